@@ -1,0 +1,1 @@
+//! 24-bit indexes, component pools, tag sets and order-keeping compaction.

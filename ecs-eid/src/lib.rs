@@ -1,0 +1,1 @@
+//! Never-reused 64-bit entity ids in a sorted column.

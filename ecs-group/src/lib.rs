@@ -1,0 +1,1 @@
+//! Sets of 64-bit ids stored as delta varints.

@@ -1,0 +1,1 @@
+//! An entity-component library for large worlds, where a frame costs what is visible.
