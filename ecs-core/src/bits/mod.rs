@@ -1,0 +1,192 @@
+//! A bitset over indexes with two summary levels, so that walking and clearing cost what is set.
+
+mod shared;
+mod walk;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::mask::{Mask, WORDS, low_bits, ones, spans};
+use crate::space::Step;
+
+/// The storage of a tag.
+///
+/// A bit of `middle` is set exactly when its word of `words` is not zero, and `top` sums up
+/// `middle` in the same way. `words` is 64 times as long as `middle`.
+///
+/// The words are atomic so that a parallel traversal can write them. They are not a `BitVec`,
+/// which has no 64-bit words on 32-bit targets.
+#[derive(Debug, Default)]
+pub struct Bits {
+    words: Vec<AtomicU64>,
+    middle: Vec<AtomicU64>,
+    top: Vec<AtomicU64>,
+}
+
+#[inline(always)]
+fn read(level: &[AtomicU64], at: usize) -> u64 {
+    level.get(at).map_or(0, |word| word.load(Relaxed))
+}
+
+impl Bits {
+    /// An empty set.
+    pub const fn new() -> Bits {
+        Bits { words: Vec::new(), middle: Vec::new(), top: Vec::new() }
+    }
+
+    /// Whether `index` is set.
+    #[inline(always)]
+    pub fn contains(&self, index: u32) -> bool {
+        self.word(index as usize / 64) >> (index % 64) & 1 != 0
+    }
+
+    /// The bits of indexes `64 * at..`.
+    #[inline(always)]
+    pub fn word(&self, at: usize) -> u64 {
+        read(&self.words, at)
+    }
+
+    /// The bits of one page.
+    #[inline(always)]
+    pub fn mask(&self, page: usize) -> Mask {
+        let mut mask = Mask::EMPTY;
+        if let Some(words) = self.words.as_chunks::<WORDS>().0.get(page) {
+            (0..WORDS).for_each(|at| mask.0[at] = words[at].load(Relaxed));
+        }
+        mask
+    }
+
+    /// Whether no index is set.
+    pub fn is_empty(&self) -> bool {
+        self.top.iter().all(|word| word.load(Relaxed) == 0)
+    }
+
+    /// Indexes below this can be set without growing.
+    #[inline]
+    pub fn capacity(&self) -> u32 {
+        self.words.len() as u32 * 64
+    }
+
+    /// Makes room for the indexes below `end`.
+    #[cold]
+    pub fn reserve(&mut self, end: u32) {
+        let middle = (end as usize).div_ceil(64 * 64);
+        if middle > self.middle.len() {
+            self.resize(middle);
+        }
+    }
+
+    fn resize(&mut self, middle: usize) {
+        self.words.resize_with(middle * 64, AtomicU64::default);
+        self.middle.resize_with(middle, AtomicU64::default);
+        self.top.resize_with(middle.div_ceil(64), AtomicU64::default);
+    }
+
+    /// Sets `index`, and says whether it was clear.
+    #[inline(always)]
+    pub fn insert(&mut self, index: u32) -> bool {
+        let bit = 1 << (index % 64);
+        self.insert_word(index as usize / 64, bit) & bit == 0
+    }
+
+    /// Clears `index`, and says whether it was set.
+    #[inline(always)]
+    pub fn remove(&mut self, index: u32) -> bool {
+        let bit = 1 << (index % 64);
+        self.remove_word(index as usize / 64, bit) & bit != 0
+    }
+
+    /// Sets `bits` in one word, and returns the old word.
+    #[inline(always)]
+    pub fn insert_word(&mut self, at: usize, bits: u64) -> u64 {
+        if at >= self.words.len() {
+            self.reserve((at as u32 + 1) * 64);
+        }
+        let word = self.words[at].get_mut();
+        let old = std::mem::replace(word, *word | bits);
+        // Whether the word was zero is hard to predict, so the summaries are always written.
+        let any = u64::from(bits != 0);
+        *self.middle[at / 64].get_mut() |= any << (at % 64);
+        *self.top[at / 4096].get_mut() |= any << (at / 64 % 64);
+        old
+    }
+
+    /// Clears `bits` in one word, and returns the old word.
+    #[inline(always)]
+    pub fn remove_word(&mut self, at: usize, bits: u64) -> u64 {
+        let Some(word) = self.words.get_mut(at).map(AtomicU64::get_mut) else { return 0 };
+        let old = std::mem::replace(word, *word & !bits);
+        let middle = self.middle[at / 64].get_mut();
+        *middle &= !(u64::from(*word == 0) << (at % 64));
+        if *middle == 0 {
+            *self.top[at / 4096].get_mut() &= !(1 << (at / 64 % 64));
+        }
+        old
+    }
+
+    /// Sets every index of `range`.
+    #[inline]
+    pub fn insert_range(&mut self, range: Range<u32>) {
+        for (at, bits) in spans(range) {
+            self.insert_word(at, bits);
+        }
+    }
+
+    /// Clears every index and keeps the memory.
+    pub fn clear(&mut self) {
+        self.clear_shared();
+    }
+
+    /// Renumbers the indexes that `step` moves, and clears those that it drops.
+    pub fn rearrange(&mut self, step: &Step) {
+        let from = step.from();
+        if self.next_word(from.start as usize / 64).is_none_or(|at| at as u32 * 64 >= from.end) {
+            return;
+        }
+        // Bits only move down, so ascending order never overwrites one that is still to move.
+        for (at, window) in spans(from) {
+            let (keep, to) = step.word(at);
+            let moving = self.remove_word(at, window) & keep;
+            if moving == 0 {
+                continue;
+            }
+            let packed = if moving == keep {
+                low_bits(keep.count_ones())
+            } else {
+                ones(moving)
+                    .fold(0, |packed, bit| packed | 1 << (keep & low_bits(bit)).count_ones())
+            };
+            let shifted = u128::from(packed) << (to % 64);
+            self.insert_word(to as usize / 64, shifted as u64);
+            if shifted >> 64 != 0 {
+                self.insert_word(to as usize / 64 + 1, (shifted >> 64) as u64);
+            }
+        }
+    }
+
+    /// Frees the memory above the last index that is set.
+    pub fn shrink_to_fit(&mut self) {
+        let last = self.middle.iter().rposition(|word| word.load(Relaxed) != 0);
+        self.resize(last.map_or(0, |last| last + 1));
+        [&mut self.words, &mut self.middle, &mut self.top].into_iter().for_each(Vec::shrink_to_fit);
+    }
+
+    /// Bytes allocated.
+    pub fn heap_bytes(&self) -> usize {
+        (self.words.capacity() + self.middle.capacity() + self.top.capacity()) * 8
+    }
+}
+
+impl Clone for Bits {
+    fn clone(&self) -> Bits {
+        let mut copy = Bits::new();
+        copy.clone_from(self);
+        copy
+    }
+
+    fn clone_from(&mut self, source: &Bits) {
+        self.clear();
+        self.reserve(source.capacity());
+        source.words().for_each(|(at, word)| _ = self.insert_word(at, word));
+    }
+}

@@ -1,0 +1,66 @@
+//! Writing through `&Bits`, from any number of threads, within the reserved capacity.
+//!
+//! The thread that turns a word non-zero sets its summary bit. The thread that turns it zero clears
+//! the summary bit and then looks at the word again, in case another has refilled it meanwhile. So
+//! the summaries are exact once the writers are done, and never miss a bit that stayed set.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::Bits;
+use crate::mask::ones;
+
+impl Bits {
+    /// Sets `bits` in one word.
+    #[inline]
+    pub fn insert_shared(&self, at: usize, bits: u64) {
+        let word = &self.words[at];
+        if word.load(Relaxed) & bits != bits && word.fetch_or(bits, SeqCst) == 0 {
+            self.announce(at);
+        }
+    }
+
+    /// Clears `bits` in one word.
+    #[inline]
+    pub fn remove_shared(&self, at: usize, bits: u64) {
+        let word = &self.words[at];
+        if word.load(Relaxed) & bits != 0 && word.fetch_and(!bits, SeqCst) & !bits == 0 {
+            self.withdraw(at);
+        }
+    }
+
+    /// Clears every index. A write from another thread at the same time may be lost.
+    pub fn clear_shared(&self) {
+        let take = |word: &AtomicU64| {
+            let old = word.load(Relaxed);
+            word.store(0, Relaxed);
+            ones(old).map(|bit| bit as usize)
+        };
+        for (high, top) in self.top.iter().enumerate() {
+            for middle in take(top).map(|bit| high * 64 + bit) {
+                let words = &self.words[middle * 64..][..64];
+                take(&self.middle[middle]).for_each(|bit| words[bit % 64].store(0, Relaxed));
+            }
+        }
+    }
+
+    fn announce(&self, at: usize) {
+        if self.middle[at / 64].fetch_or(1 << (at % 64), SeqCst) == 0 {
+            self.top[at / 4096].fetch_or(1 << (at / 64 % 64), SeqCst);
+        }
+    }
+
+    fn withdraw(&self, at: usize) {
+        let (middle, bit) = (&self.middle[at / 64], 1 << (at % 64));
+        if middle.fetch_and(!bit, SeqCst) & !bit == 0 {
+            let (top, bit) = (&self.top[at / 4096], 1 << (at / 64 % 64));
+            top.fetch_and(!bit, SeqCst);
+            if middle.load(SeqCst) != 0 {
+                top.fetch_or(bit, SeqCst);
+            }
+        }
+        if self.words[at].load(SeqCst) != 0 {
+            self.announce(at);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Runs a piece of code compiled for the best instructions that this processor has.
+#![allow(unsafe_code)]
+
+/// Calls `body(a, b)`. `body` must be `#[inline(always)]`, as must all that it calls and that
+/// should gain from AVX2 and POPCNT.
+///
+/// `a` and `b` travel beside the closure because references keep their no-alias guarantee only as
+/// arguments of a function, and loops do not vectorise without it.
+#[inline(always)]
+pub fn dispatch<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if x86::is_chosen() {
+        // SAFETY: `is_chosen` detected each feature that `wide` enables.
+        return unsafe { x86::wide(a, b, body) };
+    }
+    portable(a, b, body)
+}
+
+#[inline(never)]
+fn portable<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
+    body(a, b)
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: SSE is part of x86-64, and a prefetch of any address has no visible effect.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    let _ = address;
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::sync::LazyLock;
+
+    static CHOSEN: LazyLock<bool> = LazyLock::new(|| {
+        std::env::var_os("ECS_PORTABLE").is_none_or(|value| value != "1")
+            && is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("popcnt")
+    });
+
+    #[inline(always)]
+    pub(super) fn is_chosen() -> bool {
+        *CHOSEN
+    }
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+    pub(super) fn wide<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
+        body(a, b)
+    }
+
+    #[test]
+    fn environment_variable_chooses_the_portable_kernel() {
+        let forced = std::env::var("ECS_PORTABLE").is_ok_and(|value| value == "1");
+        let able = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
+        assert_eq!(is_chosen(), able && !forced);
+    }
+}

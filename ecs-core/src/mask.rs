@@ -1,0 +1,154 @@
+//! Pages, and the one bit per index that says which of a page's indexes are meant.
+
+use std::ops::Range;
+
+/// Indexes in a page. Larger pages give longer slices, and more to move on an insert.
+pub const PAGE: u32 = 1024;
+/// 64-bit words in a page's mask.
+pub const WORDS: usize = PAGE as usize / 64;
+
+/// The page that holds `index`.
+#[inline(always)]
+pub fn page_of(index: u32) -> usize {
+    (index / PAGE) as usize
+}
+
+/// The first index of `page`.
+#[inline(always)]
+pub fn page_start(page: usize) -> u32 {
+    page as u32 * PAGE
+}
+
+/// A word with its lowest `count` bits set, for `count` up to 64.
+#[inline(always)]
+pub fn low_bits(count: u32) -> u64 {
+    ((1u128 << (count & 127)) - 1) as u64
+}
+
+/// The positions of a word's set bits, ascending.
+#[inline(always)]
+pub fn ones(mut word: u64) -> impl Iterator<Item = u32> + Clone {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then(|| word.trailing_zeros())?;
+        word &= word - 1;
+        Some(bit)
+    })
+}
+
+/// The words that a range of bits touches, each with the bits that lie in the range.
+#[inline(always)]
+pub fn spans(range: Range<u32>) -> impl Iterator<Item = (usize, u64)> {
+    let Range { mut start, end } = range;
+    std::iter::from_fn(move || {
+        if start >= end {
+            return None;
+        }
+        let count = (64 - start % 64).min(end - start);
+        let span = (start as usize / 64, u64::MAX >> (64 - count) << (start % 64));
+        start += count;
+        Some(span)
+    })
+}
+
+/// One bit for each offset in a page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mask(pub [u64; WORDS]);
+
+impl Mask {
+    /// No offset.
+    pub const EMPTY: Mask = Mask([0; WORDS]);
+    /// Every offset.
+    pub const FULL: Mask = Mask([u64::MAX; WORDS]);
+
+    /// Exactly these offsets.
+    #[inline(always)]
+    pub fn of(offsets: Range<u32>) -> Mask {
+        let below = |end: u32, word: usize| low_bits(end.saturating_sub(word as u32 * 64).min(64));
+        let mut mask = Mask::EMPTY;
+        for (at, word) in mask.0.iter_mut().enumerate() {
+            *word = below(offsets.end, at) & !below(offsets.start, at);
+        }
+        mask
+    }
+
+    /// Whether `offset` is set.
+    #[inline(always)]
+    pub fn contains(&self, offset: u32) -> bool {
+        self.0[offset as usize / 64 % WORDS] >> (offset % 64) & 1 != 0
+    }
+
+    /// Sets `offset`.
+    #[inline(always)]
+    pub fn insert(&mut self, offset: u32) {
+        self.0[offset as usize / 64 % WORDS] |= 1 << (offset % 64);
+    }
+
+    /// Whether no offset is set.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    /// How many offsets are set.
+    #[inline(always)]
+    pub fn count(&self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+
+    /// How many runs of consecutive offsets there are.
+    #[inline(always)]
+    pub fn count_runs(&self) -> u32 {
+        let (mut runs, mut carry) = (0, 0);
+        for &word in &self.0 {
+            runs += (word & !(word << 1 | carry)).count_ones();
+            carry = word >> 63;
+        }
+        runs
+    }
+
+    /// Keeps the offsets that `other` has.
+    #[inline(always)]
+    pub fn intersect(&mut self, other: &Mask) {
+        (0..WORDS).for_each(|at| self.0[at] &= other.0[at]);
+    }
+
+    /// Keeps the offsets that `other` lacks.
+    #[inline(always)]
+    pub fn subtract(&mut self, other: &Mask) {
+        (0..WORDS).for_each(|at| self.0[at] &= !other.0[at]);
+    }
+
+    /// Adds the offsets of `other`.
+    #[inline(always)]
+    pub fn unite(&mut self, other: &Mask) {
+        (0..WORDS).for_each(|at| self.0[at] |= other.0[at]);
+    }
+
+    /// The first run of set offsets at or after `from`.
+    #[inline(always)]
+    pub fn next_run(&self, from: u32) -> Option<Range<u32>> {
+        let start = self.seek(from, 0);
+        (start < PAGE).then(|| start..self.seek(start, u64::MAX))
+    }
+
+    /// The runs of set offsets, ascending.
+    #[inline(always)]
+    pub fn runs(&self) -> impl Iterator<Item = Range<u32>> {
+        let mut from = 0;
+        std::iter::from_fn(move || self.next_run(from).inspect(|run| from = run.end))
+    }
+
+    /// The first offset from `from` whose bit differs from those of `skip`, or `PAGE`.
+    #[inline(always)]
+    fn seek(&self, from: u32, skip: u64) -> u32 {
+        let mut wanted = u64::MAX << (from % 64);
+        for at in from as usize / 64..WORDS {
+            let word = (self.0[at] ^ skip) & wanted;
+            if word != 0 {
+                return at as u32 * 64 + word.trailing_zeros();
+            }
+            wanted = u64::MAX;
+        }
+        PAGE
+    }
+}

@@ -1,0 +1,86 @@
+//! A block that holds the thin pages of a region, and lists their indexes in 3 bytes each.
+
+use std::alloc::Layout;
+use std::ops::Range;
+
+use super::values::Values;
+use crate::Index;
+use crate::mask::{Mask, PAGE, page_of};
+
+/// Pages in a region. More of them give a thin pool longer blocks, and more to move on an insert.
+pub(super) const REGION: usize = 16;
+
+/// Values and their indexes, both packed and ascending.
+#[derive(Debug)]
+pub(super) struct Sparse {
+    pub(super) values: Values,
+    pub(super) indexes: Vec<Index>,
+    /// The first slot of each page of the region, and then the length.
+    pub(super) starts: [u16; REGION + 1],
+}
+
+impl Sparse {
+    pub(super) fn new(item: Layout) -> Sparse {
+        Sparse { values: Values::new(item, 0), indexes: Vec::new(), starts: [0; REGION + 1] }
+    }
+
+    /// The slots of `page`.
+    #[inline(always)]
+    pub(super) fn slots(&self, page: usize) -> Range<usize> {
+        self.starts[page % REGION].into()..self.starts[page % REGION + 1].into()
+    }
+
+    /// The slot that `index` has or would get.
+    #[inline(always)]
+    pub(super) fn slot(&self, index: u32) -> usize {
+        let slots = self.slots(page_of(index));
+        slots.start + self.indexes[slots].partition_point(|held| held.get() < index)
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, index: u32) -> Option<*mut u8> {
+        let slot = self.slot(index);
+        (self.indexes.get(slot)?.get() == index).then(|| self.values.slot(slot))
+    }
+
+    #[inline(always)]
+    pub(super) fn mask(&self, page: usize) -> Mask {
+        let mut mask = Mask::EMPTY;
+        self.indexes[self.slots(page)].iter().for_each(|index| mask.insert(index.get() % PAGE));
+        mask
+    }
+
+    /// Gives slots to `count` ascending indexes of one page, from `first`, that have no present
+    /// index between them. Returns the first slot.
+    pub(super) fn open(
+        &mut self,
+        first: u32,
+        count: usize,
+        all: impl Iterator<Item = u32>,
+    ) -> *mut u8 {
+        let (slot, len) = (self.slot(first), self.indexes.len());
+        let address = self.values.open(slot, count, len);
+        self.indexes.resize(len + count, Index::default());
+        self.indexes.copy_within(slot..len, slot + count);
+        self.indexes[slot..].iter_mut().zip(all).for_each(|(held, new)| *held = Index::wrap(new));
+        self.shift(page_of(first), count as i16);
+        address
+    }
+
+    /// Forgets the values in `slots`, which belong to `page`.
+    pub(super) fn close(&mut self, page: usize, slots: Range<usize>) {
+        self.values.close(slots.start, slots.len(), self.indexes.len());
+        self.shift(page, -(slots.len() as i16));
+        self.indexes.drain(slots);
+    }
+
+    fn shift(&mut self, page: usize, change: i16) {
+        for start in &mut self.starts[page % REGION + 1..] {
+            *start = start.wrapping_add_signed(change);
+        }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.values.heap_bytes() + self.indexes.capacity() * size_of::<Index>()
+    }
+}

@@ -1,0 +1,108 @@
+//! What a join asks of a pool.
+
+use std::ops::Range;
+use std::ptr;
+
+use super::raw::RawPool;
+use super::sparse::REGION;
+use crate::kernel::prefetch;
+use crate::mask::{PAGE, page_of, page_start};
+
+impl RawPool {
+    /// The first page at or after `from` that has a value.
+    #[inline(always)]
+    pub fn next_page(&self, from: usize) -> Option<usize> {
+        self.occupied.next(from)
+    }
+
+    /// Whether every index of `page` has a value.
+    #[inline(always)]
+    pub fn is_full(&self, page: usize) -> bool {
+        self.pages.get(page).is_some_and(|page| !page.full.is_null())
+    }
+
+    /// The slot of offset 0, if `page` keeps each value in the slot of its offset.
+    #[inline(always)]
+    pub fn spread(&self, page: usize) -> Option<*mut u8> {
+        let page = self.pages.get(page)?;
+        if !page.full.is_null() {
+            return Some(page.full);
+        }
+        page.dense.as_ref().filter(|dense| dense.spread).map(|dense| dense.values.slot(0))
+    }
+
+    /// Every index with the address of its value, ascending.
+    pub fn entries(&self) -> impl Iterator<Item = (u32, *mut u8)> {
+        self.occupied.iter().flat_map(move |page| {
+            let (mask, mut from) = (self.mask(page), 0);
+            let runs =
+                std::iter::from_fn(move || mask.next_run(from).inspect(|run| from = run.end));
+            runs.flat_map(move |run| {
+                let start = page_start(page) + run.start;
+                let first = self.get(start).unwrap_or(ptr::null_mut());
+                let size = self.shape.layout.size();
+                (0..run.len()).map(move |at| (start + at as u32, first.wrapping_add(at * size)))
+            })
+        })
+    }
+
+    /// Copies indexes and addresses from the start of `range`, for as long as they are in sparse
+    /// blocks and fit. Returns their number and moves the start past them.
+    #[inline(always)]
+    pub fn gather(
+        &self,
+        range: &mut Range<u32>,
+        indexes: &mut [u32],
+        values: &mut [*mut u8],
+    ) -> usize {
+        let dense = self.dense.next(page_of(range.start));
+        let stop = dense.map_or(range.end, |page| page_start(page).clamp(range.start, range.end));
+        let (mut len, size) = (0, self.shape.layout.size());
+        while range.start < stop && len < indexes.len() {
+            let Some(page) =
+                self.next_page(page_of(range.start)).filter(|&page| page_start(page) < stop)
+            else {
+                range.start = stop;
+                break;
+            };
+            let sparse = &self.regions[page / REGION];
+            let region =
+                page_start(page / REGION * REGION)..page_start((page / REGION + 1) * REGION);
+            let first = if range.start <= region.start { 0 } else { sparse.slot(range.start) };
+            let last = if stop >= region.end { sparse.indexes.len() } else { sparse.slot(stop) };
+            let count = (last - first).min(indexes.len() - len);
+            let mut address = sparse.values.slot(first);
+            let out = indexes[len..][..count].iter_mut().zip(&mut values[len..][..count]);
+            for ((index, value), held) in out.zip(&sparse.indexes[first..][..count]) {
+                (*index, *value) = (held.get(), address);
+                address = address.wrapping_add(size);
+            }
+            len += count;
+            range.start = match first + count < last {
+                true => sparse.indexes[first + count].get(),
+                false => region.end.min(stop),
+            };
+        }
+        len
+    }
+
+    /// Writes the address of each index's value, or null, and says whether all have one. The values
+    /// are prefetched, so that their cache misses overlap.
+    #[inline(always)]
+    pub fn locate(&self, indexes: &[u32], values: &mut [*mut u8]) -> bool {
+        let (pages, size, mut all) = (&self.pages[..], self.shape.layout.size(), true);
+        for (&index, value) in indexes.iter().zip(values) {
+            *value = match pages.get(page_of(index)) {
+                Some(page) if !page.full.is_null() => {
+                    page.full.wrapping_add((index % PAGE) as usize * size)
+                }
+                _ => self.get(index).unwrap_or_else(|| {
+                    all = false;
+                    ptr::null_mut()
+                }),
+            };
+            prefetch(*value);
+        }
+        all
+    }
+}

@@ -1,0 +1,120 @@
+//! Where to rearrange next, and how much of it an update may do.
+//!
+//! Each removal earns credit, and moving an index spends it. The credit goes to *dirty* pages in
+//! rotation: packing one turns its many holes into one gap above it. Gaps cost little, so they stay
+//! until they waste too much memory or index space. Then a *sweep* slides them all up to the top.
+//!
+//! Each method that makes a step takes `cluster`, which gives the run of indexes around an index
+//! that must stay consecutive. A step never cuts a cluster.
+
+use std::ops::Range;
+
+use super::{Space, Step};
+use crate::Index;
+use crate::mask::{PAGE, page_of, page_start};
+
+/// Indexes that one removal pays to move. Under steady churn about one index in twice this many is
+/// dead: a higher pace buys longer runs with dearer updates.
+const PACE: u64 = 12;
+/// The most that one removal or spawn pays when index space is about to run out.
+const MAX_PACE: u64 = 256;
+/// Credit that every update gets, so that a quiet world ends up tidy.
+const BASE_CREDIT: i64 = PAGE as i64;
+/// What looking at a page costs, in moved indexes.
+const PAGE_COST: i64 = 64;
+/// Pages in a step. The pages at both ends are rebuilt twice, so a step should not be tiny, and its
+/// values should stay in the cache.
+const STEP_PAGES: usize = 8;
+/// Waste below this is never worth a sweep.
+const TOLERATED: u32 = 8 * PAGE;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Schedule {
+    removals: u64,
+    last_top: u32,
+    /// Negative when the last step cost more than was left.
+    credit: i64,
+    /// The page that the rotation or the sweep has reached.
+    page: usize,
+    sweeping: bool,
+}
+
+impl Schedule {
+    #[inline(always)]
+    pub(super) fn earn(&mut self, removals: u16) {
+        self.removals += u64::from(removals);
+    }
+}
+
+impl Space {
+    /// Turns the removals since the last update into credit. Unspent credit lapses, which keeps
+    /// an update's cost in proportion to its own removals.
+    pub fn begin_update(&mut self) {
+        let kept = self.kept();
+        let holes = self.top - kept;
+        let running_out = holes > self.room();
+        let (mut paying, mut pace) = (std::mem::take(&mut self.schedule.removals), PACE);
+        if running_out {
+            // The sweep must reach the top before the spawns use up the remaining room.
+            paying = paying.max(self.top.saturating_sub(self.schedule.last_top).into());
+            pace = u64::from(4 * kept / (Index::LIMIT - kept)).clamp(PACE, MAX_PACE);
+        }
+        let wasteful = self.slack > kept / 8 + TOLERATED || self.vacant > kept / 2 + TOLERATED;
+        let schedule = &mut self.schedule;
+        schedule.credit = schedule.credit.min(0) + BASE_CREDIT + (paying * pace) as i64;
+        schedule.last_top = self.top;
+        if !schedule.sweeping && self.vacant > 0 && (running_out || wasteful) {
+            (schedule.sweeping, schedule.page) = (true, 0);
+        }
+    }
+
+    /// Takes the next step, if there is work and credit for it.
+    pub fn paid_step(&mut self, cluster: impl Fn(u32) -> Range<u32>) -> Option<Step> {
+        let Schedule { credit, page, sweeping, .. } = self.schedule;
+        if credit <= 0 {
+            return None;
+        }
+        let affordable = (credit as u64).div_ceil(PAGE.into()).min(STEP_PAGES as u64) as usize;
+        let dirty = self.dirty.next(page);
+        let gap = self.page_above_gap(page).filter(|_| sweeping);
+        self.schedule.sweeping = gap.is_some();
+        let pages = match gap {
+            Some(gap) if dirty.is_none_or(|dirty| gap <= dirty) => gap..gap + affordable,
+            _ => {
+                let first = dirty.or_else(|| self.dirty.next(0))?;
+                let run = (first..first + affordable).take_while(|&page| self.dirty.contains(page));
+                first..first + run.count()
+            }
+        };
+        let step = self.pack_pages(pages.clone(), cluster);
+        self.schedule.page = pages.end;
+        self.schedule.credit -= step.to().len() as i64 + pages.len() as i64 * PAGE_COST;
+        self.schedule.last_top = self.top;
+        Some(step)
+    }
+
+    /// Takes the next step of closing every hole from `page` upwards, and advances `page`.
+    pub fn compact_step(
+        &mut self,
+        page: &mut usize,
+        cluster: impl Fn(u32) -> Range<u32>,
+    ) -> Option<Step> {
+        let gap = self.page_above_gap(*page);
+        let limit = gap.unwrap_or(usize::MAX).min(self.dead.len());
+        let first = (*page..limit).find(|&page| self.dead[page] > 0).or(gap)?;
+        *page = first + STEP_PAGES;
+        Some(self.pack_pages(first..*page, cluster))
+    }
+
+    /// The first page, from `page` on, in which a gap ends.
+    fn page_above_gap(&self, page: usize) -> Option<usize> {
+        let at = self.gaps.partition_point(|gap| gap.end < page_start(page));
+        self.gaps.get(at).map(|gap| page_of(gap.end))
+    }
+
+    fn pack_pages(&mut self, pages: Range<usize>, cluster: impl Fn(u32) -> Range<u32>) -> Step {
+        let used = self.used(page_start(pages.start)..page_start(pages.end));
+        let used = used.reduce(|all, run| all.start..run.end).expect("the first page is in use");
+        self.pack(cluster(used.start).start..cluster(used.end - 1).end)
+    }
+}
