@@ -1,1 +1,18 @@
-//! Sets of 64-bit ids stored as delta varints.
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod chain;
+mod codec;
+mod group;
+mod groups;
+mod iter;
+mod liveness;
+mod piece;
+mod runs;
+mod varint;
+
+pub use codec::{CodecError, Decoder, decode, decode_into, encode, encode_into};
+pub use group::Group;
+pub use groups::Groups;
+pub use iter::Iter;
+pub use liveness::Liveness;
