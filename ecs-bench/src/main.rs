@@ -1,3 +1,3 @@
-//! Project tooling.
-
-fn main() {}
+fn main() -> std::process::ExitCode {
+    ecs_bench::cli(ecs_bench::engines::all())
+}

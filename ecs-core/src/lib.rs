@@ -23,4 +23,9 @@ pub mod raw {
     pub use crate::mask::{Mask, PAGE, WORDS, low_bits, ones, page_of, page_start, spans};
     pub use crate::pool::{CloneRun, RawPool, Shape, clone_run};
     pub use crate::space::{Space, Step};
+
+    /// The public form of a step.
+    pub fn publish(step: Step) -> crate::Rearrange {
+        crate::Rearrange(step)
+    }
 }

@@ -1,1 +1,17 @@
-//! Never-reused 64-bit entity ids in a sorted column.
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod column;
+mod directory;
+mod eid;
+mod eid_column;
+mod page;
+
+pub use eid::{Eid, EidRange};
+pub use eid_column::{AllocError, EidColumn};
+
+/// The column with plain numbers for indexes, for `ecs-query`. It may change in any release.
+#[doc(hidden)]
+pub mod raw {
+    pub use crate::column::Column;
+}

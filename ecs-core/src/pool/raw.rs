@@ -336,6 +336,13 @@ impl RawPool {
         *self = RawPool::new(self.shape);
     }
 
+    /// Frees the memory and drops no value.
+    pub fn forget(&mut self) {
+        let shape = self.shape;
+        self.shape.drop = None;
+        *self = RawPool::new(shape);
+    }
+
     /// Frees spare memory. Spread pages keep their empty slots.
     pub fn shrink_to_fit(&mut self) {
         self.pages.truncate(self.dense.end());

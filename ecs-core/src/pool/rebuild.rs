@@ -155,8 +155,10 @@ impl RawPool {
         }
     }
 
-    /// Replaces the values with clones of those in `source`, and reuses spread blocks. If a clone
-    /// or a destructor panics, the pool is left with some of the new values.
+    /// Replaces the values with clones of those in `source`, and reuses spread blocks.
+    ///
+    /// # Panics
+    /// If a clone or a destructor does. The pool is left with some of the new values.
     ///
     /// # Safety
     /// Both pools must hold the type that `clone` is for, and nobody may be writing to `source`.

@@ -23,6 +23,11 @@ impl Shape {
             drop: if needs_drop::<T>() { Some(drop::<T>) } else { None },
         }
     }
+
+    /// The size of one value.
+    pub fn size(&self) -> usize {
+        self.layout.size()
+    }
 }
 
 /// Clones a number of values from the first address into the empty slots at the second. If it
@@ -64,10 +69,6 @@ impl Values {
     pub(super) fn slot(&self, slot: usize) -> *mut u8 {
         debug_assert!(slot <= self.capacity);
         self.start.as_ptr().wrapping_add(slot * self.item.size())
-    }
-
-    pub(super) fn capacity(&self) -> usize {
-        self.capacity
     }
 
     pub(super) fn heap_bytes(&self) -> usize {

@@ -199,7 +199,7 @@ impl Space {
         let touched = &self.gaps[near.clone()];
         let to = touched.first().map_or(from.start, |gap| gap.start.min(from.start));
         let end = touched.last().map_or(from.end, |gap| gap.end.max(from.end));
-        let step = Step::new(from, to, |at| self.kept_word(at));
+        let step = Step::new(self, from, to);
         self.live.rearrange(&step);
         self.parked.rearrange(&step);
 

@@ -1,5 +1,6 @@
 use std::ops::Range;
 
+use super::Space;
 use crate::mask::{Mask, PAGE, WORDS, low_bits, page_of, page_start, spans};
 
 /// One step of a rearrange: the kept indexes of `from` become `to..`, in order.
@@ -9,26 +10,32 @@ use crate::mask::{Mask, PAGE, WORDS, low_bits, page_of, page_start, spans};
 pub struct Step {
     from: Range<u32>,
     to: Range<u32>,
+    used: Vec<Range<u32>>,
     /// For each word that `from` touches: the kept bits, and the new index of the first of them.
     words: Vec<(u64, u32)>,
 }
 
 impl Step {
-    pub(super) fn new(from: Range<u32>, to: u32, kept: impl Fn(usize) -> u64) -> Step {
+    pub(super) fn new(space: &Space, from: Range<u32>, to: u32) -> Step {
         let mut next = to;
         let mut words = Vec::with_capacity(from.len() / 64 + 2);
         for (at, window) in spans(from.clone()) {
-            let keep = kept(at) & window;
+            let keep = space.kept_word(at) & window;
             words.push((keep, next));
             next += keep.count_ones();
         }
-        Step { from, to: to..next, words }
+        Step { used: space.used(from.clone()).collect(), from, to: to..next, words }
     }
 
     /// The old indexes, kept and dropped.
     #[inline]
     pub fn from(&self) -> Range<u32> {
         self.from.clone()
+    }
+
+    /// The runs of `from` that were not vacant.
+    pub fn used(&self) -> &[Range<u32>] {
+        &self.used
     }
 
     /// The new indexes.

@@ -1,0 +1,216 @@
+//! The sorted column: the eid of every index in use, and the directory in front of it.
+//!
+//! An eid stays in the column, dead, until a rearrange passes its index. The eids of one directory
+//! word always have consecutive indexes, because no step cuts between them.
+
+mod rearrange;
+mod search;
+
+use std::ops::Range;
+
+use ecs_core::Index;
+use ecs_core::raw::{PAGE, Space, page_of, page_start, spans};
+
+use crate::directory::{CHUNK, Directory};
+use crate::page::{Page, SLOTS};
+use crate::{AllocError, Eid, EidRange};
+
+/// Hands out eids and indexes together.
+#[derive(Clone, Debug)]
+pub struct Column {
+    space: Space,
+    pages: Vec<Page>,
+    directory: Directory,
+    /// The next eid. `u64::MAX` when all are used up.
+    next: u64,
+    /// The eids from `next` up to this are already in a page and in the directory, at the indexes
+    /// from `top`, so that handing one out only sets its live bit.
+    prepared: u64,
+    /// The chunk that was opened last. It stays, however thin, since it may yet grow.
+    open: Option<u64>,
+}
+
+impl Column {
+    /// An empty column whose first eid is `first`.
+    pub fn new(first: Eid) -> Column {
+        let (space, directory) = Default::default();
+        let next = first.get();
+        Column { space, pages: Vec::new(), directory, next, prepared: next, open: None }
+    }
+
+    /// The states of the indexes.
+    #[inline(always)]
+    pub fn space(&self) -> &Space {
+        &self.space
+    }
+
+    /// The states of the indexes, to kill, park and unpark them.
+    #[inline(always)]
+    pub fn space_mut(&mut self) -> &mut Space {
+        &mut self.space
+    }
+
+    /// The eid that is handed out next.
+    #[inline]
+    pub fn next(&self) -> Eid {
+        Eid::wrap(self.next)
+    }
+
+    /// The eids handed out since `first`.
+    pub fn since(&self, first: Eid) -> EidRange {
+        EidRange(first.get()..self.next)
+    }
+
+    /// Whether there are `count` more eids and, after compaction, as many indexes.
+    ///
+    /// # Errors
+    /// Says which of the two is lacking.
+    pub fn check_room(&self, count: usize) -> Result<(), AllocError> {
+        if count > (Index::LIMIT - self.space.kept()) as usize {
+            Err(AllocError::Full)
+        } else if count as u64 > u64::MAX - self.next {
+            Err(AllocError::OutOfEids)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// How many eids can be handed out without preparing more. Their indexes lie in one page.
+    #[inline(always)]
+    pub fn ready(&self) -> u32 {
+        (self.prepared - self.next) as u32
+    }
+
+    /// Makes between 1 and `most` eids ready. None may be ready, and an eid and an index above
+    /// `top` must be left.
+    pub fn prepare(&mut self, most: u32) {
+        debug_assert!(self.ready() == 0 && self.space.room() > 0 && self.next < u64::MAX);
+        let (first, top) = (self.next, self.space.top());
+        let indexes = most.min(PAGE - top % PAGE).min(self.space.room());
+        let count = (CHUNK - first % CHUNK).min(u64::MAX - first).min(indexes.into()) as u32;
+        self.prepared = first + u64::from(count);
+        self.append(top, first, count);
+
+        let key = first / CHUNK;
+        if self.open != Some(key) {
+            if let Some(last) = self.open.replace(key) {
+                self.directory.close_if_thin(last);
+            }
+            self.directory.open(key);
+        }
+        let mut index = top;
+        for (eid, bits) in eid_spans(first, count) {
+            if let Some(word) = self.directory.word_mut(eid) {
+                word.base = index - word.mask.count_ones();
+                word.mask |= bits;
+            }
+            index += bits.count_ones();
+        }
+    }
+
+    /// Writes `count` eids from `first` at the indexes from `top`, which lie in one page.
+    fn append(&mut self, top: u32, first: u64, count: u32) {
+        let (page, slot) = (page_of(top), (top % PAGE) as usize);
+        let slots = slot..slot + count as usize;
+        self.pages.resize_with(page + 1, Page::default);
+        if slot == 0 {
+            self.pages[page] = Page::default();
+            self.pages[page].base = first;
+        } else if !self.pages[page].try_append(slots.clone(), first) {
+            let mut eids = [0; SLOTS];
+            self.pages[page].read(&mut eids);
+            eids[slots.clone()].iter_mut().zip(0..).for_each(|(eid, at)| *eid = first + at);
+            let mut used = self.used_slots(page);
+            used.push(slots);
+            self.pages[page] = Page::new(&eids, &used);
+        }
+    }
+
+    fn used_slots(&self, page: usize) -> Vec<Range<usize>> {
+        let start = page_start(page);
+        let runs = self.space.used(start..start + PAGE);
+        runs.map(|run| (run.start - start) as usize..(run.end - start) as usize).collect()
+    }
+
+    /// Takes the eids that are ready back out of the directory.
+    fn retract(&mut self) {
+        for (eid, bits) in eid_spans(self.next, self.ready()) {
+            if let Some(word) = self.directory.word_mut(eid) {
+                word.mask &= !bits;
+            }
+        }
+        self.prepared = self.next;
+    }
+
+    /// Hands out an eid that is ready, with its index.
+    #[inline(always)]
+    pub fn push(&mut self) -> (Eid, u32) {
+        debug_assert!(self.ready() > 0);
+        self.next += 1;
+        (Eid::wrap(self.next - 1), self.space.push())
+    }
+
+    /// Hands out `count` eids that are ready.
+    #[inline]
+    pub fn extend(&mut self, count: u32) {
+        debug_assert!(self.ready() >= count);
+        self.next += u64::from(count);
+        self.space.extend(count);
+    }
+
+    /// Makes `eid`, which is not below the next one, the next one.
+    pub fn skip_to(&mut self, eid: Eid) {
+        debug_assert!(eid.get() >= self.next);
+        self.retract();
+        (self.next, self.prepared) = (eid.get(), eid.get());
+    }
+
+    /// Hands out `count` eids from `first`, which is not below the next one. They must exist, and
+    /// fit above `top`.
+    pub fn push_run(&mut self, first: Eid, mut count: u32) {
+        self.skip_to(first);
+        while count > 0 {
+            self.prepare(count);
+            count -= self.ready();
+            self.extend(self.ready());
+        }
+    }
+
+    /// Makes `eid` the next one again. The column must be compact, and hold only lower eids.
+    pub fn rewind(&mut self, eid: Eid) {
+        let mut column = Column::new(Eid::MIN);
+        (0..self.space.top()).for_each(|index| column.push_run(self.eid_at(index), 1));
+        column.skip_to(eid);
+        column.space = std::mem::take(&mut self.space);
+        *self = column;
+    }
+
+    /// The eid at an index that is in use.
+    #[inline(always)]
+    pub fn eid_at(&self, index: u32) -> Eid {
+        Eid::wrap(self.pages.get(page_of(index)).map_or(0, |page| page.get(index as usize)))
+    }
+
+    /// Frees spare memory.
+    pub fn shrink_to_fit(&mut self) {
+        self.space.shrink_to_fit();
+        self.pages.shrink_to_fit();
+        self.directory.resize();
+    }
+
+    /// Bytes allocated.
+    pub fn heap_bytes(&self) -> usize {
+        self.space.heap_bytes()
+            + self.directory.heap_bytes()
+            + self.pages.capacity() * size_of::<Page>()
+            + self.pages.iter().map(Page::heap_bytes).sum::<usize>()
+    }
+}
+
+/// The directory words that a run of eids touches: an eid of each, and the run's bits there.
+#[inline(always)]
+fn eid_spans(first: u64, count: u32) -> impl Iterator<Item = (u64, u64)> {
+    let offset = (first % 64) as u32;
+    let origin = first - u64::from(offset);
+    spans(offset..offset + count).map(move |(at, bits)| (origin + at as u64 * 64, bits))
+}

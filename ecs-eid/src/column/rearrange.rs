@@ -1,0 +1,121 @@
+//! Following the steps of a rearrange.
+
+use std::ops::Range;
+
+use ecs_core::raw::{PAGE, Step, dispatch, ones, page_of, page_start, spans};
+
+use super::Column;
+use crate::directory::{CHUNK, Directory, Word};
+use crate::page::{Page, SLOTS};
+
+/// The indexes that share a directory word with `index`.
+fn cluster(pages: &[Page], directory: &Directory, top: u32, index: u32) -> Range<u32> {
+    let word = directory.word(pages[page_of(index)].get(index as usize));
+    word.map_or(index..index + 1, |word| word.base..top.min(word.base + word.mask.count_ones()))
+}
+
+impl Column {
+    /// Takes the steps that the removals since the last call have paid for.
+    #[inline]
+    pub fn update(&mut self, mut apply: impl FnMut(Step)) {
+        self.space.begin_update();
+        loop {
+            let Column { space, pages, directory, .. } = self;
+            let top = space.top();
+            let Some(step) = space.paid_step(|index| cluster(pages, directory, top, index)) else {
+                break;
+            };
+            self.follow(&step);
+            apply(step);
+        }
+    }
+
+    /// Closes every hole.
+    pub fn compact(&mut self, mut apply: impl FnMut(Step)) {
+        let mut page = 0;
+        loop {
+            let Column { space, pages, directory, .. } = self;
+            let top = space.top();
+            let around = |index| cluster(pages, directory, top, index);
+            let Some(step) = space.compact_step(&mut page, around) else { break };
+            self.follow(&step);
+            apply(step);
+        }
+    }
+
+    fn follow(&mut self, step: &Step) {
+        self.retract();
+        dispatch(
+            self,
+            step,
+            #[inline(always)]
+            |column, step| {
+                let moved = column.moved_eids(step);
+                column.redirect(step, &moved);
+                column.rewrite(step, &moved);
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn moved_eids(&self, step: &Step) -> Vec<u64> {
+        let mut moved = Vec::with_capacity(step.to().len());
+        for (at, _) in spans(step.from()) {
+            let (page, keep) = (&self.pages[page_of(at as u32 * 64)], step.word(at).0);
+            let mut bits = ones(keep);
+            let slots = (0..keep.count_ones()).map(|_| at * 64 + bits.next().unwrap_or(0) as usize);
+            moved.extend(slots.map(|slot| page.get(slot)));
+        }
+        moved
+    }
+
+    /// Replaces the directory words of the old indexes with those of the new ones.
+    #[inline(always)]
+    fn redirect(&mut self, step: &Step, moved: &[u64]) {
+        let mut chunks = Vec::new();
+        for run in step.used() {
+            let mut index = run.start;
+            while index < run.end {
+                let eid = self.eid_at(index).get();
+                index += self.directory.word_mut(eid).map_or(1, |word| {
+                    if chunks.last() != Some(&(eid / CHUNK)) {
+                        chunks.push(eid / CHUNK);
+                    }
+                    std::mem::take(word).mask.count_ones()
+                });
+            }
+        }
+        let mut base = step.to().start;
+        for same in moved.chunk_by(|a, b| a / 64 == b / 64) {
+            if let Some(word) = self.directory.word_mut(same[0]) {
+                *word =
+                    Word { mask: same.iter().fold(0, |mask, eid| mask | 1 << (eid % 64)), base };
+            }
+            base += same.len() as u32;
+        }
+        for key in chunks.into_iter().filter(|&key| Some(key) != self.open) {
+            self.directory.close_if_thin(key);
+        }
+    }
+
+    #[inline(always)]
+    fn rewrite(&mut self, step: &Step, moved: &[u64]) {
+        let to = step.to();
+        for page in step.pages() {
+            let (origin, used) = (page_start(page), self.used_slots(page));
+            let (start, end) = (to.start.max(origin), to.end.min(origin + PAGE));
+            if used.is_empty() {
+                self.pages[page] = Page::default();
+            } else if start < end {
+                let mut eids = [0; SLOTS];
+                if end - start < PAGE {
+                    self.pages[page].read(&mut eids);
+                }
+                let new = &moved[(start - to.start) as usize..(end - to.start) as usize];
+                eids[(start - origin) as usize..][..new.len()].copy_from_slice(new);
+                self.pages[page] = Page::new(&eids, &used);
+            }
+        }
+        self.pages.truncate(self.space.top().div_ceil(PAGE) as usize);
+    }
+}

@@ -1,0 +1,115 @@
+//! From eids to indexes.
+
+use std::ops::Range;
+
+use ecs_core::raw::{PAGE, low_bits, page_of, page_start, spans};
+
+use super::Column;
+use crate::Eid;
+use crate::directory::CHUNK;
+
+impl Column {
+    /// The index of `eid`, if it is live.
+    #[inline(always)]
+    pub fn index_of(&self, eid: Eid) -> Option<u32> {
+        self.place_of(eid.get()).filter(|&index| self.space.live().contains(index))
+    }
+
+    /// The index of `eid`, whatever its state.
+    #[inline(always)]
+    pub fn place_of(&self, eid: u64) -> Option<u32> {
+        match self.directory.word(eid) {
+            Some(word) => (word.mask >> (eid % 64) & 1 != 0).then(|| word.rank(eid)),
+            None => self.search(eid),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, eid: u64) -> Option<u32> {
+        let index = self.lower_bound(eid);
+        (index < self.space.top() && self.eid_at(index).get() == eid).then_some(index)
+    }
+
+    /// The first index in use whose eid is at least `eid`, or `top`. It bisects the gaps, then the
+    /// pages between two gaps, then one page.
+    #[inline]
+    fn lower_bound(&self, eid: u64) -> u32 {
+        let (gaps, top) = (self.space.gaps(), self.space.top());
+        let at = gaps.partition_point(|gap| self.eid_at(gap.end).get() <= eid);
+        let start = at.checked_sub(1).map_or(0, |below| gaps[below].end);
+        let Range { start: end, end: resume } = gaps.get(at).cloned().unwrap_or(top..top);
+        if start == end {
+            return resume;
+        }
+        if self.eid_at(start).get() >= eid {
+            return start;
+        }
+        let later = &self.pages[page_of(start) + 1..page_of(end - 1) + 1];
+        let page = page_of(start) + later.partition_point(|page| page.base <= eid);
+        let origin = page_start(page);
+        let slots = (start.max(origin) - origin) as usize..(end - origin).min(PAGE) as usize;
+        let index = origin + (slots.start + self.pages[page].count_below(slots, eid)) as u32;
+        if index == end { resume } else { index }
+    }
+
+    /// Calls `visit(word, bits)` with the indexes of the `count` eids from `first`, ascending. Some
+    /// of them may be dead or parked.
+    #[inline(always)]
+    pub fn for_each_word(&self, first: u64, count: u64, mut visit: impl FnMut(usize, u64)) {
+        if count == 1 {
+            if let Some(index) = self.place_of(first) {
+                visit(index as usize / 64, 1 << (index % 64));
+            }
+            return;
+        }
+        let (mut eid, end) = (first, first.saturating_add(count));
+        while eid < end {
+            // Neighbouring words usually have neighbouring indexes, which are visited together.
+            let mut indexes = 0..0;
+            while eid < end {
+                let (found, resume) = self.next_indexes(eid, end);
+                if indexes.is_empty() {
+                    indexes = found;
+                } else if found.start == indexes.end {
+                    indexes.end = found.end;
+                } else if !found.is_empty() {
+                    break;
+                }
+                eid = resume;
+            }
+            for (at, bits) in spans(indexes) {
+                visit(at, bits);
+            }
+        }
+    }
+
+    /// The indexes of some eids from `eid` and below `end`, and the eid from which to go on.
+    #[inline(always)]
+    fn next_indexes(&self, eid: u64, end: u64) -> (Range<u32>, u64) {
+        let Some(word) = self.directory.word(eid) else { return self.next_thin(eid, end) };
+        let count = (64 - eid % 64).min(end - eid);
+        let start = word.rank(eid);
+        let held = (word.mask >> (eid % 64) & low_bits(count as u32)).count_ones();
+        (start..start + held, eid + count)
+    }
+
+    #[inline(never)]
+    fn next_thin(&self, eid: u64, end: u64) -> (Range<u32>, u64) {
+        let end = end.min((eid | (CHUNK - 1)).saturating_add(1));
+        let index = self.lower_bound(eid);
+        match (index < self.space.top()).then(|| self.eid_at(index).get()) {
+            Some(found) if found < end => (index..index + 1, found + 1),
+            _ => (0..0, end),
+        }
+    }
+
+    /// How many of the `count` eids from `first` are live or parked.
+    #[inline]
+    pub fn count_kept(&self, first: u64, count: u64) -> u64 {
+        let mut kept = 0;
+        self.for_each_word(first, count, |at, bits| {
+            kept += u64::from((bits & self.space.kept_word(at)).count_ones());
+        });
+        kept
+    }
+}
