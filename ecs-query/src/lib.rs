@@ -1,1 +1,25 @@
-//! An entity-component library for large worlds, where a frame costs what is visible.
+#![doc = include_str!("../README.md")]
+
+#[macro_use]
+mod sealed;
+
+mod bundle;
+mod commands;
+mod component;
+mod error;
+mod panics;
+mod query;
+mod scratch;
+mod store;
+mod type_map;
+mod world;
+
+pub use ecs_eid::{Eid, EidRange};
+
+pub use bundle::{And, Bundle, EntityBuilder};
+pub use commands::{Applied, Commands, Pending, Skipped, Target};
+pub use component::{Added, Changed, Component, Despawning};
+pub use error::Error;
+pub use query::{Flag, Has, Iter, Mut, Others, Query, RunEids, RunTerm, Term, TypeList};
+pub use store::{Ref, RefMut};
+pub use world::{Memory, World};

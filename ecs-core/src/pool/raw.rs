@@ -88,10 +88,16 @@ impl RawPool {
     /// The address of the value at `index`.
     #[inline(always)]
     pub fn get(&self, index: u32) -> Option<*mut u8> {
+        self.get_sized(index, self.shape.layout.size())
+    }
+
+    /// As [`get`](Self::get), for a caller that knows the size of a value at compile time.
+    #[inline(always)]
+    pub fn get_sized(&self, index: u32, size: usize) -> Option<*mut u8> {
         if let Some(page) = self.pages.get(page_of(index)) {
             if !page.full.is_null() {
                 return Some(
-                    page.full.wrapping_add((index % PAGE) as usize * self.shape.layout.size()),
+                    page.full.wrapping_add((index % PAGE) as usize * size),
                 );
             }
             if let Some(dense) = &page.dense {
@@ -163,7 +169,7 @@ impl RawPool {
     #[inline(always)]
     pub unsafe fn remove<T>(&mut self, index: u32) -> Option<T> {
         // SAFETY: the slot holds a `T`, which the pool forgets straight away.
-        let value = unsafe { self.get(index)?.cast::<T>().read() };
+        let value = unsafe { self.get_sized(index, size_of::<T>())?.cast::<T>().read() };
         if let Some(Page { full, dense: Some(dense) }) = self.pages.get_mut(page_of(index))
             && dense.spread
             && dense.len > self.spread_at / 2

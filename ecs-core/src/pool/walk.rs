@@ -86,23 +86,19 @@ impl RawPool {
         len
     }
 
-    /// Writes the address of each index's value, or null, and says whether all have one. The values
-    /// are prefetched, so that their cache misses overlap.
+    /// Writes the address of each index's value, or null. The values are prefetched, so that their
+    /// cache misses overlap. `size` is that of a value.
     #[inline(always)]
-    pub fn locate(&self, indexes: &[u32], values: &mut [*mut u8]) -> bool {
-        let (pages, size, mut all) = (&self.pages[..], self.shape.layout.size(), true);
+    pub fn locate(&self, indexes: &[u32], values: &mut [*mut u8], size: usize) {
+        let pages = &self.pages[..];
         for (&index, value) in indexes.iter().zip(values) {
             *value = match pages.get(page_of(index)) {
                 Some(page) if !page.full.is_null() => {
                     page.full.wrapping_add((index % PAGE) as usize * size)
                 }
-                _ => self.get(index).unwrap_or_else(|| {
-                    all = false;
-                    ptr::null_mut()
-                }),
+                _ => self.get_sized(index, size).unwrap_or(ptr::null_mut()),
             };
             prefetch(*value);
         }
-        all
     }
 }

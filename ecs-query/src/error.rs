@@ -1,0 +1,87 @@
+use ecs_eid::{AllocError, Eid};
+
+/// Why a call was refused. A refused call changes nothing.
+///
+/// A `name` is the one that [`std::any::type_name`] gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The entity is despawned or unloaded, or never existed.
+    #[error("entity {0} does not exist")]
+    NoEntity(Eid),
+    /// The entity lacks a component.
+    #[error("entity {eid} has no `{name}`")]
+    NoComponent {
+        /// The entity.
+        eid: Eid,
+        /// The type that it lacks.
+        name: &'static str,
+    },
+    /// The world has no resource of the named type.
+    #[error("the world has no resource `{0}`")]
+    NoResource(&'static str),
+    /// The entity exists, but the query does not match it.
+    #[error("entity {0} does not match the query")]
+    Unmatched(Eid),
+    /// The entity is not in the group that it was to leave.
+    #[error("entity {eid} is not in group {group}")]
+    NotInGroup {
+        /// The entity.
+        eid: Eid,
+        /// The group.
+        group: u32,
+    },
+    /// The world holds [`World::MAX_ENTITIES`](crate::World::MAX_ENTITIES), or would exceed it.
+    #[error("a world holds at most 16,777,215 entities at once")]
+    Full,
+    /// The eids would pass [`Eid::MAX`].
+    #[error("the world has used up its eids")]
+    OutOfEids,
+    /// A bundle has two values of the named type.
+    #[error("the bundle has more than one `{0}`")]
+    DuplicateComponent(&'static str),
+    /// A query names a type twice, at least once for writing.
+    #[error("the query names `{0}` twice, and at least once for writing")]
+    Aliased(&'static str),
+    /// The named type is in use by another query or guard, and one of the two writes it.
+    #[error("`{0}` is already borrowed, and one of the two borrows is for writing")]
+    Borrowed(&'static str),
+    /// An entity was asked for twice, or while the query is visiting it.
+    #[error("entity {0} is already being accessed: it is the current one, or was asked for twice")]
+    SameEntity(Eid),
+    /// [`Query::single`](crate::Query::single) found no match.
+    #[error("the query matches no entity")]
+    NoMatch,
+    /// [`Query::single`](crate::Query::single) found several matches.
+    #[error("the query matches more than one entity")]
+    SeveralMatches,
+    /// A command's target is a [`Pending`](crate::Pending) entity that has no eid, because its
+    /// spawn was skipped or belongs to another application of commands.
+    #[error("the pending entity was not spawned by these commands")]
+    NotSpawned,
+    /// The named type has values, and the [`Registry`](crate::Registry) cannot clone them.
+    #[error("`{0}` is not registered with `cloned`, `tag` or `not_cloned`")]
+    NotCloneable(&'static str),
+}
+
+impl Error {
+    pub(crate) fn no_room(error: AllocError) -> Error {
+        if error == AllocError::Full { Error::Full } else { Error::OutOfEids }
+    }
+
+    #[cold]
+    #[track_caller]
+    pub(crate) fn raise(self) -> ! {
+        panic!("{self}")
+    }
+}
+
+/// The value, or a panic with the error's message at the caller's line.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn or_panic<T>(result: Result<T, Error>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => error.raise(),
+    }
+}

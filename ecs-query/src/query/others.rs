@@ -1,0 +1,120 @@
+//! Reaching other entities from inside a loop.
+
+use std::any::{TypeId, type_name};
+use std::fmt;
+
+use atomic_refcell::{AtomicRef, AtomicRefMut};
+use ecs_eid::Eid;
+
+use super::{Query, Term};
+use crate::store::Store;
+use crate::{Component, Error, Ref, RefMut, World};
+
+/// Every entity but the current one, with any of their components: also those that the query is
+/// writing. Each method costs a lookup.
+pub struct Others<'a> {
+    world: &'a World,
+    current: u32,
+    /// Whether the query has borrowed a type for writing.
+    writes: fn(TypeId) -> bool,
+}
+
+#[inline(always)]
+fn writes<Q: Term>(id: TypeId) -> bool {
+    let mut found = false;
+    Q::types(&mut |other, _, writes| found |= writes && other == id);
+    found
+}
+
+impl<Q: Term> Query<'_, Q> {
+    /// As [`for_each`](Self::for_each), and `visit` can reach other entities. It sees what the pass
+    /// has written so far.
+    ///
+    /// ```
+    /// use ecs_query::{Eid, World};
+    ///
+    /// struct Parent(Eid);
+    /// struct Depth(u32);
+    ///
+    /// let mut world = World::new();
+    /// let root = world.spawn((Depth(0),));
+    /// let child = world.spawn((Parent(root), Depth(0)));
+    /// let leaf = world.spawn((Parent(child), Depth(0)));
+    ///
+    /// world.query::<(&Parent, &mut Depth)>().for_each_with(|(parent, depth), others| {
+    ///     depth.0 = others.get::<Depth>(parent.0).map_or(0, |above| above.0 + 1);
+    /// });
+    /// assert_eq!(world.get::<Depth>(leaf).unwrap().0, 2);
+    /// ```
+    #[inline]
+    pub fn for_each_with(&mut self, mut visit: impl FnMut(Q::Item<'_>, &mut Others<'_>)) {
+        let world = self.world;
+        // `visit` takes items of any lifetime, so it cannot keep one while it reaches for another.
+        self.for_each_indexed(move |current, item| {
+            visit(item, &mut Others { world, current, writes: writes::<Q> });
+        });
+    }
+}
+
+impl<'a> Others<'a> {
+    #[inline(always)]
+    fn find<T: Component>(&self, eid: Eid) -> Result<(&'a Store, u32, *mut T), Error> {
+        let (index, store) = (self.world.index_of(eid)?, self.world.stores.get::<T>());
+        if index == self.current {
+            return Err(Error::SameEntity(eid));
+        }
+        let value = store.get(index).ok_or(Error::NoComponent { eid, name: type_name::<T>() })?;
+        Ok((store, index, value))
+    }
+
+    /// Reads a component of another entity.
+    ///
+    /// # Errors
+    /// [`Error::SameEntity`] for the current entity, [`Error::NoEntity`], [`Error::NoComponent`],
+    /// or [`Error::Borrowed`] if something outside this query is writing `T`.
+    #[inline(always)]
+    pub fn get<T: Component>(&self, eid: Eid) -> Result<Ref<'_, T>, Error> {
+        let (store, _, value) = self.find::<T>(eid)?;
+        // SAFETY: the slot holds a `T`. Either a guard keeps writers away, or the query is the only
+        // writer: its one item is for another index, and `&self` excludes `get_mut`.
+        let read = || unsafe { &*value };
+        Ok(match (self.writes)(TypeId::of::<T>()) {
+            true => Ref::plain(read()),
+            false => Ref::guarded(AtomicRef::map(store.read()?, |()| read())),
+        })
+    }
+
+    /// A component of another entity, to change.
+    ///
+    /// # Errors
+    /// As for [`get`](Self::get). It is also [`Error::Borrowed`] if `T` is being read, even by
+    /// this query: ask for `&mut T` there.
+    #[inline]
+    pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Result<RefMut<'_, T>, Error> {
+        let (store, index, value) = self.find::<T>(eid)?;
+        // SAFETY: the slot holds a `T`. Either a guard is exclusive, or the query's is: its one
+        // item is for another index, and `&mut self` excludes other references from here.
+        let write = || unsafe { &mut *value };
+        let value = match (self.writes)(TypeId::of::<T>()) {
+            true => RefMut::plain(write()),
+            false => RefMut::guarded(AtomicRefMut::map(store.write()?, |()| write())),
+        };
+        if let Some(changes) = self.world.stores.changes(store, self.world.top()) {
+            changes.insert_shared(index as usize / 64, 1 << (index % 64));
+        }
+        Ok(value)
+    }
+
+    /// Whether the entity exists and has the tag or component `T`. It borrows nothing, so the
+    /// current entity may be asked about too.
+    #[inline]
+    pub fn has<T: Component>(&self, eid: Eid) -> bool {
+        self.world.has::<T>(eid)
+    }
+}
+
+impl fmt::Debug for Others<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Others").field("current", &self.world.column.eid_at(self.current)).finish()
+    }
+}
