@@ -1,3 +1,24 @@
+//! Fixed, checksummed workloads for comparing entity-component libraries.
+//!
+//! `plan` holds the inputs, `trial` says what is timed, and each of `engines` does the work with
+//! one library. `studies` holds the measurements that do not fit that mould.
+
+mod cli;
+mod data;
+mod engine;
+mod engines;
+mod heap;
+mod model;
+mod plan;
+mod report;
+mod runner;
+mod studies;
+mod trial;
+
+use engine::{Engine, Setup};
+use plan::{Area, Workload};
+use runner::{Entry, entry};
+
 fn main() -> std::process::ExitCode {
-    ecs_bench::cli(ecs_bench::engines::all())
+    cli::run()
 }

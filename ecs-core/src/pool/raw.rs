@@ -96,9 +96,7 @@ impl RawPool {
     pub fn get_sized(&self, index: u32, size: usize) -> Option<*mut u8> {
         if let Some(page) = self.pages.get(page_of(index)) {
             if !page.full.is_null() {
-                return Some(
-                    page.full.wrapping_add((index % PAGE) as usize * size),
-                );
+                return Some(page.full.wrapping_add((index % PAGE) as usize * size));
             }
             if let Some(dense) = &page.dense {
                 return dense.get(index % PAGE);

@@ -1,0 +1,147 @@
+use crate::data::{Bodies, Health, Light, Mixed};
+use crate::plan::{Area, Workload};
+
+/// What an engine is told before its world is built. The entity count is left
+/// out on purpose: nobody may reserve room in advance.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Setup {
+    pub(crate) workload: Workload,
+    /// Cell ids are `0..cells`. Zero when the workload has no cells.
+    pub(crate) cells: u32,
+}
+
+/// A library under measurement.
+///
+/// Methods take whole slices so that a view or a borrow is paid for once per
+/// call. Methods with a default body panic (except `end_frame`); write the ones
+/// that the workloads named in [`supports`](Engine::supports) need.
+///
+/// The runner calls `end_frame` after each structural change and before the
+/// next read, on the clock whenever the change was on the clock.
+#[allow(unused_variables)]
+pub(crate) trait Engine: Sized + 'static {
+    /// Row label: `library`, or `library/way`.
+    const NAME: &'static str;
+
+    /// Stays valid until its entity is removed.
+    type Handle: Copy;
+
+    fn supports(workload: Workload) -> bool;
+
+    fn new(setup: Setup) -> Self;
+
+    /// Finishes all deferred work. Nothing may be left for a later read to do,
+    /// because the reads that verify a change are not timed.
+    fn end_frame(&mut self) {}
+
+    /// Spawns one entity at a time and pushes each handle, in order.
+    fn spawn(&mut self, bodies: Bodies, out: &mut Vec<Self::Handle>) {
+        missing::<Self>("spawn")
+    }
+
+    /// As `spawn`, also putting entity `i` in `cells[i]`.
+    fn spawn_in_cells(&mut self, bodies: Bodies, cells: &[u32], out: &mut Vec<Self::Handle>) {
+        missing::<Self>("spawn_in_cells")
+    }
+
+    /// Spawns by the fastest bulk route.
+    fn spawn_batch(&mut self, bodies: Bodies) {
+        missing::<Self>("spawn_batch")
+    }
+
+    /// Never timed.
+    fn spawn_mixed(&mut self, rows: &[Mixed]) {
+        missing::<Self>("spawn_mixed")
+    }
+
+    fn despawn(&mut self, handles: &[Self::Handle]) {
+        missing::<Self>("despawn")
+    }
+
+    /// Removes entities that lie in `cells[i]`. Never timed. Override it when a
+    /// hand-kept index needs upkeep.
+    fn despawn_in_cells(&mut self, handles: &[Self::Handle], cells: &[u32]) {
+        self.despawn(handles)
+    }
+
+    /// Removes every entity in the area.
+    fn unload(&mut self, area: &Area) {
+        missing::<Self>("unload")
+    }
+
+    /// Spawns a whole cell; a bulk route is allowed.
+    fn load(&mut self, cell: u32, bodies: Bodies) {
+        missing::<Self>("load")
+    }
+
+    /// One frame: selects the area and sums `digest_visible` over it.
+    fn select(&mut self, area: &Area) -> u64 {
+        missing::<Self>("select")
+    }
+
+    /// Applies `advance` to every entity with a `Position` and a `Velocity`.
+    fn integrate(&mut self) {
+        missing::<Self>("integrate")
+    }
+
+    /// Applies `heavy` to the same entities on [`Workload::threads`] threads.
+    fn integrate_heavy(&mut self) {
+        missing::<Self>("integrate_heavy")
+    }
+
+    /// Sums `digest_position` over the handles, in the order given.
+    fn lookup(&mut self, handles: &[Self::Handle]) -> u64 {
+        missing::<Self>("lookup")
+    }
+
+    /// Never timed.
+    fn add_lights(&mut self, handles: &[Self::Handle], lights: &[Light]) {
+        missing::<Self>("add_lights")
+    }
+
+    /// Sums `digest_light`. This is the timed pass of `iterate_sparse`.
+    fn sum_lights(&mut self) -> u64 {
+        missing::<Self>("sum_lights")
+    }
+
+    fn set_tag(&mut self, handles: &[Self::Handle]) {
+        missing::<Self>("set_tag")
+    }
+
+    /// Clears handle by handle; wiping the whole storage is not allowed.
+    fn clear_tag(&mut self, handles: &[Self::Handle]) {
+        missing::<Self>("clear_tag")
+    }
+
+    fn add_health(&mut self, handles: &[Self::Handle], values: &[Health]) {
+        missing::<Self>("add_health")
+    }
+
+    fn remove_health(&mut self, handles: &[Self::Handle]) {
+        missing::<Self>("remove_health")
+    }
+
+    /// Sums `digest_body`. Never timed.
+    fn sum_bodies(&mut self) -> u64 {
+        missing::<Self>("sum_bodies")
+    }
+
+    /// Sums `digest_position` over everything with a `Position`. Never timed.
+    fn sum_positions(&mut self) -> u64 {
+        missing::<Self>("sum_positions")
+    }
+
+    /// Sums `digest_position` over tagged entities. Never timed.
+    fn sum_tagged(&mut self) -> u64 {
+        missing::<Self>("sum_tagged")
+    }
+
+    /// Sums `digest_health`. Never timed.
+    fn sum_health(&mut self) -> u64 {
+        missing::<Self>("sum_health")
+    }
+}
+
+fn missing<E: Engine>(method: &str) -> ! {
+    panic!("{} claims a workload that needs Engine::{method}", E::NAME)
+}

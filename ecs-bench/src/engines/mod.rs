@@ -1,0 +1,82 @@
+//! This library, the floor and the peers. Where one has several reasonable ways to do a job, each
+//! way is a row of its own, chosen by a const parameter.
+#![cfg_attr(not(feature = "peers"), allow(dead_code, reason = "some items serve only peers"))]
+
+#[cfg(feature = "bevy")]
+mod bevy;
+mod ecs;
+#[cfg(feature = "flecs")]
+mod flecs;
+mod floor;
+#[cfg(feature = "hecs")]
+mod hecs;
+#[cfg(feature = "shipyard")]
+mod shipyard;
+
+use crate::{Entry, entry};
+
+/// The ordinary way.
+pub(crate) const PLAIN: u8 = 0;
+/// Cells are a `Cell(u32)` component, found by a full scan.
+pub(crate) const SCAN: u8 = 1;
+/// Cells are kept by hand in a [`CellIndex`].
+pub(crate) const INDEX: u8 = 2;
+/// The tag and `Health` live outside the tables, in sparse sets.
+pub(crate) const SPARSE: u8 = 3;
+/// Everything has the tag, and a bit says whether it counts.
+pub(crate) const TOGGLE: u8 = 4;
+/// Unsafe calls into the C library, bypassing the Rust wrapper.
+pub(crate) const RAW: u8 = 5;
+/// Groups are queried with no tag in between.
+pub(crate) const DIRECT: u8 = 6;
+/// A plain `for` loop over a query.
+pub(crate) const FOR: u8 = 7;
+/// One call of `world.get` for each lookup.
+pub(crate) const GET: u8 = 8;
+
+/// Every engine that the enabled features provide.
+pub(crate) fn all() -> Vec<Entry> {
+    let mut all = vec![entry::<floor::Floor>()];
+    all.extend(ecs::entries());
+    #[cfg(feature = "hecs")]
+    all.extend(hecs::entries());
+    #[cfg(feature = "bevy")]
+    all.extend(bevy::entries());
+    #[cfg(feature = "shipyard")]
+    all.extend(shipyard::entries());
+    #[cfg(feature = "flecs")]
+    all.extend(flecs::entries());
+    all
+}
+
+/// The component of the `scan` rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Cell(pub(crate) u32);
+
+/// The hand-kept map of the `index` rows.
+pub(crate) struct CellIndex<H>(hashbrown::HashMap<u32, Vec<H>>);
+
+impl<H> Default for CellIndex<H> {
+    fn default() -> Self {
+        CellIndex(hashbrown::HashMap::new())
+    }
+}
+
+impl<H: Copy + PartialEq> CellIndex<H> {
+    #[inline]
+    pub(crate) fn members(&self, cell: u32) -> &[H] {
+        self.0.get(&cell).map_or(&[], Vec::as_slice)
+    }
+
+    #[inline]
+    pub(crate) fn members_mut(&mut self, cell: u32) -> &mut Vec<H> {
+        self.0.entry(cell).or_default()
+    }
+
+    /// Keeps each list in spawn order, which is kindest to later reads.
+    pub(crate) fn forget(&mut self, handles: &[H], cells: &[u32]) {
+        for (handle, &cell) in handles.iter().zip(cells) {
+            self.members_mut(cell).retain(|member| member != handle);
+        }
+    }
+}
