@@ -21,6 +21,40 @@ fn portable<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
     body(a, b)
 }
 
+/// Counts bits with the processor's own instruction, also in code that [`dispatch`] does not run.
+/// Without it a count takes 15 instructions, which is a quarter of a lookup.
+#[derive(Clone, Copy, Debug)]
+pub struct BitCounter {
+    is_native: bool,
+}
+
+impl Default for BitCounter {
+    fn default() -> BitCounter {
+        #[cfg(target_arch = "x86_64")]
+        let is_native = x86::is_chosen();
+        #[cfg(not(target_arch = "x86_64"))]
+        let is_native = false;
+        BitCounter { is_native }
+    }
+}
+
+impl BitCounter {
+    /// How many bits of `word` are set.
+    #[inline(always)]
+    pub fn count(self, word: u64) -> u32 {
+        if self.is_native {
+            #[cfg(all(target_arch = "x86_64", not(target_feature = "popcnt"), not(miri)))]
+            {
+                let mut word = word;
+                // SAFETY: `is_chosen` detected POPCNT, which touches only this register and flags.
+                unsafe { std::arch::asm!("popcnt {0}, {0}", inout(reg) word, options(pure, nomem, nostack)) };
+                return word as u32;
+            }
+        }
+        word.count_ones()
+    }
+}
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {

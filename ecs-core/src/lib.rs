@@ -19,7 +19,7 @@ pub use tag::TagSet;
 #[doc(hidden)]
 pub mod raw {
     pub use crate::bits::Bits;
-    pub use crate::kernel::{dispatch, prefetch};
+    pub use crate::kernel::{BitCounter, dispatch, prefetch};
     pub use crate::mask::{Mask, PAGE, WORDS, low_bits, ones, page_of, page_start, spans};
     pub use crate::pool::{CloneRun, RawPool, Shape, clone_run};
     pub use crate::space::{Space, Step};

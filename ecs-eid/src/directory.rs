@@ -1,5 +1,6 @@
 //! The O(1) way from eid to index, for the stretches of eids that are dense.
 
+use ecs_core::raw::BitCounter;
 use hashbrown::HashMap;
 
 /// Eids in a chunk.
@@ -34,6 +35,7 @@ pub(crate) struct Directory {
     /// The chunks that found their place in the table taken.
     overflow: HashMap<u64, Chunk>,
     len: usize,
+    counter: BitCounter,
 }
 
 #[inline(always)]
@@ -50,16 +52,29 @@ impl Directory {
     /// The word of `eid`, or `None` if its chunk is thin or empty.
     #[inline(always)]
     pub(crate) fn word(&self, eid: u64) -> Option<Word> {
+        self.direct_word(eid).or_else(|| self.overflowed_word(eid))
+    }
+
+    /// The word of `eid`, if its chunk is in the table.
+    #[inline(always)]
+    pub(crate) fn direct_word(&self, eid: u64) -> Option<Word> {
         let key = eid / CHUNK;
         match self.table.get(self.place(key))? {
             Some((held, chunk)) if *held == key => Some(chunk[word_of(eid)]),
-            _ => self.overflowed(key).map(|chunk| chunk[word_of(eid)]),
+            _ => None,
         }
     }
 
     #[inline(never)]
-    fn overflowed(&self, key: u64) -> Option<&Chunk> {
-        self.overflow.get(&key)
+    pub(crate) fn overflowed_word(&self, eid: u64) -> Option<Word> {
+        self.overflow.get(&(eid / CHUNK)).map(|chunk| chunk[word_of(eid)])
+    }
+
+    /// The index of `eid`, if it is in its `word`.
+    #[inline(always)]
+    pub(crate) fn find(&self, word: Word, eid: u64) -> Option<u32> {
+        let up_to_it = word.mask << (!eid % 64);
+        (up_to_it >> 63 != 0).then(|| word.base + self.counter.count(up_to_it) - 1)
     }
 
     #[inline]

@@ -25,7 +25,7 @@ pub struct Bits {
 
 #[inline(always)]
 fn read(level: &[AtomicU64], at: usize) -> u64 {
-    level.get(at).map_or(0, |word| word.load(Relaxed))
+    if at < level.len() { level[at].load(Relaxed) } else { 0 }
 }
 
 impl Bits {
@@ -37,7 +37,8 @@ impl Bits {
     /// Whether `index` is set.
     #[inline(always)]
     pub fn contains(&self, index: u32) -> bool {
-        self.word(index as usize / 64) >> (index % 64) & 1 != 0
+        let at = index as usize / 64;
+        at < self.words.len() && self.words[at].load(Relaxed) >> (index % 64) & 1 != 0
     }
 
     /// The bits of indexes `64 * at..`.
@@ -104,10 +105,12 @@ impl Bits {
         }
         let word = self.words[at].get_mut();
         let old = std::mem::replace(word, *word | bits);
-        // Whether the word was zero is hard to predict, so the summaries are always written.
-        let any = u64::from(bits != 0);
-        *self.middle[at / 64].get_mut() |= any << (at % 64);
-        *self.top[at / 4096].get_mut() |= any << (at / 64 % 64);
+        // Whether the word was zero is hard to predict, so its summary is always written.
+        let middle = self.middle[at / 64].get_mut();
+        let was_empty = std::mem::replace(middle, *middle | u64::from(bits != 0) << (at % 64)) == 0;
+        if was_empty && bits != 0 {
+            *self.top[at / 4096].get_mut() |= 1 << (at / 64 % 64);
+        }
         old
     }
 

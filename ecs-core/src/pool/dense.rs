@@ -1,9 +1,7 @@
 //! A block that holds one page, with a mask in place of a list of indexes.
 
-use std::alloc::Layout;
-
 use super::values::Values;
-use crate::mask::{Mask, PAGE, WORDS, spans};
+use crate::mask::{Mask, WORDS, spans};
 
 /// The values of one page, in one of two layouts.
 ///
@@ -21,9 +19,14 @@ pub(super) struct Dense {
 }
 
 impl Dense {
-    pub(super) fn new(item: Layout, spread: bool, room: u32) -> Box<Dense> {
-        let values = Values::new(item, if spread { PAGE } else { room } as usize);
+    pub(super) fn new(values: Values, spread: bool) -> Box<Dense> {
         Box::new(Dense { values, len: 0, spread, mask: Mask::EMPTY, ranks: [0; WORDS] })
+    }
+
+    /// The memory of an emptied block, if it is spread.
+    #[expect(clippy::boxed_local, reason = "blocks are always boxed")]
+    pub(super) fn into_spread(self: Box<Dense>) -> Option<Values> {
+        self.spread.then_some(self.values)
     }
 
     /// The slot that `offset` has or would get.

@@ -4,6 +4,7 @@
 mod dense;
 mod raw;
 mod rebuild;
+mod slab;
 mod sparse;
 mod values;
 mod walk;

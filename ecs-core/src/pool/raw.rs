@@ -5,6 +5,7 @@ use std::ptr;
 
 use super::dense::Dense;
 use super::sparse::{REGION, Sparse};
+use super::slab::Slabs;
 use super::values::Shape;
 use crate::mask::{Mask, PAGE, WORDS, page_of, page_start};
 use crate::page_set::PageSet;
@@ -43,6 +44,7 @@ pub struct RawPool {
     pub(super) pages: Vec<Page>,
     /// One for each region. It holds the pages that have no dense block.
     pub(super) regions: Vec<Sparse>,
+    pub(super) slabs: Slabs,
     pub(super) occupied: PageSet,
     pub(super) dense: PageSet,
 }
@@ -58,6 +60,7 @@ impl RawPool {
             len: 0,
             pages: Vec::new(),
             regions: Vec::new(),
+            slabs: Slabs::default(),
             occupied: PageSet::default(),
             dense: PageSet::default(),
         }
@@ -94,15 +97,19 @@ impl RawPool {
     /// As [`get`](Self::get), for a caller that knows the size of a value at compile time.
     #[inline(always)]
     pub fn get_sized(&self, index: u32, size: usize) -> Option<*mut u8> {
-        if let Some(page) = self.pages.get(page_of(index)) {
-            if !page.full.is_null() {
-                return Some(page.full.wrapping_add((index % PAGE) as usize * size));
+        let offset = index % PAGE;
+        let value = match self.pages.get(page_of(index)) {
+            Some(page) if !page.full.is_null() => page.full.wrapping_add(offset as usize * size),
+            Some(Page { dense: Some(dense), .. }) if dense.spread => {
+                let slot = dense.values.slot(0).wrapping_add(offset as usize * size);
+                dense.mask.contains(offset).then_some(slot)?
             }
-            if let Some(dense) = &page.dense {
-                return dense.get(index % PAGE);
-            }
-        }
-        self.get_sparse(index)
+            Some(Page { dense: Some(dense), .. }) => dense.get(offset)?,
+            _ => self.get_sparse(index)?,
+        };
+        // SAFETY: it is the address of a slot. Saying so spares every caller a test.
+        unsafe { std::hint::assert_unchecked(!value.is_null()) };
+        Some(value)
     }
 
     fn get_sparse(&self, index: u32) -> Option<*mut u8> {
@@ -349,6 +356,7 @@ impl RawPool {
 
     /// Frees spare memory. Spread pages keep their empty slots.
     pub fn shrink_to_fit(&mut self) {
+        self.renew_slabs();
         self.pages.truncate(self.dense.end());
         self.pages.shrink_to_fit();
         for dense in self.pages.iter_mut().filter_map(|page| page.dense.as_mut()) {
@@ -375,6 +383,7 @@ impl RawPool {
             + self.regions.iter().map(Sparse::heap_bytes).sum::<usize>()
             + self.pages.capacity() * size_of::<Page>()
             + self.regions.capacity() * size_of::<Sparse>()
+            + self.slabs.heap_bytes()
             + self.occupied.heap_bytes()
             + self.dense.heap_bytes()
     }

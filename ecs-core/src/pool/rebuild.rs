@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::ptr;
 
 use super::dense::Dense;
-use super::raw::{Kind, RawPool};
-use super::values::CloneRun;
+use super::raw::{Kind, Page, RawPool};
+use super::values::{CloneRun, Values};
 use crate::kernel::dispatch;
 use crate::mask::{Mask, PAGE, WORDS, page_of, page_start, spans};
 use crate::space::Step;
@@ -91,13 +91,31 @@ impl RawPool {
         self.note(page, 0);
     }
 
-    /// An empty block of `kind` with room for `len` values. `spare` holds spread blocks to reuse.
-    #[expect(clippy::vec_box, reason = "the boxes are reused too")]
-    fn new_block(&self, kind: Kind, len: u32, spare: &mut Vec<Box<Dense>>) -> Option<Box<Dense>> {
-        match kind {
-            Kind::Sparse => None,
-            Kind::Packed => Some(Dense::new(self.shape.layout, false, len)),
-            Kind::Spread => spare.pop().or_else(|| Some(Dense::new(self.shape.layout, true, PAGE))),
+    /// An empty block of `kind` with room for `len` values. `spare` holds the memory of spread
+    /// blocks, to reuse.
+    fn new_block(&mut self, kind: Kind, len: u32, spare: &mut Vec<Values>) -> Option<Box<Dense>> {
+        let item = self.shape.layout;
+        let values = match kind {
+            Kind::Sparse => return None,
+            Kind::Packed => Values::new(item, len as usize),
+            Kind::Spread => spare.pop().unwrap_or_else(|| self.slabs.take(item, self.len)),
+        };
+        Some(Dense::new(values, kind == Kind::Spread))
+    }
+
+    /// Moves the spread blocks to new slabs, in page order and with none left over.
+    pub(super) fn renew_slabs(&mut self) {
+        if self.slabs.is_empty() {
+            return;
+        }
+        let _old = std::mem::take(&mut self.slabs);
+        let mut left = self.census()[Kind::Spread as usize] as u32;
+        for Page { full, dense } in &mut self.pages {
+            if let Some(dense) = dense.as_mut().filter(|dense| dense.spread) {
+                dense.values.move_to(self.slabs.take(self.shape.layout, left * PAGE / 2));
+                *full = if full.is_null() { *full } else { dense.values.slot(0) };
+                left -= 1;
+            }
         }
     }
 
@@ -106,7 +124,9 @@ impl RawPool {
         let (mask, mut staging) = (self.mask(page), Staging::default());
         let block = self.new_block(kind, room, &mut Vec::new());
         mask.runs().for_each(|run| self.stage(page, &run, &mut staging));
-        self.vacate(page);
+        if let Some(old) = self.vacate(page) {
+            self.slabs.recycle(old.values);
+        }
         self.fill(page, &mask, block, &mut &staging.bytes[..]);
     }
 
@@ -130,7 +150,7 @@ impl RawPool {
                         pool.stage_survivors(page, step, staging);
                     },
                 );
-                spare.extend(self.vacate(page).filter(|dense| dense.spread));
+                spare.extend(self.vacate(page).and_then(Dense::into_spread));
             }
         }
         spare.reverse();
@@ -140,6 +160,7 @@ impl RawPool {
             let block = self.new_block(self.kind_for(len), len, &mut spare);
             self.fill(*page, mask, block, &mut bytes);
         }
+        spare.into_iter().for_each(|values| self.slabs.recycle(values));
     }
 
     #[inline(always)]
@@ -163,12 +184,14 @@ impl RawPool {
     /// # Safety
     /// Both pools must hold the type that `clone` is for, and nobody may be writing to `source`.
     pub unsafe fn clone_from(&mut self, source: &RawPool, clone: CloneRun) {
-        let mut spare = Vec::new();
+        let (mut spare, mut slabs) = Default::default();
         if !self.needs_drop() {
             let blocks = self.pages.iter_mut().rev().filter_map(|page| page.dense.take());
-            spare.extend(blocks.filter(|dense| dense.spread));
+            spare = blocks.filter_map(Dense::into_spread).collect::<Vec<_>>();
+            slabs = std::mem::take(&mut self.slabs);
         }
         self.clear();
+        self.slabs = slabs;
         self.pages.reserve_exact(source.pages.len());
         for page in source.dense.iter() {
             let from = source.block(page).expect("it is in the set of dense pages");
@@ -199,6 +222,7 @@ impl RawPool {
             }
             self.note(page, 0);
         }
+        spare.into_iter().for_each(|values| self.slabs.recycle(values));
         for from in source.regions.iter().filter(|from| !from.indexes.is_empty()) {
             let to = self.region(page_of(from.indexes[0].get()));
             let len = from.indexes.len();

@@ -55,12 +55,14 @@ pub(super) struct Values {
     start: NonNull<u8>,
     capacity: usize,
     item: Layout,
+    /// What a slab knows these slots by, if they are only lent.
+    ticket: Option<u32>,
 }
 
 impl Values {
     pub(super) fn new(item: Layout, capacity: usize) -> Values {
         let start = NonNull::new(ptr::without_provenance_mut(item.align())).expect("not zero");
-        let mut values = Values { start, capacity: 0, item };
+        let mut values = Values { start, capacity: 0, item, ticket: None };
         values.resize(capacity);
         values
     }
@@ -71,8 +73,27 @@ impl Values {
         self.start.as_ptr().wrapping_add(slot * self.item.size())
     }
 
+    /// `capacity` of these slots, from `slot`. They cannot be resized.
+    pub(super) fn lend(&self, slot: usize, capacity: usize, ticket: u32) -> Values {
+        assert!(slot + capacity <= self.capacity);
+        let start = NonNull::new(self.slot(slot)).expect("it is within the allocation");
+        Values { start, capacity, item: self.item, ticket: Some(ticket) }
+    }
+
+    pub(super) fn ticket(&self) -> Option<u32> {
+        self.ticket
+    }
+
+    /// Copies every slot to `other`, which takes the place of these.
+    pub(super) fn move_to(&mut self, other: Values) {
+        assert_eq!((self.capacity, self.item), (other.capacity, other.item));
+        // SAFETY: both have as many slots, and no two `Values` in use overlap.
+        unsafe { ptr::copy_nonoverlapping(self.slot(0), other.slot(0), self.capacity * self.item.size()) };
+        *self = other;
+    }
+
     pub(super) fn heap_bytes(&self) -> usize {
-        self.capacity * self.item.size()
+        if self.ticket.is_some() { 0 } else { self.capacity * self.item.size() }
     }
 
     fn layout(&self, capacity: usize) -> Layout {
@@ -86,6 +107,7 @@ impl Values {
         if capacity == 0 || capacity == self.capacity {
             return;
         }
+        assert!(self.ticket.is_none());
         let (old, new) = (self.layout(self.capacity), self.layout(capacity));
         if new.size() > 0 {
             // SAFETY: the new size is valid and not zero. If the old one is not zero either,

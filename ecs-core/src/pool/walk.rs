@@ -31,6 +31,16 @@ impl RawPool {
         page.dense.as_ref().filter(|dense| dense.spread).map(|dense| dense.values.slot(0))
     }
 
+    /// The address of the value at `index`, or if `spread`, of slot 0 of its spread page. Null if
+    /// there is none.
+    ///
+    /// It is never inlined. A loop over an address that the compiler can trace to several origins
+    /// gets overlap checks that always fail, and so never takes its vector path.
+    #[inline(never)]
+    pub fn origin(&self, index: u32, spread: bool) -> *mut u8 {
+        if spread { self.spread(page_of(index)) } else { self.get(index) }.unwrap_or_default()
+    }
+
     /// Every index with the address of its value, ascending.
     pub fn entries(&self) -> impl Iterator<Item = (u32, *mut u8)> {
         self.occupied.iter().flat_map(move |page| {

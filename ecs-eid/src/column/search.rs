@@ -18,14 +18,18 @@ impl Column {
     /// The index of `eid`, whatever its state.
     #[inline(always)]
     pub fn place_of(&self, eid: u64) -> Option<u32> {
-        match self.directory.word(eid) {
-            Some(word) => (word.mask >> (eid % 64) & 1 != 0).then(|| word.rank(eid)),
+        match self.directory.direct_word(eid) {
+            Some(word) => self.directory.find(word, eid),
             None => self.search(eid),
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn search(&self, eid: u64) -> Option<u32> {
+        if let Some(word) = self.directory.overflowed_word(eid) {
+            return self.directory.find(word, eid);
+        }
         let index = self.lower_bound(eid);
         (index < self.space.top() && self.eid_at(index).get() == eid).then_some(index)
     }

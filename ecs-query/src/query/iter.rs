@@ -53,13 +53,18 @@ impl<Cursor> Stretch<Cursor> {
 }
 
 impl<Q: Term> Supply<'_, Q> {
+    /// The next word of a masked piece, and its distance from the start of the page.
+    #[inline(always)]
+    fn next_word(&mut self) -> Option<(u64, usize)> {
+        self.words.next().map(|word| (self.walk.mask.0[word % WORDS], word * 64))
+    }
+
     /// The next stretch of the current piece.
     #[inline(always)]
     fn rest_of_piece(&mut self, state: Q::State<'_>) -> Option<Stretch<Q::Cursor>> {
-        if let Some(word) = self.words.find(|&word| self.walk.mask.0[word] != 0) {
-            let (start, bits) = (page_start(self.walk.page), self.walk.mask.0[word]);
-            let stretch = Stretch::at(Q::cursor(state, start, true), start);
-            return Some(Stretch { bits, shift: word * 64, ..stretch });
+        if let Some((bits, shift)) = self.next_word() {
+            let start = page_start(self.walk.page);
+            return Some(Stretch { bits, shift, ..Stretch::at(Q::cursor(state, start, true), start) });
         }
         let (start, len) = (self.tracked.start, self.tracked.len().min(64) as u32);
         self.tracked.start += len;
@@ -109,6 +114,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         if self.stretch.bits != 0 {
             let at = shift + self.stretch.bits.trailing_zeros() as usize;
             self.stretch.bits &= self.stretch.bits - 1;
+            Q::look_ahead(cursor, at);
             let index = start as usize + at;
             Q::touch(self.state, index / 64, 1 << (index % 64));
             // SAFETY: the index matches, within the cursor's run or spread page, and comes once.
@@ -135,6 +141,10 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
                 return Some(item);
             }
             std::hint::cold_path();
+            if let Some((bits, shift)) = self.supply.next_word() {
+                (self.stretch.bits, self.stretch.shift) = (bits, shift);
+                continue;
+            }
             self.stretch = self.supply.next(self.state)?;
         }
     }

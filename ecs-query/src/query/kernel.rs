@@ -47,6 +47,7 @@ pub(super) unsafe fn fold<'q, 'w: 'q, Q: Term, A>(
                                 Q::touch(state, walk.page * WORDS + word, bits);
                             }
                             for at in ones(bits).map(|bit| word * 64 + bit as usize) {
+                                Q::look_ahead(cursor, at);
                                 // SAFETY: the index matches, and each pool is spread here.
                                 let item = unsafe { Q::fetch(state, cursor, start, at) };
                                 sum = visit(sum, start + at as u32, item);

@@ -1,6 +1,7 @@
 //! All stores of a world, by type and by a small id.
 
 use std::any::TypeId;
+use std::hash::{BuildHasher, BuildHasherDefault};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
@@ -10,17 +11,27 @@ use ecs_core::raw::Bits;
 
 use super::Store;
 use crate::component::{Kind, is_tag};
-use crate::type_map::TypeMap;
+use crate::type_map::{TypeMap, Unmixed};
 use crate::{Component, Despawning};
 
 /// The id of [`Despawning`].
 pub(super) const DESPAWNING: usize = 0;
+
+/// Types that share a guess fall back on the map. With 200 types, one in six does.
+const GUESSES: usize = 512;
+
+#[inline(always)]
+fn guess_of(id: TypeId) -> usize {
+    BuildHasherDefault::<Unmixed>::new().hash_one(id) as usize % GUESSES
+}
 
 /// A store is made on first use, and keeps its id for the life of the world.
 #[derive(Debug)]
 pub struct Stores {
     pub(super) all: Vec<Store>,
     ids: TypeMap<u32>,
+    /// A guess at the id, by the type's hash, which is a constant. It is quicker than `ids`.
+    guesses: [u16; GUESSES],
     /// Tags that a query had to make through `&World`. They get ids at the next chance.
     late: OnceLock<Box<Late>>,
     /// Stands in for every type that has no store. It is always empty, and never borrowed.
@@ -44,6 +55,7 @@ impl Stores {
         let mut stores = Stores {
             all: Vec::new(),
             ids: TypeMap::default(),
+            guesses: [0; GUESSES],
             late: OnceLock::new(),
             absent: Store::new(Kind::of::<()>()),
             used: Vec::new(),
@@ -55,13 +67,21 @@ impl Stores {
     }
 
     #[inline(always)]
+    fn guess<T: Component>(&self) -> Option<usize> {
+        let id = usize::from(self.guesses[guess_of(TypeId::of::<T>())]);
+        (self.all.get(id)?.kind.id == TypeId::of::<T>()).then_some(id)
+    }
+
+    #[inline(always)]
     pub(crate) fn find<T: Component>(&self) -> Option<&Store> {
-        match self.ids.get(&TypeId::of::<T>()) {
-            // SAFETY: `ids` holds only positions in `all`, which never shrinks.
-            Some(&id) => Some(unsafe { self.all.get_unchecked(id as usize) }),
-            None if is_tag::<T>() => self.late().find(|store| store.kind.id == TypeId::of::<T>()),
-            None => None,
-        }
+        self.guess::<T>().map_or_else(|| self.search(TypeId::of::<T>()), |id| Some(&self.all[id]))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search(&self, id: TypeId) -> Option<&Store> {
+        let known = self.ids.get(&id).map(|&at| &self.all[at as usize]);
+        known.or_else(|| self.late().find(|store| store.kind.id == id))
     }
 
     /// The store that [`find`](Self::find) gave, or else an empty one.
@@ -137,6 +157,10 @@ impl Stores {
 
     fn adopt(&mut self, store: Store) -> usize {
         self.ids.insert(store.kind.id, self.all.len() as u32);
+        let guess = &mut self.guesses[guess_of(store.kind.id)];
+        if *guess == 0 {
+            *guess = self.all.len() as u16;
+        }
         self.all.push(store);
         self.all.len() - 1
     }
@@ -153,6 +177,12 @@ impl Stores {
 
     #[inline(always)]
     pub(crate) fn id<T: Component>(&mut self) -> usize {
+        self.guess::<T>().unwrap_or_else(|| self.search_id::<T>())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search_id<T: Component>(&mut self) -> usize {
         match self.ids.get(&TypeId::of::<T>()) {
             Some(&id) => id as usize,
             None => self.register(Kind::of::<T>()),
@@ -162,19 +192,17 @@ impl Stores {
     /// A store that is about to gain something.
     #[inline(always)]
     pub(crate) fn open(&mut self, id: usize) -> &mut Store {
-        if !self.all[id].listed {
-            self.list(id);
-        }
-        &mut self.all[id]
+        if self.all[id].listed { &mut self.all[id] } else { self.list(id) }
     }
 
     #[cold]
-    fn list(&mut self, id: usize) {
+    fn list(&mut self, id: usize) -> &mut Store {
         self.all[id].listed = true;
         self.used.push(id);
         if self.all[id].pool.needs_drop() {
             self.dropping.push(id);
         }
+        &mut self.all[id]
     }
 
     #[inline(always)]

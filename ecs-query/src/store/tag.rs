@@ -29,7 +29,7 @@ impl TagCell {
 
     #[inline(always)]
     pub(crate) fn get_mut(&mut self) -> &mut Bits {
-        if self.larger.get_mut().is_some() {
+        if self.larger.get().is_some() {
             self.collapse();
         }
         &mut self.bits

@@ -17,7 +17,7 @@ impl World {
     ///
     /// # Errors
     /// [`Error::NoEntity`] or [`Error::DuplicateComponent`]. The bundle is dropped.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, eid: Eid, bundle: impl Bundle) -> Result<(), Error> {
         check(&bundle)?;
         let index = self.index_of(eid)?;
@@ -27,7 +27,7 @@ impl World {
 
     /// Takes a component from an entity, if the entity exists and has it. Costs a lookup, and
     /// moves at most one block.
-    #[inline]
+    #[inline(always)]
     pub fn remove<T: Component>(&mut self, eid: Eid) -> Option<T> {
         self.stores.remove(self.column.index_of(eid)?)
     }
@@ -73,7 +73,7 @@ impl World {
 
     /// A component to change, if the entity exists and has it. Costs a lookup. Through `&World`,
     /// use [`Query::get`](crate::Query::get).
-    #[inline]
+    #[inline(always)]
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Option<&mut T> {
         self.stores.get_mut(self.column.index_of(eid)?)
     }

@@ -27,7 +27,7 @@ impl World {
     ///
     /// # Errors
     /// [`Error::NoEntity`].
-    #[inline]
+    #[inline(always)]
     pub fn despawn(&mut self, eid: Eid) -> Result<(), Error> {
         let index = self.index_of(eid)?;
         self.column.space_mut().kill(index);

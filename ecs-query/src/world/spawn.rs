@@ -21,7 +21,7 @@ impl World {
     ///
     /// # Panics
     /// Where [`try_spawn`](Self::try_spawn) fails.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn spawn(&mut self, bundle: impl Bundle) -> Eid {
         or_panic(self.try_spawn(bundle))
@@ -31,7 +31,7 @@ impl World {
     ///
     /// # Panics
     /// Where [`try_spawn`](Self::try_spawn) fails.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn spawn_in(&mut self, group: u32, bundle: impl Bundle) -> Eid {
         or_panic(self.try_spawn_in(group, bundle))
@@ -41,7 +41,7 @@ impl World {
     ///
     /// # Errors
     /// [`Error::DuplicateComponent`], [`Error::Full`] or [`Error::OutOfEids`].
-    #[inline]
+    #[inline(always)]
     pub fn try_spawn(&mut self, bundle: impl Bundle) -> Result<Eid, Error> {
         check(&bundle)?;
         if self.column.ready() == 0 {
@@ -56,7 +56,7 @@ impl World {
     ///
     /// # Errors
     /// As for [`try_spawn`](Self::try_spawn).
-    #[inline]
+    #[inline(always)]
     pub fn try_spawn_in(&mut self, group: u32, bundle: impl Bundle) -> Result<Eid, Error> {
         let eid = self.try_spawn(bundle)?;
         self.groups.insert(group, eid.get(), &Kept(&self.column));

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr;
 
 use atomic_refcell::{AtomicRef, AtomicRefMut};
-use ecs_core::raw::{Bits, page_of};
+use ecs_core::raw::{Bits, prefetch};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
@@ -16,6 +16,9 @@ use crate::query::join::{BATCH, Walk};
 use crate::sealed::Sealed;
 use crate::store::{Source, Store};
 use crate::{Component, Error, World};
+
+/// How many slots ahead to prefetch: enough to cover the latency of memory.
+const AHEAD: usize = 256;
 
 impl Sealed for Eid {}
 
@@ -82,12 +85,7 @@ macro_rules! reach_values {
 
         #[inline(always)]
         fn cursor(data: Data<'_>, start: u32, masked: bool) -> *mut T {
-            let first = match masked {
-                _ if is_tag::<T>() => None,
-                true => data.store.pool.spread(page_of(start)),
-                false => data.store.pool.get_sized(start, size_of::<T>()),
-            };
-            first.map_or(Self::NO_CURSOR, |first| first.cast())
+            if is_tag::<T>() { Self::NO_CURSOR } else { data.store.pool.origin(start, masked).cast() }
         }
 
         #[inline(always)]
@@ -101,6 +99,13 @@ macro_rules! reach_values {
                 *batch = walk.values;
             } else if !is_tag::<T>() {
                 data.store.pool.locate(&walk.indexes[..len], batch, size_of::<T>());
+            }
+        }
+
+        #[inline(always)]
+        fn look_ahead(first: *mut T, at: usize) {
+            if !is_tag::<T>() {
+                prefetch(first.wrapping_add(at + AHEAD).cast());
             }
         }
 

@@ -99,6 +99,12 @@ pub trait Term: Sealed {
         Some(Self::NO_CURSOR)
     }
 
+    /// Asks for the memory a little past `at` in a spread page. Hardware does not prefetch well
+    /// along irregular steps.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn look_ahead(_cursor: Self::Cursor, _at: usize) {}
+
     /// Whether `touch` does anything.
     #[doc(hidden)]
     #[inline(always)]

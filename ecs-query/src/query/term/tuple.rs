@@ -61,6 +61,11 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
+            fn look_ahead(cursor: Self::Cursor, at: usize) {
+                $($name::look_ahead(cursor.$at, at);)*
+            }
+
+            #[inline(always)]
             fn is_tracked(state: Self::State<'_>) -> bool {
                 false $(|| $name::is_tracked(state.$at))*
             }
