@@ -47,7 +47,9 @@ impl BitCounter {
             {
                 let mut word = word;
                 // SAFETY: `is_chosen` detected POPCNT, which touches only this register and flags.
-                unsafe { std::arch::asm!("popcnt {0}, {0}", inout(reg) word, options(pure, nomem, nostack)) };
+                unsafe {
+                    std::arch::asm!("popcnt {0}, {0}", inout(reg) word, options(pure, nomem, nostack))
+                };
                 return word as u32;
             }
         }

@@ -7,6 +7,8 @@ use crate::mask::ones;
 
 /// A word with more bits than this is better handled with its whole page than bit by bit.
 const THIN_WORD: u32 = 8;
+/// Words that are listed before their bits are read.
+const LISTED: usize = 96;
 
 impl Bits {
     /// The first word at or after `from` that has a bit set.
@@ -69,28 +71,66 @@ impl Bits {
     /// spread and fit. Returns their number and moves the start past them.
     #[inline(always)]
     pub fn gather(&self, range: &mut Range<u32>, out: &mut [u32]) -> usize {
-        let (mut len, mut from, mut resume) = (0, range.start as usize / 64, range.end);
-        let (first, passed) = (from, !(u64::MAX << (range.start % 64)));
-        'walk: while let Some((base, words)) = self.next_words(from) {
-            for at in ones(words).map(|bit| base + bit as usize) {
-                let start = at as u32 * 64;
-                let word = self.word(at) & !if at == first { passed } else { 0 };
-                let room = out.len() - len >= THIN_WORD as usize;
-                if start >= range.end || !room || word.count_ones() > THIN_WORD {
-                    resume = start.clamp(range.start, range.end);
-                    break 'walk;
-                }
-                for bit in ones(word) {
-                    out[len] = start + bit;
-                    len += 1;
-                }
+        let first = range.start as usize / 64;
+        match self.next_word(first) {
+            Some(at)
+                if self.word(at).count_ones().max(self.word(at + 1).count_ones()) > THIN_WORD =>
+            {
+                range.start = (at as u32 * 64).clamp(range.start, range.end);
+                return 0;
             }
-            from = base + 64;
+            _ => {}
+        }
+        let mut words = [0; LISTED + 64 + 8];
+        let (count, after) = self.list_words(first, range.end.div_ceil(64) as usize, &mut words);
+        let (mut len, mut resume) = (0, after.map_or(range.end, |at| at as u32 * 64));
+        let mut wanted =
+            if words[0] as usize == first { u64::MAX << (range.start % 64) } else { u64::MAX };
+        for &at in &words[..count] {
+            let word = self.word(at as usize) & std::mem::replace(&mut wanted, u64::MAX);
+            if out.len() - len < THIN_WORD as usize || word.count_ones() > THIN_WORD {
+                resume = at * 64;
+                break;
+            }
+            // Most words have one or two bits, and writing two takes no branch.
+            let rest = word & word.wrapping_sub(1);
+            out[len] = at * 64 + word.trailing_zeros();
+            out[len + 1] = at * 64 + rest.trailing_zeros();
+            for (slot, bit) in (len + 2..).zip(ones(rest & rest.wrapping_sub(1))) {
+                out[slot] = at * 64 + bit;
+            }
+            len += word.count_ones() as usize;
         }
         while len > 0 && out[len - 1] >= range.end {
             len -= 1;
         }
-        range.start = resume;
+        range.start = resume.clamp(range.start, range.end);
         len
+    }
+
+    /// Lists non-zero words from `from`, until it has `LISTED` or has passed `end`. Returns their
+    /// number, and where to go on if there may be more.
+    #[inline(always)]
+    fn list_words(
+        &self,
+        mut from: usize,
+        end: usize,
+        out: &mut [u32; LISTED + 64 + 8],
+    ) -> (usize, Option<usize>) {
+        let mut count = 0;
+        while count < LISTED && from < end {
+            let Some((base, mut words)) = self.next_words(from) else { return (count, None) };
+            let total = count + words.count_ones() as usize;
+            // Eight at a time whether there are so many or not, since their number is unpredictable.
+            while count < total {
+                for slot in &mut out[count..][..8] {
+                    *slot = base as u32 + words.trailing_zeros();
+                    words &= words.wrapping_sub(1);
+                }
+                count += 8;
+            }
+            (count, from) = (total, base + 64);
+        }
+        (count, Some(from))
     }
 }

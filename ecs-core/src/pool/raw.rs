@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr;
 
 use super::dense::Dense;
-use super::sparse::{REGION, Sparse};
 use super::slab::Slabs;
+use super::sparse::{REGION, Sparse};
 use super::values::Shape;
 use crate::mask::{Mask, PAGE, WORDS, page_of, page_start};
 use crate::page_set::PageSet;

@@ -88,7 +88,9 @@ impl Values {
     pub(super) fn move_to(&mut self, other: Values) {
         assert_eq!((self.capacity, self.item), (other.capacity, other.item));
         // SAFETY: both have as many slots, and no two `Values` in use overlap.
-        unsafe { ptr::copy_nonoverlapping(self.slot(0), other.slot(0), self.capacity * self.item.size()) };
+        unsafe {
+            ptr::copy_nonoverlapping(self.slot(0), other.slot(0), self.capacity * self.item.size())
+        };
         *self = other;
     }
 

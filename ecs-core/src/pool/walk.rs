@@ -41,6 +41,16 @@ impl RawPool {
         if spread { self.spread(page_of(index)) } else { self.get(index) }.unwrap_or_default()
     }
 
+    /// Prefetches the values at those `indexes` that are in spread pages. `size` is that of a value.
+    #[inline(always)]
+    pub fn warm(&self, indexes: &[u32], size: usize) {
+        for &index in indexes {
+            if let Some(values) = self.spread(page_of(index)) {
+                prefetch(values.wrapping_add((index % PAGE) as usize * size));
+            }
+        }
+    }
+
     /// Every index with the address of its value, ascending.
     pub fn entries(&self) -> impl Iterator<Item = (u32, *mut u8)> {
         self.occupied.iter().flat_map(move |page| {
@@ -67,19 +77,18 @@ impl RawPool {
     ) -> usize {
         let dense = self.dense.next(page_of(range.start));
         let stop = dense.map_or(range.end, |page| page_start(page).clamp(range.start, range.end));
-        let (mut len, size) = (0, self.shape.layout.size());
-        while range.start < stop && len < indexes.len() {
-            let Some(page) =
-                self.next_page(page_of(range.start)).filter(|&page| page_start(page) < stop)
+        let (mut len, size, mut start) = (0, self.shape.layout.size(), range.start);
+        while start < stop && len < indexes.len() {
+            let region = page_of(start) / REGION;
+            let Some(sparse) = self.regions.get(region).filter(|sparse| !sparse.indexes.is_empty())
             else {
-                range.start = stop;
-                break;
+                let next = self.next_page((region + 1) * REGION);
+                start = next.map_or(stop, |page| page_start(page / REGION * REGION).min(stop));
+                continue;
             };
-            let sparse = &self.regions[page / REGION];
-            let region =
-                page_start(page / REGION * REGION)..page_start((page / REGION + 1) * REGION);
-            let first = if range.start <= region.start { 0 } else { sparse.slot(range.start) };
-            let last = if stop >= region.end { sparse.indexes.len() } else { sparse.slot(stop) };
+            let end = page_start((region + 1) * REGION);
+            let first = if start == page_start(region * REGION) { 0 } else { sparse.slot(start) };
+            let last = if stop >= end { sparse.indexes.len() } else { sparse.slot(stop) };
             let count = (last - first).min(indexes.len() - len);
             let mut address = sparse.values.slot(first);
             let out = indexes[len..][..count].iter_mut().zip(&mut values[len..][..count]);
@@ -88,27 +97,13 @@ impl RawPool {
                 address = address.wrapping_add(size);
             }
             len += count;
-            range.start = match first + count < last {
-                true => sparse.indexes[first + count].get(),
-                false => region.end.min(stop),
+            start = if first + count < last {
+                sparse.indexes[first + count].get()
+            } else {
+                end.min(stop)
             };
         }
+        range.start = start;
         len
-    }
-
-    /// Writes the address of each index's value, or null. The values are prefetched, so that their
-    /// cache misses overlap. `size` is that of a value.
-    #[inline(always)]
-    pub fn locate(&self, indexes: &[u32], values: &mut [*mut u8], size: usize) {
-        let pages = &self.pages[..];
-        for (&index, value) in indexes.iter().zip(values) {
-            *value = match pages.get(page_of(index)) {
-                Some(page) if !page.full.is_null() => {
-                    page.full.wrapping_add((index % PAGE) as usize * size)
-                }
-                _ => self.get_sized(index, size).unwrap_or(ptr::null_mut()),
-            };
-            prefetch(*value);
-        }
     }
 }

@@ -24,6 +24,23 @@ impl Column {
         }
     }
 
+    /// Writes the indexes of those `eids` that are in the column, and returns their number. `out`
+    /// is as long as `eids`, or longer.
+    #[inline(always)]
+    pub fn places_of(&self, eids: &[u64], out: &mut [u32]) -> usize {
+        let mut len = 0;
+        for &eid in eids {
+            // Whether a member is left is unpredictable, so its rank is written either way.
+            let (index, is_held) = match self.directory.direct_word(eid) {
+                Some(word) => (word.rank(eid), word.mask >> (eid % 64) & 1 != 0),
+                None => self.search(eid).map_or((0, false), |index| (index, true)),
+            };
+            out[len] = index;
+            len += usize::from(is_held);
+        }
+        len
+    }
+
     #[cold]
     #[inline(never)]
     fn search(&self, eid: u64) -> Option<u32> {
@@ -60,12 +77,6 @@ impl Column {
     /// of them may be dead or parked.
     #[inline(always)]
     pub fn for_each_word(&self, first: u64, count: u64, mut visit: impl FnMut(usize, u64)) {
-        if count == 1 {
-            if let Some(index) = self.place_of(first) {
-                visit(index as usize / 64, 1 << (index % 64));
-            }
-            return;
-        }
         let (mut eid, end) = (first, first.saturating_add(count));
         while eid < end {
             // Neighbouring words usually have neighbouring indexes, which are visited together.

@@ -115,7 +115,7 @@ impl<Q: Term> Query<'_, Q> {
     #[inline(always)]
     fn by_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>, wanted: bool) -> Self {
         let mut members = self.world.spares.lend();
-        self.world.select(groups, self.world.column.space().live(), &mut members);
+        self.world.select(groups, &mut members);
         self.filter.groups.push((members, wanted));
         self.filter.is_active = true;
         self

@@ -18,7 +18,7 @@ pub struct Iter<'q, 'w, Q: Term> {
     state: Q::State<'w>,
     stretch: Stretch<Q::Cursor>,
     /// Boxed, so that `stretch` can stay in registers.
-    supply: Box<Supply<'q, Q>>,
+    supply: Box<Supply<'q>>,
 }
 
 /// The matches at hand. At most one of `run`, `bits` and `points` is not empty.
@@ -35,10 +35,9 @@ struct Stretch<Cursor> {
     points: Range<usize>,
 }
 
-struct Supply<'q, Q: Term> {
+struct Supply<'q> {
     join: Join<'q>,
     walk: Walk,
-    batch: Q::Batch,
     /// The words of the walk's mask that are still to come.
     words: Range<usize>,
     /// What is still to come of a tracked run.
@@ -52,7 +51,7 @@ impl<Cursor> Stretch<Cursor> {
     }
 }
 
-impl<Q: Term> Supply<'_, Q> {
+impl Supply<'_> {
     /// The next word of a masked piece, and its distance from the start of the page.
     #[inline(always)]
     fn next_word(&mut self) -> Option<(u64, usize)> {
@@ -61,10 +60,14 @@ impl<Q: Term> Supply<'_, Q> {
 
     /// The next stretch of the current piece.
     #[inline(always)]
-    fn rest_of_piece(&mut self, state: Q::State<'_>) -> Option<Stretch<Q::Cursor>> {
+    fn rest_of_piece<Q: Term>(&mut self, state: Q::State<'_>) -> Option<Stretch<Q::Cursor>> {
         if let Some((bits, shift)) = self.next_word() {
             let start = page_start(self.walk.page);
-            return Some(Stretch { bits, shift, ..Stretch::at(Q::cursor(state, start, true), start) });
+            return Some(Stretch {
+                bits,
+                shift,
+                ..Stretch::at(Q::cursor(state, start, true), start)
+            });
         }
         let (start, len) = (self.tracked.start, self.tracked.len().min(64) as u32);
         self.tracked.start += len;
@@ -73,9 +76,9 @@ impl<Q: Term> Supply<'_, Q> {
     }
 
     #[inline(never)]
-    fn next(&mut self, state: Q::State<'_>) -> Option<Stretch<Q::Cursor>> {
+    fn next<Q: Term>(&mut self, state: Q::State<'_>) -> Option<Stretch<Q::Cursor>> {
         loop {
-            if let Some(stretch) = self.rest_of_piece(state) {
+            if let Some(stretch) = self.rest_of_piece::<Q>(state) {
                 return Some(stretch);
             }
             match self.join.next_piece(&mut self.walk)? {
@@ -86,7 +89,7 @@ impl<Q: Term> Supply<'_, Q> {
                 }
                 Piece::Masked => self.words = 0..WORDS,
                 Piece::Points(len) => {
-                    Q::locate(state, &self.walk, len, &mut self.batch);
+                    Q::warm(state, self.walk.worth_warming(len));
                     return Some(Stretch { points: 0..len, ..Stretch::at(Q::NO_CURSOR, 0) });
                 }
             }
@@ -99,8 +102,8 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// As for [`kernel::fold`], with a walk over `range`.
     #[inline(always)]
     pub(super) unsafe fn new(state: Q::State<'w>, join: Join<'q>, range: Range<u32>) -> Self {
-        let (walk, batch) = (Walk::new(range), Q::NO_BATCH);
-        let supply = Box::new(Supply { join, walk, batch, words: 0..0, tracked: 0..0 });
+        let walk = Walk::new(range);
+        let supply = Box::new(Supply { join, walk, words: 0..0, tracked: 0..0 });
         Iter { state, stretch: Stretch::at(Q::NO_CURSOR, 0), supply }
     }
 
@@ -121,7 +124,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
             return Some(unsafe { Q::fetch(self.state, cursor, start, at) });
         }
         for at in self.stretch.points.by_ref() {
-            if let Some(cursor) = Q::pick(&self.supply.batch, at) {
+            if let Some(cursor) = Q::pick(self.state, self.supply.walk.batch(), at) {
                 let index = self.supply.walk.indexes[at % BATCH];
                 // SAFETY: the join has tested all but the pools, and `pick` those.
                 return Some(unsafe { fetch_one::<Q>(self.state, cursor, index) });
@@ -145,7 +148,7 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
                 (self.stretch.bits, self.stretch.shift) = (bits, shift);
                 continue;
             }
-            self.stretch = self.supply.next(self.state)?;
+            self.stretch = self.supply.next::<Q>(self.state)?;
         }
     }
 
@@ -155,7 +158,7 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
             while let Some(item) = self.next_at_hand() {
                 sum = visit(sum, item);
             }
-            let Some(stretch) = self.supply.rest_of_piece(self.state) else { break };
+            let Some(stretch) = self.supply.rest_of_piece::<Q>(self.state) else { break };
             self.stretch = stretch;
         }
         let Supply { join, walk, .. } = &mut *self.supply;

@@ -11,8 +11,8 @@ use smallvec::SmallVec;
 
 use crate::store::Source;
 
-/// Indexes in a batch. More overlap more cache misses, and cost more to set up.
-pub(crate) const BATCH: usize = 64;
+/// Indexes in a batch. More of them need fewer calls, and cost more to set up.
+pub(crate) const BATCH: usize = 128;
 /// A page whose runs are this long on average is visited run by run. Shorter runs lose more to
 /// mispredicted ends than they gain from vector instructions.
 const LONG_RUN: u32 = 24;
@@ -30,7 +30,7 @@ pub(crate) struct Join<'a> {
 
 /// How far a traversal has come, and what it found last.
 #[derive(Debug)]
-pub struct Walk {
+pub(crate) struct Walk {
     range: Range<u32>,
     pub(super) page: usize,
     pub(super) mask: Mask,
@@ -38,8 +38,16 @@ pub struct Walk {
     rest: Rest,
     pub(super) indexes: [u32; BATCH],
     /// The pool, if any, whose addresses for `indexes` are in `values`.
+    known: *const RawPool,
+    values: [*mut u8; BATCH],
+}
+
+/// A view of the indexes that a walk found last.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    pub(super) indexes: &'a [u32; BATCH],
     pub(super) known: *const RawPool,
-    pub(super) values: [*mut u8; BATCH],
+    pub(super) values: &'a [*mut u8; BATCH],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -69,11 +77,23 @@ impl Walk {
         Walk { range, page: 0, mask, rest, indexes, known, values }
     }
 
+    #[inline(always)]
+    pub(super) fn batch(&self) -> Batch<'_> {
+        Batch { indexes: &self.indexes, known: self.known, values: &self.values }
+    }
+
+    /// The first `len` indexes if a tag chose them, or else none. A tag's members change from frame
+    /// to frame, so misses hide among hits, where the processor cannot overlap them by itself.
+    #[inline(always)]
+    pub(super) fn worth_warming(&self, len: usize) -> &[u32] {
+        if self.known.is_null() { &self.indexes[..len] } else { &[] }
+    }
+
     /// Keeps those of the first `len` indexes that pass, and returns their number.
     #[inline(always)]
     fn retain(&mut self, len: usize, passes: impl Fn(u32) -> bool) -> usize {
-        let mut kept = 0;
-        for at in 0..len.min(BATCH) {
+        let mut kept = self.indexes[..len].iter().position(|&index| !passes(index)).unwrap_or(len);
+        for at in kept + 1..len.min(BATCH) {
             let index = self.indexes[at];
             (self.indexes[kept % BATCH], self.values[kept % BATCH]) = (index, self.values[at]);
             kept += usize::from(passes(index));

@@ -24,7 +24,6 @@ pub(super) unsafe fn fold<'q, 'w: 'q, Q: Term, A>(
         init,
         #[inline(always)]
         move |mut visit, mut sum| {
-            let mut batch = None;
             while let Some(piece) = join.next_piece(walk) {
                 match piece {
                     Piece::Run(run) => {
@@ -55,10 +54,10 @@ pub(super) unsafe fn fold<'q, 'w: 'q, Q: Term, A>(
                         }
                     }
                     Piece::Points(len) => {
-                        let batch = batch.get_or_insert_with(|| Q::NO_BATCH);
-                        Q::locate(state, walk, len, batch);
+                        Q::warm(state, walk.worth_warming(len));
+                        let batch = walk.batch();
                         for (at, &index) in walk.indexes[..len].iter().enumerate() {
-                            if let Some(cursor) = Q::pick(batch, at) {
+                            if let Some(cursor) = Q::pick(state, batch, at) {
                                 // SAFETY: the join has tested all but the pools, and `pick` those.
                                 let item = unsafe { fetch_one::<Q>(state, cursor, index) };
                                 sum = visit(sum, index, item);

@@ -7,6 +7,7 @@ use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 use smallvec::SmallVec;
 
+use super::groups::prune;
 use super::{Kept, World};
 use crate::panics::Panics;
 use crate::{Despawning, Error};
@@ -51,15 +52,13 @@ impl World {
         let groups: SmallVec<[u32; 16]> = groups.into_iter().map(|id| *id.borrow()).collect();
         let (before, mut panics) = (self.len(), Panics::default());
         let mut doomed = self.spares.lend();
-        self.select(&groups, self.column.space().live(), &mut doomed);
+        self.select(&groups, &mut doomed);
         kill(&mut self.column, &doomed);
         for id in groups {
             // Only unloaded members are left.
-            if let Some(mut group) = self.groups.take(id)
-                && self.column.space().parked_len() > 0
-            {
-                group.prune(&Kept(&self.column));
-                self.groups.put(id, group);
+            match self.column.space().parked_len() {
+                0 => drop(self.groups.take(id)),
+                _ => prune(&mut self.groups, id, &self.column),
             }
         }
         self.stores.bury(&doomed, &mut panics);

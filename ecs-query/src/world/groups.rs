@@ -5,11 +5,15 @@ use std::borrow::Borrow;
 use ecs_core::raw::{Bits, dispatch};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
-use ecs_group::{Group, Liveness};
+use ecs_group::{Group, Groups, Liveness};
 
 use super::World;
 use crate::component::vouch_for_tag;
 use crate::{Component, Error};
+
+/// Scattered members are decoded, found and marked so many at a time, in three short loops whose
+/// cache misses overlap.
+const SINGLES: usize = 32;
 
 /// Tells groups which members to keep: the live and the unloaded.
 pub(crate) struct Kept<'a>(pub(crate) &'a Column);
@@ -19,6 +23,76 @@ impl Liveness for Kept<'_> {
     fn count_live(&self, first: u64, count: u64) -> u64 {
         self.0.count_kept(first, count)
     }
+}
+
+#[cold]
+pub(super) fn prune(groups: &mut Groups, id: u32, column: &Column) {
+    if let Some(mut group) = groups.take(id) {
+        group.prune(&Kept(column));
+        groups.put(id, group);
+    }
+}
+
+/// Sets the indexes of a group's members, but for unloaded ones. Returns how many of the members
+/// are still in the column.
+#[inline(never)]
+fn mark_members(column: &Column, group: &Group, out: &mut Bits) -> usize {
+    dispatch(
+        out,
+        column,
+        #[inline(always)]
+        |out, column| {
+            let (mut singles, mut len, mut found) = ([0; SINGLES], 0, 0);
+            group.for_each_run(
+                #[inline(always)]
+                |first, count| {
+                    if count > 1 {
+                        found += mark_run(column, first, count, out);
+                        return;
+                    }
+                    singles[len % SINGLES] = first;
+                    len += 1;
+                    if len == SINGLES {
+                        found += mark_singles(column, &singles, out);
+                        len = 0;
+                    }
+                },
+            );
+            found + if len > 0 { mark_singles(column, &singles[..len], out) } else { 0 }
+        },
+    )
+}
+
+#[inline(always)]
+fn mark_run(column: &Column, first: u64, count: u64, out: &mut Bits) -> usize {
+    let mut found = 0;
+    column.for_each_word(
+        first,
+        count,
+        #[inline(always)]
+        |at, bits| {
+            out.insert_word(at, bits & !column.space().parked().word(at));
+            found += bits.count_ones() as usize;
+        },
+    );
+    found
+}
+
+#[inline(never)]
+fn mark_singles(column: &Column, eids: &[u64], out: &mut Bits) -> usize {
+    dispatch(
+        out,
+        column,
+        #[inline(always)]
+        |out, column| {
+            let (mut indexes, parked) = ([0; SINGLES], column.space().parked());
+            let found = column.places_of(eids, &mut indexes);
+            for &index in indexes[..found].iter().filter(|&&index| !parked.contains(index)) {
+                out.insert(index);
+            }
+            found
+        },
+    )
 }
 
 impl World {
@@ -37,68 +111,25 @@ impl World {
         self.add_members(groups, id);
     }
 
-    /// Sets the tag with this id on the members of `groups`, and lets them drop dead members.
+    /// Sets the tag with this id on the members of `groups`, and drops their dead members.
     #[inline]
     pub(super) fn add_members(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>, tag: usize) {
-        let (column, table) = (&self.column, &mut self.groups);
-        dispatch(
-            self.stores.open(tag).tag.get_mut(),
-            column,
-            #[inline(always)]
-            |tag, column| {
-                let space = column.space();
-                for group in groups {
-                    table.traverse(
-                        *group.borrow(),
-                        &Kept(column),
-                        #[inline(always)]
-                        |first, count| {
-                            let mut kept = 0;
-                            column.for_each_word(
-                                first,
-                                count,
-                                #[inline(always)]
-                                |at, bits| {
-                                    tag.insert_word(at, bits & space.live().word(at));
-                                    kept += (bits & space.kept_word(at)).count_ones();
-                                },
-                            );
-                            kept.into()
-                        },
-                    );
-                }
-            },
-        );
+        let tag = self.stores.open(tag).tag.get_mut();
+        for id in groups {
+            let Some(group) = self.groups.get(*id.borrow()) else { continue };
+            // Dropping a few would only break long runs into short ones.
+            if mark_members(&self.column, group, tag) * 3 <= group.len() * 2 {
+                prune(&mut self.groups, *id.borrow(), &self.column);
+            }
+        }
     }
 
-    /// Adds the members of `groups` that are `among` these indexes to `out`.
-    pub(crate) fn select(
-        &self,
-        groups: impl IntoIterator<Item: Borrow<u32>>,
-        among: &Bits,
-        out: &mut Bits,
-    ) {
-        dispatch(
-            out,
-            self,
-            #[inline(always)]
-            |out, world| {
-                for group in groups {
-                    let Some(group) = world.groups.get(*group.borrow()) else { continue };
-                    group.for_each_run(
-                        #[inline(always)]
-                        |first, count| {
-                            world.column.for_each_word(
-                                first,
-                                count,
-                                #[inline(always)]
-                                |at, bits| _ = out.insert_word(at, bits & among.word(at)),
-                            );
-                        },
-                    );
-                }
-            },
-        );
+    /// Adds the members of `groups` to `out`. Some may be dead, but none is unloaded.
+    #[inline]
+    pub(crate) fn select(&self, groups: impl IntoIterator<Item: Borrow<u32>>, out: &mut Bits) {
+        for group in groups.into_iter().filter_map(|id| self.groups.get(*id.borrow())) {
+            mark_members(&self.column, group, out);
+        }
     }
 
     /// Puts an entity in a group, and says whether it is new there. Costs a lookup, a binary

@@ -12,7 +12,7 @@ use ecs_eid::raw::Column;
 
 use super::Term;
 use crate::component::is_tag;
-use crate::query::join::{BATCH, Walk};
+use crate::query::join::{BATCH, Batch};
 use crate::sealed::Sealed;
 use crate::store::{Source, Store};
 use crate::{Component, Error, World};
@@ -27,9 +27,7 @@ impl Term for Eid {
     type State<'w> = &'w Column;
     type Guard<'w> = ();
     type Cursor = ();
-    type Batch = ();
     const NO_CURSOR: () = ();
-    const NO_BATCH: () = ();
 
     #[inline(always)]
     fn open(world: &World) -> Result<(&Column, ()), Error> {
@@ -64,9 +62,7 @@ macro_rules! reach_values {
     (writes: $writes:literal) => {
         type State<'w> = Data<'w>;
         type Cursor = *mut T;
-        type Batch = [*mut u8; BATCH];
         const NO_CURSOR: *mut T = ptr::dangling_mut();
-        const NO_BATCH: Self::Batch = [ptr::null_mut(); BATCH];
 
         #[inline(always)]
         fn types(visit: &mut impl FnMut(TypeId, &'static str, bool)) {
@@ -85,7 +81,11 @@ macro_rules! reach_values {
 
         #[inline(always)]
         fn cursor(data: Data<'_>, start: u32, masked: bool) -> *mut T {
-            if is_tag::<T>() { Self::NO_CURSOR } else { data.store.pool.origin(start, masked).cast() }
+            if is_tag::<T>() {
+                Self::NO_CURSOR
+            } else {
+                data.store.pool.origin(start, masked).cast()
+            }
         }
 
         #[inline(always)]
@@ -94,11 +94,9 @@ macro_rules! reach_values {
         }
 
         #[inline(always)]
-        fn locate(data: Data<'_>, walk: &Walk, len: usize, batch: &mut Self::Batch) {
-            if ptr::eq(walk.known, &data.store.pool) {
-                *batch = walk.values;
-            } else if !is_tag::<T>() {
-                data.store.pool.locate(&walk.indexes[..len], batch, size_of::<T>());
+        fn warm(data: Data<'_>, indexes: &[u32]) {
+            if !is_tag::<T>() {
+                data.store.pool.warm(indexes, size_of::<T>());
             }
         }
 
@@ -110,9 +108,14 @@ macro_rules! reach_values {
         }
 
         #[inline(always)]
-        fn pick(batch: &Self::Batch, at: usize) -> Option<*mut T> {
-            let value = if is_tag::<T>() { Self::NO_CURSOR } else { batch[at % BATCH].cast() };
-            (!value.is_null()).then_some(value)
+        fn pick(data: Data<'_>, batch: Batch<'_>, at: usize) -> Option<*mut T> {
+            match is_tag::<T>() {
+                true => Some(Self::NO_CURSOR),
+                false if ptr::eq(batch.known, &data.store.pool) => {
+                    Some(batch.values[at % BATCH].cast())
+                }
+                false => data.store.get(batch.indexes[at % BATCH]),
+            }
         }
     };
 }

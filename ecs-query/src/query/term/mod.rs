@@ -10,7 +10,7 @@ use std::any::TypeId;
 pub use data::Mut;
 pub use tags::{Flag, Has};
 
-use super::join::Walk;
+use super::join::Batch;
 use crate::sealed::Sealed;
 use crate::store::Source;
 use crate::{Error, World};
@@ -45,13 +45,8 @@ pub trait Term: Sealed {
     /// Where the values are, from some index on.
     #[doc(hidden)]
     type Cursor: Copy;
-    /// Where the values of a batch of indexes are.
-    #[doc(hidden)]
-    type Batch;
     #[doc(hidden)]
     const NO_CURSOR: Self::Cursor;
-    #[doc(hidden)]
-    const NO_BATCH: Self::Batch;
 
     /// Visits each type that it borrows, with `true` if for writing.
     #[doc(hidden)]
@@ -87,17 +82,17 @@ pub trait Term: Sealed {
         true
     }
 
-    /// Fills `batch` for the first `len` indexes of `walk`.
+    /// A cursor for the index at position `at` of the walk's batch, unless a pool lacks it.
     #[doc(hidden)]
     #[inline(always)]
-    fn locate(_state: Self::State<'_>, _walk: &Walk, _len: usize, _batch: &mut Self::Batch) {}
-
-    /// A cursor for one index of a batch, unless a pool lacks it.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn pick(_batch: &Self::Batch, _at: usize) -> Option<Self::Cursor> {
+    fn pick(_state: Self::State<'_>, _batch: Batch<'_>, _at: usize) -> Option<Self::Cursor> {
         Some(Self::NO_CURSOR)
     }
+
+    /// Asks for the values at these indexes, so that their cache misses overlap.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn warm(_state: Self::State<'_>, _indexes: &[u32]) {}
 
     /// Asks for the memory a little past `at` in a spread page. Hardware does not prefetch well
     /// along irregular steps.

@@ -16,9 +16,7 @@ impl<Q: Term> Term for Option<Q> {
     type Guard<'w> = Q::Guard<'w>;
     /// Without a cursor, each index is looked up.
     type Cursor = Option<Q::Cursor>;
-    type Batch = ();
     const NO_CURSOR: Self::Cursor = None;
-    const NO_BATCH: () = ();
 
     #[inline(always)]
     fn types(visit: &mut impl FnMut(TypeId, &'static str, bool)) {

@@ -25,9 +25,7 @@ impl<T: Component> Term for Has<T> {
     type State<'w> = &'w Store;
     type Guard<'w> = ();
     type Cursor = ();
-    type Batch = ();
     const NO_CURSOR: () = ();
-    const NO_BATCH: () = ();
 
     #[inline(always)]
     fn open(world: &World) -> Result<(&Store, ()), Error> {
@@ -101,9 +99,7 @@ impl<T: Component + Default> Term for Flag<'_, T> {
     type State<'w> = &'w Bits;
     type Guard<'w> = AtomicRefMut<'w, ()>;
     type Cursor = ();
-    type Batch = ();
     const NO_CURSOR: () = ();
-    const NO_BATCH: () = ();
 
     #[inline(always)]
     fn types(visit: &mut impl FnMut(TypeId, &'static str, bool)) {

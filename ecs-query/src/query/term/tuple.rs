@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use super::Term;
-use crate::query::join::Walk;
+use crate::query::join::Batch;
 use crate::store::Source;
 use crate::{Error, World};
 
@@ -15,9 +15,7 @@ macro_rules! tuple {
             type State<'w> = ($($name::State<'w>,)*);
             type Guard<'w> = ($($name::Guard<'w>,)*);
             type Cursor = ($($name::Cursor,)*);
-            type Batch = ($($name::Batch,)*);
             const NO_CURSOR: Self::Cursor = ($($name::NO_CURSOR,)*);
-            const NO_BATCH: Self::Batch = ($($name::NO_BATCH,)*);
 
             #[inline(always)]
             fn types(visit: &mut impl FnMut(TypeId, &'static str, bool)) {
@@ -51,13 +49,13 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            fn locate(state: Self::State<'_>, walk: &Walk, len: usize, batch: &mut Self::Batch) {
-                $($name::locate(state.$at, walk, len, &mut batch.$at);)*
+            fn pick(state: Self::State<'_>, batch: Batch<'_>, at: usize) -> Option<Self::Cursor> {
+                Some(($($name::pick(state.$at, batch, at)?,)*))
             }
 
             #[inline(always)]
-            fn pick(batch: &Self::Batch, at: usize) -> Option<Self::Cursor> {
-                Some(($($name::pick(&batch.$at, at)?,)*))
+            fn warm(state: Self::State<'_>, indexes: &[u32]) {
+                $($name::warm(state.$at, indexes);)*
             }
 
             #[inline(always)]
