@@ -59,6 +59,10 @@ impl Kind {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Despawning;
 
+/// All that an unloaded entity holds: the checksum of the file that it went to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Unloaded(pub(crate) u32);
+
 macro_rules! mark {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*

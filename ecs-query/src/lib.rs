@@ -6,9 +6,13 @@ mod sealed;
 mod bundle;
 mod commands;
 mod component;
+mod copy;
 mod error;
 mod panics;
 mod query;
+mod registry;
+#[cfg(feature = "serde")]
+mod save;
 mod scratch;
 mod store;
 mod type_map;
@@ -19,7 +23,11 @@ pub use ecs_eid::{Eid, EidRange};
 pub use bundle::{And, Bundle, EntityBuilder};
 pub use commands::{Applied, Commands, Pending, Skipped, Target};
 pub use component::{Added, Changed, Component, Despawning};
+pub use copy::EidMap;
 pub use error::Error;
 pub use query::{Flag, Has, Iter, Mut, Others, Query, RunEids, RunTerm, Term, TypeList};
+pub use registry::Registry;
+#[cfg(feature = "serde")]
+pub use save::SaveError;
 pub use store::{Ref, RefMut};
 pub use world::{Memory, World};

@@ -14,6 +14,10 @@ impl Panics {
         }
     }
 
+    pub(crate) fn has_any(&self) -> bool {
+        self.0.is_some()
+    }
+
     #[inline]
     pub(crate) fn resume(self) {
         if let Some(panic) = self.0 {

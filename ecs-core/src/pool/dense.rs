@@ -24,7 +24,6 @@ impl Dense {
     }
 
     /// The memory of an emptied block, if it is spread.
-    #[expect(clippy::boxed_local, reason = "blocks are always boxed")]
     pub(super) fn into_spread(self: Box<Dense>) -> Option<Values> {
         self.spread.then_some(self.values)
     }

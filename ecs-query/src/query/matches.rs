@@ -69,6 +69,10 @@ impl Join<'_> {
         firsts
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.first_indexes() == [None]
+    }
+
     pub(crate) fn count(&self) -> usize {
         let (mut walk, mut count) = (Walk::new(self.range()), 0);
         while let Some(piece) = self.next_exact(&mut walk) {

@@ -4,6 +4,8 @@ use ecs_core::raw::{Bits, Mask, Step, WORDS};
 
 use super::table::DESPAWNING;
 use super::{Store, Stores};
+#[cfg(feature = "serde")]
+use crate::component::Unloaded;
 use crate::panics::Panics;
 
 /// The pages that have a bit set, each with its bits.
@@ -60,6 +62,21 @@ impl Stores {
                 }
             }
         }
+    }
+
+    /// The file that a parked index went to.
+    #[cfg(feature = "serde")]
+    #[inline]
+    pub(crate) fn unloaded(&self, index: u32) -> Unloaded {
+        let file = self.get::<Unloaded>().get::<Unloaded>(index).expect("the index is parked");
+        // SAFETY: the slot holds an `Unloaded`, which is only written through `&mut self`.
+        unsafe { *file }
+    }
+
+    #[cfg(feature = "serde")]
+    pub(crate) fn forget_unloaded(&mut self, indexes: &Bits) {
+        let id = self.id::<Unloaded>();
+        pages(indexes).for_each(|(page, mask)| self.all[id].pool.discard(page, &mask));
     }
 
     /// Renumbers every store, and strikes the empty ones off the list.

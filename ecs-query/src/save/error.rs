@@ -1,0 +1,87 @@
+use std::io;
+use std::path::PathBuf;
+
+use ecs_eid::Eid;
+
+use crate::Error;
+
+/// Why saving, loading, unloading or reloading failed. The world is as it was.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SaveError {
+    /// The reader, writer or file system failed.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The world refused: a type is borrowed for writing.
+    #[error(transparent)]
+    World(#[from] Error),
+    /// The input has no bytes.
+    #[error("the file is empty")]
+    Empty,
+    /// The input does not begin as these files do.
+    #[error("the file is not a saved world: it lacks the magic number")]
+    NotASave,
+    /// A snapshot was given to `reload`, or unloaded groups to `load`.
+    #[error("the file holds {found}, not {expected}")]
+    WrongKind {
+        /// What the call reads.
+        expected: &'static str,
+        /// What the file holds.
+        found: &'static str,
+    },
+    /// The file has this format version, which is from a later release.
+    #[error("the file has format version {0}, which is newer than this library")]
+    NewerFormat(u32),
+    /// The input ends too soon.
+    #[error("the file is cut off")]
+    CutOff,
+    /// A checksum is wrong, or the contents break the format in the way named.
+    #[error("the file is damaged: {0}")]
+    Damaged(&'static str),
+    /// The world has values of the named Rust type, and the registry does not say how to save it.
+    #[error("`{0}` is not registered with `saved`, `tag` or `not_saved`")]
+    Unregistered(&'static str),
+    /// The file has a type of this name, and the registry neither knows nor skips it.
+    #[error("the file has the type {0:?}, which is neither registered nor skipped")]
+    UnknownType(String),
+    /// The file has a version of a type that the registry cannot read.
+    #[error(
+        "the file has version {found} of {name:?}, and there is no migration to version {current}"
+    )]
+    NoMigration {
+        /// The type's registered name.
+        name: String,
+        /// Its version in the file.
+        found: u32,
+        /// Its registered version.
+        current: u32,
+    },
+    /// A value could not be serialised, or its bytes do not fit the registered type.
+    #[error("a value of {name:?} cannot be converted: {reason}")]
+    Value {
+        /// The type's registered name.
+        name: String,
+        /// What went wrong.
+        reason: String,
+    },
+    /// The file has an entity that this world has not unloaded.
+    #[error(
+        "entity {0} is not unloaded here: the file was already reloaded, its entities were \
+         released, or it is from another world"
+    )]
+    NotUnloaded(Eid),
+    /// The file has an entity that this world unloaded into a different file.
+    #[error(
+        "entity {0} was unloaded into another file: this one is outdated or from another world"
+    )]
+    Outdated(Eid),
+    /// Unloading to this path would replace a file whose entities are still unloaded.
+    #[error("{} holds entities that are still unloaded: reload or release them first", .0.display())]
+    StillNeeded(PathBuf),
+}
+
+impl SaveError {
+    pub(super) fn value(name: &str, reason: impl ToString) -> SaveError {
+        SaveError::Value { name: name.to_owned(), reason: reason.to_string() }
+    }
+}

@@ -1,0 +1,198 @@
+//! The header, and the checksummed records after it.
+
+use std::io::{ErrorKind, Read, Write};
+
+use crc32fast::Hasher;
+use postcard::ser_flavors::Flavor;
+use serde::{Deserialize, Serialize};
+
+use super::SaveError;
+
+const MAGIC: [u8; 8] = *b"ECSWORLD";
+const VERSION: u32 = 1;
+
+/// What a file holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Contents {
+    Snapshot = 1,
+    Unloaded = 2,
+}
+
+fn describe(contents: u32) -> &'static str {
+    match contents {
+        1 => "a whole world",
+        2 => "unloaded groups",
+        _ => "something unknown",
+    }
+}
+
+/// The first byte of each kind of record.
+pub(super) mod record {
+    pub(in crate::save) const END: u8 = 0;
+    pub(in crate::save) const ENTITIES: u8 = 1;
+    pub(in crate::save) const UNLOADED: u8 = 2;
+    pub(in crate::save) const TYPE: u8 = 3;
+    pub(in crate::save) const VALUES: u8 = 4;
+    pub(in crate::save) const CHANGES: u8 = 5;
+    pub(in crate::save) const GROUP: u8 = 6;
+    pub(in crate::save) const RESOURCE: u8 = 7;
+}
+
+struct Append<'a>(&'a mut Vec<u8>);
+
+impl Flavor for Append<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}
+
+/// Appends `value` as postcard.
+#[inline(always)]
+pub(super) fn try_put(bytes: &mut Vec<u8>, value: &impl Serialize) -> postcard::Result<()> {
+    value.serialize(&mut postcard::Serializer { output: Append(bytes) })
+}
+
+/// Appends numbers and strings, which cannot fail.
+#[inline]
+pub(super) fn put(bytes: &mut Vec<u8>, fields: impl Serialize) {
+    try_put(bytes, &fields).expect("plain fields");
+}
+
+/// Reads fields from the front of `bytes`.
+#[inline]
+pub(super) fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Result<T, SaveError> {
+    let malformed = |_| SaveError::Damaged("a record is malformed");
+    let (fields, rest) = postcard::take_from_bytes(bytes).map_err(malformed)?;
+    *bytes = rest;
+    Ok(fields)
+}
+
+pub(super) struct Writer<'a> {
+    out: &'a mut dyn Write,
+    /// Over all that was written, but for the checksums themselves.
+    checksum: Hasher,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn new(out: &'a mut dyn Write, contents: Contents) -> Result<Self, SaveError> {
+        let mut writer = Writer { out, checksum: Hasher::new() };
+        writer.write(&[&MAGIC, &VERSION.to_le_bytes(), &(contents as u32).to_le_bytes()])?;
+        Ok(writer)
+    }
+
+    fn write(&mut self, parts: &[&[u8]]) -> Result<u32, SaveError> {
+        for part in parts {
+            self.checksum.update(part);
+            self.out.write_all(part)?;
+        }
+        let checksum = self.checksum.clone().finalize();
+        self.out.write_all(&checksum.to_le_bytes())?;
+        Ok(checksum)
+    }
+
+    /// Writes a record of `fields` and then `rest`, and returns its checksum.
+    pub(super) fn record(
+        &mut self,
+        kind: u8,
+        fields: impl Serialize,
+        rest: &[u8],
+    ) -> Result<u32, SaveError> {
+        let mut head = vec![kind, 0, 0, 0, 0];
+        put(&mut head, fields);
+        let too_long = |_| std::io::Error::new(ErrorKind::FileTooLarge, "a record exceeds 4 GiB");
+        let len = u32::try_from(head.len() - 5 + rest.len()).map_err(too_long)?;
+        head[1..5].copy_from_slice(&len.to_le_bytes());
+        self.write(&[&head, rest])
+    }
+
+    /// Ends and flushes the file, and returns its checksum.
+    pub(super) fn finish(mut self) -> Result<u32, SaveError> {
+        let checksum = self.record(record::END, (), &[])?;
+        self.out.flush()?;
+        Ok(checksum)
+    }
+}
+
+/// Holds one record at a time, and never reads past it.
+pub(super) struct Reader<'a> {
+    input: &'a mut dyn Read,
+    checksum: Hasher,
+    pub(super) kind: u8,
+    pub(super) payload: Vec<u8>,
+}
+
+impl<'a> Reader<'a> {
+    /// Checks the header, and reads the first record.
+    pub(super) fn new(input: &'a mut dyn Read, contents: Contents) -> Result<Self, SaveError> {
+        let mut header = Vec::new();
+        input.take(16).read_to_end(&mut header)?;
+        if header.is_empty() {
+            return Err(SaveError::Empty);
+        }
+        if header.iter().zip(MAGIC).any(|(&byte, magic)| byte != magic) {
+            return Err(SaveError::NotASave);
+        }
+        let [_, _, version, found] = *header.as_chunks().0 else { return Err(SaveError::CutOff) };
+        let (version, found) = (u32::from_le_bytes(version), u32::from_le_bytes(found));
+        let mut reader = Reader { input, checksum: Hasher::new(), kind: 0, payload: Vec::new() };
+        reader.checksum.update(&header);
+        reader.verify()?;
+        match version {
+            0 => return Err(SaveError::Damaged("its format version is 0")),
+            VERSION => {}
+            newer => return Err(SaveError::NewerFormat(newer)),
+        }
+        if found != contents as u32 {
+            let (expected, found) = (describe(contents as u32), describe(found));
+            return Err(SaveError::WrongKind { expected, found });
+        }
+        reader.advance()?;
+        Ok(reader)
+    }
+
+    fn bytes<const N: usize>(&mut self) -> Result<[u8; N], SaveError> {
+        let mut bytes = [0; N];
+        match self.input.read_exact(&mut bytes) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(SaveError::CutOff),
+            outcome => Ok(outcome.map(|()| bytes)?),
+        }
+    }
+
+    fn verify(&mut self) -> Result<(), SaveError> {
+        let is_right = u32::from_le_bytes(self.bytes()?) == self.checksum();
+        is_right.then_some(()).ok_or(SaveError::Damaged("a checksum is wrong"))
+    }
+
+    /// The checksum of the record at hand, which covers all before it too.
+    pub(super) fn checksum(&self) -> u32 {
+        self.checksum.clone().finalize()
+    }
+
+    /// Reads the next record. Memory grows with the bytes that arrive, not with those claimed.
+    pub(super) fn advance(&mut self) -> Result<(), SaveError> {
+        let head @ [kind, len @ ..] = self.bytes::<5>()?;
+        let len = u64::from(u32::from_le_bytes(len));
+        self.payload.clear();
+        if (self.input.take(len).read_to_end(&mut self.payload)? as u64) < len {
+            return Err(SaveError::CutOff);
+        }
+        self.checksum.update(&head);
+        self.checksum.update(&self.payload);
+        self.kind = kind;
+        self.verify()
+    }
+}

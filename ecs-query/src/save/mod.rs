@@ -1,0 +1,15 @@
+//! Saved worlds and unloaded groups. `docs/formats.md` specifies the bytes.
+
+mod error;
+mod format;
+mod frame;
+#[cfg(not(target_family = "wasm"))]
+mod path;
+mod read;
+mod set;
+mod snapshot;
+mod stream;
+mod write;
+
+pub use error::SaveError;
+pub(crate) use format::{Format, Names};

@@ -1,0 +1,71 @@
+//! Saving and loading a whole world.
+
+use std::io::{Read, Write};
+
+use super::SaveError;
+use super::frame::{Contents, Writer, record};
+use super::read::read;
+use super::write::{Saver, encode_resources};
+use crate::{Registry, World};
+
+/// # Snapshots
+///
+/// These need the `serde` feature. Readers and writers get many small calls, so buffer a file.
+impl World {
+    /// Writes the whole world: eids and their counter, components, tags, tracked changes, groups,
+    /// resources, and which entities are unloaded. O(world).
+    ///
+    /// Equal worlds give equal bytes, as long as equal values serialise equally. A `HashMap` does
+    /// not.
+    ///
+    /// ```
+    /// use ecs_query::{Registry, World};
+    ///
+    /// let mut registry = Registry::new();
+    /// registry.saved::<String>("name", 1);
+    ///
+    /// let mut world = World::new();
+    /// let eid = world.spawn((String::from("oak"),));
+    /// let mut bytes = Vec::new();
+    /// world.save(&mut bytes, &registry)?;
+    ///
+    /// let loaded = World::load(&bytes[..], &registry)?;
+    /// assert_eq!(*loaded.get::<String>(eid).unwrap(), "oak");
+    /// # Ok::<(), ecs_query::SaveError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`SaveError::Unregistered`] or [`SaveError::World`], before anything is written.
+    /// [`SaveError::Value`] or [`SaveError::Io`], after which the output is cut off.
+    pub fn save(&self, mut writer: impl Write, registry: &Registry) -> Result<(), SaveError> {
+        self.save_to(&mut writer, registry)
+    }
+
+    fn save_to(&self, writer: &mut dyn Write, registry: &Registry) -> Result<(), SaveError> {
+        let (space, mut kept) = (self.column.space(), self.spares.lend());
+        let words = space.live().words().chain(space.parked().words());
+        words.for_each(|(at, bits)| _ = kept.insert_word(at, bits));
+        let saver = Saver::new(self, &kept, registry)?;
+        let resources = encode_resources(self, registry)?;
+
+        let mut out = Writer::new(writer, Contents::Snapshot)?;
+        saver.entities(self.column.next().get(), &mut out)?;
+        saver.unloaded(&mut out)?;
+        saver.components(true, &mut out)?;
+        saver.groups(&mut out)?;
+        for (name, version, bytes) in resources {
+            out.record(record::RESOURCE, (name, version), &bytes)?;
+        }
+        out.finish().map(drop)
+    }
+
+    /// Reads a world that [`save`](Self::save) wrote, and no byte past it. The same calls then give
+    /// the same results as in the saved world. Time and memory follow the bytes that are read.
+    ///
+    /// # Errors
+    /// If the input is not a whole and undamaged snapshot, or has a type or version that the
+    /// registry cannot read. The [`SaveError`] says which.
+    pub fn load(mut reader: impl Read, registry: &Registry) -> Result<World, SaveError> {
+        Ok(read(&mut reader, Contents::Snapshot, registry)?.0)
+    }
+}
