@@ -9,8 +9,7 @@ use crate::runner::{Entry, Mismatch, Row, compare, take_turns};
 use crate::studies::{self, Study};
 use crate::{engines, heap, report};
 
-/// The largest size that leaves room for ageing and churn below the limit of 24 bits.
-const MAX_SIZE: usize = 15_000_000;
+const MAX_SIZE: usize = 16_740_000;
 
 /// Measures entity-component libraries. Exits with 1 on a wrong checksum, 2 on bad arguments.
 #[derive(Parser)]
@@ -22,7 +21,7 @@ struct Options {
     /// Engines; `hecs` also matches `hecs/index`
     #[arg(short, long, value_delimiter = ',')]
     engine: Vec<String>,
-    /// Live entities, in place of the standard sizes: 10K to 15M
+    /// Live entities, in place of the standard sizes, such as 100K or 1M
     #[arg(short = 'n', long, value_parser = |text: &str| count(text, MIN_SIZE, MAX_SIZE))]
     size: Option<usize>,
     /// Timed repeats
@@ -61,9 +60,14 @@ impl Job {
 
     /// Whether it takes minutes and gigabytes, and so runs only when it is named.
     fn is_on_request(self) -> bool {
+        matches!(self, Job::Workload(Workload::FrameBySize))
+    }
+
+    /// The largest size that leaves room below the limit of 24 bits. Ageing needs a ninth more.
+    fn max_size(self) -> usize {
         match self {
-            Job::Workload(workload) => workload == Workload::FrameBySize,
-            Job::Study(study) => study.is_on_request,
+            Job::Workload(workload) if !workload.is_aged() => MAX_SIZE,
+            _ => 15_000_000,
         }
     }
 
@@ -91,7 +95,6 @@ impl Job {
             Job::Study(study) => {
                 let rows = study.rows.iter().filter(|row| chosen.contains(&row.0));
                 let trials = rows.map(|&(name, start)| (name, start(size))).collect();
-                let repeats = repeats.min(study.most_repeats);
                 take_turns(study.name, size, repeats, || (study.expected)(size), trials)
             }
         }
@@ -121,6 +124,9 @@ fn select(options: &Options) -> Result<(Vec<Job>, Vec<&'static str>), String> {
     let names = choose(&jobs.iter().map(|job| job.name()).collect::<Vec<_>>(), &options.workload)?;
     let is_asked = options.list || !options.workload.is_empty();
     jobs.retain(|job| names.contains(&job.name()) && (is_asked || !job.is_on_request()));
+    if let Some(job) = jobs.iter().find(|job| options.size > Some(job.max_size())) {
+        return Err(format!("{} takes a size of at most {}", job.name(), job.max_size()));
+    }
     Ok((jobs, choose(&engines, &options.engine)?))
 }
 
@@ -183,7 +189,7 @@ mod tests {
 
     #[test]
     fn every_study_agrees_with_its_model() {
-        for study in studies::ALL.iter().filter(|study| !study.is_on_request) {
+        for study in studies::ALL {
             let job = Job::Study(study);
             let rows = job.run(&job.engines(&[]), MIN_SIZE, 1).unwrap();
             assert_eq!(rows.len(), study.rows.len());

@@ -5,7 +5,7 @@
 
 macro_rules! components {
     ($($item:item)*) => {$(
-        #[derive(Clone, Copy, Debug, Default, PartialEq)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(feature = "flecs", derive(flecs_ecs::macros::Component))]
         #[repr(C)]
         $item

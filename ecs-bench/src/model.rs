@@ -46,7 +46,8 @@ impl Engine for Model {
     }
 
     fn new(setup: Setup) -> Self {
-        Model { records: Vec::new(), members: vec![Vec::new(); setup.cells as usize] }
+        // One more group is for entities that are never selected.
+        Model { records: Vec::new(), members: vec![Vec::new(); setup.cells as usize + 1] }
     }
 
     fn spawn(&mut self, bodies: Bodies, out: &mut Vec<usize>) {

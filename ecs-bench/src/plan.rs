@@ -124,6 +124,7 @@ impl Workload {
 
 /// A rectangle of cells. Cell ids count along rows: `y * side + x`.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "peers"), allow(dead_code, reason = "only peers scan"))]
 pub(crate) struct Area {
     cells: Vec<u32>,
     first: u32,
@@ -133,7 +134,7 @@ pub(crate) struct Area {
 }
 
 impl Area {
-    fn square(x: u32, y: u32, width: u32, side: u32) -> Area {
+    pub(crate) fn square(x: u32, y: u32, width: u32, side: u32) -> Area {
         assert!(x + width <= side && y + width <= side);
         let first = y * side + x;
         let cells = (0..width * width).map(|i| first + i / width * side + i % width).collect();
@@ -148,6 +149,7 @@ impl Area {
 
     /// A membership test for scans; most cells cost it one comparison.
     #[inline]
+    #[cfg_attr(not(feature = "peers"), allow(dead_code, reason = "only peers scan"))]
     pub(crate) fn test(&self) -> impl Fn(u32) -> bool + Copy + use<> {
         let Area { first, span, width, side, .. } = *self;
         move |cell| {
@@ -290,6 +292,13 @@ impl Plan {
         }
         plan.holders.sort_unstable();
         plan
+    }
+
+    /// How many entities each cell has once the world is built.
+    pub(crate) fn populations(&self) -> Vec<usize> {
+        let mut counts = vec![0; (self.side * self.side) as usize];
+        self.pool.iter().for_each(|&place| counts[self.cells[place as usize] as usize] += 1);
+        counts
     }
 
     fn take_from_pool(&mut self, purpose: &str, count: usize) -> Vec<u32> {

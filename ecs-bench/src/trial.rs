@@ -96,7 +96,7 @@ fn empty<E: Engine>(plan: &Plan) -> E {
     E::new(Setup { workload: plan.workload, cells: plan.side * plan.side })
 }
 
-fn build<E: Engine>(plan: &Plan) -> (E, Vec<E::Handle>) {
+pub(crate) fn build<E: Engine>(plan: &Plan) -> (E, Vec<E::Handle>) {
     let mut engine = empty::<E>(plan);
     let bodies = plan.columns.bodies();
     let mut handles = Vec::with_capacity(bodies.len());
@@ -229,7 +229,7 @@ fn add_then_remove<E: Engine>(plan: &Plan) -> Trial<'_> {
     })
 }
 
-pub(crate) fn frames(times: &[f64], checksum: u64) -> Sample {
+fn frames(times: &[f64], checksum: u64) -> Sample {
     let mean = times.iter().sum::<f64>() / times.len() as f64;
     let worst = times.iter().copied().fold(0.0, f64::max);
     Sample { figures: vec![("ns/frame", mean), ("ns/worst frame", worst)], checksum }

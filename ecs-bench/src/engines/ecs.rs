@@ -13,8 +13,8 @@ pub(crate) fn entries() -> [Entry; 4] {
 #[derive(Default)]
 struct Visible;
 
-struct Ecs<const WAY: u8> {
-    world: World,
+pub(crate) struct Ecs<const WAY: u8> {
+    pub(crate) world: World,
     pool: Option<rayon::ThreadPool>,
 }
 

@@ -62,7 +62,7 @@ impl Engine for Floor {
     }
 
     fn end_frame(&mut self) {
-        if self.setup.workload == Spawn {
+        if matches!(self.setup.workload, Spawn | FrameBySize) {
             self.index_cells();
         }
     }

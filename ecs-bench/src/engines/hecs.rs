@@ -18,7 +18,7 @@ pub(crate) fn entries() -> [Entry; 5] {
 }
 
 pub(crate) struct Hecs<const WAY: u8> {
-    world: World,
+    pub(crate) world: World,
     index: CellIndex<Entity>,
     visible: PreparedQuery<(&'static Position, &'static Mesh)>,
     lights: PreparedQuery<(&'static Position, &'static Light)>,

@@ -4,12 +4,12 @@
 
 #[cfg(feature = "bevy")]
 mod bevy;
-mod ecs;
+pub(crate) mod ecs;
 #[cfg(feature = "flecs")]
 mod flecs;
 mod floor;
 #[cfg(feature = "hecs")]
-mod hecs;
+pub(crate) mod hecs;
 #[cfg(feature = "shipyard")]
 mod shipyard;
 

@@ -1,5 +1,14 @@
 //! Measurements that each have their own world and their own rows.
 
+mod changes;
+mod group_designs;
+mod group_moves;
+mod linked;
+mod long_run;
+mod many_groups;
+mod saving;
+mod schema;
+
 use crate::runner::Expected;
 use crate::trial::Trial;
 
@@ -12,8 +21,30 @@ pub(crate) struct Study {
     pub(crate) rows: &'static [(&'static str, Start)],
     /// Works the checksums out without any library.
     pub(crate) expected: fn(usize) -> Expected<'static>,
-    pub(crate) most_repeats: usize,
-    pub(crate) is_on_request: bool,
 }
 
-pub(crate) static ALL: &[Study] = &[];
+pub(crate) static ALL: &[Study] = &[
+    schema::STUDY,
+    long_run::STUDY,
+    many_groups::STREAMED,
+    many_groups::SCATTERED,
+    group_designs::STREAMED,
+    group_designs::SCATTERED,
+    group_moves::STUDY,
+    changes::STUDY,
+    saving::SNAPSHOT,
+    saving::RESTORE,
+    saving::STREAM,
+];
+
+const K: usize = 1_000;
+const M: usize = 1_000_000;
+
+fn always(checksum: u64) -> Expected<'static> {
+    Box::new(move |_| checksum)
+}
+
+/// The checksums of a trial that runs on a model.
+fn checksums(mut trial: Trial<'static>) -> Expected<'static> {
+    Box::new(move |repeat| trial(repeat).checksum)
+}

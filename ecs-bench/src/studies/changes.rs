@@ -1,0 +1,73 @@
+//! A frame writes 100 positions, finds them by their change marks, and clears the marks.
+
+use ecs_query::{Changed, Eid, World};
+
+use super::{M, Study};
+use crate::data::{Position, digest_position};
+use crate::plan::Rng;
+use crate::trial::{Sample, Trial, chain, time};
+
+pub(super) const STUDY: Study = Study {
+    name: "changes",
+    sizes: &[M],
+    rows: &[
+        ("ecs", ours),
+        #[cfg(feature = "bevy")]
+        ("bevy", bevy),
+    ],
+    expected: |size| {
+        let sum = |writes: &[(usize, Position)]| writes.iter().map(|w| digest_position(&w.1)).sum();
+        super::checksums(trial(size, sum))
+    },
+};
+
+const FRAMES: usize = 200;
+const WRITES: usize = 100;
+
+fn trial(
+    size: usize,
+    mut frame: impl FnMut(&[(usize, Position)]) -> u64 + 'static,
+) -> Trial<'static> {
+    let mut places: Vec<usize> = (0..size).collect();
+    Box::new(move |repeat| {
+        let mut rng = Rng::new("changes", repeat);
+        let mut writes = Vec::new();
+        for _ in 0..FRAMES {
+            writes.extend(
+                rng.draw(&mut places, WRITES).iter().map(|&at| (at, Position(rng.floats(1.0)))),
+            );
+        }
+        let (ns, checksum) = time(|| writes.chunks(WRITES).fold(0, |sum, w| chain(sum, frame(w))));
+        Sample::of("ns/frame", ns / FRAMES as f64, checksum)
+    })
+}
+
+fn ours(size: usize) -> Trial<'static> {
+    let mut world = World::new();
+    let eids: Vec<Eid> = (0..size).map(|_| world.spawn((Position::default(),))).collect();
+    world.track::<Position>();
+    trial(size, move |writes| {
+        writes.iter().for_each(|&(at, value)| *world.get_mut(eids[at]).unwrap() = value);
+        let sum = world
+            .query::<&Position>()
+            .with::<Changed<Position>>()
+            .fold(0, |sum, p| sum + digest_position(p));
+        world.clear_changes::<Position>();
+        sum
+    })
+}
+
+#[cfg(feature = "bevy")]
+fn bevy(size: usize) -> Trial<'static> {
+    use bevy_ecs::prelude::{Changed, World};
+    let mut world = World::new();
+    let entities: Vec<_> = world.spawn_batch((0..size).map(|_| Position::default())).collect();
+    let mut changed = world.query_filtered::<&Position, Changed<Position>>();
+    world.clear_trackers();
+    trial(size, move |writes| {
+        writes.iter().for_each(|&(at, value)| *world.get_mut(entities[at]).unwrap() = value);
+        let sum = changed.iter(&world).map(digest_position).sum();
+        world.clear_trackers();
+        sum
+    })
+}

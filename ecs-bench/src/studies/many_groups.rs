@@ -1,0 +1,51 @@
+//! What a member costs when 9 groups are selected, and when about 1,000 are.
+
+use super::{M, Study, checksums};
+use crate::Engine;
+use crate::engines::ecs::Ecs;
+use crate::engines::{DIRECT, PLAIN};
+use crate::model::Model;
+use crate::plan::{Area, Plan, Workload};
+use crate::trial::{Sample, Trial, build, chain, time_read_only};
+
+pub(super) const STREAMED: Study = study::<false>("many_streamed");
+pub(super) const SCATTERED: Study = study::<true>("many_scattered");
+
+const fn study<const SCATTERED: bool>(name: &'static str) -> Study {
+    Study {
+        name,
+        sizes: &[M],
+        rows: &[
+            ("ecs", start::<Ecs<PLAIN>, SCATTERED>),
+            ("ecs/direct", start::<Ecs<DIRECT>, SCATTERED>),
+            #[cfg(feature = "hecs")]
+            (
+                "hecs/index",
+                start::<crate::engines::hecs::Hecs<{ crate::engines::INDEX }>, SCATTERED>,
+            ),
+        ],
+        expected: |size| checksums(start::<Model, SCATTERED>(size)),
+    }
+}
+
+fn start<E: Engine, const SCATTERED: bool>(size: usize) -> Trial<'static> {
+    let workload = if SCATTERED { Workload::SelectScattered } else { Workload::SelectStreamed };
+    let plan = Plan::new(workload, size);
+    let (mut engine, _) = build::<E>(&plan);
+    let width = plan.side.min(32);
+    let wide = (0..=(plan.side - width).min(7)).map(|x| Area::square(x, 0, width, plan.side));
+    let populations = plan.populations();
+    let routes = [("ns/member of 9", plan.path), ("ns/member of 1,024", wide.collect())];
+    Box::new(move |_| {
+        let mut sample = Sample { figures: Vec::new(), checksum: 0 };
+        for (unit, areas) in &routes {
+            let members: usize =
+                areas.iter().flat_map(Area::cells).map(|&c| populations[c as usize]).sum();
+            let lap = || areas.iter().fold(0, |sum, area| chain(sum, engine.select(area)));
+            let (ns, checksum) = time_read_only(lap);
+            sample.figures.push((unit, ns / members as f64));
+            sample.checksum = chain(sample.checksum, checksum);
+        }
+        sample
+    })
+}

@@ -1,0 +1,240 @@
+//! Snapshots, rollback and streaming of aged worlds, in memory and into buffers that are reused.
+
+use std::hint::black_box;
+
+use ecs_query::{Registry, World};
+
+use super::{K, M, Study, always};
+use crate::data::{Mesh, Position, Velocity, digest_body};
+use crate::engines::PLAIN;
+use crate::engines::ecs::Ecs;
+use crate::plan::{Plan, Workload};
+use crate::runner::Expected;
+use crate::trial::{Sample, Trial, build, time};
+
+pub(super) const SNAPSHOT: Study = Study {
+    name: "snapshot",
+    sizes: &[100 * K, M],
+    rows: &[
+        ("ecs", snapshot),
+        #[cfg(feature = "hecs")]
+        ("hecs", columns::snapshot),
+    ],
+    expected,
+};
+
+/// `floor` copies the three columns of values, and nothing else.
+pub(super) const RESTORE: Study = Study {
+    name: "restore",
+    sizes: &[100 * K, M],
+    rows: &[("floor", memcpy), ("ecs", restore)],
+    expected,
+};
+
+pub(super) const STREAM: Study =
+    Study { name: "stream", sizes: &[M, 10 * M], rows: &[("ecs", stream)], expected };
+
+const ROUNDS: usize = 8;
+
+fn expected(size: usize) -> Expected<'static> {
+    let plan = Plan::new(Workload::IterateAged, size);
+    let all = &plan.columns;
+    let digest = |at: usize| digest_body(&all.position[at], &all.velocity[at], &all.mesh[at]);
+    always(plan.pool.iter().map(|&at| digest(at as usize)).sum())
+}
+
+fn registry() -> Registry {
+    let mut registry = Registry::new();
+    registry
+        .saved::<Position>("position", 1)
+        .saved::<Velocity>("velocity", 1)
+        .saved::<Mesh>("mesh", 1);
+    registry.cloned::<Position>().cloned::<Velocity>().cloned::<Mesh>();
+    registry
+}
+
+fn world(plan: &Plan) -> World {
+    build::<Ecs<PLAIN>>(plan).0.world
+}
+
+fn sum(world: &World) -> u64 {
+    world
+        .query::<(&Position, &Velocity, &Mesh)>()
+        .fold(0, |sum, (p, v, m)| sum + digest_body(p, v, m))
+}
+
+fn snapshot_trial<W: 'static>(
+    size: usize,
+    save: impl Fn(&mut Vec<u8>) + 'static,
+    load: impl Fn(&[u8]) -> W + 'static,
+    sum: fn(&W) -> u64,
+) -> Trial<'static> {
+    let mut bytes = Vec::new();
+    Box::new(move |_| {
+        bytes.clear();
+        let (saving, ()) = time(|| save(&mut bytes));
+        crate::heap::release();
+        let (loading, loaded) = time(|| load(&bytes));
+        let totals = [
+            ("ns/entity saved", saving),
+            ("ns/entity loaded", loading),
+            ("bytes/entity", bytes.len() as f64),
+        ];
+        let figures = totals.map(|(unit, total)| (unit, total / size as f64)).to_vec();
+        Sample { figures, checksum: sum(&loaded) }
+    })
+}
+
+fn snapshot(size: usize) -> Trial<'static> {
+    let (world, [saver, loader]) =
+        (world(&Plan::new(Workload::IterateAged, size)), [registry(), registry()]);
+    let save = move |bytes: &mut Vec<u8>| world.save(bytes, &saver).unwrap();
+    snapshot_trial(size, save, move |bytes| World::load(bytes, &loader).unwrap(), sum)
+}
+
+fn restore(size: usize) -> Trial<'static> {
+    let (mut world, registry) = (world(&Plan::new(Workload::IterateAged, size)), registry());
+    let checkpoint = world.try_clone(&registry).unwrap();
+    Box::new(move |_| {
+        world.query::<&mut Mesh>().for_each(|mesh| mesh.0 = 0);
+        let (ns, ()) =
+            time(|| (0..ROUNDS).for_each(|_| world.restore(&checkpoint, &registry).unwrap()));
+        Sample::of("ns/restore", ns / ROUNDS as f64, sum(&world))
+    })
+}
+
+fn memcpy(size: usize) -> Trial<'static> {
+    let plan = Plan::new(Workload::IterateAged, size);
+    let rows: Vec<_> = plan.columns.bodies().rows().collect();
+    let checkpoint: (Vec<_>, Vec<_>, Vec<_>) =
+        plan.pool.iter().map(|&at| rows[at as usize]).collect();
+    let mut now = checkpoint.clone();
+    Box::new(move |_| {
+        now.2.fill(Mesh(0));
+        let copy = |_| {
+            let now = black_box(&mut now);
+            now.0.copy_from_slice(&checkpoint.0);
+            now.1.copy_from_slice(&checkpoint.1);
+            now.2.copy_from_slice(&checkpoint.2);
+        };
+        let (ns, ()) = time(|| (0..ROUNDS).for_each(copy));
+        let checksum = (0..size).map(|at| digest_body(&now.0[at], &now.1[at], &now.2[at])).sum();
+        Sample::of("ns/restore", ns / ROUNDS as f64, checksum)
+    })
+}
+
+/// A cycle unloads and reloads a block of 10 by 10 cells, a new one each time.
+fn stream(size: usize) -> Trial<'static> {
+    let plan = Plan::new(Workload::Unload, size);
+    let (mut world, registry, mut bytes) = (world(&plan), registry(), Vec::new());
+    let mut blocks = plan.blocks.into_iter().cycle();
+    Box::new(move |_| {
+        let cycle = |block: crate::Area| {
+            bytes.clear();
+            let count = world.unload_groups(block.cells(), &mut bytes, &registry).unwrap();
+            assert!(count > 0 && world.reload(&bytes[..], &registry).unwrap() == count);
+        };
+        let (ns, ()) = time(|| blocks.by_ref().take(ROUNDS).for_each(cycle));
+        Sample::of("ns/cycle", ns / ROUNDS as f64, sum(&world))
+    })
+}
+
+/// hecs's column serialisation, with postcard.
+#[cfg(feature = "hecs")]
+mod columns {
+    use hecs::serialize::column::*;
+    use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, World};
+    use serde::de::SeqAccess;
+    use serde::ser::SerializeTuple;
+
+    use super::*;
+    use crate::engines::hecs::Hecs;
+
+    struct Bodies;
+
+    impl SerializeContext for Bodies {
+        fn component_count(&self, _: &Archetype) -> usize {
+            3
+        }
+
+        fn serialize_component_ids<S: SerializeTuple>(
+            &mut self,
+            _: &Archetype,
+            mut out: S,
+        ) -> Result<S::Ok, S::Error> {
+            (0..3u8).try_for_each(|id| out.serialize_element(&id))?;
+            out.end()
+        }
+
+        fn serialize_components<S: SerializeTuple>(
+            &mut self,
+            table: &Archetype,
+            mut out: S,
+        ) -> Result<S::Ok, S::Error> {
+            try_serialize::<Position, _>(table, &mut out)?;
+            try_serialize::<Velocity, _>(table, &mut out)?;
+            try_serialize::<Mesh, _>(table, &mut out)?;
+            out.end()
+        }
+    }
+
+    impl DeserializeContext for Bodies {
+        fn deserialize_component_ids<'de, A: SeqAccess<'de>>(
+            &mut self,
+            mut ids: A,
+        ) -> Result<ColumnBatchType, A::Error> {
+            while ids.next_element::<u8>()?.is_some() {}
+            let mut shape = ColumnBatchType::new();
+            shape.add::<Position>().add::<Velocity>().add::<Mesh>();
+            Ok(shape)
+        }
+
+        fn deserialize_components<'de, A: SeqAccess<'de>>(
+            &mut self,
+            count: u32,
+            mut columns: A,
+            batch: &mut ColumnBatchBuilder,
+        ) -> Result<(), A::Error> {
+            deserialize_column::<Position, _>(count, &mut columns, batch)?;
+            deserialize_column::<Velocity, _>(count, &mut columns, batch)?;
+            deserialize_column::<Mesh, _>(count, &mut columns, batch)
+        }
+    }
+
+    /// postcard's quickest way into a vector, and the one that this library uses.
+    struct Append<'a>(&'a mut Vec<u8>);
+
+    impl postcard::ser_flavors::Flavor for Append<'_> {
+        type Output = ();
+
+        #[inline(always)]
+        fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+            self.try_extend(&[byte])
+        }
+
+        #[inline(always)]
+        fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+            self.0.extend_from_slice(bytes);
+            Ok(())
+        }
+
+        fn finalize(self) -> postcard::Result<()> {
+            Ok(())
+        }
+    }
+
+    pub(super) fn snapshot(size: usize) -> Trial<'static> {
+        let world = build::<Hecs<PLAIN>>(&Plan::new(Workload::IterateAged, size)).0.world;
+        let save = move |bytes: &mut Vec<u8>| {
+            serialize(&world, &mut Bodies, &mut postcard::Serializer { output: Append(bytes) })
+                .unwrap();
+        };
+        let load = |bytes: &[u8]| {
+            deserialize(&mut Bodies, &mut postcard::Deserializer::from_bytes(bytes)).unwrap()
+        };
+        snapshot_trial(size, save, load, |world: &World| {
+            let mut all = world.query::<(&Position, &Velocity, &Mesh)>();
+            all.iter().map(|(p, v, m)| digest_body(p, v, m)).sum()
+        })
+    }
+}

@@ -1,0 +1,10 @@
+//! Programs that break the borrow and thread rules are refused, for the reason on file.
+
+#[test]
+#[cfg_attr(miri, ignore = "runs the compiler")]
+fn unsound_and_mistaken_programs_do_not_compile() {
+    let cases = trybuild::TestCases::new();
+    // With a passing case trybuild builds in full, and so reaches the constant assertions.
+    cases.pass("tests/compile_fail/allowed/*.rs");
+    cases.compile_fail("tests/compile_fail/*.rs");
+}

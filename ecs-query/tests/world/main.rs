@@ -1,0 +1,19 @@
+//! The behaviour of a world, through its public API.
+
+mod borrows;
+mod commands;
+mod copies;
+mod groups;
+mod layout;
+mod limits;
+#[cfg(feature = "serde")]
+mod model;
+mod panics;
+#[cfg(feature = "rayon")]
+mod parallel;
+mod probe;
+mod queries;
+#[cfg(feature = "serde")]
+mod save;
+mod spawning;
+mod tracking;

@@ -1,0 +1,117 @@
+//! Every way of reading a world, against the model.
+
+use ecs_query::{Added, Changed, Despawning, Eid, Has, Query, Term, World};
+
+use super::ops::Op;
+use super::{GROUPS, Model, Record};
+use crate::probe::{Probe, Red, Wide, eid};
+
+pub(super) fn everything(world: &World, model: &Model, op: &Op) {
+    assert_eq!((world.len(), world.unloaded_len()), (model.live.len(), model.away.len()));
+    records(world, model);
+    joins(world, model, op);
+    for group in 0..GROUPS {
+        let members = model.live.iter().filter(|entry| entry.1.is_in(group)).map(|entry| *entry.0);
+        assert!(world.members(group).eq(members.clone()));
+        assert_eq!(world.count_members(group), members.count());
+    }
+    let is_used = |&group: &u32| model.live.values().any(|record| record.is_in(group));
+    assert!(world.groups().eq((0..GROUPS).filter(is_used)));
+    for eid in (1..model.spawned + 70).step_by(op.stride + 6).map(eid) {
+        let record = model.live.get(&eid);
+        assert_eq!(world.contains(eid), record.is_some());
+        assert_eq!(world.get::<u32>(eid).map(|value| *value), record.and_then(|r| r.plain));
+        assert_eq!(world.has::<Wide>(eid), record.is_some_and(|r| r.wide.is_some()));
+        assert_eq!(world.is_in_group(eid, 1), record.is_some_and(|r| r.is_in(1)));
+    }
+}
+
+fn records(world: &World, model: &Model) {
+    type Tags = (Has<Probe>, Has<Red>, Has<Despawning>, Has<Added<u32>>, Has<Changed<u32>>);
+    let mut expected = model.live.iter();
+    world.query::<(Eid, Option<&u32>, Option<&Wide>, Tags)>().for_each(
+        |(eid, plain, wide, tags)| {
+            assert!(wide.is_none_or(|wide| std::ptr::from_ref(wide).is_aligned()));
+            let (plain, wide) = (plain.copied(), wide.map(|wide| wide.0));
+            let (probe, red, despawning, added, changed) = tags;
+            let (&expected_eid, record) = expected.next().expect("too many entities");
+            let found = Record { plain, wide, probe, red, despawning, added, changed, ..*record };
+            assert_eq!((eid, &found), (expected_eid, record));
+        },
+    );
+    assert_eq!(expected.next(), None);
+}
+
+/// Adds the filters that the high bits of the operation choose.
+fn filtered<'w, Q: Term>(mut query: Query<'w, Q>, op: &Op) -> Query<'w, Q> {
+    let filters: [fn(Query<'w, Q>, u32) -> Query<'w, Q>; 6] = [
+        |query, _| query.with::<Red>(),
+        |query, _| query.without::<Probe>(),
+        |query, _| query.with_any::<(Changed<u32>, Probe)>(),
+        |query, group| query.in_groups([group, 3]),
+        |query, group| query.not_in_groups([(group + 1) % GROUPS]),
+        |query, _| query.without::<Despawning>(),
+    ];
+    for (at, filter) in (0..).zip(filters) {
+        if op.bit(16 + at) && op.bit(24 + at) {
+            query = filter(query, op.group());
+        }
+    }
+    query
+}
+
+fn passes(record: &Record, op: &Op) -> bool {
+    let tests = [
+        record.red,
+        !record.probe,
+        record.changed || record.probe,
+        record.is_in(op.group()) || record.is_in(3),
+        !record.is_in((op.group() + 1) % GROUPS),
+        !record.despawning,
+    ];
+    (0..).zip(tests).all(|(at, passes)| passes || !(op.bit(16 + at) && op.bit(24 + at)))
+}
+
+fn joins(world: &World, model: &Model, op: &Op) {
+    let matches = model.live.iter().filter(|entry| passes(entry.1, op));
+    let plain: Vec<_> = matches.clone().filter_map(|(&eid, r)| Some((eid, r.plain?))).collect();
+    let both: Vec<_> = matches.filter_map(|(&eid, r)| Some((eid, r.plain?, r.wide?))).collect();
+
+    let mut query = filtered(world.query::<(Eid, &u32)>(), op);
+    let mut iter = query.iter().map(|(eid, value)| (eid, *value));
+    let mut found: Vec<_> = std::iter::from_fn(|| iter.next()).take(op.reach).collect();
+    iter.for_each(|row| found.push(row));
+    assert_eq!(found, plain);
+    assert_eq!(query.first().map(|row| row.0), plain.first().map(|row| row.0));
+    assert_eq!((query.count(), query.single().is_ok()), (plain.len(), plain.len() == 1));
+    for &eid in model.live.keys().step_by(37) {
+        assert_eq!(query.get(eid).is_some(), plain.binary_search_by_key(&eid, |row| row.0).is_ok());
+    }
+    found.clear();
+    query.for_each_run(|(eids, values)| found.extend(eids.zip(values.iter().copied())));
+    assert_eq!(found, plain);
+
+    let mut query = filtered(world.query::<(Eid, &u32, &Wide)>(), op);
+    let row = |(eid, plain, wide): (Eid, &u32, &Wide)| (eid, *plain, wide.0);
+    assert!(query.iter().map(row).eq(both.iter().copied()));
+    #[cfg(feature = "rayon")]
+    {
+        let push = |mut rows: Vec<_>, item| {
+            rows.push(row(item));
+            rows
+        };
+        let size = op.stride * 7;
+        let chunks = query.chunk_size(size).par_fold(
+            || vec![Vec::new()],
+            |mut one, item| {
+                one[0] = push(std::mem::take(&mut one[0]), item);
+                one
+            },
+            |mut all, mut next| {
+                all.append(&mut next);
+                all
+            },
+        );
+        assert!(chunks.iter().filter(|chunk| !chunk.is_empty()).eq(both.chunks(size)));
+    }
+}

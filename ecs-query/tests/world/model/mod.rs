@@ -1,0 +1,118 @@
+//! Random calls on a world, against a map that does the same in the plainest way.
+//!
+//! `ECS_MODEL_CASES` and `ECS_MODEL_SEED` make the run longer or different.
+
+mod check;
+mod ops;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use ecs_query::{Eid, Registry, World};
+use proptest::prelude::*;
+use proptest::test_runner::{RngSeed, TestRunner};
+
+use crate::probe::{Probe, Red, Wide, alive};
+use ops::{Op, VERBS};
+
+/// What an entity has. `plain` is its `u32`, which is tracked.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Record {
+    plain: Option<u32>,
+    wide: Option<u32>,
+    probe: bool,
+    red: bool,
+    despawning: bool,
+    added: bool,
+    changed: bool,
+    /// A bit for each of the groups.
+    groups: u8,
+}
+
+const GROUPS: u32 = 4;
+
+#[derive(Clone, Default)]
+struct Model {
+    live: BTreeMap<Eid, Record>,
+    away: BTreeMap<Eid, Record>,
+    /// Unloaded groups, with their members.
+    files: Vec<(Vec<u8>, BTreeSet<Eid>)>,
+    spawned: u64,
+}
+
+impl Model {
+    fn probes(&self) -> usize {
+        self.live.values().map(|r| usize::from(r.wide.is_some()) + usize::from(r.probe)).sum()
+    }
+}
+
+struct Run {
+    world: World,
+    model: Model,
+    checkpoint: Option<(World, Model)>,
+    registry: Registry,
+}
+
+impl Run {
+    fn new() -> Run {
+        let (mut world, mut registry) = (World::new(), Registry::new());
+        world.track::<u32>();
+        registry.saved::<u32>("plain", 1).saved::<Wide>("wide", 1).saved::<Probe>("probe", 1);
+        registry.cloned::<u32>().cloned::<Wide>().cloned::<Probe>().tag::<Red>("red");
+        Run { world, model: Model::default(), checkpoint: None, registry }
+    }
+}
+
+fn op() -> impl Strategy<Value = Op> {
+    let big = if cfg!(miri) { 100 } else { 12_000usize };
+    let reach = prop_oneof![1..40usize, 1..big / 6, 1..big];
+    let stride = prop_oneof![3 => Just(1), 2 => 2..5usize, 1 => 5..30usize, 1 => 30..300usize];
+    let fuse = prop_oneof![3 => Just(0), 1 => 1..40usize];
+    let from = prop_oneof![Just(0.0), 0.0..1.0];
+    (prop::sample::select(VERBS), from, reach, stride, any::<u32>(), fuse).prop_map(
+        |(verb, from, reach, stride, bits, fuse)| Op { verb, from, reach, stride, bits, fuse },
+    )
+}
+
+#[test]
+fn world_agrees_with_a_plain_model() {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let config = ProptestConfig {
+        cases: setting("ECS_MODEL_CASES", if cfg!(miri) { 1 } else { 250 }) as u32,
+        rng_seed: RngSeed::Fixed(setting("ECS_MODEL_SEED", 1u64)),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let reached = RefCell::new(BTreeSet::new());
+    let outcome = TestRunner::new(config).run(&prop::collection::vec(op(), 1..80), |ops| {
+        let (mut run, baseline) = (Run::new(), alive());
+        for op in ops {
+            let before = run.world.census::<u32>().0;
+            let has_panicked = run.apply(&op);
+            check::everything(&run.world, &run.model, &op);
+            let spare = run.checkpoint.as_ref().map_or(0, |(_, model)| model.probes());
+            assert_eq!(alive() - baseline, run.model.probes() + spare, "after {op:?}");
+
+            let ([sparse, packed, spread], gaps) = run.world.census::<u32>();
+            let is_insert = op.verb == ops::Verb::Insert;
+            let states = [
+                ("sparse block", sparse > 0),
+                ("packed block", packed > 0),
+                ("spread block", spread > 0),
+                ("slab", spread > 9),
+                ("block split", is_insert && sparse < before[0] && packed > before[1]),
+                ("half-finished rearrange", gaps > 0),
+                ("rearrange around unloaded entities", gaps > 0 && run.world.unloaded_len() > 0),
+                ("panic", has_panicked),
+            ];
+            reached
+                .borrow_mut()
+                .extend(states.into_iter().filter(|state| state.1).map(|state| state.0));
+        }
+        drop(run);
+        prop_assert_eq!(alive(), baseline);
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!(cfg!(miri) || reached.borrow().len() == 8, "reached only {reached:?}");
+}

@@ -1,0 +1,391 @@
+//! Each call, made on the world and on the model.
+
+use std::collections::BTreeSet;
+
+use ecs_query::{Bundle, Commands, Despawning, Eid, EntityBuilder, Error, Flag, Mut, World};
+
+use super::{GROUPS, Model, Record, Run};
+use crate::probe::{Probe, Red, Wide, eid, explode, probe, wide, with_fuse};
+
+macro_rules! verbs {
+    ($($verb:ident * $weight:literal),*) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub(super) enum Verb { $($verb),* }
+        pub(super) static VERBS: &[Verb] = &{
+            let mut all = [Verb::Spawn; 0 $(+ $weight)*];
+            let mut at = 0;
+            $(let end = at + $weight; while at < end { all[at] = Verb::$verb; at += 1; })*
+            all
+        };
+    };
+}
+
+verbs!(
+    Spawn * 5,
+    Batch * 5,
+    Insert * 8,
+    Remove * 4,
+    RemoveAll * 1,
+    Despawn * 6,
+    DespawnLater * 3,
+    Update * 8,
+    Compact * 1,
+    Shrink * 1,
+    Clear * 1,
+    Regroup * 4,
+    TagGroups * 2,
+    DespawnGroups * 1,
+    Write * 4,
+    Retag * 3,
+    Propagate * 1,
+    ClearChanges * 3,
+    Commands * 2,
+    SaveAndLoad * 2,
+    Unload * 2,
+    Reload * 2,
+    Release * 1,
+    Checkpoint * 1,
+    Restore * 1,
+    Duplicate * 1
+);
+
+/// A verb, for every `stride`th of `reach` entities from the fraction `from` on. `bits` picks among
+/// its variants, and `fuse` says which clone or drop panics.
+#[derive(Clone, Debug)]
+pub(super) struct Op {
+    pub(super) verb: Verb,
+    pub(super) from: f64,
+    pub(super) reach: usize,
+    pub(super) stride: usize,
+    pub(super) bits: u32,
+    pub(super) fuse: usize,
+}
+
+impl Op {
+    pub(super) fn bit(&self, at: u32) -> bool {
+        self.bits >> at & 1 != 0
+    }
+
+    pub(super) fn group(&self) -> u32 {
+        (self.bits >> 8) % GROUPS
+    }
+
+    /// The components that the low bits choose, which are also given to `record`.
+    fn bundle(&self, eid: Eid, record: &mut Record) -> EntityBuilder {
+        let (mut builder, value) = (EntityBuilder::new(), eid.get() as u32 ^ self.bits);
+        if self.bit(0) || self.bit(4) {
+            builder.add(value);
+            record.set_plain(value);
+        }
+        if self.bit(1) {
+            builder.add(wide(value));
+            record.wide = Some(value);
+        }
+        if self.bit(2) {
+            builder.add(probe());
+            record.probe = true;
+        }
+        if self.bit(3) {
+            builder.add(Red);
+            record.red = true;
+        }
+        builder
+    }
+}
+
+impl Record {
+    fn set_plain(&mut self, value: u32) {
+        self.added |= self.plain.replace(value).is_none();
+        self.changed = true;
+    }
+
+    fn take_plain(&mut self) -> Option<u32> {
+        (self.added, self.changed) = (false, false);
+        self.plain.take()
+    }
+
+    pub(super) fn is_in(&self, group: u32) -> bool {
+        self.groups >> group & 1 != 0
+    }
+
+    /// As it is after a reload or an import.
+    fn arrived(self) -> Record {
+        Record { added: self.plain.is_some(), changed: self.plain.is_some(), ..self }
+    }
+}
+
+impl Model {
+    fn spawn(&mut self, groups: u8) -> (Eid, &mut Record) {
+        self.spawned += 1;
+        let record = Record { groups, ..Record::default() };
+        (eid(self.spawned), self.live.entry(eid(self.spawned)).or_insert(record))
+    }
+
+    fn at(&mut self, eid: Eid) -> &mut Record {
+        self.live.get_mut(&eid).unwrap()
+    }
+
+    fn each(&mut self, change: impl FnMut(&mut Record)) {
+        self.live.values_mut().for_each(change);
+    }
+}
+
+impl Run {
+    /// Says whether the injected panic happened.
+    pub(super) fn apply(&mut self, op: &Op) -> bool {
+        let eids = self.model.live.keys().skip((op.from * self.model.live.len() as f64) as usize);
+        let picks: Vec<Eid> = eids.take(op.reach).step_by(op.stride).copied().collect();
+        // The model changes first, since a call finishes its work even if a destructor panics.
+        with_fuse(op.fuse, || self.change_entities(op, &picks)).is_none()
+            || self.change_values(op, &picks)
+            || self.copy(op, &picks)
+    }
+
+    fn change_entities(&mut self, op: &Op, picks: &[Eid]) {
+        let Run { world, model, .. } = self;
+        let (group, other) = (op.group(), (op.group() + 1) % GROUPS);
+        match op.verb {
+            Verb::Spawn => (0..op.reach).for_each(|_| {
+                let (eid, record) = model.spawn(u8::from(op.bit(5)) << group);
+                let bundle = op.bundle(eid, record);
+                assert_eq!(
+                    if op.bit(5) { world.spawn_in(group, bundle) } else { world.spawn(bundle) },
+                    eid
+                );
+            }),
+            Verb::Batch => {
+                let bundles = (0..op.reach).filter(|n| n % op.stride == 0).map(|n| {
+                    if n > 0 && n == op.fuse * 50 {
+                        explode();
+                    }
+                    let (_, record) = model.spawn(1 << group);
+                    record.set_plain(n as u32);
+                    record.wide = Some(n as u32);
+                    (n as u32,).and((wide(n as u32),))
+                });
+                let last = world.spawn_batch_in(group, bundles).unwrap().last();
+                assert_eq!(last, Eid::new(model.spawned));
+            }
+            Verb::Insert => {
+                picks.iter().for_each(|&e| world.insert(e, op.bundle(e, model.at(e))).unwrap())
+            }
+            Verb::Remove => picks.iter().for_each(|&eid| {
+                let record = model.at(eid);
+                match op.bits % 5 {
+                    0 | 1 => assert_eq!(record.take_plain(), world.remove::<u32>(eid)),
+                    2 => assert_eq!(record.wide.take(), world.remove::<Wide>(eid).map(|w| w.0)),
+                    3 => assert_eq!(
+                        std::mem::take(&mut record.probe),
+                        world.remove::<Probe>(eid).is_some()
+                    ),
+                    _ => assert_eq!(
+                        std::mem::take(&mut record.red),
+                        world.remove::<Red>(eid).is_some()
+                    ),
+                }
+            }),
+            Verb::RemoveAll if op.bit(0) => {
+                model.each(|record| record.wide = None);
+                world.remove_all::<Wide>();
+            }
+            Verb::RemoveAll => {
+                model.each(|record| _ = record.take_plain());
+                world.remove_all::<u32>();
+            }
+            Verb::Despawn => picks.iter().for_each(|eid| {
+                model.live.remove(eid);
+                world.despawn(*eid).unwrap();
+                assert_eq!(world.despawn(*eid), Err(Error::NoEntity(*eid)));
+            }),
+            Verb::DespawnLater if op.bits.is_multiple_of(8) => {
+                model.each(|record| record.despawning |= record.is_in(group));
+                world.despawn_groups_later([group]);
+            }
+            Verb::DespawnLater => picks.iter().for_each(|&eid| {
+                model.at(eid).despawning = true;
+                world.despawn_later(eid).unwrap();
+            }),
+            Verb::Update => {
+                model.live.retain(|_, record| !record.despawning);
+                world.update();
+            }
+            Verb::Compact => world.compact(),
+            Verb::Shrink => world.shrink_to_fit(),
+            Verb::Clear if op.bit(0) => {
+                *model = Model { spawned: model.spawned, ..Model::default() };
+                world.clear();
+            }
+            Verb::Regroup => picks.iter().for_each(|&eid| {
+                let record = model.at(eid);
+                let was_in = record.is_in(group);
+                record.groups &= !(1 << group);
+                match op.bits % 4 {
+                    0 => assert_eq!(world.remove_from_group(eid, group), Ok(was_in)),
+                    1 => {
+                        assert_eq!(world.move_to_group(eid, group, other).is_ok(), was_in);
+                        record.groups |= u8::from(was_in) << other;
+                    }
+                    _ => {
+                        assert_eq!(world.add_to_group(eid, group), Ok(!was_in));
+                        record.groups |= 1 << group;
+                    }
+                }
+            }),
+            Verb::DespawnGroups => {
+                let count = model.live.extract_if(.., |_, record| record.is_in(group)).count();
+                assert_eq!(world.despawn_groups([group, 99, group]), count);
+            }
+            _ => {}
+        }
+    }
+
+    fn change_values(&mut self, op: &Op, picks: &[Eid]) -> bool {
+        let Run { world, model, .. } = self;
+        let group = op.group();
+        match op.verb {
+            Verb::TagGroups => {
+                model.each(|record| record.red = record.is_in(group) || record.is_in(0));
+                world.tag_groups::<Red>([group, 0]);
+            }
+            Verb::Write => {
+                write(world, op, picks);
+                let picks: BTreeSet<_> = picks.iter().collect();
+                for (eid, record) in &mut model.live {
+                    let is_written = if op.bits % 6 < 4 { record.red } else { picks.contains(eid) };
+                    if let Some(value) = record.plain.filter(|_| is_written) {
+                        record.set_plain(value.wrapping_add(1));
+                    }
+                }
+            }
+            Verb::Retag if op.bit(0) => {
+                let stays = |eid: Eid| eid.get().is_multiple_of(op.stride as u64);
+                model.live.iter_mut().for_each(|(&eid, record)| record.red &= stays(eid));
+                let mut query = world.query::<(Eid, Flag<Red>)>().with::<Red>();
+                query.for_each(|(eid, red)| red.set_to(stays(eid)));
+            }
+            Verb::Retag => {
+                model.each(|r| r.red = r.red && op.bit(1) || r.wide.is_some() && !r.red);
+                let query = world.query::<&Wide>().without::<Red>();
+                if op.bit(1) { query.add_tag::<Red>() } else { query.set_tag::<Red>() }
+            }
+            Verb::Propagate => {
+                let spawned = model.spawned;
+                let parent = |value: u32| Eid::new(u64::from(value) % (spawned + 1));
+                while {
+                    let is_red = |eid| model.live.get(&eid).is_some_and(|record| record.red);
+                    let inherits =
+                        |r: &Record| !r.red && r.plain.and_then(parent).is_some_and(is_red);
+                    let heirs: Vec<Eid> =
+                        model.live.iter().filter(|e| inherits(e.1)).map(|e| *e.0).collect();
+                    heirs.iter().for_each(|&eid| model.at(eid).red = true);
+                    !heirs.is_empty()
+                } {}
+                world.propagate::<Red, u32>(|&value| parent(value));
+            }
+            Verb::ClearChanges => {
+                model.each(|record| (record.added, record.changed) = (false, false));
+                world.clear_changes::<u32>();
+            }
+            Verb::Commands => {
+                let mut commands = Commands::new();
+                for &eid in picks {
+                    commands.remove::<Despawning>(eid);
+                    commands.despawn(eid);
+                    commands.insert(eid, (probe(),));
+                    model.live.remove(&eid);
+                    let (new, record) = model.spawn(1 << group);
+                    commands.spawn_in(group, op.bundle(new, record));
+                }
+                assert_eq!(commands.apply(world).skipped().len(), picks.len());
+            }
+            _ => {}
+        }
+        false
+    }
+
+    fn copy(&mut self, op: &Op, picks: &[Eid]) -> bool {
+        let Run { world, model, checkpoint, registry } = self;
+        let group = op.group();
+        match op.verb {
+            Verb::SaveAndLoad => {
+                let [mut first, mut second] = [Vec::new(), Vec::new()];
+                world.save(&mut first, registry).unwrap();
+                *world = World::load(&first[..], registry).unwrap();
+                world.save(&mut second, registry).unwrap();
+                assert!(first == second);
+            }
+            Verb::Unload => {
+                let leaving: Vec<_> = model.live.extract_if(.., |_, r| r.is_in(group)).collect();
+                let mut file = Vec::new();
+                let count = with_fuse(op.fuse, || {
+                    world.unload_groups([group], &mut file, registry).unwrap()
+                });
+                assert!(count.is_none_or(|count| count == leaving.len()));
+                model.files.push((file, leaving.iter().map(|entry| entry.0).collect()));
+                model.away.extend(leaving);
+                return count.is_none();
+            }
+            Verb::Reload if !model.files.is_empty() => {
+                let (file, eids) = model.files.swap_remove(op.reach % model.files.len());
+                let back: Vec<_> = model.away.extract_if(.., |eid, _| eids.contains(eid)).collect();
+                let count = Some(back.len()).filter(|&count| count > 0 || eids.is_empty());
+                assert_eq!(world.reload(&file[..], registry).ok(), count);
+                assert!(eids.is_empty() || world.reload(&file[..], registry).is_err());
+                model.live.extend(back.into_iter().map(|(eid, record)| (eid, record.arrived())));
+            }
+            Verb::Release => {
+                let count = model.away.extract_if(.., |_, record| record.is_in(group)).count();
+                assert_eq!(world.release_unloaded([group]), count);
+            }
+            Verb::Checkpoint => match with_fuse(op.fuse, || world.try_clone(registry).unwrap()) {
+                Some(clone) => *checkpoint = Some((clone, model.clone())),
+                None => return true,
+            },
+            Verb::Restore => {
+                let Some((clone, then)) = checkpoint else { return false };
+                if with_fuse(op.fuse, || world.restore(clone, registry).unwrap()).is_none() {
+                    *model = Model { spawned: model.spawned, ..Model::default() };
+                    world.track::<u32>();
+                    return true;
+                }
+                *model = then.clone();
+            }
+            Verb::Duplicate => {
+                let extract = || world.extract(picks.iter().copied(), registry).unwrap();
+                let Some(mut part) = with_fuse(op.fuse, extract) else { return true };
+                let map = world.import(&mut part, registry).unwrap();
+                assert!(part.is_empty() && map.len() == picks.len());
+                for &old in picks {
+                    let copy = Record { groups: 0, ..model.at(old).clone().arrived() };
+                    let (new, record) = model.spawn(0);
+                    *record = copy;
+                    assert_eq!(map.get(old), Some(new));
+                }
+            }
+            _ => {}
+        }
+        false
+    }
+}
+
+/// Adds 1 to the `u32` of each red entity, or for the last two variants, of each of `picks`.
+fn write(world: &mut World, op: &Op, picks: &[Eid]) {
+    let bump = |value: &mut u32| *value = value.wrapping_add(1);
+    match op.bits % 6 {
+        0 => world.query::<&mut u32>().with::<Red>().for_each(bump),
+        1 => {
+            for (value, _) in &mut world.query::<(Option<&mut u32>, &Red)>() {
+                value.map(bump);
+            }
+        }
+        2 => world
+            .query::<&mut u32>()
+            .with::<Red>()
+            .for_each_run(|run| run.iter_mut().for_each(bump)),
+        3 => world.query::<(Mut<u32>, Option<&Red>)>().for_each(|(mut value, red)| {
+            red.inspect(|_| bump(&mut value));
+        }),
+        4 => picks.iter().for_each(|&eid| _ = world.get_mut::<u32>(eid).map(bump)),
+        _ => picks.iter().for_each(|&eid| _ = world.query::<&mut u32>().get(eid).map(bump)),
+    }
+}

@@ -1,0 +1,123 @@
+use std::sync::Barrier;
+
+use ecs_query::{Changed, Commands, Eid, Flag, World};
+use rayon::prelude::*;
+
+use crate::probe::{Blue, Red, eid, explode, holders, numbered, with_fuse};
+
+const MANY: u32 = if cfg!(miri) { 2100 } else { 60_000 };
+
+fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
+
+#[test]
+fn tiny_sets_are_visited_once_with_any_chunk_size() {
+    for count in 0..4 {
+        for size in [0, 1, 2, usize::MAX] {
+            let world = numbered(count);
+            let mut query = world.query::<(&mut u32, Option<&Red>)>().chunk_size(size);
+            query.par_for_each(|(value, _)| *value += 10);
+            let values: Vec<u32> = query.par_iter().map(|(value, _)| *value).collect();
+            assert!(values.into_iter().eq(11..11 + count));
+        }
+    }
+}
+
+#[test]
+fn a_fold_depends_neither_on_threads_nor_on_compaction() {
+    let mut world = numbered(MANY);
+    (1..MANY.into()).step_by(7).for_each(|n| world.despawn(eid(n)).unwrap());
+    let sum = |world: &World, threads| {
+        let add = |sum, &n: &u32| sum + 1.0 / n as f32;
+        on_threads(threads, || world.query::<&u32>().par_fold(|| 0f32, add, |a, b| a + b).to_bits())
+    };
+    let values: Vec<f32> = world.query::<&u32>().iter().map(|&n| 1.0 / n as f32).collect();
+    let expected =
+        values.chunks(1024).map(|chunk| chunk.iter().sum::<f32>()).sum::<f32>().to_bits();
+    assert_eq!([1, 2, 5].map(|threads| sum(&world, threads)), [expected; 3]);
+    world.compact();
+    assert_eq!(sum(&world, 3), expected);
+}
+
+#[test]
+fn chunks_really_run_on_several_threads_and_a_small_selection_does_not() {
+    let (world, both) = (numbered(2), Barrier::new(2));
+    on_threads(2, || world.query::<&u32>().chunk_size(1).par_for_each(|_| _ = both.wait()));
+    let caller = std::thread::current().id();
+    numbered(1024)
+        .query::<&u32>()
+        .par_for_each(|_| assert_eq!(std::thread::current().id(), caller));
+}
+
+#[test]
+fn flags_and_changes_are_exact_when_threads_share_a_word() {
+    let mut world = numbered(MANY);
+    world.track::<u32>();
+    world.query::<()>().set_tag::<Red>();
+    on_threads(4, || {
+        let query = world.query::<(&mut u32, Flag<Red>, Flag<Blue>)>().with::<Red>();
+        query.chunk_size(5).par_for_each(|(n, red, blue)| {
+            red.set_to(*n % 1000 == 0);
+            blue.set_to(*n % 3 == 0);
+        });
+    });
+    let multiples = |of: u64| (of..=MANY.into()).step_by(of as usize).collect::<Vec<_>>();
+    assert_eq!(holders::<Red>(&world), multiples(1000));
+    assert_eq!(holders::<Blue>(&world), multiples(3));
+    assert_eq!(holders::<Changed<u32>>(&world), multiples(1));
+}
+
+#[test]
+fn recorded_commands_do_not_depend_on_threads() {
+    for threads in [1, 4] {
+        let (mut world, mut commands) = (numbered(MANY), Commands::new());
+        on_threads(threads, || {
+            world.query::<Eid>().chunk_size(100).par_record(&mut commands, |eid, commands| {
+                let new = commands.spawn(());
+                commands.insert(new, (eid,));
+            });
+        });
+        assert!(commands.apply(&mut world).skipped().is_empty());
+        assert!(world.query::<&Eid>().iter().map(|link| link.get()).eq(1..=MANY.into()));
+    }
+}
+
+#[test]
+fn systems_with_disjoint_borrows_run_together() {
+    let mut world = World::new();
+    world.spawn_batch((0..MANY).map(|n| (n, 0u64, 0i64))).unwrap();
+    on_threads(2, || {
+        rayon::join(
+            || {
+                world.query::<(&u32, &mut u64, Flag<Red>)>().for_each(|(n, out, red)| {
+                    *out = (*n).into();
+                    red.set();
+                })
+            },
+            || {
+                world.query::<(&u32, &mut i64, Flag<Blue>)>().for_each(|(n, out, blue)| {
+                    *out = (*n).into();
+                    blue.set();
+                })
+            },
+        )
+    });
+    world.update();
+    let mut query = world.query::<(&u64, &i64)>().with::<Red>().with::<Blue>();
+    assert!(query.iter().map(|(&a, &b)| (a, b as u64)).eq((0..MANY.into()).map(|n| (n, n))));
+}
+
+#[test]
+fn a_parallel_closure_that_panics_releases_its_borrows() {
+    let world = numbered(MANY);
+    let pass = || {
+        world.query::<&mut u32>().chunk_size(64).par_for_each(|n| {
+            if *n == 2000 {
+                explode()
+            }
+        })
+    };
+    assert_eq!(with_fuse(0, pass), None);
+    assert_eq!(world.query::<&mut u32>().iter().count(), world.len());
+}

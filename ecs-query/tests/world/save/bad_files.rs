@@ -1,0 +1,108 @@
+use ecs_query::{SaveError, World};
+
+use super::{bytes, registry, sample};
+
+fn load(file: &[u8]) -> Result<World, SaveError> {
+    World::load(file, &registry())
+}
+
+/// A file with right checksums, as `docs/formats.md` describes it.
+fn forge(version: u32, records: &[(u8, &[u8])]) -> Vec<u8> {
+    let header = [b"ECSWORLD".as_slice(), &version.to_le_bytes(), &1u32.to_le_bytes()].concat();
+    let frame = |&(kind, body): &(u8, &[u8])| {
+        [&[kind], &(body.len() as u32).to_le_bytes()[..], body].concat()
+    };
+    let (mut file, mut checksum) = (Vec::new(), crc32fast::Hasher::new());
+    for part in [header].into_iter().chain(records.iter().chain([&(0, &[][..])]).map(frame)) {
+        checksum.update(&part);
+        file.extend(part.into_iter().chain(checksum.clone().finalize().to_le_bytes()));
+    }
+    file
+}
+
+#[test]
+fn a_file_cut_at_any_byte_or_with_any_bit_flipped_is_refused() {
+    let (mut world, part) = sample();
+    let whole = bytes(&world);
+    let damaged = |file: &[u8]| {
+        let cuts = (1..file.len()).map(|len| (file[..len].to_vec(), true));
+        let flips = (0..file.len() * 8).map(|bit| {
+            let mut file = file.to_vec();
+            file[bit / 8] ^= 1 << (bit % 8);
+            (file, false)
+        });
+        cuts.chain(flips).collect::<Vec<_>>()
+    };
+    let is_named = |error, is_cut: bool| match error {
+        SaveError::CutOff => true,
+        SaveError::Damaged("a checksum is wrong") | SaveError::NotASave => !is_cut,
+        _ => false,
+    };
+    for (file, is_cut) in damaged(&whole) {
+        assert!(is_named(load(&file).unwrap_err(), is_cut));
+    }
+    for (file, is_cut) in damaged(&part) {
+        assert!(is_named(world.reload(&file[..], &registry()).unwrap_err(), is_cut));
+    }
+    assert_eq!(bytes(&world), whole);
+}
+
+#[test]
+fn other_kinds_of_file_are_named() {
+    let (mut world, part) = sample();
+    assert!(matches!(load(b""), Err(SaveError::Empty)));
+    assert!(matches!(load(b"{}"), Err(SaveError::NotASave)));
+    assert!(matches!(load(&forge(2, &[])), Err(SaveError::NewerFormat(2))));
+    assert_eq!(
+        load(&part).unwrap_err().to_string(),
+        "the file holds unloaded groups, not a whole world"
+    );
+    assert!(matches!(
+        world.reload(&bytes(&world)[..], &registry()),
+        Err(SaveError::WrongKind { .. })
+    ));
+}
+
+#[test]
+fn lies_behind_right_checksums_are_refused() {
+    const BILLIONS: [u8; 5] = [0xff, 0xff, 0xff, 0xff, 0x0f];
+    let two: (u8, &[u8]) = (1, &[3, 0, 0]);
+    let number: (u8, &[u8]) = (3, b"\x06number\x01\x00\x02");
+    let values: (u8, &[u8]) = (4, &[2, 7, 8]);
+    assert!(load(&forge(1, &[two, number, values])).unwrap().query::<&u32>().iter().eq(&[7, 8]));
+
+    let huge_set = [b"\x06number\x01\x00".as_slice(), &BILLIONS].concat();
+    let wrapping_eids = [[0x7f, 1].as_slice(), &[0xff; 9], &[1]].concat();
+    let lies: [&[(u8, &[u8])]; 15] = [
+        &[],
+        &[two, two],
+        &[(1, &[0])],
+        &[(1, &[2, 0, 0])],
+        &[(1, &wrapping_eids)],
+        &[two, (3, &huge_set)],
+        &[two, number],
+        &[two, number, (4, &BILLIONS)],
+        &[two, number, (4, &[0])],
+        &[two, number, values, values],
+        &[two, number, values, number, values],
+        &[two, (2, &[0, 1, 9]), number, values],
+        &[two, (6, &[1, 2])],
+        &[two, (6, &[1, 0]), (6, &[1, 1])],
+        &[two, (9, &[])],
+    ];
+    for records in lies {
+        assert!(matches!(load(&forge(1, records)), Err(SaveError::Damaged(_))), "{records:?}");
+    }
+    let huge_bag = [[1].as_slice(), &BILLIONS].concat();
+    let file = forge(1, &[two, (3, b"\x03bag\x03\x00\x01"), (4, &huge_bag)]);
+    assert!(matches!(load(&file), Err(SaveError::Value { .. })));
+    let huge_record = [&forge(1, &[])[..21], &[0xff; 4]].concat();
+    assert!(matches!(load(&huge_record), Err(SaveError::CutOff)));
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "millions of entities")]
+fn more_entities_than_a_world_holds_are_refused() {
+    let eids = [[0xff, 0xff, 0xff, 0x7f].as_slice(), &vec![0; World::MAX_ENTITIES + 1]].concat();
+    assert!(load(&forge(1, &[(1, &eids)])).unwrap_err().to_string().contains("more entities"));
+}

@@ -1,0 +1,57 @@
+use ecs_query::{Added, Changed, Commands, Eid, Mut, World};
+
+use crate::probe::{eid, holders, numbered};
+
+fn tracked() -> World {
+    let mut world = numbered(2000);
+    world.track::<u32>();
+    world
+}
+
+#[test]
+fn every_route_to_one_value_records_exactly_it() {
+    let routes: [fn(&mut World); 8] = [
+        |world| _ = world.get_mut::<u32>(eid(1)),
+        |world| world.insert(eid(1), (0u32,)).unwrap(),
+        |world| _ = world.query::<&mut u32>().get(eid(1)),
+        |world| _ = world.query::<&mut u32>().get_disjoint([eid(1)]),
+        |world| _ = world.query::<Option<&mut u32>>().first(),
+        |world| _ = world.query::<(Eid, &mut u32)>().iter().next(),
+        |world| world.query::<()>().for_each_with(|(), others| _ = others.get_mut::<u32>(eid(1))),
+        |world| {
+            let mut commands = Commands::new();
+            commands.insert(eid(1), (0u32,));
+            commands.apply(world);
+        },
+    ];
+    for route in routes {
+        let mut world = tracked();
+        route(&mut world);
+        assert_eq!(
+            (holders::<Changed<u32>>(&world), holders::<Added<u32>>(&world)),
+            (vec![1], vec![])
+        );
+    }
+}
+
+#[test]
+fn a_loop_records_each_item_as_it_hands_it_out() {
+    let world = tracked();
+    for (seen, value) in (1..=1500).zip(&mut world.query::<&mut u32>()) {
+        assert_eq!(*value, seen);
+    }
+    assert!(holders::<Changed<u32>>(&world).into_iter().eq(1..=1500));
+}
+
+#[test]
+fn reading_and_failing_record_nothing() {
+    let mut world = tracked();
+    world.query::<&u32>().for_each(|_| {});
+    assert_eq!(world.query::<&mut u32>().count(), 2000);
+    assert!(world.query::<(&mut u32, &u8)>().get(eid(1)).is_none());
+    world.query::<Mut<u32>>().for_each(|mut n| _ = n.set_if_different((*n).min(1999)));
+    assert_eq!(holders::<Changed<u32>>(&world), [2000]);
+    world.clear_changes::<u32>();
+    let untracked = world.spawn((1u8,));
+    assert!(!world.has::<Added<u8>>(untracked) && holders::<Changed<u32>>(&world).is_empty());
+}
