@@ -17,24 +17,23 @@ pub(super) const STUDY: Study = Study {
     ],
     expected: |size| {
         let sum = |writes: &[(usize, Position)]| writes.iter().map(|w| digest_position(&w.1)).sum();
-        super::checksums(trial(size, sum))
+        super::checksums(trial((0..size).collect(), sum))
     },
 };
 
 const FRAMES: usize = 200;
 const WRITES: usize = 100;
 
-fn trial(
-    size: usize,
-    mut frame: impl FnMut(&[(usize, Position)]) -> u64 + 'static,
+fn trial<H: Copy + 'static>(
+    mut handles: Vec<H>,
+    mut frame: impl FnMut(&[(H, Position)]) -> u64 + 'static,
 ) -> Trial<'static> {
-    let mut places: Vec<usize> = (0..size).collect();
     Box::new(move |repeat| {
         let mut rng = Rng::new("changes", repeat);
         let mut writes = Vec::new();
         for _ in 0..FRAMES {
             writes.extend(
-                rng.draw(&mut places, WRITES).iter().map(|&at| (at, Position(rng.floats(1.0)))),
+                rng.draw(&mut handles, WRITES).iter().map(|&at| (at, Position(rng.floats(1.0)))),
             );
         }
         let (ns, checksum) = time(|| writes.chunks(WRITES).fold(0, |sum, w| chain(sum, frame(w))));
@@ -46,8 +45,8 @@ fn ours(size: usize) -> Trial<'static> {
     let mut world = World::new();
     let eids: Vec<Eid> = (0..size).map(|_| world.spawn((Position::default(),))).collect();
     world.track::<Position>();
-    trial(size, move |writes| {
-        writes.iter().for_each(|&(at, value)| *world.get_mut(eids[at]).unwrap() = value);
+    trial(eids, move |writes| {
+        writes.iter().for_each(|&(at, value)| *world.get_mut(at).unwrap() = value);
         let sum = world
             .query::<&Position>()
             .with::<Changed<Position>>()
@@ -64,8 +63,8 @@ fn bevy(size: usize) -> Trial<'static> {
     let entities: Vec<_> = world.spawn_batch((0..size).map(|_| Position::default())).collect();
     let mut changed = world.query_filtered::<&Position, Changed<Position>>();
     world.clear_trackers();
-    trial(size, move |writes| {
-        writes.iter().for_each(|&(at, value)| *world.get_mut(entities[at]).unwrap() = value);
+    trial(entities, move |writes| {
+        writes.iter().for_each(|&(at, value)| *world.get_mut(at).unwrap() = value);
         let sum = changed.iter(&world).map(digest_position).sum();
         world.clear_trackers();
         sum

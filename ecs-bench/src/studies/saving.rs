@@ -1,4 +1,6 @@
-//! Snapshots, rollback and streaming of aged worlds, in memory and into buffers that are reused.
+//! Snapshots, rollback and streaming, in memory and into buffers that are reused.
+//!
+//! The worlds are aged, except for snapshots: hecs takes quadratic time to load one with holes.
 
 use std::hint::black_box;
 
@@ -20,7 +22,7 @@ pub(super) const SNAPSHOT: Study = Study {
         #[cfg(feature = "hecs")]
         ("hecs", columns::snapshot),
     ],
-    expected,
+    expected: |size| sum_of(Workload::IterateFresh, size),
 };
 
 /// `floor` copies the three columns of values, and nothing else.
@@ -37,7 +39,11 @@ pub(super) const STREAM: Study =
 const ROUNDS: usize = 8;
 
 fn expected(size: usize) -> Expected<'static> {
-    let plan = Plan::new(Workload::IterateAged, size);
+    sum_of(Workload::IterateAged, size)
+}
+
+fn sum_of(workload: Workload, size: usize) -> Expected<'static> {
+    let plan = Plan::new(workload, size);
     let all = &plan.columns;
     let digest = |at: usize| digest_body(&all.position[at], &all.velocity[at], &all.mesh[at]);
     always(plan.pool.iter().map(|&at| digest(at as usize)).sum())
@@ -87,7 +93,7 @@ fn snapshot_trial<W: 'static>(
 
 fn snapshot(size: usize) -> Trial<'static> {
     let (world, [saver, loader]) =
-        (world(&Plan::new(Workload::IterateAged, size)), [registry(), registry()]);
+        (world(&Plan::new(Workload::IterateFresh, size)), [registry(), registry()]);
     let save = move |bytes: &mut Vec<u8>| world.save(bytes, &saver).unwrap();
     snapshot_trial(size, save, move |bytes| World::load(bytes, &loader).unwrap(), sum)
 }
@@ -224,7 +230,7 @@ mod columns {
     }
 
     pub(super) fn snapshot(size: usize) -> Trial<'static> {
-        let world = build::<Hecs<PLAIN>>(&Plan::new(Workload::IterateAged, size)).0.world;
+        let world = build::<Hecs<PLAIN>>(&Plan::new(Workload::IterateFresh, size)).0.world;
         let save = move |bytes: &mut Vec<u8>| {
             serialize(&world, &mut Bodies, &mut postcard::Serializer { output: Append(bytes) })
                 .unwrap();

@@ -5,6 +5,7 @@ mod dense;
 mod raw;
 mod rebuild;
 mod slab;
+mod slide;
 mod sparse;
 mod values;
 mod walk;

@@ -7,6 +7,7 @@ use super::dense::Dense;
 use super::slab::Slabs;
 use super::sparse::{REGION, Sparse};
 use super::values::Shape;
+use crate::kernel::prefetch;
 use crate::mask::{Mask, PAGE, WORDS, page_of, page_start};
 use crate::page_set::PageSet;
 
@@ -16,6 +17,9 @@ const DENSE_AT: u32 = 32;
 /// A page is spread once its empty slots cost at most this many bytes for each value, or once it
 /// is half full. That much memory buys inserts that move nothing, and joins without ranks.
 const SPREAD_WASTE: u64 = 24;
+
+/// How much of a new block is prefetched for the spawns that will fill it.
+const WARMED_BYTES: usize = 16 * 1024;
 
 /// How a page keeps its values, from the thinnest to the fullest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -121,6 +125,11 @@ impl RawPool {
         self.pages.get(page)?.dense.as_deref()
     }
 
+    #[inline(always)]
+    pub(super) fn block_mut(&mut self, page: usize) -> Option<&mut Dense> {
+        self.pages.get_mut(page)?.dense.as_deref_mut()
+    }
+
     /// The offsets of `page` that have a value.
     #[inline(always)]
     pub fn mask(&self, page: usize) -> Mask {
@@ -206,11 +215,16 @@ impl RawPool {
             self.convert(page, wanted, len + count);
         }
         self.len += count;
-        let address = match self.pages.get_mut(page).and_then(|page| page.dense.as_mut()) {
+        let address = match self.block_mut(page) {
             Some(dense) => dense.open(index % PAGE, count),
             None => self.region(page).open(index, count as usize, index..index + count),
         };
         self.note(page, len);
+        if follows {
+            // A recycled block is cold, and stores alone fetch it a few lines at a time.
+            let bytes = (PAGE as usize * self.shape.layout.size()).min(WARMED_BYTES);
+            (0..bytes).step_by(64).for_each(|at| prefetch(address.wrapping_add(at)));
+        }
         address
     }
 
@@ -222,7 +236,7 @@ impl RawPool {
         let page = page_of(index);
         let (kind, len) = self.state(page);
         self.len -= count;
-        match self.pages.get_mut(page).and_then(|page| page.dense.as_mut()) {
+        match self.block_mut(page) {
             Some(dense) => dense.close(index % PAGE, count),
             None => {
                 let sparse = self.region(page);

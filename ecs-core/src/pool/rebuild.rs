@@ -93,7 +93,12 @@ impl RawPool {
 
     /// An empty block of `kind` with room for `len` values. `spare` holds the memory of spread
     /// blocks, to reuse.
-    fn new_block(&mut self, kind: Kind, len: u32, spare: &mut Vec<Values>) -> Option<Box<Dense>> {
+    pub(super) fn new_block(
+        &mut self,
+        kind: Kind,
+        len: u32,
+        spare: &mut Vec<Values>,
+    ) -> Option<Box<Dense>> {
         let item = self.shape.layout;
         let values = match kind {
             Kind::Sparse => return None,
@@ -137,8 +142,11 @@ impl RawPool {
         if self.occupied.next(sources.start).is_none_or(|page| page >= sources.end) {
             return;
         }
-        let (mut staging, mut spare) = (Staging::default(), Vec::new());
         let held: u32 = step.pages().map(|page| self.state(page).1).sum();
+        if self.kind_for(held / sources.len() as u32) == Kind::Spread {
+            return self.slide(step);
+        }
+        let (mut staging, mut spare) = (Staging::default(), Vec::new());
         staging.bytes.reserve_exact(held as usize * self.shape.layout.size());
         for page in step.pages() {
             if self.occupied.contains(page) {

@@ -34,7 +34,7 @@ pub struct Space {
     /// Ascending, and never touching each other or `top`.
     gaps: Vec<Range<u32>>,
     vacant: u32,
-    /// Vacant indexes that share a page with used ones, roughly: they cost memory.
+    /// Vacant indexes that have slots in spread pages, roughly: they cost memory.
     slack: u32,
     /// Dead indexes in each page. Pages past the end have none.
     dead: Vec<u16>,
@@ -208,10 +208,10 @@ impl Space {
             (self.top, left.end) = (left.start, left.start);
         }
         self.vacant += left.len() as u32;
-        self.slack += PAGE.min(left.len() as u32);
+        self.slack += (PAGE / 2).min(left.len() as u32);
         for closed in self.gaps.splice(near, Some(left).filter(|gap| !gap.is_empty())) {
             self.vacant -= closed.len() as u32;
-            self.slack -= PAGE.min(closed.len() as u32);
+            self.slack -= (PAGE / 2).min(closed.len() as u32);
         }
         let pages = step.source_pages();
         (pages.start..pages.end.min(self.dead.len())).for_each(|page| self.recount(page));

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use super::{Space, Step};
 use crate::Index;
-use crate::mask::{PAGE, page_of, page_start};
+use crate::mask::{PAGE, page_of, page_start, spans};
 
 /// Indexes that one removal pays to move. Under steady churn about one index in twice this many is
 /// dead: a higher pace buys longer runs with dearer updates.
@@ -59,7 +59,7 @@ impl Space {
             paying = paying.max(self.top.saturating_sub(self.schedule.last_top).into());
             pace = u64::from(4 * kept / (Index::LIMIT - kept)).clamp(PACE, MAX_PACE);
         }
-        let wasteful = self.slack > kept / 8 + TOLERATED || self.vacant > kept / 2 + TOLERATED;
+        let wasteful = self.slack > kept / 4 + TOLERATED || self.vacant > kept / 2 + TOLERATED;
         let schedule = &mut self.schedule;
         schedule.credit = schedule.credit.min(0) + BASE_CREDIT + (paying * pace) as i64;
         schedule.last_top = self.top;
@@ -115,6 +115,14 @@ impl Space {
     fn pack_pages(&mut self, pages: Range<usize>, cluster: impl Fn(u32) -> Range<u32>) -> Step {
         let used = self.used(page_start(pages.start)..page_start(pages.end));
         let used = used.reduce(|all, run| all.start..run.end).expect("the first page is in use");
-        self.pack(cluster(used.start).start..cluster(used.end - 1).end)
+        // What lies below the first hole would not move.
+        let holes = spans(used.start.saturating_sub(1)..used.end)
+            .map(|(at, bits)| (at, bits & !self.kept_word(at)));
+        let hole = holes
+            .filter(|hole| hole.1 != 0)
+            .map(|(at, bits)| at as u32 * 64 + bits.trailing_zeros())
+            .next();
+        let start = hole.map_or(used.start, |hole| hole.saturating_sub(1).max(used.start));
+        self.pack(cluster(start).start..cluster(used.end - 1).end)
     }
 }

@@ -62,12 +62,13 @@ pub trait Bundle: Sealed + Send + Sized {
     #[doc(hidden)]
     unsafe fn open(stores: &mut Stores, start: u32, count: u32) -> Self::Slots;
 
-    /// Fills the slots at `start + at`.
+    /// Moves the components out into the slots at `start + at`. Taking `self` by value would cost
+    /// a copy of the whole, whose unaligned reloads stall every store.
     ///
     /// # Safety
-    /// They must be open and empty, and no type may repeat.
+    /// The slots must be open and empty, no type may repeat, and `self` must then be forgotten.
     #[doc(hidden)]
-    unsafe fn write(self, slots: Self::Slots, stores: &mut Stores, start: u32, at: u32);
+    unsafe fn write(&self, slots: Self::Slots, stores: &mut Stores, start: u32, at: u32);
 
     /// Keeps the first `filled` of the slots that were opened.
     ///
@@ -142,9 +143,9 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            unsafe fn write(self, slots: Self::Slots, _: &mut Stores, _: u32, at: u32) {
-                // SAFETY: each slot is open and empty.
-                unsafe { $(slots.$at.add(at as usize).write(self.$at);)* }
+            unsafe fn write(&self, slots: Self::Slots, _: &mut Stores, _: u32, at: u32) {
+                // SAFETY: each slot is open and empty, and the caller forgets the originals.
+                unsafe { $(slots.$at.add(at as usize).copy_from_nonoverlapping(&self.$at, 1);)* }
             }
 
             #[inline(always)]
@@ -186,7 +187,7 @@ impl<A: Bundle, B: Bundle> Bundle for And<A, B> {
     }
 
     #[inline(always)]
-    unsafe fn write(self, slots: Self::Slots, stores: &mut Stores, start: u32, at: u32) {
+    unsafe fn write(&self, slots: Self::Slots, stores: &mut Stores, start: u32, at: u32) {
         // SAFETY: the caller's promise holds for both halves.
         unsafe {
             self.0.write(slots.0, stores, start, at);

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 
 use ecs_core::raw::PAGE;
 use ecs_eid::{Eid, EidRange};
@@ -131,8 +132,8 @@ impl World {
     #[inline(never)]
     fn fill<B: Bundle>(&mut self, mut bundles: impl Iterator<Item = B>) -> Result<(), Error> {
         let mut done = 0;
-        while let Some(bundle) = bundles.next() {
-            check(&bundle)?;
+        while let Some(first) = bundles.next() {
+            check(&first)?;
             // Where the hint says too little, the guess doubles.
             let guess = bundles.size_hint().0.saturating_add(1).max(done);
             if self.column.ready() == 0 {
@@ -143,13 +144,18 @@ impl World {
             // closes the slots.
             let slots = unsafe { B::open(&mut self.stores, start, count) };
             let mut page = Filling::<B> { world: self, count, filled: 0, bundle: PhantomData };
-            // SAFETY: the first slot is open and empty.
-            unsafe { bundle.write(slots, &mut page.world.stores, start, 0) };
+            // SAFETY: the first slot is open and empty, and the bundle is never dropped.
+            unsafe { ManuallyDrop::new(first).write(slots, &mut page.world.stores, start, 0) };
             page.filled = 1;
             while page.filled < count {
-                let Some(bundle) = bundles.next() else { return Ok(()) };
-                check(&bundle)?;
-                // SAFETY: the slot at `filled` is open and empty, and no type repeats.
+                let next = ManuallyDrop::new(bundles.next());
+                let Some(bundle) = &*next else { return Ok(()) };
+                if let Err(error) = check(bundle) {
+                    drop(ManuallyDrop::into_inner(next));
+                    return Err(error);
+                }
+                // SAFETY: the slot at `filled` is open and empty, no type repeats, and the bundle
+                // is never dropped.
                 unsafe { bundle.write(slots, &mut page.world.stores, start, page.filled) };
                 page.filled += 1;
             }
