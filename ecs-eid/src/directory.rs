@@ -128,6 +128,19 @@ impl Directory {
         table.into_iter().flatten().chain(overflow).for_each(|(key, chunk)| self.store(key, chunk));
     }
 
+    /// As `clone_from`, keeping the allocations of chunks.
+    pub(crate) fn copy_from(&mut self, source: &Directory) {
+        self.table.resize(source.table.len(), None);
+        for pair in self.table.iter_mut().zip(&source.table) {
+            match pair {
+                (Some((key, chunk)), Some(source)) => (*key, **chunk) = (source.0, *source.1),
+                (place, source) => *place = source.clone(),
+            }
+        }
+        self.overflow.clone_from(&source.overflow);
+        self.len = source.len;
+    }
+
     pub(crate) fn heap_bytes(&self) -> usize {
         self.table.capacity() * size_of::<Option<(u64, Chunk)>>()
             + self.overflow.allocation_size()

@@ -91,6 +91,15 @@ impl Page {
         }
     }
 
+    /// As `clone_from`, keeping the allocation if the forms agree.
+    pub(crate) fn copy_from(&mut self, source: &Page) {
+        self.base = source.base;
+        match (&mut self.form, &source.form) {
+            (Form::Near(distances), Form::Near(source)) => distances.copy_from_slice(&**source),
+            (form, source) => *form = source.clone(),
+        }
+    }
+
     pub(crate) fn heap_bytes(&self) -> usize {
         match &self.form {
             Form::Consecutive => 0,

@@ -71,16 +71,16 @@ fn sum(world: &World) -> u64 {
 
 fn snapshot_trial<W: 'static>(
     size: usize,
-    save: impl Fn(&mut Vec<u8>) + 'static,
+    save: impl Fn(&mut [u8]) -> usize + 'static,
     load: impl Fn(&[u8]) -> W + 'static,
     sum: fn(&W) -> u64,
 ) -> Trial<'static> {
-    let mut bytes = Vec::new();
+    let mut buffer = vec![0; 64 * size];
     Box::new(move |_| {
-        bytes.clear();
-        let (saving, ()) = time(|| save(&mut bytes));
+        let (saving, len) = time(|| save(&mut buffer));
+        let bytes = &buffer[..len];
         crate::heap::release();
-        let (loading, loaded) = time(|| load(&bytes));
+        let (loading, loaded) = time(|| load(bytes));
         let totals = [
             ("ns/entity saved", saving),
             ("ns/entity loaded", loading),
@@ -94,7 +94,11 @@ fn snapshot_trial<W: 'static>(
 fn snapshot(size: usize) -> Trial<'static> {
     let (world, [saver, loader]) =
         (world(&Plan::new(Workload::IterateFresh, size)), [registry(), registry()]);
-    let save = move |bytes: &mut Vec<u8>| world.save(bytes, &saver).unwrap();
+    let save = move |mut rest: &mut [u8]| {
+        let room = rest.len();
+        world.save(&mut rest, &saver).unwrap();
+        room - rest.len()
+    };
     snapshot_trial(size, save, move |bytes| World::load(bytes, &loader).unwrap(), sum)
 }
 
@@ -150,6 +154,7 @@ fn stream(size: usize) -> Trial<'static> {
 mod columns {
     use hecs::serialize::column::*;
     use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, World};
+    use postcard::ser_flavors::{Flavor, Slice};
     use serde::de::SeqAccess;
     use serde::ser::SerializeTuple;
 
@@ -207,33 +212,12 @@ mod columns {
         }
     }
 
-    /// postcard's quickest way into a vector, and the one that this library uses.
-    struct Append<'a>(&'a mut Vec<u8>);
-
-    impl postcard::ser_flavors::Flavor for Append<'_> {
-        type Output = ();
-
-        #[inline(always)]
-        fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-            self.try_extend(&[byte])
-        }
-
-        #[inline(always)]
-        fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-            self.0.extend_from_slice(bytes);
-            Ok(())
-        }
-
-        fn finalize(self) -> postcard::Result<()> {
-            Ok(())
-        }
-    }
-
     pub(super) fn snapshot(size: usize) -> Trial<'static> {
         let world = build::<Hecs<PLAIN>>(&Plan::new(Workload::IterateFresh, size)).0.world;
-        let save = move |bytes: &mut Vec<u8>| {
-            serialize(&world, &mut Bodies, &mut postcard::Serializer { output: Append(bytes) })
-                .unwrap();
+        let save = move |buffer: &mut [u8]| {
+            let mut out = postcard::Serializer { output: Slice::new(buffer) };
+            serialize(&world, &mut Bodies, &mut out).unwrap();
+            out.output.finalize().unwrap().len()
         };
         let load = |bytes: &[u8]| {
             deserialize(&mut Bodies, &mut postcard::Deserializer::from_bytes(bytes)).unwrap()

@@ -68,6 +68,12 @@ impl Bits {
         self.words.len() as u32 * 64
     }
 
+    /// Whether `index` can be set without growing.
+    #[inline(always)]
+    pub fn has_room_for(&self, index: u32) -> bool {
+        (index as usize / 64) < self.words.len()
+    }
+
     /// Makes room for the indexes below `end`.
     #[cold]
     pub fn reserve(&mut self, end: u32) {
@@ -190,6 +196,18 @@ impl Clone for Bits {
     fn clone_from(&mut self, source: &Bits) {
         self.clear();
         self.reserve(source.capacity());
-        source.words().for_each(|(at, word)| _ = self.insert_word(at, word));
+        // Word by word, so that the summaries are right even if `source` is being written.
+        for at in 0..source.middle.len() {
+            if read(&source.middle, at) != 0 {
+                let mut summary = 0;
+                let pairs = self.words[at * 64..][..64].iter_mut().zip(&source.words[at * 64..]);
+                for (bit, (word, source)) in pairs.enumerate() {
+                    *word.get_mut() = source.load(Relaxed);
+                    summary |= u64::from(*word.get_mut() != 0) << bit;
+                }
+                *self.middle[at].get_mut() = summary;
+                *self.top[at / 64].get_mut() |= u64::from(summary != 0) << (at % 64);
+            }
+        }
     }
 }

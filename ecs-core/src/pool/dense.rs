@@ -78,6 +78,11 @@ impl Dense {
         }
     }
 
+    /// Declares that the offsets with values are those of `other`, which has the same layout.
+    pub(super) fn copy_mask(&mut self, other: &Dense) {
+        (self.mask, self.len, self.ranks) = (other.mask, other.len, other.ranks);
+    }
+
     /// Declares that exactly the offsets of `mask` have values.
     pub(super) fn set_mask(&mut self, mask: &Mask) {
         self.mask = *mask;

@@ -138,8 +138,11 @@ impl<T: Clone> Clone for Pool<T> {
     }
 
     fn clone_from(&mut self, source: &Pool<T>) {
+        // A panic leaves this pool empty, and drops the half-made one.
+        let mut raw = std::mem::take(self).raw;
         // SAFETY: both pools hold `T`, and `&` excludes writers to `source`.
-        unsafe { self.raw.clone_from(&source.raw, clone_run::<T>) }
+        unsafe { raw.clone_from(&source.raw, clone_run::<T>) };
+        self.raw = raw;
     }
 }
 

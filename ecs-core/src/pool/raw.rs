@@ -145,21 +145,10 @@ impl RawPool {
     /// The pool must have the shape of `T`, and `index` must be below the limit.
     #[inline(always)]
     pub unsafe fn insert<T>(&mut self, index: u32, value: T) -> Option<T> {
-        let offset = index % PAGE;
-        let slot = if let Some(Page { full, dense: Some(dense) }) =
-            self.pages.get_mut(page_of(index))
-            && dense.spread
-            && !dense.mask.contains(offset)
-        {
-            let values = dense.values.slot(0);
-            dense.mask.insert(offset);
-            dense.len += 1;
-            self.len += 1;
-            if dense.len == PAGE {
-                *full = values;
-            }
-            values.cast::<T>().wrapping_add(offset as usize)
-        } else if let Some(old) = self.get_out_of_line(index) {
+        // SAFETY: the slot is written below.
+        let slot = if let Some(slot) = unsafe { self.claim::<T>(index) } {
+            slot
+        } else if let Some(old) = self.get(index) {
             // SAFETY: the slot holds a `T`, and `&mut self` excludes every other access.
             return Some(unsafe { old.cast::<T>().replace(value) });
         } else {
@@ -171,9 +160,23 @@ impl RawPool {
         None
     }
 
-    #[inline(never)]
-    fn get_out_of_line(&self, index: u32) -> Option<*mut u8> {
-        self.get(index)
+    /// Makes `index` present and returns its slot, if that is an empty one of a spread page.
+    ///
+    /// # Safety
+    /// The pool must have the shape of `T`, and the slot must be written straight away.
+    #[inline(always)]
+    pub unsafe fn claim<T>(&mut self, index: u32) -> Option<*mut T> {
+        let Page { full, dense } = self.pages.get_mut(page_of(index))?;
+        let offset = index % PAGE;
+        let dense = dense.as_mut().filter(|dense| dense.spread && !dense.mask.contains(offset))?;
+        let values = dense.values.slot(0);
+        dense.mask.insert(offset);
+        dense.len += 1;
+        self.len += 1;
+        if dense.len == PAGE {
+            *full = values;
+        }
+        Some(values.cast::<T>().wrapping_add(offset as usize))
     }
 
     /// Takes the value at `index` out.

@@ -187,27 +187,31 @@ impl RawPool {
     /// Replaces the values with clones of those in `source`, and reuses spread blocks.
     ///
     /// # Panics
-    /// If a clone or a destructor does. The pool is left with some of the new values.
+    /// If a clone or a destructor does. The pool must then be cleared before it is read.
     ///
     /// # Safety
     /// Both pools must hold the type that `clone` is for, and nobody may be writing to `source`.
     pub unsafe fn clone_from(&mut self, source: &RawPool, clone: CloneRun) {
-        let (mut spare, mut slabs) = Default::default();
-        if !self.needs_drop() {
-            let blocks = self.pages.iter_mut().rev().filter_map(|page| page.dense.take());
-            spare = blocks.filter_map(Dense::into_spread).collect::<Vec<_>>();
-            slabs = std::mem::take(&mut self.slabs);
+        if self.needs_drop() {
+            self.clear();
         }
-        self.clear();
-        self.slabs = slabs;
-        self.pages.reserve_exact(source.pages.len());
+        let pages: Vec<usize> = self.occupied.iter().collect();
+        for page in pages {
+            let is_reused = self.spread(page).is_some() && source.spread(page).is_some();
+            if !is_reused && let Some(old) = self.vacate(page) {
+                self.slabs.recycle(old.values);
+            }
+        }
         for page in source.dense.iter() {
             let from = source.block(page).expect("it is in the set of dense pages");
-            let mut to = self.new_block(source.state(page).0, from.len, &mut spare).expect("dense");
+            let before = self.state(page).1;
+            let fresh = match self.block(page) {
+                Some(_) => None,
+                None => self.new_block(source.state(page).0, from.len, &mut Vec::new()),
+            };
             if from.spread && self.needs_drop() {
                 // Run by run, so that a panic leaves each finished clone in the pool's care.
-                to.set_mask(&Mask::EMPTY);
-                self.set_block(page, Some(to));
+                self.set_block(page, fresh);
                 self.occupied.set(page, true);
                 let to = self.pages[page].dense.as_mut().expect("just set");
                 for run in from.mask.runs() {
@@ -218,19 +222,22 @@ impl RawPool {
                     self.len += run.len() as u32;
                 }
             } else {
+                let values = &fresh.as_deref().or(self.block(page)).expect("it has one").values;
                 let layout = if from.spread { from.mask } else { Mask::of(0..from.len) };
                 for run in layout.runs() {
                     let slot = run.start as usize;
-                    // SAFETY: `to` is empty and has the layout of `from`, which fills these slots.
-                    unsafe { clone(from.values.slot(slot), to.values.slot(slot), run.len()) };
+                    // SAFETY: the block has the layout of `from`, which fills these slots. Any
+                    // value that is overwritten has no destructor.
+                    unsafe { clone(from.values.slot(slot), values.slot(slot), run.len()) };
                 }
-                to.set_mask(&from.mask);
-                self.set_block(page, Some(to));
-                self.len += from.len;
+                if fresh.is_some() {
+                    self.set_block(page, fresh);
+                }
+                self.block_mut(page).expect("it has one").copy_mask(from);
+                self.len = self.len - before + from.len;
             }
-            self.note(page, 0);
+            self.note(page, before);
         }
-        spare.into_iter().for_each(|values| self.slabs.recycle(values));
         for from in source.regions.iter().filter(|from| !from.indexes.is_empty()) {
             let to = self.region(page_of(from.indexes[0].get()));
             let len = from.indexes.len();

@@ -90,11 +90,15 @@ impl RawPool {
             let first = if start == page_start(region * REGION) { 0 } else { sparse.slot(start) };
             let last = if stop >= end { sparse.indexes.len() } else { sparse.slot(stop) };
             let count = (last - first).min(indexes.len() - len);
-            let mut address = sparse.values.slot(first);
-            let out = indexes[len..][..count].iter_mut().zip(&mut values[len..][..count]);
-            for ((index, value), held) in out.zip(&sparse.indexes[first..][..count]) {
-                (*index, *value) = (held.get(), address);
-                address = address.wrapping_add(size);
+            let (held, address) = (&sparse.indexes[first..][..count], sparse.values.slot(first));
+            indexes[len..][..count]
+                .iter_mut()
+                .zip(held)
+                .for_each(|(index, held)| *index = held.get());
+            // In whole vectors, where there is room: the surplus is overwritten or ignored.
+            let whole = count.next_multiple_of(16).min(values.len() - len);
+            for (at, value) in values[len..][..whole].iter_mut().enumerate() {
+                *value = address.wrapping_add(at * size);
             }
             len += count;
             start = if first + count < last {

@@ -191,6 +191,15 @@ impl Column {
         Eid::wrap(self.pages.get(page_of(index)).map_or(0, |page| page.get(index as usize)))
     }
 
+    /// As `clone_from`, keeping the allocations of pages and chunks.
+    pub fn copy_from(&mut self, source: &Column) {
+        self.space.clone_from(&source.space);
+        self.pages.resize_with(source.pages.len(), Page::default);
+        self.pages.iter_mut().zip(&source.pages).for_each(|(page, source)| page.copy_from(source));
+        self.directory.copy_from(&source.directory);
+        (self.next, self.prepared, self.open) = (source.next, source.prepared, source.open);
+    }
+
     /// Frees spare memory.
     pub fn shrink_to_fit(&mut self) {
         self.space.shrink_to_fit();

@@ -67,7 +67,7 @@ impl World {
         if panics.has_any() {
             self.clear_entities(&mut panics);
         } else {
-            self.column.clone_from(&source.column);
+            self.column.copy_from(&source.column);
             self.groups.clone_from(&source.groups);
         }
         panics.resume();

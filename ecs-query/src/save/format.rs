@@ -4,6 +4,7 @@
 use std::any::{TypeId, type_name};
 use std::collections::{BTreeMap, BTreeSet};
 use std::marker::PhantomData;
+use std::mem::take;
 use std::ptr;
 
 use serde::Serialize;
@@ -122,6 +123,30 @@ where
     }
 }
 
+/// Encodes values from the front after the first `len` bytes, until a record is full. A slice,
+/// unlike a vector, lets the position stay in a register.
+#[inline(never)]
+fn encode_some<T: Serialize>(
+    values: &mut &[T],
+    buffer: &mut [u8],
+    len: &mut usize,
+) -> postcard::Result<()> {
+    let (mut rest, mut end, mut outcome) = (*values, *len, Ok(()));
+    while end < RECORD_BYTES
+        && let [value, after @ ..] = rest
+    {
+        match postcard::to_slice(value, &mut buffer[end..]) {
+            Ok(bytes) => (rest, end) = (after, end + bytes.len()),
+            Err(error) => {
+                outcome = Err(error);
+                break;
+            }
+        }
+    }
+    (*values, *len) = (rest, end);
+    outcome
+}
+
 fn write_values<T: Component + Serialize>(
     name: &str,
     store: &Store,
@@ -130,14 +155,17 @@ fn write_values<T: Component + Serialize>(
 ) -> Result<(), SaveError> {
     assert_eq!(store.kind.id, TypeId::of::<T>());
     let _guard = store.read()?;
-    let (mut bytes, mut count) = (Vec::new(), 0u32);
-    let mut write = |values: &[T]| {
-        for value in values {
-            try_put(&mut bytes, value).map_err(|error| SaveError::value(name, error))?;
-            count += 1;
-            if bytes.len() >= RECORD_BYTES {
-                out.record(record::VALUES, std::mem::take(&mut count), &bytes)?;
-                bytes.clear();
+    let (mut buffer, mut len, mut count) = (vec![0; 256], 0, 0u32);
+    let mut write = |mut values: &[T]| {
+        while !values.is_empty() {
+            let before = values.len();
+            match encode_some(&mut values, &mut buffer, &mut len) {
+                Err(postcard::Error::SerializeBufferFull) => buffer.resize(buffer.len() * 4, 0),
+                outcome => outcome.map_err(|error| SaveError::value(name, error))?,
+            }
+            count += (before - values.len()) as u32;
+            if len >= RECORD_BYTES {
+                out.record(record::VALUES, take(&mut count), &buffer[..take(&mut len)])?;
             }
         }
         Ok::<_, SaveError>(())
@@ -153,7 +181,7 @@ fn write_values<T: Component + Serialize>(
     });
     outcome?;
     if count > 0 {
-        out.record(record::VALUES, count, &bytes)?;
+        out.record(record::VALUES, count, &buffer[..len])?;
     }
     Ok(())
 }

@@ -234,6 +234,26 @@ impl Stores {
     /// Stores `value` at an index below the limit, and returns the data that it replaces.
     #[inline(always)]
     pub(crate) fn insert<T: Component>(&mut self, index: u32, value: T) -> Option<T> {
+        if let Some(store) = self.guess::<T>().map(|id| &mut self.all[id]) {
+            if is_tag::<T>() {
+                if store.listed && store.tag.try_insert(index) {
+                    return None;
+                }
+            // A pool with a spread page is listed already.
+            } else if store.marks.is_none()
+                // SAFETY: this is the store of `T`, and the slot is written below.
+                && let Some(slot) = unsafe { store.pool.claim::<T>(index) }
+            {
+                // SAFETY: the slot is empty and laid out for a `T`.
+                unsafe { slot.write(value) };
+                return None;
+            }
+        }
+        self.insert_anywhere(index, value)
+    }
+
+    #[inline(never)]
+    fn insert_anywhere<T: Component>(&mut self, index: u32, value: T) -> Option<T> {
         let id = self.id::<T>();
         let store = self.open(id);
         if is_tag::<T>() {

@@ -35,6 +35,16 @@ impl TagCell {
         &mut self.bits
     }
 
+    /// Sets `index` and returns `true`, if that needs no allocation.
+    #[inline(always)]
+    pub(crate) fn try_insert(&mut self, index: u32) -> bool {
+        let fits = self.larger.get().is_none() && self.bits.has_room_for(index);
+        if fits {
+            self.bits.insert(index);
+        }
+        fits
+    }
+
     #[cold]
     fn collapse(&mut self) {
         while let Some(larger) = self.larger.take() {
