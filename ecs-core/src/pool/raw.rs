@@ -7,7 +7,6 @@ use super::dense::Dense;
 use super::slab::Slabs;
 use super::sparse::{REGION, Sparse};
 use super::values::Shape;
-use crate::kernel::prefetch;
 use crate::mask::{Mask, PAGE, WORDS, page_of, page_start};
 use crate::page_set::PageSet;
 
@@ -17,9 +16,6 @@ const DENSE_AT: u32 = 32;
 /// A page is spread once its empty slots cost at most this many bytes for each value, or once it
 /// is half full. That much memory buys inserts that move nothing, and joins without ranks.
 const SPREAD_WASTE: u64 = 24;
-
-/// How much of a new block is prefetched for the spawns that will fill it.
-const WARMED_BYTES: usize = 16 * 1024;
 
 /// How a page keeps its values, from the thinnest to the fullest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -223,11 +219,6 @@ impl RawPool {
             None => self.region(page).open(index, count as usize, index..index + count),
         };
         self.note(page, len);
-        if follows {
-            // A recycled block is cold, and stores alone fetch it a few lines at a time.
-            let bytes = (PAGE as usize * self.shape.layout.size()).min(WARMED_BYTES);
-            (0..bytes).step_by(64).for_each(|at| prefetch(address.wrapping_add(at)));
-        }
         address
     }
 

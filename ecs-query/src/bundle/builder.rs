@@ -89,9 +89,8 @@ impl Bundle for EntityBuilder {
 
     unsafe fn open(_: &mut Stores, _: u32, _: u32) {}
 
-    unsafe fn write(&self, (): (), stores: &mut Stores, start: u32, at: u32) {
-        // SAFETY: the caller forgets the original.
-        unsafe { std::ptr::read(self) }.put(stores, start + at);
+    unsafe fn write(&mut self, (): (), stores: &mut Stores, start: u32, at: u32) {
+        self.build().put(stores, start + at);
     }
 
     unsafe fn close(_: &mut Stores, _: u32, _: u32, _: u32) {}

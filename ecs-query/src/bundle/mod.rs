@@ -68,7 +68,7 @@ pub trait Bundle: Sealed + Send + Sized {
     /// # Safety
     /// The slots must be open and empty, no type may repeat, and `self` must then be forgotten.
     #[doc(hidden)]
-    unsafe fn write(&self, slots: Self::Slots, stores: &mut Stores, start: u32, at: u32);
+    unsafe fn write(&mut self, slots: Self::Slots, stores: &mut Stores, start: u32, at: u32);
 
     /// Keeps the first `filled` of the slots that were opened.
     ///
@@ -143,7 +143,7 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            unsafe fn write(&self, slots: Self::Slots, _: &mut Stores, _: u32, at: u32) {
+            unsafe fn write(&mut self, slots: Self::Slots, _: &mut Stores, _: u32, at: u32) {
                 // SAFETY: each slot is open and empty, and the caller forgets the originals.
                 unsafe { $(slots.$at.add(at as usize).copy_from_nonoverlapping(&self.$at, 1);)* }
             }
@@ -187,7 +187,7 @@ impl<A: Bundle, B: Bundle> Bundle for And<A, B> {
     }
 
     #[inline(always)]
-    unsafe fn write(&self, slots: Self::Slots, stores: &mut Stores, start: u32, at: u32) {
+    unsafe fn write(&mut self, slots: Self::Slots, stores: &mut Stores, start: u32, at: u32) {
         // SAFETY: the caller's promise holds for both halves.
         unsafe {
             self.0.write(slots.0, stores, start, at);

@@ -93,7 +93,9 @@ impl Loader<'_> {
         }
         let (column, mut first, mut count) = (&mut self.world.column, Eid::MIN, 0);
         for eid in Eids::new(bytes) {
-            let eid = eid.ok().and_then(Eid::new).filter(|&eid| eid < next).ok_or(BAD_EIDS)?;
+            let Some(eid) = eid.ok().and_then(Eid::new).filter(|&eid| eid < next) else {
+                return Err(BAD_EIDS);
+            };
             if eid.get() != first.get() + u64::from(count) {
                 column.push_run(std::mem::replace(&mut first, eid), std::mem::take(&mut count));
             }

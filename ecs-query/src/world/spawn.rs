@@ -147,17 +147,18 @@ impl World {
             // SAFETY: the first slot is open and empty, and the bundle is never dropped.
             unsafe { ManuallyDrop::new(first).write(slots, &mut page.world.stores, start, 0) };
             page.filled = 1;
-            while page.filled < count {
-                let next = ManuallyDrop::new(bundles.next());
-                let Some(bundle) = &*next else { return Ok(()) };
-                if let Err(error) = check(bundle) {
-                    drop(ManuallyDrop::into_inner(next));
-                    return Err(error);
-                }
+            // Unlike `next`, this passes each bundle on without wrapping it, which saves a copy.
+            bundles.by_ref().take(count as usize - 1).try_for_each(|mut bundle| {
+                check(&bundle)?;
                 // SAFETY: the slot at `filled` is open and empty, no type repeats, and the bundle
-                // is never dropped.
+                // is forgotten.
                 unsafe { bundle.write(slots, &mut page.world.stores, start, page.filled) };
+                std::mem::forget(bundle);
                 page.filled += 1;
+                Ok(())
+            })?;
+            if page.filled < count {
+                break;
             }
             done += count as usize;
         }
