@@ -1,5 +1,4 @@
 //! Rearrange and tag operations, over a million indexes.
-#![expect(missing_docs, reason = "criterion's macro makes a public function")]
 
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use ecs_core::{Index, IndexSpace, Pool, TagSet};

@@ -1,5 +1,4 @@
 //! Finding an eid among 100,000, against `slice::binary_search`.
-#![expect(missing_docs, reason = "criterion's macro makes a public function")]
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use ecs_eid::{Eid, EidColumn};

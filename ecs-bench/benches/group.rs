@@ -1,5 +1,4 @@
 //! The codec, by the size of a gap.
-#![expect(missing_docs, reason = "criterion's macro makes a public function")]
 
 use std::hint::black_box;
 

@@ -1,5 +1,4 @@
 //! The ways to run a query over the 900 visible entities of a million.
-#![expect(missing_docs, reason = "criterion's macro makes a public function")]
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use ecs_query::World;

@@ -1,3 +1,90 @@
-//! Project tooling.
+//! The project's tasks. It has no dependencies, so that it starts quickly.
 
-fn main() {}
+mod checks;
+mod dist;
+mod shell;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use shell::{Outcome, cargo, run};
+
+const USAGE: &str = "\
+usage: cargo xtask TASK
+
+  bench [FLAGS]          run the workloads with the peers; --help lists the flags
+  bench --micro [FLAGS]  run the criterion benches
+  charts [FILE.json]     redraw docs/charts and print the table, from a new run or from a file
+  ci                     every check but `cargo test --workspace`
+  dist-check             build a program from the packages, and from a git URL
+  fuzz [SECONDS]         fuzz the varint decoder and the loader, 600 s each (nightly, cargo-fuzz)
+  model [CASES [SEED]]   run the stateful test at length, 5000 cases by default
+  replay FILE...         replay conformance traces
+  sanitize               run the tests under AddressSanitizer and ThreadSanitizer (nightly)";
+
+/// Runs a program of the benchmark crate, and passes on its exit code.
+fn bench_program(name: &str, features: &str, args: &[OsString]) -> Outcome<ExitCode> {
+    let mut command = cargo(&format!("run --release -p ecs-bench --bin {name} {features}"));
+    // Paths among the arguments are relative to where the user is.
+    command.arg("--manifest-path").arg(shell::root().join("Cargo.toml"));
+    let status = command.current_dir(std::env::current_dir()?).arg("--").args(args).status()?;
+    Ok(ExitCode::from(status.code().map_or(1, |code| code as u8)))
+}
+
+fn charts(args: &[OsString]) -> Outcome<ExitCode> {
+    let mut args = args.to_vec();
+    if args.is_empty() {
+        std::fs::create_dir_all(shell::root().join("target"))?;
+        for (file, flags) in
+            [("bench", "--huge"), ("sizes", "--workload frame_by_size --repeats 3")]
+        {
+            let path = shell::root().join(format!("target/{file}.json"));
+            let mut bench =
+                cargo(&format!("run --release -p ecs-bench --features peers -- --json {flags}"));
+            run(bench.stdout(std::fs::File::create(&path)?))?;
+            args.push(path.into());
+        }
+    }
+    args.insert(0, shell::root().join("docs/charts").into());
+    bench_program("charts", "--features peers", &args)
+}
+
+fn number(arg: Option<&OsString>, default: u32) -> Outcome<u32> {
+    let parse = |arg: &OsString| arg.to_str()?.parse().ok().filter(|&number| number > 0);
+    arg.map_or(Ok(default), |arg| {
+        parse(arg).ok_or(format!("{arg:?} is not a positive number").into())
+    })
+}
+
+fn task(name: &str, args: &[OsString]) -> Outcome<ExitCode> {
+    match (name, args.len()) {
+        ("bench", _) if args.contains(&"--micro".into()) => {
+            let flags = args.iter().filter(|&arg| arg != "--micro");
+            let benches = "--bench core --bench eid --bench group --bench query";
+            run(cargo(&format!("bench -p ecs-bench {benches} --")).args(flags))?;
+        }
+        ("bench", _) => return bench_program("ecs-bench", "--features peers", args),
+        ("charts", _) => return charts(args),
+        ("replay", _) => return bench_program("replay", "", args),
+        ("ci", 0) => checks::ci()?,
+        ("dist-check", 0) => dist::check()?,
+        ("fuzz", ..=1) => checks::fuzz(number(args.first(), 600)?)?,
+        ("model", ..=2) => checks::model(number(args.first(), 5000)?, number(args.get(1), 2)?)?,
+        ("sanitize", 0) => checks::sanitize()?,
+        ("help" | "--help" | "-h", _) => println!("{USAGE}"),
+        _ => {
+            eprintln!("{USAGE}");
+            return Ok(ExitCode::from(2));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn main() -> ExitCode {
+    let mut args = std::env::args_os().skip(1);
+    let name = args.next().unwrap_or_default();
+    task(&name.to_string_lossy(), &args.collect::<Vec<_>>()).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
+}

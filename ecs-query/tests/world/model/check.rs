@@ -44,7 +44,8 @@ fn records(world: &World, model: &Model) {
 
 /// Adds the filters that the high bits of the operation choose.
 fn filtered<'w, Q: Term>(mut query: Query<'w, Q>, op: &Op) -> Query<'w, Q> {
-    let filters: [fn(Query<'w, Q>, u32) -> Query<'w, Q>; 6] = [
+    type Filter<'w, Q> = fn(Query<'w, Q>, u32) -> Query<'w, Q>;
+    let filters: [Filter<'w, Q>; 6] = [
         |query, _| query.with::<Red>(),
         |query, _| query.without::<Probe>(),
         |query, _| query.with_any::<(Changed<u32>, Probe)>(),

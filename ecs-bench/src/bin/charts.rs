@@ -1,0 +1,187 @@
+//! Draws the charts of docs/performance.md from benchmark output, and prints its table.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Parser;
+use plotters::prelude::*;
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+#[derive(Parser)]
+#[command(name = "cargo xtask charts")]
+struct Options {
+    /// Where the charts go
+    folder: PathBuf,
+    /// Output of `cargo xtask bench --json`
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+}
+
+#[derive(serde::Deserialize)]
+struct Record {
+    workload: String,
+    size: usize,
+    engine: String,
+    unit: String,
+    median: Option<f64>,
+}
+
+/// The rows of one figure of one workload at one size.
+struct Contest<'a>(Vec<&'a Record>);
+
+impl Contest<'_> {
+    fn best(&self, is_wanted: impl Fn(&str) -> bool) -> Option<(&str, f64)> {
+        let rows = self.0.iter().filter(|row| is_wanted(&row.engine));
+        rows.filter_map(|row| Some((&*row.engine, row.median?))).min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    fn label(&self) -> String {
+        let Record { workload, size, unit, .. } = self.0[0];
+        let size = if *size < 1_000_000 {
+            format!("{}K", size / 1000)
+        } else {
+            format!("{}M", size / 1_000_000)
+        };
+        format!("{workload} {size}{}", if unit.contains("worst") { ", worst" } else { "" })
+    }
+}
+
+fn is_peer(engine: &str) -> bool {
+    ["hecs", "bevy", "flecs", "shipyard"].iter().any(|peer| engine.starts_with(peer))
+}
+
+fn contests(records: &[Record]) -> Vec<Contest<'_>> {
+    let mut contests = Vec::new();
+    for run in records.chunk_by(|a, b| (&a.workload, a.size) == (&b.workload, b.size)) {
+        let mut by_unit: BTreeMap<&str, Vec<&Record>> = BTreeMap::new();
+        run.iter().for_each(|record| by_unit.entry(&record.unit).or_default().push(record));
+        contests.extend(by_unit.into_values().map(Contest));
+    }
+    contests
+}
+
+fn show(value: f64, unit: &str) -> String {
+    let (value, suffix) = match value {
+        _ if !unit.starts_with("ns") => (value, "B"),
+        ..1e3 => (value, "ns"),
+        ..1e6 => (value / 1e3, "µs"),
+        _ => (value / 1e6, "ms"),
+    };
+    format!("{value:.*} {suffix}", usize::from(value < 100.0) + usize::from(value < 10.0))
+}
+
+fn frame_by_size(path: &Path, contests: &[&Contest<'_>]) -> Outcome {
+    let area = SVGBackend::new(path, (720, 420)).into_drawing_area();
+    area.fill(&WHITE)?;
+    let mut chart = ChartBuilder::on(&area)
+        .caption("Selecting and visiting the nine cells at the camera", ("sans-serif", 20))
+        .margin(14)
+        .x_label_area_size(42)
+        .y_label_area_size(64)
+        .build_cartesian_2d((8e3..2e7).log_scale(), (1e2..3e7).log_scale())?;
+    chart
+        .configure_mesh()
+        .light_line_style(TRANSPARENT)
+        .x_desc("entities in the world")
+        .y_desc("time per frame")
+        .x_label_formatter(&|&n| {
+            if n < 1e6 { format!("{}K", n / 1e3) } else { format!("{}M", n / 1e6) }
+        })
+        .y_label_formatter(&|&ns| show(ns, "ns"))
+        .draw()?;
+    type Line = (&'static str, RGBColor, fn(&str) -> bool);
+    let lines: [Line; 3] = [
+        ("fastest full scan", RGBColor(130, 130, 130), |engine| engine.ends_with("/scan")),
+        ("fastest peer, with an index", RGBColor(40, 100, 190), is_peer),
+        ("ecs-query", RGBColor(220, 100, 20), |engine| engine == "ecs"),
+    ];
+    for (name, colour, is_wanted) in lines {
+        let points =
+            contests.iter().filter_map(|c| Some((c.0[0].size as f64, c.best(is_wanted)?.1)));
+        let line = LineSeries::new(points, colour.stroke_width(2)).point_size(3);
+        let key = move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(2));
+        chart.draw_series(line)?.label(name).legend(key);
+    }
+    chart
+        .configure_series_labels()
+        .position(SeriesLabelPosition::UpperLeft)
+        .background_style(WHITE)
+        .draw()?;
+    Ok(area.present()?)
+}
+
+fn ratios(path: &Path, bars: &[(String, f64)]) -> Outcome {
+    let area = SVGBackend::new(path, (720, 90 + 19 * bars.len() as u32)).into_drawing_area();
+    area.fill(&WHITE)?;
+    let mut chart = ChartBuilder::on(&area)
+        .caption("Our cost over the best peer's: left of 1 is a win", ("sans-serif", 20))
+        .margin(14)
+        .margin_left(190)
+        .x_label_area_size(24)
+        .build_cartesian_2d((0.04..20.0).log_scale(), 0.0..bars.len() as f64)?;
+    chart
+        .configure_mesh()
+        .disable_y_mesh()
+        .disable_y_axis()
+        .light_line_style(TRANSPARENT)
+        .draw()?;
+    for (row, (label, ratio)) in bars.iter().rev().enumerate() {
+        let (low, high) = (row as f64 + 0.15, row as f64 + 0.85);
+        let colour = if *ratio <= 1.0 { RGBColor(220, 100, 20) } else { RGBColor(40, 100, 190) };
+        chart.draw_series([Rectangle::new([(1.0, low), (*ratio, high)], colour.filled())])?;
+        let top = chart.backend_coord(&(1.0, high)).1;
+        area.draw(&Text::new(label.as_str(), (14, top + 2), ("sans-serif", 14)))?;
+    }
+    Ok(area.present()?)
+}
+
+fn run(options: &Options) -> Outcome {
+    let mut records: Vec<Record> = Vec::new();
+    for path in &options.files {
+        let read = || Ok::<Vec<_>, Box<dyn Error>>(serde_json::from_slice(&std::fs::read(path)?)?);
+        records.extend(read().map_err(|error| format!("{}: {error}", path.display()))?);
+    }
+    let contests = contests(&records);
+    let (sizes, others): (Vec<_>, Vec<_>) =
+        contests.iter().partition(|c| c.0[0].workload == "frame_by_size");
+    println!("| Workload | Per | `ecs` | Best peer | Its row | Ratio |\n|---|---|--:|--:|---|--:|");
+    let mut bars = Vec::new();
+    for contest in others {
+        let (Some((_, ours)), Some((peer, theirs))) =
+            (contest.best(|e| e == "ecs"), contest.best(is_peer))
+        else {
+            continue;
+        };
+        let (label, unit, ratio) = (contest.label(), &contest.0[0].unit, ours / theirs);
+        let per = unit.split_once('/').map_or("", |parts| parts.1);
+        println!(
+            "| {label} | {per} | {} | {} | {peer} | {ratio:.2} |",
+            show(ours, unit),
+            show(theirs, unit)
+        );
+        // The chart is of the workloads that all four peers run.
+        if contest.best(|engine| engine.starts_with("flecs")).is_some() {
+            bars.push((label, ratio));
+        }
+    }
+    if !bars.is_empty() {
+        ratios(&options.folder.join("ratios.svg"), &bars)?;
+    }
+    if !sizes.is_empty() {
+        frame_by_size(&options.folder.join("frame-by-size.svg"), &sizes)?;
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    run(&Options::parse()).map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,0 +1,91 @@
+//! Lints, and the tests that need special builds.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::dist;
+use crate::shell::{Outcome, cargo, command, read, root, run};
+
+const LIBRARIES: &str = "-p ecs-core -p ecs-eid -p ecs-group -p ecs-query";
+const FUZZ_TARGETS: [(&str, &str); 2] = [("ecs-group", "decode"), ("ecs-query", "load")];
+const WASM: &str = "wasm32-unknown-unknown";
+
+pub(crate) fn ci() -> Outcome {
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo("check --locked --workspace --all-targets"))?;
+    run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
+    run(&mut cargo("clippy --workspace --all-targets --all-features -- -D warnings"))?;
+    for (owner, _) in FUZZ_TARGETS {
+        let manifest = format!("--manifest-path {owner}/fuzz/Cargo.toml");
+        run(&mut cargo(&format!("fmt {manifest} --check")))?;
+        run(&mut cargo(&format!("clippy {manifest} -- -D warnings")))?;
+    }
+    for features in ["--all-features", "--no-default-features"] {
+        run(cargo(&format!("doc --no-deps {LIBRARIES} {features}"))
+            .env("RUSTDOCFLAGS", "-D warnings"))?;
+    }
+    for features in ["", "rayon", "serde", "rayon,serde"] {
+        let only = format!("-p ecs-query --no-default-features --features={features}");
+        run(&mut cargo(&format!("clippy {only} --all-targets -- -D warnings")))?;
+    }
+    run(cargo("test --workspace --tests").env("ECS_PORTABLE", "1"))?;
+
+    let libraries = read(&mut command("rustc", &format!("--print target-libdir --target {WASM}")));
+    if libraries.is_some_and(|folder| Path::new(&folder).exists()) {
+        let only = "-p ecs-query --no-default-features --features serde";
+        run(&mut cargo(&format!("build {only} --target {WASM}")))?;
+    } else {
+        eprintln!("NOT CHECKED: the build for {WASM}, whose standard library is not installed");
+    }
+    dist::check()?;
+    match nightly() {
+        Ok(_) => sanitize(),
+        Err(reason) => {
+            eprintln!("NOT CHECKED: the sanitizers, since {reason}");
+            Ok(())
+        }
+    }
+}
+
+/// The name of an installed nightly toolchain.
+fn nightly() -> Outcome<String> {
+    let installed = read(&mut command("rustup", "toolchain list")).unwrap_or_default();
+    let name = installed.split_whitespace().find(|name| name.starts_with("nightly"));
+    Ok(name.ok_or("no nightly toolchain is installed")?.to_owned())
+}
+
+fn nightly_cargo(words: &str) -> Outcome<Command> {
+    Ok(command("rustup", &format!("run {} cargo {words}", nightly()?)))
+}
+
+pub(crate) fn sanitize() -> Outcome {
+    let host = read(&mut command("rustc", "--print host-tuple")).ok_or("rustc does not run")?;
+    let test = |sanitizer: &str, flags: &str, selection: &str| {
+        let place = format!("--target {host} --target-dir target/{sanitizer}");
+        let mut command =
+            nightly_cargo(&format!("test {place} --features ecs-query/serde {selection}"))?;
+        command.env("RUSTFLAGS", format!("-Zsanitizer={sanitizer} {flags}"));
+        let suppressions =
+            "suppressions=".to_owned() + &format!("{:?}", root().join("xtask/tsan.supp"));
+        run(command.env("ASAN_OPTIONS", "detect_leaks=1").env("TSAN_OPTIONS", suppressions))
+    };
+    test("address", "", &format!("{LIBRARIES} --tests"))?;
+    test(
+        "thread",
+        "-Cunsafe-allow-abi-mismatch=sanitizer",
+        "-p ecs-query --test world -- parallel --test-threads 1",
+    )
+}
+
+pub(crate) fn model(cases: u32, seed: u32) -> Outcome {
+    let mut test = cargo("test -p ecs-query --features serde --test world -- model");
+    run(test.env("ECS_MODEL_CASES", cases.to_string()).env("ECS_MODEL_SEED", seed.to_string()))
+}
+
+pub(crate) fn fuzz(seconds: u32) -> Outcome {
+    FUZZ_TARGETS.into_iter().try_for_each(|(owner, target)| {
+        let limits = format!("-max_total_time={seconds} -timeout=10 -malloc_limit_mb=64");
+        run(nightly_cargo(&format!("fuzz run {target} -- {limits}"))?
+            .current_dir(root().join(owner)))
+    })
+}
