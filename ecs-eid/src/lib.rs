@@ -7,6 +7,8 @@ mod eid;
 mod eid_column;
 mod page;
 
+pub use ecs_core::{Index, Rearrange};
+
 pub use eid::{Eid, EidRange};
 pub use eid_column::{AllocError, EidColumn};
 

@@ -19,6 +19,9 @@ mod type_map;
 mod world;
 
 pub use ecs_eid::{Eid, EidRange};
+#[cfg(feature = "rayon")]
+#[doc(no_inline)]
+pub use rayon::iter::ParallelIterator;
 
 pub use bundle::{And, Bundle, EntityBuilder};
 pub use commands::{Applied, Commands, Pending, Skipped, Target};

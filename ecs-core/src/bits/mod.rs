@@ -143,7 +143,14 @@ impl Bits {
 
     /// Clears every index and keeps the memory.
     pub fn clear(&mut self) {
-        self.clear_shared();
+        let take =
+            |word: &mut AtomicU64| ones(std::mem::take(word.get_mut())).map(|bit| bit as usize);
+        for (high, top) in self.top.iter_mut().enumerate() {
+            for middle in take(top).map(|bit| high * 64 + bit) {
+                let words = &mut self.words[middle * 64..][..64];
+                take(&mut self.middle[middle]).for_each(|bit| *words[bit % 64].get_mut() = 0);
+            }
+        }
     }
 
     /// Renumbers the indexes that `step` moves, and clears those that it drops.

@@ -4,11 +4,9 @@
 //! the summary bit and then looks at the word again, in case another has refilled it meanwhile. So
 //! the summaries are exact once the writers are done, and never miss a bit that stayed set.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::Bits;
-use crate::mask::ones;
 
 impl Bits {
     /// Sets `bits` in one word.
@@ -26,21 +24,6 @@ impl Bits {
         let word = &self.words[at];
         if word.load(Relaxed) & bits != 0 && word.fetch_and(!bits, SeqCst) & !bits == 0 {
             self.withdraw(at);
-        }
-    }
-
-    /// Clears every index. A write from another thread at the same time may be lost.
-    pub fn clear_shared(&self) {
-        let take = |word: &AtomicU64| {
-            let old = word.load(Relaxed);
-            word.store(0, Relaxed);
-            ones(old).map(|bit| bit as usize)
-        };
-        for (high, top) in self.top.iter().enumerate() {
-            for middle in take(top).map(|bit| high * 64 + bit) {
-                let words = &self.words[middle * 64..][..64];
-                take(&self.middle[middle]).for_each(|bit| words[bit % 64].store(0, Relaxed));
-            }
         }
     }
 

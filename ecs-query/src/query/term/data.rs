@@ -120,7 +120,7 @@ macro_rules! reach_values {
     };
 }
 
-impl<T> Sealed for &T {}
+impl<T: Component> Sealed for &T {}
 
 impl<T: Component> Term for &T {
     type Item<'q> = &'q T;
@@ -141,7 +141,7 @@ impl<T: Component> Term for &T {
     }
 }
 
-impl<T> Sealed for &mut T {}
+impl<T: Component> Sealed for &mut T {}
 
 impl<T: Component> Term for &mut T {
     type Item<'q> = &'q mut T;
