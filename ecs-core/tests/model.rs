@@ -153,3 +153,14 @@ fn an_update_moves_only_what_its_removals_pay_for() {
     space.update(|step| moved += indexes.iter().filter(|&&i| step.renumber(i) != Some(i)).count());
     assert!((1..=4096).contains(&moved), "{moved}");
 }
+
+#[test]
+fn a_thin_pool_follows_steps_that_straddle_pages() {
+    let mut space = IndexSpace::new();
+    let indexes: Vec<Index> = (0..40_000).map(|_| space.allocate().unwrap()).collect();
+    let mut pool: Pool<u32> = indexes.iter().step_by(100).map(|&i| (i, i.get())).collect();
+    indexes[..550].iter().for_each(|&index| assert!(space.free(index)));
+    space.compact(|step| pool.rearrange(step));
+    let expected = (600..40_000).step_by(100).map(|old| (old - 550, old));
+    assert!(pool.iter().map(|(index, &old)| (index.get(), old)).eq(expected));
+}

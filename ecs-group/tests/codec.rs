@@ -96,3 +96,14 @@ fn bad_input_is_named_and_changes_nothing() {
     );
     assert_eq!((bytes, ids), (vec![9], vec![9]));
 }
+
+#[test]
+fn the_widest_one_byte_gaps_cannot_pass_the_maximum_at_any_distance() {
+    for room in 0..1300 {
+        let bytes = [encode(&[u64::MAX - room]).unwrap(), vec![0x7f; 16]].concat();
+        assert_eq!(
+            decode(&bytes),
+            Err(CodecError::Overflow { position: 10 + room as usize / 128 })
+        );
+    }
+}
