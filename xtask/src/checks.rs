@@ -20,9 +20,8 @@ pub(crate) fn ci() -> Outcome {
         run(&mut cargo(&format!("fmt {manifest} --check")))?;
         run(&mut cargo(&format!("clippy {manifest} -- -D warnings")))?;
     }
-    for features in ["--all-features", "--no-default-features"] {
-        run(cargo(&format!("doc --no-deps {LIBRARIES} {features}"))
-            .env("RUSTDOCFLAGS", "-D warnings"))?;
+    for scope in ["--workspace --all-features", &format!("{LIBRARIES} --no-default-features")] {
+        run(cargo(&format!("doc --no-deps {scope}")).env("RUSTDOCFLAGS", "-D warnings"))?;
     }
     for features in ["", "rayon", "serde", "rayon,serde"] {
         let only = format!("-p ecs-query --no-default-features --features={features}");

@@ -167,6 +167,7 @@ fn run(options: &Options) -> Outcome {
             bars.push((label, ratio));
         }
     }
+    std::fs::create_dir_all(&options.folder)?;
     if !bars.is_empty() {
         ratios(&options.folder.join("ratios.svg"), &bars)?;
     }

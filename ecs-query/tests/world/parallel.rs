@@ -1,6 +1,7 @@
 use std::sync::Barrier;
 
 use ecs_query::{Changed, Commands, Eid, Flag, World};
+use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
 use crate::probe::{Blue, Red, eid, explode, holders, numbered, with_fuse};
@@ -8,7 +9,13 @@ use crate::probe::{Blue, Red, eid, explode, holders, numbered, with_fuse};
 const MANY: u32 = if cfg!(miri) { 2100 } else { 60_000 };
 
 fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+    // A thread outside any pool waits on a `Condvar`, which ThreadSanitizer cannot see into. One
+    // that belongs to a pool waits on atomics. Joining a pool leaks it, so only that run does.
+    if std::env::var_os("TSAN_OPTIONS").is_some() && rayon::current_thread_index().is_none() {
+        let own = ThreadPoolBuilder::new().num_threads(1).use_current_thread();
+        std::mem::forget(own.build().unwrap());
+    }
+    ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
 
 #[test]
@@ -17,8 +24,10 @@ fn tiny_sets_are_visited_once_with_any_chunk_size() {
         for size in [0, 1, 2, usize::MAX] {
             let world = numbered(count);
             let mut query = world.query::<(&mut u32, Option<&Red>)>().chunk_size(size);
-            query.par_for_each(|(value, _)| *value += 10);
-            let values: Vec<u32> = query.par_iter().map(|(value, _)| *value).collect();
+            let values: Vec<u32> = on_threads(2, || {
+                query.par_for_each(|(value, _)| *value += 10);
+                query.par_iter().map(|(value, _)| *value).collect()
+            });
             assert!(values.into_iter().eq(11..11 + count));
         }
     }
@@ -118,6 +127,6 @@ fn a_parallel_closure_that_panics_releases_its_borrows() {
             }
         })
     };
-    assert_eq!(with_fuse(0, pass), None);
+    assert_eq!(with_fuse(0, || on_threads(2, pass)), None);
     assert_eq!(world.query::<&mut u32>().iter().count(), world.len());
 }
