@@ -116,12 +116,13 @@ fn frame_by_size(path: &Path, contests: &[&Contest<'_>]) -> Outcome {
 fn ratios(path: &Path, bars: &[(String, f64)]) -> Outcome {
     let area = SVGBackend::new(path, (720, 90 + 19 * bars.len() as u32)).into_drawing_area();
     area.fill(&WHITE)?;
+    let reach = bars.iter().map(|bar| bar.1.max(1.0 / bar.1)).fold(10.0, f64::max) * 1.2;
     let mut chart = ChartBuilder::on(&area)
         .caption("Our cost over the best peer's: left of 1 is a win", ("sans-serif", 20))
         .margin(14)
         .margin_left(190)
         .x_label_area_size(24)
-        .build_cartesian_2d((0.04..20.0).log_scale(), 0.0..bars.len() as f64)?;
+        .build_cartesian_2d((1.0 / reach..reach).log_scale(), 0.0..bars.len() as f64)?;
     chart
         .configure_mesh()
         .disable_y_mesh()
