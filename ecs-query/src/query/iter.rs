@@ -4,10 +4,9 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use ecs_core::raw::{WORDS, low_bits, page_start};
+use ecs_core::raw::{WORDS, page_start};
 
 use super::join::{BATCH, Join, Piece, Walk};
-use super::term::fetch_one;
 use super::{Term, kernel};
 
 /// The items of a [`Query`](crate::Query), in creation order. Each costs amortised O(1).
@@ -21,18 +20,15 @@ pub struct Iter<'q, 'w, Q: Term> {
     supply: Box<Supply<'q>>,
 }
 
-/// The matches at hand. At most one of `run`, `bits` and `points` is not empty.
+/// Matches that share a cursor: those of `run`, and then those of `bits`.
 struct Stretch<Cursor> {
     cursor: Cursor,
     /// The index that `cursor` is for.
     start: u32,
-    /// Distances from `start`. Only an untracked query uses it, since it records nothing.
+    /// Distances from `start`.
     run: Range<usize>,
-    /// A bit for each distance from `start`, less `shift`.
+    /// A bit for each distance from the end of `run`.
     bits: u64,
-    shift: usize,
-    /// Positions in the batch.
-    points: Range<usize>,
 }
 
 struct Supply<'q> {
@@ -40,60 +36,33 @@ struct Supply<'q> {
     walk: Walk,
     /// The words of the walk's mask that are still to come.
     words: Range<usize>,
-    /// What is still to come of a tracked run.
-    tracked: Range<u32>,
-}
-
-impl<Cursor> Stretch<Cursor> {
-    #[inline(always)]
-    fn at(cursor: Cursor, start: u32) -> Self {
-        Stretch { cursor, start, run: 0..0, bits: 0, shift: 0, points: 0..0 }
-    }
+    /// The positions in the walk's batch that are still to come.
+    points: Range<usize>,
 }
 
 impl Supply<'_> {
-    /// The next word of a masked piece, and its distance from the start of the page.
-    #[inline(always)]
-    fn next_word(&mut self) -> Option<(u64, usize)> {
-        self.words.next().map(|word| (self.walk.mask.0[word % WORDS], word * 64))
-    }
-
-    /// The next stretch of the current piece.
-    #[inline(always)]
-    fn rest_of_piece<Q: Term>(&mut self, state: Q::State<'_>) -> Option<Stretch<Q::Cursor>> {
-        if let Some((bits, shift)) = self.next_word() {
-            let start = page_start(self.walk.page);
-            return Some(Stretch {
-                bits,
-                shift,
-                ..Stretch::at(Q::cursor(state, start, true), start)
-            });
-        }
-        let (start, len) = (self.tracked.start, self.tracked.len().min(64) as u32);
-        self.tracked.start += len;
-        let stretch = || Stretch::at(Q::cursor(state, start, false), start);
-        (len > 0).then(|| Stretch { bits: low_bits(len), ..stretch() })
-    }
-
+    /// Takes the next piece from the join. A tracked query takes only points, which are recorded
+    /// one by one, so that a loop that ends early marks no more than it saw.
     #[inline(never)]
-    fn next<Q: Term>(&mut self, state: Q::State<'_>) -> Option<Stretch<Q::Cursor>> {
-        loop {
-            if let Some(stretch) = self.rest_of_piece::<Q>(state) {
-                return Some(stretch);
+    fn refill<Q: Term>(&mut self, state: Q::State<'_>) -> Option<Stretch<Q::Cursor>> {
+        let piece = match Q::is_tracked(state) {
+            true => Piece::Points(self.join.next_points(&mut self.walk)?),
+            false => self.join.next_piece(&mut self.walk)?,
+        };
+        let (cursor, start, len) = match piece {
+            Piece::Run(run) => (Q::cursor(state, run.start, false), run.start, run.len()),
+            Piece::Masked => {
+                self.words = 0..WORDS;
+                let start = page_start(self.walk.page);
+                (Q::cursor(state, start, true), start, 0)
             }
-            match self.join.next_piece(&mut self.walk)? {
-                Piece::Run(run) if Q::is_tracked(state) => self.tracked = run,
-                Piece::Run(run) => {
-                    let stretch = Stretch::at(Q::cursor(state, run.start, false), run.start);
-                    return Some(Stretch { run: 0..run.len(), ..stretch });
-                }
-                Piece::Masked => self.words = 0..WORDS,
-                Piece::Points(len) => {
-                    Q::warm(state, self.walk.worth_warming(len));
-                    return Some(Stretch { points: 0..len, ..Stretch::at(Q::NO_CURSOR, 0) });
-                }
+            Piece::Points(len) => {
+                Q::warm(state, self.walk.worth_warming(len));
+                self.points = 0..len;
+                (Q::NO_CURSOR, 0, 0)
             }
-        }
+        };
+        Some(Stretch { cursor, start, run: 0..len, bits: 0 })
     }
 }
 
@@ -102,35 +71,48 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// As for [`kernel::fold`], with a walk over `range`.
     #[inline(always)]
     pub(super) unsafe fn new(state: Q::State<'w>, join: Join<'q>, range: Range<u32>) -> Self {
-        let walk = Walk::new(range);
-        let supply = Box::new(Supply { join, walk, words: 0..0, tracked: 0..0 });
-        Iter { state, stretch: Stretch::at(Q::NO_CURSOR, 0), supply }
+        let supply = Box::new(Supply { join, walk: Walk::new(range), words: 0..0, points: 0..0 });
+        let stretch = Stretch { cursor: Q::NO_CURSOR, start: 0, run: 0..0, bits: 0 };
+        Iter { state, stretch, supply }
     }
 
+    /// The next item, from a new piece if `goes_on`, and otherwise only from the current one.
     #[inline(always)]
-    fn next_at_hand(&mut self) -> Option<Q::Item<'q>> {
-        let Stretch { cursor, start, shift, .. } = self.stretch;
-        if let Some(at) = self.stretch.run.next() {
-            // SAFETY: the whole run matches, and each index comes once.
-            return Some(unsafe { Q::fetch(self.state, cursor, start, at) });
-        }
-        if self.stretch.bits != 0 {
-            let at = shift + self.stretch.bits.trailing_zeros() as usize;
-            self.stretch.bits &= self.stretch.bits - 1;
-            Q::look_ahead(cursor, at);
-            let index = start as usize + at;
-            Q::touch(self.state, index / 64, 1 << (index % 64));
-            // SAFETY: the index matches, within the cursor's run or spread page, and comes once.
-            return Some(unsafe { Q::fetch(self.state, cursor, start, at) });
-        }
-        for at in self.stretch.points.by_ref() {
-            if let Some(cursor) = Q::pick(self.state, self.supply.walk.batch(), at) {
-                let index = self.supply.walk.indexes[at % BATCH];
-                // SAFETY: the join has tested all but the pools, and `pick` those.
-                return Some(unsafe { fetch_one::<Q>(self.state, cursor, index) });
+    fn advance(&mut self, goes_on: bool) -> Option<Q::Item<'q>> {
+        let (stretch, supply) = (&mut self.stretch, &mut *self.supply);
+        let at = loop {
+            if let Some(at) = stretch.run.next() {
+                break at;
             }
-        }
-        None
+            if stretch.bits != 0 {
+                let at = stretch.run.end + stretch.bits.trailing_zeros() as usize;
+                stretch.bits &= stretch.bits - 1;
+                Q::look_ahead(stretch.cursor, at);
+                break at;
+            }
+            std::hint::cold_path();
+            if let Some(at) = supply.points.next() {
+                if let Some(cursor) = Q::pick(self.state, supply.walk.batch(), at) {
+                    let index = supply.walk.indexes[at % BATCH];
+                    Q::touch(self.state, index as usize / 64, 1 << (index % 64));
+                    (stretch.cursor, stretch.start) = (cursor, index);
+                    break 0;
+                }
+            } else if let Some(word) = supply.words.next() {
+                stretch.run = word * 64..word * 64;
+                stretch.bits = supply.walk.mask.0[word % WORDS];
+            } else if goes_on {
+                *stretch = supply.refill::<Q>(self.state)?;
+            } else {
+                return None;
+            }
+        };
+        // SAFETY: the index matches and comes once. It is in the cursor's run or spread page, or
+        // is the one that the cursor was picked for.
+        let item = Some(unsafe { Q::fetch(self.state, stretch.cursor, stretch.start, at) });
+        // SAFETY: it was made just now. Saying so spares each item a test for null.
+        unsafe { std::hint::assert_unchecked(item.is_some()) };
+        item
     }
 }
 
@@ -139,27 +121,13 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Q::Item<'q>> {
-        loop {
-            if let Some(item) = self.next_at_hand() {
-                return Some(item);
-            }
-            std::hint::cold_path();
-            if let Some((bits, shift)) = self.supply.next_word() {
-                (self.stretch.bits, self.stretch.shift) = (bits, shift);
-                continue;
-            }
-            self.stretch = self.supply.next::<Q>(self.state)?;
-        }
+        self.advance(true)
     }
 
     #[inline]
     fn fold<A, F: FnMut(A, Self::Item) -> A>(mut self, mut sum: A, mut visit: F) -> A {
-        loop {
-            while let Some(item) = self.next_at_hand() {
-                sum = visit(sum, item);
-            }
-            let Some(stretch) = self.supply.rest_of_piece::<Q>(self.state) else { break };
-            self.stretch = stretch;
+        while let Some(item) = self.advance(false) {
+            sum = visit(sum, item);
         }
         let Supply { join, walk, .. } = &mut *self.supply;
         // SAFETY: the promise made to `new` holds for the rest of the walk.

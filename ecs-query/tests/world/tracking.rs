@@ -44,6 +44,26 @@ fn a_loop_records_each_item_as_it_hands_it_out() {
 }
 
 #[test]
+fn a_loop_finished_by_a_fold_records_exactly_its_matches() {
+    for one_in in [1, 2, 20, 100] {
+        let mut world = tracked();
+        let matches: Vec<u32> = (one_in..=2000).step_by(one_in as usize).collect();
+        matches.iter().for_each(|&n| world.insert(eid(n.into()), ([n; 16],)).unwrap());
+        let recorded = || holders::<Changed<u32>>(&world).into_iter().map(|n| n as u32);
+        let mut query = world.query::<(&mut u32, &[u32; 16])>();
+        let (mut items, half) = (query.iter(), matches.len() * 2 / 3);
+        for &n in &matches[..half] {
+            assert_eq!(items.next().map(|(value, wide)| (*value, wide[15])), Some((n, n)));
+        }
+        assert!(recorded().eq(matches[..half].iter().copied()));
+        let mut rest = Vec::new();
+        items.for_each(|(value, _)| rest.push(*value));
+        assert_eq!(rest, matches[half..]);
+        assert!(recorded().eq(matches));
+    }
+}
+
+#[test]
 fn reading_and_failing_record_nothing() {
     let mut world = tracked();
     world.query::<&u32>().for_each(|_| {});
