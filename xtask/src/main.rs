@@ -14,7 +14,7 @@ usage: cargo xtask TASK
 
   bench [FLAGS]          run the workloads with the peers; --help lists the flags
   bench --micro [FLAGS]  run the criterion benches
-  charts [FILE.json]     redraw docs/charts and print the table, from a new run or from a file
+  charts [FILE.json...]  redraw docs/charts and print the table, from a new run or from files
   ci                     every check but `cargo test --workspace`
   dist-check             build a program from the packages, and from a git URL
   fuzz [SECONDS]         fuzz the varint decoder and the loader, 600 s each (nightly, cargo-fuzz)

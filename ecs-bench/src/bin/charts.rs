@@ -1,6 +1,5 @@
 //! Draws the charts of docs/performance.md from benchmark output, and prints its table.
 
-use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -15,7 +14,8 @@ type Outcome = Result<(), Box<dyn Error>>;
 struct Options {
     /// Where the charts go
     folder: PathBuf,
-    /// Output of `cargo xtask bench --json`
+    /// Output of `cargo xtask bench --json`. Of several runs, a ratio is the middle one, and a point
+    /// of the frame chart is the fastest
     #[arg(required = true)]
     files: Vec<PathBuf>,
 }
@@ -29,13 +29,30 @@ struct Record {
     median: Option<f64>,
 }
 
-/// The rows of one figure of one workload at one size.
+/// The rows of one figure of one workload at one size, from every run.
 struct Contest<'a>(Vec<&'a Record>);
 
-impl Contest<'_> {
-    fn best(&self, is_wanted: impl Fn(&str) -> bool) -> Option<(&str, f64)> {
+impl<'a> Contest<'a> {
+    fn best(&self, is_wanted: impl Fn(&str) -> bool) -> Option<(&'a str, f64)> {
         let rows = self.0.iter().filter(|row| is_wanted(&row.engine));
         rows.filter_map(|row| Some((&*row.engine, row.median?))).min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    /// The rows of each run. A run begins with the same engine as the first.
+    fn runs(&self) -> impl Iterator<Item = Self> {
+        let runs = self.0.chunk_by(|_, next| next.engine != self.0[0].engine);
+        runs.map(|rows| Contest(rows.to_vec()))
+    }
+
+    /// Our figure, the best peer and its figure, in the run whose ratio is the middle one.
+    fn outcome(&self) -> Option<(f64, &'a str, f64)> {
+        let outcome = |run: Self| {
+            let (peer, theirs) = run.best(is_peer)?;
+            Some((run.best(|engine| engine == "ecs")?.1, peer, theirs))
+        };
+        let mut all: Vec<_> = self.runs().filter_map(outcome).collect();
+        all.sort_by(|a, b| (a.0 / a.2).total_cmp(&(b.0 / b.2)));
+        all.get(all.len() / 2).copied()
     }
 
     fn label(&self) -> String {
@@ -54,11 +71,16 @@ fn is_peer(engine: &str) -> bool {
 }
 
 fn contests(records: &[Record]) -> Vec<Contest<'_>> {
-    let mut contests = Vec::new();
-    for run in records.chunk_by(|a, b| (&a.workload, a.size) == (&b.workload, b.size)) {
-        let mut by_unit: BTreeMap<&str, Vec<&Record>> = BTreeMap::new();
-        run.iter().for_each(|record| by_unit.entry(&record.unit).or_default().push(record));
-        contests.extend(by_unit.into_values().map(Contest));
+    let mut contests: Vec<Contest<'_>> = Vec::new();
+    for record in records {
+        let is_same = |first: &Record| {
+            (&first.workload, first.size, &first.unit)
+                == (&record.workload, record.size, &record.unit)
+        };
+        match contests.iter_mut().find(|contest| is_same(contest.0[0])) {
+            Some(contest) => contest.0.push(record),
+            None => contests.push(Contest(vec![record])),
+        }
     }
     contests
 }
@@ -151,11 +173,7 @@ fn run(options: &Options) -> Outcome {
     println!("| Workload | Per | `ecs` | Best peer | Its row | Ratio |\n|---|---|--:|--:|---|--:|");
     let mut bars = Vec::new();
     for contest in others {
-        let (Some((_, ours)), Some((peer, theirs))) =
-            (contest.best(|e| e == "ecs"), contest.best(is_peer))
-        else {
-            continue;
-        };
+        let Some((ours, peer, theirs)) = contest.outcome() else { continue };
         let (label, unit, ratio) = (contest.label(), &contest.0[0].unit, ours / theirs);
         let per = unit.split_once('/').map_or("", |parts| parts.1);
         println!(
@@ -186,4 +204,19 @@ fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+#[test]
+fn a_ratio_comes_whole_from_the_middle_run() {
+    let row = |engine: &str, median| Record {
+        workload: "w".into(),
+        size: 1,
+        engine: engine.into(),
+        unit: "ns/x".into(),
+        median: Some(median),
+    };
+    let run = |(ours, theirs)| [row("ecs", ours), row("bevy", 99.0), row("hecs", theirs)];
+    let records: Vec<_> =
+        [(9.0, 3.0), (1.0, 2.0), (20.0, 10.0)].into_iter().flat_map(run).collect();
+    assert_eq!(contests(&records)[0].outcome(), Some((20.0, "hecs", 10.0)));
 }
