@@ -59,20 +59,21 @@ fn nightly_cargo(words: &str) -> Outcome<Command> {
 
 pub(crate) fn sanitize() -> Outcome {
     let host = read(&mut command("rustc", "--print host-tuple")).ok_or("rustc does not run")?;
-    let test = |sanitizer: &str, flags: &str, selection: &str| {
+    let test = |sanitizer: &str, flags: &str, selection: &str, (variable, options)| {
         let place = format!("--target {host} --target-dir target/{sanitizer}");
         let mut command =
             nightly_cargo(&format!("test {place} --features ecs-query/serde {selection}"))?;
         command.env("RUSTFLAGS", format!("-Zsanitizer={sanitizer} {flags}"));
-        let suppressions =
-            "suppressions=".to_owned() + &format!("{:?}", root().join("xtask/tsan.supp"));
-        run(command.env("ASAN_OPTIONS", "detect_leaks=1").env("TSAN_OPTIONS", suppressions))
+        // The parallel tests take `TSAN_OPTIONS` to mean that they may leak a thread pool.
+        run(command.env_remove("TSAN_OPTIONS").env::<&str, &str>(variable, options))
     };
-    test("address", "", &format!("{LIBRARIES} --tests"))?;
+    let suppressions = format!("suppressions={:?}", root().join("xtask/tsan.supp"));
+    test("address", "", &format!("{LIBRARIES} --tests"), ("ASAN_OPTIONS", "detect_leaks=1"))?;
     test(
         "thread",
         "-Cunsafe-allow-abi-mismatch=sanitizer",
         "-p ecs-query --test world -- parallel --test-threads 1",
+        ("TSAN_OPTIONS", &suppressions),
     )
 }
 
