@@ -60,6 +60,20 @@ fn chunks_really_run_on_several_threads_and_a_small_selection_does_not() {
 }
 
 #[test]
+fn neighbouring_chunks_write_each_value_once_from_different_threads() {
+    let (world, all) = (numbered(20), Barrier::new(4));
+    // Each thread holds the first value of its chunk until all four do.
+    let write = |n: &mut u32| {
+        if *n % 5 == 1 && *n < 100 {
+            all.wait();
+        }
+        *n += 100;
+    };
+    on_threads(4, || world.query::<&mut u32>().chunk_size(5).par_for_each(write));
+    assert!(world.query::<&u32>().iter().copied().eq(101..=120));
+}
+
+#[test]
 fn flags_and_changes_are_exact_when_threads_share_a_word() {
     let mut world = numbered(MANY);
     world.track::<u32>();
