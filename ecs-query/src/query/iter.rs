@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use ecs_core::raw::{WORDS, page_start};
+use ecs_core::raw::{Mask, WORDS, page_start};
 
 use super::join::{BATCH, Join, Piece, Walk};
 use super::{Term, kernel};
@@ -34,25 +34,28 @@ struct Stretch<Cursor> {
 struct Supply<'q> {
     join: Join<'q>,
     walk: Walk,
-    /// The words of the walk's mask that are still to come.
+    /// A bit for each distance from the start of the stretch.
+    mask: Mask,
+    /// The words of `mask` that are still to come.
     words: Range<usize>,
     /// The positions in the walk's batch that are still to come.
     points: Range<usize>,
 }
 
 impl Supply<'_> {
-    /// Takes the next piece from the join. A tracked query takes only points, which are recorded
-    /// one by one, so that a loop that ends early marks no more than it saw.
+    /// Takes the next piece from the join. A tracked query's run comes as bits, which are recorded
+    /// one by one. A test for tracking in the step of a run would halve its speed.
     #[inline(never)]
     fn refill<Q: Term>(&mut self, state: Q::State<'_>) -> Option<Stretch<Q::Cursor>> {
-        let piece = match Q::is_tracked(state) {
-            true => Piece::Points(self.join.next_points(&mut self.walk)?),
-            false => self.join.next_piece(&mut self.walk)?,
-        };
-        let (cursor, start, len) = match piece {
+        let (cursor, start, len) = match self.join.next_piece(&mut self.walk)? {
+            Piece::Run(run) if Q::is_tracked(state) => {
+                (self.mask, self.words) =
+                    (Mask::of(0..run.len() as u32), 0..run.len().div_ceil(64));
+                (Q::cursor(state, run.start, false), run.start, 0)
+            }
             Piece::Run(run) => (Q::cursor(state, run.start, false), run.start, run.len()),
             Piece::Masked => {
-                self.words = 0..WORDS;
+                (self.mask, self.words) = (self.walk.mask, 0..WORDS);
                 let start = page_start(self.walk.page);
                 (Q::cursor(state, start, true), start, 0)
             }
@@ -71,7 +74,8 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// As for [`kernel::fold`], with a walk over `range`.
     #[inline(always)]
     pub(super) unsafe fn new(state: Q::State<'w>, join: Join<'q>, range: Range<u32>) -> Self {
-        let supply = Box::new(Supply { join, walk: Walk::new(range), words: 0..0, points: 0..0 });
+        let (walk, mask) = (Walk::new(range), Mask::EMPTY);
+        let supply = Box::new(Supply { join, walk, mask, words: 0..0, points: 0..0 });
         let stretch = Stretch { cursor: Q::NO_CURSOR, start: 0, run: 0..0, bits: 0 };
         Iter { state, stretch, supply }
     }
@@ -88,6 +92,8 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
                 let at = stretch.run.end + stretch.bits.trailing_zeros() as usize;
                 stretch.bits &= stretch.bits - 1;
                 Q::look_ahead(stretch.cursor, at);
+                let index = stretch.start as usize + at;
+                Q::touch(self.state, index / 64, 1 << (index % 64));
                 break at;
             }
             std::hint::cold_path();
@@ -100,7 +106,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
                 }
             } else if let Some(word) = supply.words.next() {
                 stretch.run = word * 64..word * 64;
-                stretch.bits = supply.walk.mask.0[word % WORDS];
+                stretch.bits = supply.mask.0[word % WORDS];
             } else if goes_on {
                 *stretch = supply.refill::<Q>(self.state)?;
             } else {
@@ -109,10 +115,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         };
         // SAFETY: the index matches and comes once. It is in the cursor's run or spread page, or
         // is the one that the cursor was picked for.
-        let item = Some(unsafe { Q::fetch(self.state, stretch.cursor, stretch.start, at) });
-        // SAFETY: it was made just now. Saying so spares each item a test for null.
-        unsafe { std::hint::assert_unchecked(item.is_some()) };
-        item
+        Some(unsafe { Q::fetch(self.state, stretch.cursor, stretch.start, at) })
     }
 }
 

@@ -216,21 +216,6 @@ impl<'a> Join<'a> {
         )
     }
 
-    /// As [`next_piece`](Self::next_piece), but always points. Returns their number.
-    pub(super) fn next_points(&self, walk: &mut Walk) -> Option<usize> {
-        loop {
-            match walk.next_of_mask().or_else(|| self.next_exact(walk))? {
-                Piece::Points(len) => return Some(len),
-                Piece::Run(run) => {
-                    walk.page = page_of(run.start);
-                    walk.mask = Mask::of(run.start % PAGE..run.end - page_start(walk.page));
-                }
-                Piece::Masked => {}
-            }
-            walk.rest = Rest::PointsFrom(0);
-        }
-    }
-
     /// The next matches, exactly.
     #[inline(never)]
     pub(super) fn next_exact(&self, walk: &mut Walk) -> Option<Piece> {
