@@ -1,13 +1,16 @@
 #![doc = include_str!("../README.md")]
 
 mod bits;
+mod cpu;
 mod index;
-mod kernel;
+mod join;
 mod mask;
 mod page_set;
+mod panics;
 mod pool;
 mod rearrange;
 mod space;
+mod step;
 mod tag;
 
 pub use index::Index;
@@ -18,11 +21,16 @@ pub use tag::TagSet;
 /// The untyped storage, for the crates built on this one. It may change in any release.
 #[doc(hidden)]
 pub mod raw {
-    pub use crate::bits::Bits;
-    pub use crate::kernel::{BitCounter, dispatch, prefetch};
-    pub use crate::mask::{Mask, PAGE, WORDS, low_bits, ones, page_of, page_start, spans};
+    pub use crate::bits::{Bits, GrowingBits, Ranks};
+    pub use crate::cpu::{BitCounter, dispatch, prefetch};
+    pub use crate::join::{Join, Matches, Points, Probe, Set, Walk};
+    pub use crate::mask::{
+        Mask, Offsets, PAGE, WORDS, low_bits, ones, page_of, page_parts, page_start, spans,
+    };
+    pub use crate::panics::Panics;
     pub use crate::pool::{CloneRun, RawPool, Shape, clone_run};
-    pub use crate::space::{Space, Step};
+    pub use crate::space::Space;
+    pub use crate::step::Step;
 
     /// The public form of a step.
     pub fn publish(step: Step) -> crate::Rearrange {

@@ -19,6 +19,16 @@ pub fn page_start(page: usize) -> u32 {
     page as u32 * PAGE
 }
 
+/// Cuts a run of indexes where pages end.
+#[inline]
+pub fn page_parts(mut run: Range<u32>) -> impl Iterator<Item = Range<u32>> {
+    std::iter::from_fn(move || {
+        let part = run.start..run.end.min(page_start(page_of(run.start) + 1));
+        run.start = part.end;
+        (!part.is_empty()).then_some(part)
+    })
+}
+
 /// A word with its lowest `count` bits set, for `count` up to 64.
 #[inline(always)]
 pub fn low_bits(count: u32) -> u64 {
@@ -124,6 +134,31 @@ impl Mask {
         (0..WORDS).for_each(|at| self.0[at] |= other.0[at]);
     }
 
+    /// Keeps the offsets that pass.
+    pub fn retain(&mut self, passes: impl Fn(u32) -> bool) {
+        for (at, word) in self.0.iter_mut().enumerate() {
+            let failing = ones(*word).filter(|bit| !passes(at as u32 * 64 + bit));
+            *word = failing.fold(*word, |word, bit| word ^ 1 << bit);
+        }
+    }
+
+    /// Folds the set offsets, ascending.
+    #[inline(always)]
+    pub fn fold<A>(&self, mut sum: A, mut visit: impl FnMut(A, usize) -> A) -> A {
+        for at in 0..WORDS {
+            for bit in ones(self.0[at]) {
+                sum = visit(sum, at * 64 + bit as usize);
+            }
+        }
+        sum
+    }
+
+    /// The set offsets of one word.
+    #[inline(always)]
+    pub fn word(&self, at: usize) -> Offsets {
+        Offsets { run: at * 64..at * 64, bits: self.0[at % WORDS] }
+    }
+
     /// The first run of set offsets at or after `from`.
     #[inline(always)]
     pub fn next_run(&self, from: u32) -> Option<Range<u32>> {
@@ -150,5 +185,44 @@ impl Mask {
             wanted = u64::MAX;
         }
         PAGE
+    }
+}
+
+/// Ascending offsets that an iterator can hold in three registers: a run, or one word of a mask.
+#[derive(Clone, Debug, Default)]
+pub struct Offsets {
+    run: Range<usize>,
+    /// A bit for each distance from the end of `run`.
+    bits: u64,
+}
+
+impl Offsets {
+    /// The run of offsets below `len`.
+    #[inline(always)]
+    pub fn below(len: usize) -> Offsets {
+        Offsets { run: 0..len, bits: 0 }
+    }
+
+    /// Takes the next offset, if this is a run.
+    #[inline(always)]
+    pub fn next_of_run(&mut self) -> Option<usize> {
+        self.run.next()
+    }
+
+    /// Takes the next offset, if this is a word.
+    #[inline(always)]
+    pub fn next_of_word(&mut self) -> Option<usize> {
+        if self.bits == 0 {
+            return None;
+        }
+        let offset = self.run.end + self.bits.trailing_zeros() as usize;
+        self.bits &= self.bits - 1;
+        Some(offset)
+    }
+
+    /// The lowest offset that is left.
+    #[inline]
+    pub fn first(mut self) -> Option<usize> {
+        self.next_of_run().or_else(|| self.next_of_word())
     }
 }

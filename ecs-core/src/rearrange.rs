@@ -1,5 +1,6 @@
 use crate::Index;
-use crate::space::{Space, Step};
+use crate::space::Space;
+use crate::step::Step;
 
 /// Hands out indexes in rising order, and closes the holes that freed ones leave.
 ///

@@ -35,7 +35,7 @@ impl TagSet {
 
     /// Counts the indexes. O(set).
     pub fn count(&self) -> usize {
-        self.0.words().map(|(_, word)| word.count_ones() as usize).sum()
+        self.0.count() as usize
     }
 
     /// Whether the set is empty. O(1).
@@ -53,9 +53,10 @@ impl TagSet {
         self.0.clear();
     }
 
-    /// Follows one step of a rearrange: freed indexes leave the set and the rest are renumbered.
-    /// Costs in proportion to the step.
+    /// Follows one step of a rearrange: indexes for which [`Rearrange::renumber`] gives `None`
+    /// leave the set, and the rest are renumbered. Costs in proportion to the step and to those.
     pub fn rearrange(&mut self, step: &Rearrange) {
+        self.0.remove_range(step.0.gap());
         self.0.rearrange(&step.0);
     }
 

@@ -92,7 +92,7 @@ impl Directory {
     }
 
     /// Adds an empty chunk.
-    pub(crate) fn open(&mut self, key: u64) {
+    pub(crate) fn add_chunk(&mut self, key: u64) {
         self.len += 1;
         if self.len > self.table.len() {
             self.resize();
@@ -109,7 +109,7 @@ impl Directory {
     }
 
     /// Removes a chunk if it has too few eids to be worth its memory.
-    pub(crate) fn close_if_thin(&mut self, key: u64) {
+    pub(crate) fn remove_if_thin(&mut self, key: u64) {
         let count =
             |chunk: &mut Chunk| chunk.iter().map(|word| word.mask.count_ones()).sum::<u32>();
         if self.chunk_mut(key).is_some_and(|chunk| count(chunk) < THIN) {

@@ -5,7 +5,7 @@ mod column;
 mod directory;
 mod eid;
 mod eid_column;
-mod page;
+mod eid_page;
 
 pub use ecs_core::{Index, Rearrange};
 
@@ -15,5 +15,5 @@ pub use eid_column::{AllocError, EidColumn};
 /// The column with plain numbers for indexes, for `ecs-query`. It may change in any release.
 #[doc(hidden)]
 pub mod raw {
-    pub use crate::column::Column;
+    pub use crate::column::{Column, Found};
 }

@@ -192,6 +192,13 @@ impl Group {
         }
     }
 
+    /// At most how many runs [`for_each_run`](Self::for_each_run) gives. Costs a step per piece.
+    /// It is for `ecs-query`, and may change in any release.
+    #[doc(hidden)]
+    pub fn most_runs(&self) -> usize {
+        self.pieces().map(Piece::most_runs).sum()
+    }
+
     #[inline(always)]
     fn pieces(&self) -> Pieces<'_> {
         match &self.0 {

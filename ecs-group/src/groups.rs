@@ -2,10 +2,9 @@
 
 use std::{fmt, mem};
 
-use hashbrown::HashMap;
-
 use crate::group::{Group, last_of_run};
 use crate::liveness::{Including, Liveness};
+use crate::table::{Entry, Table};
 
 /// How many pieces are checked for each new one, in its own group and again in the others. With
 /// one, a rotation would never catch up with growth. More would slow inserts to keep fewer dead.
@@ -18,20 +17,27 @@ const CHECKS: usize = 2;
 /// are dead. So the dead cannot pile up, even in groups that are never read or never used again.
 ///
 /// The same calls give the same table on every run: nothing depends on the order of a hash map.
+/// It grows and shrinks by a few thousand groups at a time, so no call rehashes them all.
 #[derive(Default)]
 pub struct Groups {
-    /// Dense, which keeps the hash map small and gives the rotation its order.
-    entries: Vec<Entry>,
-    slots: HashMap<u32, u32>,
+    /// Its slots give the rotation its order.
+    table: Table,
+    /// Counts the changes. A group's version is what this was when it last changed.
+    version: u64,
     /// The slot of the last insert. Only a guess, checked against the entry's id.
     recent: usize,
     /// The slot, and the id within its group, from which the rotation goes on.
     next_check: (usize, u64),
 }
 
-struct Entry {
-    id: u32,
-    group: Group,
+/// How far a round of checks over all groups has come. It may change in any release.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lap {
+    /// The slots below this are still to come. Going down, it misses no group when one is removed.
+    slots: usize,
+    /// The id from which the last of them goes on.
+    from: u64,
 }
 
 impl Groups {
@@ -42,17 +48,17 @@ impl Groups {
 
     /// The number of groups. Takes constant time.
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.table.len()
     }
 
     /// Whether there are no groups. Takes constant time.
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.len() == 0
     }
 
     /// The ids of all groups, in ascending order. Costs a sort.
     pub fn ids(&self) -> Vec<u32> {
-        let mut ids: Vec<u32> = self.entries.iter().map(|entry| entry.id).collect();
+        let mut ids: Vec<u32> = self.table.iter().map(|entry| entry.id).collect();
         ids.sort_unstable();
         ids
     }
@@ -60,7 +66,7 @@ impl Groups {
     /// The group, if it has members. Costs a hash lookup.
     #[inline]
     pub fn get(&self, group: u32) -> Option<&Group> {
-        self.slot(group).map(|slot| &self.entries[slot].group)
+        self.table.slot_of(group).map(|slot| &self.table.at(slot).group)
     }
 
     /// Adds `id` to a group, which is created if need be, and returns whether it is new there.
@@ -73,10 +79,12 @@ impl Groups {
     #[inline]
     #[track_caller]
     pub fn insert(&mut self, group: u32, id: u64, live: &impl Liveness) -> bool {
-        if let Some(entry) = self.entries.get_mut(self.recent)
+        if let Some(entry) = self.table.get_mut(self.recent)
             && entry.id == group
             && entry.group.push_near(id)
         {
+            self.version += 1;
+            entry.version = self.version;
             return true;
         }
         self.add(group, id, live)
@@ -86,8 +94,9 @@ impl Groups {
     #[track_caller]
     fn add(&mut self, group: u32, id: u64, live: &impl Liveness) -> bool {
         let last = last_of_run(id, 1);
-        let (slot, created) = self.open(group);
-        let Some(filled) = self.entries[slot].group.add(id) else { return false };
+        let (slot, created) = self.slot_to_fill(group);
+        let Some(filled) = self.table.at_mut(slot).group.add(id) else { return false };
+        self.raise_version(slot);
         if created || filled > 0 {
             self.pay(slot, created, filled, &Including { live, first: id, last });
         }
@@ -104,18 +113,16 @@ impl Groups {
     pub fn insert_run(&mut self, group: u32, first: u64, count: u64, live: &impl Liveness) {
         if count > 0 {
             let last = last_of_run(first, count);
-            let (slot, created) = self.open(group);
-            let filled = self.entries[slot].group.add_run(first, last);
+            let (slot, created) = self.slot_to_fill(group);
+            let filled = self.table.at_mut(slot).group.add_run(first, last);
+            self.raise_version(slot);
             self.pay(slot, created, filled, &Including { live, first, last });
         }
     }
 
     /// Removes `id` from a group, and returns whether it was there. Costs [`Group::remove`].
     pub fn remove(&mut self, group: u32, id: u64) -> bool {
-        let Some(slot) = self.slot(group) else { return false };
-        let removed = self.entries[slot].group.remove(id);
-        self.close_if_empty(slot);
-        removed
+        self.table.slot_of(group).is_some_and(|slot| self.thin(slot, |group| group.remove(id)))
     }
 
     /// Calls [`Group::traverse`] on a group, at its cost. Does nothing if there is no such group.
@@ -126,9 +133,12 @@ impl Groups {
         live: &impl Liveness,
         visit: impl FnMut(u64, u64) -> u64,
     ) {
-        if let Some(slot) = self.slot(group) {
-            self.entries[slot].group.traverse(live, visit);
-            self.close_if_empty(slot);
+        if let Some(slot) = self.table.slot_of(group) {
+            self.thin(
+                slot,
+                #[inline(always)]
+                |group| group.traverse(live, visit),
+            );
         }
     }
 
@@ -137,10 +147,11 @@ impl Groups {
     ///
     /// Takes O(m log g) time for m members in g groups, whatever else the table holds.
     pub fn union(&self, groups: impl IntoIterator<Item = u32>) -> Vec<u64> {
-        let mut slots: Vec<usize> = groups.into_iter().filter_map(|id| self.slot(id)).collect();
+        let mut slots: Vec<usize> =
+            groups.into_iter().filter_map(|id| self.table.slot_of(id)).collect();
         slots.sort_unstable();
         slots.dedup();
-        let groups = slots.iter().map(|&slot| &self.entries[slot].group);
+        let groups = slots.iter().map(|&slot| &self.table.at(slot).group);
         let mut runs = Vec::new();
         for group in groups.clone() {
             group.for_each_run(|first, count| runs.push((first, first + (count - 1))));
@@ -158,9 +169,11 @@ impl Groups {
         members
     }
 
-    /// Removes a whole group and returns it. Takes constant time.
+    /// Removes a whole group and returns it. Takes amortised constant time.
     pub fn take(&mut self, group: u32) -> Option<Group> {
-        self.slot(group).map(|slot| self.close(slot))
+        let slot = self.table.slot_of(group)?;
+        self.version += 1;
+        Some(self.table.remove(slot))
     }
 
     /// Makes `members` the whole of a group, and returns the group that it replaces. Takes
@@ -169,83 +182,67 @@ impl Groups {
         if members.is_empty() {
             return self.take(group);
         }
-        let (slot, created) = self.open(group);
-        let old = mem::replace(&mut self.entries[slot].group, members);
+        let (slot, created) = self.slot_to_fill(group);
+        let old = mem::replace(&mut self.table.at_mut(slot).group, members);
+        self.raise_version(slot);
         (!created).then_some(old)
     }
 
-    /// Removes every group, and keeps the table's own capacity. Takes linear time.
+    /// Removes every group, and keeps most of the table's own capacity. Takes linear time.
     pub fn clear(&mut self) {
-        self.entries.clear();
-        self.slots.clear();
+        self.table.clear();
+        self.version += 1;
         self.next_check = (0, 0);
     }
 
     /// Drops every dead member of every group. Takes linear time.
     pub fn prune(&mut self, live: &impl Liveness) {
-        for slot in (0..self.entries.len()).rev() {
-            self.entries[slot].group.prune(live);
-            self.close_if_empty(slot);
-        }
+        (0..self.len()).rev().for_each(|slot| self.thin(slot, |group| group.prune(live)));
     }
 
     /// Frees the spare capacity of the table and of each group. Takes linear time.
     pub fn shrink_to_fit(&mut self) {
-        self.entries.iter_mut().for_each(|entry| entry.group.shrink_to_fit());
-        self.entries.shrink_to_fit();
-        self.slots.shrink_to_fit();
+        self.table.shrink_to_fit();
     }
 
     /// The bytes that the table and its groups have allocated. Costs a step per piece.
     pub fn heap_bytes(&self) -> usize {
-        self.slots.allocation_size()
-            + self.entries.capacity() * size_of::<Entry>()
-            + self.entries.iter().map(|entry| entry.group.heap_bytes()).sum::<usize>()
-    }
-
-    #[inline]
-    fn slot(&self, group: u32) -> Option<usize> {
-        self.slots.get(&group).map(|&slot| slot as usize)
+        self.table.heap_bytes()
     }
 
     /// The slot of a group that is about to get members, and whether it had to be created.
     #[inline]
-    fn open(&mut self, group: u32) -> (usize, bool) {
-        let found = self.slot(group);
-        self.recent = found.unwrap_or_else(|| self.create(group));
+    fn slot_to_fill(&mut self, group: u32) -> (usize, bool) {
+        let found = self.table.slot_of(group);
+        self.recent = found.unwrap_or_else(|| self.table.push(group));
         (self.recent, found.is_none())
     }
 
-    fn create(&mut self, id: u32) -> usize {
-        let slot = self.entries.len();
-        if slot == self.entries.capacity() {
-            // Entries are a large part of a small group's memory, so grow by less than `push` would.
-            self.entries.reserve_exact(slot / 4 + 4);
-        }
-        self.entries.push(Entry { id, group: Group::new() });
-        self.slots.insert(id, slot as u32);
-        slot
-    }
-
-    fn close(&mut self, slot: usize) -> Group {
-        let entry = self.entries.swap_remove(slot);
-        self.slots.remove(&entry.id);
-        if let Some(moved) = self.entries.get(slot) {
-            self.slots.insert(moved.id, slot as u32);
-        }
-        entry.group
-    }
-
     #[inline]
-    fn close_if_empty(&mut self, slot: usize) {
-        if self.entries[slot].group.is_empty() {
-            self.close(slot);
+    fn raise_version(&mut self, slot: usize) {
+        self.version += 1;
+        self.table.at_mut(slot).version = self.version;
+    }
+
+    /// Lets `thin` drop members of the group in `slot`, and removes the group if none is left.
+    #[inline(always)]
+    fn thin<T>(&mut self, slot: usize, thin: impl FnOnce(&mut Group) -> T) -> T {
+        let group = &mut self.table.at_mut(slot).group;
+        let before = group.len();
+        let outcome = thin(group);
+        let left = group.len();
+        if left < before {
+            self.raise_version(slot);
         }
+        if left == 0 {
+            self.table.remove(slot);
+        }
+        outcome
     }
 
     /// Does the checks that the group in `slot` owes for its new pieces.
     fn pay(&mut self, slot: usize, created: bool, filled: usize, live: &impl Liveness) {
-        let Entry { id, ref mut group } = self.entries[slot];
+        let Entry { id, ref mut group, .. } = *self.table.at_mut(slot);
         if !created {
             (0..CHECKS * filled).for_each(|_| group.check_next(live));
         }
@@ -255,37 +252,55 @@ impl Groups {
 
     /// Checks the next piece in the rotation over all groups, unless it is in the group `growing`.
     fn check_next(&mut self, growing: u32, live: &impl Liveness) {
-        let (slot, from) =
-            if self.next_check.0 < self.entries.len() { self.next_check } else { (0, 0) };
-        let entry = &mut self.entries[slot];
-        let next = if entry.id == growing { None } else { entry.group.check(from, live) };
-        // Closing moves a young group into this slot. It waits for the next round.
+        let (slot, from) = if self.next_check.0 < self.len() { self.next_check } else { (0, 0) };
+        let is_growing = self.table.at(slot).id == growing;
+        let next = if is_growing { None } else { self.thin(slot, |group| group.check(from, live)) };
+        // A removal moves a young group into this slot. It waits for the next round.
         self.next_check = next.map_or((slot + 1, 0), |from| (slot, from));
-        self.close_if_empty(slot);
     }
 }
 
-impl Clone for Entry {
-    fn clone(&self) -> Self {
-        Self { id: self.id, group: self.group.clone() }
+/// For `ecs-query`. These may change in any release.
+#[doc(hidden)]
+impl Groups {
+    /// A number that rises whenever the version of a group does, or a group goes.
+    pub fn version(&self) -> u64 {
+        self.version
     }
 
-    fn clone_from(&mut self, source: &Self) {
-        self.id = source.id;
-        self.group.clone_from(&source.group);
+    /// A number that rises whenever the group gains or loses a member, if it has any.
+    pub fn version_of(&self, group: u32) -> Option<u64> {
+        self.table.slot_of(group).map(|slot| self.table.at(slot).version)
+    }
+
+    /// A round over the groups that there are now.
+    pub fn lap(&self) -> Lap {
+        Lap { slots: self.len(), from: 0 }
+    }
+
+    /// Checks the next piece of a round, and says whether that dropped members. `None` at the end.
+    pub fn check_along(&mut self, lap: &mut Lap, live: &impl Liveness) -> Option<bool> {
+        if lap.slots > self.len() {
+            *lap = self.lap();
+        }
+        let (slot, before) = (lap.slots.checked_sub(1)?, self.version);
+        *lap = match self.thin(slot, |group| group.check(lap.from, live)) {
+            Some(from) => Lap { from, ..*lap },
+            None => Lap { slots: slot, from: 0 },
+        };
+        Some(self.version > before)
     }
 }
 
 impl Clone for Groups {
     fn clone(&self) -> Self {
-        Self { entries: self.entries.clone(), slots: self.slots.clone(), ..*self }
+        Self { table: self.table.clone(), ..*self }
     }
 
     /// Reuses the table's memory, and that of its groups where it is large enough.
     fn clone_from(&mut self, source: &Self) {
-        self.entries.clone_from(&source.entries);
-        self.slots.clone_from(&source.slots);
-        self.next_check = source.next_check;
+        self.table.clone_from(&source.table);
+        (self.version, self.next_check) = (source.version, source.next_check);
     }
 }
 

@@ -9,10 +9,13 @@ mod iter;
 mod liveness;
 mod piece;
 mod runs;
+mod table;
 mod varint;
 
 pub use codec::{CodecError, Decoder, decode, decode_into, encode, encode_into};
 pub use group::Group;
 pub use groups::Groups;
+#[doc(hidden)]
+pub use groups::Lap;
 pub use iter::Iter;
 pub use liveness::Liveness;

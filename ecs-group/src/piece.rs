@@ -74,6 +74,13 @@ impl Piece {
         }
     }
 
+    /// Each run but the first follows an id that is not a member.
+    pub(crate) fn most_runs(&self) -> usize {
+        let missing =
+            (self.last - self.first).saturating_sub(u64::from(self.count).saturating_sub(1));
+        missing.saturating_add(1).min(self.count.into()) as usize
+    }
+
     /// Appends `id` if it follows the last member closely and the buffer has room.
     #[inline(always)]
     pub(crate) fn push_near(&mut self, id: u64) -> bool {

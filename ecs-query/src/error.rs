@@ -77,7 +77,7 @@ impl Error {
 }
 
 /// The value, or a panic with the error's message at the caller's line.
-#[inline(always)]
+#[inline]
 #[track_caller]
 pub(crate) fn or_panic<T>(result: Result<T, Error>) -> T {
     match result {

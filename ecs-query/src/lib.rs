@@ -8,14 +8,12 @@ mod commands;
 mod component;
 mod copy;
 mod error;
-mod panics;
+mod groups;
 mod query;
-mod registry;
 #[cfg(feature = "serde")]
 mod save;
 mod scratch;
 mod store;
-mod type_map;
 mod world;
 
 pub use ecs_eid::{Eid, EidRange};
@@ -25,11 +23,10 @@ pub use rayon::iter::ParallelIterator;
 
 pub use bundle::{And, Bundle, EntityBuilder};
 pub use commands::{Applied, Commands, Pending, Skipped, Target};
-pub use component::{Added, Changed, Component, Despawning};
+pub use component::{Added, Changed, Component, Despawning, Registry};
 pub use copy::EidMap;
 pub use error::Error;
 pub use query::{Flag, Has, Iter, Mut, Others, Query, RunEids, RunTerm, Term, TypeList};
-pub use registry::Registry;
 #[cfg(feature = "serde")]
 pub use save::SaveError;
 pub use store::{Ref, RefMut};

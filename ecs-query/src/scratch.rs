@@ -18,6 +18,11 @@ impl Spares {
         Scratch { bits: self.lock().pop().unwrap_or_default(), home: self }
     }
 
+    /// Frees those that are mostly for indexes from `top` upwards.
+    pub(crate) fn trim(&mut self, top: u32) {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).retain(|s| !s.is_oversized(top));
+    }
+
     pub(crate) fn heap_bytes(&self) -> usize {
         self.lock().iter().map(Bits::heap_bytes).sum()
     }

@@ -1,13 +1,25 @@
 //! A bitset over indexes with two summary levels, so that walking and clearing cost what is set.
 
+mod find;
+mod growing;
+mod ranks;
 mod shared;
-mod walk;
+mod versions;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+pub use growing::GrowingBits;
+pub use ranks::Ranks;
+
 use crate::mask::{Mask, WORDS, low_bits, ones, spans};
-use crate::space::Step;
+use crate::step::Step;
+use versions::Versions;
+
+/// Pages whose words one word of `middle` sums up.
+const PAGES_PER_SUMMARY: usize = 64 / WORDS;
+/// Room for this many indexes is never worth giving back: it takes 8 KB.
+const TOLERATED: u32 = 1 << 16;
 
 /// The storage of a tag.
 ///
@@ -21,6 +33,7 @@ pub struct Bits {
     words: Vec<AtomicU64>,
     middle: Vec<AtomicU64>,
     top: Vec<AtomicU64>,
+    versions: Versions,
 }
 
 #[inline(always)]
@@ -31,7 +44,7 @@ fn read(level: &[AtomicU64], at: usize) -> u64 {
 impl Bits {
     /// An empty set.
     pub const fn new() -> Bits {
-        Bits { words: Vec::new(), middle: Vec::new(), top: Vec::new() }
+        Bits { words: Vec::new(), middle: Vec::new(), top: Vec::new(), versions: Versions::new() }
     }
 
     /// Whether `index` is set.
@@ -62,6 +75,16 @@ impl Bits {
         self.top.iter().all(|word| word.load(Relaxed) == 0)
     }
 
+    /// A number that rises whenever the version of a page does.
+    pub fn version(&self) -> u64 {
+        self.versions.whole()
+    }
+
+    /// A number that rises whenever a bit of `page` changes.
+    pub fn page_version(&self, page: usize) -> u64 {
+        self.versions.page(page)
+    }
+
     /// Indexes below this can be set without growing.
     #[inline]
     pub fn capacity(&self) -> u32 {
@@ -87,6 +110,7 @@ impl Bits {
         self.words.resize_with(middle * 64, AtomicU64::default);
         self.middle.resize_with(middle, AtomicU64::default);
         self.top.resize_with(middle.div_ceil(64), AtomicU64::default);
+        self.versions.resize(middle * PAGES_PER_SUMMARY);
     }
 
     /// Sets `index`, and says whether it was clear.
@@ -111,6 +135,7 @@ impl Bits {
         }
         let word = self.words[at].get_mut();
         let old = std::mem::replace(word, *word | bits);
+        self.versions.raise(at / WORDS, bits & !old != 0);
         // Whether the word was zero is hard to predict, so its summary is always written.
         let middle = self.middle[at / 64].get_mut();
         let was_empty = std::mem::replace(middle, *middle | u64::from(bits != 0) << (at % 64)) == 0;
@@ -125,6 +150,7 @@ impl Bits {
     pub fn remove_word(&mut self, at: usize, bits: u64) -> u64 {
         let Some(word) = self.words.get_mut(at).map(AtomicU64::get_mut) else { return 0 };
         let old = std::mem::replace(word, *word & !bits);
+        self.versions.raise(at / WORDS, bits & old != 0);
         let middle = self.middle[at / 64].get_mut();
         *middle &= !(u64::from(*word == 0) << (at % 64));
         if *middle == 0 {
@@ -141,19 +167,40 @@ impl Bits {
         }
     }
 
+    /// Clears every index of `range`. Costs in proportion to those that are set.
+    pub fn remove_range(&mut self, range: Range<u32>) {
+        let mut start = range.start;
+        while let Some(at) = self.next_word(start as usize / 64) {
+            let Some((_, bits)) = spans(start.max(at as u32 * 64)..range.end).next() else { break };
+            self.remove_word(at, bits);
+            start = (at as u32 + 1) * 64;
+        }
+    }
+
+    /// Sets every index of `other`.
+    pub fn unite(&mut self, other: &Bits) {
+        other.words().for_each(|(at, bits)| _ = self.insert_word(at, bits));
+    }
+
+    /// Clears every index of `other`.
+    pub fn subtract(&mut self, other: &Bits) {
+        other.words().for_each(|(at, bits)| _ = self.remove_word(at, bits));
+    }
+
     /// Clears every index and keeps the memory.
     pub fn clear(&mut self) {
-        let take =
-            |word: &mut AtomicU64| ones(std::mem::take(word.get_mut())).map(|bit| bit as usize);
         for (high, top) in self.top.iter_mut().enumerate() {
-            for middle in take(top).map(|bit| high * 64 + bit) {
+            for middle in ones(std::mem::take(top.get_mut())).map(|bit| high * 64 + bit as usize) {
                 let words = &mut self.words[middle * 64..][..64];
-                take(&mut self.middle[middle]).for_each(|bit| *words[bit % 64].get_mut() = 0);
+                let summary = std::mem::take(self.middle[middle].get_mut());
+                ones(summary).for_each(|bit| *words[bit as usize % 64].get_mut() = 0);
+                raise_pages(&mut self.versions, middle, summary);
             }
         }
     }
 
-    /// Renumbers the indexes that `step` moves, and clears those that it drops.
+    /// Renumbers the indexes that `step` moves, and clears those that it drops. None may be set in
+    /// its gap.
     pub fn rearrange(&mut self, step: &Step) {
         let from = step.from();
         if self.next_word(from.start as usize / 64).is_none_or(|at| at as u32 * 64 >= from.end) {
@@ -180,16 +227,45 @@ impl Bits {
         }
     }
 
+    /// Whether most of its memory is for indexes from `top` upwards.
+    #[inline]
+    pub fn is_oversized(&self, top: u32) -> bool {
+        self.capacity() > top * 2 + TOLERATED
+    }
+
     /// Frees the memory above the last index that is set.
     pub fn shrink_to_fit(&mut self) {
         let last = self.middle.iter().rposition(|word| word.load(Relaxed) != 0);
         self.resize(last.map_or(0, |last| last + 1));
         [&mut self.words, &mut self.middle, &mut self.top].into_iter().for_each(Vec::shrink_to_fit);
+        self.versions.shrink_to_fit();
     }
 
     /// Bytes allocated.
     pub fn heap_bytes(&self) -> usize {
         (self.words.capacity() + self.middle.capacity() + self.top.capacity()) * 8
+            + self.versions.heap_bytes()
+    }
+
+    /// Checks that the summaries are exact. Nobody may be writing. O(capacity).
+    ///
+    /// # Panics
+    /// If they are not.
+    pub fn check(&self) {
+        for (level, summary) in [(&self.words, &self.middle), (&self.middle, &self.top)] {
+            for at in 0..summary.len() * 64 {
+                assert_eq!(read(summary, at / 64) >> (at % 64) & 1 != 0, read(level, at) != 0);
+            }
+        }
+    }
+}
+
+/// Raises the version of each page that has a word in `summary`, the word `middle` of its level.
+#[inline]
+fn raise_pages(versions: &mut Versions, middle: usize, summary: u64) {
+    for part in 0..PAGES_PER_SUMMARY {
+        let words = summary >> (part * WORDS) & low_bits(WORDS as u32);
+        versions.raise(middle * PAGES_PER_SUMMARY + part, words != 0);
     }
 }
 
@@ -214,6 +290,7 @@ impl Clone for Bits {
                 }
                 *self.middle[at].get_mut() = summary;
                 *self.top[at / 64].get_mut() |= u64::from(summary != 0) << (at % 64);
+                raise_pages(&mut self.versions, at, summary);
             }
         }
     }

@@ -7,24 +7,57 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::Bits;
+use crate::mask::WORDS;
 
 impl Bits {
-    /// Sets `bits` in one word.
+    /// Sets `index`.
     #[inline]
-    pub fn insert_shared(&self, at: usize, bits: u64) {
-        let word = &self.words[at];
-        if word.load(Relaxed) & bits != bits && word.fetch_or(bits, SeqCst) == 0 {
-            self.announce(at);
+    pub fn insert_shared(&self, index: u32) {
+        self.insert_word_shared(index as usize / 64, 1 << (index % 64));
+    }
+
+    /// Clears `index`.
+    #[inline]
+    pub fn remove_shared(&self, index: u32) {
+        self.remove_word_shared(index as usize / 64, 1 << (index % 64));
+    }
+
+    /// Sets every index of `other`.
+    pub fn unite_shared(&self, other: &Bits) {
+        other.words().for_each(|(at, bits)| self.insert_word_shared(at, bits));
+    }
+
+    /// Clears every index that `other` lacks.
+    pub fn intersect_shared(&self, other: &Bits) {
+        self.words().for_each(|(at, bits)| self.remove_word_shared(at, bits & !other.word(at)));
+    }
+
+    #[inline]
+    fn insert_word_shared(&self, at: usize, bits: u64) {
+        if self.words[at].load(Relaxed) & bits != bits {
+            self.really_insert(at, bits);
         }
     }
 
-    /// Clears `bits` in one word.
+    fn really_insert(&self, at: usize, bits: u64) {
+        if self.words[at].fetch_or(bits, SeqCst) == 0 {
+            self.announce(at);
+        }
+        self.versions.raise_shared(at / WORDS);
+    }
+
     #[inline]
-    pub fn remove_shared(&self, at: usize, bits: u64) {
-        let word = &self.words[at];
-        if word.load(Relaxed) & bits != 0 && word.fetch_and(!bits, SeqCst) & !bits == 0 {
+    fn remove_word_shared(&self, at: usize, bits: u64) {
+        if self.words[at].load(Relaxed) & bits != 0 {
+            self.really_remove(at, bits);
+        }
+    }
+
+    fn really_remove(&self, at: usize, bits: u64) {
+        if self.words[at].fetch_and(!bits, SeqCst) & !bits == 0 {
             self.withdraw(at);
         }
+        self.versions.raise_shared(at / WORDS);
     }
 
     fn announce(&self, at: usize) {

@@ -1,5 +1,6 @@
 //! A block that holds one page, with a mask in place of a list of indexes.
 
+use super::raw::Density;
 use super::values::Values;
 use crate::mask::{Mask, WORDS, spans};
 
@@ -13,6 +14,7 @@ pub(super) struct Dense {
     pub(super) values: Values,
     pub(super) len: u32,
     pub(super) spread: bool,
+    pub(super) version: u64,
     pub(super) mask: Mask,
     /// Set bits before each word of `mask`. Kept only when packed.
     ranks: [u16; WORDS],
@@ -20,7 +22,11 @@ pub(super) struct Dense {
 
 impl Dense {
     pub(super) fn new(values: Values, spread: bool) -> Box<Dense> {
-        Box::new(Dense { values, len: 0, spread, mask: Mask::EMPTY, ranks: [0; WORDS] })
+        Box::new(Dense { values, len: 0, spread, version: 0, mask: Mask::EMPTY, ranks: [0; WORDS] })
+    }
+
+    pub(super) fn density(&self) -> Density {
+        if self.spread { Density::Spread } else { Density::Packed }
     }
 
     /// The memory of an emptied block, if it is spread.
@@ -45,10 +51,10 @@ impl Dense {
     }
 
     /// Gives slots to `count` absent offsets from `offset`, and returns the first.
-    pub(super) fn open(&mut self, offset: u32, count: u32) -> *mut u8 {
+    pub(super) fn insert_slots(&mut self, offset: u32, count: u32) -> *mut u8 {
         let slot = self.slot(offset);
         if !self.spread {
-            self.values.open(slot, count as usize, self.len as usize);
+            self.values.insert_slots(slot, count as usize, self.len as usize);
         }
         self.flip(offset, count, 1);
         self.len += count;
@@ -56,9 +62,9 @@ impl Dense {
     }
 
     /// Forgets the values of `count` present offsets from `offset`.
-    pub(super) fn close(&mut self, offset: u32, count: u32) {
+    pub(super) fn remove_slots(&mut self, offset: u32, count: u32) {
         if !self.spread {
-            self.values.close(self.slot(offset), count as usize, self.len as usize);
+            self.values.remove_slots(self.slot(offset), count as usize, self.len as usize);
         }
         self.flip(offset, count, -1);
         self.len -= count;

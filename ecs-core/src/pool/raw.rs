@@ -1,14 +1,17 @@
 //! The untyped pool: a directory from page to block, and the choice between kinds of block.
+#![allow(unsafe_code)]
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::ops::Range;
 use std::ptr;
 
 use super::dense::Dense;
 use super::slab::Slabs;
 use super::sparse::{REGION, Sparse};
 use super::values::Shape;
-use crate::mask::{Mask, PAGE, WORDS, page_of, page_start};
+use crate::Index;
+use crate::mask::{Mask, PAGE, WORDS, page_of, page_start, spans};
 use crate::page_set::PageSet;
+use crate::panics::Panics;
 
 /// A page with this many values splits off its sparse block. A mask then costs about as much as
 /// the list did, and a sparse block never holds more than `REGION` times this.
@@ -19,14 +22,14 @@ const SPREAD_WASTE: u64 = 24;
 
 /// How a page keeps its values, from the thinnest to the fullest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub(super) enum Density {
     Sparse,
     Packed,
     Spread,
 }
 
 #[derive(Debug)]
-pub(super) struct Page {
+pub(super) struct PageEntry {
     /// The block's values if every offset has one, or else null. It spares a look at the block.
     pub(super) full: *mut u8,
     pub(super) dense: Option<Box<Dense>>,
@@ -35,19 +38,28 @@ pub(super) struct Page {
 /// Values of one type, in index order. Consecutive indexes of a page are neighbours in memory.
 ///
 /// It hands out raw addresses. They stay valid until the next call through `&mut`, and the owner
-/// decides who may read or write them.
+/// decides who may read or write them. The owner of values that are not `Send` must not send it.
 #[derive(Debug)]
 pub struct RawPool {
     pub(super) shape: Shape,
     spread_at: u32,
     pub(super) len: u32,
-    pub(super) pages: Vec<Page>,
+    pub(super) pages: Vec<PageEntry>,
     /// One for each region. It holds the pages that have no dense block.
     pub(super) regions: Vec<Sparse>,
     pub(super) slabs: Slabs,
     pub(super) occupied: PageSet,
     pub(super) dense: PageSet,
+    /// Counts the changes. A block's version is what this was when it last changed.
+    pub(super) version: u64,
+    /// The version of the pages that have neither a dense block nor a region.
+    version_beyond: u64,
 }
+
+// SAFETY: whoever puts values in a pool promises to keep it on threads where they may be dropped.
+unsafe impl Send for RawPool {}
+// SAFETY: a shared pool gives out addresses, and never touches a value itself.
+unsafe impl Sync for RawPool {}
 
 impl RawPool {
     /// An empty pool.
@@ -63,6 +75,8 @@ impl RawPool {
             slabs: Slabs::default(),
             occupied: PageSet::default(),
             dense: PageSet::default(),
+            version: 0,
+            version_beyond: 0,
         }
     }
 
@@ -85,26 +99,44 @@ impl RawPool {
 
     /// Whether its values have a destructor.
     pub fn needs_drop(&self) -> bool {
-        self.shape.drop.is_some()
+        self.shape.needs_drop()
+    }
+
+    /// A number that rises whenever the version of a page does.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// A number that rises whenever `page` gains or loses a value, or one of its values moves.
+    pub fn page_version(&self, page: usize) -> u64 {
+        match (self.block(page), self.regions.get(page / REGION)) {
+            (Some(dense), _) => dense.version,
+            (None, Some(sparse)) => sparse.version,
+            (None, None) => self.version_beyond,
+        }
     }
 
     /// The address of the value at `index`.
     #[inline(always)]
     pub fn get(&self, index: u32) -> Option<*mut u8> {
-        self.get_sized(index, self.shape.layout.size())
+        // SAFETY: it is the size of the pool's values.
+        unsafe { self.get_sized(index, self.shape.layout.size()) }
     }
 
     /// As [`get`](Self::get), for a caller that knows the size of a value at compile time.
+    ///
+    /// # Safety
+    /// `size` must be that of the pool's shape.
     #[inline(always)]
-    pub fn get_sized(&self, index: u32, size: usize) -> Option<*mut u8> {
+    pub unsafe fn get_sized(&self, index: u32, size: usize) -> Option<*mut u8> {
         let offset = index % PAGE;
         let value = match self.pages.get(page_of(index)) {
             Some(page) if !page.full.is_null() => page.full.wrapping_add(offset as usize * size),
-            Some(Page { dense: Some(dense), .. }) if dense.spread => {
+            Some(PageEntry { dense: Some(dense), .. }) if dense.spread => {
                 let slot = dense.values.slot(0).wrapping_add(offset as usize * size);
                 dense.mask.contains(offset).then_some(slot)?
             }
-            Some(Page { dense: Some(dense), .. }) => dense.get(offset)?,
+            Some(PageEntry { dense: Some(dense), .. }) => dense.get(offset)?,
             _ => self.get_sparse(index)?,
         };
         // SAFETY: it is the address of a slot. Saying so spares every caller a test.
@@ -137,9 +169,12 @@ impl RawPool {
 
     /// Stores `value` at `index`, and returns the one that it replaces.
     ///
+    /// # Panics
+    /// If `index` is not below the limit.
+    ///
     /// # Safety
-    /// The pool must have the shape of `T`, and `index` must be below the limit.
-    #[inline(always)]
+    /// The pool must have the shape of `T`.
+    #[inline]
     pub unsafe fn insert<T>(&mut self, index: u32, value: T) -> Option<T> {
         // SAFETY: the slot is written below.
         let slot = if let Some(slot) = unsafe { self.claim::<T>(index) } {
@@ -148,8 +183,8 @@ impl RawPool {
             // SAFETY: the slot holds a `T`, and `&mut self` excludes every other access.
             return Some(unsafe { old.cast::<T>().replace(value) });
         } else {
-            // SAFETY: `index` is absent, and its slot is written below.
-            unsafe { self.open(index, 1).cast() }
+            // SAFETY: the slot is written below.
+            unsafe { self.insert_slots(index..index + 1).cast() }
         };
         // SAFETY: the slot is empty and laid out for a `T`.
         unsafe { slot.write(value) };
@@ -160,15 +195,17 @@ impl RawPool {
     ///
     /// # Safety
     /// The pool must have the shape of `T`, and the slot must be written straight away.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn claim<T>(&mut self, index: u32) -> Option<*mut T> {
-        let Page { full, dense } = self.pages.get_mut(page_of(index))?;
+        let PageEntry { full, dense } = self.pages.get_mut(page_of(index))?;
         let offset = index % PAGE;
         let dense = dense.as_mut().filter(|dense| dense.spread && !dense.mask.contains(offset))?;
         let values = dense.values.slot(0);
         dense.mask.insert(offset);
         dense.len += 1;
         self.len += 1;
+        self.version += 1;
+        dense.version = self.version;
         if dense.len == PAGE {
             *full = values;
         }
@@ -179,99 +216,128 @@ impl RawPool {
     ///
     /// # Safety
     /// The pool must have the shape of `T`.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn remove<T>(&mut self, index: u32) -> Option<T> {
         // SAFETY: the slot holds a `T`, which the pool forgets straight away.
         let value = unsafe { self.get_sized(index, size_of::<T>())?.cast::<T>().read() };
-        if let Some(Page { full, dense: Some(dense) }) = self.pages.get_mut(page_of(index))
+        self.forget_one(index);
+        Some(value)
+    }
+
+    /// Makes `index`, which is present, absent.
+    #[inline]
+    fn forget_one(&mut self, index: u32) {
+        if let Some(PageEntry { full, dense: Some(dense) }) = self.pages.get_mut(page_of(index))
             && dense.spread
             && dense.len > self.spread_at / 2
         {
             dense.mask.0[index as usize / 64 % WORDS] ^= 1 << (index % 64);
             dense.len -= 1;
             self.len -= 1;
+            self.version += 1;
+            dense.version = self.version;
             *full = ptr::null_mut();
         } else {
             // SAFETY: `index` is present.
-            unsafe { self.close(index, 1) };
+            unsafe { self.remove_slots(index..index + 1) };
         }
-        Some(value)
     }
 
-    /// Makes `count` indexes from `index` present, and returns the first of their adjacent slots.
+    /// Makes the indexes of `run` present, and returns the first of their adjacent slots.
+    ///
+    /// # Panics
+    /// Unless they are absent, below the limit, in one page and at least one. Nothing changes.
     ///
     /// # Safety
-    /// There must be at least one. They must be absent, below the limit and in one page. Each must
-    /// be written or closed before the pool is used in any other way.
-    pub unsafe fn open(&mut self, index: u32, count: u32) -> *mut u8 {
-        let page = page_of(index);
-        let (kind, len) = self.state(page);
+    /// Each slot must be written or removed before the pool is used in any other way.
+    pub unsafe fn insert_slots(&mut self, run: Range<u32>) -> *mut u8 {
+        let (index, count, page) = (run.start, run.len() as u32, page_of(run.start));
+        assert!(count > 0 && run.end <= Index::LIMIT && page_of(run.end - 1) == page);
+        assert!(self.lacks(&run), "an index has a value already");
+        let (density, len) = self.state(page);
         // Spawns fill page after page, and would take each through every kind of block.
         let follows =
             len == 0 && index % PAGE < 64 && page > 0 && self.state(page - 1).1 >= self.spread_at;
-        let wanted = if follows { Kind::Spread } else { self.kind_for(len + count) };
-        if wanted > kind {
+        let wanted = if follows { Density::Spread } else { self.density_for(len + count) };
+        if wanted > density {
             self.convert(page, wanted, len + count);
         }
-        self.len += count;
         let address = match self.block_mut(page) {
-            Some(dense) => dense.open(index % PAGE, count),
-            None => self.region(page).open(index, count as usize, index..index + count),
+            Some(dense) => dense.insert_slots(index % PAGE, count),
+            None => self.region(page).insert_slots(index, count as usize, run),
         };
+        self.len += count;
         self.note(page, len);
         address
     }
 
-    /// Makes `count` indexes from `index` absent, without dropping anything.
+    /// Whether no index of `run`, which lies in one page, is present.
+    fn lacks(&self, run: &Range<u32>) -> bool {
+        let page = page_of(run.start);
+        if let Some(dense) = self.block(page) {
+            return spans(run.clone()).all(|(at, bits)| dense.mask.0[at % WORDS] & bits == 0);
+        }
+        let sparse = self.regions.get(page / REGION);
+        let next = sparse.and_then(|sparse| sparse.indexes.get(sparse.slot(run.start)));
+        next.is_none_or(|next| next.get() >= run.end)
+    }
+
+    /// Makes the indexes of `run` absent, without dropping anything.
     ///
     /// # Safety
     /// They must be present and in one page.
-    pub unsafe fn close(&mut self, index: u32, count: u32) {
-        let page = page_of(index);
-        let (kind, len) = self.state(page);
+    pub unsafe fn remove_slots(&mut self, run: Range<u32>) {
+        let (index, count, page) = (run.start, run.len() as u32, page_of(run.start));
+        let (density, len) = self.state(page);
         self.len -= count;
         match self.block_mut(page) {
-            Some(dense) => dense.close(index % PAGE, count),
+            Some(dense) => dense.remove_slots(index % PAGE, count),
             None => {
                 let sparse = self.region(page);
                 let slot = sparse.slot(index);
-                sparse.close(page, slot..slot + count as usize);
+                sparse.remove_slots(page, slot..slot + count as usize);
             }
         }
         self.note(page, len);
         // A page steps down only at half the size that took it up, so that it cannot thrash.
         let left = len - count;
-        if self.kind_for(2 * left) < kind {
-            self.convert(page, self.kind_for(left), left);
+        if self.density_for(2 * left) < density {
+            self.convert(page, self.density_for(left), left);
         }
     }
 
-    pub(super) fn kind_for(&self, len: u32) -> Kind {
+    pub(super) fn density_for(&self, len: u32) -> Density {
         match len {
-            _ if len >= self.spread_at => Kind::Spread,
-            DENSE_AT.. => Kind::Packed,
-            _ => Kind::Sparse,
+            _ if len >= self.spread_at => Density::Spread,
+            DENSE_AT.. => Density::Packed,
+            _ => Density::Sparse,
         }
     }
 
-    /// The kind of `page`, and how many values it has.
-    pub(super) fn state(&self, page: usize) -> (Kind, u32) {
+    /// The density of `page`, and how many values it has.
+    pub(super) fn state(&self, page: usize) -> (Density, u32) {
         match self.block(page) {
-            Some(dense) => (if dense.spread { Kind::Spread } else { Kind::Packed }, dense.len),
+            Some(dense) => (dense.density(), dense.len),
             None => {
                 let sparse = self.regions.get(page / REGION);
-                (Kind::Sparse, sparse.map_or(0, |sparse| sparse.slots(page).len() as u32))
+                (Density::Sparse, sparse.map_or(0, |sparse| sparse.slots(page).len() as u32))
             }
         }
     }
 
-    /// Brings the directory up to date with a page that had `before` values.
+    /// Brings the directory and the versions up to date with a page that had `before` values.
     pub(super) fn note(&mut self, page: usize, before: u32) {
+        self.version += 1;
+        let version = self.version;
+        match self.block_mut(page) {
+            Some(dense) => dense.version = version,
+            None => self.region(page).version = version,
+        }
         let len = self.state(page).1;
         if (len == 0) != (before == 0) {
             self.occupied.set(page, len > 0);
         }
-        if let Some(Page { full, dense }) = self.pages.get_mut(page) {
+        if let Some(PageEntry { full, dense }) = self.pages.get_mut(page) {
             let whole = dense.as_ref().filter(|_| len == PAGE);
             *full = whole.map_or(ptr::null_mut(), |dense| dense.values.slot(0));
         }
@@ -280,12 +346,22 @@ impl RawPool {
     /// The sparse block of the region of `page`.
     pub(super) fn region(&mut self, page: usize) -> &mut Sparse {
         if page / REGION >= self.regions.len() {
-            self.regions.resize_with(page / REGION + 1, || Sparse::new(self.shape.layout));
+            let (item, version) = (self.shape.layout, self.version_beyond);
+            self.regions.resize_with(page / REGION + 1, || Sparse::new(item, version));
         }
         &mut self.regions[page / REGION]
     }
 
-    /// Gives `page` a dense block or none, and returns the one that it had.
+    /// Keeps this many regions. The others are empty.
+    pub(super) fn truncate_regions(&mut self, len: usize) {
+        if len < self.regions.len() {
+            self.regions.truncate(len);
+            self.version += 1;
+            self.version_beyond = self.version;
+        }
+    }
+
+    /// Gives `page` a dense block or none, and returns the one that it had. `note` must follow.
     pub(super) fn set_block(
         &mut self,
         page: usize,
@@ -293,127 +369,116 @@ impl RawPool {
     ) -> Option<Box<Dense>> {
         if page >= self.pages.len() {
             block.as_ref()?;
-            self.pages.resize_with(page + 1, || Page { full: ptr::null_mut(), dense: None });
+            self.pages.resize_with(page + 1, || PageEntry { full: ptr::null_mut(), dense: None });
         }
         self.dense.set(page, block.is_some());
-        std::mem::replace(&mut self.pages[page], Page { full: ptr::null_mut(), dense: block }).dense
+        if let Some(dense) = &block {
+            self.slabs.assign(&dense.values, page);
+        }
+        std::mem::replace(&mut self.pages[page], PageEntry { full: ptr::null_mut(), dense: block })
+            .dense
     }
 
     /// Drops the values at these offsets of `page`.
-    ///
-    /// # Panics
-    /// If a destructor does, once all of the values are gone.
-    pub fn discard(&mut self, page: usize, offsets: &Mask) {
-        let mut doomed = self.mask(page);
+    pub fn discard(&mut self, page: usize, offsets: &Mask, panics: &mut Panics) {
+        if !self.occupied.contains(page) {
+            return;
+        }
+        let (mut doomed, origin) = (self.mask(page), page_start(page));
         doomed.intersect(offsets);
         if doomed.is_empty() {
             return;
         }
-        let mut panic = None;
-        if let Some(drop) = self.shape.drop {
-            for offset in doomed.runs().flatten() {
-                let value = self.get(page_start(page) + offset).expect("it is in the mask");
-                // SAFETY: the value has the pool's shape, and is forgotten below.
-                let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { drop(value) }));
-                panic = panic.or(outcome.err());
+        if self.needs_drop() {
+            for value in doomed.runs().flatten().filter_map(|offset| self.get(origin + offset)) {
+                // SAFETY: the slot holds a value, which is forgotten below.
+                unsafe { self.destroy(value, panics) };
             }
         }
         // From the top down, so that a packed block does not move what is about to go.
-        let mut runs = [(0, 0); PAGE as usize / 2];
-        let filled = runs.iter_mut().zip(doomed.runs());
-        let count = filled.map(|(slot, run)| *slot = (run.start as u16, run.len() as u16)).count();
-        for &(offset, len) in runs[..count].iter().rev() {
-            // SAFETY: the run is part of the page's mask.
-            unsafe { self.close(page_start(page) + u32::from(offset), len.into()) };
+        let (mut runs, mut count) = ([(0, 0); PAGE as usize / 2], 0);
+        for run in doomed.runs() {
+            runs[count] = (run.start as u16, run.end as u16);
+            count += 1;
         }
-        if let Some(panic) = panic {
-            resume_unwind(panic);
+        for &(start, end) in runs[..count].iter().rev() {
+            // SAFETY: the run is part of the page's mask.
+            unsafe { self.remove_slots(origin + u32::from(start)..origin + u32::from(end)) };
         }
     }
 
     /// Drops the value at `index`, if there is one.
-    ///
-    /// # Panics
-    /// If its destructor does. The value is gone all the same.
-    pub fn discard_one(&mut self, index: u32) {
-        let Some(value) = self.get(index) else { return };
-        // SAFETY: the value has the pool's shape, and is forgotten below.
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| self.shape.drop.map(|drop| unsafe { drop(value) })));
-        // SAFETY: `index` is present.
-        unsafe { self.close(index, 1) };
-        if let Err(panic) = outcome {
-            resume_unwind(panic);
+    #[inline]
+    pub fn discard_one(&mut self, index: u32, panics: &mut Panics) {
+        if let Some(value) = self.get(index) {
+            // SAFETY: the slot holds a value, which is forgotten next.
+            unsafe { self.destroy(value, panics) };
+            self.forget_one(index);
         }
     }
 
     /// Drops every value and frees the memory.
+    pub fn clear(&mut self, panics: &mut Panics) {
+        if self.needs_drop() {
+            // SAFETY: each value is visited once, and forgotten below.
+            self.entries().for_each(|(_, value)| unsafe { self.destroy(value, panics) });
+        }
+        self.forget();
+    }
+
+    /// Runs the destructor of a value, and never unwinds.
     ///
-    /// # Panics
-    /// If a destructor does, once all of the values are gone.
-    pub fn clear(&mut self) {
-        *self = RawPool::new(self.shape);
+    /// # Safety
+    /// `value` must be one of this pool's, which is borrowed exclusively and will forget it.
+    #[inline]
+    unsafe fn destroy(&self, value: *mut u8, panics: &mut Panics) {
+        if let Some(drop) = self.shape.drop {
+            // SAFETY: the caller vouches for it.
+            panics.run(|| unsafe { drop(value) });
+        }
     }
 
     /// Frees the memory and drops no value.
     pub fn forget(&mut self) {
-        let shape = self.shape;
-        self.shape.drop = None;
-        *self = RawPool::new(shape);
-    }
-
-    /// Frees spare memory. Spread pages keep their empty slots.
-    pub fn shrink_to_fit(&mut self) {
-        self.renew_slabs();
-        self.pages.truncate(self.dense.end());
-        self.pages.shrink_to_fit();
-        for dense in self.pages.iter_mut().filter_map(|page| page.dense.as_mut()) {
-            dense.values.resize(if dense.spread { PAGE } else { dense.len } as usize);
+        if !self.pages.is_empty() || !self.regions.is_empty() {
+            self.version += 1;
+            self.version_beyond = self.version;
         }
-        let last = self.regions.iter().rposition(|sparse| !sparse.indexes.is_empty());
-        self.regions.truncate(last.map_or(0, |last| last + 1));
-        self.regions.shrink_to_fit();
-        for sparse in &mut self.regions {
-            match sparse.indexes.len() {
-                0 => *sparse = Sparse::new(self.shape.layout),
-                len => sparse.values.resize(len),
-            }
-            sparse.indexes.shrink_to_fit();
+        (self.pages, self.regions, self.slabs) = Default::default();
+        (self.len, self.occupied, self.dense) = Default::default();
+    }
+
+    /// Checks that its directory and counts agree with its blocks. O(pages).
+    ///
+    /// # Panics
+    /// If they do not.
+    pub fn check(&self) {
+        let mut total = 0;
+        for page in 0..self.pages.len().max(self.regions.len() * REGION) {
+            let len = self.mask(page).count();
+            assert_eq!(self.state(page).1, len);
+            assert_eq!(self.occupied.contains(page), len > 0);
+            assert_eq!(self.is_full(page), len == PAGE);
+            assert_eq!(self.dense.contains(page), self.block(page).is_some());
+            assert!(self.page_version(page) <= self.version);
+            total += len;
         }
-        self.occupied.shrink_to_fit();
-        self.dense.shrink_to_fit();
-    }
-
-    /// Bytes allocated, without what the values own.
-    pub fn heap_bytes(&self) -> usize {
-        let blocks = self.pages.iter().filter_map(|page| page.dense.as_ref());
-        blocks.map(|dense| size_of::<Dense>() + dense.values.heap_bytes()).sum::<usize>()
-            + self.regions.iter().map(Sparse::heap_bytes).sum::<usize>()
-            + self.pages.capacity() * size_of::<Page>()
-            + self.regions.capacity() * size_of::<Sparse>()
-            + self.slabs.heap_bytes()
-            + self.occupied.heap_bytes()
-            + self.dense.heap_bytes()
-    }
-
-    /// How many pages are sparse, packed and spread.
-    pub fn census(&self) -> [usize; 3] {
-        let mut census = [0; 3];
-        self.occupied.iter().for_each(|page| census[self.state(page).0 as usize] += 1);
-        census
+        assert_eq!(self.len, total);
+        for sparse in &self.regions {
+            assert!(sparse.indexes.is_sorted_by(|a, b| a < b));
+            assert!(sparse.indexes.iter().all(|index| self.block(page_of(index.get())).is_none()));
+        }
+        let blocks = self.dense.iter().filter_map(|page| Some((page, &self.block(page)?.values)));
+        self.slabs.check(blocks);
     }
 }
 
 impl Drop for RawPool {
     fn drop(&mut self) {
-        let Some(drop) = self.shape.drop else { return };
-        let mut panic = None;
-        for (_, value) in self.entries() {
-            // SAFETY: each value is visited once, and only its memory is touched afterwards.
-            panic = panic.or(catch_unwind(AssertUnwindSafe(|| unsafe { drop(value) })).err());
-        }
-        if let Some(panic) = panic.filter(|_| !std::thread::panicking()) {
-            resume_unwind(panic);
+        if self.needs_drop() {
+            let mut panics = Panics::default();
+            self.clear(&mut panics);
+            panics.resume_unless_unwinding();
         }
     }
 }

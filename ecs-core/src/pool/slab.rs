@@ -20,6 +20,8 @@ struct Slab {
     values: Values,
     /// A bit for each block that is lent.
     lent: u16,
+    /// The page that has each lent block.
+    pages: [u16; BLOCKS],
 }
 
 /// The slabs of one pool. They must outlive the use of what they lend.
@@ -30,6 +32,19 @@ pub(super) struct Slabs {
     roomy: PageSet,
     /// The positions in `slabs` that hold none.
     unused: Vec<usize>,
+    /// Blocks that are not lent.
+    idle: usize,
+}
+
+/// Whether a pool of `len` values should give up its slabs. The margin below the size at which it
+/// gets its first keeps it from thrashing.
+fn is_small(len: u32) -> bool {
+    (len as usize) < BLOCKS * PAGE as usize * 3 / 8
+}
+
+/// The slab that lent these values, and which of its blocks they are.
+fn place_of(values: &Values) -> Option<(usize, usize)> {
+    values.ticket().map(|ticket| (ticket as usize / BLOCKS, ticket as usize % BLOCKS))
 }
 
 impl Slabs {
@@ -42,6 +57,7 @@ impl Slabs {
         let slab = self.slabs[at].as_mut().expect("it has room");
         let block = slab.lent.trailing_ones() as usize;
         slab.lent |= 1 << block;
+        self.idle -= 1;
         self.roomy.set(at, slab.lent != u16::MAX);
         slab.values.lend(block * PAGE as usize, PAGE as usize, (at * BLOCKS + block) as u32)
     }
@@ -49,28 +65,86 @@ impl Slabs {
     fn add(&mut self, item: Layout) -> usize {
         let at = self.unused.pop().unwrap_or(self.slabs.len());
         self.slabs.resize_with(self.slabs.len().max(at + 1), || None);
-        self.slabs[at] = Some(Slab { values: Values::new(item, BLOCKS * PAGE as usize), lent: 0 });
+        let values = Values::new(item, BLOCKS * PAGE as usize);
+        self.slabs[at] = Some(Slab { values, lent: 0, pages: [0; BLOCKS] });
+        self.idle += BLOCKS;
         at
+    }
+
+    /// Records that `page` has a block with this memory.
+    pub(super) fn assign(&mut self, values: &Values, page: usize) {
+        if let Some((at, block)) = place_of(values) {
+            self.slabs[at].as_mut().expect("it lent the block").pages[block] = page as u16;
+        }
     }
 
     /// Takes back the memory of a block of any kind.
     pub(super) fn recycle(&mut self, values: Values) {
-        let Some(ticket) = values.ticket() else { return };
-        let (at, block) = (ticket as usize / BLOCKS, ticket as usize % BLOCKS);
-        self.roomy.set(at, false);
-        let slab = self.slabs[at].as_mut().expect("it lent the block");
-        slab.lent &= !(1 << block);
+        let Some((at, block)) = place_of(&values) else { return };
+        self.slabs[at].as_mut().expect("it lent the block").lent &= !(1 << block);
+        self.idle += 1;
+        self.roomy.set(at, true);
         // The last slab with room stays, or a pool at its boundary would allocate every frame.
-        if slab.lent == 0 && self.roomy.next(0).is_some() {
-            self.slabs[at] = None;
-            self.unused.push(at);
-        } else {
-            self.roomy.set(at, true);
+        if self.idle > BLOCKS {
+            self.free_if_idle(at);
         }
     }
 
+    pub(super) fn free_if_idle(&mut self, at: usize) {
+        if self.slabs[at].take_if(|slab| slab.lent == 0).is_some() {
+            self.roomy.set(at, false);
+            self.unused.push(at);
+            self.idle -= BLOCKS;
+        }
+    }
+
+    /// A slab that a pool of `len` values should empty. Tolerating an eighth of idle blocks spares
+    /// a pool that streams from moving blocks which it will soon have neighbours for.
+    pub(super) fn surplus(&self, len: u32) -> Option<usize> {
+        let blocks = (self.slabs.len() - self.unused.len()) * BLOCKS;
+        if is_small(len) {
+            self.slabs.iter().rposition(Option::is_some)
+        } else {
+            (self.idle > BLOCKS + blocks / 8).then(|| self.roomy.end() - 1)
+        }
+    }
+
+    /// A page that has a block of this slab.
+    pub(super) fn any_page_in(&self, at: usize) -> Option<usize> {
+        let slab = self.slabs[at].as_ref()?;
+        slab.pages.get(slab.lent.trailing_zeros() as usize).map(|&page| page.into())
+    }
+
+    /// Memory for a block that leaves the slab which `surplus` gave.
+    pub(super) fn take_below(&mut self, at: usize, item: Layout, len: u32) -> Values {
+        if is_small(len) {
+            return Values::new(item, PAGE as usize);
+        }
+        // More than a slab's blocks are idle, and `at` is the last that has any.
+        debug_assert!(self.roomy.next(0).is_some_and(|first| first < at));
+        self.take(item, len)
+    }
+
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.slabs.is_empty()
+        self.slabs.len() == self.unused.len()
+    }
+
+    /// Panics unless it has lent exactly the blocks among these that are lent, to these pages.
+    pub(super) fn check<'a>(&self, blocks: impl Iterator<Item = (usize, &'a Values)>) {
+        let mut lent = vec![0u16; self.slabs.len()];
+        for (page, values) in blocks {
+            if let Some((at, block)) = place_of(values) {
+                assert_eq!(self.slabs[at].as_ref().map(|s| s.pages[block].into()), Some(page));
+                lent[at] |= 1 << block;
+            }
+        }
+        for (at, slab) in self.slabs.iter().enumerate() {
+            assert_eq!(slab.as_ref().map_or(0, |slab| slab.lent), lent[at]);
+            assert_eq!(self.roomy.contains(at), slab.is_some() && lent[at] != u16::MAX);
+        }
+        let idle = self.slabs.iter().flatten().map(|slab| slab.lent.count_zeros() as usize);
+        assert_eq!(self.idle, idle.sum());
     }
 
     pub(super) fn heap_bytes(&self) -> usize {

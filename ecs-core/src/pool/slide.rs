@@ -1,12 +1,11 @@
 //! Rearranging a well-filled stretch of a pool in place.
 
 use std::ops::Range;
-use std::ptr;
 
-use super::raw::{Kind, RawPool};
-use crate::kernel::dispatch;
+use super::raw::{Density, RawPool};
+use crate::cpu::dispatch;
 use crate::mask::{PAGE, page_of, page_start, spans};
-use crate::space::Step;
+use crate::step::Step;
 
 impl RawPool {
     /// Spreads each page that `step` touches, moves every run straight to its new slots, and then
@@ -14,9 +13,9 @@ impl RawPool {
     pub(super) fn slide(&mut self, step: &Step) {
         let mut before = Vec::with_capacity(step.source_pages().len() + 1);
         for page in step.pages() {
-            let (kind, len) = self.state(page);
-            if kind == Kind::Packed || kind == Kind::Sparse && len > 0 {
-                self.convert(page, Kind::Spread, len);
+            let (density, len) = self.state(page);
+            if density == Density::Packed || density == Density::Sparse && len > 0 {
+                self.convert(page, Density::Spread, len);
             }
             before.push(len);
         }
@@ -35,39 +34,41 @@ impl RawPool {
             dense.len = len;
             self.len = self.len - before + len;
             self.note(page, before);
-            if self.kind_for(len) != Kind::Spread {
-                self.convert(page, self.kind_for(len), len);
+            if self.density_for(len) != Density::Spread {
+                self.convert(page, self.density_for(len), len);
             }
         }
     }
 
     #[inline(always)]
     fn slide_page(&mut self, page: usize, step: &Step) {
-        let size = self.shape.layout.size();
         let dense = self.block_mut(page).expect("it was spread");
         let [mut staying, mut moving, above] = step.survivors(page);
         moving.intersect(&dense.mask);
         staying.unite(&above);
         dense.mask.intersect(&staying);
-        let values = dense.values.slot(0);
         for Range { mut start, end } in moving.runs() {
             let mut to = step.renumber(page_start(page) + start).expect("it survives");
             while start < end {
                 let (offset, count) = (to % PAGE, (end - start).min(PAGE - to % PAGE));
-                if self.block(page_of(to)).is_none() {
-                    let block = self.new_block(Kind::Spread, 0, &mut Vec::new());
-                    self.set_block(page_of(to), block);
-                }
-                let target = self.block_mut(page_of(to)).expect("it has just been made");
-                // SAFETY: both runs lie within spread blocks, and the target's slots are empty
-                // but for any that this run leaves.
-                unsafe {
-                    let from = values.add(start as usize * size);
-                    ptr::copy(from, target.values.slot(offset as usize), count as usize * size);
-                }
-                spans(offset..offset + count).for_each(|(at, bits)| target.mask.0[at] |= bits);
+                self.slide_run(page, start, page_of(to), offset..offset + count);
                 (start, to) = (start + count, to + count);
             }
         }
+    }
+
+    /// Moves values of `page`, from the offset `start`, to the empty `offsets` of `target`.
+    #[inline(always)]
+    fn slide_run(&mut self, page: usize, start: u32, target: usize, offsets: Range<u32>) {
+        if self.block(target).is_none() {
+            let block = self.new_block(Density::Spread, 0, &mut Vec::new());
+            self.set_block(target, block);
+        }
+        let (Some(from), Some(to)) = (self.block(page), self.block(target)) else {
+            unreachable!("both pages are spread")
+        };
+        from.values.copy(start as usize, &to.values, offsets.start as usize, offsets.len());
+        let mask = &mut self.block_mut(target).expect("it is spread").mask;
+        spans(offsets).for_each(|(at, bits)| mask.0[at] |= bits);
     }
 }

@@ -17,11 +17,18 @@ pub(super) struct Sparse {
     pub(super) indexes: Vec<Index>,
     /// The first slot of each page of the region, and then the length.
     pub(super) starts: [u16; REGION + 1],
+    /// The version of all of its pages, since an insert in one moves the values of others.
+    pub(super) version: u64,
 }
 
 impl Sparse {
-    pub(super) fn new(item: Layout) -> Sparse {
-        Sparse { values: Values::new(item, 0), indexes: Vec::new(), starts: [0; REGION + 1] }
+    pub(super) fn new(item: Layout, version: u64) -> Sparse {
+        Sparse {
+            values: Values::new(item, 0),
+            indexes: Vec::new(),
+            starts: [0; REGION + 1],
+            version,
+        }
     }
 
     /// The slots of `page`.
@@ -51,15 +58,15 @@ impl Sparse {
     }
 
     /// Gives slots to `count` ascending indexes of one page, from `first`, that have no present
-    /// index between them. Returns the first slot.
-    pub(super) fn open(
+    /// index between them. Returns the first slot's address.
+    pub(super) fn insert_slots(
         &mut self,
         first: u32,
         count: usize,
         all: impl Iterator<Item = u32>,
     ) -> *mut u8 {
         let (slot, len) = (self.slot(first), self.indexes.len());
-        let address = self.values.open(slot, count, len);
+        let address = self.values.insert_slots(slot, count, len);
         self.indexes.resize(len + count, Index::default());
         self.indexes.copy_within(slot..len, slot + count);
         self.indexes[slot..].iter_mut().zip(all).for_each(|(held, new)| *held = Index::wrap(new));
@@ -68,8 +75,8 @@ impl Sparse {
     }
 
     /// Forgets the values in `slots`, which belong to `page`.
-    pub(super) fn close(&mut self, page: usize, slots: Range<usize>) {
-        self.values.close(slots.start, slots.len(), self.indexes.len());
+    pub(super) fn remove_slots(&mut self, page: usize, slots: Range<usize>) {
+        self.values.remove_slots(slots.start, slots.len(), self.indexes.len());
         self.shift(page, -(slots.len() as i16));
         self.indexes.drain(slots);
     }

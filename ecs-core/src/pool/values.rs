@@ -1,4 +1,5 @@
 //! Untyped memory for values. It knows nothing of which slots are filled.
+#![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
 use std::mem::{MaybeUninit, needs_drop};
@@ -24,28 +25,19 @@ impl Shape {
         }
     }
 
-    /// The size of one value.
-    pub fn size(&self) -> usize {
-        self.layout.size()
+    /// The shape of values that are only bytes.
+    pub const fn plain(layout: Layout) -> Shape {
+        Shape { layout: layout.pad_to_align(), drop: None }
     }
-}
 
-/// Clones a number of values from the first address into the empty slots at the second. If it
-/// panics, those slots are empty again.
-pub type CloneRun = unsafe fn(*const u8, *mut u8, usize);
-
-/// The [`CloneRun`] of `T`.
-///
-/// # Safety
-/// `from` must point at `count` values of `T`, and `to` at as many other slots.
-pub unsafe fn clone_run<T: Clone>(from: *const u8, to: *mut u8, count: usize) {
-    fn fill<T: Clone>(to: &mut [MaybeUninit<T>], from: &[T]) {
-        to.write_clone_of_slice(from);
+    /// The size and alignment of one value.
+    pub const fn layout(&self) -> Layout {
+        self.layout
     }
-    // SAFETY: the caller vouches for both runs, and they do not overlap.
-    unsafe {
-        let to = std::slice::from_raw_parts_mut(to.cast(), count);
-        fill::<T>(to, std::slice::from_raw_parts(from.cast(), count));
+
+    /// Whether values have a destructor.
+    pub const fn needs_drop(&self) -> bool {
+        self.drop.is_some()
     }
 }
 
@@ -84,14 +76,38 @@ impl Values {
         self.ticket
     }
 
-    /// Copies every slot to `other`, which takes the place of these.
-    pub(super) fn move_to(&mut self, other: Values) {
-        assert_eq!((self.capacity, self.item), (other.capacity, other.item));
-        // SAFETY: both have as many slots, and no two `Values` in use overlap.
-        unsafe {
-            ptr::copy_nonoverlapping(self.slot(0), other.slot(0), self.capacity * self.item.size())
-        };
-        *self = other;
+    /// The bytes of `count` slots from `slot`, which must be within the capacity.
+    #[inline(always)]
+    fn span(&self, slot: usize, count: usize) -> *mut [MaybeUninit<u8>] {
+        assert!(slot + count <= self.capacity);
+        ptr::slice_from_raw_parts_mut(self.slot(slot).cast(), count * self.item.size())
+    }
+
+    /// Copies `count` slots from `slot` to those of `target` from `to`. The two may overlap.
+    ///
+    /// This and the next two are for a pool that is borrowed exclusively, so that no reference to a
+    /// value exists.
+    #[inline(always)]
+    pub(super) fn copy(&self, slot: usize, target: &Values, to: usize, count: usize) {
+        let (from, to) = (self.span(slot, count), target.span(to, count));
+        assert!(from.len() == to.len());
+        // SAFETY: both spans are allocated and equally long, and nothing refers to them.
+        unsafe { ptr::copy(from.cast::<u8>(), to.cast(), from.len()) }
+    }
+
+    /// Appends the bytes of `count` slots from `slot` to `out`.
+    #[inline(always)]
+    pub(super) fn read(&self, slot: usize, count: usize, out: &mut Vec<MaybeUninit<u8>>) {
+        // SAFETY: the span is allocated, nobody is writing to it, and any byte is a `MaybeUninit`.
+        out.extend_from_slice(unsafe { &*self.span(slot, count) });
+    }
+
+    /// Fills `count` slots from `slot` with the first of `bytes`, and advances past those.
+    #[inline]
+    pub(super) fn write(&mut self, slot: usize, count: usize, bytes: &mut &[MaybeUninit<u8>]) {
+        // SAFETY: the span is allocated, and nothing else refers to it.
+        let to = unsafe { &mut *self.span(slot, count) };
+        to.copy_from_slice(bytes.split_off(..to.len()).expect("there are enough bytes"));
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
@@ -126,24 +142,17 @@ impl Values {
     }
 
     /// Of `len` packed values, moves those from `slot` up by `count`.
-    pub(super) fn open(&mut self, slot: usize, count: usize, len: usize) -> *mut u8 {
-        assert!(slot <= len && len <= self.capacity);
+    pub(super) fn insert_slots(&mut self, slot: usize, count: usize, len: usize) -> *mut u8 {
         if len + count > self.capacity {
             self.resize((len + count).max(len + len / 2));
         }
-        // SAFETY: both runs end at or below `len + count`, which is within the capacity.
-        unsafe {
-            ptr::copy(self.slot(slot), self.slot(slot + count), (len - slot) * self.item.size())
-        }
+        self.copy(slot, self, slot + count, len - slot);
         self.slot(slot)
     }
 
     /// Of `len` packed values, forgets `count` from `slot` and moves the later ones down.
-    pub(super) fn close(&mut self, slot: usize, count: usize, len: usize) {
-        assert!(slot + count <= len && len <= self.capacity);
-        let bytes = (len - slot - count) * self.item.size();
-        // SAFETY: both runs end at or below `len`, which is within the capacity.
-        unsafe { ptr::copy(self.slot(slot + count), self.slot(slot), bytes) }
+    pub(super) fn remove_slots(&mut self, slot: usize, count: usize, len: usize) {
+        self.copy(slot + count, self, slot, len - slot - count);
         if len - count < self.capacity / 4 {
             self.resize(self.capacity / 2);
         }

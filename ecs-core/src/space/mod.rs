@@ -3,21 +3,20 @@
 //! An index below `top` is in one of four states:
 //!
 //! - *live*: it has an entity.
-//! - *parked*: its entity is away, and keeps its place in the order.
+//! - *unloaded*: its entity is in a file, and keeps its place in the order.
 //! - *dead*: its entity is gone, but pools and tags may still hold something for it.
 //! - *vacant*: a rearrange has passed, and nothing holds anything for it. Vacant runs are *gaps*.
 
 mod schedule;
-mod step;
 
 use std::ops::Range;
 
-pub use step::Step;
-
 use crate::Index;
 use crate::bits::Bits;
-use crate::mask::{PAGE, WORDS, page_of, page_start, spans};
+use crate::cpu::dispatch;
+use crate::mask::{Mask, PAGE, WORDS, page_of, page_start, spans};
 use crate::page_set::PageSet;
+use crate::step::Step;
 use schedule::Schedule;
 
 /// A page with this many dead indexes is worth rearranging. Fewer leave runs that are long anyway.
@@ -29,8 +28,8 @@ pub struct Space {
     top: u32,
     live: Bits,
     len: u32,
-    parked: Bits,
-    parked_len: u32,
+    unloaded: Bits,
+    unloaded_len: u32,
     /// Ascending, and never touching each other or `top`.
     gaps: Vec<Range<u32>>,
     vacant: u32,
@@ -61,10 +60,10 @@ impl Space {
         &self.live
     }
 
-    /// The parked indexes.
+    /// The unloaded indexes.
     #[inline(always)]
-    pub fn parked(&self) -> &Bits {
-        &self.parked
+    pub fn unloaded(&self) -> &Bits {
+        &self.unloaded
     }
 
     /// How many indexes are live.
@@ -74,21 +73,21 @@ impl Space {
         self.len
     }
 
-    /// How many indexes are parked.
-    pub fn parked_len(&self) -> u32 {
-        self.parked_len
+    /// How many indexes are unloaded.
+    pub fn unloaded_len(&self) -> u32 {
+        self.unloaded_len
     }
 
-    /// How many indexes are live or parked.
+    /// How many indexes are live or unloaded.
     #[inline]
     pub fn kept(&self) -> u32 {
-        self.len + self.parked_len
+        self.len + self.unloaded_len
     }
 
-    /// The live and parked bits of one word.
+    /// The live and unloaded bits of one word.
     #[inline(always)]
     pub fn kept_word(&self, at: usize) -> u64 {
-        self.live.word(at) | self.parked.word(at)
+        self.live.word(at) | self.unloaded.word(at)
     }
 
     /// Whether whatever a pool or tag holds is sure to be at a live index.
@@ -100,7 +99,7 @@ impl Space {
     /// Whether whatever a pool or tag holds in `page` is sure to be at a live index.
     #[inline(always)]
     pub fn is_page_clean(&self, page: usize) -> bool {
-        self.parked_len == 0 && self.dead.get(page).is_none_or(|&dead| dead == 0)
+        self.unloaded_len == 0 && self.dead.get(page).is_none_or(|&dead| dead == 0)
     }
 
     /// The gaps, ascending.
@@ -137,29 +136,34 @@ impl Space {
         self.bury(page_of(index), 1);
     }
 
-    /// Makes the live ones among `bits` of one word dead, and returns those.
-    #[inline]
-    pub fn kill_word(&mut self, at: usize, bits: u64) -> u64 {
-        let killed = self.live.remove_word(at, bits) & bits;
-        self.len -= killed.count_ones();
-        self.bury(at / WORDS, killed.count_ones() as u16);
-        killed
+    /// Makes the live ones among `indexes` dead.
+    pub fn kill_all(&mut self, indexes: &Bits) {
+        dispatch(
+            self,
+            indexes,
+            #[inline(always)]
+            |space, indexes| {
+                for (at, bits) in indexes.words() {
+                    let killed = (space.live.remove_word(at, bits) & bits).count_ones();
+                    space.len -= killed;
+                    space.bury(at / WORDS, killed as u16);
+                }
+            },
+        );
     }
 
-    /// Parks the live ones among `bits` of one word.
-    pub fn park_word(&mut self, at: usize, bits: u64) {
-        let moved = self.live.remove_word(at, bits) & bits;
-        self.parked.insert_word(at, moved);
-        self.len -= moved.count_ones();
-        self.parked_len += moved.count_ones();
+    /// Makes the live ones among `indexes` unloaded.
+    pub fn unload(&mut self, indexes: &Bits) {
+        let moved = transfer(indexes, &mut self.live, &mut self.unloaded);
+        self.len -= moved;
+        self.unloaded_len += moved;
     }
 
-    /// Makes the parked ones among `bits` of one word live again.
-    pub fn unpark_word(&mut self, at: usize, bits: u64) {
-        let moved = self.parked.remove_word(at, bits) & bits;
-        self.live.insert_word(at, moved);
-        self.len += moved.count_ones();
-        self.parked_len -= moved.count_ones();
+    /// Makes the unloaded ones among `indexes` live again.
+    pub fn reload(&mut self, indexes: &Bits) {
+        let moved = transfer(indexes, &mut self.unloaded, &mut self.live);
+        self.len += moved;
+        self.unloaded_len -= moved;
     }
 
     #[inline(always)]
@@ -199,9 +203,9 @@ impl Space {
         let touched = &self.gaps[near.clone()];
         let to = touched.first().map_or(from.start, |gap| gap.start.min(from.start));
         let end = touched.last().map_or(from.end, |gap| gap.end.max(from.end));
-        let step = Step::new(self, from, to);
+        let step = Step::new(from.clone(), to, self.used(from).collect(), |at| self.kept_word(at));
         self.live.rearrange(&step);
-        self.parked.rearrange(&step);
+        self.unloaded.rearrange(&step);
 
         let mut left = step.to().end..end;
         if end == self.top {
@@ -218,17 +222,52 @@ impl Space {
         step
     }
 
+    /// The dead offsets of `page`.
+    pub fn dead_mask(&self, page: usize) -> Mask {
+        let mut dead = Mask::EMPTY;
+        for (at, bits) in self.used(page_start(page)..page_start(page + 1)).flat_map(spans) {
+            dead.0[at % WORDS] |= bits & !self.kept_word(at);
+        }
+        dead
+    }
+
     fn recount(&mut self, page: usize) {
-        let used = self.used(page_start(page)..page_start(page + 1)).flat_map(spans);
-        let dead: u32 = used.map(|(at, bits)| (bits & !self.kept_word(at)).count_ones()).sum();
-        self.dead[page] = dead as u16;
-        self.dirty.set(page, dead as u16 >= DIRTY_AT);
+        self.dead[page] = self.dead_mask(page).count() as u16;
+        self.dirty.set(page, self.dead[page] >= DIRTY_AT);
+    }
+
+    /// Checks that its counts, lists and sets agree. O(top).
+    ///
+    /// # Panics
+    /// If they do not.
+    pub fn check(&self) {
+        for (bits, len) in [(&self.live, self.len), (&self.unloaded, self.unloaded_len)] {
+            bits.check();
+            assert_eq!(bits.count(), len);
+            assert!(!bits.has_any_in(self.top..Index::LIMIT));
+            assert!(!self.gaps.iter().any(|gap| bits.has_any_in(gap.clone())));
+        }
+        assert!(self.live.words().all(|(at, bits)| bits & self.unloaded.word(at) == 0));
+        let ends = self.gaps.iter().flat_map(|gap| [gap.start, gap.end]).chain([self.top]);
+        assert!(ends.is_sorted_by(|a, b| a < b), "gaps are empty, or touch");
+        assert_eq!(self.gaps.iter().map(|gap| gap.len() as u32).sum::<u32>(), self.vacant);
+        for page in 0..self.dead.len().max(self.top.div_ceil(PAGE) as usize) {
+            let dead = self.dead_mask(page).count() as u16;
+            assert_eq!(self.dead.get(page).copied().unwrap_or(0), dead);
+            assert_eq!(self.dirty.contains(page), dead >= DIRTY_AT);
+        }
+    }
+
+    /// Whether most of its memory is for indexes above `top`.
+    #[inline]
+    pub fn is_oversized(&self) -> bool {
+        self.live.is_oversized(self.top)
     }
 
     /// Frees spare memory.
     pub fn shrink_to_fit(&mut self) {
         self.live.shrink_to_fit();
-        self.parked.shrink_to_fit();
+        self.unloaded.shrink_to_fit();
         self.gaps.shrink_to_fit();
         self.dead.truncate(self.top.div_ceil(PAGE) as usize);
         self.dead.shrink_to_fit();
@@ -238,6 +277,17 @@ impl Space {
     /// Bytes allocated.
     pub fn heap_bytes(&self) -> usize {
         let lists = self.gaps.capacity() * size_of::<Range<u32>>() + self.dead.capacity() * 2;
-        self.live.heap_bytes() + self.parked.heap_bytes() + self.dirty.heap_bytes() + lists
+        self.live.heap_bytes() + self.unloaded.heap_bytes() + self.dirty.heap_bytes() + lists
     }
+}
+
+/// Moves those of `indexes` that are in `from` to `to`, and returns their number.
+fn transfer(indexes: &Bits, from: &mut Bits, to: &mut Bits) -> u32 {
+    let mut count = 0;
+    for (at, bits) in indexes.words() {
+        let moved = from.remove_word(at, bits) & bits;
+        to.insert_word(at, moved);
+        count += moved.count_ones();
+    }
+    count
 }

@@ -9,9 +9,10 @@
 
 use std::ops::Range;
 
-use super::{Space, Step};
+use super::Space;
 use crate::Index;
 use crate::mask::{PAGE, page_of, page_start, spans};
+use crate::step::Step;
 
 /// Indexes that one removal pays to move. Under steady churn about one index in twice this many is
 /// dead: a higher pace buys longer runs with dearer updates.
@@ -47,6 +48,12 @@ impl Schedule {
 }
 
 impl Space {
+    /// How many indexes have died since the last update began.
+    #[inline]
+    pub fn removals(&self) -> u64 {
+        self.schedule.removals
+    }
+
     /// Turns the removals since the last update into credit. Unspent credit lapses, which keeps
     /// an update's cost in proportion to its own removals.
     pub fn begin_update(&mut self) {

@@ -5,29 +5,32 @@
 
 mod rearrange;
 mod search;
+mod select;
 
 use std::ops::Range;
 
 use ecs_core::Index;
 use ecs_core::raw::{PAGE, Space, page_of, page_start, spans};
 
+pub use select::Found;
+
 use crate::directory::{CHUNK, Directory};
-use crate::page::{Page, SLOTS};
+use crate::eid_page::{EidPage, SLOTS};
 use crate::{AllocError, Eid, EidRange};
 
 /// Hands out eids and indexes together.
 #[derive(Clone, Debug)]
 pub struct Column {
     space: Space,
-    pages: Vec<Page>,
+    pages: Vec<EidPage>,
     directory: Directory,
     /// The next eid. `u64::MAX` when all are used up.
     next: u64,
     /// The eids from `next` up to this are already in a page and in the directory, at the indexes
     /// from `top`, so that handing one out only sets its live bit.
     prepared: u64,
-    /// The chunk that was opened last. It stays, however thin, since it may yet grow.
-    open: Option<u64>,
+    /// The chunk that was added last. It stays, however thin, since it may yet grow.
+    newest: Option<u64>,
 }
 
 impl Column {
@@ -35,7 +38,7 @@ impl Column {
     pub fn new(first: Eid) -> Column {
         let (space, directory) = Default::default();
         let next = first.get();
-        Column { space, pages: Vec::new(), directory, next, prepared: next, open: None }
+        Column { space, pages: Vec::new(), directory, next, prepared: next, newest: None }
     }
 
     /// The states of the indexes.
@@ -44,7 +47,7 @@ impl Column {
         &self.space
     }
 
-    /// The states of the indexes, to kill, park and unpark them.
+    /// The states of the indexes, to kill, unload and reload them.
     #[inline(always)]
     pub fn space_mut(&mut self) -> &mut Space {
         &mut self.space
@@ -92,11 +95,11 @@ impl Column {
         self.append(top, first, count);
 
         let key = first / CHUNK;
-        if self.open != Some(key) {
-            if let Some(last) = self.open.replace(key) {
-                self.directory.close_if_thin(last);
+        if self.newest != Some(key) {
+            if let Some(last) = self.newest.replace(key) {
+                self.directory.remove_if_thin(last);
             }
-            self.directory.open(key);
+            self.directory.add_chunk(key);
         }
         let mut index = top;
         for (eid, bits) in eid_spans(first, count) {
@@ -112,9 +115,9 @@ impl Column {
     fn append(&mut self, top: u32, first: u64, count: u32) {
         let (page, slot) = (page_of(top), (top % PAGE) as usize);
         let slots = slot..slot + count as usize;
-        self.pages.resize_with(page + 1, Page::default);
+        self.pages.resize_with(page + 1, EidPage::default);
         if slot == 0 {
-            self.pages[page] = Page::default();
+            self.pages[page] = EidPage::default();
             self.pages[page].base = first;
         } else if !self.pages[page].try_append(slots.clone(), first) {
             let mut eids = [0; SLOTS];
@@ -122,7 +125,7 @@ impl Column {
             eids[slots.clone()].iter_mut().zip(0..).for_each(|(eid, at)| *eid = first + at);
             let mut used = self.used_slots(page);
             used.push(slots);
-            self.pages[page] = Page::new(&eids, &used);
+            self.pages[page] = EidPage::new(&eids, &used);
         }
     }
 
@@ -194,10 +197,10 @@ impl Column {
     /// As `clone_from`, keeping the allocations of pages and chunks.
     pub fn copy_from(&mut self, source: &Column) {
         self.space.clone_from(&source.space);
-        self.pages.resize_with(source.pages.len(), Page::default);
+        self.pages.resize_with(source.pages.len(), EidPage::default);
         self.pages.iter_mut().zip(&source.pages).for_each(|(page, source)| page.copy_from(source));
         self.directory.copy_from(&source.directory);
-        (self.next, self.prepared, self.open) = (source.next, source.prepared, source.open);
+        (self.next, self.prepared, self.newest) = (source.next, source.prepared, source.newest);
     }
 
     /// Frees spare memory.
@@ -207,12 +210,27 @@ impl Column {
         self.directory.resize();
     }
 
+    /// Checks the space, and that eids ascend and are found at their indexes. O(top).
+    ///
+    /// # Panics
+    /// If they are not.
+    pub fn check(&self) {
+        self.space.check();
+        let mut last = 0;
+        for index in self.space.used(0..self.space.top()).flatten() {
+            let eid = self.eid_at(index).get();
+            assert!(last < eid && eid < self.next);
+            assert_eq!(self.place_of(eid), Some(index));
+            last = eid;
+        }
+    }
+
     /// Bytes allocated.
     pub fn heap_bytes(&self) -> usize {
         self.space.heap_bytes()
             + self.directory.heap_bytes()
-            + self.pages.capacity() * size_of::<Page>()
-            + self.pages.iter().map(Page::heap_bytes).sum::<usize>()
+            + self.pages.capacity() * size_of::<EidPage>()
+            + self.pages.iter().map(EidPage::heap_bytes).sum::<usize>()
     }
 }
 

@@ -6,10 +6,10 @@ use ecs_core::raw::{PAGE, Step, dispatch, ones, page_of, page_start, spans};
 
 use super::Column;
 use crate::directory::{CHUNK, Directory, Word};
-use crate::page::{Page, SLOTS};
+use crate::eid_page::{EidPage, SLOTS};
 
 /// The indexes that share a directory word with `index`.
-fn cluster(pages: &[Page], directory: &Directory, top: u32, index: u32) -> Range<u32> {
+fn cluster(pages: &[EidPage], directory: &Directory, top: u32, index: u32) -> Range<u32> {
     let word = directory.word(pages[page_of(index)].get(index as usize));
     word.map_or(index..index + 1, |word| word.base..top.min(word.base + word.mask.count_ones()))
 }
@@ -93,8 +93,8 @@ impl Column {
             }
             base += same.len() as u32;
         }
-        for key in chunks.into_iter().filter(|&key| Some(key) != self.open) {
-            self.directory.close_if_thin(key);
+        for key in chunks.into_iter().filter(|&key| Some(key) != self.newest) {
+            self.directory.remove_if_thin(key);
         }
     }
 
@@ -105,7 +105,7 @@ impl Column {
             let (origin, used) = (page_start(page), self.used_slots(page));
             let (start, end) = (to.start.max(origin), to.end.min(origin + PAGE));
             if used.is_empty() {
-                self.pages[page] = Page::default();
+                self.pages[page] = EidPage::default();
             } else if start < end {
                 let mut eids = [0; SLOTS];
                 if end - start < PAGE {
@@ -113,7 +113,7 @@ impl Column {
                 }
                 let new = &moved[(start - to.start) as usize..(end - to.start) as usize];
                 eids[(start - origin) as usize..][..new.len()].copy_from_slice(new);
-                self.pages[page] = Page::new(&eids, &used);
+                self.pages[page] = EidPage::new(&eids, &used);
             }
         }
         self.pages.truncate(self.space.top().div_ceil(PAGE) as usize);

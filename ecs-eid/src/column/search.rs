@@ -27,7 +27,7 @@ impl Column {
     /// Writes the indexes of those `eids` that are in the column, and returns their number. `out`
     /// is as long as `eids`, or longer.
     #[inline(always)]
-    pub fn places_of(&self, eids: &[u64], out: &mut [u32]) -> usize {
+    pub(super) fn places_of(&self, eids: &[u64], out: &mut [u32]) -> usize {
         let mut len = 0;
         for &eid in eids {
             // Whether a member is left is unpredictable, so its rank is written either way.
@@ -74,7 +74,7 @@ impl Column {
     }
 
     /// Calls `visit(word, bits)` with the indexes of the `count` eids from `first`, ascending. Some
-    /// of them may be dead or parked.
+    /// of them may be dead or unloaded.
     #[inline(always)]
     pub fn for_each_word(&self, first: u64, count: u64, mut visit: impl FnMut(usize, u64)) {
         let (mut eid, end) = (first, first.saturating_add(count));
@@ -118,7 +118,7 @@ impl Column {
         }
     }
 
-    /// How many of the `count` eids from `first` are live or parked.
+    /// How many of the `count` eids from `first` are live or unloaded.
     #[inline]
     pub fn count_kept(&self, first: u64, count: u64) -> u64 {
         let mut kept = 0;

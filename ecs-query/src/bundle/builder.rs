@@ -1,12 +1,15 @@
-use std::any::{TypeId, type_name};
+//! Bundles that are put together at run time.
+
+use std::any::type_name;
 use std::fmt;
 
-use super::Bundle;
-use crate::Component;
-use crate::sealed::Sealed;
-use crate::store::Stores;
+use ecs_core::raw::Panics;
 
-/// A [`Bundle`] whose components are chosen at run time.
+use crate::Component;
+use crate::component::Key;
+use crate::store::{Intake, Stores};
+
+/// A [`Bundle`](crate::Bundle) whose components are chosen at run time.
 ///
 /// ```
 /// use ecs_query::{EntityBuilder, World};
@@ -26,20 +29,33 @@ pub struct EntityBuilder {
 }
 
 /// A component of an erased type.
-trait Part: Send + Sync {
-    fn kind(&self) -> (TypeId, &'static str);
+pub(super) trait Part: Send + Sync {
+    fn key(&self) -> Key;
 
-    /// Stores the value, and holds the one that it replaces instead.
-    fn swap(&mut self, stores: &mut Stores, index: u32);
+    fn name(&self) -> &'static str;
+
+    fn put(self: Box<Self>, stores: &mut Stores, index: u32, panics: &mut Panics);
+
+    fn write(self: Box<Self>, intake: &mut Intake<'_>, at: u32);
 }
 
-impl<T: Component> Part for Option<T> {
-    fn kind(&self) -> (TypeId, &'static str) {
-        (TypeId::of::<T>(), type_name::<T>())
+struct Boxed<T>(T);
+
+impl<T: Component> Part for Boxed<T> {
+    fn key(&self) -> Key {
+        Key::of::<T>()
     }
 
-    fn swap(&mut self, stores: &mut Stores, index: u32) {
-        *self = self.take().and_then(|value| stores.insert(index, value));
+    fn name(&self) -> &'static str {
+        type_name::<T>()
+    }
+
+    fn put(self: Box<Self>, stores: &mut Stores, index: u32, panics: &mut Panics) {
+        super::put_one(self.0, stores, index, panics);
+    }
+
+    fn write(self: Box<Self>, intake: &mut Intake<'_>, at: u32) {
+        intake.insert(at, self.0);
     }
 }
 
@@ -52,13 +68,13 @@ impl EntityBuilder {
     /// Adds a component, at the cost of one allocation. As with a tuple, the world refuses a
     /// builder that holds a type twice.
     pub fn add<T: Component>(&mut self, value: T) -> &mut EntityBuilder {
-        self.parts.push(Box::new(Some(value)));
+        self.parts.push(Box::new(Boxed(value)));
         self
     }
 
     /// Whether it holds a `T`. O(components).
     pub fn has<T: Component>(&self) -> bool {
-        self.parts.iter().any(|part| part.kind().0 == TypeId::of::<T>())
+        self.parts.iter().any(|part| part.key() == Key::of::<T>())
     }
 
     /// Whether it holds nothing. O(1).
@@ -70,35 +86,19 @@ impl EntityBuilder {
     pub fn build(&mut self) -> EntityBuilder {
         std::mem::take(self)
     }
-}
 
-impl Sealed for EntityBuilder {}
-
-impl Bundle for EntityBuilder {
-    type Slots = ();
-    type Replaced = EntityBuilder;
-
-    fn types(&self, visit: &mut impl FnMut(TypeId, &'static str)) {
-        self.parts.iter().map(|part| part.kind()).for_each(|(id, name)| visit(id, name));
+    pub(super) fn parts(&self) -> impl Iterator<Item = &dyn Part> {
+        self.parts.iter().map(|part| &**part)
     }
 
-    fn put(mut self, stores: &mut Stores, index: u32) -> EntityBuilder {
-        self.parts.iter_mut().for_each(|part| part.swap(stores, index));
-        self
+    pub(super) fn into_parts(self) -> impl Iterator<Item = Box<dyn Part>> {
+        self.parts.into_iter()
     }
-
-    unsafe fn open(_: &mut Stores, _: u32, _: u32) {}
-
-    unsafe fn write(&mut self, (): (), stores: &mut Stores, start: u32, at: u32) {
-        self.build().put(stores, start + at);
-    }
-
-    unsafe fn close(_: &mut Stores, _: u32, _: u32, _: u32) {}
 }
 
 /// Lists the names of the components.
 impl fmt::Debug for EntityBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.parts.iter().map(|part| part.kind().1)).finish()
+        f.debug_list().entries(self.parts.iter().map(|part| part.name())).finish()
     }
 }

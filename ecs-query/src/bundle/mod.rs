@@ -1,15 +1,21 @@
 //! Sets of components that are spawned or inserted together.
 #![allow(unsafe_code)]
 
+mod batch;
 mod builder;
 
-use std::any::{TypeId, type_name};
+use std::any::type_name;
+use std::mem::{ManuallyDrop, needs_drop};
+use std::ops::Range;
 
+use ecs_core::raw::Panics;
+
+pub(crate) use batch::spawn_all;
 pub use builder::EntityBuilder;
 
-use crate::component::is_tag;
+use crate::component::Key;
 use crate::sealed::Sealed;
-use crate::store::Stores;
+use crate::store::{Intake, Stores};
 use crate::{Component, Error};
 
 /// Components of different types: a tuple of up to 12, an [`EntityBuilder`], or two bundles joined
@@ -33,7 +39,7 @@ pub trait Bundle: Sealed + Send + Sized {
     /// let eid = world.spawn(body.and(("name",)));
     /// assert!(world.has::<f32>(eid) && world.has::<&str>(eid));
     /// ```
-    #[inline(always)]
+    #[inline]
     fn and<B: Bundle>(self, other: B) -> And<Self, B> {
         And(self, other)
     }
@@ -42,49 +48,37 @@ pub trait Bundle: Sealed + Send + Sized {
     #[doc(hidden)]
     type Slots: Copy;
 
-    /// The values that an insert pushes out.
-    #[doc(hidden)]
-    type Replaced;
-
     /// Visits the type of each component.
     #[doc(hidden)]
-    fn types(&self, visit: &mut impl FnMut(TypeId, &'static str));
+    fn types(&self, visit: &mut impl FnMut(Key, &'static str));
 
-    /// Stores every component, and returns what they replace so that it is dropped afterwards.
+    /// Stores every component, and drops what they replace.
     #[doc(hidden)]
-    fn put(self, stores: &mut Stores, index: u32) -> Self::Replaced;
+    fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics);
 
-    /// Opens `count` slots from `start`.
+    /// Makes slots for the types that are the same in every bundle of a batch.
     ///
     /// # Safety
-    /// No type may repeat. There must be at least one index, and they must be above `top`, below
-    /// the limit and in one page. `close` must follow before the stores are read.
+    /// The intake must be dropped, and count only slots that `write` has filled.
     #[doc(hidden)]
-    unsafe fn open(stores: &mut Stores, start: u32, count: u32) -> Self::Slots;
+    unsafe fn reserve_slots(intake: &mut Intake<'_>) -> Self::Slots;
 
-    /// Moves the components out into the slots at `start + at`. Taking `self` by value would cost
+    /// Moves the components out, to position `at` of the intake. Taking `self` by value would cost
     /// a copy of the whole, whose unaligned reloads stall every store.
     ///
     /// # Safety
-    /// The slots must be open and empty, no type may repeat, and `self` must then be forgotten.
+    /// The slots must be this intake's, with an empty one at `at`. `self` must then be forgotten.
     #[doc(hidden)]
-    unsafe fn write(&mut self, slots: Self::Slots, stores: &mut Stores, start: u32, at: u32);
-
-    /// Keeps the first `filled` of the slots that were opened.
-    ///
-    /// # Safety
-    /// Exactly those must have been written.
-    #[doc(hidden)]
-    unsafe fn close(stores: &mut Stores, start: u32, filled: u32, count: u32);
+    unsafe fn write(&mut self, slots: Self::Slots, intake: &mut Intake<'_>, at: u32);
 }
 
 /// Refuses a bundle in which a type repeats. For tuples, the compiler works it out.
-#[inline(always)]
+#[inline]
 pub(crate) fn check(bundle: &impl Bundle) -> Result<(), Error> {
     let mut outcome = Ok(());
-    bundle.types(&mut |id, name| {
+    bundle.types(&mut |key, name| {
         let mut count = 0;
-        bundle.types(&mut |other, _| count += u32::from(other == id));
+        bundle.types(&mut |other, _| count += u32::from(other == key));
         if count > 1 {
             outcome = Err(Error::DuplicateComponent(name));
         }
@@ -92,31 +86,55 @@ pub(crate) fn check(bundle: &impl Bundle) -> Result<(), Error> {
     outcome
 }
 
-/// # Safety
-/// As for [`Bundle::open`].
+/// Stores every component, even if the destructors of those that they replace panic.
 #[inline]
-unsafe fn open<T: Component>(stores: &mut Stores, start: u32, count: u32) -> *mut T {
-    let id = stores.id::<T>();
-    let store = stores.open(id);
-    if is_tag::<T>() {
-        return std::ptr::dangling_mut();
-    }
-    // SAFETY: nothing is stored above `top`, and the caller vouches for the rest.
-    unsafe { store.pool.open(start, count).cast() }
+pub(crate) fn put(bundle: impl Bundle, stores: &mut Stores, index: u32) {
+    let mut panics = Panics::default();
+    bundle.put(stores, index, &mut panics);
+    panics.resume();
 }
 
-/// # Safety
-/// As for [`Bundle::close`].
 #[inline]
-unsafe fn close<T: Component>(stores: &mut Stores, start: u32, filled: u32, count: u32) {
-    let id = stores.id::<T>();
-    if is_tag::<T>() {
-        stores.open(id).tag.get_mut().insert_range(start..start + filled);
-    } else if filled < count {
-        // SAFETY: `open` made these indexes present.
-        unsafe { stores.open(id).pool.close(start + filled, count - filled) };
+fn put_one<T: Component>(value: T, stores: &mut Stores, index: u32, panics: &mut Panics) {
+    if let Some(old) = stores.insert(index, value)
+        && needs_drop::<T>()
+    {
+        panics.run(|| drop(old));
     }
-    stores.mark(id, start..start + filled, true);
+}
+
+/// Writes `first`, which is checked, and as many of `rest` as fit, to vacant indexes of one page.
+/// `filled` follows their number, and is right even after a panic.
+#[inline]
+fn fill<B: Bundle>(
+    stores: &mut Stores,
+    run: Range<u32>,
+    first: B,
+    rest: &mut impl Iterator<Item = B>,
+    filled: &mut u32,
+) -> Result<(), Error> {
+    let room = run.len();
+    let mut intake = Intake::new(stores, run);
+    // SAFETY: the intake is dropped here, and counts a slot only once it is written.
+    let slots = unsafe { B::reserve_slots(&mut intake) };
+    let (mut at, mut first) = (0, ManuallyDrop::new(first));
+    let mut write = |bundle: &mut B| {
+        // SAFETY: this runs at most `room` times, so the slot is there and empty. No bundle that
+        // gets here is dropped.
+        unsafe {
+            bundle.write(slots, &mut intake, at);
+            intake.set_filled(at + 1);
+        }
+        at += 1;
+        *filled = at;
+    };
+    write(&mut first);
+    // Unlike `next`, this passes each bundle on without wrapping it, which saves a copy.
+    rest.take(room - 1).try_for_each(|bundle| {
+        check(&bundle)?;
+        write(&mut ManuallyDrop::new(bundle));
+        Ok(())
+    })
 }
 
 macro_rules! tuple {
@@ -124,34 +142,27 @@ macro_rules! tuple {
         #[allow(unused_variables, unused_unsafe, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($name: Component),*> Bundle for ($($name,)*) {
             type Slots = ($(*mut $name,)*);
-            type Replaced = ($(Option<$name>,)*);
 
-            #[inline(always)]
-            fn types(&self, visit: &mut impl FnMut(TypeId, &'static str)) {
-                $(visit(TypeId::of::<$name>(), type_name::<$name>());)*
+            #[inline]
+            fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
+                $(visit(Key::of::<$name>(), type_name::<$name>());)*
             }
 
-            #[inline(always)]
-            fn put(self, stores: &mut Stores, index: u32) -> Self::Replaced {
-                ($(stores.insert(index, self.$at),)*)
+            #[inline]
+            fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
+                $(put_one(self.$at, stores, index, panics);)*
             }
 
-            #[inline(always)]
-            unsafe fn open(stores: &mut Stores, start: u32, count: u32) -> Self::Slots {
+            #[inline]
+            unsafe fn reserve_slots(intake: &mut Intake<'_>) -> Self::Slots {
                 // SAFETY: the caller's promise holds for each type.
-                unsafe { ($(open::<$name>(stores, start, count),)*) }
+                unsafe { ($(intake.reserve_for::<$name>(),)*) }
             }
 
-            #[inline(always)]
-            unsafe fn write(&mut self, slots: Self::Slots, _: &mut Stores, _: u32, at: u32) {
-                // SAFETY: each slot is open and empty, and the caller forgets the originals.
+            #[inline]
+            unsafe fn write(&mut self, slots: Self::Slots, _: &mut Intake<'_>, at: u32) {
+                // SAFETY: each slot is there and empty, and the caller forgets the originals.
                 unsafe { $(slots.$at.add(at as usize).copy_from_nonoverlapping(&self.$at, 1);)* }
-            }
-
-            #[inline(always)]
-            unsafe fn close(stores: &mut Stores, start: u32, filled: u32, count: u32) {
-                // SAFETY: the caller's promise holds for each type.
-                unsafe { $(close::<$name>(stores, start, filled, count);)* }
             }
         }
     };
@@ -167,40 +178,52 @@ impl<A, B> Sealed for And<A, B> {}
 
 impl<A: Bundle, B: Bundle> Bundle for And<A, B> {
     type Slots = (A::Slots, B::Slots);
-    type Replaced = (A::Replaced, B::Replaced);
 
-    #[inline(always)]
-    fn types(&self, visit: &mut impl FnMut(TypeId, &'static str)) {
+    #[inline]
+    fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
         self.0.types(visit);
         self.1.types(visit);
     }
 
-    #[inline(always)]
-    fn put(self, stores: &mut Stores, index: u32) -> Self::Replaced {
-        (self.0.put(stores, index), self.1.put(stores, index))
+    #[inline]
+    fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
+        self.0.put(stores, index, panics);
+        self.1.put(stores, index, panics);
     }
 
-    #[inline(always)]
-    unsafe fn open(stores: &mut Stores, start: u32, count: u32) -> Self::Slots {
+    #[inline]
+    unsafe fn reserve_slots(intake: &mut Intake<'_>) -> Self::Slots {
         // SAFETY: the caller's promise holds for both halves.
-        unsafe { (A::open(stores, start, count), B::open(stores, start, count)) }
+        unsafe { (A::reserve_slots(intake), B::reserve_slots(intake)) }
     }
 
-    #[inline(always)]
-    unsafe fn write(&mut self, slots: Self::Slots, stores: &mut Stores, start: u32, at: u32) {
-        // SAFETY: the caller's promise holds for both halves.
-        unsafe {
-            self.0.write(slots.0, stores, start, at);
-            self.1.write(slots.1, stores, start, at);
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn close(stores: &mut Stores, start: u32, filled: u32, count: u32) {
+    #[inline]
+    unsafe fn write(&mut self, slots: Self::Slots, intake: &mut Intake<'_>, at: u32) {
         // SAFETY: the caller's promise holds for both halves.
         unsafe {
-            A::close(stores, start, filled, count);
-            B::close(stores, start, filled, count);
+            self.0.write(slots.0, intake, at);
+            self.1.write(slots.1, intake, at);
         }
+    }
+}
+
+impl Sealed for EntityBuilder {}
+
+/// Its types differ from bundle to bundle, so it has no slots and inserts them one by one.
+impl Bundle for EntityBuilder {
+    type Slots = ();
+
+    fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
+        self.parts().for_each(|part| visit(part.key(), part.name()));
+    }
+
+    fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
+        self.into_parts().for_each(|part| part.put(stores, index, panics));
+    }
+
+    unsafe fn reserve_slots(_: &mut Intake<'_>) {}
+
+    unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
+        self.build().into_parts().for_each(|part| part.write(intake, at));
     }
 }

@@ -1,14 +1,9 @@
 //! Prefabs: taking some entities out of a world, and adding them to one under new eids.
 
-use ecs_core::raw::Bits;
+use ecs_core::raw::{Join, Ranks, Set};
 use ecs_eid::Eid;
 
-use super::ranks::Ranks;
-use super::transplant::page_parts;
-use crate::panics::Panics;
-use crate::query::Join;
-use crate::store::Source;
-use crate::world::Kept;
+use crate::store::Reading;
 use crate::{Error, Registry, World};
 
 /// The new eids of imported entities, by their old ones.
@@ -31,8 +26,9 @@ impl EidMap {
 
     /// Replaces `eid` with its new eid, and says whether it has one. O(log len).
     ///
-    /// A link to an entity that was not imported stays as it is. That is right when the entities
-    /// come from the same world. In another world it may name a stranger, so clear it.
+    /// A link to an entity that was not imported stays as it is, which is right only for a copy
+    /// within one world. **In another world it may name a stranger**, so if this returns `false`,
+    /// clear the link, or use [`get`](Self::get) as [`World::stamp`] shows.
     pub fn rewrite(&self, eid: &mut Eid) -> bool {
         self.get(*eid).map(|new| *eid = new).is_some()
     }
@@ -70,50 +66,20 @@ impl World {
         for eid in eids {
             chosen.insert(self.index_of(eid)?);
         }
-        let mut copy = World::new();
-        chosen.iter().for_each(|index| copy.column.push_run(self.column.eid_at(index), 1));
-        copy.column.skip_to(self.column.next());
-        copy.clone_components(self, &chosen, registry)?;
-        Ok(copy)
-    }
-
-    /// Fills this world, which has one bare entity for each index of `chosen`.
-    fn clone_components(
-        &mut self,
-        source: &World,
-        chosen: &Bits,
-        registry: &Registry,
-    ) -> Result<(), Error> {
-        let ranks = Ranks::new(chosen);
-        for store in source.stores.iter().filter(|store| !store.is_mark) {
-            let held = Join::of(source.column.space(), [Source::Tag(chosen), store.source()]);
-            let cloner = registry.cloner(store.kind.id, store.kind.name, || !held.is_empty())?;
-            let Some(cloner) = cloner.filter(|_| !held.is_empty()) else { continue };
-            let _guard = store.read()?;
-            let (id, mut rank) = (self.stores.register(store.kind), ranks.ascending());
-            let target = self.stores.open(id);
-            held.for_each_run(|run| {
-                let first = rank(run.start);
-                for to in page_parts(first..first + run.len() as u32) {
-                    let Some(values) = store.pool.get(run.start + (to.start - first)) else {
-                        target.tag.get_mut().insert_range(to);
-                        continue;
-                    };
-                    // SAFETY: `to` is vacant and in one page. It is written, or closed on a panic.
-                    let slots = unsafe { target.pool.open(to.start, to.len() as u32) };
-                    let mut panics = Panics::default();
-                    // SAFETY: the cloner is this type's, the run's values are adjacent, and the
-                    // guard keeps writers away.
-                    panics.run(|| unsafe { (cloner.run)(values, slots, to.len()) });
-                    if panics.has_any() {
-                        // SAFETY: `open` made these indexes present, and their slots are empty.
-                        unsafe { target.pool.close(to.start, to.len() as u32) };
-                    }
-                    panics.resume();
-                }
-            });
+        let (mut copy, ranks) = (World::new(), Ranks::new(&chosen));
+        chosen.iter().for_each(|index| copy.entities.spawn_from(self.column().eid_at(index), 1));
+        copy.entities.skip_to(self.column().next());
+        for store in self.stores.iter().filter(|store| !store.is_mark()) {
+            if Join::of(self.space(), [Set::Bits(&chosen), store.set()]).is_empty() {
+                continue;
+            }
+            let (key, name) = (store.descriptor().key(), store.descriptor().name());
+            if let Some(cloning) = registry.cloning(key, name, || true)? {
+                let places = (self.space(), &*chosen, &ranks);
+                copy.stores.insert_clones(&Reading::new(store)?, cloning.components, places);
+            }
         }
-        Ok(())
+        Ok(copy)
     }
 
     /// Moves every entity of `source` into this world, under new eids in the same order. They keep
@@ -128,23 +94,24 @@ impl World {
     /// # Panics
     /// If a `linked` closure does. The entities stay in `source`, with some links rewritten.
     pub fn import(&mut self, source: &mut World, registry: &Registry) -> Result<EidMap, Error> {
-        self.make_room(source.len())?;
+        self.entities.make_room(source.len(), &mut self.stores)?;
         source.compact();
         let old = source.query::<Eid>().iter().collect();
-        let map = EidMap { old, first: self.column.next() };
+        let map = EidMap { old, first: self.column().next() };
         registry.linkers.iter().for_each(|(_, relink)| relink(source, &map));
 
         let mut targets = vec![0; source.top() as usize];
-        let pairs = source.column.space().live().iter().zip(self.top()..);
-        pairs.for_each(|(from, to)| targets[from as usize] = to);
-        self.column.push_run(map.first, map.len() as u32);
-        for group in source.groups.ids() {
-            for new in source.members(group).filter_map(|old| map.get(old)) {
-                self.groups.insert(group, new.get(), &Kept(&self.column));
+        for (from, to) in source.space().live().iter().zip(self.top()..) {
+            targets[from as usize] = to;
+        }
+        self.entities.spawn_from(map.first, map.len() as u32);
+        source.entities.hand_over(&mut source.stores, &mut self.stores, &targets);
+        for id in source.groups.listed_ids() {
+            let members = source.groups.listed(id).into_iter().flatten().filter_map(Eid::new);
+            for new in members.filter_map(|old| map.get(old)) {
+                self.groups.insert(id, new, self.entities.column());
             }
         }
-        // SAFETY: the targets are distinct, and were above `top` until just now.
-        unsafe { self.transplant(source, &targets) };
         Ok(map)
     }
 
@@ -154,20 +121,24 @@ impl World {
     /// use ecs_query::{Eid, Registry, World};
     ///
     /// #[derive(Clone)]
-    /// struct Parent(Eid);
+    /// struct Parent(Option<Eid>);
     ///
     /// let mut registry = Registry::new();
-    /// registry.cloned::<Parent>().linked(|parent: &mut Parent, map| _ = map.rewrite(&mut parent.0));
+    /// registry.cloned::<Parent>();
+    /// registry.linked(|parent: &mut Parent, map| parent.0 = parent.0.and_then(|old| map.get(old)));
     ///
-    /// let mut prefab = World::new();
-    /// let house = prefab.spawn(());
-    /// let door = prefab.spawn((Parent(house),));
+    /// let mut village = World::new();
+    /// let street = village.spawn(());
+    /// let house = village.spawn((Parent(Some(street)),));
+    /// let door = village.spawn((Parent(Some(house)),));
+    /// let prefab = village.extract([house, door], &registry)?;
     ///
     /// let mut town = World::new();
     /// town.stamp(&prefab, &registry)?;
     /// let second = town.stamp(&prefab, &registry)?;
-    /// let parent = town.get::<Parent>(second.get(door).unwrap()).unwrap();
-    /// assert_eq!(Some(parent.0), second.get(house));
+    /// let parent = |old| town.get::<Parent>(second.get(old).unwrap()).unwrap().0;
+    /// assert_eq!(parent(door), second.get(house));
+    /// assert_eq!(parent(house), None); // The street stayed behind.
     /// # Ok::<(), ecs_query::Error>(())
     /// ```
     ///

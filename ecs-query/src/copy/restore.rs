@@ -1,15 +1,9 @@
 //! Rollback: making one world a clone of another.
 
-use atomic_refcell::AtomicRef;
+use ecs_core::raw::{Join, Panics};
 
-use crate::panics::Panics;
-use crate::query::Join;
-use crate::registry::{Cloner, Rule};
-use crate::store::Store;
+use crate::store::{Original, Reading};
 use crate::{Error, Registry, World};
-
-/// A store of the source, borrowed, with the means to clone it unless it is left out.
-type Original<'a> = (&'a Store, Option<(Cloner, AtomicRef<'a, ()>)>);
 
 /// # Rollback
 impl World {
@@ -30,6 +24,9 @@ impl World {
     /// **This also rewinds the eid counter.** The eids that were handed out since `source` was
     /// cloned are handed out again, so forget any that are kept outside the world.
     ///
+    /// **It sets no [`Changed`](crate::Changed) or [`Added`](crate::Added).** Those tags become what
+    /// they were in `source`, so refresh whatever mirrors the world from outside.
+    ///
     /// # Errors
     /// As for [`try_clone`](Self::try_clone).
     ///
@@ -37,15 +34,18 @@ impl World {
     /// If a component's `clone` or destructor does. The world is then left without entities.
     pub fn restore(&mut self, source: &World, registry: &Registry) -> Result<(), Error> {
         let mut resources = Vec::new();
-        for (&id, resource) in &source.resources {
-            if let Some(cloner) = registry.cloner(id, resource.name, || true)? {
-                resources.push((id, (cloner.resource)(resource)?));
+        for (&key, resource) in &source.resources {
+            if let Some(cloning) = registry.cloning(key, resource.name(), || true)? {
+                resources.push((key, (cloning.resource)(resource)?));
             }
         }
         self.restore_entities(source, registry)?;
-        let stays = |id: &_| matches!(registry.entries.get(id), Some(e) if matches!(e.cloning, Rule::LeaveOut));
-        let _old: Vec<_> = self.resources.extract_if(|id, _| !stays(id)).collect();
+        let mut panics = Panics::default();
+        for old in self.resources.extract_if(|&key, _| !registry.leaves_out_of_clones(key)) {
+            panics.run(|| drop(old));
+        }
         self.resources.extend(resources);
+        panics.resume();
         Ok(())
     }
 
@@ -55,46 +55,22 @@ impl World {
         registry: &Registry,
     ) -> Result<(), Error> {
         let mut originals = Vec::new();
-        for store in source.stores.iter().filter(|store| !store.is_mark) {
-            let is_held = || !Join::of(source.column.space(), [store.source()]).is_empty();
-            originals.push(match registry.cloner(store.kind.id, store.kind.name, is_held)? {
-                Some(cloner) => (store, Some((cloner, store.read()?))),
-                None => (store, None),
+        for store in source.stores.iter().filter(|store| !store.is_mark()) {
+            let (key, name) = (store.descriptor().key(), store.descriptor().name());
+            let is_held = || !Join::of(source.space(), [store.set()]).is_empty();
+            originals.push(match registry.cloning(key, name, is_held)? {
+                Some(cloning) => Original::Cloned(Reading::new(store)?, cloning.components),
+                None => Original::LeftOut(store),
             });
         }
         let mut panics = Panics::default();
-        panics.run(|| self.clone_stores(source, &originals));
-        if panics.has_any() {
-            self.clear_entities(&mut panics);
+        if self.stores.clone_from(&source.stores, &originals, &mut panics) {
+            self.entities.copy_from(&source.entities);
+            self.groups.copy_from(&source.groups);
         } else {
-            self.column.copy_from(&source.column);
-            self.groups.clone_from(&source.groups);
+            self.clear_entities(&mut panics);
         }
         panics.resume();
         Ok(())
-    }
-
-    fn clone_stores(&mut self, source: &World, originals: &[Original<'_>]) {
-        let ids: Vec<usize> = originals.iter().map(|(s, _)| self.stores.register(s.kind)).collect();
-        let mut is_cloned = vec![false; self.stores.iter().count()];
-        ids.iter().zip(originals).for_each(|(&id, (_, how))| is_cloned[id] = how.is_some());
-        for (store, is_cloned) in self.stores.iter_mut().zip(is_cloned) {
-            store.marks = None;
-            store.tag.get_mut().clear();
-            if !is_cloned {
-                store.pool.clear();
-            }
-        }
-        for (&id, (original, how)) in ids.iter().zip(originals) {
-            let marks = original.marks.map(|theirs| self.stores.track(id).into_iter().zip(theirs));
-            let Some((cloner, _)) = how else { continue };
-            let store = self.stores.open(id);
-            store.tag.get_mut().clone_from(original.tag.get());
-            // SAFETY: both pools hold the cloner's type, and the original is borrowed for reading.
-            unsafe { store.pool.clone_from(&original.pool, cloner.run) };
-            for (ours, theirs) in marks.into_iter().flatten() {
-                self.stores.open(ours).tag.get_mut().clone_from(source.stores.at(theirs).tag.get());
-            }
-        }
     }
 }

@@ -1,13 +1,15 @@
 //! Reaching other entities from inside a loop.
+#![allow(unsafe_code)]
 
-use std::any::{TypeId, type_name};
+use std::any::type_name;
 use std::fmt;
 
 use atomic_refcell::{AtomicRef, AtomicRefMut};
 use ecs_eid::Eid;
 
 use super::{Query, Term};
-use crate::store::Store;
+use crate::component::Key;
+use crate::store::Typed;
 use crate::{Component, Error, Ref, RefMut, World};
 
 /// Every entity but the current one, with any of their components: also those that the query is
@@ -16,19 +18,19 @@ pub struct Others<'a> {
     world: &'a World,
     current: u32,
     /// Whether the query has borrowed a type for writing.
-    writes: fn(TypeId) -> bool,
+    writes: fn(Key) -> bool,
 }
 
-#[inline(always)]
-fn writes<Q: Term>(id: TypeId) -> bool {
+#[inline]
+fn writes<Q: Term>(key: Key) -> bool {
     let mut found = false;
-    Q::types(&mut |other, _, writes| found |= writes && other == id);
+    Q::types(&mut |other, _, writes| found |= writes && other == key);
     found
 }
 
 impl<Q: Term> Query<'_, Q> {
     /// As [`for_each`](Self::for_each), and `visit` can reach other entities. It sees what the pass
-    /// has written so far.
+    /// has written so far. Marking another entity as changed does not make the pass visit it.
     ///
     /// ```
     /// use ecs_query::{Eid, World};
@@ -57,14 +59,18 @@ impl<Q: Term> Query<'_, Q> {
 }
 
 impl<'a> Others<'a> {
-    #[inline(always)]
-    fn find<T: Component>(&self, eid: Eid) -> Result<(&'a Store, u32, *mut T), Error> {
-        let (index, store) = (self.world.index_of(eid)?, self.world.stores.get::<T>());
+    #[inline]
+    fn find<T: Component>(&self, eid: Eid) -> Result<(Typed<'a, T>, u32, *mut T), Error> {
+        let index = self.world.index_of(eid)?;
         if index == self.current {
             return Err(Error::SameEntity(eid));
         }
-        let value = store.get(index).ok_or(Error::NoComponent { eid, name: type_name::<T>() })?;
-        Ok((store, index, value))
+        let found = self
+            .world
+            .stores
+            .find::<T>()
+            .and_then(|typed| Some((typed, index, typed.address(index)?)));
+        found.ok_or(Error::NoComponent { eid, name: type_name::<T>() })
     }
 
     /// Reads a component of another entity.
@@ -72,15 +78,17 @@ impl<'a> Others<'a> {
     /// # Errors
     /// [`Error::SameEntity`] for the current entity, [`Error::NoEntity`], [`Error::NoComponent`],
     /// or [`Error::Borrowed`] if something outside this query is writing `T`.
-    #[inline(always)]
+    #[inline]
+    #[track_caller]
     pub fn get<T: Component>(&self, eid: Eid) -> Result<Ref<'_, T>, Error> {
-        let (store, _, value) = self.find::<T>(eid)?;
+        self.world.stores.check_spelling::<T>("get::<T>");
+        let (typed, _, value) = self.find::<T>(eid)?;
         // SAFETY: the slot holds a `T`. Either a guard keeps writers away, or the query is the only
         // writer: its one item is for another index, and `&self` excludes `get_mut`.
         let read = || unsafe { &*value };
-        Ok(match (self.writes)(TypeId::of::<T>()) {
+        Ok(match (self.writes)(Key::of::<T>()) {
             true => Ref::plain(read()),
-            false => Ref::guarded(AtomicRef::map(store.read()?, |()| read())),
+            false => Ref::guarded(AtomicRef::map(typed.store().borrow()?, |()| read())),
         })
     }
 
@@ -90,17 +98,19 @@ impl<'a> Others<'a> {
     /// As for [`get`](Self::get). It is also [`Error::Borrowed`] if `T` is being read, even by
     /// this query: ask for `&mut T` there.
     #[inline]
+    #[track_caller]
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Result<RefMut<'_, T>, Error> {
-        let (store, index, value) = self.find::<T>(eid)?;
+        self.world.stores.check_spelling::<T>("get_mut::<T>");
+        let (typed, index, value) = self.find::<T>(eid)?;
         // SAFETY: the slot holds a `T`. Either a guard is exclusive, or the query's is: its one
         // item is for another index, and `&mut self` excludes other references from here.
         let write = || unsafe { &mut *value };
-        let value = match (self.writes)(TypeId::of::<T>()) {
+        let value = match (self.writes)(Key::of::<T>()) {
             true => RefMut::plain(write()),
-            false => RefMut::guarded(AtomicRefMut::map(store.write()?, |()| write())),
+            false => RefMut::guarded(AtomicRefMut::map(typed.store().borrow_mut()?, |()| write())),
         };
-        if let Some(changes) = self.world.stores.changes(store, self.world.top()) {
-            changes.insert_shared(index as usize / 64, 1 << (index % 64));
+        if let Some(changes) = self.world.stores.changes(typed.store(), self.world.top()) {
+            changes.insert_shared(index);
         }
         Ok(value)
     }
@@ -108,6 +118,7 @@ impl<'a> Others<'a> {
     /// Whether the entity exists and has the tag or component `T`. It borrows nothing, so the
     /// current entity may be asked about too.
     #[inline]
+    #[track_caller]
     pub fn has<T: Component>(&self, eid: Eid) -> bool {
         self.world.has::<T>(eid)
     }
@@ -115,6 +126,8 @@ impl<'a> Others<'a> {
 
 impl fmt::Debug for Others<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Others").field("current", &self.world.column.eid_at(self.current)).finish()
+        f.debug_struct("Others")
+            .field("current", &self.world.column().eid_at(self.current))
+            .finish()
     }
 }

@@ -1,29 +1,30 @@
 //! Running a query on rayon's threads.
 
-use std::ops::Range;
 use std::time::{Duration, Instant};
+use std::vec;
 
 use rayon::iter::{IntoParallelIterator, ParallelExtend, ParallelIterator};
 
-use super::join::Walk;
-use super::{Iter, Join, Query, Term, kernel};
+use super::pass::Pass;
+use super::{Query, Term};
 use crate::Commands;
 
 /// Matches in a chunk. Smaller chunks share work more evenly, and cost more to start.
 const CHUNK: usize = 1024;
 /// Less work than this is done before other threads have woken up.
 const WORTH_THREADS: Duration = Duration::from_micros(100);
-
-fn chunks(join: &Join<'_>, size: usize) -> Vec<Range<u32>> {
-    if join.has_at_most(size) { vec![join.range()] } else { join.chunks(size) }
-}
+/// On WebAssembly, reading the clock may trap, with or without threads.
+const HAS_CLOCK: bool = cfg!(not(target_family = "wasm"));
 
 /// Runs chunks on this thread while the rest look too quick to be worth sharing.
-fn run_while_quick<A>(chunks: &mut &[Range<u32>], run: impl Fn(Range<u32>) -> A, out: &mut Vec<A>) {
-    // The clock is not read without threads, since some such targets have none.
-    let began = (chunks.len() > 1 && rayon::current_num_threads() > 1).then(Instant::now);
-    while let Some(chunk) = chunks.split_off_first() {
-        out.push(run(chunk.clone()));
+fn run_while_quick<C, A>(chunks: &mut vec::IntoIter<C>, run: impl Fn(C) -> A, out: &mut Vec<A>) {
+    let can_share = chunks.len() > 1 && rayon::current_num_threads() > 1;
+    if can_share && !HAS_CLOCK {
+        return;
+    }
+    let began = can_share.then(Instant::now);
+    while let Some(chunk) = chunks.next() {
+        out.push(run(chunk));
         let (done, left) = (out.len() as u32, chunks.len() as u32);
         if began.is_some_and(|began| began.elapsed() * left > WORTH_THREADS * done) {
             return;
@@ -38,7 +39,7 @@ fn run_while_quick<A>(chunks: &mut &[Range<u32>], run: impl Fn(Range<u32>) -> A,
 /// find the cuts, and a pass that is shared out.
 ///
 /// A single chunk stays on the calling thread. So does work that takes under about 0.1 ms, except
-/// with [`par_iter`](Self::par_iter).
+/// with [`par_iter`](Self::par_iter) or on WebAssembly.
 impl<'w, Q: Term> Query<'w, Q> {
     /// Sets the number of matches in a chunk, and shares chunks out however quick they are. Use it
     /// for a few entities with much work each. Zero counts as one. O(1).
@@ -62,24 +63,22 @@ impl<'w, Q: Term> Query<'w, Q> {
         visit: impl Fn(A, Q::Item<'q>) -> A + Sync,
         combine: impl FnMut(A, A) -> A,
     ) -> A {
-        let (state, join) = (self.state, self.join());
-        let size = self.chunk_size.unwrap_or(CHUNK);
-        let run = |range| {
-            let visit = |sum, _, item| visit(sum, item);
-            // SAFETY: the join is this query's, each range runs once and overlaps no other, and
-            // `&'q mut self` holds the guard and bars other items.
-            unsafe { kernel::fold::<Q, A>(state, &join, &mut Walk::new(range), identity(), visit) }
+        let (size, may_stay) = (self.chunk_size.unwrap_or(CHUNK), self.chunk_size.is_none());
+        let run = |pass: Pass<'_, 'q, 'w, Q>| {
+            pass.fold(false, identity(), |sum, _, item| visit(sum, item))
         };
-        if join.has_at_most(size) {
-            return run(join.range());
-        }
-        let chunks = join.chunks(size);
-        let (mut rest, mut sums) = (&chunks[..], Vec::with_capacity(chunks.len()));
-        if self.chunk_size.is_none() {
-            run_while_quick(&mut rest, run, &mut sums);
-        }
-        sums.par_extend(rest.into_par_iter().cloned().map(run));
-        sums.into_iter().reduce(combine).unwrap_or_else(&identity)
+        self.with_pass(|pass| {
+            if pass.has_at_most(size) {
+                return run(pass);
+            }
+            let mut chunks = pass.into_chunks(size).into_iter();
+            let mut sums = Vec::with_capacity(chunks.len());
+            if may_stay {
+                run_while_quick(&mut chunks, run, &mut sums);
+            }
+            sums.par_extend(chunks.collect::<Vec<_>>().into_par_iter().map(run));
+            sums.into_iter().reduce(combine).unwrap_or_else(&identity)
+        })
     }
 
     /// Calls `visit` on each match, with a buffer to record in. The records are added to
@@ -102,11 +101,6 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     /// The matches as a rayon iterator. Collecting it keeps creation order.
     pub fn par_iter<'q>(&'q mut self) -> impl ParallelIterator<Item = Q::Item<'q>> {
-        let (state, join) = (self.state, self.join());
-        let chunks = chunks(&join, self.chunk_size.unwrap_or(CHUNK));
-        // SAFETY: the join is this query's, each range runs once and overlaps no other, and
-        // `&'q mut self` holds the guard and bars other items.
-        let iter = move |range| unsafe { Iter::<'q, 'w, Q>::new(state, join.clone(), range) };
-        chunks.into_par_iter().flat_map_iter(iter)
+        self.par_chunks(self.chunk_size.unwrap_or(CHUNK))
     }
 }

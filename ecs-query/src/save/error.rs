@@ -9,7 +9,8 @@ use crate::Error;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SaveError {
-    /// The reader, writer or file system failed.
+    /// The reader, writer or file system failed. A call on a path adds the path to the message, and
+    /// [`source`](std::error::Error::source) is then the original error, with the OS's code.
     #[error(transparent)]
     Io(#[from] io::Error),
     /// The world refused: a type is borrowed for writing.
@@ -56,12 +57,12 @@ pub enum SaveError {
         /// Its registered version.
         current: u32,
     },
-    /// A value could not be serialised, or its bytes do not fit the registered type.
+    /// A value could not be written, would not read back equal, or does not fit the registered type.
     #[error("a value of {name:?} cannot be converted: {reason}")]
     Value {
         /// The type's registered name.
         name: String,
-        /// What went wrong.
+        /// What went wrong, with the message of the type's own serde code if that failed.
         reason: String,
     },
     /// The file has an entity that this world has not unloaded.
@@ -75,8 +76,13 @@ pub enum SaveError {
         "entity {0} was unloaded into another file: this one is outdated or from another world"
     )]
     Outdated(Eid),
-    /// Unloading to this path would replace a file whose entities are still unloaded.
-    #[error("{} holds entities that are still unloaded: reload or release them first", .0.display())]
+    /// Writing to this path would replace a file whose entities are still unloaded, or one that is
+    /// too damaged to tell.
+    #[error(
+        "{} holds entities that are still unloaded, or is too damaged to tell: reload or release \
+         them first, or move it away",
+        .0.display()
+    )]
     StillNeeded(PathBuf),
 }
 

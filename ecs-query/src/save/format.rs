@@ -1,205 +1,162 @@
 //! How each registered type is written and read.
-#![allow(unsafe_code)]
 
-use std::any::{TypeId, type_name};
+use std::any::type_name;
 use std::collections::{BTreeMap, BTreeSet};
 use std::marker::PhantomData;
-use std::mem::take;
-use std::ptr;
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use ecs_core::raw::{Bits, Join, Panics, Set, Space};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error};
 
 use super::SaveError;
-use super::frame::{Writer, record, try_put};
-use super::set::Runs;
-use crate::component::is_tag;
-use crate::copy::page_parts;
-use crate::query::Join;
-use crate::registry::Rule;
-use crate::store::{Store, Stores};
-use crate::world::Resource;
+use super::value::{Decoder, Emit, RECORD_BYTES, Reason, Records, Shapes};
+use crate::component::{Key, Rule};
+use crate::store::{Reading, Resource, Stores};
 use crate::{Component, Registry};
 
-/// A record of values ends once it has this many bytes, so that it stays in the cache.
-const RECORD_BYTES: usize = 64 * 1024;
+/// Values of one type that are to be written.
+#[derive(Clone, Copy)]
+pub(super) enum Values<'a> {
+    /// Those that a store has at the live ones among some indexes.
+    Components(&'a Reading<'a>, &'a Space, &'a Bits),
+    Resource(&'a Resource),
+}
 
-/// Writes the values at the matches of a join, which has this type's store among its sets.
-type WriteValues = fn(&str, &Store, &Join<'_>, &mut Writer<'_>) -> Result<(), SaveError>;
+type WriteValues = fn(&Format, Values<'_>, Emit<'_>, &mut Panics) -> Result<(), SaveError>;
 
 pub(crate) struct Format {
     pub(super) name: String,
     pub(super) version: u32,
-    pub(super) write_values: WriteValues,
-    pub(super) write_resource: fn(&str, &Resource) -> Result<Vec<u8>, SaveError>,
+    write: WriteValues,
+    /// What earlier saves have found out about the type.
+    shapes: Mutex<Shapes>,
     /// By the version that they read.
-    pub(super) decoders: BTreeMap<u32, Box<dyn Decoder>>,
+    pub(super) loaders: BTreeMap<u32, Box<dyn Load>>,
+}
+
+impl Format {
+    /// Gives `values` to `emit`, a record at a time.
+    pub(super) fn write(
+        &self,
+        values: Values<'_>,
+        emit: Emit<'_>,
+        panics: &mut Panics,
+    ) -> Result<(), SaveError> {
+        (self.write)(self, values, emit, panics)
+    }
+
+    fn shapes(&self) -> MutexGuard<'_, Shapes> {
+        self.shapes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// What a name in a file means.
 #[derive(Default)]
 pub(crate) struct Names {
-    pub(super) types: BTreeMap<String, TypeId>,
+    pub(super) types: BTreeMap<String, Key>,
     pub(super) skipped: BTreeSet<String>,
     pub(super) skips_unknown: bool,
 }
 
-/// Reads one version of one type. An error is a reason.
-pub(super) trait Decoder: Send + Sync {
-    /// Reads `count` values, and stores them at the first indexes of `runs`, which it removes.
-    ///
-    /// # Safety
-    /// The runs must be below the limit and hold no value of this type.
-    unsafe fn values(
-        &self,
-        bytes: &[u8],
-        count: usize,
-        runs: &mut Runs,
-        to: &mut Stores,
-    ) -> Result<(), String>;
+/// Reads one version of one type.
+pub(super) trait Load: Send + Sync {
+    /// Reads a value for each index of `runs`, which have none of this type.
+    fn components(&self, bytes: &[u8], runs: &[Range<u32>], to: &mut Stores) -> Result<(), Reason>;
 
-    fn resource(&self, bytes: &[u8]) -> Result<Resource, String>;
+    fn resource(&self, bytes: &[u8]) -> Result<Resource, Reason>;
 }
 
 /// Reads a `Stored`, and converts it with the function.
 struct Converting<Stored, F>(F, PhantomData<fn(Stored)>);
 
 impl<Stored: DeserializeOwned, T, F: Fn(Stored) -> T> Converting<Stored, F> {
-    fn decode(&self, bytes: &[u8], count: usize) -> Result<Vec<T>, String> {
-        let mut input = postcard::Deserializer::from_bytes(bytes);
+    fn decode(&self, bytes: &[u8], count: usize) -> Result<Vec<T>, Reason> {
+        let mut input = Decoder::new(bytes);
         let mut values = Vec::with_capacity(count.min(RECORD_BYTES / size_of::<T>().max(1)));
         for _ in 0..count {
-            values
-                .push(self.0(Stored::deserialize(&mut input).map_err(|error| error.to_string())?));
+            values.push(self.0(Stored::deserialize(&mut input)?));
         }
-        match input.finalize() {
-            Ok([]) => Ok(values),
-            _ => Err("bytes are left over, so the type has changed without a new version".into()),
-        }
+        let left_over = "bytes are left over, so the type has changed without a new version";
+        if input.is_at_end() { Ok(values) } else { Err(Reason::custom(left_over)) }
     }
 }
 
-impl<Stored, T, F> Decoder for Converting<Stored, F>
+impl<Stored, T, F> Load for Converting<Stored, F>
 where
     Stored: DeserializeOwned,
     T: Component,
     F: Fn(Stored) -> T + Send + Sync,
 {
-    unsafe fn values(
-        &self,
-        bytes: &[u8],
-        count: usize,
-        runs: &mut Runs,
-        to: &mut Stores,
-    ) -> Result<(), String> {
-        let mut values = self.decode(bytes, count)?;
-        // SAFETY: the values are moved out below, and the vector only frees their memory.
-        unsafe { values.set_len(0) };
-        let (id, mut moved) = (to.id::<T>(), 0);
-        let store = to.open(id);
-        while moved < count
-            && let Some(run) = runs.front_mut()
-        {
-            let end = run.end.min(run.start + (count - moved) as u32);
-            for part in page_parts(std::mem::replace(&mut run.start, end)..end) {
-                if is_tag::<T>() {
-                    store.tag.get_mut().insert_range(part.clone());
-                } else {
-                    // SAFETY: the part is vacant and in one page, and as many values are left.
-                    unsafe {
-                        let slots = store.pool.open(part.start, part.len() as u32).cast();
-                        ptr::copy_nonoverlapping(values.as_ptr().add(moved), slots, part.len());
-                    }
-                }
-                moved += part.len();
-            }
-            runs.pop_front_if(|run| run.start == run.end);
-        }
+    fn components(&self, bytes: &[u8], runs: &[Range<u32>], to: &mut Stores) -> Result<(), Reason> {
+        to.insert_runs(runs, self.decode(bytes, runs.iter().map(Range::len).sum())?);
         Ok(())
     }
 
-    fn resource(&self, bytes: &[u8]) -> Result<Resource, String> {
+    fn resource(&self, bytes: &[u8]) -> Result<Resource, Reason> {
         Ok(Resource::new(self.decode(bytes, 1)?.remove(0)))
     }
 }
 
-/// Encodes values from the front after the first `len` bytes, until a record is full. A slice,
-/// unlike a vector, lets the position stay in a register.
-#[inline(never)]
-fn encode_some<T: Serialize>(
-    values: &mut &[T],
-    buffer: &mut [u8],
-    len: &mut usize,
-) -> postcard::Result<()> {
-    let (mut rest, mut end, mut outcome) = (*values, *len, Ok(()));
-    while end < RECORD_BYTES
-        && let [value, after @ ..] = rest
-    {
-        match postcard::to_slice(value, &mut buffer[end..]) {
-            Ok(bytes) => (rest, end) = (after, end + bytes.len()),
-            Err(error) => {
-                outcome = Err(error);
-                break;
-            }
-        }
-    }
-    (*values, *len) = (rest, end);
-    outcome
-}
-
-fn write_values<T: Component + Serialize>(
-    name: &str,
-    store: &Store,
-    join: &Join<'_>,
-    out: &mut Writer<'_>,
+fn write_values<T: Component + Serialize + DeserializeOwned>(
+    format: &Format,
+    values: Values<'_>,
+    emit: Emit<'_>,
+    panics: &mut Panics,
 ) -> Result<(), SaveError> {
-    assert_eq!(store.kind.id, TypeId::of::<T>());
-    let _guard = store.read()?;
-    let (mut buffer, mut len, mut count) = (vec![0; 256], 0, 0u32);
-    let mut write = |mut values: &[T]| {
-        while !values.is_empty() {
-            let before = values.len();
-            match encode_some(&mut values, &mut buffer, &mut len) {
-                Err(postcard::Error::SerializeBufferFull) => buffer.resize(buffer.len() * 4, 0),
-                outcome => outcome.map_err(|error| SaveError::value(name, error))?,
-            }
-            count += (before - values.len()) as u32;
-            if len >= RECORD_BYTES {
-                out.record(record::VALUES, take(&mut count), &buffer[..take(&mut len)])?;
-            }
-        }
-        Ok::<_, SaveError>(())
-    };
+    // The lock is not held while user code runs. A save that fails or overlaps only learns again.
+    let shapes = std::mem::take(&mut *format.shapes());
+    let resource;
+    let mut records = Records::<T>::new(&format.name, shapes, emit, panics);
     let mut outcome = Ok(());
-    join.for_each_run(|run| {
-        if outcome.is_ok() {
-            let first = store.get::<T>(run.start).unwrap_or(ptr::dangling_mut());
-            // SAFETY: the store has each index of the run, its values are adjacent, and the guard
-            // keeps writers away.
-            outcome = write(unsafe { std::slice::from_raw_parts(first, run.len()) });
+    match values {
+        Values::Components(store, space, indexes) => {
+            store.for_each_slice(space, indexes, |slice| {
+                if outcome.is_ok() {
+                    outcome = records.push(slice);
+                }
+            })
         }
-    });
-    outcome?;
-    if count > 0 {
-        out.record(record::VALUES, count, &buffer[..len])?;
+        Values::Resource(held) => {
+            resource = held.get::<T>()?;
+            outcome = records.push(std::slice::from_ref(&resource));
+        }
     }
+    outcome?;
+    *format.shapes() = records.finish()?;
     Ok(())
 }
 
-fn write_resource<T: Component + Serialize>(
-    name: &str,
-    held: &Resource,
-) -> Result<Vec<u8>, SaveError> {
-    let mut bytes = Vec::new();
-    try_put(&mut bytes, &*held.read::<T>()?).map_err(|error| SaveError::value(name, error))?;
-    Ok(bytes)
+/// A tag is stored as a unit struct, which takes no bytes.
+fn write_tags(
+    _: &Format,
+    tags: Values<'_>,
+    emit: Emit<'_>,
+    _: &mut Panics,
+) -> Result<(), SaveError> {
+    let count = match tags {
+        Values::Components(tag, space, at) => {
+            Join::of(space, [Set::Bits(at), tag.store().set()]).count()
+        }
+        Values::Resource(_) => 1,
+    };
+    if count > 0 { emit(count as u32, &[]) } else { Ok(()) }
 }
 
 /// # Saving
 ///
 /// These need the `serde` feature. Values are stored as [postcard](https://docs.rs/postcard), which
-/// does not describe itself: give a type a new version whenever its fields change, and avoid serde's
-/// `flatten`, `untagged`, `tag` and `skip_serializing_if`.
+/// does not describe itself: give a type a new version whenever its fields change.
+///
+/// **A value that would not read back equal is refused** with [`SaveError::Value`]. Serde's `tag`,
+/// `untagged`, `flatten` and `skip_serializing_if`, skipped variants and JSON values mostly are, and
+/// so is a value that its own `Deserialize` rejects or alters. Equal means equal in all that
+/// `Serialize` shows, but for the order of elements: a `skip`ped field comes back as its default.
+///
+/// A type that is all derived or standard is checked once for each shape that its values take. For
+/// any other, and for a value of over 65,536 numbers and strings, **saving also deserializes and
+/// drops a copy of each value**, which takes a few times as long.
 impl Registry {
     /// Saves `T` under `name`, which must stay the same in every release of your program. `version`
     /// numbers the layout of `T`.
@@ -211,7 +168,7 @@ impl Registry {
     where
         T: Component + Serialize + DeserializeOwned,
     {
-        self.name::<T>(name, version, write_values::<T>, write_resource::<T>);
+        self.name::<T>(name, version, write_values::<T>);
         self.migrated(version, |value: T| value)
     }
 
@@ -242,13 +199,14 @@ impl Registry {
         let Rule::Use(format) = &mut self.entry::<T>().saving else {
             panic!("`{}` must be registered with `saved` before it is migrated", type_name::<T>());
         };
-        let is_new = !format.decoders.contains_key(&version);
+        let is_new = !format.loaders.contains_key(&version);
         assert!(is_new, "version {version} of {:?} is registered twice", format.name);
-        format.decoders.insert(version, Box::new(Converting(convert, PhantomData)));
+        format.loaders.insert(version, Box::new(Converting(convert, PhantomData)));
         self
     }
 
-    /// Leaves `T` out of saves. Unloading drops its values for good.
+    /// Leaves `T` out of saves, and with it whether `T` is tracked. Unloading drops its values for
+    /// good.
     ///
     /// # Panics
     /// If the type has a name.
@@ -270,37 +228,26 @@ impl Registry {
         self
     }
 
-    /// A tag is stored as version 1 of a unit struct.
     #[track_caller]
     pub(crate) fn name_tag<T: Component + Default>(&mut self, name: &str) {
-        let write: WriteValues = |_, _, join, out| match join.count() as u32 {
-            0 => Ok(()),
-            count => out.record(record::VALUES, count, &[]).map(drop),
-        };
-        self.name::<T>(name, 1, write, |_, _| Ok(Vec::new()));
+        self.name::<T>(name, 1, write_tags);
         self.migrated(1, |()| T::default());
     }
 
     #[track_caller]
-    fn name<T: Component>(
-        &mut self,
-        name: &str,
-        version: u32,
-        write_values: WriteValues,
-        write_resource: fn(&str, &Resource) -> Result<Vec<u8>, SaveError>,
-    ) {
+    fn name<T: Component>(&mut self, name: &str, version: u32, write: WriteValues) {
         assert!(!self.names.types.contains_key(name), "the name {name:?} is registered twice");
-        let (name, decoders) = (name.to_owned(), BTreeMap::new());
-        let format = Format { name: name.clone(), version, write_values, write_resource, decoders };
-        self.set_saving::<T>(Rule::Use(format));
-        self.names.types.insert(name, TypeId::of::<T>());
+        let (name, (shapes, loaders)) = (name.to_owned(), Default::default());
+        let format = Format { name: name.clone(), version, write, shapes, loaders };
+        self.set_saving::<T>(Rule::Use(Box::new(format)));
+        self.names.types.insert(name, Key::of::<T>());
     }
 
     #[track_caller]
-    fn set_saving<T: Component>(&mut self, rule: Rule<Format>) {
+    fn set_saving<T: Component>(&mut self, rule: Rule<Box<Format>>) {
         let saving = &mut self.entry::<T>().saving;
-        if let Rule::Use(Format { name, .. }) = saving {
-            panic!("`{}` is already registered as {name:?}", type_name::<T>());
+        if let Rule::Use(format) = saving {
+            panic!("`{}` is already registered as {:?}", type_name::<T>(), format.name);
         }
         *saving = rule;
     }

@@ -43,13 +43,13 @@ struct Append<'a>(&'a mut Vec<u8>);
 impl Flavor for Append<'_> {
     type Output = ();
 
-    #[inline(always)]
+    #[inline]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
         self.0.push(byte);
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
         self.0.extend_from_slice(bytes);
         Ok(())
@@ -60,16 +60,10 @@ impl Flavor for Append<'_> {
     }
 }
 
-/// Appends `value` as postcard.
-#[inline(always)]
-pub(super) fn try_put(bytes: &mut Vec<u8>, value: &impl Serialize) -> postcard::Result<()> {
-    value.serialize(&mut postcard::Serializer { output: Append(bytes) })
-}
-
-/// Appends numbers and strings, which cannot fail.
+/// Appends numbers and strings as postcard, which cannot fail.
 #[inline]
 pub(super) fn put(bytes: &mut Vec<u8>, fields: impl Serialize) {
-    try_put(bytes, &fields).expect("plain fields");
+    fields.serialize(&mut postcard::Serializer { output: Append(bytes) }).expect("plain fields");
 }
 
 /// Reads fields from the front of `bytes`.

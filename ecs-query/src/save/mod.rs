@@ -4,11 +4,16 @@ mod error;
 mod format;
 mod frame;
 #[cfg(not(target_family = "wasm"))]
+mod guard;
+#[cfg(not(target_family = "wasm"))]
 mod path;
 mod read;
+#[cfg(not(target_family = "wasm"))]
+mod replace;
 mod set;
 mod snapshot;
 mod stream;
+mod value;
 mod write;
 
 pub use error::SaveError;

@@ -2,41 +2,36 @@
 
 use std::borrow::Borrow;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
+use ecs_core::raw::Panics;
 
 use super::SaveError;
 use super::frame::Contents;
 use super::read::read;
+use super::replace::Target;
+use crate::world::FileId;
 use crate::{Registry, World};
 
-fn name_path(path: &Path, error: SaveError) -> SaveError {
-    match error {
-        SaveError::Io(io) => io::Error::new(io.kind(), format!("{}: {io}", path.display())).into(),
-        other => other,
-    }
+/// An `io::Error` holds a message or the OS's code, but not both. So the original is the source.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {source}", path.display())]
+struct AtPath {
+    path: PathBuf,
+    source: io::Error,
 }
 
-fn replace<T>(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> Result<T, SaveError>,
-) -> Result<T, SaveError> {
-    let attempt = || {
-        let mut file = BufWriter::new(AtomicWriteFile::open(path)?);
-        let written = write(&mut file)?;
-        file.into_inner().map_err(io::IntoInnerError::into_error)?.commit()?;
-        Ok(written)
-    };
-    attempt().map_err(|error| name_path(path, error))
+fn name_path(path: &Path, error: SaveError) -> SaveError {
+    let SaveError::Io(source) = error else { return error };
+    io::Error::new(source.kind(), AtPath { path: path.to_owned(), source }).into()
 }
 
 fn read_whole(
     path: &Path,
     contents: Contents,
     registry: &Registry,
-) -> Result<(World, u32), SaveError> {
+) -> Result<(World, FileId), SaveError> {
     let attempt = || {
         let mut file = BufReader::new(File::open(path)?);
         let found = read(&mut file, contents, registry)?;
@@ -49,18 +44,26 @@ fn read_whole(
 /// # Files
 ///
 /// These need the `serde` feature, and do not exist on WebAssembly. A file is written beside its
-/// path, synced to disk and then renamed, so a crash or a full disk leaves the old one whole.
+/// path, synced to disk and then renamed, so a crash or a full disk leaves the old one whole. A
+/// symbolic link is followed, and the file that it leads to keeps its permissions.
+///
+/// **A file that this world has yet to reload is never replaced**, even if it is damaged. While any
+/// entity is unloaded, the old file is read to find that out, and a failure to read it is an error.
 impl World {
     /// [`save`](Self::save) to a file, at its cost.
     ///
     /// # Errors
-    /// As for [`save`](Self::save).
+    /// As for [`save`](Self::save), and [`SaveError::StillNeeded`].
     pub fn save_to_path(
         &self,
         path: impl AsRef<Path>,
         registry: &Registry,
     ) -> Result<(), SaveError> {
-        replace(path.as_ref(), |file| self.save(file, registry))
+        let mut panics = Panics::default();
+        let outcome =
+            self.replace(path.as_ref(), |file| self.write_whole(file, registry, &mut panics));
+        panics.resume();
+        outcome
     }
 
     /// [`load`](Self::load) from a file, at its cost.
@@ -72,7 +75,7 @@ impl World {
     }
 
     /// [`unload_groups`](Self::unload_groups) to a file, at its cost. Nothing is freed until the
-    /// file is on disk. A file at `path` that this world has yet to reload is never replaced.
+    /// file is on disk.
     ///
     /// # Errors
     /// As for [`save`](Self::save), and [`SaveError::StillNeeded`].
@@ -82,24 +85,28 @@ impl World {
         path: impl AsRef<Path>,
         registry: &Registry,
     ) -> Result<usize, SaveError> {
-        let path = path.as_ref();
-        if self.is_waiting_for(path) {
-            return Err(SaveError::StillNeeded(path.to_owned()));
-        }
-        self.unload(groups, |world, members| {
-            replace(path, |file| world.write_part(members, file, registry))
+        self.unload(groups, |world, members, panics| {
+            world.replace(path.as_ref(), |file| world.write_part(members, file, registry, panics))
         })
     }
 
-    /// Whether the file at `path` is the only copy of an unloaded entity.
-    fn is_waiting_for(&self, path: &Path) -> bool {
-        let parked = self.column.space().parked();
-        let found = read_whole(path, Contents::Unloaded, Registry::new().skip_unknown());
-        found.is_ok_and(|(part, file)| {
-            let eids = (0..part.top()).map(|index| part.column.eid_at(index).get());
-            eids.filter_map(|eid| self.column.place_of(eid))
-                .any(|index| parked.contains(index) && self.stores.unloaded(index).0 == file)
-        })
+    /// The one way in which a world writes to a path.
+    fn replace<T>(
+        &self,
+        path: &Path,
+        write: impl FnOnce(&mut dyn Write) -> Result<T, SaveError>,
+    ) -> Result<T, SaveError> {
+        let attempt = || {
+            let target = Target::of(path)?;
+            if self.unloaded_len() > 0
+                && let Some(old) = target.open_old()?
+                && self.may_need(old)?
+            {
+                return Err(SaveError::StillNeeded(path.to_owned()));
+            }
+            target.replace(write)
+        };
+        attempt().map_err(|error| name_path(path, error))
     }
 
     /// [`reload`](Self::reload) from a file, at its cost.

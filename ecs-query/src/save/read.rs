@@ -1,49 +1,53 @@
 //! Turning records into a new world. Nothing in them is trusted.
-#![allow(unsafe_code)]
 
 use std::io::Read;
 
 use ecs_core::Index;
-use ecs_core::raw::spans;
 use ecs_eid::Eid;
 use ecs_group::{Decoder as Eids, Group};
 
-use super::format::Decoder;
+use super::format::Load;
 use super::frame::{Contents, Reader, record, take};
 use super::{SaveError, set};
-use crate::component::{Kind, Unloaded};
-use crate::registry::Rule;
+use crate::component::{Descriptor, Rule};
+use crate::world::FileId;
 use crate::{Registry, World};
 
 const BAD_EIDS: SaveError = SaveError::Damaged("a list of eids is malformed");
 const BAD_ORDER: SaveError = SaveError::Damaged("a record is repeated, missing or out of order");
 
-/// The world in a file, and the file's checksum. Each index is the entity's position in the file.
+/// The world in a file, and what the file is known by. Each index is the entity's position in the file.
 pub(super) fn read(
     input: &mut dyn Read,
     contents: Contents,
     registry: &Registry,
-) -> Result<(World, u32), SaveError> {
-    let mut loader = Loader { input: Reader::new(input, contents)?, registry, world: World::new() };
+) -> Result<(World, FileId), SaveError> {
+    let mut parser = Parser { input: Reader::new(input, contents)?, registry, world: World::new() };
     let is_whole = contents == Contents::Snapshot;
-    loader.entities(is_whole)?;
-    if is_whole && loader.input.kind == record::UNLOADED {
-        loader.unloaded()?;
+    parser.entities(is_whole)?;
+    if is_whole && parser.input.kind == record::UNLOADED {
+        parser.unloaded()?;
     }
     let (mut last_type, mut last_group, mut last_resource) = (None, None, None);
-    while loader.input.kind == record::TYPE {
-        loader.component(&mut last_type, is_whole)?;
+    while parser.input.kind == record::TYPE {
+        parser.component(&mut last_type, is_whole)?;
     }
-    while is_whole && loader.input.kind == record::GROUP {
-        loader.group(&mut last_group)?;
+    while is_whole && parser.input.kind == record::GROUP {
+        parser.group(&mut last_group)?;
     }
-    while is_whole && loader.input.kind == record::RESOURCE {
-        loader.resource(&mut last_resource)?;
+    while is_whole && parser.input.kind == record::RESOURCE {
+        parser.resource(&mut last_resource)?;
     }
-    if loader.input.kind != record::END || !loader.input.payload.is_empty() {
+    if parser.input.kind != record::END || !parser.input.payload.is_empty() {
         return Err(BAD_ORDER);
     }
-    Ok((loader.world, loader.input.checksum()))
+    if is_whole {
+        registry
+            .entries
+            .values()
+            .for_each(|e| parser.world.stores.vouch_for_spelling(&e.descriptor));
+    }
+    Ok((parser.world, FileId(parser.input.checksum())))
 }
 
 /// Makes `key` the last one, if it is above it.
@@ -57,14 +61,16 @@ fn resolve<'r>(
     registry: &'r Registry,
     name: &str,
     version: u32,
-) -> Result<Option<(Kind, &'r dyn Decoder)>, SaveError> {
-    let entry = registry.names.types.get(name).and_then(|id| registry.entries.get(id));
-    let Some((kind, Rule::Use(format))) = entry.map(|entry| (entry.kind, &entry.saving)) else {
+) -> Result<Option<(&'r Descriptor, &'r dyn Load)>, SaveError> {
+    let entry = registry.names.types.get(name).and_then(|key| registry.entries.get(key));
+    let Some((descriptor, Rule::Use(format))) =
+        entry.map(|entry| (&entry.descriptor, &entry.saving))
+    else {
         let skips = registry.names.skips_unknown || registry.names.skipped.contains(name);
         return if skips { Ok(None) } else { Err(SaveError::UnknownType(name.to_owned())) };
     };
-    match format.decoders.get(&version) {
-        Some(decoder) => Ok(Some((kind, &**decoder))),
+    match format.loaders.get(&version) {
+        Some(loader) => Ok(Some((descriptor, &**loader))),
         None => Err(SaveError::NoMigration {
             name: name.to_owned(),
             found: version,
@@ -74,13 +80,13 @@ fn resolve<'r>(
 }
 
 /// Each method reads the record at hand, and those that belong to it.
-struct Loader<'a> {
+struct Parser<'a> {
     input: Reader<'a>,
     registry: &'a Registry,
     world: World,
 }
 
-impl Loader<'_> {
+impl Parser<'_> {
     fn entities(&mut self, is_whole: bool) -> Result<(), SaveError> {
         if self.input.kind != record::ENTITIES {
             return Err(BAD_ORDER);
@@ -91,31 +97,30 @@ impl Loader<'_> {
         if bytes.iter().filter(|&&byte| byte < 0x80).count() > Index::LIMIT as usize {
             return Err(SaveError::Damaged("it has more entities than a world can hold"));
         }
-        let (column, mut first, mut count) = (&mut self.world.column, Eid::MIN, 0);
+        let (entities, mut first, mut count) = (&mut self.world.entities, Eid::MIN, 0);
         for eid in Eids::new(bytes) {
             let Some(eid) = eid.ok().and_then(Eid::new).filter(|&eid| eid < next) else {
                 return Err(BAD_EIDS);
             };
             if eid.get() != first.get() + u64::from(count) {
-                column.push_run(std::mem::replace(&mut first, eid), std::mem::take(&mut count));
+                entities.spawn_from(std::mem::replace(&mut first, eid), std::mem::take(&mut count));
             }
             count += 1;
         }
-        column.push_run(first, count);
-        column.skip_to(next);
+        entities.spawn_from(first, count);
+        entities.skip_to(next);
         self.input.advance()
     }
 
     fn unloaded(&mut self) -> Result<(), SaveError> {
-        let (mut bytes, mut end) = (&self.input.payload[..], 0);
+        let (mut bytes, mut runs, mut end) = (&self.input.payload[..], Vec::new(), 0);
         while !bytes.is_empty() {
             let (gap, len, file) = take(&mut bytes)?;
-            let run = set::checked_run(self.world.column.space(), end, gap, len)?;
+            let run = set::checked_run(self.world.space(), end, gap, len)?;
             end = run.end;
-            spans(run.clone())
-                .for_each(|(at, bits)| self.world.column.space_mut().park_word(at, bits));
-            run.for_each(|index| _ = self.world.stores.insert(index, Unloaded(file)));
+            runs.push((run, FileId(file)));
         }
+        self.world.entities.load_unloaded(runs);
         self.input.advance()
     }
 
@@ -124,8 +129,9 @@ impl Loader<'_> {
         let (name, version): (String, u32) = take(&mut bytes)?;
         ascend(last, name.clone())?;
         let known = resolve(self.registry, &name, version)?;
-        let mut runs = set::decode(bytes, self.world.column.space())?;
+        let mut runs = set::decode(bytes, self.world.space())?;
         let mut left: usize = runs.iter().map(ExactSizeIterator::len).sum();
+        let mut rest = &mut runs[..];
         self.input.advance()?;
 
         while left > 0 {
@@ -139,30 +145,27 @@ impl Loader<'_> {
                 return Err(SaveError::Damaged("a type has the wrong number of values"));
             }
             left -= count;
-            if let Some((_, decoder)) = known {
-                // SAFETY: the runs are checked and ascend. No type comes twice, since names ascend
-                // and each type has one.
-                unsafe { decoder.values(bytes, count, &mut runs, &mut self.world.stores) }
-                    .map_err(|reason| SaveError::value(&name, reason))?;
+            // No type comes twice, since names ascend and each type has one.
+            if let Some((_, loader)) = known {
+                let runs = set::take_first(&mut rest, count);
+                let outcome = loader.components(bytes, &runs, &mut self.world.stores);
+                outcome.map_err(|reason| SaveError::value(&name, reason))?;
             }
             self.input.advance()?;
         }
         if is_whole && self.input.kind == record::CHANGES {
-            self.changes(known.map(|(kind, _)| kind).filter(|kind| !kind.is_tag))?;
+            self.changes(known.map(|(descriptor, _)| descriptor))?;
         }
         Ok(())
     }
 
-    fn changes(&mut self, kind: Option<Kind>) -> Result<(), SaveError> {
-        let World { column, stores, .. } = &mut self.world;
-        let mut changed = &self.input.payload[..];
+    fn changes(&mut self, tracked: Option<&Descriptor>) -> Result<(), SaveError> {
+        let (mut changed, space) = (&self.input.payload[..], self.world.space());
         let added: &[u8] = take(&mut changed)?;
-        let sets = [set::decode(added, column.space())?, set::decode(changed, column.space())?];
-        if let Some(kind) = kind {
-            let id = stores.register(kind);
-            for (mark, runs) in stores.track(id).into_iter().zip(sets) {
-                runs.into_iter().for_each(|run| stores.open(mark).tag.get_mut().insert_range(run));
-            }
+        let sets = [set::decode(added, space)?, set::decode(changed, space)?];
+        if let Some(descriptor) = tracked {
+            let id = self.world.stores.register(descriptor);
+            self.world.stores.load_marks(id, sets);
         }
         self.input.advance()
     }
@@ -172,12 +175,9 @@ impl Loader<'_> {
         let id = take(&mut bytes)?;
         ascend(last, id)?;
         let group = Group::from_bytes(bytes).map_err(|_| BAD_EIDS)?;
-        let mut kept = 0;
-        group.for_each_run(|first, count| kept += self.world.column.count_kept(first, count));
-        if kept != group.len() as u64 {
+        if !self.world.groups.load(id, group, &self.world.entities) {
             return Err(SaveError::Damaged("a group has a member that the file lacks"));
         }
-        self.world.groups.put(id, group);
         self.input.advance()
     }
 
@@ -185,9 +185,9 @@ impl Loader<'_> {
         let mut bytes = &self.input.payload[..];
         let (name, version): (&str, u32) = take(&mut bytes)?;
         ascend(last, name.to_owned())?;
-        if let Some((kind, decoder)) = resolve(self.registry, name, version)? {
-            let resource = decoder.resource(bytes).map_err(|why| SaveError::value(name, why))?;
-            self.world.resources.insert(kind.id, resource);
+        if let Some((descriptor, loader)) = resolve(self.registry, name, version)? {
+            let resource = loader.resource(bytes).map_err(|why| SaveError::value(name, why))?;
+            self.world.resources.insert(descriptor.key(), resource);
         }
         self.input.advance()
     }

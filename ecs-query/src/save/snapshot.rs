@@ -2,6 +2,8 @@
 
 use std::io::{Read, Write};
 
+use ecs_core::raw::Panics;
+
 use super::SaveError;
 use super::frame::{Contents, Writer, record};
 use super::read::read;
@@ -36,22 +38,31 @@ impl World {
     ///
     /// # Errors
     /// [`SaveError::Unregistered`] or [`SaveError::World`], before anything is written.
-    /// [`SaveError::Value`] or [`SaveError::Io`], after which the output is cut off.
+    /// [`SaveError::Value`], also for a value that [would not read back](Registry#saving), or
+    /// [`SaveError::Io`], after which the output is cut off.
     pub fn save(&self, mut writer: impl Write, registry: &Registry) -> Result<(), SaveError> {
-        self.save_to(&mut writer, registry)
+        let mut panics = Panics::default();
+        let outcome = self.write_whole(&mut writer, registry, &mut panics);
+        panics.resume();
+        outcome
     }
 
-    fn save_to(&self, writer: &mut dyn Write, registry: &Registry) -> Result<(), SaveError> {
-        let (space, mut kept) = (self.column.space(), self.spares.lend());
-        let words = space.live().words().chain(space.parked().words());
-        words.for_each(|(at, bits)| _ = kept.insert_word(at, bits));
+    pub(super) fn write_whole(
+        &self,
+        writer: &mut dyn Write,
+        registry: &Registry,
+        panics: &mut Panics,
+    ) -> Result<(), SaveError> {
+        let mut kept = self.spares.lend();
+        kept.unite(self.space().live());
+        kept.unite(self.space().unloaded());
         let saver = Saver::new(self, &kept, registry)?;
-        let resources = encode_resources(self, registry)?;
+        let resources = encode_resources(self, registry, panics)?;
 
         let mut out = Writer::new(writer, Contents::Snapshot)?;
-        saver.entities(self.column.next().get(), &mut out)?;
+        saver.entities(self.column().next().get(), &mut out)?;
         saver.unloaded(&mut out)?;
-        saver.components(true, &mut out)?;
+        saver.components(true, &mut out, panics)?;
         saver.groups(&mut out)?;
         for (name, version, bytes) in resources {
             out.record(record::RESOURCE, (name, version), &bytes)?;

@@ -1,20 +1,18 @@
 //! Letting groups leave memory and come back.
 //!
-//! An unloaded entity is *parked*: it keeps its index and its memberships, and holds only the
-//! checksum of the file that it went to.
-#![allow(unsafe_code)]
+//! An unloaded entity keeps its index and its memberships, and holds only the checksum of the file
+//! that it went to.
 
 use std::borrow::Borrow;
 use std::io::{Read, Write};
 
-use ecs_core::raw::{Bits, ones};
+use ecs_core::raw::{Bits, Panics};
 
 use super::SaveError;
 use super::frame::{Contents, Writer};
 use super::read::read;
 use super::write::Saver;
-use crate::component::Unloaded;
-use crate::panics::Panics;
+use crate::world::FileId;
 use crate::{Registry, World};
 
 /// # Streaming
@@ -54,29 +52,26 @@ impl World {
         mut writer: impl Write,
         registry: &Registry,
     ) -> Result<usize, SaveError> {
-        self.unload(groups, |world, members| world.write_part(members, &mut writer, registry))
+        self.unload(groups, |world, members, panics| {
+            world.write_part(members, &mut writer, registry, panics)
+        })
     }
 
-    /// Parks the members of `groups`, once `write` has stored them and returned a checksum.
+    /// Unloads the members of `groups`, once `write` has stored them.
     pub(super) fn unload(
         &mut self,
         groups: impl IntoIterator<Item: Borrow<u32>>,
-        write: impl FnOnce(&World, &Bits) -> Result<u32, SaveError>,
+        write: impl FnOnce(&World, &Bits, &mut Panics) -> Result<FileId, SaveError>,
     ) -> Result<usize, SaveError> {
-        let (mut selected, mut members) = (self.spares.lend(), self.spares.lend());
-        self.select(groups, &mut selected);
-        let live = self.column.space().live();
-        selected.words().for_each(|(at, bits)| _ = members.insert_word(at, bits & live.word(at)));
-        let file = write(self, &members)?;
-
-        let (before, mut panics) = (self.len(), Panics::default());
-        self.stores.strip(&members, &mut panics);
-        for (at, bits) in members.words() {
-            self.column.space_mut().park_word(at, bits);
-            ones(bits).for_each(|bit| _ = self.stores.insert(at as u32 * 64 + bit, Unloaded(file)));
+        let (before, mut members, mut panics) = (self.len(), self.spares.lend(), Panics::default());
+        let groups = self.groups.select_leaving(groups, self.column(), &mut members);
+        let written = write(self, &members, &mut panics);
+        if let Ok(file) = written {
+            self.entities.unload(&members, file, &mut self.stores, &mut panics);
+            self.groups.unloaded(&groups, file, &self.entities);
         }
         panics.resume();
-        Ok(before - self.len())
+        written.map(|_| before - self.len())
     }
 
     pub(super) fn write_part(
@@ -84,12 +79,13 @@ impl World {
         indexes: &Bits,
         writer: &mut dyn Write,
         registry: &Registry,
-    ) -> Result<u32, SaveError> {
+        panics: &mut Panics,
+    ) -> Result<FileId, SaveError> {
         let saver = Saver::new(self, indexes, registry)?;
         let mut out = Writer::new(writer, Contents::Unloaded)?;
         saver.entities(u64::MAX, &mut out)?;
-        saver.components(false, &mut out)?;
-        out.finish()
+        saver.components(false, &mut out, panics)?;
+        out.finish().map(FileId)
     }
 
     /// Brings back the entities that one call of [`unload_groups`](Self::unload_groups) wrote, with
@@ -109,57 +105,49 @@ impl World {
         self.put_back(part, file)
     }
 
-    pub(super) fn put_back(&mut self, mut part: World, file: u32) -> Result<usize, SaveError> {
-        let (space, mut released) = (self.column.space(), Vec::new());
-        let mut targets = Vec::with_capacity(part.len());
-        for eid in (0..part.top()).map(|index| part.column.eid_at(index)) {
-            let index = self.column.place_of(eid.get());
-            match index.filter(|&index| space.parked().contains(index)) {
-                Some(index) if self.stores.unloaded(index) == Unloaded(file) => {}
+    pub(super) fn put_back(&mut self, mut part: World, file: FileId) -> Result<usize, SaveError> {
+        let (mut back, mut released) = (self.spares.lend(), self.spares.lend());
+        let mut targets = vec![0; part.len()];
+        for (position, target) in (0..).zip(&mut targets) {
+            let eid = part.column().eid_at(position);
+            let index = self.column().place_of(eid.get());
+            match index.and_then(|index| Some((index, self.entities.file_of(index)?))) {
+                Some((index, awaited)) if awaited == file => {
+                    *target = index;
+                    back.insert(index);
+                }
                 Some(_) => return Err(SaveError::Outdated(eid)),
                 None if self.contains(eid) => return Err(SaveError::NotUnloaded(eid)),
-                None => released.push(eid),
+                None => _ = released.insert(position),
             }
-            targets.push(index.unwrap_or(0));
         }
-        if let Some(&first) = released.first().filter(|_| released.len() == targets.len()) {
-            return Err(SaveError::NotUnloaded(first));
+        if back.is_empty() && !part.is_empty() {
+            return Err(SaveError::NotUnloaded(part.column().eid_at(0)));
         }
-        released.into_iter().try_for_each(|eid| part.despawn(eid))?;
-
-        let mut back = self.spares.lend();
-        part.column
-            .space()
-            .live()
-            .iter()
-            .for_each(|index| _ = back.insert(targets[index as usize]));
-        self.stores.forget_unloaded(&back);
-        back.words().for_each(|(at, bits)| self.column.space_mut().unpark_word(at, bits));
-        drop(back);
+        let mut panics = Panics::default();
+        part.entities.despawn_all(&released, &mut part.stores, &mut panics);
         let count = part.len();
-        // SAFETY: distinct eids have distinct indexes, and a parked index holds no component.
-        unsafe { self.transplant(&mut part, &targets) };
+        self.entities.reload(&back, file);
+        part.entities.hand_over(&mut part.stores, &mut self.stores, &targets);
+        self.groups.reloaded(file, self.entities.column());
+        panics.resume();
         Ok(count)
     }
 
     /// Despawns the unloaded members of these groups, which frees their places. Returns their
-    /// number. Costs in proportion to the members.
+    /// number. Costs in proportion to the members, and to the groups of the files that they are in.
     pub fn release_unloaded(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
+        let groups: Vec<u32> = groups.into_iter().map(|id| *id.borrow()).collect();
         let (before, mut released) = (self.unloaded_len(), self.spares.lend());
-        for group in groups.into_iter().filter_map(|id| self.groups.get(*id.borrow())) {
-            let parked = self.column.space().parked();
-            let mut add = |at, bits| _ = released.insert_word(at, bits & parked.word(at));
-            group.for_each_run(|first, count| self.column.for_each_word(first, count, &mut add));
+        for id in groups {
+            self.groups.select_released(id, &self.entities, &mut released);
         }
-        for (at, bits) in released.words() {
-            self.column.space_mut().unpark_word(at, bits);
-            self.column.space_mut().kill_word(at, bits);
-        }
+        self.entities.release(&released).into_iter().for_each(|file| self.groups.released(file));
         before - self.unloaded_len()
     }
 
     /// How many entities are unloaded. O(1).
     pub fn unloaded_len(&self) -> usize {
-        self.column.space().parked_len() as usize
+        self.space().unloaded_len() as usize
     }
 }

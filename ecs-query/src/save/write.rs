@@ -1,18 +1,14 @@
 //! Turning a world into records.
 
-use std::any::TypeId;
-
-use atomic_refcell::AtomicRef;
-use ecs_core::raw::{Bits, ones};
+use ecs_core::raw::{Bits, Join, Panics, Ranks, Set};
 use ecs_group::Group;
 
+use super::format::Values;
 use super::frame::{Writer, put, record};
 use super::{Format, SaveError, set};
-use crate::component::Unloaded;
-use crate::copy::Ranks;
-use crate::query::Join;
-use crate::registry::Rule;
-use crate::store::{Source, Store};
+use crate::component::{Key, Rule};
+use crate::store::{Reading, Store};
+use crate::world::FileId;
 use crate::{Registry, World};
 
 /// Writes the part of a world that is at some indexes.
@@ -21,17 +17,17 @@ pub(super) struct Saver<'a> {
     indexes: &'a Bits,
     ranks: Ranks,
     /// The types to write, by name. They are borrowed throughout, so the file shows one moment.
-    types: Vec<(&'a Format, &'a Store, AtomicRef<'a, ()>)>,
+    types: Vec<(&'a Format, Reading<'a>)>,
 }
 
 /// How to save a type, or `None` to leave it out. `is_held` says whether a value exists.
 fn format_of<'a>(
     registry: &'a Registry,
-    id: TypeId,
+    key: Key,
     name: &'static str,
     is_held: impl FnOnce() -> bool,
 ) -> Result<Option<&'a Format>, SaveError> {
-    match registry.entries.get(&id).map_or(&Rule::Unknown, |entry| &entry.saving) {
+    match registry.entries.get(&key).map_or(&Rule::Unknown, |entry| &entry.saving) {
         Rule::Use(format) => Ok(Some(format)),
         Rule::Unknown if is_held() => Err(SaveError::Unregistered(name)),
         _ => Ok(None),
@@ -45,12 +41,16 @@ type Encoded<'a> = (&'a str, u32, Vec<u8>);
 pub(super) fn encode_resources<'a>(
     world: &World,
     registry: &'a Registry,
+    panics: &mut Panics,
 ) -> Result<Vec<Encoded<'a>>, SaveError> {
     let mut resources = Vec::new();
-    for (&id, resource) in &world.resources {
-        if let Some(format) = format_of(registry, id, resource.name, || true)? {
-            let bytes = (format.write_resource)(&format.name, resource)?;
-            resources.push((&*format.name, format.version, bytes));
+    for (&key, resource) in &world.resources {
+        if let Some(format) = format_of(registry, key, resource.name(), || true)? {
+            let mut emit = |_, bytes: &[u8]| {
+                resources.push((&*format.name, format.version, bytes.to_vec()));
+                Ok(())
+            };
+            format.write(Values::Resource(resource), &mut emit, panics)?;
         }
     }
     resources.sort_unstable();
@@ -65,10 +65,11 @@ impl<'a> Saver<'a> {
         registry: &'a Registry,
     ) -> Result<Self, SaveError> {
         let mut saver = Saver { world, indexes, ranks: Ranks::new(indexes), types: Vec::new() };
-        for store in world.stores.iter().filter(|store| !store.is_mark) {
+        for store in world.stores.iter().filter(|store| !store.is_mark()) {
+            let (key, name) = (store.descriptor().key(), store.descriptor().name());
             let is_held = || !saver.holders(store).is_empty();
-            if let Some(format) = format_of(registry, store.kind.id, store.kind.name, is_held)? {
-                saver.types.push((format, store, store.read()?));
+            if let Some(format) = format_of(registry, key, name, is_held)? {
+                saver.types.push((format, Reading::new(store)?));
             }
         }
         saver.types.sort_unstable_by_key(|(format, ..)| &format.name);
@@ -76,27 +77,23 @@ impl<'a> Saver<'a> {
     }
 
     fn holders(&self, store: &'a Store) -> Join<'a> {
-        Join::of(self.world.column.space(), [Source::Tag(self.indexes), store.source()])
+        Join::of(self.world.space(), [Set::Bits(self.indexes), store.set()])
     }
 
     pub(super) fn entities(&self, next: u64, out: &mut Writer<'_>) -> Result<(), SaveError> {
-        let (mut eids, column) = (Group::new(), &self.world.column);
-        for (at, bits) in self.indexes.words() {
-            let eid = |bit| column.eid_at(at as u32 * 64 + bit).get();
-            if bits == u64::MAX && eid(63) - eid(0) == 63 {
-                eids.insert_run(eid(0), 64);
-            } else {
-                eids.extend(ones(bits).map(eid));
-            }
-        }
+        let mut eids = Group::new();
+        self.world
+            .column()
+            .for_each_eid_run(self.indexes, |first, count| eids.insert_run(first, count));
         out.record(record::ENTITIES, next, &eids.to_bytes()).map(drop)
     }
 
     pub(super) fn unloaded(&self, out: &mut Writer<'_>) -> Result<(), SaveError> {
         let mut runs: Vec<(u32, u32, u32)> = Vec::new();
         let (mut rank, mut end) = (self.ranks.ascending(), 0);
-        for index in self.world.column.space().parked().iter() {
-            let (position, Unloaded(file)) = (rank(index), self.world.stores.unloaded(index));
+        for index in self.world.space().unloaded().iter() {
+            let position = rank(index);
+            let FileId(file) = self.world.entities.file_of(index).expect("it is unloaded");
             match runs.last_mut() {
                 Some((_, len, last)) if position == end && *last == file => *len += 1,
                 _ => runs.push((position - end, 1, file)),
@@ -115,19 +112,20 @@ impl<'a> Saver<'a> {
         &self,
         with_changes: bool,
         out: &mut Writer<'_>,
+        panics: &mut Panics,
     ) -> Result<(), SaveError> {
-        for &(format, store, _) in &self.types {
-            let holders = self.holders(store);
-            let (set, marks) =
-                (set::encode(&holders, &self.ranks), store.marks.filter(|_| with_changes));
+        let encode = |store| set::encode(&self.holders(store), &self.ranks);
+        for (format, reading) in &self.types {
+            let set = encode(reading.store());
+            let marks = self.world.stores.marks_of(reading.store()).filter(|_| with_changes);
             if set.is_empty() && marks.is_none() {
                 continue;
             }
             out.record(record::TYPE, (&format.name, format.version), &set)?;
-            (format.write_values)(&format.name, store, &holders, out)?;
-            if let Some(marks) = marks {
-                let marked = |id| set::encode(&self.holders(self.world.stores.at(id)), &self.ranks);
-                let [added, changed] = marks.map(marked);
+            let values = Values::Components(reading, self.world.space(), self.indexes);
+            let mut emit = |count, bytes: &[u8]| out.record(record::VALUES, count, bytes).map(drop);
+            format.write(values, &mut emit, panics)?;
+            if let Some([added, changed]) = marks.map(|marks| marks.map(encode)) {
                 out.record(record::CHANGES, added, &changed)?;
             }
         }
@@ -135,14 +133,8 @@ impl<'a> Saver<'a> {
     }
 
     pub(super) fn groups(&self, out: &mut Writer<'_>) -> Result<(), SaveError> {
-        let World { groups, column, .. } = self.world;
-        for (id, group) in groups.ids().into_iter().filter_map(|id| Some((id, groups.get(id)?))) {
-            let mut kept = group.clone();
-            kept.prune(&crate::world::Kept(column));
-            if !kept.is_empty() {
-                out.record(record::GROUP, id, &kept.to_bytes())?;
-            }
-        }
-        Ok(())
+        self.world.groups.try_for_each_whole(self.world.column(), |id, group| {
+            out.record(record::GROUP, id, &group.to_bytes()).map(drop)
+        })
     }
 }

@@ -1,98 +1,107 @@
 //! The storage of each component type, and the rules for borrowing it.
-#![allow(unsafe_code)]
+//!
+//! Nothing outside this module sees a store's fields. Values come in through `write.rs` and leave
+//! through `erase.rs`, which keep the table's lists and the journal in step with them.
 
-mod guard;
+mod erase;
+mod journal;
+mod read;
+mod refs;
 mod table;
-mod tag;
+#[cfg(test)]
+mod tests;
 mod upkeep;
-
-use std::any::TypeId;
-use std::ptr::NonNull;
+mod write;
 
 use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
-use ecs_core::raw::{Bits, RawPool};
+use ecs_core::raw::{GrowingBits, RawPool, Set};
 
-pub use guard::{Ref, RefMut};
+pub(crate) use erase::Indexes;
+pub(crate) use read::{Reading, Resource, Typed};
+pub use refs::{Ref, RefMut};
 pub(crate) use table::Stores;
+pub(crate) use write::{Cloner, Intake, Original, TagWriter};
 
 use crate::Error;
-use crate::component::{Kind, is_tag};
-use tag::TagCell;
+use crate::component::Descriptor;
+use journal::Marks;
 
 /// One component type: a tag uses `tag`, and any other type uses `pool`.
 ///
-/// Dead indexes may still have a bit, or a value without a destructor. Readers mask them out.
+/// Each bit of a tag stands for a value that somebody made. Dead indexes may still have a bit, or
+/// a value without a destructor, which readers mask out.
 #[derive(Debug)]
 pub struct Store {
-    pub(crate) pool: RawPool,
-    pub(crate) tag: TagCell,
-    pub(crate) kind: Kind,
+    pool: RawPool,
+    tag: GrowingBits,
+    descriptor: Descriptor,
     /// Guards the values. Which entities have one changes only through `&mut`, or atomically.
     flag: AtomicRefCell<()>,
-    /// The ids of its `Added` and `Changed` tags, once it is tracked.
-    pub(crate) marks: Option<[usize; 2]>,
+    /// Its `Added` and `Changed` tags, once it is tracked.
+    marks: Option<Marks>,
     /// Whether this is the `Added` or `Changed` tag of a tracked type.
-    pub(crate) is_mark: bool,
-    /// Whether it is in the table's list of stores in use.
-    listed: bool,
+    is_mark: bool,
+    usage: Usage,
 }
 
-// SAFETY: a store holds values of a `Component`, which is `Send`.
-unsafe impl Send for Store {}
-// SAFETY: a `Component` is `Send + Sync`, and `flag` keeps a writer apart from everybody else.
-unsafe impl Sync for Store {}
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Usage {
+    /// It has only been asked about.
+    Never,
+    /// It is in the table's list of stores in use.
+    Listed,
+    /// It was in that list, and is empty.
+    Emptied,
+}
 
 impl Store {
-    fn new(kind: Kind) -> Store {
-        let (pool, tag, flag) = (RawPool::new(kind.shape), TagCell::default(), Default::default());
-        Store { pool, tag, kind, flag, marks: None, is_mark: false, listed: false }
+    fn new(descriptor: Descriptor) -> Store {
+        let (pool, (tag, flag)) = (RawPool::new(descriptor.shape()), Default::default());
+        Store { pool, tag, descriptor, flag, marks: None, is_mark: false, usage: Usage::Never }
     }
 
-    /// The address of the `T` at `index`. The store is that of `T`, or is empty.
-    #[inline(always)]
-    pub(crate) fn get<T: 'static>(&self, index: u32) -> Option<*mut T> {
-        debug_assert!(self.kind.id == TypeId::of::<T>() || self.is_empty());
-        if is_tag::<T>() {
-            self.tag.get().contains(index).then_some(NonNull::dangling().as_ptr())
-        } else {
-            self.pool.get_sized(index, size_of::<T>()).map(|value| value.cast())
-        }
+    #[inline]
+    pub(crate) fn descriptor(&self) -> &Descriptor {
+        &self.descriptor
     }
 
-    #[inline(always)]
-    pub(crate) fn source(&self) -> Source<'_> {
-        if self.kind.is_tag { Source::Tag(self.tag.get()) } else { Source::Pool(&self.pool) }
+    /// The indexes that have this type, with some dead ones.
+    #[inline]
+    pub(crate) fn set(&self) -> Set<'_> {
+        if self.descriptor.is_tag() { Set::Tag(&self.tag) } else { Set::Pool(&self.pool) }
     }
 
     /// Whether it holds nothing, even for dead indexes.
     pub(crate) fn is_empty(&self) -> bool {
-        if self.kind.is_tag { self.tag.get().is_empty() } else { self.pool.is_empty() }
+        if self.descriptor.is_tag() { self.tag.get().is_empty() } else { self.pool.is_empty() }
     }
 
-    #[inline(always)]
-    pub(crate) fn read(&self) -> Result<AtomicRef<'_, ()>, Error> {
-        self.flag.try_borrow().map_err(|_| Error::Borrowed(self.kind.name))
+    /// Whether it has ever been given something. Asking about a type makes a store that has not.
+    pub(crate) fn was_used(&self) -> bool {
+        self.usage != Usage::Never || self.heap_bytes() > 0
     }
 
-    #[inline(always)]
-    pub(crate) fn write(&self) -> Result<AtomicRefMut<'_, ()>, Error> {
-        self.flag.try_borrow_mut().map_err(|_| Error::Borrowed(self.kind.name))
+    #[inline]
+    pub(crate) fn is_mark(&self) -> bool {
+        self.is_mark
+    }
+
+    #[inline]
+    pub(crate) fn borrow(&self) -> Result<AtomicRef<'_, ()>, Error> {
+        self.flag.try_borrow().map_err(|_| Error::Borrowed(self.descriptor.name()))
+    }
+
+    #[inline]
+    pub(crate) fn borrow_mut(&self) -> Result<AtomicRefMut<'_, ()>, Error> {
+        self.flag.try_borrow_mut().map_err(|_| Error::Borrowed(self.descriptor.name()))
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
         self.pool.heap_bytes() + self.tag.heap_bytes()
     }
-}
 
-/// A set of indexes that a join can use.
-#[derive(Clone, Copy, Debug)]
-pub enum Source<'a> {
-    Tag(&'a Bits),
-    Pool(&'a RawPool),
+    /// How many pages are sparse, packed and spread.
+    pub(crate) fn census(&self) -> [usize; 3] {
+        self.pool.census()
+    }
 }
-
-// SAFETY: a source only tells which indexes have a value and where, which cannot change while the
-// pool is borrowed.
-unsafe impl Send for Source<'_> {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Source<'_> {}

@@ -1,15 +1,15 @@
 //! The components of one entity, and of one type.
-#![allow(unsafe_code)]
 
 use std::any::type_name;
 
-use atomic_refcell::AtomicRef;
+use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use super::World;
-use crate::bundle::check;
 use crate::component::is_tag;
-use crate::{Added, Bundle, Changed, Component, Error, Ref};
+use crate::error::or_panic;
+use crate::store::Indexes;
+use crate::{Added, Bundle, Changed, Component, Error, Ref, bundle};
 
 impl World {
     /// Gives an entity these components, in place of any that it has of the same types. Costs a
@@ -17,31 +17,39 @@ impl World {
     ///
     /// # Errors
     /// [`Error::NoEntity`] or [`Error::DuplicateComponent`]. The bundle is dropped.
-    #[inline(always)]
+    #[inline]
     pub fn insert(&mut self, eid: Eid, bundle: impl Bundle) -> Result<(), Error> {
-        check(&bundle)?;
+        bundle::check(&bundle)?;
         let index = self.index_of(eid)?;
-        bundle.put(&mut self.stores, index);
+        bundle::put(bundle, &mut self.stores, index);
         Ok(())
     }
 
     /// Takes a component from an entity, if the entity exists and has it. Costs a lookup, and
     /// moves at most one block.
-    #[inline(always)]
+    #[inline]
+    #[track_caller]
     pub fn remove<T: Component>(&mut self, eid: Eid) -> Option<T> {
-        self.stores.remove(self.column.index_of(eid)?)
+        self.stores.check_spelling::<T>("remove::<T>");
+        self.stores.take(self.column().index_of(eid)?)
     }
 
     /// Takes a tag or component from every entity. Costs in proportion to those that have it.
+    #[track_caller]
     pub fn remove_all<T: Component>(&mut self) {
-        let id = self.stores.id::<T>();
-        self.stores.clear_one(id);
+        self.stores.check_spelling::<T>("remove_all::<T>");
+        let (id, mut panics) = (self.stores.id::<T>(), Panics::default());
+        self.stores.erase_type(id, Indexes::All, &mut panics);
+        panics.resume();
     }
 
     /// Whether the entity exists and has a `T`. Costs a lookup, and borrows nothing.
     #[inline]
+    #[track_caller]
     pub fn has<T: Component>(&self, eid: Eid) -> bool {
-        self.column.index_of(eid).is_some_and(|i| self.stores.get::<T>().get::<T>(i).is_some())
+        self.stores.check_spelling::<T>("has::<T>");
+        let address = |index| self.stores.find::<T>()?.address(index);
+        self.column().index_of(eid).and_then(address).is_some()
     }
 
     /// Reads a component, if the entity exists and has it. Costs a lookup and a borrow. To read
@@ -52,33 +60,37 @@ impl World {
     #[inline]
     #[track_caller]
     pub fn get<T: Component>(&self, eid: Eid) -> Option<Ref<'_, T>> {
-        match self.try_get(eid) {
-            Err(error @ Error::Borrowed(_)) => error.raise(),
-            found => found.ok(),
-        }
+        self.stores.check_spelling::<T>("get::<T>");
+        let index = self.column().index_of(eid)?;
+        Some(or_panic(self.stores.find::<T>()?.get(index)?))
     }
 
     /// As [`get`](Self::get), but says why there is no value.
     ///
     /// # Errors
     /// [`Error::NoEntity`], [`Error::NoComponent`] or [`Error::Borrowed`].
-    #[inline(always)]
+    #[inline]
+    #[track_caller]
     pub fn try_get<T: Component>(&self, eid: Eid) -> Result<Ref<'_, T>, Error> {
-        let (index, store) = (self.index_of(eid)?, self.stores.get::<T>());
-        let value =
-            store.get::<T>(index).ok_or(Error::NoComponent { eid, name: type_name::<T>() })?;
-        // SAFETY: the slot holds a `T`, and the guard keeps writers away.
-        Ok(Ref::guarded(AtomicRef::map(store.read()?, |()| unsafe { &*value })))
+        self.stores.check_spelling::<T>("try_get::<T>");
+        let index = self.index_of(eid)?;
+        let found = self.stores.find::<T>().and_then(|typed| typed.get(index));
+        found.unwrap_or(Err(Error::NoComponent { eid, name: type_name::<T>() }))
     }
 
     /// A component to change, if the entity exists and has it. Costs a lookup. Through `&World`,
     /// use [`Query::get`](crate::Query::get).
-    #[inline(always)]
+    #[inline]
+    #[track_caller]
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Option<&mut T> {
-        self.stores.get_mut(self.column.index_of(eid)?)
+        self.stores.check_spelling::<T>("get_mut::<T>");
+        self.stores.get_mut(self.column().index_of(eid)?)
     }
 
     /// From now on, sets [`Added<T>`] and [`Changed<T>`]. O(1). It does not compile for a tag.
+    ///
+    /// Until this is called, nobody has either tag. A save remembers that a type is tracked only if
+    /// the type is saved, so call it again after loading for one that is `not_saved`.
     ///
     /// ```
     /// use ecs_query::{Changed, Eid, World};
@@ -90,14 +102,18 @@ impl World {
     /// assert_eq!(world.query::<Eid>().with::<Changed<u32>>().single(), Ok(hit));
     /// world.clear_changes::<u32>();
     /// ```
+    #[track_caller]
     pub fn track<T: Component>(&mut self) {
         const { assert!(!is_tag::<T>(), "a tag has no value whose changes could be tracked") };
+        self.stores.check_spelling::<T>("track::<T>");
         let id = self.stores.id::<T>();
         self.stores.track(id);
     }
 
     /// Takes [`Added<T>`] and [`Changed<T>`] from every entity. Costs what changed.
+    #[track_caller]
     pub fn clear_changes<T: Component>(&mut self) {
+        self.stores.check_spelling::<T>("clear_changes::<T>");
         self.remove_all::<Added<T>>();
         self.remove_all::<Changed<T>>();
     }

@@ -2,37 +2,23 @@
 
 use std::borrow::Borrow;
 
-use ecs_core::raw::{Bits, dispatch};
+use ecs_core::raw::Panics;
 use ecs_eid::Eid;
-use ecs_eid::raw::Column;
-use smallvec::SmallVec;
 
-use super::groups::prune;
-use super::{Kept, World};
-use crate::panics::Panics;
+use super::World;
 use crate::{Despawning, Error};
 
-/// Kills the indexes of `doomed` that are live.
-fn kill(column: &mut Column, doomed: &Bits) {
-    dispatch(
-        column.space_mut(),
-        doomed,
-        #[inline(always)]
-        |space, doomed| doomed.words().for_each(|(at, bits)| _ = space.kill_word(at, bits)),
-    );
-}
-
 impl World {
-    /// Removes an entity now, and drops its components. Costs a lookup, and one more step for each
-    /// type in use that has a destructor.
+    /// Removes an entity now, and drops its components. Costs a lookup, and **one more for each
+    /// type with a destructor that the world holds**, whether or not the entity has it.
+    /// [`despawn_later`](Self::despawn_later) shares that cost among the entities of a page.
     ///
     /// # Errors
     /// [`Error::NoEntity`].
-    #[inline(always)]
+    #[inline]
     pub fn despawn(&mut self, eid: Eid) -> Result<(), Error> {
         let index = self.index_of(eid)?;
-        self.column.space_mut().kill(index);
-        self.stores.bury_one(index);
+        self.entities.despawn(index, &mut self.stores);
         Ok(())
     }
 
@@ -47,61 +33,58 @@ impl World {
     }
 
     /// Removes every member of these groups now, and returns how many there were. Costs in
-    /// proportion to the members.
+    /// proportion to the members. Unloaded members stay, and stay members.
     pub fn despawn_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
-        let groups: SmallVec<[u32; 16]> = groups.into_iter().map(|id| *id.borrow()).collect();
         let (before, mut panics) = (self.len(), Panics::default());
         let mut doomed = self.spares.lend();
-        self.select(&groups, &mut doomed);
-        kill(&mut self.column, &doomed);
-        for id in groups {
-            // Only unloaded members are left.
-            match self.column.space().parked_len() {
-                0 => drop(self.groups.take(id)),
-                _ => prune(&mut self.groups, id, &self.column),
-            }
-        }
-        self.stores.bury(&doomed, &mut panics);
+        let groups = self.groups.select_leaving(groups, self.entities.column(), &mut doomed);
+        self.entities.despawn_all(&doomed, &mut self.stores, &mut panics);
+        self.groups.despawned(&groups, &self.entities);
         panics.resume();
         before - self.len()
     }
 
-    /// Sets [`Despawning`] on every member of these groups. Costs in proportion to the members.
+    /// Sets [`Despawning`] on every member of these groups that is not unloaded. Costs in
+    /// proportion to those.
     pub fn despawn_groups_later(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) {
-        let id = self.stores.id::<Despawning>();
-        self.add_members(groups, id);
+        self.groups.select_and_tidy(groups, &self.entities, self.stores.despawning());
     }
 
-    /// Ends a frame: removes the entities that are [`Despawning`], and does a share of compaction.
+    /// Ends a frame: removes the entities that are [`Despawning`], does a share of compaction, and
+    /// gives back some of the memory that removals and unloading have left idle. Call it every
+    /// frame, or selections keep passing over the dead and memory is not reclaimed.
     ///
-    /// It costs in proportion to the entities removed since the last call, plus about 1,024. Call
-    /// it every frame, or memory is not reclaimed until [`compact`](Self::compact).
+    /// It costs in proportion to the entities removed since the last call, plus about 1,024, for
+    /// each type that their neighbours have. A group that a read found cluttered with dead or
+    /// unloaded members is tidied, at about the cost of that read.
+    ///
+    /// **Near [`MAX_ENTITIES`](Self::MAX_ENTITIES), spawns pay too.** Once holes outnumber the free
+    /// indexes, each spawn or removal moves up to 256 entities in place of 12, so 10,000 spawns can
+    /// cost the next update about 10 ms.
     pub fn update(&mut self) {
         let mut panics = Panics::default();
-        if !self.stores.despawning().is_empty() {
-            let mut doomed = std::mem::take(self.stores.despawning());
-            kill(&mut self.column, &doomed);
-            self.stores.bury(&doomed, &mut panics);
-            doomed.clear();
-            *self.stores.despawning() = doomed;
-        }
-        self.column.update(|step| self.stores.rearrange(&step));
+        let entities = &mut self.entities;
+        self.stores
+            .drain_despawning(|stores, doomed| entities.despawn_all(doomed, stores, &mut panics));
+        let removals = entities.space().removals();
+        entities.update(&mut self.stores);
+        self.groups.update(removals, entities);
+        self.spares.trim(entities.space().top());
         panics.resume();
     }
 
     /// Closes every hole that despawns have left. It changes speed and memory only: entities that
     /// are [`Despawning`] stay. O(world).
     pub fn compact(&mut self) {
-        self.column.compact(|step| self.stores.rearrange(&step));
+        self.entities.compact(&mut self.stores);
     }
 
     /// Compacts, drops dead members from groups, and frees spare memory. O(world).
     pub fn shrink_to_fit(&mut self) {
         self.compact();
-        self.groups.prune(&Kept(&self.column));
-        self.groups.shrink_to_fit();
+        self.groups.shrink_to_fit(self.entities.column());
         self.stores.shrink_to_fit();
-        self.column.shrink_to_fit();
+        self.entities.shrink_to_fit();
         self.spares = Default::default();
     }
 
@@ -114,8 +97,7 @@ impl World {
     }
 
     pub(crate) fn clear_entities(&mut self, panics: &mut Panics) {
-        self.column = Column::new(self.column.next());
         self.groups.clear();
-        self.stores.clear(panics);
+        self.entities.clear(&mut self.stores, panics);
     }
 }

@@ -4,7 +4,6 @@ use ecs_eid::Eid;
 
 use super::World;
 use crate::Component;
-use crate::component::vouch_for_tag;
 
 impl World {
     /// Gives the tag `T` to every descendant of an entity that has it. `parent_of` says which
@@ -38,15 +37,14 @@ impl World {
         &mut self,
         mut parent_of: impl FnMut(&P) -> Option<Eid>,
     ) {
-        vouch_for_tag::<T>();
-        if self.stores.tag_mut::<T>().is_empty() {
+        let typed = self.stores.find_or_make::<T>();
+        if typed.store().is_empty() {
             return;
         }
-        let tag = self.stores.shared_bits(self.stores.get::<T>(), self.top());
-        let set = |index: u32| tag.insert_shared(index as usize / 64, 1 << (index % 64));
+        let tag = self.stores.tag_writer(typed, self.top());
         let mut edges = |visit: &mut dyn FnMut(u32, u32)| {
             self.query::<&P>().without::<T>().for_each_indexed(|child, link| {
-                if let Some(parent) = parent_of(link).and_then(|eid| self.column.index_of(eid)) {
+                if let Some(parent) = parent_of(link).and_then(|eid| self.column().index_of(eid)) {
                     visit(parent, child);
                 }
             });
@@ -54,7 +52,7 @@ impl World {
 
         let mut newer_parents = Vec::new();
         edges(&mut |parent, child| match tag.contains(parent) {
-            true => set(child),
+            true => tag.insert(child),
             false => newer_parents.extend((parent > child).then_some(parent)),
         });
         let mut reached: Vec<u32> =
@@ -72,7 +70,7 @@ impl World {
             let children = &untagged[untagged.partition_point(|edge| edge.0 < parent)..];
             for &(_, child) in children.iter().take_while(|edge| edge.0 == parent) {
                 if !tag.contains(child) {
-                    set(child);
+                    tag.insert(child);
                     reached.push(child);
                 }
             }

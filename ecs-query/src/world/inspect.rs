@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use ecs_core::raw::Join;
 use ecs_eid::Eid;
 
 use super::World;
-use crate::query::Join;
-use crate::store::Store;
-use crate::{Component, Error};
+use crate::Error;
+use crate::store::{Resource, Store};
 
 /// The bytes that a world has allocated, without resources and what components own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Memory {
-    /// The eid column, with its directory and the set of live entities.
+    /// The eid column, with its directory, the set of live entities and the files of the unloaded.
     pub column: usize,
     /// Each pool with its values, by type name in ascending order.
     pub pools: Vec<(&'static str, usize)>,
@@ -42,8 +42,8 @@ impl World {
     /// [`Error::NoEntity`].
     pub fn component_names(&self, eid: Eid) -> Result<Vec<&'static str>, Error> {
         let index = self.index_of(eid)?;
-        let held = self.stores.iter().filter(|store| store.source().contains(index));
-        let mut names: Vec<_> = held.map(|store| store.kind.name).collect();
+        let held = self.stores.iter().filter(|store| store.set().contains(index));
+        let mut names: Vec<_> = held.map(|store| store.descriptor().name()).collect();
         names.sort_unstable();
         Ok(names)
     }
@@ -51,40 +51,34 @@ impl World {
     /// Where the world's memory is. O(blocks + groups).
     pub fn memory(&self) -> Memory {
         let parts = |tags: bool| {
-            let stores = self.stores.iter().filter(|store| store.kind.is_tag == tags);
-            let mut parts: Vec<_> = stores.map(|s| (s.kind.name, s.heap_bytes())).collect();
+            let used = self.stores.iter().filter(|store| store.was_used());
+            let stores = used.filter(|store| store.descriptor().is_tag() == tags);
+            let mut parts: Vec<_> =
+                stores.map(|s| (s.descriptor().name(), s.heap_bytes())).collect();
             parts.sort_unstable();
             parts
         };
-        let bytes = |id| Some((id, self.groups.get(id)?.heap_bytes()));
-        let groups: Vec<_> = self.groups.ids().into_iter().filter_map(bytes).collect();
-        let tables = self.groups.heap_bytes() - groups.iter().map(|part| part.1).sum::<usize>()
-            + self.stores.iter().count() * size_of::<Store>()
-            + self.spares.heap_bytes();
-        let column = self.column.heap_bytes();
+        let (groups, table_of_groups) = self.groups.heap_bytes();
+        let table_of_types = self.stores.iter().count() * size_of::<Store>();
+        let tables = table_of_groups + table_of_types + self.spares.heap_bytes();
+        let column = self.entities.heap_bytes();
         Memory { column, pools: parts(false), tags: parts(true), groups, tables }
-    }
-
-    /// For this crate's tests: how many pages of `T` are sparse, packed and spread, and how many
-    /// gaps a rearrange has left. It may change in any release.
-    #[doc(hidden)]
-    pub fn census<T: Component>(&self) -> ([usize; 3], usize) {
-        (self.stores.get::<T>().pool.census(), self.column.space().gaps().len())
     }
 }
 
 /// Shows how many entities have each type, and names the resources. O(world).
 impl fmt::Debug for World {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let space = self.column.space();
-        let count = |store: &Store| (store.kind.name, Join::of(space, [store.source()]).count());
+        let space = self.space();
+        let count =
+            |store: &Store| (store.descriptor().name(), Join::of(space, [store.set()]).count());
         let types: BTreeMap<_, _> = self.stores.iter().map(count).filter(|t| t.1 > 0).collect();
-        let mut resources: Vec<_> = self.resources.values().map(|resource| resource.name).collect();
+        let mut resources: Vec<_> = self.resources.values().map(Resource::name).collect();
         resources.sort_unstable();
         f.debug_struct("World")
             .field("entities", &self.len())
-            .field("unloaded", &space.parked_len())
-            .field("next_eid", &self.column.next().get())
+            .field("unloaded", &space.unloaded_len())
+            .field("next_eid", &self.column().next().get())
             .field("groups", &self.groups().count())
             .field("components", &types)
             .field("resources", &resources)

@@ -1,7 +1,9 @@
 //! The world, with one file for each family of its methods.
 
+mod audit;
 mod components;
 mod despawn;
+mod entities;
 mod groups;
 mod hierarchy;
 mod inspect;
@@ -9,18 +11,18 @@ mod resources;
 mod spawn;
 
 use ecs_core::Index;
+use ecs_core::raw::Space;
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
-use ecs_group::Groups;
 
-pub(crate) use groups::Kept;
+pub(crate) use entities::{Entities, FileId};
 pub use inspect::Memory;
-pub(crate) use resources::Resource;
 
 use crate::Error;
+use crate::component::KeyMap;
+use crate::groups::Membership;
 use crate::scratch::Spares;
-use crate::store::Stores;
-use crate::type_map::TypeMap;
+use crate::store::{Resource, Stores};
 
 /// Entities with their components, tags and groups, and the resources that they share.
 ///
@@ -30,12 +32,14 @@ use crate::type_map::TypeMap;
 /// Below, a *lookup* finds an entity from its eid. It is O(1), except among eids of which fewer
 /// than one in 64 is left, where it is O(log len). A *block* holds at most 1,024 values.
 ///
+/// An eid says nothing of its world: one from another world may name a stranger here.
+///
 /// If a destructor panics, the call finishes its work first and then passes the panic on.
 pub struct World {
-    pub(crate) column: Column,
+    pub(crate) entities: Entities,
     pub(crate) stores: Stores,
-    pub(crate) groups: Groups,
-    pub(crate) resources: TypeMap<Resource>,
+    pub(crate) groups: Membership,
+    pub(crate) resources: KeyMap<Resource>,
     pub(crate) spares: Spares,
 }
 
@@ -52,13 +56,13 @@ impl World {
     /// apart. O(1).
     pub fn with_first_eid(first: Eid) -> World {
         let (groups, resources, spares) = Default::default();
-        World { column: Column::new(first), stores: Stores::new(), groups, resources, spares }
+        World { entities: Entities::new(first), stores: Stores::new(), groups, resources, spares }
     }
 
     /// How many entities exist, with those that are [`Despawning`](crate::Despawning). O(1).
     #[inline]
     pub fn len(&self) -> usize {
-        self.column.space().len() as usize
+        self.space().len() as usize
     }
 
     /// Whether no entity exists. O(1).
@@ -70,17 +74,27 @@ impl World {
     /// Whether the entity exists. Costs a lookup.
     #[inline]
     pub fn contains(&self, eid: Eid) -> bool {
-        self.column.index_of(eid).is_some()
+        self.column().index_of(eid).is_some()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn index_of(&self, eid: Eid) -> Result<u32, Error> {
-        self.column.index_of(eid).ok_or(Error::NoEntity(eid))
+        self.column().index_of(eid).ok_or(Error::NoEntity(eid))
     }
 
-    #[inline(always)]
+    #[inline]
+    pub(crate) fn column(&self) -> &Column {
+        self.entities.column()
+    }
+
+    #[inline]
+    pub(crate) fn space(&self) -> &Space {
+        self.entities.space()
+    }
+
+    #[inline]
     pub(crate) fn top(&self) -> u32 {
-        self.column.space().top()
+        self.space().top()
     }
 }
 

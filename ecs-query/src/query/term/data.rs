@@ -1,102 +1,89 @@
-//! The terms that reach component values, and the eid.
+//! The terms that reach component values.
 
-use std::any::{TypeId, type_name};
-use std::fmt;
-use std::ops::{Deref, DerefMut};
-use std::ptr;
+use std::any::type_name;
+use std::ops::{Deref, DerefMut, Range};
+use std::{fmt, ptr, slice};
 
 use atomic_refcell::{AtomicRef, AtomicRefMut};
-use ecs_core::raw::{Bits, prefetch};
-use ecs_eid::Eid;
-use ecs_eid::raw::Column;
+use ecs_core::raw::{Bits, Points, prefetch};
 
-use super::Term;
-use crate::component::is_tag;
-use crate::query::join::{BATCH, Batch};
+use super::{Inside, RunTerm, Term};
+use crate::component::{Key, is_tag};
 use crate::sealed::Sealed;
-use crate::store::{Source, Store};
-use crate::{Component, Error, World};
+use crate::store::{Store, Typed};
+use crate::{Component, Error};
 
 /// How many slots ahead to prefetch: enough to cover the latency of memory.
 const AHEAD: usize = 256;
 
-impl Sealed for Eid {}
-
-impl Term for Eid {
-    type Item<'q> = Eid;
-    type State<'w> = &'w Column;
-    type Guard<'w> = ();
-    type Cursor = ();
-    const NO_CURSOR: () = ();
-
-    #[inline(always)]
-    fn open(world: &World) -> Result<(&Column, ()), Error> {
-        Ok((&world.column, ()))
-    }
-
-    #[inline(always)]
-    unsafe fn fetch<'q, 'w: 'q>(column: Self::State<'w>, (): (), start: u32, at: usize) -> Eid {
-        column.eid_at(start + at as u32)
-    }
-}
-
 /// The store of a term with values.
-#[derive(Clone, Copy, Debug)]
-pub struct Data<'w> {
-    store: &'w Store,
+#[derive(Debug)]
+pub struct Data<'w, T> {
+    typed: Typed<'w, T>,
     /// The `Changed` tag, if the term writes and the type is tracked.
     changes: Option<&'w Bits>,
 }
 
-#[inline(always)]
-fn open_to_write<T: Component>(
-    world: &World,
-) -> Result<(Data<'_>, Option<AtomicRefMut<'_, ()>>), Error> {
-    let found = world.stores.find::<T>();
-    let (guard, store) = (found.map(Store::write).transpose()?, world.stores.or_empty(found));
-    Ok((Data { store, changes: world.stores.changes(store, world.top()) }, guard))
+impl<T> Clone for Data<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Data<'_, T> {}
+
+#[inline]
+#[track_caller]
+fn borrow_to_write<'w, T: Component>(
+    Inside(world): Inside<'w>,
+    spelling: &str,
+) -> Result<(Data<'w, T>, AtomicRefMut<'w, ()>), Error> {
+    world.stores.check_spelling::<T>(spelling);
+    let typed = world.stores.find_or_make::<T>();
+    let guard = typed.store().borrow_mut()?;
+    Ok((Data { typed, changes: world.stores.changes(typed.store(), world.top()) }, guard))
 }
 
 /// What `&T`, `&mut T` and `Mut<T>` have in common.
 macro_rules! reach_values {
     (writes: $writes:literal) => {
-        type State<'w> = Data<'w>;
+        type State<'w> = Data<'w, T>;
         type Cursor = *mut T;
         const NO_CURSOR: *mut T = ptr::dangling_mut();
 
-        #[inline(always)]
-        fn types(visit: &mut impl FnMut(TypeId, &'static str, bool)) {
-            visit(TypeId::of::<T>(), type_name::<T>(), $writes);
+        #[inline]
+        fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
+            visit(Key::of::<T>(), type_name::<T>(), $writes);
+        }
+
+        #[inline]
+        fn required<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Store)) {
+            visit(data.typed.store());
         }
 
         #[inline(always)]
-        fn sources<'w>(data: Self::State<'w>, visit: &mut impl FnMut(Source<'w>)) {
-            visit(data.store.source());
+        fn find(data: Data<'_, T>, index: u32) -> Option<*mut T> {
+            data.typed.address(index)
         }
 
         #[inline(always)]
-        fn find(data: Data<'_>, index: u32) -> Option<*mut T> {
-            data.store.get(index)
-        }
-
-        #[inline(always)]
-        fn cursor(data: Data<'_>, start: u32, masked: bool) -> *mut T {
+        fn cursor(data: Data<'_, T>, start: u32, masked: bool) -> *mut T {
             if is_tag::<T>() {
                 Self::NO_CURSOR
             } else {
-                data.store.pool.origin(start, masked).cast()
+                data.typed.pool().origin(start, masked).cast()
             }
         }
 
         #[inline(always)]
-        fn covers(data: Data<'_>, page: usize) -> bool {
-            data.store.pool.is_full(page)
+        fn covers(data: Data<'_, T>, page: usize) -> bool {
+            data.typed.pool().is_full(page)
         }
 
         #[inline(always)]
-        fn warm(data: Data<'_>, indexes: &[u32]) {
+        fn warm(data: Data<'_, T>, indexes: &[u32]) {
             if !is_tag::<T>() {
-                data.store.pool.warm(indexes, size_of::<T>());
+                data.typed.pool().warm(indexes, size_of::<T>());
             }
         }
 
@@ -108,13 +95,13 @@ macro_rules! reach_values {
         }
 
         #[inline(always)]
-        fn pick(data: Data<'_>, batch: Batch<'_>, at: usize) -> Option<*mut T> {
-            match is_tag::<T>() {
-                true => Some(Self::NO_CURSOR),
-                false if ptr::eq(batch.known, &data.store.pool) => {
-                    Some(batch.values[at % BATCH].cast())
-                }
-                false => data.store.get(batch.indexes[at % BATCH]),
+        fn pick(data: Data<'_, T>, points: Points<'_>, at: usize) -> Option<*mut T> {
+            if is_tag::<T>() {
+                return Some(Self::NO_CURSOR);
+            }
+            match points.known_address(data.typed.pool(), at) {
+                Some(value) => Some(value.cast()),
+                None => data.typed.address(points.index(at)),
             }
         }
     };
@@ -124,14 +111,14 @@ impl<T: Component> Sealed for &T {}
 
 impl<T: Component> Term for &T {
     type Item<'q> = &'q T;
-    type Guard<'w> = Option<AtomicRef<'w, ()>>;
+    type Guard<'w> = AtomicRef<'w, ()>;
     reach_values!(writes: false);
 
-    #[inline(always)]
-    fn open(world: &World) -> Result<(Data<'_>, Self::Guard<'_>), Error> {
-        let found = world.stores.find::<T>();
-        let data = Data { store: world.stores.or_empty(found), changes: None };
-        Ok((data, found.map(Store::read).transpose()?))
+    #[inline]
+    fn borrow_stores(Inside(world): Inside<'_>) -> Result<(Data<'_, T>, Self::Guard<'_>), Error> {
+        world.stores.check_spelling::<T>("&T");
+        let typed = world.stores.find_or_make::<T>();
+        Ok((Data { typed, changes: None }, typed.store().borrow()?))
     }
 
     #[inline(always)]
@@ -141,27 +128,43 @@ impl<T: Component> Term for &T {
     }
 }
 
+impl<T: Component> RunTerm for &T {
+    type Run<'q> = &'q [T];
+
+    #[inline(always)]
+    unsafe fn slices<'q, 'w: 'q>(state: Self::State<'w>, run: Range<u32>) -> &'q [T] {
+        // SAFETY: the values of a run are adjacent, and the caller vouches for the rest.
+        unsafe { slice::from_raw_parts(Self::cursor(state, run.start, false), run.len()) }
+    }
+}
+
 impl<T: Component> Sealed for &mut T {}
 
 impl<T: Component> Term for &mut T {
     type Item<'q> = &'q mut T;
-    type Guard<'w> = Option<AtomicRefMut<'w, ()>>;
+    type Guard<'w> = AtomicRefMut<'w, ()>;
     reach_values!(writes: true);
 
-    #[inline(always)]
-    fn open(world: &World) -> Result<(Data<'_>, Self::Guard<'_>), Error> {
-        open_to_write::<T>(world)
+    #[inline]
+    fn borrow_stores(world: Inside<'_>) -> Result<(Data<'_, T>, Self::Guard<'_>), Error> {
+        borrow_to_write(world, "&mut T")
     }
 
     #[inline(always)]
-    fn is_tracked(data: Data<'_>) -> bool {
+    fn is_tracked(data: Data<'_, T>) -> bool {
         data.changes.is_some()
     }
 
     #[inline(always)]
-    fn touch(data: Data<'_>, word: usize, bits: u64) {
+    fn mark(data: Data<'_, T>, index: u32) {
         if let Some(changes) = data.changes {
-            changes.insert_shared(word, bits);
+            changes.insert_shared(index);
+        }
+    }
+
+    fn mark_all(data: Data<'_, T>, matches: &Bits) {
+        if let Some(changes) = data.changes {
+            changes.unite_shared(matches);
         }
     }
 
@@ -170,6 +173,16 @@ impl<T: Component> Term for &mut T {
         // SAFETY: the slot is within the cursor's reach, the guard is exclusive, and this is the
         // only item for the index.
         unsafe { &mut *first.add(at) }
+    }
+}
+
+impl<T: Component> RunTerm for &mut T {
+    type Run<'q> = &'q mut [T];
+
+    #[inline(always)]
+    unsafe fn slices<'q, 'w: 'q>(state: Self::State<'w>, run: Range<u32>) -> &'q mut [T] {
+        // SAFETY: the values of a run are adjacent, and the caller vouches for the rest.
+        unsafe { slice::from_raw_parts_mut(Self::cursor(state, run.start, false), run.len()) }
     }
 }
 
@@ -196,17 +209,17 @@ impl<T: PartialEq> Mut<'_, T> {
 impl<T> Deref for Mut<'_, T> {
     type Target = T;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &T {
         self.value
     }
 }
 
 impl<T> DerefMut for Mut<'_, T> {
-    #[inline(always)]
+    #[inline]
     fn deref_mut(&mut self) -> &mut T {
         if let Some(changes) = self.changes.take() {
-            changes.insert_shared(self.index as usize / 64, 1 << (self.index % 64));
+            changes.insert_shared(self.index);
         }
         self.value
     }
@@ -222,12 +235,12 @@ impl<T> Sealed for Mut<'_, T> {}
 
 impl<T: Component> Term for Mut<'_, T> {
     type Item<'q> = Mut<'q, T>;
-    type Guard<'w> = Option<AtomicRefMut<'w, ()>>;
+    type Guard<'w> = AtomicRefMut<'w, ()>;
     reach_values!(writes: true);
 
-    #[inline(always)]
-    fn open(world: &World) -> Result<(Data<'_>, Self::Guard<'_>), Error> {
-        open_to_write::<T>(world)
+    #[inline]
+    fn borrow_stores(world: Inside<'_>) -> Result<(Data<'_, T>, Self::Guard<'_>), Error> {
+        borrow_to_write(world, "Mut<T>")
     }
 
     #[inline(always)]

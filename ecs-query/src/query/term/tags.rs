@@ -1,17 +1,16 @@
 //! The terms that ask whether an entity has a type.
 
-use std::any::{TypeId, type_name};
+use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 
 use atomic_refcell::AtomicRefMut;
-use ecs_core::raw::Bits;
 
-use super::Term;
-use crate::component::vouch_for_tag;
+use super::{Inside, Term};
+use crate::component::Key;
 use crate::sealed::Sealed;
-use crate::store::Store;
-use crate::{Component, Error, World};
+use crate::store::{TagWriter, Typed};
+use crate::{Component, Error};
 
 /// A term whose item is a `bool`: whether the entity has the tag or component `T`. It borrows
 /// nothing.
@@ -22,19 +21,14 @@ impl<T> Sealed for Has<T> {}
 
 impl<T: Component> Term for Has<T> {
     type Item<'q> = bool;
-    type State<'w> = &'w Store;
+    type State<'w> = Typed<'w, T>;
     type Guard<'w> = ();
-    type Cursor = ();
-    const NO_CURSOR: () = ();
+    by_index!(|typed, index| typed.address(index).is_some());
 
-    #[inline(always)]
-    fn open(world: &World) -> Result<(&Store, ()), Error> {
-        Ok((world.stores.get::<T>(), ()))
-    }
-
-    #[inline(always)]
-    unsafe fn fetch<'q, 'w: 'q>(store: Self::State<'w>, (): (), start: u32, at: usize) -> bool {
-        store.get::<T>(start + at as u32).is_some()
+    #[inline]
+    fn borrow_stores(Inside(world): Inside<'_>) -> Result<(Typed<'_, T>, ()), Error> {
+        world.stores.check_spelling::<T>("Has<T>");
+        Ok((world.stores.find_or_make(), ()))
     }
 }
 
@@ -55,7 +49,7 @@ impl<T: Component> Term for Has<T> {
 /// assert!(!world.has::<Dirty>(eid));
 /// ```
 pub struct Flag<'q, T> {
-    bits: &'q Bits,
+    writer: TagWriter<'q>,
     index: u32,
     tag: PhantomData<fn() -> T>,
 }
@@ -64,19 +58,19 @@ impl<T> Flag<'_, T> {
     /// Whether the entity has the tag.
     #[inline]
     pub fn get(&self) -> bool {
-        self.bits.contains(self.index)
+        self.writer.contains(self.index)
     }
 
     /// Gives the entity the tag.
     #[inline]
     pub fn set(&self) {
-        self.bits.insert_shared(self.index as usize / 64, 1 << (self.index % 64));
+        self.writer.insert(self.index);
     }
 
     /// Takes the tag from the entity.
     #[inline]
     pub fn clear(&self) {
-        self.bits.remove_shared(self.index as usize / 64, 1 << (self.index % 64));
+        self.writer.remove(self.index);
     }
 
     /// Sets the tag if `on`, and otherwise clears it.
@@ -96,31 +90,20 @@ impl<T> Sealed for Flag<'_, T> {}
 
 impl<T: Component + Default> Term for Flag<'_, T> {
     type Item<'q> = Flag<'q, T>;
-    type State<'w> = &'w Bits;
+    type State<'w> = TagWriter<'w>;
     type Guard<'w> = AtomicRefMut<'w, ()>;
-    type Cursor = ();
-    const NO_CURSOR: () = ();
+    by_index!(|writer, index| Flag { writer, index, tag: PhantomData });
 
-    #[inline(always)]
-    fn types(visit: &mut impl FnMut(TypeId, &'static str, bool)) {
-        visit(TypeId::of::<T>(), type_name::<T>(), true);
+    #[inline]
+    fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
+        visit(Key::of::<T>(), type_name::<T>(), true);
     }
 
     #[inline]
-    fn open(world: &World) -> Result<(&Bits, Self::Guard<'_>), Error> {
-        vouch_for_tag::<T>();
-        let store = world.stores.shared_tag::<T>();
-        let guard = store.write()?;
-        Ok((world.stores.shared_bits(store, world.top()), guard))
-    }
-
-    #[inline(always)]
-    unsafe fn fetch<'q, 'w: 'q>(
-        bits: Self::State<'w>,
-        (): (),
-        start: u32,
-        at: usize,
-    ) -> Flag<'q, T> {
-        Flag { bits, index: start + at as u32, tag: PhantomData }
+    fn borrow_stores(Inside(world): Inside<'_>) -> Result<(TagWriter<'_>, Self::Guard<'_>), Error> {
+        world.stores.check_spelling::<T>("Flag<T>");
+        let typed = world.stores.find_or_make::<T>();
+        let guard = typed.store().borrow_mut()?;
+        Ok((world.stores.tag_writer(typed, world.top()), guard))
     }
 }

@@ -1,0 +1,101 @@
+//! Making one pool a clone of another.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+
+use super::dense::Dense;
+use super::raw::RawPool;
+use super::sparse::Sparse;
+use crate::mask::{Mask, page_of};
+
+/// Clones a number of values from the first address into the empty slots at the second. If it
+/// panics, those slots are empty again.
+pub type CloneRun = unsafe fn(*const u8, *mut u8, usize);
+
+/// The [`CloneRun`] of `T`.
+///
+/// # Safety
+/// `from` must point at `count` values of `T`, and `to` at as many other slots.
+pub unsafe fn clone_run<T: Clone>(from: *const u8, to: *mut u8, count: usize) {
+    fn fill<T: Clone>(to: &mut [MaybeUninit<T>], from: &[T]) {
+        to.write_clone_of_slice(from);
+    }
+    // SAFETY: the caller vouches for both runs, and they do not overlap.
+    unsafe {
+        let to = std::slice::from_raw_parts_mut(to.cast(), count);
+        fill::<T>(to, std::slice::from_raw_parts(from.cast(), count));
+    }
+}
+
+impl RawPool {
+    /// Replaces the values with clones of those in `source`. Where they have no destructor, it
+    /// reuses spread blocks.
+    ///
+    /// # Panics
+    /// If a clone does. The pool must then be cleared before it is read. Also at once, if it holds
+    /// values that have a destructor.
+    ///
+    /// # Safety
+    /// Both pools must hold the type that `clone` is for, and nobody may be writing to `source`.
+    pub unsafe fn clone_from(&mut self, source: &RawPool, clone: CloneRun) {
+        assert!(self.is_empty() || !self.needs_drop());
+        let pages: Vec<usize> = self.occupied.iter().collect();
+        for page in pages {
+            let is_reused = self.spread(page).is_some() && source.spread(page).is_some();
+            if !is_reused && let Some(old) = self.vacate(page) {
+                self.slabs.recycle(old.values);
+            }
+        }
+        for page in source.dense.iter() {
+            let from = source.block(page).expect("it is in the set of dense pages");
+            if self.block(page).is_none() {
+                let block = self.new_block(from.density(), from.len, &mut Vec::new());
+                self.set_block(page, block);
+                self.occupied.set(page, true);
+            }
+            // SAFETY: the page has a block of that density, and the caller vouches for the rest.
+            unsafe { self.clone_dense(page, from, clone) };
+        }
+        for from in source.regions.iter().filter(|from| !from.indexes.is_empty()) {
+            // SAFETY: no sparse page was kept, and the caller vouches for the rest.
+            unsafe { self.clone_sparse(from, clone) };
+        }
+    }
+
+    /// # Safety
+    /// As for `clone_from`. `page` must have a block like `from`, with room for its values.
+    unsafe fn clone_dense(&mut self, page: usize, from: &Dense, clone: CloneRun) {
+        let to = self.pages[page].dense.as_mut().expect("it has a block");
+        let before = to.len;
+        // A panic must leave each finished clone in the pool's care. A packed block is one run.
+        let counts_each_run = from.spread && self.shape.drop.is_some();
+        let filled = if from.spread { from.mask } else { Mask::of(0..from.len) };
+        for run in filled.runs() {
+            let slot = run.start as usize;
+            // SAFETY: `from` has values in these slots. Those of `to` are empty, or hold values
+            // that have no destructor.
+            unsafe { clone(from.values.slot(slot), to.values.slot(slot), run.len()) };
+            if counts_each_run {
+                to.insert_slots(run.start, run.len() as u32);
+            }
+        }
+        to.copy_mask(from);
+        self.len = self.len - before + from.len;
+        self.note(page, before);
+    }
+
+    /// # Safety
+    /// As for `clone_from`. The sparse block of that region must be empty.
+    unsafe fn clone_sparse(&mut self, from: &Sparse, clone: CloneRun) {
+        let (to, len) = (self.region(page_of(from.indexes[0].get())), from.indexes.len());
+        to.values.resize(len);
+        // SAFETY: `from` holds `len` packed values, and `to` is empty with room for them.
+        unsafe { clone(from.values.slot(0), to.values.slot(0), len) };
+        to.indexes.clone_from(&from.indexes);
+        to.starts = from.starts;
+        self.len += len as u32;
+        for same in from.indexes.chunk_by(|a, b| page_of(a.get()) == page_of(b.get())) {
+            self.note(page_of(same[0].get()), 0);
+        }
+    }
+}

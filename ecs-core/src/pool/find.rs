@@ -1,0 +1,125 @@
+//! What a join asks of a pool.
+
+use std::ops::Range;
+use std::ptr;
+
+use super::raw::RawPool;
+use super::sparse::REGION;
+use crate::cpu::prefetch;
+use crate::mask::{Mask, PAGE, page_of, page_start};
+
+impl RawPool {
+    /// The first page at or after `from` that has a value.
+    #[inline(always)]
+    pub fn next_page(&self, from: usize) -> Option<usize> {
+        self.occupied.next(from)
+    }
+
+    /// Whether every index of `page` has a value.
+    #[inline(always)]
+    pub fn is_full(&self, page: usize) -> bool {
+        self.pages.get(page).is_some_and(|page| !page.full.is_null())
+    }
+
+    /// The slot of offset 0, if `page` keeps each value in the slot of its offset.
+    #[inline(always)]
+    pub fn spread(&self, page: usize) -> Option<*mut u8> {
+        let page = self.pages.get(page)?;
+        if !page.full.is_null() {
+            return Some(page.full);
+        }
+        page.dense.as_ref().filter(|dense| dense.spread).map(|dense| dense.values.slot(0))
+    }
+
+    /// The pages of `range` that have a value, each with the offsets that lie in the range.
+    pub fn pages_in(&self, range: Range<u32>) -> Vec<(usize, Mask)> {
+        let pages = std::iter::successors(self.next_page(page_of(range.start)), |page| {
+            self.next_page(page + 1)
+        });
+        let offsets = |page| {
+            let offset = |index: u32| index.saturating_sub(page_start(page)).min(PAGE);
+            (page, Mask::of(offset(range.start)..offset(range.end)))
+        };
+        pages.take_while(|&page| page_start(page) < range.end).map(offsets).collect()
+    }
+
+    /// The address of the value at `index`, or if `spread`, of slot 0 of its spread page. Null if
+    /// there is none.
+    ///
+    /// It is never inlined. A loop over an address that the compiler can trace to several origins
+    /// gets overlap checks that always fail, and so never takes its vector path.
+    #[inline(never)]
+    pub fn origin(&self, index: u32, spread: bool) -> *mut u8 {
+        if spread { self.spread(page_of(index)) } else { self.get(index) }.unwrap_or_default()
+    }
+
+    /// Prefetches the values at those `indexes` that are in spread pages. `size` is that of a value.
+    #[inline(always)]
+    pub fn warm(&self, indexes: &[u32], size: usize) {
+        for &index in indexes {
+            if let Some(values) = self.spread(page_of(index)) {
+                prefetch(values.wrapping_add((index % PAGE) as usize * size));
+            }
+        }
+    }
+
+    /// Every index with the address of its value, ascending.
+    pub fn entries(&self) -> impl Iterator<Item = (u32, *mut u8)> {
+        self.occupied.iter().flat_map(move |page| {
+            let (mask, mut from) = (self.mask(page), 0);
+            let runs =
+                std::iter::from_fn(move || mask.next_run(from).inspect(|run| from = run.end));
+            runs.flat_map(move |run| {
+                let start = page_start(page) + run.start;
+                let first = self.get(start).unwrap_or(ptr::null_mut());
+                let size = self.shape.layout.size();
+                (0..run.len()).map(move |at| (start + at as u32, first.wrapping_add(at * size)))
+            })
+        })
+    }
+
+    /// Copies indexes and addresses from the start of `range`, for as long as they are in sparse
+    /// blocks and fit. Returns their number and moves the start past them.
+    #[inline(always)]
+    pub fn gather(
+        &self,
+        range: &mut Range<u32>,
+        indexes: &mut [u32],
+        values: &mut [*mut u8],
+    ) -> usize {
+        let dense = self.dense.next(page_of(range.start));
+        let stop = dense.map_or(range.end, |page| page_start(page).clamp(range.start, range.end));
+        let (mut len, size, mut start) = (0, self.shape.layout.size(), range.start);
+        while start < stop && len < indexes.len() {
+            let region = page_of(start) / REGION;
+            let Some(sparse) = self.regions.get(region).filter(|sparse| !sparse.indexes.is_empty())
+            else {
+                let next = self.next_page((region + 1) * REGION);
+                start = next.map_or(stop, |page| page_start(page / REGION * REGION).min(stop));
+                continue;
+            };
+            let end = page_start((region + 1) * REGION);
+            let first = if start == page_start(region * REGION) { 0 } else { sparse.slot(start) };
+            let last = if stop >= end { sparse.indexes.len() } else { sparse.slot(stop) };
+            let count = (last - first).min(indexes.len() - len);
+            let (held, address) = (&sparse.indexes[first..][..count], sparse.values.slot(first));
+            indexes[len..][..count]
+                .iter_mut()
+                .zip(held)
+                .for_each(|(index, held)| *index = held.get());
+            // In whole vectors, where there is room: the surplus is overwritten or ignored.
+            let whole = count.next_multiple_of(16).min(values.len() - len);
+            for (at, value) in values[len..][..whole].iter_mut().enumerate() {
+                *value = address.wrapping_add(at * size);
+            }
+            len += count;
+            start = if first + count < last {
+                sparse.indexes[first + count].get()
+            } else {
+                end.min(stop)
+            };
+        }
+        range.start = start;
+        len
+    }
+}

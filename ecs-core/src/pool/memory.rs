@@ -1,0 +1,114 @@
+//! Counting a pool's memory, and giving back what it no longer needs.
+
+use super::dense::Dense;
+use super::raw::{Density, PageEntry, RawPool};
+use super::sparse::{REGION, Sparse};
+use super::values::Values;
+use crate::mask::PAGE;
+
+/// A directory with this many pages above the top is never worth trimming: it takes 1.5 KB.
+const TOLERATED_PAGES: usize = 64;
+
+impl RawPool {
+    /// Frees memory that removals have left idle, in a space whose indexes are below `top`. It
+    /// stops once it has moved or freed `budget` bytes, and returns how many that were.
+    #[inline]
+    pub fn trim(&mut self, top: u32, budget: usize) -> usize {
+        let pages = self.pages.len().max(self.regions.len() * REGION);
+        if pages > (top / PAGE) as usize * 2 + TOLERATED_PAGES {
+            self.shrink_directory();
+        }
+        if self.slabs.is_empty() { 0 } else { self.drain_slabs(budget) }
+    }
+
+    /// Moves blocks out of slabs that are mostly idle, so that those can be freed.
+    fn drain_slabs(&mut self, budget: usize) -> usize {
+        let (item, mut spent) = (self.shape.layout, 0);
+        while spent < budget
+            && let Some(slab) = self.slabs.surplus(self.len)
+        {
+            if let Some(page) = self.slabs.any_page_in(slab) {
+                let home = self.slabs.take_below(slab, item, self.len);
+                let old = self.move_block(page, home);
+                self.slabs.recycle(old);
+            }
+            self.slabs.free_if_idle(slab);
+            spent += item.size().max(1) * PAGE as usize;
+        }
+        spent
+    }
+
+    /// Moves the spread block of `page` to `home`, and returns the memory that it had.
+    fn move_block(&mut self, page: usize, home: Values) -> Values {
+        let mut block = self.set_block(page, None).expect("the page is spread");
+        block.values.copy(0, &home, 0, PAGE as usize);
+        let (old, len) = (std::mem::replace(&mut block.values, home), block.len);
+        self.set_block(page, Some(block));
+        self.note(page, len);
+        old
+    }
+
+    /// Moves the spread blocks to new slabs, in page order and with none left over.
+    fn renew_slabs(&mut self) {
+        if self.slabs.is_empty() {
+            return;
+        }
+        let _old = std::mem::take(&mut self.slabs);
+        let spread: Vec<usize> = self.dense.iter().filter(|&p| self.spread(p).is_some()).collect();
+        for (done, &page) in spread.iter().enumerate() {
+            let left = (spread.len() - done) as u32;
+            let home = self.slabs.take(self.shape.layout, left * PAGE / 2);
+            self.move_block(page, home);
+        }
+    }
+
+    fn shrink_directory(&mut self) {
+        self.pages.truncate(self.dense.end());
+        self.pages.shrink_to_fit();
+        let last = self.regions.iter().rposition(|sparse| !sparse.indexes.is_empty());
+        self.truncate_regions(last.map_or(0, |last| last + 1));
+        self.regions.shrink_to_fit();
+        self.occupied.shrink_to_fit();
+        self.dense.shrink_to_fit();
+    }
+
+    /// Frees spare memory. Spread pages keep their empty slots.
+    pub fn shrink_to_fit(&mut self) {
+        self.renew_slabs();
+        self.shrink_directory();
+        self.version += 1;
+        for dense in self.pages.iter_mut().filter_map(|page| page.dense.as_mut()) {
+            if !dense.spread {
+                dense.values.resize(dense.len as usize);
+                dense.version = self.version;
+            }
+        }
+        for sparse in &mut self.regions {
+            match sparse.indexes.len() {
+                0 => sparse.values = Values::new(self.shape.layout, 0),
+                len => sparse.values.resize(len),
+            }
+            sparse.indexes.shrink_to_fit();
+            sparse.version = self.version;
+        }
+    }
+
+    /// Bytes allocated, without what the values own.
+    pub fn heap_bytes(&self) -> usize {
+        let blocks = self.pages.iter().filter_map(|page| page.dense.as_ref());
+        blocks.map(|dense| size_of::<Dense>() + dense.values.heap_bytes()).sum::<usize>()
+            + self.regions.iter().map(Sparse::heap_bytes).sum::<usize>()
+            + self.pages.capacity() * size_of::<PageEntry>()
+            + self.regions.capacity() * size_of::<Sparse>()
+            + self.slabs.heap_bytes()
+            + self.occupied.heap_bytes()
+            + self.dense.heap_bytes()
+    }
+
+    /// How many pages are sparse, packed and spread.
+    pub fn census(&self) -> [usize; 3] {
+        let mut census = [0; Density::Spread as usize + 1];
+        self.occupied.iter().for_each(|page| census[self.state(page).0 as usize] += 1);
+        census
+    }
+}

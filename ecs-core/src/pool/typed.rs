@@ -1,0 +1,199 @@
+//! The pool with its type, which is the public one.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::{RawPool, Shape, clone_run};
+use crate::bits::Bits;
+use crate::mask::Mask;
+use crate::panics::Panics;
+use crate::{Index, Rearrange};
+
+/// A map from [`Index`] to `T`, kept in index order.
+///
+/// Values live in blocks of at most 1,024, so no insert or removal moves more than one block. An
+/// index costs 3 bytes where values are thinly spread, and under 2 bits where they are dense.
+pub struct Pool<T> {
+    /// It has the shape of `T`, which every `unsafe` block below relies on.
+    raw: RawPool,
+    /// Keeps the pool on the threads that a `T` may be on.
+    values: PhantomData<T>,
+}
+
+impl<T> Pool<T> {
+    /// An empty pool. It does not allocate.
+    pub fn new() -> Pool<T> {
+        Pool { raw: RawPool::new(Shape::of::<T>()), values: PhantomData }
+    }
+
+    /// How many values it holds. O(1).
+    pub fn len(&self) -> usize {
+        self.raw.len() as usize
+    }
+
+    /// Whether it holds no value. O(1).
+    pub fn is_empty(&self) -> bool {
+        self.raw.is_empty()
+    }
+
+    /// The value at `index`. O(1).
+    #[inline]
+    pub fn get(&self, index: Index) -> Option<&T> {
+        // SAFETY: the slot holds a `T`, and `&self` excludes writers.
+        self.raw.get(index.get()).map(|value| unsafe { &*value.cast() })
+    }
+
+    /// The value at `index`, to change. O(1).
+    #[inline]
+    pub fn get_mut(&mut self, index: Index) -> Option<&mut T> {
+        // SAFETY: the slot holds a `T`, and `&mut self` excludes everybody else.
+        self.raw.get(index.get()).map(|value| unsafe { &mut *value.cast() })
+    }
+
+    /// Stores `value` at `index`, and returns the one that it replaces. Moves one block at most.
+    #[inline]
+    pub fn insert(&mut self, index: Index, value: T) -> Option<T> {
+        // SAFETY: the shape is right.
+        unsafe { self.raw.insert(index.get(), value) }
+    }
+
+    /// Takes the value at `index` out. Moves one block at most.
+    #[inline]
+    pub fn remove(&mut self, index: Index) -> Option<T> {
+        // SAFETY: the shape is right.
+        unsafe { self.raw.remove(index.get()) }
+    }
+
+    /// The indexes and values, ascending. O(len).
+    pub fn iter(&self) -> impl Iterator<Item = (Index, &T)> {
+        // SAFETY: each slot holds a `T`, and `&self` excludes writers.
+        self.raw.entries().map(|(index, value)| (Index::wrap(index), unsafe { &*value.cast() }))
+    }
+
+    /// The indexes and values to change, ascending. O(len).
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (Index, &mut T)> {
+        // SAFETY: each slot holds a `T` and comes once, and `&mut self` excludes everybody else.
+        self.raw.entries().map(|(index, value)| (Index::wrap(index), unsafe { &mut *value.cast() }))
+    }
+
+    /// Drops every value and frees the memory. O(len).
+    ///
+    /// # Panics
+    /// If a destructor does. The pool is empty all the same.
+    pub fn clear(&mut self) {
+        let mut panics = Panics::default();
+        self.raw.clear(&mut panics);
+        panics.resume();
+    }
+
+    /// Follows one step of a rearrange: values at indexes for which [`Rearrange::renumber`] gives
+    /// `None` are dropped, and the rest are renumbered. Costs in proportion to the step and to those.
+    ///
+    /// # Panics
+    /// If a destructor does. The step is complete all the same.
+    pub fn rearrange(&mut self, step: &Rearrange) {
+        if self.is_empty() {
+            return;
+        }
+        let (step, mut panics) = (&step.0, Panics::default());
+        for (page, offsets) in self.raw.pages_in(step.gap()) {
+            self.raw.discard(page, &offsets, &mut panics);
+        }
+        if self.raw.needs_drop() {
+            for page in step.source_pages() {
+                let mut freed = Mask::FULL;
+                step.survivors(page).iter().for_each(|part| freed.subtract(part));
+                self.raw.discard(page, &freed, &mut panics);
+            }
+        }
+        self.raw.rearrange(step);
+        panics.resume();
+    }
+
+    /// Frees spare memory. O(largest index / 1,024), plus the values that move.
+    pub fn shrink_to_fit(&mut self) {
+        self.raw.shrink_to_fit();
+    }
+}
+
+/// For the crates built on this one. These may change in any release.
+#[doc(hidden)]
+impl<T: Copy> Pool<T> {
+    /// Stores `value` at each of `indexes`.
+    ///
+    /// # Panics
+    /// If one of them has a value.
+    pub fn fill(&mut self, indexes: &Bits, value: T) {
+        indexes.for_each_run(|run| {
+            let len = run.len();
+            // SAFETY: the shape is right, and the loop writes each of the adjacent slots.
+            unsafe {
+                let slots = self.raw.insert_slots(run).cast::<T>();
+                (0..len).for_each(|at| slots.add(at).write(value));
+            }
+        });
+    }
+
+    /// Removes the values at `indexes`.
+    pub fn remove_all(&mut self, indexes: &Bits) {
+        for (page, offsets) in indexes.pages() {
+            self.raw.discard(page, &offsets, &mut Panics::default());
+        }
+    }
+
+    /// As [`RawPool::trim`].
+    pub fn trim(&mut self, top: u32, budget: usize) -> usize {
+        self.raw.trim(top, budget)
+    }
+
+    /// The pool without its type.
+    pub fn raw(&self) -> &RawPool {
+        &self.raw
+    }
+}
+
+impl<T> Default for Pool<T> {
+    fn default() -> Pool<T> {
+        Pool::new()
+    }
+}
+
+impl<T: Clone> Clone for Pool<T> {
+    fn clone(&self) -> Pool<T> {
+        let mut copy = Pool::new();
+        copy.clone_from(self);
+        copy
+    }
+
+    fn clone_from(&mut self, source: &Pool<T>) {
+        if self.raw.needs_drop() {
+            self.clear();
+        }
+        // A panic leaves this pool empty, and drops the half-made one.
+        let mut raw = std::mem::take(self).raw;
+        // SAFETY: both pools hold `T`, and `&` excludes writers to `source`.
+        unsafe { raw.clone_from(&source.raw, clone_run::<T>) };
+        self.raw = raw;
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Pool<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter().map(|(index, value)| (index.get(), value))).finish()
+    }
+}
+
+impl<T> Extend<(Index, T)> for Pool<T> {
+    fn extend<I: IntoIterator<Item = (Index, T)>>(&mut self, entries: I) {
+        entries.into_iter().for_each(|(index, value)| _ = self.insert(index, value));
+    }
+}
+
+impl<T> FromIterator<(Index, T)> for Pool<T> {
+    fn from_iter<I: IntoIterator<Item = (Index, T)>>(entries: I) -> Pool<T> {
+        let mut pool = Pool::new();
+        pool.extend(entries);
+        pool
+    }
+}

@@ -1,0 +1,116 @@
+//! From the eids that a group lists to the indexes of those that are live, and back.
+
+use std::ops::AddAssign;
+
+use ecs_core::raw::{Bits, ones};
+
+use super::Column;
+
+/// How many of some eids are in each state. The rest are dead.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Found {
+    /// Those that are live.
+    pub live: usize,
+    /// Those that are unloaded.
+    pub unloaded: usize,
+}
+
+impl AddAssign for Found {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Found) {
+        self.live += other.live;
+        self.unloaded += other.unloaded;
+    }
+}
+
+impl Column {
+    /// Calls `visit(word, bits)` with the live ones among the `count` eids from `first`.
+    #[inline(always)]
+    fn find_run(&self, first: u64, count: u64, mut visit: impl FnMut(usize, u64)) -> Found {
+        let mut found = Found::default();
+        self.for_each_word(
+            first,
+            count,
+            #[inline(always)]
+            |at, bits| {
+                let live = bits & self.space.live().word(at);
+                found.live += live.count_ones() as usize;
+                found.unloaded += (bits & self.space.unloaded().word(at)).count_ones() as usize;
+                visit(at, live);
+            },
+        );
+        found
+    }
+
+    /// The states of the `count` eids from `first`.
+    #[inline]
+    pub fn count_run(&self, first: u64, count: u64) -> Found {
+        self.find_run(first, count, |_, _| {})
+    }
+
+    /// Sets the indexes of the live ones among the `count` eids from `first`.
+    #[inline(always)]
+    pub fn select_run(&self, first: u64, count: u64, out: &mut Bits) -> Found {
+        self.find_run(
+            first,
+            count,
+            #[inline(always)]
+            |at, bits| _ = out.insert_word(at, bits),
+        )
+    }
+
+    /// Sets the indexes of the live ones among at most `N` eids. They are all found before any is
+    /// set, so that their cache misses overlap.
+    #[inline(always)]
+    pub fn select_each<const N: usize>(&self, eids: &[u64], out: &mut Bits) -> Found {
+        let (mut indexes, mut found) = ([0; N], Found::default());
+        let len = self.places_of(eids, &mut indexes);
+        if self.space.is_clean() {
+            indexes[..len].iter().for_each(|&index| _ = out.insert(index));
+            return Found { live: len, unloaded: 0 };
+        }
+        for &index in &indexes[..len] {
+            if self.space.live().contains(index) {
+                out.insert(index);
+                found.live += 1;
+            } else {
+                found.unloaded += usize::from(self.space.unloaded().contains(index));
+            }
+        }
+        found
+    }
+
+    /// Sets the indexes of the unloaded ones among the `count` eids from `first`.
+    pub fn select_unloaded(&self, first: u64, count: u64, out: &mut Bits) {
+        let unloaded = self.space.unloaded();
+        self.for_each_word(first, count, |at, bits| {
+            _ = out.insert_word(at, bits & unloaded.word(at))
+        });
+    }
+
+    /// Calls `visit` with the index of each of the `count` eids from `first` that is in the column.
+    pub fn for_each_index(&self, first: u64, count: u64, mut visit: impl FnMut(u32)) {
+        self.for_each_word(first, count, |at, bits| {
+            ones(bits).for_each(|bit| visit(at as u32 * 64 + bit));
+        });
+    }
+
+    /// Calls `visit(first, count)` with runs of the eids at `indexes`, which are in use.
+    pub fn for_each_eid_run(&self, indexes: &Bits, mut visit: impl FnMut(u64, u64)) {
+        let eid = |index| self.eid_at(index).get();
+        indexes.for_each_run(|run| {
+            let (mut first, mut count) = (eid(run.start), run.len() as u64);
+            if eid(run.end - 1) - first >= count {
+                count = 0;
+                for next in run.map(eid) {
+                    if next != first + count {
+                        visit(first, count);
+                        (first, count) = (next, 0);
+                    }
+                    count += 1;
+                }
+            }
+            visit(first, count);
+        });
+    }
+}

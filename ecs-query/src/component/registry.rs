@@ -1,0 +1,165 @@
+//! What the user says about types, so that worlds can be cloned, merged and saved.
+
+use std::fmt;
+
+use super::{Descriptor, Key, KeyMap};
+use crate::store::{Cloner, Resource};
+use crate::{Component, Despawning, EidMap, Error, World};
+
+/// What to do with the values of a type.
+pub(crate) enum Rule<How> {
+    /// Nothing was said, so meeting a value is an error.
+    Unknown,
+    LeaveOut,
+    Use(How),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Cloning {
+    pub(crate) components: Cloner,
+    pub(crate) resource: fn(&Resource) -> Result<Resource, Error>,
+}
+
+pub(crate) struct Entry {
+    pub(crate) descriptor: Descriptor,
+    pub(crate) cloning: Rule<Cloning>,
+    #[cfg(feature = "serde")]
+    pub(crate) saving: Rule<Box<crate::save::Format>>,
+}
+
+type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
+
+/// Says how to clone and save each type, as a component and as a resource, and how to relink
+/// components.
+///
+/// A world needs none until it is cloned, imported or saved. Then every type of which it holds a
+/// value must be registered, so that nothing is left behind by mistake. The library's own tags
+/// need no registration. Each method is O(log types) at most.
+///
+/// ```
+/// use ecs_query::{Registry, World};
+///
+/// let mut registry = Registry::new();
+/// registry.cloned::<u32>();
+///
+/// let mut world = World::new();
+/// let eid = world.spawn((1u32,));
+/// let checkpoint = world.try_clone(&registry)?;
+/// world.despawn(eid)?;
+/// world.restore(&checkpoint, &registry)?;
+/// assert_eq!(*world.get::<u32>(eid).unwrap(), 1);
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
+pub struct Registry {
+    pub(crate) entries: KeyMap<Entry>,
+    pub(crate) linkers: Vec<(Key, Linker)>,
+    #[cfg(feature = "serde")]
+    pub(crate) names: crate::save::Names,
+}
+
+impl Registry {
+    /// A registry that knows only the library's own types.
+    pub fn new() -> Registry {
+        let mut registry = Registry {
+            entries: KeyMap::default(),
+            linkers: Vec::new(),
+            #[cfg(feature = "serde")]
+            names: Default::default(),
+        };
+        registry.tag::<Despawning>("ecs_query::Despawning");
+        registry
+    }
+
+    pub(crate) fn entry<T: Component>(&mut self) -> &mut Entry {
+        self.entries.entry(Key::of::<T>()).or_insert_with(|| Entry {
+            descriptor: Descriptor::of::<T>(),
+            cloning: Rule::Unknown,
+            #[cfg(feature = "serde")]
+            saving: Rule::Unknown,
+        })
+    }
+
+    /// Lets values of `T` be cloned.
+    pub fn cloned<T: Component + Clone>(&mut self) -> &mut Registry {
+        let resource = |held: &Resource| Ok(Resource::new(held.get::<T>()?.clone()));
+        self.entry::<T>().cloning = Rule::Use(Cloning { components: Cloner::of::<T>(), resource });
+        self
+    }
+
+    /// Leaves `T` out of clones. A restored world loses its components of this type, and keeps its
+    /// resource.
+    pub fn not_cloned<T: Component>(&mut self) -> &mut Registry {
+        self.entry::<T>().cloning = Rule::LeaveOut;
+        self
+    }
+
+    /// Lets the tag `T` be cloned, and saved under `name`. It needs neither `Clone` nor serde. It
+    /// does not compile unless `T` is a tag.
+    ///
+    /// # Panics
+    /// With the `serde` feature, if the name is taken or the type has one.
+    #[track_caller]
+    pub fn tag<T: Component + Default>(&mut self, name: &str) -> &mut Registry {
+        let resource = |_: &Resource| Ok(Resource::new(T::default()));
+        self.entry::<T>().cloning =
+            Rule::Use(Cloning { components: Cloner::by_default::<T>(), resource });
+        #[cfg(feature = "serde")]
+        self.name_tag::<T>(name);
+        let _ = name;
+        self
+    }
+
+    /// Says where a component holds eids, so that [`World::import`] and [`World::stamp`] can
+    /// rewrite them. It replaces an earlier closure for `T`. Resources are not imported, and so
+    /// not relinked.
+    ///
+    /// `relink` usually sets each link to what [`EidMap::get`] gives. That clears a link to an
+    /// entity that was not imported, whose eid names a stranger in another world.
+    /// [`World::stamp`] has an example.
+    pub fn linked<T: Component>(
+        &mut self,
+        relink: impl Fn(&mut T, &EidMap) + Send + Sync + 'static,
+    ) -> &mut Registry {
+        let linker = move |world: &mut World, map: &EidMap| {
+            world.query::<&mut T>().for_each(|value| relink(value, map));
+        };
+        self.linkers.retain(|(key, _)| *key != Key::of::<T>());
+        self.linkers.push((Key::of::<T>(), Box::new(linker)));
+        self
+    }
+
+    /// How to clone a type, or `None` to leave it out. `is_held` says whether a value exists.
+    pub(crate) fn cloning(
+        &self,
+        key: Key,
+        name: &'static str,
+        is_held: impl FnOnce() -> bool,
+    ) -> Result<Option<Cloning>, Error> {
+        match self.entries.get(&key).map_or(&Rule::Unknown, |entry| &entry.cloning) {
+            Rule::Use(cloning) => Ok(Some(*cloning)),
+            Rule::Unknown if is_held() => Err(Error::NotCloneable(name)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether a type is registered with `not_cloned`.
+    pub(crate) fn leaves_out_of_clones(&self, key: Key) -> bool {
+        self.entries.get(&key).is_some_and(|entry| matches!(entry.cloning, Rule::LeaveOut))
+    }
+}
+
+impl Default for Registry {
+    fn default() -> Registry {
+        Registry::new()
+    }
+}
+
+/// Lists the type names.
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut names: Vec<_> =
+            self.entries.values().map(|entry| entry.descriptor.name()).collect();
+        names.sort_unstable();
+        f.debug_tuple("Registry").field(&names).finish()
+    }
+}

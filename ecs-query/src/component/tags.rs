@@ -1,0 +1,46 @@
+//! The tags that the library defines.
+
+use std::any::type_name;
+use std::fmt;
+use std::marker::PhantomData;
+
+/// The tag of entities that the next [`World::update`](crate::World::update) despawns.
+///
+/// Until then they act like any other, so clean-up code can query them. Removing the tag spares
+/// the entity.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Despawning;
+
+macro_rules! mark {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        ///
+        /// **Nobody has it until [`World::track`](crate::World::track) is called for `T`.** It
+        /// stays until [`World::clear_changes`](crate::World::clear_changes) or the removal of the
+        /// `T`. [`World::restore`](crate::World::restore) brings back the checkpoint's, and sets
+        /// no other.
+        pub struct $name<T>(PhantomData<fn() -> T>);
+
+        impl<T> Default for $name<T> {
+            fn default() -> Self {
+                Self(PhantomData)
+            }
+        }
+
+        impl<T> fmt::Debug for $name<T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}<{}>", stringify!($name), type_name::<T>())
+            }
+        }
+    };
+}
+
+mark! {
+    /// The tag of entities that gained a `T`.
+    Added
+}
+
+mark! {
+    /// The tag of entities whose `T` was added, replaced or handed out for writing.
+    Changed
+}

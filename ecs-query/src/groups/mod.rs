@@ -1,0 +1,142 @@
+//! Who is in which group, kept so that a selection costs what is live.
+//!
+//! Nothing says which groups an entity is in, so a group lists a member until it is *tidied*. That
+//! drops the dead and sets the unloaded aside. A read that meets too many of either asks for it, and
+//! removals pay for a round of checks over the groups that nobody reads.
+
+mod select;
+mod tidy;
+mod unloaded;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
+
+use ecs_eid::Eid;
+use ecs_eid::raw::Column;
+use ecs_group::{Group, Groups, Liveness};
+
+use tidy::Round;
+use unloaded::UnloadedMembers;
+
+/// Every live or unloaded member of a group is in exactly one of `listed` and `aside`.
+#[derive(Default)]
+pub(crate) struct Membership {
+    /// All live members, with the dead and unloaded ones that have not been tidied away.
+    listed: Groups,
+    aside: UnloadedMembers,
+    /// The groups that a read found wasteful, for the next update to tidy.
+    untidy: Mutex<BTreeSet<u32>>,
+    round: Round,
+}
+
+/// Tells groups which members must not be dropped: the live and the unloaded.
+struct NotDead<'a>(&'a Column);
+
+impl Liveness for NotDead<'_> {
+    #[inline]
+    fn count_live(&self, first: u64, count: u64) -> u64 {
+        self.0.count_kept(first, count)
+    }
+}
+
+impl Membership {
+    /// The live members of a group, among some that are not.
+    #[inline]
+    pub(crate) fn listed(&self, id: u32) -> Option<&Group> {
+        self.listed.get(id)
+    }
+
+    /// The groups that may have a live member, ascending.
+    pub(crate) fn listed_ids(&self) -> Vec<u32> {
+        self.listed.ids()
+    }
+
+    /// The versions of all groups together, and of each.
+    pub(crate) fn versions(&self) -> (u64, impl Iterator<Item = (u32, u64)>) {
+        let each = self.listed.ids().into_iter();
+        (self.listed.version(), each.filter_map(|id| Some((id, self.listed.version_of(id)?))))
+    }
+
+    /// Adds a live entity, and says whether it is new there.
+    #[inline]
+    pub(crate) fn insert(&mut self, id: u32, eid: Eid, column: &Column) -> bool {
+        self.listed.insert(id, eid.get(), &NotDead(column))
+    }
+
+    pub(crate) fn insert_run(&mut self, id: u32, first: Eid, count: u64, column: &Column) {
+        self.listed.insert_run(id, first.get(), count, &NotDead(column));
+    }
+
+    /// Removes a live entity, and says whether it was there.
+    pub(crate) fn remove(&mut self, id: u32, eid: Eid) -> bool {
+        self.listed.remove(id, eid.get())
+    }
+
+    /// Asks the next update to tidy a group.
+    #[cold]
+    fn report(&self, id: u32) {
+        self.untidy.lock().unwrap_or_else(PoisonError::into_inner).insert(id);
+    }
+
+    fn reported(&mut self) -> &mut BTreeSet<u32> {
+        self.untidy.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Calls `visit` on each group with its live and unloaded members, by ascending id.
+    #[cfg(feature = "serde")]
+    pub(crate) fn try_for_each_whole<E>(
+        &self,
+        column: &Column,
+        mut visit: impl FnMut(u32, &Group) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut aside: BTreeMap<u32, Vec<std::ops::Range<u64>>> = BTreeMap::new();
+        self.aside.for_each_run(|id, run| aside.entry(id).or_default().push(run));
+        let mut ids = self.listed.ids();
+        ids.extend(aside.keys());
+        ids.sort();
+        ids.dedup();
+        for id in ids {
+            let mut whole = self.listed.get(id).cloned().unwrap_or_default();
+            if let Some(mut runs) = aside.remove(&id) {
+                std::mem::take(&mut whole).for_each_run(|first, len| runs.push(first..first + len));
+                runs.sort_by_key(|run| run.start);
+                runs.into_iter().for_each(|run| whole.insert_run(run.start, run.end - run.start));
+            }
+            whole.prune(&NotDead(column));
+            if !whole.is_empty() {
+                visit(id, &whole)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.listed.clear();
+        self.aside = UnloadedMembers::default();
+        self.reported().clear();
+    }
+
+    /// As `clone_from`, keeping the memory of groups.
+    pub(crate) fn copy_from(&mut self, source: &Membership) {
+        self.listed.clone_from(&source.listed);
+        self.aside.clone_from(&source.aside);
+        self.round = source.round;
+        self.reported().clear();
+    }
+
+    pub(crate) fn shrink_to_fit(&mut self, column: &Column) {
+        self.listed.prune(&NotDead(column));
+        self.listed.shrink_to_fit();
+        self.aside.shrink_to_fit();
+    }
+
+    /// The bytes of each group by ascending id, and those of the tables.
+    pub(crate) fn heap_bytes(&self) -> (Vec<(u32, usize)>, usize) {
+        let bytes = |id| Some((id, self.listed.get(id)?.heap_bytes()));
+        let mut each: BTreeMap<_, _> = self.listed.ids().into_iter().filter_map(bytes).collect();
+        self.aside.for_each_size(|id, bytes| *each.entry(id).or_default() += bytes);
+        let all = self.listed.heap_bytes() + self.aside.heap_bytes();
+        let tables = all - each.values().sum::<usize>();
+        (each.into_iter().collect(), tables)
+    }
+}

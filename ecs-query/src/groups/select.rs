@@ -1,0 +1,174 @@
+//! Finding the live members of groups.
+
+use std::borrow::Borrow;
+
+use ecs_core::raw::{Bits, dispatch};
+use ecs_eid::Eid;
+use ecs_eid::raw::{Column, Found};
+use ecs_group::Group;
+
+use super::Membership;
+use crate::world::Entities;
+
+/// Scattered members are decoded, found and marked so many at a time, in three short loops whose
+/// cache misses overlap.
+const SINGLES: usize = 32;
+
+/// What a walk over a group met.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub(super) found: Found,
+    runs: usize,
+    /// Runs without a live member.
+    idle_runs: usize,
+}
+
+impl Tally {
+    #[inline(always)]
+    fn add_run(&mut self, found: Found) {
+        self.found += found;
+        self.runs += 1;
+        self.idle_runs += usize::from(found.live == 0);
+    }
+
+    #[inline(always)]
+    fn add_singles(&mut self, count: usize, found: Found) {
+        self.found += found;
+        self.runs += count;
+        self.idle_runs += count - found.live;
+    }
+
+    /// Whether tidying would pay. A walk costs a step for each run, so a few short-lived members
+    /// beside one long run can be nearly all of it.
+    #[inline]
+    pub(super) fn is_wasteful(&self, group: &Group) -> bool {
+        !is_mostly_live(self.found.live, group.len()) || self.idle_runs * 4 > self.runs
+    }
+
+    pub(super) fn of(group: &Group, column: &Column) -> Tally {
+        let mut tally = Tally::default();
+        group.for_each_run(|first, count| tally.add_run(column.count_run(first, count)));
+        tally
+    }
+}
+
+/// Dropping less than a third would only break long runs into short ones.
+#[inline]
+pub(super) fn is_mostly_live(live: usize, all: usize) -> bool {
+    live * 3 > all * 2
+}
+
+/// Sets the indexes of a group's live members.
+#[inline(never)]
+fn mark_members(column: &Column, group: &Group, out: &mut Bits) -> Tally {
+    dispatch(
+        out,
+        column,
+        #[inline(always)]
+        |out, column| {
+            let (mut singles, mut len, mut tally) = ([0; SINGLES], 0, Tally::default());
+            group.for_each_run(
+                #[inline(always)]
+                |first, count| {
+                    if count > 1 {
+                        return tally.add_run(column.select_run(first, count, out));
+                    }
+                    singles[len % SINGLES] = first;
+                    len += 1;
+                    if len == SINGLES {
+                        tally.add_singles(len, mark_singles(column, &singles, out));
+                        len = 0;
+                    }
+                },
+            );
+            if len > 0 {
+                tally.add_singles(len, mark_singles(column, &singles[..len], out));
+            }
+            tally
+        },
+    )
+}
+
+#[inline(never)]
+fn mark_singles(column: &Column, eids: &[u64], out: &mut Bits) -> Found {
+    dispatch(
+        out,
+        column,
+        #[inline(always)]
+        |out, column| column.select_each::<SINGLES>(eids, out),
+    )
+}
+
+impl Membership {
+    /// Adds the live members of `group`, whose id this is, to `out`.
+    #[inline]
+    pub(crate) fn select_group(&self, id: u32, group: &Group, column: &Column, out: &mut Bits) {
+        if mark_members(column, group, out).is_wasteful(group) {
+            self.report(id);
+        }
+    }
+
+    /// Adds the live members of these groups to `out`, and tidies those that need it. Returns their
+    /// number, counting an entity once for each group.
+    #[inline]
+    pub(crate) fn select_and_tidy(
+        &mut self,
+        ids: impl IntoIterator<Item: Borrow<u32>>,
+        entities: &Entities,
+        out: &mut Bits,
+    ) -> usize {
+        let mut count = 0;
+        for id in ids {
+            let id = *id.borrow();
+            let Some(group) = self.listed.get(id) else { continue };
+            let tally = mark_members(entities.column(), group, out);
+            if tally.is_wasteful(group) {
+                self.tidy(id, entities);
+            }
+            count += tally.found.live;
+        }
+        count
+    }
+
+    /// Adds the live members of these groups to `out`, for a caller that is about to take them
+    /// away. Returns the groups, each with whether it lists an unloaded member.
+    pub(crate) fn select_leaving(
+        &self,
+        ids: impl IntoIterator<Item: Borrow<u32>>,
+        column: &Column,
+        out: &mut Bits,
+    ) -> Vec<(u32, bool)> {
+        let groups =
+            ids.into_iter().map(|id| *id.borrow()).filter_map(|id| Some((id, self.listed(id)?)));
+        groups
+            .map(|(id, group)| (id, mark_members(column, group, out).found.unloaded > 0))
+            .collect()
+    }
+
+    /// How many members of a group are live.
+    pub(crate) fn count(&self, id: u32, column: &Column) -> usize {
+        let Some(group) = self.listed(id) else { return 0 };
+        let tally = Tally::of(group, column);
+        if tally.is_wasteful(group) {
+            self.report(id);
+        }
+        tally.found.live
+    }
+
+    /// The live members of a group, ascending.
+    pub(crate) fn members<'a>(&'a self, id: u32, column: &'a Column) -> impl Iterator<Item = Eid> {
+        let group = self.listed(id);
+        // The caller may stop early, so waste is reported only once it has paid for a third.
+        let (wasteful, mut missed) = (group.map_or(0, Group::len).div_ceil(3), 0);
+        group.into_iter().flat_map(Group::iter).filter_map(Eid::new).filter(move |&eid| {
+            let is_live = column.index_of(eid).is_some();
+            if !is_live {
+                missed += 1;
+                if missed == wasteful {
+                    self.report(id);
+                }
+            }
+            is_live
+        })
+    }
+}

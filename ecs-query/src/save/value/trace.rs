@@ -1,0 +1,219 @@
+//! Finding out from one value whether all of its shape can be read back.
+//!
+//! They can if the reader asks for exactly what the writer gave, type by type, and if all of the
+//! reader is serde's own or derived by it. Such a reader refuses and alters nothing. Any other code,
+//! as `try_from` or `deserialize_with` brings in, shows as a type or a visitor that does not fit.
+//! Those are told by [`type_name`], whose text may change: then a type is merely read back.
+
+use std::any::type_name;
+use std::hash::Hash;
+use std::num::NonZeroU64;
+use std::slice;
+
+use ecs_core::raw::Panics;
+use ecs_eid::Eid;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::calls::{Call, Listener, report};
+use super::decode::{Decoder, Witness};
+use super::digest::Digest;
+use super::encode::Encoder;
+
+/// Tracing a call costs many times as much as reading it back, and 40 bytes.
+const MOST_STEPS: usize = 1 << 16;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Verdict {
+    Plain,
+    NotPlain,
+    TooLarge,
+}
+
+pub(super) fn examine<T: Serialize + DeserializeOwned>(value: &T, panics: &mut Panics) -> Verdict {
+    let (mut recorder, mut encoder) = (Recorder::default(), Encoder::without_shapes());
+    let is_recorded = report(&mut recorder, 0, value).is_ok();
+    if recorder.steps.len() == MOST_STEPS {
+        return Verdict::TooLarge;
+    }
+    if !is_recorded || encoder.encode(value).is_err() {
+        return Verdict::NotPlain;
+    }
+    let tracer = Tracer { steps: recorder.steps.iter(), fields: Vec::new(), is_plain: true };
+    let mut input = Decoder::with_witness(encoder.bytes(), tracer);
+    let Ok(copy) = T::deserialize(&mut input) else { return Verdict::NotPlain };
+    let is_equal = Digest::default().are_equal(value, &copy);
+    panics.run(|| drop(copy));
+    let tracer = input.witness();
+    let is_plain = is_equal && tracer.is_plain && tracer.steps.len() == 0 && input.is_at_end();
+    if is_plain { Verdict::Plain } else { Verdict::NotPlain }
+}
+
+/// One call of the writer.
+struct Step {
+    call: Call,
+    /// The type that made it.
+    of: &'static str,
+    field: Option<&'static str>,
+}
+
+#[derive(Default)]
+struct Recorder {
+    steps: Vec<Step>,
+    of: &'static str,
+    field: Option<&'static str>,
+}
+
+impl Listener for Recorder {
+    fn value<T: ?Sized>(&mut self) {
+        self.of = type_name::<T>();
+    }
+
+    fn call(&mut self, _: u64, call: Call) -> u64 {
+        if self.steps.len() < MOST_STEPS {
+            self.steps.push(Step { call, of: self.of, field: self.field.take() });
+        }
+        0
+    }
+
+    fn data(&mut self, _: u64, _: impl Serialize, _: impl Hash) -> u64 {
+        0
+    }
+
+    fn name(&mut self, _: u64, _: &'static str) -> u64 {
+        0
+    }
+
+    fn field(&mut self, _: u64, name: &'static str) -> u64 {
+        self.field = Some(name);
+        0
+    }
+
+    fn part(&mut self, _: u64, _: u64) -> u64 {
+        0
+    }
+}
+
+/// Follows the reader along the writer's steps.
+struct Tracer<'a> {
+    steps: slice::Iter<'a, Step>,
+    /// The names of the fields that the reader is still to ask for, from the last.
+    fields: Vec<&'static str>,
+    is_plain: bool,
+}
+
+/// The type that does the work for one which only passes it on.
+fn innermost(mut name: &str) -> &str {
+    loop {
+        let unboxed = || name.strip_prefix("alloc::boxed::Box<")?.strip_suffix('>');
+        match name.strip_prefix('&').or_else(unboxed) {
+            Some(inner) => name = inner,
+            None if name == type_name::<Eid>() => return type_name::<NonZeroU64>(),
+            None => return name,
+        }
+    }
+}
+
+/// A derive for `remote` is left out, since hand-written code calls it.
+fn is_derived(visitor: &str) -> bool {
+    let Some((owner, _)) = visitor.split_once(">::deserialize::__Visitor") else { return false };
+    owner.contains("::_::<impl serde") && owner.contains("::Deserialize<")
+}
+
+fn is_serdes_own(visitor: &str) -> bool {
+    visitor.starts_with("serde_core::de::impls::") || visitor.starts_with("serde::de::impls::")
+}
+
+impl Witness for Tracer<'_> {
+    fn call(&mut self, call: Call, visitor: &'static str, gives: &'static str) {
+        self.is_plain &= self.steps.next().is_some_and(|step| {
+            step.call == call
+                && innermost(step.of) == innermost(gives)
+                && step.field.is_none_or(|field| self.fields.pop() == Some(field))
+                && (is_serdes_own(visitor) || is_derived(visitor))
+        });
+    }
+
+    fn fields(&mut self, names: &'static [&'static str]) {
+        self.fields.extend(names.iter().rev());
+    }
+
+    fn element(&mut self, gives: &'static str) {
+        let next = self.steps.as_slice().first();
+        self.is_plain &= next.is_some_and(|step| innermost(step.of) == innermost(gives));
+    }
+
+    fn wants_newtype_as_element(&self) -> bool {
+        self.is_plain
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeSet, HashMap};
+
+    use serde::{Deserialize, Deserializer};
+
+    use super::*;
+
+    fn verdict<T: Serialize + DeserializeOwned>(value: T) -> Verdict {
+        examine(&value, &mut Panics::default())
+    }
+
+    #[test]
+    fn derived_and_standard_types_are_plain() {
+        #[derive(Serialize, Deserialize)]
+        struct Unit;
+        #[derive(Serialize, Deserialize)]
+        struct Meters(f32);
+        #[derive(Serialize, Deserialize)]
+        enum Order<T> {
+            Hold,
+            Follow(Eid),
+            Between(T, T),
+            March { to: [Meters; 2], then: Option<Box<Order<T>>> },
+        }
+        #[derive(Serialize, Deserialize)]
+        struct Soldier {
+            name: String,
+            orders: Vec<Order<u8>>,
+            #[serde(skip)]
+            _cache: u8,
+            #[serde(rename = "kit")]
+            bag: HashMap<char, (usize, bool, Unit)>,
+            seen: BTreeSet<i64>,
+        }
+        let march =
+            Order::March { to: [Meters(1.0), Meters(2.0)], then: Some(Box::new(Order::Hold)) };
+        let orders = vec![march, Order::Follow(Eid::MIN), Order::Between(1, 2)];
+        let (bag, seen) =
+            ([('a', (1, true, Unit)), ('b', (2, false, Unit))].into(), [-1, 1].into());
+        let soldier = Soldier { name: "Oda".into(), orders, _cache: 1, bag, seen };
+        assert_eq!([verdict(soldier), verdict(7u32), verdict(())], [const { Verdict::Plain }; 3]);
+    }
+
+    #[test]
+    fn a_reader_with_code_of_its_own_is_not_plain() {
+        fn read<'de, D: Deserializer<'de>>(input: D) -> Result<u8, D::Error> {
+            u8::deserialize(input)
+        }
+        #[derive(Serialize, Deserialize)]
+        struct InNewtype(#[serde(deserialize_with = "read")] u8);
+        #[derive(Serialize, Deserialize)]
+        enum InVariant {
+            Only(#[serde(deserialize_with = "read")] u8),
+        }
+        #[derive(Serialize, Deserialize)]
+        struct InField {
+            #[serde(deserialize_with = "read")]
+            field: u8,
+        }
+        let all = [
+            verdict(InNewtype(1)),
+            verdict(InVariant::Only(1)),
+            verdict(Some(InField { field: 1 })),
+        ];
+        assert_eq!(all, [const { Verdict::NotPlain }; 3]);
+        assert_eq!(verdict(vec![0u8; MOST_STEPS]), Verdict::TooLarge);
+    }
+}

@@ -1,0 +1,136 @@
+//! The only way out of a store.
+//!
+//! Values that are dropped go through [`Stores::erase_type`], which takes their marks too, and which
+//! no panicking destructor stops half way. Those that somebody receives leave by `take` and
+//! `move_out`.
+#![allow(unsafe_code)]
+
+use std::ptr::NonNull;
+
+use ecs_core::raw::{Bits, Panics};
+
+use super::table::DESPAWNING;
+use super::{Store, Stores};
+use crate::Component;
+use crate::component::{ComponentId, is_tag};
+
+/// Where something is erased.
+#[derive(Clone, Copy)]
+pub(crate) enum Indexes<'a> {
+    One(u32),
+    Some(&'a Bits),
+    All,
+}
+
+impl Store {
+    #[inline]
+    fn erase(&mut self, indexes: Indexes<'_>, panics: &mut Panics) {
+        if self.descriptor.is_tag() {
+            return self.erase_bits(indexes);
+        }
+        match indexes {
+            Indexes::One(index) => self.pool.discard_one(index, panics),
+            Indexes::Some(bits) => {
+                bits.pages().for_each(|(page, mask)| self.pool.discard(page, &mask, panics));
+            }
+            Indexes::All => self.pool.clear(panics),
+        }
+    }
+
+    #[inline]
+    fn erase_bits(&mut self, indexes: Indexes<'_>) {
+        match indexes {
+            Indexes::One(index) => _ = self.tag.get_mut().remove(index),
+            Indexes::Some(bits) => self.tag.get_mut().subtract(bits),
+            Indexes::All => self.tag.get_mut().clear(),
+        }
+    }
+}
+
+impl Stores {
+    /// Drops what one type has at `indexes`.
+    #[inline]
+    pub(crate) fn erase_type(&mut self, id: ComponentId, at: Indexes<'_>, panics: &mut Panics) {
+        self.at_mut(id).erase(at, panics);
+        self.erase_marks(id, at);
+    }
+
+    #[inline]
+    fn erase_marks(&mut self, id: ComponentId, indexes: Indexes<'_>) {
+        if let Some(marks) = self.at(id).marks {
+            marks.both().into_iter().for_each(|mark| self.at_mut(mark).erase_bits(indexes));
+        }
+    }
+
+    /// Drops all that is stored at `indexes`.
+    pub(crate) fn erase(&mut self, indexes: Indexes<'_>, panics: &mut Panics) {
+        self.settle();
+        for at in 0..self.used.len() {
+            self.erase_type(self.used[at], indexes, panics);
+        }
+    }
+
+    /// Whether [`erase_dead`](Self::erase_dead) has anything to do.
+    #[inline]
+    pub(crate) fn has_destructors(&self) -> bool {
+        !self.dropping.is_empty()
+    }
+
+    /// Drops the values with a destructor at indexes that have died. The others wait for the
+    /// rearrange that closes those holes, so that a death costs nothing for each of their types.
+    pub(crate) fn erase_dead(&mut self, indexes: Indexes<'_>, panics: &mut Panics) {
+        for at in 0..self.dropping.len() {
+            self.erase_type(self.dropping[at], indexes, panics);
+        }
+    }
+
+    /// Clears [`Despawning`](crate::Despawning), once `bury` has dealt with those that have it.
+    #[inline]
+    pub(crate) fn drain_despawning(&mut self, bury: impl FnOnce(&mut Stores, &Bits)) {
+        let tag = self.at_mut(DESPAWNING).tag.get_mut();
+        if !tag.is_empty() {
+            let mut doomed = std::mem::take(tag);
+            bury(self, &doomed);
+            doomed.clear();
+            *self.at_mut(DESPAWNING).tag.get_mut() = doomed;
+        }
+    }
+
+    /// Takes the `T` at `index` out.
+    #[inline]
+    pub(crate) fn take<T: Component>(&mut self, index: u32) -> Option<T> {
+        let id = self.id::<T>();
+        let store = self.at_mut(id);
+        if is_tag::<T>() {
+            let had = store.tag.get_mut().remove(index);
+            // SAFETY: `T` has no bytes, and the bit stood for a value of it that was made.
+            return had.then(|| unsafe { NonNull::dangling().read() });
+        }
+        // SAFETY: this is the store of `T`.
+        let value = unsafe { store.pool.remove(index) }?;
+        self.erase_marks(id, Indexes::One(index));
+        Some(value)
+    }
+
+    /// Lets `receive` copy the values out of each store but the marks, and forgets them all.
+    pub(super) fn move_out(&mut self, mut receive: impl FnMut(&Store)) {
+        self.settle();
+        let mut panics = Panics::default();
+        for store in self.all.iter_mut().filter(|store| !store.is_empty()) {
+            if !store.is_mark {
+                panics.run(|| receive(store));
+            }
+            store.pool.forget();
+            store.tag.get_mut().clear();
+        }
+        panics.resume();
+    }
+}
+
+impl Drop for Stores {
+    fn drop(&mut self) {
+        let mut panics = Panics::default();
+        self.erase_dead(Indexes::All, &mut panics);
+        panics.resume_unless_unwinding();
+    }
+}

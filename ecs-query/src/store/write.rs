@@ -1,0 +1,432 @@
+//! The only way into a store.
+//!
+//! Runs of values come through an [`Intake`], which lists the store, makes the slots, and records
+//! what was filled even if user code panics. [`Stores::insert`] is its short form for one value, and
+//! [`Stores::clone_from`] for whole stores. A tag can also be set without values, which are then
+//! made here.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::ptr;
+
+use ecs_core::raw::{Bits, CloneRun, Join, Panics, Ranks, Set, Space, clone_run, page_parts};
+use smallvec::SmallVec;
+
+use super::table::DESPAWNING;
+use super::{Indexes, Reading, Store, Stores, Typed, Usage};
+use crate::Component;
+use crate::component::{ComponentId, Key, is_tag, make_tag_values};
+
+/// Slots for one run of indexes in some stores, which are filled from the front. Dropping it keeps
+/// the filled ones and removes the rest.
+#[derive(Debug)]
+pub struct Intake<'a> {
+    stores: &'a mut Stores,
+    run: Range<u32>,
+    filled: u32,
+    reserved: SmallVec<[ComponentId; 12]>,
+}
+
+impl<'a> Intake<'a> {
+    /// `run` lies in one page, and is not empty.
+    #[inline]
+    pub(crate) fn new(stores: &'a mut Stores, run: Range<u32>) -> Intake<'a> {
+        Intake { stores, run, filled: 0, reserved: SmallVec::new() }
+    }
+
+    /// Makes the run's slots in the store of `T`, and returns the first.
+    ///
+    /// # Safety
+    /// As for [`reserve`](Self::reserve).
+    #[inline]
+    pub(crate) unsafe fn reserve_for<T: Component>(&mut self) -> *mut T {
+        let id = self.stores.id::<T>();
+        // SAFETY: the caller vouches for it.
+        unsafe { self.reserve(id).cast() }
+    }
+
+    /// Makes the run's slots in a store, and returns the first. It panics if one is taken.
+    ///
+    /// # Safety
+    /// The intake must be dropped, not leaked, with `filled` no more than the slots written.
+    unsafe fn reserve(&mut self, id: ComponentId) -> *mut u8 {
+        let store = self.stores.listed(id);
+        let slots = match store.descriptor.is_tag() {
+            true => store.tag_address(),
+            // SAFETY: `drop` removes the slots that were not written, and nothing reads them before.
+            false => unsafe { store.pool.insert_slots(self.run.clone()) },
+        };
+        self.reserved.push(id);
+        slots
+    }
+
+    /// Stores a component of the entity at position `at`, in a store without reserved slots.
+    pub(crate) fn insert<T: Component>(&mut self, at: u32, value: T) {
+        assert!(!self.reserved.contains(&self.stores.id::<T>()));
+        self.stores.insert(self.run.start + at, value);
+    }
+
+    /// Says that so many slots are written in each store.
+    ///
+    /// # Safety
+    /// They must be.
+    #[inline]
+    pub(crate) unsafe fn set_filled(&mut self, filled: u32) {
+        self.filled = filled;
+    }
+}
+
+impl Drop for Intake<'_> {
+    fn drop(&mut self) {
+        let filled = self.run.start..self.run.start + self.filled;
+        for &id in &self.reserved {
+            let store = self.stores.at_mut(id);
+            if store.descriptor.is_tag() {
+                store.tag.get_mut().insert_range(filled.clone());
+            } else if filled.end < self.run.end {
+                // SAFETY: `reserve` made these indexes present.
+                unsafe { store.pool.remove_slots(filled.end..self.run.end) };
+            }
+            self.stores.record_added(id, filled.clone());
+        }
+    }
+}
+
+impl Store {
+    /// Where every value of a tag is.
+    fn tag_address(&self) -> *mut u8 {
+        ptr::without_provenance_mut(self.descriptor.shape().layout().align())
+    }
+
+    /// The address of the value at `index`, which it has.
+    fn address(&self, index: u32) -> *mut u8 {
+        match self.descriptor.is_tag() {
+            true => self.tag_address(),
+            false => self.pool.get(index).expect("the index is present"),
+        }
+    }
+}
+
+/// The means to clone the values of one type.
+#[derive(Clone, Copy)]
+pub(crate) struct Cloner {
+    key: Key,
+    run: CloneRun,
+}
+
+impl Cloner {
+    pub(crate) fn of<T: Component + Clone>() -> Cloner {
+        Cloner { key: Key::of::<T>(), run: clone_run::<T> }
+    }
+
+    /// For a tag, whose values are all alike.
+    pub(crate) fn by_default<T: Component + Default>() -> Cloner {
+        Cloner { key: Key::of::<T>(), run: |_, _, count| make_tag_values::<T>(count) }
+    }
+
+    fn run_for(self, store: &Store) -> CloneRun {
+        assert_eq!(self.key, store.descriptor.key());
+        self.run
+    }
+}
+
+/// A store of a world that is being cloned.
+pub(crate) enum Original<'a> {
+    Cloned(Reading<'a>, Cloner),
+    /// Only its being tracked is taken over.
+    LeftOut(&'a Store),
+}
+
+/// Sets and clears a tag while the world is shared.
+#[derive(Clone, Copy, Debug)]
+pub struct TagWriter<'a> {
+    bits: &'a Bits,
+    make_values: fn(usize),
+}
+
+impl TagWriter<'_> {
+    #[inline]
+    pub(crate) fn contains(self, index: u32) -> bool {
+        self.bits.contains(index)
+    }
+
+    #[inline]
+    pub(crate) fn insert(self, index: u32) {
+        if !self.contains(index) {
+            (self.make_values)(1);
+            self.bits.insert_shared(index);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn remove(self, index: u32) {
+        self.bits.remove_shared(index);
+    }
+
+    /// Sets the tag on `indexes`, and if `is_exact`, clears it on all others.
+    pub(crate) fn insert_all(self, indexes: &Bits, is_exact: bool) {
+        (self.make_values)(indexes.count_outside(self.bits) as usize);
+        if is_exact {
+            self.bits.intersect_shared(indexes);
+        }
+        self.bits.unite_shared(indexes);
+    }
+}
+
+impl Stores {
+    /// Stores `value` at `index`, and returns the data that it replaces.
+    #[inline]
+    pub(crate) fn insert<T: Component>(&mut self, index: u32, value: T) -> Option<T> {
+        // Most inserts need no list, mark or memory.
+        if let Some(store) = self.guess::<T>().map(|id| self.at_mut(id)) {
+            if is_tag::<T>() {
+                if store.usage == Usage::Listed && store.tag.try_insert(index) {
+                    return None;
+                }
+            // A pool with a spread page is listed already.
+            } else if store.marks.is_none()
+                // SAFETY: this is the store of `T`, and the slot is written below.
+                && let Some(slot) = unsafe { store.pool.claim::<T>(index) }
+            {
+                // SAFETY: the slot is empty and laid out for a `T`.
+                unsafe { slot.write(value) };
+                return None;
+            }
+        }
+        self.insert_anywhere(index, value)
+    }
+
+    #[inline(never)]
+    fn insert_anywhere<T: Component>(&mut self, index: u32, value: T) -> Option<T> {
+        let id = self.id::<T>();
+        let store = self.listed(id);
+        if is_tag::<T>() {
+            store.tag.get_mut().insert(index);
+            return None;
+        }
+        // SAFETY: this is the store of `T`.
+        let (old, marks) = (unsafe { store.pool.insert(index, value) }, store.marks);
+        match old {
+            Some(_) => self.record_changed(marks, index),
+            None => self.record_added(id, index..index + 1),
+        }
+        old
+    }
+
+    /// Gives values to `run`, which has none. `fill` gets the first slot of each part that lies in
+    /// one page, and the positions of that part in the run.
+    ///
+    /// # Safety
+    /// `fill` must write values of the store's type to all of those slots, or panic and leave none.
+    pub(super) unsafe fn insert_run(
+        &mut self,
+        id: ComponentId,
+        run: Range<u32>,
+        mut fill: impl FnMut(*mut u8, Range<usize>),
+    ) {
+        for part in page_parts(run.clone()) {
+            let (done, len) = ((part.start - run.start) as usize, part.len());
+            let mut intake = Intake::new(self, part);
+            // SAFETY: the intake is dropped, and counts the slots once `fill` has written them.
+            unsafe {
+                fill(intake.reserve(id), done..done + len);
+                intake.set_filled(len as u32);
+            }
+        }
+    }
+
+    /// Gives `values` to the indexes of `runs`, which are as many and have no `T`.
+    #[cfg(feature = "serde")]
+    pub(crate) fn insert_runs<T: Component>(&mut self, runs: &[Range<u32>], mut values: Vec<T>) {
+        assert_eq!(runs.iter().map(Range::len).sum::<usize>(), values.len());
+        let (id, mut next) = (self.id::<T>(), values.as_ptr());
+        // SAFETY: the vector is left with its memory alone, and each of its values moves once.
+        unsafe {
+            values.set_len(0);
+            for run in runs {
+                self.insert_run(id, run.clone(), |slots, part| {
+                    ptr::copy_nonoverlapping(next.add(part.start), slots.cast(), part.len());
+                });
+                next = next.add(run.len());
+            }
+        }
+    }
+
+    /// Stores clones of the values that `source` has at the live ones among `chosen`, each at its
+    /// rank there.
+    pub(crate) fn insert_clones(
+        &mut self,
+        source: &Reading<'_>,
+        cloner: Cloner,
+        (space, chosen, ranks): (&Space, &Bits, &Ranks),
+    ) {
+        let source = source.store();
+        let (id, clone) = (self.register(&source.descriptor), cloner.run_for(source));
+        let mut rank = ranks.ascending();
+        Join::of(space, [Set::Bits(chosen), source.set()]).for_each_run(|run| {
+            let first = rank(run.start);
+            // SAFETY: both stores hold the cloner's type, the run's values are adjacent, and the
+            // source is borrowed for reading.
+            unsafe {
+                self.insert_run(id, first..first + run.len() as u32, |slots, part| {
+                    clone(source.address(run.start + part.start as u32), slots, part.len());
+                });
+            }
+        });
+    }
+
+    /// Moves the values at the live indexes of `source` here, and leaves it empty. `targets` gives
+    /// each such index its own here, which holds nothing. No user code runs.
+    pub(crate) fn insert_moved(&mut self, source: &mut Stores, space: &Space, targets: &[u32]) {
+        source.move_out(|store| {
+            let (id, size) = (self.register(&store.descriptor), store.descriptor.size());
+            Join::of(space, [store.set()]).for_each_run(|run| {
+                let mut values = store.address(run.start);
+                let targets = &targets[run.start as usize..run.end as usize];
+                for adjacent in targets.chunk_by(|a, b| a + 1 == *b) {
+                    let to = adjacent[0]..adjacent[0] + adjacent.len() as u32;
+                    // SAFETY: both stores hold one type, the run's values are adjacent, and
+                    // `move_out` forgets them whatever happens.
+                    unsafe {
+                        self.insert_run(id, to, |slots, part| {
+                            ptr::copy_nonoverlapping(values, slots, part.len() * size);
+                            values = values.add(part.len() * size);
+                        });
+                    }
+                }
+            });
+        });
+    }
+
+    /// Makes these stores clones of `source`, whose stores but for the marks are `originals`.
+    /// Returns `false` if user code panicked, and has then erased everything.
+    pub(crate) fn clone_from(
+        &mut self,
+        source: &Stores,
+        originals: &[Original<'_>],
+        panics: &mut Panics,
+    ) -> bool {
+        let mut own = Panics::default();
+        self.erase_all_but_reusable(originals, &mut own);
+        let cloned = panics.run(|| {
+            own.resume();
+            self.stop_tracking();
+            originals.iter().for_each(|original| self.clone_store(source, original));
+        });
+        if cloned.is_none() {
+            self.erase(Indexes::All, panics);
+        }
+        cloned.is_some()
+    }
+
+    /// A clone reuses the memory of values that need no dropping.
+    fn erase_all_but_reusable(&mut self, originals: &[Original<'_>], panics: &mut Panics) {
+        let mut reused = Vec::new();
+        for original in originals {
+            if let Original::Cloned(reading, _) = original
+                && !reading.store().pool.needs_drop()
+            {
+                reused.push(self.register(&reading.store().descriptor).position());
+            }
+        }
+        reused.sort_unstable();
+        self.settle();
+        for id in self.ids().filter(|id| reused.binary_search(&id.position()).is_err()) {
+            self.erase_type(id, Indexes::All, panics);
+        }
+    }
+
+    fn clone_store(&mut self, source: &Stores, original: &Original<'_>) {
+        let theirs = match original {
+            Original::Cloned(reading, _) => reading.store(),
+            Original::LeftOut(store) => store,
+        };
+        let id = self.register(&theirs.descriptor);
+        if theirs.marks.is_some() {
+            self.track(id);
+        }
+        if theirs.was_used() {
+            self.count_as_used(id);
+        }
+        let Original::Cloned(_, cloner) = original else { return };
+        if !theirs.is_empty() {
+            self.listed(id);
+        }
+        let (ours, clone) = (self.at_mut(id), cloner.run_for(theirs));
+        if ours.descriptor.is_tag() {
+            ours.tag.get_mut().clone_from(theirs.tag.get());
+            let (address, count) = (ours.tag_address(), ours.tag.get().count());
+            // SAFETY: these values take no bytes, and there is one for each bit of the original.
+            unsafe { clone(address, address, count as usize) };
+        } else {
+            // SAFETY: both pools hold the cloner's type, and the original is borrowed for reading.
+            // After a panic, the caller clears this one.
+            unsafe { ours.pool.clone_from(&theirs.pool, clone) };
+        }
+        if let (Some(ours), Some(theirs)) = (ours.marks, source.marks_of(theirs)) {
+            for (ours, theirs) in ours.both().into_iter().zip(theirs) {
+                self.listed(ours).tag.get_mut().clone_from(theirs.tag.get());
+            }
+        }
+    }
+
+    /// Sets the tag `T` on exactly the indexes that `choose` sets, which returns at least their
+    /// number. After a panic, nobody has the tag.
+    #[inline]
+    pub(crate) fn replace_tag<T: Component + Default>(
+        &mut self,
+        choose: impl FnOnce(&mut Bits) -> usize,
+    ) {
+        let (id, mut panics) = (self.id::<T>(), Panics::default());
+        let bits = self.listed(id).tag.get_mut();
+        bits.clear();
+        if panics.run(|| make_tag_values::<T>(choose(bits))).is_none() {
+            bits.clear();
+        }
+        panics.resume();
+    }
+
+    /// The bits of [`Despawning`](crate::Despawning), of which anybody may make any number.
+    pub(crate) fn despawning(&mut self) -> &mut Bits {
+        self.listed(DESPAWNING).tag.get_mut()
+    }
+
+    /// A writer for the indexes below `top`.
+    #[inline]
+    pub(crate) fn tag_writer<'a, T: Component + Default>(
+        &'a self,
+        tag: Typed<'a, T>,
+        top: u32,
+    ) -> TagWriter<'a> {
+        TagWriter { bits: self.shared_bits(tag.store(), top), make_values: make_tag_values::<T> }
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    pub(in crate::store) fn insert_bytes(
+        to: &mut Stores,
+        id: ComponentId,
+        run: Range<u32>,
+        all: &[u8],
+    ) {
+        let size = to.at(id).descriptor.size();
+        // SAFETY: the tests use this for plain bytes alone, and each part gets all of its own.
+        unsafe {
+            to.insert_run(id, run, |slots, part| {
+                let bytes = &all[part.start * size..part.end * size];
+                ptr::copy_nonoverlapping(bytes.as_ptr(), slots, bytes.len());
+            });
+        }
+    }
+
+    pub(in crate::store) fn bytes_at(stores: &Stores, id: ComponentId, index: u32) -> Vec<u8> {
+        let store = stores.at(id);
+        // SAFETY: the tests use this for plain bytes alone.
+        unsafe {
+            std::slice::from_raw_parts(store.address(index), store.descriptor.size()).to_vec()
+        }
+    }
+}
