@@ -279,14 +279,21 @@ impl Groups {
     }
 
     /// Checks the next piece of a round, and says whether that dropped members. `None` at the end.
-    pub fn check_along(&mut self, lap: &mut Lap, live: &impl Liveness) -> Option<bool> {
+    /// After a group that ends in vain, the round passes over `skip` others.
+    pub fn check_along(
+        &mut self,
+        lap: &mut Lap,
+        skip: usize,
+        live: &impl Liveness,
+    ) -> Option<bool> {
         if lap.slots > self.len() {
             *lap = self.lap();
         }
         let (slot, before) = (lap.slots.checked_sub(1)?, self.version);
         *lap = match self.thin(slot, |group| group.check(lap.from, live)) {
             Some(from) => Lap { from, ..*lap },
-            None => Lap { slots: slot, from: 0 },
+            None if self.version > before => Lap { slots: slot, from: 0 },
+            None => Lap { slots: slot.saturating_sub(skip), from: 0 },
         };
         Some(self.version > before)
     }

@@ -8,7 +8,7 @@ use crate::group::Group;
 const ROW: usize = 4096;
 /// The most ids for each map, on average. Splitting a map moves about so many, and more maps are
 /// more to miss in the cache.
-const SHARD: usize = 8192;
+const SHARD: usize = 3 << 14;
 
 pub(crate) struct Entry {
     pub(crate) id: u32,

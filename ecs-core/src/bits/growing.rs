@@ -40,7 +40,8 @@ impl GrowingBits {
     }
 
     /// Sets `index` and returns `true`, if that needs no allocation.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     pub fn try_insert(&mut self, index: u32) -> bool {
         let fits = self.larger.get().is_none() && self.bits.has_room_for(index);
         if fits {

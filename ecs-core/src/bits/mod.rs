@@ -51,7 +51,7 @@ impl Bits {
     #[inline(always)]
     pub fn contains(&self, index: u32) -> bool {
         let at = index as usize / 64;
-        at < self.words.len() && self.words[at].load(Relaxed) >> (index % 64) & 1 != 0
+        at < self.words.len() && self.words[at].load(Relaxed) & 1 << (index % 64) != 0
     }
 
     /// The bits of indexes `64 * at..`.
@@ -116,8 +116,11 @@ impl Bits {
     /// Sets `index`, and says whether it was clear.
     #[inline(always)]
     pub fn insert(&mut self, index: u32) -> bool {
-        let bit = 1 << (index % 64);
-        self.insert_word(index as usize / 64, bit) & bit == 0
+        let is_new = !self.contains(index);
+        if is_new {
+            self.insert_word(index as usize / 64, 1 << (index % 64));
+        }
+        is_new
     }
 
     /// Clears `index`, and says whether it was set.
@@ -127,34 +130,58 @@ impl Bits {
         self.remove_word(index as usize / 64, bit) & bit != 0
     }
 
-    /// Sets `bits` in one word, and returns the old word.
+    /// Sets `bits` in one word.
     #[inline(always)]
-    pub fn insert_word(&mut self, at: usize, bits: u64) -> u64 {
+    pub fn insert_word(&mut self, at: usize, bits: u64) {
+        if bits == 0 {
+            return;
+        }
         if at >= self.words.len() {
             self.reserve((at as u32 + 1) * 64);
         }
-        let word = self.words[at].get_mut();
-        let old = std::mem::replace(word, *word | bits);
-        self.versions.raise(at / WORDS, bits & !old != 0);
+        self.insert_within(at, bits);
+    }
+
+    /// Sets `bits`, which are not zero, in a word that there is room for.
+    #[inline(always)]
+    fn insert_within(&mut self, at: usize, bits: u64) {
+        *self.words[at].get_mut() |= bits;
+        self.versions.raise(at / WORDS);
         // Whether the word was zero is hard to predict, so its summary is always written.
         let middle = self.middle[at / 64].get_mut();
-        let was_empty = std::mem::replace(middle, *middle | u64::from(bits != 0) << (at % 64)) == 0;
-        if was_empty && bits != 0 {
+        if std::mem::replace(middle, *middle | 1 << (at % 64)) == 0 {
             *self.top[at / 4096].get_mut() |= 1 << (at / 64 % 64);
         }
-        old
+    }
+
+    /// Sets those of the ascending `indexes` that `allowed` has, and returns their number.
+    #[inline(always)]
+    pub fn insert_allowed(&mut self, indexes: &[u32], allowed: &Bits) -> usize {
+        let Some(&last) = indexes.last() else { return 0 };
+        if !self.has_room_for(last) {
+            self.reserve(last + 1);
+        }
+        let mut count = 0;
+        for &index in indexes.iter().filter(|&&index| allowed.contains(index)) {
+            self.insert_within(index as usize / 64, 1 << (index % 64));
+            count += 1;
+        }
+        count
     }
 
     /// Clears `bits` in one word, and returns the old word.
     #[inline(always)]
     pub fn remove_word(&mut self, at: usize, bits: u64) -> u64 {
         let Some(word) = self.words.get_mut(at).map(AtomicU64::get_mut) else { return 0 };
-        let old = std::mem::replace(word, *word & !bits);
-        self.versions.raise(at / WORDS, bits & old != 0);
-        let middle = self.middle[at / 64].get_mut();
-        *middle &= !(u64::from(*word == 0) << (at % 64));
-        if *middle == 0 {
-            *self.top[at / 4096].get_mut() &= !(1 << (at / 64 % 64));
+        let (old, new) = (*word, *word & !bits);
+        if new != old {
+            *word = new;
+            self.versions.raise(at / WORDS);
+            let middle = self.middle[at / 64].get_mut();
+            *middle ^= u64::from(new == 0) << (at % 64);
+            if *middle == 0 {
+                *self.top[at / 4096].get_mut() &= !(1 << (at / 64 % 64));
+            }
         }
         old
     }
@@ -179,7 +206,7 @@ impl Bits {
 
     /// Sets every index of `other`.
     pub fn unite(&mut self, other: &Bits) {
-        other.words().for_each(|(at, bits)| _ = self.insert_word(at, bits));
+        other.words().for_each(|(at, bits)| self.insert_word(at, bits));
     }
 
     /// Clears every index of `other`.
@@ -194,7 +221,7 @@ impl Bits {
                 let words = &mut self.words[middle * 64..][..64];
                 let summary = std::mem::take(self.middle[middle].get_mut());
                 ones(summary).for_each(|bit| *words[bit as usize % 64].get_mut() = 0);
-                raise_pages(&mut self.versions, middle, summary);
+                self.versions.raise_summed_up(middle, summary);
             }
         }
     }
@@ -260,15 +287,6 @@ impl Bits {
     }
 }
 
-/// Raises the version of each page that has a word in `summary`, the word `middle` of its level.
-#[inline]
-fn raise_pages(versions: &mut Versions, middle: usize, summary: u64) {
-    for part in 0..PAGES_PER_SUMMARY {
-        let words = summary >> (part * WORDS) & low_bits(WORDS as u32);
-        versions.raise(middle * PAGES_PER_SUMMARY + part, words != 0);
-    }
-}
-
 impl Clone for Bits {
     fn clone(&self) -> Bits {
         let mut copy = Bits::new();
@@ -290,7 +308,7 @@ impl Clone for Bits {
                 }
                 *self.middle[at].get_mut() = summary;
                 *self.top[at / 64].get_mut() |= u64::from(summary != 0) << (at % 64);
-                raise_pages(&mut self.versions, at, summary);
+                self.versions.raise_summed_up(at, summary);
             }
         }
     }

@@ -4,9 +4,14 @@
 //! only sets a version's lowest bit, and whoever reads an odd version raises it to the next even
 //! number. Writers change the bits first and readers look at them last, so a reader either sees a
 //! change or is told of it the next time.
+//!
+//! A change before the first reading cannot be told from none, so until then writers do nothing.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use super::PAGES_PER_SUMMARY;
+use crate::mask::{WORDS, low_bits};
 
 #[derive(Debug, Default)]
 pub(super) struct Versions {
@@ -14,6 +19,7 @@ pub(super) struct Versions {
     whole: AtomicU64,
     /// The version of the pages past the end of `pages`. It is even.
     beyond: u64,
+    was_read: AtomicBool,
 }
 
 fn observe(version: &AtomicU64) -> u64 {
@@ -32,26 +38,53 @@ fn successor(version: &AtomicU64) -> u64 {
 
 impl Versions {
     pub(super) const fn new() -> Versions {
-        Versions { pages: Vec::new(), whole: AtomicU64::new(0), beyond: 0 }
+        let (whole, was_read) = (AtomicU64::new(0), AtomicBool::new(false));
+        Versions { pages: Vec::new(), whole, beyond: 0, was_read }
     }
 
     pub(super) fn whole(&self) -> u64 {
+        self.begin_reading();
         observe(&self.whole)
     }
 
     pub(super) fn page(&self, page: usize) -> u64 {
+        self.begin_reading();
         self.pages.get(page).map_or(self.beyond, observe)
     }
 
-    /// Raises the version of `page` if it `has_changed`, which is too unpredictable to branch on.
+    fn begin_reading(&self) {
+        if !self.was_read.load(SeqCst) {
+            self.was_read.store(true, SeqCst);
+        }
+    }
+
     #[inline(always)]
-    pub(super) fn raise(&mut self, page: usize, has_changed: bool) {
-        *self.pages[page].get_mut() |= u64::from(has_changed);
-        *self.whole.get_mut() |= u64::from(has_changed);
+    pub(super) fn raise(&mut self, page: usize) {
+        if *self.was_read.get_mut() {
+            *self.pages[page].get_mut() |= 1;
+            *self.whole.get_mut() |= 1;
+        }
+    }
+
+    /// Raises the version of each page that has a word in `summary`, the word `middle` of its level.
+    #[inline]
+    pub(super) fn raise_summed_up(&mut self, middle: usize, summary: u64) {
+        if !*self.was_read.get_mut() {
+            return;
+        }
+        let pages = &mut self.pages.as_chunks_mut::<PAGES_PER_SUMMARY>().0[middle];
+        for (part, version) in pages.iter_mut().enumerate() {
+            *version.get_mut() |=
+                u64::from(summary >> (part * WORDS) & low_bits(WORDS as u32) != 0);
+        }
+        *self.whole.get_mut() |= 1;
     }
 
     #[inline]
     pub(super) fn raise_shared(&self, page: usize) {
+        if !self.was_read.load(SeqCst) {
+            return;
+        }
         for version in [&self.pages[page], &self.whole] {
             if version.load(SeqCst) & 1 == 0 {
                 version.fetch_or(1, SeqCst);
@@ -69,7 +102,8 @@ impl Versions {
     /// Versions for a copy of the bits that takes their place while they may still be observed.
     pub(super) fn succeeding(&self) -> Versions {
         let pages = self.pages.iter().map(|version| successor(version).into()).collect();
-        Versions { pages, whole: successor(&self.whole).into(), beyond: self.beyond }
+        let whole = successor(&self.whole).into();
+        Versions { pages, whole, beyond: self.beyond, was_read: true.into() }
     }
 
     pub(super) fn shrink_to_fit(&mut self) {

@@ -27,13 +27,19 @@ impl Join<'_> {
 
     /// Adds the matches in `range` to `out`.
     pub fn collect(&self, range: Range<u32>, out: &mut Bits) {
-        self.for_each_word(range, |at, bits| _ = out.insert_word(at, bits));
+        self.for_each_word(range, |at, bits| out.insert_word(at, bits));
     }
 
     /// Calls `visit` with runs of matches, ascending. Each lies in one page.
+    #[inline]
+    pub fn for_each_run(&self, visit: impl FnMut(Range<u32>)) {
+        self.for_each_run_in(self.range(), visit);
+    }
+
+    /// As [`for_each_run`](Self::for_each_run), for the matches in `range`.
     #[inline(always)]
-    pub fn for_each_run(&self, mut visit: impl FnMut(Range<u32>)) {
-        let mut walk = Walk::new(self.range());
+    pub fn for_each_run_in(&self, range: Range<u32>, mut visit: impl FnMut(Range<u32>)) {
+        let mut walk = Walk::new(range);
         while let Some(matches) = self.next_exact(&mut walk) {
             match matches {
                 Matches::Run(run) => visit(run),
@@ -91,11 +97,11 @@ impl Join<'_> {
         count
     }
 
-    /// Ranges of indexes with `size` matches each, and the remainder in the last. Counting matches
+    /// Parts of `range` with `size` matches each, and the remainder in the last. Counting matches
     /// makes the cuts independent of how the indexes were compacted. `size` is not zero.
-    pub fn chunks(&self, size: usize) -> Vec<Range<u32>> {
-        let (mut chunks, mut start, mut wanted) = (Vec::new(), 0, size);
-        self.for_each_word(self.range(), |at, mut bits| {
+    pub fn chunks(&self, range: Range<u32>, size: usize) -> Vec<Range<u32>> {
+        let (mut chunks, mut start, mut wanted) = (Vec::new(), range.start, size);
+        self.for_each_word(range.clone(), |at, mut bits| {
             while bits.count_ones() as usize >= wanted {
                 let last = ones(bits).nth(wanted - 1).unwrap_or(63);
                 let end = at as u32 * 64 + last + 1;
@@ -104,7 +110,7 @@ impl Join<'_> {
             }
             wanted -= bits.count_ones() as usize;
         });
-        chunks.extend((wanted < size).then_some(start..self.range().end));
+        chunks.extend((wanted < size).then_some(start..range.end));
         chunks
     }
 }

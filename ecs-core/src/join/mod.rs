@@ -42,6 +42,7 @@ pub struct Join<'a> {
     /// A match is in at least one set of each list.
     any: Vec<Vec<Set<'a>>>,
     probes: Vec<&'a dyn Probe>,
+    had_empty_lead: bool,
 }
 
 impl<'a> Join<'a> {
@@ -49,7 +50,14 @@ impl<'a> Join<'a> {
     #[inline]
     pub fn new(space: &'a Space) -> Join<'a> {
         let (required, excluded) = (SmallVec::new(), SmallVec::new());
-        Join { space, required, excluded, any: Vec::new(), probes: Vec::new() }
+        Join {
+            space,
+            required,
+            excluded,
+            any: Vec::new(),
+            probes: Vec::new(),
+            had_empty_lead: false,
+        }
     }
 
     /// The live indexes that are in all of these sets.
@@ -107,12 +115,14 @@ impl<'a> Join<'a> {
             self.require(Set::Bits(self.space.live()));
         }
         if self.required.len() > 1 {
-            dispatch(
-                &mut self.required[..],
+            let (weight, lead) = dispatch(
+                &self.required[..],
                 (),
                 #[inline(always)]
-                |sets, ()| sets.swap(0, lightest(sets)),
+                |sets, ()| lightest(sets),
             );
+            self.required.swap(0, lead);
+            self.had_empty_lead = weight == 0;
         }
     }
 
@@ -120,6 +130,12 @@ impl<'a> Join<'a> {
     #[inline]
     pub fn range(&self) -> Range<u32> {
         0..self.space.top()
+    }
+
+    /// Whether choosing the lead found a required set empty, so that no walk need be set up.
+    #[inline]
+    pub fn had_empty_lead(&self) -> bool {
+        self.had_empty_lead
     }
 
     /// Whether there are surely no more than `limit` matches. It costs `limit` steps at most.
@@ -139,9 +155,9 @@ impl<'a> Join<'a> {
     }
 }
 
-/// The position of the set with the least weight.
+/// The least weight, and the position of the set that has it.
 #[inline(always)]
-fn lightest(sets: &[Required<'_>]) -> usize {
+fn lightest(sets: &[Required<'_>]) -> (u32, usize) {
     // Pools first: their weights are free, and bound the counting of bitsets.
     let (mut best, mut bitsets) = ((u32::MAX, 0), 0);
     for (at, required) in sets.iter().enumerate() {
@@ -161,7 +177,7 @@ fn lightest(sets: &[Required<'_>]) -> usize {
             }
         }
         if best.0 <= limit {
-            return best.1;
+            return best;
         }
         limit = limit.saturating_mul(4);
     }

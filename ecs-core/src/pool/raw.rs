@@ -50,7 +50,7 @@ pub struct RawPool {
     pub(super) slabs: Slabs,
     pub(super) occupied: PageSet,
     pub(super) dense: PageSet,
-    /// Counts the changes. A block's version is what this was when it last changed.
+    /// Counts the changes. No block's version is higher, so a new block can start from it.
     pub(super) version: u64,
     /// The version of the pages that have neither a dense block nor a region.
     version_beyond: u64,
@@ -195,17 +195,19 @@ impl RawPool {
     ///
     /// # Safety
     /// The pool must have the shape of `T`, and the slot must be written straight away.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     pub unsafe fn claim<T>(&mut self, index: u32) -> Option<*mut T> {
         let PageEntry { full, dense } = self.pages.get_mut(page_of(index))?;
         let offset = index % PAGE;
-        let dense = dense.as_mut().filter(|dense| dense.spread && !dense.mask.contains(offset))?;
+        let dense =
+            dense.as_deref_mut().filter(|dense| dense.spread && !dense.mask.contains(offset))?;
         let values = dense.values.slot(0);
         dense.mask.insert(offset);
         dense.len += 1;
         self.len += 1;
         self.version += 1;
-        dense.version = self.version;
+        dense.version += 1;
         if dense.len == PAGE {
             *full = values;
         }
@@ -216,7 +218,8 @@ impl RawPool {
     ///
     /// # Safety
     /// The pool must have the shape of `T`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     pub unsafe fn remove<T>(&mut self, index: u32) -> Option<T> {
         // SAFETY: the slot holds a `T`, which the pool forgets straight away.
         let value = unsafe { self.get_sized(index, size_of::<T>())?.cast::<T>().read() };
@@ -225,9 +228,11 @@ impl RawPool {
     }
 
     /// Makes `index`, which is present, absent.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     fn forget_one(&mut self, index: u32) {
-        if let Some(PageEntry { full, dense: Some(dense) }) = self.pages.get_mut(page_of(index))
+        if let Some(PageEntry { full, dense }) = self.pages.get_mut(page_of(index))
+            && let Some(dense) = dense.as_deref_mut()
             && dense.spread
             && dense.len > self.spread_at / 2
         {
@@ -235,7 +240,7 @@ impl RawPool {
             dense.len -= 1;
             self.len -= 1;
             self.version += 1;
-            dense.version = self.version;
+            dense.version += 1;
             *full = ptr::null_mut();
         } else {
             // SAFETY: `index` is present.

@@ -112,7 +112,7 @@ impl Space {
     pub fn push(&mut self) -> u32 {
         let index = self.top;
         debug_assert!(self.room() > 0);
-        self.live.insert(index);
+        self.live.insert_word(index as usize / 64, 1 << (index % 64));
         self.top += 1;
         self.len += 1;
         index

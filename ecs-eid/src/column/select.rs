@@ -55,37 +55,28 @@ impl Column {
             first,
             count,
             #[inline(always)]
-            |at, bits| _ = out.insert_word(at, bits),
+            |at, bits| out.insert_word(at, bits),
         )
     }
 
-    /// Sets the indexes of the live ones among at most `N` eids. They are all found before any is
+    /// Sets the indexes of the live ones among at most `N` ascending eids. They are all found before any is
     /// set, so that their cache misses overlap.
     #[inline(always)]
     pub fn select_each<const N: usize>(&self, eids: &[u64], out: &mut Bits) -> Found {
-        let (mut indexes, mut found) = ([0; N], Found::default());
+        let mut indexes = [0; N];
         let len = self.places_of(eids, &mut indexes);
-        if self.space.is_clean() {
-            indexes[..len].iter().for_each(|&index| _ = out.insert(index));
-            return Found { live: len, unloaded: 0 };
-        }
-        for &index in &indexes[..len] {
-            if self.space.live().contains(index) {
-                out.insert(index);
-                found.live += 1;
-            } else {
-                found.unloaded += usize::from(self.space.unloaded().contains(index));
-            }
-        }
-        found
+        let live = out.insert_allowed(&indexes[..len], self.space.live());
+        let is_unloaded = |&&index: &&u32| self.space.unloaded().contains(index);
+        let may_be_unloaded = live < len && self.space.unloaded_len() > 0;
+        let unloaded =
+            if may_be_unloaded { indexes[..len].iter().filter(is_unloaded).count() } else { 0 };
+        Found { live, unloaded }
     }
 
     /// Sets the indexes of the unloaded ones among the `count` eids from `first`.
     pub fn select_unloaded(&self, first: u64, count: u64, out: &mut Bits) {
         let unloaded = self.space.unloaded();
-        self.for_each_word(first, count, |at, bits| {
-            _ = out.insert_word(at, bits & unloaded.word(at))
-        });
+        self.for_each_word(first, count, |at, bits| out.insert_word(at, bits & unloaded.word(at)));
     }
 
     /// Calls `visit` with the index of each of the `count` eids from `first` that is in the column.

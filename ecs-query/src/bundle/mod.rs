@@ -73,7 +73,7 @@ pub trait Bundle: Sealed + Send + Sized {
 }
 
 /// Refuses a bundle in which a type repeats. For tuples, the compiler works it out.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn check(bundle: &impl Bundle) -> Result<(), Error> {
     let mut outcome = Ok(());
     bundle.types(&mut |key, name| {
@@ -87,14 +87,14 @@ pub(crate) fn check(bundle: &impl Bundle) -> Result<(), Error> {
 }
 
 /// Stores every component, even if the destructors of those that they replace panic.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn put(bundle: impl Bundle, stores: &mut Stores, index: u32) {
     let mut panics = Panics::default();
     bundle.put(stores, index, &mut panics);
     panics.resume();
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn put_one<T: Component>(value: T, stores: &mut Stores, index: u32, panics: &mut Panics) {
     if let Some(old) = stores.insert(index, value)
         && needs_drop::<T>()
@@ -143,12 +143,12 @@ macro_rules! tuple {
         impl<$($name: Component),*> Bundle for ($($name,)*) {
             type Slots = ($(*mut $name,)*);
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
                 $(visit(Key::of::<$name>(), type_name::<$name>());)*
             }
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
                 $(put_one(self.$at, stores, index, panics);)*
             }
@@ -179,13 +179,13 @@ impl<A, B> Sealed for And<A, B> {}
 impl<A: Bundle, B: Bundle> Bundle for And<A, B> {
     type Slots = (A::Slots, B::Slots);
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
         self.0.types(visit);
         self.1.types(visit);
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
         self.0.put(stores, index, panics);
         self.1.put(stores, index, panics);

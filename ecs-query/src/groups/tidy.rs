@@ -9,19 +9,26 @@ use super::select::is_mostly_live;
 use super::{Membership, NotDead};
 use crate::world::{Entities, FileId};
 
-/// Runs of members that each update may check in vain, besides one for every two removals.
+/// Runs of members that each update may check in vain, besides one for so many removals.
 const IDLE_RUNS: i64 = 16;
-/// Runs that it may check in all, besides `RUNS_PER_REMOVAL` for each of those.
+const REMOVALS_PER_IDLE_RUN: i64 = 16;
+/// Runs that it may check in all, besides so many for each removal.
 const MOST_RUNS: i64 = 2048;
 const RUNS_PER_REMOVAL: i64 = 8;
 /// What reaching a piece of a group costs, in runs.
-const PIECE_COST: i64 = 4;
+const PIECE_COST: i64 = 6;
+/// The groups that a first lap passes over after each one that it checks in vain.
+const SAMPLING: usize = 31;
 
 /// The checks that removals pay for. They free the groups that nobody reads.
+///
+/// A round is two laps. The first only samples, so that it soon finds a stretch of dead groups
+/// behind many live ones. The second misses none.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Round {
     lap: Option<Lap>,
-    /// Whether an entity has died since the last lap began.
+    is_sampling: bool,
+    /// Whether an entity has died since the last round began.
     is_due: bool,
     /// Negative when the last check cost more than was left.
     credit: i64,
@@ -54,18 +61,18 @@ impl Membership {
     /// A check that finds something earns credit, so a world with many dead groups is soon rid of
     /// them, while one with none spends next to nothing.
     fn go_round(&mut self, removals: i64, column: &Column) {
-        let Round { lap, is_due, credit } = &mut self.round;
-        *credit = (*credit).min(0) + IDLE_RUNS + removals / 2;
+        let Round { lap, is_sampling, is_due, credit } = &mut self.round;
+        *credit = (*credit).min(0) + IDLE_RUNS + removals / REMOVALS_PER_IDLE_RUN;
         let mut limit = MOST_RUNS + removals * RUNS_PER_REMOVAL;
         if lap.is_none() {
-            (*lap, *is_due) = (Some(self.listed.lap()), false);
+            (*lap, *is_sampling, *is_due) = (Some(self.listed.lap()), true, false);
         }
         while let Some(place) = lap.as_mut().filter(|_| *credit > 0 && limit > 0) {
             let live = Metered(NotDead(column), Cell::new(PIECE_COST));
-            match self.listed.check_along(place, &live) {
+            match self.listed.check_along(place, if *is_sampling { SAMPLING } else { 0 }, &live) {
                 Some(true) => *credit += 8 * live.1.get(),
                 Some(false) => *credit -= live.1.get(),
-                None => *lap = None,
+                None => *lap = std::mem::take(is_sampling).then(|| self.listed.lap()),
             }
             limit -= live.1.get();
         }

@@ -59,7 +59,7 @@ impl<Q: Term> Query<'_, Q> {
 }
 
 impl<'a> Others<'a> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn find<T: Component>(&self, eid: Eid) -> Result<(Typed<'a, T>, u32, *mut T), Error> {
         let index = self.world.index_of(eid)?;
         if index == self.current {
@@ -78,7 +78,7 @@ impl<'a> Others<'a> {
     /// # Errors
     /// [`Error::SameEntity`] for the current entity, [`Error::NoEntity`], [`Error::NoComponent`],
     /// or [`Error::Borrowed`] if something outside this query is writing `T`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn get<T: Component>(&self, eid: Eid) -> Result<Ref<'_, T>, Error> {
         self.world.stores.check_spelling::<T>("get::<T>");

@@ -30,7 +30,8 @@ impl<'w, Q: Term> Query<'w, Q> {
     #[inline]
     pub(super) fn with_pass<'q, R>(&'q mut self, run: impl FnOnce(Pass<'_, 'q, 'w, Q>) -> R) -> R {
         let (state, spares, join) = (self.state, &self.world.spares, self.join());
-        run(Pass { state, spares, join: &join, range: join.range(), items: PhantomData })
+        let range = if join.had_empty_lead() { 0..0 } else { join.range() };
+        run(Pass { state, spares, join: &join, range, items: PhantomData })
     }
 
     /// The matches as an iterator. Costs one allocation, and a pass if it is run to the end.
@@ -51,7 +52,11 @@ impl<'w, Q: Term> Query<'w, Q> {
         use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
         let (state, spares, join) = (self.state, &self.world.spares, self.join());
-        let chunks = if join.has_at_most(size) { vec![join.range()] } else { join.chunks(size) };
+        let chunks = if join.has_at_most(size) {
+            vec![join.range()]
+        } else {
+            join.chunks(join.range(), size)
+        };
         // SAFETY: the join is this query's, each range runs once and overlaps no other, and
         // `&'q mut self` holds the guard and bars other items.
         let iter =
@@ -59,7 +64,7 @@ impl<'w, Q: Term> Query<'w, Q> {
         chunks.into_par_iter().flat_map_iter(iter)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn find(&self, eid: Eid) -> Result<(u32, Q::Cursor), Error> {
         let index = self.world.index_of(eid)?;
         let cursor = Q::find(self.state, index).filter(|_| self.filter.passes(index));
@@ -67,7 +72,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 
     /// The item of one entity, if it exists and matches. Costs a lookup.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn get(&mut self, eid: Eid) -> Option<Q::Item<'_>> {
         let (index, cursor) = self.find(eid).ok()?;
         // SAFETY: the index is live and matches, and `&mut self` bars other items.
@@ -115,11 +120,14 @@ impl<'j, 'q, 'w: 'q, Q: Term> Pass<'j, 'q, 'w, Q> {
         self.join.has_at_most(limit)
     }
 
-    /// Cuts a pass over all matches into passes of `size` each.
+    /// Cuts it into passes of `size` each.
     #[cfg(feature = "rayon")]
     pub(super) fn into_chunks(self, size: usize) -> Vec<Self> {
-        assert_eq!(self.range, self.join.range());
-        self.join.chunks(size).into_iter().map(|range| Pass { range, ..self }).collect()
+        self.join
+            .chunks(self.range.clone(), size)
+            .into_iter()
+            .map(|range| Pass { range, ..self })
+            .collect()
     }
 
     /// Fixes the matches and records them all as changed, if the pass writes a tracked type or
@@ -144,6 +152,9 @@ impl<'j, 'q, 'w: 'q, Q: Term> Pass<'j, 'q, 'w, Q> {
         init: A,
         visit: impl FnMut(A, u32, Q::Item<'q>) -> A,
     ) -> A {
+        if self.range.is_empty() {
+            return init;
+        }
         let walk = &mut Walk::new(self.range.clone());
         // SAFETY: either join finds matches of this pass, which ends here.
         unsafe {
@@ -228,26 +239,28 @@ unsafe fn fold_matches<'q, 'w: 'q, Q: Term, A>(
 }
 
 impl<'q, 'w: 'q, Q: RunTerm> Pass<'_, 'q, 'w, Q> {
-    /// Visits a pass over all matches as slices.
+    /// Visits the matches as slices.
     #[inline]
     pub(super) fn for_each_run(self, visit: impl FnMut(Q::Run<'q>)) {
-        assert_eq!(self.range, self.join.range());
         // SAFETY: either join finds the matches of this pass, which ends here.
         unsafe {
             match self.pin(false) {
-                Some(all) => visit_runs::<Q>(self.state, &self.join.pinned_to(&all), visit),
-                None => visit_runs::<Q>(self.state, self.join, visit),
+                Some(all) => {
+                    visit_runs::<Q>(self.state, &self.join.pinned_to(&all), self.range, visit)
+                }
+                None => visit_runs::<Q>(self.state, self.join, self.range, visit),
             }
         }
     }
 }
 
 /// # Safety
-/// The caller must have the right that a [`Pass`] gives, to all matches of `join`.
+/// The caller must have the right that a [`Pass`] gives, to the matches of `join` in `range`.
 #[inline]
 unsafe fn visit_runs<'q, 'w: 'q, Q: RunTerm>(
     state: Q::State<'w>,
     join: &Join<'_>,
+    range: Range<u32>,
     visit: impl FnMut(Q::Run<'q>),
 ) {
     dispatch(
@@ -255,7 +268,8 @@ unsafe fn visit_runs<'q, 'w: 'q, Q: RunTerm>(
         join,
         #[inline(always)]
         |mut visit, join| {
-            join.for_each_run(
+            join.for_each_run_in(
+                range,
                 #[inline(always)]
                 // SAFETY: the run matches and comes once.
                 |run| visit(unsafe { Q::slices(state, run) }),

@@ -9,6 +9,7 @@ use std::ptr::NonNull;
 
 use ecs_core::raw::{Bits, Panics};
 
+use super::journal::Marks;
 use super::table::DESPAWNING;
 use super::{Store, Stores};
 use crate::Component;
@@ -51,15 +52,16 @@ impl Stores {
     /// Drops what one type has at `indexes`.
     #[inline]
     pub(crate) fn erase_type(&mut self, id: ComponentId, at: Indexes<'_>, panics: &mut Panics) {
-        self.at_mut(id).erase(at, panics);
-        self.erase_marks(id, at);
+        let store = self.at_mut(id);
+        store.erase(at, panics);
+        if let Some(marks) = store.marks {
+            self.erase_marks(marks, at);
+        }
     }
 
-    #[inline]
-    fn erase_marks(&mut self, id: ComponentId, indexes: Indexes<'_>) {
-        if let Some(marks) = self.at(id).marks {
-            marks.both().into_iter().for_each(|mark| self.at_mut(mark).erase_bits(indexes));
-        }
+    #[inline(never)]
+    fn erase_marks(&mut self, marks: Marks, indexes: Indexes<'_>) {
+        marks.both().into_iter().for_each(|mark| self.at_mut(mark).erase_bits(indexes));
     }
 
     /// Drops all that is stored at `indexes`.
@@ -97,10 +99,9 @@ impl Stores {
     }
 
     /// Takes the `T` at `index` out.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn take<T: Component>(&mut self, index: u32) -> Option<T> {
-        let id = self.id::<T>();
-        let store = self.at_mut(id);
+        let store = self.store_mut::<T>();
         if is_tag::<T>() {
             let had = store.tag.get_mut().remove(index);
             // SAFETY: `T` has no bytes, and the bit stood for a value of it that was made.
@@ -108,7 +109,9 @@ impl Stores {
         }
         // SAFETY: this is the store of `T`.
         let value = unsafe { store.pool.remove(index) }?;
-        self.erase_marks(id, Indexes::One(index));
+        if let Some(marks) = store.marks {
+            self.erase_marks(marks, Indexes::One(index));
+        }
         Some(value)
     }
 

@@ -70,8 +70,13 @@ impl Stores {
     #[inline]
     pub(super) fn record_changed(&mut self, marks: Option<Marks>, index: u32) {
         if let Some(marks) = marks {
-            self.set_mark(marks.changed, index..index + 1);
+            self.set_mark_at(marks.changed, index);
         }
+    }
+
+    #[inline(never)]
+    fn set_mark_at(&mut self, mark: ComponentId, index: u32) {
+        self.listed(mark).tag.get_mut().insert(index);
     }
 
     #[inline(never)]

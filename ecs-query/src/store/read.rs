@@ -42,7 +42,7 @@ impl Stores {
         Typed { store, values: PhantomData }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn get_mut<T: Component>(&mut self, index: u32) -> Option<&mut T> {
         let typed = self.find::<T>()?;
         let (value, marks) = (typed.address(index)?, typed.store.marks);
@@ -75,7 +75,7 @@ impl<'a, T: Component> Typed<'a, T> {
     }
 
     /// Borrows the value at `index`, if there is one.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn get(self, index: u32) -> Option<Result<Ref<'a, T>, Error>> {
         let value = self.address(index)?;
         // SAFETY: the slot holds a `T`, and the guard keeps writers away.

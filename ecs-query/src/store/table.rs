@@ -177,6 +177,22 @@ impl Stores {
         self.guess::<T>().unwrap_or_else(|| self.search_id(Key::of::<T>(), Descriptor::of::<T>))
     }
 
+    /// The store of `T`, which is made if need be.
+    #[inline]
+    pub(super) fn store_mut<T: Component>(&mut self) -> &mut Store {
+        match self.guess::<T>() {
+            Some(id) => self.at_mut(id),
+            None => self.search_mut(Key::of::<T>(), Descriptor::of::<T>),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search_mut(&mut self, key: Key, describe: fn() -> Descriptor) -> &mut Store {
+        let id = self.search_id(key, describe);
+        self.at_mut(id)
+    }
+
     #[cold]
     #[inline(never)]
     fn search_id(&mut self, key: Key, describe: fn() -> Descriptor) -> ComponentId {

@@ -175,7 +175,7 @@ impl TagWriter<'_> {
 
 impl Stores {
     /// Stores `value` at `index`, and returns the data that it replaces.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn insert<T: Component>(&mut self, index: u32, value: T) -> Option<T> {
         // Most inserts need no list, mark or memory.
         if let Some(store) = self.guess::<T>().map(|id| self.at_mut(id)) {
@@ -193,11 +193,13 @@ impl Stores {
                 return None;
             }
         }
-        self.insert_anywhere(index, value)
+        // Wrapped, the value is copied here and not passed by address, so that the rest of its
+        // bundle can stay in registers.
+        self.insert_anywhere(index, (value,))
     }
 
     #[inline(never)]
-    fn insert_anywhere<T: Component>(&mut self, index: u32, value: T) -> Option<T> {
+    fn insert_anywhere<T: Component>(&mut self, index: u32, (value,): (T,)) -> Option<T> {
         let id = self.id::<T>();
         let store = self.listed(id);
         if is_tag::<T>() {

@@ -17,7 +17,7 @@ impl World {
     ///
     /// # Errors
     /// [`Error::NoEntity`] or [`Error::DuplicateComponent`]. The bundle is dropped.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn insert(&mut self, eid: Eid, bundle: impl Bundle) -> Result<(), Error> {
         bundle::check(&bundle)?;
         let index = self.index_of(eid)?;
@@ -27,7 +27,7 @@ impl World {
 
     /// Takes a component from an entity, if the entity exists and has it. Costs a lookup, and
     /// moves at most one block.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn remove<T: Component>(&mut self, eid: Eid) -> Option<T> {
         self.stores.check_spelling::<T>("remove::<T>");
@@ -57,7 +57,7 @@ impl World {
     ///
     /// # Panics
     /// If `T` is borrowed for writing.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn get<T: Component>(&self, eid: Eid) -> Option<Ref<'_, T>> {
         self.stores.check_spelling::<T>("get::<T>");
@@ -69,7 +69,7 @@ impl World {
     ///
     /// # Errors
     /// [`Error::NoEntity`], [`Error::NoComponent`] or [`Error::Borrowed`].
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn try_get<T: Component>(&self, eid: Eid) -> Result<Ref<'_, T>, Error> {
         self.stores.check_spelling::<T>("try_get::<T>");
@@ -80,7 +80,7 @@ impl World {
 
     /// A component to change, if the entity exists and has it. Costs a lookup. Through `&World`,
     /// use [`Query::get`](crate::Query::get).
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Option<&mut T> {
         self.stores.check_spelling::<T>("get_mut::<T>");

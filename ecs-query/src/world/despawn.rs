@@ -15,7 +15,8 @@ impl World {
     ///
     /// # Errors
     /// [`Error::NoEntity`].
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     pub fn despawn(&mut self, eid: Eid) -> Result<(), Error> {
         let index = self.index_of(eid)?;
         self.entities.despawn(index, &mut self.stores);

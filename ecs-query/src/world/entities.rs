@@ -42,6 +42,13 @@ fn follow(step: Step, files: &mut Pool<FileId>, stores: &mut Stores) {
     files.rearrange(&publish(step));
 }
 
+#[inline(never)]
+fn erase_one(index: u32, stores: &mut Stores) {
+    let mut panics = Panics::default();
+    stores.erase_dead(Indexes::One(index), &mut panics);
+    panics.resume();
+}
+
 impl Entities {
     pub(crate) fn new(first: Eid) -> Entities {
         let (files, awaited) = Default::default();
@@ -99,7 +106,8 @@ impl Entities {
     }
 
     /// Spawns an entity that is ready, and returns its eid and index.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn spawn(&mut self) -> (Eid, u32) {
         self.column.push()
     }
@@ -132,13 +140,12 @@ impl Entities {
     }
 
     /// Makes a live index dead.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn despawn(&mut self, index: u32, stores: &mut Stores) {
         self.column.space_mut().kill(index);
         if stores.has_destructors() {
-            let mut panics = Panics::default();
-            stores.erase_dead(Indexes::One(index), &mut panics);
-            panics.resume();
+            erase_one(index, stores);
         }
     }
 

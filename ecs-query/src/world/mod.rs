@@ -77,7 +77,8 @@ impl World {
         self.column().index_of(eid).is_some()
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn index_of(&self, eid: Eid) -> Result<u32, Error> {
         self.column().index_of(eid).ok_or(Error::NoEntity(eid))
     }

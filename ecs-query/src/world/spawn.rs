@@ -16,7 +16,7 @@ impl World {
     ///
     /// # Panics
     /// Where [`try_spawn`](Self::try_spawn) fails.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn spawn(&mut self, bundle: impl Bundle) -> Eid {
         or_panic(self.try_spawn(bundle))
@@ -26,7 +26,7 @@ impl World {
     ///
     /// # Panics
     /// Where [`try_spawn`](Self::try_spawn) fails.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn spawn_in(&mut self, group: u32, bundle: impl Bundle) -> Eid {
         or_panic(self.try_spawn_in(group, bundle))
@@ -36,7 +36,7 @@ impl World {
     ///
     /// # Errors
     /// [`Error::DuplicateComponent`], [`Error::Full`] or [`Error::OutOfEids`].
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn(&mut self, bundle: impl Bundle) -> Result<Eid, Error> {
         bundle::check(&bundle)?;
         self.entities.ready(&mut self.stores)?;
@@ -49,7 +49,7 @@ impl World {
     ///
     /// # Errors
     /// As for [`try_spawn`](Self::try_spawn).
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn_in(&mut self, group: u32, bundle: impl Bundle) -> Result<Eid, Error> {
         let eid = self.try_spawn(bundle)?;
         self.groups.insert(group, eid, self.entities.column());

@@ -3,11 +3,11 @@
 use std::hash::Hash;
 
 use hashbrown::HashSet;
+use postcard::ser_flavors::Flavor;
 use serde::Serialize;
 
 use super::calls::{Call, Listener, report};
 use super::{RECORD_BYTES, Reason};
-use crate::save::frame::put;
 
 /// Shapes that are found without a search. More would suit larger enums, and cost each call more.
 const RECENT: usize = 64;
@@ -81,13 +81,14 @@ fn mix(hash: u64, word: u64) -> u64 {
 
 /// Writes the bytes that postcard's own serializer would.
 pub(super) struct Encoder {
-    bytes: Vec<u8>,
+    buffer: Vec<u8>,
+    len: usize,
     pub(super) shapes: Shapes,
 }
 
 impl Encoder {
     pub(super) fn new(shapes: Shapes) -> Encoder {
-        Encoder { bytes: Vec::new(), shapes }
+        Encoder { buffer: vec![0; 256], len: 0, shapes }
     }
 
     pub(super) fn without_shapes() -> Encoder {
@@ -96,34 +97,102 @@ impl Encoder {
 
     #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
-        &self.bytes
+        &self.buffer[..self.len]
     }
 
     pub(super) fn clear(&mut self) {
-        self.bytes.clear();
+        self.len = 0;
     }
 
-    #[inline]
     pub(super) fn encode<T: Serialize>(&mut self, value: &T) -> Result<(), Reason> {
-        let shape = report(self, 0, value)?;
-        self.shapes.note(shape);
-        Ok(())
+        self.encode_some(std::slice::from_ref(value)).map(drop)
     }
 
     /// Encodes values until one fills the record or has a new shape, and returns their number.
-    #[inline(never)]
     pub(super) fn encode_some<T: Serialize>(&mut self, values: &[T]) -> Result<usize, Reason> {
-        for (at, value) in values.iter().enumerate() {
-            self.encode(value)?;
-            if self.bytes.len() >= RECORD_BYTES || self.shapes.has_new() {
-                return Ok(at + 1);
-            }
+        let mut rest = values;
+        while let Some(len) =
+            encode_into(&mut self.buffer, &mut self.len, &mut self.shapes, &mut rest)?
+        {
+            self.buffer.resize(len.max(RECORD_BYTES.min(len * 4)) + len / 8, 0);
         }
-        Ok(values.len())
+        Ok(values.len() - rest.len())
     }
 }
 
-impl Listener for Encoder {
+/// Encodes from the front of `values`, after the first `len` bytes. If a value does not fit, it
+/// returns the length that the buffer needs.
+#[inline(never)]
+fn encode_into<T: Serialize>(
+    buffer: &mut [u8],
+    len: &mut usize,
+    shapes: &mut Shapes,
+    values: &mut &[T],
+) -> Result<Option<usize>, Reason> {
+    let (mut rest, mut end, mut needed) = (*values, *len, None);
+    while let [value, after @ ..] = rest {
+        let out = postcard::Serializer { output: Cursor { buffer, len: end } };
+        let mut writer = Writer { out, shapes };
+        let shape = report(&mut writer, 0, value)?;
+        let reached = writer.out.output.len;
+        if reached > buffer.len() {
+            needed = Some(reached);
+            break;
+        }
+        shapes.note(shape);
+        (rest, end) = (after, reached);
+        if end >= RECORD_BYTES || shapes.has_new() {
+            break;
+        }
+    }
+    (*values, *len) = (rest, end);
+    Ok(needed)
+}
+
+/// Goes on counting past the end of its buffer, so that no write can fail. A slice, unlike a
+/// vector, lets the position stay in a register.
+struct Cursor<'a> {
+    buffer: &'a mut [u8],
+    len: usize,
+}
+
+impl Flavor for Cursor<'_> {
+    type Output = ();
+
+    #[inline]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        if let Some(place) = self.buffer.get_mut(self.len) {
+            *place = byte;
+        }
+        self.len += 1;
+        Ok(())
+    }
+
+    #[inline]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        // A varint has just been put together byte by byte, and a wider read of that would stall.
+        // Floats come whole.
+        if bytes.len() <= 10 && !bytes.len().is_multiple_of(4) {
+            return bytes.iter().try_for_each(|&byte| self.try_push(byte));
+        }
+        if let Some(place) = self.buffer.get_mut(self.len..self.len + bytes.len()) {
+            place.copy_from_slice(bytes);
+        }
+        self.len += bytes.len();
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}
+
+struct Writer<'a> {
+    out: postcard::Serializer<Cursor<'a>>,
+    shapes: &'a mut Shapes,
+}
+
+impl Listener for Writer<'_> {
     #[inline]
     fn call(&mut self, hash: u64, call: Call) -> u64 {
         mix(hash, call as u64)
@@ -131,7 +200,7 @@ impl Listener for Encoder {
 
     #[inline]
     fn data(&mut self, hash: u64, data: impl Serialize, _: impl Hash) -> u64 {
-        put(&mut self.bytes, data);
+        data.serialize(&mut self.out).expect("numbers and strings always fit a cursor");
         hash
     }
 
