@@ -164,3 +164,32 @@ fn a_thin_pool_follows_steps_that_straddle_pages() {
     let expected = (600..40_000).step_by(100).map(|old| (old - 550, old));
     assert!(pool.iter().map(|(index, &old)| (index.get(), old)).eq(expected));
 }
+
+#[test]
+fn an_entry_at_a_vacant_index_goes_exactly_when_renumber_says_so() {
+    for stride in [1, 7, 300] {
+        let mut space = IndexSpace::new();
+        let all: Vec<Index> = (0..30_000).map(|_| space.allocate().unwrap()).collect();
+        all[500..6000].iter().for_each(|&index| assert!(space.free(index)));
+        space.update(|_| {});
+        // Some of these are in the gap that the update left.
+        let (counter, mut expected) = (Rc::new(()), BTreeMap::new());
+        expected.extend(all[..9000].iter().step_by(stride).map(|&index| (index, index.get())));
+        let mut plain: Pool<u32> = expected.iter().map(|(&index, &name)| (index, name)).collect();
+        let mut counted: Pool<Rc<()>> = expected.keys().map(|&at| (at, counter.clone())).collect();
+        let mut tags: TagSet = expected.keys().copied().collect();
+        let before = expected.len();
+        space.compact(|step| {
+            let renumbered =
+                expected.iter().filter_map(|(&i, &name)| Some((step.renumber(i)?, name)));
+            expected = renumbered.collect();
+            plain.rearrange(step);
+            counted.rearrange(step);
+            tags.rearrange(step);
+            assert!(plain.iter().map(|(index, &name)| (index, name)).eq(expected.clone()));
+            assert!(tags.iter().eq(expected.keys().copied()));
+            assert_eq!(Rc::strong_count(&counter), expected.len() + 1);
+        });
+        assert!(expected.len() < before / 2);
+    }
+}

@@ -17,7 +17,7 @@ const CHECKS: usize = 2;
 /// are dead. So the dead cannot pile up, even in groups that are never read or never used again.
 ///
 /// The same calls give the same table on every run: nothing depends on the order of a hash map.
-/// It grows and shrinks by a few thousand groups at a time, so no call rehashes them all.
+/// It grows and shrinks in parts, so no call moves more than about 100,000 groups.
 #[derive(Default)]
 pub struct Groups {
     /// Its slots give the rotation its order.

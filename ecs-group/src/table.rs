@@ -6,9 +6,11 @@ use crate::group::Group;
 
 /// Entries in a full row. Growing the last row copies this many at most.
 const ROW: usize = 4096;
-/// The most ids for each map, on average. Splitting a map moves about so many, and more maps are
-/// more to miss in the cache.
+/// The most ids for each map, on average. Splitting a map moves about so many, and a second map
+/// slows every lookup.
 const SHARD: usize = 3 << 14;
+/// What a place in a map takes: an id, a slot and a control byte.
+const PLACE_BYTES: usize = 9;
 
 pub(crate) struct Entry {
     pub(crate) id: u32,
@@ -124,7 +126,8 @@ impl Table {
     /// Frees what the removal of `id` has left mostly empty. The margins keep it from thrashing.
     fn trim(&mut self, id: u32) {
         let shard = self.shard(id);
-        if shard.capacity() > shard.len() * 4 + 64 {
+        // A map's `capacity` does not count the places that removals have left unusable.
+        if shard.allocation_size() > (shard.len() * 3 + 64) * PLACE_BYTES {
             shard.shrink_to_fit();
         }
         if self.len * 2 < (self.shards.len() - 1) * SHARD {
@@ -132,7 +135,7 @@ impl Table {
             let parent = parent_of(self.shards.len());
             self.shards[parent].extend(last);
         }
-        let room = self.len + self.len / 4 + 16;
+        let room = self.len + self.len.min(ROW) / 4 + 16;
         self.rows.truncate(room.div_ceil(ROW));
         if self.rows[0].capacity() > room * 2 {
             self.rows[0].shrink_to(room);

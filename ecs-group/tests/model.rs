@@ -125,3 +125,18 @@ fn groups_that_are_never_read_do_not_leak() {
         assert!(groups.heap_bytes() < 20_000, "{}", groups.heap_bytes());
     }
 }
+
+#[test]
+fn a_table_of_many_groups_grows_and_shrinks_in_parts_and_loses_none() {
+    let (mut groups, live) = (Groups::new(), |_| true);
+    let id = |n: u32| if n.is_multiple_of(2) { n } else { n.wrapping_mul(0x9e37_79b9) | 1 };
+    let holds = |groups: &Groups, n| groups.get(id(n)).is_some_and(|g| g.iter().eq([u64::from(n)]));
+    (1..=300_000).for_each(|n| assert!(groups.insert(id(n), n.into(), &live)));
+    assert!((1..=300_000).all(|n| holds(&groups, n)) && groups.len() == 300_000);
+    let full = groups.heap_bytes();
+
+    let stays = |n: &u32| n.is_multiple_of(99);
+    (1..=300_000).filter(|n| !stays(n)).for_each(|n| assert!(groups.remove(id(n), n.into())));
+    assert!((1..=300_000).all(|n| holds(&groups, n) == stays(&n)));
+    assert!(groups.heap_bytes() < full / 40, "{} of {full}", groups.heap_bytes());
+}

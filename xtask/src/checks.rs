@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::dist;
 use crate::shell::{Outcome, cargo, command, read, root, run};
+use crate::{compat, dist};
 
 const LIBRARIES: &str = "-p ecs-core -p ecs-eid -p ecs-group -p ecs-query";
 const FUZZ_TARGETS: [(&str, &str); 2] = [("ecs-group", "decode"), ("ecs-query", "load")];
@@ -35,6 +35,11 @@ pub(crate) fn ci() -> Outcome {
         run(&mut cargo(&format!("build {only} --target {WASM}")))?;
     } else {
         eprintln!("NOT CHECKED: the build for {WASM}, whose standard library is not installed");
+    }
+    if compat::has_history() {
+        compat::check()?;
+    } else {
+        eprintln!("NOT CHECKED: compatibility, since git history lacks a release");
     }
     dist::check()?;
     match nightly() {

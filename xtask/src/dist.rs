@@ -3,9 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use crate::shell::{Outcome, cargo, command, root, run};
+use crate::shell::{CRATES, Outcome, cargo, command, root, run};
 
-const CRATES: [&str; 4] = ["ecs-core", "ecs-eid", "ecs-group", "ecs-query"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(crate) fn check() -> Outcome {

@@ -1,6 +1,7 @@
 //! The project's tasks. It has no dependencies, so that it starts quickly.
 
 mod checks;
+mod compat;
 mod dist;
 mod shell;
 
@@ -16,6 +17,7 @@ usage: cargo xtask TASK
   bench --micro [FLAGS]  run the criterion benches
   charts [FILE.json...]  redraw docs/charts and print the table, from a new run or from files
   ci                     every check but `cargo test --workspace`
+  compat                 run the examples and tests of each release against today's crates
   dist-check             build a program from the packages, and from a git URL
   fuzz [SECONDS]         fuzz the varint decoder and the loader, 600 s each (nightly, cargo-fuzz)
   model [CASES [SEED]]   run the stateful test at length, 5000 cases by default
@@ -67,6 +69,7 @@ fn task(name: &str, args: &[OsString]) -> Outcome<ExitCode> {
         ("charts", _) => return charts(args),
         ("replay", _) => return bench_program("replay", "", args),
         ("ci", 0) => checks::ci()?,
+        ("compat", 0) => compat::check()?,
         ("dist-check", 0) => dist::check()?,
         ("fuzz", ..=1) => checks::fuzz(number(args.first(), 600)?)?,
         ("model", ..=2) => checks::model(number(args.first(), 5000)?, number(args.get(1), 2)?)?,

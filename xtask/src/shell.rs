@@ -6,6 +6,9 @@ use std::process::Command;
 
 pub(crate) type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
+/// The crates that are published.
+pub(crate) const CRATES: [&str; 4] = ["ecs-core", "ecs-eid", "ecs-group", "ecs-query"];
+
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
 }

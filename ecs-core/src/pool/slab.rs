@@ -105,7 +105,7 @@ impl Slabs {
         if is_small(len) {
             self.slabs.iter().rposition(Option::is_some)
         } else {
-            (self.idle > BLOCKS + blocks / 8).then(|| self.roomy.end() - 1)
+            (self.idle >= BLOCKS.max(blocks / 8)).then(|| self.roomy.end() - 1)
         }
     }
 
@@ -120,7 +120,7 @@ impl Slabs {
         if is_small(len) {
             return Values::new(item, PAGE as usize);
         }
-        // More than a slab's blocks are idle, and `at` is the last that has any.
+        // A whole slab's blocks are idle, and `at`, which is the last that has any, has fewer.
         debug_assert!(self.roomy.next(0).is_some_and(|first| first < at));
         self.take(item, len)
     }

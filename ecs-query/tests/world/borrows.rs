@@ -107,3 +107,13 @@ fn resources_follow_the_same_rules() {
     world.clear();
     assert_eq!((world.remove_resource::<u32>(), world.has_resource::<u32>()), (Some(3), false));
 }
+
+#[test]
+fn a_resource_whose_guard_was_forgotten_can_be_replaced_and_removed() {
+    let mut world = World::new();
+    world.insert_resource(1u32);
+    std::mem::forget(world.resource_mut::<u32>());
+    assert_eq!(world.insert_resource(2u32), Some(1));
+    std::mem::forget(world.resource::<u32>());
+    assert_eq!(world.remove_resource::<u32>(), Some(2));
+}

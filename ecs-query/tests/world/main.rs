@@ -16,4 +16,9 @@ mod queries;
 #[cfg(feature = "serde")]
 mod save;
 mod spawning;
+mod spelling;
+mod tokens;
 mod tracking;
+mod unused_types;
+mod upkeep;
+mod versions;

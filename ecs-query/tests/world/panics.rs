@@ -1,4 +1,7 @@
-use ecs_query::{Commands, Eid, Registry, World};
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use ecs_query::{Bundle, Commands, Eid, EntityBuilder, Registry, World};
 
 use crate::probe::{Wide, alive, eid, explode, holders, probe, wide, with_fuse};
 
@@ -94,4 +97,72 @@ fn a_clone_that_panics_leaks_nothing_and_spares_the_source() {
     assert!(with_fuse(3, || target.stamp(&source, &registry)).is_none());
     assert!(with_fuse(3, || target.restore(&source, &registry)).is_none());
     assert_eq!((alive(), target.len(), source.query::<&mut Wide>().count()), (6, 0, 6));
+}
+
+#[test]
+fn every_destructor_panicking_with_a_payload_that_panics_drops_nothing_twice() {
+    thread_local!(static DROPS: Cell<u32> = const { Cell::new(0) });
+    /// All but the first panic when they are dropped.
+    struct Payload(u32);
+    impl Drop for Payload {
+        fn drop(&mut self) {
+            if self.0 > 0 {
+                resume_unwind(Box::new(Payload(self.0 / 2)));
+            }
+        }
+    }
+    #[derive(Clone)]
+    struct Bomb<const KIND: u8>(bool);
+    impl<const KIND: u8> Drop for Bomb<KIND> {
+        fn drop(&mut self) {
+            if self.0 {
+                resume_unwind(Box::new(Payload(DROPS.replace(DROPS.get() + 1))));
+            }
+        }
+    }
+    let changes: [fn(&mut World); 9] = [
+        |w| _ = w.despawn_groups([1]),
+        |w| _ = w.despawn(eid(1)),
+        |w| _ = w.insert(eid(1), (Bomb::<0>(false), Bomb::<1>(false))),
+        |w| {
+            _ = w.insert(
+                eid(1),
+                EntityBuilder::new().add(Bomb::<0>(false)).build().and((Bomb::<1>(false),)),
+            )
+        },
+        |w| w.remove_all::<Bomb<0>>(),
+        |w| _ = w.restore(&World::new(), &Registry::new()),
+        |w| drop(std::mem::take(w)),
+        World::clear,
+        |w| {
+            w.despawn_groups_later([1]);
+            w.update();
+        },
+    ];
+    for change in changes {
+        let mut world = World::new();
+        DROPS.set(0);
+        world.spawn_batch_in(1, (0..3).map(|_| (Bomb::<0>(true), Bomb::<1>(true)))).unwrap();
+        assert!(catch_unwind(AssertUnwindSafe(|| change(&mut world))).is_err());
+        world.check_invariants();
+        let dropped = DROPS.replace(0);
+        _ = catch_unwind(AssertUnwindSafe(|| drop(world)));
+        assert_eq!(dropped + DROPS.get(), 6);
+    }
+}
+
+#[test]
+fn a_batch_that_is_refused_half_way_leaves_no_slot_behind() {
+    let mut world = six();
+    let bundles = (0..2000).map(|n| {
+        let mut builder = EntityBuilder::new();
+        if n == 1500 {
+            builder.add(wide(n));
+        }
+        builder.add(n);
+        (wide(n), probe()).and(builder)
+    });
+    assert!(world.spawn_batch(bundles).is_err());
+    world.check_invariants();
+    assert_eq!((world.len(), alive()), (6, 6));
 }

@@ -75,3 +75,70 @@ fn reading_and_failing_record_nothing() {
     let untracked = world.spawn((1u8,));
     assert!(!world.has::<Added<u8>>(untracked) && holders::<Changed<u32>>(&world).is_empty());
 }
+
+/// Gives what `observe` does in a tracked world that is full of holes, and once that is compacted.
+fn with_and_without_holes<T>(observe: impl Fn(&World) -> T) -> [T; 2] {
+    [false, true].map(|is_compact| {
+        let mut world = World::new();
+        world.spawn_batch((0..64_000).map(|_| ())).unwrap();
+        for n in 1..=64_000 {
+            if n % 32 == 0 { world.insert(eid(n), (0u32,)) } else { world.despawn(eid(n)) }
+                .unwrap();
+        }
+        if is_compact {
+            world.compact();
+        }
+        world.track::<u32>();
+        observe(&world)
+    })
+}
+
+#[test]
+fn what_a_pass_sees_of_its_own_marks_does_not_depend_on_compaction() {
+    type Pass = fn(&World, &mut dyn FnMut());
+    let passes: [(Pass, usize); 6] = [
+        (|w, look| w.query::<&mut u32>().for_each(|_| look()), 2000),
+        (|w, look| w.query::<&mut u32>().for_each_with(|_, _| look()), 2000),
+        (|w, look| w.query::<&mut u32>().for_each_run(|run| run.iter().for_each(|_| look())), 2000),
+        (|w, look| w.query::<&mut u32>().iter().skip(70).for_each(|_| look()), 1930),
+        (|w, look| w.query::<Option<&mut u32>>().for_each(|_| look()), 1901),
+        (
+            |w, look| {
+                for _ in &mut w.query::<&mut u32>() {
+                    look();
+                }
+            },
+            1901,
+        ),
+    ];
+    for (pass, expected) in passes {
+        let seen = with_and_without_holes(|world| {
+            let mut count = 0;
+            pass(world, &mut || count += usize::from(world.has::<Changed<u32>>(eid(3200))));
+            count
+        });
+        assert_eq!(seen, [expected; 2]);
+    }
+}
+
+#[test]
+fn the_marks_that_a_pass_sets_do_not_change_whom_it_visits() {
+    let next = |me: Eid| eid(me.get() + 32);
+    let visits = with_and_without_holes(|world| {
+        let mut visits = [0; 3];
+        world.query::<&mut u32>().first();
+        let mut changed = world.query::<Eid>().with::<Changed<u32>>();
+        changed.for_each_with(|me, others| {
+            (1..1500).for_each(|far| _ = others.get_mut::<u32>(eid(me.get() + 32 * far)));
+            visits[0] += 1;
+        });
+        let mut unchanged = world.query::<Eid>().without::<Changed<u32>>();
+        unchanged.for_each_with(|me, others| {
+            _ = others.get_mut::<u32>(next(me));
+            visits[1] += 1;
+        });
+        world.query::<&mut u32>().without::<Changed<u32>>().for_each(|_| visits[2] += 1);
+        visits
+    });
+    assert_eq!(visits, [[1, 500, 1]; 2]);
+}

@@ -1,5 +1,7 @@
 //! Every way of reading a world, against the model.
 
+use std::collections::BTreeMap;
+
 use ecs_query::{Added, Changed, Despawning, Eid, Has, Query, Term, World};
 
 use super::ops::Op;
@@ -23,6 +25,16 @@ pub(super) fn everything(world: &World, model: &Model, op: &Op) {
         assert_eq!(world.get::<u32>(eid).map(|value| *value), record.and_then(|r| r.plain));
         assert_eq!(world.has::<Wide>(eid), record.is_some_and(|r| r.wide.is_some()));
         assert_eq!(world.is_in_group(eid, 1), record.is_some_and(|r| r.is_in(1)));
+    }
+}
+
+type Versions = (u64, BTreeMap<(&'static str, Option<u32>), (u64, u64)>);
+
+/// Within an epoch no version falls, and each rises if what it stands for has changed.
+pub(super) fn versions(world: &World, last: &mut Versions) {
+    let (epoch, before) = std::mem::replace(last, world.versions());
+    for (key, now) in last.1.iter().filter(|_| last.0 == epoch) {
+        assert!(before.get(key).is_none_or(|then| now.0 > then.0 || now == then), "{key:?}");
     }
 }
 

@@ -86,9 +86,12 @@ fn world_agrees_with_a_plain_model() {
     let reached = RefCell::new(BTreeSet::new());
     let outcome = TestRunner::new(config).run(&prop::collection::vec(op(), 1..80), |ops| {
         let (mut run, baseline) = (Run::new(), alive());
+        let mut versions = run.world.versions();
         for op in ops {
             let before = run.world.census::<u32>().0;
             let has_panicked = run.apply(&op);
+            run.world.check_invariants();
+            check::versions(&run.world, &mut versions);
             check::everything(&run.world, &run.model, &op);
             let spare = run.checkpoint.as_ref().map_or(0, |(_, model)| model.probes());
             assert_eq!(alive() - baseline, run.model.probes() + spare, "after {op:?}");

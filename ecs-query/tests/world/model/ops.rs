@@ -350,6 +350,13 @@ impl Run {
                 }
                 *model = then.clone();
             }
+            Verb::Duplicate if op.bit(0) && model.live.len() < 10_000 => {
+                let prefab = world.try_clone(registry).unwrap();
+                world.stamp(&prefab, registry).unwrap();
+                for copy in model.live.clone().into_values() {
+                    *model.spawn(0).1 = copy.arrived();
+                }
+            }
             Verb::Duplicate => {
                 let extract = || world.extract(picks.iter().copied(), registry).unwrap();
                 let Some(mut part) = with_fuse(op.fuse, extract) else { return true };

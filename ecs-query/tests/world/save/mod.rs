@@ -1,6 +1,9 @@
 mod bad_files;
+#[cfg(not(miri))]
+mod files;
 mod snapshots;
 mod streaming;
+mod values;
 
 use ecs_query::{Eid, Registry, World};
 use serde::{Deserialize, Serialize};
