@@ -92,7 +92,7 @@ mod x86 {
     }
 
     #[test]
-    fn environment_variable_chooses_the_portable_kernel() {
+    fn environment_variable_chooses_the_portable_loops() {
         let forced = std::env::var("ECS_PORTABLE").is_ok_and(|value| value == "1");
         let able = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
         assert_eq!(is_chosen(), able && !forced);

@@ -33,31 +33,25 @@ impl Bits {
     }
 
     #[inline]
-    fn insert_word_shared(&self, at: usize, bits: u64) {
-        if self.words[at].load(Relaxed) & bits != bits {
-            self.really_insert(at, bits);
+    pub(crate) fn insert_word_shared(&self, at: usize, bits: u64) {
+        let word = &self.words[at];
+        if word.load(Relaxed) & bits != bits {
+            if word.fetch_or(bits, SeqCst) == 0 {
+                self.announce(at);
+            }
+            self.versions.raise_shared(at / WORDS);
         }
-    }
-
-    fn really_insert(&self, at: usize, bits: u64) {
-        if self.words[at].fetch_or(bits, SeqCst) == 0 {
-            self.announce(at);
-        }
-        self.versions.raise_shared(at / WORDS);
     }
 
     #[inline]
     fn remove_word_shared(&self, at: usize, bits: u64) {
-        if self.words[at].load(Relaxed) & bits != 0 {
-            self.really_remove(at, bits);
+        let word = &self.words[at];
+        if word.load(Relaxed) & bits != 0 {
+            if word.fetch_and(!bits, SeqCst) & !bits == 0 {
+                self.withdraw(at);
+            }
+            self.versions.raise_shared(at / WORDS);
         }
-    }
-
-    fn really_remove(&self, at: usize, bits: u64) {
-        if self.words[at].fetch_and(!bits, SeqCst) & !bits == 0 {
-            self.withdraw(at);
-        }
-        self.versions.raise_shared(at / WORDS);
     }
 
     fn announce(&self, at: usize) {

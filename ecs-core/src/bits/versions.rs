@@ -82,9 +82,12 @@ impl Versions {
 
     #[inline]
     pub(super) fn raise_shared(&self, page: usize) {
-        if !self.was_read.load(SeqCst) {
-            return;
+        if self.was_read.load(SeqCst) {
+            self.raise_read(page);
         }
+    }
+
+    fn raise_read(&self, page: usize) {
         for version in [&self.pages[page], &self.whole] {
             if version.load(SeqCst) & 1 == 0 {
                 version.fetch_or(1, SeqCst);
@@ -100,10 +103,11 @@ impl Versions {
     }
 
     /// Versions for a copy of the bits that takes their place while they may still be observed.
+    /// All of them rise, so it is as if they had not been read.
     pub(super) fn succeeding(&self) -> Versions {
         let pages = self.pages.iter().map(|version| successor(version).into()).collect();
         let whole = successor(&self.whole).into();
-        Versions { pages, whole, beyond: self.beyond, was_read: true.into() }
+        Versions { pages, whole, beyond: self.beyond + 2, was_read: false.into() }
     }
 
     pub(super) fn shrink_to_fit(&mut self) {

@@ -30,6 +30,11 @@ impl Join<'_> {
         self.for_each_word(range, |at, bits| out.insert_word(at, bits));
     }
 
+    /// As [`collect`](Self::collect), into shared bits that have room and are not among its sets.
+    pub fn collect_shared(&self, range: Range<u32>, out: &Bits) {
+        self.for_each_word(range, |at, bits| out.insert_word_shared(at, bits));
+    }
+
     /// Calls `visit` with runs of matches, ascending. Each lies in one page.
     #[inline]
     pub fn for_each_run(&self, visit: impl FnMut(Range<u32>)) {

@@ -96,6 +96,13 @@ impl<'a> Join<'a> {
         self.probes.push(probe);
     }
 
+    /// Whether it tests a tag, and so may find other matches the next time.
+    pub fn has_tags(&self) -> bool {
+        let required = self.required.iter().map(|required| &required.set);
+        let mut sets = required.chain(&self.excluded).chain(self.any.iter().flatten());
+        sets.any(|set| matches!(set, Set::Tag(_)))
+    }
+
     /// A join that finds `matches`, which this one found, whatever happens to its tags afterwards.
     pub fn pinned_to<'b>(&self, matches: &'b Bits) -> Join<'b>
     where

@@ -130,17 +130,23 @@ impl<'j, 'q, 'w: 'q, Q: Term> Pass<'j, 'q, 'w, Q> {
             .collect()
     }
 
-    /// Fixes the matches and records them all as changed, if the pass writes a tracked type or
-    /// `is_wanted`. Marking run by run instead would let the closure see where runs end, which
-    /// depends on compaction.
+    /// Marks all matches as changed, if the pass writes a tracked type. Marking run by run instead
+    /// would let the closure see where runs end, which depends on compaction.
+    ///
+    /// Returns the matches if the join could otherwise find others than were marked, or `is_wanted`.
     #[inline]
     fn pin(&self, is_wanted: bool) -> Option<Scratch<'w>> {
-        (is_wanted || Q::is_tracked(self.state)).then(|| {
-            let mut matches = self.spares.lend();
-            self.join.collect(self.range.clone(), &mut matches);
-            Q::mark_all(self.state, &matches);
-            matches
-        })
+        if !is_wanted && !Q::is_tracked(self.state) {
+            return None;
+        }
+        if !self.join.has_tags() {
+            Q::changes(self.state, &mut |tag| self.join.collect_shared(self.range.clone(), tag));
+            return None;
+        }
+        let mut matches = self.spares.lend();
+        self.join.collect(self.range.clone(), &mut matches);
+        Q::changes(self.state, &mut |tag| tag.unite_shared(&matches));
+        Some(matches)
     }
 
     /// Folds the items, each with its index. If `is_pinned`, nothing that `visit` does to tags

@@ -25,7 +25,7 @@ impl Default for Token {
 
 impl Clone for Token {
     fn clone(&self) -> Token {
-        Token::default()
+        Default::default()
     }
 }
 
@@ -42,7 +42,8 @@ const ROUTES: [fn(&mut World); 5] = [
     |world| world.query::<()>().add_tag::<Token>(),
     |world| world.query::<Flag<Token>>().for_each(|token| token.set()),
     |world| {
-        world.insert(eid(1), (Token::default(),)).unwrap();
+        let first: Token = Default::default();
+        world.insert(eid(1), (first,)).unwrap();
         world.propagate::<Token, Option<Eid>>(|parent| *parent);
     },
 ];

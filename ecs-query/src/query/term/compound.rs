@@ -121,8 +121,8 @@ macro_rules! tuple {
                 $($name::mark(state.$at, index);)*
             }
 
-            fn mark_all(state: Self::State<'_>, matches: &Bits) {
-                $($name::mark_all(state.$at, matches);)*
+            fn changes(state: Self::State<'_>, visit: &mut impl FnMut(&Bits)) {
+                $($name::changes(state.$at, visit);)*
             }
 
             #[inline(always)]

@@ -162,10 +162,8 @@ impl<T: Component> Term for &mut T {
         }
     }
 
-    fn mark_all(data: Data<'_, T>, matches: &Bits) {
-        if let Some(changes) = data.changes {
-            changes.unite_shared(matches);
-        }
+    fn changes(data: Data<'_, T>, visit: &mut impl FnMut(&Bits)) {
+        data.changes.into_iter().for_each(visit);
     }
 
     #[inline(always)]

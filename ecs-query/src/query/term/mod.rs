@@ -8,7 +8,7 @@
 //! 3. `required` names the stores that a match must be in, which the join then requires.
 //! 4. For each lot of matches comes a *cursor*, which says where the values are: from `cursor` for a
 //!    run or a masked page, from `pick` for one of the join's points, and from `find` for any index.
-//! 5. `mark` or `mark_all` records a tracked write. `fetch` turns a cursor and a distance from its
+//! 5. A tracked write is recorded by `mark`, or for many through `changes`. `fetch` turns a cursor and a distance from its
 //!    index into the item, and `slices` does so for a run.
 //!
 //! `warm` and `look_ahead` only prefetch. What a loop calls for each item is `inline(always)`, so
@@ -156,9 +156,9 @@ pub trait Term: Sealed {
     #[inline(always)]
     fn mark(_state: Self::State<'_>, _index: u32) {}
 
-    /// Records that all of these matches are about to be.
+    /// Visits each `Changed` tag that `mark` would set.
     #[doc(hidden)]
-    fn mark_all(_state: Self::State<'_>, _matches: &Bits) {}
+    fn changes(_state: Self::State<'_>, _visit: &mut impl FnMut(&Bits)) {}
 
     /// The item at `start + at`.
     ///

@@ -70,6 +70,12 @@ pub(super) trait Listener {
     }
 
     fn part(&mut self, parent: u64, part: u64) -> u64;
+
+    /// An element with the hash of the one before it.
+    #[inline]
+    fn repeated_part(&mut self, parent: u64, part: u64) -> u64 {
+        self.part(parent, part)
+    }
 }
 
 /// Reports the calls of `value`, and returns the hash after them.
@@ -101,6 +107,7 @@ struct Elements<'a, L> {
     listener: &'a mut L,
     hash: u64,
     start: u64,
+    previous: Option<u64>,
     /// The hash after a key that still lacks its value.
     key: Option<u64>,
     /// Wraps around if there are too many.
@@ -146,7 +153,7 @@ impl<'a, L: Listener> Reporter<'a, L> {
             len.ok_or_else(|| Reason::custom("a sequence or map does not give its length"))?;
         let hash = self.listener.call(self.hash, call);
         let hash = self.listener.data(hash, left, left);
-        Ok(Elements { listener: self.listener, hash, start: hash, key: None, left })
+        Ok(Elements { listener: self.listener, hash, start: hash, previous: None, key: None, left })
     }
 }
 
@@ -173,7 +180,10 @@ impl<L: Listener> Elements<'_, L> {
     #[inline]
     fn push<T: Serialize + ?Sized>(&mut self, start: u64, value: &T) -> Result<(), Reason> {
         let part = report(self.listener, start, value)?;
-        self.hash = self.listener.part(self.hash, part);
+        self.hash = match self.previous.replace(part) == Some(part) {
+            true => self.listener.repeated_part(self.hash, part),
+            false => self.listener.part(self.hash, part),
+        };
         self.left = self.left.wrapping_sub(1);
         Ok(())
     }

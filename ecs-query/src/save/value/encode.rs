@@ -221,4 +221,9 @@ impl Listener for Writer<'_> {
         self.shapes.note(part);
         parent
     }
+
+    #[inline]
+    fn repeated_part(&mut self, parent: u64, _: u64) -> u64 {
+        parent
+    }
 }
