@@ -33,8 +33,13 @@ pub(crate) fn json(rows: &[Row]) -> String {
     format!("[\n{}\n]", lines.join(",\n"))
 }
 
-/// One table for each figure. The last column compares with the best peer, or without peers, with
-/// the first row.
+/// Whether two rows ran in the same world. A `/busy` one has more types in use than any other.
+fn is_like(a: &Row, b: &Row) -> bool {
+    a.engine.ends_with("/busy") == b.engine.ends_with("/busy")
+}
+
+/// One table for each figure. The last column compares with the best peer that had the same world,
+/// or without peers, with the first row.
 pub(crate) fn print_tables(rows: &[Row]) {
     let Some(first) = rows.first() else { return };
     for (at, figure) in first.figures.iter().enumerate() {
@@ -47,16 +52,21 @@ pub(crate) fn print_tables(rows: &[Row]) {
         };
         let peers =
             rows.iter().filter(|row| row.engine != "floor" && !row.engine.starts_with("ecs"));
-        let best = peers.map(|row| row.figures[at].median).reduce(f64::min);
+        let has_peers = peers.clone().next().is_some();
         let (name, size, checksum) = (first.workload, first.size, first.checksum);
-        let against = if best.is_some() { "x peer" } else { "x first" };
+        let against = if has_peers { "x peer" } else { "x first" };
         println!("{name}  N={size}  per {per}  (checksum {checksum:016x})");
         println!("  {:18}{:>11}{:>11}{:>11}{against:>9}", "", "median", "min", "max");
         for row in rows {
             let own = &row.figures[at];
-            let ratio = own.median / best.unwrap_or(figure.median);
+            let alike = peers.clone().filter(|peer| is_like(peer, row));
+            let best = alike.map(|peer| peer.figures[at].median).reduce(f64::min);
+            let ratio = match best.or((!has_peers).then_some(figure.median)) {
+                Some(other) => format!("{:.2}", own.median / other),
+                None => "-".to_owned(),
+            };
             let (median, min, max) = (show(own.median), show(own.min), show(own.max));
-            println!("  {:18}{median:>11}{min:>11}{max:>11}{ratio:>9.2}", row.engine);
+            println!("  {:18}{median:>11}{min:>11}{max:>11}{ratio:>9}", row.engine);
         }
         println!();
     }

@@ -15,7 +15,7 @@ usage: cargo xtask TASK
 
   bench [FLAGS]          run the workloads with the peers; --help lists the flags
   bench --micro [FLAGS]  run the criterion benches
-  charts [FILE.json...]  redraw docs/charts and print the table, from a new run or from files
+  charts [FILE.json...]  redraw docs/charts and print the tables, from a new run or from files
   ci                     every check but `cargo test --workspace`
   compat                 run the examples and tests of each release against today's crates
   dist-check             build a program from the packages, and from a git URL

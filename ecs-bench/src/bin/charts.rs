@@ -1,4 +1,4 @@
-//! Draws the charts of docs/performance.md from benchmark output, and prints its table.
+//! Draws the charts of docs/performance.md from benchmark output, and prints its tables.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -48,7 +48,9 @@ impl<'a> Contest<'a> {
     fn outcome(&self) -> Option<(f64, &'a str, f64)> {
         let outcome = |run: Self| {
             let (peer, theirs) = run.best(is_peer)?;
-            Some((run.best(|engine| engine == "ecs")?.1, peer, theirs))
+            // A busy world has more types in use, and compares only with another.
+            let ours = if peer.ends_with("/busy") { "ecs/busy" } else { "ecs" };
+            Some((run.best(|engine| engine == ours)?.1, peer, theirs))
         };
         let mut all: Vec<_> = self.runs().filter_map(outcome).collect();
         all.sort_by(|a, b| (a.0 / a.2).total_cmp(&(b.0 / b.2)));
@@ -170,21 +172,26 @@ fn run(options: &Options) -> Outcome {
     let contests = contests(&records);
     let (sizes, others): (Vec<_>, Vec<_>) =
         contests.iter().partition(|c| c.0[0].workload == "frame_by_size");
-    println!("| Workload | Per | `ecs` | Best peer | Its row | Ratio |\n|---|---|--:|--:|---|--:|");
-    let mut bars = Vec::new();
+    let (mut of_all, mut of_one, mut bars) = (Vec::new(), Vec::new(), Vec::new());
     for contest in others {
         let Some((ours, peer, theirs)) = contest.outcome() else { continue };
         let (label, unit, ratio) = (contest.label(), &contest.0[0].unit, ours / theirs);
         let per = unit.split_once('/').map_or("", |parts| parts.1);
-        println!(
-            "| {label} | {per} | {} | {} | {peer} | {ratio:.2} |",
-            show(ours, unit),
-            show(theirs, unit)
-        );
-        // The chart is of the workloads that all four peers run.
+        let (ours, theirs) = (show(ours, unit), show(theirs, unit));
+        let line = format!("| {label} | {per} | {ours} | {theirs} | {peer} | {ratio:.2} |");
+        // Where flecs runs, all four peers do. The other workloads have one.
         if contest.best(|engine| engine.starts_with("flecs")).is_some() {
+            of_all.push(line);
             bars.push((label, ratio));
+        } else {
+            of_one.push(line);
         }
+    }
+    for (peer, lines) in [("Best peer", of_all), ("Peer", of_one)] {
+        println!(
+            "| Workload | Per | `ecs` | {peer} | Its row | Ratio |\n|---|---|--:|--:|---|--:|"
+        );
+        println!("{}\n", lines.join("\n"));
     }
     std::fs::create_dir_all(&options.folder)?;
     if !bars.is_empty() {
@@ -206,17 +213,26 @@ fn main() -> ExitCode {
     )
 }
 
-#[test]
-fn a_ratio_comes_whole_from_the_middle_run() {
-    let row = |engine: &str, median| Record {
-        workload: "w".into(),
-        size: 1,
-        engine: engine.into(),
-        unit: "ns/x".into(),
-        median: Some(median),
-    };
-    let run = |(ours, theirs)| [row("ecs", ours), row("bevy", 99.0), row("hecs", theirs)];
-    let records: Vec<_> =
-        [(9.0, 3.0), (1.0, 2.0), (20.0, 10.0)].into_iter().flat_map(run).collect();
-    assert_eq!(contests(&records)[0].outcome(), Some((20.0, "hecs", 10.0)));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn row(engine: &str, median: f64) -> Record {
+        let (workload, unit) = ("w".into(), "ns/x".into());
+        Record { workload, size: 1, engine: engine.into(), unit, median: Some(median) }
+    }
+
+    #[test]
+    fn a_ratio_comes_whole_from_the_middle_run() {
+        let run = |(ours, theirs)| [row("ecs", ours), row("bevy", 99.0), row("hecs", theirs)];
+        let records: Vec<_> =
+            [(9.0, 3.0), (1.0, 2.0), (20.0, 10.0)].into_iter().flat_map(run).collect();
+        assert_eq!(contests(&records)[0].outcome(), Some((20.0, "hecs", 10.0)));
+    }
+
+    #[test]
+    fn a_busy_world_is_compared_with_a_busy_one() {
+        let records = [row("ecs", 12.0), row("ecs/busy", 58.0), row("hecs/busy", 5.0)];
+        assert_eq!(contests(&records)[0].outcome(), Some((58.0, "hecs/busy", 5.0)));
+    }
 }
