@@ -1,6 +1,5 @@
 //! The pieces of a group that has outgrown one.
 
-use crate::liveness::Liveness;
 use crate::piece::Piece;
 
 /// The most pieces on a shelf. Adding or removing a piece moves the rest of its shelf, and adding
@@ -158,11 +157,11 @@ impl Chain {
         self.len < len
     }
 
-    /// Checks the piece at or after the id `from`, and returns the id at which the next starts, or
-    /// `None` if it was the last.
-    pub(crate) fn check(&mut self, from: u64, live: &impl Liveness) -> Option<u64> {
+    /// Lets `thin` drop members from the piece at or after the id `from`. Returns the id at which
+    /// the next starts, or `None` if it was the last.
+    pub(crate) fn thin_one(&mut self, from: u64, thin: impl FnOnce(&mut Piece)) -> Option<u64> {
         let last = self.get(self.locate(from))?.last();
-        self.thin_at(from, |piece| piece.check(live));
+        self.thin_at(from, thin);
         (last < self.last()).then(|| last + 1)
     }
 

@@ -192,6 +192,13 @@ impl Group {
         }
     }
 
+    /// What [`for_each_run`](Self::for_each_run) gives, as an iterator. It is for `ecs-query`, and
+    /// may change in any release.
+    #[doc(hidden)]
+    pub fn runs(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.pieces().flat_map(Piece::runs)
+    }
+
     /// At most how many runs [`for_each_run`](Self::for_each_run) gives. Costs a step per piece.
     /// It is for `ecs-query`, and may change in any release.
     #[doc(hidden)]
@@ -276,13 +283,18 @@ impl Group {
     /// Prunes the piece at or after the id `from` if a third of it is dead. Returns the id at which
     /// the next piece starts, or `None` if it was the last.
     pub(crate) fn check(&mut self, from: u64, live: &impl Liveness) -> Option<u64> {
+        self.thin_one(from, |piece| piece.check(live))
+    }
+
+    /// Lets `thin` drop members from one piece, which it finds as `check` does.
+    pub(crate) fn thin_one(&mut self, from: u64, thin: impl FnOnce(&mut Piece)) -> Option<u64> {
         match &mut self.0 {
             Storage::One(piece) => {
-                piece.check(live);
+                thin(piece);
                 None
             }
             Storage::Many(chain) => {
-                let next = chain.check(from, live);
+                let next = chain.thin_one(from, thin);
                 self.unchain();
                 next
             }
@@ -292,7 +304,8 @@ impl Group {
     /// Checks the next piece in the group's own rotation. A lone piece is bounded, and so needs none.
     pub(crate) fn check_next(&mut self, live: &impl Liveness) {
         if let Storage::Many(chain) = &mut self.0 {
-            chain.next_check = chain.check(chain.next_check, live).unwrap_or(0);
+            chain.next_check =
+                chain.thin_one(chain.next_check, |piece| piece.check(live)).unwrap_or(0);
             self.unchain();
         }
     }

@@ -273,6 +273,18 @@ impl Groups {
         self.table.slot_of(group).map(|slot| self.table.at(slot).version)
     }
 
+    /// Keeps those parts of each run that `choose` passes on, in one piece of a group: that at or
+    /// after the id `from`. Returns the id at which the next starts, or `None` if it was the last.
+    pub fn retain_parts(
+        &mut self,
+        group: u32,
+        from: u64,
+        choose: impl FnMut(u64, u64, &mut dyn FnMut(u64, u64)),
+    ) -> Option<u64> {
+        let slot = self.table.slot_of(group)?;
+        self.thin(slot, |group| group.thin_one(from, |piece| piece.retain_parts(choose)))
+    }
+
     /// A round over the groups that there are now.
     pub fn lap(&self) -> Lap {
         Lap { slots: self.len(), from: 0 }

@@ -273,6 +273,16 @@ impl Piece {
         });
     }
 
+    /// Keeps those parts of each run that `choose` passes on, in ascending order.
+    pub(crate) fn retain_parts(
+        &mut self,
+        mut choose: impl FnMut(u64, u64, &mut dyn FnMut(u64, u64)),
+    ) {
+        self.rewrite(|kept, first, count| {
+            choose(first, count, &mut |first, count| kept.push_whole_run(first, count));
+        });
+    }
+
     /// Builds a subset beside the piece, so that a panic in `filter` changes nothing. A subset
     /// never takes more bytes than the whole.
     fn rewrite(&mut self, mut filter: impl FnMut(&mut Self, u64, u64)) {

@@ -1,5 +1,7 @@
 //! Tags and pools as sets of indexes.
 
+use std::panic::RefUnwindSafe;
+
 use crate::bits::{Bits, GrowingBits};
 use crate::mask::{Mask, WORDS};
 use crate::pool::RawPool;
@@ -16,7 +18,7 @@ pub enum Set<'a> {
 }
 
 /// A condition that can only be asked index by index.
-pub trait Probe: Sync {
+pub trait Probe: Sync + RefUnwindSafe {
     /// Whether `index`, which is live, meets it.
     fn passes(&self, index: u32) -> bool;
 }

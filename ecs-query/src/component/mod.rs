@@ -21,8 +21,8 @@ pub use tags::{Added, Changed, Despawning};
 /// guards how many of it exist stays in control.
 ///
 /// References and tuples are types like any other, so `get::<&T>` or `with::<(A, B)>` compiles. A
-/// debug build panics on such a name, with the right spelling, if the world has never held that
-/// type and has held what it is made of.
+/// debug build panics on such a name, with the right spelling, if the world has never held or
+/// tracked that type and has held what it is made of.
 pub trait Component: Send + Sync + 'static {}
 
 impl<T: Send + Sync + 'static> Component for T {}

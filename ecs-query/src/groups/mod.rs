@@ -4,18 +4,22 @@
 //! drops the dead and sets the unloaded aside. A read that meets too many of either asks for it, and
 //! removals pay for a round of checks over the groups that nobody reads.
 
+mod round;
+#[cfg(feature = "serde")]
+mod saving;
 mod select;
 mod tidy;
 mod unloaded;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 use ecs_group::{Group, Groups, Liveness};
 
-use tidy::Round;
+use crate::world::Entities;
+use round::Round;
 use unloaded::UnloadedMembers;
 
 /// Every live or unloaded member of a group is in exactly one of `listed` and `aside`.
@@ -24,8 +28,8 @@ pub(crate) struct Membership {
     /// All live members, with the dead and unloaded ones that have not been tidied away.
     listed: Groups,
     aside: UnloadedMembers,
-    /// The groups that a read found wasteful, for the next update to tidy.
-    untidy: Mutex<BTreeSet<u32>>,
+    /// The groups that a read found wasteful, each with the eid from which updates go on tidying it.
+    untidy: Mutex<BTreeMap<u32, u64>>,
     round: Round,
 }
 
@@ -72,42 +76,14 @@ impl Membership {
         self.listed.remove(id, eid.get())
     }
 
-    /// Asks the next update to tidy a group.
+    /// Asks updates to tidy a group.
     #[cold]
     fn report(&self, id: u32) {
-        self.untidy.lock().unwrap_or_else(PoisonError::into_inner).insert(id);
+        self.untidy.lock().unwrap_or_else(PoisonError::into_inner).entry(id).or_insert(0);
     }
 
-    fn reported(&mut self) -> &mut BTreeSet<u32> {
+    fn reported(&mut self) -> &mut BTreeMap<u32, u64> {
         self.untidy.get_mut().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Calls `visit` on each group with its live and unloaded members, by ascending id.
-    #[cfg(feature = "serde")]
-    pub(crate) fn try_for_each_whole<E>(
-        &self,
-        column: &Column,
-        mut visit: impl FnMut(u32, &Group) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut aside: BTreeMap<u32, Vec<std::ops::Range<u64>>> = BTreeMap::new();
-        self.aside.for_each_run(|id, run| aside.entry(id).or_default().push(run));
-        let mut ids = self.listed.ids();
-        ids.extend(aside.keys());
-        ids.sort();
-        ids.dedup();
-        for id in ids {
-            let mut whole = self.listed.get(id).cloned().unwrap_or_default();
-            if let Some(mut runs) = aside.remove(&id) {
-                std::mem::take(&mut whole).for_each_run(|first, len| runs.push(first..first + len));
-                runs.sort_by_key(|run| run.start);
-                runs.into_iter().for_each(|run| whole.insert_run(run.start, run.end - run.start));
-            }
-            whole.prune(&NotDead(column));
-            if !whole.is_empty() {
-                visit(id, &whole)?;
-            }
-        }
-        Ok(())
     }
 
     pub(crate) fn clear(&mut self) {
@@ -138,5 +114,17 @@ impl Membership {
         let all = self.listed.heap_bytes() + self.aside.heap_bytes();
         let tables = all - each.values().sum::<usize>();
         (each.into_iter().collect(), tables)
+    }
+
+    /// Panics unless what is set aside is in order, and would be listed again with its file.
+    pub(crate) fn check(&self, entities: &Entities) {
+        let column = entities.column();
+        self.aside.check(|file, id, run| {
+            assert!(entities.awaits(file), "group {id} has members aside for no file");
+            column.for_each_index(run.start, run.end - run.start, |index| {
+                assert!(!column.space().live().contains(index), "a live member is aside");
+                assert!(entities.file_of(index).is_none_or(|theirs| theirs == file));
+            });
+        });
     }
 }

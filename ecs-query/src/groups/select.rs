@@ -8,6 +8,7 @@ use ecs_eid::raw::{Column, Found};
 use ecs_group::Group;
 
 use super::Membership;
+use super::tidy::TIDIED_AT_ONCE;
 use crate::world::Entities;
 
 /// Scattered members are decoded, found and marked so many at a time, in three short loops whose
@@ -19,16 +20,16 @@ const SINGLES: usize = 32;
 pub(super) struct Tally {
     pub(super) found: Found,
     runs: usize,
-    /// Runs without a live member.
+    /// Runs that are not worth keeping.
     idle_runs: usize,
 }
 
 impl Tally {
     #[inline(always)]
-    fn add_run(&mut self, found: Found) {
+    fn add_run(&mut self, found: Found, count: u64) {
         self.found += found;
         self.runs += 1;
-        self.idle_runs += usize::from(found.live == 0);
+        self.idle_runs += usize::from(!is_worth_keeping(found.live, count as usize));
     }
 
     #[inline(always)]
@@ -41,21 +42,22 @@ impl Tally {
     /// Whether tidying would pay. A walk costs a step for each run, so a few short-lived members
     /// beside one long run can be nearly all of it.
     #[inline]
-    pub(super) fn is_wasteful(&self, group: &Group) -> bool {
-        !is_mostly_live(self.found.live, group.len()) || self.idle_runs * 4 > self.runs
+    pub(super) fn is_wasteful(&self) -> bool {
+        self.idle_runs * 4 > self.runs
     }
 
     pub(super) fn of(group: &Group, column: &Column) -> Tally {
         let mut tally = Tally::default();
-        group.for_each_run(|first, count| tally.add_run(column.count_run(first, count)));
+        group.for_each_run(|first, count| tally.add_run(column.count_run(first, count), count));
         tally
     }
 }
 
-/// Dropping less than a third would only break long runs into short ones.
+/// A run is walked a word at a time, so dropping even most of its members would break it into short
+/// ones that take longer. Each one that it lists costs a byte.
 #[inline]
-pub(super) fn is_mostly_live(live: usize, all: usize) -> bool {
-    live * 3 > all * 2
+pub(super) fn is_worth_keeping(live: usize, all: usize) -> bool {
+    live * 8 >= all
 }
 
 /// Sets the indexes of a group's live members.
@@ -71,7 +73,7 @@ fn mark_members(column: &Column, group: &Group, out: &mut Bits) -> Tally {
                 #[inline(always)]
                 |first, count| {
                     if count > 1 {
-                        return tally.add_run(column.select_run(first, count, out));
+                        return tally.add_run(column.select_run(first, count, out), count);
                     }
                     singles[len % SINGLES] = first;
                     len += 1;
@@ -103,12 +105,12 @@ impl Membership {
     /// Adds the live members of `group`, whose id this is, to `out`.
     #[inline]
     pub(crate) fn select_group(&self, id: u32, group: &Group, column: &Column, out: &mut Bits) {
-        if mark_members(column, group, out).is_wasteful(group) {
+        if mark_members(column, group, out).is_wasteful() {
             self.report(id);
         }
     }
 
-    /// Adds the live members of these groups to `out`, and tidies those that need it. Returns their
+    /// Adds the live members of these groups to `out`, and begins to tidy those that need it. Returns their
     /// number, counting an entity once for each group.
     #[inline]
     pub(crate) fn select_and_tidy(
@@ -117,13 +119,14 @@ impl Membership {
         entities: &Entities,
         out: &mut Bits,
     ) -> usize {
-        let mut count = 0;
+        let (mut count, mut budget) = (0, TIDIED_AT_ONCE);
         for id in ids {
             let id = *id.borrow();
             let Some(group) = self.listed.get(id) else { continue };
             let tally = mark_members(entities.column(), group, out);
-            if tally.is_wasteful(group) {
-                self.tidy(id, entities);
+            if tally.is_wasteful() {
+                let from = self.reported().remove(&id).unwrap_or(0);
+                self.tidy_from(id, from, &mut budget, entities);
             }
             count += tally.found.live;
         }
@@ -149,7 +152,7 @@ impl Membership {
     pub(crate) fn count(&self, id: u32, column: &Column) -> usize {
         let Some(group) = self.listed(id) else { return 0 };
         let tally = Tally::of(group, column);
-        if tally.is_wasteful(group) {
+        if tally.is_wasteful() {
             self.report(id);
         }
         tally.found.live
@@ -158,17 +161,18 @@ impl Membership {
     /// The live members of a group, ascending.
     pub(crate) fn members<'a>(&'a self, id: u32, column: &'a Column) -> impl Iterator<Item = Eid> {
         let group = self.listed(id);
-        // The caller may stop early, so waste is reported only once it has paid for a third.
-        let (wasteful, mut missed) = (group.map_or(0, Group::len).div_ceil(3), 0);
-        group.into_iter().flat_map(Group::iter).filter_map(Eid::new).filter(move |&eid| {
-            let is_live = column.index_of(eid).is_some();
-            if !is_live {
-                missed += 1;
-                if missed == wasteful {
-                    self.report(id);
-                }
+        // The caller may stop early, so the waste must also be worth a walk over the whole group.
+        let (mut tally, mut tolerated) = (Tally::default(), group.map_or(0, Group::len) / 4096);
+        let runs = group.into_iter().flat_map(Group::runs).filter(move |&(first, count)| {
+            let found = column.count_run(first, count);
+            tally.add_run(found, count);
+            if tally.idle_runs > tolerated && tally.is_wasteful() {
+                self.report(id);
+                tolerated = usize::MAX;
             }
-            is_live
-        })
+            found.live > 0
+        });
+        let eids = runs.flat_map(|(first, count)| first..first + count).filter_map(Eid::new);
+        eids.filter(|&eid| column.index_of(eid).is_some())
     }
 }

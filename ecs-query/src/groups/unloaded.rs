@@ -13,8 +13,9 @@ use crate::world::FileId;
 pub(super) struct UnloadedMembers {
     /// One [`Entry`] after another. A file may have members of many groups, and few of each.
     by_file: BTreeMap<FileId, Vec<u8>>,
-    /// The files that have an entry for each group.
-    files: BTreeSet<(u32, FileId)>,
+    /// The group, file and offset of each entry. One that is not here has been released, and its
+    /// bytes go with those of its file.
+    places: BTreeSet<(u32, FileId, u32)>,
 }
 
 /// Bytes before an entry's runs: the group's id, and the length of the runs.
@@ -27,24 +28,21 @@ struct Entry<'a> {
     bounds: &'a [u8],
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    fn at(bytes: &'a [u8], offset: u32) -> Entry<'a> {
+        let (head, rest) = bytes[offset as usize..].split_at(HEAD);
+        let [id, len] = [0, 1].map(|at| u32::from_le_bytes(head.as_chunks().0[at]));
+        Entry { id, bounds: &rest[..len as usize] }
+    }
+
+    fn len(&self) -> usize {
+        HEAD + self.bounds.len()
+    }
+
     fn runs(&self) -> impl Iterator<Item = Range<u64>> {
         let mut bounds = Decoder::new(self.bounds).map(|bound| bound.expect("it was encoded here"));
         std::iter::from_fn(move || Some(bounds.next()?..bounds.next()?))
     }
-
-    fn append_to(&self, bytes: &mut Vec<u8>) {
-        bytes.extend([self.id, self.bounds.len() as u32].map(u32::to_le_bytes).as_flattened());
-        bytes.extend(self.bounds);
-    }
-}
-
-fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Entry<'_>> {
-    std::iter::from_fn(move || {
-        let [id, len] = *bytes.split_off(..HEAD)?.as_chunks().0 else { return None };
-        let bounds = bytes.split_off(..u32::from_le_bytes(len) as usize)?;
-        Some(Entry { id: u32::from_le_bytes(id), bounds })
-    })
 }
 
 impl UnloadedMembers {
@@ -57,40 +55,43 @@ impl UnloadedMembers {
             }
             bounds.push(run.end);
         }
-        if !bounds.is_empty() {
-            let bounds = ecs_group::encode(&bounds).expect("the runs ascend");
-            Entry { id, bounds: &bounds }.append_to(self.by_file.entry(file).or_default());
-            self.files.insert((id, file));
+        if bounds.is_empty() {
+            return;
         }
+        let bounds = ecs_group::encode(&bounds).expect("the runs ascend");
+        let bytes = self.by_file.entry(file).or_default();
+        let offset = u32::try_from(bytes.len()).expect("a file's memberships take under 4 GiB");
+        // There may be many files, so grow by less than `extend` would.
+        if bytes.capacity() - bytes.len() < HEAD + bounds.len() {
+            bytes.reserve_exact(HEAD + bounds.len() + bytes.len() / 4);
+        }
+        bytes.extend([id, bounds.len() as u32].map(u32::to_le_bytes).as_flattened());
+        bytes.extend(bounds);
+        self.places.insert((id, file, offset));
     }
 
     /// Removes the entries of a file, and calls `visit` on each of their runs with its group.
     pub(super) fn take_file(&mut self, file: FileId, mut visit: impl FnMut(u32, Range<u64>)) {
-        for entry in entries(&self.by_file.remove(&file).unwrap_or_default()) {
-            self.files.remove(&(entry.id, file));
-            entry.runs().for_each(|run| visit(entry.id, run));
+        let (bytes, mut offset) = (self.by_file.remove(&file).unwrap_or_default(), 0);
+        while offset < bytes.len() {
+            let entry = Entry::at(&bytes, offset as u32);
+            if self.places.remove(&(entry.id, file, offset as u32)) {
+                entry.runs().for_each(|run| visit(entry.id, run));
+            }
+            offset += entry.len();
         }
     }
 
     /// Removes the entries of a group, and calls `visit` on each of their runs.
     pub(super) fn take_group(&mut self, id: u32, mut visit: impl FnMut(Range<u64>)) {
-        let of_group = (id, FileId(0))..=(id, FileId(u32::MAX));
-        for (_, file) in self.files.extract_if(of_group, |_| true) {
-            let mut others = Vec::new();
-            for entry in entries(&self.by_file.remove(&file).unwrap_or_default()) {
-                match entry.id == id {
-                    true => entry.runs().for_each(&mut visit),
-                    false => entry.append_to(&mut others),
-                }
-            }
-            if !others.is_empty() {
-                self.by_file.insert(file, others);
-            }
+        let of_group = (id, FileId(0), 0)..=(id, FileId(u32::MAX), u32::MAX);
+        for (_, file, offset) in self.places.extract_if(of_group, |_| true) {
+            Entry::at(&self.by_file[&file], offset).runs().for_each(&mut visit);
         }
     }
 
     fn entries(&self) -> impl Iterator<Item = (FileId, Entry<'_>)> {
-        self.by_file.iter().flat_map(|(&file, bytes)| entries(bytes).map(move |e| (file, e)))
+        self.places.iter().map(|&(_, file, offset)| (file, Entry::at(&self.by_file[&file], offset)))
     }
 
     pub(super) fn for_each_run(&self, mut visit: impl FnMut(u32, Range<u64>)) {
@@ -99,24 +100,23 @@ impl UnloadedMembers {
 
     /// Calls `visit` with the group and the bytes of each entry.
     pub(super) fn for_each_size(&self, mut visit: impl FnMut(u32, usize)) {
-        self.entries().for_each(|(_, entry)| visit(entry.id, HEAD + entry.bounds.len()));
+        self.entries().for_each(|(_, entry)| visit(entry.id, entry.len()));
     }
 
     pub(super) fn shrink_to_fit(&mut self) {
         self.by_file.values_mut().for_each(Vec::shrink_to_fit);
     }
 
-    /// It takes the nodes of its trees to be half full, since they do not say.
+    /// It takes the nodes of its trees to be two thirds full, since they do not say.
     pub(super) fn heap_bytes(&self) -> usize {
-        self.by_file.values().map(Vec::capacity).sum::<usize>()
-            + 2 * self.by_file.len() * size_of::<(FileId, Vec<u8>)>()
-            + 2 * self.files.len() * size_of::<(u32, FileId)>()
+        let nodes = self.by_file.len() * size_of::<(FileId, Vec<u8>)>()
+            + self.places.len() * size_of::<(u32, FileId, u32)>();
+        self.by_file.values().map(Vec::capacity).sum::<usize>() + nodes * 3 / 2
     }
 
-    /// Panics unless its two indexes agree, and lets `check` look at each run.
+    /// Panics unless its places are those of entries, and lets `check` look at each run.
     pub(super) fn check(&self, check: impl Fn(FileId, u32, Range<u64>)) {
-        let pairs: BTreeSet<_> = self.entries().map(|(file, entry)| (entry.id, file)).collect();
-        assert_eq!(pairs, self.files);
+        assert!(self.entries().map(|(_, entry)| entry.id).eq(self.places.iter().map(|at| at.0)));
         self.entries().for_each(|(file, e)| e.runs().for_each(|run| check(file, e.id, run)));
     }
 }

@@ -1,5 +1,6 @@
 //! A filter on groups, some of which are large enough that decoding them may not pay.
 
+use std::panic::RefUnwindSafe;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
@@ -79,6 +80,9 @@ impl<'w> Selection<'w> {
         }
     }
 }
+
+/// It reads only the column and the groups, which no panic leaves half changed.
+impl RefUnwindSafe for Selection<'_> {}
 
 impl Probe for Selection<'_> {
     fn passes(&self, index: u32) -> bool {

@@ -152,11 +152,14 @@ fn write_tags(
 /// **A value that would not read back equal is refused** with [`SaveError::Value`]. Serde's `tag`,
 /// `untagged`, `flatten` and `skip_serializing_if`, skipped variants and JSON values mostly are, and
 /// so is a value that its own `Deserialize` rejects or alters. Equal means equal in all that
-/// `Serialize` shows, but for the order of elements: a `skip`ped field comes back as its default.
+/// `Serialize` shows. So a `skip`ped field comes back as its default, order counts only in a `Vec` or
+/// `VecDeque`, and what changes by itself meanwhile, as a timer does, is not compared.
 ///
-/// A type that is all derived or standard is checked once for each shape that its values take. For
-/// any other, and for a value of over 65,536 numbers and strings, **saving also deserializes and
-/// drops a copy of each value**, which takes a few times as long.
+/// **To check this, saving deserializes copies of values and drops them**, so neither may disturb
+/// the original. A type of derived structs and enums, numbers, strings and standard collections has
+/// one copy made for each shape that its values take. One with other serde code, which includes
+/// `transparent`, `Arc` and `Duration`, has one made of every value, which takes about four times as
+/// long. So has a value of over 65,536 numbers and strings.
 impl Registry {
     /// Saves `T` under `name`, which must stay the same in every release of your program. `version`
     /// numbers the layout of `T`.

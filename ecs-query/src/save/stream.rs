@@ -22,6 +22,11 @@ use crate::{Registry, World};
 /// An unloaded entity does not exist for queries or lookups, but keeps its place: about 4 to 8
 /// bytes, its memberships, and one of the world's [`MAX_ENTITIES`](Self::MAX_ENTITIES). Snapshots
 /// and clones remember it, so keep its file with them.
+///
+/// So that selections need not pass over them, unloaded members are set aside: those of the groups
+/// that are unloaded at once, and those of others once a read has found them in the way. That takes
+/// about 35 bytes for each pair of a group and a file, and reloading puts each such member back at
+/// the cost of [`add_to_group`](Self::add_to_group).
 impl World {
     /// Writes out the members of these groups, flushes the writer, and only then frees their
     /// components. Returns their number. Members that are unloaded already stay in their own file.
@@ -135,7 +140,7 @@ impl World {
     }
 
     /// Despawns the unloaded members of these groups, which frees their places. Returns their
-    /// number. Costs in proportion to the members, and to the groups of the files that they are in.
+    /// number. Costs in proportion to the members.
     pub fn release_unloaded(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
         let groups: Vec<u32> = groups.into_iter().map(|id| *id.borrow()).collect();
         let (before, mut released) = (self.unloaded_len(), self.spares.lend());

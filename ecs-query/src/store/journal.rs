@@ -27,6 +27,7 @@ impl Stores {
     pub(crate) fn track(&mut self, id: ComponentId) {
         if let Some(marks) = self.at(id).descriptor.marks() {
             let [added, changed] = marks.map(|mark| self.register(&mark));
+            self.count_as_used(id);
             self.at_mut(added).is_mark = true;
             self.at_mut(changed).is_mark = true;
             self.at_mut(id).marks = Some(Marks { added, changed });

@@ -102,10 +102,8 @@ impl World {
     /// assert_eq!(world.query::<Eid>().with::<Changed<u32>>().single(), Ok(hit));
     /// world.clear_changes::<u32>();
     /// ```
-    #[track_caller]
     pub fn track<T: Component>(&mut self) {
         const { assert!(!is_tag::<T>(), "a tag has no value whose changes could be tracked") };
-        self.stores.check_spelling::<T>("track::<T>");
         let id = self.stores.id::<T>();
         self.stores.track(id);
     }

@@ -56,8 +56,8 @@ impl World {
     /// frame, or selections keep passing over the dead and memory is not reclaimed.
     ///
     /// It costs in proportion to the entities removed since the last call, plus about 1,024, for
-    /// each type that their neighbours have. A group that a read found cluttered with dead or
-    /// unloaded members is tidied, at about the cost of that read.
+    /// each type that their neighbours have. It also clears up to about 16,000 dead or unloaded
+    /// members out of groups in which a read has met many.
     ///
     /// **Near [`MAX_ENTITIES`](Self::MAX_ENTITIES), spawns pay too.** Once holes outnumber the free
     /// indexes, each spawn or removal moves up to 256 entities in place of 12, so 10,000 spawns can

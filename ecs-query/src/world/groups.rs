@@ -14,7 +14,7 @@ use crate::{Component, Error};
 /// members, and show again once they are reloaded.
 ///
 /// Costs follow the live members. A call that meets many dead or unloaded ones pays for them until
-/// the next [`update`](Self::update), which takes them out of the way.
+/// [`update`](Self::update) has taken them out of the way, about 16,000 at a time.
 impl World {
     /// Puts the tag on exactly the members of these groups. Unknown and repeated groups are fine.
     ///

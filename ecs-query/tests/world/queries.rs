@@ -93,3 +93,14 @@ fn a_world_shows_what_it_holds() {
     assert!(memory.pools.iter().map(|pool| pool.0).eq(["char", "u32"]));
     assert!(memory.groups.iter().map(|group| group.0).eq([4]) && memory.total() > memory.column);
 }
+
+#[test]
+fn worlds_queries_and_iterators_keep_their_auto_traits() {
+    fn is_shared<T: Send + Sync>(_: &T) {}
+    fn is_unwind_safe<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>(_: &T) {}
+    let world = numbered(1);
+    let mut query = world.query::<Eid>();
+    is_shared(&(&world, &query));
+    is_unwind_safe(&query.iter());
+    assert_eq!(query.count(), 1);
+}

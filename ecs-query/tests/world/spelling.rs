@@ -17,7 +17,7 @@ fn world() -> World {
 #[cfg_attr(not(debug_assertions), ignore = "only a debug build checks")]
 fn a_mistaken_reference_or_tuple_panics_with_the_right_spelling() {
     type Case = (fn(&mut World), &'static str);
-    let cases: [Case; 17] = [
+    let cases: [Case; 15] = [
         (|w| _ = w.get::<&Wide>(eid(1)), "`get::<Wide>`"),
         (|w| _ = w.get::<&mut Wide>(eid(1)), "`get_mut::<Wide>`"),
         (|w| _ = w.try_get::<&u32>(eid(9)), "`try_get::<u32>`"),
@@ -26,13 +26,11 @@ fn a_mistaken_reference_or_tuple_panics_with_the_right_spelling() {
         (|w| _ = w.remove::<(Wide, Red)>(eid(1)), "`remove::<Wide>` and `remove::<Red>`"),
         (|w| _ = w.remove::<(Vec<(u8, u8)>,)>(eid(1)), "`remove::<Vec<(u8, u8)>>`"),
         (|w| w.remove_all::<&Red>(), "`remove_all::<Red>`"),
-        (|w| w.track::<&u32>(), "`track::<u32>`"),
         (|w| w.clear_changes::<&u32>(), "`clear_changes::<u32>`"),
         (|w| _ = w.query::<Eid>().without::<&Red>(), "`without::<Red>`"),
         (|w| _ = w.query::<Eid>().with::<(&u32, &Red)>(), "`with::<u32>` and `with::<Red>`"),
         (|w| _ = w.query::<Eid>().with_any::<(u8, &Red)>(), "`Red`"),
         (|w| _ = w.query::<Has<&Red>>(), "`Has<Red>`"),
-        (|w| _ = w.query::<&(u32, Red)>(), "`&u32` and `&Red`"),
         (|w| w.query::<()>().for_each_with(|(), o| _ = o.get::<&u32>(eid(1))), "`get::<u32>`"),
         (
             |w| {
@@ -55,6 +53,10 @@ fn a_component_that_really_is_a_reference_or_tuple_works() {
     let mut world = world();
     assert!(world.get::<&str>(eid(1)).is_none() && world.get::<(u32, u32)>(eid(1)).is_none());
     assert!(holders::<(u32, char)>(&world).is_empty() && holders::<()>(&world).is_empty());
+
+    assert_eq!(world.query::<(&(u32, Red), &mut &u32)>().count(), 0);
+    world.track::<(Wide, u32)>();
+    assert!(holders::<(Wide, u32)>(&world).is_empty());
 
     world.insert(eid(2), (&7u32, (8u32, Red))).unwrap();
     assert_eq!(**world.get::<&u32>(eid(2)).unwrap(), 7);

@@ -43,6 +43,35 @@ fn a_group_that_is_read_by_any_route_is_rid_of_its_dead_by_the_next_update() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "many entities")]
+fn a_selection_tidies_only_a_part_of_a_large_group_and_update_goes_on() {
+    let mut world = World::new();
+    let all: Vec<Eid> = (0..400_000).map(|n| world.spawn_in(n % 2, ())).collect();
+    // The round of checks that removals pay for begins with the newer groups.
+    (2..100_000).for_each(|group| _ = world.spawn_in(group, ()));
+    all.iter().step_by(2).for_each(|&eid| world.despawn(eid).unwrap());
+    let bytes = |world: &World| world.memory().groups.iter().find(|g| g.0 == 0).map_or(0, |g| g.1);
+    let before = bytes(&world);
+    world.tag_groups::<Red>([0]);
+    assert!((before * 8 / 10..before).contains(&bytes(&world)));
+    world.update();
+    assert_eq!(bytes(&world), 0);
+}
+
+#[test]
+fn a_long_run_is_not_broken_up_for_some_dead_members() {
+    let mut world = World::new();
+    let all = world.spawn_batch_in(1, [(); 50_000]).unwrap();
+    all.filter(|eid| eid.get() % 2 == 0).for_each(|eid| world.despawn(eid).unwrap());
+    let before = group_bytes(&world);
+    for _ in 0..100 {
+        assert_eq!((world.count_members(1), world.members(1).count()), (25_000, 25_000));
+        world.update();
+    }
+    assert_eq!(group_bytes(&world), before);
+}
+
+#[test]
 fn short_lived_members_do_not_pile_up_beside_lasting_ones() {
     let mut world = World::new();
     world.spawn_batch_in(1, [(); 300]).unwrap();

@@ -33,12 +33,9 @@ impl<T> Clone for Data<'_, T> {
 impl<T> Copy for Data<'_, T> {}
 
 #[inline]
-#[track_caller]
 fn borrow_to_write<'w, T: Component>(
     Inside(world): Inside<'w>,
-    spelling: &str,
 ) -> Result<(Data<'w, T>, AtomicRefMut<'w, ()>), Error> {
-    world.stores.check_spelling::<T>(spelling);
     let typed = world.stores.find_or_make::<T>();
     let guard = typed.store().borrow_mut()?;
     Ok((Data { typed, changes: world.stores.changes(typed.store(), world.top()) }, guard))
@@ -116,7 +113,6 @@ impl<T: Component> Term for &T {
 
     #[inline]
     fn borrow_stores(Inside(world): Inside<'_>) -> Result<(Data<'_, T>, Self::Guard<'_>), Error> {
-        world.stores.check_spelling::<T>("&T");
         let typed = world.stores.find_or_make::<T>();
         Ok((Data { typed, changes: None }, typed.store().borrow()?))
     }
@@ -147,7 +143,7 @@ impl<T: Component> Term for &mut T {
 
     #[inline]
     fn borrow_stores(world: Inside<'_>) -> Result<(Data<'_, T>, Self::Guard<'_>), Error> {
-        borrow_to_write(world, "&mut T")
+        borrow_to_write(world)
     }
 
     #[inline(always)]
@@ -238,7 +234,7 @@ impl<T: Component> Term for Mut<'_, T> {
 
     #[inline]
     fn borrow_stores(world: Inside<'_>) -> Result<(Data<'_, T>, Self::Guard<'_>), Error> {
-        borrow_to_write(world, "Mut<T>")
+        borrow_to_write(world)
     }
 
     #[inline(always)]

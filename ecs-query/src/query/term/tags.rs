@@ -101,7 +101,6 @@ impl<T: Component + Default> Term for Flag<'_, T> {
 
     #[inline]
     fn borrow_stores(Inside(world): Inside<'_>) -> Result<(TagWriter<'_>, Self::Guard<'_>), Error> {
-        world.stores.check_spelling::<T>("Flag<T>");
         let typed = world.stores.find_or_make::<T>();
         let guard = typed.store().borrow_mut()?;
         Ok((world.stores.tag_writer(typed, world.top()), guard))

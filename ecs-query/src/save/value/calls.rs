@@ -46,14 +46,20 @@ pub(in crate::save) enum Call {
 /// What may differ between two values of a type is a *part*: the contents of an option or a variant,
 /// or one element of a sequence. Its hash starts from that of its parent, and then goes to `part`.
 pub(super) trait Listener {
-    /// A value of this type follows.
+    /// The calls of this value follow.
     #[inline]
-    fn value<T: ?Sized>(&mut self) {}
+    fn value<T: ?Sized>(&mut self, _value: &T) {}
 
     fn call(&mut self, hash: u64, call: Call) -> u64;
 
     /// Something that is stored. `key` stands for it in a hash.
     fn data(&mut self, hash: u64, data: impl Serialize, key: impl Hash) -> u64;
+
+    /// A string, or bytes.
+    #[inline]
+    fn text(&mut self, hash: u64, data: impl Serialize, bytes: &[u8]) -> u64 {
+        self.data(hash, data, bytes)
+    }
 
     /// The name of a type or variant.
     fn name(&mut self, hash: u64, name: &'static str) -> u64;
@@ -63,10 +69,13 @@ pub(super) trait Listener {
         self.name(hash, name)
     }
 
-    /// Which of several forms follows. `data` has had it too.
+    /// Which of several forms follows, or which element.
+    fn choice(&mut self, hash: u64, choice: u32) -> u64;
+
+    /// Whether each element of the sequence that begins is to start from a hash of its own.
     #[inline]
-    fn choice(&mut self, hash: u64, _choice: u32) -> u64 {
-        hash
+    fn minds_order(&self) -> bool {
+        false
     }
 
     fn part(&mut self, parent: u64, part: u64) -> u64;
@@ -85,7 +94,7 @@ pub(super) fn report<T: Serialize + ?Sized>(
     hash: u64,
     value: &T,
 ) -> Result<u64, Reason> {
-    listener.value::<T>();
+    listener.value(value);
     value.serialize(Reporter { listener, hash })
 }
 
@@ -107,6 +116,7 @@ struct Elements<'a, L> {
     listener: &'a mut L,
     hash: u64,
     start: u64,
+    is_ordered: bool,
     previous: Option<u64>,
     /// The hash after a key that still lacks its value.
     key: Option<u64>,
@@ -152,8 +162,17 @@ impl<'a, L: Listener> Reporter<'a, L> {
         let left =
             len.ok_or_else(|| Reason::custom("a sequence or map does not give its length"))?;
         let hash = self.listener.call(self.hash, call);
-        let hash = self.listener.data(hash, left, left);
-        Ok(Elements { listener: self.listener, hash, start: hash, previous: None, key: None, left })
+        let (hash, is_ordered) =
+            (self.listener.data(hash, left, left), self.listener.minds_order());
+        Ok(Elements {
+            listener: self.listener,
+            hash,
+            start: hash,
+            is_ordered,
+            previous: None,
+            key: None,
+            left,
+        })
     }
 }
 
@@ -230,7 +249,6 @@ impl<'a, L: Listener> ser::Serializer for Reporter<'a, L> {
         serialize_f32(value: f32) F32 value.to_bits();
         serialize_f64(value: f64) F64 value.to_bits();
         serialize_char(value: char) Char value;
-        serialize_str(value: &str) Str value;
     }
 
     #[inline]
@@ -238,8 +256,15 @@ impl<'a, L: Listener> ser::Serializer for Reporter<'a, L> {
         false
     }
 
+    #[inline]
+    fn serialize_str(self, value: &str) -> Result<u64, Reason> {
+        let hash = self.listener.call(self.hash, Call::Str);
+        Ok(self.listener.text(hash, value, value.as_bytes()))
+    }
+
     fn serialize_bytes(self, value: &[u8]) -> Result<u64, Reason> {
-        self.leaf(Call::Bytes, Bytes(value), value)
+        let hash = self.listener.call(self.hash, Call::Bytes);
+        Ok(self.listener.text(hash, Bytes(value), value))
     }
 
     fn collect_str<T: Display + ?Sized>(self, value: &T) -> Result<u64, Reason> {
@@ -393,7 +418,11 @@ inside!(SerializeStructVariant by name);
 inside!(SerializeSeq for Elements {
     #[inline]
     fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Reason> {
-        self.push(self.start, value)
+        let start = match self.is_ordered {
+            true => self.listener.choice(self.start, self.left as u32),
+            false => self.start,
+        };
+        self.push(start, value)
     }
 });
 

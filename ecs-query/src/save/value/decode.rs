@@ -57,6 +57,10 @@ impl<'de, W: Witness> Decoder<'de, W> {
         &self.witness
     }
 
+    pub(super) fn bytes_left(&self) -> usize {
+        self.rest.len()
+    }
+
     pub(in crate::save) fn is_at_end(&self) -> bool {
         self.rest.is_empty()
     }

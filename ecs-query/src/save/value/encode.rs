@@ -100,6 +100,10 @@ impl Encoder {
         &self.buffer[..self.len]
     }
 
+    pub(super) fn take_bytes_of(&mut self, other: Encoder) {
+        (self.buffer, self.len) = (other.buffer, other.len);
+    }
+
     pub(super) fn clear(&mut self) {
         self.len = 0;
     }

@@ -10,22 +10,23 @@
 //! traced through its reader, and one that is not plain ends the trust in its type.
 
 mod calls;
+mod compare;
 mod decode;
-mod digest;
 mod encode;
+mod origin;
 mod trace;
 
 use std::any::type_name;
 
 use ecs_core::raw::Panics;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error};
 
 pub(super) use decode::Decoder;
 pub(super) use encode::Shapes;
 
 use super::SaveError;
-use digest::Digest;
+use compare::Digest;
 use encode::Encoder;
 use trace::Verdict;
 
@@ -34,6 +35,9 @@ pub(super) type Reason = serde::de::value::Error;
 
 /// A record of values ends once it has this many bytes, so that it stays in the cache.
 pub(super) const RECORD_BYTES: usize = 64 * 1024;
+
+/// Another thread may change a value and change it back while it is compared. Rarely so often.
+const ATTEMPTS: usize = 3;
 
 /// Takes the number of values in a record, and their bytes.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(u32, &[u8]) -> Result<(), SaveError>;
@@ -105,7 +109,7 @@ impl<'a, 'v, T: Serialize + DeserializeOwned> Records<'a, 'v, T> {
         Ok(())
     }
 
-    /// Reads the record as a load would.
+    /// Reads the record as a load would, and fails unless it gives the originals.
     fn read_back(&mut self) -> Result<(), Reason> {
         let (mut input, digest) = (Decoder::new(self.encoder.bytes()), Digest::default());
         let mut are_equal = true;
@@ -114,18 +118,35 @@ impl<'a, 'v, T: Serialize + DeserializeOwned> Records<'a, 'v, T> {
             are_equal &= digest.are_equal(original, &copy);
             self.panics.run(|| drop(copy));
         }
-        if !input.is_at_end() || !are_equal && self.is_steady() {
-            return Err(serde::de::Error::custom("it would come back as another value"));
+        are_equal &= input.is_at_end();
+        for _ in 0..ATTEMPTS {
+            are_equal = are_equal || self.rewrite_and_compare(&digest)?;
         }
-        Ok(())
+        if are_equal { Ok(()) } else { Err(Reason::custom("it would come back as another value")) }
     }
 
-    /// Whether the originals give the same bytes again. A running timer does not, nor does a counter
-    /// that another thread raises, and then no comparison means anything.
-    fn is_steady(&self) -> bool {
-        let mut again = Encoder::without_shapes();
-        let mut originals = self.originals.iter().copied().flatten();
-        originals.all(|value| again.encode(value).is_ok()) && again.bytes() == self.encoder.bytes()
+    /// Writes the record anew, with a look at each original before and after, which tells what
+    /// changes by itself from what reading changes.
+    fn rewrite_and_compare(&mut self, digest: &Digest) -> Result<bool, Reason> {
+        let originals = self.originals.iter().copied().flatten();
+        let (mut encoder, mut written) = (Encoder::without_shapes(), Vec::new());
+        for original in originals.clone() {
+            let before = digest.profile(original)?;
+            encoder.encode(original)?;
+            written.push((before, encoder.bytes().len()));
+        }
+        let mut input = Decoder::new(encoder.bytes());
+        for (original, (before, end)) in originals.zip(written) {
+            let copy = T::deserialize(&mut input)?;
+            let read = digest.profile(&copy);
+            self.panics.run(|| drop(copy));
+            let is_in_step = end + input.bytes_left() == encoder.bytes().len();
+            if !is_in_step || !before.is_matched_by(&read?, &digest.profile(original)?) {
+                return Ok(false);
+            }
+        }
+        self.encoder.take_bytes_of(encoder);
+        Ok(true)
     }
 
     #[cold]

@@ -1,24 +1,23 @@
 //! Finding out from one value whether all of its shape can be read back.
 //!
-//! They can if the reader asks for exactly what the writer gave, type by type, and if all of the
-//! reader is serde's own or derived by it. Such a reader refuses and alters nothing. Any other code,
-//! as `try_from` or `deserialize_with` brings in, shows as a type or a visitor that does not fit.
-//! Those are told by [`type_name`], whose text may change: then a type is merely read back.
+//! They can if the reader asks for exactly what the writer gave, type by type, if all of the reader
+//! is serde's own or derived by it, and if the writer gives only what the value holds. Such code
+//! refuses and alters nothing. Any other, as `try_from`, `into` or `with` brings in, shows as a type
+//! or visitor that does not fit, or as a temporary.
 
 use std::any::type_name;
 use std::hash::Hash;
-use std::num::NonZeroU64;
 use std::slice;
 
 use ecs_core::raw::Panics;
-use ecs_eid::Eid;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::calls::{Call, Listener, report};
+use super::compare::Digest;
 use super::decode::{Decoder, Witness};
-use super::digest::Digest;
 use super::encode::Encoder;
+use super::origin::{Stack, innermost, is_serdes};
 
 /// Tracing a call costs many times as much as reading it back, and 40 bytes.
 const MOST_STEPS: usize = 1 << 16;
@@ -31,12 +30,17 @@ pub(super) enum Verdict {
 }
 
 pub(super) fn examine<T: Serialize + DeserializeOwned>(value: &T, panics: &mut Panics) -> Verdict {
-    let (mut recorder, mut encoder) = (Recorder::default(), Encoder::without_shapes());
-    let is_recorded = report(&mut recorder, 0, value).is_ok();
+    let (recorder, is_recorded) = Stack::below(|stack| {
+        let mut recorder =
+            Recorder { steps: Vec::new(), of: "", field: None, stack, has_temporary: false };
+        let is_recorded = report(&mut recorder, 0, value).is_ok();
+        (recorder, is_recorded)
+    });
     if recorder.steps.len() == MOST_STEPS {
         return Verdict::TooLarge;
     }
-    if !is_recorded || encoder.encode(value).is_err() {
+    let mut encoder = Encoder::without_shapes();
+    if !is_recorded || recorder.has_temporary || encoder.encode(value).is_err() {
         return Verdict::NotPlain;
     }
     let tracer = Tracer { steps: recorder.steps.iter(), fields: Vec::new(), is_plain: true };
@@ -57,15 +61,17 @@ struct Step {
     field: Option<&'static str>,
 }
 
-#[derive(Default)]
 struct Recorder {
     steps: Vec<Step>,
     of: &'static str,
     field: Option<&'static str>,
+    stack: Stack,
+    has_temporary: bool,
 }
 
 impl Listener for Recorder {
-    fn value<T: ?Sized>(&mut self) {
+    fn value<T: ?Sized>(&mut self, value: &T) {
+        self.has_temporary |= self.stack.has_temporary(value);
         self.of = type_name::<T>();
     }
 
@@ -89,6 +95,10 @@ impl Listener for Recorder {
         0
     }
 
+    fn choice(&mut self, _: u64, _: u32) -> u64 {
+        0
+    }
+
     fn part(&mut self, _: u64, _: u64) -> u64 {
         0
     }
@@ -102,35 +112,13 @@ struct Tracer<'a> {
     is_plain: bool,
 }
 
-/// The type that does the work for one which only passes it on.
-fn innermost(mut name: &str) -> &str {
-    loop {
-        let unboxed = || name.strip_prefix("alloc::boxed::Box<")?.strip_suffix('>');
-        match name.strip_prefix('&').or_else(unboxed) {
-            Some(inner) => name = inner,
-            None if name == type_name::<Eid>() => return type_name::<NonZeroU64>(),
-            None => return name,
-        }
-    }
-}
-
-/// A derive for `remote` is left out, since hand-written code calls it.
-fn is_derived(visitor: &str) -> bool {
-    let Some((owner, _)) = visitor.split_once(">::deserialize::__Visitor") else { return false };
-    owner.contains("::_::<impl serde") && owner.contains("::Deserialize<")
-}
-
-fn is_serdes_own(visitor: &str) -> bool {
-    visitor.starts_with("serde_core::de::impls::") || visitor.starts_with("serde::de::impls::")
-}
-
 impl Witness for Tracer<'_> {
     fn call(&mut self, call: Call, visitor: &'static str, gives: &'static str) {
         self.is_plain &= self.steps.next().is_some_and(|step| {
             step.call == call
                 && innermost(step.of) == innermost(gives)
                 && step.field.is_none_or(|field| self.fields.pop() == Some(field))
-                && (is_serdes_own(visitor) || is_derived(visitor))
+                && is_serdes(visitor)
         });
     }
 
@@ -152,6 +140,7 @@ impl Witness for Tracer<'_> {
 mod tests {
     use std::collections::{BTreeSet, HashMap};
 
+    use ecs_eid::Eid;
     use serde::{Deserialize, Deserializer};
 
     use super::*;

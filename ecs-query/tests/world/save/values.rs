@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use ecs_query::{Component, Eid, Registry, SaveError, World};
 use serde::de::{DeserializeOwned, Error};
-use serde::ser::SerializeSeq;
+use serde::ser::{SerializeSeq, SerializeStruct};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::probe::{alive, wide, with_fuse};
@@ -127,6 +127,14 @@ fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<u8, D::Error> {
 values! {
     #[serde(try_from = "u8")]
     struct Percent(u8);
+    #[serde(from = "u8")]
+    struct Clamped(u8);
+}
+
+impl From<u8> for Clamped {
+    fn from(number: u8) -> Clamped {
+        Clamped(number.min(100))
+    }
 }
 
 impl TryFrom<u8> for Percent {
@@ -144,8 +152,6 @@ fn a_value_that_its_own_reader_rejects_or_alters_is_refused_with_its_message() {
         struct Inside { list: Vec<Option<Box<Percent>>> }
         #[serde(remote = "Self")]
         struct Range { low: u8, high: u8 }
-        #[serde(from = "u8")]
-        struct Clamped(u8);
     }
     impl Serialize for Range {
         fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -156,11 +162,6 @@ fn a_value_that_its_own_reader_rejects_or_alters_is_refused_with_its_message() {
         fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Range, D::Error> {
             let range = Range::deserialize(input)?;
             if range.low <= range.high { Ok(range) } else { Err(D::Error::custom("101 is over")) }
-        }
-    }
-    impl From<u8> for Clamped {
-        fn from(number: u8) -> Clamped {
-            Clamped(number.min(100))
         }
     }
     let inside = |number| Inside { list: vec![None, Some(Box::new(Percent(number)))] };
@@ -222,27 +223,105 @@ fn all_that_reads_back_is_accepted() {
     assert_accepted(&[map]);
 }
 
+/// Its form changes each time, as that of a running timer may.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "u32")]
+struct Timer;
+
+impl From<u32> for Timer {
+    fn from(_: u32) -> Timer {
+        Timer
+    }
+}
+
+impl Serialize for Timer {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        static TICKS: AtomicU32 = AtomicU32::new(0);
+        out.serialize_u32(TICKS.fetch_add(1, Relaxed))
+    }
+}
+
+values! {
+    /// A hash map that serde sees as a list or a text, in an order that differs from copy to copy.
+    #[serde(into = "Listed", from = "Listed")]
+    struct Props(HashMap<String, u32>);
+    struct Listed { keys: Vec<Vec<String>>, json: String }
+}
+
+impl From<Props> for Listed {
+    fn from(Props(map): Props) -> Listed {
+        let keys = map.keys().cloned().collect::<HashSet<_>>().into_iter().collect();
+        Listed { keys: vec![keys], json: serde_json::to_string(&map).unwrap() }
+    }
+}
+
+impl From<Listed> for Props {
+    fn from(listed: Listed) -> Props {
+        Props(serde_json::from_str(&listed.json).unwrap())
+    }
+}
+
+#[test]
+fn a_part_that_cannot_be_compared_is_accepted_and_excuses_no_other() {
+    values! {
+        enum Mood { Calm, #[serde(skip)] _Thinking, Angry, Fleeing }
+    }
+    let props = || Props((0..3).map(|n| (n.to_string(), n)).collect());
+    assert_accepted(&(0..50).map(|_| (Timer, props(), Mood::Calm)).collect::<Vec<_>>());
+    assert_refused(None, (Timer, Mood::Angry));
+    assert_refused(None, (props(), Mood::Angry));
+    assert_refused(None, (Clamped(101), Timer));
+}
+
+#[test]
+fn a_list_that_its_reader_would_reorder_is_refused() {
+    values! {
+        #[serde(from = "Vec<u8>")]
+        struct Sorted(Vec<u8>);
+    }
+    impl From<Vec<u8>> for Sorted {
+        fn from(mut list: Vec<u8>) -> Sorted {
+            list.sort_unstable();
+            Sorted(list)
+        }
+    }
+    assert_refused(Some(Sorted(vec![1, 2, 3])), Sorted(vec![3, 1, 2]));
+}
+
+#[test]
+fn a_writer_that_alters_what_a_derived_reader_takes_is_not_trusted_for_a_harmless_value() {
+    #[derive(Clone, Debug, PartialEq, Deserialize)]
+    struct Flipped {
+        y: i32,
+    }
+    impl Serialize for Flipped {
+        fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+            let mut fields = out.serialize_struct("Flipped", 1)?;
+            fields.serialize_field("y", &-self.y)?;
+            fields.end()
+        }
+    }
+    values! {
+        #[serde(into = "Millimeters")]
+        struct Centimeters(u32);
+        struct Millimeters(u32);
+    }
+    impl From<Centimeters> for Millimeters {
+        fn from(length: Centimeters) -> Millimeters {
+            Millimeters(length.0 * 10)
+        }
+    }
+    assert_refused(Some(vec![Flipped { y: 0 }]), vec![Flipped { y: 2 }]);
+    assert_refused(Some(Centimeters(0)), Centimeters(3));
+}
+
 #[test]
 fn values_without_equality_or_a_steady_form_are_accepted() {
-    /// Its form changes each time, as that of a running timer may.
-    #[derive(Deserialize)]
-    #[serde(from = "u32")]
-    struct Timer(AtomicU32);
-    impl From<u32> for Timer {
-        fn from(ticks: u32) -> Timer {
-            Timer(ticks.into())
-        }
-    }
-    impl Serialize for Timer {
-        fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-            out.serialize_u32(self.0.fetch_add(1, Relaxed))
-        }
-    }
     type Odd = (Percent, f32, BinaryHeap<u8>);
     let (mut world, mut registry, mut file) = (World::new(), registry::<Timer>(), Vec::new());
     registry.saved::<Odd>("odd", 1);
     let odd: Odd = (Percent(1), f32::NAN, [1, 5, 3, 9].into());
-    let eid = world.spawn((Timer::from(1), odd));
+    let eid = world.spawn((Timer, odd));
     world.save(&mut file, &registry).unwrap();
     assert!(World::load(&file[..], &registry).unwrap().get::<Odd>(eid).unwrap().1.is_nan());
 }

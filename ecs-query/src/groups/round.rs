@@ -1,0 +1,72 @@
+//! The checks that removals pay for, which free the groups that nobody reads.
+
+use std::cell::Cell;
+
+use ecs_eid::raw::Column;
+use ecs_group::{Groups, Lap, Liveness};
+
+use super::select::is_worth_keeping;
+
+/// Runs of members that each update may check in vain, besides one for so many removals.
+const IDLE_RUNS: i64 = 16;
+const REMOVALS_PER_IDLE_RUN: i64 = 16;
+/// Runs that it may check in all, besides so many for each removal.
+const MOST_RUNS: i64 = 2048;
+const RUNS_PER_REMOVAL: i64 = 8;
+/// What reaching a piece of a group costs, in runs.
+const PIECE_COST: i64 = 6;
+/// The groups that a first lap passes over after each one that it checks in vain.
+const SAMPLING: usize = 31;
+
+/// A round is two laps. The first only samples, so that it soon finds a stretch of dead groups
+/// behind many live ones. The second misses none.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Round {
+    lap: Option<Lap>,
+    is_sampling: bool,
+    /// Whether an entity has died since the last round began.
+    is_due: bool,
+    /// Negative when the last check cost more than was left.
+    credit: i64,
+}
+
+/// Passes a run that is worth keeping as a whole, and counts the runs that it is asked about.
+struct Metered<'a>(&'a Column, Cell<i64>);
+
+impl Liveness for Metered<'_> {
+    fn count_live(&self, first: u64, count: u64) -> u64 {
+        self.1.set(self.1.get() + 1);
+        let kept = self.0.count_kept(first, count);
+        if is_worth_keeping(kept as usize, count as usize) { count } else { kept }
+    }
+}
+
+impl Round {
+    #[inline]
+    pub(super) fn go_on(&mut self, groups: &mut Groups, removals: u64, column: &Column) {
+        self.is_due |= removals > 0 && !groups.is_empty();
+        if self.is_due || self.lap.is_some() {
+            self.check(groups, removals as i64, column);
+        }
+    }
+
+    /// A check that finds something earns credit, so a world with many dead groups is soon rid of
+    /// them, while one with none spends next to nothing.
+    fn check(&mut self, groups: &mut Groups, removals: i64, column: &Column) {
+        let Round { lap, is_sampling, is_due, credit } = self;
+        *credit = (*credit).min(0) + IDLE_RUNS + removals / REMOVALS_PER_IDLE_RUN;
+        let mut limit = MOST_RUNS + removals * RUNS_PER_REMOVAL;
+        if lap.is_none() {
+            (*lap, *is_sampling, *is_due) = (Some(groups.lap()), true, false);
+        }
+        while let Some(place) = lap.as_mut().filter(|_| *credit > 0 && limit > 0) {
+            let live = Metered(column, Cell::new(PIECE_COST));
+            match groups.check_along(place, if *is_sampling { SAMPLING } else { 0 }, &live) {
+                Some(true) => *credit += 8 * live.1.get(),
+                Some(false) => *credit -= live.1.get(),
+                None => *lap = std::mem::take(is_sampling).then(|| groups.lap()),
+            }
+            limit -= live.1.get();
+        }
+    }
+}
