@@ -153,8 +153,10 @@ impl Values {
     /// Of `len` packed values, forgets `count` from `slot` and moves the later ones down.
     pub(super) fn remove_slots(&mut self, slot: usize, count: usize, len: usize) {
         self.copy(slot + count, self, slot, len - slot - count);
-        if len - count < self.capacity / 4 {
-            self.resize(self.capacity / 2);
+        // Growing leaves it two thirds full, so this cannot follow straight away.
+        let left = len - count;
+        if left * 5 < self.capacity * 3 && self.capacity - left > 8 {
+            self.resize(left + left / 8 + 1);
         }
     }
 }

@@ -10,9 +10,8 @@ use super::select::is_worth_keeping;
 /// Runs of members that each update may check in vain, besides one for so many removals.
 const IDLE_RUNS: i64 = 16;
 const REMOVALS_PER_IDLE_RUN: i64 = 16;
-/// Runs that it may check in all, besides so many for each removal.
-const MOST_RUNS: i64 = 2048;
-const RUNS_PER_REMOVAL: i64 = 8;
+/// Runs that it may check in all, which frees about a thousand small groups.
+const MOST_RUNS: i64 = 8192;
 /// What reaching a piece of a group costs, in runs.
 const PIECE_COST: i64 = 6;
 /// The groups that a first lap passes over after each one that it checks in vain.
@@ -55,7 +54,7 @@ impl Round {
     fn check(&mut self, groups: &mut Groups, removals: i64, column: &Column) {
         let Round { lap, is_sampling, is_due, credit } = self;
         *credit = (*credit).min(0) + IDLE_RUNS + removals / REMOVALS_PER_IDLE_RUN;
-        let mut limit = MOST_RUNS + removals * RUNS_PER_REMOVAL;
+        let mut limit = MOST_RUNS;
         if lap.is_none() {
             (*lap, *is_sampling, *is_due) = (Some(groups.lap()), true, false);
         }

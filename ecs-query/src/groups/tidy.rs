@@ -7,15 +7,13 @@ use crate::world::{Entities, FileId};
 /// The runs and single members that one call may tidy: some tenths of a millisecond. A larger group
 /// takes several frames.
 pub(super) const TIDIED_AT_ONCE: usize = 1 << 14;
-/// What each removal adds to that.
-const TIDIED_PER_REMOVAL: usize = 4;
 
 impl Membership {
     /// Goes on tidying the groups that reads have reported, and does the checks that these removals
     /// pay for.
     #[inline]
     pub(crate) fn update(&mut self, removals: u64, entities: &Entities) {
-        let mut budget = TIDIED_AT_ONCE + removals as usize * TIDIED_PER_REMOVAL;
+        let mut budget = TIDIED_AT_ONCE;
         while budget > 0
             && let Some((id, from)) = self.reported().pop_first()
         {

@@ -21,7 +21,7 @@ fn assert_settles(world: &mut World) {
 
 #[test]
 #[cfg_attr(miri, ignore = "many entities")]
-fn a_group_that_is_read_by_any_route_is_rid_of_its_dead_by_the_next_update() {
+fn a_group_that_is_read_by_any_route_is_soon_rid_of_its_dead() {
     let routes: [fn(&World) -> usize; 4] = [
         |world| world.query::<Eid>().in_groups([0]).count(),
         |world| world.len() - world.query::<Eid>().not_in_groups([0]).count(),
@@ -37,7 +37,7 @@ fn a_group_that_is_read_by_any_route_is_rid_of_its_dead_by_the_next_update() {
             world.despawn(eid).unwrap();
         }
         assert_eq!(route(&world), 100);
-        world.update();
+        (0..2).for_each(|_| world.update());
         assert!(world.memory().groups[0].1 < 400 && route(&world) == 100);
     }
 }
@@ -55,6 +55,8 @@ fn a_selection_tidies_only_a_part_of_a_large_group_and_update_goes_on() {
     world.tag_groups::<Red>([0]);
     assert!((before * 8 / 10..before).contains(&bytes(&world)));
     world.update();
+    assert!(bytes(&world) > before / 2);
+    (0..12).for_each(|_| world.update());
     assert_eq!(bytes(&world), 0);
 }
 
