@@ -50,10 +50,14 @@ pub(super) trait Listener {
     #[inline]
     fn value<T: ?Sized>(&mut self, _value: &T) {}
 
-    fn call(&mut self, hash: u64, call: Call) -> u64;
+    fn call(&mut self, hash: u64, _call: Call) -> u64 {
+        hash
+    }
 
-    /// Something that is stored. `key` stands for it in a hash.
-    fn data(&mut self, hash: u64, data: impl Serialize, key: impl Hash) -> u64;
+    /// Something that is stored. The key stands for it in a hash.
+    fn data(&mut self, hash: u64, _data: impl Serialize, _key: impl Hash) -> u64 {
+        hash
+    }
 
     /// A string, or bytes.
     #[inline]
@@ -62,7 +66,9 @@ pub(super) trait Listener {
     }
 
     /// The name of a type or variant.
-    fn name(&mut self, hash: u64, name: &'static str) -> u64;
+    fn name(&mut self, hash: u64, _name: &'static str) -> u64 {
+        hash
+    }
 
     #[inline]
     fn field(&mut self, hash: u64, name: &'static str) -> u64 {
@@ -70,7 +76,9 @@ pub(super) trait Listener {
     }
 
     /// Which of several forms follows, or which element.
-    fn choice(&mut self, hash: u64, choice: u32) -> u64;
+    fn choice(&mut self, hash: u64, _choice: u32) -> u64 {
+        hash
+    }
 
     /// Whether each element of the sequence that begins is to start from a hash of its own.
     #[inline]
@@ -78,7 +86,9 @@ pub(super) trait Listener {
         false
     }
 
-    fn part(&mut self, parent: u64, part: u64) -> u64;
+    fn part(&mut self, parent: u64, _part: u64) -> u64 {
+        parent
+    }
 
     /// An element with the hash of the one before it.
     #[inline]

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::Reason;
 use super::calls::{Call, Listener, report};
-use super::origin::{Stack, is_list};
+use super::origin::{is_list, makes_temporaries};
 
 /// The quick comparison. It takes values for equal only if they are, and may miss that they are.
 #[derive(Clone, Default)]
@@ -28,13 +28,11 @@ impl Digest {
 
     /// The thorough comparison's view of a value.
     pub(super) fn profile<T: Serialize>(&self, value: &T) -> Result<Profile, Reason> {
-        Stack::below(|stack| {
-            let (digest, sums) = (self.clone(), HashMap::new());
-            let mut profiler = Profiler { digest, stack, has_temporary: false, sums };
-            let whole = report(&mut profiler, 0, value)?;
-            profiler.add(whole, 1);
-            Ok(Profile(profiler.sums))
-        })
+        let (digest, has_temporaries) = (self.clone(), makes_temporaries(value));
+        let mut profiler = Profiler { digest, has_temporaries, sums: HashMap::new() };
+        let whole = report(&mut profiler, 0, value)?;
+        profiler.add(whole, 1);
+        Ok(Profile(profiler.sums))
     }
 }
 
@@ -93,8 +91,7 @@ impl Profile {
 /// into a list or a text, so it minds the order only of lists that the value really holds.
 struct Profiler {
     digest: Digest,
-    stack: Stack,
-    has_temporary: bool,
+    has_temporaries: bool,
     sums: HashMap<u64, u64>,
 }
 
@@ -108,7 +105,6 @@ impl Profiler {
 impl Listener for Profiler {
     fn value<T: ?Sized>(&mut self, value: &T) {
         self.digest.value(value);
-        self.has_temporary |= self.stack.has_temporary(value);
     }
 
     fn call(&mut self, hash: u64, call: Call) -> u64 {
@@ -135,7 +131,7 @@ impl Listener for Profiler {
     }
 
     fn minds_order(&self) -> bool {
-        self.digest.is_in_list && !self.has_temporary
+        self.digest.is_in_list && !self.has_temporaries
     }
 
     fn part(&mut self, parent: u64, part: u64) -> u64 {

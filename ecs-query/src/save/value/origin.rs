@@ -4,11 +4,15 @@
 //! The tests of `trace.rs` notice if it does.
 
 use std::any::type_name;
+use std::hash::{DefaultHasher, Hasher};
 use std::hint::black_box;
 use std::num::NonZeroU64;
 use std::ptr;
 
 use ecs_eid::Eid;
+use serde::Serialize;
+
+use super::calls::{Listener, report};
 
 /// The type that does the work for one which only passes it on.
 #[inline]
@@ -40,38 +44,32 @@ pub(super) fn is_serdes(visitor: &str) -> bool {
         || visitor.starts_with("serde::de::impls::")
 }
 
-/// The frames of a value's `Serialize`. A derived one hands over its fields where they are, so what
-/// lies in those frames was worked out by other code.
-#[derive(Clone, Copy)]
-pub(super) struct Stack {
-    start: usize,
-}
-
-#[inline(never)]
-fn stack_pointer() -> usize {
-    let local = 0u8;
-    ptr::from_ref(black_box(&local)).addr()
-}
-
-impl Stack {
-    /// Runs `work` in frames that all lie past the start of its stack.
+/// Whether a value's `Serialize` hands over something that it has worked out. A derived one hands
+/// over fields where they are, so their addresses do not depend on how deep the stack is.
+pub(super) fn makes_temporaries<T: Serialize>(value: &T) -> bool {
     #[inline(never)]
-    pub(super) fn below<T>(work: impl FnOnce(Stack) -> T) -> T {
-        #[inline(never)]
-        fn run<T>(stack: Stack, work: impl FnOnce(Stack) -> T) -> T {
-            work(stack)
-        }
-        let local = 0u8;
-        let outcome = run(Stack { start: ptr::from_ref(&local).addr() }, work);
-        black_box(&local);
-        outcome
+    fn addresses<T: Serialize>(value: &T) -> u64 {
+        let mut addresses = Addresses(DefaultHasher::new());
+        _ = report(&mut addresses, 0, value);
+        addresses.0.finish()
     }
+    #[inline(never)]
+    fn from_deeper<T: Serialize>(value: &T) -> u64 {
+        let padding = black_box([0u8; 256]);
+        let hash = addresses(value);
+        black_box(&padding);
+        hash
+    }
+    addresses(value) != from_deeper(value)
+}
 
-    /// Whether `value` is a temporary. A collection hands its elements over as references, and
-    /// those do not count.
-    pub(super) fn has_temporary<T: ?Sized>(self, value: &T) -> bool {
-        let (address, here) = (ptr::from_ref(value).cast::<u8>().addr(), stack_pointer());
-        let frames = self.start.min(here)..self.start.max(here);
-        frames.contains(&address) && !type_name::<T>().starts_with('&')
+struct Addresses(DefaultHasher);
+
+impl Listener for Addresses {
+    fn value<T: ?Sized>(&mut self, value: &T) {
+        // A collection hands its elements over as references, which are temporaries themselves.
+        if !type_name::<T>().starts_with('&') {
+            self.0.write_usize(ptr::from_ref(value).cast::<u8>().addr());
+        }
     }
 }

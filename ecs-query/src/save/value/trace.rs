@@ -6,7 +6,6 @@
 //! or visitor that does not fit, or as a temporary.
 
 use std::any::type_name;
-use std::hash::Hash;
 use std::slice;
 
 use ecs_core::raw::Panics;
@@ -17,7 +16,7 @@ use super::calls::{Call, Listener, report};
 use super::compare::Digest;
 use super::decode::{Decoder, Witness};
 use super::encode::Encoder;
-use super::origin::{Stack, innermost, is_serdes};
+use super::origin::{innermost, is_serdes, makes_temporaries};
 
 /// Tracing a call costs many times as much as reading it back, and 40 bytes.
 const MOST_STEPS: usize = 1 << 16;
@@ -30,17 +29,13 @@ pub(super) enum Verdict {
 }
 
 pub(super) fn examine<T: Serialize + DeserializeOwned>(value: &T, panics: &mut Panics) -> Verdict {
-    let (recorder, is_recorded) = Stack::below(|stack| {
-        let mut recorder =
-            Recorder { steps: Vec::new(), of: "", field: None, stack, has_temporary: false };
-        let is_recorded = report(&mut recorder, 0, value).is_ok();
-        (recorder, is_recorded)
-    });
+    let mut recorder = Recorder::default();
+    let is_recorded = report(&mut recorder, 0, value).is_ok();
     if recorder.steps.len() == MOST_STEPS {
         return Verdict::TooLarge;
     }
     let mut encoder = Encoder::without_shapes();
-    if !is_recorded || recorder.has_temporary || encoder.encode(value).is_err() {
+    if !is_recorded || makes_temporaries(value) || encoder.encode(value).is_err() {
         return Verdict::NotPlain;
     }
     let tracer = Tracer { steps: recorder.steps.iter(), fields: Vec::new(), is_plain: true };
@@ -61,17 +56,15 @@ struct Step {
     field: Option<&'static str>,
 }
 
+#[derive(Default)]
 struct Recorder {
     steps: Vec<Step>,
     of: &'static str,
     field: Option<&'static str>,
-    stack: Stack,
-    has_temporary: bool,
 }
 
 impl Listener for Recorder {
-    fn value<T: ?Sized>(&mut self, value: &T) {
-        self.has_temporary |= self.stack.has_temporary(value);
+    fn value<T: ?Sized>(&mut self, _: &T) {
         self.of = type_name::<T>();
     }
 
@@ -82,24 +75,8 @@ impl Listener for Recorder {
         0
     }
 
-    fn data(&mut self, _: u64, _: impl Serialize, _: impl Hash) -> u64 {
-        0
-    }
-
-    fn name(&mut self, _: u64, _: &'static str) -> u64 {
-        0
-    }
-
     fn field(&mut self, _: u64, name: &'static str) -> u64 {
         self.field = Some(name);
-        0
-    }
-
-    fn choice(&mut self, _: u64, _: u32) -> u64 {
-        0
-    }
-
-    fn part(&mut self, _: u64, _: u64) -> u64 {
         0
     }
 }
