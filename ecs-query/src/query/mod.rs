@@ -32,8 +32,8 @@ use term::Inside;
 /// component or selection of groups that a match must have.
 ///
 /// A `&mut T` term of a tracked type marks all matches as [`Changed`](crate::Changed) before a pass
-/// visits the first, or in parallel, those of a chunk. Only [`Iterator::next`], and so a `for` loop,
-/// marks them one by one. The marks that a pass sets never change which entities it visits.
+/// visits the first. Only [`Iterator::next`], and so a `for` loop, marks them one by one, and
+/// `par_iter` may go by chunks. The marks that a pass sets never change which entities it visits.
 ///
 /// If another query changes a tag that this one filters on during a pass, the pass may or may not
 /// see the change.

@@ -5,7 +5,7 @@ use std::vec;
 
 use rayon::iter::{IntoParallelIterator, ParallelExtend, ParallelIterator};
 
-use super::pass::Pass;
+use super::pass::Chunk;
 use super::{Query, Term};
 use crate::Commands;
 
@@ -64,20 +64,21 @@ impl<'w, Q: Term> Query<'w, Q> {
         combine: impl FnMut(A, A) -> A,
     ) -> A {
         let (size, may_stay) = (self.chunk_size.unwrap_or(CHUNK), self.chunk_size.is_none());
-        let run = |pass: Pass<'_, 'q, 'w, Q>| {
-            pass.fold(false, identity(), |sum, _, item| visit(sum, item))
-        };
+        // One closure for both ways, so that the loop around `visit` is compiled once.
+        let step = |sum, _, item| visit(sum, item);
+        let run = |chunk: Chunk<'_, 'q, 'w, Q>| chunk.fold(identity(), step);
         self.with_pass(|pass| {
             if pass.has_at_most(size) {
-                return run(pass);
+                return pass.fold(false, identity(), step);
             }
-            let mut chunks = pass.into_chunks(size).into_iter();
-            let mut sums = Vec::with_capacity(chunks.len());
-            if may_stay {
-                run_while_quick(&mut chunks, run, &mut sums);
-            }
-            sums.par_extend(chunks.collect::<Vec<_>>().into_par_iter().map(run));
-            sums.into_iter().reduce(combine).unwrap_or_else(&identity)
+            pass.with_chunks(size, |chunks| {
+                let (mut sums, mut chunks) = (Vec::with_capacity(chunks.len()), chunks.into_iter());
+                if may_stay {
+                    run_while_quick(&mut chunks, run, &mut sums);
+                }
+                sums.par_extend(chunks.collect::<Vec<_>>().into_par_iter().map(run));
+                sums.into_iter().reduce(combine).unwrap_or_else(&identity)
+            })
         })
     }
 

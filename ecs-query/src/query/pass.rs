@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use ecs_core::raw::{Join, Matches, Walk, dispatch};
+use ecs_core::raw::{Bits, Join, Matches, Walk, dispatch};
 use ecs_eid::Eid;
 
 use super::term::fetch_one;
@@ -120,14 +120,20 @@ impl<'j, 'q, 'w: 'q, Q: Term> Pass<'j, 'q, 'w, Q> {
         self.join.has_at_most(limit)
     }
 
-    /// Cuts it into passes of `size` each.
+    /// Cuts it into chunks of `size` matches each, which are marked before any is visited.
     #[cfg(feature = "rayon")]
-    pub(super) fn into_chunks(self, size: usize) -> Vec<Self> {
-        self.join
-            .chunks(self.range.clone(), size)
-            .into_iter()
-            .map(|range| Pass { range, ..self })
-            .collect()
+    pub(super) fn with_chunks<R>(
+        self,
+        size: usize,
+        run: impl FnOnce(Vec<Chunk<'_, 'q, 'w, Q>>) -> R,
+    ) -> R {
+        let pinned = self.pin(false);
+        let ranges = match &pinned {
+            Some(matches) => self.join.pinned_to(matches).chunks(self.range.clone(), size),
+            None => self.join.chunks(self.range.clone(), size),
+        };
+        let chunk = |range| Chunk { pass: Pass { range, ..self }, pinned: pinned.as_deref() };
+        run(ranges.into_iter().map(chunk).collect())
     }
 
     /// Marks all matches as changed, if the pass writes a tracked type. Marking run by run instead
@@ -161,14 +167,29 @@ impl<'j, 'q, 'w: 'q, Q: Term> Pass<'j, 'q, 'w, Q> {
         if self.range.is_empty() {
             return init;
         }
-        let walk = &mut Walk::new(self.range.clone());
-        // SAFETY: either join finds matches of this pass, which ends here.
+        let pinned = self.pin(is_pinned);
+        Chunk { pass: self, pinned: pinned.as_deref() }.fold(init, visit)
+    }
+}
+
+/// A pass, or a part of one, whose matches have been marked.
+pub(super) struct Chunk<'j, 'q, 'w, Q: Term> {
+    pass: Pass<'j, 'q, 'w, Q>,
+    /// What [`Pass::pin`] gave.
+    pinned: Option<&'j Bits>,
+}
+
+impl<'q, 'w: 'q, Q: Term> Chunk<'_, 'q, 'w, Q> {
+    /// Folds the items, each with its index.
+    #[inline]
+    pub(super) fn fold<A>(self, init: A, visit: impl FnMut(A, u32, Q::Item<'q>) -> A) -> A {
+        let Pass { state, join, range, .. } = self.pass;
+        let walk = &mut Walk::new(range);
+        // SAFETY: either join finds matches of the pass, which ends here.
         unsafe {
-            match self.pin(is_pinned) {
-                Some(all) => {
-                    fold::<Q, A>(self.state, &self.join.pinned_to(&all), walk, init, visit)
-                }
-                None => fold::<Q, A>(self.state, self.join, walk, init, visit),
+            match self.pinned {
+                Some(matches) => fold::<Q, A>(state, &join.pinned_to(matches), walk, init, visit),
+                None => fold::<Q, A>(state, join, walk, init, visit),
             }
         }
     }

@@ -144,3 +144,18 @@ fn a_parallel_closure_that_panics_releases_its_borrows() {
     assert_eq!(with_fuse(0, || on_threads(2, pass)), None);
     assert_eq!(world.query::<&mut u32>().iter().count(), world.len());
 }
+
+#[test]
+fn a_parallel_pass_visits_all_that_it_marks_although_it_filters_on_the_mark() {
+    let mut world = numbered(MANY);
+    world.track::<u32>();
+    world.get_mut::<u32>(eid(1));
+    on_threads(2, || {
+        let mut unchanged = world.query::<&mut u32>().without::<Changed<u32>>().chunk_size(100);
+        unchanged.par_for_each(|n| {
+            assert!(world.has::<Changed<u32>>(eid(MANY.into())));
+            *n = 0;
+        });
+    });
+    assert_eq!(world.query::<&u32>().iter().sum::<u32>(), 1);
+}
