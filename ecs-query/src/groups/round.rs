@@ -9,7 +9,7 @@ use super::select::is_worth_keeping;
 
 /// Runs of members that each update may check in vain, besides one for so many removals.
 const IDLE_RUNS: i64 = 16;
-const REMOVALS_PER_IDLE_RUN: i64 = 16;
+const REMOVALS_PER_IDLE_RUN: i64 = 128;
 /// Runs that it may check in all, which frees about a thousand small groups.
 const MOST_RUNS: i64 = 8192;
 /// What reaching a piece of a group costs, in runs.
