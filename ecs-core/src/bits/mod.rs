@@ -154,15 +154,15 @@ impl Bits {
         }
     }
 
-    /// Sets those of the ascending `indexes` that `allowed` has, and returns their number.
+    /// Sets those of the ascending `indexes` that are allowed, and returns their number.
     #[inline(always)]
-    pub fn insert_allowed(&mut self, indexes: &[u32], allowed: &Bits) -> usize {
+    pub fn insert_allowed(&mut self, indexes: &[u32], is_allowed: impl Fn(u32) -> bool) -> usize {
         let Some(&last) = indexes.last() else { return 0 };
         if !self.has_room_for(last) {
             self.reserve(last + 1);
         }
         let mut count = 0;
-        for &index in indexes.iter().filter(|&&index| allowed.contains(index)) {
+        for &index in indexes.iter().filter(|&&index| is_allowed(index)) {
             self.insert_within(index as usize / 64, 1 << (index % 64));
             count += 1;
         }

@@ -59,13 +59,18 @@ impl Column {
         )
     }
 
-    /// Sets the indexes of the live ones among at most `N` ascending eids. They are all found before any is
-    /// set, so that their cache misses overlap.
+    /// Sets the indexes of the live ones among at most `N` ascending eids. They are all found before
+    /// any is set, so that their cache misses overlap.
     #[inline(always)]
     pub fn select_each<const N: usize>(&self, eids: &[u64], out: &mut Bits) -> Found {
         let mut indexes = [0; N];
         let len = self.places_of(eids, &mut indexes);
-        let live = out.insert_allowed(&indexes[..len], self.space.live());
+        // In a large world, asking whether a scattered member is live costs a cache miss.
+        if self.space.is_clean() {
+            debug_assert!(indexes[..len].iter().all(|&index| self.space.live().contains(index)));
+            return Found { live: out.insert_allowed(&indexes[..len], |_| true), unloaded: 0 };
+        }
+        let live = out.insert_allowed(&indexes[..len], |index| self.space.live().contains(index));
         let is_unloaded = |&&index: &&u32| self.space.unloaded().contains(index);
         let may_be_unloaded = live < len && self.space.unloaded_len() > 0;
         let unloaded =

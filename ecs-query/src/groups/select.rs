@@ -110,8 +110,8 @@ impl Membership {
         }
     }
 
-    /// Adds the live members of these groups to `out`, and begins to tidy those that need it. Returns their
-    /// number, counting an entity once for each group.
+    /// Adds the live members of these groups to `out`, and begins to tidy those that need it.
+    /// Returns their number, counting an entity once for each group.
     #[inline]
     pub(crate) fn select_and_tidy(
         &mut self,
