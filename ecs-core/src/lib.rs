@@ -12,6 +12,7 @@ mod rearrange;
 mod space;
 mod step;
 mod tag;
+mod union;
 
 pub use index::Index;
 pub use pool::Pool;
@@ -23,14 +24,17 @@ pub use tag::TagSet;
 pub mod raw {
     pub use crate::bits::{Bits, GrowingBits, Ranks};
     pub use crate::cpu::{BitCounter, dispatch, prefetch};
-    pub use crate::join::{Join, Matches, Points, Probe, Set, Walk};
+    pub use crate::join::{
+        Form, Join, Lane, Lot, Matches, Place, Places, Plan, Probe, Set, Walk, fit,
+    };
     pub use crate::mask::{
-        Mask, Offsets, PAGE, WORDS, low_bits, ones, page_of, page_parts, page_start, spans,
+        Mask, PAGE, WORDS, low_bits, ones, page_of, page_parts, page_start, spans,
     };
     pub use crate::panics::Panics;
     pub use crate::pool::{CloneRun, RawPool, Shape, clone_run};
     pub use crate::space::Space;
     pub use crate::step::Step;
+    pub use crate::union::{Arrivals, Source, Sources, Union};
 
     /// The public form of a step.
     pub fn publish(step: Step) -> crate::Rearrange {

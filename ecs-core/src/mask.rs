@@ -60,6 +60,23 @@ pub fn spans(range: Range<u32>) -> impl Iterator<Item = (usize, u64)> {
     })
 }
 
+/// Room for a `u16` for each offset of a page, and for the surplus that [`Mask::list`] writes.
+pub(crate) type List = [u16; PAGE as usize + 8];
+
+/// The positions of each byte's set bits, ascending.
+static BITS_OF_BYTE: [[u16; 8]; 256] = {
+    let (mut table, mut byte) = ([[0; 8]; 256], 0usize);
+    while byte < 256 {
+        let (mut rest, mut len) = (byte, 0);
+        while rest != 0 {
+            table[byte][len] = rest.trailing_zeros() as u16;
+            (rest, len) = (rest & (rest - 1), len + 1);
+        }
+        byte += 1;
+    }
+    table
+};
+
 /// One bit for each offset in a page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mask(pub [u64; WORDS]);
@@ -142,21 +159,61 @@ impl Mask {
         }
     }
 
-    /// Folds the set offsets, ascending.
+    /// Whether `other` has all of its offsets or none of them, unless it has only some.
     #[inline(always)]
-    pub fn fold<A>(&self, mut sum: A, mut visit: impl FnMut(A, usize) -> A) -> A {
+    pub(crate) fn is_within(&self, other: &Mask) -> Option<bool> {
+        let (mut inside, mut outside) = (0, 0);
         for at in 0..WORDS {
-            for bit in ones(self.0[at]) {
-                sum = visit(sum, at * 64 + bit as usize);
-            }
+            inside |= self.0[at] & other.0[at];
+            outside |= self.0[at] & !other.0[at];
         }
-        sum
+        (inside == 0 || outside == 0).then_some(outside == 0)
     }
 
-    /// The set offsets of one word.
+    /// Writes the set offsets, of which there are `count`, to the front of `out`.
+    ///
+    /// How many a word has is unpredictable. So each step writes a fixed number, and the next
+    /// overwrites the surplus.
     #[inline(always)]
-    pub fn word(&self, at: usize) -> Offsets {
-        Offsets { run: at * 64..at * 64, bits: self.0[at % WORDS] }
+    pub(crate) fn list(&self, count: u32, out: &mut List) {
+        match count {
+            ..=12 => self.list_by_bits::<2>(out),
+            13..=56 => self.list_by_bits::<5>(out),
+            _ => self.list_by_bytes(out),
+        }
+    }
+
+    #[inline(always)]
+    fn list_by_bits<const STEP: usize>(&self, out: &mut List) {
+        let mut len = 0;
+        for (at, mut word) in self.0.into_iter().enumerate() {
+            let end = len + word.count_ones() as usize;
+            loop {
+                for offset in &mut out[len % PAGE as usize..][..STEP] {
+                    *offset = at as u16 * 64 + word.trailing_zeros() as u16;
+                    word &= word.wrapping_sub(1);
+                }
+                len += STEP;
+                if word == 0 {
+                    break;
+                }
+            }
+            len = end;
+        }
+    }
+
+    #[inline(always)]
+    fn list_by_bytes(&self, out: &mut List) {
+        let (mut len, mut origin) = (0, [0u16; 8]);
+        for word in self.0 {
+            for byte in word.to_le_bytes() {
+                let bits = &BITS_OF_BYTE[usize::from(byte)];
+                let offsets: [u16; 8] = std::array::from_fn(|at| origin[at] + bits[at]);
+                out[len % PAGE as usize..][..8].copy_from_slice(&offsets);
+                len += byte.count_ones() as usize;
+                origin = std::array::from_fn(|at| origin[at] + 8);
+            }
+        }
     }
 
     /// The first run of set offsets at or after `from`.
@@ -185,44 +242,5 @@ impl Mask {
             wanted = u64::MAX;
         }
         PAGE
-    }
-}
-
-/// Ascending offsets that an iterator can hold in three registers: a run, or one word of a mask.
-#[derive(Clone, Debug, Default)]
-pub struct Offsets {
-    run: Range<usize>,
-    /// A bit for each distance from the end of `run`.
-    bits: u64,
-}
-
-impl Offsets {
-    /// The run of offsets below `len`.
-    #[inline(always)]
-    pub fn below(len: usize) -> Offsets {
-        Offsets { run: 0..len, bits: 0 }
-    }
-
-    /// Takes the next offset, if this is a run.
-    #[inline(always)]
-    pub fn next_of_run(&mut self) -> Option<usize> {
-        self.run.next()
-    }
-
-    /// Takes the next offset, if this is a word.
-    #[inline(always)]
-    pub fn next_of_word(&mut self) -> Option<usize> {
-        if self.bits == 0 {
-            return None;
-        }
-        let offset = self.run.end + self.bits.trailing_zeros() as usize;
-        self.bits &= self.bits - 1;
-        Some(offset)
-    }
-
-    /// The lowest offset that is left.
-    #[inline]
-    pub fn first(mut self) -> Option<usize> {
-        self.next_of_run().or_else(|| self.next_of_word())
     }
 }

@@ -1,54 +1,75 @@
 use bitvec::vec::BitVec;
 
+const BITS: usize = usize::BITS as usize;
+
 /// A set of page numbers. There are at most 16,384 pages, so it needs no summary.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct PageSet(BitVec);
+pub(crate) struct PageSet {
+    /// The lowest pages, so that a small world allocates nothing for it.
+    low: usize,
+    /// The others, from page `BITS`.
+    high: BitVec,
+}
 
 impl PageSet {
+    #[inline]
     pub(crate) fn set(&mut self, page: usize, present: bool) {
-        if page >= self.0.len() {
+        match page.checked_sub(BITS) {
+            None => self.low = self.low & !(1 << page) | usize::from(present) << page,
+            Some(bit) => self.set_high(bit, present),
+        }
+    }
+
+    fn set_high(&mut self, bit: usize, present: bool) {
+        if bit >= self.high.len() {
             if !present {
                 return;
             }
             // Whole words only, so that `next` never reads a bit that was not written.
-            self.0.resize((page + 1).next_multiple_of(usize::BITS as usize), false);
+            self.high.resize((bit + 1).next_multiple_of(BITS), false);
         }
-        self.0.set(page, present);
+        self.high.set(bit, present);
     }
 
+    /// Joins ask for pages often, so this reads the raw words.
+    #[inline(always)]
+    fn word(&self, at: usize) -> Option<usize> {
+        if at == 0 { Some(self.low) } else { self.high.as_raw_slice().get(at - 1).copied() }
+    }
+
+    #[inline(always)]
     pub(crate) fn contains(&self, page: usize) -> bool {
-        self.0.get(page).is_some_and(|bit| *bit)
+        self.word(page / BITS).is_some_and(|word| word >> (page % BITS) & 1 != 0)
     }
 
-    /// The first page at or after `from`. Joins call this, so it reads the raw words.
+    /// The first page at or after `from`.
     #[inline(always)]
     pub(crate) fn next(&self, from: usize) -> Option<usize> {
-        const BITS: usize = usize::BITS as usize;
-        let words = self.0.as_raw_slice();
         let mut at = from / BITS;
-        let mut word = words.get(at)? & usize::MAX << (from % BITS);
+        let mut word = self.word(at)? & usize::MAX << (from % BITS);
         while word == 0 {
             at += 1;
-            word = *words.get(at)?;
+            word = self.word(at)?;
         }
         Some(at * BITS + word.trailing_zeros() as usize)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = usize> {
-        self.0.iter_ones()
+        std::iter::successors(self.next(0), |page| self.next(page + 1))
     }
 
     /// One past the last page.
     pub(crate) fn end(&self) -> usize {
-        self.0.last_one().map_or(0, |last| last + 1)
+        let low_end = BITS - self.low.leading_zeros() as usize;
+        self.high.last_one().map_or(low_end, |last| BITS + last + 1)
     }
 
     pub(crate) fn shrink_to_fit(&mut self) {
-        self.0.truncate(self.end().next_multiple_of(usize::BITS as usize));
-        self.0.shrink_to_fit();
+        self.high.truncate(self.end().saturating_sub(BITS).next_multiple_of(BITS));
+        self.high.shrink_to_fit();
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.0.capacity() / 8
+        self.high.capacity() / 8
     }
 }

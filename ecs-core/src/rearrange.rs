@@ -51,7 +51,7 @@ impl IndexSpace {
     /// Closes holes where they are dense. Costs in proportion to the indexes freed since the last
     /// call, plus about one page.
     pub fn update(&mut self, mut apply: impl FnMut(&Rearrange)) {
-        self.0.begin_update();
+        self.0.begin_update(1);
         while let Some(step) = self.0.paid_step(|index| index..index + 1) {
             apply(&Rearrange(step));
         }

@@ -26,7 +26,9 @@ pub use commands::{Applied, Commands, Pending, Skipped, Target};
 pub use component::{Added, Changed, Component, Despawning, Registry};
 pub use copy::EidMap;
 pub use error::Error;
-pub use query::{Flag, Has, Iter, Mut, Others, Query, RunEids, RunTerm, Term, TypeList};
+pub use query::{
+    Diff, Flag, Has, Iter, Kept, Mut, Others, Query, RunEids, RunTerm, Term, TypeList, View,
+};
 #[cfg(feature = "serde")]
 pub use save::SaveError;
 pub use store::{Ref, RefMut};

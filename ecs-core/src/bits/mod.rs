@@ -76,11 +76,13 @@ impl Bits {
     }
 
     /// A number that rises whenever the version of a page does.
+    #[inline]
     pub fn version(&self) -> u64 {
         self.versions.whole()
     }
 
     /// A number that rises whenever a bit of `page` changes.
+    #[inline]
     pub fn page_version(&self, page: usize) -> u64 {
         self.versions.page(page)
     }

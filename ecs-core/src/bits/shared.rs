@@ -32,8 +32,9 @@ impl Bits {
         self.words().for_each(|(at, bits)| self.remove_word_shared(at, bits & !other.word(at)));
     }
 
+    /// Sets `bits` in one word.
     #[inline]
-    pub(crate) fn insert_word_shared(&self, at: usize, bits: u64) {
+    pub fn insert_word_shared(&self, at: usize, bits: u64) {
         let word = &self.words[at];
         if word.load(Relaxed) & bits != bits {
             if word.fetch_or(bits, SeqCst) == 0 {

@@ -22,6 +22,7 @@ pub(super) struct Versions {
     was_read: AtomicBool,
 }
 
+#[inline]
 fn observe(version: &AtomicU64) -> u64 {
     let seen = version.load(SeqCst);
     if seen & 1 == 0 {
@@ -42,16 +43,19 @@ impl Versions {
         Versions { pages: Vec::new(), whole, beyond: 0, was_read }
     }
 
+    #[inline]
     pub(super) fn whole(&self) -> u64 {
         self.begin_reading();
         observe(&self.whole)
     }
 
+    #[inline]
     pub(super) fn page(&self, page: usize) -> u64 {
         self.begin_reading();
         self.pages.get(page).map_or(self.beyond, observe)
     }
 
+    #[inline]
     fn begin_reading(&self) {
         if !self.was_read.load(SeqCst) {
             self.was_read.store(true, SeqCst);

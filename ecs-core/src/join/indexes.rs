@@ -2,60 +2,73 @@
 
 use std::ops::Range;
 
-use super::{Join, Matches, Walk};
+use super::room::{Room, Search};
+use super::search::Stop;
+use super::{Join, Matches, Set, Walk};
 use crate::bits::Bits;
-use crate::mask::{WORDS, ones, page_of, spans};
+use crate::cpu::dispatch;
+use crate::mask::{WORDS, ones, page_of, page_start, spans};
+
+/// Some matches, in the form in which they were found.
+enum Found {
+    /// Consecutive indexes of one page.
+    Run(Range<u32>),
+    /// The offsets in the room's mask.
+    Masked,
+    /// So many of the room's indexes.
+    Points(usize),
+}
 
 impl Join<'_> {
+    #[inline(never)]
+    fn next_exact(&self, room: &mut Room) -> Option<Found> {
+        dispatch(
+            self,
+            room,
+            #[inline(always)]
+            |join, room| {
+                Some(match join.next_stop(room, true)? {
+                    Stop::Points(len) => Found::Points(len),
+                    Stop::Page(page) => {
+                        join.match_page(room, page).map_or(Found::Masked, Found::Run)
+                    }
+                })
+            },
+        )
+    }
+
     /// Calls `visit(word, bits)` with the matches in `range`, ascending. A word may come again.
     #[inline]
-    fn for_each_word(&self, range: Range<u32>, mut visit: impl FnMut(usize, u64)) {
-        let mut walk = Walk::new(range);
-        while let Some(matches) = self.next_exact(&mut walk) {
-            match matches {
-                Matches::Run(run) => spans(run).for_each(|(at, bits)| visit(at, bits)),
-                Matches::Masked(_) => {
-                    let words = (walk.page * WORDS..).zip(walk.mask.0);
+    fn words(&self, range: Range<u32>, mut visit: impl FnMut(usize, u64)) {
+        let room = &mut *Search::new(range);
+        while let Some(found) = self.next_exact(room) {
+            match found {
+                Found::Run(run) => spans(run).for_each(|(at, bits)| visit(at, bits)),
+                Found::Masked => {
+                    let words = (room.page * WORDS..).zip(room.mask.0);
                     words.filter(|word| word.1 != 0).for_each(|(at, bits)| visit(at, bits));
                 }
-                Matches::Points(len) => {
-                    walk.indexes[..len].iter().for_each(|i| visit(*i as usize / 64, 1 << (i % 64)));
+                Found::Points(len) => {
+                    room.indexes[..len].iter().for_each(|i| visit(*i as usize / 64, 1 << (i % 64)));
                 }
             }
         }
     }
 
-    /// Adds the matches in `range` to `out`.
-    pub fn collect(&self, range: Range<u32>, out: &mut Bits) {
-        self.for_each_word(range, |at, bits| out.insert_word(at, bits));
-    }
-
-    /// As [`collect`](Self::collect), into shared bits that have room and are not among its sets.
-    pub fn collect_shared(&self, range: Range<u32>, out: &Bits) {
-        self.for_each_word(range, |at, bits| out.insert_word_shared(at, bits));
-    }
-
     /// Calls `visit` with runs of matches, ascending. Each lies in one page.
     #[inline]
-    pub fn for_each_run(&self, visit: impl FnMut(Range<u32>)) {
-        self.for_each_run_in(self.range(), visit);
-    }
-
-    /// As [`for_each_run`](Self::for_each_run), for the matches in `range`.
-    #[inline(always)]
-    pub fn for_each_run_in(&self, range: Range<u32>, mut visit: impl FnMut(Range<u32>)) {
-        let mut walk = Walk::new(range);
-        while let Some(matches) = self.next_exact(&mut walk) {
-            match matches {
-                Matches::Run(run) => visit(run),
-                Matches::Masked(origin) => {
-                    for run in walk.mask.runs() {
-                        visit(origin + run.start..origin + run.end);
-                    }
+    pub fn for_each_run(&self, mut visit: impl FnMut(Range<u32>)) {
+        let room = &mut *Search::new(self.range());
+        while let Some(found) = self.next_exact(room) {
+            match found {
+                Found::Run(run) => visit(run),
+                Found::Masked => {
+                    let origin = page_start(room.page);
+                    room.mask.runs().for_each(|run| visit(origin + run.start..origin + run.end));
                 }
-                Matches::Points(len) => {
+                Found::Points(len) => {
                     let adjacent = |&a: &u32, &b: &u32| a + 1 == b && page_of(a) == page_of(b);
-                    for run in walk.indexes[..len].chunk_by(adjacent) {
+                    for run in room.indexes[..len].chunk_by(adjacent) {
                         visit(run[0]..run[0] + run.len() as u32);
                     }
                 }
@@ -64,21 +77,21 @@ impl Join<'_> {
     }
 
     /// The first `N` matches, as far as there are any.
-    pub fn first_indexes<const N: usize>(&self) -> [Option<u32>; N] {
-        let (mut walk, mut firsts) = (Walk::new(self.range()), [None; N]);
+    fn first_indexes<const N: usize>(&self) -> [Option<u32>; N] {
+        let (room, mut firsts) = (&mut *Search::new(self.range()), [None; N]);
         while firsts.contains(&None)
-            && let Some(matches) = self.next_exact(&mut walk)
+            && let Some(found) = self.next_exact(room)
         {
             let mut take = |indexes: &mut dyn Iterator<Item = u32>| {
                 let free = firsts.iter_mut().filter(|first| first.is_none());
                 free.for_each(|first| *first = indexes.next());
             };
-            match matches {
-                Matches::Run(mut run) => take(&mut run),
-                Matches::Masked(origin) => {
-                    take(&mut walk.mask.runs().flatten().map(|offset| origin + offset));
+            match found {
+                Found::Run(mut run) => take(&mut run),
+                Found::Masked => {
+                    take(&mut room.mask.runs().flatten().map(|at| page_start(room.page) + at));
                 }
-                Matches::Points(len) => take(&mut walk.indexes[..len].iter().copied()),
+                Found::Points(len) => take(&mut room.indexes[..len].iter().copied()),
             }
         }
         firsts
@@ -91,22 +104,42 @@ impl Join<'_> {
 
     /// How many indexes match.
     pub fn count(&self) -> usize {
-        let (mut walk, mut count) = (Walk::new(self.range()), 0);
-        while let Some(matches) = self.next_exact(&mut walk) {
-            count += match matches {
-                Matches::Run(run) => run.len(),
-                Matches::Masked(_) => walk.mask.count() as usize,
-                Matches::Points(len) => len,
+        let (room, mut count) = (&mut *Search::new(self.range()), 0);
+        while let Some(found) = self.next_exact(room) {
+            count += match found {
+                Found::Run(run) => run.len(),
+                Found::Masked => room.mask.count() as usize,
+                Found::Points(len) => len,
             };
         }
         count
     }
+}
 
-    /// Parts of `range` with `size` matches each, and the remainder in the last. Counting matches
-    /// makes the cuts independent of how the indexes were compacted. `size` is not zero.
-    pub fn chunks(&self, range: Range<u32>, size: usize) -> Vec<Range<u32>> {
+impl Matches for Join<'_> {
+    fn find(&self, walk: &mut Walk) -> bool {
+        if self.had_empty_lead {
+            return false;
+        }
+        let room = &mut **walk.search.get_or_insert_with(|| Search::new(walk.range.clone()));
+        if room.is_done() {
+            return false;
+        }
+        dispatch(
+            self,
+            (room, &mut walk.lot),
+            #[inline(always)]
+            |join, (room, out)| join.next_lot(room).map(|lot| *out = lot).is_some(),
+        )
+    }
+
+    fn for_each_word(&self, range: Range<u32>, visit: &mut dyn FnMut(usize, u64)) {
+        self.words(range, visit);
+    }
+
+    fn chunks(&self, range: Range<u32>, size: usize) -> Vec<Range<u32>> {
         let (mut chunks, mut start, mut wanted) = (Vec::new(), range.start, size);
-        self.for_each_word(range.clone(), |at, mut bits| {
+        self.words(range.clone(), |at, mut bits| {
             while bits.count_ones() as usize >= wanted {
                 let last = ones(bits).nth(wanted - 1).unwrap_or(63);
                 let end = at as u32 * 64 + last + 1;
@@ -117,5 +150,28 @@ impl Join<'_> {
         });
         chunks.extend((wanted < size).then_some(start..range.end));
         chunks
+    }
+
+    fn count(&self) -> usize {
+        Join::count(self)
+    }
+
+    fn first_two(&self) -> [Option<u32>; 2] {
+        self.first_indexes()
+    }
+
+    fn has_at_most(&self, limit: usize) -> bool {
+        self.required[0].set.has_at_most(limit)
+    }
+
+    fn may_change(&self) -> bool {
+        self.sets().any(|set| matches!(set, Set::Tag(_)))
+    }
+
+    fn pin<'b>(&'b self, found: &'b Bits) -> Option<Join<'b>> {
+        let mut join = Join::new(self.space);
+        join.require(Set::Bits(found));
+        self.reads.iter().for_each(|read| join.read(read.pool, read.is_required));
+        Some(join)
     }
 }

@@ -1,11 +1,17 @@
 //! Finds the indexes that match, knowing nothing of their types.
 //!
 //! The smallest required set leads. Where it is thin, its indexes are tested one by one, many at a
-//! time. Elsewhere the masks of a whole page are combined.
+//! time. Elsewhere the masks of a whole page are combined. Either way the matches come in lots, which
+//! a plan can keep.
 
 mod indexes;
+mod lot;
+mod part;
+mod plan;
+mod room;
 mod search;
 mod set;
+mod values;
 mod walk;
 
 use std::fmt;
@@ -13,12 +19,17 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+pub(crate) use lot::{ABSENT, ALL_ABSENT, COUNTING};
+pub use lot::{Form, Lane, Lot, Place, Places};
+pub use part::fit;
+pub use plan::Plan;
 pub use set::{Probe, Set};
-pub use walk::{Matches, Points, Walk};
+pub use walk::{Matches, Walk};
 
-use crate::bits::Bits;
 use crate::cpu::dispatch;
+use crate::pool::RawPool;
 use crate::space::Space;
+use set::Storage;
 
 /// Several bitsets are weighed in rounds, up to this many words in the first and four times as many
 /// in each later one. So a small one spares the counting of a large one, in whatever order they come.
@@ -32,16 +43,26 @@ struct Required<'a> {
     is_read: bool,
 }
 
+/// A pool whose values the caller will look up.
+#[derive(Clone, Copy)]
+struct Read<'a> {
+    pool: &'a RawPool,
+    is_required: bool,
+}
+
 /// The conditions of one traversal. Only live indexes match.
 #[derive(Clone)]
 pub struct Join<'a> {
     space: &'a Space,
+    /// One for each lane of its lots.
+    reads: SmallVec<[Read<'a>; 4]>,
     /// The first one leads.
     required: SmallVec<[Required<'a>; 6]>,
     excluded: SmallVec<[Set<'a>; 2]>,
     /// A match is in at least one set of each list.
     any: Vec<Vec<Set<'a>>>,
     probes: Vec<&'a dyn Probe>,
+    /// Whether choosing the lead found a required set empty, so that no search need be set up.
     had_empty_lead: bool,
 }
 
@@ -52,6 +73,7 @@ impl<'a> Join<'a> {
         let (required, excluded) = (SmallVec::new(), SmallVec::new());
         Join {
             space,
+            reads: SmallVec::new(),
             required,
             excluded,
             any: Vec::new(),
@@ -74,10 +96,13 @@ impl<'a> Join<'a> {
         self.required.push(Required { set, is_read: false });
     }
 
-    /// As [`require`](Self::require), for a set whose values the caller will look up.
+    /// Gives lots their next lane, for `pool`. If `is_required`, keeps the indexes that it has.
     #[inline]
-    pub fn require_values(&mut self, set: Set<'a>) {
-        self.required.push(Required { set, is_read: matches!(set, Set::Pool(_)) });
+    pub fn read(&mut self, pool: &'a RawPool, is_required: bool) {
+        self.reads.push(Read { pool, is_required });
+        if is_required {
+            self.required.push(Required { set: Set::Pool(pool), is_read: true });
+        }
     }
 
     /// Keeps the indexes that are not in `set`.
@@ -96,24 +121,10 @@ impl<'a> Join<'a> {
         self.probes.push(probe);
     }
 
-    /// Whether it tests a tag, and so may find other matches the next time.
-    pub fn has_tags(&self) -> bool {
+    /// Every set that it tests.
+    fn sets(&self) -> impl Iterator<Item = Set<'a>> {
         let required = self.required.iter().map(|required| &required.set);
-        let mut sets = required.chain(&self.excluded).chain(self.any.iter().flatten());
-        sets.any(|set| matches!(set, Set::Tag(_)))
-    }
-
-    /// A join that finds `matches`, which this one found, whatever happens to its tags afterwards.
-    pub fn pinned_to<'b>(&self, matches: &'b Bits) -> Join<'b>
-    where
-        'a: 'b,
-    {
-        let mut join = Join::new(self.space);
-        join.require(Set::Bits(matches));
-        for required in self.required.iter().filter(|required| required.is_read) {
-            join.require_values(required.set);
-        }
-        join
+        required.chain(&self.excluded).chain(self.any.iter().flatten()).copied()
     }
 
     /// Lets the smallest required set lead.
@@ -121,16 +132,12 @@ impl<'a> Join<'a> {
         if self.required.is_empty() {
             self.require(Set::Bits(self.space.live()));
         }
-        if self.required.len() > 1 {
-            let (weight, lead) = dispatch(
-                &self.required[..],
-                (),
-                #[inline(always)]
-                |sets, ()| lightest(sets),
-            );
-            self.required.swap(0, lead);
-            self.had_empty_lead = weight == 0;
-        }
+        let (weight, lead) = match &self.required[..] {
+            [_] => return,
+            sets => lightest(sets),
+        };
+        self.required.swap(0, lead);
+        self.had_empty_lead = weight == 0;
     }
 
     /// Every index that could match.
@@ -138,46 +145,39 @@ impl<'a> Join<'a> {
     pub fn range(&self) -> Range<u32> {
         0..self.space.top()
     }
-
-    /// Whether choosing the lead found a required set empty, so that no walk need be set up.
-    #[inline]
-    pub fn had_empty_lead(&self) -> bool {
-        self.had_empty_lead
-    }
-
-    /// Whether there are surely no more than `limit` matches. It costs `limit` steps at most.
-    pub fn has_at_most(&self, limit: usize) -> bool {
-        match self.required[0].set.storage() {
-            set::Storage::Pool(pool) => pool.len() as usize <= limit,
-            set::Storage::Bits(bits) => dispatch(
-                bits,
-                limit,
-                #[inline(always)]
-                |bits, limit| {
-                    let mut counts = bits.words().map(|(_, word)| word.count_ones() as usize);
-                    counts.try_fold(limit, usize::checked_sub).is_some()
-                },
-            ),
-        }
-    }
 }
 
 /// The least weight, and the position of the set that has it.
-#[inline(always)]
+#[inline]
 fn lightest(sets: &[Required<'_>]) -> (u32, usize) {
-    // Pools first: their weights are free, and bound the counting of bitsets.
+    // Free weights first: they bound the counting of bitsets.
     let (mut best, mut bitsets) = ((u32::MAX, 0), 0);
     for (at, required) in sets.iter().enumerate() {
         match required.set {
             Set::Pool(pool) => best = best.min((pool.len(), at)),
-            _ => bitsets += 1,
+            Set::Union(union) => best = best.min((union.weight(), at)),
+            Set::Bits(_) | Set::Tag(_) => bitsets += 1,
         }
     }
-    let mut limit = if bitsets > 1 { FIRST_ROUND } else { u32::MAX };
+    if bitsets == 0 {
+        return best;
+    }
+    let limit = if bitsets > 1 { FIRST_ROUND } else { u32::MAX };
+    dispatch(
+        sets,
+        best,
+        #[inline(always)]
+        |sets, best| weigh_bitsets(sets, best, limit),
+    )
+}
+
+/// Goes on from the `best` of the other sets.
+#[inline(always)]
+fn weigh_bitsets(sets: &[Required<'_>], mut best: (u32, usize), mut limit: u32) -> (u32, usize) {
     loop {
         for (at, required) in sets.iter().enumerate() {
-            if !matches!(required.set, Set::Pool(_)) {
-                let weight = required.set.weight(limit.min(best.0));
+            if let Storage::Bits(bits) = required.set.storage() {
+                let weight = bits.count_words(limit.min(best.0));
                 if weight <= limit {
                     best = best.min((weight, at));
                 }

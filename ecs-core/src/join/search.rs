@@ -1,135 +1,94 @@
-//! Taking a walk to the next matches of a join.
+//! Taking a search to the next matches of a join.
 
 use std::ops::Range;
 use std::ptr;
 
+use super::room::Room;
 use super::set::Storage;
-use super::walk::Rest;
-use super::{Join, Matches, Required, Set, Walk};
-use crate::cpu::dispatch;
+use super::{Join, Required};
 use crate::mask::{Mask, PAGE, page_of, page_start};
 
-/// A page whose runs are this long on average is visited run by run. Shorter runs lose more to
-/// mispredicted ends than they gain from vector instructions.
-const LONG_RUN: u32 = 24;
+/// Where a search has found something to look into.
+pub(super) enum Stop {
+    /// So many of the room's indexes.
+    Points(usize),
+    /// The page at the start of the room's range, in which the lead is not thin.
+    Page(usize),
+}
 
 impl Join<'_> {
-    /// The next matches, in the form that suits a caller who looks their values up.
-    ///
-    /// They are masked only if every pool that is read is spread in that page. Points are only
-    /// candidates: a pool that is read may lack them, which the caller will notice anyway.
-    #[inline(never)]
-    pub fn next_to_read(&self, walk: &mut Walk) -> Option<Matches> {
-        dispatch(
-            self,
-            walk,
-            #[inline(always)]
-            |join, walk| loop {
-                if let Some(matches) = walk.next_of_mask() {
-                    return Some(matches);
-                }
-                let masked = match join.advance(walk, false)? {
-                    masked @ Matches::Masked(_) => masked,
-                    other => return Some(other),
-                };
-                if walk.mask.count() >= LONG_RUN * walk.mask.count_runs() {
-                    walk.rest = Rest::RunsFromOffset(0);
-                } else if join.is_spread(walk.page) {
-                    return Some(masked);
-                } else {
-                    walk.rest = Rest::PointsFromWord(0);
-                }
-            },
-        )
-    }
-
-    /// The next matches, exactly.
-    #[inline(never)]
-    pub(super) fn next_exact(&self, walk: &mut Walk) -> Option<Matches> {
-        dispatch(
-            self,
-            walk,
-            #[inline(always)]
-            |join, walk| join.advance(walk, true),
-        )
-    }
-
+    /// Unless `is_exact`, points are only candidates. A pool that is read may lack them, which
+    /// whoever looks their values up will notice anyway.
     #[inline(always)]
-    fn is_spread(&self, page: usize) -> bool {
-        self.required.iter().all(|required| match required.set {
-            Set::Pool(pool) if required.is_read => pool.spread(page).is_some(),
-            _ => true,
-        })
-    }
-
-    #[inline(always)]
-    fn advance(&self, walk: &mut Walk, exact: bool) -> Option<Matches> {
-        while !walk.range.is_empty() {
-            let gathered = self.gather(walk);
+    pub(super) fn next_stop(&self, room: &mut Room, is_exact: bool) -> Option<Stop> {
+        while !room.range.is_empty() {
+            let gathered = self.gather(room);
             if gathered > 0 {
-                match self.sift(walk, gathered, exact) {
+                match self.sift(room, gathered, is_exact) {
                     0 => continue,
-                    len => return Some(Matches::Points(len)),
+                    len => return Some(Stop::Points(len)),
                 }
             }
             // The lead is not thin here, or has no more.
-            let page = page_of(walk.range.start);
-            let Some(next) = self.next_page(page).filter(|_| !walk.range.is_empty()) else { break };
-            if next > page {
-                walk.range.start = page_start(next);
-                continue;
+            let page = page_of(room.range.start);
+            let Some(next) = self.next_page(page).filter(|_| !room.range.is_empty()) else { break };
+            if next == page {
+                return Some(Stop::Page(page));
             }
-            let window = walk.range.start..walk.range.end.min(page_start(page + 1));
-            walk.range.start = window.end;
-            if self.matches_whole(page) {
-                return Some(Matches::Run(window));
-            }
-            walk.page = page;
-            self.combine(page, window, &mut walk.mask);
-            if !walk.mask.is_empty() {
-                return Some(Matches::Masked(page_start(page)));
-            }
+            room.range.start = page_start(next);
         }
-        walk.range.start = walk.range.end;
+        room.range.start = room.range.end;
+        None
+    }
+
+    /// Passes the page at which the search has stopped. Returns its indexes if all of them match,
+    /// and otherwise puts the matches in the room's mask.
+    #[inline(always)]
+    pub(super) fn match_page(&self, room: &mut Room, page: usize) -> Option<Range<u32>> {
+        let window = room.range.start..room.range.end.min(page_start(page + 1));
+        (room.range.start, room.page) = (window.end, page);
+        if self.matches_whole(page) {
+            return Some(window);
+        }
+        room.mask = self.combine(page, window);
         None
     }
 
     /// Lists the lead's next indexes for as long as they are thin, and returns their number.
     #[inline(always)]
-    fn gather(&self, walk: &mut Walk) -> usize {
+    fn gather(&self, room: &mut Room) -> usize {
+        room.known = ptr::null();
         match self.required[0].set.storage() {
-            Storage::Bits(bits) => {
-                walk.known = ptr::null();
-                bits.gather(&mut walk.range, &mut walk.indexes)
-            }
+            Storage::Bits(bits) => bits.gather(&mut room.range, &mut room.indexes),
+            Storage::Union(union) => union.gather(&mut room.range, &mut room.indexes),
             Storage::Pool(pool) => {
-                walk.known = pool;
-                pool.gather(&mut walk.range, &mut walk.indexes, &mut walk.values)
+                room.known = pool;
+                pool.gather(&mut room.range, &mut room.indexes, &mut room.addresses)
             }
         }
     }
 
     /// Drops those of the lead's indexes that fail a condition.
     #[inline(always)]
-    fn sift(&self, walk: &mut Walk, mut len: usize, exact: bool) -> usize {
+    fn sift(&self, room: &mut Room, mut len: usize, is_exact: bool) -> usize {
         if !self.space.is_clean() {
-            len = walk.retain(len, |index| self.space.live().contains(index));
+            len = room.retain(len, |index| self.space.live().contains(index));
         }
         for &Required { set, is_read } in &self.required[1..] {
-            if exact || !is_read {
+            if is_exact || !is_read {
                 let set = set.storage();
-                len = walk.retain(len, |index| set.contains(index));
+                len = room.retain(len, |index| set.contains(index));
             }
         }
         for set in &self.excluded {
             let set = set.storage();
-            len = walk.retain(len, |index| !set.contains(index));
+            len = room.retain(len, |index| !set.contains(index));
         }
         for sets in &self.any {
-            len = walk.retain(len, |index| sets.iter().any(|set| set.contains(index)));
+            len = room.retain(len, |index| sets.iter().any(|set| set.contains(index)));
         }
         for probe in &self.probes {
-            len = walk.retain(len, |index| probe.passes(index));
+            len = room.retain(len, |index| probe.passes(index));
         }
         len
     }
@@ -157,10 +116,15 @@ impl Join<'_> {
     }
 
     #[inline(always)]
-    fn combine(&self, page: usize, window: Range<u32>, mask: &mut Mask) {
-        *mask = self.space.live().mask(page);
-        if window.len() < PAGE as usize {
-            mask.intersect(&Mask::of(window.start % PAGE..window.end - page_start(page)));
+    fn combine(&self, page: usize, window: Range<u32>) -> Mask {
+        let mut mask = Mask::FULL;
+        // Nothing is held from the top upwards, so a window that ends there cuts nothing off.
+        let end = self.space.top().min(page_start(page + 1));
+        if !window.start.is_multiple_of(PAGE) || window.end < end {
+            mask = Mask::of(window.start % PAGE..window.end - page_start(page));
+        }
+        if !self.space.is_page_clean(page) {
+            mask.intersect(&self.space.live().mask(page));
         }
         for required in &self.required {
             if !required.set.is_full(page) {
@@ -176,7 +140,10 @@ impl Join<'_> {
             mask.intersect(&either);
         }
         for probe in &self.probes {
-            mask.retain(|offset| probe.passes(page_start(page) + offset));
+            let mut passing = mask;
+            passing.retain(|offset| probe.passes(page_start(page) + offset));
+            mask = passing;
         }
+        mask
     }
 }

@@ -3,8 +3,10 @@
 use std::panic::RefUnwindSafe;
 
 use crate::bits::{Bits, GrowingBits};
+use crate::cpu::dispatch;
 use crate::mask::{Mask, WORDS};
 use crate::pool::RawPool;
+use crate::union::Union;
 
 /// A set of indexes that a join can use.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +17,8 @@ pub enum Set<'a> {
     Tag(&'a GrowingBits),
     /// The indexes that have a value.
     Pool(&'a RawPool),
+    /// The members of some groups. It has no versions.
+    Union(&'a Union),
 }
 
 /// A condition that can only be asked index by index.
@@ -28,6 +32,7 @@ pub trait Probe: Sync + RefUnwindSafe {
 pub(super) enum Storage<'a> {
     Bits(&'a Bits),
     Pool(&'a RawPool),
+    Union(&'a Union),
 }
 
 impl<'a> Set<'a> {
@@ -37,6 +42,7 @@ impl<'a> Set<'a> {
             Set::Bits(bits) => Storage::Bits(bits),
             Set::Tag(tag) => Storage::Bits(tag.get()),
             Set::Pool(pool) => Storage::Pool(pool),
+            Set::Union(union) => Storage::Union(union),
         }
     }
 
@@ -52,22 +58,27 @@ impl<'a> Set<'a> {
         match self.storage() {
             Storage::Bits(bits) => bits.mask(page),
             Storage::Pool(pool) => pool.mask(page),
+            Storage::Union(union) => union.mask(page),
         }
     }
 
     /// A number that rises whenever the version of a page does.
+    #[inline]
     pub fn version(self) -> u64 {
         match self.storage() {
             Storage::Bits(bits) => bits.version(),
             Storage::Pool(pool) => pool.version(),
+            Storage::Union(_) => 0,
         }
     }
 
     /// A number that rises whenever `page` gains or loses an index, or one of its values moves.
+    #[inline]
     pub fn page_version(self, page: usize) -> u64 {
         match self.storage() {
             Storage::Bits(bits) => bits.page_version(page),
             Storage::Pool(pool) => pool.page_version(page),
+            Storage::Union(_) => 0,
         }
     }
 
@@ -83,15 +94,24 @@ impl<'a> Set<'a> {
         match self.storage() {
             Storage::Bits(bits) => bits.next_word(from * WORDS).map(|word| word / WORDS),
             Storage::Pool(pool) => pool.next_page(from),
+            Storage::Union(union) => union.next_page(from),
         }
     }
 
-    /// Roughly how many steps it takes to walk. Counting stops soon after `enough`.
-    #[inline(always)]
-    pub(super) fn weight(self, enough: u32) -> u32 {
+    /// Whether it surely has no more than `limit` indexes. It costs `limit` steps at most.
+    pub(super) fn has_at_most(self, limit: usize) -> bool {
         match self.storage() {
-            Storage::Bits(bits) => bits.count_words(enough),
-            Storage::Pool(pool) => pool.len(),
+            Storage::Pool(pool) => pool.len() as usize <= limit,
+            Storage::Union(union) => union.has_at_most(limit),
+            Storage::Bits(bits) => dispatch(
+                bits,
+                limit,
+                #[inline(always)]
+                |bits, limit| {
+                    let mut counts = bits.words().map(|(_, word)| word.count_ones() as usize);
+                    counts.try_fold(limit, usize::checked_sub).is_some()
+                },
+            ),
         }
     }
 }
@@ -102,6 +122,7 @@ impl Storage<'_> {
         match self {
             Storage::Bits(bits) => bits.contains(index),
             Storage::Pool(pool) => pool.get(index).is_some(),
+            Storage::Union(union) => union.contains(index),
         }
     }
 }

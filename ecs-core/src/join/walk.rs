@@ -1,152 +1,108 @@
-//! The state of one traversal of a join, and the forms in which it gives matches.
+//! One traversal of some matches, whether a join finds them or a plan has kept them.
+#![allow(unsafe_code)]
 
+use std::fmt::Debug;
 use std::ops::Range;
-use std::ptr;
 
-use crate::mask::{Mask, WORDS, ones, page_start};
-use crate::pool::RawPool;
+use super::Join;
+use super::lot::Lot;
+use super::room::Search;
+use crate::bits::Bits;
 
-/// Points that are found at a time. More of them need fewer calls, and cost more to set up.
-const POINTS: usize = 128;
+/// Ascending indexes, with their values: a [`Join`] or a [`Plan`](super::Plan).
+pub trait Matches: Debug + Sync {
+    /// Gives `walk` its next lot, unless there is none. That is for [`Walk::next`] to call.
+    fn find(&self, walk: &mut Walk) -> bool;
 
-/// Some matches, in a form that is quick to visit.
-#[derive(Clone, Debug)]
-pub enum Matches {
-    /// Consecutive indexes of one page.
-    Run(Range<u32>),
-    /// The offsets in [`Walk::mask`], of the page that begins at this index.
-    Masked(u32),
-    /// So many of [`Walk::points`].
-    Points(usize),
+    /// Calls `visit(word, bits)` with the matches in `range`, ascending. A word may come again.
+    fn for_each_word(&self, range: Range<u32>, visit: &mut dyn FnMut(usize, u64));
+
+    /// Parts of `range` with `size` matches each, and the remainder in the last. Counting matches
+    /// makes the cuts independent of how the indexes were compacted. `size` is not zero.
+    fn chunks(&self, range: Range<u32>, size: usize) -> Vec<Range<u32>>;
+
+    /// How many there are.
+    fn count(&self) -> usize;
+
+    /// The first two, as far as there are any.
+    fn first_two(&self) -> [Option<u32>; 2];
+
+    /// Whether there are surely no more than `limit`. It costs `limit` steps at most.
+    fn has_at_most(&self, limit: usize) -> bool;
+
+    /// Whether they depend on a tag, and so may be others the next time.
+    fn may_change(&self) -> bool;
+
+    /// If they may change, a join that finds `found`, which were among them, whatever happens to
+    /// tags afterwards.
+    fn pin<'b>(&'b self, found: &'b Bits) -> Option<Join<'b>>;
 }
 
-/// How far a traversal has come, and what it found last.
+/// How far a traversal has come.
 #[derive(Debug)]
 pub struct Walk {
-    /// The indexes that are still to be looked at.
+    /// The indexes that it covers. Once there is a search, that knows which of them are left.
     pub(super) range: Range<u32>,
-    pub(super) page: usize,
-    pub(super) mask: Mask,
-    pub(super) rest: Rest,
-    pub(super) indexes: [u32; POINTS],
-    /// The pool, if any, whose addresses for `indexes` are in `values`.
-    pub(super) known: *const RawPool,
-    pub(super) values: [*mut u8; POINTS],
-}
-
-/// What is still to be made of a walk's mask.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Rest {
-    Nothing,
-    RunsFromOffset(u32),
-    PointsFromWord(usize),
-}
-
-/// The single indexes that a walk found last.
-#[derive(Clone, Copy, Debug)]
-pub struct Points<'a> {
-    indexes: &'a [u32; POINTS],
-    known: *const RawPool,
-    values: &'a [*mut u8; POINTS],
-}
-
-impl<'a> Points<'a> {
-    /// The first `len` of them.
-    #[inline(always)]
-    pub fn first(self, len: usize) -> &'a [u32] {
-        &self.indexes[..len]
-    }
-
-    /// The index at a position.
-    #[inline(always)]
-    pub fn index(self, at: usize) -> u32 {
-        self.indexes[at % POINTS]
-    }
-
-    /// The address of that index's value, if they were found by walking `pool`.
-    #[inline(always)]
-    pub fn known_address(self, pool: &RawPool, at: usize) -> Option<*mut u8> {
-        ptr::eq(self.known, pool).then(|| self.values[at % POINTS])
-    }
-
-    /// The first `len` if a tag chose them, or else none. A tag's members change from frame to
-    /// frame, so misses hide among hits, where the processor cannot overlap them by itself.
-    #[inline(always)]
-    pub fn worth_warming(self, len: usize) -> &'a [u32] {
-        if self.known.is_null() { self.first(len) } else { &[] }
-    }
+    pub(super) lot: Lot,
+    /// The positions of the lot that a quota has held back.
+    held: Range<usize>,
+    quota: usize,
+    pub(super) search: Option<Search>,
+    /// In a plan, the part and the lot of it that come next.
+    pub(super) next: Option<(usize, usize)>,
 }
 
 impl Walk {
     /// A walk over the matches in `range`.
     #[inline]
     pub fn new(range: Range<u32>) -> Walk {
-        let (indexes, values) = ([0; POINTS], [ptr::null_mut(); POINTS]);
-        let (mask, rest, known) = (Mask::EMPTY, Rest::Nothing, ptr::null());
-        Walk { range, page: 0, mask, rest, indexes, known, values }
+        Walk { range, lot: Lot::EMPTY, held: 0..0, quota: usize::MAX, search: None, next: None }
+    }
+
+    /// The next lot, which is not empty.
+    ///
+    /// # Safety
+    /// Every call must pass the same `matches`, which must outlast the use of the walk unchanged.
+    #[inline(never)]
+    pub unsafe fn next(&mut self, matches: &dyn Matches) -> Option<&Lot> {
+        if self.quota == 0 {
+            return None;
+        }
+        if self.held.is_empty() {
+            if !matches.find(self) {
+                (self.range.start, self.lot) = (self.range.end, Lot::EMPTY);
+                return None;
+            }
+            self.held = self.lot.positions();
+        }
+        let len = self.held.len().min(self.quota);
+        self.lot.positions = self.held.start..self.held.start + len;
+        self.held.start += len;
+        self.quota -= len;
+        Some(&self.lot)
+    }
+
+    /// Makes it pause after so many more matches.
+    #[inline]
+    pub fn set_quota(&mut self, quota: usize) {
+        self.quota = quota;
+    }
+
+    /// Whether it stopped because of its quota, so that there may be more.
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.quota == 0
     }
 
     /// The indexes among which the matches that it has not yet given are.
-    #[inline]
     pub fn remaining(&self) -> Range<u32> {
-        let start = match self.rest {
-            Rest::Nothing => self.range.start,
-            Rest::RunsFromOffset(offset) => page_start(self.page) + offset,
-            Rest::PointsFromWord(word) => page_start(self.page) + word as u32 * 64,
-        };
-        start..self.range.end
+        let last = self.lot.positions().next_back().map(|at| self.lot.index(at));
+        last.map_or(self.range.start, |last| last + 1)..self.range.end
     }
 
-    /// What [`Matches::Masked`] refers to.
+    /// The lot that it gave last.
     #[inline(always)]
-    pub fn mask(&self) -> &Mask {
-        &self.mask
-    }
-
-    /// What [`Matches::Points`] refers to.
-    #[inline(always)]
-    pub fn points(&self) -> Points<'_> {
-        Points { indexes: &self.indexes, known: self.known, values: &self.values }
-    }
-
-    /// Keeps those of the first `len` indexes that pass, and returns their number.
-    #[inline(always)]
-    pub(super) fn retain(&mut self, len: usize, passes: impl Fn(u32) -> bool) -> usize {
-        let mut kept = self.indexes[..len].iter().position(|&index| !passes(index)).unwrap_or(len);
-        for at in kept + 1..len.min(POINTS) {
-            let index = self.indexes[at];
-            (self.indexes[kept % POINTS], self.values[kept % POINTS]) = (index, self.values[at]);
-            kept += usize::from(passes(index));
-        }
-        kept
-    }
-
-    /// The next runs or points that the mask is to be cut into.
-    #[inline(always)]
-    pub(super) fn next_of_mask(&mut self) -> Option<Matches> {
-        let origin = page_start(self.page);
-        match std::mem::replace(&mut self.rest, Rest::Nothing) {
-            Rest::Nothing => None,
-            Rest::RunsFromOffset(from) => {
-                let run = self.mask.next_run(from)?;
-                self.rest = Rest::RunsFromOffset(run.end);
-                Some(Matches::Run(origin + run.start..origin + run.end))
-            }
-            Rest::PointsFromWord(from) => {
-                let mut len = 0;
-                for at in from..WORDS {
-                    if len + self.mask.0[at].count_ones() as usize > POINTS {
-                        self.rest = Rest::PointsFromWord(at);
-                        break;
-                    }
-                    for bit in ones(self.mask.0[at]) {
-                        self.indexes[len] = origin + at as u32 * 64 + bit;
-                        len += 1;
-                    }
-                }
-                self.known = ptr::null();
-                Some(Matches::Points(len))
-            }
-        }
+    pub fn lot(&self) -> &Lot {
+        &self.lot
     }
 }

@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use super::dense::Dense;
 use super::raw::RawPool;
 use super::sparse::Sparse;
+use super::values::Growth;
 use crate::mask::{Mask, page_of};
 
 /// Clones a number of values from the first address into the empty slots at the second. If it
@@ -39,14 +40,16 @@ impl RawPool {
     /// Both pools must hold the type that `clone` is for, and nobody may be writing to `source`.
     pub unsafe fn clone_from(&mut self, source: &RawPool, clone: CloneRun) {
         assert!(self.is_empty() || !self.needs_drop());
-        let pages: Vec<usize> = self.occupied.iter().collect();
+        let pages: Vec<usize> = self.occupied.iter().chain(self.loose.iter()).collect();
         for page in pages {
-            let is_reused = self.spread(page).is_some() && source.spread(page).is_some();
+            let is_reused = self.spread(page).is_some()
+                && source.spread(page).is_some()
+                && source.occupied.contains(page);
             if !is_reused && let Some(old) = self.vacate(page) {
                 self.slabs.recycle(old.values);
             }
         }
-        for page in source.dense.iter() {
+        for page in source.dense.iter().filter(|&page| source.occupied.contains(page)) {
             let from = source.block(page).expect("it is in the set of dense pages");
             if self.block(page).is_none() {
                 let block = self.new_block(from.density(), from.len, &mut Vec::new());
@@ -55,6 +58,7 @@ impl RawPool {
             }
             // SAFETY: the page has a block of that density, and the caller vouches for the rest.
             unsafe { self.clone_dense(page, from, clone) };
+            self.loose.set(page, source.loose.contains(page));
         }
         for from in source.regions.iter().filter(|from| !from.indexes.is_empty()) {
             // SAFETY: no sparse page was kept, and the caller vouches for the rest.
@@ -76,7 +80,7 @@ impl RawPool {
             // that have no destructor.
             unsafe { clone(from.values.slot(slot), to.values.slot(slot), run.len()) };
             if counts_each_run {
-                to.insert_slots(run.start, run.len() as u32);
+                to.insert_slots(run.start, run.len() as u32, Growth::Tight);
             }
         }
         to.copy_mask(from);

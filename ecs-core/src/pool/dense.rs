@@ -1,7 +1,7 @@
 //! A block that holds one page, with a mask in place of a list of indexes.
 
 use super::raw::Density;
-use super::values::Values;
+use super::values::{Growth, Values};
 use crate::mask::{Mask, WORDS, spans};
 
 /// The values of one page, in one of two layouts.
@@ -14,15 +14,20 @@ pub(super) struct Dense {
     pub(super) values: Values,
     pub(super) len: u32,
     pub(super) spread: bool,
+    /// A spread block with more values than this can lose one without a thought for its density.
+    pub(super) floor: u16,
     pub(super) version: u64,
     pub(super) mask: Mask,
     /// Set bits before each word of `mask`. Kept only when packed.
     ranks: [u16; WORDS],
+    /// What `version` was when `trim` last looked at it.
+    pub(super) looked_at: u64,
 }
 
 impl Dense {
-    pub(super) fn new(values: Values, spread: bool) -> Box<Dense> {
-        Box::new(Dense { values, len: 0, spread, version: 0, mask: Mask::EMPTY, ranks: [0; WORDS] })
+    pub(super) fn new(values: Values, spread: bool, floor: u16) -> Box<Dense> {
+        let (mask, ranks) = (Mask::EMPTY, [0; WORDS]);
+        Box::new(Dense { values, len: 0, spread, floor, version: 0, mask, ranks, looked_at: 0 })
     }
 
     pub(super) fn density(&self) -> Density {
@@ -40,6 +45,12 @@ impl Dense {
         if self.spread {
             return offset as usize;
         }
+        self.rank(offset)
+    }
+
+    /// The slot that `offset` has or would get in a packed block.
+    #[inline(always)]
+    pub(super) fn rank(&self, offset: u32) -> usize {
         let at = offset as usize / 64 % WORDS;
         let below = self.mask.0[at] & !(u64::MAX << (offset % 64));
         usize::from(self.ranks[at]) + below.count_ones() as usize
@@ -50,11 +61,25 @@ impl Dense {
         self.mask.contains(offset).then(|| self.values.slot(self.slot(offset)))
     }
 
+    /// Gives a slot to `offset` in a packed block, if it is above all others and there is room.
+    #[inline(always)]
+    pub(super) fn try_push(&mut self, offset: u32) -> Option<*mut u8> {
+        let (at, slot) = (offset as usize / 64 % WORDS, self.len as usize);
+        let later = self.ranks.get(at + 1).map_or(0, |&rank| slot - usize::from(rank));
+        if later > 0 || self.mask.0[at] >> (offset % 64) != 0 || !self.values.has_slot(slot) {
+            return None;
+        }
+        self.mask.insert(offset);
+        self.shift_ranks(at, 1);
+        self.len += 1;
+        Some(self.values.slot(slot))
+    }
+
     /// Gives slots to `count` absent offsets from `offset`, and returns the first.
-    pub(super) fn insert_slots(&mut self, offset: u32, count: u32) -> *mut u8 {
+    pub(super) fn insert_slots(&mut self, offset: u32, count: u32, growth: Growth) -> *mut u8 {
         let slot = self.slot(offset);
         if !self.spread {
-            self.values.insert_slots(slot, count as usize, self.len as usize);
+            self.values.insert_slots(slot, count as usize, self.len as usize, growth);
         }
         self.flip(offset, count, 1);
         self.len += count;
@@ -62,9 +87,9 @@ impl Dense {
     }
 
     /// Forgets the values of `count` present offsets from `offset`.
-    pub(super) fn remove_slots(&mut self, offset: u32, count: u32) {
+    pub(super) fn remove_slots(&mut self, offset: u32, count: u32, growth: Growth) {
         if !self.spread {
-            self.values.remove_slots(self.slot(offset), count as usize, self.len as usize);
+            self.values.remove_slots(self.slot(offset), count as usize, self.len as usize, growth);
         }
         self.flip(offset, count, -1);
         self.len -= count;
@@ -76,17 +101,23 @@ impl Dense {
             debug_assert_eq!(self.mask.0[at] & bits, if sign > 0 { 0 } else { bits });
             self.mask.0[at] ^= bits;
             if !self.spread {
-                let change = sign * bits.count_ones() as i16;
-                for (word, rank) in self.ranks.iter_mut().enumerate() {
-                    *rank = rank.wrapping_add_signed(if word > at { change } else { 0 });
-                }
+                self.shift_ranks(at, sign * bits.count_ones() as i16);
             }
+        }
+    }
+
+    /// Follows a change in the number of bits of the word `at`.
+    #[inline(always)]
+    fn shift_ranks(&mut self, at: usize, change: i16) {
+        for (word, rank) in (0i16..).zip(&mut self.ranks) {
+            *rank = rank.wrapping_add_signed(if word > at as i16 { change } else { 0 });
         }
     }
 
     /// Declares that the offsets with values are those of `other`, which has the same layout.
     pub(super) fn copy_mask(&mut self, other: &Dense) {
         (self.mask, self.len, self.ranks) = (other.mask, other.len, other.ranks);
+        self.floor = other.floor;
     }
 
     /// Declares that exactly the offsets of `mask` have values.

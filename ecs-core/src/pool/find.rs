@@ -5,7 +5,6 @@ use std::ptr;
 
 use super::raw::RawPool;
 use super::sparse::REGION;
-use crate::cpu::prefetch;
 use crate::mask::{Mask, PAGE, page_of, page_start};
 
 impl RawPool {
@@ -18,17 +17,13 @@ impl RawPool {
     /// Whether every index of `page` has a value.
     #[inline(always)]
     pub fn is_full(&self, page: usize) -> bool {
-        self.pages.get(page).is_some_and(|page| !page.full.is_null())
+        self.pages.get(page).is_some_and(|entry| entry.full().is_some())
     }
 
     /// The slot of offset 0, if `page` keeps each value in the slot of its offset.
     #[inline(always)]
     pub fn spread(&self, page: usize) -> Option<*mut u8> {
-        let page = self.pages.get(page)?;
-        if !page.full.is_null() {
-            return Some(page.full);
-        }
-        page.dense.as_ref().filter(|dense| dense.spread).map(|dense| dense.values.slot(0))
+        self.block(page).filter(|dense| dense.spread).map(|dense| dense.values.slot(0))
     }
 
     /// The pages of `range` that have a value, each with the offsets that lie in the range.
@@ -41,26 +36,6 @@ impl RawPool {
             (page, Mask::of(offset(range.start)..offset(range.end)))
         };
         pages.take_while(|&page| page_start(page) < range.end).map(offsets).collect()
-    }
-
-    /// The address of the value at `index`, or if `spread`, of slot 0 of its spread page. Null if
-    /// there is none.
-    ///
-    /// It is never inlined. A loop over an address that the compiler can trace to several origins
-    /// gets overlap checks that always fail, and so never takes its vector path.
-    #[inline(never)]
-    pub fn origin(&self, index: u32, spread: bool) -> *mut u8 {
-        if spread { self.spread(page_of(index)) } else { self.get(index) }.unwrap_or_default()
-    }
-
-    /// Prefetches the values at those `indexes` that are in spread pages. `size` is that of a value.
-    #[inline(always)]
-    pub fn warm(&self, indexes: &[u32], size: usize) {
-        for &index in indexes {
-            if let Some(values) = self.spread(page_of(index)) {
-                prefetch(values.wrapping_add((index % PAGE) as usize * size));
-            }
-        }
     }
 
     /// Every index with the address of its value, ascending.

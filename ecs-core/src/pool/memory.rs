@@ -1,13 +1,16 @@
 //! Counting a pool's memory, and giving back what it no longer needs.
 
 use super::dense::Dense;
-use super::raw::{Density, PageEntry, RawPool};
+use super::page::PageEntry;
+use super::raw::{Density, RawPool};
 use super::sparse::{REGION, Sparse};
 use super::values::Values;
 use crate::mask::PAGE;
 
 /// A directory with this many pages above the top is never worth trimming: it takes 1.5 KB.
 const TOLERATED_PAGES: usize = 64;
+/// A block that has changed this often between two looks has saved more than packing it would cost.
+const BUSY: u64 = 64;
 
 impl RawPool {
     /// Frees memory that removals have left idle, in a space whose indexes are below `top`. It
@@ -18,7 +21,37 @@ impl RawPool {
         if pages > (top / PAGE) as usize * 2 + TOLERATED_PAGES {
             self.shrink_directory();
         }
-        if self.slabs.is_empty() { 0 } else { self.drain_slabs(budget) }
+        let spent = if self.loose.next(0).is_some() { self.tighten(budget, BUSY) } else { 0 };
+        if self.slabs.is_empty() {
+            return spent;
+        }
+        spent + self.drain_slabs(budget.saturating_sub(spent))
+    }
+
+    /// Gives loose pages the blocks that suit them, unless they have had `busy` changes since the
+    /// last look.
+    fn tighten(&mut self, budget: usize, busy: u64) -> usize {
+        let (mut spent, mut from) = (0, 0);
+        while spent < budget
+            && let Some(page) = self.loose.next(from)
+        {
+            from = page + 1;
+            let dense = self.block_mut(page).expect("a loose page has a block");
+            let changes = dense.version - std::mem::replace(&mut dense.looked_at, dense.version);
+            if changes >= busy {
+                continue;
+            }
+            let (density, len) = self.state(page);
+            if self.density_for(2 * len) < density {
+                self.convert(page, self.density_for(len), len);
+                spent += self.shape.layout.size().max(1) * (len + PAGE / 16) as usize;
+            } else {
+                let floor = (self.spread_at / 2) as u16;
+                self.block_mut(page).expect("it has a block").floor = floor;
+                self.loose.set(page, false);
+            }
+        }
+        spent
     }
 
     /// Moves blocks out of slabs that are mostly idle, so that those can be freed.
@@ -70,17 +103,20 @@ impl RawPool {
         self.regions.shrink_to_fit();
         self.occupied.shrink_to_fit();
         self.dense.shrink_to_fit();
+        self.loose.shrink_to_fit();
     }
 
     /// Frees spare memory. Spread pages keep their empty slots.
     pub fn shrink_to_fit(&mut self) {
+        self.tighten(usize::MAX, u64::MAX);
         self.renew_slabs();
         self.shrink_directory();
         self.version += 1;
-        for dense in self.pages.iter_mut().filter_map(|page| page.dense.as_mut()) {
-            if !dense.spread {
+        for (page, entry) in self.pages.iter_mut().enumerate() {
+            if let Some(dense) = entry.dense.as_mut().filter(|dense| !dense.spread) {
                 dense.values.resize(dense.len as usize);
                 dense.version = self.version;
+                entry.renew(page);
             }
         }
         for sparse in &mut self.regions {
@@ -103,6 +139,7 @@ impl RawPool {
             + self.slabs.heap_bytes()
             + self.occupied.heap_bytes()
             + self.dense.heap_bytes()
+            + self.loose.heap_bytes()
     }
 
     /// How many pages are sparse, packed and spread.

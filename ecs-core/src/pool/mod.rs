@@ -6,9 +6,12 @@
 mod clone;
 mod dense;
 mod find;
+mod lanes;
 mod memory;
+mod page;
 mod raw;
 mod rebuild;
+mod single;
 mod slab;
 mod slide;
 mod sparse;

@@ -2,12 +2,12 @@
 #![allow(unsafe_code)]
 
 use std::ops::Range;
-use std::ptr;
 
 use super::dense::Dense;
+use super::page::PageEntry;
 use super::slab::Slabs;
 use super::sparse::{REGION, Sparse};
-use super::values::Shape;
+use super::values::{Growth, Shape};
 use crate::Index;
 use crate::mask::{Mask, PAGE, WORDS, page_of, page_start, spans};
 use crate::page_set::PageSet;
@@ -15,7 +15,7 @@ use crate::panics::Panics;
 
 /// A page with this many values splits off its sparse block. A mask then costs about as much as
 /// the list did, and a sparse block never holds more than `REGION` times this.
-const DENSE_AT: u32 = 32;
+pub(super) const DENSE_AT: u32 = 32;
 /// A page is spread once its empty slots cost at most this many bytes for each value, or once it
 /// is half full. That much memory buys inserts that move nothing, and joins without ranks.
 const SPREAD_WASTE: u64 = 24;
@@ -28,13 +28,6 @@ pub(super) enum Density {
     Spread,
 }
 
-#[derive(Debug)]
-pub(super) struct PageEntry {
-    /// The block's values if every offset has one, or else null. It spares a look at the block.
-    pub(super) full: *mut u8,
-    pub(super) dense: Option<Box<Dense>>,
-}
-
 /// Values of one type, in index order. Consecutive indexes of a page are neighbours in memory.
 ///
 /// It hands out raw addresses. They stay valid until the next call through `&mut`, and the owner
@@ -42,7 +35,7 @@ pub(super) struct PageEntry {
 #[derive(Debug)]
 pub struct RawPool {
     pub(super) shape: Shape,
-    spread_at: u32,
+    pub(super) spread_at: u32,
     pub(super) len: u32,
     pub(super) pages: Vec<PageEntry>,
     /// One for each region. It holds the pages that have no dense block.
@@ -50,6 +43,11 @@ pub struct RawPool {
     pub(super) slabs: Slabs,
     pub(super) occupied: PageSet,
     pub(super) dense: PageSet,
+    /// Whether its owner calls `trim` regularly. Only then may a block outlast its values.
+    pub(super) is_trimmed: bool,
+    /// The pages that single removals may have left too thin for their blocks. Values that go often
+    /// come back, so the block stays until `trim` finds it quiet.
+    pub(super) loose: PageSet,
     /// Counts the changes. No block's version is higher, so a new block can start from it.
     pub(super) version: u64,
     /// The version of the pages that have neither a dense block nor a region.
@@ -75,9 +73,19 @@ impl RawPool {
             slabs: Slabs::default(),
             occupied: PageSet::default(),
             dense: PageSet::default(),
+            is_trimmed: false,
+            loose: PageSet::default(),
             version: 0,
             version_beyond: 0,
         }
+    }
+
+    /// An empty pool whose owner calls [`trim`](Self::trim) regularly. Single removals leave it to
+    /// that call to move the remaining values to smaller blocks.
+    pub fn trimmed(shape: Shape) -> RawPool {
+        let mut pool = RawPool::new(shape);
+        pool.is_trimmed = true;
+        pool
     }
 
     /// The shape that it was made with.
@@ -103,11 +111,13 @@ impl RawPool {
     }
 
     /// A number that rises whenever the version of a page does.
+    #[inline]
     pub fn version(&self) -> u64 {
         self.version
     }
 
     /// A number that rises whenever `page` gains or loses a value, or one of its values moves.
+    #[inline]
     pub fn page_version(&self, page: usize) -> u64 {
         match (self.block(page), self.regions.get(page / REGION)) {
             (Some(dense), _) => dense.version,
@@ -129,23 +139,34 @@ impl RawPool {
     /// `size` must be that of the pool's shape.
     #[inline(always)]
     pub unsafe fn get_sized(&self, index: u32, size: usize) -> Option<*mut u8> {
-        let offset = index % PAGE;
-        let value = match self.pages.get(page_of(index)) {
-            Some(page) if !page.full.is_null() => page.full.wrapping_add(offset as usize * size),
-            Some(PageEntry { dense: Some(dense), .. }) if dense.spread => {
-                let slot = dense.values.slot(0).wrapping_add(offset as usize * size);
-                dense.mask.contains(offset).then_some(slot)?
-            }
-            Some(PageEntry { dense: Some(dense), .. }) => dense.get(offset)?,
-            _ => self.get_sparse(index)?,
+        let (entry, offset) = (self.pages.get(page_of(index)), index % PAGE);
+        let value = match entry.and_then(|entry| entry.shortcut(index, size)) {
+            Some(value) => value,
+            None => match entry.and_then(|entry| entry.dense.as_deref()) {
+                Some(dense) if dense.spread => {
+                    let slot = dense.values.slot(0).wrapping_add(offset as usize * size);
+                    dense.mask.contains(offset).then_some(slot)?
+                }
+                _ => self.get_thin(index)?,
+            },
         };
         // SAFETY: it is the address of a slot. Saying so spares every caller a test.
         unsafe { std::hint::assert_unchecked(!value.is_null()) };
         Some(value)
     }
 
-    fn get_sparse(&self, index: u32) -> Option<*mut u8> {
-        self.regions.get(page_of(index) / REGION)?.get(index)
+    /// As `get`, in a page that is not spread.
+    fn get_thin(&self, index: u32) -> Option<*mut u8> {
+        match self.block(page_of(index)) {
+            Some(dense) => dense.get(index % PAGE),
+            None => self.regions.get(page_of(index) / REGION)?.get(index),
+        }
+    }
+
+    /// How its packed and sparse blocks grow and shrink.
+    #[inline]
+    pub(super) fn growth(&self) -> Growth {
+        if self.len < PAGE { Growth::Quick } else { Growth::Tight }
     }
 
     #[inline(always)]
@@ -167,87 +188,6 @@ impl RawPool {
         }
     }
 
-    /// Stores `value` at `index`, and returns the one that it replaces.
-    ///
-    /// # Panics
-    /// If `index` is not below the limit.
-    ///
-    /// # Safety
-    /// The pool must have the shape of `T`.
-    #[inline]
-    pub unsafe fn insert<T>(&mut self, index: u32, value: T) -> Option<T> {
-        // SAFETY: the slot is written below.
-        let slot = if let Some(slot) = unsafe { self.claim::<T>(index) } {
-            slot
-        } else if let Some(old) = self.get(index) {
-            // SAFETY: the slot holds a `T`, and `&mut self` excludes every other access.
-            return Some(unsafe { old.cast::<T>().replace(value) });
-        } else {
-            // SAFETY: the slot is written below.
-            unsafe { self.insert_slots(index..index + 1).cast() }
-        };
-        // SAFETY: the slot is empty and laid out for a `T`.
-        unsafe { slot.write(value) };
-        None
-    }
-
-    /// Makes `index` present and returns its slot, if that is an empty one of a spread page.
-    ///
-    /// # Safety
-    /// The pool must have the shape of `T`, and the slot must be written straight away.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[cfg_attr(debug_assertions, inline)]
-    pub unsafe fn claim<T>(&mut self, index: u32) -> Option<*mut T> {
-        let PageEntry { full, dense } = self.pages.get_mut(page_of(index))?;
-        let offset = index % PAGE;
-        let dense =
-            dense.as_deref_mut().filter(|dense| dense.spread && !dense.mask.contains(offset))?;
-        let values = dense.values.slot(0);
-        dense.mask.insert(offset);
-        dense.len += 1;
-        self.len += 1;
-        self.version += 1;
-        dense.version += 1;
-        if dense.len == PAGE {
-            *full = values;
-        }
-        Some(values.cast::<T>().wrapping_add(offset as usize))
-    }
-
-    /// Takes the value at `index` out.
-    ///
-    /// # Safety
-    /// The pool must have the shape of `T`.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[cfg_attr(debug_assertions, inline)]
-    pub unsafe fn remove<T>(&mut self, index: u32) -> Option<T> {
-        // SAFETY: the slot holds a `T`, which the pool forgets straight away.
-        let value = unsafe { self.get_sized(index, size_of::<T>())?.cast::<T>().read() };
-        self.forget_one(index);
-        Some(value)
-    }
-
-    /// Makes `index`, which is present, absent.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[cfg_attr(debug_assertions, inline)]
-    fn forget_one(&mut self, index: u32) {
-        if let Some(PageEntry { full, dense }) = self.pages.get_mut(page_of(index))
-            && let Some(dense) = dense.as_deref_mut()
-            && dense.spread
-            && dense.len > self.spread_at / 2
-        {
-            dense.mask.0[index as usize / 64 % WORDS] ^= 1 << (index % 64);
-            dense.len -= 1;
-            self.len -= 1;
-            self.version += 1;
-            dense.version += 1;
-            *full = ptr::null_mut();
-        } else {
-            // SAFETY: `index` is present.
-            unsafe { self.remove_slots(index..index + 1) };
-        }
-    }
-
     /// Makes the indexes of `run` present, and returns the first of their adjacent slots.
     ///
     /// # Panics
@@ -263,13 +203,18 @@ impl RawPool {
         // Spawns fill page after page, and would take each through every kind of block.
         let follows =
             len == 0 && index % PAGE < 64 && page > 0 && self.state(page - 1).1 >= self.spread_at;
-        let wanted = if follows { Density::Spread } else { self.density_for(len + count) };
+        let mut wanted = if follows { Density::Spread } else { self.density_for(len + count) };
+        // A mask for the first page costs no more than the region that a sparse block would need.
+        if page == 0 && self.regions.is_empty() {
+            wanted = wanted.max(Density::Packed);
+        }
         if wanted > density {
             self.convert(page, wanted, len + count);
         }
+        let growth = self.growth();
         let address = match self.block_mut(page) {
-            Some(dense) => dense.insert_slots(index % PAGE, count),
-            None => self.region(page).insert_slots(index, count as usize, run),
+            Some(dense) => dense.insert_slots(index % PAGE, count, growth),
+            None => self.region(page).insert_slots(index, count as usize, run, growth),
         };
         self.len += count;
         self.note(page, len);
@@ -294,13 +239,14 @@ impl RawPool {
     pub unsafe fn remove_slots(&mut self, run: Range<u32>) {
         let (index, count, page) = (run.start, run.len() as u32, page_of(run.start));
         let (density, len) = self.state(page);
+        let growth = self.growth();
         self.len -= count;
         match self.block_mut(page) {
-            Some(dense) => dense.remove_slots(index % PAGE, count),
+            Some(dense) => dense.remove_slots(index % PAGE, count, growth),
             None => {
                 let sparse = self.region(page);
                 let slot = sparse.slot(index);
-                sparse.remove_slots(page, slot..slot + count as usize);
+                sparse.remove_slots(page, slot..slot + count as usize, growth);
             }
         }
         self.note(page, len);
@@ -342,9 +288,8 @@ impl RawPool {
         if (len == 0) != (before == 0) {
             self.occupied.set(page, len > 0);
         }
-        if let Some(PageEntry { full, dense }) = self.pages.get_mut(page) {
-            let whole = dense.as_ref().filter(|_| len == PAGE);
-            *full = whole.map_or(ptr::null_mut(), |dense| dense.values.slot(0));
+        if let Some(entry) = self.pages.get_mut(page) {
+            entry.renew(page);
         }
     }
 
@@ -374,14 +319,14 @@ impl RawPool {
     ) -> Option<Box<Dense>> {
         if page >= self.pages.len() {
             block.as_ref()?;
-            self.pages.resize_with(page + 1, || PageEntry { full: ptr::null_mut(), dense: None });
+            self.pages.resize_with(page + 1, || PageEntry::new(None));
         }
         self.dense.set(page, block.is_some());
+        self.loose.set(page, block.as_ref().is_some_and(|dense| dense.floor == 1));
         if let Some(dense) = &block {
             self.slabs.assign(&dense.values, page);
         }
-        std::mem::replace(&mut self.pages[page], PageEntry { full: ptr::null_mut(), dense: block })
-            .dense
+        std::mem::replace(&mut self.pages[page], PageEntry::new(block)).dense
     }
 
     /// Drops the values at these offsets of `page`.
@@ -450,7 +395,7 @@ impl RawPool {
             self.version_beyond = self.version;
         }
         (self.pages, self.regions, self.slabs) = Default::default();
-        (self.len, self.occupied, self.dense) = Default::default();
+        (self.len, self.occupied, self.dense, self.loose) = Default::default();
     }
 
     /// Checks that its directory and counts agree with its blocks. O(pages).
@@ -466,6 +411,8 @@ impl RawPool {
             assert_eq!(self.is_full(page), len == PAGE);
             assert_eq!(self.dense.contains(page), self.block(page).is_some());
             assert!(self.page_version(page) <= self.version);
+            assert!(!self.loose.contains(page) || self.block(page).is_some());
+            self.pages.get(page).inspect(|entry| entry.check(page, self.shape.layout.size()));
             total += len;
         }
         assert_eq!(self.len, total);

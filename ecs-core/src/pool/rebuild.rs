@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::dense::Dense;
 use super::raw::{Density, RawPool};
 use super::sparse::REGION;
-use super::values::Values;
+use super::values::{Growth, Values};
 use crate::cpu::dispatch;
 use crate::mask::{Mask, WORDS, page_start, spans};
 use crate::step::Step;
@@ -53,8 +53,8 @@ impl RawPool {
         match &mut block {
             Some(dense) => (dense.mask, dense.len) = (Mask::EMPTY, 0),
             None if len > 0 => {
-                let sparse = self.region(page);
-                sparse.remove_slots(page, sparse.slots(page));
+                let (growth, sparse) = (self.growth(), self.region(page));
+                sparse.remove_slots(page, sparse.slots(page), growth);
             }
             None => {}
         }
@@ -84,7 +84,8 @@ impl RawPool {
             self.set_block(page, Some(dense));
         } else if len > 0 {
             let sparse = self.region(page);
-            sparse.insert_slots(origin, len as usize, mask.runs().flatten().map(|at| origin + at));
+            let indexes = mask.runs().flatten().map(|at| origin + at);
+            sparse.insert_slots(origin, len as usize, indexes, Growth::Tight);
             sparse.values.write(sparse.slots(page).start, len as usize, bytes);
         }
         self.len += len;
@@ -105,13 +106,19 @@ impl RawPool {
             Density::Packed => Values::new(item, len as usize),
             Density::Spread => spare.pop().unwrap_or_else(|| self.slabs.take(item, self.len)),
         };
-        Some(Dense::new(values, density == Density::Spread))
+        Some(Dense::new(values, density == Density::Spread, (self.spread_at / 2) as u16))
     }
 
     /// Moves `page` to a block of `density` with room for `room` values.
     pub(super) fn convert(&mut self, page: usize, density: Density, room: u32) {
-        let (mask, mut staging) = (self.mask(page), Staging::default());
         let block = self.new_block(density, room, &mut Vec::new());
+        if !self.occupied.contains(page) {
+            if let Some(old) = self.set_block(page, block) {
+                self.slabs.recycle(old.values);
+            }
+            return self.note(page, 0);
+        }
+        let (mask, mut staging) = (self.mask(page), Staging::default());
         mask.runs().for_each(|run| self.stage(page, &run, &mut staging));
         if let Some(old) = self.vacate(page) {
             self.slabs.recycle(old.values);
@@ -133,7 +140,7 @@ impl RawPool {
         let (mut staging, mut spare) = (Staging::default(), Vec::new());
         staging.bytes.reserve_exact(held as usize * self.shape.layout.size());
         for page in step.pages() {
-            if self.occupied.contains(page) {
+            if self.occupied.contains(page) || self.block(page).is_some() {
                 dispatch(
                     &*self,
                     &mut staging,

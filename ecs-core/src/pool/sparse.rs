@@ -3,7 +3,7 @@
 use std::alloc::Layout;
 use std::ops::Range;
 
-use super::values::Values;
+use super::values::{Growth, Values};
 use crate::Index;
 use crate::mask::{Mask, PAGE, page_of};
 
@@ -57,6 +57,17 @@ impl Sparse {
         mask
     }
 
+    /// Gives a slot to `index`, if it is above all others.
+    #[inline(always)]
+    pub(super) fn try_push(&mut self, index: u32, growth: Growth) -> Option<*mut u8> {
+        let len = self.indexes.len();
+        let new = Index::new(index).filter(|new| self.indexes.last() < Some(new))?;
+        let address = self.values.insert_slots(len, 1, len, growth);
+        self.indexes.push(new);
+        self.shift(page_of(index), 1);
+        Some(address)
+    }
+
     /// Gives slots to `count` ascending indexes of one page, from `first`, that have no present
     /// index between them. Returns the first slot's address.
     pub(super) fn insert_slots(
@@ -64,9 +75,10 @@ impl Sparse {
         first: u32,
         count: usize,
         all: impl Iterator<Item = u32>,
+        growth: Growth,
     ) -> *mut u8 {
         let (slot, len) = (self.slot(first), self.indexes.len());
-        let address = self.values.insert_slots(slot, count, len);
+        let address = self.values.insert_slots(slot, count, len, growth);
         self.indexes.resize(len + count, Index::default());
         self.indexes.copy_within(slot..len, slot + count);
         self.indexes[slot..].iter_mut().zip(all).for_each(|(held, new)| *held = Index::wrap(new));
@@ -75,15 +87,16 @@ impl Sparse {
     }
 
     /// Forgets the values in `slots`, which belong to `page`.
-    pub(super) fn remove_slots(&mut self, page: usize, slots: Range<usize>) {
-        self.values.remove_slots(slots.start, slots.len(), self.indexes.len());
+    pub(super) fn remove_slots(&mut self, page: usize, slots: Range<usize>, growth: Growth) {
+        self.values.remove_slots(slots.start, slots.len(), self.indexes.len(), growth);
         self.shift(page, -(slots.len() as i16));
         self.indexes.drain(slots);
     }
 
+    #[inline(always)]
     fn shift(&mut self, page: usize, change: i16) {
-        for start in &mut self.starts[page % REGION + 1..] {
-            *start = start.wrapping_add_signed(change);
+        for (at, end) in (0i16..).zip(&mut self.starts[1..]) {
+            *end = end.wrapping_add_signed(if at >= (page % REGION) as i16 { change } else { 0 });
         }
     }
 

@@ -41,6 +41,15 @@ impl Shape {
     }
 }
 
+/// How much room packed values get when they outgrow what they have.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Growth {
+    /// Four times as much. In a small pool, allocations cost more than the waste does.
+    Quick,
+    /// Half as much again.
+    Tight,
+}
+
 /// An allocation of `capacity` slots. Dropping it frees the memory and drops no value.
 #[derive(Debug)]
 pub(super) struct Values {
@@ -63,6 +72,11 @@ impl Values {
     pub(super) fn slot(&self, slot: usize) -> *mut u8 {
         debug_assert!(slot <= self.capacity);
         self.start.as_ptr().wrapping_add(slot * self.item.size())
+    }
+
+    #[inline(always)]
+    pub(super) fn has_slot(&self, slot: usize) -> bool {
+        slot < self.capacity
     }
 
     /// `capacity` of these slots, from `slot`. They cannot be resized.
@@ -142,20 +156,36 @@ impl Values {
     }
 
     /// Of `len` packed values, moves those from `slot` up by `count`.
-    pub(super) fn insert_slots(&mut self, slot: usize, count: usize, len: usize) -> *mut u8 {
+    #[inline]
+    pub(super) fn insert_slots(
+        &mut self,
+        slot: usize,
+        count: usize,
+        len: usize,
+        growth: Growth,
+    ) -> *mut u8 {
         if len + count > self.capacity {
-            self.resize((len + count).max(len + len / 2));
+            self.resize((len + count).max(match growth {
+                Growth::Quick => len * 4,
+                Growth::Tight => len + len / 2,
+            }));
         }
-        self.copy(slot, self, slot + count, len - slot);
+        if slot < len {
+            self.copy(slot, self, slot + count, len - slot);
+        }
         self.slot(slot)
     }
 
     /// Of `len` packed values, forgets `count` from `slot` and moves the later ones down.
-    pub(super) fn remove_slots(&mut self, slot: usize, count: usize, len: usize) {
+    pub(super) fn remove_slots(&mut self, slot: usize, count: usize, len: usize, growth: Growth) {
         self.copy(slot + count, self, slot, len - slot - count);
-        // Growing leaves it two thirds full, so this cannot follow straight away.
+        // Growing leaves it fuller than this, so that shrinking cannot follow straight away.
         let left = len - count;
-        if left * 5 < self.capacity * 3 && self.capacity - left > 8 {
+        let is_roomy = match growth {
+            Growth::Quick => left * 5 < self.capacity,
+            Growth::Tight => left * 5 < self.capacity * 3,
+        };
+        if is_roomy && self.capacity - left > 8 {
             self.resize(left + left / 8 + 1);
         }
     }

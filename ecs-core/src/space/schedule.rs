@@ -19,8 +19,14 @@ use crate::step::Step;
 const PACE: u64 = 12;
 /// The most that one removal or spawn pays when index space is about to run out.
 const MAX_PACE: u64 = 256;
-/// Credit that every update gets, so that a quiet world ends up tidy.
+/// Credit that an update without removals gets, so that a quiet world ends up tidy.
 const BASE_CREDIT: i64 = PAGE as i64;
+/// An update with removals gets all of that only if few stores follow a step, and if the world is
+/// so large that passes over it gain more than the step costs.
+const FEW_STORES: usize = 8;
+const LARGE: u32 = 64 * PAGE;
+/// The least that a step costs, in moved indexes.
+const STEP_COST: i64 = 512;
 /// What looking at a page costs, in moved indexes.
 const PAGE_COST: i64 = 64;
 /// Pages in a step. The pages at both ends are rebuilt twice, so a step should not be tiny, and its
@@ -55,12 +61,20 @@ impl Space {
     }
 
     /// Turns the removals since the last update into credit. Unspent credit lapses, which keeps
-    /// an update's cost in proportion to its own removals.
-    pub fn begin_update(&mut self) {
+    /// an update's cost in proportion to its own removals. So many `stores` follow each step.
+    #[inline]
+    pub fn begin_update(&mut self, stores: usize) {
         let kept = self.kept();
         let holes = self.top - kept;
         let running_out = holes > self.room();
         let (mut paying, mut pace) = (std::mem::take(&mut self.schedule.removals), PACE);
+        let mut base = BASE_CREDIT;
+        if paying > 0 {
+            base = base * i64::from(kept.min(LARGE)) / i64::from(LARGE);
+            if stores > FEW_STORES {
+                base = base * FEW_STORES as i64 / stores as i64;
+            }
+        }
         if running_out {
             // The sweep must reach the top before the spawns use up the remaining room.
             paying = paying.max(self.top.saturating_sub(self.schedule.last_top).into());
@@ -68,7 +82,7 @@ impl Space {
         }
         let wasteful = self.slack > kept / 4 + TOLERATED || self.vacant > kept / 2 + TOLERATED;
         let schedule = &mut self.schedule;
-        schedule.credit = schedule.credit.min(0) + BASE_CREDIT + (paying * pace) as i64;
+        schedule.credit = schedule.credit.min(0) + base + (paying * pace) as i64;
         schedule.last_top = self.top;
         if !schedule.sweeping && self.vacant > 0 && (running_out || wasteful) {
             (schedule.sweeping, schedule.page) = (true, 0);
@@ -95,7 +109,8 @@ impl Space {
         };
         let step = self.pack_pages(pages.clone(), cluster);
         self.schedule.page = pages.end;
-        self.schedule.credit -= step.to().len() as i64 + pages.len() as i64 * PAGE_COST;
+        let cost = step.to().len() as i64 + pages.len() as i64 * PAGE_COST;
+        self.schedule.credit -= cost.max(STEP_COST);
         self.schedule.last_top = self.top;
         Some(step)
     }

@@ -17,8 +17,14 @@ fn cluster(pages: &[EidPage], directory: &Directory, top: u32, index: u32) -> Ra
 impl Column {
     /// Takes the steps that the removals since the last call have paid for.
     #[inline]
-    pub fn update(&mut self, mut apply: impl FnMut(Step)) {
-        self.space.begin_update();
+    pub fn update(&mut self, apply: impl FnMut(Step)) {
+        self.update_stores(1, apply);
+    }
+
+    /// Like [`update`](Self::update), where `apply` has so many `stores` to renumber.
+    #[inline]
+    pub fn update_stores(&mut self, stores: usize, mut apply: impl FnMut(Step)) {
+        self.space.begin_update(stores);
         loop {
             let Column { space, pages, directory, .. } = self;
             let top = space.top();

@@ -24,9 +24,14 @@ impl AddAssign for Found {
 }
 
 impl Column {
-    /// Calls `visit(word, bits)` with the live ones among the `count` eids from `first`.
+    /// Calls `visit(word, live, unloaded)` with the indexes of the `count` eids from `first`.
     #[inline(always)]
-    fn find_run(&self, first: u64, count: u64, mut visit: impl FnMut(usize, u64)) -> Found {
+    pub fn find_run(
+        &self,
+        first: u64,
+        count: u64,
+        mut visit: impl FnMut(usize, u64, u64),
+    ) -> Found {
         let mut found = Found::default();
         self.for_each_word(
             first,
@@ -34,9 +39,10 @@ impl Column {
             #[inline(always)]
             |at, bits| {
                 let live = bits & self.space.live().word(at);
+                let unloaded = bits & self.space.unloaded().word(at);
                 found.live += live.count_ones() as usize;
-                found.unloaded += (bits & self.space.unloaded().word(at)).count_ones() as usize;
-                visit(at, live);
+                found.unloaded += unloaded.count_ones() as usize;
+                visit(at, live, unloaded);
             },
         );
         found
@@ -45,7 +51,7 @@ impl Column {
     /// The states of the `count` eids from `first`.
     #[inline]
     pub fn count_run(&self, first: u64, count: u64) -> Found {
-        self.find_run(first, count, |_, _| {})
+        self.find_run(first, count, |_, _, _| {})
     }
 
     /// Sets the indexes of the live ones among the `count` eids from `first`.
@@ -55,7 +61,7 @@ impl Column {
             first,
             count,
             #[inline(always)]
-            |at, bits| out.insert_word(at, bits),
+            |at, live, _| out.insert_word(at, live),
         )
     }
 
@@ -76,6 +82,27 @@ impl Column {
         let unloaded =
             if may_be_unloaded { indexes[..len].iter().filter(is_unloaded).count() } else { 0 };
         Found { live, unloaded }
+    }
+
+    /// Writes the indexes of the live and the unloaded among `eids` to the front of `out`, which is
+    /// no shorter.
+    #[inline(always)]
+    pub fn find_each(&self, eids: &[u64], out: &mut [u32]) -> Found {
+        let len = self.places_of(eids, out);
+        if self.space.is_clean() {
+            return Found { live: len, unloaded: 0 };
+        }
+        let mut found = Found::default();
+        for at in 0..len {
+            let index = out[at];
+            out[found.live + found.unloaded] = index;
+            if self.space.live().contains(index) {
+                found.live += 1;
+            } else {
+                found.unloaded += usize::from(self.space.unloaded().contains(index));
+            }
+        }
+        found
     }
 
     /// Sets the indexes of the unloaded ones among the `count` eids from `first`.

@@ -4,6 +4,7 @@
 //! drops the dead and sets the unloaded aside. A read that meets too many of either asks for it, and
 //! removals pay for a round of checks over the groups that nobody reads.
 
+mod kept;
 mod round;
 #[cfg(feature = "serde")]
 mod saving;
@@ -17,6 +18,8 @@ use std::sync::{Mutex, PoisonError};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 use ecs_group::{Group, Groups, Liveness};
+
+pub(crate) use kept::KeptGroups;
 
 use crate::world::Entities;
 use round::Round;

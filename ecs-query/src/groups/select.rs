@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use ecs_core::raw::{Bits, dispatch};
+use ecs_core::raw::{Arrivals, Bits, Source, dispatch};
 use ecs_eid::Eid;
 use ecs_eid::raw::{Column, Found};
 use ecs_group::Group;
@@ -60,9 +60,52 @@ pub(super) fn is_worth_keeping(live: usize, all: usize) -> bool {
     live * 8 >= all
 }
 
-/// Sets the indexes of a group's live members.
+/// Where the indexes of a group's members go.
+trait Sink {
+    /// Takes the members of a run of eids.
+    fn run(&mut self, column: &Column, first: u64, count: u64) -> Found;
+
+    /// Takes at most [`SINGLES`] ascending members.
+    fn singles(&mut self, column: &Column, eids: &[u64]) -> Found;
+}
+
+/// It gets the live members.
+impl Sink for Bits {
+    #[inline(always)]
+    fn run(&mut self, column: &Column, first: u64, count: u64) -> Found {
+        column.select_run(first, count, self)
+    }
+
+    #[inline(always)]
+    fn singles(&mut self, column: &Column, eids: &[u64]) -> Found {
+        column.select_each::<SINGLES>(eids, self)
+    }
+}
+
+/// It gets the unloaded members too, since those can come back without a change to the group.
+impl Sink for (&mut Arrivals, Source) {
+    #[inline(always)]
+    fn run(&mut self, column: &Column, first: u64, count: u64) -> Found {
+        column.find_run(
+            first,
+            count,
+            #[inline(always)]
+            |at, live, unloaded| self.0.push_word(self.1, at, live | unloaded),
+        )
+    }
+
+    #[inline(always)]
+    fn singles(&mut self, column: &Column, eids: &[u64]) -> Found {
+        let mut indexes = [0; SINGLES];
+        let found = column.find_each(eids, &mut indexes);
+        self.0.extend(self.1, &indexes[..found.live + found.unloaded]);
+        found
+    }
+}
+
+/// Gives `out` the indexes of a group's members.
 #[inline(never)]
-fn mark_members(column: &Column, group: &Group, out: &mut Bits) -> Tally {
+fn mark_members(column: &Column, group: &Group, out: &mut impl Sink) -> Tally {
     dispatch(
         out,
         column,
@@ -73,7 +116,7 @@ fn mark_members(column: &Column, group: &Group, out: &mut Bits) -> Tally {
                 #[inline(always)]
                 |first, count| {
                     if count > 1 {
-                        return tally.add_run(column.select_run(first, count, out), count);
+                        return tally.add_run(out.run(column, first, count), count);
                     }
                     singles[len % SINGLES] = first;
                     len += 1;
@@ -92,12 +135,12 @@ fn mark_members(column: &Column, group: &Group, out: &mut Bits) -> Tally {
 }
 
 #[inline(never)]
-fn mark_singles(column: &Column, eids: &[u64], out: &mut Bits) -> Found {
+fn mark_singles(column: &Column, eids: &[u64], out: &mut impl Sink) -> Found {
     dispatch(
         out,
         column,
         #[inline(always)]
-        |out, column| column.select_each::<SINGLES>(eids, out),
+        |out, column| out.singles(column, eids),
     )
 }
 
@@ -106,6 +149,13 @@ impl Membership {
     #[inline]
     pub(crate) fn select_group(&self, id: u32, group: &Group, column: &Column, out: &mut Bits) {
         if mark_members(column, group, out).is_wasteful() {
+            self.report(id);
+        }
+    }
+
+    /// Adds the live and unloaded members of `group`, whose id this is, to `out`.
+    pub(super) fn list_group(&self, id: u32, group: &Group, column: &Column, out: &mut Arrivals) {
+        if mark_members(column, group, &mut (out, Source::of(id))).is_wasteful() {
             self.report(id);
         }
     }

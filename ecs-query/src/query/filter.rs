@@ -2,61 +2,207 @@
 
 use std::borrow::Borrow;
 
-use ecs_core::raw::{Join, Probe, Set};
+use ecs_core::raw::{Join, Matches, Plan, Probe, Set, Union};
 use smallvec::SmallVec;
 
 use super::selection::{Selection, is_large};
+use super::term::VisitStore;
 use super::{Query, Term};
-use crate::Component;
 use crate::scratch::Scratch;
 use crate::sealed::Sealed;
 use crate::store::{Store, Stores};
+use crate::{Component, World};
+
+/// Visits the stores of a query's terms. It lets all that follows be compiled once for all queries.
+pub(super) type Terms<'t, 'w> = dyn Fn(&mut VisitStore<'_, 'w>) + 't;
 
 /// A flag beside a condition is `true` to require it, and `false` to exclude it.
-#[derive(Default)]
 pub(super) struct Filter<'w> {
     types: SmallVec<[(&'w Store, bool); 3]>,
-    any: Vec<Vec<&'w Store>>,
-    /// The members of small groups.
-    groups: Vec<(Scratch<'w>, bool)>,
-    selections: Vec<Selection<'w>>,
-    is_active: bool,
+    /// The conditions that most queries lack, and should not have to move and drop.
+    rare: Option<Box<Rare<'w>>>,
+    /// Whether there is no condition, and every index in use is live.
+    passes_all: bool,
+    /// What a kept query found with exactly these conditions.
+    plan: Option<&'w Plan>,
+    /// The version at which it did, if that can still rise.
+    planned_at: Option<u64>,
 }
 
-impl Filter<'_> {
+#[derive(Default)]
+struct Rare<'w> {
+    any: Vec<Vec<&'w Store>>,
+    /// The members of small groups.
+    groups: SmallVec<[(Members<'w>, bool); 1]>,
+    selections: Vec<Selection<'w>>,
+}
+
+enum Members<'w> {
+    Decoded(Scratch<'w>),
+    Kept(&'w Union),
+}
+
+impl Members<'_> {
+    fn set(&self) -> Set<'_> {
+        match self {
+            Members::Decoded(bits) => Set::Bits(bits),
+            Members::Kept(union) => Set::Union(union),
+        }
+    }
+}
+
+/// Adding a condition gives up the plan.
+impl<'w> Filter<'w> {
     #[inline]
-    fn for_each<'a>(&'a self, mut visit: impl FnMut(Set<'a>, bool)) {
-        self.types.iter().for_each(|(store, wanted)| visit(store.set(), *wanted));
-        self.groups.iter().for_each(|(members, wanted)| visit(Set::Bits(members), *wanted));
+    pub(super) fn new(world: &World) -> Filter<'w> {
+        let (types, passes_all) = (SmallVec::new(), world.space().is_clean());
+        Filter { types, rare: None, passes_all, plan: None, planned_at: None }
     }
 
+    pub(super) fn add_type(&mut self, store: &'w Store, is_wanted: bool) {
+        (self.passes_all, self.plan) = (false, None);
+        self.types.push((store, is_wanted));
+    }
+
+    fn rare(&mut self) -> &mut Rare<'w> {
+        (self.passes_all, self.plan) = (false, None);
+        self.rare.get_or_insert_default()
+    }
+
+    pub(super) fn add_any(&mut self, stores: Vec<&'w Store>) {
+        self.rare().any.push(stores);
+    }
+
+    pub(super) fn add_members(&mut self, members: &'w Union, is_wanted: bool) {
+        self.rare().groups.push((Members::Kept(members), is_wanted));
+    }
+
+    pub(super) fn add_groups(
+        &mut self,
+        world: &'w World,
+        ids: &mut dyn Iterator<Item = u32>,
+        is_wanted: bool,
+    ) {
+        let (mut small, mut large) = (world.spares.lend(), Vec::new());
+        for id in ids {
+            match world.groups.listed(id) {
+                Some(group) if is_large(group) => large.push((id, group)),
+                Some(group) => world.groups.select_group(id, group, world.column(), &mut small),
+                None => {}
+            }
+        }
+        let rare = self.rare();
+        if large.is_empty() {
+            rare.groups.push((Members::Decoded(small), is_wanted));
+        } else {
+            rare.selections.push(Selection::new(world, is_wanted, small, large));
+            rare.selections.sort_by_key(Selection::order);
+        }
+    }
+
+    /// Has passes follow `plan`, which is of its conditions. `version` is given if they test a tag,
+    /// since nothing else can change while the world is shared.
+    pub(super) fn follow(&mut self, plan: &'w Plan, version: Option<u64>) {
+        (self.plan, self.planned_at) = (Some(plan), version);
+    }
+}
+
+impl<'w> Filter<'w> {
+    /// Whether a lookup need ask neither this nor whether the index is live.
+    #[inline(always)]
+    pub(super) fn passes_all(&self) -> bool {
+        self.passes_all
+    }
+
+    /// Whether `index`, which is live, meets every condition.
     #[inline]
     pub(super) fn passes(&self, index: u32) -> bool {
-        !self.is_active || self.test(index)
+        self.types.is_empty() && self.rare.is_none() || self.test(index)
     }
 
     fn test(&self, index: u32) -> bool {
-        let mut passes = true;
-        self.for_each(|set, wanted| passes &= set.contains(index) == wanted);
-        passes
-            && self.any.iter().all(|any| any.iter().any(|store| store.set().contains(index)))
-            && self.selections.iter().all(|selection| selection.passes(index))
+        let passes = |Rare { any, groups, selections }: &Rare<'_>| {
+            any.iter().all(|any| any.iter().any(|store| store.set().contains(index)))
+                && groups.iter().all(|(members, wanted)| members.set().contains(index) == *wanted)
+                && selections.iter().all(|selection| selection.passes(index))
+        };
+        self.types.iter().all(|(store, wanted)| store.set().contains(index) == *wanted)
+            && self.rare.as_deref().is_none_or(passes)
     }
 
-    /// Whether it tests an `Added` or `Changed` tag.
-    pub(super) fn tests_a_mark(&self) -> bool {
-        let types = self.types.iter().map(|(store, _)| store);
-        types.chain(self.any.iter().flatten()).any(|store| store.is_mark())
+    /// Visits each store on which the lots depend. An optional tag is asked item by item.
+    #[inline]
+    fn for_each_store(&self, terms: &Terms<'_, 'w>, mut visit: impl FnMut(&'w Store)) {
+        terms(&mut |store, is_required| {
+            if is_required || !store.descriptor().is_tag() {
+                visit(store);
+            }
+        });
+        self.types.iter().for_each(|&(store, _)| visit(store));
+        self.rare.iter().flat_map(|rare| &rare.any).flatten().for_each(|store| visit(store));
     }
 
-    /// Completes a join that has the sets of the query's terms.
-    pub(super) fn complete<'a>(&'a self, join: &mut Join<'a>) {
-        self.for_each(|set, wanted| if wanted { join.require(set) } else { join.exclude(set) });
-        for any in &self.any {
+    /// Whether the matches depend on an `Added` or `Changed` tag.
+    pub(super) fn tests_a_mark(&self, terms: &Terms<'_, 'w>) -> bool {
+        let mut is_found = false;
+        self.for_each_store(terms, |store| is_found |= store.is_mark());
+        is_found
+    }
+
+    /// A number that, within an epoch, rises whenever the lots may change for any cause but groups.
+    #[inline]
+    pub(super) fn version(&self, world: &World, terms: &Terms<'_, 'w>) -> u64 {
+        let mut sum = world.space().live().version();
+        self.for_each_store(terms, |store| sum = sum.wrapping_add(store.set().version()));
+        sum
+    }
+
+    /// The plan, if it has one that is still good.
+    #[inline]
+    pub(super) fn plan(&self, world: &World, terms: &Terms<'_, 'w>) -> Option<&'w Plan> {
+        self.plan.filter(|_| self.planned_at.is_none_or(|then| then == self.version(world, terms)))
+    }
+
+    /// Puts the join of the terms and the conditions in `home`.
+    pub(super) fn join<'a, 'h>(
+        &'a self,
+        world: &'a World,
+        terms: &Terms<'_, 'w>,
+        home: &'h mut Option<Join<'a>>,
+    ) -> &'h Join<'a> {
+        let join = home.insert(Join::new(world.space()));
+        terms(&mut |store, is_required| match store.set() {
+            Set::Pool(pool) => join.read(pool, is_required),
+            tag if is_required => join.require(tag),
+            _ => {}
+        });
+        let mut add = |set, wanted| if wanted { join.require(set) } else { join.exclude(set) };
+        self.types.iter().for_each(|(store, wanted)| add(store.set(), *wanted));
+        let Some(rare) = &self.rare else {
+            join.choose_lead();
+            return join;
+        };
+        rare.groups.iter().for_each(|(members, wanted)| add(members.set(), *wanted));
+        for any in &rare.any {
             join.require_any(any.iter().map(|store| store.set()).collect());
         }
         join.choose_lead();
-        self.selections.iter().for_each(|selection| selection.add_to(join));
+        rare.selections.iter().for_each(|selection| selection.add_to(join));
+        join
+    }
+
+    /// The plan if it is good, or else a join, which is put in `home`.
+    #[inline(never)]
+    pub(super) fn matches<'a, 'h>(
+        &'a self,
+        world: &'a World,
+        terms: &Terms<'_, 'w>,
+        home: &'h mut Option<Join<'a>>,
+    ) -> &'h dyn Matches {
+        match self.plan(world, terms) {
+            Some(plan) => plan,
+            None => self.join(world, terms, home),
+        }
     }
 }
 
@@ -108,8 +254,7 @@ impl<Q: Term> Query<'_, Q> {
     /// Keeps the entities that have at least one of the types in the tuple `L`. O(types).
     #[track_caller]
     pub fn with_any<L: TypeList>(mut self) -> Self {
-        self.filter.any.push(L::stores(&self.world.stores));
-        self.filter.is_active = true;
+        self.filter.add_any(L::stores(&self.world.stores));
         self
     }
 
@@ -131,29 +276,13 @@ impl<Q: Term> Query<'_, Q> {
 
     #[inline]
     fn by_type<T: Component>(mut self, wanted: bool) -> Self {
-        self.filter.types.push((self.world.stores.find_or_make::<T>().store(), wanted));
-        self.filter.is_active = true;
+        self.filter.add_type(self.world.stores.find_or_make::<T>().store(), wanted);
         self
     }
 
     #[inline]
     fn by_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>, wanted: bool) -> Self {
-        let world = self.world;
-        let (mut small, mut large) = (world.spares.lend(), Vec::new());
-        for id in groups.into_iter().map(|id| *id.borrow()) {
-            match world.groups.listed(id) {
-                Some(group) if is_large(group) => large.push((id, group)),
-                Some(group) => world.groups.select_group(id, group, world.column(), &mut small),
-                None => {}
-            }
-        }
-        if large.is_empty() {
-            self.filter.groups.push((small, wanted));
-        } else {
-            self.filter.selections.push(Selection::new(world, wanted, small, large));
-            self.filter.selections.sort_by_key(Selection::order);
-        }
-        self.filter.is_active = true;
+        self.filter.add_groups(self.world, &mut groups.into_iter().map(|id| *id.borrow()), wanted);
         self
     }
 }

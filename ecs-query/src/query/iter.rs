@@ -5,11 +5,12 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use ecs_core::raw::{Join, Mask, Matches, Offsets, WORDS, Walk};
+use ecs_core::raw::{Form, Join, Lot, Matches, Places, Plan, Walk};
 
-use super::Term;
+use super::filter::{Filter, Terms};
 use super::pass::Pass;
-use crate::scratch::Spares;
+use super::{Query, Term};
+use crate::World;
 
 /// The items of a [`Query`](crate::Query), in creation order. Each costs amortised O(1).
 ///
@@ -17,139 +18,147 @@ use crate::scratch::Spares;
 /// [`Query::for_each`](crate::Query::for_each). A `for` loop cannot use vector instructions.
 pub struct Iter<'q, 'w, Q: Term> {
     state: Q::State<'w>,
-    stretch: Stretch<Q::Cursor>,
-    /// Boxed, so that `stretch` can stay in registers.
+    cursor: Q::Cursor,
+    places: Places,
+    /// The next position in the lot.
+    at: usize,
+    /// Where the lot ends, under the form in which it is read. The other two are zero, so that the
+    /// step of a run tests nothing else.
+    run_end: usize,
+    slots_end: usize,
+    points_end: usize,
+    /// Boxed, so that the rest can stay in registers.
     supply: Box<Supply<'q, 'w>>,
 }
 
-/// Matches that share a cursor.
-struct Stretch<Cursor> {
-    cursor: Cursor,
-    /// The index that `cursor` is for.
-    start: u32,
-    /// The distances from `start` that are still to come.
-    offsets: Offsets,
-}
-
-/// What the join has found and the stretch has not yet taken.
+/// Where lots come from.
 struct Supply<'q, 'w> {
-    spares: &'w Spares,
-    join: Join<'q>,
+    world: &'w World,
+    /// It has one of these two.
+    plan: Option<&'q Plan>,
+    join: Option<Join<'q>>,
     walk: Walk,
-    /// A bit for each distance from the start of the stretch.
-    mask: Mask,
-    /// The words of `mask` that are still to come.
-    words: Range<usize>,
-    /// The positions among the walk's points that are still to come.
-    points: Range<usize>,
 }
 
-impl Supply<'_, '_> {
-    /// Takes the next matches from the join. A tracked query's run comes as a mask, whose items are
-    /// marked one by one. A test for tracking in the step of a run would halve its speed.
-    #[inline(never)]
-    fn refill<Q: Term>(&mut self, state: Q::State<'_>) -> Option<Stretch<Q::Cursor>> {
-        let mut offsets = Offsets::default();
-        let (cursor, start) = match self.join.next_to_read(&mut self.walk)? {
-            Matches::Run(run) => {
-                if Q::is_tracked(state) {
-                    (self.mask, self.words) = (Mask::of(0..run.len() as u32), 0..WORDS);
-                } else {
-                    offsets = Offsets::below(run.len());
-                }
-                (Q::cursor(state, run.start, false), run.start)
-            }
-            Matches::Masked(start) => {
-                (self.mask, self.words) = (*self.walk.mask(), 0..WORDS);
-                (Q::cursor(state, start, true), start)
-            }
-            Matches::Points(len) => {
-                Q::warm(state, self.walk.points().worth_warming(len));
-                self.points = 0..len;
-                (Q::NO_CURSOR, 0)
-            }
-        };
-        Some(Stretch { cursor, start, offsets })
+fn either<'a>(plan: Option<&'a Plan>, join: &'a Option<Join<'_>>) -> &'a dyn Matches {
+    match plan {
+        Some(plan) => plan,
+        None => join.as_ref().expect("it has no plan"),
+    }
+}
+
+impl<'q, 'w> Supply<'q, 'w> {
+    fn new(
+        world: &'w World,
+        filter: &'q Filter<'w>,
+        terms: &Terms<'_, 'w>,
+        range: Range<u32>,
+    ) -> Box<Self> {
+        let plan = filter.plan(world, terms);
+        let mut supply = Box::new(Supply { world, plan, join: None, walk: Walk::new(range) });
+        if plan.is_none() {
+            filter.join(world, terms, &mut supply.join);
+        }
+        supply
     }
 
-    /// The indexes among which are the matches that have not been handed out.
-    fn remaining(&self, start: u32, offsets: Offsets) -> Range<u32> {
-        let in_words = || self.words.clone().find_map(|word| self.mask.word(word).first());
-        let in_stretch = offsets.first().or_else(in_words).map(|offset| start + offset as u32);
-        let in_points = self.points.clone().next().map(|at| self.walk.points().index(at));
-        let unfound = self.walk.remaining();
-        in_stretch.or(in_points).unwrap_or(unfound.start)..unfound.end
+    #[inline(never)]
+    fn next_lot(&mut self) -> Option<&Lot> {
+        // SAFETY: the matches are always these, and last as long as the walk does.
+        unsafe { self.walk.next(either(self.plan, &self.join)) }
+    }
+
+    /// The indexes among which are the matches from the position `at` of the lot on.
+    fn remaining(&self, at: usize) -> Range<u32> {
+        let (lot, unfound) = (self.walk.lot(), self.walk.remaining());
+        if lot.positions().contains(&at) { lot.index(at)..unfound.end } else { unfound }
     }
 }
 
 impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// # Safety
-    /// As for [`Pass::new`].
+    /// No other item of `query` may exist during `'q` for an index of `range`.
     #[inline]
-    pub(super) unsafe fn new(
-        state: Q::State<'w>,
-        spares: &'w Spares,
-        join: Join<'q>,
-        range: Range<u32>,
-    ) -> Self {
-        let (walk, mask) = (Walk::new(range), Mask::EMPTY);
-        let supply = Box::new(Supply { spares, join, walk, mask, words: 0..0, points: 0..0 });
-        let stretch = Stretch { cursor: Q::NO_CURSOR, start: 0, offsets: Offsets::default() };
-        Iter { state, stretch, supply }
+    pub(super) unsafe fn new(query: &'q Query<'w, Q>, range: Range<u32>) -> Self {
+        let supply = Supply::new(query.world, &query.filter, &query.terms(), range);
+        let (state, cursor, places) = (query.state, Q::NO_CURSOR, Places::NONE);
+        Iter { state, cursor, places, at: 0, run_end: 0, slots_end: 0, points_end: 0, supply }
     }
 
-    /// Moves on to the next match, and returns its distance from the start of the stretch.
+    /// The item at the next position, which is then passed.
+    ///
+    /// # Safety
+    /// The lot must have that position, and be readable as `form`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
-    fn next_offset(&mut self) -> Option<usize> {
-        let (state, stretch, supply) = (self.state, &mut self.stretch, &mut *self.supply);
-        loop {
-            if let Some(at) = stretch.offsets.next_of_run() {
-                return Some(at);
+    unsafe fn take_as(&mut self, form: Form) -> Q::Item<'q> {
+        // SAFETY: the cursor and the places are those of the lot, and each match comes once.
+        unsafe {
+            let place = self.places.get(form, Q::LANES, self.at);
+            self.at += 1;
+            if form != Form::Run {
+                Q::mark(self.state, place.index());
             }
-            if let Some(at) = stretch.offsets.next_of_word() {
-                Q::look_ahead(stretch.cursor, at);
-                Q::mark(state, stretch.start + at as u32);
-                return Some(at);
-            }
-            std::hint::cold_path();
-            if let Some(word) = supply.words.next() {
-                stretch.offsets = supply.mask.word(word);
-            } else if let Some(at) = supply.points.next() {
-                // A point is a stretch of its own, unless a pool lacks it.
-                let points = supply.walk.points();
-                if let Some(cursor) = Q::pick(state, points, at) {
-                    (stretch.cursor, stretch.start) = (cursor, points.index(at));
-                    Q::mark(state, stretch.start);
-                    return Some(0);
-                }
-            } else {
-                *stretch = supply.refill::<Q>(state)?;
-            }
+            Q::fetch(self.state, self.cursor, place)
         }
+    }
+
+    /// Moves on to the next lot, if there is one.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
+    fn refill(&mut self) -> Option<()> {
+        let lot = self.supply.next_lot()?;
+        // A tracked run is read as slots, whose items are marked one by one. A test for tracking in
+        // the step of a run would halve its speed.
+        let is_tracked = lot.form() == Form::Run && Q::is_tracked(self.state);
+        let form = if is_tracked { Form::Slots } else { lot.form() };
+        let end_as = |other| if form == other { lot.positions().end } else { 0 };
+        self.run_end = end_as(Form::Run);
+        self.slots_end = end_as(Form::Slots);
+        self.points_end = end_as(Form::Points);
+        (self.at, self.places) = (lot.positions().start, lot.places());
+        // SAFETY: the matches have the term's lanes, and a run can be read as slots.
+        self.cursor = unsafe { Q::cursor(lot, form, 0) };
+        Some(())
     }
 }
 
 impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
     type Item = Q::Item<'q>;
 
-    // A call here would keep the stretch in memory. A debug build would pay in stack.
+    // A call here would keep the cursor in memory. A debug build would pay in stack.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     fn next(&mut self) -> Option<Q::Item<'q>> {
-        let at = self.next_offset()?;
-        // SAFETY: the index matches and comes once. It is in the cursor's run or spread page, or
-        // is the one that the cursor was picked for.
-        Some(unsafe { Q::fetch(self.state, self.stretch.cursor, self.stretch.start, at) })
+        loop {
+            // SAFETY: only the end for the form in which the lot is read is above zero. Once the
+            // walk has left the lot, the position is not below that either.
+            unsafe {
+                if self.at < self.run_end {
+                    return Some(self.take_as(Form::Run));
+                }
+                if self.at < self.slots_end {
+                    return Some(self.take_as(Form::Slots));
+                }
+                if self.at < self.points_end {
+                    return Some(self.take_as(Form::Points));
+                }
+            }
+            std::hint::cold_path();
+            self.refill()?;
+        }
     }
 
     #[inline]
     fn fold<A, F: FnMut(A, Self::Item) -> A>(self, init: A, mut visit: F) -> A {
-        let Iter { state, stretch, supply } = self;
-        let range = supply.remaining(stretch.start, stretch.offsets);
+        let Iter { state, at, supply, .. } = self;
+        let (matches, range) = (either(supply.plan, &supply.join), supply.remaining(at));
         // SAFETY: the promise made to `new` holds, and every item so far was below `range`.
-        let pass = unsafe { Pass::<Q>::new(state, supply.spares, &supply.join, range) };
-        pass.fold(false, init, move |sum, _, item| visit(sum, item))
+        unsafe {
+            Pass::<Q>::with(state, &supply.world.spares, matches, range, false, |pass| {
+                pass.fold(init, move |sum, _, item| visit(sum, item))
+            })
+        }
     }
 }
 

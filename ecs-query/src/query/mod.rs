@@ -2,20 +2,24 @@
 
 mod filter;
 mod iter;
+mod kept;
 mod others;
 #[cfg(feature = "rayon")]
 mod parallel;
 mod pass;
 mod selection;
+#[cfg(feature = "rayon")]
+mod share;
 mod slices;
 mod term;
 
 use std::fmt;
 
-use ecs_core::raw::Join;
+use ecs_core::raw::{Join, Matches};
 
 pub use filter::TypeList;
 pub use iter::Iter;
+pub use kept::{Diff, Kept, View};
 pub use others::Others;
 pub use slices::RunEids;
 pub use term::{Flag, Has, Mut, RunTerm, Term};
@@ -23,7 +27,7 @@ pub use term::{Flag, Has, Mut, RunTerm, Term};
 use crate::error::or_panic;
 use crate::{Component, Error, World};
 use filter::Filter;
-use term::Inside;
+use term::{Inside, VisitStore};
 
 /// The entities that match the [`Term`] `Q` and some filters. It holds the borrows of `Q` until it
 /// is dropped, and can be run any number of times.
@@ -79,44 +83,46 @@ impl<'w, Q: Term> Query<'w, Q> {
             world,
             state,
             _guard: guard,
-            filter: Filter::default(),
+            filter: Filter::new(world),
             #[cfg(feature = "rayon")]
             chunk_size: None,
         }
     }
 
     #[inline]
-    fn join(&self) -> Join<'_> {
-        let mut join = Join::new(self.world.space());
-        Q::required(self.state, &mut |store| join.require_values(store.set()));
-        self.filter.complete(&mut join);
-        join
+    fn terms(&self) -> impl Fn(&mut VisitStore<'_, 'w>) {
+        |visit| Q::stores(self.state, true, visit)
+    }
+
+    /// Its plan if that is good, or else a join, which is put in `home`.
+    #[inline]
+    fn matches<'a, 'h>(&'a self, home: &'h mut Option<Join<'a>>) -> &'h dyn Matches {
+        self.filter.matches(self.world, &self.terms(), home)
     }
 
     /// Calls `visit` on each match. Costs a pass, and is the fastest way to make one.
     #[inline]
     pub fn for_each<'q>(&'q mut self, mut visit: impl FnMut(Q::Item<'q>)) {
-        self.with_pass(|pass| pass.fold(false, (), move |(), _, item| visit(item)));
+        self.with_pass(false, |pass| pass.fold((), move |(), _, item| visit(item)));
     }
 
     /// Folds the matches into one value. Costs a pass.
     #[inline]
     pub fn fold<'q, A>(&'q mut self, init: A, mut visit: impl FnMut(A, Q::Item<'q>) -> A) -> A {
-        self.with_pass(|pass| pass.fold(false, init, move |sum, _, item| visit(sum, item)))
+        self.with_pass(false, |pass| pass.fold(init, move |sum, _, item| visit(sum, item)))
     }
 
     /// Calls `visit` on each match with its index. `visit` may mark other entities as changed,
     /// which does not alter the matches.
     #[inline]
     pub(crate) fn for_each_indexed<'q>(&'q mut self, mut visit: impl FnMut(u32, Q::Item<'q>)) {
-        let mut tests_a_mark = self.filter.tests_a_mark();
-        Q::required(self.state, &mut |store| tests_a_mark |= store.is_mark());
-        self.with_pass(|pass| pass.fold(tests_a_mark, (), move |(), at, item| visit(at, item)));
+        let tests_a_mark = self.filter.tests_a_mark(&self.terms());
+        self.with_pass(tests_a_mark, |pass| pass.fold((), move |(), at, item| visit(at, item)));
     }
 
-    /// The oldest match. Costs a pass as far as that match.
+    /// The oldest match. Costs a pass as far as the second.
     pub fn first(&mut self) -> Option<Q::Item<'_>> {
-        let [first] = self.join().first_indexes();
+        let [first, _] = self.matches(&mut None).first_two();
         self.get(self.world.column().eid_at(first?))
     }
 
@@ -125,13 +131,15 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// # Errors
     /// [`Error::NoMatch`] or [`Error::SeveralMatches`].
     pub fn single(&mut self) -> Result<Q::Item<'_>, Error> {
-        let [first, None] = self.join().first_indexes() else { return Err(Error::SeveralMatches) };
+        let [first, None] = self.matches(&mut None).first_two() else {
+            return Err(Error::SeveralMatches);
+        };
         first.and_then(|first| self.get(self.world.column().eid_at(first))).ok_or(Error::NoMatch)
     }
 
     /// How many entities match. Costs a pass that reads no values.
     pub fn count(&self) -> usize {
-        self.join().count()
+        self.matches(&mut None).count()
     }
 
     /// Puts the tag `T` on exactly the matches. The query may filter on `T`. Costs a pass that
@@ -156,9 +164,9 @@ impl<'w, Q: Term> Query<'w, Q> {
     #[track_caller]
     fn write_tag<T: Component + Default>(&self, replace: bool) {
         let (tag, _guard) = or_panic(Flag::<T>::borrow_stores(Inside(self.world)));
-        let (join, mut matches) = (self.join(), self.world.spares.lend());
-        join.collect(join.range(), &mut matches);
-        tag.insert_all(&matches, replace);
+        let (mut found, all) = (self.world.spares.lend(), 0..self.world.top());
+        self.matches(&mut None).for_each_word(all, &mut |at, bits| found.insert_word(at, bits));
+        tag.insert_all(&found, replace);
     }
 }
 

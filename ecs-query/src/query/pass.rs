@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use ecs_core::raw::{Bits, Join, Matches, Walk, dispatch};
+use ecs_core::raw::{Bits, Form, Lot, Matches, Walk, dispatch};
 use ecs_eid::Eid;
 
 use super::term::fetch_one;
@@ -13,34 +13,39 @@ use super::{Iter, Query, RunTerm, Term};
 use crate::Error;
 use crate::scratch::{Scratch, Spares};
 
-/// The right to make the items of a query's matches in `range`, once, for `'q`.
+/// The right to make the items of a query's matches, once, for `'q`.
 ///
 /// It is made from `&'q mut Query`, which holds the borrows and bars all other items, or by cutting
-/// another pass into ranges that do not overlap. `join` has the query's terms among its sets.
-pub(super) struct Pass<'j, 'q, 'w, Q: Term> {
+/// another pass into ranges that do not overlap. What it would mark as changed is marked already.
+pub(super) struct Pass<'m, 'q, 'w, Q: Term> {
     state: Q::State<'w>,
-    spares: &'w Spares,
-    join: &'j Join<'q>,
-    range: Range<u32>,
+    /// They have a lane for each pool of the term.
+    matches: &'m dyn Matches,
+    walk: Walk,
     items: PhantomData<fn() -> &'q mut ()>,
 }
 
 impl<'w, Q: Term> Query<'w, Q> {
-    /// Lets `run` make a pass over all matches.
+    /// Lets `run` make a pass over all matches. If `is_pinned`, nothing that it does to tags changes
+    /// which entities are visited.
     #[inline]
-    pub(super) fn with_pass<'q, R>(&'q mut self, run: impl FnOnce(Pass<'_, 'q, 'w, Q>) -> R) -> R {
-        let (state, spares, join) = (self.state, &self.world.spares, self.join());
-        let range = if join.had_empty_lead() { 0..0 } else { join.range() };
-        run(Pass { state, spares, join: &join, range, items: PhantomData })
+    pub(super) fn with_pass<'q, R>(
+        &'q mut self,
+        is_pinned: bool,
+        run: impl FnOnce(&mut Pass<'_, 'q, 'w, Q>) -> R,
+    ) -> R {
+        let (world, mut join) = (self.world, None);
+        let matches = self.matches(&mut join);
+        // SAFETY: the matches are this query's, and `&'q mut self` holds the guard and bars other
+        // items.
+        unsafe { Pass::with(self.state, &world.spares, matches, 0..world.top(), is_pinned, run) }
     }
 
     /// The matches as an iterator. Costs one allocation, and a pass if it is run to the end.
     #[inline]
     pub fn iter(&mut self) -> Iter<'_, 'w, Q> {
-        let join = self.join();
-        let range = join.range();
-        // SAFETY: the join is this query's, and `&mut self` holds the guard and bars other items.
-        unsafe { Iter::new(self.state, &self.world.spares, join, range) }
+        // SAFETY: `&mut self` holds the guard and bars other items.
+        unsafe { Iter::new(self, 0..self.world.top()) }
     }
 
     /// The matches as one iterator for each chunk.
@@ -51,24 +56,28 @@ impl<'w, Q: Term> Query<'w, Q> {
     ) -> impl rayon::iter::ParallelIterator<Item = Q::Item<'q>> {
         use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
-        let (state, spares, join) = (self.state, &self.world.spares, self.join());
-        let chunks = if join.has_at_most(size) {
-            vec![join.range()]
-        } else {
-            join.chunks(join.range(), size)
-        };
-        // SAFETY: the join is this query's, each range runs once and overlaps no other, and
-        // `&'q mut self` holds the guard and bars other items.
-        let iter =
-            move |range| unsafe { Iter::<'q, 'w, Q>::new(state, spares, join.clone(), range) };
+        let (query, mut join, all) = (&*self, None, 0..self.world.top());
+        let matches = query.matches(&mut join);
+        let chunks = if matches.has_at_most(size) { vec![all] } else { matches.chunks(all, size) };
+        // SAFETY: each range runs once and overlaps no other, and `&'q mut self` holds the guard
+        // and bars other items.
+        let iter = move |range| unsafe { Iter::<'q, 'w, Q>::new(query, range) };
         chunks.into_par_iter().flat_map_iter(iter)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn find(&self, eid: Eid) -> Result<(u32, Q::Cursor), Error> {
-        let index = self.world.index_of(eid)?;
-        let cursor = Q::find(self.state, index).filter(|_| self.filter.passes(index));
-        Ok((index, cursor.ok_or(Error::Unmatched(eid))?))
+        let (column, is_plain) = (self.world.column(), self.filter.passes_all());
+        let index = column.place_of(eid.get()).ok_or(Error::NoEntity(eid))?;
+        if !is_plain {
+            if !column.space().live().contains(index) {
+                return Err(Error::NoEntity(eid));
+            }
+            if !self.filter.passes(index) {
+                return Err(Error::Unmatched(eid));
+            }
+        }
+        Ok((index, Q::find(self.state, index).ok_or(Error::Unmatched(eid))?))
     }
 
     /// The item of one entity, if it exists and matches. Costs a lookup.
@@ -100,207 +109,183 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
-impl<'j, 'q, 'w: 'q, Q: Term> Pass<'j, 'q, 'w, Q> {
+/// Calls its argument with each tag that a pass sets on what it visits.
+type Changes<'a> = dyn Fn(&mut dyn FnMut(&Bits)) + 'a;
+
+/// Sets each of the `changes` tags on the matches in `range`. Marking lot by lot instead would let
+/// the closure see where lots end, which depends on compaction.
+///
+/// Returns the matches if others could be found the next time.
+fn mark_all<'w>(
+    spares: &'w Spares,
+    matches: &dyn Matches,
+    range: Range<u32>,
+    changes: &Changes<'_>,
+) -> Option<Scratch<'w>> {
+    if !matches.may_change() {
+        changes(&mut |tag| {
+            matches.for_each_word(range.clone(), &mut |at, bits| tag.insert_word_shared(at, bits));
+        });
+        return None;
+    }
+    let mut found = spares.lend();
+    matches.for_each_word(range, &mut |at, bits| found.insert_word(at, bits));
+    changes(&mut |tag| tag.unite_shared(&found));
+    Some(found)
+}
+
+impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
+    /// Marks the matches in `range` if the term writes a tracked type, and lets `run` visit them.
+    ///
     /// # Safety
-    /// `join` must have the terms of `state` among its sets. The guard of `state` must be held for
-    /// `'q`, and no other item may exist meanwhile for an index of `range`.
+    /// `matches` must be those of a query with this `state`. Its guard must be held for `'q`, and
+    /// no other item may exist meanwhile for an index of `range`.
     #[inline]
-    pub(super) unsafe fn new(
+    pub(super) unsafe fn with<R>(
         state: Q::State<'w>,
         spares: &'w Spares,
-        join: &'j Join<'q>,
+        matches: &dyn Matches,
         range: Range<u32>,
-    ) -> Self {
-        Pass { state, spares, join, range, items: PhantomData }
-    }
-
-    /// Whether there are surely no more than `limit` matches.
-    #[cfg(feature = "rayon")]
-    pub(super) fn has_at_most(&self, limit: usize) -> bool {
-        self.join.has_at_most(limit)
-    }
-
-    /// Cuts it into chunks of `size` matches each, which are marked before any is visited.
-    #[cfg(feature = "rayon")]
-    pub(super) fn with_chunks<R>(
-        self,
-        size: usize,
-        run: impl FnOnce(Vec<Chunk<'_, 'q, 'w, Q>>) -> R,
-    ) -> R {
-        let pinned = self.pin(false);
-        let ranges = match &pinned {
-            Some(matches) => self.join.pinned_to(matches).chunks(self.range.clone(), size),
-            None => self.join.chunks(self.range.clone(), size),
-        };
-        let chunk = |range| Chunk { pass: Pass { range, ..self }, pinned: pinned.as_deref() };
-        run(ranges.into_iter().map(chunk).collect())
-    }
-
-    /// Marks all matches as changed, if the pass writes a tracked type. Marking run by run instead
-    /// would let the closure see where runs end, which depends on compaction.
-    ///
-    /// Returns the matches if the join could otherwise find others than were marked, or `is_wanted`.
-    #[inline]
-    fn pin(&self, is_wanted: bool) -> Option<Scratch<'w>> {
-        if !is_wanted && !Q::is_tracked(self.state) {
-            return None;
-        }
-        if !self.join.has_tags() {
-            Q::changes(self.state, &mut |tag| self.join.collect_shared(self.range.clone(), tag));
-            return None;
-        }
-        let mut matches = self.spares.lend();
-        self.join.collect(self.range.clone(), &mut matches);
-        Q::changes(self.state, &mut |tag| tag.unite_shared(&matches));
-        Some(matches)
-    }
-
-    /// Folds the items, each with its index. If `is_pinned`, nothing that `visit` does to tags
-    /// changes which entities are visited.
-    #[inline]
-    pub(super) fn fold<A>(
-        self,
         is_pinned: bool,
-        init: A,
-        visit: impl FnMut(A, u32, Q::Item<'q>) -> A,
-    ) -> A {
-        if self.range.is_empty() {
-            return init;
-        }
-        let pinned = self.pin(is_pinned);
-        Chunk { pass: self, pinned: pinned.as_deref() }.fold(init, visit)
+        run: impl FnOnce(&mut Pass<'_, 'q, 'w, Q>) -> R,
+    ) -> R {
+        let (found, pinned);
+        let matches = if is_pinned || Q::is_tracked(state) {
+            let changes = |mut visit: &mut dyn FnMut(&Bits)| Q::changes(state, &mut visit);
+            found = mark_all(spares, matches, range.clone(), &changes);
+            pinned = found.as_ref().and_then(|found| matches.pin(found));
+            pinned.as_ref().map_or(matches, |join| join)
+        } else {
+            matches
+        };
+        run(&mut Pass { state, matches, walk: Walk::new(range), items: PhantomData })
     }
-}
 
-/// A pass, or a part of one, whose matches have been marked.
-pub(super) struct Chunk<'j, 'q, 'w, Q: Term> {
-    pass: Pass<'j, 'q, 'w, Q>,
-    /// What [`Pass::pin`] gave.
-    pinned: Option<&'j Bits>,
-}
-
-impl<'q, 'w: 'q, Q: Term> Chunk<'_, 'q, 'w, Q> {
-    /// Folds the items, each with its index.
+    /// Folds the items that are left, each with its index.
     #[inline]
-    pub(super) fn fold<A>(self, init: A, visit: impl FnMut(A, u32, Q::Item<'q>) -> A) -> A {
-        let Pass { state, join, range, .. } = self.pass;
-        let walk = &mut Walk::new(range);
-        // SAFETY: either join finds matches of the pass, which ends here.
-        unsafe {
-            match self.pinned {
-                Some(matches) => fold::<Q, A>(state, &join.pinned_to(matches), walk, init, visit),
-                None => fold::<Q, A>(state, join, walk, init, visit),
-            }
-        }
+    pub(super) fn fold<A>(&mut self, init: A, visit: impl FnMut(A, u32, Q::Item<'q>) -> A) -> A {
+        let Pass { state, matches, ref mut walk, .. } = *self;
+        dispatch(
+            visit,
+            init,
+            #[inline(always)]
+            move |mut visit, mut sum| {
+                // SAFETY: the walk is this pass's own, and gives no index twice. Each lot is read
+                // in its own form.
+                unsafe {
+                    while let Some(lot) = walk.next(matches) {
+                        sum = match lot.form() {
+                            Form::Run => fold_lot::<Q, A>(state, lot, Form::Run, sum, &mut visit),
+                            Form::Slots => {
+                                fold_lot::<Q, A>(state, lot, Form::Slots, sum, &mut visit)
+                            }
+                            Form::Points => {
+                                fold_lot::<Q, A>(state, lot, Form::Points, sum, &mut visit)
+                            }
+                        };
+                    }
+                }
+                sum
+            },
+        )
     }
 }
 
 /// # Safety
-/// The caller must have the right that a [`Pass`] gives, to the matches that `walk` will find.
-#[inline]
-unsafe fn fold<'q, 'w: 'q, Q: Term, A>(
-    state: Q::State<'w>,
-    join: &Join<'_>,
-    walk: &mut Walk,
-    init: A,
-    visit: impl FnMut(A, u32, Q::Item<'q>) -> A,
-) -> A {
-    dispatch(
-        visit,
-        init,
-        #[inline(always)]
-        move |mut visit, mut sum| {
-            while let Some(matches) = join.next_to_read(walk) {
-                // SAFETY: the walk has just found these, and finds no index twice.
-                sum = unsafe { fold_matches::<Q, A>(state, matches, walk, sum, &mut visit) };
-            }
-            sum
-        },
-    )
-}
-
-/// # Safety
-/// As for [`fold`]. `matches` must be what [`Join::next_to_read`] found last with `walk`.
+/// The caller must have the right that a [`Pass`] gives, to the matches of `lot`, whose form this is.
 #[inline(always)]
-unsafe fn fold_matches<'q, 'w: 'q, Q: Term, A>(
+unsafe fn fold_lot<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
-    matches: Matches,
-    walk: &Walk,
+    lot: &Lot,
+    form: Form,
     mut sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
 ) -> A {
-    match matches {
-        Matches::Run(run) => {
-            let cursor = Q::cursor(state, run.start, false);
-            for at in 0..run.len() {
-                // SAFETY: the whole run matches, so its values are adjacent.
-                let item = unsafe { Q::fetch(state, cursor, run.start, at) };
-                sum = visit(sum, run.start + at as u32, item);
-            }
-            sum
-        }
-        Matches::Masked(start) => {
-            let cursor = Q::cursor(state, start, true);
-            walk.mask().fold(
-                sum,
-                #[inline(always)]
-                |sum, at| {
-                    Q::look_ahead(cursor, at);
-                    // SAFETY: the index matches, and each pool is spread here.
-                    visit(sum, start + at as u32, unsafe { Q::fetch(state, cursor, start, at) })
-                },
-            )
-        }
-        Matches::Points(len) => {
-            let points = walk.points();
-            Q::warm(state, points.worth_warming(len));
-            for (at, &index) in points.first(len).iter().enumerate() {
-                if let Some(cursor) = Q::pick(state, points, at) {
-                    // SAFETY: the join has tested all but the pools, and `pick` those.
-                    sum = visit(sum, index, unsafe { Q::fetch(state, cursor, index, 0) });
-                }
-            }
-            sum
+    // SAFETY: the lot has the term's lanes, and each of its positions is a match.
+    unsafe {
+        let (cursor, places) = (Q::cursor(lot, form, 0), lot.places());
+        for at in lot.positions() {
+            let place = places.get(form, Q::LANES, at);
+            sum = visit(sum, place.index(), Q::fetch(state, cursor, place));
         }
     }
+    sum
 }
 
 impl<'q, 'w: 'q, Q: RunTerm> Pass<'_, 'q, 'w, Q> {
     /// Visits the matches as slices.
     #[inline]
-    pub(super) fn for_each_run(self, visit: impl FnMut(Q::Run<'q>)) {
-        // SAFETY: either join finds the matches of this pass, which ends here.
-        unsafe {
-            match self.pin(false) {
-                Some(all) => {
-                    visit_runs::<Q>(self.state, &self.join.pinned_to(&all), self.range, visit)
+    pub(super) fn for_each_run(&mut self, visit: impl FnMut(Q::Run<'q>)) {
+        let Pass { state, matches, ref mut walk, .. } = *self;
+        dispatch(
+            visit,
+            walk,
+            #[inline(always)]
+            // SAFETY: the walk is this pass's own, and gives no index twice. The lot has the term's
+            // lanes, and the values of a run are adjacent.
+            move |mut visit, walk| unsafe {
+                while let Some(lot) = walk.next(matches) {
+                    let (form, Range { mut start, end }) = (lot.form(), lot.positions());
+                    let cursor = Q::cursor(lot, form, 0);
+                    while start < end {
+                        let first = lot.places().get(form, Q::LANES, start);
+                        let len = lot.end_of_run(start) - start;
+                        visit(Q::slices(state, cursor, first, len));
+                        start += len;
+                    }
                 }
-                None => visit_runs::<Q>(self.state, self.join, self.range, visit),
-            }
-        }
+            },
+        );
     }
 }
 
-/// # Safety
-/// The caller must have the right that a [`Pass`] gives, to the matches of `join` in `range`.
-#[inline]
-unsafe fn visit_runs<'q, 'w: 'q, Q: RunTerm>(
+#[cfg(feature = "rayon")]
+impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
+    /// Whether there are surely no more than `limit` matches.
+    pub(super) fn has_at_most(&self, limit: usize) -> bool {
+        self.matches.has_at_most(limit)
+    }
+
+    /// Makes a fold pause after so many more items.
+    pub(super) fn set_quota(&mut self, quota: usize) {
+        self.walk.set_quota(quota);
+    }
+
+    /// Whether a fold ended because of the quota, so that there may be more.
+    pub(super) fn is_paused(&self) -> bool {
+        self.walk.is_paused()
+    }
+
+    /// Cuts what is left of it into chunks of `size` matches each.
+    pub(super) fn cut(&mut self, size: usize) -> Chunks<'m, 'q, 'w, Q> {
+        let rest = std::mem::replace(&mut self.walk, Walk::new(0..0)).remaining();
+        let queue = super::share::Queue::new(self.matches.chunks(rest, size));
+        Chunks { state: self.state, matches: self.matches, queue, items: PhantomData }
+    }
+}
+
+/// A pass in parts, which any threads may take.
+#[cfg(feature = "rayon")]
+pub(super) struct Chunks<'m, 'q, 'w, Q: Term> {
     state: Q::State<'w>,
-    join: &Join<'_>,
-    range: Range<u32>,
-    visit: impl FnMut(Q::Run<'q>),
-) {
-    dispatch(
-        visit,
-        join,
-        #[inline(always)]
-        |mut visit, join| {
-            join.for_each_run_in(
-                range,
-                #[inline(always)]
-                // SAFETY: the run matches and comes once.
-                |run| visit(unsafe { Q::slices(state, run) }),
-            );
-        },
-    );
+    matches: &'m dyn Matches,
+    /// It gives each range once.
+    queue: super::share::Queue,
+    items: PhantomData<fn() -> &'q mut ()>,
+}
+
+#[cfg(feature = "rayon")]
+impl<'q, 'w: 'q, Q: Term> Chunks<'_, 'q, 'w, Q> {
+    pub(super) fn len(&self) -> usize {
+        self.queue.len()
+    }
+
+    /// Calls `run` with the number and the pass of each chunk, on the threads of the current pool.
+    /// If `may_stay`, they stay on this thread for as long as they are quick.
+    pub(super) fn run(self, may_stay: bool, run: impl Fn(usize, &mut Pass<'_, 'q, 'w, Q>) + Sync) {
+        let Chunks { state, matches, queue, items } = self;
+        queue.run(may_stay, &|number, range| {
+            run(number, &mut Pass { state, matches, walk: Walk::new(range), items });
+        });
+    }
 }

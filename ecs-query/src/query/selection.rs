@@ -4,7 +4,7 @@ use std::panic::RefUnwindSafe;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
-use ecs_core::raw::{Bits, Join, Probe, Set};
+use ecs_core::raw::{Bits, Join, Matches, Probe, Set};
 use ecs_group::Group;
 
 use crate::World;
@@ -22,7 +22,7 @@ fn decoding_cost(group: &Group) -> usize {
 
 /// Whether a group is worth a [`Selection`].
 #[inline]
-pub(super) fn is_large(group: &Group) -> bool {
+pub(crate) fn is_large(group: &Group) -> bool {
     group.len() > SMALL && decoding_cost(group) > SMALL
 }
 

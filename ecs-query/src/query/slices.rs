@@ -25,7 +25,7 @@ impl<Q: RunTerm> Query<'_, Q> {
     /// ```
     #[inline]
     pub fn for_each_run<'q>(&'q mut self, visit: impl FnMut(Q::Run<'q>)) {
-        self.with_pass(|pass| pass.for_each_run(visit));
+        self.with_pass(false, |pass| pass.for_each_run(visit));
     }
 }
 

@@ -56,7 +56,7 @@ enum Usage {
 
 impl Store {
     fn new(descriptor: Descriptor) -> Store {
-        let (pool, (tag, flag)) = (RawPool::new(descriptor.shape()), Default::default());
+        let (pool, (tag, flag)) = (RawPool::trimmed(descriptor.shape()), Default::default());
         Store { pool, tag, descriptor, flag, marks: None, is_mark: false, usage: Usage::Never }
     }
 

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::ptr;
 
 use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
-use ecs_core::raw::{Bits, Join, RawPool, Set, Space};
+use ecs_core::raw::{Bits, Join, Set, Space};
 
 use super::{Ref, RefMut, Store, Stores};
 use crate::component::{Descriptor, Key, is_tag};
@@ -56,12 +56,6 @@ impl<'a, T: Component> Typed<'a, T> {
     #[inline(always)]
     pub(crate) fn store(self) -> &'a Store {
         self.store
-    }
-
-    /// Its pool, which is empty for a tag.
-    #[inline(always)]
-    pub(crate) fn pool(self) -> &'a RawPool {
-        &self.store.pool
     }
 
     /// The address of the value at `index`.

@@ -8,6 +8,12 @@ use super::{Stores, Usage};
 const TRIMMED_STORES: usize = 2;
 
 impl Stores {
+    /// How many stores a rearrange has to look at.
+    #[inline]
+    pub(crate) fn in_use(&self) -> usize {
+        self.used.len()
+    }
+
     /// Renumbers every store, and strikes the empty ones off the list.
     pub(crate) fn rearrange(&mut self, step: &Step) {
         self.settle();

@@ -9,6 +9,7 @@ use ecs_core::{Index, Pool};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
+use super::steps::Steps;
 use crate::Error;
 use crate::store::{Indexes, Stores};
 
@@ -29,6 +30,7 @@ pub(crate) struct Entities {
     /// Differs between all worlds, and changes when one is cleared or restored. Versions can be
     /// compared only within one epoch.
     epoch: u64,
+    steps: Steps,
 }
 
 fn new_epoch() -> u64 {
@@ -37,7 +39,8 @@ fn new_epoch() -> u64 {
 }
 
 /// Hands a step of the column to all else that is keyed by index.
-fn follow(step: Step, files: &mut Pool<FileId>, stores: &mut Stores) {
+fn follow(step: Step, files: &mut Pool<FileId>, steps: &mut Steps, stores: &mut Stores) {
+    steps.record(&step);
     stores.rearrange(&step);
     files.rearrange(&publish(step));
 }
@@ -51,8 +54,8 @@ fn erase_one(index: u32, stores: &mut Stores) {
 
 impl Entities {
     pub(crate) fn new(first: Eid) -> Entities {
-        let (files, awaited) = Default::default();
-        Entities { column: Column::new(first), files, awaited, epoch: new_epoch() }
+        let (files, awaited, steps) = Default::default();
+        Entities { column: Column::new(first), files, awaited, epoch: new_epoch(), steps }
     }
 
     #[inline]
@@ -65,8 +68,14 @@ impl Entities {
         self.column.space()
     }
 
+    #[inline]
     pub(crate) fn epoch(&self) -> u64 {
         self.epoch
+    }
+
+    #[inline]
+    pub(crate) fn steps(&self) -> &Steps {
+        &self.steps
     }
 
     /// The file that `index` went to, if it is unloaded.
@@ -164,7 +173,9 @@ impl Entities {
 
     /// Does the compaction that removals have paid for, and frees some idle memory.
     pub(crate) fn update(&mut self, stores: &mut Stores) {
-        self.column.update(|step| follow(step, &mut self.files, stores));
+        self.column.update_stores(stores.in_use(), |step| {
+            follow(step, &mut self.files, &mut self.steps, stores)
+        });
         let top = self.space().top();
         if self.space().is_oversized() {
             self.column.shrink_to_fit();
@@ -174,7 +185,7 @@ impl Entities {
     }
 
     pub(crate) fn compact(&mut self, stores: &mut Stores) {
-        self.column.compact(|step| follow(step, &mut self.files, stores));
+        self.column.compact(|step| follow(step, &mut self.files, &mut self.steps, stores));
     }
 
     /// Removes every entity. Eids go on from where they were.
@@ -194,11 +205,12 @@ impl Entities {
     pub(crate) fn shrink_to_fit(&mut self) {
         self.column.shrink_to_fit();
         self.files.shrink_to_fit();
+        self.steps.shrink_to_fit();
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
         let awaited = 2 * self.awaited.len() * size_of::<(FileId, u32)>();
-        self.column.heap_bytes() + self.files.raw().heap_bytes() + awaited
+        self.column.heap_bytes() + self.files.raw().heap_bytes() + awaited + self.steps.heap_bytes()
     }
 
     /// Panics unless the column is in order, and exactly the unloaded have a file. O(world).

@@ -9,6 +9,7 @@ mod hierarchy;
 mod inspect;
 mod resources;
 mod spawn;
+mod steps;
 
 use ecs_core::Index;
 use ecs_core::raw::Space;

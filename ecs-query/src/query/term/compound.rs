@@ -1,14 +1,11 @@
 //! Terms that are made of others: an optional one, and tuples.
 
-use std::ops::Range;
+use ecs_core::raw::{Bits, Form, Lot, Place};
 
-use ecs_core::raw::{Bits, Points, page_of};
-
-use super::{Inside, RunTerm, Term, fetch_one};
+use super::{Inside, RunTerm, Term, VisitStore};
 use crate::Error;
 use crate::component::Key;
 use crate::sealed::Sealed;
-use crate::store::Store;
 
 impl<Q> Sealed for Option<Q> {}
 
@@ -16,9 +13,9 @@ impl<Q: Term> Term for Option<Q> {
     type Item<'q> = Option<Q::Item<'q>>;
     type State<'w> = Q::State<'w>;
     type Guard<'w> = Q::Guard<'w>;
-    /// Without a cursor, each index is looked up.
-    type Cursor = Option<Q::Cursor>;
-    const NO_CURSOR: Self::Cursor = None;
+    type Cursor = Q::Cursor;
+    const NO_CURSOR: Self::Cursor = Q::NO_CURSOR;
+    const LANES: usize = Q::LANES;
 
     #[inline]
     fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
@@ -30,40 +27,49 @@ impl<Q: Term> Term for Option<Q> {
         Q::borrow_stores(world)
     }
 
+    #[inline]
+    fn stores<'w>(state: Self::State<'w>, _: bool, visit: &mut VisitStore<'_, 'w>) {
+        Q::stores(state, false, visit);
+    }
+
     #[inline(always)]
-    fn cursor(state: Self::State<'_>, start: u32, masked: bool) -> Self::Cursor {
-        let is_plain = Q::covers(state, page_of(start)) && !Q::is_tracked(state);
-        is_plain.then(|| Q::cursor(state, start, masked))
+    fn find(state: Self::State<'_>, index: u32) -> Option<Self::Cursor> {
+        Some(Q::find(state, index).unwrap_or(Q::NO_CURSOR))
+    }
+
+    #[inline(always)]
+    unsafe fn cursor(lot: &Lot, form: Form, first: usize) -> Self::Cursor {
+        // SAFETY: its lanes are those of `Q`.
+        unsafe { Q::cursor(lot, form, first) }
     }
 
     #[inline(always)]
     unsafe fn fetch<'q, 'w: 'q>(
         state: Self::State<'w>,
         cursor: Self::Cursor,
-        start: u32,
-        at: usize,
+        place: Place,
     ) -> Self::Item<'q> {
-        let index = start + at as u32;
-        // SAFETY: `Q` matches the index, since it covers the page or has just found it. The caller
-        // vouches for the rest.
+        // SAFETY: `Q` is fetched only where it matches, and the caller vouches for the rest.
         unsafe {
-            Some(match cursor {
-                Some(cursor) => Q::fetch(state, cursor, start, at),
-                None => fetch_one::<Q>(state, Q::find(state, index)?, index),
-            })
+            if !Q::matches(state, cursor, place) {
+                return None;
+            }
+            Q::mark(state, place.index());
+            Some(Q::fetch(state, cursor, place))
         }
     }
 }
 
 macro_rules! tuple {
     ($($name:ident $at:tt),*) => {
-        #[allow(unused_variables, unused_unsafe, clippy::unused_unit, reason = "the empty tuple")]
+        #[allow(unused_variables, unused_unsafe, unused_mut, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($name: Term),*> Term for ($($name,)*) {
             type Item<'q> = ($($name::Item<'q>,)*);
             type State<'w> = ($($name::State<'w>,)*);
             type Guard<'w> = ($($name::Guard<'w>,)*);
             type Cursor = ($($name::Cursor,)*);
             const NO_CURSOR: Self::Cursor = ($($name::NO_CURSOR,)*);
+            const LANES: usize = 0 $(+ $name::LANES)*;
 
             #[inline]
             fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
@@ -77,8 +83,8 @@ macro_rules! tuple {
             }
 
             #[inline]
-            fn required<'w>(state: Self::State<'w>, visit: &mut impl FnMut(&'w Store)) {
-                $($name::required(state.$at, visit);)*
+            fn stores<'w>(state: Self::State<'w>, is_required: bool, visit: &mut VisitStore<'_, 'w>) {
+                $($name::stores(state.$at, is_required, visit);)*
             }
 
             #[inline(always)]
@@ -87,28 +93,19 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            fn cursor(state: Self::State<'_>, start: u32, masked: bool) -> Self::Cursor {
-                ($($name::cursor(state.$at, start, masked),)*)
+            unsafe fn cursor(lot: &Lot, form: Form, first: usize) -> Self::Cursor {
+                let mut end = first;
+                ($({
+                    end += $name::LANES;
+                    // SAFETY: the lanes of each term follow those of the one before.
+                    unsafe { $name::cursor(lot, form, end - $name::LANES) }
+                },)*)
             }
 
             #[inline(always)]
-            fn covers(state: Self::State<'_>, page: usize) -> bool {
-                true $(&& $name::covers(state.$at, page))*
-            }
-
-            #[inline(always)]
-            fn pick(state: Self::State<'_>, points: Points<'_>, at: usize) -> Option<Self::Cursor> {
-                Some(($($name::pick(state.$at, points, at)?,)*))
-            }
-
-            #[inline(always)]
-            fn warm(state: Self::State<'_>, indexes: &[u32]) {
-                $($name::warm(state.$at, indexes);)*
-            }
-
-            #[inline(always)]
-            fn look_ahead(cursor: Self::Cursor, at: usize) {
-                $($name::look_ahead(cursor.$at, at);)*
+            unsafe fn matches(state: Self::State<'_>, cursor: Self::Cursor, place: Place) -> bool {
+                // SAFETY: the caller's promise holds for each term.
+                unsafe { true $(&& $name::matches(state.$at, cursor.$at, place))* }
             }
 
             #[inline(always)]
@@ -129,11 +126,10 @@ macro_rules! tuple {
             unsafe fn fetch<'q, 'w: 'q>(
                 state: Self::State<'w>,
                 cursor: Self::Cursor,
-                start: u32,
-                at: usize,
+                place: Place,
             ) -> Self::Item<'q> {
                 // SAFETY: the caller's promise holds for each term, and no two of them alias.
-                unsafe { ($($name::fetch(state.$at, cursor.$at, start, at),)*) }
+                unsafe { ($($name::fetch(state.$at, cursor.$at, place),)*) }
             }
         }
 
@@ -142,9 +138,14 @@ macro_rules! tuple {
             type Run<'q> = ($($name::Run<'q>,)*);
 
             #[inline(always)]
-            unsafe fn slices<'q, 'w: 'q>(state: Self::State<'w>, run: Range<u32>) -> Self::Run<'q> {
+            unsafe fn slices<'q, 'w: 'q>(
+                state: Self::State<'w>,
+                cursor: Self::Cursor,
+                first: Place,
+                len: usize,
+            ) -> Self::Run<'q> {
                 // SAFETY: the caller's promise holds for each term, and no two of them alias.
-                unsafe { ($($name::slices(state.$at, run.clone()),)*) }
+                unsafe { ($($name::slices(state.$at, cursor.$at, first, len),)*) }
             }
         }
     };

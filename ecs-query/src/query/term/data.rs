@@ -1,20 +1,17 @@
 //! The terms that reach component values.
 
 use std::any::type_name;
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::{Deref, DerefMut};
 use std::{fmt, ptr, slice};
 
 use atomic_refcell::{AtomicRef, AtomicRefMut};
-use ecs_core::raw::{Bits, Points, prefetch};
+use ecs_core::raw::{Bits, Lane, Place};
 
-use super::{Inside, RunTerm, Term};
+use super::{Inside, RunTerm, Term, VisitStore};
 use crate::component::{Key, is_tag};
 use crate::sealed::Sealed;
-use crate::store::{Store, Typed};
+use crate::store::Typed;
 use crate::{Component, Error};
-
-/// How many slots ahead to prefetch: enough to cover the latency of memory.
-const AHEAD: usize = 256;
 
 /// The store of a term with values.
 #[derive(Debug)]
@@ -45,8 +42,7 @@ fn borrow_to_write<'w, T: Component>(
 macro_rules! reach_values {
     (writes: $writes:literal) => {
         type State<'w> = Data<'w, T>;
-        type Cursor = *mut T;
-        const NO_CURSOR: *mut T = ptr::dangling_mut();
+        in_lane!(T);
 
         #[inline]
         fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
@@ -54,54 +50,39 @@ macro_rules! reach_values {
         }
 
         #[inline]
-        fn required<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Store)) {
-            visit(data.typed.store());
+        fn stores<'w>(data: Self::State<'w>, is_required: bool, visit: &mut VisitStore<'_, 'w>) {
+            visit(data.typed.store(), is_required);
         }
 
         #[inline(always)]
-        fn find(data: Data<'_, T>, index: u32) -> Option<*mut T> {
-            data.typed.address(index)
+        fn find(data: Data<'_, T>, index: u32) -> Option<Lane> {
+            data.typed.address(index).map(|value| Lane::of_run(value.cast()))
         }
 
         #[inline(always)]
-        fn cursor(data: Data<'_, T>, start: u32, masked: bool) -> *mut T {
-            if is_tag::<T>() {
-                Self::NO_CURSOR
-            } else {
-                data.typed.pool().origin(start, masked).cast()
-            }
-        }
-
-        #[inline(always)]
-        fn covers(data: Data<'_, T>, page: usize) -> bool {
-            data.typed.pool().is_full(page)
-        }
-
-        #[inline(always)]
-        fn warm(data: Data<'_, T>, indexes: &[u32]) {
-            if !is_tag::<T>() {
-                data.typed.pool().warm(indexes, size_of::<T>());
-            }
-        }
-
-        #[inline(always)]
-        fn look_ahead(first: *mut T, at: usize) {
-            if !is_tag::<T>() {
-                prefetch(first.wrapping_add(at + AHEAD).cast());
-            }
-        }
-
-        #[inline(always)]
-        fn pick(data: Data<'_, T>, points: Points<'_>, at: usize) -> Option<*mut T> {
-            if is_tag::<T>() {
-                return Some(Self::NO_CURSOR);
-            }
-            match points.known_address(data.typed.pool(), at) {
-                Some(value) => Some(value.cast()),
-                None => data.typed.address(points.index(at)),
-            }
+        unsafe fn matches(data: Data<'_, T>, lane: Lane, place: Place) -> bool {
+            // SAFETY: the caller vouches for it.
+            unsafe { is_held(data.typed, lane, place) }
         }
     };
+}
+
+/// Whether the store of `T`, whose lane this is if it has one, has the index of `place`.
+///
+/// # Safety
+/// As for [`Term::matches`].
+#[inline(always)]
+pub(super) unsafe fn is_held<T: Component>(typed: Typed<'_, T>, lane: Lane, place: Place) -> bool {
+    // SAFETY: the caller vouches for it.
+    if is_tag::<T>() { typed.address(place.index()).is_some() } else { unsafe { lane.has(place) } }
+}
+
+/// # Safety
+/// As for [`Term::fetch`], with the lane of `T`.
+#[inline(always)]
+unsafe fn address<T>(lane: Lane, place: Place) -> *mut T {
+    // SAFETY: the index matches, so the pool has the value.
+    if is_tag::<T>() { ptr::dangling_mut() } else { unsafe { lane.address(place) } }
 }
 
 impl<T: Component> Sealed for &T {}
@@ -118,9 +99,9 @@ impl<T: Component> Term for &T {
     }
 
     #[inline(always)]
-    unsafe fn fetch<'q, 'w: 'q>(_: Self::State<'w>, first: *mut T, _: u32, at: usize) -> &'q T {
-        // SAFETY: the slot is within the cursor's reach, and the guard keeps writers away.
-        unsafe { &*first.add(at) }
+    unsafe fn fetch<'q, 'w: 'q>(_: Self::State<'w>, lane: Lane, place: Place) -> &'q T {
+        // SAFETY: the slot holds a value, and the guard keeps writers away.
+        unsafe { &*address(lane, place) }
     }
 }
 
@@ -128,9 +109,14 @@ impl<T: Component> RunTerm for &T {
     type Run<'q> = &'q [T];
 
     #[inline(always)]
-    unsafe fn slices<'q, 'w: 'q>(state: Self::State<'w>, run: Range<u32>) -> &'q [T] {
+    unsafe fn slices<'q, 'w: 'q>(
+        _: Self::State<'w>,
+        lane: Lane,
+        first: Place,
+        len: usize,
+    ) -> &'q [T] {
         // SAFETY: the values of a run are adjacent, and the caller vouches for the rest.
-        unsafe { slice::from_raw_parts(Self::cursor(state, run.start, false), run.len()) }
+        unsafe { slice::from_raw_parts(address(lane, first), len) }
     }
 }
 
@@ -163,10 +149,10 @@ impl<T: Component> Term for &mut T {
     }
 
     #[inline(always)]
-    unsafe fn fetch<'q, 'w: 'q>(_: Self::State<'w>, first: *mut T, _: u32, at: usize) -> &'q mut T {
-        // SAFETY: the slot is within the cursor's reach, the guard is exclusive, and this is the
-        // only item for the index.
-        unsafe { &mut *first.add(at) }
+    unsafe fn fetch<'q, 'w: 'q>(_: Self::State<'w>, lane: Lane, place: Place) -> &'q mut T {
+        // SAFETY: the slot holds a value, the guard is exclusive, and this is the only item for
+        // the index.
+        unsafe { &mut *address(lane, place) }
     }
 }
 
@@ -174,9 +160,14 @@ impl<T: Component> RunTerm for &mut T {
     type Run<'q> = &'q mut [T];
 
     #[inline(always)]
-    unsafe fn slices<'q, 'w: 'q>(state: Self::State<'w>, run: Range<u32>) -> &'q mut [T] {
+    unsafe fn slices<'q, 'w: 'q>(
+        _: Self::State<'w>,
+        lane: Lane,
+        first: Place,
+        len: usize,
+    ) -> &'q mut [T] {
         // SAFETY: the values of a run are adjacent, and the caller vouches for the rest.
-        unsafe { slice::from_raw_parts_mut(Self::cursor(state, run.start, false), run.len()) }
+        unsafe { slice::from_raw_parts_mut(address(lane, first), len) }
     }
 }
 
@@ -238,14 +229,9 @@ impl<T: Component> Term for Mut<'_, T> {
     }
 
     #[inline(always)]
-    unsafe fn fetch<'q, 'w: 'q>(
-        data: Self::State<'w>,
-        first: *mut T,
-        start: u32,
-        at: usize,
-    ) -> Mut<'q, T> {
+    unsafe fn fetch<'q, 'w: 'q>(data: Self::State<'w>, lane: Lane, place: Place) -> Mut<'q, T> {
         // SAFETY: as for `&mut T`.
-        let value = unsafe { &mut *first.add(at) };
-        Mut { value, changes: data.changes, index: start + at as u32 }
+        let value = unsafe { &mut *address(lane, place) };
+        Mut { value, changes: data.changes, index: place.index() }
     }
 }

@@ -5,14 +5,14 @@
 //! 1. `types` names what it borrows, so that aliasing is refused before anything exists.
 //! 2. `borrow_stores` gives the *state*, which every later call takes, and the *guard*, which the
 //!    query holds. It is the only source of a state, and only this crate can call it.
-//! 3. `required` names the stores that a match must be in, which the join then requires.
-//! 4. For each lot of matches comes a *cursor*, which says where the values are: from `cursor` for a
-//!    run or a masked page, from `pick` for one of the join's points, and from `find` for any index.
-//! 5. A tracked write is recorded by `mark`, or for many through `changes`. `fetch` turns a cursor and a distance from its
-//!    index into the item, and `slices` does so for a run.
+//! 3. `stores` names the stores that decide its matches and hold its values. Each that is a pool gets
+//!    a *lane* in the join's lots, in that order.
+//! 4. A *cursor* holds its lanes. It comes from `cursor` for a lot, and from `find` for one index.
+//! 5. A tracked write is recorded by `mark`, or for many through `changes`.
+//! 6. `fetch` turns a cursor and a place into the item, and `slices` does so for a run.
 //!
-//! `warm` and `look_ahead` only prefetch. What a loop calls for each item is `inline(always)`, so
-//! that it is compiled for the processor that the loop is.
+//! What a loop calls for each item is `inline(always)`, so that it is compiled for the processor
+//! and for the form of lot that the loop is.
 #![allow(unsafe_code)]
 
 /// The rest of a term that needs no cursor, and makes its item from its state and an index.
@@ -26,11 +26,29 @@ macro_rules! by_index {
         unsafe fn fetch<'q, 'w: 'q>(
             $state: Self::State<'w>,
             (): (),
-            start: u32,
-            at: usize,
+            place: ecs_core::raw::Place,
         ) -> Self::Item<'q> {
-            let $index = start + at as u32;
+            let $index = place.index();
             $item
+        }
+    };
+}
+
+/// The cursor of a term that looks into the store of one type. A tag has no lane.
+macro_rules! in_lane {
+    ($type:ident) => {
+        type Cursor = ecs_core::raw::Lane;
+        const NO_CURSOR: Self::Cursor = Self::Cursor::EMPTY;
+        const LANES: usize = !crate::component::is_tag::<$type>() as usize;
+
+        #[inline(always)]
+        unsafe fn cursor(
+            lot: &ecs_core::raw::Lot,
+            form: ecs_core::raw::Form,
+            first: usize,
+        ) -> Self::Cursor {
+            // SAFETY: the caller vouches for the lane.
+            if Self::LANES == 0 { Self::NO_CURSOR } else { unsafe { lot.lane(form, first) } }
         }
     };
 }
@@ -39,9 +57,7 @@ mod compound;
 mod data;
 mod tags;
 
-use std::ops::Range;
-
-use ecs_core::raw::{Bits, Points};
+use ecs_core::raw::{Bits, Form, Lot, Place};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
@@ -57,6 +73,9 @@ use crate::{Error, World};
 /// A world, as only this crate can pass it. A state reaches storage that no user may write.
 #[derive(Clone, Copy, Debug)]
 pub struct Inside<'w>(pub(super) &'w World);
+
+/// Takes a store of a term, and whether a match must be in it.
+pub(super) type VisitStore<'v, 'w> = dyn FnMut(&'w Store, bool) + 'v;
 
 /// What a query yields for each entity. The trait is sealed.
 ///
@@ -85,11 +104,15 @@ pub trait Term: Sealed {
     /// Its borrows of them.
     #[doc(hidden)]
     type Guard<'w>: Send + Sync;
-    /// Where the values are, from some index on.
+    /// Its lanes.
     #[doc(hidden)]
     type Cursor: Copy;
+    /// Lanes without values.
     #[doc(hidden)]
     const NO_CURSOR: Self::Cursor;
+    /// How many of its stores are pools.
+    #[doc(hidden)]
+    const LANES: usize = 0;
 
     /// Visits each type that it borrows, with `true` if for writing.
     #[doc(hidden)]
@@ -100,10 +123,10 @@ pub trait Term: Sealed {
     #[track_caller]
     fn borrow_stores(world: Inside<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error>;
 
-    /// Visits each store that a match must be in.
+    /// Visits each store that it looks into, with `true` if a match must be in it.
     #[doc(hidden)]
     #[inline]
-    fn required<'w>(_state: Self::State<'w>, _visit: &mut impl FnMut(&'w Store)) {}
+    fn stores<'w>(_state: Self::State<'w>, _is_required: bool, _visit: &mut VisitStore<'_, 'w>) {}
 
     /// A cursor for this one index, if it matches.
     #[doc(hidden)]
@@ -112,37 +135,25 @@ pub trait Term: Sealed {
         Some(Self::NO_CURSOR)
     }
 
-    /// A cursor for the run that begins at `start`, or if `masked`, for the spread page that does.
+    /// A cursor for a lot, in which its lanes are those from `first` on.
+    ///
+    /// # Safety
+    /// The lot must have those lanes, and be readable as `form`.
     #[doc(hidden)]
     #[inline(always)]
-    fn cursor(_state: Self::State<'_>, _start: u32, _masked: bool) -> Self::Cursor {
+    unsafe fn cursor(_lot: &Lot, _form: Form, _first: usize) -> Self::Cursor {
         Self::NO_CURSOR
     }
 
-    /// Whether every index of `page` is known to match.
+    /// Whether it matches at `place`, for a term that is optional.
+    ///
+    /// # Safety
+    /// The cursor and the place must be of one lot, which the walk has not left.
     #[doc(hidden)]
     #[inline(always)]
-    fn covers(_state: Self::State<'_>, _page: usize) -> bool {
+    unsafe fn matches(_state: Self::State<'_>, _cursor: Self::Cursor, _place: Place) -> bool {
         true
     }
-
-    /// A cursor for the index at position `at` among the walk's points, unless a pool lacks it.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn pick(_state: Self::State<'_>, _points: Points<'_>, _at: usize) -> Option<Self::Cursor> {
-        Some(Self::NO_CURSOR)
-    }
-
-    /// Asks for the values at these indexes, so that their cache misses overlap.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn warm(_state: Self::State<'_>, _indexes: &[u32]) {}
-
-    /// Asks for the memory a little past `at` in a spread page. Hardware does not prefetch well
-    /// along irregular steps.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn look_ahead(_cursor: Self::Cursor, _at: usize) {}
 
     /// Whether `mark` does anything.
     #[doc(hidden)]
@@ -160,17 +171,16 @@ pub trait Term: Sealed {
     #[doc(hidden)]
     fn changes(_state: Self::State<'_>, _visit: &mut impl FnMut(&Bits)) {}
 
-    /// The item at `start + at`.
+    /// The item at `place`.
     ///
     /// # Safety
-    /// That index must be live, match, and be within the reach of `cursor`, which is for `start`.
-    /// The guard must be held for `'q`, and no other item for the index may exist meanwhile.
+    /// As for [`matches`](Self::matches). The index must be live and match. The guard must be held
+    /// for `'q`, and no other item for the index may exist meanwhile.
     #[doc(hidden)]
     unsafe fn fetch<'q, 'w: 'q>(
         state: Self::State<'w>,
         cursor: Self::Cursor,
-        start: u32,
-        at: usize,
+        place: Place,
     ) -> Self::Item<'q>;
 }
 
@@ -185,9 +195,14 @@ pub trait RunTerm: Term {
     type Run<'q>;
 
     /// # Safety
-    /// As for [`Term::fetch`], for each index of `run`.
+    /// As for [`Term::fetch`], for `len` consecutive indexes of one page, from `first`.
     #[doc(hidden)]
-    unsafe fn slices<'q, 'w: 'q>(state: Self::State<'w>, run: Range<u32>) -> Self::Run<'q>;
+    unsafe fn slices<'q, 'w: 'q>(
+        state: Self::State<'w>,
+        cursor: Self::Cursor,
+        first: Place,
+        len: usize,
+    ) -> Self::Run<'q>;
 }
 
 impl Sealed for Eid {}
@@ -208,15 +223,20 @@ impl RunTerm for Eid {
     type Run<'q> = RunEids<'q>;
 
     #[inline(always)]
-    unsafe fn slices<'q, 'w: 'q>(column: Self::State<'w>, run: Range<u32>) -> RunEids<'q> {
-        RunEids::new(column, run)
+    unsafe fn slices<'q, 'w: 'q>(
+        column: Self::State<'w>,
+        (): (),
+        first: Place,
+        len: usize,
+    ) -> RunEids<'q> {
+        RunEids::new(column, first.index()..first.index() + len as u32)
     }
 }
 
 /// The item at one index, recorded as handed out.
 ///
 /// # Safety
-/// As for [`Term::fetch`].
+/// As for [`Term::fetch`], with a cursor that [`Term::find`] gave for `index`.
 #[inline(always)]
 pub(super) unsafe fn fetch_one<'q, 'w: 'q, Q: Term>(
     state: Q::State<'w>,
@@ -225,7 +245,7 @@ pub(super) unsafe fn fetch_one<'q, 'w: 'q, Q: Term>(
 ) -> Q::Item<'q> {
     Q::mark(state, index);
     // SAFETY: the caller vouches for it.
-    unsafe { Q::fetch(state, cursor, index, 0) }
+    unsafe { Q::fetch(state, cursor, Place::alone(index)) }
 }
 
 /// Refuses a query that could make two references to one value. The compiler works it out.

@@ -5,8 +5,10 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use atomic_refcell::AtomicRefMut;
+use ecs_core::raw::{Lane, Place};
 
-use super::{Inside, Term};
+use super::data::is_held;
+use super::{Inside, Term, VisitStore};
 use crate::component::Key;
 use crate::sealed::Sealed;
 use crate::store::{TagWriter, Typed};
@@ -23,12 +25,32 @@ impl<T: Component> Term for Has<T> {
     type Item<'q> = bool;
     type State<'w> = Typed<'w, T>;
     type Guard<'w> = ();
-    by_index!(|typed, index| typed.address(index).is_some());
+    in_lane!(T);
 
     #[inline]
     fn borrow_stores(Inside(world): Inside<'_>) -> Result<(Typed<'_, T>, ()), Error> {
         world.stores.check_spelling::<T>("Has<T>");
         Ok((world.stores.find_or_make(), ()))
+    }
+
+    #[inline]
+    fn stores<'w>(typed: Self::State<'w>, _: bool, visit: &mut VisitStore<'_, 'w>) {
+        visit(typed.store(), false);
+    }
+
+    #[inline(always)]
+    fn find(typed: Typed<'_, T>, index: u32) -> Option<Lane> {
+        Some(Lane::of_run(typed.address(index).unwrap_or_default().cast()))
+    }
+
+    #[inline(always)]
+    unsafe fn fetch<'q, 'w: 'q>(
+        typed: Self::State<'w>,
+        lane: Lane,
+        place: Place,
+    ) -> Self::Item<'q> {
+        // SAFETY: the caller vouches for it.
+        unsafe { is_held(typed, lane, place) }
     }
 }
 

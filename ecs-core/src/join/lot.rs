@@ -1,0 +1,249 @@
+//! Some matches, with where their values are.
+//!
+//! Every traversal, of a join or of a plan, comes down to lots. So the code that is compiled for
+//! each query is one short loop for each form of lot, and nothing else.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::ptr;
+
+use crate::mask::PAGE;
+
+/// The slot of a value that a match lacks.
+pub(crate) const ABSENT: u16 = u16::MAX;
+
+/// The slots of values that lie side by side.
+pub(crate) static COUNTING: [u16; PAGE as usize] = {
+    let (mut slots, mut at) = ([0; PAGE as usize], 0);
+    while at < slots.len() {
+        slots[at] = at as u16;
+        at += 1;
+    }
+    slots
+};
+
+/// The slots of a pool that has no value for any match.
+pub(crate) static ALL_ABSENT: [u16; PAGE as usize] = [ABSENT; PAGE as usize];
+
+/// How a lot says where its values are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// Consecutive indexes of one page, whose values are adjacent. It can also be read as `Slots`.
+    Run,
+    /// Indexes of one page, with a list of slots for each pool.
+    Slots,
+    /// Any indexes, with a row of addresses for each.
+    Points,
+}
+
+/// Where one pool has the values of a lot.
+#[derive(Clone, Copy, Debug)]
+pub struct Lane {
+    /// What slots count from. In a run, it is null if the pool has none of the values.
+    pub(crate) values: *mut u8,
+    /// A `u16` slot for each position, or for points, the pool's address in the first row.
+    pub(crate) list: *const u8,
+}
+
+impl Lane {
+    /// A lane without values.
+    pub const EMPTY: Lane = Lane::of_run(ptr::null_mut());
+
+    /// The lane of a run whose values begin at `first`, or of one that has none if that is null.
+    #[inline(always)]
+    pub const fn of_run(first: *mut u8) -> Lane {
+        Lane { values: first, list: ptr::null() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_slots(values: *mut u8, slots: &[u16]) -> Lane {
+        Lane { values, list: slots.as_ptr().cast() }
+    }
+
+    /// Whether the pool has a value for `place`.
+    ///
+    /// # Safety
+    /// The lane and the place must be of one lot, which the walk has not left.
+    #[inline(always)]
+    pub unsafe fn has(self, place: Place) -> bool {
+        // SAFETY: the list has an entry for each position of the lot.
+        unsafe {
+            match place.form {
+                Form::Run => !self.values.is_null(),
+                Form::Slots => *self.list.cast::<u16>().add(place.at) != ABSENT,
+                Form::Points => !self.address::<u8>(place).is_null(),
+            }
+        }
+    }
+
+    /// The address of the value for `place`.
+    ///
+    /// # Safety
+    /// As for [`has`](Self::has). But for points, the pool must hold `T` and have that value.
+    #[inline(always)]
+    pub unsafe fn address<T>(self, place: Place) -> *mut T {
+        let (values, at) = (self.values.cast::<T>(), place.at);
+        // SAFETY: the list has an entry for each position of the lot, and the slot is in the block.
+        unsafe {
+            match place.form {
+                Form::Run => values.add(at),
+                Form::Slots => values.add(usize::from(*self.list.cast::<u16>().add(at))),
+                Form::Points => *self.list.cast::<*mut T>().add(at * place.lanes),
+            }
+        }
+    }
+}
+
+/// One match of a lot. Its form and number of lanes are constants in each loop.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    form: Form,
+    lanes: usize,
+    at: usize,
+    index: u32,
+}
+
+impl Place {
+    /// The place of `index` in a run of its own.
+    #[inline(always)]
+    pub fn alone(index: u32) -> Place {
+        Place { form: Form::Run, lanes: 0, at: 0, index }
+    }
+
+    /// The index of the match.
+    #[inline(always)]
+    pub fn index(self) -> u32 {
+        self.index
+    }
+}
+
+/// The indexes of a lot.
+#[derive(Clone, Copy, Debug)]
+pub struct Places {
+    /// What the offsets of a run or of slots count from.
+    pub(super) start: u32,
+    /// A `u16` offset for each position, or for points, a `u32` index.
+    pub(super) list: *const u8,
+}
+
+impl Places {
+    /// Those of no lot.
+    pub const NONE: Places = Places { start: 0, list: ptr::null() };
+
+    /// The match at position `at`, in a lot of so many `lanes`.
+    ///
+    /// # Safety
+    /// The lot must be readable as `form` and have that position, and the walk must not have left it.
+    #[inline(always)]
+    pub unsafe fn get(self, form: Form, lanes: usize, at: usize) -> Place {
+        // SAFETY: the list has an entry for each position.
+        let index = unsafe {
+            match form {
+                Form::Run => self.start + at as u32,
+                Form::Slots => self.start + u32::from(*self.list.cast::<u16>().add(at)),
+                Form::Points => *self.list.cast::<u32>().add(at),
+            }
+        };
+        Place { form, lanes, at, index }
+    }
+}
+
+/// Ascending matches, with a lane for each pool that the join reads.
+///
+/// It points into the memory of the search or the plan that made it, and is only lent for as long
+/// as that stays as it is.
+#[derive(Debug)]
+pub struct Lot {
+    pub(super) form: Form,
+    pub(super) positions: Range<usize>,
+    pub(super) places: Places,
+    /// The lanes, or for points, the rows.
+    pub(super) lanes: *const u8,
+}
+
+impl Lot {
+    pub(super) const EMPTY: Lot =
+        Lot { form: Form::Run, positions: 0..0, places: Places::NONE, lanes: ptr::null() };
+
+    /// How it says where its values are.
+    #[inline(always)]
+    pub fn form(&self) -> Form {
+        self.form
+    }
+
+    /// The positions of its matches in its lists.
+    #[inline(always)]
+    pub fn positions(&self) -> Range<usize> {
+        self.positions.clone()
+    }
+
+    /// Its indexes.
+    #[inline(always)]
+    pub fn places(&self) -> Places {
+        self.places
+    }
+
+    /// The lane of the `number`th pool that the join reads.
+    ///
+    /// # Safety
+    /// There must be one, and the lot must be readable as `form`.
+    #[inline(always)]
+    pub unsafe fn lane(&self, form: Form, number: usize) -> Lane {
+        // SAFETY: there is a lane, or a place in the first row, for each such pool.
+        unsafe {
+            match form {
+                Form::Points => {
+                    let list = self.lanes.cast::<*mut u8>().add(number).cast();
+                    Lane { values: ptr::null_mut(), list }
+                }
+                _ => *self.lanes.cast::<Lane>().add(number),
+            }
+        }
+    }
+
+    /// The index at one of its positions.
+    ///
+    /// # Panics
+    /// If it has no such position.
+    #[inline]
+    pub fn index(&self, at: usize) -> u32 {
+        assert!(self.positions.contains(&at));
+        // SAFETY: it has that form and that position.
+        unsafe { self.places.get(self.form, 0, at).index }
+    }
+
+    /// Where the run ends that begins at the position `from`: consecutive indexes of one page.
+    #[inline]
+    pub fn end_of_run(&self, from: usize) -> usize {
+        if self.form == Form::Run {
+            return self.positions.end;
+        }
+        let first = self.index(from);
+        let end = self.positions.end.min(from + (PAGE - first % PAGE) as usize);
+        (from + 1..end).find(|&at| self.index(at) != first + (at - from) as u32).unwrap_or(end)
+    }
+
+    /// The first of its positions whose index is at least `index`, or their end.
+    pub(super) fn position_of(&self, index: u32) -> usize {
+        let Range { mut start, mut end } = self.positions;
+        while start < end {
+            let middle = start.midpoint(end);
+            if self.index(middle) < index { start = middle + 1 } else { end = middle }
+        }
+        start
+    }
+
+    /// What a list of offsets or slots holds.
+    ///
+    /// # Safety
+    /// The list must be one of this lot's, which is not of points.
+    pub(super) unsafe fn slots(&self, list: *const u8) -> &[u16] {
+        // SAFETY: such a list has an entry for each position.
+        unsafe { std::slice::from_raw_parts(list.cast(), self.positions.end) }
+    }
+
+    /// Another handle on the same memory.
+    pub(super) fn alias(&self) -> Lot {
+        Lot { positions: self.positions(), ..*self }
+    }
+}

@@ -1,0 +1,173 @@
+//! The lots of a stretch of indexes, copied out of the room in which a search made them.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::{ptr, slice};
+
+use super::lot::{ABSENT, ALL_ABSENT, COUNTING, Form, Lane, Lot, Places};
+
+/// A lot with fewer matches is kept as points, and so joins its neighbours in one loop. Points take
+/// four times the memory of slots.
+const FEW: usize = 16;
+
+/// Lots that own what they point to, but for the values.
+///
+/// While it is being filled, its vectors may move. So its lots and lanes hold positions in them in
+/// place of pointers, until it is sealed.
+#[derive(Debug, Default)]
+pub(super) struct Part {
+    /// The indexes that it covers.
+    pub(super) range: Range<u32>,
+    /// The sum of the versions of its pages, if it may outlast a change elsewhere.
+    pub(super) stamp: Option<u64>,
+    /// How many matches it has.
+    pub(super) len: usize,
+    pub(super) lots: Vec<Lot>,
+    lanes: Vec<Lane>,
+    slots: Vec<u16>,
+    indexes: Vec<u32>,
+    rows: Vec<*mut u8>,
+}
+
+// SAFETY: it never touches a value, and all else that it points to is static or its own.
+unsafe impl Send for Part {}
+// SAFETY: as above, and nothing changes through a shared reference.
+unsafe impl Sync for Part {}
+
+/// Whether a list lasts for ever, and so needs no copy.
+fn is_static(list: *const u8) -> bool {
+    list == COUNTING.as_ptr().cast() || list == ALL_ABSENT.as_ptr().cast()
+}
+
+/// Stands for a position until the part is sealed. It is odd, which no static list's address is.
+fn pending(position: usize) -> *const u8 {
+    ptr::without_provenance(position * 2 + 1)
+}
+
+fn resolve<T>(list: &mut *const u8, within: &[T]) {
+    if list.addr() % 2 == 1 {
+        *list = within.as_ptr().wrapping_add(list.addr() / 2).cast();
+    }
+}
+
+/// Frees a vector's spare room, unless there is little.
+pub fn fit<T>(vector: &mut Vec<T>) {
+    if vector.capacity() > vector.len() + vector.len() / 4 + 4 {
+        vector.shrink_to(vector.len() + vector.len() / 8);
+    }
+}
+
+impl Part {
+    /// Empties it for the indexes from `start` on, and keeps its memory.
+    pub(super) fn reset(&mut self, start: u32, stamp: Option<u64>) {
+        (self.range, self.stamp, self.len) = (start..start, stamp, 0);
+        self.lots.clear();
+        self.lanes.clear();
+        self.slots.clear();
+        self.indexes.clear();
+        self.rows.clear();
+    }
+
+    /// Adds a copy of `lot`, whose positions begin at 0.
+    ///
+    /// # Safety
+    /// The lot must have a lane for each of `sizes`, which are those of the values, and what it
+    /// points to must be there.
+    pub(super) unsafe fn push(&mut self, lot: &Lot, sizes: &[usize]) {
+        let len = lot.positions.len();
+        self.len += len;
+        // SAFETY: the caller vouches for the lot, and each arm reads it in its own form.
+        unsafe {
+            if lot.form == Form::Points {
+                self.extend_points(len);
+                self.indexes.extend_from_slice(slice::from_raw_parts(lot.places.list.cast(), len));
+                self.rows
+                    .extend_from_slice(slice::from_raw_parts(lot.lanes.cast(), len * sizes.len()));
+                return;
+            }
+            let lanes = slice::from_raw_parts(lot.lanes.cast(), sizes.len());
+            if len < FEW {
+                self.push_as_points(lot, lanes, sizes)
+            } else {
+                self.push_lists(lot, lanes)
+            }
+        }
+    }
+
+    /// Makes the last lot one of points, with `count` more positions.
+    fn extend_points(&mut self, count: usize) {
+        match self.lots.last_mut() {
+            Some(last) if last.form == Form::Points => last.positions.end += count,
+            _ => self.lots.push(Lot {
+                form: Form::Points,
+                positions: 0..count,
+                places: Places { start: 0, list: pending(self.indexes.len()) },
+                lanes: pending(self.rows.len()),
+            }),
+        }
+    }
+
+    /// # Safety
+    /// These must be the lanes of `lot`.
+    unsafe fn push_as_points(&mut self, lot: &Lot, lanes: &[Lane], sizes: &[usize]) {
+        self.extend_points(lot.positions.len());
+        for at in lot.positions() {
+            self.indexes.push(lot.index(at));
+            self.rows.extend(lanes.iter().zip(sizes).map(|(lane, size)| {
+                // SAFETY: the caller vouches for it.
+                match unsafe { lot.slots(lane.list) }[at] {
+                    ABSENT => ptr::null_mut(),
+                    slot => lane.values.wrapping_add(usize::from(slot) * size),
+                }
+            }));
+        }
+    }
+
+    /// # Safety
+    /// These must be the lanes of `lot`.
+    unsafe fn push_lists(&mut self, lot: &Lot, lanes: &[Lane]) {
+        let mut keep = |list: *const u8| {
+            if is_static(list) {
+                return list;
+            }
+            let position = pending(self.slots.len());
+            // SAFETY: it is the list of one of the lanes, or that of the offsets.
+            self.slots.extend_from_slice(unsafe { lot.slots(list) });
+            position
+        };
+        let (offsets, first_lane) = (keep(lot.places.list), pending(self.lanes.len()));
+        for lane in lanes {
+            let list = if lane.list == lot.places.list { offsets } else { keep(lane.list) };
+            self.lanes.push(Lane { list, ..*lane });
+        }
+        let places = Places { list: offsets, ..lot.places };
+        self.lots.push(Lot { places, lanes: first_lane, ..lot.alias() });
+    }
+
+    /// Ends the filling. Its lots can be read from now on.
+    pub(super) fn seal(&mut self) {
+        fit(&mut self.lots);
+        fit(&mut self.lanes);
+        fit(&mut self.slots);
+        fit(&mut self.indexes);
+        fit(&mut self.rows);
+        self.lanes.iter_mut().for_each(|lane| resolve(&mut lane.list, &self.slots));
+        for lot in &mut self.lots {
+            if lot.form == Form::Points {
+                resolve(&mut lot.places.list, &self.indexes);
+                resolve(&mut lot.lanes, &self.rows);
+            } else {
+                resolve(&mut lot.places.list, &self.slots);
+                resolve(&mut lot.lanes, &self.lanes);
+            }
+        }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.lots.capacity() * size_of::<Lot>()
+            + self.lanes.capacity() * size_of::<Lane>()
+            + self.slots.capacity() * size_of::<u16>()
+            + self.indexes.capacity() * size_of::<u32>()
+            + self.rows.capacity() * size_of::<*mut u8>()
+    }
+}

@@ -1,0 +1,287 @@
+//! The lots of a join, kept from one traversal to the next.
+#![allow(unsafe_code)]
+
+use std::iter::Peekable;
+use std::ops::Range;
+use std::vec;
+
+use smallvec::SmallVec;
+
+use super::lot::{Form, Lot};
+use super::part::{Part, fit};
+use super::room::{Room, Search};
+use super::search::Stop;
+use super::{Join, Matches, Set, Walk};
+use crate::bits::Bits;
+use crate::cpu::dispatch;
+use crate::mask::{page_of, spans};
+
+/// A part takes no more pages once it has so many matches, or so many pages. Smaller parts are
+/// quicker to make again, and slower to walk.
+const PART_MATCHES: usize = 128;
+const PART_PAGES: usize = 8;
+
+/// What a join found, in *parts*.
+///
+/// A part of whole pages is stamped with their versions, and is made again only if one has risen.
+/// Where the lead is thin, reading the versions would cost as much as finding the matches, so those
+/// parts are always made again.
+///
+/// It holds the addresses of values, and never uses them. Its owner must know whether they are
+/// still good.
+#[derive(Debug, Default)]
+pub struct Plan {
+    parts: Vec<Part>,
+    len: usize,
+}
+
+/// A plan in the making.
+struct Renewal<'j, 'a> {
+    join: &'j Join<'a>,
+    /// The size of a value in each lane.
+    sizes: SmallVec<[usize; 8]>,
+    /// The sets that have versions.
+    versioned: SmallVec<[Set<'a>; 8]>,
+    old: Peekable<vec::IntoIter<Part>>,
+    /// An old part whose memory can be used again.
+    spare: Option<Part>,
+    /// The part that is being filled.
+    open: Option<Part>,
+    done: Vec<Part>,
+}
+
+impl Plan {
+    /// Makes it hold what `join` finds now.
+    ///
+    /// Parts are reused where the versions of the join's pools and tags say so. If anything else is
+    /// not as it was the last time, [`expire`](Self::expire) must come first.
+    pub fn renew(&mut self, join: &Join<'_>) {
+        let old = std::mem::take(self).parts;
+        let sets = join.sets().filter(|set| matches!(set, Set::Pool(_) | Set::Tag(_)));
+        let optional = join.reads.iter().filter(|read| !read.is_required);
+        let others =
+            optional.map(|read| Set::Pool(read.pool)).chain([Set::Bits(join.space.live())]);
+        let mut renewal = Renewal {
+            join,
+            sizes: join.reads.iter().map(|read| read.pool.shape().layout().size()).collect(),
+            versioned: sets.chain(others).collect(),
+            done: Vec::with_capacity(old.len()),
+            old: old.into_iter().peekable(),
+            spare: None,
+            open: None,
+        };
+        if !join.had_empty_lead {
+            dispatch(
+                &mut renewal,
+                &mut *Search::new(join.range()),
+                #[inline(always)]
+                |renewal, room| renewal.run(room),
+            );
+        }
+        fit(&mut renewal.done);
+        self.len = renewal.done.iter().map(|part| part.len).sum();
+        self.parts = renewal.done;
+    }
+
+    /// Has the next renewal make every part again.
+    pub fn expire(&mut self) {
+        self.parts.iter_mut().for_each(|part| part.stamp = None);
+    }
+
+    /// Bytes allocated.
+    pub fn heap_bytes(&self) -> usize {
+        self.parts.capacity() * size_of::<Part>()
+            + self.parts.iter().map(Part::heap_bytes).sum::<usize>()
+    }
+
+    /// Calls `visit` with each lot, cut down to `range`.
+    fn for_each_lot(&self, range: Range<u32>, mut visit: impl FnMut(&Lot)) {
+        let mut walk = Walk::new(range);
+        while self.find(&mut walk) {
+            visit(&walk.lot);
+        }
+    }
+}
+
+impl Renewal<'_, '_> {
+    #[inline(always)]
+    fn run(&mut self, room: &mut Room) {
+        let join = self.join;
+        while let Some(stop) = join.next_stop(room, false) {
+            match stop {
+                Stop::Points(len) => {
+                    self.begin(room.indexes[0], false);
+                    self.keep(join.points(room, len), room.range.start);
+                }
+                Stop::Page(_) if self.reuse(room) => {}
+                Stop::Page(page) => {
+                    // Versions are read before bits, so that a write meanwhile is not missed.
+                    let stamp = self.stamp(page..page + 1);
+                    let part = self.begin(room.range.start, true);
+                    part.stamp = part.stamp.map(|sum| sum.wrapping_add(stamp));
+                    self.keep(join.open_page(room, page), room.range.start);
+                    while let Some(run) = join.next_run(room) {
+                        self.keep(Some(run), room.range.start);
+                    }
+                }
+            }
+        }
+        self.close();
+    }
+
+    /// No version falls, so a sum of them stays the same only if each does.
+    fn stamp(&self, pages: Range<usize>) -> u64 {
+        let of_page = |page| self.versioned.iter().map(move |set| set.page_version(page));
+        pages.flat_map(of_page).fold(0, u64::wrapping_add)
+    }
+
+    /// Takes over the old parts that begin where the search stands and are still good.
+    fn reuse(&mut self, room: &mut Room) -> bool {
+        let from = room.range.start;
+        self.drop_old(from);
+        while let Some(part) = self.old.next_if(|part| part.range.start == room.range.start) {
+            let pages = page_of(part.range.start)..page_of(part.range.end - 1) + 1;
+            if part.stamp.is_none_or(|stamp| stamp != self.stamp(pages)) {
+                self.spare = Some(part);
+                break;
+            }
+            self.close();
+            room.range.start = part.range.end.min(room.range.end);
+            self.done.push(part);
+        }
+        room.range.start > from
+    }
+
+    /// Gives up the old parts that begin below `index`.
+    fn drop_old(&mut self, index: u32) {
+        while let Some(part) = self.old.next_if(|part| part.range.start < index) {
+            self.spare = Some(part);
+        }
+    }
+
+    /// The part for the matches from `start` on.
+    fn begin(&mut self, start: u32, is_stamped: bool) -> &mut Part {
+        let goes_on = |part: &Part| match part.stamp {
+            None => !is_stamped,
+            Some(_) => {
+                let pages = page_of(start) - page_of(part.range.start);
+                is_stamped
+                    && part.range.end == start
+                    && part.len < PART_MATCHES
+                    && pages < PART_PAGES
+            }
+        };
+        if !self.open.as_ref().is_some_and(goes_on) {
+            self.close();
+            self.drop_old(start);
+            let unstamped = || self.old.next_if(|part| part.stamp.is_none());
+            let mut part = self.spare.take().or_else(unstamped).unwrap_or_default();
+            part.reset(start, is_stamped.then_some(0));
+            self.open = Some(part);
+        }
+        self.open.as_mut().expect("it was begun")
+    }
+
+    /// Adds a lot that the join has just made to the open part, which then reaches up to `end`.
+    #[inline(always)]
+    fn keep(&mut self, lot: Option<Lot>, end: u32) {
+        let part = self.open.as_mut().expect("it was begun");
+        part.range.end = end;
+        if let Some(lot) = lot {
+            // SAFETY: the lot has a lane for each pool that the join reads, and the room is as the
+            // join left it.
+            unsafe { part.push(&lot, &self.sizes) };
+        }
+    }
+
+    fn close(&mut self) {
+        if let Some(mut part) = self.open.take() {
+            part.seal();
+            self.done.push(part);
+        }
+    }
+}
+
+impl Matches for Plan {
+    fn find(&self, walk: &mut Walk) -> bool {
+        let range = walk.range.clone();
+        let first = || match range.start {
+            0 => (0, 0),
+            start => (self.parts.partition_point(|part| part.range.end <= start), 0),
+        };
+        let (at, next) = walk.next.get_or_insert_with(first);
+        while let Some(part) = self.parts.get(*at).filter(|part| part.range.start < range.end) {
+            let Some(lot) = part.lots.get(*next) else {
+                (*at, *next) = (*at + 1, 0);
+                continue;
+            };
+            *next += 1;
+            let mut positions = lot.positions();
+            if part.range.start < range.start || part.range.end > range.end {
+                positions = lot.position_of(range.start)..lot.position_of(range.end);
+            }
+            if !positions.is_empty() {
+                walk.lot = Lot { positions, ..*lot };
+                return true;
+            }
+        }
+        false
+    }
+
+    fn for_each_word(&self, range: Range<u32>, visit: &mut dyn FnMut(usize, u64)) {
+        self.for_each_lot(range, |lot| {
+            let first = lot.index(lot.positions.start);
+            if lot.form == Form::Run {
+                let run = first..first + lot.positions.len() as u32;
+                return spans(run).for_each(|(at, bits)| visit(at, bits));
+            }
+            let (mut word, mut bits) = (first / 64, 0);
+            for index in lot.positions().map(|at| lot.index(at)) {
+                if index / 64 != word {
+                    visit(word as usize, bits);
+                    (word, bits) = (index / 64, 0);
+                }
+                bits |= 1 << (index % 64);
+            }
+            visit(word as usize, bits);
+        });
+    }
+
+    fn chunks(&self, range: Range<u32>, size: usize) -> Vec<Range<u32>> {
+        let (mut chunks, mut start, mut wanted) = (Vec::new(), range.start, size);
+        self.for_each_lot(range.clone(), |lot| {
+            let mut rest = lot.positions();
+            while rest.len() >= wanted {
+                rest.start += wanted;
+                let end = lot.index(rest.start - 1) + 1;
+                chunks.push(start..end);
+                (start, wanted) = (end, size);
+            }
+            wanted -= rest.len();
+        });
+        chunks.extend((wanted < size).then_some(start..range.end));
+        chunks
+    }
+
+    fn count(&self) -> usize {
+        self.len
+    }
+
+    fn first_two(&self) -> [Option<u32>; 2] {
+        let lots = self.parts.iter().flat_map(|part| &part.lots);
+        let mut indexes = lots.flat_map(|lot| lot.positions().map(|at| lot.index(at)));
+        [indexes.next(), indexes.next()]
+    }
+
+    fn has_at_most(&self, limit: usize) -> bool {
+        self.len <= limit
+    }
+
+    fn pin<'b>(&'b self, _: &'b Bits) -> Option<Join<'b>> {
+        None
+    }
+
+    fn may_change(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,154 @@
+//! Making lots of what a search finds: choosing their form, and finding their values.
+
+use std::ops::Range;
+use std::ptr;
+
+use super::lot::{COUNTING, Form, Lane, Lot, Places};
+use super::room::{POINTS, Room};
+use super::search::Stop;
+use super::{Join, Read};
+use crate::cpu::prefetch;
+use crate::mask::{Mask, PAGE, page_start};
+
+/// A page whose runs are this long on average is visited run by run. Shorter runs lose more to
+/// mispredicted ends than they gain from vector instructions.
+const LONG_RUN: u32 = 32;
+
+impl Join<'_> {
+    /// The next lot, which points into `room`.
+    #[inline(always)]
+    pub(super) fn next_lot(&self, room: &mut Room) -> Option<Lot> {
+        loop {
+            if let Some(run) = self.next_run(room) {
+                return Some(run);
+            }
+            let lot = match self.next_stop(room, false)? {
+                Stop::Points(len) => self.points(room, len),
+                Stop::Page(page) => self.open_page(room, page),
+            };
+            if lot.is_some() {
+                return lot;
+            }
+        }
+    }
+
+    /// The lot of the page at which the search has stopped. Where there is none, or are several,
+    /// they come from [`next_run`](Self::next_run).
+    #[inline(always)]
+    pub(super) fn open_page(&self, room: &mut Room, page: usize) -> Option<Lot> {
+        let mut optional = self.reads.iter().filter(|read| !read.is_required);
+        if let Some(all) = self.match_page(room, page) {
+            if optional.clone().all(|read| read.pool.covers(page, &Mask::FULL).is_some()) {
+                return Some(self.run(room, all));
+            }
+            room.mask = Mask::of(all.start % PAGE..all.end - page_start(page));
+        }
+        let count = room.mask.count();
+        if count == 0 {
+            return None;
+        }
+        if count >= LONG_RUN * (room.mask.count_runs() - 1)
+            && optional.all(|read| read.pool.covers(page, &room.mask).is_some())
+        {
+            room.uncut = 0;
+            return None;
+        }
+        Some(self.slots(room, count))
+    }
+
+    /// The next run of a page that is being cut into runs.
+    #[inline(always)]
+    pub(super) fn next_run(&self, room: &mut Room) -> Option<Lot> {
+        let from = std::mem::replace(&mut room.uncut, PAGE);
+        let (run, origin) = (room.mask.next_run(from)?, page_start(room.page));
+        room.uncut = run.end;
+        Some(self.run(room, origin + run.start..origin + run.end))
+    }
+
+    #[inline(always)]
+    fn run(&self, room: &mut Room, run: Range<u32>) -> Lot {
+        room.fit(self.reads.len());
+        for (lane, read) in room.lanes.iter_mut().zip(&self.reads) {
+            *lane = read.pool.lane_from(run.start);
+        }
+        let places = Places { start: run.start, list: COUNTING.as_ptr().cast() };
+        Lot { form: Form::Run, positions: 0..run.len(), places, lanes: room.lanes.as_ptr().cast() }
+    }
+
+    /// The `count` matches of the room's mask.
+    #[inline(always)]
+    fn slots(&self, room: &mut Room, count: u32) -> Lot {
+        room.fit(self.reads.len());
+        let Room { page, mask, lanes, lists, .. } = room;
+        let (offsets, lists) = lists.split_first_mut().expect("there is one for the offsets");
+        mask.list(count, offsets);
+        let offsets = &offsets[..count as usize];
+        for ((lane, list), read) in lanes.iter_mut().zip(lists).zip(&self.reads) {
+            *lane = read.pool.lane(*page, (mask, offsets), read.is_required, list);
+        }
+        let places = Places { start: page_start(*page), list: offsets.as_ptr().cast() };
+        Lot { form: Form::Slots, positions: 0..offsets.len(), places, lanes: lanes.as_ptr().cast() }
+    }
+
+    /// Those of the room's first `len` indexes that have every value which is required.
+    #[inline(always)]
+    pub(super) fn points(&self, room: &mut Room, mut len: usize) -> Option<Lot> {
+        let width = self.reads.len();
+        room.fit(width);
+        let Room { indexes, known, addresses, rows, .. } = room;
+        // The addresses that came with the indexes go first, before any index is dropped.
+        let is_known = |read: &Read<'_>| ptr::eq(*known, read.pool);
+        for (lane, _) in self.reads.iter().enumerate().filter(|(_, read)| is_known(read)) {
+            for (at, &address) in addresses[..len].iter().enumerate() {
+                rows[at * width + lane] = address;
+            }
+        }
+        for (lane, read) in self.reads.iter().enumerate().filter(|(_, read)| !is_known(read)) {
+            let mut lacks_some = false;
+            for (at, &index) in indexes[..len].iter().enumerate() {
+                let address = read.pool.get(index).unwrap_or_else(|| {
+                    lacks_some = true;
+                    ptr::null_mut()
+                });
+                // Points are far apart. This way the misses of a whole lot overlap.
+                prefetch(address);
+                rows[at * width + lane] = address;
+            }
+            if lacks_some && read.is_required {
+                len = drop_lacking(&mut indexes[..len], rows, width, lane);
+            }
+        }
+        let places = Places { start: 0, list: indexes.as_ptr().cast() };
+        let lanes = rows.as_ptr().cast();
+        (len > 0).then_some(Lot { form: Form::Points, positions: 0..len, places, lanes })
+    }
+}
+
+/// Drops the indexes, and their rows, that have no address in `lane`. Returns how many are left.
+fn drop_lacking(indexes: &mut [u32], rows: &mut [*mut u8], width: usize, lane: usize) -> usize {
+    let mut kept = 0;
+    for at in 0..indexes.len() {
+        let is_kept = !rows[at * width + lane].is_null();
+        indexes[kept] = indexes[at];
+        (0..width).for_each(|lane| rows[kept * width + lane] = rows[at * width + lane]);
+        kept += usize::from(is_kept);
+    }
+    kept
+}
+
+impl Room {
+    /// Makes room for so many lanes.
+    #[inline(always)]
+    fn fit(&mut self, lanes: usize) {
+        if self.lists.len() <= lanes {
+            self.enlarge(lanes);
+        }
+    }
+
+    #[cold]
+    fn enlarge(&mut self, lanes: usize) {
+        self.lanes.resize(lanes, Lane::EMPTY);
+        self.lists.resize(lanes + 1, [0; _]);
+        self.rows.resize(lanes * POINTS, ptr::null_mut());
+    }
+}

@@ -1,0 +1,89 @@
+//! Where a pool has the values for the matches of a page.
+
+use super::raw::RawPool;
+use super::sparse::REGION;
+use crate::join::{ABSENT, ALL_ABSENT, COUNTING, Lane};
+use crate::mask::{List, Mask, PAGE};
+
+impl RawPool {
+    /// Whether it has values for all of these offsets of `page` or for none, unless only for some.
+    #[inline(always)]
+    pub(crate) fn covers(&self, page: usize, offsets: &Mask) -> Option<bool> {
+        if self.is_full(page) {
+            Some(true)
+        } else if self.occupied.contains(page) {
+            offsets.is_within(&self.mask(page))
+        } else {
+            Some(false)
+        }
+    }
+
+    /// The lane for the run of matches that begins at `index`. It covers all of them or none.
+    #[inline(always)]
+    pub(crate) fn lane_from(&self, index: u32) -> Lane {
+        self.get(index).map_or(Lane::absent(), |first| Lane::of_slots(first, &COUNTING))
+    }
+
+    /// The lane for `matches`, whose offsets these are. Where it takes a list of its own, that is
+    /// written to `list`. `is_covered` says that each is known to have a value.
+    #[inline(always)]
+    pub(crate) fn lane(
+        &self,
+        page: usize,
+        (matches, offsets): (&Mask, &[u16]),
+        is_covered: bool,
+        list: &mut List,
+    ) -> Lane {
+        let is_covered = match if is_covered { Some(true) } else { self.covers(page, matches) } {
+            Some(false) => return Lane::absent(),
+            covers => covers.is_some(),
+        };
+        if let Some(values) = self.pages.get(page).and_then(|entry| entry.full()) {
+            return Lane::of_slots(values, offsets);
+        }
+        let list = &mut list[..offsets.len()];
+        let Some(dense) = self.block(page) else { return self.sparse_lane(page, offsets, list) };
+        let (values, pairs) = (dense.values.slot(0), list.iter_mut().zip(offsets));
+        // An absent value's slot has every bit set, which takes no branch.
+        let absent = |offset: u16| u16::from(dense.mask.contains(offset.into())).wrapping_sub(1);
+        let rank = |offset: u16| dense.rank(offset.into()) as u16;
+        match (dense.spread, is_covered) {
+            (true, true) => return Lane::of_slots(values, offsets),
+            (false, true) if dense.len as usize == offsets.len() => {
+                return Lane::of_slots(values, &COUNTING);
+            }
+            (true, false) => {
+                for (slot, &offset) in pairs {
+                    *slot = offset | absent(offset);
+                }
+            }
+            (false, _) => {
+                for (slot, &offset) in pairs {
+                    *slot = rank(offset) | absent(offset);
+                }
+            }
+        }
+        Lane::of_slots(values, list)
+    }
+
+    /// As `lane`, for a page that has a few values in a sparse block.
+    fn sparse_lane(&self, page: usize, offsets: &[u16], list: &mut [u16]) -> Lane {
+        let sparse = &self.regions[page / REGION];
+        let slots = sparse.slots(page);
+        list.fill(ABSENT);
+        for (slot, index) in (0..).zip(&sparse.indexes[slots.clone()]) {
+            if let Ok(at) = offsets.binary_search(&((index.get() % PAGE) as u16)) {
+                list[at] = slot;
+            }
+        }
+        Lane::of_slots(sparse.values.slot(slots.start), list)
+    }
+}
+
+impl Lane {
+    /// The lane of a pool that has no value for any match.
+    #[inline(always)]
+    fn absent() -> Lane {
+        Lane::of_slots(std::ptr::null_mut(), &ALL_ABSENT)
+    }
+}

@@ -1,0 +1,77 @@
+//! A page's entry in the directory of a pool.
+
+use std::ptr;
+
+use super::dense::Dense;
+use crate::mask::{PAGE, page_start};
+
+/// A page's dense block, if it has one, and a *shortcut*: a run of indexes that all have a value.
+///
+/// A lookup within the shortcut needs no look at the block. It may be shorter than it could be,
+/// but is the whole page if that is full.
+#[derive(Debug)]
+pub(super) struct PageEntry {
+    /// The address of the value at `start`.
+    first: *mut u8,
+    start: u32,
+    len: u32,
+    pub(super) dense: Option<Box<Dense>>,
+}
+
+impl PageEntry {
+    /// An entry without a shortcut.
+    pub(super) fn new(dense: Option<Box<Dense>>) -> PageEntry {
+        PageEntry { first: ptr::null_mut(), start: 0, len: 0, dense }
+    }
+
+    /// The address of the value at `index`, if the shortcut has it. `size` is that of a value.
+    #[inline(always)]
+    pub(super) fn shortcut(&self, index: u32, size: usize) -> Option<*mut u8> {
+        let at = index.wrapping_sub(self.start);
+        (at < self.len).then(|| self.first.wrapping_add(at as usize * size))
+    }
+
+    /// The values, if every offset has one.
+    #[inline(always)]
+    pub(super) fn full(&self) -> Option<*mut u8> {
+        (self.len == PAGE).then_some(self.first)
+    }
+
+    /// Follows a new value at `index`, which moved no other, in a block that is not full yet.
+    #[inline(always)]
+    pub(super) fn gain(&mut self, index: u32) {
+        self.len += u32::from(index == self.start + self.len && self.len > 0);
+    }
+
+    /// Follows the block's becoming full.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, page: usize, values: *mut u8) {
+        (self.first, self.start, self.len) = (values, page_start(page), PAGE);
+    }
+
+    /// Follows the loss of the value at `index`, which moved no other.
+    #[inline(always)]
+    pub(super) fn lose(&mut self, index: u32) {
+        self.len = self.len.min(index.wrapping_sub(self.start));
+    }
+
+    /// Follows any change to the block of `page`, which this is.
+    #[inline]
+    pub(super) fn renew(&mut self, page: usize) {
+        self.len = 0;
+        if let Some(dense) = &self.dense
+            && let Some(run) = dense.mask.next_run(0)
+        {
+            self.first = dense.values.slot(if dense.spread { run.start as usize } else { 0 });
+            (self.start, self.len) = (page_start(page) + run.start, run.len() as u32);
+        }
+    }
+
+    /// Panics unless the shortcut agrees with the block.
+    pub(super) fn check(&self, page: usize, size: usize) {
+        for index in self.start..self.start + self.len {
+            let value = self.dense.as_ref().and_then(|dense| dense.get(index - page_start(page)));
+            assert_eq!(self.shortcut(index, size), value);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Who entered a kept query, and who left it.
+
+use ecs_core::raw::{Matches, Plan, fit, ones};
+use ecs_eid::Eid;
+
+use crate::World;
+
+/// How the matches of a [`Kept`](crate::Kept) query or a [`View`](crate::View) differ from those
+/// that it had when it was last asked. Each method is O(1).
+///
+/// An entity that came and went in between is in neither list. After a
+/// [`restore`](World::restore) or a [`clear`](World::clear), or on another world, an eid may name
+/// somebody else. So all old matches leave and all new ones enter, and an eid can be in both lists:
+/// deal with those that left first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Diff<'a> {
+    entered: &'a [Eid],
+    left: &'a [Eid],
+}
+
+impl<'a> Diff<'a> {
+    /// The entities that match now and did not then, in creation order.
+    pub fn entered(self) -> &'a [Eid] {
+        self.entered
+    }
+
+    /// The entities that matched then and do not now, in creation order. They may no longer exist.
+    pub fn left(self) -> &'a [Eid] {
+        self.left
+    }
+}
+
+/// The matches at the last look. It is empty in a kept query that is never asked.
+#[derive(Default)]
+pub(super) struct Seen {
+    eids: Vec<Eid>,
+    epoch: Option<u64>,
+    /// Whether the plan is still the one that was looked at.
+    is_current: bool,
+    entered: Vec<Eid>,
+    left: Vec<Eid>,
+}
+
+impl Seen {
+    /// Follows a change of the plan.
+    pub(super) fn expire(&mut self) {
+        self.is_current = false;
+    }
+
+    pub(super) fn look(&mut self, world: &World, plan: &Plan) {
+        self.entered.clear();
+        self.left.clear();
+        if !std::mem::replace(&mut self.is_current, true) {
+            let epoch = Some(world.entities.epoch());
+            if std::mem::replace(&mut self.epoch, epoch) != epoch {
+                self.left.append(&mut self.eids);
+            }
+            let mut now = Vec::with_capacity(plan.count());
+            plan.for_each_word(0..world.top(), &mut |at, bits| {
+                now.extend(ones(bits).map(|bit| world.column().eid_at(at as u32 * 64 + bit)));
+            });
+            self.replace(now);
+        }
+        // The first look, and one after a leap, would otherwise keep their memory for ever.
+        for list in [&mut self.entered, &mut self.left] {
+            if list.capacity() > self.eids.len() / 2 {
+                fit(list);
+            }
+        }
+    }
+
+    fn replace(&mut self, now: Vec<Eid>) {
+        let mut before = self.eids.iter().copied().peekable();
+        for &eid in &now {
+            self.left.extend(std::iter::from_fn(|| before.next_if(|&old| old < eid)));
+            if before.next_if_eq(&eid).is_none() {
+                self.entered.push(eid);
+            }
+        }
+        self.left.extend(before);
+        self.eids = now;
+    }
+
+    pub(super) fn diff(&self) -> Diff<'_> {
+        Diff { entered: &self.entered, left: &self.left }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        (self.eids.capacity() + self.entered.capacity() + self.left.capacity()) * size_of::<Eid>()
+    }
+}

@@ -1,0 +1,141 @@
+//! What a kept query holds, whatever its terms are, and how that is brought up to date.
+
+use ecs_core::raw::{Matches, Plan};
+
+use super::diff::Seen;
+use crate::World;
+use crate::groups::KeptGroups;
+use crate::query::filter::{Filter, Terms};
+use crate::query::selection::is_large;
+use crate::store::{Store, Stores};
+
+/// Finds the store of a type in any world.
+pub(super) type FindStore = fn(&Stores) -> &Store;
+pub(super) type FindStores = fn(&Stores) -> Vec<&Store>;
+
+/// A flag beside a condition is `true` to require it, and `false` to exclude it.
+///
+/// The plan has addresses of values. It is followed only while the epoch and the versions are those
+/// at which it was made.
+#[derive(Default)]
+pub(super) struct Keeper {
+    types: Vec<(FindStore, bool)>,
+    any: Vec<FindStores>,
+    groups: Vec<(KeptGroups, bool)>,
+    plan: Plan,
+    /// The epoch that the groups and the plan are of.
+    epoch: Option<u64>,
+    /// The version at which the plan was made, unless it has expired.
+    version: Option<u64>,
+    tests_a_tag: bool,
+    seen: Seen,
+}
+
+impl Keeper {
+    pub(super) fn add_type(&mut self, find: FindStore, is_wanted: bool) {
+        self.types.push((find, is_wanted));
+        self.epoch = None;
+    }
+
+    pub(super) fn add_any(&mut self, find: FindStores) {
+        self.any.push(find);
+        self.epoch = None;
+    }
+
+    /// Large groups are left to a plain filter, which may not need to decode them.
+    pub(super) fn add_groups(&mut self, ids: impl Iterator<Item = u32>, is_wanted: bool) {
+        let mut groups = KeptGroups::new(is_large);
+        groups.choose(ids);
+        self.groups.push((groups, is_wanted));
+        self.epoch = None;
+    }
+
+    /// A keeper for the members of groups that are yet to be chosen.
+    pub(super) fn for_view() -> Keeper {
+        Keeper { groups: vec![(KeptGroups::new(|_| false), true)], ..Keeper::default() }
+    }
+
+    /// Chooses the groups of a keeper that was made for a view.
+    pub(super) fn choose(&mut self, ids: impl Iterator<Item = u32>) {
+        self.groups[0].0.choose(ids);
+    }
+
+    pub(super) fn chosen(&self) -> &[u32] {
+        self.groups[0].0.ids()
+    }
+
+    /// Gives its conditions, and a plan that is good, to the empty filter of a query.
+    pub(super) fn open<'w>(
+        &'w mut self,
+        world: &'w World,
+        terms: &Terms<'_, 'w>,
+        filter: &mut Filter<'w>,
+    ) {
+        self.prepare(world, terms, filter);
+    }
+
+    /// As [`open`](Self::open), and compares the matches with those of the last such call.
+    pub(super) fn compare<'w>(
+        &'w mut self,
+        world: &'w World,
+        terms: &Terms<'_, 'w>,
+        filter: &mut Filter<'w>,
+    ) {
+        let (plan, seen) = self.prepare(world, terms, filter);
+        seen.look(world, plan);
+    }
+
+    #[inline]
+    fn prepare<'w>(
+        &'w mut self,
+        world: &'w World,
+        terms: &Terms<'_, 'w>,
+        filter: &mut Filter<'w>,
+    ) -> (&'w Plan, &'w mut Seen) {
+        let Keeper { types, any, groups, plan, epoch, version, tests_a_tag, seen } = self;
+        // Whatever happens below, nothing is taken for good that was left half done.
+        let is_same_world = epoch.take() == Some(world.entities.epoch());
+        let mut has_expired = !is_same_world;
+        for (groups, _) in groups.iter_mut() {
+            has_expired |= groups.refresh(&world.groups, &world.entities, is_same_world);
+        }
+        for &(find, is_wanted) in &*types {
+            filter.add_type(find(&world.stores), is_wanted);
+        }
+        any.iter().for_each(|find| filter.add_any(find(&world.stores)));
+        for (groups, is_wanted) in &*groups {
+            match groups.members() {
+                Some(members) => filter.add_members(members, *is_wanted),
+                None => filter.add_groups(world, &mut groups.ids().iter().copied(), *is_wanted),
+            }
+        }
+        if has_expired {
+            plan.expire();
+            *version = None;
+        }
+        let now = filter.version(world, terms);
+        if *version != Some(now) {
+            let mut home = None;
+            let join = filter.join(world, terms, &mut home);
+            plan.renew(join);
+            seen.expire();
+            (*version, *tests_a_tag) = (Some(now), join.may_change());
+        }
+        *epoch = Some(world.entities.epoch());
+        filter.follow(plan, tests_a_tag.then_some(now));
+        (plan, seen)
+    }
+
+    pub(super) fn seen(&self) -> &Seen {
+        &self.seen
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.types.capacity() * size_of::<(FindStore, bool)>()
+            + self.any.capacity() * size_of::<FindStores>()
+            + self.groups.capacity() * size_of::<(KeptGroups, bool)>()
+            + self.groups.iter().map(|(groups, _)| groups.heap_bytes()).sum::<usize>()
+            + self.plan.heap_bytes()
+            + self.seen.heap_bytes()
+    }
+}

@@ -1,0 +1,179 @@
+//! Queries that remember their matches from frame to frame.
+
+mod diff;
+mod keeper;
+mod view;
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::marker::PhantomData;
+
+pub use diff::Diff;
+pub use view::View;
+
+use super::{Query, Term, TypeList};
+use crate::error::or_panic;
+use crate::store::{Store, Stores};
+use crate::{Component, Error, World};
+use keeper::Keeper;
+
+/// A query that remembers where its matches are. It borrows nothing between runs, and is never
+/// stale: it notices every change, and any other world that it is used on.
+///
+/// It pays where a plain query has to search: among kinds that were spawned in turn, for components
+/// that entities have at random, and for optional ones. It takes 2 bytes a match, 2 more for each
+/// component that is rare or optional, and 8 for each component where matches are far apart.
+///
+/// ```
+/// use ecs_query::{Kept, World};
+///
+/// struct Position(f32);
+/// struct Velocity(f32);
+/// struct Frozen;
+///
+/// let mut moving = Kept::<(&mut Position, &Velocity)>::new().without::<Frozen>();
+/// let mut world = World::new();
+/// let ball = world.spawn((Position(0.0), Velocity(2.0)));
+///
+/// moving.on(&world).for_each(|(p, v)| p.0 += v.0);
+/// world.insert(ball, (Frozen,))?;
+/// moving.on(&world).for_each(|(p, v)| p.0 += v.0);
+/// assert_eq!(world.get::<Position>(ball).unwrap().0, 2.0);
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
+///
+/// As a field, it is written with `'static`: `Kept<(&'static mut Position, &'static Velocity)>`.
+pub struct Kept<Q: Term> {
+    keeper: Keeper,
+    terms: PhantomData<fn() -> Q>,
+}
+
+impl<Q: Term> Kept<Q> {
+    /// A kept query without filters. It does not allocate.
+    pub fn new() -> Self {
+        Kept { keeper: Keeper::default(), terms: PhantomData }
+    }
+
+    /// Brings it up to date with `world`, and opens it as a query, which can be run in every way.
+    ///
+    /// O(terms and filters) if no entity has come or gone, and none has gained or lost a type or a
+    /// group that it names. Otherwise it checks a version for each 1,024 entities that could match,
+    /// and searches again among those where one rose. Where under about 1 entity in 30 could match,
+    /// on another world, or after a change to its groups, it costs a pass that reads no values.
+    ///
+    /// A filter that is added to the query holds for that query alone, and makes its passes cost as
+    /// much as plain ones.
+    ///
+    /// # Panics
+    /// Where [`try_on`](Self::try_on) fails.
+    #[inline]
+    #[track_caller]
+    pub fn on<'w>(&'w mut self, world: &'w World) -> Query<'w, Q> {
+        let mut query = world.query();
+        self.open(&mut query);
+        query
+    }
+
+    /// As [`on`](Self::on), without the panic.
+    ///
+    /// # Errors
+    /// [`Error::Aliased`] or [`Error::Borrowed`].
+    #[inline]
+    #[track_caller]
+    pub fn try_on<'w>(&'w mut self, world: &'w World) -> Result<Query<'w, Q>, Error> {
+        let mut query = world.try_query()?;
+        self.open(&mut query);
+        Ok(query)
+    }
+
+    #[inline]
+    fn open<'w>(&'w mut self, query: &mut Query<'w, Q>) {
+        let state = query.state;
+        self.keeper.open(query.world, &|visit| Q::stores(state, true, visit), &mut query.filter);
+    }
+
+    /// Who has entered and left its matches since the last call. The first call gives all of them.
+    /// Running the query in between takes nothing away.
+    ///
+    /// Costs [`on`](Self::on), and a step for each match if that had anything to do. From the first
+    /// call, it keeps 8 more bytes a match. It marks nothing as changed.
+    ///
+    /// # Panics
+    /// Where [`try_on`](Self::try_on) fails.
+    #[track_caller]
+    pub fn diff(&mut self, world: &World) -> Diff<'_> {
+        let mut query = or_panic(world.try_query::<Q>());
+        let state = query.state;
+        self.keeper.compare(world, &|visit| Q::stores(state, true, visit), &mut query.filter);
+        drop(query);
+        self.keeper.seen().diff()
+    }
+
+    /// The bytes that it has allocated. Costs a step for each 100 matches or so.
+    pub fn heap_bytes(&self) -> usize {
+        self.keeper.heap_bytes()
+    }
+}
+
+/// # Filters
+///
+/// These mean what those of [`Query`] do, and each is O(1) or sorts its groups.
+impl<Q: Term> Kept<Q> {
+    /// Keeps the entities that have the tag or component `T`.
+    #[must_use]
+    pub fn with<T: Component>(mut self) -> Self {
+        self.keeper.add_type(|stores| find::<T>(stores, "with::<T>"), true);
+        self
+    }
+
+    /// Keeps the entities that lack the tag or component `T`.
+    #[must_use]
+    pub fn without<T: Component>(mut self) -> Self {
+        self.keeper.add_type(|stores| find::<T>(stores, "without::<T>"), false);
+        self
+    }
+
+    /// Keeps the entities that have at least one of the types in the tuple `L`.
+    #[must_use]
+    pub fn with_any<L: TypeList>(mut self) -> Self {
+        self.keeper.add_any(L::stores);
+        self
+    }
+
+    /// Keeps the members of any of these groups, whoever those are when it runs. Calling it twice
+    /// gives an intersection. For groups that you choose anew, use a [`View`].
+    ///
+    /// If one of them has thousands of scattered members, none is kept decoded, and each
+    /// [`on`](Self::on) costs what [`Query::in_groups`] does.
+    #[must_use]
+    pub fn in_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
+        self.keeper.add_groups(groups.into_iter().map(|id| *id.borrow()), true);
+        self
+    }
+
+    /// Keeps the entities that are in none of these groups, at the cost of
+    /// [`in_groups`](Self::in_groups).
+    #[must_use]
+    pub fn not_in_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
+        self.keeper.add_groups(groups.into_iter().map(|id| *id.borrow()), false);
+        self
+    }
+}
+
+#[inline]
+fn find<'w, T: Component>(stores: &'w Stores, call: &str) -> &'w Store {
+    stores.check_spelling::<T>(call);
+    stores.find_or_make::<T>().store()
+}
+
+impl<Q: Term> Default for Kept<Q> {
+    fn default() -> Self {
+        Kept::new()
+    }
+}
+
+impl<Q: Term> fmt::Debug for Kept<Q> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kept<{}>", std::any::type_name::<Q>())
+    }
+}

@@ -1,0 +1,139 @@
+//! A kept query over groups that are chosen anew as a camera moves.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::keeper::Keeper;
+use super::{Diff, Kept};
+use crate::{Component, Error, Query, Term, TypeList, World};
+
+/// A [`Kept`] query over a changing set of groups: what one camera, player or listener sees.
+///
+/// It keeps the members in creation order, and decodes only the groups that it gains or that have
+/// changed. Its memory follows its members and not the world, so that each of many can have its own:
+/// 12 bytes for a scattered member and 8 for each component, or next to nothing for adjacent ones.
+///
+/// ```
+/// use ecs_query::{View, World};
+///
+/// let mut world = World::new();
+/// let [oak, deer, rock] = [(1, "oak"), (2, "deer"), (3, "rock")]
+///     .map(|(cell, name)| world.spawn_in(cell, (name,)));
+///
+/// let mut view = View::<&&str>::new();
+/// view.set_groups([1, 2]);
+/// assert!(view.on(&world).iter().eq(&["oak", "deer"]));
+/// assert_eq!(view.diff(&world).entered(), [oak, deer]);
+///
+/// view.set_groups([2, 3]);
+/// world.move_to_group(deer, 2, 7)?;
+/// let diff = view.diff(&world);
+/// assert_eq!((diff.entered(), diff.left()), (&[rock][..], &[oak, deer][..]));
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
+pub struct View<Q: Term>(Kept<Q>);
+
+impl<Q: Term> View<Q> {
+    /// A view of no group, which matches nothing. O(1).
+    pub fn new() -> Self {
+        View(Kept { keeper: Keeper::for_view(), terms: PhantomData })
+    }
+
+    /// Makes it a view of exactly these groups. Unknown and repeated ones are fine. Costs a sort of
+    /// them, so it can be called every frame, whether or not they have changed.
+    pub fn set_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) {
+        self.0.keeper.choose(groups.into_iter().map(|id| *id.borrow()));
+    }
+
+    /// Its groups, ascending. O(1).
+    pub fn groups(&self) -> &[u32] {
+        self.0.keeper.chosen()
+    }
+
+    /// Brings it up to date with `world`, and opens it as a query, which can be run in every way.
+    ///
+    /// Costs [`Kept::on`], a lookup for each of its groups if any group has changed, and the
+    /// decoding of those that are new to it or have. A view that has rested through hundreds of
+    /// thousands of entities' worth of compaction decodes them all.
+    ///
+    /// # Panics
+    /// Where [`try_on`](Self::try_on) fails.
+    #[inline]
+    #[track_caller]
+    pub fn on<'w>(&'w mut self, world: &'w World) -> Query<'w, Q> {
+        self.0.on(world)
+    }
+
+    /// As [`on`](Self::on), without the panic.
+    ///
+    /// # Errors
+    /// [`Error::Aliased`] or [`Error::Borrowed`].
+    #[inline]
+    #[track_caller]
+    pub fn try_on<'w>(&'w mut self, world: &'w World) -> Result<Query<'w, Q>, Error> {
+        self.0.try_on(world)
+    }
+
+    /// Who has entered and left it since the last call, at the cost of [`Kept::diff`].
+    ///
+    /// # Panics
+    /// Where [`try_on`](Self::try_on) fails.
+    #[track_caller]
+    pub fn diff(&mut self, world: &World) -> Diff<'_> {
+        self.0.diff(world)
+    }
+
+    /// The bytes that it has allocated, at the cost of [`Kept::heap_bytes`].
+    pub fn heap_bytes(&self) -> usize {
+        self.0.heap_bytes()
+    }
+}
+
+/// # Filters
+///
+/// These are those of [`Kept`], at the same costs. They stay when the groups are chosen anew.
+impl<Q: Term> View<Q> {
+    /// Keeps the entities that have the tag or component `T`.
+    #[must_use]
+    pub fn with<T: Component>(self) -> Self {
+        View(self.0.with::<T>())
+    }
+
+    /// Keeps the entities that lack the tag or component `T`.
+    #[must_use]
+    pub fn without<T: Component>(self) -> Self {
+        View(self.0.without::<T>())
+    }
+
+    /// Keeps the entities that have at least one of the types in the tuple `L`.
+    #[must_use]
+    pub fn with_any<L: TypeList>(self) -> Self {
+        View(self.0.with_any::<L>())
+    }
+
+    /// Keeps the entities that are **also** in one of these groups. What it is a view of is chosen
+    /// with [`set_groups`](Self::set_groups).
+    #[must_use]
+    pub fn in_groups(self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
+        View(self.0.in_groups(groups))
+    }
+
+    /// Keeps the entities that are in none of these groups.
+    #[must_use]
+    pub fn not_in_groups(self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
+        View(self.0.not_in_groups(groups))
+    }
+}
+
+impl<Q: Term> Default for View<Q> {
+    fn default() -> Self {
+        View::new()
+    }
+}
+
+impl<Q: Term> fmt::Debug for View<Q> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "View<{}>{:?}", std::any::type_name::<Q>(), self.groups())
+    }
+}

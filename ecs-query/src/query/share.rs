@@ -1,0 +1,106 @@
+//! Deciding when work is worth other threads, and sharing it among them.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// Matches in a chunk. Smaller chunks share work more evenly, and cost more to start.
+pub(super) const CHUNK: usize = 1024;
+/// Less work than this is done before other threads have woken up.
+const WORTH_THREADS: Duration = Duration::from_micros(100);
+/// About how long a chunk of heavy items should take.
+const CHUNK_TIME: Duration = Duration::from_micros(25);
+/// The most chunks that a thread takes at once. Neighbouring chunks prefetch each other's memory,
+/// but a heavy stretch in one thread's hands cannot be shared.
+const MOST_AT_ONCE: usize = 8;
+/// On WebAssembly, reading the clock may trap, with or without threads.
+const HAS_CLOCK: bool = cfg!(not(target_family = "wasm"));
+
+/// Finds out what items cost, by doing them on this thread a few at a time. `advance` does so many,
+/// and says whether there may be more.
+///
+/// Returns the size of chunk in which the rest should be shared, unless there is none.
+pub(super) fn probe(advance: &mut dyn FnMut(usize) -> bool) -> Option<usize> {
+    if rayon::current_num_threads() == 1 {
+        advance(usize::MAX);
+        return None;
+    }
+    if !HAS_CLOCK {
+        return Some(CHUNK);
+    }
+    let (began, mut elapsed) = (Instant::now(), Duration::ZERO);
+    let (mut step, mut done, mut was_slow) = (1, 0, false);
+    while advance(step) {
+        let took = began.elapsed() - elapsed;
+        (elapsed, done) = (elapsed + took, done + step);
+        let fitting = CHUNK_TIME.as_nanos() * step as u128 / took.as_nanos().max(1);
+        let fitting = fitting.clamp(1, CHUNK as u128) as usize;
+        // One slow step of many items may only mean that the thread was interrupted.
+        let is_slow = took > CHUNK_TIME / 2;
+        if is_slow && (was_slow || done == 1) || done > CHUNK && elapsed > WORTH_THREADS {
+            return Some(fitting);
+        }
+        was_slow = is_slow;
+        // Short steps notice a heavy stretch early, and each costs a reading of the clock.
+        step = (step * 8).min(fitting).min(if done < CHUNK { CHUNK / 4 } else { CHUNK });
+    }
+    None
+}
+
+/// Ranges of indexes, each of which is to be done once.
+pub(super) struct Queue {
+    ranges: Vec<Range<u32>>,
+    taken: AtomicUsize,
+}
+
+/// Does the range that has this number.
+type Work<'a> = dyn Fn(usize, Range<u32>) + Sync + 'a;
+
+impl Queue {
+    pub(super) fn new(ranges: Vec<Range<u32>>) -> Queue {
+        Queue { ranges, taken: AtomicUsize::new(0) }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.ranges.len()
+    }
+
+    fn left(&self) -> usize {
+        self.len().saturating_sub(self.taken.load(Relaxed))
+    }
+
+    /// Does the next `count` ranges, and says whether there was one.
+    fn take(&self, count: usize, work: &Work<'_>) -> bool {
+        let first = self.taken.fetch_add(count, Relaxed);
+        (first..self.len().min(first + count)).for_each(|at| work(at, self.ranges[at].clone()));
+        first < self.len()
+    }
+
+    /// Does all ranges. This thread takes its share, so that work goes on while others wake up.
+    pub(super) fn run(self, may_stay: bool, work: &Work<'_>) {
+        if may_stay && HAS_CLOCK {
+            self.run_while_quick(work);
+        }
+        let threads = rayon::current_num_threads().min(self.left());
+        let next_count = || (self.left() / (8 * threads).max(1)).clamp(1, MOST_AT_ONCE);
+        let drain = || while self.take(next_count(), work) {};
+        if threads <= 1 {
+            return drain();
+        }
+        rayon::in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| drain()));
+            drain();
+        });
+    }
+
+    /// Does ranges on this thread while the rest look too quick to be worth sharing.
+    fn run_while_quick(&self, work: &Work<'_>) {
+        let (began, mut done) = (Instant::now(), 0);
+        while self.take(1, work) {
+            done += 1;
+            if began.elapsed() * self.left() as u32 > WORTH_THREADS * done {
+                return;
+            }
+        }
+    }
+}
