@@ -11,6 +11,7 @@ use super::filter::{Filter, Terms};
 use super::pass::Pass;
 use super::{Query, Term};
 use crate::World;
+use crate::scratch::Spares;
 
 /// The items of a [`Query`](crate::Query), in creation order. Each costs amortised O(1).
 ///
@@ -33,7 +34,7 @@ pub struct Iter<'q, 'w, Q: Term> {
 
 /// Where lots come from.
 struct Supply<'q, 'w> {
-    world: &'w World,
+    spares: &'w Spares,
     /// It has one of these two.
     plan: Option<&'q Plan>,
     join: Option<Join<'q>>,
@@ -55,7 +56,8 @@ impl<'q, 'w> Supply<'q, 'w> {
         range: Range<u32>,
     ) -> Box<Self> {
         let plan = filter.plan(world, terms);
-        let mut supply = Box::new(Supply { world, plan, join: None, walk: Walk::new(range) });
+        let spares = &world.spares;
+        let mut supply = Box::new(Supply { spares, plan, join: None, walk: Walk::new(range) });
         if plan.is_none() {
             filter.join(world, terms, &mut supply.join);
         }
@@ -155,7 +157,7 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
         let (matches, range) = (either(supply.plan, &supply.join), supply.remaining(at));
         // SAFETY: the promise made to `new` holds, and every item so far was below `range`.
         unsafe {
-            Pass::<Q>::with(state, &supply.world.spares, matches, range, false, |pass| {
+            Pass::<Q>::with(state, supply.spares, matches, range, false, |pass| {
                 pass.fold(init, move |sum, _, item| visit(sum, item))
             })
         }
