@@ -6,7 +6,7 @@ mod dist;
 mod shell;
 
 use std::ffi::OsString;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use shell::{Outcome, cargo, run};
 
@@ -22,11 +22,31 @@ usage: cargo xtask TASK
   fuzz [SECONDS]         fuzz the varint decoder and the loader, 600 s each (nightly, cargo-fuzz)
   model [CASES [SEED]]   run the stateful test at length, 5000 cases by default
   replay FILE...         replay conformance traces
-  sanitize               run the tests under AddressSanitizer and ThreadSanitizer (nightly)";
+  sanitize               run the tests under AddressSanitizer and ThreadSanitizer (nightly)
+  suite [FLAGS]          run the small workloads with the peers, in Cargo's default release settings
+  suite --native [FLAGS] the same, with everything built for this processor";
 
 /// Runs a program of the benchmark crate, and passes on its exit code.
 fn bench_program(name: &str, features: &str, args: &[OsString]) -> Outcome<ExitCode> {
-    let mut command = cargo(&format!("run --release -p ecs-bench --bin {name} {features}"));
+    pass_on(cargo(&format!("run --release -p ecs-bench --bin {name} {features}")), args)
+}
+
+fn suite(args: &[OsString]) -> Outcome<ExitCode> {
+    let mut command = cargo("run --profile suite -p ecs-bench --bin suite --features peers");
+    let (native, args): (Vec<_>, Vec<_>) = args.iter().cloned().partition(|arg| arg == "--native");
+    if !native.is_empty() {
+        // Other flags rebuild everything, so they get their own folder. flecs is written in C.
+        command.arg("--target-dir").arg(shell::root().join("target/native"));
+        for (name, flag) in [("RUSTFLAGS", "-C target-cpu=native"), ("CFLAGS", "-march=native")] {
+            let given = std::env::var(name).unwrap_or_default();
+            command.env(name, format!("{given} {flag}").trim_start());
+        }
+    }
+    pass_on(command, &args)
+}
+
+/// Completes a `cargo run` with the user's arguments, and gives the program's exit code.
+fn pass_on(mut command: Command, args: &[OsString]) -> Outcome<ExitCode> {
     // Paths among the arguments are relative to where the user is.
     command.arg("--manifest-path").arg(shell::root().join("Cargo.toml"));
     let status = command.current_dir(std::env::current_dir()?).arg("--").args(args).status()?;
@@ -68,6 +88,7 @@ fn task(name: &str, args: &[OsString]) -> Outcome<ExitCode> {
         ("bench", _) => return bench_program("ecs-bench", "--features peers", args),
         ("charts", _) => return charts(args),
         ("replay", _) => return bench_program("replay", "", args),
+        ("suite", _) => return suite(args),
         ("ci", 0) => checks::ci()?,
         ("compat", 0) => compat::check()?,
         ("dist-check", 0) => dist::check()?,

@@ -1,0 +1,86 @@
+//! All entities share `Pos` and `Vel`, and each kind has a component and a system of its own.
+
+use super::Workload;
+use crate::engines::Engine;
+use crate::parts::*;
+use crate::random::below;
+use crate::scene::Scene;
+
+#[derive(Clone, Copy, PartialEq)]
+enum History {
+    /// The kinds were spawned in turn, so many of each at a time.
+    InTurn(usize),
+    /// Each entity drew its kind.
+    Random,
+    /// They were spawned in turn, one at a time. Each step first despawns a random entity, spawns
+    /// one of its kind, and ends the frame.
+    Churning,
+}
+
+use History::*;
+
+pub(super) fn counted() -> Vec<Workload> {
+    vec![
+        workload("kinds_2", 10_400, 2, InTurn(1)),
+        workload("kinds_8", 10_400, 8, InTurn(1)),
+        workload("kinds_26", 10_400, 26, InTurn(1)),
+        workload("kinds_26_in_blocks", 10_400, 26, InTurn(400)),
+        workload("kinds_8_208K", 208_000, 8, InTurn(1)),
+        workload("kinds_26_208K", 208_000, 26, InTurn(1)),
+    ]
+}
+
+pub(super) fn extra() -> Vec<Workload> {
+    let all = [
+        workload("kinds_8_random", 10_400, 8, Random),
+        workload("kinds_26_random", 10_400, 26, Random),
+        workload("kinds_8_208K_random", 208_000, 8, Random),
+        workload("kinds_26_208K_random", 208_000, 26, Random),
+        workload("kinds_8_208K_churn", 208_000, 8, Churning),
+    ];
+    all.map(|workload| Workload { counted: false, ..workload }).into()
+}
+
+fn spawn<E: Engine, K: Part>(world: &mut E, n: usize) -> E::Id {
+    world.create((Pos::of(n), Vel::of(n), K::of(n)))
+}
+
+fn scene<E: Engine>(count: usize, kinds: usize, history: History) -> Scene<E> {
+    macro_rules! world_and_spawners {
+        ($($kind:ty)*) => { (world!(E: Pos, Vel $(, $kind)*), [$(spawn::<E, $kind>),*]) };
+    }
+    let (mut world, spawners) = with_26_kinds!(world_and_spawners);
+    // Joins that overlap cannot all be stored side by side.
+    world.declare_join::<(Pos, Vel, S0)>();
+    let kind_of = move |n| match history {
+        InTurn(run) => n / run % kinds,
+        Random => below(kinds, n),
+        Churning => n % kinds,
+    };
+    let mut ids: Vec<_> = (0..count).map(|n| spawners[kind_of(n)](&mut world, n)).collect();
+
+    let mut scene = Scene::new(world, |world| total!(world, Pos));
+    if history == Churning {
+        let mut step = 0;
+        scene.add(Box::new(move |world| {
+            step += 1;
+            let n = below(count, step);
+            world.kill(ids[n]);
+            ids[n] = spawners[kind_of(n)](world, n);
+            world.end_frame();
+        }));
+    }
+    scene.take_only(kinds);
+    scene
+}
+
+fn workload(name: &'static str, count: usize, kinds: usize, history: History) -> Workload {
+    macro_rules! ways {
+        ($($kind:ty)*) => {
+            every_loop!(scene(count, kinds, history), [$(
+                (p: w Pos, v: r Vel, k: r $kind) => add(&mut p.0, &v.0.map(|v| v * k.0[0]))
+            ),*])
+        };
+    }
+    Workload::new(name, with_26_kinds!(ways))
+}
