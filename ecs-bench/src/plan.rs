@@ -11,11 +11,15 @@ pub(crate) const PER_CELL: usize = 100;
 pub(crate) const CHURN_FRAMES: usize = 1_000;
 pub(crate) const CHURN_PER_FRAME: usize = 1_000;
 pub(crate) const CHURN_LIFETIME: usize = 30;
+/// Frames for which a resting camera stays in a cell.
+pub(crate) const REST: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Workload {
     SelectStreamed,
     SelectScattered,
+    /// `select_scattered` with a camera that changes cell one frame in [`REST`].
+    SelectResting,
     IterateFresh,
     IterateAged,
     IterateCells,
@@ -39,9 +43,10 @@ pub(crate) enum Workload {
 use Workload::*;
 
 impl Workload {
-    pub(crate) const ALL: [Workload; 19] = [
+    pub(crate) const ALL: [Workload; 20] = [
         SelectStreamed,
         SelectScattered,
+        SelectResting,
         IterateFresh,
         IterateAged,
         IterateCells,
@@ -65,6 +70,7 @@ impl Workload {
         match self {
             SelectStreamed => "select_streamed",
             SelectScattered => "select_scattered",
+            SelectResting => "select_resting",
             IterateFresh => "iterate_fresh",
             IterateAged => "iterate_aged",
             IterateCells => "iterate_cells",
@@ -88,8 +94,8 @@ impl Workload {
     /// Live entity counts of the default run; `huge` adds 10M to the selects.
     pub(crate) fn sizes(self, huge: bool) -> &'static [usize] {
         match self {
-            SelectStreamed | SelectScattered if huge => &[100 * K, M, 10 * M],
-            SelectStreamed | SelectScattered => &[100 * K, M],
+            SelectStreamed | SelectScattered | SelectResting if huge => &[100 * K, M, 10 * M],
+            SelectStreamed | SelectScattered | SelectResting => &[100 * K, M],
             IterateFresh | IterateAged => &[10 * K, M],
             // Ageing to 1M spawns just over 2^20 entities, the worst case for
             // arrays that double. Ageing to 900K stays just under it.
@@ -100,7 +106,12 @@ impl Workload {
     }
 
     pub(crate) fn is_select(self) -> bool {
-        matches!(self, SelectStreamed | SelectScattered | FrameBySize)
+        matches!(self, SelectStreamed | SelectScattered | SelectResting | FrameBySize)
+    }
+
+    /// Whether each entity drew its cell.
+    pub(crate) fn is_scattered(self) -> bool {
+        matches!(self, SelectScattered | SelectResting | IterateCells)
     }
 
     /// Whether the `for` rows run it.
@@ -245,7 +256,7 @@ pub(crate) struct Plan {
     pub(crate) lights: Vec<Light>,
     /// Alive and not a holder, ascending: what random targets are drawn from.
     pub(crate) pool: Vec<u32>,
-    /// The 3x3 window at each of the camera's 256 steps.
+    /// The 3x3 window at each of the camera's 256 frames.
     pub(crate) path: Vec<Area>,
     /// Disjoint 10x10 blocks, shuffled.
     pub(crate) blocks: Vec<Area>,
@@ -311,12 +322,13 @@ impl Plan {
     fn lay_out_cells(&mut self, total: usize) {
         let side = (((self.size / PER_CELL) as f64).sqrt().round() as u32).max(PATH_EXTENT);
         let count = (side * side) as usize;
-        let scattered = matches!(self.workload, SelectScattered | IterateCells);
+        let scattered = self.workload.is_scattered();
         let mut rng = Rng::new("cells", 0);
         let cell_of = |i| if scattered { rng.below(count) } else { i * count / total } as u32;
         self.side = side;
         self.cells = (0..total).map(cell_of).collect();
-        self.path = camera_path(side);
+        self.path =
+            if self.workload == SelectResting { resting_path(side) } else { camera_path(side) };
 
         let across = side / 10;
         let block = |i| Area::square(i % across * 10, i / across * 10, 10, side);
@@ -336,7 +348,18 @@ fn camera_path(side: u32) -> Vec<Area> {
         points.extend((1..8).map(|x| (if y % 2 == 0 { x } else { 8 - x }, y)));
     }
     points.extend((0..8).rev().map(|y| (0, y)));
+    loop_through(&points, side)
+}
 
+/// A loop around one square of that lattice, which rests at each of its 16 steps. A lap then has
+/// as many frames as one of [`camera_path`], which the rows that scan can afford.
+fn resting_path(side: u32) -> Vec<Area> {
+    let steps = loop_through(&[(3, 3), (4, 3), (4, 4), (3, 4)], side);
+    steps.into_iter().flat_map(|area| std::iter::repeat_n(area, REST)).collect()
+}
+
+/// The window at each cell on the way through neighbouring points of the lattice, and home.
+fn loop_through(points: &[(i32, i32)], side: u32) -> Vec<Area> {
     let margin = (side - PATH_EXTENT) / 2;
     let mut path = Vec::new();
     for (&(x, y), &(to_x, to_y)) in points.iter().zip(points.iter().cycle().skip(1)) {
@@ -360,6 +383,16 @@ mod tests {
             for (a, b) in path.iter().zip(path.iter().cycle().skip(1)) {
                 assert!([1, side].contains(&a.first.abs_diff(b.first)));
             }
+        }
+    }
+
+    #[test]
+    fn resting_camera_moves_one_cell_one_frame_in_sixteen() {
+        let path = resting_path(100);
+        assert_eq!(path.len(), 256);
+        for (frame, area) in path.iter().enumerate() {
+            let moved = area.first.abs_diff(path[(frame + 1) % path.len()].first);
+            assert!(if frame % 16 == 15 { moved == 1 || moved == 100 } else { moved == 0 });
         }
     }
 

@@ -31,7 +31,7 @@ const ROUNDS: usize = 8;
 
 pub(crate) fn trial<E: Engine>(plan: &Plan) -> Trial<'_> {
     match plan.workload {
-        SelectStreamed | SelectScattered | FrameBySize => {
+        SelectStreamed | SelectScattered | SelectResting | FrameBySize => {
             let (mut engine, _) = build::<E>(plan);
             Box::new(move |_| {
                 let (ns, checksum) = time_read_only(|| lap(&mut engine, plan));

@@ -44,17 +44,45 @@ impl<'a> Contest<'a> {
         runs.map(|rows| Contest(rows.to_vec()))
     }
 
-    /// Our figure, the best peer and its figure, in the run whose ratio is the middle one.
+    /// Our plain figure, the best peer and its figure, in the run whose ratio is the middle one.
     fn outcome(&self) -> Option<(f64, &'a str, f64)> {
+        // A busy world has more types in use, and compares only with another.
+        self.middle(|engine, peer| {
+            engine == if peer.ends_with("/busy") { "ecs/busy" } else { "ecs" }
+        })
+    }
+
+    /// The same for our kept query or view.
+    fn kept_outcome(&self) -> Option<(f64, &'a str, f64)> {
+        self.middle(|engine, _| is_kept(engine))
+    }
+
+    /// `is_ours` is given an engine and the best peer.
+    fn middle(&self, is_ours: fn(&str, &str) -> bool) -> Option<(f64, &'a str, f64)> {
         let outcome = |run: Self| {
             let (peer, theirs) = run.best(is_peer)?;
-            // A busy world has more types in use, and compares only with another.
-            let ours = if peer.ends_with("/busy") { "ecs/busy" } else { "ecs" };
-            Some((run.best(|engine| engine == ours)?.1, peer, theirs))
+            Some((run.best(|engine| is_ours(engine, peer))?.1, peer, theirs))
         };
         let mut all: Vec<_> = self.runs().filter_map(outcome).collect();
         all.sort_by(|a, b| (a.0 / a.2).total_cmp(&(b.0 / b.2)));
         all.get(all.len() / 2).copied()
+    }
+
+    /// A row of a table. The last two cells are empty where we have nothing to keep.
+    fn line(&self) -> Option<String> {
+        let unit = &self.0[0].unit;
+        let per = unit.split_once('/').map_or("", |parts| parts.1);
+        // A peer that keeps nothing for a view has no bytes to divide by.
+        let ratio = |ours: f64, theirs: f64| {
+            if theirs > 0.0 { format!("{:.2}", ours / theirs) } else { "-".to_owned() }
+        };
+        let kept = self.kept_outcome().map_or("|".to_owned(), |(ours, _, theirs)| {
+            format!("{} | {}", show(ours, unit), ratio(ours, theirs))
+        });
+        let (ours, peer, theirs) = self.outcome()?;
+        let (label, ratio) = (self.label(), ratio(ours, theirs));
+        let (ours, theirs) = (show(ours, unit), show(theirs, unit));
+        Some(format!("| {label} | {per} | {ours} | {theirs} | {peer} | {ratio} | {kept} |"))
     }
 
     fn label(&self) -> String {
@@ -70,6 +98,10 @@ impl<'a> Contest<'a> {
 
 fn is_peer(engine: &str) -> bool {
     ["hecs", "bevy", "flecs", "shipyard"].iter().any(|peer| engine.starts_with(peer))
+}
+
+fn is_kept(engine: &str) -> bool {
+    matches!(engine, "ecs/kept" | "ecs/view")
 }
 
 fn contests(records: &[Record]) -> Vec<Contest<'_>> {
@@ -117,10 +149,11 @@ fn frame_by_size(path: &Path, contests: &[&Contest<'_>]) -> Outcome {
         .y_label_formatter(&|&ns| show(ns, "ns"))
         .draw()?;
     type Line = (&'static str, RGBColor, fn(&str) -> bool);
-    let lines: [Line; 3] = [
+    let lines: [Line; 4] = [
         ("fastest full scan", RGBColor(130, 130, 130), |engine| engine.ends_with("/scan")),
         ("fastest peer, with an index", RGBColor(40, 100, 190), is_peer),
         ("ecs-query", RGBColor(220, 100, 20), |engine| engine == "ecs"),
+        ("ecs-query, with a view", RGBColor(130, 40, 10), is_kept),
     ];
     for (name, colour, is_wanted) in lines {
         let points =
@@ -144,7 +177,7 @@ fn ratios(path: &Path, bars: &[(String, f64)]) -> Outcome {
     let mut chart = ChartBuilder::on(&area)
         .caption("Our cost over the best peer's: left of 1 is a win", ("sans-serif", 20))
         .margin(14)
-        .margin_left(190)
+        .margin_left(210)
         .x_label_area_size(24)
         .build_cartesian_2d((1.0 / reach..reach).log_scale(), 0.0..bars.len() as f64)?;
     chart
@@ -174,23 +207,23 @@ fn run(options: &Options) -> Outcome {
         contests.iter().partition(|c| c.0[0].workload == "frame_by_size");
     let (mut of_all, mut of_one, mut bars) = (Vec::new(), Vec::new(), Vec::new());
     for contest in others {
-        let Some((ours, peer, theirs)) = contest.outcome() else { continue };
-        let (label, unit, ratio) = (contest.label(), &contest.0[0].unit, ours / theirs);
-        let per = unit.split_once('/').map_or("", |parts| parts.1);
-        let (ours, theirs) = (show(ours, unit), show(theirs, unit));
-        let line = format!("| {label} | {per} | {ours} | {theirs} | {peer} | {ratio:.2} |");
+        let Some(((ours, _, theirs), line)) = contest.outcome().zip(contest.line()) else {
+            continue;
+        };
         // Where flecs runs, all four peers do. The other workloads have one.
         if contest.best(|engine| engine.starts_with("flecs")).is_some() {
             of_all.push(line);
-            bars.push((label, ratio));
+            bars.push((contest.label(), ours / theirs));
+            if let Some((ours, _, theirs)) = contest.kept_outcome() {
+                bars.push((format!("{}, kept", contest.label()), ours / theirs));
+            }
         } else {
             of_one.push(line);
         }
     }
     for (peer, lines) in [("Best peer", of_all), ("Peer", of_one)] {
-        println!(
-            "| Workload | Per | `ecs` | {peer} | Its row | Ratio |\n|---|---|--:|--:|---|--:|"
-        );
+        println!("| Workload | Per | `ecs` | {peer} | Its row | Ratio | Kept | Kept ratio |");
+        println!("|---|---|--:|--:|---|--:|--:|--:|");
         println!("{}\n", lines.join("\n"));
     }
     std::fs::create_dir_all(&options.folder)?;
@@ -228,6 +261,13 @@ mod tests {
         let records: Vec<_> =
             [(9.0, 3.0), (1.0, 2.0), (20.0, 10.0)].into_iter().flat_map(run).collect();
         assert_eq!(contests(&records)[0].outcome(), Some((20.0, "hecs", 10.0)));
+    }
+
+    #[test]
+    fn a_kept_row_has_a_ratio_of_its_own_and_is_no_peer() {
+        let records = [row("ecs", 8.0), row("ecs/view", 1.0), row("flecs", 2.0)];
+        let line = contests(&records)[0].line().unwrap();
+        assert!(line.ends_with("| 8.00 ns | 2.00 ns | flecs | 4.00 | 1.00 ns | 0.50 |"), "{line}");
     }
 
     #[test]

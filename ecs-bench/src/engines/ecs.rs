@@ -1,13 +1,20 @@
 //! This library, through its public API.
 
-use ecs_query::{Component, Eid, EntityBuilder, World};
+use ecs_query::{Component, Eid, EntityBuilder, Kept, View, World};
 
-use super::{DIRECT, FOR, GET, PLAIN};
+use super::{DIRECT, FOR, GET, KEPT, PLAIN, VIEW};
 use crate::data::*;
-use crate::{Area, Engine, Entry, Setup, Workload, entry};
+use crate::{Area, Engine, Entry, Setup, Workload, Workload::*, entry};
 
-pub(crate) fn entries() -> [Entry; 4] {
-    [entry::<Ecs<PLAIN>>(), entry::<Ecs<DIRECT>>(), entry::<Ecs<FOR>>(), entry::<Ecs<GET>>()]
+pub(crate) fn entries() -> [Entry; 6] {
+    [
+        entry::<Ecs<PLAIN>>(),
+        entry::<Ecs<DIRECT>>(),
+        entry::<Ecs<FOR>>(),
+        entry::<Ecs<GET>>(),
+        entry::<Ecs<KEPT>>(),
+        entry::<Ecs<VIEW>>(),
+    ]
 }
 
 #[derive(Default)]
@@ -15,6 +22,9 @@ struct Visible;
 
 pub(crate) struct Ecs<const WAY: u8> {
     pub(crate) world: World,
+    visible: View<(&'static Position, &'static Mesh)>,
+    moving: Kept<(&'static mut Position, &'static Velocity)>,
+    lights: Kept<(&'static Position, &'static Light)>,
     pool: Option<rayon::ThreadPool>,
 }
 
@@ -23,15 +33,18 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
         DIRECT => "ecs/direct",
         FOR => "ecs/for",
         GET => "ecs/get",
+        KEPT => "ecs/kept",
+        VIEW => "ecs/view",
         _ => "ecs",
     };
     type Handle = Eid;
 
     fn supports(workload: Workload) -> bool {
         match WAY {
-            DIRECT => workload.is_select(),
+            DIRECT | VIEW => workload.is_select(),
+            KEPT => matches!(workload, IterateFresh | IterateAged | IterateMixed | IterateSparse),
             FOR => workload.is_plain_loop(),
-            GET => workload == Workload::Lookup,
+            GET => workload == Lookup,
             _ => true,
         }
     }
@@ -39,7 +52,13 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
     fn new(setup: Setup) -> Self {
         let threads = setup.workload.threads();
         let pool = || rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        Ecs { world: World::new(), pool: (threads > 1).then(pool) }
+        Ecs {
+            world: World::new(),
+            visible: View::new(),
+            moving: Kept::new(),
+            lights: Kept::new(),
+            pool: (threads > 1).then(pool),
+        }
     }
 
     fn end_frame(&mut self) {
@@ -91,6 +110,10 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
     }
 
     fn select(&mut self, area: &Area) -> u64 {
+        if WAY == VIEW {
+            self.visible.set_groups(area.cells());
+            return self.visible.on(&self.world).fold(0, |sum, (p, m)| sum + digest_visible(p, m));
+        }
         if WAY == DIRECT {
             let mut visible = self.world.query::<(&Position, &Mesh)>().in_groups(area.cells());
             return visible.fold(0, |sum, (p, m)| sum + digest_visible(p, m));
@@ -105,6 +128,8 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
             for (p, v) in &mut self.world.query::<(&mut Position, &Velocity)>() {
                 advance(p, v);
             }
+        } else if WAY == KEPT {
+            self.moving.on(&self.world).for_each(|(p, v)| advance(p, v));
         } else {
             self.world.query::<(&mut Position, &Velocity)>().for_each(|(p, v)| advance(p, v));
         }
@@ -132,6 +157,9 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
     }
 
     fn sum_lights(&mut self) -> u64 {
+        if WAY == KEPT {
+            return self.lights.on(&self.world).fold(0, |sum, (p, l)| sum + digest_light(p, l));
+        }
         self.world.query::<(&Position, &Light)>().fold(0, |sum, (p, l)| sum + digest_light(p, l))
     }
 

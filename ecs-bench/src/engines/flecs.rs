@@ -141,7 +141,7 @@ impl<const WAY: u8> Engine for Flecs<WAY> {
             threads,
             world,
         };
-        if matches!(workload, SelectScattered | IterateCells) {
+        if workload.is_scattered() {
             // These meet their cells in random order, so make the tables first.
             for cell in 0..cells {
                 engine.view(engine.spawn_one(Default::default(), Some(cell))).destruct();

@@ -33,6 +33,10 @@ pub(crate) const DIRECT: u8 = 6;
 pub(crate) const FOR: u8 = 7;
 /// One call of `world.get` for each lookup.
 pub(crate) const GET: u8 = 8;
+/// A query that is kept between passes.
+pub(crate) const KEPT: u8 = 9;
+/// A view that is kept between selections.
+pub(crate) const VIEW: u8 = 10;
 
 /// Every engine that the enabled features provide.
 pub(crate) fn all() -> Vec<Entry> {

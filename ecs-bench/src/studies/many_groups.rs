@@ -3,7 +3,7 @@
 use super::{M, Study, checksums};
 use crate::Engine;
 use crate::engines::ecs::Ecs;
-use crate::engines::{DIRECT, PLAIN};
+use crate::engines::{DIRECT, PLAIN, VIEW};
 use crate::model::Model;
 use crate::plan::{Area, Plan, Workload};
 use crate::trial::{Sample, Trial, build, chain, time_read_only};
@@ -18,6 +18,7 @@ const fn study<const SCATTERED: bool>(name: &'static str) -> Study {
         rows: &[
             ("ecs", start::<Ecs<PLAIN>, SCATTERED>),
             ("ecs/direct", start::<Ecs<DIRECT>, SCATTERED>),
+            ("ecs/view", start::<Ecs<VIEW>, SCATTERED>),
             #[cfg(feature = "hecs")]
             (
                 "hecs/index",
