@@ -62,8 +62,8 @@ pub(crate) fn print_tables(rows: &[Row]) {
             let alike = peers.clone().filter(|peer| is_like(peer, row));
             let best = alike.map(|peer| peer.figures[at].median).reduce(f64::min);
             let ratio = match best.or((!has_peers).then_some(figure.median)) {
-                Some(other) => format!("{:.2}", own.median / other),
-                None => "-".to_owned(),
+                Some(other) if other != 0.0 => format!("{:.2}", own.median / other),
+                _ => "-".to_owned(),
             };
             let (median, min, max) = (show(own.median), show(own.min), show(own.max));
             println!("  {:18}{median:>11}{min:>11}{max:>11}{ratio:>9}", row.engine);

@@ -77,6 +77,20 @@ impl<H: Copy + PartialEq> CellIndex<H> {
         self.0.entry(cell).or_default()
     }
 
+    /// Searches the cell's list, and fills the hole with its last member.
+    #[inline]
+    pub(crate) fn swap_remove(&mut self, cell: u32, handle: H) {
+        let members = self.members_mut(cell);
+        let at = members.iter().position(|member| *member == handle);
+        members.swap_remove(at.expect("the entity is in the cell"));
+    }
+
+    /// Moves a handle from one cell's list to another's.
+    pub(crate) fn regroup(&mut self, handle: H, from: u32, to: u32) {
+        self.swap_remove(from, handle);
+        self.members_mut(to).push(handle);
+    }
+
     /// Keeps each list in spawn order, which is kindest to later reads.
     pub(crate) fn forget(&mut self, handles: &[H], cells: &[u32]) {
         for (handle, &cell) in handles.iter().zip(cells) {

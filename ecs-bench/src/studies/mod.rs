@@ -8,6 +8,7 @@ mod long_run;
 mod many_groups;
 mod saving;
 mod schema;
+mod wander;
 
 use crate::runner::Expected;
 use crate::trial::Trial;
@@ -28,6 +29,8 @@ pub(crate) static ALL: &[Study] = &[
     long_run::STUDY,
     many_groups::STREAMED,
     many_groups::SCATTERED,
+    wander::MOVING,
+    wander::RESTING,
     group_designs::STREAMED,
     group_designs::SCATTERED,
     group_moves::STUDY,
