@@ -5,7 +5,9 @@ use std::path::Path;
 
 use crate::shell::{CRATES, Outcome, cargo, command, read, root, run};
 
-const RELEASES: [&str; 1] = ["b265c6353cd25cb71998f6e2e213de566d2a7ad7"];
+/// The commit of the latest release.
+pub(crate) const LAST_RELEASE: &str = "b265c6353cd25cb71998f6e2e213de566d2a7ad7";
+const RELEASES: [&str; 1] = [LAST_RELEASE];
 
 /// It compares compiler messages that quote the library's source, which may change.
 const NOT_PUBLIC: &str = "compile_fail";
@@ -49,20 +51,25 @@ pub(crate) fn has_history() -> bool {
 }
 
 pub(crate) fn check() -> Outcome {
+    RELEASES.into_iter().try_for_each(check_release)
+}
+
+/// Replaces the folder `tree` with the files of a release.
+pub(crate) fn unpack(commit: &str, tree: &Path) -> Outcome {
     if !has_history() {
         return Err("git history lacks a release: try `git fetch --unshallow`".into());
     }
-    RELEASES.into_iter().try_for_each(check_release)
+    if tree.exists() {
+        fs::remove_dir_all(tree)?;
+    }
+    fs::create_dir_all(tree)?;
+    run(command("git", &format!("archive {commit} --output")).arg(tree.join("release.tar")))?;
+    run(command("tar", "-xf release.tar").current_dir(tree))
 }
 
 fn check_release(commit: &str) -> Outcome {
     let tree = root().join("target/compat").join(commit);
-    if tree.exists() {
-        fs::remove_dir_all(&tree)?;
-    }
-    fs::create_dir_all(&tree)?;
-    run(command("git", &format!("archive {commit} --output")).arg(tree.join("release.tar")))?;
-    run(command("tar", "-xf release.tar").current_dir(&tree))?;
+    unpack(commit, &tree)?;
 
     let mut manifest = MANIFEST.to_owned();
     for name in CRATES {

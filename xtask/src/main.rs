@@ -1,8 +1,10 @@
 //! The project's tasks. It has no dependencies, so that it starts quickly.
 
+mod build_cost;
 mod checks;
 mod compat;
 mod dist;
+mod many_queries;
 mod shell;
 
 use std::ffi::OsString;
@@ -15,6 +17,7 @@ usage: cargo xtask TASK
 
   bench [FLAGS]          run the workloads with the peers; --help lists the flags
   bench --micro [FLAGS]  run the criterion benches
+  build-cost             time and size the build of 50 queries: here, in the last release, in hecs
   charts [FILE.json...]  redraw docs/charts and print the tables, from a new run or from files
   ci                     every check but `cargo test --workspace`
   compat                 run the examples and tests of each release against today's crates
@@ -89,6 +92,7 @@ fn task(name: &str, args: &[OsString]) -> Outcome<ExitCode> {
         ("charts", _) => return charts(args),
         ("replay", _) => return bench_program("replay", "", args),
         ("suite", _) => return suite(args),
+        ("build-cost", 0) => build_cost::measure()?,
         ("ci", 0) => checks::ci()?,
         ("compat", 0) => compat::check()?,
         ("dist-check", 0) => dist::check()?,
