@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::{ptr, slice};
 
 use super::lot::{ABSENT, ALL_ABSENT, COUNTING, Form, Lane, Lot, Places};
+use crate::cpu::prefetch;
 
 /// A lot with fewer matches is kept as points, and so joins its neighbours in one loop. Points take
 /// four times the memory of slots.
@@ -160,6 +161,16 @@ impl Part {
                 resolve(&mut lot.places.list, &self.slots);
                 resolve(&mut lot.lanes, &self.lanes);
             }
+        }
+    }
+
+    /// Asks for the start of each of its lists, which a walk would otherwise wait for in turn.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        for line in [0, 64, 128] {
+            prefetch(self.lots.as_ptr().cast::<u8>().wrapping_add(line));
+            prefetch(self.lanes.as_ptr().cast::<u8>().wrapping_add(line));
+            prefetch(self.slots.as_ptr().cast::<u8>().wrapping_add(line));
         }
     }
 

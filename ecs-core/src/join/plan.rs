@@ -216,6 +216,11 @@ impl Matches for Plan {
                 continue;
             };
             *next += 1;
+            if *next == 1
+                && let Some(later) = self.parts.get(*at + 1)
+            {
+                later.prefetch();
+            }
             let mut positions = lot.positions();
             if part.range.start < range.start || part.range.end > range.end {
                 positions = lot.position_of(range.start)..lot.position_of(range.end);

@@ -109,6 +109,10 @@ impl Column {
             }
             index += bits.count_ones();
         }
+        // A load prepares each run by itself, and would look at a chunk of short ones too often.
+        if most == PAGE || self.prepared.is_multiple_of(CHUNK) {
+            self.directory.settle(key);
+        }
     }
 
     /// Writes `count` eids from `first` at the indexes from `top`, which lie in one page.

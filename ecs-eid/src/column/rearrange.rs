@@ -102,6 +102,9 @@ impl Column {
         for key in chunks.into_iter().filter(|&key| Some(key) != self.newest) {
             self.directory.remove_if_thin(key);
         }
+        if let Some(key) = self.newest {
+            self.directory.settle(key);
+        }
     }
 
     #[inline(always)]

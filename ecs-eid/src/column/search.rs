@@ -18,6 +18,9 @@ impl Column {
     /// The index of `eid`, whatever its state.
     #[inline(always)]
     pub fn place_of(&self, eid: u64) -> Option<u32> {
+        if let Some(index) = self.directory.in_run(eid) {
+            return Some(index);
+        }
         match self.directory.direct_word(eid) {
             Some(word) => self.directory.find(word, eid),
             None => self.search(eid),
@@ -31,9 +34,12 @@ impl Column {
         let mut len = 0;
         for &eid in eids {
             // Whether a member is left is unpredictable, so its rank is written either way.
-            let (index, is_held) = match self.directory.direct_word(eid) {
-                Some(word) => (word.rank(eid), word.mask >> (eid % 64) & 1 != 0),
-                None => self.search(eid).map_or((0, false), |index| (index, true)),
+            let (index, is_held) = if let Some(index) = self.directory.in_run(eid) {
+                (index, true)
+            } else if let Some(word) = self.directory.direct_word(eid) {
+                (word.rank(eid), word.mask >> (eid % 64) & 1 != 0)
+            } else {
+                self.search(eid).map_or((0, false), |index| (index, true))
             };
             out[len] = index;
             len += usize::from(is_held);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ecs_query::{Commands, Eid, Error, Registry, SaveError, World};
+use ecs_query::{Commands, Eid, Error, Registry, SaveError, View, World};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -18,9 +18,6 @@ pub(crate) struct Velocity(pub(crate) [f32; 2]);
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Mesh(u32);
 
-#[derive(Default)]
-struct Visible;
-
 pub(crate) type Body = (Position, Velocity, Mesh);
 pub(crate) type Drawn = (Eid, Position, Mesh);
 
@@ -32,6 +29,7 @@ pub(crate) struct Game {
     pub(crate) reloads: usize,
     registry: Registry,
     commands: Commands,
+    camera: View<(Eid, &'static Position, &'static Mesh)>,
     folder: PathBuf,
     rng: Rng,
 }
@@ -40,10 +38,21 @@ impl Game {
     pub(crate) fn new(map: Map, seed: u64, folder: &Path) -> Game {
         let mut registry = Registry::new();
         registry.saved::<Position>("position", 1).saved::<Velocity>("velocity", 1);
-        registry.saved::<Mesh>("mesh", 1).not_saved::<Visible>();
-        let (world, on_disk, commands) = Default::default();
+        registry.saved::<Mesh>("mesh", 1);
+        let (world, on_disk, commands, camera) = Default::default();
         let (folder, rng) = (folder.to_owned(), Rng::with_seed(seed));
-        Game { world, map, on_disk, unloads: 0, reloads: 0, registry, commands, folder, rng }
+        Game {
+            world,
+            map,
+            on_disk,
+            unloads: 0,
+            reloads: 0,
+            registry,
+            commands,
+            camera,
+            folder,
+            rng,
+        }
     }
 
     /// Replaces all that is in a cell with new entities, and returns those.
@@ -78,8 +87,8 @@ impl Game {
 
     pub(crate) fn draw(&mut self, cells: &[u32], list: &mut Vec<Drawn>) {
         list.clear();
-        self.world.tag_groups::<Visible>(cells);
-        let mut visible = self.world.query::<(Eid, &Position, &Mesh)>().with::<Visible>();
+        self.camera.set_groups(cells);
+        let mut visible = self.camera.on(&self.world);
         visible.for_each(|(eid, &position, &mesh)| list.push((eid, position, mesh)));
     }
 

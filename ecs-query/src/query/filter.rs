@@ -21,8 +21,8 @@ pub(super) struct Filter<'w> {
     types: SmallVec<[(&'w Store, bool); 3]>,
     /// The conditions that most queries lack, and should not have to move and drop.
     rare: Option<Box<Rare<'w>>>,
-    /// Whether there is no condition, and every index in use is live.
-    passes_all: bool,
+    /// The top, if there is no condition and every index in use is live. Otherwise zero.
+    sure_below: u32,
     /// What a kept query found with exactly these conditions.
     plan: Option<&'w Plan>,
     /// The version at which it did, if that can still rise.
@@ -55,17 +55,17 @@ impl Members<'_> {
 impl<'w> Filter<'w> {
     #[inline]
     pub(super) fn new(world: &World) -> Filter<'w> {
-        let (types, passes_all) = (SmallVec::new(), world.space().is_clean());
-        Filter { types, rare: None, passes_all, plan: None, planned_at: None }
+        let sure_below = if world.space().is_clean() { world.top() } else { 0 };
+        Filter { types: SmallVec::new(), rare: None, sure_below, plan: None, planned_at: None }
     }
 
     pub(super) fn add_type(&mut self, store: &'w Store, is_wanted: bool) {
-        (self.passes_all, self.plan) = (false, None);
+        (self.sure_below, self.plan) = (0, None);
         self.types.push((store, is_wanted));
     }
 
     fn rare(&mut self) -> &mut Rare<'w> {
-        (self.passes_all, self.plan) = (false, None);
+        (self.sure_below, self.plan) = (0, None);
         self.rare.get_or_insert_default()
     }
 
@@ -108,10 +108,10 @@ impl<'w> Filter<'w> {
 }
 
 impl<'w> Filter<'w> {
-    /// Whether a lookup need ask neither this nor whether the index is live.
+    /// Whether `index`, which an eid led to, is known to be live and to pass without a test.
     #[inline(always)]
-    pub(super) fn passes_all(&self) -> bool {
-        self.passes_all
+    pub(super) fn surely_passes(&self, index: u32) -> bool {
+        index < self.sure_below
     }
 
     /// Whether `index`, which is live, meets every condition.

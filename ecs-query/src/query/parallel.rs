@@ -31,7 +31,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     ///
     /// Without a [`chunk_size`](Self::chunk_size), it times the first few matches on the calling
     /// thread, and shares the rest out as soon as they prove heavy, however few they are. The first
-    /// match is then done before any other begins.
+    /// two matches are then done before any other begins.
     #[inline]
     pub fn par_for_each<'q>(&'q mut self, visit: impl Fn(Q::Item<'q>) + Sync) {
         let size = self.chunk_size;

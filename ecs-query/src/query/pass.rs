@@ -67,9 +67,9 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn find(&self, eid: Eid) -> Result<(u32, Q::Cursor), Error> {
-        let (column, is_plain) = (self.world.column(), self.filter.passes_all());
+        let column = self.world.column();
         let index = column.place_of(eid.get()).ok_or(Error::NoEntity(eid))?;
-        if !is_plain {
+        if !self.filter.surely_passes(index) {
             if !column.space().live().contains(index) {
                 return Err(Error::NoEntity(eid));
             }

@@ -8,6 +8,10 @@ use std::time::{Duration, Instant};
 pub(super) const CHUNK: usize = 1024;
 /// Less work than this is done before other threads have woken up.
 const WORTH_THREADS: Duration = Duration::from_micros(100);
+/// Items that take this long are worth sharing even if there is less than a chunk of them.
+const HEAVY: Duration = Duration::from_nanos(200);
+/// A step that takes longer than this was busy, and not just waiting for a core.
+const LONGEST_INTERRUPTION: Duration = Duration::from_millis(50);
 /// About how long a chunk of heavy items should take.
 const CHUNK_TIME: Duration = Duration::from_micros(25);
 /// The most chunks that a thread takes at once. Neighbouring chunks prefetch each other's memory,
@@ -35,9 +39,10 @@ pub(super) fn probe(advance: &mut dyn FnMut(usize) -> bool) -> Option<usize> {
         (elapsed, done) = (elapsed + took, done + step);
         let fitting = CHUNK_TIME.as_nanos() * step as u128 / took.as_nanos().max(1);
         let fitting = fitting.clamp(1, CHUNK as u128) as usize;
-        // One slow step of many items may only mean that the thread was interrupted.
-        let is_slow = took > CHUNK_TIME / 2;
-        if is_slow && (was_slow || done == 1) || done > CHUNK && elapsed > WORTH_THREADS {
+        // One slow step may only mean that the thread was interrupted.
+        let is_slow = took > CHUNK_TIME / 2 && took > HEAVY * step as u32;
+        let is_heavy = is_slow && was_slow || took > LONGEST_INTERRUPTION;
+        if is_heavy || done > CHUNK && elapsed > WORTH_THREADS {
             return Some(fitting);
         }
         was_slow = is_slow;

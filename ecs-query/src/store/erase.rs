@@ -10,7 +10,6 @@ use std::ptr::NonNull;
 use ecs_core::raw::{Bits, Panics};
 
 use super::journal::Marks;
-use super::table::DESPAWNING;
 use super::{Store, Stores};
 use crate::Component;
 use crate::component::{ComponentId, is_tag};
@@ -89,12 +88,14 @@ impl Stores {
     /// Clears [`Despawning`](crate::Despawning), once `bury` has dealt with those that have it.
     #[inline]
     pub(crate) fn drain_despawning(&mut self, bury: impl FnOnce(&mut Stores, &Bits)) {
-        let tag = self.at_mut(DESPAWNING).tag.get_mut();
+        self.settle();
+        let Some(id) = self.despawning else { return };
+        let tag = self.at_mut(id).tag.get_mut();
         if !tag.is_empty() {
             let mut doomed = std::mem::take(tag);
             bury(self, &doomed);
             doomed.clear();
-            *self.at_mut(DESPAWNING).tag.get_mut() = doomed;
+            *self.at_mut(id).tag.get_mut() = doomed;
         }
     }
 

@@ -10,9 +10,6 @@ use super::{Store, Usage};
 use crate::component::{ComponentId, Descriptor, Key, KeyMap, Spelling};
 use crate::{Component, Despawning};
 
-/// The id of [`Despawning`].
-pub(super) const DESPAWNING: ComponentId = ComponentId::at(0);
-
 /// Types that share a guess fall back on the map. With 200 types, one in six does.
 const GUESSES: usize = 512;
 
@@ -20,9 +17,12 @@ const GUESSES: usize = 512;
 #[derive(Debug)]
 pub struct Stores {
     pub(super) all: Vec<Store>,
+    /// The ids that cannot be guessed.
     ids: KeyMap<ComponentId>,
     /// A guess at the id, by the key's hash, which is a constant. It is quicker than `ids`.
     guesses: [u16; GUESSES],
+    /// The id of [`Despawning`], which every update needs, once it has one.
+    pub(super) despawning: Option<ComponentId>,
     /// Stores that a query had to make through `&World`. They get ids at the next chance.
     late: OnceLock<Box<Late>>,
     /// The stores that may hold something, so that upkeep does not slow with unused types.
@@ -42,20 +42,19 @@ struct Late {
 }
 
 impl Stores {
+    #[inline]
     pub(crate) fn new() -> Stores {
-        let mut stores = Stores {
+        Stores {
             all: Vec::new(),
             ids: KeyMap::default(),
             guesses: [0; GUESSES],
+            despawning: None,
             late: OnceLock::new(),
             used: Vec::new(),
             dropping: Vec::new(),
             has_unlisted: AtomicBool::new(false),
             next_to_trim: 0,
-        };
-        stores.adopt(Store::new(Descriptor::of::<Despawning>()));
-        stores.count_as_used(DESPAWNING);
-        stores
+        }
     }
 
     #[inline]
@@ -83,9 +82,19 @@ impl Stores {
     /// The id of `T`, if that takes no search.
     #[inline]
     pub(super) fn guess<T: Component>(&self) -> Option<ComponentId> {
-        let position = usize::from(self.guesses[Key::of::<T>().hashed() % GUESSES]);
-        let is_right = self.all.get(position)?.descriptor.key() == Key::of::<T>();
+        self.guess_key(Key::of::<T>())
+    }
+
+    #[inline(always)]
+    fn guess_key(&self, key: Key) -> Option<ComponentId> {
+        let position = usize::from(self.guesses[key.hashed() % GUESSES]);
+        let is_right = self.all.get(position)?.descriptor.key() == key;
         is_right.then_some(ComponentId::at(position))
+    }
+
+    /// The id of a type, unless it has no store or a late one.
+    fn known(&self, key: Key) -> Option<ComponentId> {
+        self.guess_key(key).or_else(|| self.ids.get(&key).copied())
     }
 
     /// The store of `T`, if it has one.
@@ -100,7 +109,7 @@ impl Stores {
     #[cold]
     #[inline(never)]
     fn search(&self, key: Key) -> Option<&Store> {
-        let known = self.ids.get(&key).map(|&id| self.at(id));
+        let known = self.known(key).map(|id| self.at(id));
         known.or_else(|| self.late().find(|store| store.descriptor.key() == key))
     }
 
@@ -153,22 +162,24 @@ impl Stores {
 
     fn adopt(&mut self, store: Store) -> ComponentId {
         let (key, id) = (store.descriptor.key(), ComponentId::at(self.all.len()));
-        self.ids.insert(key, id);
-        let guess = &mut self.guesses[key.hashed() % GUESSES];
-        if *guess == 0 {
-            *guess = id.position() as u16;
+        let place = |key: Key| key.hashed() % GUESSES;
+        let guessed = self.all.get(usize::from(self.guesses[place(key)]));
+        let is_free = guessed.is_none_or(|other| place(other.descriptor.key()) != place(key));
+        match u16::try_from(id.position()) {
+            Ok(position) if is_free => self.guesses[place(key)] = position,
+            _ => _ = self.ids.insert(key, id),
         }
         self.all.push(store);
+        if key == Key::of::<Despawning>() {
+            self.despawning = Some(id);
+        }
         id
     }
 
     /// The id of a type, which gets a store if it has none.
     pub(crate) fn register(&mut self, descriptor: &Descriptor) -> ComponentId {
         self.settle();
-        match self.ids.get(&descriptor.key()) {
-            Some(&id) => id,
-            None => self.adopt(Store::new(*descriptor)),
-        }
+        self.known(descriptor.key()).unwrap_or_else(|| self.adopt(Store::new(*descriptor)))
     }
 
     /// As [`register`](Self::register), for a Rust type.
@@ -243,8 +254,10 @@ impl Stores {
 
     #[track_caller]
     fn check_name(&self, key: Key, name: &str, call: &str) {
-        let is_used =
-            |name: &&str| self.iter().any(|s| s.descriptor.name() == *name && s.was_used());
+        let is_used = |name: &&str| {
+            *name == type_name::<Despawning>()
+                || self.iter().any(|store| store.descriptor.name() == *name && store.was_used())
+        };
         if !self.search(key).is_some_and(Store::was_used)
             && let Some(spelling) = Spelling::of(name)
             && spelling.parts().iter().all(is_used)

@@ -34,7 +34,7 @@ impl Stores {
     /// Frees idle memory of the next stores in turn, and moves about `budget` bytes at most for it.
     pub(crate) fn trim(&mut self, top: u32, mut budget: usize) {
         self.settle();
-        for _ in 0..TRIMMED_STORES {
+        for _ in 0..TRIMMED_STORES.min(self.all.len()) {
             if self.next_to_trim >= self.all.len() {
                 self.next_to_trim = 0;
             }

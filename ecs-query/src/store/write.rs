@@ -12,7 +12,6 @@ use std::ptr;
 use ecs_core::raw::{Bits, CloneRun, Join, Panics, Ranks, Set, Space, clone_run, page_parts};
 use smallvec::SmallVec;
 
-use super::table::DESPAWNING;
 use super::{Indexes, Reading, Store, Stores, Typed, Usage};
 use crate::Component;
 use crate::component::{ComponentId, Key, is_tag, make_tag_values};
@@ -390,7 +389,8 @@ impl Stores {
 
     /// The bits of [`Despawning`](crate::Despawning), of which anybody may make any number.
     pub(crate) fn despawning(&mut self) -> &mut Bits {
-        self.listed(DESPAWNING).tag.get_mut()
+        let id = self.id::<crate::Despawning>();
+        self.listed(id).tag.get_mut()
     }
 
     /// A writer for the indexes below `top`.

@@ -49,6 +49,7 @@ impl World {
     pub const MAX_ENTITIES: usize = Index::LIMIT as usize;
 
     /// An empty world whose first eid is 1. O(1).
+    #[inline]
     pub fn new() -> World {
         World::with_first_eid(Eid::MIN)
     }

@@ -4,6 +4,7 @@ mod borrows;
 mod commands;
 mod copies;
 mod groups;
+mod kept;
 mod layout;
 mod limits;
 #[cfg(feature = "serde")]
@@ -22,3 +23,4 @@ mod tracking;
 mod unused_types;
 mod upkeep;
 mod versions;
+mod views;

@@ -1,6 +1,6 @@
 use std::sync::Barrier;
 
-use ecs_query::{Changed, Commands, Eid, Flag, World};
+use ecs_query::{Changed, Commands, Eid, Flag, Kept, World};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
@@ -158,4 +158,40 @@ fn a_parallel_pass_visits_all_that_it_marks_although_it_filters_on_the_mark() {
         });
     });
     assert_eq!(world.query::<&u32>().iter().sum::<u32>(), 1);
+}
+
+#[test]
+fn a_few_heavy_items_are_shared_out_without_a_chunk_size() {
+    let (world, both) = (numbered(4), Barrier::new(2));
+    // The last two items can only end if they run at the same time.
+    on_threads(2, || {
+        world.query::<&mut u32>().par_for_each(|n| {
+            if *n > 2 {
+                both.wait();
+            }
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            *n += 10;
+        });
+    });
+    assert!(world.query::<&u32>().iter().copied().eq(11..=14));
+}
+
+#[test]
+fn each_item_is_visited_once_wherever_the_heavy_ones_begin() {
+    let (mut world, mut kept) = (numbered(MANY), Kept::<(&u32, &mut u64)>::new());
+    (1..=MANY.into()).step_by(3).for_each(|n| world.insert(eid(n), (0u64,)).unwrap());
+    let stretches = [0..0, 0..30, 20..900, MANY / 2..MANY / 2 + 30];
+    for heavy in &stretches {
+        let visit = |(n, visits): (&u32, &mut u64)| {
+            if heavy.contains(n) {
+                std::thread::sleep(std::time::Duration::from_micros(20));
+            }
+            *visits += 1;
+        };
+        on_threads(3, || {
+            world.query::<(&u32, &mut u64)>().par_for_each(visit);
+            kept.on(&world).par_for_each(visit);
+        });
+    }
+    assert!(world.query::<&u64>().iter().all(|&visits| visits == 2 * stretches.len() as u64));
 }

@@ -95,6 +95,12 @@ fn a_world_shows_what_it_holds() {
 }
 
 #[test]
+fn a_query_does_not_find_an_eid_that_is_yet_to_be_handed_out() {
+    let world = numbered(3);
+    assert_eq!(world.query::<Eid>().get(world.next_eid()), None);
+}
+
+#[test]
 fn worlds_queries_and_iterators_keep_their_auto_traits() {
     fn is_shared<T: Send + Sync>(_: &T) {}
     fn is_unwind_safe<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>(_: &T) {}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ecs_query::{Added, Changed, Despawning, Eid, Has, Query, Term, World};
+use ecs_query::{Added, Changed, Despawning, Eid, Has, Query, World};
 
 use super::ops::Op;
 use super::{GROUPS, Model, Record};
@@ -54,26 +54,30 @@ fn records(world: &World, model: &Model) {
     assert_eq!(expected.next(), None);
 }
 
-/// Adds the filters that the high bits of the operation choose.
-fn filtered<'w, Q: Term>(mut query: Query<'w, Q>, op: &Op) -> Query<'w, Q> {
-    type Filter<'w, Q> = fn(Query<'w, Q>, u32) -> Query<'w, Q>;
-    let filters: [Filter<'w, Q>; 6] = [
-        |query, _| query.with::<Red>(),
-        |query, _| query.without::<Probe>(),
-        |query, _| query.with_any::<(Changed<u32>, Probe)>(),
-        |query, group| query.in_groups([group, 3]),
-        |query, group| query.not_in_groups([(group + 1) % GROUPS]),
-        |query, _| query.without::<Despawning>(),
-    ];
-    for (at, filter) in (0..).zip(filters) {
-        if op.bit(16 + at) && op.bit(24 + at) {
-            query = filter(query, op.group());
-        }
-    }
-    query
+/// Whether the high bits of the operation choose the filter that has this number.
+pub(super) fn chooses(op: &Op, filter: u32) -> bool {
+    op.bit(16 + filter) && op.bit(24 + filter)
 }
 
-fn passes(record: &Record, op: &Op) -> bool {
+/// Adds the filters that `op` chooses to a query, a kept query or a view.
+macro_rules! filtered {
+    ($query:expr, $op:expr) => {{
+        use ecs_query::{Changed, Despawning};
+        use $crate::model::{GROUPS, check::chooses};
+        use $crate::probe::{Probe, Red};
+        let (q, op) = ($query, $op);
+        let q = if chooses(op, 0) { q.with::<Red>() } else { q };
+        let q = if chooses(op, 1) { q.without::<Probe>() } else { q };
+        let q = if chooses(op, 2) { q.with_any::<(Changed<u32>, Probe)>() } else { q };
+        let q = if chooses(op, 3) { q.in_groups([op.group(), 3]) } else { q };
+        let q = if chooses(op, 4) { q.not_in_groups([(op.group() + 1) % GROUPS]) } else { q };
+        if chooses(op, 5) { q.without::<Despawning>() } else { q }
+    }};
+}
+
+pub(super) use filtered;
+
+pub(super) fn passes(record: &Record, op: &Op) -> bool {
     let tests = [
         record.red,
         !record.probe,
@@ -82,15 +86,20 @@ fn passes(record: &Record, op: &Op) -> bool {
         !record.is_in((op.group() + 1) % GROUPS),
         !record.despawning,
     ];
-    (0..).zip(tests).all(|(at, passes)| passes || !(op.bit(16 + at) && op.bit(24 + at)))
+    (0..).zip(tests).all(|(at, passes)| passes || !chooses(op, at))
 }
 
 fn joins(world: &World, model: &Model, op: &Op) {
-    let matches = model.live.iter().filter(|entry| passes(entry.1, op));
-    let plain: Vec<_> = matches.clone().filter_map(|(&eid, r)| Some((eid, r.plain?))).collect();
-    let both: Vec<_> = matches.filter_map(|(&eid, r)| Some((eid, r.plain?, r.wide?))).collect();
+    one_type(filtered!(world.query(), op), model, op, &|record| passes(record, op));
+    two_types(filtered!(world.query(), op), model, op, &|record| passes(record, op));
+}
 
-    let mut query = filtered(world.query::<(Eid, &u32)>(), op);
+/// Says whether an entity passes the filters of a query.
+type Test<'a> = dyn Fn(&Record) -> bool + 'a;
+
+pub(super) fn one_type(mut query: Query<(Eid, &u32)>, model: &Model, op: &Op, test: &Test) {
+    let matches = model.live.iter().filter(|entry| test(entry.1));
+    let plain: Vec<_> = matches.filter_map(|(&eid, r)| Some((eid, r.plain?))).collect();
     let mut iter = query.iter().map(|(eid, value)| (eid, *value));
     let mut found: Vec<_> = std::iter::from_fn(|| iter.next()).take(op.reach).collect();
     iter.for_each(|row| found.push(row));
@@ -103,8 +112,12 @@ fn joins(world: &World, model: &Model, op: &Op) {
     found.clear();
     query.for_each_run(|(eids, values)| found.extend(eids.zip(values.iter().copied())));
     assert_eq!(found, plain);
+}
 
-    let mut query = filtered(world.query::<(Eid, &u32, &Wide)>(), op);
+pub(super) fn two_types(mut query: Query<(Eid, &u32, &Wide)>, model: &Model, op: &Op, test: &Test) {
+    let matches = model.live.iter().filter(|entry| test(entry.1));
+    let both: Vec<_> = matches.filter_map(|(&eid, r)| Some((eid, r.plain?, r.wide?))).collect();
+    assert!(both.iter().take(op.reach).all(|row| query.get(row.0).is_some()));
     let row = |(eid, plain, wide): (Eid, &u32, &Wide)| (eid, *plain, wide.0);
     assert!(query.iter().map(row).eq(both.iter().copied()));
     #[cfg(feature = "rayon")]

@@ -3,12 +3,13 @@
 //! `ECS_MODEL_CASES` and `ECS_MODEL_SEED` make the run longer or different.
 
 mod check;
+mod kept;
 mod ops;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use ecs_query::{Eid, Registry, World};
+use ecs_query::{Eid, Kept, Registry, World};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
@@ -51,6 +52,8 @@ struct Run {
     model: Model,
     checkpoint: Option<(World, Model)>,
     registry: Registry,
+    /// What one kind of write goes through.
+    writer: Kept<&'static mut u32>,
 }
 
 impl Run {
@@ -59,7 +62,8 @@ impl Run {
         world.track::<u32>();
         registry.saved::<u32>("plain", 1).saved::<Wide>("wide", 1).saved::<Probe>("probe", 1);
         registry.cloned::<u32>().cloned::<Wide>().cloned::<Probe>().tag::<Red>("red");
-        Run { world, model: Model::default(), checkpoint: None, registry }
+        let writer = Kept::new().with::<Red>();
+        Run { world, model: Model::default(), checkpoint: None, registry, writer }
     }
 }
 
@@ -87,12 +91,17 @@ fn world_agrees_with_a_plain_model() {
     let outcome = TestRunner::new(config).run(&prop::collection::vec(op(), 1..80), |ops| {
         let (mut run, baseline) = (Run::new(), alive());
         let mut versions = run.world.versions();
+        let mut keepers = kept::Keepers::new(&ops[0]);
         for op in ops {
             let before = run.world.census::<u32>().0;
             let has_panicked = run.apply(&op);
             run.world.check_invariants();
             check::versions(&run.world, &mut versions);
             check::everything(&run.world, &run.model, &op);
+            keepers.check(&run.world, &run.model, &op);
+            if let Some((world, model)) = run.checkpoint.as_ref().filter(|_| op.bits % 13 == 0) {
+                keepers.check(world, model, &op);
+            }
             let spare = run.checkpoint.as_ref().map_or(0, |(_, model)| model.probes());
             assert_eq!(alive() - baseline, run.model.probes() + spare, "after {op:?}");
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ecs_query::{Bundle, Commands, Despawning, Eid, EntityBuilder, Error, Flag, Mut, World};
+use ecs_query::{Bundle, Commands, Despawning, Eid, EntityBuilder, Error, Flag, Kept, Mut, World};
 
 use super::{GROUPS, Model, Record, Run};
 use crate::probe::{Probe, Red, Wide, eid, explode, probe, wide, with_fuse};
@@ -240,7 +240,7 @@ impl Run {
     }
 
     fn change_values(&mut self, op: &Op, picks: &[Eid]) -> bool {
-        let Run { world, model, .. } = self;
+        let Run { world, model, writer, .. } = self;
         let group = op.group();
         match op.verb {
             Verb::TagGroups => {
@@ -248,7 +248,7 @@ impl Run {
                 world.tag_groups::<Red>([group, 0]);
             }
             Verb::Write => {
-                write(world, op, picks);
+                write(world, writer, op, picks);
                 let picks: BTreeSet<_> = picks.iter().collect();
                 for (eid, record) in &mut model.live {
                     let is_written = if op.bits % 6 < 4 { record.red } else { picks.contains(eid) };
@@ -304,7 +304,7 @@ impl Run {
     }
 
     fn copy(&mut self, op: &Op, picks: &[Eid]) -> bool {
-        let Run { world, model, checkpoint, registry } = self;
+        let Run { world, model, checkpoint, registry, .. } = self;
         let group = op.group();
         match op.verb {
             Verb::SaveAndLoad => {
@@ -376,9 +376,11 @@ impl Run {
 }
 
 /// Adds 1 to the `u32` of each red entity, or for the last two variants, of each of `picks`.
-fn write(world: &mut World, op: &Op, picks: &[Eid]) {
+fn write(world: &mut World, writer: &mut Kept<&mut u32>, op: &Op, picks: &[Eid]) {
     let bump = |value: &mut u32| *value = value.wrapping_add(1);
     match op.bits % 6 {
+        0 if op.bit(6) => writer.on(world).for_each(bump),
+        0 if op.bit(7) => writer.on(world).iter().for_each(bump),
         0 => world.query::<&mut u32>().with::<Red>().for_each(bump),
         1 => {
             for (value, _) in &mut world.query::<(Option<&mut u32>, &Red)>() {
