@@ -177,9 +177,35 @@ impl Mask {
     #[inline(always)]
     pub(crate) fn list(&self, count: u32, out: &mut List) {
         match count {
-            ..=12 => self.list_by_bits::<2>(out),
+            ..=6 => self.list_few(count, out),
+            7..=12 => self.list_by_bits::<2>(out),
             13..=56 => self.list_by_bits::<5>(out),
             _ => self.list_by_bytes(out),
+        }
+    }
+
+    #[inline(always)]
+    fn list_few(&self, count: u32, out: &mut List) {
+        let mut words = 0u32;
+        (0..WORDS).for_each(|at| words |= u32::from(self.0[at] != 0) << at);
+        let mut wanted = u64::MAX;
+        for offset in &mut out[..count as usize] {
+            let at = words.trailing_zeros() as usize % WORDS;
+            let word = self.0[at] & wanted;
+            *offset = at as u16 * 64 + word.trailing_zeros() as u16;
+            let rest = word & word.wrapping_sub(1);
+            wanted = rest | u64::from(rest != 0).wrapping_sub(1);
+            words &= words - u32::from(rest == 0);
+        }
+    }
+
+    /// Writes each set offset to its own place in `out`, and `u16::MAX` to every other.
+    #[inline(always)]
+    pub(crate) fn spread_out(&self, out: &mut List) {
+        let parts = self.0.iter().flat_map(|word| [0, 16, 32, 48].map(|by| (word >> by) as u16));
+        for ((out, bits), at) in out.as_chunks_mut::<16>().0.iter_mut().zip(parts).zip(0u16..) {
+            let lacks = |bit: usize| u16::from(bits & 1 << bit != 0).wrapping_sub(1);
+            *out = std::array::from_fn(|bit| (at * 16 + bit as u16) | lacks(bit));
         }
     }
 

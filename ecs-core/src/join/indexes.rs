@@ -125,6 +125,10 @@ impl Matches for Join<'_> {
         if room.is_done() {
             return false;
         }
+        if let Some(lot) = self.next_plain_run(room) {
+            walk.lot = lot;
+            return true;
+        }
         dispatch(
             self,
             (room, &mut walk.lot),

@@ -60,6 +60,12 @@ impl Lane {
         Lane { values, list: slots.as_ptr().cast() }
     }
 
+    /// Whether the pool has no value for a run.
+    #[inline(always)]
+    pub fn is_absent(self) -> bool {
+        self.values.is_null()
+    }
+
     /// Whether the pool has a value for `place`.
     ///
     /// # Safety
@@ -69,7 +75,7 @@ impl Lane {
         // SAFETY: the list has an entry for each position of the lot.
         unsafe {
             match place.form {
-                Form::Run => !self.values.is_null(),
+                Form::Run => !self.is_absent(),
                 Form::Slots => *self.list.cast::<u16>().add(place.at) != ABSENT,
                 Form::Points => !self.address::<u8>(place).is_null(),
             }

@@ -18,8 +18,8 @@ use crate::mask::{page_of, spans};
 
 /// A part takes no more pages once it has so many matches, or so many pages. Smaller parts are
 /// quicker to make again, and slower to walk.
-const PART_MATCHES: usize = 128;
-const PART_PAGES: usize = 8;
+const PART_MATCHES: usize = 512;
+const PART_PAGES: usize = 16;
 
 /// What a join found, in *parts*.
 ///

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::room::Room;
 use super::set::Storage;
-use super::{Join, Required};
+use super::{Join, Required, Set};
 use crate::mask::{Mask, PAGE, page_of, page_start};
 
 /// Where a search has found something to look into.
@@ -127,8 +127,9 @@ impl Join<'_> {
             mask.intersect(&self.space.live().mask(page));
         }
         for required in &self.required {
-            if !required.set.is_full(page) {
-                mask.intersect(&required.set.mask(page));
+            match required.set {
+                Set::Pool(pool) => pool.restrict(page, &mut mask),
+                other => mask.intersect(&other.mask(page)),
             }
         }
         for set in &self.excluded {

@@ -6,9 +6,9 @@ use std::ptr;
 use super::lot::{COUNTING, Form, Lane, Lot, Places};
 use super::room::{POINTS, Room};
 use super::search::Stop;
-use super::{Join, Read};
+use super::{Join, Read, Set};
 use crate::cpu::prefetch;
-use crate::mask::{Mask, PAGE, page_start};
+use crate::mask::{Mask, PAGE, page_of, page_start};
 
 /// A page whose runs are this long on average is visited run by run. Shorter runs lose more to
 /// mispredicted ends than they gain from vector instructions.
@@ -30,6 +30,32 @@ impl Join<'_> {
                 return lot;
             }
         }
+    }
+
+    /// The matches of the next page, if it takes no mask to see that they are one run. That is so
+    /// wherever entities of one kind were spawned together, and is most of a small query's cost.
+    #[inline(always)]
+    pub(super) fn next_plain_run(&self, room: &mut Room) -> Option<Lot> {
+        let page = page_of(room.range.start);
+        let end = room.range.end.min(page_start(page + 1));
+        let mut run = room.range.start..end;
+        for required in &self.required {
+            let Set::Pool(pool) = required.set else { return None };
+            let held = pool.only_run(page)?;
+            run = run.start.max(held.start)..run.end.min(held.end);
+        }
+        let is_even = |read: &Read<'_>| {
+            let covers = |held: Range<u32>| held.start <= run.start && held.end >= run.end;
+            read.is_required || read.pool.only_run(page).is_some_and(|h| h.is_empty() || covers(h))
+        };
+        let is_plain = self.excluded.is_empty() && self.any.is_empty() && self.probes.is_empty();
+        if run.is_empty() || room.uncut != PAGE || !is_plain || !self.space.is_page_clean(page) {
+            return None;
+        }
+        self.reads.iter().all(is_even).then(|| {
+            room.range.start = end;
+            self.run(room, run)
+        })
     }
 
     /// The lot of the page at which the search has stopped. Where there is none, or are several,
@@ -81,8 +107,12 @@ impl Join<'_> {
         room.fit(self.reads.len());
         let Room { page, mask, lanes, lists, .. } = room;
         let (offsets, lists) = lists.split_first_mut().expect("there is one for the offsets");
-        mask.list(count, offsets);
-        let offsets = &offsets[..count as usize];
+        let offsets = if mask.0[0] == u64::MAX && mask.next_run(0) == Some(0..count) {
+            &COUNTING[..count as usize]
+        } else {
+            mask.list(count, offsets);
+            &offsets[..count as usize]
+        };
         for ((lane, list), read) in lanes.iter_mut().zip(lists).zip(&self.reads) {
             *lane = read.pool.lane(*page, (mask, offsets), read.is_required, list);
         }

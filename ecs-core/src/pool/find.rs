@@ -20,6 +20,23 @@ impl RawPool {
         self.pages.get(page).is_some_and(|entry| entry.full().is_some())
     }
 
+    /// The indexes of `page` that have a value, if they are known to be one run or none.
+    #[inline(always)]
+    pub(crate) fn only_run(&self, page: usize) -> Option<Range<u32>> {
+        let run = self.pages.get(page).and_then(|entry| entry.only_run());
+        run.or_else(|| (!self.occupied.contains(page)).then_some(0..0))
+    }
+
+    /// Keeps those of these offsets of `page` that have a value.
+    #[inline(always)]
+    pub(crate) fn restrict(&self, page: usize, offsets: &mut Mask) {
+        match self.block(page) {
+            _ if self.is_full(page) => {}
+            Some(dense) => offsets.intersect(&dense.mask),
+            None => offsets.intersect(&self.mask(page)),
+        }
+    }
+
     /// The slot of offset 0, if `page` keeps each value in the slot of its offset.
     #[inline(always)]
     pub fn spread(&self, page: usize) -> Option<*mut u8> {

@@ -41,8 +41,15 @@ impl RawPool {
         if let Some(values) = self.pages.get(page).and_then(|entry| entry.full()) {
             return Lane::of_slots(values, offsets);
         }
+        let Some(dense) = self.block(page) else {
+            return self.sparse_lane(page, offsets, &mut list[..offsets.len()]);
+        };
+        let is_from_start = offsets.as_ptr() == COUNTING.as_ptr();
+        if dense.spread && !is_covered && is_from_start {
+            dense.mask.spread_out(list);
+            return Lane::of_slots(dense.values.slot(0), list);
+        }
         let list = &mut list[..offsets.len()];
-        let Some(dense) = self.block(page) else { return self.sparse_lane(page, offsets, list) };
         let (values, pairs) = (dense.values.slot(0), list.iter_mut().zip(offsets));
         // An absent value's slot has every bit set, which takes no branch.
         let absent = |offset: u16| u16::from(dense.mask.contains(offset.into())).wrapping_sub(1);

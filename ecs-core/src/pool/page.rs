@@ -1,5 +1,6 @@
 //! A page's entry in the directory of a pool.
 
+use std::ops::Range;
 use std::ptr;
 
 use super::dense::Dense;
@@ -35,6 +36,13 @@ impl PageEntry {
     #[inline(always)]
     pub(super) fn full(&self) -> Option<*mut u8> {
         (self.len == PAGE).then_some(self.first)
+    }
+
+    /// The indexes of the page that have a value, if they are exactly the shortcut.
+    #[inline(always)]
+    pub(super) fn only_run(&self) -> Option<Range<u32>> {
+        let is_all = self.len == PAGE || self.len == self.dense.as_ref()?.len;
+        is_all.then(|| self.start..self.start + self.len)
     }
 
     /// Follows a new value at `index`, which moved no other, in a block that is not full yet.

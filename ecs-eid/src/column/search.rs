@@ -8,22 +8,32 @@ use super::Column;
 use crate::Eid;
 use crate::directory::CHUNK;
 
+const NONE: u32 = u32::MAX;
+
 impl Column {
     /// The index of `eid`, if it is live.
     #[inline(always)]
     pub fn index_of(&self, eid: Eid) -> Option<u32> {
-        self.place_of(eid.get()).filter(|&index| self.space.live().contains(index))
+        let index = self.place_or_none(eid.get());
+        self.space.live().contains(index).then_some(index)
     }
 
     /// The index of `eid`, whatever its state.
     #[inline(always)]
     pub fn place_of(&self, eid: u64) -> Option<u32> {
+        Some(self.place_or_none(eid)).filter(|&index| index != NONE)
+    }
+
+    /// The index of `eid`, whatever its state, or else a number above every index. A caller that
+    /// tests the index anyway is spared a test.
+    #[inline(always)]
+    pub fn place_or_none(&self, eid: u64) -> u32 {
         if let Some(index) = self.directory.in_run(eid) {
-            return Some(index);
+            return index;
         }
         match self.directory.direct_word(eid) {
-            Some(word) => self.directory.find(word, eid),
-            None => self.search(eid),
+            Some(word) => self.directory.find(word, eid).unwrap_or(NONE),
+            None => self.search(eid).unwrap_or(NONE),
         }
     }
 

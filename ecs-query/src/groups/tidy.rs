@@ -15,6 +15,7 @@ impl Membership {
     pub(crate) fn update(&mut self, removals: u64, entities: &Entities) {
         let mut budget = TIDIED_AT_ONCE;
         while budget > 0
+            && !self.reported().is_empty()
             && let Some((id, from)) = self.reported().pop_first()
         {
             self.tidy_from(id, from, &mut budget, entities);

@@ -68,8 +68,9 @@ impl<'w, Q: Term> Query<'w, Q> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn find(&self, eid: Eid) -> Result<(u32, Q::Cursor), Error> {
         let column = self.world.column();
-        let index = column.place_of(eid.get()).ok_or(Error::NoEntity(eid))?;
+        let index = column.place_or_none(eid.get());
         if !self.filter.surely_passes(index) {
+            std::hint::cold_path();
             if !column.space().live().contains(index) {
                 return Err(Error::NoEntity(eid));
             }
@@ -174,14 +175,19 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
                 // in its own form.
                 unsafe {
                     while let Some(lot) = walk.next(matches) {
-                        sum = match lot.form() {
-                            Form::Run => fold_lot::<Q, A>(state, lot, Form::Run, sum, &mut visit),
-                            Form::Slots => {
-                                fold_lot::<Q, A>(state, lot, Form::Slots, sum, &mut visit)
-                            }
-                            Form::Points => {
-                                fold_lot::<Q, A>(state, lot, Form::Points, sum, &mut visit)
-                            }
+                        let (visit, form) = (&mut visit, lot.form());
+                        if const { Q::HAS_OPTION }
+                            && form == Form::Run
+                            && let Some(cursor) = Q::bare(Q::cursor(lot, Form::Run, 0))
+                        {
+                            // A loop of its own, which can use vector instructions.
+                            sum = fold_with::<Q, A>(state, cursor, lot, Form::Run, sum, visit);
+                            continue;
+                        }
+                        sum = match form {
+                            Form::Run => fold_lot::<Q, A>(state, lot, Form::Run, sum, visit),
+                            Form::Slots => fold_lot::<Q, A>(state, lot, Form::Slots, sum, visit),
+                            Form::Points => fold_lot::<Q, A>(state, lot, Form::Points, sum, visit),
                         };
                     }
                 }
@@ -198,12 +204,27 @@ unsafe fn fold_lot<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
     lot: &Lot,
     form: Form,
+    sum: A,
+    visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
+) -> A {
+    // SAFETY: the lot has the term's lanes, and the caller vouches for the rest.
+    unsafe { fold_with::<Q, A>(state, Q::cursor(lot, form, 0), lot, form, sum, visit) }
+}
+
+/// # Safety
+/// As for [`fold_lot`], with the lot's cursor.
+#[inline(always)]
+unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
+    state: Q::State<'w>,
+    cursor: Q::Cursor,
+    lot: &Lot,
+    form: Form,
     mut sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
 ) -> A {
-    // SAFETY: the lot has the term's lanes, and each of its positions is a match.
+    // SAFETY: each position of the lot is a match.
     unsafe {
-        let (cursor, places) = (Q::cursor(lot, form, 0), lot.places());
+        let places = lot.places();
         for at in lot.positions() {
             let place = places.get(form, Q::LANES, at);
             sum = visit(sum, place.index(), Q::fetch(state, cursor, place));

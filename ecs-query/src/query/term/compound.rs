@@ -16,6 +16,7 @@ impl<Q: Term> Term for Option<Q> {
     type Cursor = Q::Cursor;
     const NO_CURSOR: Self::Cursor = Q::NO_CURSOR;
     const LANES: usize = Q::LANES;
+    const HAS_OPTION: bool = Q::LANES > 0;
 
     #[inline]
     fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
@@ -41,6 +42,16 @@ impl<Q: Term> Term for Option<Q> {
     unsafe fn cursor(lot: &Lot, form: Form, first: usize) -> Self::Cursor {
         // SAFETY: its lanes are those of `Q`.
         unsafe { Q::cursor(lot, form, first) }
+    }
+
+    #[inline(always)]
+    fn is_absent(cursor: Self::Cursor) -> bool {
+        Q::is_absent(cursor)
+    }
+
+    #[inline(always)]
+    fn bare(cursor: Self::Cursor) -> Option<Self::Cursor> {
+        Q::is_absent(cursor).then_some(Q::NO_CURSOR)
     }
 
     #[inline(always)]
@@ -70,6 +81,7 @@ macro_rules! tuple {
             type Cursor = ($($name::Cursor,)*);
             const NO_CURSOR: Self::Cursor = ($($name::NO_CURSOR,)*);
             const LANES: usize = 0 $(+ $name::LANES)*;
+            const HAS_OPTION: bool = false $(|| $name::HAS_OPTION)*;
 
             #[inline]
             fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
@@ -100,6 +112,16 @@ macro_rules! tuple {
                     // SAFETY: the lanes of each term follow those of the one before.
                     unsafe { $name::cursor(lot, form, end - $name::LANES) }
                 },)*)
+            }
+
+            #[inline(always)]
+            fn is_absent(cursor: Self::Cursor) -> bool {
+                true $(&& $name::is_absent(cursor.$at))*
+            }
+
+            #[inline(always)]
+            fn bare(cursor: Self::Cursor) -> Option<Self::Cursor> {
+                Some(($($name::bare(cursor.$at)?,)*))
             }
 
             #[inline(always)]

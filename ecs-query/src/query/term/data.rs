@@ -81,8 +81,13 @@ pub(super) unsafe fn is_held<T: Component>(typed: Typed<'_, T>, lane: Lane, plac
 /// As for [`Term::fetch`], with the lane of `T`.
 #[inline(always)]
 unsafe fn address<T>(lane: Lane, place: Place) -> *mut T {
-    // SAFETY: the index matches, so the pool has the value.
-    if is_tag::<T>() { ptr::dangling_mut() } else { unsafe { lane.address(place) } }
+    // SAFETY: the index matches, so the pool has the value. Saying that its address is not null
+    // spares an `Option` a test.
+    unsafe {
+        let value = if is_tag::<T>() { ptr::dangling_mut() } else { lane.address::<T>(place) };
+        std::hint::assert_unchecked(!value.is_null());
+        value
+    }
 }
 
 impl<T: Component> Sealed for &T {}

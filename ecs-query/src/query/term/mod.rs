@@ -50,6 +50,11 @@ macro_rules! in_lane {
             // SAFETY: the caller vouches for the lane.
             if Self::LANES == 0 { Self::NO_CURSOR } else { unsafe { lot.lane(form, first) } }
         }
+
+        #[inline(always)]
+        fn is_absent(lane: Self::Cursor) -> bool {
+            lane.is_absent()
+        }
     };
 }
 
@@ -113,6 +118,9 @@ pub trait Term: Sealed {
     /// How many of its stores are pools.
     #[doc(hidden)]
     const LANES: usize = 0;
+    /// Whether one of those is within an `Option`.
+    #[doc(hidden)]
+    const HAS_OPTION: bool = false;
 
     /// Visits each type that it borrows, with `true` if for writing.
     #[doc(hidden)]
@@ -143,6 +151,20 @@ pub trait Term: Sealed {
     #[inline(always)]
     unsafe fn cursor(_lot: &Lot, _form: Form, _first: usize) -> Self::Cursor {
         Self::NO_CURSOR
+    }
+
+    /// Whether no lane of a run has values.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn is_absent(_cursor: Self::Cursor) -> bool {
+        true
+    }
+
+    /// The cursor of a run again, if no lane within an `Option` has values. The compiler then knows.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn bare(cursor: Self::Cursor) -> Option<Self::Cursor> {
+        Some(cursor)
     }
 
     /// Whether it matches at `place`, for a term that is optional.
