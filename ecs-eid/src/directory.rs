@@ -25,30 +25,34 @@ impl Word {
     }
 }
 
-type Chunk = Box<[Word; CHUNK as usize / 64]>;
+type Chunk = [Word; CHUNK as usize / 64];
+
+/// The position of no chunk.
+const NO_CHUNK: u32 = u32::MAX;
 
 /// A place in the table. If the eids of its chunk are consecutive, and so are their indexes, it
 /// says so: a lookup then needs no look at the chunk.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct Place {
     /// An eid that belongs to the chunk, and the first that it has if `len` is not zero.
     first: u64,
     len: u32,
     /// The index of `first`.
     index: u32,
-    chunk: Option<Chunk>,
+    /// The position of the chunk.
+    chunk: u32,
 }
 
 impl Place {
-    #[inline(always)]
-    fn chunk_of(&self, key: u64) -> Option<&Chunk> {
-        self.chunk.as_ref().filter(|_| self.first / CHUNK == key)
+    const FREE: Place = Place { first: 0, len: 0, index: 0, chunk: NO_CHUNK };
+
+    fn holds(&self, key: u64) -> bool {
+        self.chunk != NO_CHUNK && self.first / CHUNK == key
     }
 
-    fn find_run(&mut self) {
+    fn find_run(&mut self, chunk: &Chunk) {
         let (origin, mut run) = (self.first / CHUNK * CHUNK, None::<(u64, u32, u32)>);
-        let words = self.chunk.iter().flat_map(|chunk| chunk.iter().copied().zip(0..));
-        for (word, at) in words.filter(|(word, _)| word.mask != 0) {
+        for (word, at) in chunk.iter().copied().zip(0..).filter(|(word, _)| word.mask != 0) {
             let skipped = word.mask.trailing_zeros();
             let (eid, bits) = (origin + at * 64 + u64::from(skipped), word.mask >> skipped);
             let (first, index, len) = run.get_or_insert((eid, word.base, 0));
@@ -67,9 +71,12 @@ impl Place {
 pub(crate) struct Directory {
     /// Direct-mapped by the key's low bits, so that neighbouring chunks never collide.
     table: Vec<Place>,
-    /// The chunks that found their place in the table taken.
-    overflow: HashMap<u64, Chunk>,
-    len: usize,
+    /// The positions of the chunks that found their place in the table taken.
+    overflow: HashMap<u64, u32>,
+    /// Side by side, since scattered lookups would otherwise each touch another page of memory.
+    chunks: Vec<Chunk>,
+    /// The positions of those that are not in use.
+    idle: Vec<u32>,
     counter: BitCounter,
 }
 
@@ -94,7 +101,8 @@ impl Directory {
     #[inline(always)]
     pub(crate) fn direct_word(&self, eid: u64) -> Option<Word> {
         let key = eid / CHUNK;
-        Some(self.table.get(self.place(key))?.chunk_of(key)?[word_of(eid)])
+        let place = self.table.get(self.place(key)).filter(|place| place.first / CHUNK == key)?;
+        Some(self.chunks.get(place.chunk as usize)?[word_of(eid)])
     }
 
     /// The index of `eid`, if it is in a chunk that is known to be one run.
@@ -105,15 +113,9 @@ impl Directory {
         (at < place.len.into()).then(|| place.index + at as u32)
     }
 
-    /// Finds out whether a chunk whose words have changed is one run.
-    pub(crate) fn settle(&mut self, key: u64) {
-        let place = self.place(key);
-        self.table.get_mut(place).into_iter().for_each(Place::find_run);
-    }
-
     #[inline(never)]
     pub(crate) fn overflowed_word(&self, eid: u64) -> Option<Word> {
-        self.overflow.get(&(eid / CHUNK)).map(|chunk| chunk[word_of(eid)])
+        self.overflow.get(&(eid / CHUNK)).map(|&at| self.chunks[at as usize][word_of(eid)])
     }
 
     /// The index of `eid`, if it is in its `word`.
@@ -127,11 +129,13 @@ impl Directory {
     fn chunk_mut(&mut self, key: u64) -> Option<&mut Chunk> {
         let place = self.place(key);
         let place = self.table.get_mut(place)?;
-        if place.chunk_of(key).is_none() {
-            return self.overflow.get_mut(&key);
-        }
-        place.len = 0;
-        place.chunk.as_mut()
+        let at = if place.holds(key) {
+            place.len = 0;
+            place.chunk
+        } else {
+            *self.overflow.get(&key)?
+        };
+        Some(&mut self.chunks[at as usize])
     }
 
     /// Lookups in its chunk take the long way until [`settle`](Self::settle).
@@ -140,22 +144,43 @@ impl Directory {
         self.chunk_mut(eid / CHUNK).map(|chunk| &mut chunk[word_of(eid)])
     }
 
-    /// Adds an empty chunk.
-    pub(crate) fn add_chunk(&mut self, key: u64) {
-        self.len += 1;
-        if self.len > self.table.len() {
-            self.resize();
+    /// Finds out whether a chunk whose words have changed is one run.
+    pub(crate) fn settle(&mut self, key: u64) {
+        let place = self.place(key);
+        if let Some(place) = self.table.get_mut(place).filter(|place| place.holds(key)) {
+            place.find_run(&self.chunks[place.chunk as usize]);
         }
-        self.store(key, Chunk::default());
     }
 
-    fn store(&mut self, key: u64, chunk: Chunk) {
+    /// How many chunks are in use.
+    fn len(&self) -> usize {
+        self.chunks.len() - self.idle.len()
+    }
+
+    /// Adds an empty chunk.
+    pub(crate) fn add_chunk(&mut self, key: u64) {
+        if self.len() >= self.table.len() {
+            self.rebuild(self.len() + 1);
+        }
+        let at = self.idle.pop().unwrap_or(self.chunks.len() as u32);
+        match self.chunks.get_mut(at as usize) {
+            Some(idle) => *idle = Chunk::default(),
+            None => {
+                if self.chunks.len() == self.chunks.capacity() {
+                    self.chunks.reserve_exact(self.chunks.len() / 4 + 1);
+                }
+                self.chunks.push(Chunk::default());
+            }
+        }
+        self.store(key, at);
+    }
+
+    fn store(&mut self, key: u64, chunk: u32) {
         let place = self.place(key);
-        if self.table[place].chunk.is_some() {
-            self.overflow.insert(key, chunk);
+        if self.table[place].chunk == NO_CHUNK {
+            self.table[place] = Place { first: key * CHUNK, chunk, ..Place::FREE };
         } else {
-            self.table[place] = Place { first: key * CHUNK, len: 0, index: 0, chunk: Some(chunk) };
-            self.table[place].find_run();
+            self.overflow.insert(key, chunk);
         }
     }
 
@@ -163,44 +188,52 @@ impl Directory {
     pub(crate) fn remove_if_thin(&mut self, key: u64) {
         let count =
             |chunk: &mut Chunk| chunk.iter().map(|word| word.mask.count_ones()).sum::<u32>();
-        if self.chunk_mut(key).is_some_and(|chunk| count(chunk) < THIN) {
-            let place = self.place(key);
-            match self.table[place].chunk_of(key) {
-                Some(_) => self.table[place] = Place::default(),
-                None => _ = self.overflow.remove(&key),
-            }
-            self.len -= 1;
+        if self.chunk_mut(key).is_none_or(|chunk| count(chunk) >= THIN) {
+            return self.settle(key);
+        }
+        let place = self.place(key);
+        if self.table[place].holds(key) {
+            self.idle.push(std::mem::replace(&mut self.table[place], Place::FREE).chunk);
         } else {
+            self.idle.extend(self.overflow.remove(&key));
+        }
+    }
+
+    /// Fits the table to the number of chunks, and frees those that are idle.
+    pub(crate) fn shrink_to_fit(&mut self) {
+        self.rebuild(self.len());
+        self.chunks.shrink_to_fit();
+    }
+
+    /// Makes a table for `room` chunks, and leaves the idle ones out.
+    fn rebuild(&mut self, room: usize) {
+        let table = std::mem::replace(&mut self.table, vec![Place::FREE; room.next_power_of_two()]);
+        let held = table.into_iter().filter(|place| place.chunk != NO_CHUNK);
+        let held = held.map(|place| (place.first / CHUNK, place.chunk));
+        let has_idle = !std::mem::take(&mut self.idle).is_empty();
+        let old = has_idle.then(|| std::mem::take(&mut self.chunks));
+        for (key, mut at) in held.chain(std::mem::take(&mut self.overflow)) {
+            if let Some(old) = &old {
+                self.chunks.push(old[at as usize]);
+                at = self.chunks.len() as u32 - 1;
+            }
+            self.store(key, at);
             self.settle(key);
         }
     }
 
-    /// Fits the table to the number of chunks.
-    pub(crate) fn resize(&mut self) {
-        let empty = vec![Place::default(); self.len.next_power_of_two()];
-        let table = std::mem::replace(&mut self.table, empty);
-        let held = table.into_iter().filter_map(|place| Some((place.first / CHUNK, place.chunk?)));
-        let overflow = std::mem::take(&mut self.overflow);
-        held.chain(overflow).for_each(|(key, chunk)| self.store(key, chunk));
-    }
-
-    /// As `clone_from`, keeping the allocations of chunks.
+    /// As `clone_from`, keeping the allocations.
     pub(crate) fn copy_from(&mut self, source: &Directory) {
-        self.table.resize(source.table.len(), Place::default());
-        for (place, source) in self.table.iter_mut().zip(&source.table) {
-            (place.first, place.len, place.index) = (source.first, source.len, source.index);
-            match (&mut place.chunk, &source.chunk) {
-                (Some(chunk), Some(source)) => **chunk = **source,
-                (chunk, source) => *chunk = source.clone(),
-            }
-        }
+        self.table.clone_from(&source.table);
         self.overflow.clone_from(&source.overflow);
-        self.len = source.len;
+        self.chunks.clone_from(&source.chunks);
+        self.idle.clone_from(&source.idle);
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
         self.table.capacity() * size_of::<Place>()
             + self.overflow.allocation_size()
-            + self.len * size_of::<Word>() * (CHUNK as usize / 64)
+            + self.chunks.capacity() * size_of::<Chunk>()
+            + self.idle.capacity() * size_of::<u32>()
     }
 }

@@ -88,6 +88,11 @@ impl Plan {
         self.parts.iter_mut().for_each(|part| part.stamp = None);
     }
 
+    /// Whether the next renewal may be able to reuse a part.
+    pub fn is_reusable(&self) -> bool {
+        self.parts.iter().any(|part| part.stamp.is_some())
+    }
+
     /// Bytes allocated.
     pub fn heap_bytes(&self) -> usize {
         self.parts.capacity() * size_of::<Part>()

@@ -6,6 +6,7 @@ use std::ptr;
 use super::room::Room;
 use super::set::Storage;
 use super::{Join, Required, Set};
+use crate::bits::Bits;
 use crate::mask::{Mask, PAGE, page_of, page_start};
 
 /// Where a search has found something to look into.
@@ -14,6 +15,12 @@ pub(super) enum Stop {
     Points(usize),
     /// The page at the start of the room's range, in which the lead is not thin.
     Page(usize),
+}
+
+/// A function of its own, so that the words stay in registers.
+#[inline(never)]
+fn retain_set(room: &mut Room, len: usize, bits: &Bits) -> usize {
+    room.retain(len, |index| bits.contains(index))
 }
 
 impl Join<'_> {
@@ -72,7 +79,7 @@ impl Join<'_> {
     #[inline(always)]
     fn sift(&self, room: &mut Room, mut len: usize, is_exact: bool) -> usize {
         if !self.space.is_clean() {
-            len = room.retain(len, |index| self.space.live().contains(index));
+            len = retain_set(room, len, self.space.live());
         }
         for &Required { set, is_read } in &self.required[1..] {
             if is_exact || !is_read {

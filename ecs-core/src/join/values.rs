@@ -7,7 +7,6 @@ use super::lot::{COUNTING, Form, Lane, Lot, Places};
 use super::room::{POINTS, Room};
 use super::search::Stop;
 use super::{Join, Read, Set};
-use crate::cpu::prefetch;
 use crate::mask::{Mask, PAGE, page_of, page_start};
 
 /// A page whose runs are this long on average is visited run by run. Shorter runs lose more to
@@ -121,7 +120,7 @@ impl Join<'_> {
     }
 
     /// Those of the room's first `len` indexes that have every value which is required.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn points(&self, room: &mut Room, mut len: usize) -> Option<Lot> {
         let width = self.reads.len();
         room.fit(width);
@@ -129,22 +128,10 @@ impl Join<'_> {
         // The addresses that came with the indexes go first, before any index is dropped.
         let is_known = |read: &Read<'_>| ptr::eq(*known, read.pool);
         for (lane, _) in self.reads.iter().enumerate().filter(|(_, read)| is_known(read)) {
-            for (at, &address) in addresses[..len].iter().enumerate() {
-                rows[at * width + lane] = address;
-            }
+            copy_to_lane(&addresses[..len], &mut rows[lane..], width);
         }
         for (lane, read) in self.reads.iter().enumerate().filter(|(_, read)| !is_known(read)) {
-            let mut lacks_some = false;
-            for (at, &index) in indexes[..len].iter().enumerate() {
-                let address = read.pool.get(index).unwrap_or_else(|| {
-                    lacks_some = true;
-                    ptr::null_mut()
-                });
-                // Points are far apart. This way the misses of a whole lot overlap.
-                prefetch(address);
-                rows[at * width + lane] = address;
-            }
-            if lacks_some && read.is_required {
+            if !read.pool.find_each(&indexes[..len], &mut rows[lane..], width) && read.is_required {
                 len = drop_lacking(&mut indexes[..len], rows, width, lane);
             }
         }
@@ -152,6 +139,11 @@ impl Join<'_> {
         let lanes = rows.as_ptr().cast();
         (len > 0).then_some(Lot { form: Form::Points, positions: 0..len, places, lanes })
     }
+}
+
+#[inline(never)]
+fn copy_to_lane(addresses: &[*mut u8], rows: &mut [*mut u8], width: usize) {
+    addresses.iter().enumerate().for_each(|(at, &address)| rows[at * width] = address);
 }
 
 /// Drops the indexes, and their rows, that have no address in `lane`. Returns how many are left.

@@ -5,6 +5,7 @@ use std::ptr;
 
 use super::raw::RawPool;
 use super::sparse::REGION;
+use crate::cpu::prefetch;
 use crate::mask::{Mask, PAGE, page_of, page_start};
 
 impl RawPool {
@@ -68,6 +69,29 @@ impl RawPool {
                 (0..run.len()).map(move |at| (start + at as u32, first.wrapping_add(at * size)))
             })
         })
+    }
+
+    /// Writes the address for each of `indexes`, or null, to every `stride`th place of `out`.
+    /// Says whether all have one. The values are far apart, so it asks for them: their misses then
+    /// overlap.
+    #[inline(never)]
+    pub(crate) fn find_each(&self, indexes: &[u32], out: &mut [*mut u8], stride: usize) -> bool {
+        let (pages, size, mut has_all) = (&self.pages[..], self.shape.layout.size(), true);
+        // A small value may reach into a second cache line.
+        let last = size.clamp(1, 64) - 1;
+        for (at, &index) in indexes.iter().enumerate() {
+            let near = pages.get(page_of(index)).and_then(|entry| entry.shortcut(index, size));
+            let address = near.unwrap_or_else(|| {
+                std::hint::cold_path();
+                let address = self.get(index);
+                has_all &= address.is_some();
+                address.unwrap_or(ptr::null_mut())
+            });
+            prefetch(address);
+            prefetch(address.wrapping_add(last));
+            out[at * stride] = address;
+        }
+        has_all
     }
 
     /// Copies indexes and addresses from the start of `range`, for as long as they are in sparse

@@ -29,6 +29,9 @@ const LARGE: u32 = 64 * PAGE;
 const STEP_COST: i64 = 512;
 /// What looking at a page costs, in moved indexes.
 const PAGE_COST: i64 = 64;
+/// What a step costs for each pool that it moves, beyond `FEW_STORES`, in moved indexes. A higher
+/// cost makes updates cheaper where many types are mixed, and leaves more dead indexes there.
+const POOL_COST: i64 = 32;
 /// Pages in a step. The pages at both ends are rebuilt twice, so a step should not be tiny, and its
 /// values should stay in the cache.
 const STEP_PAGES: usize = 8;
@@ -44,6 +47,7 @@ pub(super) struct Schedule {
     /// The page that the rotation or the sweep has reached.
     page: usize,
     sweeping: bool,
+    is_running_out: bool,
 }
 
 impl Schedule {
@@ -83,7 +87,7 @@ impl Space {
         let wasteful = self.slack > kept / 4 + TOLERATED || self.vacant > kept / 2 + TOLERATED;
         let schedule = &mut self.schedule;
         schedule.credit = schedule.credit.min(0) + base + (paying * pace) as i64;
-        schedule.last_top = self.top;
+        (schedule.last_top, schedule.is_running_out) = (self.top, running_out);
         if !schedule.sweeping && self.vacant > 0 && (running_out || wasteful) {
             (schedule.sweeping, schedule.page) = (true, 0);
         }
@@ -113,6 +117,14 @@ impl Space {
         self.schedule.credit -= cost.max(STEP_COST);
         self.schedule.last_top = self.top;
         Some(step)
+    }
+
+    /// Has the last paid step pay for moving so many `pools`, unless index space is running out.
+    #[inline]
+    pub fn charge(&mut self, pools: usize) {
+        if !self.schedule.is_running_out {
+            self.schedule.credit -= pools.saturating_sub(FEW_STORES) as i64 * POOL_COST;
+        }
     }
 
     /// Takes the next step of closing every hole from `page` upwards, and advances `page`.

@@ -211,7 +211,7 @@ impl Column {
     pub fn shrink_to_fit(&mut self) {
         self.space.shrink_to_fit();
         self.pages.shrink_to_fit();
-        self.directory.resize();
+        self.directory.shrink_to_fit();
     }
 
     /// Checks the space, and that eids ascend and are found at their indexes. O(top).

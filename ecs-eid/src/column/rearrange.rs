@@ -17,13 +17,17 @@ fn cluster(pages: &[EidPage], directory: &Directory, top: u32, index: u32) -> Ra
 impl Column {
     /// Takes the steps that the removals since the last call have paid for.
     #[inline]
-    pub fn update(&mut self, apply: impl FnMut(Step)) {
-        self.update_stores(1, apply);
+    pub fn update(&mut self, mut apply: impl FnMut(Step)) {
+        self.update_stores(1, |step| {
+            apply(step);
+            1
+        });
     }
 
-    /// Like [`update`](Self::update), where `apply` has so many `stores` to renumber.
+    /// Like [`update`](Self::update), where `apply` has so many `stores` to renumber. It
+    /// returns how many pools it moved values in.
     #[inline]
-    pub fn update_stores(&mut self, stores: usize, mut apply: impl FnMut(Step)) {
+    pub fn update_stores(&mut self, stores: usize, mut apply: impl FnMut(Step) -> usize) {
         self.space.begin_update(stores);
         loop {
             let Column { space, pages, directory, .. } = self;
@@ -32,7 +36,7 @@ impl Column {
                 break;
             };
             self.follow(&step);
-            apply(step);
+            self.space.charge(apply(step));
         }
     }
 

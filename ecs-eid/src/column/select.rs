@@ -92,15 +92,13 @@ impl Column {
         if self.space.is_clean() {
             return Found { live: len, unloaded: 0 };
         }
-        let mut found = Found::default();
+        let (live, unloaded) = (self.space.live(), self.space.unloaded());
+        let (mut found, may_be_unloaded) = (Found::default(), self.space.unloaded_len() > 0);
         for at in 0..len {
             let index = out[at];
             out[found.live + found.unloaded] = index;
-            if self.space.live().contains(index) {
-                found.live += 1;
-            } else {
-                found.unloaded += usize::from(self.space.unloaded().contains(index));
-            }
+            found.live += usize::from(live.contains(index));
+            found.unloaded += usize::from(may_be_unloaded && unloaded.contains(index));
         }
         found
     }

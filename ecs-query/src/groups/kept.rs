@@ -145,8 +145,10 @@ impl KeptGroups {
         }
         let ids = self.ids.iter().copied().filter(|&id| stale.contains(Source::of(id)));
         let changed = ids.filter_map(|id| Some((id, groups.listed(id)?)));
-        let room = changed.clone().map(|(_, group)| group.most_runs() + group.len() / 32 + 1).sum();
-        let mut arrivals = Arrivals::with_capacity(room);
+        let (runs, members) = changed.clone().fold((0, 0), |(runs, members), (_, group)| {
+            (runs + group.most_runs() + 1, members + group.len())
+        });
+        let mut arrivals = Arrivals::with_capacity(runs, members);
         for (id, group) in changed {
             groups.list_group(id, group, entities.column(), &mut arrivals);
         }

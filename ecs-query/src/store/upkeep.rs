@@ -14,21 +14,26 @@ impl Stores {
         self.used.len()
     }
 
-    /// Renumbers every store, and strikes the empty ones off the list.
-    pub(crate) fn rearrange(&mut self, step: &Step) {
+    /// Renumbers every store, and strikes the empty ones off the list. Returns how many pools
+    /// had values there.
+    pub(crate) fn rearrange(&mut self, step: &Step) -> usize {
         self.settle();
+        let mut moved = 0;
         self.used.retain(|id| {
             let store = &mut self.all[id.position()];
+            let version = store.pool.version();
             match store.descriptor.is_tag() {
                 true => store.tag.get_mut().rearrange(step),
                 false => store.pool.rearrange(step),
             }
+            moved += usize::from(store.pool.version() != version);
             if store.is_empty() {
                 store.usage = Usage::Emptied;
             }
             store.usage == Usage::Listed
         });
         self.dropping.retain(|id| self.all[id.position()].usage == Usage::Listed);
+        moved
     }
 
     /// Frees idle memory of the next stores in turn, and moves about `budget` bytes at most for it.

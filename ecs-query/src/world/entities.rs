@@ -38,11 +38,13 @@ fn new_epoch() -> u64 {
     NEXT.fetch_add(1, Relaxed)
 }
 
-/// Hands a step of the column to all else that is keyed by index.
-fn follow(step: Step, files: &mut Pool<FileId>, steps: &mut Steps, stores: &mut Stores) {
+/// Hands a step of the column to all else that is keyed by index. Returns how many pools of
+/// components had values there.
+fn follow(step: Step, files: &mut Pool<FileId>, steps: &mut Steps, stores: &mut Stores) -> usize {
     steps.record(&step);
-    stores.rearrange(&step);
+    let pools = stores.rearrange(&step);
     files.rearrange(&publish(step));
+    pools
 }
 
 #[inline(never)]
@@ -185,7 +187,7 @@ impl Entities {
     }
 
     pub(crate) fn compact(&mut self, stores: &mut Stores) {
-        self.column.compact(|step| follow(step, &mut self.files, &mut self.steps, stores));
+        self.column.compact(|step| _ = follow(step, &mut self.files, &mut self.steps, stores));
     }
 
     /// Removes every entity. Eids go on from where they were.

@@ -13,6 +13,10 @@ use crate::store::{Store, Stores};
 pub(super) type FindStore = fn(&Stores) -> &Store;
 pub(super) type FindStores = fn(&Stores) -> Vec<&Store>;
 
+/// Changes in a row for which no plan is made, if none would last. The next one finds out whether
+/// that is still so.
+const UNPLANNED: u8 = 31;
+
 /// A flag beside a condition is `true` to require it, and `false` to exclude it.
 ///
 /// The plan has addresses of values. It is followed only while the epoch and the versions are those
@@ -25,8 +29,12 @@ pub(super) struct Keeper {
     plan: Plan,
     /// The epoch that the groups and the plan are of.
     epoch: Option<u64>,
-    /// The version at which the plan was made, unless it has expired.
+    /// The version at the last opening, unless the groups have changed since.
     version: Option<u64>,
+    /// Whether the plan was made at that version.
+    is_planned: bool,
+    /// For how many more changes in a row it does without a plan.
+    unplanned: u8,
     tests_a_tag: bool,
     seen: Seen,
 }
@@ -64,14 +72,14 @@ impl Keeper {
         self.groups[0].0.ids()
     }
 
-    /// Gives its conditions, and a plan that is good, to the empty filter of a query.
+    /// Gives its conditions, and a plan that is good unless none would pay, to the empty filter of a query.
     pub(super) fn open<'w>(
         &'w mut self,
         world: &'w World,
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
     ) {
-        self.prepare(world, terms, filter);
+        self.prepare(world, terms, filter, false);
     }
 
     /// As [`open`](Self::open), and compares the matches with those of the last such call.
@@ -81,7 +89,7 @@ impl Keeper {
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
     ) {
-        let (plan, seen) = self.prepare(world, terms, filter);
+        let (plan, seen) = self.prepare(world, terms, filter, true);
         seen.look(world, plan);
     }
 
@@ -91,8 +99,9 @@ impl Keeper {
         world: &'w World,
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
+        needs_plan: bool,
     ) -> (&'w Plan, &'w mut Seen) {
-        let Keeper { types, any, groups, plan, epoch, version, tests_a_tag, seen } = self;
+        let Keeper { types, any, groups, plan, epoch, version, tests_a_tag, seen, .. } = self;
         // Whatever happens below, nothing is taken for good that was left half done.
         let is_same_world = epoch.take() == Some(world.entities.epoch());
         let mut has_expired = !is_same_world;
@@ -114,15 +123,25 @@ impl Keeper {
             *version = None;
         }
         let now = filter.version(world, terms);
-        if *version != Some(now) {
+        if version.replace(now) == Some(now) {
+            self.unplanned = 0;
+        } else {
+            self.is_planned = false;
+        }
+        if !self.is_planned && self.unplanned > 0 && !needs_plan && !plan.is_reusable() {
+            // It changes between any two runs, and a plan would only be a copy of each.
+            (*plan, self.unplanned) = (Plan::default(), self.unplanned - 1);
+        } else if !self.is_planned {
             let mut home = None;
             let join = filter.join(world, terms, &mut home);
             plan.renew(join);
             seen.expire();
-            (*version, *tests_a_tag) = (Some(now), join.may_change());
+            (self.is_planned, self.unplanned, *tests_a_tag) = (true, UNPLANNED, join.may_change());
         }
         *epoch = Some(world.entities.epoch());
-        filter.follow(plan, tests_a_tag.then_some(now));
+        if self.is_planned {
+            filter.follow(plan, tests_a_tag.then_some(now));
+        }
         (plan, seen)
     }
 
