@@ -125,8 +125,9 @@ impl Directory {
         (up_to_it >> 63 != 0).then(|| word.base + self.counter.count(up_to_it) - 1)
     }
 
+    /// Lookups in it take the long way until [`settle`](Self::settle).
     #[inline]
-    fn chunk_mut(&mut self, key: u64) -> Option<&mut Chunk> {
+    pub(crate) fn chunk_mut(&mut self, key: u64) -> Option<&mut Chunk> {
         let place = self.place(key);
         let place = self.table.get_mut(place)?;
         let at = if place.holds(key) {
@@ -138,7 +139,7 @@ impl Directory {
         Some(&mut self.chunks[at as usize])
     }
 
-    /// Lookups in its chunk take the long way until [`settle`](Self::settle).
+    /// A word of [`chunk_mut`](Self::chunk_mut).
     #[inline]
     pub(crate) fn word_mut(&mut self, eid: u64) -> Option<&mut Word> {
         self.chunk_mut(eid / CHUNK).map(|chunk| &mut chunk[word_of(eid)])

@@ -23,6 +23,8 @@ pub(super) struct Room {
     /// The page that was combined last, and its matches.
     pub(super) page: usize,
     pub(super) mask: Mask,
+    /// Whether that page is known to have had any.
+    pub(super) had_matches: bool,
     /// The offset from which `mask` is still to be cut into runs, or `PAGE`.
     pub(super) uncut: u32,
     /// Lots point into what is in vectors, which stays where it is when a room is handed on.
@@ -44,6 +46,7 @@ impl Room {
             range: 0..0,
             page: 0,
             mask: Mask::EMPTY,
+            had_matches: false,
             uncut: PAGE,
             indexes: vec![0; POINTS],
             known: ptr::null(),
@@ -90,7 +93,7 @@ impl Search {
     pub(super) fn new(range: Range<u32>) -> Search {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
         let mut room = spare.unwrap_or_else(Room::new);
-        (room.range, room.uncut) = (range, PAGE);
+        (room.range, room.uncut, room.had_matches) = (range, PAGE, false);
         Search(Some(room))
     }
 }

@@ -38,6 +38,14 @@ impl Join<'_> {
             }
             // The lead is not thin here, or has no more.
             let page = page_of(room.range.start);
+            // Matches tend to go on in the next page. Only after none is a leap worth looking for.
+            if !room.range.is_empty()
+                && std::mem::take(&mut room.had_matches)
+                && room.page + 1 == page
+                && self.required[0].set.is_dense(page)
+            {
+                return Some(Stop::Page(page));
+            }
             let Some(next) = self.next_page(page).filter(|_| !room.range.is_empty()) else { break };
             if next == page {
                 return Some(Stop::Page(page));

@@ -88,6 +88,12 @@ impl<'a> Set<'a> {
         matches!(self, Set::Pool(pool) if pool.is_full(page))
     }
 
+    /// Whether it is a pool with a dense block for `page`.
+    #[inline(always)]
+    pub(super) fn is_dense(self, page: usize) -> bool {
+        matches!(self, Set::Pool(pool) if pool.is_dense(page))
+    }
+
     /// The first page at or after `from` in which it has an index.
     #[inline(always)]
     pub(super) fn next_page(self, from: usize) -> Option<usize> {

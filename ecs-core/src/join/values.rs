@@ -72,7 +72,9 @@ impl Join<'_> {
         if count == 0 {
             return None;
         }
-        if count >= LONG_RUN * (room.mask.count_runs() - 1)
+        room.had_matches = true;
+        if count >= LONG_RUN
+            && count >= LONG_RUN * (room.mask.count_runs() - 1)
             && optional.all(|read| read.pool.covers(page, &room.mask).is_some())
         {
             room.uncut = 0;

@@ -21,6 +21,12 @@ impl RawPool {
         self.pages.get(page).is_some_and(|entry| entry.full().is_some())
     }
 
+    /// Whether `page` has a block of its own.
+    #[inline(always)]
+    pub(crate) fn is_dense(&self, page: usize) -> bool {
+        self.block(page).is_some()
+    }
+
     /// The indexes of `page` that have a value, if they are known to be one run or none.
     #[inline(always)]
     pub(crate) fn only_run(&self, page: usize) -> Option<Range<u32>> {

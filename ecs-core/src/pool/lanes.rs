@@ -34,6 +34,9 @@ impl RawPool {
         is_covered: bool,
         list: &mut List,
     ) -> Lane {
+        if is_covered && let Some(values) = self.spread(page) {
+            return Lane::of_slots(values, offsets);
+        }
         let is_covered = match if is_covered { Some(true) } else { self.covers(page, matches) } {
             Some(false) => return Lane::absent(),
             covers => covers.is_some(),

@@ -61,6 +61,7 @@ unsafe impl Sync for RawPool {}
 
 impl RawPool {
     /// An empty pool.
+    #[inline]
     pub fn new(shape: Shape) -> RawPool {
         let size = shape.layout.size() as u64;
         let spread_at = (u64::from(PAGE) * size / (size + SPREAD_WASTE)) as u32;
@@ -82,6 +83,7 @@ impl RawPool {
 
     /// An empty pool whose owner calls [`trim`](Self::trim) regularly. Single removals leave it to
     /// that call to move the remaining values to smaller blocks.
+    #[inline]
     pub fn trimmed(shape: Shape) -> RawPool {
         let mut pool = RawPool::new(shape);
         pool.is_trimmed = true;

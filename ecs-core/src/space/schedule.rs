@@ -27,6 +27,9 @@ const FEW_STORES: usize = 8;
 const LARGE: u32 = 64 * PAGE;
 /// The least that a step costs, in moved indexes.
 const STEP_COST: i64 = 512;
+/// What a step costs that moves less than a word. It has only cut off a dead end, which slowed no
+/// pass, so the next can wait.
+const TRIM_COST: i64 = 3072;
 /// What looking at a page costs, in moved indexes.
 const PAGE_COST: i64 = 64;
 /// What a step costs for each pool that it moves, beyond `FEW_STORES`, in moved indexes. A higher
@@ -114,7 +117,7 @@ impl Space {
         let step = self.pack_pages(pages.clone(), cluster);
         self.schedule.page = pages.end;
         let cost = step.to().len() as i64 + pages.len() as i64 * PAGE_COST;
-        self.schedule.credit -= cost.max(STEP_COST);
+        self.schedule.credit -= cost.max(if step.to().len() < 64 { TRIM_COST } else { STEP_COST });
         self.schedule.last_top = self.top;
         Some(step)
     }

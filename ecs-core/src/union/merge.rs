@@ -12,7 +12,8 @@ pub(super) fn merged(a: &[u64], b: &[u64]) -> Vec<u64> {
 
 /// Sorts numbers that ascend in long stretches. O(len × log stretches).
 pub(super) fn sorted(mut numbers: Vec<u64>) -> Vec<u64> {
-    let mut ends: Vec<usize> = (1..numbers.len()).filter(|&at| numbers[at] < numbers[at - 1]).collect();
+    let mut ends: Vec<usize> =
+        (1..numbers.len()).filter(|&at| numbers[at] < numbers[at - 1]).collect();
     if ends.is_empty() {
         return numbers;
     }

@@ -207,7 +207,7 @@ impl Union {
     #[inline(never)]
     pub(crate) fn gather(&self, range: &mut Range<u32>, out: &mut [u32]) -> usize {
         let rest = &self.entries[self.position_of(range.start)..];
-        if let Some([first, .., last]) = rest.first_chunk::<CROWD>().map(|crowd| *crowd)
+        if let Some(&[first, .., last]) = rest.first_chunk::<CROWD>()
             && Entry(last).first() - Entry(first).first() < PAGE / 2
         {
             range.start = Entry(first).first().clamp(range.start, range.end);

@@ -35,6 +35,7 @@ pub struct Column {
 
 impl Column {
     /// An empty column whose first eid is `first`.
+    #[inline]
     pub fn new(first: Eid) -> Column {
         let (space, directory) = Default::default();
         let next = first.get();
@@ -101,13 +102,14 @@ impl Column {
             }
             self.directory.add_chunk(key);
         }
-        let mut index = top;
-        for (eid, bits) in eid_spans(first, count) {
-            if let Some(word) = self.directory.word_mut(eid) {
-                word.base = index - word.mask.count_ones();
+        if let Some(chunk) = self.directory.chunk_mut(key) {
+            let (offset, mut index) = ((first % CHUNK) as u32, top);
+            for (at, bits) in spans(offset..offset + count) {
+                let word = &mut chunk[at];
+                word.base = if word.mask == 0 { index } else { index - word.mask.count_ones() };
                 word.mask |= bits;
+                index += u64::BITS - bits.leading_zeros() - bits.trailing_zeros();
             }
-            index += bits.count_ones();
         }
         // A load prepares each run by itself, and would look at a chunk of short ones too often.
         if most == PAGE || self.prepared.is_multiple_of(CHUNK) {

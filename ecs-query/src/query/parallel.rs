@@ -12,7 +12,7 @@ use crate::Commands;
 /// # In parallel
 ///
 /// These need the `rayon` feature, and use the current thread pool. The matches are cut into
-/// *chunks*, of which the calling thread takes its share. Each method costs a pass to find the cuts,
+/// *chunks*, which its threads take in turn. Each method costs a pass to find the cuts,
 /// and a pass that is shared out.
 ///
 /// [`par_for_each`](Self::par_for_each) fits its chunks to the work. The others take 1,024 matches

@@ -81,7 +81,8 @@ impl Queue {
         first < self.len()
     }
 
-    /// Does all ranges. This thread takes its share, so that work goes on while others wake up.
+    /// Does all ranges. A thread that is not of the pool only waits: if it went on working, the
+    /// system would often wake the pool's thread on the same core.
     pub(super) fn run(self, may_stay: bool, work: &Work<'_>) {
         if may_stay && HAS_CLOCK {
             self.run_while_quick(work);
@@ -92,7 +93,7 @@ impl Queue {
         if threads <= 1 {
             return drain();
         }
-        rayon::in_place_scope(|scope| {
+        rayon::scope(|scope| {
             (1..threads).for_each(|_| scope.spawn(|_| drain()));
             drain();
         });

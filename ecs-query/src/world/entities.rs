@@ -55,6 +55,7 @@ fn erase_one(index: u32, stores: &mut Stores) {
 }
 
 impl Entities {
+    #[inline]
     pub(crate) fn new(first: Eid) -> Entities {
         let (files, awaited, steps) = Default::default();
         Entities { column: Column::new(first), files, awaited, epoch: new_epoch(), steps }

@@ -56,6 +56,7 @@ impl World {
 
     /// An empty world whose eids count up from `first`, which keeps the eids of several worlds
     /// apart. O(1).
+    #[inline]
     pub fn with_first_eid(first: Eid) -> World {
         let (groups, resources, spares) = Default::default();
         World { entities: Entities::new(first), stores: Stores::new(), groups, resources, spares }

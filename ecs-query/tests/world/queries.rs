@@ -97,7 +97,7 @@ fn a_world_shows_what_it_holds() {
 #[test]
 fn a_query_does_not_find_an_eid_that_is_yet_to_be_handed_out() {
     let world = numbered(3);
-    assert_eq!(world.query::<Eid>().get(world.next_eid()), None);
+    assert_eq!(world.query::<Eid>().get(Eid::new(4).unwrap()), None);
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn views_agree_with_plain_selections_however_long_they_rest() {
     let mut views = [1, 2, 7, 150].map(|period| (period, View::new()));
     for frame in 0..300 {
         for _ in 0..MANY / 200 {
-            let somebody = eid(rng.u64(1..world.next_eid().get()));
+            let somebody = eid(rng.u64(1..u64::from(MANY) * 5 / 4));
             let group = rng.u32(..groups);
             match rng.u32(..4) {
                 0 => _ = world.add_to_group(somebody, group),
