@@ -109,7 +109,7 @@ impl<Q: Term> Kept<Q> {
         self.keeper.seen().diff()
     }
 
-    /// The bytes that it has allocated. Costs a step for each 100 matches or so.
+    /// The bytes that it has allocated. Costs a step for each 500 matches or so.
     pub fn heap_bytes(&self) -> usize {
         self.keeper.heap_bytes()
     }
