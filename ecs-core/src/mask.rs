@@ -90,10 +90,11 @@ impl Mask {
     /// Exactly these offsets.
     #[inline(always)]
     pub fn of(offsets: Range<u32>) -> Mask {
-        let below = |end: u32, word: usize| low_bits(end.saturating_sub(word as u32 * 64).min(64));
+        let from =
+            |first: u32, at: usize| u64::MAX.unbounded_shl(first.saturating_sub(at as u32 * 64));
         let mut mask = Mask::EMPTY;
         for (at, word) in mask.0.iter_mut().enumerate() {
-            *word = below(offsets.end, at) & !below(offsets.start, at);
+            *word = from(offsets.start, at) & !from(offsets.end, at);
         }
         mask
     }

@@ -113,6 +113,14 @@ impl Directory {
         (at < place.len.into()).then(|| place.index + at as u32)
     }
 
+    /// As [`in_run`](Self::in_run), with how many eids the run has from `eid` on.
+    #[inline(always)]
+    pub(crate) fn rest_of_run(&self, eid: u64) -> Option<(u32, u32)> {
+        let place = self.table.get(self.place(eid / CHUNK))?;
+        let index = self.in_run(eid)?;
+        Some((index, place.index + place.len - index))
+    }
+
     #[inline(never)]
     pub(crate) fn overflowed_word(&self, eid: u64) -> Option<Word> {
         self.overflow.get(&(eid / CHUNK)).map(|&at| self.chunks[at as usize][word_of(eid)])

@@ -7,7 +7,11 @@
 use std::ops::Range;
 use std::ptr;
 
+use crate::cpu::prefetch;
 use crate::mask::PAGE;
+
+/// How many values ahead of a pass the memory of a streamed lot is asked for.
+const AHEAD: usize = 256;
 
 /// The slot of a value that a match lacks.
 pub(crate) const ABSENT: u16 = u16::MAX;
@@ -93,7 +97,13 @@ impl Lane {
         unsafe {
             match place.form {
                 Form::Run => values.add(at),
-                Form::Slots => values.add(usize::from(*self.list.cast::<u16>().add(at))),
+                Form::Slots => {
+                    let value = values.add(usize::from(*self.list.cast::<u16>().add(at)));
+                    if place.is_streamed {
+                        prefetch(value.wrapping_add(AHEAD).cast());
+                    }
+                    value
+                }
                 Form::Points => *self.list.cast::<*mut T>().add(at * place.lanes),
             }
         }
@@ -107,13 +117,14 @@ pub struct Place {
     lanes: usize,
     at: usize,
     index: u32,
+    is_streamed: bool,
 }
 
 impl Place {
     /// The place of `index` in a run of its own.
     #[inline(always)]
     pub fn alone(index: u32) -> Place {
-        Place { form: Form::Run, lanes: 0, at: 0, index }
+        Place { form: Form::Run, lanes: 0, at: 0, index, is_streamed: false }
     }
 
     /// The index of the match.
@@ -130,11 +141,19 @@ pub struct Places {
     pub(super) start: u32,
     /// A `u16` offset for each position, or for points, a `u32` index.
     pub(super) list: *const u8,
+    /// Whether a pass should ask for the memory ahead of it. A processor does not foresee steps of
+    /// uneven length by itself.
+    pub(super) is_streamed: bool,
 }
 
 impl Places {
     /// Those of no lot.
-    pub const NONE: Places = Places { start: 0, list: ptr::null() };
+    pub const NONE: Places = Places::new(0, ptr::null());
+
+    #[inline(always)]
+    pub(super) const fn new(start: u32, list: *const u8) -> Places {
+        Places { start, list, is_streamed: false }
+    }
 
     /// The match at position `at`, in a lot of so many `lanes`.
     ///
@@ -150,7 +169,7 @@ impl Places {
                 Form::Points => *self.list.cast::<u32>().add(at),
             }
         };
-        Place { form, lanes, at, index }
+        Place { form, lanes, at, index, is_streamed: self.is_streamed }
     }
 }
 

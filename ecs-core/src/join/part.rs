@@ -102,7 +102,7 @@ impl Part {
             _ => self.lots.push(Lot {
                 form: Form::Points,
                 positions: 0..count,
-                places: Places { start: 0, list: pending(self.indexes.len()) },
+                places: Places::new(0, pending(self.indexes.len())),
                 lanes: pending(self.rows.len()),
             }),
         }

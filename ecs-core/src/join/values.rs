@@ -12,6 +12,8 @@ use crate::mask::{Mask, PAGE, page_of, page_start};
 /// A page whose runs are this long on average is visited run by run. Shorter runs lose more to
 /// mispredicted ends than they gain from vector instructions.
 const LONG_RUN: u32 = 32;
+/// Fewer matches in a page leave most of its cache lines untouched, so it is not streamed.
+const STREAMED: u32 = 96;
 
 impl Join<'_> {
     /// The next lot, which points into `room`.
@@ -98,7 +100,7 @@ impl Join<'_> {
         for (lane, read) in room.lanes.iter_mut().zip(&self.reads) {
             *lane = read.pool.lane_from(run.start);
         }
-        let places = Places { start: run.start, list: COUNTING.as_ptr().cast() };
+        let places = Places::new(run.start, COUNTING.as_ptr().cast());
         Lot { form: Form::Run, positions: 0..run.len(), places, lanes: room.lanes.as_ptr().cast() }
     }
 
@@ -114,10 +116,13 @@ impl Join<'_> {
             mask.list(count, offsets);
             &offsets[..count as usize]
         };
+        let mut is_streamed = false;
         for ((lane, list), read) in lanes.iter_mut().zip(lists).zip(&self.reads) {
             *lane = read.pool.lane(*page, (mask, offsets), read.is_required, list);
+            is_streamed |= count >= STREAMED && read.pool.begin_stream(*page);
         }
-        let places = Places { start: page_start(*page), list: offsets.as_ptr().cast() };
+        let places =
+            Places { start: page_start(*page), list: offsets.as_ptr().cast(), is_streamed };
         Lot { form: Form::Slots, positions: 0..offsets.len(), places, lanes: lanes.as_ptr().cast() }
     }
 
@@ -137,7 +142,7 @@ impl Join<'_> {
                 len = drop_lacking(&mut indexes[..len], rows, width, lane);
             }
         }
-        let places = Places { start: 0, list: indexes.as_ptr().cast() };
+        let places = Places::new(0, indexes.as_ptr().cast());
         let lanes = rows.as_ptr().cast();
         (len > 0).then_some(Lot { form: Form::Points, positions: 0..len, places, lanes })
     }

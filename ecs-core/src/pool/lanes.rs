@@ -1,9 +1,14 @@
 //! Where a pool has the values for the matches of a page.
 
+use super::dense::Dense;
 use super::raw::RawPool;
 use super::sparse::REGION;
+use crate::cpu::prefetch;
 use crate::join::{ABSENT, ALL_ABSENT, COUNTING, Lane};
 use crate::mask::{List, Mask, PAGE};
+
+/// A pool of no more bytes than this is taken to be in a near cache.
+const CACHED: usize = 512 << 10;
 
 impl RawPool {
     /// Whether it has values for all of these offsets of `page` or for none, unless only for some.
@@ -74,6 +79,18 @@ impl RawPool {
             }
         }
         Lane::of_slots(values, list)
+    }
+
+    /// Whether the pool is too large to stay in a cache. If so, asks for the mask that follows that
+    /// of `page`.
+    #[inline(always)]
+    pub(crate) fn begin_stream(&self, page: usize) -> bool {
+        let is_large = self.len as usize * self.shape.layout.size() > CACHED;
+        if is_large && let Some(next) = self.block(page + 1) {
+            let next = std::ptr::from_ref(next).cast::<u8>();
+            (0..size_of::<Dense>()).step_by(64).for_each(|at| prefetch(next.wrapping_add(at)));
+        }
+        is_large
     }
 
     /// As `lane`, for a page that has a few values in a sparse block.

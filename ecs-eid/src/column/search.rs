@@ -117,6 +117,10 @@ impl Column {
     /// The indexes of some eids from `eid` and below `end`, and the eid from which to go on.
     #[inline(always)]
     fn next_indexes(&self, eid: u64, end: u64) -> (Range<u32>, u64) {
+        if let Some((index, left)) = self.directory.rest_of_run(eid) {
+            let count = (end - eid).min(left.into());
+            return (index..index + count as u32, eid + count);
+        }
         let Some(word) = self.directory.word(eid) else { return self.next_thin(eid, end) };
         let count = (64 - eid % 64).min(end - eid);
         let start = word.rank(eid);
