@@ -117,7 +117,8 @@ impl Join<'_> {
 }
 
 impl Matches for Join<'_> {
-    fn find(&self, walk: &mut Walk) -> bool {
+    #[allow(unsafe_code, reason = "the signature is the trait's, and the body is safe")]
+    unsafe fn find(&self, walk: &mut Walk) -> bool {
         if self.had_empty_lead {
             return false;
         }

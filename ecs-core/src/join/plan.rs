@@ -102,7 +102,8 @@ impl Plan {
     /// Calls `visit` with each lot, cut down to `range`.
     fn for_each_lot(&self, range: Range<u32>, mut visit: impl FnMut(&Lot)) {
         let mut walk = Walk::new(range);
-        while self.find(&mut walk) {
+        // SAFETY: the walk is of this plan alone, and ends here.
+        while unsafe { self.find(&mut walk) } {
             visit(&walk.lot);
         }
     }
@@ -208,7 +209,7 @@ impl Renewal<'_, '_> {
 }
 
 impl Matches for Plan {
-    fn find(&self, walk: &mut Walk) -> bool {
+    unsafe fn find(&self, walk: &mut Walk) -> bool {
         let range = walk.range.clone();
         let first = || match range.start {
             0 => (0, 0),

@@ -12,7 +12,10 @@ use crate::bits::Bits;
 /// Ascending indexes, with their values: a [`Join`] or a [`Plan`](super::Plan).
 pub trait Matches: Debug + Sync {
     /// Gives `walk` its next lot, unless there is none. That is for [`Walk::next`] to call.
-    fn find(&self, walk: &mut Walk) -> bool;
+    ///
+    /// # Safety
+    /// As for [`Walk::next`].
+    unsafe fn find(&self, walk: &mut Walk) -> bool;
 
     /// Calls `visit(word, bits)` with the matches in `range`, ascending. A word may come again.
     fn for_each_word(&self, range: Range<u32>, visit: &mut dyn FnMut(usize, u64));
@@ -69,7 +72,8 @@ impl Walk {
             return None;
         }
         if self.held.is_empty() {
-            if !matches.find(self) {
+            // SAFETY: the caller vouches for it.
+            if !unsafe { matches.find(self) } {
                 (self.range.start, self.lot) = (self.range.end, Lot::EMPTY);
                 return None;
             }

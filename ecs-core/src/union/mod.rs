@@ -7,6 +7,7 @@ use std::ops::Range;
 
 pub use source::{Source, Sources};
 
+use crate::join::fit;
 use crate::mask::{Mask, PAGE, ones, page_of, page_start};
 use crate::step::Step;
 
@@ -140,6 +141,7 @@ impl Union {
         }
         self.entries.reserve_exact(moved.0.len().saturating_sub(count));
         self.entries.splice(first..first + count, merge::sorted(moved.0));
+        fit(&mut self.entries);
     }
 
     /// Whether `wanted(word)` lacks all the indexes of most of a few entries, which `seed` picks.

@@ -29,9 +29,10 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     /// Calls `visit` on each match, in no particular order.
     ///
-    /// Without a [`chunk_size`](Self::chunk_size), it times the first few matches on the calling
-    /// thread, and shares the rest out as soon as they prove heavy, however few they are. The first
-    /// two matches are then done before any other begins.
+    /// Without a [`chunk_size`](Self::chunk_size), it begins on the calling thread and times itself
+    /// in steps that grow from one match to about 100. After two slow steps, it shares the rest out
+    /// in chunks that fit their time, however few matches are left. So matches must not wait for each
+    /// other. If a short heavy stretch lies among many light matches, set the size yourself.
     #[inline]
     pub fn par_for_each<'q>(&'q mut self, visit: impl Fn(Q::Item<'q>) + Sync) {
         let size = self.chunk_size;

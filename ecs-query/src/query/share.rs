@@ -12,6 +12,9 @@ const WORTH_THREADS: Duration = Duration::from_micros(100);
 const HEAVY: Duration = Duration::from_nanos(200);
 /// A step that takes longer than this was busy, and not just waiting for a core.
 const LONGEST_INTERRUPTION: Duration = Duration::from_millis(50);
+/// Among the first chunk's items, the most between two readings of the clock. Fewer would notice a
+/// heavy stretch sooner, and slow a light pass.
+const LONGEST_STEP: usize = 96;
 /// About how long a chunk of heavy items should take.
 const CHUNK_TIME: Duration = Duration::from_micros(25);
 /// The most chunks that a thread takes at once. Neighbouring chunks prefetch each other's memory,
@@ -33,21 +36,20 @@ pub(super) fn probe(advance: &mut dyn FnMut(usize) -> bool) -> Option<usize> {
         return Some(CHUNK);
     }
     let (began, mut elapsed) = (Instant::now(), Duration::ZERO);
-    let (mut step, mut done, mut was_slow) = (1, 0, false);
+    let (mut step, mut done, mut slow_steps) = (1, 0, 0);
     while advance(step) {
         let took = began.elapsed() - elapsed;
         (elapsed, done) = (elapsed + took, done + step);
         let fitting = CHUNK_TIME.as_nanos() * step as u128 / took.as_nanos().max(1);
         let fitting = fitting.clamp(1, CHUNK as u128) as usize;
-        // One slow step may only mean that the thread was interrupted.
-        let is_slow = took > CHUNK_TIME / 2 && took > HEAVY * step as u32;
-        let is_heavy = is_slow && was_slow || took > LONGEST_INTERRUPTION;
+        // The first item pays for cold caches, and any one step may have been interrupted.
+        let usual = if done == 1 { 2 * WORTH_THREADS } else { CHUNK_TIME / 2 };
+        slow_steps += u32::from(took > usual.max(HEAVY * step as u32));
+        let is_heavy = slow_steps > 1 || took > LONGEST_INTERRUPTION;
         if is_heavy || done > CHUNK && elapsed > WORTH_THREADS {
             return Some(fitting);
         }
-        was_slow = is_slow;
-        // Short steps notice a heavy stretch early, and each costs a reading of the clock.
-        step = (step * 8).min(fitting).min(if done < CHUNK { CHUNK / 4 } else { CHUNK });
+        step = (step * 4).min(fitting).min(if done < CHUNK { LONGEST_STEP } else { CHUNK });
     }
     None
 }

@@ -1,4 +1,5 @@
 use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use ecs_query::{Changed, Commands, Eid, Flag, Kept, World};
 use rayon::ThreadPoolBuilder;
@@ -194,4 +195,23 @@ fn each_item_is_visited_once_wherever_the_heavy_ones_begin() {
         });
     }
     assert!(world.query::<&u64>().iter().all(|&visits| visits == 2 * stretches.len() as u64));
+}
+
+#[test]
+#[cfg_attr(miri, ignore)]
+fn heavy_items_among_light_ones_are_shared_out() {
+    let shapes: [fn(u32) -> bool; 2] = [|n| n % 11 == 7, |n| n > 280];
+    for is_heavy in shapes {
+        let (world, shared) = (numbered(500), AtomicBool::new(false));
+        let busy = AtomicUsize::new(0);
+        on_threads(2, || {
+            world.query::<&u32>().par_for_each(|&n| {
+                if is_heavy(n) && !shared.fetch_or(busy.fetch_add(1, SeqCst) > 0, SeqCst) {
+                    std::thread::sleep(std::time::Duration::from_millis(4));
+                    busy.fetch_sub(1, SeqCst);
+                }
+            });
+        });
+        assert!(shared.into_inner(), "no two heavy items ran at once");
+    }
 }

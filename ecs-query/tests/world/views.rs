@@ -92,3 +92,18 @@ fn the_memory_of_a_view_follows_its_members_and_not_the_world() {
         assert!(view.heap_bytes() < members * 28 + 2000, "{} bytes", view.heap_bytes());
     }
 }
+
+#[test]
+fn a_view_gives_its_memory_back_when_its_members_die() {
+    let (mut world, mut view) = (scattered(MANY, 20), View::<Eid>::new());
+    view.set_groups([1, 5, 9]);
+    let doomed: Vec<Eid> = view.on(&world).iter().skip(15).collect();
+    for some in doomed.chunks(100) {
+        some.iter().for_each(|&eid| world.despawn(eid).unwrap());
+        world.update();
+        assert!(view.on(&world).count() >= 15);
+    }
+    world.compact();
+    assert_eq!(view.on(&world).count(), 15);
+    assert!(view.heap_bytes() < 3000, "{} bytes", view.heap_bytes());
+}

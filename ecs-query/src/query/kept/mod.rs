@@ -42,10 +42,11 @@ use keeper::Keeper;
 /// # Ok::<(), ecs_query::Error>(())
 /// ```
 ///
-/// As a field, it is written with `'static`: `Kept<(&'static mut Position, &'static Velocity)>`.
+/// As a field, it is written with `'static`: `Kept<(&'static mut Position, Flag<'static, Moved>)>`.
 pub struct Kept<Q: Term> {
     keeper: Keeper,
-    terms: PhantomData<fn() -> Q>,
+    /// Invariant, since a subtype of a component is another component, with another pool.
+    terms: PhantomData<fn(Q) -> Q>,
 }
 
 impl<Q: Term> Kept<Q> {
@@ -56,10 +57,12 @@ impl<Q: Term> Kept<Q> {
 
     /// Brings it up to date with `world`, and opens it as a query, which can be run in every way.
     ///
-    /// O(terms and filters) if no entity has come or gone, and none has gained or lost a type or a
-    /// group that it names. Otherwise it checks a version for each 1,024 entities that could match,
+    /// O(terms and filters) if no entity has come or gone, none has gained or lost a type or a
+    /// group that it names, and no values have been moved to save memory. Otherwise it checks a version for each 1,024 entities that could match,
     /// and searches again among those where one rose. Where under about 1 entity in 30 could match,
     /// on another world, or after a change to its groups, it costs a pass that reads no values.
+    /// If such a change is followed by some change before each later run, up to 31 runs cost what
+    /// plain ones do, since what they found would not last.
     ///
     /// A filter that is added to the query holds for that query alone, and makes its passes cost as
     /// much as plain ones.
@@ -96,7 +99,7 @@ impl<Q: Term> Kept<Q> {
     /// Running the query in between takes nothing away.
     ///
     /// Costs [`on`](Self::on), and a step for each match if that had anything to do. From the first
-    /// call, it keeps 8 more bytes a match. It marks nothing as changed.
+    /// call, it keeps 8 more bytes a match. It marks nothing as changed, but borrows as `on` does.
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.

@@ -12,7 +12,7 @@ use crate::{Component, Error, Query, Term, TypeList, World};
 ///
 /// It keeps the members in creation order, and decodes only the groups that it gains or that have
 /// changed. Its memory follows its members and not the world, so that each of many can have its own:
-/// at most 12 bytes for a scattered member and 8 for each component, or about 1 for adjacent ones.
+/// up to about 14 bytes for a scattered member and 8 for each component, or 1 for adjacent ones.
 ///
 /// ```
 /// use ecs_query::{View, World};
