@@ -141,8 +141,7 @@ pub struct Places {
     pub(super) start: u32,
     /// A `u16` offset for each position, or for points, a `u32` index.
     pub(super) list: *const u8,
-    /// Whether a pass should ask for the memory ahead of it. A processor does not foresee steps of
-    /// uneven length by itself.
+    /// A processor does not foresee steps of uneven length, so in large pools a pass prefetches.
     pub(super) is_streamed: bool,
 }
 
@@ -153,6 +152,18 @@ impl Places {
     #[inline(always)]
     pub(super) const fn new(start: u32, list: *const u8) -> Places {
         Places { start, list, is_streamed: false }
+    }
+
+    /// Whether a pass should ask for the memory ahead of it.
+    #[inline(always)]
+    pub fn is_streamed(self) -> bool {
+        self.is_streamed
+    }
+
+    /// The same places, streamed or not. It changes only speed.
+    #[inline(always)]
+    pub fn streamed(self, is_streamed: bool) -> Places {
+        Places { is_streamed, ..self }
     }
 
     /// The match at position `at`, in a lot of so many `lanes`.

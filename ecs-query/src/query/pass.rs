@@ -181,13 +181,22 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
                             && let Some(cursor) = Q::bare(Q::cursor(lot, Form::Run, 0))
                         {
                             // A loop of its own, which can use vector instructions.
-                            sum = fold_with::<Q, A>(state, cursor, lot, Form::Run, sum, visit);
+                            sum =
+                                fold_with::<Q, A>(state, cursor, lot, Form::Run, false, sum, visit);
                             continue;
                         }
                         sum = match form {
-                            Form::Run => fold_lot::<Q, A>(state, lot, Form::Run, sum, visit),
-                            Form::Slots => fold_lot::<Q, A>(state, lot, Form::Slots, sum, visit),
-                            Form::Points => fold_lot::<Q, A>(state, lot, Form::Points, sum, visit),
+                            Form::Run => fold_lot::<Q, A>(state, lot, Form::Run, false, sum, visit),
+                            // Twice, so that neither loop tests it for each item.
+                            Form::Slots if lot.places().is_streamed() => {
+                                fold_lot::<Q, A>(state, lot, Form::Slots, true, sum, visit)
+                            }
+                            Form::Slots => {
+                                fold_lot::<Q, A>(state, lot, Form::Slots, false, sum, visit)
+                            }
+                            Form::Points => {
+                                fold_lot::<Q, A>(state, lot, Form::Points, false, sum, visit)
+                            }
                         };
                     }
                 }
@@ -204,11 +213,12 @@ unsafe fn fold_lot<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
     lot: &Lot,
     form: Form,
+    is_streamed: bool,
     sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
 ) -> A {
     // SAFETY: the lot has the term's lanes, and the caller vouches for the rest.
-    unsafe { fold_with::<Q, A>(state, Q::cursor(lot, form, 0), lot, form, sum, visit) }
+    unsafe { fold_with::<Q, A>(state, Q::cursor(lot, form, 0), lot, form, is_streamed, sum, visit) }
 }
 
 /// # Safety
@@ -219,12 +229,13 @@ unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     cursor: Q::Cursor,
     lot: &Lot,
     form: Form,
+    is_streamed: bool,
     mut sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
 ) -> A {
     // SAFETY: each position of the lot is a match.
     unsafe {
-        let places = lot.places();
+        let places = lot.places().streamed(is_streamed);
         for at in lot.positions() {
             let place = places.get(form, Q::LANES, at);
             sum = visit(sum, place.index(), Q::fetch(state, cursor, place));
