@@ -231,7 +231,8 @@ impl Mask {
 
     #[inline(always)]
     fn list_by_bytes(&self, out: &mut List) {
-        let (mut len, mut origin) = (0, [0u16; 8]);
+        // Seeing that its lanes are equal, the compiler would broadcast one for each byte.
+        let (mut len, mut origin) = (0, std::hint::black_box([0u16; 8]));
         for word in self.0 {
             for byte in word.to_le_bytes() {
                 let bits = &BITS_OF_BYTE[usize::from(byte)];

@@ -8,7 +8,6 @@ use std::ptr;
 
 use super::lot::Lane;
 use crate::mask::{List, Mask, PAGE};
-use crate::pool::RawPool;
 
 /// Points that are found at a time. More need fewer calls, and push more out of the first cache.
 pub(super) const POINTS: usize = 128;
@@ -29,9 +28,8 @@ pub(super) struct Room {
     pub(super) uncut: u32,
     /// Lots point into what is in vectors, which stays where it is when a room is handed on.
     pub(super) indexes: Vec<u32>,
-    /// The pool, if any, whose addresses for `indexes` are in `addresses`.
-    pub(super) known: *const RawPool,
-    pub(super) addresses: [*mut u8; POINTS],
+    /// The lane of `rows`, if any, whose addresses came with `indexes`, and the width of a row.
+    pub(super) known: Option<(usize, usize)>,
     /// These three grow with the number of pools that are read.
     pub(super) lanes: Vec<Lane>,
     /// The offsets of the matches, and then the slots of each pool.
@@ -49,12 +47,26 @@ impl Room {
             had_matches: false,
             uncut: PAGE,
             indexes: vec![0; POINTS],
-            known: ptr::null(),
-            addresses: [ptr::null_mut(); POINTS],
+            known: None,
             lanes: Vec::new(),
             lists: Vec::new(),
             rows: Vec::new(),
         })
+    }
+
+    /// Makes room for so many lanes.
+    #[inline(always)]
+    pub(super) fn fit(&mut self, lanes: usize) {
+        if self.lists.len() <= lanes {
+            self.enlarge(lanes);
+        }
+    }
+
+    #[cold]
+    fn enlarge(&mut self, lanes: usize) {
+        self.lanes.resize(lanes, Lane::EMPTY);
+        self.lists.resize(lanes + 1, [0; _]);
+        self.rows.resize(lanes * POINTS, ptr::null_mut());
     }
 
     /// Whether the search has found all that there is.
@@ -71,7 +83,9 @@ impl Room {
         for at in kept + 1..len.min(POINTS) {
             let index = indexes[at];
             indexes[kept % POINTS] = index;
-            self.addresses[kept % POINTS] = self.addresses[at];
+            if let Some((lane, width)) = self.known {
+                self.rows[kept * width + lane] = self.rows[at * width + lane];
+            }
             kept += usize::from(passes(index));
         }
         kept

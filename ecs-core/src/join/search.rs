@@ -72,13 +72,18 @@ impl Join<'_> {
     /// Lists the lead's next indexes for as long as they are thin, and returns their number.
     #[inline(always)]
     fn gather(&self, room: &mut Room) -> usize {
-        room.known = ptr::null();
+        room.known = None;
         match self.required[0].set.storage() {
             Storage::Bits(bits) => bits.gather(&mut room.range, &mut room.indexes),
             Storage::Union(union) => union.gather(&mut room.range, &mut room.indexes),
             Storage::Pool(pool) => {
-                room.known = pool;
-                pool.gather(&mut room.range, &mut room.indexes, &mut room.addresses)
+                let width = self.reads.len();
+                room.fit(width.max(1));
+                let lane = self.reads.iter().position(|read| ptr::eq(read.pool, pool));
+                room.known = lane.map(|lane| (lane, width));
+                // Addresses that nobody reads are written all the same, and then overwritten.
+                let lane = room.known.unwrap_or((0, 1));
+                pool.gather(&mut room.range, &mut room.indexes, &mut room.rows, lane)
             }
         }
     }

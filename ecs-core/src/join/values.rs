@@ -1,10 +1,9 @@
 //! Making lots of what a search finds: choosing their form, and finding their values.
 
 use std::ops::Range;
-use std::ptr;
 
-use super::lot::{COUNTING, Form, Lane, Lot, Places};
-use super::room::{POINTS, Room};
+use super::lot::{COUNTING, Form, Lot, Places};
+use super::room::Room;
 use super::search::Stop;
 use super::{Join, Read, Set};
 use crate::mask::{Mask, PAGE, page_of, page_start};
@@ -131,14 +130,16 @@ impl Join<'_> {
     pub(super) fn points(&self, room: &mut Room, mut len: usize) -> Option<Lot> {
         let width = self.reads.len();
         room.fit(width);
-        let Room { indexes, known, addresses, rows, .. } = room;
-        // The addresses that came with the indexes go first, before any index is dropped.
-        let is_known = |read: &Read<'_>| ptr::eq(*known, read.pool);
-        for (lane, _) in self.reads.iter().enumerate().filter(|(_, read)| is_known(read)) {
-            copy_to_lane(&addresses[..len], &mut rows[lane..], width);
-        }
-        for (lane, read) in self.reads.iter().enumerate().filter(|(_, read)| !is_known(read)) {
-            if !read.pool.find_each(&indexes[..len], &mut rows[lane..], width) && read.is_required {
+        let known = room.known.map(|(lane, _)| lane);
+        let Room { indexes, rows, .. } = room;
+        for (lane, read) in self.reads.iter().enumerate().filter(|(lane, _)| Some(*lane) != known) {
+            // The members of a tag or a view change from frame to frame, so misses hide among hits,
+            // where the processor cannot overlap them by itself.
+            let has_all = match self.required[0].set {
+                Set::Pool(_) => read.pool.find_each::<false>(&indexes[..len], rows, (lane, width)),
+                _ => read.pool.find_each::<true>(&indexes[..len], rows, (lane, width)),
+            };
+            if !has_all && read.is_required {
                 len = drop_lacking(&mut indexes[..len], rows, width, lane);
             }
         }
@@ -146,11 +147,6 @@ impl Join<'_> {
         let lanes = rows.as_ptr().cast();
         (len > 0).then_some(Lot { form: Form::Points, positions: 0..len, places, lanes })
     }
-}
-
-#[inline(never)]
-fn copy_to_lane(addresses: &[*mut u8], rows: &mut [*mut u8], width: usize) {
-    addresses.iter().enumerate().for_each(|(at, &address)| rows[at * width] = address);
 }
 
 /// Drops the indexes, and their rows, that have no address in `lane`. Returns how many are left.
@@ -163,21 +159,4 @@ fn drop_lacking(indexes: &mut [u32], rows: &mut [*mut u8], width: usize, lane: u
         kept += usize::from(is_kept);
     }
     kept
-}
-
-impl Room {
-    /// Makes room for so many lanes.
-    #[inline(always)]
-    fn fit(&mut self, lanes: usize) {
-        if self.lists.len() <= lanes {
-            self.enlarge(lanes);
-        }
-    }
-
-    #[cold]
-    fn enlarge(&mut self, lanes: usize) {
-        self.lanes.resize(lanes, Lane::EMPTY);
-        self.lists.resize(lanes + 1, [0; _]);
-        self.rows.resize(lanes * POINTS, ptr::null_mut());
-    }
 }

@@ -77,15 +77,20 @@ impl RawPool {
         })
     }
 
-    /// Writes the address for each of `indexes`, or null, to every `stride`th place of `out`.
-    /// Says whether all have one. The values are far apart, so it asks for them: their misses then
-    /// overlap.
+    /// Writes the address for each of `indexes`, or null, to one lane of `rows`, and says whether
+    /// all have one. If `WARMS`, it asks for the values, so that their misses overlap.
     #[inline(never)]
-    pub(crate) fn find_each(&self, indexes: &[u32], out: &mut [*mut u8], stride: usize) -> bool {
+    pub(crate) fn find_each<const WARMS: bool>(
+        &self,
+        indexes: &[u32],
+        rows: &mut [*mut u8],
+        (lane, width): (usize, usize),
+    ) -> bool {
+        assert!(lane < width && indexes.len() * width <= rows.len());
         let (pages, size, mut has_all) = (&self.pages[..], self.shape.layout.size(), true);
         // A small value may reach into a second cache line.
         let last = size.clamp(1, 64) - 1;
-        for (at, &index) in indexes.iter().enumerate() {
+        for (&index, row) in indexes.iter().zip(rows.chunks_exact_mut(width)) {
             let near = pages.get(page_of(index)).and_then(|entry| entry.shortcut(index, size));
             let address = near.unwrap_or_else(|| {
                 std::hint::cold_path();
@@ -93,22 +98,27 @@ impl RawPool {
                 has_all &= address.is_some();
                 address.unwrap_or(ptr::null_mut())
             });
-            prefetch(address);
-            prefetch(address.wrapping_add(last));
-            out[at * stride] = address;
+            if WARMS {
+                prefetch(address);
+                prefetch(address.wrapping_add(last));
+            }
+            row[lane] = address;
         }
         has_all
     }
 
-    /// Copies indexes and addresses from the start of `range`, for as long as they are in sparse
-    /// blocks and fit. Returns their number and moves the start past them.
-    #[inline(always)]
-    pub fn gather(
+    /// Copies indexes from the start of `range`, for as long as they are in sparse blocks and fit,
+    /// and their addresses to one lane of `rows`. Returns their number and moves the start past
+    /// them.
+    #[inline(never)]
+    pub(crate) fn gather(
         &self,
         range: &mut Range<u32>,
         indexes: &mut [u32],
-        values: &mut [*mut u8],
+        rows: &mut [*mut u8],
+        (lane, width): (usize, usize),
     ) -> usize {
+        assert!(lane < width && indexes.len() * width <= rows.len());
         let dense = self.dense.next(page_of(range.start));
         let stop = dense.map_or(range.end, |page| page_start(page).clamp(range.start, range.end));
         let (mut len, size, mut start) = (0, self.shape.layout.size(), range.start);
@@ -124,15 +134,12 @@ impl RawPool {
             let first = if start == page_start(region * REGION) { 0 } else { sparse.slot(start) };
             let last = if stop >= end { sparse.indexes.len() } else { sparse.slot(stop) };
             let count = (last - first).min(indexes.len() - len);
-            let (held, address) = (&sparse.indexes[first..][..count], sparse.values.slot(first));
-            indexes[len..][..count]
-                .iter_mut()
-                .zip(held)
-                .for_each(|(index, held)| *index = held.get());
-            // In whole vectors, where there is room: the surplus is overwritten or ignored.
-            let whole = count.next_multiple_of(16).min(values.len() - len);
-            for (at, value) in values[len..][..whole].iter_mut().enumerate() {
-                *value = address.wrapping_add(at * size);
+            let (held, mut address) =
+                (&sparse.indexes[first..][..count], sparse.values.slot(first));
+            let places = indexes[len..].iter_mut().zip(rows[len * width..].chunks_exact_mut(width));
+            for (held, (index, row)) in held.iter().zip(places) {
+                (*index, row[lane]) = (held.get(), address);
+                address = address.wrapping_add(size);
             }
             len += count;
             start = if first + count < last {

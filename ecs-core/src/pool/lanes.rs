@@ -8,7 +8,7 @@ use crate::join::{ABSENT, ALL_ABSENT, COUNTING, Lane};
 use crate::mask::{List, Mask, PAGE};
 
 /// A pool of no more bytes than this is taken to be in a near cache.
-const CACHED: usize = 512 << 10;
+const CACHED: usize = 2 << 20;
 
 impl RawPool {
     /// Whether it has values for all of these offsets of `page` or for none, unless only for some.
