@@ -58,21 +58,16 @@ impl<'a> Contest<'a> {
         all.get(all.len() / 2).copied()
     }
 
-    /// A row of a table. The last two cells are empty where we have nothing to keep.
+    /// A row of a table, unless the peer's figure is zero. The last cell is the ratio of our kept
+    /// way, if we have one. Its time is left out, since its middle run may be another.
     pub(crate) fn line(&self) -> Option<String> {
         let unit = &self.0[0].unit;
         let per = unit.split_once('/').map_or("", |parts| parts.1);
-        // A peer that keeps nothing for a view has no bytes to divide by.
-        let ratio = |ours: f64, theirs: f64| {
-            if theirs > 0.0 { format!("{:.2}", ours / theirs) } else { "-".to_owned() }
-        };
-        let kept = self.kept_outcome().map_or("|".to_owned(), |(ours, _, theirs)| {
-            format!("{} | {}", show(ours, unit), ratio(ours, theirs))
-        });
-        let (ours, peer, theirs) = self.outcome()?;
-        let (label, ratio) = (self.label(), ratio(ours, theirs));
+        let (ours, peer, theirs) = self.outcome().filter(|outcome| outcome.2 > 0.0)?;
+        let kept = self.kept_outcome().map(|(ours, _, theirs)| format!("{:.2} ", ours / theirs));
+        let (label, ratio, kept) = (self.label(), ours / theirs, kept.unwrap_or_default());
         let (ours, theirs) = (show(ours, unit), show(theirs, unit));
-        Some(format!("| {label} | {per} | {ours} | {theirs} | {peer} | {ratio} | {kept} |"))
+        Some(format!("| {label} | {per} | {ours} | {theirs} | {peer} | {ratio:.2} | {kept}|"))
     }
 
     /// The workload and its size.
@@ -149,7 +144,12 @@ mod tests {
     fn a_kept_row_has_a_ratio_of_its_own_and_is_no_peer() {
         let records = [row("ecs", 8.0), row("ecs/view", 1.0), row("flecs", 2.0)];
         let line = contests(&records)[0].line().unwrap();
-        assert!(line.ends_with("| 8.00 ns | 2.00 ns | flecs | 4.00 | 1.00 ns | 0.50 |"), "{line}");
+        assert!(line.ends_with("| 8.00 ns | 2.00 ns | flecs | 4.00 | 0.50 |"), "{line}");
+    }
+
+    #[test]
+    fn a_peer_that_has_nothing_to_divide_by_gives_no_row() {
+        assert_eq!(contests(&[row("ecs", 8.0), row("hecs", 0.0)])[0].line(), None);
     }
 
     #[test]

@@ -130,8 +130,8 @@ fn run(options: &Options) -> Outcome {
     let of_wandering = wandering.iter().filter_map(|contest| contest.line()).collect();
     let tables = [("Best peer", of_all), ("Peer", of_one), ("Best peer", of_wandering)];
     for (peer, lines) in tables.into_iter().filter(|table| !table.1.is_empty()) {
-        println!("| Workload | Per | `ecs` | {peer} | Its row | Ratio | Kept | Kept ratio |");
-        println!("|---|---|--:|--:|---|--:|--:|--:|");
+        println!("| Workload | Per | `ecs` | {peer} | Its row | Ratio | Kept |");
+        println!("|---|---|--:|--:|---|--:|--:|");
         println!("{}\n", lines.join("\n"));
     }
     std::fs::create_dir_all(&options.folder)?;
