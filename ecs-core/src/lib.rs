@@ -28,7 +28,7 @@ pub mod raw {
         Form, Join, Lane, Lot, Matches, Place, Places, Plan, Probe, Set, Walk, fit,
     };
     pub use crate::mask::{
-        Mask, PAGE, WORDS, low_bits, ones, page_of, page_parts, page_start, spans,
+        Mask, PAGE, WORDS, low_bits, ones, page_of, page_parts, page_start, spans, word_of,
     };
     pub use crate::panics::Panics;
     pub use crate::pool::{CloneRun, RawPool, Shape, clone_run};

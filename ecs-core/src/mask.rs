@@ -19,6 +19,12 @@ pub fn page_start(page: usize) -> u32 {
     page as u32 * PAGE
 }
 
+/// The word that has `index`, and its bit there.
+#[inline(always)]
+pub fn word_of(index: u32) -> (usize, u64) {
+    (index as usize / 64, 1 << (index % 64))
+}
+
 /// Cuts a run of indexes where pages end.
 #[inline]
 pub fn page_parts(mut run: Range<u32>) -> impl Iterator<Item = Range<u32>> {

@@ -27,6 +27,17 @@ impl Panics {
         }
     }
 
+    /// Passes the first panic on, or else returns `value`. That is dropped first, since a second panic
+    /// in its destructor would abort during the unwinding.
+    pub fn resume_or<T>(mut self, value: T) -> T {
+        if self.0.is_none() {
+            return value;
+        }
+        self.run(|| drop(value));
+        self.resume();
+        unreachable!("it held a panic")
+    }
+
     /// Passes the first panic on, if there was one.
     #[inline]
     pub fn resume(mut self) {

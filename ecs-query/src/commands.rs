@@ -4,10 +4,11 @@ use std::fmt;
 use std::ops::Index;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 use hashbrown::HashMap;
 
-use crate::{Bundle, Component, Error, World};
+use crate::{Bundle, Component, Error, Relation, World};
 
 /// An entity whose spawn is recorded, and which has no eid yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -97,6 +98,19 @@ enum Command {
     Boxed(Boxed),
 }
 
+impl Command {
+    #[inline]
+    fn apply(self, position: usize, world: &mut World, applied: &mut Applied) {
+        let outcome = match self {
+            Command::Plain(run, target, groups) => {
+                applied.resolve(target).and_then(|eid| run(world, eid, groups))
+            }
+            Command::Boxed(run) => run(world, applied),
+        };
+        applied.skipped.extend(outcome.err().map(|error| Skipped { position, error }));
+    }
+}
+
 /// A list of changes to make to a world later.
 ///
 /// Recording is amortised O(1), with one allocation for a command that holds values or a closure.
@@ -169,9 +183,20 @@ impl Commands {
 
     /// Records [`World::remove`]. An entity that exists and lacks a `T` is not reported.
     pub fn remove<T: Component>(&mut self, target: impl Into<Target>) {
-        self.plain(target, [0; 2], |world, eid, _| {
-            world.index_of(eid).map(|_| drop(world.remove::<T>(eid)))
+        self.plain(target, [0; 2], |world, eid, _| world.discard::<T>(eid));
+    }
+
+    /// Records [`World::relate`].
+    pub fn relate<R: Relation>(&mut self, source: impl Into<Target>, target: impl Into<Target>) {
+        let (source, target) = (source.into(), target.into());
+        self.boxed(move |world, applied| {
+            world.relate::<R>(applied.resolve(source)?, applied.resolve(target)?).map(drop)
         });
+    }
+
+    /// Records [`World::unrelate`]. An entity that exists and has no such link is not reported.
+    pub fn unrelate<R: Relation>(&mut self, source: impl Into<Target>) {
+        self.remove::<crate::Link<R>>(source);
     }
 
     /// Records [`World::despawn`].
@@ -226,18 +251,21 @@ impl Commands {
     /// for reuse. One that fails is skipped and reported.
     ///
     /// # Panics
-    /// If a closure or destructor does. The commands after it are dropped.
+    /// If a closure, hook or destructor does. The commands after it are dropped.
     pub fn apply(&mut self, world: &mut World) -> Applied {
         self.last = None;
         let mut applied = Applied::default();
         for (position, command) in self.list.drain(..).enumerate() {
-            let outcome = match command {
-                Command::Plain(run, target, groups) => {
-                    applied.resolve(target).and_then(|eid| run(world, eid, groups))
-                }
-                Command::Boxed(run) => run(world, &mut applied),
-            };
-            applied.skipped.extend(outcome.err().map(|error| Skipped { position, error }));
+            command.apply(position, world, &mut applied);
+        }
+        applied
+    }
+
+    /// As [`apply`](Self::apply), but it goes on after a panic.
+    pub(crate) fn apply_despite_panics(self, world: &mut World, panics: &mut Panics) -> Applied {
+        let mut applied = Applied::default();
+        for (position, command) in self.list.into_iter().enumerate() {
+            panics.run(|| command.apply(position, world, &mut applied));
         }
         applied
     }
@@ -252,9 +280,11 @@ impl Commands {
             None => Pending { series: SERIES.fetch_add(1, Relaxed), position: 0 },
         };
         self.boxed(move |world, applied| {
-            let outcome = spawn(world);
-            applied.eids.entry(pending.series).or_default().push(outcome.ok());
-            outcome.map(drop)
+            // Its place is taken first, so that the later ones keep theirs if a hook panics.
+            let eids = applied.eids.entry(pending.series).or_default();
+            let eid = eids.push_mut(None);
+            *eid = Some(spawn(world)?);
+            Ok(())
         });
         *self.last.insert(pending)
     }

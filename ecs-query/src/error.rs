@@ -62,6 +62,23 @@ pub enum Error {
     /// The named type has values, and the [`Registry`](crate::Registry) cannot clone them.
     #[error("`{0}` is not registered with `cloned`, `tag` or `not_cloned`")]
     NotCloneable(&'static str),
+    /// The link would make its source its own ancestor, and the relation does not allow loops.
+    #[error("entity {eid} would be its own ancestor by `{name}`, which does not allow loops")]
+    Loop {
+        /// The source.
+        eid: Eid,
+        /// The relation.
+        name: &'static str,
+    },
+    /// The named type is a [`Link`](crate::Link), which cannot be written or taken out.
+    #[error("`{0}` can only be read: change it with `relate` or `unrelate`")]
+    ReadOnly(&'static str),
+    /// [`World::find_unique`](crate::World::find_unique) found no entity with that value of the named type.
+    #[error("no entity has that `{0}`")]
+    NoValue(&'static str),
+    /// [`World::find_unique`](crate::World::find_unique) found several.
+    #[error("more than one entity has that `{0}`")]
+    SharedValue(&'static str),
 }
 
 impl Error {

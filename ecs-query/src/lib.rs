@@ -7,13 +7,18 @@ mod bundle;
 mod commands;
 mod component;
 mod copy;
+mod eid_set;
 mod error;
 mod groups;
+mod hooks;
+mod lookup;
 mod query;
+mod relation;
 #[cfg(feature = "serde")]
 mod save;
 mod scratch;
 mod store;
+mod watch;
 mod world;
 
 pub use ecs_eid::{Eid, EidRange};
@@ -25,11 +30,15 @@ pub use bundle::{And, Bundle, EntityBuilder};
 pub use commands::{Applied, Commands, Pending, Skipped, Target};
 pub use component::{Added, Changed, Component, Despawning, Registry};
 pub use copy::EidMap;
+pub use eid_set::Sources;
 pub use error::Error;
+pub use hooks::{HookContext, Origin};
 pub use query::{
-    Diff, Flag, Has, Iter, Kept, Mut, Others, Query, RunEids, RunTerm, Term, TypeList, View,
+    Diff, Flag, Has, Iter, Kept, Mut, Others, Query, Report, RunEids, RunTerm, Term, TypeList, View,
 };
+pub use relation::{Link, Relation};
 #[cfg(feature = "serde")]
 pub use save::SaveError;
 pub use store::{Ref, RefMut};
+pub use watch::{Cause, Changes, Watcher};
 pub use world::{Memory, World};

@@ -15,7 +15,18 @@ impl Spares {
     }
 
     pub(crate) fn lend(&self) -> Scratch<'_> {
-        Scratch { bits: self.lock().pop().unwrap_or_default(), home: self }
+        Scratch { bits: self.take(), home: self }
+    }
+
+    /// One for a caller that changes the world meanwhile, and then gives it to
+    /// [`put_back`](Self::put_back).
+    pub(crate) fn take(&self) -> Bits {
+        self.lock().pop().unwrap_or_default()
+    }
+
+    pub(crate) fn put_back(&self, mut bits: Bits) {
+        bits.clear();
+        self.lock().push(bits);
     }
 
     /// Frees those that are mostly for indexes from `top` upwards.
@@ -51,7 +62,6 @@ impl DerefMut for Scratch<'_> {
 
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
-        self.bits.clear();
-        self.home.lock().push(std::mem::take(&mut self.bits));
+        self.home.put_back(std::mem::take(&mut self.bits));
     }
 }

@@ -44,8 +44,9 @@ impl Bits {
         }
     }
 
+    /// Clears `bits` in one word.
     #[inline]
-    fn remove_word_shared(&self, at: usize, bits: u64) {
+    pub fn remove_word_shared(&self, at: usize, bits: u64) {
         let word = &self.words[at];
         if word.load(Relaxed) & bits != 0 {
             if word.fetch_and(!bits, SeqCst) & !bits == 0 {

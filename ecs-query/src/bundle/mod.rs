@@ -86,14 +86,6 @@ pub(crate) fn check(bundle: &impl Bundle) -> Result<(), Error> {
     outcome
 }
 
-/// Stores every component, even if the destructors of those that they replace panic.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn put(bundle: impl Bundle, stores: &mut Stores, index: u32) {
-    let mut panics = Panics::default();
-    bundle.put(stores, index, &mut panics);
-    panics.resume();
-}
-
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn put_one<T: Component>(value: T, stores: &mut Stores, index: u32, panics: &mut Panics) {
     if let Some(old) = stores.insert(index, value)

@@ -6,7 +6,7 @@ mod registry;
 mod spelling;
 mod tags;
 
-pub(crate) use descriptor::{ComponentId, Descriptor};
+pub(crate) use descriptor::{ComponentId, Descriptor, Role};
 pub(crate) use key::{Key, KeyMap};
 pub use registry::Registry;
 #[cfg(feature = "serde")]

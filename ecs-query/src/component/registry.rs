@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Descriptor, Key, KeyMap};
+use super::{Descriptor, Key, KeyMap, Role};
 use crate::store::{Cloner, Resource};
 use crate::{Component, Despawning, EidMap, Error, World};
 
@@ -34,7 +34,7 @@ type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 ///
 /// A world needs none until it is cloned, imported or saved. Then every type of which it holds a
 /// value must be registered, so that nothing is left behind by mistake. The library's own tags
-/// need no registration. Each method is O(log types) at most.
+/// need no registration, and a relation needs it only to be saved. Each method is O(log types) at most.
 ///
 /// ```
 /// use ecs_query::{Registry, World};
@@ -71,8 +71,12 @@ impl Registry {
     }
 
     pub(crate) fn entry<T: Component>(&mut self) -> &mut Entry {
-        self.entries.entry(Key::of::<T>()).or_insert_with(|| Entry {
-            descriptor: Descriptor::of::<T>(),
+        self.entry_for(Descriptor::of::<T>())
+    }
+
+    pub(crate) fn entry_for(&mut self, descriptor: Descriptor) -> &mut Entry {
+        self.entries.entry(descriptor.key()).or_insert(Entry {
+            descriptor,
             cloning: Rule::Unknown,
             #[cfg(feature = "serde")]
             saving: Rule::Unknown,
@@ -142,6 +146,19 @@ impl Registry {
         }
     }
 
+    /// As [`cloning`](Self::cloning), for components. The library's own need no registration.
+    pub(crate) fn cloner(
+        &self,
+        descriptor: &Descriptor,
+        is_held: impl FnOnce() -> bool,
+    ) -> Result<Option<Cloner>, Error> {
+        if let Some(cloner) = Cloner::of_plain(descriptor) {
+            return Ok((!self.leaves_out_of_clones(descriptor.key())).then_some(cloner));
+        }
+        let cloning = self.cloning(descriptor.key(), descriptor.name(), is_held)?;
+        Ok(cloning.map(|cloning| cloning.components))
+    }
+
     /// Whether a type is registered with `not_cloned`.
     pub(crate) fn leaves_out_of_clones(&self, key: Key) -> bool {
         self.entries.get(&key).is_some_and(|entry| matches!(entry.cloning, Rule::LeaveOut))
@@ -157,8 +174,9 @@ impl Default for Registry {
 /// Lists the type names.
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let types = self.entries.values().map(|entry| &entry.descriptor);
         let mut names: Vec<_> =
-            self.entries.values().map(|entry| entry.descriptor.name()).collect();
+            types.filter(|of| of.role() != Role::Placement).map(Descriptor::name).collect();
         names.sort_unstable();
         f.debug_tuple("Registry").field(&names).finish()
     }

@@ -1,10 +1,11 @@
 //! Prefabs: taking some entities out of a world, and adding them to one under new eids.
 
-use ecs_core::raw::{Join, Ranks, Set};
+use ecs_core::raw::{Join, Panics, Ranks, Set};
 use ecs_eid::Eid;
 
-use crate::store::Reading;
-use crate::{Error, Registry, World};
+use crate::component::Role;
+use crate::store::{Indexes, Reading};
+use crate::{Cause, Error, Origin, Registry, World};
 
 /// The new eids of imported entities, by their old ones.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,23 +71,27 @@ impl World {
         chosen.iter().for_each(|index| copy.entities.spawn_from(self.column().eid_at(index), 1));
         copy.entities.skip_to(self.column().next());
         for store in self.stores.iter().filter(|store| !store.is_mark()) {
-            if Join::of(self.space(), [Set::Bits(&chosen), store.set()]).is_empty() {
+            if store.descriptor().role() == Role::Placement
+                || Join::of(self.space(), [Set::Bits(&chosen), store.set()]).is_empty()
+            {
                 continue;
             }
-            let (key, name) = (store.descriptor().key(), store.descriptor().name());
-            if let Some(cloning) = registry.cloning(key, name, || true)? {
+            if let Some(cloner) = registry.cloner(store.descriptor(), || true)? {
                 let places = (self.space(), &*chosen, &ranks);
-                copy.stores.insert_clones(&Reading::new(store)?, cloning.components, places);
+                copy.stores.insert_clones(&Reading::new(store)?, cloner, places);
             }
         }
+        let is_chosen = |&eid: &Eid| self.index_of(eid).is_ok_and(|index| chosen.contains(index));
+        copy.relink_arrivals(|target| Some(target).filter(is_chosen));
+        copy.finish_adding(Origin::Imported, Panics::default());
         Ok(copy)
     }
 
     /// Moves every entity of `source` into this world, under new eids in the same order. They keep
     /// their components, tags and group ids, and count as [`Added`](crate::Added).
     ///
-    /// Links among them are rewritten as [`Registry::linked`] says. Nothing else needs to be
-    /// registered. Resources and unloaded entities stay behind. Costs in proportion to `source`.
+    /// Relations among them are kept, and eids in components are rewritten as [`Registry::linked`]
+    /// says. Nothing else needs to be registered. To `source`, they are despawned. Resources and unloaded entities stay behind. Costs in proportion to `source`.
     ///
     /// # Errors
     /// [`Error::Full`] or [`Error::OutOfEids`].
@@ -99,6 +104,8 @@ impl World {
         let old = source.query::<Eid>().iter().collect();
         let map = EidMap { old, first: self.column().next() };
         registry.linkers.iter().for_each(|(_, relink)| relink(source, &map));
+        let mut panics = Panics::default();
+        source.announce_loss(Indexes::All, Cause::Despawned, &mut panics);
 
         let mut targets = vec![0; source.top() as usize];
         for (from, to) in source.space().live().iter().zip(self.top()..) {
@@ -112,6 +119,9 @@ impl World {
                 self.groups.insert(id, new, self.entities.column());
             }
         }
+        self.relink_arrivals(|old| map.get(old));
+        source.apply_recorded(&mut panics);
+        self.finish_adding(Origin::Imported, panics);
         Ok(map)
     }
 
@@ -145,8 +155,9 @@ impl World {
     /// # Errors
     /// As for [`import`](Self::import) and [`try_clone`](Self::try_clone).
     pub fn stamp(&mut self, prefab: &World, registry: &Registry) -> Result<EidMap, Error> {
-        let mut copy = World::new();
-        copy.restore_entities(prefab, registry)?;
+        let (mut copy, mut panics) = (World::new(), Panics::default());
+        copy.restore_entities(prefab, registry, &mut panics)?;
+        copy.finish_adding(Origin::Restored, panics);
         self.import(&mut copy, registry)
     }
 }

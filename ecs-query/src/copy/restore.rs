@@ -2,13 +2,14 @@
 
 use ecs_core::raw::{Join, Panics};
 
-use crate::store::{Original, Reading};
-use crate::{Error, Registry, World};
+use crate::store::{Indexes, Original, Reading};
+use crate::{Cause, Error, Origin, Registry, World};
 
 /// # Rollback
 impl World {
-    /// A clone of the whole world: entities with their eids, groups, tracking and resources. The
-    /// same calls then give the same results in both. O(world).
+    /// A clone of the whole world: entities with their eids, links, groups and what those follow,
+    /// tracking and resources. The same calls then give the same results in both, except that the clone
+    /// has no hooks. O(world).
     ///
     /// # Errors
     /// [`Error::NotCloneable`], or [`Error::Borrowed`] if a type is being written.
@@ -25,7 +26,8 @@ impl World {
     /// cloned are handed out again, so forget any that are kept outside the world.
     ///
     /// **It sets no [`Changed`](crate::Changed) or [`Added`](crate::Added).** Those tags become what
-    /// they were in `source`, so refresh whatever mirrors the world from outside.
+    /// they were in `source`. Watchers and hooks see every value removed, with [`Cause::Restored`], and
+    /// every value of `source` added.
     ///
     /// # Errors
     /// As for [`try_clone`](Self::try_clone).
@@ -39,38 +41,43 @@ impl World {
                 resources.push((key, (cloning.resource)(resource)?));
             }
         }
-        self.restore_entities(source, registry)?;
         let mut panics = Panics::default();
-        for old in self.resources.extract_if(|&key, _| !registry.leaves_out_of_clones(key)) {
-            panics.run(|| drop(old));
+        if self.restore_entities(source, registry, &mut panics)? {
+            for old in self.resources.extract_if(|&key, _| !registry.leaves_out_of_clones(key)) {
+                panics.run(|| drop(old));
+            }
+            self.resources.extend(resources);
+            self.adopt_groupings(source);
         }
-        self.resources.extend(resources);
-        panics.resume();
+        self.announce(Origin::Restored, &mut panics);
+        self.finish(panics);
         Ok(())
     }
 
+    /// Says whether all went well, or the world is empty after a panic. The caller announces what it has.
     pub(super) fn restore_entities(
         &mut self,
         source: &World,
         registry: &Registry,
-    ) -> Result<(), Error> {
+        panics: &mut Panics,
+    ) -> Result<bool, Error> {
         let mut originals = Vec::new();
         for store in source.stores.iter().filter(|store| !store.is_mark()) {
-            let (key, name) = (store.descriptor().key(), store.descriptor().name());
             let is_held = || !Join::of(source.space(), [store.set()]).is_empty();
-            originals.push(match registry.cloning(key, name, is_held)? {
-                Some(cloning) => Original::Cloned(Reading::new(store)?, cloning.components),
+            originals.push(match registry.cloner(store.descriptor(), is_held)? {
+                Some(cloner) => Original::Cloned(Reading::new(store)?, cloner),
                 None => Original::LeftOut(store),
             });
         }
-        let mut panics = Panics::default();
-        if self.stores.clone_from(&source.stores, &originals, &mut panics) {
+        self.announce_loss(Indexes::All, Cause::Restored, panics);
+        let is_whole = self.stores.clone_from(&source.stores, &originals, panics);
+        if is_whole {
             self.entities.copy_from(&source.entities);
             self.groups.copy_from(&source.groups);
+            self.stores.record_all_added(self.entities.space());
         } else {
-            self.clear_entities(&mut panics);
+            self.clear_entities(panics);
         }
-        panics.resume();
-        Ok(())
+        Ok(is_whole)
     }
 }

@@ -4,6 +4,7 @@
 //! drops the dead and sets the unloaded aside. A read that meets too many of either asks for it, and
 //! removals pay for a round of checks over the groups that nobody reads.
 
+mod grouping;
 mod kept;
 mod round;
 #[cfg(feature = "serde")]
@@ -19,6 +20,7 @@ use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 use ecs_group::{Group, Groups, Liveness};
 
+pub(crate) use grouping::Grouping;
 pub(crate) use kept::KeptGroups;
 
 use crate::world::Entities;

@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 
 use ecs_core::raw::{Join, Matches, Plan, Probe, Set, Union};
+use ecs_eid::Eid;
 use smallvec::SmallVec;
 
 use super::selection::{Selection, is_large};
@@ -32,7 +33,7 @@ pub(super) struct Filter<'w> {
 #[derive(Default)]
 struct Rare<'w> {
     any: Vec<Vec<&'w Store>>,
-    /// The members of small groups.
+    /// The members of small groups, and entities that were named.
     groups: SmallVec<[(Members<'w>, bool); 1]>,
     selections: Vec<Selection<'w>>,
 }
@@ -272,6 +273,18 @@ impl<Q: Term> Query<'_, Q> {
     /// [`in_groups`](Self::in_groups).
     pub fn not_in_groups(self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
         self.by_groups(groups, false)
+    }
+
+    /// Keeps these entities: the [sources](World::sources) or [descendants](World::descendants) of one,
+    /// those that a watcher saw [change](crate::Changes::changed), or any others. Their order, repeats
+    /// and eids that do not exist make no difference. Costs a lookup for each.
+    pub fn among(mut self, eids: impl IntoIterator<Item: Borrow<Eid>>) -> Self {
+        let (column, mut chosen) = (self.world.column(), self.world.spares.lend());
+        for index in eids.into_iter().filter_map(|eid| column.index_of(*eid.borrow())) {
+            chosen.insert(index);
+        }
+        self.filter.rare().groups.push((Members::Decoded(chosen), true));
+        self
     }
 
     #[inline]

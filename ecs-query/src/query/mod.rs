@@ -6,6 +6,7 @@ mod kept;
 mod others;
 #[cfg(feature = "rayon")]
 mod parallel;
+mod parents_first;
 mod pass;
 mod selection;
 #[cfg(feature = "rayon")]
@@ -19,7 +20,7 @@ use ecs_core::raw::{Join, Matches};
 
 pub use filter::TypeList;
 pub use iter::Iter;
-pub use kept::{Diff, Kept, View};
+pub use kept::{Diff, Kept, Report, View};
 pub use others::Others;
 pub use slices::RunEids;
 pub use term::{Flag, Has, Mut, RunTerm, Term};
@@ -67,7 +68,7 @@ impl World {
     /// As [`query`](Self::query), without the panic.
     ///
     /// # Errors
-    /// [`Error::Aliased`] or [`Error::Borrowed`].
+    /// [`Error::Aliased`], [`Error::Borrowed`] or [`Error::ReadOnly`].
     #[inline]
     #[track_caller]
     pub fn try_query<Q: Term>(&self) -> Result<Query<'_, Q>, Error> {

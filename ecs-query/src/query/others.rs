@@ -53,12 +53,18 @@ impl<Q: Term> Query<'_, Q> {
         let world = self.world;
         // `visit` takes items of any lifetime, so it cannot keep one while it reaches for another.
         self.for_each_indexed(move |current, item| {
-            visit(item, &mut Others { world, current, writes: writes::<Q> });
+            visit(item, &mut Others::beside::<Q>(world, current));
         });
     }
 }
 
 impl<'a> Others<'a> {
+    /// For a query of `Q` whose only item is that of `current`.
+    #[inline(always)]
+    pub(super) fn beside<Q: Term>(world: &'a World, current: u32) -> Others<'a> {
+        Others { world, current, writes: writes::<Q> }
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn find<T: Component>(&self, eid: Eid) -> Result<(Typed<'a, T>, u32, *mut T), Error> {
         let index = self.world.index_of(eid)?;
@@ -96,12 +102,13 @@ impl<'a> Others<'a> {
     ///
     /// # Errors
     /// As for [`get`](Self::get). It is also [`Error::Borrowed`] if `T` is being read, even by
-    /// this query: ask for `&mut T` there.
+    /// this query: ask for `&mut T` there. A link is [`Error::ReadOnly`].
     #[inline]
     #[track_caller]
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Result<RefMut<'_, T>, Error> {
         self.world.stores.check_spelling::<T>("get_mut::<T>");
         let (typed, index, value) = self.find::<T>(eid)?;
+        typed.store().check_writable()?;
         // SAFETY: the slot holds a `T`. Either a guard is exclusive, or the query's is: its one
         // item is for another index, and `&mut self` excludes other references from here.
         let write = || unsafe { &mut *value };
@@ -109,8 +116,8 @@ impl<'a> Others<'a> {
             true => RefMut::plain(write()),
             false => RefMut::guarded(AtomicRefMut::map(typed.store().borrow_mut()?, |()| write())),
         };
-        if let Some(changes) = self.world.stores.changes(typed.store(), self.world.top()) {
-            changes.insert_shared(index);
+        if let Some(changes) = self.world.stores.recorder(typed.store(), self.world.top())? {
+            changes.record(index);
         }
         Ok(value)
     }

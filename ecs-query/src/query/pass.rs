@@ -89,6 +89,15 @@ impl<'w, Q: Term> Query<'w, Q> {
         Some(unsafe { fetch_one::<Q>(self.state, cursor, index) })
     }
 
+    /// The item at an index that is live and has passed the filters, if it has the terms.
+    #[inline(always)]
+    pub(super) fn item_at(&mut self, index: u32) -> Option<Q::Item<'_>> {
+        debug_assert!(self.world.space().live().contains(index));
+        let cursor = Q::find(self.state, index)?;
+        // SAFETY: the index is live and has the terms, and `&mut self` bars other items.
+        Some(unsafe { fetch_one::<Q>(self.state, cursor, index) })
+    }
+
     /// The items of several entities at once. Costs a lookup each, and O(N²) comparisons.
     ///
     /// # Errors

@@ -13,7 +13,7 @@ pub enum SaveError {
     /// [`source`](std::error::Error::source) is then the original error, with the OS's code.
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// The world refused: a type is borrowed for writing.
+    /// The world refused: a type is borrowed for writing, or a snapshot's links form a loop.
     #[error(transparent)]
     World(#[from] Error),
     /// The input has no bytes.
@@ -40,7 +40,7 @@ pub enum SaveError {
     #[error("the file is damaged: {0}")]
     Damaged(&'static str),
     /// The world has values of the named Rust type, and the registry does not say how to save it.
-    #[error("`{0}` is not registered with `saved`, `tag` or `not_saved`")]
+    #[error("`{0}` is not registered with `saved`, `saved_relation`, `tag` or `not_saved`")]
     Unregistered(&'static str),
     /// The file has a type of this name, and the registry neither knows nor skips it.
     #[error("the file has the type {0:?}, which is neither registered nor skipped")]

@@ -7,14 +7,15 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ecs_core::raw::{Bits, Join, Panics, Set, Space};
+use ecs_eid::Eid;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, Error};
 
 use super::SaveError;
 use super::value::{Decoder, Emit, RECORD_BYTES, Reason, Records, Shapes};
-use crate::component::{Key, Rule};
+use crate::component::{Descriptor, Key, Rule};
 use crate::store::{Reading, Resource, Stores};
-use crate::{Component, Registry};
+use crate::{Component, Registry, Relation};
 
 /// Values of one type that are to be written.
 #[derive(Clone, Copy)]
@@ -63,7 +64,13 @@ pub(crate) struct Names {
 /// Reads one version of one type.
 pub(super) trait Load: Send + Sync {
     /// Reads a value for each index of `runs`, which have none of this type.
-    fn components(&self, bytes: &[u8], runs: &[Range<u32>], to: &mut Stores) -> Result<(), Reason>;
+    fn components(
+        &self,
+        bytes: &[u8],
+        of: &Descriptor,
+        runs: &[Range<u32>],
+        to: &mut Stores,
+    ) -> Result<(), Reason>;
 
     fn resource(&self, bytes: &[u8]) -> Result<Resource, Reason>;
 }
@@ -89,8 +96,14 @@ where
     T: Component,
     F: Fn(Stored) -> T + Send + Sync,
 {
-    fn components(&self, bytes: &[u8], runs: &[Range<u32>], to: &mut Stores) -> Result<(), Reason> {
-        to.insert_runs(runs, self.decode(bytes, runs.iter().map(Range::len).sum())?);
+    fn components(
+        &self,
+        bytes: &[u8],
+        of: &Descriptor,
+        runs: &[Range<u32>],
+        to: &mut Stores,
+    ) -> Result<(), Reason> {
+        to.insert_runs(of, runs, self.decode(bytes, runs.iter().map(Range::len).sum())?);
         Ok(())
     }
 
@@ -171,8 +184,22 @@ impl Registry {
     where
         T: Component + Serialize + DeserializeOwned,
     {
-        self.name::<T>(name, version, write_values::<T>);
+        self.name(Descriptor::of::<T>(), name, version, write_values::<T>);
+        self.name_placements(Descriptor::of_placement::<T>(), name);
         self.migrated(version, |value: T| value)
+    }
+
+    /// Saves the links of `R` under `name`, which must stay the same in every release of your program.
+    ///
+    /// A link has the bytes of an [`Eid`], at version 1. So this also reads a component of that name
+    /// and version that held just an eid. A source whose target the file lacks gets its due as it loads.
+    ///
+    /// # Panics
+    /// If the name is taken or the relation has one.
+    #[track_caller]
+    pub fn saved_relation<R: Relation>(&mut self, name: &str) -> &mut Registry {
+        self.name_plain::<Eid>(Descriptor::of_link::<R>(), name);
+        self
     }
 
     /// Reads `version` of `T` as an `Old`, and converts it.
@@ -215,13 +242,13 @@ impl Registry {
     /// If the type has a name.
     #[track_caller]
     pub fn not_saved<T: Component>(&mut self) -> &mut Registry {
-        self.set_saving::<T>(Rule::LeaveOut);
+        self.set_saving(Descriptor::of::<T>(), Rule::LeaveOut);
         self
     }
 
     /// Lets loading pass over the type of this name, which the program no longer has.
     pub fn skip(&mut self, name: &str) -> &mut Registry {
-        self.names.skipped.insert(name.to_owned());
+        self.names.skipped.extend([name.to_owned(), placements_of(name)]);
         self
     }
 
@@ -233,25 +260,55 @@ impl Registry {
 
     #[track_caller]
     pub(crate) fn name_tag<T: Component + Default>(&mut self, name: &str) {
-        self.name::<T>(name, 1, write_tags);
+        self.name(Descriptor::of::<T>(), name, 1, write_tags);
         self.migrated(1, |()| T::default());
     }
 
+    /// Saves the placements that follow the type of this name, in worlds that have any.
     #[track_caller]
-    fn name<T: Component>(&mut self, name: &str, version: u32, write: WriteValues) {
-        assert!(!self.names.types.contains_key(name), "the name {name:?} is registered twice");
-        let (name, (shapes, loaders)) = (name.to_owned(), Default::default());
-        let format = Format { name: name.clone(), version, write, shapes, loaders };
-        self.set_saving::<T>(Rule::Use(Box::new(format)));
-        self.names.types.insert(name, Key::of::<T>());
+    fn name_placements(&mut self, placements: Descriptor, name: &str) {
+        self.name_plain::<u32>(placements, &placements_of(name));
+    }
+
+    /// Saves a store that the library fills with `V`s.
+    #[track_caller]
+    fn name_plain<V>(&mut self, descriptor: Descriptor, name: &str)
+    where
+        V: Component + Serialize + DeserializeOwned,
+    {
+        let format = self.name(descriptor, name, 1, write_values::<V>);
+        format.loaders.insert(1, Box::new(Converting(|value: V| value, PhantomData)));
     }
 
     #[track_caller]
-    fn set_saving<T: Component>(&mut self, rule: Rule<Box<Format>>) {
-        let saving = &mut self.entry::<T>().saving;
-        if let Rule::Use(format) = saving {
-            panic!("`{}` is already registered as {:?}", type_name::<T>(), format.name);
-        }
-        *saving = rule;
+    fn name(
+        &mut self,
+        of: Descriptor,
+        name: &str,
+        version: u32,
+        write: WriteValues,
+    ) -> &mut Format {
+        assert!(!self.names.types.contains_key(name), "the name {name:?} is registered twice");
+        let (shapes, loaders) = Default::default();
+        let format = Format { name: name.to_owned(), version, write, shapes, loaders };
+        self.set_saving(of, Rule::Use(Box::new(format)));
+        self.names.types.insert(name.to_owned(), of.key());
+        let Rule::Use(format) = &mut self.entry_for(of).saving else { unreachable!("it was set") };
+        format
     }
+
+    #[track_caller]
+    fn set_saving(&mut self, descriptor: Descriptor, rule: Rule<Box<Format>>) {
+        let entry = self.entry_for(descriptor);
+        if let Rule::Use(format) = &entry.saving {
+            panic!("`{}` is already registered as {:?}", descriptor.name(), format.name);
+        }
+        // An earlier call may have described a link as a mere component.
+        (entry.descriptor, entry.saving) = (descriptor, rule);
+    }
+}
+
+/// The name of the placements that follow the type of this name.
+fn placements_of(name: &str) -> String {
+    format!("ecs_query::GroupOf<{name}>")
 }

@@ -3,20 +3,22 @@
 use std::io::Read;
 
 use ecs_core::Index;
+use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 use ecs_group::{Decoder as Eids, Group};
 
 use super::format::Load;
 use super::frame::{Contents, Reader, record, take};
 use super::{SaveError, set};
-use crate::component::{Descriptor, Rule};
+use crate::component::{Descriptor, Role, Rule};
 use crate::world::FileId;
-use crate::{Registry, World};
+use crate::{Error, Origin, Registry, World};
 
 const BAD_EIDS: SaveError = SaveError::Damaged("a list of eids is malformed");
 const BAD_ORDER: SaveError = SaveError::Damaged("a record is repeated, missing or out of order");
 
 /// The world in a file, and what the file is known by. Each index is the entity's position in the file.
+/// The links of unloaded groups lead out of it, and are not indexed.
 pub(super) fn read(
     input: &mut dyn Read,
     contents: Contents,
@@ -46,6 +48,10 @@ pub(super) fn read(
             .entries
             .values()
             .for_each(|e| parser.world.stores.vouch_for_spelling(&e.descriptor));
+        if let Some((eid, name)) = parser.world.cut_loops() {
+            return Err(Error::Loop { eid, name }.into());
+        }
+        parser.world.finish_adding(Origin::Reloaded, Panics::default());
     }
     Ok((parser.world, FileId(parser.input.checksum())))
 }
@@ -146,9 +152,9 @@ impl Parser<'_> {
             }
             left -= count;
             // No type comes twice, since names ascend and each type has one.
-            if let Some((_, loader)) = known {
+            if let Some((descriptor, loader)) = known {
                 let runs = set::take_first(&mut rest, count);
-                let outcome = loader.components(bytes, &runs, &mut self.world.stores);
+                let outcome = loader.components(bytes, descriptor, &runs, &mut self.world.stores);
                 outcome.map_err(|reason| SaveError::value(&name, reason))?;
             }
             self.input.advance()?;
@@ -186,6 +192,11 @@ impl Parser<'_> {
         let (name, version): (&str, u32) = take(&mut bytes)?;
         ascend(last, name.to_owned())?;
         if let Some((descriptor, loader)) = resolve(self.registry, name, version)? {
+            if descriptor.role() != Role::Component {
+                return Err(SaveError::Damaged(
+                    "a resource has the name of a relation or a placement",
+                ));
+            }
             let resource = loader.resource(bytes).map_err(|why| SaveError::value(name, why))?;
             self.world.resources.insert(descriptor.key(), resource);
         }

@@ -12,8 +12,9 @@ use super::SaveError;
 use super::frame::{Contents, Writer};
 use super::read::read;
 use super::write::Saver;
+use crate::store::Indexes;
 use crate::world::FileId;
-use crate::{Registry, World};
+use crate::{Cause, Origin, Registry, World};
 
 /// # Streaming
 ///
@@ -68,15 +69,18 @@ impl World {
         groups: impl IntoIterator<Item: Borrow<u32>>,
         write: impl FnOnce(&World, &Bits, &mut Panics) -> Result<FileId, SaveError>,
     ) -> Result<usize, SaveError> {
-        let (before, mut members, mut panics) = (self.len(), self.spares.lend(), Panics::default());
+        let (before, mut members, mut panics) = (self.len(), self.spares.take(), Panics::default());
         let groups = self.groups.select_leaving(groups, self.column(), &mut members);
         let written = write(self, &members, &mut panics);
         if let Ok(file) = written {
+            self.announce_loss(Indexes::Some(&members), Cause::Unloaded, &mut panics);
             self.entities.unload(&members, file, &mut self.stores, &mut panics);
             self.groups.unloaded(&groups, file, &self.entities);
         }
-        panics.resume();
-        written.map(|_| before - self.len())
+        let count = before - self.len();
+        self.spares.put_back(members);
+        self.finish(panics);
+        written.map(|_| count)
     }
 
     pub(super) fn write_part(
@@ -95,8 +99,9 @@ impl World {
 
     /// Brings back the entities that one call of [`unload_groups`](Self::unload_groups) wrote, with
     /// their eids, order, components, tags and memberships. Returns their number. Their components
-    /// count as [`Added`](crate::Added), and any that were released stay away. Costs in proportion
-    /// to the file.
+    /// count as [`Added`](crate::Added), and any that were released stay away. Those that
+    /// [die with a target](crate::Relation) that has died meanwhile come back, are counted, and are
+    /// despawned at once. Costs in proportion to the file, and to the ancestors of its entities.
     ///
     /// # Errors
     /// As for [`load`](Self::load). [`SaveError::NotUnloaded`] or [`SaveError::Outdated`] unless
@@ -135,20 +140,25 @@ impl World {
         self.entities.reload(&back, file);
         part.entities.hand_over(&mut part.stores, &mut self.stores, &targets);
         self.groups.reloaded(file, self.entities.column());
-        panics.resume();
+        drop((back, released));
+        self.cut_loops();
+        self.finish_adding(Origin::Reloaded, panics);
         Ok(count)
     }
 
     /// Despawns the unloaded members of these groups, which frees their places. Returns their
-    /// number. Costs in proportion to the members.
+    /// number. Their sources die or are unlinked. Costs in proportion to the members.
     pub fn release_unloaded(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
         let groups: Vec<u32> = groups.into_iter().map(|id| *id.borrow()).collect();
-        let (before, mut released) = (self.unloaded_len(), self.spares.lend());
+        let (before, mut released) = (self.unloaded_len(), self.spares.take());
         for id in groups {
             self.groups.select_released(id, &self.entities, &mut released);
         }
         self.entities.release(&released).into_iter().for_each(|file| self.groups.released(file));
-        before - self.unloaded_len()
+        let (count, mut panics) = (before - self.unloaded_len(), Panics::default());
+        self.despawn_followed(released, &mut panics);
+        self.finish(panics);
+        count
     }
 
     /// How many entities are unloaded. O(1).

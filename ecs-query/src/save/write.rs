@@ -6,7 +6,7 @@ use ecs_group::Group;
 use super::format::Values;
 use super::frame::{Writer, put, record};
 use super::{Format, SaveError, set};
-use crate::component::{Key, Rule};
+use crate::component::{Key, Role, Rule};
 use crate::store::{Reading, Store};
 use crate::world::FileId;
 use crate::{Registry, World};
@@ -67,7 +67,9 @@ impl<'a> Saver<'a> {
         let mut saver = Saver { world, indexes, ranks: Ranks::new(indexes), types: Vec::new() };
         for store in world.stores.iter().filter(|store| !store.is_mark()) {
             let (key, name) = (store.descriptor().key(), store.descriptor().name());
-            let is_held = || !saver.holders(store).is_empty();
+            // Placements are saved if the type that they follow is.
+            let is_needed = store.descriptor().role() != Role::Placement;
+            let is_held = || is_needed && !saver.holders(store).is_empty();
             if let Some(format) = format_of(registry, key, name, is_held)? {
                 saver.types.push((format, Reading::new(store)?));
             }

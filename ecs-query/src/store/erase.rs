@@ -99,6 +99,12 @@ impl Stores {
         }
     }
 
+    /// The bits of [`Despawning`](crate::Despawning), if any is set.
+    pub(crate) fn despawning_now(&mut self) -> Option<&mut Bits> {
+        self.settle();
+        self.despawning.map(|id| self.at_mut(id).tag.get_mut()).filter(|tag| !tag.is_empty())
+    }
+
     /// Takes the `T` at `index` out.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn take<T: Component>(&mut self, index: u32) -> Option<T> {

@@ -1,14 +1,20 @@
 //! What is recorded of changes.
 //!
 //! Every pool and tag keeps versions of its own, which [`Store::set`] gives. A tracked type also
-//! has two tags, its *marks*, that say which values were added and changed.
+//! has two tags, its *marks*, that say which values were added and changed. A type with followers has
+//! its changes passed on to them from here.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
-use ecs_core::raw::Bits;
+use ecs_core::raw::{Bits, Panics, Space, word_of};
+use ecs_eid::raw::Column;
 
-use super::{Store, Stores};
+use super::followers::{Followers, Replaced};
+use super::{Indexes, Store, Stores};
 use crate::component::ComponentId;
+use crate::relation::SourceIndex;
+use crate::{Cause, Component, Error};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Marks {
@@ -22,6 +28,51 @@ impl Marks {
     }
 }
 
+/// Where writes to a type are recorded while the world is shared: its `Changed` tag, its log, or both.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recorder<'a> {
+    first: &'a Bits,
+    second: Option<&'a Bits>,
+}
+
+impl<'a> Recorder<'a> {
+    #[inline(always)]
+    pub(crate) fn record(self, index: u32) {
+        #[inline(never)]
+        fn record_again(bits: &Bits, index: u32) {
+            bits.insert_shared(index);
+        }
+        self.first.insert_shared(index);
+        if let Some(second) = self.second {
+            record_again(second, index);
+        }
+    }
+
+    pub(crate) fn sets(self) -> impl Iterator<Item = &'a Bits> {
+        std::iter::once(self.first).chain(self.second)
+    }
+}
+
+impl Store {
+    /// Whether it has marks or followers.
+    #[inline(always)]
+    pub(super) fn is_recorded(&self) -> bool {
+        self.is_recorded.load(Relaxed)
+    }
+
+    /// Refuses a type that only the library may change.
+    pub(crate) fn check_writable(&self) -> Result<(), Error> {
+        self.links().map_or(Ok(()), |_| Err(Error::ReadOnly(self.descriptor.name())))
+    }
+
+    /// Where its log records values as added or written, if it has a log and is no tag.
+    fn touched(&mut self) -> Option<&mut Bits> {
+        let is_tag = self.descriptor.is_tag();
+        self.followers_mut()?.log.get_mut().filter(|_| !is_tag).map(|log| log.touched())
+    }
+}
+
+/// # Marks
 impl Stores {
     /// Starts tracking a type. It does nothing for a tag.
     pub(crate) fn track(&mut self, id: ComponentId) {
@@ -31,11 +82,15 @@ impl Stores {
             self.at_mut(added).is_mark = true;
             self.at_mut(changed).is_mark = true;
             self.at_mut(id).marks = Some(Marks { added, changed });
+            self.at_mut(id).review_recording();
         }
     }
 
     pub(super) fn stop_tracking(&mut self) {
-        self.all.iter_mut().for_each(|store| (store.marks, store.is_mark) = (None, false));
+        for store in &mut self.all {
+            (store.marks, store.is_mark) = (None, false);
+            store.review_recording();
+        }
     }
 
     /// The `Added` and `Changed` tags of `store`, if it is tracked.
@@ -43,45 +98,193 @@ impl Stores {
         store.marks.map(|marks| marks.both().map(|mark| self.at(mark)))
     }
 
-    /// The `Changed` tag of `store`, if it is tracked, ready for atomic writes below `top`.
-    #[inline]
-    pub(crate) fn changes<'a>(&'a self, store: &Store, top: u32) -> Option<&'a Bits> {
-        store.marks.map(|marks| self.shared_bits(self.at(marks.changed), top))
-    }
-
     /// Tracks a type, and sets its `Added` and `Changed` tags on these runs.
     #[cfg(feature = "serde")]
     pub(crate) fn load_marks(&mut self, id: ComponentId, runs: [Vec<Range<u32>>; 2]) {
         self.track(id);
         for (mark, runs) in self.at(id).marks.into_iter().flat_map(Marks::both).zip(runs) {
-            runs.into_iter().for_each(|run| self.set_mark(mark, run));
+            runs.into_iter().for_each(|run| self.mark(mark).insert_range(run));
         }
+    }
+
+    fn mark(&mut self, mark: ComponentId) -> &mut Bits {
+        self.listed(mark).tag.get_mut()
+    }
+}
+
+/// # Writes
+impl Stores {
+    /// What a writer of `store`, who has borrowed it, must tell of its writes below `top`.
+    #[inline]
+    pub(crate) fn recorder<'a>(
+        &'a self,
+        store: &'a Store,
+        top: u32,
+    ) -> Result<Option<Recorder<'a>>, Error> {
+        if store.is_recorded() { self.make_recorder(store, top) } else { Ok(None) }
+    }
+
+    fn make_recorder<'a>(
+        &'a self,
+        store: &'a Store,
+        top: u32,
+    ) -> Result<Option<Recorder<'a>>, Error> {
+        store.check_writable()?;
+        let log = store.followers().and_then(|followers| followers.log.get());
+        let log = log.filter(|_| !store.descriptor.is_tag()).map(|log| log.touched_shared(top));
+        Ok(match store.marks {
+            Some(marks) => {
+                Some(Recorder { first: self.shared_bits(self.at(marks.changed), top), second: log })
+            }
+            None => log.map(|first| Recorder { first, second: None }),
+        })
     }
 
     /// Records that `run` gained values of a type.
     #[inline]
     pub(super) fn record_added(&mut self, id: ComponentId, run: Range<u32>) {
-        if let Some(marks) = self.at(id).marks {
-            self.set_mark(marks.added, run.clone());
-            self.set_mark(marks.changed, run);
+        if self.at(id).is_recorded() {
+            self.mark_added(id, run);
+        }
+    }
+
+    #[inline(never)]
+    fn mark_added(&mut self, id: ComponentId, run: Range<u32>) {
+        for mark in self.at(id).marks.into_iter().flat_map(Marks::both) {
+            self.mark(mark).insert_range(run.clone());
+        }
+        self.pass_on_added(id, run);
+    }
+
+    fn pass_on_added(&mut self, id: ComponentId, run: Range<u32>) {
+        let store = &mut self.all[id.position()];
+        if let Some(touched) = store.touched() {
+            touched.insert_range(run.clone());
+        }
+        if let Some(followers) = store.followers_mut().filter(|own| own.wants_arrivals()) {
+            followers.arrived.insert_range(run);
+            (followers.has_arrivals, self.following.has_news) = (true, true);
+        }
+    }
+
+    /// Tells the followers that every value is new, and sets no mark.
+    pub(crate) fn record_all_added(&mut self, space: &Space) {
+        self.settle();
+        for at in 0..self.following.ids.len() {
+            let id = self.following.ids[at];
+            self.at(id).runs(space).into_iter().for_each(|run| self.pass_on_added(id, run));
         }
     }
 
     /// Records that the value at `index` was replaced, or handed out for writing.
-    #[inline]
-    pub(super) fn record_changed(&mut self, marks: Option<Marks>, index: u32) {
-        if let Some(marks) = marks {
-            self.set_mark_at(marks.changed, index);
+    #[inline(never)]
+    pub(super) fn record_changed(&mut self, id: ComponentId, index: u32) {
+        if let Some(marks) = self.at(id).marks {
+            self.mark(marks.changed).insert(index);
+        }
+        if let Some(touched) = self.at_mut(id).touched() {
+            touched.insert(index);
         }
     }
 
-    #[inline(never)]
-    fn set_mark_at(&mut self, mark: ComponentId, index: u32) {
-        self.listed(mark).tag.get_mut().insert(index);
+    /// Records that every value of a type was handed out for writing, unless none can be written.
+    pub(crate) fn record_all_changed(&mut self, id: ComponentId, space: &Space) {
+        if self.at(id).check_writable().is_ok() {
+            let indexes = self.at(id).runs(space).into_iter().flatten();
+            indexes.for_each(|index| self.record_changed(id, index));
+        }
+    }
+
+    /// Records that `old` was replaced, and gives it back unless a hook wants it.
+    #[inline]
+    pub(super) fn record_replaced<T: Component>(
+        &mut self,
+        id: ComponentId,
+        index: u32,
+        old: T,
+    ) -> Option<T> {
+        if self.at(id).is_recorded() {
+            self.record_changed(id, index);
+            if self.at(id).followers().is_some_and(|followers| followers.keeps_replaced) {
+                self.keep_for_hook((id, index, Box::new(old)));
+                return None;
+            }
+        }
+        Some(old)
     }
 
     #[inline(never)]
-    fn set_mark(&mut self, mark: ComponentId, run: Range<u32>) {
-        self.listed(mark).tag.get_mut().insert_range(run);
+    fn keep_for_hook(&mut self, replaced: Replaced) {
+        self.following.replaced.push(replaced);
+        self.following.has_news = true;
+    }
+
+    pub(crate) fn take_replaced(&mut self) -> Vec<Replaced> {
+        std::mem::take(&mut self.following.replaced)
+    }
+
+    /// Ends the announcing of arrivals and of `replaced`. Their hooks may have written to the values
+    /// after another hook had read the log, so that has them again.
+    pub(crate) fn forget_news(&mut self, replaced: &[Replaced]) {
+        for &(id, index, _) in replaced {
+            self.record_changed(id, index);
+        }
+        for id in &self.following.ids {
+            let followers = self.all[id.position()].followers_mut();
+            if let Some(followers) = followers.filter(|own| own.has_arrivals) {
+                followers.forget_arrivals();
+            }
+        }
+        self.following.has_news = false;
+    }
+}
+
+/// # Losses
+impl Stores {
+    /// Tells the logs and the indexes of sources that one type, or every type, is about to go from `at`.
+    pub(crate) fn record_loss(
+        &mut self,
+        only: Option<ComponentId>,
+        at: Indexes<'_>,
+        cause: Cause,
+        column: &Column,
+    ) {
+        self.settle();
+        for id in only.as_ref().map_or(&self.following.ids[..], std::slice::from_ref) {
+            self.all[id.position()].with_followers(|store, followers| {
+                // A tag that is merely cleared is found by comparison, as one that a query clears is.
+                if only.is_none() || !store.descriptor.is_tag() {
+                    followers.lose(store, at, cause, column);
+                }
+            });
+        }
+    }
+
+    /// Takes back a link that has arrived, and that nobody has heard of.
+    pub(crate) fn withdraw(&mut self, id: ComponentId, index: u32) {
+        self.erase_type(id, Indexes::One(index), &mut Panics::default());
+        let store = self.at_mut(id);
+        store.touched().map(|touched| touched.remove(index));
+        store.followers_mut().map(|followers| followers.arrived.remove(index));
+    }
+}
+
+impl Followers {
+    fn lose(&mut self, store: &Store, at: Indexes<'_>, cause: Cause, column: &Column) {
+        if let Some(log) = self.log.get_mut() {
+            let set = store.set();
+            match at {
+                Indexes::One(index) => log.lose(word_of(index), cause, set, column),
+                Indexes::Some(bits) => bits.words().for_each(|w| log.lose(w, cause, set, column)),
+                Indexes::All => log.lose_all(cause, set, column),
+            }
+        }
+        let (Some(sources), Some((links, _))) = (&mut self.sources, store.links()) else { return };
+        match at {
+            Indexes::All => *sources = SourceIndex::default(),
+            _ => store.for_each_holder(column.space(), at, |index| {
+                links.get(index).inspect(|&to| sources.remove(column.eid_at(index), to, column));
+            }),
+        }
     }
 }

@@ -4,7 +4,9 @@
 //! through `erase.rs`, which keep the table's lists and the journal in step with them.
 
 mod erase;
+mod followers;
 mod journal;
+mod plain;
 mod read;
 mod refs;
 mod table;
@@ -13,10 +15,16 @@ mod tests;
 mod upkeep;
 mod write;
 
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+
 use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
-use ecs_core::raw::{GrowingBits, RawPool, Set};
+use ecs_core::raw::{GrowingBits, Join, RawPool, Set, Space};
 
 pub(crate) use erase::Indexes;
+pub(crate) use journal::Recorder;
+pub(crate) use plain::Plain;
 pub(crate) use read::{Reading, Resource, Typed};
 pub use refs::{Ref, RefMut};
 pub(crate) use table::Stores;
@@ -24,6 +32,7 @@ pub(crate) use write::{Cloner, Intake, Original, TagWriter};
 
 use crate::Error;
 use crate::component::Descriptor;
+use followers::Followers;
 use journal::Marks;
 
 /// One component type: a tag uses `tag`, and any other type uses `pool`.
@@ -42,6 +51,9 @@ pub struct Store {
     /// Whether this is the `Added` or `Changed` tag of a tracked type.
     is_mark: bool,
     usage: Usage,
+    followers: OnceLock<Box<Followers>>,
+    /// Whether it has marks or followers, so that a write need test only this.
+    is_recorded: AtomicBool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +68,9 @@ enum Usage {
 
 impl Store {
     fn new(descriptor: Descriptor) -> Store {
-        let (pool, (tag, flag)) = (RawPool::trimmed(descriptor.shape()), Default::default());
-        Store { pool, tag, descriptor, flag, marks: None, is_mark: false, usage: Usage::Never }
+        let (pool, usage) = (RawPool::trimmed(descriptor.shape()), Usage::Never);
+        let (tag, flag, marks, is_mark, followers, is_recorded) = Default::default();
+        Store { pool, tag, descriptor, flag, marks, is_mark, usage, followers, is_recorded }
     }
 
     #[inline]
@@ -69,6 +82,35 @@ impl Store {
     #[inline]
     pub(crate) fn set(&self) -> Set<'_> {
         if self.descriptor.is_tag() { Set::Tag(&self.tag) } else { Set::Pool(&self.pool) }
+    }
+
+    /// Calls `visit` with each live one of `at` that has this type, ascending.
+    #[inline]
+    pub(crate) fn for_each_holder(
+        &self,
+        space: &Space,
+        at: Indexes<'_>,
+        mut visit: impl FnMut(u32),
+    ) {
+        self.visit_runs(space, at, &mut |run| run.for_each(&mut visit));
+    }
+
+    /// The runs of live indexes that have this type, ascending.
+    pub(crate) fn runs(&self, space: &Space) -> Vec<Range<u32>> {
+        let mut runs = Vec::new();
+        self.visit_runs(space, Indexes::All, &mut |run| runs.push(run));
+        runs
+    }
+
+    fn visit_runs(&self, space: &Space, at: Indexes<'_>, visit: &mut dyn FnMut(Range<u32>)) {
+        match at {
+            Indexes::One(index) if self.set().contains(index) => visit(index..index + 1),
+            Indexes::One(_) => {}
+            Indexes::Some(bits) => {
+                Join::of(space, [Set::Bits(bits), self.set()]).for_each_run(visit)
+            }
+            Indexes::All => Join::of(space, [self.set()]).for_each_run(visit),
+        }
     }
 
     /// Whether it holds nothing, even for dead indexes.

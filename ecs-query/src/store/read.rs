@@ -3,6 +3,7 @@
 
 use std::any::{Any, type_name};
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
@@ -10,6 +11,7 @@ use ecs_core::raw::{Bits, Join, Set, Space};
 
 use super::{Ref, RefMut, Store, Stores};
 use crate::component::{Descriptor, Key, is_tag};
+use crate::error::or_panic;
 use crate::{Component, Error};
 
 /// A store that is known to be that of `T`.
@@ -43,12 +45,23 @@ impl Stores {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
     pub(crate) fn get_mut<T: Component>(&mut self, index: u32) -> Option<&mut T> {
         let typed = self.find::<T>()?;
-        let (value, marks) = (typed.address(index)?, typed.store.marks);
-        self.record_changed(marks, index);
-        // SAFETY: the slot holds a `T`, marking does not move it, and `&mut self` is exclusive.
+        let value = typed.address(index)?;
+        if typed.store.is_recorded() {
+            self.record_handed_out::<T>(index);
+        }
+        // SAFETY: the slot holds a `T`, recording does not move it, and `&mut self` is exclusive.
         Some(unsafe { &mut *value })
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn record_handed_out<T: Component>(&mut self, index: u32) {
+        let id = self.id::<T>();
+        or_panic(self.at(id).check_writable());
+        self.record_changed(id, index);
     }
 }
 
@@ -76,6 +89,21 @@ impl<'a, T: Component> Typed<'a, T> {
         let read = |guard| Ref::guarded(AtomicRef::map(guard, |()| unsafe { &*value }));
         Some(self.store.borrow().map(read))
     }
+
+    /// Lets a hook have the value at `index`, if there is one, and records no write. Of a link it gets
+    /// a copy, since links are read without a borrow.
+    pub(crate) fn lend(self, index: u32, visit: impl FnOnce(&mut T)) -> Result<(), Error> {
+        let Some(value) = self.address(index) else { return Ok(()) };
+        if self.store.links().is_some() {
+            // SAFETY: the slot holds a link, which is a plain eid that nobody is writing.
+            visit(&mut ManuallyDrop::new(unsafe { value.read() }));
+        } else {
+            let _guard = self.store.borrow_mut()?;
+            // SAFETY: the slot holds a `T`, and the guard is exclusive.
+            visit(unsafe { &mut *value });
+        }
+        Ok(())
+    }
 }
 
 /// A store that nobody can write for as long as this exists.
@@ -93,6 +121,15 @@ impl<'a> Reading<'a> {
         self.store
     }
 
+    /// The value at `index`, in the store of `T`.
+    #[inline]
+    pub(crate) fn get<T: Component>(&self, index: u32) -> Option<&T> {
+        assert_eq!(self.store.descriptor.key(), Key::of::<T>());
+        let typed = Typed::<T> { store: self.store, values: PhantomData };
+        // SAFETY: the slot holds a `T`, and the guard keeps writers away.
+        typed.address(index).map(|value| unsafe { &*value })
+    }
+
     /// Calls `visit` with the values at the live ones among `indexes`, in order.
     #[cfg_attr(not(feature = "serde"), expect(dead_code, reason = "only saving reads slices"))]
     pub(crate) fn for_each_slice<'r, T: Component>(
@@ -101,7 +138,7 @@ impl<'a> Reading<'a> {
         indexes: &Bits,
         mut visit: impl FnMut(&'r [T]),
     ) {
-        assert_eq!(self.store.descriptor.key(), Key::of::<T>());
+        assert!(self.store.descriptor.holds::<T>());
         let typed = Typed::<T> { store: self.store, values: PhantomData };
         Join::of(space, [Set::Bits(indexes), self.store.set()]).for_each_run(|run| {
             // Only a mark can lose an index meanwhile, and its values take no bytes.

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ecs_core::raw::Bits;
 
+use super::followers::Following;
 use super::{Store, Usage};
-use crate::component::{ComponentId, Descriptor, Key, KeyMap, Spelling};
+use crate::component::{ComponentId, Descriptor, Key, KeyMap, Role, Spelling};
 use crate::{Component, Despawning};
 
 /// Types that share a guess fall back on the map. With 200 types, one in six does.
@@ -29,8 +30,9 @@ pub struct Stores {
     pub(super) used: Vec<ComponentId>,
     /// Those of them whose values have a destructor.
     pub(super) dropping: Vec<ComponentId>,
-    /// Whether a query may have written a tag that is not in `used`.
-    has_unlisted: AtomicBool,
+    pub(super) following: Following,
+    /// Whether a query may have written a tag that is not in `used`, or a store has new followers.
+    pub(super) has_unlisted: AtomicBool,
     /// The position of the store that `trim` looks at next.
     pub(super) next_to_trim: usize,
 }
@@ -52,13 +54,14 @@ impl Stores {
             late: OnceLock::new(),
             used: Vec::new(),
             dropping: Vec::new(),
+            following: Following::default(),
             has_unlisted: AtomicBool::new(false),
             next_to_trim: 0,
         }
     }
 
     #[inline]
-    pub(super) fn at(&self, id: ComponentId) -> &Store {
+    pub(crate) fn at(&self, id: ComponentId) -> &Store {
         &self.all[id.position()]
     }
 
@@ -108,7 +111,7 @@ impl Stores {
 
     #[cold]
     #[inline(never)]
-    fn search(&self, key: Key) -> Option<&Store> {
+    pub(crate) fn search(&self, key: Key) -> Option<&Store> {
         let known = self.known(key).map(|id| self.at(id));
         known.or_else(|| self.late().find(|store| store.descriptor.key() == key))
     }
@@ -158,6 +161,7 @@ impl Stores {
                 self.listed(id);
             }
         }
+        self.list_followed();
     }
 
     fn adopt(&mut self, store: Store) -> ComponentId {
@@ -179,7 +183,12 @@ impl Stores {
     /// The id of a type, which gets a store if it has none.
     pub(crate) fn register(&mut self, descriptor: &Descriptor) -> ComponentId {
         self.settle();
-        self.known(descriptor.key()).unwrap_or_else(|| self.adopt(Store::new(*descriptor)))
+        let id =
+            self.known(descriptor.key()).unwrap_or_else(|| self.adopt(Store::new(*descriptor)));
+        if matches!(descriptor.role(), Role::Link(_)) && self.at(id).sources().is_none() {
+            self.declare_relation(id, descriptor);
+        }
+        id
     }
 
     /// As [`register`](Self::register), for a Rust type.

@@ -18,6 +18,7 @@ impl Stores {
     /// had values there.
     pub(crate) fn rearrange(&mut self, step: &Step) -> usize {
         self.settle();
+        self.rearrange_followers(step);
         let mut moved = 0;
         self.used.retain(|id| {
             let store = &mut self.all[id.position()];
@@ -39,6 +40,9 @@ impl Stores {
     /// Frees idle memory of the next stores in turn, and moves about `budget` bytes at most for it.
     pub(crate) fn trim(&mut self, top: u32, mut budget: usize) {
         self.settle();
+        if self.is_followed() {
+            self.trim_followers(top, budget);
+        }
         for _ in 0..TRIMMED_STORES.min(self.all.len()) {
             if self.next_to_trim >= self.all.len() {
                 self.next_to_trim = 0;
@@ -56,8 +60,9 @@ impl Stores {
         }
     }
 
-    pub(crate) fn shrink_to_fit(&mut self) {
+    pub(crate) fn shrink_to_fit(&mut self, top: u32) {
         self.settle();
+        self.shrink_followers(top);
         for store in &mut self.all {
             store.tag.get_mut().shrink_to_fit();
             store.pool.shrink_to_fit();
@@ -67,6 +72,7 @@ impl Stores {
     /// Panics unless the stores agree with their lists, their marks and `space`. O(world).
     pub(crate) fn check(&mut self, space: &Space) {
         self.settle();
+        self.check_followers(space);
         for id in self.ids() {
             let store = self.at(id);
             let (name, is_listed) = (store.descriptor.name(), store.usage == Usage::Listed);

@@ -10,11 +10,12 @@ use std::ops::Range;
 use std::ptr;
 
 use ecs_core::raw::{Bits, CloneRun, Join, Panics, Ranks, Set, Space, clone_run, page_parts};
+use ecs_eid::Eid;
 use smallvec::SmallVec;
 
 use super::{Indexes, Reading, Store, Stores, Typed, Usage};
 use crate::Component;
-use crate::component::{ComponentId, Key, is_tag, make_tag_values};
+use crate::component::{ComponentId, Descriptor, Key, Role, is_tag, make_tag_values};
 
 /// Slots for one run of indexes in some stores, which are filled from the front. Dropping it keeps
 /// the filled ones and removes the rest.
@@ -123,6 +124,16 @@ impl Cloner {
         Cloner { key: Key::of::<T>(), run: |_, _, count| make_tag_values::<T>(count) }
     }
 
+    /// For a store that the library fills, if this describes one.
+    pub(crate) fn of_plain(descriptor: &Descriptor) -> Option<Cloner> {
+        let run = match descriptor.role() {
+            Role::Component => return None,
+            Role::Link(_) => clone_run::<Eid>,
+            Role::Placement => clone_run::<u32>,
+        };
+        Some(Cloner { key: descriptor.key(), run })
+    }
+
     fn run_for(self, store: &Store) -> CloneRun {
         assert_eq!(self.key, store.descriptor.key());
         self.run
@@ -173,7 +184,7 @@ impl TagWriter<'_> {
 }
 
 impl Stores {
-    /// Stores `value` at `index`, and returns the data that it replaces.
+    /// Stores `value` at `index`, and returns the data that it replaces, unless a hook is to have that.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn insert<T: Component>(&mut self, index: u32, value: T) -> Option<T> {
         // Most inserts need no list, mark or memory.
@@ -183,7 +194,7 @@ impl Stores {
                     return None;
                 }
             // A pool with a spread page is listed already.
-            } else if store.marks.is_none()
+            } else if !store.is_recorded()
                 // SAFETY: this is the store of `T`, and the slot is written below.
                 && let Some(slot) = unsafe { store.pool.claim::<T>(index) }
             {
@@ -206,12 +217,11 @@ impl Stores {
             return None;
         }
         // SAFETY: this is the store of `T`.
-        let (old, marks) = (unsafe { store.pool.insert(index, value) }, store.marks);
-        match old {
-            Some(_) => self.record_changed(marks, index),
-            None => self.record_added(id, index..index + 1),
+        if let Some(old) = unsafe { store.pool.insert(index, value) } {
+            return self.record_replaced(id, index, old);
         }
-        old
+        self.record_added(id, index..index + 1);
+        None
     }
 
     /// Gives values to `run`, which has none. `fill` gets the first slot of each part that lies in
@@ -236,11 +246,17 @@ impl Stores {
         }
     }
 
-    /// Gives `values` to the indexes of `runs`, which are as many and have no `T`.
+    /// Gives `values` to the indexes of `runs`, which are as many and have none of this type.
     #[cfg(feature = "serde")]
-    pub(crate) fn insert_runs<T: Component>(&mut self, runs: &[Range<u32>], mut values: Vec<T>) {
+    pub(crate) fn insert_runs<T: Component>(
+        &mut self,
+        descriptor: &Descriptor,
+        runs: &[Range<u32>],
+        mut values: Vec<T>,
+    ) {
+        assert!(descriptor.holds::<T>());
         assert_eq!(runs.iter().map(Range::len).sum::<usize>(), values.len());
-        let (id, mut next) = (self.id::<T>(), values.as_ptr());
+        let (id, mut next) = (self.register(descriptor), values.as_ptr());
         // SAFETY: the vector is left with its memory alone, and each of its values moves once.
         unsafe {
             values.set_len(0);

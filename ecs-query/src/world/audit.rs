@@ -56,6 +56,7 @@ impl World {
         self.entities.check();
         self.stores.check(self.entities.space());
         self.groups.check(&self.entities);
+        self.check_relations();
     }
 
     /// The epoch, and every version with what it stands for. O(world).

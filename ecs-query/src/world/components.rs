@@ -9,7 +9,7 @@ use super::World;
 use crate::component::is_tag;
 use crate::error::or_panic;
 use crate::store::Indexes;
-use crate::{Added, Bundle, Changed, Component, Error, Ref, bundle};
+use crate::{Added, Bundle, Changed, Component, Error, Origin, Ref, bundle};
 
 impl World {
     /// Gives an entity these components, in place of any that it has of the same types. Costs a
@@ -20,27 +20,48 @@ impl World {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn insert(&mut self, eid: Eid, bundle: impl Bundle) -> Result<(), Error> {
         bundle::check(&bundle)?;
-        let index = self.index_of(eid)?;
-        bundle::put(bundle, &mut self.stores, index);
+        let (index, mut panics) = (self.index_of(eid)?, Panics::default());
+        bundle.put(&mut self.stores, index, &mut panics);
+        self.finish_adding(Origin::Inserted, panics);
         Ok(())
     }
 
     /// Takes a component from an entity, if the entity exists and has it. Costs a lookup, and
     /// moves at most one block.
+    ///
+    /// # Panics
+    /// If it is a [`Link`](crate::Link).
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn remove<T: Component>(&mut self, eid: Eid) -> Option<T> {
         self.stores.check_spelling::<T>("remove::<T>");
-        self.stores.take(self.column().index_of(eid)?)
+        let index = self.column().index_of(eid)?;
+        if !is_tag::<T>() && self.stores.is_followed() {
+            return self.take_followed(index);
+        }
+        self.stores.take(index)
+    }
+
+    /// As [`remove`](Self::remove), but it drops the value, which may be a link.
+    #[inline]
+    pub(crate) fn discard<T: Component>(&mut self, eid: Eid) -> Result<(), Error> {
+        self.stores.check_spelling::<T>("remove::<T>");
+        let index = self.index_of(eid)?;
+        if self.stores.is_followed() {
+            let id = self.stores.id::<T>();
+            self.erase(id, Indexes::One(index));
+        } else {
+            self.stores.take::<T>(index);
+        }
+        Ok(())
     }
 
     /// Takes a tag or component from every entity. Costs in proportion to those that have it.
     #[track_caller]
     pub fn remove_all<T: Component>(&mut self) {
         self.stores.check_spelling::<T>("remove_all::<T>");
-        let (id, mut panics) = (self.stores.id::<T>(), Panics::default());
-        self.stores.erase_type(id, Indexes::All, &mut panics);
-        panics.resume();
+        let id = self.stores.id::<T>();
+        self.erase(id, Indexes::All);
     }
 
     /// Whether the entity exists and has a `T`. Costs a lookup, and borrows nothing.
@@ -80,6 +101,9 @@ impl World {
 
     /// A component to change, if the entity exists and has it. Costs a lookup. Through `&World`,
     /// use [`Query::get`](crate::Query::get).
+    ///
+    /// # Panics
+    /// If it is a [`Link`](crate::Link).
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Option<&mut T> {

@@ -6,12 +6,16 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use super::World;
-use crate::{Despawning, Error};
+use crate::store::Indexes;
+use crate::{Cause, Despawning, Error};
 
 impl World {
     /// Removes an entity now, and drops its components. Costs a lookup, and **one more for each
     /// type with a destructor that the world holds**, whether or not the entity has it.
     /// [`despawn_later`](Self::despawn_later) shares that cost among the entities of a page.
+    ///
+    /// In every kind of despawn, sources [die or are unlinked](crate::Relation) with their target. It
+    /// takes a step for each relation, and for each type that is watched or hooked.
     ///
     /// # Errors
     /// [`Error::NoEntity`].
@@ -19,7 +23,10 @@ impl World {
     #[cfg_attr(debug_assertions, inline)]
     pub fn despawn(&mut self, eid: Eid) -> Result<(), Error> {
         let index = self.index_of(eid)?;
-        self.entities.despawn(index, &mut self.stores);
+        match self.stores.is_followed() {
+            true => self.despawn_one_followed(index),
+            false => self.entities.despawn(index, &mut self.stores),
+        }
         Ok(())
     }
 
@@ -36,13 +43,14 @@ impl World {
     /// Removes every member of these groups now, and returns how many there were. Costs in
     /// proportion to the members. Unloaded members stay, and stay members.
     pub fn despawn_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
-        let (before, mut panics) = (self.len(), Panics::default());
-        let mut doomed = self.spares.lend();
+        let mut panics = Panics::default();
+        let mut doomed = self.spares.take();
         let groups = self.groups.select_leaving(groups, self.entities.column(), &mut doomed);
-        self.entities.despawn_all(&doomed, &mut self.stores, &mut panics);
+        let members = doomed.count() as usize;
+        self.despawn_followed(doomed, &mut panics);
         self.groups.despawned(&groups, &self.entities);
-        panics.resume();
-        before - self.len()
+        self.finish(panics);
+        members
     }
 
     /// Sets [`Despawning`] on every member of these groups that is not unloaded. Costs in
@@ -51,9 +59,10 @@ impl World {
         self.groups.select_and_tidy(groups, &self.entities, self.stores.despawning());
     }
 
-    /// Ends a frame: removes the entities that are [`Despawning`], does a share of compaction, and
-    /// gives back some of the memory that removals and unloading have left idle. Call it every
-    /// frame, or selections keep passing over the dead and memory is not reclaimed.
+    /// Ends a frame: removes the entities that are [`Despawning`], moves those whose groups
+    /// [follow a component](Self::group_by), does a share of compaction, and gives back some of the
+    /// memory that removals and unloading have left idle. Call it every frame, or selections keep
+    /// passing over the dead and memory is not reclaimed.
     ///
     /// It costs in proportion to the entities removed since the last call, plus about 1,024, for
     /// each type that their neighbours have. It also clears up to about 16,000 dead or unloaded
@@ -64,9 +73,15 @@ impl World {
     /// cost the next update about 10 ms.
     pub fn update(&mut self) {
         let mut panics = Panics::default();
+        if self.stores.is_followed() {
+            self.update_followed(&mut panics);
+        } else {
+            let World { entities, stores, .. } = self;
+            stores.drain_despawning(|stores, doomed| {
+                entities.despawn_all(doomed, stores, &mut panics)
+            });
+        }
         let entities = &mut self.entities;
-        self.stores
-            .drain_despawning(|stores, doomed| entities.despawn_all(doomed, stores, &mut panics));
         let removals = entities.space().removals();
         entities.update(&mut self.stores);
         self.groups.update(removals, entities);
@@ -84,17 +99,18 @@ impl World {
     pub fn shrink_to_fit(&mut self) {
         self.compact();
         self.groups.shrink_to_fit(self.entities.column());
-        self.stores.shrink_to_fit();
+        self.stores.shrink_to_fit(self.entities.space().top());
         self.entities.shrink_to_fit();
         self.spares = Default::default();
     }
 
-    /// Removes every entity, unloaded ones too, and every group. Resources and tracking stay, and
-    /// eids go on from where they were. O(world).
+    /// Removes every entity, unloaded ones too, and every group. Resources, tracking, hooks and
+    /// [`group_by`](Self::group_by) stay, and eids go on from where they were. O(world).
     pub fn clear(&mut self) {
         let mut panics = Panics::default();
+        self.announce_loss(Indexes::All, Cause::Despawned, &mut panics);
         self.clear_entities(&mut panics);
-        panics.resume();
+        self.finish(panics);
     }
 
     pub(crate) fn clear_entities(&mut self, panics: &mut Panics) {

@@ -3,11 +3,32 @@
 use ecs_eid::Eid;
 
 use super::World;
-use crate::Component;
+use crate::store::Indexes;
+use crate::{Component, Relation};
 
 impl World {
+    /// Gives the tag `T` to every descendant, by the relation `R`, of an entity that has it. Costs a
+    /// lookup for each of both. It does not compile unless `T` is a tag.
+    pub fn tag_descendants<T: Component + Default, R: Relation>(&mut self) {
+        let (Some(graph), Some(typed)) = (self.graph::<R>(), self.stores.find::<T>()) else {
+            return;
+        };
+        let mut reached = Vec::new();
+        typed.store().for_each_holder(self.space(), Indexes::All, |index| reached.push(index));
+        let tag = self.stores.tag_writer(typed, self.top());
+        while let Some(target) = reached.pop() {
+            graph.for_each_below(target, |source| {
+                if !tag.contains(source) {
+                    tag.insert(source);
+                    reached.push(source);
+                }
+            });
+        }
+    }
+
     /// Gives the tag `T` to every descendant of an entity that has it. `parent_of` says which
-    /// parent a component `P` names. A parent that does not exist passes nothing on.
+    /// parent a component `P` names. A parent that does not exist passes nothing on. For a relation,
+    /// [`tag_descendants`](Self::tag_descendants) need not look at every link.
     ///
     /// It takes one pass over the entities that have a `P`, with a lookup for each. If the tag has
     /// to pass from a newer entity to an older one, it takes a second pass and a sort. Loops are

@@ -24,6 +24,8 @@ pub struct Memory {
     pub groups: Vec<(u32, usize)>,
     /// The tables of types and of groups, and sets that are kept for temporary selections.
     pub tables: usize,
+    /// What watchers have yet to read, indexes by value, and the sources of each target.
+    pub followers: usize,
 }
 
 impl Memory {
@@ -31,7 +33,7 @@ impl Memory {
     pub fn total(&self) -> usize {
         let types = self.pools.iter().chain(&self.tags).map(|part| part.1);
         let groups = self.groups.iter().map(|part| part.1);
-        self.column + self.tables + types.chain(groups).sum::<usize>()
+        self.column + self.tables + self.followers + types.chain(groups).sum::<usize>()
     }
 }
 
@@ -48,7 +50,7 @@ impl World {
         Ok(names)
     }
 
-    /// Where the world's memory is. O(blocks + groups).
+    /// Where the world's memory is. O(blocks + groups + targets + indexed values).
     pub fn memory(&self) -> Memory {
         let parts = |tags: bool| {
             let used = self.stores.iter().filter(|store| store.was_used());
@@ -62,7 +64,8 @@ impl World {
         let table_of_types = self.stores.iter().count() * size_of::<Store>();
         let tables = table_of_groups + table_of_types + self.spares.heap_bytes();
         let column = self.entities.heap_bytes();
-        Memory { column, pools: parts(false), tags: parts(true), groups, tables }
+        let followers = self.stores.iter().map(Store::follower_bytes).sum();
+        Memory { column, pools: parts(false), tags: parts(true), groups, tables, followers }
     }
 }
 

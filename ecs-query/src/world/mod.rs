@@ -4,12 +4,15 @@ mod audit;
 mod components;
 mod despawn;
 mod entities;
+mod follow;
 mod groups;
 mod hierarchy;
 mod inspect;
 mod resources;
 mod spawn;
 mod steps;
+
+use std::sync::Mutex;
 
 use ecs_core::Index;
 use ecs_core::raw::Space;
@@ -21,7 +24,8 @@ pub use inspect::Memory;
 
 use crate::Error;
 use crate::component::KeyMap;
-use crate::groups::Membership;
+use crate::groups::{Grouping, Membership};
+use crate::hooks::Hooks;
 use crate::scratch::Spares;
 use crate::store::{Resource, Stores};
 
@@ -35,13 +39,16 @@ use crate::store::{Resource, Stores};
 ///
 /// An eid says nothing of its world: one from another world may name a stranger here.
 ///
-/// If a destructor panics, the call finishes its work first and then passes the panic on.
+/// If a destructor or a hook panics, the call finishes its work first and then passes the panic on.
 pub struct World {
     pub(crate) entities: Entities,
     pub(crate) stores: Stores,
     pub(crate) groups: Membership,
     pub(crate) resources: KeyMap<Resource>,
     pub(crate) spares: Spares,
+    /// The mutex only makes it `Sync`, since hooks run through `&mut World` alone.
+    pub(crate) hooks: Option<Box<Mutex<Hooks>>>,
+    pub(crate) groupings: Vec<Grouping>,
 }
 
 impl World {
@@ -58,8 +65,9 @@ impl World {
     /// apart. O(1).
     #[inline]
     pub fn with_first_eid(first: Eid) -> World {
-        let (groups, resources, spares) = Default::default();
-        World { entities: Entities::new(first), stores: Stores::new(), groups, resources, spares }
+        let (groups, resources, spares, hooks, groupings) = Default::default();
+        let (entities, stores) = (Entities::new(first), Stores::new());
+        World { entities, stores, groups, resources, spares, hooks, groupings }
     }
 
     /// How many entities exist, with those that are [`Despawning`](crate::Despawning). O(1).

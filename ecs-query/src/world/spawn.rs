@@ -5,7 +5,7 @@ use ecs_eid::{Eid, EidRange};
 
 use super::World;
 use crate::error::or_panic;
-use crate::{Bundle, Error, bundle};
+use crate::{Bundle, Error, Origin, bundle};
 
 impl World {
     /// Makes an entity with these components, and returns its eid.
@@ -38,10 +38,18 @@ impl World {
     /// [`Error::DuplicateComponent`], [`Error::Full`] or [`Error::OutOfEids`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn(&mut self, bundle: impl Bundle) -> Result<Eid, Error> {
+        let eid = self.spawn_unannounced(bundle)?;
+        self.finish_adding(Origin::Inserted, Panics::default());
+        Ok(eid)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn spawn_unannounced(&mut self, bundle: impl Bundle) -> Result<Eid, Error> {
         bundle::check(&bundle)?;
         self.entities.ready(&mut self.stores)?;
         let (eid, index) = self.entities.spawn();
-        bundle::put(bundle, &mut self.stores, index);
+        // It replaces nothing, so no destructor runs.
+        bundle.put(&mut self.stores, index, &mut Panics::default());
         Ok(eid)
     }
 
@@ -51,8 +59,9 @@ impl World {
     /// As for [`try_spawn`](Self::try_spawn).
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn_in(&mut self, group: u32, bundle: impl Bundle) -> Result<Eid, Error> {
-        let eid = self.try_spawn(bundle)?;
+        let eid = self.spawn_unannounced(bundle)?;
         self.groups.insert(group, eid, self.entities.column());
+        self.finish_adding(Origin::Inserted, Panics::default());
         Ok(eid)
     }
 
@@ -101,7 +110,8 @@ impl World {
         } else if let Some(group) = group {
             self.groups.insert_run(group, first, count, self.entities.column());
         }
-        panics.resume();
-        outcome.map(|()| self.column().since(first))
+        let spawned = self.column().since(first);
+        self.finish_adding(Origin::Inserted, panics);
+        outcome.map(|()| spawned)
     }
 }

@@ -1,6 +1,7 @@
 //! Components that count their lives, and can be told to panic.
 
 use std::cell::Cell;
+use std::hash::{Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use ecs_query::{Eid, World};
@@ -16,15 +17,20 @@ pub(crate) fn alive() -> usize {
     ALIVE.get().try_into().expect("a value was dropped twice")
 }
 
+/// Counts one step of user code, and says whether that is the one to panic.
+pub(crate) fn burns_now() -> bool {
+    FUSE.replace(FUSE.get().saturating_sub(1)) == 1
+}
+
 fn burn() {
-    if FUSE.replace(FUSE.get().saturating_sub(1)) == 1 {
+    if burns_now() {
         resume_unwind(Box::new(Injected));
     }
 }
 
 struct Injected;
 
-/// Runs `work` with the `nth` clone or drop of a `Probe` set to panic, or none for 0. Gives `None`
+/// Runs `work` with the `nth` clone, hash or drop of a `Probe` set to panic, or none for 0. Gives `None`
 /// if it did.
 pub(crate) fn with_fuse<T>(nth: usize, work: impl FnOnce() -> T) -> Option<T> {
     FUSE.set(nth);
@@ -41,7 +47,7 @@ pub(crate) fn explode() -> ! {
 }
 
 /// Zero-sized, with a destructor.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "()")]
 pub(crate) struct Probe(());
 
@@ -59,6 +65,12 @@ impl Clone for Probe {
     }
 }
 
+impl Hash for Probe {
+    fn hash<H: Hasher>(&self, _: &mut H) {
+        burn();
+    }
+}
+
 impl Drop for Probe {
     fn drop(&mut self) {
         ALIVE.set(ALIVE.get() - 1);
@@ -71,7 +83,7 @@ pub(crate) fn probe() -> Probe {
 }
 
 /// Over-aligned, with a destructor.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(align(64))]
 pub(crate) struct Wide(pub(crate) u32, Probe);
 

@@ -81,6 +81,11 @@ impl Seen {
         self.eids = now;
     }
 
+    /// The matches, ascending.
+    pub(super) fn eids(&self) -> &[Eid] {
+        &self.eids
+    }
+
     pub(super) fn diff(&self) -> Diff<'_> {
         Diff { entered: &self.entered, left: &self.left }
     }

@@ -88,9 +88,10 @@ impl Keeper {
         world: &'w World,
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
-    ) {
+    ) -> &'w Seen {
         let (plan, seen) = self.prepare(world, terms, filter, true);
         seen.look(world, plan);
+        seen
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 mod diff;
 mod keeper;
+mod report;
 mod view;
 
 use std::borrow::Borrow;
@@ -9,13 +10,16 @@ use std::fmt;
 use std::marker::PhantomData;
 
 pub use diff::Diff;
+pub use report::Report;
 pub use view::View;
 
+use super::filter::Terms;
 use super::{Query, Term, TypeList};
 use crate::error::or_panic;
 use crate::store::{Store, Stores};
 use crate::{Component, Error, World};
 use keeper::Keeper;
+use report::{Reporter, Watched};
 
 /// A query that remembers where its matches are. It borrows nothing between runs, and is never
 /// stale: it notices every change, and any other world that it is used on.
@@ -45,6 +49,7 @@ use keeper::Keeper;
 /// As a field, it is written with `'static`: `Kept<(&'static mut Position, Flag<'static, Moved>)>`.
 pub struct Kept<Q: Term> {
     keeper: Keeper,
+    reporter: Reporter,
     /// Invariant, since a subtype of a component is another component, with another pool.
     terms: PhantomData<fn(Q) -> Q>,
 }
@@ -52,7 +57,11 @@ pub struct Kept<Q: Term> {
 impl<Q: Term> Kept<Q> {
     /// A kept query without filters. It does not allocate.
     pub fn new() -> Self {
-        Kept { keeper: Keeper::default(), terms: PhantomData }
+        Kept::of(Keeper::default())
+    }
+
+    fn of(keeper: Keeper) -> Self {
+        Kept { keeper, reporter: Reporter::default(), terms: PhantomData }
     }
 
     /// Brings it up to date with `world`, and opens it as a query, which can be run in every way.
@@ -112,9 +121,30 @@ impl<Q: Term> Kept<Q> {
         self.keeper.seen().diff()
     }
 
+    /// As [`diff`](Self::diff), with which it shares its last look, and says too whose item has changed
+    /// since the last report.
+    ///
+    /// From the first call, it counts as a [`Watcher`](crate::Watcher) of each type in its terms. For each,
+    /// it costs a search for every match or every change in the world, whichever are fewer.
+    ///
+    /// # Panics
+    /// Where [`try_on`](Self::try_on) fails.
+    #[track_caller]
+    pub fn report(&mut self, world: &World) -> Report<'_> {
+        let mut query = or_panic(world.try_query::<Q>());
+        let (state, mut types) = (query.state, Watched::default());
+        Q::types(&mut |key, _, _| types.add_borrowed(world, key));
+        Q::stores(state, true, &mut |store, _| types.add_tested(store));
+        let terms: &Terms<'_, '_> = &|visit| Q::stores(state, true, visit);
+        let seen = self.keeper.compare(world, terms, &mut query.filter);
+        self.reporter.look(world, &types, seen);
+        drop((query, types));
+        self.reporter.report(self.keeper.seen())
+    }
+
     /// The bytes that it has allocated. Costs a step for each 500 matches or so.
     pub fn heap_bytes(&self) -> usize {
-        self.keeper.heap_bytes()
+        self.keeper.heap_bytes() + self.reporter.heap_bytes()
     }
 }
 

@@ -2,10 +2,9 @@
 
 use std::borrow::Borrow;
 use std::fmt;
-use std::marker::PhantomData;
 
 use super::keeper::Keeper;
-use super::{Diff, Kept};
+use super::{Diff, Kept, Report};
 use crate::{Component, Error, Query, Term, TypeList, World};
 
 /// A [`Kept`] query over a changing set of groups: what one camera, player or listener sees.
@@ -37,7 +36,7 @@ pub struct View<Q: Term>(Kept<Q>);
 impl<Q: Term> View<Q> {
     /// A view of no group, which matches nothing. O(1).
     pub fn new() -> Self {
-        View(Kept { keeper: Keeper::for_view(), terms: PhantomData })
+        View(Kept::of(Keeper::for_view()))
     }
 
     /// Makes it a view of exactly these groups. Unknown and repeated ones are fine. Costs a sort of
@@ -82,6 +81,16 @@ impl<Q: Term> View<Q> {
     #[track_caller]
     pub fn diff(&mut self, world: &World) -> Diff<'_> {
         self.0.diff(world)
+    }
+
+    /// Who has entered and left it, and which of the others have changed, at the cost of
+    /// [`Kept::report`].
+    ///
+    /// # Panics
+    /// Where [`try_on`](Self::try_on) fails.
+    #[track_caller]
+    pub fn report(&mut self, world: &World) -> Report<'_> {
+        self.0.report(world)
     }
 
     /// The bytes that it has allocated, at the cost of [`Kept::heap_bytes`].

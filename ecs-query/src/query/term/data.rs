@@ -10,15 +10,15 @@ use ecs_core::raw::{Bits, Lane, Place};
 use super::{Inside, RunTerm, Term, VisitStore};
 use crate::component::{Key, is_tag};
 use crate::sealed::Sealed;
-use crate::store::Typed;
+use crate::store::{Recorder, Typed};
 use crate::{Component, Error};
 
 /// The store of a term with values.
 #[derive(Debug)]
 pub struct Data<'w, T> {
     typed: Typed<'w, T>,
-    /// The `Changed` tag, if the term writes and the type is tracked.
-    changes: Option<&'w Bits>,
+    /// It has one if the term writes, and the type is tracked or watched.
+    changes: Option<Recorder<'w>>,
 }
 
 impl<T> Clone for Data<'_, T> {
@@ -35,7 +35,7 @@ fn borrow_to_write<'w, T: Component>(
 ) -> Result<(Data<'w, T>, AtomicRefMut<'w, ()>), Error> {
     let typed = world.stores.find_or_make::<T>();
     let guard = typed.store().borrow_mut()?;
-    Ok((Data { typed, changes: world.stores.changes(typed.store(), world.top()) }, guard))
+    Ok((Data { typed, changes: world.stores.recorder(typed.store(), world.top())? }, guard))
 }
 
 /// What `&T`, `&mut T` and `Mut<T>` have in common.
@@ -145,12 +145,12 @@ impl<T: Component> Term for &mut T {
     #[inline(always)]
     fn mark(data: Data<'_, T>, index: u32) {
         if let Some(changes) = data.changes {
-            changes.insert_shared(index);
+            changes.record(index);
         }
     }
 
     fn changes(data: Data<'_, T>, visit: &mut impl FnMut(&Bits)) {
-        data.changes.into_iter().for_each(visit);
+        data.changes.into_iter().flat_map(Recorder::sets).for_each(visit);
     }
 
     #[inline(always)]
@@ -176,11 +176,11 @@ impl<T: Component> RunTerm for &mut T {
     }
 }
 
-/// A term and its item: like `&mut T`, but [`Changed<T>`](crate::Changed) is set only when it is
-/// dereferenced for writing.
+/// A term and its item: like `&mut T`, but it counts as [`Changed`](crate::Changed), and as changed
+/// for a [`Watcher`](crate::Watcher), only when it is dereferenced for writing.
 pub struct Mut<'q, T> {
     value: &'q mut T,
-    changes: Option<&'q Bits>,
+    changes: Option<Recorder<'q>>,
     index: u32,
 }
 
@@ -209,7 +209,7 @@ impl<T> DerefMut for Mut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         if let Some(changes) = self.changes.take() {
-            changes.insert_shared(self.index);
+            changes.record(self.index);
         }
         self.value
     }

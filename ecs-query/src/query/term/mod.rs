@@ -189,7 +189,7 @@ pub trait Term: Sealed {
     #[inline(always)]
     fn mark(_state: Self::State<'_>, _index: u32) {}
 
-    /// Visits each `Changed` tag that `mark` would set.
+    /// Visits each set of indexes that `mark` would add to.
     #[doc(hidden)]
     fn changes(_state: Self::State<'_>, _visit: &mut impl FnMut(&Bits)) {}
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use ecs_query::{Added, Changed, Despawning, Eid, Has, Query, World};
 
+use super::followers::CELLS;
 use super::ops::Op;
 use super::{GROUPS, Model, Record};
 use crate::probe::{Probe, Red, Wide, eid};
@@ -18,7 +19,7 @@ pub(super) fn everything(world: &World, model: &Model, op: &Op) {
         assert_eq!(world.count_members(group), members.count());
     }
     let is_used = |&group: &u32| model.live.values().any(|record| record.is_in(group));
-    assert!(world.groups().eq((0..GROUPS).filter(is_used)));
+    assert!(world.groups().filter(|id| !CELLS.contains(id)).eq((0..GROUPS).filter(is_used)));
     for eid in (1..model.spawned + 70).step_by(op.stride + 6).map(eid) {
         let record = model.live.get(&eid);
         assert_eq!(world.contains(eid), record.is_some());

@@ -3,7 +3,9 @@
 //! `ECS_MODEL_CASES` and `ECS_MODEL_SEED` make the run longer or different.
 
 mod check;
+mod followers;
 mod kept;
+mod links;
 mod ops;
 
 use std::cell::RefCell;
@@ -14,6 +16,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
 use crate::probe::{Probe, Red, Wide, alive};
+use followers::Followers;
 use ops::{Op, VERBS};
 
 /// What an entity has. `plain` is its `u32`, which is tracked.
@@ -28,6 +31,14 @@ struct Record {
     changed: bool,
     /// A bit for each of the groups.
     groups: u8,
+    /// Differs between all the times that an entity gained a `u32`.
+    life: u64,
+    writes: u32,
+    /// The group that its `u32` has put it in, and whether the next update looks at that again.
+    cell: Option<u32>,
+    is_due: bool,
+    owner: Option<Eid>,
+    aim: Option<Eid>,
 }
 
 const GROUPS: u32 = 4;
@@ -54,16 +65,21 @@ struct Run {
     registry: Registry,
     /// What one kind of write goes through.
     writer: Kept<&'static mut u32>,
+    /// A run without them has no relations either, since such a world takes other routes.
+    followers: Option<Followers>,
 }
 
 impl Run {
-    fn new() -> Run {
+    fn new(is_followed: bool) -> Run {
         let (mut world, mut registry) = (World::new(), Registry::new());
         world.track::<u32>();
         registry.saved::<u32>("plain", 1).saved::<Wide>("wide", 1).saved::<Probe>("probe", 1);
         registry.cloned::<u32>().cloned::<Wide>().cloned::<Probe>().tag::<Red>("red");
-        let writer = Kept::new().with::<Red>();
-        Run { world, model: Model::default(), checkpoint: None, registry, writer }
+        registry.saved_relation::<links::OwnedBy>("owner").saved_relation::<links::AimsAt>("aim");
+        let (writer, mut followers) =
+            (Kept::new().with::<Red>(), is_followed.then(Followers::default));
+        followers.iter_mut().for_each(|followers| followers.attach(&mut world));
+        Run { world, model: Model::default(), checkpoint: None, registry, writer, followers }
     }
 }
 
@@ -89,24 +105,31 @@ fn world_agrees_with_a_plain_model() {
     };
     let reached = RefCell::new(BTreeSet::new());
     let outcome = TestRunner::new(config).run(&prop::collection::vec(op(), 1..80), |ops| {
-        let (mut run, baseline) = (Run::new(), alive());
+        let (mut run, baseline) = (Run::new(ops[0].bits % 3 != 0), alive());
         let mut versions = run.world.versions();
         let mut keepers = kept::Keepers::new(&ops[0]);
         for op in ops {
             let before = run.world.census::<u32>().0;
             let has_panicked = run.apply(&op);
+            let hook_panicked = followers::HOOK_PANICKED.take();
             run.world.check_invariants();
             check::versions(&run.world, &mut versions);
             check::everything(&run.world, &run.model, &op);
+            if let Some(followers) = &mut run.followers {
+                followers.check(&run.world, &run.model, &op);
+                links::check(&run.world, &run.model, &op);
+            }
             keepers.check(&run.world, &run.model, &op);
             if let Some((world, model)) = run.checkpoint.as_ref().filter(|_| op.bits % 13 == 0) {
                 keepers.check(world, model, &op);
+                links::check(world, model, &op);
             }
             let spare = run.checkpoint.as_ref().map_or(0, |(_, model)| model.probes());
             assert_eq!(alive() - baseline, run.model.probes() + spare, "after {op:?}");
 
             let ([sparse, packed, spread], gaps) = run.world.census::<u32>();
             let is_insert = op.verb == ops::Verb::Insert;
+            let is_away = |eid: Option<Eid>| eid.is_some_and(|e| run.model.away.contains_key(&e));
             let states = [
                 ("sparse block", sparse > 0),
                 ("packed block", packed > 0),
@@ -116,6 +139,9 @@ fn world_agrees_with_a_plain_model() {
                 ("half-finished rearrange", gaps > 0),
                 ("rearrange around unloaded entities", gaps > 0 && run.world.unloaded_len() > 0),
                 ("panic", has_panicked),
+                ("panic in a hook", hook_panicked),
+                ("unloaded target", run.model.live.values().any(|r| is_away(r.owner))),
+                ("unloaded source", run.model.away.values().any(|r| r.owner.is_some())),
             ];
             reached
                 .borrow_mut()
@@ -126,5 +152,5 @@ fn world_agrees_with_a_plain_model() {
         Ok(())
     });
     outcome.unwrap();
-    assert!(cfg!(miri) || reached.borrow().len() == 8, "reached only {reached:?}");
+    assert!(cfg!(miri) || reached.borrow().len() == 11, "reached only {reached:?}");
 }

@@ -1,9 +1,14 @@
 //! Each call, made on the world and on the model.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ecs_query::{Bundle, Commands, Despawning, Eid, EntityBuilder, Error, Flag, Kept, Mut, World};
+use ecs_query::{
+    Bundle, Commands, Despawning, Eid, EntityBuilder, Error, Flag, Kept, Link, Mut, World,
+};
 
+use super::followers::{CURSE, HOOK_PANICKED, cell_of, is_cursed};
+use super::links::{self, AimsAt};
 use super::{GROUPS, Model, Record, Run};
 use crate::probe::{Probe, Red, Wide, eid, explode, probe, wide, with_fuse};
 
@@ -46,11 +51,12 @@ verbs!(
     Release * 1,
     Checkpoint * 1,
     Restore * 1,
-    Duplicate * 1
+    Duplicate * 1,
+    Relate * 7
 );
 
 /// A verb, for every `stride`th of `reach` entities from the fraction `from` on. `bits` picks among
-/// its variants, and `fuse` says which clone or drop panics.
+/// its variants, and `fuse` says which clone, drop or hook panics.
 #[derive(Clone, Debug)]
 pub(super) struct Op {
     pub(super) verb: Verb,
@@ -95,12 +101,35 @@ impl Op {
 
 impl Record {
     fn set_plain(&mut self, value: u32) {
-        self.added |= self.plain.replace(value).is_none();
-        self.changed = true;
+        let is_new = self.plain.replace(value).is_none();
+        (self.added, self.changed) = (self.added || is_new, true);
+        (self.writes, self.is_due) = (self.writes + 1, true);
+        if is_new {
+            self.begin_life();
+        }
+    }
+
+    /// Follows the arrival of its `u32`, if it has one.
+    fn begin_life(&mut self) {
+        static LIVES: AtomicU64 = AtomicU64::new(0);
+        (self.life, self.is_due) = (LIVES.fetch_add(1, Relaxed), true);
+        self.cell = self.cell.or(self.plain.and_then(cell_of));
+    }
+
+    /// In a world with hooks, it turns red for that.
+    fn take_wide(&mut self, is_hooked: bool) -> Option<u32> {
+        self.red |= is_hooked && self.wide.is_some();
+        self.wide.take()
+    }
+
+    fn regroup(&mut self) {
+        if std::mem::take(&mut self.is_due) && !self.plain.is_some_and(is_cursed) {
+            self.cell = self.plain.and_then(cell_of);
+        }
     }
 
     fn take_plain(&mut self) -> Option<u32> {
-        (self.added, self.changed) = (false, false);
+        (self.added, self.changed, self.cell) = (false, false, None);
         self.plain.take()
     }
 
@@ -109,7 +138,8 @@ impl Record {
     }
 
     /// As it is after a reload or an import.
-    fn arrived(self) -> Record {
+    fn arrived(mut self) -> Record {
+        self.begin_life();
         Record { added: self.plain.is_some(), changed: self.plain.is_some(), ..self }
     }
 }
@@ -121,8 +151,18 @@ impl Model {
         (eid(self.spawned), self.live.entry(eid(self.spawned)).or_insert(record))
     }
 
-    fn at(&mut self, eid: Eid) -> &mut Record {
+    pub(super) fn at(&mut self, eid: Eid) -> &mut Record {
         self.live.get_mut(&eid).unwrap()
+    }
+
+    /// Spawns copies of some entities, and returns their old and new eids.
+    fn duplicate(&mut self, old: &[Eid], adjust: impl Fn(Record) -> Record) -> BTreeMap<Eid, Eid> {
+        let renamed: BTreeMap<_, _> = old.iter().map(|&old| (old, self.spawn(0).0)).collect();
+        for (&old, &new) in &renamed {
+            let copy = adjust(self.at(old).clone()).relinked(|eid| renamed.get(&eid).copied());
+            *self.at(new) = copy.arrived();
+        }
+        renamed
     }
 
     fn each(&mut self, change: impl FnMut(&mut Record)) {
@@ -136,13 +176,16 @@ impl Run {
         let eids = self.model.live.keys().skip((op.from * self.model.live.len() as f64) as usize);
         let picks: Vec<Eid> = eids.take(op.reach).step_by(op.stride).copied().collect();
         // The model changes first, since a call finishes its work even if a destructor panics.
-        with_fuse(op.fuse, || self.change_entities(op, &picks)).is_none()
+        let has_panicked = with_fuse(op.fuse, || self.change_entities(op, &picks)).is_none()
             || self.change_values(op, &picks)
-            || self.copy(op, &picks)
+            || self.copy(op, &picks);
+        CURSE.set(false);
+        self.model.settle();
+        has_panicked
     }
 
     fn change_entities(&mut self, op: &Op, picks: &[Eid]) {
-        let Run { world, model, .. } = self;
+        let (is_followed, Run { world, model, .. }) = (self.followers.is_some(), self);
         let (group, other) = (op.group(), (op.group() + 1) % GROUPS);
         match op.verb {
             Verb::Spawn => (0..op.reach).for_each(|_| {
@@ -173,7 +216,10 @@ impl Run {
                 let record = model.at(eid);
                 match op.bits % 5 {
                     0 | 1 => assert_eq!(record.take_plain(), world.remove::<u32>(eid)),
-                    2 => assert_eq!(record.wide.take(), world.remove::<Wide>(eid).map(|w| w.0)),
+                    2 => assert_eq!(
+                        record.take_wide(is_followed),
+                        world.remove::<Wide>(eid).map(|w| w.0)
+                    ),
                     3 => assert_eq!(
                         std::mem::take(&mut record.probe),
                         world.remove::<Probe>(eid).is_some()
@@ -185,16 +231,21 @@ impl Run {
                 }
             }),
             Verb::RemoveAll if op.bit(0) => {
-                model.each(|record| record.wide = None);
+                model.each(|record| _ = record.take_wide(is_followed));
                 world.remove_all::<Wide>();
+            }
+            Verb::RemoveAll if op.bit(1) && op.bit(2) => {
+                model.each(|record| record.aim = None);
+                world.remove_all::<Link<AimsAt>>();
             }
             Verb::RemoveAll => {
                 model.each(|record| _ = record.take_plain());
                 world.remove_all::<u32>();
             }
             Verb::Despawn => picks.iter().for_each(|eid| {
+                let exists = !model.is_doomed(*eid);
                 model.live.remove(eid);
-                world.despawn(*eid).unwrap();
+                assert_eq!(world.despawn(*eid).is_ok(), exists);
                 assert_eq!(world.despawn(*eid), Err(Error::NoEntity(*eid)));
             }),
             Verb::DespawnLater if op.bits.is_multiple_of(8) => {
@@ -207,6 +258,8 @@ impl Run {
             }),
             Verb::Update => {
                 model.live.retain(|_, record| !record.despawning);
+                CURSE.set(op.fuse % 2 == 1);
+                model.each(Record::regroup);
                 world.update();
             }
             Verb::Compact => world.compact(),
@@ -231,6 +284,7 @@ impl Run {
                     }
                 }
             }),
+            Verb::Relate if is_followed => links::relate(world, model, op, picks),
             Verb::DespawnGroups => {
                 let count = model.live.extract_if(.., |_, record| record.is_in(group)).count();
                 assert_eq!(world.despawn_groups([group, 99, group]), count);
@@ -268,6 +322,10 @@ impl Run {
                 let query = world.query::<&Wide>().without::<Red>();
                 if op.bit(1) { query.add_tag::<Red>() } else { query.set_tag::<Red>() }
             }
+            Verb::Propagate if op.bit(0) => {
+                model.redden_descendants();
+                world.tag_descendants::<Red, AimsAt>();
+            }
             Verb::Propagate => {
                 let spawned = model.spawned;
                 let parent = |value: u32| Eid::new(u64::from(value) % (spawned + 1));
@@ -287,8 +345,9 @@ impl Run {
                 world.clear_changes::<u32>();
             }
             Verb::Commands => {
-                let mut commands = Commands::new();
+                let (mut commands, mut skipped) = (Commands::new(), 0);
                 for &eid in picks {
+                    skipped += if model.is_doomed(eid) { 3 } else { 1 };
                     commands.remove::<Despawning>(eid);
                     commands.despawn(eid);
                     commands.insert(eid, (probe(),));
@@ -296,7 +355,7 @@ impl Run {
                     let (new, record) = model.spawn(1 << group);
                     commands.spawn_in(group, op.bundle(new, record));
                 }
-                assert_eq!(commands.apply(world).skipped().len(), picks.len());
+                assert_eq!(commands.apply(world).skipped().len(), skipped);
             }
             _ => {}
         }
@@ -304,7 +363,7 @@ impl Run {
     }
 
     fn copy(&mut self, op: &Op, picks: &[Eid]) -> bool {
-        let Run { world, model, checkpoint, registry, .. } = self;
+        let Run { world, model, checkpoint, registry, followers, .. } = self;
         let group = op.group();
         match op.verb {
             Verb::SaveAndLoad => {
@@ -313,6 +372,8 @@ impl Run {
                 *world = World::load(&first[..], registry).unwrap();
                 world.save(&mut second, registry).unwrap();
                 assert!(first == second);
+                followers.iter_mut().for_each(|followers| followers.attach(world));
+                model.each(|record| record.cell = record.plain.and_then(cell_of));
             }
             Verb::Unload => {
                 let leaving: Vec<_> = model.live.extract_if(.., |_, r| r.is_in(group)).collect();
@@ -329,13 +390,18 @@ impl Run {
                 let (file, eids) = model.files.swap_remove(op.reach % model.files.len());
                 let back: Vec<_> = model.away.extract_if(.., |eid, _| eids.contains(eid)).collect();
                 let count = Some(back.len()).filter(|&count| count > 0 || eids.is_empty());
-                assert_eq!(world.reload(&file[..], registry).ok(), count);
+                let found = with_fuse(op.fuse, || world.reload(&file[..], registry).ok());
+                assert!(found.is_none_or(|found| found == count));
                 assert!(eids.is_empty() || world.reload(&file[..], registry).is_err());
                 model.live.extend(back.into_iter().map(|(eid, record)| (eid, record.arrived())));
+                model.cut_loops(&eids);
+                return found.is_none();
             }
             Verb::Release => {
                 let count = model.away.extract_if(.., |_, record| record.is_in(group)).count();
-                assert_eq!(world.release_unloaded([group]), count);
+                let found = with_fuse(op.fuse, || world.release_unloaded([group]));
+                assert!(found.is_none_or(|found| found == count));
+                return found.is_none();
             }
             Verb::Checkpoint => match with_fuse(op.fuse, || world.try_clone(registry).unwrap()) {
                 Some(clone) => *checkpoint = Some((clone, model.clone())),
@@ -343,31 +409,34 @@ impl Run {
             },
             Verb::Restore => {
                 let Some((clone, then)) = checkpoint else { return false };
-                if with_fuse(op.fuse, || world.restore(clone, registry).unwrap()).is_none() {
+                let outcome = with_fuse(op.fuse, || world.restore(clone, registry).unwrap());
+                if outcome.is_none() && !HOOK_PANICKED.get() {
                     *model = Model { spawned: model.spawned, ..Model::default() };
                     world.track::<u32>();
                     return true;
                 }
                 *model = then.clone();
+                model.each(Record::begin_life);
+                return outcome.is_none();
             }
             Verb::Duplicate if op.bit(0) && model.live.len() < 10_000 => {
                 let prefab = world.try_clone(registry).unwrap();
-                world.stamp(&prefab, registry).unwrap();
-                for copy in model.live.clone().into_values() {
-                    *model.spawn(0).1 = copy.arrived();
+                let outcome = with_fuse(op.fuse * 1000, || world.stamp(&prefab, registry).unwrap());
+                // A clone that panics leaves the world as it was, and a hook that does, stamped.
+                if outcome.is_some() || HOOK_PANICKED.get() {
+                    let all: Vec<Eid> = model.live.keys().copied().collect();
+                    model.duplicate(&all, |record| record);
                 }
+                return outcome.is_none();
             }
             Verb::Duplicate => {
                 let extract = || world.extract(picks.iter().copied(), registry).unwrap();
                 let Some(mut part) = with_fuse(op.fuse, extract) else { return true };
-                let map = world.import(&mut part, registry).unwrap();
-                assert!(part.is_empty() && map.len() == picks.len());
-                for &old in picks {
-                    let copy = Record { groups: 0, ..model.at(old).clone().arrived() };
-                    let (new, record) = model.spawn(0);
-                    *record = copy;
-                    assert_eq!(map.get(old), Some(new));
-                }
+                let map = with_fuse(op.fuse / 2, || world.import(&mut part, registry).unwrap());
+                let renamed =
+                    model.duplicate(picks, |record| Record { groups: 0, cell: None, ..record });
+                assert!(part.is_empty() && map.as_ref().is_none_or(|map| map.iter().eq(renamed)));
+                return map.is_none();
             }
             _ => {}
         }

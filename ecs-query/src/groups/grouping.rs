@@ -1,0 +1,181 @@
+//! Groups that follow a component.
+//!
+//! Nothing says which groups an entity is in, so the one that it was put in is kept as a hidden
+//! component, its *placement*. That goes wherever the entity does: into clones, saves and other worlds.
+
+use std::sync::Arc;
+
+use ecs_core::raw::Panics;
+
+use crate::component::{ComponentId, Descriptor, is_tag};
+use crate::error::or_panic;
+use crate::store::{Indexes, Reading};
+use crate::watch::{Bookmark, Effect};
+use crate::{Component, World};
+
+/// The group for the value at an index, if there is a value and it has one.
+type GroupAt = dyn Fn(&Reading<'_>, u32) -> Option<u32> + Send + Sync;
+
+pub(crate) struct Grouping {
+    followed: ComponentId,
+    placements: ComponentId,
+    group_at: Arc<GroupAt>,
+    /// The moment for which the placements are right.
+    bookmark: Option<Bookmark>,
+}
+
+/// # Groups that follow a component
+impl World {
+    /// Keeps each entity that has a `T` in the group that `group_of` gives for its value: a `u32`, or
+    /// `None` for no group. It replaces an earlier function for `T`, and costs a pass now.
+    ///
+    /// An entity joins its group as soon as it gains a `T`, and leaves it with the `T`. **When the value is
+    /// written or replaced, the next [`update`](Self::update) moves it.** That calls `group_of` once for each
+    /// such value, and until then every call sees the old group. Other memberships are left alone, so give
+    /// each type ids of its own. The world keeps 4 bytes for each such entity, and watches `T`.
+    ///
+    /// A clone has the function too. A loaded world has the groups but not the function, so call this
+    /// again. It then moves those that were due to move, if `T` is a saved type.
+    ///
+    /// ```
+    /// use ecs_query::World;
+    ///
+    /// struct Position(f32);
+    ///
+    /// let mut world = World::new();
+    /// world.group_by(|position: &Position| (position.0 / 100.0) as u32);
+    /// let deer = world.spawn((Position(95.0),));
+    /// assert!(world.members(0).eq([deer]));
+    ///
+    /// world.query::<&mut Position>().for_each(|position| position.0 += 10.0);
+    /// world.update();
+    /// assert!(world.members(1).eq([deer]) && world.count_members(0) == 0);
+    /// ```
+    ///
+    /// # Panics
+    /// If `group_of` does, here or in a later call. That entity stays where it was until its value changes
+    /// again, and the call finishes first.
+    pub fn group_by<T: Component, G: Into<Option<u32>>>(
+        &mut self,
+        group_of: impl Fn(&T) -> G + Send + Sync + 'static,
+    ) {
+        const { assert!(!is_tag::<T>(), "a tag has no value that a group could follow") };
+        let group_at =
+            move |values: &Reading<'_>, index| values.get(index).and_then(|v| group_of(v).into());
+        let types = [Descriptor::of::<T>(), Descriptor::of_placement::<T>()];
+        let (at, mut panics) = (self.set_grouping(types, Arc::new(group_at)), Panics::default());
+        self.groupings[at].bookmark = None;
+        self.regroup(at, &mut panics);
+        panics.resume();
+    }
+
+    /// Ends [`group_by`](Self::group_by) for `T`. Entities stay in the groups that they are in, as if they
+    /// had been added by hand. Costs in proportion to them.
+    pub fn stop_grouping<T: Component>(&mut self) {
+        let id = self.stores.id::<T>();
+        let placements = self.stores.register(&Descriptor::of_placement::<T>());
+        self.stores.set_grouped(id, false);
+        self.stores.erase_type(placements, Indexes::All, &mut Panics::default());
+        self.groupings.retain(|grouping| grouping.followed != id);
+    }
+
+    /// Takes over the functions of a world of which this one has become a clone.
+    pub(crate) fn adopt_groupings(&mut self, source: &World) {
+        for theirs in &source.groupings {
+            let types = [theirs.followed, theirs.placements];
+            self.set_grouping(
+                types.map(|id| *source.stores.at(id).descriptor()),
+                theirs.group_at.clone(),
+            );
+        }
+    }
+
+    /// Returns the position of the grouping for this type and its placements.
+    fn set_grouping(&mut self, types: [Descriptor; 2], group_at: Arc<GroupAt>) -> usize {
+        let [followed, placements] = types.map(|descriptor| self.stores.register(&descriptor));
+        self.stores.set_grouped(followed, true);
+        if let Some(at) = self.grouping_of(followed) {
+            self.groupings[at].group_at = group_at;
+            return at;
+        }
+        self.groupings.push(Grouping { followed, placements, group_at, bookmark: None });
+        self.groupings.len() - 1
+    }
+
+    fn grouping_of(&self, id: ComponentId) -> Option<usize> {
+        self.groupings.iter().position(|grouping| grouping.followed == id)
+    }
+
+    /// Moves whoever has changed, for the grouping at this position.
+    pub(crate) fn regroup(&mut self, at: usize, panics: &mut Panics) {
+        let (mut bookmark, mut due) = (self.groupings[at].bookmark.take(), Vec::new());
+        let Grouping { followed, placements, .. } = self.groupings[at];
+        let is_known =
+            self.read_log(self.stores.at(followed), &mut bookmark, None, |eid, effect| {
+                // After a restore, an entity can have a placement for a value that was not cloned.
+                if !matches!(effect, Effect::Removed(cause) if cause != crate::Cause::Restored) {
+                    due.extend(self.column().index_of(eid));
+                }
+            });
+        if !is_known {
+            let mut all = self.spares.lend();
+            for id in [followed, placements] {
+                self.stores
+                    .at(id)
+                    .runs(self.space())
+                    .into_iter()
+                    .for_each(|run| all.insert_range(run));
+            }
+            due.extend(all.iter());
+        }
+        self.groupings[at].bookmark = bookmark;
+        self.place(at, &due, panics);
+    }
+
+    /// Puts in their groups the entities that have just gained a followed type, and have no placement.
+    pub(crate) fn place_arrivals(&mut self, panics: &mut Panics) {
+        for at in 0..self.groupings.len() {
+            let Grouping { followed, placements, .. } = self.groupings[at];
+            let placed = self.stores.at(placements).placements();
+            let new = self.stores.arrivals(followed).filter(|&index| placed.get(index).is_none());
+            self.place(at, &new.collect::<Vec<_>>(), panics);
+        }
+    }
+
+    /// Takes out of their groups those of `indexes` that are about to lose a type, and stay.
+    pub(crate) fn unplace(&mut self, id: ComponentId, indexes: Indexes<'_>) {
+        let Some(at) = self.grouping_of(id) else { return };
+        let (placements, mut leaving) = (self.groupings[at].placements, Vec::new());
+        self.stores
+            .at(placements)
+            .for_each_holder(self.space(), indexes, |index| leaving.push(index));
+        leaving.into_iter().for_each(|index| self.move_placed(placements, index, None));
+    }
+
+    fn place(&mut self, at: usize, indexes: &[u32], panics: &mut Panics) {
+        let (Grouping { followed, placements, group_at, .. }, mut moves) =
+            (&self.groupings[at], Vec::new());
+        let Some(values) = panics.run(|| or_panic(Reading::new(self.stores.at(*followed)))) else {
+            return;
+        };
+        let (placed, placements) = (self.stores.at(*placements).placements(), *placements);
+        for &index in indexes {
+            let group = panics.run(|| group_at(&values, index));
+            moves.extend(group.filter(|&group| group != placed.get(index)).map(|to| (index, to)));
+        }
+        drop(values);
+        moves.into_iter().for_each(|(index, group)| self.move_placed(placements, index, group));
+    }
+
+    fn move_placed(&mut self, placements: ComponentId, index: u32, to: Option<u32>) {
+        let (eid, from) =
+            (self.column().eid_at(index), self.stores.at(placements).placements().get(index));
+        if let Some(from) = from {
+            self.groups.remove(from, eid);
+        }
+        if let Some(to) = to {
+            self.groups.insert(to, eid, self.entities.column());
+        }
+        self.stores.set_placement(placements, index, to);
+    }
+}

@@ -1,0 +1,121 @@
+//! Whose items have changed, among the matches that a kept query has kept.
+
+use ecs_core::raw::fit;
+use ecs_eid::Eid;
+use smallvec::SmallVec;
+
+use super::Diff;
+use super::diff::Seen;
+use crate::World;
+use crate::component::Key;
+use crate::store::Store;
+use crate::watch::{Bookmark, Effect};
+
+/// A [`Diff`], and the matches that stayed and changed: all that a replica needs. Each method is O(1).
+///
+/// ```
+/// use ecs_query::{View, World};
+///
+/// let mut world = World::new();
+/// let [oak, deer] = [10u32, 20].map(|health| world.spawn_in(1, (health,)));
+/// let mut view = View::<&u32>::new();
+/// view.set_groups([1]);
+/// assert_eq!(view.report(&world).entered(), [oak, deer]);
+///
+/// *world.get_mut::<u32>(deer).unwrap() -= 1;
+/// world.despawn(oak)?;
+/// let report = view.report(&world);
+/// assert_eq!((report.left(), report.changed()), (&[oak][..], &[deer][..]));
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Report<'a> {
+    diff: Diff<'a>,
+    changed: &'a [Eid],
+}
+
+impl<'a> Report<'a> {
+    /// As [`Diff::entered`].
+    pub fn entered(self) -> &'a [Eid] {
+        self.diff.entered()
+    }
+
+    /// As [`Diff::left`].
+    pub fn left(self) -> &'a [Eid] {
+        self.diff.left()
+    }
+
+    /// The matches that have not just entered, and whose item may be another, in creation order. One of
+    /// the values in the terms was replaced or handed out for writing, by this query too, or an optional
+    /// one came or went, or the answer of a [`Has`](crate::Has) or [`Flag`](crate::Flag) is another.
+    ///
+    /// If history was [lost](crate::Changes::lost_history), it has all of those matches.
+    pub fn changed(self) -> &'a [Eid] {
+        self.changed
+    }
+}
+
+/// The stores in a query's terms, once each, with whether their values matter or only who has one.
+#[derive(Default)]
+pub(super) struct Watched<'w>(SmallVec<[(&'w Store, bool); 8]>);
+
+impl<'w> Watched<'w> {
+    /// These come first.
+    pub(super) fn add_borrowed(&mut self, world: &'w World, key: Key) {
+        self.add(world.stores.search(key).expect("the query has made it"), true);
+    }
+
+    pub(super) fn add_tested(&mut self, store: &'w Store) {
+        self.add(store, false);
+    }
+
+    fn add(&mut self, store: &'w Store, reads_values: bool) {
+        if !self.0.iter().any(|known| std::ptr::eq(known.0, store)) {
+            self.0.push((store, reads_values));
+        }
+    }
+}
+
+/// It is empty in a kept query that is never asked for a report.
+#[derive(Default)]
+pub(super) struct Reporter {
+    /// One for each watched store.
+    bookmarks: Vec<Option<Bookmark>>,
+    changed: Vec<Eid>,
+}
+
+impl Reporter {
+    /// The caller has borrowed the stores whose values matter.
+    pub(super) fn look(&mut self, world: &World, Watched(stores): &Watched<'_>, seen: &Seen) {
+        let (Reporter { bookmarks, changed }, diff, mut is_known) = (self, seen.diff(), true);
+        changed.clear();
+        bookmarks.resize(stores.len(), None);
+        for (&(store, reads_values), bookmark) in stores.iter().zip(bookmarks) {
+            is_known &= world.read_log(store, bookmark, Some(seen.eids()), |eid, effect| {
+                let differs = matches!(effect, Effect::Added | Effect::Removed(_));
+                if differs || reads_values && !store.descriptor().is_tag() {
+                    changed.push(eid);
+                }
+            });
+        }
+        if !is_known {
+            seen.eids().clone_into(changed);
+        }
+        // This sort merges the ascending part that each store gave.
+        changed.sort();
+        changed.dedup();
+        changed.retain(|eid| diff.entered().binary_search(eid).is_err());
+        if changed.capacity() > 2 * seen.eids().len() {
+            fit(changed);
+        }
+    }
+
+    pub(super) fn report<'a>(&'a self, seen: &'a Seen) -> Report<'a> {
+        Report { diff: seen.diff(), changed: &self.changed }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.bookmarks.capacity() * size_of::<Option<Bookmark>>()
+            + self.changed.capacity() * size_of::<Eid>()
+    }
+}

@@ -1,0 +1,172 @@
+//! Relations: typed links from a source to one target, with an index of each target's sources.
+//!
+//! A link is a component, so it is stored, watched, cloned and saved like any other. No user can make
+//! or change one, and every route by which one comes or goes passes through `upkeep.rs`.
+
+mod index;
+mod upkeep;
+mod walk;
+
+use std::any::type_name;
+use std::fmt;
+use std::marker::PhantomData;
+
+use ecs_core::raw::Panics;
+use ecs_eid::Eid;
+
+pub(crate) use index::SourceIndex;
+pub(crate) use walk::Graph;
+
+use crate::store::Indexes;
+use crate::{Error, Origin, Sources, World};
+
+/// A kind of link from one entity, the *source*, to another, its *target*. A source has one target
+/// at most for each relation. The type is only a name, and no value of it is needed.
+///
+/// ```
+/// use ecs_query::{Relation, World};
+///
+/// struct ChildOf;
+/// impl Relation for ChildOf {
+///     const DIES_WITH_TARGET: bool = true;
+/// }
+///
+/// struct Hunts;
+/// impl Relation for Hunts {
+///     const ALLOWS_LOOPS: bool = true;
+/// }
+///
+/// let mut world = World::new();
+/// let [sword, knight, wolf] = [(); 3].map(|()| world.spawn(()));
+/// world.relate::<ChildOf>(sword, knight)?;
+/// world.relate::<Hunts>(wolf, knight)?;
+/// assert!(world.sources::<ChildOf>(knight).eq([sword]));
+///
+/// world.despawn(knight)?;
+/// assert!(!world.contains(sword));
+/// assert_eq!(world.target::<Hunts>(wolf), None);
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
+pub trait Relation: 'static {
+    /// Whether sources are despawned with their target, by whichever route that goes. Otherwise they
+    /// only lose their link.
+    const DIES_WITH_TARGET: bool = false;
+
+    /// Whether an entity may be its own ancestor. Otherwise [`World::relate`] refuses that.
+    const ALLOWS_LOOPS: bool = false;
+}
+
+/// The constants of a [`Relation`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Policy {
+    pub(crate) dies_with_target: bool,
+    pub(crate) allows_loops: bool,
+}
+
+/// The component that a source of the relation `R` has.
+///
+/// Read it with the terms `&Link<R>` and `Option<&Link<R>>`, filter with `with::<Link<R>>()`, and
+/// watch, hook or track it like any other. Only [`World::relate`], [`World::unrelate`] and
+/// [`World::remove_all`] change it. A call that would write one or hand it over fails with
+/// [`Error::ReadOnly`].
+#[repr(transparent)]
+pub struct Link<R>(Eid, PhantomData<fn(R) -> R>);
+
+impl<R> Link<R> {
+    /// The target, which is live or unloaded. O(1).
+    #[inline]
+    pub fn target(&self) -> Eid {
+        self.0
+    }
+}
+
+impl<R> fmt::Debug for Link<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Link<{}>({})", type_name::<R>(), self.0)
+    }
+}
+
+/// # Relations
+///
+/// Links survive [`try_clone`](Self::try_clone) and [`restore`](Self::restore) without being
+/// registered. [`extract`](Self::extract), [`import`](Self::import) and [`stamp`](Self::stamp) keep
+/// those between the entities that they take, and clear the others. Saving and streaming need
+/// `Registry::saved_relation`.
+///
+/// An unloaded target keeps its sources. An unloaded source takes its link along, and is not among
+/// the [`sources`](Self::sources) meanwhile. If its target has died when it comes back, it is despawned
+/// or unlinked then. If its link would now close a loop that is not allowed, it comes back without it.
+///
+/// A link takes 8 bytes and up to 16 in its target's list. A target takes 24. No call recurses.
+impl World {
+    /// Makes `target` the target of `source`, and returns the one that it replaces. Either may be the
+    /// older, and no eid changes.
+    ///
+    /// Costs a lookup for each, and an edit of 2 KB at most in two lists of sources. Unless loops are
+    /// allowed, it also takes a few steps for each of the target's ancestors or of the source's
+    /// descendants, whichever are fewer.
+    ///
+    /// # Errors
+    /// [`Error::NoEntity`] or [`Error::Loop`].
+    pub fn relate<R: Relation>(&mut self, source: Eid, target: Eid) -> Result<Option<Eid>, Error> {
+        let (from, to) = (self.index_of(source)?, self.index_of(target)?);
+        let id = self.stores.relation::<R>();
+        let graph = self.graph::<R>().expect("it is declared");
+        let old = graph.target_at(from);
+        if old == Some(target) {
+            return Ok(old);
+        }
+        if !R::ALLOWS_LOOPS && graph.is_within(to, from) {
+            return Err(Error::Loop { eid: source, name: type_name::<R>() });
+        }
+        self.stores.insert(from, Link::<R>(target, PhantomData));
+        // A new link is indexed with all others that arrive.
+        if let Some(old) = old {
+            let sources = self.stores.sources_mut(id);
+            sources.remove(source, old, self.entities.column());
+            sources.insert(source, target, self.entities.column());
+        }
+        self.finish_adding(Origin::Inserted, Panics::default());
+        Ok(old)
+    }
+
+    /// Takes away the link of `source`, and returns its target if it had one. Costs a lookup for each,
+    /// and an edit of one list of sources.
+    pub fn unrelate<R: Relation>(&mut self, source: Eid) -> Option<Eid> {
+        let index = self.column().index_of(source)?;
+        let target = self.graph::<R>()?.target_at(index)?;
+        let id = self.stores.id::<Link<R>>();
+        self.erase(id, Indexes::One(index));
+        Some(target)
+    }
+
+    /// The target of `source`, if that exists and has one. Costs a lookup.
+    #[inline]
+    pub fn target<R: Relation>(&self, source: Eid) -> Option<Eid> {
+        self.graph::<R>()?.target_at(self.column().index_of(source)?)
+    }
+
+    /// The entities whose target this is, in creation order. Costs a lookup.
+    #[inline]
+    pub fn sources<R: Relation>(&self, target: Eid) -> Sources<'_> {
+        self.graph::<R>().map_or(Sources::of(&[]), |graph| graph.sources(target))
+    }
+
+    /// The target of `eid`, the target of that, and so on. It ends with one that is unloaded. In a loop,
+    /// it ends before it would repeat one or reach `eid`. Costs a lookup for each.
+    pub fn ancestors<R: Relation>(&self, eid: Eid) -> impl Iterator<Item = Eid> + use<'_, R> {
+        self.graph::<R>().into_iter().flat_map(move |graph| graph.ancestors(eid))
+    }
+
+    /// The sources of `eid` in creation order, each followed by its own descendants. It never has `eid`
+    /// itself. Costs a lookup for each, and memory for the depth.
+    pub fn descendants<R: Relation>(&self, eid: Eid) -> impl Iterator<Item = Eid> + use<'_, R> {
+        self.graph::<R>().into_iter().flat_map(move |graph| graph.descendants(eid))
+    }
+
+    /// The links of `R`, unless the world has never had one.
+    #[inline]
+    pub(crate) fn graph<R: Relation>(&self) -> Option<Graph<'_>> {
+        Graph::of(self.stores.find::<Link<R>>()?.store(), self.column())
+    }
+}

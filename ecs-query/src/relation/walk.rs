@@ -1,0 +1,128 @@
+//! Going up and down the links of one relation, without recursion.
+
+use ecs_core::raw::Bits;
+use ecs_eid::Eid;
+use ecs_eid::raw::Column;
+use hashbrown::HashSet;
+
+use super::{Policy, SourceIndex};
+use crate::Sources;
+use crate::eid_set::EidSet;
+use crate::store::{Plain, Store};
+
+/// Steps upwards that a search for a loop takes before it looks downwards too. Most trees are flatter.
+const FIRST_CLIMB: usize = 32;
+
+/// The links of one relation, both ways.
+#[derive(Clone, Copy)]
+pub(crate) struct Graph<'w> {
+    targets: Plain<'w, Eid>,
+    index: &'w SourceIndex,
+    column: &'w Column,
+    policy: Policy,
+}
+
+impl<'w> Graph<'w> {
+    /// `None` unless the store is that of a relation.
+    #[inline]
+    pub(crate) fn of(store: &'w Store, column: &'w Column) -> Option<Graph<'w>> {
+        let (targets, policy) = store.links()?;
+        Some(Graph { targets, index: store.sources()?, column, policy })
+    }
+
+    pub(super) fn policy(self) -> Policy {
+        self.policy
+    }
+
+    pub(crate) fn is_in_creation_order(self) -> bool {
+        self.index.is_in_creation_order()
+    }
+
+    /// The target of a live index.
+    #[inline]
+    pub(crate) fn target_at(self, index: u32) -> Option<Eid> {
+        self.targets.get(index)
+    }
+
+    /// The index of that target, if it is live.
+    #[inline]
+    pub(crate) fn above(self, index: u32) -> Option<u32> {
+        self.column.index_of(self.target_at(index)?)
+    }
+
+    #[inline]
+    pub(super) fn sources(self, target: Eid) -> Sources<'w> {
+        let list = self.index.get(self.column.place_or_none(target.get()));
+        list.map_or(Sources::of(&[]), EidSet::iter)
+    }
+
+    #[inline]
+    pub(crate) fn has_sources(self, target: u32) -> bool {
+        self.index.get(target).is_some()
+    }
+
+    /// Calls `visit` with the index of each source of `target`.
+    #[inline]
+    pub(crate) fn for_each_below(self, target: u32, visit: impl FnMut(u32)) {
+        if let Some(list) = self.index.get(target) {
+            list.iter().filter_map(|source| self.column.index_of(source)).for_each(visit);
+        }
+    }
+
+    pub(super) fn ancestors(self, eid: Eid) -> impl Iterator<Item = Eid> {
+        let target_of = move |&source: &Eid| self.target_at(self.column.index_of(source)?);
+        let mut seen = HashSet::new();
+        let is_new =
+            move |&next: &Eid| !self.policy.allows_loops || next != eid && seen.insert(next);
+        std::iter::successors(target_of(&eid), target_of).take_while(is_new)
+    }
+
+    /// Each entity has one target, so the only one that a loop can lead back to is `eid`.
+    pub(super) fn descendants(self, eid: Eid) -> impl Iterator<Item = Eid> {
+        let (mut level, mut above) = (self.sources(eid), Vec::new());
+        std::iter::from_fn(move || {
+            loop {
+                let Some(next) = level.find(|&source| source != eid) else {
+                    level = above.pop()?;
+                    continue;
+                };
+                let below = self.sources(next);
+                if below.len() > 0 {
+                    let rest = std::mem::replace(&mut level, below);
+                    above.extend((rest.len() > 0).then_some(rest));
+                }
+                return Some(next);
+            }
+        })
+    }
+
+    /// Whether `index` is `root` or one of its descendants, where there is no loop.
+    ///
+    /// It cannot be further below `root` than that has descendants. So the climb stops once it has
+    /// outrun their count, and a chain is built in linear time from either end.
+    pub(super) fn is_within(self, index: u32, root: u32) -> bool {
+        if !self.has_sources(root) {
+            return index == root;
+        }
+        let mut below = self.descendants(self.column.eid_at(root));
+        let climb = std::iter::successors(Some(index), |&index| self.above(index));
+        let may_go_on = |&(steps, _): &(usize, u32)| steps <= FIRST_CLIMB || below.next().is_some();
+        climb.enumerate().take_while(may_go_on).any(|(_, ancestor)| ancestor == root)
+    }
+
+    /// One of `starts` from each loop that has any. `seen` is empty.
+    pub(super) fn loops(self, starts: &Bits, seen: &mut Bits) -> Vec<u32> {
+        let (mut found, mut path) = (Vec::new(), Vec::new());
+        for start in starts.iter() {
+            let mut next = Some(start);
+            while let Some(index) = next.filter(|&index| seen.insert(index)) {
+                path.push(index);
+                next = self.above(index);
+            }
+            // A climb that has met its own path has gone round a loop.
+            let around = path.drain(..).skip_while(|&index| Some(index) != next);
+            found.extend(around.filter(|&index| starts.contains(index)).max());
+        }
+        found
+    }
+}

@@ -1,0 +1,149 @@
+//! The changes that some reader has yet to see, in bounded memory.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use ecs_eid::Eid;
+
+use super::runs::Runs;
+
+/// A history may hold this many runs, of 16 bytes each, besides [`RUNS_PER_HOLDER`].
+const SPARE_RUNS: usize = 1 << 16;
+/// One reader needs two for each entity that has the type, at worst. More would let more readers
+/// lag behind a turnover of everybody, and keep more memory for those that never come back.
+const RUNS_PER_HOLDER: usize = 4;
+
+/// A moment in one history. That history counts the copies, to know who is still to read on from it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Bookmark(Arc<()>);
+
+impl Bookmark {
+    fn is(&self, other: &Bookmark) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    fn has_reader(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+}
+
+/// What happened between one bookmark and the next.
+#[derive(Debug)]
+struct Segment {
+    start: Bookmark,
+    runs: Runs,
+    /// The most entities that had the type, at its start or its end.
+    holders: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct History {
+    segments: Vec<Segment>,
+    end: Bookmark,
+    is_tag: bool,
+}
+
+impl History {
+    pub(super) fn new(is_tag: bool) -> History {
+        History { segments: Vec::new(), end: Bookmark::default(), is_tag }
+    }
+
+    pub(super) fn end(&self) -> Bookmark {
+        self.end.clone()
+    }
+
+    pub(super) fn ends_at(&self, bookmark: &Bookmark) -> bool {
+        self.end.is(bookmark)
+    }
+
+    pub(super) fn append(&mut self, runs: Runs, holders: usize) {
+        self.segments.push(Segment { start: std::mem::take(&mut self.end), runs, holders });
+        self.forget_read();
+        self.merge();
+        let most_holders = self.segments.iter().map(|segment| segment.holders).max();
+        let limit = SPARE_RUNS + RUNS_PER_HOLDER * most_holders.unwrap_or(0);
+        if self.runs() > limit {
+            // Well below the limit, so that this is seldom needed.
+            self.cut_down_to(limit / 4 * 3);
+        }
+    }
+
+    fn runs(&self) -> usize {
+        self.segments.iter().map(|segment| segment.runs.len()).sum()
+    }
+
+    /// Drops what every reader has passed, and says whether any reader is left.
+    pub(super) fn forget_read(&mut self) -> bool {
+        let read = self.segments.iter().take_while(|segment| !segment.start.has_reader()).count();
+        self.segments.drain(..read);
+        !self.segments.is_empty() || self.end.has_reader()
+    }
+
+    /// Joins segments with no reader between them, so that what came and went cancels out. A short
+    /// one waits until it has grown, or each would cost as much as the long one before it.
+    fn merge(&mut self) {
+        let mut merged: Vec<Segment> = Vec::with_capacity(self.segments.len());
+        for mut later in self.segments.drain(..) {
+            while !later.start.has_reader()
+                && let Some(first) = merged.pop_if(|first| first.runs.len() <= 2 * later.runs.len())
+            {
+                let runs = first.runs.then(&later.runs, self.is_tag);
+                later = Segment { runs, holders: first.holders.max(later.holders), ..first };
+            }
+            merged.push(later);
+        }
+        self.segments = merged;
+    }
+
+    /// Keeps only the latest change of each value. If that is not enough, the readers that are
+    /// furthest behind lose their history.
+    #[cold]
+    fn cut_down_to(&mut self, limit: usize) {
+        let mut later = Runs::default();
+        for segment in self.segments.iter_mut().rev() {
+            segment.runs = segment.runs.without_changes_in(&later);
+            segment.runs.shrink_to_fit();
+            later = later.union(&segment.runs);
+        }
+        let mut runs = self.runs();
+        let is_lost = |segment: &&Segment| {
+            let is_over = runs > limit;
+            runs -= segment.runs.len();
+            is_over
+        };
+        let lost = self.segments.iter().take_while(is_lost).count();
+        self.segments.drain(..lost);
+        self.forget_read();
+    }
+
+    /// The net result since `bookmark`, for the ascending `among` or else for everybody. It is `None`
+    /// for a bookmark that is lost, or of another history.
+    pub(super) fn since(
+        &self,
+        bookmark: &Bookmark,
+        among: Option<&[Eid]>,
+    ) -> Option<Cow<'_, Runs>> {
+        if self.ends_at(bookmark) {
+            return Some(Cow::default());
+        }
+        let first = self.segments.iter().rposition(|segment| segment.start.is(bookmark))?;
+        Some(self.net(&self.segments[first..], among))
+    }
+
+    /// By halves, so that no run is copied more than a few times.
+    fn net<'a>(&self, segments: &'a [Segment], among: Option<&[Eid]>) -> Cow<'a, Runs> {
+        match (segments, among) {
+            ([only], None) => Cow::Borrowed(&only.runs),
+            ([only], Some(eids)) => Cow::Owned(only.runs.among(eids)),
+            _ => {
+                let (early, late) = segments.split_at(segments.len() / 2);
+                Cow::Owned(self.net(early, among).then(&self.net(late, among), self.is_tag))
+            }
+        }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.segments.capacity() * size_of::<Segment>()
+            + self.segments.iter().map(|segment| segment.runs.heap_bytes()).sum::<usize>()
+    }
+}

@@ -1,0 +1,254 @@
+//! The changes to one type that no reader has asked for yet, and how they enter its history.
+
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+
+use ecs_core::raw::{Bits, GrowingBits, Join, Matches, PAGE, Set, Space, Step, WORDS, ones};
+use ecs_eid::Eid;
+use ecs_eid::raw::Column;
+
+use super::history::{Bookmark, History};
+use super::runs::{Effect, Runs};
+use crate::Cause;
+
+/// A version that no page has.
+const UNKNOWN: u64 = u64::MAX;
+
+/// Each method takes the set of the store that it belongs to.
+#[derive(Debug)]
+pub(crate) struct Log {
+    /// The values that were added or handed out for writing since the last seal. A tag's writers set
+    /// nothing here: it is compared with `known` instead, in the pages whose version rose.
+    touched: GrowingBits,
+    state: RwLock<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    /// Who had the type at the last seal, less those in `lost`. So a value that comes and goes
+    /// between two seals leaves nothing, and a log that nobody reads does not grow.
+    known: Bits,
+    /// How many had it at the last seal.
+    holders: usize,
+    lost: Runs,
+    /// Those of a tag and of its pages, at the last seal.
+    version: u64,
+    page_versions: Vec<u64>,
+    history: History,
+}
+
+impl Log {
+    /// A log that begins now. Costs a step for each 64 holders.
+    pub(crate) fn new(set: Set<'_>, space: &Space) -> Log {
+        let mut known = Bits::new();
+        Join::of(space, [set]).for_each_word(0..space.top(), &mut |at, bits| {
+            known.insert_word(at, bits);
+        });
+        let (holders, history) = (known.count() as usize, History::new(matches!(set, Set::Tag(_))));
+        let (lost, page_versions) = Default::default();
+        let state = State { known, holders, lost, version: UNKNOWN, page_versions, history };
+        Log { touched: GrowingBits::default(), state: RwLock::new(state) }
+    }
+
+    fn state(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn state_mut(&mut self) -> &mut State {
+        self.state.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Where values are recorded as added or written.
+    #[inline]
+    pub(crate) fn touched(&mut self) -> &mut Bits {
+        self.touched.get_mut()
+    }
+
+    /// The same, ready for atomic writes below `top`.
+    #[inline]
+    pub(crate) fn touched_shared(&self, top: u32) -> &Bits {
+        self.touched.writable(top)
+    }
+
+    /// Records that some indexes of the word `at` are about to be without the type.
+    pub(crate) fn lose(
+        &mut self,
+        (at, bits): (usize, u64),
+        cause: Cause,
+        set: Set<'_>,
+        column: &Column,
+    ) {
+        self.touched().remove_word(at, bits);
+        let state = self.state_mut();
+        for bit in ones(state.known.remove_word(at, bits) & bits) {
+            let index = at as u32 * 64 + bit;
+            let was_cleared = matches!(set, Set::Tag(_)) && !set.contains(index);
+            let effect = Effect::Removed(if was_cleared { Cause::Removed } else { cause });
+            state.lost.push(column.eid_at(index).get(), 1, effect);
+        }
+    }
+
+    /// Records that everybody is.
+    pub(crate) fn lose_all(&mut self, cause: Cause, set: Set<'_>, column: &Column) {
+        let words: Vec<_> = self.state_mut().known.words().collect();
+        words.into_iter().for_each(|word| self.lose(word, cause, set, column));
+        self.touched().clear();
+    }
+
+    /// Whether nothing has happened since `bookmark`.
+    pub(crate) fn is_quiet(&self, bookmark: &Bookmark, set: Set<'_>) -> bool {
+        let state = self.state();
+        state.history.ends_at(bookmark) && self.is_sealed(&state, set)
+    }
+
+    fn is_sealed(&self, state: &State, set: Set<'_>) -> bool {
+        state.lost.is_empty()
+            && match set {
+                Set::Tag(_) => state.version == set.version(),
+                _ => self.touched.get().is_empty(),
+            }
+    }
+
+    /// Visits the net result for each entity since `bookmark`, in eid order, and moves the bookmark
+    /// to now. `among`, which ascends, limits it to those entities. Returns `false`, and visits
+    /// nothing, if it does not know the bookmark.
+    #[inline]
+    pub(crate) fn read(
+        &self,
+        bookmark: &mut Option<Bookmark>,
+        (set, column): (Set<'_>, &Column),
+        among: Option<&[Eid]>,
+        visit: impl FnMut(Eid, Effect),
+    ) -> bool {
+        let state = self.sealed(set, column);
+        let then = bookmark.replace(state.history.end());
+        let runs = then.and_then(|then| state.history.since(&then, among));
+        runs.map(|runs| runs.for_each(visit)).is_some()
+    }
+
+    /// The state, with all that has happened in its history.
+    fn sealed(&self, set: Set<'_>, column: &Column) -> RwLockReadGuard<'_, State> {
+        let state = self.state();
+        if self.is_sealed(&state, set) {
+            return state;
+        }
+        drop(state);
+        let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
+        state.seal(self.touched.get(), set, column);
+        std::sync::RwLockWriteGuard::downgrade(state)
+    }
+
+    /// Frees what every reader has passed, and says whether any reader is left.
+    pub(crate) fn trim(&mut self, top: u32) -> bool {
+        if self.touched().is_oversized(top) || self.state_mut().known.is_oversized(top) {
+            self.shrink_to_fit();
+        }
+        self.state_mut().history.forget_read()
+    }
+
+    pub(crate) fn shrink_to_fit(&mut self) {
+        self.touched().shrink_to_fit();
+        self.state_mut().known.shrink_to_fit();
+    }
+
+    pub(crate) fn rearrange(&mut self, step: &Step) {
+        self.touched().rearrange(step);
+        let state = self.state_mut();
+        state.known.rearrange(step);
+        // A tag that was cleared may now be missing from a page where it had no bit to move.
+        for page in step.pages() {
+            if let Some(version) = state.page_versions.get_mut(page) {
+                (*version, state.version) = (UNKNOWN, UNKNOWN);
+            }
+        }
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let state = self.state();
+        self.touched.heap_bytes()
+            + state.known.heap_bytes()
+            + state.lost.heap_bytes()
+            + state.page_versions.capacity() * size_of::<u64>()
+            + state.history.heap_bytes()
+    }
+
+    /// Panics unless it has only live indexes, and accounts for exactly the values of a pool. O(world).
+    pub(crate) fn check(&self, set: Set<'_>, space: &Space) {
+        let (state, touched) = (self.state(), self.touched.get());
+        for page in 0..=(space.top() / PAGE) as usize + 1 {
+            let (mut listed, mut held) = (state.known.mask(page), space.live().mask(page));
+            listed.unite(&touched.mask(page));
+            held.intersect(&if matches!(set, Set::Tag(_)) { listed } else { set.mask(page) });
+            assert!(listed.0 == held.0, "a log is out of step in page {page}");
+        }
+    }
+}
+
+impl State {
+    fn seal(&mut self, touched: &Bits, set: Set<'_>, column: &Column) {
+        let mut runs = match set {
+            Set::Tag(_) => self.compare_tag(set, column),
+            _ => self.take_touched(touched, column),
+        };
+        let mut lost = std::mem::take(&mut self.lost);
+        let before = self.holders;
+        self.holders = before + runs.count(|effect| effect == Effect::Added)
+            - runs.count(|effect| matches!(effect, Effect::Removed(_)))
+            - lost.count(|_| true);
+        if !lost.is_empty() {
+            lost.sort();
+            runs = lost.then(&runs, matches!(set, Set::Tag(_)));
+        }
+        if !runs.is_empty() {
+            self.history.append(runs, before.max(self.holders));
+        }
+    }
+
+    fn take_touched(&mut self, touched: &Bits, column: &Column) -> Runs {
+        let mut runs = Runs::default();
+        for (at, bits) in touched.words() {
+            touched.remove_word_shared(at, bits);
+            let added = bits & !self.known.word(at);
+            self.known.insert_word(at, added);
+            push_word(
+                &mut runs,
+                column,
+                at,
+                [(added, Effect::Added), (bits ^ added, Effect::Changed)],
+            );
+        }
+        runs
+    }
+
+    fn compare_tag(&mut self, tag: Set<'_>, column: &Column) -> Runs {
+        let (space, mut runs) = (column.space(), Runs::default());
+        self.version = tag.version();
+        self.page_versions.resize(space.top().div_ceil(PAGE) as usize, UNKNOWN);
+        for (page, version) in self.page_versions.iter_mut().enumerate() {
+            let now = tag.page_version(page);
+            if std::mem::replace(version, now) == now {
+                continue;
+            }
+            let mut held = tag.mask(page);
+            held.intersect(&space.live().mask(page));
+            for (at, bits) in (page * WORDS..).zip(held.0) {
+                let known = self.known.remove_word(at, !bits);
+                let (added, cleared) = (bits & !known, known & !bits);
+                self.known.insert_word(at, added);
+                let parts = [(added, Effect::Added), (cleared, Effect::Removed(Cause::Removed))];
+                push_word(&mut runs, column, at, parts);
+            }
+        }
+        runs
+    }
+}
+
+/// Adds the eids of two parts of the word `at`, which have no bit in common.
+#[inline]
+fn push_word(runs: &mut Runs, column: &Column, at: usize, [one, other]: [(u64, Effect); 2]) {
+    let eid = |bit: u32| column.eid_at(at as u32 * 64 + bit).get();
+    let effect = |bit: u32| if one.0 >> bit & 1 != 0 { one.1 } else { other.1 };
+    if one.0.max(other.0) == u64::MAX && eid(63) - eid(0) == 63 {
+        return runs.push(eid(0), 64, effect(0));
+    }
+    ones(one.0 | other.0).for_each(|bit| runs.push(eid(bit), 1, effect(bit)));
+}
