@@ -6,9 +6,11 @@ mod group_moves;
 mod linked;
 mod long_run;
 mod many_groups;
+mod relations;
 mod saving;
 mod schema;
 mod wander;
+mod watchers;
 
 use crate::runner::Expected;
 use crate::trial::Trial;
@@ -35,6 +37,11 @@ pub(crate) static ALL: &[Study] = &[
     group_designs::SCATTERED,
     group_moves::STUDY,
     changes::STUDY,
+    watchers::READ,
+    watchers::PASS,
+    relations::ORDERED,
+    relations::SHUFFLED,
+    relations::DESPAWN,
     saving::SNAPSHOT,
     saving::RESTORE,
     saving::STREAM,
