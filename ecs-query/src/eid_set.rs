@@ -1,4 +1,4 @@
-//! A sorted set of eids that is small and quick for a few, and stays quick to edit for millions.
+//! A sorted set of eids that needs no allocation for a few, and stays quick to edit for millions.
 
 use std::iter::FusedIterator;
 use std::{fmt, slice};
@@ -6,96 +6,154 @@ use std::{fmt, slice};
 use ecs_eid::Eid;
 use ecs_group::Group;
 
-/// The most eids in a plain list, which is quicker to read than a group, and slower to edit if long.
-const MOST_LISTED: usize = 256;
+/// So many members make the whole set one cache line.
+const INLINE: usize = 13;
+/// The most members in a plain list, which is quicker to read than a group, and slower to edit if long.
+const MOST_LISTED: usize = 512;
 
 #[derive(Debug)]
-pub(crate) enum EidSet {
-    One(Eid),
-    Listed(Vec<Eid>),
+pub(crate) struct EidSet {
+    /// What the offsets count from. It need not be a member.
+    base: Eid,
+    members: Members,
+}
+
+#[derive(Debug)]
+enum Members {
+    Inline(u8, [i32; INLINE]),
+    Listed(Vec<i32>),
+    /// Many eids, or some that are too far from the base.
     Packed(Box<Group>),
 }
 
+impl Members {
+    fn of(offsets: &[i32]) -> Members {
+        let mut inline = [0; INLINE];
+        match inline.get_mut(..offsets.len()) {
+            Some(start) => start.copy_from_slice(offsets),
+            None => return Members::Listed(offsets.to_vec()),
+        }
+        Members::Inline(offsets.len() as u8, inline)
+    }
+}
+
 impl EidSet {
+    /// An empty set, for eids that are likely to be near `base`.
+    pub(crate) fn near(base: Eid) -> EidSet {
+        EidSet { base, members: Members::of(&[]) }
+    }
+
+    pub(crate) fn base(&self) -> Eid {
+        self.base
+    }
+
+    fn offset_of(&self, eid: Eid) -> Option<i32> {
+        i32::try_from(i128::from(eid.get()) - i128::from(self.base.get())).ok()
+    }
+
     /// Adds an eid that it lacks.
     pub(crate) fn insert(&mut self, eid: Eid) {
-        match self {
-            EidSet::One(only) => {
-                let mut list = Vec::with_capacity(4);
-                list.extend([eid.min(*only), eid.max(*only)]);
-                *self = EidSet::Listed(list);
+        match (self.offset_of(eid), &mut self.members) {
+            (_, Members::Packed(group)) => _ = group.insert(eid.get()),
+            (Some(new), Members::Inline(len, offsets)) if usize::from(*len) < INLINE => {
+                let offsets = &mut offsets[..=usize::from(*len)];
+                let at = offsets[..usize::from(*len)].iter().filter(|&&old| old < new).count();
+                offsets.copy_within(at..usize::from(*len), at + 1);
+                (offsets[at], *len) = (new, *len + 1);
             }
-            EidSet::Listed(list) if list.len() < MOST_LISTED => {
-                list.insert(list.partition_point(|&other| other < eid), eid);
+            (Some(_), Members::Inline(_, offsets)) => {
+                self.members = Members::Listed(offsets.to_vec());
+                self.insert(eid);
             }
-            EidSet::Listed(list) => {
+            (Some(new), Members::Listed(list)) if list.len() < MOST_LISTED => {
+                list.insert(list.partition_point(|&old| old < new), new);
+            }
+            _ => {
                 let mut group = Box::new(Group::new());
-                list.iter().chain([&eid]).for_each(|eid| _ = group.insert(eid.get()));
-                *self = EidSet::Packed(group);
+                self.iter().chain([eid]).for_each(|eid| _ = group.insert(eid.get()));
+                self.members = Members::Packed(group);
             }
-            EidSet::Packed(group) => _ = group.insert(eid.get()),
         }
     }
 
-    /// Takes an eid out, and says whether that was the last. The set must be dropped then.
-    #[must_use]
-    pub(crate) fn remove(&mut self, eid: Eid) -> bool {
-        match self {
-            EidSet::One(only) => *only == eid,
-            EidSet::Listed(list) => {
-                if let Ok(at) = list.binary_search(&eid) {
+    /// Takes an eid out, if it has it. A set steps down only well below the size that took it up.
+    pub(crate) fn remove(&mut self, eid: Eid) {
+        match (self.offset_of(eid), &mut self.members) {
+            (Some(old), Members::Inline(len, offsets)) => {
+                if let Some(at) = offsets[..usize::from(*len)].iter().position(|&own| own == old) {
+                    offsets.copy_within(at + 1.., at);
+                    *len -= 1;
+                }
+            }
+            (Some(old), Members::Listed(list)) => {
+                if let Ok(at) = list.binary_search(&old) {
                     list.remove(at);
                 }
-                if list.capacity() > 8 * list.len().max(2) {
-                    list.shrink_to(2 * list.len());
+                if list.len() < list.capacity() / 4 {
+                    self.members = Members::of(list);
                 }
-                list.is_empty()
             }
-            EidSet::Packed(group) => {
-                group.remove(eid.get());
-                if group.len() < MOST_LISTED / 4 {
-                    *self = EidSet::Listed(self.iter().collect());
+            (_, Members::Packed(group)) => {
+                if group.remove(eid.get()) && group.len() == MOST_LISTED / 4 {
+                    let offsets: Option<Vec<_>> = self.iter().map(|e| self.offset_of(e)).collect();
+                    offsets.into_iter().for_each(|offsets| self.members = Members::Listed(offsets));
                 }
-                false
             }
+            (None, _) => {}
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        match &self.members {
+            Members::Inline(len, _) => *len == 0,
+            Members::Listed(list) => list.is_empty(),
+            Members::Packed(group) => group.is_empty(),
         }
     }
 
     #[inline]
     pub(crate) fn iter(&self) -> Sources<'_> {
-        match self {
-            EidSet::One(only) => Sources::of(slice::from_ref(only)),
-            EidSet::Listed(list) => Sources::of(list),
-            EidSet::Packed(group) => Sources::unpack(group),
-        }
+        let (offsets, packed) = match &self.members {
+            Members::Inline(len, offsets) => (&offsets[..usize::from(*len)], None),
+            Members::Listed(list) => (&list[..], None),
+            Members::Packed(group) => (&[][..], Some(unpack(group))),
+        };
+        Sources { base: self.base, offsets: offsets.iter(), packed }
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        match self {
-            EidSet::One(_) => 0,
-            EidSet::Listed(list) => list.capacity() * size_of::<Eid>(),
-            EidSet::Packed(group) => size_of::<Group>() + group.heap_bytes(),
+        match &self.members {
+            Members::Inline(..) => 0,
+            Members::Listed(list) => list.capacity() * size_of::<i32>(),
+            Members::Packed(group) => size_of::<Group>() + group.heap_bytes(),
         }
     }
+}
+
+#[cold]
+fn unpack(group: &Group) -> Box<ecs_group::Iter<'_>> {
+    Box::new(group.iter())
+}
+
+#[inline(always)]
+fn eid_at(base: Eid, offset: i32) -> Eid {
+    Eid::new(base.get().wrapping_add_signed(offset.into())).unwrap_or(base)
 }
 
 /// The entities that [`World::sources`](crate::World::sources) gives, in creation order. Each costs
 /// O(1), and so does [`len`](ExactSizeIterator::len).
 #[derive(Clone)]
 pub struct Sources<'w> {
-    /// One of the two is empty.
-    listed: slice::Iter<'w, Eid>,
+    base: Eid,
+    /// One of these two is empty.
+    offsets: slice::Iter<'w, i32>,
     packed: Option<Box<ecs_group::Iter<'w>>>,
 }
 
-impl<'w> Sources<'w> {
+impl Sources<'_> {
     #[inline]
-    pub(crate) fn of(eids: &'w [Eid]) -> Sources<'w> {
-        Sources { listed: eids.iter(), packed: None }
-    }
-
-    fn unpack(group: &'w Group) -> Sources<'w> {
-        Sources { listed: [].iter(), packed: Some(Box::new(group.iter())) }
+    pub(crate) fn none() -> Self {
+        Sources { base: Eid::MIN, offsets: [].iter(), packed: None }
     }
 }
 
@@ -104,21 +162,22 @@ impl Iterator for Sources<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<Eid> {
-        self.listed.next().copied().or_else(|| Eid::new(self.packed.as_mut()?.next()?))
+        match self.offsets.next() {
+            Some(&offset) => Some(eid_at(self.base, offset)),
+            None => next_packed(self.packed.as_mut()?),
+        }
     }
 
     #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.packed.as_ref().map_or(self.listed.size_hint(), |packed| packed.size_hint())
+        self.packed.as_ref().map_or(self.offsets.size_hint(), |packed| packed.size_hint())
     }
+}
 
-    #[inline]
-    fn fold<A, F: FnMut(A, Eid) -> A>(self, init: A, visit: F) -> A {
-        match self.packed {
-            None => self.listed.copied().fold(init, visit),
-            Some(packed) => packed.filter_map(Eid::new).fold(init, visit),
-        }
-    }
+/// Out of line, so that the loop over a short list stays small.
+#[inline(never)]
+fn next_packed(eids: &mut ecs_group::Iter<'_>) -> Option<Eid> {
+    eids.next().and_then(Eid::new)
 }
 
 impl ExactSizeIterator for Sources<'_> {}
@@ -128,5 +187,40 @@ impl FusedIterator for Sources<'_> {}
 impl fmt::Debug for Sources<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.clone()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn set_agrees_with_a_tree_through_every_form() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (base, reach) in
+            [(1, 2000), (1 << 40, 1 << 31), (1 << 40, 1 << 32), (u64::MAX - 1, 900)]
+        {
+            let (mut set, mut tree) = (EidSet::near(Eid::new(base).unwrap()), BTreeSet::new());
+            for size in [3, 0, 14, 2, 600, 100, 520, 0, 20] {
+                while tree.len() != size {
+                    let number =
+                        rng.u64(base.saturating_sub(reach).max(1)..base.saturating_add(reach));
+                    let eid = Eid::new(number).unwrap();
+                    if tree.len() > size {
+                        let old = *tree.range(eid..).chain(&tree).next().unwrap();
+                        tree.remove(&old);
+                        set.remove(old);
+                        set.remove(old);
+                    } else if tree.insert(eid) {
+                        set.insert(eid);
+                    }
+                    assert!(set.iter().eq(tree.iter().copied()));
+                    assert_eq!((set.iter().len(), set.is_empty()), (tree.len(), tree.is_empty()));
+                }
+            }
+        }
+        assert_eq!(size_of::<EidSet>(), 64);
     }
 }

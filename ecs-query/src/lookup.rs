@@ -12,7 +12,7 @@ use crate::eid_set::EidSet;
 use crate::error::or_panic;
 use crate::store::{Indexes, Reading};
 use crate::watch::{Bookmark, Effect};
-use crate::{Component, Error, World};
+use crate::{Component, Error, Sources, World};
 
 /// The holders of a type by the hashes of their values, as a reader of its log. It keeps no value:
 /// whoever finds a hash compares those that the entities have.
@@ -27,7 +27,7 @@ struct Tables {
     /// The moment for which they are right. It is `None` while they are being changed, so that they
     /// are made anew after a panic in `Hash`.
     bookmark: Option<Bookmark>,
-    holders: HashMap<u64, EidSet>,
+    holders: HashMap<u64, Holders>,
     hashes: HashMap<Eid, u64>,
 }
 
@@ -70,7 +70,7 @@ impl Lookup {
     pub(crate) fn heap_bytes(&self) -> usize {
         let Tables { holders, hashes, .. } =
             &*self.tables.read().unwrap_or_else(PoisonError::into_inner);
-        let sets: usize = holders.values().map(EidSet::heap_bytes).sum();
+        let sets: usize = holders.values().map(Holders::heap_bytes).sum();
         holders.allocation_size() + hashes.allocation_size() + sets
     }
 }
@@ -84,14 +84,53 @@ impl Tables {
         if old == hash {
             return;
         }
-        if let Some(Entry::Occupied(mut set)) = old.map(|old| self.holders.entry(old))
-            && set.get_mut().remove(eid)
+        if let Some(Entry::Occupied(mut holders)) = old.map(|old| self.holders.entry(old))
+            && !holders.get_mut().remove(eid)
         {
-            set.remove();
+            holders.remove();
         }
         if let Some(hash) = hash {
-            self.holders.entry(hash).and_modify(|set| set.insert(eid)).or_insert(EidSet::One(eid));
+            self.holders.entry(hash).and_modify(|all| all.insert(eid)).or_insert(Holders::One(eid));
         }
+    }
+}
+
+/// The entities whose values have one hash.
+#[derive(Debug)]
+enum Holders {
+    One(Eid),
+    Several(Box<EidSet>),
+}
+
+impl Holders {
+    fn insert(&mut self, eid: Eid) {
+        if let Holders::One(only) = *self {
+            *self = Holders::Several(Box::new(EidSet::near(only)));
+            self.insert(only);
+        }
+        if let Holders::Several(set) = self {
+            set.insert(eid);
+        }
+    }
+
+    /// Takes out one of them, and says whether any is left.
+    fn remove(&mut self, eid: Eid) -> bool {
+        let Holders::Several(set) = self else { return false };
+        set.remove(eid);
+        !set.is_empty()
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Eid> {
+        let (only, several) = match self {
+            Holders::One(only) => (Some(*only), Sources::none()),
+            Holders::Several(set) => (None, set.iter()),
+        };
+        only.into_iter().chain(several)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let Holders::Several(set) = self else { return 0 };
+        size_of::<EidSet>() + set.heap_bytes()
     }
 }
 
@@ -102,7 +141,7 @@ impl Tables {
 /// So **the answer is right after every route that can write**, except interior mutability. Unloaded
 /// entities are not found.
 ///
-/// An index takes 55 to 115 bytes a value, and counts as a [`Watcher`](crate::Watcher). Clones and
+/// An index takes 20 to 100 bytes an entity, and counts as a [`Watcher`](crate::Watcher). Clones and
 /// saves do not have it, and make their own when they are asked.
 ///
 /// ```
@@ -179,7 +218,7 @@ impl World {
             take(
                 &mut alike
                     .into_iter()
-                    .flat_map(EidSet::iter)
+                    .flat_map(Holders::iter)
                     .filter(|&e| value_of(e) == Some(value)),
             )
         })

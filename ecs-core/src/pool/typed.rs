@@ -141,10 +141,7 @@ impl<T: Copy> Pool<T> {
             self.raw.discard(page, &offsets, &mut Panics::default());
         }
     }
-}
 
-#[doc(hidden)]
-impl<T> Pool<T> {
     /// As [`RawPool::trim`].
     pub fn trim(&mut self, top: u32, budget: usize) -> usize {
         self.raw.trim(top, budget)

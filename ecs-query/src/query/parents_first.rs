@@ -5,6 +5,7 @@ use ecs_eid::Eid;
 
 use super::{Others, Query, Term};
 use crate::relation::Graph;
+use crate::scratch::Scratch;
 use crate::{Relation, World};
 
 impl<Q: Term> Query<'_, Q> {
@@ -14,8 +15,8 @@ impl<Q: Term> Query<'_, Q> {
     /// The order is that of creation, except that an entity's ancestors are brought forward to just before
     /// it. In a loop, the entity that is reached first comes last.
     ///
-    /// While every target is older than its sources, it costs a pass. Otherwise it also costs a lookup for
-    /// each match and each of their ancestors, and 4 bytes for each match meanwhile.
+    /// It costs a pass that reads no values, and a lookup for each match. Unless every target is older than
+    /// its sources, each of their ancestors costs one too. Matches are marked as changed one by one.
     ///
     /// ```
     /// use ecs_query::{Relation, World};
@@ -43,39 +44,87 @@ impl<Q: Term> Query<'_, Q> {
         &mut self,
         mut visit: impl FnMut(Q::Item<'_>, Option<Eid>, &mut Others<'_>),
     ) {
-        let (world, graph) = (self.world, self.world.graph::<R>());
-        // `visit` takes items of any lifetime, so it cannot keep one while it reaches for another.
-        let Some(graph) = graph.filter(|graph| !graph.is_in_creation_order()) else {
-            return self.for_each_indexed(move |index, item| {
-                let target = graph.and_then(|graph| graph.target_at(index));
-                visit(item, target, &mut Others::beside::<Q>(world, index));
-            });
-        };
-        let order = parents_first(world, graph, self.matches(&mut None));
-        for index in order {
-            if let Some(item) = self.item_at(index) {
-                visit(item, graph.target_at(index), &mut Others::beside::<Q>(world, index));
+        let world = self.world;
+        let mut order = Order::new(world, world.graph::<R>(), self.matches(&mut None));
+        while let Some(stops) = order.next_stops() {
+            for &(index, target) in stops {
+                // `visit` takes items of any lifetime, so it cannot keep one while it reaches for another.
+                if let Some(item) = self.item_at(index) {
+                    visit(item, target, &mut Others::beside::<Q>(world, index));
+                }
             }
         }
     }
 }
 
-/// The indexes of `matches`, each after those of its ancestors.
-fn parents_first(world: &World, graph: Graph<'_>, matches: &dyn Matches) -> Vec<u32> {
-    let (mut chosen, mut reached) = (world.spares.lend(), world.spares.lend());
-    matches.for_each_word(0..world.top(), &mut |at, bits| chosen.insert_word(at, bits));
-    let mut order = Vec::with_capacity(chosen.count() as usize);
-    for (at, bits) in chosen.words() {
-        for bit in ones(bits) {
-            let (climb, mut next) = (order.len(), Some(at as u32 * 64 + bit));
-            while let Some(index) = next.filter(|&index| reached.insert(index)) {
-                if chosen.contains(index) {
-                    order.push(index);
+/// Matches that are put in order at a time. They should stay in the nearest cache until they are visited.
+const STOPS: usize = 256;
+
+/// The matches of a query, each after those of its ancestors.
+struct Order<'w> {
+    graph: Option<Graph<'w>>,
+    matches: Scratch<'w>,
+    /// The word of `matches` from which to go on.
+    next_word: usize,
+    /// The ancestors that have been reached out of their turn, whether or not they match.
+    climbed: Scratch<'w>,
+    /// The index and the target of each of the next matches.
+    stops: Vec<(u32, Option<Eid>)>,
+}
+
+impl<'w> Order<'w> {
+    fn new(world: &'w World, graph: Option<Graph<'w>>, found: &dyn Matches) -> Order<'w> {
+        let (mut matches, climbed) = (world.spares.lend(), world.spares.lend());
+        found.for_each_word(0..world.top(), &mut |at, bits| matches.insert_word(at, bits));
+        Order { graph, matches, next_word: 0, climbed, stops: Vec::with_capacity(STOPS + 64) }
+    }
+
+    fn next_stops(&mut self) -> Option<&[(u32, Option<Eid>)]> {
+        self.stops.clear();
+        while self.stops.len() < STOPS
+            && let Some(at) = self.matches.next_word(self.next_word)
+        {
+            self.next_word = at + 1;
+            let indexes = ones(self.matches.word(at)).map(|bit| at as u32 * 64 + bit);
+            match self.graph {
+                None => self.stops.extend(indexes.map(|index| (index, None))),
+                Some(graph) if graph.is_in_creation_order() => {
+                    self.stops.extend(indexes.map(|index| (index, graph.target_at(index))));
                 }
-                next = graph.above(index);
+                Some(graph) => indexes.for_each(|index| self.take_turn(graph, index)),
             }
-            order[climb..].reverse();
+        }
+        Some(&self.stops[..]).filter(|stops| !stops.is_empty())
+    }
+
+    /// Whether `index` has been reached once it is the turn of the match `turn`.
+    #[inline(always)]
+    fn is_reached(&self, index: u32, turn: u32) -> bool {
+        // Whether a target is older is unpredictable, so this takes no branch.
+        (index <= turn) & self.matches.contains(index) | self.climbed.contains(index)
+    }
+
+    #[inline(always)]
+    fn take_turn(&mut self, graph: Graph<'_>, index: u32) {
+        if !self.climbed.contains(index) {
+            let target = graph.target_at(index);
+            self.stops.push((index, target));
+            if let Some(above) = graph.index_of(target).filter(|&up| !self.is_reached(up, index)) {
+                self.bring_forward(graph, above, index);
+            }
         }
     }
-    order
+
+    /// Puts `first` and those of its ancestors that are not reached before the last stop, which is `turn`.
+    #[inline(never)]
+    fn bring_forward(&mut self, graph: Graph<'_>, first: u32, turn: u32) {
+        let (last, mut next) = (self.stops.len() - 1, Some(first));
+        while let Some(index) = next.filter(|&index| !self.is_reached(index, turn)) {
+            let target = graph.target_at(index);
+            self.climbed.insert(index);
+            self.stops.extend(self.matches.contains(index).then_some((index, target)));
+            next = graph.index_of(target);
+        }
+        self.stops[last..].reverse();
+    }
 }

@@ -97,7 +97,8 @@ impl<R> fmt::Debug for Link<R> {
 /// the [`sources`](Self::sources) meanwhile. If its target has died when it comes back, it is despawned
 /// or unlinked then. If its link would now close a loop that is not allowed, it comes back without it.
 ///
-/// A link takes 8 bytes and up to 16 in its target's list. A target takes 24. No call recurses.
+/// A link takes 8 bytes. A target takes about 70, and up to 16 for each source if it has more than 13.
+/// No call recurses.
 impl World {
     /// Makes `target` the target of `source`, and returns the one that it replaces. Either may be the
     /// older, and no eid changes.
@@ -149,7 +150,7 @@ impl World {
     /// The entities whose target this is, in creation order. Costs a lookup.
     #[inline]
     pub fn sources<R: Relation>(&self, target: Eid) -> Sources<'_> {
-        self.graph::<R>().map_or(Sources::of(&[]), |graph| graph.sources(target))
+        self.graph::<R>().map_or(Sources::none(), |graph| graph.sources(target))
     }
 
     /// The target of `eid`, the target of that, and so on. It ends with one that is unloaded. In a loop,

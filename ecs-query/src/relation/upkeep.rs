@@ -136,8 +136,8 @@ impl World {
 
     /// Dropping a list whole is quicker than taking its links out one by one.
     fn forget_lists(&mut self, id: ComponentId, targets: &[u32]) {
-        let sources = self.stores.sources_mut(id);
-        targets.iter().for_each(|&target| sources.forget(target));
+        let (sources, column) = (self.stores.sources_mut(id), self.entities.column());
+        targets.iter().for_each(|&target| sources.forget(target, column));
     }
 
     /// Panics unless each index has exactly the links, and no loop exists that is not allowed. O(world).

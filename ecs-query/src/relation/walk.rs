@@ -44,21 +44,26 @@ impl<'w> Graph<'w> {
         self.targets.get(index)
     }
 
-    /// The index of that target, if it is live.
+    /// The index of a target, if it is live.
     #[inline]
-    pub(crate) fn above(self, index: u32) -> Option<u32> {
-        self.column.index_of(self.target_at(index)?)
+    pub(crate) fn index_of(self, target: Option<Eid>) -> Option<u32> {
+        self.column.index_of(target?)
+    }
+
+    #[inline]
+    fn above(self, index: u32) -> Option<u32> {
+        self.index_of(self.target_at(index))
     }
 
     #[inline]
     pub(super) fn sources(self, target: Eid) -> Sources<'w> {
         let list = self.index.get(self.column.place_or_none(target.get()));
-        list.map_or(Sources::of(&[]), EidSet::iter)
+        list.map_or(Sources::none(), EidSet::iter)
     }
 
     #[inline]
     pub(crate) fn has_sources(self, target: u32) -> bool {
-        self.index.get(target).is_some()
+        self.index.has(target)
     }
 
     /// Calls `visit` with the index of each source of `target`.

@@ -7,10 +7,10 @@ use std::any::Any;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ecs_core::raw::{Bits, Space, Step};
+use ecs_core::raw::{Bits, Set, Space, Step};
 use ecs_eid::Eid;
 
-use super::{Store, Stores};
+use super::{Plain, Store, Stores};
 use crate::component::{ComponentId, Descriptor, Role};
 use crate::lookup::Lookup;
 use crate::relation::SourceIndex;
@@ -95,6 +95,13 @@ impl Store {
     #[inline]
     pub(crate) fn arrived(&self) -> Option<&Bits> {
         self.followers().filter(|own| own.has_arrivals).map(|own| &own.arrived)
+    }
+
+    /// Its set and its links beside its followers, if it has any of those.
+    pub(super) fn split(&mut self) -> Option<(Set<'_>, Option<Plain<'_, Eid>>, &mut Followers)> {
+        let Store { pool, tag, descriptor, followers, .. } = self;
+        let set = if descriptor.is_tag() { Set::Tag(tag) } else { Set::Pool(pool) };
+        Some((set, Plain::of_links(pool, descriptor), followers.get_mut()?))
     }
 
     /// Follows a change of its marks or its followers.
@@ -216,16 +223,12 @@ impl Stores {
         mut visit: impl FnMut(ComponentId, &mut SourceIndex, u32, Eid),
     ) {
         for &id in &self.following.relations {
-            let store = &mut self.all[id.position()];
-            if store.arrived().is_some() {
-                store.with_followers(|store, Followers { arrived, sources, .. }| {
-                    let (Some((links, _)), Some(sources)) = (store.links(), sources) else {
-                        return;
-                    };
-                    let targets =
-                        arrived.iter().filter_map(|index| Some((index, links.get(index)?)));
-                    targets.for_each(|(index, target)| visit(id, sources, index, target));
-                });
+            if let Some((_, Some(links), followers)) = self.all[id.position()].split()
+                && let Followers { arrived, sources: Some(sources), has_arrivals: true, .. } =
+                    followers
+            {
+                let targets = arrived.iter().filter_map(|index| Some((index, links.get(index)?)));
+                targets.for_each(|(index, target)| visit(id, sources, index, target));
             }
         }
     }
@@ -283,16 +286,6 @@ impl Stores {
             let Some(followers) = store.followers() else { continue };
             assert!(!followers.has_arrivals && followers.arrived.is_empty());
             followers.log.get().into_iter().for_each(|log| log.check(store.set(), space));
-        }
-    }
-}
-
-impl Store {
-    /// Lends out its followers, if it has any, beside the rest of it. `run` does not unwind.
-    pub(super) fn with_followers(&mut self, run: impl FnOnce(&Store, &mut Followers)) {
-        if let Some(mut followers) = self.followers.take() {
-            run(self, &mut followers);
-            self.followers = followers.into();
         }
     }
 }

@@ -7,11 +7,12 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ecs_core::raw::{Bits, Panics, Space, word_of};
+use ecs_core::raw::{Bits, Panics, Set, Space, word_of};
+use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
-use super::followers::{Followers, Replaced};
-use super::{Indexes, Store, Stores};
+use super::followers::Replaced;
+use super::{Indexes, Plain, Store, Stores};
 use crate::component::ComponentId;
 use crate::relation::SourceIndex;
 use crate::{Cause, Component, Error};
@@ -251,12 +252,22 @@ impl Stores {
     ) {
         self.settle();
         for id in only.as_ref().map_or(&self.following.ids[..], std::slice::from_ref) {
-            self.all[id.position()].with_followers(|store, followers| {
-                // A tag that is merely cleared is found by comparison, as one that a query clears is.
-                if only.is_none() || !store.descriptor.is_tag() {
-                    followers.lose(store, at, cause, column);
+            let Some((set, links, followers)) = self.all[id.position()].split() else { continue };
+            // A tag that is merely cleared is found by comparison, as one that a query clears is.
+            if let Some(log) = followers.log.get_mut()
+                && (only.is_none() || !matches!(set, Set::Tag(_)))
+            {
+                match at {
+                    Indexes::One(index) => log.lose(word_of(index), cause, set, column),
+                    Indexes::Some(bits) => {
+                        bits.words().for_each(|w| log.lose(w, cause, set, column))
+                    }
+                    Indexes::All => log.lose_all(cause, set, column),
                 }
-            });
+            }
+            if let Some((sources, links)) = followers.sources.as_mut().zip(links) {
+                unlist(sources, links, at, column);
+            }
         }
     }
 
@@ -269,22 +280,16 @@ impl Stores {
     }
 }
 
-impl Followers {
-    fn lose(&mut self, store: &Store, at: Indexes<'_>, cause: Cause, column: &Column) {
-        if let Some(log) = self.log.get_mut() {
-            let set = store.set();
-            match at {
-                Indexes::One(index) => log.lose(word_of(index), cause, set, column),
-                Indexes::Some(bits) => bits.words().for_each(|w| log.lose(w, cause, set, column)),
-                Indexes::All => log.lose_all(cause, set, column),
-            }
+/// Takes the links of the live ones among `at` out of their index.
+fn unlist(sources: &mut SourceIndex, links: Plain<'_, Eid>, at: Indexes<'_>, column: &Column) {
+    let mut remove = |index| {
+        if let Some(target) = links.get(index).filter(|_| column.space().live().contains(index)) {
+            sources.remove(column.eid_at(index), target, column);
         }
-        let (Some(sources), Some((links, _))) = (&mut self.sources, store.links()) else { return };
-        match at {
-            Indexes::All => *sources = SourceIndex::default(),
-            _ => store.for_each_holder(column.space(), at, |index| {
-                links.get(index).inspect(|&to| sources.remove(column.eid_at(index), to, column));
-            }),
-        }
+    };
+    match at {
+        Indexes::One(index) => remove(index),
+        Indexes::Some(bits) => bits.iter().for_each(remove),
+        Indexes::All => *sources = SourceIndex::default(),
     }
 }

@@ -10,7 +10,7 @@ use ecs_core::raw::{Panics, RawPool};
 use ecs_eid::Eid;
 
 use super::{Indexes, Store, Stores};
-use crate::component::{ComponentId, Role};
+use crate::component::{ComponentId, Descriptor, Role};
 use crate::relation::Policy;
 
 /// The values of such a store, which are `V`s.
@@ -25,6 +25,13 @@ impl<V: Copy> Plain<'_, V> {
     pub(crate) fn get(self, index: u32) -> Option<V> {
         // SAFETY: the role of the store says that it holds `V`s, and nobody can borrow it for writing.
         unsafe { self.pool.get_sized(index, size_of::<V>()).map(|value| value.cast::<V>().read()) }
+    }
+}
+
+impl<'a> Plain<'a, Eid> {
+    /// The values of a store's pool, if its descriptor is that of a relation.
+    pub(super) fn of_links(pool: &'a RawPool, descriptor: &Descriptor) -> Option<Self> {
+        matches!(descriptor.role(), Role::Link(_)).then_some(Plain { pool, values: PhantomData })
     }
 }
 
