@@ -131,6 +131,31 @@ impl<'a> Others<'a> {
     }
 }
 
+/// The values of one type, to read beside the one item of a query. It borrows them once for all.
+pub(super) struct OtherValues<'a, T> {
+    typed: Typed<'a, T>,
+    /// `None` if the query has borrowed them for writing.
+    _guard: Option<AtomicRef<'a, ()>>,
+}
+
+impl<'a, T: Component> OtherValues<'a, T> {
+    /// For an open query of `Q`.
+    #[inline]
+    pub(super) fn beside<Q: Term>(world: &'a World) -> Result<Self, Error> {
+        let typed = world.stores.find_or_make::<T>();
+        let guard = (!writes::<Q>(Key::of::<T>())).then(|| typed.store().borrow());
+        Ok(OtherValues { typed, _guard: guard.transpose()? })
+    }
+
+    /// The value at a live index, for as long as the query's only item is that of `current`.
+    #[inline(always)]
+    pub(super) fn get(&self, index: u32, current: u32) -> Option<&T> {
+        // SAFETY: the slot holds a `T`. Either the guard keeps writers away, or the query is the only
+        // writer, and its one item is for another index.
+        self.typed.address(index).filter(|_| index != current).map(|value| unsafe { &*value })
+    }
+}
+
 impl fmt::Debug for Others<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Others")

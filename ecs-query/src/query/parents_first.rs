@@ -1,22 +1,27 @@
-//! A pass in which ancestors come before their descendants.
+//! Passes in which ancestors come before their descendants.
 
-use ecs_core::raw::{Matches, ones};
+use ecs_core::raw::{Bits, Matches, ones, page_start};
 use ecs_eid::Eid;
 
+use super::others::OtherValues;
 use super::{Others, Query, Term};
+use crate::error::or_panic;
 use crate::relation::Graph;
 use crate::scratch::Scratch;
-use crate::{Relation, World};
+use crate::{Component, Relation, World};
 
+/// # Parents first
+///
+/// In these passes each match comes after those of its ancestors by the relation `R` that match. While
+/// every target is older than its sources, the order is that of creation. Otherwise the matches that have
+/// sources go first, each with its ancestors brought forward, and the rest follow in creation order. In a
+/// loop, the entity that is reached first comes last.
+///
+/// Each costs a pass that reads no values, and a lookup for each match and its target. Unless the order is
+/// that of creation, each ancestor costs one too. Matches are marked as changed one by one.
 impl<Q: Term> Query<'_, Q> {
-    /// As [`for_each_with`](Self::for_each_with), but each match comes after those of its ancestors by
-    /// `R` that match. `visit` also gets its target, whose components it can read as the pass has left them.
-    ///
-    /// The order is that of creation, except that an entity's ancestors are brought forward to just before
-    /// it. In a loop, the entity that is reached first comes last.
-    ///
-    /// It costs a pass that reads no values, and a lookup for each match. Unless every target is older than
-    /// its sources, each of their ancestors costs one too. Matches are marked as changed one by one.
+    /// Calls `visit` on each match, with the `P` of its target as the pass has left it. The target need not
+    /// match. It is `None` if there is no target, or that is unloaded, lacks a `P` or is the match itself.
     ///
     /// ```
     /// use ecs_query::{Relation, World};
@@ -32,99 +37,109 @@ impl<Q: Term> Query<'_, Q> {
     /// world.relate::<ChildOf>(knight, horse)?;
     ///
     /// let mut nodes = world.query::<(&Local, &mut Global)>();
-    /// nodes.for_each_parents_first::<ChildOf>(|(local, global), parent, others| {
-    ///     let above = parent.and_then(|parent| others.get::<Global>(parent).ok());
+    /// nodes.for_each_parents_first::<ChildOf, Global>(|(local, global), above| {
     ///     global.0 = above.map_or(0.0, |above| above.0) + local.0;
     /// });
     /// assert_eq!(nodes.get(sword).unwrap().1.0, 7.0);
     /// # Ok::<(), ecs_query::Error>(())
     /// ```
+    ///
+    /// # Panics
+    /// If something outside this query is writing `P`.
     #[inline]
-    pub fn for_each_parents_first<R: Relation>(
+    #[track_caller]
+    pub fn for_each_parents_first<R: Relation, P: Component>(
+        &mut self,
+        mut visit: impl FnMut(Q::Item<'_>, Option<&P>),
+    ) {
+        self.world.stores.check_spelling::<P>("for_each_parents_first::<_, T>");
+        let (values, graph) =
+            (or_panic(OtherValues::<P>::beside::<Q>(self.world)), self.world.graph::<R>());
+        self.in_order(graph, move |index, item| {
+            let above = graph.and_then(|graph| graph.above(index));
+            visit(item, above.and_then(|above| values.get(above, index)));
+        });
+    }
+
+    /// Calls `visit` on each match with its target, and lets it reach other entities as
+    /// [`for_each_with`](Self::for_each_with) does.
+    #[inline]
+    pub fn for_each_parents_first_with<R: Relation>(
         &mut self,
         mut visit: impl FnMut(Q::Item<'_>, Option<Eid>, &mut Others<'_>),
     ) {
-        let world = self.world;
-        let mut order = Order::new(world, world.graph::<R>(), self.matches(&mut None));
-        while let Some(stops) = order.next_stops() {
-            for &(index, target) in stops {
-                // `visit` takes items of any lifetime, so it cannot keep one while it reaches for another.
+        let (world, graph) = (self.world, self.world.graph::<R>());
+        self.in_order(graph, move |index, item| {
+            let target = graph.and_then(|graph| graph.target_at(index));
+            visit(item, target, &mut Others::beside::<Q>(world, index));
+        });
+    }
+
+    /// `visit` takes items of any lifetime, so it cannot keep one while it reaches for another.
+    #[inline]
+    fn in_order(&mut self, graph: Option<Graph<'_>>, mut visit: impl FnMut(u32, Q::Item<'_>)) {
+        let mut order = Order::new(self.world, graph, self.matches(&mut None));
+        while order.fill() {
+            for index in order.stops.drain(..) {
                 if let Some(item) = self.item_at(index) {
-                    visit(item, target, &mut Others::beside::<Q>(world, index));
+                    visit(index, item);
                 }
             }
         }
     }
 }
 
-/// Matches that are put in order at a time. They should stay in the nearest cache until they are visited.
+/// Matches that are listed at a time. More would take more of the nearest cache.
 const STOPS: usize = 256;
 
 /// The matches of a query, each after those of its ancestors.
 struct Order<'w> {
-    graph: Option<Graph<'w>>,
-    matches: Scratch<'w>,
-    /// The word of `matches` from which to go on.
+    /// The next ones.
+    stops: Vec<u32>,
+    /// Those that follow, in the order of their indexes.
+    rest: Scratch<'w>,
     next_word: usize,
-    /// The ancestors that have been reached out of their turn, whether or not they match.
-    climbed: Scratch<'w>,
-    /// The index and the target of each of the next matches.
-    stops: Vec<(u32, Option<Eid>)>,
 }
 
 impl<'w> Order<'w> {
-    fn new(world: &'w World, graph: Option<Graph<'w>>, found: &dyn Matches) -> Order<'w> {
-        let (mut matches, climbed) = (world.spares.lend(), world.spares.lend());
-        found.for_each_word(0..world.top(), &mut |at, bits| matches.insert_word(at, bits));
-        Order { graph, matches, next_word: 0, climbed, stops: Vec::with_capacity(STOPS + 64) }
+    fn new(world: &'w World, graph: Option<Graph<'_>>, matches: &dyn Matches) -> Order<'w> {
+        let (mut rest, mut stops) = (world.spares.lend(), Vec::with_capacity(STOPS + 64));
+        matches.for_each_word(0..world.top(), &mut |at, bits| rest.insert_word(at, bits));
+        if let Some(graph) = graph.filter(|graph| !graph.is_in_creation_order()) {
+            list_targets(graph, &mut rest, &mut world.spares.lend(), &mut stops);
+        }
+        Order { stops, rest, next_word: 0 }
     }
 
-    fn next_stops(&mut self) -> Option<&[(u32, Option<Eid>)]> {
-        self.stops.clear();
+    /// Tops up the stops, and says whether there are any.
+    fn fill(&mut self) -> bool {
         while self.stops.len() < STOPS
-            && let Some(at) = self.matches.next_word(self.next_word)
+            && let Some(at) = self.rest.next_word(self.next_word)
         {
+            let (first, bits) = (at as u32 * 64, self.rest.word(at));
+            match bits {
+                u64::MAX => self.stops.extend(first..first + 64),
+                _ => self.stops.extend(ones(bits).map(|bit| first + bit)),
+            }
             self.next_word = at + 1;
-            let indexes = ones(self.matches.word(at)).map(|bit| at as u32 * 64 + bit);
-            match self.graph {
-                None => self.stops.extend(indexes.map(|index| (index, None))),
-                Some(graph) if graph.is_in_creation_order() => {
-                    self.stops.extend(indexes.map(|index| (index, graph.target_at(index))));
-                }
-                Some(graph) => indexes.for_each(|index| self.take_turn(graph, index)),
+        }
+        !self.stops.is_empty()
+    }
+}
+
+/// Moves the `matches` that have sources to `stops`, each after its ancestors. Most entities have none,
+/// and can then follow in any order. `reached` is empty.
+fn list_targets(graph: Graph<'_>, matches: &mut Bits, reached: &mut Bits, stops: &mut Vec<u32>) {
+    for (page, mut targets) in matches.pages() {
+        targets.intersect(&graph.targets_in(page));
+        for offset in targets.runs().flatten() {
+            let (climb, mut next) = (stops.len(), Some(page_start(page) + offset));
+            while let Some(index) = next.filter(|&index| reached.insert(index)) {
+                stops.extend(matches.contains(index).then_some(index));
+                next = graph.above(index);
             }
-        }
-        Some(&self.stops[..]).filter(|stops| !stops.is_empty())
-    }
-
-    /// Whether `index` has been reached once it is the turn of the match `turn`.
-    #[inline(always)]
-    fn is_reached(&self, index: u32, turn: u32) -> bool {
-        // Whether a target is older is unpredictable, so this takes no branch.
-        (index <= turn) & self.matches.contains(index) | self.climbed.contains(index)
-    }
-
-    #[inline(always)]
-    fn take_turn(&mut self, graph: Graph<'_>, index: u32) {
-        if !self.climbed.contains(index) {
-            let target = graph.target_at(index);
-            self.stops.push((index, target));
-            if let Some(above) = graph.index_of(target).filter(|&up| !self.is_reached(up, index)) {
-                self.bring_forward(graph, above, index);
-            }
+            stops[climb..].reverse();
         }
     }
-
-    /// Puts `first` and those of its ancestors that are not reached before the last stop, which is `turn`.
-    #[inline(never)]
-    fn bring_forward(&mut self, graph: Graph<'_>, first: u32, turn: u32) {
-        let (last, mut next) = (self.stops.len() - 1, Some(first));
-        while let Some(index) = next.filter(|&index| !self.is_reached(index, turn)) {
-            let target = graph.target_at(index);
-            self.climbed.insert(index);
-            self.stops.extend(self.matches.contains(index).then_some((index, target)));
-            next = graph.index_of(target);
-        }
-        self.stops[last..].reverse();
-    }
+    matches.subtract(reached);
 }

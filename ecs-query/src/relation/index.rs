@@ -1,6 +1,6 @@
 //! The sources of each target of one relation.
 
-use ecs_core::raw::{Step, publish};
+use ecs_core::raw::{Mask, Step, publish};
 use ecs_core::{Index, Pool};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
@@ -43,6 +43,10 @@ impl SourceIndex {
     pub(crate) fn get(&self, target: u32) -> Option<&EidSet> {
         let position = self.position(target)?;
         self.shelves.get(position / SHELF)?.get(position % SHELF)
+    }
+
+    pub(crate) fn targets_in(&self, page: usize) -> Mask {
+        self.positions.raw().mask(page)
     }
 
     fn at(&mut self, position: usize) -> &mut EidSet {

@@ -1,6 +1,6 @@
 //! Going up and down the links of one relation, without recursion.
 
-use ecs_core::raw::Bits;
+use ecs_core::raw::{Bits, Mask};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 use hashbrown::HashSet;
@@ -44,15 +44,15 @@ impl<'w> Graph<'w> {
         self.targets.get(index)
     }
 
-    /// The index of a target, if it is live.
-    #[inline]
-    pub(crate) fn index_of(self, target: Option<Eid>) -> Option<u32> {
-        self.column.index_of(target?)
+    /// The offsets of `page` that have sources.
+    pub(crate) fn targets_in(self, page: usize) -> Mask {
+        self.index.targets_in(page)
     }
 
-    #[inline]
-    fn above(self, index: u32) -> Option<u32> {
-        self.index_of(self.target_at(index))
+    /// The index of the target of a live index, if that is live too.
+    #[inline(always)]
+    pub(crate) fn above(self, index: u32) -> Option<u32> {
+        self.column.index_of(self.target_at(index)?)
     }
 
     #[inline]

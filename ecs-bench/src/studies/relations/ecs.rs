@@ -35,9 +35,8 @@ impl Tree for Ecs {
 
     fn pass(&mut self, _: Eid) {
         let mut nodes = self.0.query::<(&mut Position, &Velocity)>();
-        nodes.for_each_parents_first::<ChildOf>(|(place, offset), parent, others| {
-            let above = parent.and_then(|parent| others.get::<Position>(parent).ok());
-            *place = placed(above.map_or(Position::default(), |above| *above), offset);
+        nodes.for_each_parents_first::<ChildOf, Position>(|(place, offset), above| {
+            *place = placed(above.copied().unwrap_or_default(), offset);
         });
     }
 

@@ -157,14 +157,24 @@ fn check_one<R: Relation>(world: &World, model: &Model, op: &Op, target: Target)
 fn parents_first<R: Relation>(world: &World, model: &Model, op: &Op, target: Target) {
     let is_match = |eid: &Eid| model.live.get(eid).is_some_and(|record| op.bit(6) || !record.red);
     let (mut expected, mut done) = (Vec::new(), BTreeSet::new());
-    for &eid in model.live.keys().filter(|eid| is_match(eid)) {
+    let sources = model.sources(target);
+    let is_in_order = sources.iter().all(|(target, list)| *target < list[0]);
+    let targets = sources.keys().filter(|_| !is_in_order);
+    for &eid in targets.chain(model.live.keys()).filter(|eid| is_match(eid)) {
         let line = model.ancestors(eid, target).into_iter().rev().chain([eid]);
         expected.extend(line.filter(|eid| is_match(eid) && done.insert(*eid)));
     }
     let (all, mut found) = (world.query::<Eid>(), Vec::new());
     let mut query = if op.bit(6) { all } else { all.without::<Red>() };
-    query.for_each_parents_first::<R>(|eid, parent, _| {
+    query.for_each_parents_first_with::<R>(|eid, parent, _| {
         assert_eq!(parent, target(&model.live[&eid]));
+        found.push(eid);
+    });
+    assert_eq!(found, expected);
+    found.clear();
+    query.for_each_parents_first::<R, u32>(|eid, above| {
+        let parent = target(&model.live[&eid]).filter(|&parent| parent != eid);
+        assert_eq!(above.copied(), parent.and_then(|parent| model.live.get(&parent)?.plain));
         found.push(eid);
     });
     assert_eq!(found, expected);
