@@ -9,6 +9,7 @@ use ecs_eid::Eid;
 
 use super::{Query, Term};
 use crate::component::Key;
+use crate::relation::Graph;
 use crate::store::Typed;
 use crate::{Component, Error, Ref, RefMut, World};
 
@@ -147,9 +148,10 @@ impl<'a, T: Component> OtherValues<'a, T> {
         Ok(OtherValues { typed, _guard: guard.transpose()? })
     }
 
-    /// The value at a live index, for as long as the query's only item is that of `current`.
+    /// The value of the target of `current`, for as long as the query's only item is that of `current`.
     #[inline(always)]
-    pub(super) fn get(&self, index: u32, current: u32) -> Option<&T> {
+    pub(super) fn above(&self, graph: Option<Graph<'_>>, current: u32) -> Option<&T> {
+        let index = graph?.above(current)?;
         // SAFETY: the slot holds a `T`. Either the guard keeps writers away, or the query is the only
         // writer, and its one item is for another index.
         self.typed.address(index).filter(|_| index != current).map(|value| unsafe { &*value })

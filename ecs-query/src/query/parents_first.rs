@@ -1,6 +1,6 @@
 //! Passes in which ancestors come before their descendants.
 
-use ecs_core::raw::{Bits, Matches, ones, page_start};
+use ecs_core::raw::{Bits, page_start};
 use ecs_eid::Eid;
 
 use super::others::OtherValues;
@@ -8,7 +8,7 @@ use super::{Others, Query, Term};
 use crate::error::or_panic;
 use crate::relation::Graph;
 use crate::scratch::Scratch;
-use crate::{Component, Relation, World};
+use crate::{Component, Relation};
 
 /// # Parents first
 ///
@@ -18,13 +18,13 @@ use crate::{Component, Relation, World};
 /// loop, the entity that is reached first comes last.
 ///
 /// Each costs a pass that reads no values, and a lookup for each match and its target. Unless the order is
-/// that of creation, each ancestor costs one too. Matches are marked as changed one by one.
-impl<Q: Term> Query<'_, Q> {
+/// that of creation, each ancestor costs one too. A match is marked as changed before its visit, at the latest.
+impl<'w, Q: Term> Query<'w, Q> {
     /// Calls `visit` on each match, with the `P` of its target as the pass has left it. The target need not
     /// match. It is `None` if there is no target, or that is unloaded, lacks a `P` or is the match itself.
     ///
     /// ```
-    /// use ecs_query::{Relation, World};
+    /// use ecs_query::{Relation};
     ///
     /// struct ChildOf;
     /// impl Relation for ChildOf {}
@@ -55,10 +55,24 @@ impl<Q: Term> Query<'_, Q> {
         self.world.stores.check_spelling::<P>("for_each_parents_first::<_, T>");
         let (values, graph) =
             (or_panic(OtherValues::<P>::beside::<Q>(self.world)), self.world.graph::<R>());
-        self.in_order(graph, move |index, item| {
-            let above = graph.and_then(|graph| graph.above(index));
-            visit(item, above.and_then(|above| values.get(above, index)));
-        });
+        let mut early = self.world.spares.lend();
+        if let Some(graph) = graph.filter(|graph| !graph.is_in_creation_order()) {
+            for index in targets_first(graph, &self.pinned(), &mut early) {
+                if let Some(item) = self.item_at(index) {
+                    visit(item, values.above(Some(graph), index));
+                }
+            }
+        }
+        // `visit` takes items of any lifetime, so it cannot keep one while it reads another.
+        let (early, values) = (&*early, &values);
+        self.for_each_indexed(
+            #[inline(always)]
+            move |index, item| {
+                if !early.contains(index) {
+                    visit(item, values.above(graph, index));
+                }
+            },
+        );
     }
 
     /// Calls `visit` on each match with its target, and lets it reach other entities as
@@ -69,77 +83,41 @@ impl<Q: Term> Query<'_, Q> {
         mut visit: impl FnMut(Q::Item<'_>, Option<Eid>, &mut Others<'_>),
     ) {
         let (world, graph) = (self.world, self.world.graph::<R>());
-        self.in_order(graph, move |index, item| {
-            let target = graph.and_then(|graph| graph.target_at(index));
-            visit(item, target, &mut Others::beside::<Q>(world, index));
+        // `visit` can mark others as changed, which must not alter the matches.
+        let (matches, mut early) = (self.pinned(), world.spares.lend());
+        let unordered = graph.filter(|graph| !graph.is_in_creation_order());
+        let first = unordered.map(|graph| targets_first(graph, &matches, &mut early));
+        let rest = matches.iter().filter(|&index| !early.contains(index));
+        first.into_iter().flatten().chain(rest).for_each(|index| {
+            if let Some(item) = self.item_at(index) {
+                let target = graph.and_then(|graph| graph.target_at(index));
+                visit(item, target, &mut Others::beside::<Q>(world, index));
+            }
         });
     }
 
-    /// `visit` takes items of any lifetime, so it cannot keep one while it reaches for another.
-    #[inline]
-    fn in_order(&mut self, graph: Option<Graph<'_>>, mut visit: impl FnMut(u32, Q::Item<'_>)) {
-        let mut order = Order::new(self.world, graph, self.matches(&mut None));
-        while order.fill() {
-            for index in order.stops.drain(..) {
-                if let Some(item) = self.item_at(index) {
-                    visit(index, item);
-                }
-            }
-        }
+    /// The indexes that match now.
+    fn pinned(&self) -> Scratch<'w> {
+        let (mut found, all) = (self.world.spares.lend(), 0..self.world.top());
+        self.matches(&mut None).for_each_word(all, &mut |at, bits| found.insert_word(at, bits));
+        found
     }
 }
 
-/// Matches that are listed at a time. More would take more of the nearest cache.
-const STOPS: usize = 256;
-
-/// The matches of a query, each after those of its ancestors.
-struct Order<'w> {
-    /// The next ones.
-    stops: Vec<u32>,
-    /// Those that follow, in the order of their indexes.
-    rest: Scratch<'w>,
-    next_word: usize,
-}
-
-impl<'w> Order<'w> {
-    fn new(world: &'w World, graph: Option<Graph<'_>>, matches: &dyn Matches) -> Order<'w> {
-        let (mut rest, mut stops) = (world.spares.lend(), Vec::with_capacity(STOPS + 64));
-        matches.for_each_word(0..world.top(), &mut |at, bits| rest.insert_word(at, bits));
-        if let Some(graph) = graph.filter(|graph| !graph.is_in_creation_order()) {
-            list_targets(graph, &mut rest, &mut world.spares.lend(), &mut stops);
-        }
-        Order { stops, rest, next_word: 0 }
-    }
-
-    /// Tops up the stops, and says whether there are any.
-    fn fill(&mut self) -> bool {
-        while self.stops.len() < STOPS
-            && let Some(at) = self.rest.next_word(self.next_word)
-        {
-            let (first, bits) = (at as u32 * 64, self.rest.word(at));
-            match bits {
-                u64::MAX => self.stops.extend(first..first + 64),
-                _ => self.stops.extend(ones(bits).map(|bit| first + bit)),
-            }
-            self.next_word = at + 1;
-        }
-        !self.stops.is_empty()
-    }
-}
-
-/// Moves the `matches` that have sources to `stops`, each after its ancestors. Most entities have none,
-/// and can then follow in any order. `reached` is empty.
-fn list_targets(graph: Graph<'_>, matches: &mut Bits, reached: &mut Bits, stops: &mut Vec<u32>) {
+/// The `matches` that have sources, each after its ancestors. Most entities have none, and can then follow
+/// in any order. It adds them to `reached`, with their ancestors that do not match.
+fn targets_first(graph: Graph<'_>, matches: &Bits, reached: &mut Bits) -> Vec<u32> {
+    let mut order = Vec::new();
     for (page, mut targets) in matches.pages() {
         targets.intersect(&graph.targets_in(page));
         for offset in targets.runs().flatten() {
-            let (climb, mut next) = (stops.len(), Some(page_start(page) + offset));
+            let (climb, mut next) = (order.len(), Some(page_start(page) + offset));
             while let Some(index) = next.filter(|&index| reached.insert(index)) {
-                stops.extend(matches.contains(index).then_some(index));
+                order.extend(matches.contains(index).then_some(index));
                 next = graph.above(index);
             }
-            stops[climb..].reverse();
+            order[climb..].reverse();
         }
     }
-    matches.subtract(reached);
+    order
 }

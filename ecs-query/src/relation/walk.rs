@@ -39,7 +39,7 @@ impl<'w> Graph<'w> {
     }
 
     /// The target of a live index.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn target_at(self, index: u32) -> Option<Eid> {
         self.targets.get(index)
     }
