@@ -4,10 +4,14 @@
 //! byte and a payload, which are given right checksums.
 #![no_main]
 
-use ecs_query::{Eid, Registry, World};
+use ecs_query::{Eid, Registry, Relation, World};
 
 #[derive(Default)]
 struct Tag;
+
+struct Parent;
+
+impl Relation for Parent {}
 
 fn frame(contents: u32, mut input: &[u8]) -> Vec<u8> {
     let (mut file, mut checksum) = (Vec::new(), crc32fast::Hasher::new());
@@ -34,7 +38,7 @@ fn save(world: &World, registry: &Registry) -> Vec<u8> {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut registry = Registry::new();
     registry.saved::<u32>("a", 1).migrated(0, |()| 7u32).saved::<Vec<String>>("b", 1);
-    registry.saved::<Eid>("c", 1).tag::<Tag>("d").skip("e");
+    registry.saved::<Eid>("c", 1).tag::<Tag>("d").skip("e").saved_relation::<Parent>("f");
     drop(World::load(input, &registry));
     assert!(World::new().reload(&frame(2, input)[..], &registry).unwrap_or(0) == 0);
     let Ok(mut world) = World::load(&frame(1, input)[..], &registry) else { return };

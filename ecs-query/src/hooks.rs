@@ -98,6 +98,11 @@ fn run_each<T: Component, Why: Copy>(
     });
 }
 
+/// Each public call has it, so that the error points at the user's line.
+const fn refuse_tag<T>() {
+    assert!(!is_tag::<T>(), "a tag has no value for a hook: use `World::watch`");
+}
+
 /// The hooks of a world, and what they have recorded.
 #[derive(Default)]
 pub(crate) struct Hooks {
@@ -192,6 +197,7 @@ impl World {
         &mut self,
         hook: impl FnMut(Eid, &mut T, Origin, &mut HookContext<'_>) + Send + 'static,
     ) {
+        const { refuse_tag::<T>() };
         let (id, mut panics) = (self.hooked::<T>(), Panics::default());
         let mut hook: [Hook<T, Origin>; 1] = [Box::new(hook)];
         self.with_hooks(|hooks, world| {
@@ -209,6 +215,7 @@ impl World {
         &mut self,
         hook: impl FnMut(Eid, &mut T, &mut T, &mut HookContext<'_>) + Send + 'static,
     ) {
+        const { refuse_tag::<T>() };
         let id = self.hooked::<T>();
         self.stores.keep_replaced(id);
         self.with_hooks(|hooks, _| hooks.of::<T>(id).replace.push(Box::new(hook)));
@@ -220,6 +227,7 @@ impl World {
         &mut self,
         hook: impl FnMut(Eid, &mut T, Cause, &mut HookContext<'_>) + Send + 'static,
     ) {
+        const { refuse_tag::<T>() };
         let id = self.hooked::<T>();
         self.with_hooks(|hooks, _| hooks.of::<T>(id).remove.push(Box::new(hook)));
     }
@@ -239,7 +247,6 @@ impl World {
     }
 
     fn hooked<T: Component>(&mut self) -> ComponentId {
-        const { assert!(!is_tag::<T>(), "a tag has no value for a hook: use `World::watch`") };
         let id = self.stores.id::<T>();
         self.stores.set_hooked(id, true);
         self.hooks.get_or_insert_default();

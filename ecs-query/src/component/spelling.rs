@@ -1,4 +1,4 @@
-//! Catching, in debug builds, a reference or tuple that stands where a component's type belongs.
+//! Catching, in debug builds, a reference, tuple or relation that stands where a component's type belongs.
 //!
 //! Other libraries write `get::<&T>` and `with::<(A, B)>`. Here those compile, because `&T` and
 //! `(A, B)` can be components too, and quietly find nothing.
@@ -20,6 +20,16 @@ impl<'a> Spelling<'a> {
         // No entity has two components of one type, so `(f32, f32)` is no list of components.
         let repeats = (0..parts.len()).any(|at| parts[..at].contains(&parts[at]));
         (!parts.is_empty() && !repeats).then_some(Spelling { name, parts })
+    }
+
+    /// Panics if the type `name` in `call` is the relation whose links have the name `link`.
+    #[track_caller]
+    pub(crate) fn check_against_link(name: &str, link: &str, call: &str) {
+        if link.split_once('<').and_then(|(_, rest)| rest.strip_suffix('>')) == Some(name) {
+            let (short, link) = (without_paths(name), without_paths(link));
+            let call = call.replace('T', &short);
+            panic!("`{call}` names a relation, which no entity has: write `{link}` in its place");
+        }
     }
 
     /// The names of the types that may have been meant.

@@ -24,7 +24,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// match. It is `None` if there is no target, or that is unloaded, lacks a `P` or is the match itself.
     ///
     /// ```
-    /// use ecs_query::{Relation};
+    /// use ecs_query::{Relation, World};
     ///
     /// struct ChildOf;
     /// impl Relation for ChildOf {}

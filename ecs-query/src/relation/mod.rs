@@ -108,11 +108,11 @@ impl World {
     /// descendants, whichever are fewer.
     ///
     /// # Errors
-    /// [`Error::NoEntity`] or [`Error::Loop`].
+    /// [`Error::NoEntity`], also if either is unloaded, or [`Error::Loop`].
     pub fn relate<R: Relation>(&mut self, source: Eid, target: Eid) -> Result<Option<Eid>, Error> {
         let (from, to) = (self.index_of(source)?, self.index_of(target)?);
         let id = self.stores.relation::<R>();
-        let graph = self.graph::<R>().expect("it is declared");
+        let graph = self.graph_of(id);
         let old = graph.target_at(from);
         if old == Some(target) {
             return Ok(old);

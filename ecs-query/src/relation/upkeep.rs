@@ -10,7 +10,8 @@ use crate::store::Indexes;
 use crate::{Cause, World};
 
 impl World {
-    fn graph_of(&self, id: ComponentId) -> Graph<'_> {
+    #[inline]
+    pub(super) fn graph_of(&self, id: ComponentId) -> Graph<'_> {
         Graph::of(self.stores.at(id), self.column()).expect("it is a relation")
     }
 

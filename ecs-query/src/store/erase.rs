@@ -139,8 +139,10 @@ impl Stores {
 
 impl Drop for Stores {
     fn drop(&mut self) {
-        let mut panics = Panics::default();
-        self.erase_dead(Indexes::All, &mut panics);
-        panics.resume_unless_unwinding();
+        if self.has_destructors() {
+            let mut panics = Panics::default();
+            self.erase_dead(Indexes::All, &mut panics);
+            panics.resume_unless_unwinding();
+        }
     }
 }

@@ -252,11 +252,14 @@ impl Stores {
         }
     }
 
-    /// In a debug build, panics if `T` in `call` is a mistake for the components that it is made of.
+    /// In a debug build, panics if `T` in `call` is a mistake for the components that it is made of, or
+    /// for the link of a relation.
     #[inline]
     #[track_caller]
     pub(crate) fn check_spelling<T: Component>(&self, call: &str) {
-        if cfg!(debug_assertions) && type_name::<T>().starts_with(['&', '(']) {
+        if cfg!(debug_assertions)
+            && (type_name::<T>().starts_with(['&', '(']) || !self.relations().is_empty())
+        {
             self.check_name(Key::of::<T>(), type_name::<T>(), call);
         }
     }
@@ -267,8 +270,13 @@ impl Stores {
             *name == type_name::<Despawning>()
                 || self.iter().any(|store| store.descriptor.name() == *name && store.was_used())
         };
-        if !self.search(key).is_some_and(Store::was_used)
-            && let Some(spelling) = Spelling::of(name)
+        if self.search(key).is_some_and(Store::was_used) {
+            return;
+        }
+        for &id in self.relations() {
+            Spelling::check_against_link(name, self.at(id).descriptor.name(), call);
+        }
+        if let Some(spelling) = Spelling::of(name)
             && spelling.parts().iter().all(is_used)
         {
             spelling.correct(call);

@@ -59,7 +59,8 @@ impl History {
     pub(super) fn append(&mut self, runs: Runs, holders: usize) {
         self.segments.push(Segment { start: std::mem::take(&mut self.end), runs, holders });
         self.forget_read();
-        self.merge();
+        // A short segment waits until it has grown, or each would cost as much as the long one before it.
+        self.merge(|first, later| first <= 2 * later);
         let most_holders = self.segments.iter().map(|segment| segment.holders).max();
         let limit = SPARE_RUNS + RUNS_PER_HOLDER * most_holders.unwrap_or(0);
         if self.runs() > limit {
@@ -79,13 +80,14 @@ impl History {
         !self.segments.is_empty() || self.end.has_reader()
     }
 
-    /// Joins segments with no reader between them, so that what came and went cancels out. A short
-    /// one waits until it has grown, or each would cost as much as the long one before it.
-    fn merge(&mut self) {
+    /// Joins segments with no reader between them, so that what came and went cancels out. `is_worth_it`
+    /// gets their numbers of runs.
+    fn merge(&mut self, is_worth_it: fn(usize, usize) -> bool) {
         let mut merged: Vec<Segment> = Vec::with_capacity(self.segments.len());
         for mut later in self.segments.drain(..) {
             while !later.start.has_reader()
-                && let Some(first) = merged.pop_if(|first| first.runs.len() <= 2 * later.runs.len())
+                && let Some(first) =
+                    merged.pop_if(|first| is_worth_it(first.runs.len(), later.runs.len()))
             {
                 let runs = first.runs.then(&later.runs, self.is_tag);
                 later = Segment { runs, holders: first.holders.max(later.holders), ..first };
@@ -99,6 +101,7 @@ impl History {
     /// furthest behind lose their history.
     #[cold]
     fn cut_down_to(&mut self, limit: usize) {
+        self.merge(|_, _| true);
         let mut later = Runs::default();
         for segment in self.segments.iter_mut().rev() {
             segment.runs = segment.runs.without_changes_in(&later);

@@ -54,8 +54,8 @@ pub enum Cause {
 ///
 /// While a type has watchers, a write to it costs what a tracked one does, however many they are.
 /// The world keeps 2 bits for each entity, and what some watcher has yet to read: at most 1 MB, plus
-/// 64 bytes for each entity that had the type at once meanwhile. A watcher that lags alone never
-/// reaches that. Of several, those furthest behind then [lose history](Changes::lost_history). The
+/// 64 bytes for each entity that had the type at once meanwhile. It takes several watchers that lag behind
+/// a turnover of most of those to reach that. The last then [lose history](Changes::lost_history). The
 /// first [`update`](World::update) after the last watcher is dropped frees it all.
 pub struct Watcher<T> {
     bookmark: Option<Bookmark>,

@@ -3,7 +3,9 @@
 mod borrows;
 mod commands;
 mod copies;
+mod following;
 mod groups;
+mod hooks;
 mod kept;
 mod layout;
 mod limits;
@@ -14,6 +16,7 @@ mod panics;
 mod parallel;
 mod probe;
 mod queries;
+mod relations;
 #[cfg(feature = "serde")]
 mod save;
 mod spawning;
@@ -24,3 +27,4 @@ mod unused_types;
 mod upkeep;
 mod versions;
 mod views;
+mod watchers;

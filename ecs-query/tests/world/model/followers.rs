@@ -110,7 +110,9 @@ impl Followers {
             }
         }
         self.last = now;
-        for (at, reads) in [op.bit(1), op.bits % 5 == 0, op.bits % 23 == 0].into_iter().enumerate()
+        for (at, reads) in [op.bit(1), op.bits.is_multiple_of(5), op.bits.is_multiple_of(23)]
+            .into_iter()
+            .enumerate()
         {
             if reads {
                 self.watch_values(at, world);

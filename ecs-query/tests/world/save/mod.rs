@@ -1,6 +1,7 @@
 mod bad_files;
 #[cfg(not(miri))]
 mod files;
+mod links;
 mod snapshots;
 mod streaming;
 mod values;

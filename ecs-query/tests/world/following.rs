@@ -1,0 +1,99 @@
+//! Groups and indexes that follow a component.
+
+use std::hash::{Hash, Hasher};
+
+use ecs_query::{Error, Registry, World};
+
+use crate::probe::{eid, numbered};
+
+fn groups_of(world: &World, number: u64) -> Vec<u32> {
+    world.groups().filter(|&group| world.is_in_group(eid(number), group)).collect()
+}
+
+#[test]
+fn entity_joins_at_once_moves_at_the_update_and_leaves_with_its_value() {
+    let mut world = World::new();
+    world.group_by(|n: &u32| *n / 10);
+    world.group_by(|model: &u8| (*model > 0).then_some(100 + u32::from(*model)));
+    let unit = world.spawn_in(1, (15u32, 1u8));
+    world.add_to_group(unit, 50).unwrap();
+    world.insert(unit, (25u32, 0u8)).unwrap();
+    assert_eq!(groups_of(&world, 1), [1, 50, 101]);
+    world.update();
+    assert_eq!(groups_of(&world, 1), [2, 50]);
+    world.remove::<u32>(unit);
+    assert_eq!(groups_of(&world, 1), [50]);
+}
+
+#[test]
+fn update_asks_only_about_those_that_changed() {
+    static CALLS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+    let order = std::sync::atomic::Ordering::Relaxed;
+    let mut world = numbered(3000);
+    world.group_by(move |n: &u32| {
+        CALLS.fetch_add(1, order);
+        *n / 100
+    });
+    assert_eq!(CALLS.swap(0, order), 3000);
+    [5, 5, 2000].into_iter().for_each(|n| _ = world.get_mut::<u32>(eid(n)));
+    (0..3).for_each(|_| world.update());
+    assert_eq!(CALLS.load(order), 2);
+}
+
+#[test]
+fn new_function_moves_everybody_and_stopping_moves_nobody() {
+    let mut world = numbered(1);
+    world.group_by(|_: &u32| 1);
+    world.group_by(|n: &u32| *n + 1);
+    assert_eq!(groups_of(&world, 1), [2]);
+    world.stop_grouping::<u32>();
+    world.insert(eid(1), (7u32,)).unwrap();
+    world.update();
+    assert_eq!((groups_of(&world, 1), world.memory().followers), (vec![2], 0));
+}
+
+#[test]
+fn clone_makes_the_move_that_was_due() {
+    let (mut world, mut registry) = (numbered(1), Registry::new());
+    world.group_by(|n: &u32| *n);
+    world.insert(eid(1), (7u32,)).unwrap();
+    let mut clone = world.try_clone(registry.cloned::<u32>()).unwrap();
+    clone.update();
+    assert_eq!(groups_of(&clone, 1), [7]);
+
+    world.restore(&clone, registry.not_cloned::<u32>()).unwrap();
+    world.update();
+    assert!(groups_of(&world, 1).is_empty());
+}
+
+#[derive(PartialEq, Eq)]
+struct Clashing(u32);
+
+impl Hash for Clashing {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+#[test]
+fn values_with_one_hash_are_told_apart() {
+    let mut world = World::new();
+    world.spawn_batch([1, 2, 1, 3].map(|n| (Clashing(n),))).unwrap();
+    assert_eq!(world.find_all(&Clashing(1)), [1, 3].map(eid));
+    assert_eq!(world.find_unique(&Clashing(3)), Ok(eid(4)));
+    let name = std::any::type_name::<Clashing>();
+    assert_eq!(world.find_unique(&Clashing(1)), Err(Error::SharedValue(name)));
+    assert_eq!(world.find_unique(&Clashing(9)), Err(Error::NoValue(name)));
+}
+
+#[test]
+fn search_during_a_write_is_refused_and_an_index_can_be_freed() {
+    let mut world = numbered(2);
+    world.index::<u32>();
+    world.query::<&mut u32>().for_each(|n| {
+        *n += 10;
+        assert_eq!(world.find_unique(&11u32), Err(Error::Borrowed("u32")));
+    });
+    assert_eq!(world.find(&12u32), Some(eid(2)));
+    world.remove_index::<u32>();
+    world.update();
+    assert_eq!(world.memory().followers, 0);
+}

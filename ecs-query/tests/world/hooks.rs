@@ -1,0 +1,164 @@
+//! Code that runs when values come and go.
+
+use std::sync::{Arc, Mutex};
+
+use ecs_query::{Cause, Despawning, Eid, EntityBuilder, Error, Flag, Origin, Registry, World};
+
+use crate::probe::{Red, Wide, alive, eid, explode, holders, numbered, wide, with_fuse};
+
+#[derive(Clone, Default)]
+struct Calls(Arc<Mutex<Vec<String>>>);
+
+impl Calls {
+    /// Notes each call of the three hooks of `u32`.
+    fn of(world: &mut World) -> Calls {
+        let calls = Calls::default();
+        let [add, replace, remove] = [(); 3].map(|()| calls.clone());
+        world.on_add(move |e, n: &mut u32, why, _| add.push(format!("{e} {why:?} {n}")));
+        world.on_replace(move |e, old: &mut u32, new, _| replace.push(format!("{e} {old}>{new}")));
+        world.on_remove(move |e, n: &mut u32, why, _| remove.push(format!("{e} {why:?} {n}")));
+        calls
+    }
+
+    fn push(&self, call: String) {
+        self.0.lock().unwrap().push(call);
+    }
+
+    fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+}
+
+#[test]
+fn value_is_announced_once_from_the_first_hook_to_the_drop_of_the_world() {
+    let mut world = numbered(2);
+    let calls = Calls::of(&mut world);
+    world.insert(eid(1), (7u32,)).unwrap();
+    world.query::<&mut u32>().for_each(|n| *n += 1);
+    assert_eq!(world.remove::<u32>(eid(2)), Some(3));
+    assert_eq!(world.remove::<u32>(eid(2)), None);
+    drop(world);
+    assert_eq!(calls.take(), ["1 Present 1", "2 Present 2", "1 1>7", "2 Removed 3", "1 Dropped 8"]);
+}
+
+#[test]
+fn import_despawns_in_one_world_and_adds_in_the_other() {
+    let (mut from, mut to) = (numbered(1), numbered(0));
+    let (leaving, coming) = (Calls::of(&mut from), Calls::of(&mut to));
+    to.spawn(());
+    to.import(&mut from, &Registry::new()).unwrap();
+    assert_eq!(leaving.take(), ["1 Present 1", "1 Despawned 1"]);
+    assert_eq!(coming.take(), ["2 Imported 1"]);
+}
+
+#[test]
+fn refused_batch_is_seen_by_nobody() {
+    let mut world = World::new();
+    let (calls, mut watcher) = (Calls::of(&mut world), world.watch::<u32>());
+    world.group_by(|n: &u32| *n);
+    let bundle = |n: u32| {
+        let mut builder = EntityBuilder::new();
+        (0..1 + n / 1500).for_each(|_| _ = builder.add(n));
+        builder
+    };
+    assert_eq!(world.spawn_batch((0..2000).map(bundle)), Err(Error::DuplicateComponent("u32")));
+    world.check_invariants();
+    assert!(calls.take().is_empty() && watcher.read(&world).is_empty());
+    assert_eq!(world.groups().count(), 0);
+}
+
+#[test]
+fn hook_sees_the_whole_entity_and_cannot_alias_its_value() {
+    let mut world = World::new();
+    let check = |eid: Eid, world: &World| {
+        assert!(world.has::<Red>(eid) && world.is_in_group(eid, 4));
+        assert_eq!(world.try_get::<u32>(eid).err(), Some(Error::Borrowed("u32")));
+    };
+    world.on_add(move |eid, n: &mut u32, _, context| {
+        check(eid, context.world);
+        *n += 1;
+    });
+    world.on_remove(move |eid, _: &mut u32, _, context| check(eid, context.world));
+    let eid = world.spawn_in(4, (1u32, Red));
+    assert_eq!(*world.get::<u32>(eid).unwrap(), 2);
+    world.despawn_groups([4]);
+}
+
+#[test]
+fn what_a_hook_writes_is_found_although_an_earlier_hook_searched() {
+    let mut world = World::new();
+    world.on_add(|_, _: &mut u8, _, context| context.world.index::<u32>());
+    world.on_add(|_, n: &mut u32, _, _| *n = 77);
+    let eid = world.spawn((0u32, 0u8));
+    assert_eq!(world.find(&77u32), Some(eid));
+}
+
+#[test]
+fn commands_of_hooks_chain_without_recursion() {
+    let length = if cfg!(miri) { 50 } else { 100_000 };
+    let mut world = numbered(length);
+    world.on_remove(|this, _: &mut u32, _, context| context.commands.despawn(eid(this.get() + 1)));
+    world.despawn(eid(1)).unwrap();
+    assert!(world.is_empty());
+    let errors: Vec<_> = world.take_skipped().iter().map(|skipped| skipped.error).collect();
+    assert_eq!(errors, [Error::NoEntity(eid(u64::from(length) + 1))]);
+    assert_eq!(world.take_skipped(), []);
+}
+
+#[test]
+fn panicking_hook_stops_no_other_hook_and_no_command() {
+    let mut world = World::new();
+    world.on_add(|eid, _: &mut u32, _, context| {
+        context.commands.run(|_, _| explode());
+        context.commands.insert(eid, (Red,));
+        explode();
+    });
+    let calls = Calls::of(&mut world);
+    assert!(with_fuse(0, || world.spawn_batch([(1u32,), (2,)])).is_none());
+    assert_eq!(calls.take(), ["1 Inserted 1", "2 Inserted 2"]);
+    assert_eq!(holders::<Red>(&world), [1, 2]);
+    world.check_invariants();
+}
+
+#[test]
+fn value_whose_hook_and_destructor_both_panic_is_dropped_once() {
+    let (mut world, before) = (World::new(), alive());
+    let [one, _] = [1, 2].map(|n| world.spawn((wide(n),)));
+    world.on_remove(|_, _: &mut Wide, _, _| explode());
+    assert!(with_fuse(1, || world.remove::<Wide>(one)).is_none());
+    assert_eq!(holders::<Wide>(&world), [2]);
+    assert!(with_fuse(1, || drop(world)).is_none());
+    assert_eq!(alive(), before);
+}
+
+#[test]
+fn those_whom_a_hook_dooms_during_an_update_wait_for_the_next() {
+    let mut world = numbered(3);
+    world.on_remove(|this, _: &mut u32, cause, context| {
+        assert!(cause == Cause::Dropped || context.world.has::<Despawning>(this));
+        context.world.query::<Flag<Despawning>>().get(eid(2)).inspect(|doom| doom.set());
+    });
+    world.despawn_later(eid(1)).unwrap();
+    world.update();
+    assert_eq!(holders::<u32>(&world), [2, 3]);
+    world.update();
+    assert_eq!(holders::<u32>(&world), [3]);
+}
+
+#[test]
+fn hooks_stay_through_a_restore_and_are_not_cloned() {
+    let (mut world, mut registry) = (numbered(1), Registry::new());
+    world.insert_resource(0u8);
+    world.on_add(|_, _: &mut u32, origin, context| {
+        *context.world.resource_mut::<u8>() += if origin == Origin::Restored { 10 } else { 1 };
+    });
+    let mut clone = world.try_clone(registry.cloned::<u32>().cloned::<u8>()).unwrap();
+    clone.spawn((0u32,));
+    world.restore(&clone, &registry).unwrap();
+    assert_eq!((*clone.resource::<u8>(), *world.resource::<u8>()), (1, 21));
+
+    world.remove_hooks::<u32>();
+    world.spawn((0u32,));
+    world.update();
+    assert_eq!((*world.resource::<u8>(), world.memory().followers), (21, 0));
+}

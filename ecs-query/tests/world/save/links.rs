@@ -1,0 +1,113 @@
+//! Relations and followed groups, through saving and streaming.
+
+use ecs_query::{Eid, Error, Link, Registry, SaveError, World};
+
+use crate::probe::{eid, holders, numbered};
+use crate::relations::{ChainedTo, ChildOf, Likes, link};
+
+const LINKS_V1: &[u8] = include_bytes!("../../fixtures/links-v1.ecs");
+
+fn registry() -> Registry {
+    let mut registry = Registry::new();
+    registry
+        .saved::<u32>("number", 1)
+        .saved_relation::<ChildOf>("parent")
+        .saved_relation::<Likes>("likes");
+    registry
+}
+
+fn save(world: &World, registry: &Registry) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    world.save(&mut bytes, registry).unwrap();
+    bytes
+}
+
+fn unload(world: &mut World, numbers: &[u64]) -> Vec<u8> {
+    let (mut file, group) = (Vec::new(), 1000 + numbers[0] as u32);
+    numbers.iter().for_each(|&n| _ = world.add_to_group(eid(n), group));
+    world.unload_groups([group], &mut file, &registry()).unwrap();
+    file
+}
+
+/// It has links, and an entity that is due to change groups. The fixture holds it.
+fn sample() -> World {
+    let mut world = numbered(4);
+    link::<ChildOf>(&mut world, [(1, 3), (2, 3)]);
+    link::<Likes>(&mut world, [(4, 1)]);
+    world.group_by(|n: &u32| *n / 3);
+    world.insert(eid(2), (9u32,)).unwrap();
+    world
+}
+
+#[test]
+fn links_and_placements_of_format_1_load() {
+    assert_eq!(save(&sample(), &registry()), LINKS_V1);
+    let mut world = World::load(LINKS_V1, &registry()).unwrap();
+    assert!(world.sources::<ChildOf>(eid(3)).eq([1, 2].map(eid)));
+    assert!(world.members(0).eq([1, 2].map(eid)));
+    world.group_by(|n: &u32| *n / 3);
+    assert!(world.members(0).eq([eid(1)]) && world.members(3).eq([eid(2)]));
+    world.despawn(eid(3)).unwrap();
+    assert_eq!((holders::<u32>(&world), world.target::<Likes>(eid(4))), (vec![4], None));
+}
+
+#[test]
+fn relation_must_be_registered_or_left_out_and_placements_go_with_their_type() {
+    let mut registry = Registry::new();
+    let refusal = sample().save(Vec::new(), registry.not_saved::<u32>()).unwrap_err();
+    assert!(refusal.to_string().contains("Link<world::relations::ChildOf>"), "{refusal}");
+    registry.not_saved::<Link<ChildOf>>().not_saved::<Link<Likes>>();
+    let skipped =
+        World::load(LINKS_V1, Registry::new().skip("number").skip("parent").skip("likes"));
+    assert_eq!(save(&sample(), &registry), save(&skipped.unwrap(), &registry));
+}
+
+#[test]
+fn source_gets_its_due_when_it_comes_back_to_a_dead_target() {
+    let mut world = numbered(5);
+    link::<ChildOf>(&mut world, [(2, 1), (4, 2)]);
+    link::<Likes>(&mut world, [(3, 1), (5, 2)]);
+    let file = unload(&mut world, &[2, 3]);
+    assert_eq!(world.sources::<ChildOf>(eid(1)).len(), 0);
+    assert!(world.ancestors::<ChildOf>(eid(4)).eq([eid(2)]));
+    world.despawn(eid(1)).unwrap();
+    world.compact();
+    assert_eq!(holders::<u32>(&world), [4, 5]);
+
+    let mut world = World::load(&save(&world, &registry())[..], &registry()).unwrap();
+    assert_eq!(world.reload(&file[..], &registry()).unwrap(), 2);
+    assert_eq!((holders::<u32>(&world), holders::<Link<Likes>>(&world)), (vec![3, 5], vec![]));
+}
+
+#[test]
+fn released_target_takes_its_sources_along() {
+    let mut world = numbered(3);
+    link::<ChildOf>(&mut world, [(2, 1)]);
+    link::<Likes>(&mut world, [(3, 1)]);
+    unload(&mut world, &[1]);
+    assert_eq!(world.release_unloaded([1001]), 1);
+    assert_eq!((holders::<u32>(&world), holders::<Link<Likes>>(&world)), (vec![3], vec![]));
+}
+
+#[test]
+fn link_that_would_close_a_loop_does_not_come_back() {
+    let mut world = numbered(3);
+    link::<ChildOf>(&mut world, [(3, 2), (2, 1)]);
+    let file = unload(&mut world, &[2]);
+    link::<ChildOf>(&mut world, [(1, 3)]);
+    world.reload(&file[..], &registry()).unwrap();
+    assert!(world.ancestors::<ChildOf>(eid(1)).eq([3, 2].map(eid)));
+    world.check_invariants();
+}
+
+#[test]
+fn snapshot_with_a_loop_is_refused_unless_its_relation_allows_that() {
+    let mut world = World::new();
+    [2, 1, 99].into_iter().for_each(|n| _ = world.spawn((eid(n),)));
+    let file = save(&world, Registry::new().saved::<Eid>("parent", 1));
+    let refusal = World::load(&file[..], &registry());
+    assert!(matches!(refusal, Err(SaveError::World(Error::Loop { .. }))), "{refusal:?}");
+    let world =
+        World::load(&file[..], Registry::new().saved_relation::<ChainedTo>("parent")).unwrap();
+    assert_eq!((world.len(), world.target::<ChainedTo>(eid(1))), (2, Some(eid(2))));
+}
