@@ -38,11 +38,7 @@ impl Unit {
 
 fn tick(world: &mut World, commands: &mut Commands) {
     for (eid, unit, burning) in &mut world.query::<(Eid, &mut Unit, Option<&mut Burning>)>() {
-        let from = unit.cell();
         unit.place += unit.speed;
-        if unit.cell() != from {
-            commands.move_to_group(eid, from, unit.cell());
-        }
         if let Some(Burning(ticks)) = burning {
             (unit.health, *ticks) = (unit.health - 1, *ticks - 1);
             if *ticks == 0 {
@@ -122,9 +118,10 @@ impl Plain {
 fn main() {
     let (mut world, mut commands, mut rng) =
         (World::new(), Commands::new(), fastrand::Rng::with_seed(1));
+    world.group_by(|unit: &Unit| unit.cell());
     for _ in 0..10_000 {
         let unit = Unit { place: rng.u32(..CELLS * CELL_WIDTH), speed: rng.u32(..9), health: 60 };
-        world.spawn_in(unit.cell(), (unit,));
+        world.spawn((unit,));
     }
     (0..2 * CELLS).for_each(|turret| _ = world.spawn((Turret { cell: turret / 2, target: None },)));
 

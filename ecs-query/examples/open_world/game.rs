@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ecs_query::{Commands, Eid, Error, Registry, SaveError, View, World};
+use ecs_query::{Eid, Error, Registry, SaveError, View, World};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,6 @@ pub(crate) struct Game {
     pub(crate) unloads: usize,
     pub(crate) reloads: usize,
     registry: Registry,
-    commands: Commands,
     camera: View<(Eid, &'static Position, &'static Mesh)>,
     folder: PathBuf,
     rng: Rng,
@@ -39,20 +38,10 @@ impl Game {
         let mut registry = Registry::new();
         registry.saved::<Position>("position", 1).saved::<Velocity>("velocity", 1);
         registry.saved::<Mesh>("mesh", 1);
-        let (world, on_disk, commands, camera) = Default::default();
+        let (mut world, (on_disk, camera)) = (World::new(), Default::default());
+        world.group_by(move |position: &Position| map.cell_at(position.0));
         let (folder, rng) = (folder.to_owned(), Rng::with_seed(seed));
-        Game {
-            world,
-            map,
-            on_disk,
-            unloads: 0,
-            reloads: 0,
-            registry,
-            commands,
-            camera,
-            folder,
-            rng,
-        }
+        Game { world, map, on_disk, unloads: 0, reloads: 0, registry, camera, folder, rng }
     }
 
     /// Replaces all that is in a cell with new entities, and returns those.
@@ -64,25 +53,17 @@ impl Game {
         };
         let bodies: Vec<Body> = (0..PER_CELL).map(body).collect();
         self.world.despawn_groups([cell]);
-        let eids = self.world.spawn_batch_in(cell, bodies.iter().copied())?;
-        self.world.update();
+        let eids = self.world.spawn_batch(bodies.iter().copied())?;
         Ok(eids.zip(bodies).collect())
     }
 
-    /// Moves the entities of some cells, and regroups those that cross into another.
+    /// Moves the entities of some cells. The update regroups those that have crossed into another.
     pub(crate) fn advance(&mut self, cells: &[u32]) {
         let map = self.map;
-        self.world.query::<(Eid, &mut Position, &mut Velocity)>().in_groups(cells).par_record(
-            &mut self.commands,
-            |(eid, position, velocity), commands| {
-                let from = map.cell_at(position.0);
-                map.step(&mut position.0, &mut velocity.0);
-                if map.cell_at(position.0) != from {
-                    commands.move_to_group(eid, from, map.cell_at(position.0));
-                }
-            },
-        );
-        assert_eq!(self.commands.apply(&mut self.world).skipped(), []);
+        let mut bodies = self.world.query::<(&mut Position, &mut Velocity)>().in_groups(cells);
+        bodies.par_for_each(|(position, velocity)| map.step(&mut position.0, &mut velocity.0));
+        drop(bodies);
+        self.world.update();
     }
 
     pub(crate) fn draw(&mut self, cells: &[u32], list: &mut Vec<Drawn>) {

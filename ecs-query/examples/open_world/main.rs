@@ -89,8 +89,8 @@ fn run(options: &Options) -> Result<Game, Box<dyn Error>> {
     println!("{:22}{:>12}{:>12}", "", "median", "worst");
     let phases = [
         ("select and draw", drawing),
-        ("move", moving),
-        ("refill and update", refilling),
+        ("move and update", moving),
+        ("refill", refilling),
         ("stream (disk)", streaming),
     ];
     for (name, mut times) in phases {
