@@ -1,4 +1,4 @@
-//! Makes doctests of the examples in the README and the guide.
+//! Makes doctests of the examples in the README and the manual.
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
@@ -7,3 +7,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/guide.md")]
 struct Guide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/changes.md")]
+struct Changes;
