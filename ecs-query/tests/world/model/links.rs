@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ecs_query::{Commands, Eid, Error, Link, Relation, World};
 
 use super::ops::Op;
-use super::{Model, Record};
+use super::{Model, Record, reach};
 use crate::probe::Red;
 
 pub(super) struct OwnedBy;
@@ -58,6 +58,14 @@ impl Model {
             let top = self.ancestors(eid, OWNER).last().and_then(|top| self.live.get(top));
             if top.is_some_and(|top| top.owner == Some(eid)) {
                 self.at(eid).owner = None;
+                reach("loop on reload");
+            }
+            let Some(record) = self.live.get(&eid) else { continue };
+            if record.owner.is_some_and(|owner| self.is_dead(owner)) {
+                reach("dead owner on reload");
+            }
+            if record.aim.is_some_and(|aim| self.is_dead(aim)) {
+                reach("dead aim on reload");
             }
         }
     }
@@ -86,7 +94,7 @@ impl Record {
 
 /// Links some of `picks` as chains either way, as one family or at random, or unlinks them.
 pub(super) fn relate(world: &mut World, model: &mut Model, op: &Op, picks: &[Eid]) {
-    let shape = (op.bits >> 2) % 6;
+    let shape = (op.bits >> 2 & 15) % 6;
     let picks = &picks[..picks.len().min(if shape == 2 { 600 } else { 60 })];
     for (at, &source) in picks.iter().enumerate() {
         let position = match shape {

@@ -83,6 +83,15 @@ impl Run {
     }
 }
 
+thread_local! {
+    /// The rare states that the runs have been in. The test is worth little unless they reach them all.
+    static REACHED: RefCell<BTreeSet<&'static str>> = RefCell::default();
+}
+
+fn reach(state: &'static str) {
+    REACHED.with_borrow_mut(|reached| reached.insert(state));
+}
+
 fn op() -> impl Strategy<Value = Op> {
     let big = if cfg!(miri) { 100 } else { 12_000usize };
     let reach = prop_oneof![1..40usize, 1..big / 6, 1..big];
@@ -103,12 +112,11 @@ fn world_agrees_with_a_plain_model() {
         failure_persistence: None,
         ..ProptestConfig::default()
     };
-    let reached = RefCell::new(BTreeSet::new());
     let outcome = TestRunner::new(config).run(&prop::collection::vec(op(), 1..80), |ops| {
         let (mut run, baseline) = (Run::new(ops[0].bits % 3 != 0), alive());
         let mut versions = run.world.versions();
         let mut keepers = kept::Keepers::new(&ops[0]);
-        for op in ops {
+        for op in ops.into_iter().flat_map(Op::steps) {
             let before = run.world.census::<u32>().0;
             let has_panicked = run.apply(&op);
             let hook_panicked = followers::HOOK_PANICKED.take();
@@ -129,7 +137,6 @@ fn world_agrees_with_a_plain_model() {
 
             let ([sparse, packed, spread], gaps) = run.world.census::<u32>();
             let is_insert = op.verb == ops::Verb::Insert;
-            let is_away = |eid: Option<Eid>| eid.is_some_and(|e| run.model.away.contains_key(&e));
             let states = [
                 ("sparse block", sparse > 0),
                 ("packed block", packed > 0),
@@ -140,17 +147,14 @@ fn world_agrees_with_a_plain_model() {
                 ("rearrange around unloaded entities", gaps > 0 && run.world.unloaded_len() > 0),
                 ("panic", has_panicked),
                 ("panic in a hook", hook_panicked),
-                ("unloaded target", run.model.live.values().any(|r| is_away(r.owner))),
-                ("unloaded source", run.model.away.values().any(|r| r.owner.is_some())),
             ];
-            reached
-                .borrow_mut()
-                .extend(states.into_iter().filter(|state| state.1).map(|state| state.0));
+            states.into_iter().filter(|state| state.1).for_each(|state| reach(state.0));
         }
         drop(run);
         prop_assert_eq!(alive(), baseline);
         Ok(())
     });
     outcome.unwrap();
-    assert!(cfg!(miri) || reached.borrow().len() == 11, "reached only {reached:?}");
+    let reached = REACHED.take();
+    assert!(cfg!(miri) || reached.len() == 12, "reached only {reached:?}");
 }

@@ -52,7 +52,8 @@ verbs!(
     Checkpoint * 1,
     Restore * 1,
     Duplicate * 1,
-    Relate * 7
+    Relate * 7,
+    Strand * 2
 );
 
 /// A verb, for every `stride`th of `reach` entities from the fraction `from` on. `bits` picks among
@@ -74,6 +75,28 @@ impl Op {
 
     pub(super) fn group(&self) -> u32 {
         (self.bits >> 8) % GROUPS
+    }
+
+    /// The operations that it stands for. Chance alone would seldom unload some links of a chain, and
+    /// kill or relink their neighbours before they come back.
+    pub(super) fn steps(self) -> Vec<Op> {
+        if self.verb != Verb::Strand {
+            return vec![self];
+        }
+        let step = |verb, low_bits: u32, stride| {
+            let (bits, reach) = (self.bits & 0x300 | low_bits, self.reach % 40 + 4);
+            Op { verb, bits, stride, reach, ..self }
+        };
+        let (relation, meanwhile) =
+            (self.bits & 1, if self.bit(1) { Verb::Relate } else { Verb::Despawn });
+        let (chain, back) = (relation, relation | 1 << 2);
+        vec![
+            step(Verb::Relate, chain, 1),
+            step(Verb::Regroup, 2, 3),
+            step(Verb::Unload, 0, 1),
+            step(meanwhile, back, 2),
+            step(Verb::Reload, 0, 1),
+        ]
     }
 
     /// The components that the low bits choose, which are also given to `record`.
