@@ -1,6 +1,7 @@
 //! The user's code that runs when values come and go.
 
 use std::any::Any;
+use std::sync::{Arc, Weak};
 
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
@@ -25,7 +26,7 @@ pub enum Origin {
     Reloaded,
     /// By [`World::restore`].
     Restored,
-    /// It was there when the hook was given to the world.
+    /// It was there when the hook was given to the world, or stayed after an import that panicked.
     Present,
 }
 
@@ -109,8 +110,9 @@ pub(crate) struct Hooks {
     /// In the order in which the types got their first.
     types: Vec<(ComponentId, Box<dyn Run>)>,
     commands: Commands,
-    /// Whether a call further out will apply the commands, so that none need recurse.
-    is_applying: bool,
+    /// It lives while a call further out applies the commands, so that none need recurse. A flag
+    /// would stay set in a world that a command swaps for another.
+    applying: Weak<()>,
     skipped: Vec<Skipped>,
 }
 
@@ -180,12 +182,13 @@ impl Hooks {
 ///   each with its entities in creation order. A type can have several hooks of each kind.
 /// - **Commands** are applied in order when the call has done its own work, and so are those of the
 ///   hooks that they run. Hooks that feed each other for ever never return.
-/// - **If a hook panics**, the call finishes, with its other hooks and all commands, and then passes
-///   the panic on.
+/// - **If a hook panics**, the call finishes, with its other hooks and all that hooks have recorded,
+///   and then passes the panic on. A hook whose type has a leaked borrow panics in place of running.
 /// - **Dropping the world** runs `on_remove` for each value, with [`Cause::Dropped`], while the
 ///   resources still exist. Commands are then dropped.
 /// - **Hooks stay with their world**, through [`restore`](Self::restore) and [`clear`](Self::clear).
-///   A clone and a loaded world have none.
+///   A clone and a loaded world have none. Register a resource that hooks keep in step as
+///   [`not_cloned`](crate::Registry::not_cloned), or a restore both rolls it back and runs them on it.
 /// - **Cost.** A call that adds a hooked type, and any despawn, takes a step for each hooked type.
 impl World {
     /// Runs `hook` on each `T` that an entity gains, and now on each that the world has, with
@@ -267,14 +270,12 @@ impl World {
 
     /// Applies what hooks have recorded, unless this is one of those commands.
     pub(crate) fn apply_recorded(&mut self, panics: &mut Panics) {
-        if self.hooks().is_none_or(|hooks| hooks.is_applying) {
+        if self.hooks().is_none_or(|hooks| hooks.applying.strong_count() > 0) {
             return;
         }
-        while let Some(hooks) = self.hooks() {
-            hooks.is_applying = !hooks.commands.is_empty();
-            if !hooks.is_applying {
-                return;
-            }
+        while let Some(hooks) = self.hooks().filter(|hooks| !hooks.commands.is_empty()) {
+            let under_way = Arc::new(());
+            hooks.applying = Arc::downgrade(&under_way);
             let applied = std::mem::take(&mut hooks.commands).apply_despite_panics(self, panics);
             if let Some(Hooks { skipped, .. }) = self.hooks() {
                 skipped.extend(applied.skipped().iter().take(MOST_SKIPPED - skipped.len()));

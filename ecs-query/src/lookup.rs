@@ -67,6 +67,15 @@ impl Lookup {
         RwLockWriteGuard::downgrade(tables)
     }
 
+    /// Frees the tables if most of what they list is gone. To make them anew then costs the next
+    /// search less than to catch up.
+    pub(crate) fn trim(&mut self, holders: usize) {
+        let tables = self.tables.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if tables.hashes.len() > 2 * holders + 64 {
+            *tables = Tables::default();
+        }
+    }
+
     pub(crate) fn heap_bytes(&self) -> usize {
         let Tables { holders, hashes, .. } =
             &*self.tables.read().unwrap_or_else(PoisonError::into_inner);
@@ -141,8 +150,9 @@ impl Holders {
 /// So **the answer is right after every route that can write**, except interior mutability. Unloaded
 /// entities are not found.
 ///
-/// An index takes 20 to 100 bytes an entity, and counts as a [`Watcher`](crate::Watcher). Clones and
-/// saves do not have it, and make their own when they are asked.
+/// An index takes 20 to 100 bytes an entity, and counts as a [`Watcher`](crate::Watcher). An update
+/// frees it once half of its entities are gone. Clones and saves do not have it. Either way the next
+/// search makes a new one.
 ///
 /// ```
 /// use ecs_query::World;
@@ -162,7 +172,7 @@ impl World {
     /// The oldest entity whose `T` equals `value`. O(1) once the index is up to date.
     ///
     /// # Panics
-    /// If `T` is borrowed for writing.
+    /// If `T` is borrowed for writing, as it is in its own hooks.
     #[track_caller]
     pub fn find<T: Component + Hash + Eq>(&self, value: &T) -> Option<Eid> {
         or_panic(self.with_equals(value, |equals| equals.next()))

@@ -87,6 +87,9 @@ impl Registry {
     pub fn cloned<T: Component + Clone>(&mut self) -> &mut Registry {
         let resource = |held: &Resource| Ok(Resource::new(held.get::<T>()?.clone()));
         self.entry::<T>().cloning = Rule::Use(Cloning { components: Cloner::of::<T>(), resource });
+        if let Some(placements) = self.entries.get_mut(&Descriptor::of_placement::<T>().key()) {
+            placements.cloning = Rule::Unknown;
+        }
         self
     }
 
@@ -94,6 +97,7 @@ impl Registry {
     /// resource.
     pub fn not_cloned<T: Component>(&mut self) -> &mut Registry {
         self.entry::<T>().cloning = Rule::LeaveOut;
+        self.entry_for(Descriptor::of_placement::<T>()).cloning = Rule::LeaveOut;
         self
     }
 

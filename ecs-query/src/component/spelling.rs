@@ -28,7 +28,10 @@ impl<'a> Spelling<'a> {
         if link.split_once('<').and_then(|(_, rest)| rest.strip_suffix('>')) == Some(name) {
             let (short, link) = (without_paths(name), without_paths(link));
             let call = call.replace('T', &short);
-            panic!("`{call}` names a relation, which no entity has: write `{link}` in its place");
+            panic!(
+                "`{call}` names a relation, which no entity has: write `{link}` in its place, or \
+                 give it to an entity first if it is meant as a component too"
+            );
         }
     }
 

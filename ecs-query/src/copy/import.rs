@@ -91,21 +91,28 @@ impl World {
     /// their components, tags and group ids, and count as [`Added`](crate::Added).
     ///
     /// Relations among them are kept, and eids in components are rewritten as [`Registry::linked`]
-    /// says. Nothing else needs to be registered. To `source`, they are despawned. Resources and unloaded entities stay behind. Costs in proportion to `source`.
+    /// says. Nothing else needs to be registered. To `source`, they are despawned. Resources and
+    /// unloaded entities stay behind. Costs in proportion to `source`.
     ///
     /// # Errors
     /// [`Error::Full`] or [`Error::OutOfEids`].
     ///
     /// # Panics
-    /// If a `linked` closure does. The entities stay in `source`, with some links rewritten.
+    /// If a `linked` closure does. The entities stay in `source`, with some links rewritten. Its
+    /// hooks have seen them go by then, and so see them come back, as [`Origin::Present`].
     pub fn import(&mut self, source: &mut World, registry: &Registry) -> Result<EidMap, Error> {
         self.entities.make_room(source.len(), &mut self.stores)?;
         source.compact();
         let old = source.query::<Eid>().iter().collect();
         let map = EidMap { old, first: self.column().next() };
-        registry.linkers.iter().for_each(|(_, relink)| relink(source, &map));
-        let mut panics = Panics::default();
-        source.announce_loss(Indexes::All, Cause::Despawned, &mut panics);
+        let (all, cause, mut panics) = (Indexes::All, Cause::Despawned, Panics::default());
+        // Hooks go first, so that the eids which they find in values are of their own world.
+        source.run_remove_hooks(None, all, cause, &mut panics);
+        let relink = || registry.linkers.iter().for_each(|(_, relink)| relink(source, &map));
+        if panics.run(relink).is_none() {
+            source.take_back_loss(panics);
+        }
+        source.stores.record_loss(None, all, cause, source.entities.column());
 
         let mut targets = vec![0; source.top() as usize];
         for (from, to) in source.space().live().iter().zip(self.top()..) {

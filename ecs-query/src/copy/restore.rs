@@ -74,6 +74,10 @@ impl World {
         if is_whole {
             self.entities.copy_from(&source.entities);
             self.groups.copy_from(&source.groups);
+            for (group, eid) in source.placed(Indexes::All, |of| registry.leaves_out_of_clones(of))
+            {
+                self.groups.remove(group, eid);
+            }
             self.stores.record_all_added(self.entities.space());
         } else {
             self.clear_entities(panics);

@@ -6,8 +6,9 @@
 use std::sync::Arc;
 
 use ecs_core::raw::Panics;
+use ecs_eid::Eid;
 
-use crate::component::{ComponentId, Descriptor, is_tag};
+use crate::component::{ComponentId, Descriptor, Key, Role, is_tag};
 use crate::error::or_panic;
 use crate::store::{Indexes, Reading};
 use crate::watch::{Bookmark, Effect};
@@ -31,11 +32,15 @@ impl World {
     ///
     /// An entity joins its group as soon as it gains a `T`, and leaves it with the `T`. **When the value is
     /// written or replaced, the next [`update`](Self::update) moves it.** That calls `group_of` once for each
-    /// such value, and until then every call sees the old group. Other memberships are left alone, so give
-    /// each type ids of its own. The world keeps 4 bytes for each such entity, and watches `T`.
+    /// such value, and until then every call sees the old group. The world keeps 4 bytes for each such
+    /// entity, and watches `T`.
     ///
-    /// A clone has the function too. A loaded world has the groups but not the function, so call this
-    /// again. It then moves those that were due to move, if `T` is a saved type.
+    /// Other memberships are left alone, so give each type ids of its own, and move nobody into or out
+    /// of those by hand.
+    ///
+    /// A clone has the function too, and its first update asks about every value, as the first after a
+    /// restore does. A loaded world has the groups but not the function, so call this again. If `T` is
+    /// left out of a clone, a save or an unloaded file, then so are the memberships that follow it.
     ///
     /// ```
     /// use ecs_query::World;
@@ -81,6 +86,7 @@ impl World {
 
     /// Takes over the functions of a world of which this one has become a clone.
     pub(crate) fn adopt_groupings(&mut self, source: &World) {
+        self.groupings.iter_mut().for_each(|grouping| grouping.bookmark = None);
         for theirs in &source.groupings {
             let types = [theirs.followed, theirs.placements];
             self.set_grouping(
@@ -112,34 +118,44 @@ impl World {
         let Grouping { followed, placements, .. } = self.groupings[at];
         let is_known =
             self.read_log(self.stores.at(followed), &mut bookmark, None, |eid, effect| {
-                // After a restore, an entity can have a placement for a value that was not cloned.
-                if !matches!(effect, Effect::Removed(cause) if cause != crate::Cause::Restored) {
+                if !matches!(effect, Effect::Removed(_)) {
                     due.extend(self.column().index_of(eid));
                 }
             });
         if !is_known {
             let mut all = self.spares.lend();
-            for id in [followed, placements] {
-                self.stores
-                    .at(id)
-                    .runs(self.space())
-                    .into_iter()
-                    .for_each(|run| all.insert_range(run));
-            }
+            let holders = [followed, placements].map(|id| self.stores.at(id).runs(self.space()));
+            holders.into_iter().flatten().for_each(|run| all.insert_range(run));
             due.extend(all.iter());
         }
         self.groupings[at].bookmark = bookmark;
         self.place(at, &due, panics);
     }
 
-    /// Puts in their groups the entities that have just gained a followed type, and have no placement.
+    /// Puts in their groups the entities that have just gained a followed type.
     pub(crate) fn place_arrivals(&mut self, panics: &mut Panics) {
         for at in 0..self.groupings.len() {
-            let Grouping { followed, placements, .. } = self.groupings[at];
-            let placed = self.stores.at(placements).placements();
-            let new = self.stores.arrivals(followed).filter(|&index| placed.get(index).is_none());
-            self.place(at, &new.collect::<Vec<_>>(), panics);
+            let new: Vec<u32> = self.stores.arrivals(self.groupings[at].followed).collect();
+            self.place(at, &new, panics);
         }
+    }
+
+    /// The memberships, of the entities `at`, that follow a type whose placements are `left_out`.
+    pub(crate) fn placed(
+        &self,
+        at: Indexes<'_>,
+        left_out: impl Fn(Key) -> bool,
+    ) -> Vec<(u32, Eid)> {
+        let mut placed = Vec::new();
+        for store in self.stores.iter() {
+            if store.descriptor().role() == Role::Placement && left_out(store.descriptor().key()) {
+                store.for_each_holder(self.space(), at, |index| {
+                    let eid = self.column().eid_at(index);
+                    placed.extend(store.placements().get(index).map(|group| (group, eid)));
+                });
+            }
+        }
+        placed
     }
 
     /// Takes out of their groups those of `indexes` that are about to lose a type, and stay.
@@ -153,12 +169,11 @@ impl World {
     }
 
     fn place(&mut self, at: usize, indexes: &[u32], panics: &mut Panics) {
-        let (Grouping { followed, placements, group_at, .. }, mut moves) =
-            (&self.groupings[at], Vec::new());
-        let Some(values) = panics.run(|| or_panic(Reading::new(self.stores.at(*followed)))) else {
+        let Grouping { followed, placements, ref group_at, .. } = self.groupings[at];
+        let Some(values) = panics.run(|| or_panic(Reading::new(self.stores.at(followed)))) else {
             return;
         };
-        let (placed, placements) = (self.stores.at(*placements).placements(), *placements);
+        let (placed, mut moves) = (self.stores.at(placements).placements(), Vec::new());
         for &index in indexes {
             let group = panics.run(|| group_at(&values, index));
             moves.extend(group.filter(|&group| group != placed.get(index)).map(|to| (index, to)));

@@ -16,7 +16,7 @@ impl Membership {
     pub(crate) fn try_for_each_whole<E>(
         &self,
         column: &Column,
-        mut visit: impl FnMut(u32, &Group) -> Result<(), E>,
+        mut visit: impl FnMut(u32, Group) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut aside: BTreeMap<u32, Vec<Range<u64>>> = BTreeMap::new();
         self.aside.for_each_run(|id, run| aside.entry(id).or_default().push(run));
@@ -33,7 +33,7 @@ impl Membership {
             }
             whole.prune(&NotDead(column));
             if !whole.is_empty() {
-                visit(id, &whole)?;
+                visit(id, whole)?;
             }
         }
         Ok(())

@@ -73,7 +73,8 @@ pub(crate) struct Policy {
 pub struct Link<R>(Eid, PhantomData<fn(R) -> R>);
 
 impl<R> Link<R> {
-    /// The target, which is live or unloaded. O(1).
+    /// The target, which is live or unloaded. Only a hook can see one that is dead, on a source that
+    /// has just been reloaded and is about to get its due. O(1).
     #[inline]
     pub fn target(&self) -> Eid {
         self.0

@@ -264,6 +264,11 @@ impl Registry {
         self.migrated(1, |()| T::default());
     }
 
+    /// Whether the type has no name to be saved under.
+    pub(super) fn lacks_name(&self, key: Key) -> bool {
+        !self.entries.get(&key).is_some_and(|entry| matches!(entry.saving, Rule::Use(_)))
+    }
+
     /// Saves the placements that follow the type of this name, in worlds that have any.
     #[track_caller]
     fn name_placements(&mut self, placements: Descriptor, name: &str) {

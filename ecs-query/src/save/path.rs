@@ -85,7 +85,7 @@ impl World {
         path: impl AsRef<Path>,
         registry: &Registry,
     ) -> Result<usize, SaveError> {
-        self.unload(groups, |world, members, panics| {
+        self.unload(groups, registry, |world, members, panics| {
             world.replace(path.as_ref(), |file| world.write_part(members, file, registry, panics))
         })
     }

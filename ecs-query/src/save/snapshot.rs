@@ -63,7 +63,7 @@ impl World {
         saver.entities(self.column().next().get(), &mut out)?;
         saver.unloaded(&mut out)?;
         saver.components(true, &mut out, panics)?;
-        saver.groups(&mut out)?;
+        saver.groups(registry, &mut out)?;
         for (name, version, bytes) in resources {
             out.record(record::RESOURCE, (name, version), &bytes)?;
         }

@@ -58,7 +58,7 @@ impl World {
         mut writer: impl Write,
         registry: &Registry,
     ) -> Result<usize, SaveError> {
-        self.unload(groups, |world, members, panics| {
+        self.unload(groups, registry, |world, members, panics| {
             world.write_part(members, &mut writer, registry, panics)
         })
     }
@@ -67,13 +67,18 @@ impl World {
     pub(super) fn unload(
         &mut self,
         groups: impl IntoIterator<Item: Borrow<u32>>,
+        registry: &Registry,
         write: impl FnOnce(&World, &Bits, &mut Panics) -> Result<FileId, SaveError>,
     ) -> Result<usize, SaveError> {
         let (before, mut members, mut panics) = (self.len(), self.spares.take(), Panics::default());
         let groups = self.groups.select_leaving(groups, self.column(), &mut members);
         let written = write(self, &members, &mut panics);
         if let Ok(file) = written {
-            self.announce_loss(Indexes::Some(&members), Cause::Unloaded, &mut panics);
+            let at = Indexes::Some(&members);
+            self.announce_loss(at, Cause::Unloaded, &mut panics);
+            for (group, eid) in self.placed(at, |of| registry.lacks_name(of)) {
+                self.groups.remove(group, eid);
+            }
             self.entities.unload(&members, file, &mut self.stores, &mut panics);
             self.groups.unloaded(&groups, file, &self.entities);
         }

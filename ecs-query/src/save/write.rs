@@ -7,7 +7,7 @@ use super::format::Values;
 use super::frame::{Writer, put, record};
 use super::{Format, SaveError, set};
 use crate::component::{Key, Role, Rule};
-use crate::store::{Reading, Store};
+use crate::store::{Indexes, Reading, Store};
 use crate::world::FileId;
 use crate::{Registry, World};
 
@@ -134,9 +134,22 @@ impl<'a> Saver<'a> {
         Ok(())
     }
 
-    pub(super) fn groups(&self, out: &mut Writer<'_>) -> Result<(), SaveError> {
-        self.world.groups.try_for_each_whole(self.world.column(), |id, group| {
-            out.record(record::GROUP, id, &group.to_bytes()).map(drop)
+    /// Leaves out the memberships that follow a type which is not saved.
+    pub(super) fn groups(
+        &self,
+        registry: &Registry,
+        out: &mut Writer<'_>,
+    ) -> Result<(), SaveError> {
+        let mut unsaved = self.world.placed(Indexes::All, |of| registry.lacks_name(of));
+        unsaved.sort_unstable();
+        self.world.groups.try_for_each_whole(self.world.column(), |id, mut group| {
+            let own = unsaved[unsaved.partition_point(|placed| placed.0 < id)..].iter();
+            own.take_while(|placed| placed.0 == id)
+                .for_each(|(_, eid)| _ = group.remove(eid.get()));
+            if !group.is_empty() {
+                out.record(record::GROUP, id, &group.to_bytes())?;
+            }
+            Ok(())
         })
     }
 }

@@ -247,7 +247,9 @@ impl Stores {
     pub(super) fn trim_followers(&mut self, top: u32, mut budget: usize) {
         self.following.ids.retain(|id| {
             let store = &mut self.all[id.position()];
+            let holders = if store.descriptor.is_tag() { top } else { store.pool.len() } as usize;
             let Some(followers) = store.followers_mut() else { return false };
+            followers.lookup.get_mut().into_iter().for_each(|lookup| lookup.trim(holders));
             if followers.log.get_mut().is_some_and(|log| !log.trim(top)) {
                 followers.log.take();
             }

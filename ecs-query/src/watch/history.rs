@@ -40,12 +40,14 @@ struct Segment {
 pub(super) struct History {
     segments: Vec<Segment>,
     end: Bookmark,
+    /// How many runs have come since the segments were last tidied.
+    untidy: usize,
     is_tag: bool,
 }
 
 impl History {
     pub(super) fn new(is_tag: bool) -> History {
-        History { segments: Vec::new(), end: Bookmark::default(), is_tag }
+        History { segments: Vec::new(), end: Bookmark::default(), untidy: 0, is_tag }
     }
 
     pub(super) fn end(&self) -> Bookmark {
@@ -56,9 +58,19 @@ impl History {
         self.end.is(bookmark)
     }
 
-    pub(super) fn append(&mut self, runs: Runs, holders: usize) {
+    pub(super) fn append(&mut self, mut runs: Runs, holders: usize) {
+        runs.shrink_to_fit();
+        self.untidy += runs.len();
         self.segments.push(Segment { start: std::mem::take(&mut self.end), runs, holders });
         self.forget_read();
+        // Tidying takes a step for each reader that lags, so it waits until new runs pay for that.
+        if 2 * self.untidy >= self.segments.len() {
+            self.tidy();
+        }
+    }
+
+    fn tidy(&mut self) {
+        self.untidy = 0;
         // A short segment waits until it has grown, or each would cost as much as the long one before it.
         self.merge(|first, later| first <= 2 * later);
         let most_holders = self.segments.iter().map(|segment| segment.holders).max();
@@ -89,7 +101,8 @@ impl History {
                 && let Some(first) =
                     merged.pop_if(|first| is_worth_it(first.runs.len(), later.runs.len()))
             {
-                let runs = first.runs.then(&later.runs, self.is_tag);
+                let mut runs = first.runs.then(&later.runs, self.is_tag);
+                runs.shrink_to_fit();
                 later = Segment { runs, holders: first.holders.max(later.holders), ..first };
             }
             merged.push(later);
@@ -108,13 +121,11 @@ impl History {
             segment.runs.shrink_to_fit();
             later = later.union(&segment.runs);
         }
-        let mut runs = self.runs();
-        let is_lost = |segment: &&Segment| {
-            let is_over = runs > limit;
-            runs -= segment.runs.len();
-            is_over
-        };
-        let lost = self.segments.iter().take_while(is_lost).count();
+        let (mut runs, mut lost) = (self.runs(), 0);
+        while runs > limit {
+            runs -= self.segments[lost].runs.len();
+            lost += 1;
+        }
         self.segments.drain(..lost);
         self.forget_read();
     }

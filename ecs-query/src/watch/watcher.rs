@@ -20,7 +20,7 @@ pub enum Cause {
     Removed,
     /// The entity was despawned in any way, cleared away, or imported into another world.
     Despawned,
-    /// The entity was unloaded, and may come back.
+    /// The entity was unloaded, and may come back. Nothing more is said if it is released instead.
     Unloaded,
     /// The world was [restored](World::restore). The eid may now name somebody else.
     Restored,

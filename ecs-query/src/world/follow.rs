@@ -52,7 +52,10 @@ impl World {
                 }
             }
         });
-        self.place_arrivals(panics);
+        // A restored world has the groups of its source, where some may be due to move.
+        if origin != Origin::Restored {
+            self.place_arrivals(panics);
+        }
         self.stores.forget_news(&replaced);
         replaced.into_iter().for_each(|old| _ = panics.run(|| drop(old)));
         if !orphans.is_empty() {
@@ -86,6 +89,21 @@ impl World {
             self.run_remove_hooks(None, at, cause, panics);
             self.stores.record_loss(None, at, cause, self.entities.column());
         }
+    }
+
+    /// Ends a call that a panic has stopped, after its hooks were told that everybody goes.
+    #[cold]
+    pub(crate) fn take_back_loss(&mut self, mut panics: Panics) -> ! {
+        let mut hooked = Vec::new();
+        self.with_hooks(|hooks, world| {
+            for at in 0..hooks.len() {
+                hooks.run(at, Event::Added(Indexes::All, Origin::Present), world, &mut panics);
+                hooked.push(hooks.type_at(at));
+            }
+        });
+        hooked.into_iter().for_each(|id| self.stores.record_all_changed(id, self.entities.space()));
+        self.finish(panics);
+        unreachable!("that has passed the panic on")
     }
 
     /// Drops one type at `at`, and ends the call.

@@ -8,6 +8,7 @@ use ecs_eid::Eid;
 
 use super::World;
 use crate::Error;
+use crate::component::Role;
 use crate::store::{Resource, Store};
 
 /// The bytes that a world has allocated, without resources and what components own.
@@ -44,10 +45,14 @@ impl World {
     /// [`Error::NoEntity`].
     pub fn component_names(&self, eid: Eid) -> Result<Vec<&'static str>, Error> {
         let index = self.index_of(eid)?;
-        let held = self.stores.iter().filter(|store| store.set().contains(index));
+        let held = self.visible_stores().filter(|store| store.set().contains(index));
         let mut names: Vec<_> = held.map(|store| store.descriptor().name()).collect();
         names.sort_unstable();
         Ok(names)
+    }
+
+    fn visible_stores(&self) -> impl Iterator<Item = &Store> {
+        self.stores.iter().filter(|store| store.descriptor().role() != Role::Placement)
     }
 
     /// Where the world's memory is. O(blocks + groups + targets + indexed values).
@@ -75,7 +80,7 @@ impl fmt::Debug for World {
         let space = self.space();
         let count =
             |store: &Store| (store.descriptor().name(), Join::of(space, [store.set()]).count());
-        let types: BTreeMap<_, _> = self.stores.iter().map(count).filter(|t| t.1 > 0).collect();
+        let types: BTreeMap<_, _> = self.visible_stores().map(count).filter(|t| t.1 > 0).collect();
         let mut resources: Vec<_> = self.resources.values().map(Resource::name).collect();
         resources.sort_unstable();
         f.debug_struct("World")

@@ -60,10 +60,40 @@ fn clone_makes_the_move_that_was_due() {
     let mut clone = world.try_clone(registry.cloned::<u32>()).unwrap();
     clone.update();
     assert_eq!(groups_of(&clone, 1), [7]);
+}
 
-    world.restore(&clone, registry.not_cloned::<u32>()).unwrap();
+#[test]
+fn restore_brings_back_the_groups_as_they_were() {
+    let (mut world, mut registry) = (numbered(1), Registry::new());
+    world.group_by(|n: &u32| (*n > 1).then_some(*n));
+    world.insert(eid(1), (7u32,)).unwrap();
+    let checkpoint = world.try_clone(registry.cloned::<u32>()).unwrap();
     world.update();
+    world.restore(&checkpoint, &registry).unwrap();
     assert!(groups_of(&world, 1).is_empty());
+    world.update();
+    assert_eq!(groups_of(&world, 1), [7]);
+}
+
+#[test]
+fn stamp_joins_the_group_that_its_new_world_chooses() {
+    let (mut prefab, mut world) = (numbered(1), World::new());
+    prefab.group_by(|_: &u32| 1);
+    world.group_by(|_: &u32| 2);
+    world.stamp(&prefab, Registry::new().cloned::<u32>()).unwrap();
+    assert_eq!(groups_of(&world, 1), [2]);
+    assert_eq!(world.component_names(eid(1)), Ok(vec!["u32"]));
+}
+
+#[test]
+fn type_that_is_not_cloned_takes_its_memberships_along() {
+    let (mut world, mut registry) = (World::new(), Registry::new());
+    world.group_by(|n: &u32| *n);
+    world.spawn_in(5, (1u32,));
+    let mut clone = world.try_clone(registry.not_cloned::<u32>()).unwrap();
+    clone.stamp(&world, &registry).unwrap();
+    assert_eq!([1, 2].map(|n| groups_of(&clone, n)), [[5], [5]]);
+    assert_eq!(groups_of(&world.try_clone(registry.cloned::<u32>()).unwrap(), 1), [1, 5]);
 }
 
 #[derive(PartialEq, Eq)]
@@ -96,4 +126,14 @@ fn search_during_a_write_is_refused_and_an_index_can_be_freed() {
     world.remove_index::<u32>();
     world.update();
     assert_eq!(world.memory().followers, 0);
+}
+
+#[test]
+fn index_is_freed_when_its_entities_are_gone_although_nobody_searches() {
+    let mut world = numbered(3000);
+    world.index::<u32>();
+    (2..=3000).for_each(|n| world.despawn(eid(n)).unwrap());
+    world.update();
+    assert_eq!(world.memory().followers, 0);
+    assert_eq!(world.find(&1u32), Some(eid(1)));
 }

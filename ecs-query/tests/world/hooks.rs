@@ -52,6 +52,31 @@ fn import_despawns_in_one_world_and_adds_in_the_other() {
 }
 
 #[test]
+fn hooks_see_a_value_before_an_import_rewrites_it_and_again_if_that_panics() {
+    let (mut from, mut registry) = (numbered(1), Registry::new());
+    let calls = Calls::of(&mut from);
+    registry.linked(|_: &mut u32, _| explode());
+    assert!(with_fuse(0, || World::new().import(&mut from, &registry)).is_none());
+    from.check_invariants();
+    World::new().import(&mut from, registry.linked(|n: &mut u32, _| *n = 9)).unwrap();
+    assert_eq!(calls.take(), ["1 Present 1", "1 Despawned 1", "1 Present 1", "1 Despawned 1"]);
+}
+
+#[test]
+fn world_that_a_hooks_command_swaps_out_goes_on_applying_commands() {
+    let (mut world, (send, receive)) = (World::new(), std::sync::mpsc::channel());
+    world.on_add(|eid, _: &mut u32, _, context| context.commands.insert(eid, (Red,)));
+    world.on_add(move |_, _: &mut u8, _, context| {
+        let send = send.clone();
+        context.commands.run(move |world, _| send.send(std::mem::take(world)).unwrap());
+    });
+    world.spawn((0u8,));
+    let mut old = receive.recv().unwrap();
+    old.spawn((0u32,));
+    assert_eq!(holders::<Red>(&old), [2]);
+}
+
+#[test]
 fn refused_batch_is_seen_by_nobody() {
     let mut world = World::new();
     let (calls, mut watcher) = (Calls::of(&mut world), world.watch::<u32>());

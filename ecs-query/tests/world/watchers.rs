@@ -222,3 +222,19 @@ fn diff_alone_watches_nothing() {
     view.diff(&world);
     assert_eq!(world.memory().followers, 0);
 }
+
+#[test]
+#[cfg_attr(miri, ignore = "it needs many values")]
+fn values_that_came_and_went_leave_nothing_behind_for_idle_watchers() {
+    let mut world = numbered(4000);
+    let (mut busy, mut idle) = (world.watch::<u8>(), Vec::new());
+    for _ in 0..100 {
+        idle.push(world.watch::<u8>());
+        (1..=2000).for_each(|n| world.insert(eid(2 * n), (0u8,)).unwrap());
+        assert_eq!(busy.read(&world).added().len(), 2000);
+        world.remove_all::<u8>();
+        assert_eq!(busy.read(&world).removed().len(), 2000);
+    }
+    assert!(world.memory().followers < 100_000, "{}", world.memory().followers);
+    assert!(idle.iter_mut().all(|watcher| watcher.read(&world).is_empty()));
+}

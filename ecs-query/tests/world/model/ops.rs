@@ -129,6 +129,7 @@ impl Record {
         (self.writes, self.is_due) = (self.writes + 1, true);
         if is_new {
             self.begin_life();
+            self.cell = cell_of(value);
         }
     }
 
@@ -136,7 +137,6 @@ impl Record {
     fn begin_life(&mut self) {
         static LIVES: AtomicU64 = AtomicU64::new(0);
         (self.life, self.is_due) = (LIVES.fetch_add(1, Relaxed), true);
-        self.cell = self.cell.or(self.plain.and_then(cell_of));
     }
 
     /// In a world with hooks, it turns red for that.
@@ -163,6 +163,7 @@ impl Record {
     /// As it is after a reload or an import.
     fn arrived(mut self) -> Record {
         self.begin_life();
+        self.cell = self.plain.and_then(cell_of);
         Record { added: self.plain.is_some(), changed: self.plain.is_some(), ..self }
     }
 }

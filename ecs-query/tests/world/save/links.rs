@@ -59,7 +59,25 @@ fn relation_must_be_registered_or_left_out_and_placements_go_with_their_type() {
     registry.not_saved::<Link<ChildOf>>().not_saved::<Link<Likes>>();
     let skipped =
         World::load(LINKS_V1, Registry::new().skip("number").skip("parent").skip("likes"));
-    assert_eq!(save(&sample(), &registry), save(&skipped.unwrap(), &registry));
+    let mut stopped = sample();
+    stopped.stop_grouping::<u32>();
+    assert_eq!(save(&stopped, &registry), save(&skipped.unwrap(), &registry));
+}
+
+#[test]
+fn type_that_is_not_saved_takes_its_memberships_along() {
+    let (mut world, mut registry) = (World::new(), Registry::new());
+    world.group_by(|n: &u32| *n);
+    let [placed, listed] = [world.spawn_in(5, (1u32,)), world.spawn_in(1, ())];
+    world.spawn((2u32,));
+    let loaded = World::load(&save(&world, registry.not_saved::<u32>())[..], &registry).unwrap();
+    assert!(loaded.groups().eq([1, 5]) && loaded.members(1).eq([listed]));
+
+    let mut file = Vec::new();
+    world.unload_groups([5], &mut file, &registry).unwrap();
+    world.reload(&file[..], &registry).unwrap();
+    assert!(world.members(5).eq([placed]) && world.members(1).eq([listed]));
+    world.check_invariants();
 }
 
 #[test]
