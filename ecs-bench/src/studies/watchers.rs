@@ -16,6 +16,8 @@ pub(super) const READ: Study = Study {
         #[cfg(feature = "bevy")]
         ("bevy", bevy::changed),
         #[cfg(feature = "bevy")]
+        ("bevy/ticks", bevy::ticks),
+        #[cfg(feature = "bevy")]
         ("bevy/observer", bevy::observer),
         #[cfg(feature = "flecs")]
         ("flecs/observer", flecs),
@@ -27,7 +29,7 @@ pub(super) const READ: Study = Study {
     },
 };
 
-/// A pass writes every position. The watchers read between passes, off the clock.
+/// A pass writes every position. Every watcher reads between passes, which is timed apart.
 pub(super) const PASS: Study = Study {
     name: "watchers_pass",
     sizes: &[M],
@@ -91,18 +93,25 @@ fn passes(size: usize, watchers: usize) -> Trial<'static> {
     let mut watchers: Vec<Watcher<Position>> = (0..watchers).map(|_| world.watch()).collect();
     Box::new(move |_| {
         let pass = || world.query::<(&mut Position, &Velocity)>().for_each(|(p, v)| advance(p, v));
-        let mut total = 0.0;
+        let (mut passing, mut reading) = (0.0, 0.0);
         for _ in 0..PASSES {
-            total += time(pass).0;
+            passing += time(pass).0;
             for watcher in &mut watchers {
-                assert_eq!(watcher.read(&world).changed().len(), size);
+                let (ns, count) = time(|| watcher.read(&world).changed().len());
+                assert_eq!(count, size);
+                reading += ns;
             }
             // The reads have pushed the components out of the caches, and more so the more they were.
             std::hint::black_box(world.query::<(&Position, &Velocity)>().fold(0, warm));
         }
         let checksum = world.query::<&Position>().iter().map(digest_position).sum();
-        Sample::of("ns/pass", total / PASSES as f64, checksum)
+        pass_sample(passing, reading, checksum)
     })
+}
+
+fn pass_sample(passing: f64, reading: f64, checksum: u64) -> Sample {
+    let figures = [("ns/pass", passing), ("ns/pass and all reads", passing + reading)];
+    Sample { figures: figures.map(|(unit, ns)| (unit, ns / PASSES as f64)).to_vec(), checksum }
 }
 
 fn warm(sum: u32, (position, velocity): (&Position, &Velocity)) -> u32 {
@@ -111,11 +120,12 @@ fn warm(sum: u32, (position, velocity): (&Position, &Velocity)) -> u32 {
 
 #[cfg(feature = "bevy")]
 mod bevy {
+    use bevy_ecs::change_detection::Tick;
     use bevy_ecs::prelude::*;
 
-    use super::{PASSES, STEP, frames, warm};
+    use super::{PASSES, STEP, frames, pass_sample, warm};
     use crate::data::{Position, Velocity, advance, digest_position};
-    use crate::trial::{Sample, Trial, time};
+    use crate::trial::{Trial, time};
 
     fn filled(size: usize) -> (World, Vec<Entity>) {
         let mut world = World::new();
@@ -129,6 +139,32 @@ mod bevy {
         let mut changed = world.query_filtered::<&Position, Changed<Position>>();
         let read = move |world: &mut World| {
             let sum = changed.iter(world).map(digest_position).sum();
+            world.clear_trackers();
+            sum
+        };
+        frames(world, entities, |world, at, value| *world.get_mut(at).unwrap() = value, read)
+    }
+
+    /// Scans the stamps as slices, in blocks that the compiler can compare side by side.
+    pub(super) fn ticks(size: usize) -> Trial<'static> {
+        const BLOCK: usize = 64;
+        let (mut world, entities) = filled(size);
+        let mut stamped = world.query::<Ref<Position>>();
+        let read = move |world: &mut World| {
+            let mut sum = 0;
+            for table in stamped.contiguous_iter(world).unwrap() {
+                let (last, this) = (table.last_run_tick(), table.this_run_tick());
+                // The test of `Tick::is_newer_than`, without its clamp for ticks that are years old.
+                let age = |tick: Tick| this.get().wrapping_sub(tick.get());
+                let is_new = |&tick: &Tick| age(tick) < age(last);
+                let blocks = table.changed_ticks_slice().chunks(BLOCK);
+                for (ticks, values) in blocks.zip(table.into_inner().chunks(BLOCK)) {
+                    if ticks.iter().fold(false, |any, tick| any | is_new(tick)) {
+                        let new = ticks.iter().zip(values).filter(|pair| is_new(pair.0));
+                        sum += new.map(|pair| digest_position(pair.1)).sum::<u64>();
+                    }
+                }
+            }
             world.clear_trackers();
             sum
         };
@@ -155,24 +191,30 @@ mod bevy {
         frames(world, entities, |world, at, value| _ = world.entity_mut(at).insert(value), read)
     }
 
-    /// It stamps each value that it writes, for any number of readers.
+    /// It stamps each value that it writes, for any number of readers. One lists who changed.
     pub(super) fn passes(size: usize) -> Trial<'static> {
         let mut world = World::new();
         world.spawn_batch((0..size).map(|_| (Position::default(), STEP))).for_each(drop);
         let mut moving = world.query::<(&mut Position, &Velocity)>();
+        let mut changed = world.query_filtered::<Entity, Changed<Position>>();
+        let mut listed = Vec::new();
         Box::new(move |_| {
-            let mut total = 0.0;
+            let (mut passing, mut reading) = (0.0, 0.0);
             for _ in 0..PASSES {
                 let pass = || {
                     for (mut p, v) in moving.contiguous_iter_mut(&mut world).unwrap() {
                         p.iter_mut().zip(v).for_each(|(p, v)| advance(p, v));
                     }
                 };
-                total += time(pass).0;
+                passing += time(pass).0;
+                listed.clear();
+                reading += time(|| listed.extend(changed.iter(&world))).0;
+                assert_eq!(listed.len(), size);
+                world.clear_trackers();
                 std::hint::black_box(moving.iter(&world).fold(0, warm));
             }
             let checksum = moving.iter(&world).map(|(p, _)| digest_position(p)).sum();
-            Sample::of("ns/pass", total / PASSES as f64, checksum)
+            pass_sample(passing, reading, checksum)
         })
     }
 }

@@ -112,6 +112,10 @@ fn run(options: &Options) -> Outcome {
     // Their many figures would crowd the chart of ratios.
     let (wandering, others): (Vec<_>, Vec<_>) =
         others.into_iter().partition(|c| c.first().workload.starts_with("wander"));
+    // Only bevy_ecs and flecs run in these.
+    let (following, others): (Vec<_>, Vec<_>) = others.into_iter().partition(|c| {
+        ["watchers", "relations"].iter().any(|name| c.first().workload.starts_with(name))
+    });
     for contest in others {
         let Some(((ours, _, theirs), line)) = contest.outcome().zip(contest.line()) else {
             continue;
@@ -127,8 +131,13 @@ fn run(options: &Options) -> Outcome {
             of_one.push(line);
         }
     }
-    let of_wandering = wandering.iter().filter_map(|contest| contest.line()).collect();
-    let tables = [("Best peer", of_all), ("Peer", of_one), ("Best peer", of_wandering)];
+    let lines = |contests: &[&Contest<'_>]| contests.iter().filter_map(|c| c.line()).collect();
+    let tables = [
+        ("Best peer", of_all),
+        ("Peer", of_one),
+        ("Best peer", lines(&wandering)),
+        ("Best peer", lines(&following)),
+    ];
     for (peer, lines) in tables.into_iter().filter(|table| !table.1.is_empty()) {
         println!("| Workload | Per | `ecs` | {peer} | Its row | Ratio | Kept |");
         println!("|---|---|--:|--:|---|--:|--:|");

@@ -23,7 +23,7 @@ impl Tree for Bevy {
         Bevy { nodes: world.query(), world, queue: VecDeque::new() }
     }
 
-    fn spawn(&mut self, offset: Velocity) -> Entity {
+    fn spawn(&mut self, offset: Velocity, _: bool) -> Entity {
         self.world.spawn((Position::default(), offset)).id()
     }
 

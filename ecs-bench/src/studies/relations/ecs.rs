@@ -21,7 +21,7 @@ impl Tree for Ecs {
         Ecs(World::new())
     }
 
-    fn spawn(&mut self, offset: Velocity) -> Eid {
+    fn spawn(&mut self, offset: Velocity, _: bool) -> Eid {
         self.0.spawn((Position::default(), offset))
     }
 

@@ -12,7 +12,7 @@ type Terms = (&'static mut Position, &'static Velocity, Option<&'static Position
 
 /// If `IS_ORDERED`, each parent also keeps a list of its children. The query must be dropped first.
 pub(super) struct Flecs<const IS_ORDERED: bool> {
-    /// The first pass makes it, since it slows the making and dropping of tables.
+    /// The first pass makes it, so that a world with no passes does not pay to keep it up to date.
     cascade: Option<Query<Terms>>,
     world: World,
 }
@@ -27,9 +27,9 @@ impl<const IS_ORDERED: bool> Tree for Flecs<IS_ORDERED> {
         Flecs { cascade: None, world }
     }
 
-    fn spawn(&mut self, offset: Velocity) -> Entity {
+    fn spawn(&mut self, offset: Velocity, is_parent: bool) -> Entity {
         let node = self.world.entity().set(Position::default()).set(offset);
-        if IS_ORDERED {
+        if IS_ORDERED && is_parent {
             node.add(flecs::OrderedChildren::ID);
         }
         node.id()

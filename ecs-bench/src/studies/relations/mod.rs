@@ -22,7 +22,8 @@ trait Tree: 'static {
 
     fn new() -> Self;
 
-    fn spawn(&mut self, offset: Velocity) -> Self::Handle;
+    /// `is_parent` says whether the node will have children.
+    fn spawn(&mut self, offset: Velocity, is_parent: bool) -> Self::Handle;
 
     fn set_parent(&mut self, child: Self::Handle, parent: Self::Handle);
 
@@ -77,8 +78,8 @@ fn tree<T: Tree>(size: usize, is_shuffled: bool) -> Trial<'static> {
     let (mut engine, mut rng) = (T::new(), Rng::new("tree", 0));
     let mut births: Vec<usize> = (0..size).collect();
     rng.draw(&mut births, if is_shuffled { size } else { 0 });
-    let mut spawned: Vec<_> =
-        births.iter().map(|&n| (n, engine.spawn(Velocity(rng.floats(1.0))))).collect();
+    let spawn = |&n: &usize| (n, engine.spawn(Velocity(rng.floats(1.0)), n * FAMILY + 1 < size));
+    let mut spawned: Vec<_> = births.iter().map(spawn).collect();
     spawned.sort_by_key(|entry| entry.0);
     let nodes: Vec<T::Handle> = spawned.into_iter().map(|entry| entry.1).collect();
     let numbers: HashMap<T::Handle, u64> = nodes.iter().copied().zip(0..).collect();
@@ -133,7 +134,8 @@ const FELLED: usize = 20;
 /// A frame despawns some random trees of ten nodes on three levels. Others are planted off the clock.
 fn forest<T: Tree>(size: usize) -> Trial<'static> {
     let plant = |engine: &mut T, rng: &mut Rng| {
-        let nodes = [(); FAMILY].map(|()| engine.spawn(Velocity(rng.floats(1.0))));
+        let nodes: [_; FAMILY] =
+            std::array::from_fn(|node| engine.spawn(Velocity(rng.floats(1.0)), node < 3));
         (1..FAMILY).for_each(|node| engine.set_parent(nodes[node], nodes[(node - 1) / 3]));
         nodes[0]
     };

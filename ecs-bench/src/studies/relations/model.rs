@@ -33,7 +33,7 @@ impl Tree for Model {
         Model(Vec::new())
     }
 
-    fn spawn(&mut self, offset: Velocity) -> usize {
+    fn spawn(&mut self, offset: Velocity, _: bool) -> usize {
         self.0.push(Node { offset, ..Node::default() });
         self.0.len() - 1
     }
