@@ -27,8 +27,8 @@ impl Panics {
         }
     }
 
-    /// Passes the first panic on, or else returns `value`. That is dropped first, since a second panic
-    /// in its destructor would abort during the unwinding.
+    /// Passes the first panic on, or else returns `value`. That is dropped first, since a second
+    /// panic in its destructor would abort during the unwinding.
     pub fn resume_or<T>(mut self, value: T) -> T {
         if self.0.is_none() {
             return value;

@@ -1,5 +1,5 @@
-//! A tree of 50,000 nodes, some of which change parents in each frame. One pass updates the transforms
-//! below the 1% that moved, and removing a node takes its subtree with it.
+//! A tree of 50,000 nodes, some of which change parents in each frame. One pass updates the
+//! transforms below the 1% that moved, and removing a node takes its subtree with it.
 
 use ecs_query::{Despawning, Eid, Error, Flag, Relation, World};
 use fastrand::Rng;

@@ -8,7 +8,8 @@ use ecs_group::Group;
 
 /// So many members make the whole set one cache line.
 const INLINE: usize = 13;
-/// The most members in a plain list, which is quicker to read than a group, and slower to edit if long.
+/// The most members in a plain list, which is quicker to read than a group, and slower to edit if
+/// long.
 const MOST_LISTED: usize = 512;
 
 #[derive(Debug)]

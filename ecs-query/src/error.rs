@@ -73,7 +73,8 @@ pub enum Error {
     /// The named type is a [`Link`](crate::Link), which cannot be written or taken out.
     #[error("`{0}` can only be read: change it with `relate` or `unrelate`")]
     ReadOnly(&'static str),
-    /// [`World::find_unique`](crate::World::find_unique) found no entity with that value of the named type.
+    /// [`World::find_unique`](crate::World::find_unique) found no entity with that value of the
+    /// named type.
     #[error("no entity has that `{0}`")]
     NoValue(&'static str),
     /// [`World::find_unique`](crate::World::find_unique) found several.

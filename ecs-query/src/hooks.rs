@@ -146,10 +146,10 @@ impl Hooks {
 /// # Hooks
 ///
 /// A hook keeps something outside the world in step with a component: a physics body, a sound, a
-/// texture. For each value, `on_add` runs once when it comes, `on_replace` each time that another is
-/// inserted in its place, and `on_remove` once when the last of those goes, **by every route**. Writing
-/// to a value in place runs none: a [`Watcher`](crate::Watcher) sees that. They do not compile for a
-/// tag, which has no value and can change while the world is shared.
+/// texture. For each value, `on_add` runs once when it comes, `on_replace` each time that another
+/// is inserted in its place, and `on_remove` once when the last of those goes, **by every route**.
+/// Writing to a value in place runs none: a [`Watcher`](crate::Watcher) sees that. They do not
+/// compile for a tag, which has no value and can change while the world is shared.
 ///
 /// ```
 /// use ecs_query::World;
@@ -178,17 +178,19 @@ impl Hooks {
 /// ```
 ///
 /// - **When.** `on_add` and `on_replace` run once the call has stored everything, and `on_remove`
-///   before it takes anything away. Types take turns in the order in which they got their first hook,
-///   each with its entities in creation order. A type can have several hooks of each kind.
+///   before it takes anything away. Types take turns in the order in which they got their first
+///   hook, each with its entities in creation order. A type can have several hooks of each kind.
 /// - **Commands** are applied in order when the call has done its own work, and so are those of the
 ///   hooks that they run. Hooks that feed each other for ever never return.
-/// - **If a hook panics**, the call finishes, with its other hooks and all that hooks have recorded,
-///   and then passes the panic on. A hook whose type has a leaked borrow panics in place of running.
+/// - **If a hook panics**, the call finishes, with its other hooks and all that hooks have
+///   recorded, and then passes the panic on. A hook whose type has a leaked borrow panics in place
+///   of running.
 /// - **Dropping the world** runs `on_remove` for each value, with [`Cause::Dropped`], while the
 ///   resources still exist. Commands are then dropped.
-/// - **Hooks stay with their world**, through [`restore`](Self::restore) and [`clear`](Self::clear).
-///   A clone and a loaded world have none. Register a resource that hooks keep in step as
-///   [`not_cloned`](crate::Registry::not_cloned), or a restore both rolls it back and runs them on it.
+/// - **Hooks stay with their world**, through [`restore`](Self::restore) and
+///   [`clear`](Self::clear). A clone and a loaded world have none. Register a resource that hooks
+///   keep in step as [`not_cloned`](crate::Registry::not_cloned), or a restore both rolls it back
+///   and runs them on it.
 /// - **Cost.** A call that adds a hooked type, and any despawn, takes a step for each hooked type.
 impl World {
     /// Runs `hook` on each `T` that an entity gains, and now on each that the world has, with
@@ -224,8 +226,8 @@ impl World {
         self.with_hooks(|hooks, _| hooks.of::<T>(id).replace.push(Box::new(hook)));
     }
 
-    /// Runs `hook` on each `T` that is about to be removed, for any [`Cause`]. An unloaded one has been
-    /// written out by then. O(hooked types).
+    /// Runs `hook` on each `T` that is about to be removed, for any [`Cause`]. An unloaded one has
+    /// been written out by then. O(hooked types).
     pub fn on_remove<T: Component>(
         &mut self,
         hook: impl FnMut(Eid, &mut T, Cause, &mut HookContext<'_>) + Send + 'static,

@@ -145,14 +145,14 @@ impl Holders {
 
 /// # Lookup by value
 ///
-/// The first of these calls for a type makes an *index* of it, in one pass over its values. Each later
-/// one first takes in what was added, written or removed since, at amortised O(1) for each such value.
-/// So **the answer is right after every route that can write**, except interior mutability. Unloaded
-/// entities are not found.
+/// The first of these calls for a type makes an *index* of it, in one pass over its values. Each
+/// later one first takes in what was added, written or removed since, at amortised O(1) for each
+/// such value. So **the answer is right after every route that can write**, except interior
+/// mutability. Unloaded entities are not found.
 ///
 /// An index takes 20 to 100 bytes an entity, and counts as a [`Watcher`](crate::Watcher). An update
-/// frees it once half of its entities are gone. Clones and saves do not have it. Either way the next
-/// search makes a new one.
+/// frees it once half of its entities are gone. Clones and saves do not have it. Either way the
+/// next search makes a new one.
 ///
 /// ```
 /// use ecs_query::World;
@@ -187,8 +187,8 @@ impl World {
         or_panic(self.with_equals(value, |equals| equals.collect()))
     }
 
-    /// The one entity whose `T` equals `value`, at the cost of [`find`](Self::find). Nothing keeps two
-    /// from having the same value, so this is the way to notice.
+    /// The one entity whose `T` equals `value`, at the cost of [`find`](Self::find). Nothing keeps
+    /// two from having the same value, so this is the way to notice.
     ///
     /// # Errors
     /// [`Error::NoValue`], [`Error::SharedValue`], or [`Error::Borrowed`] if `T` is being written.

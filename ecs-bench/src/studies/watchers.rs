@@ -101,7 +101,8 @@ fn passes(size: usize, watchers: usize) -> Trial<'static> {
                 assert_eq!(count, size);
                 reading += ns;
             }
-            // The reads have pushed the components out of the caches, and more so the more they were.
+            // The reads have pushed the components out of the caches, and more so the more they
+            // were.
             std::hint::black_box(world.query::<(&Position, &Velocity)>().fold(0, warm));
         }
         let checksum = world.query::<&Position>().iter().map(digest_position).sum();
@@ -154,7 +155,8 @@ mod bevy {
             let mut sum = 0;
             for table in stamped.contiguous_iter(world).unwrap() {
                 let (last, this) = (table.last_run_tick(), table.this_run_tick());
-                // The test of `Tick::is_newer_than`, without its clamp for ticks that are years old.
+                // The test of `Tick::is_newer_than`, without its clamp for ticks that are years
+                // old.
                 let age = |tick: Tick| this.get().wrapping_sub(tick.get());
                 let is_new = |&tick: &Tick| age(tick) < age(last);
                 let blocks = table.changed_ticks_slice().chunks(BLOCK);

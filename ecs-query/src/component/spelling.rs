@@ -1,4 +1,5 @@
-//! Catching, in debug builds, a reference, tuple or relation that stands where a component's type belongs.
+//! Catching, in debug builds, a reference, tuple or relation that stands where a component's type
+//! belongs.
 //!
 //! Other libraries write `get::<&T>` and `with::<(A, B)>`. Here those compile, because `&T` and
 //! `(A, B)` can be components too, and quietly find nothing.

@@ -8,8 +8,8 @@ use crate::{Cause, Error, Origin, Registry, World};
 /// # Rollback
 impl World {
     /// A clone of the whole world: entities with their eids, links, groups and what those follow,
-    /// tracking and resources. The same calls then give the same results in both, except that the clone
-    /// has no hooks. O(world).
+    /// tracking and resources. The same calls then give the same results in both, except that the
+    /// clone has no hooks. O(world).
     ///
     /// # Errors
     /// [`Error::NotCloneable`], or [`Error::Borrowed`] if a type is being written.
@@ -26,8 +26,8 @@ impl World {
     /// cloned are handed out again, so forget any that are kept outside the world.
     ///
     /// **It sets no [`Changed`](crate::Changed) or [`Added`](crate::Added).** Those tags become what
-    /// they were in `source`. Watchers and hooks see every value removed, with [`Cause::Restored`], and
-    /// every value of `source` added.
+    /// they were in `source`. Watchers and hooks see every value removed, with [`Cause::Restored`],
+    /// and every value of `source` added.
     ///
     /// # Errors
     /// As for [`try_clone`](Self::try_clone).
@@ -54,7 +54,8 @@ impl World {
         Ok(())
     }
 
-    /// Says whether all went well, or the world is empty after a panic. The caller announces what it has.
+    /// Says whether all went well, or the world is empty after a panic. The caller announces what
+    /// it has.
     pub(super) fn restore_entities(
         &mut self,
         source: &World,

@@ -1,7 +1,8 @@
 //! Groups that follow a component.
 //!
 //! Nothing says which groups an entity is in, so the one that it was put in is kept as a hidden
-//! component, its *placement*. That goes wherever the entity does: into clones, saves and other worlds.
+//! component, its *placement*. That goes wherever the entity does: into clones, saves and other
+//! worlds.
 
 use std::sync::Arc;
 
@@ -27,20 +28,21 @@ pub(crate) struct Grouping {
 
 /// # Groups that follow a component
 impl World {
-    /// Keeps each entity that has a `T` in the group that `group_of` gives for its value: a `u32`, or
-    /// `None` for no group. It replaces an earlier function for `T`, and costs a pass now.
+    /// Keeps each entity that has a `T` in the group that `group_of` gives for its value: a `u32`,
+    /// or `None` for no group. It replaces an earlier function for `T`, and costs a pass now.
     ///
-    /// An entity joins its group as soon as it gains a `T`, and leaves it with the `T`. **When the value is
-    /// written or replaced, the next [`update`](Self::update) moves it.** That calls `group_of` once for each
-    /// such value, and until then every call sees the old group. The world keeps 4 bytes for each such
-    /// entity, and watches `T`.
+    /// An entity joins its group as soon as it gains a `T`, and leaves it with the `T`. **When the
+    /// value is written or replaced, the next [`update`](Self::update) moves it.** That calls
+    /// `group_of` once for each such value, and until then every call sees the old group. The world
+    /// keeps 4 bytes for each such entity, and watches `T`.
     ///
-    /// Other memberships are left alone, so give each type ids of its own, and move nobody into or out
-    /// of those by hand.
+    /// Other memberships are left alone, so give each type ids of its own, and move nobody into or
+    /// out of those by hand.
     ///
-    /// A clone has the function too, and its first update asks about every value, as the first after a
-    /// restore does. A loaded world has the groups but not the function, so call this again. If `T` is
-    /// left out of a clone, a save or an unloaded file, then so are the memberships that follow it.
+    /// A clone has the function too, and its first update asks about every value, as the first
+    /// after a restore does. A loaded world has the groups but not the function, so call this
+    /// again. If `T` is left out of a clone, a save or an unloaded file, then so are the
+    /// memberships that follow it.
     ///
     /// ```
     /// use ecs_query::World;
@@ -58,8 +60,8 @@ impl World {
     /// ```
     ///
     /// # Panics
-    /// If `group_of` does, here or in a later call. That entity stays where it was until its value changes
-    /// again, and the call finishes first.
+    /// If `group_of` does, here or in a later call. That entity stays where it was until its value
+    /// changes again, and the call finishes first.
     pub fn group_by<T: Component, G: Into<Option<u32>>>(
         &mut self,
         group_of: impl Fn(&T) -> G + Send + Sync + 'static,
@@ -74,8 +76,8 @@ impl World {
         panics.resume();
     }
 
-    /// Ends [`group_by`](Self::group_by) for `T`. Entities stay in the groups that they are in, as if they
-    /// had been added by hand. Costs in proportion to them.
+    /// Ends [`group_by`](Self::group_by) for `T`. Entities stay in the groups that they are in, as
+    /// if they had been added by hand. Costs in proportion to them.
     pub fn stop_grouping<T: Component>(&mut self) {
         let id = self.stores.id::<T>();
         let placements = self.stores.register(&Descriptor::of_placement::<T>());

@@ -275,9 +275,9 @@ impl<Q: Term> Query<'_, Q> {
         self.by_groups(groups, false)
     }
 
-    /// Keeps these entities: the [sources](World::sources) or [descendants](World::descendants) of one,
-    /// those that a watcher saw [change](crate::Changes::changed), or any others. Their order, repeats
-    /// and eids that do not exist make no difference. Costs a lookup for each.
+    /// Keeps these entities: the [sources](World::sources) or [descendants](World::descendants) of
+    /// one, those that a watcher saw [change](crate::Changes::changed), or any others. Their order,
+    /// repeats and eids that do not exist make no difference. Costs a lookup for each.
     pub fn among(mut self, eids: impl IntoIterator<Item: Borrow<Eid>>) -> Self {
         let (column, mut chosen) = (self.world.column(), self.world.spares.lend());
         for index in eids.into_iter().filter_map(|eid| column.index_of(*eid.borrow())) {

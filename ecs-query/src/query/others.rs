@@ -148,12 +148,13 @@ impl<'a, T: Component> OtherValues<'a, T> {
         Ok(OtherValues { typed, _guard: guard.transpose()? })
     }
 
-    /// The value of the target of `current`, for as long as the query's only item is that of `current`.
+    /// The value of the target of `current`, for as long as the query's only item is that of
+    /// `current`.
     #[inline(always)]
     pub(super) fn above(&self, graph: Option<Graph<'_>>, current: u32) -> Option<&T> {
         let index = graph?.above(current)?;
-        // SAFETY: the slot holds a `T`. Either the guard keeps writers away, or the query is the only
-        // writer, and its one item is for another index.
+        // SAFETY: the slot holds a `T`. Either the guard keeps writers away, or the query is the
+        // only writer, and its one item is for another index.
         self.typed.address(index).filter(|_| index != current).map(|value| unsafe { &*value })
     }
 }

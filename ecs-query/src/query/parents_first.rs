@@ -12,16 +12,18 @@ use crate::{Component, Relation};
 
 /// # Parents first
 ///
-/// In these passes each match comes after those of its ancestors by the relation `R` that match. While
-/// every target is older than its sources, the order is that of creation. Otherwise the matches that have
-/// sources go first, each with its ancestors brought forward, and the rest follow in creation order. In a
-/// loop, the entity that is reached first comes last.
+/// In these passes each match comes after those of its ancestors by the relation `R` that match.
+/// While every target is older than its sources, the order is that of creation. Otherwise the
+/// matches that have sources go first, each with its ancestors brought forward, and the rest follow
+/// in creation order. In a loop, the entity that is reached first comes last.
 ///
-/// Each costs a pass that reads no values, and a lookup for each match and its target. Unless the order is
-/// that of creation, each ancestor costs one too. A match is marked as changed before its visit, at the latest.
+/// Each costs a pass that reads no values, and a lookup for each match and its target. Unless the
+/// order is that of creation, each ancestor costs one too. A match is marked as changed before its
+/// visit, at the latest.
 impl<'w, Q: Term> Query<'w, Q> {
-    /// Calls `visit` on each match, with the `P` of its target as the pass has left it. The target need not
-    /// match. It is `None` if there is no target, or that is unloaded, lacks a `P` or is the match itself.
+    /// Calls `visit` on each match, with the `P` of its target as the pass has left it. The target
+    /// need not match. It is `None` if there is no target, or that is unloaded, lacks a `P` or is
+    /// the match itself.
     ///
     /// ```
     /// use ecs_query::{Relation, World};
@@ -104,8 +106,8 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
-/// The `matches` that have sources, each after its ancestors. Most entities have none, and can then follow
-/// in any order. It adds them to `reached`, with their ancestors that do not match.
+/// The `matches` that have sources, each after its ancestors. Most entities have none, and can then
+/// follow in any order. It adds them to `reached`, with their ancestors that do not match.
 fn targets_first(graph: Graph<'_>, matches: &Bits, reached: &mut Bits) -> Vec<u32> {
     let mut order = Vec::new();
     for (page, mut targets) in matches.pages() {

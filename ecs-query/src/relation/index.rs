@@ -58,7 +58,8 @@ impl SourceIndex {
         self.upward == 0
     }
 
-    /// Takes in a link, and says whether its target is live or unloaded. Otherwise it is only counted.
+    /// Takes in a link, and says whether its target is live or unloaded. Otherwise it is only
+    /// counted.
     pub(crate) fn insert(&mut self, source: Eid, target: Eid, column: &Column) -> bool {
         self.upward += usize::from(target >= source);
         let Some(index) = place_of(target, column).and_then(Index::new) else { return false };
@@ -87,7 +88,8 @@ impl SourceIndex {
         }
     }
 
-    /// Drops the list of a target, and moves the last one into its place. Its links are still to be removed.
+    /// Drops the list of a target, and moves the last one into its place. Its links are still to be
+    /// removed.
     pub(crate) fn forget(&mut self, target: u32, column: &Column) {
         let Some(position) = Index::new(target).and_then(|index| self.positions.remove(index))
         else {

@@ -1,7 +1,7 @@
 //! Relations: typed links from a source to one target, with an index of each target's sources.
 //!
-//! A link is a component, so it is stored, watched, cloned and saved like any other. No user can make
-//! or change one, and every route by which one comes or goes passes through `upkeep.rs`.
+//! A link is a component, so it is stored, watched, cloned and saved like any other. No user can
+//! make or change one, and every route by which one comes or goes passes through `upkeep.rs`.
 
 mod index;
 mod upkeep;
@@ -48,8 +48,8 @@ use crate::{Error, Origin, Sources, World};
 /// # Ok::<(), ecs_query::Error>(())
 /// ```
 pub trait Relation: 'static {
-    /// Whether sources are despawned with their target, by whichever route that goes. Otherwise they
-    /// only lose their link.
+    /// Whether sources are despawned with their target, by whichever route that goes. Otherwise
+    /// they only lose their link.
     const DIES_WITH_TARGET: bool = false;
 
     /// Whether an entity may be its own ancestor. Otherwise [`World::relate`] refuses that.
@@ -73,8 +73,8 @@ pub(crate) struct Policy {
 pub struct Link<R>(Eid, PhantomData<fn(R) -> R>);
 
 impl<R> Link<R> {
-    /// The target, which is live or unloaded. Only a hook can see one that is dead, on a source that
-    /// has just been reloaded and is about to get its due. O(1).
+    /// The target, which is live or unloaded. Only a hook can see one that is dead, on a source
+    /// that has just been reloaded and is about to get its due. O(1).
     #[inline]
     pub fn target(&self) -> Eid {
         self.0
@@ -95,17 +95,18 @@ impl<R> fmt::Debug for Link<R> {
 /// `Registry::saved_relation`.
 ///
 /// An unloaded target keeps its sources. An unloaded source takes its link along, and is not among
-/// the [`sources`](Self::sources) meanwhile. If its target has died when it comes back, it is despawned
-/// or unlinked then. If its link would now close a loop that is not allowed, it comes back without it.
+/// the [`sources`](Self::sources) meanwhile. If its target has died when it comes back, it is
+/// despawned or unlinked then. If its link would now close a loop that is not allowed, it comes
+/// back without it.
 ///
-/// A link takes 8 bytes. A target takes about 70, and up to 16 for each source if it has more than 13.
-/// No call recurses.
+/// A link takes 8 bytes. A target takes about 70, and up to 16 for each source if it has more than
+/// 13. No call recurses.
 impl World {
-    /// Makes `target` the target of `source`, and returns the one that it replaces. Either may be the
-    /// older, and no eid changes.
+    /// Makes `target` the target of `source`, and returns the one that it replaces. Either may be
+    /// the older, and no eid changes.
     ///
-    /// Costs a lookup for each, and an edit of 2 KB at most in two lists of sources. Unless loops are
-    /// allowed, it also takes a few steps for each of the target's ancestors or of the source's
+    /// Costs a lookup for each, and an edit of 2 KB at most in two lists of sources. Unless loops
+    /// are allowed, it also takes a few steps for each of the target's ancestors or of the source's
     /// descendants, whichever are fewer.
     ///
     /// # Errors
@@ -132,8 +133,8 @@ impl World {
         Ok(old)
     }
 
-    /// Takes away the link of `source`, and returns its target if it had one. Costs a lookup for each,
-    /// and an edit of one list of sources.
+    /// Takes away the link of `source`, and returns its target if it had one. Costs a lookup for
+    /// each, and an edit of one list of sources.
     pub fn unrelate<R: Relation>(&mut self, source: Eid) -> Option<Eid> {
         let index = self.column().index_of(source)?;
         let target = self.graph::<R>()?.target_at(index)?;
@@ -154,14 +155,14 @@ impl World {
         self.graph::<R>().map_or(Sources::none(), |graph| graph.sources(target))
     }
 
-    /// The target of `eid`, the target of that, and so on. It ends with one that is unloaded. In a loop,
-    /// it ends before it would repeat one or reach `eid`. Costs a lookup for each.
+    /// The target of `eid`, the target of that, and so on. It ends with one that is unloaded. In a
+    /// loop, it ends before it would repeat one or reach `eid`. Costs a lookup for each.
     pub fn ancestors<R: Relation>(&self, eid: Eid) -> impl Iterator<Item = Eid> + use<'_, R> {
         self.graph::<R>().into_iter().flat_map(move |graph| graph.ancestors(eid))
     }
 
-    /// The sources of `eid` in creation order, each followed by its own descendants. It never has `eid`
-    /// itself. Costs a lookup for each, and memory for the depth.
+    /// The sources of `eid` in creation order, each followed by its own descendants. It never has
+    /// `eid` itself. Costs a lookup for each, and memory for the depth.
     pub fn descendants<R: Relation>(&self, eid: Eid) -> impl Iterator<Item = Eid> + use<'_, R> {
         self.graph::<R>().into_iter().flat_map(move |graph| graph.descendants(eid))
     }

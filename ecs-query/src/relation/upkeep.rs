@@ -31,8 +31,8 @@ impl World {
         }
     }
 
-    /// Drops one link that has just arrived from each loop that is not allowed. Returns the first such
-    /// source, with the name of its relation.
+    /// Drops one link that has just arrived from each loop that is not allowed. Returns the first
+    /// such source, with the name of its relation.
     #[cfg(feature = "serde")]
     pub(crate) fn cut_loops(&mut self) -> Option<(Eid, &'static str)> {
         let mut first = None;
@@ -51,8 +51,8 @@ impl World {
         first
     }
 
-    /// Indexes the links that have arrived. Returns the relation and the source of each whose target
-    /// is dead.
+    /// Indexes the links that have arrived. Returns the relation and the source of each whose
+    /// target is dead.
     pub(crate) fn index_arrivals(&mut self) -> Vec<(ComponentId, u32)> {
         let (column, mut orphans) = (self.entities.column(), Vec::new());
         self.stores.for_each_new_link(|id, sources, index, target| {
@@ -141,7 +141,8 @@ impl World {
         targets.iter().for_each(|&target| sources.forget(target, column));
     }
 
-    /// Panics unless each index has exactly the links, and no loop exists that is not allowed. O(world).
+    /// Panics unless each index has exactly the links, and no loop exists that is not allowed.
+    /// O(world).
     pub(crate) fn check_relations(&self) {
         for &id in self.stores.relations() {
             let (graph, store, column) = (self.graph_of(id), self.stores.at(id), self.column());

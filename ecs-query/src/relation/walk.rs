@@ -10,7 +10,8 @@ use crate::Sources;
 use crate::eid_set::EidSet;
 use crate::store::{Plain, Store};
 
-/// Steps upwards that a search for a loop takes before it looks downwards too. Most trees are flatter.
+/// Steps upwards that a search for a loop takes before it looks downwards too. Most trees are
+/// flatter.
 const FIRST_CLIMB: usize = 32;
 
 /// The links of one relation, both ways.

@@ -189,10 +189,12 @@ impl Registry {
         self.migrated(version, |value: T| value)
     }
 
-    /// Saves the links of `R` under `name`, which must stay the same in every release of your program.
+    /// Saves the links of `R` under `name`, which must stay the same in every release of your
+    /// program.
     ///
-    /// A link has the bytes of an [`Eid`], at version 1. So this also reads a component of that name
-    /// and version that held just an eid. A source whose target the file lacks gets its due as it loads.
+    /// A link has the bytes of an [`Eid`], at version 1. So this also reads a component of that
+    /// name and version that held just an eid. A source whose target the file lacks gets its due as
+    /// it loads.
     ///
     /// # Panics
     /// If the name is taken or the relation has one.

@@ -75,7 +75,8 @@ impl World {
     ///
     /// # Errors
     /// If the input is not a whole and undamaged snapshot, or has a type or version that the
-    /// registry cannot read, or a loop that its relation does not allow. The [`SaveError`] says which.
+    /// registry cannot read, or a loop that its relation does not allow. The [`SaveError`] says
+    /// which.
     pub fn load(mut reader: impl Read, registry: &Registry) -> Result<World, SaveError> {
         Ok(read(&mut reader, Contents::Snapshot, registry)?.0)
     }

@@ -1,5 +1,5 @@
-//! What follows the changes of a store: its log, an index of its values, the sources of its links, and
-//! the arrivals that hooks and groups have yet to hear of.
+//! What follows the changes of a store: its log, an index of its values, the sources of its links,
+//! and the arrivals that hooks and groups have yet to hear of.
 //!
 //! A store that nothing follows has none of this, and while no store has, a world tests one flag.
 
@@ -26,7 +26,8 @@ pub(super) struct Followers {
     is_grouped: bool,
     /// Whether a hook wants the values that inserts replace.
     pub(super) keeps_replaced: bool,
-    /// Who has gained the type in the call under way, if anything [`wants`](Self::wants_arrivals) that.
+    /// Who has gained the type in the call under way, if anything [`wants`](Self::wants_arrivals)
+    /// that.
     pub(super) arrived: Bits,
     pub(super) has_arrivals: bool,
 }
@@ -154,7 +155,8 @@ impl Stores {
         *self.following.any.get_mut() = !self.following.ids.is_empty();
     }
 
-    /// The log of a store, which is begun if need be. It ends with the first update that finds no reader.
+    /// The log of a store, which is begun if need be. It ends with the first update that finds no
+    /// reader.
     #[inline]
     pub(crate) fn log<'a>(&self, store: &'a Store, space: &Space) -> &'a Log {
         self.follow(store).log.get_or_init(|| Log::new(store.set(), space))
@@ -217,7 +219,8 @@ impl Stores {
         self.at(id).arrived().into_iter().flat_map(Bits::iter)
     }
 
-    /// Calls `visit` with the relation, its index, the source and the target of each link that has arrived.
+    /// Calls `visit` with the relation, its index, the source and the target of each link that has
+    /// arrived.
     pub(crate) fn for_each_new_link(
         &mut self,
         mut visit: impl FnMut(ComponentId, &mut SourceIndex, u32, Eid),
@@ -242,8 +245,8 @@ impl Stores {
         }
     }
 
-    /// Frees what no reader needs, and moves about `budget` bytes at most for it. A store that is left
-    /// without followers is written as fast as before.
+    /// Frees what no reader needs, and moves about `budget` bytes at most for it. A store that is
+    /// left without followers is written as fast as before.
     pub(super) fn trim_followers(&mut self, top: u32, mut budget: usize) {
         self.following.ids.retain(|id| {
             let store = &mut self.all[id.position()];
@@ -277,7 +280,8 @@ impl Stores {
         }
     }
 
-    /// Panics unless the followers are listed, in step with their stores, and have heard everything.
+    /// Panics unless the followers are listed, in step with their stores, and have heard
+    /// everything.
     pub(super) fn check_followers(&mut self, space: &Space) {
         assert!(!self.has_news() && self.following.replaced.is_empty());
         assert_eq!(self.is_followed(), !self.following.ids.is_empty());

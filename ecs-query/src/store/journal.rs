@@ -1,8 +1,8 @@
 //! What is recorded of changes.
 //!
 //! Every pool and tag keeps versions of its own, which [`Store::set`] gives. A tracked type also
-//! has two tags, its *marks*, that say which values were added and changed. A type with followers has
-//! its changes passed on to them from here.
+//! has two tags, its *marks*, that say which values were added and changed. A type with followers
+//! has its changes passed on to them from here.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,7 +29,8 @@ impl Marks {
     }
 }
 
-/// Where writes to a type are recorded while the world is shared: its `Changed` tag, its log, or both.
+/// Where writes to a type are recorded while the world is shared: its `Changed` tag, its log, or
+/// both.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Recorder<'a> {
     first: &'a Bits,
@@ -224,8 +225,8 @@ impl Stores {
         std::mem::take(&mut self.following.replaced)
     }
 
-    /// Ends the announcing of arrivals and of `replaced`. Their hooks may have written to the values
-    /// after another hook had read the log, so that has them again.
+    /// Ends the announcing of arrivals and of `replaced`. Their hooks may have written to the
+    /// values after another hook had read the log, so that has them again.
     pub(crate) fn forget_news(&mut self, replaced: &[Replaced]) {
         for &(id, index, _) in replaced {
             self.record_changed(id, index);
@@ -242,7 +243,8 @@ impl Stores {
 
 /// # Losses
 impl Stores {
-    /// Tells the logs and the indexes of sources that one type, or every type, is about to go from `at`.
+    /// Tells the logs and the indexes of sources that one type, or every type, is about to go from
+    /// `at`.
     pub(crate) fn record_loss(
         &mut self,
         only: Option<ComponentId>,

@@ -1,7 +1,7 @@
 //! The stores that the library fills itself: links, and the groups that entities were placed in.
 //!
-//! Their values are plain numbers, and change only through `&mut World`. So they are read as copies,
-//! without a borrow, and without the Rust type that tells one such store from another.
+//! Their values are plain numbers, and change only through `&mut World`. So they are read as
+//! copies, without a borrow, and without the Rust type that tells one such store from another.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -23,7 +23,8 @@ pub(crate) struct Plain<'a, V> {
 impl<V: Copy> Plain<'_, V> {
     #[inline(always)]
     pub(crate) fn get(self, index: u32) -> Option<V> {
-        // SAFETY: the role of the store says that it holds `V`s, and nobody can borrow it for writing.
+        // SAFETY: the role of the store says that it holds `V`s, and nobody can borrow it for
+        // writing.
         unsafe { self.pool.get_sized(index, size_of::<V>()).map(|value| value.cast::<V>().read()) }
     }
 }

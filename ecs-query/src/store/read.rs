@@ -90,8 +90,8 @@ impl<'a, T: Component> Typed<'a, T> {
         Some(self.store.borrow().map(read))
     }
 
-    /// Lets a hook have the value at `index`, if there is one, and records no write. Of a link it gets
-    /// a copy, since links are read without a borrow.
+    /// Lets a hook have the value at `index`, if there is one, and records no write. Of a link it
+    /// gets a copy, since links are read without a borrow.
     pub(crate) fn lend(self, index: u32, visit: impl FnOnce(&mut T)) -> Result<(), Error> {
         let Some(value) = self.address(index) else { return Ok(()) };
         if self.store.links().is_some() {

@@ -252,8 +252,8 @@ impl Stores {
         }
     }
 
-    /// In a debug build, panics if `T` in `call` is a mistake for the components that it is made of, or
-    /// for the link of a relation.
+    /// In a debug build, panics if `T` in `call` is a mistake for the components that it is made
+    /// of, or for the link of a relation.
     #[inline]
     #[track_caller]
     pub(crate) fn check_spelling<T: Component>(&self, call: &str) {

@@ -184,7 +184,8 @@ impl TagWriter<'_> {
 }
 
 impl Stores {
-    /// Stores `value` at `index`, and returns the data that it replaces, unless a hook is to have that.
+    /// Stores `value` at `index`, and returns the data that it replaces, unless a hook is to have
+    /// that.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn insert<T: Component>(&mut self, index: u32, value: T) -> Option<T> {
         // Most inserts need no list, mark or memory.

@@ -13,7 +13,8 @@ const SPARE_RUNS: usize = 1 << 16;
 /// lag behind a turnover of everybody, and keep more memory for those that never come back.
 const RUNS_PER_HOLDER: usize = 4;
 
-/// A moment in one history. That history counts the copies, to know who is still to read on from it.
+/// A moment in one history. That history counts the copies, to know who is still to read on from
+/// it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Bookmark(Arc<()>);
 
@@ -71,7 +72,8 @@ impl History {
 
     fn tidy(&mut self) {
         self.untidy = 0;
-        // A short segment waits until it has grown, or each would cost as much as the long one before it.
+        // A short segment waits until it has grown, or each would cost as much as the long one
+        // before it.
         self.merge(|first, later| first <= 2 * later);
         let most_holders = self.segments.iter().map(|segment| segment.holders).max();
         let limit = SPARE_RUNS + RUNS_PER_HOLDER * most_holders.unwrap_or(0);
@@ -92,8 +94,8 @@ impl History {
         !self.segments.is_empty() || self.end.has_reader()
     }
 
-    /// Joins segments with no reader between them, so that what came and went cancels out. `is_worth_it`
-    /// gets their numbers of runs.
+    /// Joins segments with no reader between them, so that what came and went cancels out.
+    /// `is_worth_it` gets their numbers of runs.
     fn merge(&mut self, is_worth_it: fn(usize, usize) -> bool) {
         let mut merged: Vec<Segment> = Vec::with_capacity(self.segments.len());
         for mut later in self.segments.drain(..) {
@@ -130,8 +132,8 @@ impl History {
         self.forget_read();
     }
 
-    /// The net result since `bookmark`, for the ascending `among` or else for everybody. It is `None`
-    /// for a bookmark that is lost, or of another history.
+    /// The net result since `bookmark`, for the ascending `among` or else for everybody. It is
+    /// `None` for a bookmark that is lost, or of another history.
     pub(super) fn since(
         &self,
         bookmark: &Bookmark,

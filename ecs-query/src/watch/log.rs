@@ -16,8 +16,8 @@ const UNKNOWN: u64 = u64::MAX;
 /// Each method takes the set of the store that it belongs to.
 #[derive(Debug)]
 pub(crate) struct Log {
-    /// The values that were added or handed out for writing since the last seal. A tag's writers set
-    /// nothing here: it is compared with `known` instead, in the pages whose version rose.
+    /// The values that were added or handed out for writing since the last seal. A tag's writers
+    /// set nothing here: it is compared with `known` instead, in the pages whose version rose.
     touched: GrowingBits,
     state: RwLock<State>,
 }
@@ -171,7 +171,8 @@ impl Log {
             + state.history.heap_bytes()
     }
 
-    /// Panics unless it has only live indexes, and accounts for exactly the values of a pool. O(world).
+    /// Panics unless it has only live indexes, and accounts for exactly the values of a pool.
+    /// O(world).
     pub(crate) fn check(&self, set: Set<'_>, space: &Space) {
         let (state, touched) = (self.state(), self.touched.get());
         for page in 0..=(space.top() / PAGE) as usize + 1 {

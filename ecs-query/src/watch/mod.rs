@@ -1,7 +1,8 @@
 //! What happened to the values of a type, for any number of readers.
 //!
 //! A write only sets a bit in the type's [`Log`], however many read it. The first reader to come
-//! *seals* those bits into a segment of the history, by eid. Each reader holds a [`Bookmark`] there.
+//! *seals* those bits into a segment of the history, by eid. Each reader holds a [`Bookmark`]
+//! there.
 
 mod history;
 mod log;

@@ -43,7 +43,8 @@ impl Run {
     }
 }
 
-/// No eid is in two of them. They ascend, unless they were pushed out of order and are not sorted yet.
+/// No eid is in two of them. They ascend, unless they were pushed out of order and are not sorted
+/// yet.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Runs(Vec<Run>);
 

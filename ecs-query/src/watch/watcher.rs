@@ -28,8 +28,8 @@ pub enum Cause {
     Dropped,
 }
 
-/// A reader of what happens to the component or tag `T`. A type can have any number, each at its own
-/// pace. It borrows nothing between reads, and neither needs nor affects [`World::track`].
+/// A reader of what happens to the component or tag `T`. A type can have any number, each at its
+/// own pace. It borrows nothing between reads, and neither needs nor affects [`World::track`].
 ///
 /// ```
 /// use ecs_query::{Cause, World};
@@ -53,10 +53,11 @@ pub enum Cause {
 /// ```
 ///
 /// While a type has watchers, a write to it costs what a tracked one does, however many they are.
-/// The world keeps 2 bits for each entity, and what some watcher has yet to read: at most 1 MB, plus
-/// 64 bytes for each entity that had the type at once meanwhile. It takes several watchers that lag behind
-/// a turnover of most of those to reach that. The last then [lose history](Changes::lost_history). The
-/// first [`update`](World::update) after the last watcher is dropped frees it all.
+/// The world keeps 2 bits for each entity, and what some watcher has yet to read: at most 1 MB,
+/// plus 64 bytes for each entity that had the type at once meanwhile. It takes several watchers
+/// that lag behind a turnover of most of those to reach that. The last then [lose
+/// history](Changes::lost_history). The first [`update`](World::update) after the last watcher is
+/// dropped frees it all.
 pub struct Watcher<T> {
     bookmark: Option<Bookmark>,
     lists: Lists,
@@ -74,8 +75,8 @@ struct Lists {
 /// has an entity once at most. Each method is O(1).
 ///
 /// It is the net result. A value that came and went is in no list, and one that was added and then
-/// changed is only added. An entity that lost its value and has another is both removed and added, so
-/// **deal with the removed first**. A tag that was cleared and set again is in no list.
+/// changed is only added. An entity that lost its value and has another is both removed and added,
+/// so **deal with the removed first**. A tag that was cleared and set again is in no list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Changes<'a> {
     added: &'a [Eid],
@@ -96,14 +97,15 @@ impl<'a> Changes<'a> {
         self.changed
     }
 
-    /// The entities that lost the value that they had at the last read, each with why it lost that one.
+    /// The entities that lost the value that they had at the last read, each with why it lost that
+    /// one.
     pub fn removed(self) -> &'a [(Eid, Cause)] {
         self.removed
     }
 
     /// Whether the watcher last read another world, or fell too far behind. Forget all that it has
-    /// told you then: [`added`](Self::added) has every entity with the type, and the other lists are
-    /// empty.
+    /// told you then: [`added`](Self::added) has every entity with the type, and the other lists
+    /// are empty.
     pub fn lost_history(self) -> bool {
         self.lost_history
     }
@@ -116,7 +118,8 @@ impl<'a> Changes<'a> {
 
 impl World {
     /// A watcher of what happens to `T` from now on. To begin with those that have it already, use
-    /// [`Watcher::new`]. The first for a type costs a step for each 64 of those, and any other a read.
+    /// [`Watcher::new`]. The first for a type costs a step for each 64 of those, and any other a
+    /// read.
     ///
     /// # Panics
     /// If `T` is borrowed for writing.
@@ -129,8 +132,8 @@ impl World {
         watcher
     }
 
-    /// As [`Log::read`](super::Log::read), for the log of `store`, which is begun if need be. A query
-    /// that is writing the type at that moment goes unrecorded.
+    /// As [`Log::read`](super::Log::read), for the log of `store`, which is begun if need be. A
+    /// query that is writing the type at that moment goes unrecorded.
     #[inline]
     pub(crate) fn read_log(
         &self,
@@ -150,8 +153,8 @@ impl<T: Component> Watcher<T> {
         Watcher { bookmark: None, lists: Lists::default(), watched: PhantomData }
     }
 
-    /// What has happened since the last read. Amortised, it costs in proportion to that. If a tag has
-    /// changed, it also checks a version for each 1,024 entities.
+    /// What has happened since the last read. Amortised, it costs in proportion to that. If a tag
+    /// has changed, it also checks a version for each 1,024 entities.
     ///
     /// # Panics
     /// Where [`try_read`](Self::try_read) fails.

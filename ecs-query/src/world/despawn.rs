@@ -14,8 +14,8 @@ impl World {
     /// type with a destructor that the world holds**, whether or not the entity has it.
     /// [`despawn_later`](Self::despawn_later) shares that cost among the entities of a page.
     ///
-    /// In every kind of despawn, sources [die or are unlinked](crate::Relation) with their target. It
-    /// takes a step for each relation, and for each type that is watched or hooked.
+    /// In every kind of despawn, sources [die or are unlinked](crate::Relation) with their target.
+    /// It takes a step for each relation, and for each type that is watched or hooked.
     ///
     /// # Errors
     /// [`Error::NoEntity`].

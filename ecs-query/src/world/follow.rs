@@ -1,8 +1,9 @@
 //! The order in which followers hear of a change: hooks, watchers, relations and groups.
 //!
-//! A loss is announced *before* it happens, while hooks can still see the whole entity. Arrivals are
-//! announced *after* the call has stored them all. Only then does the call apply the commands that hooks
-//! have recorded, and pass on a panic. Hooks see the world shared, so no index changes meanwhile.
+//! A loss is announced *before* it happens, while hooks can still see the whole entity. Arrivals
+//! are announced *after* the call has stored them all. Only then does the call apply the commands
+//! that hooks have recorded, and pass on a panic. Hooks see the world shared, so no index changes
+//! meanwhile.
 
 use ecs_core::raw::{Bits, Panics};
 
@@ -83,7 +84,8 @@ impl World {
         });
     }
 
-    /// Tells that the entities `at` are about to lose all that they have. It does nothing to their sources.
+    /// Tells that the entities `at` are about to lose all that they have. It does nothing to their
+    /// sources.
     pub(crate) fn announce_loss(&mut self, at: Indexes<'_>, cause: Cause, panics: &mut Panics) {
         if self.stores.is_followed() {
             self.run_remove_hooks(None, at, cause, panics);
@@ -160,8 +162,8 @@ impl World {
         self.finish(panics);
     }
 
-    /// Despawns the live ones among `doomed`, which is a spare and has no unloaded index, and gives their
-    /// sources their due.
+    /// Despawns the live ones among `doomed`, which is a spare and has no unloaded index, and gives
+    /// their sources their due.
     pub(crate) fn despawn_followed(&mut self, mut doomed: Bits, panics: &mut Panics) {
         if self.stores.is_followed() {
             let targets = self.add_dependants(&mut doomed);

@@ -7,8 +7,8 @@ use crate::store::Indexes;
 use crate::{Component, Relation};
 
 impl World {
-    /// Gives the tag `T` to every descendant, by the relation `R`, of an entity that has it. Costs a
-    /// lookup for each of both. It does not compile unless `T` is a tag.
+    /// Gives the tag `T` to every descendant, by the relation `R`, of an entity that has it. Costs
+    /// a lookup for each of both. It does not compile unless `T` is a tag.
     pub fn tag_descendants<T: Component + Default, R: Relation>(&mut self) {
         let (Some(graph), Some(typed)) = (self.graph::<R>(), self.stores.find::<T>()) else {
             return;
@@ -27,8 +27,8 @@ impl World {
     }
 
     /// Gives the tag `T` to every descendant of an entity that has it. `parent_of` says which
-    /// parent a component `P` names. A parent that does not exist passes nothing on. For a relation,
-    /// [`tag_descendants`](Self::tag_descendants) need not look at every link.
+    /// parent a component `P` names. A parent that does not exist passes nothing on. For a
+    /// relation, [`tag_descendants`](Self::tag_descendants) need not look at every link.
     ///
     /// It takes one pass over the entities that have a `P`, with a lookup for each. If the tag has
     /// to pass from a newer entity to an older one, it takes a second pass and a sort. Loops are

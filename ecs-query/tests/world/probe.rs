@@ -30,8 +30,8 @@ fn burn() {
 
 struct Injected;
 
-/// Runs `work` with the `nth` clone, hash or drop of a `Probe` set to panic, or none for 0. Gives `None`
-/// if it did.
+/// Runs `work` with the `nth` clone, hash or drop of a `Probe` set to panic, or none for 0. Gives
+/// `None` if it did.
 pub(crate) fn with_fuse<T>(nth: usize, work: impl FnOnce() -> T) -> Option<T> {
     FUSE.set(nth);
     let outcome = catch_unwind(AssertUnwindSafe(work));

@@ -66,8 +66,8 @@ impl<const IS_ORDERED: bool> Tree for Flecs<IS_ORDERED> {
         let build =
             || self.world.query::<Terms>().term_at(2).parent().cascade().set_cached().build();
         let query = self.cascade.get_or_insert_with(build).query_ptr();
-        // SAFETY: nothing else uses the world meanwhile. The fields have these types, the first two have
-        // a value for each row, and the third is null or one value in another table.
+        // SAFETY: nothing else uses the world meanwhile. The fields have these types, the first two
+        // have a value for each row, and the third is null or one value in another table.
         unsafe {
             let mut tables = sys::ecs_query_iter(self.world.ptr_mut(), query);
             while sys::ecs_query_next(&mut tables) {

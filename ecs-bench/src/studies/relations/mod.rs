@@ -72,8 +72,9 @@ const SWAPS: usize = 5 * K;
 const LISTS: usize = 10 * K;
 const PASSES: usize = 10;
 
-/// A repeat has pairs of nodes of one level swap their parents, lists the children of random parents,
-/// and makes passes. The first of those is off the clock, since flecs then rebuilds its query.
+/// A repeat has pairs of nodes of one level swap their parents, lists the children of random
+/// parents, and makes passes. The first of those is off the clock, since flecs then rebuilds its
+/// query.
 fn tree<T: Tree>(size: usize, is_shuffled: bool) -> Trial<'static> {
     let (mut engine, mut rng) = (T::new(), Rng::new("tree", 0));
     let mut births: Vec<usize> = (0..size).collect();
@@ -131,7 +132,8 @@ fn level_of(node: usize, size: usize) -> std::ops::Range<usize> {
 const FRAMES: usize = 50;
 const FELLED: usize = 20;
 
-/// A frame despawns some random trees of ten nodes on three levels. Others are planted off the clock.
+/// A frame despawns some random trees of ten nodes on three levels. Others are planted off the
+/// clock.
 fn forest<T: Tree>(size: usize) -> Trial<'static> {
     let plant = |engine: &mut T, rng: &mut Rng| {
         let nodes: [_; FAMILY] =

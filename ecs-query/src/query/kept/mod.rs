@@ -121,11 +121,12 @@ impl<Q: Term> Kept<Q> {
         self.keeper.seen().diff()
     }
 
-    /// As [`diff`](Self::diff), with which it shares its last look, and says too whose item has changed
-    /// since the last report.
+    /// As [`diff`](Self::diff), with which it shares its last look, and says too whose item has
+    /// changed since the last report.
     ///
-    /// From the first call, it counts as a [`Watcher`](crate::Watcher) of each type in its terms. For each,
-    /// it costs a search for every match or every change in the world, whichever are fewer.
+    /// From the first call, it counts as a [`Watcher`](crate::Watcher) of each type in its terms.
+    /// For each, it costs a search for every match or every change in the world, whichever are
+    /// fewer.
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.

@@ -11,7 +11,8 @@ use crate::component::Key;
 use crate::store::Store;
 use crate::watch::{Bookmark, Effect};
 
-/// A [`Diff`], and the matches that stayed and changed: all that a replica needs. Each method is O(1).
+/// A [`Diff`], and the matches that stayed and changed: all that a replica needs. Each method is
+/// O(1).
 ///
 /// ```
 /// use ecs_query::{View, World};
@@ -45,9 +46,10 @@ impl<'a> Report<'a> {
         self.diff.left()
     }
 
-    /// The matches that have not just entered, and whose item may be another, in creation order. One of
-    /// the values in the terms was replaced or handed out for writing, by this query too, or an optional
-    /// one came or went, or the answer of a [`Has`](crate::Has) or [`Flag`](crate::Flag) is another.
+    /// The matches that have not just entered, and whose item may be another, in creation order.
+    /// One of the values in the terms was replaced or handed out for writing, by this query too, or
+    /// an optional one came or went, or the answer of a [`Has`](crate::Has) or
+    /// [`Flag`](crate::Flag) is another.
     ///
     /// If history was [lost](crate::Changes::lost_history), it has all of those matches.
     pub fn changed(self) -> &'a [Eid] {

@@ -1,4 +1,5 @@
-//! Watchers, reports, hooks, indexes and followed groups that last through a run, against the model.
+//! Watchers, reports, hooks, indexes and followed groups that last through a run, against the
+//! model.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};

@@ -37,7 +37,8 @@ impl Model {
         std::iter::successors(above(&eid), above).take_while(|&eid| seen.insert(eid)).collect()
     }
 
-    /// Whether an entity or one of its owners has been taken out, which `settle` is yet to follow up.
+    /// Whether an entity or one of its owners has been taken out, which `settle` is yet to follow
+    /// up.
     pub(super) fn is_doomed(&self, eid: Eid) -> bool {
         self.is_dead(*self.ancestors(eid, OWNER).last().unwrap_or(&eid))
     }

@@ -84,7 +84,8 @@ impl Run {
 }
 
 thread_local! {
-    /// The rare states that the runs have been in. The test is worth little unless they reach them all.
+    /// The rare states that the runs have been in. The test is worth little unless they reach them
+    /// all.
     static REACHED: RefCell<BTreeSet<&'static str>> = RefCell::default();
 }
 

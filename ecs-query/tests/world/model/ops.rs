@@ -77,8 +77,8 @@ impl Op {
         (self.bits >> 8) % GROUPS
     }
 
-    /// The operations that it stands for. Chance alone would seldom unload some links of a chain, and
-    /// kill or relink their neighbours before they come back.
+    /// The operations that it stands for. Chance alone would seldom unload some links of a chain,
+    /// and kill or relink their neighbours before they come back.
     pub(super) fn steps(self) -> Vec<Op> {
         if self.verb != Verb::Strand {
             return vec![self];
