@@ -98,7 +98,9 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         unsafe {
             let place = self.places.get(form, Q::LANES, self.at);
             self.at += 1;
-            if form != Form::Run {
+            if form != Form::Run && Q::is_tracked(self.state) {
+                // Or the calls in marking would push an untracked loop's cursor out of registers.
+                std::hint::cold_path();
                 Q::mark(self.state, place.index());
             }
             Q::fetch(self.state, self.cursor, place)

@@ -40,13 +40,16 @@ pub(crate) struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     #[inline(always)]
     pub(crate) fn record(self, index: u32) {
+        // One call for both: arguments held for a second call would take a loop's registers.
+        #[cold]
         #[inline(never)]
-        fn record_again(bits: &Bits, index: u32) {
-            bits.insert_shared(index);
+        fn record_twice(first: &Bits, second: &Bits, index: u32) {
+            first.insert_shared(index);
+            second.insert_shared(index);
         }
-        self.first.insert_shared(index);
-        if let Some(second) = self.second {
-            record_again(second, index);
+        match self.second {
+            None => self.first.insert_shared(index),
+            Some(second) => record_twice(self.first, second, index),
         }
     }
 

@@ -209,6 +209,8 @@ impl<T> DerefMut for Mut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         if let Some(changes) = self.changes.take() {
+            // Leaves the registers to loops over types that record nothing.
+            std::hint::cold_path();
             changes.record(self.index);
         }
         self.value
