@@ -89,12 +89,13 @@ impl Op {
         };
         let (relation, meanwhile) =
             (self.bits & 1, if self.bit(1) { Verb::Relate } else { Verb::Despawn });
-        let (chain, back) = (relation, relation | 1 << 2);
+        // The family's head keeps its link, so the next of them closes a loop through the unloaded.
+        let (chain, family) = (relation, relation | 2 << 2);
         vec![
             step(Verb::Relate, chain, 1),
             step(Verb::Regroup, 2, 3),
             step(Verb::Unload, 0, 1),
-            step(meanwhile, back, 2),
+            step(meanwhile, family, 2),
             step(Verb::Reload, 0, 1),
         ]
     }
