@@ -9,6 +9,7 @@ mod page_set;
 mod panics;
 mod pool;
 mod rearrange;
+mod shift;
 mod space;
 mod step;
 mod tag;
@@ -32,6 +33,7 @@ pub mod raw {
     };
     pub use crate::panics::Panics;
     pub use crate::pool::{CloneRun, RawPool, Shape, clone_run};
+    pub use crate::shift::Shift;
     pub use crate::space::Space;
     pub use crate::step::Step;
     pub use crate::union::{Arrivals, Source, Sources, Union};

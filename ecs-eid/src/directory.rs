@@ -200,8 +200,13 @@ impl Directory {
         if self.chunk_mut(key).is_none_or(|chunk| count(chunk) >= THIN) {
             return self.settle(key);
         }
+        self.remove(key);
+    }
+
+    /// Removes a chunk, if it has one of that key.
+    pub(crate) fn remove(&mut self, key: u64) {
         let place = self.place(key);
-        if self.table[place].holds(key) {
+        if self.table.get(place).is_some_and(|place| place.holds(key)) {
             self.idle.push(std::mem::replace(&mut self.table[place], Place::FREE).chunk);
         } else {
             self.idle.extend(self.overflow.remove(&key));

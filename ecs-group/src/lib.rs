@@ -10,7 +10,8 @@ mod liveness;
 mod piece;
 mod runs;
 mod table;
-mod varint;
+#[doc(hidden)]
+pub mod varint;
 
 pub use codec::{CodecError, Decoder, decode, decode_into, encode, encode_into};
 pub use group::Group;

@@ -1,7 +1,9 @@
 //! One base-128 varint: seven bits a byte, lowest first, with the top bit set where more follow.
+//!
+//! What is public here is for `ecs-query`, and may change in any release.
 
 /// The length of the longest varint.
-pub(crate) const MAX_LEN: usize = 10;
+pub const MAX_LEN: usize = 10;
 /// The "more follow" bit of each byte of a word.
 pub(crate) const MORE: u64 = 0x8080_8080_8080_8080;
 
@@ -13,7 +15,7 @@ pub(crate) fn len(value: u64) -> usize {
 
 /// Writes `value` at the start of `out`, which must have room, and returns its length.
 #[inline]
-pub(crate) fn write(mut value: u64, out: &mut [u8]) -> usize {
+pub fn write(mut value: u64, out: &mut [u8]) -> usize {
     let mut at = 0;
     while value >= 0x80 {
         out[at] = value as u8 | 0x80;
@@ -43,7 +45,7 @@ fn short_word(bytes: &[u8]) -> u64 {
 ///
 /// Lengths of 1 to 4 share one path, since a branch between them would be mispredicted.
 #[inline(always)]
-pub(crate) fn read(bytes: &[u8], at: usize) -> (u64, usize) {
+pub fn read(bytes: &[u8], at: usize) -> (u64, usize) {
     let word = word(bytes, at) as u32;
     let ends = !word & MORE as u32;
     if ends == 0 {

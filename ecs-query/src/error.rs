@@ -80,6 +80,18 @@ pub enum Error {
     /// [`World::find_unique`](crate::World::find_unique) found several.
     #[error("more than one entity has that `{0}`")]
     SharedValue(&'static str),
+    /// An entity cannot be adopted, since a live or unloaded one has its eid.
+    #[error("eid {0} is in use, so no other entity can be adopted under it")]
+    EidInUse(Eid),
+    /// An entity cannot be adopted, since the world has yet to hand out its eid.
+    #[error(
+        "eid {0} cannot be adopted, since this world may yet hand it out: begin the world \
+         `with_first_eid` above it"
+    )]
+    EidTooNew(Eid),
+    /// A call for an unloaded entity was given one that is live or gone.
+    #[error("entity {0} is not unloaded")]
+    NotUnloaded(Eid),
 }
 
 impl Error {

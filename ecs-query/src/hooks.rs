@@ -28,6 +28,8 @@ pub enum Origin {
     Restored,
     /// It was there when the hook was given to the world, or stayed after an import that panicked.
     Present,
+    /// With an entity that was [adopted](World::adopt) or rescued.
+    Adopted,
 }
 
 /// What a hook can reach besides its value.

@@ -7,10 +7,12 @@ mod bundle;
 mod commands;
 mod component;
 mod copy;
+mod eid_runs;
 mod eid_set;
 mod error;
 mod groups;
 mod hooks;
+mod ledger;
 mod lookup;
 mod query;
 mod relation;
@@ -39,6 +41,8 @@ pub use query::{
 pub use relation::{Link, Relation};
 #[cfg(feature = "serde")]
 pub use save::SaveError;
+#[cfg(feature = "archive")]
+pub use save::{Archive, ArchiveError, Slot};
 pub use store::{Ref, RefMut};
 pub use watch::{Cause, Changes, Watcher};
-pub use world::{Memory, World};
+pub use world::{Memory, Status, World};

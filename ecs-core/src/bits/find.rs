@@ -70,6 +70,18 @@ impl Bits {
         }
     }
 
+    /// The runs of indexes from `start` on, ascending. None crosses a page.
+    pub(crate) fn runs_from(&self, start: u32) -> Vec<Range<u32>> {
+        let (mut runs, mut from) = (Vec::new(), start as usize / 64);
+        while let Some(page) = self.next_word(from).map(|at| at / WORDS) {
+            let (mask, origin) = (self.mask(page), page_start(page));
+            let own = mask.runs().map(|run| start.max(origin + run.start)..origin + run.end);
+            runs.extend(own.filter(|run| !run.is_empty()));
+            from = (page + 1) * WORDS;
+        }
+        runs
+    }
+
     /// How many indexes are set.
     pub fn count(&self) -> u32 {
         self.words().map(|(_, word)| word.count_ones()).sum()

@@ -13,6 +13,7 @@ pub use growing::GrowingBits;
 pub use ranks::Ranks;
 
 use crate::mask::{Mask, WORDS, low_bits, ones, spans};
+use crate::shift::Shift;
 use crate::step::Step;
 use versions::Versions;
 
@@ -254,6 +255,13 @@ impl Bits {
                 self.insert_word(to as usize / 64 + 1, (shifted >> 64) as u64);
             }
         }
+    }
+
+    /// Renumbers the indexes that `shift` moves, and clears those that it drops.
+    pub fn shift(&mut self, shift: &Shift) {
+        let runs = self.runs_from(shift.floor());
+        self.remove_range(shift.floor()..self.capacity().max(shift.floor()));
+        shift.renumber(runs.into_iter(), |from, to| self.insert_range(to..to + from.len() as u32));
     }
 
     /// Whether most of its memory is for indexes from `top` upwards.

@@ -333,6 +333,19 @@ impl RawPool {
 
     /// Drops the values at these offsets of `page`.
     pub fn discard(&mut self, page: usize, offsets: &Mask, panics: &mut Panics) {
+        if self.needs_drop() && self.occupied.contains(page) {
+            let (mut doomed, origin) = (self.mask(page), page_start(page));
+            doomed.intersect(offsets);
+            for value in doomed.runs().flatten().filter_map(|offset| self.get(origin + offset)) {
+                // SAFETY: the slot holds a value, which is forgotten below.
+                unsafe { self.destroy(value, panics) };
+            }
+        }
+        self.forget_in(page, offsets);
+    }
+
+    /// Removes the values at these offsets of `page` without dropping them.
+    pub fn forget_in(&mut self, page: usize, offsets: &Mask) {
         if !self.occupied.contains(page) {
             return;
         }
@@ -340,12 +353,6 @@ impl RawPool {
         doomed.intersect(offsets);
         if doomed.is_empty() {
             return;
-        }
-        if self.needs_drop() {
-            for value in doomed.runs().flatten().filter_map(|offset| self.get(origin + offset)) {
-                // SAFETY: the slot holds a value, which is forgotten below.
-                unsafe { self.destroy(value, panics) };
-            }
         }
         // From the top down, so that a packed block does not move what is about to go.
         let (mut runs, mut count) = ([(0, 0); PAGE as usize / 2], 0);

@@ -8,7 +8,8 @@ use super::raw::{Density, RawPool};
 use super::sparse::REGION;
 use super::values::{Growth, Values};
 use crate::cpu::dispatch;
-use crate::mask::{Mask, WORDS, page_start, spans};
+use crate::mask::{Mask, WORDS, page_of, page_start, spans};
+use crate::shift::Shift;
 use crate::step::Step;
 
 /// Values on their way between blocks: packed, ascending, and not aligned.
@@ -152,6 +153,31 @@ impl RawPool {
                 spare.extend(self.vacate(page).and_then(Dense::into_spread));
             }
         }
+        self.unstage(&staging, spare);
+    }
+
+    /// Renumbers the values that `shift` moves. Those that it drops are forgotten.
+    pub fn shift(&mut self, shift: &Shift) {
+        let (mut staging, mut spare) = (Staging::default(), Vec::new());
+        let pages = page_of(shift.floor())..self.occupied.end().max(self.pages.len());
+        let held: usize = pages.clone().map(|page| self.state(page).1 as usize).sum();
+        staging.bytes.reserve_exact(held * self.shape.layout.size());
+        for page in pages {
+            if self.occupied.contains(page) || self.block(page).is_some() {
+                let (mask, origin) = (self.mask(page), page_start(page));
+                let runs = mask.runs().map(|run| origin + run.start..origin + run.end);
+                shift.renumber(runs, |from, to| {
+                    self.stage(page, &(from.start - origin..from.end - origin), &mut staging);
+                    staging.assign(to..to + from.len() as u32);
+                });
+                spare.extend(self.vacate(page).and_then(Dense::into_spread));
+            }
+        }
+        self.unstage(&staging, spare);
+    }
+
+    /// Moves staged values to their pages, which are empty. `spare` is as for `new_block`.
+    fn unstage(&mut self, staging: &Staging, mut spare: Vec<Values>) {
         spare.reverse();
         let mut bytes = &staging.bytes[..];
         for (page, mask) in &staging.pages {

@@ -142,6 +142,11 @@ impl<T: Copy> Pool<T> {
         }
     }
 
+    /// As [`RawPool::shift`].
+    pub fn shift(&mut self, shift: &crate::shift::Shift) {
+        self.raw.shift(shift);
+    }
+
     /// As [`RawPool::trim`].
     pub fn trim(&mut self, top: u32, budget: usize) -> usize {
         self.raw.trim(top, budget)

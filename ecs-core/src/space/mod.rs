@@ -166,6 +166,47 @@ impl Space {
         self.unloaded_len -= moved;
     }
 
+    /// Makes the last `count` indexes, which are live, unloaded.
+    pub fn unload_last(&mut self, count: u32) {
+        self.live.remove_range(self.top - count..self.top);
+        self.unloaded.insert_range(self.top - count..self.top);
+        self.len -= count;
+        self.unloaded_len += count;
+    }
+
+    /// Makes dead indexes unloaded. Nothing may hold anything for them.
+    pub fn revive(&mut self, indexes: &Bits) {
+        self.unloaded.unite(indexes);
+        self.unloaded_len += indexes.count();
+        indexes.pages().for_each(|(page, _)| self.recount(page));
+    }
+
+    /// The runs of live and of unloaded indexes from `start` on, ascending, each with whether it is
+    /// live.
+    pub fn kept_runs(&self, start: u32) -> Vec<(Range<u32>, bool)> {
+        let runs =
+            |bits: &Bits, is_live| bits.runs_from(start).into_iter().map(move |run| (run, is_live));
+        let mut all: Vec<_> = runs(&self.live, true).chain(runs(&self.unloaded, false)).collect();
+        all.sort_by_key(|(run, _)| run.start);
+        all
+    }
+
+    /// Gives up every index from `start` on, which is in use or is the top.
+    pub fn truncate(&mut self, start: u32) {
+        for (run, is_live) in self.kept_runs(start) {
+            *(if is_live { &mut self.len } else { &mut self.unloaded_len }) -= run.len() as u32;
+        }
+        self.live.remove_range(start..self.top);
+        self.unloaded.remove_range(start..self.top);
+        self.top = start;
+        while let Some(gap) = self.gaps.pop_if(|gap| gap.end >= start) {
+            self.top = self.top.min(gap.start);
+            self.vacant -= gap.len() as u32;
+            self.slack -= (PAGE / 2).min(gap.len() as u32);
+        }
+        (page_of(self.top)..self.dead.len()).for_each(|page| self.recount(page));
+    }
+
     #[inline(always)]
     fn bury(&mut self, page: usize, count: u16) {
         if page >= self.dead.len() {

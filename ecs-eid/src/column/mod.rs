@@ -3,6 +3,7 @@
 //! An eid stays in the column, dead, until a rearrange passes its index. The eids of one directory
 //! word always have consecutive indexes, because no step cuts between them.
 
+mod insert;
 mod rearrange;
 mod search;
 mod select;

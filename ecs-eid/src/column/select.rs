@@ -1,6 +1,6 @@
 //! From the eids that a group lists to the indexes of those that are live, and back.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
 
 use ecs_core::raw::{Bits, ones};
 
@@ -118,20 +118,23 @@ impl Column {
 
     /// Calls `visit(first, count)` with runs of the eids at `indexes`, which are in use.
     pub fn for_each_eid_run(&self, indexes: &Bits, mut visit: impl FnMut(u64, u64)) {
+        indexes.for_each_run(|run| self.for_each_eid_run_in(run, &mut visit));
+    }
+
+    /// The same for one run of indexes, which is not empty.
+    pub(super) fn for_each_eid_run_in(&self, run: Range<u32>, visit: &mut impl FnMut(u64, u64)) {
         let eid = |index| self.eid_at(index).get();
-        indexes.for_each_run(|run| {
-            let (mut first, mut count) = (eid(run.start), run.len() as u64);
-            if eid(run.end - 1) - first >= count {
-                count = 0;
-                for next in run.map(eid) {
-                    if next != first + count {
-                        visit(first, count);
-                        (first, count) = (next, 0);
-                    }
-                    count += 1;
+        let (mut first, mut count) = (eid(run.start), run.len() as u64);
+        if eid(run.end - 1) - first >= count {
+            count = 0;
+            for next in run.map(eid) {
+                if next != first + count {
+                    visit(first, count);
+                    (first, count) = (next, 0);
                 }
+                count += 1;
             }
-            visit(first, count);
-        });
+        }
+        visit(first, count);
     }
 }

@@ -123,7 +123,7 @@ impl World {
         for id in source.groups.listed_ids() {
             let members = source.groups.listed(id).into_iter().flatten().filter_map(Eid::new);
             for new in members.filter_map(|old| map.get(old)) {
-                self.groups.insert(id, new, self.entities.column());
+                self.groups.insert(id, new, &self.entities);
             }
         }
         self.relink_arrivals(|old| map.get(old));

@@ -1,5 +1,6 @@
 //! Copying and moving entities between worlds in memory.
 
+mod adopt;
 mod import;
 mod restore;
 

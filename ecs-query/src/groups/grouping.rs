@@ -191,7 +191,7 @@ impl World {
             self.groups.remove(from, eid);
         }
         if let Some(to) = to {
-            self.groups.insert(to, eid, self.entities.column());
+            self.groups.insert(to, eid, &self.entities);
         }
         self.stores.set_placement(placements, index, to);
     }

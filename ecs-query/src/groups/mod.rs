@@ -4,6 +4,7 @@
 //! drops the dead and sets the unloaded aside. A read that meets too many of either asks for it, and
 //! removals pay for a round of checks over the groups that nobody reads.
 
+mod archived;
 mod grouping;
 mod kept;
 mod round;
@@ -17,35 +18,46 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use ecs_eid::Eid;
-use ecs_eid::raw::Column;
 use ecs_group::{Group, Groups, Liveness};
 
 pub(crate) use grouping::Grouping;
 pub(crate) use kept::KeptGroups;
 
+use crate::eid_runs::EidRuns;
 use crate::world::Entities;
+use archived::Archived;
 use round::Round;
 use unloaded::UnloadedMembers;
 
-/// Every live or unloaded member of a group is in exactly one of `listed` and `aside`.
+/// Every live or unloaded member of a group is in `listed`, `aside` or `archived`.
 #[derive(Default)]
 pub(crate) struct Membership {
     /// All live members, with the dead and unloaded ones that have not been tidied away.
     listed: Groups,
     aside: UnloadedMembers,
+    archived: Option<Box<Archived>>,
     /// The groups that a read found wasteful, each with the eid from which updates go on tidying it.
     untidy: Mutex<BTreeMap<u32, u64>>,
     round: Round,
 }
 
 /// Tells groups which members must not be dropped: the live and the unloaded.
-struct NotDead<'a>(&'a Column);
+struct NotDead<'a>(&'a Entities);
 
 impl Liveness for NotDead<'_> {
     #[inline]
     fn count_live(&self, first: u64, count: u64) -> u64 {
         self.0.count_kept(first, count)
     }
+}
+
+/// The ids once each, ascending.
+#[cfg(feature = "serde")]
+pub(crate) fn ascending(ids: impl IntoIterator<Item: std::borrow::Borrow<u32>>) -> Vec<u32> {
+    let mut ids: Vec<u32> = ids.into_iter().map(|id| *std::borrow::Borrow::borrow(&id)).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    ids
 }
 
 impl Membership {
@@ -68,17 +80,37 @@ impl Membership {
 
     /// Adds a live entity, and says whether it is new there.
     #[inline]
-    pub(crate) fn insert(&mut self, id: u32, eid: Eid, column: &Column) -> bool {
-        self.listed.insert(id, eid.get(), &NotDead(column))
+    pub(crate) fn insert(&mut self, id: u32, eid: Eid, entities: &Entities) -> bool {
+        self.listed.insert(id, eid.get(), &NotDead(entities))
     }
 
-    pub(crate) fn insert_run(&mut self, id: u32, first: Eid, count: u64, column: &Column) {
-        self.listed.insert_run(id, first.get(), count, &NotDead(column));
+    pub(crate) fn insert_run(&mut self, id: u32, first: Eid, count: u64, entities: &Entities) {
+        self.listed.insert_run(id, first.get(), count, &NotDead(entities));
     }
 
     /// Removes a live entity, and says whether it was there.
     pub(crate) fn remove(&mut self, id: u32, eid: Eid) -> bool {
         self.listed.remove(id, eid.get())
+    }
+
+    /// Takes eids that have been dead out of every group that still has them. Costs a search or a
+    /// walk in each group, and a walk over those that are set aside for files.
+    pub(crate) fn purge(&mut self, eids: &EidRuns) {
+        // A search decodes about this many members.
+        const SEARCH: u64 = 128;
+        let (searched, mut stale) = (eids.len() * SEARCH, Vec::new());
+        for id in self.listed.ids().into_iter().filter(|_| !eids.is_empty()) {
+            match self.listed.get(id).filter(|group| (group.len() as u64) < searched) {
+                Some(group) => group.for_each_run(|first, count| {
+                    eids.divide(first..first + count, |run, is_in| {
+                        stale.extend(run.take_while(|_| is_in))
+                    });
+                }),
+                None => stale.extend(eids.iter().map(Eid::get)),
+            }
+            stale.drain(..).for_each(|eid| _ = self.listed.remove(id, eid));
+        }
+        self.aside.take_eids(eids, |_, _| {});
     }
 
     /// Asks updates to tidy a group.
@@ -93,7 +125,7 @@ impl Membership {
 
     pub(crate) fn clear(&mut self) {
         self.listed.clear();
-        self.aside = UnloadedMembers::default();
+        (self.aside, self.archived) = Default::default();
         self.reported().clear();
     }
 
@@ -101,12 +133,13 @@ impl Membership {
     pub(crate) fn copy_from(&mut self, source: &Membership) {
         self.listed.clone_from(&source.listed);
         self.aside.clone_from(&source.aside);
+        self.archived.clone_from(&source.archived);
         self.round = source.round;
         self.reported().clear();
     }
 
-    pub(crate) fn shrink_to_fit(&mut self, column: &Column) {
-        self.listed.prune(&NotDead(column));
+    pub(crate) fn shrink_to_fit(&mut self, entities: &Entities) {
+        self.listed.prune(&NotDead(entities));
         self.listed.shrink_to_fit();
         self.aside.shrink_to_fit();
     }
@@ -116,13 +149,15 @@ impl Membership {
         let bytes = |id| Some((id, self.listed.get(id)?.heap_bytes()));
         let mut each: BTreeMap<_, _> = self.listed.ids().into_iter().filter_map(bytes).collect();
         self.aside.for_each_size(|id, bytes| *each.entry(id).or_default() += bytes);
-        let all = self.listed.heap_bytes() + self.aside.heap_bytes();
+        let archived = self.cells().map_or(0, |cells| cells.heap_bytes());
+        let all = self.listed.heap_bytes() + self.aside.heap_bytes() + archived;
         let tables = all - each.values().sum::<usize>();
         (each.into_iter().collect(), tables)
     }
 
     /// Panics unless what is set aside is in order, and would be listed again with its file.
     pub(crate) fn check(&self, entities: &Entities) {
+        self.check_archived(entities);
         let column = entities.column();
         self.aside.check(|file, id, run| {
             assert!(entities.awaits(file), "group {id} has members aside for no file");

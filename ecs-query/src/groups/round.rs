@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 
-use ecs_eid::raw::Column;
 use ecs_group::{Groups, Lap, Liveness};
 
 use super::select::is_worth_keeping;
+use crate::world::Entities;
 
 /// Runs of members that each update may check in vain, besides one for so many removals.
 const IDLE_RUNS: i64 = 16;
@@ -30,7 +30,7 @@ pub(super) struct Round {
 }
 
 /// Passes a run that is worth keeping as a whole, and counts the runs that it is asked about.
-struct Metered<'a>(&'a Column, Cell<i64>);
+struct Metered<'a>(&'a Entities, Cell<i64>);
 
 impl Liveness for Metered<'_> {
     fn count_live(&self, first: u64, count: u64) -> u64 {
@@ -42,16 +42,16 @@ impl Liveness for Metered<'_> {
 
 impl Round {
     #[inline]
-    pub(super) fn go_on(&mut self, groups: &mut Groups, removals: u64, column: &Column) {
+    pub(super) fn go_on(&mut self, groups: &mut Groups, removals: u64, entities: &Entities) {
         self.is_due |= removals > 0 && !groups.is_empty();
         if self.is_due || self.lap.is_some() {
-            self.check(groups, removals as i64, column);
+            self.check(groups, removals as i64, entities);
         }
     }
 
     /// A check that finds something earns credit, so a world with many dead groups is soon rid of
     /// them, while one with none spends next to nothing.
-    fn check(&mut self, groups: &mut Groups, removals: i64, column: &Column) {
+    fn check(&mut self, groups: &mut Groups, removals: i64, entities: &Entities) {
         let Round { lap, is_sampling, is_due, credit } = self;
         *credit = (*credit).min(0) + IDLE_RUNS + removals / REMOVALS_PER_IDLE_RUN;
         let mut limit = MOST_RUNS;
@@ -59,7 +59,7 @@ impl Round {
             (*lap, *is_sampling, *is_due) = (Some(groups.lap()), true, false);
         }
         while let Some(place) = lap.as_mut().filter(|_| *credit > 0 && limit > 0) {
-            let live = Metered(column, Cell::new(PIECE_COST));
+            let live = Metered(entities, Cell::new(PIECE_COST));
             match groups.check_along(place, if *is_sampling { SAMPLING } else { 0 }, &live) {
                 Some(true) => *credit += 8 * live.1.get(),
                 Some(false) => *credit -= live.1.get(),

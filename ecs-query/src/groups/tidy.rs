@@ -2,11 +2,14 @@
 
 use super::Membership;
 use super::select::is_worth_keeping;
+use crate::ledger::Members;
 use crate::world::{Entities, FileId};
 
 /// The runs and single members that one call may tidy: some tenths of a millisecond. A larger group
 /// takes several frames.
 pub(super) const TIDIED_AT_ONCE: usize = 1 << 14;
+/// What a run costs besides, if it must be looked for in the ledger.
+const STRAY_COST: usize = 8;
 
 impl Membership {
     /// Goes on tidying the groups that reads have reported, and does the checks that these removals
@@ -20,7 +23,7 @@ impl Membership {
         {
             self.tidy_from(id, from, &mut budget, entities);
         }
-        self.round.go_on(&mut self.listed, removals, entities.column());
+        self.round.go_on(&mut self.listed, removals, entities);
     }
 
     /// Tidies all of a group, for a call that costs as much as the group anyway.
@@ -40,12 +43,17 @@ impl Membership {
     ) {
         let (column, mut next) = (entities.column(), Some(from));
         let mut leaving: Vec<(FileId, u64)> = Vec::new();
+        let mut dropped = Vec::new();
         while let Some(from) = next.filter(|_| *budget > 0) {
             next = self.listed.retain_parts(id, from, |first, count, keep| {
                 let found = column.count_run(first, count);
                 *budget = budget.saturating_sub(1 + count as usize / 64);
                 if is_worth_keeping(found.live, count as usize) {
                     return keep(first, count);
+                }
+                if !entities.homes().is_empty() {
+                    *budget = budget.saturating_sub(STRAY_COST);
+                    dropped.push(first..first + count);
                 }
                 if found.live + found.unloaded > 0 {
                     *budget = budget.saturating_sub(count as usize);
@@ -61,13 +69,19 @@ impl Membership {
             });
         }
         self.reported().extend(next.map(|from| (id, from)));
+        if let Some(archived) = &mut self.archived {
+            let mut strays = Vec::new();
+            let add = |cell, eids| strays.push(Members { cell, group: id, eids });
+            entities.homes().for_each_in(&dropped, add);
+            archived.cells.insert(strays);
+        }
         leaving.sort_unstable();
         for same in leaving.chunk_by(|a, b| a.0 == b.0) {
             self.aside.add(same[0].0, id, same.iter().map(|&(_, eid)| eid..eid + 1));
         }
     }
 
-    /// Follows the death of every live member of the groups that `select_leaving` gave.
+    /// Follows the death or the archiving of every live member of the groups that `select_leaving` gave.
     pub(crate) fn despawned(&mut self, groups: &[(u32, bool)], entities: &Entities) {
         for &(id, lists_unloaded) in groups {
             match lists_unloaded {

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use ecs_group::Decoder;
 
+use crate::eid_runs::EidRuns;
 use crate::world::FileId;
 
 /// Memberships by the file that their entities went to, since they come back a file at a time.
@@ -87,6 +88,28 @@ impl UnloadedMembers {
         let of_group = (id, FileId(0), 0)..=(id, FileId(u32::MAX), u32::MAX);
         for (_, file, offset) in self.places.extract_if(of_group, |_| true) {
             Entry::at(&self.by_file[&file], offset).runs().for_each(&mut visit);
+        }
+    }
+
+    /// Removes `eids` from every entry, and calls `visit` on each run of them with its group.
+    pub(super) fn take_eids(&mut self, eids: &EidRuns, mut visit: impl FnMut(u32, Range<u64>)) {
+        let mut files = BTreeSet::new();
+        for (file, entry) in self.entries().filter(|_| !eids.is_empty()) {
+            for run in entry.runs() {
+                eids.divide(run, |_, is_in| files.extend(is_in.then_some(file)));
+            }
+        }
+        for file in files {
+            let mut left = BTreeMap::<u32, Vec<_>>::new();
+            self.take_file(file, |id, run| {
+                eids.divide(run, |part, goes| match goes {
+                    true => visit(id, part),
+                    false => left.entry(id).or_default().push(part),
+                });
+            });
+            for (id, runs) in left {
+                self.add(file, id, EidRuns::from_iter(runs).runs().iter().cloned());
+            }
         }
     }
 

@@ -1,11 +1,15 @@
 //! The sources of each target of one relation.
 
-use ecs_core::raw::{Mask, Step, publish};
+use std::collections::BTreeMap;
+
+use ecs_core::raw::{Mask, Shift, Step, publish};
 use ecs_core::{Index, Pool};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
+use crate::eid_runs::EidRuns;
 use crate::eid_set::EidSet;
+use crate::world::Entities;
 
 /// Lists in one allocation, so that growing never copies more than 64 KB.
 const SHELF: usize = 1024;
@@ -17,6 +21,8 @@ pub(crate) struct SourceIndex {
     positions: Pool<u32>,
     /// Without gaps, and none is empty. The base of each list is its target.
     shelves: Vec<Vec<EidSet>>,
+    /// The lists of the targets that are in an archive and have no index, by their eids.
+    far: BTreeMap<u64, EidSet>,
     /// How many links lead to a newer entity, or to their own source.
     upward: usize,
 }
@@ -45,6 +51,12 @@ impl SourceIndex {
         self.shelves.get(position / SHELF)?.get(position % SHELF)
     }
 
+    /// The list of a target that has no index.
+    #[inline]
+    pub(crate) fn get_far(&self, target: Eid) -> Option<&EidSet> {
+        self.far.get(&target.get())
+    }
+
     pub(crate) fn targets_in(&self, page: usize) -> Mask {
         self.positions.raw().mask(page)
     }
@@ -60,18 +72,26 @@ impl SourceIndex {
 
     /// Takes in a link, and says whether its target is live or unloaded. Otherwise it is only
     /// counted.
-    pub(crate) fn insert(&mut self, source: Eid, target: Eid, column: &Column) -> bool {
+    pub(crate) fn insert(&mut self, source: Eid, target: Eid, entities: &Entities) -> bool {
         self.upward += usize::from(target >= source);
-        let Some(index) = place_of(target, column).and_then(Index::new) else { return false };
-        let position = self.position(index.get()).unwrap_or_else(|| self.add_list(index, target));
+        let Some(index) = place_of(target, entities.column()).and_then(Index::new) else {
+            let is_far = entities.homes().contains(target);
+            if is_far {
+                self.far.entry(target.get()).or_insert(EidSet::near(target)).insert(source);
+            }
+            return is_far;
+        };
+        let position = self
+            .position(index.get())
+            .unwrap_or_else(|| self.add_list(index, EidSet::near(target)));
         self.at(position).insert(source);
         true
     }
 
-    fn add_list(&mut self, index: Index, target: Eid) -> usize {
+    fn add_list(&mut self, index: Index, list: EidSet) -> usize {
         let position = self.positions.len();
         self.shelves.resize_with(position / SHELF + 1, Vec::new);
-        self.shelves[position / SHELF].push(EidSet::near(target));
+        self.shelves[position / SHELF].push(list);
         self.positions.insert(index, position as u32);
         position
     }
@@ -85,25 +105,60 @@ impl SourceIndex {
             if self.at(position).is_empty() {
                 self.forget(index, column);
             }
+        } else if let Some(list) = self.far.get_mut(&target.get()) {
+            list.remove(source);
+            if list.is_empty() {
+                self.far.remove(&target.get());
+            }
         }
     }
 
-    /// Drops the list of a target, and moves the last one into its place. Its links are still to be
-    /// removed.
-    pub(crate) fn forget(&mut self, target: u32, column: &Column) {
-        let Some(position) = Index::new(target).and_then(|index| self.positions.remove(index))
-        else {
-            return;
-        };
+    /// Takes out the list of a target, and moves the last one into its place. Its links are still
+    /// to be removed.
+    pub(crate) fn forget(&mut self, target: u32, column: &Column) -> Option<EidSet> {
+        let position = self.positions.remove(Index::new(target)?)?;
         let end = self.positions.len();
         let last = self.shelves[end / SHELF].pop().expect("there is a list for each position");
         self.shelves.truncate(end.div_ceil(SHELF));
-        if position as usize != end {
-            let index = Index::new(column.place_or_none(last.base().get()));
-            *index.and_then(|index| self.positions.get_mut(index)).expect("it has a list") =
-                position;
-            *self.at(position as usize) = last;
+        if position as usize == end {
+            return Some(last);
         }
+        let index = Index::new(column.place_or_none(last.base().get()));
+        *index.and_then(|index| self.positions.get_mut(index)).expect("it has a list") = position;
+        Some(std::mem::replace(self.at(position as usize), last))
+    }
+
+    /// Keeps the lists of these targets by their eids, since they are about to lose their indexes.
+    #[cfg(feature = "serde")]
+    pub(crate) fn make_far(&mut self, targets: &ecs_core::raw::Bits, column: &Column) {
+        for (page, mut offsets) in targets.pages() {
+            offsets.intersect(&self.targets_in(page));
+            for offset in offsets.runs().flatten() {
+                let list = self.forget(ecs_core::raw::page_start(page) + offset, column);
+                self.far.extend(list.map(|list| (list.base().get(), list)));
+            }
+        }
+    }
+
+    /// Takes out the lists of those of `targets` that are far. Their links are still to be removed.
+    pub(crate) fn take_far(&mut self, targets: &EidRuns) -> Vec<EidSet> {
+        let mut lists = Vec::new();
+        for run in targets.runs() {
+            lists.extend(self.far.extract_if(run.clone(), |_, _| true).map(|entry| entry.1));
+        }
+        lists
+    }
+
+    /// Follows the return of their indexes to these targets.
+    pub(crate) fn make_near(&mut self, targets: &EidRuns, column: &Column) {
+        for list in self.take_far(targets) {
+            let index = place_of(list.base(), column).and_then(Index::new);
+            self.add_list(index.expect("it has a place"), list);
+        }
+    }
+
+    pub(crate) fn shift(&mut self, shift: &Shift) {
+        self.positions.shift(shift);
     }
 
     pub(crate) fn rearrange(&mut self, step: &Step) {
@@ -124,8 +179,9 @@ impl SourceIndex {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        let lists: usize = self.shelves.iter().flatten().map(EidSet::heap_bytes).sum();
-        let room: usize = self.shelves.iter().map(Vec::capacity).sum();
+        let lists = self.shelves.iter().flatten().chain(self.far.values());
+        let lists: usize = lists.map(EidSet::heap_bytes).sum();
+        let room = self.shelves.iter().map(Vec::capacity).sum::<usize>() + 2 * self.far.len();
         self.positions.raw().heap_bytes() + room * size_of::<EidSet>() + lists
     }
 
@@ -134,11 +190,15 @@ impl SourceIndex {
         links.sort_unstable();
         assert_eq!(self.upward, links.iter().filter(|(target, source)| target >= source).count());
         assert_eq!(self.shelves.iter().flatten().count(), self.positions.len());
-        let listed = self.positions.iter().flat_map(|(index, _)| {
-            let list = self.get(index.get()).expect("it has a position");
-            assert!(!list.is_empty() && place_of(list.base(), column) == Some(index.get()));
-            list.iter().map(|source| (list.base(), source))
-        });
-        assert!(listed.eq(links));
+        let near =
+            self.positions.iter().map(|(index, _)| (self.get(index.get()), Some(index.get())));
+        let mut listed = Vec::new();
+        for (list, place) in near.chain(self.far.values().map(|list| (Some(list), None))) {
+            let list = list.expect("it has a position");
+            assert!(!list.is_empty() && place_of(list.base(), column) == place);
+            listed.extend(list.iter().map(|source| (list.base(), source)));
+        }
+        listed.sort_by_key(|link| link.0);
+        assert!(listed == links);
     }
 }

@@ -127,7 +127,7 @@ impl World {
         if let Some(old) = old {
             let sources = self.stores.sources_mut(id);
             sources.remove(source, old, self.entities.column());
-            sources.insert(source, target, self.entities.column());
+            sources.insert(source, target, &self.entities);
         }
         self.finish_adding(Origin::Inserted, Panics::default());
         Ok(old)

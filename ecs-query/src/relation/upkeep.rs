@@ -4,10 +4,9 @@ use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
 use super::Graph;
-use super::index::place_of;
 use crate::component::ComponentId;
 use crate::store::Indexes;
-use crate::{Cause, World};
+use crate::{Cause, Status, World};
 
 impl World {
     #[inline]
@@ -33,7 +32,6 @@ impl World {
 
     /// Drops one link that has just arrived from each loop that is not allowed. Returns the first
     /// such source, with the name of its relation.
-    #[cfg(feature = "serde")]
     pub(crate) fn cut_loops(&mut self) -> Option<(Eid, &'static str)> {
         let mut first = None;
         for id in self.stores.relations().to_vec() {
@@ -56,7 +54,7 @@ impl World {
     pub(crate) fn index_arrivals(&mut self) -> Vec<(ComponentId, u32)> {
         let (column, mut orphans) = (self.entities.column(), Vec::new());
         self.stores.for_each_new_link(|id, sources, index, target| {
-            if !sources.insert(column.eid_at(index), target, column) {
+            if !sources.insert(column.eid_at(index), target, &self.entities) {
                 orphans.push((id, index));
             }
         });
@@ -75,6 +73,25 @@ impl World {
             self.erase_followed(id, Indexes::One(index), panics);
         }
         self.despawn_followed(doomed, panics);
+    }
+
+    /// Despawns or unlinks the sources of far targets that have died.
+    #[cfg(feature = "serde")]
+    pub(crate) fn settle_far_sources(
+        &mut self,
+        dead: &crate::eid_runs::EidRuns,
+        panics: &mut Panics,
+    ) {
+        let mut orphans = Vec::new();
+        for id in self.stores.relations().to_vec() {
+            for list in self.stores.sources_mut(id).take_far(dead) {
+                let sources = list.iter().filter_map(|source| self.column().index_of(source));
+                orphans.extend(sources.map(|index| (id, index)));
+            }
+        }
+        if !orphans.is_empty() {
+            self.settle_orphans(&orphans, panics);
+        }
     }
 
     /// Whether the entity at `index` is the target of any link.
@@ -138,7 +155,7 @@ impl World {
     /// Dropping a list whole is quicker than taking its links out one by one.
     fn forget_lists(&mut self, id: ComponentId, targets: &[u32]) {
         let (sources, column) = (self.stores.sources_mut(id), self.entities.column());
-        targets.iter().for_each(|&target| sources.forget(target, column));
+        targets.iter().for_each(|&target| _ = sources.forget(target, column));
     }
 
     /// Panics unless each index has exactly the links, and no loop exists that is not allowed.
@@ -148,7 +165,7 @@ impl World {
             let (graph, store, column) = (self.graph_of(id), self.stores.at(id), self.column());
             let (mut links, mut sources) = (Vec::new(), Bits::new());
             store.for_each_holder(self.space(), Indexes::All, |index| {
-                let target = graph.target_at(index).filter(|&to| place_of(to, column).is_some());
+                let target = graph.target_at(index).filter(|&to| self.status(to) != Status::Gone);
                 links.push((target.expect("a target is dead"), column.eid_at(index)));
                 sources.insert(index);
             });

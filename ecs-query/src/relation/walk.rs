@@ -59,7 +59,7 @@ impl<'w> Graph<'w> {
     #[inline]
     pub(super) fn sources(self, target: Eid) -> Sources<'w> {
         let list = self.index.get(self.column.place_or_none(target.get()));
-        list.map_or(Sources::none(), EidSet::iter)
+        list.or_else(|| self.index.get_far(target)).map_or(Sources::none(), EidSet::iter)
     }
 
     #[inline]

@@ -84,6 +84,12 @@ pub enum SaveError {
         .0.display()
     )]
     StillNeeded(PathBuf),
+    /// The world has entities in an archive, which would not keep them for a snapshot.
+    #[error(
+        "the world has entities in an archive, which keeps them only for its own slots: save it \
+         with `Archive::save`, or reload them first"
+    )]
+    InArchive,
 }
 
 impl SaveError {

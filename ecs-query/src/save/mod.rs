@@ -1,5 +1,7 @@
 //! Saved worlds and unloaded groups. `docs/formats.md` specifies the bytes.
 
+#[cfg(feature = "archive")]
+mod archive;
 mod error;
 mod format;
 mod frame;
@@ -10,11 +12,14 @@ mod path;
 mod read;
 #[cfg(not(target_family = "wasm"))]
 mod replace;
+mod rescue;
 mod set;
 mod snapshot;
 mod stream;
 mod value;
 mod write;
 
+#[cfg(feature = "archive")]
+pub use archive::{Archive, ArchiveError, Slot};
 pub use error::SaveError;
 pub(crate) use format::{Format, Names};

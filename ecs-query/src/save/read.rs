@@ -24,7 +24,17 @@ pub(super) fn read(
     contents: Contents,
     registry: &Registry,
 ) -> Result<(World, FileId), SaveError> {
-    let mut parser = Parser { input: Reader::new(input, contents)?, registry, world: World::new() };
+    read_into(World::new(), input, contents, registry)
+}
+
+/// The same, in a world that has nothing but a ledger.
+pub(super) fn read_into(
+    world: World,
+    input: &mut dyn Read,
+    contents: Contents,
+    registry: &Registry,
+) -> Result<(World, FileId), SaveError> {
+    let mut parser = Parser { input: Reader::new(input, contents)?, registry, world };
     let is_whole = contents == Contents::Snapshot;
     parser.entities(is_whole)?;
     if is_whole && parser.input.kind == record::UNLOADED {

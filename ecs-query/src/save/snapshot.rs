@@ -37,7 +37,8 @@ impl World {
     /// ```
     ///
     /// # Errors
-    /// [`SaveError::Unregistered`] or [`SaveError::World`], before anything is written.
+    /// [`SaveError::Unregistered`], [`SaveError::InArchive`] or [`SaveError::World`], before
+    /// anything is written.
     /// [`SaveError::Value`], also for a value that [would not read back](Registry#saving), or
     /// [`SaveError::Io`], after which the output is cut off.
     pub fn save(&self, mut writer: impl Write, registry: &Registry) -> Result<(), SaveError> {
@@ -53,9 +54,25 @@ impl World {
         registry: &Registry,
         panics: &mut Panics,
     ) -> Result<(), SaveError> {
+        if !self.entities.homes().is_empty() {
+            return Err(SaveError::InArchive);
+        }
+        self.write_loaded(writer, registry, panics)
+    }
+
+    /// Writes all but the entities that are in an archive, which its groups and links may still name.
+    pub(super) fn write_loaded(
+        &self,
+        writer: &mut dyn Write,
+        registry: &Registry,
+        panics: &mut Panics,
+    ) -> Result<(), SaveError> {
         let mut kept = self.spares.lend();
         kept.unite(self.space().live());
-        kept.unite(self.space().unloaded());
+        match self.entities.homes().is_empty() {
+            true => kept.unite(self.space().unloaded()),
+            false => self.entities.filed().for_each(|(index, _)| _ = kept.insert(index)),
+        }
         let saver = Saver::new(self, &kept, registry)?;
         let resources = encode_resources(self, registry, panics)?;
 

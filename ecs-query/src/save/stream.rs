@@ -14,7 +14,7 @@ use super::read::read;
 use super::write::Saver;
 use crate::store::Indexes;
 use crate::world::FileId;
-use crate::{Cause, Origin, Registry, World};
+use crate::{Cause, Origin, Registry, Status, World};
 
 /// # Streaming
 ///
@@ -71,7 +71,7 @@ impl World {
         write: impl FnOnce(&World, &Bits, &mut Panics) -> Result<FileId, SaveError>,
     ) -> Result<usize, SaveError> {
         let (before, mut members, mut panics) = (self.len(), self.spares.take(), Panics::default());
-        let groups = self.groups.select_leaving(groups, self.column(), &mut members);
+        let groups = self.groups.select_leaving(groups, &self.entities, &mut members);
         let written = write(self, &members, &mut panics);
         if let Ok(file) = written {
             let at = Indexes::Some(&members);
@@ -122,52 +122,35 @@ impl World {
 
     pub(super) fn put_back(&mut self, mut part: World, file: FileId) -> Result<usize, SaveError> {
         let (mut back, mut released) = (self.spares.lend(), self.spares.lend());
-        let mut targets = vec![0; part.len()];
+        let (mut targets, mut refusal) = (vec![0; part.len()], None);
         for (position, target) in (0..).zip(&mut targets) {
             let eid = part.column().eid_at(position);
-            let index = self.column().place_of(eid.get());
-            match index.and_then(|index| Some((index, self.entities.file_of(index)?))) {
-                Some((index, awaited)) if awaited == file => {
-                    *target = index;
-                    back.insert(index);
-                }
-                Some(_) => return Err(SaveError::Outdated(eid)),
-                None if self.contains(eid) => return Err(SaveError::NotUnloaded(eid)),
-                None => _ = released.insert(position),
+            let index = self.column().place_or_none(eid.get());
+            if self.entities.file_of(index) == Some(file) {
+                *target = index;
+                back.insert(index);
+                continue;
             }
+            // If the world waits for the file, whoever has this eid now was adopted under it.
+            released.insert(position);
+            refusal = refusal.or_else(|| match self.status(eid) {
+                Status::Live => Some(SaveError::NotUnloaded(eid)),
+                Status::Unloaded => Some(SaveError::Outdated(eid)),
+                Status::Gone => None,
+            });
         }
         if back.is_empty() && !part.is_empty() {
-            return Err(SaveError::NotUnloaded(part.column().eid_at(0)));
+            return Err(refusal.unwrap_or(SaveError::NotUnloaded(part.column().eid_at(0))));
         }
         let mut panics = Panics::default();
         part.entities.despawn_all(&released, &mut part.stores, &mut panics);
         let count = part.len();
         self.entities.reload(&back, file);
         part.entities.hand_over(&mut part.stores, &mut self.stores, &targets);
-        self.groups.reloaded(file, self.entities.column());
+        self.groups.reloaded(file, &self.entities);
         drop((back, released));
         self.cut_loops();
         self.finish_adding(Origin::Reloaded, panics);
         Ok(count)
-    }
-
-    /// Despawns the unloaded members of these groups, which frees their places. Returns their
-    /// number. Their sources die or are unlinked. Costs in proportion to the members.
-    pub fn release_unloaded(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
-        let groups: Vec<u32> = groups.into_iter().map(|id| *id.borrow()).collect();
-        let (before, mut released) = (self.unloaded_len(), self.spares.take());
-        for id in groups {
-            self.groups.select_released(id, &self.entities, &mut released);
-        }
-        self.entities.release(&released).into_iter().for_each(|file| self.groups.released(file));
-        let (count, mut panics) = (before - self.unloaded_len(), Panics::default());
-        self.despawn_followed(released, &mut panics);
-        self.finish(panics);
-        count
-    }
-
-    /// How many entities are unloaded. O(1).
-    pub fn unloaded_len(&self) -> usize {
-        self.space().unloaded_len() as usize
     }
 }

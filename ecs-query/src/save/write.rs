@@ -57,6 +57,13 @@ pub(super) fn encode_resources<'a>(
     Ok(resources)
 }
 
+/// Fails if a resource is not registered.
+#[cfg(feature = "archive")]
+pub(super) fn check_resources(world: &World, registry: &Registry) -> Result<(), SaveError> {
+    let mut resources = world.resources.iter();
+    resources.try_for_each(|(&key, own)| format_of(registry, key, own.name(), || true).map(drop))
+}
+
 impl<'a> Saver<'a> {
     /// Fails, before anything is written, if a type is not registered or is being written.
     pub(super) fn new(
@@ -93,9 +100,8 @@ impl<'a> Saver<'a> {
     pub(super) fn unloaded(&self, out: &mut Writer<'_>) -> Result<(), SaveError> {
         let mut runs: Vec<(u32, u32, u32)> = Vec::new();
         let (mut rank, mut end) = (self.ranks.ascending(), 0);
-        for index in self.world.space().unloaded().iter() {
+        for (index, FileId(file)) in self.world.entities.filed() {
             let position = rank(index);
-            let FileId(file) = self.world.entities.file_of(index).expect("it is unloaded");
             match runs.last_mut() {
                 Some((_, len, last)) if position == end && *last == file => *len += 1,
                 _ => runs.push((position - end, 1, file)),
@@ -142,7 +148,7 @@ impl<'a> Saver<'a> {
     ) -> Result<(), SaveError> {
         let mut unsaved = self.world.placed(Indexes::All, |of| registry.lacks_name(of));
         unsaved.sort_unstable();
-        self.world.groups.try_for_each_whole(self.world.column(), |id, mut group| {
+        self.world.groups.try_for_each_whole(&self.world.entities, |id, mut group| {
             let own = unsaved[unsaved.partition_point(|placed| placed.0 < id)..].iter();
             own.take_while(|placed| placed.0 == id)
                 .for_each(|(_, eid)| _ = group.remove(eid.get()));

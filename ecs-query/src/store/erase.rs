@@ -1,8 +1,8 @@
 //! The only way out of a store.
 //!
 //! Values that are dropped go through [`Stores::erase_type`], which takes their marks too, and which
-//! no panicking destructor stops half way. Those that somebody receives leave by `take` and
-//! `move_out`.
+//! no panicking destructor stops half way. Those that somebody receives leave by `take`,
+//! `move_out` and `move_some_out`.
 #![allow(unsafe_code)]
 
 use std::ptr::NonNull;
@@ -12,7 +12,7 @@ use ecs_core::raw::{Bits, Panics};
 use super::journal::Marks;
 use super::{Store, Stores};
 use crate::Component;
-use crate::component::{ComponentId, is_tag};
+use crate::component::{ComponentId, Descriptor, is_tag};
 
 /// Where something is erased.
 #[derive(Clone, Copy)]
@@ -132,6 +132,30 @@ impl Stores {
             }
             store.pool.forget();
             store.tag.get_mut().clear();
+        }
+        panics.resume();
+    }
+
+    /// Lets `receive` copy the values at `indexes` out of each store that `is_wanted` and is no
+    /// mark, and forgets those.
+    pub(super) fn move_some_out(
+        &mut self,
+        indexes: &Bits,
+        is_wanted: impl Fn(&Descriptor) -> bool,
+        mut receive: impl FnMut(&Store),
+    ) {
+        self.settle();
+        let mut panics = Panics::default();
+        for at in 0..self.used.len() {
+            let id = self.used[at];
+            let store = self.at_mut(id);
+            if !store.is_mark && is_wanted(&store.descriptor) {
+                panics.run(|| receive(store));
+                indexes.pages().for_each(|(page, mask)| store.pool.forget_in(page, &mask));
+                if store.descriptor.is_tag() || store.marks.is_some() {
+                    self.erase_type(id, Indexes::Some(indexes), &mut panics);
+                }
+            }
         }
         panics.resume();
     }

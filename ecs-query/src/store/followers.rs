@@ -7,7 +7,7 @@ use std::any::Any;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ecs_core::raw::{Bits, Set, Space, Step};
+use ecs_core::raw::{Bits, Set, Shift, Space, Step};
 use ecs_eid::Eid;
 
 use super::{Plain, Store, Stores};
@@ -242,6 +242,15 @@ impl Stores {
             followers.arrived.rearrange(step);
             followers.log.get_mut().into_iter().for_each(|log| log.rearrange(step));
             followers.sources.iter_mut().for_each(|sources| sources.rearrange(step));
+        }
+    }
+
+    pub(super) fn shift_followers(&mut self, shift: &Shift) {
+        for id in &self.following.ids {
+            let Some(followers) = self.all[id.position()].followers_mut() else { continue };
+            followers.arrived.shift(shift);
+            followers.log.get_mut().into_iter().for_each(|log| log.shift(shift));
+            followers.sources.iter_mut().for_each(|sources| sources.shift(shift));
         }
     }
 

@@ -1,6 +1,6 @@
 //! What is done to stores without changing what they hold.
 
-use ecs_core::raw::{PAGE, Set, Space, Step};
+use ecs_core::raw::{PAGE, Set, Shift, Space, Step};
 
 use super::{Stores, Usage};
 
@@ -35,6 +35,17 @@ impl Stores {
         });
         self.dropping.retain(|id| self.all[id.position()].usage == Usage::Listed);
         moved
+    }
+
+    /// Renumbers every store. What it drops belongs to the dead.
+    pub(crate) fn shift(&mut self, shift: &Shift) {
+        self.settle();
+        self.shift_followers(shift);
+        for id in &self.used {
+            let store = &mut self.all[id.position()];
+            store.tag.get_mut().shift(shift);
+            store.pool.shift(shift);
+        }
     }
 
     /// Frees idle memory of the next stores in turn, and moves about `budget` bytes at most for it.

@@ -297,23 +297,57 @@ impl Stores {
     /// each such index its own here, which holds nothing. No user code runs.
     pub(crate) fn insert_moved(&mut self, source: &mut Stores, space: &Space, targets: &[u32]) {
         source.move_out(|store| {
-            let (id, size) = (self.register(&store.descriptor), store.descriptor.size());
+            let id = self.register(&store.descriptor);
             Join::of(space, [store.set()]).for_each_run(|run| {
-                let mut values = store.address(run.start);
                 let targets = &targets[run.start as usize..run.end as usize];
-                for adjacent in targets.chunk_by(|a, b| a + 1 == *b) {
-                    let to = adjacent[0]..adjacent[0] + adjacent.len() as u32;
-                    // SAFETY: both stores hold one type, the run's values are adjacent, and
-                    // `move_out` forgets them whatever happens.
-                    unsafe {
-                        self.insert_run(id, to, |slots, part| {
-                            ptr::copy_nonoverlapping(values, slots, part.len() * size);
-                            values = values.add(part.len() * size);
-                        });
-                    }
-                }
+                // SAFETY: the join gave the run, and `move_out` forgets its values whatever happens.
+                unsafe { self.copy_run(id, store, run.start, targets) };
             });
         });
+    }
+
+    /// Moves here the values that `source` has at `chosen`, which are live, of the types that are
+    /// wanted. `targets` gives an index here, which holds nothing, for each rank among those.
+    pub(crate) fn insert_taken(
+        &mut self,
+        source: &mut Stores,
+        (space, chosen, ranks): (&Space, &Bits, &Ranks),
+        targets: &[u32],
+        is_wanted: impl Fn(&Descriptor) -> bool,
+    ) {
+        source.move_some_out(chosen, is_wanted, |store| {
+            let (mut id, mut rank) = (None, ranks.ascending());
+            Join::of(space, [Set::Bits(chosen), store.set()]).for_each_run(|run| {
+                let id = *id.get_or_insert_with(|| self.register(&store.descriptor));
+                let targets = &targets[rank(run.start) as usize..][..run.len()];
+                // SAFETY: the join gave the run, and `move_some_out` forgets its values whatever
+                // happens.
+                unsafe { self.copy_run(id, store, run.start, targets) };
+            });
+        });
+    }
+
+    /// Copies the values of `source` from the index `first` on to `targets`, in the store `id`.
+    ///
+    /// # Safety
+    /// Both stores must hold one type. The values must exist and be adjacent, and `source` must
+    /// forget them.
+    #[inline]
+    unsafe fn copy_run(&mut self, id: ComponentId, source: &Store, first: u32, targets: &[u32]) {
+        let (mut values, size) = (source.address(first), source.descriptor.size());
+        for adjacent in targets.chunk_by(|a, b| a + 1 == *b) {
+            // SAFETY: the caller vouches for the values, and each slot gets one of them.
+            unsafe {
+                self.insert_run(
+                    id,
+                    adjacent[0]..adjacent[0] + adjacent.len() as u32,
+                    |slots, part| {
+                        ptr::copy_nonoverlapping(values, slots, part.len() * size);
+                        values = values.add(part.len() * size);
+                    },
+                );
+            }
+        }
     }
 
     /// Makes these stores clones of `source`, whose stores but for the marks are `originals`.

@@ -2,7 +2,9 @@
 
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
-use ecs_core::raw::{Bits, GrowingBits, Join, Matches, PAGE, Set, Space, Step, WORDS, ones};
+use ecs_core::raw::{
+    Bits, GrowingBits, Join, Matches, PAGE, Set, Shift, Space, Step, WORDS, ones, page_of,
+};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
@@ -160,6 +162,14 @@ impl Log {
                 (*version, state.version) = (UNKNOWN, UNKNOWN);
             }
         }
+    }
+
+    pub(crate) fn shift(&mut self, shift: &Shift) {
+        self.touched().shift(shift);
+        let state = self.state_mut();
+        state.known.shift(shift);
+        state.page_versions.truncate(page_of(shift.floor()));
+        state.version = UNKNOWN;
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {

@@ -45,7 +45,7 @@ impl World {
     pub fn despawn_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
         let mut panics = Panics::default();
         let mut doomed = self.spares.take();
-        let groups = self.groups.select_leaving(groups, self.entities.column(), &mut doomed);
+        let groups = self.groups.select_leaving(groups, &self.entities, &mut doomed);
         let members = doomed.count() as usize;
         self.despawn_followed(doomed, &mut panics);
         self.groups.despawned(&groups, &self.entities);
@@ -98,7 +98,7 @@ impl World {
     /// Compacts, drops dead members from groups, and frees spare memory. O(world).
     pub fn shrink_to_fit(&mut self) {
         self.compact();
-        self.groups.shrink_to_fit(self.entities.column());
+        self.groups.shrink_to_fit(&self.entities);
         self.stores.shrink_to_fit(self.entities.space().top());
         self.entities.shrink_to_fit();
         self.spares = Default::default();

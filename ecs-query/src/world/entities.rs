@@ -2,6 +2,7 @@
 //! takes the stores along.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ecs_core::raw::{Bits, PAGE, Panics, Space, Step, publish};
@@ -11,6 +12,8 @@ use ecs_eid::raw::Column;
 
 use super::steps::Steps;
 use crate::Error;
+use crate::eid_runs::EidRuns;
+use crate::ledger::Homes;
 use crate::store::{Indexes, Stores};
 
 /// The bytes that one update may move to free idle memory. More would free it in fewer frames, and
@@ -23,10 +26,13 @@ pub(crate) struct FileId(pub(crate) u32);
 
 pub(crate) struct Entities {
     column: Column,
-    /// The file of each unloaded index, and of no other.
+    /// The file of each unloaded index that is not in an archive, and of no other.
     files: Pool<FileId>,
     /// How many indexes each of those files has.
     awaited: BTreeMap<FileId, u32>,
+    /// The entities that are in an archive. The *near* ones have an unloaded index. To the column,
+    /// the *far* ones are dead.
+    homes: Homes,
     /// Differs between all worlds, and changes when one is cleared or restored. Versions can be
     /// compared only within one epoch.
     epoch: u64,
@@ -57,8 +63,8 @@ fn erase_one(index: u32, stores: &mut Stores) {
 impl Entities {
     #[inline]
     pub(crate) fn new(first: Eid) -> Entities {
-        let (files, awaited, steps) = Default::default();
-        Entities { column: Column::new(first), files, awaited, epoch: new_epoch(), steps }
+        let (files, awaited, homes, steps) = Default::default();
+        Entities { column: Column::new(first), files, awaited, homes, epoch: new_epoch(), steps }
     }
 
     #[inline]
@@ -81,7 +87,36 @@ impl Entities {
         &self.steps
     }
 
-    /// The file that `index` went to, if it is unloaded.
+    #[inline]
+    pub(crate) fn homes(&self) -> &Homes {
+        &self.homes
+    }
+
+    pub(crate) fn unloaded_len(&self) -> u64 {
+        self.files.len() as u64 + self.homes.len()
+    }
+
+    /// How many of the `count` eids from `first` are live or unloaded.
+    #[inline]
+    pub(crate) fn count_kept(&self, first: u64, count: u64) -> u64 {
+        let kept = self.column.count_kept(first, count);
+        if kept == count || self.homes.is_empty() {
+            kept
+        } else {
+            kept + self.count_far(first, count)
+        }
+    }
+
+    #[inline(never)]
+    fn count_far(&self, first: u64, count: u64) -> u64 {
+        let mut far = 0;
+        self.homes.for_each_in(std::slice::from_ref(&(first..first + count)), |_, run| {
+            far += run.end - run.start - self.column.count_kept(run.start, run.end - run.start);
+        });
+        far
+    }
+
+    /// The file that `index` went to, if it is unloaded and not in an archive.
     #[inline]
     pub(crate) fn file_of(&self, index: u32) -> Option<FileId> {
         self.files.get(Index::new(index)?).copied()
@@ -137,6 +172,52 @@ impl Entities {
     /// Makes `eid`, which is not below the next one, the next one.
     pub(crate) fn skip_to(&mut self, eid: Eid) {
         self.column.skip_to(eid);
+    }
+
+    /// Gives an unloaded index to each of `eids` that lacks one. They are below the next eid, and
+    /// none is live. Unless all still have a dead index, that moves the newer entities.
+    pub(crate) fn make_places(&mut self, eids: &EidRuns, stores: &mut Stores) -> Result<(), Error> {
+        if eids.len() > Index::LIMIT.into() {
+            return Err(Error::Full);
+        }
+        let lacking = |run: &Range<u64>| {
+            run.end - run.start - self.column.count_kept(run.start, run.end - run.start)
+        };
+        let count: u64 = eids.runs().iter().map(lacking).sum();
+        if count == 0 {
+            return Ok(());
+        } else if count > u64::from(Index::LIMIT - self.space().kept()) {
+            return Err(Error::Full);
+        } else if count > self.space().room().into() {
+            self.compact(stores);
+        }
+        let (mut dead, mut missing) = (Bits::new(), EidRuns::default());
+        for run in eids.runs() {
+            let mut next = run.start;
+            self.column.for_each_index(run.start, run.end - run.start, |index| {
+                let eid = self.column.eid_at(index).get();
+                missing.push(std::mem::replace(&mut next, eid + 1)..eid);
+                if !self.space().unloaded().contains(index) {
+                    dead.insert(index);
+                }
+            });
+            missing.push(next..run.end);
+        }
+        // What the dead have left has no destructor.
+        stores.erase(Indexes::Some(&dead), &mut Panics::default());
+        self.column.space_mut().revive(&dead);
+        if !missing.is_empty() {
+            let shift = self.column.insert(missing.runs());
+            self.files.shift(&shift);
+            stores.shift(&shift);
+        }
+        self.steps.record_leap();
+        Ok(())
+    }
+
+    /// Makes unloaded indexes that are in no file live, without components.
+    pub(crate) fn wake(&mut self, indexes: &Bits) {
+        self.column.space_mut().reload(indexes);
     }
 
     /// Takes back the entities from `first` on, whose eids nobody has seen.
@@ -202,6 +283,7 @@ impl Entities {
         self.column.copy_from(&source.column);
         self.files.clone_from(&source.files);
         self.awaited.clone_from(&source.awaited);
+        self.homes.clone_from(&source.homes);
         self.epoch = new_epoch();
     }
 
@@ -213,14 +295,19 @@ impl Entities {
 
     pub(crate) fn heap_bytes(&self) -> usize {
         let awaited = 2 * self.awaited.len() * size_of::<(FileId, u32)>();
-        self.column.heap_bytes() + self.files.raw().heap_bytes() + awaited + self.steps.heap_bytes()
+        let unloaded = self.files.raw().heap_bytes() + awaited + self.homes.heap_bytes();
+        self.column.heap_bytes() + unloaded + self.steps.heap_bytes()
     }
 
-    /// Panics unless the column is in order, and exactly the unloaded have a file. O(world).
+    /// Panics unless the column is in order, only the unloaded have a file, and nobody in an
+    /// archive is live. O(world).
     pub(crate) fn check(&self) {
         self.column.check();
         self.files.raw().check();
-        assert!(self.files.iter().map(|entry| entry.0.get()).eq(self.space().unloaded().iter()));
+        assert!(self.files.iter().all(|entry| self.space().unloaded().contains(entry.0.get())));
+        let archived = crate::ledger::Portion::unite(&self.homes.portions());
+        assert!(self.homes.is_sound(self.column.next()) && archived.len() == self.homes.len());
+        assert!(archived.iter().all(|eid| self.column.index_of(eid).is_none()));
         let mut counts = BTreeMap::new();
         self.files.iter().for_each(|(_, &file)| *counts.entry(file).or_default() += 1);
         assert_eq!(counts, self.awaited);
@@ -229,6 +316,11 @@ impl Entities {
 
 #[cfg(feature = "serde")]
 impl Entities {
+    /// The unloaded indexes that are in files, ascending.
+    pub(crate) fn filed(&self) -> impl Iterator<Item = (u32, FileId)> {
+        self.files.iter().map(|(index, &file)| (index.get(), file))
+    }
+
     /// Makes live indexes unloaded, and drops all that they hold.
     pub(crate) fn unload(
         &mut self,
@@ -246,7 +338,7 @@ impl Entities {
     }
 
     /// Makes runs of live indexes unloaded, in a world that is being read and holds nothing yet.
-    pub(crate) fn load_unloaded(&mut self, runs: Vec<(std::ops::Range<u32>, FileId)>) {
+    pub(crate) fn load_unloaded(&mut self, runs: Vec<(Range<u32>, FileId)>) {
         let mut all = Bits::new();
         for (run, file) in runs {
             *self.awaited.entry(file).or_default() += run.len() as u32;
@@ -263,17 +355,34 @@ impl Entities {
         self.column.space_mut().reload(indexes);
     }
 
-    /// Makes unloaded indexes dead, and returns the files that have none left.
+    /// Makes unloaded indexes of files dead, and returns the files that have none left.
     pub(crate) fn release(&mut self, indexes: &Bits) -> Vec<FileId> {
+        let files = self.disown(indexes);
+        self.give_up(indexes);
+        files
+    }
+
+    /// Has unloaded indexes no longer wait for their files, and returns those that have none left.
+    /// The caller must wake them or give them up.
+    pub(crate) fn disown(&mut self, indexes: &Bits) -> Vec<FileId> {
         let mut files: Vec<FileId> =
             indexes.iter().filter_map(|index| self.file_of(index)).collect();
         files.chunk_by(FileId::eq).for_each(|same| self.stop_awaiting(same[0], same.len() as u32));
         files.dedup();
         files.retain(|&file| !self.awaits(file));
         self.files.remove_all(indexes);
+        files
+    }
+
+    /// Makes unloaded indexes that are in no file dead.
+    pub(crate) fn give_up(&mut self, indexes: &Bits) {
         self.column.space_mut().reload(indexes);
         self.column.space_mut().kill_all(indexes);
-        files
+    }
+
+    /// Takes entities out of the archive's care. They are gone unless the caller wakes them.
+    pub(crate) fn forget_homes(&mut self, eids: &EidRuns) {
+        self.homes.remove(eids);
     }
 
     fn stop_awaiting(&mut self, file: FileId, count: u32) {
@@ -283,5 +392,26 @@ impl Entities {
                 self.awaited.remove(&file);
             }
         }
+    }
+}
+
+#[cfg(feature = "archive")]
+impl Entities {
+    /// Makes live indexes unloaded, and drops all that they hold. They go to these cells.
+    pub(crate) fn archive(
+        &mut self,
+        indexes: &Bits,
+        cells: &[crate::ledger::Portion],
+        stores: &mut Stores,
+        panics: &mut Panics,
+    ) {
+        stores.erase(Indexes::Some(indexes), panics);
+        self.column.space_mut().unload(indexes);
+        self.homes.insert(cells);
+    }
+
+    /// Has a world that is yet to be read wait for these cells, all of which are far.
+    pub(crate) fn load_homes(&mut self, cells: &[crate::ledger::Portion]) {
+        self.homes.insert(cells);
     }
 }

@@ -39,7 +39,7 @@ impl World {
     /// [`Error::NoEntity`].
     pub fn add_to_group(&mut self, eid: Eid, group: u32) -> Result<bool, Error> {
         self.index_of(eid)?;
-        Ok(self.groups.insert(group, eid, self.entities.column()))
+        Ok(self.groups.insert(group, eid, &self.entities))
     }
 
     /// Takes an entity out of a group, and says whether it was in it. Costs as much as

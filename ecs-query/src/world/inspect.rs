@@ -15,7 +15,7 @@ use crate::store::{Resource, Store};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Memory {
-    /// The eid column, with its directory, the set of live entities and the files of the unloaded.
+    /// The eid column, with its directory, the set of live entities and where the unloaded are.
     pub column: usize,
     /// Each pool with its values, by type name in ascending order.
     pub pools: Vec<(&'static str, usize)>,
@@ -23,7 +23,8 @@ pub struct Memory {
     pub tags: Vec<(&'static str, usize)>,
     /// The members of each group, by id in ascending order.
     pub groups: Vec<(u32, usize)>,
-    /// The tables of types and of groups, and sets that are kept for temporary selections.
+    /// The tables of types and of groups, the memberships of entities in an archive, and sets that
+    /// are kept for temporary selections.
     pub tables: usize,
     /// What watchers have yet to read, indexes by value, and the sources of each target.
     pub followers: usize,
@@ -85,7 +86,7 @@ impl fmt::Debug for World {
         resources.sort_unstable();
         f.debug_struct("World")
             .field("entities", &self.len())
-            .field("unloaded", &space.unloaded_len())
+            .field("unloaded", &self.entities.unloaded_len())
             .field("next_eid", &self.column().next().get())
             .field("groups", &self.groups().count())
             .field("components", &types)

@@ -11,6 +11,7 @@ mod inspect;
 mod resources;
 mod spawn;
 mod steps;
+mod unloaded;
 
 use std::sync::Mutex;
 
@@ -21,6 +22,7 @@ use ecs_eid::raw::Column;
 
 pub(crate) use entities::{Entities, FileId};
 pub use inspect::Memory;
+pub use unloaded::Status;
 
 use crate::Error;
 use crate::component::KeyMap;
@@ -52,7 +54,8 @@ pub struct World {
 }
 
 impl World {
-    /// The most entities that a world holds at once, with unloaded ones: 16,777,215.
+    /// The most entities that a world holds at once: 16,777,215. Unloaded ones count, unless they
+    /// have been evicted to an archive.
     pub const MAX_ENTITIES: usize = Index::LIMIT as usize;
 
     /// An empty world whose first eid is 1. O(1).

@@ -60,7 +60,7 @@ impl World {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn_in(&mut self, group: u32, bundle: impl Bundle) -> Result<Eid, Error> {
         let eid = self.spawn_unannounced(bundle)?;
-        self.groups.insert(group, eid, self.entities.column());
+        self.groups.insert(group, eid, &self.entities);
         self.finish_adding(Origin::Inserted, Panics::default());
         Ok(eid)
     }
@@ -108,7 +108,7 @@ impl World {
         if outcome.is_err() && count > 0 {
             self.entities.unspawn(first, &mut self.stores, &mut panics);
         } else if let Some(group) = group {
-            self.groups.insert_run(group, first, count, self.entities.column());
+            self.groups.insert_run(group, first, count, &self.entities);
         }
         let spawned = self.column().since(first);
         self.finish_adding(Origin::Inserted, panics);

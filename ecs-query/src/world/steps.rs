@@ -28,6 +28,12 @@ impl Steps {
         }
     }
 
+    /// Follows a change of indexes that is no step, so that nobody can follow from before it.
+    pub(super) fn record_leap(&mut self) {
+        self.count += 1;
+        self.latest.clear();
+    }
+
     /// How many there have been. Asking has the later ones kept.
     #[inline]
     pub(crate) fn count(&self) -> u64 {

@@ -1,0 +1,69 @@
+//! Giving places to eids below the counter.
+
+use std::ops::Range;
+
+use ecs_core::raw::{PAGE, Shift};
+
+use super::Column;
+use crate::Eid;
+use crate::directory::CHUNK;
+
+impl Column {
+    /// Gives each of `eids` an unloaded index, and returns how the newer ones have moved for that.
+    /// The runs ascend, are below the next eid, fit above the top, and have no eid of the column.
+    /// Costs in proportion to them and to the indexes that move.
+    pub fn insert(&mut self, eids: &[Range<u64>]) -> Shift {
+        let (next, Some(lowest)) = (self.next(), eids.first()) else {
+            return Shift::new(self.space.top());
+        };
+        // The directory is made again a whole chunk at a time.
+        let key = lowest.start / CHUNK;
+        let start = self.lower_bound(key * CHUNK);
+        let mut old = Vec::new();
+        for (indexes, is_live) in self.space.kept_runs(start) {
+            let mut index = indexes.start;
+            self.for_each_eid_run_in(indexes, &mut |first, count| {
+                old.push((first, index..index + count as u32, is_live));
+                index += count as u32;
+            });
+        }
+        self.truncate(start, key);
+
+        let (mut shift, mut new) = (Shift::new(self.space.top()), eids.iter().peekable());
+        for (first, indexes, is_live) in old {
+            while let Some(run) = new.next_if(|run| run.start < first) {
+                self.push_kept(run.start, (run.end - run.start) as u32, false);
+            }
+            shift.push(indexes.clone(), self.space.top());
+            self.push_kept(first, indexes.len() as u32, is_live);
+        }
+        new.for_each(|run| self.push_kept(run.start, (run.end - run.start) as u32, false));
+        self.skip_to(next);
+        shift
+    }
+
+    /// Takes out the indexes from `start` on, which are those of the chunks from `key` on, and
+    /// winds the counter back to there.
+    fn truncate(&mut self, start: u32, key: u64) {
+        self.retract();
+        let mut index = start;
+        while index < self.space.top() {
+            let own = self.eid_at(index).get() / CHUNK;
+            self.directory.remove(own);
+            index = (own + 1).checked_mul(CHUNK).map_or(u32::MAX, |end| self.lower_bound(end));
+        }
+        if let Some(newest) = self.newest.take_if(|newest| *newest >= key) {
+            self.directory.remove(newest);
+        }
+        self.space.truncate(start);
+        self.pages.truncate(self.space.top().div_ceil(PAGE) as usize);
+        (self.next, self.prepared) = ((key * CHUNK).max(1), (key * CHUNK).max(1));
+    }
+
+    fn push_kept(&mut self, first: u64, count: u32, is_live: bool) {
+        self.push_run(Eid::wrap(first), count);
+        if !is_live {
+            self.space.unload_last(count);
+        }
+    }
+}

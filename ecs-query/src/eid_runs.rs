@@ -1,0 +1,99 @@
+//! Sets of eids as runs, which ascend, are not empty and do not touch.
+
+use std::ops::Range;
+
+use ecs_core::raw::Bits;
+use ecs_eid::Eid;
+use ecs_eid::raw::Column;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct EidRuns(Vec<Range<u64>>);
+
+impl EidRuns {
+    /// The eids at some indexes.
+    pub(crate) fn at(indexes: &Bits, column: &Column) -> EidRuns {
+        let mut runs = EidRuns::default();
+        column.for_each_eid_run(indexes, |first, count| runs.push(first..first + count));
+        runs
+    }
+
+    /// Adds a run that does not start below the last one.
+    pub(crate) fn push(&mut self, run: Range<u64>) {
+        match self.0.last_mut() {
+            Some(last) if run.start <= last.end => last.end = last.end.max(run.end),
+            _ if run.is_empty() => {}
+            _ => self.0.push(run),
+        }
+    }
+
+    pub(crate) fn runs(&self) -> &[Range<u64>] {
+        &self.0
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Eid> {
+        self.0.iter().cloned().flatten().filter_map(Eid::new)
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.0.iter().map(|run| run.end - run.start).sum()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Cuts `run` into parts, and calls `visit` with each and whether the set has it.
+    pub(crate) fn divide(&self, mut run: Range<u64>, mut visit: impl FnMut(Range<u64>, bool)) {
+        let first = self.0.partition_point(|own| own.end <= run.start);
+        for own in self.0[first..].iter().take_while(|own| own.start < run.end) {
+            if run.start < own.start {
+                visit(run.start..own.start, false);
+            }
+            visit(run.start.max(own.start)..run.end.min(own.end), true);
+            run.start = own.end;
+        }
+        if !run.is_empty() {
+            visit(run, false);
+        }
+    }
+
+    /// Those that `other` lacks.
+    #[cfg(feature = "archive")]
+    pub(crate) fn without(&self, other: &EidRuns) -> EidRuns {
+        let mut left = EidRuns::default();
+        if self == other {
+            return left;
+        }
+        for run in &self.0 {
+            other.divide(run.clone(), |part, is_in| left.0.extend((!is_in).then_some(part)));
+        }
+        left
+    }
+
+    /// Sets the indexes of those that are live.
+    pub(crate) fn select_live(&self, column: &Column, out: &mut Bits) {
+        self.0.iter().for_each(|run| _ = column.select_run(run.start, run.end - run.start, out));
+    }
+
+    /// Sets the indexes of those that have an unloaded one.
+    pub(crate) fn select_unloaded(&self, column: &Column, out: &mut Bits) {
+        self.0.iter().for_each(|run| column.select_unloaded(run.start, run.end - run.start, out));
+    }
+}
+
+/// The runs may come in any order, and overlap.
+impl FromIterator<Range<u64>> for EidRuns {
+    fn from_iter<I: IntoIterator<Item = Range<u64>>>(runs: I) -> EidRuns {
+        let mut runs: Vec<_> = runs.into_iter().collect();
+        runs.sort_by_key(|run| run.start);
+        let mut set = EidRuns(Vec::with_capacity(runs.len()));
+        runs.into_iter().for_each(|run| set.push(run));
+        set
+    }
+}
+
+impl FromIterator<Eid> for EidRuns {
+    fn from_iter<I: IntoIterator<Item = Eid>>(eids: I) -> EidRuns {
+        eids.into_iter().map(|eid| eid.get()..eid.get().saturating_add(1)).collect()
+    }
+}

@@ -1,0 +1,127 @@
+//! The memberships of entities that are in an archive.
+//!
+//! Those of the group that an entity was unloaded with go to the ledger at once. Any other group
+//! lists it, as a *stray*, until that group is tidied.
+#![cfg_attr(not(feature = "archive"), allow(dead_code, reason = "there is no archive"))]
+
+use std::ops::Range;
+
+use ecs_group::Group;
+
+use super::{Membership, NotDead};
+use crate::eid_runs::EidRuns;
+use crate::ledger::{CellId, Cells, Members, Portion};
+use crate::world::Entities;
+
+/// Entities that must have gone to an archive before every group is tidied for their sake. Fewer
+/// would keep fewer strays, and have updates tidy more in vain.
+const SWEPT_AFTER: u64 = 1 << 18;
+
+/// The ledger's part of a world's groups. It exists only while an entity is in an archive.
+#[derive(Clone)]
+pub(super) struct Archived {
+    pub(super) cells: Cells,
+    /// How many more entities have left than have come back, since all groups were last tidied.
+    unswept: u64,
+}
+
+/// Calls `visit` with the runs of a group's strays, and the cell of each.
+pub(super) fn for_each_stray(
+    group: &Group,
+    entities: &Entities,
+    visit: impl FnMut(CellId, Range<u64>),
+) {
+    if entities.homes().is_empty() {
+        return;
+    }
+    let mut runs = Vec::new();
+    group.for_each_run(|first, count| {
+        if (entities.column().count_run(first, count).live as u64) < count {
+            runs.push(first..first + count);
+        }
+    });
+    entities.homes().for_each_in(&runs, visit);
+}
+
+impl Membership {
+    pub(crate) fn cells(&self) -> Option<&Cells> {
+        self.archived.as_ref().map(|archived| &archived.cells)
+    }
+
+    /// Gives a ledger to a world that has none. It must not stay empty.
+    pub(crate) fn set_cells(&mut self, cells: Cells) {
+        self.archived = Some(Box::new(Archived { cells, unswept: 0 }));
+    }
+
+    /// The members of these ascending groups that are in an archive.
+    pub(crate) fn archived_members(&self, groups: &[u32], entities: &Entities) -> Vec<Portion> {
+        let (Some(cells), mut runs) = (self.cells(), Vec::new()) else { return Vec::new() };
+        cells.for_each_member(groups, |members| runs.push((members.cell, members.eids)));
+        for group in groups.iter().filter_map(|&id| self.listed(id)) {
+            for_each_stray(group, entities, |cell, run| runs.push((cell, run)));
+        }
+        Portion::list(runs)
+    }
+
+    /// Follows the unloading of `members` to their cells. `groups` have no live member left, and
+    /// each comes with whether it may list an unloaded one that is not among its `members`.
+    pub(crate) fn archived(
+        &mut self,
+        members: Vec<Members>,
+        groups: &[(u32, bool)],
+        entities: &Entities,
+    ) {
+        let Some(Archived { cells, unswept }) = self.archived.as_deref_mut() else { return };
+        *unswept += members.iter().map(|run| run.eids.end - run.eids.start).sum::<u64>();
+        cells.insert(members);
+        // Strays in groups that nobody reads would otherwise burden every save.
+        if *unswept > SWEPT_AFTER.max(entities.space().len().into()) {
+            *unswept = 0;
+            self.listed.ids().into_iter().for_each(|id| self.report(id));
+        }
+        self.despawned(groups, entities);
+    }
+
+    /// Lists again the memberships of entities that have come back.
+    pub(crate) fn unarchived(&mut self, portions: &[Portion], entities: &Entities) {
+        let mut runs = Vec::new();
+        self.take_archived(portions, |group, run| runs.push((group, run)));
+        // In this order, an empty group is only appended to.
+        runs.sort_by_key(|(group, run)| (*group, run.start));
+        for (group, run) in runs {
+            self.listed.insert_run(group, run.start, run.end - run.start, &NotDead(entities));
+        }
+    }
+
+    /// Takes entities out of the ledger, and calls `visit` with their runs in each group there.
+    pub(crate) fn take_archived(
+        &mut self,
+        portions: &[Portion],
+        visit: impl FnMut(u32, Range<u64>),
+    ) {
+        if let Some(Archived { cells, unswept }) = self.archived.as_deref_mut() {
+            cells.take(portions, visit);
+            *unswept = unswept.saturating_sub(portions.iter().map(|own| own.eids.len()).sum());
+        }
+        self.archived.take_if(|archived| archived.cells.is_empty());
+    }
+
+    /// Makes far the cells that have members of these ascending groups. Returns the entities that
+    /// are to give up their indexes for that.
+    pub(crate) fn make_far(&mut self, groups: &[u32], entities: &Entities) -> EidRuns {
+        let cells = self.archived_members(groups, entities).iter().map(|own| own.cell).collect();
+        let near = self.archived.as_mut().map(|archived| archived.cells.make_far(cells));
+        Portion::unite(&near.unwrap_or_default())
+    }
+
+    /// Panics unless the ledger's two parts agree, and exactly its near entities have an index.
+    pub(super) fn check_archived(&self, entities: &Entities) {
+        let portions = |choose: fn(&_) -> u64| self.cells().map_or(vec![], |c| c.portions(choose));
+        self.cells().into_iter().for_each(Cells::check);
+        assert_eq!(portions(|_| u64::MAX), entities.homes().portions());
+        let (near, column) = (Portion::unite(&portions(|sheet| sheet.near())), entities.column());
+        let in_no_file = |&index: &u32| entities.file_of(index).is_none();
+        let indexes = entities.space().unloaded().iter().filter(in_no_file);
+        assert!(indexes.map(|index| column.eid_at(index)).eq(near.iter()));
+    }
+}

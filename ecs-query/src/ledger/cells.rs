@@ -1,0 +1,183 @@
+//! The groups of the entities that are in an archive.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::holds::Holds;
+use super::sheet::{Sheet, normalize};
+use super::table::Table;
+use super::{CellId, Members, Portion};
+
+/// It has every such entity under the group that it was unloaded with, and no other entity.
+#[derive(Clone)]
+pub(crate) struct Cells {
+    holds: Arc<Holds>,
+    sheets: BTreeMap<u64, Arc<Sheet>>,
+    /// Each pair of a group and a cell that has members of it.
+    by_group: Table<2>,
+}
+
+/// The pairs of a group and a cell, of normalized members.
+fn pairs(members: impl Iterator<Item = Members>) -> Vec<[u64; 2]> {
+    let mut pairs: Vec<_> = members.map(|run| [u64::from(run.group), run.cell.0]).collect();
+    pairs.dedup();
+    pairs
+}
+
+fn mask_of(cells: impl Iterator<Item = CellId>) -> u64 {
+    cells.fold(0, |mask, cell| mask | cell.bit())
+}
+
+impl Cells {
+    /// The sheets differ in their numbers.
+    pub(crate) fn new(holds: Arc<Holds>, sheets: Vec<Sheet>) -> Cells {
+        let mut all: Vec<_> = sheets.iter().flat_map(|sheet| pairs(sheet.members())).collect();
+        all.sort_unstable();
+        let mut by_group = Table::default();
+        by_group.edit(&[], &all);
+        let sheets = sheets.into_iter().map(|sheet| (sheet.number(), Arc::new(sheet))).collect();
+        Cells { holds, sheets, by_group }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sheets.is_empty()
+    }
+
+    pub(crate) fn is_in(&self, archive: &Arc<Holds>) -> bool {
+        Arc::ptr_eq(&self.holds, archive)
+    }
+
+    pub(crate) fn sheets(&self) -> impl Iterator<Item = &Arc<Sheet>> {
+        self.sheets.values()
+    }
+
+    /// The groups that have a member here, ascending, and some of them repeated.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = u32> {
+        self.by_group.iter().map(|[group, _]| group as u32)
+    }
+
+    /// Calls `visit` with the members of the ascending `groups`, by ascending cell.
+    pub(crate) fn for_each_member(&self, groups: &[u32], mut visit: impl FnMut(Members)) {
+        let (mut cursor, mut numbers) = (self.by_group.cursor(), Vec::new());
+        for group in groups.iter().copied().map(u64::from) {
+            cursor.skip_towards([group, 0]);
+            while let Some([own, cell]) = cursor.peek().filter(|row| row[0] <= group) {
+                numbers.extend((own == group).then_some(CellId(cell).sheet()));
+                cursor.advance();
+            }
+        }
+        numbers.sort_unstable();
+        numbers.dedup();
+        let members = numbers.iter().flat_map(|number| self.sheets[number].members());
+        members.filter(|run| groups.binary_search(&run.group).is_ok()).for_each(&mut visit);
+    }
+
+    /// All entities of the cells that `choose` gives a mask of, for each sheet.
+    pub(crate) fn portions(&self, choose: impl Fn(&Sheet) -> u64) -> Vec<Portion> {
+        self.sheets().flat_map(|sheet| portions_of(sheet, choose(sheet))).collect()
+    }
+
+    /// All entities of a cell that it has.
+    pub(crate) fn portion(&self, cell: CellId) -> Option<Portion> {
+        portions_of(self.sheets.get(&cell.sheet())?, cell.bit()).pop()
+    }
+
+    /// Adds memberships, which it may have. Cells that are new to it are near.
+    pub(crate) fn insert(&mut self, mut new: Vec<Members>) {
+        new.sort_by_key(|run| run.cell);
+        self.edit(
+            &new,
+            |run| run.cell,
+            |new, members, near| {
+                let known = mask_of(members.iter().map(|run| run.cell));
+                *near |= !known;
+                members.extend_from_slice(new);
+                normalize(members);
+            },
+        );
+    }
+
+    /// Takes entities out, and calls `visit` with the runs of them in each of their groups.
+    pub(crate) fn take(&mut self, portions: &[Portion], mut visit: impl FnMut(u32, Range<u64>)) {
+        self.edit(
+            portions,
+            |portion| portion.cell,
+            |portions, members, _| {
+                for run in std::mem::take(members) {
+                    match portions.binary_search_by_key(&run.cell, |portion| portion.cell) {
+                        Ok(at) => portions[at].eids.divide(run.eids, |eids, goes| match goes {
+                            true => visit(run.group, eids),
+                            false => members.push(Members { eids, ..run }),
+                        }),
+                        Err(_) => members.push(run),
+                    }
+                }
+            },
+        );
+    }
+
+    /// Makes the ascending `cells` far, and returns all entities of those that were near.
+    pub(crate) fn make_far(&mut self, mut cells: Vec<CellId>) -> Vec<Portion> {
+        cells.retain(|cell| self.sheets[&cell.sheet()].near() & cell.bit() != 0);
+        let mut portions = Vec::new();
+        for same in cells.chunk_by(|a, b| a.sheet() == b.sheet()) {
+            let sheet = &self.sheets[&same[0].sheet()];
+            portions.extend(portions_of(sheet, mask_of(same.iter().copied())));
+        }
+        self.edit(&cells, |&cell| cell, |same, _, near| *near &= !mask_of(same.iter().copied()));
+        portions
+    }
+
+    /// Replaces each sheet that the ascending `items` touch. `change` gets those of them, with its
+    /// members and its mask of near cells, and leaves the members normalized.
+    fn edit<T>(
+        &mut self,
+        items: &[T],
+        cell_of: impl Fn(&T) -> CellId,
+        mut change: impl FnMut(&[T], &mut Vec<Members>, &mut u64),
+    ) {
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        for same in items.chunk_by(|a, b| cell_of(a).sheet() == cell_of(b).sheet()) {
+            let number = cell_of(&same[0]).sheet();
+            // It holds its cells until its successor does.
+            let old = self.sheets.remove(&number);
+            let mut members: Vec<_> = old.iter().flat_map(|old| old.members()).collect();
+            let mut near = old.as_ref().map_or(0, |old| old.near());
+            before.extend(pairs(members.iter().cloned()));
+            change(same, &mut members, &mut near);
+            after.extend(pairs(members.iter().cloned()));
+            if !members.is_empty() {
+                let sheet = Sheet::new(self.holds.new_sheet_id(), &members, near, &self.holds);
+                self.sheets.insert(number, Arc::new(sheet));
+            }
+        }
+        before.sort_unstable();
+        after.sort_unstable();
+        let only_in = |these: &[[u64; 2]], those: &[[u64; 2]]| -> Vec<_> {
+            these.iter().copied().filter(|pair| those.binary_search(pair).is_err()).collect()
+        };
+        self.by_group.edit(&only_in(&before, &after), &only_in(&after, &before));
+    }
+
+    /// It counts what it shares with clones, and takes the nodes of trees to be half full.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        const NODES: usize = 2 * (size_of::<(u64, Arc<Sheet>)>() + size_of::<([u64; 2], u32)>());
+        let own =
+            |sheet: &Arc<Sheet>| NODES + size_of::<(Sheet, [usize; 2])>() + sheet.rows().len();
+        self.by_group.heap_bytes() + self.sheets().map(own).sum::<usize>()
+    }
+
+    /// Panics unless its index of groups agrees with its sheets, and those are held.
+    pub(crate) fn check(&self) {
+        let mut all: Vec<_> = self.sheets().flat_map(|sheet| pairs(sheet.members())).collect();
+        all.sort_unstable();
+        assert!(!all.is_empty() && self.by_group.iter().eq(all));
+        assert!(self.sheets().all(|sheet| sheet.cells() & !self.holds.held(sheet.number()) == 0));
+    }
+}
+
+fn portions_of(sheet: &Sheet, cells: u64) -> Vec<Portion> {
+    let chosen = sheet.members().filter(|run| run.cell.bit() & cells != 0);
+    Portion::list(chosen.map(|run| (run.cell, run.eids)).collect())
+}

@@ -1,0 +1,239 @@
+//! All of the archive's SQL. `docs/formats.md` specifies the tables. Every value is bound.
+//!
+//! One connection holds an exclusive lock for as long as it lives, and writes through a log. So a
+//! transaction is whole or absent after a crash, and nothing else can be reading or writing.
+
+mod read;
+mod write;
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+pub(super) use write::Writes;
+
+use super::ArchiveError;
+use crate::SaveError;
+use crate::ledger::{CELLS_PER_SHEET, Holds};
+
+/// "ECSA" in ASCII.
+const APPLICATION_ID: i32 = 0x4543_5341;
+const VERSION: i32 = 2;
+/// SQLite refuses a row of more than a billion bytes.
+pub(super) const MOST_BLOB_BYTES: usize = 999_000_000;
+/// No id comes near it by counting, so none that is counted on from it overflows.
+const MOST_ID: i64 = 1 << 56;
+
+/// An archive has exactly these, in these words.
+const SCHEMA: [&str; 10] = [
+    "CREATE TABLE blobs (id INTEGER PRIMARY KEY, first_eid INTEGER NOT NULL, \
+     checksum INTEGER NOT NULL, bytes BLOB NOT NULL) STRICT",
+    "CREATE INDEX blobs_by_content ON blobs (first_eid, checksum)",
+    "CREATE TABLE cells (id INTEGER PRIMARY KEY, blob INTEGER NOT NULL) STRICT",
+    "CREATE INDEX cells_by_blob ON cells (blob)",
+    "CREATE TABLE sheets (id INTEGER PRIMARY KEY, number INTEGER NOT NULL, cells INTEGER NOT NULL, \
+     near INTEGER NOT NULL, checksum INTEGER NOT NULL, members BLOB NOT NULL) STRICT",
+    "CREATE INDEX sheets_by_number ON sheets (number)",
+    "CREATE TABLE slots (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, \
+     saved_at INTEGER NOT NULL, checksum INTEGER NOT NULL) STRICT",
+    "CREATE TABLE slot_pieces (slot INTEGER NOT NULL, position INTEGER NOT NULL, \
+     bytes BLOB NOT NULL, PRIMARY KEY (slot, position)) STRICT",
+    "CREATE TABLE slot_sheets (slot INTEGER NOT NULL, sheet INTEGER NOT NULL, \
+     PRIMARY KEY (slot, sheet)) STRICT, WITHOUT ROWID",
+    "CREATE INDEX slots_by_sheet ON slot_sheets (sheet)",
+];
+
+/// The encoded entities of a cell.
+pub(super) struct Blob {
+    /// An equal blob is looked for by this first, so that neighbours share pages of the index.
+    pub(super) first_eid: u64,
+    pub(super) bytes: Vec<u8>,
+}
+
+pub(super) struct Database {
+    connection: Connection,
+    /// As the user gave it.
+    path: PathBuf,
+}
+
+/// An error that does not know its file yet.
+enum Fault {
+    Sql(rusqlite::Error),
+    Damaged(String),
+    Other(ArchiveError),
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Fault {
+        Fault::Sql(error)
+    }
+}
+
+fn ensure(is_right: bool, otherwise: &str) -> Result<(), Fault> {
+    is_right.then_some(()).ok_or_else(|| Fault::Damaged(otherwise.to_owned()))
+}
+
+impl Fault {
+    fn at(self, path: &Path) -> ArchiveError {
+        let (path, error) = match self {
+            Fault::Sql(error) => (path.to_owned(), error),
+            Fault::Damaged(reason) => return ArchiveError::Damaged { path: path.into(), reason },
+            Fault::Other(error) => return error,
+        };
+        let kind = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy) => return ArchiveError::InUse(path),
+            Some(ErrorCode::NotADatabase) => return ArchiveError::NotAnArchive(path),
+            // The statements are right, so one that does not fit the file has met damage.
+            None
+            | Some(
+                ErrorCode::DatabaseCorrupt | ErrorCode::ConstraintViolation | ErrorCode::Unknown,
+            ) => {
+                return ArchiveError::Damaged { path, reason: error.to_string() };
+            }
+            Some(ErrorCode::DiskFull) => ErrorKind::StorageFull,
+            Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => ErrorKind::PermissionDenied,
+            Some(_) => ErrorKind::Other,
+        };
+        ArchiveError::Io { path, source: io::Error::new(kind, error) }
+    }
+}
+
+/// The checksum of some numbers and then some bytes.
+fn checksum(numbers: impl IntoIterator<Item = i64>, parts: &[&[u8]]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    numbers.into_iter().for_each(|number| hasher.update(&number.to_le_bytes()));
+    parts.iter().for_each(|part| hasher.update(part));
+    hasher.finalize()
+}
+
+/// A path that SQLite takes for no URI or special name, and the length of the file there, if any.
+fn locate(path: &Path) -> io::Result<(PathBuf, u64)> {
+    let path = std::path::absolute(path)?;
+    match path.metadata() {
+        Ok(file) if file.is_file() => Ok((path, file.len())),
+        Ok(file) if file.is_dir() => Err(ErrorKind::IsADirectory.into()),
+        Ok(_) => Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file")),
+        // SQLite would not say that it is the folder which is missing.
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            path.parent().map(Path::metadata).transpose().map(|_| (path, 0))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+impl Database {
+    /// Opens or makes an archive. Nothing is written to a file until it is known to be ours.
+    pub(super) fn open(path: &Path, verifies: bool) -> Result<(Database, Holds), ArchiveError> {
+        let (file, len) =
+            locate(path).map_err(|source| ArchiveError::Io { path: path.into(), source })?;
+        // SQLite takes a file of one byte for an empty one.
+        if len == 1 {
+            return Err(ArchiveError::NotAnArchive(path.into()));
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
+            | OpenFlags::SQLITE_OPEN_CREATE
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection =
+            Connection::open_with_flags(file, flags).map_err(|e| Fault::from(e).at(path))?;
+        let database = Database { connection, path: path.to_owned() };
+        let holds = database.run(|_| database.take_over(verifies))?;
+        Ok((database, holds))
+    }
+
+    fn run<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, Fault>,
+    ) -> Result<T, ArchiveError> {
+        work(&self.connection).map_err(|fault| fault.at(&self.path))
+    }
+
+    fn take_over(&self, verifies: bool) -> Result<Holds, Fault> {
+        let sql = &self.connection;
+        // Closing would move a log that a crash has left into the file. Without one, it removes the
+        // empty log that opening makes.
+        let log = sql.path().map(|path| format!("{path}-wal"));
+        let has_log = log.is_none_or(|log| Path::new(&log).exists());
+        sql.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
+        sql.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+        sql.busy_timeout(std::time::Duration::ZERO)?;
+        sql.set_prepared_statement_cache_capacity(32);
+        sql.execute_batch(
+            "PRAGMA locking_mode = EXCLUSIVE; PRAGMA trusted_schema = OFF; \
+             PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY; PRAGMA fullfsync = ON",
+        )?;
+        self.identify()?;
+        if verifies {
+            self.verify()?;
+        }
+        let next = |query: &str| -> Result<u64, Fault> {
+            let last: Option<i64> = sql.query_row(query, [], |row| row.get(0))?;
+            ensure(last.is_none_or(|last| (0..MOST_ID).contains(&last)), "an id is impossible")?;
+            Ok(last.map_or(0, |last| last as u64 + 1))
+        };
+        let next_number = next("SELECT max(id) FROM cells")?.div_ceil(CELLS_PER_SHEET);
+        let next_number = next_number.max(next("SELECT max(number) FROM sheets")?);
+        let holds = Holds::new(next("SELECT max(id) FROM sheets")?, next_number);
+        sql.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216; \
+             BEGIN EXCLUSIVE; COMMIT",
+        )?;
+        sql.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+        Ok(holds)
+    }
+
+    /// Fails unless the file is an archive of our version, or is blank and is made one.
+    fn identify(&self) -> Result<(), Fault> {
+        let sql = &self.connection;
+        let pragma = |name| sql.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+        let (id, version) = (pragma("application_id")?, pragma("user_version")?);
+        if id == APPLICATION_ID && version > VERSION {
+            let (path, version) = (self.path.clone(), version as u32);
+            return Err(Fault::Other(ArchiveError::NewerFormat { path, version }));
+        }
+        let mut schema = sql.prepare("SELECT sql FROM sqlite_schema WHERE sql NOT NULL")?;
+        let mut schema: Vec<String> =
+            schema.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        if (id, version, schema.len()) == (0, 0, 0) {
+            return Ok(sql.execute_batch(&format!(
+                "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; BEGIN EXCLUSIVE; \
+                 PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}; {}; COMMIT",
+                SCHEMA.join("; ")
+            ))?);
+        }
+        if id != APPLICATION_ID {
+            return Err(Fault::Other(ArchiveError::NotAnArchive(self.path.clone())));
+        }
+        // A database browser may have added its statistics.
+        schema.retain(|own| !own.starts_with("CREATE TABLE sqlite_stat"));
+        let is_same =
+            schema.len() == SCHEMA.len() && schema.iter().all(|own| SCHEMA.contains(&&**own));
+        ensure(version == VERSION && is_same, "its tables are not those of an archive")
+    }
+
+    /// Moves the log into the file, syncs that, and cuts off its free pages.
+    pub(super) fn shrink(&self) -> Result<(), ArchiveError> {
+        self.run(|sql| {
+            for pragma in ["PRAGMA incremental_vacuum", "PRAGMA wal_checkpoint(TRUNCATE)"] {
+                // Each step of the first frees one page.
+                sql.prepare(pragma)?.query_map([], |_| Ok(()))?.collect::<Result<(), _>>()?;
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn damaged(&self, reason: &str) -> ArchiveError {
+        Fault::Damaged(reason.to_owned()).at(&self.path)
+    }
+
+    /// Tells bytes of this file that are malformed from those that the registry cannot read.
+    pub(super) fn blame(&self, error: SaveError) -> ArchiveError {
+        use SaveError::{CutOff, Damaged, Empty, NotASave, WrongKind};
+        match error {
+            Damaged(reason) => self.damaged(reason),
+            CutOff | Empty | NotASave | WrongKind { .. } => self.damaged("a blob is malformed"),
+            other => other.into(),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Changing cells and slots, a transaction at a time.
+
+use std::sync::Arc;
+
+use rusqlite::{OptionalExtension, Params, Transaction};
+
+use super::read::{SHEET, SheetRow, nanoseconds};
+use super::{ArchiveError, Blob, Database, Fault, checksum};
+use crate::ledger::{CELLS_PER_SHEET, CellId, Sheet};
+use crate::save::archive::Slot;
+
+/// The bytes of a snapshot in one row, since SQLite copies a row whole and limits its size.
+const PIECE_BYTES: usize = 1 << 20;
+
+/// One transaction. Dropping it undoes all that was done.
+pub(in crate::save::archive) struct Writes<'a> {
+    database: &'a Database,
+    transaction: Transaction<'a>,
+}
+
+impl Database {
+    /// A transaction that is not synced may be undone by a loss of power, until a later one is.
+    pub(in crate::save::archive) fn begin(
+        &self,
+        is_synced: bool,
+    ) -> Result<Writes<'_>, ArchiveError> {
+        self.run(|sql| {
+            sql.pragma_update(None, "synchronous", if is_synced { "FULL" } else { "NORMAL" })?;
+            Ok(Writes { database: self, transaction: self.connection.unchecked_transaction()? })
+        })
+    }
+}
+
+impl Writes<'_> {
+    fn execute(&self, sql: &str, values: impl Params) -> Result<usize, Fault> {
+        Ok(self.transaction.prepare_cached(sql)?.execute(values)?)
+    }
+
+    /// The first column of every row.
+    fn numbers(&self, sql: &str, values: impl Params) -> Result<Vec<i64>, Fault> {
+        let mut query = self.transaction.prepare_cached(sql)?;
+        Ok(query.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
+    pub(in crate::save::archive) fn commit(self) -> Result<(), ArchiveError> {
+        self.database.run(|_| Ok(self.transaction.commit()?))
+    }
+
+    /// The number of each sheet that any cell belongs on.
+    pub(in crate::save::archive) fn sheet_numbers(&self) -> Result<Vec<u64>, ArchiveError> {
+        let query = "SELECT DISTINCT id / ?1 FROM cells WHERE id >= 0";
+        let numbers = self.database.run(|_| self.numbers(query, [CELLS_PER_SHEET as i64]))?;
+        Ok(numbers.into_iter().map(|number| number as u64).collect())
+    }
+
+    /// Adds a cell, which shares the blob of any equal one.
+    pub(in crate::save::archive) fn insert_cell(
+        &self,
+        cell: CellId,
+        blob: &Blob,
+    ) -> Result<(), ArchiveError> {
+        self.database.run(|sql| {
+            let content = (blob.first_eid as i64, checksum([], &[&blob.bytes]), &blob.bytes);
+            let mut query = sql.prepare_cached(
+                "SELECT id FROM blobs WHERE first_eid = ?1 AND checksum = ?2 AND bytes = ?3",
+            )?;
+            let id = match query.query_row(content, |row| row.get(0)).optional()? {
+                Some(id) => id,
+                None => {
+                    self.execute("INSERT INTO blobs VALUES (NULL, ?1, ?2, ?3)", content)?;
+                    sql.last_insert_rowid()
+                }
+            };
+            self.execute("INSERT INTO cells VALUES (?1, ?2)", [cell.0 as i64, id]).map(drop)
+        })
+    }
+
+    /// Deletes the cells that belong on the sheets of this number, but for those that are `held` or
+    /// in a slot.
+    pub(in crate::save::archive) fn delete_cells(
+        &self,
+        number: u64,
+        held: u64,
+    ) -> Result<(), ArchiveError> {
+        self.database.run(|sql| {
+            let mut query = sql.prepare_cached(&format!("{SHEET} WHERE number = ?1"))?;
+            let (mut sheets, mut needed) = (query.query([number as i64])?, held as i64);
+            while let Some(row) = sheets.next()? {
+                // A damaged sheet may have had any of them.
+                needed |= SheetRow::of(row).map_or(-1, |sheet| sheet.cells);
+            }
+            let blobs = self.numbers(
+                "DELETE FROM cells WHERE id BETWEEN ?1 AND ?1 + 63 AND NOT ?2 >> (id - ?1) & 1 \
+                 RETURNING blob",
+                [number.wrapping_mul(CELLS_PER_SHEET) as i64, needed],
+            )?;
+            let unshared =
+                "DELETE FROM blobs WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM cells WHERE blob = ?1)";
+            blobs.into_iter().try_for_each(|blob| self.execute(unshared, [blob]).map(drop))
+        })
+    }
+
+    /// Adds or replaces a slot. Returns the numbers of the sheets that have gone.
+    pub(in crate::save::archive) fn put_slot(
+        &self,
+        slot: &Slot,
+        snapshot: &[u8],
+        sheets: &[Arc<Sheet>],
+    ) -> Result<Vec<u64>, ArchiveError> {
+        let mut ids: Vec<i64> = sheets.iter().map(|sheet| sheet.id() as i64).collect();
+        ids.sort_unstable();
+        let saved_at = nanoseconds(slot.saved_at);
+        let numbers = std::iter::once(saved_at).chain(ids.iter().copied());
+        let sum = checksum(numbers, &[slot.name.as_bytes(), snapshot]);
+        self.database.run(|_| {
+            let id = self.numbers(
+                "INSERT INTO slots VALUES (NULL, ?1, ?2, ?3) \
+                 ON CONFLICT (name) DO UPDATE SET saved_at = ?2, checksum = ?3 RETURNING id",
+                (&slot.name, saved_at, sum),
+            )?[0];
+            self.execute("DELETE FROM slot_pieces WHERE slot = ?1", [id])?;
+            for (position, piece) in (0i64..).zip(snapshot.chunks(PIECE_BYTES)) {
+                self.execute("INSERT INTO slot_pieces VALUES (?1, ?2, ?3)", (id, position, piece))?;
+            }
+            let mut old = self.database.sheets_of(id)?;
+            for sheet in sheets.iter().filter(|own| old.binary_search(&(own.id() as i64)).is_err())
+            {
+                self.add_sheet(id, sheet)?;
+            }
+            old.retain(|old| ids.binary_search(old).is_err());
+            self.remove_sheets(id, &old)
+        })
+    }
+
+    fn add_sheet(&self, slot: i64, sheet: &Sheet) -> Result<(), Fault> {
+        let numbers @ [id, number, cells, near] =
+            [sheet.id(), sheet.number(), sheet.cells(), sheet.near()].map(|number| number as i64);
+        self.execute(
+            "INSERT INTO sheets VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO NOTHING",
+            (id, number, cells, near, checksum(numbers, &[sheet.rows()]), sheet.rows()),
+        )?;
+        self.execute("INSERT INTO slot_sheets VALUES (?1, ?2)", [slot, id]).map(drop)
+    }
+
+    /// Takes sheets from a slot, and returns the numbers of those that no other has.
+    fn remove_sheets(&self, slot: i64, sheets: &[i64]) -> Result<Vec<u64>, Fault> {
+        let mut gone = Vec::new();
+        for &sheet in sheets {
+            self.execute("DELETE FROM slot_sheets WHERE slot = ?1 AND sheet = ?2", [slot, sheet])?;
+            gone.extend(self.numbers(
+                "DELETE FROM sheets WHERE id = ?1 \
+                 AND NOT EXISTS (SELECT 1 FROM slot_sheets WHERE sheet = ?1) RETURNING number",
+                [sheet],
+            )?);
+        }
+        Ok(gone.into_iter().map(|number| number as u64).collect())
+    }
+
+    /// Returns the numbers of the sheets that have gone.
+    pub(in crate::save::archive) fn delete_slot(
+        &self,
+        name: &str,
+    ) -> Result<Vec<u64>, ArchiveError> {
+        self.database.run(|_| {
+            let [id] = self.numbers("DELETE FROM slots WHERE name = ?1 RETURNING id", [name])?[..]
+            else {
+                return Err(Fault::Other(ArchiveError::NoSlot(name.into())));
+            };
+            self.execute("DELETE FROM slot_pieces WHERE slot = ?1", [id])?;
+            self.remove_sheets(id, &self.database.sheets_of(id)?)
+        })
+    }
+}

@@ -1,0 +1,214 @@
+//! The frame's share of letting groups go to an archive and come back.
+
+use std::borrow::Borrow;
+
+use ecs_core::raw::{Bits, Panics, Ranks};
+
+use super::{Archive, ArchiveError};
+use crate::eid_runs::EidRuns;
+use crate::groups::ascending;
+use crate::ledger::{Cells, Members, Portion};
+use crate::save::write::Saver;
+use crate::store::Indexes;
+use crate::{Cause, Error, Origin, World};
+
+/// The live members of some groups, each under the first of those that has it.
+struct Leaving {
+    shares: Vec<(u32, EidRuns)>,
+    /// Each group, with whether it lists somebody who will be unloaded and is not in its share.
+    groups: Vec<(u32, bool)>,
+}
+
+impl Leaving {
+    /// It also sets their indexes in `all`.
+    fn select(world: &World, groups: &[u32], all: &mut Bits) -> Leaving {
+        let mut leaving = Leaving { shares: Vec::new(), groups: Vec::new() };
+        let mut own = world.spares.lend();
+        for &id in groups {
+            let Some(has_unloaded) = world.groups.select_one_leaving(id, &world.entities, &mut own)
+            else {
+                continue;
+            };
+            let overlaps = own.count_outside(all) < own.count();
+            if overlaps {
+                own.subtract(all);
+            }
+            leaving.groups.push((id, has_unloaded || overlaps));
+            if !own.is_empty() {
+                leaving.shares.push((id, EidRuns::at(&own, world.column())));
+            }
+            all.unite(&own);
+            own.clear();
+        }
+        leaving
+    }
+}
+
+/// # Streaming
+///
+/// An unloaded entity keeps its eid, its place in creation order, its memberships and its
+/// [links](crate::Relation), and [`World::status`] knows it. For that the world keeps about 4 bytes
+/// for each run of consecutive eids, and as many for each such run in each of their groups.
+impl Archive {
+    /// Takes the live members of these groups out of the world, and returns their number. It moves
+    /// their values to the archive's thread, and so costs in proportion to the members.
+    ///
+    /// They keep their slots among the world's [`MAX_ENTITIES`](World::MAX_ENTITIES), at under a
+    /// byte each, or 2 where eids have gaps. So they come back without moving anybody.
+    ///
+    /// Hooks see each value before it is encoded, and what they leave in it is stored. Values of a
+    /// type that is [`not_saved`](crate::Registry::not_saved) are dropped.
+    ///
+    /// # Errors
+    /// [`SaveError::Unregistered`](crate::SaveError::Unregistered), [`ArchiveError::UnsavedGroup`]
+    /// or [`ArchiveError::OtherArchive`]. Nothing is unloaded then. A later failure comes from
+    /// [`poll`](Self::poll).
+    pub fn unload(
+        &mut self,
+        world: &mut World,
+        groups: impl IntoIterator<Item: Borrow<u32>>,
+    ) -> Result<usize, ArchiveError> {
+        self.send_away(world, &ascending(groups), false)
+    }
+
+    /// As [`unload`](Self::unload), but the members give up their slots, and so do those that were
+    /// unloaded before, with all that shared a group's unloading with them. A world can have any
+    /// number of such entities. Returns how many were still live.
+    ///
+    /// **Reloading them may move every newer entity that has a slot.** So unload what may soon come
+    /// back, and evict what is far.
+    ///
+    /// # Errors
+    /// As for [`unload`](Self::unload).
+    pub fn evict(
+        &mut self,
+        world: &mut World,
+        groups: impl IntoIterator<Item: Borrow<u32>>,
+    ) -> Result<usize, ArchiveError> {
+        self.send_away(world, &ascending(groups), true)
+    }
+
+    fn send_away(
+        &self,
+        world: &mut World,
+        groups: &[u32],
+        evicts: bool,
+    ) -> Result<usize, ArchiveError> {
+        self.check_owner(world)?;
+        let (mut members, mut panics) = (world.spares.take(), Panics::default());
+        let leaving = Leaving::select(world, groups, &mut members);
+        let count = members.count() as usize;
+        if count > 0 {
+            Saver::new(world, &members, &self.registry)?;
+            let unsaved = world.placed(Indexes::Some(&members), |of| self.registry.lacks_name(of));
+            if let Some(&(group, _)) =
+                unsaved.iter().find(|own| groups.binary_search(&own.0).is_ok())
+            {
+                return Err(ArchiveError::UnsavedGroup(group));
+            }
+            self.thread.wait_for_room();
+            world.announce_loss(Indexes::Some(&members), Cause::Unloaded, &mut panics);
+            unsaved.into_iter().for_each(|(group, eid)| _ = world.groups.remove(group, eid));
+            self.hand_to_thread(world, &members, leaving, &mut panics);
+        }
+        world.spares.put_back(members);
+        if evicts {
+            let near = world.groups.make_far(groups, &world.entities);
+            world.give_up_places(&near);
+        }
+        world.finish(panics);
+        Ok(count)
+    }
+
+    fn hand_to_thread(
+        &self,
+        world: &mut World,
+        members: &Bits,
+        leaving: Leaving,
+        panics: &mut Panics,
+    ) {
+        let mut part = World::part_of(&EidRuns::at(members, world.column()));
+        let (count, ranks) = (part.len(), Ranks::new(members));
+        let (places, targets) =
+            ((world.entities.space(), members, &ranks), Vec::from_iter(0..part.top()));
+        let is_saved = |of: &crate::component::Descriptor| !self.registry.lacks_name(of.key());
+        part.stores.insert_taken(&mut world.stores, places, &targets, is_saved);
+
+        let (mut groups, mut portions, mut runs) = (Vec::new(), Vec::new(), Vec::new());
+        for (group, eids) in leaving.shares {
+            let cell = self.holds.new_cell(eids.runs().len());
+            runs.extend(eids.runs().iter().map(|run| Members { cell, group, eids: run.clone() }));
+            groups.push(group);
+            portions.push(Portion { cell, eids });
+        }
+        world.entities.archive(members, &portions, &mut world.stores, panics);
+        if world.groups.cells().is_none() {
+            world.groups.set_cells(Cells::new(self.holds.clone(), Vec::new()));
+        }
+        world.groups.archived(runs, &leaving.groups, &world.entities);
+        let cells = groups.into_iter().zip(portions).collect();
+        self.thread.submit(count, move |worker| worker.store(part, cells));
+    }
+
+    /// Has the archive's thread read and decode the members that these groups have in the archive.
+    /// Says whether that is done, so that [`reload`](Self::reload) would not wait. It never waits
+    /// itself, and can be called every frame. Costs a step for each run of those eids.
+    ///
+    /// Of what is prefetched and never reloaded, it keeps the latest 262,144 entities, or one call's.
+    ///
+    /// # Errors
+    /// [`ArchiveError::OtherArchive`], or [`Error::Full`] for more than a world holds. A failure to
+    /// read comes from the reload.
+    pub fn prefetch(
+        &mut self,
+        world: &World,
+        groups: impl IntoIterator<Item: Borrow<u32>>,
+    ) -> Result<bool, ArchiveError> {
+        let wanted = self.request(world, &ascending(groups))?;
+        Ok(self.fetches.are_ready(&wanted))
+    }
+
+    fn request(&mut self, world: &World, groups: &[u32]) -> Result<Vec<Portion>, ArchiveError> {
+        self.check_owner(world)?;
+        let wanted = world.groups.archived_members(groups, &world.entities);
+        if wanted.iter().map(|own| own.eids.len()).sum::<u64>() > World::MAX_ENTITIES as u64 {
+            return Err(Error::Full.into());
+        }
+        if let Some(cells) = world.groups.cells() {
+            self.fetches.request(&wanted, cells, &self.thread);
+        }
+        Ok(wanted)
+    }
+
+    /// Brings back every member that these groups have in the archive and nobody else, whichever of
+    /// its groups it left with. Returns their number. They come back as after [`World::reload`].
+    ///
+    /// It waits for what was not [prefetched](Self::prefetch). Then it costs in proportion to the
+    /// members, and if some were [evicted](Self::evict), to the newer entities.
+    ///
+    /// # Errors
+    /// [`ArchiveError::Io`], [`ArchiveError::Damaged`], [`ArchiveError::OtherArchive`],
+    /// [`Error::Full`], or as for [`World::load`]. All of them stay unloaded then.
+    pub fn reload(
+        &mut self,
+        world: &mut World,
+        groups: impl IntoIterator<Item: Borrow<u32>>,
+    ) -> Result<usize, ArchiveError> {
+        let wanted = self.request(world, &ascending(groups))?;
+        if wanted.is_empty() {
+            return Ok(0);
+        }
+        let (parts, eids) =
+            (self.fetches.wait_for(&wanted, &self.thread)?, Portion::unite(&wanted));
+        world.make_places(&eids)?;
+        world.entities.forget_homes(&eids);
+        for (part, share) in parts {
+            world.receive(&mut part.lock(), &share);
+        }
+        world.groups.unarchived(&wanted, &world.entities);
+        self.fetches.consume(&wanted, &self.thread);
+        world.cut_loops();
+        world.finish_adding(Origin::Reloaded, Panics::default());
+        Ok(eids.len() as usize)
+    }
+}

@@ -1,0 +1,117 @@
+//! Entities that are not in memory: asking about them, and ending their lives.
+
+#[cfg(feature = "serde")]
+use std::borrow::Borrow;
+
+#[cfg(feature = "serde")]
+use ecs_core::raw::{Bits, Panics};
+use ecs_eid::Eid;
+
+use super::World;
+#[cfg(feature = "serde")]
+use crate::{Error, eid_runs::EidRuns, ledger::Portion};
+
+/// Where the entity of an eid is, as [`World::status`] says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Status {
+    /// It is in memory, and [`World::contains`] it.
+    Live,
+    /// It is in a file or an archive, and can come back. Links to it are good.
+    Unloaded,
+    /// It was despawned, or never existed.
+    Gone,
+}
+
+impl World {
+    /// Whether an entity is live, unloaded or gone. Code that cleans up after the dead should ask
+    /// this, and not [`contains`](Self::contains). Costs a lookup, and a binary search if it is not
+    /// live and the world has entities in an archive.
+    pub fn status(&self, eid: Eid) -> Status {
+        let index = self.column().place_or_none(eid.get());
+        if self.space().live().contains(index) {
+            Status::Live
+        } else if self.space().unloaded().contains(index) || self.entities.homes().contains(eid) {
+            Status::Unloaded
+        } else {
+            Status::Gone
+        }
+    }
+}
+
+/// # Unloaded entities
+///
+/// These need the `serde` feature, and serve entities in files and in an archive alike.
+#[cfg(feature = "serde")]
+impl World {
+    /// How many entities are unloaded. O(1).
+    pub fn unloaded_len(&self) -> usize {
+        usize::try_from(self.entities.unloaded_len()).unwrap_or(usize::MAX)
+    }
+
+    /// The groups that have an unloaded member, ascending. It may have been unloaded with another
+    /// of its groups. Costs in proportion to those groups, and to the members of all others.
+    pub fn unloaded_groups(&self) -> impl Iterator<Item = u32> + use<> {
+        self.groups.with_unloaded(&self.entities).into_iter()
+    }
+
+    /// Despawns an unloaded entity, which then stays away when the rest of its group comes back. Its
+    /// sources die or are unlinked. No hook sees its values. Costs a lookup, and in an archive a step
+    /// for each run of eids that was unloaded with its group.
+    ///
+    /// # Errors
+    /// [`Error::NotUnloaded`] if it is live or gone.
+    pub fn despawn_unloaded(&mut self, eid: Eid) -> Result<(), Error> {
+        if self.status(eid) != Status::Unloaded {
+            return Err(Error::NotUnloaded(eid));
+        }
+        let (eids, mut filed, mut runs) = (EidRuns::from_iter([eid]), self.spares.take(), vec![]);
+        self.entities.homes().for_each_in(eids.runs(), |cell, run| runs.push((cell, run)));
+        eids.select_unloaded(self.column(), &mut filed);
+        self.release(filed, &Portion::list(runs));
+        Ok(())
+    }
+
+    /// Despawns the unloaded members of these groups, which frees their places. Returns their
+    /// number. Their sources die or are unlinked. Costs in proportion to the members.
+    pub fn release_unloaded(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
+        let (groups, mut indexes) = (crate::groups::ascending(groups), self.spares.take());
+        for &id in &groups {
+            self.groups.select_released(id, &self.entities, &mut indexes);
+        }
+        self.release(indexes, &self.groups.archived_members(&groups, &self.entities))
+    }
+
+    /// Despawns `archived`, and those of the unloaded `indexes` that are in files, and ends the
+    /// call. The indexes are a spare.
+    fn release(&mut self, mut indexes: Bits, archived: &[Portion]) -> usize {
+        let (before, mut panics) = (self.entities.unloaded_len(), Panics::default());
+        let eids = Portion::unite(archived);
+        if !eids.is_empty() {
+            let mut near = self.spares.lend();
+            eids.select_unloaded(self.column(), &mut near);
+            indexes.subtract(&near);
+            drop(near);
+            self.give_up_places(&eids);
+            self.entities.forget_homes(&eids);
+            self.groups.take_archived(archived, |_, _| {});
+        }
+        self.entities.release(&indexes).into_iter().for_each(|file| self.groups.released(file));
+        let count = (before - self.entities.unloaded_len()) as usize;
+        self.despawn_followed(indexes, &mut panics);
+        self.settle_far_sources(&eids, &mut panics);
+        self.finish(panics);
+        count
+    }
+
+    /// Takes their indexes from those of `eids` that have one. They are in an archive.
+    pub(crate) fn give_up_places(&mut self, eids: &EidRuns) {
+        let mut indexes = self.spares.take();
+        eids.select_unloaded(self.column(), &mut indexes);
+        for at in 0..self.stores.relations().len() {
+            let sources = self.stores.sources_mut(self.stores.relations()[at]);
+            sources.make_far(&indexes, self.entities.column());
+        }
+        self.entities.give_up(&indexes);
+        self.spares.put_back(indexes);
+    }
+}
