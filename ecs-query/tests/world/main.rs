@@ -1,5 +1,6 @@
 //! The behaviour of a world, through its public API.
 
+mod adoption;
 mod borrows;
 mod commands;
 mod copies;
@@ -9,7 +10,7 @@ mod hooks;
 mod kept;
 mod layout;
 mod limits;
-#[cfg(feature = "serde")]
+#[cfg(feature = "archive")]
 mod model;
 mod panics;
 #[cfg(feature = "rayon")]

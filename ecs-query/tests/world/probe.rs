@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 
 use ecs_query::{Eid, World};
 use serde::{Deserialize, Serialize};
@@ -10,11 +11,29 @@ use serde::{Deserialize, Serialize};
 thread_local! {
     static ALIVE: Cell<isize> = const { Cell::new(0) };
     static FUSE: Cell<usize> = const { Cell::new(0) };
+    static IS_ARCHIVE: bool = std::thread::current().name() == Some("ecs archive");
 }
 
 /// How many `Probe` values exist on this thread.
 pub(crate) fn alive() -> usize {
     ALIVE.get().try_into().expect("a value was dropped twice")
+}
+
+/// What the threads of archives have made, less what they have dropped. Only one test may give them
+/// a `Probe`.
+static IN_ARCHIVES: AtomicIsize = AtomicIsize::new(0);
+
+/// How many `Probe` values exist on this thread, and on those of archives that are idle.
+#[cfg(feature = "archive")]
+pub(crate) fn alive_with_archives() -> usize {
+    (ALIVE.get() + IN_ARCHIVES.load(SeqCst)).try_into().expect("a value was dropped twice")
+}
+
+fn count(change: isize) {
+    match IS_ARCHIVE.with(|is| *is) {
+        true => _ = IN_ARCHIVES.fetch_add(change, SeqCst),
+        false => ALIVE.set(ALIVE.get() + change),
+    }
 }
 
 /// Counts one step of user code, and says whether that is the one to panic.
@@ -53,7 +72,7 @@ pub(crate) struct Probe(());
 
 impl From<()> for Probe {
     fn from((): ()) -> Probe {
-        ALIVE.set(ALIVE.get() + 1);
+        count(1);
         Probe(())
     }
 }
@@ -73,7 +92,7 @@ impl Hash for Probe {
 
 impl Drop for Probe {
     fn drop(&mut self) {
-        ALIVE.set(ALIVE.get() - 1);
+        count(-1);
         burn();
     }
 }

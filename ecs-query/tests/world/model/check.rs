@@ -20,9 +20,13 @@ pub(super) fn everything(world: &World, model: &Model, op: &Op) {
     }
     let is_used = |&group: &u32| model.live.values().any(|record| record.is_in(group));
     assert!(world.groups().filter(|id| !CELLS.contains(id)).eq((0..GROUPS).filter(is_used)));
+    let has_unloaded = |&group: &u32| model.away.values().any(|record| record.is_in(group));
+    let unloaded = world.unloaded_groups().filter(|id| !CELLS.contains(id));
+    assert!(unloaded.eq((0..GROUPS).filter(has_unloaded)));
     for eid in (1..model.spawned + 70).step_by(op.stride + 6).map(eid) {
         let record = model.live.get(&eid);
         assert_eq!(world.contains(eid), record.is_some());
+        assert_eq!(world.status(eid), model.status(eid));
         assert_eq!(world.get::<u32>(eid).map(|value| *value), record.and_then(|r| r.plain));
         assert_eq!(world.has::<Wide>(eid), record.is_some_and(|r| r.wide.is_some()));
         assert_eq!(world.is_in_group(eid, 1), record.is_some_and(|r| r.is_in(1)));

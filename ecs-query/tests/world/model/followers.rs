@@ -178,7 +178,8 @@ impl Followers {
         }
         let origin = match op.verb {
             Verb::SaveAndLoad => Origin::Present,
-            Verb::Reload => Origin::Reloaded,
+            Verb::Reload | Verb::Unarchive => Origin::Reloaded,
+            Verb::Adopt | Verb::Rescue => Origin::Adopted,
             Verb::Restore => Origin::Restored,
             Verb::Duplicate => Origin::Imported,
             _ => Origin::Inserted,

@@ -7,17 +7,20 @@ mod followers;
 mod kept;
 mod links;
 mod ops;
+mod unloading;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use ecs_query::{Eid, Kept, Registry, World};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use crate::probe::{Probe, Red, Wide, alive};
+use crate::probe::{Probe, Red, Wide, alive_with_archives};
 use followers::Followers;
 use ops::{Op, VERBS};
+use unloading::{File, Shelter};
 
 /// What an entity has. `plain` is its `u32`, which is tracked.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,8 +50,9 @@ const GROUPS: u32 = 4;
 struct Model {
     live: BTreeMap<Eid, Record>,
     away: BTreeMap<Eid, Record>,
-    /// Unloaded groups, with their members.
-    files: Vec<(Vec<u8>, BTreeSet<Eid>)>,
+    files: Vec<File>,
+    /// Those of `away` that are in the archive, each with whether it left by an eviction.
+    archived: BTreeMap<Eid, bool>,
     spawned: u64,
 }
 
@@ -62,7 +66,8 @@ struct Run {
     world: World,
     model: Model,
     checkpoint: Option<(World, Model)>,
-    registry: Registry,
+    registry: Arc<Registry>,
+    shelter: Option<Shelter>,
     /// What one kind of write goes through.
     writer: Kept<&'static mut u32>,
     /// A run without them has no relations either, since such a world takes other routes.
@@ -79,7 +84,8 @@ impl Run {
         let (writer, mut followers) =
             (Kept::new().with::<Red>(), is_followed.then(Followers::default));
         followers.iter_mut().for_each(|followers| followers.attach(&mut world));
-        Run { world, model: Model::default(), checkpoint: None, registry, writer, followers }
+        let ((model, checkpoint, shelter), registry) = (Default::default(), Arc::new(registry));
+        Run { world, model, checkpoint, registry, shelter, writer, followers }
     }
 }
 
@@ -114,7 +120,7 @@ fn world_agrees_with_a_plain_model() {
         ..ProptestConfig::default()
     };
     let outcome = TestRunner::new(config).run(&prop::collection::vec(op(), 1..80), |ops| {
-        let (mut run, baseline) = (Run::new(ops[0].bits % 3 != 0), alive());
+        let (mut run, baseline) = (Run::new(ops[0].bits % 3 != 0), alive_with_archives());
         let mut versions = run.world.versions();
         let mut keepers = kept::Keepers::new(&ops[0]);
         for op in ops.into_iter().flat_map(Op::steps) {
@@ -134,7 +140,9 @@ fn world_agrees_with_a_plain_model() {
                 links::check(world, model, &op);
             }
             let spare = run.checkpoint.as_ref().map_or(0, |(_, model)| model.probes());
-            assert_eq!(alive() - baseline, run.model.probes() + spare, "after {op:?}");
+            let is_exact = run.shelter.as_mut().is_none_or(Shelter::settle);
+            let (found, least) = (alive_with_archives() - baseline, run.model.probes() + spare);
+            assert!(found == least || found > least && !is_exact, "{found} alive after {op:?}");
 
             let ([sparse, packed, spread], gaps) = run.world.census::<u32>();
             let is_insert = op.verb == ops::Verb::Insert;
@@ -152,10 +160,10 @@ fn world_agrees_with_a_plain_model() {
             states.into_iter().filter(|state| state.1).for_each(|state| reach(state.0));
         }
         drop(run);
-        prop_assert_eq!(alive(), baseline);
+        prop_assert_eq!(alive_with_archives(), baseline);
         Ok(())
     });
     outcome.unwrap();
     let reached = REACHED.take();
-    assert!(cfg!(miri) || reached.len() == 12, "reached only {reached:?}");
+    assert!(cfg!(miri) || reached.len() == 16, "reached only {reached:?}");
 }

@@ -48,12 +48,18 @@ verbs!(
     SaveAndLoad * 2,
     Unload * 2,
     Reload * 2,
-    Release * 1,
+    Release * 2,
+    Rescue * 1,
+    Archive * 4,
+    Unarchive * 4,
+    Slot * 2,
+    Adopt * 3,
     Checkpoint * 1,
     Restore * 1,
     Duplicate * 1,
     Relate * 7,
-    Strand * 2
+    Strand * 4,
+    Thin * 2
 );
 
 /// A verb, for every `stride`th of `reach` entities from the fraction `from` on. `bits` picks among
@@ -80,7 +86,7 @@ impl Op {
     /// The operations that it stands for. Chance alone would seldom unload some links of a chain,
     /// and kill or relink their neighbours before they come back.
     pub(super) fn steps(self) -> Vec<Op> {
-        if self.verb != Verb::Strand {
+        if !matches!(self.verb, Verb::Strand | Verb::Thin) {
             return vec![self];
         }
         let step = |verb, low_bits: u32, stride| {
@@ -91,17 +97,32 @@ impl Op {
             (self.bits & 1, if self.bit(1) { Verb::Relate } else { Verb::Despawn });
         // The family's head keeps its link, so the next of them closes a loop through the unloaded.
         let (chain, family) = (relation, relation | 2 << 2);
+        let (away, back) = if self.bit(2) {
+            (Verb::Archive, Verb::Unarchive)
+        } else {
+            (Verb::Unload, Verb::Reload)
+        };
+        if self.verb == Verb::Thin {
+            // Some of the unloaded die, and their eids are taken before the rest come back.
+            let taker = if self.bit(1) { Verb::Adopt } else { Verb::Rescue };
+            let first =
+                [step(Verb::Regroup, 2, 1), step(away, relation, 1), step(Verb::Release, 0, 2)];
+            return first
+                .into_iter()
+                .chain([step(taker, self.bits & 0x3f, 1), step(back, 0, 1)])
+                .collect();
+        }
         vec![
             step(Verb::Relate, chain, 1),
             step(Verb::Regroup, 2, 3),
-            step(Verb::Unload, 0, 1),
+            step(away, self.bits >> 3 & 1, 1),
             step(meanwhile, family, 2),
-            step(Verb::Reload, 0, 1),
+            step(back, 0, 1),
         ]
     }
 
     /// The components that the low bits choose, which are also given to `record`.
-    fn bundle(&self, eid: Eid, record: &mut Record) -> EntityBuilder {
+    pub(super) fn bundle(&self, eid: Eid, record: &mut Record) -> EntityBuilder {
         let (mut builder, value) = (EntityBuilder::new(), eid.get() as u32 ^ self.bits);
         if self.bit(0) || self.bit(4) {
             builder.add(value);
@@ -162,7 +183,7 @@ impl Record {
     }
 
     /// As it is after a reload or an import.
-    fn arrived(mut self) -> Record {
+    pub(super) fn arrived(mut self) -> Record {
         self.begin_life();
         self.cell = self.plain.and_then(cell_of);
         Record { added: self.plain.is_some(), changed: self.plain.is_some(), ..self }
@@ -190,7 +211,7 @@ impl Model {
         renamed
     }
 
-    fn each(&mut self, change: impl FnMut(&mut Record)) {
+    pub(super) fn each(&mut self, change: impl FnMut(&mut Record)) {
         self.live.values_mut().for_each(change);
     }
 }
@@ -203,6 +224,8 @@ impl Run {
         // The model changes first, since a call finishes its work even if a destructor panics.
         let has_panicked = with_fuse(op.fuse, || self.change_entities(op, &picks)).is_none()
             || self.change_values(op, &picks)
+            || self.use_files(op)
+            || self.use_archive(op)
             || self.copy(op, &picks);
         CURSE.set(false);
         self.model.settle();
@@ -388,46 +411,10 @@ impl Run {
     }
 
     fn copy(&mut self, op: &Op, picks: &[Eid]) -> bool {
-        let Run { world, model, checkpoint, registry, followers, .. } = self;
-        let group = op.group();
+        let Run { world, model, checkpoint, registry, .. } = self;
         match op.verb {
-            Verb::SaveAndLoad => {
-                let [mut first, mut second] = [Vec::new(), Vec::new()];
-                world.save(&mut first, registry).unwrap();
-                *world = World::load(&first[..], registry).unwrap();
-                world.save(&mut second, registry).unwrap();
-                assert!(first == second);
-                followers.iter_mut().for_each(|followers| followers.attach(world));
-                model.each(|record| record.cell = record.plain.and_then(cell_of));
-            }
-            Verb::Unload => {
-                let leaving: Vec<_> = model.live.extract_if(.., |_, r| r.is_in(group)).collect();
-                let mut file = Vec::new();
-                let count = with_fuse(op.fuse, || {
-                    world.unload_groups([group], &mut file, registry).unwrap()
-                });
-                assert!(count.is_none_or(|count| count == leaving.len()));
-                model.files.push((file, leaving.iter().map(|entry| entry.0).collect()));
-                model.away.extend(leaving);
-                return count.is_none();
-            }
-            Verb::Reload if !model.files.is_empty() => {
-                let (file, eids) = model.files.swap_remove(op.reach % model.files.len());
-                let back: Vec<_> = model.away.extract_if(.., |eid, _| eids.contains(eid)).collect();
-                let count = Some(back.len()).filter(|&count| count > 0 || eids.is_empty());
-                let found = with_fuse(op.fuse, || world.reload(&file[..], registry).ok());
-                assert!(found.is_none_or(|found| found == count));
-                assert!(eids.is_empty() || world.reload(&file[..], registry).is_err());
-                model.live.extend(back.into_iter().map(|(eid, record)| (eid, record.arrived())));
-                model.cut_loops(&eids);
-                return found.is_none();
-            }
-            Verb::Release => {
-                let count = model.away.extract_if(.., |_, record| record.is_in(group)).count();
-                let found = with_fuse(op.fuse, || world.release_unloaded([group]));
-                assert!(found.is_none_or(|found| found == count));
-                return found.is_none();
-            }
+            Verb::SaveAndLoad => self.save_and_load(op),
+            Verb::Adopt => return self.adopt(op),
             Verb::Checkpoint => match with_fuse(op.fuse, || world.try_clone(registry).unwrap()) {
                 Some(clone) => *checkpoint = Some((clone, model.clone())),
                 None => return true,

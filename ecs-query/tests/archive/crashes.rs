@@ -1,0 +1,168 @@
+//! Each test here runs itself again as a child process, which is killed or has no room.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use ecs_query::{Archive, ArchiveError, World};
+
+use crate::{Place, all_numbers, cells, registry};
+
+/// Gives a child the path of its archive.
+const VARIABLE: &str = "ECS_TEST_ARCHIVE";
+const GROUPS: u64 = 40;
+const EACH: u64 = 500;
+
+fn path_as_child() -> Option<PathBuf> {
+    std::env::var_os(VARIABLE).map(PathBuf::from)
+}
+
+/// Completes a command that ends in this program, so that it runs the test at hand.
+fn as_child<'a>(command: &'a mut Command, path: &Path) -> &'a mut Command {
+    let test = std::thread::current().name().unwrap().to_owned();
+    command.args(["--exact", &test, "--nocapture"]).env(VARIABLE, path)
+}
+
+fn group_of(turn: u64) -> u64 {
+    turn * 7 % GROUPS
+}
+
+/// Each turn adds its own number to those of one group. The resource counts the turns.
+fn play_turn(archive: &mut Archive, world: &mut World) -> u64 {
+    let turn = *world.resource::<u64>() + 1;
+    let group = [group_of(turn) as u32];
+    archive.reload(world, group).unwrap();
+    world.query::<&mut u64>().in_groups(group).for_each(|number| *number += turn);
+    world.insert_resource(turn);
+    match turn % 3 {
+        0 => _ = archive.evict(world, group).unwrap(),
+        1 => _ = archive.unload(world, group).unwrap(),
+        _ => {}
+    }
+    world.update();
+    turn
+}
+
+fn new_game() -> World {
+    let mut world = cells(GROUPS as u32, EACH);
+    world.insert_resource(0u64);
+    world
+}
+
+/// The turn that a world has reached, if it is whole.
+fn checked_turn(archive: &mut Archive, world: World) -> u64 {
+    let (turns, mut gains) = (*world.resource::<u64>(), [0; GROUPS as usize]);
+    (1..=turns).for_each(|turn| gains[group_of(turn) as usize] += turn);
+    let expected = (0..GROUPS * EACH).map(|at| at + 1 + gains[(at / EACH) as usize]);
+    assert!(all_numbers(archive, world).into_iter().eq(expected), "at turn {turns}");
+    turns
+}
+
+/// Plays and saves for as long as anybody listens, and prints each turn that is on the disk.
+fn play_for_ever(path: &Path) -> ! {
+    println!("\nsaved 0");
+    let mut archive = Archive::open(path, registry()).unwrap();
+    let mut world = match archive.load("latest") {
+        Err(ArchiveError::NoSlot(_)) => new_game(),
+        loaded => loaded.unwrap(),
+    };
+    loop {
+        let turn = play_turn(&mut archive, &mut world);
+        archive.save(&world, "latest").unwrap();
+        match turn % 7 {
+            0 => archive.save(&world, &format!("older {}", turn % 3)).unwrap(),
+            3 => drop(archive.delete(&format!("older {}", turn % 5))),
+            5 => archive.flush().unwrap(),
+            _ => {}
+        }
+        if turn % 2 == 1 {
+            while archive.is_busy() {
+                std::thread::yield_now();
+            }
+            archive.poll().unwrap();
+            println!("saved {turn}");
+        }
+    }
+}
+
+#[test]
+fn a_process_killed_at_200_random_moments_leaves_every_slot_whole() {
+    if let Some(path) = path_as_child() {
+        play_for_ever(&path);
+    }
+    let (mut rng, mut place, mut saved) = (fastrand::Rng::with_seed(1), Place::new(), 0);
+    for round in 0..200 {
+        if round % 20 == 0 {
+            (place, saved) = (Place::new(), 0);
+        }
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        let mut child = as_child(&mut command, &place.path).stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let mut turns = lines.filter_map(|line| line.strip_prefix("saved ")?.parse::<u64>().ok());
+        // A third of the kills fall while the archive is being made or recovered.
+        for _ in 0..=round % 3 {
+            saved = saved.max(turns.next().expect("the child has failed"));
+        }
+        std::thread::sleep(Duration::from_micros(rng.u64(..15_000)));
+        assert!(child.try_wait().unwrap().is_none(), "the child has failed");
+        child.kill().unwrap();
+        child.wait().unwrap();
+        saved = turns.fold(saved, u64::max);
+
+        // The next child is to find the files as this one has left them.
+        let copy = Place::new();
+        for (path, bytes) in place.contents() {
+            std::fs::write(copy.path.with_file_name(path.file_name().unwrap()), bytes).unwrap();
+        }
+        let (mut archive, mut latest) = (copy.open(), 0);
+        for slot in archive.slots().unwrap() {
+            let world = archive.load(&slot.name).unwrap();
+            let turn = checked_turn(&mut archive, world);
+            latest = if slot.name == "latest" { turn } else { latest };
+        }
+        assert!(latest >= saved, "turn {saved} was on the disk, and {latest} is");
+        saved = latest;
+    }
+}
+
+/// A limit on the size of files fails writes as a full disk does, and needs no privilege.
+#[cfg(unix)]
+#[test]
+fn a_full_disk_is_reported_and_loses_nothing() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let Some(path) = path_as_child() else {
+        let (place, mut shell) = (Place::new(), Command::new("sh"));
+        shell.args(["-c", "trap '' XFSZ; exec \"$@\"", "sh"]).arg(std::env::current_exe().unwrap());
+        let output = as_child(&mut shell, &place.path).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let mut archive = place.open();
+        for (name, turn) in [("early", 30), ("late", 90)] {
+            let world = archive.load(name).unwrap();
+            assert_eq!(checked_turn(&mut archive, world), turn);
+        }
+        return;
+    };
+    let (mut archive, mut world) = (Archive::open(&path, registry()).unwrap(), new_game());
+    let roomy = getrlimit(Resource::Fsize);
+    let mut play_and_save = |archive: &mut Archive, name, room| {
+        setrlimit(Resource::Fsize, Rlimit { current: room, ..roomy }).unwrap();
+        (0..30).for_each(|_| _ = play_turn(archive, &mut world));
+        archive.save(&world, name).unwrap();
+        let mut failures = Vec::from_iter(archive.flush().err());
+        failures.extend(std::iter::from_fn(|| archive.poll().err()));
+        let copy = world.try_clone(archive.registry()).unwrap();
+        checked_turn(archive, copy);
+        failures
+    };
+    assert!(play_and_save(&mut archive, "early", roomy.current).is_empty());
+
+    let failures = play_and_save(&mut archive, "early", Some(40_000));
+    let is_save = |failure: &ArchiveError| matches!(failure, ArchiveError::NotSaved { .. });
+    assert!(failures.iter().any(is_save), "{failures:?}");
+    assert!(matches!(archive.flush(), Err(ArchiveError::Io { .. })));
+
+    let failures = play_and_save(&mut archive, "late", roomy.current);
+    assert!(failures.is_empty(), "{failures:?}");
+}

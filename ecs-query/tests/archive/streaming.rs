@@ -1,0 +1,183 @@
+use std::sync::Mutex;
+use std::thread::{ThreadId, current};
+
+use ecs_query::{Archive, ArchiveError, Eid, Error, SaveError, Status, View, World};
+use serde::{Deserialize, Serialize};
+
+use crate::{ChildOf, Place, Red, all_numbers, cells, eid, numbers, registry};
+
+#[test]
+fn a_reload_brings_back_exactly_the_members_of_its_groups() {
+    let place = Place::new();
+    let (mut archive, mut world) = (place.open(), cells(3, 4));
+    [2, 7, 11].into_iter().for_each(|n| _ = world.add_to_group(eid(n), 9).unwrap());
+    assert_eq!(archive.evict(&mut world, [0, 1, 1, 77]).unwrap(), 8);
+    assert!(world.unloaded_groups().eq([0, 1, 9]) && world.members(9).eq([eid(11)]));
+
+    assert_eq!(archive.reload(&mut world, [9]).unwrap(), 2);
+    assert_eq!(numbers(&world), [2, 7, 9, 10, 11, 12]);
+    assert!(world.members(0).eq([eid(2)]) && world.unloaded_groups().eq([0, 1]));
+    assert_eq!(archive.reload(&mut world, [9, 77]).unwrap(), 0);
+    assert_eq!(all_numbers(&mut archive, world), Vec::from_iter(1..=12));
+}
+
+#[test]
+fn evicted_entities_keep_their_eids_order_and_links() {
+    let place = Place::new();
+    let (mut archive, mut world) = (place.open(), cells(4, 3000));
+    let [far, near, lost, item] = [5, 9001, 7, 9002].map(eid);
+    for (source, target) in [(near, far), (eid(6), near), (item, lost), (eid(3001), eid(8))] {
+        world.relate::<ChildOf>(source, target).unwrap();
+    }
+    let mut view = View::<Eid>::new();
+    view.set_groups([0, 3]);
+    archive.evict(&mut world, [0, 1]).unwrap();
+    world.compact();
+    assert_eq!(view.on(&world).count(), 3000);
+    assert_eq!((world.status(far), world.target::<ChildOf>(near)), (Status::Unloaded, Some(far)));
+    assert!(world.sources::<ChildOf>(far).eq([near]));
+
+    world.despawn_unloaded(lost).unwrap();
+    assert_eq!([lost, item].map(|eid| world.status(eid)), [Status::Gone; 2]);
+    archive.reload(&mut world, [1]).unwrap();
+    archive.reload(&mut world, [0]).unwrap();
+    world.check_invariants();
+    assert_eq!(numbers(&world), Vec::from_iter((1..=12_000).filter(|n| ![7, 9002].contains(n))));
+    assert!(world.query::<(Eid, &u64)>().iter().all(|(eid, &number)| eid.get() == number));
+    assert!(world.descendants::<ChildOf>(far).eq([near, eid(6)]));
+    assert!(world.sources::<ChildOf>(eid(8)).eq([eid(3001)]));
+    assert_eq!(view.on(&world).count(), 5998);
+}
+
+#[test]
+fn a_world_outgrows_24_bits_in_a_few_bytes_a_group() {
+    const EACH: usize = 4000;
+    let place = Place::new();
+    let (mut archive, mut world, mut early) = (place.open(), World::new(), 0);
+    for group in 0..4400 {
+        world.spawn_batch_in(group, [(); EACH]).unwrap();
+        archive.evict(&mut world, group.checked_sub(2)).unwrap();
+        world.update();
+        early = if group == 400 { world.memory().total() } else { early };
+    }
+    assert!(world.unloaded_len() > World::MAX_ENTITIES);
+    assert!(world.memory().total() < early + 16 * 4000, "{early}, {}", world.memory().total());
+    archive.save(&world, "far").unwrap();
+    let mut world = archive.load("far").unwrap();
+
+    let refusal = archive.reload(&mut world, 0..4400).unwrap_err();
+    assert!(matches!(refusal, ArchiveError::Save(SaveError::World(Error::Full))));
+    assert_eq!(archive.reload(&mut world, [1]).unwrap(), EACH);
+    assert!(world.query::<Eid>().iter().take(EACH).eq((4001..=8000).map(eid)));
+}
+
+#[test]
+fn a_group_that_nobody_reads_keeps_its_evicted_members_out_of_the_way() {
+    let place = Place::new();
+    let (mut archive, mut world) = (place.open(), World::new());
+    for group in 1..=1200 {
+        for eid in world.spawn_batch_in(group, [(); 1000]).unwrap() {
+            world.add_to_group(eid, 0).unwrap();
+        }
+        archive.evict(&mut world, [group]).unwrap();
+        world.update();
+    }
+    assert!(world.memory().total() < 600_000, "{:?}", world.memory().total());
+    archive.reload(&mut world, [3, 1200]).unwrap();
+    assert_eq!(world.count_members(0), 2000);
+}
+
+#[test]
+fn an_eid_that_is_adopted_and_unloaded_again_comes_from_its_new_cell() {
+    let place = Place::new();
+    let (mut archive, mut world) = (place.open(), cells(1, 3));
+    archive.evict(&mut world, [0]).unwrap();
+    archive.prefetch(&world, [0]).unwrap();
+    assert_eq!(world.adopt_batch([(eid(2), (0u64,))]), Err(Error::EidInUse(eid(2))));
+    world.despawn_unloaded(eid(2)).unwrap();
+    world.adopt_batch([(eid(2), (22u64,))]).unwrap();
+    world.add_to_group(eid(2), 5).unwrap();
+    archive.evict(&mut world, [5]).unwrap();
+    assert_eq!(archive.reload(&mut world, [0]).unwrap(), 2);
+    assert_eq!(all_numbers(&mut archive, world), [1, 22, 3]);
+}
+
+#[test]
+fn serde_code_runs_on_the_thread_of_the_archive() {
+    static THREADS: Mutex<Vec<ThreadId>> = Mutex::new(Vec::new());
+    #[derive(Clone, Serialize, Deserialize)]
+    #[serde(from = "u8", into = "u8")]
+    struct Spy;
+    impl From<u8> for Spy {
+        fn from(_: u8) -> Spy {
+            THREADS.lock().unwrap().push(current().id());
+            Spy
+        }
+    }
+    impl From<Spy> for u8 {
+        fn from(_: Spy) -> u8 {
+            THREADS.lock().unwrap().push(current().id());
+            0
+        }
+    }
+    let (place, mut registry, mut world) = (Place::new(), registry(), World::new());
+    registry.saved::<Spy>("spy", 1).cloned::<Spy>();
+    let mut archive = Archive::open(&place.path, registry).unwrap();
+    world.spawn_batch_in(1, [(Spy,), (Spy,)]).unwrap();
+    world.insert_resource(Spy);
+    archive.save(&world, "slot").unwrap();
+    let mut world = archive.load("slot").unwrap();
+    archive.unload(&mut world, [1]).unwrap();
+    while !archive.prefetch(&world, [1]).unwrap() {
+        std::thread::yield_now();
+    }
+    let calls = THREADS.lock().unwrap().len();
+    assert_eq!(archive.reload(&mut world, [1]).unwrap(), 2);
+    let threads = THREADS.lock().unwrap();
+    assert!(calls > 0 && threads.len() == calls && !threads.contains(&current().id()));
+}
+
+#[test]
+fn what_is_prefetched_in_vain_is_dropped_and_can_be_fetched_again() {
+    let place = Place::new();
+    let (mut archive, mut world) = (place.open(), cells(6, 100_000));
+    archive.unload(&mut world, 0..6).unwrap();
+    (0..6).for_each(|group| _ = archive.prefetch(&world, [group]).unwrap());
+    archive.flush().unwrap();
+    assert!(archive.prefetch(&world, [4, 5]).unwrap());
+    assert_eq!(all_numbers(&mut archive, world), Vec::from_iter(1..=600_000));
+}
+
+#[test]
+fn an_unload_that_could_not_be_undone_is_refused() {
+    let (place, mut registry, mut world) = (Place::new(), registry(), cells(1, 2));
+    registry.not_saved::<u32>();
+    let mut archive = Archive::open(&place.path, registry).unwrap();
+    world.group_by(|&group: &u32| group);
+    world.insert(eid(1), (8u32, Red, 'c')).unwrap();
+    let refusal = archive.unload(&mut world, [0]).unwrap_err();
+    assert!(matches!(refusal, ArchiveError::Save(SaveError::Unregistered("char"))));
+    world.remove::<char>(eid(1));
+    assert!(matches!(archive.unload(&mut world, [8]), Err(ArchiveError::UnsavedGroup(8))));
+
+    assert_eq!(archive.unload(&mut world, [0]).unwrap(), 2);
+    archive.reload(&mut world, [0]).unwrap();
+    assert!(world.has::<Red>(eid(1)) && !world.has::<u32>(eid(1)) && world.groups().eq([0]));
+}
+
+#[test]
+fn a_world_belongs_to_one_archive_while_it_has_entities_there() {
+    let (place, other) = (Place::new(), Place::new());
+    let (mut archive, mut second, mut world) = (place.open(), other.open(), cells(2, 2));
+    archive.unload(&mut world, [0]).unwrap();
+    assert!(matches!(second.unload(&mut world, [1]), Err(ArchiveError::OtherArchive)));
+    assert!(matches!(second.reload(&mut world, [0]), Err(ArchiveError::OtherArchive)));
+    assert!(matches!(second.save(&world, "slot"), Err(ArchiveError::OtherArchive)));
+    assert!(matches!(world.save(Vec::new(), &registry()), Err(SaveError::InArchive)));
+
+    archive.reload(&mut world, [0]).unwrap();
+    world.save(Vec::new(), &registry()).unwrap();
+    assert_eq!(second.unload(&mut world, [0, 1]).unwrap(), 4);
+    drop(second);
+    assert!(matches!(other.open().reload(&mut world, [0]), Err(ArchiveError::OtherArchive)));
+}
