@@ -10,6 +10,8 @@ use crate::studies::{self, Study};
 use crate::{engines, heap, report};
 
 const MAX_SIZE: usize = 16_740_000;
+/// Only `explore` passes that, since most of its entities are evicted.
+const MAX_EXPLORED: usize = 1_000_000_000;
 
 /// Measures entity-component libraries. Exits with 1 on a wrong checksum, 2 on bad arguments.
 #[derive(Parser)]
@@ -22,7 +24,7 @@ struct Options {
     #[arg(short, long, value_delimiter = ',')]
     engine: Vec<String>,
     /// Live entities, in place of the standard sizes, such as 100K or 1M
-    #[arg(short = 'n', long, value_parser = |text: &str| count(text, MIN_SIZE, MAX_SIZE))]
+    #[arg(short = 'n', long, value_parser = |text: &str| count(text, MIN_SIZE, MAX_EXPLORED))]
     size: Option<usize>,
     /// Timed repeats
     #[arg(short, long, default_value = "5", value_parser = |text: &str| count(text, 1, 10_000))]
@@ -60,13 +62,14 @@ impl Job {
 
     /// Whether it takes minutes and gigabytes, and so runs only when it is named.
     fn is_on_request(self) -> bool {
-        matches!(self, Job::Workload(Workload::FrameBySize))
+        matches!(self.name(), "frame_by_size" | "explore")
     }
 
     /// The largest size that leaves room below the limit of 24 bits. Ageing needs a ninth more.
     fn max_size(self) -> usize {
         match self {
             Job::Workload(workload) if !workload.is_aged() => MAX_SIZE,
+            Job::Study(study) if study.name == "explore" => MAX_EXPLORED,
             _ => 15_000_000,
         }
     }

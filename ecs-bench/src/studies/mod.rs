@@ -1,5 +1,6 @@
 //! Measurements that each have their own world and their own rows.
 
+mod archive;
 mod changes;
 mod group_designs;
 mod group_moves;
@@ -45,6 +46,9 @@ pub(crate) static ALL: &[Study] = &[
     saving::SNAPSHOT,
     saving::RESTORE,
     saving::STREAM,
+    saving::STREAM_SCATTERED,
+    archive::SLOT,
+    archive::EXPLORE,
 ];
 
 const K: usize = 1_000;

@@ -6,11 +6,11 @@ use std::hint::black_box;
 
 use ecs_query::{Registry, World};
 
-use super::{K, M, Study, always};
+use super::{K, M, Study, always, archive};
 use crate::data::{Mesh, Position, Velocity, digest_body};
 use crate::engines::PLAIN;
 use crate::engines::ecs::Ecs;
-use crate::plan::{Plan, Workload};
+use crate::plan::{Plan, Rng, Workload};
 use crate::runner::Expected;
 use crate::trial::{Sample, Trial, build, time};
 
@@ -33,10 +33,36 @@ pub(super) const RESTORE: Study = Study {
     expected,
 };
 
-pub(super) const STREAM: Study =
-    Study { name: "stream", sizes: &[M, 10 * M], rows: &[("ecs", stream)], expected };
+pub(super) const STREAM: Study = Study {
+    name: "stream",
+    sizes: &[M, 10 * M],
+    rows: &[
+        ("ecs", |size| stream(Plan::new(Workload::Unload, size))),
+        ("ecs/archive", |size| archive::stream(Plan::new(Workload::Unload, size), false)),
+        ("ecs/evict", |size| archive::stream(Plan::new(Workload::Unload, size), true)),
+    ],
+    expected,
+};
 
-const ROUNDS: usize = 8;
+/// The same, where each entity drew its cell.
+pub(super) const STREAM_SCATTERED: Study = Study {
+    name: "stream_scattered",
+    sizes: &[M],
+    rows: &[
+        ("ecs", |size| stream(scattered(size))),
+        ("ecs/archive", |size| archive::stream(scattered(size), false)),
+    ],
+    expected,
+};
+
+pub(super) const ROUNDS: usize = 8;
+
+fn scattered(size: usize) -> Plan {
+    let mut plan = Plan::new(Workload::Unload, size);
+    let count = plan.cells.len();
+    Rng::new("cells", 0).draw(&mut plan.cells, count);
+    plan
+}
 
 fn expected(size: usize) -> Expected<'static> {
     sum_of(Workload::IterateAged, size)
@@ -49,7 +75,7 @@ fn sum_of(workload: Workload, size: usize) -> Expected<'static> {
     always(plan.pool.iter().map(|&at| digest(at as usize)).sum())
 }
 
-fn registry() -> Registry {
+pub(super) fn registry() -> Registry {
     let mut registry = Registry::new();
     registry
         .saved::<Position>("position", 1)
@@ -59,11 +85,11 @@ fn registry() -> Registry {
     registry
 }
 
-fn world(plan: &Plan) -> World {
+pub(super) fn world(plan: &Plan) -> World {
     build::<Ecs<PLAIN>>(plan).0.world
 }
 
-fn sum(world: &World) -> u64 {
+pub(super) fn sum(world: &World) -> u64 {
     world
         .query::<(&Position, &Velocity, &Mesh)>()
         .fold(0, |sum, (p, v, m)| sum + digest_body(p, v, m))
@@ -134,8 +160,7 @@ fn memcpy(size: usize) -> Trial<'static> {
 }
 
 /// A cycle unloads and reloads a block of 10 by 10 cells, a new one each time.
-fn stream(size: usize) -> Trial<'static> {
-    let plan = Plan::new(Workload::Unload, size);
+fn stream(plan: Plan) -> Trial<'static> {
     let (mut world, registry, mut bytes) = (world(&plan), registry(), Vec::new());
     let mut blocks = plan.blocks.into_iter().cycle();
     Box::new(move |_| {

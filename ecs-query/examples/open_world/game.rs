@@ -1,13 +1,15 @@
 //! The part that uses the library.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use ecs_query::{Eid, Error, Registry, SaveError, View, World};
-use fastrand::Rng;
+use ecs_query::{Archive, ArchiveError, Eid, Error, Registry, View, World};
 use serde::{Deserialize, Serialize};
 
-use crate::map::{CHUNK, Map, PER_CELL};
+use crate::map::{CHUNK, Map};
+use crate::script::Script;
+
+const SLOT: &str = "autosave";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Position(pub(crate) [f32; 2]);
@@ -16,45 +18,67 @@ pub(crate) struct Position(pub(crate) [f32; 2]);
 pub(crate) struct Velocity(pub(crate) [f32; 2]);
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Mesh(u32);
+pub(crate) struct Mesh(pub(crate) u32);
 
 pub(crate) type Body = (Position, Velocity, Mesh);
 pub(crate) type Drawn = (Eid, Position, Mesh);
 
+/// A resource, so that each save has it.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub(crate) script: Script,
+    pub(crate) frames: u64,
+}
+
 pub(crate) struct Game {
     pub(crate) world: World,
+    pub(crate) archive: Archive,
     pub(crate) map: Map,
     pub(crate) on_disk: BTreeSet<[u32; 2]>,
     pub(crate) unloads: usize,
     pub(crate) reloads: usize,
-    registry: Registry,
     camera: View<(Eid, &'static Position, &'static Mesh)>,
-    folder: PathBuf,
-    rng: Rng,
+}
+
+fn registry() -> Registry {
+    let mut registry = Registry::new();
+    registry.saved::<Position>("position", 1).saved::<Velocity>("velocity", 1);
+    registry.saved::<Mesh>("mesh", 1).saved::<Progress>("progress", 1);
+    // With these, a save is encoded off the frame's thread.
+    registry.cloned::<Position>().cloned::<Velocity>().cloned::<Mesh>().cloned::<Progress>();
+    registry
 }
 
 impl Game {
-    pub(crate) fn new(map: Map, seed: u64, folder: &Path) -> Game {
-        let mut registry = Registry::new();
-        registry.saved::<Position>("position", 1).saved::<Velocity>("velocity", 1);
-        registry.saved::<Mesh>("mesh", 1);
-        let (mut world, (on_disk, camera)) = (World::new(), Default::default());
+    /// The game that the archive at `path` has, or else a new one that follows `script`.
+    pub(crate) fn open(path: &Path, script: Script) -> Result<Game, ArchiveError> {
+        let mut archive = Archive::open(path, registry())?;
+        let mut world = match archive.load(SLOT) {
+            Err(ArchiveError::NoSlot(_)) => {
+                let mut world = World::new();
+                world.insert_resource(Progress { script, frames: 0 });
+                for cell in script.map.cells() {
+                    world.spawn_batch(script.first_bodies(cell))?;
+                }
+                world
+            }
+            loaded => loaded?,
+        };
+        let map = world.try_resource::<Progress>()?.script.map;
         world.group_by(move |position: &Position| map.cell_at(position.0));
-        let (folder, rng) = (folder.to_owned(), Rng::with_seed(seed));
-        Game { world, map, on_disk, unloads: 0, reloads: 0, registry, camera, folder, rng }
+        let chunk_of = |cell| map.corner(cell).map(|along| along / CHUNK);
+        let on_disk = world.unloaded_groups().map(chunk_of).collect();
+        Ok(Game { world, archive, map, on_disk, unloads: 0, reloads: 0, camera: View::new() })
     }
 
-    /// Replaces all that is in a cell with new entities, and returns those.
-    pub(crate) fn refill(&mut self, cell: u32) -> Result<Vec<(Eid, Body)>, Error> {
-        let body = |_| {
-            let position = self.map.corner(cell).map(|edge| edge as f32 + self.rng.f32() * 0.99);
-            let velocity = [(); 2].map(|()| (self.rng.f32() - 0.5) * 0.02);
-            (Position(position), Velocity(velocity), Mesh(self.rng.u32(..64)))
-        };
-        let bodies: Vec<Body> = (0..PER_CELL).map(body).collect();
+    pub(crate) fn progress(&self) -> Progress {
+        *self.world.resource()
+    }
+
+    /// Replaces all that is in a cell with new entities.
+    pub(crate) fn refill(&mut self, cell: u32, bodies: Vec<Body>) -> Result<(), Error> {
         self.world.despawn_groups([cell]);
-        let eids = self.world.spawn_batch(bodies.iter().copied())?;
-        Ok(eids.zip(bodies).collect())
+        self.world.spawn_batch(bodies).map(drop)
     }
 
     /// Moves the entities of some cells. The update regroups those that have crossed into another.
@@ -63,6 +87,7 @@ impl Game {
         let mut bodies = self.world.query::<(&mut Position, &mut Velocity)>().in_groups(cells);
         bodies.par_for_each(|(position, velocity)| map.step(&mut position.0, &mut velocity.0));
         drop(bodies);
+        self.world.resource_mut::<Progress>().frames += 1;
         self.world.update();
     }
 
@@ -73,25 +98,32 @@ impl Game {
         visible.for_each(|(eid, &position, &mesh)| list.push((eid, position, mesh)));
     }
 
-    /// Brings back every chunk next to the camera, and sends one far chunk to disk.
-    pub(crate) fn stream(&mut self, camera: [u32; 2]) -> Result<(), SaveError> {
+    /// Brings back every chunk next to the camera, asks for those beyond, and sends a far one away.
+    pub(crate) fn stream(&mut self, camera: [u32; 2]) -> Result<(), ArchiveError> {
+        let Game { world, archive, map, on_disk, .. } = self;
+        archive.poll()?;
         let distance =
             |[x, y]: [u32; 2]| x.abs_diff(camera[0] / CHUNK).max(y.abs_diff(camera[1] / CHUNK));
-        let path = |[x, y]: [u32; 2]| self.folder.join(format!("{x}-{y}.ecs"));
-        for chunk in self.on_disk.extract_if(.., |&chunk| distance(chunk) <= 1) {
-            self.world.reload_from_path(path(chunk), &self.registry)?;
-            self.reloads += 1;
-        }
-        let is_far = |&chunk: &[u32; 2]| distance(chunk) > 2 && !self.on_disk.contains(&chunk);
-        if let Some(chunk) = self.map.chunks().find(is_far) {
-            self.world.unload_groups_to_path(
-                self.map.cells_of(chunk),
-                path(chunk),
-                &self.registry,
-            )?;
-            self.on_disk.insert(chunk);
+        let near: Vec<_> = on_disk.extract_if(.., |&chunk| distance(chunk) <= 1).collect();
+        archive.reload(world, near.iter().flat_map(|&chunk| map.cells_of(chunk)))?;
+        self.reloads += near.len();
+        let next = on_disk.iter().filter(|&&chunk| distance(chunk) == 2);
+        archive.prefetch(world, next.flat_map(|&chunk| map.cells_of(chunk)))?;
+
+        let is_far = |&chunk: &[u32; 2]| distance(chunk) > 2 && !on_disk.contains(&chunk);
+        if let Some(chunk) = map.chunks().find(is_far) {
+            match distance(chunk) {
+                ..=5 => archive.unload(world, map.cells_of(chunk))?,
+                _ => archive.evict(world, map.cells_of(chunk))?,
+            };
+            on_disk.insert(chunk);
             self.unloads += 1;
         }
         Ok(())
+    }
+
+    /// Begins a save, which the archive's thread finishes.
+    pub(crate) fn save(&mut self) -> Result<(), ArchiveError> {
+        self.archive.save(&self.world, SLOT)
     }
 }

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) const PER_CELL: u32 = 100;
 /// Cells along the edge of a chunk, which is what streams.
 pub(crate) const CHUNK: u32 = 10;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Map {
     pub(crate) side: u32,
 }

@@ -2,20 +2,29 @@
 
 use ecs_query::Eid;
 
-use crate::game::{Body, Drawn};
+use crate::game::{Body, Drawn, Progress};
 use crate::map::Map;
+use crate::script::Frame;
 
 /// The cell of an entity that is gone.
 const GONE: u32 = u32::MAX;
 
-#[derive(Default)]
+/// An entity's eid is its position, counted from 1.
 pub(crate) struct Mirror {
-    entities: Vec<(Eid, Body)>,
+    map: Map,
+    bodies: Vec<Body>,
     cells: Vec<u32>,
-    filled: u32,
 }
 
 impl Mirror {
+    /// Plays a game from its start, and so owes nothing to the archive.
+    pub(crate) fn replay(Progress { script, frames }: Progress) -> Mirror {
+        let mut mirror = Mirror { map: script.map, bodies: Vec::new(), cells: Vec::new() };
+        script.map.cells().for_each(|cell| mirror.fill(cell, &script.first_bodies(cell)));
+        (0..frames).for_each(|number| mirror.play(&script.frame(number)));
+        mirror
+    }
+
     /// The positions of the entities in these cells, which ascend.
     fn scan(&self, cells: &[u32]) -> Vec<usize> {
         let span = cells[0]..=cells[cells.len() - 1];
@@ -23,25 +32,24 @@ impl Mirror {
         self.cells.iter().enumerate().filter(|entry| is_in(entry.1)).map(|entry| entry.0).collect()
     }
 
-    pub(crate) fn refill(&mut self, cell: u32, entities: Vec<(Eid, Body)>) {
-        if cell < self.filled {
-            self.scan(&[cell]).into_iter().for_each(|at| self.cells[at] = GONE);
-        }
-        self.filled = self.filled.max(cell + 1);
-        self.entities.extend(entities);
-        self.cells.resize(self.entities.len(), cell);
+    fn fill(&mut self, cell: u32, bodies: &[Body]) {
+        self.bodies.extend(bodies);
+        self.cells.resize(self.bodies.len(), cell);
     }
 
-    pub(crate) fn advance(&mut self, map: Map, cells: &[u32]) {
-        for at in self.scan(cells) {
-            let (position, velocity, _) = &mut self.entities[at].1;
-            map.step(&mut position.0, &mut velocity.0);
-            self.cells[at] = map.cell_at(position.0);
+    pub(crate) fn play(&mut self, Frame { active, refill: (cell, bodies), .. }: &Frame) {
+        for at in self.scan(active) {
+            let (position, velocity, _) = &mut self.bodies[at];
+            self.map.step(&mut position.0, &mut velocity.0);
+            self.cells[at] = self.map.cell_at(position.0);
         }
+        self.scan(&[*cell]).into_iter().for_each(|at| self.cells[at] = GONE);
+        self.fill(*cell, bodies);
     }
 
     pub(crate) fn draw(&self, cells: &[u32]) -> Vec<Drawn> {
-        let entities = self.scan(cells).into_iter().map(|at| self.entities[at]);
-        entities.map(|(eid, (position, _, mesh))| (eid, position, mesh)).collect()
+        let drawn =
+            |at: usize| Some((Eid::new(at as u64 + 1)?, self.bodies[at].0, self.bodies[at].2));
+        self.scan(cells).into_iter().filter_map(drawn).collect()
     }
 }
