@@ -1,10 +1,15 @@
 //! The loader refuses any bytes, or makes a sound world of them.
 //!
 //! Random bytes never pass a checksum, so the input is also read as records, each a kind, a length
-//! byte and a payload, which are given right checksums.
+//! byte and a payload, which are given right checksums, in each format. Few of those get as far as a
+//! shape or a value, so it is also put in the place of each.
 #![no_main]
 
-use ecs_query::{Eid, Registry, Relation, World};
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use ecs_query::{Eid, Registry, Relation, SaveError, World};
+use serde::{Deserialize, Serialize};
 
 #[derive(Default)]
 struct Tag;
@@ -13,20 +18,89 @@ struct Parent;
 
 impl Relation for Parent {}
 
-fn frame(contents: u32, mut input: &[u8]) -> Vec<u8> {
+/// It has every form of shape, and its compact values cannot nest.
+#[derive(Serialize, Deserialize)]
+enum Item {
+    A,
+    B(i8, Option<char>),
+    C { a: Vec<u16>, b: BTreeMap<u8, f32> },
+}
+
+#[derive(Serialize, Deserialize)]
+enum Tree {
+    A(Item),
+    B(Vec<Tree>),
+    C(Option<Box<Tree>>, i128, f64),
+    D(Tagged),
+    E(Untagged),
+    F {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        a: Option<u8>,
+        #[serde(flatten)]
+        rest: BTreeMap<String, bool>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "t")]
+enum Tagged {
+    A,
+    B { a: Box<Tree> },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Untagged {
+    Number(u64),
+    List(Vec<String>),
+}
+
+/// It learns its shapes once, for all inputs.
+static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
+    let mut registry = Registry::new();
+    registry.saved::<u32>("a", 1).migrated(0, |()| 7u32).saved::<Vec<String>>("b", 1);
+    registry.saved::<Eid>("c", 1).tag::<Tag>("d").skip("e").saved_relation::<Parent>("f");
+    registry.saved::<Item>("g", 1).saved_self_describing::<Option<Item>>("h", 1);
+    registry
+});
+
+/// `Tree` is kept from the other inputs, since deep compact values may exhaust the stack.
+static TREES: LazyLock<Registry> = LazyLock::new(|| {
+    let mut registry = Registry::new();
+    registry.saved_self_describing::<Tree>("t", 1);
+    registry
+});
+
+fn frame(format: u32, contents: u32, records: &[(u8, &[u8])]) -> Vec<u8> {
     let (mut file, mut checksum) = (Vec::new(), crc32fast::Hasher::new());
     let mut put = |part: &[u8]| {
         checksum.update(part);
         file.extend(part.iter().chain(&checksum.clone().finalize().to_le_bytes()));
     };
-    put(&[b"ECSWORLD".as_slice(), &1u32.to_le_bytes(), &contents.to_le_bytes()].concat());
-    while let [kind, len, rest @ ..] = input {
-        let (payload, after) = rest.split_at(rest.len().min((*len).into()));
+    put(&[b"ECSWORLD".as_slice(), &format.to_le_bytes(), &contents.to_le_bytes()].concat());
+    for (kind, payload) in records {
         put(&[&[*kind], &(payload.len() as u32).to_le_bytes()[..], payload].concat());
-        input = after;
     }
     put(&[0; 5]);
     file
+}
+
+fn records(mut input: &[u8]) -> Vec<(u8, &[u8])> {
+    let mut records = Vec::new();
+    while let [kind, len, rest @ ..] = input {
+        let (payload, after) = rest.split_at(rest.len().min((*len).into()));
+        records.push((*kind, payload));
+        input = after;
+    }
+    records
+}
+
+/// A snapshot of one entity that has version 1 of one type.
+fn single(name: u8, encoding: u8, shape: &[u8], value: &[u8]) -> Vec<u8> {
+    let shape = &shape[..shape.len().min(0x3fff)];
+    let len = [shape.len() as u8 | 0x80, (shape.len() >> 7) as u8];
+    let heading = [&[1, name, 1, encoding][..], &len, shape, &[0, 1]].concat();
+    frame(2, 1, &[(1, &[2, 0]), (3, &heading), (4, &[&[1], value].concat())])
 }
 
 fn save(world: &World, registry: &Registry) -> Vec<u8> {
@@ -36,19 +110,32 @@ fn save(world: &World, registry: &Registry) -> Vec<u8> {
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let mut registry = Registry::new();
-    registry.saved::<u32>("a", 1).migrated(0, |()| 7u32).saved::<Vec<String>>("b", 1);
-    registry.saved::<Eid>("c", 1).tag::<Tag>("d").skip("e").saved_relation::<Parent>("f");
-    drop(World::load(input, &registry));
-    assert!(World::new().reload(&frame(2, input)[..], &registry).unwrap_or(0) == 0);
-    let Ok(mut world) = World::load(&frame(1, input)[..], &registry) else { return };
+    drop(World::load(input, &REGISTRY));
+    let records = records(input);
+    for format in [1, 2] {
+        assert!(World::new().reload(&frame(format, 2, &records)[..], &REGISTRY).unwrap_or(0) == 0);
+        check(&frame(format, 1, &records), &REGISTRY);
+    }
+    check(&single(b'g', 0, input, &[0]), &REGISTRY);
+    check(&single(b'f', 0, input, &[9]), &REGISTRY);
+    check(&single(b'g', 0, &[0], input), &REGISTRY);
+    check(&single(b'h', 1, &[], input), &REGISTRY);
+    check(&single(b't', 1, &[], input), &TREES);
+});
 
-    let saved = save(&world, &registry);
-    assert_eq!(save(&World::load(&saved[..], &registry).unwrap(), &registry), saved);
+fn check(file: &[u8], registry: &Registry) {
+    let Ok(mut world) = World::load(file, registry) else { return };
+    // A value is written with each `Some` and default that it was read without, which may be deeper.
+    if let Err(SaveError::Value { reason, .. }) = world.save(std::io::sink(), registry) {
+        return assert!(reason.contains("nests more than"), "{reason}");
+    }
+
+    let saved = save(&world, registry);
+    assert_eq!(save(&World::load(&saved[..], registry).unwrap(), registry), saved);
     let (groups, len, mut part) = (world.groups().collect::<Vec<_>>(), world.len(), Vec::new());
-    world.unload_groups(&groups, &mut part, &registry).unwrap();
+    world.unload_groups(&groups, &mut part, registry).unwrap();
     world.compact();
-    world.reload(&part[..], &registry).unwrap();
+    world.reload(&part[..], registry).unwrap();
     assert_eq!(world.query::<Eid>().iter().filter(|&eid| world.contains(eid)).count(), len);
     world.despawn_groups(&groups);
     world.release_unloaded(0..4);
@@ -56,4 +143,4 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if let Ok(eid) = world.try_spawn(()) {
         assert!(world.component_names(eid).unwrap().is_empty());
     }
-});
+}

@@ -12,6 +12,14 @@ const RELEASES: [&str; 1] = [LAST_RELEASE];
 /// It compares compiler messages that quote the library's source, which may change.
 const NOT_PUBLIC: &str = "compile_fail";
 
+/// Released tests that name the file format of their day. Today's tests check the same of today's.
+const OUTDATED: [&str; 2] = [
+    // Format 2 is what is written.
+    "save::snapshots::version_1_is_what_is_written",
+    // It expects format 2 to be refused as newer than the library.
+    "save::bad_files::other_kinds_of_file_are_named",
+];
+
 /// A program that depends on the crates as a user's would, with all that their tests use.
 const MANIFEST: &str = r#"
 [workspace]
@@ -86,9 +94,10 @@ fn check_release(commit: &str) -> Outcome {
     fs::write(tree.join("Cargo.toml"), manifest)?;
     fs::copy(root().join("Cargo.lock"), tree.join("Cargo.lock"))?;
 
-    let in_tree =
-        |words: &str| run(cargo(words).args(["--target-dir", "../build"]).current_dir(&tree));
-    in_tree("test")?;
+    let in_tree = |words: &str| {
+        run(cargo(words).env("CARGO_TARGET_DIR", tree.with_file_name("build")).current_dir(&tree))
+    };
+    in_tree(&format!("test -- --exact --skip {}", OUTDATED.join(" --skip ")))?;
     examples.iter().try_for_each(|(name, _)| in_tree(&format!("run --example {name}")))
 }
 

@@ -57,6 +57,25 @@ pub enum SaveError {
         /// Its registered version.
         current: u32,
     },
+    /// A type has another [shape](crate::Registry#types-that-change) than the file records for the
+    /// same version, so its values would be misread.
+    #[error(
+        "version {version} of {name:?} has changed since the file was written: {place} was {was} \
+         and is {is}. Give the type a new version, and read version {version} as it was with \
+         `migrated`"
+    )]
+    ShapeChanged {
+        /// The type's registered name.
+        name: String,
+        /// Its version in the file.
+        version: u32,
+        /// Where the first difference is, such as ``variant 1 of `bag.items[]` ``.
+        place: String,
+        /// What the file has there.
+        was: String,
+        /// What the registered type has there.
+        is: String,
+    },
     /// A value could not be written, would not read back equal, or does not fit the registered type.
     #[error("a value of {name:?} cannot be converted: {reason}")]
     Value {

@@ -1,21 +1,20 @@
-//! How each registered type is written and read.
+//! How types are registered for saving, and how each is written.
 
 use std::any::type_name;
 use std::collections::{BTreeMap, BTreeSet};
-use std::marker::PhantomData;
-use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ecs_core::raw::{Bits, Join, Panics, Set, Space};
 use ecs_eid::Eid;
 use serde::Serialize;
-use serde::de::{DeserializeOwned, Error};
+use serde::de::DeserializeOwned;
 
 use super::SaveError;
-use super::value::{Decoder, Emit, RECORD_BYTES, Reason, Records, Shapes};
+use super::load::Loader;
+use super::value::{Bytes, DescribedRecords, Emit, Encoding, Patterns, Records};
 use crate::component::{Descriptor, Key, Rule};
-use crate::store::{Reading, Resource, Stores};
-use crate::{Component, Registry, Relation};
+use crate::store::{Reading, Resource};
+use crate::{Component, Ref, Registry, Relation};
 
 /// Values of one type that are to be written.
 #[derive(Clone, Copy)]
@@ -30,14 +29,24 @@ type WriteValues = fn(&Format, Values<'_>, Emit<'_>, &mut Panics) -> Result<(), 
 pub(crate) struct Format {
     pub(super) name: String,
     pub(super) version: u32,
+    encoding: Encoding,
     write: WriteValues,
     /// What earlier saves have found out about the type.
-    shapes: Mutex<Shapes>,
+    patterns: Mutex<Patterns>,
     /// By the version that they read.
-    pub(super) loaders: BTreeMap<u32, Box<dyn Load>>,
+    pub(super) loaders: BTreeMap<u32, Loader>,
 }
 
 impl Format {
+    /// The fields with which a Type or Resource record begins.
+    pub(super) fn heading(&self) -> impl Serialize {
+        let shape = match self.encoding {
+            Encoding::Compact => self.loaders[&self.version].shape().bytes(),
+            Encoding::SelfDescribing => &[],
+        };
+        (&self.name, self.version, self.encoding as u8, Bytes(shape))
+    }
+
     /// Gives `values` to `emit`, a record at a time.
     pub(super) fn write(
         &self,
@@ -48,8 +57,8 @@ impl Format {
         (self.write)(self, values, emit, panics)
     }
 
-    fn shapes(&self) -> MutexGuard<'_, Shapes> {
-        self.shapes.lock().unwrap_or_else(PoisonError::into_inner)
+    fn patterns(&self) -> MutexGuard<'_, Patterns> {
+        self.patterns.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -61,54 +70,28 @@ pub(crate) struct Names {
     pub(super) skips_unknown: bool,
 }
 
-/// Reads one version of one type.
-pub(super) trait Load: Send + Sync {
-    /// Reads a value for each index of `runs`, which have none of this type.
-    fn components(
-        &self,
-        bytes: &[u8],
-        of: &Descriptor,
-        runs: &[Range<u32>],
-        to: &mut Stores,
-    ) -> Result<(), Reason>;
-
-    fn resource(&self, bytes: &[u8]) -> Result<Resource, Reason>;
-}
-
-/// Reads a `Stored`, and converts it with the function.
-struct Converting<Stored, F>(F, PhantomData<fn(Stored)>);
-
-impl<Stored: DeserializeOwned, T, F: Fn(Stored) -> T> Converting<Stored, F> {
-    fn decode(&self, bytes: &[u8], count: usize) -> Result<Vec<T>, Reason> {
-        let mut input = Decoder::new(bytes);
-        let mut values = Vec::with_capacity(count.min(RECORD_BYTES / size_of::<T>().max(1)));
-        for _ in 0..count {
-            values.push(self.0(Stored::deserialize(&mut input)?));
+impl<'a> Values<'a> {
+    /// Gives the values to `push` until it fails. `held` keeps a resource borrowed for the caller.
+    fn try_for_each<'v, T: Component>(
+        self,
+        held: &'v mut Option<Ref<'a, T>>,
+        mut push: impl FnMut(&'v [T]) -> Result<(), SaveError>,
+    ) -> Result<(), SaveError> {
+        match self {
+            Values::Components(store, space, indexes) => {
+                let mut outcome = Ok(());
+                store.for_each_slice(space, indexes, |slice| {
+                    if outcome.is_ok() {
+                        outcome = push(slice);
+                    }
+                });
+                outcome
+            }
+            Values::Resource(resource) => {
+                let value: &T = held.insert(resource.get()?);
+                push(std::slice::from_ref(value))
+            }
         }
-        let left_over = "bytes are left over, so the type has changed without a new version";
-        if input.is_at_end() { Ok(values) } else { Err(Reason::custom(left_over)) }
-    }
-}
-
-impl<Stored, T, F> Load for Converting<Stored, F>
-where
-    Stored: DeserializeOwned,
-    T: Component,
-    F: Fn(Stored) -> T + Send + Sync,
-{
-    fn components(
-        &self,
-        bytes: &[u8],
-        of: &Descriptor,
-        runs: &[Range<u32>],
-        to: &mut Stores,
-    ) -> Result<(), Reason> {
-        to.insert_runs(of, runs, self.decode(bytes, runs.iter().map(Range::len).sum())?);
-        Ok(())
-    }
-
-    fn resource(&self, bytes: &[u8]) -> Result<Resource, Reason> {
-        Ok(Resource::new(self.decode(bytes, 1)?.remove(0)))
     }
 }
 
@@ -119,26 +102,24 @@ fn write_values<T: Component + Serialize + DeserializeOwned>(
     panics: &mut Panics,
 ) -> Result<(), SaveError> {
     // The lock is not held while user code runs. A save that fails or overlaps only learns again.
-    let shapes = std::mem::take(&mut *format.shapes());
-    let resource;
-    let mut records = Records::<T>::new(&format.name, shapes, emit, panics);
-    let mut outcome = Ok(());
-    match values {
-        Values::Components(store, space, indexes) => {
-            store.for_each_slice(space, indexes, |slice| {
-                if outcome.is_ok() {
-                    outcome = records.push(slice);
-                }
-            })
-        }
-        Values::Resource(held) => {
-            resource = held.get::<T>()?;
-            outcome = records.push(std::slice::from_ref(&resource));
-        }
-    }
-    outcome?;
-    *format.shapes() = records.finish()?;
+    let patterns = std::mem::take(&mut *format.patterns());
+    let mut held = None;
+    let mut records = Records::<T>::new(&format.name, patterns, emit, panics);
+    values.try_for_each(&mut held, |slice| records.push(slice))?;
+    *format.patterns() = records.finish()?;
     Ok(())
+}
+
+fn write_described<T: Component + Serialize + DeserializeOwned>(
+    format: &Format,
+    values: Values<'_>,
+    emit: Emit<'_>,
+    panics: &mut Panics,
+) -> Result<(), SaveError> {
+    let mut held = None;
+    let mut records = DescribedRecords::<T>::new(&format.name, emit, panics);
+    values.try_for_each(&mut held, |slice| records.push(slice))?;
+    records.finish()
 }
 
 /// A tag is stored as a unit struct, which takes no bytes.
@@ -159,23 +140,46 @@ fn write_tags(
 
 /// # Saving
 ///
-/// These need the `serde` feature. Values are stored as [postcard](https://docs.rs/postcard), which
-/// does not describe itself: give a type a new version whenever its fields change.
+/// These need the `serde` feature. Each type is saved in one of two encodings.
 ///
-/// **A value that would not read back equal is refused** with [`SaveError::Value`]. Serde's `tag`,
-/// `untagged`, `flatten` and `skip_serializing_if`, skipped variants and JSON values mostly are, and
-/// so is a value that its own `Deserialize` rejects or alters. Equal means equal in all that
-/// `Serialize` shows. So a `skip`ped field comes back as its default, order counts only in a `Vec` or
-/// `VecDeque`, and what changes by itself meanwhile, as a timer does, is not compared.
+/// | | [`saved`](Self::saved) | [`saved_self_describing`](Self::saved_self_describing) |
+/// |---|---|---|
+/// | Encoding | Compact: [postcard](https://docs.rs/postcard) | With names and kinds of value |
+/// | Serde's `tag`, `untagged`, `flatten`, `skip_serializing_if`, skipped variants, JSON | Mostly refused | Saved |
+/// | An added default field, an added or moved variant | Needs a new version | Loads |
+///
+/// **A value that would not read back equal is refused** with [`SaveError::Value`], as is one that
+/// its own `Deserialize` rejects or alters. Equal means equal in all that `Serialize` shows. So a
+/// `skip`ped field comes back as its default, order counts only in a `Vec` or `VecDeque`, and what
+/// changes by itself meanwhile, as a timer does, is not compared.
 ///
 /// **To check this, saving deserializes copies of values and drops them**, so neither may disturb
-/// the original. A type of derived structs and enums, numbers, strings and standard collections has
-/// one copy made for each shape that its values take. One with other serde code, which includes
-/// `transparent`, `Arc` and `Duration`, has one made of every value, which takes about four times as
-/// long. So has a value of over 65,536 numbers and strings.
+/// the original. A compact type of derived structs and enums, numbers, strings and standard
+/// collections has one copy made for each pattern of variants and options that its values take. One
+/// with other serde code, which includes `transparent`, `Arc` and `Duration`, has one made of every
+/// value, which takes about four times as long. So has a value of over 65,536 numbers and strings,
+/// and every self-describing value.
+///
+/// # Types that change
+///
+/// A file records the *shape* of each compact type: its fields and variants, by name and in order,
+/// and what each holds. **Another shape under the same version is refused** with
+/// [`SaveError::ShapeChanged`]. Give the type a new version, and read the old one with
+/// [`migrated`](Self::migrated).
+///
+/// It is no change to rename a Rust type, to wrap one in a `Box` or a newtype, to swap one sequence
+/// or map for another, or to rename a field or variant and keep the old name as a serde `alias`.
+/// [`unchecked_types`](Self::unchecked_types) says what cannot be checked.
+///
+/// **To learn a shape, a registry runs the type's `Deserialize` on made-up input**, when it first
+/// needs it and never again. Each run is stopped with an error. On the way, samples are made and
+/// dropped of the keys of maps, and of all but the last element of tuples, tuple structs, tuple
+/// variants and arrays. Their `Deserialize` and `Drop` must bear that. A panic in either is caught,
+/// though its message is printed, and it ends a program that is built to abort on panics. A
+/// self-describing type is run so only to read a file in which it is compact.
 impl Registry {
-    /// Saves `T` under `name`, which must stay the same in every release of your program. `version`
-    /// numbers the layout of `T`.
+    /// Saves `T` compactly under `name`, which must stay the same in every release of your program.
+    /// `version` numbers the [shape](#types-that-change) of `T`.
     ///
     /// # Panics
     /// If the name is taken or the type has one.
@@ -185,6 +189,53 @@ impl Registry {
         T: Component + Serialize + DeserializeOwned,
     {
         self.name(Descriptor::of::<T>(), name, version, write_values::<T>);
+        self.name_placements(Descriptor::of_placement::<T>(), name);
+        self.migrated(version, |value: T| value)
+    }
+
+    /// As [`saved`](Self::saved), in an encoding that names fields and variants. It takes several
+    /// times as long, and two bytes more for each field and one for each number or string.
+    ///
+    /// Under the same version, fields with a default may be added, variants added, both reordered,
+    /// a value made optional, and a number given another type that holds it exactly. A value that no
+    /// longer fits fails to load with [`SaveError::Value`], as does one with a field that has gone.
+    ///
+    /// A file says which encoding it has, so a type may change between the two and keep its version.
+    /// Compact files still need the shape that they were written with.
+    ///
+    /// ```
+    /// use ecs_query::{Registry, World};
+    /// use serde_json::{Value, json};
+    ///
+    /// let mut registry = Registry::new();
+    /// registry.saved_self_describing::<Value>("script state", 1);
+    ///
+    /// let (mut world, mut bytes) = (World::new(), Vec::new());
+    /// let door = world.spawn((json!({"open": true, "keys": [3, null]}),));
+    /// world.save(&mut bytes, &registry)?;
+    /// let loaded = World::load(&bytes[..], &registry)?;
+    /// assert_eq!(loaded.get::<Value>(door).unwrap()["keys"][0], 3);
+    /// # Ok::<(), ecs_query::SaveError>(())
+    /// ```
+    ///
+    /// Saving refuses a value that nests more than 256 deep. Serde reads what is inside `tag`,
+    /// `untagged` and `flatten` by itself, so there:
+    ///
+    /// - 128-bit integers cannot be read, and saving refuses them.
+    /// - A field that has gone is passed over, a number is rounded to fit a float, and a tuple
+    ///   fills a struct by position.
+    /// - Of `untagged` variants that `Serialize` shows alike, the first comes back. Saving refuses
+    ///   the others if the enum is `T` itself, and cannot tell if it is deeper in.
+    ///
+    /// # Panics
+    /// If the name is taken or the type has one.
+    #[track_caller]
+    pub fn saved_self_describing<T>(&mut self, name: &str, version: u32) -> &mut Registry
+    where
+        T: Component + Serialize + DeserializeOwned,
+    {
+        let format = self.name(Descriptor::of::<T>(), name, version, write_described::<T>);
+        format.encoding = Encoding::SelfDescribing;
         self.name_placements(Descriptor::of_placement::<T>(), name);
         self.migrated(version, |value: T| value)
     }
@@ -204,7 +255,8 @@ impl Registry {
         self
     }
 
-    /// Reads `version` of `T` as an `Old`, and converts it.
+    /// Reads `version` of `T` as an `Old`, in either encoding, and converts it. `Old` must have the
+    /// [shape](#types-that-change) that the type had then.
     ///
     /// ```
     /// use ecs_query::{Registry, World};
@@ -233,8 +285,45 @@ impl Registry {
         };
         let is_new = !format.loaders.contains_key(&version);
         assert!(is_new, "version {version} of {:?} is registered twice", format.name);
-        format.loaders.insert(version, Box::new(Converting(convert, PhantomData)));
+        format.loaders.insert(version, Loader::new(convert));
         self
+    }
+
+    /// The name and version of each type whose [shape](#types-that-change) is known only in part,
+    /// in ascending order. The rest of such a type is still checked. It learns every shape that is
+    /// not known yet, in time that follows the number of fields and variants.
+    ///
+    /// What cannot be known is:
+    ///
+    /// - An element of a tuple, tuple struct, tuple variant or array that comes after one whose
+    ///   reader rejects every sample, and the values of a map with such keys. Samples are small
+    ///   numbers, and short strings and lists. Named fields are known whatever their neighbours do.
+    /// - What needs the self-describing encoding, such as an `untagged` enum or a JSON value.
+    /// - What is over 128 levels deep, or past 4,096 types or 65,536 fields and variants.
+    ///
+    /// A self-describing type needs no shape, so only its `migrated` versions can be listed.
+    ///
+    /// No check sees a change of meaning, such as metres to feet, or one within a string or bytes.
+    /// A reader that picks its next type by the data is known only for one sample, and is not
+    /// listed. Files of format 1 record no shapes.
+    ///
+    /// ```
+    /// let mut registry = ecs_query::Registry::new();
+    /// registry.saved::<(String, u8)>("title", 1).saved::<Option<serde_json::Value>>("extra", 2);
+    /// assert_eq!(registry.unchecked_types(), [("extra", 2)]);
+    /// ```
+    pub fn unchecked_types(&self) -> Vec<(&str, u32)> {
+        let mut unchecked = Vec::new();
+        for key in self.names.types.values() {
+            let Rule::Use(format) = &self.entries[key].saving else { continue };
+            for (&version, loader) in &format.loaders {
+                let needs_shape = format.encoding == Encoding::Compact || version != format.version;
+                if needs_shape && !loader.shape().is_whole() {
+                    unchecked.push((&*format.name, version));
+                }
+            }
+        }
+        unchecked
     }
 
     /// Leaves `T` out of saves, and with it whether `T` is tracked. Unloading drops its values for
@@ -284,7 +373,7 @@ impl Registry {
         V: Component + Serialize + DeserializeOwned,
     {
         let format = self.name(descriptor, name, 1, write_values::<V>);
-        format.loaders.insert(1, Box::new(Converting(|value: V| value, PhantomData)));
+        format.loaders.insert(1, Loader::new(|value: V| value));
     }
 
     #[track_caller]
@@ -296,8 +385,9 @@ impl Registry {
         write: WriteValues,
     ) -> &mut Format {
         assert!(!self.names.types.contains_key(name), "the name {name:?} is registered twice");
-        let (shapes, loaders) = Default::default();
-        let format = Format { name: name.to_owned(), version, write, shapes, loaders };
+        let (patterns, loaders) = Default::default();
+        let encoding = Encoding::Compact;
+        let format = Format { name: name.to_owned(), version, encoding, write, patterns, loaders };
         self.set_saving(of, Rule::Use(Box::new(format)));
         self.names.types.insert(name.to_owned(), of.key());
         let Rule::Use(format) = &mut self.entry_for(of).saving else { unreachable!("it was set") };

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::SaveError;
 
 const MAGIC: [u8; 8] = *b"ECSWORLD";
-const VERSION: u32 = 1;
+/// The format that is written. Every earlier one is read too.
+const VERSION: u32 = 2;
 
 /// What a file holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -125,6 +126,8 @@ impl<'a> Writer<'a> {
 pub(super) struct Reader<'a> {
     input: &'a mut dyn Read,
     checksum: Hasher,
+    /// The file's format.
+    pub(super) version: u32,
     pub(super) kind: u8,
     pub(super) payload: Vec<u8>,
 }
@@ -142,12 +145,13 @@ impl<'a> Reader<'a> {
         }
         let [_, _, version, found] = *header.as_chunks().0 else { return Err(SaveError::CutOff) };
         let (version, found) = (u32::from_le_bytes(version), u32::from_le_bytes(found));
-        let mut reader = Reader { input, checksum: Hasher::new(), kind: 0, payload: Vec::new() };
+        let mut reader =
+            Reader { input, checksum: Hasher::new(), version, kind: 0, payload: Vec::new() };
         reader.checksum.update(&header);
         reader.verify()?;
         match version {
             0 => return Err(SaveError::Damaged("its format version is 0")),
-            VERSION => {}
+            1..=VERSION => {}
             newer => return Err(SaveError::NewerFormat(newer)),
         }
         if found != contents as u32 {

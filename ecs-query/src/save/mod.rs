@@ -5,12 +5,14 @@ mod format;
 mod frame;
 #[cfg(not(target_family = "wasm"))]
 mod guard;
+mod load;
 #[cfg(not(target_family = "wasm"))]
 mod path;
 mod read;
 #[cfg(not(target_family = "wasm"))]
 mod replace;
 mod set;
+mod shape;
 mod snapshot;
 mod stream;
 mod value;

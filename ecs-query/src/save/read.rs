@@ -7,8 +7,9 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 use ecs_group::{Decoder as Eids, Group};
 
-use super::format::Load;
 use super::frame::{Contents, Reader, record, take};
+use super::load::Load;
+use super::value::Encoding;
 use super::{SaveError, set};
 use crate::component::{Descriptor, Role, Rule};
 use crate::world::FileId;
@@ -62,11 +63,34 @@ fn ascend<K: Ord>(last: &mut Option<K>, key: K) -> Result<(), SaveError> {
     if before < *last { Ok(()) } else { Err(BAD_ORDER) }
 }
 
-/// The type that a name means and the way to read this version of it, or `None` to skip it.
+/// The fields with which a Type or Resource record begins.
+struct Heading<'a> {
+    name: &'a str,
+    version: u32,
+    encoding: Encoding,
+    shape: Option<&'a [u8]>,
+}
+
+impl<'a> Heading<'a> {
+    /// Format 1 has only compact values, and no shapes.
+    fn take(bytes: &mut &'a [u8], format: u32) -> Result<Self, SaveError> {
+        let (name, version) = take(bytes)?;
+        if format == 1 {
+            return Ok(Heading { name, version, encoding: Encoding::Compact, shape: None });
+        }
+        let (encoding, shape) = match take::<(u8, &[u8])>(bytes)? {
+            (0, shape) => (Encoding::Compact, Some(shape)),
+            (1, []) => (Encoding::SelfDescribing, None),
+            _ => return Err(SaveError::Damaged("a type's encoding is unknown")),
+        };
+        Ok(Heading { name, version, encoding, shape })
+    }
+}
+
+/// The type that a heading means and the way to read its values, or `None` to skip it.
 fn resolve<'r>(
     registry: &'r Registry,
-    name: &str,
-    version: u32,
+    &Heading { name, version, shape, .. }: &Heading<'_>,
 ) -> Result<Option<(&'r Descriptor, &'r dyn Load)>, SaveError> {
     let entry = registry.names.types.get(name).and_then(|key| registry.entries.get(key));
     let Some((descriptor, Rule::Use(format))) =
@@ -75,14 +99,14 @@ fn resolve<'r>(
         let skips = registry.names.skips_unknown || registry.names.skipped.contains(name);
         return if skips { Ok(None) } else { Err(SaveError::UnknownType(name.to_owned())) };
     };
-    match format.loaders.get(&version) {
-        Some(loader) => Ok(Some((descriptor, &**loader))),
-        None => Err(SaveError::NoMigration {
-            name: name.to_owned(),
-            found: version,
-            current: format.version,
-        }),
+    let Some(loader) = format.loaders.get(&version) else {
+        let (name, current) = (name.to_owned(), format.version);
+        return Err(SaveError::NoMigration { name, found: version, current });
+    };
+    if let Some(shape) = shape {
+        loader.check_shape(shape, descriptor, name, version)?;
     }
+    Ok(Some((descriptor, &*loader.values)))
 }
 
 /// Each method reads the record at hand, and those that belong to it.
@@ -132,9 +156,10 @@ impl Parser<'_> {
 
     fn component(&mut self, last: &mut Option<String>, is_whole: bool) -> Result<(), SaveError> {
         let mut bytes = &self.input.payload[..];
-        let (name, version): (String, u32) = take(&mut bytes)?;
+        let heading = Heading::take(&mut bytes, self.input.version)?;
+        let (name, encoding) = (heading.name.to_owned(), heading.encoding);
         ascend(last, name.clone())?;
-        let known = resolve(self.registry, &name, version)?;
+        let known = resolve(self.registry, &heading)?;
         let mut runs = set::decode(bytes, self.world.space())?;
         let mut left: usize = runs.iter().map(ExactSizeIterator::len).sum();
         let mut rest = &mut runs[..];
@@ -154,7 +179,8 @@ impl Parser<'_> {
             // No type comes twice, since names ascend and each type has one.
             if let Some((descriptor, loader)) = known {
                 let runs = set::take_first(&mut rest, count);
-                let outcome = loader.components(bytes, descriptor, &runs, &mut self.world.stores);
+                let stores = &mut self.world.stores;
+                let outcome = loader.components(bytes, encoding, descriptor, &runs, stores);
                 outcome.map_err(|reason| SaveError::value(&name, reason))?;
             }
             self.input.advance()?;
@@ -189,15 +215,17 @@ impl Parser<'_> {
 
     fn resource(&mut self, last: &mut Option<String>) -> Result<(), SaveError> {
         let mut bytes = &self.input.payload[..];
-        let (name, version): (&str, u32) = take(&mut bytes)?;
+        let heading @ Heading { name, encoding, .. } =
+            Heading::take(&mut bytes, self.input.version)?;
         ascend(last, name.to_owned())?;
-        if let Some((descriptor, loader)) = resolve(self.registry, name, version)? {
+        if let Some((descriptor, loader)) = resolve(self.registry, &heading)? {
             if descriptor.role() != Role::Component {
                 return Err(SaveError::Damaged(
                     "a resource has the name of a relation or a placement",
                 ));
             }
-            let resource = loader.resource(bytes).map_err(|why| SaveError::value(name, why))?;
+            let resource =
+                loader.resource(bytes, encoding).map_err(|why| SaveError::value(name, why))?;
             self.world.resources.insert(descriptor.key(), resource);
         }
         self.input.advance()

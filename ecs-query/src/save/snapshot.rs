@@ -64,8 +64,8 @@ impl World {
         saver.unloaded(&mut out)?;
         saver.components(true, &mut out, panics)?;
         saver.groups(registry, &mut out)?;
-        for (name, version, bytes) in resources {
-            out.record(record::RESOURCE, (name, version), &bytes)?;
+        for (format, bytes) in resources {
+            out.record(record::RESOURCE, format.heading(), &bytes)?;
         }
         out.finish().map(drop)
     }
@@ -74,9 +74,9 @@ impl World {
     /// the same results as in the saved world. Time and memory follow the bytes that are read.
     ///
     /// # Errors
-    /// If the input is not a whole and undamaged snapshot, or has a type or version that the
-    /// registry cannot read, or a loop that its relation does not allow. The [`SaveError`] says
-    /// which.
+    /// If the input is not a whole and undamaged snapshot, or has a type, version or
+    /// [shape](Registry#types-that-change) that the registry cannot read, or a loop that its
+    /// relation does not allow. The [`SaveError`] says which.
     pub fn load(mut reader: impl Read, registry: &Registry) -> Result<World, SaveError> {
         Ok(read(&mut reader, Contents::Snapshot, registry)?.0)
     }

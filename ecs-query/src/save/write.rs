@@ -34,8 +34,8 @@ fn format_of<'a>(
     }
 }
 
-/// A resource's name, version and bytes.
-type Encoded<'a> = (&'a str, u32, Vec<u8>);
+/// A resource's format and bytes.
+type Encoded<'a> = (&'a Format, Vec<u8>);
 
 /// A world's resources, by name.
 pub(super) fn encode_resources<'a>(
@@ -47,13 +47,13 @@ pub(super) fn encode_resources<'a>(
     for (&key, resource) in &world.resources {
         if let Some(format) = format_of(registry, key, resource.name(), || true)? {
             let mut emit = |_, bytes: &[u8]| {
-                resources.push((&*format.name, format.version, bytes.to_vec()));
+                resources.push((format, bytes.to_vec()));
                 Ok(())
             };
             format.write(Values::Resource(resource), &mut emit, panics)?;
         }
     }
-    resources.sort_unstable();
+    resources.sort_unstable_by_key(|(format, _)| &format.name);
     Ok(resources)
 }
 
@@ -123,7 +123,7 @@ impl<'a> Saver<'a> {
             if set.is_empty() && marks.is_none() {
                 continue;
             }
-            out.record(record::TYPE, (&format.name, format.version), &set)?;
+            out.record(record::TYPE, format.heading(), &set)?;
             let values = Values::Components(reading, self.world.space(), self.indexes);
             let mut emit = |count, bytes: &[u8]| out.record(record::VALUES, count, bytes).map(drop);
             format.write(values, &mut emit, panics)?;

@@ -46,6 +46,9 @@ pub(in crate::save) enum Call {
 /// What may differ between two values of a type is a *part*: the contents of an option or a variant,
 /// or one element of a sequence. Its hash starts from that of its parent, and then goes to `part`.
 pub(super) trait Listener {
+    /// Whether a sequence or map must say how long it is before it begins.
+    const NEEDS_LENGTHS: bool = false;
+
     /// The calls of this value follow.
     #[inline]
     fn value<T: ?Sized>(&mut self, _value: &T) {}
@@ -134,7 +137,8 @@ struct Elements<'a, L> {
     left: usize,
 }
 
-struct Bytes<'a>(&'a [u8]);
+/// Is written as bytes, where a slice would be a sequence.
+pub(in crate::save) struct Bytes<'a>(pub(in crate::save) &'a [u8]);
 
 impl Serialize for Bytes<'_> {
     fn serialize<S: ser::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -169,8 +173,11 @@ impl<'a, L: Listener> Reporter<'a, L> {
 
     #[inline]
     fn elements(self, call: Call, len: Option<usize>) -> Result<Elements<'a, L>, Reason> {
-        let left =
-            len.ok_or_else(|| Reason::custom("a sequence or map does not give its length"))?;
+        if L::NEEDS_LENGTHS && len.is_none() {
+            return Err(Reason::custom("a sequence or map does not give its length"));
+        }
+        // One of unknown length ends as irregular, which a copy of it does too.
+        let left = len.unwrap_or(0);
         let hash = self.listener.call(self.hash, call);
         let (hash, is_ordered) =
             (self.listener.data(hash, left, left), self.listener.minds_order());

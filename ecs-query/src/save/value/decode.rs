@@ -131,7 +131,7 @@ impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Reason> {
-        Err(Reason::custom("it needs a format that describes itself, such as JSON"))
+        Err(Reason::custom("it needs an encoding that describes itself"))
     }
 
     #[inline]

@@ -1,22 +1,24 @@
-//! Writing values, and noting their shapes on the way.
+//! Writing values, and noting their patterns on the way.
 
 use std::hash::Hash;
 
 use hashbrown::HashSet;
 use postcard::ser_flavors::Flavor;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::calls::{Call, Listener, report};
-use super::{RECORD_BYTES, Reason};
+use super::read_back::Record;
+use super::{Decoder, RECORD_BYTES, Reason};
 
-/// Shapes that are found without a search. More would suit larger enums, and cost each call more.
+/// Patterns that are found without a search. More would suit larger enums, and cost each call more.
 const RECENT: usize = 64;
-/// A recursive type has shapes without end. Past this many, reading back is the cheaper way.
-const MOST_SHAPES: usize = 4096;
+/// A recursive type has patterns without end. Past this many, reading back is the cheaper way.
+const MOST_PATTERNS: usize = 4096;
 
-/// What is known of one type. A shape is a hash of the calls of a whole value, or of a part.
-pub(in crate::save) struct Shapes {
-    /// Whether every shape so far was plain.
+/// What is known of one type. A pattern is a hash of the calls of a whole value, or of a part.
+pub(in crate::save) struct Patterns {
+    /// Whether every pattern so far was plain.
     is_trusted: bool,
     plain: HashSet<u64>,
     /// Those that were met since the last verdict.
@@ -24,27 +26,27 @@ pub(in crate::save) struct Shapes {
     recent: [u64; RECENT],
 }
 
-impl Default for Shapes {
-    fn default() -> Shapes {
-        Shapes { is_trusted: true, plain: HashSet::new(), new: Vec::new(), recent: [0; RECENT] }
+impl Default for Patterns {
+    fn default() -> Patterns {
+        Patterns { is_trusted: true, plain: HashSet::new(), new: Vec::new(), recent: [0; RECENT] }
     }
 }
 
-impl Shapes {
+impl Patterns {
     #[inline]
-    fn note(&mut self, shape: u64) {
-        // No shape is 0, which stands for none.
-        if self.recent[(shape >> 58) as usize] != shape | 1 {
-            self.note_rare(shape | 1);
+    fn note(&mut self, pattern: u64) {
+        // No pattern is 0, which stands for none.
+        if self.recent[(pattern >> 58) as usize] != pattern | 1 {
+            self.note_rare(pattern | 1);
         }
     }
 
     #[cold]
-    fn note_rare(&mut self, shape: u64) {
-        self.recent[(shape >> 58) as usize] = shape;
-        if self.is_trusted && self.plain.insert(shape) {
-            self.new.push(shape);
-            if self.plain.len() > MOST_SHAPES {
+    fn note_rare(&mut self, pattern: u64) {
+        self.recent[(pattern >> 58) as usize] = pattern;
+        if self.is_trusted && self.plain.insert(pattern) {
+            self.new.push(pattern);
+            if self.plain.len() > MOST_PATTERNS {
                 self.distrust();
             }
         }
@@ -64,12 +66,12 @@ impl Shapes {
     }
 
     pub(super) fn forget_new(&mut self) {
-        self.new.drain(..).for_each(|shape| _ = self.plain.remove(&shape));
+        self.new.drain(..).for_each(|pattern| _ = self.plain.remove(&pattern));
         self.recent.fill(0);
     }
 
     pub(super) fn distrust(&mut self) {
-        *self = Shapes { is_trusted: false, ..Shapes::default() };
+        *self = Patterns { is_trusted: false, ..Patterns::default() };
     }
 }
 
@@ -83,44 +85,60 @@ fn mix(hash: u64, word: u64) -> u64 {
 pub(super) struct Encoder {
     buffer: Vec<u8>,
     len: usize,
-    pub(super) shapes: Shapes,
+    pub(super) patterns: Patterns,
 }
 
 impl Encoder {
-    pub(super) fn new(shapes: Shapes) -> Encoder {
-        Encoder { buffer: vec![0; 256], len: 0, shapes }
-    }
-
-    pub(super) fn without_shapes() -> Encoder {
-        Encoder::new(Shapes { is_trusted: false, ..Shapes::default() })
-    }
-
-    #[inline]
-    pub(super) fn bytes(&self) -> &[u8] {
-        &self.buffer[..self.len]
-    }
-
-    pub(super) fn take_bytes_of(&mut self, other: Encoder) {
-        (self.buffer, self.len) = (other.buffer, other.len);
+    pub(super) fn new(patterns: Patterns) -> Encoder {
+        Encoder { buffer: vec![0; 256], len: 0, patterns }
     }
 
     pub(super) fn clear(&mut self) {
         self.len = 0;
     }
 
-    pub(super) fn encode<T: Serialize>(&mut self, value: &T) -> Result<(), Reason> {
-        self.encode_some(std::slice::from_ref(value)).map(drop)
-    }
-
-    /// Encodes values until one fills the record or has a new shape, and returns their number.
+    /// Encodes values until one fills the record or has a new pattern, and returns their number.
     pub(super) fn encode_some<T: Serialize>(&mut self, values: &[T]) -> Result<usize, Reason> {
         let mut rest = values;
         while let Some(len) =
-            encode_into(&mut self.buffer, &mut self.len, &mut self.shapes, &mut rest)?
+            encode_into(&mut self.buffer, &mut self.len, &mut self.patterns, &mut rest)?
         {
             self.buffer.resize(len.max(RECORD_BYTES.min(len * 4)) + len / 8, 0);
         }
         Ok(values.len() - rest.len())
+    }
+}
+
+impl Record for Encoder {
+    /// One that notes no patterns.
+    fn empty() -> Encoder {
+        Encoder::new(Patterns { is_trusted: false, ..Patterns::default() })
+    }
+
+    fn encode<T: Serialize>(&mut self, value: &T) -> Result<(), Reason> {
+        self.encode_some(std::slice::from_ref(value)).map(drop)
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        &self.buffer[..self.len]
+    }
+
+    fn take_bytes_of(&mut self, other: Encoder) {
+        (self.buffer, self.len) = (other.buffer, other.len);
+    }
+
+    fn read_copies<'v, T: DeserializeOwned + 'v>(
+        &mut self,
+        originals: impl Iterator<Item = &'v T>,
+        mut take: impl FnMut(&T, T, usize) -> Result<(), Reason>,
+    ) -> Result<(), Reason> {
+        let mut input = Decoder::new(self.bytes());
+        for original in originals {
+            let copy = T::deserialize(&mut input)?;
+            take(original, copy, self.len - input.bytes_left())?;
+        }
+        Ok(())
     }
 }
 
@@ -130,22 +148,22 @@ impl Encoder {
 fn encode_into<T: Serialize>(
     buffer: &mut [u8],
     len: &mut usize,
-    shapes: &mut Shapes,
+    patterns: &mut Patterns,
     values: &mut &[T],
 ) -> Result<Option<usize>, Reason> {
     let (mut rest, mut end, mut needed) = (*values, *len, None);
     while let [value, after @ ..] = rest {
         let out = postcard::Serializer { output: Cursor { buffer, len: end } };
-        let mut writer = Writer { out, shapes };
-        let shape = report(&mut writer, 0, value)?;
+        let mut writer = Writer { out, patterns };
+        let pattern = report(&mut writer, 0, value)?;
         let reached = writer.out.output.len;
         if reached > buffer.len() {
             needed = Some(reached);
             break;
         }
-        shapes.note(shape);
+        patterns.note(pattern);
         (rest, end) = (after, reached);
-        if end >= RECORD_BYTES || shapes.has_new() {
+        if end >= RECORD_BYTES || patterns.has_new() {
             break;
         }
     }
@@ -193,10 +211,12 @@ impl Flavor for Cursor<'_> {
 
 struct Writer<'a> {
     out: postcard::Serializer<Cursor<'a>>,
-    shapes: &'a mut Shapes,
+    patterns: &'a mut Patterns,
 }
 
 impl Listener for Writer<'_> {
+    const NEEDS_LENGTHS: bool = true;
+
     #[inline]
     fn call(&mut self, hash: u64, call: Call) -> u64 {
         mix(hash, call as u64)
@@ -208,7 +228,7 @@ impl Listener for Writer<'_> {
         hash
     }
 
-    /// One name at two addresses only makes two shapes of one.
+    /// One name at two addresses only makes two patterns of one.
     #[inline]
     fn name(&mut self, hash: u64, name: &'static str) -> u64 {
         mix(hash, name.as_ptr().addr() as u64 ^ (name.len() as u64) << 48)
@@ -219,10 +239,10 @@ impl Listener for Writer<'_> {
         mix(hash, choice.into())
     }
 
-    /// Each part is a shape of its own, so that ten options make twenty shapes and not a thousand.
+    /// Each part is a pattern of its own, so that ten options make twenty patterns and not a thousand.
     #[inline]
     fn part(&mut self, parent: u64, part: u64) -> u64 {
-        self.shapes.note(part);
+        self.patterns.note(part);
         parent
     }
 

@@ -5,29 +5,34 @@
 //! every type but the *plain* ones, whose readers accept whatever their writers give.
 //!
 //! Whether a type is plain cannot be told from made-up samples: one rare variant may be unreadable,
-//! and a reader that validates accepts most values. So the encoder notes the *shape* of each value,
-//! which is the serde calls that it makes, without their data. The first value of each shape is
+//! and a reader that validates accepts most values. So the encoder notes the *pattern* of each value,
+//! which is the serde calls that it makes, without their data. The first value of each pattern is
 //! traced through its reader, and one that is not plain ends the trust in its type.
+//!
+//! Self-describing values are always decoded and compared.
 
 mod calls;
 mod compare;
 mod decode;
+pub(super) mod described;
 mod encode;
 mod origin;
+mod read_back;
 mod trace;
 
 use std::any::type_name;
 
 use ecs_core::raw::Panics;
 use serde::Serialize;
-use serde::de::{DeserializeOwned, Error};
+use serde::de::DeserializeOwned;
 
+pub(super) use calls::Bytes;
 pub(super) use decode::Decoder;
-pub(super) use encode::Shapes;
+pub(super) use encode::Patterns;
 
 use super::SaveError;
-use compare::Digest;
 use encode::Encoder;
+use read_back::{Record, read_back};
 use trace::Verdict;
 
 /// Why a value could not be written or read. It keeps the message of the user's type.
@@ -36,13 +41,17 @@ pub(super) type Reason = serde::de::value::Error;
 /// A record of values ends once it has this many bytes, so that it stays in the cache.
 pub(super) const RECORD_BYTES: usize = 64 * 1024;
 
-/// Another thread may change a value and change it back while it is compared. Rarely so often.
-const ATTEMPTS: usize = 3;
+/// How the values of a type are written. The numbers are those in a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Encoding {
+    Compact = 0,
+    SelfDescribing = 1,
+}
 
 /// Takes the number of values in a record, and their bytes.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(u32, &[u8]) -> Result<(), SaveError>;
 
-/// Cuts values into records, and lets none pass that would not read back equal.
+/// Cuts compact values into records, and lets none pass that would not read back equal.
 pub(super) struct Records<'a, 'v, T> {
     /// The type's registered name.
     name: &'a str,
@@ -59,11 +68,11 @@ pub(super) struct Records<'a, 'v, T> {
 impl<'a, 'v, T: Serialize + DeserializeOwned> Records<'a, 'v, T> {
     pub(super) fn new(
         name: &'a str,
-        shapes: Shapes,
+        patterns: Patterns,
         emit: Emit<'a>,
         panics: &'a mut Panics,
     ) -> Self {
-        let (encoder, originals) = (Encoder::new(shapes), Vec::new());
+        let (encoder, originals) = (Encoder::new(patterns), Vec::new());
         Records { name, encoder, originals, has_untraced: false, emit, panics }
     }
 
@@ -72,12 +81,12 @@ impl<'a, 'v, T: Serialize + DeserializeOwned> Records<'a, 'v, T> {
             let count =
                 self.encoder.encode_some(values).map_err(|why| self.error("written", why))?;
             let (done, rest) = values.split_at(count);
-            if self.encoder.shapes.has_new() {
+            if self.encoder.patterns.has_new() {
                 match trace::examine(&done[count - 1], self.panics) {
-                    Verdict::Plain => self.encoder.shapes.accept_new(),
-                    Verdict::NotPlain => self.encoder.shapes.distrust(),
+                    Verdict::Plain => self.encoder.patterns.accept_new(),
+                    Verdict::NotPlain => self.encoder.patterns.distrust(),
                     Verdict::TooLarge => {
-                        self.encoder.shapes.forget_new();
+                        self.encoder.patterns.forget_new();
                         self.has_untraced = true;
                     }
                 }
@@ -92,16 +101,17 @@ impl<'a, 'v, T: Serialize + DeserializeOwned> Records<'a, 'v, T> {
     }
 
     /// Ends the last record, and returns what has been learnt of the type.
-    pub(super) fn finish(mut self) -> Result<Shapes, SaveError> {
+    pub(super) fn finish(mut self) -> Result<Patterns, SaveError> {
         if !self.originals.is_empty() {
             self.end_record()?;
         }
-        Ok(self.encoder.shapes)
+        Ok(self.encoder.patterns)
     }
 
     fn end_record(&mut self) -> Result<(), SaveError> {
-        if std::mem::take(&mut self.has_untraced) || !self.encoder.shapes.is_trusted() {
-            self.read_back().map_err(|why| self.error("read back", why))?;
+        if std::mem::take(&mut self.has_untraced) || !self.encoder.patterns.is_trusted() {
+            read_back(&mut self.encoder, &self.originals, self.panics)
+                .map_err(|why| self.error("read back", why))?;
         }
         let count = self.originals.drain(..).map(<[T]>::len).sum::<usize>();
         (self.emit)(count as u32, self.encoder.bytes())?;
@@ -109,57 +119,66 @@ impl<'a, 'v, T: Serialize + DeserializeOwned> Records<'a, 'v, T> {
         Ok(())
     }
 
-    /// Reads the record as a load would, and fails unless it gives the originals.
-    fn read_back(&mut self) -> Result<(), Reason> {
-        let (mut input, digest) = (Decoder::new(self.encoder.bytes()), Digest::default());
-        let mut are_equal = true;
-        for original in self.originals.iter().copied().flatten() {
-            let copy = T::deserialize(&mut input)?;
-            are_equal &= digest.are_equal(original, &copy);
-            self.panics.run(|| drop(copy));
-        }
-        are_equal &= input.is_at_end();
-        for _ in 0..ATTEMPTS {
-            are_equal = are_equal || self.rewrite_and_compare(&digest)?;
-        }
-        if are_equal { Ok(()) } else { Err(Reason::custom("it would come back as another value")) }
+    #[cold]
+    fn error(&self, step: &str, why: Reason) -> SaveError {
+        let remedy = "register the type with `saved_self_describing`, which takes serde's `tag`, \
+                      `untagged`, `flatten`, `skip_serializing_if` and skipped variants";
+        refusal::<T>(self.name, step, why, remedy)
+    }
+}
+
+/// Cuts self-describing values into records, and lets none pass that would not read back equal.
+pub(super) struct DescribedRecords<'a, 'v, T> {
+    name: &'a str,
+    encoder: described::Encoder,
+    originals: Vec<&'v [T]>,
+    emit: Emit<'a>,
+    panics: &'a mut Panics,
+}
+
+impl<'a, 'v, T: Serialize + DeserializeOwned> DescribedRecords<'a, 'v, T> {
+    pub(super) fn new(name: &'a str, emit: Emit<'a>, panics: &'a mut Panics) -> Self {
+        DescribedRecords { name, encoder: Record::empty(), originals: Vec::new(), emit, panics }
     }
 
-    /// Writes the record anew, with a look at each original before and after, which tells what
-    /// changes by itself from what reading changes.
-    fn rewrite_and_compare(&mut self, digest: &Digest) -> Result<bool, Reason> {
-        let originals = self.originals.iter().copied().flatten();
-        let (mut encoder, mut written) = (Encoder::without_shapes(), Vec::new());
-        for original in originals.clone() {
-            let before = digest.profile(original)?;
-            encoder.encode(original)?;
-            written.push((before, encoder.bytes().len()));
-        }
-        let mut input = Decoder::new(encoder.bytes());
-        for (original, (before, end)) in originals.zip(written) {
-            let copy = T::deserialize(&mut input)?;
-            let read = digest.profile(&copy);
-            self.panics.run(|| drop(copy));
-            let is_in_step = end + input.bytes_left() == encoder.bytes().len();
-            if !is_in_step || !before.is_matched_by(&read?, &digest.profile(original)?) {
-                return Ok(false);
+    pub(super) fn push(&mut self, values: &'v [T]) -> Result<(), SaveError> {
+        for value in values {
+            self.encoder.encode(value).map_err(|why| self.error("written", why))?;
+            self.originals.push(std::slice::from_ref(value));
+            if self.encoder.bytes().len() >= RECORD_BYTES {
+                self.end_record()?;
             }
         }
-        self.encoder.take_bytes_of(encoder);
-        Ok(true)
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Result<(), SaveError> {
+        if self.originals.is_empty() { Ok(()) } else { self.end_record() }
+    }
+
+    fn end_record(&mut self) -> Result<(), SaveError> {
+        read_back(&mut self.encoder, &self.originals, self.panics)
+            .map_err(|why| self.error("read back", why))?;
+        (self.emit)(self.originals.len() as u32, self.encoder.bytes())?;
+        self.originals.clear();
+        self.encoder = Record::empty();
+        Ok(())
     }
 
     #[cold]
     fn error(&self, step: &str, why: Reason) -> SaveError {
-        let rust_name = type_name::<T>();
-        SaveError::value(
-            self.name,
-            format!(
-                "a `{rust_name}` cannot be {step}: {why}. Correct the value if it is invalid. \
-                 Otherwise avoid serde's `tag`, `untagged`, `flatten`, `skip_serializing_if` and \
-                 skipped variants in the type, convert it with `#[serde(into, try_from)]`, or \
-                 register it with `not_saved`"
-            ),
-        )
+        refusal::<T>(self.name, step, why, "make the type's `Deserialize` undo its `Serialize`")
     }
+}
+
+fn refusal<T>(name: &str, step: &str, why: Reason, remedy: &str) -> SaveError {
+    let rust_name = type_name::<T>();
+    SaveError::value(
+        name,
+        format!(
+            "a `{rust_name}` cannot be {step}: {why}. Correct the value if it is invalid. \
+             Otherwise {remedy}, or convert it with `#[serde(into, try_from)]`, or register it \
+             with `not_saved`"
+        ),
+    )
 }

@@ -1,4 +1,4 @@
-//! Finding out from one value whether all of its shape can be read back.
+//! Finding out from one value whether all of its pattern can be read back.
 //!
 //! They can if the reader asks for exactly what the writer gave, type by type, if all of the reader
 //! is serde's own or derived by it, and if the writer gives only what the value holds. Such code
@@ -17,6 +17,7 @@ use super::compare::Digest;
 use super::decode::{Decoder, Witness};
 use super::encode::Encoder;
 use super::origin::{innermost, is_serdes, makes_temporaries};
+use super::read_back::Record;
 
 /// Tracing a call costs many times as much as reading it back, and 40 bytes.
 const MOST_STEPS: usize = 1 << 16;
@@ -34,7 +35,7 @@ pub(super) fn examine<T: Serialize + DeserializeOwned>(value: &T, panics: &mut P
     if recorder.steps.len() == MOST_STEPS {
         return Verdict::TooLarge;
     }
-    let mut encoder = Encoder::without_shapes();
+    let mut encoder = Encoder::empty();
     if !is_recorded || makes_temporaries(value) || encoder.encode(value).is_err() {
         return Verdict::NotPlain;
     }

@@ -1,6 +1,7 @@
 use ecs_query::{SaveError, World};
+use serde::{Deserialize, Serialize};
 
-use super::{bytes, registry, sample};
+use super::{Value, bytes, compact, described, registry, sample};
 
 fn load(file: &[u8]) -> Result<World, SaveError> {
     World::load(file, &registry())
@@ -52,7 +53,7 @@ fn other_kinds_of_file_are_named() {
     let (mut world, part) = sample();
     assert!(matches!(load(b""), Err(SaveError::Empty)));
     assert!(matches!(load(b"{}"), Err(SaveError::NotASave)));
-    assert!(matches!(load(&forge(2, &[])), Err(SaveError::NewerFormat(2))));
+    assert!(matches!(load(&forge(3, &[])), Err(SaveError::NewerFormat(3))));
     assert_eq!(
         load(&part).unwrap_err().to_string(),
         "the file holds unloaded groups, not a whole world"
@@ -105,4 +106,79 @@ fn lies_behind_right_checksums_are_refused() {
 fn more_entities_than_a_world_holds_are_refused() {
     let eids = [[0xff, 0xff, 0xff, 0x7f].as_slice(), &vec![0; World::MAX_ENTITIES + 1]].concat();
     assert!(load(&forge(1, &[(1, &eids)])).unwrap_err().to_string().contains("more entities"));
+}
+
+/// Loads one entity whose `T` has this encoding, shape and value.
+fn load_forged<T: Value>(encoding: u8, shape: &[u8], value: &[u8]) -> Result<World, SaveError> {
+    let mut buffer = [0; 10];
+    let len = postcard::to_slice(&shape.len(), &mut buffer).unwrap();
+    let heading = [b"\x05thing\x01".as_slice(), &[encoding], len, shape, &[0, 1]].concat();
+    let file = forge(2, &[(1, &[2, 0]), (3, &heading), (4, &[&[1], value].concat())]);
+    World::load(&file[..], &if encoding == 0 { compact::<T>() } else { described::<T>() })
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "megabytes")]
+fn a_forged_shape_or_encoding_is_refused() {
+    assert!(load_forged::<u8>(0, &[8], &[7]).unwrap().query::<&u8>().iter().eq(&[7]));
+    let many_nodes = [[8].as_slice(), &[0, 8].repeat(5000)].concat();
+    let long_name = [[18, 4, 1, 0x80, 0x80, 0x40].as_slice(), &[b'a'; 1 << 20], &[8]].concat();
+    let lies: [(u8, &[u8]); 10] = [
+        (2, &[]),
+        (1, &[8]),
+        (0, &[]),
+        (0, &[18]),
+        (0, &[18, 0, 19]),
+        (0, &[18, 6, 8]),
+        (0, &[18, 3, 0xff, 0xff, 0xff, 0xff, 0x0f]),
+        (0, &[18, 4, 1, 1, 0xff, 8]),
+        (0, &many_nodes),
+        (0, &long_name),
+    ];
+    for (row, (encoding, shape)) in lies.into_iter().enumerate() {
+        let outcome = load_forged::<u8>(encoding, shape, &[7]);
+        assert!(matches!(outcome, Err(SaveError::Damaged(_))), "{row}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_shape_thousands_deep_is_compared_to_its_end() {
+    values! { struct Chain(Option<Box<Chain>>); }
+    let (mut shape, mut buffer) = (vec![18], [0; 10]);
+    for next in (19..4000u32).chain([8]) {
+        shape.extend(&*postcard::to_slice(&(0u8, next), &mut buffer).unwrap());
+    }
+    let error = load_forged::<Chain>(0, &shape, &[0]).unwrap_err();
+    assert!(matches!(error, SaveError::ShapeChanged { was, .. } if was == "`u8`"));
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "megabytes")]
+fn a_forged_self_describing_value_is_refused() {
+    use serde_json::Value as Json;
+    values! {
+        struct Chain(Option<Box<Chain>>);
+        struct Endless(Box<Endless>);
+    }
+    assert!(load_forged::<Json>(1, &[], &[20, 8, 7, 0]).is_ok());
+    let long_name = [[22, 65].as_slice(), &[b'a'; 65]].concat();
+    let lies: [&[u8]; 12] = [
+        &[],
+        &[0],
+        &[25],
+        &[1, 1],
+        &[20, 1],
+        &[21, 16, 0, 0],
+        &[24, 0],
+        &[16, 0xff, 0xff, 0xff, 0xff, 0x0f],
+        &long_name,
+        &[19; 1 << 20],
+        &[20; 1 << 20],
+        &[21, 16, 0].repeat(1 << 18),
+    ];
+    let outcomes = lies.map(|value| load_forged::<Json>(1, &[], value));
+    let unconsumed = [load_forged::<Chain>(1, &[], &[1]), load_forged::<Endless>(1, &[], &[1])];
+    for (row, outcome) in outcomes.into_iter().chain(unconsumed).enumerate() {
+        assert!(matches!(outcome, Err(SaveError::Value { .. })), "{row}: {outcome:?}");
+    }
 }

@@ -1,11 +1,14 @@
 //! Relations and followed groups, through saving and streaming.
 
 use ecs_query::{Eid, Error, Link, Registry, SaveError, World};
+use serde::{Deserialize, Serialize};
 
+use super::{Value, compact};
 use crate::probe::{eid, holders, numbered};
 use crate::relations::{ChainedTo, ChildOf, Likes, link};
 
 const LINKS_V1: &[u8] = include_bytes!("../../fixtures/links-v1.ecs");
+const LINKS_V2: &[u8] = include_bytes!("../../fixtures/links-v2.ecs");
 
 fn registry() -> Registry {
     let mut registry = Registry::new();
@@ -29,7 +32,7 @@ fn unload(world: &mut World, numbers: &[u64]) -> Vec<u8> {
     file
 }
 
-/// It has links, and an entity that is due to change groups. The fixture holds it.
+/// It has links, and an entity that is due to change groups. The fixtures hold it.
 fn sample() -> World {
     let mut world = numbered(4);
     link::<ChildOf>(&mut world, [(1, 3), (2, 3)]);
@@ -40,15 +43,39 @@ fn sample() -> World {
 }
 
 #[test]
-fn links_and_placements_of_format_1_load() {
-    assert_eq!(save(&sample(), &registry()), LINKS_V1);
-    let mut world = World::load(LINKS_V1, &registry()).unwrap();
-    assert!(world.sources::<ChildOf>(eid(3)).eq([1, 2].map(eid)));
-    assert!(world.members(0).eq([1, 2].map(eid)));
-    world.group_by(|n: &u32| *n / 3);
-    assert!(world.members(0).eq([eid(1)]) && world.members(3).eq([eid(2)]));
-    world.despawn(eid(3)).unwrap();
-    assert_eq!((holders::<u32>(&world), world.target::<Likes>(eid(4))), (vec![4], None));
+fn links_and_placements_of_both_formats_load() {
+    assert_eq!(save(&sample(), &registry()), LINKS_V2);
+    for file in [LINKS_V1, LINKS_V2] {
+        let mut world = World::load(file, &registry()).unwrap();
+        assert!(world.sources::<ChildOf>(eid(3)).eq([1, 2].map(eid)));
+        assert!(world.members(0).eq([1, 2].map(eid)));
+        world.group_by(|n: &u32| *n / 3);
+        assert!(world.members(0).eq([eid(1)]) && world.members(3).eq([eid(2)]));
+        world.despawn(eid(3)).unwrap();
+        assert_eq!((holders::<u32>(&world), world.target::<Likes>(eid(4))), (vec![4], None));
+    }
+}
+
+#[test]
+fn relation_takes_over_from_a_component_that_held_just_an_eid() {
+    values! {
+        struct Named { target: Eid }
+        struct Newtype(Eid);
+        struct Narrow { target: u32 }
+    }
+    fn target_of(value: impl Value) -> Result<Option<Eid>, SaveError> {
+        fn registry_for<T: Value>(_: &T) -> Registry {
+            compact::<T>()
+        }
+        let (mut world, old) = (World::new(), registry_for(&value));
+        let [_, source] = [world.spawn(()), world.spawn((value,))];
+        let file = save(&world, &old);
+        let world = World::load(&file[..], Registry::new().saved_relation::<Likes>("thing"))?;
+        Ok(world.target::<Likes>(source))
+    }
+    assert_eq!(target_of(Named { target: eid(1) }).unwrap(), Some(eid(1)));
+    assert_eq!(target_of(Newtype(eid(1))).unwrap(), Some(eid(1)));
+    assert!(matches!(target_of(Narrow { target: 1 }), Err(SaveError::ShapeChanged { .. })));
 }
 
 #[test]

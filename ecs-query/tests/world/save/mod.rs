@@ -1,12 +1,23 @@
+/// Derives all that a [`Value`] needs.
+macro_rules! values {
+    ($($item:item)*) => { $(#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)] $item)* };
+}
+
 mod bad_files;
 #[cfg(not(miri))]
 mod files;
+mod fixtures;
 mod links;
+mod self_describing;
+mod shapes;
 mod snapshots;
 mod streaming;
 mod values;
 
-use ecs_query::{Eid, Registry, World};
+use std::fmt::Debug;
+
+use ecs_query::{Component, Eid, Registry, SaveError, World};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::probe::{Red, eid};
@@ -50,6 +61,50 @@ fn sample() -> (World, Vec<u8>) {
     let mut part = Vec::new();
     world.unload_groups([2], &mut part, &registry()).unwrap();
     (world, part)
+}
+
+trait Value: Component + Clone + Debug + PartialEq + Serialize + DeserializeOwned {}
+
+impl<T: Component + Clone + Debug + PartialEq + Serialize + DeserializeOwned> Value for T {}
+
+fn compact<T: Component + Serialize + DeserializeOwned>() -> Registry {
+    let mut registry = Registry::new();
+    registry.saved::<T>("thing", 1);
+    registry
+}
+
+fn described<T: Component + Serialize + DeserializeOwned>() -> Registry {
+    let mut registry = Registry::new();
+    registry.saved_self_describing::<T>("thing", 1);
+    registry
+}
+
+/// What `value` becomes, or the error. That is the same in a snapshot, a cell and a resource.
+#[track_caller]
+fn carry<Old: Value, New: Value>(
+    value: Old,
+    from: &Registry,
+    to: &Registry,
+) -> Result<New, SaveError> {
+    let (mut world, mut other) = (World::new(), World::new());
+    let [mut whole, mut cell, mut resource] = [const { Vec::new() }; 3];
+    let eid = world.spawn_in(1, (value.clone(),));
+    other.insert_resource(value);
+    world.save(&mut whole, from).unwrap();
+    world.unload_groups([1], &mut cell, from).unwrap();
+    other.save(&mut resource, from).unwrap();
+
+    let component = |world: &World| New::clone(&world.get::<New>(eid).unwrap());
+    let loaded = World::load(&whole[..], to).map(|world| component(&world));
+    let reloaded = world.reload(&cell[..], to).map(|_| component(&world));
+    let held = World::load(&resource[..], to).map(|world| New::clone(&world.resource::<New>()));
+    assert_eq!(world.unloaded_len(), usize::from(reloaded.is_err()));
+    for outcome in [reloaded, held] {
+        let [outcome, loaded] =
+            [&outcome, &loaded].map(|it| it.as_ref().map_err(|e| e.to_string()));
+        assert_eq!(outcome, loaded);
+    }
+    loaded
 }
 
 /// Fails once it has taken this many bytes.

@@ -1,36 +1,9 @@
-use ecs_query::{Added, Changed, Despawning, Eid, Registry, SaveError, World};
+use ecs_query::{Eid, Registry, SaveError, World};
 use serde::{Deserialize, Serialize};
 
-use super::{FullDisk, Item, bag, bytes, registry, sample};
+use super::fixtures::{UNLOADED_V1, WORLD_V1};
+use super::{FullDisk, Item, bytes, registry};
 use crate::probe::{Red, eid, explode, holders, numbered, with_fuse};
-
-const WORLD_V1: &[u8] = include_bytes!("../../fixtures/world-v1.ecs");
-const UNLOADED_V1: &[u8] = include_bytes!("../../fixtures/unloaded-v1.ecs");
-
-#[test]
-fn version_1_files_open_whole() {
-    let mut world = World::load(WORLD_V1, &registry()).unwrap();
-    assert!(world.query::<&u32>().iter().eq(&[0, 10, 3, 4, 5, 7]));
-    assert_eq!(holders::<Changed<u32>>(&world), [1001, 1007]);
-    assert_eq!(
-        (holders::<Added<u32>>(&world), holders::<Despawning>(&world)),
-        (vec![1007], vec![1004])
-    );
-    assert_eq!(*world.resource::<Vec<Item>>(), bag());
-    assert!(world.members(1).map(Eid::get).eq([1000, 1001, 1003, 1004, 1005]));
-
-    assert_eq!(world.reload(UNLOADED_V1, &registry()).unwrap(), 1);
-    assert_eq!(*world.get::<Vec<Item>>(eid(1006)).unwrap(), bag());
-    assert!(world.query::<&Eid>().with::<Red>().iter().eq(&[eid(1006), eid(1001)]));
-    assert!(world.groups().eq([1, 2, u32::MAX]));
-    assert_eq!(world.spawn(()), eid(1009));
-}
-
-#[test]
-fn version_1_is_what_is_written() {
-    let (world, part) = sample();
-    assert_eq!((&bytes(&world)[..], &part[..]), (WORLD_V1, UNLOADED_V1));
-}
 
 #[test]
 fn equal_worlds_give_equal_bytes_whatever_their_history() {

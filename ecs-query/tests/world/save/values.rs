@@ -1,26 +1,16 @@
 //! What is accepted for saving comes back equal, and what comes back equal is accepted.
 
 use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet};
-use std::fmt::Debug;
 use std::io;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use ecs_query::{Component, Eid, Registry, SaveError, World};
-use serde::de::{DeserializeOwned, Error};
+use ecs_query::{Eid, Registry, SaveError, World};
+use serde::de::Error;
 use serde::ser::{SerializeSeq, SerializeStruct};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::{Value, compact as registry, described};
 use crate::probe::{alive, wide, with_fuse};
-
-trait Value: Component + Clone + Debug + PartialEq + Serialize + DeserializeOwned {}
-
-impl<T: Component + Clone + Debug + PartialEq + Serialize + DeserializeOwned> Value for T {}
-
-fn registry<T: Component + Serialize + DeserializeOwned>() -> Registry {
-    let mut registry = Registry::new();
-    registry.saved::<T>("thing", 1);
-    registry
-}
 
 fn world_of<T: Value>(values: &[T]) -> World {
     let mut world = World::new();
@@ -28,17 +18,20 @@ fn world_of<T: Value>(values: &[T]) -> World {
     world
 }
 
-/// The values come back from a save and from a cell, as components and as a resource.
+/// The values come back from a save and from a cell, as components and as a resource, in both
+/// encodings.
 #[track_caller]
 fn assert_accepted<T: Value>(values: &[T]) {
-    let (mut world, registry, mut file) = (world_of(values), registry::<T>(), Vec::new());
-    world.insert_resource(values[0].clone());
-    world.save(&mut file, &registry).unwrap();
-    let mut world = World::load(&file[..], &registry).unwrap();
-    file.clear();
-    world.unload_groups([1], &mut file, &registry).unwrap();
-    world.reload(&file[..], &registry).unwrap();
-    assert!(world.query::<&T>().iter().eq(values) && *world.resource::<T>() == values[0]);
+    for registry in [registry::<T>(), described::<T>()] {
+        let (mut world, mut file) = (world_of(values), Vec::new());
+        world.insert_resource(values[0].clone());
+        world.save(&mut file, &registry).unwrap();
+        let mut world = World::load(&file[..], &registry).unwrap();
+        file.clear();
+        world.unload_groups([1], &mut file, &registry).unwrap();
+        world.reload(&file[..], &registry).unwrap();
+        assert!(world.query::<&T>().iter().eq(values) && *world.resource::<T>() == values[0]);
+    }
 }
 
 /// `odd` is refused by every call, wherever it is among usual values, and nothing is lost.
@@ -62,15 +55,11 @@ fn assert_refused<T: Value>(usual: Option<T>, odd: T) -> String {
             message = error.to_string();
             assert!(matches!(error, SaveError::Value { name, .. } if name == "thing"), "{message}");
             assert!(message.contains("not_saved"), "{message}");
+            assert!(message.contains("`saved_self_describing`"), "{message}");
         }
         assert!(world.query::<&T>().iter().eq(&values));
     }
     message
-}
-
-/// Derives all that a [`Value`] needs.
-macro_rules! values {
-    ($($item:item)*) => { $(#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)] $item)* };
 }
 
 #[test]

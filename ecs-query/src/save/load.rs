@@ -1,0 +1,124 @@
+//! How one version of one type is read.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use serde::de::{DeserializeOwned, Error};
+
+use super::SaveError;
+use super::shape::Shape;
+use super::value::{Decoder, Encoding, RECORD_BYTES, Reason, described};
+use crate::Component;
+use crate::component::{Descriptor, Role};
+use crate::store::{Resource, Stores};
+
+pub(super) struct Loader {
+    /// That of the stored type. Working it out runs the user's code, so it waits until it is needed.
+    shape: OnceLock<Shape>,
+    explore: fn() -> Shape,
+    pub(super) values: Box<dyn Load>,
+}
+
+impl Loader {
+    /// Reads a `Stored`, and converts it.
+    pub(super) fn new<Stored: DeserializeOwned + 'static, T: Component>(
+        convert: impl Fn(Stored) -> T + Send + Sync + 'static,
+    ) -> Loader {
+        let values = Box::new(Converting(convert, PhantomData));
+        Loader { shape: OnceLock::new(), explore: Shape::of::<Stored>, values }
+    }
+
+    pub(super) fn shape(&self) -> &Shape {
+        self.shape.get_or_init(self.explore)
+    }
+
+    /// Fails if the type has changed since its shape was `recorded`.
+    pub(super) fn check_shape(
+        &self,
+        recorded: &[u8],
+        of: &Descriptor,
+        name: &str,
+        version: u32,
+    ) -> Result<(), SaveError> {
+        match self.shape().check(recorded, name, version) {
+            // A relation takes over from a component that held just an eid.
+            Err(_) if of.role() != Role::Component && self.shape().is_wrapped_in(recorded) => {
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+pub(super) trait Load: Send + Sync {
+    /// Reads a value for each index of `runs`, which have none of this type.
+    fn components(
+        &self,
+        bytes: &[u8],
+        encoding: Encoding,
+        of: &Descriptor,
+        runs: &[Range<u32>],
+        to: &mut Stores,
+    ) -> Result<(), Reason>;
+
+    fn resource(&self, bytes: &[u8], encoding: Encoding) -> Result<Resource, Reason>;
+}
+
+struct Converting<Stored, F>(F, PhantomData<fn(Stored)>);
+
+impl<Stored: DeserializeOwned, T, F: Fn(Stored) -> T> Converting<Stored, F> {
+    fn decode(&self, bytes: &[u8], encoding: Encoding, count: usize) -> Result<Vec<T>, Reason> {
+        match encoding {
+            Encoding::Compact => self.decode_compact(bytes, count),
+            Encoding::SelfDescribing => self.decode_described(bytes, count),
+        }
+    }
+
+    fn decode_compact(&self, bytes: &[u8], count: usize) -> Result<Vec<T>, Reason> {
+        let mut input = Decoder::new(bytes);
+        let mut values = Vec::with_capacity(count.min(RECORD_BYTES / size_of::<T>().max(1)));
+        for _ in 0..count {
+            values.push(self.0(Stored::deserialize(&mut input)?));
+        }
+        let left_over = "bytes are left over, so the type has changed without a new version";
+        if input.is_at_end() { Ok(values) } else { Err(Reason::custom(left_over)) }
+    }
+
+    fn decode_described(&self, bytes: &[u8], count: usize) -> Result<Vec<T>, Reason> {
+        let misfit = |why| {
+            Reason::custom(format_args!(
+                "{why}. If the type has changed, give it a new version and read this one with \
+                 `migrated`"
+            ))
+        };
+        let (mut input, mut values) = (described::Decoder::new(bytes), Vec::new());
+        for _ in 0..count {
+            values.push(self.0(input.value().map_err(misfit)?));
+        }
+        if input.is_at_end() { Ok(values) } else { Err(Reason::custom("bytes are left over")) }
+    }
+}
+
+impl<Stored, T, F> Load for Converting<Stored, F>
+where
+    Stored: DeserializeOwned,
+    T: Component,
+    F: Fn(Stored) -> T + Send + Sync,
+{
+    fn components(
+        &self,
+        bytes: &[u8],
+        encoding: Encoding,
+        of: &Descriptor,
+        runs: &[Range<u32>],
+        to: &mut Stores,
+    ) -> Result<(), Reason> {
+        to.insert_runs(of, runs, self.decode(bytes, encoding, runs.iter().map(Range::len).sum())?);
+        Ok(())
+    }
+
+    fn resource(&self, bytes: &[u8], encoding: Encoding) -> Result<Resource, Reason> {
+        Ok(Resource::new(self.decode(bytes, encoding, 1)?.remove(0)))
+    }
+}

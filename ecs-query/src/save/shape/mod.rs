@@ -1,0 +1,58 @@
+//! The *shape* of a type: all that its reader may ask of the compact encoding.
+//!
+//! Compact values are only right for the type that wrote them, so a file records its shape. That is
+//! a graph, since a type may hold itself. It has the names of fields and variants, but not of types.
+
+mod compare;
+mod explore;
+mod graph;
+mod probe;
+mod run;
+
+use serde::de::DeserializeOwned;
+
+use super::SaveError;
+use graph::Graph;
+
+/// The shape of a type of this program.
+pub(super) struct Shape {
+    graph: Graph,
+    bytes: Vec<u8>,
+}
+
+impl Shape {
+    /// Runs the reader of `T` about once for each field and twice for each variant in it.
+    pub(super) fn of<T: DeserializeOwned>() -> Shape {
+        let graph = explore::explore(|probe| drop(T::deserialize(probe))).smallest();
+        let shape = Shape { bytes: graph.to_bytes(), graph };
+        if shape.bytes.len() <= graph::MOST_BYTES {
+            return shape;
+        }
+        let graph = Graph { root: graph::UNKNOWN, nodes: Vec::new() };
+        Shape { bytes: graph.to_bytes(), graph }
+    }
+
+    /// What a file records.
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Whether every part of the type could be explored.
+    pub(super) fn is_whole(&self) -> bool {
+        self.graph.is_whole()
+    }
+
+    /// Fails if a part that is known both here and in the `recorded` shape differs.
+    pub(super) fn check(&self, recorded: &[u8], name: &str, version: u32) -> Result<(), SaveError> {
+        if recorded == self.bytes {
+            return Ok(());
+        }
+        compare::compare(&Graph::from_bytes(recorded)?, &self.graph, name, version)
+    }
+
+    /// Whether `recorded` is this shape inside structs or tuples of one field, which add no bytes.
+    pub(super) fn is_wrapped_in(&self, recorded: &[u8]) -> bool {
+        Graph::from_bytes(recorded)
+            .is_ok_and(|old| compare::compare(&old.unwrapped(), &self.graph, "", 0).is_ok())
+    }
+}
