@@ -1,8 +1,8 @@
 //! The loader refuses any bytes, or makes a sound world of them.
 //!
 //! Random bytes never pass a checksum, so the input is also read as records, each a kind, a length
-//! byte and a payload, which are given right checksums, in each format. Few of those get as far as a
-//! shape or a value, so it is also put in the place of each.
+//! byte and a payload, which are given right checksums, in each format. Few of those get as far as
+//! a shape or a value, so it is also put in the place of each.
 #![no_main]
 
 use std::collections::BTreeMap;
@@ -125,7 +125,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 fn check(file: &[u8], registry: &Registry) {
     let Ok(mut world) = World::load(file, registry) else { return };
-    // A value is written with each `Some` and default that it was read without, which may be deeper.
+    // A value is written with each `Some` and default that it was read without, which may be
+    // deeper.
     if let Err(SaveError::Value { reason, .. }) = world.save(std::io::sink(), registry) {
         return assert!(reason.contains("nests more than"), "{reason}");
     }

@@ -35,7 +35,7 @@ type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 /// A world needs none until it is cloned, imported or saved. Then every type of which it holds a
 /// value must be registered, so that nothing is left behind by mistake. The library's own tags
 /// need no registration, and a relation needs it only to be saved. Each method is O(log types) at
-/// most.
+/// most, unless it says otherwise.
 ///
 /// ```
 /// use ecs_query::{Registry, World};

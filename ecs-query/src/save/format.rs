@@ -193,15 +193,16 @@ impl Registry {
         self.migrated(version, |value: T| value)
     }
 
-    /// As [`saved`](Self::saved), in an encoding that names fields and variants. It takes several
-    /// times as long, and two bytes more for each field and one for each number or string.
+    /// As [`saved`](Self::saved), in an encoding that names fields and variants. It takes ten times
+    /// as long or more, and about three more bytes for each field.
     ///
     /// Under the same version, fields with a default may be added, variants added, both reordered,
-    /// a value made optional, and a number given another type that holds it exactly. A value that no
-    /// longer fits fails to load with [`SaveError::Value`], as does one with a field that has gone.
+    /// a value made optional, and a number given another type that holds it exactly. A value that
+    /// no longer fits fails to load with [`SaveError::Value`], as does one with a field that has
+    /// gone.
     ///
-    /// A file says which encoding it has, so a type may change between the two and keep its version.
-    /// Compact files still need the shape that they were written with.
+    /// A file says which encoding it has, so a type may change between the two and keep its
+    /// version. Compact files still need the shape that they were written with.
     ///
     /// ```
     /// use ecs_query::{Registry, World};

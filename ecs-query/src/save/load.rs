@@ -14,7 +14,8 @@ use crate::component::{Descriptor, Role};
 use crate::store::{Resource, Stores};
 
 pub(super) struct Loader {
-    /// That of the stored type. Working it out runs the user's code, so it waits until it is needed.
+    /// That of the stored type. Working it out runs the user's code, so it waits until it is
+    /// needed.
     shape: OnceLock<Shape>,
     explore: fn() -> Shape,
     pub(super) values: Box<dyn Load>,

@@ -1,8 +1,8 @@
 //! Working out a shape, by running a reader once for each question about it.
 //!
 //! A run leads the reader to one place, notes what it asks for there, and stops it with an error. A
-//! struct is entered as a map that begins with the wanted field. So a value is only made where there
-//! is no other way on: for the earlier elements of a tuple, and for the key of a map.
+//! struct is entered as a map that begins with the wanted field. So a value is only made where
+//! there is no other way on: for the earlier elements of a tuple, and for the key of a map.
 //!
 //! Every limit counts steps and not time, so a type has the same shape on every run.
 

@@ -1,7 +1,8 @@
 //! The *shape* of a type: all that its reader may ask of the compact encoding.
 //!
 //! Compact values are only right for the type that wrote them, so a file records its shape. That is
-//! a graph, since a type may hold itself. It has the names of fields and variants, but not of types.
+//! a graph, since a type may hold itself. It has the names of fields and variants, but not of
+//! types.
 
 mod compare;
 mod explore;

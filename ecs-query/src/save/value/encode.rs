@@ -239,7 +239,8 @@ impl Listener for Writer<'_> {
         mix(hash, choice.into())
     }
 
-    /// Each part is a pattern of its own, so that ten options make twenty patterns and not a thousand.
+    /// Each part is a pattern of its own, so that ten options make twenty patterns and not a
+    /// thousand.
     #[inline]
     fn part(&mut self, parent: u64, part: u64) -> u64 {
         self.patterns.note(part);

@@ -5,9 +5,9 @@
 //! every type but the *plain* ones, whose readers accept whatever their writers give.
 //!
 //! Whether a type is plain cannot be told from made-up samples: one rare variant may be unreadable,
-//! and a reader that validates accepts most values. So the encoder notes the *pattern* of each value,
-//! which is the serde calls that it makes, without their data. The first value of each pattern is
-//! traced through its reader, and one that is not plain ends the trust in its type.
+//! and a reader that validates accepts most values. So the encoder notes the *pattern* of each
+//! value, which is the serde calls that it makes, without their data. The first value of each
+//! pattern is traced through its reader, and one that is not plain ends the trust in its type.
 //!
 //! Self-describing values are always decoded and compared.
 

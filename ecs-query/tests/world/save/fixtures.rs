@@ -106,3 +106,21 @@ fn every_kind_of_shape_and_of_self_describing_value_has_the_bytes_of_version_2()
     assert_eq!(*world.get::<Described>(eid).unwrap(), described);
     assert_eq!(*world.resource::<Described>(), described);
 }
+
+#[test]
+fn the_examples_of_the_specification_are_what_is_written() {
+    values! {
+        struct List { n: u8, to: Option<Box<List>> }
+        struct Point { x: u8 }
+    }
+    let (mut world, mut registry, mut file) = (World::new(), Registry::new(), Vec::new());
+    registry.saved::<List>("list", 1).saved_self_describing::<[Point; 2]>("points", 1);
+    world.spawn((List { n: 0, to: None }, [Point { x: 1 }, Point { x: 2 }]));
+    world.save(&mut file, &registry).unwrap();
+    for example in [
+        b"\x12\x04\x02\x01n\x08\x02to\x13\x00\x12".as_slice(),
+        b"\x14\x15\x16\x01x\x08\x01\x00\x15\x18\x00\x08\x02\x00\x00",
+    ] {
+        assert!(file.windows(example.len()).any(|bytes| bytes == example), "{example:x?}");
+    }
+}

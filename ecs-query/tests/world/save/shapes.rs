@@ -128,7 +128,7 @@ fn rust_names_boxes_newtypes_and_kinds_of_collection_leave_the_bytes_as_they_are
     values! {
         struct Before { a: Vec<u8>, b: Vec<u8>, next: Option<Box<Before>> }
         struct Level(u8);
-        struct After { a: VecDeque<Box<Level>>, b: Box<BTreeSet<u8>>, next: Option<Box<Before>> }
+        struct After { a: VecDeque<Box<Level>>, b: BTreeSet<u8>, next: Option<Box<Before>> }
     }
     assert_eq!(file_of::<Before>(), file_of::<Box<After>>());
 }
