@@ -7,6 +7,7 @@ mod format;
 mod frame;
 #[cfg(not(target_family = "wasm"))]
 mod guard;
+mod load;
 #[cfg(not(target_family = "wasm"))]
 mod path;
 mod read;
@@ -14,6 +15,7 @@ mod read;
 mod replace;
 mod rescue;
 mod set;
+mod shape;
 mod snapshot;
 mod stream;
 mod value;
