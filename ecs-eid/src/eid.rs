@@ -4,7 +4,8 @@ use std::num::NonZeroU64;
 use std::ops::Range;
 
 /// The name of one entity: a non-zero `u64` that its world gives to no other, unless that world is
-/// rolled back to before the entity was made. Another world counts its own.
+/// rolled back to before the entity was made, or is told to adopt another under it. Another world
+/// counts its own.
 ///
 /// Eids are ordered by creation. `Option<Eid>` takes 8 bytes. Every method is O(1).
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -18,6 +18,7 @@ impl EidRuns {
     }
 
     /// Adds a run that does not start below the last one.
+    #[inline]
     pub(crate) fn push(&mut self, run: Range<u64>) {
         match self.0.last_mut() {
             Some(last) if run.start <= last.end => last.end = last.end.max(run.end),
@@ -86,9 +87,13 @@ impl FromIterator<Range<u64>> for EidRuns {
     fn from_iter<I: IntoIterator<Item = Range<u64>>>(runs: I) -> EidRuns {
         let mut runs: Vec<_> = runs.into_iter().collect();
         runs.sort_by_key(|run| run.start);
-        let mut set = EidRuns(Vec::with_capacity(runs.len()));
-        runs.into_iter().for_each(|run| set.push(run));
-        set
+        runs.retain(|run| !run.is_empty());
+        runs.dedup_by(|later, first| {
+            let joins = later.start <= first.end;
+            first.end = first.end.max(if joins { later.end } else { 0 });
+            joins
+        });
+        EidRuns(runs)
     }
 }
 

@@ -1,9 +1,7 @@
 //! Streaming and saving through an archive in a temporary folder.
 //!
 //! Times are those of the frame's thread unless they say otherwise. Between its calls that thread
-//! waits for the archive's, off the clock, as a game would be drawing then.
-
-use std::time::Duration;
+//! waits for the archive's, off the clock and without sleeping, as a game would be drawing then.
 
 use ecs_query::{Archive, World};
 use tempfile::TempDir;
@@ -59,7 +57,7 @@ impl Opened {
 
 fn wait_for(archive: &mut Archive) {
     while archive.is_busy() {
-        std::thread::sleep(Duration::from_micros(50));
+        std::thread::yield_now();
     }
     archive.poll().unwrap();
 }
@@ -87,7 +85,7 @@ pub(super) fn stream(plan: Plan, evicts: bool) -> Trial<'static> {
             let (leaving, count) = time(|| send_away(archive, &mut world, cells, evicts));
             wait_for(archive);
             if evicts {
-                // Their slots would still be there otherwise, as they seldom are in a game.
+                // Their places would still be there otherwise, as they seldom are in a game.
                 world.compact();
             }
             let (returning, back) = bring_back(archive, &mut world, cells);

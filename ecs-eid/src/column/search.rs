@@ -114,6 +114,27 @@ impl Column {
         }
     }
 
+    /// Calls `visit(eid, bits, index)` with those of the `count` eids from `first` that are in the
+    /// column, ascending. Bit `n` stands for `eid + n`, and their indexes count up from `index`.
+    #[inline]
+    pub fn for_each_span(&self, first: u64, count: u64, mut visit: impl FnMut(u64, u64, u32)) {
+        let (mut eid, end) = (first, first.saturating_add(count));
+        while eid < end {
+            let Some(word) = self.directory.word(eid) else {
+                let (found, resume) = self.next_thin(eid, end);
+                found.for_each(|index| visit(resume - 1, 1, index));
+                eid = resume;
+                continue;
+            };
+            let count = (64 - eid % 64).min(end - eid);
+            let bits = word.mask >> (eid % 64) & low_bits(count as u32);
+            if bits != 0 {
+                visit(eid, bits, word.rank(eid));
+            }
+            eid += count;
+        }
+    }
+
     /// The indexes of some eids from `eid` and below `end`, and the eid from which to go on.
     #[inline(always)]
     fn next_indexes(&self, eid: u64, end: u64) -> (Range<u32>, u64) {

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use ecs_core::raw::{Bits, ones};
 use ecs_group::Group;
 
 use super::{Membership, NotDead};
@@ -26,11 +27,7 @@ pub(super) struct Archived {
 }
 
 /// Calls `visit` with the runs of a group's strays, and the cell of each.
-pub(super) fn for_each_stray(
-    group: &Group,
-    entities: &Entities,
-    visit: impl FnMut(CellId, Range<u64>),
-) {
+fn for_each_stray(group: &Group, entities: &Entities, visit: impl FnMut(CellId, Range<u64>)) {
     if entities.homes().is_empty() {
         return;
     }
@@ -41,6 +38,12 @@ pub(super) fn for_each_stray(
         }
     });
     entities.homes().for_each_in(&runs, visit);
+}
+
+pub(super) fn has_strays(group: &Group, entities: &Entities) -> bool {
+    let mut has_any = false;
+    for_each_stray(group, entities, |_, _| has_any = true);
+    has_any
 }
 
 impl Membership {
@@ -61,6 +64,44 @@ impl Membership {
             for_each_stray(group, entities, |cell, run| runs.push((cell, run)));
         }
         Portion::list(runs)
+    }
+
+    /// The live members of a group that `leaving` lacks, which are added to that. They come with
+    /// whether the group lists anybody else who is unloaded or leaving.
+    pub(crate) fn select_share(
+        &self,
+        id: u32,
+        entities: &Entities,
+        leaving: &mut Bits,
+    ) -> Option<(EidRuns, bool)> {
+        let (group, column) = (self.listed(id)?, entities.column());
+        let space = column.space();
+        let (mut share, mut has_others, mut live) = (Vec::with_capacity(16), false, 0);
+        group.for_each_run(|first, count| {
+            column.for_each_span(first, count, |eid, mut eids, mut index| {
+                // Mostly all of them are live and new, and nothing need be asked of each.
+                let indexes = index..index + eids.count_ones();
+                if !space.live().has_all_in(indexes.clone()) || leaving.has_any_in(indexes.clone())
+                {
+                    for bit in ones(eids) {
+                        let is_live = space.live().contains(index);
+                        if !(is_live && leaving.insert(index)) {
+                            has_others |= is_live || space.unloaded().contains(index);
+                            eids ^= 1 << bit;
+                        }
+                        index += 1;
+                    }
+                } else {
+                    leaving.insert_range(indexes);
+                }
+                live += eids.count_ones() as usize;
+                for (start, last) in ones(eids & !(eids << 1)).zip(ones(eids & !(eids >> 1))) {
+                    share.push(eid + u64::from(start)..eid + u64::from(last) + 1);
+                }
+            });
+        });
+        let has_others = has_others || live < group.len() && has_strays(group, entities);
+        Some((share.into_iter().collect(), has_others))
     }
 
     /// Follows the unloading of `members` to their cells. `groups` have no live member left, and
@@ -86,10 +127,20 @@ impl Membership {
     pub(crate) fn unarchived(&mut self, portions: &[Portion], entities: &Entities) {
         let mut runs = Vec::new();
         self.take_archived(portions, |group, run| runs.push((group, run)));
-        // In this order, an empty group is only appended to.
         runs.sort_by_key(|(group, run)| (*group, run.start));
-        for (group, run) in runs {
-            self.listed.insert_run(group, run.start, run.end - run.start, &NotDead(entities));
+        for same in runs.chunk_by(|a, b| a.0 == b.0) {
+            let (id, runs) =
+                (same[0].0, same.iter().map(|(_, run)| (run.start, run.end - run.start)));
+            if self.listed(id).is_some() {
+                runs.for_each(|(first, count)| {
+                    self.listed.insert_run(id, first, count, &NotDead(entities))
+                });
+            } else {
+                // It has no dead member to look for as it grows.
+                let mut group = Group::new();
+                runs.for_each(|(first, count)| group.insert_run(first, count));
+                self.listed.put(id, group);
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use ecs_eid::raw::{Column, Found};
 use ecs_group::Group;
 
 use super::Membership;
-use super::archived::for_each_stray;
+use super::archived::has_strays;
 use super::tidy::TIDIED_AT_ONCE;
 use crate::world::Entities;
 
@@ -192,24 +192,12 @@ impl Membership {
         entities: &Entities,
         out: &mut Bits,
     ) -> Vec<(u32, bool)> {
-        let ids = ids.into_iter().map(|id| *id.borrow());
-        ids.filter_map(|id| Some((id, self.select_one_leaving(id, entities, out)?))).collect()
-    }
-
-    /// The same for one group, if it exists.
-    pub(crate) fn select_one_leaving(
-        &self,
-        id: u32,
-        entities: &Entities,
-        out: &mut Bits,
-    ) -> Option<bool> {
-        let group = self.listed(id)?;
-        let Found { live, unloaded } = mark_members(entities.column(), group, out).found;
-        let mut has_unloaded = unloaded > 0;
-        if !has_unloaded && live < group.len() {
-            for_each_stray(group, entities, |_, _| has_unloaded = true);
-        }
-        Some(has_unloaded)
+        let select = |id: u32| {
+            let group = self.listed(id)?;
+            let Found { live, unloaded } = mark_members(entities.column(), group, out).found;
+            Some((id, unloaded > 0 || live < group.len() && has_strays(group, entities)))
+        };
+        ids.into_iter().map(|id| *id.borrow()).filter_map(select).collect()
     }
 
     /// How many members of a group are live.

@@ -8,7 +8,7 @@ use crate::world::{Entities, FileId};
 /// The runs and single members that one call may tidy: some tenths of a millisecond. A larger group
 /// takes several frames.
 pub(super) const TIDIED_AT_ONCE: usize = 1 << 14;
-/// What a run costs besides, if it must be looked for in the ledger.
+/// What a run costs besides if it is looked for in the ledger, and again for each run found there.
 const STRAY_COST: usize = 8;
 
 impl Membership {
@@ -43,7 +43,7 @@ impl Membership {
     ) {
         let (column, mut next) = (entities.column(), Some(from));
         let mut leaving: Vec<(FileId, u64)> = Vec::new();
-        let mut dropped = Vec::new();
+        let (mut dropped, mut strays) = (Vec::new(), Vec::new());
         while let Some(from) = next.filter(|_| *budget > 0) {
             next = self.listed.retain_parts(id, from, |first, count, keep| {
                 let found = column.count_run(first, count);
@@ -67,12 +67,13 @@ impl Membership {
                     });
                 }
             });
+            entities.homes().for_each_in(&std::mem::take(&mut dropped), |cell, eids| {
+                *budget = budget.saturating_sub(STRAY_COST);
+                strays.push(Members { cell, group: id, eids });
+            });
         }
         self.reported().extend(next.map(|from| (id, from)));
         if let Some(archived) = &mut self.archived {
-            let mut strays = Vec::new();
-            let add = |cell, eids| strays.push(Members { cell, group: id, eids });
-            entities.homes().for_each_in(&dropped, add);
             archived.cells.insert(strays);
         }
         leaving.sort_unstable();

@@ -70,7 +70,15 @@ impl Cells {
         numbers.sort_unstable();
         numbers.dedup();
         let members = numbers.iter().flat_map(|number| self.sheets[number].members());
-        members.filter(|run| groups.binary_search(&run.group).is_ok()).for_each(&mut visit);
+        let mut last = None;
+        for run in members {
+            // The runs of one cell and group come together.
+            let known = last.filter(|&(group, _)| group == run.group);
+            let is_wanted = || (run.group, groups.binary_search(&run.group).is_ok());
+            if last.insert(known.unwrap_or_else(is_wanted)).1 {
+                visit(run);
+            }
+        }
     }
 
     /// All entities of the cells that `choose` gives a mask of, for each sheet.
@@ -104,13 +112,17 @@ impl Cells {
             portions,
             |portion| portion.cell,
             |portions, members, _| {
+                let mut rest = portions;
                 for run in std::mem::take(members) {
-                    match portions.binary_search_by_key(&run.cell, |portion| portion.cell) {
-                        Ok(at) => portions[at].eids.divide(run.eids, |eids, goes| match goes {
+                    while rest.first().is_some_and(|portion| portion.cell < run.cell) {
+                        rest = &rest[1..];
+                    }
+                    match rest.first().filter(|portion| portion.cell == run.cell) {
+                        Some(portion) => portion.eids.divide(run.eids, |eids, goes| match goes {
                             true => visit(run.group, eids),
                             false => members.push(Members { eids, ..run }),
                         }),
-                        Err(_) => members.push(run),
+                        None => members.push(run),
                     }
                 }
             },

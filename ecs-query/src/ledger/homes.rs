@@ -81,15 +81,22 @@ impl Homes {
 
     /// Takes out those of `eids` that it has.
     pub(crate) fn remove(&mut self, eids: &EidRuns) {
-        let (mut removed, mut left) = (Vec::new(), Vec::new());
-        self.for_each_row_in(eids.runs(), |row, _| removed.push(row));
-        removed.dedup();
-        for &[first, len, cell] in &removed {
+        let (mut removed, mut left) = (Vec::with_capacity(eids.runs().len()), Vec::new());
+        let mut count = 0;
+        self.for_each_row_in(eids.runs(), |own @ [first, len, cell], run| {
+            if removed.last() == Some(&own) {
+                return;
+            }
+            removed.push(own);
+            if run.start <= first && first + len <= run.end {
+                return count += len;
+            }
             eids.divide(first..first + len, |part, goes| match goes {
-                true => self.len -= part.end - part.start,
+                true => count += part.end - part.start,
                 false => left.push(row(part, cell)),
             });
-        }
+        });
+        self.len -= count;
         self.rows.edit(&removed, &left);
     }
 

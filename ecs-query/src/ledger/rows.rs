@@ -6,22 +6,24 @@
 use ecs_group::varint;
 
 pub(super) fn encode<const N: usize>(rows: impl IntoIterator<Item = [u64; N]>) -> Vec<u8> {
-    let (mut bytes, mut above, mut steps) = (Vec::with_capacity(256), [0; N], [0; N]);
+    let (mut bytes, mut len, mut above, mut steps) = (Vec::new(), 0, [0; N], [0; N]);
     for row in rows {
-        let flags = bytes.len();
-        bytes.push(0);
+        if bytes.len() <= len + N * varint::MAX_LEN {
+            bytes.resize(2 * len + 512, 0);
+        }
+        let (start, mut flags) = (len, 0);
+        len += 1;
         for at in 0..N {
             let step = row[at].wrapping_sub(above[at]) as i64;
-            if std::mem::replace(&mut steps[at], step) != step {
-                bytes[flags] |= 1 << at;
-                let (zigzag, end) = ((step << 1 ^ step >> 63) as u64, bytes.len());
-                bytes.extend([0; varint::MAX_LEN]);
-                let len = varint::write(zigzag, &mut bytes[end..]);
-                bytes.truncate(end + len);
-            }
+            let differs = std::mem::replace(&mut steps[at], step) != step;
+            // Whether it differs is unpredictable, so it is written either way.
+            let written = varint::write((step << 1 ^ step >> 63) as u64, &mut bytes[len..]);
+            len += if differs { written } else { 0 };
+            flags |= u8::from(differs) << at;
         }
-        above = row;
+        (bytes[start], above) = (flags, row);
     }
+    bytes.truncate(len);
     bytes
 }
 

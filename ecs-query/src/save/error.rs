@@ -109,6 +109,9 @@ pub enum SaveError {
          with `Archive::save`, or reload them first"
     )]
     InArchive,
+    /// Writing to this path would replace an archive, with all of its slots.
+    #[error("{} is an archive, which would be lost with all of its slots", .0.display())]
+    IsArchive(PathBuf),
 }
 
 impl SaveError {

@@ -40,11 +40,12 @@ pub(crate) struct Format {
 impl Format {
     /// The fields with which a Type or Resource record begins.
     pub(super) fn heading(&self) -> impl Serialize {
-        let shape = match self.encoding {
-            Encoding::Compact => self.loaders[&self.version].shape().bytes(),
-            Encoding::SelfDescribing => &[],
-        };
-        (&self.name, self.version, self.encoding as u8, Bytes(shape))
+        (&self.name, self.version, self.encoding as u8, Bytes(self.shape().unwrap_or_default()))
+    }
+
+    /// The shape that its values are written with, if they are compact.
+    pub(super) fn shape(&self) -> Option<&[u8]> {
+        (self.encoding == Encoding::Compact).then(|| self.loaders[&self.version].shape().bytes())
     }
 
     /// Gives `values` to `emit`, a record at a time.
@@ -175,7 +176,8 @@ fn write_tags(
 /// needs it and never again. Each run is stopped with an error. On the way, samples are made and
 /// dropped of the keys of maps, and of all but the last element of tuples, tuple structs, tuple
 /// variants and arrays. Their `Deserialize` and `Drop` must bear that. A panic in either is caught,
-/// though its message is printed, and it ends a program that is built to abort on panics. A
+/// though its message is printed, and it ends a program that is built to abort on panics. So does
+/// a reader that unwraps the error: register such a type as [`unchecked`](Self::unchecked). A
 /// self-describing type is run so only to read a file in which it is compact.
 impl Registry {
     /// Saves `T` compactly under `name`, which must stay the same in every release of your program.
@@ -226,7 +228,8 @@ impl Registry {
     /// - A field that has gone is passed over, a number is rounded to fit a float, and a tuple
     ///   fills a struct by position.
     /// - Of `untagged` variants that `Serialize` shows alike, the first comes back. Saving refuses
-    ///   the others if the enum is `T` itself, and cannot tell if it is deeper in.
+    ///   the others if the enum is `T` itself, and cannot tell if it is deeper in. Likewise, a new
+    ///   variant that fits an old value takes it if it comes first.
     ///
     /// # Panics
     /// If the name is taken or the type has one.
@@ -290,6 +293,21 @@ impl Registry {
         self
     }
 
+    /// Records and checks no [shape](#types-that-change) for the versions of `T` that are registered
+    /// so far. Their `Deserialize` then never sees made-up input, which is for one that would panic
+    /// on it.
+    ///
+    /// # Panics
+    /// If `T` has no name yet.
+    #[track_caller]
+    pub fn unchecked<T: Component>(&mut self) -> &mut Registry {
+        let Rule::Use(format) = &mut self.entry::<T>().saving else {
+            panic!("`{}` must be registered with `saved` before it is unchecked", type_name::<T>());
+        };
+        format.loaders.values_mut().for_each(Loader::forgo_shape);
+        self
+    }
+
     /// The name and version of each type whose [shape](#types-that-change) is known only in part,
     /// in ascending order. The rest of such a type is still checked. It learns every shape that is
     /// not known yet, in time that follows the number of fields and variants.
@@ -304,7 +322,8 @@ impl Registry {
     ///
     /// A self-describing type needs no shape, so only its `migrated` versions can be listed.
     ///
-    /// No check sees a change of meaning, such as metres to feet, or one within a string or bytes.
+    /// No check sees a change of meaning, such as metres to feet, or one within a string or bytes,
+    /// or within an enum that converts itself to a number.
     /// A reader that picks its next type by the data is known only for one sample, and is not
     /// listed. Files of format 1 record no shapes.
     ///

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::SaveError;
 
 const MAGIC: [u8; 8] = *b"ECSWORLD";
+/// The application id of an SQLite database that is an archive.
+#[cfg(not(target_family = "wasm"))]
+pub(super) const ARCHIVE_ID: [u8; 4] = *b"ECSA";
 /// The format that is written. Every earlier one is read too.
 const VERSION: u32 = 2;
 

@@ -1,4 +1,4 @@
-//! Telling whether a file is the only copy of unloaded entities.
+//! Telling whether a file is the only copy of unloaded entities, or of a whole game.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use ecs_group::Decoder as Eids;
 
 use super::SaveError;
-use super::frame::{Contents, Reader, record, take};
+use super::frame::{ARCHIVE_ID, Contents, Reader, record, take};
 use crate::World;
 use crate::world::FileId;
 
@@ -40,6 +40,14 @@ impl World {
         }
         Ok(self.entities.awaits(FileId(input.checksum())))
     }
+}
+
+/// Whether a file begins as an archive does. It is left at its start.
+pub(super) fn is_archive(mut file: &File) -> io::Result<bool> {
+    let mut header = Vec::new();
+    file.take(72).read_to_end(&mut header)?;
+    file.rewind()?;
+    Ok(header.starts_with(b"SQLite format 3\0") && header.get(68..) == Some(&ARCHIVE_ID))
 }
 
 /// What a file would be known by, if it were one of ours with a damaged start.

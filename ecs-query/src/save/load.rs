@@ -30,6 +30,11 @@ impl Loader {
         Loader { shape: OnceLock::new(), explore: Shape::of::<Stored>, values }
     }
 
+    /// Sees to it that the type's reader is never run on made-up input.
+    pub(super) fn forgo_shape(&mut self) {
+        self.shape = Shape::unknown().into();
+    }
+
     pub(super) fn shape(&self) -> &Shape {
         self.shape.get_or_init(self.explore)
     }

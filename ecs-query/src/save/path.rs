@@ -9,6 +9,7 @@ use ecs_core::raw::Panics;
 
 use super::SaveError;
 use super::frame::Contents;
+use super::guard::is_archive;
 use super::read::read;
 use super::replace::Target;
 use crate::world::FileId;
@@ -49,11 +50,12 @@ fn read_whole(
 ///
 /// **A file that this world has yet to reload is never replaced**, even if it is damaged. While any
 /// entity is unloaded, the old file is read to find that out, and a failure to read it is an error.
+/// Nor is an archive replaced.
 impl World {
     /// [`save`](Self::save) to a file, at its cost.
     ///
     /// # Errors
-    /// As for [`save`](Self::save), and [`SaveError::StillNeeded`].
+    /// As for [`save`](Self::save), [`SaveError::StillNeeded`] and [`SaveError::IsArchive`].
     pub fn save_to_path(
         &self,
         path: impl AsRef<Path>,
@@ -78,7 +80,7 @@ impl World {
     /// file is on disk.
     ///
     /// # Errors
-    /// As for [`save`](Self::save), and [`SaveError::StillNeeded`].
+    /// As for [`save`](Self::save), [`SaveError::StillNeeded`] and [`SaveError::IsArchive`].
     pub fn unload_groups_to_path(
         &mut self,
         groups: impl IntoIterator<Item: Borrow<u32>>,
@@ -98,11 +100,15 @@ impl World {
     ) -> Result<T, SaveError> {
         let attempt = || {
             let target = Target::of(path)?;
-            if self.unloaded_len() > 0
-                && let Some(old) = target.open_old()?
-                && self.may_need(old)?
-            {
-                return Err(SaveError::StillNeeded(path.to_owned()));
+            let (waits, old) = (self.unloaded_len() > 0, target.open_old());
+            // A file that cannot be read is no open archive.
+            if let Some(old) = if waits { old? } else { old.unwrap_or(None) } {
+                if is_archive(&old)? {
+                    return Err(SaveError::IsArchive(path.to_owned()));
+                }
+                if waits && self.may_need(old)? {
+                    return Err(SaveError::StillNeeded(path.to_owned()));
+                }
             }
             target.replace(write)
         };

@@ -69,9 +69,9 @@ impl World {
     ) -> Result<(), SaveError> {
         let mut kept = self.spares.lend();
         kept.unite(self.space().live());
-        match self.entities.homes().is_empty() {
-            true => kept.unite(self.space().unloaded()),
-            false => self.entities.filed().for_each(|(index, _)| _ = kept.insert(index)),
+        // Those of a world that goes into a slot are all in the archive.
+        if self.entities.homes().is_empty() {
+            kept.unite(self.space().unloaded());
         }
         let saver = Saver::new(self, &kept, registry)?;
         let resources = encode_resources(self, registry, panics)?;

@@ -327,7 +327,7 @@ impl Stores {
         });
     }
 
-    /// Copies the values of `source` from the index `first` on to `targets`, in the store `id`.
+    /// Copies the values of `source` from the index `first` on to ascending `targets`, in the store `id`.
     ///
     /// # Safety
     /// Both stores must hold one type. The values must exist and be adjacent, and `source` must
@@ -335,17 +335,19 @@ impl Stores {
     #[inline]
     unsafe fn copy_run(&mut self, id: ComponentId, source: &Store, first: u32, targets: &[u32]) {
         let (mut values, size) = (source.address(first), source.descriptor.size());
-        for adjacent in targets.chunk_by(|a, b| a + 1 == *b) {
+        let mut rest = targets;
+        while let Some(&to) = rest.first() {
+            // They ascend, and mostly all are adjacent.
+            let is_apart = |&at: &usize| rest[at] - to != at as u32;
+            let last = Some(rest.len() - 1).filter(is_apart);
+            let len = last.and_then(|last| (1..=last).find(is_apart)).unwrap_or(rest.len());
+            rest = &rest[len..];
             // SAFETY: the caller vouches for the values, and each slot gets one of them.
             unsafe {
-                self.insert_run(
-                    id,
-                    adjacent[0]..adjacent[0] + adjacent.len() as u32,
-                    |slots, part| {
-                        ptr::copy_nonoverlapping(values, slots, part.len() * size);
-                        values = values.add(part.len() * size);
-                    },
-                );
+                self.insert_run(id, to..to + len as u32, |slots, part| {
+                    ptr::copy_nonoverlapping(values, slots, part.len() * size);
+                    values = values.add(part.len() * size);
+                });
             }
         }
     }

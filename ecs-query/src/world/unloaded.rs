@@ -56,7 +56,7 @@ impl World {
 
     /// Despawns an unloaded entity, which then stays away when the rest of its group comes back. Its
     /// sources die or are unlinked. No hook sees its values. Costs a lookup, and in an archive a step
-    /// for each run of eids that was unloaded with its group.
+    /// for each run of eids that was unloaded with its group, and up to about 500 more.
     ///
     /// # Errors
     /// [`Error::NotUnloaded`] if it is live or gone.

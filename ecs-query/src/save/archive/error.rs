@@ -76,6 +76,12 @@ pub enum ArchiveError {
     /// The group follows a type that is not saved, so nothing could ask for its members again.
     #[error("group {0} follows a type that is `not_saved`, so its members could not come back")]
     UnsavedGroup(u32),
+    /// The world has entities that were unloaded to files, which a slot could not keep whole.
+    #[error(
+        "the world has entities in files, which a slot could not keep whole: reload them and \
+         unload them to the archive, or release them"
+    )]
+    InFiles,
     /// The world has entities in a different archive, or in one that has since been closed.
     #[error(
         "the world has entities in another archive, or in one that was closed: use that one, or \

@@ -3,15 +3,19 @@
 //! A cell never changes, so what was fetched of it is good for any world that waits for that.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use super::error::ArchiveError;
 use super::parts::SharedPart;
-use super::thread::{Answer, Thread};
+use super::thread::{Answer, Backlog, Thread};
 use crate::eid_runs::EidRuns;
 use crate::ledger::{CellId, Cells, Portion};
 
-/// Entities that are kept for reloads that may never come. Past this, the oldest fetches go.
+/// Entities that are kept for reloads that may never come. Past this, the oldest idle fetches go.
 const MOST_KEPT: u64 = 1 << 18;
+/// A fetch that nobody has asked about for so long is idle. To drop one that is asked for in every
+/// frame would only have it made again.
+const IDLE_AFTER: Duration = Duration::from_secs(2);
 
 /// What the archive's thread has made of one fetch.
 pub(super) struct Fetched {
@@ -33,6 +37,14 @@ struct Fetch {
     cells: Vec<CellId>,
     users: usize,
     entities: u64,
+    asked_at: Instant,
+}
+
+impl Fetch {
+    fn is_answered(&mut self) -> bool {
+        self.fetched = self.fetched.take().or_else(|| self.answer.try_take());
+        self.fetched.is_some()
+    }
 }
 
 #[derive(Default)]
@@ -48,11 +60,13 @@ pub(super) struct Fetches {
 impl Fetches {
     /// Sees to it that each of `wanted` is in a fetch.
     pub(super) fn request(&mut self, wanted: &[Portion], cells: &Cells, thread: &Thread) {
-        let (mut new, mut used) = (Vec::new(), Vec::new());
+        let (mut new, asked_at) = (Vec::new(), Instant::now());
         for portion in wanted {
             match self.by_cell.get(&portion.cell) {
                 None => new.push(portion.clone()),
-                Some((id, left)) if portion.eids.without(left).is_empty() => used.push(*id),
+                Some((_, left)) if portion.eids.without(left).is_empty() => {
+                    self.of(portion.cell).1.asked_at = asked_at
+                }
                 // Two groups that share a cell would otherwise keep pushing each other out.
                 Some(_) => new.extend(cells.portion(portion.cell)),
             }
@@ -62,16 +76,18 @@ impl Fetches {
         }
         let (id, entities) = (self.next, new.iter().map(|portion| portion.eids.len()).sum());
         new.iter().for_each(|portion| self.forget_cell(portion.cell, thread));
-        used.sort_unstable();
+        let is_idle =
+            |fetch: &mut Fetch| asked_at - fetch.asked_at > IDLE_AFTER && fetch.is_answered();
         while self.entities + entities > MOST_KEPT
-            && let Some(&oldest) = self.all.keys().find(|id| used.binary_search(id).is_err())
+            && let Some(oldest) =
+                self.all.iter_mut().find_map(|(&id, own)| is_idle(own).then_some(id))
         {
             self.forget(oldest, thread);
         }
         self.by_cell.extend(new.iter().map(|portion| (portion.cell, (id, portion.eids.clone()))));
         let (cells, users) = (new.iter().map(|portion| portion.cell).collect(), new.len());
         let answer = thread.request(move |worker| Ok(worker.fetch(&new)));
-        self.all.insert(id, Fetch { answer, fetched: None, cells, users, entities });
+        self.all.insert(id, Fetch { answer, fetched: None, cells, users, entities, asked_at });
         self.next += 1;
         self.entities += entities;
     }
@@ -83,11 +99,7 @@ impl Fetches {
 
     /// Whether all of `wanted`, which has been requested, has been answered.
     pub(super) fn are_ready(&mut self, wanted: &[Portion]) -> bool {
-        wanted.iter().all(|portion| {
-            let (_, fetch) = self.of(portion.cell);
-            fetch.fetched = fetch.fetched.take().or_else(|| fetch.answer.try_take());
-            fetch.fetched.is_some()
-        })
+        wanted.iter().all(|portion| self.of(portion.cell).1.is_answered())
     }
 
     /// Waits for `wanted`, which has been requested, and returns the parts that have it, each with
@@ -149,7 +161,7 @@ impl Fetches {
         }
     }
 
-    /// What is left in it is dropped on the archive's thread.
+    /// Values that are left in it are dropped on the archive's thread, which is not woken for less.
     fn forget(&mut self, id: u64, thread: &Thread) {
         let Some(fetch) = self.all.remove(&id) else { return };
         for cell in fetch.cells.iter().filter(|_| fetch.users > 0) {
@@ -158,6 +170,9 @@ impl Fetches {
             }
         }
         self.entities -= fetch.entities;
-        thread.submit(0, move |_| drop(fetch));
+        if !matches!(&fetch.fetched, Some(Ok(own)) if own.apart.is_empty() && own.part.lock().is_empty())
+        {
+            thread.submit(Backlog::default(), move |_| drop(fetch));
+        }
     }
 }

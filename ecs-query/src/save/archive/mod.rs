@@ -6,6 +6,7 @@
 mod error;
 mod fetches;
 mod parts;
+mod shapes;
 mod slots;
 mod sql;
 mod stream;
@@ -65,8 +66,8 @@ use worker::Worker;
 ///
 /// **It has a thread of its own**, which encodes, decodes, writes, reads, and drops the values that
 /// it has stored. A failure there loses no entity, and the next [`poll`](Self::poll) or
-/// [`flush`](Self::flush) reports it. While that thread is 262,144 entities behind, a call that has
-/// more for it waits, so that memory stays bounded.
+/// [`flush`](Self::flush) reports it. So that memory stays bounded, an unload waits while that
+/// thread has 262,144 entities yet to encode, and a save while it has two other saves.
 pub struct Archive {
     path: PathBuf,
     registry: Arc<Registry>,
@@ -84,7 +85,9 @@ impl Archive {
     ///
     /// # Errors
     /// [`ArchiveError::InUse`], [`ArchiveError::NotAnArchive`], [`ArchiveError::NewerFormat`],
-    /// [`ArchiveError::Damaged`] or [`ArchiveError::Io`]. The file is left as it was.
+    /// [`ArchiveError::Damaged`] or [`ArchiveError::Io`].
+    /// [`SaveError::ShapeChanged`](crate::SaveError::ShapeChanged) if a type has changed since any
+    /// value of the same version was written to it. The file is left as it was.
     pub fn open(
         path: impl AsRef<Path>,
         registry: impl Into<Arc<Registry>>,
@@ -92,7 +95,7 @@ impl Archive {
         Archive::start(path.as_ref(), true, registry.into())
     }
 
-    /// As [`open`](Self::open), but in O(1): each part is checked only when it is read. This is for
+    /// As [`open`](Self::open), but in O(types): each part is checked only when it is read. This is for
     /// a file that is too large to wait for, and for loading what is left of a damaged one. Nothing
     /// is written until you unload, save or delete.
     ///
@@ -115,6 +118,7 @@ impl Archive {
         let worker = Worker::new(database, registry.clone(), holds.clone());
         let thread = Thread::start(worker)
             .map_err(|source| ArchiveError::Io { path: path.clone(), source })?;
+        thread.ask(Worker::check_shapes)?;
         Ok(Archive { path, registry, holds, fetches: Fetches::default(), thread })
     }
 

@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use ecs_core::raw::Panics;
 
+use super::thread::Backlog;
 use super::{Archive, ArchiveError};
 use crate::eid_runs::EidRuns;
 use crate::ledger::{Cells, Portion};
@@ -11,6 +12,9 @@ use crate::save::frame::Contents;
 use crate::save::read::read_into;
 use crate::save::write::{Saver, check_resources};
 use crate::{Registry, SaveError, World};
+
+/// Saves that may be under way at once, each with a clone of what is loaded.
+const MOST_WAITING: usize = 2;
 
 /// A saved game in an [`Archive`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,16 +46,22 @@ impl Archive {
     ///
     /// It costs a clone of what is loaded, and the archive's thread does the rest. **If a saved type
     /// is not also [`cloned`](Registry::cloned), this call does the encoding.** Of the unloaded, it
-    /// takes a step for each 64 groups, and copies the slots of those that are not evicted.
+    /// takes a step for each 64 groups, and copies the places of those that are not evicted.
+    ///
+    /// What a clone shares with its original, as through an `Arc<Mutex<_>>`, is read later. Leave
+    /// that alone while the archive [`is_busy`](Self::is_busy), or leave the type out of `cloned`.
     ///
     /// # Errors
-    /// As for [`World::save`], and [`ArchiveError::OtherArchive`]. A later failure comes from
-    /// [`poll`](Self::poll) or [`flush`](Self::flush).
+    /// As for [`World::save`], [`ArchiveError::InFiles`] or [`ArchiveError::OtherArchive`]. A later
+    /// failure comes from [`poll`](Self::poll) or [`flush`](Self::flush).
     pub fn save(&mut self, world: &World, name: &str) -> Result<(), ArchiveError> {
         self.check_owner(world)?;
+        if world.entities.filed().next().is_some() {
+            return Err(ArchiveError::InFiles);
+        }
         Saver::new(world, world.space().live(), &self.registry)?;
         check_resources(world, &self.registry)?;
-        self.thread.wait_for_room();
+        self.thread.wait_until(|backlog| backlog.saves < MOST_WAITING);
         let slot = Slot { name: name.to_owned(), saved_at: SystemTime::now() };
         let sheets: Vec<_> =
             world.groups.cells().into_iter().flat_map(Cells::sheets).cloned().collect();
@@ -65,11 +75,13 @@ impl Archive {
                 Err(panics.resume_or(bytes)?)
             }
         };
-        self.thread.submit(world.len(), move |worker| match snapshot {
-            Ok(copy) => {
-                worker.save(slot, &sheets, |registry, panics| encode(&copy, registry, panics))
-            }
-            Err(bytes) => worker.save(slot, &sheets, |_, _| Ok(bytes)),
+        let types: Vec<_> = world.types_held().collect();
+        self.thread.submit(Backlog { saves: 1, entities: 0 }, move |worker| {
+            worker.meet(types);
+            worker.save(slot, &sheets, |registry, panics| match snapshot {
+                Ok(copy) => encode(&copy, registry, panics),
+                Err(bytes) => Ok(bytes),
+            });
         });
         Ok(())
     }
@@ -112,11 +124,11 @@ impl World {
         cells: Cells,
         registry: &Registry,
     ) -> Result<World, SaveError> {
-        const TWICE: SaveError = SaveError::Damaged("a slot has an entity twice, or too early");
+        const MISFIT: SaveError = SaveError::Damaged("a slot's snapshot and sheets do not fit");
         let (all, near) = (cells.portions(|_| u64::MAX), cells.portions(|sheet| sheet.near()));
         let count: u128 = all.iter().map(|portion| u128::from(portion.eids.len())).sum();
         if count != Portion::unite(&all).len().into() {
-            return Err(TWICE);
+            return Err(MISFIT);
         }
         let mut world = World::new();
         if !cells.is_empty() {
@@ -126,11 +138,10 @@ impl World {
         let mut world = read_into(world, &mut snapshot, Contents::Snapshot, registry)?.0;
         let mut is_sound =
             snapshot.is_empty() && world.entities.homes().is_sound(world.column().next());
-        for indexes in [world.space().live(), world.space().unloaded()] {
-            let own = EidRuns::at(indexes, world.column());
-            world.entities.homes().for_each_in(own.runs(), |_, _| is_sound = false);
-        }
-        is_sound.then_some(()).ok_or(TWICE)?;
+        let live = EidRuns::at(world.space().live(), world.column());
+        world.entities.homes().for_each_in(live.runs(), |_, _| is_sound = false);
+        is_sound &= world.space().unloaded().is_empty();
+        is_sound.then_some(()).ok_or(MISFIT)?;
         world.make_places(&Portion::unite(&near))?;
         Ok(world)
     }

@@ -4,13 +4,21 @@ use std::borrow::Borrow;
 
 use ecs_core::raw::{Bits, Panics, Ranks};
 
+use super::thread::Backlog;
 use super::{Archive, ArchiveError};
+use crate::component::Descriptor;
 use crate::eid_runs::EidRuns;
 use crate::groups::ascending;
 use crate::ledger::{Cells, Members, Portion};
 use crate::save::write::Saver;
-use crate::store::Indexes;
+use crate::store::{Indexes, Stores};
 use crate::{Cause, Error, Origin, World};
+
+/// Entities that may wait to be encoded. More would ride out a longer stall of the disk, and take
+/// more memory.
+const MOST_WAITING: usize = 1 << 18;
+/// The memory of a waiting unload besides its values, in entities.
+const PART_WEIGHT: usize = 64;
 
 /// The live members of some groups, each under the first of those that has it.
 struct Leaving {
@@ -23,22 +31,11 @@ impl Leaving {
     /// It also sets their indexes in `all`.
     fn select(world: &World, groups: &[u32], all: &mut Bits) -> Leaving {
         let mut leaving = Leaving { shares: Vec::new(), groups: Vec::new() };
-        let mut own = world.spares.lend();
         for &id in groups {
-            let Some(has_unloaded) = world.groups.select_one_leaving(id, &world.entities, &mut own)
-            else {
-                continue;
-            };
-            let overlaps = own.count_outside(all) < own.count();
-            if overlaps {
-                own.subtract(all);
+            if let Some((share, has_others)) = world.groups.select_share(id, &world.entities, all) {
+                leaving.groups.push((id, has_others));
+                leaving.shares.extend((!share.is_empty()).then_some((id, share)));
             }
-            leaving.groups.push((id, has_unloaded || overlaps));
-            if !own.is_empty() {
-                leaving.shares.push((id, EidRuns::at(&own, world.column())));
-            }
-            all.unite(&own);
-            own.clear();
         }
         leaving
     }
@@ -53,7 +50,7 @@ impl Archive {
     /// Takes the live members of these groups out of the world, and returns their number. It moves
     /// their values to the archive's thread, and so costs in proportion to the members.
     ///
-    /// They keep their slots among the world's [`MAX_ENTITIES`](World::MAX_ENTITIES), at under a
+    /// They keep their places among the world's [`MAX_ENTITIES`](World::MAX_ENTITIES), at under a
     /// byte each, or 2 where eids have gaps. So they come back without moving anybody.
     ///
     /// Hooks see each value before it is encoded, and what they leave in it is stored. Values of a
@@ -71,11 +68,11 @@ impl Archive {
         self.send_away(world, &ascending(groups), false)
     }
 
-    /// As [`unload`](Self::unload), but the members give up their slots, and so do those that were
-    /// unloaded before, with all that shared a group's unloading with them. A world can have any
-    /// number of such entities. Returns how many were still live.
+    /// As [`unload`](Self::unload), but the members give up their places. So do those that
+    /// were unloaded before, and all who left in one group with those. A world can have any number
+    /// of such entities. Returns how many were still live.
     ///
-    /// **Reloading them may move every newer entity that has a slot.** So unload what may soon come
+    /// **Reloading them may move every newer entity that has a place.** So unload what may soon come
     /// back, and evict what is far.
     ///
     /// # Errors
@@ -106,7 +103,7 @@ impl Archive {
             {
                 return Err(ArchiveError::UnsavedGroup(group));
             }
-            self.thread.wait_for_room();
+            self.thread.wait_until(|backlog| backlog.entities < MOST_WAITING);
             world.announce_loss(Indexes::Some(&members), Cause::Unloaded, &mut panics);
             unsaved.into_iter().for_each(|(group, eid)| _ = world.groups.remove(group, eid));
             self.hand_to_thread(world, &members, leaving, &mut panics);
@@ -127,12 +124,10 @@ impl Archive {
         leaving: Leaving,
         panics: &mut Panics,
     ) {
-        let mut part = World::part_of(&EidRuns::at(members, world.column()));
-        let (count, ranks) = (part.len(), Ranks::new(members));
-        let (places, targets) =
-            ((world.entities.space(), members, &ranks), Vec::from_iter(0..part.top()));
-        let is_saved = |of: &crate::component::Descriptor| !self.registry.lacks_name(of.key());
-        part.stores.insert_taken(&mut world.stores, places, &targets, is_saved);
+        let (mut values, count) = (Stores::new(), members.count());
+        let places = (world.entities.space(), members, &Ranks::new(members));
+        let is_saved = |of: &Descriptor| !self.registry.lacks_name(of.key());
+        values.insert_taken(&mut world.stores, places, &Vec::from_iter(0..count), is_saved);
 
         let (mut groups, mut portions, mut runs) = (Vec::new(), Vec::new(), Vec::new());
         for (group, eids) in leaving.shares {
@@ -146,15 +141,16 @@ impl Archive {
             world.groups.set_cells(Cells::new(self.holds.clone(), Vec::new()));
         }
         world.groups.archived(runs, &leaving.groups, &world.entities);
-        let cells = groups.into_iter().zip(portions).collect();
-        self.thread.submit(count, move |worker| worker.store(part, cells));
+        let load = Backlog { entities: count as usize + PART_WEIGHT, ..Backlog::default() };
+        self.thread.submit(load, move |worker| worker.store(values, portions, groups));
     }
 
     /// Has the archive's thread read and decode the members that these groups have in the archive.
     /// Says whether that is done, so that [`reload`](Self::reload) would not wait. It never waits
     /// itself, and can be called every frame. Costs a step for each run of those eids.
     ///
-    /// Of what is prefetched and never reloaded, it keeps the latest 262,144 entities, or one call's.
+    /// Once 262,144 entities wait for their reload, a call that fetches more drops those that nobody
+    /// has asked about for two seconds.
     ///
     /// # Errors
     /// [`ArchiveError::OtherArchive`], or [`Error::Full`] for more than a world holds. A failure to
@@ -183,8 +179,9 @@ impl Archive {
     /// Brings back every member that these groups have in the archive and nobody else, whichever of
     /// its groups it left with. Returns their number. They come back as after [`World::reload`].
     ///
-    /// It waits for what was not [prefetched](Self::prefetch). Then it costs in proportion to the
-    /// members, and if some were [evicted](Self::evict), to the newer entities.
+    /// It waits for what was not [prefetched](Self::prefetch), and so for any save that is under way.
+    /// Then it costs in proportion to the members, and if some were [evicted](Self::evict), to the
+    /// newer entities.
     ///
     /// # Errors
     /// [`ArchiveError::Io`], [`ArchiveError::Damaged`], [`ArchiveError::OtherArchive`],

@@ -8,54 +8,77 @@ use std::thread::JoinHandle;
 use super::error::{ArchiveError, guarded};
 use super::worker::{Failures, Worker};
 
-/// Entities that may wait for the thread. More would ride out a longer stall of the disk, and take
-/// more memory.
-const MOST_WAITING: usize = 1 << 18;
-/// What a job counts for besides its entities.
-const JOB_WEIGHT: usize = 64;
 /// As much as a program's first thread mostly has, since users' serde code may recurse.
 const STACK_BYTES: usize = 8 << 20;
 
 type Job = Box<dyn FnOnce(&mut Worker) + Send>;
 
+/// What some jobs hold in memory.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Backlog {
+    pub(super) entities: usize,
+    pub(super) saves: usize,
+}
+
+/// The number of jobs that are not done, and what they hold.
 #[derive(Default)]
-struct Backlog {
-    weight: Mutex<usize>,
+struct Waiting {
+    sum: Mutex<(usize, Backlog)>,
     has_fallen: Condvar,
 }
 
-impl Backlog {
-    fn weight(&self) -> MutexGuard<'_, usize> {
-        self.weight.lock().unwrap_or_else(PoisonError::into_inner)
+impl Waiting {
+    fn sum(&self) -> MutexGuard<'_, (usize, Backlog)> {
+        self.sum.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add(&self, own: Backlog) {
+        let (jobs, all) = &mut *self.sum();
+        (*jobs, all.entities, all.saves) =
+            (*jobs + 1, all.entities + own.entities, all.saves + own.saves);
+    }
+
+    fn subtract(&self, own: Backlog) {
+        let (jobs, all) = &mut *self.sum();
+        (*jobs, all.entities, all.saves) =
+            (*jobs - 1, all.entities - own.entities, all.saves - own.saves);
+        self.has_fallen.notify_all();
+    }
+
+    /// Waits until there is no job, or their sum is small enough.
+    fn wait_until(&self, is_enough: impl Fn(Backlog) -> bool) {
+        drop(
+            self.has_fallen.wait_while(self.sum(), |&mut (jobs, all)| jobs > 0 && !is_enough(all)),
+        );
     }
 }
 
 pub(super) struct Thread {
-    jobs: Option<Sender<(Job, usize)>>,
+    jobs: Option<Sender<(Job, Backlog)>>,
     handle: Option<JoinHandle<()>>,
-    backlog: Arc<Backlog>,
+    waiting: Arc<Waiting>,
     failures: Failures,
 }
 
 impl Thread {
     pub(super) fn start(worker: Worker) -> io::Result<Thread> {
-        let ((jobs, queue), backlog) = (mpsc::channel(), Arc::<Backlog>::default());
-        let (failures, shared) = (worker.failures(), backlog.clone());
+        let ((jobs, queue), waiting) = (mpsc::channel(), Arc::<Waiting>::default());
+        let (failures, shared) = (worker.failures(), waiting.clone());
         let builder =
             std::thread::Builder::new().name("ecs archive".into()).stack_size(STACK_BYTES);
         let handle = builder.spawn(move || serve(worker, &queue, &shared))?;
-        Ok(Thread { jobs: Some(jobs), handle: Some(handle), backlog, failures })
+        Ok(Thread { jobs: Some(jobs), handle: Some(handle), waiting, failures })
     }
 
-    /// Waits until the thread is not too far behind to be given more entities.
-    pub(super) fn wait_for_room(&self) {
-        drop(self.backlog.has_fallen.wait_while(self.backlog.weight(), |all| *all >= MOST_WAITING));
+    /// Waits until the thread is not too far behind to be given more.
+    pub(super) fn wait_until(&self, has_room: impl Fn(Backlog) -> bool) {
+        self.waiting.wait_until(has_room);
     }
 
-    /// Queues a job that holds so many entities.
-    pub(super) fn submit(&self, entities: usize, job: impl FnOnce(&mut Worker) + Send + 'static) {
-        *self.backlog.weight() += entities + JOB_WEIGHT;
-        let sent = self.jobs.as_ref().map(|jobs| jobs.send((Box::new(job), entities + JOB_WEIGHT)));
+    /// Queues a job that holds so much.
+    pub(super) fn submit(&self, load: Backlog, job: impl FnOnce(&mut Worker) + Send + 'static) {
+        self.waiting.add(load);
+        let sent = self.jobs.as_ref().map(|jobs| jobs.send((Box::new(job), load)));
         assert!(sent.is_some_and(|sent| sent.is_ok()), "the thread lasts as long as the archive");
     }
 
@@ -65,7 +88,7 @@ impl Thread {
         job: impl FnOnce(&mut Worker) -> Result<T, ArchiveError> + Send + 'static,
     ) -> Answer<T> {
         let (answer, answered) = mpsc::channel();
-        self.submit(0, move |worker| drop(answer.send(guarded(|_| job(worker)))));
+        self.submit(Backlog::default(), move |worker| drop(answer.send(guarded(|_| job(worker)))));
         Answer(Mutex::new(answered))
     }
 
@@ -76,12 +99,12 @@ impl Thread {
     ) -> Result<T, ArchiveError> {
         let answer = self.request(job).wait();
         // The job is counted until just after it has answered, which `is_busy` must not see.
-        drop(self.backlog.has_fallen.wait_while(self.backlog.weight(), |all| *all > 0));
+        self.wait_until(|_| false);
         answer
     }
 
     pub(super) fn is_busy(&self) -> bool {
-        *self.backlog.weight() > 0
+        self.waiting.sum().0 > 0
     }
 
     pub(super) fn take_failure(&self) -> Option<ArchiveError> {
@@ -108,12 +131,11 @@ impl<T> Answer<T> {
 
 /// Cells are written when the queue runs dry, so that many share a transaction and no read waits
 /// for one that could come later.
-fn serve(mut worker: Worker, queue: &Receiver<(Job, usize)>, backlog: &Backlog) {
+fn serve(mut worker: Worker, queue: &Receiver<(Job, Backlog)>, waiting: &Waiting) {
     while let Ok(first) = queue.recv() {
-        for (job, weight) in std::iter::once(first).chain(queue.try_iter()) {
+        for (job, load) in std::iter::once(first).chain(queue.try_iter()) {
             worker.run(job);
-            *backlog.weight() -= weight;
-            backlog.has_fallen.notify_all();
+            waiting.subtract(load);
         }
         worker.run(Worker::write_behind);
     }

@@ -13,9 +13,11 @@ use super::fetches::{Apart, Fetched};
 use super::parts::SharedPart;
 use super::slots::Slot;
 use super::sql::{Blob, Database, MOST_BLOB_BYTES, Writes};
+use crate::component::{Key, KeyMap};
 use crate::ledger::{CellId, Cells, Holds, Portion, Sheet};
 use crate::save::frame::Contents;
 use crate::save::read::read;
+use crate::store::Stores;
 use crate::{Registry, SaveError, World};
 
 /// Unwritten bytes past which they are written although more jobs wait.
@@ -70,12 +72,14 @@ pub(super) struct Worker {
     fresh_bytes: usize,
     /// The numbers of the sheets that may have cells which nothing needs.
     released: BTreeSet<u64>,
+    /// The types that it has met, each with whether the database has its shape.
+    types: KeyMap<bool>,
     has_written: bool,
 }
 
 impl Worker {
     pub(super) fn new(database: Database, registry: Arc<Registry>, holds: Arc<Holds>) -> Worker {
-        let (failures, unstored, unwritten, fresh_bytes, released, has_written) =
+        let (failures, unstored, unwritten, fresh_bytes, released, types, has_written) =
             Default::default();
         Worker {
             database,
@@ -86,6 +90,7 @@ impl Worker {
             unwritten,
             fresh_bytes,
             released,
+            types,
             has_written,
         }
     }
@@ -103,6 +108,15 @@ impl Worker {
         self.report(outcome);
     }
 
+    pub(super) fn check_shapes(&mut self) -> Result<(), ArchiveError> {
+        self.database.shapes()?.iter().try_for_each(|recorded| self.registry.check_record(recorded))
+    }
+
+    /// Has the next write record the shapes of these types.
+    pub(super) fn meet(&mut self, types: impl IntoIterator<Item = Key>) {
+        types.into_iter().for_each(|key| _ = self.types.entry(key).or_default());
+    }
+
     fn report(&self, outcome: Result<(), ArchiveError>) {
         outcome.unwrap_or_else(|failure| self.failures.add(failure));
     }
@@ -110,10 +124,13 @@ impl Worker {
 
 /// # Cells
 impl Worker {
-    /// Encodes the cells of `part`, each of which comes with its group.
-    pub(super) fn store(&mut self, mut part: World, cells: Vec<(u32, Portion)>) {
+    /// Encodes a cell for each of `groups`. An entity's `values` are at its rank among them all.
+    pub(super) fn store(&mut self, values: Stores, cells: Vec<Portion>, groups: Vec<u32>) {
+        let mut part = World::part_of(&Portion::unite(&cells));
+        part.stores = values;
+        self.meet(part.types_held());
         let (mut indexes, mut stored, mut failed) = (Bits::new(), Bits::new(), Vec::new());
-        for (group, Portion { cell, eids }) in cells {
+        for (group, Portion { cell, eids }) in groups.into_iter().zip(cells) {
             eids.select_live(part.column(), &mut indexes);
             match guarded(|panics| self.encode(&part, &indexes, panics)) {
                 Ok(bytes) => {
@@ -218,6 +235,9 @@ impl Worker {
             // The last program to use the file may have been killed.
             self.released.extend(writes.sheet_numbers()?);
         }
+        let new = self.types.iter().filter(|own| !own.1).map(|own| *own.0);
+        new.filter_map(|key| self.registry.record_of(key))
+            .try_for_each(|own| writes.insert_shape(&own))?;
         self.unwritten.iter().try_for_each(|(&cell, blob)| writes.insert_cell(cell, blob))?;
         self.released.extend(change(&writes)?);
         for &number in &self.released {
@@ -225,6 +245,7 @@ impl Worker {
         }
         writes.commit()?;
         (self.unwritten, self.released) = Default::default();
+        self.types.values_mut().for_each(|is_recorded| *is_recorded = true);
         self.has_written = true;
         Ok(())
     }
@@ -255,6 +276,8 @@ impl Worker {
             self.write(true, |_| Ok(Vec::new()))?;
             self.database.shrink()?;
         }
+        // The log may also be one that a crash has left.
+        self.database.checkpoint()?;
         self.unstored.values().next().map_or(Ok(()), |unstored| Err(unstored.error()))
     }
 

@@ -26,9 +26,11 @@ impl Shape {
     pub(super) fn of<T: DeserializeOwned>() -> Shape {
         let graph = explore::explore(|probe| drop(T::deserialize(probe))).smallest();
         let shape = Shape { bytes: graph.to_bytes(), graph };
-        if shape.bytes.len() <= graph::MOST_BYTES {
-            return shape;
-        }
+        if shape.bytes.len() <= graph::MOST_BYTES { shape } else { Shape::unknown() }
+    }
+
+    /// The shape that matches any.
+    pub(super) fn unknown() -> Shape {
         let graph = Graph { root: graph::UNKNOWN, nodes: Vec::new() };
         Shape { bytes: graph.to_bytes(), graph }
     }

@@ -18,8 +18,7 @@ use super::ArchiveError;
 use crate::SaveError;
 use crate::ledger::{CELLS_PER_SHEET, Holds};
 
-/// "ECSA" in ASCII.
-const APPLICATION_ID: i32 = 0x4543_5341;
+const APPLICATION_ID: i32 = i32::from_be_bytes(crate::save::frame::ARCHIVE_ID);
 const VERSION: i32 = 2;
 /// SQLite refuses a row of more than a billion bytes.
 pub(super) const MOST_BLOB_BYTES: usize = 999_000_000;
@@ -27,7 +26,7 @@ pub(super) const MOST_BLOB_BYTES: usize = 999_000_000;
 const MOST_ID: i64 = 1 << 56;
 
 /// An archive has exactly these, in these words.
-const SCHEMA: [&str; 10] = [
+const SCHEMA: [&str; 11] = [
     "CREATE TABLE blobs (id INTEGER PRIMARY KEY, first_eid INTEGER NOT NULL, \
      checksum INTEGER NOT NULL, bytes BLOB NOT NULL) STRICT",
     "CREATE INDEX blobs_by_content ON blobs (first_eid, checksum)",
@@ -43,6 +42,8 @@ const SCHEMA: [&str; 10] = [
     "CREATE TABLE slot_sheets (slot INTEGER NOT NULL, sheet INTEGER NOT NULL, \
      PRIMARY KEY (slot, sheet)) STRICT, WITHOUT ROWID",
     "CREATE INDEX slots_by_sheet ON slot_sheets (sheet)",
+    "CREATE TABLE shapes (name TEXT NOT NULL, version INTEGER NOT NULL, checksum INTEGER NOT NULL, \
+     shape BLOB NOT NULL, PRIMARY KEY (name, version, shape)) STRICT, WITHOUT ROWID",
 ];
 
 /// The encoded entities of a cell.
@@ -212,14 +213,20 @@ impl Database {
         ensure(version == VERSION && is_same, "its tables are not those of an archive")
     }
 
-    /// Moves the log into the file, syncs that, and cuts off its free pages.
+    /// Cuts off the file's free pages.
     pub(super) fn shrink(&self) -> Result<(), ArchiveError> {
+        self.run_to_end("PRAGMA incremental_vacuum")
+    }
+
+    /// Moves the log into the file, and syncs that. It writes nothing if the log is empty.
+    pub(super) fn checkpoint(&self) -> Result<(), ArchiveError> {
+        self.run_to_end("PRAGMA wal_checkpoint(TRUNCATE)")
+    }
+
+    /// A pragma may do a part of its work for each row that it gives.
+    fn run_to_end(&self, pragma: &str) -> Result<(), ArchiveError> {
         self.run(|sql| {
-            for pragma in ["PRAGMA incremental_vacuum", "PRAGMA wal_checkpoint(TRUNCATE)"] {
-                // Each step of the first frees one page.
-                sql.prepare(pragma)?.query_map([], |_| Ok(()))?.collect::<Result<(), _>>()?;
-            }
-            Ok(())
+            Ok(sql.prepare(pragma)?.query_map([], |_| Ok(()))?.collect::<Result<_, _>>()?)
         })
     }
 

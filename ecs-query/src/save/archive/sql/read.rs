@@ -8,6 +8,7 @@ use rusqlite::{OptionalExtension, Row};
 use super::{ArchiveError, Database, Fault, checksum, ensure};
 use crate::ledger::{CELLS_PER_SHEET, CellId, Holds, Sheet};
 use crate::save::archive::Slot;
+use crate::save::archive::shapes::Recorded;
 
 /// The columns that `SheetRow::of` reads.
 pub(super) const SHEET: &str = "SELECT id, number, cells, near, checksum, members FROM sheets";
@@ -56,6 +57,20 @@ impl Database {
             let mut rows = query.query([cell.0 as i64])?;
             let row = rows.next()?.ok_or(Fault::Damaged("a cell is missing".into()))?;
             Ok(blob_of(row)?.to_vec())
+        })
+    }
+
+    pub(in crate::save::archive) fn shapes(&self) -> Result<Vec<Recorded>, ArchiveError> {
+        self.run(|sql| {
+            let mut query = sql.prepare("SELECT name, version, checksum, shape FROM shapes")?;
+            let mut shapes = Vec::new();
+            for row in query.query_map([], |row| <(String, u32, u32, Vec<u8>)>::try_from(row))? {
+                let (name, version, sum, shape) = row?;
+                let is_right = checksum([version.into()], &[name.as_bytes(), &shape]) == sum;
+                ensure(is_right, "the checksum of a shape is wrong")?;
+                shapes.push(Recorded { name, version, shape });
+            }
+            Ok(shapes)
         })
     }
 

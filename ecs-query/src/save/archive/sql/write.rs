@@ -8,6 +8,7 @@ use super::read::{SHEET, SheetRow, nanoseconds};
 use super::{ArchiveError, Blob, Database, Fault, checksum};
 use crate::ledger::{CELLS_PER_SHEET, CellId, Sheet};
 use crate::save::archive::Slot;
+use crate::save::archive::shapes::Recorded;
 
 /// The bytes of a snapshot in one row, since SQLite copies a row whole and limits its size.
 const PIECE_BYTES: usize = 1 << 20;
@@ -51,6 +52,17 @@ impl Writes<'_> {
         let query = "SELECT DISTINCT id / ?1 FROM cells WHERE id >= 0";
         let numbers = self.database.run(|_| self.numbers(query, [CELLS_PER_SHEET as i64]))?;
         Ok(numbers.into_iter().map(|number| number as u64).collect())
+    }
+
+    pub(in crate::save::archive) fn insert_shape(
+        &self,
+        recorded: &Recorded,
+    ) -> Result<(), ArchiveError> {
+        let Recorded { name, version, shape } = recorded;
+        let values =
+            (name, version, checksum([(*version).into()], &[name.as_bytes(), shape]), shape);
+        let insert = "INSERT INTO shapes VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
+        self.database.run(|_| self.execute(insert, values).map(drop))
     }
 
     /// Adds a cell, which shares the blob of any equal one.

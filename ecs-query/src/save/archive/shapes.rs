@@ -1,0 +1,48 @@
+//! Keeping an archive to one shape for each version of a type.
+//!
+//! A cell is checked only when it is reloaded. By then a program with a changed type could have added
+//! cells of its own under the same version, and no registry could read both. So the archive lists the
+//! shapes that it has been given, and is opened only by a registry that agrees with them.
+
+use super::ArchiveError;
+use crate::component::{Key, Rule};
+use crate::save::Format;
+use crate::{Registry, World};
+
+/// The shape that one version of a type was written with.
+pub(super) struct Recorded {
+    pub(super) name: String,
+    pub(super) version: u32,
+    pub(super) shape: Vec<u8>,
+}
+
+impl World {
+    /// The types of which it may hold a component or a resource.
+    pub(super) fn types_held(&self) -> impl Iterator<Item = Key> {
+        let stores = self.stores.iter().filter(|store| !store.is_empty());
+        stores.map(|store| store.descriptor().key()).chain(self.resources.keys().copied())
+    }
+}
+
+impl Registry {
+    fn format(&self, key: Key) -> Option<&Format> {
+        let Rule::Use(format) = &self.entries.get(&key)?.saving else { return None };
+        Some(format)
+    }
+
+    /// What is to be recorded of a type, if it is saved compactly.
+    pub(super) fn record_of(&self, key: Key) -> Option<Recorded> {
+        let format = self.format(key)?;
+        let shape = format.shape()?.to_vec();
+        Some(Recorded { name: format.name.clone(), version: format.version, shape })
+    }
+
+    /// Fails if it would read this version of the type with another shape.
+    pub(super) fn check_record(&self, recorded: &Recorded) -> Result<(), ArchiveError> {
+        let Recorded { name, version, shape } = recorded;
+        let Some(key) = self.names.types.get(name) else { return Ok(()) };
+        let loader = self.format(*key).and_then(|format| format.loaders.get(version));
+        let of = &self.entries[key].descriptor;
+        Ok(loader.map_or(Ok(()), |loader| loader.check_shape(shape, of, name, *version))?)
+    }
+}
