@@ -1,6 +1,6 @@
 //! One frame of an open world. `cargo xtask dist-check` builds this outside the checkout.
 
-use ecs_query::{Registry, World};
+use ecs_query::{Archive, Registry, World};
 
 #[derive(Default)]
 struct Visible;
@@ -16,6 +16,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     registry.saved::<u64>("cell", 1).saved::<u32>("frames", 1);
     world.unload_groups(near, &mut file, &registry)?;
     world.reload(&file[..], &registry)?;
+
+    let path = std::env::temp_dir().join(format!("ecs-consumer-{}.db", std::process::id()));
+    let mut archive = Archive::open(&path, registry)?;
+    archive.evict(&mut world, near)?;
+    archive.reload(&mut world, near)?;
+    drop(archive);
+    std::fs::remove_file(path)?;
 
     world.tag_groups::<Visible>(near);
     world.query::<&mut u32>().with::<Visible>().par_for_each(|frames| *frames += 1);

@@ -7,7 +7,8 @@ use crate::shell::{Outcome, cargo, command, read, root, run};
 use crate::{compat, dist};
 
 const LIBRARIES: &str = "-p ecs-core -p ecs-eid -p ecs-group -p ecs-query";
-const FUZZ_TARGETS: [(&str, &str); 2] = [("ecs-group", "decode"), ("ecs-query", "load")];
+const FUZZ_TARGETS: [(&str, &[&str]); 2] =
+    [("ecs-group", &["decode"]), ("ecs-query", &["load", "archive"])];
 const WASM: &str = "wasm32-unknown-unknown";
 
 pub(crate) fn ci() -> Outcome {
@@ -23,7 +24,7 @@ pub(crate) fn ci() -> Outcome {
     for scope in ["--workspace --all-features", &format!("{LIBRARIES} --no-default-features")] {
         run(cargo(&format!("doc --no-deps {scope}")).env("RUSTDOCFLAGS", "-D warnings"))?;
     }
-    for features in ["", "rayon", "serde", "rayon,serde"] {
+    for features in ["", "rayon", "serde", "rayon,serde", "archive"] {
         let only = format!("-p ecs-query --no-default-features --features={features}");
         run(&mut cargo(&format!("clippy {only} --all-targets -- -D warnings")))?;
     }
@@ -67,7 +68,7 @@ pub(crate) fn sanitize() -> Outcome {
     let test = |sanitizer: &str, flags: &str, selection: &str, (variable, options)| {
         let place = format!("--target {host} --target-dir target/{sanitizer}");
         let mut command =
-            nightly_cargo(&format!("test {place} --features ecs-query/serde {selection}"))?;
+            nightly_cargo(&format!("test {place} --features ecs-query/archive {selection}"))?;
         command.env("RUSTFLAGS", format!("-Zsanitizer={sanitizer} {flags}"));
         // The parallel tests take `TSAN_OPTIONS` to mean that they may leak a thread pool.
         run(command.env_remove("TSAN_OPTIONS").env::<&str, &str>(variable, options))
@@ -83,12 +84,14 @@ pub(crate) fn sanitize() -> Outcome {
 }
 
 pub(crate) fn model(cases: u32, seed: u32) -> Outcome {
-    let mut test = cargo("test -p ecs-query --features serde --test world -- model");
+    let mut test = cargo("test -p ecs-query --features archive --test world -- model");
     run(test.env("ECS_MODEL_CASES", cases.to_string()).env("ECS_MODEL_SEED", seed.to_string()))
 }
 
 pub(crate) fn fuzz(seconds: u32) -> Outcome {
-    FUZZ_TARGETS.into_iter().try_for_each(|(owner, target)| {
+    let of_crate =
+        |(owner, targets): (_, &'static [_])| targets.iter().map(move |name| (owner, name));
+    FUZZ_TARGETS.into_iter().flat_map(of_crate).try_for_each(|(owner, target)| {
         let limits = format!("-max_total_time={seconds} -timeout=10 -malloc_limit_mb=64");
         run(nightly_cargo(&format!("fuzz run {target} -- {limits}"))?
             .current_dir(root().join(owner)))

@@ -22,7 +22,7 @@ usage: cargo xtask TASK
   ci                     every check but `cargo test --workspace`
   compat                 run the examples and tests of each release against today's crates
   dist-check             build a program from the packages, and from a git URL
-  fuzz [SECONDS]         fuzz the varint decoder and the loader, 600 s each (nightly, cargo-fuzz)
+  fuzz [SECONDS]         fuzz the varint decoder and each loader for 600 s (nightly, cargo-fuzz)
   model [CASES [SEED]]   run the stateful test at length, 5000 cases by default
   replay FILE...         replay conformance traces
   sanitize               run the tests under AddressSanitizer and ThreadSanitizer (nightly)

@@ -11,3 +11,7 @@ struct Guide;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/changes.md")]
 struct Changes;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/archive.md")]
+struct Archive;

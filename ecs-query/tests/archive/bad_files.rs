@@ -1,6 +1,6 @@
 use std::io::ErrorKind;
 
-use ecs_query::{Archive, ArchiveError};
+use ecs_query::{Archive, ArchiveError, SaveError};
 use rusqlite::Connection;
 
 use crate::slots::{check_filled, fill};
@@ -91,6 +91,7 @@ fn an_archive_with_a_missing_or_altered_row_is_refused() {
         "UPDATE blobs SET bytes = substr(bytes, 2)",
         "UPDATE sheets SET near = 0",
         "UPDATE slots SET name = name || '!'",
+        "UPDATE shapes SET version = 2",
         "DROP INDEX cells_by_blob",
         "CREATE TRIGGER hostile AFTER INSERT ON cells BEGIN DELETE FROM slots; END",
     ];
@@ -143,4 +144,16 @@ fn what_is_left_of_a_damaged_archive_can_be_loaded() {
     archive.flush().unwrap();
     drop(archive);
     assert!(place.contents() == before);
+}
+
+#[test]
+fn no_call_on_a_path_replaces_an_archive() {
+    let (place, mut world) = (filled(), cells(2, 1));
+    let before = place.contents();
+    let refusals = [
+        world.save_to_path(&place.path, &registry()).unwrap_err(),
+        world.unload_groups_to_path([1], &place.path, &registry()).unwrap_err(),
+    ];
+    assert!(refusals.iter().all(|error| matches!(error, SaveError::IsArchive(_))));
+    assert!(place.contents() == before && world.len() == 2);
 }

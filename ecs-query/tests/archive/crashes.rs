@@ -18,10 +18,9 @@ fn path_as_child() -> Option<PathBuf> {
     std::env::var_os(VARIABLE).map(PathBuf::from)
 }
 
-/// Completes a command that ends in this program, so that it runs the test at hand.
-fn as_child<'a>(command: &'a mut Command, path: &Path) -> &'a mut Command {
-    let test = std::thread::current().name().unwrap().to_owned();
-    command.args(["--exact", &test, "--nocapture"]).env(VARIABLE, path)
+/// Completes a command that ends in this program, so that it runs the test whose name has `words`.
+fn as_child<'a>(command: &'a mut Command, words: &str, path: &Path) -> &'a mut Command {
+    command.args([words, "--nocapture"]).env(VARIABLE, path)
 }
 
 fn group_of(turn: u64) -> u64 {
@@ -97,12 +96,18 @@ fn a_process_killed_at_200_random_moments_leaves_every_slot_whole() {
             (place, saved) = (Place::new(), 0);
         }
         let mut command = Command::new(std::env::current_exe().unwrap());
-        let mut child = as_child(&mut command, &place.path).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = as_child(&mut command, "a_process_killed", &place.path)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
         let mut turns = lines.filter_map(|line| line.strip_prefix("saved ")?.parse::<u64>().ok());
         // A third of the kills fall while the archive is being made or recovered.
         for _ in 0..=round % 3 {
             saved = saved.max(turns.next().expect("the child has failed"));
+        }
+        if round % 3 > 0 {
+            assert!(matches!(Archive::open(&place.path, registry()), Err(ArchiveError::InUse(_))));
         }
         std::thread::sleep(Duration::from_micros(rng.u64(..15_000)));
         assert!(child.try_wait().unwrap().is_none(), "the child has failed");
@@ -112,9 +117,7 @@ fn a_process_killed_at_200_random_moments_leaves_every_slot_whole() {
 
         // The next child is to find the files as this one has left them.
         let copy = Place::new();
-        for (path, bytes) in place.contents() {
-            std::fs::write(copy.path.with_file_name(path.file_name().unwrap()), bytes).unwrap();
-        }
+        place.copy_to(&copy);
         let (mut archive, mut latest) = (copy.open(), 0);
         for slot in archive.slots().unwrap() {
             let world = archive.load(&slot.name).unwrap();
@@ -135,7 +138,7 @@ fn a_full_disk_is_reported_and_loses_nothing() {
     let Some(path) = path_as_child() else {
         let (place, mut shell) = (Place::new(), Command::new("sh"));
         shell.args(["-c", "trap '' XFSZ; exec \"$@\"", "sh"]).arg(std::env::current_exe().unwrap());
-        let output = as_child(&mut shell, &place.path).output().unwrap();
+        let output = as_child(&mut shell, "a_full_disk", &place.path).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let mut archive = place.open();
         for (name, turn) in [("early", 30), ("late", 90)] {

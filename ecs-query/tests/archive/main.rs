@@ -48,6 +48,13 @@ impl Place {
         self.path.metadata().unwrap().len()
     }
 
+    /// Copies the files as a crash would leave them.
+    fn copy_to(&self, other: &Place) {
+        for (path, bytes) in self.contents() {
+            std::fs::write(other.path.with_file_name(path.file_name().unwrap()), bytes).unwrap();
+        }
+    }
+
     /// The names and contents of all files in the folder.
     fn contents(&self) -> Vec<(PathBuf, Vec<u8>)> {
         let paths = self.folder.path().read_dir().unwrap().map(|entry| entry.unwrap().path());

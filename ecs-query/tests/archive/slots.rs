@@ -1,6 +1,6 @@
 use std::time::SystemTime;
 
-use ecs_query::{Archive, ArchiveError, Eid, Status, World};
+use ecs_query::{Archive, ArchiveError, Eid, Registry, Status, World};
 
 use crate::{ChildOf, Place, Red, all_numbers, cells, eid, numbers, registry};
 
@@ -123,15 +123,55 @@ fn a_slot_has_the_moment_of_the_call_whether_or_not_its_types_can_be_cloned() {
 
 #[test]
 fn a_flushed_archive_is_whole_without_its_log() {
-    let (place, backup) = (Place::new(), Place::new());
+    let (place, crashed) = (Place::new(), Place::new());
     let (mut archive, mut world) = (place.open(), cells(3, 5));
     archive.unload(&mut world, [1]).unwrap();
     archive.save(&world, "slot").unwrap();
-    archive.flush().unwrap();
-    std::fs::copy(&place.path, &backup.path).unwrap();
-    let mut copy = backup.open();
-    let world = copy.load("slot").unwrap();
-    assert_eq!(all_numbers(&mut copy, world), Vec::from_iter(1..=15));
+    assert_eq!(names(&mut archive), ["slot"]);
+    place.copy_to(&crashed);
+    for (mut archive, place) in [(archive, &place), (crashed.open(), &crashed)] {
+        archive.flush().unwrap();
+        let backup = Place::new();
+        std::fs::copy(&place.path, &backup.path).unwrap();
+        let mut copy = backup.open();
+        let world = copy.load("slot").unwrap();
+        assert_eq!(all_numbers(&mut copy, world), Vec::from_iter(1..=15));
+    }
+}
+
+#[test]
+fn a_changed_type_is_refused_before_it_can_add_to_the_archive() {
+    let open = |place: &Place, register: fn(&mut Registry) -> &mut Registry| {
+        let mut registry = Registry::new();
+        register(&mut registry);
+        Archive::open_unverified(&place.path, registry)
+    };
+    let place = Place::new();
+    let (mut archive, mut world) = (place.open(), cells(1, 2));
+    archive.evict(&mut world, [0]).unwrap();
+    archive.save(&world, "slot").unwrap();
+    drop(archive);
+    let refusal = open(&place, |registry| registry.saved::<i64>("number", 1)).unwrap_err();
+    assert!(refusal.to_string().contains("was `u64` and is `i64`"), "{refusal}");
+
+    // The name was registered, but no value of it was written.
+    let mut archive = open(&place, |registry| {
+        registry.saved::<i64>("number", 2).migrated(1, |old: u64| old as i64).saved::<u8>("name", 1)
+    })
+    .unwrap();
+    let mut world = archive.load("slot").unwrap();
+    archive.reload(&mut world, [0]).unwrap();
+    assert!(world.query::<&i64>().iter().eq(&[1, 2]));
+}
+
+#[test]
+fn a_slot_that_would_need_a_file_is_refused() {
+    let (place, mut world, mut file) = (Place::new(), cells(2, 2), Vec::new());
+    let mut archive = place.open();
+    world.unload_groups([0], &mut file, &registry()).unwrap();
+    assert!(matches!(archive.save(&world, "slot"), Err(ArchiveError::InFiles)));
+    world.reload(&file[..], &registry()).unwrap();
+    archive.save(&world, "slot").unwrap();
 }
 
 /// Fills an archive with something of everything. The fixture is what this wrote in format 2.

@@ -1,5 +1,7 @@
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{ThreadId, current};
+use std::time::Duration;
 
 use ecs_query::{Archive, ArchiveError, Eid, Error, SaveError, Status, View, World};
 use serde::{Deserialize, Serialize};
@@ -138,14 +140,51 @@ fn serde_code_runs_on_the_thread_of_the_archive() {
 }
 
 #[test]
-fn what_is_prefetched_in_vain_is_dropped_and_can_be_fetched_again() {
-    let place = Place::new();
-    let (mut archive, mut world) = (place.open(), cells(6, 100_000));
+fn what_is_prefetched_is_kept_while_it_is_asked_for() {
+    static DROPS: AtomicUsize = AtomicUsize::new(0);
+    #[derive(Serialize, Deserialize)]
+    struct Counted;
+    impl Drop for Counted {
+        fn drop(&mut self) {
+            DROPS.fetch_add(1, SeqCst);
+        }
+    }
+    let (place, mut registry, mut world) = (Place::new(), registry(), cells(6, 100_000));
+    registry.saved::<Counted>("counted", 1);
+    let mut archive = Archive::open(&place.path, registry).unwrap();
+    world.insert(eid(1), (Counted,)).unwrap();
     archive.unload(&mut world, 0..6).unwrap();
-    (0..6).for_each(|group| _ = archive.prefetch(&world, [group]).unwrap());
+    while (0..5).filter(|&group| !archive.prefetch(&world, [group]).unwrap()).count() > 0 {
+        std::thread::yield_now();
+    }
+    let before = DROPS.load(SeqCst);
+    std::thread::sleep(Duration::from_millis(2100));
+    archive.prefetch(&world, [4, 5]).unwrap();
     archive.flush().unwrap();
-    assert!(archive.prefetch(&world, [4, 5]).unwrap());
+    assert_eq!(DROPS.load(SeqCst), before + 1);
     assert_eq!(all_numbers(&mut archive, world), Vec::from_iter(1..=600_000));
+}
+
+#[test]
+fn an_unload_does_not_wait_for_a_large_save() {
+    static GATE: Mutex<()> = Mutex::new(());
+    #[derive(Clone, Serialize, Deserialize)]
+    #[serde(into = "()")]
+    struct Slow;
+    impl From<Slow> for () {
+        fn from(_: Slow) {
+            drop(GATE.lock());
+        }
+    }
+    let (place, mut registry, mut world) = (Place::new(), registry(), cells(3, 100_000));
+    registry.saved::<Slow>("slow", 1).cloned::<Slow>();
+    let (mut archive, closed) = (Archive::open(&place.path, registry).unwrap(), GATE.lock());
+    world.insert_resource(Slow);
+    archive.save(&world, "slot").unwrap();
+    assert_eq!(archive.unload(&mut world, [0]).unwrap(), 100_000);
+    assert!(archive.is_busy());
+    drop(closed);
+    assert_eq!(archive.load("slot").unwrap().len(), 300_000);
 }
 
 #[test]

@@ -207,6 +207,10 @@ impl Run {
                 }
                 false
             }
+            _ if model.away.len() > model.archived.len() => {
+                assert!(matches!(archive.save(world, &name), Err(ArchiveError::InFiles)));
+                false
+            }
             _ => {
                 let saved = with_fuse(op.fuse, || archive.save(world, &name).unwrap());
                 saved.map(|()| slots.insert(name, model.clone())).is_none()
@@ -221,7 +225,9 @@ impl Run {
         let saved = world.save(&mut first, registry);
         assert_eq!(matches!(saved, Err(SaveError::InArchive)), !model.archived.is_empty());
         let older = shelter.as_ref().and_then(|own| own.slots.keys().nth(op.reach % 3).cloned());
-        if older.is_some() || saved.is_err() {
+        if older.is_none() && saved.is_err() && model.away.len() > model.archived.len() {
+            return;
+        } else if older.is_some() || saved.is_err() {
             let Shelter { archive, slots, .. } = Shelter::open(shelter, registry);
             let name = older.unwrap_or_else(|| {
                 archive.save(world, "now").unwrap();

@@ -187,6 +187,22 @@ fn a_reader_that_panics_on_samples_still_saves_and_loads() {
 }
 
 #[test]
+fn the_reader_of_an_unchecked_type_sees_only_real_values() {
+    thread_local!(static SEEN: std::cell::RefCell<Vec<u8>> = Default::default());
+    fn noted<'de, D: Deserializer<'de>>(input: D) -> Result<u8, D::Error> {
+        let number = u8::deserialize(input);
+        SEEN.with_borrow_mut(|seen| seen.push(*number.as_ref().unwrap_or(&0)));
+        number
+    }
+    values! { struct Shy(#[serde(deserialize_with = "noted")] u8, u8); }
+    let mut registry = compact::<Shy>();
+    assert_eq!(registry.unchecked::<Shy>().unchecked_types(), [("thing", 1)]);
+    assert_eq!(carry::<_, Shy>(Shy(7, 8), &registry, &registry).unwrap(), Shy(7, 8));
+    assert_eq!(carry::<_, Shy>((7u8, 8u8), &compact::<(u8, u8)>(), &registry).unwrap(), Shy(7, 8));
+    assert!(SEEN.take().iter().all(|&number| number == 7));
+}
+
+#[test]
 #[cfg_attr(miri, ignore = "thousands of runs")]
 fn a_type_without_an_end_has_a_shape() {
     /// Its visitor has state, so each level passes for a new type.
