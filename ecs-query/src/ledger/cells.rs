@@ -91,6 +91,11 @@ impl Cells {
         portions_of(self.sheets.get(&cell.sheet())?, cell.bit()).pop()
     }
 
+    /// Whether the entities of a cell that it has have kept their indexes.
+    pub(crate) fn is_near(&self, cell: CellId) -> bool {
+        self.sheets[&cell.sheet()].near() & cell.bit() != 0
+    }
+
     /// Adds memberships, which it may have. Cells that are new to it are near.
     pub(crate) fn insert(&mut self, mut new: Vec<Members>) {
         new.sort_by_key(|run| run.cell);
@@ -113,25 +118,27 @@ impl Cells {
             |portion| portion.cell,
             |portions, members, _| {
                 let mut rest = portions;
-                for run in std::mem::take(members) {
+                let mut left = Vec::new();
+                for run in members.drain(..) {
                     while rest.first().is_some_and(|portion| portion.cell < run.cell) {
                         rest = &rest[1..];
                     }
                     match rest.first().filter(|portion| portion.cell == run.cell) {
                         Some(portion) => portion.eids.divide(run.eids, |eids, goes| match goes {
                             true => visit(run.group, eids),
-                            false => members.push(Members { eids, ..run }),
+                            false => left.push(Members { eids, ..run }),
                         }),
-                        None => members.push(run),
+                        None => left.push(run),
                     }
                 }
+                members.append(&mut left);
             },
         );
     }
 
     /// Makes the ascending `cells` far, and returns all entities of those that were near.
     pub(crate) fn make_far(&mut self, mut cells: Vec<CellId>) -> Vec<Portion> {
-        cells.retain(|cell| self.sheets[&cell.sheet()].near() & cell.bit() != 0);
+        cells.retain(|&cell| self.is_near(cell));
         let mut portions = Vec::new();
         for same in cells.chunk_by(|a, b| a.sheet() == b.sheet()) {
             let sheet = &self.sheets[&same[0].sheet()];
@@ -149,12 +156,13 @@ impl Cells {
         cell_of: impl Fn(&T) -> CellId,
         mut change: impl FnMut(&[T], &mut Vec<Members>, &mut u64),
     ) {
-        let (mut before, mut after) = (Vec::new(), Vec::new());
+        let (mut before, mut after, mut members) = (Vec::new(), Vec::new(), Vec::new());
         for same in items.chunk_by(|a, b| cell_of(a).sheet() == cell_of(b).sheet()) {
             let number = cell_of(&same[0]).sheet();
             // It holds its cells until its successor does.
             let old = self.sheets.remove(&number);
-            let mut members: Vec<_> = old.iter().flat_map(|old| old.members()).collect();
+            members.clear();
+            old.iter().for_each(|old| members.extend(old.members()));
             let mut near = old.as_ref().map_or(0, |old| old.near());
             before.extend(pairs(members.iter().cloned()));
             change(same, &mut members, &mut near);

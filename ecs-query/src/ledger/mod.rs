@@ -58,6 +58,7 @@ impl Portion {
 
     /// The entities of all of them.
     pub(crate) fn unite(portions: &[Portion]) -> EidRuns {
-        portions.iter().flat_map(|portion| portion.eids.runs().iter().cloned()).collect()
+        let lists: Vec<_> = portions.iter().map(|portion| portion.eids.runs()).collect();
+        lists.concat().into_iter().collect()
     }
 }

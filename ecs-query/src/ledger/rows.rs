@@ -40,20 +40,31 @@ impl<'a, const N: usize> Rows<'a, N> {
     }
 }
 
+/// Kept apart, so that the loop for short steps is small enough to join its callers.
+#[inline(never)]
+fn read_long(bytes: &[u8]) -> (u64, &[u8]) {
+    let (value, len) = varint::read(bytes, 0);
+    (value, bytes.get(len..).unwrap_or_default())
+}
+
 impl<const N: usize> Iterator for Rows<'_, N> {
     type Item = [u64; N];
 
     #[inline]
     fn next(&mut self) -> Option<[u64; N]> {
-        let flags = *self.rest.split_off_first()?;
+        let (&flags, mut rest) = self.rest.split_first()?;
         for at in 0..N {
             if flags >> at & 1 != 0 {
-                let (zigzag, len) = varint::read(self.rest, 0);
-                self.rest = self.rest.get(len..).unwrap_or_default();
+                let zigzag;
+                (zigzag, rest) = match rest {
+                    [only @ ..0x80, rest @ ..] => (u64::from(*only), rest),
+                    _ => read_long(rest),
+                };
                 self.steps[at] = zigzag >> 1 ^ (zigzag & 1).wrapping_neg();
             }
             self.above[at] = self.above[at].wrapping_add(self.steps[at]);
         }
+        self.rest = rest;
         Some(self.above)
     }
 }

@@ -129,7 +129,9 @@ impl Archive {
         let is_saved = |of: &Descriptor| !self.registry.lacks_name(of.key());
         values.insert_taken(&mut world.stores, places, &Vec::from_iter(0..count), is_saved);
 
-        let (mut groups, mut portions, mut runs) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut groups, mut portions) = (Vec::new(), Vec::new());
+        let mut runs =
+            Vec::with_capacity(leaving.shares.iter().map(|own| own.1.runs().len()).sum());
         for (group, eids) in leaving.shares {
             let cell = self.holds.new_cell(eids.runs().len());
             runs.extend(eids.runs().iter().map(|run| Members { cell, group, eids: run.clone() }));
@@ -197,7 +199,13 @@ impl Archive {
         }
         let (parts, eids) =
             (self.fetches.wait_for(&wanted, &self.thread)?, Portion::unite(&wanted));
-        world.make_places(&eids)?;
+        if world
+            .groups
+            .cells()
+            .is_some_and(|cells| !wanted.iter().all(|own| cells.is_near(own.cell)))
+        {
+            world.make_places(&eids)?;
+        }
         world.entities.forget_homes(&eids);
         for (part, share) in parts {
             world.receive(&mut part.lock(), &share);

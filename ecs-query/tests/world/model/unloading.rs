@@ -200,7 +200,7 @@ impl Run {
                 model.arrive(back);
                 expect(op, count, || archive.reload(world, groups).unwrap())
             }
-            _ if op.bits % 4 == 0 => {
+            _ if op.bits.is_multiple_of(4) => {
                 match slots.remove(&name) {
                     Some(_) => archive.delete(&name).unwrap(),
                     None => assert!(matches!(archive.delete(&name), Err(ArchiveError::NoSlot(_)))),
