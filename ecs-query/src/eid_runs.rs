@@ -90,7 +90,9 @@ impl FromIterator<Range<u64>> for EidRuns {
         runs.retain(|run| !run.is_empty());
         runs.dedup_by(|later, first| {
             let joins = later.start <= first.end;
-            first.end = first.end.max(if joins { later.end } else { 0 });
+            if joins {
+                first.end = first.end.max(later.end);
+            }
             joins
         });
         EidRuns(runs)

@@ -125,7 +125,7 @@ impl Membership {
 
     /// Lists again the memberships of entities that have come back.
     pub(crate) fn unarchived(&mut self, portions: &[Portion], entities: &Entities) {
-        let mut runs = Vec::with_capacity(portions.iter().map(|own| own.eids.runs().len()).sum());
+        let mut runs = Vec::with_capacity(Portion::count_runs(portions));
         self.take_archived(portions, |group, run| runs.push((group, run)));
         runs.sort_by_key(|(group, run)| (*group, run.start));
         for same in runs.chunk_by(|a, b| a.0 == b.0) {

@@ -70,7 +70,7 @@ impl Homes {
 
     /// Adds entities that it lacks.
     pub(crate) fn insert(&mut self, portions: &[Portion]) {
-        let mut added = Vec::with_capacity(portions.iter().map(|own| own.eids.runs().len()).sum());
+        let mut added = Vec::with_capacity(Portion::count_runs(portions));
         for Portion { cell, eids } in portions {
             added.extend(eids.runs().iter().map(|run| row(run.clone(), cell.0)));
             self.len += eids.len();

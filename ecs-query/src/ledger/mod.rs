@@ -56,6 +56,10 @@ impl Portion {
         runs.chunk_by(|a, b| a.0 == b.0).map(portion).collect()
     }
 
+    pub(crate) fn count_runs(portions: &[Portion]) -> usize {
+        portions.iter().map(|portion| portion.eids.runs().len()).sum()
+    }
+
     /// The entities of all of them.
     pub(crate) fn unite(portions: &[Portion]) -> EidRuns {
         let lists: Vec<_> = portions.iter().map(|portion| portion.eids.runs()).collect();

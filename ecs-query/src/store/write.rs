@@ -294,7 +294,7 @@ impl Stores {
     }
 
     /// Moves the values at the live indexes of `source` here, and leaves it empty. `targets` gives
-    /// each such index its own here, which holds nothing. No user code runs.
+    /// each such index its own here, which holds nothing, and those ascend. No user code runs.
     pub(crate) fn insert_moved(&mut self, source: &mut Stores, space: &Space, targets: &[u32]) {
         source.move_out(|store| {
             let id = self.register(&store.descriptor);
@@ -307,7 +307,7 @@ impl Stores {
     }
 
     /// Moves here the values that `source` has at `chosen`, which are live, of the types that are
-    /// wanted. `targets` gives an index here, which holds nothing, for each rank among those.
+    /// wanted. `targets` ascends, and gives an index here that holds nothing for each rank among those.
     pub(crate) fn insert_taken(
         &mut self,
         source: &mut Stores,
@@ -327,17 +327,18 @@ impl Stores {
         });
     }
 
-    /// Copies the values of `source` from the index `first` on to ascending `targets`, in the store `id`.
+    /// Copies the values of `source` from the index `first` on to `targets`, in the store `id`.
     ///
     /// # Safety
     /// Both stores must hold one type. The values must exist and be adjacent, and `source` must
-    /// forget them.
+    /// forget them. The targets must ascend and hold nothing.
     #[inline]
     unsafe fn copy_run(&mut self, id: ComponentId, source: &Store, first: u32, targets: &[u32]) {
+        debug_assert!(targets.is_sorted_by(|a, b| a < b));
         let (mut values, size) = (source.address(first), source.descriptor.size());
         let mut rest = targets;
         while let Some(&to) = rest.first() {
-            // They ascend, and mostly all are adjacent.
+            // Mostly all are adjacent, which the last one shows.
             let is_apart = |&at: &usize| rest[at] - to != at as u32;
             let last = Some(rest.len() - 1).filter(is_apart);
             let len = last.and_then(|last| (1..=last).find(is_apart)).unwrap_or(rest.len());

@@ -44,13 +44,6 @@ impl Waiting {
             (*jobs - 1, all.entities - own.entities, all.saves - own.saves);
         self.has_fallen.notify_all();
     }
-
-    /// Waits until there is no job, or their sum is small enough.
-    fn wait_until(&self, is_enough: impl Fn(Backlog) -> bool) {
-        drop(
-            self.has_fallen.wait_while(self.sum(), |&mut (jobs, all)| jobs > 0 && !is_enough(all)),
-        );
-    }
 }
 
 pub(super) struct Thread {
@@ -70,9 +63,10 @@ impl Thread {
         Ok(Thread { jobs: Some(jobs), handle: Some(handle), waiting, failures })
     }
 
-    /// Waits until the thread is not too far behind to be given more.
+    /// Waits until the thread has no job, or its backlog leaves room for more.
     pub(super) fn wait_until(&self, has_room: impl Fn(Backlog) -> bool) {
-        self.waiting.wait_until(has_room);
+        let is_behind = |&mut (jobs, all): &mut (usize, Backlog)| jobs > 0 && !has_room(all);
+        drop(self.waiting.has_fallen.wait_while(self.waiting.sum(), is_behind));
     }
 
     /// Queues a job that holds so much.
