@@ -23,7 +23,7 @@ pub use tag::TagSet;
 /// The untyped storage, for the crates built on this one. It may change in any release.
 #[doc(hidden)]
 pub mod raw {
-    pub use crate::bits::{Bits, GrowingBits, Ranks};
+    pub use crate::bits::{Bits, GrowingBits, Ranks, SeenVersions};
     pub use crate::cpu::{BitCounter, dispatch, prefetch};
     pub use crate::join::{
         Form, Join, Lane, Lot, Matches, Place, Places, Plan, Probe, Set, Walk, fit,
@@ -32,7 +32,7 @@ pub mod raw {
         Mask, PAGE, WORDS, low_bits, ones, page_of, page_parts, page_start, spans, word_of,
     };
     pub use crate::panics::Panics;
-    pub use crate::pool::{CloneRun, RawPool, Shape, clone_run};
+    pub use crate::pool::{CloneRun, Clones, RawPool, Shape, Stash};
     pub use crate::shift::Shift;
     pub use crate::space::Space;
     pub use crate::step::Step;

@@ -4,6 +4,7 @@ use std::{fmt, mem, slice};
 
 use crate::chain::Chain;
 use crate::codec::{CodecError, Decoder};
+use crate::flips::Witness;
 use crate::iter::{Iter, Pieces};
 use crate::liveness::{Liveness, live_runs};
 use crate::piece::Piece;
@@ -215,7 +216,7 @@ impl Group {
     }
 
     #[inline]
-    fn last(&self) -> u64 {
+    pub(crate) fn last(&self) -> u64 {
         match &self.0 {
             Storage::One(piece) => piece.last(),
             Storage::Many(chain) => chain.last(),
@@ -282,8 +283,13 @@ impl Group {
 
     /// Prunes the piece at or after the id `from` if a third of it is dead. Returns the id at which
     /// the next piece starts, or `None` if it was the last.
-    pub(crate) fn check(&mut self, from: u64, live: &impl Liveness) -> Option<u64> {
-        self.thin_one(from, |piece| piece.check(live))
+    pub(crate) fn check(
+        &mut self,
+        from: u64,
+        live: &impl Liveness,
+        witness: &mut Witness<'_>,
+    ) -> Option<u64> {
+        self.thin_one(from, |piece| witness.piece(piece, |piece| piece.check(live)))
     }
 
     /// Lets `thin` drop members from one piece, which it finds as `check` does.
@@ -302,10 +308,10 @@ impl Group {
     }
 
     /// Checks the next piece in the group's own rotation. A lone piece is bounded, and so needs none.
-    pub(crate) fn check_next(&mut self, live: &impl Liveness) {
+    pub(crate) fn check_next(&mut self, live: &impl Liveness, witness: &mut Witness<'_>) {
         if let Storage::Many(chain) = &mut self.0 {
-            chain.next_check =
-                chain.thin_one(chain.next_check, |piece| piece.check(live)).unwrap_or(0);
+            let check = |piece: &mut Piece| witness.piece(piece, |piece| piece.check(live));
+            chain.next_check = chain.thin_one(chain.next_check, check).unwrap_or(0);
             self.unchain();
         }
     }

@@ -2,6 +2,7 @@
 
 use std::{fmt, mem};
 
+use crate::flips::{Flips, Witness};
 use crate::group::{Group, last_of_run};
 use crate::liveness::{Including, Liveness};
 use crate::table::{Entry, Table};
@@ -24,10 +25,12 @@ pub struct Groups {
     table: Table,
     /// Counts the changes. A group's version is what this was when it last changed.
     version: u64,
-    /// The slot of the last insert. Only a guess, checked against the entry's id.
+    /// The slot of the last insert. Only a guess, checked against the entry's id. It is none while
+    /// flips are kept, so that the quickest insert need not ask.
     recent: usize,
     /// The slot, and the id within its group, from which the rotation goes on.
     next_check: (usize, u64),
+    flips: Option<Box<Flips>>,
 }
 
 /// How far a round of checks over all groups has come. It may change in any release.
@@ -96,6 +99,7 @@ impl Groups {
         let last = last_of_run(id, 1);
         let (slot, created) = self.slot_to_fill(group);
         let Some(filled) = self.table.at_mut(slot).group.add(id) else { return false };
+        self.witness(group).runs([(id, 1)], true);
         self.raise_version(slot);
         if created || filled > 0 {
             self.pay(slot, created, filled, &Including { live, first: id, last });
@@ -114,6 +118,13 @@ impl Groups {
         if count > 0 {
             let last = last_of_run(first, count);
             let (slot, created) = self.slot_to_fill(group);
+            let own = &self.table.at(slot).group;
+            if let Some(flips) = &mut self.flips {
+                let (mut witness, above) = (Witness(Some(flips), group), first.max(own.last() + 1));
+                let among = (first..=last.min(own.last())).filter(|&id| !own.contains(id));
+                witness.runs(among.map(|id| (id, 1)), true);
+                witness.runs((above <= last).then(|| (above, last - above + 1)), true);
+            }
             let filled = self.table.at_mut(slot).group.add_run(first, last);
             self.raise_version(slot);
             self.pay(slot, created, filled, &Including { live, first, last });
@@ -122,7 +133,10 @@ impl Groups {
 
     /// Removes `id` from a group, and returns whether it was there. Costs [`Group::remove`].
     pub fn remove(&mut self, group: u32, id: u64) -> bool {
-        self.table.slot_of(group).is_some_and(|slot| self.thin(slot, |group| group.remove(id)))
+        let Some(slot) = self.table.slot_of(group) else { return false };
+        let was_there = self.thin(slot, |group, _| group.remove(id));
+        self.witness(group).runs(was_there.then_some((id, 1)), false);
+        was_there
     }
 
     /// Calls [`Group::traverse`] on a group, at its cost. Does nothing if there is no such group.
@@ -137,7 +151,13 @@ impl Groups {
             self.thin(
                 slot,
                 #[inline(always)]
-                |group| group.traverse(live, visit),
+                |group, witness| {
+                    witness.group(
+                        group,
+                        #[inline(always)]
+                        |group| group.traverse(live, visit),
+                    )
+                },
             );
         }
     }
@@ -173,7 +193,9 @@ impl Groups {
     pub fn take(&mut self, group: u32) -> Option<Group> {
         let slot = self.table.slot_of(group)?;
         self.version += 1;
-        Some(self.table.remove(slot))
+        let taken = self.table.remove(slot);
+        self.witness(group).runs(taken.runs(), false);
+        Some(taken)
     }
 
     /// Makes `members` the whole of a group, and returns the group that it replaces. Takes
@@ -183,13 +205,16 @@ impl Groups {
             return self.take(group);
         }
         let (slot, created) = self.slot_to_fill(group);
+        self.witness(group).runs(members.runs(), true);
         let old = mem::replace(&mut self.table.at_mut(slot).group, members);
+        self.witness(group).runs(old.runs(), false);
         self.raise_version(slot);
         (!created).then_some(old)
     }
 
     /// Removes every group, and keeps most of the table's own capacity. Takes linear time.
     pub fn clear(&mut self) {
+        self.flip_all(false);
         self.table.clear();
         self.version += 1;
         self.next_check = (0, 0);
@@ -197,7 +222,9 @@ impl Groups {
 
     /// Drops every dead member of every group. Takes linear time.
     pub fn prune(&mut self, live: &impl Liveness) {
-        (0..self.len()).rev().for_each(|slot| self.thin(slot, |group| group.prune(live)));
+        for slot in (0..self.len()).rev() {
+            self.thin(slot, |group, witness| witness.group(group, |group| group.prune(live)));
+        }
     }
 
     /// Frees the spare capacity of the table and of each group. Takes linear time.
@@ -214,8 +241,23 @@ impl Groups {
     #[inline]
     fn slot_to_fill(&mut self, group: u32) -> (usize, bool) {
         let found = self.table.slot_of(group);
-        self.recent = found.unwrap_or_else(|| self.table.push(group));
-        (self.recent, found.is_none())
+        let slot = found.unwrap_or_else(|| self.table.push(group));
+        self.recent = if self.flips.is_none() { slot } else { usize::MAX };
+        (slot, found.is_none())
+    }
+
+    #[inline]
+    fn witness(&mut self, group: u32) -> Witness<'_> {
+        Witness(self.flips.as_deref_mut(), group)
+    }
+
+    /// Records that every member has come, or is about to go.
+    fn flip_all(&mut self, is_gain: bool) {
+        if let Some(flips) = &mut self.flips {
+            for entry in self.table.iter() {
+                Witness(Some(flips), entry.id).runs(entry.group.runs(), is_gain);
+            }
+        }
     }
 
     #[inline]
@@ -226,10 +268,10 @@ impl Groups {
 
     /// Lets `thin` drop members of the group in `slot`, and removes the group if none is left.
     #[inline(always)]
-    fn thin<T>(&mut self, slot: usize, thin: impl FnOnce(&mut Group) -> T) -> T {
-        let group = &mut self.table.at_mut(slot).group;
+    fn thin<T>(&mut self, slot: usize, thin: impl FnOnce(&mut Group, &mut Witness<'_>) -> T) -> T {
+        let Entry { id, ref mut group, .. } = *self.table.at_mut(slot);
         let before = group.len();
-        let outcome = thin(group);
+        let outcome = thin(group, &mut Witness(self.flips.as_deref_mut(), id));
         let left = group.len();
         if left < before {
             self.raise_version(slot);
@@ -244,7 +286,8 @@ impl Groups {
     fn pay(&mut self, slot: usize, created: bool, filled: usize, live: &impl Liveness) {
         let Entry { id, ref mut group, .. } = *self.table.at_mut(slot);
         if !created {
-            (0..CHECKS * filled).for_each(|_| group.check_next(live));
+            let mut witness = Witness(self.flips.as_deref_mut(), id);
+            (0..CHECKS * filled).for_each(|_| group.check_next(live, &mut witness));
         }
         // Filling pays here too. Abandoned groups of many pieces would outrun the checks otherwise.
         (0..CHECKS * (filled + usize::from(created))).for_each(|_| self.check_next(id, live));
@@ -254,7 +297,11 @@ impl Groups {
     fn check_next(&mut self, growing: u32, live: &impl Liveness) {
         let (slot, from) = if self.next_check.0 < self.len() { self.next_check } else { (0, 0) };
         let is_growing = self.table.at(slot).id == growing;
-        let next = if is_growing { None } else { self.thin(slot, |group| group.check(from, live)) };
+        let next = if is_growing {
+            None
+        } else {
+            self.thin(slot, |group, witness| group.check(from, live, witness))
+        };
         // A removal moves a young group into this slot. It waits for the next round.
         self.next_check = next.map_or((slot + 1, 0), |from| (slot, from));
     }
@@ -282,7 +329,9 @@ impl Groups {
         choose: impl FnMut(u64, u64, &mut dyn FnMut(u64, u64)),
     ) -> Option<u64> {
         let slot = self.table.slot_of(group)?;
-        self.thin(slot, |group| group.thin_one(from, |piece| piece.retain_parts(choose)))
+        self.thin(slot, |group, witness| {
+            group.thin_one(from, |piece| witness.piece(piece, |piece| piece.retain_parts(choose)))
+        })
     }
 
     /// A round over the groups that there are now.
@@ -302,23 +351,50 @@ impl Groups {
             *lap = self.lap();
         }
         let (slot, before) = (lap.slots.checked_sub(1)?, self.version);
-        *lap = match self.thin(slot, |group| group.check(lap.from, live)) {
+        *lap = match self.thin(slot, |group, witness| group.check(lap.from, live, witness)) {
             Some(from) => Lap { from, ..*lap },
             None if self.version > before => Lap { slots: slot, from: 0 },
             None => Lap { slots: slot.saturating_sub(skip), from: 0 },
         };
         Some(self.version > before)
     }
+
+    /// Keeps the flips of every change from now on, pruning too, and returns those that it had.
+    pub fn begin_flips(&mut self) -> Flips {
+        self.recent = usize::MAX;
+        mem::take(&mut **self.flips.get_or_insert_default())
+    }
+
+    /// Stops keeping flips.
+    pub fn end_flips(&mut self) {
+        self.flips = None;
+    }
+
+    /// The bytes of the flips that it keeps.
+    pub fn flip_bytes(&self) -> usize {
+        self.flips.as_deref().map_or(0, Flips::heap_bytes)
+    }
+
+    /// Makes flips happen that begin from the present members. It records and prunes nothing.
+    pub fn apply(&mut self, mut flips: Flips) {
+        flips.for_each_group(|id, runs| {
+            let slot = self.slot_to_fill(id).0;
+            self.raise_version(slot);
+            self.thin(slot, |group, _| crate::flips::apply(group, runs));
+        });
+    }
 }
 
 impl Clone for Groups {
     fn clone(&self) -> Self {
-        Self { table: self.table.clone(), ..*self }
+        Self { table: self.table.clone(), flips: None, ..*self }
     }
 
     /// Reuses the table's memory, and that of its groups where it is large enough.
     fn clone_from(&mut self, source: &Self) {
+        self.flip_all(false);
         self.table.clone_from(&source.table);
+        self.flip_all(true);
         (self.version, self.next_check) = (source.version, source.next_check);
     }
 }

@@ -3,6 +3,7 @@
 
 mod chain;
 mod codec;
+mod flips;
 mod group;
 mod groups;
 mod iter;
@@ -14,6 +15,8 @@ mod table;
 pub mod varint;
 
 pub use codec::{CodecError, Decoder, decode, decode_into, encode, encode_into};
+#[doc(hidden)]
+pub use flips::Flips;
 pub use group::Group;
 pub use groups::Groups;
 #[doc(hidden)]

@@ -43,6 +43,11 @@ impl EidRuns {
         self.0.is_empty()
     }
 
+    pub(crate) fn contains(&self, eid: Eid) -> bool {
+        let at = self.0.partition_point(|run| run.end <= eid.get());
+        self.0.get(at).is_some_and(|run| run.start <= eid.get())
+    }
+
     /// Cuts `run` into parts, and calls `visit` with each and whether the set has it.
     pub(crate) fn divide(&self, mut run: Range<u64>, mut visit: impl FnMut(Range<u64>, bool)) {
         let first = self.0.partition_point(|own| own.end <= run.start);

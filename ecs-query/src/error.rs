@@ -92,6 +92,16 @@ pub enum Error {
     /// A call for an unloaded entity was given one that is live or gone.
     #[error("entity {0} is not unloaded")]
     NotUnloaded(Eid),
+    /// The [`Checkpoint`](crate::Checkpoint) was taken of another world, which may be the original
+    /// of this clone.
+    #[error("the checkpoint was taken of another world")]
+    OtherWorld,
+    /// The world's checkpoints left the named type alone and this registry does not, or the reverse.
+    #[error(
+        "`{0}` must be left alone by all of a world's checkpoints or by none: drop them and call \
+         `update` before its registration changes"
+    )]
+    RuleChanged(&'static str),
 }
 
 impl Error {

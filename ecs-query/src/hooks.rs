@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::sync::{Arc, Weak};
 
-use ecs_core::raw::Panics;
+use ecs_core::raw::{Panics, page_start};
 use ecs_eid::Eid;
 
 use crate::component::{ComponentId, is_tag};
 use crate::error::or_panic;
-use crate::store::Indexes;
+use crate::store::{Indexes, Reverted};
 use crate::{Cause, Commands, Component, Skipped, World};
 
 /// Skipped commands that are kept for [`World::take_skipped`], which may never be called.
@@ -30,6 +30,8 @@ pub enum Origin {
     Present,
     /// With an entity that was [adopted](World::adopt) or rescued.
     Adopted,
+    /// By [`World::rollback`], with its entity or without.
+    RolledBack,
 }
 
 /// What a hook can reach besides its value.
@@ -48,6 +50,7 @@ pub(crate) enum Event<'a> {
     Added(Indexes<'a>, Origin),
     /// The index, and the value that it had.
     Replaced(u32, &'a mut dyn Any),
+    Reverted(&'a mut Reverted),
     Removed(Indexes<'a>, Cause),
 }
 
@@ -67,17 +70,37 @@ struct HooksOf<T> {
 
 impl<T: Component> Run for HooksOf<T> {
     fn run(&mut self, event: Event<'_>, context: &mut HookContext<'_>, panics: &mut Panics) {
-        let world = context.world;
         match event {
             Event::Added(at, origin) => run_each(&mut self.add, at, origin, context, panics),
             Event::Removed(at, cause) => run_each(&mut self.remove, at, cause, context, panics),
             Event::Replaced(index, old) => {
-                let (typed, eid) = (world.stores.find_or_make::<T>(), world.column().eid_at(index));
                 let old = old.downcast_mut().expect("it came from the store of this type");
-                for hook in &mut self.replace {
-                    panics.run(|| or_panic(typed.lend(index, |new| hook(eid, old, new, context))));
-                }
+                self.run_replace(index, old, context, panics);
             }
+            Event::Reverted(_) if self.replace.is_empty() => {}
+            Event::Reverted(Reverted { pages, values, .. }) => {
+                let indexes = pages.iter().flat_map(|(page, mask)| {
+                    mask.runs().flatten().map(|offset| page_start(*page) + offset)
+                });
+                let pairs = indexes.zip(values.values_mut());
+                pairs.for_each(|(index, old)| self.run_replace(index, old, context, panics));
+            }
+        }
+    }
+}
+
+impl<T: Component> HooksOf<T> {
+    fn run_replace(
+        &mut self,
+        index: u32,
+        old: &mut T,
+        context: &mut HookContext<'_>,
+        panics: &mut Panics,
+    ) {
+        let world = context.world;
+        let (typed, eid) = (world.stores.find_or_make::<T>(), world.column().eid_at(index));
+        for hook in &mut self.replace {
+            panics.run(|| or_panic(typed.lend(index, |new| hook(eid, old, new, context))));
         }
     }
 }

@@ -4,11 +4,13 @@
 mod sealed;
 
 mod bundle;
+mod checkpoint;
 mod commands;
 mod component;
 mod copy;
 mod eid_runs;
 mod eid_set;
+mod eid_words;
 mod error;
 mod groups;
 mod hooks;
@@ -19,6 +21,7 @@ mod relation;
 #[cfg(feature = "serde")]
 mod save;
 mod scratch;
+mod shared;
 mod store;
 mod watch;
 mod world;
@@ -29,6 +32,7 @@ pub use ecs_eid::{Eid, EidRange};
 pub use rayon::iter::ParallelIterator;
 
 pub use bundle::{And, Bundle, EntityBuilder};
+pub use checkpoint::Checkpoint;
 pub use commands::{Applied, Commands, Pending, Skipped, Target};
 pub use component::{Added, Changed, Component, Despawning, Registry};
 pub use copy::EidMap;
@@ -39,10 +43,10 @@ pub use query::{
     Diff, Flag, Has, Iter, Kept, Mut, Others, Query, Report, RunEids, RunTerm, Term, TypeList, View,
 };
 pub use relation::{Link, Relation};
-#[cfg(feature = "serde")]
-pub use save::SaveError;
 #[cfg(feature = "archive")]
 pub use save::{Archive, ArchiveError, Slot};
+#[cfg(feature = "serde")]
+pub use save::{Checksum, SaveError};
 pub use store::{Ref, RefMut};
 pub use watch::{Cause, Changes, Watcher};
 pub use world::{Memory, Status, World};

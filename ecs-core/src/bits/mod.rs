@@ -3,6 +3,7 @@
 mod find;
 mod growing;
 mod ranks;
+mod seen;
 mod shared;
 mod versions;
 
@@ -11,6 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use growing::GrowingBits;
 pub use ranks::Ranks;
+pub use seen::SeenVersions;
 
 use crate::mask::{Mask, WORDS, low_bits, ones, spans};
 use crate::shift::Shift;

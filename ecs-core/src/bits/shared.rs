@@ -44,6 +44,18 @@ impl Bits {
         }
     }
 
+    /// As [`insert_word_shared`](Self::insert_word_shared), at a fifth of the cost, in a word that no
+    /// other thread writes.
+    #[inline]
+    pub fn insert_word_alone(&self, at: usize, bits: u64) {
+        let old = self.words[at].load(Relaxed);
+        self.words[at].store(old | bits, Relaxed);
+        if old == 0 && bits != 0 {
+            self.announce(at);
+        }
+        self.versions.raise_shared(at / WORDS);
+    }
+
     /// Clears `bits` in one word.
     #[inline]
     pub fn remove_word_shared(&self, at: usize, bits: u64) {

@@ -17,7 +17,7 @@ pub type CloneRun = unsafe fn(*const u8, *mut u8, usize);
 ///
 /// # Safety
 /// `from` must point at `count` values of `T`, and `to` at as many other slots.
-pub unsafe fn clone_run<T: Clone>(from: *const u8, to: *mut u8, count: usize) {
+pub(super) unsafe fn clone_run<T: Clone>(from: *const u8, to: *mut u8, count: usize) {
     fn fill<T: Clone>(to: &mut [MaybeUninit<T>], from: &[T]) {
         to.write_clone_of_slice(from);
     }
@@ -25,6 +25,55 @@ pub unsafe fn clone_run<T: Clone>(from: *const u8, to: *mut u8, count: usize) {
     unsafe {
         let to = std::slice::from_raw_parts_mut(to.cast(), count);
         fill::<T>(to, std::slice::from_raw_parts(from.cast(), count));
+    }
+}
+
+/// Clones the values in some slots of a block into empty ones that lie side by side. If it panics,
+/// those are empty again.
+///
+/// # Safety
+/// The slots of `block` must hold values of `T`, and `to` must point at as many others.
+unsafe fn clone_slots<T: Clone>(block: *const u8, slots: &[u16], to: *mut u8) {
+    /// The clones so far.
+    struct Made<T>(*mut T, usize);
+
+    impl<T> Drop for Made<T> {
+        fn drop(&mut self) {
+            // SAFETY: so many were written, and nobody else knows of them.
+            unsafe { std::ptr::slice_from_raw_parts_mut(self.0, self.1).drop_in_place() }
+        }
+    }
+
+    let mut made = Made(to.cast::<T>(), 0);
+    for &slot in slots {
+        // SAFETY: the caller vouches for both slots.
+        unsafe { made.0.add(made.1).write((*block.cast::<T>().add(slot.into())).clone()) };
+        made.1 += 1;
+    }
+    std::mem::forget(made);
+}
+
+/// The ways to clone values of one type.
+#[derive(Clone, Copy, Debug)]
+pub struct Clones {
+    pub(super) run: CloneRun,
+    pub(super) slots: unsafe fn(*const u8, &[u16], *mut u8),
+}
+
+impl Clones {
+    /// By the `Clone` of `T`.
+    pub fn of<T: Clone>() -> Clones {
+        Clones { run: clone_run::<T>, slots: clone_slots::<T> }
+    }
+
+    /// For a tag, which is in no pool.
+    pub fn of_tag(run: CloneRun) -> Clones {
+        Clones { run, slots: |_, _, _| unreachable!("a tag has no block") }
+    }
+
+    /// The way for adjacent values.
+    pub fn run(self) -> CloneRun {
+        self.run
     }
 }
 

@@ -15,10 +15,12 @@ mod single;
 mod slab;
 mod slide;
 mod sparse;
+mod stash;
 mod typed;
 mod values;
 
-pub use clone::{CloneRun, clone_run};
+pub use clone::{CloneRun, Clones};
 pub use raw::RawPool;
+pub use stash::Stash;
 pub use typed::Pool;
 pub use values::Shape;

@@ -4,7 +4,8 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::{RawPool, Shape, clone_run};
+use super::clone::clone_run;
+use super::{RawPool, Shape};
 use crate::bits::Bits;
 use crate::mask::Mask;
 use crate::panics::Panics;

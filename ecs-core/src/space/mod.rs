@@ -7,6 +7,7 @@
 //! - *dead*: its entity is gone, but pools and tags may still hold something for it.
 //! - *vacant*: a rearrange has passed, and nothing holds anything for it. Vacant runs are *gaps*.
 
+mod held;
 mod schedule;
 
 use std::ops::Range;
@@ -30,6 +31,8 @@ pub struct Space {
     len: u32,
     unloaded: Bits,
     unloaded_len: u32,
+    held: Bits,
+    held_len: u32,
     /// Ascending, and never touching each other or `top`.
     gaps: Vec<Range<u32>>,
     vacant: u32,
@@ -177,6 +180,7 @@ impl Space {
     /// Makes dead indexes unloaded. Nothing may hold anything for them.
     pub fn revive(&mut self, indexes: &Bits) {
         self.unloaded.unite(indexes);
+        self.stop_holding(indexes.words());
         self.unloaded_len += indexes.count();
         indexes.pages().for_each(|(page, _)| self.recount(page));
     }
@@ -198,6 +202,7 @@ impl Space {
         }
         self.live.remove_range(start..self.top);
         self.unloaded.remove_range(start..self.top);
+        self.stop_holding(spans(start..self.top));
         self.top = start;
         while let Some(gap) = self.gaps.pop_if(|gap| gap.end >= start) {
             self.top = self.top.min(gap.start);
@@ -215,9 +220,21 @@ impl Space {
         let before = self.dead[page];
         self.dead[page] = before + count;
         self.schedule.earn(count);
-        if before < DIRTY_AT && before + count >= DIRTY_AT {
-            self.dirty.set(page, true);
+        if before + count >= DIRTY_AT && (before < DIRTY_AT || self.held_len > 0) {
+            self.review(page);
         }
+    }
+
+    /// Whether `page` has so many dead indexes that a rearrange could close.
+    fn is_dirty(&self, page: usize) -> bool {
+        let dead = self.dead.get(page).copied().unwrap_or(0);
+        dead >= DIRTY_AT
+            && (self.held_len == 0 || dead - self.held.mask(page).count() as u16 >= DIRTY_AT)
+    }
+
+    #[inline(never)]
+    fn review(&mut self, page: usize) {
+        self.dirty.set(page, self.is_dirty(page));
     }
 
     /// The gaps that overlap or touch `range`, as positions in `gaps`.
@@ -244,9 +261,11 @@ impl Space {
         let touched = &self.gaps[near.clone()];
         let to = touched.first().map_or(from.start, |gap| gap.start.min(from.start));
         let end = touched.last().map_or(from.end, |gap| gap.end.max(from.end));
-        let step = Step::new(from.clone(), to, self.used(from).collect(), |at| self.kept_word(at));
+        let step =
+            Step::new(from.clone(), to, self.used(from).collect(), |at| self.staying_word(at));
         self.live.rearrange(&step);
         self.unloaded.rearrange(&step);
+        self.held.rearrange(&step);
 
         let mut left = step.to().end..end;
         if end == self.top {
@@ -258,8 +277,10 @@ impl Space {
             self.vacant -= closed.len() as u32;
             self.slack -= (PAGE / 2).min(closed.len() as u32);
         }
-        let pages = step.source_pages();
-        (pages.start..pages.end.min(self.dead.len())).for_each(|page| self.recount(page));
+        // Held indexes are the only dead ones that a page can gain.
+        let lowest = if self.held_len > 0 { 0 } else { step.source_pages().start };
+        let counted = lowest..self.dead.len();
+        step.pages().filter(|page| counted.contains(page)).for_each(|page| self.recount(page));
         step
     }
 
@@ -274,7 +295,7 @@ impl Space {
 
     fn recount(&mut self, page: usize) {
         self.dead[page] = self.dead_mask(page).count() as u16;
-        self.dirty.set(page, self.dead[page] >= DIRTY_AT);
+        self.review(page);
     }
 
     /// Checks that its counts, lists and sets agree. O(top).
@@ -295,8 +316,12 @@ impl Space {
         for page in 0..self.dead.len().max(self.top.div_ceil(PAGE) as usize) {
             let dead = self.dead_mask(page).count() as u16;
             assert_eq!(self.dead.get(page).copied().unwrap_or(0), dead);
-            assert_eq!(self.dirty.contains(page), dead >= DIRTY_AT);
+            assert_eq!(self.dirty.contains(page), self.is_dirty(page));
+            let mut strays = self.held.mask(page);
+            strays.subtract(&self.dead_mask(page));
+            assert!(strays.is_empty(), "a held index is not dead");
         }
+        assert_eq!(self.held.count(), self.held_len);
     }
 
     /// Whether most of its memory is for indexes above `top`.
@@ -309,6 +334,7 @@ impl Space {
     pub fn shrink_to_fit(&mut self) {
         self.live.shrink_to_fit();
         self.unloaded.shrink_to_fit();
+        self.held.shrink_to_fit();
         self.gaps.shrink_to_fit();
         self.dead.truncate(self.top.div_ceil(PAGE) as usize);
         self.dead.shrink_to_fit();
@@ -318,7 +344,8 @@ impl Space {
     /// Bytes allocated.
     pub fn heap_bytes(&self) -> usize {
         let lists = self.gaps.capacity() * size_of::<Range<u32>>() + self.dead.capacity() * 2;
-        self.live.heap_bytes() + self.unloaded.heap_bytes() + self.dirty.heap_bytes() + lists
+        let sets = [&self.live, &self.unloaded, &self.held].map(Bits::heap_bytes);
+        sets.iter().sum::<usize>() + self.dirty.heap_bytes() + lists
     }
 }
 

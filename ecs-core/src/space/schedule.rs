@@ -83,6 +83,7 @@ impl Space {
             }
         }
         if running_out {
+            self.release_all();
             // The sweep must reach the top before the spawns use up the remaining room.
             paying = paying.max(self.top.saturating_sub(self.schedule.last_top).into());
             pace = u64::from(4 * kept / (Index::LIMIT - kept)).clamp(PACE, MAX_PACE);
@@ -130,12 +131,13 @@ impl Space {
         }
     }
 
-    /// Takes the next step of closing every hole from `page` upwards, and advances `page`.
+    /// Takes the next step of closing every hole from `page` upwards, held ones too, and advances `page`.
     pub fn compact_step(
         &mut self,
         page: &mut usize,
         cluster: impl Fn(u32) -> Range<u32>,
     ) -> Option<Step> {
+        self.release_all();
         let gap = self.page_above_gap(*page);
         let limit = gap.unwrap_or(usize::MAX).min(self.dead.len());
         let first = (*page..limit).find(|&page| self.dead[page] > 0).or(gap)?;
@@ -154,7 +156,7 @@ impl Space {
         let used = used.reduce(|all, run| all.start..run.end).expect("the first page is in use");
         // What lies below the first hole would not move.
         let holes = spans(used.start.saturating_sub(1)..used.end)
-            .map(|(at, bits)| (at, bits & !self.kept_word(at)));
+            .map(|(at, bits)| (at, bits & !self.staying_word(at)));
         let hole = holes
             .filter(|hole| hole.1 != 0)
             .map(|(at, bits)| at as u32 * 64 + bits.trailing_zeros())

@@ -1,8 +1,8 @@
-//! Giving places to eids below the counter.
+//! Giving places to eids below the counter, and winding the counter back.
 
 use std::ops::Range;
 
-use ecs_core::raw::{PAGE, Shift};
+use ecs_core::raw::{PAGE, Shift, spans};
 
 use super::Column;
 use crate::Eid;
@@ -42,9 +42,38 @@ impl Column {
         shift
     }
 
+    /// Takes out the eids from `eid` on, with their indexes, and makes that the next one. It is not
+    /// above the next one now. Costs in proportion to those, and nobody else moves.
+    pub fn cut_back(&mut self, eid: Eid) {
+        let (eid, key) = (eid.get(), eid.get() / CHUNK);
+        let start = self.lower_bound(eid);
+        let is_begun = self.lower_bound(key * CHUNK) < start;
+        if !is_begun {
+            self.truncate(start, key);
+        } else {
+            let above = (key + 1).checked_mul(CHUNK).map_or(u32::MAX, |end| self.lower_bound(end));
+            self.remove_chunks(above, key + 1);
+            for (at, bits) in spans((eid % CHUNK) as u32..CHUNK as u32) {
+                self.directory.chunk_mut(key).into_iter().for_each(|chunk| chunk[at].mask &= !bits);
+            }
+            self.directory.settle(key);
+            // If the chunk was dropped as thin, it stays out, and its new eids are found by bisection.
+            self.newest = Some(key);
+            self.give_up(start);
+        }
+        (self.next, self.prepared) = (eid, eid);
+    }
+
     /// Takes out the indexes from `start` on, which are those of the chunks from `key` on, and
     /// winds the counter back to there.
     fn truncate(&mut self, start: u32, key: u64) {
+        self.remove_chunks(start, key);
+        self.give_up(start);
+        (self.next, self.prepared) = ((key * CHUNK).max(1), (key * CHUNK).max(1));
+    }
+
+    /// Takes the chunks from `key` on, whose indexes are those from `start` on, out of the directory.
+    fn remove_chunks(&mut self, start: u32, key: u64) {
         self.retract();
         let mut index = start;
         while index < self.space.top() {
@@ -55,9 +84,11 @@ impl Column {
         if let Some(newest) = self.newest.take_if(|newest| *newest >= key) {
             self.directory.remove(newest);
         }
+    }
+
+    fn give_up(&mut self, start: u32) {
         self.space.truncate(start);
         self.pages.truncate(self.space.top().div_ceil(PAGE) as usize);
-        (self.next, self.prepared) = ((key * CHUNK).max(1), (key * CHUNK).max(1));
     }
 
     fn push_kept(&mut self, first: u64, count: u32, is_live: bool) {

@@ -70,7 +70,7 @@ impl Column {
     /// The first index in use whose eid is at least `eid`, or `top`. It bisects the gaps, then the
     /// pages between two gaps, then one page.
     #[inline]
-    pub(super) fn lower_bound(&self, eid: u64) -> u32 {
+    pub fn lower_bound(&self, eid: u64) -> u32 {
         let (gaps, top) = (self.space.gaps(), self.space.top());
         let at = gaps.partition_point(|gap| self.eid_at(gap.end).get() <= eid);
         let start = at.checked_sub(1).map_or(0, |below| gaps[below].end);

@@ -11,7 +11,7 @@ use crate::relation::Policy;
 use crate::{Link, Relation};
 
 /// The number of a type in one world. It stays the same for the life of that world.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ComponentId(u32);
 
 impl ComponentId {

@@ -23,6 +23,8 @@ pub(crate) struct Cloning {
 pub(crate) struct Entry {
     pub(crate) descriptor: Descriptor,
     pub(crate) cloning: Rule<Cloning>,
+    is_left_alone: bool,
+    is_always_copied: bool,
     #[cfg(feature = "serde")]
     pub(crate) saving: Rule<Box<crate::save::Format>>,
 }
@@ -79,6 +81,8 @@ impl Registry {
         self.entries.entry(descriptor.key()).or_insert(Entry {
             descriptor,
             cloning: Rule::Unknown,
+            is_left_alone: false,
+            is_always_copied: false,
             #[cfg(feature = "serde")]
             saving: Rule::Unknown,
         })
@@ -95,10 +99,32 @@ impl Registry {
     }
 
     /// Leaves `T` out of clones. A restored world loses its components of this type, and keeps its
-    /// resource.
+    /// resource. A rollback [leaves both alone](Self::not_rolled_back).
     pub fn not_cloned<T: Component>(&mut self) -> &mut Registry {
         self.entry::<T>().cloning = Rule::LeaveOut;
         self.entry_for(Descriptor::of_placement::<T>()).cloning = Rule::LeaveOut;
+        self
+    }
+
+    /// Has [checkpoints](World::checkpoint) and rollbacks leave `T` alone, as a component and as a
+    /// resource. It is for what is no part of the simulation, such as a sprite or a sound handle. It
+    /// needs no `Clone`, and changes nothing for [`World::try_clone`] and [`World::restore`].
+    ///
+    /// An entity that is live both now and at the checkpoint keeps what it has now. One that the
+    /// rollback takes away loses its `T`, and one that it brings back has none. If `T` is a
+    /// [`Link`](crate::Link), a source whose target is taken away is unlinked, and never dies of it.
+    pub fn not_rolled_back<T: Component>(&mut self) -> &mut Registry {
+        self.entry::<T>().is_left_alone = true;
+        self
+    }
+
+    /// As [`cloned`](Self::cloned), for a type that can change through a shared reference, as an
+    /// atomic or a `Mutex` does. **No checkpoint can see such a change**, so each one copies every
+    /// value of this type, and each rollback replaces them all and reports them as changed.
+    ///
+    /// It does not help a value whose clones share what changes, as through an `Arc`.
+    pub fn always_copied<T: Component + Clone>(&mut self) -> &mut Registry {
+        self.cloned::<T>().entry::<T>().is_always_copied = true;
         self
     }
 
@@ -162,6 +188,17 @@ impl Registry {
         }
         let cloning = self.cloning(descriptor.key(), descriptor.name(), is_held)?;
         Ok(cloning.map(|cloning| cloning.components))
+    }
+
+    /// Whether a rollback leaves a type alone.
+    pub(crate) fn leaves_alone(&self, key: Key) -> bool {
+        let is_left = |own: &Entry| own.is_left_alone || matches!(own.cloning, Rule::LeaveOut);
+        self.entries.get(&key).is_some_and(is_left)
+    }
+
+    /// Whether every value of a type counts as written at each checkpoint.
+    pub(crate) fn always_copies(&self, key: Key) -> bool {
+        self.entries.get(&key).is_some_and(|entry| entry.is_always_copied)
     }
 
     /// Whether a type is registered with `not_cloned`.

@@ -103,6 +103,7 @@ impl World {
     /// list them. The caller must wake them.
     pub(crate) fn admit(&mut self, eids: &EidRuns) -> Result<(), Error> {
         self.make_places(eids)?;
+        self.entities.note_born(eids);
         self.groups.purge(eids);
         Ok(())
     }

@@ -5,6 +5,7 @@
 #![cfg_attr(not(feature = "archive"), allow(dead_code, reason = "there is no archive"))]
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use ecs_core::raw::{Bits, ones};
 use ecs_group::Group;
@@ -53,7 +54,7 @@ impl Membership {
 
     /// Gives a ledger to a world that has none. It must not stay empty.
     pub(crate) fn set_cells(&mut self, cells: Cells) {
-        self.archived = Some(Box::new(Archived { cells, unswept: 0 }));
+        self.archived = Some(Arc::new(Archived { cells, unswept: 0 }));
     }
 
     /// The members of these ascending groups that are in an archive.
@@ -112,7 +113,9 @@ impl Membership {
         groups: &[(u32, bool)],
         entities: &Entities,
     ) {
-        let Some(Archived { cells, unswept }) = self.archived.as_deref_mut() else { return };
+        let Some(Archived { cells, unswept }) = self.archived.as_mut().map(Arc::make_mut) else {
+            return;
+        };
         *unswept += members.iter().map(|run| run.eids.end - run.eids.start).sum::<u64>();
         cells.insert(members);
         // Strays in groups that nobody reads would otherwise burden every save.
@@ -150,7 +153,7 @@ impl Membership {
         portions: &[Portion],
         visit: impl FnMut(u32, Range<u64>),
     ) {
-        if let Some(Archived { cells, unswept }) = self.archived.as_deref_mut() {
+        if let Some(Archived { cells, unswept }) = self.archived.as_mut().map(Arc::make_mut) {
             cells.take(portions, visit);
             *unswept = unswept.saturating_sub(portions.iter().map(|own| own.eids.len()).sum());
         }
@@ -161,7 +164,8 @@ impl Membership {
     /// are to give up their indexes for that.
     pub(crate) fn make_far(&mut self, groups: &[u32], entities: &Entities) -> EidRuns {
         let cells = self.archived_members(groups, entities).iter().map(|own| own.cell).collect();
-        let near = self.archived.as_mut().map(|archived| archived.cells.make_far(cells));
+        let near =
+            self.archived.as_mut().map(|archived| Arc::make_mut(archived).cells.make_far(cells));
         Portion::unite(&near.unwrap_or_default())
     }
 

@@ -10,6 +10,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use crate::component::{ComponentId, Descriptor, Key, Role, is_tag};
+use crate::eid_words::EidWords;
 use crate::error::or_panic;
 use crate::store::{Indexes, Reading};
 use crate::watch::{Bookmark, Effect};
@@ -24,7 +25,12 @@ pub(crate) struct Grouping {
     group_at: Arc<GroupAt>,
     /// The moment for which the placements are right.
     bookmark: Option<Bookmark>,
+    /// Those that a rollback has moved, and that may have been due to move at its checkpoint.
+    overdue: EidWords,
 }
+
+/// A grouping as a checkpoint has it: its type, its placements and its function.
+pub(crate) type GroupingRule = ([Descriptor; 2], Arc<GroupAt>);
 
 /// # Groups that follow a component
 impl World {
@@ -82,20 +88,54 @@ impl World {
         let id = self.stores.id::<T>();
         let placements = self.stores.register(&Descriptor::of_placement::<T>());
         self.stores.set_grouped(id, false);
-        self.stores.erase_type(placements, Indexes::All, &mut Panics::default());
+        self.stores.erase_placements(placements, Indexes::All, self.entities.column());
         self.groupings.retain(|grouping| grouping.followed != id);
     }
 
     /// Takes over the functions of a world of which this one has become a clone.
     pub(crate) fn adopt_groupings(&mut self, source: &World) {
         self.groupings.iter_mut().for_each(|grouping| grouping.bookmark = None);
-        for theirs in &source.groupings {
-            let types = [theirs.followed, theirs.placements];
-            self.set_grouping(
-                types.map(|id| *source.stores.at(id).descriptor()),
-                theirs.group_at.clone(),
-            );
+        self.follow_rules(&source.grouping_rules());
+    }
+
+    pub(crate) fn grouping_rules(&self) -> Vec<GroupingRule> {
+        let rule = |own: &Grouping| {
+            let types = [own.followed, own.placements].map(|id| *self.stores.at(id).descriptor());
+            (types, own.group_at.clone())
+        };
+        self.groupings.iter().map(rule).collect()
+    }
+
+    /// Takes over these functions. The next update asks any that is new about every value.
+    pub(crate) fn follow_rules(&mut self, rules: &[GroupingRule]) {
+        for (types, group_at) in rules {
+            if !self.groupings.iter().any(|own| Arc::ptr_eq(&own.group_at, group_at)) {
+                let at = self.set_grouping(*types, group_at.clone());
+                self.groupings[at].bookmark = None;
+            }
         }
+    }
+
+    /// Follows a rollback of the placements of `eids`. If the type that they follow `is_left` alone,
+    /// they go back to where that says at once.
+    pub(crate) fn review_placements(
+        &mut self,
+        placements: ComponentId,
+        eids: EidWords,
+        is_left: impl Fn(ComponentId) -> bool,
+        panics: &mut Panics,
+    ) {
+        let Some(at) = self.groupings.iter().position(|own| own.placements == placements) else {
+            return;
+        };
+        if is_left(self.groupings[at].followed) {
+            self.place(at, &self.live_indexes(&eids).collect::<Vec<_>>(), panics);
+        }
+        self.groupings[at].overdue.unite(&eids);
+    }
+
+    fn live_indexes(&self, eids: &EidWords) -> impl Iterator<Item = u32> {
+        eids.iter().filter_map(|eid| self.column().index_of(Eid::new(eid)?))
     }
 
     /// Returns the position of the grouping for this type and its placements.
@@ -106,7 +146,8 @@ impl World {
             self.groupings[at].group_at = group_at;
             return at;
         }
-        self.groupings.push(Grouping { followed, placements, group_at, bookmark: None });
+        let (bookmark, overdue) = Default::default();
+        self.groupings.push(Grouping { followed, placements, group_at, bookmark, overdue });
         self.groupings.len() - 1
     }
 
@@ -129,6 +170,12 @@ impl World {
             let holders = [followed, placements].map(|id| self.stores.at(id).runs(self.space()));
             holders.into_iter().flatten().for_each(|run| all.insert_range(run));
             due.extend(all.iter());
+        }
+        let overdue = std::mem::take(&mut self.groupings[at].overdue);
+        if !overdue.is_empty() {
+            due.extend(self.live_indexes(&overdue));
+            due.sort();
+            due.dedup();
         }
         self.groupings[at].bookmark = bookmark;
         self.place(at, &due, panics);
@@ -193,6 +240,6 @@ impl World {
         if let Some(to) = to {
             self.groups.insert(to, eid, &self.entities);
         }
-        self.stores.set_placement(placements, index, to);
+        self.stores.set_placement(placements, index, to, self.entities.column());
     }
 }

@@ -15,15 +15,16 @@ mod tidy;
 mod unloaded;
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use ecs_eid::Eid;
-use ecs_group::{Group, Groups, Liveness};
+use ecs_group::{Flips, Group, Groups, Liveness};
 
-pub(crate) use grouping::Grouping;
+pub(crate) use grouping::{Grouping, GroupingRule};
 pub(crate) use kept::KeptGroups;
 
 use crate::eid_runs::EidRuns;
+use crate::shared::Shared;
 use crate::world::Entities;
 use archived::Archived;
 use round::Round;
@@ -34,12 +35,16 @@ use unloaded::UnloadedMembers;
 pub(crate) struct Membership {
     /// All live members, with the dead and unloaded ones that have not been tidied away.
     listed: Groups,
-    aside: UnloadedMembers,
-    archived: Option<Box<Archived>>,
+    aside: Shared<UnloadedMembers>,
+    archived: Option<Arc<Archived>>,
     /// The groups that a read found wasteful, each with the eid from which updates go on tidying it.
     untidy: Mutex<BTreeMap<u32, u64>>,
     round: Round,
 }
+
+/// The memberships that are not listed, as a checkpoint shares them.
+#[derive(Clone)]
+pub(crate) struct Absent(Shared<UnloadedMembers>, Option<Arc<Archived>>);
 
 /// Tells groups which members must not be dropped: the live and the unloaded.
 struct NotDead<'a>(&'a Entities);
@@ -110,7 +115,9 @@ impl Membership {
             }
             stale.drain(..).for_each(|eid| _ = self.listed.remove(id, eid));
         }
-        self.aside.take_eids(eids, |_, _| {});
+        if !self.aside.is_empty() {
+            self.aside.take_eids(eids, |_, _| {});
+        }
     }
 
     /// Asks updates to tidy a group.
@@ -141,7 +148,9 @@ impl Membership {
     pub(crate) fn shrink_to_fit(&mut self, entities: &Entities) {
         self.listed.prune(&NotDead(entities));
         self.listed.shrink_to_fit();
-        self.aside.shrink_to_fit();
+        if !self.aside.is_empty() {
+            self.aside.shrink_to_fit();
+        }
     }
 
     /// The bytes of each group by ascending id, and those of the tables.
@@ -166,5 +175,35 @@ impl Membership {
                 assert!(entities.file_of(index).is_none_or(|theirs| theirs == file));
             });
         });
+    }
+}
+
+/// # Checkpoints
+///
+/// They have the groups as they are listed, with their dead, so that pruning is a change like any.
+impl Membership {
+    pub(crate) fn absent(&self) -> Absent {
+        Absent(self.aside.clone(), self.archived.clone())
+    }
+
+    /// Makes the present the base, and returns what has changed since the old one.
+    pub(crate) fn begin_flips(&mut self) -> Flips {
+        self.listed.begin_flips()
+    }
+
+    pub(crate) fn end_flips(&mut self) {
+        self.listed.end_flips();
+    }
+
+    pub(crate) fn flip_bytes(&self) -> usize {
+        self.listed.flip_bytes()
+    }
+
+    /// Goes back to the base, and along `way` from there to a checkpoint.
+    pub(crate) fn roll_back(&mut self, way: &Flips, Absent(aside, archived): &Absent) {
+        let mut flips = self.listed.begin_flips().reversed();
+        flips.add(way);
+        self.listed.apply(flips);
+        (self.aside, self.archived) = (aside.clone(), archived.clone());
     }
 }

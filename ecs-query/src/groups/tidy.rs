@@ -1,5 +1,7 @@
 //! Taking the members that are not live out of the way of selections.
 
+use std::sync::Arc;
+
 use super::Membership;
 use super::select::is_worth_keeping;
 use crate::ledger::Members;
@@ -73,8 +75,8 @@ impl Membership {
             });
         }
         self.reported().extend(next.map(|from| (id, from)));
-        if let Some(archived) = &mut self.archived {
-            archived.cells.insert(strays);
+        if let Some(archived) = self.archived.as_mut().filter(|_| !strays.is_empty()) {
+            Arc::make_mut(archived).cells.insert(strays);
         }
         leaving.sort_unstable();
         for same in leaving.chunk_by(|a, b| a.0 == b.0) {

@@ -7,6 +7,7 @@ use std::ops::Range;
 use ecs_group::Decoder;
 
 use crate::eid_runs::EidRuns;
+use crate::shared::Empty;
 use crate::world::FileId;
 
 /// Memberships by the file that their entities went to, since they come back a file at a time.
@@ -17,6 +18,10 @@ pub(super) struct UnloadedMembers {
     /// The group, file and offset of each entry. One that is not here has been released, and its
     /// bytes go with those of its file.
     places: BTreeSet<(u32, FileId, u32)>,
+}
+
+impl Empty for UnloadedMembers {
+    const EMPTY: &'static Self = &Self { by_file: BTreeMap::new(), places: BTreeSet::new() };
 }
 
 /// Bytes before an entry's runs: the group's id, and the length of the runs.
@@ -47,6 +52,10 @@ impl<'a> Entry<'a> {
 }
 
 impl UnloadedMembers {
+    pub(super) fn is_empty(&self) -> bool {
+        self.by_file.is_empty()
+    }
+
     /// Sets ascending runs of a group's members aside.
     pub(super) fn add(&mut self, file: FileId, id: u32, runs: impl Iterator<Item = Range<u64>>) {
         let mut bounds = Vec::new();

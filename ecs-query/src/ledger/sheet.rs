@@ -107,7 +107,7 @@ impl Sheet {
         &self.rows
     }
 
-    pub(super) fn members(&self) -> impl Iterator<Item = Members> {
+    pub(crate) fn members(&self) -> impl Iterator<Item = Members> {
         decode_members(&self.rows)
     }
 }

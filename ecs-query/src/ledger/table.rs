@@ -4,6 +4,7 @@ use std::iter::Peekable;
 use std::sync::Arc;
 
 use super::rows::{Rows, encode};
+use crate::shared::{Empty, Shared};
 
 /// The most rows in a leaf. More would spread its 48 bytes wider, and slow each search and edit.
 const LEAF_ROWS: usize = 64;
@@ -19,7 +20,11 @@ struct Leaf {
 
 #[derive(Clone, Default)]
 pub(super) struct Table<const N: usize> {
-    leaves: Vec<Leaf>,
+    leaves: Shared<Vec<Leaf>>,
+}
+
+impl Empty for Vec<Leaf> {
+    const EMPTY: &'static Self = &Vec::new();
 }
 
 fn key_of<const N: usize>(row: &[u64; N]) -> Key {
@@ -67,11 +72,13 @@ impl<const N: usize> Table<N> {
                 first: key_of(&rows[0]),
                 rows: encode(rows.iter().copied()).into(),
             };
-            self.leaves.splice(start..end.min(self.leaves.len()), rows.chunks(size).map(leaf));
+            let end = end.min(self.leaves.len());
+            self.leaves.splice(start..end, rows.chunks(size).map(leaf));
             rows.clear();
         }
         if self.leaves.capacity() > 4 * self.leaves.len() {
-            self.leaves.shrink_to(2 * self.leaves.len());
+            let room = 2 * self.leaves.len();
+            self.leaves.shrink_to(room);
         }
     }
 

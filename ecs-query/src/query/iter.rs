@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use ecs_core::raw::{Form, Join, Lot, Matches, Places, Plan, Walk};
 
+use super::ahead::Ahead;
 use super::filter::{Filter, Terms};
 use super::pass::Pass;
 use super::{Query, Term};
@@ -39,6 +40,8 @@ struct Supply<'q, 'w> {
     plan: Option<&'q Plan>,
     join: Option<Join<'q>>,
     walk: Walk,
+    /// It has one, with the walk's whole range, if only checkpoints need to know of its writes.
+    ahead: Option<(Ahead<'w>, Range<u32>)>,
 }
 
 fn either<'a>(plan: Option<&'a Plan>, join: &'a Option<Join<'_>>) -> &'a dyn Matches {
@@ -57,7 +60,8 @@ impl<'q, 'w> Supply<'q, 'w> {
     ) -> Box<Self> {
         let plan = filter.plan(world, terms);
         let spares = &world.spares;
-        let mut supply = Box::new(Supply { spares, plan, join: None, walk: Walk::new(range) });
+        let (join, ahead) = (None, None);
+        let mut supply = Box::new(Supply { spares, plan, join, walk: Walk::new(range), ahead });
         if plan.is_none() {
             filter.join(world, terms, &mut supply.join);
         }
@@ -67,7 +71,20 @@ impl<'q, 'w> Supply<'q, 'w> {
     #[inline(never)]
     fn next_lot(&mut self) -> Option<&Lot> {
         // SAFETY: the matches are always these, and last as long as the walk does.
-        unsafe { self.walk.next(either(self.plan, &self.join)) }
+        let lot = unsafe { self.walk.next(either(self.plan, &self.join)) };
+        match (&mut self.ahead, lot) {
+            (Some((ahead, range)), Some(lot)) => ahead.record(lot, range),
+            (Some(_), None) => self.ahead = None,
+            (None, _) => {}
+        }
+        lot
+    }
+
+    /// Follows the end of the iterator at the position `at` of the lot.
+    #[cold]
+    fn stop(&mut self, at: usize) {
+        let first = self.remaining(at).start;
+        self.ahead.take().into_iter().for_each(|(mut ahead, _)| ahead.take_back(first));
     }
 
     /// The indexes among which are the matches from the position `at` of the lot on.
@@ -82,7 +99,11 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// No other item of `query` may exist during `'q` for an index of `range`.
     #[inline]
     pub(super) unsafe fn new(query: &'q Query<'w, Q>, range: Range<u32>) -> Self {
-        let supply = Supply::new(query.world, &query.filter, &query.terms(), range);
+        let mut supply = Supply::new(query.world, &query.filter, &query.terms(), range.clone());
+        if Q::is_tracked(query.state) && !Q::is_seen(query.state) {
+            let (ahead, _) = supply.ahead.insert((Ahead::default(), range));
+            Q::changes(query.state, &mut |set, _| ahead.sets.push(set));
+        }
         let (state, cursor, places) = (query.state, Q::NO_CURSOR, Places::NONE);
         Iter { state, cursor, places, at: 0, run_end: 0, slots_end: 0, points_end: 0, supply }
     }
@@ -98,7 +119,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         unsafe {
             let place = self.places.get(form, Q::LANES, self.at);
             self.at += 1;
-            if form != Form::Run && Q::is_tracked(self.state) {
+            if form != Form::Run && Q::is_seen(self.state) {
                 // Or the calls in marking would push an untracked loop's cursor out of registers.
                 std::hint::cold_path();
                 Q::mark(self.state, place.index());
@@ -114,7 +135,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         let lot = self.supply.next_lot()?;
         // A tracked run is read as slots, whose items are marked one by one. A test for tracking in
         // the step of a run would halve its speed.
-        let is_tracked = lot.form() == Form::Run && Q::is_tracked(self.state);
+        let is_tracked = lot.form() == Form::Run && Q::is_seen(self.state);
         let form = if is_tracked { Form::Slots } else { lot.form() };
         let end_as = |other| if form == other { lot.positions().end } else { 0 };
         self.run_end = end_as(Form::Run);
@@ -154,14 +175,25 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
     }
 
     #[inline]
-    fn fold<A, F: FnMut(A, Self::Item) -> A>(self, init: A, mut visit: F) -> A {
-        let Iter { state, at, supply, .. } = self;
+    fn fold<A, F: FnMut(A, Self::Item) -> A>(mut self, init: A, mut visit: F) -> A {
+        // The pass records all that is left.
+        self.supply.ahead = None;
+        let Iter { state, at, ref supply, .. } = self;
         let (matches, range) = (either(supply.plan, &supply.join), supply.remaining(at));
         // SAFETY: the promise made to `new` holds, and every item so far was below `range`.
         unsafe {
             Pass::<Q>::with(state, supply.spares, matches, range, false, |pass| {
                 pass.fold(init, move |sum, _, item| visit(sum, item))
             })
+        }
+    }
+}
+
+impl<Q: Term> Drop for Iter<'_, '_, Q> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.supply.ahead.is_some() {
+            self.supply.stop(self.at);
         }
     }
 }

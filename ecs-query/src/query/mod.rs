@@ -1,5 +1,6 @@
 //! Queries: opening one, and the ways to run it on one thread.
 
+mod ahead;
 mod filter;
 mod iter;
 mod kept;

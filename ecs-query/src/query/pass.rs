@@ -119,8 +119,24 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
-/// Calls its argument with each tag that a pass sets on what it visits.
-type Changes<'a> = dyn Fn(&mut dyn FnMut(&Bits)) + 'a;
+/// Calls its argument with each tag that a pass sets on what it visits, and whether that is a
+/// shadow's.
+type Changes<'a> = dyn Fn(&mut dyn FnMut(&Bits, bool)) + 'a;
+
+/// Sets `bits` in a word of such a tag, for a pass over `range`. Nobody else writes to a shadow's,
+/// but for passes over the neighbouring ranges.
+#[inline]
+pub(super) fn mark_word(
+    (tag, is_shadows): (&Bits, bool),
+    range: &Range<u32>,
+    at: usize,
+    bits: u64,
+) {
+    match is_shadows && range.start <= at as u32 * 64 && at < range.end as usize / 64 {
+        true => tag.insert_word_alone(at, bits),
+        false => tag.insert_word_shared(at, bits),
+    }
+}
 
 /// Sets each of the `changes` tags on the matches in `range`. Marking lot by lot instead would let
 /// the closure see where lots end, which depends on compaction.
@@ -133,14 +149,17 @@ fn mark_all<'w>(
     changes: &Changes<'_>,
 ) -> Option<Scratch<'w>> {
     if !matches.may_change() {
-        changes(&mut |tag| {
-            matches.for_each_word(range.clone(), &mut |at, bits| tag.insert_word_shared(at, bits));
+        changes(&mut |tag, is_shadows| {
+            let mut mark = |at, bits| mark_word((tag, is_shadows), &range, at, bits);
+            matches.for_each_word(range.clone(), &mut mark);
         });
         return None;
     }
     let mut found = spares.lend();
-    matches.for_each_word(range, &mut |at, bits| found.insert_word(at, bits));
-    changes(&mut |tag| tag.unite_shared(&found));
+    matches.for_each_word(range.clone(), &mut |at, bits| found.insert_word(at, bits));
+    changes(&mut |tag, is_shadows| {
+        found.words().for_each(|(at, bits)| mark_word((tag, is_shadows), &range, at, bits));
+    });
     Some(found)
 }
 
@@ -161,7 +180,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     ) -> R {
         let (found, pinned);
         let matches = if is_pinned || Q::is_tracked(state) {
-            let changes = |mut visit: &mut dyn FnMut(&Bits)| Q::changes(state, &mut visit);
+            let changes = |mut visit: &mut dyn FnMut(&Bits, bool)| Q::changes(state, &mut visit);
             found = mark_all(spares, matches, range.clone(), &changes);
             pinned = found.as_ref().and_then(|found| matches.pin(found));
             pinned.as_ref().map_or(matches, |join| join)

@@ -57,6 +57,11 @@ impl SourceIndex {
         self.far.get(&target.get())
     }
 
+    /// The lists of all targets that have no index.
+    pub(crate) fn far_lists(&self) -> impl Iterator<Item = &EidSet> {
+        self.far.values()
+    }
+
     pub(crate) fn targets_in(&self, page: usize) -> Mask {
         self.positions.raw().mask(page)
     }
@@ -129,7 +134,6 @@ impl SourceIndex {
     }
 
     /// Keeps the lists of these targets by their eids, since they are about to lose their indexes.
-    #[cfg(feature = "serde")]
     pub(crate) fn make_far(&mut self, targets: &ecs_core::raw::Bits, column: &Column) {
         for (page, mut offsets) in targets.pages() {
             offsets.intersect(&self.targets_in(page));

@@ -19,7 +19,7 @@ impl World {
             Err(SaveError::Io(error)) => Err(error),
             Err(SaveError::Empty | SaveError::WrongKind { .. }) => Ok(false),
             Err(SaveError::NotASave) => {
-                Ok(last_checksum(&mut file)?.is_some_and(|file| self.entities.awaits(file)))
+                Ok(last_checksum(&mut file)?.is_some_and(|file| self.awaits(file)))
             }
             Err(_) => Ok(true),
         }
@@ -32,13 +32,17 @@ impl World {
         let is_unloaded = |eid| {
             self.column().place_of(eid).is_some_and(|index| self.entities.file_of(index).is_some())
         };
-        if !Eids::new(eids).flatten().any(is_unloaded) {
+        if !self.checkpoint_awaits(None) && !Eids::new(eids).flatten().any(is_unloaded) {
             return Ok(false);
         }
         while input.kind != record::END {
             input.advance()?;
         }
-        Ok(self.entities.awaits(FileId(input.checksum())))
+        Ok(self.awaits(FileId(input.checksum())))
+    }
+
+    fn awaits(&self, file: FileId) -> bool {
+        self.entities.awaits(file) || self.checkpoint_awaits(Some(file))
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "archive")]
 mod archive;
+mod checksum;
 mod error;
 mod format;
 mod frame;
@@ -23,5 +24,6 @@ mod write;
 
 #[cfg(feature = "archive")]
 pub use archive::{Archive, ArchiveError, Slot};
+pub use checksum::Checksum;
 pub use error::SaveError;
 pub(crate) use format::{Format, Names};

@@ -48,8 +48,8 @@ fn read_whole(
 /// path, synced to disk and then renamed, so a crash or a full disk leaves the old one whole. A
 /// symbolic link is followed, and the file that it leads to keeps its permissions.
 ///
-/// **A file that this world has yet to reload is never replaced**, even if it is damaged. While any
-/// entity is unloaded, the old file is read to find that out, and a failure to read it is an error.
+/// **A file that this world has yet to reload is never replaced**, even if it is damaged, and nor is
+/// one that it would wait for after a [rollback](Self::rollback) to a kept checkpoint. While there is any, the old file is read to find that out, and a failure to read it is an error.
 /// Nor is an archive replaced.
 impl World {
     /// [`save`](Self::save) to a file, at its cost.
@@ -100,7 +100,8 @@ impl World {
     ) -> Result<T, SaveError> {
         let attempt = || {
             let target = Target::of(path)?;
-            let (waits, old) = (self.unloaded_len() > 0, target.open_old());
+            let waits = self.unloaded_len() > 0 || self.checkpoint_awaits(None);
+            let old = target.open_old();
             // A file that cannot be read is no open archive.
             if let Some(old) = if waits { old? } else { old.unwrap_or(None) } {
                 if is_archive(&old)? {

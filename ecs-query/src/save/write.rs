@@ -85,7 +85,11 @@ impl<'a> Saver<'a> {
         Ok(saver)
     }
 
-    fn holders(&self, store: &'a Store) -> Join<'a> {
+    pub(super) fn types(&self) -> &[(&'a Format, Reading<'a>)] {
+        &self.types
+    }
+
+    pub(super) fn holders(&self, store: &'a Store) -> Join<'a> {
         Join::of(self.world.space(), [Set::Bits(self.indexes), store.set()])
     }
 
@@ -140,11 +144,21 @@ impl<'a> Saver<'a> {
         Ok(())
     }
 
-    /// Leaves out the memberships that follow a type which is not saved.
     pub(super) fn groups(
         &self,
         registry: &Registry,
         out: &mut Writer<'_>,
+    ) -> Result<(), SaveError> {
+        self.for_each_group(registry, |id, group| {
+            out.record(record::GROUP, id, &group.to_bytes()).map(drop)
+        })
+    }
+
+    /// Leaves out the memberships that follow a type which is not saved.
+    pub(super) fn for_each_group(
+        &self,
+        registry: &Registry,
+        mut visit: impl FnMut(u32, Group) -> Result<(), SaveError>,
     ) -> Result<(), SaveError> {
         let mut unsaved = self.world.placed(Indexes::All, |of| registry.lacks_name(of));
         unsaved.sort_unstable();
@@ -152,10 +166,7 @@ impl<'a> Saver<'a> {
             let own = unsaved[unsaved.partition_point(|placed| placed.0 < id)..].iter();
             own.take_while(|placed| placed.0 == id)
                 .for_each(|(_, eid)| _ = group.remove(eid.get()));
-            if !group.is_empty() {
-                out.record(record::GROUP, id, &group.to_bytes())?;
-            }
-            Ok(())
+            if group.is_empty() { Ok(()) } else { visit(id, group) }
         })
     }
 }

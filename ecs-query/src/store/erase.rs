@@ -2,7 +2,8 @@
 //!
 //! Values that are dropped go through [`Stores::erase_type`], which takes their marks too, and which
 //! no panicking destructor stops half way. Those that somebody receives leave by `take`,
-//! `move_out` and `move_some_out`.
+//! `move_out` and `move_some_out`. Only a rollback, which restores the marks by themselves, erases
+//! from a store directly.
 #![allow(unsafe_code)]
 
 use std::ptr::NonNull;
@@ -24,7 +25,7 @@ pub(crate) enum Indexes<'a> {
 
 impl Store {
     #[inline]
-    fn erase(&mut self, indexes: Indexes<'_>, panics: &mut Panics) {
+    pub(super) fn erase(&mut self, indexes: Indexes<'_>, panics: &mut Panics) {
         if self.descriptor.is_tag() {
             return self.erase_bits(indexes);
         }

@@ -1,4 +1,4 @@
-//! What follows the changes of a store: its log, an index of its values, the sources of its links,
+//! What follows the changes of a store: its log, its shadow, an index of its values, the sources of its links,
 //! and the arrivals that hooks and groups have yet to hear of.
 //!
 //! A store that nothing follows has none of this, and while no store has, a world tests one flag.
@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use ecs_core::raw::{Bits, Set, Shift, Space, Step};
 use ecs_eid::Eid;
 
+use super::shadow::Shadow;
 use super::{Plain, Store, Stores};
 use crate::component::{ComponentId, Descriptor, Role};
 use crate::lookup::Lookup;
@@ -22,6 +23,7 @@ pub(super) struct Followers {
     pub(super) log: OnceLock<Log>,
     lookup: OnceLock<Lookup>,
     pub(super) sources: Option<SourceIndex>,
+    pub(super) shadow: Option<Box<Shadow>>,
     is_hooked: bool,
     is_grouped: bool,
     /// Whether a hook wants the values that inserts replace.
@@ -53,9 +55,12 @@ impl Followers {
         self.is_hooked || self.is_grouped || self.sources.is_some()
     }
 
-    pub(super) fn forget_arrivals(&mut self) {
+    pub(super) fn forget_arrivals(&mut self, is_rollback: bool) {
         if let Some(log) = self.log.get_mut().filter(|_| self.is_hooked) {
             log.touched().unite(&self.arrived);
+        }
+        if let Some(shadow) = self.shadow.as_mut().filter(|_| self.is_hooked && is_rollback) {
+            shadow.lent().unite(&self.arrived);
         }
         self.arrived.clear();
         self.has_arrivals = false;
@@ -143,7 +148,7 @@ impl Stores {
         })
     }
 
-    fn follow_mut(&mut self, id: ComponentId) -> &mut Followers {
+    pub(super) fn follow_mut(&mut self, id: ComponentId) -> &mut Followers {
         self.follow(self.at(id));
         self.settle();
         self.at_mut(id).followers_mut().expect("it is followed")
@@ -242,6 +247,7 @@ impl Stores {
             followers.arrived.rearrange(step);
             followers.log.get_mut().into_iter().for_each(|log| log.rearrange(step));
             followers.sources.iter_mut().for_each(|sources| sources.rearrange(step));
+            followers.shadow.iter_mut().for_each(|shadow| shadow.rearrange(step));
         }
     }
 
@@ -251,6 +257,7 @@ impl Stores {
             followers.arrived.shift(shift);
             followers.log.get_mut().into_iter().for_each(|log| log.shift(shift));
             followers.sources.iter_mut().for_each(|sources| sources.shift(shift));
+            followers.shadow.iter_mut().for_each(|shadow| shadow.shift(shift));
         }
     }
 
@@ -268,10 +275,16 @@ impl Stores {
             if let Some(sources) = &mut followers.sources {
                 budget = budget.saturating_sub(sources.trim(top, budget));
             }
+            if let Some(shadow) = &mut followers.shadow {
+                budget = budget.saturating_sub(shadow.trim(top, budget));
+            }
             if followers.arrived.is_oversized(top) {
                 followers.arrived.shrink_to_fit();
             }
-            if !followers.wants_arrivals() && followers.log.get().is_none() {
+            if !followers.wants_arrivals()
+                && followers.log.get().is_none()
+                && followers.shadow.is_none()
+            {
                 store.followers.take();
                 store.review_recording();
             }
@@ -286,6 +299,7 @@ impl Stores {
             followers.arrived.shrink_to_fit();
             followers.log.get_mut().into_iter().for_each(Log::shrink_to_fit);
             followers.sources.iter_mut().for_each(SourceIndex::shrink_to_fit);
+            followers.shadow.iter_mut().for_each(|shadow| shadow.shrink_to_fit());
         }
     }
 
@@ -301,6 +315,7 @@ impl Stores {
             let Some(followers) = store.followers() else { continue };
             assert!(!followers.has_arrivals && followers.arrived.is_empty());
             followers.log.get().into_iter().for_each(|log| log.check(store.set(), space));
+            followers.shadow.iter().for_each(|shadow| shadow.check(store.set(), space));
         }
     }
 }

@@ -7,13 +7,14 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ecs_core::raw::{Bits, Panics, Set, Space, word_of};
+use ecs_core::raw::{Bits, Mask, Panics, Set, Space, word_of};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
-use super::followers::Replaced;
-use super::{Indexes, Plain, Store, Stores};
+use super::followers::{Followers, Replaced};
+use super::{Indexes, Plain, Reverted, Store, Stores};
 use crate::component::ComponentId;
+use crate::eid_words::select;
 use crate::relation::SourceIndex;
 use crate::{Cause, Component, Error};
 
@@ -29,32 +30,52 @@ impl Marks {
     }
 }
 
-/// Where writes to a type are recorded while the world is shared: its `Changed` tag, its log, or
-/// both.
+/// Where writes to a type are recorded while the world is shared: any of its `Changed` tag, its log
+/// and its shadow.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Recorder<'a> {
     first: &'a Bits,
-    second: Option<&'a Bits>,
+    /// The followers, if `first` is not all.
+    more: Option<&'a Followers>,
+    /// Whether `first` is the shadow's, which nobody reads before the writer is done.
+    is_unseen: bool,
+}
+
+/// The sets in which a log and a shadow record writes, each with whether it is the shadow's.
+fn touched_by(followers: &Followers) -> impl Iterator<Item = (&Bits, bool)> {
+    // A log that began after the writer did has no room yet, and misses what that does.
+    let log = followers.log.get().map(|log| (log.touched_again(), false));
+    let log = log.filter(|log| log.0.capacity() > 0);
+    log.into_iter().chain(followers.shadow.as_ref().map(|shadow| (shadow.touched_again(), true)))
 }
 
 impl<'a> Recorder<'a> {
     #[inline(always)]
     pub(crate) fn record(self, index: u32) {
-        // One call for both: arguments held for a second call would take a loop's registers.
+        // One call for all: arguments held for a second call would take a loop's registers.
         #[cold]
         #[inline(never)]
-        fn record_twice(first: &Bits, second: &Bits, index: u32) {
+        fn record_all(first: &Bits, more: &Followers, index: u32) {
             first.insert_shared(index);
-            second.insert_shared(index);
+            touched_by(more).for_each(|(bits, _)| bits.insert_shared(index));
         }
-        match self.second {
+        match self.more {
             None => self.first.insert_shared(index),
-            Some(second) => record_twice(self.first, second, index),
+            Some(more) => record_all(self.first, more, index),
         }
     }
 
-    pub(crate) fn sets(self) -> impl Iterator<Item = &'a Bits> {
-        std::iter::once(self.first).chain(self.second)
+    /// Whether a write can be seen in its record while the writer is at work.
+    #[inline(always)]
+    pub(crate) fn is_seen(self) -> bool {
+        !self.is_unseen
+    }
+
+    /// Its sets, each with whether it is a shadow's.
+    pub(crate) fn sets(self) -> impl Iterator<Item = (&'a Bits, bool)> {
+        let more = self.more.into_iter().flat_map(touched_by);
+        let others = more.filter(move |set| !std::ptr::eq(set.0, self.first));
+        std::iter::once((self.first, self.is_unseen)).chain(others)
     }
 }
 
@@ -70,10 +91,11 @@ impl Store {
         self.links().map_or(Ok(()), |_| Err(Error::ReadOnly(self.descriptor.name())))
     }
 
-    /// Where its log records values as added or written, if it has a log and is no tag.
-    fn touched(&mut self) -> Option<&mut Bits> {
+    /// Where its log and its shadow record values as added or written, unless it is a tag.
+    fn touched(&mut self) -> [Option<&mut Bits>; 2] {
         let is_tag = self.descriptor.is_tag();
-        self.followers_mut()?.log.get_mut().filter(|_| !is_tag).map(|log| log.touched())
+        let Some(own) = self.followers_mut().filter(|_| !is_tag) else { return [None, None] };
+        [own.log.get_mut().map(|log| log.touched()), own.shadow.as_mut().map(|own| own.touched())]
     }
 }
 
@@ -95,6 +117,35 @@ impl Stores {
         for store in &mut self.all {
             (store.marks, store.is_mark) = (None, false);
             store.review_recording();
+        }
+    }
+
+    /// The types that are tracked.
+    pub(crate) fn tracked(&self) -> impl Iterator<Item = ComponentId> {
+        self.ids().filter(|&id| self.at(id).marks.is_some())
+    }
+
+    /// The ids of the marks of a type, if it is tracked.
+    pub(crate) fn mark_ids(&self, id: ComponentId) -> impl Iterator<Item = ComponentId> + use<> {
+        self.at(id).marks.into_iter().flat_map(Marks::both)
+    }
+
+    /// Tracks exactly the ascending `types`, but leaves some alone. It sets and clears no mark.
+    pub(crate) fn track_exactly(
+        &mut self,
+        types: &[ComponentId],
+        is_left: impl Fn(ComponentId) -> bool,
+    ) {
+        for id in self.ids().filter(|&id| !is_left(id)) {
+            match (types.binary_search(&id).is_ok(), self.at(id).marks) {
+                (true, None) => self.track(id),
+                (false, Some(marks)) => {
+                    marks.both().into_iter().for_each(|mark| self.at_mut(mark).is_mark = false);
+                    self.at_mut(id).marks = None;
+                    self.at_mut(id).review_recording();
+                }
+                _ => {}
+            }
         }
     }
 
@@ -135,14 +186,14 @@ impl Stores {
         top: u32,
     ) -> Result<Option<Recorder<'a>>, Error> {
         store.check_writable()?;
-        let log = store.followers().and_then(|followers| followers.log.get());
-        let log = log.filter(|_| !store.descriptor.is_tag()).map(|log| log.touched_shared(top));
-        Ok(match store.marks {
-            Some(marks) => {
-                Some(Recorder { first: self.shared_bits(self.at(marks.changed), top), second: log })
-            }
-            None => log.map(|first| Recorder { first, second: None }),
-        })
+        let followers = store.followers().filter(|_| !store.descriptor.is_tag());
+        let changed = store.marks.map(|marks| self.shared_bits(self.at(marks.changed), top));
+        let log = followers.and_then(|own| own.log.get()).map(|log| log.touched_shared(top));
+        let shadow =
+            followers.and_then(|own| own.shadow.as_ref()).map(|own| own.touched_shared(top));
+        let mut sets = [changed, log, shadow].into_iter().flatten();
+        let (first, is_unseen) = (sets.next(), changed.or(log).is_none());
+        Ok(first.map(|first| Recorder { first, more: sets.next().and(followers), is_unseen }))
     }
 
     /// Records that `run` gained values of a type.
@@ -163,9 +214,7 @@ impl Stores {
 
     fn pass_on_added(&mut self, id: ComponentId, run: Range<u32>) {
         let store = &mut self.all[id.position()];
-        if let Some(touched) = store.touched() {
-            touched.insert_range(run.clone());
-        }
+        store.touched().into_iter().flatten().for_each(|touched| touched.insert_range(run.clone()));
         if let Some(followers) = store.followers_mut().filter(|own| own.wants_arrivals()) {
             followers.arrived.insert_range(run);
             (followers.has_arrivals, self.following.has_news) = (true, true);
@@ -187,8 +236,30 @@ impl Stores {
         if let Some(marks) = self.at(id).marks {
             self.mark(marks.changed).insert(index);
         }
-        if let Some(touched) = self.at_mut(id).touched() {
-            touched.insert(index);
+        self.at_mut(id)
+            .touched()
+            .into_iter()
+            .flatten()
+            .for_each(|touched| _ = touched.insert(index));
+    }
+
+    /// Tells all but the shadow and the marks that a rollback has replaced the values at `written`,
+    /// and given the type back to `returned`.
+    pub(super) fn record_returned(
+        &mut self,
+        id: ComponentId,
+        written: &[(usize, Mask)],
+        returned: &[(usize, Mask)],
+    ) {
+        let store = &mut self.all[id.position()];
+        if let [Some(log), _] = store.touched() {
+            select(written, log);
+            select(returned, log);
+        }
+        let followers = store.followers_mut().filter(|_| !returned.is_empty());
+        if let Some(followers) = followers.filter(|own| own.wants_arrivals()) {
+            select(returned, &mut followers.arrived);
+            (followers.has_arrivals, self.following.has_news) = (true, true);
         }
     }
 
@@ -228,16 +299,22 @@ impl Stores {
         std::mem::take(&mut self.following.replaced)
     }
 
-    /// Ends the announcing of arrivals and of `replaced`. Their hooks may have written to the
+    /// Ends the announcing of arrivals, of `replaced` and of `reverted`. Their hooks may have written to the
     /// values after another hook had read the log, so that has them again.
-    pub(crate) fn forget_news(&mut self, replaced: &[Replaced]) {
+    pub(crate) fn forget_news(&mut self, replaced: &[Replaced], reverted: &[Reverted]) {
+        for Reverted { id, pages, .. } in reverted {
+            let followers = self.at_mut(*id).followers_mut().filter(|own| own.keeps_replaced);
+            let Some(Followers { log, shadow, .. }) = followers else { continue };
+            log.get_mut().into_iter().for_each(|log| select(pages, log.touched()));
+            shadow.iter_mut().for_each(|shadow| select(pages, shadow.lent()));
+        }
         for &(id, index, _) in replaced {
             self.record_changed(id, index);
         }
         for id in &self.following.ids {
             let followers = self.all[id.position()].followers_mut();
             if let Some(followers) = followers.filter(|own| own.has_arrivals) {
-                followers.forget_arrivals();
+                followers.forget_arrivals(!reverted.is_empty());
             }
         }
         self.following.has_news = false;
@@ -246,7 +323,7 @@ impl Stores {
 
 /// # Losses
 impl Stores {
-    /// Tells the logs and the indexes of sources that one type, or every type, is about to go from
+    /// Tells the logs, the shadows and the indexes of sources that one type, or every type, is about to go from
     /// `at`.
     pub(crate) fn record_loss(
         &mut self,
@@ -259,9 +336,11 @@ impl Stores {
         for id in only.as_ref().map_or(&self.following.ids[..], std::slice::from_ref) {
             let Some((set, links, followers)) = self.all[id.position()].split() else { continue };
             // A tag that is merely cleared is found by comparison, as one that a query clears is.
-            if let Some(log) = followers.log.get_mut()
-                && (only.is_none() || !matches!(set, Set::Tag(_)))
-            {
+            let is_told = only.is_none() || !matches!(set, Set::Tag(_));
+            if let Some(shadow) = followers.shadow.as_mut().filter(|_| is_told) {
+                shadow.lose(at, column);
+            }
+            if let Some(log) = followers.log.get_mut().filter(|_| is_told) {
                 match at {
                     Indexes::One(index) => log.lose(word_of(index), cause, set, column),
                     Indexes::Some(bits) => {
@@ -280,13 +359,18 @@ impl Stores {
     pub(crate) fn withdraw(&mut self, id: ComponentId, index: u32) {
         self.erase_type(id, Indexes::One(index), &mut Panics::default());
         let store = self.at_mut(id);
-        store.touched().map(|touched| touched.remove(index));
+        store.touched().into_iter().flatten().for_each(|touched| _ = touched.remove(index));
         store.followers_mut().map(|followers| followers.arrived.remove(index));
     }
 }
 
 /// Takes the links of the live ones among `at` out of their index.
-fn unlist(sources: &mut SourceIndex, links: Plain<'_, Eid>, at: Indexes<'_>, column: &Column) {
+pub(super) fn unlist(
+    sources: &mut SourceIndex,
+    links: Plain<'_, Eid>,
+    at: Indexes<'_>,
+    column: &Column,
+) {
     let mut remove = |index| {
         if let Some(target) = links.get(index).filter(|_| column.space().live().contains(index)) {
             sources.remove(column.eid_at(index), target, column);

@@ -3,12 +3,15 @@
 //! Nothing outside this module sees a store's fields. Values come in through `write.rs` and leave
 //! through `erase.rs`, which keep the table's lists and the journal in step with them.
 
+mod copies;
 mod erase;
 mod followers;
 mod journal;
 mod plain;
 mod read;
 mod refs;
+mod rollback;
+mod shadow;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -22,11 +25,14 @@ use std::sync::atomic::AtomicBool;
 use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
 use ecs_core::raw::{GrowingBits, Join, RawPool, Set, Space};
 
+pub(crate) use copies::Copies;
 pub(crate) use erase::Indexes;
 pub(crate) use journal::Recorder;
 pub(crate) use plain::Plain;
 pub(crate) use read::{Reading, Resource, Typed};
 pub use refs::{Ref, RefMut};
+pub(crate) use rollback::Reverted;
+pub(crate) use shadow::Undo;
 pub(crate) use table::Stores;
 pub(crate) use write::{Cloner, Intake, Original, TagWriter};
 

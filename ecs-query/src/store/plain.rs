@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 
 use ecs_core::raw::{Panics, RawPool};
 use ecs_eid::Eid;
+use ecs_eid::raw::Column;
 
 use super::{Indexes, Store, Stores};
 use crate::component::{ComponentId, Descriptor, Role};
@@ -62,12 +63,26 @@ impl Stores {
     }
 
     /// Sets or clears a placement.
-    pub(crate) fn set_placement(&mut self, id: ComponentId, index: u32, group: Option<u32>) {
+    pub(crate) fn set_placement(
+        &mut self,
+        id: ComponentId,
+        index: u32,
+        group: Option<u32>,
+        column: &Column,
+    ) {
         assert_eq!(self.at(id).descriptor.role(), Role::Placement);
-        match group {
-            // SAFETY: a store of placements holds `u32`s.
-            Some(group) => _ = unsafe { self.listed(id).pool.insert(index, group) },
-            None => self.erase_type(id, Indexes::One(index), &mut Panics::default()),
+        let Some(group) = group else {
+            return self.erase_placements(id, Indexes::One(index), column);
+        };
+        // SAFETY: a store of placements holds `u32`s.
+        unsafe { self.listed(id).pool.insert(index, group) };
+        if self.at(id).is_recorded() {
+            self.record_changed(id, index);
         }
+    }
+
+    pub(crate) fn erase_placements(&mut self, id: ComponentId, at: Indexes<'_>, column: &Column) {
+        self.at_mut(id).shadow_mut().into_iter().for_each(|shadow| shadow.lose(at, column));
+        self.erase_type(id, at, &mut Panics::default());
     }
 }

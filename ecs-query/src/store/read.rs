@@ -5,6 +5,7 @@ use std::any::{Any, type_name};
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
 use ecs_core::raw::{Bits, Join, Set, Space};
@@ -154,11 +155,22 @@ impl<'a> Reading<'a> {
 pub(crate) struct Resource {
     name: &'static str,
     value: AtomicRefCell<Box<dyn Any + Send + Sync>>,
+    /// Whether it was not handed out for writing since the world's base took a clone of it.
+    is_copied: AtomicBool,
 }
 
 impl Resource {
     pub(crate) fn new<T: Component>(value: T) -> Resource {
-        Resource { name: type_name::<T>(), value: AtomicRefCell::new(Box::new(value)) }
+        let value = AtomicRefCell::new(Box::new(value) as _);
+        Resource { name: type_name::<T>(), value, is_copied: false.into() }
+    }
+
+    pub(crate) fn is_copied(&self) -> bool {
+        self.is_copied.load(Relaxed)
+    }
+
+    pub(crate) fn set_copied(&self) {
+        self.is_copied.store(true, Relaxed);
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -174,6 +186,7 @@ impl Resource {
 
     pub(crate) fn get_mut<T: Component>(&self) -> Result<RefMut<'_, T>, Error> {
         let guard = self.value.try_borrow_mut().map_err(|_| Error::Borrowed(self.name))?;
+        self.is_copied.store(false, Relaxed);
         let typed = AtomicRefMut::map(guard, |value| value.downcast_mut().expect("keyed by type"));
         Ok(RefMut::guarded(typed))
     }

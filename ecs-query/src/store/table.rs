@@ -74,6 +74,12 @@ impl Stores {
         (0..self.all.len()).map(ComponentId::at)
     }
 
+    /// The id of every store, also of those that queries have made.
+    pub(crate) fn settled_ids(&mut self) -> impl ExactSizeIterator<Item = ComponentId> + use<> {
+        self.settle();
+        (0..self.all.len()).map(ComponentId::at)
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Store> {
         self.all.iter().chain(self.late())
     }

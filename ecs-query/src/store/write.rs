@@ -3,13 +3,13 @@
 //! Runs of values come through an [`Intake`], which lists the store, makes the slots, and records
 //! what was filled even if user code panics. [`Stores::insert`] is its short form for one value, and
 //! [`Stores::clone_from`] for whole stores. A tag can also be set without values, which are then
-//! made here.
+//! made here. A rollback alone goes past all this, since it restores the marks by themselves.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
 use std::ptr;
 
-use ecs_core::raw::{Bits, CloneRun, Join, Panics, Ranks, Set, Space, clone_run, page_parts};
+use ecs_core::raw::{Bits, CloneRun, Clones, Join, Panics, Ranks, Set, Space, page_parts};
 use ecs_eid::Eid;
 use smallvec::SmallVec;
 
@@ -108,35 +108,52 @@ impl Store {
 }
 
 /// The means to clone the values of one type.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Cloner {
     key: Key,
-    run: CloneRun,
+    clones: Clones,
 }
 
 impl Cloner {
     pub(crate) fn of<T: Component + Clone>() -> Cloner {
-        Cloner { key: Key::of::<T>(), run: clone_run::<T> }
+        Cloner { key: Key::of::<T>(), clones: Clones::of::<T>() }
     }
 
     /// For a tag, whose values are all alike.
     pub(crate) fn by_default<T: Component + Default>() -> Cloner {
-        Cloner { key: Key::of::<T>(), run: |_, _, count| make_tag_values::<T>(count) }
+        Cloner {
+            key: Key::of::<T>(),
+            clones: Clones::of_tag(|_, _, count| make_tag_values::<T>(count)),
+        }
     }
 
     /// For a store that the library fills, if this describes one.
     pub(crate) fn of_plain(descriptor: &Descriptor) -> Option<Cloner> {
-        let run = match descriptor.role() {
+        let clones = match descriptor.role() {
             Role::Component => return None,
-            Role::Link(_) => clone_run::<Eid>,
-            Role::Placement => clone_run::<u32>,
+            Role::Link(_) => Clones::of::<Eid>(),
+            Role::Placement => Clones::of::<u32>(),
         };
-        Some(Cloner { key: descriptor.key(), run })
+        Some(Cloner { key: descriptor.key(), clones })
+    }
+
+    /// As [`of_plain`](Self::of_plain), and also for a mark, of which anybody may make any number.
+    pub(crate) fn of_own(store: &Store) -> Option<Cloner> {
+        let mark = Cloner { key: store.descriptor.key(), clones: Clones::of_tag(|_, _, _| {}) };
+        if store.is_mark { Some(mark) } else { Cloner::of_plain(&store.descriptor) }
+    }
+
+    pub(super) fn key(self) -> Key {
+        self.key
+    }
+
+    pub(super) fn clones(self) -> Clones {
+        self.clones
     }
 
     fn run_for(self, store: &Store) -> CloneRun {
         assert_eq!(self.key, store.descriptor.key());
-        self.run
+        self.clones.run()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use ecs_core::raw::{
-    Bits, GrowingBits, Join, Matches, PAGE, Set, Shift, Space, Step, WORDS, ones, page_of,
+    Bits, GrowingBits, Join, Matches, PAGE, SeenVersions, Set, Shift, Space, Step, WORDS, ones,
 };
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
@@ -11,9 +11,6 @@ use ecs_eid::raw::Column;
 use super::history::{Bookmark, History};
 use super::runs::{Effect, Runs};
 use crate::Cause;
-
-/// A version that no page has.
-const UNKNOWN: u64 = u64::MAX;
 
 /// Each method takes the set of the store that it belongs to.
 #[derive(Debug)]
@@ -32,9 +29,8 @@ struct State {
     /// How many had it at the last seal.
     holders: usize,
     lost: Runs,
-    /// Those of a tag and of its pages, at the last seal.
-    version: u64,
-    page_versions: Vec<u64>,
+    /// Those of a tag, at the last seal.
+    seen: SeenVersions,
     history: History,
 }
 
@@ -46,8 +42,8 @@ impl Log {
             known.insert_word(at, bits);
         });
         let (holders, history) = (known.count() as usize, History::new(matches!(set, Set::Tag(_))));
-        let (lost, page_versions) = Default::default();
-        let state = State { known, holders, lost, version: UNKNOWN, page_versions, history };
+        let (lost, seen) = Default::default();
+        let state = State { known, holders, lost, seen, history };
         Log { touched: GrowingBits::default(), state: RwLock::new(state) }
     }
 
@@ -69,6 +65,11 @@ impl Log {
     #[inline]
     pub(crate) fn touched_shared(&self, top: u32) -> &Bits {
         self.touched.writable(top)
+    }
+
+    /// The same, once it is ready.
+    pub(crate) fn touched_again(&self) -> &Bits {
+        self.touched.get()
     }
 
     /// Records that some indexes of the word `at` are about to be without the type.
@@ -105,7 +106,7 @@ impl Log {
     fn is_sealed(&self, state: &State, set: Set<'_>) -> bool {
         state.lost.is_empty()
             && match set {
-                Set::Tag(_) => state.version == set.version(),
+                Set::Tag(tag) => state.seen.is_current(tag.get()),
                 _ => self.touched.get().is_empty(),
             }
     }
@@ -156,20 +157,14 @@ impl Log {
         self.touched().rearrange(step);
         let state = self.state_mut();
         state.known.rearrange(step);
-        // A tag that was cleared may now be missing from a page where it had no bit to move.
-        for page in step.pages() {
-            if let Some(version) = state.page_versions.get_mut(page) {
-                (*version, state.version) = (UNKNOWN, UNKNOWN);
-            }
-        }
+        state.seen.rearrange(step);
     }
 
     pub(crate) fn shift(&mut self, shift: &Shift) {
         self.touched().shift(shift);
         let state = self.state_mut();
         state.known.shift(shift);
-        state.page_versions.truncate(page_of(shift.floor()));
-        state.version = UNKNOWN;
+        state.seen.shift(shift);
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
@@ -177,7 +172,7 @@ impl Log {
         self.touched.heap_bytes()
             + state.known.heap_bytes()
             + state.lost.heap_bytes()
-            + state.page_versions.capacity() * size_of::<u64>()
+            + state.seen.heap_bytes()
             + state.history.heap_bytes()
     }
 
@@ -197,7 +192,7 @@ impl Log {
 impl State {
     fn seal(&mut self, touched: &Bits, set: Set<'_>, column: &Column) {
         let mut runs = match set {
-            Set::Tag(_) => self.compare_tag(set, column),
+            Set::Tag(tag) => self.compare_tag(tag.get(), column),
             _ => self.take_touched(touched, column),
         };
         let mut lost = std::mem::take(&mut self.lost);
@@ -230,15 +225,9 @@ impl State {
         runs
     }
 
-    fn compare_tag(&mut self, tag: Set<'_>, column: &Column) -> Runs {
+    fn compare_tag(&mut self, tag: &Bits, column: &Column) -> Runs {
         let (space, mut runs) = (column.space(), Runs::default());
-        self.version = tag.version();
-        self.page_versions.resize(space.top().div_ceil(PAGE) as usize, UNKNOWN);
-        for (page, version) in self.page_versions.iter_mut().enumerate() {
-            let now = tag.page_version(page);
-            if std::mem::replace(version, now) == now {
-                continue;
-            }
+        self.seen.look(tag, space.top(), |page| {
             let mut held = tag.mask(page);
             held.intersect(&space.live().mask(page));
             for (at, bits) in (page * WORDS..).zip(held.0) {
@@ -248,7 +237,7 @@ impl State {
                 let parts = [(added, Effect::Added), (cleared, Effect::Removed(Cause::Removed))];
                 push_word(&mut runs, column, at, parts);
             }
-        }
+        });
         runs
     }
 }

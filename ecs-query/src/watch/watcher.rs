@@ -26,6 +26,9 @@ pub enum Cause {
     Restored,
     /// The world is being dropped. Only a [hook](World::on_remove) sees this.
     Dropped,
+    /// A [rollback](World::rollback) took it away, with its entity or without. The eid may now name
+    /// somebody else. A tag that is taken from an entity that stays counts as `Removed`.
+    RolledBack,
 }
 
 /// A reader of what happens to the component or tag `T`. A type can have any number, each at its

@@ -57,6 +57,7 @@ impl World {
         self.stores.check(self.entities.space());
         self.groups.check(&self.entities);
         self.check_relations();
+        self.check_timeline();
     }
 
     /// The epoch, and every version with what it stands for. O(world).

@@ -11,7 +11,7 @@ use super::World;
 use crate::component::ComponentId;
 use crate::error::or_panic;
 use crate::hooks::Event;
-use crate::store::Indexes;
+use crate::store::{Indexes, Reverted};
 use crate::{Cause, Component, Origin};
 
 /// # Ending a call
@@ -41,6 +41,16 @@ impl World {
 
     /// Tells of the values that have arrived or been replaced.
     pub(crate) fn announce(&mut self, origin: Origin, panics: &mut Panics) {
+        self.announce_with(origin, &mut [], panics);
+    }
+
+    /// The same, and of those that a rollback has replaced.
+    pub(crate) fn announce_with(
+        &mut self,
+        origin: Origin,
+        reverted: &mut [Reverted],
+        panics: &mut Panics,
+    ) {
         let (orphans, mut replaced) = (self.index_arrivals(), self.stores.take_replaced());
         self.with_hooks(|hooks, world| {
             for at in 0..hooks.len() {
@@ -51,13 +61,16 @@ impl World {
                 for (_, index, old) in replaced.iter_mut().filter(|replaced| replaced.0 == id) {
                     hooks.run(at, Event::Replaced(*index, &mut **old), world, panics);
                 }
+                if let Ok(found) = reverted.binary_search_by_key(&id, |own| own.id) {
+                    hooks.run(at, Event::Reverted(&mut reverted[found]), world, panics);
+                }
             }
         });
         // A restored world has the groups of its source, where some may be due to move.
-        if origin != Origin::Restored {
+        if !matches!(origin, Origin::Restored | Origin::RolledBack) {
             self.place_arrivals(panics);
         }
-        self.stores.forget_news(&replaced);
+        self.stores.forget_news(&replaced, reverted);
         replaced.into_iter().for_each(|old| _ = panics.run(|| drop(old)));
         if !orphans.is_empty() {
             self.settle_orphans(&orphans, panics);
@@ -157,7 +170,7 @@ impl World {
             self.despawn_followed(doomed, &mut panics);
         } else {
             self.announce_loss(Indexes::One(index), Cause::Despawned, &mut panics);
-            panics.run(|| self.entities.despawn(index, &mut self.stores));
+            self.entities.despawn_noted(index, &mut self.stores, &mut panics);
         }
         self.finish(panics);
     }
@@ -190,5 +203,6 @@ impl World {
             self.apply_recorded(panics);
         }
         (0..self.groupings.len()).for_each(|at| self.regroup(at, panics));
+        self.update_checkpoints(true, panics);
     }
 }

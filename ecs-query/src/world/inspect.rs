@@ -28,6 +28,8 @@ pub struct Memory {
     pub tables: usize,
     /// What watchers have yet to read, indexes by value, and the sources of each target.
     pub followers: usize,
+    /// What the world keeps for its [checkpoints](World::checkpoint).
+    pub checkpoints: usize,
 }
 
 impl Memory {
@@ -35,7 +37,8 @@ impl Memory {
     pub fn total(&self) -> usize {
         let types = self.pools.iter().chain(&self.tags).map(|part| part.1);
         let groups = self.groups.iter().map(|part| part.1);
-        self.column + self.tables + self.followers + types.chain(groups).sum::<usize>()
+        let own = self.column + self.tables + self.followers + self.checkpoints;
+        own + types.chain(groups).sum::<usize>()
     }
 }
 
@@ -71,7 +74,8 @@ impl World {
         let tables = table_of_groups + table_of_types + self.spares.heap_bytes();
         let column = self.entities.heap_bytes();
         let followers = self.stores.iter().map(Store::follower_bytes).sum();
-        Memory { column, pools: parts(false), tags: parts(true), groups, tables, followers }
+        let (pools, tags, checkpoints) = (parts(false), parts(true), self.checkpoint_bytes());
+        Memory { column, pools, tags, groups, tables, followers, checkpoints }
     }
 }
 

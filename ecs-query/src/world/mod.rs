@@ -20,11 +20,12 @@ use ecs_core::raw::Space;
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
-pub(crate) use entities::{Entities, FileId};
+pub(crate) use entities::{Entities, FileId, Moves, Standing};
 pub use inspect::Memory;
 pub use unloaded::Status;
 
 use crate::Error;
+use crate::checkpoint::Timeline;
 use crate::component::KeyMap;
 use crate::groups::{Grouping, Membership};
 use crate::hooks::Hooks;
@@ -51,6 +52,7 @@ pub struct World {
     /// The mutex only makes it `Sync`, since hooks run through `&mut World` alone.
     pub(crate) hooks: Option<Box<Mutex<Hooks>>>,
     pub(crate) groupings: Vec<Grouping>,
+    pub(crate) timeline: Option<Box<Timeline>>,
 }
 
 impl World {
@@ -68,9 +70,9 @@ impl World {
     /// apart. O(1).
     #[inline]
     pub fn with_first_eid(first: Eid) -> World {
-        let (groups, resources, spares, hooks, groupings) = Default::default();
+        let (groups, resources, spares, hooks, groupings, timeline) = Default::default();
         let (entities, stores) = (Entities::new(first), Stores::new());
-        World { entities, stores, groups, resources, spares, hooks, groupings }
+        World { entities, stores, groups, resources, spares, hooks, groupings, timeline }
     }
 
     /// How many entities exist, with those that are [`Despawning`](crate::Despawning). O(1).

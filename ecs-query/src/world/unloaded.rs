@@ -3,8 +3,9 @@
 #[cfg(feature = "serde")]
 use std::borrow::Borrow;
 
+use ecs_core::raw::Bits;
 #[cfg(feature = "serde")]
-use ecs_core::raw::{Bits, Panics};
+use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use super::World;
@@ -35,6 +36,15 @@ impl World {
         } else {
             Status::Gone
         }
+    }
+
+    /// Makes unloaded indexes that are in no file dead, and keeps their sources by eid.
+    pub(crate) fn give_up_indexes(&mut self, indexes: &Bits) {
+        for at in 0..self.stores.relations().len() {
+            let sources = self.stores.sources_mut(self.stores.relations()[at]);
+            sources.make_far(indexes, self.entities.column());
+        }
+        self.entities.give_up(indexes);
     }
 }
 
@@ -107,11 +117,7 @@ impl World {
     pub(crate) fn give_up_places(&mut self, eids: &EidRuns) {
         let mut indexes = self.spares.take();
         eids.select_unloaded(self.column(), &mut indexes);
-        for at in 0..self.stores.relations().len() {
-            let sources = self.stores.sources_mut(self.stores.relations()[at]);
-            sources.make_far(&indexes, self.entities.column());
-        }
-        self.entities.give_up(&indexes);
+        self.give_up_indexes(&indexes);
         self.spares.put_back(indexes);
     }
 }

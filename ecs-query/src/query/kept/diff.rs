@@ -11,7 +11,8 @@ use crate::World;
 /// An entity that came and went in between is in neither list. After a
 /// [`restore`](World::restore) or a [`clear`](World::clear), or on another world, an eid may name
 /// somebody else. So all old matches leave and all new ones enter, and an eid can be in both lists:
-/// deal with those that left first.
+/// deal with those that left first. A [`rollback`](World::rollback) does that to just those entities
+/// that it takes away, although their eids may be in use again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Diff<'a> {
     entered: &'a [Eid],
@@ -35,6 +36,8 @@ impl<'a> Diff<'a> {
 pub(super) struct Seen {
     eids: Vec<Eid>,
     epoch: Option<u64>,
+    /// How many rollbacks of that epoch it has followed.
+    rewinds: u64,
     /// Whether the plan is still the one that was looked at.
     is_current: bool,
     entered: Vec<Eid>,
@@ -50,16 +53,25 @@ impl Seen {
     pub(super) fn look(&mut self, world: &World, plan: &Plan) {
         self.entered.clear();
         self.left.clear();
-        if !std::mem::replace(&mut self.is_current, true) {
+        let rewinds = world.entities.rewinds();
+        let followed = std::mem::replace(&mut self.rewinds, rewinds.count());
+        if !std::mem::replace(&mut self.is_current, true) || followed != self.rewinds {
             let epoch = Some(world.entities.epoch());
             if std::mem::replace(&mut self.epoch, epoch) != epoch {
                 self.left.append(&mut self.eids);
+            } else if followed != self.rewinds {
+                let ended = rewinds.since(followed);
+                self.left.extend(self.eids.extract_if(.., |eid| ended.contains(*eid)));
             }
+            let has_two_parts = !self.left.is_empty();
             let mut now = Vec::with_capacity(plan.count());
             plan.for_each_word(0..world.top(), &mut |at, bits| {
                 now.extend(ones(bits).map(|bit| world.column().eid_at(at as u32 * 64 + bit)));
             });
             self.replace(now);
+            if has_two_parts {
+                self.left.sort();
+            }
         }
         // The first look, and one after a leap, would otherwise keep their memory for ever.
         for list in [&mut self.entered, &mut self.left] {

@@ -136,11 +136,16 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
+            fn is_seen(state: Self::State<'_>) -> bool {
+                false $(|| $name::is_seen(state.$at))*
+            }
+
+            #[inline(always)]
             fn mark(state: Self::State<'_>, index: u32) {
                 $($name::mark(state.$at, index);)*
             }
 
-            fn changes(state: Self::State<'_>, visit: &mut impl FnMut(&Bits)) {
+            fn changes<'w>(state: Self::State<'w>, visit: &mut impl FnMut(&'w Bits, bool)) {
                 $($name::changes(state.$at, visit);)*
             }
 

@@ -17,7 +17,7 @@ use crate::{Component, Error};
 #[derive(Debug)]
 pub struct Data<'w, T> {
     typed: Typed<'w, T>,
-    /// It has one if the term writes, and the type is tracked or watched.
+    /// It has one if the term writes, and the type is tracked, watched or in a checkpoint.
     changes: Option<Recorder<'w>>,
 }
 
@@ -143,14 +143,20 @@ impl<T: Component> Term for &mut T {
     }
 
     #[inline(always)]
+    fn is_seen(data: Data<'_, T>) -> bool {
+        data.changes.is_some_and(Recorder::is_seen)
+    }
+
+    #[inline(always)]
     fn mark(data: Data<'_, T>, index: u32) {
         if let Some(changes) = data.changes {
             changes.record(index);
         }
     }
 
-    fn changes(data: Data<'_, T>, visit: &mut impl FnMut(&Bits)) {
-        data.changes.into_iter().flat_map(Recorder::sets).for_each(visit);
+    fn changes<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Bits, bool)) {
+        let sets = data.changes.into_iter().flat_map(Recorder::sets);
+        sets.for_each(|(bits, is_shadows)| visit(bits, is_shadows));
     }
 
     #[inline(always)]

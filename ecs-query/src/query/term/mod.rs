@@ -184,14 +184,21 @@ pub trait Term: Sealed {
         false
     }
 
+    /// Whether anybody can see what `mark` does while the query is open.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn is_seen(_state: Self::State<'_>) -> bool {
+        false
+    }
+
     /// Records that this match is being handed out.
     #[doc(hidden)]
     #[inline(always)]
     fn mark(_state: Self::State<'_>, _index: u32) {}
 
-    /// Visits each set of indexes that `mark` would add to.
+    /// Visits each set of indexes that `mark` would add to, with whether it is a shadow's.
     #[doc(hidden)]
-    fn changes(_state: Self::State<'_>, _visit: &mut impl FnMut(&Bits)) {}
+    fn changes<'w>(_state: Self::State<'w>, _visit: &mut impl FnMut(&'w Bits, bool)) {}
 
     /// The item at `place`.
     ///

@@ -6,6 +6,7 @@ use ecs_query::{Added, Changed, Despawning, Eid, Has, Query, World};
 
 use super::followers::CELLS;
 use super::ops::Op;
+use super::rollback::Sprite;
 use super::{GROUPS, Model, Record};
 use crate::probe::{Probe, Red, Wide, eid};
 
@@ -57,6 +58,8 @@ fn records(world: &World, model: &Model) {
         },
     );
     assert_eq!(expected.next(), None);
+    let sprites = model.live.iter().filter_map(|(&eid, record)| Some((eid, record.sprite?)));
+    assert!(world.query::<(Eid, &Sprite)>().iter().map(|(eid, own)| (eid, own.0)).eq(sprites));
 }
 
 /// Whether the high bits of the operation choose the filter that has this number.

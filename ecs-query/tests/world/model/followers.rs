@@ -9,7 +9,8 @@ use ecs_query::{Cause, Eid, Has, Link, Origin, View, Watcher, World};
 
 use super::links::OwnedBy;
 use super::ops::{Op, Verb};
-use super::{Model, Record};
+use super::rollback::{Birth, Value};
+use super::{Model, Record, reach};
 use crate::probe::{Red, Wide, burns_now, explode, wide, with_fuse};
 
 /// The groups that follow the `u32`.
@@ -35,6 +36,9 @@ struct Outside {
     values: BTreeMap<Eid, u32>,
     origins: BTreeSet<String>,
     causes: Vec<(Eid, Cause)>,
+    /// Whom `on_add` and `on_replace` have seen in this operation.
+    added: Vec<Eid>,
+    replaced: Vec<Eid>,
 }
 
 /// Which `u32` each entity has, and how often it was written.
@@ -50,6 +54,10 @@ pub(super) struct Followers {
     view: View<(Option<&'static u32>, Has<Red>)>,
     /// What the view has been told, and whether each was red.
     replica: BTreeMap<Eid, (Option<(u64, u32)>, bool)>,
+    /// The entity under each of those eids, and whether it has been there ever since.
+    seen: BTreeMap<Eid, (Birth, bool)>,
+    /// The `Wide`s before this operation.
+    wides: BTreeMap<Eid, Value>,
     last: Lives,
     /// Why each life of a `u32` ended.
     ends: BTreeMap<u64, Cause>,
@@ -69,10 +77,15 @@ fn life(record: &Record) -> Option<(u64, u32)> {
 fn cause(eid: Eid, model: &Model, op: &Op) -> Cause {
     match op.verb {
         Verb::Restore => Cause::Restored,
+        Verb::Rollback => Cause::RolledBack,
         _ if model.live.contains_key(&eid) => Cause::Removed,
         _ if model.away.contains_key(&eid) => Cause::Unloaded,
         _ => Cause::Despawned,
     }
+}
+
+pub(super) fn group(world: &mut World) {
+    world.group_by(|&value: &u32| if is_cursed(value) { explode() } else { cell_of(value) });
 }
 
 impl Followers {
@@ -82,11 +95,13 @@ impl Followers {
         world.on_add(move |eid, new: &mut Wide, origin, context| {
             assert!(context.world.has::<Wide>(eid));
             assert_eq!(add.lock().unwrap().values.insert(eid, new.0), None);
+            add.lock().unwrap().added.push(eid);
             add.lock().unwrap().origins.insert(format!("{origin:?}"));
             may_panic();
         });
         world.on_replace(move |eid, old: &mut Wide, new, _| {
             assert_eq!(replace.lock().unwrap().values.insert(eid, new.0), Some(old.0));
+            replace.lock().unwrap().replaced.push(eid);
             may_panic();
         });
         world.on_remove(move |eid, old: &mut Wide, cause, context| {
@@ -98,7 +113,8 @@ impl Followers {
             }
             may_panic();
         });
-        world.group_by(|&value: &u32| if is_cursed(value) { explode() } else { cell_of(value) });
+        group(world);
+        self.seen.clear();
         self.watchers.iter_mut().for_each(|watcher| watcher.2 = true);
     }
 
@@ -111,6 +127,10 @@ impl Followers {
             }
         }
         self.last = now;
+        for (eid, (birth, is_steady)) in &mut self.seen {
+            let record = model.live.get(eid).or(model.away.get(eid));
+            *is_steady &= record.is_some_and(|record| record.stamps.birth == *birth);
+        }
         for (at, reads) in [op.bit(1), op.bits.is_multiple_of(5), op.bits.is_multiple_of(23)]
             .into_iter()
             .enumerate()
@@ -169,9 +189,32 @@ impl Followers {
     }
 
     fn hooks(&mut self, model: &Model, op: &Op) {
-        let Outside { values, origins, causes } = &mut *self.outside.lock().unwrap();
+        let Outside { values, origins, causes, added, replaced } =
+            &mut *self.outside.lock().unwrap();
         let expected = model.live.iter().filter_map(|(eid, r)| Some((eid, r.wide.as_ref()?)));
         assert!(values.iter().eq(expected), "after {op:?}");
+        let wides = model.live.iter().filter(|entry| entry.1.wide.is_some());
+        let before =
+            std::mem::replace(&mut self.wides, wides.map(|(&e, r)| (e, r.stamps.wide)).collect());
+        let (added, replaced) = (std::mem::take(added), std::mem::take(replaced));
+        if op.verb == Verb::Rollback {
+            let only_in =
+                |these: &BTreeMap<Eid, Value>, those: &BTreeMap<Eid, Value>| -> Vec<Eid> {
+                    let is_new = |(eid, own): &(&Eid, &Value)| {
+                        those.get(eid).is_none_or(|other| other.life != own.life)
+                    };
+                    these.iter().filter(is_new).map(|entry| *entry.0).collect()
+                };
+            assert!(causes.iter().map(|entry| entry.0).eq(only_in(&before, &self.wides)));
+            assert_eq!(added, only_in(&self.wides, &before));
+            // The values that hooks were lent in an earlier rollback may be among them too.
+            let differs = |(eid, now): &(&Eid, &Value)| {
+                before.get(eid).is_some_and(|old| old.life == now.life && old != *now)
+            };
+            assert!(
+                self.wides.iter().filter(differs).all(|own| replaced.binary_search(own.0).is_ok())
+            );
+        }
         let is_load = op.verb == Verb::SaveAndLoad;
         for (eid, found) in causes.drain(..) {
             assert_eq!(found, if is_load { Cause::Dropped } else { cause(eid, model, op) });
@@ -181,6 +224,7 @@ impl Followers {
             Verb::Reload | Verb::Unarchive => Origin::Reloaded,
             Verb::Adopt | Verb::Rescue => Origin::Adopted,
             Verb::Restore => Origin::Restored,
+            Verb::Rollback => Origin::RolledBack,
             Verb::Duplicate => Origin::Imported,
             _ => Origin::Inserted,
         };
@@ -196,7 +240,17 @@ impl Followers {
         let now: BTreeMap<_, _> = seen.map(|(&eid, r)| (eid, (life(r), r.red))).collect();
 
         let (report, replica) = (self.view.report(world), &mut self.replica);
+        assert!(report.left().is_sorted());
         assert!(report.left().iter().all(|eid| replica.remove(eid).is_some()));
+        for (eid, &(birth, is_steady)) in self.seen.iter().filter(|own| now.contains_key(own.0)) {
+            let (has_stayed, now) = (replica.contains_key(eid), model.live[eid].stamps.birth);
+            assert!(has_stayed || !is_steady, "{eid} has left in vain after {op:?}");
+            if now != birth && now.is_spawn {
+                assert!(!has_stayed, "{eid} names somebody else after {op:?}");
+                reach("view of an eid that was handed out again");
+            }
+        }
+        self.seen = now.keys().map(|eid| (*eid, (model.live[eid].stamps.birth, true))).collect();
         let changed = replica.iter().filter(|(eid, then)| now[eid] != **then).map(|entry| entry.0);
         assert!(report.changed().iter().eq(changed), "after {op:?}");
         assert!(report.entered().iter().eq(now.keys().filter(|eid| !replica.contains_key(eid))));

@@ -7,6 +7,7 @@ mod followers;
 mod kept;
 mod links;
 mod ops;
+mod rollback;
 mod unloading;
 
 use std::cell::RefCell;
@@ -20,6 +21,7 @@ use proptest::test_runner::{RngSeed, TestRunner};
 use crate::probe::{Probe, Red, Wide, alive_with_archives};
 use followers::Followers;
 use ops::{Op, VERBS};
+use rollback::{Mark, Sprite, Stamps};
 use unloading::{File, Shelter};
 
 /// What an entity has. `plain` is its `u32`, which is tracked.
@@ -42,6 +44,9 @@ struct Record {
     is_due: bool,
     owner: Option<Eid>,
     aim: Option<Eid>,
+    /// A rollback leaves it alone.
+    sprite: Option<u32>,
+    stamps: Stamps,
 }
 
 const GROUPS: u32 = 4;
@@ -66,6 +71,7 @@ struct Run {
     world: World,
     model: Model,
     checkpoint: Option<(World, Model)>,
+    marks: Vec<Mark>,
     registry: Arc<Registry>,
     shelter: Option<Shelter>,
     /// What one kind of write goes through.
@@ -81,11 +87,13 @@ impl Run {
         registry.saved::<u32>("plain", 1).saved::<Wide>("wide", 1).saved::<Probe>("probe", 1);
         registry.cloned::<u32>().cloned::<Wide>().cloned::<Probe>().tag::<Red>("red");
         registry.saved_relation::<links::OwnedBy>("owner").saved_relation::<links::AimsAt>("aim");
+        registry.saved::<Sprite>("sprite", 1).cloned::<Sprite>().not_rolled_back::<Sprite>();
         let (writer, mut followers) =
             (Kept::new().with::<Red>(), is_followed.then(Followers::default));
         followers.iter_mut().for_each(|followers| followers.attach(&mut world));
-        let ((model, checkpoint, shelter), registry) = (Default::default(), Arc::new(registry));
-        Run { world, model, checkpoint, registry, shelter, writer, followers }
+        let ((model, checkpoint, marks, shelter), registry) =
+            (Default::default(), Arc::new(registry));
+        Run { world, model, checkpoint, marks, registry, shelter, writer, followers }
     }
 }
 
@@ -140,7 +148,9 @@ fn world_agrees_with_a_plain_model() {
                 links::check(world, model, &op);
             }
             let spare = run.checkpoint.as_ref().map_or(0, |(_, model)| model.probes());
-            let is_exact = run.shelter.as_mut().is_none_or(Shelter::settle);
+            let spare = spare + run.marks.iter().map(Mark::probes).sum::<usize>();
+            let is_exact = run.shelter.as_mut().is_none_or(Shelter::settle)
+                && run.world.memory().checkpoints == 0;
             let (found, least) = (alive_with_archives() - baseline, run.model.probes() + spare);
             assert!(found == least || found > least && !is_exact, "{found} alive after {op:?}");
 
@@ -165,5 +175,5 @@ fn world_agrees_with_a_plain_model() {
     });
     outcome.unwrap();
     let reached = REACHED.take();
-    assert!(cfg!(miri) || reached.len() == 16, "reached only {reached:?}");
+    assert!(cfg!(miri) || reached.len() == 25, "reached only {reached:?}");
 }

@@ -1,7 +1,6 @@
 //! Each call, made on the world and on the model.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ecs_query::{
     Bundle, Commands, Despawning, Eid, EntityBuilder, Error, Flag, Kept, Link, Mut, World,
@@ -9,6 +8,7 @@ use ecs_query::{
 
 use super::followers::{CURSE, HOOK_PANICKED, cell_of, is_cursed};
 use super::links::{self, AimsAt};
+use super::rollback::{Sprite, Stamps, stamp};
 use super::{GROUPS, Model, Record, Run};
 use crate::probe::{Probe, Red, Wide, eid, explode, probe, wide, with_fuse};
 
@@ -56,6 +56,9 @@ verbs!(
     Adopt * 3,
     Checkpoint * 1,
     Restore * 1,
+    Mark * 7,
+    Forget * 2,
+    Rollback * 7,
     Duplicate * 1,
     Relate * 7,
     Strand * 4,
@@ -130,7 +133,11 @@ impl Op {
         }
         if self.bit(1) {
             builder.add(wide(value));
-            record.wide = Some(value);
+            record.set_wide(value);
+        }
+        if self.bit(6) {
+            builder.add(Sprite(value));
+            record.sprite = Some(value);
         }
         if self.bit(2) {
             builder.add(probe());
@@ -149,16 +156,20 @@ impl Record {
         let is_new = self.plain.replace(value).is_none();
         (self.added, self.changed) = (self.added || is_new, true);
         (self.writes, self.is_due) = (self.writes + 1, true);
+        self.stamps.plain.write(is_new);
         if is_new {
             self.begin_life();
             self.cell = cell_of(value);
         }
     }
 
+    fn set_wide(&mut self, value: u32) {
+        self.stamps.wide.write(self.wide.replace(value).is_none());
+    }
+
     /// Follows the arrival of its `u32`, if it has one.
-    fn begin_life(&mut self) {
-        static LIVES: AtomicU64 = AtomicU64::new(0);
-        (self.life, self.is_due) = (LIVES.fetch_add(1, Relaxed), true);
+    pub(super) fn begin_life(&mut self) {
+        (self.life, self.is_due) = (stamp(), true);
     }
 
     /// In a world with hooks, it turns red for that.
@@ -185,6 +196,7 @@ impl Record {
     /// As it is after a reload or an import.
     pub(super) fn arrived(mut self) -> Record {
         self.begin_life();
+        self.stamps.renew_values();
         self.cell = self.plain.and_then(cell_of);
         Record { added: self.plain.is_some(), changed: self.plain.is_some(), ..self }
     }
@@ -193,7 +205,7 @@ impl Record {
 impl Model {
     fn spawn(&mut self, groups: u8) -> (Eid, &mut Record) {
         self.spawned += 1;
-        let record = Record { groups, ..Record::default() };
+        let record = Record { groups, stamps: Stamps::born(true), ..Record::default() };
         (eid(self.spawned), self.live.entry(eid(self.spawned)).or_insert(record))
     }
 
@@ -206,7 +218,7 @@ impl Model {
         let renamed: BTreeMap<_, _> = old.iter().map(|&old| (old, self.spawn(0).0)).collect();
         for (&old, &new) in &renamed {
             let copy = adjust(self.at(old).clone()).relinked(|eid| renamed.get(&eid).copied());
-            *self.at(new) = copy.arrived();
+            *self.at(new) = Record { stamps: Stamps::born(true), ..copy }.arrived();
         }
         renamed
     }
@@ -226,7 +238,8 @@ impl Run {
             || self.change_values(op, &picks)
             || self.use_files(op)
             || self.use_archive(op)
-            || self.copy(op, &picks);
+            || self.copy(op, &picks)
+            || self.use_marks(op);
         CURSE.set(false);
         self.model.settle();
         has_panicked
@@ -251,7 +264,7 @@ impl Run {
                     }
                     let (_, record) = model.spawn(1 << group);
                     record.set_plain(n as u32);
-                    record.wide = Some(n as u32);
+                    record.set_wide(n as u32);
                     (n as u32,).and((wide(n as u32),))
                 });
                 let last = world.spawn_batch_in(group, bundles).unwrap().last();
@@ -429,6 +442,8 @@ impl Run {
                 }
                 *model = then.clone();
                 model.each(Record::begin_life);
+                let all = model.live.values_mut().chain(model.away.values_mut());
+                all.for_each(|record| record.stamps = Stamps::born(false));
                 return outcome.is_none();
             }
             Verb::Duplicate if op.bit(0) && model.live.len() < 10_000 => {

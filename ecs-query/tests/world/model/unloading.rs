@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use super::followers::{CELLS, cell_of};
 use super::ops::{Op, Verb};
+use super::rollback::Stamps;
 use super::{GROUPS, Model, Record, Run, reach};
 use crate::probe::{eid, with_fuse};
 
@@ -130,7 +131,9 @@ impl Run {
                 }
                 let File { bytes, mut records, awaited } = model.files.swap_remove(at);
                 records.retain(|&eid, _| model.status(eid) == Status::Gone);
-                records.values_mut().for_each(|record| record.groups = 0);
+                for record in records.values_mut() {
+                    (record.groups, record.stamps) = (0, Stamps::born(false));
+                }
                 if !records.is_empty() && !awaited.is_empty() {
                     reach("rescue of the gone beside the unloaded");
                 }
@@ -220,7 +223,7 @@ impl Run {
 
     /// Replaces the world with itself, by way of a snapshot or a slot, or with an older slot.
     pub(super) fn save_and_load(&mut self, op: &Op) {
-        let Run { world, model, registry, shelter, followers, .. } = self;
+        let Run { world, model, marks, registry, shelter, followers, .. } = self;
         let [mut first, mut second] = [Vec::new(), Vec::new()];
         let saved = world.save(&mut first, registry);
         assert_eq!(matches!(saved, Err(SaveError::InArchive)), !model.archived.is_empty());
@@ -243,6 +246,7 @@ impl Run {
             world.save(&mut second, registry).unwrap();
             assert!(first == second);
         }
+        marks.drain(..).for_each(|mark| mark.assert_foreign(world, registry));
         followers.iter_mut().for_each(|followers| followers.attach(world));
         model.each(|record| record.cell = record.plain.and_then(cell_of));
     }
@@ -254,7 +258,8 @@ impl Run {
         let gone = eids.filter(|&eid| model.status(eid) == Status::Gone);
         let (mut records, mut batch) = (BTreeMap::new(), Vec::new());
         for eid in gone.take(op.reach).step_by(op.stride) {
-            batch.push((eid, op.bundle(eid, records.entry(eid).or_default())));
+            let record = Record { stamps: Stamps::born(false), ..Record::default() };
+            batch.push((eid, op.bundle(eid, records.entry(eid).or_insert(record))));
         }
         let too_new = eid(model.spawned + 1);
         assert_eq!(world.adopt_batch([(too_new, ())]), Err(Error::EidTooNew(too_new)));

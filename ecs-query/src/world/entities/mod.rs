@@ -1,5 +1,9 @@
-//! Which entities are live, unloaded and dead. No other file changes that, and each change here
+//! Which entities are live, unloaded and dead. No other module changes that, and each change here
 //! takes the stores along.
+
+mod rewinds;
+mod roll;
+mod rollback;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,11 +14,17 @@ use ecs_core::{Index, Pool};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
+pub(crate) use roll::Moves;
+pub(crate) use rollback::Standing;
+
 use super::steps::Steps;
 use crate::Error;
 use crate::eid_runs::EidRuns;
 use crate::ledger::Homes;
+use crate::shared::{Empty, Shared};
 use crate::store::{Indexes, Stores};
+use rewinds::Rewinds;
+use roll::Roll;
 
 /// The bytes that one update may move to free idle memory. More would free it in fewer frames, and
 /// make each of those longer.
@@ -24,12 +34,18 @@ const TRIMMED_BYTES: usize = 256 << 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct FileId(pub(crate) u32);
 
+/// How many indexes each file has.
+type Awaited = Shared<BTreeMap<FileId, u32>>;
+
+impl Empty for BTreeMap<FileId, u32> {
+    const EMPTY: &'static Self = &BTreeMap::new();
+}
+
 pub(crate) struct Entities {
     column: Column,
     /// The file of each unloaded index that is not in an archive, and of no other.
     files: Pool<FileId>,
-    /// How many indexes each of those files has.
-    awaited: BTreeMap<FileId, u32>,
+    awaited: Awaited,
     /// The entities that are in an archive. The *near* ones have an unloaded index. To the column,
     /// the *far* ones are dead.
     homes: Homes,
@@ -37,6 +53,9 @@ pub(crate) struct Entities {
     /// compared only within one epoch.
     epoch: u64,
     steps: Steps,
+    rewinds: Rewinds,
+    /// It is there while the world has checkpoints. Each change of a place is noted in it first.
+    roll: Option<Box<Roll>>,
 }
 
 fn new_epoch() -> u64 {
@@ -63,8 +82,9 @@ fn erase_one(index: u32, stores: &mut Stores) {
 impl Entities {
     #[inline]
     pub(crate) fn new(first: Eid) -> Entities {
-        let (files, awaited, homes, steps) = Default::default();
-        Entities { column: Column::new(first), files, awaited, homes, epoch: new_epoch(), steps }
+        let (files, awaited, homes, steps, rewinds, roll) = Default::default();
+        let (column, epoch) = (Column::new(first), new_epoch());
+        Entities { column, files, awaited, homes, epoch, steps, rewinds, roll }
     }
 
     #[inline]
@@ -85,6 +105,11 @@ impl Entities {
     #[inline]
     pub(crate) fn steps(&self) -> &Steps {
         &self.steps
+    }
+
+    #[inline]
+    pub(crate) fn rewinds(&self) -> &Rewinds {
+        &self.rewinds
     }
 
     #[inline]
@@ -191,6 +216,7 @@ impl Entities {
         } else if count > self.space().room().into() {
             self.compact(stores);
         }
+        self.note_eids(eids);
         let (mut dead, mut missing) = (Bits::new(), EidRuns::default());
         for run in eids.runs() {
             let mut next = run.start;
@@ -217,7 +243,21 @@ impl Entities {
 
     /// Makes unloaded indexes that are in no file live, without components.
     pub(crate) fn wake(&mut self, indexes: &Bits) {
+        self.note(indexes);
         self.column.space_mut().reload(indexes);
+    }
+
+    /// Makes unloaded indexes that are in no file dead.
+    pub(crate) fn give_up(&mut self, indexes: &Bits) {
+        self.wake(indexes);
+        self.kill_all(indexes);
+    }
+
+    /// Makes the live ones among `indexes` dead, and leaves their values to the caller.
+    fn kill_all(&mut self, indexes: &Bits) {
+        self.note(indexes);
+        self.column.space_mut().kill_all(indexes);
+        self.hold_all(indexes);
     }
 
     /// Takes back the entities from `first` on, whose eids nobody has seen.
@@ -232,7 +272,7 @@ impl Entities {
         self.column.rewind(first);
     }
 
-    /// Makes a live index dead.
+    /// Makes a live index dead, whose entity no checkpoint has.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn despawn(&mut self, index: u32, stores: &mut Stores) {
@@ -244,7 +284,7 @@ impl Entities {
 
     /// Makes the live ones among `indexes` dead. None of them is unloaded.
     pub(crate) fn despawn_all(&mut self, indexes: &Bits, stores: &mut Stores, panics: &mut Panics) {
-        self.column.space_mut().kill_all(indexes);
+        self.kill_all(indexes);
         stores.erase_dead(Indexes::Some(indexes), panics);
     }
 
@@ -252,7 +292,7 @@ impl Entities {
     pub(crate) fn hand_over(&mut self, stores: &mut Stores, to: &mut Stores, targets: &[u32]) {
         to.insert_moved(stores, self.space(), targets);
         let live = self.space().live().clone();
-        self.column.space_mut().kill_all(&live);
+        self.kill_all(&live);
     }
 
     /// Does the compaction that removals have paid for, and frees some idle memory.
@@ -274,17 +314,25 @@ impl Entities {
 
     /// Removes every entity. Eids go on from where they were.
     pub(crate) fn clear(&mut self, stores: &mut Stores, panics: &mut Panics) {
-        *self = Entities::new(self.column.next());
+        self.note_all(false);
+        *self = Entities { roll: self.roll.take(), ..Entities::new(self.column.next()) };
         stores.erase(Indexes::All, panics);
     }
 
     /// Follows the cloning of the stores of `source`'s world into those of this one.
     pub(crate) fn copy_from(&mut self, source: &Entities) {
+        self.note_all(false);
         self.column.copy_from(&source.column);
+        self.column.space_mut().release_all();
         self.files.clone_from(&source.files);
         self.awaited.clone_from(&source.awaited);
         self.homes.clone_from(&source.homes);
         self.epoch = new_epoch();
+        if let Some(roll) = &mut self.roll {
+            roll.fresh = self.column.next().get();
+            roll.note_born(std::slice::from_ref(&(1..u64::MAX)));
+        }
+        self.note_all(true);
     }
 
     pub(crate) fn shrink_to_fit(&mut self) {
@@ -296,7 +344,7 @@ impl Entities {
     pub(crate) fn heap_bytes(&self) -> usize {
         let awaited = 2 * self.awaited.len() * size_of::<(FileId, u32)>();
         let unloaded = self.files.raw().heap_bytes() + awaited + self.homes.heap_bytes();
-        self.column.heap_bytes() + unloaded + self.steps.heap_bytes()
+        self.column.heap_bytes() + unloaded + self.steps.heap_bytes() + self.rewinds.heap_bytes()
     }
 
     /// Panics unless the column is in order, only the unloaded have a file, and nobody in an
@@ -310,7 +358,7 @@ impl Entities {
         assert!(archived.iter().all(|eid| self.column.index_of(eid).is_none()));
         let mut counts = BTreeMap::new();
         self.files.iter().for_each(|(_, &file)| *counts.entry(file).or_default() += 1);
-        assert_eq!(counts, self.awaited);
+        assert_eq!(counts, *self.awaited);
     }
 }
 
@@ -330,6 +378,7 @@ impl Entities {
         panics: &mut Panics,
     ) {
         stores.erase(Indexes::Some(indexes), panics);
+        self.note(indexes);
         self.column.space_mut().unload(indexes);
         self.files.fill(indexes, file);
         if !indexes.is_empty() {
@@ -350,6 +399,7 @@ impl Entities {
 
     /// Makes unloaded indexes of one file live again, without components.
     pub(crate) fn reload(&mut self, indexes: &Bits, file: FileId) {
+        self.note(indexes);
         self.stop_awaiting(file, indexes.count());
         self.files.remove_all(indexes);
         self.column.space_mut().reload(indexes);
@@ -365,6 +415,7 @@ impl Entities {
     /// Has unloaded indexes no longer wait for their files, and returns those that have none left.
     /// The caller must wake them or give them up.
     pub(crate) fn disown(&mut self, indexes: &Bits) -> Vec<FileId> {
+        self.note(indexes);
         let mut files: Vec<FileId> =
             indexes.iter().filter_map(|index| self.file_of(index)).collect();
         files.chunk_by(FileId::eq).for_each(|same| self.stop_awaiting(same[0], same.len() as u32));
@@ -372,12 +423,6 @@ impl Entities {
         files.retain(|&file| !self.awaits(file));
         self.files.remove_all(indexes);
         files
-    }
-
-    /// Makes unloaded indexes that are in no file dead.
-    pub(crate) fn give_up(&mut self, indexes: &Bits) {
-        self.column.space_mut().reload(indexes);
-        self.column.space_mut().kill_all(indexes);
     }
 
     /// Takes entities out of the archive's care. They are gone unless the caller wakes them.
@@ -406,6 +451,7 @@ impl Entities {
         panics: &mut Panics,
     ) {
         stores.erase(Indexes::Some(indexes), panics);
+        self.note(indexes);
         self.column.space_mut().unload(indexes);
         self.homes.insert(cells);
     }

@@ -1,0 +1,57 @@
+//! Telling in which pages a bitset may have changed.
+
+use super::Bits;
+use crate::mask::{PAGE, page_of};
+use crate::shift::Shift;
+use crate::step::Step;
+
+/// A version that no page has.
+const UNKNOWN: u64 = u64::MAX;
+
+/// The versions of one bitset at the last look, for somebody who keeps a copy of it.
+#[derive(Debug, Default)]
+pub struct SeenVersions {
+    whole: Option<u64>,
+    pages: Vec<u64>,
+}
+
+impl SeenVersions {
+    /// Whether `bits` is as it was at the last look.
+    #[inline]
+    pub fn is_current(&self, bits: &Bits) -> bool {
+        self.whole == Some(bits.version())
+    }
+
+    /// Calls `visit` with each page below the index `top` that may have changed since the last look.
+    #[inline]
+    pub fn look(&mut self, bits: &Bits, top: u32, mut visit: impl FnMut(usize)) {
+        self.whole = Some(bits.version());
+        self.pages.resize(top.div_ceil(PAGE) as usize, UNKNOWN);
+        for (page, version) in self.pages.iter_mut().enumerate() {
+            let now = bits.page_version(page);
+            if std::mem::replace(version, now) != now {
+                visit(page);
+            }
+        }
+    }
+
+    /// A bit that was cleared may now be missing from a page where the bitset had none to move.
+    pub fn rearrange(&mut self, step: &Step) {
+        for page in step.pages() {
+            if let Some(version) = self.pages.get_mut(page) {
+                (*version, self.whole) = (UNKNOWN, None);
+            }
+        }
+    }
+
+    /// As [`rearrange`](Self::rearrange).
+    pub fn shift(&mut self, shift: &Shift) {
+        self.pages.truncate(page_of(shift.floor()));
+        self.whole = None;
+    }
+
+    /// Bytes allocated.
+    pub fn heap_bytes(&self) -> usize {
+        self.pages.capacity() * size_of::<u64>()
+    }
+}

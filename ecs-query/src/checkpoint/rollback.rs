@@ -1,0 +1,180 @@
+//! Going back to a checkpoint, and telling the followers what that undoes.
+
+use std::collections::BTreeMap;
+
+use ecs_core::raw::{Bits, Panics};
+use ecs_eid::Eid;
+
+use super::delta::Delta;
+use super::whole::Whole;
+use super::{Checkpoint, Treatment};
+use crate::component::{ComponentId, Role};
+use crate::eid_words::{EidWords, Pages, select};
+use crate::hooks::Event;
+use crate::store::{Indexes, Undo};
+use crate::world::Moves;
+use crate::{Cause, Error, Origin, Registry, World};
+
+/// What happens to one type.
+struct Part {
+    id: ComponentId,
+    /// The indexes that lose it, besides those whose entities leave.
+    going: Pages,
+    /// What its shadow has worked out, if it has one.
+    undo: Option<Undo>,
+}
+
+impl World {
+    /// Makes the world what it was at a [`checkpoint`](Self::checkpoint), but for the types that are
+    /// [left alone](Registry::not_rolled_back). The same calls then give the same eids, order and
+    /// saved bytes as they did then. Every kept checkpoint stays good, later ones too.
+    ///
+    /// It costs in proportion to what has changed between then and now. An entity that comes back
+    /// finds its place open for 128 updates after its death, unless an eighth of the world has died
+    /// since, or [`compact`](Self::compact) or a newer entity's move has closed it. Otherwise it
+    /// moves the newer entities, as [adoption](Self#adoption) does.
+    ///
+    /// **It rewinds the eid counter**, so an eid that was handed out since will name somebody else.
+    /// What follows the world sees just what is undone:
+    ///
+    /// | A value that, since the checkpoint, | Hooks | [Watchers](crate::Watcher) |
+    /// |---|---|---|
+    /// | Came, with its entity or without | `on_remove`, with [`Cause::RolledBack`] | `removed` |
+    /// | Went | `on_add`, with [`Origin::RolledBack`] | `added` |
+    /// | Was replaced or handed out for writing | `on_replace` | `changed` |
+    /// | Went and came, or is another entity's under the same eid | `on_remove`, then `on_add` | Both |
+    ///
+    /// Views, relations, indexes, followed groups and an archive need nothing done. [`Added`](crate::Added)
+    /// and [`Changed`](crate::Changed) become what they were, and so does what is tracked. Hooks stay,
+    /// as does a [`group_by`](Self::group_by) that began since. The commands of hooks are applied
+    /// afterwards, so a hook with an effect on the game should look at its cause.
+    ///
+    /// # Errors
+    /// [`Error::OtherWorld`], [`Error::RuleChanged`], or [`Error::NotCloneable`] if this registry
+    /// lacks a resource of the checkpoint.
+    ///
+    /// # Panics
+    /// If a `clone` does, and nothing has changed then. If a destructor or a hook does, once the
+    /// rollback is complete.
+    pub fn rollback(&mut self, checkpoint: &Checkpoint, registry: &Registry) -> Result<(), Error> {
+        let treatments = self.treatments(registry)?;
+        let timeline = self.timeline.as_ref().ok_or(Error::OtherWorld)?;
+        let (then, ways) = timeline.tree.find(&checkpoint.0).ok_or(Error::OtherWorld)?;
+
+        // All of the user's clones are made before anything changes.
+        let resources =
+            self.differing_resources([&then.resources, &timeline.resources], registry)?;
+        let (then, mut way) = (then.clone(), Delta::joined(&ways));
+        let mut moves = way.moves.clone();
+        moves.then(&self.entities.moves());
+        let mut parts = Vec::new();
+        for &(id, treatment) in &treatments {
+            parts.extend(self.plan(id, treatment, &mut way, (&moves, &then)));
+        }
+
+        let mut panics = Panics::default();
+        self.stores.forget_writes();
+        self.take_away(&parts, &moves, &mut panics);
+        self.move_entities(&moves, &then.entities);
+        self.groups.roll_back(&way.flips, &then.members);
+        let is_left = |id: ComponentId| treatments[id.position()].1 == Treatment::LeftAlone;
+        self.stores.track_exactly(&then.tracked, is_left);
+        self.follow_rules(&then.groupings);
+
+        let (mut of_base, mut reverted, mut moved) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for Part { id, undo, .. } in parts {
+            let Some(undo) = undo else { continue };
+            if self.stores.at(id).descriptor().role() == Role::Placement {
+                let mut eids = undo.net.hidden();
+                eids.unite(undo.net.lost.eids());
+                moved.push((id, eids));
+            }
+            let (values, old) = self.stores.put_back(id, undo, &self.entities, &mut panics);
+            of_base.insert(id, values);
+            reverted.push(old);
+        }
+        self.put_resources_back((&then.resources, resources), registry, &mut panics);
+        let timeline = self.timeline.as_mut().expect("hooks cannot end it");
+        timeline.tree.go_to(&checkpoint.0, of_base, &mut panics);
+        let old = std::mem::replace(&mut timeline.resources, then.resources);
+        panics.run(|| drop(old));
+
+        for (placements, eids) in moved {
+            self.review_placements(placements, eids, is_left, &mut panics);
+        }
+        self.announce_with(Origin::RolledBack, &mut reverted, &mut panics);
+        panics.run(|| drop(reverted));
+        self.finish(panics);
+        Ok(())
+    }
+
+    /// Works out what happens to one type, if anything does, and takes that out of `way`.
+    fn plan(
+        &mut self,
+        id: ComponentId,
+        treatment: Treatment,
+        way: &mut Delta,
+        (moves, then): (&Moves, &Whole),
+    ) -> Option<Part> {
+        let column = self.entities.column();
+        let (going, undo) = match treatment {
+            Treatment::Shadowed(is_always) => {
+                let undo = self.stores.plan(id, way.types.remove(&id), is_always, column)?;
+                (undo.net.gained.pages(column), Some(undo))
+            }
+            Treatment::New => (self.stores.holders(id, column), None),
+            Treatment::LeftAlone => (self.stranded(id, moves, then).pages(column), None),
+        };
+        (undo.is_some() || !going.is_empty()).then_some(Part { id, going, undo })
+    }
+
+    /// The sources of a relation that is left alone whose targets a rollback ends.
+    fn stranded(&self, id: ComponentId, moves: &Moves, then: &Whole) -> EidWords {
+        let (store, column) = (self.stores.at(id), self.column());
+        let Some(index) = store.sources() else { return EidWords::default() };
+        let mut places = self.spares.lend();
+        moves.select_concerned(column, &mut places);
+        let lists = places.iter().filter_map(|place| index.get(place)).chain(index.far_lists());
+        let ending = lists.filter(|list| moves.ends(list.base(), &then.entities));
+        let mut sources: Vec<u64> = ending.flat_map(|list| list.iter().map(Eid::get)).collect();
+        sources.sort_unstable();
+        EidWords::of(&sources)
+    }
+
+    /// Tells the followers of every value that goes, and drops it.
+    fn take_away(&mut self, parts: &[Part], moves: &Moves, panics: &mut Panics) {
+        let (mut leaving, mut going) = (self.spares.take(), self.spares.take());
+        moves.select_concerned(self.column(), &mut leaving);
+        let unloaded = leaving.words().map(|(at, _)| (at, self.space().unloaded().word(at)));
+        for (at, bits) in unloaded.collect::<Vec<_>>() {
+            leaving.remove_word(at, bits);
+        }
+        let choose = |id: ComponentId, going: &mut Bits| {
+            going.clear();
+            let found = parts.binary_search_by_key(&id, |part| part.id);
+            found.iter().for_each(|&at| select(&parts[at].going, going));
+        };
+
+        self.with_hooks(|hooks, world| {
+            for at in 0..hooks.len() {
+                choose(hooks.type_at(at), &mut going);
+                going.unite(&leaving);
+                let event = Event::Removed(Indexes::Some(&going), Cause::RolledBack);
+                hooks.run(at, event, world, panics);
+            }
+        });
+        let column = self.entities.column();
+        if !leaving.is_empty() {
+            self.stores.record_loss(None, Indexes::Some(&leaving), Cause::RolledBack, column);
+            self.stores.erase(Indexes::Some(&leaving), panics);
+        }
+        for part in parts {
+            choose(part.id, &mut going);
+            going.subtract(&leaving);
+            let written = part.undo.as_ref().map(|undo| undo.net.written.eids());
+            self.stores.take_back(part.id, (&going, written), column, panics);
+        }
+        self.spares.put_back(leaving);
+        self.spares.put_back(going);
+    }
+}

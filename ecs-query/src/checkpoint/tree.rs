@@ -1,0 +1,185 @@
+//! The checkpoints of a world, as a tree whose root is its base.
+//!
+//! Each other node has the way to itself from its neighbour towards the root. The neighbours are those
+//! of the world's real history, so the path between two nodes has what happened between them and
+//! nothing else.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use ecs_core::raw::Panics;
+
+use super::delta::Delta;
+use super::whole::Whole;
+use crate::component::ComponentId;
+use crate::store::Copies;
+
+/// The numbers of the checkpoints that were dropped since the world last looked.
+type Dropped = Arc<Mutex<Vec<u64>>>;
+
+/// The right to go back to one node.
+#[derive(Debug)]
+pub(super) struct Ticket {
+    number: u64,
+    dropped: Dropped,
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.dropped.lock().unwrap_or_else(PoisonError::into_inner).push(self.number);
+    }
+}
+
+#[derive(Default)]
+struct Node {
+    /// It is `None` once the checkpoint is dropped, and the node only lies on the way to others.
+    whole: Option<Whole>,
+    /// The nearer neighbour, and the way from there.
+    way: Option<(u64, Delta)>,
+    /// The farther neighbours.
+    farther: Vec<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Tree {
+    nodes: BTreeMap<u64, Node>,
+    /// The nodes whose checkpoints are kept.
+    kept: BTreeSet<u64>,
+    root: Option<u64>,
+    count: u64,
+    dropped: Dropped,
+}
+
+impl Tree {
+    /// How many checkpoints have been taken, which is the number of the newest.
+    pub(super) fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// The number of the oldest checkpoint that is kept.
+    pub(super) fn oldest(&self) -> Option<u64> {
+        self.kept.first().copied()
+    }
+
+    /// What each kept checkpoint has by itself.
+    pub(super) fn wholes(&self) -> impl Iterator<Item = &Whole> {
+        let dropped = self.dropped.lock().unwrap_or_else(PoisonError::into_inner);
+        let dropped = BTreeSet::from_iter(dropped.iter().copied());
+        let kept = self.kept.iter().filter(move |number| !dropped.contains(number));
+        kept.filter_map(|number| self.nodes[number].whole.as_ref())
+    }
+
+    /// The checkpoint of a ticket, with the ways that lead to it from the root, farthest first.
+    pub(super) fn find(&self, ticket: &Ticket) -> Option<(&Whole, Vec<&Delta>)> {
+        let is_own = Arc::ptr_eq(&ticket.dropped, &self.dropped);
+        let node = self.nodes.get(&ticket.number).filter(|_| is_own)?;
+        let ways = std::iter::successors(node.way.as_ref(), |way| self.nodes[&way.0].way.as_ref());
+        Some((node.whole.as_ref()?, ways.map(|way| &way.1).collect()))
+    }
+
+    /// Adds a checkpoint as the root. `back` leads from it to the old one.
+    pub(super) fn push(&mut self, whole: Whole, back: Delta, panics: &mut Panics) -> Ticket {
+        self.count += 1;
+        let (whole, farther) = (Some(whole), Vec::from_iter(self.root));
+        self.nodes.insert(self.count, Node { whole, way: None, farther });
+        self.kept.insert(self.count);
+        if let Some(old) = self.root.replace(self.count) {
+            self.node(old).way = Some((self.count, back));
+            self.review(old, panics);
+        }
+        Ticket { number: self.count, dropped: self.dropped.clone() }
+    }
+
+    /// Makes the checkpoint of a ticket the root, by turning round each way to it. `values` has the old
+    /// root's for all whom those concern.
+    pub(super) fn go_to(
+        &mut self,
+        ticket: &Ticket,
+        mut values: BTreeMap<ComponentId, Copies>,
+        panics: &mut Panics,
+    ) {
+        let (mut path, mut far) = (Vec::new(), ticket.number);
+        while let Some((near, way)) = self.node(far).way.take() {
+            path.push((near, std::mem::replace(&mut far, near), way));
+        }
+        let turned: Vec<u64> = path.iter().map(|step| step.0).collect();
+        for (near, far, way) in path.into_iter().rev() {
+            self.node(near).farther.retain(|&number| number != far);
+            self.node(near).way = Some((far, way.reversed(&mut values)));
+            self.node(far).farther.push(near);
+        }
+        self.root = Some(ticket.number);
+        panics.run(|| drop(values));
+        turned.into_iter().rev().for_each(|number| self.review(number, panics));
+    }
+
+    fn node(&mut self, number: u64) -> &mut Node {
+        self.nodes.get_mut(&number).expect("it is in the tree")
+    }
+
+    /// Frees what only dropped checkpoints needed.
+    pub(super) fn collect(&mut self, panics: &mut Panics) {
+        let dropped = self.dropped.lock().map(|mut all| std::mem::take(&mut *all));
+        for number in dropped.unwrap_or_default() {
+            let whole = self.node(number).whole.take();
+            self.kept.remove(&number);
+            panics.run(|| drop(whole));
+            self.review(number, panics);
+        }
+    }
+
+    /// Takes out a node that is not kept if nobody lies beyond it, and joins its way to that of a
+    /// lone neighbour there. Then it looks at those that this concerns.
+    fn review(&mut self, number: u64, panics: &mut Panics) {
+        let mut due = vec![number];
+        while let Some(number) = due.pop() {
+            let Some(Node { whole: None, way: Some((nearer, way)), farther }) =
+                self.nodes.get(&number)
+            else {
+                continue;
+            };
+            let (nearer, heir) = (*nearer, farther.first().copied());
+            // A short way waits until it has grown, or each would cost as much as the long one.
+            let is_due = |heir| {
+                let far = self.nodes[&heir].way.as_ref();
+                far.is_some_and(|far| far.1.heap_bytes() <= 2 * way.heap_bytes())
+            };
+            if farther.len() > 1 || !heir.is_none_or(is_due) {
+                continue;
+            }
+            let (_, way) = self.nodes.remove(&number).and_then(|own| own.way).expect("it has one");
+            let neighbours = &mut self.node(nearer).farther;
+            neighbours.retain(|&other| other != number);
+            neighbours.extend(heir);
+            match heir.and_then(|heir| self.node(heir).way.as_mut()) {
+                Some(far) => {
+                    let left = far.1.then(way);
+                    far.0 = nearer;
+                    panics.run(|| drop(left));
+                }
+                None => _ = panics.run(|| drop(way)),
+            }
+            due.push(nearer);
+            due.extend(heir);
+        }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        let own = |node: &Node| {
+            2 * size_of::<(u64, Node)>() + node.way.as_ref().map_or(0, |way| way.1.heap_bytes())
+        };
+        self.nodes.values().map(own).sum()
+    }
+
+    /// Panics unless neighbours agree, and every node lies on the way to a kept one or is the root.
+    pub(super) fn check(&self) {
+        for (&number, node) in &self.nodes {
+            assert_eq!(node.whole.is_some(), self.kept.contains(&number));
+            assert_eq!(node.way.is_none(), self.root == Some(number));
+            assert!(node.whole.is_some() || node.way.is_none() || !node.farther.is_empty());
+            assert!(node.way.iter().all(|way| self.nodes[&way.0].farther.contains(&number)));
+        }
+        let links: usize = self.nodes.values().map(|node| node.farther.len()).sum();
+        assert_eq!(links, self.nodes.len().saturating_sub(1));
+    }
+}

@@ -1,0 +1,161 @@
+//! Sets of eids as words of bits, for those that may be scattered and are combined often.
+
+use ecs_core::raw::{Bits, Mask, PAGE, WORDS, low_bits, ones, page_start};
+use ecs_eid::raw::Column;
+
+/// Some indexes, by ascending page. No mask is empty.
+pub(crate) type Pages = Vec<(usize, Mask)>;
+
+/// Sets the indexes of `pages`.
+pub(crate) fn select(pages: &[(usize, Mask)], out: &mut Bits) {
+    for (page, mask) in pages {
+        (page * WORDS..).zip(mask.0).for_each(|(at, bits)| out.insert_word(at, bits));
+    }
+}
+
+/// Pairs of `eid / 64` and the bits there. They ascend, and none is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct EidWords(Vec<(u64, u64)>);
+
+impl EidWords {
+    /// The eids at some indexes that are in use.
+    pub(crate) fn at(pages: &[(usize, Mask)], column: &Column) -> EidWords {
+        let mut eids = EidWords::default();
+        for (page, mask) in pages {
+            let (origin, eid) = (page_start(*page), |index| column.eid_at(index).get());
+            let mut used = column.space().used(origin..origin + PAGE);
+            let only = used.next().filter(|_| used.next().is_none());
+            let is_even =
+                |run: &std::ops::Range<u32>| eid(run.end - 1) - eid(run.start) < run.len() as u64;
+            let words = (origin..).step_by(64).zip(mask.0).filter(|word| word.1 != 0);
+            if only.is_some_and(|run| is_even(&run)) {
+                for (index, bits) in words {
+                    let skipped = bits.trailing_zeros();
+                    eids.push_bits(eid(index + skipped), bits >> skipped);
+                }
+            } else {
+                let indexes = words.flat_map(|(index, bits)| ones(bits).map(move |at| index + at));
+                indexes.for_each(|index| eids.push_bits(eid(index), 1));
+            }
+        }
+        eids
+    }
+
+    /// These eids, which ascend.
+    pub(crate) fn of(eids: &[u64]) -> EidWords {
+        let mut words = EidWords::default();
+        eids.iter().for_each(|&eid| words.push_bits(eid, 1));
+        words
+    }
+
+    /// Adds `first + n` for each bit `n`. Bit 0 is set, and `first` is above all that it has.
+    #[inline]
+    fn push_bits(&mut self, first: u64, bits: u64) {
+        let (at, shifted) = (first / 64, u128::from(bits) << (first % 64));
+        match self.0.last_mut() {
+            Some(last) if last.0 == at => last.1 |= shifted as u64,
+            _ => self.0.push((at, shifted as u64)),
+        }
+        if shifted >> 64 != 0 {
+            self.0.push((at + 1, (shifted >> 64) as u64));
+        }
+    }
+
+    /// The indexes of those that are in the column, in whatever state.
+    pub(crate) fn pages(&self, column: &Column) -> Pages {
+        let mut pages = Pages::new();
+        let mut put = |index: u32, bits: u64| {
+            let shifted = u128::from(bits) << (index % 64);
+            let parts = (index as usize / 64..).zip([shifted as u64, (shifted >> 64) as u64]);
+            for (at, bits) in parts.filter(|part| part.1 != 0) {
+                match pages.last_mut() {
+                    Some((page, mask)) if *page == at / WORDS => mask.0[at % WORDS] |= bits,
+                    _ => pages.push_mut((at / WORDS, Mask::EMPTY)).1.0[at % WORDS] = bits,
+                }
+            }
+        };
+        for &(at, own) in &self.0 {
+            let (low, end) = (own.trailing_zeros(), 64 - own.leading_zeros());
+            let (first, count) = (at * 64 + u64::from(low), u64::from(end - low));
+            column.for_each_span(first, count, |eid, present, index| {
+                let wanted = own >> (eid % 64) & present;
+                if present & present.wrapping_add(1) == 0 {
+                    return put(index, wanted);
+                }
+                let rank = |bit| (present & low_bits(bit)).count_ones();
+                put(index, ones(wanted).fold(0, |packed, bit| packed | 1 << rank(bit)));
+            });
+        }
+        pages
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.iter().map(|word| word.1.count_ones() as usize).sum()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().flat_map(|&(at, bits)| ones(bits).map(move |bit| at * 64 + u64::from(bit)))
+    }
+
+    /// Each of its words, with the bits that `other` has there.
+    fn beside<'a>(&'a self, other: &'a EidWords) -> impl Iterator<Item = (u64, u64, u64)> {
+        let mut rest = &other.0[..];
+        self.0.iter().map(move |&(at, own)| {
+            while rest.first().is_some_and(|word| word.0 < at) {
+                rest = &rest[1..];
+            }
+            (at, own, rest.first().filter(|word| word.0 == at).map_or(0, |word| word.1))
+        })
+    }
+
+    /// Those that `other` has too, or else those that it lacks.
+    pub(crate) fn filtered(&self, other: &EidWords, is_in: bool) -> EidWords {
+        let flip = if is_in { 0 } else { u64::MAX };
+        let words = self.beside(other).map(|(at, own, theirs)| (at, own & (theirs ^ flip)));
+        EidWords(words.filter(|word| word.1 != 0).collect())
+    }
+
+    pub(crate) fn unite(&mut self, other: &EidWords) {
+        if other.is_empty() {
+            return;
+        }
+        self.0.extend_from_slice(&other.0);
+        // This sort merges the two ascending parts.
+        self.0.sort_by_key(|word| word.0);
+        self.0.dedup_by(|later, first| {
+            first.1 |= if later.0 == first.0 { later.1 } else { 0 };
+            later.0 == first.0
+        });
+    }
+
+    /// Cuts its eids into stretches, and calls `visit` with the length of each and whether `other`
+    /// has those.
+    pub(crate) fn divide(&self, other: &EidWords, mut visit: impl FnMut(usize, bool)) {
+        let (mut len, mut was_in) = (0, false);
+        let mut add = |count: usize, is_in: bool| {
+            if std::mem::replace(&mut was_in, is_in) != is_in && len > 0 {
+                visit(std::mem::take(&mut len), !is_in);
+            }
+            len += count;
+        };
+        for (_, own, theirs) in self.beside(other) {
+            match own & theirs {
+                common if common == 0 || common == own => {
+                    add(own.count_ones() as usize, common != 0)
+                }
+                common => ones(own).for_each(|bit| add(1, common >> bit & 1 != 0)),
+            }
+        }
+        if len > 0 {
+            visit(len, was_in);
+        }
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.0.capacity() * size_of::<(u64, u64)>()
+    }
+}

@@ -1,0 +1,52 @@
+//! Recording an iterator's writes for checkpoints, a lot at a time.
+//!
+//! To record each item as it is handed out would make a `for` loop several times slower. Nobody reads
+//! a shadow's record while the iterator lives, so a whole lot is recorded ahead, and what was not
+//! reached is taken back at the end. An iterator that is leaked has only recorded too much.
+
+use ecs_core::raw::{Bits, Form, Lot, low_bits, spans, word_of};
+
+#[derive(Default)]
+pub(super) struct Ahead<'w> {
+    pub(super) sets: Vec<&'w Bits>,
+    /// What the last lot added to each of them.
+    added: Vec<(&'w Bits, usize, u64)>,
+}
+
+impl Ahead<'_> {
+    /// Records a lot. No other thread is writing to the words that lie within the indexes `own`.
+    #[inline(never)]
+    pub(super) fn record(&mut self, lot: &Lot, own: &std::ops::Range<u32>) {
+        self.added.clear();
+        let mut add = |(at, bits): (usize, u64)| {
+            for &set in &self.sets {
+                let new = bits & !set.word(at);
+                if new != 0 {
+                    super::pass::mark_word((set, true), own, at, new);
+                    self.added.push((set, at, new));
+                }
+            }
+        };
+        let mut indexes = lot.positions().map(|at| lot.index(at));
+        let Some(first) = indexes.next() else { return };
+        if lot.form() == Form::Run {
+            return spans(first..first + lot.positions().len() as u32).for_each(add);
+        }
+        let mut word = word_of(first);
+        for (at, bit) in indexes.map(word_of) {
+            if at != word.0 {
+                add(std::mem::replace(&mut word, (at, 0)));
+            }
+            word.1 |= bit;
+        }
+        add(word);
+    }
+
+    /// Takes back what it recorded of the last lot from the index `first` on.
+    pub(super) fn take_back(&mut self, first: u32) {
+        for (set, at, bits) in self.added.drain(..) {
+            let reached = low_bits(first.saturating_sub(at as u32 * 64).min(64));
+            set.remove_word_shared(at, bits & !reached);
+        }
+    }
+}
