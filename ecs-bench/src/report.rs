@@ -45,6 +45,7 @@ pub(crate) fn print_tables(rows: &[Row]) {
     for (at, figure) in first.figures.iter().enumerate() {
         let (kind, per) = figure.unit.split_once('/').unwrap_or_default();
         let show = |value: f64| match value {
+            1e6.. if kind != "ns" => format!("{:.2} MB", value / 1e6),
             _ if kind != "ns" => format!("{value:.1} B"),
             ..1e3 => format!("{value:.1} ns"),
             ..1e6 => format!("{:.2} us", value / 1e3),

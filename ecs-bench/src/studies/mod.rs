@@ -2,6 +2,7 @@
 
 mod archive;
 mod changes;
+mod checkpoint;
 mod group_designs;
 mod group_moves;
 mod linked;
@@ -45,6 +46,7 @@ pub(crate) static ALL: &[Study] = &[
     relations::DESPAWN,
     saving::SNAPSHOT,
     saving::RESTORE,
+    checkpoint::STUDY,
     saving::STREAM,
     saving::STREAM_SCATTERED,
     archive::SLOT,
