@@ -25,17 +25,23 @@ impl EidWords {
             let (origin, eid) = (page_start(*page), |index| column.eid_at(index).get());
             let mut used = column.space().used(origin..origin + PAGE);
             let only = used.next().filter(|_| used.next().is_none());
-            let is_even =
-                |run: &std::ops::Range<u32>| eid(run.end - 1) - eid(run.start) < run.len() as u64;
             let words = (origin..).step_by(64).zip(mask.0).filter(|word| word.1 != 0);
-            if only.is_some_and(|run| is_even(&run)) {
+            // Eids ascend with the indexes in use, so where the ends are as far apart, all are.
+            let is_even = |first, last| eid(last) - eid(first) == u64::from(last - first);
+            if let Some(run) = only.clone().filter(|run| is_even(run.start, run.end - 1)) {
+                let zero = eid(run.start).wrapping_sub(run.start.into());
                 for (index, bits) in words {
-                    let skipped = bits.trailing_zeros();
-                    eids.push_bits(eid(index + skipped), bits >> skipped);
+                    let low = bits.trailing_zeros();
+                    eids.push_bits(zero.wrapping_add((index + low).into()), bits >> low);
                 }
-            } else {
-                let indexes = words.flat_map(|(index, bits)| ones(bits).map(move |at| index + at));
-                indexes.for_each(|index| eids.push_bits(eid(index), 1));
+                continue;
+            }
+            for (index, bits) in words {
+                let (low, high) = (bits.trailing_zeros(), bits.ilog2());
+                match only.is_some() && is_even(index + low, index + high) {
+                    true => eids.push_bits(eid(index + low), bits >> low),
+                    false => ones(bits).for_each(|bit| eids.push_bits(eid(index + bit), 1)),
+                }
             }
         }
         eids

@@ -36,7 +36,7 @@ impl RawPool {
 
     /// Keeps those of these offsets of `page` that have a value.
     #[inline(always)]
-    pub(crate) fn restrict(&self, page: usize, offsets: &mut Mask) {
+    pub fn restrict(&self, page: usize, offsets: &mut Mask) {
         match self.block(page) {
             _ if self.is_full(page) => {}
             Some(dense) => offsets.intersect(&dense.mask),

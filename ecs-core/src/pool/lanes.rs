@@ -86,11 +86,19 @@ impl RawPool {
     #[inline(always)]
     pub(crate) fn begin_stream(&self, page: usize) -> bool {
         let is_large = self.len as usize * self.shape.layout.size() > CACHED;
-        if is_large && let Some(next) = self.block(page + 1) {
-            let next = std::ptr::from_ref(next).cast::<u8>();
-            (0..size_of::<Dense>()).step_by(64).for_each(|at| prefetch(next.wrapping_add(at)));
+        if is_large {
+            self.prefetch_block(page + 1);
         }
         is_large
+    }
+
+    /// Asks for what the block of `page` has besides its values.
+    #[inline(always)]
+    pub(super) fn prefetch_block(&self, page: usize) {
+        if let Some(dense) = self.block(page) {
+            let dense = std::ptr::from_ref(dense).cast::<u8>();
+            (0..size_of::<Dense>()).step_by(64).for_each(|at| prefetch(dense.wrapping_add(at)));
+        }
     }
 
     /// As `lane`, for a page that has a few values in a sparse block.

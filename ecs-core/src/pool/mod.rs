@@ -5,6 +5,7 @@
 
 mod clone;
 mod dense;
+mod exchange;
 mod find;
 mod lanes;
 mod memory;

@@ -120,19 +120,28 @@ impl World {
             }
         }
 
-        // All of the user's code runs before anything changes.
+        // All of the user's clones are made while everything can still be taken back.
         let none = Resources::default();
         let base = self.timeline.as_ref().map_or(&none, |timeline| &timeline.resources);
         let resources = self.copy_resources(base, registry)?;
-        let (column, mut taken) = (self.entities.column(), Vec::new());
-        for (id, cloner) in cloners {
-            taken.push((id, self.stores.take_all(id, cloner, column)));
-        }
-        for &(id, treatment) in &treatments {
-            if let Treatment::Shadowed(is_always) = treatment {
-                taken.extend(self.stores.take_changes(id, is_always, column).map(|own| (id, own)));
+        let (column, mut taken, mut panics) =
+            (self.entities.column(), Vec::new(), Panics::default());
+        let cloned = panics.run(|| {
+            for (id, cloner) in cloners {
+                taken.push((id, self.stores.take_all(id, cloner, column)));
             }
+            for &(id, treatment) in &treatments {
+                if let Treatment::Shadowed(is_always) = treatment {
+                    taken.extend(
+                        self.stores.take_changes(id, is_always, column).map(|own| (id, own)),
+                    );
+                }
+            }
+        });
+        if cloned.is_none() {
+            taken.iter_mut().for_each(|(id, own)| self.stores.cancel(*id, own));
         }
+        panics.resume();
 
         let types = taken.into_iter().map(|(id, own)| (id, self.stores.commit(id, own, column)));
         let (types, moves) = (types.collect(), self.entities.begin_roll());

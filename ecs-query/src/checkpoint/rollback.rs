@@ -61,18 +61,26 @@ impl World {
         let timeline = self.timeline.as_ref().ok_or(Error::OtherWorld)?;
         let (then, ways) = timeline.tree.find(&checkpoint.0).ok_or(Error::OtherWorld)?;
 
-        // All of the user's clones are made before anything changes.
+        // All of the user's clones are made while everything can still be taken back.
         let resources =
             self.differing_resources([&then.resources, &timeline.resources], registry)?;
         let (then, mut way) = (then.clone(), Delta::joined(&ways));
         let mut moves = way.moves.clone();
         moves.then(&self.entities.moves());
-        let mut parts = Vec::new();
-        for &(id, treatment) in &treatments {
-            parts.extend(self.plan(id, treatment, &mut way, (&moves, &then)));
+        let (mut parts, mut panics) = (Vec::new(), Panics::default());
+        let planned = panics.run(|| {
+            for &(id, treatment) in &treatments {
+                parts.extend(self.plan(id, treatment, &mut way, (&moves, &then)));
+            }
+        });
+        for (id, undo) in parts.iter_mut().filter_map(|own| Some((own.id, own.undo.as_mut()?))) {
+            match planned {
+                Some(()) => self.stores.confirm_plan(id, undo),
+                None => self.stores.cancel_plan(id, undo),
+            }
         }
+        std::mem::take(&mut panics).resume();
 
-        let mut panics = Panics::default();
         self.stores.forget_writes();
         self.take_away(&parts, &moves, &mut panics);
         self.move_entities(&moves, &then.entities);
@@ -85,9 +93,7 @@ impl World {
         for Part { id, undo, .. } in parts {
             let Some(undo) = undo else { continue };
             if self.stores.at(id).descriptor().role() == Role::Placement {
-                let mut eids = undo.net.hidden();
-                eids.unite(undo.net.lost.eids());
-                moved.push((id, eids));
+                moved.push((id, undo.eids()));
             }
             let (values, old) = self.stores.put_back(id, undo, &self.entities, &mut panics);
             of_base.insert(id, values);

@@ -62,6 +62,7 @@ impl Tree {
     }
 
     /// What each kept checkpoint has by itself.
+    #[cfg(all(feature = "serde", not(target_family = "wasm")))]
     pub(super) fn wholes(&self) -> impl Iterator<Item = &Whole> {
         let dropped = self.dropped.lock().unwrap_or_else(PoisonError::into_inner);
         let dropped = BTreeSet::from_iter(dropped.iter().copied());

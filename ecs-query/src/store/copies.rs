@@ -1,7 +1,7 @@
 //! Values of one type that are kept by eid, outside any store.
 #![allow(unsafe_code)]
 
-use ecs_core::raw::{Mask, RawPool, Stash};
+use ecs_core::raw::{Mask, Panics, RawPool, Stash};
 
 use super::Cloner;
 use crate::Component;
@@ -58,11 +58,31 @@ impl Copies {
         pages: &[(usize, Mask)],
     ) -> Copies {
         let mut copies = self.with_room(eids);
-        for (page, mask) in pages {
-            // SAFETY: the caller vouches for the pool.
-            unsafe { pool.clone_to(*page, mask, &mut copies.values, self.cloner.clones()) };
-        }
+        // SAFETY: the caller vouches for the pool.
+        unsafe { pool.clone_to(pages, &mut copies.values, self.cloner.clones()) };
         copies
+    }
+
+    /// Gives `target` clones of what `source` has at `pages`, whose eids these are, and returns the
+    /// values that those replace. After a panic, the target is as it was.
+    ///
+    /// # Safety
+    /// Both pools must hold its type, and nobody may be writing to the source.
+    pub(super) unsafe fn of_renewed(
+        &self,
+        eids: EidWords,
+        (target, source): (&mut RawPool, &RawPool),
+        pages: &[(usize, Mask)],
+    ) -> Copies {
+        let (mut old, clones, mut panics) =
+            (self.with_room(eids), self.cloner.clones(), Panics::default());
+        // SAFETY: the caller vouches for the pools.
+        unsafe {
+            if panics.run(|| target.renew_from(source, pages, &mut old.values, clones)).is_none() {
+                target.swap(pages, &mut old.values);
+            }
+        }
+        panics.resume_or(old)
     }
 
     pub(crate) fn eids(&self) -> &EidWords {
@@ -135,12 +155,9 @@ impl Copies {
     /// Swaps its values with those that a pool has at `pages`, which are as many.
     pub(super) fn swap(&mut self, (key, pool): KeyedPool<'_>, pages: &[(usize, Mask)]) {
         assert_eq!(key, self.cloner.key());
-        let mut at = 0;
+        debug_assert_eq!(pages.iter().map(|own| own.1.count() as usize).sum::<usize>(), self.len());
         // SAFETY: both hold the type of that key.
-        pages
-            .iter()
-            .for_each(|(page, mask)| unsafe { pool.swap(*page, mask, &mut self.values, &mut at) });
-        assert_eq!(at, self.len());
+        unsafe { pool.swap(pages, &mut self.values) }
     }
 
     /// Gives its values to a pool, at `pages`, which are as many and have none.

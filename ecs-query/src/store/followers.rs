@@ -24,7 +24,7 @@ pub(super) struct Followers {
     lookup: OnceLock<Lookup>,
     pub(super) sources: Option<SourceIndex>,
     pub(super) shadow: Option<Box<Shadow>>,
-    is_hooked: bool,
+    pub(super) is_hooked: bool,
     is_grouped: bool,
     /// Whether a hook wants the values that inserts replace.
     pub(super) keeps_replaced: bool,

@@ -64,6 +64,13 @@ impl Stores {
         shadow.capture(set, column, is_always).map(|capture| Taken::Changes(Box::new(capture)))
     }
 
+    /// Takes back what was done for a checkpoint that has failed.
+    pub(crate) fn cancel(&mut self, id: ComponentId, taken: &mut Taken) {
+        if let Taken::Changes(capture) = taken {
+            self.at_mut(id).shadowed().1.cancel(capture);
+        }
+    }
+
     /// Makes the present a store's base, and returns the way back.
     pub(crate) fn commit(&mut self, id: ComponentId, taken: Taken, column: &Column) -> TypeDelta {
         match taken {
@@ -94,8 +101,26 @@ impl Stores {
         is_always: bool,
         column: &Column,
     ) -> Option<Undo> {
-        let (set, shadow) = self.at_mut(id).shadowed();
-        shadow.plan(way, (set, column), is_always)
+        let Store { pool, tag, followers, .. } = self.at_mut(id);
+        let followers = followers.get_mut()?;
+        // Hooks and indexes of sources must see the values that are about to be replaced.
+        let is_free = !followers.is_hooked && followers.sources.is_none();
+        followers.shadow.as_mut()?.plan(way, (pool, tag, is_free), column, is_always)
+    }
+
+    /// Takes back what was done for a rollback that has failed.
+    pub(crate) fn cancel_plan(
+        &mut self,
+        id: ComponentId,
+        Undo { early: (pages, old), .. }: &mut Undo,
+    ) {
+        let store = self.at_mut(id);
+        old.swap((store.descriptor.key(), &mut store.pool), pages);
+    }
+
+    /// Tells of the values that planning has replaced.
+    pub(crate) fn confirm_plan(&mut self, id: ComponentId, undo: &Undo) {
+        self.record_returned(id, &undo.early.0, &[]);
     }
 
     /// The live indexes that have a type.
@@ -141,7 +166,7 @@ impl Stores {
         entities: &Entities,
         panics: &mut Panics,
     ) -> (Copies, Reverted) {
-        let (TypeDelta { mut written, lost, .. }, for_shadow) = undo.split();
+        let Undo { net: TypeDelta { mut written, lost, .. }, early, way, returning } = undo;
         let (column, key) = (entities.column(), self.at(id).descriptor.key());
         let (pages, returned) = (written.eids().pages(column), lost.eids().pages(column));
         let store = self.listed(id);
@@ -150,8 +175,8 @@ impl Stores {
             true => select(&returned, store.tag.get_mut()),
             false => lost.fill((key, &mut store.pool), &returned),
         }
-        let (old, left) = store.shadowed().1.rebase(for_shadow, &returned, column);
-        panics.run(|| drop(left));
+        let (old, left) = store.shadowed().1.rebase((way, returning), &returned, column);
+        panics.run(|| drop((left, early)));
 
         if let Some((_, Some(links), followers)) = store.split()
             && let Some(sources) = &mut followers.sources

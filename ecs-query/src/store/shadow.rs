@@ -6,6 +6,8 @@
 //! has its value moved aside at once, under its eid.
 #![allow(unsafe_code)]
 
+use std::mem::{replace, take};
+
 use ecs_core::raw::{
     Bits, GrowingBits, Mask, PAGE, RawPool, SeenVersions, Set, Shift, Space, Stash, Step, WORDS,
     ones, word_of,
@@ -37,20 +39,23 @@ pub(crate) struct Shadow {
     newly_lost: (Vec<u64>, Stash),
 }
 
-/// What a checkpoint takes of one type. To make it runs the user's code, and changes nothing.
+/// What a checkpoint takes of one type. The shadow has the written values already, and a swap with
+/// those that they replaced takes that back.
 pub(crate) struct Capture {
     written: (Pages, Copies),
     gained: (Pages, Copies),
 }
 
-/// What a rollback does to one type. To make it runs the user's code, and changes nothing.
+/// What a rollback does to one type.
 pub(crate) struct Undo {
-    /// From the present to the checkpoint, with the values for the store.
+    /// From the present to the checkpoint, with the values for the store, but for those of `early`.
     pub(crate) net: TypeDelta,
+    /// The written values that the store has given up for the base's already, if it was free to.
+    pub(super) early: (Pages, Copies),
     /// From the base to the checkpoint, with the values for the shadow.
-    way: TypeDelta,
+    pub(super) way: TypeDelta,
     /// The values that come back, once more.
-    returning: Copies,
+    pub(super) returning: Copies,
 }
 
 impl Shadow {
@@ -149,7 +154,7 @@ impl Shadow {
         if let Set::Tag(tag) = set
             && !self.seen.is_current(tag.get())
         {
-            let mut seen = std::mem::take(&mut self.seen);
+            let mut seen = take(&mut self.seen);
             seen.look(tag.get(), column.space().top(), |page| {
                 for (at, held) in (page * WORDS..).zip(held(set, column.space(), page).0) {
                     self.lose_tags((at, !held), column);
@@ -164,7 +169,7 @@ impl Shadow {
     fn sort_lost(&mut self) {
         if !self.newly_lost.0.is_empty() {
             let empty = (Vec::new(), Stash::new(self.descriptor.shape(), 0));
-            let (mut eids, values) = std::mem::replace(&mut self.newly_lost, empty);
+            let (mut eids, values) = replace(&mut self.newly_lost, empty);
             // SAFETY: they came from the shadow's pool.
             self.lost.merge(unsafe { self.lost.of_unsorted(&mut eids, values) });
         }
@@ -176,17 +181,25 @@ impl Shadow {
         let (mut written, mut gained, space) = (Pages::new(), Pages::new(), column.space());
         let all = if is_always { space.live() } else { self.touched.get() };
         for (page, mut old) in all.pages() {
-            old.intersect(&held(set, space, page));
-            let mut new = old;
-            new.subtract(&self.mask(page));
-            old.subtract(&new);
-            written.extend((!old.is_empty() && !self.descriptor.is_tag()).then_some((page, old)));
-            gained.extend((!new.is_empty()).then_some((page, new)));
+            match set {
+                Set::Pool(pool) if space.is_page_clean(page) => pool.restrict(page, &mut old),
+                _ => old.intersect(&held(set, space, page)),
+            }
+            if !self.pool.is_full(page) {
+                let mut new = old;
+                new.subtract(&self.mask(page));
+                old.subtract(&new);
+                gained.extend((!new.is_empty()).then_some((page, new)));
+            }
+            if !old.is_empty() && !self.descriptor.is_tag() {
+                written.push((page, old));
+            }
         }
         (written, gained)
     }
 
-    /// Clones what has changed, if anything has. If `is_always`, every value counts as written.
+    /// Clones what has changed, if anything has. If `is_always`, every value counts as written. After
+    /// a panic, nothing has changed.
     pub(super) fn capture(
         &mut self,
         set: Set<'_>,
@@ -205,16 +218,21 @@ impl Shadow {
             self.forget_changes();
             return None;
         }
-        let [written, gained] = [written, gained].map(|pages| {
-            let eids = EidWords::at(&pages, column);
-            let clones = match set {
-                // SAFETY: it is the pool of the shadow's store.
-                Set::Pool(pool) => unsafe { self.lost.of_clones(eids, pool, &pages) },
-                _ => self.lost.fresh(),
-            };
-            (pages, clones)
-        });
-        Some(Capture { written, gained })
+        let [old, new] = [&written, &gained].map(|pages| EidWords::at(pages, column));
+        let (new, old) = match set {
+            // SAFETY: it is the pool of the shadow's store.
+            Set::Pool(pool) => unsafe {
+                let new = self.lost.of_clones(new, pool, &gained);
+                (new, self.lost.of_renewed(old, (&mut self.pool, pool), &written))
+            },
+            _ => (self.lost.fresh(), self.lost.fresh()),
+        };
+        Some(Capture { written: (written, old), gained: (gained, new) })
+    }
+
+    /// Takes back what [`capture`](Self::capture) did.
+    pub(super) fn cancel(&mut self, Capture { written: (pages, old), .. }: &mut Capture) {
+        old.swap((self.descriptor.key(), &mut self.pool), pages);
     }
 
     fn forget_changes(&mut self) {
@@ -224,8 +242,7 @@ impl Shadow {
 
     /// Makes the present its base, and returns the way back to the old one.
     pub(super) fn commit(&mut self, capture: Capture, column: &Column) -> TypeDelta {
-        let Capture { written: (pages, mut written), gained: (new, values) } = capture;
-        written.swap((self.descriptor.key(), &mut self.pool), &pages);
+        let Capture { written: (_, written), gained: (new, values) } = capture;
         self.fill(values, &new);
         self.forget_changes();
         TypeDelta { written, lost: self.lost.take(), gained: EidWords::at(&new, column) }
@@ -245,12 +262,16 @@ impl Shadow {
     }
 
     /// Clones what differs in the checkpoint to which `way` leads from the base, if anything does.
+    /// It takes the pool and the tag of its store. If that `is_free`, it gets the base's written
+    /// values at once, which saves a pass. After a panic, nothing has changed.
     pub(super) fn plan(
         &mut self,
         way: Option<TypeDelta>,
-        (set, column): (Set<'_>, &Column),
+        (pool, tag, is_free): (&mut RawPool, &GrowingBits, bool),
+        column: &Column,
         is_always: bool,
     ) -> Option<Undo> {
+        let set = if self.descriptor.is_tag() { Set::Tag(tag) } else { Set::Pool(pool) };
         let (mut pages, gained) = self.changes(set, column, is_always);
         if way.is_none() && pages.is_empty() && gained.is_empty() && self.lost.eids().is_empty() {
             return None;
@@ -263,15 +284,19 @@ impl Shadow {
             eids = eids.filtered(&hidden, false);
             pages = eids.pages(column);
         }
+        let (later, later_pages) =
+            if is_free { Default::default() } else { (take(&mut eids), take(&mut pages)) };
         let since_base = TypeDelta {
             // SAFETY: it is the shadow's own pool.
-            written: unsafe { self.lost.of_clones(eids, &self.pool, &pages) },
+            written: unsafe { self.lost.of_clones(later, &self.pool, &later_pages) },
             lost: self.lost.clone_without(&hidden),
             gained: EidWords::at(&gained, column),
         };
         net.absorb(since_base, self.lost.eids());
         let returning = net.lost.clone_without(&EidWords::default());
-        Some(Undo { net, way, returning })
+        // SAFETY: they are the pools of the shadow and its store.
+        let old = unsafe { self.lost.of_renewed(eids, (pool, &self.pool), &pages) };
+        Some(Undo { net, early: (pages, old), way, returning })
     }
 
     /// Makes the checkpoint of `undo` its base, once the store has lost what goes and every entity
@@ -344,9 +369,12 @@ impl Shadow {
 }
 
 impl Undo {
-    /// What is for the store, and what is for [`Shadow::rebase`].
-    pub(super) fn split(self) -> (TypeDelta, (TypeDelta, Copies)) {
-        (self.net, (self.way, self.returning))
+    /// Everybody whom it concerns.
+    pub(crate) fn eids(&self) -> EidWords {
+        let mut eids = self.net.hidden();
+        eids.unite(self.net.lost.eids());
+        eids.unite(self.early.1.eids());
+        eids
     }
 }
 
