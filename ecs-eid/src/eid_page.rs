@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ecs_core::raw::PAGE;
+use ecs_core::raw::{PAGE, prefetch};
 
 pub(crate) const SLOTS: usize = PAGE as usize;
 
@@ -52,6 +52,21 @@ impl EidPage {
             Form::Consecutive => self.base.wrapping_add((slot % SLOTS) as u64),
             Form::Near(distances) => self.base.wrapping_add(distances[slot % SLOTS].into()),
             Form::Far(eids) => eids[slot % SLOTS],
+        }
+    }
+
+    /// Whether each eid is as far from the others as its slot is.
+    #[inline(always)]
+    pub(crate) fn is_consecutive(&self) -> bool {
+        matches!(self.form, Form::Consecutive)
+    }
+
+    /// Asks for the memory of the 64 slots from `slot`, unless they take much.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, slot: usize) {
+        if let Form::Near(distances) = &self.form {
+            let first = distances.as_ptr().wrapping_add(slot % SLOTS);
+            (0..2).for_each(|line| prefetch(first.wrapping_add(line * 32).cast()));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Sets of eids as words of bits, for those that may be scattered and are combined often.
 
-use ecs_core::raw::{Bits, Mask, PAGE, WORDS, low_bits, ones, page_start};
+use ecs_core::raw::{Bits, Mask, WORDS, dispatch, low_bits, ones};
 use ecs_eid::raw::Column;
 
 /// Some indexes, by ascending page. No mask is empty.
@@ -22,26 +22,8 @@ impl EidWords {
     pub(crate) fn at(pages: &[(usize, Mask)], column: &Column) -> EidWords {
         let mut eids = EidWords::default();
         for (page, mask) in pages {
-            let (origin, eid) = (page_start(*page), |index| column.eid_at(index).get());
-            let mut used = column.space().used(origin..origin + PAGE);
-            let only = used.next().filter(|_| used.next().is_none());
-            let words = (origin..).step_by(64).zip(mask.0).filter(|word| word.1 != 0);
-            // Eids ascend with the indexes in use, so where the ends are as far apart, all are.
-            let is_even = |first, last| eid(last) - eid(first) == u64::from(last - first);
-            if let Some(run) = only.clone().filter(|run| is_even(run.start, run.end - 1)) {
-                let zero = eid(run.start).wrapping_sub(run.start.into());
-                for (index, bits) in words {
-                    let low = bits.trailing_zeros();
-                    eids.push_bits(zero.wrapping_add((index + low).into()), bits >> low);
-                }
-                continue;
-            }
-            for (index, bits) in words {
-                let (low, high) = (bits.trailing_zeros(), bits.ilog2());
-                match only.is_some() && is_even(index + low, index + high) {
-                    true => eids.push_bits(eid(index + low), bits >> low),
-                    false => ones(bits).for_each(|bit| eids.push_bits(eid(index + bit), 1)),
-                }
+            for (at, bits) in (page * WORDS..).zip(mask.0) {
+                column.for_each_eid_stretch(at, bits, |first, _, bits| eids.push_bits(first, bits));
             }
         }
         eids
@@ -100,7 +82,12 @@ impl EidWords {
     }
 
     pub(crate) fn count(&self) -> usize {
-        self.0.iter().map(|word| word.1.count_ones() as usize).sum()
+        dispatch(
+            self,
+            (),
+            #[inline(always)]
+            |own, ()| own.0.iter().map(|word| word.1.count_ones() as usize).sum(),
+        )
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = u64> {

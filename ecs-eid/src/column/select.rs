@@ -2,7 +2,7 @@
 
 use std::ops::{AddAssign, Range};
 
-use ecs_core::raw::{Bits, ones};
+use ecs_core::raw::{Bits, WORDS, low_bits, ones};
 
 use super::Column;
 
@@ -114,6 +114,28 @@ impl Column {
         self.for_each_word(first, count, |at, bits| {
             ones(bits).for_each(|bit| visit(at as u32 * 64 + bit));
         });
+    }
+
+    /// Calls `visit(eid, low, bits)` with the eids at some indexes of the word `at`, which are in use,
+    /// ascending. Bit `n`, of which 0 is set, stands for `eid + n` and for bit `low + n` of the word.
+    #[inline(always)]
+    pub fn for_each_eid_stretch(&self, at: usize, bits: u64, mut visit: impl FnMut(u64, u32, u64)) {
+        let Some(page) = self.pages.get(at / WORDS).filter(|_| bits != 0) else { return };
+        let (eid, low, high) =
+            (|bit: u32| page.get(at * 64 + bit as usize), bits.trailing_zeros(), bits.ilog2());
+        // Callers go on through the pages.
+        self.pages.get(at / WORDS + 1).inspect(|next| next.prefetch(at * 64));
+        // Eids ascend with the indexes in use. So if the ends are as far apart, and no gap lies between
+        // them, all are.
+        let is_even = page.is_consecutive()
+            || eid(high) - eid(low) == u64::from(high - low) && {
+                let between = low_bits(high + 1) & !low_bits(low);
+                self.space.kept_word(at) & between == between
+            };
+        match is_even {
+            true => visit(eid(low), low, bits >> low),
+            false => ones(bits).for_each(|bit| visit(eid(bit), bit, 1)),
+        }
     }
 
     /// Calls `visit(first, count)` with runs of the eids at `indexes`, which are in use.

@@ -19,6 +19,9 @@ use crate::{Component, World};
 /// The group for the value at an index, if there is a value and it has one.
 type GroupAt = dyn Fn(&Reading<'_>, u32) -> Option<u32> + Send + Sync;
 
+/// How many entities ahead their values are asked for, since those that move are scattered.
+const AHEAD: usize = 24;
+
 pub(crate) struct Grouping {
     followed: ComponentId,
     placements: ComponentId,
@@ -223,7 +226,11 @@ impl World {
             return;
         };
         let (placed, mut moves) = (self.stores.at(placements).placements(), Vec::new());
-        for &index in indexes {
+        let stores = [followed, placements].map(|id| self.stores.at(id));
+        for (at, &index) in indexes.iter().enumerate() {
+            if let Some(&later) = indexes.get(at + AHEAD) {
+                stores.iter().for_each(|store| store.prefetch(later));
+            }
             let group = panics.run(|| group_at(&values, index));
             moves.extend(group.filter(|&group| group != placed.get(index)).map(|to| (index, to)));
         }

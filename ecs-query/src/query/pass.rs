@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use ecs_core::raw::{Bits, Form, Lot, Matches, Walk, dispatch};
 use ecs_eid::Eid;
+use smallvec::SmallVec;
 
 use super::term::fetch_one;
 use super::{Iter, Query, RunTerm, Term};
@@ -121,7 +122,7 @@ impl<'w, Q: Term> Query<'w, Q> {
 
 /// Calls its argument with each tag that a pass sets on what it visits, and whether that is a
 /// shadow's.
-type Changes<'a> = dyn Fn(&mut dyn FnMut(&Bits, bool)) + 'a;
+type Changes<'a, 'w> = dyn Fn(&mut dyn FnMut(&'w Bits, bool)) + 'a;
 
 /// Sets `bits` in a word of such a tag, for a pass over `range`. Nobody else writes to a shadow's,
 /// but for passes over the neighbouring ranges.
@@ -146,20 +147,20 @@ fn mark_all<'w>(
     spares: &'w Spares,
     matches: &dyn Matches,
     range: Range<u32>,
-    changes: &Changes<'_>,
+    changes: &Changes<'_, 'w>,
 ) -> Option<Scratch<'w>> {
+    let mut tags = SmallVec::<[(&Bits, bool); 4]>::new();
+    changes(&mut |tag, is_shadows| tags.push((tag, is_shadows)));
+    let mut mark = |at, bits| tags.iter().for_each(|&tag| mark_word(tag, &range, at, bits));
     if !matches.may_change() {
-        changes(&mut |tag, is_shadows| {
-            let mut mark = |at, bits| mark_word((tag, is_shadows), &range, at, bits);
+        if !tags.is_empty() {
             matches.for_each_word(range.clone(), &mut mark);
-        });
+        }
         return None;
     }
     let mut found = spares.lend();
     matches.for_each_word(range.clone(), &mut |at, bits| found.insert_word(at, bits));
-    changes(&mut |tag, is_shadows| {
-        found.words().for_each(|(at, bits)| mark_word((tag, is_shadows), &range, at, bits));
-    });
+    found.words().for_each(|(at, bits)| mark(at, bits));
     Some(found)
 }
 
@@ -180,7 +181,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     ) -> R {
         let (found, pinned);
         let matches = if is_pinned || Q::is_tracked(state) {
-            let changes = |mut visit: &mut dyn FnMut(&Bits, bool)| Q::changes(state, &mut visit);
+            let changes = |mut visit: &mut dyn FnMut(&'w Bits, bool)| Q::changes(state, &mut visit);
             found = mark_all(spares, matches, range.clone(), &changes);
             pinned = found.as_ref().and_then(|found| matches.pin(found));
             pinned.as_ref().map_or(matches, |join| join)

@@ -245,10 +245,7 @@ impl State {
 /// Adds the eids of two parts of the word `at`, which have no bit in common.
 #[inline]
 fn push_word(runs: &mut Runs, column: &Column, at: usize, [one, other]: [(u64, Effect); 2]) {
-    let eid = |bit: u32| column.eid_at(at as u32 * 64 + bit).get();
-    let effect = |bit: u32| if one.0 >> bit & 1 != 0 { one.1 } else { other.1 };
-    if one.0.max(other.0) == u64::MAX && eid(63) - eid(0) == 63 {
-        return runs.push(eid(0), 64, effect(0));
-    }
-    ones(one.0 | other.0).for_each(|bit| runs.push(eid(bit), 1, effect(bit)));
+    column.for_each_eid_stretch(at, one.0 | other.0, |first, low, bits| {
+        runs.push_parts(first, [one, other].map(|part| (part.0 >> low & bits, Some(part.1))));
+    });
 }
