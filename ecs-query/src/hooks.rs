@@ -173,7 +173,8 @@ impl Hooks {
 /// A hook keeps something outside the world in step with a component: a physics body, a sound, a
 /// texture. For each value, `on_add` runs once when it comes, `on_replace` each time that another
 /// is inserted in its place, and `on_remove` once when the last of those goes, **by every route**.
-/// Writing to a value in place runs none: a [`Watcher`](crate::Watcher) sees that. They do not
+/// Writing to a value in place runs none, until a [rollback](Self::rollback) replaces it. A
+/// [`Watcher`](crate::Watcher) sees such writes. They do not
 /// compile for a tag, which has no value and can change while the world is shared.
 ///
 /// ```
@@ -215,7 +216,8 @@ impl Hooks {
 /// - **Hooks stay with their world**, through [`restore`](Self::restore) and
 ///   [`clear`](Self::clear). A clone and a loaded world have none. Register a resource that hooks
 ///   keep in step as [`not_cloned`](crate::Registry::not_cloned), or a restore both rolls it back
-///   and runs them on it.
+///   and runs them on it. For rollbacks alone,
+///   [`not_rolled_back`](crate::Registry::not_rolled_back) will do.
 /// - **Cost.** A call that adds a hooked type, and any despawn, takes a step for each hooked type.
 impl World {
     /// Runs `hook` on each `T` that an entity gains, and now on each that the world has, with

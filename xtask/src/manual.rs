@@ -15,3 +15,7 @@ struct Changes;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/archive.md")]
 struct Archive;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rollback.md")]
+struct Rollback;

@@ -94,7 +94,7 @@ impl RawPool {
 
     /// Asks for what the block of `page` has besides its values.
     #[inline(always)]
-    pub(super) fn prefetch_block(&self, page: usize) {
+    pub fn prefetch_block(&self, page: usize) {
         if let Some(dense) = self.block(page) {
             let dense = std::ptr::from_ref(dense).cast::<u8>();
             (0..size_of::<Dense>()).step_by(64).for_each(|at| prefetch(dense.wrapping_add(at)));

@@ -27,7 +27,7 @@ use whole::{Resources, Whole};
 ///
 /// It is a handle, and the world keeps the values. Keep any number, clone them in O(1), and drop them
 /// in any order, on any thread. What only a dropped one needed is freed by the world's next
-/// checkpoint or [`update`](World::update).
+/// checkpoint, rollback or [`update`](World::update).
 #[derive(Clone)]
 #[must_use = "a checkpoint is forgotten when it is dropped"]
 pub struct Checkpoint(Arc<Ticket>);

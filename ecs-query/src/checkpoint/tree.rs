@@ -5,7 +5,7 @@
 //! nothing else.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ecs_core::raw::Panics;
 
@@ -17,6 +17,10 @@ use crate::store::Copies;
 /// The numbers of the checkpoints that were dropped since the world last looked.
 type Dropped = Arc<Mutex<Vec<u64>>>;
 
+fn lock(dropped: &Dropped) -> MutexGuard<'_, Vec<u64>> {
+    dropped.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// The right to go back to one node.
 #[derive(Debug)]
 pub(super) struct Ticket {
@@ -26,7 +30,7 @@ pub(super) struct Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.dropped.lock().unwrap_or_else(PoisonError::into_inner).push(self.number);
+        lock(&self.dropped).push(self.number);
     }
 }
 
@@ -64,8 +68,7 @@ impl Tree {
     /// What each kept checkpoint has by itself.
     #[cfg(all(feature = "serde", not(target_family = "wasm")))]
     pub(super) fn wholes(&self) -> impl Iterator<Item = &Whole> {
-        let dropped = self.dropped.lock().unwrap_or_else(PoisonError::into_inner);
-        let dropped = BTreeSet::from_iter(dropped.iter().copied());
+        let dropped = BTreeSet::from_iter(lock(&self.dropped).iter().copied());
         let kept = self.kept.iter().filter(move |number| !dropped.contains(number));
         kept.filter_map(|number| self.nodes[number].whole.as_ref())
     }
@@ -99,19 +102,28 @@ impl Tree {
         mut values: BTreeMap<ComponentId, Copies>,
         panics: &mut Panics,
     ) {
+        let dropped = self.take_dropped(panics);
         let (mut path, mut far) = (Vec::new(), ticket.number);
         while let Some((near, way)) = self.node(far).way.take() {
             path.push((near, std::mem::replace(&mut far, near), way));
         }
         let turned: Vec<u64> = path.iter().map(|step| step.0).collect();
+        // A game mostly drops what it undoes, and then nothing needs those ways.
+        let is_idle = |node: &Node| node.whole.is_none() && node.farther.len() == 1;
+        let are_idle = turned.iter().all(|number| is_idle(&self.nodes[number]));
         for (near, far, way) in path.into_iter().rev() {
+            if are_idle {
+                self.nodes.remove(&near);
+                panics.run(|| drop(way));
+                continue;
+            }
             self.node(near).farther.retain(|&number| number != far);
             self.node(near).way = Some((far, way.reversed(&mut values)));
             self.node(far).farther.push(near);
         }
         self.root = Some(ticket.number);
         panics.run(|| drop(values));
-        turned.into_iter().rev().for_each(|number| self.review(number, panics));
+        turned.into_iter().rev().chain(dropped).for_each(|number| self.review(number, panics));
     }
 
     fn node(&mut self, number: u64) -> &mut Node {
@@ -120,13 +132,18 @@ impl Tree {
 
     /// Frees what only dropped checkpoints needed.
     pub(super) fn collect(&mut self, panics: &mut Panics) {
-        let dropped = self.dropped.lock().map(|mut all| std::mem::take(&mut *all));
-        for number in dropped.unwrap_or_default() {
+        self.take_dropped(panics).into_iter().for_each(|number| self.review(number, panics));
+    }
+
+    /// Ends the checkpoints that were dropped, and returns their nodes, which are yet to be reviewed.
+    fn take_dropped(&mut self, panics: &mut Panics) -> Vec<u64> {
+        let dropped = std::mem::take(&mut *lock(&self.dropped));
+        for &number in &dropped {
             let whole = self.node(number).whole.take();
             self.kept.remove(&number);
             panics.run(|| drop(whole));
-            self.review(number, panics);
         }
+        dropped
     }
 
     /// Takes out a node that is not kept if nobody lies beyond it, and joins its way to that of a

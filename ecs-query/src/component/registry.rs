@@ -34,7 +34,7 @@ type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 /// Says how to clone and save each type, as a component and as a resource, and how to relink
 /// components.
 ///
-/// A world needs none until it is cloned, imported or saved. Then every type of which it holds a
+/// A world needs none until it is cloned, imported, saved or given a checkpoint. Then every type of which it holds a
 /// value must be registered, so that nothing is left behind by mistake. The library's own tags
 /// need no registration, and a relation needs it only to be saved. Each method is O(log types) at
 /// most, unless it says otherwise.
@@ -47,9 +47,9 @@ type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 ///
 /// let mut world = World::new();
 /// let eid = world.spawn((1u32,));
-/// let checkpoint = world.try_clone(&registry)?;
+/// let checkpoint = world.checkpoint(&registry)?;
 /// world.despawn(eid)?;
-/// world.restore(&checkpoint, &registry)?;
+/// world.rollback(&checkpoint, &registry)?;
 /// assert_eq!(*world.get::<u32>(eid).unwrap(), 1);
 /// # Ok::<(), ecs_query::Error>(())
 /// ```

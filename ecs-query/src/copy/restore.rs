@@ -1,11 +1,11 @@
-//! Rollback: making one world a clone of another.
+//! Making one world a clone of another.
 
 use ecs_core::raw::{Join, Panics};
 
 use crate::store::{Indexes, Original, Reading};
 use crate::{Cause, Error, Origin, Registry, World};
 
-/// # Rollback
+/// # Clones
 impl World {
     /// A clone of the whole world: entities with their eids, links, groups and what those follow,
     /// tracking and resources. The same calls then give the same results in both, except that the
@@ -20,7 +20,7 @@ impl World {
     }
 
     /// Makes this world a clone of `source`, and reuses its memory for values without `Drop`.
-    /// O(both worlds).
+    /// O(both worlds). To go back in one world, [`rollback`](Self::rollback) costs only what changed.
     ///
     /// **This also rewinds the eid counter.** The eids that were handed out since `source` was
     /// cloned are handed out again, so forget any that are kept outside the world.

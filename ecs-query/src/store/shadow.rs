@@ -181,9 +181,13 @@ impl Shadow {
         let (mut written, mut gained, space) = (Pages::new(), Pages::new(), column.space());
         let all = if is_always { space.live() } else { self.touched.get() };
         for (page, mut old) in all.pages() {
-            match set {
-                Set::Pool(pool) if space.is_page_clean(page) => pool.restrict(page, &mut old),
-                _ => old.intersect(&held(set, space, page)),
+            if let Set::Pool(pool) = set {
+                // Many changes are mostly in many pages.
+                [pool, &self.pool].iter().for_each(|pool| pool.prefetch_block(page + 4));
+                pool.restrict(page, &mut old);
+                old.intersect(&space.live().mask(page));
+            } else {
+                old.intersect(&held(set, space, page));
             }
             if !self.pool.is_full(page) {
                 let mut new = old;

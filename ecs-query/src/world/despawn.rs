@@ -15,7 +15,8 @@ impl World {
     /// [`despawn_later`](Self::despawn_later) shares that cost among the entities of a page.
     ///
     /// In every kind of despawn, sources [die or are unlinked](crate::Relation) with their target.
-    /// It takes a step for each relation, and for each type that is watched or hooked.
+    /// It takes a step for each relation, and for each type that is watched, hooked or in a
+    /// checkpoint.
     ///
     /// # Errors
     /// [`Error::NoEntity`].
@@ -66,7 +67,8 @@ impl World {
     ///
     /// It costs in proportion to the entities removed since the last call, plus about 1,024, for
     /// each type that their neighbours have. It also clears up to about 16,000 dead or unloaded
-    /// members out of groups in which a read has met many.
+    /// members out of groups in which a read has met many, and frees what only dropped
+    /// [checkpoints](Self::checkpoint) needed.
     ///
     /// **Near [`MAX_ENTITIES`](Self::MAX_ENTITIES), spawns pay too.** Once holes outnumber the free
     /// indexes, each spawn or removal moves up to 256 entities in place of 12, so 10,000 spawns can

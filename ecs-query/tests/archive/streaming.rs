@@ -220,3 +220,24 @@ fn a_world_belongs_to_one_archive_while_it_has_entities_there() {
     drop(second);
     assert!(matches!(other.open().reload(&mut world, [0]), Err(ArchiveError::OtherArchive)));
 }
+
+#[test]
+fn checkpoint_keeps_its_cells_and_the_checksum_does_not_say_where_they_are() {
+    let (place, registry) = (Place::new(), registry());
+    let (mut archive, mut world) = (place.open(), World::new());
+    let chest = world.spawn_in(7, (50u64,));
+    world.add_to_group(chest, 8).unwrap();
+    let mut filed = world.try_clone(&registry).unwrap();
+    filed.unload_groups([7], Vec::new(), &registry).unwrap();
+    archive.evict(&mut world, [7]).unwrap();
+    let checkpoint = world.checkpoint(&registry).unwrap();
+
+    for gold in [1, 2] {
+        assert_eq!(world.checksum(&registry).unwrap(), filed.checksum(&registry).unwrap());
+        archive.reload(&mut world, [7]).unwrap();
+        assert_eq!(std::mem::replace(world.get_mut::<u64>(chest).unwrap(), gold), 50);
+        archive.unload(&mut world, [7]).unwrap();
+        archive.flush().unwrap();
+        world.rollback(&checkpoint, &registry).unwrap();
+    }
+}

@@ -2,6 +2,7 @@
 
 mod adoption;
 mod borrows;
+mod checkpoints;
 mod commands;
 mod copies;
 mod following;
@@ -18,6 +19,7 @@ mod parallel;
 mod probe;
 mod queries;
 mod relations;
+mod rollbacks;
 #[cfg(feature = "serde")]
 mod save;
 mod spawning;

@@ -116,11 +116,16 @@ fn read_during_a_write_is_refused_and_misses_nothing() {
     assert_eq!(numbers(watcher.read(&world).changed()), [1, 2]);
 }
 
-/// Replaces every entity that has a `u32` with a new one, so that no two have adjacent eids.
+/// Replaces every entity that has a `u32` with a new one, so far apart that no two share a run of a history.
 fn turn_over(world: &mut World, count: usize) {
     let old: Vec<Eid> = world.query::<Eid>().iter().collect();
     old.into_iter().for_each(|eid| world.despawn(eid).unwrap());
-    (0..count).for_each(|_| _ = [world.spawn((0u32,)), world.spawn(())]);
+    for _ in 0..count {
+        world.spawn((0u32,));
+        world.spawn_batch_in(0, [(); 32]).unwrap();
+    }
+    world.despawn_groups([0]);
+    world.compact();
     world.update();
 }
 
@@ -226,11 +231,11 @@ fn diff_alone_watches_nothing() {
 #[test]
 #[cfg_attr(miri, ignore = "it needs many values")]
 fn values_that_came_and_went_leave_nothing_behind_for_idle_watchers() {
-    let mut world = numbered(4000);
+    let mut world = numbered(64_000);
     let (mut busy, mut idle) = (world.watch::<u8>(), Vec::new());
     for _ in 0..100 {
         idle.push(world.watch::<u8>());
-        (1..=2000).for_each(|n| world.insert(eid(2 * n), (0u8,)).unwrap());
+        (1..=2000).for_each(|n| world.insert(eid(32 * n), (0u8,)).unwrap());
         assert_eq!(busy.read(&world).added().len(), 2000);
         world.remove_all::<u8>();
         assert_eq!(busy.read(&world).removed().len(), 2000);

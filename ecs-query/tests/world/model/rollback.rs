@@ -143,7 +143,11 @@ impl Run {
 
     fn roll_back(&mut self, op: &Op) -> bool {
         let Run { world, model, marks, registry, followers, .. } = self;
-        let mark = &marks[if op.bit(5) { marks.len() - 1 } else { op.reach % marks.len() }];
+        let at = if op.bit(5) { marks.len() - 1 } else { op.reach % marks.len() };
+        if op.bit(3) && op.bit(4) {
+            marks.truncate(at + 1);
+        }
+        let mark = &marks[at];
         let base = world.insert_resource(0u32);
         // A long fuse outlasts the clones, and reaches the hooks and the destructors.
         let fuse = op.fuse * if op.bit(6) { op.reach / 4 + 1 } else { 1 };

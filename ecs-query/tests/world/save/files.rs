@@ -160,3 +160,19 @@ mod unix {
         assert!(link.is_symlink() && fs::metadata(&socket).unwrap().file_type().is_socket());
     }
 }
+
+#[test]
+fn a_file_that_a_checkpoint_waits_for_is_not_replaced() {
+    let ((_folder, path, mut world), mut registry) = (waiting(), registry());
+    registry.cloned::<u32>();
+    let checkpoint = world.checkpoint(&registry).unwrap();
+    world.reload_from_path(&path, &registry).unwrap();
+    for refusal in write_to(&mut world, &path) {
+        assert!(matches!(refusal, Err(SaveError::StillNeeded(_))));
+    }
+    world.rollback(&checkpoint, &registry).unwrap();
+    assert_eq!(world.reload_from_path(&path, &registry).unwrap(), 1);
+
+    drop(checkpoint);
+    assert_eq!(world.unload_groups_to_path([7], &path, &registry).unwrap(), 1);
+}

@@ -4,6 +4,7 @@ macro_rules! values {
 }
 
 mod bad_files;
+mod checksums;
 #[cfg(not(miri))]
 mod files;
 mod fixtures;
