@@ -35,6 +35,14 @@ enum Pass {
     Mut,
 }
 
+/// What is on the clock in a round, which is a change and then a checkpoint or a rollback.
+#[derive(Clone, Copy, PartialEq)]
+enum Timed {
+    Change,
+    Checkpoint,
+    Rollback,
+}
+
 /// Entities are named by their place in spawn order.
 trait Subject: 'static {
     type Kept;
@@ -60,8 +68,8 @@ fn name_of(place: usize) -> String {
     format!("entity number {place}")
 }
 
-fn digest_name(name: &String) -> u64 {
-    name.bytes().take(2).fold(0, |sum, byte| sum << 8 | u64::from(byte))
+fn digest_name(name: impl AsRef<str>) -> u64 {
+    name.as_ref().bytes().take(2).fold(0, |sum, byte| sum << 8 | u64::from(byte))
 }
 
 fn trial<S: Subject>(size: usize, mut subject: S) -> Trial<'static> {
@@ -91,46 +99,39 @@ fn trial<S: Subject>(size: usize, mut subject: S) -> Trial<'static> {
         let mut kept = ring.pop();
         drop(ring);
 
-        // Each figure is the median of its rounds, which follow one that is not timed.
-        let mut measure = |unit, goes_back: bool, change: &mut dyn FnMut(&mut S) -> Option<f64>| {
+        // Each figure is the median of its rounds, which follow one that does not count.
+        let mut measure = |unit, timed: Timed, change: &mut dyn FnMut(&mut S)| {
             let round = |_| {
-                let own = change(&mut subject);
-                let ns = match &kept {
-                    Some(kept) if goes_back => time(|| subject.go_back(kept)).0,
-                    _ => {
-                        let (ns, new) = time(|| subject.keep(&mut kept));
-                        kept = Some(new);
-                        ns
-                    }
-                };
-                own.unwrap_or(ns)
+                if timed == Timed::Change {
+                    // Each way of keeping leaves the caches in another state.
+                    black_box(subject.sum());
+                }
+                let changing = time(|| change(&mut subject)).0;
+                if let (Timed::Rollback, Some(kept)) = (timed, &kept) {
+                    return time(|| subject.go_back(kept)).0;
+                }
+                let (keeping, new) = time(|| subject.keep(&mut kept));
+                kept = Some(new);
+                if timed == Timed::Change { changing } else { keeping }
             };
             let mut times: Vec<f64> = (0..=ROUNDS).map(round).skip(1).collect();
             times.sort_by(f64::total_cmp);
             figures.push((unit, times[ROUNDS / 2]));
         };
-        let untimed = |()| None;
-        measure("ns/checkpoint of nothing", false, &mut |_| None);
-        let mut nudge = |subject: &mut S| untimed(subject.write(&neighbours(), true));
-        measure("ns/checkpoint of neighbours", false, &mut nudge);
-        measure("ns/rollback of neighbours", true, &mut nudge);
-        let mut wander = |subject: &mut S| untimed(subject.write(&scattered(size / 10), false));
-        measure("ns/checkpoint of a tenth", false, &mut wander);
-        measure("ns/rollback of a tenth", true, &mut wander);
-        let mut churn = |subject: &mut S| untimed(subject.churn(&scattered(NEIGHBOURS)));
-        measure("ns/rollback of deaths and spawns", true, &mut churn);
-        measure("ns/checkpoint of every position", false, &mut |own| {
-            untimed(own.pass(Pass::ForEach))
-        });
-        let passes =
-            [("ns/pass", Pass::ForEach), ("ns/for loop", Pass::For), ("ns/pass of Mut", Pass::Mut)];
-        for (unit, pass) in passes {
-            measure(unit, false, &mut |subject| {
-                // Each way of keeping leaves the caches in another state.
-                black_box(subject.sum());
-                Some(time(|| subject.pass(pass)).0)
-            });
-        }
+        measure("ns/checkpoint of nothing", Timed::Checkpoint, &mut |_| {});
+        let mut nudge = |own: &mut S| own.write(&neighbours(), true);
+        measure("ns/checkpoint of neighbours", Timed::Checkpoint, &mut nudge);
+        measure("ns/rollback of neighbours", Timed::Rollback, &mut nudge);
+        let mut wander = |own: &mut S| own.write(&scattered(size / 10), false);
+        measure("ns/checkpoint of a tenth", Timed::Checkpoint, &mut wander);
+        measure("ns/rollback of a tenth", Timed::Rollback, &mut wander);
+        let mut churn = |own: &mut S| own.churn(&scattered(NEIGHBOURS));
+        measure("ns/rollback of deaths and spawns", Timed::Rollback, &mut churn);
+        let mut advance_all = |own: &mut S| own.pass(Pass::ForEach);
+        measure("ns/checkpoint of every position", Timed::Checkpoint, &mut advance_all);
+        measure("ns/pass", Timed::Change, &mut advance_all);
+        measure("ns/for loop", Timed::Change, &mut |own| own.pass(Pass::For));
+        measure("ns/pass of Mut", Timed::Change, &mut |own| own.pass(Pass::Mut));
         drop(kept);
         subject.end_frame();
         Sample { figures, checksum: subject.sum() }
