@@ -4,25 +4,34 @@
 //! a shadow's record while the iterator lives, so a whole lot is recorded ahead, and what was not
 //! reached is taken back at the end. An iterator that is leaked has only recorded too much.
 
+use std::ops::Range;
+
 use ecs_core::raw::{Bits, Form, Lot, low_bits, spans, word_of};
 
-#[derive(Default)]
+use super::pass::mark_word;
+
 pub(super) struct Ahead<'w> {
     pub(super) sets: Vec<&'w Bits>,
+    /// No other thread writes to the words that lie within these indexes.
+    own: Range<u32>,
     /// What the last lot added to each of them.
     added: Vec<(&'w Bits, usize, u64)>,
 }
 
 impl Ahead<'_> {
-    /// Records a lot. No other thread is writing to the words that lie within the indexes `own`.
+    /// For an iterator over the indexes `own`.
+    pub(super) fn new(own: Range<u32>) -> Box<Self> {
+        Box::new(Ahead { sets: Vec::new(), own, added: Vec::new() })
+    }
+
     #[inline(never)]
-    pub(super) fn record(&mut self, lot: &Lot, own: &std::ops::Range<u32>) {
+    pub(super) fn record(&mut self, lot: &Lot) {
         self.added.clear();
         let mut add = |(at, bits): (usize, u64)| {
             for &set in &self.sets {
                 let new = bits & !set.word(at);
                 if new != 0 {
-                    super::pass::mark_word((set, true), own, at, new);
+                    mark_word((set, true), &self.own, at, new);
                     self.added.push((set, at, new));
                 }
             }

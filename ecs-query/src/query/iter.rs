@@ -5,7 +5,7 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use ecs_core::raw::{Form, Join, Lot, Matches, Places, Plan, Walk};
+use ecs_core::raw::{Bits, Form, Join, Lot, Matches, Places, Plan, Walk};
 
 use super::ahead::Ahead;
 use super::filter::{Filter, Terms};
@@ -19,7 +19,9 @@ use crate::scratch::Spares;
 /// `for_each`, `fold` and what is built on them, such as `sum`, run as fast as
 /// [`Query::for_each`](crate::Query::for_each). A `for` loop cannot use vector instructions.
 pub struct Iter<'q, 'w, Q: Term> {
+    /// It lacks the records that the supply keeps ahead, which `whole` has.
     state: Q::State<'w>,
+    whole: Q::State<'w>,
     cursor: Q::Cursor,
     places: Places,
     /// The next position in the lot.
@@ -40,8 +42,8 @@ struct Supply<'q, 'w> {
     plan: Option<&'q Plan>,
     join: Option<Join<'q>>,
     walk: Walk,
-    /// It has one, with the walk's whole range, if only checkpoints need to know of its writes.
-    ahead: Option<(Ahead<'w>, Range<u32>)>,
+    /// It has one if only checkpoints need to know of its writes.
+    ahead: Option<Box<Ahead<'w>>>,
 }
 
 fn either<'a>(plan: Option<&'a Plan>, join: &'a Option<Join<'_>>) -> &'a dyn Matches {
@@ -73,18 +75,24 @@ impl<'q, 'w> Supply<'q, 'w> {
         // SAFETY: the matches are always these, and last as long as the walk does.
         let lot = unsafe { self.walk.next(either(self.plan, &self.join)) };
         match (&mut self.ahead, lot) {
-            (Some((ahead, range)), Some(lot)) => ahead.record(lot, range),
+            (Some(ahead), Some(lot)) => ahead.record(lot),
             (Some(_), None) => self.ahead = None,
             (None, _) => {}
         }
         lot
     }
 
+    /// Has each lot recorded in `set`, for an iterator over `range`.
+    #[cold]
+    fn record_ahead(&mut self, set: &'w Bits, range: Range<u32>) {
+        self.ahead.get_or_insert_with(|| Ahead::new(range)).sets.push(set);
+    }
+
     /// Follows the end of the iterator at the position `at` of the lot.
     #[cold]
     fn stop(&mut self, at: usize) {
         let first = self.remaining(at).start;
-        self.ahead.take().into_iter().for_each(|(mut ahead, _)| ahead.take_back(first));
+        self.ahead.take().into_iter().for_each(|mut ahead| ahead.take_back(first));
     }
 
     /// The indexes among which are the matches from the position `at` of the lot on.
@@ -100,12 +108,19 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     #[inline]
     pub(super) unsafe fn new(query: &'q Query<'w, Q>, range: Range<u32>) -> Self {
         let mut supply = Supply::new(query.world, &query.filter, &query.terms(), range.clone());
-        if Q::is_tracked(query.state) && !Q::is_seen(query.state) {
-            let (ahead, _) = supply.ahead.insert((Ahead::default(), range));
-            Q::changes(query.state, &mut |set, _| ahead.sets.push(set));
+        let state = Q::hand_over(query.state, &mut |set| supply.record_ahead(set, range.clone()));
+        let (whole, cursor, places) = (query.state, Q::NO_CURSOR, Places::NONE);
+        Iter {
+            state,
+            whole,
+            cursor,
+            places,
+            at: 0,
+            run_end: 0,
+            slots_end: 0,
+            points_end: 0,
+            supply,
         }
-        let (state, cursor, places) = (query.state, Q::NO_CURSOR, Places::NONE);
-        Iter { state, cursor, places, at: 0, run_end: 0, slots_end: 0, points_end: 0, supply }
     }
 
     /// The item at the next position, which is then passed.
@@ -119,7 +134,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         unsafe {
             let place = self.places.get(form, Q::LANES, self.at);
             self.at += 1;
-            if form != Form::Run && Q::is_seen(self.state) {
+            if form != Form::Run && Q::is_tracked(self.state) {
                 // Or the calls in marking would push an untracked loop's cursor out of registers.
                 std::hint::cold_path();
                 Q::mark(self.state, place.index());
@@ -135,7 +150,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         let lot = self.supply.next_lot()?;
         // A tracked run is read as slots, whose items are marked one by one. A test for tracking in
         // the step of a run would halve its speed.
-        let is_tracked = lot.form() == Form::Run && Q::is_seen(self.state);
+        let is_tracked = lot.form() == Form::Run && Q::is_tracked(self.state);
         let form = if is_tracked { Form::Slots } else { lot.form() };
         let end_as = |other| if form == other { lot.positions().end } else { 0 };
         self.run_end = end_as(Form::Run);
@@ -178,7 +193,7 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
     fn fold<A, F: FnMut(A, Self::Item) -> A>(mut self, init: A, mut visit: F) -> A {
         // The pass records all that is left.
         self.supply.ahead = None;
-        let Iter { state, at, ref supply, .. } = self;
+        let Iter { whole: state, at, ref supply, .. } = self;
         let (matches, range) = (either(supply.plan, &supply.join), supply.remaining(at));
         // SAFETY: the promise made to `new` holds, and every item so far was below `range`.
         unsafe {

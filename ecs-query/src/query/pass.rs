@@ -151,15 +151,20 @@ fn mark_all<'w>(
 ) -> Option<Scratch<'w>> {
     let mut tags = SmallVec::<[(&Bits, bool); 4]>::new();
     changes(&mut |tag, is_shadows| tags.push((tag, is_shadows)));
-    let mut mark = |at, bits| tags.iter().for_each(|&tag| mark_word(tag, &range, at, bits));
+    let (tags, whole) = (&tags[..], range.clone());
+    let mut mark = |at, bits| tags.iter().for_each(|&tag| mark_word(tag, &whole, at, bits));
     if !matches.may_change() {
-        if !tags.is_empty() {
-            matches.for_each_word(range.clone(), &mut mark);
+        match *tags {
+            [] => {}
+            [(tag, false)] => {
+                matches.for_each_word(range, &mut |at, bits| tag.insert_word_shared(at, bits))
+            }
+            _ => matches.for_each_word(range, &mut mark),
         }
         return None;
     }
     let mut found = spares.lend();
-    matches.for_each_word(range.clone(), &mut |at, bits| found.insert_word(at, bits));
+    matches.for_each_word(range, &mut |at, bits| found.insert_word(at, bits));
     found.words().for_each(|(at, bits)| mark(at, bits));
     Some(found)
 }

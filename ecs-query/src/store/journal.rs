@@ -65,10 +65,10 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Whether a write can be seen in its record while the writer is at work.
+    /// Its one set, if that is a shadow's.
     #[inline(always)]
-    pub(crate) fn is_seen(self) -> bool {
-        !self.is_unseen
+    pub(crate) fn only_shadows(self) -> Option<&'a Bits> {
+        self.is_unseen.then_some(self.first)
     }
 
     /// Its sets, each with whether it is a shadow's.
@@ -91,11 +91,19 @@ impl Store {
         self.links().map_or(Ok(()), |_| Err(Error::ReadOnly(self.descriptor.name())))
     }
 
-    /// Where its log and its shadow record values as added or written, unless it is a tag.
-    fn touched(&mut self) -> [Option<&mut Bits>; 2] {
+    /// Calls `visit` with where its log and its shadow record values as added or written, unless it
+    /// is a tag.
+    #[inline(always)]
+    fn touch(&mut self, mut visit: impl FnMut(&mut Bits)) {
         let is_tag = self.descriptor.is_tag();
-        let Some(own) = self.followers_mut().filter(|_| !is_tag) else { return [None, None] };
-        [own.log.get_mut().map(|log| log.touched()), own.shadow.as_mut().map(|own| own.touched())]
+        if let Some(followers) = self.followers_mut().filter(|_| !is_tag) {
+            if let Some(log) = followers.log.get_mut() {
+                visit(log.touched());
+            }
+            if let Some(shadow) = &mut followers.shadow {
+                visit(shadow.touched());
+            }
+        }
     }
 }
 
@@ -214,7 +222,7 @@ impl Stores {
 
     fn pass_on_added(&mut self, id: ComponentId, run: Range<u32>) {
         let store = &mut self.all[id.position()];
-        store.touched().into_iter().flatten().for_each(|touched| touched.insert_range(run.clone()));
+        store.touch(|touched| touched.insert_range(run.clone()));
         if let Some(followers) = store.followers_mut().filter(|own| own.wants_arrivals()) {
             followers.arrived.insert_range(run);
             (followers.has_arrivals, self.following.has_news) = (true, true);
@@ -236,11 +244,7 @@ impl Stores {
         if let Some(marks) = self.at(id).marks {
             self.mark(marks.changed).insert(index);
         }
-        self.at_mut(id)
-            .touched()
-            .into_iter()
-            .flatten()
-            .for_each(|touched| _ = touched.insert(index));
+        self.at_mut(id).touch(|touched| _ = touched.insert(index));
     }
 
     /// Tells all but the shadow and the marks that a rollback has replaced the values at `written`,
@@ -252,9 +256,12 @@ impl Stores {
         returned: &[(usize, Mask)],
     ) {
         let store = &mut self.all[id.position()];
-        if let [Some(log), _] = store.touched() {
-            select(written, log);
-            select(returned, log);
+        let is_tag = store.descriptor.is_tag();
+        if let Some(log) =
+            store.followers_mut().filter(|_| !is_tag).and_then(|own| own.log.get_mut())
+        {
+            select(written, log.touched());
+            select(returned, log.touched());
         }
         let followers = store.followers_mut().filter(|_| !returned.is_empty());
         if let Some(followers) = followers.filter(|own| own.wants_arrivals()) {
@@ -359,7 +366,7 @@ impl Stores {
     pub(crate) fn withdraw(&mut self, id: ComponentId, index: u32) {
         self.erase_type(id, Indexes::One(index), &mut Panics::default());
         let store = self.at_mut(id);
-        store.touched().into_iter().flatten().for_each(|touched| _ = touched.remove(index));
+        store.touch(|touched| _ = touched.remove(index));
         store.followers_mut().map(|followers| followers.arrived.remove(index));
     }
 }

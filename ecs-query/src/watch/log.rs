@@ -246,6 +246,11 @@ impl State {
 #[inline]
 fn push_word(runs: &mut Runs, column: &Column, at: usize, [one, other]: [(u64, Effect); 2]) {
     column.for_each_eid_stretch(at, one.0 | other.0, |first, low, bits| {
-        runs.push_parts(first, [one, other].map(|part| (part.0 >> low & bits, Some(part.1))));
+        match one.0 >> low & bits {
+            0 if bits == 1 => runs.push_one(first, other.1),
+            0 if bits == u64::MAX => runs.push(first, 64, other.1),
+            0 => runs.push_bits(first, bits, other.1),
+            own => runs.push_parts(first, [(own, Some(one.1)), (bits ^ own, Some(other.1))]),
+        }
     });
 }

@@ -118,6 +118,15 @@ impl Runs {
         }
     }
 
+    /// The same for one eid.
+    #[inline]
+    pub(super) fn push_one(&mut self, eid: u64, effect: Effect) {
+        match self.0.last() {
+            Some(last) if eid - last.first < SPAN => self.push_bits(eid, 1, effect),
+            _ => self.push(eid, 1, effect),
+        }
+    }
+
     /// The same for some sets of bits that have none in common, each with its effect if it has one.
     #[inline]
     pub(super) fn push_parts<const N: usize>(
@@ -154,12 +163,13 @@ impl Runs {
     #[inline]
     pub(super) fn for_each(&self, mut visit: impl FnMut(Eid, Effect)) {
         for run in &self.0 {
-            let visit = |eid| visit(eid, run.effect);
-            if run.is_solid {
-                (run.first..run.end()).filter_map(Eid::new).for_each(visit);
-            } else {
-                let eids = ones(run.shape.into()).map(|bit| run.first + u64::from(bit));
-                eids.filter_map(Eid::new).for_each(visit);
+            // One call of `visit`, so that it is inlined.
+            let mut parts = if run.is_solid { 1 } else { run.shape };
+            let len = if run.is_solid { u64::from(run.shape) } else { 1 };
+            while parts != 0 {
+                let first = run.first + u64::from(parts.trailing_zeros());
+                (first..first + len).filter_map(Eid::new).for_each(|eid| visit(eid, run.effect));
+                parts &= parts - 1;
             }
         }
     }

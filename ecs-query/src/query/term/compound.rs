@@ -136,8 +136,11 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            fn is_seen(state: Self::State<'_>) -> bool {
-                false $(|| $name::is_seen(state.$at))*
+            fn hand_over<'w>(
+                state: Self::State<'w>,
+                visit: &mut impl FnMut(&'w Bits),
+            ) -> Self::State<'w> {
+                ($($name::hand_over(state.$at, visit),)*)
             }
 
             #[inline(always)]

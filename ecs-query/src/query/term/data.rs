@@ -143,8 +143,10 @@ impl<T: Component> Term for &mut T {
     }
 
     #[inline(always)]
-    fn is_seen(data: Data<'_, T>) -> bool {
-        data.changes.is_some_and(Recorder::is_seen)
+    fn hand_over<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Bits)) -> Self::State<'w> {
+        let Some(bits) = data.changes.and_then(Recorder::only_shadows) else { return data };
+        visit(bits);
+        Data { changes: None, ..data }
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@
 //! 3. `stores` names the stores that decide its matches and hold its values. Each that is a pool gets
 //!    a *lane* in the join's lots, in that order.
 //! 4. A *cursor* holds its lanes. It comes from `cursor` for a lot, and from `find` for one index.
-//! 5. A tracked write is recorded by `mark`, or for many through `changes`.
+//! 5. A tracked write is recorded by `mark`, or for many through `changes` or `hand_over`.
 //! 6. `fetch` turns a cursor and a place into the item, and `slices` does so for a run.
 //!
 //! What a loop calls for each item is `inline(always)`, so that it is compiled for the processor
@@ -184,11 +184,12 @@ pub trait Term: Sealed {
         false
     }
 
-    /// Whether anybody can see what `mark` does while the query is open.
+    /// The state without the records that only a checkpoint reads. Those go to `visit`, whose
+    /// caller must then see to them.
     #[doc(hidden)]
     #[inline(always)]
-    fn is_seen(_state: Self::State<'_>) -> bool {
-        false
+    fn hand_over<'w>(state: Self::State<'w>, _visit: &mut impl FnMut(&'w Bits)) -> Self::State<'w> {
+        state
     }
 
     /// Records that this match is being handed out.
