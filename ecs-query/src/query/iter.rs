@@ -133,13 +133,15 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         // SAFETY: the cursor and the places are those of the lot, and each match comes once.
         unsafe {
             let place = self.places.get(form, Q::LANES, self.at);
-            self.at += 1;
             if form != Form::Run && Q::is_tracked(self.state) {
                 // Or the calls in marking would push an untracked loop's cursor out of registers.
                 std::hint::cold_path();
                 Q::mark(self.state, place.index());
             }
-            Q::fetch(self.state, self.cursor, place)
+            let item = Q::fetch(self.state, self.cursor, place);
+            // Any earlier, and a loop would keep both positions, for `drop` to use if marking unwinds.
+            self.at += 1;
+            item
         }
     }
 
