@@ -96,7 +96,8 @@ pub enum Error {
     /// of this clone.
     #[error("the checkpoint was taken of another world")]
     OtherWorld,
-    /// The world's checkpoints left the named type alone and this registry does not, or the reverse.
+    /// The world's checkpoints left the named type alone and this registry does not, or the
+    /// reverse.
     #[error(
         "`{0}` must be left alone by all of a world's checkpoints or by none: drop them and call \
          `update` before its registration changes"

@@ -1,7 +1,7 @@
 //! Checkpoints and rollbacks, in a world where a tenth have a name.
 //!
-//! `ecs/clone` has no checkpoints, and uses `try_clone` and `restore`. `floor` is plain vectors, and
-//! copies those that were written into memory that it reuses.
+//! `ecs/clone` has no checkpoints, and uses `try_clone` and `restore`. `floor` is plain vectors,
+//! and copies those that were written into memory that it reuses.
 
 use std::hint::black_box;
 

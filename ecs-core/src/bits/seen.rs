@@ -22,7 +22,8 @@ impl SeenVersions {
         self.whole == Some(bits.version())
     }
 
-    /// Calls `visit` with each page below the index `top` that may have changed since the last look.
+    /// Calls `visit` with each page below the index `top` that may have changed since the last
+    /// look.
     #[inline]
     pub fn look(&mut self, bits: &Bits, top: u32, mut visit: impl FnMut(usize)) {
         self.whole = Some(bits.version());

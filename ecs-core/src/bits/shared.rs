@@ -44,8 +44,8 @@ impl Bits {
         }
     }
 
-    /// As [`insert_word_shared`](Self::insert_word_shared), at a fifth of the cost, in a word that no
-    /// other thread writes.
+    /// As [`insert_word_shared`](Self::insert_word_shared), at a fifth of the cost, in a word that
+    /// no other thread writes.
     #[inline]
     pub fn insert_word_alone(&self, at: usize, bits: u64) {
         let old = self.words[at].load(Relaxed);

@@ -242,8 +242,9 @@ impl RawPool {
         );
     }
 
-    /// Replaces its values with clones of those that `source` has there, and appends the old ones to
-    /// `stash`. It takes two thirds of the time of [`clone_to`](Self::clone_to) and [`swap`](Self::swap).
+    /// Replaces its values with clones of those that `source` has there, and appends the old ones
+    /// to `stash`. It takes two thirds of the time of [`clone_to`](Self::clone_to) and
+    /// [`swap`](Self::swap).
     ///
     /// # Panics
     /// If either lacks one, or if a clone does. If `stash` was empty, a swap then undoes it.

@@ -131,7 +131,8 @@ impl Space {
         }
     }
 
-    /// Takes the next step of closing every hole from `page` upwards, held ones too, and advances `page`.
+    /// Takes the next step of closing every hole from `page` upwards, held ones too, and advances
+    /// `page`.
     pub fn compact_step(
         &mut self,
         page: &mut usize,

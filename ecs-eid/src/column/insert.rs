@@ -57,7 +57,8 @@ impl Column {
                 self.directory.chunk_mut(key).into_iter().for_each(|chunk| chunk[at].mask &= !bits);
             }
             self.directory.settle(key);
-            // If the chunk was dropped as thin, it stays out, and its new eids are found by bisection.
+            // If the chunk was dropped as thin, it stays out, and its new eids are found by
+            // bisection.
             self.newest = Some(key);
             self.give_up(start);
         }
@@ -72,7 +73,8 @@ impl Column {
         (self.next, self.prepared) = ((key * CHUNK).max(1), (key * CHUNK).max(1));
     }
 
-    /// Takes the chunks from `key` on, whose indexes are those from `start` on, out of the directory.
+    /// Takes the chunks from `key` on, whose indexes are those from `start` on, out of the
+    /// directory.
     fn remove_chunks(&mut self, start: u32, key: u64) {
         self.retract();
         let mut index = start;

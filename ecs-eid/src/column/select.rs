@@ -116,8 +116,9 @@ impl Column {
         });
     }
 
-    /// Calls `visit(eid, low, bits)` with the eids at some indexes of the word `at`, which are in use,
-    /// ascending. Bit `n`, of which 0 is set, stands for `eid + n` and for bit `low + n` of the word.
+    /// Calls `visit(eid, low, bits)` with the eids at some indexes of the word `at`, which are in
+    /// use, ascending. Bit `n`, of which 0 is set, stands for `eid + n` and for bit `low + n` of
+    /// the word.
     #[inline(always)]
     pub fn for_each_eid_stretch(&self, at: usize, bits: u64, mut visit: impl FnMut(u64, u32, u64)) {
         let Some(page) = self.pages.get(at / WORDS).filter(|_| bits != 0) else { return };
@@ -125,8 +126,8 @@ impl Column {
             (|bit: u32| page.get(at * 64 + bit as usize), bits.trailing_zeros(), bits.ilog2());
         // Callers go on through the pages.
         self.pages.get(at / WORDS + 1).inspect(|next| next.prefetch(at * 64));
-        // Eids ascend with the indexes in use. So if the ends are as far apart, and no gap lies between
-        // them, all are.
+        // Eids ascend with the indexes in use. So if the ends are as far apart, and no gap lies
+        // between them, all are.
         let is_even = page.is_consecutive()
             || eid(high) - eid(low) == u64::from(high - low) && {
                 let between = low_bits(high + 1) & !low_bits(low);

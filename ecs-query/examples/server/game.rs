@@ -166,7 +166,8 @@ impl Game {
         });
     }
 
-    /// Brings back the chunks that players have come near, and sends away those that they have left.
+    /// Brings back the chunks that players have come near, and sends away those that they have
+    /// left.
     fn stream(&mut self, tick: u32) -> Outcome {
         let Game { world, archive, script, .. } = self;
         let far = script.far_chunks(tick);

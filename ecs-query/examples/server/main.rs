@@ -1,6 +1,7 @@
-//! A game server with rollback. Each tick streams far chunks, obeys orders, moves the creatures and what
-//! they carry, and takes a checkpoint. Then it brings the physics and the players' replicas up to date.
-//! Now and then orders come 1, 3 or 8 ticks late, so it goes back and plays those ticks again.
+//! A game server with rollback. Each tick streams far chunks, obeys orders, moves the creatures and
+//! what they carry, and takes a checkpoint. Then it brings the physics and the players' replicas up
+//! to date. Now and then orders come 1, 3 or 8 ticks late, so it goes back and plays those ticks
+//! again.
 //!
 //! All of it is checked against a plain vector that plays each tick once its orders are final.
 
@@ -22,7 +23,8 @@ use player::Player;
 use profile::Profile;
 use script::Script;
 
-/// How late orders come, in turn, and once in how many ticks. That is prime to the players' periods.
+/// How late orders come, in turn, and once in how many ticks. That is prime to the players'
+/// periods.
 const DELAYS: [u32; 3] = [1, 3, WINDOW];
 const TICKS_PER_ROLLBACK: u32 = 11;
 

@@ -120,8 +120,8 @@ impl Script {
         Creature { id, at, speed, mesh: rng.u32(..) }
     }
 
-    /// Scenery cell by cell, and among it a tenth of creatures, which are born anywhere. Their items
-    /// are another hundredth.
+    /// Scenery cell by cell, and among it a tenth of creatures, which are born anywhere. Their
+    /// items are another hundredth.
     pub(crate) fn first_orders(self) -> impl Iterator<Item = Order> {
         let mut rng = self.rng(2, 0);
         let places = (0..self.cells() * PER_CELL).filter(|place| place % 100 != 1);
@@ -135,9 +135,9 @@ impl Script {
         })
     }
 
-    /// In a world of a million, about 100 births, deaths and gifts, and 10 riders who mount a newborn
-    /// horse. If some have come `late`, there is one more birth before the others, and so the rest get
-    /// other eids than they did.
+    /// In a world of a million, about 100 births, deaths and gifts, and 10 riders who mount a
+    /// newborn horse. If some have come `late`, there is one more birth before the others, and so
+    /// the rest get other eids than they did.
     pub(crate) fn orders(self, tick: u32, late: bool) -> Vec<Order> {
         let (mut rng, count) = (self.rng(3, tick), (self.cells() / 100).max(10));
         let first = self.cells() * PER_CELL / 10 + tick * (count + 1);

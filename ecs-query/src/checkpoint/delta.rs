@@ -64,8 +64,8 @@ impl TypeDelta {
         left
     }
 
-    /// The way back. `values` has those of the near state for all whom it concerns, and gets those of
-    /// the far one in their place.
+    /// The way back. `values` has those of the near state for all whom it concerns, and gets those
+    /// of the far one in their place.
     fn reversed(self, values: &mut Copies) -> TypeDelta {
         let written = values.split_off(self.written.eids());
         let (lost, gained) = (values.split_off(&self.gained), self.lost.eids().clone());

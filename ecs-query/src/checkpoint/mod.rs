@@ -1,8 +1,8 @@
 //! Checkpoints that cost what changed.
 //!
 //! A world with checkpoints keeps one copy of its values, in the *shadows* of its stores, as they
-//! were at its *base*: the checkpoint that it last took or went back to. Every other checkpoint is a
-//! chain of differences from there.
+//! were at its *base*: the checkpoint that it last took or went back to. Every other checkpoint is
+//! a chain of differences from there.
 
 mod delta;
 mod rollback;
@@ -25,8 +25,8 @@ use whole::{Resources, Whole};
 
 /// A moment of one world, to which [`World::rollback`] goes back.
 ///
-/// It is a handle, and the world keeps the values. Keep any number, clone them in O(1), and drop them
-/// in any order, on any thread. What only a dropped one needed is freed by the world's next
+/// It is a handle, and the world keeps the values. Keep any number, clone them in O(1), and drop
+/// them in any order, on any thread. What only a dropped one needed is freed by the world's next
 /// checkpoint, rollback or [`update`](World::update).
 #[derive(Clone)]
 #[must_use = "a checkpoint is forgotten when it is dropped"]
@@ -60,14 +60,15 @@ enum Treatment {
 
 /// # Checkpoints
 impl World {
-    /// Keeps the world as it is now, for [`rollback`](Self::rollback): its entities with their eids,
-    /// components, tags, links, groups and tracked changes, its resources, and who is unloaded.
+    /// Keeps the world as it is now, for [`rollback`](Self::rollback): its entities with their
+    /// eids, components, tags, links, groups and tracked changes, its resources, and who is
+    /// unloaded.
     ///
     /// The first checkpoint clones every value. **Each later one clones only what was added or
-    /// handed out for writing since the last checkpoint or rollback**, which compaction adds nothing
-    /// to. It also takes a step for each type and resource, and one for each 1,024 entities of a tag
-    /// that has changed. A type that changes through a shared reference must be registered with
-    /// [`always_copied`](Registry::always_copied).
+    /// handed out for writing since the last checkpoint or rollback**, which compaction adds
+    /// nothing to. It also takes a step for each type and resource, and one for each 1,024 entities
+    /// of a tag that has changed. A type that changes through a shared reference must be registered
+    /// with [`always_copied`](Registry::always_copied).
     ///
     /// ```
     /// use ecs_query::{Registry, World};
@@ -90,19 +91,20 @@ impl World {
     /// # Ok::<(), ecs_query::Error>(())
     /// ```
     ///
-    /// While it has checkpoints, the world keeps one more copy of each value, and for each checkpoint
-    /// the values that differ from its neighbour's. A write costs a little less than a tracked one,
-    /// and a despawn takes a step for each type in use. The first [`update`](Self::update) after the
-    /// last checkpoint is dropped frees all that, at the cost of its size, so take the next checkpoint
-    /// before dropping the last. Clones and saves of the world have none of its checkpoints.
+    /// While it has checkpoints, the world keeps one more copy of each value, and for each
+    /// checkpoint the values that differ from its neighbour's. A write costs a little less than a
+    /// tracked one, and a despawn takes a step for each type in use. The first
+    /// [`update`](Self::update) after the last checkpoint is dropped frees all that, at the cost of
+    /// its size, so take the next checkpoint before dropping the last. Clones and saves of the
+    /// world have none of its checkpoints.
     ///
     /// # Errors
-    /// [`Error::NotCloneable`], [`Error::RuleChanged`], or [`Error::Borrowed`] if a resource's guard
-    /// was leaked.
+    /// [`Error::NotCloneable`], [`Error::RuleChanged`], or [`Error::Borrowed`] if a resource's
+    /// guard was leaked.
     ///
     /// # Panics
-    /// If a `clone` does, or the destructor of a value that only dropped checkpoints had. There is no
-    /// new checkpoint then, and the world and the others are as they were.
+    /// If a `clone` does, or the destructor of a value that only dropped checkpoints had. There is
+    /// no new checkpoint then, and the world and the others are as they were.
     pub fn checkpoint(&mut self, registry: &Registry) -> Result<Checkpoint, Error> {
         // Its shadow has every despawn take the route on which followers hear of it.
         let despawning = self.stores.id::<Despawning>();

@@ -25,14 +25,14 @@ struct Part {
 }
 
 impl World {
-    /// Makes the world what it was at a [`checkpoint`](Self::checkpoint), but for the types that are
-    /// [left alone](Registry::not_rolled_back). The same calls then give the same eids, order and
-    /// saved bytes as they did then. Every kept checkpoint stays good, later ones too.
+    /// Makes the world what it was at a [`checkpoint`](Self::checkpoint), but for the types that
+    /// are [left alone](Registry::not_rolled_back). The same calls then give the same eids, order
+    /// and saved bytes as they did then. Every kept checkpoint stays good, later ones too.
     ///
     /// It costs in proportion to what has changed between then and now. An entity that comes back
     /// finds its place open for 128 updates after its death, unless an eighth of the world has died
-    /// since, or [`compact`](Self::compact), an adoption or a return from eviction has closed it. Otherwise it
-    /// moves the newer entities, as [adoption](Self#adoption) does.
+    /// since, or [`compact`](Self::compact), an adoption or a return from eviction has closed it.
+    /// Otherwise it moves the newer entities, as [adoption](Self#adoption) does.
     ///
     /// **It rewinds the eid counter**, so an eid that was handed out since will name somebody else.
     /// What follows the world sees just what is undone:
@@ -44,10 +44,11 @@ impl World {
     /// | Was replaced or handed out for writing | `on_replace` | `changed` |
     /// | Went and came, or is another entity's under the same eid | `on_remove`, then `on_add` | Both |
     ///
-    /// Views, relations, indexes, followed groups and an archive need nothing done. [`Added`](crate::Added)
-    /// and [`Changed`](crate::Changed) become what they were, and so does what is tracked. Hooks stay,
-    /// as does a [`group_by`](Self::group_by) that began since. The commands of hooks are applied
-    /// afterwards, so a hook with an effect on the game should look at its cause.
+    /// Views, relations, indexes, followed groups and an archive need nothing done.
+    /// [`Added`](crate::Added) and [`Changed`](crate::Changed) become what they were, and so does
+    /// what is tracked. Hooks stay, as does a [`group_by`](Self::group_by) that began since. The
+    /// commands of hooks are applied afterwards, so a hook with an effect on the game should look
+    /// at its cause.
     ///
     /// # Errors
     /// [`Error::OtherWorld`], [`Error::RuleChanged`], or [`Error::NotCloneable`] if this registry

@@ -1,8 +1,8 @@
 //! The checkpoints of a world, as a tree whose root is its base.
 //!
-//! Each other node has the way to itself from its neighbour towards the root. The neighbours are those
-//! of the world's real history, so the path between two nodes has what happened between them and
-//! nothing else.
+//! Each other node has the way to itself from its neighbour towards the root. The neighbours are
+//! those of the world's real history, so the path between two nodes has what happened between them
+//! and nothing else.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -94,8 +94,8 @@ impl Tree {
         Ticket { number: self.count, dropped: self.dropped.clone() }
     }
 
-    /// Makes the checkpoint of a ticket the root, by turning round each way to it. `values` has the old
-    /// root's for all whom those concern.
+    /// Makes the checkpoint of a ticket the root, by turning round each way to it. `values` has the
+    /// old root's for all whom those concern.
     pub(super) fn go_to(
         &mut self,
         ticket: &Ticket,
@@ -135,7 +135,8 @@ impl Tree {
         self.take_dropped(panics).into_iter().for_each(|number| self.review(number, panics));
     }
 
-    /// Ends the checkpoints that were dropped, and returns their nodes, which are yet to be reviewed.
+    /// Ends the checkpoints that were dropped, and returns their nodes, which are yet to be
+    /// reviewed.
     fn take_dropped(&mut self, panics: &mut Panics) -> Vec<u64> {
         let dropped = std::mem::take(&mut *lock(&self.dropped));
         for &number in &dropped {

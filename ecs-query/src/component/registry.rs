@@ -34,10 +34,10 @@ type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 /// Says how to clone and save each type, as a component and as a resource, and how to relink
 /// components.
 ///
-/// A world needs none until it is cloned, imported, saved or given a checkpoint. Then every type of which it holds a
-/// value must be registered, so that nothing is left behind by mistake. The library's own tags
-/// need no registration, and a relation needs it only to be saved. Each method is O(log types) at
-/// most, unless it says otherwise.
+/// A world needs none until it is cloned, imported, saved or given a checkpoint. Then every type of
+/// which it holds a value must be registered, so that nothing is left behind by mistake. The
+/// library's own tags need no registration, and a relation needs it only to be saved. Each method
+/// is O(log types) at most, unless it says otherwise.
 ///
 /// ```
 /// use ecs_query::{Registry, World};
@@ -107,12 +107,13 @@ impl Registry {
     }
 
     /// Has [checkpoints](World::checkpoint) and rollbacks leave `T` alone, as a component and as a
-    /// resource. It is for what is no part of the simulation, such as a sprite or a sound handle. It
-    /// needs no `Clone`, and changes nothing for [`World::try_clone`] and [`World::restore`].
+    /// resource. It is for what is no part of the simulation, such as a sprite or a sound handle.
+    /// It needs no `Clone`, and changes nothing for [`World::try_clone`] and [`World::restore`].
     ///
     /// An entity that is live both now and at the checkpoint keeps what it has now. One that the
     /// rollback takes away loses its `T`, and one that it brings back has none. If `T` is a
-    /// [`Link`](crate::Link), a source whose target is taken away is unlinked, and never dies of it.
+    /// [`Link`](crate::Link), a source whose target is taken away is unlinked, and never dies of
+    /// it.
     pub fn not_rolled_back<T: Component>(&mut self) -> &mut Registry {
         self.entry::<T>().is_left_alone = true;
         self

@@ -20,7 +20,8 @@ impl World {
     }
 
     /// Makes this world a clone of `source`, and reuses its memory for values without `Drop`.
-    /// O(both worlds). To go back in one world, [`rollback`](Self::rollback) costs only what changed.
+    /// O(both worlds). To go back in one world, [`rollback`](Self::rollback) costs only what
+    /// changed.
     ///
     /// **This also rewinds the eid counter.** The eids that were handed out since `source` was
     /// cloned are handed out again, so forget any that are kept outside the world.

@@ -119,8 +119,8 @@ impl World {
         }
     }
 
-    /// Follows a rollback of the placements of `eids`. If the type that they follow `is_left` alone,
-    /// they go back to where that says at once.
+    /// Follows a rollback of the placements of `eids`. If the type that they follow `is_left`
+    /// alone, they go back to where that says at once.
     pub(crate) fn review_placements(
         &mut self,
         placements: ComponentId,

@@ -139,7 +139,8 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
                 Q::mark(self.state, place.index());
             }
             let item = Q::fetch(self.state, self.cursor, place);
-            // Any earlier, and a loop would keep both positions, for `drop` to use if marking unwinds.
+            // Any earlier, and a loop would keep both positions, for `drop` to use if marking
+            // unwinds.
             self.at += 1;
             item
         }

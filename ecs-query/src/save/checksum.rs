@@ -20,8 +20,8 @@ use crate::{Registry, World};
 /// A digest of a world's saved state, which [`World::checksum`] gives. It is the same on every
 /// platform, and in every release with the same save format. It is no defence against forgery.
 ///
-/// Peers can exchange its [`value`](Self::value) every tick, and the whole of it, through serde, once
-/// those differ. It has a 64-bit hash of each of these parts that is not empty:
+/// Peers can exchange its [`value`](Self::value) every tick, and the whole of it, through serde,
+/// once those differ. It has a 64-bit hash of each of these parts that is not empty:
 ///
 /// | Name | Covers |
 /// |---|---|
@@ -112,8 +112,8 @@ impl World {
     /// with entities in an archive.
     ///
     /// It depends on neither compaction, threads, checkpoints nor where the unloaded are. It does
-    /// depend on the registered names, versions and encodings, on the bits of each float, and on the
-    /// order in which a value serialises, which a `HashMap` does not fix.
+    /// depend on the registered names, versions and encodings, on the bits of each float, and on
+    /// the order in which a value serialises, which a `HashMap` does not fix.
     ///
     /// ```
     /// use ecs_query::{Registry, World};

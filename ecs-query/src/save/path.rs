@@ -48,9 +48,10 @@ fn read_whole(
 /// path, synced to disk and then renamed, so a crash or a full disk leaves the old one whole. A
 /// symbolic link is followed, and the file that it leads to keeps its permissions.
 ///
-/// **A file that this world has yet to reload is never replaced**, even if it is damaged, and nor is
-/// one that it would wait for after a [rollback](Self::rollback) to a kept checkpoint. While there is any, the old file is read to find that out, and a failure to read it is an error.
-/// Nor is an archive replaced.
+/// **A file that this world has yet to reload is never replaced**, even if it is damaged, and nor
+/// is one that it would wait for after a [rollback](Self::rollback) to a kept checkpoint. While
+/// there is any, the old file is read to find that out, and a failure to read it is an error. Nor
+/// is an archive replaced.
 impl World {
     /// [`save`](Self::save) to a file, at its cost.
     ///

@@ -1,5 +1,5 @@
-//! What follows the changes of a store: its log, its shadow, an index of its values, the sources of its links,
-//! and the arrivals that hooks and groups have yet to hear of.
+//! What follows the changes of a store: its log, its shadow, an index of its values, the sources of
+//! its links, and the arrivals that hooks and groups have yet to hear of.
 //!
 //! A store that nothing follows has none of this, and while no store has, a world tests one flag.
 

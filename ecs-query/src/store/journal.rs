@@ -306,8 +306,8 @@ impl Stores {
         std::mem::take(&mut self.following.replaced)
     }
 
-    /// Ends the announcing of arrivals, of `replaced` and of `reverted`. Their hooks may have written to the
-    /// values after another hook had read the log, so that has them again.
+    /// Ends the announcing of arrivals, of `replaced` and of `reverted`. Their hooks may have
+    /// written to the values after another hook had read the log, so that has them again.
     pub(crate) fn forget_news(&mut self, replaced: &[Replaced], reverted: &[Reverted]) {
         for Reverted { id, pages, .. } in reverted {
             let followers = self.at_mut(*id).followers_mut().filter(|own| own.keeps_replaced);
@@ -330,8 +330,8 @@ impl Stores {
 
 /// # Losses
 impl Stores {
-    /// Tells the logs, the shadows and the indexes of sources that one type, or every type, is about to go from
-    /// `at`.
+    /// Tells the logs, the shadows and the indexes of sources that one type, or every type, is
+    /// about to go from `at`.
     pub(crate) fn record_loss(
         &mut self,
         only: Option<ComponentId>,

@@ -3,6 +3,7 @@
 //! Nothing outside this module sees a store's fields. Values come in through `write.rs` and leave
 //! through `erase.rs`, which keep the table's lists and the journal in step with them.
 
+mod cloner;
 mod copies;
 mod erase;
 mod followers;
@@ -25,6 +26,7 @@ use std::sync::atomic::AtomicBool;
 use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
 use ecs_core::raw::{GrowingBits, Join, RawPool, Set, Space, prefetch};
 
+pub(crate) use cloner::Cloner;
 pub(crate) use copies::Copies;
 pub(crate) use erase::Indexes;
 pub(crate) use journal::Recorder;
@@ -34,7 +36,7 @@ pub use refs::{Ref, RefMut};
 pub(crate) use rollback::Reverted;
 pub(crate) use shadow::Undo;
 pub(crate) use table::Stores;
-pub(crate) use write::{Cloner, Intake, Original, TagWriter};
+pub(crate) use write::{Intake, Original, TagWriter};
 
 use crate::Error;
 use crate::component::Descriptor;

@@ -1,5 +1,5 @@
-//! The values of a type as they were at the world's *base*: the checkpoint that it last took or went
-//! back to.
+//! The values of a type as they were at the world's *base*: the checkpoint that it last took or
+//! went back to.
 //!
 //! A shadow is laid out as its store is, and follows each rearrange, so compaction changes nothing
 //! in it. It has the value of each entity that has had the type ever since. One that loses the type
@@ -30,8 +30,8 @@ pub(crate) struct Shadow {
     seen: SeenVersions,
     /// The values that were added or handed out for writing since the base.
     touched: GrowingBits,
-    /// Those that a hook was lent in a rollback. The next checkpoint copies them, but what a hook did
-    /// to follow one rollback is not for the next to undo.
+    /// Those that a hook was lent in a rollback. The next checkpoint copies them, but what a hook
+    /// did to follow one rollback is not for the next to undo.
     lent: Bits,
     /// The values of the base whose entities have lost the type since.
     lost: Copies,
@@ -202,8 +202,8 @@ impl Shadow {
         (written, gained)
     }
 
-    /// Clones what has changed, if anything has. If `is_always`, every value counts as written. After
-    /// a panic, nothing has changed.
+    /// Clones what has changed, if anything has. If `is_always`, every value counts as written.
+    /// After a panic, nothing has changed.
     pub(super) fn capture(
         &mut self,
         set: Set<'_>,
@@ -304,8 +304,8 @@ impl Shadow {
     }
 
     /// Makes the checkpoint of `undo` its base, once the store has lost what goes and every entity
-    /// has its place. `returned` has the indexes that get the type back. Returns the old base's values
-    /// of those whom the way concerned, and what is left to drop.
+    /// has its place. `returned` has the indexes that get the type back. Returns the old base's
+    /// values of those whom the way concerned, and what is left to drop.
     pub(super) fn rebase(
         &mut self,
         (way, returning): (TypeDelta, Copies),

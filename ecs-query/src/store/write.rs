@@ -9,13 +9,12 @@
 use std::ops::Range;
 use std::ptr;
 
-use ecs_core::raw::{Bits, CloneRun, Clones, Join, Panics, Ranks, Set, Space, page_parts};
-use ecs_eid::Eid;
+use ecs_core::raw::{Bits, Join, Panics, Ranks, Set, Space, page_parts};
 use smallvec::SmallVec;
 
-use super::{Indexes, Reading, Store, Stores, Typed, Usage};
+use super::{Cloner, Indexes, Reading, Store, Stores, Typed, Usage};
 use crate::Component;
-use crate::component::{ComponentId, Descriptor, Key, Role, is_tag, make_tag_values};
+use crate::component::{ComponentId, Descriptor, is_tag, make_tag_values};
 
 /// Slots for one run of indexes in some stores, which are filled from the front. Dropping it keeps
 /// the filled ones and removes the rest.
@@ -104,56 +103,6 @@ impl Store {
             true => self.tag_address(),
             false => self.pool.get(index).expect("the index is present"),
         }
-    }
-}
-
-/// The means to clone the values of one type.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Cloner {
-    key: Key,
-    clones: Clones,
-}
-
-impl Cloner {
-    pub(crate) fn of<T: Component + Clone>() -> Cloner {
-        Cloner { key: Key::of::<T>(), clones: Clones::of::<T>() }
-    }
-
-    /// For a tag, whose values are all alike.
-    pub(crate) fn by_default<T: Component + Default>() -> Cloner {
-        Cloner {
-            key: Key::of::<T>(),
-            clones: Clones::of_tag(|_, _, count| make_tag_values::<T>(count)),
-        }
-    }
-
-    /// For a store that the library fills, if this describes one.
-    pub(crate) fn of_plain(descriptor: &Descriptor) -> Option<Cloner> {
-        let clones = match descriptor.role() {
-            Role::Component => return None,
-            Role::Link(_) => Clones::of::<Eid>(),
-            Role::Placement => Clones::of::<u32>(),
-        };
-        Some(Cloner { key: descriptor.key(), clones })
-    }
-
-    /// As [`of_plain`](Self::of_plain), and also for a mark, of which anybody may make any number.
-    pub(crate) fn of_own(store: &Store) -> Option<Cloner> {
-        let mark = Cloner { key: store.descriptor.key(), clones: Clones::of_tag(|_, _, _| {}) };
-        if store.is_mark { Some(mark) } else { Cloner::of_plain(&store.descriptor) }
-    }
-
-    pub(super) fn key(self) -> Key {
-        self.key
-    }
-
-    pub(super) fn clones(self) -> Clones {
-        self.clones
-    }
-
-    fn run_for(self, store: &Store) -> CloneRun {
-        assert_eq!(self.key, store.descriptor.key());
-        self.clones.run()
     }
 }
 

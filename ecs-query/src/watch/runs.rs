@@ -34,8 +34,8 @@ impl Effect {
 /// The most eids that a run with holes spans.
 const SPAN: u64 = 32;
 
-/// Some eids with one effect. It has its first and its last, and may have holes if it is short. So a
-/// scattered tenth of the world takes a quarter as many runs as it has eids.
+/// Some eids with one effect. It has its first and its last, and may have holes if it is short. So
+/// a scattered tenth of the world takes a quarter as many runs as it has eids.
 #[derive(Clone, Copy, Debug)]
 struct Run {
     first: u64,
@@ -87,8 +87,8 @@ impl Runs {
         }
     }
 
-    /// Adds `first + n` for each bit `n`. They are above all that it has, and nothing that is pushed
-    /// later lies among them.
+    /// Adds `first + n` for each bit `n`. They are above all that it has, and nothing that is
+    /// pushed later lies among them.
     #[inline]
     pub(super) fn push_bits(&mut self, mut first: u64, mut bits: u64, effect: Effect) {
         while bits != 0 {

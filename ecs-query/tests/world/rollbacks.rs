@@ -116,7 +116,8 @@ fn eid_that_is_handed_out_again_leaves_and_enters() {
         (&[old, first][..], &[old, first][..])
     );
 
-    // It is replaced by a replay, then by a leap between two histories, and then after its own death.
+    // It is replaced by a replay, then by a leap between two histories, and then after its own
+    // death.
     for round in 0..3 {
         if round == 2 {
             world.despawn(first).unwrap();

@@ -116,7 +116,8 @@ fn read_during_a_write_is_refused_and_misses_nothing() {
     assert_eq!(numbers(watcher.read(&world).changed()), [1, 2]);
 }
 
-/// Replaces every entity that has a `u32` with a new one, so far apart that no two share a run of a history.
+/// Replaces every entity that has a `u32` with a new one, so far apart that no two share a run of a
+/// history.
 fn turn_over(world: &mut World, count: usize) {
     let old: Vec<Eid> = world.query::<Eid>().iter().collect();
     old.into_iter().for_each(|eid| world.despawn(eid).unwrap());

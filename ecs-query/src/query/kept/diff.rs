@@ -11,8 +11,8 @@ use crate::World;
 /// An entity that came and went in between is in neither list. After a
 /// [`restore`](World::restore) or a [`clear`](World::clear), or on another world, an eid may name
 /// somebody else. So all old matches leave and all new ones enter, and an eid can be in both lists:
-/// deal with those that left first. A [`rollback`](World::rollback) does that to just those entities
-/// that it takes away, although their eids may be in use again.
+/// deal with those that left first. A [`rollback`](World::rollback) does that to just those
+/// entities that it takes away, although their eids may be in use again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Diff<'a> {
     entered: &'a [Eid],

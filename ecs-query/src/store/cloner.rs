@@ -1,0 +1,58 @@
+//! The means to clone the values of a store, which knows no Rust type.
+
+use ecs_core::raw::{CloneRun, Clones};
+use ecs_eid::Eid;
+
+use super::Store;
+use crate::Component;
+use crate::component::{Descriptor, Key, Role, make_tag_values};
+
+/// It is for the type of its key, and for no other.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cloner {
+    key: Key,
+    clones: Clones,
+}
+
+impl Cloner {
+    pub(crate) fn of<T: Component + Clone>() -> Cloner {
+        Cloner { key: Key::of::<T>(), clones: Clones::of::<T>() }
+    }
+
+    /// For a tag, whose values are all alike.
+    pub(crate) fn by_default<T: Component + Default>() -> Cloner {
+        Cloner {
+            key: Key::of::<T>(),
+            clones: Clones::of_tag(|_, _, count| make_tag_values::<T>(count)),
+        }
+    }
+
+    /// For a store that the library fills, if this describes one.
+    pub(crate) fn of_plain(descriptor: &Descriptor) -> Option<Cloner> {
+        let clones = match descriptor.role() {
+            Role::Component => return None,
+            Role::Link(_) => Clones::of::<Eid>(),
+            Role::Placement => Clones::of::<u32>(),
+        };
+        Some(Cloner { key: descriptor.key(), clones })
+    }
+
+    /// As [`of_plain`](Self::of_plain), and also for a mark, of which anybody may make any number.
+    pub(crate) fn of_own(store: &Store) -> Option<Cloner> {
+        let mark = Cloner { key: store.descriptor.key(), clones: Clones::of_tag(|_, _, _| {}) };
+        if store.is_mark { Some(mark) } else { Cloner::of_plain(&store.descriptor) }
+    }
+
+    pub(super) fn key(self) -> Key {
+        self.key
+    }
+
+    pub(super) fn clones(self) -> Clones {
+        self.clones
+    }
+
+    pub(super) fn run_for(self, store: &Store) -> CloneRun {
+        assert_eq!(self.key, store.descriptor.key());
+        self.clones.run()
+    }
+}
