@@ -117,7 +117,17 @@ impl EidWords {
             return;
         }
         self.0.extend_from_slice(&other.0);
-        // This sort merges the two ascending parts.
+        self.merge_parts();
+    }
+
+    pub(crate) fn union<'a>(sets: impl Iterator<Item = &'a EidWords>) -> EidWords {
+        let mut all = EidWords(sets.flat_map(|set| &set.0).copied().collect());
+        all.merge_parts();
+        all
+    }
+
+    /// Makes one set of several that follow each other, which this sort merges.
+    fn merge_parts(&mut self) {
         self.0.sort_by_key(|word| word.0);
         self.0.dedup_by(|later, first| {
             first.1 |= if later.0 == first.0 { later.1 } else { 0 };

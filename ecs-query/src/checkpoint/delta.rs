@@ -87,15 +87,18 @@ pub(super) struct Delta {
     pub(super) flips: Flips,
 }
 
-/// So many ways are joined one by one, which clones no value in vain. More go by halves, or each
-/// would cost as much as all before it.
-const JOINED_IN_TURN: usize = 16;
+/// Some values of each type that a way concerns.
+pub(super) type Values = BTreeMap<ComponentId, Copies>;
+
+/// So many ways are joined or turned one by one, which handles no value in vain. More go by halves, or
+/// each would cost as much as all before it.
+const IN_TURN: usize = 16;
 
 impl Delta {
     /// Clones of `ways` as one. They are in order from the farthest.
     pub(super) fn joined(ways: &[&Delta]) -> Delta {
         let mut all = Delta::default();
-        if ways.len() > JOINED_IN_TURN {
+        if ways.len() > IN_TURN {
             let (far, near) = ways.split_at(ways.len() / 2);
             all = Delta::joined(far);
             drop(all.then(Delta::joined(near)));
@@ -126,8 +129,28 @@ impl Delta {
         left
     }
 
-    /// The way back, as for each type. It runs no user code.
-    pub(super) fn reversed(self, values: &mut BTreeMap<ComponentId, Copies>) -> Delta {
+    /// The ways back, as for each type, of `ways` that are in order from the nearest. It runs no user
+    /// code.
+    pub(super) fn turned(mut ways: Vec<Delta>, values: &mut Values) -> Vec<Delta> {
+        if ways.len() <= IN_TURN {
+            return ways.into_iter().map(|way| way.reversed(values)).collect();
+        }
+        let (far, mut turned) = (ways.split_off(ways.len() / 2), Vec::new());
+        for half in [ways, far] {
+            let mut own = Values::new();
+            for (&id, all) in values.iter_mut() {
+                let ways = half.iter().filter_map(|way| way.types.get(&id));
+                let concerned =
+                    EidWords::union(ways.flat_map(|own| [own.written.eids(), &own.gained]));
+                own.insert(id, all.split_off(&concerned));
+            }
+            turned.extend(Delta::turned(half, &mut own));
+            values.values_mut().zip(own.into_values()).for_each(|(all, own)| all.merge(own));
+        }
+        turned
+    }
+
+    fn reversed(self, values: &mut Values) -> Delta {
         let reversed = |(id, own): (ComponentId, TypeDelta)| {
             (id, own.reversed(values.get_mut(&id).expect("the way concerns the type")))
         };

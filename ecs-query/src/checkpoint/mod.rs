@@ -16,8 +16,8 @@ use ecs_core::raw::{Join, Panics};
 
 pub(crate) use delta::TypeDelta;
 
-use crate::component::{ComponentId, Role};
-use crate::store::Cloner;
+use crate::component::{ComponentId, Key, KeyMap, Role};
+use crate::store::{Cloner, Resource, Store};
 use crate::{Despawning, Error, Registry, World};
 use delta::Delta;
 use tree::{Ticket, Tree};
@@ -27,7 +27,8 @@ use whole::{Resources, Whole};
 ///
 /// It is a handle, and the world keeps the values. Keep any number, clone them in O(1), and drop
 /// them in any order, on any thread. What only a dropped one needed is freed by the world's next
-/// checkpoint, rollback or [`update`](World::update).
+/// checkpoint, rollback or [`update`](World::update). Between two that are kept, a little of it may
+/// stay beside a much larger change, until there is more or [`World::shrink_to_fit`] is called.
 #[derive(Clone)]
 #[must_use = "a checkpoint is forgotten when it is dropped"]
 pub struct Checkpoint(Arc<Ticket>);
@@ -46,6 +47,14 @@ pub(crate) struct Timeline {
     resources: Resources,
     /// The types that a checkpoint has left alone, ascending.
     left_alone: Vec<ComponentId>,
+    /// The name of each resource that one has met, and whether it left that alone.
+    resource_rules: KeyMap<(&'static str, bool)>,
+}
+
+/// Whether a registry has rollbacks leave a store alone. It has no say in what entities depend on.
+fn is_left_alone(store: &Store, registry: &Registry) -> bool {
+    let of = store.descriptor();
+    of.role() != Role::Placement && !of.holds::<Despawning>() && registry.leaves_alone(of.key())
 }
 
 /// What checkpoints do with one store.
@@ -158,9 +167,11 @@ impl World {
         };
 
         let (timeline, mut panics) = (self.timeline.get_or_insert_default(), Panics::default());
-        let is_left =
-            |&&(id, own): &&_| own == Treatment::LeftAlone && !self.stores.at(id).is_mark();
-        timeline.left_alone = treatments.iter().filter(is_left).map(|own| own.0).collect();
+        let ids = treatments.iter().map(|own| own.0);
+        let is_left = |&id: &ComponentId| is_left_alone(self.stores.at(id), registry);
+        timeline.left_alone = ids.filter(is_left).collect();
+        let rule = |(&key, own): (&Key, &Resource)| (key, (own.name(), registry.leaves_alone(key)));
+        timeline.resource_rules.extend(self.resources.iter().map(rule));
         let old = std::mem::replace(&mut timeline.resources, resources);
         panics.run(|| drop(old));
         let ticket = timeline.tree.push(whole, back, &mut panics);
@@ -170,25 +181,25 @@ impl World {
         Ok(Checkpoint(Arc::new(ticket)))
     }
 
-    /// What to do with each store, by ascending id.
+    /// What to do with each store, by ascending id. It refuses a registry that changes a rule.
     fn treatments(&mut self, registry: &Registry) -> Result<Vec<(ComponentId, Treatment)>, Error> {
+        let mut rules = self.timeline.iter().flat_map(|timeline| &timeline.resource_rules);
+        if let Some((_, &(name, _))) = rules.find(|own| registry.leaves_alone(*own.0) != own.1.1) {
+            return Err(Error::RuleChanged(name));
+        }
         let ids = self.stores.settled_ids();
         let left = self.timeline.as_ref().map_or(&[][..], |timeline| &timeline.left_alone);
         let mut all = Vec::with_capacity(ids.len());
         for id in ids {
             let (store, of) = (self.stores.at(id), self.stores.at(id).descriptor());
-            let is_users =
-                of.role() != Role::Placement && !store.is_mark() && !of.holds::<Despawning>();
-            let is_left = is_users && registry.leaves_alone(of.key());
+            let is_left = is_left_alone(store, registry);
             let was_left = left.binary_search(&id).is_ok();
             if is_left && store.has_shadow() || was_left && !is_left {
                 return Err(Error::RuleChanged(of.name()));
             }
             all.push(match (is_left, store.has_shadow()) {
                 (true, _) => (id, Treatment::LeftAlone),
-                (_, true) => {
-                    (id, Treatment::Shadowed(is_users && registry.always_copies(of.key())))
-                }
+                (_, true) => (id, Treatment::Shadowed(registry.always_copies(of.key()))),
                 _ => (id, Treatment::New),
             });
         }
@@ -205,11 +216,15 @@ impl World {
         Ok(all)
     }
 
-    /// The part of an update that frees what dropped checkpoints needed, and at last everything.
-    pub(crate) fn update_checkpoints(&mut self, is_frame: bool, panics: &mut Panics) {
+    /// Frees what dropped checkpoints needed, and at last everything. An update does as much of that
+    /// as pays.
+    pub(crate) fn collect_checkpoints(&mut self, is_update: bool, panics: &mut Panics) {
         let Some(Timeline { tree, .. }) = self.timeline.as_deref_mut() else { return };
         tree.collect(panics);
-        self.entities.expire_holds(tree.oldest(), tree.count(), is_frame);
+        if !is_update {
+            tree.shrink_to_fit(panics);
+        }
+        self.entities.expire_holds(tree.oldest(), tree.count(), is_update);
         if tree.oldest().is_none() {
             self.entities.end_roll();
             self.groups.end_flips();

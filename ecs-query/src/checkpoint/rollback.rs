@@ -82,20 +82,20 @@ impl World {
         }
         std::mem::take(&mut panics).resume();
 
+        let placed = parts.iter().filter_map(|part| self.placements_of(part));
+        let (moved, rules): (Vec<_>, _) = (placed.collect(), self.grouping_rules());
         self.stores.forget_writes();
         self.take_away(&parts, &moves, &mut panics);
         self.move_entities(&moves, &then.entities);
         self.groups.roll_back(&way.flips, &then.members);
-        let is_left = |id: ComponentId| treatments[id.position()].1 == Treatment::LeftAlone;
+        // A hook may have named a type for the first time.
+        let treatment = |id: ComponentId| treatments.get(id.position()).map(|own| own.1);
+        let is_left = |id| treatment(id) == Some(Treatment::LeftAlone);
         self.stores.track_exactly(&then.tracked, is_left);
         self.follow_rules(&then.groupings);
 
-        let (mut of_base, mut reverted, mut moved) = (BTreeMap::new(), Vec::new(), Vec::new());
-        for Part { id, undo, .. } in parts {
-            let Some(undo) = undo else { continue };
-            if self.stores.at(id).descriptor().role() == Role::Placement {
-                moved.push((id, undo.eids()));
-            }
+        let (mut of_base, mut reverted) = (BTreeMap::new(), Vec::new());
+        for (id, undo) in parts.into_iter().filter_map(|part| Some((part.id, part.undo?))) {
             let (values, old) = self.stores.put_back(id, undo, &self.entities, &mut panics);
             of_base.insert(id, values);
             reverted.push(old);
@@ -104,7 +104,7 @@ impl World {
         let timeline = self.timeline.as_mut().expect("hooks cannot end it");
         timeline.tree.go_to(&checkpoint.0, of_base, &mut panics);
         let old = std::mem::replace(&mut timeline.resources, then.resources);
-        panics.run(|| drop(old));
+        panics.run(|| drop((old, rules)));
 
         for (placements, eids) in moved {
             self.review_placements(placements, eids, is_left, &mut panics);
@@ -133,6 +133,12 @@ impl World {
             Treatment::LeftAlone => (self.stranded(id, moves, then).pages(column), None),
         };
         (undo.is_some() || !going.is_empty()).then_some(Part { id, going, undo })
+    }
+
+    /// Whom a part moves, if it is one of placements.
+    fn placements_of(&self, Part { id, going, undo }: &Part) -> Option<(ComponentId, EidWords)> {
+        let eids = || undo.as_ref().map_or_else(|| EidWords::at(going, self.column()), Undo::eids);
+        (self.stores.at(*id).descriptor().role() == Role::Placement).then(|| (*id, eids()))
     }
 
     /// The sources of a relation that is left alone whose targets a rollback ends.

@@ -9,10 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ecs_core::raw::Panics;
 
-use super::delta::Delta;
+use super::delta::{Delta, Values};
 use super::whole::Whole;
-use crate::component::ComponentId;
-use crate::store::Copies;
 
 /// The numbers of the checkpoints that were dropped since the world last looked.
 type Dropped = Arc<Mutex<Vec<u64>>>;
@@ -68,7 +66,7 @@ impl Tree {
     /// What each kept checkpoint has by itself.
     #[cfg(all(feature = "serde", not(target_family = "wasm")))]
     pub(super) fn wholes(&self) -> impl Iterator<Item = &Whole> {
-        let dropped = BTreeSet::from_iter(lock(&self.dropped).iter().copied());
+        let dropped = self.dropped();
         let kept = self.kept.iter().filter(move |number| !dropped.contains(number));
         kept.filter_map(|number| self.nodes[number].whole.as_ref())
     }
@@ -89,67 +87,72 @@ impl Tree {
         self.kept.insert(self.count);
         if let Some(old) = self.root.replace(self.count) {
             self.node(old).way = Some((self.count, back));
-            self.review(old, panics);
+            self.review(old, false, panics);
         }
         Ticket { number: self.count, dropped: self.dropped.clone() }
     }
 
     /// Makes the checkpoint of a ticket the root, by turning round each way to it. `values` has the
     /// old root's for all whom those concern.
-    pub(super) fn go_to(
-        &mut self,
-        ticket: &Ticket,
-        mut values: BTreeMap<ComponentId, Copies>,
-        panics: &mut Panics,
-    ) {
-        let dropped = self.take_dropped(panics);
-        let (mut path, mut far) = (Vec::new(), ticket.number);
-        while let Some((near, way)) = self.node(far).way.take() {
-            path.push((near, std::mem::replace(&mut far, near), way));
-        }
-        let turned: Vec<u64> = path.iter().map(|step| step.0).collect();
-        // A game mostly drops what it undoes, and then nothing needs those ways.
-        let is_idle = |node: &Node| node.whole.is_none() && node.farther.len() == 1;
-        let are_idle = turned.iter().all(|number| is_idle(&self.nodes[number]));
-        for (near, far, way) in path.into_iter().rev() {
-            if are_idle {
-                self.nodes.remove(&near);
-                panics.run(|| drop(way));
-                continue;
-            }
-            self.node(near).farther.retain(|&number| number != far);
-            self.node(near).way = Some((far, way.reversed(&mut values)));
-            self.node(far).farther.push(near);
+    pub(super) fn go_to(&mut self, ticket: &Ticket, mut values: Values, panics: &mut Panics) {
+        let (mut path, mut ways) = (vec![ticket.number], Vec::new());
+        while let Some((near, way)) = self.node(path[ways.len()]).way.take() {
+            path.push(near);
+            ways.push(way);
         }
         self.root = Some(ticket.number);
+        let dropped = self.dropped();
+        let is_idle = |number| {
+            let node = &self.nodes[number];
+            node.farther.len() == 1 && (node.whole.is_none() || dropped.contains(number))
+        };
+        // A game mostly drops what it undoes, and then nothing needs those ways.
+        if path[1..].iter().all(is_idle) {
+            let nodes: Vec<_> = path[1..].iter().map(|number| self.nodes.remove(number)).collect();
+            panics.run(|| drop((nodes, ways)));
+        } else {
+            ways.reverse();
+            for (ends, way) in path.windows(2).rev().zip(Delta::turned(ways, &mut values)) {
+                let (far, near) = (ends[0], ends[1]);
+                self.node(near).farther.retain(|&number| number != far);
+                self.node(near).way = Some((far, way));
+                self.node(far).farther.push(near);
+            }
+            path.into_iter().rev().for_each(|number| self.review(number, false, panics));
+        }
         panics.run(|| drop(values));
-        turned.into_iter().rev().chain(dropped).for_each(|number| self.review(number, panics));
+        self.collect(panics);
     }
 
     fn node(&mut self, number: u64) -> &mut Node {
         self.nodes.get_mut(&number).expect("it is in the tree")
     }
 
-    /// Frees what only dropped checkpoints needed.
-    pub(super) fn collect(&mut self, panics: &mut Panics) {
-        self.take_dropped(panics).into_iter().for_each(|number| self.review(number, panics));
+    /// The checkpoints that were dropped, and are yet to be collected.
+    fn dropped(&self) -> BTreeSet<u64> {
+        lock(&self.dropped).iter().copied().collect()
     }
 
-    /// Ends the checkpoints that were dropped, and returns their nodes, which are yet to be
-    /// reviewed.
-    fn take_dropped(&mut self, panics: &mut Panics) -> Vec<u64> {
+    /// Frees what only dropped checkpoints needed, as far as that pays.
+    pub(super) fn collect(&mut self, panics: &mut Panics) {
         let dropped = std::mem::take(&mut *lock(&self.dropped));
-        for &number in &dropped {
-            let whole = self.node(number).whole.take();
+        for number in dropped {
+            let whole = self.nodes.get_mut(&number).and_then(|node| node.whole.take());
             self.kept.remove(&number);
             panics.run(|| drop(whole));
+            self.review(number, false, panics);
         }
-        dropped
+    }
+
+    /// Joins all ways that can be.
+    pub(super) fn shrink_to_fit(&mut self, panics: &mut Panics) {
+        let numbers: Vec<u64> = self.nodes.keys().copied().collect();
+        numbers.into_iter().for_each(|number| self.review(number, true, panics));
     }
 
     /// Takes out a node that is not kept if nobody lies beyond it, and joins its way to that of a
     /// lone neighbour there. Then it looks at those that this concerns.
-    fn review(&mut self, number: u64, panics: &mut Panics) {
+    fn review(&mut self, number: u64, is_forced: bool, panics: &mut Panics) {
         let mut due = vec![number];
         while let Some(number) = due.pop() {
             let Some(Node { whole: None, way: Some((nearer, way)), farther }) =
@@ -158,10 +161,12 @@ impl Tree {
                 continue;
             };
             let (nearer, heir) = (*nearer, farther.first().copied());
-            // A short way waits until it has grown, or each would cost as much as the long one.
+            // A short way waits until it has grown, or each would cost as much as the long one. Only
+            // one that can grow no more, between two others, goes to the nearer at once.
             let is_due = |heir| {
-                let far = self.nodes[&heir].way.as_ref();
-                far.is_some_and(|far| far.1.heap_bytes() <= 2 * way.heap_bytes())
+                let (heir, near) = (&self.nodes[&heir], way.heap_bytes());
+                let far = heir.way.as_ref().map_or(0, |far| far.1.heap_bytes());
+                is_forced || far <= 2 * near && (near <= 2 * far || heir.whole.is_none())
             };
             if farther.len() > 1 || !heir.is_none_or(is_due) {
                 continue;

@@ -111,9 +111,9 @@ impl Registry {
     /// It needs no `Clone`, and changes nothing for [`World::try_clone`] and [`World::restore`].
     ///
     /// An entity that is live both now and at the checkpoint keeps what it has now. One that the
-    /// rollback takes away loses its `T`, and one that it brings back has none. If `T` is a
-    /// [`Link`](crate::Link), a source whose target is taken away is unlinked, and never dies of
-    /// it.
+    /// rollback takes away loses its `T`, and one that it brings back has none. A `restore` in
+    /// between has replaced them all. If `T` is a [`Link`](crate::Link), a source whose target is
+    /// taken away is unlinked, and never dies of it.
     pub fn not_rolled_back<T: Component>(&mut self) -> &mut Registry {
         self.entry::<T>().is_left_alone = true;
         self

@@ -95,11 +95,11 @@ pub enum SaveError {
         "entity {0} was unloaded into another file: this one is outdated or from another world"
     )]
     Outdated(Eid),
-    /// Writing to this path would replace a file whose entities are still unloaded, or one that is
-    /// too damaged to tell.
+    /// Writing to this path would replace a file whose entities are still unloaded, now or at a
+    /// kept checkpoint, or one that is too damaged to tell.
     #[error(
-        "{} holds entities that are still unloaded, or is too damaged to tell: reload or release \
-         them first, or move it away",
+        "{} holds entities that are still unloaded, now or at a kept checkpoint, or is too damaged \
+         to tell: reload or release them and drop such checkpoints first, or move it away",
         .0.display()
     )]
     StillNeeded(PathBuf),

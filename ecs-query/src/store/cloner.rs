@@ -4,8 +4,8 @@ use ecs_core::raw::{CloneRun, Clones};
 use ecs_eid::Eid;
 
 use super::Store;
-use crate::Component;
 use crate::component::{Descriptor, Key, Role, make_tag_values};
+use crate::{Component, Despawning};
 
 /// It is for the type of its key, and for no other.
 #[derive(Clone, Copy, Debug)]
@@ -37,10 +37,15 @@ impl Cloner {
         Some(Cloner { key: descriptor.key(), clones })
     }
 
-    /// As [`of_plain`](Self::of_plain), and also for a mark, of which anybody may make any number.
+    /// As [`of_plain`](Self::of_plain), and also for the library's own tags, of which anybody may
+    /// make any number.
     pub(crate) fn of_own(store: &Store) -> Option<Cloner> {
         let mark = Cloner { key: store.descriptor.key(), clones: Clones::of_tag(|_, _, _| {}) };
-        if store.is_mark { Some(mark) } else { Cloner::of_plain(&store.descriptor) }
+        if store.is_mark || store.descriptor.holds::<Despawning>() {
+            Some(mark)
+        } else {
+            Cloner::of_plain(&store.descriptor)
+        }
     }
 
     pub(super) fn key(self) -> Key {

@@ -100,7 +100,7 @@ impl World {
     /// Compacts, drops dead members from groups, and frees spare memory. O(world).
     pub fn shrink_to_fit(&mut self) {
         let mut panics = Panics::default();
-        self.update_checkpoints(false, &mut panics);
+        self.collect_checkpoints(false, &mut panics);
         self.compact();
         self.groups.shrink_to_fit(&self.entities);
         self.stores.shrink_to_fit(self.entities.space().top());

@@ -203,6 +203,6 @@ impl World {
             self.apply_recorded(panics);
         }
         (0..self.groupings.len()).for_each(|at| self.regroup(at, panics));
-        self.update_checkpoints(true, panics);
+        self.collect_checkpoints(true, panics);
     }
 }

@@ -365,3 +365,55 @@ fn panic_at_any_step_leaves_all_or_nothing_and_drops_each_value_once() {
         }
     }
 }
+
+#[test]
+fn resource_under_another_rule_is_refused_and_kept() {
+    let (mut world, mut leaving) = (World::new(), registry());
+    leaving.not_rolled_back::<u32>();
+    world.insert_resource(7u32);
+    let checkpoint = world.checkpoint(&leaving).unwrap();
+    assert_eq!(world.rollback(&checkpoint, &registry()), Err(Error::RuleChanged("u32")));
+    assert_eq!(world.checkpoint(&registry()).unwrap_err(), Error::RuleChanged("u32"));
+    assert_eq!(*world.resource::<u32>(), 7);
+}
+
+#[test]
+fn long_history_is_walked_both_ways_and_dropped_from_either_end() {
+    let count = if cfg!(miri) { 40 } else { 2_000 };
+    for is_newest_first in [false, true] {
+        let (mut world, registry) = (numbered(count), registry());
+        let mut kept = std::collections::VecDeque::new();
+        for n in 1..=count {
+            kept.push_back(world.checkpoint(&registry).unwrap());
+            *world.get_mut::<u32>(eid(n.into())).unwrap() = 0;
+        }
+        let zeros = |world: &World| world.query::<&u32>().iter().filter(|&&n| n == 0).count();
+        for at in [0, kept.len() - 1, kept.len() / 3, 1, kept.len() - 1] {
+            world.rollback(&kept[at], &registry).unwrap();
+            assert_eq!(zeros(&world), at);
+        }
+        let (ends, before) = ([kept.pop_front(), kept.pop_back()], world.memory().checkpoints);
+        while if is_newest_first { kept.pop_back() } else { kept.pop_front() }.is_some() {
+            world.update();
+        }
+        assert!(cfg!(miri) || world.memory().checkpoints < before / 20);
+        for (end, expected) in ends.into_iter().flatten().zip([0, count as usize - 1]) {
+            world.rollback(&end, &registry).unwrap();
+            assert_eq!(zeros(&world), expected);
+        }
+    }
+}
+
+#[test]
+fn shrinking_frees_all_that_only_a_dropped_checkpoint_had() {
+    let (mut world, _first) = counted();
+    world.query::<&mut Counted>().for_each(|own| own.0 = 0);
+    world.insert(eid(1), (probe(),)).unwrap();
+    let second = keep(&mut world).0;
+    world.remove::<Probe>(eid(1));
+    let _third = keep(&mut world).0;
+    drop(second);
+    assert_eq!(alive(), 1);
+    world.shrink_to_fit();
+    assert_eq!(alive(), 0);
+}

@@ -291,3 +291,52 @@ fn counter_goes_back_and_forth_across_thin_and_distant_eids() {
         }
     }
 }
+
+#[test]
+fn hook_may_be_the_first_to_name_a_type() {
+    let (mut world, registry) = (numbered(1), registry());
+    world.on_remove(|_, _: &mut u32, _, context| context.world.query::<&u8>().add_tag::<Red>());
+    let checkpoint = world.checkpoint(&registry).unwrap();
+    world.spawn((2u32,));
+    world.rollback(&checkpoint, &registry).unwrap();
+    assert_eq!(holders::<u32>(&world), [1]);
+    world.check_invariants();
+}
+
+#[test]
+fn first_entity_that_was_placed_since_is_placed_again() {
+    let group = |world: &mut World| world.group_by(|&own: &u32| (own > 1).then_some(own));
+    for is_early in [false, true] {
+        let (mut world, registry) = (numbered(1), registry());
+        is_early.then(|| group(&mut world));
+        *world.get_mut::<u32>(eid(1)).unwrap() = 5;
+        let checkpoint = world.checkpoint(&registry).unwrap();
+        (!is_early).then(|| group(&mut world));
+        world.update();
+        world.rollback(&checkpoint, &registry).unwrap();
+        assert_eq!(world.groups().count(), 0);
+        world.update();
+        assert!(world.members(5).eq([eid(1)]));
+    }
+
+    let (mut world, registry) = (numbered(1), registry());
+    world.group_by(|sprite: &Sprite| sprite.0);
+    let checkpoint = world.checkpoint(&registry).unwrap();
+    world.insert(eid(1), (Sprite(5),)).unwrap();
+    world.update();
+    world.rollback(&checkpoint, &registry).unwrap();
+    assert!(world.members(5).eq([eid(1)]));
+}
+
+#[test]
+fn registering_the_librarys_own_tags_loses_nothing() {
+    let (mut world, mut registry) = (World::new(), registry());
+    registry.not_cloned::<ecs_query::Despawning>().not_rolled_back::<Changed<u32>>();
+    let only = world.spawn(());
+    assert!(holders::<Changed<u32>>(&world).is_empty());
+    let checkpoint = world.checkpoint(&registry).unwrap();
+    world.track::<u32>();
+    world.despawn(only).unwrap();
+    world.rollback(&checkpoint, &registry).unwrap();
+    assert!(world.contains(only));
+}
