@@ -184,6 +184,24 @@ impl<W> Ours<W> {
     }
 }
 
+/// One copy of the loops serves both rows, since their alignment alone can change a time by a third.
+#[inline(never)]
+fn run_pass(world: &World, pass: Pass) {
+    match pass {
+        Pass::ForEach => {
+            world.query::<(&mut Position, &Velocity)>().for_each(|(p, v)| advance(p, v))
+        }
+        Pass::For => {
+            for (position, velocity) in &mut world.query::<(&mut Position, &Velocity)>() {
+                advance(position, velocity);
+            }
+        }
+        Pass::Mut => {
+            world.query::<(Mut<Position>, &Velocity)>().for_each(|(mut p, v)| advance(&mut p, v))
+        }
+    }
+}
+
 impl<W: Way> Subject for Ours<W> {
     type Kept = W;
 
@@ -218,20 +236,7 @@ impl<W: Way> Subject for Ours<W> {
     }
 
     fn pass(&mut self, pass: Pass) {
-        let world = &self.world;
-        match pass {
-            Pass::ForEach => {
-                world.query::<(&mut Position, &Velocity)>().for_each(|(p, v)| advance(p, v))
-            }
-            Pass::For => {
-                for (position, velocity) in &mut world.query::<(&mut Position, &Velocity)>() {
-                    advance(position, velocity);
-                }
-            }
-            Pass::Mut => world
-                .query::<(Mut<Position>, &Velocity)>()
-                .for_each(|(mut p, v)| advance(&mut p, v)),
-        }
+        run_pass(&self.world, pass);
     }
 
     fn end_frame(&mut self) {

@@ -4,6 +4,7 @@
 //! the summary bit and then looks at the word again, in case another has refilled it meanwhile. So
 //! the summaries are exact once the writers are done, and never miss a bit that stayed set.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::Bits;
@@ -44,14 +45,21 @@ impl Bits {
         }
     }
 
-    /// As [`insert_word_shared`](Self::insert_word_shared), at a fifth of the cost, in a word that
-    /// no other thread writes.
+    /// As [`insert_word_shared`](Self::insert_word_shared), for a writer that has the indexes of `own`
+    /// to itself. Well within those it needs no atomic operation, each of which would wait for all the
+    /// stores of a pass.
     #[inline]
-    pub fn insert_word_alone(&self, at: usize, bits: u64) {
-        let old = self.words[at].load(Relaxed);
-        self.words[at].store(old | bits, Relaxed);
-        if old == 0 && bits != 0 {
-            self.announce(at);
+    pub fn insert_word_alone(&self, at: usize, bits: u64, own: &Range<u32>) {
+        const SUMMED_UP: u32 = 64 * 64;
+        let first = at as u32 / 64 * SUMMED_UP;
+        if first < own.start || first + SUMMED_UP > own.end || bits == 0 {
+            return self.insert_word_shared(at, bits);
+        }
+        let (word, middle) = (&self.words[at], &self.middle[at / 64]);
+        word.store(word.load(Relaxed) | bits, Relaxed);
+        match middle.load(Relaxed) {
+            0 => self.announce(at),
+            others => middle.store(others | 1 << (at % 64), Relaxed),
         }
         self.versions.raise_shared(at / WORDS);
     }

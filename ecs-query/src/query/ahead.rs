@@ -8,11 +8,9 @@ use std::ops::Range;
 
 use ecs_core::raw::{Bits, Form, Lot, low_bits, spans, word_of};
 
-use super::pass::mark_word;
-
 pub(super) struct Ahead<'w> {
     pub(super) sets: Vec<&'w Bits>,
-    /// No other thread writes to the words that lie within these indexes.
+    /// No other thread writes to these indexes.
     own: Range<u32>,
     /// What the last lot added to each of them.
     added: Vec<(&'w Bits, usize, u64)>,
@@ -31,7 +29,7 @@ impl Ahead<'_> {
             for &set in &self.sets {
                 let new = bits & !set.word(at);
                 if new != 0 {
-                    mark_word((set, true), &self.own, at, new);
+                    set.insert_word_alone(at, new, &self.own);
                     self.added.push((set, at, new));
                 }
             }

@@ -124,21 +124,6 @@ impl<'w, Q: Term> Query<'w, Q> {
 /// shadow's.
 type Changes<'a, 'w> = dyn Fn(&mut dyn FnMut(&'w Bits, bool)) + 'a;
 
-/// Sets `bits` in a word of such a tag, for a pass over `range`. Nobody else writes to a shadow's,
-/// but for passes over the neighbouring ranges.
-#[inline]
-pub(super) fn mark_word(
-    (tag, is_shadows): (&Bits, bool),
-    range: &Range<u32>,
-    at: usize,
-    bits: u64,
-) {
-    match is_shadows && range.start <= at as u32 * 64 && at < range.end as usize / 64 {
-        true => tag.insert_word_alone(at, bits),
-        false => tag.insert_word_shared(at, bits),
-    }
-}
-
 /// Sets each of the `changes` tags on the matches in `range`. Marking lot by lot instead would let
 /// the closure see where lots end, which depends on compaction.
 ///
@@ -152,13 +137,23 @@ fn mark_all<'w>(
     let mut tags = SmallVec::<[(&Bits, bool); 4]>::new();
     changes(&mut |tag, is_shadows| tags.push((tag, is_shadows)));
     let (tags, whole) = (&tags[..], range.clone());
-    let mut mark = |at, bits| tags.iter().for_each(|&tag| mark_word(tag, &whole, at, bits));
+    let mut mark = |at, bits| {
+        for &(tag, is_shadows) in tags {
+            match is_shadows {
+                // Nobody else writes to it, but for passes over the neighbouring ranges.
+                true => tag.insert_word_alone(at, bits, &whole),
+                false => tag.insert_word_shared(at, bits),
+            }
+        }
+    };
     if !matches.may_change() {
         match *tags {
             [] => {}
             [(tag, false)] => {
                 matches.for_each_word(range, &mut |at, bits| tag.insert_word_shared(at, bits))
             }
+            [(tag, true)] => matches
+                .for_each_word(range, &mut |at, bits| tag.insert_word_alone(at, bits, &whole)),
             _ => matches.for_each_word(range, &mut mark),
         }
         return None;
