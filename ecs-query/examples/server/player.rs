@@ -33,8 +33,9 @@ impl Player {
         let mut read = |&eid: &Eid| values.get(eid).map(|(&at, &mesh)| (eid, (at, mesh)));
         report.left().iter().try_for_each(|&eid| replica.despawn(eid))?;
         replica.adopt_batch(report.entered().iter().filter_map(&mut read))?;
-        for (eid, values) in report.changed().iter().filter_map(&mut read) {
-            replica.insert(eid, values)?;
+        // An entity never changes its mesh, so that is sent only when it enters.
+        for (eid, (at, _)) in report.changed().iter().filter_map(&mut read) {
+            replica.insert(eid, (at,))?;
         }
         replica.update();
         Ok(())
