@@ -89,7 +89,9 @@ impl Entities {
 
     /// As [`despawn`](Self::despawn), in a world that may have checkpoints.
     pub(crate) fn despawn_noted(&mut self, index: u32, stores: &mut Stores, panics: &mut Panics) {
-        self.note_each(&mut std::iter::once(index), Entities::place_at);
+        if let Some(roll) = &mut self.roll {
+            roll.note(self.column.eid_at(index).get(), Place::Live);
+        }
         panics.run(|| self.despawn(index, stores));
         self.hold(index);
     }
@@ -103,8 +105,9 @@ impl Entities {
     }
 
     fn hold(&mut self, index: u32) {
+        let Some(roll) = &mut self.roll else { return };
         let eid = self.column.eid_at(index).get();
-        if let Some(roll) = self.roll.as_mut().filter(|roll| eid < roll.fresh) {
+        if eid < roll.fresh {
             roll.holds.push(eid);
             self.column.space_mut().hold(index);
         }
