@@ -78,7 +78,7 @@ pub(crate) fn sanitize() -> Outcome {
     test(
         "thread",
         "-Cunsafe-allow-abi-mismatch=sanitizer",
-        "-p ecs-query --test world -- parallel --test-threads 1",
+        "-p ecs-query --test world -- parallel:: --test-threads 1",
         ("TSAN_OPTIONS", &suppressions),
     )
 }

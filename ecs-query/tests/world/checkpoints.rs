@@ -111,25 +111,6 @@ fn loop_that_stops_early_keeps_the_record_of_earlier_writes() {
     }
 }
 
-#[cfg(feature = "rayon")]
-#[test]
-fn parallel_writes_are_undone() {
-    use ecs_query::ParallelIterator;
-
-    let (mut world, first) = counted();
-    for size in [1, 37, 1_000] {
-        world.query::<&mut Counted>().chunk_size(size).par_for_each(|own| own.0 = 0);
-        world.rollback(&first, &registry()).unwrap();
-        world.query::<&mut Counted>().chunk_size(size).par_iter().for_each(|own| own.0 += 1);
-        world.rollback(&first, &registry()).unwrap();
-        let mut query = world.query::<&mut Counted>().chunk_size(size);
-        assert!(query.par_iter().all(|own| std::mem::take(&mut own.0) > 0));
-        drop(query);
-        world.rollback(&first, &registry()).unwrap();
-        assert!(is_as_spawned(&world));
-    }
-}
-
 #[test]
 fn compaction_adds_nothing_to_a_checkpoint_or_a_rollback() {
     let (mut world, first) = counted();

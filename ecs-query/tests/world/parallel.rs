@@ -1,7 +1,10 @@
+//! Passes on several threads. ThreadSanitizer runs this file, and can follow only the threads of
+//! `on_threads`.
+
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use ecs_query::{Changed, Commands, Eid, Flag, Kept, World};
+use ecs_query::{Changed, Commands, Eid, Flag, Kept, Mut, Query, Registry, World};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
@@ -90,6 +93,39 @@ fn flags_and_changes_are_exact_when_threads_share_a_word() {
     assert_eq!(holders::<Red>(&world), multiples(1000));
     assert_eq!(holders::<Blue>(&world), multiples(3));
     assert_eq!(holders::<Changed<u32>>(&world), multiples(1));
+}
+
+#[test]
+fn writes_from_several_threads_are_watched_and_undone() {
+    fn writing(world: &World, size: usize) -> Query<'_, &mut u32> {
+        world.query().chunk_size(size)
+    }
+    let routes: [fn(&World, usize); 4] = [
+        |world, size| writing(world, size).par_for_each(|n| *n = 0),
+        |world, size| writing(world, size).par_iter().for_each(|n| *n += 1),
+        |world, size| assert!(writing(world, size).par_iter().all(|n| std::mem::take(n) > 0)),
+        |world, size| world.query::<Mut<u32>>().chunk_size(size).par_for_each(|mut n| *n = 0),
+    ];
+    let (mut world, mut registry) = (numbered(MANY), Registry::new());
+    registry.cloned::<u32>();
+    let first = world.checkpoint(&registry).unwrap();
+    // An iterator records in another way where only checkpoints need to know.
+    for is_watched in [false, true] {
+        let mut watcher = is_watched.then(|| world.watch::<u32>());
+        for size in [1, 37, 1_000] {
+            for write in routes {
+                on_threads(4, || write(&world, size));
+                if let Some(watcher) = &mut watcher {
+                    assert_eq!(watcher.read(&world).changed().len(), MANY as usize);
+                }
+                world.rollback(&first, &registry).unwrap();
+                assert!(world.query::<&u32>().iter().copied().eq(1..=MANY));
+                if let Some(watcher) = &mut watcher {
+                    assert_eq!(watcher.read(&world).changed().len(), MANY as usize);
+                }
+            }
+        }
+    }
 }
 
 #[test]
