@@ -31,7 +31,7 @@ pub use ecs_eid::{Eid, EidRange};
 #[doc(no_inline)]
 pub use rayon::iter::ParallelIterator;
 
-pub use bundle::{And, Bundle, EntityBuilder};
+pub use bundle::{And, Bundle, EntityBuilder, Take};
 pub use checkpoint::Checkpoint;
 pub use commands::{Applied, Commands, Pending, Skipped, Target};
 pub use component::{Added, Changed, Component, Despawning, Registry};

@@ -1,13 +1,13 @@
 //! Bundles that are put together at run time.
 
-use std::any::type_name;
+use std::any::{Any, type_name};
 use std::fmt;
 
 use ecs_core::raw::Panics;
 
 use crate::Component;
 use crate::component::Key;
-use crate::store::{Intake, Stores};
+use crate::store::Stores;
 
 /// A [`Bundle`](crate::Bundle) whose components are chosen at run time.
 ///
@@ -20,6 +20,8 @@ use crate::store::{Intake, Stores};
 /// if world.is_empty() {
 ///     builder.add("first");
 /// }
+/// *builder.get_mut::<u32>().unwrap() += 1;
+/// assert_eq!(builder.replace(9u32), Some(4));
 /// let eid = world.spawn(builder.build());
 /// assert!(world.has::<&str>(eid) && builder.is_empty());
 /// ```
@@ -29,14 +31,12 @@ pub struct EntityBuilder {
 }
 
 /// A component of an erased type.
-pub(super) trait Part: Send + Sync {
+pub(super) trait Part: Any + Send + Sync {
     fn key(&self) -> Key;
 
     fn name(&self) -> &'static str;
 
     fn put(self: Box<Self>, stores: &mut Stores, index: u32, panics: &mut Panics);
-
-    fn write(self: Box<Self>, intake: &mut Intake<'_>, at: u32);
 }
 
 struct Boxed<T>(T);
@@ -53,10 +53,6 @@ impl<T: Component> Part for Boxed<T> {
     fn put(self: Box<Self>, stores: &mut Stores, index: u32, panics: &mut Panics) {
         super::put_one(self.0, stores, index, panics);
     }
-
-    fn write(self: Box<Self>, intake: &mut Intake<'_>, at: u32) {
-        intake.insert(at, self.0);
-    }
 }
 
 impl EntityBuilder {
@@ -72,9 +68,41 @@ impl EntityBuilder {
         self
     }
 
+    /// Adds a component in place of the one of its type, and returns that. O(components).
+    pub fn replace<T: Component>(&mut self, value: T) -> Option<T> {
+        if let Some(old) = self.get_mut() {
+            return Some(std::mem::replace(old, value));
+        }
+        self.add(value);
+        None
+    }
+
+    /// Takes its `T` out. O(components).
+    pub fn remove<T: Component>(&mut self) -> Option<T> {
+        let part: Box<dyn Any> = self.parts.remove(self.position(Key::of::<T>())?);
+        part.downcast::<Boxed<T>>().ok().map(|boxed| boxed.0)
+    }
+
+    /// Its `T`. O(components).
+    pub fn get<T: Component>(&self) -> Option<&T> {
+        let part: &dyn Any = &*self.parts[self.position(Key::of::<T>())?];
+        part.downcast_ref::<Boxed<T>>().map(|boxed| &boxed.0)
+    }
+
+    /// Its `T`, to change. O(components).
+    pub fn get_mut<T: Component>(&mut self) -> Option<&mut T> {
+        let at = self.position(Key::of::<T>())?;
+        let part: &mut dyn Any = &mut *self.parts[at];
+        part.downcast_mut::<Boxed<T>>().map(|boxed| &mut boxed.0)
+    }
+
     /// Whether it holds a `T`. O(components).
     pub fn has<T: Component>(&self) -> bool {
-        self.parts.iter().any(|part| part.key() == Key::of::<T>())
+        self.position(Key::of::<T>()).is_some()
+    }
+
+    fn position(&self, key: Key) -> Option<usize> {
+        self.parts.iter().position(|part| part.key() == key)
     }
 
     /// Whether it holds nothing. O(1).

@@ -3,6 +3,7 @@
 
 mod batch;
 mod builder;
+mod take;
 
 use std::any::type_name;
 use std::mem::{ManuallyDrop, needs_drop};
@@ -12,17 +13,19 @@ use ecs_core::raw::Panics;
 
 pub(crate) use batch::spawn_all;
 pub use builder::EntityBuilder;
+pub use take::Take;
 
 use crate::component::Key;
 use crate::sealed::Sealed;
 use crate::store::{Intake, Stores};
 use crate::{Component, Error};
 
-/// Components of different types: a tuple of up to 12, an [`EntityBuilder`], or two bundles joined
-/// by [`and`](Self::and).
+/// Components of different types: a tuple of up to 12, an [`EntityBuilder`], an `Option` of a
+/// bundle, or two bundles joined by [`and`](Self::and).
 ///
-/// One component is written `(value,)`. A tuple inside a tuple is a single component, like any
-/// other type. The trait is sealed.
+/// One component is written `(value,)`. A tuple or an `Option` inside a tuple is a single
+/// component, like any other type, so an optional part is written `.and(on.then(|| (value,)))`. The
+/// trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a bundle of components",
     label = "expected a tuple of up to 12 components",
@@ -36,8 +39,8 @@ pub trait Bundle: Sealed + Send + Sized {
     ///
     /// let body = (1.5f32, 7u32);
     /// let mut world = World::new();
-    /// let eid = world.spawn(body.and(("name",)));
-    /// assert!(world.has::<f32>(eid) && world.has::<&str>(eid));
+    /// let eid = world.spawn(body.and(("name",)).and(None::<(char,)>));
+    /// assert!(world.has::<f32>(eid) && world.has::<&str>(eid) && !world.has::<char>(eid));
     /// ```
     #[inline]
     fn and<B: Bundle>(self, other: B) -> And<Self, B> {
@@ -216,6 +219,28 @@ impl Bundle for EntityBuilder {
     unsafe fn reserve_slots(_: &mut Intake<'_>) {}
 
     unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
-        self.build().into_parts().for_each(|part| part.write(intake, at));
+        intake.put(at, self.build());
+    }
+}
+
+/// `None` adds nothing, and takes nothing away. In a batch, `Some` is inserted by itself.
+impl<B: Bundle> Bundle for Option<B> {
+    type Slots = ();
+
+    #[inline]
+    fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
+        self.iter().for_each(|bundle| bundle.types(visit));
+    }
+
+    #[inline]
+    fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
+        self.into_iter().for_each(|bundle| bundle.put(stores, index, panics));
+    }
+
+    unsafe fn reserve_slots(_: &mut Intake<'_>) {}
+
+    #[inline]
+    unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
+        intake.put(at, self.take());
     }
 }

@@ -12,7 +12,7 @@ use crate::{Link, Relation};
 
 /// The number of a type in one world. It stays the same for the life of that world.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct ComponentId(u32);
+pub struct ComponentId(u32);
 
 impl ComponentId {
     #[inline]

@@ -4,6 +4,7 @@ mod ahead;
 mod filter;
 mod iter;
 mod kept;
+mod order;
 mod others;
 #[cfg(feature = "rayon")]
 mod parallel;

@@ -99,7 +99,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 
     /// The indexes that match now.
-    fn pinned(&self) -> Scratch<'w> {
+    pub(super) fn pinned(&self) -> Scratch<'w> {
         let (mut found, all) = (self.world.spares.lend(), 0..self.world.top());
         self.matches(&mut None).for_each_word(all, &mut |at, bits| found.insert_word(at, bits));
         found

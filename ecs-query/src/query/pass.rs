@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use ecs_core::raw::{Bits, Form, Lot, Matches, Walk, dispatch};
+use ecs_core::raw::{Bits, Form, Lot, Matches, Place, Walk, dispatch};
 use ecs_eid::Eid;
 use smallvec::SmallVec;
 
@@ -97,6 +97,43 @@ impl<'w, Q: Term> Query<'w, Q> {
         let cursor = Q::find(self.state, index)?;
         // SAFETY: the index is live and has the terms, and `&mut self` bars other items.
         Some(unsafe { fetch_one::<Q>(self.state, cursor, index) })
+    }
+
+    /// Calls `visit` once on each two matches, with the older first. It goes by the older and then
+    /// by the newer. Costs a lookup for each match, and O(matches²) calls. If there are two or more,
+    /// it marks them all as a pass does.
+    ///
+    /// ```
+    /// let mut world = ecs_query::World::new();
+    /// world.spawn_batch([0.0f32, 0.5, 9.0].map(|x| (x, 0u32)))?;
+    ///
+    /// let mut bodies = world.query::<(&f32, &mut u32)>();
+    /// bodies.for_each_pair(|(x, hits), (other_x, other_hits)| {
+    ///     if (x - other_x).abs() < 1.0 {
+    ///         *hits += 1;
+    ///         *other_hits += 1;
+    ///     }
+    /// });
+    /// assert!(bodies.iter().map(|(_, hits)| *hits).eq([1, 1, 0]));
+    /// # Ok::<(), ecs_query::Error>(())
+    /// ```
+    pub fn for_each_pair(&mut self, mut visit: impl FnMut(Q::Item<'_>, Q::Item<'_>)) {
+        let (state, indexes) = (self.state, self.pinned());
+        let found = indexes.iter().filter_map(|index| Some((index, Q::find(state, index)?)));
+        let found: Vec<_> = found.collect();
+        if found.len() > 1 {
+            found.iter().for_each(|&(index, _)| Q::mark(state, index));
+        }
+        for (at, older) in found.iter().enumerate() {
+            for newer in &found[at + 1..] {
+                // SAFETY: the indexes are live, match and differ, `&mut self` bars other items, and
+                // `visit` takes items of any lifetime, so it cannot keep one.
+                let [older, newer] = [older, newer].map(|&(index, cursor)| unsafe {
+                    Q::fetch(state, cursor, Place::alone(index))
+                });
+                visit(older, newer);
+            }
+        }
     }
 
     /// The items of several entities at once. Costs a lookup each, and O(N²) comparisons.

@@ -6,10 +6,10 @@ use std::ops::{Deref, DerefMut};
 use atomic_refcell::{AtomicRef, AtomicRefMut};
 
 /// A component or resource, borrowed for reading. Nobody can write its type meanwhile.
-pub struct Ref<'w, T>(Held<AtomicRef<'w, T>, &'w T>);
+pub struct Ref<'w, T: ?Sized>(Held<AtomicRef<'w, T>, &'w T>);
 
 /// A component or resource, borrowed for writing. Nobody else can use its type meanwhile.
-pub struct RefMut<'w, T>(Held<AtomicRefMut<'w, T>, &'w mut T>);
+pub struct RefMut<'w, T: ?Sized>(Held<AtomicRefMut<'w, T>, &'w mut T>);
 
 enum Held<Guard, Plain> {
     Guard(Guard),
@@ -17,7 +17,7 @@ enum Held<Guard, Plain> {
     Plain(Plain),
 }
 
-impl<'w, T> Ref<'w, T> {
+impl<'w, T: ?Sized> Ref<'w, T> {
     #[inline]
     pub(crate) fn guarded(guard: AtomicRef<'w, T>) -> Self {
         Ref(Held::Guard(guard))
@@ -27,9 +27,44 @@ impl<'w, T> Ref<'w, T> {
     pub(crate) fn plain(value: &'w T) -> Self {
         Ref(Held::Plain(value))
     }
+
+    /// A reference to a part of the value, which keeps the borrow. O(1).
+    ///
+    /// ```
+    /// use ecs_query::{Eid, Ref, World};
+    ///
+    /// struct Name(String);
+    ///
+    /// fn name_of(world: &World, eid: Eid) -> Option<Ref<'_, str>> {
+    ///     Some(Ref::map(world.get::<Name>(eid)?, |name| name.0.as_str()))
+    /// }
+    ///
+    /// let mut world = World::new();
+    /// let orc = world.spawn((Name("Grub".into()),));
+    /// assert_eq!(&*name_of(&world, orc).unwrap(), "Grub");
+    /// ```
+    #[inline]
+    pub fn map<U: ?Sized>(this: Self, part: impl FnOnce(&T) -> &U) -> Ref<'w, U> {
+        match this.0 {
+            Held::Guard(guard) => Ref::guarded(AtomicRef::map(guard, part)),
+            Held::Plain(value) => Ref::plain(part(value)),
+        }
+    }
+
+    /// As [`map`](Self::map), for a part that may be missing. The borrow ends if it is.
+    #[inline]
+    pub fn filter_map<U: ?Sized>(
+        this: Self,
+        part: impl FnOnce(&T) -> Option<&U>,
+    ) -> Option<Ref<'w, U>> {
+        match this.0 {
+            Held::Guard(guard) => AtomicRef::filter_map(guard, part).map(Ref::guarded),
+            Held::Plain(value) => part(value).map(Ref::plain),
+        }
+    }
 }
 
-impl<'w, T> RefMut<'w, T> {
+impl<'w, T: ?Sized> RefMut<'w, T> {
     #[inline]
     pub(crate) fn guarded(guard: AtomicRefMut<'w, T>) -> Self {
         RefMut(Held::Guard(guard))
@@ -39,11 +74,32 @@ impl<'w, T> RefMut<'w, T> {
     pub(crate) fn plain(value: &'w mut T) -> Self {
         RefMut(Held::Plain(value))
     }
+
+    /// A reference to a part of the value, which keeps the borrow. O(1).
+    #[inline]
+    pub fn map<U: ?Sized>(this: Self, part: impl FnOnce(&mut T) -> &mut U) -> RefMut<'w, U> {
+        match this.0 {
+            Held::Guard(guard) => RefMut::guarded(AtomicRefMut::map(guard, part)),
+            Held::Plain(value) => RefMut::plain(part(value)),
+        }
+    }
+
+    /// As [`map`](Self::map), for a part that may be missing. The borrow ends if it is.
+    #[inline]
+    pub fn filter_map<U: ?Sized>(
+        this: Self,
+        part: impl FnOnce(&mut T) -> Option<&mut U>,
+    ) -> Option<RefMut<'w, U>> {
+        match this.0 {
+            Held::Guard(guard) => AtomicRefMut::filter_map(guard, part).map(RefMut::guarded),
+            Held::Plain(value) => part(value).map(RefMut::plain),
+        }
+    }
 }
 
 macro_rules! guard {
     ($name:ident) => {
-        impl<T> Deref for $name<'_, T> {
+        impl<T: ?Sized> Deref for $name<'_, T> {
             type Target = T;
 
             #[inline]
@@ -55,7 +111,7 @@ macro_rules! guard {
             }
         }
 
-        impl<T: fmt::Debug> fmt::Debug for $name<'_, T> {
+        impl<T: ?Sized + fmt::Debug> fmt::Debug for $name<'_, T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 (**self).fmt(f)
             }
@@ -66,7 +122,7 @@ macro_rules! guard {
 guard!(Ref);
 guard!(RefMut);
 
-impl<T> DerefMut for RefMut<'_, T> {
+impl<T: ?Sized> DerefMut for RefMut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         match &mut self.0 {

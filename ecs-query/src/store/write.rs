@@ -13,8 +13,8 @@ use ecs_core::raw::{Bits, Join, Panics, Ranks, Set, Space, page_parts};
 use smallvec::SmallVec;
 
 use super::{Cloner, Indexes, Reading, Store, Stores, Typed, Usage};
-use crate::Component;
 use crate::component::{ComponentId, Descriptor, is_tag, make_tag_values};
+use crate::{Bundle, Component};
 
 /// Slots for one run of indexes in some stores, which are filled from the front. Dropping it keeps
 /// the filled ones and removes the rest.
@@ -59,10 +59,13 @@ impl<'a> Intake<'a> {
         slots
     }
 
-    /// Stores a component of the entity at position `at`, in a store without reserved slots.
-    pub(crate) fn insert<T: Component>(&mut self, at: u32, value: T) {
-        assert!(!self.reserved.contains(&self.stores.id::<T>()));
-        self.stores.insert(self.run.start + at, value);
+    /// Stores components of the entity at position `at`, in stores without reserved slots.
+    #[inline]
+    pub(crate) fn put(&mut self, at: u32, bundle: impl Bundle) {
+        let reserved = self.reserved.iter().map(|&id| self.stores.at(id).descriptor.key());
+        bundle.types(&mut |key, _| assert!(reserved.clone().all(|other| other != key)));
+        // It replaces nothing, so no destructor runs.
+        bundle.put(self.stores, self.run.start + at, &mut Panics::default());
     }
 
     /// Says that so many slots are written in each store.
