@@ -32,7 +32,7 @@ pub mod raw {
         Mask, PAGE, WORDS, low_bits, ones, page_of, page_parts, page_start, spans, word_of,
     };
     pub use crate::panics::Panics;
-    pub use crate::pool::{CloneRun, Clones, RawPool, Shape, Stash};
+    pub use crate::pool::{Clones, RawPool, Shape, Stash};
     pub use crate::shift::Shift;
     pub use crate::space::Space;
     pub use crate::step::Step;

@@ -68,6 +68,10 @@ impl fmt::Display for Eid {
 impl serde::Serialize for Eid {
     #[inline]
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[cfg(feature = "naming")]
+        if crate::naming::is_set() {
+            return crate::naming::write(*self, serializer);
+        }
         self.0.serialize(serializer)
     }
 }
@@ -77,6 +81,10 @@ impl serde::Serialize for Eid {
 impl<'de> serde::Deserialize<'de> for Eid {
     #[inline]
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Eid, D::Error> {
+        #[cfg(feature = "naming")]
+        if crate::naming::is_set() {
+            return crate::naming::read(deserializer);
+        }
         NonZeroU64::deserialize(deserializer).map(Eid)
     }
 }

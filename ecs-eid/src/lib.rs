@@ -6,6 +6,8 @@ mod directory;
 mod eid;
 mod eid_column;
 mod eid_page;
+#[cfg(feature = "naming")]
+mod naming;
 
 pub use ecs_core::{Index, Rearrange};
 
@@ -16,4 +18,6 @@ pub use eid_column::{AllocError, EidColumn};
 #[doc(hidden)]
 pub mod raw {
     pub use crate::column::{Column, Found};
+    #[cfg(feature = "naming")]
+    pub use crate::naming::{Naming, with_naming};
 }

@@ -8,7 +8,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 use hashbrown::HashMap;
 
-use crate::{Bundle, Component, Error, Relation, World};
+use crate::{Bundle, Component, DynType, Error, Relation, World};
 
 /// An entity whose spawn is recorded, and which has no eid yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -184,6 +184,15 @@ impl Commands {
     /// Records [`World::remove`]. An entity that exists and lacks a `T` is not reported.
     pub fn remove<T: Component>(&mut self, target: impl Into<Target>) {
         self.plain(target, [0; 2], |world, eid, _| world.discard::<T>(eid));
+    }
+
+    /// Records [`World::remove_dyn`]. An entity that exists and lacks the type is not reported.
+    pub fn remove_dyn(&mut self, target: impl Into<Target>, of: DynType) {
+        let target = target.into();
+        self.boxed(move |world, applied| {
+            let eid = applied.resolve(target)?;
+            world.index_of(eid).map(|_| _ = world.remove_dyn(eid, of))
+        });
     }
 
     /// Records [`World::relate`].

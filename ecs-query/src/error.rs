@@ -2,7 +2,7 @@ use ecs_eid::{AllocError, Eid};
 
 /// Why a call was refused. A refused call changes nothing.
 ///
-/// A `name` is the one that [`std::any::type_name`] gives.
+/// A `name` is the one that [`std::any::type_name`] gives, or that a type was defined under.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -103,6 +103,16 @@ pub enum Error {
          `update` before its registration changes"
     )]
     RuleChanged(&'static str),
+    /// The named type was to be set as a tag. It has data, or is a Rust tag whose `Default` is not
+    /// known.
+    #[error(
+        "`{0}` is not a tag that can be set: it has data, or is a Rust tag that comes neither from \
+         `Registry::tag` nor from `DynType::of_tag`"
+    )]
+    NotATag(&'static str),
+    /// The named type was given as a relation, and is not known to be one.
+    #[error("`{0}` is not a relation from `saved_relation` or `DynType::of_relation`")]
+    NotARelation(&'static str),
 }
 
 impl Error {

@@ -8,6 +8,7 @@ mod checkpoint;
 mod commands;
 mod component;
 mod copy;
+mod dynamic;
 mod eid_runs;
 mod eid_set;
 mod eid_words;
@@ -36,9 +37,14 @@ pub use checkpoint::Checkpoint;
 pub use commands::{Applied, Commands, Pending, Skipped, Target};
 pub use component::{Added, Changed, Component, Despawning, Registry};
 pub use copy::EidMap;
+pub use dynamic::{Definition, DynError, DynType, Field, Scalar, TypeKind};
 pub use eid_set::Sources;
 pub use error::Error;
 pub use hooks::{HookContext, Origin};
+pub use query::{
+    Access, Accessor, DynKept, DynQuery, FieldOf, Joined, Pattern, Row, Rows, SliceAccessor,
+    ValueOf,
+};
 pub use query::{
     Diff, Flag, Has, Iter, Kept, Mut, Others, Query, Report, RunEids, RunTerm, Term, TypeList, View,
 };
@@ -47,6 +53,8 @@ pub use relation::{Link, Relation};
 pub use save::{Archive, ArchiveError, Slot};
 #[cfg(feature = "serde")]
 pub use save::{Checksum, SaveError};
-pub use store::{Ref, RefMut};
-pub use watch::{Cause, Changes, Watcher};
+#[cfg(feature = "text")]
+pub use save::{Edit, EntityNames, Level, Text};
+pub use store::{DynMut, DynRef, DynValue, Ref, RefMut};
+pub use watch::{Cause, Changes, DynWatcher, Watcher};
 pub use world::{Memory, Status, World};

@@ -3,6 +3,7 @@
 mod archive;
 mod changes;
 mod checkpoint;
+mod dynamic;
 mod group_designs;
 mod group_moves;
 mod linked;
@@ -44,6 +45,8 @@ pub(crate) static ALL: &[Study] = &[
     relations::ORDERED,
     relations::SHUFFLED,
     relations::DESPAWN,
+    dynamic::DENSE,
+    dynamic::MIXED,
     saving::SNAPSHOT,
     saving::RESTORE,
     checkpoint::STUDY,

@@ -86,6 +86,34 @@ impl Lane {
         }
     }
 
+    /// The slot of the position `at`, in a lane of a run or else of slots, unless it has no value.
+    ///
+    /// # Safety
+    /// As for [`slot`](Self::slot).
+    #[inline(always)]
+    pub unsafe fn try_slot(self, is_run: bool, at: usize) -> Option<usize> {
+        // SAFETY: the caller vouches for it.
+        let slot = unsafe { self.slot(is_run, at) };
+        (if is_run { !self.is_absent() } else { slot != usize::from(ABSENT) }).then_some(slot)
+    }
+
+    /// The slot of the position `at`, in a lane of a run or else of slots. With
+    /// [`values`](Self::values), it finds a value whose size is known only at run time.
+    ///
+    /// # Safety
+    /// The lane's lot must have that form and that position, and the walk must not have left it.
+    #[inline(always)]
+    pub unsafe fn slot(self, is_run: bool, at: usize) -> usize {
+        // SAFETY: the list has an entry for each position of the lot.
+        if is_run { at } else { usize::from(unsafe { *self.list.cast::<u16>().add(at) }) }
+    }
+
+    /// What slots count from.
+    #[inline(always)]
+    pub fn values(self) -> *mut u8 {
+        self.values
+    }
+
     /// The address of the value for `place`.
     ///
     /// # Safety

@@ -11,13 +11,13 @@ use crate::mask::{Mask, page_of};
 
 /// Clones a number of values from the first address into the empty slots at the second. If it
 /// panics, those slots are empty again.
-pub type CloneRun = unsafe fn(*const u8, *mut u8, usize);
+type CloneRun = unsafe fn(*const u8, *mut u8, usize);
 
 /// The [`CloneRun`] of `T`.
 ///
 /// # Safety
 /// `from` must point at `count` values of `T`, and `to` at as many other slots.
-pub(super) unsafe fn clone_run<T: Clone>(from: *const u8, to: *mut u8, count: usize) {
+unsafe fn clone_run<T: Clone>(from: *const u8, to: *mut u8, count: usize) {
     fn fill<T: Clone>(to: &mut [MaybeUninit<T>], from: &[T]) {
         to.write_clone_of_slice(from);
     }
@@ -33,7 +33,7 @@ pub(super) unsafe fn clone_run<T: Clone>(from: *const u8, to: *mut u8, count: us
 ///
 /// # Safety
 /// The slots of `block` must hold values of `T`, and `to` must point at as many others.
-unsafe fn clone_slots<T: Clone>(block: *const u8, slots: &[u16], to: *mut u8) {
+unsafe fn clone_slots<T: Clone>(block: *const u8, slots: &[u16], to: *mut u8, _: usize) {
     /// The clones so far.
     struct Made<T>(*mut T, usize);
 
@@ -53,27 +53,59 @@ unsafe fn clone_slots<T: Clone>(block: *const u8, slots: &[u16], to: *mut u8) {
     std::mem::forget(made);
 }
 
+/// As [`clone_slots`], for values that are `size` plain bytes.
+unsafe fn copy_slots(block: *const u8, slots: &[u16], to: *mut u8, size: usize) {
+    for (at, &slot) in slots.iter().enumerate() {
+        // SAFETY: the caller vouches for both slots.
+        unsafe {
+            to.add(at * size).copy_from_nonoverlapping(block.add(usize::from(slot) * size), size)
+        }
+    }
+}
+
 /// The ways to clone values of one type.
 #[derive(Clone, Copy, Debug)]
 pub struct Clones {
-    pub(super) run: CloneRun,
-    pub(super) slots: unsafe fn(*const u8, &[u16], *mut u8),
+    run: CloneRun,
+    slots: unsafe fn(*const u8, &[u16], *mut u8, usize),
+    /// How many of the things that `run` counts make one value.
+    units: usize,
 }
 
 impl Clones {
     /// By the `Clone` of `T`.
     pub fn of<T: Clone>() -> Clones {
-        Clones { run: clone_run::<T>, slots: clone_slots::<T> }
+        Clones { run: clone_run::<T>, slots: clone_slots::<T>, units: 1 }
+    }
+
+    /// For values that are `size` plain bytes.
+    pub fn of_bytes(size: usize) -> Clones {
+        Clones { run: clone_run::<MaybeUninit<u8>>, slots: copy_slots, units: size }
     }
 
     /// For a tag, which is in no pool.
-    pub fn of_tag(run: CloneRun) -> Clones {
-        Clones { run, slots: |_, _, _| unreachable!("a tag has no block") }
+    pub fn of_tag(run: unsafe fn(*const u8, *mut u8, usize)) -> Clones {
+        Clones { run, slots: |_, _, _, _| unreachable!("a tag has no block"), units: 1 }
     }
 
-    /// The way for adjacent values.
-    pub fn run(self) -> CloneRun {
-        self.run
+    /// Clones `count` adjacent values into empty slots. If it panics, those are empty again.
+    ///
+    /// # Safety
+    /// `from` must point at so many values of its type, and `to` at as many other slots.
+    #[inline]
+    pub unsafe fn run(self, from: *const u8, to: *mut u8, count: usize) {
+        // SAFETY: the caller vouches for it.
+        unsafe { (self.run)(from, to, count * self.units) }
+    }
+
+    /// As [`run`](Self::run), from some slots of a block.
+    ///
+    /// # Safety
+    /// Those must hold values of its type, and `to` must point at as many others.
+    #[inline]
+    pub(super) unsafe fn slots(self, block: *const u8, slots: &[u16], to: *mut u8) {
+        // SAFETY: the caller vouches for it.
+        unsafe { (self.slots)(block, slots, to, self.units) }
     }
 }
 
@@ -87,7 +119,7 @@ impl RawPool {
     ///
     /// # Safety
     /// Both pools must hold the type that `clone` is for, and nobody may be writing to `source`.
-    pub unsafe fn clone_from(&mut self, source: &RawPool, clone: CloneRun) {
+    pub unsafe fn clone_from(&mut self, source: &RawPool, clone: Clones) {
         assert!(self.is_empty() || !self.needs_drop());
         let pages: Vec<usize> = self.occupied.iter().chain(self.loose.iter()).collect();
         for page in pages {
@@ -117,7 +149,7 @@ impl RawPool {
 
     /// # Safety
     /// As for `clone_from`. `page` must have a block like `from`, with room for its values.
-    unsafe fn clone_dense(&mut self, page: usize, from: &Dense, clone: CloneRun) {
+    unsafe fn clone_dense(&mut self, page: usize, from: &Dense, clone: Clones) {
         let to = self.pages[page].dense.as_mut().expect("it has a block");
         let before = to.len;
         // A panic must leave each finished clone in the pool's care. A packed block is one run.
@@ -127,7 +159,7 @@ impl RawPool {
             let slot = run.start as usize;
             // SAFETY: `from` has values in these slots. Those of `to` are empty, or hold values
             // that have no destructor.
-            unsafe { clone(from.values.slot(slot), to.values.slot(slot), run.len()) };
+            unsafe { clone.run(from.values.slot(slot), to.values.slot(slot), run.len()) };
             if counts_each_run {
                 to.insert_slots(run.start, run.len() as u32, Growth::Tight);
             }
@@ -139,11 +171,11 @@ impl RawPool {
 
     /// # Safety
     /// As for `clone_from`. The sparse block of that region must be empty.
-    unsafe fn clone_sparse(&mut self, from: &Sparse, clone: CloneRun) {
+    unsafe fn clone_sparse(&mut self, from: &Sparse, clone: Clones) {
         let (to, len) = (self.region(page_of(from.indexes[0].get())), from.indexes.len());
         to.values.resize(len);
         // SAFETY: `from` holds `len` packed values, and `to` is empty with room for them.
-        unsafe { clone(from.values.slot(0), to.values.slot(0), len) };
+        unsafe { clone.run(from.values.slot(0), to.values.slot(0), len) };
         to.indexes.clone_from(&from.indexes);
         to.starts = from.starts;
         self.len += len as u32;

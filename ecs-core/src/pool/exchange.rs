@@ -35,9 +35,9 @@ impl Picked<'_> {
         // SAFETY: the caller vouches for it.
         unsafe {
             match self {
-                Picked::Run(from, count) => stash.append(count, |to| (clones.run)(from, to, count)),
+                Picked::Run(from, count) => stash.append(count, |to| clones.run(from, to, count)),
                 Picked::Slots(block, slots) => {
-                    stash.append(slots.len(), |to| (clones.slots)(block, slots, to))
+                    stash.append(slots.len(), |to| clones.slots(block, slots, to))
                 }
             }
         }

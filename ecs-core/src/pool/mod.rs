@@ -20,7 +20,7 @@ mod stash;
 mod typed;
 mod values;
 
-pub use clone::{CloneRun, Clones};
+pub use clone::Clones;
 pub use raw::RawPool;
 pub use stash::Stash;
 pub use typed::Pool;

@@ -35,7 +35,7 @@ impl RawPool {
     /// # Safety
     /// A new slot must be written straight away.
     #[inline(never)]
-    unsafe fn slot_for(&mut self, index: u32) -> Result<*mut u8, *mut u8> {
+    pub unsafe fn slot_for(&mut self, index: u32) -> Result<*mut u8, *mut u8> {
         let (page, growth) = (page_of(index), self.growth());
         if let Some(entry) = self.pages.get_mut(page)
             && let Some(dense) = entry.dense.as_deref_mut()
@@ -103,6 +103,13 @@ impl RawPool {
         let value = unsafe { self.get_sized(index, size_of::<T>())?.cast::<T>().read() };
         self.forget_one(index);
         Some(value)
+    }
+
+    /// Makes `index` absent, and does not drop its value.
+    pub fn forget_at(&mut self, index: u32) {
+        if self.get(index).is_some() {
+            self.forget_one(index);
+        }
     }
 
     /// Makes `index`, which is present, absent.

@@ -100,7 +100,7 @@ impl Stash {
         let (from, count) =
             (source.values.slot(source.filled.start + positions.start), positions.len());
         // SAFETY: those slots hold values, and the caller vouches for the type.
-        unsafe { self.append(count, |slots| (clones.run)(from, slots, count)) };
+        unsafe { self.append(count, |slots| clones.run(from, slots, count)) };
     }
 
     /// Sorts `keys`, of which there is one for each value, and the values with them.

@@ -4,7 +4,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::clone::clone_run;
+use super::clone::Clones;
 use super::{RawPool, Shape};
 use crate::bits::Bits;
 use crate::mask::Mask;
@@ -179,7 +179,7 @@ impl<T: Clone> Clone for Pool<T> {
         // A panic leaves this pool empty, and drops the half-made one.
         let mut raw = std::mem::take(self).raw;
         // SAFETY: both pools hold `T`, and `&` excludes writers to `source`.
-        unsafe { raw.clone_from(&source.raw, clone_run::<T>) };
+        unsafe { raw.clone_from(&source.raw, Clones::of::<T>()) };
         self.raw = raw;
     }
 }

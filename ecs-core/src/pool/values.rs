@@ -35,6 +35,17 @@ impl Shape {
         self.layout
     }
 
+    /// Drops a value in place.
+    ///
+    /// # Safety
+    /// It must be of this shape's type, and not be used again.
+    pub unsafe fn drop_value(&self, value: *mut u8) {
+        if let Some(drop) = self.drop {
+            // SAFETY: the caller vouches for it.
+            unsafe { drop(value) }
+        }
+    }
+
     /// Whether values have a destructor.
     pub const fn needs_drop(&self) -> bool {
         self.drop.is_some()

@@ -5,9 +5,9 @@ use std::fmt;
 
 use ecs_core::raw::Panics;
 
-use crate::Component;
 use crate::component::Key;
-use crate::store::Stores;
+use crate::store::{Owned, Stores};
+use crate::{Component, DynMut, DynRef, DynType, DynValue};
 
 /// A [`Bundle`](crate::Bundle) whose components are chosen at run time.
 ///
@@ -31,12 +31,19 @@ pub struct EntityBuilder {
 }
 
 /// A component of an erased type.
-pub(super) trait Part: Any + Send + Sync {
+pub(super) trait Part: Send + Sync {
     fn key(&self) -> Key;
 
     fn name(&self) -> &'static str;
 
     fn put(self: Box<Self>, stores: &mut Stores, index: u32, panics: &mut Panics);
+
+    /// The Rust value, or an [`Owned`].
+    fn value(&self) -> &dyn Any;
+
+    fn value_mut(&mut self) -> &mut dyn Any;
+
+    fn into_owned(self: Box<Self>) -> Owned;
 }
 
 struct Boxed<T>(T);
@@ -52,6 +59,44 @@ impl<T: Component> Part for Boxed<T> {
 
     fn put(self: Box<Self>, stores: &mut Stores, index: u32, panics: &mut Panics) {
         super::put_one(self.0, stores, index, panics);
+    }
+
+    fn value(&self) -> &dyn Any {
+        &self.0
+    }
+
+    fn value_mut(&mut self) -> &mut dyn Any {
+        &mut self.0
+    }
+
+    fn into_owned(self: Box<Self>) -> Owned {
+        DynValue::of(self.0).into_owned()
+    }
+}
+
+impl Part for Owned {
+    fn key(&self) -> Key {
+        self.dyn_type().key()
+    }
+
+    fn name(&self) -> &'static str {
+        self.dyn_type().name()
+    }
+
+    fn put(self: Box<Self>, stores: &mut Stores, index: u32, panics: &mut Panics) {
+        stores.insert_dyn(index, *self, panics);
+    }
+
+    fn value(&self) -> &dyn Any {
+        self
+    }
+
+    fn value_mut(&mut self) -> &mut dyn Any {
+        self
+    }
+
+    fn into_owned(self: Box<Self>) -> Owned {
+        *self
     }
 }
 
@@ -79,21 +124,49 @@ impl EntityBuilder {
 
     /// Takes its `T` out. O(components).
     pub fn remove<T: Component>(&mut self) -> Option<T> {
-        let part: Box<dyn Any> = self.parts.remove(self.position(Key::of::<T>())?);
-        part.downcast::<Boxed<T>>().ok().map(|boxed| boxed.0)
+        let part = self.parts.remove(self.position(Key::of::<T>())?);
+        DynValue::new(part.into_owned()).into_inner().ok()
     }
 
     /// Its `T`. O(components).
     pub fn get<T: Component>(&self) -> Option<&T> {
-        let part: &dyn Any = &*self.parts[self.position(Key::of::<T>())?];
-        part.downcast_ref::<Boxed<T>>().map(|boxed| &boxed.0)
+        let value = self.parts[self.position(Key::of::<T>())?].value();
+        value.downcast_ref().or_else(|| value.downcast_ref::<Owned>()?.downcast())
     }
 
     /// Its `T`, to change. O(components).
     pub fn get_mut<T: Component>(&mut self) -> Option<&mut T> {
         let at = self.position(Key::of::<T>())?;
-        let part: &mut dyn Any = &mut *self.parts[at];
-        part.downcast_mut::<Boxed<T>>().map(|boxed| &mut boxed.0)
+        Owned::downcast_any(self.parts[at].value_mut())
+    }
+
+    /// As [`add`](Self::add), for a value whose type is known only at run time.
+    pub fn add_dyn(&mut self, value: DynValue) -> &mut EntityBuilder {
+        self.parts.push(Box::new(value.into_owned()));
+        self
+    }
+
+    /// As [`replace`](Self::replace).
+    pub fn replace_dyn(&mut self, value: DynValue) -> Option<DynValue> {
+        let old = self.remove_dyn(value.dyn_type());
+        self.add_dyn(value);
+        old
+    }
+
+    /// As [`remove`](Self::remove).
+    pub fn remove_dyn(&mut self, of: DynType) -> Option<DynValue> {
+        Some(DynValue::new(self.parts.remove(self.position(of.key())?).into_owned()))
+    }
+
+    /// As [`get`](Self::get).
+    pub fn get_dyn(&self, of: DynType) -> Option<DynRef<'_>> {
+        DynRef::of_any(of, self.parts[self.position(of.key())?].value())
+    }
+
+    /// As [`get_mut`](Self::get_mut).
+    pub fn get_dyn_mut(&mut self, of: DynType) -> Option<DynMut<'_>> {
+        let at = self.position(of.key())?;
+        DynMut::of_any(of, self.parts[at].value_mut())
     }
 
     /// Whether it holds a `T`. O(components).

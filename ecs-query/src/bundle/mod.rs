@@ -18,9 +18,9 @@ pub use take::Take;
 use crate::component::Key;
 use crate::sealed::Sealed;
 use crate::store::{Intake, Stores};
-use crate::{Component, Error};
+use crate::{Component, DynValue, Error};
 
-/// Components of different types: a tuple of up to 12, an [`EntityBuilder`], an `Option` of a
+/// Components of different types: a tuple of up to 12, an [`EntityBuilder`], a [`DynValue`], an `Option` of a
 /// bundle, or two bundles joined by [`and`](Self::and).
 ///
 /// One component is written `(value,)`. A tuple or an `Option` inside a tuple is a single
@@ -220,6 +220,27 @@ impl Bundle for EntityBuilder {
 
     unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
         intake.put(at, self.build());
+    }
+}
+
+impl Sealed for DynValue {}
+
+impl Bundle for DynValue {
+    type Slots = ();
+
+    fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
+        visit(self.dyn_type().key(), self.dyn_type().name());
+    }
+
+    fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
+        stores.insert_dyn(index, self.into_owned(), panics);
+    }
+
+    unsafe fn reserve_slots(_: &mut Intake<'_>) {}
+
+    unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
+        // SAFETY: the caller forgets the original.
+        intake.put(at, unsafe { std::ptr::read(self) });
     }
 }
 

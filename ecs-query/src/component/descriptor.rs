@@ -1,6 +1,6 @@
 //! A component type as the storage sees it, which is without a Rust type.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 
 use ecs_core::raw::Shape;
@@ -26,8 +26,8 @@ impl ComponentId {
     }
 }
 
-/// Describes the `Added` and `Changed` tags of a type.
-type DescribeMarks = fn(&Descriptor) -> [Descriptor; 2];
+/// The keys and names of the `Added` and `Changed` tags of a type, and of its placements.
+pub(crate) type Companions = [(Key, &'static str); 3];
 
 /// What the values of a type are to the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,46 +51,52 @@ pub(crate) struct Descriptor {
     shape: Shape,
     is_tag: bool,
     role: Role,
-    marks: Option<DescribeMarks>,
+    /// The Rust type of its values, if that is not the one of its key.
+    values: Option<fn() -> TypeId>,
+    companions: Option<fn(Key) -> Companions>,
 }
 
 impl Descriptor {
-    fn new(key: Key, name: &'static str, shape: Shape, marks: Option<DescribeMarks>) -> Descriptor {
+    /// A type whose values are the user's. `companions` gets its key.
+    pub(crate) fn new(
+        (key, name): (Key, &'static str),
+        shape: Shape,
+        values: Option<fn() -> TypeId>,
+        companions: Option<fn(Key) -> Companions>,
+    ) -> Descriptor {
         let is_tag = shape.layout().size() == 0 && !shape.needs_drop();
-        let (role, marks) = (Role::Component, marks.filter(|_| !is_tag));
-        Descriptor { key, name, shape, is_tag, role, marks }
+        Descriptor { key, name, shape, is_tag, role: Role::Component, values, companions }
     }
 
     pub(crate) fn of<T: Component>() -> Descriptor {
-        let marks = |_: &_| [Self::with::<Added<T>>(None), Self::with::<Changed<T>>(None)];
-        Self::with::<T>(Some(marks))
+        fn named<T: 'static>() -> (Key, &'static str) {
+            (Key::of::<T>(), type_name::<T>())
+        }
+        let companions = |_| [named::<Added<T>>(), named::<Changed<T>>(), named::<GroupOf<T>>()];
+        Descriptor::new(named::<T>(), Shape::of::<T>(), None, Some(companions))
     }
 
     pub(crate) fn of_link<R: Relation>() -> Descriptor {
         let policy =
             Policy { dies_with_target: R::DIES_WITH_TARGET, allows_loops: R::ALLOWS_LOOPS };
-        Descriptor { role: Role::Link(policy), ..Self::of::<Link<R>>() }
+        let values: fn() -> TypeId = TypeId::of::<Eid>;
+        Descriptor { role: Role::Link(policy), values: Some(values), ..Self::of::<Link<R>>() }
     }
 
-    /// The placements that follow `T`.
-    pub(crate) fn of_placement<T: Component>() -> Descriptor {
-        let (key, name) = (Key::of::<GroupOf<T>>(), type_name::<GroupOf<T>>());
-        Descriptor { key, name, role: Role::Placement, ..Self::with::<u32>(None) }
-    }
-
-    fn with<T: Component>(marks: Option<DescribeMarks>) -> Descriptor {
-        Descriptor::new(Key::of::<T>(), type_name::<T>(), Shape::of::<T>(), marks)
-    }
-
-    /// A type of this many bytes that Rust does not know.
-    #[cfg(test)]
-    pub(crate) fn of_bytes(size: usize) -> Descriptor {
-        fn bytes(key: Key, size: usize, marks: Option<DescribeMarks>) -> Descriptor {
-            let layout = std::alloc::Layout::array::<u8>(size).unwrap();
-            Descriptor::new(key, "bytes", Shape::plain(layout), marks)
+    /// The same type as a query sees it, which cannot know of a relation.
+    pub(crate) fn without_role(self) -> Descriptor {
+        Descriptor {
+            role: Role::Component,
+            values: self.values.filter(|_| !self.is_link()),
+            ..self
         }
-        let marks = |of: &Descriptor| [1, 2].map(|n| bytes(Key::Bytes(of.size(), n), 0, None));
-        bytes(Key::Bytes(size, 0), size, Some(marks))
+    }
+
+    /// The placements that follow it. It is no mark and no placement itself.
+    pub(crate) fn placements(&self) -> Descriptor {
+        let [.., named] = self.companions.expect("it is the user's type")(self.key);
+        let plain = Descriptor::new(named, Shape::of::<u32>(), Some(TypeId::of::<u32>), None);
+        Descriptor { role: Role::Placement, ..plain }
     }
 
     #[inline]
@@ -121,19 +127,24 @@ impl Descriptor {
         self.role
     }
 
+    #[inline]
+    pub(crate) fn is_link(&self) -> bool {
+        matches!(self.role, Role::Link(_))
+    }
+
     /// Whether its values can be read and written as `T`s.
     #[inline]
     pub(crate) fn holds<T: Component>(&self) -> bool {
-        Key::of::<T>() == self.key
-            || match self.role {
-                Role::Component => false,
-                Role::Link(_) => Key::of::<T>() == Key::of::<Eid>(),
-                Role::Placement => Key::of::<T>() == Key::of::<u32>(),
-            }
+        self.key.is::<T>() || self.holds_type(TypeId::of::<T>())
+    }
+
+    pub(crate) fn holds_type(&self, of: TypeId) -> bool {
+        self.key.rust() == Some(of) || self.values.is_some_and(|values| values() == of)
     }
 
     /// Its `Added` and `Changed` tags. A tag has none.
     pub(crate) fn marks(&self) -> Option<[Descriptor; 2]> {
-        self.marks.map(|describe| describe(self))
+        let [added, changed, _] = self.companions.filter(|_| !self.is_tag)?(self.key);
+        Some([added, changed].map(|named| Descriptor::new(named, Shape::of::<()>(), None, None)))
     }
 }

@@ -2,15 +2,15 @@
 
 mod descriptor;
 mod key;
+mod names;
 mod registry;
 mod spelling;
 mod tags;
 
-pub(crate) use descriptor::{ComponentId, Descriptor, Role};
+pub(crate) use descriptor::{Companions, ComponentId, Descriptor, Role};
 pub(crate) use key::{Key, KeyMap};
 pub use registry::Registry;
-#[cfg(feature = "serde")]
-pub(crate) use registry::Rule;
+pub(crate) use registry::{Cloning, Rule};
 pub(crate) use spelling::Spelling;
 pub use tags::{Added, Changed, Despawning};
 

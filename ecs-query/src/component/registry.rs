@@ -1,8 +1,9 @@
 //! What the user says about types, so that worlds can be cloned, merged and saved.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{Descriptor, Key, KeyMap, Role};
+use super::{Descriptor, Key, KeyMap, Role, make_tag_values};
 use crate::store::{Cloner, Resource};
 use crate::{Component, Despawning, EidMap, Error, World};
 
@@ -23,16 +24,20 @@ pub(crate) struct Cloning {
 pub(crate) struct Entry {
     pub(crate) descriptor: Descriptor,
     pub(crate) cloning: Rule<Cloning>,
-    is_left_alone: bool,
-    is_always_copied: bool,
+    pub(crate) is_left_alone: bool,
+    pub(crate) is_always_copied: bool,
+    /// What text calls it.
+    pub(super) name: Option<Box<str>>,
+    /// For a Rust tag, the means to set it without being given a value.
+    pub(super) make_tags: Option<fn(usize)>,
     #[cfg(feature = "serde")]
     pub(crate) saving: Rule<Box<crate::save::Format>>,
 }
 
 type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 
-/// Says how to clone and save each type, as a component and as a resource, and how to relink
-/// components.
+/// Says how to name, clone and save each type, as a component and as a resource, and how to relink
+/// components. It also [defines](Self::define) types at run time.
 ///
 /// A world needs none until it is cloned, imported, saved or given a checkpoint. Then every type of
 /// which it holds a value must be registered, so that nothing is left behind by mistake. The
@@ -56,6 +61,8 @@ type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 pub struct Registry {
     pub(crate) entries: KeyMap<Entry>,
     pub(crate) linkers: Vec<(Key, Linker)>,
+    /// The types that text can name.
+    pub(super) by_name: BTreeMap<Box<str>, Key>,
     #[cfg(feature = "serde")]
     pub(crate) names: crate::save::Names,
 }
@@ -66,6 +73,7 @@ impl Registry {
         let mut registry = Registry {
             entries: KeyMap::default(),
             linkers: Vec::new(),
+            by_name: BTreeMap::new(),
             #[cfg(feature = "serde")]
             names: Default::default(),
         };
@@ -83,6 +91,8 @@ impl Registry {
             cloning: Rule::Unknown,
             is_left_alone: false,
             is_always_copied: false,
+            name: None,
+            make_tags: None,
             #[cfg(feature = "serde")]
             saving: Rule::Unknown,
         })
@@ -92,7 +102,7 @@ impl Registry {
     pub fn cloned<T: Component + Clone>(&mut self) -> &mut Registry {
         let resource = |held: &Resource| Ok(Resource::new(held.get::<T>()?.clone()));
         self.entry::<T>().cloning = Rule::Use(Cloning { components: Cloner::of::<T>(), resource });
-        if let Some(placements) = self.entries.get_mut(&Descriptor::of_placement::<T>().key()) {
+        if let Some(placements) = self.entries.get_mut(&Descriptor::of::<T>().placements().key()) {
             placements.cloning = Rule::Unknown;
         }
         self
@@ -102,7 +112,7 @@ impl Registry {
     /// resource. A rollback [leaves both alone](Self::not_rolled_back).
     pub fn not_cloned<T: Component>(&mut self) -> &mut Registry {
         self.entry::<T>().cloning = Rule::LeaveOut;
-        self.entry_for(Descriptor::of_placement::<T>()).cloning = Rule::LeaveOut;
+        self.entry_for(Descriptor::of::<T>().placements()).cloning = Rule::LeaveOut;
         self
     }
 
@@ -129,7 +139,7 @@ impl Registry {
         self
     }
 
-    /// Lets the tag `T` be cloned, and saved under `name`. It needs neither `Clone` nor serde. It
+    /// Lets the tag `T` be cloned, and saved and [named](Self::named) under `name`. It needs neither `Clone` nor serde. It
     /// does not compile unless `T` is a tag.
     ///
     /// # Panics
@@ -139,9 +149,10 @@ impl Registry {
         let resource = |_: &Resource| Ok(Resource::new(T::default()));
         self.entry::<T>().cloning =
             Rule::Use(Cloning { components: Cloner::by_default::<T>(), resource });
+        self.entry::<T>().make_tags = Some(make_tag_values::<T>);
         #[cfg(feature = "serde")]
         self.name_tag::<T>(name);
-        let _ = name;
+        self.try_name(Descriptor::of::<T>(), name);
         self
     }
 

@@ -4,8 +4,8 @@ use ecs_core::raw::{Join, Panics, Ranks, Set};
 use ecs_eid::Eid;
 
 use crate::component::Role;
-use crate::store::{Indexes, Reading};
-use crate::{Cause, Error, Origin, Registry, World};
+use crate::store::{Indexes, Reading, Store};
+use crate::{Cause, DynType, Error, Origin, Registry, Scalar, World};
 
 /// The new eids of imported entities, by their old ones.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,8 +90,8 @@ impl World {
     /// Moves every entity of `source` into this world, under new eids in the same order. They keep
     /// their components, tags and group ids, and count as [`Added`](crate::Added).
     ///
-    /// Relations among them are kept, and eids in components are rewritten as [`Registry::linked`]
-    /// says. Nothing else needs to be registered. To `source`, they are despawned. Resources and
+    /// Relations and the eid fields of records are kept among them, and eids in other components are
+    /// rewritten as [`Registry::linked`] says. Nothing else needs to be registered. To `source`, they are despawned. Resources and
     /// unloaded entities stay behind. Costs in proportion to `source`.
     ///
     /// # Errors
@@ -112,6 +112,7 @@ impl World {
         if panics.run(relink).is_none() {
             source.take_back_loss(panics);
         }
+        source.relink_records(&map);
         source.stores.record_loss(None, all, cause, source.entities.column());
 
         let mut targets = vec![0; source.top() as usize];
@@ -130,6 +131,27 @@ impl World {
         source.apply_recorded(&mut panics);
         self.finish_adding(Origin::Imported, panics);
         Ok(map)
+    }
+
+    /// Leads each eid field of each record to what `map` gives, or clears it.
+    fn relink_records(&mut self, map: &EidMap) {
+        let defined = self.stores.iter().map(Store::descriptor).filter(|of| of.key().is_defined());
+        let records: Vec<_> =
+            defined.filter(|of| of.role() == Role::Component).map(DynType::describing).collect();
+        for of in records {
+            let fields = of.fields().iter().filter(|field| field.scalar() == Scalar::Eid);
+            let Some(_) = fields.clone().next() else { continue };
+            for index in
+                self.stores.store_for(of.descriptor()).runs(self.space()).into_iter().flatten()
+            {
+                let Some(Ok(mut record)) = self.stores.get_dyn_mut(of, index) else { continue };
+                for field in fields.clone() {
+                    if let Ok(link) = record.get_mut::<Option<Eid>>(field.name()) {
+                        *link = link.and_then(|old| map.get(old));
+                    }
+                }
+            }
+        }
     }
 
     /// As [`import`](Self::import), but with clones, so that `prefab` can be used again.

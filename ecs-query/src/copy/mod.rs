@@ -1,6 +1,7 @@
 //! Copying and moving entities between worlds in memory.
 
 mod adopt;
+mod entity;
 mod import;
 mod restore;
 

@@ -6,15 +6,16 @@
 
 use std::sync::Arc;
 
-use ecs_core::raw::Panics;
+use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
 use crate::component::{ComponentId, Descriptor, Key, Role, is_tag};
+use crate::eid_runs::EidRuns;
 use crate::eid_words::EidWords;
 use crate::error::or_panic;
 use crate::store::{Indexes, Reading};
 use crate::watch::{Bookmark, Effect};
-use crate::{Component, World};
+use crate::{Component, DynRef, DynType, TypeKind, World};
 
 /// The group for the value at an index, if there is a value and it has one.
 type GroupAt = dyn Fn(&Reading<'_>, u32) -> Option<u32> + Send + Sync;
@@ -78,8 +79,29 @@ impl World {
         const { assert!(!is_tag::<T>(), "a tag has no value that a group could follow") };
         let group_at =
             move |values: &Reading<'_>, index| values.get(index).and_then(|v| group_of(v).into());
-        let types = [Descriptor::of::<T>(), Descriptor::of_placement::<T>()];
-        let (at, mut panics) = (self.set_grouping(types, Arc::new(group_at)), Panics::default());
+        self.begin_grouping(Descriptor::of::<T>(), Arc::new(group_at));
+    }
+
+    /// As [`group_by`](Self::group_by), for a type that is named at run time.
+    ///
+    /// # Panics
+    /// As for that, and for a tag.
+    #[track_caller]
+    pub fn group_by_dyn<G: Into<Option<u32>>>(
+        &mut self,
+        of: DynType,
+        group_of: impl Fn(&DynRef<'_>) -> G + Send + Sync + 'static,
+    ) {
+        assert!(of.kind() != TypeKind::Tag, "the tag `{}` has no value to follow", of.name());
+        let group_at = move |values: &Reading<'_>, index| {
+            values.get_dyn(of, index).and_then(|value| group_of(&value).into())
+        };
+        self.begin_grouping(*of.descriptor(), Arc::new(group_at));
+    }
+
+    fn begin_grouping(&mut self, of: Descriptor, group_at: Arc<GroupAt>) {
+        let (at, mut panics) =
+            (self.set_grouping([of, of.placements()], group_at), Panics::default());
         self.groupings[at].bookmark = None;
         self.regroup(at, &mut panics);
         panics.resume();
@@ -88,8 +110,18 @@ impl World {
     /// Ends [`group_by`](Self::group_by) for `T`. Entities stay in the groups that they are in, as
     /// if they had been added by hand. Costs in proportion to them.
     pub fn stop_grouping<T: Component>(&mut self) {
-        let id = self.stores.id::<T>();
-        let placements = self.stores.register(&Descriptor::of_placement::<T>());
+        self.end_grouping(Descriptor::of::<T>());
+    }
+
+    /// As [`stop_grouping`](Self::stop_grouping), for a type that is named at run time.
+    pub fn stop_grouping_dyn(&mut self, of: DynType) {
+        if of.kind() != TypeKind::Tag {
+            self.end_grouping(*of.descriptor());
+        }
+    }
+
+    fn end_grouping(&mut self, of: Descriptor) {
+        let [id, placements] = [of, of.placements()].map(|own| self.stores.register(&own));
         self.stores.set_grouped(id, false);
         self.stores.erase_placements(placements, Indexes::All, self.entities.column());
         self.groupings.retain(|grouping| grouping.followed != id);
@@ -208,6 +240,19 @@ impl World {
             }
         }
         placed
+    }
+
+    /// The memberships of the live `indexes` that follow no type, by eid and then by group. Costs a
+    /// search or a walk in each group.
+    pub(crate) fn groups_by_hand(&self, indexes: &Bits) -> Vec<(Eid, u32)> {
+        let (mut placed, mut found) = (self.placed(Indexes::Some(indexes), |_| true), Vec::new());
+        placed.sort_unstable();
+        self.groups.for_each_listed(&EidRuns::at(indexes, self.column()), |group, eid| {
+            let eid = Eid::new(eid).filter(|&eid| placed.binary_search(&(group, eid)).is_err());
+            found.extend(eid.map(|eid| (eid, group)));
+        });
+        found.sort_unstable();
+        found
     }
 
     /// Takes out of their groups those of `indexes` that are about to lose a type, and stay.

@@ -98,23 +98,34 @@ impl Membership {
         self.listed.remove(id, eid.get())
     }
 
+    /// Calls `visit` with each group that lists one of `eids` and with that eid, ascending. Costs a
+    /// search or a walk in each group.
+    pub(crate) fn for_each_listed(&self, eids: &EidRuns, mut visit: impl FnMut(u32, u64)) {
+        // A search decodes about this many members.
+        const SEARCH: u64 = 128;
+        let (count, ids) = (eids.len(), self.listed.ids().into_iter());
+        for (id, group) in ids.filter_map(|id| Some((id, self.listed.get(id)?))) {
+            if count > 1 && (group.len() as u64) < count * SEARCH {
+                group.for_each_run(|first, count| {
+                    eids.divide(first..first + count, |run, is_in| {
+                        run.take_while(|_| is_in).for_each(|eid| visit(id, eid));
+                    });
+                });
+            } else {
+                let members = eids.iter().map(Eid::get).filter(|&eid| group.contains(eid));
+                members.for_each(|eid| visit(id, eid));
+            }
+        }
+    }
+
     /// Takes eids that have been dead out of every group that still has them. Costs a search or a
     /// walk in each group, and a walk over those that are set aside for files.
     pub(crate) fn purge(&mut self, eids: &EidRuns) {
-        // A search decodes about this many members.
-        const SEARCH: u64 = 128;
-        let (searched, mut stale) = (eids.len() * SEARCH, Vec::new());
-        for id in self.listed.ids().into_iter().filter(|_| !eids.is_empty()) {
-            match self.listed.get(id).filter(|group| (group.len() as u64) < searched) {
-                Some(group) => group.for_each_run(|first, count| {
-                    eids.divide(first..first + count, |run, is_in| {
-                        stale.extend(run.take_while(|_| is_in))
-                    });
-                }),
-                None => stale.extend(eids.iter().map(Eid::get)),
-            }
-            stale.drain(..).for_each(|eid| _ = self.listed.remove(id, eid));
+        let mut stale = Vec::new();
+        if !eids.is_empty() {
+            self.for_each_listed(eids, |id, eid| stale.push((id, eid)));
         }
+        stale.into_iter().for_each(|(id, eid)| _ = self.listed.remove(id, eid));
         if !self.aside.is_empty() {
             self.aside.take_eids(eids, |_, _| {});
         }

@@ -12,7 +12,7 @@ use super::{Query, Term};
 use crate::scratch::Scratch;
 use crate::sealed::Sealed;
 use crate::store::{Store, Stores};
-use crate::{Component, World};
+use crate::{Component, DynType, World};
 
 /// Visits the stores of a query's terms. It lets all that follows be compiled once for all queries.
 pub(super) type Terms<'t, 'w> = dyn Fn(&mut VisitStore<'_, 'w>) + 't;
@@ -63,6 +63,10 @@ impl<'w> Filter<'w> {
     pub(super) fn add_type(&mut self, store: &'w Store, is_wanted: bool) {
         (self.sure_below, self.plan) = (0, None);
         self.types.push((store, is_wanted));
+    }
+
+    pub(super) fn give_up_plan(&mut self) {
+        self.plan = None;
     }
 
     fn rare(&mut self) -> &mut Rare<'w> {
@@ -250,6 +254,18 @@ impl<Q: Term> Query<'_, Q> {
     pub fn without<T: Component>(self) -> Self {
         self.world.stores.check_spelling::<T>("without::<T>");
         self.by_type::<T>(false)
+    }
+
+    /// As [`with`](Self::with), for a type that is named at run time.
+    pub fn with_dyn(mut self, of: DynType) -> Self {
+        self.filter.add_type(self.world.stores.store_for(of.descriptor()), true);
+        self
+    }
+
+    /// As [`without`](Self::without), for a type that is named at run time.
+    pub fn without_dyn(mut self, of: DynType) -> Self {
+        self.filter.add_type(self.world.stores.store_for(of.descriptor()), false);
+        self
     }
 
     /// Keeps the entities that have at least one of the types in the tuple `L`. O(types).

@@ -1,6 +1,7 @@
 //! Queries: opening one, and the ways to run it on one thread.
 
 mod ahead;
+mod dynamic;
 mod filter;
 mod iter;
 mod kept;
@@ -20,9 +21,12 @@ use std::fmt;
 
 use ecs_core::raw::{Join, Matches};
 
+pub use dynamic::{
+    Access, Accessor, DynQuery, FieldOf, Joined, Pattern, Row, Rows, SliceAccessor, ValueOf,
+};
 pub use filter::TypeList;
 pub use iter::Iter;
-pub use kept::{Diff, Kept, Report, View};
+pub use kept::{Diff, DynKept, Kept, Report, View};
 pub use others::Others;
 pub use slices::RunEids;
 pub use term::{Flag, Has, Mut, RunTerm, Term};

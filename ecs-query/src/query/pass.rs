@@ -159,13 +159,13 @@ impl<'w, Q: Term> Query<'w, Q> {
 
 /// Calls its argument with each tag that a pass sets on what it visits, and whether that is a
 /// shadow's.
-type Changes<'a, 'w> = dyn Fn(&mut dyn FnMut(&'w Bits, bool)) + 'a;
+pub(super) type Changes<'a, 'w> = dyn Fn(&mut dyn FnMut(&'w Bits, bool)) + 'a;
 
 /// Sets each of the `changes` tags on the matches in `range`. Marking lot by lot instead would let
 /// the closure see where lots end, which depends on compaction.
 ///
 /// Returns the matches if others could be found the next time.
-fn mark_all<'w>(
+pub(super) fn mark_all<'w>(
     spares: &'w Spares,
     matches: &dyn Matches,
     range: Range<u32>,

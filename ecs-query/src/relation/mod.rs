@@ -17,8 +17,9 @@ use ecs_eid::Eid;
 pub(crate) use index::SourceIndex;
 pub(crate) use walk::Graph;
 
-use crate::store::Indexes;
-use crate::{Error, Origin, Sources, World};
+use crate::component::ComponentId;
+use crate::store::{Indexes, Owned, Stores};
+use crate::{DynType, Error, Origin, Sources, TypeKind, World};
 
 /// A kind of link from one entity, the *source*, to another, its *target*. A source has one target
 /// at most for each relation. The type is only a name, and no value of it is needed.
@@ -112,17 +113,50 @@ impl World {
     /// # Errors
     /// [`Error::NoEntity`], also if either is unloaded, or [`Error::Loop`].
     pub fn relate<R: Relation>(&mut self, source: Eid, target: Eid) -> Result<Option<Eid>, Error> {
+        let (id, link) = (self.stores.relation::<R>(), Link::<R>(target, PhantomData));
+        self.relate_by(id, type_name::<R>(), [source, target], |stores, index| {
+            stores.insert(index, link);
+        })
+    }
+
+    /// As [`relate`](Self::relate), for a relation that is named at run time.
+    ///
+    /// # Errors
+    /// As for that, or [`Error::NotARelation`].
+    pub fn relate_dyn(
+        &mut self,
+        relation: DynType,
+        source: Eid,
+        target: Eid,
+    ) -> Result<Option<Eid>, Error> {
+        if relation.kind() != TypeKind::Link {
+            return Err(Error::NotARelation(relation.name()));
+        }
+        let id = self.stores.register(relation.descriptor());
+        self.relate_by(id, relation.name(), [source, target], |stores, index| {
+            stores.insert_dyn(index, Owned::of(relation, target), &mut Panics::default());
+        })
+    }
+
+    /// `insert` stores the link at an index.
+    #[inline]
+    fn relate_by(
+        &mut self,
+        id: ComponentId,
+        name: &'static str,
+        [source, target]: [Eid; 2],
+        insert: impl FnOnce(&mut Stores, u32),
+    ) -> Result<Option<Eid>, Error> {
         let (from, to) = (self.index_of(source)?, self.index_of(target)?);
-        let id = self.stores.relation::<R>();
         let graph = self.graph_of(id);
         let old = graph.target_at(from);
         if old == Some(target) {
             return Ok(old);
         }
-        if !R::ALLOWS_LOOPS && graph.is_within(to, from) {
-            return Err(Error::Loop { eid: source, name: type_name::<R>() });
+        if !graph.policy().allows_loops && graph.is_within(to, from) {
+            return Err(Error::Loop { eid: source, name });
         }
-        self.stores.insert(from, Link::<R>(target, PhantomData));
+        insert(&mut self.stores, from);
         // A new link is indexed with all others that arrive.
         if let Some(old) = old {
             let sources = self.stores.sources_mut(id);

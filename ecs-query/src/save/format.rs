@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::SaveError;
 use super::load::Loader;
 use super::value::{Bytes, DescribedRecords, Emit, Encoding, Patterns, Records};
-use crate::component::{Descriptor, Key, Rule};
+use crate::component::{Descriptor, Key, Role, Rule};
 use crate::store::{Reading, Resource};
 use crate::{Component, Ref, Registry, Relation};
 
@@ -26,11 +26,53 @@ pub(super) enum Values<'a> {
 
 type WriteValues = fn(&Format, Values<'_>, Emit<'_>, &mut Panics) -> Result<(), SaveError>;
 
+/// How the values of a type are written.
+#[derive(Clone, Copy)]
+pub(super) struct Writing {
+    encoding: Encoding,
+    write: WriteValues,
+    /// The means to write and read one as text, if that takes the type's own serde code.
+    #[cfg(feature = "text")]
+    pub(super) text: Option<super::text::Codec>,
+}
+
+impl Writing {
+    /// For a type that the library can write by itself.
+    pub(super) fn of_plain(write: WriteValues) -> Writing {
+        Writing {
+            encoding: Encoding::Compact,
+            write,
+            #[cfg(feature = "text")]
+            text: None,
+        }
+    }
+
+    pub(super) fn compact<T: Component + Serialize + DeserializeOwned>() -> Writing {
+        Writing::of::<T>(Encoding::Compact, write_values::<T>)
+    }
+
+    pub(super) fn self_describing<T: Component + Serialize + DeserializeOwned>() -> Writing {
+        Writing::of::<T>(Encoding::SelfDescribing, write_described::<T>)
+    }
+
+    #[cfg_attr(not(feature = "text"), expect(clippy::extra_unused_type_parameters))]
+    fn of<T: Component + Serialize + DeserializeOwned>(
+        encoding: Encoding,
+        write: WriteValues,
+    ) -> Writing {
+        Writing {
+            encoding,
+            write,
+            #[cfg(feature = "text")]
+            text: Some(super::text::Codec::of::<T>()),
+        }
+    }
+}
+
 pub(crate) struct Format {
     pub(super) name: String,
     pub(super) version: u32,
-    encoding: Encoding,
-    write: WriteValues,
+    pub(super) writing: Writing,
     /// What earlier saves have found out about the type.
     patterns: Mutex<Patterns>,
     /// By the version that they read.
@@ -40,12 +82,18 @@ pub(crate) struct Format {
 impl Format {
     /// The fields with which a Type or Resource record begins.
     pub(super) fn heading(&self) -> impl Serialize {
-        (&self.name, self.version, self.encoding as u8, Bytes(self.shape().unwrap_or_default()))
+        (
+            &self.name,
+            self.version,
+            self.writing.encoding as u8,
+            Bytes(self.shape().unwrap_or_default()),
+        )
     }
 
     /// The shape that its values are written with, if they are compact.
     pub(super) fn shape(&self) -> Option<&[u8]> {
-        (self.encoding == Encoding::Compact).then(|| self.loaders[&self.version].shape().bytes())
+        (self.writing.encoding == Encoding::Compact)
+            .then(|| self.loaders[&self.version].shape().bytes())
     }
 
     /// Gives `values` to `emit`, a record at a time.
@@ -55,7 +103,7 @@ impl Format {
         emit: Emit<'_>,
         panics: &mut Panics,
     ) -> Result<(), SaveError> {
-        (self.write)(self, values, emit, panics)
+        (self.writing.write)(self, values, emit, panics)
     }
 
     fn patterns(&self) -> MutexGuard<'_, Patterns> {
@@ -190,8 +238,8 @@ impl Registry {
     where
         T: Component + Serialize + DeserializeOwned,
     {
-        self.name(Descriptor::of::<T>(), name, version, write_values::<T>);
-        self.name_placements(Descriptor::of_placement::<T>(), name);
+        self.name(Descriptor::of::<T>(), name, version, Writing::compact::<T>());
+        self.name_placements(Descriptor::of::<T>(), name);
         self.migrated(version, |value: T| value)
     }
 
@@ -238,9 +286,8 @@ impl Registry {
     where
         T: Component + Serialize + DeserializeOwned,
     {
-        let format = self.name(Descriptor::of::<T>(), name, version, write_described::<T>);
-        format.encoding = Encoding::SelfDescribing;
-        self.name_placements(Descriptor::of_placement::<T>(), name);
+        self.name(Descriptor::of::<T>(), name, version, Writing::self_describing::<T>());
+        self.name_placements(Descriptor::of::<T>(), name);
         self.migrated(version, |value: T| value)
     }
 
@@ -337,7 +384,8 @@ impl Registry {
         for key in self.names.types.values() {
             let Rule::Use(format) = &self.entries[key].saving else { continue };
             for (&version, loader) in &format.loaders {
-                let needs_shape = format.encoding == Encoding::Compact || version != format.version;
+                let needs_shape =
+                    format.writing.encoding == Encoding::Compact || version != format.version;
                 if needs_shape && !loader.shape().is_whole() {
                     unchecked.push((&*format.name, version));
                 }
@@ -371,7 +419,7 @@ impl Registry {
 
     #[track_caller]
     pub(crate) fn name_tag<T: Component + Default>(&mut self, name: &str) {
-        self.name(Descriptor::of::<T>(), name, 1, write_tags);
+        self.name(Descriptor::of::<T>(), name, 1, Writing::of_plain(write_tags));
         self.migrated(1, |()| T::default());
     }
 
@@ -382,8 +430,8 @@ impl Registry {
 
     /// Saves the placements that follow the type of this name, in worlds that have any.
     #[track_caller]
-    fn name_placements(&mut self, placements: Descriptor, name: &str) {
-        self.name_plain::<u32>(placements, &placements_of(name));
+    pub(super) fn name_placements(&mut self, followed: Descriptor, name: &str) {
+        self.name_plain::<u32>(followed.placements(), &placements_of(name));
     }
 
     /// Saves a store that the library fills with `V`s.
@@ -392,22 +440,24 @@ impl Registry {
     where
         V: Component + Serialize + DeserializeOwned,
     {
-        let format = self.name(descriptor, name, 1, write_values::<V>);
+        let format = self.name(descriptor, name, 1, Writing::of_plain(write_values::<V>));
         format.loaders.insert(1, Loader::new(|value: V| value));
     }
 
     #[track_caller]
-    fn name(
+    pub(super) fn name(
         &mut self,
         of: Descriptor,
         name: &str,
         version: u32,
-        write: WriteValues,
+        writing: Writing,
     ) -> &mut Format {
         assert!(!self.names.types.contains_key(name), "the name {name:?} is registered twice");
         let (patterns, loaders) = Default::default();
-        let encoding = Encoding::Compact;
-        let format = Format { name: name.to_owned(), version, encoding, write, patterns, loaders };
+        let format = Format { name: name.to_owned(), version, writing, patterns, loaders };
+        if of.role() != Role::Placement {
+            self.give_name(of, name);
+        }
         self.set_saving(of, Rule::Use(Box::new(format)));
         self.names.types.insert(name.to_owned(), of.key());
         let Rule::Use(format) = &mut self.entry_for(of).saving else { unreachable!("it was set") };

@@ -30,6 +30,11 @@ impl Loader {
         Loader { shape: OnceLock::new(), explore: Shape::of::<Stored>, values }
     }
 
+    /// For a type whose shape takes no exploring.
+    pub(super) fn with_shape(shape: Shape, values: Box<dyn Load>) -> Loader {
+        Loader { shape: shape.into(), explore: Shape::unknown, values }
+    }
+
     /// Sees to it that the type's reader is never run on made-up input.
     pub(super) fn forgo_shape(&mut self) {
         self.shape = Shape::unknown().into();

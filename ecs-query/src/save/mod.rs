@@ -3,6 +3,7 @@
 #[cfg(feature = "archive")]
 mod archive;
 mod checksum;
+mod defined;
 mod error;
 mod format;
 mod frame;
@@ -19,11 +20,16 @@ mod set;
 mod shape;
 mod snapshot;
 mod stream;
+#[cfg(feature = "text")]
+mod text;
 mod value;
 mod write;
 
 #[cfg(feature = "archive")]
 pub use archive::{Archive, ArchiveError, Slot};
 pub use checksum::Checksum;
+pub(crate) use defined::Saving;
 pub use error::SaveError;
 pub(crate) use format::{Format, Names};
+#[cfg(feature = "text")]
+pub use text::{Edit, EntityNames, Level, Text};

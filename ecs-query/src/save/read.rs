@@ -233,6 +233,8 @@ impl Parser<'_> {
                 return Err(SaveError::Damaged(
                     "a resource has the name of a relation or a placement",
                 ));
+            } else if descriptor.key().is_defined() {
+                return Err(SaveError::value(name, "only a Rust type can be a resource"));
             }
             let resource =
                 loader.resource(bytes, encoding).map_err(|why| SaveError::value(name, why))?;

@@ -1,11 +1,11 @@
 //! The means to clone the values of a store, which knows no Rust type.
 
-use ecs_core::raw::{CloneRun, Clones};
+use ecs_core::raw::Clones;
 use ecs_eid::Eid;
 
 use super::Store;
 use crate::component::{Descriptor, Key, Role, make_tag_values};
-use crate::{Component, Despawning};
+use crate::{Component, Despawning, DynType};
 
 /// It is for the type of its key, and for no other.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +17,18 @@ pub(crate) struct Cloner {
 impl Cloner {
     pub(crate) fn of<T: Component + Clone>() -> Cloner {
         Cloner { key: Key::of::<T>(), clones: Clones::of::<T>() }
+    }
+
+    /// For a type whose values are `T`s.
+    pub(crate) fn of_opaque<T: Component + Clone>(of: DynType) -> Cloner {
+        assert!(of.descriptor().holds::<T>());
+        Cloner { key: of.key(), clones: Clones::of::<T>() }
+    }
+
+    /// For a tag, a record or raw bytes that were defined at run time.
+    pub(crate) fn of_bytes(of: DynType) -> Cloner {
+        assert!(of.is_plain());
+        Cloner { key: of.key(), clones: Clones::of_bytes(of.size()) }
     }
 
     /// For a tag, whose values are all alike.
@@ -41,7 +53,7 @@ impl Cloner {
     /// make any number.
     pub(crate) fn of_own(store: &Store) -> Option<Cloner> {
         let mark = Cloner { key: store.descriptor.key(), clones: Clones::of_tag(|_, _, _| {}) };
-        if store.is_mark || store.descriptor.holds::<Despawning>() {
+        if store.is_mark || store.descriptor.key().is::<Despawning>() {
             Some(mark)
         } else {
             Cloner::of_plain(&store.descriptor)
@@ -56,8 +68,8 @@ impl Cloner {
         self.clones
     }
 
-    pub(super) fn run_for(self, store: &Store) -> CloneRun {
+    pub(super) fn clones_for(self, store: &Store) -> Clones {
         assert_eq!(self.key, store.descriptor.key());
-        self.clones.run()
+        self.clones
     }
 }

@@ -4,9 +4,9 @@
 use ecs_core::raw::{Mask, Panics, RawPool, Stash};
 
 use super::Cloner;
-use crate::Component;
 use crate::component::{Descriptor, Key};
 use crate::eid_words::EidWords;
+use crate::{Component, DynMut, DynType};
 
 /// One value for each of its eids, in their order. For a tag it has only the eids, and a value is
 /// made for each whenever it is cloned.
@@ -176,6 +176,15 @@ impl Copies {
         let (first, len) = self.values.contents();
         // SAFETY: the stash has so many `T`s there, and `&mut self` is exclusive.
         unsafe { std::slice::from_raw_parts_mut(first.cast(), len) }
+    }
+
+    /// The values, which are of the type `of`.
+    pub(crate) fn values_dyn(&mut self, of: DynType) -> impl Iterator<Item = DynMut<'_>> {
+        assert_eq!(self.cloner.key(), of.key());
+        let (first, len) = self.values.contents();
+        // SAFETY: the stash has so many such values there, each comes once, and `&mut self` is
+        // exclusive.
+        (0..len).map(move |at| unsafe { DynMut::new(of, first.add(at * of.size())) })
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {

@@ -2,7 +2,7 @@
 //!
 //! Values that are dropped go through [`Stores::erase_type`], which takes their marks too, and which
 //! no panicking destructor stops half way. Those that somebody receives leave by `take`,
-//! `move_out` and `move_some_out`. Only a rollback, which restores the marks by themselves, erases
+//! `move_out`, `move_some_out` and the `take_dyn` of `dynamic.rs`. Only a rollback, which restores the marks by themselves, erases
 //! from a store directly.
 #![allow(unsafe_code)]
 
@@ -60,7 +60,7 @@ impl Stores {
     }
 
     #[inline(never)]
-    fn erase_marks(&mut self, marks: Marks, indexes: Indexes<'_>) {
+    pub(super) fn erase_marks(&mut self, marks: Marks, indexes: Indexes<'_>) {
         marks.both().into_iter().for_each(|mark| self.at_mut(mark).erase_bits(indexes));
     }
 

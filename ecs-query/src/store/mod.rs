@@ -5,6 +5,7 @@
 
 mod cloner;
 mod copies;
+mod dynamic;
 mod erase;
 mod followers;
 mod journal;
@@ -14,9 +15,8 @@ mod refs;
 mod rollback;
 mod shadow;
 mod table;
-#[cfg(test)]
-mod tests;
 mod upkeep;
+mod value;
 mod write;
 
 use std::ops::Range;
@@ -36,6 +36,8 @@ pub use refs::{Ref, RefMut};
 pub(crate) use rollback::Reverted;
 pub(crate) use shadow::Undo;
 pub(crate) use table::Stores;
+pub(crate) use value::Owned;
+pub use value::{DynMut, DynRef, DynValue};
 pub(crate) use write::{Intake, Original, TagWriter};
 
 use crate::Error;

@@ -74,7 +74,7 @@ impl Shadow {
         match set {
             Set::Pool(pool) => {
                 // SAFETY: both hold the cloner's type. After a panic, the shadow is only dropped.
-                unsafe { shadow.pool.clone_from(pool, cloner.clones().run()) };
+                unsafe { shadow.pool.clone_from(pool, cloner.clones()) };
                 for page in (0..space.top().div_ceil(PAGE) as usize).filter(|_| !space.is_clean()) {
                     shadow.pool.forget_in(page, &space.dead_mask(page));
                 }

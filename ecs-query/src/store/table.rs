@@ -91,19 +91,18 @@ impl Stores {
     /// The id of `T`, if that takes no search.
     #[inline]
     pub(super) fn guess<T: Component>(&self) -> Option<ComponentId> {
-        self.guess_key(Key::of::<T>())
+        self.guess_key(Key::of::<T>(), |found| found.is::<T>())
     }
 
     #[inline(always)]
-    fn guess_key(&self, key: Key) -> Option<ComponentId> {
+    fn guess_key(&self, key: Key, is_right: impl FnOnce(Key) -> bool) -> Option<ComponentId> {
         let position = usize::from(self.guesses[key.hashed() % GUESSES]);
-        let is_right = self.all.get(position)?.descriptor.key() == key;
-        is_right.then_some(ComponentId::at(position))
+        is_right(self.all.get(position)?.descriptor.key()).then_some(ComponentId::at(position))
     }
 
     /// The id of a type, unless it has no store or a late one.
     fn known(&self, key: Key) -> Option<ComponentId> {
-        self.guess_key(key).or_else(|| self.ids.get(&key).copied())
+        self.guess_key(key, |found| found == key).or_else(|| self.ids.get(&key).copied())
     }
 
     /// The store of `T`, if it has one.
@@ -111,12 +110,16 @@ impl Stores {
     pub(super) fn store_of<T: Component>(&self) -> Option<&Store> {
         match self.guess::<T>() {
             Some(id) => Some(self.at(id)),
-            None => self.search(Key::of::<T>()),
+            None => self.search_cold(Key::of::<T>()),
         }
     }
 
     #[cold]
     #[inline(never)]
+    fn search_cold(&self, key: Key) -> Option<&Store> {
+        self.search(key)
+    }
+
     pub(crate) fn search(&self, key: Key) -> Option<&Store> {
         let known = self.known(key).map(|id| self.at(id));
         known.or_else(|| self.late().find(|store| store.descriptor.key() == key))
@@ -125,7 +128,15 @@ impl Stores {
     /// Makes a store while the table is shared.
     #[cold]
     pub(super) fn make_late(&self, describe: fn() -> Descriptor) -> &Store {
-        let (mut link, descriptor) = (&self.late, describe());
+        self.store_for(&describe())
+    }
+
+    /// The store of a type, which is made if need be, even while the table is shared.
+    pub(crate) fn store_for(&self, descriptor: &Descriptor) -> &Store {
+        if let Some(id) = self.known(descriptor.key()) {
+            return self.at(id);
+        }
+        let (mut link, descriptor) = (&self.late, descriptor.without_role());
         loop {
             let new = || Box::new(Late { store: Store::new(descriptor), next: OnceLock::new() });
             let late = link.get_or_init(new);
@@ -174,7 +185,11 @@ impl Stores {
         let (key, id) = (store.descriptor.key(), ComponentId::at(self.all.len()));
         let place = |key: Key| key.hashed() % GUESSES;
         let guessed = self.all.get(usize::from(self.guesses[place(key)]));
-        let is_free = guessed.is_none_or(|other| place(other.descriptor.key()) != place(key));
+        let is_taken = |other: &Store| {
+            !other.descriptor.key().is_defined() && place(other.descriptor.key()) == place(key)
+        };
+        // Types that are defined at run time leave the guesses to those that gain most from them.
+        let is_free = !key.is_defined() && !guessed.is_some_and(is_taken);
         match u16::try_from(id.position()) {
             Ok(position) if is_free => self.guesses[place(key)] = position,
             _ => _ = self.ids.insert(key, id),

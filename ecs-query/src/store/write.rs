@@ -3,7 +3,7 @@
 //! Runs of values come through an [`Intake`], which lists the store, makes the slots, and records
 //! what was filled even if user code panics. [`Stores::insert`] is its short form for one value, and
 //! [`Stores::clone_from`] for whole stores. A tag can also be set without values, which are then
-//! made here. A rollback alone goes past all this, since it restores the marks by themselves.
+//! made here. `dynamic.rs` has the same short forms for a type that is named at run time. A rollback alone goes past all this, since it restores the marks by themselves.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -96,7 +96,7 @@ impl Drop for Intake<'_> {
 
 impl Store {
     /// Where every value of a tag is.
-    fn tag_address(&self) -> *mut u8 {
+    pub(super) fn tag_address(&self) -> *mut u8 {
         ptr::without_provenance_mut(self.descriptor.shape().layout().align())
     }
 
@@ -123,7 +123,11 @@ pub struct TagWriter<'a> {
     make_values: fn(usize),
 }
 
-impl TagWriter<'_> {
+impl<'a> TagWriter<'a> {
+    pub(super) fn new(bits: &'a Bits, make_values: fn(usize)) -> Self {
+        TagWriter { bits, make_values }
+    }
+
     #[inline]
     pub(crate) fn contains(self, index: u32) -> bool {
         self.bits.contains(index)
@@ -248,7 +252,7 @@ impl Stores {
         (space, chosen, ranks): (&Space, &Bits, &Ranks),
     ) {
         let source = source.store();
-        let (id, clone) = (self.register(&source.descriptor), cloner.run_for(source));
+        let (id, clone) = (self.register(&source.descriptor), cloner.clones_for(source));
         let mut rank = ranks.ascending();
         Join::of(space, [Set::Bits(chosen), source.set()]).for_each_run(|run| {
             let first = rank(run.start);
@@ -256,7 +260,7 @@ impl Stores {
             // source is borrowed for reading.
             unsafe {
                 self.insert_run(id, first..first + run.len() as u32, |slots, part| {
-                    clone(source.address(run.start + part.start as u32), slots, part.len());
+                    clone.run(source.address(run.start + part.start as u32), slots, part.len());
                 });
             }
         });
@@ -376,12 +380,12 @@ impl Stores {
         if !theirs.is_empty() {
             self.listed(id);
         }
-        let (ours, clone) = (self.at_mut(id), cloner.run_for(theirs));
+        let (ours, clone) = (self.at_mut(id), cloner.clones_for(theirs));
         if ours.descriptor.is_tag() {
             ours.tag.get_mut().clone_from(theirs.tag.get());
             let (address, count) = (ours.tag_address(), ours.tag.get().count());
             // SAFETY: these values take no bytes, and there is one for each bit of the original.
-            unsafe { clone(address, address, count as usize) };
+            unsafe { clone.run(address, address, count as usize) };
         } else {
             // SAFETY: both pools hold the cloner's type, and the original is borrowed for reading.
             // After a panic, the caller clears this one.
@@ -401,10 +405,16 @@ impl Stores {
         &mut self,
         choose: impl FnOnce(&mut Bits) -> usize,
     ) {
-        let (id, mut panics) = (self.id::<T>(), Panics::default());
-        let bits = self.listed(id).tag.get_mut();
+        let id = self.id::<T>();
+        self.replace_bits(id, |bits| make_tag_values::<T>(choose(bits)));
+    }
+
+    /// Clears a tag, and lets `choose` set it and make its values.
+    #[inline]
+    pub(super) fn replace_bits(&mut self, id: ComponentId, choose: impl FnOnce(&mut Bits)) {
+        let (bits, mut panics) = (self.listed(id).tag.get_mut(), Panics::default());
         bits.clear();
-        if panics.run(|| make_tag_values::<T>(choose(bits))).is_none() {
+        if panics.run(|| choose(bits)).is_none() {
             bits.clear();
         }
         panics.resume();
@@ -423,35 +433,6 @@ impl Stores {
         tag: Typed<'a, T>,
         top: u32,
     ) -> TagWriter<'a> {
-        TagWriter { bits: self.shared_bits(tag.store(), top), make_values: make_tag_values::<T> }
-    }
-}
-
-#[cfg(test)]
-pub(super) mod tests {
-    use super::*;
-
-    pub(in crate::store) fn insert_bytes(
-        to: &mut Stores,
-        id: ComponentId,
-        run: Range<u32>,
-        all: &[u8],
-    ) {
-        let size = to.at(id).descriptor.size();
-        // SAFETY: the tests use this for plain bytes alone, and each part gets all of its own.
-        unsafe {
-            to.insert_run(id, run, |slots, part| {
-                let bytes = &all[part.start * size..part.end * size];
-                ptr::copy_nonoverlapping(bytes.as_ptr(), slots, bytes.len());
-            });
-        }
-    }
-
-    pub(in crate::store) fn bytes_at(stores: &Stores, id: ComponentId, index: u32) -> Vec<u8> {
-        let store = stores.at(id);
-        // SAFETY: the tests use this for plain bytes alone.
-        unsafe {
-            std::slice::from_raw_parts(store.address(index), store.descriptor.size()).to_vec()
-        }
+        TagWriter::new(self.shared_bits(tag.store(), top), make_tag_values::<T>)
     }
 }

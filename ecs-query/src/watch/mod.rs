@@ -4,11 +4,13 @@
 //! *seals* those bits into a segment of the history, by eid. Each reader holds a [`Bookmark`]
 //! there.
 
+mod dynamic;
 mod history;
 mod log;
 mod runs;
 mod watcher;
 
+pub use dynamic::DynWatcher;
 pub(crate) use history::Bookmark;
 pub(crate) use log::Log;
 pub(crate) use runs::Effect;

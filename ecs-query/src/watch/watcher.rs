@@ -68,7 +68,7 @@ pub struct Watcher<T> {
 }
 
 #[derive(Default)]
-struct Lists {
+pub(super) struct Lists {
     added: Vec<Eid>,
     changed: Vec<Eid>,
     removed: Vec<(Eid, Cause)>,
@@ -178,7 +178,7 @@ impl<T: Component> Watcher<T> {
 }
 
 impl Lists {
-    fn read(
+    pub(super) fn read(
         &mut self,
         world: &World,
         store: &Store,

@@ -69,6 +69,18 @@ impl World {
             && self.groups.listed(group).is_some_and(|group| group.contains(eid.get()))
     }
 
+    /// The groups that an entity is in, ascending. Nothing records those, so **it costs a sort of
+    /// all groups and a search in each**.
+    ///
+    /// # Errors
+    /// [`Error::NoEntity`].
+    pub fn groups_of(&self, eid: Eid) -> Result<Vec<u32>, Error> {
+        self.index_of(eid)?;
+        let mut groups = Vec::new();
+        self.groups.for_each_listed(&[eid].into_iter().collect(), |group, _| groups.push(group));
+        Ok(groups)
+    }
+
     /// The members of a group, in creation order. Costs a lookup for each.
     pub fn members(&self, group: u32) -> impl Iterator<Item = Eid> {
         self.groups.members(group, self.column())

@@ -7,9 +7,9 @@ use ecs_core::raw::Join;
 use ecs_eid::Eid;
 
 use super::World;
-use crate::Error;
 use crate::component::Role;
 use crate::store::{Resource, Store};
+use crate::{Despawning, DynType, Error};
 
 /// The bytes that a world has allocated, without resources and what components own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +53,24 @@ impl World {
         let mut names: Vec<_> = held.map(|store| store.descriptor().name()).collect();
         names.sort_unstable();
         Ok(names)
+    }
+
+    /// The types of an entity's components, tags and links, by ascending
+    /// [name](DynType::name), without the library's own marks. O(types).
+    ///
+    /// # Errors
+    /// [`Error::NoEntity`].
+    pub fn types_of(&self, eid: Eid) -> Result<Vec<DynType>, Error> {
+        let held = self.users_stores(self.index_of(eid)?);
+        let mut types: Vec<_> = held.map(|store| DynType::describing(store.descriptor())).collect();
+        types.sort_by_key(|of| of.name());
+        Ok(types)
+    }
+
+    /// The stores that have something at `index`, but for those that the library defines.
+    pub(crate) fn users_stores(&self, index: u32) -> impl Iterator<Item = &Store> {
+        let held = self.visible_stores().filter(move |store| store.set().contains(index));
+        held.filter(|store| !store.is_mark() && !store.descriptor().key().is::<Despawning>())
     }
 
     fn visible_stores(&self) -> impl Iterator<Item = &Store> {

@@ -3,6 +3,7 @@
 mod audit;
 mod components;
 mod despawn;
+mod dynamic;
 mod entities;
 mod follow;
 mod groups;

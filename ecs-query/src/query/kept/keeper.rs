@@ -3,14 +3,19 @@
 use ecs_core::raw::{Matches, Plan};
 
 use super::diff::Seen;
-use crate::World;
 use crate::groups::KeptGroups;
 use crate::query::filter::{Filter, Terms};
 use crate::query::selection::is_large;
 use crate::store::{Store, Stores};
+use crate::{DynType, World};
 
 /// Finds the store of a type in any world.
-pub(super) type FindStore = fn(&Stores) -> &Store;
+#[derive(Clone, Copy)]
+pub(super) enum Named {
+    Rust(fn(&Stores) -> &Store),
+    Dyn(DynType),
+}
+
 pub(super) type FindStores = fn(&Stores) -> Vec<&Store>;
 
 /// Changes in a row for which no plan is made, if none would last. The next one finds out whether
@@ -23,7 +28,7 @@ const UNPLANNED: u8 = 31;
 /// at which it was made.
 #[derive(Default)]
 pub(super) struct Keeper {
-    types: Vec<(FindStore, bool)>,
+    types: Vec<(Named, bool)>,
     any: Vec<FindStores>,
     groups: Vec<(KeptGroups, bool)>,
     plan: Plan,
@@ -40,8 +45,8 @@ pub(super) struct Keeper {
 }
 
 impl Keeper {
-    pub(super) fn add_type(&mut self, find: FindStore, is_wanted: bool) {
-        self.types.push((find, is_wanted));
+    pub(super) fn add_type(&mut self, named: Named, is_wanted: bool) {
+        self.types.push((named, is_wanted));
         self.epoch = None;
     }
 
@@ -60,7 +65,16 @@ impl Keeper {
 
     /// A keeper for the members of groups that are yet to be chosen.
     pub(super) fn for_view() -> Keeper {
-        Keeper { groups: vec![(KeptGroups::new(|_| false), true)], ..Keeper::default() }
+        let mut keeper = Keeper::default();
+        keeper.make_view();
+        keeper
+    }
+
+    /// Makes it such a one, beside the conditions that it has.
+    pub(super) fn make_view(&mut self) {
+        self.groups.reserve_exact(1);
+        self.groups.insert(0, (KeptGroups::new(|_| false), true));
+        self.epoch = None;
     }
 
     /// Chooses the groups of a keeper that was made for a view.
@@ -72,7 +86,8 @@ impl Keeper {
         self.groups[0].0.ids()
     }
 
-    /// Gives its conditions, and a plan that is good unless none would pay, to the empty filter of a query.
+    /// Gives its conditions, and a plan that is good unless none would pay, to the filter of a query.
+    /// That has the same conditions of its own each time, if any.
     pub(super) fn open<'w>(
         &'w mut self,
         world: &'w World,
@@ -109,8 +124,12 @@ impl Keeper {
         for (groups, _) in groups.iter_mut() {
             has_expired |= groups.refresh(&world.groups, &world.entities, is_same_world);
         }
-        for &(find, is_wanted) in &*types {
-            filter.add_type(find(&world.stores), is_wanted);
+        for &(named, is_wanted) in &*types {
+            let store = match named {
+                Named::Rust(find) => find(&world.stores),
+                Named::Dyn(of) => world.stores.store_for(of.descriptor()),
+            };
+            filter.add_type(store, is_wanted);
         }
         any.iter().for_each(|find| filter.add_any(find(&world.stores)));
         for (groups, is_wanted) in &*groups {
@@ -151,7 +170,7 @@ impl Keeper {
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.types.capacity() * size_of::<(FindStore, bool)>()
+        self.types.capacity() * size_of::<(Named, bool)>()
             + self.any.capacity() * size_of::<FindStores>()
             + self.groups.capacity() * size_of::<(KeptGroups, bool)>()
             + self.groups.iter().map(|(groups, _)| groups.heap_bytes()).sum::<usize>()

@@ -1,6 +1,7 @@
 //! Queries that remember their matches from frame to frame.
 
 mod diff;
+mod dynamic;
 mod keeper;
 mod report;
 mod view;
@@ -10,6 +11,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 pub use diff::Diff;
+pub use dynamic::DynKept;
 pub use report::Report;
 pub use view::View;
 
@@ -17,8 +19,8 @@ use super::filter::Terms;
 use super::{Query, Term, TypeList};
 use crate::error::or_panic;
 use crate::store::{Store, Stores};
-use crate::{Component, Error, World};
-use keeper::Keeper;
+use crate::{Component, DynType, Error, World};
+use keeper::{Keeper, Named};
 use report::{Reporter, Watched};
 
 /// A query that remembers where its matches are. It borrows nothing between runs, and is never
@@ -156,14 +158,28 @@ impl<Q: Term> Kept<Q> {
     /// Keeps the entities that have the tag or component `T`.
     #[must_use]
     pub fn with<T: Component>(mut self) -> Self {
-        self.keeper.add_type(|stores| find::<T>(stores, "with::<T>"), true);
+        self.keeper.add_type(Named::Rust(|stores| find::<T>(stores, "with::<T>")), true);
         self
     }
 
     /// Keeps the entities that lack the tag or component `T`.
     #[must_use]
     pub fn without<T: Component>(mut self) -> Self {
-        self.keeper.add_type(|stores| find::<T>(stores, "without::<T>"), false);
+        self.keeper.add_type(Named::Rust(|stores| find::<T>(stores, "without::<T>")), false);
+        self
+    }
+
+    /// As [`with`](Self::with), for a type that is named at run time.
+    #[must_use]
+    pub fn with_dyn(mut self, of: DynType) -> Self {
+        self.keeper.add_type(Named::Dyn(of), true);
+        self
+    }
+
+    /// As [`without`](Self::without), for a type that is named at run time.
+    #[must_use]
+    pub fn without_dyn(mut self, of: DynType) -> Self {
+        self.keeper.add_type(Named::Dyn(of), false);
         self
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::keeper::Keeper;
 use super::{Diff, Kept, Report};
-use crate::{Component, Error, Query, Term, TypeList, World};
+use crate::{Component, DynType, Error, Query, Term, TypeList, World};
 
 /// A [`Kept`] query over a changing set of groups: what one camera, player or listener sees.
 ///
@@ -113,6 +113,18 @@ impl<Q: Term> View<Q> {
     #[must_use]
     pub fn without<T: Component>(self) -> Self {
         View(self.0.without::<T>())
+    }
+
+    /// As [`with`](Self::with), for a type that is named at run time.
+    #[must_use]
+    pub fn with_dyn(self, of: DynType) -> Self {
+        View(self.0.with_dyn(of))
+    }
+
+    /// As [`without`](Self::without), for a type that is named at run time.
+    #[must_use]
+    pub fn without_dyn(self, of: DynType) -> Self {
+        View(self.0.without_dyn(of))
     }
 
     /// Keeps the entities that have at least one of the types in the tuple `L`.

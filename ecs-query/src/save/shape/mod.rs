@@ -13,7 +13,8 @@ mod run;
 use serde::de::DeserializeOwned;
 
 use super::SaveError;
-use graph::Graph;
+use crate::{DynType, Field, Scalar, TypeKind};
+use graph::{Form, Graph, Member, Node, Type};
 
 /// The shape of a type of this program.
 pub(super) struct Shape {
@@ -27,6 +28,26 @@ impl Shape {
         let graph = explore::explore(|probe| drop(T::deserialize(probe))).smallest();
         let shape = Shape { bytes: graph.to_bytes(), graph };
         if shape.bytes.len() <= graph::MOST_BYTES { shape } else { Shape::unknown() }
+    }
+
+    /// That of a tag, a record or raw bytes that was defined at run time.
+    pub(super) fn of_plain(of: DynType) -> Shape {
+        let member = |names: &str, of| Member { names: names.to_owned(), of };
+        let field = |field: &Field| match field.scalar() {
+            Scalar::Eid => member(field.name(), Type::node(1)),
+            scalar => member(field.name(), Type::leaf(scalar.name())),
+        };
+        let nodes = vec![
+            Node { form: Form::Struct, members: of.fields().iter().map(field).collect() },
+            Node { form: Form::Option, members: vec![member("", Type::leaf("u64"))] },
+        ];
+        let root = match of.kind() {
+            TypeKind::Tag => Type::leaf("()"),
+            TypeKind::Bytes => Type::leaf("bytes"),
+            _ => Type::node(0),
+        };
+        let graph = Graph { root, nodes }.smallest();
+        Shape { bytes: graph.to_bytes(), graph }
     }
 
     /// The shape that matches any.

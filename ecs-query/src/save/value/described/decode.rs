@@ -66,8 +66,15 @@ impl<'de> Decoder<'de> {
     }
 
     pub(in crate::save) fn value<T: Deserialize<'de>>(&mut self) -> Result<T, Reason> {
+        self.seeded(std::marker::PhantomData::<T>)
+    }
+
+    pub(in crate::save) fn seeded<S: de::DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, Reason> {
         self.was_untyped = false;
-        self.whole(|input| T::deserialize(input))
+        self.whole(|input| seed.deserialize(input))
     }
 
     fn take<T: Deserialize<'de>>(&mut self) -> Result<T, Reason> {

@@ -51,6 +51,15 @@ mod marker {
     pub(super) const NAME: u8 = 24;
 }
 
+/// The bytes of one value, which nothing has read back.
+#[cfg(feature = "text")]
+pub(in crate::save) fn encode(value: &impl serde::Serialize) -> Result<Vec<u8>, Reason> {
+    use super::read_back::Record;
+
+    let mut encoder = Encoder::empty();
+    encoder.encode(value).map(|()| encoder.bytes().to_vec())
+}
+
 /// The depth one level further in.
 fn deeper(depth: usize) -> Result<usize, Reason> {
     match depth < MOST_DEPTH {

@@ -1,14 +1,16 @@
 //! The user's code that runs when values come and go.
 
+mod dynamic;
+
 use std::any::Any;
 use std::sync::{Arc, Weak};
 
-use ecs_core::raw::{Panics, page_start};
+use ecs_core::raw::{Mask, Panics, page_start};
 use ecs_eid::Eid;
 
 use crate::component::{ComponentId, is_tag};
 use crate::error::or_panic;
-use crate::store::{Indexes, Reverted};
+use crate::store::{Indexes, Owned, Reverted};
 use crate::{Cause, Commands, Component, Skipped, World};
 
 /// Skipped commands that are kept for [`World::take_skipped`], which may never be called.
@@ -74,19 +76,20 @@ impl<T: Component> Run for HooksOf<T> {
             Event::Added(at, origin) => run_each(&mut self.add, at, origin, context, panics),
             Event::Removed(at, cause) => run_each(&mut self.remove, at, cause, context, panics),
             Event::Replaced(index, old) => {
-                let old = old.downcast_mut().expect("it came from the store of this type");
+                let old = Owned::downcast_any(old).expect("it came from the store of this type");
                 self.run_replace(index, old, context, panics);
             }
             Event::Reverted(_) if self.replace.is_empty() => {}
             Event::Reverted(Reverted { pages, values, .. }) => {
-                let indexes = pages.iter().flat_map(|(page, mask)| {
-                    mask.runs().flatten().map(|offset| page_start(*page) + offset)
-                });
-                let pairs = indexes.zip(values.values_mut());
+                let pairs = indexes_of(pages).zip(values.values_mut());
                 pairs.for_each(|(index, old)| self.run_replace(index, old, context, panics));
             }
         }
     }
+}
+
+fn indexes_of(pages: &[(usize, Mask)]) -> impl Iterator<Item = u32> {
+    pages.iter().flat_map(|(page, mask)| mask.runs().flatten().map(|at| page_start(*page) + at))
 }
 
 impl<T: Component> HooksOf<T> {
@@ -132,7 +135,7 @@ const fn refuse_tag<T>() {
 /// The hooks of a world, and what they have recorded.
 #[derive(Default)]
 pub(crate) struct Hooks {
-    /// In the order in which the types got their first.
+    /// In the order in which the types got their first. A type's `_dyn` hooks are an entry apart.
     types: Vec<(ComponentId, Box<dyn Run>)>,
     commands: Commands,
     /// It lives while a call further out applies the commands, so that none need recurse. A flag
@@ -158,13 +161,16 @@ impl Hooks {
     }
 
     fn of<T: Component>(&mut self, id: ComponentId) -> &mut HooksOf<T> {
-        let known = self.types.iter().position(|entry| entry.0 == id);
-        let at = known.unwrap_or_else(|| {
-            let hooks = HooksOf::<T> { add: Vec::new(), replace: Vec::new(), remove: Vec::new() };
-            self.types.push((id, Box::new(hooks)));
+        self.entry(id, || HooksOf { add: Vec::new(), replace: Vec::new(), remove: Vec::new() })
+    }
+
+    fn entry<R: Run>(&mut self, id: ComponentId, new: impl FnOnce() -> R) -> &mut R {
+        let is_it = |(own, run): &(_, Box<dyn Run>)| *own == id && (&**run as &dyn Any).is::<R>();
+        let at = self.types.iter().position(is_it).unwrap_or_else(|| {
+            self.types.push((id, Box::new(new())));
             self.types.len() - 1
         });
-        (&mut *self.types[at].1 as &mut dyn Any).downcast_mut().expect("an id has one type")
+        (&mut *self.types[at].1 as &mut dyn Any).downcast_mut().expect("it was found as such")
     }
 }
 
@@ -267,9 +273,13 @@ impl World {
     /// Drops every hook of `T`, and runs none. O(hooked types).
     pub fn remove_hooks<T: Component>(&mut self) {
         let id = self.stores.id::<T>();
+        self.unhook(id);
+    }
+
+    fn unhook(&mut self, id: ComponentId) {
         self.stores.set_hooked(id, false);
-        let old = self.hooks().and_then(|hooks| hooks.types.extract_if(.., |of| of.0 == id).next());
-        drop(old);
+        let take = |hooks: &mut Hooks| hooks.types.extract_if(.., |of| of.0 == id).collect();
+        drop::<Option<Vec<_>>>(self.hooks().map(take));
     }
 
     /// The commands of hooks that were skipped since the last call, as far as the first 1,024. A
@@ -280,6 +290,10 @@ impl World {
 
     fn hooked<T: Component>(&mut self) -> ComponentId {
         let id = self.stores.id::<T>();
+        self.hook(id)
+    }
+
+    fn hook(&mut self, id: ComponentId) -> ComponentId {
         self.stores.set_hooked(id, true);
         self.hooks.get_or_insert_default();
         id

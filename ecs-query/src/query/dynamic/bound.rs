@@ -1,0 +1,85 @@
+//! A pattern with the stores of one world, borrowed.
+
+use atomic_refcell::{AtomicRef, AtomicRefMut};
+use ecs_core::raw::Bits;
+
+use super::pattern::PatternTerm;
+use crate::query::filter::Filter;
+use crate::query::term::VisitStore;
+use crate::store::{Recorder, Store, TagWriter};
+use crate::{Access, DynType, Error, Pattern, World};
+
+/// A term that borrows its type.
+pub(super) struct BoundTerm<'w> {
+    pub(super) term: &'w PatternTerm,
+    pub(super) store: &'w Store,
+    /// It has one if the term writes values, and the type is tracked, watched or in a checkpoint.
+    pub(super) changes: Option<Recorder<'w>>,
+    /// It has one if the term writes a tag.
+    pub(super) tag: Option<TagWriter<'w>>,
+    _guard: (Option<AtomicRef<'w, ()>>, Option<AtomicRefMut<'w, ()>>),
+}
+
+pub(in crate::query) struct Bound<'w> {
+    pub(super) world: &'w World,
+    /// That of the pattern.
+    pub(super) id: u64,
+    /// Those with a lane come first, in the order of their lanes.
+    pub(super) terms: Vec<BoundTerm<'w>>,
+    pub(super) lanes: usize,
+}
+
+impl<'w> Bound<'w> {
+    /// Borrows the types of `pattern`, and gives `filter` its conditions.
+    pub(in crate::query) fn new(
+        world: &'w World,
+        pattern: &'w Pattern,
+        filter: &mut Filter<'w>,
+    ) -> Result<Bound<'w>, Error> {
+        let mut bound = Bound { world, id: pattern.id, terms: Vec::new(), lanes: 0 };
+        for term in pattern.terms.iter() {
+            let store = world.stores.store_for(term.of.descriptor());
+            if !term.access.borrows() {
+                filter.add_type(store, term.access == Access::With);
+                continue;
+            }
+            let (mut changes, mut tag, mut guard) = (None, None, (None, None));
+            if term.access.writes() {
+                guard.1 = Some(store.borrow_mut()?);
+                match term.lane {
+                    Some(_) => changes = world.stores.recorder(store, world.top())?,
+                    None => tag = Some(world.stores.tag_writer_dyn(term.of, world.top())?),
+                }
+            } else {
+                guard.0 = Some(store.borrow()?);
+            }
+            let at = term.lane.unwrap_or(bound.terms.len());
+            bound.terms.insert(at, BoundTerm { term, store, changes, tag, _guard: guard });
+            bound.lanes += usize::from(term.lane.is_some());
+        }
+        Ok(bound)
+    }
+
+    /// Visits each store that it borrows, with `true` if a match must be in it.
+    pub(in crate::query) fn stores(&self, visit: &mut VisitStore<'_, 'w>) {
+        self.terms.iter().for_each(|own| visit(own.store, own.term.access.is_required()));
+    }
+
+    /// What records a write to every match. An optional term records each as it is handed out.
+    pub(super) fn recorders(&self) -> impl Iterator<Item = Recorder<'w>> {
+        self.terms.iter().filter(|own| own.term.access.is_required()).filter_map(|own| own.changes)
+    }
+
+    /// As [`Term::changes`](crate::Term).
+    pub(super) fn changes(&self, visit: &mut dyn FnMut(&'w Bits, bool)) {
+        self.recorders()
+            .flat_map(Recorder::sets)
+            .for_each(|(set, is_shadows)| visit(set, is_shadows));
+    }
+
+    /// The term that borrows this type.
+    #[inline]
+    pub(super) fn term_of(&self, of: DynType) -> Option<&BoundTerm<'w>> {
+        self.terms.iter().find(|own| own.term.of == of)
+    }
+}

@@ -1,0 +1,354 @@
+//! Running a pattern beside typed terms, which may be none.
+//!
+//! The lanes of the pattern follow those of the terms in each lot. Their number is known only at run
+//! time, so a row cannot hold them as an item holds its references. It is lent, and reads them from a
+//! list that is made for each lot.
+#![allow(unsafe_code)]
+
+use std::convert::Infallible;
+use std::fmt;
+use std::ops::Range;
+
+use ecs_core::raw::{Bits, Form, Join, Lane, Lot, Matches, Walk, dispatch};
+use ecs_eid::Eid;
+use smallvec::{SmallVec, smallvec};
+
+use super::bound::Bound;
+use super::row::Seat;
+use crate::error::or_panic;
+use crate::query::pass::mark_all;
+use crate::query::term::VisitStore;
+use crate::{Error, Pattern, Query, Row, Rows, RunTerm, Term};
+
+struct Lanes(SmallVec<[Lane; 4]>);
+
+// SAFETY: the addresses are used only through a row, which borrows the query that has them.
+unsafe impl Send for Lanes {}
+// SAFETY: as above.
+unsafe impl Sync for Lanes {}
+
+impl Lanes {
+    #[inline]
+    fn new(bound: &Bound<'_>) -> Lanes {
+        Lanes(smallvec![Lane::EMPTY; bound.lanes])
+    }
+}
+
+/// A [`Query`] and a [`Pattern`] as one. Each match has an item and a [`Row`]. Its methods do and cost
+/// what those of [`DynQuery`](crate::DynQuery) do.
+///
+/// ```
+/// use ecs_query::{Bundle, Definition, Registry, Scalar, World};
+///
+/// struct Health(f32);
+///
+/// let mut registry = Registry::new();
+/// let poison = registry.define("poison", Definition::record([("harm", Scalar::F32)]))?;
+/// let mut world = World::new();
+/// let orc = world.spawn((Health(10.0),).and(poison.value(3f32)?));
+///
+/// let poisoned = registry.pattern("poison:in")?;
+/// let harm = poisoned.field::<f32>("poison.harm")?;
+/// world.query::<&mut Health>().join(&poisoned).for_each(move |health, row| health.0 -= row[harm]);
+/// assert_eq!(world.get::<Health>(orc).unwrap().0, 7.0);
+/// # Ok::<(), ecs_query::DynError>(())
+/// ```
+#[must_use = "a query does nothing until it is run"]
+pub struct Joined<'w, Q: Term> {
+    /// It is never run by itself, since its plan may have the lanes of both.
+    pub(in crate::query) query: Query<'w, Q>,
+    pub(in crate::query) bound: Bound<'w>,
+    /// Those of the row that `get` gave.
+    lanes: Lanes,
+}
+
+impl<'w, Q: Term> Query<'w, Q> {
+    /// Keeps the matches of a pattern, and reaches its values too. O(terms²). Like a filter, it makes
+    /// the passes of a kept query cost as much as plain ones.
+    ///
+    /// # Panics
+    /// Where [`try_join`](Self::try_join) fails.
+    #[track_caller]
+    pub fn join(self, pattern: &'w Pattern) -> Joined<'w, Q> {
+        or_panic(self.try_join(pattern))
+    }
+
+    /// As [`join`](Self::join), without the panic.
+    ///
+    /// # Errors
+    /// [`Error::Aliased`], [`Error::Borrowed`] or [`Error::ReadOnly`].
+    #[inline]
+    pub fn try_join(mut self, pattern: &'w Pattern) -> Result<Joined<'w, Q>, Error> {
+        let mut outcome = Ok(());
+        Q::types(&mut |key, name, writes| {
+            let mut same = pattern.terms.iter().filter(|own| own.of.key() == key);
+            if same.any(|own| own.access.writes() || writes && own.access.borrows()) {
+                outcome = Err(Error::Aliased(name));
+            }
+        });
+        outcome?;
+        self.filter.give_up_plan();
+        let bound = Bound::new(self.world, pattern, &mut self.filter)?;
+        Ok(Joined { query: self, lanes: Lanes(SmallVec::new()), bound })
+    }
+}
+
+/// The right to visit the matches of a [`Joined`], each once. What it would mark as changed is marked
+/// already.
+struct Visit<'a, 'w, Q: Term> {
+    state: Q::State<'w>,
+    bound: &'a Bound<'w>,
+    matches: &'a dyn Matches,
+}
+
+impl<'w, Q: Term> Joined<'w, Q> {
+    /// Its plan if that is good, or else a join, which is put in `home`.
+    #[inline]
+    pub(super) fn matches<'a, 'h>(&'a self, home: &'h mut Option<Join<'a>>) -> &'h dyn Matches {
+        let terms = |visit: &mut VisitStore<'_, 'w>| {
+            Q::stores(self.query.state, true, visit);
+            self.bound.stores(visit);
+        };
+        self.query.filter.matches(self.query.world, &terms, home)
+    }
+
+    #[inline]
+    fn with_visit<R>(&mut self, run: impl FnOnce(&Visit<'_, 'w, Q>, &mut Walk) -> R) -> R {
+        let (Query { world, state, .. }, bound, mut join) = (&self.query, &self.bound, None);
+        let (matches, all) = (self.matches(&mut join), 0..world.top());
+        let (found, pinned);
+        let matches = if Q::is_tracked(*state) || bound.recorders().next().is_some() {
+            let changes = |mut visit: &mut dyn FnMut(&'w Bits, bool)| {
+                Q::changes(*state, &mut visit);
+                bound.changes(visit);
+            };
+            found = mark_all(&world.spares, matches, all.clone(), &changes);
+            pinned = found.as_ref().and_then(|found| matches.pin(found));
+            pinned.as_ref().map_or(matches, |join| join)
+        } else {
+            matches
+        };
+        run(&Visit { state: *state, bound, matches }, &mut Walk::new(all))
+    }
+
+    /// Calls `visit` on each match.
+    #[inline]
+    pub fn for_each(&mut self, mut visit: impl FnMut(Q::Item<'_>, &mut Row<'_>)) {
+        let Ok(()) = self.try_for_each::<Infallible>(
+            #[inline(always)]
+            move |item, row| {
+                visit(item, row);
+                Ok(())
+            },
+        );
+    }
+
+    /// Calls `visit` on each match until it fails.
+    ///
+    /// # Errors
+    /// The first of `visit`.
+    #[inline]
+    pub fn try_for_each<E>(
+        &mut self,
+        visit: impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        // SAFETY: it is the only walk.
+        self.with_visit(|pass, walk| unsafe { pass.rows(walk, visit) })
+    }
+
+    /// Calls `visit` on each match, in no particular order. It needs the `rayon` feature.
+    #[cfg(feature = "rayon")]
+    #[inline]
+    pub fn par_for_each(&mut self, visit: impl Fn(Q::Item<'_>, &mut Row<'_>) + Sync) {
+        use crate::query::share::{Queue, probe};
+
+        let size = self.query.chunk_size;
+        self.with_visit(|pass, walk| {
+            // Behind `dyn`, the loop around `visit` is compiled once.
+            let run: &(dyn Fn(&mut Walk) + Sync) = &|walk| {
+                // SAFETY: the chunks are of what the first walk has left, and each runs once.
+                let Ok::<(), Infallible>(()) = unsafe {
+                    pass.rows(walk, |item, row| {
+                        visit(item, row);
+                        Ok(())
+                    })
+                };
+            };
+            let mut advance = |count| {
+                walk.set_quota(count);
+                run(walk);
+                walk.is_paused()
+            };
+            if let Some(size) = size.or_else(|| probe(&mut advance)) {
+                let chunks = Queue::new(pass.matches.chunks(walk.remaining(), size));
+                chunks.run(false, &|_, range| run(&mut Walk::new(range)));
+            }
+        });
+    }
+
+    /// The item and the row of one entity, if it exists and matches.
+    pub fn get(&mut self, eid: Eid) -> Option<(Q::Item<'_>, Row<'_>)> {
+        let Joined { query, bound, lanes: Lanes(lanes) } = self;
+        let index = query.world.column().index_of(eid)?;
+        lanes.clear();
+        for own in &bound.terms {
+            let value = own.store.locate(index);
+            if value.is_none() && own.term.access.is_required() {
+                return None;
+            }
+            lanes.extend(own.term.lane.map(|_| Lane::of_run(value.unwrap_or_default())));
+        }
+        let item = query.get(eid)?;
+        bound.recorders().for_each(|changes| changes.record(index));
+        let seat = Seat { bound, id: bound.id, lanes, is_run: true, at: 0, index };
+        // SAFETY: the index is live and matches, and `&mut self` bars other rows.
+        Some((item, unsafe { Row::new(seat) }))
+    }
+
+    /// How many entities match.
+    pub fn count(&self) -> usize {
+        self.matches(&mut None).count()
+    }
+}
+
+impl<Q: RunTerm> Joined<'_, Q> {
+    /// Calls `visit` on runs of matches whose values are adjacent in memory.
+    #[inline]
+    pub fn for_each_run(&mut self, visit: impl FnMut(Q::Run<'_>, &mut Rows<'_>)) {
+        // SAFETY: it is the only walk.
+        self.with_visit(|pass, walk| unsafe { pass.runs(walk, visit) });
+    }
+}
+
+impl<'w, Q: Term> Visit<'_, 'w, Q> {
+    /// Puts the pattern's lanes of a run or of slots in `lanes`. For points, it puts there the run of
+    /// the one at the position `at`.
+    ///
+    /// # Safety
+    /// The lot must be of the matches, and have that form and that position.
+    #[inline(always)]
+    unsafe fn copy_lanes(lanes: &mut [Lane], lot: &Lot, form: Form, at: usize) {
+        let all = Q::LANES + lanes.len();
+        for (lane, number) in lanes.iter_mut().zip(Q::LANES..) {
+            // SAFETY: the lot has the lanes of the terms and then of the pattern.
+            unsafe {
+                *lane = lot.lane(form, number);
+                if form == Form::Points {
+                    *lane = Lane::of_run(lane.address(lot.places().get(form, all, at)));
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// No other walk may give an index that this one does.
+    #[inline]
+    unsafe fn rows<E>(
+        &self,
+        walk: &mut Walk,
+        visit: impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Visit { state, bound, matches } = *self;
+        dispatch(
+            visit,
+            &mut Lanes::new(bound).0[..],
+            #[inline(always)]
+            // SAFETY: each lot is read in its own form, with the lanes that were copied from it.
+            move |mut visit, lanes| unsafe {
+                while let Some(lot) = walk.next(matches) {
+                    let (form, all, visit) = (lot.form(), lot.positions(), &mut visit);
+                    if form == Form::Points {
+                        for at in all {
+                            Self::copy_lanes(lanes, lot, Form::Points, at);
+                            Self::visit_rows(
+                                (state, bound),
+                                lot,
+                                Form::Points,
+                                at..at + 1,
+                                lanes,
+                                visit,
+                            )?;
+                        }
+                        continue;
+                    }
+                    Self::copy_lanes(lanes, lot, Form::Run, 0);
+                    match form {
+                        Form::Run => {
+                            Self::visit_rows((state, bound), lot, Form::Run, all, lanes, visit)?
+                        }
+                        _ => Self::visit_rows((state, bound), lot, Form::Slots, all, lanes, visit)?,
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// It is not always inlined, so that `visit` has one caller and is inlined here however long it
+    /// is. A short one then goes along into a loop for each form.
+    ///
+    /// # Safety
+    /// The lot must have that form and those positions, and `lanes` must be copied for them.
+    #[inline]
+    unsafe fn visit_rows<E>(
+        (state, bound): (Q::State<'w>, &Bound<'w>),
+        lot: &Lot,
+        form: Form,
+        positions: Range<usize>,
+        lanes: &[Lane],
+        visit: &mut impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (id, is_run, places) = (bound.id, form != Form::Slots, lot.places().streamed(false));
+        // SAFETY: the lot has the lanes of the terms, and each position is a match that comes once.
+        unsafe {
+            let cursor = Q::cursor(lot, form, 0);
+            for position in positions {
+                let place = places.get(form, Q::LANES + lanes.len(), position);
+                let (at, index) = (if form == Form::Points { 0 } else { position }, place.index());
+                let mut row = Row::new(Seat { bound, id, lanes, is_run, at, index });
+                visit(Q::fetch(state, cursor, place), &mut row)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'w, Q: RunTerm> Visit<'_, 'w, Q> {
+    /// # Safety
+    /// No other walk may give an index that this one does.
+    #[inline]
+    unsafe fn runs(&self, walk: &mut Walk, visit: impl FnMut(Q::Run<'_>, &mut Rows<'_>)) {
+        let Visit { state, bound, matches } = *self;
+        let id = bound.id;
+        dispatch(
+            visit,
+            &mut Lanes::new(bound).0[..],
+            #[inline(always)]
+            // SAFETY: each lot is read in its own form, with the lanes that were copied from it. Each
+            // match comes once, and the values of a run are adjacent.
+            move |mut visit, lanes| unsafe {
+                while let Some(lot) = walk.next(matches) {
+                    let (form, Range { mut start, end }) = (lot.form(), lot.positions());
+                    let (cursor, is_run) = (Q::cursor(lot, form, 0), form != Form::Slots);
+                    Self::copy_lanes(lanes, lot, form, start);
+                    while start < end {
+                        let (mut at, len) = (start, lot.end_of_run(start) - start);
+                        if form == Form::Points {
+                            Self::copy_lanes(lanes, lot, Form::Points, std::mem::take(&mut at));
+                        }
+                        let first = lot.places().get(form, Q::LANES + lanes.len(), start);
+                        let seat = Seat { bound, id, lanes, is_run, at, index: first.index() };
+                        visit(Q::slices(state, cursor, first, len), &mut Rows::new(seat, len));
+                        start += len;
+                    }
+                }
+            },
+        );
+    }
+}
+
+impl<Q: Term> fmt::Debug for Joined<'_, Q> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Joined<{}>", std::any::type_name::<Q>())
+    }
+}

@@ -1,0 +1,138 @@
+//! The terms of a query that is built at run time.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::{DynError, DynType, Error, TypeKind};
+
+/// A run keeps a bit for each term.
+pub(super) const MOST_TERMS: usize = 64;
+
+/// What a term of a [`Pattern`] does with its type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Access {
+    /// `name` or `name:exist`: a match has it. It borrows nothing.
+    With,
+    /// `name:absent`: a match lacks it. It borrows nothing.
+    Without,
+    /// `name:in`: a match has it, and it is read.
+    Read,
+    /// `name:update` or `name:out`: a match has it, and it is read and written.
+    Write,
+    /// `name?in`: it is read where a match has it.
+    MaybeRead,
+    /// `name?update` or `name?out`: it is read and written where a match has it. A tag can be set on
+    /// any match.
+    MaybeWrite,
+}
+
+impl Access {
+    pub(crate) fn borrows(self) -> bool {
+        !matches!(self, Access::With | Access::Without)
+    }
+
+    pub(crate) fn writes(self) -> bool {
+        matches!(self, Access::Write | Access::MaybeWrite)
+    }
+
+    pub(crate) fn is_required(self) -> bool {
+        matches!(self, Access::With | Access::Read | Access::Write)
+    }
+
+    pub(super) fn suffix(self) -> &'static str {
+        match self {
+            Access::With => "",
+            Access::Without => ":absent",
+            Access::Read => ":in",
+            Access::Write => ":update",
+            Access::MaybeRead => "?in",
+            Access::MaybeWrite => "?update",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct PatternTerm {
+    pub(super) of: DynType,
+    pub(super) access: Access,
+    /// What the pattern calls the type.
+    pub(super) name: Box<str>,
+    /// How many terms before it reach values in a pool, if it does too.
+    pub(super) lane: Option<usize>,
+}
+
+/// The terms of a query that is built at run time: up to 64 types, each with an [`Access`]. It is good
+/// in every world, and a clone is O(1).
+///
+/// [`Registry::pattern`](crate::Registry::pattern) makes one from text, and
+/// [`World::select`](crate::World::select) runs it.
+#[derive(Clone)]
+pub struct Pattern {
+    /// It differs between all patterns but clones. Its low two bits are zero.
+    pub(super) id: u64,
+    pub(super) terms: Arc<[PatternTerm]>,
+}
+
+/// Terms that have been checked against each other.
+#[derive(Default)]
+pub(super) struct Draft(Vec<PatternTerm>);
+
+impl Draft {
+    /// Adds a term, or says what is wrong with it.
+    pub(super) fn add(&mut self, of: DynType, access: Access, name: &str) -> Result<(), String> {
+        let borrowed = self.0.iter().filter(|own| own.access.borrows() && access.borrows());
+        let mut earlier = borrowed.filter(|own| own.of == of);
+        if self.0.len() == MOST_TERMS {
+            return Err(format!("a pattern has at most {MOST_TERMS} terms"));
+        } else if earlier.any(|own| own.access.writes() || access.writes()) {
+            let name = crate::dynamic::quoted(name);
+            return Err(format!("{name} is named twice, and written: name it once, with `update`"));
+        } else if access.writes() && of.kind() == TypeKind::Link {
+            return Err(Error::ReadOnly(of.name()).to_string());
+        } else if access.writes() && of.kind() == TypeKind::Tag && of.make_tags().is_none() {
+            return Err(Error::NotATag(of.name()).to_string());
+        }
+        let lanes = self.0.iter().filter(|own| own.lane.is_some()).count();
+        let lane = (access.borrows() && of.kind() != TypeKind::Tag).then_some(lanes);
+        self.0.push(PatternTerm { of, access, name: name.into(), lane });
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> Pattern {
+        static NEXT: AtomicU64 = AtomicU64::new(4);
+        Pattern { id: NEXT.fetch_add(4, Relaxed), terms: self.0.into() }
+    }
+}
+
+impl Pattern {
+    /// A pattern of these terms, in which each type has its own [name](DynType::name). Without any,
+    /// it matches every entity. O(terms²).
+    ///
+    /// # Errors
+    /// [`DynError::Term`] for a type that is borrowed twice and written, for a link that is written,
+    /// for a Rust tag that is written and whose `Default` is not known, or for a 65th term.
+    pub fn new(terms: impl IntoIterator<Item = (DynType, Access)>) -> Result<Pattern, DynError> {
+        let mut draft = Draft::default();
+        for ((of, access), number) in terms.into_iter().zip(1..) {
+            draft.add(of, access, of.name()).map_err(|reason| {
+                let term = format!("{}{}", of.name(), access.suffix());
+                DynError::Term { number, column: None, term, reason }
+            })?;
+        }
+        Ok(draft.finish())
+    }
+
+    /// The name, type and access of each term, in order. O(terms).
+    pub fn terms(&self) -> impl ExactSizeIterator<Item = (&str, DynType, Access)> {
+        self.terms.iter().map(|term| (&*term.name, term.of, term.access))
+    }
+}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let show = |term: &PatternTerm| format!("{}{}", term.name, term.access.suffix());
+        write!(f, "Pattern({})", self.terms.iter().map(show).collect::<Vec<_>>().join(" "))
+    }
+}

@@ -1,0 +1,317 @@
+//! One match of a pattern, and a run of them.
+//!
+//! An accessor has the id of its pattern, and so has a row. Where those agree, the accessor's lane
+//! exists and holds its type. That one comparison is the same in each row, so a loop can drop it.
+#![allow(unsafe_code)]
+
+use std::ops::{Index, IndexMut};
+use std::{fmt, slice};
+
+use ecs_core::raw::Lane;
+use ecs_eid::Eid;
+
+use super::accessor::{REQUIRED, Spot, WRITES};
+use super::bound::{Bound, BoundTerm};
+use crate::{Accessor, DynMut, DynRef, DynType, FieldOf, RunEids, SliceAccessor};
+
+/// Where the values of a match are.
+#[derive(Clone, Copy)]
+pub(super) struct Seat<'r> {
+    pub(super) bound: &'r Bound<'r>,
+    /// That of `bound`, where no write to a value can seem to change it.
+    pub(super) id: u64,
+    /// One for each of `bound`, of a run or else of slots.
+    pub(super) lanes: &'r [Lane],
+    pub(super) is_run: bool,
+    /// The position in those.
+    pub(super) at: usize,
+    pub(super) index: u32,
+}
+
+impl Seat<'_> {
+    /// The lane of a spot that is of this pattern, and has all of `needed`.
+    #[inline(always)]
+    #[track_caller]
+    fn lane(&self, spot: Spot, needed: u64) -> Lane {
+        let unneeded = (REQUIRED | WRITES) & !needed;
+        if spot.ticket & !unneeded != self.id | needed {
+            refuse(spot.ticket, self.id | needed);
+        }
+        // SAFETY: the pattern has that lane.
+        unsafe { *self.lanes.get_unchecked(spot.lane) }
+    }
+
+    /// The target of an accessor of a required term.
+    #[inline(always)]
+    #[track_caller]
+    fn target<A: Accessor>(&self, accessor: A, needed: u64) -> *mut A::Target {
+        let lane = self.lane(accessor.spot(), needed | REQUIRED);
+        // SAFETY: the lanes have this form and this position.
+        accessor.target(lane.values(), unsafe { lane.slot(self.is_run, self.at) })
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn try_target<A: Accessor>(&self, accessor: A, needed: u64) -> Option<*mut A::Target> {
+        let lane = self.lane(accessor.spot(), needed);
+        // SAFETY: the lanes have this form and this position.
+        Some(accessor.target(lane.values(), unsafe { lane.try_slot(self.is_run, self.at) }?))
+    }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn refuse(ticket: u64, wanted: u64) -> ! {
+    let lacking = wanted & !ticket;
+    if ticket >> 2 != wanted >> 2 {
+        panic!("the accessor was made by another pattern than this query has")
+    } else if lacking & WRITES != 0 {
+        panic!("the term is only read: give it the action `update`")
+    } else if lacking & REQUIRED != 0 {
+        panic!("the term is optional: reach it by row, with `get` or `get_mut`")
+    }
+    panic!(
+        "the term is written, so it is lent only once at a time: index it, or use a `_mut` method"
+    )
+}
+
+/// Panics if the term of a spot is written.
+#[inline(always)]
+#[track_caller]
+fn check_read_only(spot: Spot) {
+    if spot.ticket & WRITES != 0 {
+        refuse(spot.ticket, spot.ticket);
+    }
+}
+
+/// One match of a [`Pattern`](crate::Pattern). Index it with an [`Accessor`] of a term that every
+/// match has. Each method is O(1), or O(terms) if it takes a [`DynType`].
+///
+/// Indexing and each method that takes an accessor panic if that is of another pattern, and for
+/// writing if its term is only read. Indexing also panics for an optional term.
+pub struct Row<'r>(Seat<'r>);
+
+impl<'r> Row<'r> {
+    /// # Safety
+    /// The seat must be that of a live match, with the lanes of its pattern. Writes to its required
+    /// terms must be recorded, and nothing else may refer to its values during `'r`.
+    #[inline(always)]
+    pub(super) unsafe fn new(seat: Seat<'r>) -> Row<'r> {
+        Row(seat)
+    }
+
+    /// Its entity.
+    #[inline]
+    pub fn eid(&self) -> Eid {
+        self.0.bound.world.column().eid_at(self.0.index)
+    }
+
+    /// What the accessor leads to, unless its term is optional and the entity lacks it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get<A: Accessor>(&self, accessor: A) -> Option<&A::Target> {
+        // SAFETY: the accessor's type is there, and the pattern has borrowed it.
+        self.0.try_target(accessor, 0).map(|target| unsafe { &*target })
+    }
+
+    /// As [`get`](Self::get), to change. An optional term counts as changed only by this.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get_mut<A: Accessor>(&mut self, accessor: A) -> Option<&mut A::Target> {
+        let target = self.0.try_target(accessor, WRITES)?;
+        if accessor.spot().ticket & REQUIRED == 0 {
+            self.record(&self.0.bound.terms[accessor.spot().lane]);
+        }
+        // SAFETY: the accessor's type is there, the pattern's borrow is exclusive, and so is
+        // `&mut self`.
+        Some(unsafe { &mut *target })
+    }
+
+    /// As indexing, for a term that is only read. The result can be kept while the row is written.
+    ///
+    /// # Panics
+    /// As for indexing, and if the term is written.
+    #[inline(always)]
+    #[track_caller]
+    pub fn read<A: Accessor>(&self, accessor: A) -> &'r A::Target {
+        check_read_only(accessor.spot());
+        // SAFETY: the accessor's type is there, and nobody can write it.
+        unsafe { &*self.0.target(accessor, 0) }
+    }
+
+    /// The value of a type that the pattern reads or writes, if the entity has it.
+    pub fn value(&self, of: DynType) -> Option<DynRef<'_>> {
+        let value = self.0.bound.term_of(of)?.store.locate(self.0.index)?;
+        // SAFETY: that is the store of this type, which the pattern has borrowed.
+        Some(unsafe { DynRef::new(of, value, None) })
+    }
+
+    /// The value of a type that the pattern writes, if the entity has it.
+    pub fn value_mut(&mut self, of: DynType) -> Option<DynMut<'_>> {
+        let own = self.0.bound.term_of(of).filter(|own| own.term.access.writes())?;
+        let value = own.store.locate(self.0.index)?;
+        self.record(own);
+        // SAFETY: that is the store of this type, the pattern's borrow is exclusive, and so is
+        // `&mut self`.
+        Some(unsafe { DynMut::new(of, value) })
+    }
+
+    #[inline]
+    fn record(&self, own: &BoundTerm<'_>) {
+        if let Some(changes) = own.changes.filter(|_| !own.term.access.is_required()) {
+            changes.record(self.0.index);
+        }
+    }
+
+    /// Whether the entity has a tag or component, which need not be in the pattern.
+    #[inline]
+    pub fn has(&self, of: DynType) -> bool {
+        let bound = self.0.bound;
+        let store =
+            bound.term_of(of).map(|own| own.store).or_else(|| bound.world.stores.search(of.key()));
+        store.is_some_and(|store| store.set().contains(self.0.index))
+    }
+
+    /// Sets or clears a tag at once, as a [`Flag`](crate::Flag) does.
+    ///
+    /// # Panics
+    /// Unless the pattern writes that tag.
+    #[inline]
+    #[track_caller]
+    pub fn set_tag(&mut self, tag: DynType, on: bool) {
+        let Some(writer) = self.0.bound.term_of(tag).and_then(|own| own.tag) else {
+            panic!("`{}` is not a tag that the pattern writes: add it with `?out`", tag.name())
+        };
+        if on { writer.insert(self.0.index) } else { writer.remove(self.0.index) }
+    }
+}
+
+impl<A: Accessor> Index<A> for Row<'_> {
+    type Output = A::Target;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, accessor: A) -> &A::Target {
+        // SAFETY: the accessor's type is there, and the pattern has borrowed it.
+        unsafe { &*self.0.target(accessor, 0) }
+    }
+}
+
+impl<A: Accessor> IndexMut<A> for Row<'_> {
+    #[inline(always)]
+    #[track_caller]
+    fn index_mut(&mut self, accessor: A) -> &mut A::Target {
+        // SAFETY: the accessor's type is there, the pattern's borrow is exclusive, and so is
+        // `&mut self`.
+        unsafe { &mut *self.0.target(accessor, WRITES) }
+    }
+}
+
+/// Shows its eid and the values that it reaches.
+impl fmt::Debug for Row<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let values = self.0.bound.terms.iter().filter_map(|own| self.value(own.term.of));
+        f.debug_list().entry(&self.eid()).entries(values).finish()
+    }
+}
+
+/// From 1 to 1,024 matches of a [`Pattern`](crate::Pattern) whose values are adjacent in memory. Each
+/// method is O(1).
+///
+/// Each that takes an accessor panics if that is of another pattern, or of an optional term.
+pub struct Rows<'r> {
+    first: Seat<'r>,
+    len: usize,
+    /// A bit for each lane that has been given away for writing.
+    taken: u64,
+}
+
+impl<'r> Rows<'r> {
+    /// # Safety
+    /// As for [`Row::new`], for `len` consecutive indexes of one page.
+    #[inline(always)]
+    pub(super) unsafe fn new(first: Seat<'r>, len: usize) -> Rows<'r> {
+        Rows { first, len, taken: 0 }
+    }
+
+    /// Their entities, and with that their number.
+    #[inline(always)]
+    pub fn eids(&self) -> RunEids<'r> {
+        let Seat { bound, index, .. } = self.first;
+        RunEids::new(bound.world.column(), index..index + self.len as u32)
+    }
+
+    /// The values of a term that is only read, end to end.
+    ///
+    /// # Panics
+    /// If the term is written.
+    #[inline(always)]
+    #[track_caller]
+    pub fn slice<A: SliceAccessor>(&self, values: A) -> &'r [A::Element] {
+        check_read_only(values.spot());
+        let first = self.first.target(values, 0).cast();
+        // SAFETY: the values are adjacent and made of such elements, and nobody can write them.
+        unsafe { slice::from_raw_parts(first, values.spot().elements(self.len)) }
+    }
+
+    /// The values of a term that is written, end to end.
+    ///
+    /// # Panics
+    /// If the term is only read, or this was called for it before.
+    #[inline(always)]
+    #[track_caller]
+    pub fn slice_mut<A: SliceAccessor>(&mut self, values: A) -> &'r mut [A::Element] {
+        let first = self.target_mut(values).cast();
+        self.taken |= 1 << values.spot().lane;
+        // SAFETY: the values are adjacent and made of such elements, the pattern's borrow is
+        // exclusive, and they are given away only once.
+        unsafe { slice::from_raw_parts_mut(first, values.spot().elements(self.len)) }
+    }
+
+    /// One field of each record, for a term that is only read.
+    ///
+    /// # Panics
+    /// If the term is written.
+    #[inline(always)]
+    #[track_caller]
+    pub fn field<T: 'r>(
+        &self,
+        field: FieldOf<T>,
+    ) -> impl ExactSizeIterator<Item = &'r T> + use<'r, T> {
+        check_read_only(field.spot());
+        let (first, size) = (self.first.target(field, 0), field.spot().size);
+        // SAFETY: the records are adjacent, each has a `T` there, and nobody can write them.
+        (0..self.len).map(move |at| unsafe { &*first.byte_add(at * size) })
+    }
+
+    /// One field of each record, for a term that is written.
+    ///
+    /// # Panics
+    /// If the term is only read, or [`slice_mut`](Self::slice_mut) has given it away.
+    #[inline(always)]
+    #[track_caller]
+    pub fn field_mut<'a, T: 'a>(
+        &'a mut self,
+        field: FieldOf<T>,
+    ) -> impl ExactSizeIterator<Item = &'a mut T> {
+        let (first, size) = (self.target_mut(field), field.spot().size);
+        // SAFETY: the records are adjacent, each has a `T` there and comes once, the pattern's borrow
+        // is exclusive, and so is `&mut self`.
+        (0..self.len).map(move |at| unsafe { &mut *first.byte_add(at * size) })
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn target_mut<A: Accessor>(&self, accessor: A) -> *mut A::Target {
+        let target = self.first.target(accessor, WRITES);
+        assert!(self.taken >> accessor.spot().lane & 1 == 0, "`slice_mut` has given the term away");
+        target
+    }
+}
+
+impl fmt::Debug for Rows<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Rows").field(&self.eids()).finish()
+    }
+}

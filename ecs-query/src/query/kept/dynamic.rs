@@ -1,0 +1,136 @@
+//! A kept query of a pattern.
+
+use std::borrow::Borrow;
+use std::fmt;
+
+use super::keeper::Keeper;
+use super::report::{Reporter, Watched};
+use super::{Diff, Report};
+use crate::error::or_panic;
+use crate::query::Joined;
+use crate::{DynQuery, Error, Pattern, World};
+
+/// A [`Kept`](crate::Kept) query of a [`Pattern`], and once it is given groups, a
+/// [`View`](crate::View). Its methods do and cost what theirs do.
+///
+/// ```
+/// use ecs_query::{Definition, DynKept, Registry, World};
+///
+/// let mut registry = Registry::new();
+/// let lit = registry.define("lit", Definition::tag())?;
+/// let mut world = World::new();
+/// let [near, _far] = [world.spawn_in(1, lit.zeroed()?), world.spawn_in(2, lit.zeroed()?)];
+///
+/// let mut lights = DynKept::new(registry.pattern("lit")?);
+/// assert_eq!(lights.on(&world).count(), 2);
+/// lights.set_groups([1]);
+/// assert_eq!(lights.diff(&world).entered(), [near]);
+/// # Ok::<(), ecs_query::DynError>(())
+/// ```
+pub struct DynKept {
+    pattern: Pattern,
+    keeper: Keeper,
+    reporter: Reporter,
+    is_view: bool,
+}
+
+impl DynKept {
+    /// A kept query of all the matches of `pattern`.
+    pub fn new(pattern: Pattern) -> DynKept {
+        DynKept {
+            pattern,
+            keeper: Keeper::default(),
+            reporter: Reporter::default(),
+            is_view: false,
+        }
+    }
+
+    /// Its pattern, which makes the accessors for its rows.
+    pub fn pattern(&self) -> &Pattern {
+        &self.pattern
+    }
+
+    /// As [`Kept::in_groups`](crate::Kept::in_groups).
+    #[must_use]
+    pub fn in_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
+        self.keeper.add_groups(groups.into_iter().map(|id| *id.borrow()), true);
+        self
+    }
+
+    /// As [`Kept::not_in_groups`](crate::Kept::not_in_groups).
+    #[must_use]
+    pub fn not_in_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
+        self.keeper.add_groups(groups.into_iter().map(|id| *id.borrow()), false);
+        self
+    }
+
+    /// As [`View::set_groups`](crate::View::set_groups).
+    pub fn set_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) {
+        if !std::mem::replace(&mut self.is_view, true) {
+            self.keeper.make_view();
+        }
+        self.keeper.choose(groups.into_iter().map(|id| *id.borrow()));
+    }
+
+    /// Brings it up to date with `world`, and opens it as a query.
+    ///
+    /// # Panics
+    /// Where [`try_on`](Self::try_on) fails.
+    #[track_caller]
+    pub fn on<'w>(&'w mut self, world: &'w World) -> DynQuery<'w> {
+        or_panic(self.try_on(world))
+    }
+
+    /// As [`on`](Self::on), without the panic.
+    ///
+    /// # Errors
+    /// As for [`World::try_select`].
+    pub fn try_on<'w>(&'w mut self, world: &'w World) -> Result<DynQuery<'w>, Error> {
+        let mut opened = world.try_select(&self.pattern)?;
+        let Joined { query, bound, .. } = &mut opened.0;
+        self.keeper.open(world, &|visit| bound.stores(visit), &mut query.filter);
+        Ok(opened)
+    }
+
+    /// As [`Kept::diff`](crate::Kept::diff).
+    ///
+    /// # Panics
+    /// Where [`try_on`](Self::try_on) fails.
+    #[track_caller]
+    pub fn diff(&mut self, world: &World) -> Diff<'_> {
+        self.compare(world, false);
+        self.keeper.seen().diff()
+    }
+
+    /// As [`Kept::report`](crate::Kept::report), for the terms that are read or written.
+    ///
+    /// # Panics
+    /// Where [`try_on`](Self::try_on) fails.
+    #[track_caller]
+    pub fn report(&mut self, world: &World) -> Report<'_> {
+        self.compare(world, true);
+        self.reporter.report(self.keeper.seen())
+    }
+
+    #[track_caller]
+    fn compare(&mut self, world: &World, is_reported: bool) {
+        let Joined { query, bound, .. } = &mut world.select(&self.pattern).0;
+        let seen = self.keeper.compare(world, &|visit| bound.stores(visit), &mut query.filter);
+        if is_reported {
+            let mut types = Watched::default();
+            bound.stores(&mut |store, _| types.add_borrowed(world, store.descriptor().key()));
+            self.reporter.look(world, &types, seen);
+        }
+    }
+
+    /// The bytes that it has allocated, but for its pattern.
+    pub fn heap_bytes(&self) -> usize {
+        self.keeper.heap_bytes() + self.reporter.heap_bytes()
+    }
+}
+
+impl fmt::Debug for DynKept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DynKept").field(&self.pattern).finish()
+    }
+}

@@ -1,0 +1,378 @@
+//! Saving the types that are defined at run time.
+//!
+//! A record has the bytes and the shape of a Rust struct with its fields, so either reads the other.
+
+use std::fmt;
+use std::ops::Range;
+
+use ecs_core::raw::Panics;
+use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error, Visitor};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::SaveError;
+use super::format::{Format, Values, Writing};
+use super::frame::put;
+use super::load::{Load, Loader};
+use super::shape::Shape;
+use super::value::{Decoder, Emit, Encoding, RECORD_BYTES, Reason, described};
+use crate::component::{Descriptor, Rule};
+use crate::store::{Indexes, Resource, Stores};
+use crate::{Component, Definition, DynError, DynMut, DynRef, DynType, Field, Registry, TypeKind};
+
+/// Makes the loader of an old version of a type.
+type Migration = Box<dyn FnOnce(DynType) -> Result<Loader, DynError>>;
+
+/// What a definition says about saves.
+pub(crate) struct Saving {
+    version: u32,
+    /// How to write it, and how to read that.
+    rule: Rule<(Writing, fn(DynType) -> Loader)>,
+    migrations: Vec<(u32, Migration)>,
+}
+
+impl Saving {
+    pub(crate) fn new(is_plain: bool) -> Saving {
+        let loader: fn(_) -> _ = |of| plain_loader(of, None);
+        let rule = if is_plain {
+            Rule::Use((Writing::of_plain(write_plain), loader))
+        } else {
+            Rule::Unknown
+        };
+        Saving { version: 1, rule, migrations: Vec::new() }
+    }
+}
+
+/// # Saving
+///
+/// These need the `serde` feature.
+impl<T: Component> Definition<T> {
+    /// Numbers its [shape](Registry#types-that-change). A file with other fields under the same version
+    /// is refused.
+    pub fn version(mut self, version: u32) -> Self {
+        self.saving.version = version;
+        self
+    }
+
+    /// As [`Registry::saved`], for an opaque type.
+    pub fn saved(self) -> Self
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        self.written_by(Writing::compact::<T>())
+    }
+
+    /// As [`Registry::saved_self_describing`], for an opaque type.
+    pub fn saved_self_describing(self) -> Self
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        self.written_by(Writing::self_describing::<T>())
+    }
+
+    fn written_by(mut self, writing: Writing) -> Self
+    where
+        T: DeserializeOwned,
+    {
+        if self.is_opaque() {
+            self.saving.rule = Rule::Use((writing, |_| Loader::new(|value: T| value)));
+        }
+        self
+    }
+
+    /// As [`Registry::not_saved`]. Text leaves it out too.
+    pub fn not_saved(mut self) -> Self {
+        self.saving.rule = Rule::LeaveOut;
+        self
+    }
+
+    /// As [`Registry::migrated`], for an opaque type. [`Registry::define`] refuses it for another.
+    pub fn migrated<Old: DeserializeOwned + 'static>(
+        mut self,
+        version: u32,
+        convert: impl Fn(Old) -> T + Send + Sync + 'static,
+    ) -> Self {
+        let migration = |of: DynType| match of.kind() {
+            TypeKind::Opaque => Ok(Loader::new(convert)),
+            _ => Err(of.is_not("opaque, as `migrated` needs: use `migrated_from`")),
+        };
+        self.saving.migrations.push((version, Box::new(migration)));
+        self
+    }
+}
+
+impl Definition {
+    /// Reads `version` of a tag, record or raw bytes as what `old` describes. The new value begins with
+    /// each old field that has kept its name and type, and is otherwise zero. `convert` sets the rest.
+    /// It needs the `serde` feature.
+    ///
+    /// ```
+    /// use ecs_query::{Definition, Registry, Scalar::F32, World};
+    ///
+    /// let first = || Definition::record([("now", F32)]);
+    /// let (mut old, mut world, mut file) = (Registry::new(), World::new(), Vec::new());
+    /// let witch = world.spawn(old.define("mana", first())?.value(20f32)?);
+    /// world.save(&mut file, &old)?;
+    ///
+    /// let second = Definition::record([("most", F32), ("now", F32)]).version(2);
+    /// let mut registry = Registry::new();
+    /// let mana = registry.define("mana", second.migrated_from(1, first(), |_, new| new.set("most", 50f32)))?;
+    /// let world = World::load(&file[..], &registry)?;
+    /// assert_eq!(world.get_dyn(witch, mana).unwrap().downcast(), Some(&[50f32, 20.0]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn migrated_from(
+        mut self,
+        version: u32,
+        old: Definition,
+        convert: impl Fn(&DynRef<'_>, &mut DynMut<'_>) -> Result<(), DynError> + Send + Sync + 'static,
+    ) -> Definition {
+        let migration =
+            move |of: DynType| Ok(plain_loader(old.to_type(of.name())?, Some(Box::new(convert))));
+        self.saving.migrations.push((version, Box::new(migration)));
+        self
+    }
+}
+
+impl Registry {
+    /// Registers a type whose name is free. If it fails, nothing has changed.
+    pub(crate) fn save_defined(&mut self, of: DynType, saving: Saving) -> Result<(), DynError> {
+        let (descriptor, Saving { version, rule, migrations }) = (*of.descriptor(), saving);
+        let (writing, loader) = match rule {
+            Rule::Use(how) => how,
+            Rule::Unknown => return Ok(()),
+            Rule::LeaveOut => {
+                self.entry_for(descriptor).saving = Rule::LeaveOut;
+                return Ok(());
+            }
+        };
+        let mut loaders = std::collections::BTreeMap::from([(version, loader(of))]);
+        for (old, migration) in migrations {
+            if loaders.insert(old, migration(of)?).is_some() {
+                let reason = format!("it would read version {old} in two ways");
+                return Err(DynError::Refused { name: of.name().to_owned(), reason });
+            }
+        }
+        self.name(descriptor, of.name(), version, writing).loaders = loaders;
+        if !descriptor.is_tag() {
+            self.name_placements(descriptor, of.name());
+        }
+        Ok(())
+    }
+}
+
+fn write_plain(
+    _: &Format,
+    values: Values<'_>,
+    emit: Emit<'_>,
+    _: &mut Panics,
+) -> Result<(), SaveError> {
+    let Values::Components(reading, space, indexes) = values else {
+        unreachable!("only a Rust type can be a resource")
+    };
+    let of = DynType::describing(reading.store().descriptor());
+    let (mut bytes, mut count, mut outcome) = (Vec::new(), 0, Ok(()));
+    reading.store().for_each_holder(space, Indexes::Some(indexes), |index| {
+        if let Some(value) = reading.get_dyn(of, index).filter(|_| outcome.is_ok()) {
+            put(&mut bytes, PlainValue(&value));
+            count += 1;
+        }
+        if bytes.len() >= RECORD_BYTES {
+            outcome = emit(std::mem::take(&mut count), &bytes);
+            bytes.clear();
+        }
+    });
+    if count > 0 { emit(count, &bytes) } else { outcome }
+}
+
+/// A tag, a record or raw bytes, for serde.
+pub(super) struct PlainValue<'a>(pub(super) &'a DynRef<'a>);
+
+/// What formats that name their structs call a record. The type's own name may be no identifier.
+const RECORD: &str = "Record";
+
+impl Serialize for PlainValue<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let (of, bytes) = (self.0.dyn_type(), self.0.bytes().unwrap_or_default());
+        match of.kind() {
+            TypeKind::Tag => out.serialize_unit(),
+            TypeKind::Bytes => out.serialize_bytes(bytes),
+            _ => {
+                let mut out = out.serialize_struct(RECORD, of.fields().len())?;
+                let mut fields = of.fields().iter();
+                fields
+                    .try_for_each(|field| out.serialize_field(field.name(), &field.read(bytes)))?;
+                out.end()
+            }
+        }
+    }
+}
+
+/// Reads a tag, a record or raw bytes into its bytes, which are zero.
+pub(super) struct Fill<'a>(pub(super) DynType, pub(super) &'a mut [u8]);
+
+impl<'de> DeserializeSeed<'de> for Fill<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
+        match self.0.kind() {
+            TypeKind::Tag => <()>::deserialize(input),
+            TypeKind::Bytes => input.deserialize_bytes(self),
+            _ => input.deserialize_struct(RECORD, self.0.field_names(), self),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Fill<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.in_words())
+    }
+
+    fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<(), E> {
+        if self.0.kind() != TypeKind::Bytes || bytes.len() != self.1.len() {
+            return Err(E::invalid_length(bytes.len(), &self));
+        }
+        self.1.copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let fields = self.0.fields();
+        let count = if fields.is_empty() { self.1.len() } else { fields.len() };
+        for at in 0..count {
+            let found = match fields.get(at) {
+                Some(field) => items.next_element_seed(FillField(field, self.1))?,
+                None => items.next_element()?.map(|byte| self.1[at] = byte),
+            };
+            found.ok_or_else(|| Error::invalid_length(at, &self))?;
+        }
+        Ok(())
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let fields = self.0.fields();
+        if fields.is_empty() {
+            return Err(Error::invalid_type(de::Unexpected::Map, &self));
+        }
+        let mut is_read = vec![false; fields.len()];
+        while let Some(at) = entries.next_key_seed(FieldAmong(self.0.field_names()))? {
+            if std::mem::replace(&mut is_read[at], true) {
+                return Err(Error::duplicate_field(fields[at].name()));
+            }
+            entries.next_value_seed(FillField(&fields[at], self.1))?;
+        }
+        let missing = is_read.iter().position(|is_read| !is_read);
+        missing.map_or(Ok(()), |at| Err(Error::missing_field(fields[at].name())))
+    }
+}
+
+struct FillField<'a>(&'a Field, &'a mut [u8]);
+
+impl<'de> DeserializeSeed<'de> for FillField<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
+        self.0.fill(self.1, input)
+    }
+}
+
+/// Reads the name of a field as its position among these.
+pub(super) struct FieldAmong(pub(super) &'static [&'static str]);
+
+impl<'de> DeserializeSeed<'de> for FieldAmong {
+    type Value = usize;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<usize, D::Error> {
+        input.deserialize_identifier(self)
+    }
+}
+
+impl Visitor<'_> for FieldAmong {
+    type Value = usize;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the name of a field")
+    }
+
+    fn visit_str<E: Error>(self, name: &str) -> Result<usize, E> {
+        self.0.iter().position(|&own| own == name).ok_or_else(|| E::unknown_field(name, self.0))
+    }
+
+    fn visit_bytes<E: Error>(self, name: &[u8]) -> Result<usize, E> {
+        self.visit_str(&String::from_utf8_lossy(name))
+    }
+
+    fn visit_u64<E: Error>(self, at: u64) -> Result<usize, E> {
+        let known = usize::try_from(at).ok().filter(|&at| at < self.0.len());
+        known.ok_or_else(|| E::invalid_value(de::Unexpected::Unsigned(at), &self))
+    }
+}
+
+type Convert = Box<dyn Fn(&DynRef<'_>, &mut DynMut<'_>) -> Result<(), DynError> + Send + Sync>;
+
+/// Reads values of a plain type, and converts them if that is not the one that is wanted.
+struct LoadPlain {
+    stored: DynType,
+    convert: Option<Convert>,
+}
+
+fn plain_loader(stored: DynType, convert: Option<Convert>) -> Loader {
+    Loader::with_shape(Shape::of_plain(stored), Box::new(LoadPlain { stored, convert }))
+}
+
+impl LoadPlain {
+    /// Appends the bytes of the new value for those of an old one.
+    fn convert(&self, old: &[u8], of: DynType, out: &mut Vec<u8>) -> Result<(), DynError> {
+        let Some(convert) = &self.convert else {
+            out.extend_from_slice(old);
+            return Ok(());
+        };
+        let mut bytes = vec![0; of.size()];
+        for field in of.fields() {
+            let is_same =
+                |own: &&Field| (own.name(), own.scalar()) == (field.name(), field.scalar());
+            if let Some(same) = self.stored.fields().iter().find(is_same) {
+                bytes[field.range()].copy_from_slice(&old[same.range()]);
+            }
+        }
+        let mut new = of.from_bytes(&bytes)?;
+        convert(&*self.stored.from_bytes(old)?, &mut new.to_mut())?;
+        out.extend_from_slice(new.bytes().unwrap_or_default());
+        Ok(())
+    }
+}
+
+impl Load for LoadPlain {
+    fn components(
+        &self,
+        bytes: &[u8],
+        encoding: Encoding,
+        of: &Descriptor,
+        runs: &[Range<u32>],
+        to: &mut Stores,
+    ) -> Result<(), Reason> {
+        let (of, mut one, mut all) =
+            (DynType::describing(of), vec![0; self.stored.size()], Vec::new());
+        let (mut compact, mut named) = (Decoder::new(bytes), described::Decoder::new(bytes));
+        for _ in 0..runs.iter().map(Range::len).sum() {
+            match encoding {
+                Encoding::Compact => Fill(self.stored, &mut one).deserialize(&mut compact)?,
+                Encoding::SelfDescribing => named.seeded(Fill(self.stored, &mut one))?,
+            }
+            self.convert(&one, of, &mut all).map_err(Reason::custom)?;
+        }
+        if !compact.is_at_end() && !named.is_at_end() {
+            return Err(Reason::custom(
+                "bytes are left over, so the type has changed without a new version",
+            ));
+        }
+        to.insert_bytes(of, runs, &all);
+        Ok(())
+    }
+
+    fn resource(&self, _: &[u8], _: Encoding) -> Result<Resource, Reason> {
+        Err(Reason::custom("only a Rust type can be a resource"))
+    }
+}

@@ -1,0 +1,100 @@
+//! Writing and reading a value of a type that is known only by its registration.
+
+use serde::de::{DeserializeOwned, DeserializeSeed, Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use ecs_eid::Eid;
+
+use crate::component::Rule;
+use crate::save::defined::{Fill, PlainValue};
+use crate::store::Owned;
+use crate::{Component, DynError, DynRef, DynType, Registry, TypeKind};
+
+type Read = fn(DynType, &mut dyn erased_serde::Deserializer<'_>) -> erased_serde::Result<Owned>;
+
+/// The serde code of a Rust type, behind function pointers.
+#[derive(Clone, Copy)]
+pub(in crate::save) struct Codec {
+    view: for<'a> fn(&'a DynRef<'_>) -> &'a dyn erased_serde::Serialize,
+    read: Read,
+}
+
+impl Codec {
+    pub(in crate::save) fn of<T: Component + Serialize + DeserializeOwned>() -> Codec {
+        Codec {
+            view: |value| value.downcast::<T>().expect("it is of the registered type"),
+            read: |of, input| Ok(Owned::of(of, erased_serde::deserialize::<T>(input)?)),
+        }
+    }
+}
+
+/// A type that can be text. As a seed, it reads a value, or `None` for a tag that is `false`.
+#[derive(Clone, Copy)]
+pub(super) struct Textual {
+    pub(super) of: DynType,
+    codec: Option<Codec>,
+}
+
+impl Registry {
+    /// How a type is written and read, or `None` if it is to be left out.
+    pub(super) fn textual(&self, of: DynType) -> Result<Option<Textual>, DynError> {
+        match self.entries.get(&of.key()).map_or(&Rule::Unknown, |entry| &entry.saving) {
+            Rule::Use(format) => {
+                // The registry's handle knows more: whether it is a link, and a tag's `Default`.
+                let of = self.find_type(&format.name).unwrap_or(of);
+                Ok(Some(Textual { of, codec: format.writing.text }))
+            }
+            Rule::LeaveOut => Ok(None),
+            Rule::Unknown => Err(DynError::Text(format!(
+                "`{}` has no text: it is not registered with `saved`, `saved_relation`, `tag` or `not_saved`",
+                self.name_of(of).unwrap_or(of.name())
+            ))),
+        }
+    }
+
+    /// The same, for a type that must not be left out.
+    pub(super) fn textual_needed(&self, of: DynType) -> Result<Textual, DynError> {
+        let name = self.name_of(of).unwrap_or(of.name());
+        self.textual(of)?
+            .ok_or_else(|| DynError::Text(format!("`{name}` has no text: it is `not_saved`")))
+    }
+}
+
+/// A value with the way to write it.
+pub(super) struct Shown<'a>(pub(super) Textual, pub(super) &'a DynRef<'a>);
+
+impl Serialize for Shown<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Shown(Textual { of, codec }, value) = *self;
+        match (of.kind(), codec) {
+            (TypeKind::Tag, None) => out.serialize_bool(true),
+            (TypeKind::Link, _) => {
+                value.downcast::<Eid>().expect("a link is an eid").serialize(out)
+            }
+            (_, Some(codec)) => erased_serde::serialize((codec.view)(value), out),
+            _ => PlainValue(value).serialize(out),
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Textual {
+    type Value = Option<Owned>;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<Owned>, D::Error> {
+        let Textual { of, codec } = self;
+        let value = match (of.kind(), codec) {
+            (TypeKind::Tag, None) => bool::deserialize(input)?.then(|| of.zeroed()),
+            (TypeKind::Link, _) => return Ok(Some(Owned::of(of, Eid::deserialize(input)?))),
+            (_, Some(codec)) => {
+                let mut input = <dyn erased_serde::Deserializer>::erase(input);
+                return (codec.read)(of, &mut input).map(Some).map_err(Error::custom);
+            }
+            _ => {
+                let mut bytes = vec![0; of.size()];
+                Fill(of, &mut bytes).deserialize(input)?;
+                Some(of.from_bytes(&bytes))
+            }
+        };
+        value.map(|value| value.map(|value| value.into_owned()).map_err(Error::custom)).transpose()
+    }
+}

@@ -1,0 +1,302 @@
+//! A wrapper around any format, which keeps to the limits, refuses unknown fields, and knows where
+//! in the input it is.
+
+use std::cell::{Cell, RefCell};
+use std::fmt::{self, Write};
+
+use serde::de::{
+    DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
+
+use crate::dynamic::{nearest, quoted, suggestion};
+
+/// So many bytes of a string count as one value.
+const BYTES_TO_A_VALUE: usize = 16;
+/// What a path keeps of a key.
+const LONGEST_KEY: usize = 64;
+
+/// What all guards of one read share.
+pub(super) struct Watch {
+    limits: (usize, usize),
+    size: Cell<usize>,
+    depth: Cell<usize>,
+    /// The keys and positions that lead to where the read is, or where it failed.
+    pub(super) path: RefCell<String>,
+    /// The first error, as the format had it. Each erased level that it passes makes a new one.
+    pub(super) first_error: RefCell<Option<String>>,
+}
+
+impl Watch {
+    pub(super) fn new(size: usize, depth: usize) -> Watch {
+        let (limits, (size, depth, path, first_error)) = ((size, depth), Default::default());
+        Watch { limits, size, depth, path, first_error }
+    }
+
+    pub(super) fn guard<T>(&self, inner: T) -> Guard<'_, T> {
+        Guard { inner, watch: self, part: Part::Value }
+    }
+
+    fn count<E: Error>(&self, bytes: usize) -> Result<(), E> {
+        self.size.set(self.size.get().saturating_add(1 + bytes / BYTES_TO_A_VALUE));
+        match self.size.get() <= self.limits.0 {
+            true => Ok(()),
+            false => Err(E::custom(format_args!(
+                "the input is past the limit of {} values",
+                self.limits.0
+            ))),
+        }
+    }
+
+    fn nested<T, E: Error>(&self, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let (depth, most) = (self.depth.get(), self.limits.1);
+        if depth >= most {
+            return Err(E::custom(format_args!("the input nests past the limit of {most} levels")));
+        }
+        self.count(0)?;
+        self.depth.set(depth + 1);
+        let outcome = read();
+        self.depth.set(depth);
+        outcome
+    }
+
+    fn noted<T, E: Error>(&self, outcome: Result<T, E>) -> Result<T, E> {
+        outcome.inspect_err(|error| {
+            _ = self.first_error.borrow_mut().get_or_insert_with(|| error.to_string())
+        })
+    }
+}
+
+/// What is being read.
+#[derive(Clone, Copy)]
+enum Part {
+    Value,
+    Struct(&'static [&'static str]),
+    /// A key of a map, or of a struct with these fields.
+    Key(Option<&'static [&'static str]>),
+}
+
+/// A deserializer, a visitor or a seed.
+pub(super) struct Guard<'w, T> {
+    inner: T,
+    watch: &'w Watch,
+    part: Part,
+}
+
+impl<'w, T> Guard<'w, T> {
+    fn around<U>(&self, inner: U) -> Guard<'w, U> {
+        Guard { inner, watch: self.watch, part: self.part }
+    }
+
+    fn check_str<E: Error>(&self, text: &str) -> Result<(), E> {
+        let Part::Key(fields) = self.part else { return self.watch.count(text.len()) };
+        if let Some(fields) = fields.filter(|fields| !fields.contains(&text)) {
+            let near = suggestion(&nearest(text, fields.iter().copied()));
+            return Err(E::custom(format_args!("there is no field {}{near}", quoted(text))));
+        }
+        self.watch.path.borrow_mut().extend(".".chars().chain(text.chars().take(LONGEST_KEY)));
+        self.watch.count(text.len())
+    }
+}
+
+macro_rules! pass_on {
+    ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, D::Error> {
+            let visitor = self.around(visitor);
+            self.watch.noted(self.inner.$method($($argument,)* visitor))
+        }
+    )*};
+}
+
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guard<'_, D> {
+    type Error = D::Error;
+
+    pass_on! {
+        deserialize_any() deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
+        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
+        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
+        deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
+        deserialize_option() deserialize_unit() deserialize_seq() deserialize_map()
+        deserialize_identifier() deserialize_ignored_any() deserialize_tuple(len: usize)
+        deserialize_unit_struct(name: &'static str) deserialize_newtype_struct(name: &'static str)
+        deserialize_tuple_struct(name: &'static str, len: usize)
+        deserialize_enum(name: &'static str, variants: &'static [&'static str])
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, D::Error> {
+        let visitor = Guard { part: Part::Struct(fields), ..self.around(visitor) };
+        self.watch.noted(self.inner.deserialize_struct(name, fields, visitor))
+    }
+
+    fn is_human_readable(&self) -> bool {
+        self.inner.is_human_readable()
+    }
+}
+
+impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Guard<'_, S> {
+    type Value = S::Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<S::Value, D::Error> {
+        let input = self.around(input);
+        self.watch.noted(self.inner.deserialize(input))
+    }
+}
+
+macro_rules! leaves {
+    ($($method:ident($($value:ident: $type:ty)?) $(=> $check:ident($checked:expr))?;)*) => {$(
+        fn $method<E: Error>(self $(, $value: $type)?) -> Result<V::Value, E> {
+            leaves!(@check self $($check $checked)?)?;
+            self.inner.$method($($value)?)
+        }
+    )*};
+    (@check $self:ident) => { $self.watch.count(0) };
+    (@check $self:ident text $text:expr) => { $self.check_str($text) };
+    (@check $self:ident bytes $len:expr) => { $self.watch.count($len) };
+}
+
+impl<'de, V: Visitor<'de>> Visitor<'de> for Guard<'_, V> {
+    type Value = V::Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.expecting(f)
+    }
+
+    leaves! {
+        visit_none(); visit_unit(); visit_bool(v: bool); visit_char(v: char);
+        visit_i8(v: i8); visit_i16(v: i16); visit_i32(v: i32); visit_i64(v: i64); visit_i128(v: i128);
+        visit_u8(v: u8); visit_u16(v: u16); visit_u32(v: u32); visit_u64(v: u64); visit_u128(v: u128);
+        visit_f32(v: f32); visit_f64(v: f64);
+        visit_str(v: &str) => text(v);
+        visit_borrowed_str(v: &'de str) => text(v);
+        visit_string(v: String) => text(&v);
+        visit_bytes(v: &[u8]) => bytes(v.len());
+        visit_borrowed_bytes(v: &'de [u8]) => bytes(v.len());
+        visit_byte_buf(v: Vec<u8>) => bytes(v.len());
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, input: D) -> Result<V::Value, D::Error> {
+        self.watch.nested(|| self.inner.visit_some(self.watch.guard(input)))
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, input: D) -> Result<V::Value, D::Error> {
+        self.watch.nested(|| self.inner.visit_newtype_struct(self.watch.guard(input)))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
+        let items = Inside::new(self.around(items));
+        self.watch.nested(|| self.inner.visit_seq(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
+        let entries = Inside::new(self.around(entries));
+        self.watch.nested(|| self.inner.visit_map(entries))
+    }
+
+    fn visit_enum<A: EnumAccess<'de>>(self, variant: A) -> Result<V::Value, A::Error> {
+        self.watch.nested(|| self.inner.visit_enum(self.watch.guard(variant)))
+    }
+}
+
+/// The items of a sequence, or the entries of a map.
+struct Inside<'w, A> {
+    guard: Guard<'w, A>,
+    /// The length of the path that leads to it.
+    path: usize,
+    position: usize,
+}
+
+impl<'w, A> Inside<'w, A> {
+    fn new(guard: Guard<'w, A>) -> Self {
+        let path = guard.watch.path.borrow().len();
+        Inside { guard, path, position: 0 }
+    }
+
+    /// Takes the last item off the path, if it was read.
+    fn leave<T, E: Error>(&self, outcome: Result<T, E>) -> Result<T, E> {
+        let watch = self.guard.watch;
+        watch.noted(outcome).inspect(|_| watch.path.borrow_mut().truncate(self.path))
+    }
+}
+
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Inside<'_, A> {
+    type Error = A::Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, A::Error> {
+        let watch = self.guard.watch;
+        _ = write!(watch.path.borrow_mut(), "[{}]", self.position);
+        self.position += 1;
+        let outcome = self.guard.inner.next_element_seed(watch.guard(seed));
+        self.leave(outcome)
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        self.guard.inner.size_hint()
+    }
+}
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Inside<'_, A> {
+    type Error = A::Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, A::Error> {
+        let fields = if let Part::Struct(fields) = self.guard.part { Some(fields) } else { None };
+        let seed = Guard { part: Part::Key(fields), ..self.guard.around(seed) };
+        self.guard.watch.noted(self.guard.inner.next_key_seed(seed))
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
+        let outcome = self.guard.inner.next_value_seed(self.guard.watch.guard(seed));
+        self.leave(outcome)
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        self.guard.inner.size_hint()
+    }
+}
+
+impl<'de, 'w, A: EnumAccess<'de>> EnumAccess<'de> for Guard<'w, A> {
+    type Error = A::Error;
+    type Variant = Guard<'w, A::Variant>;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> Result<(S::Value, Self::Variant), A::Error> {
+        let (name, contents) = self.watch.noted(self.inner.variant_seed(self.watch.guard(seed)))?;
+        Ok((name, self.watch.guard(contents)))
+    }
+}
+
+impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Guard<'_, A> {
+    type Error = A::Error;
+
+    fn unit_variant(self) -> Result<(), A::Error> {
+        self.watch.noted(self.inner.unit_variant())
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, A::Error> {
+        self.watch.noted(self.inner.newtype_variant_seed(self.watch.guard(seed)))
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, A::Error> {
+        self.watch.noted(self.inner.tuple_variant(len, self.watch.guard(visitor)))
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, A::Error> {
+        let visitor = Guard { part: Part::Struct(fields), ..self.around(visitor) };
+        self.watch.noted(self.inner.struct_variant(fields, visitor))
+    }
+}
