@@ -1,6 +1,6 @@
 //! One frame of an open world. `cargo xtask dist-check` builds this outside the checkout.
 
-use ecs_query::{Archive, Registry, World};
+use ecs_query::{Archive, EntityNames, Registry, World};
 
 #[derive(Default)]
 struct Visible;
@@ -16,6 +16,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     registry.saved::<u64>("cell", 1).saved::<u32>("frames", 1);
     world.unload_groups(near, &mut file, &registry)?;
     world.reload(&file[..], &registry)?;
+
+    let (first, cell) =
+        (world.members(near[0]).next().ok_or("it is empty")?, registry.type_named("cell")?);
+    registry.text(&EntityNames::new()).component(&world, first, cell)?;
 
     let path = std::env::temp_dir().join(format!("ecs-consumer-{}.db", std::process::id()));
     let mut archive = Archive::open(&path, registry)?;

@@ -24,7 +24,7 @@ pub(crate) fn ci() -> Outcome {
     for scope in ["--workspace --all-features", &format!("{LIBRARIES} --no-default-features")] {
         run(cargo(&format!("doc --no-deps {scope}")).env("RUSTDOCFLAGS", "-D warnings"))?;
     }
-    for features in ["", "rayon", "serde", "rayon,serde", "archive"] {
+    for features in ["", "rayon", "serde", "rayon,serde", "archive", "text"] {
         let only = format!("-p ecs-query --no-default-features --features={features}");
         run(&mut cargo(&format!("clippy {only} --all-targets -- -D warnings")))?;
     }
@@ -32,7 +32,7 @@ pub(crate) fn ci() -> Outcome {
 
     let libraries = read(&mut command("rustc", &format!("--print target-libdir --target {WASM}")));
     if libraries.is_some_and(|folder| Path::new(&folder).exists()) {
-        let only = "-p ecs-query --no-default-features --features serde";
+        let only = "-p ecs-query --no-default-features --features text";
         run(&mut cargo(&format!("build {only} --target {WASM}")))?;
     } else {
         eprintln!("NOT CHECKED: the build for {WASM}, whose standard library is not installed");
@@ -67,8 +67,9 @@ pub(crate) fn sanitize() -> Outcome {
     let host = read(&mut command("rustc", "--print host-tuple")).ok_or("rustc does not run")?;
     let test = |sanitizer: &str, flags: &str, selection: &str, (variable, options)| {
         let place = format!("--target {host} --target-dir target/{sanitizer}");
-        let mut command =
-            nightly_cargo(&format!("test {place} --features ecs-query/archive {selection}"))?;
+        let mut command = nightly_cargo(&format!(
+            "test {place} --features ecs-query/archive,ecs-query/text {selection}"
+        ))?;
         command.env("RUSTFLAGS", format!("-Zsanitizer={sanitizer} {flags}"));
         // The parallel tests take `TSAN_OPTIONS` to mean that they may leak a thread pool.
         run(command.env_remove("TSAN_OPTIONS").env::<&str, &str>(variable, options))
@@ -84,7 +85,7 @@ pub(crate) fn sanitize() -> Outcome {
 }
 
 pub(crate) fn model(cases: u32, seed: u32) -> Outcome {
-    let mut test = cargo("test -p ecs-query --features archive --test world -- model");
+    let mut test = cargo("test -p ecs-query --features archive,text --test world -- model");
     run(test.env("ECS_MODEL_CASES", cases.to_string()).env("ECS_MODEL_SEED", seed.to_string()))
 }
 

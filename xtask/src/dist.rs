@@ -19,7 +19,7 @@ fn from_packages(folder: &Path) -> Outcome {
     let mut package = cargo("package --allow-dirty --no-verify --exclude-lockfile --target-dir");
     run(package.arg(folder).args(CRATES.map(|name| format!("--package={name}"))))?;
     let mut manifest = format!(
-        "ecs-query = {{ version = \"{VERSION}\", features = [\"archive\"] }}\n[patch.crates-io]\n"
+        "ecs-query = {{ version = \"{VERSION}\", features = [\"archive\", \"text\"] }}\n[patch.crates-io]\n"
     );
     for name in CRATES {
         run(command("tar", &format!("-xzf package/{name}-{VERSION}.crate")).current_dir(folder))?;
@@ -34,7 +34,7 @@ fn from_git(folder: &Path) -> Outcome {
     run_consumer(
         folder,
         "cloned",
-        &format!("ecs-query = {{ git = {url:?}, features = [\"archive\"] }}\n"),
+        &format!("ecs-query = {{ git = {url:?}, features = [\"archive\", \"text\"] }}\n"),
     )
 }
 

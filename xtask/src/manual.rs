@@ -19,3 +19,7 @@ struct Archive;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rollback.md")]
 struct Rollback;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/mods.md")]
+struct Mods;

@@ -27,7 +27,10 @@ impl RawPool {
         None
     }
 
-    /// Makes `index` present and returns its slot, or if it is present, fails with its address.
+    /// Makes `index` present and returns its slot.
+    ///
+    /// # Errors
+    /// The address of its value, if it is present.
     ///
     /// # Panics
     /// If `index` is not below the limit.

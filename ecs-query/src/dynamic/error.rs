@@ -96,7 +96,9 @@ pub(crate) fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>)
     let most = (typed.len() / 3).max(1);
     let alike = names.into_iter().filter_map(|name| {
         let own = Some(letters(name)).filter(|own| own.len().abs_diff(typed.len()) <= most)?;
-        Some((slips(&typed, &own), name)).filter(|found| found.0 <= most)
+        let has_something_of_it = |slips| slips < own.len().max(typed.len());
+        Some((slips(&typed, &own), name))
+            .filter(|found| found.0 <= most && has_something_of_it(found.0))
     });
     alike.min_by_key(|found| found.0).map(|found| found.1.to_owned())
 }

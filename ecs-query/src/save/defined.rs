@@ -20,6 +20,8 @@ use crate::component::{Descriptor, Rule};
 use crate::store::{Indexes, Resource, Stores};
 use crate::{Component, Definition, DynError, DynMut, DynRef, DynType, Field, Registry, TypeKind};
 
+type MakeLoader = fn(DynType) -> Loader;
+
 /// Makes the loader of an old version of a type.
 type Migration = Box<dyn FnOnce(DynType) -> Result<Loader, DynError>>;
 
@@ -27,13 +29,13 @@ type Migration = Box<dyn FnOnce(DynType) -> Result<Loader, DynError>>;
 pub(crate) struct Saving {
     version: u32,
     /// How to write it, and how to read that.
-    rule: Rule<(Writing, fn(DynType) -> Loader)>,
+    rule: Rule<(Writing, MakeLoader)>,
     migrations: Vec<(u32, Migration)>,
 }
 
 impl Saving {
     pub(crate) fn new(is_plain: bool) -> Saving {
-        let loader: fn(_) -> _ = |of| plain_loader(of, None);
+        let loader: MakeLoader = |of| plain_loader(of, None);
         let rule = if is_plain {
             Rule::Use((Writing::of_plain(write_plain), loader))
         } else {
@@ -196,6 +198,8 @@ impl Serialize for PlainValue<'_> {
         let (of, bytes) = (self.0.dyn_type(), self.0.bytes().unwrap_or_default());
         match of.kind() {
             TypeKind::Tag => out.serialize_unit(),
+            // Formats for people do not agree on how to write bytes.
+            TypeKind::Bytes if out.is_human_readable() => out.collect_seq(bytes),
             TypeKind::Bytes => out.serialize_bytes(bytes),
             _ => {
                 let mut out = out.serialize_struct(RECORD, of.fields().len())?;
@@ -217,6 +221,7 @@ impl<'de> DeserializeSeed<'de> for Fill<'_> {
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
         match self.0.kind() {
             TypeKind::Tag => <()>::deserialize(input),
+            TypeKind::Bytes if input.is_human_readable() => input.deserialize_any(self),
             TypeKind::Bytes => input.deserialize_bytes(self),
             _ => input.deserialize_struct(RECORD, self.0.field_names(), self),
         }

@@ -316,7 +316,6 @@ impl DynType {
     ///
     /// # Errors
     /// As for that.
-    #[expect(clippy::wrong_self_convention, reason = "it is the value that comes from bytes")]
     pub fn from_bytes(self, bytes: &[u8]) -> Result<DynValue, DynError> {
         let mut value = self.zeroed()?;
         value.to_mut().set_bytes(bytes)?;

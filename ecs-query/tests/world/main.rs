@@ -5,6 +5,8 @@ mod borrows;
 mod checkpoints;
 mod commands;
 mod copies;
+mod dynamic;
+mod everyday;
 mod following;
 mod groups;
 mod hooks;
@@ -24,6 +26,8 @@ mod rollbacks;
 mod save;
 mod spawning;
 mod spelling;
+#[cfg(feature = "text")]
+mod text;
 mod tokens;
 mod tracking;
 mod unused_types;

@@ -251,3 +251,35 @@ fn heavy_items_among_light_ones_are_shared_out() {
         assert!(shared.into_inner(), "no two heavy items ran at once");
     }
 }
+
+#[test]
+fn a_pattern_writes_values_and_tags_on_several_threads() {
+    let (mut world, (registry, [position, _, frozen])) = (numbered(MANY), crate::dynamic::modded());
+    (1..MANY.into())
+        .step_by(3)
+        .for_each(|n| world.insert(eid(n), position.zeroed().unwrap()).unwrap());
+    world.track_dyn(position);
+    let checkpoint = world.checkpoint(&registry).unwrap();
+    let pattern = registry.pattern("position?update frozen?out").unwrap();
+    let x = pattern.field::<f32>("position.x").unwrap();
+    on_threads(3, || {
+        world.query::<&mut u32>().chunk_size(100).join(&pattern).par_for_each(|n, row| {
+            *n += 1;
+            let is_placed = row.get_mut(x).map(|x| *x += *n as f32).is_some();
+            row.set_tag(frozen, is_placed);
+        });
+        world
+            .select(&pattern)
+            .par_for_each(|row| row.get_mut(x).into_iter().for_each(|x| *x += 1.0));
+    });
+    let mut query = world.query::<(Eid, &u32)>().with_dyn(frozen).join(&pattern);
+    query.for_each(|(eid, &n), row| {
+        assert_eq!((n, row.get(x)), (eid.get() as u32 + 1, Some(&(n as f32 + 1.0))))
+    });
+    assert_eq!(query.count(), (MANY as usize - 1).div_ceil(3));
+    drop(query);
+    world.rollback(&checkpoint, &registry).unwrap();
+    world
+        .select(&pattern)
+        .for_each(|row| assert!(!row.has(frozen) && row.get(x).is_none_or(|x| *x == 0.0)));
+}

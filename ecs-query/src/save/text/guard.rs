@@ -15,9 +15,18 @@ const BYTES_TO_A_VALUE: usize = 16;
 /// What a path keeps of a key.
 const LONGEST_KEY: usize = 64;
 
+/// What one read takes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub(super) size: usize,
+    pub(super) depth: usize,
+    /// Whether NaN and infinity are refused.
+    pub(super) is_finite: bool,
+}
+
 /// What all guards of one read share.
 pub(super) struct Watch {
-    limits: (usize, usize),
+    limits: Limits,
     size: Cell<usize>,
     depth: Cell<usize>,
     /// The keys and positions that lead to where the read is, or where it failed.
@@ -27,8 +36,8 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub(super) fn new(size: usize, depth: usize) -> Watch {
-        let (limits, (size, depth, path, first_error)) = ((size, depth), Default::default());
+    pub(super) fn new(limits: Limits) -> Watch {
+        let (size, depth, path, first_error) = Default::default();
         Watch { limits, size, depth, path, first_error }
     }
 
@@ -38,17 +47,17 @@ impl Watch {
 
     fn count<E: Error>(&self, bytes: usize) -> Result<(), E> {
         self.size.set(self.size.get().saturating_add(1 + bytes / BYTES_TO_A_VALUE));
-        match self.size.get() <= self.limits.0 {
+        match self.size.get() <= self.limits.size {
             true => Ok(()),
             false => Err(E::custom(format_args!(
                 "the input is past the limit of {} values",
-                self.limits.0
+                self.limits.size
             ))),
         }
     }
 
     fn nested<T, E: Error>(&self, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        let (depth, most) = (self.depth.get(), self.limits.1);
+        let (depth, most) = (self.depth.get(), self.limits.depth);
         if depth >= most {
             return Err(E::custom(format_args!("the input nests past the limit of {most} levels")));
         }
@@ -70,6 +79,7 @@ impl Watch {
 #[derive(Clone, Copy)]
 enum Part {
     Value,
+    F32,
     Struct(&'static [&'static str]),
     /// A key of a map, or of a struct with these fields.
     Key(Option<&'static [&'static str]>),
@@ -85,6 +95,19 @@ pub(super) struct Guard<'w, T> {
 impl<'w, T> Guard<'w, T> {
     fn around<U>(&self, inner: U) -> Guard<'w, U> {
         Guard { inner, watch: self.watch, part: self.part }
+    }
+
+    /// Serde would round a number that is too large for an `f32` to infinity.
+    fn check_float<E: Error>(&self, number: f64) -> Result<(), E> {
+        match (number.is_finite(), self.part) {
+            (false, _) if self.watch.limits.is_finite => {
+                Err(E::custom("the number is NaN, infinite or too large"))
+            }
+            (true, Part::F32) if (number as f32).is_infinite() => {
+                Err(E::custom(format_args!("{number:e} is too large for an `f32`")))
+            }
+            _ => self.watch.count(0),
+        }
     }
 
     fn check_str<E: Error>(&self, text: &str) -> Result<(), E> {
@@ -111,7 +134,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guard<'_, D> {
     type Error = D::Error;
 
     pass_on! {
-        deserialize_any() deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
+        deserialize_any() deserialize_bool() deserialize_char() deserialize_f64()
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
@@ -120,6 +143,11 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guard<'_, D> {
         deserialize_unit_struct(name: &'static str) deserialize_newtype_struct(name: &'static str)
         deserialize_tuple_struct(name: &'static str, len: usize)
         deserialize_enum(name: &'static str, variants: &'static [&'static str])
+    }
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        let visitor = Guard { part: Part::F32, ..self.around(visitor) };
+        self.watch.noted(self.inner.deserialize_f32(visitor))
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -155,6 +183,7 @@ macro_rules! leaves {
     )*};
     (@check $self:ident) => { $self.watch.count(0) };
     (@check $self:ident text $text:expr) => { $self.check_str($text) };
+    (@check $self:ident float $number:expr) => { $self.check_float($number) };
     (@check $self:ident bytes $len:expr) => { $self.watch.count($len) };
 }
 
@@ -169,7 +198,8 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guard<'_, V> {
         visit_none(); visit_unit(); visit_bool(v: bool); visit_char(v: char);
         visit_i8(v: i8); visit_i16(v: i16); visit_i32(v: i32); visit_i64(v: i64); visit_i128(v: i128);
         visit_u8(v: u8); visit_u16(v: u16); visit_u32(v: u32); visit_u64(v: u64); visit_u128(v: u128);
-        visit_f32(v: f32); visit_f64(v: f64);
+        visit_f32(v: f32) => float(v.into());
+        visit_f64(v: f64) => float(v);
         visit_str(v: &str) => text(v);
         visit_borrowed_str(v: &'de str) => text(v);
         visit_string(v: String) => text(&v);

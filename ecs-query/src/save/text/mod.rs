@@ -21,6 +21,7 @@ pub use level::{Edit, Level};
 pub use names::EntityNames;
 
 use crate::Registry;
+use guard::Limits;
 
 /// The fields of an entity.
 const ENTITY: [&str; 3] = ["name", "groups", "components"];
@@ -58,7 +59,7 @@ const ENTITY: [&str; 3] = ["name", "groups", "components"];
 /// |---|---|
 /// | A tag from `tag` or `define` | `true`. With `false`, the entity lacks it. |
 /// | A record | A struct with every field |
-/// | Raw bytes | Serde's bytes, or a list of numbers |
+/// | Raw bytes | A list of numbers, or in a binary format its bytes |
 /// | A Rust or opaque type | As its own serde code has it |
 /// | A relation, and any [`Eid`](crate::Eid) within a value | The name of the entity. `#gone` is one that has died. |
 ///
@@ -72,8 +73,7 @@ const ENTITY: [&str; 3] = ["name", "groups", "components"];
 pub struct Text<'a> {
     registry: &'a Registry,
     names: &'a EntityNames,
-    size: usize,
-    depth: usize,
+    limits: Limits,
     /// The names that a link may give, if they are known ahead.
     expected: Option<Arc<HashSet<String>>>,
 }
@@ -82,7 +82,8 @@ impl Registry {
     /// Writes and reads text with the names of these types and of these entities. It needs the `text`
     /// feature. O(1).
     pub fn text<'a>(&'a self, names: &'a EntityNames) -> Text<'a> {
-        Text { registry: self, names, size: 1 << 24, depth: 128, expected: None }
+        let limits = Limits { size: 1 << 24, depth: 128, is_finite: false };
+        Text { registry: self, names, limits, expected: None }
     }
 }
 
@@ -95,7 +96,14 @@ impl Text<'_> {
     /// format buffers before it hands anything over is the format's to limit.
     #[must_use]
     pub fn with_limits(self, size: usize, depth: usize) -> Self {
-        Text { size, depth, ..self }
+        Text { limits: Limits { size, depth, ..self.limits }, ..self }
+    }
+
+    /// Has reads refuse NaN and infinity, for what is to be written in a format without them, such as
+    /// JSON. O(1).
+    #[must_use]
+    pub fn finite(self) -> Self {
+        Text { limits: Limits { is_finite: true, ..self.limits }, ..self }
     }
 
     /// Says which names and labels the level has, for a caller that has looked through it before. A
@@ -113,9 +121,6 @@ impl Text<'_> {
 
 impl fmt::Debug for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Text")
-            .field("size", &self.size)
-            .field("depth", &self.depth)
-            .finish_non_exhaustive()
+        f.debug_tuple("Text").field(&self.limits).finish()
     }
 }

@@ -80,7 +80,7 @@ impl Text<'_> {
     }
 
     fn watch(&self) -> Watch {
-        Watch::new(self.size, self.depth)
+        Watch::new(self.limits)
     }
 }
 

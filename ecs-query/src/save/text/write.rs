@@ -25,7 +25,8 @@ use crate::{DynError, DynRef, DynType, Status, World};
 /// Each gives a value for any serializer, which holds its types borrowed for reading. It leaves out types
 /// that are `not_saved`, the marks of tracking, and the groups that
 /// [follow a component](World::group_by). Types are in the order of their names. It does not read
-/// values back as a save does, so a format may spoil one, as JSON does a NaN.
+/// values back as a save does, so a format may spoil one, as JSON does a NaN. [`finite`](Self::finite) keeps
+/// those from being read.
 impl<'a> Text<'a> {
     /// One component, tag or link of an entity. Costs a lookup.
     ///

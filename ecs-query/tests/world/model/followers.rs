@@ -47,6 +47,7 @@ type Lives = BTreeMap<Eid, (u64, u32)>;
 #[derive(Default)]
 pub(super) struct Followers {
     outside: Arc<Mutex<Outside>>,
+    pub(super) labels: super::modded::Labels,
     /// Each with what it has been told, and whether it is yet to read this world.
     watchers: [(Watcher<u32>, Lives, bool); 3],
     red: (Watcher<Red>, BTreeSet<Eid>),
@@ -91,6 +92,7 @@ pub(super) fn group(world: &mut World) {
 impl Followers {
     /// Gives a new world its hooks and its function for groups. One that loses a `Wide` turns red.
     pub(super) fn attach(&mut self, world: &mut World) {
+        self.labels.attach(world);
         let [add, replace, remove] = [(); 3].map(|()| self.outside.clone());
         world.on_add(move |eid, new: &mut Wide, origin, context| {
             assert!(context.world.has::<Wide>(eid));

@@ -6,6 +6,7 @@ mod check;
 mod followers;
 mod kept;
 mod links;
+mod modded;
 mod ops;
 mod rollback;
 mod unloading;
@@ -44,6 +45,7 @@ struct Record {
     is_due: bool,
     owner: Option<Eid>,
     aim: Option<Eid>,
+    modded: modded::Modded,
     /// A rollback leaves it alone.
     sprite: Option<u32>,
     stamps: Stamps,
@@ -88,6 +90,7 @@ impl Run {
         registry.cloned::<u32>().cloned::<Wide>().cloned::<Probe>().tag::<Red>("red");
         registry.saved_relation::<links::OwnedBy>("owner").saved_relation::<links::AimsAt>("aim");
         registry.saved::<Sprite>("sprite", 1).cloned::<Sprite>().not_rolled_back::<Sprite>();
+        modded::define(&mut registry);
         let (writer, mut followers) =
             (Kept::new().with::<Red>(), is_followed.then(Followers::default));
         followers.iter_mut().for_each(|followers| followers.attach(&mut world));
@@ -130,7 +133,7 @@ fn world_agrees_with_a_plain_model() {
     let outcome = TestRunner::new(config).run(&prop::collection::vec(op(), 1..80), |ops| {
         let (mut run, baseline) = (Run::new(ops[0].bits % 3 != 0), alive_with_archives());
         let mut versions = run.world.versions();
-        let mut keepers = kept::Keepers::new(&ops[0]);
+        let (mut keepers, mut mirrors) = (kept::Keepers::new(&ops[0]), modded::Mirrors::new());
         for op in ops.into_iter().flat_map(Op::steps) {
             let before = run.world.census::<u32>().0;
             let has_panicked = run.apply(&op);
@@ -143,6 +146,12 @@ fn world_agrees_with_a_plain_model() {
                 links::check(&run.world, &run.model, &op);
             }
             keepers.check(&run.world, &run.model, &op);
+            mirrors.check(
+                &run.world,
+                &run.model,
+                &op,
+                run.followers.as_ref().map(|own| &own.labels),
+            );
             if let Some((world, model)) = run.checkpoint.as_ref().filter(|_| op.bits % 13 == 0) {
                 keepers.check(world, model, &op);
                 links::check(world, model, &op);
@@ -175,5 +184,8 @@ fn world_agrees_with_a_plain_model() {
     });
     outcome.unwrap();
     let reached = REACHED.take();
-    assert!(cfg!(miri) || reached.len() == 25, "reached only {reached:?}");
+    assert!(
+        cfg!(miri) || reached.len() == 27 + usize::from(cfg!(feature = "text")),
+        "reached only {reached:?}"
+    );
 }

@@ -62,7 +62,9 @@ verbs!(
     Duplicate * 1,
     Relate * 7,
     Strand * 4,
-    Thin * 2
+    Thin * 2,
+    Mod * 7,
+    Twin * 2
 );
 
 /// A verb, for every `stride`th of `reach` entities from the fraction `from` on. `bits` picks among
@@ -147,6 +149,9 @@ impl Op {
             builder.add(Red);
             record.red = true;
         }
+        if self.bit(7) {
+            record.modded.add(value, self.bits >> 12, &mut builder);
+        }
         builder
     }
 }
@@ -203,7 +208,7 @@ impl Record {
 }
 
 impl Model {
-    fn spawn(&mut self, groups: u8) -> (Eid, &mut Record) {
+    pub(super) fn spawn(&mut self, groups: u8) -> (Eid, &mut Record) {
         self.spawned += 1;
         let record = Record { groups, stamps: Stamps::born(true), ..Record::default() };
         (eid(self.spawned), self.live.entry(eid(self.spawned)).or_insert(record))
@@ -240,6 +245,7 @@ impl Run {
             || self.use_archive(op)
             || self.copy(op, &picks)
             || self.use_marks(op);
+        self.use_mods(op, &picks);
         CURSE.set(false);
         self.model.settle();
         has_panicked
