@@ -32,7 +32,7 @@ pub use ecs_eid::{Eid, EidRange};
 #[doc(no_inline)]
 pub use rayon::iter::ParallelIterator;
 
-pub use bundle::{And, Bundle, EntityBuilder, Take};
+pub use bundle::{And, Bundle, EntityBuilder, Maybe, Take};
 pub use checkpoint::Checkpoint;
 pub use commands::{Applied, Commands, Pending, Skipped, Target};
 pub use component::{Added, Changed, Component, Despawning, Registry};

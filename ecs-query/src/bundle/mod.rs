@@ -18,14 +18,13 @@ pub use take::Take;
 use crate::component::Key;
 use crate::sealed::Sealed;
 use crate::store::{Intake, Stores};
-use crate::{Component, DynValue, Error};
+use crate::{Component, DynType, DynValue, Error};
 
-/// Components of different types: a tuple of up to 12, an [`EntityBuilder`], a [`DynValue`], an `Option` of a
-/// bundle, or two bundles joined by [`and`](Self::and).
+/// Components of different types: a tuple of up to 12, an [`EntityBuilder`], a [`DynValue`], or two
+/// bundles joined by [`and`](Self::and) or [`and_maybe`](Self::and_maybe).
 ///
 /// One component is written `(value,)`. A tuple or an `Option` inside a tuple is a single
-/// component, like any other type, so an optional part is written `.and(on.then(|| (value,)))`. The
-/// trait is sealed.
+/// component, like any other type. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a bundle of components",
     label = "expected a tuple of up to 12 components",
@@ -39,12 +38,28 @@ pub trait Bundle: Sealed + Send + Sized {
     ///
     /// let body = (1.5f32, 7u32);
     /// let mut world = World::new();
-    /// let eid = world.spawn(body.and(("name",)).and(None::<(char,)>));
-    /// assert!(world.has::<f32>(eid) && world.has::<&str>(eid) && !world.has::<char>(eid));
+    /// let eid = world.spawn(body.and(("name",)));
+    /// assert!(world.has::<f32>(eid) && world.has::<&str>(eid));
     /// ```
     #[inline]
     fn and<B: Bundle>(self, other: B) -> And<Self, B> {
         And(self, other)
+    }
+
+    /// This bundle and an optional part. `None` adds nothing, and takes nothing away. In a batch, the
+    /// part costs what an insert does. O(1).
+    ///
+    /// ```
+    /// use ecs_query::{Bundle, World};
+    ///
+    /// let mut world = World::new();
+    /// let orc = |level: u32| (level,).and_maybe((level > 5).then_some(("chief", 'x')));
+    /// let [grunt, chief] = [1, 9].map(|level| world.spawn(orc(level)));
+    /// assert!(!world.has::<&str>(grunt) && world.has::<&str>(chief));
+    /// ```
+    #[inline]
+    fn and_maybe<B: Bundle>(self, part: Option<B>) -> And<Self, Maybe<B>> {
+        And(self, Maybe(part))
     }
 
     /// Where a batch writes its values.
@@ -80,6 +95,11 @@ pub trait Bundle: Sealed + Send + Sized {
 pub(crate) fn check(bundle: &impl Bundle) -> Result<(), Error> {
     let mut outcome = Ok(());
     bundle.types(&mut |key, name| {
+        debug_assert!(
+            !key.is::<DynType>(),
+            "a `DynType` is no value of its type: spawn what its `zeroed` or `value` gives. (If the \
+             handle is meant as a component, wrap it in a struct.)"
+        );
         let mut count = 0;
         bundle.types(&mut |other, _| count += u32::from(other == key));
         if count > 1 {
@@ -244,24 +264,30 @@ impl Bundle for DynValue {
     }
 }
 
-/// `None` adds nothing, and takes nothing away. In a batch, `Some` is inserted by itself.
-impl<B: Bundle> Bundle for Option<B> {
+/// An optional part of a bundle. [`Bundle::and_maybe`] makes it.
+// An `Option` is no bundle itself, since its own `and` would drop the first of two parts.
+#[derive(Clone, Copy, Debug)]
+pub struct Maybe<B>(Option<B>);
+
+impl<B> Sealed for Maybe<B> {}
+
+impl<B: Bundle> Bundle for Maybe<B> {
     type Slots = ();
 
     #[inline]
     fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
-        self.iter().for_each(|bundle| bundle.types(visit));
+        self.0.iter().for_each(|bundle| bundle.types(visit));
     }
 
     #[inline]
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
-        self.into_iter().for_each(|bundle| bundle.put(stores, index, panics));
+        self.0.into_iter().for_each(|bundle| bundle.put(stores, index, panics));
     }
 
     unsafe fn reserve_slots(_: &mut Intake<'_>) {}
 
     #[inline]
     unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
-        intake.put(at, self.take());
+        intake.put(at, Maybe(self.0.take()));
     }
 }

@@ -23,14 +23,15 @@ pub trait Take: Sealed + Sized {
     #[track_caller]
     fn ids(stores: &mut Stores) -> Self::Ids;
 
-    /// The index has each of the types.
+    /// # Safety
+    /// As for `Stores::take_seen`, for each of the types, which differ.
     #[doc(hidden)]
-    fn take_from(stores: &mut Stores, index: u32) -> Self;
+    unsafe fn take_from(stores: &mut Stores, index: u32) -> Self;
 }
 
 macro_rules! tuple {
     ($($name:ident $at:tt),*) => {
-        #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple")]
+        #[allow(unused_variables, unused_unsafe, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($name: Component),*> Take for ($($name,)*) {
             type Ids = [(ComponentId, &'static str); <[usize]>::len(&[$($at),*])];
 
@@ -41,8 +42,9 @@ macro_rules! tuple {
             }
 
             #[inline]
-            fn take_from(stores: &mut Stores, index: u32) -> Self {
-                ($(stores.take::<$name>(index).expect("it has the type"),)*)
+            unsafe fn take_from(stores: &mut Stores, index: u32) -> Self {
+                // SAFETY: the caller's promise holds for each type.
+                unsafe { ($(stores.take_seen::<$name>(index),)*) }
             }
         }
     };
@@ -70,7 +72,8 @@ impl World {
         let (index, ids) = (self.index_of(eid)?, T::ids(&mut self.stores));
         let mut panics = Panics::default();
         self.prepare_taking(eid, index, ids.as_ref(), &mut panics)?;
-        let values = T::take_from(&mut self.stores, index);
+        // SAFETY: the index had each type, and hooks, which see the world shared, can take nothing.
+        let values = unsafe { T::take_from(&mut self.stores, index) };
         self.apply_recorded(&mut panics);
         Ok(panics.resume_or(values))
     }

@@ -136,19 +136,14 @@ impl World {
     /// Leads each eid field of each record to what `map` gives, or clears it.
     fn relink_records(&mut self, map: &EidMap) {
         let defined = self.stores.iter().map(Store::descriptor).filter(|of| of.key().is_defined());
-        let records: Vec<_> =
-            defined.filter(|of| of.role() == Role::Component).map(DynType::describing).collect();
-        for of in records {
-            let fields = of.fields().iter().filter(|field| field.scalar() == Scalar::Eid);
-            let Some(_) = fields.clone().next() else { continue };
-            for index in
-                self.stores.store_for(of.descriptor()).runs(self.space()).into_iter().flatten()
-            {
-                let Some(Ok(mut record)) = self.stores.get_dyn_mut(of, index) else { continue };
-                for field in fields.clone() {
-                    if let Ok(link) = record.get_mut::<Option<Eid>>(field.name()) {
-                        *link = link.and_then(|old| map.get(old));
-                    }
+        let own = defined.filter(|of| of.role() == Role::Component).map(DynType::describing);
+        let has_links =
+            |of: &DynType| of.fields().iter().any(|field| field.scalar() == Scalar::Eid);
+        for of in own.filter(has_links).collect::<Vec<_>>() {
+            let holders = self.stores.store_for(of.descriptor()).runs(self.space());
+            for index in holders.into_iter().flatten() {
+                if let Some(Ok(mut record)) = self.stores.get_dyn_mut(of, index) {
+                    record.relink(|old| map.get(old));
                 }
             }
         }

@@ -123,6 +123,7 @@ impl<T: Component> Definition<T> {
             let linker = move |world: &mut World, map: &EidMap| {
                 world.select(&pattern).for_each(|row| relink(&mut row[value], map));
             };
+            registry.linkers.retain(|(key, _)| *key != of.key());
             registry.linkers.push((of.key(), Box::new(linker)));
         })
     }
@@ -188,7 +189,7 @@ impl Registry {
     /// There can be any number of them. O(fields + log types).
     ///
     /// The same name and fields are the same type, in every registry and world. To define it again
-    /// here changes nothing. Each that differs keeps about 500 bytes and its fields until the
+    /// here changes nothing, so the first definition must say how it is cloned and saved. Each that differs keeps about 500 bytes and its fields until the
     /// process ends.
     ///
     /// # Errors

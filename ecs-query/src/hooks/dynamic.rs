@@ -79,13 +79,24 @@ fn run_each<Why: Copy>(
 
 impl Hooks {
     fn of_dyn(&mut self, id: ComponentId, of: DynType) -> &mut DynHooks {
-        self.entry(id, || DynHooks { of, add: Vec::new(), replace: Vec::new(), remove: Vec::new() })
+        let hooks = self.entry(id, || DynHooks {
+            of,
+            add: Vec::new(),
+            replace: Vec::new(),
+            remove: Vec::new(),
+        });
+        // An earlier handle may not have known that it is a relation's.
+        if of.kind() == TypeKind::Link {
+            hooks.of = of;
+        }
+        hooks
     }
 }
 
 /// # Hooks on types that are named at run time
 ///
-/// These follow the rules of [hooks](Self#hooks), at their costs.
+/// These follow the rules of [hooks](Self#hooks), at their costs. A Rust type's `_dyn` hooks
+/// take a turn of their own, apart from its typed ones.
 impl World {
     /// As [`on_add`](Self::on_add).
     ///

@@ -113,10 +113,15 @@ impl World {
     /// # Errors
     /// [`Error::NoEntity`], also if either is unloaded, or [`Error::Loop`].
     pub fn relate<R: Relation>(&mut self, source: Eid, target: Eid) -> Result<Option<Eid>, Error> {
-        let (id, link) = (self.stores.relation::<R>(), Link::<R>(target, PhantomData));
-        self.relate_by(id, type_name::<R>(), [source, target], |stores, index| {
-            stores.insert(index, link);
-        })
+        let link = Link::<R>(target, PhantomData);
+        self.relate_by(
+            Stores::relation::<R>,
+            type_name::<R>(),
+            [source, target],
+            |stores, index| {
+                stores.insert(index, link);
+            },
+        )
     }
 
     /// As [`relate`](Self::relate), for a relation that is named at run time.
@@ -132,22 +137,23 @@ impl World {
         if relation.kind() != TypeKind::Link {
             return Err(Error::NotARelation(relation.name()));
         }
-        let id = self.stores.register(relation.descriptor());
-        self.relate_by(id, relation.name(), [source, target], |stores, index| {
+        let declare = |stores: &mut Stores| stores.register(relation.descriptor());
+        self.relate_by(declare, relation.name(), [source, target], |stores, index| {
             stores.insert_dyn(index, Owned::of(relation, target), &mut Panics::default());
         })
     }
 
-    /// `insert` stores the link at an index.
+    /// `declare` gives the id of the relation, and `insert` stores the link at an index.
     #[inline]
     fn relate_by(
         &mut self,
-        id: ComponentId,
+        declare: impl FnOnce(&mut Stores) -> ComponentId,
         name: &'static str,
         [source, target]: [Eid; 2],
         insert: impl FnOnce(&mut Stores, u32),
     ) -> Result<Option<Eid>, Error> {
         let (from, to) = (self.index_of(source)?, self.index_of(target)?);
+        let id = declare(&mut self.stores);
         let graph = self.graph_of(id);
         let old = graph.target_at(from);
         if old == Some(target) {

@@ -123,6 +123,20 @@ impl Stores {
         Some(value)
     }
 
+    /// As [`take`](Self::take), but it also gives a tag that has been cleared meanwhile, by a hook or
+    /// as the mark of another type.
+    ///
+    /// # Safety
+    /// The index must have had a `T`, which nobody has taken since.
+    #[inline]
+    pub(crate) unsafe fn take_seen<T: Component>(&mut self, index: u32) -> T {
+        self.take(index).unwrap_or_else(|| {
+            assert!(is_tag::<T>(), "only a tag can go while the world is shared");
+            // SAFETY: `T` has no bytes, and the bit stood for a value that clearing it forgot.
+            unsafe { NonNull::dangling().read() }
+        })
+    }
+
     /// Lets `receive` copy the values out of each store but the marks, and forgets them all.
     pub(super) fn move_out(&mut self, mut receive: impl FnMut(&Store)) {
         self.settle();

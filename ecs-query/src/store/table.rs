@@ -37,10 +37,11 @@ pub struct Stores {
     pub(super) next_to_trim: usize,
 }
 
+/// A tree in which each bit of a key's hash picks a branch, so that it stays shallow.
 #[derive(Debug)]
 struct Late {
     store: Store,
-    next: OnceLock<Box<Late>>,
+    branches: [OnceLock<Box<Late>>; 2],
 }
 
 impl Stores {
@@ -85,7 +86,22 @@ impl Stores {
     }
 
     fn late(&self) -> impl Iterator<Item = &Store> {
-        std::iter::successors(self.late.get(), |late| late.next.get()).map(|late| &late.store)
+        let mut waiting: Vec<_> = self.late.get().into_iter().collect();
+        std::iter::from_fn(move || {
+            let late = waiting.pop()?;
+            waiting.extend(late.branches.iter().filter_map(OnceLock::get));
+            Some(&late.store)
+        })
+    }
+
+    /// The place of the late store of `key`, which is empty if there is none yet.
+    fn late_place(&self, key: Key) -> &OnceLock<Box<Late>> {
+        let (mut place, mut way) = (&self.late, key.hashed());
+        while let Some(late) = place.get().filter(|late| late.store.descriptor.key() != key) {
+            way = way.rotate_left(1);
+            place = &late.branches[way & 1];
+        }
+        place
     }
 
     /// The id of `T`, if that takes no search.
@@ -122,7 +138,9 @@ impl Stores {
 
     pub(crate) fn search(&self, key: Key) -> Option<&Store> {
         let known = self.known(key).map(|id| self.at(id));
-        known.or_else(|| self.late().find(|store| store.descriptor.key() == key))
+        let late = || self.late_place(key).get().map(|late| &late.store);
+        // Another thread may have filled the place meanwhile.
+        known.or_else(|| late().filter(|store| store.descriptor.key() == key))
     }
 
     /// Makes a store while the table is shared.
@@ -136,14 +154,13 @@ impl Stores {
         if let Some(id) = self.known(descriptor.key()) {
             return self.at(id);
         }
-        let (mut link, descriptor) = (&self.late, descriptor.without_role());
+        let new =
+            || Late { store: Store::new(descriptor.without_role()), branches: Default::default() };
         loop {
-            let new = || Box::new(Late { store: Store::new(descriptor), next: OnceLock::new() });
-            let late = link.get_or_init(new);
+            let late = self.late_place(descriptor.key()).get_or_init(|| Box::new(new()));
             if late.store.descriptor.key() == descriptor.key() {
                 return &late.store;
             }
-            link = &late.next;
         }
     }
 
@@ -166,11 +183,11 @@ impl Stores {
 
     #[cold]
     fn adopt_and_list(&mut self) {
-        let mut link = self.late.take();
-        while let Some(late) = link {
-            let Late { store, next } = *late;
+        let mut waiting: Vec<_> = self.late.take().into_iter().collect();
+        while let Some(late) = waiting.pop() {
+            let Late { store, branches } = *late;
             self.adopt(store);
-            link = next.into_inner();
+            waiting.extend(branches.into_iter().filter_map(OnceLock::into_inner));
         }
         *self.has_unlisted.get_mut() = false;
         for id in self.ids() {

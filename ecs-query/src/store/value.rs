@@ -13,6 +13,7 @@ use std::ops::Deref;
 use std::{fmt, ptr, slice};
 
 use atomic_refcell::AtomicRef;
+use ecs_eid::Eid;
 
 use crate::{Component, DynError, DynType, Scalar, TypeKind};
 
@@ -71,7 +72,7 @@ impl<'a> DynRef<'a> {
         Ok(unsafe { &*self.value.add(offset).cast() })
     }
 
-    /// The whole value, if it is a `T`: a Rust component, an opaque value, the [`Eid`](crate::Eid)
+    /// The whole value, if it is a `T`: a Rust component, an opaque value, the [`Eid`]
     /// of a link, or a record or raw bytes as a scalar or an array of up to 16.
     pub fn downcast<T: Component>(&self) -> Option<&T> {
         // SAFETY: it is a `T`.
@@ -138,6 +139,15 @@ impl<'a> DynMut<'a> {
     fn into_mut<T: Component>(self) -> Option<&'a mut T> {
         // SAFETY: it is a `T`, which nobody else uses.
         self.of.is_whole(TypeId::of::<T>()).then(|| unsafe { &mut *self.value.cast() })
+    }
+
+    /// Replaces each eid in the fields of a record.
+    pub(crate) fn relink(&mut self, renamed: impl Fn(Eid) -> Option<Eid>) {
+        for field in self.of.fields().iter().filter(|field| field.scalar() == Scalar::Eid) {
+            // SAFETY: the type has such a field there, and `&mut self` is exclusive.
+            let link = unsafe { &mut *self.value.add(field.offset()).cast::<Option<Eid>>() };
+            *link = link.and_then(&renamed);
+        }
     }
 
     /// Overwrites a record or raw bytes. Padding is ignored, and a `bool` is true unless it is zero.

@@ -7,9 +7,9 @@ use ecs_core::raw::Join;
 use ecs_eid::Eid;
 
 use super::World;
-use crate::component::Role;
+use crate::component::{Descriptor, Role};
 use crate::store::{Resource, Store};
-use crate::{Despawning, DynType, Error};
+use crate::{DynType, Error};
 
 /// The bytes that a world has allocated, without resources and what components own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,7 +70,9 @@ impl World {
     /// The stores that have something at `index`, but for those that the library defines.
     pub(crate) fn users_stores(&self, index: u32) -> impl Iterator<Item = &Store> {
         let held = self.visible_stores().filter(move |store| store.set().contains(index));
-        held.filter(|store| !store.is_mark() && !store.descriptor().key().is::<Despawning>())
+        // By name, since a mark can be set on a type that is not tracked.
+        let is_own = |of: &Descriptor| of.is_tag() && of.name().starts_with("ecs_query::");
+        held.filter(move |store| !is_own(store.descriptor()))
     }
 
     fn visible_stores(&self) -> impl Iterator<Item = &Store> {

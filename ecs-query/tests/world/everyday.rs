@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use ecs_query::{Bundle, Changed, Despawning, DynType, DynValue, Eid, EntityBuilder, Error, Link};
+use ecs_query::{
+    Bundle, Changed, Despawning, DynType, DynValue, Eid, EntityBuilder, Error, Flag, Link,
+};
 use ecs_query::{Ref, RefMut, Registry, Relation, World};
 
 use crate::probe::{Probe, Red, Wide, alive, eid, holders, numbered, probe, wide, with_fuse};
@@ -43,16 +45,29 @@ fn hooks_and_watchers_see_a_take_and_the_whole_entity() {
 }
 
 #[test]
+fn take_finishes_although_a_tag_goes_meanwhile() {
+    let mut world = World::new();
+    world.track::<u32>();
+    world.on_remove(|eid, _: &mut u32, _, context| {
+        context.world.query::<Flag<Red>>().get(eid).unwrap().clear()
+    });
+    let (orc, _watcher) = (world.spawn((7u32, Red, wide(3))), world.watch::<Wide>());
+    let (number, _, Red, last) = world.take::<(u32, Changed<u32>, Red, Wide)>(orc).unwrap();
+    assert_eq!((number, last.0, world.types_of(orc).unwrap().len()), (7, 3, 0));
+    world.check_invariants();
+}
+
+#[test]
 fn an_optional_part_is_there_or_not_in_spawns_inserts_and_batches() {
     let mut world = World::new();
-    let bundle = |n: u32| (n,).and(n.is_multiple_of(3).then(|| (wide(n), Red)));
+    let bundle = |n: u32| (n,).and_maybe(n.is_multiple_of(3).then(|| (wide(n), Red)));
     world.spawn_batch((1..=3000).map(bundle)).unwrap();
     assert!(holders::<Wide>(&world).into_iter().eq((3..=3000).step_by(3)));
     assert!(world.query::<(&u32, &Wide, &Red)>().iter().all(|(n, wide, _)| *n == wide.0));
 
-    world.insert(eid(3), None::<(Wide,)>).unwrap();
+    world.insert(eid(3), ().and_maybe(None::<(Wide,)>)).unwrap();
     assert!(world.has::<Wide>(eid(3)));
-    let clashing = (0..50u32).map(|n| (n, probe()).and((n == 40).then_some((0u32,))));
+    let clashing = (0..50u32).map(|n| (n, probe()).and_maybe((n == 40).then_some((0u32,))));
     assert_eq!(world.spawn_batch(clashing), Err(Error::DuplicateComponent("u32")));
     assert_eq!((world.len(), alive()), (3000, 1000));
     world.check_invariants();

@@ -24,7 +24,7 @@ impl<const IS_KEPT: bool> Typed<IS_KEPT> {
 impl<const IS_KEPT: bool> Passes for Typed<IS_KEPT> {
     fn new(bodies: &[Body]) -> Self {
         let mut world = World::new();
-        bodies.iter().for_each(|(p, v)| _ = world.spawn((p.0,).and(v.map(|v| ([v.0],)))));
+        bodies.iter().for_each(|(p, v)| _ = world.spawn((p.0,).and_maybe(v.map(|v| ([v.0],)))));
         Typed { world, kept: Kept::new() }
     }
 
@@ -73,7 +73,9 @@ impl<const IS_KEPT: bool> Passes for Dynamic<IS_KEPT> {
         let vector = || Definition::record(axes.map(|axis| (axis, Scalar::F32)));
         let [position, velocity] = names.map(|name| registry.define(name, vector()).unwrap());
         for (p, v) in bodies {
-            world.spawn(position.value(p.0).unwrap().and(v.map(|v| velocity.value(v.0).unwrap())));
+            world.spawn(
+                position.value(p.0).unwrap().and_maybe(v.map(|v| velocity.value(v.0).unwrap())),
+            );
         }
         let pattern = registry.pattern("position:update velocity:in").unwrap();
         Dynamic {

@@ -47,7 +47,8 @@ impl Registry {
     pub fn pattern(&self, text: &str) -> Result<Pattern, DynError> {
         let (mut draft, mut rest) = (Draft::default(), text.trim_start());
         for number in 1.. {
-            let quote = rest.strip_prefix('"').and_then(|inside| inside.find('"')).unwrap_or(0);
+            let quote =
+                rest.strip_prefix('"').and_then(|inside| inside.find('"')).map_or(0, |at| at + 1);
             let len = rest[quote..].find(char::is_whitespace).map_or(rest.len(), |at| quote + at);
             let outcome = match number > MOST_TERMS {
                 true => Err(format!("a pattern has at most {MOST_TERMS} terms")),
@@ -70,9 +71,7 @@ impl Registry {
     fn add_term(&self, draft: &mut Draft, term: &str) -> Result<(), String> {
         let (name, action) = match term.strip_prefix('"') {
             Some(inside) => inside.split_once('"').ok_or("its quotes are not closed")?,
-            // A name may have a colon in it, as a path has.
-            None if self.find_type(term).is_some() => (term, ""),
-            None => term.split_at(term.rfind([':', '?']).unwrap_or(term.len())),
+            None => self.split_action(term),
         };
         if name.is_empty() {
             return Err("the name of a type is missing".to_owned());
@@ -84,6 +83,20 @@ impl Registry {
                 .ok_or("every entity has an `eid`, which never changes".into());
         }
         draft.add(self.type_in_pattern(name)?, access_of(action)?, name)
+    }
+
+    /// The name and the action of a term without quotes. A name may have a colon in it, as `mod:mana`.
+    fn split_action<'t>(&self, term: &'t str) -> (&'t str, &'t str) {
+        let (name, action) = term.split_at(term.rfind([':', '?']).unwrap_or(term.len()));
+        let is_name = self.find_type(term).is_some() || term.ends_with('>');
+        let is_action = || {
+            action.len() < 2 || nearest(&action[1..], ACTIONS.into_iter().chain(["new"])).is_some()
+        };
+        if !is_name && (is_action() || self.find_type(name).is_some()) {
+            (name, action)
+        } else {
+            (term, "")
+        }
     }
 
     fn type_in_pattern(&self, name: &str) -> Result<DynType, String> {

@@ -104,3 +104,41 @@ fn an_accessor_is_made_only_for_what_is_there() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn a_name_may_have_colons_and_quotes_may_end_in_any_letter() {
+    let (mut registry, _) = modded();
+    let [mana, ..] = ["mod:mana", "mon café", "a "]
+        .map(|name| registry.define(name, Definition::bytes(1)).unwrap());
+    let pattern = registry.pattern(r#"Changed<mod:mana> mod:mana:in "mon café"?in "a ""#).unwrap();
+    assert!(pattern.terms().map(|term| term.0).eq([
+        "Changed<mod:mana>",
+        "mod:mana",
+        "mon café",
+        "a "
+    ]));
+    assert_eq!(pattern.terms().next().map(|term| term.1), mana.changed());
+    for slip in ["mod:mnaa", "mod:mnaa:in"] {
+        assert!(
+            registry.pattern(slip).unwrap_err().to_string().ends_with("(did you mean `mod:mana`?)")
+        );
+    }
+}
+
+#[test]
+fn any_text_gives_a_pattern_or_points_at_one_of_its_terms() {
+    let ((registry, _), mut rng) = (modded(), fastrand::Rng::with_seed(1));
+    let pieces = [
+        "\"", " ", "\u{a0}", ":", "?", "é", "世", "in", "out", "frozen", "eid", "Added<", ">", ".",
+    ];
+    let mut outcomes = [0; 2];
+    for _ in 0..20_000 {
+        let text: String = (0..rng.usize(..7)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+        let outcome = registry.pattern(&text);
+        outcomes[usize::from(outcome.is_ok())] += 1;
+        if let Err(DynError::Term { column, term, .. }) = outcome {
+            assert!(text.chars().skip(column.unwrap() - 1).collect::<String>().starts_with(&term));
+        }
+    }
+    assert!(outcomes.iter().all(|&count| count > 100));
+}

@@ -15,7 +15,7 @@ fn moving(count: u32, stride: u32) -> World {
     let ((_, [position, velocity, _]), mut world) = (modded(), World::new());
     for n in 1..=count {
         let speed = n.is_multiple_of(stride).then(|| velocity.value([1f32, 2.0]).unwrap());
-        world.spawn_in(n % 3, (n,).and(position.value([n as f32; 2]).unwrap()).and(speed));
+        world.spawn_in(n % 3, (n,).and(position.value([n as f32; 2]).unwrap()).and_maybe(speed));
     }
     world
 }

@@ -46,7 +46,7 @@ fn defined_types_and_their_rust_twins_have_the_same_files() {
     for n in 0..20_000i16 {
         let unit =
             Unit { alive: n % 2 == 0, speed: n.into(), aim: Eid::new(n as u64 % 7), rank: -n };
-        world.spawn((unit,).and((n % 5 == 0).then(|| (n.to_string(), Red))));
+        world.spawn((unit,).and_maybe((n % 5 == 0).then(|| (n.to_string(), Red))));
     }
     let file = saved(&world, &rust);
     for source in [&file, &saved(&world, &described)] {

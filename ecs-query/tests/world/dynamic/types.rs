@@ -232,6 +232,7 @@ fn an_import_relinks_eid_fields_and_linked_opaque_values() {
         .unwrap();
     let crew = Definition::opaque::<Vec<Eid>>()
         .cloned()
+        .linked(|all, _| all.clear())
         .linked(|all, map| all.retain_mut(|eid| map.rewrite(eid)));
     let crew = registry.define("crew", crew).unwrap();
     let (near, far) = (prefab.spawn(()), eid(50));
@@ -243,4 +244,28 @@ fn an_import_relinks_eid_fields_and_linked_opaque_values() {
     world.stamp(&prefab, &registry).unwrap();
     assert_eq!(world.get_dyn(eid(51), aim).unwrap().downcast(), Some(&[Some(eid(50)), None]));
     assert_eq!(world.get_dyn(eid(51), crew).unwrap().downcast(), Some(&vec![eid(50)]));
+}
+
+#[test]
+fn a_shared_world_can_be_asked_about_any_number_of_types() {
+    let (mut registry, mut world) = (Registry::new(), World::new());
+    let eid = world.spawn(());
+    let tags: Vec<_> = (0..25_000)
+        .map(|n| registry.define(&format!("asked {n}"), Definition::tag()).unwrap())
+        .collect();
+    let everybody = Pattern::new([]).unwrap();
+    let ask =
+        |world: &World| tags.iter().for_each(|&tag| world.select(&everybody).set_tag(tag).unwrap());
+    ask(&World::new());
+    ask(&world);
+    assert!(tags.iter().all(|&tag| world.has_dyn(eid, tag)));
+    world.update();
+    assert_eq!(world.types_of(eid).unwrap().len(), tags.len());
+}
+
+#[test]
+#[cfg(debug_assertions)]
+#[should_panic = "a `DynType` is no value of its type"]
+fn a_handle_is_not_taken_for_a_value() {
+    World::new().spawn((modded().1[2],));
 }
