@@ -1,5 +1,6 @@
 //! What can be typed, and what it does.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use ecs_query::{Access, DynType, Eid};
@@ -17,7 +18,7 @@ query PATTERN [@ GROUP...]    the matches of `position:in visible frozen:absent`
 types                         each type
 define TYPE FORM              "tag", "text", "4 bytes" or ["x:f32", "to:eid"]
 spawn {name: "elf", groups: [1], components: {health: 5}}
-set ENTITY TYPE[.FIELD] VALUE
+set ENTITY TYPE[.FIELD] VALUE as in `set elf mana.now 3` or `set elf child_of "witch"`
 unset ENTITY TYPE
 name ENTITY NAME
 join ENTITY GROUP
@@ -26,7 +27,8 @@ clone ENTITY
 despawn ENTITY
 save FILE                     as plain JSON, without any comments that the level had
 quit
-An entity is its name, or `#` and its eid. A name with spaces goes in double quotes."#;
+An entity is its name, or `#` and its eid. A name with spaces goes in double quotes.
+A value or a form is JSON5, in which all text is in quotes."#;
 
 /// What is left of a command.
 struct Words<'a>(&'a str);
@@ -65,7 +67,7 @@ impl<'a> Words<'a> {
     /// The rest, which is one JSON5 value.
     fn value(self) -> Outcome<json5::Deserializer<'a>> {
         json5::from_str::<Limited<IgnoredAny>>(self.0.trim())
-            .map_err(|error| format!("in the value: {error}"))?;
+            .map_err(|error| format!("the value is not JSON5, which quotes its text: {error}"))?;
         Ok(json5::Deserializer::from_str(self.0.trim()))
     }
 }
@@ -169,7 +171,12 @@ impl Scene {
                 text.read_component(of, whole)?
             }
         };
-        Ok(self.world.edit(eid, edit)?)
+        self.world.edit(eid, edit).map_err(|error| match error {
+            ecs_query::Error::Loop { .. } => {
+                format!("it would be its own ancestor by `{path}`").into()
+            }
+            other => other.into(),
+        })
     }
 
     fn entity(&self, name: &str) -> Outcome<Eid> {
@@ -191,23 +198,34 @@ impl Scene {
     }
 
     fn list(&self, out: &mut dyn Write) -> Outcome {
-        self.eids().into_iter().try_for_each(|eid| {
-            let (types, groups) =
-                (self.world.names_of(eid, &self.registry)?, self.world.groups_of(eid)?);
-            Ok(writeln!(out, "{}: {} @ {groups:?}", self.label(eid)?, types.join(" "))?)
-        })
+        // `groups_of` would search every group for each entity.
+        let mut groups = BTreeMap::<Eid, Vec<u32>>::new();
+        for group in self.world.groups() {
+            self.world.members(group).for_each(|eid| groups.entry(eid).or_default().push(group));
+        }
+        for eid in self.eids() {
+            let types = self.world.names_of(eid, &self.registry)?.join(" ");
+            writeln!(
+                out,
+                "{}: {types} @ {:?}",
+                self.label(eid)?,
+                groups.remove(&eid).unwrap_or_default()
+            )?;
+        }
+        Ok(())
     }
 
+    /// The eids ascend.
     pub(crate) fn show(&self, eids: Vec<Eid>, out: &mut dyn Write) -> Outcome {
-        let text = self.text();
-        eids.into_iter().try_for_each(|eid| {
-            Ok(writeln!(out, "#{eid} {}", json(text.entity(&self.world, eid)?)?)?)
-        })
+        for (eid, entity) in eids.iter().zip(self.text().entities(&self.world, eids.clone())?) {
+            writeln!(out, "#{eid} {}", json(entity)?)?;
+        }
+        Ok(())
     }
 
     fn query(&self, line: &str, out: &mut dyn Write) -> Outcome {
         let (pattern, groups) =
-            line.rsplit_once(" @").map_or((line, None), |(terms, at)| (terms, Some(at)));
+            line.rsplit_once(" @ ").map_or((line, None), |(terms, at)| (terms, Some(at)));
         let pattern = self.registry.pattern(pattern.trim())?;
         let mut query = self.world.select(&pattern);
         if let Some(groups) = groups {

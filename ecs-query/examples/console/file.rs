@@ -70,6 +70,17 @@ impl<'de, S: DeserializeSeed<'de>> Visitor<'de> for Section<S> {
     }
 }
 
+/// The message of an error. Where the library has wrapped one that had a place already, or has found a
+/// loop at the end, json5 adds the place of the map around it, which this drops.
+fn exact(error: json5::Error) -> String {
+    let message = error.to_string();
+    let inner = error.position().and_then(|place| message.strip_suffix(&format!(" at {place}")));
+    inner
+        .filter(|inner| inner.contains(" at line ") || inner.contains("its own ancestor"))
+        .unwrap_or(&message)
+        .to_owned()
+}
+
 impl Scene {
     pub(crate) fn open(path: &Path) -> Outcome<Scene> {
         let mut bytes = Vec::new();
@@ -110,7 +121,7 @@ impl Scene {
             .text(&names)
             .finite()
             .expecting(outline.entities.into_iter().map(|own| own.name));
-        if let Some(level) = input().deserialize_map(Section("entities", &text))? {
+        if let Some(level) = input().deserialize_map(Section("entities", &text)).map_err(exact)? {
             world.spawn_level(level, &mut names)?;
         }
         Ok(Scene { registry, world, names })
@@ -139,6 +150,10 @@ impl Scene {
 
     /// Writes the file whole or not at all, and only if it would open again.
     pub(crate) fn save(&self, path: &Path) -> Outcome {
+        Ok(self.write(path).map_err(|error| format!("{}: {error}", path.display()))?)
+    }
+
+    fn write(&self, path: &Path) -> Outcome {
         let json = self.to_json()?;
         if json.len() as u64 > MOST_BYTES {
             return Err(format!("the file would be larger than {} MB", MOST_BYTES >> 20).into());

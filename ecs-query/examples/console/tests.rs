@@ -99,6 +99,8 @@ fn a_wrong_command_says_why_and_changes_nothing() {
         ("join witch -1", "is not a group"),
         ("set witch mana.now 1e39", "too large"),
         ("set witch mana {now: NaN, most: 1}", "the number is NaN"),
+        ("set witch ecs_query::Despawning true", "has no text"),
+        ("query position @", "no type `@`"),
         ("dance", "is no command"),
     ] {
         let (_, errors) = talk(&mut scene, command);
@@ -166,7 +168,8 @@ fn a_wrong_file_gives_the_cause_and_the_line() {
         let line = 1 + LEVEL[..LEVEL.find(right).unwrap()].matches('\n').count();
         let message = refusal(file);
         assert!(
-            message.contains(cause) && message.contains(&format!("at line {line} ")),
+            message.contains(cause)
+                && message.rsplit("at line ").next().unwrap().starts_with(&format!("{line} ")),
             "{message}"
         );
     }

@@ -76,7 +76,7 @@ pub(crate) fn quoted(text: &str) -> String {
     for next in text.chars().take(LONGEST_SHOWN) {
         let is_hidden = next.is_control()
             || next.is_whitespace() && next != ' '
-            || matches!(next, '\u{200b}' | '\u{feff}');
+            || matches!(next, '\u{300}'..='\u{36f}' | '\u{200b}' | '\u{feff}');
         if is_hidden { shown.extend(next.escape_default()) } else { shown.push(next) }
     }
     shown + if text.chars().nth(LONGEST_SHOWN).is_some() { "`…" } else { "`" }
@@ -86,14 +86,14 @@ pub(crate) fn suggestion(near: &Option<String>) -> String {
     near.as_ref().map(|near| format!(" (did you mean {}?)", quoted(near))).unwrap_or_default()
 }
 
-/// The first of the names that take the fewest slips to type as `typed`, unless that is over a third
+/// The first of the names that take the fewest slips to type as `typed`, unless that is over about a third
 /// of its letters. Case does not count.
 pub(crate) fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let letters = |text: &str| -> Vec<char> {
         text.chars().flat_map(char::to_lowercase).take(LONGEST_SHOWN + 1).collect()
     };
     let typed = Some(letters(typed)).filter(|typed| typed.len() <= LONGEST_SHOWN)?;
-    let most = (typed.len() / 3).max(1);
+    let most = ((typed.len() + 1) / 3).max(1);
     let alike = names.into_iter().filter_map(|name| {
         let own = Some(letters(name)).filter(|own| own.len().abs_diff(typed.len()) <= most)?;
         let has_something_of_it = |slips| slips < own.len().max(typed.len());

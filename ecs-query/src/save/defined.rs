@@ -18,7 +18,9 @@ use super::shape::Shape;
 use super::value::{Decoder, Emit, Encoding, RECORD_BYTES, Reason, described};
 use crate::component::{Descriptor, Rule};
 use crate::store::{Indexes, Resource, Stores};
-use crate::{Component, Definition, DynError, DynMut, DynRef, DynType, Field, Registry, TypeKind};
+use crate::{
+    Component, Definition, DynError, DynMut, DynRef, DynType, Field, Registry, Scalar, TypeKind,
+};
 
 type MakeLoader = fn(DynType) -> Loader;
 
@@ -268,7 +270,9 @@ impl<'de> Visitor<'de> for Fill<'_> {
             }
             entries.next_value_seed(FillField(&fields[at], self.1))?;
         }
-        let missing = is_read.iter().position(|is_read| !is_read);
+        // As for a Rust struct's options, since some formats have no other way to say `None`.
+        let is_needed = |at: usize| !is_read[at] && fields[at].scalar() != Scalar::Eid;
+        let missing = (0..fields.len()).find(|&at| is_needed(at));
         missing.map_or(Ok(()), |at| Err(Error::missing_field(fields[at].name())))
     }
 }
@@ -362,6 +366,7 @@ impl Load for LoadPlain {
             (DynType::describing(of), vec![0; self.stored.size()], Vec::new());
         let (mut compact, mut named) = (Decoder::new(bytes), described::Decoder::new(bytes));
         for _ in 0..runs.iter().map(Range::len).sum() {
+            one.fill(0);
             match encoding {
                 Encoding::Compact => Fill(self.stored, &mut one).deserialize(&mut compact)?,
                 Encoding::SelfDescribing => named.seeded(Fill(self.stored, &mut one))?,

@@ -121,7 +121,7 @@ fn a_mistake_says_where_and_changes_nothing() {
             r#"{"name": "b", "components": {"lock": {"opne": true}}}"#,
             "no field `opne` (did you mean `open`?), in `lock` of entity 2 (`b`) at line 2 column 44",
         ),
-        (r#"{"components": {"lock": {"open": true}}}"#, "missing field `key`"),
+        (r#"{"components": {"lock": {}}}"#, "missing field `open`"),
         (
             r#"{"components": {"plan": {"todo": [{"Visit": {"who": "a"}}]}}}"#,
             "no field `who` (did you mean `whom`?), in `plan.todo[0]` of entity 2 at line 2 column 50",
@@ -134,14 +134,19 @@ fn a_mistake_says_where_and_changes_nothing() {
             "no entity is named `heor` (did you mean `hero`?), in `order` of entity 2",
         ),
         (r##"{"components": {"child_of": "#1"}}"##, "no entity is named `#1`"),
-        (r##"{"components": {"child_of": "#gone"}}"##, "of entity 2 leads to one that is gone"),
+        (
+            r##"{"components": {"child_of": "#gone"}}"##,
+            "cannot lead to the dead, in `child_of` of entity 2",
+        ),
         (r#"{"name": "a"}"#, "the name `a` is already that of entity 1, in entity 2 at line 2"),
         (r#"{"name": "hero"}"#, "the name `hero` is already that of the world's entity #1"),
         (
             r#"{"name": "b", "components": {"child_of": "c"}}, {"name": "c", "components": {"child_of": "b"}}"#,
             "its own ancestor, and the relation does not allow loops, in `child_of` of entity 2 (`b`)",
         ),
-        (r#"{"grops": [1]}"#, "(did you mean `groups`?) at line 2"),
+        (r#"{"groups": ["x"]}"#, "in `groups` of entity 2"),
+        (r#"{"components": {"seed": [1, 2, 3]}}"#, "more than 2 items"),
+        (r#"{"grops": [1]}"#, "(did you mean `groups`?)"),
     ] {
         let error = spawn(
             &mut world,
@@ -283,4 +288,60 @@ fn hooks_see_the_whole_level() {
     });
     spawn(&mut world, &mut EntityNames::new(), &sample().to_string()).unwrap();
     assert_eq!(*seen.lock().unwrap(), Some((5, 2)));
+}
+
+#[test]
+fn a_value_with_links_is_what_its_own_reader_makes_of_the_input() {
+    fn doubled<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u8, D::Error> {
+        u8::deserialize(input).map(|half| half * 2)
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Aim {
+        Follow { who: Eid },
+        Label { who: String },
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Turret {
+        #[serde(deserialize_with = "doubled")]
+        arc: u8,
+        #[serde(skip_serializing)]
+        wave: (Option<u8>, Step, char),
+        aims: [Aim; 2],
+    }
+    let mut registry = Registry::new();
+    registry.saved_self_describing::<Turret>("turret", 1);
+    let turret =
+        json!({"arc": 3, "wave": [7, "Wait", "é"], "aims": [{"who": "the king"}, {"who": "b"}]});
+    let level = json!([{"components": {"turret": turret}}, {"name": "b"}]);
+    for is_expected in [false, true] {
+        let (mut world, mut names) = (World::with_first_eid(eid(9)), EntityNames::new());
+        let text = registry.text(&names);
+        let text = if is_expected { text.expecting(["b"]) } else { text };
+        world.spawn_level(text.read_level(level.clone()).unwrap(), &mut names).unwrap();
+        let aims = [Aim::Label { who: "the king".into() }, Aim::Follow { who: eid(10) }];
+        assert_eq!(
+            *world.get::<Turret>(eid(9)).unwrap(),
+            Turret { arc: 6, wave: (Some(7), Step::Wait, 'é'), aims }
+        );
+    }
+}
+
+#[test]
+fn the_dead_stay_apart_and_the_doomed_are_not_written_so() {
+    let (mut world, names) = (World::new(), EntityNames::new());
+    let [a, b] = [(); 2].map(|()| world.spawn(()));
+    let orc = world
+        .spawn((Plan { steps: vec![], grudges: [(a, 1), (b, 2)].into() }, ecs_query::Despawning));
+    [a, b].into_iter().for_each(|eid| world.despawn(eid).unwrap());
+    let level = written(&world, &names);
+    assert_eq!(
+        level,
+        json!([{"components": {"plan": {"steps": [], "grudges": {"#gone2": 1, "#gone": 2}}}}])
+    );
+
+    world.despawn(orc).unwrap();
+    let copy = spawn(&mut world, &mut EntityNames::new(), &level.to_string()).unwrap()[0];
+    assert!(world.get::<Plan>(copy).unwrap().grudges.values().eq(&[1, 2]));
+    assert_eq!(written(&world, &names), level);
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::dynamic::quoted;
 use crate::{DynError, DynType, Error, TypeKind};
 
 /// A run keeps a bit for each term.
@@ -87,10 +88,10 @@ impl Draft {
         if self.0.len() == MOST_TERMS {
             return Err(format!("a pattern has at most {MOST_TERMS} terms"));
         } else if earlier.any(|own| own.access.writes() || access.writes()) {
-            let name = crate::dynamic::quoted(name);
+            let name = quoted(name);
             return Err(format!("{name} is named twice, and written: name it once, with `update`"));
         } else if access.writes() && of.kind() == TypeKind::Link {
-            return Err(Error::ReadOnly(of.name()).to_string());
+            return Err(format!("{} is a relation, which only `relate` can change", quoted(name)));
         } else if access.writes() && of.kind() == TypeKind::Tag && of.make_tags().is_none() {
             return Err(Error::NotATag(of.name()).to_string());
         }

@@ -8,7 +8,7 @@ use ecs_eid::Eid;
 use crate::component::Rule;
 use crate::save::defined::{Fill, PlainValue};
 use crate::store::Owned;
-use crate::{Component, DynError, DynRef, DynType, Registry, TypeKind};
+use crate::{Component, Despawning, DynError, DynRef, DynType, Registry, TypeKind};
 
 type Read = fn(DynType, &mut dyn erased_serde::Deserializer<'_>) -> erased_serde::Result<Owned>;
 
@@ -39,6 +39,8 @@ impl Registry {
     /// How a type is written and read, or `None` if it is to be left out.
     pub(super) fn textual(&self, of: DynType) -> Result<Option<Textual>, DynError> {
         match self.entries.get(&of.key()).map_or(&Rule::Unknown, |entry| &entry.saving) {
+            // It is an order for this frame, and no part of a level.
+            _ if of.key().is::<Despawning>() => Ok(None),
             Rule::Use(format) => {
                 // The registry's handle knows more: whether it is a link, and a tag's `Default`.
                 let of = self.find_type(&format.name).unwrap_or(of);
@@ -55,8 +57,9 @@ impl Registry {
     /// The same, for a type that must not be left out.
     pub(super) fn textual_needed(&self, of: DynType) -> Result<Textual, DynError> {
         let name = self.name_of(of).unwrap_or(of.name());
-        self.textual(of)?
-            .ok_or_else(|| DynError::Text(format!("`{name}` has no text: it is `not_saved`")))
+        self.textual(of)?.ok_or_else(|| {
+            DynError::Text(format!("`{name}` has no text: it is `not_saved`, or a mark"))
+        })
     }
 }
 

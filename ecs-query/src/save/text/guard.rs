@@ -1,13 +1,15 @@
-//! A wrapper around any format, which keeps to the limits, refuses unknown fields, and knows where
-//! in the input it is.
+//! A wrapper around any format, which keeps to the limits, refuses unknown fields and extra items,
+//! knows where in the input it is, and can record what passes.
 
 use std::cell::{Cell, RefCell};
 use std::fmt::{self, Write};
 
 use serde::de::{
-    DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
+    DeserializeSeed, Deserializer, EnumAccess, Error, IgnoredAny, MapAccess, SeqAccess,
+    VariantAccess, Visitor,
 };
 
+use super::tape::Event;
 use crate::dynamic::{nearest, quoted, suggestion};
 
 /// So many bytes of a string count as one value.
@@ -33,12 +35,14 @@ pub(super) struct Watch {
     pub(super) path: RefCell<String>,
     /// The first error, as the format had it. Each erased level that it passes makes a new one.
     pub(super) first_error: RefCell<Option<String>>,
+    /// What has passed, while that is wanted.
+    pub(super) events: RefCell<Option<Vec<Event>>>,
 }
 
 impl Watch {
     pub(super) fn new(limits: Limits) -> Watch {
-        let (size, depth, path, first_error) = Default::default();
-        Watch { limits, size, depth, path, first_error }
+        let (size, depth, path, first_error, events) = Default::default();
+        Watch { limits, size, depth, path, first_error, events }
     }
 
     pub(super) fn guard<T>(&self, inner: T) -> Guard<'_, T> {
@@ -56,12 +60,23 @@ impl Watch {
         }
     }
 
-    fn nested<T, E: Error>(&self, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    fn record(&self, event: impl FnOnce() -> Event) {
+        if let Some(events) = &mut *self.events.borrow_mut() {
+            events.push(event());
+        }
+    }
+
+    fn nested<T, E: Error>(
+        &self,
+        event: Event,
+        read: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
         let (depth, most) = (self.depth.get(), self.limits.depth);
         if depth >= most {
             return Err(E::custom(format_args!("the input nests past the limit of {most} levels")));
         }
         self.count(0)?;
+        self.record(|| event);
         self.depth.set(depth + 1);
         let outcome = read();
         self.depth.set(depth);
@@ -175,9 +190,10 @@ impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Guard<'_, S> {
 }
 
 macro_rules! leaves {
-    ($($method:ident($($value:ident: $type:ty)?) $(=> $check:ident($checked:expr))?;)*) => {$(
+    ($($method:ident($($value:ident: $type:ty)?) $(if $check:ident($checked:expr))? => $event:expr;)*) => {$(
         fn $method<E: Error>(self $(, $value: $type)?) -> Result<V::Value, E> {
             leaves!(@check self $($check $checked)?)?;
+            self.watch.record(|| $event);
             self.inner.$method($($value)?)
         }
     )*};
@@ -195,39 +211,58 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guard<'_, V> {
     }
 
     leaves! {
-        visit_none(); visit_unit(); visit_bool(v: bool); visit_char(v: char);
-        visit_i8(v: i8); visit_i16(v: i16); visit_i32(v: i32); visit_i64(v: i64); visit_i128(v: i128);
-        visit_u8(v: u8); visit_u16(v: u16); visit_u32(v: u32); visit_u64(v: u64); visit_u128(v: u128);
-        visit_f32(v: f32) => float(v.into());
-        visit_f64(v: f64) => float(v);
-        visit_str(v: &str) => text(v);
-        visit_borrowed_str(v: &'de str) => text(v);
-        visit_string(v: String) => text(&v);
-        visit_bytes(v: &[u8]) => bytes(v.len());
-        visit_borrowed_bytes(v: &'de [u8]) => bytes(v.len());
-        visit_byte_buf(v: Vec<u8>) => bytes(v.len());
+        visit_none() => Event::None; visit_unit() => Event::Unit;
+        visit_bool(v: bool) => Event::Bool(v); visit_char(v: char) => Event::Char(v);
+        visit_i8(v: i8) => Event::I8(v); visit_u8(v: u8) => Event::U8(v);
+        visit_i16(v: i16) => Event::I16(v); visit_u16(v: u16) => Event::U16(v);
+        visit_i32(v: i32) => Event::I32(v); visit_u32(v: u32) => Event::U32(v);
+        visit_i64(v: i64) => Event::I64(v); visit_u64(v: u64) => Event::U64(v);
+        visit_i128(v: i128) => Event::I128(v); visit_u128(v: u128) => Event::U128(v);
+        visit_f32(v: f32) if float(v.into()) => Event::F32(v);
+        visit_f64(v: f64) if float(v) => Event::F64(v);
+        visit_str(v: &str) if text(v) => Event::Str(v.into());
+        visit_borrowed_str(v: &'de str) if text(v) => Event::Str(v.into());
+        visit_string(v: String) if text(&v) => Event::String(v.clone());
+        visit_bytes(v: &[u8]) if bytes(v.len()) => Event::Bytes(v.into());
+        visit_borrowed_bytes(v: &'de [u8]) if bytes(v.len()) => Event::Bytes(v.into());
+        visit_byte_buf(v: Vec<u8>) if bytes(v.len()) => Event::ByteBuf(v.clone());
     }
 
     fn visit_some<D: Deserializer<'de>>(self, input: D) -> Result<V::Value, D::Error> {
-        self.watch.nested(|| self.inner.visit_some(self.watch.guard(input)))
+        self.watch.nested(Event::Some, || self.inner.visit_some(self.watch.guard(input)))
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, input: D) -> Result<V::Value, D::Error> {
-        self.watch.nested(|| self.inner.visit_newtype_struct(self.watch.guard(input)))
+        self.watch
+            .nested(Event::Newtype, || self.inner.visit_newtype_struct(self.watch.guard(input)))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
-        let items = Inside::new(self.around(items));
-        self.watch.nested(|| self.inner.visit_seq(items))
+        let mut items = Inside::new(self.around(items));
+        self.watch.nested(Event::Seq, || {
+            let value = self.inner.visit_seq(&mut items)?;
+            // Some formats would drop what a reader of a fixed length leaves. But one that takes a
+            // struct's length from its names counts the aliases too.
+            items.has_ended |=
+                matches!(self.part, Part::Struct(names) if names.len() > items.position);
+            let extra = self.watch.guard(std::marker::PhantomData::<IgnoredAny>);
+            if !items.has_ended && items.guard.inner.next_element_seed(extra)?.is_some() {
+                return Err(Error::custom(format_args!(
+                    "the list has more than {} items",
+                    items.position
+                )));
+            }
+            Ok(value)
+        })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
         let entries = Inside::new(self.around(entries));
-        self.watch.nested(|| self.inner.visit_map(entries))
+        self.watch.nested(Event::Map, || self.inner.visit_map(entries))
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, variant: A) -> Result<V::Value, A::Error> {
-        self.watch.nested(|| self.inner.visit_enum(self.watch.guard(variant)))
+        self.watch.nested(Event::Enum, || self.inner.visit_enum(self.watch.guard(variant)))
     }
 }
 
@@ -237,12 +272,20 @@ struct Inside<'w, A> {
     /// The length of the path that leads to it.
     path: usize,
     position: usize,
+    has_ended: bool,
 }
 
 impl<'w, A> Inside<'w, A> {
     fn new(guard: Guard<'w, A>) -> Self {
         let path = guard.watch.path.borrow().len();
-        Inside { guard, path, position: 0 }
+        Inside { guard, path, position: 0, has_ended: false }
+    }
+
+    fn end_if_none<T>(&mut self, item: &Option<T>) {
+        if item.is_none() {
+            self.has_ended = true;
+            self.guard.watch.record(|| Event::End);
+        }
     }
 
     /// Takes the last item off the path, if it was read.
@@ -263,7 +306,7 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Inside<'_, A> {
         _ = write!(watch.path.borrow_mut(), "[{}]", self.position);
         self.position += 1;
         let outcome = self.guard.inner.next_element_seed(watch.guard(seed));
-        self.leave(outcome)
+        self.leave(outcome).inspect(|item| self.end_if_none(item))
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -280,7 +323,8 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Inside<'_, A> {
     ) -> Result<Option<S::Value>, A::Error> {
         let fields = if let Part::Struct(fields) = self.guard.part { Some(fields) } else { None };
         let seed = Guard { part: Part::Key(fields), ..self.guard.around(seed) };
-        self.guard.watch.noted(self.guard.inner.next_key_seed(seed))
+        let outcome = self.guard.inner.next_key_seed(seed);
+        self.guard.watch.noted(outcome).inspect(|key| self.end_if_none(key))
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {

@@ -9,11 +9,11 @@ use ecs_eid::{Eid, EidRange};
 use hashbrown::HashMap;
 
 use super::EntityNames;
-use super::codec::{Shown, Textual};
-use super::links::{Resolved, position};
+use super::codec::Textual;
+use super::links::Known;
+use super::tape::Tape;
 use crate::component::Role;
 use crate::dynamic::quoted;
-use crate::save::value::described;
 use crate::store::Owned;
 use crate::{DynError, DynType, DynValue, Origin, Status, TypeKind, World};
 
@@ -21,28 +21,24 @@ use crate::{DynError, DynType, DynValue, Origin, Status, TypeKind, World};
 pub(super) struct Part {
     pub(super) textual: Textual,
     pub(super) value: Owned,
-    /// Whether it has stand-ins for eids.
-    pub(super) has_links: bool,
+    /// If it has stand-ins for eids: the names that they are for, and how to read it again.
+    pub(super) links: Option<Box<(Vec<String>, Tape)>>,
 }
 
 impl Part {
-    /// Its target, if it is a link.
-    fn target(&self) -> Option<Eid> {
-        self.value.downcast().copied().filter(|_| self.textual.of.kind() == TypeKind::Link)
+    pub(super) fn names(&self) -> &[String] {
+        self.links.as_ref().map_or(&[], |links| &links.0)
     }
 
-    /// The value with its true eids.
-    pub(super) fn resolve(self, eids: &Rc<Resolved>) -> Result<Owned, DynError> {
-        if !self.has_links {
-            return Ok(self.value);
-        }
-        let copy = with_naming(eids.clone(), || {
-            let bytes = described::encode(&Shown(self.textual, &self.value))?;
-            described::Decoder::new(&bytes).seeded(self.textual)
-        });
+    /// Reads it again, with the eids that `eid_of` gives for its names.
+    pub(super) fn resolve(&mut self, eid_of: impl Fn(&str) -> Option<Eid>) -> Result<(), DynError> {
+        let Some((names, tape)) = self.links.as_deref() else { return Ok(()) };
+        let known = names.iter().filter_map(|name| Some((name.clone(), eid_of(name)?)));
+        let value = with_naming(Rc::new(Known(known.collect())), || tape.replay(self.textual));
         let name = self.textual.of.name();
         let failed = |why| DynError::Text(format!("a `{name}` cannot be given its links: {why}"));
-        Ok(copy.map_err(failed)?.unwrap_or(self.value))
+        value.map_err(failed)?.into_iter().for_each(|value| self.value = value);
+        Ok(())
     }
 }
 
@@ -61,7 +57,7 @@ pub(super) fn describe(position: usize, name: &str) -> String {
     format!("entity {}{name}", position + 1)
 }
 
-/// What a stand-in stands for.
+/// Whom a name means.
 #[derive(Clone, Copy)]
 pub(super) enum Target {
     /// The entity at this position in the level.
@@ -69,12 +65,22 @@ pub(super) enum Target {
     Outside(Eid),
 }
 
+impl Target {
+    /// Its eid, if the level's begin with `first`.
+    pub(super) fn eid(self, first: Eid) -> Option<Eid> {
+        match self {
+            Target::Inside(at) => Eid::new(first.get() + at as u64),
+            Target::Outside(eid) => Some(eid),
+        }
+    }
+}
+
 /// Entities that have been read, and are in no world yet. [`World::spawn_level`] takes it.
 #[must_use = "no world has it until it is given to `World::spawn_level`"]
 pub struct Level {
     pub(super) entities: Vec<Draft>,
-    /// By the position of the stand-in.
-    pub(super) targets: Vec<Target>,
+    /// For each name that a link has.
+    pub(super) targets: HashMap<String, Target>,
 }
 
 impl Level {
@@ -92,7 +98,9 @@ impl Level {
     fn links(&self) -> impl Iterator<Item = (usize, DynType, Target)> {
         self.entities.iter().enumerate().flat_map(move |(at, entity)| {
             let link = move |part: &Part| {
-                Some((at, part.textual.of, self.targets[position(part.target()?)]))
+                let name =
+                    part.names().first().filter(|_| part.textual.of.kind() == TypeKind::Link)?;
+                Some((at, part.textual.of, *self.targets.get(name)?))
             };
             entity.parts.iter().filter_map(link)
         })
@@ -153,7 +161,7 @@ impl Edit {
 impl World {
     /// Spawns the entities of a level in their order, adds their names to `names`, and returns their
     /// eids. Hooks run once all are there, with their links and groups. Costs in proportion to the
-    /// level. A value that holds eids is serialized and deserialized once more.
+    /// level. A value that holds eids is deserialized again here, from a record of its input.
     ///
     /// # Errors
     /// [`DynError::Refused`] if a name has been taken since the level was read, [`DynError::Text`] if a
@@ -161,39 +169,31 @@ impl World {
     /// [`Error::OutOfEids`](crate::Error::OutOfEids). Neither the world nor the names change then.
     pub fn spawn_level(
         &mut self,
-        level: Level,
+        mut level: Level,
         names: &mut EntityNames,
     ) -> Result<EidRange, DynError> {
         let is_kept = |name: &str| !name.is_empty() && !name.starts_with('#');
         let mut kept =
             level.entities.iter().map(|entity| &*entity.name).filter(|name| is_kept(name));
         kept.try_for_each(|name| names.check_free(name))?;
-        for (source, relation, target) in level.links() {
+        for (source, _, target) in level.links() {
             if matches!(target, Target::Outside(eid) if self.status(eid) == Status::Gone) {
-                let (source, name) =
-                    (describe(source, &level.entities[source].name), relation.name());
+                let source = describe(source, &level.entities[source].name);
                 return Err(DynError::Text(format!(
-                    "the `{name}` of {source} leads to one that is gone"
+                    "a relation of {source} leads to one that is gone"
                 )));
             }
         }
         self.entities.make_room(level.len(), &mut self.stores)?;
 
         let first = self.column().next();
-        let eid_of = |target: &Target| match *target {
-            Target::Inside(at) => Eid::new(first.get() + at as u64).unwrap_or(first),
-            Target::Outside(eid) => eid,
-        };
-        let (eids, mut ready) =
-            (Rc::new(Resolved(level.targets.iter().map(eid_of).collect())), Vec::new());
-        for Draft { name, groups, parts } in level.entities {
-            let values: Result<Vec<_>, _> =
-                parts.into_iter().map(|part| part.resolve(&eids)).collect();
-            ready.push((name, groups, values?));
-        }
+        let eid_of = |name: &str| level.targets.get(name)?.eid(first);
+        let mut parts = level.entities.iter_mut().flat_map(|entity| &mut entity.parts);
+        parts.try_for_each(|part| part.resolve(eid_of))?;
 
         // There is room, and the names are free and differ, so nothing fails from here on.
-        for (name, groups, values) in ready {
+        for Draft { name, groups, parts } in level.entities {
+            let values = parts.into_iter().map(|part| part.value).collect();
             let eid = self.spawn_values(values, &groups)?;
             if is_kept(&name) {
                 names.insert(&name, eid)?;

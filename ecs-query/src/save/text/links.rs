@@ -7,15 +7,23 @@ use ecs_eid::Eid;
 use ecs_eid::raw::Naming;
 use hashbrown::{HashMap, HashSet};
 
-use super::names::numbered;
 use crate::DynError;
 use crate::dynamic::nearest;
 
-/// What a link to a dead entity is written as.
-pub(super) const GONE: &str = "#gone";
+/// The name of the dead entity that comes after so many others of a text.
+pub(super) fn gone_name(position: usize) -> String {
+    if position == 0 { "#gone".to_owned() } else { format!("#gone{}", position + 1) }
+}
 
-/// What that is read as: the one eid that no world hands out.
-pub(super) const NOBODY: Eid = Eid::new(u64::MAX).expect("it is not zero");
+/// What such a name is read as. They count down from the one eid that no world hands out, so that two
+/// of the dead stay two, as the keys of a map must.
+pub(super) fn gone_eid(name: &str) -> Option<Eid> {
+    let position = match name.strip_prefix("#gone")? {
+        "" => 0,
+        number => number.parse::<u32>().ok()?.checked_sub(1)?,
+    };
+    Eid::new(u64::MAX - u64::from(position))
+}
 
 /// Notes the eids that are written.
 #[derive(Default)]
@@ -45,31 +53,35 @@ impl Naming for Chosen {
     }
 }
 
-/// Gives each name that is read a *stand-in*: the eid that counts it among them, from 1.
-#[derive(Default)]
+/// Notes the names that are read, and gives each a *stand-in* for the eid that is not known yet.
 pub(super) struct Mentions {
     stand_ins: RefCell<HashMap<String, Eid>>,
-    /// For each time that one was read.
-    pub(super) read: RefCell<Vec<Eid>>,
-    pub(super) expected: Option<Arc<HashSet<String>>>,
+    expected: Option<Arc<HashSet<String>>>,
+    /// The last name that was not expected.
+    unexpected: RefCell<Option<String>>,
 }
 
 impl Mentions {
     pub(super) fn expecting(expected: Option<Arc<HashSet<String>>>) -> Mentions {
-        Mentions { expected, ..Mentions::default() }
+        Mentions { expected, stand_ins: RefCell::default(), unexpected: RefCell::default() }
     }
 
-    /// The names, in the order of their stand-ins.
+    /// The names since the last call, as they first came.
     pub(super) fn take_names(&self) -> Vec<String> {
         let mut all: Vec<_> = self.stand_ins.take().into_iter().collect();
         all.sort_unstable_by_key(|entry| entry.1);
         all.into_iter().map(|entry| entry.0).collect()
     }
-}
 
-/// The position of a stand-in among them all.
-pub(super) fn position(stand_in: Eid) -> usize {
-    usize::try_from(stand_in.get() - 1).unwrap_or(usize::MAX)
+    /// The message of an error, with a suggestion if that is for a name. It is not looked for earlier,
+    /// since an untagged enum recovers from any number of such errors.
+    pub(super) fn explain(&self, message: String) -> String {
+        let (Some(name), Some(known)) = (self.unexpected.take(), &self.expected) else {
+            return message;
+        };
+        message
+            .replace(&unknown(&name), &missing(&name, known.iter().map(String::as_str)).to_string())
+    }
 }
 
 /// The error of a link to `name`, where `known` would have done.
@@ -80,40 +92,36 @@ pub(super) fn missing<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> D
     DynError::UnknownEntity { name: name.to_owned(), near: nearest(name, known) }
 }
 
+fn unknown(name: &str) -> String {
+    missing(name, std::iter::empty()).to_string()
+}
+
 impl Naming for Mentions {
     fn name(&self, eid: Eid) -> Result<String, String> {
         Ok(eid.to_string())
     }
 
     fn eid(&self, name: &str) -> Result<Eid, String> {
-        if let Some(known) =
-            self.expected.as_ref().filter(|all| name != GONE && !all.contains(name))
+        if self.expected.as_ref().is_some_and(|all| !all.contains(name) && gone_eid(name).is_none())
         {
-            return Err(missing(name, known.iter().map(String::as_str)).to_string());
+            self.unexpected.replace(Some(name.to_owned()));
+            return Err(unknown(name));
         }
         let mut all = self.stand_ins.borrow_mut();
-        let next = Eid::new(all.len() as u64 + 1).unwrap_or(NOBODY);
-        let stand_in = *all.entry_ref(name).or_insert(next);
-        self.read.borrow_mut().push(stand_in);
-        Ok(stand_in)
+        let next = Eid::new(all.len() as u64 + 1).unwrap_or(Eid::MAX);
+        Ok(*all.entry_ref(name).or_insert(next))
     }
 }
 
-/// The true eid for each stand-in. A value that is written and read again under it has those.
-pub(super) struct Resolved(pub(super) Vec<Eid>);
+/// The eid of each name that a value may have.
+pub(super) struct Known(pub(super) HashMap<String, Eid>);
 
-impl Resolved {
-    pub(super) fn get(&self, stand_in: Eid) -> Eid {
-        self.0.get(position(stand_in)).copied().unwrap_or(stand_in)
-    }
-}
-
-impl Naming for Resolved {
-    fn name(&self, stand_in: Eid) -> Result<String, String> {
-        Ok(format!("#{}", self.get(stand_in)))
+impl Naming for Known {
+    fn name(&self, eid: Eid) -> Result<String, String> {
+        Ok(eid.to_string())
     }
 
     fn eid(&self, name: &str) -> Result<Eid, String> {
-        numbered(name).ok_or_else(|| format!("{name:?} was not written as a link"))
+        self.0.get(name).copied().ok_or_else(|| unknown(name))
     }
 }

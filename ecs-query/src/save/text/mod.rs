@@ -9,6 +9,7 @@ mod level;
 mod links;
 mod names;
 mod read;
+mod tape;
 mod write;
 
 use std::fmt;
@@ -58,17 +59,18 @@ const ENTITY: [&str; 3] = ["name", "groups", "components"];
 /// | Type | As text |
 /// |---|---|
 /// | A tag from `tag` or `define` | `true`. With `false`, the entity lacks it. |
-/// | A record | A struct with every field |
+/// | A record | A struct with every field. An eid field is an option, and may be left out. |
 /// | Raw bytes | A list of numbers, or in a binary format its bytes |
 /// | A Rust or opaque type | As its own serde code has it |
-/// | A relation, and any [`Eid`](crate::Eid) within a value | The name of the entity. `#gone` is one that has died. |
+/// | A relation, and any [`Eid`](crate::Eid) within a value | The name of the entity. `#gone`, `#gone2` and so on have died. |
 ///
 /// A name that begins with `#` is a label, which holds within its level alone. Outside a level, `#17`
 /// is the eid 17.
 ///
 /// **A field that a struct does not read is refused**, even one that it writes, as with
 /// `skip_deserializing`. Within serde's `flatten`, `tag` and `untagged`, only `deny_unknown_fields`
-/// sees to that. Text has no versions, so `migrated` does not apply.
+/// sees to that. A link is a string, so an `untagged` enum takes it for the first variant that takes one.
+/// Text has no versions, so `migrated` does not apply.
 #[derive(Clone)]
 pub struct Text<'a> {
     registry: &'a Registry,
@@ -100,7 +102,8 @@ impl Text<'_> {
     }
 
     /// Has reads refuse NaN and infinity, for what is to be written in a format without them, such as
-    /// JSON. O(1).
+    /// JSON. Within `flatten`, `tag` and `untagged`, a number that is too large for an `f32` still becomes
+    /// infinity. O(1).
     #[must_use]
     pub fn finite(self) -> Self {
         Text { limits: Limits { is_finite: true, ..self.limits }, ..self }

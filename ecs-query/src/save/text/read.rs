@@ -3,6 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
+use ecs_eid::Eid;
 use ecs_eid::raw::with_naming;
 use hashbrown::{HashMap, HashSet};
 use serde::Deserialize;
@@ -11,12 +12,13 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 use super::codec::Textual;
 use super::guard::Watch;
 use super::level::{Draft, Part, Target, describe};
-use super::links::{GONE, Mentions, NOBODY, Resolved, missing, position};
+use super::links::{Mentions, gone_eid, missing};
 use super::names::numbered;
+use super::tape::Tape;
 use super::{ENTITY, Edit, Level, Text};
 use crate::dynamic::quoted;
 use crate::save::defined::FieldAmong;
-use crate::{DynType, World};
+use crate::{DynError, DynType, TypeKind, World};
 
 /// # Reading
 ///
@@ -59,11 +61,11 @@ impl Text<'_> {
         let (textual, watch) =
             (self.registry.textual_needed(of).map_err(Error::custom)?, self.watch());
         let mut reader = Reader::new(self, &watch);
-        let part = Value(&mut reader, textual).deserialize(watch.guard(input))?;
-        let find = |name: &String| if name == GONE { Ok(NOBODY) } else { self.names.find(name) };
-        let eids: Result<_, _> = reader.mentions.take_names().iter().map(find).collect();
-        let eids = Rc::new(Resolved(eids.map_err(Error::custom)?));
-        let value = part.map(|part| part.resolve(&eids)).transpose().map_err(Error::custom)?;
+        let mut part = Value(&mut reader, textual).deserialize(watch.guard(input))?;
+        if let Some(part) = &mut part {
+            reader.resolve(part, true).map_err(Error::custom)?;
+        }
+        let value = part.map(|part| part.value);
         Ok(Edit { of: textual.of, value })
     }
 
@@ -93,12 +95,17 @@ impl<'de> DeserializeSeed<'de> for &Text<'_> {
     }
 }
 
+/// A message with where it belongs: in a part of the entity that has this position and name.
+fn locate(entity: Option<(usize, &str)>, part: Option<&str>, message: impl fmt::Display) -> String {
+    let entity = entity.map(|(at, name)| describe(at, name));
+    let places: Vec<_> = part.map(quoted).into_iter().chain(entity).collect();
+    format!("{message}, in {}", places.join(" of "))
+}
+
 struct Reader<'a> {
     text: &'a Text<'a>,
     watch: &'a Watch,
     mentions: Rc<Mentions>,
-    /// For each stand-in, the entity and the type in which it was first read.
-    first_mentions: Vec<(usize, DynType)>,
     /// The last is being read.
     entities: Vec<Draft>,
     positions: HashMap<String, usize>,
@@ -109,23 +116,18 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(text: &'a Text<'a>, watch: &'a Watch) -> Reader<'a> {
         let mentions = Rc::new(Mentions::expecting(text.expected.clone()));
-        let (first_mentions, entities, positions, types) = Default::default();
-        Reader { text, watch, mentions, first_mentions, entities, positions, types }
+        let (entities, positions, types) = Default::default();
+        Reader { text, watch, mentions, entities, positions, types }
     }
 
     fn entity(&mut self) -> &mut Draft {
         self.entities.last_mut().expect("one is being read")
     }
 
-    /// A message with where it belongs: in the entity at a position, and perhaps in a part of it.
-    fn locate(&self, at: usize, part: Option<&str>, message: impl fmt::Display) -> String {
-        let entity = self.entities.get(at).map(|entity| describe(at, &entity.name));
-        let places: Vec<_> = part.map(quoted).into_iter().chain(entity).collect();
-        format!("{message}, in {}", places.join(" of "))
-    }
-
+    /// An error in the entity that is being read.
     fn fail<E: Error>(&self, part: Option<&str>, message: impl fmt::Display) -> E {
-        E::custom(self.locate(self.entities.len().saturating_sub(1), part, message))
+        let entity = self.entities.last().map(|entity| (self.entities.len() - 1, &*entity.name));
+        E::custom(locate(entity, part, message))
     }
 
     fn name_of(&self, of: DynType) -> &'a str {
@@ -136,7 +138,7 @@ impl<'a> Reader<'a> {
         let at = self.entities.len() - 1;
         let owner = match (self.positions.get(name), self.text.names.get(name)) {
             _ if name.is_empty() => return Ok(()),
-            _ if name == GONE => "the dead".to_owned(),
+            _ if gone_eid(name).is_some() => "the dead".to_owned(),
             (Some(&earlier), _) => describe(earlier, ""),
             (_, Some(eid)) => format!("the world's entity #{eid}"),
             _ => {
@@ -159,26 +161,51 @@ impl<'a> Reader<'a> {
         Ok(found)
     }
 
-    /// Finds whom each link means. If it `takes_eids`, `#17` may be that eid.
+    /// Whom a name means. If it `takes_eids`, `#17` may be that eid.
+    fn target(&self, name: &str, takes_eids: bool) -> Option<Target> {
+        let eid = || gone_eid(name).or_else(|| numbered(name).filter(|_| takes_eids));
+        let outside = || self.text.names.get(name).or_else(eid).map(Target::Outside);
+        self.positions.get(name).copied().map(Target::Inside).or_else(outside)
+    }
+
+    /// Reads a part again with the names that exist. That may succeed without the others, if an
+    /// untagged enum only tried them as links.
+    fn resolve(&self, part: &mut Part, takes_eids: bool) -> Result<(), DynError> {
+        let outcome = part.resolve(|name| self.target(name, takes_eids)?.eid(Eid::MIN));
+        outcome.map_err(|error| {
+            let unknown = part.names().iter().find(|name| self.target(name, takes_eids).is_none());
+            let own = self.positions.keys().map(String::as_str);
+            let known = own.chain(self.text.names.iter().map(|entry| entry.0));
+            unknown.map_or(error, |name| missing(name, known))
+        })
+    }
+
+    /// Finds whom each link means.
     fn finish(mut self, takes_eids: bool) -> Result<Level, String> {
-        let mut targets = Vec::new();
-        for (name, &(at, of)) in self.mentions.take_names().iter().zip(&self.first_mentions) {
-            let eid =
-                if name == GONE { Some(NOBODY) } else { numbered(name).filter(|_| takes_eids) };
-            let outside = self.text.names.get(name).or(eid).map(Target::Outside);
-            let Some(target) = self.positions.get(name).copied().map(Target::Inside).or(outside)
-            else {
-                let own = self.positions.keys().map(String::as_str);
-                let known = own.chain(self.text.names.iter().map(|entry| entry.0));
-                return Err(self.locate(at, Some(self.name_of(of)), missing(name, known)));
-            };
-            targets.push(target);
+        let mut level =
+            Level { entities: std::mem::take(&mut self.entities), targets: HashMap::new() };
+        for (at, entity) in level.entities.iter_mut().enumerate() {
+            for part in &mut entity.parts {
+                let found = part
+                    .names()
+                    .iter()
+                    .filter_map(|name| Some((name.clone(), self.target(name, takes_eids)?)));
+                let found: Vec<_> = found.collect();
+                if found.len() < part.names().len()
+                    && let Err(error) = self.resolve(part, takes_eids)
+                {
+                    return Err(locate(
+                        Some((at, &entity.name)),
+                        Some(self.name_of(part.textual.of)),
+                        error,
+                    ));
+                }
+                level.targets.extend(found);
+            }
         }
-        let level = Level { entities: std::mem::take(&mut self.entities), targets };
         let Some((at, of)) = level.find_loop() else { return Ok(level) };
-        self.entities = level.entities;
         let message = "it would be its own ancestor, and the relation does not allow loops";
-        Err(self.locate(at, Some(self.name_of(of)), message))
+        Err(locate(Some((at, &level.entities[at].name)), Some(self.name_of(of)), message))
     }
 }
 
@@ -232,13 +259,19 @@ impl<'de> Visitor<'de> for Entity<'_, '_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         let mut is_read = [false; ENTITY.len()];
-        while let Some(at) = entries.next_key_seed(FieldAmong(&ENTITY))? {
+        while let Some(at) = entries
+            .next_key_seed(FieldAmong(&ENTITY))
+            .map_err(|why| self.0.fail::<A::Error>(None, why))?
+        {
             if std::mem::replace(&mut is_read[at], true) {
                 return Err(self.0.fail(None, format_args!("`{}` is given twice", ENTITY[at])));
             }
             match ENTITY[at] {
                 "name" => entries.next_value_seed(Word(|name: &str| self.0.give_name(name)))?,
-                "groups" => self.0.entity().groups = entries.next_value()?,
+                "groups" => match entries.next_value() {
+                    Ok(groups) => self.0.entity().groups = groups,
+                    Err(why) => return Err(self.0.fail(Some("groups"), why)),
+                },
                 _ => entries.next_value_seed(Components(self.0))?,
             }
         }
@@ -308,22 +341,26 @@ impl<'de> DeserializeSeed<'de> for Value<'_, '_> {
     type Value = Option<Part>;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<Part>, D::Error> {
-        let Value(reader, textual) = self;
-        let start = reader.watch.path.borrow().len();
-        reader.watch.first_error.take();
-        let value = with_naming(reader.mentions.clone(), || textual.deserialize(input)).map_err(
-            |error| {
-                let message = reader.watch.first_error.take().unwrap_or_else(|| error.to_string());
-                let path =
-                    reader.name_of(textual.of).to_owned() + &reader.watch.path.borrow()[start..];
-                reader.fail::<D::Error>(Some(&path), message)
-            },
-        )?;
+        let (watch, Value(reader, textual)) = (self.0.watch, self);
+        let (start, is_human_readable) = (watch.path.borrow().len(), input.is_human_readable());
+        watch.first_error.take();
+        watch.events.replace(Some(Vec::new()));
+        let outcome = with_naming(reader.mentions.clone(), || textual.deserialize(input));
+        let (events, names) =
+            (watch.events.take().unwrap_or_default(), reader.mentions.take_names());
 
-        let read = reader.mentions.read.take();
-        let known = read.iter().map(|&stand_in| position(stand_in) + 1).max().unwrap_or(0);
-        let here = (reader.entities.len().saturating_sub(1), textual.of);
-        reader.first_mentions.resize(known.max(reader.first_mentions.len()), here);
-        Ok(value.map(|value| Part { textual, value, has_links: !read.is_empty() }))
+        let name = reader.name_of(textual.of);
+        let value = outcome.map_err(|error| {
+            let message = watch.first_error.take().unwrap_or_else(|| error.to_string());
+            let path = name.to_owned() + &watch.path.borrow()[start..];
+            reader.fail::<D::Error>(Some(&path), reader.mentions.explain(message))
+        })?;
+        if textual.of.kind() == TypeKind::Link && names.iter().any(|name| gone_eid(name).is_some())
+        {
+            return Err(reader.fail(Some(name), "a relation cannot lead to the dead"));
+        }
+        let links =
+            (!names.is_empty()).then(|| Box::new((names, Tape { events, is_human_readable })));
+        Ok(value.map(|value| Part { textual, value, links }))
     }
 }

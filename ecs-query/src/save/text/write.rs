@@ -3,16 +3,16 @@
 //! Each value is serialized twice. The first time finds the eids in it, so that all of them have a name
 //! or an error before anything is written.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use ecs_eid::Eid;
 use ecs_eid::raw::with_naming;
-use hashbrown::HashMap;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
 use super::codec::{Shown, Textual};
-use super::links::{Chosen, GONE, Met};
+use super::links::{Chosen, Met, gone_name};
 use super::{ENTITY, Text};
 use crate::component::Role;
 use crate::dynamic::quoted;
@@ -23,7 +23,7 @@ use crate::{DynError, DynRef, DynType, Status, World};
 /// # Writing
 ///
 /// Each gives a value for any serializer, which holds its types borrowed for reading. It leaves out types
-/// that are `not_saved`, the marks of tracking, and the groups that
+/// that are `not_saved`, the marks of tracking, [`Despawning`](crate::Despawning), and the groups that
 /// [follow a component](World::group_by). Types are in the order of their names. It does not read
 /// values back as a save does, so a format may spoil one, as JSON does a NaN. [`finite`](Self::finite) keeps
 /// those from being read.
@@ -41,9 +41,8 @@ impl<'a> Text<'a> {
     ) -> Result<impl Serialize + use<'a>, DynError> {
         let textual = self.registry.textual_needed(of)?;
         let value = world.try_get_dyn(eid, textual.of)?;
-        let links =
-            links_of(textual, &value)?.into_iter().map(|eid| (eid, self.name_or_eid(world, eid)));
-        Ok(Named(Rc::new(Chosen(links.collect())), Component(textual, value)))
+        let names = self.names_for(world, links_of(textual, &value)?);
+        Ok(Named(Rc::new(names), Component(textual, value)))
     }
 
     /// One entity, as a level has it. Costs a step for each type, and as much as
@@ -53,10 +52,33 @@ impl<'a> Text<'a> {
     /// [`DynError::Text`] if it has a type that is not registered, or whose `Serialize` fails,
     /// [`Error::NoEntity`](crate::Error::NoEntity) or [`Error::Borrowed`](crate::Error::Borrowed).
     pub fn entity(&self, world: &'a World, eid: Eid) -> Result<impl Serialize + use<'a>, DynError> {
-        let (page, links) = self.gather(world, [eid])?;
-        let links =
-            links.into_iter().map(|link| (link.target, self.name_or_eid(world, link.target)));
-        Ok(Named(Rc::new(Chosen(links.collect())), Only(page)))
+        self.each(world, &mut [eid].into_iter()).map(|mut all| all.remove(0))
+    }
+
+    /// What [`entity`](Self::entity) gives for each of these, in creation order and without repeats, at
+    /// the cost of [`level`](Self::level).
+    ///
+    /// # Errors
+    /// As for [`entity`](Self::entity).
+    pub fn entities<I: IntoIterator<Item = Eid>>(
+        &self,
+        world: &'a World,
+        eids: I,
+    ) -> Result<Vec<impl Serialize + use<'a, I>>, DynError> {
+        self.each(world, &mut eids.into_iter())
+    }
+
+    fn each(
+        &self,
+        world: &'a World,
+        eids: &mut dyn Iterator<Item = Eid>,
+    ) -> Result<Vec<Named<OneOf<'a>>>, DynError> {
+        let (page, links) = self.gather(world, eids)?;
+        let (names, page) =
+            (Rc::new(self.names_for(world, links.iter().map(|link| link.target))), Rc::new(page));
+        Ok((0..page.entities.len())
+            .map(|at| Named(names.clone(), OneOf(page.clone(), at)))
+            .collect())
     }
 
     /// These entities as a level, in creation order. Their order and repeats do not matter. One without a
@@ -79,33 +101,34 @@ impl<'a> Text<'a> {
         world: &'a World,
         eids: &mut dyn Iterator<Item = Eid>,
     ) -> Result<Named<Page<'a>>, DynError> {
-        let ((mut page, links), mut names) = (self.gather(world, eids)?, HashMap::new());
+        let (mut page, links) = self.gather(world, eids)?;
+        let mut names = self.names_for(world, links.iter().map(|link| link.target));
         for Mention { source, name, target } in links {
-            let chosen = match page.entities.binary_search_by_key(&target, |own| own.eid) {
-                Ok(at) => {
-                    page.entities[at].name.get_or_insert_with(|| format!("#{}", at + 1)).clone()
-                }
-                _ if self.names.name(target).is_some() || world.status(target) == Status::Gone => {
-                    self.name_or_eid(world, target)
-                }
-                _ => {
-                    let source = quoted(&self.name_or_eid(world, source));
-                    return Err(DynError::Text(format!(
-                        "the `{name}` of {source} leads to entity {target}, which is not in the level and has no name"
-                    )));
-                }
-            };
-            names.insert(target, chosen);
+            if let Ok(at) = page.entities.binary_search_by_key(&target, |own| own.eid) {
+                let label = page.entities[at].name.get_or_insert_with(|| format!("#{}", at + 1));
+                names.0.insert(target, label.clone());
+            } else if self.names.name(target).is_none() && world.status(target) != Status::Gone {
+                let source = quoted(&self.name_or_eid(source));
+                return Err(DynError::Text(format!(
+                    "the `{name}` of {source} leads to entity {target}, which is not in the level \
+                     and has no name"
+                )));
+            }
         }
-        Ok(Named(Rc::new(Chosen(names)), page))
+        Ok(Named(Rc::new(names), page))
     }
 
-    fn name_or_eid(&self, world: &World, eid: Eid) -> String {
-        match self.names.name(eid) {
-            _ if world.status(eid) == Status::Gone => GONE.to_owned(),
-            Some(name) => name.to_owned(),
-            None => format!("#{eid}"),
-        }
+    fn name_or_eid(&self, eid: Eid) -> String {
+        self.names.name(eid).map_or_else(|| format!("#{eid}"), str::to_owned)
+    }
+
+    /// The dead are numbered from the newest, so that they keep their order when they are read.
+    fn names_for(&self, world: &World, eids: impl IntoIterator<Item = Eid>) -> Chosen {
+        let eids = BTreeSet::from_iter(eids).into_iter().rev();
+        let (dead, others): (Vec<_>, Vec<_>) =
+            eids.partition(|&eid| world.status(eid) == Status::Gone);
+        let named = others.into_iter().map(|eid| (eid, self.name_or_eid(eid)));
+        Chosen(dead.into_iter().zip((0..).map(gone_name)).chain(named).collect())
     }
 
     fn gather(
@@ -215,12 +238,12 @@ impl Serialize for Page<'_> {
     }
 }
 
-/// The one entity of a page.
-struct Only<'a>(Page<'a>);
+/// The entity at a position of a page.
+struct OneOf<'a>(Rc<Page<'a>>, usize);
 
-impl Serialize for Only<'_> {
+impl Serialize for OneOf<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        Entity(&self.0, &self.0.entities[0]).serialize(out)
+        Entity(&self.0, &self.0.entities[self.1]).serialize(out)
     }
 }
 

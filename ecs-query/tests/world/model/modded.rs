@@ -117,8 +117,8 @@ impl Run {
                 .at(old)
                 .clone()
                 .relinked(|eid| Some(*renamed.get(&eid).filter(|_| is_level).unwrap_or(&eid)));
-            let despawning = copy.despawning && is_level;
-            *model.at(new) = Record { stamps: Stamps::born(true), despawning, ..copy }.arrived();
+            *model.at(new) =
+                Record { stamps: Stamps::born(true), despawning: false, ..copy }.arrived();
             if !is_level {
                 assert_eq!(world.clone_entity(old, registry), Ok(new));
             }
