@@ -37,6 +37,11 @@ impl Dynamic {
     }
 }
 
+/// As arguments, the slices are known not to overlap.
+fn add_rows(places: &mut [[f32; 3]], speeds: &[[f32; 3]]) {
+    places.iter_mut().zip(speeds).for_each(|(p, v)| add(p, v));
+}
+
 impl Passes for Dynamic {
     fn new(bodies: &[Body]) -> Self {
         let world = World::new();
@@ -68,9 +73,9 @@ impl Passes for Dynamic {
 
     fn by_row(&mut self) {
         self.tables(self.moving, |len, [p, v]| {
-            let [p, v] = [p, v].map(<*mut f32>::cast::<[f32; 3]>);
             // SAFETY: the table has so many of each, apart from each other.
-            (0..len).for_each(|row| unsafe { add(&mut *p.add(row), &*v.add(row)) });
+            let [p, v] = [p, v].map(|at| unsafe { slice::from_raw_parts_mut(at.cast(), len) });
+            add_rows(p, v);
         });
     }
 
