@@ -139,8 +139,8 @@ impl Registry {
         self
     }
 
-    /// Lets the tag `T` be cloned, and saved and [named](Self::named) under `name`. It needs neither `Clone` nor serde. It
-    /// does not compile unless `T` is a tag.
+    /// Lets the tag `T` be cloned, and saved and [named](Self::named) under `name`. It needs neither
+    /// `Clone` nor serde. It does not compile unless `T` is a tag.
     ///
     /// # Panics
     /// With the `serde` feature, if the name is taken or the type has one.

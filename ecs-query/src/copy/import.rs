@@ -91,8 +91,8 @@ impl World {
     /// their components, tags and group ids, and count as [`Added`](crate::Added).
     ///
     /// Relations and the eid fields of records are kept among them, and eids in other components are
-    /// rewritten as [`Registry::linked`] says. Nothing else needs to be registered. To `source`, they are despawned. Resources and
-    /// unloaded entities stay behind. Costs in proportion to `source`.
+    /// rewritten as [`Registry::linked`] says. Nothing else needs to be registered. To `source`, they
+    /// are despawned. Resources and unloaded entities stay behind. Costs in proportion to `source`.
     ///
     /// # Errors
     /// [`Error::Full`] or [`Error::OutOfEids`].

@@ -189,8 +189,8 @@ impl Registry {
     /// There can be any number of them. O(fields + log types).
     ///
     /// The same name and fields are the same type, in every registry and world. To define it again
-    /// here changes nothing, so the first definition must say how it is cloned and saved. Each that differs keeps about 500 bytes and its fields until the
-    /// process ends.
+    /// here changes nothing, so the first definition must say how it is cloned and saved. Each that
+    /// differs keeps about 500 bytes and its fields until the process ends.
     ///
     /// # Errors
     /// [`DynError::Refused`] if another type has the name, if the [`Definition`] is past a limit or

@@ -32,6 +32,7 @@ pub use slices::RunEids;
 pub use term::{Flag, Has, Mut, RunTerm, Term};
 
 use crate::error::or_panic;
+use crate::scratch::Scratch;
 use crate::{Component, Error, World};
 use filter::Filter;
 use term::{Inside, VisitStore};
@@ -171,10 +172,19 @@ impl<'w, Q: Term> Query<'w, Q> {
     #[track_caller]
     fn write_tag<T: Component + Default>(&self, replace: bool) {
         let (tag, _guard) = or_panic(Flag::<T>::borrow_stores(Inside(self.world)));
-        let (mut found, all) = (self.world.spares.lend(), 0..self.world.top());
-        self.matches(&mut None).for_each_word(all, &mut |at, bits| found.insert_word(at, bits));
-        tag.insert_all(&found, replace);
+        tag.insert_all(&self.pinned(), replace);
     }
+
+    /// The indexes that match now.
+    fn pinned(&self) -> Scratch<'w> {
+        indexes_of(self.world, self.matches(&mut None))
+    }
+}
+
+fn indexes_of<'w>(world: &'w World, matches: &dyn Matches) -> Scratch<'w> {
+    let mut found = world.spares.lend();
+    matches.for_each_word(0..world.top(), &mut |at, bits| found.insert_word(at, bits));
+    found
 }
 
 impl<'q, 'w, Q: Term> IntoIterator for &'q mut Query<'w, Q> {

@@ -7,7 +7,6 @@ use super::others::OtherValues;
 use super::{Others, Query, Term};
 use crate::error::or_panic;
 use crate::relation::Graph;
-use crate::scratch::Scratch;
 use crate::{Component, Relation};
 
 /// # Parents first
@@ -96,13 +95,6 @@ impl<'w, Q: Term> Query<'w, Q> {
                 visit(item, target, &mut Others::beside::<Q>(world, index));
             }
         });
-    }
-
-    /// The indexes that match now.
-    pub(super) fn pinned(&self) -> Scratch<'w> {
-        let (mut found, all) = (self.world.spares.lend(), 0..self.world.top());
-        self.matches(&mut None).for_each_word(all, &mut |at, bits| found.insert_word(at, bits));
-        found
     }
 }
 

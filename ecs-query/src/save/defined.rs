@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::SaveError;
 use super::format::{Format, Values, Writing};
 use super::frame::put;
-use super::load::{Load, Loader};
+use super::load::{LEFT_OVER, Load, Loader};
 use super::shape::Shape;
 use super::value::{Decoder, Emit, Encoding, RECORD_BYTES, Reason, described};
 use crate::component::{Descriptor, Rule};
@@ -374,9 +374,7 @@ impl Load for LoadPlain {
             self.convert(&one, of, &mut all).map_err(Reason::custom)?;
         }
         if !compact.is_at_end() && !named.is_at_end() {
-            return Err(Reason::custom(
-                "bytes are left over, so the type has changed without a new version",
-            ));
+            return Err(Reason::custom(LEFT_OVER));
         }
         to.insert_bytes(of, runs, &all);
         Ok(())

@@ -13,6 +13,9 @@ use crate::Component;
 use crate::component::{Descriptor, Role};
 use crate::store::{Resource, Stores};
 
+pub(super) const LEFT_OVER: &str =
+    "bytes are left over, so the type has changed without a new version";
+
 pub(super) struct Loader {
     /// That of the stored type. Working it out runs the user's code, so it waits until it is
     /// needed.
@@ -92,8 +95,7 @@ impl<Stored: DeserializeOwned, T, F: Fn(Stored) -> T> Converting<Stored, F> {
         for _ in 0..count {
             values.push(self.0(Stored::deserialize(&mut input)?));
         }
-        let left_over = "bytes are left over, so the type has changed without a new version";
-        if input.is_at_end() { Ok(values) } else { Err(Reason::custom(left_over)) }
+        if input.is_at_end() { Ok(values) } else { Err(Reason::custom(LEFT_OVER)) }
     }
 
     fn decode_described(&self, bytes: &[u8], count: usize) -> Result<Vec<T>, Reason> {

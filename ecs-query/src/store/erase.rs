@@ -2,8 +2,8 @@
 //!
 //! Values that are dropped go through [`Stores::erase_type`], which takes their marks too, and which
 //! no panicking destructor stops half way. Those that somebody receives leave by `take`,
-//! `move_out`, `move_some_out` and the `take_dyn` of `dynamic.rs`. Only a rollback, which restores the marks by themselves, erases
-//! from a store directly.
+//! `move_out`, `move_some_out` and the `take_dyn` of `dynamic.rs`. Only a rollback, which restores
+//! the marks by themselves, erases from a store directly.
 #![allow(unsafe_code)]
 
 use std::ptr::NonNull;

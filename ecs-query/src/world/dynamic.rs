@@ -17,8 +17,13 @@ use crate::{DynMut, DynRef, DynType, DynValue, Error, TypeKind};
 impl World {
     /// As [`has`](Self::has).
     pub fn has_dyn(&self, eid: Eid, of: DynType) -> bool {
-        let found = self.column().index_of(eid).zip(self.stores.search(of.key()));
-        found.is_some_and(|(index, store)| store.set().contains(index))
+        self.holder_index(eid, of).is_some()
+    }
+
+    /// The index of an entity, if it has the type.
+    fn holder_index(&self, eid: Eid, of: DynType) -> Option<u32> {
+        let store = self.stores.search(of.key())?;
+        self.column().index_of(eid).filter(|&index| store.set().contains(index))
     }
 
     /// As [`get`](Self::get).
@@ -67,7 +72,7 @@ impl World {
     /// As [`remove`](Self::remove), but it drops the value, which may be a link. It says whether
     /// there was one.
     pub fn remove_dyn(&mut self, eid: Eid, of: DynType) -> bool {
-        let index = self.column().index_of(eid).filter(|_| self.has_dyn(eid, of));
+        let index = self.holder_index(eid, of);
         if let Some(index) = index {
             let id = self.stores.register(of.descriptor());
             self.erase(id, Indexes::One(index));

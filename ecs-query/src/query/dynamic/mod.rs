@@ -17,6 +17,7 @@ pub use joined::Joined;
 pub use pattern::{Access, Pattern};
 pub use row::{Row, Rows};
 
+use super::indexes_of;
 use crate::error::or_panic;
 use crate::{DynType, Error, Query, World};
 
@@ -155,12 +156,8 @@ impl<'w> DynQuery<'w> {
     fn write_tag(&self, tag: DynType, replace: bool) -> Result<(), Error> {
         let world = self.0.query.world;
         let _guard = world.stores.store_for(tag.descriptor()).borrow_mut()?;
-        let (writer, mut found) =
-            (world.stores.tag_writer_dyn(tag, world.top())?, world.spares.lend());
-        self.0
-            .matches(&mut None)
-            .for_each_word(0..world.top(), &mut |at, bits| found.insert_word(at, bits));
-        writer.insert_all(&found, replace);
+        let writer = world.stores.tag_writer_dyn(tag, world.top())?;
+        writer.insert_all(&indexes_of(world, self.0.matches(&mut None)), replace);
         Ok(())
     }
 

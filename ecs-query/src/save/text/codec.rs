@@ -36,6 +36,11 @@ pub(super) struct Textual {
 }
 
 impl Registry {
+    /// What a message calls a type.
+    pub(super) fn shown_name(&self, of: DynType) -> &str {
+        self.name_of(of).unwrap_or(of.name())
+    }
+
     /// How a type is written and read, or `None` if it is to be left out.
     pub(super) fn textual(&self, of: DynType) -> Result<Option<Textual>, DynError> {
         match self.entries.get(&of.key()).map_or(&Rule::Unknown, |entry| &entry.saving) {
@@ -49,14 +54,14 @@ impl Registry {
             Rule::LeaveOut => Ok(None),
             Rule::Unknown => Err(DynError::Text(format!(
                 "`{}` has no text: it is not registered with `saved`, `saved_relation`, `tag` or `not_saved`",
-                self.name_of(of).unwrap_or(of.name())
+                self.shown_name(of)
             ))),
         }
     }
 
     /// The same, for a type that must not be left out.
     pub(super) fn textual_needed(&self, of: DynType) -> Result<Textual, DynError> {
-        let name = self.name_of(of).unwrap_or(of.name());
+        let name = self.shown_name(of);
         self.textual(of)?.ok_or_else(|| {
             DynError::Text(format!("`{name}` has no text: it is `not_saved`, or a mark"))
         })

@@ -131,7 +131,7 @@ impl<'a> Reader<'a> {
     }
 
     fn name_of(&self, of: DynType) -> &'a str {
-        self.text.registry.name_of(of).unwrap_or(of.name())
+        self.text.registry.shown_name(of)
     }
 
     fn give_name<E: Error>(&mut self, name: &str) -> Result<(), E> {

@@ -188,7 +188,7 @@ impl<'a> Text<'a> {
 /// The eids in a value.
 fn links_of(textual: Textual, value: &DynRef<'_>) -> Result<Vec<Eid>, DynError> {
     let (met, name) = (Rc::new(Met::default()), textual.of.name());
-    let outcome = with_naming(met.clone(), || described::encode(&Shown(textual, value)));
+    let outcome = with_naming(met.clone(), || described::dry_run(&Shown(textual, value)));
     outcome.map_err(|why| DynError::Text(format!("a `{name}` cannot be written: {why}")))?;
     Ok(met.0.take())
 }

@@ -51,13 +51,12 @@ mod marker {
     pub(super) const NAME: u8 = 24;
 }
 
-/// The bytes of one value, which nothing has read back.
+/// Runs the `Serialize` of one value, and keeps nothing.
 #[cfg(feature = "text")]
-pub(in crate::save) fn encode(value: &impl serde::Serialize) -> Result<Vec<u8>, Reason> {
+pub(in crate::save) fn dry_run(value: &impl serde::Serialize) -> Result<(), Reason> {
     use super::read_back::Record;
 
-    let mut encoder = Encoder::empty();
-    encoder.encode(value).map(|()| encoder.bytes().to_vec())
+    Encoder::empty().encode(value)
 }
 
 /// The depth one level further in.
