@@ -8,6 +8,7 @@ mod checkpoint;
 mod commands;
 mod component;
 mod copy;
+mod direct;
 mod dynamic;
 mod eid_runs;
 mod eid_set;
@@ -58,3 +59,11 @@ pub use save::{Edit, EntityNames, Level, Text};
 pub use store::{DynMut, DynRef, DynValue, Ref, RefMut};
 pub use watch::{Cause, Changes, DynWatcher, Watcher};
 pub use world::{Memory, Status, World};
+
+/// Entity by entity access for the Lua module. It may change in any release.
+#[doc(hidden)]
+pub mod raw {
+    pub use crate::bundle::{PartMut, Parts};
+    pub use crate::direct::{Filter, Visit, has_hooks, is_past};
+    pub use crate::store::Handle;
+}

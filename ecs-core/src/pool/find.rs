@@ -6,13 +6,50 @@ use std::ptr;
 use super::raw::RawPool;
 use super::sparse::REGION;
 use crate::cpu::prefetch;
-use crate::mask::{Mask, PAGE, page_of, page_start};
+use crate::mask::{Mask, PAGE, WORDS, page_of, page_start};
 
 impl RawPool {
     /// The first page at or after `from` that has a value.
     #[inline(always)]
     pub fn next_page(&self, from: usize) -> Option<usize> {
         self.occupied.next(from)
+    }
+
+    /// Which of the 64 indexes from `at * 64` have a value.
+    #[inline]
+    pub fn word(&self, at: usize) -> u64 {
+        match self.block(at / WORDS) {
+            Some(dense) => dense.mask.0[at % WORDS],
+            None => {
+                let held = self.sparse_from(at).take_while(|index| *index as usize / 64 == at);
+                held.fold(0, |word, index| word | 1 << (index % 64))
+            }
+        }
+    }
+
+    /// The first word at or after `from` that has a value.
+    pub fn next_word(&self, mut from: usize) -> Option<usize> {
+        loop {
+            let page = self.next_page(from / WORDS)?;
+            let mut words = from.max(page * WORDS)..(page + 1) * WORDS;
+            from = words.end;
+            let found = match self.block(page) {
+                Some(dense) => words.find(|at| dense.mask.0[at % WORDS] != 0),
+                None => self.sparse_from(words.start).next().map(|index| index as usize / 64),
+            };
+            if found.is_some() {
+                return found;
+            }
+        }
+    }
+
+    /// The indexes of a thin page, from the word `at` to the page's end.
+    fn sparse_from(&self, at: usize) -> impl Iterator<Item = u32> {
+        let page = at / WORDS;
+        let held = self.regions.get(page / REGION).map_or(&[][..], |sparse| {
+            &sparse.indexes[sparse.slot(at as u32 * 64)..sparse.slots(page).end]
+        });
+        held.iter().map(|index| index.get())
     }
 
     /// Whether every index of `page` has a value.

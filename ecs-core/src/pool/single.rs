@@ -76,6 +76,17 @@ impl RawPool {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     pub unsafe fn claim<T>(&mut self, index: u32) -> Option<*mut T> {
+        // SAFETY: the caller vouches for the shape and the slot.
+        unsafe { self.claim_sized(index, size_of::<T>()) }.map(<*mut u8>::cast)
+    }
+
+    /// As [`claim`](Self::claim), for values of so many bytes.
+    ///
+    /// # Safety
+    /// `size` must be that of the pool's shape, and the slot must be written straight away.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
+    pub unsafe fn claim_sized(&mut self, index: u32, size: usize) -> Option<*mut u8> {
         let (entry, offset) = (self.pages.get_mut(page_of(index))?, index % PAGE);
         let dense = entry.dense.as_deref_mut()?;
         if !dense.spread || dense.mask.contains(offset) || dense.len == 0 {
@@ -92,7 +103,7 @@ impl RawPool {
         } else {
             entry.gain(index)
         }
-        Some(values.cast::<T>().wrapping_add(offset as usize))
+        Some(values.wrapping_add(offset as usize * size))
     }
 
     /// Takes the value at `index` out.

@@ -3,6 +3,7 @@
 
 mod batch;
 mod builder;
+mod parts;
 mod take;
 
 use std::any::type_name;
@@ -13,6 +14,7 @@ use ecs_core::raw::Panics;
 
 pub(crate) use batch::spawn_all;
 pub use builder::EntityBuilder;
+pub use parts::{PartMut, Parts};
 pub use take::Take;
 
 use crate::component::Key;

@@ -216,6 +216,7 @@ impl DynType {
     }
 
     /// The name that it was defined under, or else the one that [`std::any::type_name`] gives.
+    #[inline]
     pub fn name(self) -> &'static str {
         self.facts.descriptor.name()
     }
@@ -283,6 +284,7 @@ impl DynType {
     }
 
     /// Whether a value is exactly one of the Rust type `of`.
+    #[inline]
     pub(crate) fn is_whole(self, of: TypeId) -> bool {
         self.descriptor().holds_type(of) || self.count_of(of) == Some(1)
     }

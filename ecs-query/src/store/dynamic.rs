@@ -7,6 +7,7 @@ use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
 use super::{Cloner, DynMut, DynRef, Indexes, Owned, Reading, Store, Stores, TagWriter};
+use crate::component::ComponentId;
 use crate::{DynType, Error};
 
 impl Store {
@@ -78,10 +79,21 @@ impl Stores {
         index: u32,
     ) -> Option<Result<DynMut<'_>, Error>> {
         let id = self.register(of.descriptor());
-        let value = self.at(id).locate(index)?;
+        self.hand_out((id, of), index, true)
+    }
+
+    /// The same in the store `id`, which is that of `of`. Followers hear of it only if `is_written`.
+    #[inline(always)]
+    pub(super) fn hand_out(
+        &mut self,
+        (id, of): (ComponentId, DynType),
+        index: u32,
+        is_written: bool,
+    ) -> Option<Result<DynMut<'_>, Error>> {
+        let value = self.at(id).locate_as(of, index)?;
         if let Err(error) = self.at(id).check_writable() {
             return Some(Err(error));
-        } else if self.at(id).is_recorded() {
+        } else if is_written && self.at(id).is_recorded() {
             self.record_changed(id, index);
         }
         // SAFETY: the slot holds such a value, recording does not move it, and `&mut self` is
@@ -102,7 +114,8 @@ impl Stores {
         // SAFETY: the pool holds the value's type, a new slot is written straight away, and
         // `&mut self` is exclusive.
         unsafe {
-            match store.pool.slot_for(index) {
+            let claimed = store.pool.claim_sized(index, of.size());
+            match claimed.map_or_else(|| store.pool.slot_for(index), Ok) {
                 Ok(new) => {
                     value.give_up(|value| new.copy_from_nonoverlapping(value, of.size()));
                     return self.record_added(id, index..index + 1);

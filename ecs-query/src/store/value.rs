@@ -1,7 +1,8 @@
 //! Values whose type is known only at run time: borrowed, lent for writing, and owned.
 //!
 //! Every byte of a record or of raw bytes is initialised, its padding is zero, and each of its
-//! `bool`s is 0 or 1. All that makes or writes such a value is here or in `query/dynamic/row.rs`.
+//! `bool`s is 0 or 1. All that makes or writes such a value is here, in `handle.rs` or in
+//! `query/dynamic/row.rs`.
 #![allow(unsafe_code)]
 
 use std::alloc;

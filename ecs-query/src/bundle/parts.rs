@@ -1,0 +1,118 @@
+//! A bundle of types that are named at run time, which can be filled again without allocating.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use ecs_core::raw::Panics;
+
+use super::Bundle;
+use crate::component::Key;
+use crate::sealed::Sealed;
+use crate::store::{Handle, Intake, Stores};
+use crate::{DynMut, DynType, DynValue};
+
+#[derive(Debug)]
+enum Part {
+    /// Where a tag, a record or raw bytes lie among the bytes.
+    Plain(Handle, Range<usize>),
+    Other(DynValue),
+}
+
+impl Part {
+    #[inline]
+    fn dyn_type(&self) -> DynType {
+        match self {
+            Part::Plain(handle, _) => handle.dyn_type(),
+            Part::Other(value) => value.dyn_type(),
+        }
+    }
+}
+
+/// Components of different types.
+#[derive(Debug, Default)]
+pub struct Parts {
+    parts: Vec<Part>,
+    bytes: Vec<u8>,
+}
+
+/// A component in [`Parts`], to change.
+#[derive(Debug)]
+pub enum PartMut<'a> {
+    /// The bytes that it was added with.
+    Bytes(&'a mut [u8]),
+    /// A value that was added whole.
+    Value(DynMut<'a>),
+}
+
+impl Parts {
+    /// Adds a tag, a record or raw bytes that were defined at run time, as
+    /// [`DynType::from_bytes`] would make them.
+    ///
+    /// # Panics
+    /// For another kind of type, or another number of bytes.
+    #[inline]
+    pub fn add_bytes(&mut self, of: &Handle, bytes: &[u8]) {
+        assert!(of.dyn_type().is_plain() && of.dyn_type().size() == bytes.len());
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(bytes);
+        self.parts.push(Part::Plain(of.clone(), start..self.bytes.len()));
+    }
+
+    /// Adds any value.
+    #[inline]
+    pub fn add(&mut self, value: DynValue) {
+        self.parts.push(Part::Other(value));
+    }
+
+    /// Its component of a type.
+    #[inline]
+    pub fn get_mut(&mut self, of: DynType) -> Option<PartMut<'_>> {
+        Some(match self.parts.iter_mut().find(|part| part.dyn_type() == of)? {
+            Part::Plain(_, place) => PartMut::Bytes(&mut self.bytes[place.clone()]),
+            Part::Other(value) => PartMut::Value(value.to_mut()),
+        })
+    }
+
+    /// A bundle that leaves it empty, once that is stored.
+    #[inline]
+    pub fn drain(&mut self) -> impl Bundle {
+        Drain(self)
+    }
+
+    /// Drops its component of a type.
+    pub fn remove(&mut self, of: DynType) {
+        self.parts.retain(|part| part.dyn_type() != of);
+    }
+}
+
+struct Drain<'a>(&'a mut Parts);
+
+impl Sealed for Drain<'_> {}
+
+impl Bundle for Drain<'_> {
+    type Slots = ();
+
+    #[inline]
+    fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
+        self.0.parts.iter().map(Part::dyn_type).for_each(|of| visit(of.key(), of.name()));
+    }
+
+    fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
+        let Parts { parts, bytes } = self.0;
+        for part in parts.drain(..) {
+            match part {
+                Part::Plain(handle, place) => {
+                    stores.insert_by(&handle, index, &bytes[place], panics)
+                }
+                Part::Other(value) => value.put(stores, index, panics),
+            }
+        }
+        bytes.clear();
+    }
+
+    unsafe fn reserve_slots(_: &mut Intake<'_>) {}
+
+    unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
+        intake.put(at, Drain(self.0));
+    }
+}
