@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::shell::{Outcome, cargo, command, read, root, run};
-use crate::{compat, dist};
+use crate::{compat, dist, lua};
 
 const LIBRARIES: &str = "-p ecs-core -p ecs-eid -p ecs-group -p ecs-query";
 const FUZZ_TARGETS: [(&str, &[&str]); 2] =
@@ -43,6 +43,12 @@ pub(crate) fn ci() -> Outcome {
         eprintln!("NOT CHECKED: compatibility, since git history lacks a release");
     }
     dist::check()?;
+    match lua::interpreter() {
+        Ok(_) => lua::check()?,
+        Err(reason) => {
+            eprintln!("NOT CHECKED: the Lua module in a stock interpreter, since {reason}")
+        }
+    }
     match nightly() {
         Ok(_) => sanitize(),
         Err(reason) => {
@@ -75,7 +81,12 @@ pub(crate) fn sanitize() -> Outcome {
         run(command.env_remove("TSAN_OPTIONS").env::<&str, &str>(variable, options))
     };
     let suppressions = format!("suppressions={:?}", root().join("xtask/tsan.supp"));
-    test("address", "", &format!("{LIBRARIES} --tests"), ("ASAN_OPTIONS", "detect_leaks=1"))?;
+    test(
+        "address",
+        "",
+        &format!("{LIBRARIES} -p ecs-lua --tests"),
+        ("ASAN_OPTIONS", "detect_leaks=1"),
+    )?;
     test(
         "thread",
         "-Cunsafe-allow-abi-mismatch=sanitizer",

@@ -4,6 +4,7 @@ mod build_cost;
 mod checks;
 mod compat;
 mod dist;
+mod lua;
 mod many_queries;
 mod shell;
 
@@ -23,6 +24,9 @@ usage: cargo xtask TASK
   compat                 run the examples and tests of each release against today's crates
   dist-check             build a program from the packages, and from a git URL
   fuzz [SECONDS]         fuzz the varint decoder and each loader for 600 s (nightly, cargo-fuzz)
+  lua build              build the Lua module, as target/lua/ecs.so
+  lua check              run the module's scripts in the machine's Lua 5.4
+  lua bench              time the module there, beside the figures of luaecs
   model [CASES [SEED]]   run the stateful test at length, 5000 cases by default
   replay FILE...         replay conformance traces
   sanitize               run the tests under AddressSanitizer and ThreadSanitizer (nightly)
@@ -97,6 +101,9 @@ fn task(name: &str, args: &[OsString]) -> Outcome<ExitCode> {
         ("compat", 0) => compat::check()?,
         ("dist-check", 0) => dist::check()?,
         ("fuzz", ..=1) => checks::fuzz(number(args.first(), 600)?)?,
+        ("lua", 1) if args[0] == "build" => lua::build()?,
+        ("lua", 1) if args[0] == "check" => lua::check()?,
+        ("lua", 1) if args[0] == "bench" => lua::bench()?,
         ("model", ..=2) => checks::model(number(args.first(), 5000)?, number(args.get(1), 2)?)?,
         ("sanitize", 0) => checks::sanitize()?,
         ("help" | "--help" | "-h", _) => println!("{USAGE}"),

@@ -1,0 +1,264 @@
+//! Running a primitive as a C function of Lua.
+
+use std::any::Any;
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::{CStr, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{mem, slice};
+
+use mlua::ffi::{self, lua_CFunction, lua_State};
+
+use super::call::{Call, Deferred, Ending, VALUES};
+use crate::rows::Progress;
+use crate::state::{Held, Outcome, State};
+
+/// The userdata through which the primitives of a world find it. It is their first upvalue.
+struct Bridge {
+    /// A primitive takes it out while it runs, and the finaliser for good. Only who has it may write
+    /// `deferred`.
+    held: Cell<Option<Held>>,
+    deferred: UnsafeCell<Deferred>,
+}
+
+// Lua aligns a userdata for its own numbers and for pointers.
+const _: () = assert!(align_of::<(Bridge, Loop)>() <= align_of::<(ffi::lua_Integer, usize)>());
+
+macro_rules! primitives {
+    ($($name:ident)*) => {
+        [$({
+            unsafe extern "C-unwind" fn function(state: *mut lua_State) -> c_int {
+                // SAFETY: `push_primitives` has given it the upvalues.
+                unsafe { enter(state, bridge(state), State::$name) }
+            }
+            (stringify!($name), function as lua_CFunction)
+        }),*, ("begin", begin)]
+    };
+}
+
+const PRIMITIVES: &[(&str, lua_CFunction)] = &primitives! {
+    define plan first read write count filter
+    give give_plain get set encode exist remove
+    renew update clear clear_all memory collect eids swap propagate group_add group_enable group_get
+    nth temporary section load_eids load_section generate_eids
+};
+
+/// Pushes a table of the primitives of a world.
+///
+/// # Safety
+/// It may raise, and needs 8 free slots. `make` must not unwind.
+pub(super) unsafe fn push_primitives(state: *mut lua_State, make: impl Fn() -> Held + Copy) {
+    // SAFETY: the caller vouches for the stack. The bridge owns nothing until it has its finaliser.
+    unsafe {
+        let bridge = ffi::lua_newuserdatauv(state, size_of::<Bridge>(), 0).cast::<Bridge>();
+        bridge.write(Bridge { held: Cell::new(None), deferred: UnsafeCell::default() });
+        ffi::lua_createtable(state, 0, 1);
+        ffi::lua_pushvalue(state, -2);
+        ffi::lua_pushcclosure(state, finalise, 1);
+        ffi::lua_setfield(state, -2, c"__gc".as_ptr());
+        ffi::lua_setmetatable(state, -2);
+        (*bridge).held.set(Some(make()));
+
+        ffi::lua_newtable(state);
+        ffi::lua_newtable(state);
+        for &(name, function) in PRIMITIVES {
+            ffi::lua_pushlstring(state, name.as_ptr().cast(), name.len());
+            ffi::lua_pushvalue(state, -4);
+            ffi::lua_pushvalue(state, -4);
+            ffi::lua_pushcclosure(state, function, 2);
+            ffi::lua_rawset(state, -3);
+        }
+        ffi::lua_replace(state, -3);
+        ffi::lua_pop(state, 1);
+    }
+}
+
+/// # Safety
+/// The running function must have a bridge as its first upvalue, which keeps it alive.
+unsafe fn bridge<'a>(state: *mut lua_State) -> &'a Bridge {
+    // SAFETY: the caller vouches for it.
+    unsafe { &*ffi::lua_touserdata(state, ffi::lua_upvalueindex(1)).cast() }
+}
+
+/// The first upvalue of a loop's function. Each argument that this spares it is a twentieth of a row's time.
+struct Loop {
+    /// The function's third upvalue keeps it alive.
+    bridge: *const Bridge,
+    progress: Progress,
+}
+
+/// `begin(plan, lease)`: gives a new loop's function, which is [`State::advance`].
+unsafe extern "C-unwind" fn begin(state: *mut lua_State) -> c_int {
+    // SAFETY: `push_primitives` has given it the upvalues, and neither it nor a loop owns anything.
+    unsafe {
+        let progress =
+            Progress::new(ffi::luaL_checkinteger(state, 1), ffi::luaL_checkinteger(state, 2));
+        let new = Loop { bridge: bridge(state), progress };
+        ffi::lua_newuserdatauv(state, size_of::<Loop>(), 0).cast::<Loop>().write(new);
+        ffi::lua_pushvalue(state, VALUES);
+        ffi::lua_pushvalue(state, ffi::lua_upvalueindex(1));
+        ffi::lua_pushcclosure(state, advance, 3);
+    }
+    1
+}
+
+unsafe extern "C-unwind" fn advance(state: *mut lua_State) -> c_int {
+    // SAFETY: `begin` has given it the upvalues. A loop is only ever shared.
+    unsafe {
+        let own = &*ffi::lua_touserdata(state, ffi::lua_upvalueindex(1)).cast::<Loop>();
+        enter(
+            state,
+            &*own.bridge,
+            #[inline(always)]
+            |world: &mut State, call: &mut Call<'_>| world.advance(call, &own.progress),
+        )
+    }
+}
+
+/// It goes by its upvalue and not its argument, so it is sound to call at any time.
+unsafe extern "C-unwind" fn finalise(state: *mut lua_State) -> c_int {
+    // SAFETY: `push_primitives` has given it the upvalue.
+    let bridge = unsafe { bridge(state) };
+    if let Some(_held) = bridge.held.take() {
+        // SAFETY: this has the world. No destructor of what that owns can panic.
+        unsafe { *bridge.deferred.get() = Deferred::default() };
+    }
+    0
+}
+
+/// # Safety
+/// Lua must have just called a function that keeps `bridge` alive, and has its table of values.
+#[inline(always)]
+unsafe fn enter(
+    state: *mut lua_State,
+    bridge: &Bridge,
+    primitive: impl Fn(&mut State, &mut Call<'_>) -> Outcome + Copy,
+) -> c_int {
+    // SAFETY: the caller vouches for the state. Nothing is owned once `run` has returned.
+    unsafe {
+        match run(state, bridge, primitive) {
+            Some(Ending::Pushed(count)) if (*bridge.deferred.get()).stores.is_empty() => count,
+            Some(ending) => finish(state, bridge.deferred.get(), ending),
+            None => raise_plain(state, c"the world has been collected, or is in a call already"),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`enter`].
+#[inline(always)]
+unsafe fn run(
+    state: *mut lua_State,
+    bridge: &Bridge,
+    primitive: impl Fn(&mut State, &mut Call<'_>) -> Outcome,
+) -> Option<Ending> {
+    let mut held = bridge.held.take()?;
+    // SAFETY: this has the world until the call has ended.
+    let mut call = unsafe { Call::new(state, &mut *bridge.deferred.get()) };
+    let outcome = catch_unwind(AssertUnwindSafe(|| held.run(&mut call, primitive)));
+    let ending = call.end(outcome.unwrap_or_else(|panic| Err(describe_panic(panic).into())));
+    bridge.held.set(Some(held));
+    Some(ending)
+}
+
+#[cold]
+fn describe_panic(panic: Box<dyn Any + Send>) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    match text.or_else(|| panic.downcast_ref::<&str>().copied()) {
+        Some(text) => format!("Rust code panicked: {text}"),
+        None => {
+            // Its destructor could panic again.
+            mem::forget(panic);
+            "Rust code panicked".to_owned()
+        }
+    }
+}
+
+/// Does what a primitive has deferred. A raw store runs no finaliser, and a new string is copied
+/// before any runs, so no other call changes `deferred` while this reads it.
+///
+/// # Safety
+/// It may raise. The call must have just ended in this way, and left its spare slots.
+#[inline(never)]
+unsafe fn finish(state: *mut lua_State, deferred: *mut Deferred, ending: Ending) -> c_int {
+    /// A longer list of stores is freed, and a shorter one is kept for the next call.
+    const KEPT_STORES: usize = 1024;
+    // SAFETY: the caller vouches for the stack, and no reference into `deferred` is held across a
+    // call of Lua.
+    unsafe {
+        let mut at = 0;
+        while let Some(&(slot, arg)) = (*deferred).stores.as_slice().get(at) {
+            if arg.0 == 0 {
+                ffi::lua_pushnil(state)
+            } else {
+                ffi::lua_pushvalue(state, arg.0)
+            }
+            ffi::lua_rawseti(state, VALUES, slot.into());
+            at += 1;
+        }
+        if at > KEPT_STORES {
+            (*deferred).stores = Vec::new();
+        }
+        if let Ending::Pushed(count) = ending {
+            return count;
+        }
+        let (text, len) = ((*deferred).text.as_ptr(), (*deferred).text.len());
+        let copy = ffi::lua_pushlstring(state, text.cast(), len);
+        (*deferred).text = Vec::new();
+        match ending {
+            Ending::Pushed(count) | Ending::Text(count) => count + 1,
+            Ending::List => push_list(state, slice::from_raw_parts(copy.cast(), len)),
+            Ending::Error => raise(state),
+        }
+    }
+}
+
+/// # Safety
+/// It may raise, and needs 2 free slots. `bytes` must be those of a string on the stack.
+unsafe fn push_list(state: *mut lua_State, bytes: &[u8]) -> c_int {
+    let numbers = bytes.as_chunks().0;
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        ffi::lua_createtable(state, numbers.len().try_into().unwrap_or(0), 0);
+        for (&number, at) in numbers.iter().zip(1..) {
+            ffi::lua_pushinteger(state, i64::from_ne_bytes(number));
+            ffi::lua_rawseti(state, -2, at);
+        }
+    }
+    1
+}
+
+/// # Safety
+/// It raises, and needs 2 free slots.
+#[cold]
+pub(super) unsafe fn raise_plain(state: *mut lua_State, message: &CStr) -> ! {
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        ffi::lua_pushstring(state, message.as_ptr());
+        raise(state)
+    }
+}
+
+/// Raises the string on top of the stack, after the nearest line that is not the glue's.
+///
+/// # Safety
+/// It raises, and needs a free slot.
+#[cold]
+pub(super) unsafe fn raise(state: *mut lua_State) -> ! {
+    // SAFETY: the caller vouches for the stack. A record of zeroes is valid, and `lua_getinfo` gives
+    // it a source of that length.
+    unsafe {
+        let (mut frame, mut level) = (mem::zeroed::<ffi::lua_Debug>(), 1);
+        while ffi::lua_getstack(state, level, &mut frame) != 0 {
+            ffi::lua_getinfo(state, c"Sl".as_ptr(), &mut frame);
+            let source = slice::from_raw_parts(frame.source.cast::<u8>(), frame.srclen);
+            if frame.currentline > 0 && !source.starts_with(b"=ecs/") {
+                ffi::luaL_where(state, level);
+                ffi::lua_insert(state, -2);
+                ffi::lua_concat(state, 2);
+                break;
+            }
+            level += 1;
+        }
+        ffi::lua_error(state)
+    }
+}

@@ -1,0 +1,22 @@
+//! All use of Lua's C interface.
+//!
+//! A Lua error jumps over Rust frames without dropping anything, and an allocation in Lua may run a
+//! finaliser, which may call back. So the module has two halves. The *glue*, in Lua, does all that
+//! involves tables and users' functions. The *primitives*, in safe Rust, take and give scalars
+//! through a [`Call`], none of whose methods can raise or run Lua code. What can, such as making a
+//! string or raising an error, is done here once the primitive has returned, in frames that own and
+//! borrow nothing.
+//!
+//! The primitives trust no argument, so no fault or misuse of the glue is unsafe.
+#![allow(unsafe_code)]
+
+mod bridge;
+mod call;
+mod open;
+mod pointers;
+mod spread;
+
+pub(crate) use call::{Arg, Call, Kind};
+pub(crate) use open::{glue_function, primitives_of};
+pub use open::{luaopen_ecs, luaopen_ecs_core, preload};
+pub(crate) use pointers::note_minted;

@@ -1,0 +1,202 @@
+//! The primitives that work on a whole world, type or group.
+
+use ecs_query::raw::{Filter, Visit, is_past};
+use ecs_query::{DynValue, Eid, Status, World};
+
+use crate::boundary::Call;
+use crate::scalar::head;
+use crate::shelf::Stored;
+use crate::state::{Fault, Outcome, State, fault, find, no_entity, take_eid, take_whole};
+use crate::view::{Shape, View};
+
+fn take_group(call: &mut Call<'_>) -> Outcome<u32> {
+    take_whole(call, "a group").map(|group| group as u32)
+}
+
+/// The holders of a type, ascending, and their values end to end.
+pub(crate) fn copy_values(
+    world: &mut World,
+    view: &View,
+    scratch: &mut [u8],
+) -> (Vec<Eid>, Vec<u8>) {
+    let holders = view.holders().eids(world);
+    let mut bytes = Vec::with_capacity(holders.len() * view.size);
+    for &eid in holders.iter().filter(|_| view.size > 0) {
+        if let Some(mut value) =
+            Visit::of(world, eid).as_mut().and_then(|own| own.peek(&view.handle))
+        {
+            view.with_bytes(&mut value, scratch, |held| bytes.extend_from_slice(held));
+        }
+    }
+    (holders, bytes)
+}
+
+type Moved = Vec<(Eid, DynValue)>;
+
+/// What the holders of `from` have, as values of `to`, and the bytes of those.
+fn recast(world: &mut World, from: &View, to: &View) -> Outcome<(Moved, Vec<u8>)> {
+    let (holders, mut bytes) = copy_values(world, from, &mut []);
+    let is_alike = from.pointers().eq(to.pointers());
+    let convert = |(at, eid): (usize, Eid)| {
+        let stored = || world.get_dyn(eid, from.dyn_type())?.downcast::<Stored>().cloned();
+        if let Some(stored) = (from.shape == Shape::Lua).then(stored).flatten() {
+            return Ok((eid, to.dyn_type().value(stored)?));
+        }
+        let bytes = &mut bytes[at * to.size..][..to.size];
+        if !is_alike {
+            to.note_pointers(bytes);
+        }
+        Ok((eid, to.make(bytes)?))
+    };
+    let values = holders.into_iter().enumerate().map(convert).collect::<Outcome<_>>()?;
+    Ok((values, bytes))
+}
+
+impl State {
+    /// `(view)`: destroys its holders.
+    pub(crate) fn update(&mut self, call: &mut Call<'_>) -> Outcome {
+        let (view, removed) = (self.views.take(call)?, self.views.removed());
+        self.holders.clear();
+        let mut spared = Vec::new();
+        // It goes through `World::update` for any tag, since that also compacts.
+        if view.dyn_type() != removed.dyn_type() {
+            spared = removed.holders().eids(&self.world);
+            self.world.remove_all_dyn(removed.dyn_type());
+            view.holders().add_tag(&mut self.world, &removed.handle)?;
+        }
+        let marks = Remark { world: &mut self.world, spared };
+        marks.world.update();
+        Ok(())
+    }
+
+    /// `(view)`: takes the type from everybody.
+    pub(crate) fn clear(&mut self, call: &mut Call<'_>) -> Outcome {
+        self.world.remove_all_dyn(self.views.take(call)?.dyn_type());
+        Ok(())
+    }
+
+    /// `()`: starts again with an empty world.
+    pub(crate) fn clear_all(&mut self, _: &mut Call<'_>) -> Outcome {
+        self.check_own("`clearall`")?;
+        (self.world, self.holders, self.has_loaded_eids) = Default::default();
+        Ok(())
+    }
+
+    /// `()`: gives the bytes that are reserved, and those that the script's values take.
+    pub(crate) fn memory(&mut self, call: &mut Call<'_>) -> Outcome {
+        let reserved = self.world.memory().total();
+        let bytes = |view: &View| view.holders().count(&self.world) * view.dyn_type().size();
+        let used: usize = self.views.whole().map(bytes).sum();
+        call.push_integer(reserved as i64);
+        call.push_integer(used.min(reserved) as i64);
+        Ok(())
+    }
+
+    /// `()`: frees spare memory.
+    pub(crate) fn collect(&mut self, _: &mut Call<'_>) -> Outcome {
+        self.holders = Default::default();
+        self.world.shrink_to_fit();
+        Ok(())
+    }
+
+    /// `(view)`: gives the eids of its holders, or of everybody.
+    pub(crate) fn eids(&mut self, call: &mut Call<'_>) -> Outcome {
+        let view = self.views.take_number(call).map(|number| self.views.at(number));
+        let eids = view.map_or_else(Filter::default, View::holders).eids(&self.world);
+        call.reply_list(eids.into_iter().map(Eid::get));
+        Ok(())
+    }
+
+    /// `(view, view)`: exchanges the holders and values of two types, and gives the first's bytes.
+    pub(crate) fn swap(&mut self, call: &mut Call<'_>) -> Outcome {
+        let (one, other) = (self.views.take(call)?, self.views.take(call)?);
+        if one.size != other.size || (one.shape == Shape::Lua) != (other.shape == Shape::Lua) {
+            return Err(fault!("`{}` and `{}` differ in size", one.name, other.name));
+        } else if let Some(view) = [one, other].into_iter().find(|view| view.codec.is_some()) {
+            return Err(fault!(
+                "`{}` is a Rust type, whose hidden fields a swap would lose",
+                view.name
+            ));
+        }
+        let (moved, bytes) = recast(&mut self.world, one, other)?;
+        if one.dyn_type() != other.dyn_type() {
+            let (moved_back, _) = recast(&mut self.world, other, one)?;
+            self.world.remove_all_dyn(one.dyn_type());
+            self.world.remove_all_dyn(other.dyn_type());
+            for (eid, value) in moved.into_iter().chain(moved_back) {
+                // A game's hook may have despawned it.
+                _ = self.world.insert(eid, value);
+            }
+        }
+        call.reply_bytes(bytes);
+        Ok(())
+    }
+
+    /// `(view, tag)`: passes the tag from each parent, whose eid begins the value, to newer children.
+    pub(crate) fn propagate(&mut self, call: &mut Call<'_>) -> Outcome {
+        let (view, (_, tag)) = (self.views.take(call)?, self.views.take_tag(call)?);
+        if view.size < size_of::<u64>() {
+            return Err(fault!("`{}` is too small to begin with the eid of a parent", view.name));
+        }
+        let children = Filter { excluded: vec![tag.handle.clone()], ..view.holders() };
+        let mut eid = 0;
+        while let Some(mut child) = children.after(&mut self.world, eid) {
+            eid = child.eid().get();
+            let parent = child.peek(&view.handle).map_or(0, |mut value| {
+                view.with_bytes(&mut value, &mut self.scratch, |held| {
+                    u64::from_ne_bytes(head(held))
+                })
+            });
+            if parent < eid
+                && find(&mut self.world, parent).is_some_and(|mut parent| parent.has(&tag.handle))
+                && let Some(mut child) = find(&mut self.world, eid)
+            {
+                child.set_tag(&tag.handle, true)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `(group, eid)`: an entity that has been destroyed joins nothing, and is no error.
+    pub(crate) fn group_add(&mut self, call: &mut Call<'_>) -> Outcome {
+        let (group, number) = (take_group(call)?, take_eid(call)?);
+        let world = &mut self.world;
+        let eid = Eid::new(number).filter(|&eid| is_past(world, eid));
+        let eid = eid.ok_or_else(|| no_entity(number))?;
+        match world.add_to_group(eid, group) {
+            Err(_) if world.status(eid) == Status::Unloaded => {
+                Err(fault!("entity {number} is unloaded"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// `(tag, group...)`: puts the tag on exactly their members.
+    pub(crate) fn group_enable(&mut self, call: &mut Call<'_>) -> Outcome {
+        let (_, tag) = self.views.take_tag(call)?;
+        let mut groups = Vec::new();
+        while call.has_more() {
+            groups.push(take_group(call)?);
+        }
+        self.world.tag_groups_dyn(tag.dyn_type(), groups).map_err(Fault::from)
+    }
+
+    /// `(group)`: gives the eids of its members.
+    pub(crate) fn group_get(&mut self, call: &mut Call<'_>) -> Outcome {
+        let group = take_group(call)?;
+        call.reply_list(self.world.members(group).map(Eid::get));
+        Ok(())
+    }
+}
+
+/// Gives `REMOVED` back to those who were spared an update, even if a hook has panicked.
+struct Remark<'w> {
+    world: &'w mut World,
+    spared: Vec<Eid>,
+}
+
+impl Drop for Remark<'_> {
+    fn drop(&mut self) {
+        self.spared.iter().for_each(|&eid| _ = self.world.despawn_later(eid));
+    }
+}

@@ -1,0 +1,151 @@
+//! The primitives that work on one entity.
+
+use ecs_query::raw::{PartMut, Visit};
+
+use crate::boundary::{Call, Kind};
+use crate::state::{Fault, Outcome, State, fault, find, push_eid, take_eid, visit};
+use crate::view::{Shape, View};
+
+/// A change to what an entity has already.
+enum Edit<'v> {
+    ClearTag(&'v View),
+    /// With the bytes of a whole value.
+    SetField(&'v View, Vec<u8>),
+}
+
+impl Edit<'_> {
+    fn apply(self, entity: &mut Visit<'_>) -> Outcome {
+        match self {
+            Edit::ClearTag(tag) => Ok(entity.set_tag(&tag.handle, false)?),
+            Edit::SetField(view, mut bytes) => entity
+                .write(&view.handle)
+                .map_or(Ok(()), |mut whole| view.store(&mut whole, &mut bytes)),
+        }
+    }
+}
+
+impl State {
+    /// `(layouts, components, is_new, eid)`: does as [`give`](Self::give) if the table of components is
+    /// plain, and otherwise gives nothing.
+    pub(crate) fn give_plain(&mut self, call: &mut Call<'_>) -> Outcome {
+        let (layouts, components) = (call.take(), call.take());
+        if call.spread(components, layouts) { self.give(call) } else { Ok(()) }
+    }
+
+    /// `(is_new, eid, view, value..., view, value..., ...)`: gives components to an entity or to a new
+    /// one, and gives its eid. If one is refused, nothing changes.
+    pub(crate) fn give(&mut self, call: &mut Call<'_>) -> Outcome {
+        let State { world, views, shelf, scratch, .. } = self;
+        // After an error or a panic, the parts are dropped.
+        let (mut parts, mut edits) = (std::mem::take(&mut self.parts), Vec::new());
+        let (is_new, eid) = (call.take(), take_eid(call)?);
+        let mut entity = if call.is_true(is_new) { None } else { Some(visit(world, eid)?) };
+        while call.has_more() {
+            let (view, first) = (views.take(call)?, call.take());
+            let holder = entity.as_mut().and_then(|own| own.has(&view.handle).then(|| own.eid()));
+            let is_given = parts.get_mut(view.dyn_type()).is_some();
+            match view.shape {
+                Shape::Tag => match call.boolean(first) {
+                    Some(true) if !is_given => parts.add(view.make(&mut [])?),
+                    Some(true) => {}
+                    Some(false) => {
+                        parts.remove(view.dyn_type());
+                        edits.extend(holder.map(|_| Edit::ClearTag(view)));
+                    }
+                    None => return Err(view.refusal("", "a boolean", call, first)),
+                },
+                Shape::Alias => {
+                    let (bytes, span) = (view.parse_or_copy(call, first, scratch)?, view.span());
+                    match parts.get_mut(view.dyn_type()) {
+                        Some(PartMut::Bytes(whole)) => {
+                            whole[span.clone()].copy_from_slice(&bytes[span])
+                        }
+                        Some(PartMut::Value(mut whole)) => view.store(&mut whole, bytes)?,
+                        None if holder.is_some() => {
+                            edits.push(Edit::SetField(view, bytes.to_vec()))
+                        }
+                        None => {
+                            return Err(fault!(
+                                "`{}` is a field of a struct that the entity lacks",
+                                view.name
+                            ));
+                        }
+                    }
+                }
+                _ if let Some(eid) = holder => return Err(view.held(eid)),
+                _ if is_given => return Err(fault!("`{}` is given twice", view.name)),
+                shape if shape == Shape::Lua || view.codec.is_some() => {
+                    parts.add(view.take_new(call, first, (shelf, scratch))?);
+                }
+                _ => parts.add_bytes(&view.handle, view.parse_or_copy(call, first, scratch)?),
+            }
+        }
+
+        if let Some(mut entity) = entity {
+            edits.into_iter().try_for_each(|edit| edit.apply(&mut entity))?;
+            let eid = entity.eid();
+            world.insert(eid, parts.drain())?;
+            push_eid(call, eid);
+        } else {
+            push_eid(call, world.try_spawn(parts.drain())?);
+        }
+        self.parts = parts;
+        Ok(())
+    }
+
+    /// `(view, eid)`: gives a boolean for a tag, and otherwise what the entity has, if anything.
+    pub(crate) fn get(&mut self, call: &mut Call<'_>) -> Outcome {
+        let view = self.views.take(call)?;
+        let mut entity = visit(&mut self.world, take_eid(call)?)?;
+        match view.shape {
+            Shape::Tag => call.push_boolean(entity.has(&view.handle)),
+            Shape::Raw => return Err(fault!("`{}` is raw, and Lua cannot read it", view.name)),
+            _ => _ = view.push(&mut entity, call, (&self.shelf, &mut self.scratch))?,
+        }
+        Ok(())
+    }
+
+    /// `(view, eid, takes_bytes, value...)`: sets or clears a tag, or overwrites what the entity has.
+    pub(crate) fn set(&mut self, call: &mut Call<'_>) -> Outcome {
+        let view = self.views.take(call)?;
+        let mut entity = visit(&mut self.world, take_eid(call)?)?;
+        let (takes_bytes, first) = (call.take(), call.take());
+        if view.shape == Shape::Tag {
+            return entity.set_tag(&view.handle, call.is_true(first)).map_err(Fault::from);
+        }
+        let takes_bytes = call.is_true(takes_bytes);
+        if view.shape == Shape::Raw && !takes_bytes && call.kind(first) == Kind::String {
+            return Err(fault!("`{}` is raw, so only `object` can overwrite it", view.name));
+        }
+        view.overwrite(
+            &mut entity,
+            call,
+            (first, takes_bytes),
+            (&mut self.shelf, &mut self.scratch),
+        )
+    }
+
+    /// `(view, value...)`: gives the bytes of the value.
+    pub(crate) fn encode(&mut self, call: &mut Call<'_>) -> Outcome {
+        let (view, first) = (self.views.take(call)?, call.take());
+        let bytes = view.parse_or_copy(call, first, &mut self.scratch)?.to_vec();
+        call.reply_bytes(bytes);
+        Ok(())
+    }
+
+    /// `(eid)`: gives whether the entity exists.
+    pub(crate) fn exist(&mut self, call: &mut Call<'_>) -> Outcome {
+        let exists = find(&mut self.world, take_eid(call)?).is_some();
+        call.push_boolean(exists);
+        Ok(())
+    }
+
+    /// `(eid)`: sets `REMOVED`, or gives `true` if there is no such entity.
+    pub(crate) fn remove(&mut self, call: &mut Call<'_>) -> Outcome {
+        match find(&mut self.world, take_eid(call)?) {
+            Some(mut entity) => entity.set_tag(&self.views.removed().handle, true)?,
+            None => call.push_boolean(true),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+-- Accessors: a proxy for an entity, which holds what is assigned to it until it is called.
+local glue = ...
+local World, contexts, fail, get, set = glue.World, glue.contexts, glue.fail, glue.get, glue.set
+local ipairs, next, pairs, setmetatable, tostring, type = ipairs, next, pairs, setmetatable, tostring, type
+local sort = table.sort
+
+local function new_accessor(context, eid)
+  -- The values that wait, and the proxies of structs, are by type. A struct's fields wait as aliases.
+  local lease, waiting, structs = context.lease, {}, {}
+
+  local function check_lease()
+    if context.lease ~= lease then fail "this accessor was kept past a loan or a change of eids" end
+  end
+
+  local function read(of)
+    check_lease()
+    if waiting[of] ~= nil then return waiting[of] end
+    return (get(context, of, eid))
+  end
+
+  local function assign(of, value)
+    check_lease()
+    if of.kind == "tag" then return set(context, of, eid, value, false) end
+    if type(value) == "table" or of.fields then
+      fail("an accessor cannot be assigned a whole table or struct, as `" .. of.name .. "` is")
+    end
+    waiting[of] = value
+  end
+
+  local function read_struct(of)
+    local value = read(of)
+    for field, alias in pairs(value and of.aliases or {}) do
+      if waiting[alias] ~= nil then value[field] = waiting[alias] end
+    end
+    return value
+  end
+
+  local function new_struct(of)
+    return setmetatable({}, {
+      __index = function(_, field) return of.aliases[field] and read(of.aliases[field]) end,
+      __newindex = function(_, field, value)
+        assign(of.aliases[field] or fail("`" .. of.name .. "` has no field `" .. tostring(field) .. "`"), value)
+      end,
+      __pairs = function() return next, read_struct(of) or {}, nil end,
+    })
+  end
+
+  return setmetatable({}, {
+    __index = function(_, name)
+      local of = context.types[name]
+      if not of.fields then return read(of) end
+      check_lease()
+      if context.get(of.view + 1, eid) == nil then return nil end
+      structs[of] = structs[of] or new_struct(of)
+      return structs[of]
+    end,
+    __newindex = function(_, name, value) assign(context.types[name], value) end,
+    -- It stores them in the order of the types. One that is refused is dropped, and the rest wait on.
+    __call = function()
+      check_lease()
+      local order = {}
+      for of in pairs(waiting) do order[#order + 1] = of end
+      sort(order, function(one, other) return (one.view or 0) < (other.view or 0) end)
+      for _, of in ipairs(order) do
+        local value = waiting[of]
+        waiting[of] = nil
+        set(context, of, eid, value, false)
+      end
+    end,
+  })
+end
+
+function World:accessor(eid)
+  local context = contexts[self]
+  if not context.exist(eid) then return end
+  local accessors = context.accessors
+  accessors[eid] = accessors[eid] or new_accessor(context, eid)
+  return accessors[eid]
+end
+
+function World:accessor_reset()
+  contexts[self].accessors = {}
+end

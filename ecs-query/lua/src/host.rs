@@ -1,0 +1,188 @@
+//! Lending a game's world to scripts.
+
+use std::sync::Arc;
+use std::{fmt, mem};
+
+use ecs_query::{Component, DynType, Registry, TypeKind, World};
+use mlua::{Error, Function, Lua, Result, Value, Variadic};
+
+use crate::boundary::{glue_function, primitives_of};
+use crate::expose::{FieldType, Fields};
+use crate::scalar::Scalar;
+use crate::state::{Shared, Tenure};
+use crate::view::{Field, Shape, View, lay_out};
+
+/// Lends a [`World`] to the scripts of one Lua state, for which it is a world of luaecs.
+///
+/// A host keeps the types that the game has exposed and its scripts have registered, from one loan to
+/// the next. Those are 255 at most. The [crate's page](crate#scripting-a-rust-game) has an example.
+pub struct Host {
+    /// The functions below need it to stay open.
+    _lua: Lua,
+    shared: Shared,
+    begin: Function,
+    finish: Function,
+    declare: Function,
+}
+
+impl Host {
+    /// A host that has exposed nothing. The first in a state takes under a millisecond.
+    ///
+    /// # Errors
+    /// If `lua` lacks the `string` or `table` library, or runs out of memory.
+    pub fn new(lua: &Lua) -> Result<Host> {
+        let shared = Shared::new();
+        let (begin, finish, declare) =
+            glue_function(lua, "host")?.call(primitives_of(lua, &shared)?)?;
+        Ok(Host { _lua: lua.clone(), shared, begin, finish, declare })
+    }
+
+    /// Calls `run` with the Lua value of `world`, and returns what that does. It costs about a
+    /// microsecond, whatever the world holds.
+    ///
+    /// The types that a script registers are defined in `registry`, which should be the same each time.
+    /// Once `run` has returned or panicked, the value is of no more use. Neither are the cursors and
+    /// accessors that came from it, even in a later loan: each raises a Lua error.
+    ///
+    /// # Errors
+    /// Those of `run`, or if Lua runs out of memory. What a script changed before an error stays.
+    pub fn lend<R>(
+        &mut self,
+        world: &mut World,
+        registry: &mut Registry,
+        run: impl FnOnce(Value) -> Result<R>,
+    ) -> Result<R> {
+        let mut loan = Loan { host: self, world, registry };
+        loan.exchange(Tenure::Lent);
+        run(loan.host.begin.call(())?)
+    }
+
+    /// Shows scripts some fields of `T`, as a struct. O(fields).
+    ///
+    /// ```
+    /// use ecs_lua::{Fields, Host, mlua::Lua};
+    ///
+    /// #[derive(Default)]
+    /// struct Body { place: [f32; 2], mesh: String }
+    ///
+    /// let mut host = Host::new(&Lua::new())?;
+    /// let fields = Fields::<Body>::new().with("x", |b| &mut b.place[0]).with("y", |b| &mut b.place[1]);
+    /// host.expose_struct("body", fields)?;
+    /// # Ok::<(), ecs_lua::mlua::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no field, if the host has 255 types, or if a name is taken or has anything but
+    /// letters, digits and `_`.
+    pub fn expose_struct<T: Component + Default>(
+        &mut self,
+        name: &str,
+        fields: Fields<T>,
+    ) -> Result<()> {
+        self.expose_rust(name, Shape::Struct, fields)
+    }
+
+    /// Shows scripts one field of `T` as a plain value, as in `|health: &mut Health| &mut health.0`.
+    /// [`Fields::with`] says what `reach` may do. O(1).
+    ///
+    /// # Errors
+    /// As for [`expose_struct`](Self::expose_struct).
+    pub fn expose_value<T: Component + Default, F: FieldType>(
+        &mut self,
+        name: &str,
+        reach: fn(&mut T) -> &mut F,
+    ) -> Result<()> {
+        self.expose_rust(name, Shape::Value, Fields::new().with("value", reach))
+    }
+
+    /// Lets scripts test, set and clear the tag `T`. It does not compile unless `T` is a tag. O(1).
+    ///
+    /// # Errors
+    /// As for [`expose_struct`](Self::expose_struct).
+    pub fn expose_tag<T: Component + Default>(&mut self, name: &str) -> Result<()> {
+        self.expose_dyn(name, DynType::of_tag::<T>())
+    }
+
+    /// Shows scripts a tag, a record or raw bytes that the game has [defined](Registry::define), or a
+    /// mark such as [`DynType::changed`]. O(fields).
+    ///
+    /// # Errors
+    /// As for [`expose_struct`](Self::expose_struct), and for any other kind of type.
+    pub fn expose_dyn(&mut self, name: &str, of: DynType) -> Result<()> {
+        let seen = |field: &ecs_query::Field| {
+            let scalar = Scalar::seen(field.scalar())?;
+            Some(Field { name: field.name().into(), scalar, offset: field.offset() })
+        };
+        let shape = match of.kind() {
+            TypeKind::Tag => Some(Shape::Tag),
+            TypeKind::Bytes => Some(Shape::Raw),
+            TypeKind::Record => Some(Shape::Struct),
+            _ => None,
+        };
+        let fields: Option<Vec<_>> = of.fields().iter().map(seen).collect();
+        let (shape, fields) = shape.zip(fields).ok_or_else(|| {
+            Error::runtime(format!("`{}` is not a tag, a record or raw bytes", of.name()))
+        })?;
+        self.expose(View::new(name, of, shape, (fields, of.size())))
+    }
+
+    fn expose_rust<T: Component + Default>(
+        &mut self,
+        name: &str,
+        shape: Shape,
+        fields: Fields<T>,
+    ) -> Result<()> {
+        let (of, layout) = (DynType::of::<T>(), lay_out(fields.named.clone()));
+        if fields.named.is_empty() || of.kind() != TypeKind::Rust {
+            return Err(Error::runtime(format!("`{name}` has no field to show")));
+        }
+        self.expose(View {
+            codec: Some((Arc::new(fields), 0)),
+            ..View::new(name, of, shape, layout)
+        })
+    }
+
+    fn expose(&mut self, view: View) -> Result<()> {
+        let kind = match view.shape {
+            Shape::Tag => "tag",
+            Shape::Raw => "raw",
+            Shape::Value => "value",
+            _ => "struct",
+        };
+        let named = view.fields.iter().flat_map(|field| [&*field.name, field.scalar.name()]);
+        // If Lua refuses it, the view stays without a name that leads to it.
+        let number = self.shared.lock().add_views(view.clone());
+        self.declare.call((&*view.name, kind, number, view.size, Variadic::from_iter(named)))
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").finish_non_exhaustive()
+    }
+}
+
+/// The game's world is moved into the host's state and back, so Lua never holds a reference to it.
+struct Loan<'a> {
+    host: &'a Host,
+    world: &'a mut World,
+    registry: &'a mut Registry,
+}
+
+impl Loan<'_> {
+    fn exchange(&mut self, tenure: Tenure) {
+        let mut state = self.host.shared.lock();
+        mem::swap(&mut state.world, self.world);
+        mem::swap(&mut state.registry, self.registry);
+        state.tenure = tenure;
+        state.holders.clear();
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.exchange(Tenure::Away);
+        // Should this fail, the primitives still refuse, and the next loan begins by doing the same.
+        _ = self.host.finish.call::<()>(());
+    }
+}

@@ -1,0 +1,237 @@
+//! The Rust half of a pattern: finding its rows, and reading and writing their values.
+
+use std::cell::Cell;
+
+use ecs_query::raw::{Filter, Visit};
+use ecs_query::{Eid, World};
+
+use crate::boundary::{Arg, Call, Kind};
+use crate::shelf::Shelf;
+use crate::state::{Fault, Outcome, State, fault, find, no_entity, push_eid, take_eid, visit};
+use crate::types::{Views, take_word};
+use crate::view::{Shape, View};
+
+/// Each gives as many results as it has scalars, or else one. They are nil if the type is lacking.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Input {
+    Optional,
+    Required,
+    /// Only whether it is held.
+    Probe,
+}
+
+/// Each takes a value, which is skipped if it is nil.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Output {
+    Store,
+    Add,
+    /// It must be what the entity has.
+    Verify,
+}
+
+/// What one of the glue's generated functions asks for. A world keeps it for good.
+#[derive(Default)]
+pub(crate) struct Plan {
+    filter: Filter,
+    inputs: Vec<(usize, Input)>,
+    outputs: Vec<(usize, Output)>,
+}
+
+/// How far a loop has come.
+pub(crate) struct Progress {
+    plan: i64,
+    lease: i64,
+    /// That of its row, or 0 before the first.
+    eid: Cell<u64>,
+}
+
+impl Progress {
+    pub(crate) fn new(plan: i64, lease: i64) -> Progress {
+        Progress { plan, lease, eid: Cell::new(0) }
+    }
+}
+
+#[inline]
+fn take_plan<'p>(plans: &'p [Plan], call: &mut Call<'_>) -> Outcome<&'p Plan> {
+    let arg = call.take();
+    Ok(call.whole(arg).and_then(|number| plans.get(number as usize)).ok_or("that is no plan")?)
+}
+
+impl Plan {
+    /// Pushes the eid and the inputs, and returns the eid.
+    #[inline(always)]
+    fn read(
+        &self,
+        entity: &mut Visit<'_>,
+        call: &mut Call<'_>,
+        (views, shelf, scratch): (&Views, &Shelf, &mut [u8]),
+    ) -> Outcome<Eid> {
+        let eid = entity.eid();
+        push_eid(call, eid);
+        for &(view, input) in &self.inputs {
+            let view = views.at(view);
+            let is_flag = input == Input::Probe || view.shape == Shape::Tag;
+            let is_held = match is_flag {
+                true => entity.has(&view.handle),
+                false => view.push(entity, call, (shelf, scratch))?,
+            };
+            match is_held {
+                true if is_flag => call.push_boolean(true),
+                true => {}
+                false if input == Input::Required => return Err(view.lacking(eid)),
+                false if is_flag => call.push_nil(),
+                false => (0..view.extra_args().max(1)).for_each(|_| call.push_nil()),
+            }
+        }
+        Ok(eid)
+    }
+
+    /// Adding a component may run a game's hook, so each output looks for the entity again.
+    #[inline(always)]
+    fn write(
+        &self,
+        (world, eid): (&mut World, u64),
+        call: &mut Call<'_>,
+        (views, shelf, scratch): (&Views, &mut Shelf, &mut [u8]),
+    ) -> Outcome {
+        for &(view, output) in &self.outputs {
+            let (view, first) = (views.at(view), call.take());
+            if call.kind(first) == Kind::Nil {
+                (0..view.extra_args()).for_each(|_| _ = call.take());
+                continue;
+            }
+            let mut entity = find(world, eid).ok_or_else(|| no_entity(eid))?;
+            match output {
+                Output::Store if view.shape == Shape::Tag => {
+                    let refusal = || view.refusal("", "a boolean", call, first);
+                    let is_set = call.boolean(first).ok_or_else(refusal)?;
+                    entity.set_tag(&view.handle, is_set)?;
+                }
+                Output::Store => {
+                    view.overwrite(&mut entity, call, (first, false), (shelf, scratch))?
+                }
+                Output::Add if entity.has(&view.handle) => return Err(view.held(entity.eid())),
+                Output::Add => add(view, (entity.eid(), world), call, first, (shelf, scratch))?,
+                Output::Verify => verify(view, &mut entity, call, first, scratch)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline(never)]
+fn add(
+    view: &View,
+    (eid, world): (Eid, &mut World),
+    call: &mut Call<'_>,
+    first: Arg,
+    (shelf, scratch): (&mut Shelf, &mut [u8]),
+) -> Outcome {
+    let value = match view.shape {
+        Shape::Value | Shape::Struct => view.make(view.parse(call, first, scratch)?)?,
+        _ => view.take_new(call, first, (shelf, scratch))?,
+    };
+    Ok(world.insert(eid, value)?)
+}
+
+#[cold]
+fn verify(
+    view: &View,
+    entity: &mut Visit<'_>,
+    call: &mut Call<'_>,
+    first: Arg,
+    scratch: &mut [u8],
+) -> Outcome {
+    let seen = view.parse(call, first, scratch)?.to_vec();
+    let is_same = entity.peek(&view.handle).is_none_or(|mut value| {
+        view.with_bytes(&mut value, scratch, |held| {
+            view.fields
+                .iter()
+                .all(|own| own.scalar.is_same(&held[own.offset..], &seen[own.offset..]))
+        })
+    });
+    let (name, eid) = (&view.name, entity.eid().get().cast_signed());
+    is_same.then_some(()).ok_or_else(|| {
+        fault!("`{name}` is only `in`, but the cursor's differs from that of entity {eid}")
+    })
+}
+
+impl State {
+    /// `(view, role, view, role, ...)`: makes a plan, and gives its number.
+    pub(crate) fn plan(&mut self, call: &mut Call<'_>) -> Outcome {
+        let mut plan = Plan::default();
+        while call.has_more() {
+            let (number, view) = self.views.take_numbered(call)?;
+            match take_word(call)? {
+                "with" => plan.filter.required.push(view.handle.clone()),
+                "without" => plan.filter.excluded.push(view.handle.clone()),
+                "optional" => plan.inputs.push((number, Input::Optional)),
+                "required" => plan.inputs.push((number, Input::Required)),
+                "probe" => plan.inputs.push((number, Input::Probe)),
+                "store" => plan.outputs.push((number, Output::Store)),
+                "add" => plan.outputs.push((number, Output::Add)),
+                "verify" => plan.outputs.push((number, Output::Verify)),
+                other => return Err(fault!("`{other}` is no role")),
+            }
+        }
+        call.push_integer(self.plans.len() as i64);
+        self.plans.push(plan);
+        Ok(())
+    }
+
+    /// `(outputs...)`: writes the loop's row, if it has begun and any outputs are given. Then it gives the
+    /// eid and the inputs of the next match, if there is one.
+    #[inline(always)]
+    pub(crate) fn advance(&mut self, call: &mut Call<'_>, progress: &Progress) -> Outcome {
+        let State { world, views, plans, shelf, scratch, lease, .. } = self;
+        let plan = plans.get(progress.plan as usize).filter(|_| progress.lease == *lease);
+        let (plan, eid) =
+            (plan.ok_or("this loop was kept past a loan or a change of eids")?, progress.eid.get());
+        if call.has_more() && eid != 0 {
+            plan.write((world, eid), call, (views, shelf, scratch))?;
+        }
+        let Some(mut next) = plan.filter.after(world, eid) else { return Ok(()) };
+        let eid = plan.read(&mut next, call, (views, shelf, scratch))?;
+        progress.eid.set(eid.get());
+        Ok(())
+    }
+
+    /// `(plan)`: gives the eid and the inputs of the first match, if there is one.
+    pub(crate) fn first(&mut self, call: &mut Call<'_>) -> Outcome {
+        let State { world, views, plans, shelf, scratch, .. } = self;
+        let plan = take_plan(plans, call)?;
+        let Some(mut first) = plan.filter.after(world, 0) else { return Ok(()) };
+        plan.read(&mut first, call, (views, shelf, scratch)).map(drop)
+    }
+
+    /// `(plan, eid)`: gives the eid and the inputs.
+    pub(crate) fn read(&mut self, call: &mut Call<'_>) -> Outcome {
+        let State { world, views, plans, shelf, scratch, .. } = self;
+        let (plan, mut entity) = (take_plan(plans, call)?, visit(world, take_eid(call)?)?);
+        plan.read(&mut entity, call, (views, shelf, scratch)).map(drop)
+    }
+
+    /// `(plan, eid, outputs...)`
+    pub(crate) fn write(&mut self, call: &mut Call<'_>) -> Outcome {
+        let State { world, views, plans, shelf, scratch, .. } = self;
+        let (plan, eid) = (take_plan(plans, call)?, take_eid(call)?);
+        plan.write((world, eid), call, (views, shelf, scratch))
+    }
+
+    /// `(plan)`: gives the number of matches.
+    pub(crate) fn count(&mut self, call: &mut Call<'_>) -> Outcome {
+        let count = take_plan(&self.plans, call)?.filter.count(&self.world);
+        call.push_integer(count as i64);
+        Ok(())
+    }
+
+    /// `(tag, plan, keeps)`: clears the tag unless it keeps it, and then tags the matches.
+    pub(crate) fn filter(&mut self, call: &mut Call<'_>) -> Outcome {
+        let ((_, tag), plan) = (self.views.take_tag(call)?, take_plan(&self.plans, call)?);
+        let keeps = call.take();
+        if !call.is_true(keeps) {
+            self.world.remove_all_dyn(tag.dyn_type());
+        }
+        plan.filter.add_tag(&mut self.world, &tag.handle).map_err(Fault::from)
+    }
+}

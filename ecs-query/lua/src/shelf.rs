@@ -1,0 +1,102 @@
+//! The Lua values that entities hold.
+//!
+//! They lie in a Lua table that only the world's primitives refer to, so that a world which its own
+//! components refer to can still be collected. An entity holds the number of a slot in that table.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::boundary::{Arg, Call};
+
+/// The component of a Lua type. A clone, such as a checkpoint's, refers to the same value.
+#[derive(Clone)]
+pub(crate) struct Stored {
+    /// That of the claim, without a cache miss.
+    slot: u32,
+    shelf: u32,
+    claim: Arc<Claim>,
+}
+
+/// Keeps a slot taken. Any thread may drop it, and at any time.
+struct Claim {
+    slot: u32,
+    returns: Arc<Returns>,
+}
+
+/// Slots that nobody holds, whose values Lua still has.
+#[derive(Default)]
+struct Returns {
+    slots: Mutex<Vec<u32>>,
+    has_any: AtomicBool,
+}
+
+impl Returns {
+    fn lock(&self) -> MutexGuard<'_, Vec<u32>> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut slots = self.returns.lock();
+        slots.push(self.slot);
+        self.returns.has_any.store(true, Relaxed);
+    }
+}
+
+/// Hands out the slots of one table.
+pub(crate) struct Shelf {
+    /// A game may lend one world to several Lua states.
+    id: u32,
+    len: u32,
+    free: Vec<u32>,
+    returns: Arc<Returns>,
+}
+
+impl Shelf {
+    pub(crate) fn new() -> Shelf {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        Shelf { id: NEXT.fetch_add(1, Relaxed), len: 0, free: Vec::new(), returns: Arc::default() }
+    }
+
+    /// Keeps an argument.
+    pub(crate) fn keep(&mut self, call: &mut Call<'_>, value: Arg) -> Stored {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.len += 1;
+            self.len
+        });
+        call.store(slot, value);
+        let claim = Arc::new(Claim { slot, returns: self.returns.clone() });
+        Stored { slot, shelf: self.id, claim }
+    }
+
+    /// Keeps an argument in place of `old`, whose clones keep what they have.
+    pub(crate) fn replace(&mut self, call: &mut Call<'_>, old: &mut Stored, value: Arg) {
+        match old.shelf == self.id && Arc::strong_count(&old.claim) == 1 {
+            true => call.store(old.slot, value),
+            false => *old = self.keep(call, value),
+        }
+    }
+
+    /// Where its table has a value, unless that is another shelf's.
+    #[inline]
+    pub(crate) fn slot_of(&self, stored: &Stored) -> Option<u32> {
+        (stored.shelf == self.id).then_some(stored.slot)
+    }
+
+    /// Lets Lua collect the values that nobody holds any more.
+    #[inline]
+    pub(crate) fn release(&mut self, call: &mut Call<'_>) {
+        if self.returns.has_any.load(Relaxed) {
+            self.take_returns(call);
+        }
+    }
+
+    #[cold]
+    fn take_returns(&mut self, call: &mut Call<'_>) {
+        let mut slots = self.returns.lock();
+        self.returns.has_any.store(false, Relaxed);
+        slots.iter().for_each(|&slot| call.store(slot, Arg::NIL));
+        self.free.extend(std::mem::take(&mut *slots).into_iter().rev());
+    }
+}

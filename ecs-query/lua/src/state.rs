@@ -1,0 +1,194 @@
+//! What the primitives of one world work on.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ecs_query::raw::{Parts, Visit};
+use ecs_query::{Eid, Registry, World};
+
+use crate::boundary::{Arg, Call};
+use crate::ranks::Holders;
+use crate::rows::Plan;
+use crate::shelf::Shelf;
+use crate::types::Views;
+
+pub(crate) type Outcome<T = ()> = Result<T, Fault>;
+
+/// The text that Lua is to raise.
+#[expect(clippy::box_collection, reason = "so an outcome fits a register")]
+pub(crate) struct Fault(pub(crate) Box<String>);
+
+impl<T: ToString> From<T> for Fault {
+    #[cold]
+    #[inline(never)]
+    fn from(error: T) -> Fault {
+        Fault(Box::new(error.to_string()))
+    }
+}
+
+/// A [`Fault`] of a formatted text.
+macro_rules! fault {
+    ($($text:tt)*) => { $crate::state::Fault::from(format_args!($($text)*)) };
+}
+
+pub(crate) use fault;
+
+/// Whose the world is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tenure {
+    /// A script made it.
+    Own,
+    /// A game has lent it.
+    Lent,
+    /// The game has it back, and an empty one is in its place.
+    Away,
+}
+
+/// Each method that takes a [`Call`] is a primitive, whose comment begins with its arguments.
+pub(crate) struct State {
+    pub(crate) world: World,
+    pub(crate) registry: Registry,
+    pub(crate) tenure: Tenure,
+    /// Cursors, loops and accessors hold it, and are of no use once it has changed. No two worlds have
+    /// the same.
+    pub(crate) lease: i64,
+    pub(crate) views: Views,
+    pub(crate) plans: Vec<Plan>,
+    pub(crate) shelf: Shelf,
+    /// Empty between calls.
+    pub(crate) parts: Parts,
+    /// Room for the bytes of any one value.
+    pub(crate) scratch: Vec<u8>,
+    /// By view. Whoever updates or replaces the world clears them.
+    pub(crate) holders: HashMap<usize, Holders>,
+    /// Whether a file has said how many entities there are.
+    pub(crate) has_loaded_eids: bool,
+}
+
+/// A state that Lua and a [`Host`](crate::Host) may both hold. With mlua's `send` feature, they can
+/// be on two threads.
+#[derive(Clone)]
+pub(crate) struct Shared(Arc<Mutex<State>>);
+
+/// How Lua holds a state.
+pub(crate) enum Held {
+    Alone(Box<State>),
+    WithHost(Shared),
+}
+
+impl Shared {
+    pub(crate) fn new() -> Shared {
+        Shared(Arc::new(Mutex::new(State::new(Tenure::Away))))
+    }
+
+    /// A panic in a hook leaves a usable world.
+    #[inline]
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Held {
+    pub(crate) fn alone() -> Held {
+        Held::Alone(Box::new(State::new(Tenure::Own)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn run(
+        &mut self,
+        call: &mut Call<'_>,
+        primitive: impl Fn(&mut State, &mut Call<'_>) -> Outcome,
+    ) -> Outcome {
+        let mut guard;
+        let state = match self {
+            Held::Alone(state) => &mut **state,
+            Held::WithHost(shared) => {
+                guard = shared.lock();
+                if guard.tenure == Tenure::Away {
+                    return Err("the world was lent for a call that has ended".into());
+                }
+                &mut *guard
+            }
+        };
+        let outcome = primitive(state, call);
+        state.shelf.release(call);
+        outcome
+    }
+}
+
+impl State {
+    fn new(tenure: Tenure) -> State {
+        let (world, registry, plans, parts, scratch, holders, has_loaded_eids) = Default::default();
+        let (views, shelf) = (Views::new(), Shelf::new());
+        State {
+            world,
+            registry,
+            tenure,
+            lease: 0,
+            views,
+            plans,
+            shelf,
+            parts,
+            scratch,
+            holders,
+            has_loaded_eids,
+        }
+    }
+
+    /// `()`: changes the lease, and gives the new one.
+    pub(crate) fn renew(&mut self, call: &mut Call<'_>) -> Outcome {
+        static NEXT: AtomicI64 = AtomicI64::new(1);
+        self.lease = NEXT.fetch_add(1, Relaxed);
+        call.push_integer(self.lease);
+        Ok(())
+    }
+
+    /// Refuses a call that would change eids which a game relies on.
+    pub(crate) fn check_own(&self, what: &str) -> Outcome {
+        match self.tenure {
+            Tenure::Own => Ok(()),
+            _ => Err(fault!("a world that is lent keeps its eids, so it cannot {what}")),
+        }
+    }
+}
+
+/// Takes an argument that must be an integer.
+#[inline]
+pub(crate) fn take_whole(call: &mut Call<'_>, what: &str) -> Outcome<i64> {
+    let arg = call.take();
+    call.whole(arg).ok_or_else(|| not_whole(call, arg, what))
+}
+
+#[cold]
+fn not_whole(call: &Call<'_>, arg: Arg, what: &str) -> Fault {
+    fault!("{what} must be an integer, not {}", call.describe(arg))
+}
+
+/// Takes an eid. One from 2^63 on is negative in Lua.
+#[inline]
+pub(crate) fn take_eid(call: &mut Call<'_>) -> Outcome<u64> {
+    take_whole(call, "an eid").map(i64::cast_unsigned)
+}
+
+#[inline]
+pub(crate) fn push_eid(call: &mut Call<'_>, eid: Eid) {
+    call.push_integer(eid.get().cast_signed());
+}
+
+/// The entity, if it exists.
+#[inline]
+pub(crate) fn find(world: &mut World, eid: u64) -> Option<Visit<'_>> {
+    Visit::of(world, Eid::new(eid)?)
+}
+
+/// The entity, which must exist.
+#[inline]
+pub(crate) fn visit(world: &mut World, eid: u64) -> Outcome<Visit<'_>> {
+    find(world, eid).ok_or_else(|| no_entity(eid))
+}
+
+#[cold]
+pub(crate) fn no_entity(eid: u64) -> Fault {
+    fault!("there is no entity {}", eid.cast_signed())
+}

@@ -1,0 +1,147 @@
+//! The types of a world, and defining those that a script declares.
+
+use ecs_query::{Definition, Despawning, DynType};
+
+use crate::boundary::Call;
+use crate::scalar::Scalar;
+use crate::shelf::Stored;
+use crate::state::{Outcome, State, Tenure, fault, take_whole};
+use crate::view::{Field, Shape, View, lay_out};
+
+const MOST_FIELDS: usize = 1024;
+const MOST_BYTES: usize = 65_536;
+
+/// The views of a world, by number. That of `REMOVED` is 0, and a struct's fields follow it.
+pub(crate) struct Views(Vec<View>);
+
+impl Views {
+    pub(crate) fn new() -> Views {
+        let removed = DynType::of_tag::<Despawning>();
+        Views(vec![View::new("REMOVED", removed, Shape::Tag, Default::default())])
+    }
+
+    pub(crate) fn removed(&self) -> &View {
+        &self.0[0]
+    }
+
+    /// One for each type.
+    pub(crate) fn whole(&self) -> impl Iterator<Item = &View> {
+        self.0.iter().filter(|view| view.shape != Shape::Alias)
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, number: usize) -> &View {
+        &self.0[number]
+    }
+
+    /// Takes the number of a view. The glue gives nil for `eid`.
+    #[inline]
+    pub(crate) fn take_number(&self, call: &mut Call<'_>) -> Option<usize> {
+        let arg = call.take();
+        usize::try_from(call.whole(arg)?).ok().filter(|&number| number < self.0.len())
+    }
+
+    #[inline]
+    pub(crate) fn take_numbered(&self, call: &mut Call<'_>) -> Outcome<(usize, &View)> {
+        let number = self.take_number(call).ok_or("`eid` is no component, and can only be read")?;
+        Ok((number, self.at(number)))
+    }
+
+    #[inline]
+    pub(crate) fn take(&self, call: &mut Call<'_>) -> Outcome<&View> {
+        self.take_numbered(call).map(|found| found.1)
+    }
+
+    pub(crate) fn take_tag(&self, call: &mut Call<'_>) -> Outcome<(usize, &View)> {
+        let (number, view) = self.take_numbered(call)?;
+        (view.shape == Shape::Tag)
+            .then_some((number, view))
+            .ok_or_else(|| fault!("`{}` is not a tag", view.name))
+    }
+}
+
+impl State {
+    /// Adds the views of a type, and returns the number of the first.
+    pub(crate) fn add_views(&mut self, view: View) -> usize {
+        self.scratch.resize(self.scratch.len().max(view.size), 0);
+        let aliases =
+            view.fields.iter().enumerate().take(view.extra_args()).map(|(at, field)| View {
+                name: format!("{}_{}", view.name, field.name).into(),
+                handle: view.handle.clone(),
+                shape: Shape::Alias,
+                fields: vec![field.clone()],
+                size: view.size,
+                codec: view.codec.clone().map(|(codec, _)| (codec, at)),
+            });
+        let (aliases, number): (Vec<_>, _) = (aliases.collect(), self.views.0.len());
+        self.views.0.extend(std::iter::once(view).chain(aliases));
+        number
+    }
+
+    /// `(name, id, is_saved, kind, size or field, scalar, field, ...)`: makes a type, and gives its view
+    /// and its size.
+    pub(crate) fn define(&mut self, call: &mut Call<'_>) -> Outcome {
+        let name = take_word(call)?;
+        let id = take_whole(call, "an id")?;
+        let is_saved = call.take();
+        let (shape, layout) = take_layout(call, name)?;
+        let is_saved = call.is_true(is_saved);
+
+        // The library keeps each definition for good. A script's own worlds, of which there may be
+        // any number, share theirs by id and size.
+        let is_own = self.tenure == Tenure::Own;
+        let known_as = if is_own { format!("type {id} of a script") } else { name.to_owned() };
+        let (fields, size) = &layout;
+        let of = if shape == Shape::Lua {
+            let definition = Definition::opaque::<Stored>().cloned();
+            self.registry
+                .define(&known_as, if is_saved { definition } else { definition.not_saved() })
+        } else {
+            let definition = match shape {
+                Shape::Tag => Definition::tag(),
+                _ if is_own || shape == Shape::Raw => Definition::bytes(*size),
+                _ => Definition::record(
+                    fields.iter().map(|own| (&*own.name, own.scalar.in_record())),
+                ),
+            };
+            self.registry
+                .define(&known_as, if is_saved { definition } else { definition.not_saved() })
+        };
+        let size = *size;
+        let number = self.add_views(View::new(name, of?, shape, layout));
+        call.push_integer(number as i64);
+        call.push_integer(size as i64);
+        Ok(())
+    }
+}
+
+pub(crate) fn take_word<'a>(call: &mut Call<'a>) -> Outcome<&'a str> {
+    let arg = call.take();
+    let word = call.bytes(arg).and_then(|bytes| str::from_utf8(bytes).ok());
+    word.ok_or_else(|| fault!("a name must be text, not {}", call.describe(arg)))
+}
+
+fn take_layout(call: &mut Call<'_>, name: &str) -> Outcome<(Shape, (Vec<Field>, usize))> {
+    let shape = match take_word(call)? {
+        "tag" => return Ok((Shape::Tag, Default::default())),
+        "lua" => return Ok((Shape::Lua, Default::default())),
+        "raw" => {
+            let size = take_whole(call, "the `size` of a raw type")?;
+            let fitting = usize::try_from(size).ok().filter(|size| (1..=MOST_BYTES).contains(size));
+            let refusal = || fault!("`{name}` must have from 1 to {MOST_BYTES} bytes, not {size}");
+            return Ok((Shape::Raw, (Vec::new(), fitting.ok_or_else(refusal)?)));
+        }
+        "value" => Shape::Value,
+        _ => Shape::Struct,
+    };
+    let mut named = Vec::new();
+    while call.has_more() || named.is_empty() {
+        let (field, scalar) = (take_word(call)?, take_word(call)?);
+        let unknown = || fault!("`{name}` has the unknown scalar `{scalar}`");
+        named.push((field.into(), Scalar::declared(scalar.as_bytes()).ok_or_else(unknown)?));
+        if named.len() > MOST_FIELDS {
+            return Err(fault!("`{name}` has more than {MOST_FIELDS} fields"));
+        }
+    }
+    Ok((shape, lay_out(named)))
+}

@@ -1,0 +1,309 @@
+//! A *view* is what a name stands for in a script: a type, or one field of a struct.
+//!
+//! Whatever is neither a tag nor a Lua type is seen as bytes, laid out as C would. That is how a
+//! script's types are stored. A Rust type is copied to and from such bytes by its [`Codec`].
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ecs_query::raw::{Filter, Handle, Visit};
+use ecs_query::{DynMut, DynType, DynValue, Eid};
+
+use crate::boundary::{Arg, Call, Kind, note_minted};
+use crate::scalar::{Scalar, head};
+use crate::shelf::{Shelf, Stored};
+use crate::state::{Fault, Outcome, fault};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Tag,
+    Lua,
+    Raw,
+    Value,
+    Struct,
+    Alias,
+}
+
+#[derive(Clone)]
+pub(crate) struct Field {
+    pub(crate) name: Box<str>,
+    pub(crate) scalar: Scalar,
+    pub(crate) offset: usize,
+}
+
+/// Places fields as C does, and gives the size of the whole.
+pub(crate) fn lay_out(named: Vec<(Box<str>, Scalar)>) -> (Vec<Field>, usize) {
+    let align = named.iter().map(|field| field.1.align()).max().unwrap_or(1);
+    let mut end = 0usize;
+    let place = |(name, scalar): (_, Scalar)| {
+        let offset = end.next_multiple_of(scalar.align());
+        end = offset + scalar.size();
+        Field { name, scalar, offset }
+    };
+    (named.into_iter().map(place).collect(), end.next_multiple_of(align))
+}
+
+/// Copies the exposed fields of a Rust type.
+pub(crate) trait Codec: Send + Sync {
+    /// Writes a field, by its position, to the start of `out`.
+    fn pack(&self, value: &mut DynMut<'_>, field: usize, out: &mut [u8]);
+
+    /// Sets it from the start of `bytes`.
+    fn unpack(&self, value: &mut DynMut<'_>, field: usize, bytes: &[u8]);
+
+    /// The type's default.
+    fn make(&self) -> DynValue;
+}
+
+#[derive(Clone)]
+pub(crate) struct View {
+    pub(crate) name: Box<str>,
+    pub(crate) handle: Handle,
+    pub(crate) shape: Shape,
+    /// Those that it shows, with their offsets in the whole value.
+    pub(crate) fields: Vec<Field>,
+    /// That of the whole value.
+    pub(crate) size: usize,
+    /// With the position of the first field that it shows.
+    pub(crate) codec: Option<(Arc<dyn Codec>, usize)>,
+}
+
+impl View {
+    pub(crate) fn new(
+        name: &str,
+        of: DynType,
+        shape: Shape,
+        (fields, size): (Vec<Field>, usize),
+    ) -> View {
+        View { name: name.into(), handle: Handle::new(of), shape, fields, size, codec: None }
+    }
+
+    pub(crate) fn dyn_type(&self) -> DynType {
+        self.handle.dyn_type()
+    }
+
+    pub(crate) fn holders(&self) -> Filter {
+        Filter { required: vec![self.handle.clone()], excluded: Vec::new() }
+    }
+
+    /// The bytes of the whole value that it shows.
+    #[inline]
+    pub(crate) fn span(&self) -> Range<usize> {
+        match (self.shape, self.fields.first()) {
+            (Shape::Alias, Some(field)) => field.offset..field.offset + field.scalar.size(),
+            _ => 0..self.size,
+        }
+    }
+
+    /// Shows `read` the bytes of a value. Only those of its own fields need be right.
+    #[inline]
+    pub(crate) fn with_bytes<R>(
+        &self,
+        value: &mut DynMut<'_>,
+        scratch: &mut [u8],
+        read: impl FnOnce(&[u8]) -> R,
+    ) -> R {
+        let Some((codec, first)) = &self.codec else {
+            return read(value.bytes().unwrap_or_default());
+        };
+        let out = &mut scratch[..self.size];
+        out.fill(0);
+        for (field, at) in self.fields.iter().zip(*first..) {
+            codec.pack(value, at, &mut out[field.offset..]);
+        }
+        read(out)
+    }
+
+    /// Writes its span of `bytes`, which are those of a whole value, and may overwrite the others.
+    #[inline]
+    pub(crate) fn store(&self, value: &mut DynMut<'_>, bytes: &mut [u8]) -> Outcome {
+        if let Some((codec, first)) = &self.codec {
+            for (field, at) in self.fields.iter().zip(*first..) {
+                codec.unpack(value, at, &bytes[field.offset..]);
+            }
+            return Ok(());
+        } else if let (Shape::Alias, Some(old)) = (self.shape, value.bytes()) {
+            let Range { start, end } = self.span();
+            bytes[..start].copy_from_slice(&old[..start]);
+            bytes[end..].copy_from_slice(&old[end..]);
+        }
+        value.set_bytes(bytes).map_err(Fault::from)
+    }
+
+    /// A new tag, or a new value of these bytes.
+    pub(crate) fn make(&self, bytes: &mut [u8]) -> Outcome<DynValue> {
+        let mut value = match &self.codec {
+            Some((codec, _)) => codec.make(),
+            None => self.dyn_type().zeroed()?,
+        };
+        if self.shape != Shape::Tag {
+            self.store(&mut value.to_mut(), bytes)?;
+        }
+        Ok(value)
+    }
+
+    /// How many arguments follow the first of a value: a struct comes as its table and then its fields.
+    #[inline]
+    pub(crate) fn extra_args(&self) -> usize {
+        if self.shape == Shape::Struct { self.fields.len() } else { 0 }
+    }
+
+    /// Takes the rest of a value that begins with `first`, and gives the bytes of a whole one.
+    #[inline(always)]
+    pub(crate) fn parse<'s>(
+        &self,
+        call: &mut Call<'_>,
+        first: Arg,
+        scratch: &'s mut [u8],
+    ) -> Outcome<&'s mut [u8]> {
+        let out = &mut scratch[..self.size];
+        match self.shape {
+            Shape::Value | Shape::Alias => {}
+            Shape::Struct if call.kind(first) == Kind::Table => out.fill(0),
+            Shape::Struct => return Err(self.refusal("", "a table", call, first)),
+            _ => return Err(self.refusal("", "a string of its bytes", call, first)),
+        }
+        for field in &self.fields {
+            let is_named = self.shape == Shape::Struct;
+            let arg = if is_named { call.take() } else { first };
+            if field.scalar.fill(call, arg, &mut out[field.offset..]).is_none() {
+                let name = if is_named { &*field.name } else { "" };
+                return Err(self.refusal(name, field.scalar.accepts(), call, arg));
+            }
+        }
+        Ok(out)
+    }
+
+    /// As [`parse`](Self::parse), or from a string of exactly its bytes.
+    pub(crate) fn parse_or_copy<'s>(
+        &self,
+        call: &mut Call<'_>,
+        first: Arg,
+        scratch: &'s mut [u8],
+    ) -> Outcome<&'s mut [u8]> {
+        let Some(bytes) = call.bytes(first) else { return self.parse(call, first, scratch) };
+        let (name, span, out) = (&self.name, self.span(), &mut scratch[..self.size]);
+        if bytes.len() != span.len() {
+            return Err(fault!(
+                "`{name}` has {} bytes, and the string has {}",
+                span.len(),
+                bytes.len()
+            ));
+        }
+        out[span].copy_from_slice(bytes);
+        self.note_pointers(out);
+        Ok(out)
+    }
+
+    /// Where it has a `userdata`.
+    pub(crate) fn pointers(&self) -> impl Iterator<Item = usize> {
+        self.fields
+            .iter()
+            .filter(|field| field.scalar == Scalar::Userdata)
+            .map(|field| field.offset)
+    }
+
+    /// Says that these bytes of a value are a script's or a file's choice.
+    pub(crate) fn note_pointers(&self, bytes: &[u8]) {
+        self.pointers().for_each(|at| note_minted(usize::from_ne_bytes(head(&bytes[at..]))));
+    }
+
+    /// Takes a new component that begins with `first`. It may be given as bytes.
+    pub(crate) fn take_new(
+        &self,
+        call: &mut Call<'_>,
+        first: Arg,
+        (shelf, scratch): (&mut Shelf, &mut [u8]),
+    ) -> Outcome<DynValue> {
+        match self.shape {
+            Shape::Lua => self.dyn_type().value(shelf.keep(call, first)).map_err(Fault::from),
+            Shape::Tag => Err(fault!("`{}` is a tag, and has no value", self.name)),
+            Shape::Alias => Err(fault!("`{}` is a field, and cannot be added alone", self.name)),
+            _ => self.make(self.parse_or_copy(call, first, scratch)?),
+        }
+    }
+
+    #[inline(always)]
+    fn push_fields(&self, bytes: &[u8], call: &mut Call<'_>) {
+        for field in &self.fields {
+            field.scalar.push(&bytes[field.offset..], call);
+        }
+    }
+
+    /// Pushes the scalars or the Lua value that an entity has, and says whether it has any.
+    #[inline(always)]
+    pub(crate) fn push(
+        &self,
+        entity: &mut Visit<'_>,
+        call: &mut Call<'_>,
+        (shelf, scratch): (&Shelf, &mut [u8]),
+    ) -> Outcome<bool> {
+        if self.shape == Shape::Lua {
+            let Some(value) = entity.peek(&self.handle) else { return Ok(false) };
+            let slot = value.downcast::<Stored>().and_then(|stored| shelf.slot_of(stored));
+            call.push_stored(slot.ok_or_else(|| self.foreign())?);
+            Ok(true)
+        } else if self.codec.is_some() {
+            Ok(self.push_rust(entity, call, scratch))
+        } else {
+            let Some(bytes) = entity.bytes(&self.handle) else { return Ok(false) };
+            self.push_fields(bytes, call);
+            Ok(true)
+        }
+    }
+
+    fn push_rust(&self, entity: &mut Visit<'_>, call: &mut Call<'_>, scratch: &mut [u8]) -> bool {
+        let Some(mut value) = entity.peek(&self.handle) else { return false };
+        self.with_bytes(&mut value, scratch, |bytes| self.push_fields(bytes, call));
+        true
+    }
+
+    /// Overwrites what an entity has with the value that begins with `first`.
+    #[inline(always)]
+    pub(crate) fn overwrite(
+        &self,
+        entity: &mut Visit<'_>,
+        call: &mut Call<'_>,
+        (first, takes_bytes): (Arg, bool),
+        (shelf, scratch): (&mut Shelf, &mut [u8]),
+    ) -> Outcome {
+        let bytes = match self.shape {
+            Shape::Lua => &mut [],
+            _ if takes_bytes => self.parse_or_copy(call, first, scratch)?,
+            _ => self.parse(call, first, scratch)?,
+        };
+        if let Some(held) = entity.bytes_mut(&self.handle) {
+            held[self.span()].copy_from_slice(&bytes[self.span()]);
+            return Ok(());
+        }
+        let Some(mut value) = entity.write(&self.handle) else {
+            return Err(self.lacking(entity.eid()));
+        };
+        if self.shape != Shape::Lua {
+            return self.store(&mut value, bytes);
+        }
+        shelf.replace(call, value.downcast_mut().ok_or_else(|| self.foreign())?, first);
+        Ok(())
+    }
+
+    #[cold]
+    pub(crate) fn refusal(&self, field: &str, wanted: &str, call: &Call<'_>, given: Arg) -> Fault {
+        let dot = if field.is_empty() { "" } else { "." };
+        fault!("`{}{dot}{field}` takes {wanted}, not {}", self.name, call.describe(given))
+    }
+
+    #[cold]
+    pub(crate) fn lacking(&self, eid: Eid) -> Fault {
+        fault!("entity {} has no `{}`", eid.get().cast_signed(), self.name)
+    }
+
+    #[cold]
+    pub(crate) fn held(&self, eid: Eid) -> Fault {
+        fault!("entity {} already has `{}`", eid.get().cast_signed(), self.name)
+    }
+
+    #[cold]
+    fn foreign(&self) -> Fault {
+        fault!("this `{}` is a value of another host's scripts", self.name)
+    }
+}

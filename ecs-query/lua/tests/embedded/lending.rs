@@ -1,0 +1,270 @@
+//! What a script and a Rust game see of each other.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use ecs_lua::mlua::{FromLuaMulti, Lua, Result};
+use ecs_lua::{Fields, Host};
+use ecs_query::{Bundle, Changed, Definition, DynType, Eid, Registry, Scalar, World};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Body {
+    x: f32,
+    team: i8,
+    target: Option<Eid>,
+    mesh: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Health(u32);
+
+#[derive(Default)]
+struct Asleep;
+
+struct Game {
+    lua: Lua,
+    host: Host,
+    world: World,
+    registry: Registry,
+}
+
+impl Game {
+    fn new() -> Game {
+        let lua = Lua::new();
+        let mut host = Host::new(&lua).unwrap();
+        let body = Fields::<Body>::new().with("x", |b| &mut b.x).with("team", |b| &mut b.team);
+        host.expose_struct("body", body.with("target", |b| &mut b.target)).unwrap();
+        host.expose_value("health", |health: &mut Health| &mut health.0).unwrap();
+        host.expose_tag::<Asleep>("asleep").unwrap();
+        Game { lua, host, world: World::new(), registry: Registry::new() }
+    }
+
+    fn try_run<R: FromLuaMulti>(&mut self, script: &str) -> Result<R> {
+        let chunk = self.lua.load(format!("local w = ...; {script}")).set_name("=script");
+        self.host.lend(&mut self.world, &mut self.registry, |world| chunk.call(world))
+    }
+
+    #[track_caller]
+    fn run<R: FromLuaMulti>(&mut self, script: &str) -> R {
+        self.try_run(script).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// The script must raise a Lua string with these words.
+    #[track_caller]
+    fn refuses(&mut self, script: &str, words: &str) {
+        let guarded =
+            format!("local _, e = pcall(function() {script} end); return type(e), tostring(e)");
+        let (kind, message): (String, String) = self.run(&guarded);
+        assert!(kind == "string" && message.contains(words), "{script}: {message}");
+    }
+}
+
+#[test]
+fn script_writes_exposed_fields_and_leaves_the_rest() {
+    let mut game = Game::new();
+    let orc = game.world.spawn((
+        Body { x: 1.0, mesh: "orc".into(), ..Body::default() },
+        Health(9),
+        Asleep,
+    ));
+    let made: u64 = game.run(
+        "for e in w:select 'asleep:update body:update health:update eid' do
+           e.body.x, e.body.target, e.health, e.asleep = e.body.x + 0.5, e.eid, e.health - 1, false
+         end
+         w:access(1, 'body_team', -3)
+         return w:new { body = { x = 2, team = 1, target = 0 }, body_x = 4, asleep = true }",
+    );
+    let (world, made) = (&game.world, Eid::new(made).unwrap());
+    let expected = Body { x: 1.5, team: -3, target: Some(orc), mesh: "orc".into() };
+    assert_eq!(*world.get::<Body>(orc).unwrap(), expected);
+    assert_eq!(*world.get::<Health>(orc).unwrap(), Health(8));
+    assert_eq!(*world.get::<Body>(made).unwrap(), Body { x: 4.0, team: 1, ..Body::default() });
+    assert_eq!([orc, made].map(|eid| world.has::<Asleep>(eid)), [false, true]);
+    game.refuses("w:access(1, 'body_team', 128)", "from -128 to 127, not 128");
+    game.refuses("w:access(1, 'health', -1)", "`health` takes an integer from 0");
+    game.refuses(
+        "w:register { name = 'same', type = 'int' }; w:swap('same', 'health')",
+        "Rust type",
+    );
+}
+
+#[test]
+fn rust_sees_the_types_of_a_script() {
+    let mut game = Game::new();
+    game.run::<()>(
+        "w:register { name = 'mana', 'now:float', 'is_low:bool' }
+         w:register { name = 'gold', type = 'word' }
+         w:register { name = 'cursed' }
+         w:group_add(7, w:new { mana = { now = 2, is_low = true }, gold = 3, cursed = true })",
+    );
+    let pattern = game.registry.pattern("mana:update gold:in cursed").unwrap();
+    let (now, gold) =
+        (pattern.field::<f32>("mana.now").unwrap(), pattern.value::<u16>("gold").unwrap());
+    game.world
+        .select(&pattern)
+        .in_groups([7])
+        .for_each(move |row| row[now] += f32::from(row[gold]));
+    assert_eq!(
+        game.run::<(f32, bool)>("local m = w:access(1, 'mana'); return m.now, m.is_low"),
+        (5.0, true)
+    );
+
+    game.registry.named::<String>("secret");
+    game.refuses("w:select 'secret'", "no such type");
+    game.refuses("w:register { name = 'secret' }", "secret");
+}
+
+#[test]
+fn defined_types_and_marks_can_be_exposed() {
+    let mut game = Game::new();
+    let wind = Definition::record([("x", Scalar::I16), ("seed", Scalar::U64)]);
+    let wind = game.registry.define("wind", wind).unwrap();
+    game.host.expose_dyn("wind", wind).unwrap();
+    game.host.expose_dyn("hurt", DynType::of::<Health>().changed().unwrap()).unwrap();
+    game.world.spawn((Health(1),).and(wind.zeroed().unwrap().with("seed", u64::MAX).unwrap()));
+    let hit = game.world.spawn((Health(2),));
+    game.world.track::<Health>();
+
+    let script = "for e in w:select 'health:in' do end; w:access(2, 'health', 1)
+        return w:access(1, 'wind_seed'), w:dumpid 'hurt', w:type 'wind_x'";
+    assert_eq!(game.run::<(i64, Vec<i64>, String)>(script), (-1, vec![2], "int16".into()));
+    assert_eq!(game.world.query::<Eid>().with::<Changed<Health>>().single(), Ok(hit));
+}
+
+#[test]
+fn bad_exposures_are_refused() {
+    let mut host = Game::new().host;
+    let twice = Fields::<Body>::new().with("x", |b| &mut b.x).with("x", |b| &mut b.x);
+    for (outcome, words) in [
+        (host.expose_tag::<Asleep>("body_x"), "is taken"),
+        (host.expose_tag::<Asleep>("a b"), "letters, digits"),
+        (host.expose_struct("none", Fields::<Body>::new()), "no field"),
+        (host.expose_struct("twice", twice), "two fields"),
+        (host.expose_dyn("text", DynType::of::<String>()), "is not a tag"),
+    ] {
+        let message = outcome.unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
+}
+
+#[test]
+fn nothing_of_a_loan_works_after_it() {
+    let mut game = Game::new();
+    game.world.spawn((Health(1),));
+    game.run::<()>(
+        "old, cursor, accessor = w, w:first 'health:update', w:accessor(1)
+         step, state, row = w:select 'health:in'
+         loop = coroutine.wrap(function() for _ in w:select 'health:update' do coroutine.yield() end end)
+         loop()",
+    );
+    let uses = [
+        "old:new()",
+        "old:type 'health'",
+        "accessor()",
+        "return accessor.health",
+        "step(state, row)",
+    ];
+    for kept in uses {
+        let message = game.lua.load(kept).exec().unwrap_err().to_string();
+        assert!(message.contains("has ended") || message.contains("kept past"), "{message}");
+    }
+    let with_new =
+        ["w:submit(cursor)", "w:extend(cursor, 'asleep?in')", "w:remove(cursor)", "loop()"];
+    for kept in uses.into_iter().chain(with_new) {
+        game.refuses(kept, if kept.starts_with("old") { "has ended" } else { "kept past" });
+    }
+    assert_eq!(game.world.len(), 1);
+}
+
+#[test]
+fn lent_world_keeps_its_eids() {
+    let mut game = Game::new();
+    game.world = World::with_first_eid(Eid::new(1 << 63).unwrap());
+    assert_eq!(game.run::<i64>("w:new { health = 1 }; return w:first('health eid').eid"), i64::MIN);
+    game.refuses("w:clearall()", "keeps its eids");
+    game.refuses("w:generate_eid()", "keeps its eids");
+    assert_eq!(game.world.len(), 1);
+}
+
+#[test]
+fn hooks_see_whole_entities_and_their_panics_are_lua_errors() {
+    let mut game = Game::new();
+    game.world.on_add::<Health>(|eid, health, _, context| {
+        assert!(health.0 > 0, "it is dead");
+        if context.world.has::<Asleep>(eid) {
+            context.commands.despawn(eid);
+        }
+    });
+    game.refuses("w:new { health = 0 }", "Rust code panicked: it is dead");
+    assert!(!game.run::<bool>("return w:exist(w:new { health = 1, asleep = true })"));
+    game.refuses(
+        "w:new { asleep = true }
+         for e in w:select 'asleep health:new body:new' do e.health, e.body = 1, { x = 0, team = 0, target = 0 } end",
+        "there is no entity 3",
+    );
+    assert_eq!(game.world.len(), 1);
+    game.world.check_invariants();
+}
+
+#[test]
+fn world_comes_back_after_an_error_or_a_panic() {
+    let mut game = Game::new();
+    let error = game.try_run::<()>("w:new()\nw:new { healt = 1 }").unwrap_err();
+    assert!(error.to_string().contains("script:2: there is no type `healt`"), "{error}");
+    let Game { host, world, registry, .. } = &mut game;
+    assert!(
+        catch_unwind(AssertUnwindSafe(|| host.lend::<()>(world, registry, |_| panic!("no"))))
+            .is_err()
+    );
+    assert_eq!(game.run::<i64>("return w:new()"), 2);
+}
+
+#[test]
+fn lua_value_lives_as_long_as_any_entity_or_checkpoint_has_it() {
+    let mut game = Game::new();
+    let first: u64 = game.run(
+        "w:register { name = 'bag', type = 'lua' }
+         local bag = {}
+         probe = setmetatable({ bag }, { __mode = 'v' })
+         return w:new { bag = bag }",
+    );
+    let is_held = |game: &mut Game| game.run::<bool>("collectgarbage(); return probe[1] ~= nil");
+    let first = Eid::new(first).unwrap();
+    let twin = game.world.clone_entity(first, &game.registry).unwrap();
+    game.run::<()>("w:access(1, 'bag', 'other')");
+    let checkpoint = game.world.checkpoint(&game.registry).unwrap();
+    game.world.despawn(twin).unwrap();
+    assert!(is_held(&mut game));
+    game.world.rollback(&checkpoint, &game.registry).unwrap();
+    assert!(
+        game.run::<bool>("return w:access(2, 'bag') == probe[1] and w:access(1, 'bag') == 'other'")
+    );
+
+    drop(checkpoint);
+    game.world.shrink_to_fit();
+    std::thread::scope(|scope| _ = scope.spawn(|| game.world.despawn(twin).unwrap()));
+    assert!(!is_held(&mut game));
+}
+
+#[test]
+fn save_refuses_lua_values_unless_they_are_not_saved() {
+    let mut game = Game::new();
+    game.run::<()>(
+        "w:register { name = 'cache', type = 'lua', saved = false }; w:new { cache = {} }",
+    );
+    game.world.save(Vec::new(), &game.registry).unwrap();
+    game.run::<()>("w:register { name = 'bag', type = 'lua' }; w:new { bag = {} }");
+    let error = game.world.save(Vec::new(), &game.registry).unwrap_err();
+    assert!(error.to_string().contains("bag"), "{error}");
+}
+
+#[test]
+fn two_states_share_a_world_but_not_their_values() {
+    let (mut one, mut other) = (Game::new(), Game::new());
+    let declare =
+        "w:register { name = 'bag', type = 'lua' }; w:register { name = 'gold', type = 'int' }";
+    one.run::<()>(&format!("{declare}; w:new {{ bag = {{}}, gold = 5 }}"));
+    (other.world, other.registry) = (one.world, one.registry);
+    assert_eq!(other.run::<i64>(&format!("{declare}; return w:access(1, 'gold')")), 5);
+    other.refuses("w:access(1, 'bag')", "another host's");
+    assert_eq!(other.run::<i64>("w:access(1, 'bag', 6); return w:access(1, 'bag')"), 6);
+}
