@@ -4,7 +4,7 @@ use ecs_core::raw::{Join, Matches};
 use ecs_eid::Eid;
 
 use crate::store::Handle;
-use crate::{DynMut, Error, World};
+use crate::{Component, DynMut, Error, World};
 
 /// The types that an entity must have, and must lack. Without any, everybody matches.
 #[derive(Clone, Debug, Default)]
@@ -143,6 +143,12 @@ impl<'w> Visit<'w> {
     #[inline]
     pub fn bytes_mut(&mut self, of: &Handle) -> Option<&mut [u8]> {
         self.world.stores.bytes_mut_by(of, self.index)
+    }
+
+    /// Its value, by a handle from [`Handle::of_opaque`].
+    #[inline]
+    pub fn opaque<T: Component>(&mut self, of: &Handle) -> Option<&T> {
+        self.world.stores.opaque_by(of, self.index)
     }
 
     /// Its value of a type that is no link. Nobody hears of a change that is made through this.

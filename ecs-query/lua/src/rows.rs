@@ -7,7 +7,7 @@ use ecs_query::{Eid, World};
 
 use crate::boundary::{Arg, Call, Kind};
 use crate::shelf::Shelf;
-use crate::state::{Fault, Outcome, State, fault, find, no_entity, push_eid, take_eid, visit};
+use crate::state::{Fault, Outcome, State, fault, find, no_entity, push_eid, take_eid};
 use crate::types::{Views, take_word};
 use crate::view::{Shape, View};
 
@@ -204,10 +204,11 @@ impl State {
         plan.read(&mut first, call, (views, shelf, scratch)).map(drop)
     }
 
-    /// `(plan, eid)`: gives the eid and the inputs.
+    /// `(plan, eid)`: gives the eid and the inputs, if the entity exists.
     pub(crate) fn read(&mut self, call: &mut Call<'_>) -> Outcome {
         let State { world, views, plans, shelf, scratch, .. } = self;
-        let (plan, mut entity) = (take_plan(plans, call)?, visit(world, take_eid(call)?)?);
+        let plan = take_plan(plans, call)?;
+        let Some(mut entity) = find(world, take_eid(call)?) else { return Ok(()) };
         plan.read(&mut entity, call, (views, shelf, scratch)).map(drop)
     }
 

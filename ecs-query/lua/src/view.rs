@@ -75,7 +75,8 @@ impl View {
         shape: Shape,
         (fields, size): (Vec<Field>, usize),
     ) -> View {
-        View { name: name.into(), handle: Handle::new(of), shape, fields, size, codec: None }
+        let handle = Handle::of_opaque::<Stored>(of).unwrap_or_else(|| Handle::new(of));
+        View { name: name.into(), handle, shape, fields, size, codec: None }
     }
 
     pub(crate) fn dyn_type(&self) -> DynType {
@@ -239,9 +240,8 @@ impl View {
         (shelf, scratch): (&Shelf, &mut [u8]),
     ) -> Outcome<bool> {
         if self.shape == Shape::Lua {
-            let Some(value) = entity.peek(&self.handle) else { return Ok(false) };
-            let slot = value.downcast::<Stored>().and_then(|stored| shelf.slot_of(stored));
-            call.push_stored(slot.ok_or_else(|| self.foreign())?);
+            let Some(stored) = entity.opaque(&self.handle) else { return Ok(false) };
+            call.push_stored(shelf.slot_of(stored).ok_or_else(|| self.foreign())?);
             Ok(true)
         } else if self.codec.is_some() {
             Ok(self.push_rust(entity, call, scratch))

@@ -1,6 +1,7 @@
 //! Reaching the store of a type that is named at run time, without a search.
 #![allow(unsafe_code)]
 
+use std::any::TypeId;
 use std::cell::Cell;
 use std::slice;
 
@@ -8,7 +9,7 @@ use ecs_core::raw::{Bits, Panics};
 
 use super::{DynMut, Store, Stores};
 use crate::component::{ComponentId, Key};
-use crate::{DynType, Error};
+use crate::{Component, DynType, Error, TypeKind};
 
 /// A type that remembers where its store was. It is good in every world, and searches again only in
 /// one that has the store elsewhere.
@@ -22,6 +23,8 @@ pub struct Handle {
     readable: usize,
     /// The same, if any bytes are a value.
     writable: usize,
+    /// What the values of an opaque type are.
+    opaque: Option<TypeId>,
 }
 
 impl Handle {
@@ -29,7 +32,13 @@ impl Handle {
     pub fn new(of: DynType) -> Handle {
         let size_if = |is_so| if is_so { of.size() } else { 0 };
         let (readable, writable) = (size_if(of.is_plain()), size_if(of.takes_any_bytes()));
-        Handle { of, key: of.key(), position: Cell::new(0), readable, writable }
+        Handle { of, key: of.key(), position: Cell::new(0), readable, writable, opaque: None }
+    }
+
+    /// The same for an opaque type of `T`s, or `None` for any other type.
+    pub fn of_opaque<T: Component>(of: DynType) -> Option<Handle> {
+        let is_right = of.kind() == TypeKind::Opaque && of.descriptor().holds::<T>();
+        is_right.then(|| Handle { opaque: Some(TypeId::of::<T>()), ..Handle::new(of) })
     }
 
     /// Its type.
@@ -100,7 +109,16 @@ impl Stores {
         Some(unsafe { slice::from_raw_parts(value, handle.readable) })
     }
 
-    /// The same to write, unless the type has padding or a `bool`.
+    /// The value at `index`, if there is one and the handle was made for an opaque type of `T`s.
+    #[inline(always)]
+    pub(crate) fn opaque_by<T: Component>(&mut self, handle: &Handle, index: u32) -> Option<&T> {
+        let is_right = handle.opaque == Some(TypeId::of::<T>());
+        let value = self.store_by(handle).pool.get(index).filter(|_| is_right)?;
+        // SAFETY: the store is that of the handle, which holds `T`s, and `&mut self` keeps writers away.
+        Some(unsafe { &*value.cast() })
+    }
+
+    /// As [`bytes_by`](Self::bytes_by) to write, unless the type has padding or a `bool`.
     #[inline(always)]
     pub(crate) fn bytes_mut_by(&mut self, handle: &Handle, index: u32) -> Option<&mut [u8]> {
         let id = self.id_by(handle);
@@ -108,7 +126,7 @@ impl Stores {
         if self.at(id).is_recorded() {
             self.record_changed(id, index);
         }
-        // SAFETY: as above. Any bytes are a value of it, and recording does not move it.
+        // SAFETY: as there. Any bytes are a value of it, and recording does not move it.
         Some(unsafe { slice::from_raw_parts_mut(value, handle.writable) })
     }
 

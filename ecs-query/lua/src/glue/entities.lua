@@ -95,8 +95,12 @@ function World:remove(entity)
   return context.remove(entity)
 end
 
+function glue.no_entity(eid)
+  fail("there is no entity " .. tostring(eid))
+end
+
 local function check_exists(context, eid)
-  if not context.exist(eid) then fail("there is no entity " .. tostring(eid)) end
+  if not context.exist(eid) then glue.no_entity(eid) end
   return eid
 end
 

@@ -250,15 +250,30 @@ function parts.holders(row) return filter_plan(row, true) end
 
 glue.row_parts = parts
 
--- `function(cursor, eid)`, which reads these terms into the cursor. A raw type reads as a tag does.
-function glue.reader(context, terms)
-  local code, fills = new_code(terms), {}
+-- Adds the call that reads these terms of the entity `at`, and returns the lines that fill a cursor with them.
+-- A raw type reads as a tag does.
+local function read(code, context, terms)
+  local fills = {}
   for at, term in ipairs(terms) do
     fills[at] = term.type.kind == "raw" and code:fill(term.type, "probe") or code:fill_term(term)
   end
-  if #terms > 0 then code:receive(format("read(%d, at)", code:make_plan(context))) end
-  code:line("%s", concat(fills, "\n"))
-  return code:compile("e, at", { read = context.read })
+  code:receive(format("read(%d, at)", code:make_plan(context)))
+  return concat(fills, "\n")
+end
+
+-- `function(cursor, eid)`, which reads these terms into the cursor.
+function glue.reader(context, terms)
+  local code = new_code(terms)
+  if #terms > 0 then code:line("if not eid then no_entity(at) end\n%s", read(code, context, terms)) end
+  return code:compile("e, at", { read = context.read, no_entity = glue.no_entity })
+end
+
+-- `function(eid)`, which reads them into a new cursor of `row`, or gives nil for a missing entity.
+function glue.fetcher(row, terms)
+  local code = new_code(terms)
+  code:line("if not eid then return nil end; local e = { eid, row, context.lease, %s }\n%s\nreturn e",
+    cursor_fields(terms), read(code, row.context, terms))
+  return code:compile("at", { read = row.context.read, row = row, context = row.context })
 end
 
 -- `function(...)`, which makes a table of a struct's fields, or gives nothing if there are none.

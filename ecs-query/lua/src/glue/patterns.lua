@@ -73,7 +73,7 @@ local function new_row(context, text, terms)
 end
 
 function glue.add_rows(context)
-  context.empty_row = new_row(context, "", {})
+  context.empty_row, context.fetchers = new_row(context, "", {}), {}
   context.rows = setmetatable({}, {
     __index = function(rows, pattern)
       local row = new_row(context, pattern, parse(context, pattern))
@@ -92,8 +92,8 @@ end
 
 local function is_output(term) return term.writes or term.adds end
 
--- What a pattern adds to a row: the `row` that results, and what will `read` the new inputs.
-local function make_extension(row, pattern)
+-- The row that results from adding a pattern to one, and the terms that are to be read.
+local function merge(row, pattern)
   local context, inputs, has_changed = row.context, {}, false
   local terms = move(row.terms, 1, #row.terms, 1, {})
   for _, term in ipairs(parse(context, pattern)) do
@@ -113,9 +113,13 @@ local function make_extension(row, pattern)
       has_changed = true
     end
   end
-  local extension = { row = has_changed and new_row(context, pattern, terms) or row, read = glue.reader(context, inputs) }
-  row.extensions[pattern] = extension
-  return extension
+  return has_changed and new_row(context, pattern, terms) or row, inputs
+end
+
+local function make_extension(row, pattern)
+  local extended, inputs = merge(row, pattern)
+  row.extensions[pattern] = { row = extended, read = glue.reader(row.context, inputs) }
+  return row.extensions[pattern]
 end
 
 -- Writes the row of a loop's cursor the long way, and takes its extensions off.
@@ -175,17 +179,14 @@ end
 
 function World:fetch(eid, pattern)
   local context = contexts[self]
-  if not context.exist(eid) then return nil end
-  local row = context.empty_row
-  if pattern == nil then return { eid, row, context.lease } end
-  local extension = row.extensions[pattern] or make_extension(row, pattern)
-  local cursor = { eid, extension.row, context.lease }
-  extension.read(cursor, eid)
-  return cursor
+  if pattern == nil then return context.exist(eid) and { eid, context.empty_row, context.lease } or nil end
+  local fetchers = context.fetchers
+  if not fetchers[pattern] then fetchers[pattern] = glue.fetcher(merge(context.empty_row, pattern)) end
+  return fetchers[pattern](eid)
 end
 
 function World:submit(cursor)
-  at_cursor(contexts[self], cursor)
+  if not cursor or cursor[3] ~= contexts[self].lease then at_cursor(contexts[self], cursor) end
   local write = cursor[2].write
   if write then write(cursor) end
 end
