@@ -1,5 +1,7 @@
 //! The primitives that work on a whole world, type or group.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use ecs_query::raw::{Filter, Visit, is_past};
 use ecs_query::{DynValue, Eid, Status, World};
 
@@ -52,11 +54,36 @@ fn recast(world: &mut World, from: &View, to: &View) -> Outcome<(Moved, Vec<u8>)
     Ok((values, bytes))
 }
 
+/// Gives each type exactly these values. If a game's hook panics, it finishes first. It may also despawn.
+fn exchange(world: &mut World, types: [(&View, Moved); 2]) {
+    let mut panic = None;
+    let mut step = |world: &mut World, change: &mut dyn FnMut(&mut World)| {
+        let outcome = catch_unwind(AssertUnwindSafe(|| change(world)));
+        panic = panic.take().or(outcome.err());
+    };
+    for (view, values) in types {
+        for eid in view.holders().eids(world).into_iter().rev() {
+            if values.binary_search_by_key(&eid, |value| value.0).is_err() {
+                step(world, &mut |world| _ = world.remove_dyn(eid, view.dyn_type()));
+            }
+        }
+        let mut values = values.into_iter();
+        while values.len() > 0 {
+            step(world, &mut |world| {
+                values.by_ref().for_each(|(eid, value)| _ = world.insert(eid, value))
+            });
+        }
+    }
+    if let Some(panic) = panic {
+        resume_unwind(panic);
+    }
+}
+
 impl State {
     /// `(view)`: destroys its holders.
     pub(crate) fn update(&mut self, call: &mut Call<'_>) -> Outcome {
         let (view, removed) = (self.views.take(call)?, self.views.removed());
-        self.holders.clear();
+        self.ranks.clear();
         let mut spared = Vec::new();
         // It goes through `World::update` for any tag, since that also compacts.
         if view.dyn_type() != removed.dyn_type() {
@@ -78,7 +105,7 @@ impl State {
     /// `()`: starts again with an empty world.
     pub(crate) fn clear_all(&mut self, _: &mut Call<'_>) -> Outcome {
         self.check_own("`clearall`")?;
-        (self.world, self.holders, self.has_loaded_eids) = Default::default();
+        (self.world, self.ranks, self.has_loaded_eids) = Default::default();
         Ok(())
     }
 
@@ -94,7 +121,7 @@ impl State {
 
     /// `()`: frees spare memory.
     pub(crate) fn collect(&mut self, _: &mut Call<'_>) -> Outcome {
-        self.holders = Default::default();
+        self.ranks = Default::default();
         self.world.shrink_to_fit();
         Ok(())
     }
@@ -121,12 +148,7 @@ impl State {
         let (moved, bytes) = recast(&mut self.world, one, other)?;
         if one.dyn_type() != other.dyn_type() {
             let (moved_back, _) = recast(&mut self.world, other, one)?;
-            self.world.remove_all_dyn(one.dyn_type());
-            self.world.remove_all_dyn(other.dyn_type());
-            for (eid, value) in moved.into_iter().chain(moved_back) {
-                // A game's hook may have despawned it.
-                _ = self.world.insert(eid, value);
-            }
+            exchange(&mut self.world, [(other, moved), (one, moved_back)]);
         }
         call.reply_bytes(bytes);
         Ok(())
@@ -134,7 +156,7 @@ impl State {
 
     /// `(view, tag)`: passes the tag from each parent, whose eid begins the value, to newer children.
     pub(crate) fn propagate(&mut self, call: &mut Call<'_>) -> Outcome {
-        let (view, (_, tag)) = (self.views.take(call)?, self.views.take_tag(call)?);
+        let (view, tag) = (self.views.take(call)?, self.views.take_tag(call)?);
         if view.size < size_of::<u64>() {
             return Err(fault!("`{}` is too small to begin with the eid of a parent", view.name));
         }
@@ -173,7 +195,7 @@ impl State {
 
     /// `(tag, group...)`: puts the tag on exactly their members.
     pub(crate) fn group_enable(&mut self, call: &mut Call<'_>) -> Outcome {
-        let (_, tag) = self.views.take_tag(call)?;
+        let tag = self.views.take_tag(call)?;
         let mut groups = Vec::new();
         while call.has_more() {
             groups.push(take_group(call)?);

@@ -2,7 +2,7 @@
 
 use ecs_query::raw::{PartMut, Visit};
 
-use crate::boundary::{Call, Kind};
+use crate::boundary::{Call, LuaType};
 use crate::state::{Fault, Outcome, State, fault, find, push_eid, take_eid, visit};
 use crate::view::{Shape, View};
 
@@ -35,7 +35,7 @@ impl State {
     /// `(is_new, eid, view, value..., view, value..., ...)`: gives components to an entity or to a new
     /// one, and gives its eid. If one is refused, nothing changes.
     pub(crate) fn give(&mut self, call: &mut Call<'_>) -> Outcome {
-        let State { world, views, shelf, scratch, .. } = self;
+        let State { world, views, shelf, scratch, ranks, .. } = self;
         // After an error or a panic, the parts are dropped.
         let (mut parts, mut edits) = (std::mem::take(&mut self.parts), Vec::new());
         let (is_new, eid) = (call.take(), take_eid(call)?);
@@ -81,14 +81,17 @@ impl State {
             }
         }
 
-        if let Some(mut entity) = entity {
+        let is_new = entity.is_none();
+        let eid = ranks.follow(world, |world| {
+            if is_new {
+                return Ok(world.try_spawn(parts.drain())?);
+            }
+            let mut entity = visit(world, eid)?;
             edits.into_iter().try_for_each(|edit| edit.apply(&mut entity))?;
             let eid = entity.eid();
-            world.insert(eid, parts.drain())?;
-            push_eid(call, eid);
-        } else {
-            push_eid(call, world.try_spawn(parts.drain())?);
-        }
+            Ok(world.insert(eid, parts.drain()).map(|()| eid)?)
+        })?;
+        push_eid(call, eid);
         self.parts = parts;
         Ok(())
     }
@@ -114,7 +117,7 @@ impl State {
             return entity.set_tag(&view.handle, call.is_true(first)).map_err(Fault::from);
         }
         let takes_bytes = call.is_true(takes_bytes);
-        if view.shape == Shape::Raw && !takes_bytes && call.kind(first) == Kind::String {
+        if view.shape == Shape::Raw && !takes_bytes && call.lua_type(first) == LuaType::String {
             return Err(fault!("`{}` is raw, so only `object` can overwrite it", view.name));
         }
         view.overwrite(

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::{fmt, mem};
 
+use ecs_query::raw::Handle;
 use ecs_query::{Component, DynType, Registry, TypeKind, World};
 use mlua::{Error, Function, Lua, Result, Value, Variadic};
 
 use crate::boundary::{glue_function, primitives_of};
 use crate::expose::{FieldType, Fields};
 use crate::scalar::Scalar;
+use crate::shelf::Stored;
 use crate::state::{Shared, Tenure};
 use crate::view::{Field, Shape, View, lay_out};
 
@@ -29,7 +31,7 @@ impl Host {
     /// A host that has exposed nothing. The first in a state takes under a millisecond.
     ///
     /// # Errors
-    /// If `lua` lacks the `string` or `table` library, or runs out of memory.
+    /// If `lua` lacks `string`, `table` or a basic function such as `load`, or runs out of memory.
     pub fn new(lua: &Lua) -> Result<Host> {
         let shared = Shared::new();
         let (begin, finish, declare) =
@@ -40,12 +42,14 @@ impl Host {
     /// Calls `run` with the Lua value of `world`, and returns what that does. It costs about a
     /// microsecond, whatever the world holds.
     ///
-    /// The types that a script registers are defined in `registry`, which should be the same each time.
+    /// The types that a script registers are defined in `registry`, and again in any other that a later
+    /// loan brings.
     /// Once `run` has returned or panicked, the value is of no more use. Neither are the cursors and
     /// accessors that came from it, even in a later loan: each raises a Lua error.
     ///
     /// # Errors
-    /// Those of `run`, or if Lua runs out of memory. What a script changed before an error stays.
+    /// Those of `run`, if a new registry has another type under the name of a script's, or if Lua runs out of
+    /// memory. What a script changed before an error stays.
     pub fn lend<R>(
         &mut self,
         world: &mut World,
@@ -54,6 +58,7 @@ impl Host {
     ) -> Result<R> {
         let mut loan = Loan { host: self, world, registry };
         loan.exchange(Tenure::Lent);
+        loan.host.shared.lock().define_again().map_err(|fault| Error::runtime(fault.0))?;
         run(loan.host.begin.call(())?)
     }
 
@@ -103,27 +108,40 @@ impl Host {
         self.expose_dyn(name, DynType::of_tag::<T>())
     }
 
-    /// Shows scripts a tag, a record or raw bytes that the game has [defined](Registry::define), or a
-    /// mark such as [`DynType::changed`]. O(fields).
+    /// Shows scripts a type that was [defined](Registry::define) by the game or by another host's script, or
+    /// a mark such as [`DynType::changed`]. A record whose only field is `value` is a plain value.
+    /// O(fields).
     ///
     /// # Errors
-    /// As for [`expose_struct`](Self::expose_struct), and for any other kind of type.
+    /// As for [`expose_struct`](Self::expose_struct), and for a Rust type with data, a relation, or an
+    /// opaque type that is no script's.
     pub fn expose_dyn(&mut self, name: &str, of: DynType) -> Result<()> {
         let seen = |field: &ecs_query::Field| {
             let scalar = Scalar::seen(field.scalar())?;
             Some(Field { name: field.name().into(), scalar, offset: field.offset() })
         };
-        let shape = match of.kind() {
-            TypeKind::Tag => Some(Shape::Tag),
-            TypeKind::Bytes => Some(Shape::Raw),
-            TypeKind::Record => Some(Shape::Struct),
-            _ => None,
+        let shape = match (of.kind(), of.fields()) {
+            (TypeKind::Tag, _) => Some(Shape::Tag),
+            (TypeKind::Bytes, _) => Some(Shape::Raw),
+            (TypeKind::Record, [only]) if only.name() == "value" => Some(Shape::Value),
+            (TypeKind::Record, _) => Some(Shape::Struct),
+            _ => Handle::of_opaque::<Stored>(of).map(|_| Shape::Lua),
         };
         let fields: Option<Vec<_>> = of.fields().iter().map(seen).collect();
         let (shape, fields) = shape.zip(fields).ok_or_else(|| {
-            Error::runtime(format!("`{}` is not a tag, a record or raw bytes", of.name()))
+            Error::runtime(format!(
+                "`{}` is not a tag, a record, raw bytes or a Lua type",
+                of.name()
+            ))
         })?;
-        self.expose(View::new(name, of, shape, (fields, of.size())))
+        let size = if shape == Shape::Lua { 0 } else { of.size() };
+        self.expose(View::new(name, of, shape, (fields, size)))
+    }
+
+    /// Leaves the Lua types that scripts register from now on out of saves, as if each were declared with
+    /// `saved = false`. Otherwise a save that meets a value of one fails. O(1).
+    pub fn leave_lua_types_unsaved(&mut self) {
+        self.shared.lock().skips_lua = true;
     }
 
     fn expose_rust<T: Component + Default>(
@@ -145,6 +163,7 @@ impl Host {
     fn expose(&mut self, view: View) -> Result<()> {
         let kind = match view.shape {
             Shape::Tag => "tag",
+            Shape::Lua => "lua",
             Shape::Raw => "raw",
             Shape::Value => "value",
             _ => "struct",
@@ -152,7 +171,10 @@ impl Host {
         let named = view.fields.iter().flat_map(|field| [&*field.name, field.scalar.name()]);
         // If Lua refuses it, the view stays without a name that leads to it.
         let number = self.shared.lock().add_views(view.clone());
-        self.declare.call((&*view.name, kind, number, view.size, Variadic::from_iter(named)))
+        let arguments = (&*view.name, kind, number, view.size, Variadic::from_iter(named));
+        self.declare
+            .call::<Option<String>>(arguments)?
+            .map_or(Ok(()), |why| Err(Error::runtime(why)))
     }
 }
 
@@ -175,7 +197,7 @@ impl Loan<'_> {
         mem::swap(&mut state.world, self.world);
         mem::swap(&mut state.registry, self.registry);
         state.tenure = tenure;
-        state.holders.clear();
+        state.ranks.clear();
     }
 }
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use ecs_query::raw::{Filter, Visit};
 use ecs_query::{Eid, World};
 
-use crate::boundary::{Arg, Call, Kind};
+use crate::boundary::{Arg, Call, LuaType};
 use crate::shelf::Shelf;
 use crate::state::{Fault, Outcome, State, fault, find, no_entity, push_eid, take_eid};
 use crate::types::{Views, take_word};
@@ -96,7 +96,7 @@ impl Plan {
     ) -> Outcome {
         for &(view, output) in &self.outputs {
             let (view, first) = (views.at(view), call.take());
-            if call.kind(first) == Kind::Nil {
+            if call.lua_type(first) == LuaType::Nil {
                 (0..view.extra_args()).for_each(|_| _ = call.take());
                 continue;
             }
@@ -228,7 +228,7 @@ impl State {
 
     /// `(tag, plan, keeps)`: clears the tag unless it keeps it, and then tags the matches.
     pub(crate) fn filter(&mut self, call: &mut Call<'_>) -> Outcome {
-        let ((_, tag), plan) = (self.views.take_tag(call)?, take_plan(&self.plans, call)?);
+        let (tag, plan) = (self.views.take_tag(call)?, take_plan(&self.plans, call)?);
         let keeps = call.take();
         if !call.is_true(keeps) {
             self.world.remove_all_dyn(tag.dyn_type());

@@ -2,7 +2,7 @@
 
 use crate::boundary::{Arg, Call};
 
-/// A script can declare those from `Bool` to `Userdata`. The others are only in what a game exposes.
+/// A script can declare those from `Bool` to `Userdata`. The others are only in a lent world.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
     Bool,
@@ -55,9 +55,9 @@ fn put<const N: usize>(out: &mut [u8], bytes: [u8; N]) {
 
 impl Scalar {
     /// The one that a script declares by this name.
-    pub(crate) fn declared(name: &[u8]) -> Option<Scalar> {
+    pub(crate) fn declared(name: &str) -> Option<Scalar> {
         let declarable = &FACTS[..=Userdata as usize];
-        declarable.iter().find(|facts| facts.1.as_bytes() == name).map(|facts| facts.0)
+        declarable.iter().find(|facts| facts.1 == name).map(|facts| facts.0)
     }
 
     /// The one that a field of a game's record is seen as.

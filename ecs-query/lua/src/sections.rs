@@ -172,7 +172,7 @@ impl State {
                 new.insert(eids[rank(all, eid)], value)?;
             }
         }
-        (self.world, self.holders) = (new, Default::default());
+        (self.world, self.ranks) = (new, Default::default());
         Ok(())
     }
 }

@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::boundary::{Arg, Call};
+use crate::state::Outcome;
 
 /// The component of a Lua type. A clone, such as a checkpoint's, refers to the same value.
 #[derive(Clone)]
 pub(crate) struct Stored {
-    /// That of the claim, without a cache miss.
+    /// That of the claim, without a cache miss, or 0 for nil.
     slot: u32,
     shelf: u32,
     claim: Arc<Claim>,
@@ -48,7 +49,6 @@ impl Drop for Claim {
 pub(crate) struct Shelf {
     /// A game may lend one world to several Lua states.
     id: u32,
-    len: u32,
     free: Vec<u32>,
     returns: Arc<Returns>,
 }
@@ -56,26 +56,27 @@ pub(crate) struct Shelf {
 impl Shelf {
     pub(crate) fn new() -> Shelf {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        Shelf { id: NEXT.fetch_add(1, Relaxed), len: 0, free: Vec::new(), returns: Arc::default() }
+        Shelf { id: NEXT.fetch_add(1, Relaxed), free: Vec::new(), returns: Arc::default() }
     }
 
     /// Keeps an argument.
-    pub(crate) fn keep(&mut self, call: &mut Call<'_>, value: Arg) -> Stored {
-        let slot = self.free.pop().unwrap_or_else(|| {
-            self.len += 1;
-            self.len
-        });
-        call.store(slot, value);
+    pub(crate) fn keep(&mut self, call: &mut Call<'_>, value: Arg) -> Outcome<Stored> {
+        if self.free.is_empty() {
+            self.free.extend(call.add_slots().into_iter().flatten().rev());
+        }
+        let slot = self.free.pop().ok_or("not enough memory")?;
         let claim = Arc::new(Claim { slot, returns: self.returns.clone() });
-        Stored { slot, shelf: self.id, claim }
+        Ok(Stored { slot: if call.store(slot, value) { slot } else { 0 }, shelf: self.id, claim })
     }
 
     /// Keeps an argument in place of `old`, whose clones keep what they have.
-    pub(crate) fn replace(&mut self, call: &mut Call<'_>, old: &mut Stored, value: Arg) {
-        match old.shelf == self.id && Arc::strong_count(&old.claim) == 1 {
-            true => call.store(old.slot, value),
-            false => *old = self.keep(call, value),
+    pub(crate) fn replace(&mut self, call: &mut Call<'_>, old: &mut Stored, value: Arg) -> Outcome {
+        if old.shelf == self.id && Arc::strong_count(&old.claim) == 1 {
+            old.slot = if call.store(old.claim.slot, value) { old.claim.slot } else { 0 };
+        } else {
+            *old = self.keep(call, value)?;
         }
+        Ok(())
     }
 
     /// Where its table has a value, unless that is another shelf's.
@@ -96,7 +97,7 @@ impl Shelf {
     fn take_returns(&mut self, call: &mut Call<'_>) {
         let mut slots = self.returns.lock();
         self.returns.has_any.store(false, Relaxed);
-        slots.iter().for_each(|&slot| call.store(slot, Arg::NIL));
+        slots.iter().for_each(|&slot| _ = call.store(slot, Arg::NIL));
         self.free.extend(std::mem::take(&mut *slots).into_iter().rev());
     }
 }

@@ -1,6 +1,5 @@
 //! What the primitives of one world work on.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,7 +7,7 @@ use ecs_query::raw::{Parts, Visit};
 use ecs_query::{Eid, Registry, World};
 
 use crate::boundary::{Arg, Call};
-use crate::ranks::Holders;
+use crate::ranks::Ranks;
 use crate::rows::Plan;
 use crate::shelf::Shelf;
 use crate::types::Views;
@@ -24,6 +23,13 @@ impl<T: ToString> From<T> for Fault {
     #[inline(never)]
     fn from(error: T) -> Fault {
         Fault(Box::new(error.to_string()))
+    }
+}
+
+impl Fault {
+    #[cold]
+    pub(crate) fn of_entity(self, eid: Eid) -> Fault {
+        format!("{} (entity {})", self.0, eid.get().cast_signed()).into()
     }
 }
 
@@ -60,8 +66,12 @@ pub(crate) struct State {
     pub(crate) parts: Parts,
     /// Room for the bytes of any one value.
     pub(crate) scratch: Vec<u8>,
-    /// By view. Whoever updates or replaces the world clears them.
-    pub(crate) holders: HashMap<usize, Holders>,
+    /// Whoever updates or replaces the world clears them.
+    pub(crate) ranks: Ranks,
+    /// The views that scripts have defined in a lent world, each with whether it is saved.
+    pub(crate) declared: Vec<(usize, bool)>,
+    /// Whether a lent world's saves leave out every Lua type.
+    pub(crate) skips_lua: bool,
     /// Whether a file has said how many entities there are.
     pub(crate) has_loaded_eids: bool,
 }
@@ -119,20 +129,20 @@ impl Held {
 
 impl State {
     fn new(tenure: Tenure) -> State {
-        let (world, registry, plans, parts, scratch, holders, has_loaded_eids) = Default::default();
-        let (views, shelf) = (Views::new(), Shelf::new());
         State {
-            world,
-            registry,
+            world: World::new(),
+            registry: Registry::new(),
             tenure,
             lease: 0,
-            views,
-            plans,
-            shelf,
-            parts,
-            scratch,
-            holders,
-            has_loaded_eids,
+            views: Views::new(),
+            plans: Vec::new(),
+            shelf: Shelf::new(),
+            parts: Parts::default(),
+            scratch: Vec::new(),
+            ranks: Ranks::default(),
+            declared: Vec::new(),
+            skips_lua: false,
+            has_loaded_eids: false,
         }
     }
 

@@ -1,6 +1,6 @@
 //! The types of a world, and defining those that a script declares.
 
-use ecs_query::{Definition, Despawning, DynType};
+use ecs_query::{Definition, Despawning, DynType, Registry};
 
 use crate::boundary::Call;
 use crate::scalar::Scalar;
@@ -52,11 +52,37 @@ impl Views {
         self.take_numbered(call).map(|found| found.1)
     }
 
-    pub(crate) fn take_tag(&self, call: &mut Call<'_>) -> Outcome<(usize, &View)> {
-        let (number, view) = self.take_numbered(call)?;
+    pub(crate) fn take_tag(&self, call: &mut Call<'_>) -> Outcome<&View> {
+        let view = self.take(call)?;
         (view.shape == Shape::Tag)
-            .then_some((number, view))
+            .then_some(view)
             .ok_or_else(|| fault!("`{}` is not a tag", view.name))
+    }
+}
+
+/// The definition of a script's type.
+enum Declared {
+    Plain(Definition),
+    Lua(Definition<Stored>),
+}
+
+impl Declared {
+    fn new(shape: Shape, (fields, size): (&[Field], usize), is_record: bool) -> Declared {
+        Declared::Plain(match shape {
+            Shape::Lua => return Declared::Lua(Definition::opaque().cloned()),
+            Shape::Tag => Definition::tag(),
+            _ if !is_record || shape == Shape::Raw => Definition::bytes(size),
+            _ => Definition::record(fields.iter().map(|own| (&*own.name, own.scalar.in_record()))),
+        })
+    }
+
+    fn define(self, registry: &mut Registry, name: &str, is_saved: bool) -> Outcome<DynType> {
+        Ok(match self {
+            Declared::Plain(plain) if is_saved => registry.define(name, plain),
+            Declared::Plain(plain) => registry.define(name, plain.not_saved()),
+            Declared::Lua(lua) if is_saved => registry.define(name, lua),
+            Declared::Lua(lua) => registry.define(name, lua.not_saved()),
+        }?)
     }
 }
 
@@ -78,40 +104,50 @@ impl State {
         number
     }
 
-    /// `(name, id, is_saved, kind, size or field, scalar, field, ...)`: makes a type, and gives its view
-    /// and its size.
+    /// `(name, is_saved, kind, size or field, scalar, field, ...)`: makes a type, and gives its view and its
+    /// size.
     pub(crate) fn define(&mut self, call: &mut Call<'_>) -> Outcome {
-        let name = take_word(call)?;
-        let id = take_whole(call, "an id")?;
-        let is_saved = call.take();
-        let (shape, layout) = take_layout(call, name)?;
-        let is_saved = call.is_true(is_saved);
-
-        // The library keeps each definition for good. A script's own worlds, of which there may be
-        // any number, share theirs by id and size.
-        let is_own = self.tenure == Tenure::Own;
-        let known_as = if is_own { format!("type {id} of a script") } else { name.to_owned() };
-        let (fields, size) = &layout;
-        let of = if shape == Shape::Lua {
-            let definition = Definition::opaque::<Stored>().cloned();
-            self.registry
-                .define(&known_as, if is_saved { definition } else { definition.not_saved() })
+        let (name, is_saved, is_lent) =
+            (take_word(call)?, call.take(), self.tenure == Tenure::Lent);
+        let (shape, (fields, size)) = take_layout(call, name, is_lent)?;
+        let is_saved = call.is_true(is_saved) && !(shape == Shape::Lua && self.skips_lua);
+        let declared = Declared::new(shape, (&fields, size), is_lent);
+        let of = if !is_lent {
+            // The library keeps each definition for good. A script's own worlds, of which there may be
+            // any number, share theirs by position and size.
+            let known_as = format!("type {} of a script", self.views.whole().count());
+            declared.define(&mut self.registry, &known_as, is_saved)?
+        } else if let Ok(known) = self.registry.type_named(name)
+            && self.views.whole().all(|view| view.dyn_type() != known)
+        {
+            return Err(fault!(
+                "the name `{name}` is taken by a type that the game has not exposed"
+            ));
         } else {
-            let definition = match shape {
-                Shape::Tag => Definition::tag(),
-                _ if is_own || shape == Shape::Raw => Definition::bytes(*size),
-                _ => Definition::record(
-                    fields.iter().map(|own| (&*own.name, own.scalar.in_record())),
-                ),
-            };
-            self.registry
-                .define(&known_as, if is_saved { definition } else { definition.not_saved() })
+            declared.define(&mut self.registry, name, is_saved)?
         };
-        let size = *size;
-        let number = self.add_views(View::new(name, of?, shape, layout));
+        let number = self.add_views(View::new(name, of, shape, (fields, size)));
+        self.declared.extend(is_lent.then_some((number, is_saved)));
         call.push_integer(number as i64);
         call.push_integer(size as i64);
         Ok(())
+    }
+
+    /// Defines the scripts' types in a registry that is new to them. One that has the last has them all.
+    pub(crate) fn define_again(&mut self) -> Outcome {
+        let State { registry, views, declared, .. } = self;
+        let mut declared = declared.iter().map(|&(number, is_saved)| (views.at(number), is_saved));
+        if declared
+            .clone()
+            .next_back()
+            .is_none_or(|last| registry.name_of(last.0.dyn_type()).is_some())
+        {
+            return Ok(());
+        }
+        declared.try_for_each(|(view, is_saved)| {
+            let declared = Declared::new(view.shape, (&view.fields, view.size), true);
+            declared.define(registry, &view.name, is_saved).map(drop)
+        })
     }
 }
 
@@ -121,7 +157,11 @@ pub(crate) fn take_word<'a>(call: &mut Call<'a>) -> Outcome<&'a str> {
     word.ok_or_else(|| fault!("a name must be text, not {}", call.describe(arg)))
 }
 
-fn take_layout(call: &mut Call<'_>, name: &str) -> Outcome<(Shape, (Vec<Field>, usize))> {
+fn take_layout(
+    call: &mut Call<'_>,
+    name: &str,
+    is_lent: bool,
+) -> Outcome<(Shape, (Vec<Field>, usize))> {
     let shape = match take_word(call)? {
         "tag" => return Ok((Shape::Tag, Default::default())),
         "lua" => return Ok((Shape::Lua, Default::default())),
@@ -138,7 +178,8 @@ fn take_layout(call: &mut Call<'_>, name: &str) -> Outcome<(Shape, (Vec<Field>, 
     while call.has_more() || named.is_empty() {
         let (field, scalar) = (take_word(call)?, take_word(call)?);
         let unknown = || fault!("`{name}` has the unknown scalar `{scalar}`");
-        named.push((field.into(), Scalar::declared(scalar.as_bytes()).ok_or_else(unknown)?));
+        let eid = (is_lent && scalar == Scalar::Eid.name()).then_some(Scalar::Eid);
+        named.push((field.into(), Scalar::declared(scalar).or(eid).ok_or_else(unknown)?));
         if named.len() > MOST_FIELDS {
             return Err(fault!("`{name}` has more than {MOST_FIELDS} fields"));
         }

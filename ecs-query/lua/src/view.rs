@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ecs_query::raw::{Filter, Handle, Visit};
 use ecs_query::{DynMut, DynType, DynValue, Eid};
 
-use crate::boundary::{Arg, Call, Kind, note_minted};
+use crate::boundary::{Arg, Call, LuaType, note_minted};
 use crate::scalar::{Scalar, head};
 use crate::shelf::{Shelf, Stored};
 use crate::state::{Fault, Outcome, fault};
@@ -160,7 +160,7 @@ impl View {
         let out = &mut scratch[..self.size];
         match self.shape {
             Shape::Value | Shape::Alias => {}
-            Shape::Struct if call.kind(first) == Kind::Table => out.fill(0),
+            Shape::Struct if call.lua_type(first) == LuaType::Table => out.fill(0),
             Shape::Struct => return Err(self.refusal("", "a table", call, first)),
             _ => return Err(self.refusal("", "a string of its bytes", call, first)),
         }
@@ -183,12 +183,16 @@ impl View {
         scratch: &'s mut [u8],
     ) -> Outcome<&'s mut [u8]> {
         let Some(bytes) = call.bytes(first) else { return self.parse(call, first, scratch) };
-        let (name, span, out) = (&self.name, self.span(), &mut scratch[..self.size]);
+        let (span, out) = (self.span(), &mut scratch[..self.size]);
         if bytes.len() != span.len() {
+            let usual = match (self.shape, self.fields.first()) {
+                (Shape::Struct, _) => "a table or ".to_owned(),
+                (_, Some(field)) => format!("{} or ", field.scalar.accepts()),
+                _ => String::new(),
+            };
+            let (name, size, given) = (&self.name, span.len(), bytes.len());
             return Err(fault!(
-                "`{name}` has {} bytes, and the string has {}",
-                span.len(),
-                bytes.len()
+                "`{name}` takes {usual}a string of its {size} bytes, not one of {given}"
             ));
         }
         out[span].copy_from_slice(bytes);
@@ -217,7 +221,7 @@ impl View {
         (shelf, scratch): (&mut Shelf, &mut [u8]),
     ) -> Outcome<DynValue> {
         match self.shape {
-            Shape::Lua => self.dyn_type().value(shelf.keep(call, first)).map_err(Fault::from),
+            Shape::Lua => self.dyn_type().value(shelf.keep(call, first)?).map_err(Fault::from),
             Shape::Tag => Err(fault!("`{}` is a tag, and has no value", self.name)),
             Shape::Alias => Err(fault!("`{}` is a field, and cannot be added alone", self.name)),
             _ => self.make(self.parse_or_copy(call, first, scratch)?),
@@ -268,10 +272,11 @@ impl View {
         (shelf, scratch): (&mut Shelf, &mut [u8]),
     ) -> Outcome {
         let bytes = match self.shape {
-            Shape::Lua => &mut [],
-            _ if takes_bytes => self.parse_or_copy(call, first, scratch)?,
-            _ => self.parse(call, first, scratch)?,
+            Shape::Lua => Ok(&mut [][..]),
+            _ if takes_bytes => self.parse_or_copy(call, first, scratch),
+            _ => self.parse(call, first, scratch),
         };
+        let bytes = bytes.map_err(|fault| fault.of_entity(entity.eid()))?;
         if let Some(held) = entity.bytes_mut(&self.handle) {
             held[self.span()].copy_from_slice(&bytes[self.span()]);
             return Ok(());
@@ -282,8 +287,7 @@ impl View {
         if self.shape != Shape::Lua {
             return self.store(&mut value, bytes);
         }
-        shelf.replace(call, value.downcast_mut().ok_or_else(|| self.foreign())?, first);
-        Ok(())
+        shelf.replace(call, value.downcast_mut().ok_or_else(|| self.foreign())?, first)
     }
 
     #[cold]

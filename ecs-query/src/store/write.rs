@@ -3,8 +3,8 @@
 //! Runs of values come through an [`Intake`], which lists the store, makes the slots, and records
 //! what was filled even if user code panics. [`Stores::insert`] is its short form for one value, and
 //! [`Stores::clone_from`] for whole stores. A tag can also be set without values, which are then
-//! made here. `dynamic.rs` and `handle.rs` have the same short forms for a type that is named at run time. A rollback
-//! alone goes past all this, since it restores the marks by themselves.
+//! made here. `dynamic.rs` and `handle.rs` have the same short forms for a type that is named at run
+//! time. A rollback alone goes past all this, since it restores the marks by themselves.
 #![allow(unsafe_code)]
 
 use std::ops::Range;

@@ -8,16 +8,16 @@ use std::{mem, slice};
 
 use mlua::ffi::{self, lua_CFunction, lua_State};
 
-use super::call::{Call, Deferred, Ending, VALUES};
+use super::call::{Call, Ending, Kept, VALUES};
 use crate::rows::Progress;
 use crate::state::{Held, Outcome, State};
 
 /// The userdata through which the primitives of a world find it. It is their first upvalue.
 struct Bridge {
     /// A primitive takes it out while it runs, and the finaliser for good. Only who has it may write
-    /// `deferred`.
+    /// `kept`.
     held: Cell<Option<Held>>,
-    deferred: UnsafeCell<Deferred>,
+    kept: UnsafeCell<Kept>,
 }
 
 // Lua aligns a userdata for its own numbers and for pointers.
@@ -50,7 +50,7 @@ pub(super) unsafe fn push_primitives(state: *mut lua_State, make: impl Fn() -> H
     // SAFETY: the caller vouches for the stack. The bridge owns nothing until it has its finaliser.
     unsafe {
         let bridge = ffi::lua_newuserdatauv(state, size_of::<Bridge>(), 0).cast::<Bridge>();
-        bridge.write(Bridge { held: Cell::new(None), deferred: UnsafeCell::default() });
+        bridge.write(Bridge { held: Cell::new(None), kept: UnsafeCell::default() });
         ffi::lua_createtable(state, 0, 1);
         ffi::lua_pushvalue(state, -2);
         ffi::lua_pushcclosure(state, finalise, 1);
@@ -120,7 +120,7 @@ unsafe extern "C-unwind" fn finalise(state: *mut lua_State) -> c_int {
     let bridge = unsafe { bridge(state) };
     if let Some(_held) = bridge.held.take() {
         // SAFETY: this has the world. No destructor of what that owns can panic.
-        unsafe { *bridge.deferred.get() = Deferred::default() };
+        unsafe { *bridge.kept.get() = Kept::default() };
     }
     0
 }
@@ -136,8 +136,8 @@ unsafe fn enter(
     // SAFETY: the caller vouches for the state. Nothing is owned once `run` has returned.
     unsafe {
         match run(state, bridge, primitive) {
-            Some(Ending::Pushed(count)) if (*bridge.deferred.get()).stores.is_empty() => count,
-            Some(ending) => finish(state, bridge.deferred.get(), ending),
+            Some(Ending::Pushed(count)) => count,
+            Some(ending) => finish(state, bridge.kept.get(), ending),
             None => raise_plain(state, c"the world has been collected, or is in a call already"),
         }
     }
@@ -153,7 +153,7 @@ unsafe fn run(
 ) -> Option<Ending> {
     let mut held = bridge.held.take()?;
     // SAFETY: this has the world until the call has ended.
-    let mut call = unsafe { Call::new(state, &mut *bridge.deferred.get()) };
+    let mut call = unsafe { Call::new(state, &mut *bridge.kept.get()) };
     let outcome = catch_unwind(AssertUnwindSafe(|| held.run(&mut call, primitive)));
     let ending = call.end(outcome.unwrap_or_else(|panic| Err(describe_panic(panic).into())));
     bridge.held.set(Some(held));
@@ -173,37 +173,19 @@ fn describe_panic(panic: Box<dyn Any + Send>) -> String {
     }
 }
 
-/// Does what a primitive has deferred. A raw store runs no finaliser, and a new string is copied
-/// before any runs, so no other call changes `deferred` while this reads it.
+/// Ends a call with its text. A new string is copied before any finaliser runs, so no other call changes
+/// `kept` while this reads it.
 ///
 /// # Safety
 /// It may raise. The call must have just ended in this way, and left its spare slots.
 #[inline(never)]
-unsafe fn finish(state: *mut lua_State, deferred: *mut Deferred, ending: Ending) -> c_int {
-    /// A longer list of stores is freed, and a shorter one is kept for the next call.
-    const KEPT_STORES: usize = 1024;
-    // SAFETY: the caller vouches for the stack, and no reference into `deferred` is held across a
-    // call of Lua.
+unsafe fn finish(state: *mut lua_State, kept: *mut Kept, ending: Ending) -> c_int {
+    // SAFETY: the caller vouches for the stack, and no reference into `kept` is held across a call
+    // of Lua.
     unsafe {
-        let mut at = 0;
-        while let Some(&(slot, arg)) = (*deferred).stores.as_slice().get(at) {
-            if arg.0 == 0 {
-                ffi::lua_pushnil(state)
-            } else {
-                ffi::lua_pushvalue(state, arg.0)
-            }
-            ffi::lua_rawseti(state, VALUES, slot.into());
-            at += 1;
-        }
-        if at > KEPT_STORES {
-            (*deferred).stores = Vec::new();
-        }
-        if let Ending::Pushed(count) = ending {
-            return count;
-        }
-        let (text, len) = ((*deferred).text.as_ptr(), (*deferred).text.len());
+        let (text, len) = ((*kept).text.as_ptr(), (*kept).text.len());
         let copy = ffi::lua_pushlstring(state, text.cast(), len);
-        (*deferred).text = Vec::new();
+        (*kept).text = Vec::new();
         match ending {
             Ending::Pushed(count) | Ending::Text(count) => count + 1,
             Ending::List => push_list(state, slice::from_raw_parts(copy.cast(), len)),

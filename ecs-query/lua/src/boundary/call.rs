@@ -1,6 +1,7 @@
 //! The arguments and results of one call of a primitive.
 
 use std::ffi::c_int;
+use std::ops::RangeInclusive;
 use std::{ptr, slice};
 
 use mlua::ffi::{self, lua_State};
@@ -16,7 +17,7 @@ const SPARE: c_int = 4;
 
 /// The position of an argument, or zero for one that was not given.
 #[derive(Clone, Copy)]
-pub(crate) struct Arg(pub(super) c_int);
+pub(crate) struct Arg(c_int);
 
 impl Arg {
     pub(crate) const NIL: Arg = Arg(0);
@@ -24,7 +25,7 @@ impl Arg {
 
 /// The Lua types that primitives tell apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum LuaType {
     Nil,
     Boolean,
     Pointer,
@@ -36,13 +37,25 @@ pub(crate) enum Kind {
     Thread,
 }
 
-/// What a primitive leaves to be done after it.
+/// What a world keeps for its calls.
 #[derive(Default)]
-pub(super) struct Deferred {
-    /// Slots of the table of values, each with the argument that it is to hold.
-    pub(super) stores: Vec<(u32, Arg)>,
+pub(super) struct Kept {
+    /// The table of values has something that is not nil under each key from 1 to this.
+    slots: u32,
     /// The bytes of a reply, or of an error.
     pub(super) text: Vec<u8>,
+}
+
+/// `(table, first, last)`: stores `false` under each of those keys.
+unsafe extern "C-unwind" fn fill(state: *mut lua_State) -> c_int {
+    // SAFETY: `Call::add_slots` calls it with such arguments, in protected mode, and it owns nothing.
+    unsafe {
+        for key in ffi::lua_tointeger(state, 2)..=ffi::lua_tointeger(state, 3) {
+            ffi::lua_pushboolean(state, 0);
+            ffi::lua_rawseti(state, 1, key);
+        }
+    }
+    0
 }
 
 /// How a call ends.
@@ -58,7 +71,7 @@ pub(super) enum Ending {
     Error,
 }
 
-/// Reads arguments from left to right, and pushes results. No method raises, or runs Lua code.
+/// Reads arguments from left to right, and pushes results. No method raises, or runs a finaliser.
 pub(crate) struct Call<'a> {
     state: *mut lua_State,
     given: c_int,
@@ -67,21 +80,20 @@ pub(crate) struct Call<'a> {
     /// How many results the stack has room for.
     room: c_int,
     ending: Option<Ending>,
-    deferred: &'a mut Deferred,
+    kept: &'a mut Kept,
 }
 
 impl<'a> Call<'a> {
     /// # Safety
-    /// `state` must be in a primitive's C function, which has pushed nothing, and uses its stack
-    /// through nothing else during `'a`.
+    /// `state` must be in a primitive's C function, which has pushed nothing, and `kept` must be of its
+    /// world. Whatever else uses that stack during `'a` must leave it as it was, and not raise. mlua
+    /// does so, should a game's hook call it.
     #[inline]
-    pub(super) unsafe fn new(state: *mut lua_State, deferred: &'a mut Deferred) -> Call<'a> {
+    pub(super) unsafe fn new(state: *mut lua_State, kept: &'a mut Kept) -> Call<'a> {
         // SAFETY: the caller vouches for the state.
         let given = unsafe { ffi::lua_gettop(state) };
-        // An error for want of memory may have left some.
-        deferred.stores.clear();
         let room = ffi::LUA_MINSTACK - SPARE;
-        Call { state, given, taken: 0, pushed: 0, room, ending: None, deferred }
+        Call { state, given, taken: 0, pushed: 0, room, ending: None, kept }
     }
 
     #[inline]
@@ -94,7 +106,7 @@ impl<'a> Call<'a> {
 
     #[cold]
     fn fail(&mut self, message: String) {
-        (self.deferred.text, self.ending) = (message.into(), Some(Ending::Error));
+        (self.kept.text, self.ending) = (message.into(), Some(Ending::Error));
     }
 
     /// Whether an argument has yet to be taken.
@@ -117,7 +129,10 @@ impl<'a> Call<'a> {
     /// `layouts` has a view under each name, or a struct's view and the names of its fields. It adds none
     /// and returns `false` if a name has no layout, or if a table has a metatable.
     pub(crate) fn spread(&mut self, table: Arg, layouts: Arg) -> bool {
-        if self.pushed > 0 || self.kind(table) != Kind::Table || self.kind(layouts) != Kind::Table {
+        if self.pushed > 0
+            || self.lua_type(table) != LuaType::Table
+            || self.lua_type(layouts) != LuaType::Table
+        {
             return false;
         }
         // SAFETY: both are tables, and nothing is above the arguments.
@@ -134,21 +149,21 @@ impl<'a> Call<'a> {
     }
 
     #[inline]
-    pub(crate) fn kind(&self, arg: Arg) -> Kind {
+    pub(crate) fn lua_type(&self, arg: Arg) -> LuaType {
         if !self.has(arg) {
-            return Kind::Nil;
+            return LuaType::Nil;
         }
         // SAFETY: the argument is on the stack, and looking at it cannot raise.
         match unsafe { ffi::lua_type(self.state, arg.0) } {
-            ffi::LUA_TBOOLEAN => Kind::Boolean,
-            ffi::LUA_TLIGHTUSERDATA => Kind::Pointer,
-            ffi::LUA_TNUMBER => Kind::Number,
-            ffi::LUA_TSTRING => Kind::String,
-            ffi::LUA_TTABLE => Kind::Table,
-            ffi::LUA_TFUNCTION => Kind::Function,
-            ffi::LUA_TUSERDATA => Kind::Userdata,
-            ffi::LUA_TTHREAD => Kind::Thread,
-            _ => Kind::Nil,
+            ffi::LUA_TBOOLEAN => LuaType::Boolean,
+            ffi::LUA_TLIGHTUSERDATA => LuaType::Pointer,
+            ffi::LUA_TNUMBER => LuaType::Number,
+            ffi::LUA_TSTRING => LuaType::String,
+            ffi::LUA_TTABLE => LuaType::Table,
+            ffi::LUA_TFUNCTION => LuaType::Function,
+            ffi::LUA_TUSERDATA => LuaType::Userdata,
+            ffi::LUA_TTHREAD => LuaType::Thread,
+            _ => LuaType::Nil,
         }
     }
 
@@ -156,7 +171,7 @@ impl<'a> Call<'a> {
     #[inline]
     pub(crate) fn whole(&self, arg: Arg) -> Option<i64> {
         let mut is_whole = 0;
-        // SAFETY: as in `kind`. Converting a string allocates nothing.
+        // SAFETY: as in `lua_type`. Converting a string allocates nothing.
         let number =
             self.has(arg).then(|| unsafe { ffi::lua_tointegerx(self.state, arg.0, &mut is_whole) });
         number.filter(|_| is_whole != 0)
@@ -165,42 +180,43 @@ impl<'a> Call<'a> {
     /// An integer, and not `3.0` or `"3"`.
     #[inline]
     pub(crate) fn integer(&self, arg: Arg) -> Option<i64> {
-        // SAFETY: as in `kind`.
+        // SAFETY: as in `lua_type`.
         let is_integer = self.has(arg) && unsafe { ffi::lua_isinteger(self.state, arg.0) } != 0;
         if is_integer { self.whole(arg) } else { None }
     }
 
     #[inline]
     pub(crate) fn number(&self, arg: Arg) -> Option<f64> {
-        // SAFETY: as in `kind`.
-        (self.kind(arg) == Kind::Number).then(|| unsafe { ffi::lua_tonumber(self.state, arg.0) })
+        // SAFETY: as in `lua_type`.
+        (self.lua_type(arg) == LuaType::Number)
+            .then(|| unsafe { ffi::lua_tonumber(self.state, arg.0) })
     }
 
     /// Whether it is neither nil nor false.
     #[inline]
     pub(crate) fn is_true(&self, arg: Arg) -> bool {
-        // SAFETY: as in `kind`.
+        // SAFETY: as in `lua_type`.
         self.has(arg) && unsafe { ffi::lua_toboolean(self.state, arg.0) } != 0
     }
 
     #[inline]
     pub(crate) fn boolean(&self, arg: Arg) -> Option<bool> {
-        (self.kind(arg) == Kind::Boolean).then(|| self.is_true(arg))
+        (self.lua_type(arg) == LuaType::Boolean).then(|| self.is_true(arg))
     }
 
     /// The address in a light userdata.
     pub(crate) fn pointer(&self, arg: Arg) -> Option<usize> {
-        // SAFETY: as in `kind`.
+        // SAFETY: as in `lua_type`.
         let address = || unsafe { ffi::lua_touserdata(self.state, arg.0) }.expose_provenance();
-        (self.kind(arg) == Kind::Pointer).then(address)
+        (self.lua_type(arg) == LuaType::Pointer).then(address)
     }
 
     #[inline]
     pub(crate) fn bytes(&self, arg: Arg) -> Option<&'a [u8]> {
         let mut len = 0;
-        // SAFETY: as in `kind`. It is a string already, so nothing is converted. Its bytes do not
+        // SAFETY: as in `lua_type`. It is a string already, so nothing is converted. Its bytes do not
         // change or move while it is on the stack, which is for all of `'a`.
-        (self.kind(arg) == Kind::String).then(|| unsafe {
+        (self.lua_type(arg) == LuaType::String).then(|| unsafe {
             slice::from_raw_parts(ffi::lua_tolstring(self.state, arg.0, &mut len).cast(), len)
         })
     }
@@ -211,16 +227,16 @@ impl<'a> Call<'a> {
         if let Some(number) = self.integer(arg) {
             return number.to_string();
         }
-        let words = match self.kind(arg) {
-            Kind::Number => return format!("{:?}", self.number(arg).unwrap_or_default()),
-            Kind::Boolean => return self.is_true(arg).to_string(),
-            Kind::Nil => "nil",
-            Kind::Pointer => "a light userdata",
-            Kind::String => "a string",
-            Kind::Table => "a table",
-            Kind::Function => "a function",
-            Kind::Userdata => "a full userdata",
-            Kind::Thread => "a coroutine",
+        let words = match self.lua_type(arg) {
+            LuaType::Number => return format!("{:?}", self.number(arg).unwrap_or_default()),
+            LuaType::Boolean => return self.is_true(arg).to_string(),
+            LuaType::Nil => "nil",
+            LuaType::Pointer => "a light userdata",
+            LuaType::String => "a string",
+            LuaType::Table => "a table",
+            LuaType::Function => "a function",
+            LuaType::Userdata => "a full userdata",
+            LuaType::Thread => "a coroutine",
         };
         words.to_owned()
     }
@@ -276,27 +292,64 @@ impl<'a> Call<'a> {
         self.push(|state| unsafe { ffi::lua_pushlightuserdata(state, pointer) });
     }
 
-    /// Pushes what the table of values has in `slot`, without what this call is yet to store.
+    /// Pushes what the table of values has in `slot`. Slot 0 is nil.
     #[inline]
     pub(crate) fn push_stored(&mut self, slot: u32) {
         // SAFETY: as in `push_nil`. The upvalue is a table.
         self.push(|state| unsafe { _ = ffi::lua_rawgeti(state, VALUES, slot.into()) });
     }
 
-    /// Has the table of values hold an argument in `slot`, once the call ends in any way.
+    /// Makes some more slots in the table of values and gives their numbers, unless Lua lacks the memory.
+    #[cold]
+    pub(crate) fn add_slots(&mut self) -> Option<RangeInclusive<u32>> {
+        /// More would spare protected calls, and waste memory in small worlds.
+        const STEP: u32 = 64;
+        let (state, last) = (self.state, self.kept.slots.checked_add(STEP)?);
+        let first = self.kept.slots + 1;
+        // SAFETY: none of these raises. With this much room the call needs no larger stack, which is all
+        // that could make it run a finaliser. The stack is left as it was.
+        unsafe {
+            if ffi::lua_checkstack(state, 2 * ffi::LUA_MINSTACK) == 0 {
+                return None;
+            }
+            ffi::lua_pushcfunction(state, fill);
+            ffi::lua_pushvalue(state, VALUES);
+            ffi::lua_pushinteger(state, first.into());
+            ffi::lua_pushinteger(state, last.into());
+            if ffi::lua_pcall(state, 3, 0, 0) != ffi::LUA_OK {
+                ffi::lua_pop(state, 1);
+                return None;
+            }
+        }
+        self.kept.slots = last;
+        Some(first..=last)
+    }
+
+    /// Puts an argument in a slot that has been made, and returns `true`. For nil it puts `false`, and
+    /// returns that.
     #[inline]
-    pub(crate) fn store(&mut self, slot: u32, arg: Arg) {
-        self.deferred.stores.push((slot, if self.has(arg) { arg } else { Arg::NIL }));
+    pub(crate) fn store(&mut self, slot: u32, arg: Arg) -> bool {
+        assert!((1..=self.kept.slots).contains(&slot));
+        let is_value = self.lua_type(arg) != LuaType::Nil;
+        // SAFETY: a slot of the stack is spare. The table has that key and keeps it, so it does not grow.
+        unsafe {
+            match is_value {
+                true => ffi::lua_pushvalue(self.state, arg.0),
+                false => ffi::lua_pushboolean(self.state, 0),
+            }
+            ffi::lua_rawseti(self.state, VALUES, slot.into());
+        }
+        is_value
     }
 
     /// Gives a string as the last result.
     pub(crate) fn reply_bytes(&mut self, bytes: Vec<u8>) {
-        (self.deferred.text, self.ending) = (bytes, Some(Ending::Text(self.pushed)));
+        (self.kept.text, self.ending) = (bytes, Some(Ending::Text(self.pushed)));
     }
 
     /// Gives a list of integers as the only result.
     pub(crate) fn reply_list(&mut self, numbers: impl Iterator<Item = u64>) {
-        self.deferred.text = numbers.flat_map(u64::to_ne_bytes).collect();
+        self.kept.text = numbers.flat_map(u64::to_ne_bytes).collect();
         self.ending = Some(Ending::List);
     }
 }

@@ -3,11 +3,11 @@
 //! A Lua error jumps over Rust frames without dropping anything, and an allocation in Lua may run a
 //! finaliser, which may call back. So the module has two halves. The *glue*, in Lua, does all that
 //! involves tables and users' functions. The *primitives*, in safe Rust, take and give scalars
-//! through a [`Call`], none of whose methods can raise or run Lua code. What can, such as making a
+//! through a [`Call`], none of whose methods can raise or run a finaliser. What can, such as making a
 //! string or raising an error, is done here once the primitive has returned, in frames that own and
 //! borrow nothing.
 //!
-//! The primitives trust no argument, so no fault or misuse of the glue is unsafe.
+//! No script can reach the primitives without the `debug` library. They trust no argument even so.
 #![allow(unsafe_code)]
 
 mod bridge;
@@ -16,7 +16,7 @@ mod open;
 mod pointers;
 mod spread;
 
-pub(crate) use call::{Arg, Call, Kind};
+pub(crate) use call::{Arg, Call, LuaType};
 pub(crate) use open::{glue_function, primitives_of};
 pub use open::{luaopen_ecs, luaopen_ecs_core, preload};
 pub(crate) use pointers::note_minted;

@@ -101,6 +101,7 @@ unsafe fn open(state: *mut lua_State, loader: &CStr) -> c_int {
     // SAFETY: the caller vouches for it.
     unsafe {
         ffi::luaL_checkversion_(state, 504.0, NUMBER_SIZES);
+        pointers::start_noting();
         push_glue(state);
         ffi::lua_pushcfunction(state, pointers::take_bytes);
         ffi::lua_setfield(state, -2, c"take_bytes".as_ptr());
@@ -157,7 +158,7 @@ pub(crate) fn primitives_of(lua: &Lua, shared: &Shared) -> mlua::Result<Table> {
 /// ```
 ///
 /// # Errors
-/// If `lua` lacks the `string` or `table` library, or runs out of memory.
+/// If `lua` lacks `string`, `table` or a basic function such as `load`, or runs out of memory.
 pub fn preload(lua: &Lua) -> mlua::Result<()> {
     lua.preload_module("ecs", glue_function(lua, "open")?)?;
     lua.preload_module("ecs.core", glue_function(lua, "open_core")?)

@@ -1,8 +1,9 @@
 //! The pointers that cross into and out of templates.
 //!
-//! A `marshal` may return memory for the module to read and free, and nothing can tell whether an
-//! address is such memory. Only C code can get any, though. The addresses that a script can make up
-//! all come from this module, which therefore remembers those, and refuses them.
+//! A `marshal` may return memory for the module to read and free, and nothing can tell whether an address
+//! is such memory. Only C code can get any, though. The addresses that a script can make up come from this
+//! module, which therefore remembers them. `malloc` may later give one of those in earnest, so it is not
+//! refused. It is read if the system says that it can be, and is never freed.
 
 use std::collections::BTreeSet;
 use std::ffi::{c_int, c_void};
@@ -16,18 +17,46 @@ unsafe extern "C" {
     fn free(memory: *mut c_void);
 }
 
-fn minted() -> MutexGuard<'static, BTreeSet<usize>> {
-    static MINTED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+/// `None` in a process in which no `marshal` may return a pointer.
+fn minted() -> MutexGuard<'static, Option<BTreeSet<usize>>> {
+    static MINTED: Mutex<Option<BTreeSet<usize>>> = Mutex::new(None);
     MINTED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn start_noting() {
+    minted().get_or_insert_default();
 }
 
 /// Says that a script may get this address, which no C code gave it.
 pub(crate) fn note_minted(address: usize) {
-    minted().insert(address);
+    minted().iter_mut().for_each(|all| _ = all.insert(address));
 }
 
-fn is_made_up(address: usize) -> bool {
-    address == 0 || minted().contains(&address)
+fn is_suspect(address: usize) -> bool {
+    address == 0 || minted().as_ref().is_none_or(|all| all.contains(&address))
+}
+
+/// Asks the system to copy a byte of each page into a pipe, which it refuses where a read would crash.
+#[cfg(unix)]
+fn is_readable(start: *const u8, len: usize) -> bool {
+    use std::io::Read;
+    use std::os::fd::AsRawFd;
+
+    unsafe extern "C" {
+        fn write(file: c_int, bytes: *const c_void, len: usize) -> isize;
+    }
+    const SMALLEST_PAGE: usize = 4096;
+    let Ok((mut reader, writer)) = std::io::pipe() else { return false };
+    (0..len).step_by(SMALLEST_PAGE).chain(len.checked_sub(1)).all(|at| {
+        // SAFETY: the pipe is open and empty, and the system checks the address.
+        let written = unsafe { write(writer.as_raw_fd(), start.wrapping_add(at).cast(), 1) };
+        written == 1 && reader.read_exact(&mut [0]).is_ok()
+    })
+}
+
+#[cfg(not(unix))]
+fn is_readable(_: *const u8, _: usize) -> bool {
+    false
 }
 
 /// `address(string, offset)`: a light userdata that is good for as long as the string lives.
@@ -44,17 +73,23 @@ pub(super) unsafe extern "C-unwind" fn address(state: *mut lua_State) -> c_int {
 
 /// `take_bytes(pointer, length)`: copies memory from `malloc` into a string, and frees it.
 pub(super) unsafe extern "C-unwind" fn take_bytes(state: *mut lua_State) -> c_int {
-    // SAFETY: Lua has called it, and it owns nothing. The pointer is from C code, which vouches for
-    // it and for the length by giving them to a script.
+    // SAFETY: Lua has called it, and it owns nothing. A pointer that is not suspect is from C code, which
+    // vouches for it and for the length by giving them to a script.
     unsafe {
         let (memory, len) = (ffi::lua_touserdata(state, 1), ffi::lua_tointeger(state, 2));
-        if ffi::lua_type(state, 1) != ffi::LUA_TLIGHTUSERDATA || is_made_up(memory.addr()) {
-            raise_plain(state, c"`marshal` returned a pointer that is not from C's `malloc`");
+        if ffi::lua_type(state, 1) != ffi::LUA_TLIGHTUSERDATA {
+            raise_plain(state, c"`marshal` returned a pointer that is no light userdata");
         } else if ffi::lua_isinteger(state, 2) == 0 || len < 0 || len > i32::MAX.into() {
             raise_plain(state, c"`marshal` returned a pointer without a length under 2 GiB");
         }
+        let is_suspect = is_suspect(memory.addr());
+        if is_suspect && !is_readable(memory.cast(), len as usize) {
+            raise_plain(state, c"`marshal` returned a pointer to memory that cannot be read");
+        }
         ffi::lua_pushlstring(state, memory.cast(), len as usize);
-        free(memory);
+        if !is_suspect {
+            free(memory);
+        }
     }
     1
 }

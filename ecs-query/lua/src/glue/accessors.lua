@@ -4,9 +4,23 @@ local World, contexts, fail, get, set = glue.World, glue.contexts, glue.fail, gl
 local ipairs, next, pairs, setmetatable, tostring, type = ipairs, next, pairs, setmetatable, tostring, type
 local sort = table.sort
 
+-- It waits in place of nil.
+local NOTHING = {}
+
+-- The cache lets go of an accessor that nobody has, unless it is `unstored`, with values that wait.
+function glue.forget_accessors(context)
+  context.accessors, context.unstored = setmetatable({}, { __mode = "v" }), {}
+end
+
+function glue.forget_destroyed(context)
+  for accessor, eid in pairs(context.unstored) do
+    if not context.exist(eid) then context.unstored[accessor] = nil end
+  end
+end
+
 local function new_accessor(context, eid)
   -- The values that wait, and the proxies of structs, are by type. A struct's fields wait as aliases.
-  local lease, waiting, structs = context.lease, {}, {}
+  local accessor, lease, waiting, structs = {}, context.lease, {}, {}
 
   local function check_lease()
     if context.lease ~= lease then fail "this accessor was kept past a loan or a change of eids" end
@@ -14,6 +28,7 @@ local function new_accessor(context, eid)
 
   local function read(of)
     check_lease()
+    if waiting[of] == NOTHING then return nil end
     if waiting[of] ~= nil then return waiting[of] end
     return (get(context, of, eid))
   end
@@ -24,13 +39,14 @@ local function new_accessor(context, eid)
     if type(value) == "table" or of.fields then
       fail("an accessor cannot be assigned a whole table or struct, as `" .. of.name .. "` is")
     end
-    waiting[of] = value
+    if value == nil then value = NOTHING end
+    waiting[of], context.unstored[accessor] = value, eid
   end
 
   local function read_struct(of)
     local value = read(of)
     for field, alias in pairs(value and of.aliases or {}) do
-      if waiting[alias] ~= nil then value[field] = waiting[alias] end
+      if waiting[alias] ~= nil then value[field] = read(alias) end
     end
     return value
   end
@@ -45,8 +61,9 @@ local function new_accessor(context, eid)
     })
   end
 
-  return setmetatable({}, {
+  return setmetatable(accessor, {
     __index = function(_, name)
+      if type(name) ~= "string" then return nil end
       local of = context.types[name]
       if not of.fields then return read(of) end
       check_lease()
@@ -62,10 +79,11 @@ local function new_accessor(context, eid)
       for of in pairs(waiting) do order[#order + 1] = of end
       sort(order, function(one, other) return (one.view or 0) < (other.view or 0) end)
       for _, of in ipairs(order) do
-        local value = waiting[of]
+        local value = read(of)
         waiting[of] = nil
         set(context, of, eid, value, false)
       end
+      context.unstored[accessor] = nil
     end,
   })
 end
@@ -73,11 +91,11 @@ end
 function World:accessor(eid)
   local context = contexts[self]
   if not context.exist(eid) then return end
-  local accessors = context.accessors
-  accessors[eid] = accessors[eid] or new_accessor(context, eid)
-  return accessors[eid]
+  local accessor = context.accessors[eid] or new_accessor(context, eid)
+  context.accessors[eid] = accessor
+  return accessor
 end
 
 function World:accessor_reset()
-  contexts[self].accessors = {}
+  glue.forget_accessors(contexts[self])
 end

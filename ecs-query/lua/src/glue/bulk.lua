@@ -9,6 +9,7 @@ end
 function World:update(tag)
   local context = contexts[self]
   context.update(view_of(context, tag or "REMOVED"))
+  glue.forget_destroyed(context)
 end
 
 function World:clear(name)

@@ -5,8 +5,10 @@ local ipairs, pairs, select, tostring, type, unpack = ipairs, pairs, select, tos
 
 -- The eid that a cursor is at.
 local function at_cursor(context, cursor)
-  if not cursor or cursor[3] ~= context.lease then
-    fail "this is not a cursor of this world, or it was kept past a loan or a change of eids"
+  if type(cursor) ~= "table" then
+    fail("a cursor was expected, not " .. (type(cursor) == "number" and "an eid: use `fetch`" or tostring(cursor)))
+  elseif cursor[3] ~= context.lease then
+    fail("this is not a cursor of this world, or it was kept past " .. (context.is_lent and "a loan" or "a change of eids"))
   end
   return cursor[1]
 end
@@ -47,7 +49,7 @@ end
 
 -- Appends the view and the value of each component. Aliases come last, after their structs.
 local function append_components(context, list, len, components)
-  if type(components) ~= "table" then fail("components must be in a table, not a " .. type(components)) end
+  if type(components) ~= "table" then fail("components must be in a table, not " .. glue.describe(components)) end
   local types, is_debugging, aliases = context.types, glue.is_debugging, nil
   for name, value in pairs(components) do
     local of = types[name]

@@ -51,7 +51,7 @@ end
 function Writer:write(world, id)
   local state, context = writers[self], contexts[world]
   if not state.handle then fail "the writer is closed" end
-  local of = context.by_id[id] or fail("no type has the id " .. tostring(id))
+  local of = context.by_id[id] or fail("a section is written by the `component_id` of a type, not by " .. tostring(id))
   local count, bytes = context.section(of.view)
   local is_written, reason = state.handle:write(bytes)
   if not is_written then

@@ -110,10 +110,10 @@ function Code:fill(of, role)
   local values, copies = {}, {}
   for at, field in ipairs(of.fields) do
     values[at] = self:input()
-    copies[at] = format("s[%q] = %s", field, values[at])
+    copies[at] = format("struct_%s[%q] = %s", of.name, field, values[at])
   end
-  local held = format("local s = e[%q]; if s then %s else e[%q] = %s end",
-    of.name, concat(copies, "; "), of.name, constructor(of.fields, values))
+  local held = format("local struct_%s = e[%q]; if struct_%s then %s else e[%q] = %s end",
+    of.name, of.name, of.name, concat(copies, "; "), of.name, constructor(of.fields, values))
   if role == "required" then return "do " .. held .. " end" end
   return format("if %s == nil then e[%q] = nil else %s end", values[1], of.name, held)
 end
@@ -176,9 +176,9 @@ end
 local parts = {}
 
 -- `function()`, which gives what a generic `for` takes. The state is the primitive that advances this loop.
-function parts.start(row)
-  local context, terms, code, fills = row.context, row.terms, new_code(row.terms), {}
-  if terms[1].is_optional then glue.fail("the first term of a loop cannot be optional: " .. row.text) end
+function parts.start(row, context, terms, text)
+  local code, fills = new_code(terms), {}
+  if terms[1].is_optional then glue.fail("the first term of a loop cannot be optional: " .. text) end
   code:filter(terms)
   for at, term in ipairs(terms) do fills[#fills + 1] = begin_term(code, term, at) end
   local upvalues = { row = row, context = context, begin = context.begin, settle = glue.settle, NULL = glue.NULL }
@@ -189,7 +189,7 @@ function parts.start(row)
   end
 
   -- A row that was extended and has outputs, or is to be checked, is written first and apart.
-  code:line "settle(e, row)"
+  code:line "settle(context, e, row)"
   upvalues.slow_step = make_step ""
   code:line "if e[2] ~= row then if e[2].write then return slow_step(advance, e) end; e[2] = row end"
   code:gather_outputs(terms)
@@ -200,8 +200,8 @@ function parts.start(row)
   return code:compile("", upvalues)
 end
 
-function parts.first(row)
-  local context, terms, code, fills = row.context, row.terms, new_code(row.terms), {}
+function parts.first(row, context, terms)
+  local code, fills = new_code(terms), {}
   code:filter(terms)
   for _, term in ipairs(terms) do
     if term.reads or not term.type.view or term.writes and term.type.kind == "lua" then
@@ -221,32 +221,32 @@ local function writer(code, context)
   return code:compile("e", { write = context.write })
 end
 
-function parts.write(row)
-  local code = new_code(row.terms)
-  code:gather_outputs(row.terms)
-  return writer(code, row.context)
+function parts.write(_, context, terms)
+  local code = new_code(terms)
+  code:gather_outputs(terms)
+  return writer(code, context)
 end
 
-function parts.verify(row)
-  local code, is_output = new_code(row.terms), {}
-  for _, term in ipairs(row.terms) do
+function parts.verify(_, context, terms)
+  local code, is_output = new_code(terms), {}
+  for _, term in ipairs(terms) do
     is_output[term.type] = is_output[term.type] or term.writes or term.adds
   end
-  for _, term in ipairs(row.terms) do
+  for _, term in ipairs(terms) do
     if term.reads and zero(term.type) and not is_output[term.type] then code:gather(term, "verify") end
   end
-  return writer(code, row.context)
+  return writer(code, context)
 end
 
-local function filter_plan(row, are_all_required)
-  local code = new_code(row.terms)
-  code:filter(row.terms, are_all_required)
-  return code:make_plan(row.context)
+local function filter_plan(context, terms, are_all_required)
+  local code = new_code(terms)
+  code:filter(terms, are_all_required)
+  return code:make_plan(context)
 end
 
-function parts.matches(row) return filter_plan(row, false) end
+function parts.matches(_, context, terms) return filter_plan(context, terms, false) end
 
-function parts.holders(row) return filter_plan(row, true) end
+function parts.holders(_, context, terms) return filter_plan(context, terms, true) end
 
 glue.row_parts = parts
 
@@ -269,11 +269,11 @@ function glue.reader(context, terms)
 end
 
 -- `function(eid)`, which reads them into a new cursor of `row`, or gives nil for a missing entity.
-function glue.fetcher(row, terms)
+function glue.fetcher(context, row, terms)
   local code = new_code(terms)
   code:line("if not eid then return nil end; local e = { eid, row, context.lease, %s }\n%s\nreturn e",
-    cursor_fields(terms), read(code, row.context, terms))
-  return code:compile("at", { read = row.context.read, row = row, context = row.context })
+    cursor_fields(terms), read(code, context, terms))
+  return code:compile("at", { read = context.read, row = row, context = context })
 end
 
 -- `function(...)`, which makes a table of a struct's fields, or gives nothing if there are none.

@@ -1,7 +1,8 @@
 -- Patterns, loops and cursors.
 --
 -- A *row* is a list of terms, with the functions that are generated for it. A world keeps one for each
--- pattern, and each row keeps the row that each extension leads to.
+-- pattern, and each row keeps the row that each extension leads to. A script can see the row of a cursor, so
+-- its context and its terms are kept apart, as its *source*.
 local glue = ...
 local World, contexts, fail, at_cursor = glue.World, glue.contexts, glue.fail, glue.at_cursor
 local ipairs, pairs, setmetatable, type = ipairs, pairs, setmetatable, type
@@ -43,7 +44,7 @@ local function fault(term)
 end
 
 local function parse(context, pattern)
-  if type(pattern) ~= "string" then fail("a pattern is a string, not a " .. type(pattern)) end
+  if type(pattern) ~= "string" then fail("a pattern is a string, not " .. glue.describe(pattern)) end
   local terms = {}
   for text in gmatch(pattern, "[^ ]+") do
     local function refuse(reason) fail("`" .. text .. "` in the pattern `" .. pattern .. "`: " .. reason) end
@@ -61,15 +62,23 @@ local function parse(context, pattern)
   return terms
 end
 
+local sources = setmetatable({}, { __mode = "k", __index = function() fail "the cursor is damaged" end })
+
 local row_metatable = {
+  __metatable = "ecs.row",
   __index = function(row, part)
-    row[part] = glue.row_parts[part](row)
-    return row[part]
+    local make, source = glue.row_parts[part], sources[row]
+    if not make then return nil end
+    local made = make(row, source.context, source.terms, source.text)
+    row[part] = made
+    return made
   end,
 }
 
 local function new_row(context, text, terms)
-  return setmetatable({ context = context, text = text, terms = terms, extensions = {} }, row_metatable)
+  local row = setmetatable({ extensions = {} }, row_metatable)
+  sources[row] = { context = context, text = text, terms = terms }
+  return row
 end
 
 function glue.add_rows(context)
@@ -94,12 +103,12 @@ local function is_output(term) return term.writes or term.adds end
 
 -- The row that results from adding a pattern to one, and the terms that are to be read.
 local function merge(row, pattern)
-  local context, inputs, has_changed = row.context, {}, false
-  local terms = move(row.terms, 1, #row.terms, 1, {})
+  local context, own, inputs, has_changed = sources[row].context, sources[row].terms, {}, false
+  local terms = move(own, 1, #own, 1, {})
   for _, term in ipairs(parse(context, pattern)) do
     local of = term.type
     term.leads = false
-    if term.reads and not find(row.terms, of) then inputs[#inputs + 1] = term end
+    if term.reads and not find(own, of) then inputs[#inputs + 1] = term end
     local known, at = find(terms, of, function(other) return other.adds == term.adds end)
     if not is_filter(term) and (not known or term.writes and not known.writes) then
       if is_output(term) and of.whole ~= of and find(terms, of.whole, is_output) then
@@ -118,13 +127,13 @@ end
 
 local function make_extension(row, pattern)
   local extended, inputs = merge(row, pattern)
-  row.extensions[pattern] = { row = extended, read = glue.reader(row.context, inputs) }
+  row.extensions[pattern] = { row = extended, read = glue.reader(sources[row].context, inputs) }
   return row.extensions[pattern]
 end
 
 -- Writes the row of a loop's cursor the long way, and takes its extensions off.
-function glue.settle(cursor, row)
-  if at_cursor(row.context, cursor) ~= 0 then
+function glue.settle(context, cursor, row)
+  if at_cursor(context, cursor) ~= 0 then
     local extended = cursor[2]
     if glue.is_debugging and extended.verify then extended.verify(cursor) end
     if extended.write then extended.write(cursor) end
@@ -170,7 +179,7 @@ function World:filter(tag, pattern, keeps)
 end
 
 function World:extend(cursor, pattern)
-  if not cursor or cursor[3] ~= contexts[self].lease then at_cursor(contexts[self], cursor) end
+  if type(cursor) ~= "table" or cursor[3] ~= contexts[self].lease then at_cursor(contexts[self], cursor) end
   local row = cursor[2]
   local extension = row.extensions[pattern] or make_extension(row, pattern)
   extension.read(cursor, cursor[1])
@@ -181,12 +190,12 @@ function World:fetch(eid, pattern)
   local context = contexts[self]
   if pattern == nil then return context.exist(eid) and { eid, context.empty_row, context.lease } or nil end
   local fetchers = context.fetchers
-  if not fetchers[pattern] then fetchers[pattern] = glue.fetcher(merge(context.empty_row, pattern)) end
+  if not fetchers[pattern] then fetchers[pattern] = glue.fetcher(context, merge(context.empty_row, pattern)) end
   return fetchers[pattern](eid)
 end
 
 function World:submit(cursor)
-  if not cursor or cursor[3] ~= contexts[self].lease then at_cursor(contexts[self], cursor) end
+  at_cursor(contexts[self], cursor)
   local write = cursor[2].write
   if write then write(cursor) end
 end

@@ -15,7 +15,7 @@ local function marshal(of, value)
   if type(data) == "string" then
     return STRING, data
   elseif type(data) ~= "userdata" then
-    fail("the `marshal` of `" .. of.name .. "` returned a " .. type(data) .. ", and not a string")
+    fail("the `marshal` of `" .. of.name .. "` returned " .. glue.describe(data) .. ", and not a string")
   elseif not glue.take_bytes then
     fail("the `marshal` of `" .. of.name .. "` returned a pointer, which a script in a Rust game may not")
   end
@@ -40,7 +40,7 @@ end
 
 function World:template(components)
   local context, types, values, entries = contexts[self], {}, {}, {}
-  if type(components) ~= "table" then fail("components must be in a table, not a " .. type(components)) end
+  if type(components) ~= "table" then fail("components must be in a table, not " .. glue.describe(components)) end
   for name, value in pairs(components) do
     local of = context.types[name]
     types[#types + 1], values[of] = of, value
@@ -53,7 +53,7 @@ end
 -- The entries of a template, which are kept until Lua next collects. Unless one needs a hook, they also
 -- have the `arguments` that give them all to an entity.
 local function parse(context, template)
-  if type(template) ~= "string" then fail("a template is a string, not a " .. type(template)) end
+  if type(template) ~= "string" then fail("a template is a string, not " .. glue.describe(template)) end
   local entries, arguments, at, last_id = {}, {}, 1, -1
   while at <= #template do
     local is_whole, id, form, data, after = pcall(unpack, ENTRY, template, at)

@@ -5,7 +5,7 @@
 local glue = ...
 local World, contexts, fail = glue.World, glue.contexts, glue.fail
 local ipairs, setmetatable, tostring, type = ipairs, setmetatable, tostring, type
-local find, match, unpack = string.find, string.match, table.unpack
+local concat, find, match, unpack = table.concat, string.find, string.match, table.unpack
 
 local LONGEST_NAME = 255
 local HOOKS = { "init", "marshal", "unmarshal", "demarshal" }
@@ -13,10 +13,16 @@ local HOOKS = { "init", "marshal", "unmarshal", "demarshal" }
 local function add(context, of)
   of.whole = of.whole or of
   context.named[of.name], context.types[of.name] = of, of
-  if of.whole ~= of then return end
-  context.by_id[of.id], context.listed[#context.listed + 1], context.read_all = of, of, nil
+  if of.whole == of then
+    context.by_id[of.id], context.listed[#context.listed + 1], context.read_all = of, of, nil
+  end
+end
+
+local function set_hooks(context, of, hooks)
+  for _, hook in ipairs(HOOKS) do of[hook] = hooks[hook] end
   -- With a layout, a primitive can take its values straight from the table given to `new`.
-  if not of.init then context.layouts[of.name] = of.fields and { of.view, unpack(of.fields) } or of.view end
+  context.layouts[of.name] = not of.init and (of.fields and { of.view, unpack(of.fields) } or of.view) or nil
+  context.templates = setmetatable({}, { __mode = "v" })
 end
 
 function glue.add_builtin_types(context)
@@ -27,6 +33,7 @@ function glue.add_builtin_types(context)
   })
   add(context, { name = "eid", id = -1, kind = "eid", size = 8 })
   add(context, { name = "REMOVED", id = 0, kind = "tag", size = 0, view = 0 })
+  set_hooks(context, context.named.REMOVED, {})
 end
 
 local function check_name(name, what)
@@ -36,13 +43,19 @@ local function check_name(name, what)
   end
 end
 
--- A type that is yet to have a view. `layout` has the name and the scalar of each field in turn.
-local function draft(context, name, kind, layout)
-  check_name(name, "a type")
+local function free_id(context, name)
   if context.named[name] then fail("the name `" .. name .. "` is taken") end
   local id = context.fixed_ids[name] or context.last_id + 1
   if id > glue.MOST_TYPES then fail("there is no id left for `" .. name .. "`: the last is 255") end
-  local of = { name = name, id = id, kind = kind, scalar = kind == "value" and layout[2] or nil }
+  return id
+end
+
+-- A type that is yet to have an id and a view. `layout` has the name and the scalar of each field in turn, or
+-- the size of a raw type.
+local function draft(name, kind, layout)
+  check_name(name, "a type")
+  local of = { name = name, kind = kind, scalar = kind == "value" and layout[2] or nil }
+  of.form = kind .. " " .. concat(layout, " ")
   if kind == "struct" then
     of.fields, of.aliases = {}, {}
     for at = 1, #layout // 2 do
@@ -50,28 +63,31 @@ local function draft(context, name, kind, layout)
       check_name(field, "a field")
       if of.aliases[field] then fail("`" .. name .. "` has two fields `" .. field .. "`") end
       of.fields[at] = field
-      of.aliases[field] = { name = name .. "_" .. field, id = id, kind = "value", scalar = scalar, whole = of }
+      of.aliases[field] = { name = name .. "_" .. field, kind = "value", scalar = scalar, whole = of }
     end
   end
   return of
 end
 
-local function declare(context, of, view, size)
+local function declare(context, of, hooks, view, size)
   of.view, of.size = view, of.kind == "lua" and -1 or size
   of.build = of.fields and glue.builder(of.fields)
+  -- A finaliser may have registered a type meanwhile. None can run between these two lines.
+  local id = free_id(context, of.name)
+  of.id, of.whole, context.named[of.name], context.last_id = id, of, of, id > context.last_id and id or context.last_id
   add(context, of)
-  if of.id > context.last_id then context.last_id = of.id end
+  set_hooks(context, of, hooks)
   for at, field in ipairs(of.fields or {}) do
     local alias = of.aliases[field]
-    alias.view = view + at
+    alias.id, alias.view = id, view + at
     -- A type that has the name already keeps it.
     if not context.named[alias.name] then add(context, alias) end
   end
-  return of.id, of.size
+  return id, of.size
 end
 
 function glue.declare_exposed(context, name, kind, view, size, ...)
-  declare(context, draft(context, name, kind, { ... }), view, size)
+  declare(context, draft(name, kind, kind == "raw" and { size } or { ... }), {}, view, size)
 end
 
 -- The kind that a declaration asks for, and what the primitive is to be told of it.
@@ -84,7 +100,9 @@ local function parse(declaration)
   end
   if given == "lua" or given == "raw" then
     if #layout > 0 then fail("`" .. name .. "` is a " .. given .. " type, and cannot have fields") end
-    return given, { declaration.size or false }
+    if given == "lua" then return given, layout end
+    if type(declaration.size) ~= "number" then fail("the raw type `" .. name .. "` needs a `size`") end
+    return given, { declaration.size }
   elseif #layout > 0 then
     return "struct", layout
   elseif given ~= nil then
@@ -93,15 +111,32 @@ local function parse(declaration)
   return "tag", layout
 end
 
+local CALLABLE = { ["function"] = true, table = true, userdata = true }
+
 function World:register(declaration)
   local context = contexts[self]
-  if type(declaration) ~= "table" then fail("a declaration must be a table, not a " .. type(declaration)) end
-  local hooks = {}
-  for _, hook in ipairs(HOOKS) do hooks[hook] = declaration[hook] or nil end
-  local is_saved, kind, layout = declaration.saved ~= false, parse(declaration)
-  local of = draft(context, declaration.name, kind, layout)
-  for _, hook in ipairs(HOOKS) do of[hook] = hooks[hook] end
-  return declare(context, of, context.define(of.name, of.id, is_saved, kind, unpack(layout)))
+  if type(declaration) ~= "table" then fail("a declaration must be a table, not " .. glue.describe(declaration)) end
+  local hooks, saved, kind, layout = {}, declaration.saved, parse(declaration)
+  local of = draft(declaration.name, kind, layout)
+  for _, hook in ipairs(HOOKS) do
+    local given = declaration[hook]
+    if given and not CALLABLE[type(given)] then fail("the `" .. hook .. "` of `" .. of.name .. "` is no function") end
+    hooks[hook] = given or nil
+  end
+  if context.is_lent and saved ~= nil and type(saved) ~= "boolean" then fail "`saved` must be a boolean" end
+  of.is_saved = saved ~= false
+
+  -- A game may run a script again, or have defined its type for it. An exposed type is saved as the game says.
+  local known = context.is_lent and context.named[of.name]
+  if known and known.form then
+    if known.form ~= of.form or known.is_saved == not of.is_saved then
+      fail("the name `" .. of.name .. "` is taken by a type with another kind, other fields or another `saved`")
+    end
+    set_hooks(context, known, hooks)
+    return known.id, known.size
+  end
+  free_id(context, of.name)
+  return declare(context, of, hooks, context.define(of.name, of.is_saved, kind, unpack(layout)))
 end
 
 local TYPE_NAMES = { eid = "tag", tag = "tag", lua = "lua", struct = "c", raw = "c" }

@@ -5,37 +5,45 @@
 -- that scripts may replace or remove them.
 local glue = ...
 local fail, userdata = glue.fail, glue.userdata
-if not (string and table) then fail "ecs needs Lua's `string` and `table` libraries" end
-local pairs, setmetatable, tostring, type = pairs, setmetatable, tostring, type
+if not (string and table and assert and ipairs and load and next and pairs and pcall and select and setmetatable
+  and tostring and type) then
+  fail "ecs needs Lua's `string` and `table` libraries, and its basic functions such as `load`, when it is opened"
+end
+local pairs, pcall, setmetatable, tostring, type = pairs, pcall, setmetatable, tostring, type
 
 local MOST_TYPES = 255
 
 local ecs, World = { NULL = glue.NULL }, {}
 local world_metatable = { __index = World, __name = "ecs.world", __metatable = "ecs.world" }
 
+-- A value as an error names it.
+function glue.describe(value)
+  return value == nil and "nil" or "a " .. type(value)
+end
+
 local contexts = setmetatable({}, {
   __mode = "k",
   __index = function(_, given)
     if type(given) == "userdata" then fail "this is not a world, or it was lent for a call that has ended" end
-    fail("a method of a world was given a " .. type(given) .. " for the world: call it with `:`")
+    fail("a world was expected, not " .. glue.describe(given) .. ": was a method called with `.` in place of `:`?")
   end,
 })
 
 -- Ends the use of a world's cursors, loops and accessors, each of which holds the *lease* that it came from.
 local function renew(context)
-  context.lease, context.accessors = context.renew(), {}
+  context.lease = context.renew()
+  glue.forget_accessors(context)
 end
 
 local function new_context(context)
   context.fixed_ids, context.last_id, context.swapped = {}, 0, {}
-  context.templates = setmetatable({}, { __mode = "v" })
   glue.add_builtin_types(context)
   glue.add_rows(context)
   return context
 end
 
 local function fix_ids(context, ids)
-  if type(ids) ~= "table" then fail("the ids of a world must be a table, not a " .. type(ids)) end
+  if type(ids) ~= "table" then fail("the ids of a world must be a table, not " .. glue.describe(ids)) end
   local names = {}
   for name, id in pairs(ids) do
     local builtin = context.named[name]
@@ -76,12 +84,14 @@ function glue.open()
   return ecs
 end
 
--- Gives a Rust host what begins a loan, what ends it, and what names an exposed type.
+-- Gives a Rust host what begins a loan, what ends it, and what names an exposed type or says why not.
 function glue.host(primitives)
   local context, world = new_context(primitives), nil
+  context.is_lent = true
   local function finish()
     if world then contexts[world], world = nil, nil end
-    context.lease, context.accessors = false, nil
+    context.lease = false
+    glue.forget_accessors(context)
   end
   local function begin()
     finish()
@@ -90,7 +100,11 @@ function glue.host(primitives)
     contexts[world] = context
     return world
   end
-  return begin, finish, function(...) glue.declare_exposed(context, ...) end
+  local function declare(...)
+    local is_declared, reason = pcall(glue.declare_exposed, context, ...)
+    return not is_declared and reason or nil
+  end
+  return begin, finish, declare
 end
 
 glue.ecs, glue.World, glue.contexts, glue.renew, glue.MOST_TYPES = ecs, World, contexts, renew, MOST_TYPES

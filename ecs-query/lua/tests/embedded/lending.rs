@@ -109,8 +109,63 @@ fn rust_sees_the_types_of_a_script() {
     );
 
     game.registry.named::<String>("secret");
+    game.registry.define("admin", Definition::tag()).unwrap();
     game.refuses("w:select 'secret'", "no such type");
-    game.refuses("w:register { name = 'secret' }", "secret");
+    game.refuses("w:register { name = 'secret' }", "has not exposed");
+    game.refuses("w:register { name = 'admin' }", "has not exposed");
+}
+
+#[test]
+fn script_that_is_run_again_keeps_its_types_and_replaces_their_hooks() {
+    let mut game = Game::new();
+    let script = |factor: u32| {
+        format!(
+            "local id = w:register {{ name = 'mana', type = 'int', init = function(n) return n * {factor} end }}
+             w:register {{ name = 'health', type = 'dword' }}
+             return id, w:access(w:new {{ mana = 1, health = 1 }}, 'mana')"
+        )
+    };
+    assert_eq!([2, 3].map(|factor| game.run::<(u32, u32)>(&script(factor))), [(4, 2), (4, 3)]);
+    assert_eq!(game.world.query::<&Health>().count(), 2);
+    game.refuses("w:register { name = 'mana', type = 'float' }", "is taken");
+    game.refuses("w:register { name = 'mana', type = 'int', saved = false }", "is taken");
+    game.refuses("w:register { name = 'more', saved = 'no' }", "must be a boolean");
+}
+
+#[test]
+fn new_registry_learns_the_types_of_scripts() {
+    let mut game = Game::new();
+    game.run::<()>("w:register { name = 'leash', 'to:eid' }; w:register { name = 'tame' }");
+    (game.world, game.registry) = (World::new(), Registry::new());
+    game.run::<()>("w:new { leash = { to = w:new() } }");
+    let mut other = World::with_first_eid(Eid::new(50).unwrap());
+    other.import(&mut game.world, &game.registry).unwrap();
+    game.world = other;
+    assert_eq!(game.run::<i64>("return w:access(51, 'leash_to')"), 50);
+
+    game.registry = Registry::new();
+    game.registry.define("leash", Definition::tag()).unwrap();
+    assert!(game.try_run::<()>("").unwrap_err().to_string().contains("leash"));
+    assert_eq!(game.world.len(), 2);
+}
+
+#[test]
+fn swap_finishes_although_a_hook_panics_and_removes_only_what_goes() {
+    let mut game = Game::new();
+    game.run::<()>(
+        "w:register { name = 'a', type = 'int' }; w:register { name = 'b', type = 'int' }
+         w:new { a = 1 }; w:new { a = 2, b = 20 }; w:new { a = 3, b = 30 }; w:new { b = 40 }",
+    );
+    let (a, (sender, removed)) =
+        (game.registry.type_named("a").unwrap(), std::sync::mpsc::channel());
+    game.world.on_remove_dyn(a, move |eid, _, _, _| _ = sender.send(eid.get()));
+    game.world.on_replace_dyn(a, |_, _, _, _| panic!("no"));
+    game.refuses("w:swap('a', 'b')", "panicked: no");
+    let script = "local rows = {}
+        for e in w:select 'eid a?in b?in' do rows[e.eid] = (e.a or '') .. '/' .. (e.b or '') end
+        return table.concat(rows, ' ')";
+    assert_eq!(game.run::<String>(script), "/1 20/2 30/3 40/");
+    assert!(removed.try_iter().eq([1]));
 }
 
 #[test]
@@ -255,6 +310,11 @@ fn save_refuses_lua_values_unless_they_are_not_saved() {
     game.run::<()>("w:register { name = 'bag', type = 'lua' }; w:new { bag = {} }");
     let error = game.world.save(Vec::new(), &game.registry).unwrap_err();
     assert!(error.to_string().contains("bag"), "{error}");
+
+    let mut game = Game::new();
+    game.host.leave_lua_types_unsaved();
+    game.run::<()>("w:register { name = 'bag', type = 'lua' }; w:new { bag = {} }");
+    game.world.save(Vec::new(), &game.registry).unwrap();
 }
 
 #[test]
@@ -264,6 +324,8 @@ fn two_states_share_a_world_but_not_their_values() {
         "w:register { name = 'bag', type = 'lua' }; w:register { name = 'gold', type = 'int' }";
     one.run::<()>(&format!("{declare}; w:new {{ bag = {{}}, gold = 5 }}"));
     (other.world, other.registry) = (one.world, one.registry);
+    other.refuses(declare, "has not exposed");
+    other.registry.types().for_each(|(name, of)| other.host.expose_dyn(name, of).unwrap());
     assert_eq!(other.run::<i64>(&format!("{declare}; return w:access(1, 'gold')")), 5);
     other.refuses("w:access(1, 'bag')", "another host's");
     assert_eq!(other.run::<i64>("w:access(1, 'bag', 6); return w:access(1, 'bag')"), 6);

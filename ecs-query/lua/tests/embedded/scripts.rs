@@ -19,7 +19,8 @@ fn preloaded() -> Lua {
 
 /// A state that opens the module as one does that loads the shared library.
 fn as_library() -> Lua {
-    let lua = Lua::new();
+    // SAFETY: the scripts use the `debug` library only to read an upvalue.
+    let lua = unsafe { Lua::unsafe_new() };
     for (name, open) in
         [("ecs", ecs_lua::luaopen_ecs as _), ("ecs.core", ecs_lua::luaopen_ecs_core as _)]
     {
@@ -129,9 +130,12 @@ fn sandbox_without_io_has_no_files() {
     let error = lua.load(script).exec().unwrap_err();
     assert!(error.to_string().contains("no `io` library"), "{error}");
 
-    let bare = Lua::new_with(StdLib::NONE, LuaOptions::new()).unwrap();
-    let error = ecs_lua::preload(&bare).unwrap_err();
-    assert!(error.to_string().contains("`string` and `table`"), "{error}");
+    let without_load = Lua::new();
+    without_load.globals().raw_remove("load").unwrap();
+    for bare in [Lua::new_with(StdLib::NONE, LuaOptions::new()).unwrap(), without_load] {
+        let error = ecs_lua::preload(&bare).unwrap_err();
+        assert!(error.to_string().contains("`string` and `table`"), "{error}");
+    }
 }
 
 #[test]
@@ -140,9 +144,11 @@ fn running_out_of_memory_anywhere_leaves_a_usable_world() {
         w:register { name = 'pos', 'x:int' }
         w:register { name = 'note', type = 'lua' }
         return function()
-          for i = 1, 40 do w:new { pos = { x = i }, note = { i } } end
+          for i = 1, 70 do w:new { pos = { x = i }, note = 'n' } end
+          for e in w:select 'pos note:in' do assert(e.note) end
+          assert(w:count 'note' == w:count 'eid')
           for e in w:select 'pos:update note:update' do e.note = { e.note }; w:remove(e) end
-          assert(#w:dumpid 'pos' >= 40 and #w:template { pos = { x = 1 } } > 0)
+          assert(#w:dumpid 'pos' >= 70 and #w:template { pos = { x = 1 } } > 0)
           pcall(w.access, w, 0, 'pos')
           w:update()
           assert(w:count 'eid' == 0)

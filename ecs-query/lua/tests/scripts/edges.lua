@@ -125,7 +125,12 @@ test("an error names the user's line, the type and the field", function()
     for e in w:select "hp pos:new" do e.pos = { x = 1, y = "2" } end
   end)
   assert(message:find "edges.lua:%d+: `pos.y` takes a number, not a string$", message)
-  raises("call it with `:`", w.new, { hp = 1 })
+  raises("in place of `:`", w.new, { hp = 1 })
+  raises("not 2.5 (entity 1)", function() for e in w:select "hp:update" do e.hp = 2.5 end end)
+  raises("takes an integer or a string of its 4 bytes, not one of 1", w.new, w, { hp = "3" })
+  raises("not an eid: use `fetch`", w.extend, w, 1, "hp:in")
+  raises("a cursor was expected, not nil", w.submit, w, nil)
+  raises("the `init` of `odd` is no function", w.register, w, { name = "odd", init = 3 })
   raises("`hp:inn` in the pattern `mp hp:inn`", w.select, w, "mp hp:inn")
 end)
 
@@ -173,6 +178,16 @@ test("an accessor's struct has its fields for pairs", function()
   accessor.pos.y = 3
   same(accessor.pos, { x = 1.0, y = 3 })
   same(accessor.link, nil)
+end)
+
+test("an accessor stores nil, and waits although nobody holds it", function()
+  local w = world()
+  w:new { note = "n", hp = 1 }
+  w:accessor(1).note, w:accessor(1).hp = nil, 2
+  w:update()
+  collectgarbage()
+  w:accessor(1)()
+  same({ w:readall(1), w:count "note" }, { { eid = 1, hp = 2 }, 1 })
 end)
 
 test("a raw type is saved, and overwritten by position", function()

@@ -90,13 +90,34 @@ test("a forged cursor reaches no other world, and no other memory", function()
   same(kit.column(other, "hp"), { 1, 2, 3 })
 end)
 
-test("the primitives, which a cursor leads to, trust no argument", function()
-  local context = world(1):first("hp")[2].context
-  for name, primitive in pairs(context) do
+-- All that a value leads to without the `debug` library.
+local function reachable(value, seen)
+  if type(value) == "table" and not seen[value] then
+    for key, item in pairs(value) do seen[value] = true; reachable(key, seen); reachable(item, seen) end
+    for _, item in ipairs(value) do reachable(item, seen) end
+    reachable(getmetatable(value), seen)
+  end
+  return seen
+end
+
+test("a cursor can be walked, and leads to nothing of its world", function()
+  local w = world(1)
+  local cursor = w:first "hp:update"
+  w:extend(cursor, "mp?in")
+  for found in pairs(reachable(cursor, {})) do assert(not (rawget(found, "give") or rawget(found, "name"))) end
+end)
+
+local function context_of(w)
+  local name, contexts = debug.getupvalue(w.exist, 1)
+  return assert(name == "contexts") and contexts[w]
+end
+
+test("the primitives trust no argument", function()
+  for name, primitive in pairs(context_of(world())) do
     if type(primitive) == "function" then
       local w = world(3)
       w:import(2, { pos = { x = 1, y = 2 }, note = {}, red = true })
-      local junk, own = junk_of(w), w:first("hp:update pos?update")[2].context
+      local junk, own = junk_of(w), context_of(w)
       local roles = { "with", "required", "optional", "probe", "store", "add", "verify", "tag", "lua", "value", "int" }
       local function any()
         local choice = math.random(4)
@@ -143,6 +164,31 @@ test("finalisers may call back at any allocation", function()
   check_whole(w)
 end)
 
+test("types that a finaliser registers meanwhile get ids and values of their own", function()
+  local w, count, during, is_inside = ecs.world(), 0, 0, false
+  local function register()
+    count = count + 1
+    local name = "t" .. count
+    w:register { name = name, "a:int", "b:int" }
+    w:new { [name] = { a = 0, b = 0 } }
+  end
+  collectgarbage()
+  collectgarbage("incremental", 50, 1000, 10)
+  while count < 240 do
+    setmetatable({}, { __gc = function()
+      if count < 240 then during = during + (is_inside and 1 or 0); register() end
+    end })
+    is_inside = true; register(); is_inside = false
+  end
+  collectgarbage("incremental", 200, 100, 13)
+  assert(during > 10, during)
+  local names = {}
+  for i = 1, count do
+    assert(not names[w:component_id("t" .. i)] and w:count("t" .. i) == 1)
+    names[w:component_id("t" .. i)] = i
+  end
+end)
+
 test("a world that a finaliser brings back is an error to use", function()
   local back = {}
   do
@@ -170,6 +216,11 @@ test("every way to lose a Lua value lets it go", function()
     function(w) w:access(1, "note", 0) end,
     function(w) for e in w:select "note:out" do e.note = 0 end end,
     function(w) pcall(w.new, w, { note = w:access(1, "note"), hp = "x" }); w:clear "note" end,
+    function(w)
+      local note = w:access(1, "note")
+      w:accessor(1).note = function() return note end
+      w:remove(1); w:update()
+    end,
   }
   for at, lose in ipairs(ways) do
     local w, probe = world(), setmetatable({}, { __mode = "v" })
@@ -183,18 +234,16 @@ test("every way to lose a Lua value lets it go", function()
   end
 end)
 
-test("a pointer that a script made up is not read or freed", function()
+test("a pointer that a script made up is never freed, and is read only if it can be", function()
   local w, pointer = world(1), nil
   w:register { name = "address", type = "userdata" }
   w:register { name = "number", type = "int64" }
   w:register { name = "bait", type = "lua", marshal = function() return pointer, 8 end }
-  w:register { name = "peek", type = "int", demarshal = function(given) pointer = given end }
+  w:register { name = "peek", type = "int64", demarshal = function(given) pointer = given end }
   local function read() local found = w:object("address", 1); w:clear "address"; return found end
   local makers = {
     function() return ecs.NULL end,
     function() return io.stdout end,
-    function() return w:swap("hp", "mp") end,
-    function() w:template_destruct(w:template { peek = 1 }); return pointer end,
     function() w:new { address = string.pack("=j", 0x1000) }; return read() end,
     function() w:new { number = 0x2000 }; w:swap("number", "address"); return read() end,
     function() w:read_component(kit.reader("\0\0\0" .. string.pack("=j", 0x3000)), "address", 0, 8, 1); return read() end,
@@ -204,6 +253,12 @@ test("a pointer that a script made up is not read or freed", function()
     pointer = make()
     raises("returned a pointer", w.template, w, { bait = 1 })
   end
+  w:new { hp = 2 }
+  pointer = w:swap("hp", "mp")
+  same(w:template { bait = 1 }:sub(-8), string.pack("=i4i4", 1, 2))
+  local template = w:template { peek = 7 }
+  w:template_destruct(template)
+  same(w:template { bait = 1 }:sub(-8), template:sub(-8))
 end)
 
 test("a damaged template is refused or gives a whole entity", function()
