@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::shell::{Outcome, cargo, command, read, root, run};
 
-const BENCH_RUNS: usize = 5;
+const BENCH_RUNS: usize = 15;
 
 fn module() -> PathBuf {
     root().join("target/lua/ecs.so")
@@ -86,7 +86,7 @@ fn figures(text: &str) -> Outcome<Vec<(&str, f64)>> {
         .collect()
 }
 
-/// Prints each time as a multiple of `plain_lua` in its own run, which is how luaecs's are kept.
+/// Prints each row's best time as a multiple of the best of `plain_lua`, which is how luaecs's are kept.
 pub(crate) fn bench() -> Outcome {
     let (lua, folder) = (interpreter()?, root().join("ecs-query/lua/bench"));
     build()?;
@@ -95,23 +95,26 @@ pub(crate) fn bench() -> Outcome {
     let runs = runs.collect::<Outcome<Vec<_>>>()?;
     let runs = runs.iter().map(|run| figures(run)).collect::<Outcome<Vec<_>>>()?;
 
-    println!("| Row | luaecs | Here | Ratio | Worst run |\n|---|--:|--:|--:|--:|");
+    println!(
+        "| Row | Time | Here | luaecs | Ratio | Middle run | Worst run |\n|---|--:|--:|--:|--:|--:|--:|"
+    );
+    let best = |at: usize| runs.iter().map(|run| run[at].1).fold(f64::INFINITY, f64::min);
     let mut logarithms = Vec::new();
     for (at, (name, theirs)) in figures(&theirs)?.into_iter().enumerate().skip(1) {
         if runs.iter().any(|run| run.get(at).is_none_or(|row| row.0 != name)) {
             return Err(format!("the benchmark has no row {name} in that place").into());
         }
-        let mut ours: Vec<_> = runs.iter().map(|run| run[at].1 / run[0].1).collect();
-        ours.sort_by(f64::total_cmp);
-        let (middle, worst) = (ours[BENCH_RUNS / 2], ours[BENCH_RUNS - 1]);
+        let mut ratios: Vec<_> = runs.iter().map(|run| run[at].1 / run[0].1 / theirs).collect();
+        ratios.sort_by(f64::total_cmp);
+        let (ours, middle, worst) =
+            (best(at) / best(0), ratios[BENCH_RUNS / 2], ratios[BENCH_RUNS - 1]);
+        let (time, ratio) = (best(at) * 1e3, ours / theirs);
         println!(
-            "| `{name}` | {theirs:.2} | {middle:.3} | {:.3} | {:.3} |",
-            middle / theirs,
-            worst / theirs
+            "| `{name}` | {time:.2} ms | {ours:.3} | {theirs:.2} | {ratio:.3} | {middle:.3} | {worst:.3} |"
         );
-        logarithms.push((middle / theirs).ln());
+        logarithms.push(ratio.ln());
     }
     let mean = logarithms.iter().sum::<f64>() / logarithms.len() as f64;
-    println!("| Geometric mean | | | {:.3} | |", mean.exp());
+    println!("| Geometric mean | | | | {:.3} | | |", mean.exp());
     Ok(())
 }

@@ -28,7 +28,7 @@ pub struct Host {
 }
 
 impl Host {
-    /// A host that has exposed nothing. The first in a state takes under a millisecond.
+    /// A host that has exposed nothing. The first in a state takes about a millisecond.
     ///
     /// # Errors
     /// If `lua` lacks `string`, `table` or a basic function such as `load`, or runs out of memory.

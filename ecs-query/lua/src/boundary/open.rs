@@ -148,7 +148,7 @@ pub(crate) fn primitives_of(lua: &Lua, shared: &Shared) -> mlua::Result<Table> {
 }
 
 /// Lets the scripts of `lua` `require "ecs"` and `"ecs.core"`, to make worlds of their own. A script
-/// that is only [lent](crate::Host::lend) a world does not need it. It takes under a millisecond.
+/// that is only [lent](crate::Host::lend) a world does not need it. It takes about a millisecond.
 ///
 /// ```
 /// let lua = ecs_lua::mlua::Lua::new();

@@ -2,8 +2,9 @@
 -- pattern or struct. The names that get into them have only letters, digits and `_`.
 --
 -- A *term* has its `type`, and any of `reads`, `writes`, `adds`, `is_optional`, `is_absent` and `leads`.
--- A cursor has its eid at 1, its row at 2 and its lease at 3. After those, by the position of a term,
--- it has whether the last entity lacked that optional output.
+-- A cursor has its eid at 1, its row at 2 and its lease at 3. That of a loop has its row at 4, and `false` at 2
+-- unless it is extended, which is the quickest thing for a step to test. After those, by the position of a
+-- term, it has whether the last entity lacked that optional output.
 local glue = ...
 local assert, ipairs, load, pairs, setmetatable = assert, ipairs, load, pairs, setmetatable
 local concat, format, unpack = table.concat, string.format, table.unpack
@@ -168,7 +169,7 @@ local function begin_term(code, term, at)
   elseif term.writes and term.is_optional then
     code:ask(of, "probe")
     return format("if not %s then e[%q], e[%d] = nil, true elseif e[%d] then e[%q], e[%d] = %s, nil end",
-      code:input(), of.name, 3 + at, 3 + at, of.name, 3 + at, zero(of))
+      code:input(), of.name, 4 + at, 4 + at, of.name, 4 + at, zero(of))
   end
 end
 
@@ -191,11 +192,11 @@ function parts.start(row, context, terms, text)
   -- A row that was extended and has outputs, or is to be checked, is written first and apart.
   code:line "settle(context, e, row)"
   upvalues.slow_step = make_step ""
-  code:line "if e[2] ~= row then if e[2].write then return slow_step(advance, e) end; e[2] = row end"
+  code:line "if e[2] then if e[2].write then return slow_step(advance, e) end; e[2] = false end"
   code:gather_outputs(terms)
   upvalues.step = make_step(code:arguments())
 
-  code:line("local lease = context.lease; return %s, begin(%d, lease), { 0, row, lease, %s }",
+  code:line("local lease = context.lease; return %s, begin(%d, lease), { 0, false, lease, row, %s }",
     glue.is_debugging and "slow_step" or "step", code:make_plan(context), cursor_fields(terms, true))
   return code:compile("", upvalues)
 end

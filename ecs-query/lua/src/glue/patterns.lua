@@ -134,11 +134,11 @@ end
 -- Writes the row of a loop's cursor the long way, and takes its extensions off.
 function glue.settle(context, cursor, row)
   if at_cursor(context, cursor) ~= 0 then
-    local extended = cursor[2]
+    local extended = cursor[2] or row
     if glue.is_debugging and extended.verify then extended.verify(cursor) end
     if extended.write then extended.write(cursor) end
   end
-  cursor[2] = row
+  cursor[2] = false
 end
 
 function World:select(pattern)
@@ -180,7 +180,7 @@ end
 
 function World:extend(cursor, pattern)
   if type(cursor) ~= "table" or cursor[3] ~= contexts[self].lease then at_cursor(contexts[self], cursor) end
-  local row = cursor[2]
+  local row = cursor[2] or cursor[4]
   local extension = row.extensions[pattern] or make_extension(row, pattern)
   extension.read(cursor, cursor[1])
   cursor[2] = extension.row
@@ -196,6 +196,6 @@ end
 
 function World:submit(cursor)
   at_cursor(contexts[self], cursor)
-  local write = cursor[2].write
+  local write = (cursor[2] or cursor[4]).write
   if write then write(cursor) end
 end

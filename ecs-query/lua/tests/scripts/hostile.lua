@@ -76,7 +76,7 @@ test("a forged cursor reaches no other world, and no other memory", function()
   raises("not a cursor of this world", w.submit, w, other:first "hp:update")
   raises("not a cursor of this world", w.access, w, { 1, 1, 1 }, "hp")
   local junk = junk_of(w)
-  for key = 1, 5 do
+  for key = 1, 6 do
     for at = 1, junk.n do
       local step, state, cursor = w:select "hp:update pos?out"
       step(state, cursor)

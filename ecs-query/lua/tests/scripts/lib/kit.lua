@@ -4,7 +4,7 @@ local kit = {}
 -- A value as text, without the private keys of a cursor.
 local function text(value)
   if type(value) ~= "table" then return ("%s:%s"):format(math.type(value) or type(value), value) end
-  local is_cursor, parts = type(rawget(value, 2)) == "table" and getmetatable(value[2]) == "ecs.row", {}
+  local is_cursor, parts = getmetatable(rawget(value, 2) or rawget(value, 4)) == "ecs.row", {}
   for key, item in pairs(value) do
     if not is_cursor or type(key) == "string" then parts[#parts + 1] = key .. "=" .. text(item) end
   end
