@@ -80,7 +80,7 @@ fn exchange(world: &mut World, types: [(&View, Moved); 2]) {
 }
 
 impl State {
-    /// `(view)`: destroys its holders.
+    /// `(view)`: destroys its holders, and gives whether there are fewer entities.
     pub(crate) fn update(&mut self, call: &mut Call<'_>) -> Outcome {
         let (view, removed) = (self.views.take(call)?, self.views.removed());
         self.ranks.clear();
@@ -92,7 +92,9 @@ impl State {
             view.holders().add_tag(&mut self.world, &removed.handle)?;
         }
         let marks = Remark { world: &mut self.world, spared };
+        let len = marks.world.len();
         marks.world.update();
+        call.push_boolean(marks.world.len() < len);
         Ok(())
     }
 

@@ -40,10 +40,10 @@ impl Host {
     }
 
     /// Calls `run` with the Lua value of `world`, and returns what that does. It costs about a
-    /// microsecond, whatever the world holds.
+    /// microsecond and a hash lookup for each type of the scripts, whatever the world holds.
     ///
     /// The types that a script registers are defined in `registry`, and again in any other that a later
-    /// loan brings.
+    /// loan brings. If that has a type of the same name and fields, it is the script's.
     /// Once `run` has returned or panicked, the value is of no more use. Neither are the cursors and
     /// accessors that came from it, even in a later loan: each raises a Lua error.
     ///
@@ -169,12 +169,11 @@ impl Host {
             _ => "struct",
         };
         let named = view.fields.iter().flat_map(|field| [&*field.name, field.scalar.name()]);
-        // If Lua refuses it, the view stays without a name that leads to it.
         let number = self.shared.lock().add_views(view.clone());
         let arguments = (&*view.name, kind, number, view.size, Variadic::from_iter(named));
-        self.declare
-            .call::<Option<String>>(arguments)?
-            .map_or(Ok(()), |why| Err(Error::runtime(why)))
+        let Some(refusal) = self.declare.call::<Option<String>>(arguments)? else { return Ok(()) };
+        self.shared.lock().views.truncate(number);
+        Err(Error::runtime(refusal))
     }
 }
 

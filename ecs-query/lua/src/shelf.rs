@@ -64,7 +64,8 @@ impl Shelf {
         if self.free.is_empty() {
             self.free.extend(call.add_slots().into_iter().flatten().rev());
         }
-        let slot = self.free.pop().ok_or("not enough memory")?;
+        let slot =
+            self.free.pop().ok_or("not enough memory for a Lua value, or calls nest too deeply")?;
         let claim = Arc::new(Claim { slot, returns: self.returns.clone() });
         Ok(Stored { slot: if call.store(slot, value) { slot } else { 0 }, shelf: self.id, claim })
     }

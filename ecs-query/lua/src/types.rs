@@ -24,6 +24,11 @@ impl Views {
         &self.0[0]
     }
 
+    /// Takes back the view of this number, and those after it.
+    pub(crate) fn truncate(&mut self, number: usize) {
+        self.0.truncate(number);
+    }
+
     /// One for each type.
     pub(crate) fn whole(&self) -> impl Iterator<Item = &View> {
         self.0.iter().filter(|view| view.shape != Shape::Alias)
@@ -133,21 +138,16 @@ impl State {
         Ok(())
     }
 
-    /// Defines the scripts' types in a registry that is new to them. One that has the last has them all.
+    /// Defines those of the scripts' types that the registry lacks.
     pub(crate) fn define_again(&mut self) -> Outcome {
-        let State { registry, views, declared, .. } = self;
-        let mut declared = declared.iter().map(|&(number, is_saved)| (views.at(number), is_saved));
-        if declared
-            .clone()
-            .next_back()
-            .is_none_or(|last| registry.name_of(last.0.dyn_type()).is_some())
-        {
-            return Ok(());
+        for &(number, is_saved) in &self.declared {
+            let view = self.views.at(number);
+            if self.registry.name_of(view.dyn_type()).is_none() {
+                let declared = Declared::new(view.shape, (&view.fields, view.size), true);
+                declared.define(&mut self.registry, &view.name, is_saved)?;
+            }
         }
-        declared.try_for_each(|(view, is_saved)| {
-            let declared = Declared::new(view.shape, (&view.fields, view.size), true);
-            declared.define(registry, &view.name, is_saved).map(drop)
-        })
+        Ok(())
     }
 }
 

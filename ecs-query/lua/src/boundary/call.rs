@@ -71,7 +71,8 @@ pub(super) enum Ending {
     Error,
 }
 
-/// Reads arguments from left to right, and pushes results. No method raises, or runs a finaliser.
+/// Reads arguments from left to right, and pushes results. No method raises. Only
+/// [`add_slots`](Self::add_slots) can run Lua code, which then finds the world taken.
 pub(crate) struct Call<'a> {
     state: *mut lua_State,
     given: c_int,
@@ -299,15 +300,16 @@ impl<'a> Call<'a> {
         self.push(|state| unsafe { _ = ffi::lua_rawgeti(state, VALUES, slot.into()) });
     }
 
-    /// Makes some more slots in the table of values and gives their numbers, unless Lua lacks the memory.
+    /// Makes some more slots in the table of values and gives their numbers, unless Lua cannot.
     #[cold]
     pub(crate) fn add_slots(&mut self) -> Option<RangeInclusive<u32>> {
         /// More would spare protected calls, and waste memory in small worlds.
         const STEP: u32 = 64;
         let (state, last) = (self.state, self.kept.slots.checked_add(STEP)?);
         let first = self.kept.slots + 1;
-        // SAFETY: none of these raises. With this much room the call needs no larger stack, which is all
-        // that could make it run a finaliser. The stack is left as it was.
+        // SAFETY: none of these raises, and the stack is left as it was. A debug hook may run within the
+        // call, and at the limit of C calls a finaliser. Their errors end there, and the bridge refuses
+        // them this world. The room spares the call a larger stack, which could run any finaliser.
         unsafe {
             if ffi::lua_checkstack(state, 2 * ffi::LUA_MINSTACK) == 0 {
                 return None;

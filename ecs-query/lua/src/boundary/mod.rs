@@ -3,7 +3,7 @@
 //! A Lua error jumps over Rust frames without dropping anything, and an allocation in Lua may run a
 //! finaliser, which may call back. So the module has two halves. The *glue*, in Lua, does all that
 //! involves tables and users' functions. The *primitives*, in safe Rust, take and give scalars
-//! through a [`Call`], none of whose methods can raise or run a finaliser. What can, such as making a
+//! through a [`Call`], none of whose methods can raise. What can, such as making a
 //! string or raising an error, is done here once the primitive has returned, in frames that own and
 //! borrow nothing.
 //!

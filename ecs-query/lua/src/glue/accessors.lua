@@ -21,6 +21,7 @@ end
 local function new_accessor(context, eid)
   -- The values that wait, and the proxies of structs, are by type. A struct's fields wait as aliases.
   local accessor, lease, waiting, structs = {}, context.lease, {}, {}
+  local cache, unstored = context.accessors, context.unstored
 
   local function check_lease()
     if context.lease ~= lease then fail "this accessor was kept past a loan or a change of eids" end
@@ -40,7 +41,8 @@ local function new_accessor(context, eid)
       fail("an accessor cannot be assigned a whole table or struct, as `" .. of.name .. "` is")
     end
     if value == nil then value = NOTHING end
-    waiting[of], context.unstored[accessor] = value, eid
+    -- Lua takes it out of the cache before it runs the finaliser of something that holds it.
+    waiting[of], unstored[accessor], cache[eid] = value, eid, cache[eid] or accessor
   end
 
   local function read_struct(of)
@@ -81,9 +83,9 @@ local function new_accessor(context, eid)
       for _, of in ipairs(order) do
         local value = read(of)
         waiting[of] = nil
+        if not next(waiting) then unstored[accessor] = nil end
         set(context, of, eid, value, false)
       end
-      context.unstored[accessor] = nil
     end,
   })
 end

@@ -8,8 +8,7 @@ end
 
 function World:update(tag)
   local context = contexts[self]
-  context.update(view_of(context, tag or "REMOVED"))
-  glue.forget_destroyed(context)
+  if context.update(view_of(context, tag or "REMOVED")) then glue.forget_destroyed(context) end
 end
 
 function World:clear(name)

@@ -1,14 +1,10 @@
 -- Writers and readers. They open files through the global `io` as it is then, so that a game which takes
 -- that away leaves scripts no files.
 local glue = ...
-local ecs, World, contexts, fail = glue.ecs, glue.World, glue.contexts, glue.fail
+local ecs, World, contexts, fail, is_count = glue.ecs, glue.World, glue.contexts, glue.fail, glue.is_count
 local setmetatable, tostring, type = setmetatable, tostring, type
 
 local MOST_ENTITIES, EID_BYTES, RANK_BYTES = (1 << 24) - 1, 8, 3
-
-local function is_count(value)
-  return type(value) == "number" and value >= 0 and value < 2 ^ 53 and value % 1 == 0
-end
 
 local function open(file, mode, descriptor_mode)
   if not io then fail "this Lua has no `io` library, so it cannot open files" end

@@ -101,8 +101,9 @@ local function parse(declaration)
   if given == "lua" or given == "raw" then
     if #layout > 0 then fail("`" .. name .. "` is a " .. given .. " type, and cannot have fields") end
     if given == "lua" then return given, layout end
-    if type(declaration.size) ~= "number" then fail("the raw type `" .. name .. "` needs a `size`") end
-    return given, { declaration.size }
+    local size = declaration.size
+    if not glue.is_count(size) then fail("the raw type `" .. name .. "` needs a whole number as its `size`") end
+    return given, { size | 0 }
   elseif #layout > 0 then
     return "struct", layout
   elseif given ~= nil then

@@ -16,6 +16,10 @@ local MOST_TYPES = 255
 local ecs, World = { NULL = glue.NULL }, {}
 local world_metatable = { __index = World, __name = "ecs.world", __metatable = "ecs.world" }
 
+function glue.is_count(value)
+  return type(value) == "number" and value >= 0 and value < 2 ^ 53 and value % 1 == 0
+end
+
 -- A value as an error names it.
 function glue.describe(value)
   return value == nil and "nil" or "a " .. type(value)

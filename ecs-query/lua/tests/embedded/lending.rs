@@ -112,6 +112,7 @@ fn rust_sees_the_types_of_a_script() {
     game.registry.define("admin", Definition::tag()).unwrap();
     game.refuses("w:select 'secret'", "no such type");
     game.refuses("w:register { name = 'secret' }", "has not exposed");
+    game.host.expose_dyn("bad name", game.registry.type_named("admin").unwrap()).unwrap_err();
     game.refuses("w:register { name = 'admin' }", "has not exposed");
 }
 
@@ -130,6 +131,7 @@ fn script_that_is_run_again_keeps_its_types_and_replaces_their_hooks() {
     game.refuses("w:register { name = 'mana', type = 'float' }", "is taken");
     game.refuses("w:register { name = 'mana', type = 'int', saved = false }", "is taken");
     game.refuses("w:register { name = 'more', saved = 'no' }", "must be a boolean");
+    game.run::<()>("for _, size in ipairs { 8, 16 / 2 } do w:register { name = 'blob', type = 'raw', size = size } end");
 }
 
 #[test]
@@ -137,6 +139,7 @@ fn new_registry_learns_the_types_of_scripts() {
     let mut game = Game::new();
     game.run::<()>("w:register { name = 'leash', 'to:eid' }; w:register { name = 'tame' }");
     (game.world, game.registry) = (World::new(), Registry::new());
+    game.registry.define("tame", Definition::tag()).unwrap();
     game.run::<()>("w:new { leash = { to = w:new() } }");
     let mut other = World::with_first_eid(Eid::new(50).unwrap());
     other.import(&mut game.world, &game.registry).unwrap();
