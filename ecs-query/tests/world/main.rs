@@ -13,11 +13,8 @@ mod hooks;
 mod kept;
 mod layout;
 mod limits;
-#[cfg(feature = "archive")]
-mod model;
 mod panics;
-#[cfg(feature = "rayon")]
-mod parallel;
+#[path = "../shared/probe.rs"]
 mod probe;
 mod queries;
 mod relations;

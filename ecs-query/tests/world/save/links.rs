@@ -8,7 +8,6 @@ use crate::probe::{eid, holders, numbered};
 use crate::relations::{ChainedTo, ChildOf, Likes, link};
 
 const LINKS_V1: &[u8] = include_bytes!("../../fixtures/links-v1.ecs");
-const LINKS_V2: &[u8] = include_bytes!("../../fixtures/links-v2.ecs");
 
 fn registry() -> Registry {
     let mut registry = Registry::new();
@@ -32,7 +31,7 @@ fn unload(world: &mut World, numbers: &[u64]) -> Vec<u8> {
     file
 }
 
-/// It has links, and an entity that is due to change groups. The fixtures hold it.
+/// It has links, and an entity that is due to change groups.
 fn sample() -> World {
     let mut world = numbered(4);
     link::<ChildOf>(&mut world, [(1, 3), (2, 3)]);
@@ -40,20 +39,6 @@ fn sample() -> World {
     world.group_by(|n: &u32| *n / 3);
     world.insert(eid(2), (9u32,)).unwrap();
     world
-}
-
-#[test]
-fn links_and_placements_of_both_formats_load() {
-    assert_eq!(save(&sample(), &registry()), LINKS_V2);
-    for file in [LINKS_V1, LINKS_V2] {
-        let mut world = World::load(file, &registry()).unwrap();
-        assert!(world.sources::<ChildOf>(eid(3)).eq([1, 2].map(eid)));
-        assert!(world.members(0).eq([1, 2].map(eid)));
-        world.group_by(|n: &u32| *n / 3);
-        assert!(world.members(0).eq([eid(1)]) && world.members(3).eq([eid(2)]));
-        world.despawn(eid(3)).unwrap();
-        assert_eq!((holders::<u32>(&world), world.target::<Likes>(eid(4))), (vec![4], None));
-    }
 }
 
 #[test]

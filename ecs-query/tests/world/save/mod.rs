@@ -1,13 +1,11 @@
-/// Derives all that a [`Value`] needs.
-macro_rules! values {
-    ($($item:item)*) => { $(#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)] $item)* };
-}
+#[macro_use]
+#[path = "../../shared/sample.rs"]
+mod sample;
 
 mod bad_files;
 mod checksums;
 #[cfg(not(miri))]
 mod files;
-mod fixtures;
 mod links;
 mod self_describing;
 mod shapes;
@@ -17,52 +15,11 @@ mod values;
 
 use std::fmt::Debug;
 
-use ecs_query::{Component, Eid, Registry, SaveError, World};
+use ecs_query::{Component, Registry, SaveError, World};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use crate::probe::{Red, eid};
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-enum Item {
-    Coins(u64),
-    Sword { name: String, edge: f32 },
-}
-
-fn registry() -> Registry {
-    let mut registry = Registry::new();
-    registry.saved::<u32>("number", 1).saved::<Vec<Item>>("bag", 3).saved::<Eid>("link", 1);
-    registry.tag::<Red>("red");
-    registry
-}
-
-fn bytes(world: &World) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    world.save(&mut bytes, &registry()).unwrap();
-    bytes
-}
-
-fn bag() -> Vec<Item> {
-    vec![Item::Coins(1 << 40), Item::Sword { name: "Zweihänder".into(), edge: 0.5 }]
-}
-
-/// A world with every kind of record, and the file of its unloaded group 2. The fixtures hold it.
-fn sample() -> (World, Vec<u8>) {
-    let mut world = World::with_first_eid(eid(1000));
-    world.spawn_batch_in(1, (0..6u32).map(|n| (n,))).unwrap();
-    world.track::<u32>();
-    world.insert(eid(1001), (10u32, Red, eid(1006))).unwrap();
-    world.spawn_in(2, (bag(), Red, eid(1001)));
-    world.add_to_group(eid(1006), u32::MAX).unwrap();
-    world.spawn((7u32,));
-    let newest = world.spawn(());
-    [eid(1002), newest].into_iter().for_each(|eid| world.despawn(eid).unwrap());
-    world.despawn_later(eid(1004)).unwrap();
-    world.insert_resource(bag());
-    let mut part = Vec::new();
-    world.unload_groups([2], &mut part, &registry()).unwrap();
-    (world, part)
-}
+use sample::{Item, bytes, registry, sample};
 
 trait Value: Component + Clone + Debug + PartialEq + Serialize + DeserializeOwned {}
 

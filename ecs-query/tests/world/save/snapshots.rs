@@ -1,7 +1,7 @@
 use ecs_query::{Eid, Registry, SaveError, World};
 use serde::{Deserialize, Serialize};
 
-use super::fixtures::{UNLOADED_V1, WORLD_V1};
+use super::sample::{UNLOADED_V1, WORLD_V1};
 use super::{FullDisk, Item, bytes, registry};
 use crate::probe::{Red, eid, explode, holders, numbered, with_fuse};
 

@@ -19,6 +19,8 @@ pub(super) struct Keepers {
     filtered_view: View<(Eid, &'static u32, &'static Wide)>,
     /// What the diffs of `one` and of `view` add up to.
     mirrors: [BTreeSet<Eid>; 2],
+    /// Whom those diffs have named in the last check.
+    pub(super) told: BTreeSet<Eid>,
 }
 
 impl Keepers {
@@ -31,11 +33,13 @@ impl Keepers {
             view: View::new(),
             filtered_view: filtered!(View::new(), op),
             mirrors: Default::default(),
+            told: BTreeSet::new(),
         }
     }
 
     /// Each of them rests through some operations, so that changes pile up.
     pub(super) fn check(&mut self, world: &World, model: &Model, op: &Op) {
+        self.told.clear();
         let is_kept = |record: &Record| passes(record, &self.filters);
         if op.bit(10) {
             one_type(self.one.on(world), model, op, &is_kept);
@@ -43,7 +47,7 @@ impl Keepers {
         if op.bit(11) && op.bit(12) {
             let test = |record: &Record| is_kept(record) && passes(record, op);
             one_type(filtered!(self.one.on(world), op), model, op, &test);
-            follow(self.one.diff(world), &mut self.mirrors[0], model, is_kept);
+            self.told.extend(follow(self.one.diff(world), &mut self.mirrors[0], model, is_kept));
         }
         two_types(self.two.on(world), model, op, &is_kept);
         let mut optional = self.optional.on(world);
@@ -59,7 +63,7 @@ impl Keepers {
         let is_seen = |record: &Record| groups.iter().any(|&group| record.is_in(group));
         one_type(self.view.on(world), model, op, &is_seen);
         if op.bit(15) {
-            follow(self.view.diff(world), &mut self.mirrors[1], model, is_seen);
+            self.told.extend(follow(self.view.diff(world), &mut self.mirrors[1], model, is_seen));
         }
         if op.bit(11) {
             two_types(self.filtered_view.on(world), model, op, &|r| is_seen(r) && is_kept(r));
@@ -67,10 +71,17 @@ impl Keepers {
     }
 }
 
-fn follow(diff: Diff, mirror: &mut BTreeSet<Eid>, model: &Model, test: impl Fn(&Record) -> bool) {
+/// Returns those whom the diff names.
+fn follow(
+    diff: Diff,
+    mirror: &mut BTreeSet<Eid>,
+    model: &Model,
+    test: impl Fn(&Record) -> bool,
+) -> Vec<Eid> {
     assert!(diff.left().is_sorted() && diff.entered().is_sorted());
     assert!(diff.left().iter().all(|eid| mirror.remove(eid)));
     assert!(diff.entered().iter().all(|&eid| mirror.insert(eid)));
     let matches = model.live.iter().filter(|entry| entry.1.plain.is_some() && test(entry.1));
     assert!(mirror.iter().eq(matches.map(|entry| entry.0)));
+    [diff.left(), diff.entered()].concat()
 }

@@ -110,7 +110,7 @@ impl Run {
     /// Copies each entity by itself, or all as a level.
     fn twin(&mut self, op: &Op, picks: &[Eid]) {
         let Run { world, model, registry, .. } = self;
-        let is_level = cfg!(feature = "text") && op.bit(0);
+        let is_level = op.bit(0);
         let renamed: BTreeMap<_, _> = picks.iter().map(|&old| (old, model.spawn(0).0)).collect();
         for (&old, &new) in &renamed {
             let copy = model
@@ -123,7 +123,6 @@ impl Run {
                 assert_eq!(world.clone_entity(old, registry), Ok(new));
             }
         }
-        #[cfg(feature = "text")]
         if is_level {
             let mut names = ecs_query::EntityNames::new();
             let targets =

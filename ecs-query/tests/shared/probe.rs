@@ -1,4 +1,5 @@
 //! Components that count their lives, and can be told to panic.
+#![allow(dead_code, reason = "each test program uses a part")]
 
 use std::cell::Cell;
 use std::hash::{Hash, Hasher};
@@ -19,12 +20,11 @@ pub(crate) fn alive() -> usize {
     ALIVE.get().try_into().expect("a value was dropped twice")
 }
 
-/// What the threads of archives have made, less what they have dropped. Only one test may give them
-/// a `Probe`.
+/// What the threads of archives have made, less what they have dropped. Only one test at a time may
+/// give them a `Probe`.
 static IN_ARCHIVES: AtomicIsize = AtomicIsize::new(0);
 
 /// How many `Probe` values exist on this thread, and on those of archives that are idle.
-#[cfg(feature = "archive")]
 pub(crate) fn alive_with_archives() -> usize {
     (ALIVE.get() + IN_ARCHIVES.load(SeqCst)).try_into().expect("a value was dropped twice")
 }

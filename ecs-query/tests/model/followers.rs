@@ -62,6 +62,8 @@ pub(super) struct Followers {
     last: Lives,
     /// Why each life of a `u32` ended.
     ends: BTreeMap<u64, Cause>,
+    /// Whom `watchers` have named in the last check.
+    pub(super) told: BTreeSet<Eid>,
 }
 
 fn may_panic() {
@@ -129,6 +131,7 @@ impl Followers {
             }
         }
         self.last = now;
+        self.told.clear();
         for (eid, (birth, is_steady)) in &mut self.seen {
             let record = model.live.get(eid).or(model.away.get(eid));
             *is_steady &= record.is_some_and(|record| record.stamps.birth == *birth);
@@ -172,6 +175,8 @@ impl Followers {
         assert!(changes.added().iter().eq(added.map(|entry| entry.0)));
         assert!(changes.changed().iter().eq(changed.map(|entry| entry.0)));
         known.clone_from(now);
+        self.told.extend(changes.added().iter().chain(changes.changed()));
+        self.told.extend(changes.removed().iter().map(|entry| entry.0));
     }
 
     fn watch_tag_and_links(&mut self, world: &World, model: &Model) {

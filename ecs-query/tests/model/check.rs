@@ -34,7 +34,7 @@ pub(super) fn everything(world: &World, model: &Model, op: &Op) {
     }
 }
 
-type Versions = (u64, BTreeMap<(&'static str, Option<u32>), (u64, u64)>);
+pub(super) type Versions = (u64, BTreeMap<(&'static str, Option<u32>), (u64, u64)>);
 
 /// Within an epoch no version falls, and each rises if what it stands for has changed.
 pub(super) fn versions(world: &World, last: &mut Versions) {
@@ -71,8 +71,8 @@ pub(super) fn chooses(op: &Op, filter: u32) -> bool {
 macro_rules! filtered {
     ($query:expr, $op:expr) => {{
         use ecs_query::{Changed, Despawning};
-        use $crate::model::{GROUPS, check::chooses};
         use $crate::probe::{Probe, Red};
+        use $crate::{GROUPS, check::chooses};
         let (q, op) = ($query, $op);
         let q = if chooses(op, 0) { q.with::<Red>() } else { q };
         let q = if chooses(op, 1) { q.without::<Probe>() } else { q };

@@ -1,10 +1,15 @@
 //! Passes on several threads. ThreadSanitizer runs this file, and can follow only the threads of
 //! `on_threads`.
 
+#[path = "shared/probe.rs"]
+mod probe;
+
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use ecs_query::{Changed, Commands, Eid, Flag, Kept, Mut, Query, Registry, World};
+use ecs_query::{
+    Changed, Commands, Definition, Eid, Flag, Kept, Mut, Query, Registry, Scalar, World,
+};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
@@ -254,7 +259,10 @@ fn heavy_items_among_light_ones_are_shared_out() {
 
 #[test]
 fn a_pattern_writes_values_and_tags_on_several_threads() {
-    let (mut world, (registry, [position, _, frozen])) = (numbered(MANY), crate::dynamic::modded());
+    let (mut world, mut registry) = (numbered(MANY), Registry::new());
+    let vector = Definition::record([("x", Scalar::F32), ("y", Scalar::F32)]);
+    let position = registry.cloned::<u32>().define("position", vector).unwrap();
+    let frozen = registry.define("frozen", Definition::tag()).unwrap();
     (1..MANY.into())
         .step_by(3)
         .for_each(|n| world.insert(eid(n), position.zeroed().unwrap()).unwrap());

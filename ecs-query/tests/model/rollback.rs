@@ -26,6 +26,7 @@ pub(super) fn stamp() -> u64 {
 pub(super) struct Birth {
     stamp: u64,
     pub(super) is_spawn: bool,
+    pub(super) is_adoption: bool,
 }
 
 /// When an entity gained a type, and when that was last written.
@@ -51,8 +52,15 @@ pub(super) struct Stamps {
 
 impl Stamps {
     pub(super) fn born(is_spawn: bool) -> Stamps {
-        let mut stamps = Stamps { birth: Birth { stamp: stamp(), is_spawn }, ..Stamps::default() };
+        let birth = Birth { stamp: stamp(), is_spawn, is_adoption: false };
+        let mut stamps = Stamps { birth, ..Stamps::default() };
         stamps.renew_values();
+        stamps
+    }
+
+    pub(super) fn adopted() -> Stamps {
+        let mut stamps = Stamps::born(false);
+        stamps.birth.is_adoption = true;
         stamps
     }
 
@@ -117,10 +125,11 @@ impl Record {
 impl Run {
     /// Says whether the injected panic happened.
     pub(super) fn use_marks(&mut self, op: &Op) -> bool {
-        let Run { world, model, marks, registry, .. } = self;
+        let Run { world, model, marks, mark_count, registry, .. } = self;
         match op.verb {
             Verb::Mark => {
-                let number = stamp() as u32;
+                *mark_count += 1;
+                let number = *mark_count;
                 world.insert_resource(number);
                 let Some(checkpoint) = with_fuse(op.fuse, || world.checkpoint(registry).unwrap())
                 else {

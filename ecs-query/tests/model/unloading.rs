@@ -1,15 +1,13 @@
-//! Files, the archive with its slots, and adoption, on the world and on the model.
+//! Files, snapshots and adoption, on the world and on the model.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use ecs_query::{Archive, ArchiveError, Eid, Error, Registry, SaveError, Status, World};
-use tempfile::TempDir;
+use ecs_query::{Eid, Error, SaveError, Status, World};
 
-use super::followers::{CELLS, cell_of};
+use super::followers::cell_of;
 use super::ops::{Op, Verb};
 use super::rollback::Stamps;
-use super::{GROUPS, Model, Record, Run, reach};
+use super::{Model, Record, Run, reach};
 use crate::probe::{eid, with_fuse};
 
 /// Unloaded groups.
@@ -21,42 +19,19 @@ pub(super) struct File {
     awaited: BTreeSet<Eid>,
 }
 
-/// An archive, and what each of its slots is to hold.
-pub(super) struct Shelter {
-    archive: Archive,
-    slots: BTreeMap<String, Model>,
-    /// Whether values may be waiting for a reload that has not come.
-    has_prefetched: bool,
-    _folder: TempDir,
-}
-
-impl Shelter {
-    fn open<'a>(own: &'a mut Option<Shelter>, registry: &Arc<Registry>) -> &'a mut Shelter {
-        own.get_or_insert_with(|| {
-            let folder = tempfile::tempdir().unwrap();
-            let archive = Archive::open(folder.path().join("game"), registry.clone()).unwrap();
-            Shelter { archive, slots: BTreeMap::new(), has_prefetched: false, _folder: folder }
-        })
-    }
-
-    /// Waits for its thread, and says whether that then holds no values.
-    pub(super) fn settle(&mut self) -> bool {
-        assert!(self.archive.slots().unwrap().iter().map(|slot| &slot.name).eq(self.slots.keys()));
-        self.archive.poll().unwrap();
-        !self.has_prefetched
-    }
-}
-
 impl Model {
     /// Takes unloaded entities out, wherever they are.
-    fn take_away(&mut self, choose: impl Fn(&Eid, &Record) -> bool) -> BTreeMap<Eid, Record> {
+    pub(super) fn take_away(
+        &mut self,
+        choose: impl Fn(&Eid, &Record) -> bool,
+    ) -> BTreeMap<Eid, Record> {
         let taken: BTreeMap<_, _> = self.away.extract_if(.., |eid, r| choose(eid, r)).collect();
         self.archived.retain(|eid, _| !taken.contains_key(eid));
         self.files.iter_mut().for_each(|file| file.awaited.retain(|eid| !taken.contains_key(eid)));
         taken
     }
 
-    fn arrive(&mut self, records: BTreeMap<Eid, Record>) {
+    pub(super) fn arrive(&mut self, records: BTreeMap<Eid, Record>) {
         let eids = records.keys().copied().collect();
         self.live.extend(records.into_iter().map(|(eid, record)| (eid, record.arrived())));
         self.cut_loops(&eids);
@@ -71,19 +46,12 @@ impl Model {
     }
 }
 
-/// One group, two that overlap, or one that follows a value.
-fn chosen(op: &Op, is_followed: bool) -> (Vec<u32>, impl Fn(&Record) -> bool) {
-    let groups = match op.bits >> 4 & 3 {
-        1 => vec![op.group(), (op.group() + 1) % GROUPS, op.group()],
-        2 if is_followed => vec![CELLS.start + op.group() % 3],
-        _ => vec![op.group()],
-    };
-    let has = |r: &Record, id| if id < GROUPS { r.is_in(id) } else { r.cell == Some(id) };
-    (groups.clone(), move |record: &Record| groups.iter().any(|&id| has(record, id)))
-}
-
 /// Says whether the injected panic happened, and otherwise checks the result.
-fn expect<T: PartialEq + std::fmt::Debug>(op: &Op, expected: T, call: impl FnOnce() -> T) -> bool {
+pub(super) fn expect<T: PartialEq + std::fmt::Debug>(
+    op: &Op,
+    expected: T,
+    call: impl FnOnce() -> T,
+) -> bool {
     with_fuse(op.fuse, call).map(|found| assert_eq!(found, expected)).is_none()
 }
 
@@ -132,7 +100,7 @@ impl Run {
                 let File { bytes, mut records, awaited } = model.files.swap_remove(at);
                 records.retain(|&eid, _| model.status(eid) == Status::Gone);
                 for record in records.values_mut() {
-                    (record.groups, record.stamps) = (0, Stamps::born(false));
+                    (record.groups, record.stamps) = (0, Stamps::adopted());
                 }
                 if !records.is_empty() && !awaited.is_empty() {
                     reach("rescue of the gone beside the unloaded");
@@ -162,86 +130,17 @@ impl Run {
         }
     }
 
-    pub(super) fn use_archive(&mut self, op: &Op) -> bool {
-        let Run { world, model, registry, shelter, followers, .. } = self;
-        if cfg!(miri) || !matches!(op.verb, Verb::Archive | Verb::Unarchive | Verb::Slot) {
-            return false;
-        }
-        let Shelter { archive, slots, has_prefetched, .. } = Shelter::open(shelter, registry);
-        let ((groups, is_chosen), name) = (chosen(op, followers.is_some()), op.group().to_string());
-        match op.verb {
-            Verb::Archive => {
-                let leaving: Vec<_> = model.live.extract_if(.., |_, r| is_chosen(r)).collect();
-                model.archived.extend(leaving.iter().map(|entry| (entry.0, op.bit(0))));
-                let count = leaving.len();
-                model.away.extend(leaving);
-                expect(op, count, || match op.bit(0) {
-                    true => archive.evict(world, groups).unwrap(),
-                    false => archive.unload(world, groups).unwrap(),
-                })
-            }
-            Verb::Unarchive if op.bits % 8 == 7 => {
-                *has_prefetched = true;
-                archive.prefetch(world, groups).map(|_| false).unwrap()
-            }
-            Verb::Unarchive => {
-                let archived = model.archived.clone();
-                let back = model.take_away(|eid, r| archived.contains_key(eid) && is_chosen(r));
-                let is_evicted = |eid: &Eid| archived[eid] && back.contains_key(eid);
-                if back.keys().any(is_evicted) && model.live.keys().next_back() > back.keys().next()
-                {
-                    reach("evicted entity back below newer ones");
-                }
-                if model
-                    .live
-                    .values()
-                    .any(|r| r.owner.is_some_and(|eid| back.contains_key(&eid) && is_evicted(&eid)))
-                {
-                    reach("evicted target back");
-                }
-                let count = back.len();
-                model.arrive(back);
-                expect(op, count, || archive.reload(world, groups).unwrap())
-            }
-            _ if op.bits.is_multiple_of(4) => {
-                match slots.remove(&name) {
-                    Some(_) => archive.delete(&name).unwrap(),
-                    None => assert!(matches!(archive.delete(&name), Err(ArchiveError::NoSlot(_)))),
-                }
-                false
-            }
-            _ if model.away.len() > model.archived.len() => {
-                assert!(matches!(archive.save(world, &name), Err(ArchiveError::InFiles)));
-                false
-            }
-            _ => {
-                let saved = with_fuse(op.fuse, || archive.save(world, &name).unwrap());
-                saved.map(|()| slots.insert(name, model.clone())).is_none()
-            }
-        }
-    }
-
     /// Replaces the world with itself, by way of a snapshot or a slot, or with an older slot.
     pub(super) fn save_and_load(&mut self, op: &Op) {
-        let Run { world, model, marks, registry, shelter, followers, .. } = self;
         let [mut first, mut second] = [Vec::new(), Vec::new()];
-        let saved = world.save(&mut first, registry);
-        assert_eq!(matches!(saved, Err(SaveError::InArchive)), !model.archived.is_empty());
-        let older = shelter.as_ref().and_then(|own| own.slots.keys().nth(op.reach % 3).cloned());
-        if older.is_none() && saved.is_err() && model.away.len() > model.archived.len() {
-            return;
-        } else if older.is_some() || saved.is_err() {
-            let Shelter { archive, slots, .. } = Shelter::open(shelter, registry);
-            let name = older.unwrap_or_else(|| {
-                archive.save(world, "now").unwrap();
-                slots.insert("now".into(), model.clone());
-                "now".into()
-            });
-            if slots[&name].archived.keys().any(|eid| !model.archived.contains_key(eid)) {
-                reach("slot whose cell has been reloaded since");
+        let saved = self.world.save(&mut first, &self.registry);
+        assert_eq!(matches!(saved, Err(SaveError::InArchive)), !self.model.archived.is_empty());
+        let has_slot = self.load_slot(op);
+        let Run { world, model, marks, registry, followers, .. } = self;
+        if !has_slot {
+            if saved.is_err() {
+                return assert!(!model.archived.is_empty());
             }
-            (*world, *model) = (archive.load(&name).unwrap(), slots[&name].clone());
-        } else {
             *world = World::load(&first[..], registry).unwrap();
             world.save(&mut second, registry).unwrap();
             assert!(first == second);
@@ -258,7 +157,7 @@ impl Run {
         let gone = eids.filter(|&eid| model.status(eid) == Status::Gone);
         let (mut records, mut batch) = (BTreeMap::new(), Vec::new());
         for eid in gone.take(op.reach).step_by(op.stride) {
-            let record = Record { stamps: Stamps::born(false), ..Record::default() };
+            let record = Record { stamps: Stamps::adopted(), ..Record::default() };
             batch.push((eid, op.bundle(eid, records.entry(eid).or_insert(record))));
         }
         let too_new = eid(model.spawned + 1);
@@ -283,5 +182,21 @@ impl Run {
         let has_panicked = expect(op, Ok(count), || world.adopt(&mut source));
         assert!(source.is_empty());
         has_panicked
+    }
+}
+
+/// What `shelter.rs` does, for a build that has no archive.
+#[cfg(not(feature = "archive"))]
+impl Run {
+    pub(super) fn use_archive(&mut self, _: &Op) -> bool {
+        false
+    }
+
+    fn load_slot(&mut self, _: &Op) -> bool {
+        false
+    }
+
+    pub(super) fn settle_archive(&mut self) -> bool {
+        true
     }
 }

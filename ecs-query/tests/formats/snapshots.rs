@@ -1,4 +1,4 @@
-//! The files of every format open, and those of the latest are what is written.
+//! Snapshots and unloaded groups.
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -6,14 +6,12 @@ use std::ffi::CString;
 use ecs_query::{Added, Changed, Despawning, Eid, Registry, SaveError, World};
 use serde::{Deserialize, Serialize};
 
-use super::{Item, bag, bytes, registry, sample};
 use crate::probe::{Red, eid, holders};
+use crate::sample::{Item, UNLOADED_V1, WORLD_V1, bag, bytes, registry, sample};
 
-pub(super) const WORLD_V1: &[u8] = include_bytes!("../../fixtures/world-v1.ecs");
-pub(super) const UNLOADED_V1: &[u8] = include_bytes!("../../fixtures/unloaded-v1.ecs");
-const WORLD_V2: &[u8] = include_bytes!("../../fixtures/world-v2.ecs");
-const UNLOADED_V2: &[u8] = include_bytes!("../../fixtures/unloaded-v2.ecs");
-const ENCODINGS_V2: &[u8] = include_bytes!("../../fixtures/encodings-v2.ecs");
+const WORLD_V2: &[u8] = include_bytes!("../fixtures/world-v2.ecs");
+const UNLOADED_V2: &[u8] = include_bytes!("../fixtures/unloaded-v2.ecs");
+const ENCODINGS_V2: &[u8] = include_bytes!("../fixtures/encodings-v2.ecs");
 
 #[track_caller]
 fn assert_opens_whole(whole: &[u8], cell: &[u8], registry: &Registry) {
