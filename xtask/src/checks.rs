@@ -1,15 +1,14 @@
 //! Lints, and the tests that need special builds.
 
-use std::path::Path;
 use std::process::Command;
 
+use crate::cross::{self, WASM};
 use crate::shell::{Outcome, cargo, command, read, root, run};
 use crate::{compat, dist, lua};
 
 const LIBRARIES: &str = "-p ecs-core -p ecs-eid -p ecs-group -p ecs-query";
 const FUZZ_TARGETS: [(&str, &[&str]); 2] =
     [("ecs-group", &["decode"]), ("ecs-query", &["load", "archive"])];
-const WASM: &str = "wasm32-unknown-unknown";
 
 pub(crate) fn ci() -> Outcome {
     run(&mut cargo("fmt --all --check"))?;
@@ -30,8 +29,7 @@ pub(crate) fn ci() -> Outcome {
     }
     run(cargo("test --workspace --tests").env("ECS_PORTABLE", "1"))?;
 
-    let libraries = read(&mut command("rustc", &format!("--print target-libdir --target {WASM}")));
-    if libraries.is_some_and(|folder| Path::new(&folder).exists()) {
+    if cross::has_std(WASM) {
         let only = "-p ecs-query --no-default-features --features text";
         run(&mut cargo(&format!("build {only} --target {WASM}")))?;
     } else {
@@ -90,13 +88,15 @@ pub(crate) fn sanitize() -> Outcome {
     test(
         "thread",
         "-Cunsafe-allow-abi-mismatch=sanitizer",
-        "-p ecs-query --test world -- parallel:: --test-threads 1",
+        "-p ecs-query --test parallel -- --test-threads 1",
         ("TSAN_OPTIONS", &suppressions),
     )
 }
 
-pub(crate) fn model(cases: u32, seed: u32) -> Outcome {
-    let mut test = cargo("test -p ecs-query --features archive,text --test world -- model");
+/// Runs those of the stateful tests that `selection` chooses.
+pub(crate) fn model(selection: &str, cases: u32, seed: u32) -> Outcome {
+    let mut test = cargo("test -p ecs-query --features archive,text --test model -- --nocapture");
+    test.args(selection.split_whitespace());
     run(test.env("ECS_MODEL_CASES", cases.to_string()).env("ECS_MODEL_SEED", seed.to_string()))
 }
 

@@ -1,11 +1,41 @@
-//! Builds and runs a program outside the checkout, as a user would get the library.
+//! Builds and runs programs outside the checkout, as a user would get the library.
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::Path;
 
+use crate::lua;
 use crate::shell::{CRATES, Outcome, cargo, command, root, run};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Each feature of `ecs-query` is built alone, and the game has them all. The Lua module's shared
+/// library is built without the game, since that has a Lua of its own.
+const MANIFEST: &str = r#"
+[workspace]
+
+[package]
+name = "consumer"
+edition = "2024"
+
+[profile.dev]
+debug = false
+incremental = false
+
+[features]
+rayon = ["ecs-query/rayon"]
+serde = ["ecs-query/serde"]
+archive = ["ecs-query/archive"]
+text = ["ecs-query/text"]
+game = ["rayon", "archive", "text", "ecs-lua/vendored", "dep:serde_json"]
+module = ["dep:ecs-lua", "mlua-sys/module"]
+
+[dependencies]
+ecs-query = { SOURCE, default-features = false }
+ecs-lua = { SOURCE, default-features = false, optional = true }
+mlua-sys = { version = "0.14", optional = true }
+serde_json = { version = "1", optional = true }
+"#;
 
 pub(crate) fn check() -> Outcome {
     let folder = std::env::temp_dir().join(format!("ecs-dist-check-{}", std::process::id()));
@@ -16,33 +46,47 @@ pub(crate) fn check() -> Outcome {
 }
 
 fn from_packages(folder: &Path) -> Outcome {
+    let published = || CRATES.into_iter().chain(["ecs-lua"]);
     let mut package = cargo("package --allow-dirty --no-verify --exclude-lockfile --target-dir");
-    run(package.arg(folder).args(CRATES.map(|name| format!("--package={name}"))))?;
-    let mut manifest = format!(
-        "ecs-query = {{ version = \"{VERSION}\", features = [\"archive\", \"text\"] }}\n[patch.crates-io]\n"
-    );
-    for name in CRATES {
+    run(package.arg(folder).args(published().map(|name| format!("--package={name}"))))?;
+    let mut manifest = MANIFEST.replace("SOURCE", &format!("version = {VERSION:?}"));
+    manifest += "\n[patch.crates-io]\n";
+    for name in published() {
         run(command("tar", &format!("-xzf package/{name}-{VERSION}.crate")).current_dir(folder))?;
         manifest += &format!("{name} = {{ path = \"../{name}-{VERSION}\" }}\n");
     }
-    run_consumer(folder, "packaged", &manifest)
+    consume(&folder.join("packaged"), &manifest)
 }
 
 /// This sees the last commit, and not the files as they are.
 fn from_git(folder: &Path) -> Outcome {
     let url = format!("file://{}", root().display());
-    run_consumer(
-        folder,
-        "cloned",
-        &format!("ecs-query = {{ git = {url:?}, features = [\"archive\", \"text\"] }}\n"),
-    )
+    consume(&folder.join("cloned"), &MANIFEST.replace("SOURCE", &format!("git = {url:?}")))
 }
 
-fn run_consumer(folder: &Path, name: &str, dependencies: &str) -> Outcome {
-    let project = folder.join(name);
+fn consume(project: &Path, manifest: &str) -> Outcome {
     fs::create_dir_all(project.join("src"))?;
+    fs::write(project.join("src/lib.rs"), "pub use ecs_query::World;\n")?;
     fs::write(project.join("src/main.rs"), include_str!("../examples/consumer.rs"))?;
-    let package = format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n[workspace]\n");
-    fs::write(project.join("Cargo.toml"), format!("{package}[dependencies]\n{dependencies}"))?;
-    run(cargo("run --target-dir ../target").current_dir(project))
+    fs::write(project.join("Cargo.toml"), manifest)?;
+    let target = project.with_file_name("target");
+    let in_project =
+        |words: &str| run(cargo(words).env("CARGO_TARGET_DIR", &target).current_dir(project));
+
+    for feature in ["", "rayon", "serde", "archive", "text"] {
+        in_project(&format!("check --lib --features={feature}"))?;
+    }
+    in_project("run --features game")?;
+    in_project("rustc --features module -p ecs-lua --lib --crate-type cdylib")?;
+    fs::rename(
+        target.join(format!("debug/{DLL_PREFIX}ecs_lua{DLL_SUFFIX}")),
+        project.join("ecs.so"),
+    )?;
+    match lua::interpreter() {
+        Ok(lua) => lua::conform(lua, project),
+        Err(reason) => {
+            eprintln!("NOT CHECKED: loading that Lua module, since {reason}");
+            Ok(())
+        }
+    }
 }

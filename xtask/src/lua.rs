@@ -9,8 +9,8 @@ use crate::shell::{Outcome, cargo, command, read, root, run};
 
 const BENCH_RUNS: usize = 15;
 
-fn module() -> PathBuf {
-    root().join("target/lua/ecs.so")
+fn module_folder() -> PathBuf {
+    root().join("target/lua")
 }
 
 pub(crate) fn build() -> Outcome {
@@ -24,8 +24,8 @@ pub(crate) fn build() -> Outcome {
     }
     run(&mut build)?;
     // A program that has the old file loaded goes on with that.
-    let (module, new) = (module(), module().with_extension("new"));
-    fs::create_dir_all(root().join("target/lua"))?;
+    let (module, new) = (module_folder().join("ecs.so"), module_folder().join("ecs.new"));
+    fs::create_dir_all(module_folder())?;
     fs::copy(root().join(format!("target/release/{DLL_PREFIX}ecs_lua{DLL_SUFFIX}")), &new)?;
     fs::rename(new, &module)?;
     eprintln!("wrote {}", module.display());
@@ -40,11 +40,11 @@ pub(crate) fn interpreter() -> Outcome<&'static str> {
     Ok(["lua5.4", "lua54", "lua"].into_iter().find(is_right).ok_or("no Lua 5.4 is installed")?)
 }
 
-/// Runs a script that can find no module but ours, and gives what it prints.
-fn output_of(lua: &str, script: &Path) -> Outcome<String> {
+/// Runs a script that can find no module but that in `folder`, and gives what it prints.
+fn output_of(lua: &str, folder: &Path, script: &Path) -> Outcome<String> {
     let mut command = Command::new(lua);
     command.args(["-E", "-e", "package.path, package.cpath = '', './?.so'"]).arg(script);
-    let output = command.current_dir(root().join("target/lua")).output()?;
+    let output = command.current_dir(folder).output()?;
     if !output.status.success() {
         let says = String::from_utf8_lossy(&output.stderr);
         return Err(format!("{} failed with {}: {says}", script.display(), output.status).into());
@@ -60,18 +60,24 @@ fn scripts(folder: &str) -> Outcome<Vec<PathBuf>> {
     if paths.is_empty() { Err(format!("there is no script in {folder}").into()) } else { Ok(paths) }
 }
 
-pub(crate) fn check() -> Outcome {
-    let lua = interpreter()?;
-    build()?;
+/// Checks that the `ecs.so` in `folder` prints what luaecs does.
+pub(crate) fn conform(lua: &str, folder: &Path) -> Outcome {
     for script in scripts("conformance")? {
-        let (printed, expected) = (output_of(lua, &script)?, script.with_extension("out"));
+        let (printed, expected) = (output_of(lua, folder, &script)?, script.with_extension("out"));
         if printed != fs::read_to_string(&expected)? {
             return Err(format!("this is not {}:\n{printed}", expected.display()).into());
         }
         eprintln!("ok {}", script.display());
     }
+    Ok(())
+}
+
+pub(crate) fn check() -> Outcome {
+    let lua = interpreter()?;
+    build()?;
+    conform(lua, &module_folder())?;
     for script in scripts("scripts")? {
-        output_of(lua, &script)?;
+        output_of(lua, &module_folder(), &script)?;
         eprintln!("ok {}", script.display());
     }
     Ok(())
@@ -91,7 +97,7 @@ pub(crate) fn bench() -> Outcome {
     let (lua, folder) = (interpreter()?, root().join("ecs-query/lua/bench"));
     build()?;
     let theirs = fs::read_to_string(folder.join("luaecs.txt"))?;
-    let runs = (0..BENCH_RUNS).map(|_| output_of(lua, &folder.join("bench.lua")));
+    let runs = (0..BENCH_RUNS).map(|_| output_of(lua, &module_folder(), &folder.join("bench.lua")));
     let runs = runs.collect::<Outcome<Vec<_>>>()?;
     let runs = runs.iter().map(|run| figures(run)).collect::<Outcome<Vec<_>>>()?;
 

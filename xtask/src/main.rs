@@ -3,6 +3,7 @@
 mod build_cost;
 mod checks;
 mod compat;
+mod cross;
 mod dist;
 mod lua;
 mod many_queries;
@@ -22,12 +23,15 @@ usage: cargo xtask TASK
   charts [FILE.json...]  redraw docs/charts and print the tables, from a new run or from files
   ci                     every check but `cargo test --workspace`
   compat                 run the examples and tests of each release against today's crates
-  dist-check             build a program from the packages, and from a git URL
+  cross                  run the fixtures and a short model test on wasm32, i686, s390x and aarch64
+  dist-check             build a game and the Lua module from the packages, and from a git URL
   fuzz [SECONDS]         fuzz the varint decoder and each loader for 600 s (nightly, cargo-fuzz)
   lua build              build the Lua module, as target/lua/ecs.so
   lua check              run the module's scripts in the machine's Lua 5.4
   lua bench              time the module there, beside the figures of luaecs
   model [CASES [SEED]]   run the stateful test at length, 5000 cases by default
+  model --large [CALLS [SEED]]
+                         run it in one world of a million entities, 200 calls by default
   replay FILE...         replay conformance traces
   sanitize               run the tests under AddressSanitizer and ThreadSanitizer (nightly)
   suite [FLAGS]          run the small workloads with the peers, in Cargo's default release settings
@@ -99,12 +103,16 @@ fn task(name: &str, args: &[OsString]) -> Outcome<ExitCode> {
         ("build-cost", 0) => build_cost::measure()?,
         ("ci", 0) => checks::ci()?,
         ("compat", 0) => compat::check()?,
+        ("cross", 0) => cross::check()?,
         ("dist-check", 0) => dist::check()?,
         ("fuzz", ..=1) => checks::fuzz(number(args.first(), 600)?)?,
         ("lua", 1) if args[0] == "build" => lua::build()?,
         ("lua", 1) if args[0] == "check" => lua::check()?,
         ("lua", 1) if args[0] == "bench" => lua::bench()?,
-        ("model", ..=2) => checks::model(number(args.first(), 5000)?, number(args.get(1), 2)?)?,
+        ("model", 1..=3) if args[0] == "--large" => {
+            checks::model("--ignored", number(args.get(1), 200)?, number(args.get(2), 2)?)?
+        }
+        ("model", ..=2) => checks::model("", number(args.first(), 5000)?, number(args.get(1), 2)?)?,
         ("sanitize", 0) => checks::sanitize()?,
         ("help" | "--help" | "-h", _) => println!("{USAGE}"),
         _ => {

@@ -6,7 +6,7 @@ use std::process::Command;
 
 pub(crate) type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-/// The crates that are published.
+/// The library's crates. `ecs-lua` is published too.
 pub(crate) const CRATES: [&str; 4] = ["ecs-core", "ecs-eid", "ecs-group", "ecs-query"];
 
 pub(crate) fn root() -> &'static Path {
