@@ -2,6 +2,13 @@ use std::cmp::Ordering;
 use std::fmt;
 
 /// A place in index space, stored in 3 bytes. Every method is O(1).
+///
+/// ```
+/// use ecs_core::Index;
+///
+/// assert_eq!(Index::new(7).map(Index::get), Some(7));
+/// assert_eq!(Index::new(Index::LIMIT), None);
+/// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Index([u8; 3]);
 

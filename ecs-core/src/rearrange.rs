@@ -6,6 +6,18 @@ use crate::step::Step;
 ///
 /// Closing holes renumbers the indexes above them and keeps their order. It comes in steps, and
 /// each [`Rearrange`] must be given to everything that is keyed by these indexes.
+///
+/// ```
+/// use ecs_core::{IndexSpace, Pool};
+///
+/// let (mut space, mut names) = (IndexSpace::new(), Pool::new());
+/// let [fern, oak] = [(); 2].map(|()| space.allocate().unwrap());
+/// names.extend([(fern, "fern"), (oak, "oak")]);
+///
+/// space.free(fern);
+/// space.compact(|step| names.rearrange(step));
+/// assert!(names.iter().map(|(index, name)| (index.get(), *name)).eq([(0, "oak")]));
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct IndexSpace(Space);
 
@@ -67,6 +79,17 @@ impl IndexSpace {
 }
 
 /// One step of renumbering: a few thousand indexes slide down over the holes among and below them.
+///
+/// ```
+/// let mut space = ecs_core::IndexSpace::new();
+/// let [fern, oak] = [(); 2].map(|()| space.allocate().unwrap());
+/// space.free(fern);
+///
+/// // An index that is kept outside any pool follows each step.
+/// let mut chosen = oak;
+/// space.compact(|step| chosen = step.renumber(chosen).expect("it was not freed"));
+/// assert_eq!(chosen.get(), 0);
+/// ```
 #[derive(Clone, Debug)]
 pub struct Rearrange(pub(crate) Step);
 

@@ -6,6 +6,15 @@ use crate::{Index, Rearrange};
 /// A set of indexes, one bit each, in which walking and clearing cost what is set.
 ///
 /// Memory is one bit for every index up to the largest that was ever inserted.
+///
+/// ```
+/// use ecs_core::{Index, TagSet};
+///
+/// let mut visible: TagSet = [70_000, 5].into_iter().filter_map(Index::new).collect();
+/// assert!(visible.iter().map(Index::get).eq([5, 70_000]));
+/// visible.clear();
+/// assert!(visible.is_empty());
+/// ```
 #[derive(Clone, Default)]
 pub struct TagSet(Bits);
 

@@ -8,6 +8,13 @@ use std::ops::Range;
 /// counts its own.
 ///
 /// Eids are ordered by creation. `Option<Eid>` takes 8 bytes. Every method is O(1).
+///
+/// ```
+/// # use ecs_eid::Eid;
+/// let eid = Eid::new(7).unwrap();
+/// assert!(eid > Eid::MIN && eid.get() == 7);
+/// assert_eq!(Eid::new(0), None);
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct Eid(NonZeroU64);
@@ -90,6 +97,14 @@ impl<'de> serde::Deserialize<'de> for Eid {
 }
 
 /// Consecutive eids, as an iterator. Every method is O(1).
+///
+/// ```
+/// # use ecs_eid::{Eid, EidRange};
+/// /// The first and last of a batch, such as `World::spawn_batch` of `ecs-query` returns.
+/// fn ends(batch: EidRange) -> Option<(Eid, Eid)> {
+///     Some((batch.get(0)?, batch.last()?))
+/// }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EidRange(pub(crate) Range<u64>);
 

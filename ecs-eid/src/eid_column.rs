@@ -7,6 +7,14 @@ use crate::Eid;
 use crate::column::Column;
 
 /// Why no eid could be handed out.
+///
+/// ```
+/// use ecs_eid::{AllocError, Eid, EidColumn};
+///
+/// let mut column = EidColumn::with_first_eid(Eid::MAX);
+/// assert!(column.allocate(|_| {}).is_ok());
+/// assert_eq!(column.allocate(|_| {}), Err(AllocError::OutOfEids));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum AllocError {
@@ -22,6 +30,20 @@ pub enum AllocError {
 ///
 /// An eid never changes. An index changes with each [`Rearrange`] that is passed to an `apply`
 /// closure, which must hand it to everything that is keyed by these indexes.
+///
+/// ```
+/// let (mut column, mut names) = (ecs_eid::EidColumn::new(), ecs_core::Pool::new());
+/// let [fern, oak] = ["fern", "oak"].map(|name| {
+///     let (eid, index) = column.allocate(|step| names.rearrange(step)).unwrap();
+///     names.insert(index, name);
+///     eid
+/// });
+///
+/// column.free(fern);
+/// column.compact(|step| names.rearrange(step));
+/// assert_eq!(column.index_of(oak).and_then(|index| names.get(index)), Some(&"oak"));
+/// assert_eq!(column.index_of(fern), None);
+/// ```
 #[derive(Clone)]
 pub struct EidColumn(Column);
 

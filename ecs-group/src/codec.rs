@@ -8,6 +8,11 @@ use crate::varint::{self, MAX_LEN, MORE};
 const FAR_FROM_MAX: u64 = u64::MAX - 8 * 128;
 
 /// Why ids could not be encoded, or bytes decoded.
+///
+/// ```
+/// let error = ecs_group::encode(&[1, 5, 5]).unwrap_err();
+/// assert_eq!(error, ecs_group::CodecError::NotIncreasing { position: 2 });
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum CodecError {
@@ -57,6 +62,10 @@ impl CodecError {
 }
 
 /// Encodes ascending ids, in 1 to 10 bytes each. Takes linear time.
+///
+/// ```
+/// assert_eq!(ecs_group::encode(&[1, 2, 5]), Ok(vec![0, 0, 2]));
+/// ```
 ///
 /// # Errors
 ///
@@ -124,6 +133,10 @@ fn one_byte_gaps(mut last: u64, ids: &[u64; 8]) -> Option<u64> {
 ///
 /// A set of ids has one encoding, and no other is accepted.
 ///
+/// ```
+/// assert_eq!(ecs_group::decode(&[0, 0, 2]), Ok(vec![1, 2, 5]));
+/// ```
+///
 /// # Errors
 ///
 /// [`CodecError::CutOff`], [`CodecError::Overlong`] or [`CodecError::Overflow`], for the first
@@ -185,6 +198,13 @@ fn decode_one(bytes: &[u8], position: usize, last: u64) -> Result<(u64, usize), 
 ///
 /// It yields the ids before the first fault, then the error that [`decode`] would return, and then
 /// nothing.
+///
+/// ```
+/// use ecs_group::{CodecError, Decoder};
+///
+/// let found = Decoder::new(&[0, 3, 0xc2]);
+/// assert!(found.eq([Ok(1), Ok(5), Err(CodecError::CutOff { position: 2 })]));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Decoder<'a> {
     bytes: &'a [u8],

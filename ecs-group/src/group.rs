@@ -16,6 +16,17 @@ use crate::piece::Piece;
 ///
 /// A member that has died stays a member until it is pruned. If a callback panics, the group is
 /// valid and still has every member that was to be kept.
+///
+/// ```
+/// use ecs_group::Group;
+///
+/// let mut cell = Group::new();
+/// cell.insert_run(10, 3);
+/// cell.insert(4);
+/// cell.prune(&|id: u64| id != 11);
+/// assert!(cell.iter().eq([4, 10, 12]));
+/// assert_eq!(Group::from_bytes(&cell.to_bytes()), Ok(cell));
+/// ```
 #[derive(Default)]
 pub struct Group(Storage);
 

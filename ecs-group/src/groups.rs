@@ -19,6 +19,16 @@ const CHECKS: usize = 2;
 ///
 /// The same calls give the same table on every run: nothing depends on the order of a hash map.
 /// It grows and shrinks in parts, so no call moves more than about 100,000 groups.
+///
+/// ```
+/// let (mut cells, is_live) = (ecs_group::Groups::new(), |_: u64| true);
+/// cells.insert_run(7, 1, 3, &is_live);
+/// cells.insert(8, 3, &is_live);
+/// assert_eq!(cells.union([7, 8]), [1, 2, 3]);
+///
+/// cells.remove(8, 3);
+/// assert_eq!(cells.ids(), [7]);
+/// ```
 #[derive(Default)]
 pub struct Groups {
     /// Its slots give the rotation its order.

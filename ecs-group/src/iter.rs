@@ -26,6 +26,12 @@ impl<'a> Iterator for Pieces<'a> {
 }
 
 /// The members of a [`Group`](crate::Group) in ascending order, at constant cost each.
+///
+/// ```
+/// let group: ecs_group::Group = [30, 10, 20].into_iter().collect();
+/// let mut members = group.iter();
+/// assert_eq!((members.next(), members.len()), (Some(10), 2));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Iter<'a> {
     pieces: Pieces<'a>,

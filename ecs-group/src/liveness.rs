@@ -4,6 +4,23 @@
 ///
 /// Any `Fn(u64) -> bool` is one. Implement it yourself if you can answer for a run of ids faster
 /// than one by one, as a bitset can.
+///
+/// ```
+/// use ecs_group::{Group, Liveness};
+///
+/// /// All ids from this one on are live.
+/// struct Since(u64);
+///
+/// impl Liveness for Since {
+///     fn count_live(&self, first: u64, count: u64) -> u64 {
+///         count.saturating_sub(self.0.saturating_sub(first))
+///     }
+/// }
+///
+/// let mut group: Group = (1..=1000).collect();
+/// group.prune(&Since(999));
+/// assert!(group.iter().eq([999, 1000]));
+/// ```
 pub trait Liveness {
     /// How many of the `count` consecutive ids from `first` on are live.
     ///

@@ -3,30 +3,36 @@
 #[macro_use]
 mod sealed;
 
-mod bundle;
+// The docs list `World`'s methods in the order of these modules, so the everyday ones come first.
+mod world;
+
+mod groups;
+mod relation;
+mod watch;
+
+mod hooks;
+mod lookup;
+
 mod checkpoint;
+mod copy;
+#[cfg(feature = "serde")]
+mod save;
+
+mod dynamic;
+mod query;
+
+mod bundle;
 mod commands;
 mod component;
-mod copy;
 mod direct;
-mod dynamic;
 mod eid_runs;
 mod eid_set;
 mod eid_words;
 mod error;
-mod groups;
-mod hooks;
 mod ledger;
-mod lookup;
-mod query;
-mod relation;
-#[cfg(feature = "serde")]
-mod save;
 mod scratch;
 mod shared;
 mod store;
-mod watch;
-mod world;
 
 pub use ecs_eid::{Eid, EidRange};
 #[cfg(feature = "rayon")]

@@ -15,6 +15,17 @@ use crate::{Index, Rearrange};
 ///
 /// Values live in blocks of at most 1,024, so no insert or removal moves more than one block. An
 /// index costs 3 bytes where values are thinly spread, and under 2 bits where they are dense.
+///
+/// ```
+/// use ecs_core::{Index, Pool};
+///
+/// let [low, high] = [3, 900_000].map(|number| Index::new(number).unwrap());
+/// let mut names = Pool::new();
+/// names.insert(high, "oak");
+/// names.insert(low, "fern");
+/// assert!(names.iter().eq([(low, &"fern"), (high, &"oak")]));
+/// assert_eq!(names.remove(high), Some("oak"));
+/// ```
 pub struct Pool<T> {
     /// It has the shape of `T`, which every `unsafe` block below relies on.
     raw: RawPool,

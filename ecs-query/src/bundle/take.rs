@@ -53,22 +53,10 @@ macro_rules! tuple {
 for_tuples!(tuple);
 
 impl World {
-    /// Takes all of these components from an entity, or none. Hooks see it with all of them. Costs
-    /// a lookup, and moves at most one block for each.
-    ///
-    /// ```
-    /// let mut world = ecs_query::World::new();
-    /// let orc = world.spawn((7u32, "orc", 1.5f32));
-    /// assert!(world.take::<(u32, char)>(orc).is_err());
-    /// assert_eq!(world.take::<(u32, &str)>(orc), Ok((7, "orc")));
-    /// ```
-    ///
-    /// # Errors
-    /// [`Error::NoEntity`], [`Error::NoComponent`], [`Error::DuplicateComponent`], or
-    /// [`Error::ReadOnly`] for a [`Link`](crate::Link).
+    /// The work of [`take`](Self::take).
     #[inline]
     #[track_caller]
-    pub fn take<T: Take>(&mut self, eid: Eid) -> Result<T, Error> {
+    pub(crate) fn take_tuple<T: Take>(&mut self, eid: Eid) -> Result<T, Error> {
         let (index, ids) = (self.index_of(eid)?, T::ids(&mut self.stores));
         let mut panics = Panics::default();
         self.prepare_taking(eid, index, ids.as_ref(), &mut panics)?;

@@ -5,7 +5,6 @@
 //! a chain of differences from there.
 
 mod delta;
-mod rollback;
 mod tree;
 mod whole;
 
@@ -252,3 +251,6 @@ impl World {
         assert_eq!(self.timeline.is_some(), self.stores.iter().any(|store| store.has_shadow()));
     }
 }
+
+// Declared last, so that the docs list its methods after those above.
+mod rollback;

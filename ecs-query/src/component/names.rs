@@ -1,10 +1,8 @@
 //! The names by which text knows types.
 
-use ecs_eid::Eid;
-
 use super::{Descriptor, Key};
 use crate::dynamic::nearest;
-use crate::{Component, Despawning, DynError, DynType, Error, Registry, World};
+use crate::{Component, Despawning, DynError, DynType, Registry};
 
 /// # Names
 ///
@@ -73,34 +71,5 @@ impl Registry {
             self.by_name.insert(name.into(), of.key());
         }
         self.name_by_key(of.key()) == Some(name)
-    }
-}
-
-impl World {
-    /// The registered names of an entity's components, tags and links, ascending. It leaves out
-    /// types without a name, and the library's own marks: [`Added`](crate::Added),
-    /// [`Changed`](crate::Changed) and [`Despawning`]. O(types).
-    ///
-    /// ```
-    /// use ecs_query::{Registry, World};
-    ///
-    /// let mut registry = Registry::new();
-    /// registry.named::<u32>("gold").named::<f32>("weight");
-    /// let mut world = World::new();
-    /// world.track::<u32>();
-    /// let chest = world.spawn_in(7, (50u32, 9.5f32));
-    /// assert_eq!(world.names_of(chest, &registry)?, ["gold", "weight"]);
-    /// assert_eq!(world.groups_of(chest)?, [7]);
-    /// # Ok::<(), ecs_query::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// [`Error::NoEntity`].
-    pub fn names_of<'r>(&self, eid: Eid, registry: &'r Registry) -> Result<Vec<&'r str>, Error> {
-        let held = self.users_stores(self.index_of(eid)?);
-        let mut names: Vec<_> =
-            held.filter_map(|store| registry.name_by_key(store.descriptor().key())).collect();
-        names.sort_unstable();
-        Ok(names)
     }
 }

@@ -1,8 +1,10 @@
 //! Copying and moving entities between worlds in memory.
 
-mod adopt;
+// The docs list `World`'s methods in this order.
 mod entity;
 mod import;
 mod restore;
+
+mod adopt;
 
 pub use import::EidMap;

@@ -6,6 +6,20 @@ use crate::store::{Indexes, Original, Reading};
 use crate::{Cause, Error, Origin, Registry, World};
 
 /// # Clones
+///
+/// ```
+/// use ecs_query::{Registry, World};
+///
+/// let (mut world, mut registry) = (World::new(), Registry::new());
+/// registry.cloned::<u32>();
+/// let orc = world.spawn((10u32,));
+/// let start = world.try_clone(&registry)?;
+///
+/// world.despawn(orc)?;
+/// world.restore(&start, &registry)?;
+/// assert_eq!(*world.get::<u32>(orc).unwrap(), 10);
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
 impl World {
     /// A clone of the whole world: entities with their eids, links, groups and what those follow,
     /// tracking and resources. The same calls then give the same results in both, except that the

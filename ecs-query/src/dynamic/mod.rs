@@ -6,6 +6,7 @@ mod definition;
 mod error;
 mod record;
 mod types;
+mod world;
 
 pub use definition::Definition;
 pub use error::DynError;

@@ -93,9 +93,7 @@ impl Hooks {
     }
 }
 
-/// # Hooks on types that are named at run time
-///
-/// These follow the rules of [hooks](Self#hooks), at their costs. A Rust type's `_dyn` hooks
+/// Those for types that are named at run time follow the rules of [hooks](Self#hooks), at their costs. A Rust type's `_dyn` hooks
 /// take a turn of their own, apart from its typed ones.
 impl World {
     /// As [`on_add`](Self::on_add).

@@ -1,7 +1,5 @@
 //! The user's code that runs when values come and go.
 
-mod dynamic;
-
 use std::any::Any;
 use std::sync::{Arc, Weak};
 
@@ -346,3 +344,6 @@ impl World {
         panics.resume_unless_unwinding();
     }
 }
+
+// Declared last, so that the docs list its methods after those above.
+mod dynamic;

@@ -49,6 +49,19 @@ use term::{Inside, VisitStore};
 ///
 /// If another query changes a tag that this one filters on during a pass, the pass may or may not
 /// see the change.
+///
+/// ```
+/// use ecs_query::{Eid, World};
+///
+/// struct Enemy;
+///
+/// let mut world = World::new();
+/// let [orc, _deer] = [world.spawn_in(7, (10u32, Enemy)), world.spawn_in(7, (3u32,))];
+///
+/// let mut targets = world.query::<(Eid, &mut u32)>().with::<Enemy>().in_groups([7]);
+/// targets.for_each(|(_, health)| *health -= 1);
+/// assert_eq!(targets.single(), Ok((orc, &mut 9)));
+/// ```
 #[must_use = "a query does nothing until it is run"]
 pub struct Query<'w, Q: Term> {
     world: &'w World,
@@ -59,32 +72,22 @@ pub struct Query<'w, Q: Term> {
     chunk_size: Option<usize>,
 }
 
-impl World {
-    /// Opens a query. O(terms).
-    ///
-    /// # Panics
-    /// Where [`try_query`](Self::try_query) fails.
-    #[inline]
-    #[track_caller]
-    pub fn query<Q: Term>(&self) -> Query<'_, Q> {
-        or_panic(term::check::<Q>());
-        let (state, guard) = or_panic(Q::borrow_stores(Inside(self)));
-        Query::new(self, state, guard)
-    }
-
-    /// As [`query`](Self::query), without the panic.
-    ///
-    /// # Errors
-    /// [`Error::Aliased`], [`Error::Borrowed`] or [`Error::ReadOnly`].
-    #[inline]
-    #[track_caller]
-    pub fn try_query<Q: Term>(&self) -> Result<Query<'_, Q>, Error> {
-        term::check::<Q>()?;
-        Q::borrow_stores(Inside(self)).map(|(state, guard)| Query::new(self, state, guard))
-    }
-}
-
 impl<'w, Q: Term> Query<'w, Q> {
+    #[inline]
+    #[track_caller]
+    pub(crate) fn open(world: &'w World) -> Self {
+        or_panic(term::check::<Q>());
+        let (state, guard) = or_panic(Q::borrow_stores(Inside(world)));
+        Query::new(world, state, guard)
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn try_open(world: &'w World) -> Result<Self, Error> {
+        term::check::<Q>()?;
+        Q::borrow_stores(Inside(world)).map(|(state, guard)| Query::new(world, state, guard))
+    }
+
     #[inline]
     fn new(world: &'w World, state: Q::State<'w>, guard: Q::Guard<'w>) -> Self {
         Query {

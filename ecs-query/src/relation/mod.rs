@@ -90,6 +90,20 @@ impl<R> fmt::Debug for Link<R> {
 
 /// # Relations
 ///
+/// ```
+/// use ecs_query::{Relation, World};
+///
+/// struct ChildOf;
+/// impl Relation for ChildOf {}
+///
+/// let mut world = World::new();
+/// let [knight, sword] = [(); 2].map(|()| world.spawn(()));
+/// world.relate::<ChildOf>(sword, knight)?;
+/// assert_eq!(world.target::<ChildOf>(sword), Some(knight));
+/// assert!(world.sources::<ChildOf>(knight).eq([sword]));
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
+///
 /// Links survive [`try_clone`](Self::try_clone) and [`restore`](Self::restore) without being
 /// registered. [`extract`](Self::extract), [`import`](Self::import) and [`stamp`](Self::stamp) keep
 /// those between the entities that they take, and clear the others. Saving and streaming need
@@ -213,3 +227,6 @@ impl World {
         Graph::of(self.stores.find::<Link<R>>()?.store(), self.column())
     }
 }
+
+// Declared last, so that the docs list its methods after those above.
+mod hierarchy;

@@ -1,5 +1,14 @@
 //! Saved worlds and unloaded groups. `docs/formats.md` specifies the bytes.
 
+// The docs list `World`'s methods in this order.
+mod snapshot;
+mod stream;
+
+mod rescue;
+
+#[cfg(not(target_family = "wasm"))]
+mod path;
+
 #[cfg(feature = "archive")]
 mod archive;
 mod checksum;
@@ -10,16 +19,11 @@ mod frame;
 #[cfg(not(target_family = "wasm"))]
 mod guard;
 mod load;
-#[cfg(not(target_family = "wasm"))]
-mod path;
 mod read;
 #[cfg(not(target_family = "wasm"))]
 mod replace;
-mod rescue;
 mod set;
 mod shape;
-mod snapshot;
-mod stream;
 #[cfg(feature = "text")]
 mod text;
 mod value;

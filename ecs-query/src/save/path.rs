@@ -52,6 +52,19 @@ fn read_whole(
 /// is one that it would wait for after a [rollback](Self::rollback) to a kept checkpoint. While
 /// there is any, the old file is read to find that out, and a failure to read it is an error. Nor
 /// is an archive replaced.
+///
+/// ```
+/// use ecs_query::{Registry, World};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("quick.save");
+/// let (mut world, mut registry) = (World::new(), Registry::new());
+/// registry.saved::<u32>("gold", 1);
+/// let chest = world.spawn((50u32,));
+/// world.save_to_path(&path, &registry)?;
+/// assert_eq!(*World::load_from_path(&path, &registry)?.get::<u32>(chest).unwrap(), 50);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 impl World {
     /// [`save`](Self::save) to a file, at its cost.
     ///

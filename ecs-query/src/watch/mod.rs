@@ -4,11 +4,14 @@
 //! *seals* those bits into a segment of the history, by eid. Each reader holds a [`Bookmark`]
 //! there.
 
+// The docs list `World`'s methods in this order.
+mod tracking;
+mod watcher;
+
 mod dynamic;
 mod history;
 mod log;
 mod runs;
-mod watcher;
 
 pub use dynamic::DynWatcher;
 pub(crate) use history::Bookmark;

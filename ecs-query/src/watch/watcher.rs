@@ -119,6 +119,19 @@ impl<'a> Changes<'a> {
     }
 }
 
+/// # Watchers
+///
+/// ```
+/// let mut world = ecs_query::World::new();
+/// let [orc, elf] = [10u32, 20].map(|health| world.spawn((health,)));
+/// let mut health_bars = world.watch::<u32>();
+///
+/// *world.get_mut::<u32>(elf).unwrap() -= 1;
+/// world.despawn(orc)?;
+/// let changes = health_bars.read(&world);
+/// assert_eq!((changes.changed(), changes.removed()[0].0), (&[elf][..], orc));
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
 impl World {
     /// A watcher of what happens to `T` from now on. To begin with those that have it already, use
     /// [`Watcher::new`]. The first for a type costs a step for each 64 of those, and any other a

@@ -9,8 +9,22 @@ use super::World;
 use crate::component::is_tag;
 use crate::error::or_panic;
 use crate::store::Indexes;
-use crate::{Added, Bundle, Changed, Component, Error, Origin, Ref, bundle};
+use crate::{Bundle, Component, Error, Origin, Ref, Take, bundle};
 
+/// # Components
+///
+/// ```
+/// struct Health(u32);
+/// struct Burning;
+///
+/// let mut world = ecs_query::World::new();
+/// let orc = world.spawn((Health(10),));
+/// world.insert(orc, (Burning,))?;
+/// world.get_mut::<Health>(orc).unwrap().0 -= 1;
+/// assert_eq!(world.get::<Health>(orc).unwrap().0, 9);
+/// assert!(world.remove::<Burning>(orc).is_some() && !world.has::<Burning>(orc));
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
 impl World {
     /// Gives an entity these components, in place of any that it has of the same types. Costs a
     /// lookup, and moves at most one block for each.
@@ -40,6 +54,25 @@ impl World {
             return self.take_followed(index);
         }
         self.stores.take(index)
+    }
+
+    /// Takes all of these components from an entity, or none. Hooks see it with all of them. Costs
+    /// a lookup, and moves at most one block for each.
+    ///
+    /// ```
+    /// let mut world = ecs_query::World::new();
+    /// let orc = world.spawn((7u32, "orc", 1.5f32));
+    /// assert!(world.take::<(u32, char)>(orc).is_err());
+    /// assert_eq!(world.take::<(u32, &str)>(orc), Ok((7, "orc")));
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::NoEntity`], [`Error::NoComponent`], [`Error::DuplicateComponent`], or
+    /// [`Error::ReadOnly`] for a [`Link`](crate::Link).
+    #[inline]
+    #[track_caller]
+    pub fn take<T: Take>(&mut self, eid: Eid) -> Result<T, Error> {
+        self.take_tuple(eid)
     }
 
     /// As [`remove`](Self::remove), but it drops the value, which may be a link.
@@ -109,34 +142,5 @@ impl World {
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Option<&mut T> {
         self.stores.check_spelling::<T>("get_mut::<T>");
         self.stores.get_mut(self.column().index_of(eid)?)
-    }
-
-    /// From now on, sets [`Added<T>`] and [`Changed<T>`]. O(1). It does not compile for a tag.
-    ///
-    /// Until this is called, nobody has either tag. A save remembers that a type is tracked only if
-    /// the type is saved, so call it again after loading for one that is `not_saved`.
-    ///
-    /// ```
-    /// use ecs_query::{Changed, Eid, World};
-    ///
-    /// let mut world = World::new();
-    /// let [_, hit] = [10u32, 20].map(|health| world.spawn((health,)));
-    /// world.track::<u32>();
-    /// *world.get_mut::<u32>(hit).unwrap() -= 1;
-    /// assert_eq!(world.query::<Eid>().with::<Changed<u32>>().single(), Ok(hit));
-    /// world.clear_changes::<u32>();
-    /// ```
-    pub fn track<T: Component>(&mut self) {
-        const { assert!(!is_tag::<T>(), "a tag has no value whose changes could be tracked") };
-        let id = self.stores.id::<T>();
-        self.stores.track(id);
-    }
-
-    /// Takes [`Added<T>`] and [`Changed<T>`] from every entity. Costs what changed.
-    #[track_caller]
-    pub fn clear_changes<T: Component>(&mut self) {
-        self.stores.check_spelling::<T>("clear_changes::<T>");
-        self.remove_all::<Added<T>>();
-        self.remove_all::<Changed<T>>();
     }
 }

@@ -9,6 +9,22 @@ use super::World;
 use crate::store::Indexes;
 use crate::{Cause, Despawning, Error};
 
+/// # Despawning, and the frame
+///
+/// Call [`update`](Self::update) once a frame.
+///
+/// ```
+/// use ecs_query::{Despawning, Eid, World};
+///
+/// let mut world = World::new();
+/// let [arrow, orc] = [(); 2].map(|()| world.spawn(()));
+/// world.despawn(arrow)?;
+/// world.despawn_later(orc)?; // Clean-up code can still see it.
+/// assert_eq!(world.query::<Eid>().with::<Despawning>().single(), Ok(orc));
+/// world.update();
+/// assert!(world.is_empty());
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
 impl World {
     /// Removes an entity now, and drops its components. Costs a lookup, and **one more for each
     /// type with a destructor that the world holds**, whether or not the entity has it.

@@ -9,6 +9,17 @@ use crate::{Component, Error};
 
 /// # Groups
 ///
+/// A group is a set of entities under a `u32` of your choice, such as a map cell. A
+/// [`View`](crate::View) follows those near a camera from frame to frame.
+///
+/// ```
+/// let mut world = ecs_query::World::new();
+/// let [deer, _oak] = [(1, "deer"), (9, "oak")].map(|(cell, name)| world.spawn_in(cell, (name,)));
+/// world.move_to_group(deer, 1, 2)?;
+/// assert!(world.query::<&&str>().in_groups([2, 3]).iter().eq(&["deer"]));
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
+///
 /// **All of these pass over unloaded members**, as do [`despawn_groups`](Self::despawn_groups),
 /// [`despawn_groups_later`](Self::despawn_groups_later) and a query's group filters. Those stay
 /// members, and show again once they are reloaded.

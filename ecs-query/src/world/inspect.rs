@@ -9,7 +9,7 @@ use ecs_eid::Eid;
 use super::World;
 use crate::component::{Descriptor, Role};
 use crate::store::{Resource, Store};
-use crate::{DynType, Error};
+use crate::{DynType, Error, Registry};
 
 /// The bytes that a world has allocated, without resources and what components own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +42,20 @@ impl Memory {
     }
 }
 
+/// # Looking inside
+///
+/// ```
+/// use ecs_query::{Registry, World};
+///
+/// let mut registry = Registry::new();
+/// registry.named::<u32>("gold").named::<f32>("weight");
+/// let mut world = World::new();
+/// world.track::<u32>();
+/// let chest = world.spawn_in(7, (50u32, 9.5f32));
+/// assert_eq!(world.names_of(chest, &registry)?, ["gold", "weight"]);
+/// assert_eq!(world.groups_of(chest)?, [7]);
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
 impl World {
     /// The type names of an entity's components and tags, in ascending order. O(types).
     ///
@@ -65,6 +79,20 @@ impl World {
         let mut types: Vec<_> = held.map(|store| DynType::describing(store.descriptor())).collect();
         types.sort_by_key(|of| of.name());
         Ok(types)
+    }
+
+    /// The registered names of an entity's components, tags and links, ascending. It leaves out
+    /// types without a name, and the library's own marks: [`Added`](crate::Added),
+    /// [`Changed`](crate::Changed) and [`Despawning`](crate::Despawning). O(types).
+    ///
+    /// # Errors
+    /// [`Error::NoEntity`].
+    pub fn names_of<'r>(&self, eid: Eid, registry: &'r Registry) -> Result<Vec<&'r str>, Error> {
+        let held = self.users_stores(self.index_of(eid)?);
+        let mut names: Vec<_> =
+            held.filter_map(|store| registry.name_by_key(store.descriptor().key())).collect();
+        names.sort_unstable();
+        Ok(names)
     }
 
     /// The stores that have something at `index`, but for those that the library defines.

@@ -1,22 +1,26 @@
 //! The world, with one file for each family of its methods.
 
-mod audit;
+// The docs list the families in this order.
+mod basics;
+mod spawn;
+
 mod components;
+mod queries;
+
 mod despawn;
-mod dynamic;
+mod resources;
+
+mod groups;
+mod inspect;
+mod unloaded;
+
+mod audit;
 mod entities;
 mod follow;
-mod groups;
-mod hierarchy;
-mod inspect;
-mod resources;
-mod spawn;
 mod steps;
-mod unloaded;
 
 use std::sync::Mutex;
 
-use ecs_core::Index;
 use ecs_core::raw::Space;
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
@@ -34,6 +38,24 @@ use crate::scratch::Spares;
 use crate::store::{Resource, Stores};
 
 /// Entities with their components, tags and groups, and the resources that they share.
+///
+/// The first six families of methods are all that a small game needs. Each has an example.
+///
+/// | To | See |
+/// |---|---|
+/// | Make entities | [Spawning](#spawning) |
+/// | Read or change one | [Components](#components) |
+/// | Visit many | [Queries](#queries) |
+/// | Remove them, and end a frame | [Despawning](#despawning-and-the-frame) |
+/// | Keep one value for the whole game | [Resources](#resources) |
+/// | Select those near the camera | [Groups](#groups), [groups that follow a component](#groups-that-follow-a-component) |
+/// | Link them | [Relations](#relations), [passing tags down](#passing-tags-down) |
+/// | Learn what changed | [Change tracking](#change-tracking), [watchers](#watchers), [hooks](#hooks) |
+/// | Find one by its name | [Lookup by value](#lookup-by-value) |
+/// | Go back in time | [Checkpoints](#checkpoints), [checksums](#checksums) |
+/// | Copy | [One entity](#cloning-one-entity), [prefabs](#prefabs), [a world](#clones), [another's eids](#adoption) |
+/// | Save, with the `serde` feature | [Snapshots](#snapshots), [streaming](#streaming), [files](#files), [unloaded entities](#unloaded-entities) |
+/// | Serve mods and editors | [Types](#types-that-are-named-at-run-time) and [queries](#queries-that-are-made-at-run-time) made at run time, [text](#text), [looking inside](#looking-inside) |
 ///
 /// Adding and removing need `&mut World`. Queries need only `&World` and check their borrows at
 /// run time, so that several can be open at once, on any threads.
@@ -57,43 +79,6 @@ pub struct World {
 }
 
 impl World {
-    /// The most entities that a world holds at once: 16,777,215. Unloaded ones count, unless they
-    /// have been evicted to an archive.
-    pub const MAX_ENTITIES: usize = Index::LIMIT as usize;
-
-    /// An empty world whose first eid is 1. O(1).
-    #[inline]
-    pub fn new() -> World {
-        World::with_first_eid(Eid::MIN)
-    }
-
-    /// An empty world whose eids count up from `first`, which keeps the eids of several worlds
-    /// apart. O(1).
-    #[inline]
-    pub fn with_first_eid(first: Eid) -> World {
-        let (groups, resources, spares, hooks, groupings, timeline) = Default::default();
-        let (entities, stores) = (Entities::new(first), Stores::new());
-        World { entities, stores, groups, resources, spares, hooks, groupings, timeline }
-    }
-
-    /// How many entities exist, with those that are [`Despawning`](crate::Despawning). O(1).
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.space().len() as usize
-    }
-
-    /// Whether no entity exists. O(1).
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// Whether the entity exists. Costs a lookup.
-    #[inline]
-    pub fn contains(&self, eid: Eid) -> bool {
-        self.column().index_of(eid).is_some()
-    }
-
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn index_of(&self, eid: Eid) -> Result<u32, Error> {
@@ -113,11 +98,5 @@ impl World {
     #[inline]
     pub(crate) fn top(&self) -> u32 {
         self.space().top()
-    }
-}
-
-impl Default for World {
-    fn default() -> World {
-        World::new()
     }
 }

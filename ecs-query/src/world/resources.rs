@@ -8,6 +8,16 @@ use crate::error::or_panic;
 use crate::store::Resource;
 use crate::{Component, Error, Ref, RefMut};
 
+/// # Resources
+///
+/// ```
+/// struct Clock(f32);
+///
+/// let mut world = ecs_query::World::new();
+/// world.insert_resource(Clock(0.0));
+/// world.resource_mut::<Clock>().0 += 0.5;
+/// assert_eq!(world.resource::<Clock>().0, 0.5);
+/// ```
 impl World {
     /// Makes `value` the world's one `T`, and returns the one that it replaces. O(1).
     ///

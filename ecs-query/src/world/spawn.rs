@@ -7,6 +7,20 @@ use super::World;
 use crate::error::or_panic;
 use crate::{Bundle, Error, Origin, bundle};
 
+/// # Spawning
+///
+/// Any `Send + Sync + 'static` type is a component, and an entity is made from a tuple of them.
+///
+/// ```
+/// struct Health(u32);
+/// struct Enemy; // A tag: it has no data, and takes one bit.
+///
+/// let mut world = ecs_query::World::new();
+/// let hero = world.spawn((Health(20),));
+/// let mut orcs = world.spawn_batch((0..100).map(|_| (Health(5), Enemy)))?;
+/// assert!(orcs.all(|orc| orc > hero));
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
 impl World {
     /// Makes an entity with these components, and returns its eid.
     ///

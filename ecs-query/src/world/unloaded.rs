@@ -23,6 +23,23 @@ pub enum Status {
     Gone,
 }
 
+/// # Unloaded entities
+///
+/// These serve entities in files and in an archive alike. All but `status` need the `serde` feature.
+///
+/// ```
+/// # #[cfg(feature = "serde")] {
+/// use ecs_query::{Registry, Status, World};
+///
+/// let (mut world, mut cell) = (World::new(), Vec::new());
+/// let oak = world.spawn_in(7, ());
+/// world.unload_groups([7], &mut cell, &Registry::new()).unwrap();
+/// assert!(!world.contains(oak) && world.status(oak) == Status::Unloaded);
+///
+/// world.despawn_unloaded(oak).unwrap();
+/// assert_eq!((world.status(oak), world.unloaded_len()), (Status::Gone, 0));
+/// # }
+/// ```
 impl World {
     /// Whether an entity is live, unloaded or gone. Code that cleans up after the dead should ask
     /// this, and not [`contains`](Self::contains). Costs a lookup, and a binary search if it is not
@@ -48,9 +65,6 @@ impl World {
     }
 }
 
-/// # Unloaded entities
-///
-/// These need the `serde` feature, and serve entities in files and in an archive alike.
 #[cfg(feature = "serde")]
 impl World {
     /// How many entities are unloaded. O(1).

@@ -50,6 +50,17 @@ use crate::{DynType, Error, Query, World};
 #[must_use = "a query does nothing until it is run"]
 pub struct DynQuery<'w>(pub(super) Joined<'w, ()>);
 
+/// # Queries that are made at run time
+///
+/// ```
+/// use ecs_query::{Registry, World};
+///
+/// let (mut world, mut registry) = (World::new(), Registry::new());
+/// registry.named::<u32>("gold").named::<char>("mark");
+/// let [chest, _marked] = [world.spawn((50u32,)), world.spawn((9u32, 'x'))];
+/// assert_eq!(world.select(&registry.pattern("gold mark:absent")?).eids(), [chest]);
+/// # Ok::<(), ecs_query::DynError>(())
+/// ```
 impl World {
     /// Opens a query of a pattern. Costs a hash lookup for each term.
     ///

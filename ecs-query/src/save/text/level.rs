@@ -157,7 +157,22 @@ impl Edit {
 
 /// # Text
 ///
-/// These need the `text` feature.
+/// These need the `text` feature. They take what a [`Text`](crate::Text) has read.
+///
+/// ```
+/// use ecs_query::{EntityNames, Registry, World};
+/// use serde_json::json;
+///
+/// let (mut world, mut registry, mut names) = (World::new(), Registry::new(), EntityNames::new());
+/// let gold = registry.saved::<u32>("gold", 1).type_named("gold")?;
+/// let level = registry.text(&names).read_level(json!([{"name": "chest"}]))?;
+/// world.spawn_level(level, &mut names)?;
+///
+/// let chest = names.get("chest").unwrap();
+/// world.edit(chest, registry.text(&names).read_component(gold, json!(50))?)?;
+/// assert_eq!(*world.get::<u32>(chest).unwrap(), 50);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 impl World {
     /// Spawns the entities of a level in their order, adds their names to `names`, and returns their
     /// eids. Hooks run once all are there, with their links and groups. Costs in proportion to the

@@ -2,10 +2,10 @@
 
 use ecs_eid::Eid;
 
-use super::World;
 use crate::store::Indexes;
-use crate::{Component, Relation};
+use crate::{Component, Relation, World};
 
+/// # Passing tags down
 impl World {
     /// Gives the tag `T` to every descendant, by the relation `R`, of an entity that has it. Costs
     /// a lookup for each of both. It does not compile unless `T` is a tag.

@@ -5,15 +5,25 @@ use std::borrow::Borrow;
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-use super::World;
 use crate::error::or_panic;
 use crate::store::Indexes;
-use crate::{DynMut, DynRef, DynType, DynValue, Error, TypeKind};
+use crate::{DynMut, DynRef, DynType, DynValue, Error, TypeKind, World};
 
 /// # Types that are named at run time
 ///
 /// Each of these does what the method without `_dyn` does, for a [`DynType`] in place of `T`, at its
 /// cost and a hash lookup. A [`DynValue`] is spawned and inserted as any bundle is.
+///
+/// ```
+/// use ecs_query::{Definition, Registry, Scalar, World};
+///
+/// let mana = Registry::new().define("mana", Definition::record([("now", Scalar::F32)]))?;
+/// let mut world = World::new();
+/// let witch = world.spawn(mana.zeroed()?);
+/// world.get_dyn_mut(witch, mana).unwrap().set("now", 20f32)?;
+/// assert_eq!(world.take_dyn(witch, mana)?.get("now"), Ok(&20f32));
+/// # Ok::<(), ecs_query::DynError>(())
+/// ```
 impl World {
     /// As [`has`](Self::has).
     pub fn has_dyn(&self, eid: Eid, of: DynType) -> bool {
