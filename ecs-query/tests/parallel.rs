@@ -277,7 +277,7 @@ fn a_pattern_writes_values_and_tags_on_several_threads() {
             row.set_tag(frozen, is_placed);
         });
         world
-            .select(&pattern)
+            .query_dyn(&pattern)
             .par_for_each(|row| row.get_mut(x).into_iter().for_each(|x| *x += 1.0));
     });
     let mut query = world.query::<(Eid, &u32)>().with_dyn(frozen).join(&pattern);
@@ -288,6 +288,6 @@ fn a_pattern_writes_values_and_tags_on_several_threads() {
     drop(query);
     world.rollback(&checkpoint, &registry).unwrap();
     world
-        .select(&pattern)
-        .for_each(|row| assert!(!row.has(frozen) && row.get(x).is_none_or(|x| *x == 0.0)));
+        .query_dyn(&pattern)
+        .for_each(|row| assert!(!row.has_dyn(frozen) && row.get(x).is_none_or(|x| *x == 0.0)));
 }

@@ -180,13 +180,13 @@ impl Scene {
     }
 
     fn entity(&self, name: &str) -> Outcome<Eid> {
-        let eid = self.names.find(name)?;
+        let eid = self.names.try_get(name)?;
         Ok(self.world.contains(eid).then_some(eid).ok_or(ecs_query::Error::NoEntity(eid))?)
     }
 
     /// An entity as it can be typed.
     fn label(&self, eid: Eid) -> Outcome<String> {
-        match self.names.name(eid) {
+        match self.names.name_of(eid) {
             Some(name)
                 if name.contains(|c: char| c.is_whitespace() || c.is_control() || c == '"') =>
             {
@@ -227,7 +227,7 @@ impl Scene {
         let (pattern, groups) =
             line.rsplit_once(" @ ").map_or((line, None), |(terms, at)| (terms, Some(at)));
         let pattern = self.registry.pattern(pattern.trim())?;
-        let mut query = self.world.select(&pattern);
+        let mut query = self.world.query_dyn(&pattern);
         if let Some(groups) = groups {
             query =
                 query.in_groups(groups.split_whitespace().map(group).collect::<Outcome<Vec<_>>>()?);

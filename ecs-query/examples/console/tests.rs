@@ -116,7 +116,7 @@ fn a_level_that_would_not_open_again_does_not_replace_its_file() {
     std::fs::write(&path, LEVEL).unwrap();
     let mut scene = sample();
     let (witch, mana) =
-        (scene.names.find("witch").unwrap(), scene.registry.type_named("mana").unwrap());
+        (scene.names.try_get("witch").unwrap(), scene.registry.type_named("mana").unwrap());
     scene.world.get_dyn_mut(witch, mana).unwrap().set("now", f32::NAN).unwrap();
     assert!(
         talk(&mut scene, &format!("save {}", path.display())).1.contains("would not open again")

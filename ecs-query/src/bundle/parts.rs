@@ -46,7 +46,7 @@ pub enum PartMut<'a> {
 
 impl Parts {
     /// Adds a tag, a record or raw bytes that were defined at run time, as
-    /// [`DynType::from_bytes`] would make them.
+    /// [`DynType::value_from_bytes`] would make them.
     ///
     /// # Panics
     /// For another kind of type, or another number of bytes.

@@ -121,7 +121,7 @@ impl<T: Component> Definition<T> {
             let Ok(pattern) = Pattern::new([(of, Access::Write)]) else { return };
             let Ok(value) = pattern.value::<T>(of.name()) else { return };
             let linker = move |world: &mut World, map: &EidMap| {
-                world.select(&pattern).for_each(|row| relink(&mut row[value], map));
+                world.query_dyn(&pattern).for_each(|row| relink(&mut row[value], map));
             };
             registry.linkers.retain(|(key, _)| *key != of.key());
             registry.linkers.push((of.key(), Box::new(linker)));

@@ -346,8 +346,8 @@ impl LoadPlain {
                 bytes[field.range()].copy_from_slice(&old[same.range()]);
             }
         }
-        let mut new = of.from_bytes(&bytes)?;
-        convert(&*self.stored.from_bytes(old)?, &mut new.to_mut())?;
+        let mut new = of.value_from_bytes(&bytes)?;
+        convert(&*self.stored.value_from_bytes(old)?, &mut new.to_mut())?;
         out.extend_from_slice(new.bytes().unwrap_or_default());
         Ok(())
     }

@@ -153,7 +153,7 @@ impl Stores {
                 return self.record_added(id, index..index + 1);
             }
         }
-        let value = handle.of.from_bytes(bytes).expect("they are those of a plain type");
+        let value = handle.of.value_from_bytes(bytes).expect("they are those of a plain type");
         self.insert_dyn(index, value.into_owned(), panics);
     }
 

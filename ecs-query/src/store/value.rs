@@ -88,7 +88,7 @@ impl<'a> DynRef<'a> {
 
     /// A copy of a record, of raw bytes or of a tag that was defined at run time.
     pub fn copied(&self) -> Option<DynValue> {
-        self.of.from_bytes(self.bytes()?).ok()
+        self.of.value_from_bytes(self.bytes()?).ok()
     }
 }
 
@@ -327,7 +327,7 @@ impl DynType {
     ///
     /// # Errors
     /// As for that.
-    pub fn from_bytes(self, bytes: &[u8]) -> Result<DynValue, DynError> {
+    pub fn value_from_bytes(self, bytes: &[u8]) -> Result<DynValue, DynError> {
         let mut value = self.zeroed()?;
         value.to_mut().set_bytes(bytes)?;
         Ok(value)

@@ -90,8 +90,8 @@ impl Run {
                 });
                 let pattern = Pattern::new([(lit, Access::MaybeWrite)]).unwrap();
                 world
-                    .select(&pattern)
-                    .for_each(|row| row.set_tag(lit, row.has(mana) && !row.has(lit)));
+                    .query_dyn(&pattern)
+                    .for_each(|row| row.set_tag(lit, row.has_dyn(mana) && !row.has_dyn(lit)));
             }
             (Verb::Mod, _) => {
                 let has_wide = |record: &Record| record.wide.is_some() || !op.bit(4) || !op.bit(5);
@@ -147,18 +147,18 @@ fn write(world: &mut World, op: &Op) {
     let pattern = Pattern::new([(DynType::of::<Red>(), Access::Without), (mana, access)]).unwrap();
     let now = pattern.field::<u32>("mana.now").unwrap();
     match op.bits >> 4 & 3 {
-        0 if op.bit(6) => world.select(&pattern).for_each(|row| bump(&mut row[now])),
+        0 if op.bit(6) => world.query_dyn(&pattern).for_each(|row| bump(&mut row[now])),
         0 => {
-            let eids = world.select(&pattern).eids();
+            let eids = world.query_dyn(&pattern).eids();
             for eid in eids {
                 match op.bit(7) {
                     true => bump(world.get_dyn_mut(eid, mana).unwrap().get_mut("now").unwrap()),
-                    false => bump(&mut world.select(&pattern).get(eid).unwrap()[now]),
+                    false => bump(&mut world.query_dyn(&pattern).get(eid).unwrap()[now]),
                 }
             }
         }
-        1 => world.select(&pattern).for_each_run(|rows| rows.field_mut(now).for_each(bump)),
-        2 => world.select(&pattern).for_each(|row| row.get_mut(now).into_iter().for_each(bump)),
+        1 => world.query_dyn(&pattern).for_each_run(|rows| rows.field_mut(now).for_each(bump)),
+        2 => world.query_dyn(&pattern).for_each(|row| row.get_mut(now).into_iter().for_each(bump)),
         _ => world.query::<&Wide>().join(&pattern).for_each(|_, row| bump(&mut row[now])),
     }
 }
@@ -200,7 +200,7 @@ fn rows(mut query: DynQuery<'_>, pattern: &Pattern, model: &Model) -> Vec<(Eid, 
         assert_eq!(row.get(plain), model.live[&row.eid()].plain.as_ref());
         let (mana, label) =
             (row.get(now).copied(), row.get(label).map(|text| text.parse().unwrap()));
-        found.push((row.eid(), Modded { mana, label, lit: row.has(TYPES[2]) }));
+        found.push((row.eid(), Modded { mana, label, lit: row.has_dyn(TYPES[2]) }));
     });
     assert_eq!(query.count(), found.len());
     found
@@ -226,7 +226,7 @@ impl Mirrors {
         let all = || model.live.iter().map(|(&eid, record)| (eid, record.modded));
         let ([everybody, view], mana) = (&mut self.kept, TYPES[0]);
         let pattern = everybody.pattern().clone();
-        let query = if op.bit(9) { world.select(&pattern) } else { everybody.on(world) };
+        let query = if op.bit(9) { world.query_dyn(&pattern) } else { everybody.on(world) };
         assert!(rows(query, &pattern, model).into_iter().eq(all()));
 
         view.set_groups([op.group(), 1]);

@@ -62,7 +62,7 @@ pub(super) struct Dynamic<const IS_KEPT: bool> {
 
 impl<const IS_KEPT: bool> Dynamic<IS_KEPT> {
     fn query(&mut self) -> DynQuery<'_> {
-        if IS_KEPT { self.kept.on(&self.world) } else { self.world.select(&self.pattern) }
+        if IS_KEPT { self.kept.on(&self.world) } else { self.world.query_dyn(&self.pattern) }
     }
 }
 

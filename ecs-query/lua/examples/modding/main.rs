@@ -86,7 +86,7 @@ fn play_save_and_resume() -> Outcome<[u32; 2]> {
 
     let speeds = game.registry.pattern("sheep:in")?;
     let (speed, mut fastest) = (speeds.field::<f32>("sheep.speed")?, 0f32);
-    game.world.select(&speeds).for_each(|row| fastest = fastest.max(row[speed]));
+    game.world.query_dyn(&speeds).for_each(|row| fastest = fastest.max(row[speed]));
     println!("the mod spawned {} sheep, the fastest at {fastest} a frame", game.world.len());
 
     let mut file = Vec::new();

@@ -100,7 +100,7 @@ fn rust_sees_the_types_of_a_script() {
     let (now, gold) =
         (pattern.field::<f32>("mana.now").unwrap(), pattern.value::<u16>("gold").unwrap());
     game.world
-        .select(&pattern)
+        .query_dyn(&pattern)
         .in_groups([7])
         .for_each(move |row| row[now] += f32::from(row[gold]));
     assert_eq!(

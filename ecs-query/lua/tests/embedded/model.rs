@@ -25,7 +25,7 @@ const DRIVER: &str = "
 fn health(world: &World, registry: &Registry) -> BTreeMap<Eid, i32> {
     let (pattern, mut found) = (registry.pattern("hp:in").unwrap(), BTreeMap::new());
     let hp = pattern.value::<i32>("hp").unwrap();
-    world.select(&pattern).for_each(|row| _ = found.insert(row.eid(), row[hp]));
+    world.query_dyn(&pattern).for_each(|row| _ = found.insert(row.eid(), row[hp]));
     found
 }
 

@@ -38,10 +38,10 @@ use crate::{DynType, Error, Query, World};
 ///
 /// let moving = registry.pattern("position:update velocity:in")?;
 /// let (x, speed) = (moving.field::<f32>("position.x")?, moving.field::<f32>("velocity.x")?);
-/// world.select(&moving).for_each(move |row| row[x] += row[speed]);
+/// world.query_dyn(&moving).for_each(move |row| row[x] += row[speed]);
 ///
 /// let (places, speeds) = (moving.scalars::<f32>("position")?, moving.scalars::<f32>("velocity")?);
-/// world.select(&moving).for_each_run(move |rows| {
+/// world.query_dyn(&moving).for_each_run(move |rows| {
 ///     rows.slice_mut(places).iter_mut().zip(rows.slice(speeds)).for_each(|(p, v)| *p += v);
 /// });
 /// assert_eq!(world.get_dyn(ball, position).unwrap().downcast(), Some(&[2f32, 2.0]));
@@ -58,24 +58,24 @@ pub struct DynQuery<'w>(pub(super) Joined<'w, ()>);
 /// let (mut world, mut registry) = (World::new(), Registry::new());
 /// registry.named::<u32>("gold").named::<char>("mark");
 /// let [chest, _marked] = [world.spawn((50u32,)), world.spawn((9u32, 'x'))];
-/// assert_eq!(world.select(&registry.pattern("gold mark:absent")?).eids(), [chest]);
+/// assert_eq!(world.query_dyn(&registry.pattern("gold mark:absent")?).eids(), [chest]);
 /// # Ok::<(), ecs_query::DynError>(())
 /// ```
 impl World {
     /// Opens a query of a pattern. Costs a hash lookup for each term.
     ///
     /// # Panics
-    /// Where [`try_select`](Self::try_select) fails.
+    /// Where [`try_query_dyn`](Self::try_query_dyn) fails.
     #[track_caller]
-    pub fn select<'w>(&'w self, pattern: &'w Pattern) -> DynQuery<'w> {
-        or_panic(self.try_select(pattern))
+    pub fn query_dyn<'w>(&'w self, pattern: &'w Pattern) -> DynQuery<'w> {
+        or_panic(self.try_query_dyn(pattern))
     }
 
-    /// As [`select`](Self::select), without the panic.
+    /// As [`query_dyn`](Self::query_dyn), without the panic.
     ///
     /// # Errors
     /// [`Error::Borrowed`] or [`Error::ReadOnly`].
-    pub fn try_select<'w>(&'w self, pattern: &'w Pattern) -> Result<DynQuery<'w>, Error> {
+    pub fn try_query_dyn<'w>(&'w self, pattern: &'w Pattern) -> Result<DynQuery<'w>, Error> {
         self.try_query::<()>()?.try_join(pattern).map(DynQuery)
     }
 }

@@ -68,7 +68,7 @@ pub(super) struct PatternTerm {
 /// in every world, and a clone is O(1).
 ///
 /// [`Registry::pattern`](crate::Registry::pattern) makes one from text, and
-/// [`World::select`](crate::World::select) runs it.
+/// [`World::query_dyn`](crate::World::query_dyn) runs it.
 #[derive(Clone)]
 pub struct Pattern {
     /// It differs between all patterns but clones. Its low two bits are zero.

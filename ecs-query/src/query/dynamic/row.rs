@@ -141,14 +141,14 @@ impl<'r> Row<'r> {
     }
 
     /// The value of a type that the pattern reads or writes, if the entity has it.
-    pub fn value(&self, of: DynType) -> Option<DynRef<'_>> {
+    pub fn get_dyn(&self, of: DynType) -> Option<DynRef<'_>> {
         let value = self.0.bound.term_of(of)?.store.locate(self.0.index)?;
         // SAFETY: that is the store of this type, which the pattern has borrowed.
         Some(unsafe { DynRef::new(of, value, None) })
     }
 
     /// The value of a type that the pattern writes, if the entity has it.
-    pub fn value_mut(&mut self, of: DynType) -> Option<DynMut<'_>> {
+    pub fn get_dyn_mut(&mut self, of: DynType) -> Option<DynMut<'_>> {
         let own = self.0.bound.term_of(of).filter(|own| own.term.access.writes())?;
         let value = own.store.locate(self.0.index)?;
         self.record(own);
@@ -166,7 +166,7 @@ impl<'r> Row<'r> {
 
     /// Whether the entity has a tag or component, which need not be in the pattern.
     #[inline]
-    pub fn has(&self, of: DynType) -> bool {
+    pub fn has_dyn(&self, of: DynType) -> bool {
         let bound = self.0.bound;
         let store =
             bound.term_of(of).map(|own| own.store).or_else(|| bound.world.stores.search(of.key()));
@@ -211,7 +211,7 @@ impl<A: Accessor> IndexMut<A> for Row<'_> {
 /// Shows its eid and the values that it reaches.
 impl fmt::Debug for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let values = self.0.bound.terms.iter().filter_map(|own| self.value(own.term.of));
+        let values = self.0.bound.terms.iter().filter_map(|own| self.get_dyn(own.term.of));
         f.debug_list().entry(&self.eid()).entries(values).finish()
     }
 }

@@ -84,9 +84,9 @@ impl DynKept {
     /// As [`on`](Self::on), without the panic.
     ///
     /// # Errors
-    /// As for [`World::try_select`].
+    /// As for [`World::try_query_dyn`].
     pub fn try_on<'w>(&'w mut self, world: &'w World) -> Result<DynQuery<'w>, Error> {
-        let mut opened = world.try_select(&self.pattern)?;
+        let mut opened = world.try_query_dyn(&self.pattern)?;
         let Joined { query, bound, .. } = &mut opened.0;
         self.keeper.open(world, &|visit| bound.stores(visit), &mut query.filter);
         Ok(opened)
@@ -114,7 +114,7 @@ impl DynKept {
 
     #[track_caller]
     fn compare(&mut self, world: &World, is_reported: bool) {
-        let Joined { query, bound, .. } = &mut world.select(&self.pattern).0;
+        let Joined { query, bound, .. } = &mut world.query_dyn(&self.pattern).0;
         let seen = self.keeper.compare(world, &|visit| bound.stores(visit), &mut query.filter);
         if is_reported {
             let mut types = Watched::default();

@@ -100,7 +100,7 @@ impl<'de> DeserializeSeed<'de> for Textual {
             _ => {
                 let mut bytes = vec![0; of.size()];
                 Fill(of, &mut bytes).deserialize(input)?;
-                Some(of.from_bytes(&bytes))
+                Some(of.value_from_bytes(&bytes))
             }
         };
         value.map(|value| value.map(|value| value.into_owned()).map_err(Error::custom)).transpose()

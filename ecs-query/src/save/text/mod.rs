@@ -49,7 +49,7 @@ const ENTITY: [&str; 3] = ["name", "groups", "components"];
 /// let (mut world, mut names) = (World::new(), EntityNames::new());
 /// let level = registry.text(&names).read_level(&mut serde_json::Deserializer::from_str(file))?;
 /// let eids = world.spawn_level(level, &mut names)?;
-/// assert_eq!(world.target::<ChildOf>(names.find("key")?), names.get("chest"));
+/// assert_eq!(world.target::<ChildOf>(names.try_get("key")?), names.get("chest"));
 ///
 /// let written = serde_json::to_value(registry.text(&names).level(&world, eids)?)?;
 /// assert_eq!(written, serde_json::from_str::<serde_json::Value>(file)?);

@@ -68,7 +68,7 @@ impl EntityNames {
     ///
     /// # Errors
     /// [`DynError::UnknownEntity`], which costs a look at every name.
-    pub fn find(&self, name: &str) -> Result<Eid, DynError> {
+    pub fn try_get(&self, name: &str) -> Result<Eid, DynError> {
         self.get(name).or_else(|| numbered(name)).ok_or_else(|| DynError::UnknownEntity {
             near: nearest(name, self.eids.keys().map(|known| &**known)),
             name: name.to_owned(),
@@ -76,7 +76,7 @@ impl EntityNames {
     }
 
     /// The name of an entity.
-    pub fn name(&self, eid: Eid) -> Option<&str> {
+    pub fn name_of(&self, eid: Eid) -> Option<&str> {
         self.names.get(&eid).map(|name| &**name)
     }
 

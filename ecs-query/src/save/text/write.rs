@@ -107,7 +107,7 @@ impl<'a> Text<'a> {
             if let Ok(at) = page.entities.binary_search_by_key(&target, |own| own.eid) {
                 let label = page.entities[at].name.get_or_insert_with(|| format!("#{}", at + 1));
                 names.0.insert(target, label.clone());
-            } else if self.names.name(target).is_none() && world.status(target) != Status::Gone {
+            } else if self.names.name_of(target).is_none() && world.status(target) != Status::Gone {
                 let source = quoted(&self.name_or_eid(source));
                 return Err(DynError::Text(format!(
                     "the `{name}` of {source} leads to entity {target}, which is not in the level \
@@ -119,7 +119,7 @@ impl<'a> Text<'a> {
     }
 
     fn name_or_eid(&self, eid: Eid) -> String {
-        self.names.name(eid).map_or_else(|| format!("#{eid}"), str::to_owned)
+        self.names.name_of(eid).map_or_else(|| format!("#{eid}"), str::to_owned)
     }
 
     /// The dead are numbered from the newest, so that they keep their order when they are read.
@@ -141,7 +141,7 @@ impl<'a> Text<'a> {
             .try_for_each(|eid| world.index_of(eid).map(|index| _ = chosen.insert(index)))?;
         let line = |index| {
             let eid = world.column().eid_at(index);
-            let name = self.names.name(eid).map(str::to_owned);
+            let name = self.names.name_of(eid).map(str::to_owned);
             Line { eid, index, name, groups: Vec::new(), types: Vec::new() }
         };
         let mut entities: Vec<_> = chosen.iter().map(line).collect();

@@ -32,7 +32,7 @@ fn rows_and_slices_reach_the_right_values_at_every_density() {
     let mut kept = DynKept::new(pattern.clone());
     for stride in [1, 2, 7, 100, 3000] {
         let world = moving(9000, stride);
-        world.select(&pattern).for_each(|row| row[x] += row[dx]);
+        world.query_dyn(&pattern).for_each(|row| row[x] += row[dx]);
         kept.on(&world).for_each(|row| {
             let speed = row.read(speeds);
             row[places][1] += speed[1];
@@ -42,8 +42,10 @@ fn rows_and_slices_reach_the_right_values_at_every_density() {
         });
         world.query::<(Eid, &u32)>().join(&pattern).for_each(|(eid, &n), row| {
             assert_eq!((row.eid(), row[whole]), (eid, [n as f32 + 2.0, n as f32 + 4.0]));
-            row.value_mut(position).unwrap().set("y", 0f32).unwrap();
-            assert!(row.value_mut(velocity).is_none() && row.value(DynType::of::<u32>()).is_none());
+            row.get_dyn_mut(position).unwrap().set("y", 0f32).unwrap();
+            assert!(
+                row.get_dyn_mut(velocity).is_none() && row.get_dyn(DynType::of::<u32>()).is_none()
+            );
         });
         world.query::<&u32>().join(&pattern).for_each_run(|numbers, rows| {
             assert!(rows.eids().map(|eid| eid.get() as u32).eq(numbers.iter().copied()));
@@ -74,7 +76,7 @@ fn sixty_four_terms_each_have_their_own_values() {
         held.for_each(|of| world.insert(eid, of.zeroed().unwrap()).unwrap());
     }
     world
-        .select(&pattern)
+        .query_dyn(&pattern)
         .for_each_run(|rows| (1..).zip(&bytes).for_each(|(n, &own)| rows.slice_mut(own).fill(n)));
     let mut kept = DynKept::new(pattern.clone());
     kept.on(&world).for_each(|row| {
@@ -89,15 +91,15 @@ fn the_borrow_rules_are_those_of_typed_queries() {
     let [writing, reading, testing] =
         ["number:update position:out frozen?out", "position:in number?in", "position number"]
             .map(|text| registry.pattern(text).unwrap());
-    let open = world.select(&writing);
-    assert_eq!(world.try_select(&reading).unwrap_err(), Error::Borrowed("position"));
+    let open = world.query_dyn(&writing);
+    assert_eq!(world.try_query_dyn(&reading).unwrap_err(), Error::Borrowed("position"));
     assert_eq!(DynKept::new(writing.clone()).try_on(&world).unwrap_err(), Error::Borrowed("u32"));
     assert!(world.try_query::<&u32>().is_err() && world.try_get_dyn(eid(1), position).is_err());
-    assert_eq!(world.select(&testing).set_tag(frozen), Err(Error::Borrowed("frozen")));
+    assert_eq!(world.query_dyn(&testing).set_tag(frozen), Err(Error::Borrowed("frozen")));
     drop(open);
 
     let value = world.get_dyn(eid(1), position).unwrap();
-    assert!(world.try_select(&reading).is_ok() && world.try_select(&writing).is_err());
+    assert!(world.try_query_dyn(&reading).is_ok() && world.try_query_dyn(&writing).is_err());
     drop(value);
     assert_eq!(world.query::<&mut u32>().try_join(&reading).unwrap_err(), Error::Aliased("u32"));
     assert_eq!(world.query::<&u32>().try_join(&writing).unwrap_err(), Error::Aliased("u32"));
@@ -119,7 +121,8 @@ fn a_row_refuses_what_its_pattern_has_not_borrowed() {
             |text| text.to_string(),
         )
     };
-    let by_row = |visit: &dyn Fn(&mut Row<'_>)| refusal(&|| world.select(&pattern).for_each(visit));
+    let by_row =
+        |visit: &dyn Fn(&mut Row<'_>)| refusal(&|| world.query_dyn(&pattern).for_each(visit));
     assert!(by_row(&|row| _ = row[foreign][0]).contains("another pattern"));
     assert!(by_row(&|row| _ = row.get(foreign)).contains("another pattern"));
     assert!(by_row(&|row| row[v][0] = 0.0).contains("only read"));
@@ -128,7 +131,7 @@ fn a_row_refuses_what_its_pattern_has_not_borrowed() {
     assert!(by_row(&|row| _ = row.read(p)).contains("is written"));
     assert!(by_row(&|row| row.set_tag(frozen, true)).contains("not a tag that the pattern writes"));
     let by_run = |visit: &dyn Fn(&mut ecs_query::Rows<'_>)| {
-        refusal(&|| world.select(&pattern).for_each_run(visit))
+        refusal(&|| world.query_dyn(&pattern).for_each_run(visit))
     };
     assert!(
         by_run(&|rows| _ = [rows.slice_mut(p), rows.slice_mut(p)]).contains("given the term away")
@@ -136,7 +139,7 @@ fn a_row_refuses_what_its_pattern_has_not_borrowed() {
     assert!(by_run(&|rows| _ = rows.slice(p)).contains("is written"));
     assert!(by_run(&|rows| _ = rows.slice_mut(v)).contains("only read"));
     assert!(by_run(&|rows| _ = rows.slice(number)).contains("optional"));
-    assert!(world.try_select(&pattern).is_ok());
+    assert!(world.try_query_dyn(&pattern).is_ok());
 }
 
 #[test]
@@ -150,9 +153,11 @@ fn only_values_that_are_handed_out_are_marked() {
     let pattern =
         registry.pattern("position:update velocity?update Changed<position>:absent").unwrap();
     let (dx, mut visits) = (pattern.field::<f32>("velocity.x").unwrap(), 0);
-    assert!(world.select(&pattern).eids().len() == 6 && world.select(&pattern).first().is_some());
+    assert!(
+        world.query_dyn(&pattern).eids().len() == 6 && world.query_dyn(&pattern).first().is_some()
+    );
     assert_eq!(changed(&world, position), [1]);
-    world.select(&pattern).not_in_groups([0]).for_each(|row| {
+    world.query_dyn(&pattern).not_in_groups([0]).for_each(|row| {
         visits += 1;
         assert_eq!(row.eid().get() > 2 && row.get_mut(dx).is_some(), row.eid() == eid(4));
     });
@@ -176,7 +181,7 @@ fn filters_of_both_kinds_mix_and_see_a_type_that_arrives_later() {
     assert_eq!((kept.on(&world).count(), view.on(&world).count(), early.count()), (12, 0, 4));
 
     let speeding = Pattern::new([(velocity, Access::With)]).unwrap();
-    world.select(&speeding).in_groups([0]).set_tag(frozen).unwrap();
+    world.query_dyn(&speeding).in_groups([0]).set_tag(frozen).unwrap();
     let stopped = early.try_for_each(|row| {
         row.set_tag(DynType::of::<Red>(), true);
         Err(row.eid())

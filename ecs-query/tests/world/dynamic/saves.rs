@@ -68,8 +68,8 @@ fn a_changed_definition_is_refused_or_migrated() {
     let seed = old.define("seed", Definition::bytes(3)).unwrap();
     let name = old.define("name", Definition::opaque::<u8>().saved()).unwrap();
     let value = of.zeroed().unwrap().with("rank", 7i16).unwrap().with("speed", 1.5).unwrap();
-    let orc =
-        world.spawn(value.and(seed.from_bytes(b"abc").unwrap()).and(name.value(9u8).unwrap()));
+    let orc = world
+        .spawn(value.and(seed.value_from_bytes(b"abc").unwrap()).and(name.value(9u8).unwrap()));
     let file = saved(&world, &old);
     let load = |name, definition| {
         let mut registry = Registry::new();

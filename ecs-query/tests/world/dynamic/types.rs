@@ -29,7 +29,7 @@ fn a_record_is_laid_out_as_c_would() {
     assert!(of.fields().iter().map(|field| field.offset()).eq(offsets));
     assert_eq!((of.size(), of.kind()), (size_of::<Mirror>(), TypeKind::Record));
 
-    let value = of.from_bytes(&vec![0xff; of.size()]).unwrap();
+    let value = of.value_from_bytes(&vec![0xff; of.size()]).unwrap();
     assert_eq!((value.get("bool"), value.get("i16")), (Ok(&true), Ok(&-1i16)));
     assert_eq!((value.bytes().unwrap()[1], value.bytes().unwrap()[offsets[2]]), (0, 1));
     let mut world = World::new();
@@ -108,7 +108,9 @@ fn a_value_is_never_taken_for_another_type() {
     );
     assert!(value.to_mut().set_bytes(&[0; 7]).is_err() && value.into_inner::<f64>().is_err());
     assert!(
-        title.zeroed().is_err() && title.from_bytes(&[0; 24]).is_err() && title.value("a").is_err()
+        title.zeroed().is_err()
+            && title.value_from_bytes(&[0; 24]).is_err()
+            && title.value("a").is_err()
     );
     assert!(title.value(String::new()).unwrap().bytes().is_none() && frozen.value(Red).is_err());
     assert!(DynType::of::<u32>().zeroed().is_err() && DynType::of::<Red>().zeroed().is_err());
@@ -195,9 +197,9 @@ fn a_record_is_tracked_grouped_and_rolled_back_with_its_marks() {
     world.get_dyn_mut(b, position).unwrap().set("x", 5f32).unwrap();
     world.update();
     let changed = registry.pattern("Changed<position> Added<position>:absent").unwrap();
-    assert_eq!((world.select(&changed).eids(), world.groups_of(b).unwrap()), (vec![b], vec![5]));
+    assert_eq!((world.query_dyn(&changed).eids(), world.groups_of(b).unwrap()), (vec![b], vec![5]));
     world.rollback(&checkpoint, &registry).unwrap();
-    assert_eq!((world.select(&changed).count(), world.groups_of(b).unwrap()), (0, vec![2]));
+    assert_eq!((world.query_dyn(&changed).count(), world.groups_of(b).unwrap()), (0, vec![2]));
     assert_eq!(format!("{:?}", world.get_dyn(b, position).unwrap()), "position { x: 2.0, y: 0.0 }");
     world.stop_grouping_dyn(position);
     world.check_invariants();
@@ -218,7 +220,7 @@ fn a_link_is_read_and_related_at_run_time_but_never_written_or_owned() {
     assert!(world.sources::<ChildOf>(c).eq([a]) && relation.value(b).is_err());
     assert!(Pattern::new([(relation, Access::Write)]).is_err());
     let sly = Pattern::new([(unknown, Access::MaybeWrite)]).unwrap();
-    assert!(matches!(world.try_select(&sly), Err(Error::ReadOnly(_))));
+    assert!(matches!(world.try_query_dyn(&sly), Err(Error::ReadOnly(_))));
     assert!(matches!(world.take_dyn(a, unknown), Err(Error::ReadOnly(_))));
     assert!(world.remove_dyn(a, relation) && world.sources::<ChildOf>(c).next().is_none());
     world.check_invariants();
@@ -254,8 +256,9 @@ fn a_shared_world_can_be_asked_about_any_number_of_types() {
         .map(|n| registry.define(&format!("asked {n}"), Definition::tag()).unwrap())
         .collect();
     let everybody = Pattern::new([]).unwrap();
-    let ask =
-        |world: &World| tags.iter().for_each(|&tag| world.select(&everybody).set_tag(tag).unwrap());
+    let ask = |world: &World| {
+        tags.iter().for_each(|&tag| world.query_dyn(&everybody).set_tag(tag).unwrap())
+    };
     ask(&World::new());
     ask(&world);
     assert!(tags.iter().all(|&tag| world.has_dyn(eid, tag)));
