@@ -1,5 +1,7 @@
 //! Lints, and the tests that need special builds.
 
+use std::fs::{self, File};
+use std::io;
 use std::process::Command;
 
 use crate::cross::{self, WASM};
@@ -10,7 +12,28 @@ const LIBRARIES: &str = "-p ecs-core -p ecs-eid -p ecs-group -p ecs-query";
 const FUZZ_TARGETS: [(&str, &[&str]); 2] =
     [("ecs-group", &["decode"]), ("ecs-query", &["load", "archive"])];
 
+/// The sanitizers run beside the other checks, which often leave a core idle. Their output comes last.
 pub(crate) fn ci() -> Outcome {
+    if let Err(reason) = nightly() {
+        eprintln!("NOT CHECKED: the sanitizers, since {reason}");
+        return plain_checks();
+    }
+    fs::create_dir_all(root().join("target"))?;
+    let path = root().join("target/sanitize.log");
+    let log = File::create(&path)?;
+    let mut sanitize = Command::new(std::env::current_exe()?);
+    let mut sanitizers = sanitize.arg("sanitize").stdout(log.try_clone()?).stderr(log).spawn()?;
+    let outcome = plain_checks();
+    if let Err(error) = &outcome {
+        eprintln!("error: {error}\nwaiting for the sanitizers");
+    }
+    let status = sanitizers.wait()?;
+    io::copy(&mut File::open(path)?, &mut io::stderr())?;
+    outcome?;
+    if status.success() { Ok(()) } else { Err("a sanitizer has failed".into()) }
+}
+
+fn plain_checks() -> Outcome {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("check --locked --workspace --all-targets"))?;
     run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
@@ -47,13 +70,7 @@ pub(crate) fn ci() -> Outcome {
             eprintln!("NOT CHECKED: the Lua module in a stock interpreter, since {reason}")
         }
     }
-    match nightly() {
-        Ok(_) => sanitize(),
-        Err(reason) => {
-            eprintln!("NOT CHECKED: the sanitizers, since {reason}");
-            Ok(())
-        }
-    }
+    Ok(())
 }
 
 /// The name of an installed nightly toolchain.

@@ -9,6 +9,22 @@ struct Readme;
 struct Guide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/queries.md")]
+struct Queries;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/groups.md")]
+struct Groups;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/relations.md")]
+struct Relations;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/saving.md")]
+struct Saving;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/changes.md")]
 struct Changes;
 
