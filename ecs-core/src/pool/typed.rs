@@ -27,7 +27,8 @@ use crate::{Index, Rearrange};
 /// assert_eq!(names.remove(high), Some("oak"));
 /// ```
 pub struct Pool<T> {
-    /// It has the shape of `T`, which every `unsafe` block below relies on.
+    /// It has the layout of `T` and a destructor for its values, which every `unsafe` block below
+    /// relies on.
     raw: RawPool,
     /// Keeps the pool on the threads that a `T` may be on.
     values: PhantomData<T>,
@@ -37,6 +38,16 @@ impl<T> Pool<T> {
     /// An empty pool. It does not allocate.
     pub fn new() -> Pool<T> {
         Pool { raw: RawPool::new(Shape::of::<T>()), values: PhantomData }
+    }
+
+    /// The way to the pool for all that can put a value in. A pool is covariant, so it may have been
+    /// made for a subtype of `T`, whose destructor could not take the new value.
+    #[inline]
+    fn receiving(&mut self) -> &mut RawPool {
+        if std::mem::needs_drop::<T>() {
+            self.raw.shape = Shape::of::<T>();
+        }
+        &mut self.raw
     }
 
     /// How many values it holds. O(1).
@@ -60,14 +71,14 @@ impl<T> Pool<T> {
     #[inline]
     pub fn get_mut(&mut self, index: Index) -> Option<&mut T> {
         // SAFETY: the slot holds a `T`, and `&mut self` excludes everybody else.
-        self.raw.get(index.get()).map(|value| unsafe { &mut *value.cast() })
+        self.receiving().get(index.get()).map(|value| unsafe { &mut *value.cast() })
     }
 
     /// Stores `value` at `index`, and returns the one that it replaces. Moves one block at most.
     #[inline]
     pub fn insert(&mut self, index: Index, value: T) -> Option<T> {
         // SAFETY: the shape is right.
-        unsafe { self.raw.insert(index.get(), value) }
+        unsafe { self.receiving().insert(index.get(), value) }
     }
 
     /// Takes the value at `index` out. Moves one block at most.
@@ -86,7 +97,9 @@ impl<T> Pool<T> {
     /// The indexes and values to change, ascending. O(len).
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (Index, &mut T)> {
         // SAFETY: each slot holds a `T` and comes once, and `&mut self` excludes everybody else.
-        self.raw.entries().map(|(index, value)| (Index::wrap(index), unsafe { &mut *value.cast() }))
+        self.receiving()
+            .entries()
+            .map(|(index, value)| (Index::wrap(index), unsafe { &mut *value.cast() }))
     }
 
     /// Drops every value and frees the memory. O(len).
@@ -187,6 +200,7 @@ impl<T: Clone> Clone for Pool<T> {
         if self.raw.needs_drop() {
             self.clear();
         }
+        self.receiving();
         // A panic leaves this pool empty, and drops the half-made one.
         let mut raw = std::mem::take(self).raw;
         // SAFETY: both pools hold `T`, and `&` excludes writers to `source`.
@@ -212,5 +226,49 @@ impl<T> FromIterator<(Index, T)> for Pool<T> {
         let mut pool = Pool::new();
         pool.extend(entries);
         pool
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::any::TypeId;
+    use std::cell::Cell;
+
+    use super::*;
+
+    type General = for<'a> fn(&'a u8);
+    type Special = fn(&'static u8);
+
+    thread_local!(static DROPPED_AS: Cell<Option<TypeId>> = const { Cell::new(None) });
+
+    #[derive(Clone)]
+    struct Callback<F: 'static>(F);
+
+    impl<F> Drop for Callback<F> {
+        fn drop(&mut self) {
+            DROPPED_AS.set(Some(TypeId::of::<F>()));
+        }
+    }
+
+    #[test]
+    fn a_pool_that_was_made_for_a_subtype_drops_a_new_value_as_what_it_is() {
+        const AT: Index = Index::wrap(0);
+        fn special() -> Callback<Special> {
+            Callback(|_| ())
+        }
+        let routes: [fn(&mut Pool<Callback<Special>>); 4] = [
+            |pool| drop(pool.insert(AT, special())),
+            |pool| *pool.get_mut(AT).unwrap() = special(),
+            |pool| pool.iter_mut().for_each(|(_, value)| *value = special()),
+            |pool| pool.clone_from(&pool.clone()),
+        ];
+        for route in routes {
+            let mut general = Pool::<Callback<General>>::new();
+            general.insert(AT, Callback(|_| ()));
+            let mut pool: Pool<Callback<Special>> = general;
+            route(&mut pool);
+            drop(pool);
+            assert_eq!(DROPPED_AS.get(), Some(TypeId::of::<Special>()));
+        }
     }
 }
