@@ -39,8 +39,10 @@ pub enum SaveError {
     /// A checksum is wrong, or the contents break the format in the way named.
     #[error("the file is damaged: {0}")]
     Damaged(&'static str),
-    /// The world has values of the named Rust type, and the registry does not say how to save it.
-    #[error("`{0}` is not registered with `saved`, `saved_relation`, `tag` or `not_saved`")]
+    /// The world has values of the named type, and the registry does not say how to save it.
+    #[error(
+        "`{0}` is not registered with `saved`, `saved_relation`, `tag`, `not_saved` or `define`"
+    )]
     Unregistered(&'static str),
     /// The file has a type of this name, and the registry neither knows nor skips it.
     #[error("the file has the type {0:?}, which is neither registered nor skipped")]
@@ -62,7 +64,7 @@ pub enum SaveError {
     #[error(
         "version {version} of {name:?} has changed since the file was written: {place} was {was} \
          and is {is}. Give the type a new version, and read version {version} as it was with \
-         `migrated`"
+         `migrated`, or a record with `migrated_from`"
     )]
     ShapeChanged {
         /// The type's registered name.
@@ -109,8 +111,8 @@ pub enum SaveError {
          with `Archive::save`, or reload them first"
     )]
     InArchive,
-    /// Writing to this path would replace an archive, with all of its slots.
-    #[error("{} is an archive, which would be lost with all of its slots", .0.display())]
+    /// The file is an archive or its log, which only an `Archive` reads, and no call replaces.
+    #[error("{} is an archive or its log, which only `Archive` reads and writes", .0.display())]
     IsArchive(PathBuf),
 }
 

@@ -46,12 +46,14 @@ impl World {
     }
 }
 
-/// Whether a file begins as an archive does. It is left at its start.
+/// Whether a file begins as an archive does, or as its log. It is left at its start.
 pub(super) fn is_archive(mut file: &File) -> io::Result<bool> {
     let mut header = Vec::new();
+    file.rewind()?;
     file.take(72).read_to_end(&mut header)?;
     file.rewind()?;
-    Ok(header.starts_with(b"SQLite format 3\0") && header.get(68..) == Some(&ARCHIVE_ID))
+    let is_log = matches!(header[..], [0x37, 0x7f, 0x06, 0x82 | 0x83, ..]);
+    Ok(is_log || header.starts_with(b"SQLite format 3\0") && header.get(68..) == Some(&ARCHIVE_ID))
 }
 
 /// What a file would be known by, if it were one of ours with a damaged start.

@@ -35,7 +35,12 @@ fn read_whole(
 ) -> Result<(World, FileId), SaveError> {
     let attempt = || {
         let mut file = BufReader::new(File::open(path)?);
-        let found = read(&mut file, contents, registry)?;
+        let found = match read(&mut file, contents, registry) {
+            Err(SaveError::NotASave) if is_archive(file.get_ref()).unwrap_or(false) => {
+                return Err(SaveError::IsArchive(path.to_owned()));
+            }
+            found => found?,
+        };
         let is_all = file.fill_buf()?.is_empty();
         is_all.then_some(found).ok_or(SaveError::Damaged("bytes follow its end"))
     };
@@ -85,7 +90,7 @@ impl World {
     /// [`load`](Self::load) from a file, at its cost.
     ///
     /// # Errors
-    /// As for [`load`](Self::load), and if bytes follow the snapshot.
+    /// As for [`load`](Self::load), [`SaveError::IsArchive`], and if bytes follow the snapshot.
     pub fn load_from_path(path: impl AsRef<Path>, registry: &Registry) -> Result<World, SaveError> {
         Ok(read_whole(path.as_ref(), Contents::Snapshot, registry)?.0)
     }
@@ -133,7 +138,8 @@ impl World {
     /// [`reload`](Self::reload) from a file, at its cost.
     ///
     /// # Errors
-    /// As for [`reload`](Self::reload), and if bytes follow the unloaded groups.
+    /// As for [`reload`](Self::reload), [`SaveError::IsArchive`], and if bytes follow the
+    /// unloaded groups.
     pub fn reload_from_path(
         &mut self,
         path: impl AsRef<Path>,

@@ -9,6 +9,18 @@ use super::SaveError;
 /// The longest chain of symbolic links that is followed, as on Linux.
 const MOST_LINKS: usize = 40;
 
+/// An absolute path that does not end in a link. `canonicalize` would fail on a link to a file that is
+/// yet to be made.
+pub(super) fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        if path.is_symlink() {
+            path = path.with_file_name("").join(path.read_link()?);
+        }
+    }
+    Ok(path)
+}
+
 /// The file that a path leads to, which need not exist yet.
 pub(super) struct Target {
     path: PathBuf,
@@ -26,14 +38,7 @@ impl Target {
             }
             found => Some(found?),
         };
-        // `canonicalize` would fail on a link to a file that is yet to be made.
-        let mut path = std::path::absolute(path)?;
-        for _ in 0..MOST_LINKS {
-            if path.is_symlink() {
-                path = path.with_file_name("").join(path.read_link()?);
-            }
-        }
-        Ok(Target { path, old })
+        Ok(Target { path: follow_links(path)?, old })
     }
 
     /// The file that is there now, if any.

@@ -23,6 +23,16 @@ fn as_child<'a>(command: &'a mut Command, words: &str, path: &Path) -> &'a mut C
     command.args([words, "--nocapture"]).env(VARIABLE, path)
 }
 
+/// Runs a test to its end, in a child that outlives a limit on the size of files.
+#[cfg(unix)]
+fn run_child(words: &str, place: &Place) {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "trap '' XFSZ; exec \"$@\"", "sh"]).arg(std::env::current_exe().unwrap());
+    let output = as_child(&mut shell, words, &place.path).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"));
+}
+
 fn group_of(turn: u64) -> u64 {
     turn * 7 % GROUPS
 }
@@ -136,10 +146,8 @@ fn a_full_disk_is_reported_and_loses_nothing() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
     let Some(path) = path_as_child() else {
-        let (place, mut shell) = (Place::new(), Command::new("sh"));
-        shell.args(["-c", "trap '' XFSZ; exec \"$@\"", "sh"]).arg(std::env::current_exe().unwrap());
-        let output = as_child(&mut shell, "a_full_disk", &place.path).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let place = Place::new();
+        run_child("a_full_disk", &place);
         let mut archive = place.open();
         for (name, turn) in [("early", 30), ("late", 90)] {
             let world = archive.load(name).unwrap();
@@ -168,4 +176,34 @@ fn a_full_disk_is_reported_and_loses_nothing() {
 
     let failures = play_and_save(&mut archive, "late", roomy.current);
     assert!(failures.is_empty(), "{failures:?}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_log_that_has_taken_the_room_gives_it_back() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let Some(path) = path_as_child() else { return run_child("a_log_that_has", &Place::new()) };
+    let limit = Rlimit { current: Some(1 << 20), ..getrlimit(Resource::Fsize) };
+    setrlimit(Resource::Fsize, limit).unwrap();
+    let mut archive = Archive::open(path, registry()).unwrap();
+    for len in 50_000..50_030 {
+        archive.save(&cells(1, len), "autosave").unwrap();
+        assert_eq!(archive.load("autosave").unwrap().len() as u64, len);
+    }
+    archive.flush().unwrap();
+}
+
+#[cfg(unix)]
+#[test]
+fn an_archive_stays_locked_when_its_own_process_reads_the_file() {
+    if let Some(path) = path_as_child() {
+        return assert!(matches!(Archive::open(path, registry()), Err(ArchiveError::InUse(_))));
+    }
+    let place = Place::new();
+    let _archive = place.open();
+    let refusal = World::load_from_path(&place.path, &registry()).unwrap_err();
+    assert!(matches!(refusal, ecs_query::SaveError::IsArchive(_)), "{refusal}");
+    place.contents();
+    run_child("an_archive_stays_locked", &place);
 }

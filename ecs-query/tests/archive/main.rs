@@ -4,6 +4,7 @@
 mod bad_files;
 mod crashes;
 mod failures;
+mod places;
 mod slots;
 mod streaming;
 

@@ -1,6 +1,6 @@
 use std::time::SystemTime;
 
-use ecs_query::{Archive, ArchiveError, Eid, Registry, Status, World};
+use ecs_query::{Archive, ArchiveError, Definition, Eid, Registry, SaveError, Status, World};
 
 use crate::{ChildOf, Place, Red, all_numbers, cells, eid, numbers, registry};
 
@@ -220,4 +220,32 @@ fn a_format_2_archive_opens_whole_and_takes_more() {
     archive.save(&world, "third").unwrap();
     drop(archive);
     check_filled(&mut place.open()).unwrap();
+}
+
+#[test]
+fn a_registry_can_be_replaced_while_groups_are_unloaded_and_prefetched() {
+    let place = Place::new();
+    let (mut archive, mut world) = (place.open(), cells(2, 1));
+    archive.unload(&mut world, [0]).unwrap();
+    archive.prefetch(&world, [0]).unwrap();
+    let mut changed = Registry::new();
+    changed.saved::<i8>("number", 1);
+    let refusal = archive.set_registry(changed).unwrap_err();
+    assert!(matches!(refusal, ArchiveError::Save(SaveError::ShapeChanged { .. })), "{refusal}");
+
+    let mut modded = Registry::new();
+    modded.saved::<u64>("number", 2).migrated(1, |old: u64| old + 100);
+    let cursed = modded.define("cursed", Definition::tag()).unwrap();
+    archive.set_registry(modded).unwrap();
+    world.insert(eid(2), cursed.zeroed().unwrap()).unwrap();
+    archive.unload(&mut world, [1]).unwrap();
+    archive.save(&world, "modded").unwrap();
+    archive.reload(&mut world, [0, 1]).unwrap();
+    assert!(numbers(&world) == [101, 2] && world.has_dyn(eid(2), cursed));
+
+    drop(archive);
+    let mut changed = Registry::new();
+    changed.saved::<i8>("number", 2);
+    let refusal = Archive::open(&place.path, changed).unwrap_err();
+    assert!(matches!(refusal, ArchiveError::Save(SaveError::ShapeChanged { .. })), "{refusal}");
 }

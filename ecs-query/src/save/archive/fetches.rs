@@ -152,6 +152,12 @@ impl Fetches {
         }
     }
 
+    pub(super) fn clear(&mut self, thread: &Thread) {
+        while let Some(&id) = self.all.keys().next() {
+            self.forget(id, thread);
+        }
+    }
+
     fn forget_cell(&mut self, cell: CellId, thread: &Thread) {
         let Some((id, _)) = self.by_cell.remove(&cell) else { return };
         let fetch = self.all.get_mut(&id).expect("a cell leads to a fetch");

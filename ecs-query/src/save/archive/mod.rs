@@ -56,6 +56,11 @@ use worker::Worker;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
+/// **A frame** runs the game, then `world.update()`, then [`reload`](Self::reload) for the groups that
+/// it needs now, [`prefetch`](Self::prefetch) for those that it soon will, [`unload`](Self::unload) or
+/// [`evict`](Self::evict) for those that it has left, and [`poll`](Self::poll). An entity leaves only
+/// with a group that it is in, so keep an item in the group of whoever carries it.
+///
 /// **Every slot stays whole**, whatever is played, saved or restored afterwards. The archive keeps
 /// what any slot, world or clone of a world needs, shares what is equal, and reuses the room of the
 /// rest. After a crash it has every slot whose save had finished.
@@ -81,7 +86,7 @@ impl Archive {
     /// checks the whole file**, so that nothing is written to a damaged one.
     ///
     /// The file is locked until the archive is dropped. Meanwhile, and after a crash, `PATH-wal`
-    /// lies beside it and is part of it.
+    /// lies beside it and is part of it. Both must be writable, and stay where they are.
     ///
     /// # Errors
     /// [`ArchiveError::InUse`], [`ArchiveError::NotAnArchive`], [`ArchiveError::NewerFormat`],
@@ -97,7 +102,7 @@ impl Archive {
 
     /// As [`open`](Self::open), but in O(types): each part is checked only when it is read. This is for
     /// a file that is too large to wait for, and for loading what is left of a damaged one. Nothing
-    /// is written until you unload, save or delete.
+    /// is written until you unload, save, delete or flush.
     ///
     /// # Errors
     /// As for [`open`](Self::open).
@@ -122,9 +127,26 @@ impl Archive {
         Ok(Archive { path, registry, holds, fetches: Fetches::default(), thread })
     }
 
-    /// The registry that it was opened with. O(1).
+    /// The registry that it was opened with, or was last given. O(1).
     pub fn registry(&self) -> &Arc<Registry> {
         &self.registry
+    }
+
+    /// Goes on with another registry, such as one that also has the types of a mod which has just been
+    /// loaded. Worlds keep their unloaded entities. It must know the types that those have, as after
+    /// [`open`](Self::open). It waits for the archive's thread, and forgets what was prefetched.
+    ///
+    /// # Errors
+    /// [`SaveError::ShapeChanged`](crate::SaveError::ShapeChanged) as for `open`,
+    /// [`ArchiveError::NotStored`] while such a group waits, [`ArchiveError::Io`] or
+    /// [`ArchiveError::Damaged`]. The old registry stays then.
+    pub fn set_registry(&mut self, registry: impl Into<Arc<Registry>>) -> Result<(), ArchiveError> {
+        let registry = registry.into();
+        let shared = registry.clone();
+        self.thread.ask(move |worker| worker.set_registry(shared))?;
+        self.fetches.clear(&self.thread);
+        self.registry = registry;
+        Ok(())
     }
 
     /// Reports the oldest failure on the archive's thread that has not been reported. It never

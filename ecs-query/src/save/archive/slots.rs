@@ -98,6 +98,12 @@ impl Archive {
     /// was saved. Several worlds can use one archive. It waits for the archive's thread, and costs in
     /// proportion to what is loaded and to the runs of unloaded eids.
     ///
+    /// Hooks and the functions of [`group_by`](World::group_by) are not saved, so give them again.
+    /// Until then, entities stay in the groups that they were saved in.
+    ///
+    /// Unloaded entities are decoded only when they are reloaded. If the registry cannot read one of
+    /// their types, that is when it shows, and [`set_registry`](Self::set_registry) can mend it.
+    ///
     /// # Errors
     /// [`ArchiveError::NoSlot`], [`ArchiveError::Io`], [`ArchiveError::Damaged`], or as for
     /// [`World::load`].

@@ -56,6 +56,9 @@ impl Archive {
     /// Hooks see each value before it is encoded, and what they leave in it is stored. Values of a
     /// type that is [`not_saved`](crate::Registry::not_saved) are dropped.
     ///
+    /// Groups that [follow a component](World::group_by) are those of the last
+    /// [`update`](World::update), so unload after that, and before anybody moves.
+    ///
     /// # Errors
     /// [`SaveError::Unregistered`](crate::SaveError::Unregistered), [`ArchiveError::UnsavedGroup`]
     /// or [`ArchiveError::OtherArchive`]. Nothing is unloaded then. A later failure comes from

@@ -109,7 +109,27 @@ impl Worker {
     }
 
     pub(super) fn check_shapes(&mut self) -> Result<(), ArchiveError> {
-        self.database.shapes()?.iter().try_for_each(|recorded| self.registry.check_record(recorded))
+        self.check_shapes_of(&self.registry)
+    }
+
+    fn check_shapes_of(&self, registry: &Registry) -> Result<(), ArchiveError> {
+        self.database.shapes()?.iter().try_for_each(|recorded| registry.check_record(recorded))
+    }
+
+    /// What the old registry has encoded is written first, with its shapes. Values that it could not
+    /// encode must not be left to one that may not know them.
+    pub(super) fn set_registry(&mut self, registry: Arc<Registry>) -> Result<(), ArchiveError> {
+        self.forget_unneeded();
+        if let Some(unstored) = self.unstored.values().next() {
+            return Err(unstored.error());
+        }
+        if !self.unwritten.is_empty() {
+            self.write(false, |_| Ok(Vec::new()))?;
+        }
+        self.check_shapes_of(&registry)?;
+        self.types.clear();
+        self.registry = registry;
+        Ok(())
     }
 
     /// Has the next write record the shapes of these types.
@@ -226,7 +246,24 @@ impl Worker {
     fn write(
         &mut self,
         is_synced: bool,
-        change: impl FnOnce(&Writes<'_>) -> Result<Vec<u64>, ArchiveError>,
+        change: impl Fn(&Writes<'_>) -> Result<Vec<u64>, ArchiveError>,
+    ) -> Result<(), ArchiveError> {
+        let mut outcome = self.try_write(is_synced, &change);
+        // The log may have taken the room itself. Emptying it also drops a commit whose sync has
+        // failed, and makes a file that has been moved whole.
+        for is_last in [false, true] {
+            let is_io = matches!(outcome, Err(ArchiveError::Io { .. }));
+            if is_io && self.database.checkpoint().is_ok() && !is_last {
+                outcome = self.try_write(is_synced, &change);
+            }
+        }
+        outcome.and_then(|()| self.database.check_place())
+    }
+
+    fn try_write(
+        &mut self,
+        is_synced: bool,
+        change: impl Fn(&Writes<'_>) -> Result<Vec<u64>, ArchiveError>,
     ) -> Result<(), ArchiveError> {
         self.forget_unneeded();
         self.fresh_bytes = 0;
@@ -278,6 +315,7 @@ impl Worker {
         }
         // The log may also be one that a crash has left.
         self.database.checkpoint()?;
+        self.database.check_place()?;
         self.unstored.values().next().map_or(Ok(()), |unstored| Err(unstored.error()))
     }
 

@@ -61,7 +61,7 @@ fn a_sword_does_not_load_as_a_bow() {
         carry::<_, MoreWeapons>(Weapon::Sword, &old, &new).unwrap_err().to_string(),
         "version 1 of \"thing\" has changed since the file was written: variant 1 of `thing` was \
          `Sword` and is `Bow`. Give the type a new version, and read version 1 as it was with \
-         `migrated`"
+         `migrated`, or a record with `migrated_from`"
     );
 }
 

@@ -3,6 +3,7 @@
 //! One connection holds an exclusive lock for as long as it lives, and writes through a log. So a
 //! transaction is whole or absent after a crash, and nothing else can be reading or writing.
 
+mod place;
 mod read;
 mod write;
 
@@ -10,13 +11,14 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags};
 
 pub(super) use write::Writes;
 
 use super::ArchiveError;
 use crate::SaveError;
 use crate::ledger::{CELLS_PER_SHEET, Holds};
+use place::Place;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(crate::save::frame::ARCHIVE_ID);
 const VERSION: i32 = 2;
@@ -57,6 +59,8 @@ pub(super) struct Database {
     connection: Connection,
     /// As the user gave it.
     path: PathBuf,
+    /// It is dropped after the connection.
+    place: Place,
 }
 
 /// An error that does not know its file yet.
@@ -109,38 +113,42 @@ fn checksum(numbers: impl IntoIterator<Item = i64>, parts: &[&[u8]]) -> u32 {
     hasher.finalize()
 }
 
-/// A path that SQLite takes for no URI or special name, and the length of the file there, if any.
-fn locate(path: &Path) -> io::Result<(PathBuf, u64)> {
-    let path = std::path::absolute(path)?;
-    match path.metadata() {
-        Ok(file) if file.is_file() => Ok((path, file.len())),
-        Ok(file) if file.is_dir() => Err(ErrorKind::IsADirectory.into()),
-        Ok(_) => Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file")),
-        // SQLite would not say that it is the folder which is missing.
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            path.parent().map(Path::metadata).transpose().map(|_| (path, 0))
-        }
-        Err(error) => Err(error),
-    }
-}
-
 impl Database {
     /// Opens or makes an archive. Nothing is written to a file until it is known to be ours.
     pub(super) fn open(path: &Path, verifies: bool) -> Result<(Database, Holds), ArchiveError> {
-        let (file, len) =
-            locate(path).map_err(|source| ArchiveError::Io { path: path.into(), source })?;
+        let at_path = |source| ArchiveError::Io { path: path.into(), source };
+        let mut place = Place::of(path).map_err(at_path)?;
         // SQLite takes a file of one byte for an empty one.
-        if len == 1 {
+        if place.lens.0 == 1 {
             return Err(ArchiveError::NotAnArchive(path.into()));
+        }
+        if !place.lock() {
+            return Err(ArchiveError::InUse(path.into()));
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
             | OpenFlags::SQLITE_OPEN_CREATE
             | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection =
-            Connection::open_with_flags(file, flags).map_err(|e| Fault::from(e).at(path))?;
-        let database = Database { connection, path: path.to_owned() };
-        let holds = database.run(|_| database.take_over(verifies))?;
+            Connection::open_with_flags(&place.file, flags).map_err(|e| Fault::from(e).at(path))?;
+        // SQLite falls back to reading, but can then take no lock.
+        if connection.is_readonly(MAIN_DB) == Ok(true) {
+            let reason = "it is read-only, and an archive must be writable even to load from it";
+            return Err(at_path(io::Error::new(ErrorKind::PermissionDenied, reason)));
+        }
+        let mut database = Database { connection, path: path.to_owned(), place };
+        let holds =
+            database.run(|_| database.take_over(verifies)).map_err(|e| database.suspect_log(e))?;
+        database.place.take();
         Ok((database, holds))
+    }
+
+    /// Nothing ties a log to its file, so one that belongs to another shows as damage.
+    fn suspect_log(&self, mut error: ArchiveError) -> ArchiveError {
+        if let (ArchiveError::Damaged { reason, .. }, Some(1..)) = (&mut error, self.place.lens.1) {
+            let log = self.place.log.display();
+            *reason += &format!(". If the file was replaced after a crash, move {log} away");
+        }
+        error
     }
 
     fn run<T>(
@@ -154,8 +162,7 @@ impl Database {
         let sql = &self.connection;
         // Closing would move a log that a crash has left into the file. Without one, it removes the
         // empty log that opening makes.
-        let log = sql.path().map(|path| format!("{path}-wal"));
-        let has_log = log.is_none_or(|log| Path::new(&log).exists());
+        let has_log = self.place.lens.1.is_some();
         sql.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
         sql.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
         sql.busy_timeout(std::time::Duration::ZERO)?;
@@ -180,7 +187,8 @@ impl Database {
             "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216; \
              BEGIN EXCLUSIVE; COMMIT",
         )?;
-        sql.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+        // A log that was not checked may be another file's. It waits for the first write.
+        sql.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log && !verifies)?;
         Ok(holds)
     }
 
@@ -197,9 +205,14 @@ impl Database {
         let mut schema: Vec<String> =
             schema.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
         if (id, version, schema.len()) == (0, 0, 0) {
+            sql.execute_batch("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL")?;
+            // A database that has had tables takes those settings only when it is made anew.
+            if pragma("auto_vacuum")? == 0 {
+                sql.execute_batch("VACUUM")?;
+            }
             return Ok(sql.execute_batch(&format!(
-                "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; BEGIN EXCLUSIVE; \
-                 PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}; {}; COMMIT",
+                "BEGIN EXCLUSIVE; PRAGMA application_id = {APPLICATION_ID}; \
+                 PRAGMA user_version = {VERSION}; {}; COMMIT",
                 SCHEMA.join("; ")
             ))?);
         }
@@ -213,9 +226,30 @@ impl Database {
         ensure(version == VERSION && is_same, "its tables are not those of an archive")
     }
 
-    /// Cuts off the file's free pages.
+    /// Fails unless the files are where they were opened.
+    pub(super) fn check_place(&self) -> Result<(), ArchiveError> {
+        self.place.check().map_err(|source| ArchiveError::Io { path: self.path.clone(), source })
+    }
+
+    /// Empties the log, and cuts off as many of the file's free pages as the disk allows. The pages
+    /// that move go through the log, so a nearly full disk takes small steps.
     pub(super) fn shrink(&self) -> Result<(), ArchiveError> {
-        self.run_to_end("PRAGMA incremental_vacuum")
+        let count = |row: &rusqlite::Row<'_>| row.get::<_, u32>(0);
+        let mut left =
+            self.run(|sql| Ok(sql.pragma_query_value(None, "freelist_count", count)?))?;
+        let mut step = left;
+        loop {
+            self.checkpoint()?;
+            step = step.min(left);
+            if step == 0 {
+                return Ok(());
+            }
+            match self.run_to_end(&format!("PRAGMA incremental_vacuum({step})")) {
+                Ok(()) => left -= step,
+                Err(ArchiveError::Io { .. }) => step /= 2,
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// Moves the log into the file, and syncs that. It writes nothing if the log is empty.

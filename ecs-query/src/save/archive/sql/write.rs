@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{OptionalExtension, Params, Transaction};
 
 use super::read::{SHEET, SheetRow, nanoseconds};
@@ -25,7 +26,9 @@ impl Database {
         &self,
         is_synced: bool,
     ) -> Result<Writes<'_>, ArchiveError> {
+        self.check_place()?;
         self.run(|sql| {
+            sql.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
             sql.pragma_update(None, "synchronous", if is_synced { "FULL" } else { "NORMAL" })?;
             Ok(Writes { database: self, transaction: self.connection.unchecked_transaction()? })
         })
