@@ -200,14 +200,16 @@ fn write_tags(
 /// **A value that would not read back equal is refused** with [`SaveError::Value`], as is one that
 /// its own `Deserialize` rejects or alters. Equal means equal in all that `Serialize` shows. So a
 /// `skip`ped field comes back as its default, order counts only in a `Vec` or `VecDeque`, and what
-/// changes by itself meanwhile, as a timer does, is not compared.
+/// changes by itself meanwhile, as a timer does, is not compared. Nor is the order of the bytes of a
+/// string that a type's own code reads, since it may stand for a hash map. Serde's compact form of a
+/// `SocketAddrV6` leaves out its scope.
 ///
 /// **To check this, saving deserializes copies of values and drops them**, so neither may disturb
 /// the original. A compact type of derived structs and enums, numbers, strings and standard
 /// collections has one copy made for each pattern of variants and options that its values take. One
 /// with other serde code, which includes `transparent`, `Arc` and `Duration`, has one made of every
-/// value, which takes about four times as long. So has a value of over 65,536 numbers and strings,
-/// and every self-describing value.
+/// value, which takes about four times as long. So has one with a set or map whose keys are your own
+/// types, a value of over 65,536 numbers and strings, and every self-describing value.
 ///
 /// # Types that change
 ///
@@ -218,6 +220,7 @@ fn write_tags(
 ///
 /// It is no change to rename a Rust type, to wrap one in a `Box` or a newtype, to swap one sequence
 /// or map for another, or to rename a field or variant and keep the old name as a serde `alias`.
+/// A set that was a list drops its repeats.
 /// [`unchecked_types`](Self::unchecked_types) says what cannot be checked.
 ///
 /// **To learn a shape, a registry runs the type's `Deserialize` on made-up input**, when it first
@@ -232,7 +235,7 @@ impl Registry {
     /// `version` numbers the [shape](#types-that-change) of `T`.
     ///
     /// # Panics
-    /// If the name is taken or the type has one.
+    /// If the name is taken, or the type is saved already or has another name.
     #[track_caller]
     pub fn saved<T>(&mut self, name: &str, version: u32) -> &mut Registry
     where
@@ -280,7 +283,7 @@ impl Registry {
     ///   variant that fits an old value takes it if it comes first.
     ///
     /// # Panics
-    /// If the name is taken or the type has one.
+    /// If the name is taken, or the type is saved already or has another name.
     #[track_caller]
     pub fn saved_self_describing<T>(&mut self, name: &str, version: u32) -> &mut Registry
     where
@@ -295,7 +298,8 @@ impl Registry {
     /// program.
     ///
     /// A link has the bytes of an [`Eid`], at version 1. So this also reads a component of that
-    /// name and version that held just an eid. A source whose target the file lacks gets its due as
+    /// name and version that held just an eid. A source whose target the file lacks is despawned or
+    /// unlinked, as
     /// it loads.
     ///
     /// # Panics
@@ -395,10 +399,10 @@ impl Registry {
     }
 
     /// Leaves `T` out of saves, and with it whether `T` is tracked. Unloading drops its values for
-    /// good.
+    /// good. For a relation `R`, name `Link<R>`.
     ///
     /// # Panics
-    /// If the type has a name.
+    /// If the type is saved under a name.
     #[track_caller]
     pub fn not_saved<T: Component>(&mut self) -> &mut Registry {
         self.set_saving(Descriptor::of::<T>(), Rule::LeaveOut);

@@ -1,7 +1,8 @@
-//! A wrapper around any format, which keeps to the limits, refuses unknown fields and extra items,
-//! knows where in the input it is, and can record what passes.
+//! A wrapper around any format, which keeps to the limits, refuses unknown fields, extra items and
+//! repeated keys, knows where in the input it is, and can record what passes.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::fmt::{self, Write};
 
 use serde::de::{
@@ -37,12 +38,14 @@ pub(super) struct Watch {
     pub(super) first_error: RefCell<Option<String>>,
     /// What has passed, while that is wanted.
     pub(super) events: RefCell<Option<Vec<Event>>>,
+    /// What has passed of the key that is being read.
+    key: RefCell<Option<String>>,
 }
 
 impl Watch {
     pub(super) fn new(limits: Limits) -> Watch {
-        let (size, depth, path, first_error, events) = Default::default();
-        Watch { limits, size, depth, path, first_error, events }
+        let (size, depth, path, first_error, events, key) = Default::default();
+        Watch { limits, size, depth, path, first_error, events, key }
     }
 
     pub(super) fn guard<T>(&self, inner: T) -> Guard<'_, T> {
@@ -60,7 +63,14 @@ impl Watch {
         }
     }
 
-    fn record(&self, event: impl FnOnce() -> Event) {
+    fn record(&self, event: impl Fn() -> Event) {
+        if let Some(key) = &mut *self.key.borrow_mut() {
+            _ = match event() {
+                Event::Str(text) => write!(key, "{text:?}"),
+                Event::String(text) => write!(key, "{text:?}"),
+                other => write!(key, "{other:?}"),
+            };
+        }
         if let Some(events) = &mut *self.events.borrow_mut() {
             events.push(event());
         }
@@ -68,7 +78,7 @@ impl Watch {
 
     fn nested<T, E: Error>(
         &self,
-        event: Event,
+        event: impl Fn() -> Event,
         read: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         let (depth, most) = (self.depth.get(), self.limits.depth);
@@ -76,7 +86,7 @@ impl Watch {
             return Err(E::custom(format_args!("the input nests past the limit of {most} levels")));
         }
         self.count(0)?;
-        self.record(|| event);
+        self.record(event);
         self.depth.set(depth + 1);
         let outcome = read();
         self.depth.set(depth);
@@ -229,40 +239,43 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guard<'_, V> {
     }
 
     fn visit_some<D: Deserializer<'de>>(self, input: D) -> Result<V::Value, D::Error> {
-        self.watch.nested(Event::Some, || self.inner.visit_some(self.watch.guard(input)))
+        self.watch.nested(|| Event::Some, || self.inner.visit_some(self.watch.guard(input)))
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, input: D) -> Result<V::Value, D::Error> {
         self.watch
-            .nested(Event::Newtype, || self.inner.visit_newtype_struct(self.watch.guard(input)))
+            .nested(|| Event::Newtype, || self.inner.visit_newtype_struct(self.watch.guard(input)))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
         let mut items = Inside::new(self.around(items));
-        self.watch.nested(Event::Seq, || {
-            let value = self.inner.visit_seq(&mut items)?;
-            // Some formats would drop what a reader of a fixed length leaves. But one that takes a
-            // struct's length from its names counts the aliases too.
-            items.has_ended |=
-                matches!(self.part, Part::Struct(names) if names.len() > items.position);
-            let extra = self.watch.guard(std::marker::PhantomData::<IgnoredAny>);
-            if !items.has_ended && items.guard.inner.next_element_seed(extra)?.is_some() {
-                return Err(Error::custom(format_args!(
-                    "the list has more than {} items",
-                    items.position
-                )));
-            }
-            Ok(value)
-        })
+        self.watch.nested(
+            || Event::Seq,
+            || {
+                let value = self.inner.visit_seq(&mut items)?;
+                // Some formats would drop what a reader of a fixed length leaves. But one that takes a
+                // struct's length from its names counts the aliases too.
+                items.has_ended |=
+                    matches!(self.part, Part::Struct(names) if names.len() > items.position);
+                let extra = self.watch.guard(std::marker::PhantomData::<IgnoredAny>);
+                if !items.has_ended && items.guard.inner.next_element_seed(extra)?.is_some() {
+                    return Err(Error::custom(format_args!(
+                        "the list has more than {} items",
+                        items.position
+                    )));
+                }
+                Ok(value)
+            },
+        )
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
         let entries = Inside::new(self.around(entries));
-        self.watch.nested(Event::Map, || self.inner.visit_map(entries))
+        self.watch.nested(|| Event::Map, || self.inner.visit_map(entries))
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, variant: A) -> Result<V::Value, A::Error> {
-        self.watch.nested(Event::Enum, || self.inner.visit_enum(self.watch.guard(variant)))
+        self.watch.nested(|| Event::Enum, || self.inner.visit_enum(self.watch.guard(variant)))
     }
 }
 
@@ -273,12 +286,13 @@ struct Inside<'w, A> {
     path: usize,
     position: usize,
     has_ended: bool,
+    keys: HashSet<String>,
 }
 
 impl<'w, A> Inside<'w, A> {
     fn new(guard: Guard<'w, A>) -> Self {
         let path = guard.watch.path.borrow().len();
-        Inside { guard, path, position: 0, has_ended: false }
+        Inside { guard, path, position: 0, has_ended: false, keys: HashSet::new() }
     }
 
     fn end_if_none<T>(&mut self, item: &Option<T>) {
@@ -323,8 +337,18 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Inside<'_, A> {
     ) -> Result<Option<S::Value>, A::Error> {
         let fields = if let Part::Struct(fields) = self.guard.part { Some(fields) } else { None };
         let seed = Guard { part: Part::Key(fields), ..self.guard.around(seed) };
-        let outcome = self.guard.inner.next_key_seed(seed);
-        self.guard.watch.noted(outcome).inspect(|key| self.end_if_none(key))
+        let watch = self.guard.watch;
+        // A struct refuses a repeated field itself. A map within a key is only a part of that.
+        let compares = fields.is_none() && watch.key.borrow().is_none();
+        if compares {
+            watch.key.replace(Some(String::new()));
+        }
+        let mut outcome = self.guard.inner.next_key_seed(seed);
+        let key = compares.then(|| watch.key.take()).flatten();
+        if matches!(outcome, Ok(Some(_))) && key.is_some_and(|key| !self.keys.insert(key)) {
+            outcome = Err(Error::custom("the key is given twice"));
+        }
+        watch.noted(outcome).inspect(|key| self.end_if_none(key))
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {

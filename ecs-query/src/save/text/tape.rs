@@ -11,6 +11,7 @@ use serde::de::{
 macro_rules! events {
     ($($leaf:ident($type:ty) $visit:ident;)*) => {
         /// One call of a visitor, or the end of a sequence or map.
+        #[derive(Debug)]
         pub(super) enum Event {
             $($leaf($type),)*
             Str(Box<str>),

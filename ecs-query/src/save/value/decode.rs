@@ -22,6 +22,10 @@ pub(in crate::save) trait Witness {
     #[inline]
     fn element(&mut self, _gives: &'static str) {}
 
+    /// A sequence or map has ended, perhaps without any element.
+    #[inline]
+    fn end_of_elements(&mut self) {}
+
     /// Whether to offer a newtype as a tuple of one, which names its field's type. A derived reader
     /// takes either.
     #[inline]
@@ -243,7 +247,10 @@ impl<'de, W: Witness> de::SeqAccess<'de> for Elements<'_, 'de, W> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Reason> {
-        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
+        let Some(left) = self.left.checked_sub(1) else {
+            self.input.witness.end_of_elements();
+            return Ok(None);
+        };
         self.left = left;
         self.input.element(seed).map(Some)
     }

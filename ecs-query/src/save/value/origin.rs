@@ -34,6 +34,11 @@ pub(super) fn is_list(name: &str) -> bool {
     name.starts_with("alloc::vec::") || name.starts_with("alloc::collections::vec_deque::")
 }
 
+/// Whether a type is made only of primitives, strings and eids, and so has no skipped field.
+pub(super) fn hides_nothing(name: &str) -> bool {
+    !name.replace(type_name::<String>(), "").replace(type_name::<Eid>(), "").contains("::")
+}
+
 /// Whether a visitor is serde's own or derived. A derive for `remote` does not count, since
 /// hand-written code calls it.
 pub(super) fn is_serdes(visitor: &str) -> bool {

@@ -2,8 +2,9 @@
 //!
 //! They can if the reader asks for exactly what the writer gave, type by type, if all of the reader
 //! is serde's own or derived by it, and if the writer gives only what the value holds. Such code
-//! refuses and alters nothing. Any other, as `try_from`, `into` or `with` brings in, shows as a type
-//! or visitor that does not fit, or as a temporary.
+//! refuses and alters nothing, except that a set or map merges keys which differ only in a skipped
+//! field. Any other, as `try_from`, `into` or `with` brings in, shows as a type or visitor that does
+//! not fit, or as a temporary.
 
 use std::any::type_name;
 use std::slice;
@@ -16,7 +17,7 @@ use super::calls::{Call, Listener, report};
 use super::compare::Digest;
 use super::decode::{Decoder, Witness};
 use super::encode::Encoder;
-use super::origin::{innermost, is_serdes, makes_temporaries};
+use super::origin::{hides_nothing, innermost, is_list, is_serdes, makes_temporaries};
 use super::read_back::Record;
 
 /// Tracing a call costs many times as much as reading it back, and 40 bytes.
@@ -39,7 +40,12 @@ pub(super) fn examine<T: Serialize + DeserializeOwned>(value: &T, panics: &mut P
     if !is_recorded || makes_temporaries(value) || encoder.encode(value).is_err() {
         return Verdict::NotPlain;
     }
-    let tracer = Tracer { steps: recorder.steps.iter(), fields: Vec::new(), is_plain: true };
+    let tracer = Tracer {
+        steps: recorder.steps.iter(),
+        fields: Vec::new(),
+        wants_key: false,
+        is_plain: true,
+    };
     let mut input = Decoder::with_witness(encoder.bytes(), tracer);
     let Ok(copy) = T::deserialize(&mut input) else { return Verdict::NotPlain };
     let is_equal = Digest::default().are_equal(value, &copy);
@@ -87,11 +93,14 @@ struct Tracer<'a> {
     steps: slice::Iter<'a, Step>,
     /// The names of the fields that the reader is still to ask for, from the last.
     fields: Vec<&'static str>,
+    /// Whether the next element is the first key of a set or map.
+    wants_key: bool,
     is_plain: bool,
 }
 
 impl Witness for Tracer<'_> {
     fn call(&mut self, call: Call, visitor: &'static str, gives: &'static str) {
+        self.wants_key = call == Call::Map || call == Call::Seq && !is_list(gives);
         self.is_plain &= self.steps.next().is_some_and(|step| {
             step.call == call
                 && innermost(step.of) == innermost(gives)
@@ -107,6 +116,11 @@ impl Witness for Tracer<'_> {
     fn element(&mut self, gives: &'static str) {
         let next = self.steps.as_slice().first();
         self.is_plain &= next.is_some_and(|step| innermost(step.of) == innermost(gives));
+        self.is_plain &= !std::mem::take(&mut self.wants_key) || hides_nothing(gives);
+    }
+
+    fn end_of_elements(&mut self) {
+        self.wants_key = false;
     }
 
     fn wants_newtype_as_element(&self) -> bool {

@@ -1,6 +1,6 @@
 //! What is accepted for saving comes back equal, and what comes back equal is accepted.
 
-use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet};
 use std::io;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -260,6 +260,19 @@ fn a_part_that_cannot_be_compared_is_accepted_and_excuses_no_other() {
     assert_refused(None, (Timer, Mood::Angry));
     assert_refused(None, (props(), Mood::Angry));
     assert_refused(None, (Clamped(101), Timer));
+}
+
+#[test]
+fn keys_that_differ_only_in_a_skipped_field_are_refused() {
+    values! {
+        #[derive(Eq, PartialOrd, Ord)]
+        struct Item { kind: u8, #[serde(skip)] handle: u8 }
+    }
+    let items = |count| (0..count).map(|handle| Item { kind: 1, handle });
+    let set = |count| BTreeSet::from_iter(items(count));
+    let map = |count| BTreeMap::from_iter(items(count).map(|item| ((0u8, item), 7u8)));
+    assert_refused(Some(set(1)), set(2));
+    assert_refused(Some(map(1)), map(2));
 }
 
 #[test]
