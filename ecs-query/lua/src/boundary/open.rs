@@ -61,16 +61,16 @@ unsafe extern "C-unwind" fn primitives(state: *mut lua_State) -> c_int {
     1
 }
 
-/// Pushes the glue's table, and loads it the first time.
+/// Pushes the glue's table, and loads it the first time. It says whether this was that.
 ///
 /// # Safety
 /// It may raise, and needs 4 free slots.
-unsafe fn push_glue(state: *mut lua_State) {
+unsafe fn push_glue(state: *mut lua_State) -> bool {
     let key = ptr::from_ref(&GLUE).cast();
     // SAFETY: the caller vouches for the stack, and each name ends in a zero.
     unsafe {
         if ffi::lua_rawgetp(state, ffi::LUA_REGISTRYINDEX, key) == ffi::LUA_TTABLE {
-            return;
+            return false;
         }
         ffi::lua_pop(state, 1);
         ffi::lua_newtable(state);
@@ -91,6 +91,7 @@ unsafe fn push_glue(state: *mut lua_State) {
         ffi::lua_pushvalue(state, -1);
         ffi::lua_rawsetp(state, ffi::LUA_REGISTRYINDEX, key);
     }
+    true
 }
 
 /// Opens the module for a program that can load C code, and so may have memory from `malloc`.
@@ -102,9 +103,11 @@ unsafe fn open(state: *mut lua_State, loader: &CStr) -> c_int {
     unsafe {
         ffi::luaL_checkversion_(state, 504.0, NUMBER_SIZES);
         pointers::start_noting();
-        push_glue(state);
-        ffi::lua_pushcfunction(state, pointers::take_bytes);
-        ffi::lua_setfield(state, -2, c"take_bytes".as_ptr());
+        // Glue that a game has loaded may have handed out addresses before any were noted.
+        if push_glue(state) {
+            ffi::lua_pushcfunction(state, pointers::take_bytes);
+            ffi::lua_setfield(state, -2, c"take_bytes".as_ptr());
+        }
         ffi::lua_getfield(state, -1, loader.as_ptr());
         ffi::lua_call(state, 0, 1);
     }
@@ -114,7 +117,8 @@ unsafe fn open(state: *mut lua_State, loader: &CStr) -> c_int {
 /// What `require "ecs"` calls in the shared library.
 ///
 /// # Safety
-/// Only Lua 5.4 may call it.
+/// Only Lua 5.4 may call it. Its scripts' `marshal` must return no pointer that other code has given
+/// them, unless that is from `malloc`. Another copy of this crate is such code.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn luaopen_ecs(state: *mut lua_State) -> c_int {
     // SAFETY: Lua has called it.
@@ -124,7 +128,8 @@ pub unsafe extern "C-unwind" fn luaopen_ecs(state: *mut lua_State) -> c_int {
 /// What `require "ecs.core"` calls in the shared library.
 ///
 /// # Safety
-/// Only Lua 5.4 may call it.
+/// Only Lua 5.4 may call it. Its scripts' `marshal` must return no pointer that other code has given
+/// them, unless that is from `malloc`. Another copy of this crate is such code.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn luaopen_ecs_core(state: *mut lua_State) -> c_int {
     // SAFETY: Lua has called it.
@@ -133,7 +138,7 @@ pub unsafe extern "C-unwind" fn luaopen_ecs_core(state: *mut lua_State) -> c_int
 
 fn glue(lua: &Lua) -> mlua::Result<Table> {
     // SAFETY: the closure owns nothing and does not unwind, and it runs as a C function does.
-    unsafe { lua.exec_raw((), |state| push_glue(state)) }
+    unsafe { lua.exec_raw((), |state| _ = push_glue(state)) }
 }
 
 /// One of the glue's functions.

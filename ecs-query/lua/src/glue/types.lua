@@ -14,7 +14,8 @@ local function add(context, of)
   of.whole = of.whole or of
   context.named[of.name], context.types[of.name] = of, of
   if of.whole == of then
-    context.by_id[of.id], context.listed[#context.listed + 1], context.read_all = of, of, nil
+    if context.listed[of.rank or 0] ~= of then of.rank = #context.listed + 1 end
+    context.by_id[of.id], context.listed[of.rank], context.read_all = of, of, nil
   end
 end
 
@@ -69,21 +70,27 @@ local function draft(name, kind, layout)
   return of
 end
 
-local function declare(context, of, hooks, view, size)
-  of.view, of.size = view, of.kind == "lua" and -1 or size
-  of.build = of.fields and glue.builder(of.fields)
-  -- A finaliser may have registered a type meanwhile. None can run between these two lines.
-  local id = free_id(context, of.name)
-  of.id, of.whole, context.named[of.name], context.last_id = id, of, of, id > context.last_id and id or context.last_id
+-- It can be done again, so that registering mends a type that a hook's error has left half made.
+local function publish(context, of, hooks)
   add(context, of)
   set_hooks(context, of, hooks)
   for at, field in ipairs(of.fields or {}) do
     local alias = of.aliases[field]
-    alias.id, alias.view = id, view + at
+    alias.id, alias.view = of.id, of.view + at
     -- A type that has the name already keeps it.
-    if not context.named[alias.name] then add(context, alias) end
+    if (context.named[alias.name] or alias) == alias then add(context, alias) end
   end
-  return id, of.size
+  return of.id, of.size
+end
+
+local function declare(context, of, hooks, view, size)
+  of.view, of.size, of.whole = view, of.kind == "lua" and -1 or size, of
+  of.build = of.fields and glue.builder(of.fields)
+  -- A finaliser may have registered a type meanwhile. None can run between these three lines.
+  local id = free_id(context, of.name)
+  of.id, context.last_id = id, id > context.last_id and id or context.last_id
+  context.named[of.name] = of
+  return publish(context, of, hooks)
 end
 
 function glue.declare_exposed(context, name, kind, view, size, ...)
@@ -133,8 +140,7 @@ function World:register(declaration)
     if known.form ~= of.form or known.is_saved == not of.is_saved then
       fail("the name `" .. of.name .. "` is taken by a type with another kind, other fields or another `saved`")
     end
-    set_hooks(context, known, hooks)
-    return known.id, known.size
+    return publish(context, known, hooks)
   end
   free_id(context, of.name)
   return declare(context, of, hooks, context.define(of.name, of.is_saved, kind, unpack(layout)))

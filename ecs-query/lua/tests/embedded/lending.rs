@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ecs_lua::mlua::{FromLuaMulti, Lua, Result};
+use ecs_lua::mlua::{Error, FromLuaMulti, HookTriggers, Lua, Result};
 use ecs_lua::{Fields, Host};
 use ecs_query::{Bundle, Changed, Definition, DynType, Eid, Registry, Scalar, World};
 
@@ -332,4 +332,24 @@ fn two_states_share_a_world_but_not_their_values() {
     assert_eq!(other.run::<i64>(&format!("{declare}; return w:access(1, 'gold')")), 5);
     other.refuses("w:access(1, 'bag')", "another host's");
     assert_eq!(other.run::<i64>("w:access(1, 'bag', 6); return w:access(1, 'bag')"), 6);
+}
+
+#[test]
+fn a_script_that_a_hook_has_stopped_anywhere_can_be_run_again() {
+    const SCRIPT: &str = "
+        w:register { name = 'p', 'x:float', 'y:int' }
+        w:register { name = 'n', type = 'lua' }
+        local eid = w:new { p = { x = 1, y = 2 }, n = 'a' }
+        return w:access(eid, 'p_y') == 2 and w:access(eid, 'n') == 'a'";
+    for stop in 1.. {
+        let mut game = Game::new();
+        let at_stop = HookTriggers::new().every_nth_instruction(stop);
+        game.lua.set_hook(at_stop, |_, _| Err(Error::runtime("out of time"))).unwrap();
+        let first = game.try_run::<bool>(SCRIPT);
+        game.lua.remove_hook();
+        assert!(game.run::<bool>(SCRIPT), "after {stop} instructions");
+        if first.is_ok() {
+            return assert!(stop > 100);
+        }
+    }
 }
