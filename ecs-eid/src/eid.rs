@@ -75,7 +75,7 @@ impl fmt::Display for Eid {
 impl serde::Serialize for Eid {
     #[inline]
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[cfg(feature = "naming")]
+        #[cfg(feature = "_naming")]
         if crate::naming::is_set() {
             return crate::naming::write(*self, serializer);
         }
@@ -88,7 +88,7 @@ impl serde::Serialize for Eid {
 impl<'de> serde::Deserialize<'de> for Eid {
     #[inline]
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Eid, D::Error> {
-        #[cfg(feature = "naming")]
+        #[cfg(feature = "_naming")]
         if crate::naming::is_set() {
             return crate::naming::read(deserializer);
         }
@@ -100,10 +100,13 @@ impl<'de> serde::Deserialize<'de> for Eid {
 ///
 /// ```
 /// # use ecs_eid::{Eid, EidRange};
-/// /// The first and last of a batch, such as `World::spawn_batch` of `ecs-query` returns.
-/// fn ends(batch: EidRange) -> Option<(Eid, Eid)> {
-///     Some((batch.get(0)?, batch.last()?))
-/// }
+/// # let mut column = ecs_eid::raw::Column::new(Eid::MIN);
+/// # column.prepare(3);
+/// # column.extend(3);
+/// # let batch: EidRange = column.since(Eid::MIN);
+/// // `batch` is what `World::spawn_batch` of `ecs-query` returns for a world's first three entities.
+/// assert_eq!((batch.len(), batch.get(0)), (3, Some(Eid::MIN)));
+/// assert!(batch.map(Eid::get).eq([1, 2, 3]));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EidRange(pub(crate) Range<u64>);

@@ -6,7 +6,7 @@ mod directory;
 mod eid;
 mod eid_column;
 mod eid_page;
-#[cfg(feature = "naming")]
+#[cfg(feature = "_naming")]
 mod naming;
 
 pub use ecs_core::{Index, Rearrange};
@@ -18,6 +18,6 @@ pub use eid_column::{AllocError, EidColumn};
 #[doc(hidden)]
 pub mod raw {
     pub use crate::column::{Column, Found};
-    #[cfg(feature = "naming")]
+    #[cfg(feature = "_naming")]
     pub use crate::naming::{Naming, with_naming};
 }

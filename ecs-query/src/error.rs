@@ -7,7 +7,7 @@ use ecs_eid::{AllocError, Eid};
 #[non_exhaustive]
 pub enum Error {
     /// The entity is despawned or unloaded, or never existed.
-    #[error("entity {0} does not exist")]
+    #[error("entity {0} does not exist, or is unloaded")]
     NoEntity(Eid),
     /// The entity lacks a component.
     #[error("entity {eid} has no `{name}`")]
@@ -60,7 +60,7 @@ pub enum Error {
     #[error("the pending entity was not spawned by these commands")]
     NotSpawned,
     /// The named type has values, and the [`Registry`](crate::Registry) cannot clone them.
-    #[error("`{0}` is not registered with `cloned`, `tag` or `not_cloned`")]
+    #[error("`{0}` is not registered with `cloned`, `tag`, `not_cloned` or `define`")]
     NotCloneable(&'static str),
     /// The link would make its source its own ancestor, and the relation does not allow loops.
     #[error("entity {eid} would be its own ancestor by `{name}`, which does not allow loops")]

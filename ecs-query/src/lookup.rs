@@ -206,7 +206,7 @@ impl World {
     /// # Panics
     /// If `T` is borrowed for writing.
     #[track_caller]
-    pub fn index<T: Component + Hash + Eq>(&self) {
+    pub fn build_index<T: Component + Hash + Eq>(&self) {
         or_panic(self.with_index::<T, ()>("index::<T>", |_, _, _| {}));
     }
 

@@ -3,6 +3,10 @@
 /// Nobody outside can name it.
 pub trait Sealed {}
 
+/// The same for terms. References are among those, and any crate may implement a trait for a reference
+/// to its own type, so they must not have the seal of other traits.
+pub trait SealedTerm {}
+
 /// Calls a macro for each length of tuple, with its type parameters and their positions.
 macro_rules! for_tuples {
     ($each:ident) => {
@@ -20,6 +24,7 @@ macro_rules! for_tuples {
 macro_rules! seal {
     ($($name:ident $at:tt),*) => {
         impl<$($name),*> Sealed for ($($name,)*) {}
+        impl<$($name),*> SealedTerm for ($($name,)*) {}
     };
 }
 

@@ -55,7 +55,9 @@ fn on_wasm() -> Outcome {
 fn on_linux(target: &str, prefix: &str, qemu: &str) -> Outcome {
     let tests = ["--test formats --test model", "--test archive -- a_format_2_archive_opens_whole"];
     tests.into_iter().try_for_each(|tests| {
-        let mut test = test(target, &[qemu, "-L", &format!("/usr/{prefix}")]);
+        // The loader would otherwise prefer this machine's own 32-bit libraries, and hang with them.
+        let libraries = format!("LD_LIBRARY_PATH=/usr/{prefix}/lib");
+        let mut test = test(target, &[qemu, "-L", &format!("/usr/{prefix}"), "-E", &libraries]);
         test.arg("--config").arg(format!("target.{target}.linker = '{prefix}-gcc'"));
         test.env(format!("CC_{target}"), format!("{prefix}-gcc"));
         run(test.args(["--features", "archive,text"]).args(tests.split(' ')))

@@ -171,7 +171,7 @@ impl Scene {
                 text.read_component(of, whole)?
             }
         };
-        self.world.edit(eid, edit).map_err(|error| match error {
+        self.world.apply_edit(eid, edit).map_err(|error| match error {
             ecs_query::Error::Loop { .. } => {
                 format!("it would be its own ancestor by `{path}`").into()
             }

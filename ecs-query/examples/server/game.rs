@@ -82,7 +82,7 @@ impl Game {
         game.stream(0)?;
         game.archive.flush()?;
         game.world.update();
-        game.world.index::<NetId>();
+        game.world.build_index::<NetId>();
         game.checkpoints.push_back(game.world.checkpoint(&game.registry)?);
         Ok(game)
     }

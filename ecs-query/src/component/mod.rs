@@ -22,7 +22,9 @@ pub use tags::{Added, Changed, Despawning};
 ///
 /// References and tuples are types like any other, so `get::<&T>` or `with::<(A, B)>` compiles. A
 /// debug build panics on such a name, with the right spelling, if the world has never held or
-/// tracked that type and has held what it is made of.
+/// tracked that type and has held what it is made of. It does the same for a relation `R` that stands
+/// where `Link<R>` belongs. That holds for every call that names a type, even one whose name begins
+/// with `try_`.
 pub trait Component: Send + Sync + 'static {}
 
 impl<T: Send + Sync + 'static> Component for T {}

@@ -44,6 +44,14 @@ type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 /// library's own tags need no registration, and a relation needs it only to be saved. Each method
 /// is O(log types) at most, unless it says otherwise.
 ///
+/// | A type that is | Needs, for saves and streaming | Needs, for checkpoints and clones |
+/// |---|---|---|
+/// | Data | `saved` or `saved_self_describing` | [`cloned`](Self::cloned) |
+/// | A tag | [`tag`](Self::tag) | The same call |
+/// | A relation | `saved_relation` | Nothing |
+/// | A sprite, a cache or a handle | `not_saved` | [`not_cloned`](Self::not_cloned), or [`not_rolled_back`](Self::not_rolled_back) for checkpoints alone |
+/// | Made at run time | [`define`](Self::define) | The same call |
+///
 /// ```
 /// use ecs_query::{Registry, World};
 ///
@@ -109,7 +117,8 @@ impl Registry {
     }
 
     /// Leaves `T` out of clones. A restored world loses its components of this type, and keeps its
-    /// resource. A rollback [leaves both alone](Self::not_rolled_back).
+    /// resource. A rollback [leaves both alone](Self::not_rolled_back). For a relation `R`, name
+    /// `Link<R>`.
     pub fn not_cloned<T: Component>(&mut self) -> &mut Registry {
         self.entry::<T>().cloning = Rule::LeaveOut;
         self.entry_for(Descriptor::of::<T>().placements()).cloning = Rule::LeaveOut;
@@ -122,8 +131,8 @@ impl Registry {
     ///
     /// An entity that is live both now and at the checkpoint keeps what it has now. One that the
     /// rollback takes away loses its `T`, and one that it brings back has none. A `restore` in
-    /// between has replaced them all. If `T` is a [`Link`](crate::Link), a source whose target is
-    /// taken away is unlinked, and never dies of it.
+    /// between has replaced them all. For a relation `R`, name [`Link<R>`](crate::Link). A source
+    /// whose target is taken away is then unlinked, and never dies of it.
     pub fn not_rolled_back<T: Component>(&mut self) -> &mut Registry {
         self.entry::<T>().is_left_alone = true;
         self
@@ -143,7 +152,8 @@ impl Registry {
     /// `Clone` nor serde. It does not compile unless `T` is a tag.
     ///
     /// # Panics
-    /// With the `serde` feature, if the name is taken or the type has one.
+    /// With the `serde` feature, if the name is taken, or the type is saved already or has another
+    /// name.
     #[track_caller]
     pub fn tag<T: Component + Default>(&mut self, name: &str) -> &mut Registry {
         let resource = |_: &Resource| Ok(Resource::new(T::default()));

@@ -17,7 +17,7 @@ macro_rules! mark {
         ///
         /// **Nobody has it until [`World::track`](crate::World::track) is called for `T`.** It
         /// stays until [`World::clear_changes`](crate::World::clear_changes) or the removal of the
-        /// `T`. [`World::restore`](crate::World::restore) brings back the checkpoint's, and sets
+        /// `T`. [`World::restore`](crate::World::restore) brings back the clone's, and sets
         /// no other.
         pub struct $name<T>(PhantomData<fn() -> T>);
 

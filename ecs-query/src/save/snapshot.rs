@@ -90,6 +90,9 @@ impl World {
     /// Reads a world that [`save`](Self::save) wrote, and no byte past it. The same calls then give
     /// the same results as in the saved world. Time and memory follow the bytes that are read.
     ///
+    /// Hooks and the functions of [`group_by`](World::group_by) are not saved, so give them again.
+    /// Until then, entities stay in the groups that they were saved in.
+    ///
     /// # Errors
     /// If the input is not a whole and undamaged snapshot, or has a type, version or
     /// [shape](Registry#types-that-change) that the registry cannot read, or a loop that its

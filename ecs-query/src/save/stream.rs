@@ -33,6 +33,9 @@ impl World {
     /// components. Returns their number. Members that are unloaded already stay in their own file.
     /// Costs in proportion to the members.
     ///
+    /// Groups that [follow a component](World::group_by) are those of the last
+    /// [`update`](World::update), so unload after that, and before anybody moves.
+    ///
     /// ```
     /// use ecs_query::{Registry, World};
     ///

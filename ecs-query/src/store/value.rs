@@ -263,7 +263,10 @@ impl Drop for Owned {
 ///
 /// It is a [`Bundle`](crate::Bundle) by itself: `world.spawn(value)`, or `(Position(0.0),).and(value)`.
 /// It is not `Sync`, so that `(value,)`, which would store the wrapper, does not compile.
-pub struct DynValue(Owned, PhantomData<Cell<()>>);
+pub struct DynValue(Owned, PhantomData<Cell<AddItWithAndNotInATuple>>);
+
+/// The compiler names this when it refuses `(value,)`.
+struct AddItWithAndNotInATuple;
 
 impl DynValue {
     /// A Rust value as a component of its own type.

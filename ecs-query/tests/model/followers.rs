@@ -273,7 +273,7 @@ fn cells(world: &World, model: &Model) {
 }
 
 fn lookups(world: &World, model: &Model, op: &Op) {
-    with_fuse(op.fuse, || world.index::<Wide>());
+    with_fuse(op.fuse, || world.build_index::<Wide>());
     let holders = |has: &dyn Fn(&Record) -> bool| -> Vec<Eid> {
         model.live.iter().filter(|entry| has(entry.1)).map(|entry| *entry.0).collect()
     };

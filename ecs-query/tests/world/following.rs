@@ -117,7 +117,7 @@ fn values_with_one_hash_are_told_apart() {
 #[test]
 fn search_during_a_write_is_refused_and_an_index_can_be_freed() {
     let mut world = numbered(2);
-    world.index::<u32>();
+    world.build_index::<u32>();
     world.query::<&mut u32>().for_each(|n| {
         *n += 10;
         assert_eq!(world.find_unique(&11u32), Err(Error::Borrowed("u32")));
@@ -131,7 +131,7 @@ fn search_during_a_write_is_refused_and_an_index_can_be_freed() {
 #[test]
 fn index_is_freed_when_its_entities_are_gone_although_nobody_searches() {
     let mut world = numbered(3000);
-    world.index::<u32>();
+    world.build_index::<u32>();
     (2..=3000).for_each(|n| world.despawn(eid(n)).unwrap());
     world.update();
     assert_eq!(world.memory().followers, 0);

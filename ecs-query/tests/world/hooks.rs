@@ -112,7 +112,7 @@ fn hook_sees_the_whole_entity_and_cannot_alias_its_value() {
 #[test]
 fn what_a_hook_writes_is_found_although_an_earlier_hook_searched() {
     let mut world = World::new();
-    world.on_add(|_, _: &mut u8, _, context| context.world.index::<u32>());
+    world.on_add(|_, _: &mut u8, _, context| context.world.build_index::<u32>());
     world.on_add(|_, n: &mut u32, _, _| *n = 77);
     let eid = world.spawn((0u32, 0u8));
     assert_eq!(world.find(&77u32), Some(eid));

@@ -208,6 +208,20 @@ fn input_past_a_limit_is_refused_before_it_is_read_to_the_end() {
 }
 
 #[test]
+fn a_key_of_a_map_that_is_given_twice_is_refused() {
+    type Maps = BTreeMap<u8, BTreeMap<String, u8>>;
+    let (registry, names) = (registry(), EntityNames::new());
+    let read = |text| {
+        let mut input = serde_json::Deserializer::from_str(text);
+        registry.text(&names).read::<Maps, _>(&mut input).map_err(|error| error.to_string())
+    };
+    assert_eq!(read(r#"{"1": {"a": 1, "b": 2}, "2": {"a": 3}}"#).unwrap().len(), 2);
+    for text in [r#"{"1": {"a": 1, "b": 2, "\u0061": 3}}"#, r#"{"1": {}, "1": {}}"#] {
+        assert!(read(text).unwrap_err().contains("the key is given twice"));
+    }
+}
+
+#[test]
 fn a_chain_of_any_depth_is_read_without_recursion() {
     let link = |n: u32| json!({"name": format!("#{n}"), "components": {"child_of": format!("#{}", n + 1)}});
     let level: Value = (0..50_000).map(link).chain([json!({"name": "#50000"})]).collect();
@@ -226,17 +240,19 @@ fn one_component_or_entity_is_written_read_and_applied() {
         ("order", json!({"kind": "Guard", "whom": "#4"})),
         ("seed", json!([9, 8])),
     ] {
-        world.edit(eid(1), text.read_component(of(name), value.clone()).unwrap()).unwrap();
+        world.apply_edit(eid(1), text.read_component(of(name), value.clone()).unwrap()).unwrap();
         assert_eq!(
             serde_json::to_value(text.component(&world, eid(1), of(name)).unwrap()).unwrap(),
             value
         );
     }
     assert_eq!(*world.get::<Order>(eid(1)).unwrap(), Order::Guard { whom: eid(4) });
-    world.edit(eid(1), text.read_component(of("red"), json!(false)).unwrap()).unwrap();
+    world.apply_edit(eid(1), text.read_component(of("red"), json!(false)).unwrap()).unwrap();
     assert!(!world.has::<Red>(eid(1)) && text.component(&world, eid(1), of("red")).is_err());
     assert!(
-        world.edit(eid(2), text.read_component(of("child_of"), json!("hero")).unwrap()).is_err()
+        world
+            .apply_edit(eid(2), text.read_component(of("child_of"), json!("hero")).unwrap())
+            .is_err()
     );
     assert!(text.read_component(of("child_of"), json!("hero")).unwrap().into_value().is_none());
 

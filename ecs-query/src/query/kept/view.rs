@@ -133,8 +133,20 @@ impl<Q: Term> View<Q> {
         View(self.0.with_any::<L>())
     }
 
-    /// Keeps the entities that are **also** in one of these groups. What it is a view of is chosen
-    /// with [`set_groups`](Self::set_groups).
+    /// Keeps the entities that are **also** in one of these groups. What it is a view of is chosen with
+    /// [`set_groups`](Self::set_groups).
+    ///
+    /// ```
+    /// use ecs_query::{Eid, View, World};
+    ///
+    /// let mut world = World::new();
+    /// let [friend, _foe] = [(); 2].map(|()| world.spawn_in(7, ()));
+    /// world.add_to_group(friend, 100)?;
+    /// let mut friends = View::<Eid>::new().in_groups([100]);
+    /// friends.set_groups([7]);
+    /// assert_eq!(friends.on(&world).single(), Ok(friend));
+    /// # Ok::<(), ecs_query::Error>(())
+    /// ```
     #[must_use]
     pub fn in_groups(self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
         View(self.0.in_groups(groups))

@@ -5,9 +5,9 @@ use ecs_core::raw::{Bits, Form, Lot, Place};
 use super::{Inside, RunTerm, Term, VisitStore};
 use crate::Error;
 use crate::component::Key;
-use crate::sealed::Sealed;
+use crate::sealed::SealedTerm;
 
-impl<Q> Sealed for Option<Q> {}
+impl<Q> SealedTerm for Option<Q> {}
 
 impl<Q: Term> Term for Option<Q> {
     type Item<'q> = Option<Q::Item<'q>>;

@@ -9,7 +9,7 @@ use ecs_core::raw::{Bits, Lane, Place};
 
 use super::{Inside, RunTerm, Term, VisitStore};
 use crate::component::{Key, is_tag};
-use crate::sealed::Sealed;
+use crate::sealed::SealedTerm;
 use crate::store::{Recorder, Typed};
 use crate::{Component, Error};
 
@@ -90,7 +90,7 @@ unsafe fn address<T>(lane: Lane, place: Place) -> *mut T {
     }
 }
 
-impl<T: Component> Sealed for &T {}
+impl<T: Component> SealedTerm for &T {}
 
 impl<T: Component> Term for &T {
     type Item<'q> = &'q T;
@@ -125,7 +125,7 @@ impl<T: Component> RunTerm for &T {
     }
 }
 
-impl<T: Component> Sealed for &mut T {}
+impl<T: Component> SealedTerm for &mut T {}
 
 impl<T: Component> Term for &mut T {
     type Item<'q> = &'q mut T;
@@ -231,7 +231,7 @@ impl<T: fmt::Debug> fmt::Debug for Mut<'_, T> {
     }
 }
 
-impl<T> Sealed for Mut<'_, T> {}
+impl<T> SealedTerm for Mut<'_, T> {}
 
 impl<T: Component> Term for Mut<'_, T> {
     type Item<'q> = Mut<'q, T>;

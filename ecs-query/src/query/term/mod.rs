@@ -71,7 +71,7 @@ pub use tags::{Flag, Has};
 
 use super::RunEids;
 use crate::component::Key;
-use crate::sealed::Sealed;
+use crate::sealed::SealedTerm;
 use crate::store::Store;
 use crate::{Error, World};
 
@@ -99,7 +99,7 @@ pub(super) type VisitStore<'v, 'w> = dyn FnMut(&'w Store, bool) + 'v;
     note = "ask for a component as `&T` or `&mut T`; the other terms are `Eid`, `Option<_>`, \
             `Has<T>`, `Flag<T>`, `Mut<T>` and tuples of up to 12 terms"
 )]
-pub trait Term: Sealed {
+pub trait Term: SealedTerm {
     /// What is yielded, borrowed from the query for `'q`.
     type Item<'q>: Send;
 
@@ -235,7 +235,7 @@ pub trait RunTerm: Term {
     ) -> Self::Run<'q>;
 }
 
-impl Sealed for Eid {}
+impl SealedTerm for Eid {}
 
 impl Term for Eid {
     type Item<'q> = Eid;

@@ -10,7 +10,7 @@ use ecs_core::raw::{Lane, Place};
 use super::data::is_held;
 use super::{Inside, Term, VisitStore};
 use crate::component::Key;
-use crate::sealed::Sealed;
+use crate::sealed::SealedTerm;
 use crate::store::{TagWriter, Typed};
 use crate::{Component, Error};
 
@@ -19,7 +19,7 @@ use crate::{Component, Error};
 #[derive(Debug)]
 pub struct Has<T>(PhantomData<fn() -> T>);
 
-impl<T> Sealed for Has<T> {}
+impl<T> SealedTerm for Has<T> {}
 
 impl<T: Component> Term for Has<T> {
     type Item<'q> = bool;
@@ -108,7 +108,7 @@ impl<T> fmt::Debug for Flag<'_, T> {
     }
 }
 
-impl<T> Sealed for Flag<'_, T> {}
+impl<T> SealedTerm for Flag<'_, T> {}
 
 impl<T: Component + Default> Term for Flag<'_, T> {
     type Item<'q> = Flag<'q, T>;

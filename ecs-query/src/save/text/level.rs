@@ -139,9 +139,9 @@ impl fmt::Debug for Level {
     }
 }
 
-/// A component, tag or link that has been read, and that no entity has yet. [`World::edit`] takes it.
+/// A component, tag or link that has been read, and that no entity has yet. [`World::apply_edit`] takes it.
 #[derive(Debug)]
-#[must_use = "no entity has it until it is given to `World::edit`"]
+#[must_use = "no entity has it until it is given to `World::apply_edit`"]
 pub struct Edit {
     pub(super) of: DynType,
     /// `None` takes a tag away.
@@ -169,7 +169,7 @@ impl Edit {
 /// world.spawn_level(level, &mut names)?;
 ///
 /// let chest = names.get("chest").unwrap();
-/// world.edit(chest, registry.text(&names).read_component(gold, json!(50))?)?;
+/// world.apply_edit(chest, registry.text(&names).read_component(gold, json!(50))?)?;
 /// assert_eq!(*world.get::<u32>(chest).unwrap(), 50);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -224,7 +224,7 @@ impl World {
     ///
     /// # Errors
     /// As for those.
-    pub fn edit(&mut self, eid: Eid, edit: Edit) -> Result<(), crate::Error> {
+    pub fn apply_edit(&mut self, eid: Eid, edit: Edit) -> Result<(), crate::Error> {
         let Edit { of, value } = edit;
         let Some(value) = value else {
             return self.index_of(eid).map(|_| _ = self.remove_dyn(eid, of));
