@@ -52,7 +52,7 @@ pub trait Relation: 'static {
     /// they only lose their link.
     const DIES_WITH_TARGET: bool = false;
 
-    /// Whether an entity may be its own ancestor. Otherwise [`World::relate`] refuses that.
+    /// Whether an entity may be its own ancestor. Otherwise [`relate`](crate::World::relate) refuses that.
     const ALLOWS_LOOPS: bool = false;
 }
 
@@ -66,9 +66,9 @@ pub(crate) struct Policy {
 /// The component that a source of the relation `R` has.
 ///
 /// Read it with the terms `&Link<R>` and `Option<&Link<R>>`, filter with `with::<Link<R>>()`, and
-/// watch, hook or track it like any other. Only [`World::relate`], [`World::unrelate`] and
-/// [`World::remove_all`] change it. A call that would write one or hand it over fails with
-/// [`Error::ReadOnly`].
+/// watch, hook or track it like any other. Only [`relate`](crate::World::relate),
+/// [`unrelate`](crate::World::unrelate) and [`remove_all`](crate::World::remove_all) change it. A
+/// call that would write one or hand it over fails with [`ReadOnly`](crate::Error::ReadOnly).
 #[repr(transparent)]
 pub struct Link<R>(Eid, PhantomData<fn(R) -> R>);
 

@@ -14,7 +14,7 @@ use crate::probe::alive_with_archives;
 pub(super) struct Trial {
     pub(super) run: Run,
     /// How many probes were alive before the run.
-    baseline: usize,
+    baseline: isize,
     versions: Versions,
     keepers: Keepers,
     mirrors: Mirrors,
@@ -93,7 +93,8 @@ impl Trial {
         let Run { model, checkpoint, marks, .. } = &self.run;
         let spare = checkpoint.as_ref().map_or(0, |(_, model)| model.probes());
         let least = model.probes() + spare + marks.iter().map(Mark::probes).sum::<usize>();
-        let found = alive_with_archives() - self.baseline;
+        let found = usize::try_from(alive_with_archives() - self.baseline)
+            .expect("a value was dropped twice");
         assert!(found == least || found > least && !is_exact, "{found} alive after {op:?}");
     }
 

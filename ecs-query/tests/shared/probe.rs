@@ -24,9 +24,10 @@ pub(crate) fn alive() -> usize {
 /// give them a `Probe`.
 static IN_ARCHIVES: AtomicIsize = AtomicIsize::new(0);
 
-/// How many `Probe` values exist on this thread, and on those of archives that are idle.
-pub(crate) fn alive_with_archives() -> usize {
-    (ALIVE.get() + IN_ARCHIVES.load(SeqCst)).try_into().expect("a value was dropped twice")
+/// How many `Probe` values exist on this thread, and on those of archives that are idle. Only a
+/// difference counts, since archives have also dropped the values of earlier tests' threads.
+pub(crate) fn alive_with_archives() -> isize {
+    ALIVE.get() + IN_ARCHIVES.load(SeqCst)
 }
 
 fn count(change: isize) {
