@@ -8,7 +8,7 @@ use crate::shell::{Outcome, cargo, command, read, root, run};
 pub(crate) const WASM: &str = "wasm32-unknown-unknown";
 
 /// Each with qemu's name for its processor. Between them they have 32-bit pointers, the other byte
-/// order and weak ordering of memory.
+/// order and an unsigned `c_char`.
 const LINUXES: [(&str, &str); 3] = [("i686", "i386"), ("s390x", "s390x"), ("aarch64", "aarch64")];
 
 /// How many short runs the model test makes, beside its long one.

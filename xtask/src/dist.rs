@@ -77,7 +77,10 @@ fn consume(project: &Path, manifest: &str) -> Outcome {
         in_project(&format!("check --lib --features={feature}"))?;
     }
     in_project("run --features game")?;
-    in_project("rustc --features module -p ecs-lua --lib --crate-type cdylib")?;
+    in_project(&format!(
+        "rustc --features module -p ecs-lua --lib --crate-type cdylib -- {}",
+        lua::LINKING
+    ))?;
     fs::rename(
         target.join(format!("debug/{DLL_PREFIX}ecs_lua{DLL_SUFFIX}")),
         project.join("ecs.so"),

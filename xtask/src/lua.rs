@@ -9,6 +9,13 @@ use crate::shell::{Outcome, cargo, command, read, root, run};
 
 const BENCH_RUNS: usize = 15;
 
+/// What rustc needs to leave Lua's symbols to the program that loads the module.
+pub(crate) const LINKING: &str = if cfg!(target_os = "macos") {
+    "-C link-arg=-undefined -C link-arg=dynamic_lookup"
+} else {
+    ""
+};
+
 fn module_folder() -> PathBuf {
     root().join("target/lua")
 }
@@ -19,10 +26,7 @@ pub(crate) fn build() -> Outcome {
         "rustc -p ecs-lua --lib --release --crate-type cdylib --no-default-features \
          --features mlua-sys/module --target-dir target -- -C strip=debuginfo",
     );
-    if cfg!(target_os = "macos") {
-        build.args(["-C", "link-arg=-undefined", "-C", "link-arg=dynamic_lookup"]);
-    }
-    run(&mut build)?;
+    run(build.args(LINKING.split_whitespace()))?;
     // A program that has the old file loaded goes on with that.
     let (module, new) = (module_folder().join("ecs.so"), module_folder().join("ecs.new"));
     fs::create_dir_all(module_folder())?;

@@ -199,17 +199,17 @@ fn write_tags(
 ///
 /// **A value that would not read back equal is refused** with [`SaveError::Value`], as is one that
 /// its own `Deserialize` rejects or alters. Equal means equal in all that `Serialize` shows. So a
-/// `skip`ped field comes back as its default, order counts only in a `Vec` or `VecDeque`, and what
-/// changes by itself meanwhile, as a timer does, is not compared. Nor is the order of the bytes of a
-/// string that a type's own code reads, since it may stand for a hash map. Serde's compact form of a
-/// `SocketAddrV6` leaves out its scope.
+/// `skip`ped field comes back as its default, keys that differ only in one are refused, order
+/// counts only in a `Vec` or `VecDeque`, and what changes by itself meanwhile, as a timer does, is
+/// not compared. Nor is the order of the bytes of a string that a type's own code reads, since it
+/// may stand for a hash map. Serde's compact form of a `SocketAddrV6` leaves out its scope.
 ///
 /// **To check this, saving deserializes copies of values and drops them**, so neither may disturb
 /// the original. A compact type of derived structs and enums, numbers, strings and standard
 /// collections has one copy made for each pattern of variants and options that its values take. One
 /// with other serde code, which includes `transparent`, `Arc` and `Duration`, has one made of every
-/// value, which takes about four times as long. So has one with a set or map whose keys are your own
-/// types, a value of over 65,536 numbers and strings, and every self-describing value.
+/// value, which takes about four times as long. So has one with a set or map whose keys are your
+/// own types, a value of over 65,536 numbers and strings, and every self-describing value.
 ///
 /// # Types that change
 ///
@@ -299,8 +299,7 @@ impl Registry {
     ///
     /// A link has the bytes of an [`Eid`], at version 1. So this also reads a component of that
     /// name and version that held just an eid. A source whose target the file lacks is despawned or
-    /// unlinked, as
-    /// it loads.
+    /// unlinked, as it loads.
     ///
     /// # Panics
     /// If the name is taken or the relation has one.

@@ -60,6 +60,18 @@ fn a_save_to_a_file_that_has_been_moved_replaced_or_deleted_fails_and_keeps_the_
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_copy_of_a_file_that_is_deleted_while_open_gets_the_last_save_from_the_log() {
+    let place = Place::new();
+    let (mut archive, copy) = (with_log(&place), place.path.with_extension("copy"));
+    fs::copy(&place.path, &copy).unwrap();
+    fs::rename(copy, &place.path).unwrap();
+    assert_eq!(kind(archive.flush().unwrap_err()), ErrorKind::NotFound);
+    drop(archive);
+    assert_eq!(place.open().load("game").unwrap().len(), 2);
+}
+
 #[test]
 fn a_log_is_neither_deleted_nor_replaced_while_its_file_is_away() {
     let place = crashed();

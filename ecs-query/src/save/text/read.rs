@@ -29,8 +29,9 @@ impl Text<'_> {
     /// name already. As a [`DeserializeSeed`], a `&Text` does this within a file of your own.
     ///
     /// # Errors
-    /// For an unknown type or field, a repeated name, type, field or key, a link to nobody, a loop that its
-    /// relation does not allow, a value that does not fit, or input past a [limit](Self::with_limits).
+    /// For an unknown type or field, a repeated name, type, field or spelling of a key, a link to
+    /// nobody, a loop that its relation does not allow, a value that does not fit, or input past a
+    /// [limit](Self::with_limits).
     pub fn read_level<'de, D: Deserializer<'de>>(&self, input: D) -> Result<Level, D::Error> {
         let watch = self.watch();
         let mut reader = Reader::new(self, &watch);

@@ -254,6 +254,10 @@ impl Database {
 
     /// Moves the log into the file, and syncs that. It writes nothing if the log is empty.
     pub(super) fn checkpoint(&self) -> Result<(), ArchiveError> {
+        // The log is then all that a copy of the file can get the latest saves from.
+        if self.place.is_deleted() {
+            return self.check_place();
+        }
         self.run_to_end("PRAGMA wal_checkpoint(TRUNCATE)")
     }
 

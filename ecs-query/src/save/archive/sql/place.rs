@@ -22,6 +22,8 @@ pub(super) struct Place {
     /// On Unix, SQLite's lock ends when any part of the process closes the file. This one is on the
     /// log, and ends only with its own descriptor.
     lock: Option<File>,
+    /// The file, once it is ours. Closing this would end SQLite's lock, so it outlives the connection.
+    taken: Option<File>,
 }
 
 impl Place {
@@ -54,7 +56,7 @@ impl Place {
             );
             return Err(io::Error::new(ErrorKind::AlreadyExists, reason));
         }
-        Ok(Place { file, log, lens, identities: [None; 2], lock: None })
+        Ok(Place { file, log, lens, identities: [None; 2], lock: None, taken: None })
     }
 
     /// Locks the log if there is one, and says whether it was free. A file system that has no such
@@ -76,6 +78,12 @@ impl Place {
         self.unlock();
         self.lock();
         self.identities = self.identities_now();
+        self.taken = File::open(&self.file).ok();
+    }
+
+    /// Whether the open file has no name left, so that it ends with the process.
+    pub(super) fn is_deleted(&self) -> bool {
+        self.taken.as_ref().is_some_and(has_no_name)
     }
 
     /// SQLite would go on writing to a file that nobody can find again.
@@ -105,6 +113,16 @@ impl Drop for Place {
 fn identity(path: &Path) -> Option<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
     path.metadata().ok().map(|found| (found.dev(), found.ino()))
+}
+
+#[cfg(unix)]
+fn has_no_name(file: &File) -> bool {
+    file.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::nlink(&found) == 0)
+}
+
+#[cfg(not(unix))]
+fn has_no_name(_: &File) -> bool {
+    false
 }
 
 /// Windows lets nobody move a file that SQLite has open.
