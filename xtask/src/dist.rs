@@ -10,7 +10,8 @@ use crate::shell::{CRATES, Outcome, cargo, command, root, run};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Each feature of `ecs-query` is built alone, and the game has them all. The Lua module's shared
-/// library is built without the game, since that has a Lua of its own.
+/// library is built without the game, since that has a Lua of its own. It is the default, since Cargo
+/// takes no features when it is asked for a dependency.
 const MANIFEST: &str = r#"
 [workspace]
 
@@ -23,6 +24,7 @@ debug = false
 incremental = false
 
 [features]
+default = ["module"]
 rayon = ["ecs-query/rayon"]
 serde = ["ecs-query/serde"]
 archive = ["ecs-query/archive"]
@@ -74,13 +76,10 @@ fn consume(project: &Path, manifest: &str) -> Outcome {
         |words: &str| run(cargo(words).env("CARGO_TARGET_DIR", &target).current_dir(project));
 
     for feature in ["", "rayon", "serde", "archive", "text"] {
-        in_project(&format!("check --lib --features={feature}"))?;
+        in_project(&format!("check --lib --no-default-features --features={feature}"))?;
     }
-    in_project("run --features game")?;
-    in_project(&format!(
-        "rustc --features module -p ecs-lua --lib --crate-type cdylib -- {}",
-        lua::LINKING
-    ))?;
+    in_project("run --no-default-features --features game")?;
+    in_project(&format!("rustc -p ecs-lua --lib --crate-type cdylib -- {}", lua::LINKING))?;
     fs::rename(
         target.join(format!("debug/{DLL_PREFIX}ecs_lua{DLL_SUFFIX}")),
         project.join("ecs.so"),
