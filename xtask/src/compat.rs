@@ -5,20 +5,37 @@ use std::path::Path;
 
 use crate::shell::{CRATES, Outcome, cargo, command, read, root, run};
 
+/// A commit that was released.
+struct Release {
+    commit: &'static str,
+    /// The features that its tests and examples ask for, besides the default ones.
+    features: &'static str,
+    /// Its tests that name the file format of their day. Today's tests check the same of today's.
+    outdated: &'static [&'static str],
+}
+
+/// It expects the format after its own to be refused as newer than the library.
+const NEXT_FORMAT_IS_REFUSED: &str = "save::bad_files::other_kinds_of_file_are_named";
+
 /// The commit of the latest release.
-pub(crate) const LAST_RELEASE: &str = "b265c6353cd25cb71998f6e2e213de566d2a7ad7";
-const RELEASES: [&str; 1] = [LAST_RELEASE];
+pub(crate) const LAST_RELEASE: &str = "5e696b3f60eb2f859766fad714423c6ed3116c31";
+
+const RELEASES: [Release; 2] = [
+    Release {
+        commit: "b265c6353cd25cb71998f6e2e213de566d2a7ad7",
+        features: "",
+        outdated: &["save::snapshots::version_1_is_what_is_written", NEXT_FORMAT_IS_REFUSED],
+    },
+    Release { commit: LAST_RELEASE, features: "archive,text", outdated: &[NEXT_FORMAT_IS_REFUSED] },
+];
+
+const LUA: &str = "ecs-query/lua";
 
 /// It compares compiler messages that quote the library's source, which may change.
 const NOT_PUBLIC: &str = "compile_fail";
 
-/// Released tests that name the file format of their day. Today's tests check the same of today's.
-const OUTDATED: [&str; 2] = [
-    // Format 2 is what is written.
-    "save::snapshots::version_1_is_what_is_written",
-    // It expects format 2 to be refused as newer than the library.
-    "save::bad_files::other_kinds_of_file_are_named",
-];
+/// It waits for typed commands, so only its tests are run.
+const INTERACTIVE: &str = "ecs-query-console";
 
 /// A program that depends on the crates as a user's would, with all that their tests use.
 const MANIFEST: &str = r#"
@@ -39,23 +56,34 @@ debug = "line-tables-only"
 default = ["rayon", "serde"]
 rayon = []
 serde = ["ecs-query/serde"]
+archive = ["ecs-query/archive"]
+text = ["ecs-query/text"]
+
+[target.'cfg(unix)'.dependencies]
+rustix = { version = "1", features = ["process"] }
 
 [dependencies]
 clap = { version = "4", default-features = false, features = ["std", "derive", "help", "usage", "error-context"] }
 crc32fast = "1"
+ecs-lua = { path = "../../../ecs-query/lua" }
+encoding_rs = "0.8"
 fastrand = "2"
+json5 = "1.3"
 plotters = { version = "0.3", default-features = false, features = ["svg_backend", "line_series"] }
+postcard = { version = "1.1", default-features = false, features = ["alloc"] }
 proptest = { version = "1", default-features = false, features = ["std"] }
 rayon = "1"
+rusqlite = { version = "0.44", default-features = false }
 serde = { version = "1", features = ["derive"] }
+serde_json = { version = "1", features = ["float_roundtrip"] }
 tempfile = "3"
+twox-hash = { version = "2", default-features = false, features = ["xxhash64"] }
 "#;
 
 /// Whether git has the releases. A shallow clone does not.
 pub(crate) fn has_history() -> bool {
-    RELEASES
-        .iter()
-        .all(|commit| read(&mut command("git", &format!("cat-file -e {commit}"))).is_some())
+    let has = |commit| read(&mut command("git", &format!("cat-file -e {commit}"))).is_some();
+    RELEASES.iter().all(|release| has(release.commit))
 }
 
 pub(crate) fn check() -> Outcome {
@@ -75,7 +103,7 @@ pub(crate) fn unpack(commit: &str, tree: &Path) -> Outcome {
     run(command("tar", "-xf release.tar").current_dir(tree))
 }
 
-fn check_release(commit: &str) -> Outcome {
+fn check_release(Release { commit, features, outdated }: Release) -> Outcome {
     let tree = root().join("target/compat").join(commit);
     unpack(commit, &tree)?;
 
@@ -84,6 +112,13 @@ fn check_release(commit: &str) -> Outcome {
         // Without its own source, nothing can be built against the release by mistake.
         fs::remove_dir_all(tree.join(name).join("src"))?;
         manifest += &format!("{name} = {{ path = \"../../../{name}\" }}\n");
+    }
+    // The Lua module's tests look for their scripts beside the manifest.
+    if tree.join(LUA).exists() {
+        fs::create_dir(tree.join("tests"))?;
+        for folder in ["conformance", "scripts"] {
+            fs::rename(tree.join(LUA).join("tests").join(folder), tree.join("tests").join(folder))?;
+        }
     }
     let examples = programs(&tree, "examples")?;
     for (kind, programs) in [("test", &programs(&tree, "tests")?), ("example", &examples)] {
@@ -97,14 +132,16 @@ fn check_release(commit: &str) -> Outcome {
     let in_tree = |words: &str| {
         run(cargo(words).env("CARGO_TARGET_DIR", tree.with_file_name("build")).current_dir(&tree))
     };
-    in_tree(&format!("test -- --exact --skip {}", OUTDATED.join(" --skip ")))?;
-    examples.iter().try_for_each(|(name, _)| in_tree(&format!("run --example {name}")))
+    let features = format!("--features={features}");
+    in_tree(&format!("test {features} -- --exact --skip {}", outdated.join(" --skip ")))?;
+    let mut runnable = examples.iter().filter(|(name, _)| name != INTERACTIVE);
+    runnable.try_for_each(|(name, _)| in_tree(&format!("run {features} --example {name}")))
 }
 
 /// The name and path of each program in one folder of the release's crates.
 fn programs(tree: &Path, folder: &str) -> Outcome<Vec<(String, String)>> {
     let mut found = Vec::new();
-    for owner in CRATES.into_iter().filter(|owner| tree.join(owner).join(folder).exists()) {
+    for owner in CRATES.into_iter().chain([LUA]).filter(|owner| tree.join(owner).join(folder).exists()) {
         for entry in tree.join(owner).join(folder).read_dir()? {
             let entry = entry?.file_name().to_string_lossy().into_owned();
             let (stem, file) = match entry.strip_suffix(".rs") {
@@ -113,7 +150,7 @@ fn programs(tree: &Path, folder: &str) -> Outcome<Vec<(String, String)>> {
             };
             let path = format!("{owner}/{folder}/{file}");
             if stem != NOT_PUBLIC && tree.join(&path).exists() {
-                found.push((format!("{owner}-{stem}"), path));
+                found.push((format!("{}-{stem}", owner.replace('/', "-")), path));
             }
         }
     }
