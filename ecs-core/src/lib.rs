@@ -34,7 +34,7 @@ pub mod raw {
     pub use crate::panics::Panics;
     pub use crate::pool::{Clones, RawPool, Shape, Stash};
     pub use crate::shift::Shift;
-    pub use crate::space::Space;
+    pub use crate::space::{Occupancy, Space};
     pub use crate::step::Step;
     pub use crate::union::{Arrivals, Source, Sources, Union};
 

@@ -218,6 +218,17 @@ impl Group {
         self.pieces().map(Piece::most_runs).sum()
     }
 
+    /// The bytes of a group of one piece, and none of a larger one. It is for `ecs-query`, and may
+    /// change in any release.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn first_bytes(&self) -> &[u8] {
+        match &self.0 {
+            Storage::One(piece) => piece.bytes(),
+            Storage::Many(_) => &[],
+        }
+    }
+
     #[inline(always)]
     fn pieces(&self) -> Pieces<'_> {
         match &self.0 {

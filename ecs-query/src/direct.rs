@@ -92,7 +92,12 @@ impl Filter {
 
 /// Whether a world has come past this eid in handing them out.
 pub fn is_past(world: &World, eid: Eid) -> bool {
-    eid < world.column().next()
+    world.entities.is_past(eid)
+}
+
+/// Whether a new entity's eid may be below an older one's.
+pub fn has_clusters(world: &World) -> bool {
+    world.entities.clusters().is_some()
 }
 
 /// Whether an insert may do more than it says.

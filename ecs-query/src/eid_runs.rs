@@ -64,7 +64,6 @@ impl EidRuns {
     }
 
     /// Those that `other` lacks.
-    #[cfg(feature = "archive")]
     pub(crate) fn without(&self, other: &EidRuns) -> EidRuns {
         let mut left = EidRuns::default();
         if self == other {

@@ -22,6 +22,7 @@ mod dynamic;
 mod query;
 
 mod bundle;
+mod clusters;
 mod commands;
 mod component;
 mod direct;
@@ -70,6 +71,6 @@ pub use world::{Memory, Status, World};
 #[doc(hidden)]
 pub mod raw {
     pub use crate::bundle::{PartMut, Parts};
-    pub use crate::direct::{Filter, Visit, has_hooks, is_past};
+    pub use crate::direct::{Filter, Visit, has_clusters, has_hooks, is_past};
     pub use crate::store::Handle;
 }

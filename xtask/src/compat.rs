@@ -141,7 +141,9 @@ fn check_release(Release { commit, features, outdated }: Release) -> Outcome {
 /// The name and path of each program in one folder of the release's crates.
 fn programs(tree: &Path, folder: &str) -> Outcome<Vec<(String, String)>> {
     let mut found = Vec::new();
-    for owner in CRATES.into_iter().chain([LUA]).filter(|owner| tree.join(owner).join(folder).exists()) {
+    for owner in
+        CRATES.into_iter().chain([LUA]).filter(|owner| tree.join(owner).join(folder).exists())
+    {
         for entry in tree.join(owner).join(folder).read_dir()? {
             let entry = entry?.file_name().to_string_lossy().into_owned();
             let (stem, file) = match entry.strip_suffix(".rs") {

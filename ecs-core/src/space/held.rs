@@ -39,6 +39,6 @@ impl Space {
     /// The bits of one word that a rearrange keeps.
     #[inline(always)]
     pub(super) fn staying_word(&self, at: usize) -> u64 {
-        self.kept_word(at) | self.held.word(at)
+        self.kept_word(at) | self.reserved.word(at) | self.held.word(at)
     }
 }

@@ -1,13 +1,15 @@
 //! Which indexes are in use.
 //!
-//! An index below `top` is in one of four states:
+//! An index below `top` is in one of five states:
 //!
 //! - *live*: it has an entity.
 //! - *unloaded*: its entity is in a file, and keeps its place in the order.
+//! - *reserved*: it waits for a spawn, keeps its place in the order, and holds nothing.
 //! - *dead*: its entity is gone, but pools and tags may still hold something for it.
 //! - *vacant*: a rearrange has passed, and nothing holds anything for it. Vacant runs are *gaps*.
 
 mod held;
+mod reserved;
 mod schedule;
 
 use std::ops::Range;
@@ -23,6 +25,17 @@ use schedule::Schedule;
 /// A page with this many dead indexes is worth rearranging. Fewer leave runs that are long anyway.
 const DIRTY_AT: u16 = 8;
 
+/// The states in which an index keeps its place in the order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occupancy {
+    /// It has an entity.
+    Live,
+    /// Its entity is not in memory.
+    Unloaded,
+    /// It waits for a spawn.
+    Reserved,
+}
+
 /// The states of all indexes.
 #[derive(Clone, Debug, Default)]
 pub struct Space {
@@ -31,6 +44,8 @@ pub struct Space {
     len: u32,
     unloaded: Bits,
     unloaded_len: u32,
+    reserved: Bits,
+    reserved_len: u32,
     held: Bits,
     held_len: u32,
     /// Ascending, and never touching each other or `top`.
@@ -96,7 +111,7 @@ impl Space {
     /// Whether whatever a pool or tag holds is sure to be at a live index.
     #[inline(always)]
     pub fn is_clean(&self) -> bool {
-        self.len + self.vacant == self.top
+        self.len + self.reserved_len + self.vacant == self.top
     }
 
     /// Whether whatever a pool or tag holds in `page` is sure to be at a live index.
@@ -119,15 +134,6 @@ impl Space {
         self.top += 1;
         self.len += 1;
         index
-    }
-
-    /// Makes `count` indexes at `top` live. There must be room.
-    #[inline]
-    pub fn extend(&mut self, count: u32) {
-        debug_assert!(self.room() >= count);
-        self.live.insert_range(self.top..self.top + count);
-        self.top += count;
-        self.len += count;
     }
 
     /// Makes a live index dead.
@@ -169,12 +175,31 @@ impl Space {
         self.unloaded_len -= moved;
     }
 
-    /// Makes the last `count` indexes, which are live, unloaded.
-    pub fn unload_last(&mut self, count: u32) {
-        self.live.remove_range(self.top - count..self.top);
-        self.unloaded.insert_range(self.top - count..self.top);
-        self.len -= count;
-        self.unloaded_len += count;
+    /// Gives this state to `count` indexes at `top`. There must be room.
+    pub fn extend_as(&mut self, count: u32, state: Occupancy) {
+        debug_assert!(self.room() >= count);
+        let top = self.top;
+        let (bits, len) = self.set_of(state);
+        bits.insert_range(top..top + count);
+        *len += count;
+        self.top += count;
+    }
+
+    #[inline(always)]
+    fn set_of(&mut self, state: Occupancy) -> (&mut Bits, &mut u32) {
+        match state {
+            Occupancy::Live => (&mut self.live, &mut self.len),
+            Occupancy::Unloaded => (&mut self.unloaded, &mut self.unloaded_len),
+            Occupancy::Reserved => (&mut self.reserved, &mut self.reserved_len),
+        }
+    }
+
+    fn sets(&self) -> [(Occupancy, &Bits, u32); 3] {
+        [
+            (Occupancy::Live, &self.live, self.len),
+            (Occupancy::Unloaded, &self.unloaded, self.unloaded_len),
+            (Occupancy::Reserved, &self.reserved, self.reserved_len),
+        ]
     }
 
     /// Makes dead indexes unloaded. Nothing may hold anything for them.
@@ -185,23 +210,23 @@ impl Space {
         indexes.pages().for_each(|(page, _)| self.recount(page));
     }
 
-    /// The runs of live and of unloaded indexes from `start` on, ascending, each with whether it is
-    /// live.
-    pub fn kept_runs(&self, start: u32) -> Vec<(Range<u32>, bool)> {
-        let runs =
-            |bits: &Bits, is_live| bits.runs_from(start).into_iter().map(move |run| (run, is_live));
-        let mut all: Vec<_> = runs(&self.live, true).chain(runs(&self.unloaded, false)).collect();
+    /// The runs of live, of unloaded and of reserved indexes from `start` on, ascending.
+    pub fn occupied_runs(&self, start: u32) -> Vec<(Range<u32>, Occupancy)> {
+        let mut all = Vec::new();
+        for (state, bits, _) in self.sets() {
+            all.extend(bits.runs_from(start).into_iter().map(|run| (run, state)));
+        }
         all.sort_by_key(|(run, _)| run.start);
         all
     }
 
     /// Gives up every index from `start` on, which is in use or is the top.
     pub fn truncate(&mut self, start: u32) {
-        for (run, is_live) in self.kept_runs(start) {
-            *(if is_live { &mut self.len } else { &mut self.unloaded_len }) -= run.len() as u32;
+        for (run, state) in self.occupied_runs(start) {
+            let (bits, len) = self.set_of(state);
+            *len -= run.len() as u32;
+            bits.remove_range(run);
         }
-        self.live.remove_range(start..self.top);
-        self.unloaded.remove_range(start..self.top);
         self.stop_holding(spans(start..self.top));
         self.top = start;
         while let Some(gap) = self.gaps.pop_if(|gap| gap.end >= start) {
@@ -265,6 +290,7 @@ impl Space {
             Step::new(from.clone(), to, self.used(from).collect(), |at| self.staying_word(at));
         self.live.rearrange(&step);
         self.unloaded.rearrange(&step);
+        self.reserved.rearrange(&step);
         self.held.rearrange(&step);
 
         let mut left = step.to().end..end;
@@ -288,7 +314,7 @@ impl Space {
     pub fn dead_mask(&self, page: usize) -> Mask {
         let mut dead = Mask::EMPTY;
         for (at, bits) in self.used(page_start(page)..page_start(page + 1)).flat_map(spans) {
-            dead.0[at % WORDS] |= bits & !self.kept_word(at);
+            dead.0[at % WORDS] |= bits & !(self.kept_word(at) | self.reserved.word(at));
         }
         dead
     }
@@ -303,13 +329,14 @@ impl Space {
     /// # Panics
     /// If they do not.
     pub fn check(&self) {
-        for (bits, len) in [(&self.live, self.len), (&self.unloaded, self.unloaded_len)] {
+        for (_, bits, len) in self.sets() {
             bits.check();
             assert_eq!(bits.count(), len);
             assert!(!bits.has_any_in(self.top..Index::LIMIT));
             assert!(!self.gaps.iter().any(|gap| bits.has_any_in(gap.clone())));
         }
         assert!(self.live.words().all(|(at, bits)| bits & self.unloaded.word(at) == 0));
+        assert!(self.reserved.words().all(|(at, bits)| bits & self.kept_word(at) == 0));
         let ends = self.gaps.iter().flat_map(|gap| [gap.start, gap.end]).chain([self.top]);
         assert!(ends.is_sorted_by(|a, b| a < b), "gaps are empty, or touch");
         assert_eq!(self.gaps.iter().map(|gap| gap.len() as u32).sum::<u32>(), self.vacant);
@@ -334,6 +361,7 @@ impl Space {
     pub fn shrink_to_fit(&mut self) {
         self.live.shrink_to_fit();
         self.unloaded.shrink_to_fit();
+        self.reserved.shrink_to_fit();
         self.held.shrink_to_fit();
         self.gaps.shrink_to_fit();
         self.dead.truncate(self.top.div_ceil(PAGE) as usize);
@@ -344,7 +372,7 @@ impl Space {
     /// Bytes allocated.
     pub fn heap_bytes(&self) -> usize {
         let lists = self.gaps.capacity() * size_of::<Range<u32>>() + self.dead.capacity() * 2;
-        let sets = [&self.live, &self.unloaded, &self.held].map(Bits::heap_bytes);
+        let sets = [&self.live, &self.unloaded, &self.reserved, &self.held].map(Bits::heap_bytes);
         sets.iter().sum::<usize>() + self.dirty.heap_bytes() + lists
     }
 }

@@ -71,7 +71,7 @@ impl Space {
     /// an update's cost in proportion to its own removals. So many `stores` follow each step.
     #[inline]
     pub fn begin_update(&mut self, stores: usize) {
-        let kept = self.kept();
+        let kept = self.kept() + self.reserved_len;
         let holes = self.top - kept;
         let running_out = holes > self.room();
         let (mut paying, mut pace) = (std::mem::take(&mut self.schedule.removals), PACE);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ecs_core::raw::{PAGE, Shift, spans};
+use ecs_core::raw::{Occupancy, PAGE, Shift, spans};
 
 use super::Column;
 use crate::Eid;
@@ -20,24 +20,24 @@ impl Column {
         let key = lowest.start / CHUNK;
         let start = self.lower_bound(key * CHUNK);
         let mut old = Vec::new();
-        for (indexes, is_live) in self.space.kept_runs(start) {
+        for (indexes, state) in self.space.occupied_runs(start) {
             let mut index = indexes.start;
             self.for_each_eid_run_in(indexes, &mut |first, count| {
-                old.push((first, index..index + count as u32, is_live));
+                old.push((first, index..index + count as u32, state));
                 index += count as u32;
             });
         }
         self.truncate(start, key);
 
         let (mut shift, mut new) = (Shift::new(self.space.top()), eids.iter().peekable());
-        for (first, indexes, is_live) in old {
+        for (first, indexes, state) in old {
             while let Some(run) = new.next_if(|run| run.start < first) {
-                self.push_kept(run.start, (run.end - run.start) as u32, false);
+                self.push_unloaded(run);
             }
             shift.push(indexes.clone(), self.space.top());
-            self.push_kept(first, indexes.len() as u32, is_live);
+            self.push_run_as(Eid::wrap(first), indexes.len() as u32, state);
         }
-        new.for_each(|run| self.push_kept(run.start, (run.end - run.start) as u32, false));
+        new.for_each(|run| self.push_unloaded(run));
         self.skip_to(next);
         shift
     }
@@ -93,10 +93,11 @@ impl Column {
         self.pages.truncate(self.space.top().div_ceil(PAGE) as usize);
     }
 
-    fn push_kept(&mut self, first: u64, count: u32, is_live: bool) {
-        self.push_run(Eid::wrap(first), count);
-        if !is_live {
-            self.space.unload_last(count);
-        }
+    fn push_unloaded(&mut self, eids: &Range<u64>) {
+        self.push_run_as(
+            Eid::wrap(eids.start),
+            (eids.end - eids.start) as u32,
+            Occupancy::Unloaded,
+        );
     }
 }

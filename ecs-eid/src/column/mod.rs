@@ -11,7 +11,7 @@ mod select;
 use std::ops::Range;
 
 use ecs_core::Index;
-use ecs_core::raw::{PAGE, Space, page_of, page_start, spans};
+use ecs_core::raw::{Occupancy, PAGE, Space, page_of, page_start, spans};
 
 pub use select::Found;
 
@@ -163,9 +163,26 @@ impl Column {
     /// Hands out `count` eids that are ready.
     #[inline]
     pub fn extend(&mut self, count: u32) {
+        self.extend_as(count, Occupancy::Live);
+    }
+
+    #[inline]
+    fn extend_as(&mut self, count: u32, state: Occupancy) {
         debug_assert!(self.ready() >= count);
         self.next += u64::from(count);
-        self.space.extend(count);
+        self.space.extend_as(count, state);
+    }
+
+    /// Takes the next `count` eids, with reserved indexes. They must exist, and fit above `top`.
+    pub fn reserve(&mut self, mut count: u32) {
+        while count > 0 {
+            if self.ready() == 0 {
+                self.prepare(PAGE);
+            }
+            let part = count.min(self.ready());
+            self.extend_as(part, Occupancy::Reserved);
+            count -= part;
+        }
     }
 
     /// Makes `eid`, which is not below the next one, the next one.
@@ -177,12 +194,17 @@ impl Column {
 
     /// Hands out `count` eids from `first`, which is not below the next one. They must exist, and
     /// fit above `top`.
-    pub fn push_run(&mut self, first: Eid, mut count: u32) {
+    pub fn push_run(&mut self, first: Eid, count: u32) {
+        self.push_run_as(first, count, Occupancy::Live);
+    }
+
+    /// As [`push_run`](Self::push_run), with indexes in this state.
+    pub fn push_run_as(&mut self, first: Eid, mut count: u32, state: Occupancy) {
         self.skip_to(first);
         while count > 0 {
             self.prepare(count);
             count -= self.ready();
-            self.extend(self.ready());
+            self.extend_as(self.ready(), state);
         }
     }
 

@@ -1,19 +1,23 @@
 //! Spawning many bundles, a page at a time.
 
+use crate::clusters::{Block, Owner};
 use crate::store::Stores;
 use crate::world::Entities;
 use crate::{Bundle, Error};
 
 /// Spawns the bundles until they end or one is refused. After a panic, those before it are whole.
+/// `closed` gains the blocks of clusters that had to make room.
 #[inline(never)]
 pub(crate) fn spawn_all<B: Bundle>(
     entities: &mut Entities,
     stores: &mut Stores,
     mut bundles: impl Iterator<Item = B>,
+    closed: &mut Vec<(Owner, Block)>,
 ) -> Result<(), Error> {
     let mut done = 0;
     while let Some(first) = bundles.next() {
         super::check(&first)?;
+        closed.append(&mut entities.close_blocks_for(1));
         // Where the hint says too little, the guess doubles.
         let guess = bundles.size_hint().0.saturating_add(1).max(done);
         let count = guess.min(entities.ready(stores)? as usize) as u32;

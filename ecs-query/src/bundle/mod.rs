@@ -3,10 +3,11 @@
 
 mod batch;
 mod builder;
+mod contents;
 mod parts;
 mod take;
 
-use std::any::type_name;
+use std::any::{Any, type_name};
 use std::mem::{ManuallyDrop, needs_drop};
 use std::ops::Range;
 
@@ -14,6 +15,7 @@ use ecs_core::raw::Panics;
 
 pub(crate) use batch::spawn_all;
 pub use builder::EntityBuilder;
+pub(crate) use contents::Contents;
 pub use parts::{PartMut, Parts};
 pub use take::Take;
 
@@ -71,6 +73,10 @@ pub trait Bundle: Sealed + Send + Sized {
     /// Visits the type of each component.
     #[doc(hidden)]
     fn types(&self, visit: &mut impl FnMut(Key, &'static str));
+
+    /// Visits its value of a type, if it has one: a Rust value, or one that is named at run time.
+    #[doc(hidden)]
+    fn show_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any));
 
     /// Stores every component, and drops what they replace.
     #[doc(hidden)]
@@ -165,6 +171,11 @@ macro_rules! tuple {
                 $(visit(Key::of::<$name>(), type_name::<$name>());)*
             }
 
+            #[inline]
+            fn show_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any)) {
+                $(if key.is::<$name>() { visit(&self.$at) })*
+            }
+
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
                 $(put_one(self.$at, stores, index, panics);)*
@@ -202,6 +213,12 @@ impl<A: Bundle, B: Bundle> Bundle for And<A, B> {
         self.1.types(visit);
     }
 
+    #[inline]
+    fn show_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any)) {
+        self.0.show_value(key, visit);
+        self.1.show_value(key, visit);
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
         self.0.put(stores, index, panics);
@@ -234,6 +251,10 @@ impl Bundle for EntityBuilder {
         self.parts().for_each(|part| visit(part.key(), part.name()));
     }
 
+    fn show_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any)) {
+        self.parts().filter(|part| part.key() == key).for_each(|part| visit(part.value()));
+    }
+
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
         self.into_parts().for_each(|part| part.put(stores, index, panics));
     }
@@ -252,6 +273,12 @@ impl Bundle for DynValue {
 
     fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
         visit(self.dyn_type().key(), self.dyn_type().name());
+    }
+
+    fn show_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any)) {
+        if self.dyn_type().key() == key {
+            visit(self.as_owned());
+        }
     }
 
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
@@ -279,6 +306,11 @@ impl<B: Bundle> Bundle for Maybe<B> {
     #[inline]
     fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
         self.0.iter().for_each(|bundle| bundle.types(visit));
+    }
+
+    #[inline]
+    fn show_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any)) {
+        self.0.iter().for_each(|bundle| bundle.show_value(key, visit));
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! A bundle of types that are named at run time, which can be filled again without allocating.
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::ops::Range;
 
 use ecs_core::raw::Panics;
@@ -95,6 +96,17 @@ impl Bundle for Drain<'_> {
     #[inline]
     fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
         self.0.parts.iter().map(Part::dyn_type).for_each(|of| visit(of.key(), of.name()));
+    }
+
+    fn show_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any)) {
+        match self.0.parts.iter().find(|part| part.dyn_type().key() == key) {
+            Some(Part::Plain(handle, place)) => {
+                let value = handle.dyn_type().value_from_bytes(&self.0.bytes[place.clone()]);
+                value.expect("they are those of a plain type").show_value(key, visit);
+            }
+            Some(Part::Other(value)) => value.show_value(key, visit),
+            None => {}
+        }
     }
 
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {

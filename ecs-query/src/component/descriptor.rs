@@ -40,8 +40,9 @@ pub(crate) enum Role {
     Placement,
 }
 
-/// Names the placements that follow `T`.
-struct GroupOf<T>(PhantomData<T>);
+/// A placement that follows `T`: the group that its entity was put in.
+#[repr(transparent)]
+pub(crate) struct GroupOf<T>(pub(crate) u32, PhantomData<T>);
 
 /// All that is needed to store the values of a type. Descriptors with one key have one shape.
 #[derive(Clone, Copy, Debug)]

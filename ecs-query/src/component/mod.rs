@@ -7,7 +7,7 @@ mod registry;
 mod spelling;
 mod tags;
 
-pub(crate) use descriptor::{Companions, ComponentId, Descriptor, Role};
+pub(crate) use descriptor::{Companions, ComponentId, Descriptor, GroupOf, Role};
 pub(crate) use key::{Key, KeyMap};
 pub use registry::Registry;
 pub(crate) use registry::{Cloning, Rule};

@@ -93,7 +93,7 @@ impl World {
 
     pub(crate) fn check_free(&self, eid: Eid) -> Result<(), Error> {
         match self.status(eid) {
-            Status::Gone if eid < self.column().next() => Ok(()),
+            Status::Gone if self.entities.is_past(eid) => Ok(()),
             Status::Gone => Err(Error::EidTooNew(eid)),
             _ => Err(Error::EidInUse(eid)),
         }

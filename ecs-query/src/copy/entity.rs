@@ -62,26 +62,21 @@ impl World {
         }
         let clones =
             sources.into_iter().filter_map(|(store, cloner)| store.clone_at(cloner, index));
-        let values = clones.collect();
-        let clone = self.spawn_values(values, &groups)?;
-        self.finish_adding(Origin::Inserted, Panics::default());
+        let values: Vec<_> = clones.collect();
+        let mut panics = Panics::default();
+        let (clone, index) = self.spawn_bare(groups.first().copied(), &values, &mut panics)?;
+        self.furnish((clone, index), values, &groups);
+        self.finish_adding(Origin::Inserted, panics);
         Ok(clone)
     }
 
-    /// Spawns an entity with values of different types, which may be links that close no loop. The
-    /// caller announces them.
-    pub(crate) fn spawn_values(
-        &mut self,
-        values: Vec<Owned>,
-        groups: &[u32],
-    ) -> Result<Eid, Error> {
-        self.entities.ready(&mut self.stores)?;
-        let (eid, index) = self.entities.spawn();
+    /// Gives a new entity its groups, and values of different types, which may be links that close no
+    /// loop. The caller announces them.
+    pub(crate) fn furnish(&mut self, (eid, index): (Eid, u32), values: Vec<Owned>, groups: &[u32]) {
         for value in values {
             // It replaces nothing, so no destructor runs.
             self.stores.insert_dyn(index, value, &mut Panics::default());
         }
         groups.iter().for_each(|&group| _ = self.groups.insert(group, eid, &self.entities));
-        Ok(eid)
     }
 }

@@ -4,37 +4,35 @@
 //! component, its *placement*. That goes wherever the entity does: into clones, saves and other
 //! worlds.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
+use super::rule::{Dynamic, Misplaced, Rule, Search, Typed};
+use crate::bundle::Contents;
 use crate::component::{ComponentId, Descriptor, Key, Role, is_tag};
 use crate::eid_runs::EidRuns;
 use crate::eid_words::EidWords;
-use crate::error::or_panic;
-use crate::store::{Indexes, Reading};
-use crate::watch::{Bookmark, Effect};
+use crate::store::Indexes;
 use crate::{Component, DynRef, DynType, TypeKind, World};
 
-/// The group for the value at an index, if there is a value and it has one.
-type GroupAt = dyn Fn(&Reading<'_>, u32) -> Option<u32> + Send + Sync;
-
-/// How many entities ahead their values are asked for, since those that move are scattered.
-const AHEAD: usize = 24;
+/// Moves whose groups are asked for together, so that their cache misses overlap.
+const MOVED_AT_ONCE: usize = 16;
 
 pub(crate) struct Grouping {
     followed: ComponentId,
     placements: ComponentId,
-    group_at: Arc<GroupAt>,
-    /// The moment for which the placements are right.
-    bookmark: Option<Bookmark>,
-    /// Those that a rollback has moved, and that may have been due to move at its checkpoint.
-    overdue: EidWords,
+    rule: Arc<dyn Rule>,
+    /// Whether any placement may be wrong, and not just those of the values that were written.
+    is_all_due: bool,
+    /// It is empty between calls, and spares each spawn an allocation.
+    misplaced: Vec<Misplaced>,
 }
 
 /// A grouping as a checkpoint has it: its type, its placements and its function.
-pub(crate) type GroupingRule = ([Descriptor; 2], Arc<GroupAt>);
+pub(crate) type GroupingRule = ([Descriptor; 2], Arc<dyn Rule>);
 
 /// # Groups that follow a component
 impl World {
@@ -44,7 +42,7 @@ impl World {
     /// An entity joins its group as soon as it gains a `T`, and leaves it with the `T`. **When the
     /// value is written or replaced, the next [`update`](Self::update) moves it.** That calls
     /// `group_of` once for each such value, and until then every call sees the old group. The world
-    /// keeps 4 bytes for each such entity, and watches `T`.
+    /// keeps 4 bytes for each entity with a `T`, and a bit for each write.
     ///
     /// Other memberships are left alone, so give each type ids of its own, and move nobody into or
     /// out of those by hand.
@@ -77,9 +75,8 @@ impl World {
         group_of: impl Fn(&T) -> G + Send + Sync + 'static,
     ) {
         const { assert!(!is_tag::<T>(), "a tag has no value that a group could follow") };
-        let group_at =
-            move |values: &Reading<'_>, index| values.get(index).and_then(|v| group_of(v).into());
-        self.begin_grouping(Descriptor::of::<T>(), Arc::new(group_at));
+        let rule = Typed(move |value: &T| group_of(value).into(), PhantomData);
+        self.begin_grouping(Descriptor::of::<T>(), Arc::new(rule));
     }
 
     /// As [`group_by`](Self::group_by), for a type that is named at run time.
@@ -93,16 +90,13 @@ impl World {
         group_of: impl Fn(&DynRef<'_>) -> G + Send + Sync + 'static,
     ) {
         assert!(of.kind() != TypeKind::Tag, "the tag `{}` has no value to follow", of.name());
-        let group_at = move |values: &Reading<'_>, index| {
-            values.get_dyn(of, index).and_then(|value| group_of(&value).into())
-        };
-        self.begin_grouping(*of.descriptor(), Arc::new(group_at));
+        let rule = Dynamic(move |value: &DynRef<'_>| group_of(value).into(), of);
+        self.begin_grouping(*of.descriptor(), Arc::new(rule));
     }
 
-    fn begin_grouping(&mut self, of: Descriptor, group_at: Arc<GroupAt>) {
-        let (at, mut panics) =
-            (self.set_grouping([of, of.placements()], group_at), Panics::default());
-        self.groupings[at].bookmark = None;
+    fn begin_grouping(&mut self, of: Descriptor, rule: Arc<dyn Rule>) {
+        let (at, mut panics) = (self.set_grouping([of, of.placements()], rule), Panics::default());
+        self.groupings[at].is_all_due = true;
         self.regroup(at, &mut panics);
         panics.resume();
     }
@@ -129,24 +123,24 @@ impl World {
 
     /// Takes over the functions of a world of which this one has become a clone.
     pub(crate) fn adopt_groupings(&mut self, source: &World) {
-        self.groupings.iter_mut().for_each(|grouping| grouping.bookmark = None);
+        self.groupings.iter_mut().for_each(|grouping| grouping.is_all_due = true);
         self.follow_rules(&source.grouping_rules());
     }
 
     pub(crate) fn grouping_rules(&self) -> Vec<GroupingRule> {
-        let rule = |own: &Grouping| {
+        let whole = |own: &Grouping| {
             let types = [own.followed, own.placements].map(|id| *self.stores.at(id).descriptor());
-            (types, own.group_at.clone())
+            (types, own.rule.clone())
         };
-        self.groupings.iter().map(rule).collect()
+        self.groupings.iter().map(whole).collect()
     }
 
     /// Takes over these functions. The next update asks any that is new about every value.
     pub(crate) fn follow_rules(&mut self, rules: &[GroupingRule]) {
-        for (types, group_at) in rules {
-            if !self.groupings.iter().any(|own| Arc::ptr_eq(&own.group_at, group_at)) {
-                let at = self.set_grouping(*types, group_at.clone());
-                self.groupings[at].bookmark = None;
+        for (types, rule) in rules {
+            if !self.groupings.iter().any(|own| Arc::ptr_eq(&own.rule, rule)) {
+                let at = self.set_grouping(*types, rule.clone());
+                self.groupings[at].is_all_due = true;
             }
         }
     }
@@ -163,26 +157,26 @@ impl World {
         let Some(at) = self.groupings.iter().position(|own| own.placements == placements) else {
             return;
         };
-        if is_left(self.groupings[at].followed) {
-            self.place(at, &self.live_indexes(&eids).collect::<Vec<_>>(), panics);
+        let followed = self.groupings[at].followed;
+        let indexes: Vec<_> =
+            eids.iter().filter_map(|eid| self.column().index_of(Eid::new(eid)?)).collect();
+        if is_left(followed) {
+            self.place(at, |rule, search| search.ask_each(rule, indexes.iter().copied(), panics));
         }
-        self.groupings[at].overdue.unite(&eids);
-    }
-
-    fn live_indexes(&self, eids: &EidWords) -> impl Iterator<Item = u32> {
-        eids.iter().filter_map(|eid| self.column().index_of(Eid::new(eid)?))
+        // They may have been due to move at the checkpoint.
+        self.stores.regrouped(followed).insert_allowed(&indexes, |_| true);
     }
 
     /// Returns the position of the grouping for this type and its placements.
-    fn set_grouping(&mut self, types: [Descriptor; 2], group_at: Arc<GroupAt>) -> usize {
+    fn set_grouping(&mut self, types: [Descriptor; 2], rule: Arc<dyn Rule>) -> usize {
         let [followed, placements] = types.map(|descriptor| self.stores.register(&descriptor));
         self.stores.set_grouped(followed, true);
         if let Some(at) = self.grouping_of(followed) {
-            self.groupings[at].group_at = group_at;
+            self.groupings[at].rule = rule;
             return at;
         }
-        let (bookmark, overdue) = Default::default();
-        self.groupings.push(Grouping { followed, placements, group_at, bookmark, overdue });
+        let (is_all_due, misplaced) = (true, Vec::new());
+        self.groupings.push(Grouping { followed, placements, rule, is_all_due, misplaced });
         self.groupings.len() - 1
     }
 
@@ -192,36 +186,45 @@ impl World {
 
     /// Moves whoever has changed, for the grouping at this position.
     pub(crate) fn regroup(&mut self, at: usize, panics: &mut Panics) {
-        let (mut bookmark, mut due) = (self.groupings[at].bookmark.take(), Vec::new());
         let Grouping { followed, placements, .. } = self.groupings[at];
-        let is_known =
-            self.read_log(self.stores.at(followed), &mut bookmark, None, |eid, effect| {
-                if !matches!(effect, Effect::Removed(_)) {
-                    due.extend(self.column().index_of(eid));
-                }
-            });
-        if !is_known {
-            let mut all = self.spares.lend();
-            let holders = [followed, placements].map(|id| self.stores.at(id).runs(self.space()));
-            holders.into_iter().flatten().for_each(|run| all.insert_range(run));
-            due.extend(all.iter());
+        let mut due = std::mem::take(self.stores.regrouped(followed));
+        if std::mem::take(&mut self.groupings[at].is_all_due) {
+            let [values, placed] = [followed, placements].map(|id| self.stores.at(id));
+            values.runs(self.space()).into_iter().for_each(|run| due.insert_range(run));
+            let placed = placed.runs(self.space()).into_iter().flatten();
+            let strays: Vec<_> = placed.filter(|&index| !values.set().contains(index)).collect();
+            self.place(at, |rule, search| search.ask_each(rule, strays.into_iter(), panics));
         }
-        let overdue = std::mem::take(&mut self.groupings[at].overdue);
-        if !overdue.is_empty() {
-            due.extend(self.live_indexes(&overdue));
-            due.sort();
-            due.dedup();
+        if !due.is_empty() {
+            self.place(at, |rule, search| rule.find_misplaced(search, &mut due, panics));
         }
-        self.groupings[at].bookmark = bookmark;
-        self.place(at, &due, panics);
+        due.clear();
+        *self.stores.regrouped(followed) = due;
     }
 
     /// Puts in their groups the entities that have just gained a followed type.
     pub(crate) fn place_arrivals(&mut self, panics: &mut Panics) {
         for at in 0..self.groupings.len() {
-            let new: Vec<u32> = self.stores.arrivals(self.groupings[at].followed).collect();
-            self.place(at, &new, panics);
+            self.place(at, |rule, search| {
+                if let Some(arrived) = search.followed.arrived() {
+                    search.ask_each(rule, arrived.iter(), panics);
+                }
+            });
         }
+    }
+
+    /// The lowest group that a new entity with these contents will be put in.
+    pub(crate) fn foresee_group(
+        &self,
+        contents: &dyn Contents,
+        panics: &mut Panics,
+    ) -> Option<u32> {
+        let group_by = |Grouping { followed, rule, .. }: &Grouping| {
+            let (key, mut group) = (self.stores.at(*followed).descriptor().key(), None);
+            panics.run(|| contents.with_value(key, &mut |own| group = rule.group_of(own)));
+            group
+        };
+        self.groupings.iter().filter_map(group_by).min()
     }
 
     /// The memberships, of the entities `at`, that follow a type whose placements are `left_out`.
@@ -258,40 +261,39 @@ impl World {
     /// Takes out of their groups those of `indexes` that are about to lose a type, and stay.
     pub(crate) fn unplace(&mut self, id: ComponentId, indexes: Indexes<'_>) {
         let Some(at) = self.grouping_of(id) else { return };
-        let (placements, mut leaving) = (self.groupings[at].placements, Vec::new());
-        self.stores
-            .at(placements)
-            .for_each_holder(self.space(), indexes, |index| leaving.push(index));
-        leaving.into_iter().for_each(|index| self.move_placed(placements, index, None));
+        self.place(at, |_, Search { world, placements, found, .. }| {
+            placements.for_each_holder(world.space(), indexes, |index| {
+                found.push(Misplaced { index, from: placements.placements().get(index), to: None });
+            });
+        });
     }
 
-    fn place(&mut self, at: usize, indexes: &[u32], panics: &mut Panics) {
-        let Grouping { followed, placements, ref group_at, .. } = self.groupings[at];
-        let Some(values) = panics.run(|| or_panic(Reading::new(self.stores.at(followed)))) else {
-            return;
-        };
-        let (placed, mut moves) = (self.stores.at(placements).placements(), Vec::new());
-        let stores = [followed, placements].map(|id| self.stores.at(id));
-        for (at, &index) in indexes.iter().enumerate() {
-            if let Some(&later) = indexes.get(at + AHEAD) {
-                stores.iter().for_each(|store| store.prefetch(later));
+    /// Moves those whom `find` lists, for the grouping at this position.
+    #[inline]
+    fn place(&mut self, at: usize, find: impl FnOnce(&dyn Rule, Search<'_>)) {
+        let mut found = std::mem::take(&mut self.groupings[at].misplaced);
+        let Grouping { followed, placements: id, ref rule, .. } = self.groupings[at];
+        let [followed, placements] = [followed, id].map(|id| self.stores.at(id));
+        find(&**rule, Search { world: self, followed, placements, found: &mut found });
+        found.chunks(MOVED_AT_ONCE).for_each(|some| self.move_placed(id, some));
+        found.clear();
+        found.shrink_to(MOVED_AT_ONCE);
+        self.groupings[at].misplaced = found;
+    }
+
+    fn move_placed(&mut self, placements: ComponentId, moves: &[Misplaced]) {
+        if moves.len() > 1 {
+            self.groups.prefetch(moves.iter().flat_map(|own| [own.from, own.to]).flatten());
+        }
+        for &Misplaced { index, from, to } in moves {
+            let eid = self.column().eid_at(index);
+            if let Some(from) = from {
+                self.groups.remove(from, eid);
             }
-            let group = panics.run(|| group_at(&values, index));
-            moves.extend(group.filter(|&group| group != placed.get(index)).map(|to| (index, to)));
+            if let Some(to) = to {
+                self.groups.insert(to, eid, &self.entities);
+            }
+            self.stores.set_placement(placements, index, to, self.entities.column());
         }
-        drop(values);
-        moves.into_iter().for_each(|(index, group)| self.move_placed(placements, index, group));
-    }
-
-    fn move_placed(&mut self, placements: ComponentId, index: u32, to: Option<u32>) {
-        let (eid, from) =
-            (self.column().eid_at(index), self.stores.at(placements).placements().get(index));
-        if let Some(from) = from {
-            self.groups.remove(from, eid);
-        }
-        if let Some(to) = to {
-            self.groups.insert(to, eid, &self.entities);
-        }
-        self.stores.set_placement(placements, index, to, self.entities.column());
     }
 }

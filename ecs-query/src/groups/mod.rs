@@ -8,6 +8,7 @@ mod archived;
 mod grouping;
 mod kept;
 mod round;
+mod rule;
 #[cfg(feature = "serde")]
 mod saving;
 mod select;
@@ -57,7 +58,6 @@ impl Liveness for NotDead<'_> {
 }
 
 /// The ids once each, ascending.
-#[cfg(feature = "serde")]
 pub(crate) fn ascending(ids: impl IntoIterator<Item: std::borrow::Borrow<u32>>) -> Vec<u32> {
     let mut ids: Vec<u32> = ids.into_iter().map(|id| *std::borrow::Borrow::borrow(&id)).collect();
     ids.sort_unstable();
@@ -70,6 +70,12 @@ impl Membership {
     #[inline]
     pub(crate) fn listed(&self, id: u32) -> Option<&Group> {
         self.listed.get(id)
+    }
+
+    /// Asks for the bytes of groups that are about to be edited.
+    #[inline]
+    fn prefetch(&self, ids: impl Iterator<Item = u32>) {
+        ids.filter_map(|id| self.listed(id)).for_each(select::prefetch_group);
     }
 
     /// The groups that may have a live member, ascending.

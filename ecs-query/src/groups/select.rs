@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use ecs_core::raw::{Arrivals, Bits, Source, dispatch};
+use ecs_core::raw::{Arrivals, Bits, Source, dispatch, prefetch};
 use ecs_eid::Eid;
 use ecs_eid::raw::{Column, Found};
 use ecs_group::Group;
@@ -15,6 +15,16 @@ use crate::world::Entities;
 /// Scattered members are decoded, found and marked so many at a time, in three short loops whose
 /// cache misses overlap.
 const SINGLES: usize = 32;
+
+/// Asks for the bytes of a group of the size of a cell.
+#[inline(always)]
+pub(super) fn prefetch_group(group: &Group) {
+    let bytes = group.first_bytes();
+    let last = bytes.len().saturating_sub(1);
+    [0, 64, 128, 192, 256]
+        .into_iter()
+        .for_each(|at| prefetch(bytes.as_ptr().wrapping_add(at.min(last))));
+}
 
 /// What a walk over a group met.
 #[derive(Clone, Copy, Default)]

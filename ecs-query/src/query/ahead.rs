@@ -1,7 +1,7 @@
-//! Recording an iterator's writes for checkpoints, a lot at a time.
+//! Recording an iterator's writes for checkpoints and followed groups, a lot at a time.
 //!
 //! To record each item as it is handed out would make a `for` loop several times slower. Nobody
-//! reads a shadow's record while the iterator lives, so a whole lot is recorded ahead, and what was
+//! reads those records while the iterator lives, so a whole lot is recorded ahead, and what was
 //! not reached is taken back at the end. An iterator that is leaked has only recorded too much.
 
 use std::ops::Range;

@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use ecs_core::raw::{Join, Matches, Plan, Probe, Set, Union};
+use ecs_core::raw::{Bits, Join, Matches, Plan, Probe, Set, Union};
 use ecs_eid::Eid;
 use smallvec::SmallVec;
 
@@ -41,12 +41,14 @@ struct Rare<'w> {
 enum Members<'w> {
     Decoded(Scratch<'w>),
     Kept(&'w Union),
+    Lent(&'w Bits),
 }
 
 impl Members<'_> {
     fn set(&self) -> Set<'_> {
         match self {
             Members::Decoded(bits) => Set::Bits(bits),
+            Members::Lent(bits) => Set::Bits(bits),
             Members::Kept(union) => Set::Union(union),
         }
     }
@@ -56,7 +58,9 @@ impl Members<'_> {
 impl<'w> Filter<'w> {
     #[inline]
     pub(super) fn new(world: &World) -> Filter<'w> {
-        let sure_below = if world.space().is_clean() { world.top() } else { 0 };
+        let space = world.space();
+        let sure_below =
+            if space.is_clean() && space.reserved_len() == 0 { space.top() } else { 0 };
         Filter { types: SmallVec::new(), rare: None, sure_below, plan: None, planned_at: None }
     }
 
@@ -239,7 +243,7 @@ for_tuples!(tuple);
 /// # Filters
 ///
 /// A match passes all of them. They borrow nothing, keep the query's type, and may come in any order.
-impl<Q: Term> Query<'_, Q> {
+impl<'w, Q: Term> Query<'w, Q> {
     /// Keeps the entities that have the tag or component `T`. O(1).
     #[inline]
     #[track_caller]
@@ -300,6 +304,12 @@ impl<Q: Term> Query<'_, Q> {
             chosen.insert(index);
         }
         self.filter.rare().groups.push((Members::Decoded(chosen), true));
+        self
+    }
+
+    /// Keeps the entities at these indexes.
+    pub(crate) fn at_indexes(mut self, indexes: &'w Bits) -> Self {
+        self.filter.rare().groups.push((Members::Lent(indexes), true));
         self
     }
 

@@ -42,7 +42,7 @@ struct Supply<'q, 'w> {
     plan: Option<&'q Plan>,
     join: Option<Join<'q>>,
     walk: Walk,
-    /// It has one if only checkpoints need to know of its writes.
+    /// It has one if only checkpoints and followed groups need to know of its writes.
     ahead: Option<Box<Ahead<'w>>>,
 }
 

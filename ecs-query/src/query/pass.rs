@@ -157,8 +157,8 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
-/// Calls its argument with each tag that a pass sets on what it visits, and whether that is a
-/// shadow's.
+/// Calls its argument with each tag that a pass sets on what it visits, and whether that is one
+/// which nobody reads meanwhile.
 pub(super) type Changes<'a, 'w> = dyn Fn(&mut dyn FnMut(&'w Bits, bool)) + 'a;
 
 /// Sets each of the `changes` tags on the matches in `range`. Marking lot by lot instead would let
@@ -172,11 +172,11 @@ pub(super) fn mark_all<'w>(
     changes: &Changes<'_, 'w>,
 ) -> Option<Scratch<'w>> {
     let mut tags = SmallVec::<[(&Bits, bool); 4]>::new();
-    changes(&mut |tag, is_shadows| tags.push((tag, is_shadows)));
+    changes(&mut |tag, is_unseen| tags.push((tag, is_unseen)));
     let (tags, whole) = (&tags[..], range.clone());
     let mut mark = |at, bits| {
-        for &(tag, is_shadows) in tags {
-            match is_shadows {
+        for &(tag, is_unseen) in tags {
+            match is_unseen {
                 // Nobody else writes to it, but for passes over the neighbouring ranges.
                 true => tag.insert_word_alone(at, bits, &whole),
                 false => tag.insert_word_shared(at, bits),

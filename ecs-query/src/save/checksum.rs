@@ -10,9 +10,10 @@ use ecs_eid::Eid;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use twox_hash::XxHash64;
 
-use super::SaveError;
 use super::format::Values;
 use super::write::{Saver, encode_resources};
+use super::{SaveError, clusters};
+use crate::clusters::Clusters;
 use crate::eid_runs::EidRuns;
 use crate::ledger::Portion;
 use crate::{Registry, World};
@@ -31,6 +32,7 @@ use crate::{Registry, World};
 /// | `ecs_query::Resource<name>` | The resource |
 /// | `ecs_query::Entities` | The live eids |
 /// | `ecs_query::NextEid` | The eid that is handed out next |
+/// | `ecs_query::Clusters` | The declared [clusters](World#clusters), and their blocks of eids |
 /// | `ecs_query::Unloaded` | The unloaded eids, wherever they are. Their values are not read. |
 /// | `ecs_query::Groups` | The live and unloaded members of each group |
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -53,6 +55,24 @@ impl Digest {
     fn eids(&mut self, eids: &EidRuns) -> &mut Digest {
         self.number(eids.runs().len() as u64);
         eids.runs().iter().for_each(|run| _ = self.number(run.start).number(run.end));
+        self
+    }
+
+    /// It leaves out Rust's names of types, which may differ between builds.
+    fn clusters(
+        &mut self,
+        Clusters { declared, blocks }: &Clusters,
+        registry: &Registry,
+    ) -> &mut Digest {
+        self.number(declared.all().len() as u64);
+        for of in declared.all() {
+            let name = clusters::saved_name(of, registry).unwrap_or_default();
+            self.number(of.is_in_groups.into()).number(name.len() as u64).bytes(name.as_bytes());
+        }
+        for (owner, block) in blocks.iter() {
+            self.number(owner.cluster().into()).number(clusters::group_number(owner));
+            self.number(block.end).number(block.size.into()).number(block.left.into());
+        }
         self
     }
 }
@@ -167,6 +187,9 @@ impl World {
             sum.add(name, Digest::default().number(format.version.into()).bytes(&bytes));
         }
         sum.add("ecs_query::NextEid", Digest::default().number(self.column().next().get()));
+        if let Some(clusters) = self.entities.clusters() {
+            sum.add("ecs_query::Clusters", Digest::default().clusters(clusters, registry));
+        }
 
         let placed = EidRuns::at(self.space().unloaded(), self.column());
         let archived = Portion::unite(&self.entities.homes().portions());

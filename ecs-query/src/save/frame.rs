@@ -12,8 +12,10 @@ const MAGIC: [u8; 8] = *b"ECSWORLD";
 /// The application id of an SQLite database that is an archive.
 #[cfg(not(target_family = "wasm"))]
 pub(super) const ARCHIVE_ID: [u8; 4] = *b"ECSA";
-/// The format that is written. Every earlier one is read too.
-const VERSION: u32 = 2;
+/// The newest format. Every earlier one is read too.
+pub(super) const NEWEST: u32 = 3;
+/// The format of a file without clusters, which so stays readable by earlier releases.
+pub(super) const WITHOUT_CLUSTERS: u32 = 2;
 
 /// What a file holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +42,7 @@ pub(super) mod record {
     pub(in crate::save) const CHANGES: u8 = 5;
     pub(in crate::save) const GROUP: u8 = 6;
     pub(in crate::save) const RESOURCE: u8 = 7;
+    pub(in crate::save) const CLUSTERS: u8 = 8;
 }
 
 struct Append<'a>(&'a mut Vec<u8>);
@@ -86,9 +89,13 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn new(out: &'a mut dyn Write, contents: Contents) -> Result<Self, SaveError> {
+    pub(super) fn new(
+        out: &'a mut dyn Write,
+        version: u32,
+        contents: Contents,
+    ) -> Result<Self, SaveError> {
         let mut writer = Writer { out, checksum: Hasher::new() };
-        writer.write(&[&MAGIC, &VERSION.to_le_bytes(), &(contents as u32).to_le_bytes()])?;
+        writer.write(&[&MAGIC, &version.to_le_bytes(), &(contents as u32).to_le_bytes()])?;
         Ok(writer)
     }
 
@@ -154,7 +161,7 @@ impl<'a> Reader<'a> {
         reader.verify()?;
         match version {
             0 => return Err(SaveError::Damaged("its format version is 0")),
-            1..=VERSION => {}
+            1..=NEWEST => {}
             newer => return Err(SaveError::NewerFormat(newer)),
         }
         if found != contents as u32 {

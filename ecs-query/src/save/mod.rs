@@ -12,6 +12,7 @@ mod path;
 #[cfg(feature = "archive")]
 mod archive;
 mod checksum;
+mod clusters;
 mod defined;
 mod error;
 mod format;

@@ -9,8 +9,10 @@ use ecs_group::{Decoder as Eids, Group};
 
 use super::frame::{Contents, Reader, record, take};
 use super::load::Load;
+use super::set::{self, Positions};
 use super::value::Encoding;
-use super::{SaveError, set};
+use super::{SaveError, clusters};
+use crate::clusters::{Block, Blocks};
 use crate::component::{Descriptor, Role, Rule};
 use crate::world::FileId;
 use crate::{Error, Origin, Registry, World};
@@ -18,8 +20,8 @@ use crate::{Error, Origin, Registry, World};
 const BAD_EIDS: SaveError = SaveError::Damaged("a list of eids is malformed");
 const BAD_ORDER: SaveError = SaveError::Damaged("a record is repeated, missing or out of order");
 
-/// The world in a file, and what the file is known by. Each index is the entity's position in the file.
-/// The links of unloaded groups lead out of it, and are not indexed.
+/// The world in a file, and what the file is known by. In a file of unloaded groups, each index is
+/// the entity's position. Their links lead out of it, and are not indexed.
 pub(super) fn read(
     input: &mut dyn Read,
     contents: Contents,
@@ -35,9 +37,14 @@ pub(super) fn read_into(
     contents: Contents,
     registry: &Registry,
 ) -> Result<(World, FileId), SaveError> {
-    let mut parser = Parser { input: Reader::new(input, contents)?, registry, world };
-    let is_whole = contents == Contents::Snapshot;
-    parser.entities(is_whole)?;
+    let (input, positions) = (Reader::new(input, contents)?, Positions::default());
+    let mut parser = Parser { input, registry, world, positions };
+    let (is_whole, mut clusters) = (contents == Contents::Snapshot, None);
+    if is_whole && parser.input.version >= 3 && parser.input.kind == record::CLUSTERS {
+        clusters = Some(clusters::decode(&parser.input.payload, registry)?);
+        parser.input.advance()?;
+    }
+    parser.entities(is_whole, clusters.as_ref().map(|own| &own.blocks))?;
     if is_whole && parser.input.kind == record::UNLOADED {
         parser.unloaded()?;
     }
@@ -55,6 +62,7 @@ pub(super) fn read_into(
         return Err(BAD_ORDER);
     }
     if is_whole {
+        clusters.into_iter().for_each(|own| parser.world.entities.load_clusters(own));
         registry
             .entries
             .values()
@@ -124,31 +132,55 @@ struct Parser<'a> {
     input: Reader<'a>,
     registry: &'a Registry,
     world: World,
+    positions: Positions,
 }
 
 impl Parser<'_> {
-    fn entities(&mut self, is_whole: bool) -> Result<(), SaveError> {
+    fn entities(&mut self, is_whole: bool, blocks: Option<&Blocks>) -> Result<(), SaveError> {
         if self.input.kind != record::ENTITIES {
             return Err(BAD_ORDER);
         }
         let mut bytes = &self.input.payload[..];
         let next = Eid::new(take(&mut bytes)?).filter(|next| is_whole || next.get() == u64::MAX);
         let next = next.ok_or(SaveError::Damaged("its eid counter is impossible"))?;
-        if bytes.iter().filter(|&&byte| byte < 0x80).count() > Index::LIMIT as usize {
+        let blocks = || blocks.into_iter().flat_map(Blocks::iter).map(|(_, block)| block);
+        if blocks().any(|block| block.end > next.get()) {
+            return Err(clusters::BAD_BLOCKS);
+        }
+        let reserved: u64 = blocks().map(|block| u64::from(block.left)).sum();
+        if bytes.iter().filter(|&&byte| byte < 0x80).count() as u64 + reserved > Index::LIMIT.into()
+        {
             return Err(SaveError::Damaged("it has more entities than a world can hold"));
         }
-        let (entities, mut first, mut count) = (&mut self.world.entities, Eid::MIN, 0);
+        let (entities, positions) = (&mut self.world.entities, &mut self.positions);
+        let mut reserved = blocks().map(Block::unused).filter(|run| !run.is_empty()).peekable();
+        let mut spawn = |first: Eid, count: u32| {
+            while let Some(run) = reserved.next_if(|run| run.start < first.get() + u64::from(count))
+            {
+                let start = Eid::new(run.start).filter(|_| run.end <= first.get());
+                entities.load_reserved(
+                    start.ok_or(clusters::BAD_BLOCKS)?,
+                    (run.end - run.start) as u32,
+                );
+                positions.follow(entities.space());
+            }
+            entities.spawn_from(first, count);
+            positions.follow(entities.space());
+            Ok::<(), SaveError>(())
+        };
+        let (mut first, mut count) = (Eid::MIN, 0);
         for eid in Eids::new(bytes) {
             let Some(eid) = eid.ok().and_then(Eid::new).filter(|&eid| eid < next) else {
                 return Err(BAD_EIDS);
             };
             if eid.get() != first.get() + u64::from(count) {
-                entities.spawn_from(std::mem::replace(&mut first, eid), std::mem::take(&mut count));
+                spawn(std::mem::replace(&mut first, eid), std::mem::take(&mut count))?;
             }
             count += 1;
         }
-        entities.spawn_from(first, count);
-        entities.skip_to(next);
+        spawn(first, count)?;
+        // An empty run at the counter, which comes after every block.
+        spawn(next, 0)?;
         self.input.advance()
     }
 
@@ -156,9 +188,8 @@ impl Parser<'_> {
         let (mut bytes, mut runs, mut end) = (&self.input.payload[..], Vec::new(), 0);
         while !bytes.is_empty() {
             let (gap, len, file) = take(&mut bytes)?;
-            let run = set::checked_run(self.world.space(), end, gap, len)?;
-            end = run.end;
-            runs.push((run, FileId(file)));
+            let add = |run| runs.push((run, FileId(file)));
+            self.positions.for_each_run(self.world.space(), &mut end, (gap, len), add)?;
         }
         self.world.entities.load_unloaded(runs);
         self.input.advance()
@@ -170,7 +201,7 @@ impl Parser<'_> {
         let (name, encoding) = (heading.name.to_owned(), heading.encoding);
         ascend(last, name.clone())?;
         let known = resolve(self.registry, &heading)?;
-        let mut runs = set::decode(bytes, self.world.space())?;
+        let mut runs = self.positions.decode(bytes, self.world.space())?;
         let mut left: usize = runs.iter().map(ExactSizeIterator::len).sum();
         let mut rest = &mut runs[..];
         self.input.advance()?;
@@ -204,7 +235,7 @@ impl Parser<'_> {
     fn changes(&mut self, tracked: Option<&Descriptor>) -> Result<(), SaveError> {
         let (mut changed, space) = (&self.input.payload[..], self.world.space());
         let added: &[u8] = take(&mut changed)?;
-        let sets = [set::decode(added, space)?, set::decode(changed, space)?];
+        let sets = [self.positions.decode(added, space)?, self.positions.decode(changed, space)?];
         if let Some(descriptor) = tracked {
             let id = self.world.stores.register(descriptor);
             self.world.stores.load_marks(id, sets);

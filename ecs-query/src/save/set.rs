@@ -29,29 +29,63 @@ pub(super) fn encode(join: &Join<'_>, ranks: &Ranks) -> Vec<u8> {
     bytes
 }
 
-/// The run that lies `gap` after `after`, checked to hold only live indexes.
-pub(super) fn checked_run(
-    space: &Space,
-    after: u32,
-    gap: u32,
+/// The index of each position, in a world that is being read. They differ by the reserved indexes.
+#[derive(Default)]
+pub(super) struct Positions {
+    /// How many there are.
     len: u32,
-) -> Result<Range<u32>, SaveError> {
-    let start = after.saturating_add(gap);
-    let run = start..start.saturating_add(len);
-    if run.is_empty() || run.end > space.top() || !space.live().has_all_in(run.clone()) {
-        return Err(SaveError::Damaged("a set names an entity that the file lacks"));
-    }
-    Ok(run)
+    /// Ascending positions, each with how many reserved indexes lie below it.
+    steps: Vec<(u32, u32)>,
 }
 
-/// The runs of a set, in a world that is being read, where positions are indexes.
-pub(super) fn decode(mut bytes: &[u8], space: &Space) -> Result<Vec<Range<u32>>, SaveError> {
-    let mut runs: Vec<Range<u32>> = Vec::new();
-    while !bytes.is_empty() {
-        let (gap, len) = take(&mut bytes)?;
-        runs.push(checked_run(space, runs.last().map_or(0, |run| run.end), gap, len)?);
+impl Positions {
+    /// Follows the latest spawns and reservations in `space`. No spawn came after a reservation.
+    pub(super) fn follow(&mut self, space: &Space) {
+        self.len = space.len();
+        if self.steps.last().map_or(0, |step| step.1) < space.reserved_len() {
+            self.steps.pop_if(|step| step.0 == self.len);
+            self.steps.push((self.len, space.reserved_len()));
+        }
     }
-    Ok(runs)
+
+    /// Calls `visit` with the indexes of the `len` positions that lie `gap` after `end`, which must all
+    /// be live, and moves `end` past them.
+    pub(super) fn for_each_run(
+        &self,
+        space: &Space,
+        end: &mut u32,
+        (gap, len): (u32, u32),
+        mut visit: impl FnMut(Range<u32>),
+    ) -> Result<(), SaveError> {
+        const LACKING: SaveError = SaveError::Damaged("a set names an entity that the file lacks");
+        let mut start = end.saturating_add(gap);
+        *end = start.saturating_add(len);
+        if len == 0 || *end > self.len {
+            return Err(LACKING);
+        }
+        let mut next = self.steps.partition_point(|step| step.0 <= start);
+        while start < *end {
+            let reserved = next.checked_sub(1).map_or(0, |at| self.steps[at].1);
+            let stop = self.steps.get(next).map_or(*end, |step| step.0.min(*end));
+            let run = start + reserved..stop + reserved;
+            space.live().has_all_in(run.clone()).then(|| visit(run)).ok_or(LACKING)?;
+            (start, next) = (stop, next + 1);
+        }
+        Ok(())
+    }
+
+    /// The indexes of a set.
+    pub(super) fn decode(
+        &self,
+        mut bytes: &[u8],
+        space: &Space,
+    ) -> Result<Vec<Range<u32>>, SaveError> {
+        let (mut runs, mut end) = (Vec::new(), 0);
+        while !bytes.is_empty() {
+            self.for_each_run(space, &mut end, take(&mut bytes)?, |run| runs.push(run))?;
+        }
+        Ok(runs)
+    }
 }
 
 /// Takes the first `count` indexes out of `runs`, or all of them.

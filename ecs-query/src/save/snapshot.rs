@@ -4,10 +4,10 @@ use std::io::{Read, Write};
 
 use ecs_core::raw::Panics;
 
-use super::SaveError;
-use super::frame::{Contents, Writer, record};
+use super::frame::{Contents, NEWEST, WITHOUT_CLUSTERS, Writer, record};
 use super::read::read;
 use super::write::{Saver, encode_resources};
+use super::{SaveError, clusters};
 use crate::{Registry, World};
 
 /// # Snapshots
@@ -15,7 +15,7 @@ use crate::{Registry, World};
 /// These need the `serde` feature. Readers and writers get many small calls, so buffer a file.
 impl World {
     /// Writes the whole world: eids and their counter, components, tags, tracked changes, groups,
-    /// resources, and which entities are unloaded. O(world).
+    /// clusters, resources, and which entities are unloaded. O(world).
     ///
     /// Equal worlds give equal bytes, as long as equal values serialise equally. A `HashMap` does
     /// not.
@@ -76,7 +76,12 @@ impl World {
         let saver = Saver::new(self, &kept, registry)?;
         let resources = encode_resources(self, registry, panics)?;
 
-        let mut out = Writer::new(writer, Contents::Snapshot)?;
+        let clusters = self.entities.clusters();
+        let version = if clusters.is_some() { NEWEST } else { WITHOUT_CLUSTERS };
+        let mut out = Writer::new(writer, version, Contents::Snapshot)?;
+        if let Some(own) = clusters {
+            out.record(record::CLUSTERS, (), &clusters::encode(own, registry))?;
+        }
         saver.entities(self.column().next().get(), &mut out)?;
         saver.unloaded(&mut out)?;
         saver.components(true, &mut out, panics)?;

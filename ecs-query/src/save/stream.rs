@@ -9,7 +9,7 @@ use std::io::{Read, Write};
 use ecs_core::raw::{Bits, Panics};
 
 use super::SaveError;
-use super::frame::{Contents, Writer};
+use super::frame::{Contents, WITHOUT_CLUSTERS, Writer};
 use super::read::read;
 use super::write::Saver;
 use crate::store::Indexes;
@@ -74,9 +74,11 @@ impl World {
         write: impl FnOnce(&World, &Bits, &mut Panics) -> Result<FileId, SaveError>,
     ) -> Result<usize, SaveError> {
         let (before, mut members, mut panics) = (self.len(), self.spares.take(), Panics::default());
-        let groups = self.groups.select_leaving(groups, &self.entities, &mut members);
+        let ids = crate::groups::ascending(groups);
+        let groups = self.groups.select_leaving(&ids, &self.entities, &mut members);
         let written = write(self, &members, &mut panics);
         if let Ok(file) = written {
+            self.entities.close_blocks_in(&ids);
             let at = Indexes::Some(&members);
             self.announce_loss(at, Cause::Unloaded, &mut panics);
             for (group, eid) in self.placed(at, |of| registry.lacks_name(of)) {
@@ -99,7 +101,7 @@ impl World {
         panics: &mut Panics,
     ) -> Result<FileId, SaveError> {
         let saver = Saver::new(self, indexes, registry)?;
-        let mut out = Writer::new(writer, Contents::Unloaded)?;
+        let mut out = Writer::new(writer, WITHOUT_CLUSTERS, Contents::Unloaded)?;
         saver.entities(u64::MAX, &mut out)?;
         saver.components(false, &mut out, panics)?;
         out.finish().map(FileId)

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ecs_core::raw::{Bits, Set, Shift, Space, Step};
+use ecs_core::raw::{Bits, GrowingBits, Set, Shift, Space, Step};
 use ecs_eid::Eid;
 
 use super::shadow::Shadow;
@@ -25,7 +25,9 @@ pub(super) struct Followers {
     pub(super) sources: Option<SourceIndex>,
     pub(super) shadow: Option<Box<Shadow>>,
     pub(super) is_hooked: bool,
-    is_grouped: bool,
+    /// If groups follow the type, the values that were added or handed out for writing since the last
+    /// update, with some that have gone since.
+    pub(super) regrouped: Option<GrowingBits>,
     /// Whether a hook wants the values that inserts replace.
     pub(super) keeps_replaced: bool,
     /// Who has gained the type in the call under way, if anything [`wants`](Self::wants_arrivals)
@@ -52,7 +54,7 @@ pub(super) struct Following {
 
 impl Followers {
     pub(super) fn wants_arrivals(&self) -> bool {
-        self.is_hooked || self.is_grouped || self.sources.is_some()
+        self.is_hooked || self.regrouped.is_some() || self.sources.is_some()
     }
 
     pub(super) fn forget_arrivals(&mut self, is_rollback: bool) {
@@ -66,11 +68,17 @@ impl Followers {
         self.has_arrivals = false;
     }
 
+    /// The sets of indexes that belong to no log or shadow.
+    fn own_sets(&mut self) -> impl Iterator<Item = &mut Bits> {
+        self.regrouped.iter_mut().map(GrowingBits::get_mut).chain([&mut self.arrived])
+    }
+
     fn heap_bytes(&self) -> usize {
         size_of::<Followers>()
             + self.log.get().map_or(0, Log::heap_bytes)
             + self.lookup.get().map_or(0, Lookup::heap_bytes)
             + self.sources.as_ref().map_or(0, SourceIndex::heap_bytes)
+            + self.regrouped.as_ref().map_or(0, GrowingBits::heap_bytes)
             + self.arrived.heap_bytes()
     }
 }
@@ -190,7 +198,14 @@ impl Stores {
     }
 
     pub(crate) fn set_grouped(&mut self, id: ComponentId, is_grouped: bool) {
-        self.follow_mut(id).is_grouped = is_grouped;
+        let regrouped = &mut self.follow_mut(id).regrouped;
+        *regrouped = is_grouped.then(|| regrouped.take().unwrap_or_default());
+    }
+
+    /// The values of a type that groups follow, which the next update must look at.
+    pub(crate) fn regrouped(&mut self, id: ComponentId) -> &mut Bits {
+        let regrouped = self.at_mut(id).followers_mut().and_then(|own| own.regrouped.as_mut());
+        regrouped.expect("groups follow it").get_mut()
     }
 
     /// The id of the links of `R`, whose store is made that of a relation if need be.
@@ -244,7 +259,7 @@ impl Stores {
     pub(super) fn rearrange_followers(&mut self, step: &Step) {
         for id in &self.following.ids {
             let Some(followers) = self.all[id.position()].followers_mut() else { continue };
-            followers.arrived.rearrange(step);
+            followers.own_sets().for_each(|set| set.rearrange(step));
             followers.log.get_mut().into_iter().for_each(|log| log.rearrange(step));
             followers.sources.iter_mut().for_each(|sources| sources.rearrange(step));
             followers.shadow.iter_mut().for_each(|shadow| shadow.rearrange(step));
@@ -254,7 +269,7 @@ impl Stores {
     pub(super) fn shift_followers(&mut self, shift: &Shift) {
         for id in &self.following.ids {
             let Some(followers) = self.all[id.position()].followers_mut() else { continue };
-            followers.arrived.shift(shift);
+            followers.own_sets().for_each(|set| set.shift(shift));
             followers.log.get_mut().into_iter().for_each(|log| log.shift(shift));
             followers.sources.iter_mut().for_each(|sources| sources.shift(shift));
             followers.shadow.iter_mut().for_each(|shadow| shadow.shift(shift));
@@ -278,9 +293,7 @@ impl Stores {
             if let Some(shadow) = &mut followers.shadow {
                 budget = budget.saturating_sub(shadow.trim(top, budget));
             }
-            if followers.arrived.is_oversized(top) {
-                followers.arrived.shrink_to_fit();
-            }
+            followers.own_sets().filter(|set| set.is_oversized(top)).for_each(Bits::shrink_to_fit);
             if !followers.wants_arrivals()
                 && followers.log.get().is_none()
                 && followers.shadow.is_none()
@@ -296,7 +309,7 @@ impl Stores {
     pub(super) fn shrink_followers(&mut self, top: u32) {
         self.trim_followers(top, 0);
         for followers in self.all.iter_mut().filter_map(Store::followers_mut) {
-            followers.arrived.shrink_to_fit();
+            followers.own_sets().for_each(Bits::shrink_to_fit);
             followers.log.get_mut().into_iter().for_each(Log::shrink_to_fit);
             followers.sources.iter_mut().for_each(SourceIndex::shrink_to_fit);
             followers.shadow.iter_mut().for_each(|shadow| shadow.shrink_to_fit());

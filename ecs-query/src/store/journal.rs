@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ecs_core::raw::{Bits, Mask, Panics, Set, Space, word_of};
+use ecs_core::raw::{Bits, GrowingBits, Mask, Panics, Set, Space, word_of};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
@@ -16,6 +16,7 @@ use super::{Indexes, Plain, Reverted, Store, Stores};
 use crate::component::ComponentId;
 use crate::eid_words::select;
 use crate::relation::SourceIndex;
+use crate::watch::Log;
 use crate::{Cause, Component, Error};
 
 #[derive(Clone, Copy, Debug)]
@@ -30,23 +31,25 @@ impl Marks {
     }
 }
 
-/// Where writes to a type are recorded while the world is shared: any of its `Changed` tag, its log
-/// and its shadow.
+/// Where writes to a type are recorded while the world is shared: any of its `Changed` tag, its log,
+/// its shadow, and the set for the groups that follow it. The last two are *unseen*: nobody reads them
+/// before the writer is done.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Recorder<'a> {
     first: &'a Bits,
     /// The followers, if `first` is not all.
     more: Option<&'a Followers>,
-    /// Whether `first` is the shadow's, which nobody reads before the writer is done.
+    /// Whether `first` is unseen. All the others then are too.
     is_unseen: bool,
 }
 
-/// The sets in which a log and a shadow record writes, each with whether it is the shadow's.
+/// The sets in which followers record writes, each with whether it is unseen.
 fn touched_by(followers: &Followers) -> impl Iterator<Item = (&Bits, bool)> {
     // A log that began after the writer did has no room yet, and misses what that does.
     let log = followers.log.get().map(|log| (log.touched_again(), false));
     let log = log.filter(|log| log.0.capacity() > 0);
-    log.into_iter().chain(followers.shadow.as_ref().map(|shadow| (shadow.touched_again(), true)))
+    let shadow = followers.shadow.as_ref().map(|shadow| (shadow.touched_again(), true));
+    log.into_iter().chain(shadow).chain(followers.regrouped.as_ref().map(|set| (set.get(), true)))
 }
 
 impl<'a> Recorder<'a> {
@@ -65,13 +68,13 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Its one set, if that is a shadow's.
+    /// Whether all of its sets are unseen.
     #[inline(always)]
-    pub(crate) fn only_shadows(self) -> Option<&'a Bits> {
-        self.is_unseen.then_some(self.first)
+    pub(crate) fn is_unseen(self) -> bool {
+        self.is_unseen
     }
 
-    /// Its sets, each with whether it is a shadow's.
+    /// Its sets, each with whether it is unseen.
     pub(crate) fn sets(self) -> impl Iterator<Item = (&'a Bits, bool)> {
         let more = self.more.into_iter().flat_map(touched_by);
         let others = more.filter(move |set| !std::ptr::eq(set.0, self.first));
@@ -91,7 +94,7 @@ impl Store {
         self.links().map_or(Ok(()), |_| Err(Error::ReadOnly(self.descriptor.name())))
     }
 
-    /// Calls `visit` with where its log and its shadow record values as added or written, unless it
+    /// Calls `visit` with where its followers record values as added or written, unless it
     /// is a tag.
     #[inline(always)]
     fn touch(&mut self, mut visit: impl FnMut(&mut Bits)) {
@@ -102,6 +105,9 @@ impl Store {
             }
             if let Some(shadow) = &mut followers.shadow {
                 visit(shadow.touched());
+            }
+            if let Some(regrouped) = &mut followers.regrouped {
+                visit(regrouped.get_mut());
             }
         }
     }
@@ -199,7 +205,9 @@ impl Stores {
         let log = followers.and_then(|own| own.log.get()).map(|log| log.touched_shared(top));
         let shadow =
             followers.and_then(|own| own.shadow.as_ref()).map(|own| own.touched_shared(top));
-        let mut sets = [changed, log, shadow].into_iter().flatten();
+        let regrouped =
+            followers.and_then(|own| own.regrouped.as_ref()).map(|own| own.writable(top));
+        let mut sets = [changed, log, shadow, regrouped].into_iter().flatten();
         let (first, is_unseen) = (sets.next(), changed.or(log).is_none());
         Ok(first.map(|first| Recorder { first, more: sets.next().and(followers), is_unseen }))
     }
@@ -257,11 +265,12 @@ impl Stores {
     ) {
         let store = &mut self.all[id.position()];
         let is_tag = store.descriptor.is_tag();
-        if let Some(log) =
-            store.followers_mut().filter(|_| !is_tag).and_then(|own| own.log.get_mut())
-        {
-            select(written, log.touched());
-            select(returned, log.touched());
+        if let Some(Followers { log, regrouped, .. }) = store.followers_mut().filter(|_| !is_tag) {
+            let regrouped = regrouped.as_mut().map(GrowingBits::get_mut);
+            for touched in log.get_mut().map(Log::touched).into_iter().chain(regrouped) {
+                select(written, touched);
+                select(returned, touched);
+            }
         }
         let followers = store.followers_mut().filter(|_| !returned.is_empty());
         if let Some(followers) = followers.filter(|own| own.wants_arrivals()) {

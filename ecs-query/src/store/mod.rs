@@ -25,7 +25,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
-use ecs_core::raw::{GrowingBits, Join, RawPool, Set, Space, prefetch};
+use ecs_core::raw::{GrowingBits, Join, RawPool, Set, Space};
 
 pub(crate) use cloner::Cloner;
 pub(crate) use copies::Copies;
@@ -122,15 +122,6 @@ impl Store {
                 Join::of(space, [Set::Bits(bits), self.set()]).for_each_run(visit)
             }
             Indexes::All => Join::of(space, [self.set()]).for_each_run(visit),
-        }
-    }
-
-    /// Asks for the memory of the value at `index`, if it has one.
-    #[inline]
-    pub(crate) fn prefetch(&self, index: u32) {
-        if let Some(value) = self.pool.get(index) {
-            prefetch(value);
-            prefetch(value.wrapping_add(self.descriptor.size().clamp(1, 64) - 1));
         }
     }
 

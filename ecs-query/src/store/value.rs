@@ -279,6 +279,10 @@ impl DynValue {
         DynValue(value, PhantomData)
     }
 
+    pub(crate) fn as_owned(&self) -> &Owned {
+        &self.0
+    }
+
     pub(crate) fn into_owned(self) -> Owned {
         self.0
     }

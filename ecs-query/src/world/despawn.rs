@@ -6,6 +6,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use super::World;
+use crate::groups::ascending;
 use crate::store::Indexes;
 use crate::{Cause, Despawning, Error};
 
@@ -61,8 +62,9 @@ impl World {
     /// proportion to the members. Unloaded members stay, and stay members.
     pub fn despawn_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
         let mut panics = Panics::default();
-        let mut doomed = self.spares.take();
-        let groups = self.groups.select_leaving(groups, &self.entities, &mut doomed);
+        let (ids, mut doomed) = (ascending(groups), self.spares.take());
+        self.entities.close_blocks_in(&ids);
+        let groups = self.groups.select_leaving(&ids, &self.entities, &mut doomed);
         let members = doomed.count() as usize;
         self.despawn_followed(doomed, &mut panics);
         self.groups.despawned(&groups, &self.entities);
@@ -73,7 +75,9 @@ impl World {
     /// Sets [`Despawning`] on every member of these groups that is not unloaded. Costs in
     /// proportion to those.
     pub fn despawn_groups_later(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) {
-        self.groups.select_and_tidy(groups, &self.entities, self.stores.despawning());
+        let ids = ascending(groups);
+        self.entities.close_blocks_in(&ids);
+        self.groups.select_and_tidy(&ids, &self.entities, self.stores.despawning());
     }
 
     /// Ends a frame: removes the entities that are [`Despawning`], moves those whose groups
@@ -125,8 +129,8 @@ impl World {
         panics.resume();
     }
 
-    /// Removes every entity, unloaded ones too, and every group. Resources, tracking, hooks and
-    /// [`group_by`](Self::group_by) stay, and eids go on from where they were. O(world).
+    /// Removes every entity, unloaded ones too, and every group. Resources, tracking, hooks,
+    /// clusters and [`group_by`](Self::group_by) stay, and eids go on from where they were. O(world).
     pub fn clear(&mut self) {
         let mut panics = Panics::default();
         self.announce_loss(Indexes::All, Cause::Despawned, &mut panics);

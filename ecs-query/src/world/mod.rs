@@ -11,6 +11,8 @@ mod despawn;
 mod resources;
 
 mod groups;
+
+mod clusters;
 mod inspect;
 mod unloaded;
 
@@ -49,6 +51,7 @@ use crate::store::{Resource, Stores};
 /// | Remove them, and end a frame | [Despawning](#despawning-and-the-frame) |
 /// | Keep one value for the whole game | [Resources](#resources) |
 /// | Select those near the camera | [Groups](#groups), [groups that follow a component](#groups-that-follow-a-component) |
+/// | Store together what is used together | [Clusters](#clusters) |
 /// | Link them | [Relations](#relations), [passing tags down](#passing-tags-down) |
 /// | Learn what changed | [Change tracking](#change-tracking), [watchers](#watchers), [hooks](#hooks) |
 /// | Find one by its name | [Lookup by value](#lookup-by-value) |

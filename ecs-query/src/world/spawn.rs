@@ -4,6 +4,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::{Eid, EidRange};
 
 use super::World;
+use crate::bundle::Contents;
 use crate::error::or_panic;
 use crate::{Bundle, Error, Origin, bundle};
 
@@ -52,19 +53,40 @@ impl World {
     /// [`Error::DuplicateComponent`], [`Error::Full`] or [`Error::OutOfEids`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn(&mut self, bundle: impl Bundle) -> Result<Eid, Error> {
-        let eid = self.spawn_unannounced(bundle)?;
-        self.finish_adding(Origin::Inserted, Panics::default());
+        let mut panics = Panics::default();
+        let eid = self.spawn_unannounced(None, bundle, &mut panics)?;
+        self.finish_adding(Origin::Inserted, panics);
         Ok(eid)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn spawn_unannounced(&mut self, bundle: impl Bundle) -> Result<Eid, Error> {
+    fn spawn_unannounced(
+        &mut self,
+        group: Option<u32>,
+        bundle: impl Bundle,
+        panics: &mut Panics,
+    ) -> Result<Eid, Error> {
         bundle::check(&bundle)?;
-        self.entities.ready(&mut self.stores)?;
-        let (eid, index) = self.entities.spawn();
+        let (eid, index) = self.spawn_bare(group, &bundle, panics)?;
         // It replaces nothing, so no destructor runs.
         bundle.put(&mut self.stores, index, &mut Panics::default());
         Ok(eid)
+    }
+
+    /// Makes an entity that is about to get `contents` and join `group`. Returns its eid and index.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn spawn_bare(
+        &mut self,
+        group: Option<u32>,
+        contents: &impl Contents,
+        panics: &mut Panics,
+    ) -> Result<(Eid, u32), Error> {
+        if self.entities.clusters().is_some() {
+            std::hint::cold_path();
+            return self.spawn_clustered(group, contents, panics);
+        }
+        self.entities.ready(&mut self.stores)?;
+        Ok(self.entities.spawn())
     }
 
     /// As [`spawn_in`](Self::spawn_in), without the panic.
@@ -73,14 +95,16 @@ impl World {
     /// As for [`try_spawn`](Self::try_spawn).
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn_in(&mut self, group: u32, bundle: impl Bundle) -> Result<Eid, Error> {
-        let eid = self.spawn_unannounced(bundle)?;
+        let mut panics = Panics::default();
+        let eid = self.spawn_unannounced(Some(group), bundle, &mut panics)?;
         self.groups.insert(group, eid, &self.entities);
-        self.finish_adding(Origin::Inserted, Panics::default());
+        self.finish_adding(Origin::Inserted, panics);
         Ok(eid)
     }
 
     /// Makes an entity of each bundle, and returns their eids. O(components), with a smaller
-    /// constant than [`spawn`](Self::spawn).
+    /// constant than [`spawn`](Self::spawn). The eids are consecutive and above all others, so a
+    /// batch lies side by side without a [cluster](#clusters).
     ///
     /// # Errors
     /// As for [`try_spawn`](Self::try_spawn), and then no entity is made. A batch whose size hint
@@ -115,12 +139,13 @@ impl World {
     ) -> Result<EidRange, Error> {
         self.column().check_room(bundles.size_hint().0).map_err(Error::no_room)?;
         let (first, mut panics) = (self.column().next(), Panics::default());
-        let outcome =
-            panics.run(|| bundle::spawn_all(&mut self.entities, &mut self.stores, bundles));
+        let (World { entities, stores, .. }, mut closed) = (&mut *self, Vec::new());
+        let outcome = panics.run(|| bundle::spawn_all(entities, stores, bundles, &mut closed));
         let outcome = outcome.unwrap_or(Ok(()));
         let count = self.column().since(first).len() as u64;
         if outcome.is_err() && count > 0 {
             self.entities.unspawn(first, &mut self.stores, &mut panics);
+            self.entities.reopen_blocks(closed, &mut self.stores);
         } else if let Some(group) = group {
             self.groups.insert_run(group, first, count, &self.entities);
         }

@@ -74,7 +74,7 @@ impl<'w> Bound<'w> {
     pub(super) fn changes(&self, visit: &mut dyn FnMut(&'w Bits, bool)) {
         self.recorders()
             .flat_map(Recorder::sets)
-            .for_each(|(set, is_shadows)| visit(set, is_shadows));
+            .for_each(|(set, is_unseen)| visit(set, is_unseen));
     }
 
     /// The term that borrows this type.

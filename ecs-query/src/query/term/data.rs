@@ -144,8 +144,8 @@ impl<T: Component> Term for &mut T {
 
     #[inline(always)]
     fn hand_over<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Bits)) -> Self::State<'w> {
-        let Some(bits) = data.changes.and_then(Recorder::only_shadows) else { return data };
-        visit(bits);
+        let Some(changes) = data.changes.filter(|changes| changes.is_unseen()) else { return data };
+        changes.sets().for_each(|(bits, _)| visit(bits));
         Data { changes: None, ..data }
     }
 
@@ -158,7 +158,7 @@ impl<T: Component> Term for &mut T {
 
     fn changes<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Bits, bool)) {
         let sets = data.changes.into_iter().flat_map(Recorder::sets);
-        sets.for_each(|(bits, is_shadows)| visit(bits, is_shadows));
+        sets.for_each(|(bits, is_unseen)| visit(bits, is_unseen));
     }
 
     #[inline(always)]

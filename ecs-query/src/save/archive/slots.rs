@@ -144,8 +144,10 @@ impl World {
         let mut world = read_into(world, &mut snapshot, Contents::Snapshot, registry)?.0;
         let mut is_sound =
             snapshot.is_empty() && world.entities.homes().is_sound(world.column().next());
-        let live = EidRuns::at(world.space().live(), world.column());
-        world.entities.homes().for_each_in(live.runs(), |_, _| is_sound = false);
+        for taken in [world.space().live(), world.space().reserved()] {
+            let eids = EidRuns::at(taken, world.column());
+            world.entities.homes().for_each_in(eids.runs(), |_, _| is_sound = false);
+        }
         is_sound &= world.space().unloaded().is_empty();
         is_sound.then_some(()).ok_or(MISFIT)?;
         world.make_places(&Portion::unite(&near))?;

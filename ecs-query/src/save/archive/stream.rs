@@ -107,9 +107,12 @@ impl Archive {
                 return Err(ArchiveError::UnsavedGroup(group));
             }
             self.thread.wait_until(|backlog| backlog.entities < MOST_WAITING);
+            world.entities.close_blocks_in(groups);
             world.announce_loss(Indexes::Some(&members), Cause::Unloaded, &mut panics);
             unsaved.into_iter().for_each(|(group, eid)| _ = world.groups.remove(group, eid));
             self.hand_to_thread(world, &members, leaving, &mut panics);
+        } else {
+            world.entities.close_blocks_in(groups);
         }
         world.spares.put_back(members);
         if evicts {

@@ -209,7 +209,9 @@ impl World {
         // There is room, and the names are free and differ, so nothing fails from here on.
         for Draft { name, groups, parts } in level.entities {
             let values = parts.into_iter().map(|part| part.value).collect();
-            let eid = self.spawn_values(values, &groups)?;
+            self.entities.ready(&mut self.stores)?;
+            let (eid, index) = self.entities.spawn();
+            self.furnish((eid, index), values, &groups);
             if is_kept(&name) {
                 names.insert(&name, eid)?;
             }

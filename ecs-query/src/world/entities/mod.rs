@@ -1,6 +1,7 @@
 //! Which entities are live, unloaded and dead. No other module changes that, and each change here
 //! takes the stores along.
 
+mod reserve;
 mod rewinds;
 mod roll;
 mod rollback;
@@ -19,6 +20,7 @@ pub(crate) use rollback::Standing;
 
 use super::steps::Steps;
 use crate::Error;
+use crate::clusters::Clusters;
 use crate::eid_runs::EidRuns;
 use crate::ledger::Homes;
 use crate::shared::{Empty, Shared};
@@ -49,6 +51,7 @@ pub(crate) struct Entities {
     /// The entities that are in an archive. The *near* ones have an unloaded index. To the column,
     /// the *far* ones are dead.
     homes: Homes,
+    clusters: Option<Box<Clusters>>,
     /// Differs between all worlds, and changes when one is cleared or restored. Versions can be
     /// compared only within one epoch.
     epoch: u64,
@@ -82,9 +85,9 @@ fn erase_one(index: u32, stores: &mut Stores) {
 impl Entities {
     #[inline]
     pub(crate) fn new(first: Eid) -> Entities {
-        let (files, awaited, homes, steps, rewinds, roll) = Default::default();
+        let (files, awaited, homes, clusters, steps, rewinds, roll) = Default::default();
         let (column, epoch) = (Column::new(first), new_epoch());
-        Entities { column, files, awaited, homes, epoch, steps, rewinds, roll }
+        Entities { column, files, awaited, homes, clusters, epoch, steps, rewinds, roll }
     }
 
     #[inline]
@@ -156,6 +159,7 @@ impl Entities {
     pub(crate) fn make_room(&mut self, count: usize, stores: &mut Stores) -> Result<(), Error> {
         self.column.check_room(count).map_err(Error::no_room)?;
         if (self.space().room() as usize) < count {
+            self.close_blocks_for(count as u32);
             self.compact(stores);
         }
         Ok(())
@@ -214,6 +218,7 @@ impl Entities {
         } else if count > u64::from(Index::LIMIT - self.space().kept()) {
             return Err(Error::Full);
         } else if count > self.space().room().into() {
+            self.close_blocks_for(count as u32);
             self.compact(stores);
         }
         self.note_eids(eids);
@@ -277,6 +282,7 @@ impl Entities {
     #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn despawn(&mut self, index: u32, stores: &mut Stores) {
         self.column.space_mut().kill(index);
+        self.close_surplus_blocks();
         if stores.has_destructors() {
             erase_one(index, stores);
         }
@@ -285,6 +291,7 @@ impl Entities {
     /// Makes the live ones among `indexes` dead. None of them is unloaded.
     pub(crate) fn despawn_all(&mut self, indexes: &Bits, stores: &mut Stores, panics: &mut Panics) {
         self.kill_all(indexes);
+        self.close_surplus_blocks();
         stores.erase_dead(Indexes::Some(indexes), panics);
     }
 
@@ -293,6 +300,7 @@ impl Entities {
         to.insert_moved(stores, self.space(), targets);
         let live = self.space().live().clone();
         self.kill_all(&live);
+        self.close_surplus_blocks();
     }
 
     /// Does the compaction that removals have paid for, and frees some idle memory.
@@ -312,10 +320,12 @@ impl Entities {
         self.column.compact(|step| _ = follow(step, &mut self.files, &mut self.steps, stores));
     }
 
-    /// Removes every entity. Eids go on from where they were.
+    /// Removes every entity. Eids go on from where they were, and clusters stay declared.
     pub(crate) fn clear(&mut self, stores: &mut Stores, panics: &mut Panics) {
+        self.close_all_blocks();
         self.note_all(false);
-        *self = Entities { roll: self.roll.take(), ..Entities::new(self.column.next()) };
+        let (roll, clusters) = (self.roll.take(), self.clusters.take());
+        *self = Entities { roll, clusters, ..Entities::new(self.column.next()) };
         stores.erase(Indexes::All, panics);
     }
 
@@ -327,6 +337,7 @@ impl Entities {
         self.files.clone_from(&source.files);
         self.awaited.clone_from(&source.awaited);
         self.homes.clone_from(&source.homes);
+        self.clusters.clone_from(&source.clusters);
         self.epoch = new_epoch();
         if let Some(roll) = &mut self.roll {
             roll.fresh = self.column.next().get();
@@ -344,13 +355,20 @@ impl Entities {
     pub(crate) fn heap_bytes(&self) -> usize {
         let awaited = 2 * self.awaited.len() * size_of::<(FileId, u32)>();
         let unloaded = self.files.raw().heap_bytes() + awaited + self.homes.heap_bytes();
-        self.column.heap_bytes() + unloaded + self.steps.heap_bytes() + self.rewinds.heap_bytes()
+        let clusters =
+            self.clusters().map_or(0, |own| own.declared.heap_bytes() + own.blocks.heap_bytes());
+        self.column.heap_bytes()
+            + unloaded
+            + clusters
+            + self.steps.heap_bytes()
+            + self.rewinds.heap_bytes()
     }
 
     /// Panics unless the column is in order, only the unloaded have a file, and nobody in an
     /// archive is live. O(world).
     pub(crate) fn check(&self) {
         self.column.check();
+        self.check_blocks();
         self.files.raw().check();
         assert!(self.files.iter().all(|entry| self.space().unloaded().contains(entry.0.get())));
         let archived = crate::ledger::Portion::unite(&self.homes.portions());
@@ -380,6 +398,7 @@ impl Entities {
         stores.erase(Indexes::Some(indexes), panics);
         self.note(indexes);
         self.column.space_mut().unload(indexes);
+        self.close_surplus_blocks();
         self.files.fill(indexes, file);
         if !indexes.is_empty() {
             *self.awaited.entry(file).or_default() += indexes.count();
@@ -453,6 +472,7 @@ impl Entities {
         stores.erase(Indexes::Some(indexes), panics);
         self.note(indexes);
         self.column.space_mut().unload(indexes);
+        self.close_surplus_blocks();
         self.homes.insert(cells);
     }
 

@@ -9,6 +9,7 @@ use ecs_eid::raw::Column;
 use hashbrown::HashMap;
 
 use super::{FileId, Standing};
+use crate::clusters::{Block, Blocks, Owner};
 use crate::eid_runs::EidRuns;
 
 /// Notes that may pile up before the first weeding.
@@ -28,18 +29,34 @@ pub(super) enum Place {
     Filed(FileId),
 }
 
+/// What `of` has at the two ends of a way.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Move {
-    pub(super) eid: u64,
-    pub(super) near: Place,
-    pub(super) far: Place,
+pub(super) struct Move<K, V> {
+    pub(super) of: K,
+    pub(super) near: V,
+    pub(super) far: V,
+}
+
+/// Puts `nearer` before `moves`. Both ascend, and so does the result.
+fn join<K: Copy + Ord, V: Copy + Eq>(moves: &mut Vec<Move<K, V>>, nearer: &[Move<K, V>]) {
+    if !nearer.is_empty() {
+        moves.extend_from_slice(nearer);
+        moves.sort_by_key(|own| own.of);
+        moves.dedup_by(|nearer, own| {
+            own.near = if own.of == nearer.of { nearer.near } else { own.near };
+            own.of == nearer.of
+        });
+        moves.retain(|own| own.near != own.far);
+    }
 }
 
 /// The way from one state of the entities, the near one, to another.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Moves {
-    /// Those whose places differ, ascending.
-    pub(super) all: Vec<Move>,
+    /// The eids whose places differ, ascending.
+    pub(super) all: Vec<Move<u64, Place>>,
+    /// The owners whose blocks differ, ascending.
+    pub(super) blocks: Vec<Move<Owner, Option<Block>>>,
     /// The eids under which an entity was made on the way. None names the same one at both ends.
     pub(super) born: EidRuns,
 }
@@ -47,15 +64,8 @@ pub(crate) struct Moves {
 impl Moves {
     /// Puts `nearer` before it.
     pub(crate) fn then(&mut self, nearer: &Moves) {
-        if !nearer.all.is_empty() {
-            self.all.extend_from_slice(&nearer.all);
-            self.all.sort_by_key(|own| own.eid);
-            self.all.dedup_by(|nearer, own| {
-                own.near = if own.eid == nearer.eid { nearer.near } else { own.near };
-                own.eid == nearer.eid
-            });
-            self.all.retain(|own| own.near != own.far);
-        }
+        join(&mut self.all, &nearer.all);
+        join(&mut self.blocks, &nearer.blocks);
         if !nearer.born.is_empty() {
             self.born = self.born.runs().iter().chain(nearer.born.runs()).cloned().collect();
         }
@@ -64,13 +74,23 @@ impl Moves {
     /// The way back.
     pub(crate) fn reversed(mut self) -> Moves {
         self.all.iter_mut().for_each(|own| std::mem::swap(&mut own.near, &mut own.far));
+        self.blocks.iter_mut().for_each(|own| std::mem::swap(&mut own.near, &mut own.far));
         self
+    }
+
+    /// The eids that are reserved only in the near state, and those that are only in the far one.
+    pub(super) fn reservations(&self) -> [EidRuns; 2] {
+        let near: EidRuns =
+            self.blocks.iter().filter_map(|own| own.near).map(Block::unused).collect();
+        let far: EidRuns =
+            self.blocks.iter().filter_map(|own| own.far).map(Block::unused).collect();
+        [near.without(&far), far.without(&near)]
     }
 
     /// Sets the live and unloaded indexes, in the near state, whose entities move or end.
     pub(crate) fn select_concerned(&self, column: &Column, out: &mut Bits) {
         let moving = self.all.iter().filter(|own| own.near != Place::None);
-        moving.filter_map(|own| column.place_of(own.eid)).for_each(|index| _ = out.insert(index));
+        moving.filter_map(|own| column.place_of(own.of)).for_each(|index| _ = out.insert(index));
         for run in self.born.runs() {
             let indexes = column.lower_bound(run.start)..column.lower_bound(run.end);
             for (at, bits) in ecs_core::raw::spans(indexes) {
@@ -81,13 +101,15 @@ impl Moves {
 
     /// Whether an entity that moves, ends or is far in the near state is gone in the far one.
     pub(crate) fn ends(&self, eid: Eid, far: &Standing) -> bool {
-        let found = self.all.binary_search_by_key(&eid.get(), |own| own.eid);
+        let found = self.all.binary_search_by_key(&eid.get(), |own| own.of);
         let has_place = found.is_ok_and(|at| self.all[at].far != Place::None);
         self.born.contains(eid) || !has_place && !far.homes.contains(eid)
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.all.capacity() * size_of::<Move>() + size_of_val(self.born.runs())
+        self.all.capacity() * size_of::<Move<u64, Place>>()
+            + self.blocks.capacity() * size_of::<Move<Owner, Option<Block>>>()
+            + size_of_val(self.born.runs())
     }
 }
 
@@ -99,7 +121,9 @@ pub(super) struct Roll {
     /// Eids with the places that they were about to leave. The first note of each counts.
     notes: Vec<(u64, Place)>,
     born: Vec<Range<u64>>,
-    /// How many of both there were after the last weeding.
+    /// The blocks that these owners had at the base.
+    blocks: HashMap<Owner, Option<Block>>,
+    /// How many notes and births there were after the last weeding.
     weeded: usize,
     pub(super) holds: Holds,
 }
@@ -118,6 +142,19 @@ impl Roll {
         }
     }
 
+    /// Notes the block that an owner has, before that changes. The first note of each counts.
+    pub(super) fn note_block(&mut self, owner: Owner, block: Option<Block>) {
+        self.blocks.entry(owner).or_insert(block);
+    }
+
+    /// Notes a spawn under an eid of a block, which may have been open at the base.
+    pub(super) fn note_spawn(&mut self, eid: u64) {
+        if eid < self.fresh {
+            self.born.push(eid..eid + 1);
+            self.note(eid, Place::None);
+        }
+    }
+
     pub(super) fn note_born(&mut self, eids: &[Range<u64>]) {
         self.born.extend_from_slice(eids);
         self.weed_if_due();
@@ -133,29 +170,39 @@ impl Roll {
     }
 
     /// The way from the present to the base. `place_at` gives the place of any index.
-    pub(super) fn moves(&self, column: &Column, place_at: impl Fn(u32) -> Place) -> Moves {
+    pub(super) fn moves(
+        &self,
+        column: &Column,
+        blocks: Option<&Blocks>,
+        place_at: impl Fn(u32) -> Place,
+    ) -> Moves {
         let now = |eid| place_at(column.place_or_none(eid));
-        let mut all: Vec<Move> =
-            self.notes.iter().map(|&(eid, far)| Move { eid, near: now(eid), far }).collect();
+        let mut all: Vec<_> =
+            self.notes.iter().map(|&(eid, far)| Move { of: eid, near: now(eid), far }).collect();
         if self.fresh < column.next().get() {
             let spawned = column.space().used(column.lower_bound(self.fresh)..u32::MAX).flatten();
             let eid = |index| column.eid_at(index).get();
             all.extend(spawned.map(|at| Move {
-                eid: eid(at),
+                of: eid(at),
                 near: place_at(at),
                 far: Place::None,
             }));
         }
-        all.sort_by_key(|own| own.eid);
-        all.dedup_by_key(|own| own.eid);
+        all.sort_by_key(|own| own.of);
+        all.dedup_by_key(|own| own.of);
         all.retain(|own| own.near != own.far);
         let spawned = self.fresh..column.next().get();
-        Moves { all, born: self.born.iter().cloned().chain([spawned]).collect() }
+        let moved = |(&of, &far)| Move { of, near: blocks.and_then(|own| own.get(of)), far };
+        let mut blocks: Vec<_> = self.blocks.iter().map(moved).collect();
+        blocks.retain(|own| own.near != own.far);
+        blocks.sort_unstable_by_key(|own| own.of);
+        Moves { all, blocks, born: self.born.iter().cloned().chain([spawned]).collect() }
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
         self.notes.capacity() * size_of::<(u64, Place)>()
             + self.born.capacity() * size_of::<Range<u64>>()
+            + self.blocks.allocation_size()
             + self.holds.queue.capacity() * size_of::<Hold>()
             + self.holds.latest.allocation_size()
     }

@@ -1,5 +1,7 @@
 //! Keeping the roll of entities, and moving them back along it.
 
+use std::sync::Arc;
+
 use ecs_core::Index;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
@@ -7,6 +9,7 @@ use ecs_eid::Eid;
 use super::roll::{Moves, Place};
 use super::{Awaited, Entities};
 use crate::World;
+use crate::clusters::Declarations;
 use crate::eid_runs::EidRuns;
 use crate::ledger::Homes;
 use crate::store::{Indexes, Stores};
@@ -22,6 +25,7 @@ pub(crate) struct Standing {
     next: Eid,
     awaited: Awaited,
     pub(super) homes: Homes,
+    declared: Option<Arc<Declarations>>,
 }
 
 #[cfg(all(feature = "serde", not(target_family = "wasm")))]
@@ -53,10 +57,11 @@ impl Entities {
         }
     }
 
-    /// Notes every live and unloaded index. If `is_new`, their entities had no place before.
+    /// Notes every occupied index and every block. If `is_new`, none of them was there before.
     pub(super) fn note_all(&mut self, is_new: bool) {
         if self.roll.is_some() {
-            let runs = self.space().kept_runs(0);
+            self.note_all_blocks(is_new);
+            let runs = self.space().occupied_runs(0);
             let place_at = if is_new { |_: &_, _| Place::None } else { Entities::place_at };
             self.note_each(&mut runs.into_iter().flat_map(|run| run.0), place_at);
         }
@@ -104,7 +109,7 @@ impl Entities {
         }
     }
 
-    fn hold(&mut self, index: u32) {
+    pub(super) fn hold(&mut self, index: u32) {
         let Some(roll) = &mut self.roll else { return };
         let eid = self.column.eid_at(index).get();
         if eid < roll.fresh {
@@ -126,8 +131,10 @@ impl Entities {
 
     /// The way from the present to the base.
     pub(crate) fn moves(&self) -> Moves {
-        let moves = self.roll.as_ref().map(|roll| roll.moves(&self.column, |at| self.place_at(at)));
-        moves.unwrap_or_default()
+        let (Some(roll), blocks) = (&self.roll, self.clusters().map(|own| &own.blocks)) else {
+            return Moves::default();
+        };
+        roll.moves(&self.column, blocks, |at| self.place_at(at))
     }
 
     /// Makes the present the base, and returns the way back to the old one.
@@ -151,6 +158,7 @@ impl Entities {
             next: self.column.next(),
             awaited: self.awaited.clone(),
             homes: self.homes.clone(),
+            declared: self.clusters().map(|own| own.declared.clone()),
         }
     }
 
@@ -175,7 +183,7 @@ impl World {
         let choose = |world: &World, out: &mut Bits, is_chosen: fn(Place, Place) -> bool| {
             out.clear();
             let chosen = moves.all.iter().filter(|own| is_chosen(own.near, own.far));
-            chosen.for_each(|own| _ = out.insert(world.column().place_or_none(own.eid)));
+            chosen.for_each(|own| _ = out.insert(world.column().place_or_none(own.of)));
         };
         let mut roll = self.entities.roll.take().expect("the world has checkpoints");
 
@@ -189,17 +197,24 @@ impl World {
         self.entities.roll = Some(roll);
         self.entities.hold_all(&indexes);
         indexes.clear();
+        let [unreserved, reserved] = moves.reservations();
+        unreserved.runs().iter().for_each(|run| self.entities.unreserve(run.clone()));
+        let blocks = moves.blocks.iter().map(|own| (own.of, own.far));
+        self.entities.put_blocks_back(far.declared.as_ref(), blocks);
         self.entities.wind_to(far.next, &mut self.stores, &mut indexes);
 
         let arriving = moves.all.iter().filter(|own| own.near == Place::None);
-        let arriving = arriving.map(|own| own.eid..own.eid + 1).collect();
+        let arriving = arriving.map(|own| own.of..own.of + 1);
+        let arriving = arriving.chain(reserved.runs().iter().cloned()).collect();
         self.make_places(&arriving).expect("they fitted before");
+        indexes.clear();
+        self.entities.reserve_unloaded(&reserved, &mut indexes);
         choose(self, &mut indexes, |_, far| far == Place::Live);
         self.entities.wake(&indexes);
         let Entities { column, files, awaited, homes, rewinds, roll, .. } = &mut self.entities;
         for own in &moves.all {
             if let Place::Filed(file) = own.far {
-                files.extend(Index::new(column.place_or_none(own.eid)).map(|index| (index, file)));
+                files.extend(Index::new(column.place_or_none(own.of)).map(|index| (index, file)));
             }
         }
         (*awaited, *homes) = (far.awaited.clone(), far.homes.clone());

@@ -1,0 +1,57 @@
+//! The types that a world clusters by, in order of precedence.
+
+use std::borrow::Cow;
+
+use crate::component::{Key, KeyMap};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Declaration {
+    /// `None` if it came from a save, and the registry has no saved type for it. It then stands for
+    /// the type of its `name`.
+    pub(crate) key: Option<Key>,
+    pub(crate) name: Cow<'static, str>,
+    pub(crate) is_in_groups: bool,
+}
+
+/// The number of a cluster is the position of its declaration.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Declarations {
+    all: Vec<Declaration>,
+    by_key: KeyMap<u32>,
+    /// The clusters whose declarations have no key.
+    by_name: Vec<u32>,
+}
+
+impl Declarations {
+    #[inline]
+    pub(crate) fn all(&self) -> &[Declaration] {
+        &self.all
+    }
+
+    /// The cluster of a type, if it has one.
+    #[inline]
+    pub(crate) fn find(&self, key: Key, name: &str) -> Option<u32> {
+        let is_named = |&cluster: &u32| self.all[cluster as usize].name == name;
+        self.by_key.get(&key).copied().or_else(|| self.by_name.iter().copied().find(is_named))
+    }
+
+    /// Adds one after all others.
+    pub(crate) fn push(&mut self, declaration: Declaration) {
+        let cluster = self.all.len() as u32;
+        match declaration.key {
+            Some(key) => _ = self.by_key.entry(key).or_insert(cluster),
+            None => self.by_name.push(cluster),
+        }
+        self.all.push(declaration);
+    }
+
+    pub(crate) fn set_in_groups(&mut self, cluster: u32, is_in_groups: bool) {
+        self.all[cluster as usize].is_in_groups = is_in_groups;
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.all.capacity() * size_of::<Declaration>()
+            + self.by_key.allocation_size()
+            + self.by_name.capacity() * size_of::<u32>()
+    }
+}

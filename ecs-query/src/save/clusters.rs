@@ -1,0 +1,78 @@
+//! The record of a world's clusters: their declarations, and their blocks of eids.
+
+use std::sync::Arc;
+
+use super::SaveError;
+use super::frame::{put, take};
+use crate::Registry;
+use crate::clusters::{Block, Clusters, Declaration, Declarations, Owner};
+use crate::component::Rule;
+
+/// The flags of a declaration.
+const IN_GROUPS: u8 = 1;
+const NOT_SAVED: u8 = 2;
+
+pub(super) const BAD_BLOCKS: SaveError = SaveError::Damaged("a cluster's block is impossible");
+
+/// The name that a declared type is saved under, if it is saved.
+pub(super) fn saved_name<'r>(of: &Declaration, registry: &'r Registry) -> Option<&'r str> {
+    match &registry.entries.get(&of.key?)?.saving {
+        Rule::Use(format) => Some(&format.name),
+        _ => None,
+    }
+}
+
+/// 0 for a block without a group, and otherwise one more than its group.
+pub(super) fn group_number(owner: Owner) -> u64 {
+    owner.group().map_or(0, |group| u64::from(group) + 1)
+}
+
+pub(super) fn encode(Clusters { declared, blocks }: &Clusters, registry: &Registry) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    put(&mut bytes, declared.all().len() as u32);
+    for of in declared.all() {
+        let (flags, name) = saved_name(of, registry).map_or((NOT_SAVED, &*of.name), |own| (0, own));
+        put(&mut bytes, (flags | if of.is_in_groups { IN_GROUPS } else { 0 }, name));
+    }
+    let mut last_end = 0;
+    for (owner, Block { end, size, left }) in blocks.iter() {
+        let gap = end - u64::from(size) - std::mem::replace(&mut last_end, end);
+        put(&mut bytes, (owner.cluster(), group_number(owner), gap, size, left));
+    }
+    bytes
+}
+
+/// The blocks ascend and do not overlap. The caller checks them against the file's entities.
+pub(super) fn decode(mut bytes: &[u8], registry: &Registry) -> Result<Clusters, SaveError> {
+    let mut declared = Declarations::default();
+    for _ in 0..take::<u32>(&mut bytes)? {
+        let (flags, name) = take::<(u8, &str)>(&mut bytes)?;
+        if flags > IN_GROUPS | NOT_SAVED {
+            return Err(SaveError::Damaged("a cluster is of an unknown kind"));
+        }
+        let key = registry.names.types.get(name).copied().filter(|_| flags & NOT_SAVED == 0);
+        let name = key
+            .map_or(name.to_owned().into(), |key| registry.entries[&key].descriptor.name().into());
+        declared.push(Declaration { key, name, is_in_groups: flags & IN_GROUPS != 0 });
+    }
+    if declared.all().is_empty() {
+        return Err(SaveError::Damaged("its record of clusters declares none"));
+    }
+    let (mut clusters, mut end) =
+        (Clusters { declared: Arc::new(declared), ..<_>::default() }, 0u64);
+    while !bytes.is_empty() {
+        let (cluster, group, gap, size, left) = take::<(u32, u64, u64, u16, u16)>(&mut bytes)?;
+        let group = group.checked_sub(1).map(u32::try_from).transpose().map_err(|_| BAD_BLOCKS)?;
+        let of = clusters.declared.all().get(cluster as usize).ok_or(BAD_BLOCKS)?;
+        let start = end.checked_add(gap).filter(|&start| start > 0).ok_or(BAD_BLOCKS)?;
+        end = start.checked_add(size.into()).ok_or(BAD_BLOCKS)?;
+        let owner = Owner::new(cluster, group);
+        let is_possible =
+            left < size && size <= Block::LARGEST && (of.is_in_groups || group.is_none());
+        if !is_possible || clusters.blocks.get(owner).is_some() {
+            return Err(BAD_BLOCKS);
+        }
+        clusters.blocks.insert(owner, Block { end, size, left });
+    }
+    Ok(clusters)
+}

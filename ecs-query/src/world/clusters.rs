@@ -1,0 +1,113 @@
+//! Declaring clusters, and finding that of a new entity.
+
+use ecs_core::raw::Panics;
+use ecs_eid::Eid;
+
+use super::World;
+use crate::bundle::Contents;
+use crate::clusters::Owner;
+use crate::component::Descriptor;
+use crate::{Component, DynType, Error};
+
+/// # Clusters
+///
+/// Values lie in the order of their eids, and a pass is quickest over those that lie side by side. A
+/// *cluster* reserves blocks of consecutive eids for one kind of entity, so that the kind lies
+/// together however its spawns are mixed with others.
+///
+/// ```
+/// use ecs_query::{Eid, World};
+///
+/// struct Velocity(f32);
+/// struct Mesh(u32);
+///
+/// let mut world = World::new();
+/// world.cluster::<Velocity>();       // All that moves lies together,
+/// world.cluster_in_groups::<Mesh>(); // and so does the scenery of each cell.
+///
+/// let oak = world.spawn_in(7, (Mesh(1),));
+/// let deer = world.spawn_in(7, (Mesh(2), Velocity(1.0)));
+/// let rock = world.spawn_in(8, (Mesh(3),));
+/// let elm = world.spawn_in(7, (Mesh(1),));
+/// assert!(world.query::<Eid>().iter().eq([oak, elm, deer, rock]));
+/// ```
+///
+/// - **The first declared type that a new entity has decides.** A component that it gains or loses
+///   later moves nothing, and neither does a change of group.
+/// - **Eid order is then no longer creation order.** Queries go by eid, which is the order of creation
+///   only within one cluster and group. Some eids are never handed out.
+/// - **Every call that spawns one entity takes part:** `spawn`, `spawn_in`, commands and clones, with
+///   any kind of bundle. Batches, imports and levels take consecutive eids above all others.
+/// - **Clusters are game state.** Saves, clones, checkpoints and checksums have the declarations and
+///   the blocks, so the same calls give the same eids after a load or a rollback. Peers must declare
+///   the same clusters in the same order.
+///
+/// Reserved eids take nothing from [`MAX_ENTITIES`](Self::MAX_ENTITIES). Near that limit, new entities
+/// are no longer clustered.
+impl World {
+    /// From now on, entities that are spawned with the component or tag `T` lie side by side, in blocks
+    /// of 1,024. O(1).
+    ///
+    /// Declaring a type again changes nothing, so set-up code can run on a loaded world too. After
+    /// [`cluster_in_groups`](Self::cluster_in_groups) it replaces that, and costs a step for each group.
+    #[track_caller]
+    pub fn cluster<T: Component>(&mut self) {
+        self.stores.check_spelling::<T>("cluster::<T>");
+        self.entities.declare_cluster(&Descriptor::of::<T>(), false);
+    }
+
+    /// As [`cluster`](Self::cluster), but they lie side by side within the group that they are spawned
+    /// in. It suits what stays in its cell.
+    ///
+    /// The group is that of [`spawn_in`](Self::spawn_in), or the first of a clone's. Otherwise it is the
+    /// one that [`group_by`](Self::group_by) gives, whose function the spawn then calls once more, or
+    /// the lowest if several do. Entities without a group lie together.
+    ///
+    /// A group's blocks double from 8 eids to 32, or further where groups hold many hundreds. The
+    /// unused part of its last block costs as much memory as entities would, and is given up when the
+    /// group is despawned or unloaded.
+    #[track_caller]
+    pub fn cluster_in_groups<T: Component>(&mut self) {
+        self.stores.check_spelling::<T>("cluster_in_groups::<T>");
+        self.entities.declare_cluster(&Descriptor::of::<T>(), true);
+    }
+
+    /// As [`cluster`](Self::cluster), for a type that is named at run time.
+    pub fn cluster_dyn(&mut self, of: DynType) {
+        self.entities.declare_cluster(of.descriptor(), false);
+    }
+
+    /// As [`cluster_in_groups`](Self::cluster_in_groups), for a type that is named at run time.
+    pub fn cluster_in_groups_dyn(&mut self, of: DynType) {
+        self.entities.declare_cluster(of.descriptor(), true);
+    }
+
+    /// As [`spawn_bare`](Self::spawn_bare), in a world with clusters.
+    #[inline(never)]
+    pub(super) fn spawn_clustered(
+        &mut self,
+        group: Option<u32>,
+        contents: &dyn Contents,
+        panics: &mut Panics,
+    ) -> Result<(Eid, u32), Error> {
+        let owner = self.owner_of(group, contents, panics);
+        self.entities.spawn_for(owner, &mut self.stores)
+    }
+
+    #[inline]
+    fn owner_of(
+        &self,
+        group: Option<u32>,
+        contents: &dyn Contents,
+        panics: &mut Panics,
+    ) -> Option<Owner> {
+        let (declared, mut first) = (&self.entities.clusters()?.declared, u32::MAX);
+        contents.for_each_type(&mut |key, name| {
+            first = first.min(declared.find(key, name).unwrap_or(u32::MAX));
+        });
+        Some(match declared.all().get(first as usize)?.is_in_groups {
+            true => Owner::new(first, group.or_else(|| self.foresee_group(contents, panics))),
+            false => Owner::new(first, None),
+        })
+    }
+}
