@@ -26,6 +26,8 @@ pub(crate) enum Workload {
     IterateMixed,
     IterateSparse,
     Spawn,
+    /// `spawn`, where each entity draws its cell.
+    SpawnScattered,
     SpawnBatch,
     Lookup,
     ToggleTag,
@@ -34,6 +36,7 @@ pub(crate) enum Workload {
     ChurnRandom,
     Unload,
     Memory,
+    MemoryScattered,
     Parallel1,
     Parallel2,
     /// `select_streamed` without ageing, so that it fits 16M entities.
@@ -43,7 +46,7 @@ pub(crate) enum Workload {
 use Workload::*;
 
 impl Workload {
-    pub(crate) const ALL: [Workload; 20] = [
+    pub(crate) const ALL: [Workload; 22] = [
         SelectStreamed,
         SelectScattered,
         SelectResting,
@@ -53,6 +56,7 @@ impl Workload {
         IterateMixed,
         IterateSparse,
         Spawn,
+        SpawnScattered,
         SpawnBatch,
         Lookup,
         ToggleTag,
@@ -61,6 +65,7 @@ impl Workload {
         ChurnRandom,
         Unload,
         Memory,
+        MemoryScattered,
         Parallel1,
         Parallel2,
         FrameBySize,
@@ -77,6 +82,7 @@ impl Workload {
             IterateMixed => "iterate_mixed",
             IterateSparse => "iterate_sparse",
             Spawn => "spawn",
+            SpawnScattered => "spawn_scattered",
             SpawnBatch => "spawn_batch",
             Lookup => "lookup",
             ToggleTag => "toggle_tag",
@@ -85,6 +91,7 @@ impl Workload {
             ChurnRandom => "churn_random",
             Unload => "unload",
             Memory => "memory",
+            MemoryScattered => "memory_scattered",
             Parallel1 => "parallel_1",
             Parallel2 => "parallel_2",
             FrameBySize => "frame_by_size",
@@ -99,7 +106,7 @@ impl Workload {
             IterateFresh | IterateAged => &[10 * K, M],
             // Ageing to 1M spawns just over 2^20 entities, the worst case for
             // arrays that double. Ageing to 900K stays just under it.
-            Memory => &[900 * K, M],
+            Memory | MemoryScattered => &[900 * K, M],
             FrameBySize => &[10 * K, 100 * K, M, 4 * M, 16 * M],
             _ => &[M],
         }
@@ -111,7 +118,10 @@ impl Workload {
 
     /// Whether each entity drew its cell.
     pub(crate) fn is_scattered(self) -> bool {
-        matches!(self, SelectScattered | SelectResting | IterateCells)
+        matches!(
+            self,
+            SelectScattered | SelectResting | IterateCells | SpawnScattered | MemoryScattered
+        )
     }
 
     /// Whether the `for` rows run it.
@@ -120,11 +130,11 @@ impl Workload {
     }
 
     pub(crate) fn has_cells(self) -> bool {
-        self.is_select() || matches!(self, IterateCells | Spawn | Unload | Memory)
+        self.is_select() || self.is_scattered() || matches!(self, Spawn | Unload | Memory)
     }
 
     pub(crate) fn is_aged(self) -> bool {
-        self.has_cells() && !matches!(self, Spawn | FrameBySize)
+        self.has_cells() && !matches!(self, Spawn | SpawnScattered | FrameBySize)
             || matches!(self, IterateAged | Lookup)
     }
 

@@ -64,7 +64,8 @@ pub(crate) fn compare(
     if engines.is_empty() {
         return Ok(Vec::new());
     }
-    let repeats = if workload == Workload::Memory { 1 } else { repeats };
+    let repeats =
+        if matches!(workload, Workload::Memory | Workload::MemoryScattered) { 1 } else { repeats };
     let plan = Plan::new(workload, size);
     let expected: Vec<u64> = (0..=repeats).map(trial::<Model>(&plan)).map(|s| s.checksum).collect();
     let trials = engines.iter().map(|engine| (engine.name, (engine.start)(&plan))).collect();

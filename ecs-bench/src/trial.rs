@@ -48,13 +48,13 @@ pub(crate) fn trial<E: Engine>(plan: &Plan) -> Trial<'_> {
             })
         }
         IterateFresh | IterateAged | IterateCells | IterateMixed => iterate::<E>(plan),
-        Spawn | SpawnBatch => Box::new(|_| spawn::<E>(plan)),
+        Spawn | SpawnScattered | SpawnBatch => Box::new(|_| spawn::<E>(plan)),
         Lookup => lookup::<E>(plan),
         ToggleTag | AddRemove => add_then_remove::<E>(plan),
         ChurnYoung => Box::new(|_| churn_young::<E>(plan)),
         ChurnRandom => Box::new(|_| churn_random::<E>(plan)),
         Unload => unload::<E>(plan),
-        Memory => Box::new(|_| memory::<E>(plan)),
+        Memory | MemoryScattered => Box::new(|_| memory::<E>(plan)),
         Parallel1 | Parallel2 => {
             let (mut engine, _) = build::<E>(plan);
             Box::new(move |_| {
@@ -151,7 +151,7 @@ fn spawn<E: Engine>(plan: &Plan) -> Sample {
     handles.spare_capacity_mut().fill(std::mem::MaybeUninit::zeroed());
     black_box(&mut handles);
     let (ns, ()) = time(|| {
-        if plan.workload == Spawn {
+        if plan.workload.has_cells() {
             engine.spawn_in_cells(bodies, &plan.cells, &mut handles);
         } else {
             engine.spawn_batch(bodies);

@@ -2,11 +2,11 @@
 
 use ecs_query::{Component, Eid, EntityBuilder, Kept, View, World};
 
-use super::{DIRECT, FOR, GET, KEPT, PLAIN, VIEW};
+use super::{CLUSTERED, CLUSTERED_DIRECT, DIRECT, FOR, GET, KEPT, PLAIN, VIEW};
 use crate::data::*;
 use crate::{Area, Engine, Entry, Setup, Workload, Workload::*, entry};
 
-pub(crate) fn entries() -> [Entry; 6] {
+pub(crate) fn entries() -> [Entry; 8] {
     [
         entry::<Ecs<PLAIN>>(),
         entry::<Ecs<DIRECT>>(),
@@ -14,6 +14,8 @@ pub(crate) fn entries() -> [Entry; 6] {
         entry::<Ecs<GET>>(),
         entry::<Ecs<KEPT>>(),
         entry::<Ecs<VIEW>>(),
+        entry::<Ecs<CLUSTERED>>(),
+        entry::<Ecs<CLUSTERED_DIRECT>>(),
     ]
 }
 
@@ -35,6 +37,8 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
         GET => "ecs/get",
         KEPT => "ecs/kept",
         VIEW => "ecs/view",
+        CLUSTERED => "ecs/clustered",
+        CLUSTERED_DIRECT => "ecs/clustered-direct",
         _ => "ecs",
     };
     type Handle = Eid;
@@ -42,6 +46,8 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
     fn supports(workload: Workload) -> bool {
         match WAY {
             DIRECT | VIEW => workload.is_select(),
+            CLUSTERED => workload.has_cells() && workload != FrameBySize,
+            CLUSTERED_DIRECT => workload.is_select() && workload.is_scattered(),
             KEPT => matches!(workload, IterateFresh | IterateAged | IterateMixed | IterateSparse),
             FOR => workload.is_plain_loop(),
             GET => workload == Lookup,
@@ -52,8 +58,12 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
     fn new(setup: Setup) -> Self {
         let threads = setup.workload.threads();
         let pool = || rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let mut world = World::new();
+        if matches!(WAY, CLUSTERED | CLUSTERED_DIRECT) {
+            world.cluster_in_groups::<Mesh>();
+        }
         Ecs {
-            world: World::new(),
+            world,
             visible: View::new(),
             moving: Kept::new(),
             lights: Kept::new(),
@@ -110,11 +120,11 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
     }
 
     fn select(&mut self, area: &Area) -> u64 {
-        if WAY == VIEW {
+        if matches!(WAY, VIEW | CLUSTERED) {
             self.visible.set_groups(area.cells());
             return self.visible.on(&self.world).fold(0, |sum, (p, m)| sum + digest_visible(p, m));
         }
-        if WAY == DIRECT {
+        if matches!(WAY, DIRECT | CLUSTERED_DIRECT) {
             let mut visible = self.world.query::<(&Position, &Mesh)>().in_groups(area.cells());
             return visible.fold(0, |sum, (p, m)| sum + digest_visible(p, m));
         }

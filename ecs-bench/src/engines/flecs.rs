@@ -98,7 +98,7 @@ impl<const WAY: u8> Engine for Flecs<WAY> {
 
     fn supports(workload: Workload) -> bool {
         match WAY {
-            RAW => matches!(workload, Spawn | Lookup | ChurnYoung | ChurnRandom),
+            RAW => matches!(workload, Spawn | SpawnScattered | Lookup | ChurnYoung | ChurnRandom),
             SPARSE => matches!(workload, ToggleTag | AddRemove),
             TOGGLE => workload == ToggleTag,
             _ => true,

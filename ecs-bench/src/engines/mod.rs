@@ -37,6 +37,10 @@ pub(crate) const GET: u8 = 8;
 pub(crate) const KEPT: u8 = 9;
 /// A view that is kept between selections.
 pub(crate) const VIEW: u8 = 10;
+/// Clusters are declared, and selections are views.
+pub(crate) const CLUSTERED: u8 = 11;
+/// Clusters are declared, and selections are plain queries.
+pub(crate) const CLUSTERED_DIRECT: u8 = 12;
 
 /// Every engine that the enabled features provide.
 pub(crate) fn all() -> Vec<Entry> {

@@ -36,6 +36,7 @@ pub(crate) static ALL: &[Study] = &[
     many_groups::SCATTERED,
     wander::MOVING,
     wander::RESTING,
+    wander::ALL_MOVE,
     group_designs::STREAMED,
     group_designs::SCATTERED,
     group_moves::STUDY,

@@ -46,6 +46,8 @@ macro_rules! parts {
 parts!(16: Mat 0 Mat2 1);
 parts!(3: Pos 0 Rot 1 Vel 2);
 parts!(2: V0 0 V1 1 V2 2 V3 3 V4 4 V5 5 V6 6 V7 7 V8 8 V9 9);
+parts!(2: V10 10 V11 11 V12 12 V13 13 V14 14 V15 15 V16 16 V17 17 V18 18);
+parts!(2: V19 19 V20 20 V21 21 V22 22 V23 23 V24 24 V25 25 V26 26 V27 27);
 parts!(1: S0 0 S1 1 S2 2 S3 3 S4 4 S5 5 S6 6 S7 7 S8 8 S9 9 S10 10 S11 11 S12 12 S13 13);
 parts!(1: S14 14 S15 15 S16 16 S17 17 S18 18 S19 19 S20 20 S21 21 S22 22 S23 23 S24 24 S25 25);
 parts!(1: Data 99);
@@ -81,4 +83,14 @@ macro_rules! with_26_kinds {
     };
 }
 
-pub(crate) use with_26_kinds;
+/// As [`with_26_kinds`], with types of 8 bytes. `V0` and `V1` are not among them.
+macro_rules! with_26_wide_kinds {
+    ($then:ident) => {
+        $then! {
+            V2 V3 V4 V5 V6 V7 V8 V9 V10 V11 V12 V13 V14 V15 V16 V17 V18 V19 V20 V21 V22 V23 V24 V25
+            V26 V27
+        }
+    };
+}
+
+pub(crate) use {with_26_kinds, with_26_wide_kinds};

@@ -1,18 +1,24 @@
-//! This library. The way `VIEW` keeps a view for each camera, and the movers' query. The plain way
-//! keeps nothing, and draws with `in_groups`.
+//! This library, in four ways.
+//!
+//! | Row | Clusters | Changes of cell | Cameras |
+//! |---|---|---|---|
+//! | `ecs` | none | `move_to_group` | `in_groups` |
+//! | `ecs/view` | none | `move_to_group`, from a kept query | views |
+//! | `ecs/clustered`, as the manual says | two | `group_by` | views |
+//! | `ecs/clustered-direct` | two | `group_by` | `in_groups` |
 
 use ecs_query::{Eid, Kept, View, World};
 
 use super::grid::{Birth, Crossing, Grid};
 use super::{VIEWS, Wanderer};
 use crate::data::{Mesh, Position, Velocity, digest_visible};
-use crate::engines::VIEW;
+use crate::engines::{CLUSTERED, CLUSTERED_DIRECT, VIEW};
 use crate::plan::Area;
 
 /// What a camera reads.
 type Drawn = (&'static Position, &'static Mesh);
 
-/// The rows `ecs` and `ecs/view`. A cell is a group.
+/// A cell is a group.
 pub(super) struct Ecs<const WAY: u8> {
     world: World,
     grid: Grid,
@@ -21,16 +27,29 @@ pub(super) struct Ecs<const WAY: u8> {
     crossings: Vec<(Eid, Crossing)>,
 }
 
+impl<const WAY: u8> Ecs<WAY> {
+    const IS_CLUSTERED: bool = matches!(WAY, CLUSTERED | CLUSTERED_DIRECT);
+    const HAS_VIEWS: bool = matches!(WAY, VIEW | CLUSTERED);
+}
+
 impl<const WAY: u8> Wanderer for Ecs<WAY> {
     type Handle = Eid;
 
     fn new(grid: Grid) -> Self {
-        let views = (0..if WAY == VIEW { VIEWS } else { 0 }).map(|_| View::new()).collect();
-        Ecs { world: World::new(), grid, views, movers: Kept::new(), crossings: Vec::new() }
+        let mut world = World::new();
+        if Self::IS_CLUSTERED {
+            world.cluster::<Velocity>();
+            world.cluster_in_groups::<Mesh>();
+            world.group_by(move |position: &Position| grid.cell_of(position));
+        }
+        let views = (0..if Self::HAS_VIEWS { VIEWS } else { 0 }).map(|_| View::new()).collect();
+        Ecs { world, grid, views, movers: Kept::new(), crossings: Vec::new() }
     }
 
     fn spawn(&mut self, births: &[Birth], out: &mut Vec<Eid>) {
         out.extend(births.iter().map(|&Birth { cell, position, mesh, velocity }| match velocity {
+            Some(velocity) if Self::IS_CLUSTERED => self.world.spawn((position, mesh, velocity)),
+            None if Self::IS_CLUSTERED => self.world.spawn((position, mesh)),
             Some(velocity) => self.world.spawn_in(cell, (position, mesh, velocity)),
             None => self.world.spawn_in(cell, (position, mesh)),
         }));
@@ -42,6 +61,10 @@ impl<const WAY: u8> Wanderer for Ecs<WAY> {
 
     fn walk(&mut self) {
         let grid = self.grid;
+        if Self::IS_CLUSTERED {
+            let mut movers = self.world.query::<(&mut Position, &Velocity)>();
+            return movers.for_each(|(p, v)| _ = grid.walk(p, v));
+        }
         let mut movers = if WAY == VIEW { self.movers.on(&self.world) } else { self.world.query() };
         movers.for_each(|(eid, p, v)| {
             if let Some(crossing) = grid.walk(p, v) {
@@ -59,7 +82,7 @@ impl<const WAY: u8> Wanderer for Ecs<WAY> {
     }
 
     fn draw(&mut self, camera: usize, area: &Area) -> u64 {
-        let mut visible = if WAY == VIEW {
+        let mut visible = if Self::HAS_VIEWS {
             self.views[camera].set_groups(area.cells());
             self.views[camera].on(&self.world)
         } else {

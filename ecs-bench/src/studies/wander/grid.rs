@@ -12,6 +12,8 @@ const TOP_SPEED: f32 = 0.01;
 #[derive(Clone, Copy)]
 pub(super) struct Grid {
     side: u32,
+    /// One entity in so many is a mover.
+    share: u32,
 }
 
 /// An entity to spawn.
@@ -39,8 +41,8 @@ fn column_and_row(&Position([x, y, _]): &Position) -> [i32; 2] {
 
 impl Grid {
     /// The square that comes nearest to [`PER_CELL`] entities a cell.
-    pub(super) fn new(entities: usize) -> Grid {
-        Grid { side: ((entities / PER_CELL) as f64).sqrt().round() as u32 }
+    pub(super) fn new(entities: usize, share: usize) -> Grid {
+        Grid { side: ((entities / PER_CELL) as f64).sqrt().round() as u32, share: share as u32 }
     }
 
     /// How many cells there are.
@@ -60,14 +62,15 @@ impl Grid {
         self.cell_at(column_and_row(position))
     }
 
-    /// Entities anywhere, of which a tenth are movers.
+    /// Entities anywhere, of which its share are movers.
     pub(super) fn births(self, count: usize, rng: &mut Rng) -> Vec<Birth> {
         let birth = |_| {
             // A float holds these fractions exactly, so none rounds up to the far edge.
             let mut coordinate = || 1.0 + rng.below(self.side as usize * 1024) as f32 / 1024.0;
             let position = Position([coordinate(), coordinate(), coordinate()]);
             let mesh = Mesh(rng.bits() as u32);
-            let velocity = (rng.below(10) == 0).then(|| Velocity(rng.floats(TOP_SPEED)));
+            let velocity =
+                (rng.below(self.share as usize) == 0).then(|| Velocity(rng.floats(TOP_SPEED)));
             Birth { cell: self.cell_of(&position), position, mesh, velocity }
         };
         (0..count).map(birth).collect()
@@ -107,7 +110,7 @@ impl Camera {
     const WIDTH: u32 = 3;
 
     /// A camera anywhere that its window fits.
-    pub(super) fn new(Grid { side }: Grid, rng: &mut Rng) -> Camera {
+    pub(super) fn new(Grid { side, .. }: Grid, rng: &mut Rng) -> Camera {
         let places = (side - Self::WIDTH + 1) as usize;
         Camera { corner: std::array::from_fn(|_| rng.below(places) as u32), side }
     }
@@ -131,7 +134,7 @@ mod tests {
 
     #[test]
     fn a_tenth_move_and_each_crosses_once_in_a_hundred_frames() {
-        let grid = Grid::new(10_000);
+        let grid = Grid::new(10_000, 10);
         let mut movers = grid.births(10_000, &mut Rng::new("test", 0));
         movers.retain(|birth| birth.velocity.is_some());
         assert!((900..1100).contains(&movers.len()));

@@ -1,5 +1,5 @@
-//! A scattered world that is lived in: a tenth of the entities wander from cell to cell, some die
-//! and are born, and 100 cameras each draw the 3 by 3 cells around them.
+//! A scattered world that is lived in: some or all of the entities wander from cell to cell, some
+//! die and are born, and 100 cameras each draw the 3 by 3 cells around them.
 
 #[cfg(feature = "bevy")]
 mod bevy;
@@ -19,36 +19,42 @@ use std::hint::black_box;
 use std::sync::LazyLock;
 
 use super::{K, M, Study, checksums};
-use crate::engines::{PLAIN, VIEW};
+use crate::data::{Mesh, Position, Velocity};
+use crate::engines::{CLUSTERED, CLUSTERED_DIRECT, PLAIN, VIEW};
+use crate::heap;
 use crate::plan::{Area, REST, Rng};
 use crate::trial::{Sample, Trial, chain, time};
 use grid::{Birth, Camera, Grid};
 
 /// Every camera changes cell in every frame.
-pub(super) const MOVING: Study = study::<1>("wander_moving");
+pub(super) const MOVING: Study = study::<1, 10>("wander_moving");
 /// A camera changes cell one frame in [`REST`].
-pub(super) const RESTING: Study = study::<REST>("wander_resting");
+pub(super) const RESTING: Study = study::<REST, 10>("wander_resting");
+/// As [`MOVING`], and every entity wanders.
+pub(super) const ALL_MOVE: Study = study::<1, 1>("wander_all");
 
-/// Each camera changes cell one frame in `PERIOD`.
-const fn study<const PERIOD: usize>(name: &'static str) -> Study {
+/// Each camera changes cell one frame in `PERIOD`, and one entity in `SHARE` wanders.
+const fn study<const PERIOD: usize, const SHARE: usize>(name: &'static str) -> Study {
     Study {
         name,
         sizes: &[100 * K, M],
         rows: &[
-            ("ecs", start::<ecs::Ecs<PLAIN>, PERIOD>),
-            ("ecs/view", start::<ecs::Ecs<VIEW>, PERIOD>),
+            ("ecs", start::<ecs::Ecs<PLAIN>, PERIOD, SHARE>),
+            ("ecs/view", start::<ecs::Ecs<VIEW>, PERIOD, SHARE>),
+            ("ecs/clustered", start::<ecs::Ecs<CLUSTERED>, PERIOD, SHARE>),
+            ("ecs/clustered-direct", start::<ecs::Ecs<CLUSTERED_DIRECT>, PERIOD, SHARE>),
             #[cfg(feature = "hecs")]
-            ("hecs/index", start::<hecs::Hecs, PERIOD>),
+            ("hecs/index", start::<hecs::Hecs, PERIOD, SHARE>),
             #[cfg(feature = "bevy")]
-            ("bevy/index", start::<bevy::Bevy, PERIOD>),
+            ("bevy/index", start::<bevy::Bevy, PERIOD, SHARE>),
             #[cfg(feature = "shipyard")]
-            ("shipyard/index", start::<shipyard::Shipyard, PERIOD>),
+            ("shipyard/index", start::<shipyard::Shipyard, PERIOD, SHARE>),
             #[cfg(feature = "flecs")]
-            ("flecs", start::<flecs::Flecs, PERIOD>),
+            ("flecs", start::<flecs::Flecs, PERIOD, SHARE>),
             #[cfg(feature = "flecs")]
-            ("flecs/raw", start::<flecs_raw::FlecsRaw, PERIOD>),
+            ("flecs/raw", start::<flecs_raw::FlecsRaw, PERIOD, SHARE>),
         ],
-        expected: |size| checksums(start::<model::Model, PERIOD>(size)),
+        expected: |size| checksums(start::<model::Model, PERIOD, SHARE>(size)),
     }
 }
 
@@ -121,8 +127,8 @@ struct Game<W: Wanderer> {
 
 impl<W: Wanderer> Game<W> {
     /// A world in which each entity drew its cell, and that has then been lived in.
-    fn new(size: usize, period: usize) -> Self {
-        let (grid, mut rng) = (Grid::new(size), Rng::new("wander", 0));
+    fn new(size: usize, period: usize, share: usize) -> Self {
+        let (grid, mut rng) = (Grid::new(size, share), Rng::new("wander", 0));
         let (mut world, mut alive) = (W::new(grid), Vec::new());
         world.spawn(&grid.births(size, &mut rng), &mut alive);
         world.end_frame();
@@ -183,8 +189,13 @@ impl<W: Wanderer> Game<W> {
 }
 
 /// Builds a game. Each repeat plays on from the last.
-fn start<W: Wanderer, const PERIOD: usize>(size: usize) -> Trial<'static> {
-    let mut game = Game::<W>::new(size, PERIOD);
+fn start<W: Wanderer, const PERIOD: usize, const SHARE: usize>(size: usize) -> Trial<'static> {
+    let live_bytes = || heap::live_bytes().map_or(f64::NAN, |bytes| bytes as f64);
+    let before = live_bytes();
+    let mut game = Game::<W>::new(size, PERIOD, SHARE);
+    let handles = game.alive.capacity() * size_of::<W::Handle>();
+    let values = size * size_of::<(Position, Mesh)>() + size / SHARE * size_of::<Velocity>();
+    let bookkeeping = (live_bytes() - before - (handles + values) as f64) / size as f64;
     Box::new(move |_| {
         game.play(SETTLING_FRAMES, false);
         let warm = game.play(WARM_FRAMES, false);
@@ -197,6 +208,7 @@ fn start<W: Wanderer, const PERIOD: usize>(size: usize) -> Trial<'static> {
             ("ns/step, cold", cold[1]),
             ("ns/frame, cold", cold[2]),
             ("bytes/view", game.world.view_bytes() as f64 / VIEWS as f64),
+            ("bytes/entity", bookkeeping),
         ];
         Sample { figures, checksum: game.checksum }
     })
@@ -209,7 +221,7 @@ mod tests {
 
     #[test]
     fn every_engine_draws_what_the_model_does() {
-        for study in [MOVING, RESTING] {
+        for study in [MOVING, RESTING, ALL_MOVE] {
             let expected = (study.expected)(MIN_SIZE)(0);
             for (engine, start) in study.rows {
                 assert_eq!(start(MIN_SIZE)(0).checksum, expected, "{engine} on {}", study.name);
@@ -219,7 +231,7 @@ mod tests {
 
     #[test]
     fn a_resting_camera_changes_cell_one_frame_in_sixteen() {
-        let mut game = Game::<model::Model>::new(MIN_SIZE, REST);
+        let mut game = Game::<model::Model>::new(MIN_SIZE, REST, 10);
         let corners = |cameras: &[Camera]| -> Vec<u32> {
             cameras.iter().map(|camera| camera.area().cells()[0]).collect()
         };

@@ -13,6 +13,10 @@ impl Engine for World {
         World::new()
     }
 
+    fn declare_kind<T: Part>(&mut self) {
+        self.cluster::<T>();
+    }
+
     #[inline]
     fn create<B: Bundle>(&mut self, bundle: B) -> Eid {
         self.spawn(bundle)

@@ -35,6 +35,9 @@ pub(crate) trait Engine: Sized + 'static {
     /// Says which types a hot query joins, for an engine that can store them side by side.
     fn declare_join<J: Join>(&mut self) {}
 
+    /// Says that a type marks a kind of entity, for an engine that must be told to store kinds apart.
+    fn declare_kind<T: Part>(&mut self) {}
+
     fn create<B: Bundle>(&mut self, bundle: B) -> Self::Id;
 
     fn create_all<B: Bundle>(&mut self, bundles: impl ExactSizeIterator<Item = B>);

@@ -10,6 +10,8 @@ use crate::scene::Scene;
 enum History {
     /// The kinds were spawned in turn, so many of each at a time.
     InTurn(usize),
+    /// They were declared as clusters, and spawned in turn, one at a time.
+    Clustered,
     /// Each entity drew its kind.
     Random,
     /// They were spawned in turn, one at a time. Each step first despawns a random entity, spawns
@@ -37,6 +39,14 @@ pub(super) fn extra() -> Vec<Workload> {
         workload("kinds_8_208K_random", 208_000, 8, Random),
         workload("kinds_26_208K_random", 208_000, 26, Random),
         workload("kinds_8_208K_churn", 208_000, 8, Churning),
+        workload("kinds_8_clustered", 10_400, 8, Clustered),
+        workload("kinds_26_clustered", 10_400, 26, Clustered),
+        workload("kinds_8_208K_clustered", 208_000, 8, Clustered),
+        workload("kinds_26_208K_clustered", 208_000, 26, Clustered),
+        aged("kinds_8_208K_worn", 208_000, 8, 10),
+        aged("kinds_26_208K_worn", 208_000, 26, 10),
+        aged("kinds_8_208K_aged", 208_000, 8, 200),
+        aged("kinds_26_208K_aged", 208_000, 26, 200),
     ];
     all.map(|workload| Workload { counted: false, ..workload }).into()
 }
@@ -47,7 +57,13 @@ fn spawn<E: Engine, K: Part>(world: &mut E, n: usize) -> E::Id {
 
 fn scene<E: Engine>(count: usize, kinds: usize, history: History) -> Scene<E> {
     macro_rules! world_and_spawners {
-        ($($kind:ty)*) => { (world!(E: Pos, Vel $(, $kind)*), [$(spawn::<E, $kind>),*]) };
+        ($($kind:ty)*) => {{
+            let mut world = world!(E: Pos, Vel $(, $kind)*);
+            if history == Clustered {
+                $(world.declare_kind::<$kind>();)*
+            }
+            (world, [$(spawn::<E, $kind>),*])
+        }};
     }
     let (mut world, spawners) = with_26_kinds!(world_and_spawners);
     // Joins that overlap cannot all be stored side by side.
@@ -55,7 +71,7 @@ fn scene<E: Engine>(count: usize, kinds: usize, history: History) -> Scene<E> {
     let kind_of = move |n| match history {
         InTurn(run) => n / run % kinds,
         Random => below(kinds, n),
-        Churning => n % kinds,
+        Clustered | Churning => n % kinds,
     };
     let mut ids: Vec<_> = (0..count).map(|n| spawners[kind_of(n)](&mut world, n)).collect();
 
@@ -83,4 +99,44 @@ fn workload(name: &'static str, count: usize, kinds: usize, history: History) ->
         };
     }
     Workload::new(name, with_26_kinds!(ways))
+}
+
+fn spawn_wide<E: Engine, K: Part>(world: &mut E, n: usize) -> E::Id {
+    world.create((V0::of(n), V1::of(n), K::of(n)))
+}
+
+/// Clustered kinds whose values all take 8 bytes. In each of so many `frames`, a hundredth of the
+/// entities have been drawn at random and replaced by others of their kinds.
+fn aged_scene<E: Engine>(count: usize, kinds: usize, frames: usize) -> Scene<E> {
+    macro_rules! world_and_spawners {
+        ($($kind:ty)*) => {{
+            let mut world = world!(E: V0, V1 $(, $kind)*);
+            $(world.declare_kind::<$kind>();)*
+            (world, [$(spawn_wide::<E, $kind>),*])
+        }};
+    }
+    let (mut world, spawners) = with_26_wide_kinds!(world_and_spawners);
+    world.declare_join::<(V0, V1, V2)>();
+    let mut ids: Vec<_> = (0..count).map(|n| spawners[n % kinds](&mut world, n)).collect();
+    for frame in 0..frames {
+        for n in (0..count / 100).map(|draw| below(count, frame * count + draw)) {
+            world.kill(ids[n]);
+            ids[n] = spawners[n % kinds](&mut world, n);
+        }
+        world.end_frame();
+    }
+    let mut scene = Scene::new(world, |world| total!(world, V0));
+    scene.take_only(kinds);
+    scene
+}
+
+fn aged(name: &'static str, count: usize, kinds: usize, frames: usize) -> Workload {
+    macro_rules! ways {
+        ($($kind:ty)*) => {
+            every_loop!(aged_scene(count, kinds, frames), [$(
+                (p: w V0, v: r V1, k: r $kind) => add(&mut p.0, &[v.0[0] * k.0[0], v.0[1] * k.0[1]])
+            ),*])
+        };
+    }
+    Workload::new(name, with_26_wide_kinds!(ways))
 }
