@@ -57,7 +57,7 @@ pub(crate) fn print_tables(rows: &[Row]) {
         let (name, size, checksum) = (first.workload, first.size, first.checksum);
         let against = if has_peers { "x peer" } else { "x first" };
         println!("{name}  N={size}  per {per}  (checksum {checksum:016x})");
-        println!("  {:18}{:>11}{:>11}{:>11}{against:>9}", "", "median", "min", "max");
+        println!("  {:22}{:>11}{:>11}{:>11}{against:>9}", "", "median", "min", "max");
         for row in rows {
             let own = &row.figures[at];
             let alike = peers.clone().filter(|peer| is_like(peer, row));
@@ -67,7 +67,7 @@ pub(crate) fn print_tables(rows: &[Row]) {
                 _ => "-".to_owned(),
             };
             let (median, min, max) = (show(own.median), show(own.min), show(own.max));
-            println!("  {:18}{median:>11}{min:>11}{max:>11}{ratio:>9}", row.engine);
+            println!("  {:22}{median:>11}{min:>11}{max:>11}{ratio:>9}", row.engine);
         }
         println!();
     }

@@ -13,7 +13,7 @@ mod shift;
 mod space;
 mod step;
 mod tag;
-mod union;
+mod word_list;
 
 pub use index::Index;
 pub use pool::Pool;
@@ -36,7 +36,7 @@ pub mod raw {
     pub use crate::shift::Shift;
     pub use crate::space::{Occupancy, Space};
     pub use crate::step::Step;
-    pub use crate::union::{Arrivals, Source, Sources, Union};
+    pub use crate::word_list::{Word, WordList};
 
     /// The public form of a step.
     pub fn publish(step: Step) -> crate::Rearrange {

@@ -83,6 +83,12 @@ static BITS_OF_BYTE: [[u16; 8]; 256] = {
     table
 };
 
+/// The positions of a byte's set bits, ascending, and then zeros.
+#[inline(always)]
+pub(crate) fn offsets_of_byte(byte: u8) -> &'static [u16; 8] {
+    &BITS_OF_BYTE[usize::from(byte)]
+}
+
 /// One bit for each offset in a page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mask(pub [u64; WORDS]);
@@ -241,7 +247,7 @@ impl Mask {
         let (mut len, mut origin) = (0, std::hint::black_box([0u16; 8]));
         for word in self.0 {
             for byte in word.to_le_bytes() {
-                let bits = &BITS_OF_BYTE[usize::from(byte)];
+                let bits = offsets_of_byte(byte);
                 let offsets: [u16; 8] = std::array::from_fn(|at| origin[at] + bits[at]);
                 out[len % PAGE as usize..][..8].copy_from_slice(&offsets);
                 len += byte.count_ones() as usize;

@@ -76,12 +76,6 @@ impl Step {
         (keep >> (index % 64) & 1 != 0).then(|| to + (keep & low_bits(index % 64)).count_ones())
     }
 
-    /// Bytes allocated.
-    pub fn heap_bytes(&self) -> usize {
-        self.used.capacity() * size_of::<Range<u32>>()
-            + self.words.capacity() * size_of::<(u64, u32)>()
-    }
-
     /// The pages that lose indexes.
     pub fn source_pages(&self) -> Range<usize> {
         page_of(self.from.start)..page_of(self.from.end - 1) + 1

@@ -17,7 +17,7 @@ pub use eid_column::{AllocError, EidColumn};
 /// The column with plain numbers for indexes, for `ecs-query`. It may change in any release.
 #[doc(hidden)]
 pub mod raw {
-    pub use crate::column::{Column, Found};
+    pub use crate::column::{Column, Found, Span};
     #[cfg(feature = "_naming")]
     pub use crate::naming::{Naming, with_naming};
 }

@@ -1,67 +1,97 @@
-//! Spare bitsets, so that a temporary selection costs what is in it.
+//! Spare sets of indexes, so that a temporary selection costs what is in it.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ecs_core::raw::Bits;
+use ecs_core::raw::{Bits, WordList};
+
+/// A set that can be used again.
+pub(crate) trait Spare: Default {
+    /// Empties it, and keeps its memory.
+    fn clear(&mut self);
+
+    fn heap_bytes(&self) -> usize;
+}
+
+impl Spare for Bits {
+    fn clear(&mut self) {
+        self.clear();
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.heap_bytes()
+    }
+}
+
+impl Spare for WordList {
+    fn clear(&mut self) {
+        self.clear();
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.heap_bytes()
+    }
+}
 
 /// Empty sets that keep their capacity.
 #[derive(Debug, Default)]
-pub(crate) struct Spares(Mutex<Vec<Bits>>);
+pub(crate) struct Spares<S = Bits>(Mutex<Vec<S>>);
 
-impl Spares {
-    fn lock(&self) -> MutexGuard<'_, Vec<Bits>> {
+impl<S: Spare> Spares<S> {
+    fn lock(&self) -> MutexGuard<'_, Vec<S>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn lend(&self) -> Scratch<'_> {
-        Scratch { bits: self.take(), home: self }
+    pub(crate) fn lend(&self) -> Scratch<'_, S> {
+        Scratch { set: self.take(), home: self }
     }
 
     /// One for a caller that changes the world meanwhile, and then gives it to
     /// [`put_back`](Self::put_back).
-    pub(crate) fn take(&self) -> Bits {
+    pub(crate) fn take(&self) -> S {
         self.lock().pop().unwrap_or_default()
     }
 
-    pub(crate) fn put_back(&self, mut bits: Bits) {
-        bits.clear();
-        self.lock().push(bits);
-    }
-
-    /// Frees those that are mostly for indexes from `top` upwards.
-    pub(crate) fn trim(&mut self, top: u32) {
-        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).retain(|s| !s.is_oversized(top));
+    pub(crate) fn put_back(&self, mut set: S) {
+        set.clear();
+        self.lock().push(set);
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.lock().iter().map(Bits::heap_bytes).sum()
+        self.lock().iter().map(S::heap_bytes).sum()
+    }
+}
+
+impl Spares {
+    /// Frees those that are mostly for indexes from `top` upwards.
+    pub(crate) fn trim(&mut self, top: u32) {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).retain(|s| !s.is_oversized(top));
     }
 }
 
 /// A set that starts empty, and goes back to the spares when it is dropped.
 #[derive(Debug)]
-pub(crate) struct Scratch<'a> {
-    bits: Bits,
-    home: &'a Spares,
+pub(crate) struct Scratch<'a, S: Spare = Bits> {
+    set: S,
+    home: &'a Spares<S>,
 }
 
-impl Deref for Scratch<'_> {
-    type Target = Bits;
+impl<S: Spare> Deref for Scratch<'_, S> {
+    type Target = S;
 
-    fn deref(&self) -> &Bits {
-        &self.bits
+    fn deref(&self) -> &S {
+        &self.set
     }
 }
 
-impl DerefMut for Scratch<'_> {
-    fn deref_mut(&mut self) -> &mut Bits {
-        &mut self.bits
+impl<S: Spare> DerefMut for Scratch<'_, S> {
+    fn deref_mut(&mut self) -> &mut S {
+        &mut self.set
     }
 }
 
-impl Drop for Scratch<'_> {
+impl<S: Spare> Drop for Scratch<'_, S> {
     fn drop(&mut self) {
-        self.home.put_back(std::mem::take(&mut self.bits));
+        self.home.put_back(std::mem::take(&mut self.set));
     }
 }

@@ -62,7 +62,7 @@ impl Engine for Floor {
     }
 
     fn end_frame(&mut self) {
-        if matches!(self.setup.workload, Spawn | FrameBySize) {
+        if matches!(self.setup.workload, Spawn | SpawnScattered | FrameBySize) {
             self.index_cells();
         }
     }

@@ -5,11 +5,6 @@ use std::ops::Range;
 use super::{Bits, read};
 use crate::mask::{Mask, WORDS, ones, page_start, spans};
 
-/// A word with more bits than this is better handled with its whole page than bit by bit.
-const THIN_WORD: u32 = 8;
-/// Words that are listed before their bits are read.
-const LISTED: usize = 96;
-
 impl Bits {
     /// The first word at or after `from` that has a bit set.
     #[inline(always)]
@@ -115,59 +110,20 @@ impl Bits {
         count
     }
 
-    /// Copies set indexes from the start of `range` into `out`, for as long as they are thinly
-    /// spread and fit. Returns their number and moves the start past them.
+    /// Lists the positions of the words from `from` on that have a bit set, until it has more than
+    /// `wanted` or has passed `end`. `out` has room for 72 more.
     #[inline(always)]
-    pub fn gather(&self, range: &mut Range<u32>, out: &mut [u32]) -> usize {
-        let first = range.start as usize / 64;
-        match self.next_word(first) {
-            Some(at)
-                if self.word(at).count_ones().max(self.word(at + 1).count_ones()) > THIN_WORD =>
-            {
-                range.start = (at as u32 * 64).clamp(range.start, range.end);
-                return 0;
-            }
-            _ => {}
-        }
-        let mut words = [0; LISTED + 64 + 8];
-        let (count, after) = self.list_words(first, range.end.div_ceil(64) as usize, &mut words);
-        let (mut len, mut resume) = (0, after.map_or(range.end, |at| at as u32 * 64));
-        let mut wanted =
-            if words[0] as usize == first { u64::MAX << (range.start % 64) } else { u64::MAX };
-        for &at in &words[..count] {
-            let word = self.word(at as usize) & std::mem::replace(&mut wanted, u64::MAX);
-            if out.len() - len < THIN_WORD as usize || word.count_ones() > THIN_WORD {
-                resume = at * 64;
-                break;
-            }
-            // Most words have one or two bits, and writing two takes no branch.
-            let rest = word & word.wrapping_sub(1);
-            out[len] = at * 64 + word.trailing_zeros();
-            out[len + 1] = at * 64 + rest.trailing_zeros();
-            for (slot, bit) in (len + 2..).zip(ones(rest & rest.wrapping_sub(1))) {
-                out[slot] = at * 64 + bit;
-            }
-            len += word.count_ones() as usize;
-        }
-        while len > 0 && out[len - 1] >= range.end {
-            len -= 1;
-        }
-        range.start = resume.clamp(range.start, range.end);
-        len
-    }
-
-    /// Lists non-zero words from `from`, until it has `LISTED` or has passed `end`. Returns their
-    /// number, and where to go on if there may be more.
-    #[inline(always)]
-    fn list_words(
+    pub(crate) fn list_words<'a>(
         &self,
-        mut from: usize,
-        end: usize,
-        out: &mut [u32; LISTED + 64 + 8],
-    ) -> (usize, Option<usize>) {
+        Range { start: mut from, end }: Range<usize>,
+        wanted: usize,
+        out: &'a mut [u32],
+    ) -> &'a [u32] {
         let mut count = 0;
-        while count < LISTED && from < end {
-            let Some((base, mut words)) = self.next_words(from) else { return (count, None) };
+        while count <= wanted
+            && from < end
+            && let Some((base, mut words)) = self.next_words(from)
+        {
             let total = count + words.count_ones() as usize;
             // Eight at a time whether there are so many or not, since their number is unpredictable.
             while count < total {
@@ -179,6 +135,6 @@ impl Bits {
             }
             (count, from) = (total, base + 64);
         }
-        (count, Some(from))
+        &out[..count]
     }
 }

@@ -49,7 +49,10 @@ impl Join<'_> {
                     words.filter(|word| word.1 != 0).for_each(|(at, bits)| visit(at, bits));
                 }
                 Found::Points(len) => {
-                    room.indexes[..len].iter().for_each(|i| visit(*i as usize / 64, 1 << (i % 64)));
+                    for same in room.indexes[..len].chunk_by(|a, b| a / 64 == b / 64) {
+                        let bits = same.iter().fold(0, |bits, index| bits | 1 << (index % 64));
+                        visit(same[0] as usize / 64, bits);
+                    }
                 }
             }
         }

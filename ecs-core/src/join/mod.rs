@@ -1,8 +1,8 @@
 //! Finds the indexes that match, knowing nothing of their types.
 //!
-//! The smallest required set leads. Where it is thin, its indexes are tested one by one, many at a
-//! time. Elsewhere the masks of a whole page are combined. Either way the matches come in lots, which
-//! a plan can keep.
+//! The smallest required set leads. Where it is thin, its words are tested many at a time, or its
+//! indexes if it is a pool. Elsewhere the masks of a whole page are combined. Either way the matches
+//! come in lots, which a plan can keep.
 
 mod indexes;
 mod lot;
@@ -13,6 +13,7 @@ mod search;
 mod set;
 mod values;
 mod walk;
+mod words;
 
 use std::fmt;
 use std::ops::Range;
@@ -155,7 +156,7 @@ fn lightest(sets: &[Required<'_>]) -> (u32, usize) {
     for (at, required) in sets.iter().enumerate() {
         match required.set {
             Set::Pool(pool) => best = best.min((pool.len(), at)),
-            Set::Union(union) => best = best.min((union.weight(), at)),
+            Set::List(list) => best = best.min((list.from(0).len() as u32, at)),
             Set::Bits(_) | Set::Tag(_) => bitsets += 1,
         }
     }

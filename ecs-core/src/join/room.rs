@@ -7,10 +7,12 @@ use std::ops::{Deref, DerefMut, Range};
 use std::ptr;
 
 use super::lot::Lane;
+use super::words::TAKEN;
 use crate::mask::{List, Mask, PAGE};
+use crate::word_list::Word;
 
 /// Points that are found at a time. More need fewer calls, and push more out of the first cache.
-pub(super) const POINTS: usize = 128;
+pub(super) const POINTS: usize = 512;
 /// Rooms that a thread keeps, for queries within queries.
 const SPARES: usize = 4;
 
@@ -26,6 +28,7 @@ pub(super) struct Room {
     pub(super) had_matches: bool,
     /// The offset from which `mask` is still to be cut into runs, or `PAGE`.
     pub(super) uncut: u32,
+    pub(super) words: Vec<Word>,
     /// Lots point into what is in vectors, which stays where it is when a room is handed on.
     pub(super) indexes: Vec<u32>,
     /// The lane of `rows`, if any, whose addresses came with `indexes`, and the width of a row.
@@ -46,7 +49,9 @@ impl Room {
             mask: Mask::EMPTY,
             had_matches: false,
             uncut: PAGE,
-            indexes: vec![0; POINTS],
+            words: vec![Word::default(); TAKEN],
+            // Indexes are written eight at a time.
+            indexes: vec![0; POINTS + 8],
             known: None,
             lanes: Vec::new(),
             lists: Vec::new(),

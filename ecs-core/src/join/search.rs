@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::room::Room;
-use super::set::Storage;
+use super::room::{POINTS, Room};
 use super::{Join, Required, Set};
 use crate::bits::Bits;
 use crate::mask::{Mask, PAGE, page_of, page_start};
+use crate::pool::RawPool;
 
 /// Where a search has found something to look into.
 pub(super) enum Stop {
@@ -29,9 +29,16 @@ impl Join<'_> {
     #[inline(always)]
     pub(super) fn next_stop(&self, room: &mut Room, is_exact: bool) -> Option<Stop> {
         while !room.range.is_empty() {
-            let gathered = self.gather(room);
-            if gathered > 0 {
-                match self.sift(room, gathered, is_exact) {
+            room.known = None;
+            let found = match self.required[0].set {
+                Set::Pool(pool) => self.match_indexes(pool, room, is_exact),
+                _ => self.match_words(room, is_exact),
+            };
+            if let Some(mut len) = found {
+                for probe in &self.probes {
+                    len = room.retain(len, |index| probe.passes(index));
+                }
+                match len {
                     0 => continue,
                     len => return Some(Stop::Points(len)),
                 }
@@ -69,28 +76,19 @@ impl Join<'_> {
         None
     }
 
-    /// Lists the lead's next indexes for as long as they are thin, and returns their number.
+    /// As [`match_words`](Self::match_words), where `pool` leads.
     #[inline(always)]
-    fn gather(&self, room: &mut Room) -> usize {
-        room.known = None;
-        match self.required[0].set.storage() {
-            Storage::Bits(bits) => bits.gather(&mut room.range, &mut room.indexes),
-            Storage::Union(union) => union.gather(&mut room.range, &mut room.indexes),
-            Storage::Pool(pool) => {
-                let width = self.reads.len();
-                room.fit(width.max(1));
-                let lane = self.reads.iter().position(|read| ptr::eq(read.pool, pool));
-                room.known = lane.map(|lane| (lane, width));
-                // Addresses that nobody reads are written all the same, and then overwritten.
-                let lane = room.known.unwrap_or((0, 1));
-                pool.gather(&mut room.range, &mut room.indexes, &mut room.rows, lane)
-            }
+    fn match_indexes(&self, pool: &RawPool, room: &mut Room, is_exact: bool) -> Option<usize> {
+        let width = self.reads.len();
+        room.fit(width.max(1));
+        let lane = self.reads.iter().position(|read| ptr::eq(read.pool, pool));
+        room.known = lane.map(|lane| (lane, width));
+        // Addresses that nobody reads are written all the same, and then overwritten.
+        let (lane, indexes) = (room.known.unwrap_or((0, 1)), &mut room.indexes[..POINTS]);
+        let mut len = pool.gather(&mut room.range, indexes, &mut room.rows, lane);
+        if len == 0 {
+            return None;
         }
-    }
-
-    /// Drops those of the lead's indexes that fail a condition.
-    #[inline(always)]
-    fn sift(&self, room: &mut Room, mut len: usize, is_exact: bool) -> usize {
         if !self.space.is_clean() {
             len = retain_set(room, len, self.space.live());
         }
@@ -107,10 +105,7 @@ impl Join<'_> {
         for sets in &self.any {
             len = room.retain(len, |index| sets.iter().any(|set| set.contains(index)));
         }
-        for probe in &self.probes {
-            len = room.retain(len, |index| probe.passes(index));
-        }
-        len
+        Some(len)
     }
 
     /// A page, from `from` on, before which nothing matches.

@@ -6,7 +6,7 @@ use crate::bits::{Bits, GrowingBits};
 use crate::cpu::dispatch;
 use crate::mask::{Mask, WORDS};
 use crate::pool::RawPool;
-use crate::union::Union;
+use crate::word_list::WordList;
 
 /// A set of indexes that a join can use.
 #[derive(Clone, Copy, Debug)]
@@ -17,8 +17,8 @@ pub enum Set<'a> {
     Tag(&'a GrowingBits),
     /// The indexes that have a value.
     Pool(&'a RawPool),
-    /// The members of some groups. It has no versions.
-    Union(&'a Union),
+    /// The members of some groups, all of which are live. It has no versions.
+    List(&'a WordList),
 }
 
 /// A condition that can only be asked index by index.
@@ -32,7 +32,7 @@ pub trait Probe: Sync + RefUnwindSafe {
 pub(super) enum Storage<'a> {
     Bits(&'a Bits),
     Pool(&'a RawPool),
-    Union(&'a Union),
+    List(&'a WordList),
 }
 
 impl<'a> Set<'a> {
@@ -42,7 +42,7 @@ impl<'a> Set<'a> {
             Set::Bits(bits) => Storage::Bits(bits),
             Set::Tag(tag) => Storage::Bits(tag.get()),
             Set::Pool(pool) => Storage::Pool(pool),
-            Set::Union(union) => Storage::Union(union),
+            Set::List(list) => Storage::List(list),
         }
     }
 
@@ -58,7 +58,7 @@ impl<'a> Set<'a> {
         match self.storage() {
             Storage::Bits(bits) => bits.mask(page),
             Storage::Pool(pool) => pool.mask(page),
-            Storage::Union(union) => union.mask(page),
+            Storage::List(list) => list.mask(page),
         }
     }
 
@@ -68,7 +68,7 @@ impl<'a> Set<'a> {
         match self.storage() {
             Storage::Bits(bits) => bits.version(),
             Storage::Pool(pool) => pool.version(),
-            Storage::Union(_) => 0,
+            Storage::List(_) => 0,
         }
     }
 
@@ -78,7 +78,7 @@ impl<'a> Set<'a> {
         match self.storage() {
             Storage::Bits(bits) => bits.page_version(page),
             Storage::Pool(pool) => pool.page_version(page),
-            Storage::Union(_) => 0,
+            Storage::List(_) => 0,
         }
     }
 
@@ -100,7 +100,7 @@ impl<'a> Set<'a> {
         match self.storage() {
             Storage::Bits(bits) => bits.next_word(from * WORDS).map(|word| word / WORDS),
             Storage::Pool(pool) => pool.next_page(from),
-            Storage::Union(union) => union.next_page(from),
+            Storage::List(list) => list.from(from * WORDS).first().map(|w| w.at as usize / WORDS),
         }
     }
 
@@ -108,7 +108,10 @@ impl<'a> Set<'a> {
     pub(super) fn has_at_most(self, limit: usize) -> bool {
         match self.storage() {
             Storage::Pool(pool) => pool.len() as usize <= limit,
-            Storage::Union(union) => union.has_at_most(limit),
+            Storage::List(list) => {
+                let mut counts = list.from(0).iter().map(|word| word.bits.count_ones() as usize);
+                counts.try_fold(limit, usize::checked_sub).is_some()
+            }
             Storage::Bits(bits) => dispatch(
                 bits,
                 limit,
@@ -128,7 +131,17 @@ impl Storage<'_> {
         match self {
             Storage::Bits(bits) => bits.contains(index),
             Storage::Pool(pool) => pool.get(index).is_some(),
-            Storage::Union(union) => union.contains(index),
+            Storage::List(list) => list.contains(index),
+        }
+    }
+
+    /// Which of the 64 indexes from `at * 64` it has.
+    #[inline(always)]
+    pub(super) fn word(self, at: usize) -> u64 {
+        match self {
+            Storage::Bits(bits) => bits.word(at),
+            Storage::Pool(pool) => pool.word(at),
+            Storage::List(list) => list.word(at),
         }
     }
 }

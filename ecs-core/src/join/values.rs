@@ -133,11 +133,13 @@ impl Join<'_> {
         let known = room.known.map(|(lane, _)| lane);
         let Room { indexes, rows, .. } = room;
         for (lane, read) in self.reads.iter().enumerate().filter(|(lane, _)| Some(*lane) != known) {
+            let (found, place) = (&indexes[..len], (lane, width));
             // The members of a tag or a view change from frame to frame, so misses hide among hits,
             // where the processor cannot overlap them by itself.
-            let has_all = match self.required[0].set {
-                Set::Pool(_) => read.pool.find_each::<false>(&indexes[..len], rows, (lane, width)),
-                _ => read.pool.find_each::<true>(&indexes[..len], rows, (lane, width)),
+            let has_all = match (self.required[0].set, read.is_required) {
+                (Set::Pool(_), _) => read.pool.find_each::<false, false>(found, rows, place),
+                (_, false) => read.pool.find_each::<true, false>(found, rows, place),
+                (_, true) => read.pool.find_each::<true, true>(found, rows, place),
             };
             if !has_all && read.is_required {
                 len = drop_lacking(&mut indexes[..len], rows, width, lane);

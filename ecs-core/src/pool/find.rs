@@ -18,13 +18,20 @@ impl RawPool {
     /// Which of the 64 indexes from `at * 64` have a value.
     #[inline]
     pub fn word(&self, at: usize) -> u64 {
-        match self.block(at / WORDS) {
-            Some(dense) => dense.mask.0[at % WORDS],
-            None => {
-                let held = self.sparse_from(at).take_while(|index| *index as usize / 64 == at);
-                held.fold(0, |word, index| word | 1 << (index % 64))
-            }
+        self.word_unless_sparse(at).unwrap_or_else(|| {
+            let held = self.sparse_from(at).take_while(|index| *index as usize / 64 == at);
+            held.fold(0, |word, index| word | 1 << (index % 64))
+        })
+    }
+
+    /// As [`word`](Self::word), if its page has a dense block.
+    #[inline(always)]
+    pub(crate) fn word_unless_sparse(&self, at: usize) -> Option<u64> {
+        let entry = self.pages.get(at / WORDS)?;
+        if entry.full().is_some() {
+            return Some(u64::MAX);
         }
+        Some(entry.dense.as_deref()?.mask.0[at % WORDS])
     }
 
     /// The first word at or after `from` that has a value.
@@ -84,7 +91,7 @@ impl RawPool {
     /// The slot of offset 0, if `page` keeps each value in the slot of its offset.
     #[inline(always)]
     pub fn spread(&self, page: usize) -> Option<*mut u8> {
-        self.block(page).filter(|dense| dense.spread).map(|dense| dense.values.slot(0))
+        self.pages.get(page)?.spread()
     }
 
     /// The pages of `range` that have a value, each with the offsets that lie in the range.
@@ -115,9 +122,10 @@ impl RawPool {
     }
 
     /// Writes the address for each of `indexes`, or null, to one lane of `rows`, and says whether
-    /// all have one. If `WARMS`, it asks for the values, so that their misses overlap.
+    /// all have one. If `WARMS`, it asks for the values, so that their misses overlap. `IS_SIFTED`
+    /// says that each index which is in a dense block has a value.
     #[inline(never)]
-    pub(crate) fn find_each<const WARMS: bool>(
+    pub(crate) fn find_each<const WARMS: bool, const IS_SIFTED: bool>(
         &self,
         indexes: &[u32],
         rows: &mut [*mut u8],
@@ -128,7 +136,10 @@ impl RawPool {
         // A small value may reach into a second cache line.
         let last = size.clamp(1, 64) - 1;
         for (&index, row) in indexes.iter().zip(rows.chunks_exact_mut(width)) {
-            let near = pages.get(page_of(index)).and_then(|entry| entry.shortcut(index, size));
+            let near = pages.get(page_of(index)).and_then(|entry| match IS_SIFTED {
+                true => entry.spread().map(|at| at.wrapping_add((index % PAGE) as usize * size)),
+                false => entry.shortcut(index, size),
+            });
             let address = near.unwrap_or_else(|| {
                 std::hint::cold_path();
                 let address = self.get(index);

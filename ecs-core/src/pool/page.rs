@@ -16,13 +16,26 @@ pub(super) struct PageEntry {
     first: *mut u8,
     start: u32,
     len: u32,
+    /// The slot of offset 0 if the block is spread, or else null.
+    spread: *mut u8,
     pub(super) dense: Option<Box<Dense>>,
+}
+
+fn spread_of(dense: Option<&Dense>) -> *mut u8 {
+    dense.filter(|dense| dense.spread).map_or(ptr::null_mut(), |dense| dense.values.slot(0))
 }
 
 impl PageEntry {
     /// An entry without a shortcut.
     pub(super) fn new(dense: Option<Box<Dense>>) -> PageEntry {
-        PageEntry { first: ptr::null_mut(), start: 0, len: 0, dense }
+        let spread = spread_of(dense.as_deref());
+        PageEntry { first: ptr::null_mut(), start: 0, len: 0, spread, dense }
+    }
+
+    /// The slot of offset 0, if each value is in the slot of its offset.
+    #[inline(always)]
+    pub(super) fn spread(&self) -> Option<*mut u8> {
+        Some(self.spread).filter(|slot| !slot.is_null())
     }
 
     /// The address of the value at `index`, if the shortcut has it. `size` is that of a value.
@@ -66,7 +79,7 @@ impl PageEntry {
     /// Follows any change to the block of `page`, which this is.
     #[inline]
     pub(super) fn renew(&mut self, page: usize) {
-        self.len = 0;
+        (self.len, self.spread) = (0, spread_of(self.dense.as_deref()));
         if let Some(dense) = &self.dense
             && let Some(run) = dense.mask.next_run(0)
         {
@@ -77,6 +90,7 @@ impl PageEntry {
 
     /// Panics unless the shortcut agrees with the block.
     pub(super) fn check(&self, page: usize, size: usize) {
+        assert_eq!(self.spread, spread_of(self.dense.as_deref()));
         for index in self.start..self.start + self.len {
             let value = self.dense.as_ref().and_then(|dense| dense.get(index - page_start(page)));
             assert_eq!(self.shortcut(index, size), value);

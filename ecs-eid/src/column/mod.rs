@@ -13,7 +13,7 @@ use std::ops::Range;
 use ecs_core::Index;
 use ecs_core::raw::{Occupancy, PAGE, Space, page_of, page_start, spans};
 
-pub use select::Found;
+pub use select::{Found, Span};
 
 use crate::directory::{CHUNK, Directory};
 use crate::eid_page::{EidPage, SLOTS};

@@ -37,26 +37,6 @@ impl Column {
         }
     }
 
-    /// Writes the indexes of those `eids` that are in the column, and returns their number. `out`
-    /// is as long as `eids`, or longer.
-    #[inline(always)]
-    pub(super) fn places_of(&self, eids: &[u64], out: &mut [u32]) -> usize {
-        let mut len = 0;
-        for &eid in eids {
-            // Whether a member is left is unpredictable, so its rank is written either way.
-            let (index, is_held) = if let Some(index) = self.directory.in_run(eid) {
-                (index, true)
-            } else if let Some(word) = self.directory.direct_word(eid) {
-                (word.rank(eid), word.mask >> (eid % 64) & 1 != 0)
-            } else {
-                self.search(eid).map_or((0, false), |index| (index, true))
-            };
-            out[len] = index;
-            len += usize::from(is_held);
-        }
-        len
-    }
-
     #[cold]
     #[inline(never)]
     fn search(&self, eid: u64) -> Option<u32> {

@@ -23,15 +23,40 @@ impl AddAssign for Found {
     }
 }
 
-impl Column {
-    /// Calls `visit(word, live, unloaded)` with the indexes of the `count` eids from `first`.
+/// Stands for the number of a span's indexes where the directory does not have them.
+const THIN: u32 = 128;
+
+/// At least one of 64 aligned eids, and all consecutive. One look at the directory finds them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span {
+    /// The first eid.
+    pub first: u64,
+    /// How many there are.
+    pub count: u64,
+}
+
+impl Span {
+    /// How many are selected at a time. More push each other out of the first cache.
+    pub const BATCH: usize = 192;
+
+    /// Cuts the run of `count` eids from `first`, which is not empty, into spans.
     #[inline(always)]
-    pub fn find_run(
-        &self,
-        first: u64,
-        count: u64,
-        mut visit: impl FnMut(usize, u64, u64),
-    ) -> Found {
+    pub fn cut(mut first: u64, mut count: u64, mut visit: impl FnMut(Span)) {
+        loop {
+            let span = Span { first, count: count.min(64 - first % 64) };
+            visit(span);
+            if span.count == count {
+                return;
+            }
+            (first, count) = (first + span.count, count - span.count);
+        }
+    }
+}
+
+impl Column {
+    /// Calls `visit(word, bits)` with the indexes of the live ones among the `count` eids from `first`.
+    #[inline(always)]
+    fn find_run(&self, first: u64, count: u64, mut visit: impl FnMut(usize, u64)) -> Found {
         let mut found = Found::default();
         self.for_each_word(
             first,
@@ -42,7 +67,7 @@ impl Column {
                 let unloaded = bits & self.space.unloaded().word(at);
                 found.live += live.count_ones() as usize;
                 found.unloaded += unloaded.count_ones() as usize;
-                visit(at, live, unloaded);
+                visit(at, live);
             },
         );
         found
@@ -51,7 +76,7 @@ impl Column {
     /// The states of the `count` eids from `first`.
     #[inline]
     pub fn count_run(&self, first: u64, count: u64) -> Found {
-        self.find_run(first, count, |_, _, _| {})
+        self.find_run(first, count, |_, _| {})
     }
 
     /// Sets the indexes of the live ones among the `count` eids from `first`.
@@ -61,46 +86,51 @@ impl Column {
             first,
             count,
             #[inline(always)]
-            |at, live, _| out.insert_word(at, live),
+            |at, live| out.insert_word(at, live),
         )
     }
 
-    /// Sets the indexes of the live ones among at most `N` ascending eids. They are all found before
-    /// any is set, so that their cache misses overlap.
+    /// Calls `visit(word, bits)` with the indexes of the live eids of at most [`Span::BATCH`] spans,
+    /// and `counted(span, live)` with their number in each. `bits` may be zero.
+    ///
+    /// All are found before any is tested, so that their cache misses overlap.
     #[inline(always)]
-    pub fn select_each<const N: usize>(&self, eids: &[u64], out: &mut Bits) -> Found {
-        let mut indexes = [0; N];
-        let len = self.places_of(eids, &mut indexes);
-        // In a large world, asking whether a scattered member is live costs a cache miss.
-        if self.space.is_clean() {
-            debug_assert!(indexes[..len].iter().all(|&index| self.space.live().contains(index)));
-            return Found { live: out.insert_allowed(&indexes[..len], |_| true), unloaded: 0 };
+    pub fn select_spans(
+        &self,
+        spans: &[Span],
+        mut visit: impl FnMut(usize, u64),
+        mut counted: impl FnMut(Span, u32),
+    ) {
+        let mut places = [(0, 0); Span::BATCH];
+        for (place, &Span { first, count }) in places.iter_mut().zip(spans) {
+            *place = self.directory.direct_word(first).map_or((0, THIN), |word| {
+                (word.rank(first), (word.mask >> (first % 64) << (64 - count)).count_ones())
+            });
         }
-        let live = out.insert_allowed(&indexes[..len], |index| self.space.live().contains(index));
-        let is_unloaded = |&&index: &&u32| self.space.unloaded().contains(index);
-        let may_be_unloaded = live < len && self.space.unloaded_len() > 0;
-        let unloaded =
-            if may_be_unloaded { indexes[..len].iter().filter(is_unloaded).count() } else { 0 };
-        Found { live, unloaded }
+        let live = self.space.live();
+        for (&(index, held), &span) in places.iter().zip(spans) {
+            let (mut count, at, shift) = (0, index as usize / 64, index % 64);
+            let mut take = |at, bits| {
+                let bits = bits & live.word(at);
+                count += u64::count_ones(bits);
+                visit(at, bits);
+            };
+            if shift + held < 64 {
+                take(at, !(u64::MAX << held) << shift);
+            } else if held != THIN {
+                take(at, u64::MAX << shift);
+                take(at + 1, !(u64::MAX << (shift + held - 64)));
+            } else {
+                self.for_each_word_slowly(span, &mut take);
+            }
+            counted(span, count);
+        }
     }
 
-    /// Writes the indexes of the live and the unloaded among `eids` to the front of `out`, which is
-    /// no shorter.
-    #[inline(always)]
-    pub fn find_each(&self, eids: &[u64], out: &mut [u32]) -> Found {
-        let len = self.places_of(eids, out);
-        if self.space.is_clean() {
-            return Found { live: len, unloaded: 0 };
-        }
-        let (live, unloaded) = (self.space.live(), self.space.unloaded());
-        let (mut found, may_be_unloaded) = (Found::default(), self.space.unloaded_len() > 0);
-        for at in 0..len {
-            let index = out[at];
-            out[found.live + found.unloaded] = index;
-            found.live += usize::from(live.contains(index));
-            found.unloaded += usize::from(may_be_unloaded && unloaded.contains(index));
-        }
-        found
+    #[cold]
+    #[inline(never)]
+    fn for_each_word_slowly(&self, span: Span, visit: &mut dyn FnMut(usize, u64)) {
+        self.for_each_word(span.first, span.count, visit);
     }
 
     /// Sets the indexes of the unloaded ones among the `count` eids from `first`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use ecs_query::{Archive, ArchiveError, Eid, Error, Registry, View, World};
+use ecs_query::{Archive, ArchiveError, Bundle, Eid, Registry, View, World};
 use serde::{Deserialize, Serialize};
 
 use crate::map::{CHUNK, Map};
@@ -20,7 +20,8 @@ pub(crate) struct Velocity(pub(crate) [f32; 2]);
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Mesh(pub(crate) u32);
 
-pub(crate) type Body = (Position, Velocity, Mesh);
+/// Scenery has no velocity.
+pub(crate) type Body = (Position, Option<Velocity>, Mesh);
 pub(crate) type Drawn = (Eid, Position, Mesh);
 
 /// A resource, so that each save has it.
@@ -43,29 +44,36 @@ pub(crate) struct Game {
 fn registry() -> Registry {
     let mut registry = Registry::new();
     registry.saved::<Position>("position", 1).saved::<Velocity>("velocity", 1);
-    registry.saved::<Mesh>("mesh", 1).saved::<Progress>("progress", 1);
+    registry.saved::<Mesh>("mesh", 1).saved::<Progress>("progress", 2);
     // With these, a save is encoded off the frame's thread.
     registry.cloned::<Position>().cloned::<Velocity>().cloned::<Mesh>().cloned::<Progress>();
     registry
+}
+
+fn spawn(world: &mut World, (position, velocity, mesh): Body) {
+    world.spawn((position, mesh).and_maybe(velocity.map(|velocity| (velocity,))));
 }
 
 impl Game {
     /// The game that the archive at `path` has, or else a new one that follows `script`.
     pub(crate) fn open(path: &Path, script: Script) -> Result<Game, ArchiveError> {
         let mut archive = Archive::open(path, registry())?;
-        let mut world = match archive.load(SLOT) {
-            Err(ArchiveError::NoSlot(_)) => {
-                let mut world = World::new();
-                world.insert_resource(Progress { script, frames: 0 });
-                for cell in script.map.cells() {
-                    world.spawn_batch(script.first_bodies(cell))?;
-                }
-                world
-            }
-            loaded => loaded?,
+        let (mut world, is_new) = match archive.load(SLOT) {
+            Err(ArchiveError::NoSlot(_)) => (World::new(), true),
+            loaded => (loaded?, false),
         };
+        if is_new {
+            world.insert_resource(Progress { script, frames: 0 });
+        }
         let map = world.try_resource::<Progress>()?.script.map;
+        // Entities are born anywhere. With these, creatures lie together all the same, and so does
+        // the scenery of each cell.
+        world.cluster::<Velocity>();
+        world.cluster_in_groups::<Mesh>();
         world.group_by(move |position: &Position| map.cell_at(position.0));
+        if is_new {
+            script.first_bodies().for_each(|body| spawn(&mut world, body));
+        }
         let chunk_of = |cell| map.corner(cell).map(|along| along / CHUNK);
         let on_disk = world.unloaded_groups().map(chunk_of).collect();
         Ok(Game { world, archive, map, on_disk, unloads: 0, reloads: 0, camera: View::new() })
@@ -76,12 +84,12 @@ impl Game {
     }
 
     /// Replaces all that is in a cell with new entities.
-    pub(crate) fn refill(&mut self, cell: u32, bodies: Vec<Body>) -> Result<(), Error> {
+    pub(crate) fn refill(&mut self, cell: u32, bodies: Vec<Body>) {
         self.world.despawn_groups([cell]);
-        self.world.spawn_batch(bodies).map(drop)
+        bodies.into_iter().for_each(|body| spawn(&mut self.world, body));
     }
 
-    /// Moves the entities of some cells. The update regroups those that have crossed into another.
+    /// Moves the creatures of some cells. The update regroups those that have crossed into another.
     pub(crate) fn advance(&mut self, cells: &[u32]) {
         let map = self.map;
         let mut bodies = self.world.query::<(&mut Position, &mut Velocity)>().in_groups(cells);

@@ -1,4 +1,4 @@
-//! A camera crosses a large world. Each frame moves the entities near it and draws those in view,
+//! A camera crosses a large world. Each frame moves the creatures near it and draws all in view,
 //! while far chunks stream to an archive and back and cells are cleared and refilled.
 //!
 //! Every draw list is checked against a scan of a plain vector that holds the same entities.
@@ -93,9 +93,9 @@ fn run(options: &Options) -> Result<(World, usize), Box<dyn Error>> {
             (frame, number + 1 == end);
         timed(&mut streaming, || game.stream(camera))?;
         timed(&mut moving, || game.advance(&active));
-        timed(&mut refilling, || game.refill(cell, bodies))?;
+        timed(&mut refilling, || game.refill(cell, bodies));
         timed(&mut drawing, || game.draw(&visible, &mut list));
-        if list != mirror.draw(&visible) {
+        if !mirror.agrees(&visible, &list) {
             return Err(format!("frame {number}: the draw list differs from the scan").into());
         }
         drawn += list.len();

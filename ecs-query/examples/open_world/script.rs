@@ -23,25 +23,30 @@ pub(crate) struct Frame {
 }
 
 impl Script {
-    pub(crate) fn first_bodies(self, cell: u32) -> Vec<Body> {
-        self.bodies(cell, cell.into())
+    /// Each draws its cell.
+    pub(crate) fn first_bodies(self) -> impl Iterator<Item = Body> {
+        let (mut rng, cells) = (self.rng(0), self.map.cells());
+        (0..cells.end * PER_CELL).map(move |_| self.body(rng.u32(cells.clone()), &mut rng))
     }
 
     pub(crate) fn frame(self, number: u64) -> Frame {
         let camera = self.map.camera(number as f64 / f64::from(self.lap));
         let (visible, active) = (self.map.around(camera, 1), self.map.around(camera, 4));
         let cell = active[(number * 7 % active.len() as u64) as usize];
-        Frame { camera, visible, active, refill: (cell, self.bodies(cell, !number)) }
+        let mut rng = self.rng(!number);
+        let bodies = (0..PER_CELL).map(|_| self.body(cell, &mut rng)).collect();
+        Frame { camera, visible, active, refill: (cell, bodies) }
     }
 
-    /// Each `draw` gives others.
-    fn bodies(self, cell: u32, draw: u64) -> Vec<Body> {
-        let mut rng = Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ draw);
-        let body = |_| {
-            let position = self.map.corner(cell).map(|edge| edge as f32 + rng.f32() * 0.99);
-            let velocity = [(); 2].map(|()| (rng.f32() - 0.5) * 0.02);
-            (Position(position), Velocity(velocity), Mesh(rng.u32(..64)))
-        };
-        (0..PER_CELL).map(body).collect()
+    /// Each `draw` gives other numbers.
+    fn rng(self, draw: u64) -> Rng {
+        Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ draw)
+    }
+
+    /// One in ten is a creature.
+    fn body(self, cell: u32, rng: &mut Rng) -> Body {
+        let position = self.map.corner(cell).map(|edge| edge as f32 + rng.f32() * 0.99);
+        let velocity = (rng.u8(..10) == 0).then(|| [(); 2].map(|()| (rng.f32() - 0.5) * 0.02));
+        (Position(position), velocity.map(Velocity), Mesh(rng.u32(..64)))
     }
 }

@@ -72,6 +72,10 @@ impl Game {
     pub(crate) fn new(script: Script, archive: &Path) -> Outcome<Game> {
         let (mut world, registry) = (World::new(), Arc::new(registry()));
         world.insert_resource(Clock::default());
+        // Creatures lie together, and so do items, and the scenery of each cell.
+        world.cluster::<Velocity>();
+        world.cluster::<NetId>();
+        world.cluster_in_groups::<Mesh>();
         world.group_by(move |position: &Position| script.cell_at(position.0));
         physics::attach(&mut world);
         let (archive, (late, checkpoints)) =

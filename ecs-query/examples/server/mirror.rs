@@ -30,7 +30,6 @@ struct Thing {
     horse: Option<usize>,
 }
 
-/// An entity's eid is its position, counted from 1.
 #[derive(Clone)]
 pub(crate) struct Mirror {
     script: Script,
@@ -38,10 +37,6 @@ pub(crate) struct Mirror {
     things: Vec<Thing>,
     by_id: HashMap<u32, usize>,
     far: BTreeSet<u32>,
-}
-
-fn eid(position: usize) -> Eid {
-    Eid::new(position as u64 + 1).expect("it is not zero")
 }
 
 impl Mirror {
@@ -137,12 +132,16 @@ impl Mirror {
     /// Compares the game, which has played as far, and the players that have just heard from it.
     pub(crate) fn check(&self, game: &Game, players: &[Player]) -> Outcome {
         let world = &game.world;
+        let eids = self.eids(world)?;
+        let eid = |at: usize| eids[at].expect("each that is live has one");
         let seen = |(at, thing): (usize, &Thing)| (eid(at), Position(thing.at), Mesh(thing.mesh));
         let rows = |world: &World| -> Vec<_> {
             let mut all = world.query::<(Eid, &Position, &Mesh)>();
             all.iter().map(|(eid, &at, &mesh)| (eid, at, mesh)).collect()
         };
-        self.same("transforms", rows(world), self.live().map(seen))?;
+        let mut all: Vec<_> = self.live().map(seen).collect();
+        all.sort_by_key(|row| row.0);
+        self.same("transforms", rows(world), all)?;
 
         let mut by_cell = vec![Vec::new(); self.script.cells() as usize];
         self.live().for_each(|own| by_cell[self.script.cell_at(own.1.at) as usize].push(seen(own)));
@@ -160,7 +159,9 @@ impl Mirror {
         let ball = |(at, own): (usize, &Thing)| {
             Some(Ball { owner: eid(at), radius: own.radius?, at: own.at })
         };
-        self.same("bodies", balls, self.live().filter_map(ball))?;
+        let mut due: Vec<_> = self.live().filter_map(ball).collect();
+        due.sort_by_key(|ball| ball.owner);
+        self.same("bodies", balls, due)?;
 
         let ids =
             self.things.iter().enumerate().filter_map(|(at, own)| Some((own.id?, at, own.state)));
@@ -170,23 +171,46 @@ impl Mirror {
             found,
             ids.map(|(id, at, state)| (id, (state == State::Live).then(|| eid(at)))),
         )?;
-        self.same_sources::<OwnedBy>("inventories", world, |thing| thing.owner)?;
-        self.same_sources::<Rides>("riders", world, |thing| thing.horse)
+        self.same_sources::<OwnedBy>("inventories", world, &eids, |thing| thing.owner)?;
+        self.same_sources::<Rides>("riders", world, &eids, |thing| thing.horse)
     }
 
     fn same_sources<R: Relation>(
         &self,
         what: &str,
         world: &World,
+        eids: &[Option<Eid>],
         target: fn(&Thing) -> Option<usize>,
     ) -> Outcome {
-        let mut lists = BTreeMap::<Eid, Vec<Eid>>::new();
-        for (at, target) in self.live().filter_map(|(at, thing)| Some((at, target(thing)?))) {
-            lists.entry(eid(target)).or_default().push(eid(at));
+        let mut lists = BTreeMap::<usize, BTreeSet<Eid>>::new();
+        for (at, thing) in self.live() {
+            if thing.speed.is_some() {
+                lists.entry(at).or_default();
+            }
+            target(thing).into_iter().for_each(|to| lists.entry(to).or_default().extend(eids[at]));
         }
-        let creatures = self.things.iter().enumerate().filter(|own| own.1.speed.is_some());
-        let found = creatures.map(|(at, _)| (eid(at), Vec::from_iter(world.sources::<R>(eid(at)))));
-        self.same(what, found.filter(|list| !list.1.is_empty()), lists)
+        let found = lists.iter().map(|(&to, sources)| {
+            // Only its sources know the eid of one that is unloaded.
+            let unloaded =
+                || world.target::<R>(*sources.first()?).filter(|&to| !world.contains(to));
+            eids[to].or_else(unloaded).map(|to| Vec::from_iter(world.sources::<R>(to)))
+        });
+        self.same(what, found, lists.values().map(|list| Some(list.iter().copied().collect())))
+    }
+
+    /// The eid of each thing that is live. It finds that by its id, or else by its mesh.
+    fn eids(&self, world: &World) -> Outcome<Vec<Option<Eid>>> {
+        let mut named = world.query::<(Eid, Option<&NetId>, &Mesh)>();
+        let name = |id: Option<u32>, mesh| id.ok_or(mesh);
+        let mut found: Vec<_> =
+            named.iter().map(|(eid, id, mesh)| (name(id.map(|id| id.0), mesh.0), eid)).collect();
+        let mut due: Vec<_> = self.live().map(|(at, own)| (name(own.id, own.mesh), at)).collect();
+        found.sort();
+        due.sort();
+        self.same("entities", found.iter().map(|own| own.0), due.iter().map(|own| own.0))?;
+        let mut eids = vec![None; self.things.len()];
+        due.iter().zip(found).for_each(|(&(_, at), (_, eid))| eids[at] = Some(eid));
+        Ok(eids)
     }
 
     fn same<T: PartialEq + Debug>(

@@ -114,24 +114,24 @@ impl Script {
         (0..).zip(is_far).filter(|chunk| chunk.1).map(|chunk| chunk.0).collect()
     }
 
+    fn anywhere(self, rng: &mut Rng) -> [f32; 2] {
+        [(); 2].map(|()| rng.f32() * self.side as f32)
+    }
+
     fn creature(self, id: u32, rng: &mut Rng) -> Creature {
-        let at = [(); 2].map(|()| rng.f32() * self.side as f32);
+        let at = self.anywhere(rng);
         let speed = [(); 2].map(|()| (rng.f32() * 2.0 - 1.0) * CREATURE_SPEED);
         Creature { id, at, speed, mesh: rng.u32(..) }
     }
 
-    /// Scenery cell by cell, and among it a tenth of creatures, which are born anywhere. Their
-    /// items are another hundredth.
+    /// Scenery, and among it a tenth of creatures, all born anywhere. Their items are another
+    /// hundredth. Each piece of scenery has a mesh of its own, by which the mirror knows it.
     pub(crate) fn first_orders(self) -> impl Iterator<Item = Order> {
         let mut rng = self.rng(2, 0);
         let places = (0..self.cells() * PER_CELL).filter(|place| place % 100 != 1);
-        places.map(move |place| match (place % 10, place / PER_CELL) {
-            (0, _) => Order::Spawn(self.creature(place / 10, &mut rng)),
-            (_, cell) => {
-                let corner = [cell % self.side, cell / self.side];
-                let at = corner.map(|along| along as f32 + rng.f32() * 0.99);
-                Order::Scenery { at, mesh: rng.u32(..) }
-            }
+        places.map(move |place| match place % 10 {
+            0 => Order::Spawn(self.creature(place / 10, &mut rng)),
+            _ => Order::Scenery { at: self.anywhere(&mut rng), mesh: place },
         })
     }
 

@@ -23,6 +23,7 @@ use ecs_group::{Flips, Group, Groups, Liveness};
 
 pub(crate) use grouping::{Grouping, GroupingRule};
 pub(crate) use kept::KeptGroups;
+pub(crate) use select::Chosen;
 
 use crate::eid_runs::EidRuns;
 use crate::shared::Shared;

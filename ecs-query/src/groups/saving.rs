@@ -41,10 +41,9 @@ impl Membership {
 
     /// Adds a group of a world that is being loaded, and says whether the world has all its members.
     pub(crate) fn load(&mut self, id: u32, group: Group, entities: &Entities) -> bool {
-        let tally = Tally::of(&group, entities.column());
+        let tally = Tally::of(&[(id, &group)], entities.column());
         let is_kept = |(first, count)| entities.count_kept(first, count) == count;
-        let is_whole =
-            tally.found.live + tally.found.unloaded == group.len() || group.runs().all(is_kept);
+        let is_whole = tally.live == group.len() || group.runs().all(is_kept);
         let is_wasteful = tally.is_wasteful();
         self.listed.put(id, group);
         if is_wasteful {

@@ -2,19 +2,19 @@
 
 use std::borrow::Borrow;
 
-use ecs_core::raw::{Arrivals, Bits, Source, dispatch, prefetch};
+use ecs_core::raw::{Bits, Word, WordList, dispatch, prefetch};
 use ecs_eid::Eid;
-use ecs_eid::raw::{Column, Found};
+use ecs_eid::raw::{Column, Found, Span};
 use ecs_group::Group;
+use smallvec::SmallVec;
 
 use super::Membership;
 use super::archived::has_strays;
 use super::tidy::TIDIED_AT_ONCE;
 use crate::world::Entities;
 
-/// Scattered members are decoded, found and marked so many at a time, in three short loops whose
-/// cache misses overlap.
-const SINGLES: usize = 32;
+/// Groups that have members, each with its id.
+pub(crate) type Chosen<'g> = SmallVec<[(u32, &'g Group); 16]>;
 
 /// Asks for the bytes of a group of the size of a cell.
 #[inline(always)]
@@ -26,149 +26,153 @@ pub(super) fn prefetch_group(group: &Group) {
         .for_each(|at| prefetch(bytes.as_ptr().wrapping_add(at.min(last))));
 }
 
-/// What a walk over a group met.
+/// What a walk over groups met.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tally {
-    pub(super) found: Found,
-    runs: usize,
-    /// Runs that are not worth keeping.
-    idle_runs: usize,
+    pub(super) live: usize,
+    spans: usize,
+    /// Spans that are not worth keeping.
+    idle_spans: usize,
 }
 
 impl Tally {
-    #[inline(always)]
-    fn add_run(&mut self, found: Found, count: u64) {
-        self.found += found;
-        self.runs += 1;
-        self.idle_runs += usize::from(!is_worth_keeping(found.live, count as usize));
+    pub(super) fn of(groups: &[(u32, &Group)], column: &Column) -> Tally {
+        select(groups, column, |_, _| {})
     }
 
     #[inline(always)]
-    fn add_singles(&mut self, count: usize, found: Found) {
-        self.found += found;
-        self.runs += count;
-        self.idle_runs += count - found.live;
+    fn add(&mut self, span: Span, live: usize) {
+        self.live += live;
+        self.spans += 1;
+        self.idle_spans += usize::from(!is_worth_keeping(live, span.count as usize));
     }
 
-    /// Whether tidying would pay. A walk costs a step for each run, so a few short-lived members
+    /// Adds a run of eids, and returns how many of them are live.
+    fn add_run(&mut self, first: u64, count: u64, column: &Column) -> usize {
+        let before = self.live;
+        Span::cut(first, count, |span| {
+            self.add(span, column.count_run(span.first, span.count).live)
+        });
+        self.live - before
+    }
+
+    /// Whether tidying would pay. A walk costs a step for each span, so a few short-lived members
     /// beside one long run can be nearly all of it.
     #[inline]
     pub(super) fn is_wasteful(&self) -> bool {
-        self.idle_runs * 4 > self.runs
+        self.idle_spans * 4 > self.spans
     }
 
-    pub(super) fn of(group: &Group, column: &Column) -> Tally {
-        let mut tally = Tally::default();
-        group.for_each_run(|first, count| tally.add_run(column.count_run(first, count), count));
-        tally
+    /// Those of `groups`, whose tally this is, that should be tidied. If the walk as a whole wasted
+    /// little, it has none.
+    fn wasteful<'a>(
+        &self,
+        groups: &'a [(u32, &Group)],
+        column: &'a Column,
+    ) -> impl Iterator<Item = u32> + use<'a> {
+        let is_wasteful = move |own| groups.len() == 1 || Tally::of(own, column).is_wasteful();
+        let suspects = if self.is_wasteful() { groups } else { &[] };
+        suspects.chunks(1).filter(move |&own| is_wasteful(own)).map(|own| own[0].0)
     }
 }
 
-/// A run is walked a word at a time, so dropping even most of its members would break it into short
-/// ones that take longer. Each one that it lists costs a byte.
+/// Members are walked a span at a time, so dropping even most of them would break one span into
+/// several that take longer. Each member that a group lists costs a byte.
 #[inline]
 pub(super) fn is_worth_keeping(live: usize, all: usize) -> bool {
     live * 8 >= all
 }
 
-/// Where the indexes of a group's members go.
-trait Sink {
-    /// Takes the members of a run of eids.
-    fn run(&mut self, column: &Column, first: u64, count: u64) -> Found;
-
-    /// Takes at most [`SINGLES`] ascending members.
-    fn singles(&mut self, column: &Column, eids: &[u64]) -> Found;
-}
-
-/// It gets the live members.
-impl Sink for Bits {
-    #[inline(always)]
-    fn run(&mut self, column: &Column, first: u64, count: u64) -> Found {
-        column.select_run(first, count, self)
-    }
-
-    #[inline(always)]
-    fn singles(&mut self, column: &Column, eids: &[u64]) -> Found {
-        column.select_each::<SINGLES>(eids, self)
-    }
-}
-
-/// It gets the unloaded members too, since those can come back without a change to the group.
-impl Sink for (&mut Arrivals, Source) {
-    #[inline(always)]
-    fn run(&mut self, column: &Column, first: u64, count: u64) -> Found {
-        column.find_run(
-            first,
-            count,
+/// Calls `visit(word, bits)` with the indexes of the live members of `groups`, in no order. `bits`
+/// may be zero.
+#[inline(never)]
+fn select(groups: &[(u32, &Group)], column: &Column, mut visit: impl FnMut(usize, u64)) -> Tally {
+    let mut tally = Tally::default();
+    decode(groups, &mut |spans| {
+        tally = dispatch(
+            &mut visit,
+            tally,
             #[inline(always)]
-            |at, live, unloaded| self.0.push_word(self.1, at, live | unloaded),
-        )
-    }
-
-    #[inline(always)]
-    fn singles(&mut self, column: &Column, eids: &[u64]) -> Found {
-        let mut indexes = [0; SINGLES];
-        let found = column.find_each(eids, &mut indexes);
-        self.0.extend(self.1, &indexes[..found.live + found.unloaded]);
-        found
-    }
+            |visit, mut tally| {
+                column.select_spans(spans, visit, |span, live| tally.add(span, live as usize));
+                tally
+            },
+        );
+    });
+    tally
 }
 
-/// Gives `out` the indexes of a group's members.
-#[inline(never)]
-fn mark_members(column: &Column, group: &Group, out: &mut impl Sink) -> Tally {
+/// Calls `visit` with the members of `groups`, a batch of spans at a time.
+fn decode(groups: &[(u32, &Group)], visit: &mut dyn FnMut(&[Span])) {
     dispatch(
-        out,
-        column,
+        groups,
+        visit,
         #[inline(always)]
-        |out, column| {
-            let (mut singles, mut len, mut tally) = ([0; SINGLES], 0, Tally::default());
-            group.for_each_run(
-                #[inline(always)]
-                |first, count| {
-                    if count > 1 {
-                        return tally.add_run(out.run(column, first, count), count);
-                    }
-                    singles[len % SINGLES] = first;
-                    len += 1;
-                    if len == SINGLES {
-                        tally.add_singles(len, mark_singles(column, &singles, out));
-                        len = 0;
-                    }
-                },
-            );
-            if len > 0 {
-                tally.add_singles(len, mark_singles(column, &singles[..len], out));
+        |groups, visit| {
+            let (mut spans, mut len) = ([Span::default(); Span::BATCH], 0);
+            let mut push = |span| {
+                if len >= Span::BATCH {
+                    visit(&spans);
+                    len = 0;
+                }
+                spans[len] = span;
+                len += 1;
+            };
+            for (_, group) in groups {
+                group.for_each_run(
+                    #[inline(always)]
+                    |first, count| Span::cut(first, count, &mut push),
+                );
             }
-            tally
+            visit(&spans[..len]);
         },
-    )
+    );
 }
 
-#[inline(never)]
-fn mark_singles(column: &Column, eids: &[u64], out: &mut impl Sink) -> Found {
-    dispatch(
-        out,
+/// Adds the live members of `groups` to `out`.
+fn mark(groups: &[(u32, &Group)], column: &Column, out: &mut Bits) -> Tally {
+    select(
+        groups,
         column,
         #[inline(always)]
-        |out, column| out.singles(column, eids),
+        |at, bits| out.insert_word(at, bits),
     )
 }
 
 impl Membership {
-    /// Adds the live members of `group`, whose id this is, to `out`.
+    /// Those of these groups that exist. It asks for their bytes.
     #[inline]
-    pub(crate) fn select_group(&self, id: u32, group: &Group, column: &Column, out: &mut Bits) {
-        if mark_members(column, group, out).is_wasteful() {
-            self.report(id);
+    pub(crate) fn choose(&self, ids: impl IntoIterator<Item: Borrow<u32>>) -> Chosen<'_> {
+        let mut chosen = Chosen::new();
+        for id in ids {
+            let id = *id.borrow();
+            chosen.extend(self.listed(id).map(|group| (id, group)));
         }
+        chosen.iter().for_each(|(_, group)| prefetch_group(group));
+        chosen
     }
 
-    /// Adds the live and unloaded members of `group`, whose id this is, to `out`.
-    pub(super) fn list_group(&self, id: u32, group: &Group, column: &Column, out: &mut Arrivals) {
-        if mark_members(column, group, &mut (out, Source::of(id))).is_wasteful() {
-            self.report(id);
-        }
+    /// Adds the live members of `groups` to `out`.
+    pub(crate) fn mark_members(&self, groups: &[(u32, &Group)], column: &Column, out: &mut Bits) {
+        mark(groups, column, out).wasteful(groups, column).for_each(|id| self.report(id));
+    }
+
+    /// Makes `out` the live members of `groups`.
+    pub(crate) fn list_members(
+        &self,
+        groups: &[(u32, &Group)],
+        column: &Column,
+        out: &mut WordList,
+    ) {
+        let tally = out.fill(|words| {
+            select(
+                groups,
+                column,
+                #[inline(always)]
+                |at, bits| words.push(Word { bits, at: at as u32 }),
+            )
+        });
+        tally.wasteful(groups, column).for_each(|id| self.report(id));
     }
 
     /// Adds the live members of these groups to `out`, and begins to tidy those that need it.
@@ -180,18 +184,15 @@ impl Membership {
         entities: &Entities,
         out: &mut Bits,
     ) -> usize {
-        let (mut count, mut budget) = (0, TIDIED_AT_ONCE);
-        for id in ids {
-            let id = *id.borrow();
-            let Some(group) = self.listed.get(id) else { continue };
-            let tally = mark_members(entities.column(), group, out);
-            if tally.is_wasteful() {
-                let from = self.reported().remove(&id).unwrap_or(0);
-                self.tidy_from(id, from, &mut budget, entities);
-            }
-            count += tally.found.live;
+        let (groups, mut budget) = (self.choose(ids), TIDIED_AT_ONCE);
+        let tally = mark(&groups, entities.column(), out);
+        let wasteful: Vec<_> = tally.wasteful(&groups, entities.column()).collect();
+        drop(groups);
+        for id in wasteful {
+            let from = self.reported().remove(&id).unwrap_or(0);
+            self.tidy_from(id, from, &mut budget, entities);
         }
-        count
+        tally.live
     }
 
     /// Adds the live members of these groups to `out`, for a caller that is about to take them
@@ -202,22 +203,22 @@ impl Membership {
         entities: &Entities,
         out: &mut Bits,
     ) -> Vec<(u32, bool)> {
-        let select = |id: u32| {
-            let group = self.listed(id)?;
-            let Found { live, unloaded } = mark_members(entities.column(), group, out).found;
-            Some((id, unloaded > 0 || live < group.len() && has_strays(group, entities)))
+        let column = entities.column();
+        let select = |&(id, group): &(u32, &Group)| {
+            let mut found = Found::default();
+            group.for_each_run(|first, count| found += column.select_run(first, count, out));
+            (id, found.unloaded > 0 || found.live < group.len() && has_strays(group, entities))
         };
-        ids.into_iter().map(|id| *id.borrow()).filter_map(select).collect()
+        self.choose(ids).iter().map(select).collect()
     }
 
     /// How many members of a group are live.
     pub(crate) fn count(&self, id: u32, column: &Column) -> usize {
-        let Some(group) = self.listed(id) else { return 0 };
-        let tally = Tally::of(group, column);
+        let tally = Tally::of(&self.choose([id]), column);
         if tally.is_wasteful() {
             self.report(id);
         }
-        tally.found.live
+        tally.live
     }
 
     /// The live members of a group, ascending.
@@ -226,13 +227,12 @@ impl Membership {
         // The caller may stop early, so the waste must also be worth a walk over the whole group.
         let (mut tally, mut tolerated) = (Tally::default(), group.map_or(0, Group::len) / 4096);
         let runs = group.into_iter().flat_map(Group::runs).filter(move |&(first, count)| {
-            let found = column.count_run(first, count);
-            tally.add_run(found, count);
-            if tally.idle_runs > tolerated && tally.is_wasteful() {
+            let live = tally.add_run(first, count, column);
+            if tally.idle_spans > tolerated && tally.is_wasteful() {
                 self.report(id);
                 tolerated = usize::MAX;
             }
-            found.live > 0
+            live > 0
         });
         let eids = runs.flat_map(|(first, count)| first..first + count).filter_map(Eid::new);
         eids.filter(|&eid| column.index_of(eid).is_some())

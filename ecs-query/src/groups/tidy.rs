@@ -1,13 +1,16 @@
 //! Taking the members that are not live out of the way of selections.
 
+use std::ops::Range;
 use std::sync::Arc;
+
+use ecs_eid::raw::Span;
 
 use super::Membership;
 use super::select::is_worth_keeping;
 use crate::ledger::Members;
 use crate::world::{Entities, FileId};
 
-/// The runs and single members that one call may tidy: some tenths of a millisecond. A larger group
+/// The spans and single members that one call may tidy: some tenths of a millisecond. A larger group
 /// takes several frames.
 pub(super) const TIDIED_AT_ONCE: usize = 1 << 14;
 /// What a run costs besides if it is looked for in the ledger, and again for each run found there.
@@ -34,7 +37,7 @@ impl Membership {
     }
 
     /// Drops a group's dead members and sets its unloaded ones aside, from the eid `from` on, but
-    /// for those in runs that are worth keeping. What `budget` does not cover is left to `update`.
+    /// for those in spans that are worth keeping. What `budget` does not cover is left to `update`.
     #[cold]
     pub(super) fn tidy_from(
         &mut self,
@@ -45,15 +48,17 @@ impl Membership {
     ) {
         let (column, mut next) = (entities.column(), Some(from));
         let mut leaving: Vec<(FileId, u64)> = Vec::new();
-        let (mut dropped, mut strays) = (Vec::new(), Vec::new());
+        let (mut dropped, mut strays) = (Vec::<Range<u64>>::new(), Vec::new());
         while let Some(from) = next.filter(|_| *budget > 0) {
-            next = self.listed.retain_parts(id, from, |first, count, keep| {
+            let mut tidy_span = |Span { first, count }, keep: &mut dyn FnMut(u64, u64)| {
                 let found = column.count_run(first, count);
-                *budget = budget.saturating_sub(1 + count as usize / 64);
+                *budget = budget.saturating_sub(1);
                 if is_worth_keeping(found.live, count as usize) {
                     return keep(first, count);
                 }
-                if !entities.homes().is_empty() {
+                if let Some(Range { end, .. }) = dropped.last_mut().filter(|run| run.end == first) {
+                    *end += count;
+                } else if !entities.homes().is_empty() {
                     *budget = budget.saturating_sub(STRAY_COST);
                     dropped.push(first..first + count);
                 }
@@ -68,6 +73,9 @@ impl Membership {
                         }
                     });
                 }
+            };
+            next = self.listed.retain_parts(id, from, |first, count, keep| {
+                Span::cut(first, count, |span| tidy_span(span, keep));
             });
             entities.homes().for_each_in(&std::mem::take(&mut dropped), |cell, eids| {
                 *budget = budget.saturating_sub(STRAY_COST);

@@ -2,17 +2,22 @@
 
 use std::borrow::Borrow;
 
-use ecs_core::raw::{Bits, Join, Matches, Plan, Probe, Set, Union};
+use ecs_core::raw::{Bits, Join, Matches, Plan, Probe, Set, WordList};
 use ecs_eid::Eid;
 use smallvec::SmallVec;
 
-use super::selection::{Selection, is_large};
+use super::selection::{Selection, decoding_cost, is_large};
 use super::term::VisitStore;
 use super::{Query, Term};
+use crate::groups::Chosen;
 use crate::scratch::Scratch;
 use crate::sealed::Sealed;
 use crate::store::{Store, Stores};
 use crate::{Component, DynType, World};
+
+/// Groups that take no more steps than this to decode become a list, which a join walks most quickly.
+/// Others become a bitset, which needs no sorting and no more memory for more members.
+const LISTED: usize = 2048;
 
 /// Visits the stores of a query's terms. It lets all that follows be compiled once for all queries.
 pub(super) type Terms<'t, 'w> = dyn Fn(&mut VisitStore<'_, 'w>) + 't;
@@ -40,7 +45,8 @@ struct Rare<'w> {
 
 enum Members<'w> {
     Decoded(Scratch<'w>),
-    Kept(&'w Union),
+    Listed(Scratch<'w, WordList>),
+    Kept(&'w WordList),
     Lent(&'w Bits),
 }
 
@@ -49,7 +55,8 @@ impl Members<'_> {
         match self {
             Members::Decoded(bits) => Set::Bits(bits),
             Members::Lent(bits) => Set::Bits(bits),
-            Members::Kept(union) => Set::Union(union),
+            Members::Listed(list) => Set::List(list),
+            Members::Kept(list) => Set::List(list),
         }
     }
 }
@@ -82,25 +89,21 @@ impl<'w> Filter<'w> {
         self.rare().any.push(stores);
     }
 
-    pub(super) fn add_members(&mut self, members: &'w Union, is_wanted: bool) {
+    pub(super) fn add_members(&mut self, members: &'w WordList, is_wanted: bool) {
         self.rare().groups.push((Members::Kept(members), is_wanted));
     }
 
-    pub(super) fn add_groups(
-        &mut self,
-        world: &'w World,
-        ids: &mut dyn Iterator<Item = u32>,
-        is_wanted: bool,
-    ) {
-        let (mut small, mut large) = (world.spares.lend(), Vec::new());
-        for id in ids {
-            match world.groups.listed(id) {
-                Some(group) if is_large(group) => large.push((id, group)),
-                Some(group) => world.groups.select_group(id, group, world.column(), &mut small),
-                None => {}
-            }
+    pub(super) fn add_groups(&mut self, world: &'w World, mut groups: Chosen<'w>, is_wanted: bool) {
+        let (rare, column) = (self.rare(), world.column());
+        if is_wanted && groups.iter().map(|own| decoding_cost(own.1)).sum::<usize>() <= LISTED {
+            let mut list = world.spare_lists.lend();
+            world.groups.list_members(&groups, column, &mut list);
+            return rare.groups.push((Members::Listed(list), true));
         }
-        let rare = self.rare();
+        let large: Vec<_> = groups.iter().copied().filter(|own| is_large(own.1)).collect();
+        groups.retain(|own| !is_large(own.1));
+        let mut small = world.spares.lend();
+        world.groups.mark_members(&groups, column, &mut small);
         if large.is_empty() {
             rare.groups.push((Members::Decoded(small), is_wanted));
         } else {
@@ -321,7 +324,7 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     #[inline]
     fn by_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>, wanted: bool) -> Self {
-        self.filter.add_groups(self.world, &mut groups.into_iter().map(|id| *id.borrow()), wanted);
+        self.filter.add_groups(self.world, self.world.groups.choose(groups), wanted);
         self
     }
 }

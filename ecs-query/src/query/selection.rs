@@ -16,7 +16,7 @@ const SMALL: usize = 2048;
 const SEARCH_COST: usize = 24;
 
 /// The steps that decoding a group takes: one for each run, and one for each word of indexes.
-fn decoding_cost(group: &Group) -> usize {
+pub(super) fn decoding_cost(group: &Group) -> usize {
     group.most_runs() + group.len() / 64
 }
 
@@ -60,9 +60,7 @@ impl<'w> Selection<'w> {
             let World { groups, entities, spares, .. } = self.world;
             let mut all = spares.lend();
             all.unite(&self.small);
-            for &(id, group) in &self.large {
-                groups.select_group(id, group, entities.column(), &mut all);
-            }
+            groups.mark_members(&self.large, entities.column(), &mut all);
             all
         })
     }

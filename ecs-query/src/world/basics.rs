@@ -28,9 +28,20 @@ impl World {
     /// apart. O(1).
     #[inline]
     pub fn with_first_eid(first: Eid) -> World {
-        let (groups, resources, spares, hooks, groupings, timeline) = Default::default();
+        let (groups, resources, spares, spare_lists, hooks, groupings, timeline) =
+            Default::default();
         let (entities, stores) = (Entities::new(first), Stores::new());
-        World { entities, stores, groups, resources, spares, hooks, groupings, timeline }
+        World {
+            entities,
+            stores,
+            groups,
+            resources,
+            spares,
+            spare_lists,
+            hooks,
+            groupings,
+            timeline,
+        }
     }
 
     /// How many entities exist, with those that are [`Despawning`](crate::Despawning). O(1).

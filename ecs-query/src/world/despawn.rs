@@ -125,7 +125,7 @@ impl World {
         self.groups.shrink_to_fit(&self.entities);
         self.stores.shrink_to_fit(self.entities.space().top());
         self.entities.shrink_to_fit();
-        self.spares = Default::default();
+        (self.spares, self.spare_lists) = Default::default();
         panics.resume();
     }
 

@@ -119,7 +119,8 @@ impl World {
         };
         let (groups, table_of_groups) = self.groups.heap_bytes();
         let table_of_types = self.stores.iter().count() * size_of::<Store>();
-        let tables = table_of_groups + table_of_types + self.spares.heap_bytes();
+        let spares = self.spares.heap_bytes() + self.spare_lists.heap_bytes();
+        let tables = table_of_groups + table_of_types + spares;
         let column = self.entities.heap_bytes();
         let followers = self.stores.iter().map(Store::follower_bytes).sum();
         let (pools, tags, checkpoints) = (parts(false), parts(true), self.checkpoint_bytes());

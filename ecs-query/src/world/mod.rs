@@ -19,7 +19,6 @@ mod unloaded;
 mod audit;
 mod entities;
 mod follow;
-mod steps;
 
 use std::sync::Mutex;
 
@@ -75,6 +74,7 @@ pub struct World {
     pub(crate) groups: Membership,
     pub(crate) resources: KeyMap<Resource>,
     pub(crate) spares: Spares,
+    pub(crate) spare_lists: Spares<ecs_core::raw::WordList>,
     /// The mutex only makes it `Sync`, since hooks run through `&mut World` alone.
     pub(crate) hooks: Option<Box<Mutex<Hooks>>>,
     pub(crate) groupings: Vec<Grouping>,

@@ -47,6 +47,11 @@ impl<'a> Contest<'a> {
         self.middle(|engine, _| is_kept(engine))
     }
 
+    /// The same for our world with clusters.
+    pub(crate) fn clustered_outcome(&self) -> Option<(f64, &'a str, f64)> {
+        self.middle(|engine, _| is_clustered(engine))
+    }
+
     /// `is_ours` is given an engine and the best peer.
     fn middle(&self, is_ours: fn(&str, &str) -> bool) -> Option<(f64, &'a str, f64)> {
         let outcome = |run: Self| {
@@ -58,16 +63,21 @@ impl<'a> Contest<'a> {
         all.get(all.len() / 2).copied()
     }
 
-    /// A row of a table, unless the peer's figure is zero. The last cell is the ratio of our kept
-    /// way, if we have one. Its time is left out, since its middle run may be another.
+    /// A row of a table, unless the peer's figure is zero. The last cells are the ratios of our kept
+    /// and clustered ways, if we have those. Their times are left out, since their middle runs may be
+    /// others.
     pub(crate) fn line(&self) -> Option<String> {
         let unit = &self.0[0].unit;
         let per = unit.split_once('/').map_or("", |parts| parts.1);
         let (ours, peer, theirs) = self.outcome().filter(|outcome| outcome.2 > 0.0)?;
-        let kept = self.kept_outcome().map(|(ours, _, theirs)| format!("{:.2} ", ours / theirs));
-        let (label, ratio, kept) = (self.label(), ours / theirs, kept.unwrap_or_default());
+        let cell = |(ours, _, theirs): (f64, _, f64)| format!("{:.2} ", ours / theirs);
+        let [kept, clustered] = [self.kept_outcome(), self.clustered_outcome()]
+            .map(|outcome| outcome.map(cell).unwrap_or_default());
+        let (label, ratio) = (self.label(), ours / theirs);
         let (ours, theirs) = (show(ours, unit), show(theirs, unit));
-        Some(format!("| {label} | {per} | {ours} | {theirs} | {peer} | {ratio:.2} | {kept}|"))
+        Some(format!(
+            "| {label} | {per} | {ours} | {theirs} | {peer} | {ratio:.2} | {kept}| {clustered}|"
+        ))
     }
 
     /// The workload and its size.
@@ -94,6 +104,11 @@ pub(crate) fn is_peer(engine: &str) -> bool {
 /// Whether the row is ours and keeps a query or a view.
 pub(crate) fn is_kept(engine: &str) -> bool {
     matches!(engine, "ecs/kept" | "ecs/view")
+}
+
+/// Whether the row is ours and declares clusters, as the manual says.
+pub(crate) fn is_clustered(engine: &str) -> bool {
+    engine == "ecs/clustered"
 }
 
 /// The contests, in the order of their first rows.
@@ -141,10 +156,11 @@ mod tests {
     }
 
     #[test]
-    fn a_kept_row_has_a_ratio_of_its_own_and_is_no_peer() {
-        let records = [row("ecs", 8.0), row("ecs/view", 1.0), row("flecs", 2.0)];
+    fn kept_and_clustered_rows_have_ratios_of_their_own_and_are_no_peers() {
+        let records =
+            [row("ecs", 8.0), row("ecs/view", 1.0), row("ecs/clustered", 0.5), row("flecs", 2.0)];
         let line = contests(&records)[0].line().unwrap();
-        assert!(line.ends_with("| 8.00 ns | 2.00 ns | flecs | 4.00 | 0.50 |"), "{line}");
+        assert!(line.ends_with("| 8.00 ns | 2.00 ns | flecs | 4.00 | 0.50 | 0.25 |"), "{line}");
     }
 
     #[test]

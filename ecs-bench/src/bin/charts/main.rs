@@ -14,7 +14,7 @@ use contest::{Contest, Record, contests, is_kept, is_peer, show};
 
 /// The colour of our plain way.
 const OURS: RGBColor = RGBColor(220, 100, 20);
-/// The colour of our kept queries and views.
+/// The colour of our kept queries, views and clusters.
 const OURS_KEPT: RGBColor = RGBColor(130, 40, 10);
 /// The colour of the peers.
 const THEIRS: RGBColor = RGBColor(40, 100, 190);
@@ -80,7 +80,7 @@ fn ratios(path: &Path, bars: &[(String, f64)]) -> Outcome {
     let mut chart = ChartBuilder::on(&area)
         .caption("Our cost over the best peer's: left of 1 is a win", ("sans-serif", 20))
         .margin(14)
-        .margin_left(210)
+        .margin_left(240)
         .x_label_area_size(24)
         .build_cartesian_2d((1.0 / reach..reach).log_scale(), 0.0..bars.len() as f64)?;
     chart
@@ -127,6 +127,9 @@ fn run(options: &Options) -> Outcome {
             if let Some((ours, _, theirs)) = contest.kept_outcome() {
                 bars.push((format!("{}, kept", contest.label()), ours / theirs));
             }
+            if let Some((ours, _, theirs)) = contest.clustered_outcome() {
+                bars.push((format!("{}, clustered", contest.label()), ours / theirs));
+            }
         } else {
             of_one.push(line);
         }
@@ -139,8 +142,8 @@ fn run(options: &Options) -> Outcome {
         ("Best peer", lines(&following)),
     ];
     for (peer, lines) in tables.into_iter().filter(|table| !table.1.is_empty()) {
-        println!("| Workload | Per | `ecs` | {peer} | Its row | Ratio | Kept |");
-        println!("|---|---|--:|--:|---|--:|--:|");
+        println!("| Workload | Per | `ecs` | {peer} | Its row | Ratio | Kept | Clustered |");
+        println!("|---|---|--:|--:|---|--:|--:|--:|");
         println!("{}\n", lines.join("\n"));
     }
     std::fs::create_dir_all(&options.folder)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use crate::contest::{Contest, PEERS, is_kept, show};
+use crate::contest::{Contest, PEERS, is_clustered, show};
 use crate::{OURS, OURS_KEPT, Outcome, THEIRS};
 
 /// The workload of each column of panels, and its caption.
@@ -17,9 +17,9 @@ const CACHES: [&str; 2] = ["warm", "cold"];
 /// Pixels from the top of one bar to the top of the next.
 const PITCH: i32 = 21;
 /// Pixels for the names, left of the bars.
-const NAME_WIDTH: i32 = 138;
+const NAME_WIDTH: i32 = 148;
 /// Pixels of the longest bar in a row of panels.
-const REACH: f64 = 175.0;
+const REACH: f64 = 165.0;
 
 /// One library's frame, in nanoseconds.
 #[derive(Debug, PartialEq)]
@@ -44,7 +44,7 @@ fn bars(contests: &[&Contest<'_>], workload: &str, caches: &str) -> Vec<Bar> {
         Some(Bar { name: name.unwrap_or(engine).to_owned(), colour, frame, step })
     };
     let ours = [
-        bar(Some("ecs-query, views"), OURS_KEPT, &is_kept),
+        bar(Some("ecs-query, clusters"), OURS_KEPT, &is_clustered),
         bar(Some("ecs-query, plain"), OURS, &|engine| engine == "ecs"),
     ];
     let theirs = PEERS.map(|peer| bar(None, THEIRS, &|engine| engine.starts_with(peer)));

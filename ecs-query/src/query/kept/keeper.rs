@@ -122,8 +122,10 @@ impl Keeper {
         let is_same_world = epoch.take() == Some(world.entities.epoch());
         let mut has_expired = !is_same_world;
         for (groups, _) in groups.iter_mut() {
-            has_expired |= groups.refresh(&world.groups, &world.entities, is_same_world);
+            has_expired |= groups.has_changed(&world.groups, is_same_world);
         }
+        // Groups that have just changed are likely to change again before anything kept is used.
+        let is_worth_keeping = needs_plan || !has_expired || groups.is_empty();
         for &(named, is_wanted) in &*types {
             let store = match named {
                 Named::Rust(find) => find(&world.stores),
@@ -132,10 +134,14 @@ impl Keeper {
             filter.add_type(store, is_wanted);
         }
         any.iter().for_each(|find| filter.add_any(find(&world.stores)));
-        for (groups, is_wanted) in &*groups {
-            match groups.members() {
+        for (groups, is_wanted) in groups {
+            if is_worth_keeping {
+                groups.decode(&world.groups, world.column());
+            }
+            let groups: &'w KeptGroups = groups;
+            match groups.members().filter(|_| is_worth_keeping) {
                 Some(members) => filter.add_members(members, *is_wanted),
-                None => filter.add_groups(world, &mut groups.ids().iter().copied(), *is_wanted),
+                None => filter.add_groups(world, world.groups.choose(groups.ids()), *is_wanted),
             }
         }
         if has_expired {
@@ -148,7 +154,9 @@ impl Keeper {
         } else {
             self.is_planned = false;
         }
-        if !self.is_planned && self.unplanned > 0 && !needs_plan && !plan.is_reusable() {
+        if !is_worth_keeping {
+            *plan = Plan::default();
+        } else if !self.is_planned && self.unplanned > 0 && !needs_plan && !plan.is_reusable() {
             // It changes between any two runs, and a plan would only be a copy of each.
             (*plan, self.unplanned) = (Plan::default(), self.unplanned - 1);
         } else if !self.is_planned {

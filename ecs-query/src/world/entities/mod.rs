@@ -18,7 +18,6 @@ use ecs_eid::raw::Column;
 pub(crate) use roll::Moves;
 pub(crate) use rollback::Standing;
 
-use super::steps::Steps;
 use crate::Error;
 use crate::clusters::Clusters;
 use crate::eid_runs::EidRuns;
@@ -55,7 +54,6 @@ pub(crate) struct Entities {
     /// Differs between all worlds, and changes when one is cleared or restored. Versions can be
     /// compared only within one epoch.
     epoch: u64,
-    steps: Steps,
     rewinds: Rewinds,
     /// It is there while the world has checkpoints. Each change of a place is noted in it first.
     roll: Option<Box<Roll>>,
@@ -68,8 +66,7 @@ fn new_epoch() -> u64 {
 
 /// Hands a step of the column to all else that is keyed by index. Returns how many pools of
 /// components had values there.
-fn follow(step: Step, files: &mut Pool<FileId>, steps: &mut Steps, stores: &mut Stores) -> usize {
-    steps.record(&step);
+fn follow(step: Step, files: &mut Pool<FileId>, stores: &mut Stores) -> usize {
     let pools = stores.rearrange(&step);
     files.rearrange(&publish(step));
     pools
@@ -85,9 +82,9 @@ fn erase_one(index: u32, stores: &mut Stores) {
 impl Entities {
     #[inline]
     pub(crate) fn new(first: Eid) -> Entities {
-        let (files, awaited, homes, clusters, steps, rewinds, roll) = Default::default();
+        let (files, awaited, homes, clusters, rewinds, roll) = Default::default();
         let (column, epoch) = (Column::new(first), new_epoch());
-        Entities { column, files, awaited, homes, clusters, epoch, steps, rewinds, roll }
+        Entities { column, files, awaited, homes, clusters, epoch, rewinds, roll }
     }
 
     #[inline]
@@ -103,11 +100,6 @@ impl Entities {
     #[inline]
     pub(crate) fn epoch(&self) -> u64 {
         self.epoch
-    }
-
-    #[inline]
-    pub(crate) fn steps(&self) -> &Steps {
-        &self.steps
     }
 
     #[inline]
@@ -242,7 +234,6 @@ impl Entities {
             self.files.shift(&shift);
             stores.shift(&shift);
         }
-        self.steps.record_leap();
         Ok(())
     }
 
@@ -305,9 +296,7 @@ impl Entities {
 
     /// Does the compaction that removals have paid for, and frees some idle memory.
     pub(crate) fn update(&mut self, stores: &mut Stores) {
-        self.column.update_stores(stores.in_use(), |step| {
-            follow(step, &mut self.files, &mut self.steps, stores)
-        });
+        self.column.update_stores(stores.in_use(), |step| follow(step, &mut self.files, stores));
         let top = self.space().top();
         if self.space().is_oversized() {
             self.column.shrink_to_fit();
@@ -317,7 +306,7 @@ impl Entities {
     }
 
     pub(crate) fn compact(&mut self, stores: &mut Stores) {
-        self.column.compact(|step| _ = follow(step, &mut self.files, &mut self.steps, stores));
+        self.column.compact(|step| _ = follow(step, &mut self.files, stores));
     }
 
     /// Removes every entity. Eids go on from where they were, and clusters stay declared.
@@ -349,7 +338,6 @@ impl Entities {
     pub(crate) fn shrink_to_fit(&mut self) {
         self.column.shrink_to_fit();
         self.files.shrink_to_fit();
-        self.steps.shrink_to_fit();
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
@@ -357,11 +345,7 @@ impl Entities {
         let unloaded = self.files.raw().heap_bytes() + awaited + self.homes.heap_bytes();
         let clusters =
             self.clusters().map_or(0, |own| own.declared.heap_bytes() + own.blocks.heap_bytes());
-        self.column.heap_bytes()
-            + unloaded
-            + clusters
-            + self.steps.heap_bytes()
-            + self.rewinds.heap_bytes()
+        self.column.heap_bytes() + unloaded + clusters + self.rewinds.heap_bytes()
     }
 
     /// Panics unless the column is in order, only the unloaded have a file, and nobody in an

@@ -1,0 +1,126 @@
+//! Finding matches a word at a time, where a tag or a list leads and has few indexes in each page.
+//!
+//! Each step is one short loop over many words, so that their cache misses overlap.
+
+use std::ops::Range;
+
+use super::room::{POINTS, Room};
+use super::set::Storage;
+use super::{Join, Required};
+use crate::mask::{WORDS, low_bits, offsets_of_byte, page_start};
+use crate::word_list::Word;
+
+/// A page in which the lead has more indexes than this is better handled as a whole.
+const CROWD: u32 = 96;
+
+/// Words that are taken at a time, at most.
+pub(super) const TAKEN: usize = POINTS / 2;
+
+impl Join<'_> {
+    /// Lists the matches among the lead's next indexes, for as long as those are thin. It passes
+    /// nothing if the first is in a crowded page. See [`next_stop`](Self::next_stop) for `is_exact`.
+    #[inline(always)]
+    pub(super) fn match_words(&self, room: &mut Room, is_exact: bool) -> Option<usize> {
+        let Room { range, words, indexes, .. } = room;
+        let (lead, first) = (self.required[0].set.storage(), range.start as usize / 64);
+        let len = match lead {
+            Storage::List(list) => take(list.from(first).iter().copied(), range, words),
+            Storage::Bits(bits) => {
+                let at = bits.next_word(first).unwrap_or(first);
+                if bits.mask(at / WORDS).count() > CROWD {
+                    range.start = page_start(at / WORDS).clamp(range.start, range.end);
+                    return None;
+                }
+                let listed = bits.list_words(at..range.end.div_ceil(64) as usize, TAKEN, indexes);
+                let word = |&at: &u32| Word { bits: bits.word(at as usize), at };
+                take(listed.iter().map(word), range, words)
+            }
+            Storage::Pool(_) => unreachable!("a pool lists its own indexes"),
+        };
+        let words = Some(&mut words[..len]).filter(|words| !words.is_empty())?;
+        if !matches!(lead, Storage::List(_)) && !self.space.is_clean() {
+            restrict(words, |at| self.space.live().word(at));
+        }
+        for &Required { set, is_read } in &self.required[1..] {
+            match set.storage() {
+                Storage::Bits(bits) => restrict(words, |at| bits.word(at)),
+                Storage::Pool(pool) if is_read && !is_exact => {
+                    restrict(words, |at| pool.word_unless_sparse(at).unwrap_or(u64::MAX));
+                }
+                other => restrict(words, |at| other.word(at)),
+            }
+        }
+        for set in &self.excluded {
+            restrict(words, |at| !set.storage().word(at));
+        }
+        for sets in &self.any {
+            restrict(words, |at| sets.iter().fold(0, |any, set| any | set.storage().word(at)));
+        }
+        Some(expand(words, indexes))
+    }
+}
+
+/// Copies ascending words, cut down to `range`, until one does not fit or is in a crowded page.
+/// Returns their number, and moves the start of the range past them.
+#[inline(always)]
+fn take(words: impl Iterator<Item = Word>, range: &mut Range<u32>, out: &mut [Word]) -> usize {
+    let (out, first, last) = (&mut out[..TAKEN], range.start / 64, (range.end - 1) / 64);
+    let (mut len, mut total, mut page, mut in_page, mut resume) = (0, 0, 0, 0, range.end);
+    for word in words {
+        let (count, own_page) = (word.bits.count_ones(), word.at / WORDS as u32);
+        in_page = count + std::hint::select_unpredictable(own_page == page, in_page, 0);
+        (total, page) = (total + count as usize, own_page);
+        if in_page > CROWD || total > POINTS || len == TAKEN || word.at > last {
+            resume = word.at * 64;
+            if in_page > CROWD {
+                len = out[..len].partition_point(|word| word.at / (WORDS as u32) < page);
+                resume = page_start(page as usize);
+            }
+            break;
+        }
+        out[len] = word;
+        len += 1;
+    }
+    if let Some(word) = out[..len].first_mut().filter(|word| word.at == first) {
+        word.bits &= !low_bits(range.start % 64);
+    }
+    if let Some(word) = out[..len].last_mut().filter(|word| word.at == last) {
+        word.bits &= low_bits(range.end - last * 64);
+    }
+    range.start = resume.clamp(range.start, range.end);
+    len
+}
+
+#[inline(always)]
+fn restrict(words: &mut [Word], allowed: impl Fn(usize) -> u64) {
+    for word in words {
+        word.bits &= allowed(word.at as usize);
+    }
+}
+
+/// Writes the indexes of `words`, and returns their number.
+///
+/// How many a word has is unpredictable. So each step writes a fixed number, and the next overwrites
+/// the surplus.
+#[inline(always)]
+fn expand(words: &[Word], out: &mut [u32]) -> usize {
+    let (out, mut len) = (&mut out[..POINTS + 8], 0);
+    for &Word { mut bits, at } in words {
+        let (mut origin, rest) = (at * 64, bits & bits.wrapping_sub(1));
+        if rest & rest.wrapping_sub(1) == 0 {
+            let pair = [bits, rest].map(|bits| origin + bits.trailing_zeros());
+            out[len..][..2].copy_from_slice(&pair);
+            len += bits.count_ones() as usize;
+            continue;
+        }
+        while bits != 0 {
+            let skipped = bits.trailing_zeros();
+            (origin, bits) = (origin + skipped, bits >> skipped);
+            let indexes = offsets_of_byte(bits as u8).map(|offset| origin + u32::from(offset));
+            out[len..][..8].copy_from_slice(&indexes);
+            len += (bits as u8).count_ones() as usize;
+            (origin, bits) = (origin + 8, bits >> 8);
+        }
+    }
+    len
+}
