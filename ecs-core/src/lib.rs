@@ -36,7 +36,7 @@ pub mod raw {
     pub use crate::shift::Shift;
     pub use crate::space::{Occupancy, Space};
     pub use crate::step::Step;
-    pub use crate::word_list::{Word, WordList};
+    pub use crate::word_list::{Stretch, WordList};
 
     /// The public form of a step.
     pub fn publish(step: Step) -> crate::Rearrange {

@@ -211,6 +211,13 @@ impl Group {
         self.pieces().flat_map(Piece::runs)
     }
 
+    /// The same, piece by piece. A piece has fewer than 600 members.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn runs_by_piece(&self) -> impl Iterator<Item = impl Iterator<Item = (u64, u64)> + Clone> {
+        self.pieces().map(Piece::runs)
+    }
+
     /// At most how many runs [`for_each_run`](Self::for_each_run) gives. Costs a step per piece.
     /// It is for `ecs-query`, and may change in any release.
     #[doc(hidden)]

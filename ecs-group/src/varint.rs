@@ -46,7 +46,8 @@ fn short_word(bytes: &[u8]) -> u64 {
 /// Lengths of 1 to 4 share one path, since a branch between them would be mispredicted.
 #[inline(always)]
 pub fn read(bytes: &[u8], at: usize) -> (u64, usize) {
-    let word = word(bytes, at) as u32;
+    let Some(&four) = bytes[at..].first_chunk() else { return read_long(&bytes[at..]) };
+    let word = u32::from_le_bytes(four);
     let ends = !word & MORE as u32;
     if ends == 0 {
         return read_long(&bytes[at..]);
@@ -57,8 +58,10 @@ pub fn read(bytes: &[u8], at: usize) -> (u64, usize) {
     (u64::from(value), ends.trailing_zeros() as usize / 8 + 1)
 }
 
-#[cold]
+/// It is inlined, since a call would take the registers of the loop around it.
+#[inline(always)]
 fn read_long(bytes: &[u8]) -> (u64, usize) {
+    std::hint::cold_path();
     let mut value = 0;
     for (at, &byte) in bytes.iter().take(MAX_LEN).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * at);

@@ -36,16 +36,17 @@ pub enum Form {
     Run,
     /// Indexes of one page, with a list of slots for each pool.
     Slots,
-    /// Any indexes, with a row of addresses for each.
+    /// Any indexes, with a list of addresses for each pool.
     Points,
 }
 
 /// Where one pool has the values of a lot.
 #[derive(Clone, Copy, Debug)]
 pub struct Lane {
-    /// What slots count from. In a run, it is null if the pool has none of the values.
+    /// What slots count from, which need not be in the block. In a run, it is null if the pool has none of the values.
     pub(crate) values: *mut u8,
-    /// A `u16` slot for each position, or for points, the pool's address in the first row.
+    /// A `u16` slot for each position, or for points, an exposed address. That is a number, so that
+    /// vector instructions can make it.
     pub(crate) list: *const u8,
 }
 
@@ -62,6 +63,11 @@ impl Lane {
     #[inline(always)]
     pub(crate) fn of_slots(values: *mut u8, slots: &[u16]) -> Lane {
         Lane { values, list: slots.as_ptr().cast() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_points(addresses: &[usize]) -> Lane {
+        Lane { values: ptr::null_mut(), list: addresses.as_ptr().cast() }
     }
 
     /// Whether the pool has no value for a run.
@@ -126,23 +132,22 @@ impl Lane {
             match place.form {
                 Form::Run => values.add(at),
                 Form::Slots => {
-                    let value = values.add(usize::from(*self.list.cast::<u16>().add(at)));
+                    let value = values.wrapping_add(usize::from(*self.list.cast::<u16>().add(at)));
                     if place.is_streamed {
                         prefetch(value.wrapping_add(AHEAD).cast());
                     }
                     value
                 }
-                Form::Points => *self.list.cast::<*mut T>().add(at * place.lanes),
+                Form::Points => ptr::with_exposed_provenance_mut(*self.list.cast::<usize>().add(at)),
             }
         }
     }
 }
 
-/// One match of a lot. Its form and number of lanes are constants in each loop.
+/// One match of a lot. Its form is a constant in each loop.
 #[derive(Clone, Copy, Debug)]
 pub struct Place {
     form: Form,
-    lanes: usize,
     at: usize,
     index: u32,
     is_streamed: bool,
@@ -152,7 +157,7 @@ impl Place {
     /// The place of `index` in a run of its own.
     #[inline(always)]
     pub fn alone(index: u32) -> Place {
-        Place { form: Form::Run, lanes: 0, at: 0, index, is_streamed: false }
+        Place { form: Form::Run, at: 0, index, is_streamed: false }
     }
 
     /// The index of the match.
@@ -194,12 +199,12 @@ impl Places {
         Places { is_streamed, ..self }
     }
 
-    /// The match at position `at`, in a lot of so many `lanes`.
+    /// The match at position `at`.
     ///
     /// # Safety
     /// The lot must be readable as `form` and have that position, and the walk must not have left it.
     #[inline(always)]
-    pub unsafe fn get(self, form: Form, lanes: usize, at: usize) -> Place {
+    pub unsafe fn get(self, form: Form, at: usize) -> Place {
         // SAFETY: the list has an entry for each position.
         let index = unsafe {
             match form {
@@ -208,7 +213,7 @@ impl Places {
                 Form::Points => *self.list.cast::<u32>().add(at),
             }
         };
-        Place { form, lanes, at, index, is_streamed: self.is_streamed }
+        Place { form, at, index, is_streamed: self.is_streamed }
     }
 }
 
@@ -221,8 +226,7 @@ pub struct Lot {
     pub(super) form: Form,
     pub(super) positions: Range<usize>,
     pub(super) places: Places,
-    /// The lanes, or for points, the rows.
-    pub(super) lanes: *const u8,
+    pub(super) lanes: *const Lane,
 }
 
 impl Lot {
@@ -250,19 +254,11 @@ impl Lot {
     /// The lane of the `number`th pool that the join reads.
     ///
     /// # Safety
-    /// There must be one, and the lot must be readable as `form`.
+    /// There must be one.
     #[inline(always)]
-    pub unsafe fn lane(&self, form: Form, number: usize) -> Lane {
-        // SAFETY: there is a lane, or a place in the first row, for each such pool.
-        unsafe {
-            match form {
-                Form::Points => {
-                    let list = self.lanes.cast::<*mut u8>().add(number).cast();
-                    Lane { values: ptr::null_mut(), list }
-                }
-                _ => *self.lanes.cast::<Lane>().add(number),
-            }
-        }
+    pub unsafe fn lane(&self, number: usize) -> Lane {
+        // SAFETY: there is a lane for each such pool.
+        unsafe { *self.lanes.add(number) }
     }
 
     /// The index at one of its positions.
@@ -273,7 +269,7 @@ impl Lot {
     pub fn index(&self, at: usize) -> u32 {
         assert!(self.positions.contains(&at));
         // SAFETY: it has that form and that position.
-        unsafe { self.places.get(self.form, 0, at).index }
+        unsafe { self.places.get(self.form, at).index }
     }
 
     /// Where the run ends that begins at the position `from`: consecutive indexes of one page.

@@ -27,7 +27,8 @@ pub(super) struct Part {
     lanes: Vec<Lane>,
     slots: Vec<u16>,
     indexes: Vec<u32>,
-    rows: Vec<*mut u8>,
+    /// Those of the points, for each lane.
+    addresses: Vec<Vec<usize>>,
 }
 
 // SAFETY: it never touches a value, and all else that it points to is static or its own.
@@ -41,11 +42,11 @@ fn is_static(list: *const u8) -> bool {
 }
 
 /// Stands for a position until the part is sealed. It is odd, which no static list's address is.
-fn pending(position: usize) -> *const u8 {
+fn pending<T>(position: usize) -> *const T {
     ptr::without_provenance(position * 2 + 1)
 }
 
-fn resolve<T>(list: &mut *const u8, within: &[T]) {
+fn resolve<L, T>(list: &mut *const L, within: &[T]) {
     if list.addr() % 2 == 1 {
         *list = within.as_ptr().wrapping_add(list.addr() / 2).cast();
     }
@@ -66,7 +67,7 @@ impl Part {
         self.lanes.clear();
         self.slots.clear();
         self.indexes.clear();
-        self.rows.clear();
+        self.addresses.iter_mut().for_each(Vec::clear);
     }
 
     /// Adds a copy of `lot`, whose positions begin at 0.
@@ -79,15 +80,14 @@ impl Part {
         self.len += len;
         // SAFETY: the caller vouches for the lot, and each arm reads it in its own form.
         unsafe {
+            let lanes = slice::from_raw_parts(lot.lanes, sizes.len());
             if lot.form == Form::Points {
-                self.extend_points(len);
+                self.extend_points(len, lanes.len());
                 self.indexes.extend_from_slice(slice::from_raw_parts(lot.places.list.cast(), len));
-                self.rows
-                    .extend_from_slice(slice::from_raw_parts(lot.lanes.cast(), len * sizes.len()));
-                return;
-            }
-            let lanes = slice::from_raw_parts(lot.lanes.cast(), sizes.len());
-            if len < FEW {
+                for (addresses, lane) in self.addresses.iter_mut().zip(lanes) {
+                    addresses.extend_from_slice(slice::from_raw_parts(lane.list.cast(), len));
+                }
+            } else if len < FEW {
                 self.push_as_points(lot, lanes, sizes)
             } else {
                 self.push_lists(lot, lanes)
@@ -96,30 +96,31 @@ impl Part {
     }
 
     /// Makes the last lot one of points, with `count` more positions.
-    fn extend_points(&mut self, count: usize) {
-        match self.lots.last_mut() {
-            Some(last) if last.form == Form::Points => last.positions.end += count,
-            _ => self.lots.push(Lot {
-                form: Form::Points,
-                positions: 0..count,
-                places: Places::new(0, pending(self.indexes.len())),
-                lanes: pending(self.rows.len()),
-            }),
+    fn extend_points(&mut self, count: usize, lanes: usize) {
+        if let Some(last) = self.lots.last_mut().filter(|last| last.form == Form::Points) {
+            return last.positions.end += count;
         }
+        let list = pending(self.indexes.len());
+        self.lots.push(Lot {
+            form: Form::Points,
+            positions: 0..count,
+            places: Places::new(0, list),
+            lanes: pending(self.lanes.len()),
+        });
+        self.lanes.resize(self.lanes.len() + lanes, Lane { list, ..Lane::EMPTY });
+        self.addresses.resize_with(lanes, Vec::new);
     }
 
     /// # Safety
     /// These must be the lanes of `lot`.
     unsafe fn push_as_points(&mut self, lot: &Lot, lanes: &[Lane], sizes: &[usize]) {
-        self.extend_points(lot.positions.len());
-        for at in lot.positions() {
-            self.indexes.push(lot.index(at));
-            self.rows.extend(lanes.iter().zip(sizes).map(|(lane, size)| {
-                // SAFETY: the caller vouches for it.
-                match unsafe { lot.slots(lane.list) }[at] {
-                    ABSENT => ptr::null_mut(),
-                    slot => lane.values.wrapping_add(usize::from(slot) * size),
-                }
+        self.extend_points(lot.positions.len(), lanes.len());
+        self.indexes.extend(lot.positions().map(|at| lot.index(at)));
+        for ((addresses, lane), size) in self.addresses.iter_mut().zip(lanes).zip(sizes) {
+            // SAFETY: the caller vouches for it.
+            addresses.extend(unsafe { lot.slots(lane.list) }.iter().map(|&slot| match slot {
+                ABSENT => 0,
+                slot => lane.values.wrapping_add(usize::from(slot) * size).expose_provenance(),
             }));
         }
     }
@@ -151,16 +152,19 @@ impl Part {
         fit(&mut self.lanes);
         fit(&mut self.slots);
         fit(&mut self.indexes);
-        fit(&mut self.rows);
+        fit(&mut self.addresses);
+        self.addresses.iter_mut().for_each(fit);
+        for lot in self.lots.iter().filter(|lot| lot.form == Form::Points) {
+            let lanes = self.lanes[lot.lanes.addr() / 2..].iter_mut().zip(&self.addresses);
+            lanes.for_each(|(lane, addresses)| resolve(&mut lane.list, addresses));
+        }
         self.lanes.iter_mut().for_each(|lane| resolve(&mut lane.list, &self.slots));
         for lot in &mut self.lots {
-            if lot.form == Form::Points {
-                resolve(&mut lot.places.list, &self.indexes);
-                resolve(&mut lot.lanes, &self.rows);
-            } else {
-                resolve(&mut lot.places.list, &self.slots);
-                resolve(&mut lot.lanes, &self.lanes);
+            match lot.form {
+                Form::Points => resolve(&mut lot.places.list, &self.indexes),
+                _ => resolve(&mut lot.places.list, &self.slots),
             }
+            resolve(&mut lot.lanes, &self.lanes);
         }
     }
 
@@ -179,6 +183,7 @@ impl Part {
             + self.lanes.capacity() * size_of::<Lane>()
             + self.slots.capacity() * size_of::<u16>()
             + self.indexes.capacity() * size_of::<u32>()
-            + self.rows.capacity() * size_of::<*mut u8>()
+            + self.addresses.capacity() * size_of::<Vec<usize>>()
+            + self.addresses.iter().map(Vec::capacity).sum::<usize>() * size_of::<usize>()
     }
 }

@@ -4,7 +4,6 @@
 
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut, Range};
-use std::ptr;
 
 use super::lot::Lane;
 use super::words::TAKEN;
@@ -13,6 +12,8 @@ use crate::word_list::Word;
 
 /// Points that are found at a time. More need fewer calls, and push more out of the first cache.
 pub(super) const POINTS: usize = 512;
+/// The room for them. They are written eight at a time.
+pub(super) const ROOM: usize = POINTS + 8;
 /// Rooms that a thread keeps, for queries within queries.
 const SPARES: usize = 4;
 
@@ -29,15 +30,18 @@ pub(super) struct Room {
     /// The offset from which `mask` is still to be cut into runs, or `PAGE`.
     pub(super) uncut: u32,
     pub(super) words: Vec<Word>,
-    /// Lots point into what is in vectors, which stays where it is when a room is handed on.
-    pub(super) indexes: Vec<u32>,
-    /// The lane of `rows`, if any, whose addresses came with `indexes`, and the width of a row.
-    pub(super) known: Option<(usize, usize)>,
+    /// Positions in `indexes` from which up to eight are in one word, and then their end. It is empty
+    /// unless the indexes came from words, and none has been dropped since.
+    pub(super) steps: Vec<u16>,
+    /// Lots point into what is on the heap, which stays where it is when a room is handed on.
+    pub(super) indexes: Box<[u32; ROOM]>,
+    /// The lane, if any, whose addresses came with `indexes`.
+    pub(super) known: Option<usize>,
     /// These three grow with the number of pools that are read.
     pub(super) lanes: Vec<Lane>,
     /// The offsets of the matches, and then the slots of each pool.
     pub(super) lists: Vec<List>,
-    pub(super) rows: Vec<*mut u8>,
+    pub(super) addresses: Vec<[usize; ROOM]>,
 }
 
 impl Room {
@@ -50,12 +54,12 @@ impl Room {
             had_matches: false,
             uncut: PAGE,
             words: vec![Word::default(); TAKEN],
-            // Indexes are written eight at a time.
-            indexes: vec![0; POINTS + 8],
+            steps: Vec::new(),
+            indexes: Box::new([0; _]),
             known: None,
             lanes: Vec::new(),
             lists: Vec::new(),
-            rows: Vec::new(),
+            addresses: Vec::new(),
         })
     }
 
@@ -71,7 +75,7 @@ impl Room {
     fn enlarge(&mut self, lanes: usize) {
         self.lanes.resize(lanes, Lane::EMPTY);
         self.lists.resize(lanes + 1, [0; _]);
-        self.rows.resize(lanes * POINTS, ptr::null_mut());
+        self.addresses.resize(lanes, [0; _]);
     }
 
     /// Whether the search has found all that there is.
@@ -88,8 +92,8 @@ impl Room {
         for at in kept + 1..len.min(POINTS) {
             let index = indexes[at];
             indexes[kept % POINTS] = index;
-            if let Some((lane, width)) = self.known {
-                self.rows[kept * width + lane] = self.rows[at * width + lane];
+            if let Some(lane) = self.known {
+                self.addresses[lane][kept % POINTS] = self.addresses[lane][at];
             }
             kept += usize::from(passes(index));
         }

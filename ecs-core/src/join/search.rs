@@ -30,6 +30,7 @@ impl Join<'_> {
     pub(super) fn next_stop(&self, room: &mut Room, is_exact: bool) -> Option<Stop> {
         while !room.range.is_empty() {
             room.known = None;
+            room.steps.clear();
             let found = match self.required[0].set {
                 Set::Pool(pool) => self.match_indexes(pool, room, is_exact),
                 _ => self.match_words(room, is_exact),
@@ -37,6 +38,7 @@ impl Join<'_> {
             if let Some(mut len) = found {
                 for probe in &self.probes {
                     len = room.retain(len, |index| probe.passes(index));
+                    room.steps.clear();
                 }
                 match len {
                     0 => continue,
@@ -79,13 +81,11 @@ impl Join<'_> {
     /// As [`match_words`](Self::match_words), where `pool` leads.
     #[inline(always)]
     fn match_indexes(&self, pool: &RawPool, room: &mut Room, is_exact: bool) -> Option<usize> {
-        let width = self.reads.len();
-        room.fit(width.max(1));
-        let lane = self.reads.iter().position(|read| ptr::eq(read.pool, pool));
-        room.known = lane.map(|lane| (lane, width));
+        room.fit(self.reads.len().max(1));
+        room.known = self.reads.iter().position(|read| ptr::eq(read.pool, pool));
         // Addresses that nobody reads are written all the same, and then overwritten.
-        let (lane, indexes) = (room.known.unwrap_or((0, 1)), &mut room.indexes[..POINTS]);
-        let mut len = pool.gather(&mut room.range, indexes, &mut room.rows, lane);
+        let addresses = &mut room.addresses[room.known.unwrap_or(0)];
+        let mut len = pool.gather(&mut room.range, &mut room.indexes[..POINTS], addresses);
         if len == 0 {
             return None;
         }

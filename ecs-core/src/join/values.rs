@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::lot::{COUNTING, Form, Lot, Places};
-use super::room::Room;
+use super::lot::{COUNTING, Form, Lane, Lot, Places};
+use super::room::{ROOM, Room};
 use super::search::Stop;
 use super::{Join, Read, Set};
 use crate::mask::{Mask, PAGE, page_of, page_start};
@@ -32,11 +32,12 @@ impl Join<'_> {
         }
     }
 
-    /// The matches of the next page, if it takes no mask to see that they are one run. That is so
-    /// wherever entities of one kind were spawned together, and is most of a small query's cost.
+    /// The matches of the lead's next page, if it takes no mask to see that they are one run. That is so
+    /// wherever a kind is clustered or was spawned together, and is most of a small query's cost.
     #[inline(always)]
     pub(super) fn next_plain_run(&self, room: &mut Room) -> Option<Lot> {
-        let page = page_of(room.range.start);
+        let Set::Pool(lead) = self.required[0].set else { return None };
+        let page = lead.next_page(page_of(room.range.start))?;
         let end = room.range.end.min(page_start(page + 1));
         let mut run = room.range.start..end;
         for required in &self.required {
@@ -100,7 +101,7 @@ impl Join<'_> {
             *lane = read.pool.lane_from(run.start);
         }
         let places = Places::new(run.start, COUNTING.as_ptr().cast());
-        Lot { form: Form::Run, positions: 0..run.len(), places, lanes: room.lanes.as_ptr().cast() }
+        Lot { form: Form::Run, positions: 0..run.len(), places, lanes: room.lanes.as_ptr() }
     }
 
     /// The `count` matches of the room's mask.
@@ -122,42 +123,46 @@ impl Join<'_> {
         }
         let places =
             Places { start: page_start(*page), list: offsets.as_ptr().cast(), is_streamed };
-        Lot { form: Form::Slots, positions: 0..offsets.len(), places, lanes: lanes.as_ptr().cast() }
+        Lot { form: Form::Slots, positions: 0..offsets.len(), places, lanes: lanes.as_ptr() }
     }
 
     /// Those of the room's first `len` indexes that have every value which is required.
     #[inline(never)]
     pub(super) fn points(&self, room: &mut Room, mut len: usize) -> Option<Lot> {
-        let width = self.reads.len();
-        room.fit(width);
-        let known = room.known.map(|(lane, _)| lane);
-        let Room { indexes, rows, .. } = room;
-        for (lane, read) in self.reads.iter().enumerate().filter(|(lane, _)| Some(*lane) != known) {
-            let (found, place) = (&indexes[..len], (lane, width));
-            // The members of a tag or a view change from frame to frame, so misses hide among hits,
-            // where the processor cannot overlap them by itself.
-            let has_all = match (self.required[0].set, read.is_required) {
-                (Set::Pool(_), _) => read.pool.find_each::<false, false>(found, rows, place),
-                (_, false) => read.pool.find_each::<true, false>(found, rows, place),
-                (_, true) => read.pool.find_each::<true, true>(found, rows, place),
+        room.fit(self.reads.len());
+        let Room { indexes, steps, addresses, lanes, known, .. } = room;
+        let addresses = &mut addresses[..self.reads.len()];
+        // Steps of one or two indexes would mostly write surplus.
+        let mut has_steps = (1..len / 2).contains(&steps.len());
+        for (lane, read) in self.reads.iter().enumerate() {
+            lanes[lane] = Lane::of_points(&addresses[lane]);
+            let (pool, found, out) = (read.pool, &indexes[..len], &mut addresses[lane]);
+            let has_all = match self.required[0].set {
+                _ if *known == Some(lane) => true,
+                Set::Pool(_) => pool.find_each::<false, false>(found, out),
+                // The members of a tag or a view change from frame to frame, so misses hide among
+                // hits, where the processor cannot overlap them by itself.
+                _ if !read.is_required => pool.find_each::<true, false>(found, out),
+                _ if has_steps => pool.find_by_steps(indexes, steps, out),
+                _ => pool.find_each::<true, true>(found, out),
             };
             if !has_all && read.is_required {
-                len = drop_lacking(&mut indexes[..len], rows, width, lane);
+                (len, has_steps) = (drop_lacking(&mut indexes[..len], addresses, lane), false);
             }
         }
         let places = Places::new(0, indexes.as_ptr().cast());
-        let lanes = rows.as_ptr().cast();
+        let lanes = lanes.as_ptr();
         (len > 0).then_some(Lot { form: Form::Points, positions: 0..len, places, lanes })
     }
 }
 
-/// Drops the indexes, and their rows, that have no address in `lane`. Returns how many are left.
-fn drop_lacking(indexes: &mut [u32], rows: &mut [*mut u8], width: usize, lane: usize) -> usize {
+/// Drops the indexes, and their addresses, that have none in `lane`. Returns how many are left.
+fn drop_lacking(indexes: &mut [u32], addresses: &mut [[usize; ROOM]], lane: usize) -> usize {
     let mut kept = 0;
     for at in 0..indexes.len() {
-        let is_kept = !rows[at * width + lane].is_null();
+        let is_kept = addresses[lane][at] != 0;
         indexes[kept] = indexes[at];
-        (0..width).for_each(|lane| rows[kept * width + lane] = rows[at * width + lane]);
+        addresses.iter_mut().for_each(|lane| lane[kept] = lane[at]);
         kept += usize::from(is_kept);
     }
     kept

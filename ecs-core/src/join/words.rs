@@ -4,36 +4,48 @@
 
 use std::ops::Range;
 
-use super::room::{POINTS, Room};
+use super::room::{POINTS, ROOM, Room};
 use super::set::Storage;
 use super::{Join, Required};
 use crate::mask::{WORDS, low_bits, offsets_of_byte, page_start};
 use crate::word_list::Word;
 
 /// A page in which the lead has more indexes than this is better handled as a whole.
-const CROWD: u32 = 96;
+const CROWD: u32 = 160;
+/// A word with more indexes than this is likely to be in such a page.
+const CROWDED_WORD: u32 = 48;
 
 /// Words that are taken at a time, at most.
 pub(super) const TAKEN: usize = POINTS / 2;
 
 impl Join<'_> {
-    /// Lists the matches among the lead's next indexes, for as long as those are thin. It passes
-    /// nothing if the first is in a crowded page. See [`next_stop`](Self::next_stop) for `is_exact`.
+    /// Lists the matches among the lead's next indexes, for as long as those are thin. `None`
+    /// if it has no more, or the first is in a crowded page. See [`next_stop`](Self::next_stop) for `is_exact`.
     #[inline(always)]
     pub(super) fn match_words(&self, room: &mut Room, is_exact: bool) -> Option<usize> {
-        let Room { range, words, indexes, .. } = room;
+        let Room { range, words, indexes, steps, .. } = room;
         let (lead, first) = (self.required[0].set.storage(), range.start as usize / 64);
         let len = match lead {
-            Storage::List(list) => take(list.from(first).iter().copied(), range, words),
-            Storage::Bits(bits) => {
-                let at = bits.next_word(first).unwrap_or(first);
-                if bits.mask(at / WORDS).count() > CROWD {
-                    range.start = page_start(at / WORDS).clamp(range.start, range.end);
+            Storage::List(list) => {
+                let rest = list.from(first);
+                let page = rest.first().map_or(0, |word| word.at as usize / WORDS);
+                let own = rest.iter().take_while(|word| word.at as usize / WORDS == page);
+                if own.map(|word| word.bits.count_ones()).sum::<u32>() > CROWD {
                     return None;
                 }
-                let listed = bits.list_words(at..range.end.div_ceil(64) as usize, TAKEN, indexes);
-                let word = |&at: &u32| Word { bits: bits.word(at as usize), at };
-                take(listed.iter().map(word), range, words)
+                take(rest.iter().copied(), range, words)
+            }
+            Storage::Bits(bits) => {
+                let at = bits.next_word(first)?;
+                if bits.mask(at / WORDS).count() > CROWD {
+                    return None;
+                }
+                let listed = bits.list_words(at..range.end.div_ceil(64) as usize, TAKEN, &mut indexes[..]);
+                take(
+                    listed.iter().map(|&at| Word { bits: bits.word(at as usize), at }),
+                    range,
+                    words,
+                )
             }
             Storage::Pool(_) => unreachable!("a pool lists its own indexes"),
         };
@@ -56,31 +68,34 @@ impl Join<'_> {
         for sets in &self.any {
             restrict(words, |at| sets.iter().fold(0, |any, set| any | set.storage().word(at)));
         }
-        Some(expand(words, indexes))
+        Some(expand(words, indexes, steps))
     }
 }
 
-/// Copies ascending words, cut down to `range`, until one does not fit or is in a crowded page.
+/// Copies ascending words, cut down to `range`, until one does not fit or a later page looks crowded.
 /// Returns their number, and moves the start of the range past them.
 #[inline(always)]
-fn take(words: impl Iterator<Item = Word>, range: &mut Range<u32>, out: &mut [Word]) -> usize {
+fn take(mut words: impl Iterator<Item = Word>, range: &mut Range<u32>, out: &mut [Word]) -> usize {
     let (out, first, last) = (&mut out[..TAKEN], range.start / 64, (range.end - 1) / 64);
-    let (mut len, mut total, mut page, mut in_page, mut resume) = (0, 0, 0, 0, range.end);
-    for word in words {
-        let (count, own_page) = (word.bits.count_ones(), word.at / WORDS as u32);
-        in_page = count + std::hint::select_unpredictable(own_page == page, in_page, 0);
-        (total, page) = (total + count as usize, own_page);
-        if in_page > CROWD || total > POINTS || len == TAKEN || word.at > last {
-            resume = word.at * 64;
-            if in_page > CROWD {
-                len = out[..len].partition_point(|word| word.at / (WORDS as u32) < page);
-                resume = page_start(page as usize);
-            }
-            break;
+    let (mut len, mut total) = (0, 0);
+    let resume = loop {
+        let Some(word) = words.next().filter(|word| word.at <= last) else { break range.end };
+        let count = word.bits.count_ones();
+        total += count as usize;
+        if total > POINTS || len == TAKEN {
+            break word.at * 64;
         }
         out[len] = word;
+        if count > CROWDED_WORD {
+            let page = word.at / WORDS as u32;
+            if let earlier @ 1.. = out[..len].partition_point(|own| own.at / (WORDS as u32) < page)
+            {
+                len = earlier;
+                break page_start(page as usize);
+            }
+        }
         len += 1;
-    }
+    };
     if let Some(word) = out[..len].first_mut().filter(|word| word.at == first) {
         word.bits &= !low_bits(range.start % 64);
     }
@@ -98,29 +113,35 @@ fn restrict(words: &mut [Word], allowed: impl Fn(usize) -> u64) {
     }
 }
 
-/// Writes the indexes of `words`, and returns their number.
+/// Writes the indexes of `words` and the room's steps, and returns the number of indexes.
 ///
 /// How many a word has is unpredictable. So each step writes a fixed number, and the next overwrites
 /// the surplus.
 #[inline(always)]
-fn expand(words: &[Word], out: &mut [u32]) -> usize {
-    let (out, mut len) = (&mut out[..POINTS + 8], 0);
+fn expand(words: &[Word], out: &mut [u32; ROOM], steps: &mut Vec<u16>) -> usize {
+    steps.resize(POINTS + 1, 0);
+    let starts = &mut steps[..POINTS + 1];
+    let (mut len, mut count) = (0, 0);
     for &Word { mut bits, at } in words {
         let (mut origin, rest) = (at * 64, bits & bits.wrapping_sub(1));
         if rest & rest.wrapping_sub(1) == 0 {
             let pair = [bits, rest].map(|bits| origin + bits.trailing_zeros());
-            out[len..][..2].copy_from_slice(&pair);
-            len += bits.count_ones() as usize;
+            out[len.min(POINTS)..][..2].copy_from_slice(&pair);
+            starts[count] = len as u16;
+            (len, count) = (len + bits.count_ones() as usize, count + usize::from(bits != 0));
             continue;
         }
         while bits != 0 {
             let skipped = bits.trailing_zeros();
             (origin, bits) = (origin + skipped, bits >> skipped);
             let indexes = offsets_of_byte(bits as u8).map(|offset| origin + u32::from(offset));
-            out[len..][..8].copy_from_slice(&indexes);
-            len += (bits as u8).count_ones() as usize;
+            out[len % POINTS..][..8].copy_from_slice(&indexes);
+            starts[count % POINTS] = len as u16;
+            (len, count) = (len + (bits as u8).count_ones() as usize, count + 1);
             (origin, bits) = (origin + 8, bits >> 8);
         }
     }
+    starts[count] = len as u16;
+    steps.truncate(count + 1);
     len
 }

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::ptr;
 
+use super::page::PageEntry;
 use super::raw::RawPool;
 use super::sparse::REGION;
-use crate::cpu::prefetch;
+use crate::cpu::{dispatch, prefetch};
 use crate::mask::{Mask, PAGE, WORDS, page_of, page_start};
 
 impl RawPool {
@@ -121,21 +122,20 @@ impl RawPool {
         })
     }
 
-    /// Writes the address for each of `indexes`, or null, to one lane of `rows`, and says whether
-    /// all have one. If `WARMS`, it asks for the values, so that their misses overlap. `IS_SIFTED`
-    /// says that each index which is in a dense block has a value.
+    /// Writes the address for each of `indexes`, or zero, to `out`, and says whether all have one. If
+    /// `WARMS`, it asks for the values, so that their misses overlap. `IS_SIFTED` says that each index
+    /// which is in a dense block has a value.
     #[inline(never)]
     pub(crate) fn find_each<const WARMS: bool, const IS_SIFTED: bool>(
         &self,
         indexes: &[u32],
-        rows: &mut [*mut u8],
-        (lane, width): (usize, usize),
+        out: &mut [usize],
     ) -> bool {
-        assert!(lane < width && indexes.len() * width <= rows.len());
+        let out = &mut out[..indexes.len()];
         let (pages, size, mut has_all) = (&self.pages[..], self.shape.layout.size(), true);
         // A small value may reach into a second cache line.
         let last = size.clamp(1, 64) - 1;
-        for (&index, row) in indexes.iter().zip(rows.chunks_exact_mut(width)) {
+        for (&index, out) in indexes.iter().zip(out) {
             let near = pages.get(page_of(index)).and_then(|entry| match IS_SIFTED {
                 true => entry.spread().map(|at| at.wrapping_add((index % PAGE) as usize * size)),
                 false => entry.shortcut(index, size),
@@ -150,23 +150,49 @@ impl RawPool {
                 prefetch(address);
                 prefetch(address.wrapping_add(last));
             }
-            row[lane] = address;
+            *out = address.expose_provenance();
+        }
+        has_all
+    }
+
+    /// As [`find_each`](Self::find_each), warming and sifted, eight at a time. The indexes between two
+    /// `steps` are at most eight, and in one page. Both lists have room for eight from each step.
+    pub(crate) fn find_by_steps<const N: usize>(
+        &self,
+        indexes: &[u32; N],
+        steps: &[u16],
+        out: &mut [usize; N],
+    ) -> bool {
+        let (size, mut has_all, mut steps) = (self.shape.layout.size(), true, steps);
+        while steps.len() > 1 {
+            if let Ok(size) = u16::try_from(size) {
+                steps = dispatch(
+                    indexes,
+                    &mut *out,
+                    #[inline(always)]
+                    |indexes, out| find_spread((&self.pages, size.into()), indexes, steps, out),
+                );
+            }
+            if let &[start, end, ..] = steps {
+                let (start, end) = (usize::from(start), usize::from(end));
+                has_all &= self.find_each::<true, true>(&indexes[start..end], &mut out[start..]);
+                steps = &steps[1..];
+            }
         }
         has_all
     }
 
     /// Copies indexes from the start of `range`, for as long as they are in sparse blocks and fit,
-    /// and their addresses to one lane of `rows`. Returns their number and moves the start past
+    /// and their addresses to `addresses`. Returns their number and moves the start past
     /// them.
     #[inline(never)]
     pub(crate) fn gather(
         &self,
         range: &mut Range<u32>,
         indexes: &mut [u32],
-        rows: &mut [*mut u8],
-        (lane, width): (usize, usize),
+        addresses: &mut [usize],
     ) -> usize {
-        assert!(lane < width && indexes.len() * width <= rows.len());
+        assert!(indexes.len() <= addresses.len());
         let dense = self.dense.next(page_of(range.start));
         let stop = dense.map_or(range.end, |page| page_start(page).clamp(range.start, range.end));
         let (mut len, size, mut start) = (0, self.shape.layout.size(), range.start);
@@ -184,9 +210,9 @@ impl RawPool {
             let count = (last - first).min(indexes.len() - len);
             let (held, mut address) =
                 (&sparse.indexes[first..][..count], sparse.values.slot(first));
-            let places = indexes[len..].iter_mut().zip(rows[len * width..].chunks_exact_mut(width));
-            for (held, (index, row)) in held.iter().zip(places) {
-                (*index, row[lane]) = (held.get(), address);
+            let places = indexes[len..].iter_mut().zip(&mut addresses[len..]);
+            for (held, (index, out)) in held.iter().zip(places) {
+                (*index, *out) = (held.get(), address.expose_provenance());
                 address = address.wrapping_add(size);
             }
             len += count;
@@ -199,4 +225,29 @@ impl RawPool {
         range.start = start;
         len
     }
+}
+
+/// The loop of [`RawPool::find_by_steps`]. It stops at a page that is not spread, and returns the steps
+/// from there on.
+#[inline(always)]
+fn find_spread<'s, const N: usize>(
+    (pages, size): (&[PageEntry], u32),
+    indexes: &[u32; N],
+    mut steps: &'s [u16],
+    out: &mut [usize; N],
+) -> &'s [u16] {
+    let (mut start, last) = (usize::from(steps[0]).min(N - 8), size.clamp(1, 64) as usize - 1);
+    while let &[_, end, ..] = steps
+        && let Some(slots) = pages.get(page_of(indexes[start])).and_then(PageEntry::spread)
+    {
+        let slots = slots.expose_provenance();
+        for at in start..start + 8 {
+            out[at] = slots + (indexes[at] % PAGE * size) as usize;
+        }
+        let end = usize::from(end - 1).min(N - 9);
+        prefetch(ptr::without_provenance(out[end].wrapping_add(last)));
+        prefetch(ptr::without_provenance(out[start]));
+        (start, steps) = (end + 1, &steps[1..]);
+    }
+    steps
 }

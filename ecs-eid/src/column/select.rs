@@ -2,7 +2,7 @@
 
 use std::ops::{AddAssign, Range};
 
-use ecs_core::raw::{Bits, WORDS, low_bits, ones};
+use ecs_core::raw::{Bits, Stretch, WORDS, low_bits, ones};
 
 use super::Column;
 
@@ -23,9 +23,6 @@ impl AddAssign for Found {
     }
 }
 
-/// Stands for the number of a span's indexes where the directory does not have them.
-const THIN: u32 = 128;
-
 /// At least one of 64 aligned eids, and all consecutive. One look at the directory finds them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
@@ -36,9 +33,6 @@ pub struct Span {
 }
 
 impl Span {
-    /// How many are selected at a time. More push each other out of the first cache.
-    pub const BATCH: usize = 192;
-
     /// Cuts the run of `count` eids from `first`, which is not empty, into spans.
     #[inline(always)]
     pub fn cut(mut first: u64, mut count: u64, mut visit: impl FnMut(Span)) {
@@ -90,47 +84,50 @@ impl Column {
         )
     }
 
-    /// Calls `visit(word, bits)` with the indexes of the live eids of at most [`Span::BATCH`] spans,
-    /// and `counted(span, live)` with their number in each. `bits` may be zero.
-    ///
-    /// All are found before any is tested, so that their cache misses overlap.
+    /// Pushes the indexes of those eids of `spans` that are in the column, whatever their state. No
+    /// lookup waits for another, so their cache misses overlap.
     #[inline(always)]
-    pub fn select_spans(
-        &self,
-        spans: &[Span],
-        mut visit: impl FnMut(usize, u64),
-        mut counted: impl FnMut(Span, u32),
-    ) {
-        let mut places = [(0, 0); Span::BATCH];
-        for (place, &Span { first, count }) in places.iter_mut().zip(spans) {
-            *place = self.directory.direct_word(first).map_or((0, THIN), |word| {
-                (word.rank(first), (word.mask >> (first % 64) << (64 - count)).count_ones())
-            });
-        }
-        let live = self.space.live();
-        for (&(index, held), &span) in places.iter().zip(spans) {
-            let (mut count, at, shift) = (0, index as usize / 64, index % 64);
-            let mut take = |at, bits| {
-                let bits = bits & live.word(at);
-                count += u64::count_ones(bits);
-                visit(at, bits);
-            };
-            if shift + held < 64 {
-                take(at, !(u64::MAX << held) << shift);
-            } else if held != THIN {
-                take(at, u64::MAX << shift);
-                take(at + 1, !(u64::MAX << (shift + held - 64)));
-            } else {
-                self.for_each_word_slowly(span, &mut take);
+    pub fn find_spans(&self, mut spans: &[Span], out: &mut Vec<Stretch>) {
+        while !spans.is_empty() {
+            let start = out.len();
+            out.resize(start + 2 * spans.len(), Stretch::default());
+            let (done, len) = self.find_direct_spans(spans, &mut out[start..]);
+            out.truncate(start + len);
+            spans = &spans[done..];
+            while let [span, rest @ ..] = spans
+                && self.directory.direct_word(span.first).is_none()
+            {
+                self.find_thin_span(*span, out);
+                spans = rest;
             }
-            counted(span, count);
         }
     }
 
-    #[cold]
+    /// Goes as far as the directory's table has the spans. Returns how many it has found, and how many
+    /// stretches it has written.
+    #[inline(always)]
+    fn find_direct_spans(&self, spans: &[Span], out: &mut [Stretch]) -> (usize, usize) {
+        let mut len = 0;
+        for (done, &Span { first, count }) in spans.iter().enumerate() {
+            let Some(word) = self.directory.direct_word(first) else { return (done, len) };
+            let mut held = (word.mask >> (first % 64) << (64 - count)).count_ones();
+            let mut index = word.rank(first);
+            if index % 64 + held > 64 {
+                let part = 64 - index % 64;
+                out[len] = Stretch::new(index, part);
+                (index, held, len) = (index + part, held - part, len + 1);
+            }
+            out[len] = Stretch::new(index, held);
+            len += 1;
+        }
+        (spans.len(), len)
+    }
+
     #[inline(never)]
-    fn for_each_word_slowly(&self, span: Span, visit: &mut dyn FnMut(usize, u64)) {
-        self.for_each_word(span.first, span.count, visit);
+    fn find_thin_span(&self, Span { first, count }: Span, out: &mut Vec<Stretch>) {
+        self.for_each_word(first, count, |at, bits| {
+            out.push(Stretch::new(at as u32 * 64 + bits.trailing_zeros(), bits.count_ones()));
+        });
     }
 
     /// Sets the indexes of the unloaded ones among the `count` eids from `first`.

@@ -15,7 +15,7 @@ pub(crate) struct KeptGroups {
     version: Option<u64>,
     /// The highest version among its own groups then, and how many of them existed. Any change to
     /// one alters this, since a group that changes gets a version above all others.
-    stamp: (u64, usize),
+    stamp: Option<(u64, usize)>,
     members: WordList,
     /// The version of the live indexes at which `members` was decoded, unless the groups have changed.
     decoded_at: Option<u64>,
@@ -57,13 +57,22 @@ impl KeptGroups {
         if before == self.version {
             return false;
         }
-        let versions = self.ids.iter().filter_map(|&id| groups.listed.version_of(id));
-        let stamp = versions.fold((0, 0), |(highest, count), own| (own.max(highest), count + 1));
-        let has_changed = std::mem::replace(&mut self.stamp, stamp) != stamp || before.is_none();
+        if before.is_none() {
+            // Groups that are chosen anew for each run need no stamp.
+            (self.members, self.decoded_at, self.stamp) = Default::default();
+            return true;
+        }
+        let stamp = self.stamp_now(groups);
+        let has_changed = self.stamp.replace(stamp) != Some(stamp);
         if has_changed {
             (self.members, self.decoded_at) = Default::default();
         }
         has_changed
+    }
+
+    fn stamp_now(&self, groups: &Membership) -> (u64, usize) {
+        let versions = self.ids.iter().filter_map(|&id| groups.listed.version_of(id));
+        versions.fold((0, 0), |(highest, count), own| (own.max(highest), count + 1))
     }
 
     /// Brings the members up to date, unless they are too many to keep. It follows
@@ -73,6 +82,7 @@ impl KeptGroups {
         // Compaction raises it too.
         let version = Some(column.space().live().version());
         if self.decoded_at != version {
+            self.stamp = self.stamp.or_else(|| Some(self.stamp_now(groups)));
             let chosen = groups.choose(&self.ids);
             if !chosen.iter().any(|(_, group)| (self.is_too_large)(group)) {
                 groups.list_members(&chosen, column, &mut self.members);

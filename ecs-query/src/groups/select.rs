@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use ecs_core::raw::{Bits, Word, WordList, dispatch, prefetch};
+use ecs_core::raw::{Bits, Stretch, WordList, dispatch, prefetch};
 use ecs_eid::Eid;
 use ecs_eid::raw::{Column, Found, Span};
 use ecs_group::Group;
@@ -26,13 +26,20 @@ pub(super) fn prefetch_group(group: &Group) {
         .for_each(|at| prefetch(bytes.as_ptr().wrapping_add(at.min(last))));
 }
 
+/// Spans that are decoded before any is looked up. More push each other out of the first cache.
+const BATCH: usize = 240;
+/// Room for a batch, and for the run that ends it.
+type Spans = [Span; 256];
+
 /// What a walk over groups met.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tally {
+    listed: usize,
     pub(super) live: usize,
-    spans: usize,
-    /// Spans that are not worth keeping.
-    idle_spans: usize,
+    /// One for each span.
+    steps: usize,
+    /// About how many of those found a live member.
+    useful_steps: usize,
 }
 
 impl Tally {
@@ -40,27 +47,20 @@ impl Tally {
         select(groups, column, |_, _| {})
     }
 
+    /// Counts the live indexes of a stretch, and returns their bits.
     #[inline(always)]
-    fn add(&mut self, span: Span, live: usize) {
-        self.live += live;
-        self.spans += 1;
-        self.idle_spans += usize::from(!is_worth_keeping(live, span.count as usize));
+    fn add(&mut self, stretch: Stretch, live: &Bits) -> u64 {
+        let bits = stretch.bits() & live.word(stretch.at());
+        self.live += bits.count_ones() as usize;
+        self.useful_steps += usize::from(bits != 0);
+        bits
     }
 
-    /// Adds a run of eids, and returns how many of them are live.
-    fn add_run(&mut self, first: u64, count: u64, column: &Column) -> usize {
-        let before = self.live;
-        Span::cut(first, count, |span| {
-            self.add(span, column.count_run(span.first, span.count).live)
-        });
-        self.live - before
-    }
-
-    /// Whether tidying would pay. A walk costs a step for each span, so a few short-lived members
-    /// beside one long run can be nearly all of it.
+    /// Whether tidying would pay. A few short-lived members beside one long run can take nearly all
+    /// of a walk's steps. A group that has just been tidied is never wasteful.
     #[inline]
     pub(super) fn is_wasteful(&self) -> bool {
-        self.idle_spans * 4 > self.spans
+        self.useful_steps * 4 < self.steps * 3 || !is_worth_keeping(self.live, self.listed)
     }
 
     /// Those of `groups`, whose tally this is, that should be tidied. If the walk as a whole wasted
@@ -83,50 +83,86 @@ pub(super) fn is_worth_keeping(live: usize, all: usize) -> bool {
     live * 8 >= all
 }
 
+/// Pushes the indexes of the members of `groups` to `out`, and calls `follow` after each batch.
+/// Returns a tally without the live.
+fn find(
+    groups: &[(u32, &Group)],
+    column: &Column,
+    out: &mut Vec<Stretch>,
+    follow: &mut dyn FnMut(&mut Vec<Stretch>),
+) -> Tally {
+    let (mut spans, mut len, mut tally) = ([Span::default(); _], 0, Tally::default());
+    let mut look_up = |spans: &[Span]| {
+        tally.steps += spans.len();
+        dispatch(
+            column,
+            &mut *out,
+            #[inline(always)]
+            |column, out| column.find_spans(spans, out),
+        );
+        follow(out);
+    };
+    for mut runs in groups.iter().flat_map(|(_, group)| group.runs_by_piece()) {
+        len = decode(&mut runs, &mut spans, len);
+        while len >= BATCH {
+            look_up(&spans[..len]);
+            len = decode(&mut runs, &mut spans, 0);
+        }
+    }
+    look_up(&spans[..len]);
+    Tally { listed: groups.iter().map(|(_, group)| group.len()).sum(), ..tally }
+}
+
+/// Cuts runs into the spans from `len` on, until they end or a batch is full. Returns the new
+/// length.
+#[inline(always)]
+fn decode(
+    runs: &mut (impl Iterator<Item = (u64, u64)> + Clone),
+    spans: &mut Spans,
+    len: usize,
+) -> usize {
+    dispatch(
+        runs,
+        spans,
+        #[inline(always)]
+        |runs, spans| {
+            // Copies stay in registers.
+            let (mut own, mut len) = (runs.clone(), len);
+            while len < BATCH
+                && let Some((first, count)) = own.next()
+            {
+                Span::cut(first, count, |span| {
+                    spans[len] = span;
+                    len += 1;
+                });
+            }
+            *runs = own;
+            len
+        },
+    )
+}
+
 /// Calls `visit(word, bits)` with the indexes of the live members of `groups`, in no order. `bits`
 /// may be zero.
 #[inline(never)]
 fn select(groups: &[(u32, &Group)], column: &Column, mut visit: impl FnMut(usize, u64)) -> Tally {
-    let mut tally = Tally::default();
-    decode(groups, &mut |spans| {
+    let (mut tally, live) = (Tally::default(), column.space().live());
+    let Tally { listed, steps, .. } = find(groups, column, &mut Vec::new(), &mut |found| {
         tally = dispatch(
+            &found[..],
             &mut visit,
-            tally,
             #[inline(always)]
-            |visit, mut tally| {
-                column.select_spans(spans, visit, |span, live| tally.add(span, live as usize));
+            |found, visit| {
+                let mut tally = tally;
+                for &stretch in found {
+                    visit(stretch.at(), tally.add(stretch, live));
+                }
                 tally
             },
         );
+        found.clear();
     });
-    tally
-}
-
-/// Calls `visit` with the members of `groups`, a batch of spans at a time.
-fn decode(groups: &[(u32, &Group)], visit: &mut dyn FnMut(&[Span])) {
-    dispatch(
-        groups,
-        visit,
-        #[inline(always)]
-        |groups, visit| {
-            let (mut spans, mut len) = ([Span::default(); Span::BATCH], 0);
-            let mut push = |span| {
-                if len >= Span::BATCH {
-                    visit(&spans);
-                    len = 0;
-                }
-                spans[len] = span;
-                len += 1;
-            };
-            for (_, group) in groups {
-                group.for_each_run(
-                    #[inline(always)]
-                    |first, count| Span::cut(first, count, &mut push),
-                );
-            }
-            visit(&spans[..len]);
-        },
-    );
+    Tally { listed, steps, ..tally }
 }
 
 /// Adds the live members of `groups` to `out`.
@@ -164,14 +200,14 @@ impl Membership {
         column: &Column,
         out: &mut WordList,
     ) {
-        let tally = out.fill(|words| {
-            select(
-                groups,
-                column,
-                #[inline(always)]
-                |at, bits| words.push(Word { bits, at: at as u32 }),
-            )
-        });
+        let (mut walked, live) = (Tally::default(), column.space().live());
+        let found = out.fill(
+            |stretches| walked = find(groups, column, stretches, &mut |_| {}),
+            Tally::default(),
+            #[inline(always)]
+            |tally, stretch| tally.add(stretch, live),
+        );
+        let tally = Tally { listed: walked.listed, steps: walked.steps, ..found };
         tally.wasteful(groups, column).for_each(|id| self.report(id));
     }
 
@@ -227,8 +263,11 @@ impl Membership {
         // The caller may stop early, so the waste must also be worth a walk over the whole group.
         let (mut tally, mut tolerated) = (Tally::default(), group.map_or(0, Group::len) / 4096);
         let runs = group.into_iter().flat_map(Group::runs).filter(move |&(first, count)| {
-            let live = tally.add_run(first, count, column);
-            if tally.idle_spans > tolerated && tally.is_wasteful() {
+            let (live, steps) = (column.count_run(first, count).live, count.div_ceil(64) as usize);
+            (tally.listed, tally.live) = (tally.listed + count as usize, tally.live + live);
+            tally.steps += steps;
+            tally.useful_steps += steps.min(live);
+            if tally.steps - tally.useful_steps > tolerated && tally.is_wasteful() {
                 self.report(id);
                 tolerated = usize::MAX;
             }

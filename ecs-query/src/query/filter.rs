@@ -6,7 +6,7 @@ use ecs_core::raw::{Bits, Join, Matches, Plan, Probe, Set, WordList};
 use ecs_eid::Eid;
 use smallvec::SmallVec;
 
-use super::selection::{Selection, decoding_cost, is_large};
+use super::selection::{Selection, is_large};
 use super::term::VisitStore;
 use super::{Query, Term};
 use crate::groups::Chosen;
@@ -15,9 +15,9 @@ use crate::sealed::Sealed;
 use crate::store::{Store, Stores};
 use crate::{Component, DynType, World};
 
-/// Groups that take no more steps than this to decode become a list, which a join walks most quickly.
+/// Groups with no more members than this become a list, which a join walks most quickly.
 /// Others become a bitset, which needs no sorting and no more memory for more members.
-const LISTED: usize = 2048;
+const LISTED: usize = 16_384;
 
 /// Visits the stores of a query's terms. It lets all that follows be compiled once for all queries.
 pub(super) type Terms<'t, 'w> = dyn Fn(&mut VisitStore<'_, 'w>) + 't;
@@ -95,7 +95,8 @@ impl<'w> Filter<'w> {
 
     pub(super) fn add_groups(&mut self, world: &'w World, mut groups: Chosen<'w>, is_wanted: bool) {
         let (rare, column) = (self.rare(), world.column());
-        if is_wanted && groups.iter().map(|own| decoding_cost(own.1)).sum::<usize>() <= LISTED {
+        let is_small = groups.iter().map(|own| own.1.len()).sum::<usize>() <= LISTED;
+        if is_wanted && is_small && !groups.iter().any(|own| is_large(own.1)) {
             let mut list = world.spare_lists.lend();
             world.groups.list_members(&groups, column, &mut list);
             return rare.groups.push((Members::Listed(list), true));

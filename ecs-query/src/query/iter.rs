@@ -132,7 +132,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     unsafe fn take_as(&mut self, form: Form) -> Q::Item<'q> {
         // SAFETY: the cursor and the places are those of the lot, and each match comes once.
         unsafe {
-            let place = self.places.get(form, Q::LANES, self.at);
+            let place = self.places.get(form, self.at);
             if form != Form::Run && Q::is_tracked(self.state) {
                 // Or the calls in marking would push an untracked loop's cursor out of registers.
                 std::hint::cold_path();
@@ -161,7 +161,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         self.points_end = end_as(Form::Points);
         (self.at, self.places) = (lot.positions().start, lot.places());
         // SAFETY: the matches have the term's lanes, and a run can be read as slots.
-        self.cursor = unsafe { Q::cursor(lot, form, 0) };
+        self.cursor = unsafe { Q::cursor(lot, 0) };
         Some(())
     }
 }

@@ -16,7 +16,7 @@ const SMALL: usize = 2048;
 const SEARCH_COST: usize = 24;
 
 /// The steps that decoding a group takes: one for each run, and one for each word of indexes.
-pub(super) fn decoding_cost(group: &Group) -> usize {
+fn decoding_cost(group: &Group) -> usize {
     group.most_runs() + group.len() / 64
 }
 

@@ -228,13 +228,12 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
     /// The lot must be of the matches, and have that form and that position.
     #[inline(always)]
     unsafe fn copy_lanes(lanes: &mut [Lane], lot: &Lot, form: Form, at: usize) {
-        let all = Q::LANES + lanes.len();
         for (lane, number) in lanes.iter_mut().zip(Q::LANES..) {
             // SAFETY: the lot has the lanes of the terms and then of the pattern.
             unsafe {
-                *lane = lot.lane(form, number);
+                *lane = lot.lane(number);
                 if form == Form::Points {
-                    *lane = Lane::of_run(lane.address(lot.places().get(form, all, at)));
+                    *lane = Lane::of_run(lane.address(lot.places().get(form, at)));
                 }
             }
         }
@@ -301,9 +300,9 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
         let (id, is_run, places) = (bound.id, form != Form::Slots, lot.places().streamed(false));
         // SAFETY: the lot has the lanes of the terms, and each position is a match that comes once.
         unsafe {
-            let cursor = Q::cursor(lot, form, 0);
+            let cursor = Q::cursor(lot, 0);
             for position in positions {
-                let place = places.get(form, Q::LANES + lanes.len(), position);
+                let place = places.get(form, position);
                 let (at, index) = (if form == Form::Points { 0 } else { position }, place.index());
                 let mut row = Row::new(Seat { bound, id, lanes, is_run, at, index });
                 visit(Q::fetch(state, cursor, place), &mut row)?;
@@ -329,14 +328,14 @@ impl<'w, Q: RunTerm> Visit<'_, 'w, Q> {
             move |mut visit, lanes| unsafe {
                 while let Some(lot) = walk.next(matches) {
                     let (form, Range { mut start, end }) = (lot.form(), lot.positions());
-                    let (cursor, is_run) = (Q::cursor(lot, form, 0), form != Form::Slots);
+                    let (cursor, is_run) = (Q::cursor(lot, 0), form != Form::Slots);
                     Self::copy_lanes(lanes, lot, form, start);
                     while start < end {
                         let (mut at, len) = (start, lot.end_of_run(start) - start);
                         if form == Form::Points {
                             Self::copy_lanes(lanes, lot, Form::Points, std::mem::take(&mut at));
                         }
-                        let first = lot.places().get(form, Q::LANES + lanes.len(), start);
+                        let first = lot.places().get(form, start);
                         let seat = Seat { bound, id, lanes, is_run, at, index: first.index() };
                         visit(Q::slices(state, cursor, first, len), &mut Rows::new(seat, len));
                         start += len;

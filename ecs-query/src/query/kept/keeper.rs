@@ -22,6 +22,10 @@ pub(super) type FindStores = fn(&Stores) -> Vec<&Store>;
 /// that is still so.
 const UNPLANNED: u8 = 31;
 
+/// After so many runs with the same groups, the next change is taken to be followed by a rest too.
+/// After half as many, their members and a plan are kept.
+const RESTED: u8 = 4;
+
 /// A flag beside a condition is `true` to require it, and `false` to exclude it.
 ///
 /// The plan has addresses of values. It is followed only while the epoch and the versions are those
@@ -40,6 +44,8 @@ pub(super) struct Keeper {
     is_planned: bool,
     /// For how many more changes in a row it does without a plan.
     unplanned: u8,
+    /// Rises with each run that finds the groups as they were, and is halved by any other.
+    rested: u8,
     tests_a_tag: bool,
     seen: Seen,
 }
@@ -124,8 +130,9 @@ impl Keeper {
         for (groups, _) in groups.iter_mut() {
             has_expired |= groups.has_changed(&world.groups, is_same_world);
         }
-        // Groups that have just changed are likely to change again before anything kept is used.
-        let is_worth_keeping = needs_plan || !has_expired || groups.is_empty();
+        // Groups that change between any two runs will do so again before anything kept is used.
+        self.rested = if has_expired { self.rested / 2 } else { (self.rested + 1).min(RESTED) };
+        let is_worth_keeping = needs_plan || self.rested >= RESTED / 2 || groups.is_empty();
         for &(named, is_wanted) in &*types {
             let store = match named {
                 Named::Rust(find) => find(&world.stores),
