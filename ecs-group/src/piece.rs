@@ -10,6 +10,9 @@ use crate::varint::{self, MAX_LEN};
 /// scattered over any world still fit in one piece, and so in one allocation.
 pub(crate) const FULL: usize = 504;
 
+/// The members at the end that a search tries first. Each takes as long as eight bytes from the front.
+const NEAR_END: usize = 6;
+
 /// The buffer size for `bytes`: steps of 64, less the word that allocators commonly add.
 fn capacity_for(bytes: usize) -> usize {
     if bytes <= 24 { 24 } else { (bytes + 8).next_multiple_of(64) - 8 }
@@ -121,6 +124,28 @@ impl Piece {
 
     /// The lowest member that is at least `id`, which must not be above the last.
     fn seek(&self, id: u64) -> Found {
+        self.seek_back(id).unwrap_or_else(|| self.seek_forward(id))
+    }
+
+    /// As [`seek`](Self::seek), if that member is one of the last few. A newcomer often lands there.
+    #[inline]
+    fn seek_back(&self, id: u64) -> Option<Found> {
+        if id < self.first || self.last - id > (self.last - self.first) / 4 {
+            return None;
+        }
+        let (mut member, mut end) = (self.last, self.used as usize);
+        for _ in 0..NEAR_END {
+            let (gap, len) = varint::read_back(self.buffer[..end].last_chunk()?)?;
+            let before = member - gap - 1;
+            if before < id {
+                return Some(Found { before, id: member, bytes: end - len..end });
+            }
+            (member, end) = (before, end - len);
+        }
+        None
+    }
+
+    fn seek_forward(&self, id: u64) -> Found {
         let (mut before, mut at) = (self.before(), 0);
         // The zeros past `used` read as members above the last, so no step passes the end.
         let mut skipping = true;

@@ -58,6 +58,15 @@ pub fn read(bytes: &[u8], at: usize) -> (u64, usize) {
     (u64::from(value), ends.trailing_zeros() as usize / 8 + 1)
 }
 
+/// The value and length of the varint that ends `bytes`, unless it begins before them.
+#[inline(always)]
+pub(crate) fn read_back(bytes: &[u8; 5]) -> Option<(u64, usize)> {
+    let earlier = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
+    let len = (!earlier & MORE as u32).leading_zeros() as usize / 8 + 1;
+    let own = u32::from_le_bytes([bytes[1], bytes[2], bytes[3], bytes[4]]);
+    (len < 5).then(|| read(&(own >> (32 - 8 * len)).to_le_bytes(), 0))
+}
+
 /// It is inlined, since a call would take the registers of the loop around it.
 #[inline(always)]
 fn read_long(bytes: &[u8]) -> (u64, usize) {

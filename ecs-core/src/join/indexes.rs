@@ -133,12 +133,13 @@ impl Matches for Join<'_> {
             walk.lot = lot;
             return true;
         }
-        dispatch(
-            self,
-            (room, &mut walk.lot),
-            #[inline(always)]
-            |join, (room, out)| join.next_lot(room).map(|lot| *out = lot).is_some(),
-        )
+        !room.is_done()
+            && dispatch(
+                self,
+                (room, &mut walk.lot),
+                #[inline(always)]
+                |join, (room, out)| join.next_lot(room).map(|lot| *out = lot).is_some(),
+            )
     }
 
     fn for_each_word(&self, range: Range<u32>, visit: &mut dyn FnMut(usize, u64)) {

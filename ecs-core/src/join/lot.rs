@@ -138,7 +138,9 @@ impl Lane {
                     }
                     value
                 }
-                Form::Points => ptr::with_exposed_provenance_mut(*self.list.cast::<usize>().add(at)),
+                Form::Points => {
+                    ptr::with_exposed_provenance_mut(*self.list.cast::<usize>().add(at))
+                }
             }
         }
     }

@@ -37,7 +37,10 @@ impl Join<'_> {
     #[inline(always)]
     pub(super) fn next_plain_run(&self, room: &mut Room) -> Option<Lot> {
         let Set::Pool(lead) = self.required[0].set else { return None };
-        let page = lead.next_page(page_of(room.range.start))?;
+        let Some(page) = lead.next_page(page_of(room.range.start)) else {
+            room.range.start = room.range.end;
+            return None;
+        };
         let end = room.range.end.min(page_start(page + 1));
         let mut run = room.range.start..end;
         for required in &self.required {

@@ -40,7 +40,8 @@ impl Join<'_> {
                 if bits.mask(at / WORDS).count() > CROWD {
                     return None;
                 }
-                let listed = bits.list_words(at..range.end.div_ceil(64) as usize, TAKEN, &mut indexes[..]);
+                let listed =
+                    bits.list_words(at..range.end.div_ceil(64) as usize, TAKEN, &mut indexes[..]);
                 take(
                     listed.iter().map(|&at| Word { bits: bits.word(at as usize), at }),
                     range,

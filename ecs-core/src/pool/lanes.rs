@@ -49,7 +49,10 @@ impl RawPool {
         if is_covered && let Some(run) = self.only_run(page).filter(|run| !run.is_empty()) {
             // The values are adjacent, so offsets serve as slots from where offset 0 would be.
             let before = (run.start % PAGE) as usize * self.shape.layout.size();
-            return Lane::of_slots(self.lane_from(run.start).values().wrapping_sub(before), offsets);
+            return Lane::of_slots(
+                self.lane_from(run.start).values().wrapping_sub(before),
+                offsets,
+            );
         }
         let Some(dense) = self.block(page) else {
             return self.sparse_lane(page, offsets, &mut list[..offsets.len()]);

@@ -203,8 +203,12 @@ impl RawPool {
         assert!(self.lacks(&run), "an index has a value already");
         let (density, len) = self.state(page);
         // Spawns fill page after page, and would take each through every kind of block.
-        let follows =
-            len == 0 && index % PAGE < 64 && page > 0 && self.state(page - 1).1 >= self.spread_at;
+        // Clusters fill many at once, so there only the pool as a whole shows it.
+        let is_filling = || {
+            self.state(page - 1).1 >= self.spread_at
+                || page == self.pages.len() && self.len >= page_start(page) / 2
+        };
+        let follows = len == 0 && index % PAGE < 64 && page > 0 && is_filling();
         let mut wanted = if follows { Density::Spread } else { self.density_for(len + count) };
         // A mask for the first page costs no more than the region that a sparse block would need.
         if page == 0 && self.regions.is_empty() {

@@ -3,21 +3,26 @@
 use std::any::Any;
 
 use crate::Bundle;
+use crate::clusters::Declarations;
 use crate::component::Key;
 use crate::store::Owned;
 
 /// Components on their way to a new entity.
 pub(crate) trait Contents {
-    /// Visits the key and the name of each type.
-    fn for_each_type(&self, visit: &mut dyn FnMut(Key, &'static str));
+    /// The first of these clusters whose type it has.
+    fn cluster(&self, declared: &Declarations) -> Option<u32>;
 
     /// Visits its value of a type, if it has one: a Rust value, or an [`Owned`].
     fn with_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any));
 }
 
 impl<B: Bundle> Contents for B {
-    fn for_each_type(&self, mut visit: &mut dyn FnMut(Key, &'static str)) {
-        self.types(&mut visit);
+    fn cluster(&self, declared: &Declarations) -> Option<u32> {
+        let mut first = u32::MAX;
+        self.types(&mut |key, name| {
+            first = first.min(declared.find(key, name).unwrap_or(u32::MAX))
+        });
+        (first != u32::MAX).then_some(first)
     }
 
     fn with_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any)) {
@@ -26,8 +31,11 @@ impl<B: Bundle> Contents for B {
 }
 
 impl Contents for Vec<Owned> {
-    fn for_each_type(&self, visit: &mut dyn FnMut(Key, &'static str)) {
-        self.iter().map(|value| value.dyn_type()).for_each(|of| visit(of.key(), of.name()));
+    fn cluster(&self, declared: &Declarations) -> Option<u32> {
+        self.iter()
+            .map(|value| value.dyn_type())
+            .filter_map(|of| declared.find(of.key(), of.name()))
+            .min()
     }
 
     fn with_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any)) {

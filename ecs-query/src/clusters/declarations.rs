@@ -31,8 +31,15 @@ impl Declarations {
     /// The cluster of a type, if it has one.
     #[inline]
     pub(crate) fn find(&self, key: Key, name: &str) -> Option<u32> {
-        let is_named = |&cluster: &u32| self.all[cluster as usize].name == name;
-        self.by_key.get(&key).copied().or_else(|| self.by_name.iter().copied().find(is_named))
+        match self.by_key.get(&key) {
+            None if !self.by_name.is_empty() => self.find_by_name(name),
+            found => found.copied(),
+        }
+    }
+
+    #[cold]
+    fn find_by_name(&self, name: &str) -> Option<u32> {
+        self.by_name.iter().copied().find(|&cluster| self.all[cluster as usize].name == name)
     }
 
     /// Adds one after all others.

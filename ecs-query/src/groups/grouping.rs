@@ -18,7 +18,7 @@ use crate::eid_words::EidWords;
 use crate::store::Indexes;
 use crate::{Component, DynRef, DynType, TypeKind, World};
 
-/// Moves whose groups are asked for together, so that their cache misses overlap.
+/// Moves whose groups are asked for together, one batch ahead, so that their cache misses overlap.
 const MOVED_AT_ONCE: usize = 16;
 
 pub(crate) struct Grouping {
@@ -275,16 +275,20 @@ impl World {
         let Grouping { followed, placements: id, ref rule, .. } = self.groupings[at];
         let [followed, placements] = [followed, id].map(|id| self.stores.at(id));
         find(&**rule, Search { world: self, followed, placements, found: &mut found });
-        found.chunks(MOVED_AT_ONCE).for_each(|some| self.move_placed(id, some));
+        let mut due = &found[..0];
+        for next in found.chunks(MOVED_AT_ONCE) {
+            if found.len() > 1 {
+                self.groups.prefetch(next.iter().flat_map(|own| [own.from, own.to]).flatten());
+            }
+            self.move_placed(id, std::mem::replace(&mut due, next));
+        }
+        self.move_placed(id, due);
         found.clear();
         found.shrink_to(MOVED_AT_ONCE);
         self.groupings[at].misplaced = found;
     }
 
     fn move_placed(&mut self, placements: ComponentId, moves: &[Misplaced]) {
-        if moves.len() > 1 {
-            self.groups.prefetch(moves.iter().flat_map(|own| [own.from, own.to]).flatten());
-        }
         for &Misplaced { index, from, to } in moves {
             let eid = self.column().eid_at(index);
             if let Some(from) = from {

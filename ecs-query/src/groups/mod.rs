@@ -75,7 +75,7 @@ impl Membership {
 
     /// Asks for the bytes of groups that are about to be edited.
     #[inline]
-    fn prefetch(&self, ids: impl Iterator<Item = u32>) {
+    pub(crate) fn prefetch(&self, ids: impl Iterator<Item = u32>) {
         ids.filter_map(|id| self.listed(id)).for_each(select::prefetch_group);
     }
 

@@ -57,6 +57,13 @@ impl Search<'_> {
     }
 }
 
+/// A call keeps this out of the loop that finds them.
+#[cold]
+#[inline(never)]
+fn list(found: &mut Vec<Misplaced>, index: u32, from: Option<u32>, to: Option<u32>) {
+    found.push(Misplaced { index, from, to });
+}
+
 /// The rule for a Rust type.
 pub(super) struct Typed<T, F>(pub(super) F, pub(super) PhantomData<fn(&T)>);
 
@@ -76,14 +83,16 @@ impl<T: Component, F: Fn(&T) -> Option<u32> + Send + Sync> Rule for Typed<T, F> 
             let pass = || {
                 let (group_of, last, found) = (&self.0, &mut last, &mut *found);
                 let mut values = world.query::<(&T, Option<&GroupOf<T>>)>().at_indexes(indexes);
-                values.for_each_indexed(move |index, (value, placed)| {
-                    *last = Some(index);
-                    let (from, to) = (placed.map(|placed| placed.0), group_of(value));
-                    if from != to {
-                        std::hint::cold_path();
-                        found.push(Misplaced { index, from, to });
-                    }
-                });
+                values.for_each_indexed(
+                    #[inline(always)]
+                    move |index, (value, placed)| {
+                        *last = Some(index);
+                        let (from, to) = (placed.map(|placed| placed.0), group_of(value));
+                        if from != to {
+                            list(found, index, from, to);
+                        }
+                    },
+                );
             };
             // After a panic, the next pass goes on behind the value that caused it.
             let (None, Some(last)) = (panics.run(pass), last) else { return };

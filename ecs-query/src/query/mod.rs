@@ -128,7 +128,13 @@ impl<'w, Q: Term> Query<'w, Q> {
     #[inline]
     pub(crate) fn for_each_indexed<'q>(&'q mut self, mut visit: impl FnMut(u32, Q::Item<'q>)) {
         let tests_a_mark = self.filter.tests_a_mark(&self.terms());
-        self.with_pass(tests_a_mark, |pass| pass.fold((), move |(), at, item| visit(at, item)));
+        self.with_pass(tests_a_mark, |pass| {
+            pass.fold(
+                (),
+                #[inline(always)]
+                move |(), at, item| visit(at, item),
+            )
+        });
     }
 
     /// The oldest match. Costs a pass as far as the second.

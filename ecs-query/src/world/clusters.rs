@@ -91,6 +91,8 @@ impl World {
         panics: &mut Panics,
     ) -> Result<(Eid, u32), Error> {
         let owner = self.owner_of(group, contents, panics);
+        // Its cache misses then overlap with those of the block.
+        self.groups.prefetch(group.or_else(|| owner?.group()).into_iter());
         self.entities.spawn_for(owner, &mut self.stores)
     }
 
@@ -101,11 +103,9 @@ impl World {
         contents: &dyn Contents,
         panics: &mut Panics,
     ) -> Option<Owner> {
-        let (declared, mut first) = (&self.entities.clusters()?.declared, u32::MAX);
-        contents.for_each_type(&mut |key, name| {
-            first = first.min(declared.find(key, name).unwrap_or(u32::MAX));
-        });
-        Some(match declared.all().get(first as usize)?.is_in_groups {
+        let declared = &self.entities.clusters()?.declared;
+        let first = contents.cluster(declared)?;
+        Some(match declared.all()[first as usize].is_in_groups {
             true => Owner::new(first, group.or_else(|| self.foresee_group(contents, panics))),
             false => Owner::new(first, None),
         })

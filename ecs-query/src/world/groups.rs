@@ -68,6 +68,7 @@ impl World {
     /// # Errors
     /// [`Error::NoEntity`], or [`Error::NotInGroup`] if it is not in `from`.
     pub fn move_to_group(&mut self, eid: Eid, from: u32, to: u32) -> Result<(), Error> {
+        self.groups.prefetch([from, to].into_iter());
         if !self.remove_from_group(eid, from)? {
             return Err(Error::NotInGroup { eid, group: from });
         }

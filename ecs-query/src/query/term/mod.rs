@@ -42,10 +42,7 @@ macro_rules! in_lane {
         const LANES: usize = !crate::component::is_tag::<$type>() as usize;
 
         #[inline(always)]
-        unsafe fn cursor(
-            lot: &ecs_core::raw::Lot,
-            first: usize,
-        ) -> Self::Cursor {
+        unsafe fn cursor(lot: &ecs_core::raw::Lot, first: usize) -> Self::Cursor {
             // SAFETY: the caller vouches for the lane.
             if Self::LANES == 0 { Self::NO_CURSOR } else { unsafe { lot.lane(first) } }
         }
