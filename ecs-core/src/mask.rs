@@ -246,6 +246,10 @@ impl Mask {
         // Seeing that its lanes are equal, the compiler would broadcast one for each byte.
         let (mut len, mut origin) = (0, std::hint::black_box([0u16; 8]));
         for word in self.0 {
+            if word == 0 {
+                origin = std::array::from_fn(|at| origin[at] + 64);
+                continue;
+            }
             for byte in word.to_le_bytes() {
                 let bits = offsets_of_byte(byte);
                 let offsets: [u16; 8] = std::array::from_fn(|at| origin[at] + bits[at]);

@@ -63,6 +63,8 @@ pub struct Join<'a> {
     /// A match is in at least one set of each list.
     any: Vec<Vec<Set<'a>>>,
     probes: Vec<&'a dyn Probe>,
+    /// Whether the last three are empty.
+    is_plain: bool,
     /// Whether choosing the lead found a required set empty, so that no search need be set up.
     had_empty_lead: bool,
 }
@@ -79,6 +81,7 @@ impl<'a> Join<'a> {
             excluded,
             any: Vec::new(),
             probes: Vec::new(),
+            is_plain: true,
             had_empty_lead: false,
         }
     }
@@ -110,16 +113,19 @@ impl<'a> Join<'a> {
     #[inline]
     pub fn exclude(&mut self, set: Set<'a>) {
         self.excluded.push(set);
+        self.is_plain = false;
     }
 
     /// Keeps the indexes that are in one of `sets` at least.
     pub fn require_any(&mut self, sets: Vec<Set<'a>>) {
         self.any.push(sets);
+        self.is_plain = false;
     }
 
     /// Keeps the indexes that pass `probe`, which is asked only about those that pass all sets.
     pub fn require_probe(&mut self, probe: &'a dyn Probe) {
         self.probes.push(probe);
+        self.is_plain = false;
     }
 
     /// Every set that it tests.

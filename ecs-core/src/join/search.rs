@@ -125,9 +125,7 @@ impl Join<'_> {
     fn matches_whole(&self, page: usize) -> bool {
         self.required.iter().all(|required| required.set.is_full(page))
             && self.space.is_page_clean(page)
-            && self.excluded.is_empty()
-            && self.any.is_empty()
-            && self.probes.is_empty()
+            && self.is_plain
     }
 
     #[inline(always)]

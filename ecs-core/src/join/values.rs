@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::lot::{COUNTING, Form, Lane, Lot, Places};
 use super::room::{ROOM, Room};
 use super::search::Stop;
-use super::{Join, Read, Set};
+use super::{Join, Set};
 use crate::mask::{Mask, PAGE, page_of, page_start};
 
 /// A page whose runs are this long on average is visited run by run. Shorter runs lose more to
@@ -41,25 +41,25 @@ impl Join<'_> {
             room.range.start = room.range.end;
             return None;
         };
-        let end = room.range.end.min(page_start(page + 1));
-        let mut run = room.range.start..end;
-        for required in &self.required {
-            let Set::Pool(pool) = required.set else { return None };
-            let held = pool.only_run(page)?;
-            run = run.start.max(held.start)..run.end.min(held.end);
-        }
-        let is_even = |read: &Read<'_>| {
-            let covers = |held: Range<u32>| held.start <= run.start && held.end >= run.end;
-            read.is_required || read.pool.only_run(page).is_some_and(|h| h.is_empty() || covers(h))
-        };
-        let is_plain = self.excluded.is_empty() && self.any.is_empty() && self.probes.is_empty();
-        if run.is_empty() || room.uncut != PAGE || !is_plain || !self.space.is_page_clean(page) {
+        let own = lead.only_run(page)?;
+        let run = room.range.start.max(own.start)..room.range.end.min(own.end);
+        if run.is_empty() || !self.is_plain || room.uncut != PAGE || !self.space.is_page_clean(page) {
             return None;
         }
-        self.reads.iter().all(is_even).then(|| {
-            room.range.start = end;
-            self.run(room, run)
-        })
+        for required in self.required[1..].iter().filter(|required| !required.is_read) {
+            let Set::Pool(pool) = required.set else { return None };
+            pool.run_at(&run)?;
+        }
+        room.fit(self.reads.len());
+        for (lane, read) in room.lanes.iter_mut().zip(&self.reads) {
+            *lane = match read.pool.run_at(&run) {
+                Some(first) => Lane::of_slots(first, &COUNTING),
+                None if !read.is_required && read.pool.lacks_page(page) => Lane::absent(),
+                None => return None,
+            };
+        }
+        room.range.start = room.range.end.min(page_start(page + 1));
+        Some(lot_of_run(room, run))
     }
 
     /// The lot of the page at which the search has stopped. Where there is none, or are several,
@@ -103,8 +103,7 @@ impl Join<'_> {
         for (lane, read) in room.lanes.iter_mut().zip(&self.reads) {
             *lane = read.pool.lane_from(run.start);
         }
-        let places = Places::new(run.start, COUNTING.as_ptr().cast());
-        Lot { form: Form::Run, positions: 0..run.len(), places, lanes: room.lanes.as_ptr() }
+        lot_of_run(room, run)
     }
 
     /// The `count` matches of the room's mask.
@@ -157,6 +156,13 @@ impl Join<'_> {
         let lanes = lanes.as_ptr();
         (len > 0).then_some(Lot { form: Form::Points, positions: 0..len, places, lanes })
     }
+}
+
+/// The lot of a run whose lanes the room has.
+#[inline(always)]
+fn lot_of_run(room: &Room, run: Range<u32>) -> Lot {
+    let places = Places::new(run.start, COUNTING.as_ptr().cast());
+    Lot { form: Form::Run, positions: 0..run.len(), places, lanes: room.lanes.as_ptr() }
 }
 
 /// Drops the indexes, and their addresses, that have none in `lane`. Returns how many are left.

@@ -72,11 +72,23 @@ impl RawPool {
         self.block(page).is_some()
     }
 
-    /// The indexes of `page` that have a value, if they are known to be one run or none.
+    /// The indexes of `page` that have a value, if they are known to be one run.
     #[inline(always)]
     pub(crate) fn only_run(&self, page: usize) -> Option<Range<u32>> {
-        let run = self.pages.get(page).and_then(|entry| entry.only_run());
-        run.or_else(|| (!self.occupied.contains(page)).then_some(0..0))
+        self.pages.get(page)?.only_run()
+    }
+
+    /// Whether no index of `page` has a value.
+    #[inline(always)]
+    pub(crate) fn lacks_page(&self, page: usize) -> bool {
+        !self.occupied.contains(page)
+    }
+
+    /// The first value of `run`, which is not empty, if the directory shows that it has all of them.
+    #[inline(always)]
+    pub(crate) fn run_at(&self, run: &Range<u32>) -> Option<*mut u8> {
+        let (entry, size) = (self.pages.get(page_of(run.start))?, self.shape.layout.size());
+        entry.shortcut(run.end - 1, size).and(entry.shortcut(run.start, size))
     }
 
     /// Keeps those of these offsets of `page` that have a value.

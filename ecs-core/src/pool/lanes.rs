@@ -46,7 +46,7 @@ impl RawPool {
             Some(false) => return Lane::absent(),
             covers => covers.is_some(),
         };
-        if is_covered && let Some(run) = self.only_run(page).filter(|run| !run.is_empty()) {
+        if is_covered && let Some(run) = self.only_run(page) {
             // The values are adjacent, so offsets serve as slots from where offset 0 would be.
             let before = (run.start % PAGE) as usize * self.shape.layout.size();
             return Lane::of_slots(
@@ -123,7 +123,7 @@ impl RawPool {
 impl Lane {
     /// The lane of a pool that has no value for any match.
     #[inline(always)]
-    fn absent() -> Lane {
+    pub(crate) fn absent() -> Lane {
         Lane::of_slots(std::ptr::null_mut(), &ALL_ABSENT)
     }
 }

@@ -15,21 +15,25 @@ pub(super) struct PageEntry {
     /// The address of the value at `start`.
     first: *mut u8,
     start: u32,
-    len: u32,
+    len: u16,
+    /// How many values the block has, so that a join need not look there.
+    count: u16,
     /// The slot of offset 0 if the block is spread, or else null.
     spread: *mut u8,
     pub(super) dense: Option<Box<Dense>>,
 }
 
-fn spread_of(dense: Option<&Dense>) -> *mut u8 {
-    dense.filter(|dense| dense.spread).map_or(ptr::null_mut(), |dense| dense.values.slot(0))
+/// The `spread` and the `count` of an entry.
+fn summary(dense: Option<&Dense>) -> (*mut u8, u16) {
+    let spread = dense.filter(|dense| dense.spread).map(|dense| dense.values.slot(0));
+    (spread.unwrap_or_default(), dense.map_or(0, |dense| dense.len as u16))
 }
 
 impl PageEntry {
     /// An entry without a shortcut.
     pub(super) fn new(dense: Option<Box<Dense>>) -> PageEntry {
-        let spread = spread_of(dense.as_deref());
-        PageEntry { first: ptr::null_mut(), start: 0, len: 0, spread, dense }
+        let (spread, count) = summary(dense.as_deref());
+        PageEntry { first: ptr::null_mut(), start: 0, len: 0, count, spread, dense }
     }
 
     /// The slot of offset 0, if each value is in the slot of its offset.
@@ -42,56 +46,63 @@ impl PageEntry {
     #[inline(always)]
     pub(super) fn shortcut(&self, index: u32, size: usize) -> Option<*mut u8> {
         let at = index.wrapping_sub(self.start);
-        (at < self.len).then(|| self.first.wrapping_add(at as usize * size))
+        (at < self.len.into()).then(|| self.first.wrapping_add(at as usize * size))
     }
 
     /// The values, if every offset has one.
     #[inline(always)]
     pub(super) fn full(&self) -> Option<*mut u8> {
-        (self.len == PAGE).then_some(self.first)
+        (self.len == PAGE as u16).then_some(self.first)
     }
 
     /// The indexes of the page that have a value, if they are exactly the shortcut.
     #[inline(always)]
     pub(super) fn only_run(&self) -> Option<Range<u32>> {
-        let is_all = self.len == PAGE || self.len == self.dense.as_ref()?.len;
-        is_all.then(|| self.start..self.start + self.len)
+        (self.len == self.count && self.len > 0).then(|| self.indexes())
+    }
+
+    #[inline(always)]
+    fn indexes(&self) -> Range<u32> {
+        self.start..self.start + u32::from(self.len)
     }
 
     /// Follows a new value at `index`, which moved no other, in a block that is not full yet.
     #[inline(always)]
     pub(super) fn gain(&mut self, index: u32) {
-        self.len += u32::from(index == self.start + self.len && self.len > 0);
+        self.len += u16::from(index == self.indexes().end && self.len > 0);
+        self.count += 1;
     }
 
     /// Follows the block's becoming full.
     #[inline(always)]
     pub(super) fn fill(&mut self, page: usize, values: *mut u8) {
-        (self.first, self.start, self.len) = (values, page_start(page), PAGE);
+        (self.first, self.start) = (values, page_start(page));
+        (self.len, self.count) = (PAGE as u16, PAGE as u16);
     }
 
     /// Follows the loss of the value at `index`, which moved no other.
     #[inline(always)]
     pub(super) fn lose(&mut self, index: u32) {
-        self.len = self.len.min(index.wrapping_sub(self.start));
+        self.len = index.wrapping_sub(self.start).min(self.len.into()) as u16;
+        self.count -= 1;
     }
 
     /// Follows any change to the block of `page`, which this is.
     #[inline]
     pub(super) fn renew(&mut self, page: usize) {
-        (self.len, self.spread) = (0, spread_of(self.dense.as_deref()));
+        (self.len, (self.spread, self.count)) = (0, summary(self.dense.as_deref()));
         if let Some(dense) = &self.dense
             && let Some(run) = dense.mask.next_run(0)
         {
             self.first = dense.values.slot(if dense.spread { run.start as usize } else { 0 });
-            (self.start, self.len) = (page_start(page) + run.start, run.len() as u32);
+            (self.start, self.len) = (page_start(page) + run.start, run.len() as u16);
         }
     }
 
     /// Panics unless the shortcut agrees with the block.
     pub(super) fn check(&self, page: usize, size: usize) {
-        assert_eq!(self.spread, spread_of(self.dense.as_deref()));
-        for index in self.start..self.start + self.len {
+        assert_eq!((self.spread, self.count), summary(self.dense.as_deref()));
+        for index in self.indexes() {
             let value = self.dense.as_ref().and_then(|dense| dense.get(index - page_start(page)));
             assert_eq!(self.shortcut(index, size), value);
         }
