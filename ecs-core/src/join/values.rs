@@ -43,7 +43,8 @@ impl Join<'_> {
         };
         let own = lead.only_run(page)?;
         let run = room.range.start.max(own.start)..room.range.end.min(own.end);
-        if run.is_empty() || !self.is_plain || room.uncut != PAGE || !self.space.is_page_clean(page) {
+        if run.is_empty() || !self.is_plain || room.uncut != PAGE || !self.space.is_page_clean(page)
+        {
             return None;
         }
         for required in self.required[1..].iter().filter(|required| !required.is_read) {

@@ -257,8 +257,10 @@ fn find_spread<'s, const N: usize>(
             out[at] = slots + (indexes[at] % PAGE * size) as usize;
         }
         let end = usize::from(end - 1).min(N - 9);
-        prefetch(ptr::without_provenance(out[end].wrapping_add(last)));
-        prefetch(ptr::without_provenance(out[start]));
+        let (low, high) = (out[start], out[end].wrapping_add(last));
+        for address in [low, low.midpoint(high), high] {
+            prefetch(ptr::without_provenance(address));
+        }
         (start, steps) = (end + 1, &steps[1..]);
     }
     steps

@@ -43,10 +43,10 @@ pub(super) fn extra() -> Vec<Workload> {
         workload("kinds_26_clustered", 10_400, 26, Clustered),
         workload("kinds_8_208K_clustered", 208_000, 8, Clustered),
         workload("kinds_26_208K_clustered", 208_000, 26, Clustered),
-        aged("kinds_8_208K_worn", 208_000, 8, 10),
-        aged("kinds_26_208K_worn", 208_000, 26, 10),
-        aged("kinds_8_208K_aged", 208_000, 8, 200),
-        aged("kinds_26_208K_aged", 208_000, 26, 200),
+        aged("kinds_8_208K_aged", 208_000, 8, 0),
+        aged("kinds_26_208K_aged", 208_000, 26, 0),
+        aged("kinds_8_208K_settled", 208_000, 8, 600),
+        aged("kinds_26_208K_settled", 208_000, 26, 600),
     ];
     all.map(|workload| Workload { counted: false, ..workload }).into()
 }
@@ -105,9 +105,9 @@ fn spawn_wide<E: Engine, K: Part>(world: &mut E, n: usize) -> E::Id {
     world.create((V0::of(n), V1::of(n), K::of(n)))
 }
 
-/// Clustered kinds whose values all take 8 bytes. In each of so many `frames`, a hundredth of the
-/// entities have been drawn at random and replaced by others of their kinds.
-fn aged_scene<E: Engine>(count: usize, kinds: usize, frames: usize) -> Scene<E> {
+/// Clustered kinds whose values all take 8 bytes. In each of 200 frames, a hundredth of the entities
+/// have been drawn at random and replaced by others of their kinds. So many `quiet` frames followed.
+fn aged_scene<E: Engine>(count: usize, kinds: usize, quiet: usize) -> Scene<E> {
     macro_rules! world_and_spawners {
         ($($kind:ty)*) => {{
             let mut world = world!(E: V0, V1 $(, $kind)*);
@@ -118,22 +118,23 @@ fn aged_scene<E: Engine>(count: usize, kinds: usize, frames: usize) -> Scene<E> 
     let (mut world, spawners) = with_26_wide_kinds!(world_and_spawners);
     world.declare_join::<(V0, V1, V2)>();
     let mut ids: Vec<_> = (0..count).map(|n| spawners[n % kinds](&mut world, n)).collect();
-    for frame in 0..frames {
+    for frame in 0..200 {
         for n in (0..count / 100).map(|draw| below(count, frame * count + draw)) {
             world.kill(ids[n]);
             ids[n] = spawners[n % kinds](&mut world, n);
         }
         world.end_frame();
     }
+    (0..quiet).for_each(|_| world.end_frame());
     let mut scene = Scene::new(world, |world| total!(world, V0));
     scene.take_only(kinds);
     scene
 }
 
-fn aged(name: &'static str, count: usize, kinds: usize, frames: usize) -> Workload {
+fn aged(name: &'static str, count: usize, kinds: usize, quiet: usize) -> Workload {
     macro_rules! ways {
         ($($kind:ty)*) => {
-            every_loop!(aged_scene(count, kinds, frames), [$(
+            every_loop!(aged_scene(count, kinds, quiet), [$(
                 (p: w V0, v: r V1, k: r $kind) => add(&mut p.0, &[v.0[0] * k.0[0], v.0[1] * k.0[1]])
             ),*])
         };
