@@ -26,7 +26,7 @@ const OWNER: Target = |record| record.owner;
 const AIM: Target = |record| record.aim;
 
 impl Model {
-    fn is_dead(&self, eid: Eid) -> bool {
+    pub(super) fn is_dead(&self, eid: Eid) -> bool {
         !self.live.contains_key(&eid) && !self.away.contains_key(&eid)
     }
 
@@ -51,6 +51,7 @@ impl Model {
         let is_lost = |record: &Record| record.aim.is_some_and(|aim| self.is_dead(aim));
         let lost: Vec<Eid> = self.live.iter().filter(|e| is_lost(e.1)).map(|e| *e.0).collect();
         lost.into_iter().for_each(|eid| self.at(eid).aim = None);
+        self.clusters.close_surplus(self.live.len());
     }
 
     /// Unlinks the newest of the `returned` in each loop of owners.

@@ -1,6 +1,7 @@
 //! Random calls on a world, against a map that does the same in the plainest way.
 
 mod check;
+mod clusters;
 mod followers;
 mod kept;
 mod links;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 use ecs_query::{Eid, Kept, Registry, World};
 
+use clusters::Clusters;
 use followers::Followers;
 use probe::{Probe, Red, Wide};
 use rollback::{Mark, Sprite, Stamps};
@@ -50,6 +52,8 @@ struct Record {
     modded: modded::Modded,
     /// A rollback leaves it alone.
     sprite: Option<u32>,
+    /// Whether a block gave it its eid.
+    is_clustered: bool,
     stamps: Stamps,
 }
 
@@ -62,10 +66,17 @@ struct Model {
     files: Vec<File>,
     /// Those of `away` that are in the archive, each with whether it left by an eviction.
     archived: BTreeMap<Eid, bool>,
+    /// The highest eid that has been handed out or reserved.
     spawned: u64,
+    clusters: Clusters,
 }
 
 impl Model {
+    fn clear(&mut self) {
+        *self =
+            Model { spawned: self.spawned, clusters: self.clusters.emptied(), ..Model::default() };
+    }
+
     fn probes(&self) -> usize {
         self.live.values().map(|r| usize::from(r.wide.is_some()) + usize::from(r.probe)).sum()
     }

@@ -10,7 +10,7 @@ use ecs_query::{EntityBuilder, Pattern, Registry, Scalar, World};
 
 use super::ops::{Op, Verb};
 use super::rollback::Stamps;
-use super::{Model, Record, Run, reach};
+use super::{GROUPS, Model, Record, Run, reach};
 use crate::probe::{Red, Wide};
 
 /// What an entity has of a record with padding, an opaque string and a tag.
@@ -36,6 +36,10 @@ pub(super) fn define(registry: &mut Registry) -> [DynType; 3] {
 /// They come from a registry of their own.
 static TYPES: LazyLock<[DynType; 3]> = LazyLock::new(|| define(&mut Registry::new()));
 
+pub(super) fn mana() -> DynType {
+    TYPES[0]
+}
+
 fn number(value: &DynRef<'_>) -> u32 {
     value
         .downcast::<String>()
@@ -43,6 +47,10 @@ fn number(value: &DynRef<'_>) -> u32 {
 }
 
 impl Modded {
+    pub(super) fn has_mana(&self) -> bool {
+        self.mana.is_some()
+    }
+
     /// Gives itself and the builder the types that the low three bits choose.
     pub(super) fn add(&mut self, value: u32, bits: u32, builder: &mut EntityBuilder) {
         let [mana, label, lit] = *TYPES;
@@ -109,34 +117,38 @@ impl Run {
 
     /// Copies each entity by itself, or all as a level.
     fn twin(&mut self, op: &Op, picks: &[Eid]) {
-        let Run { world, model, registry, .. } = self;
-        let is_level = op.bit(0);
-        let renamed: BTreeMap<_, _> = picks.iter().map(|&old| (old, model.spawn(0).0)).collect();
-        for (&old, &new) in &renamed {
-            let copy = model
-                .at(old)
-                .clone()
-                .relinked(|eid| Some(*renamed.get(&eid).filter(|_| is_level).unwrap_or(&eid)));
-            *model.at(new) =
-                Record { stamps: Stamps::born(true), despawning: false, ..copy }.arrived();
-            if !is_level {
+        let (is_followed, Run { world, model, registry, .. }) = (self.followers.is_some(), self);
+        let twin_of = |original: Record| {
+            let stamps = Stamps::born(true);
+            Record { stamps, despawning: false, is_clustered: false, ..original }.arrived()
+        };
+        if !op.bit(0) {
+            for &old in picks {
+                let twin = twin_of(model.at(old).clone());
+                let first = (0..GROUPS).find(|&group| twin.is_in(group));
+                let new = model.spawn_one(twin, first, is_followed);
                 assert_eq!(world.clone_entity(old, registry), Ok(new));
             }
+            return;
         }
-        if is_level {
-            let mut names = ecs_query::EntityNames::new();
-            let targets =
-                picks.iter().flat_map(|eid| [model.live[eid].owner, model.live[eid].aim]).flatten();
-            for target in targets.filter(|target| !renamed.contains_key(target)) {
-                names.insert(&target.to_string(), target).unwrap();
-                reach("level with a link that leads out of it");
-            }
-            let text = registry.text(&names);
-            let bytes =
-                postcard::to_allocvec(&text.level(world, picks.iter().copied()).unwrap()).unwrap();
-            let level = text.read_level(&mut postcard::Deserializer::from_bytes(&bytes)).unwrap();
-            assert!(world.spawn_level(level, &mut names).unwrap().eq(renamed.into_values()));
+        let renamed: BTreeMap<_, _> = picks.iter().map(|&old| (old, model.spawn(0).0)).collect();
+        for (&old, &new) in &renamed {
+            let copy =
+                model.at(old).clone().relinked(|eid| Some(*renamed.get(&eid).unwrap_or(&eid)));
+            *model.at(new) = twin_of(copy);
         }
+        let mut names = ecs_query::EntityNames::new();
+        let targets =
+            picks.iter().flat_map(|eid| [model.live[eid].owner, model.live[eid].aim]).flatten();
+        for target in targets.filter(|target| !renamed.contains_key(target)) {
+            names.insert(&target.to_string(), target).unwrap();
+            reach("level with a link that leads out of it");
+        }
+        let text = registry.text(&names);
+        let bytes =
+            postcard::to_allocvec(&text.level(world, picks.iter().copied()).unwrap()).unwrap();
+        let level = text.read_level(&mut postcard::Deserializer::from_bytes(&bytes)).unwrap();
+        assert!(world.spawn_level(level, &mut names).unwrap().eq(renamed.into_values()));
     }
 }
 

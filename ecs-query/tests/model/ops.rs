@@ -9,14 +9,14 @@ use ecs_query::{
 use super::followers::{CURSE, HOOK_PANICKED, cell_of, is_cursed};
 use super::links::{self, AimsAt};
 use super::rollback::{Sprite, Stamps, stamp};
-use super::{GROUPS, Model, Record, Run};
+use super::{GROUPS, Model, Record, Run, clusters};
 use crate::probe::{Probe, Red, Wide, eid, explode, probe, wide, with_fuse};
 
 macro_rules! verbs {
     ($($verb:ident * $weight:literal),*) => {
-        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
         pub(super) enum Verb { $($verb),* }
-        pub(super) static VERBS: &[Verb] = &{
+        static VERBS: &[Verb] = &{
             let mut all = [Verb::Spawn; 0 $(+ $weight)*];
             let mut at = 0;
             $(let end = at + $weight; while at < end { all[at] = Verb::$verb; at += 1; })*
@@ -64,8 +64,19 @@ verbs!(
     Strand * 4,
     Thin * 2,
     Mod * 7,
-    Twin * 2
+    Twin * 2,
+    Cluster * 4,
+    Scatter * 1,
+    Desert * 1,
+    Redo * 2,
+    Resume * 1
 );
+
+/// The verbs of a run, which may be one that declares no cluster. It then lacks those from
+/// `Cluster` on.
+pub(super) fn verbs(has_clusters: bool) -> &'static [Verb] {
+    &VERBS[..VERBS.partition_point(|&verb| has_clusters || verb < Verb::Cluster)]
+}
 
 /// A verb, for every `stride`th of `reach` entities from the fraction `from` on. `bits` picks among
 /// its variants, and `fuse` says which clone, drop or hook panics.
@@ -91,8 +102,12 @@ impl Op {
     /// The operations that it stands for. Chance alone would seldom unload some links of a chain,
     /// and kill or relink their neighbours before they come back.
     pub(super) fn steps(self) -> Vec<Op> {
-        if !matches!(self.verb, Verb::Strand | Verb::Thin) {
-            return vec![self];
+        match self.verb {
+            Verb::Strand | Verb::Thin => {}
+            Verb::Desert => return clusters::desertion(&self),
+            Verb::Redo => return clusters::redoing(&self),
+            Verb::Resume => return clusters::resumption(&self),
+            _ => return vec![self],
         }
         let step = |verb, low_bits: u32, stride| {
             let (bits, reach) = (self.bits & 0x300 | low_bits, self.reach % 40 + 4);
@@ -157,6 +172,10 @@ impl Op {
 }
 
 impl Record {
+    fn new(groups: u8) -> Record {
+        Record { groups, stamps: Stamps::born(true), ..Record::default() }
+    }
+
     fn set_plain(&mut self, value: u32) {
         let is_new = self.plain.replace(value).is_none();
         (self.added, self.changed) = (self.added || is_new, true);
@@ -208,10 +227,30 @@ impl Record {
 }
 
 impl Model {
-    pub(super) fn spawn(&mut self, groups: u8) -> (Eid, &mut Record) {
+    pub(super) fn next_at_top(&mut self) -> Eid {
         self.spawned += 1;
-        let record = Record { groups, stamps: Stamps::born(true), ..Record::default() };
-        (eid(self.spawned), self.live.entry(eid(self.spawned)).or_insert(record))
+        eid(self.spawned)
+    }
+
+    /// Makes an entity above all others, as a batch does.
+    pub(super) fn spawn(&mut self, groups: u8) -> (Eid, &mut Record) {
+        let (eid, record) = (self.next_at_top(), Record::new(groups));
+        (eid, self.live.entry(eid).or_insert(record))
+    }
+
+    /// Makes one entity of the bundle of `op`, and returns that bundle too.
+    fn spawn_bundle(
+        &mut self,
+        op: &Op,
+        group: Option<u32>,
+        is_followed: bool,
+    ) -> (Eid, EntityBuilder) {
+        let mut record =
+            Record::new(group.filter(|&group| group < GROUPS).map_or(0, |group| 1 << group));
+        // Its eid may depend on its values. Without clusters, this is that eid.
+        let serial = eid(self.spawned + 1 - self.clusters.reserved_len());
+        let bundle = op.bundle(serial, &mut record);
+        (self.spawn_one(record, group, is_followed), bundle)
     }
 
     pub(super) fn at(&mut self, eid: Eid) -> &mut Record {
@@ -223,7 +262,8 @@ impl Model {
         let renamed: BTreeMap<_, _> = old.iter().map(|&old| (old, self.spawn(0).0)).collect();
         for (&old, &new) in &renamed {
             let copy = adjust(self.at(old).clone()).relinked(|eid| renamed.get(&eid).copied());
-            *self.at(new) = Record { stamps: Stamps::born(true), ..copy }.arrived();
+            *self.at(new) =
+                Record { stamps: Stamps::born(true), is_clustered: false, ..copy }.arrived();
         }
         renamed
     }
@@ -238,8 +278,10 @@ impl Run {
     pub(super) fn apply(&mut self, op: &Op) -> bool {
         let eids = self.model.live.keys().skip((op.from * self.model.live.len() as f64) as usize);
         let picks: Vec<Eid> = eids.take(op.reach).step_by(op.stride).copied().collect();
+        // A panic would leave an entity in its outpost.
+        let fuse = if op.verb == Verb::Scatter { 0 } else { op.fuse };
         // The model changes first, since a call finishes its work even if a destructor panics.
-        let has_panicked = with_fuse(op.fuse, || self.change_entities(op, &picks)).is_none()
+        let has_panicked = with_fuse(fuse, || self.change_entities(op, &picks)).is_none()
             || self.change_values(op, &picks)
             || self.use_files(op)
             || self.use_archive(op)
@@ -256,8 +298,7 @@ impl Run {
         let (group, other) = (op.group(), (op.group() + 1) % GROUPS);
         match op.verb {
             Verb::Spawn => (0..op.reach).for_each(|_| {
-                let (eid, record) = model.spawn(u8::from(op.bit(5)) << group);
-                let bundle = op.bundle(eid, record);
+                let (eid, bundle) = model.spawn_bundle(op, op.bit(5).then_some(group), is_followed);
                 assert_eq!(
                     if op.bit(5) { world.spawn_in(group, bundle) } else { world.spawn(bundle) },
                     eid
@@ -317,6 +358,7 @@ impl Run {
             }),
             Verb::DespawnLater if op.bits.is_multiple_of(8) => {
                 model.each(|record| record.despawning |= record.is_in(group));
+                model.clusters.close_in(&[group]);
                 world.despawn_groups_later([group]);
             }
             Verb::DespawnLater => picks.iter().for_each(|&eid| {
@@ -332,9 +374,16 @@ impl Run {
             Verb::Compact => world.compact(),
             Verb::Shrink => world.shrink_to_fit(),
             Verb::Clear if op.bit(0) => {
-                *model = Model { spawned: model.spawned, ..Model::default() };
+                model.clear();
                 world.clear();
             }
+            Verb::Cluster => clusters::declare(world, &mut model.clusters, op),
+            Verb::Scatter => (0..op.reach.min(clusters::OUTPOSTS)).for_each(|n| {
+                let outpost = clusters::outpost(n, op);
+                let (eid, bundle) = model.spawn_bundle(op, Some(outpost), is_followed);
+                assert_eq!(world.spawn_in(outpost, bundle), eid);
+                assert_eq!(world.remove_from_group(eid, outpost), Ok(true));
+            }),
             Verb::Regroup => picks.iter().for_each(|&eid| {
                 let record = model.at(eid);
                 let was_in = record.is_in(group);
@@ -354,6 +403,7 @@ impl Run {
             Verb::Relate if is_followed => links::relate(world, model, op, picks),
             Verb::DespawnGroups => {
                 let count = model.live.extract_if(.., |_, record| record.is_in(group)).count();
+                model.clusters.close_in(&[group]);
                 assert_eq!(world.despawn_groups([group, 99, group]), count);
             }
             _ => {}
@@ -361,7 +411,7 @@ impl Run {
     }
 
     fn change_values(&mut self, op: &Op, picks: &[Eid]) -> bool {
-        let Run { world, model, writer, .. } = self;
+        let (is_followed, Run { world, model, writer, .. }) = (self.followers.is_some(), self);
         let group = op.group();
         match op.verb {
             Verb::TagGroups => {
@@ -413,16 +463,27 @@ impl Run {
             }
             Verb::Commands => {
                 let (mut commands, mut skipped) = (Commands::new(), 0);
+                let owners: BTreeSet<_> = model.live.values().flat_map(|own| own.owner).collect();
+                let mut spawned = Vec::new();
                 for &eid in picks {
                     skipped += if model.is_doomed(eid) { 3 } else { 1 };
                     commands.remove::<Despawning>(eid);
                     commands.despawn(eid);
                     commands.insert(eid, (probe(),));
                     model.live.remove(&eid);
-                    let (new, record) = model.spawn(1 << group);
-                    commands.spawn_in(group, op.bundle(new, record));
+                    // Blocks open and close by the number of the living.
+                    if owners.contains(&eid) && model.clusters.is_declared() {
+                        model.settle();
+                    }
+                    model.clusters.close_surplus(model.live.len());
+                    let (new, bundle) = model.spawn_bundle(op, Some(group), is_followed);
+                    spawned.push((commands.spawn_in(group, bundle), new));
                 }
-                assert_eq!(commands.apply(world).skipped().len(), skipped);
+                let applied = commands.apply(world);
+                assert_eq!(applied.skipped().len(), skipped);
+                assert!(
+                    spawned.into_iter().all(|(pending, new)| applied.eid(pending) == Some(new))
+                );
             }
             _ => {}
         }
@@ -442,7 +503,7 @@ impl Run {
                 let Some((clone, then)) = checkpoint else { return false };
                 let outcome = with_fuse(op.fuse, || world.restore(clone, registry).unwrap());
                 if outcome.is_none() && !HOOK_PANICKED.get() {
-                    *model = Model { spawned: model.spawned, ..Model::default() };
+                    model.clear();
                     world.track::<u32>();
                     return true;
                 }

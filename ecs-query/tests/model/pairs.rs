@@ -16,11 +16,13 @@ pub(super) enum Feature {
     Streaming,
     Adoption,
     Rollback,
+    Clusters,
 }
 
 use Feature::*;
 
-const ALL: [Feature; 7] = [Kept, Watchers, Relations, RunTimeTypes, Streaming, Adoption, Rollback];
+const ALL: [Feature; 8] =
+    [Kept, Watchers, Relations, RunTimeTypes, Streaming, Adoption, Rollback, Clusters];
 
 /// What one call did.
 pub(super) struct Call<'a> {
@@ -37,9 +39,13 @@ pub(super) struct Call<'a> {
 pub(super) struct Unmet(BTreeSet<[Feature; 2]>);
 
 impl Unmet {
-    pub(super) fn all() -> Unmet {
+    pub(super) fn all(has_clusters: bool) -> Unmet {
         let pairs = ALL.into_iter().flat_map(|first| ALL.map(|second| [first, second]));
-        Unmet(pairs.filter(|[first, second]| first < second).collect())
+        Unmet(
+            pairs
+                .filter(|&[first, second]| first < second && (has_clusters || second != Clusters))
+                .collect(),
+        )
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -62,6 +68,7 @@ impl Unmet {
                 Streaming => models.iter().any(|model| model.away.contains_key(eid)),
                 Adoption => is_ever(|record| record.stamps.birth.is_adoption),
                 Rollback => call.is_rollback,
+                Clusters => is_ever(|record| record.is_clustered),
             };
             self.0.retain(|pair| !pair.iter().all(has_part));
         }

@@ -179,6 +179,7 @@ impl Run {
             model.each(|record| record.cell = record.plain.and_then(cell_of));
         }
 
+        model.note_rollback_of_blocks(&now);
         let is_other = |(eid, own): (_, &Record)| {
             now.live.get(eid).is_some_and(|now| {
                 now.stamps.birth != own.stamps.birth && own.stamps.birth.is_spawn

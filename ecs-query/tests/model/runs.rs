@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use fastrand::Rng;
 
-use super::ops::{Op, VERBS, Verb};
+use super::ops::{Op, Verb, verbs};
 use super::pairs::Unmet;
 use super::trial::Trial;
 
@@ -23,8 +23,8 @@ fn setting(name: &str, default: u32) -> u32 {
 }
 
 /// A call that reaches at most `most` entities. The same seed gives the same one on any target.
-fn draw(rng: &mut Rng, most: u32) -> Op {
-    let verb = VERBS[rng.u32(..VERBS.len() as u32) as usize];
+fn draw(rng: &mut Rng, verbs: &[Verb], most: u32) -> Op {
+    let verb = verbs[rng.u32(..verbs.len() as u32) as usize];
     let from = if rng.bool() { 0.0 } else { rng.f64() };
     let [reach, stride, fuse] = [
         &[1..40, 1..most / 6, 1..most][..],
@@ -42,17 +42,19 @@ fn draw(rng: &mut Rng, most: u32) -> Op {
 /// each call. `adjust` may change a call, and `look` sees the trial after it.
 fn long_run(
     (seed, calls, size): (u32, u32, u32),
+    has_clusters: bool,
     adjust: impl Fn(Op) -> Op,
     mut look: impl FnMut(&Trial),
 ) -> Unmet {
-    let (mut rng, mut unmet) = (Rng::with_seed(seed.into()), Unmet::all());
-    let mut trial = Trial::new(true, &draw(&mut rng, size));
+    let (mut rng, mut unmet) = (Rng::with_seed(seed.into()), Unmet::all(has_clusters));
+    let mut next = || draw(&mut rng, verbs(has_clusters), size);
+    let mut trial = Trial::new(true, &next());
     for _ in 0..calls {
         while let lack @ 1.. = (size as usize).saturating_sub(trial.run.world.len()) {
             let (verb, reach) = (Verb::Spawn, (lack + size as usize / 50).min(size as usize / 4));
-            trial.step(&Op { verb, reach, fuse: 0, ..draw(&mut rng, size) });
+            trial.step(&Op { verb, reach, fuse: 0, ..next() });
         }
-        for op in draw(&mut rng, size).steps() {
+        for op in next().steps() {
             trial.step_and_pair(&adjust(op), &mut unmet);
             look(&trial);
         }
@@ -61,10 +63,9 @@ fn long_run(
     unmet
 }
 
-/// It has no panics and no archive, which wasm32 lacks. `cargo xtask cross` runs it there and on
-/// other targets. A change to the calls of the model, or to the file format, changes the number.
-#[test]
-fn one_run_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() {
+/// A run without panics or an archive, which wasm32 lacks. `cargo xtask cross` runs it there and on
+/// other targets. A change to the calls of the model, or to the file format, changes the hash.
+fn assert_portable_run(has_clusters: bool, hash: u64) {
     let (_turn, mut all) = (turn(), twox_hash::XxHash64::with_seed(0));
     let adjust = |op: Op| {
         let verb = match op.verb {
@@ -74,18 +75,26 @@ fn one_run_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() 
         };
         Op { verb, fuse: 0, ..op }
     };
-    let unmet = long_run((1, if cfg!(miri) { 5 } else { 600 }, 1500), adjust, |trial| {
-        let (world, registry, mut file) = (&trial.run.world, &trial.run.registry, Vec::new());
-        world.save(&mut file, registry).unwrap();
-        all.write(&file);
-        all.write(&world.checksum(registry).unwrap().value().to_le_bytes());
-    });
+    let unmet =
+        long_run((1, if cfg!(miri) { 5 } else { 600 }, 1500), has_clusters, adjust, |trial| {
+            let (world, registry, mut file) = (&trial.run.world, &trial.run.registry, Vec::new());
+            world.save(&mut file, registry).unwrap();
+            all.write(&file);
+            all.write(&world.checksum(registry).unwrap().value().to_le_bytes());
+        });
     assert!(cfg!(miri) || unmet.is_empty(), "{unmet:?}");
-    assert!(
-        cfg!(miri) || all.finish() == 0xe8e7_77c0_a617_ea91,
-        "the saves hash to {:#x}",
-        all.finish()
-    );
+    assert!(cfg!(miri) || all.finish() == hash, "the saves hash to {:#x}", all.finish());
+}
+
+#[test]
+fn one_run_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() {
+    assert_portable_run(false, 0xe8e7_77c0_a617_ea91);
+}
+
+/// A change to the sizes of blocks changes this hash too.
+#[test]
+fn one_run_with_clusters_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() {
+    assert_portable_run(true, 0x124b_c884_acb4_a60a);
 }
 
 #[test]
@@ -94,13 +103,26 @@ fn one_run_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() 
 fn a_world_of_a_million_agrees_with_the_model() {
     let (_turn, seed) = (turn(), setting("ECS_MODEL_SEED", 1));
     let (calls, mut sizes) = (setting("ECS_MODEL_CASES", 200), Vec::new());
-    let unmet = long_run((seed, calls, 1_000_000), |op| op, |own| sizes.push(own.run.world.len()));
+    let unmet =
+        long_run((seed, calls, 1_000_000), true, |op| op, |own| sizes.push(own.run.world.len()));
     println!("{} steps, with up to {:?} entities; {unmet:?}", sizes.len(), sizes.iter().max());
 }
 
 #[test]
 #[cfg(feature = "archive")]
 fn many_short_runs_agree_with_the_model() {
+    assert_short_runs(false, 28);
+}
+
+#[test]
+#[cfg(feature = "archive")]
+fn many_short_runs_with_clusters_agree_with_the_model() {
+    assert_short_runs(true, 37);
+}
+
+/// Together the runs must reach so many rare `states`.
+#[cfg(feature = "archive")]
+fn assert_short_runs(has_clusters: bool, states: usize) {
     use proptest::prelude::*;
     use proptest::test_runner::{RngSeed, TestRunner};
 
@@ -112,17 +134,28 @@ fn many_short_runs_agree_with_the_model() {
     let stride = prop_oneof![3 => Just(1), 2 => 2..5usize, 1 => 5..30usize, 1 => 30..300usize];
     let fuse = prop_oneof![3 => Just(0), 1 => 1..40usize];
     let from = prop_oneof![Just(0.0), 0.0..1.0];
-    let op = (prop::sample::select(VERBS), from, reach, stride, any::<u32>(), fuse).prop_map(
-        |(verb, from, reach, stride, bits, fuse)| Op { verb, from, reach, stride, bits, fuse },
-    );
+    let op = (prop::sample::select(verbs(has_clusters)), from, reach, stride, any::<u32>(), fuse)
+        .prop_map(|(verb, from, reach, stride, bits, fuse)| Op {
+            verb,
+            from,
+            reach,
+            stride,
+            bits,
+            fuse,
+        });
 
     let (_turn, cases) = (turn(), setting("ECS_MODEL_CASES", if cfg!(miri) { 1 } else { CASES }));
     let rng_seed = RngSeed::Fixed(setting("ECS_MODEL_SEED", 1).into());
     let config = ProptestConfig { cases, rng_seed, failure_persistence: None, ..<_>::default() };
-    let unmet = std::cell::RefCell::new(Unmet::all());
+    let unmet = std::cell::RefCell::new(Unmet::all(has_clusters));
     super::REACHED.take();
     let outcome = TestRunner::new(config).run(&prop::collection::vec(op, 1..80), |ops| {
         let mut trial = Trial::new(ops[0].bits % 3 != 0, &ops[0]);
+        // Most games declare their clusters first.
+        let early = if has_clusters { ops[0].bits >> 20 & 3 } else { 0 };
+        for op in ops.iter().take(early as usize) {
+            trial.step(&Op { verb: Verb::Cluster, ..op.clone() });
+        }
         for op in ops.into_iter().flat_map(Op::steps) {
             trial.step_and_pair(&op, &mut unmet.borrow_mut());
         }
@@ -132,7 +165,7 @@ fn many_short_runs_agree_with_the_model() {
     outcome.unwrap();
     if cases >= CASES {
         let reached = super::REACHED.take();
-        assert_eq!(reached.len(), 28, "reached only {reached:?}");
+        assert_eq!(reached.len(), states, "reached only {reached:?}");
         assert!(unmet.borrow().is_empty(), "{unmet:?}");
     }
 }

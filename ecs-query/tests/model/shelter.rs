@@ -56,6 +56,7 @@ impl Run {
                 model.archived.extend(leaving.iter().map(|entry| (entry.0, op.bit(0))));
                 let count = leaving.len();
                 model.away.extend(leaving);
+                model.clusters.close_in(&groups);
                 expect(op, count, || match op.bit(0) {
                     true => archive.evict(world, groups).unwrap(),
                     false => archive.unload(world, groups).unwrap(),

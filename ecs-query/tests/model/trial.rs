@@ -8,7 +8,7 @@ use super::modded::Mirrors;
 use super::ops::{Op, Verb};
 use super::pairs::{Call, Unmet};
 use super::rollback::Mark;
-use super::{Run, followers, links, reach};
+use super::{Run, clusters, followers, links, reach};
 use crate::probe::alive_with_archives;
 
 pub(super) struct Trial {
@@ -61,6 +61,10 @@ impl Trial {
             ("block split", op.verb == Verb::Insert && sparse < before[0] && packed > before[1]),
             ("half-finished rearrange", gaps > 0),
             ("rearrange around unloaded entities", gaps > 0 && world.unloaded_len() > 0),
+            (
+                "rearrange around reserved eids",
+                gaps > 0 && self.run.model.clusters.reserved_len() > 0,
+            ),
             ("panic", has_panicked),
             ("panic in a hook", hook_panicked),
         ];
@@ -72,6 +76,7 @@ impl Trial {
         world.check_invariants();
         check::versions(world, &mut self.versions);
         check::everything(world, model, op);
+        clusters::check(world, model);
         if let Some(followers) = followers {
             followers.check(world, model, op);
             links::check(world, model, op);

@@ -63,6 +63,7 @@ impl Run {
             Verb::Unload => {
                 let records: BTreeMap<_, _> =
                     model.live.extract_if(.., |_, r| r.is_in(group)).collect();
+                model.clusters.close_in(&[group]);
                 let mut bytes = Vec::new();
                 let unload = || world.unload_groups([group], &mut bytes, registry).unwrap();
                 let has_panicked = expect(op, records.len(), unload);
@@ -154,7 +155,7 @@ impl Run {
     pub(super) fn adopt(&mut self, op: &Op) -> bool {
         let Run { world, model, .. } = self;
         let eids = (1 + (op.from * model.spawned as f64) as u64..=model.spawned).map(eid);
-        let gone = eids.filter(|&eid| model.status(eid) == Status::Gone);
+        let gone = eids.filter(|&eid| model.is_dead(eid) && !model.clusters.is_reserved(eid));
         let (mut records, mut batch) = (BTreeMap::new(), Vec::new());
         for eid in gone.take(op.reach).step_by(op.stride) {
             let record = Record { stamps: Stamps::adopted(), ..Record::default() };
