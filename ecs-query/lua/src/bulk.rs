@@ -2,13 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use ecs_query::raw::{Filter, Visit, is_past};
+use ecs_query::raw::{Filter, Handle, Visit, has_clusters, is_past};
 use ecs_query::{DynValue, Eid, Status, World};
 
 use crate::boundary::Call;
 use crate::scalar::head;
 use crate::shelf::Stored;
-use crate::state::{Fault, Outcome, State, fault, find, no_entity, take_eid, take_whole};
+use crate::state::{Fault, Outcome, State, fault, find, no_entity, take_eid, take_whole, visit};
 use crate::view::{Shape, View};
 
 fn take_group(call: &mut Call<'_>) -> Outcome<u32> {
@@ -77,6 +77,26 @@ fn exchange(world: &mut World, types: [(&View, Moved); 2]) {
     if let Some(panic) = panic {
         resume_unwind(panic);
     }
+}
+
+fn has_tag(world: &mut World, eid: u64, tag: &Handle) -> bool {
+    find(world, eid).is_some_and(|mut entity| entity.has(tag))
+}
+
+/// Passes a tag along pairs of a parent and a child, as far as it gets. Each child is live, lacks the
+/// tag and is in one pair.
+fn pass_down(world: &mut World, tag: &Handle, mut pairs: Vec<(u64, u64)>) -> Outcome {
+    let first = pairs.extract_if(.., |pair| has_tag(world, pair.0, tag));
+    let mut heirs: Vec<u64> = first.map(|pair| pair.1).collect();
+    if !heirs.is_empty() {
+        pairs.sort_unstable();
+    }
+    while let Some(heir) = heirs.pop() {
+        visit(world, heir)?.set_tag(tag, true)?;
+        let from = &pairs[pairs.partition_point(|pair| pair.0 < heir)..];
+        heirs.extend(from.iter().take_while(|pair| pair.0 == heir).map(|pair| pair.1));
+    }
+    Ok(())
 }
 
 impl State {
@@ -157,13 +177,14 @@ impl State {
     }
 
     /// `(view, tag)`: passes the tag from each parent, whose eid begins the value, to newer children.
+    /// With clusters an eid does not tell who is newer, so it passes to all children.
     pub(crate) fn propagate(&mut self, call: &mut Call<'_>) -> Outcome {
         let (view, tag) = (self.views.take(call)?, self.views.take_tag(call)?);
         if view.size < size_of::<u64>() {
             return Err(fault!("`{}` is too small to begin with the eid of a parent", view.name));
         }
         let children = Filter { excluded: vec![tag.handle.clone()], ..view.holders() };
-        let mut eid = 0;
+        let (mut eid, is_unordered, mut waiting) = (0, has_clusters(&self.world), Vec::new());
         while let Some(mut child) = children.after(&mut self.world, eid) {
             eid = child.eid().get();
             let parent = child.peek(&view.handle).map_or(0, |mut value| {
@@ -171,14 +192,13 @@ impl State {
                     u64::from_ne_bytes(head(held))
                 })
             });
-            if parent < eid
-                && find(&mut self.world, parent).is_some_and(|mut parent| parent.has(&tag.handle))
-                && let Some(mut child) = find(&mut self.world, eid)
-            {
-                child.set_tag(&tag.handle, true)?;
+            if parent < eid && has_tag(&mut self.world, parent, &tag.handle) {
+                visit(&mut self.world, eid)?.set_tag(&tag.handle, true)?;
+            } else if is_unordered && parent != 0 {
+                waiting.push((parent, eid));
             }
         }
-        Ok(())
+        pass_down(&mut self.world, &tag.handle, waiting)
     }
 
     /// `(group, eid)`: an entity that has been destroyed joins nothing, and is no error.

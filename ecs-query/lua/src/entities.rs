@@ -35,7 +35,7 @@ impl State {
     /// `(is_new, eid, view, value..., view, value..., ...)`: gives components to an entity or to a new
     /// one, and gives its eid. If one is refused, nothing changes.
     pub(crate) fn give(&mut self, call: &mut Call<'_>) -> Outcome {
-        let State { world, views, shelf, scratch, ranks, .. } = self;
+        let State { world, views, shelf, scratch, ranks, spawns, .. } = self;
         // After an error or a panic, the parts are dropped.
         let (mut parts, mut edits) = (std::mem::take(&mut self.parts), Vec::new());
         let (is_new, eid) = (call.take(), take_eid(call)?);
@@ -84,7 +84,9 @@ impl State {
         let is_new = entity.is_none();
         let eid = ranks.follow(world, |world| {
             if is_new {
-                return Ok(world.try_spawn(parts.drain())?);
+                return Ok(world
+                    .try_spawn(parts.drain())
+                    .inspect(|&new| spawns.record(new, world))?);
             }
             let mut entity = visit(world, eid)?;
             edits.into_iter().try_for_each(|edit| edit.apply(&mut entity))?;

@@ -11,6 +11,7 @@ use crate::boundary::{glue_function, primitives_of};
 use crate::expose::{FieldType, Fields};
 use crate::scalar::Scalar;
 use crate::shelf::Stored;
+use crate::spawns::Spawns;
 use crate::state::{Shared, Tenure};
 use crate::view::{Field, Shape, View, lay_out};
 
@@ -197,6 +198,7 @@ impl Loan<'_> {
         mem::swap(&mut state.registry, self.registry);
         state.tenure = tenure;
         state.ranks.clear();
+        state.spawns = Spawns::default();
     }
 }
 

@@ -10,6 +10,7 @@ mod rows;
 mod scalar;
 mod sections;
 mod shelf;
+mod spawns;
 mod state;
 mod types;
 mod view;

@@ -1,6 +1,6 @@
 //! Finding the holders of a type by their position, which the storage does not keep.
 
-use ecs_query::raw::{Filter, Visit, has_hooks};
+use ecs_query::raw::{Filter, Visit, has_clusters, has_hooks};
 use ecs_query::{Bundle, Eid, World};
 
 use crate::boundary::Call;
@@ -53,7 +53,7 @@ impl Ranks {
         eids
     }
 
-    /// Lets `change` make or change the one entity that it returns, and keeps the older holders.
+    /// Lets `change` make or change the one entity that it returns, and keeps the holders below that.
     #[inline]
     pub(crate) fn follow(
         &mut self,
@@ -65,6 +65,14 @@ impl Ranks {
         let oldest = if has_hooks(world) { Eid::MIN } else { eid };
         self.0.iter_mut().for_each(|holders| holders.catch_up(world, oldest));
         Ok(eid)
+    }
+}
+
+/// Makes an entity above all others, so that it is the last holder of each of its types.
+fn spawn_at_top(world: &mut World, bundle: impl Bundle) -> Outcome<Eid> {
+    match has_clusters(world) {
+        true => Ok(world.spawn_batch([bundle])?.next().expect("the batch has one")),
+        false => Ok(world.try_spawn(bundle)?),
     }
 }
 
@@ -82,7 +90,7 @@ impl State {
     /// `(tag, view, value...)`: gives the value to the holder of the tag that comes after as many as
     /// have the type, and spawns that one if need be.
     pub(crate) fn temporary(&mut self, call: &mut Call<'_>) -> Outcome {
-        let State { world, views, shelf, scratch, ranks, .. } = self;
+        let State { world, views, shelf, scratch, ranks, spawns, .. } = self;
         let (tag, view, first) = (views.take_tag(call)?, views.take(call)?, call.take());
         let value = view.take_new(call, first, (shelf, scratch))?;
 
@@ -97,7 +105,11 @@ impl State {
                 Err(view.held(eid))
             }
             Some(eid) => Ok(world.insert(eid, value).map(|()| eid)?),
-            None => Ok(world.try_spawn(value.and(tag.make(&mut [])?))?),
+            None => {
+                let new = spawn_at_top(world, value.and(tag.make(&mut [])?))?;
+                spawns.record(new, world);
+                Ok(new)
+            }
         };
         ranks.follow(world, give).map(drop)
     }

@@ -7,6 +7,7 @@ use ecs_query::{Eid, World};
 
 use crate::boundary::{Arg, Call, LuaType};
 use crate::shelf::Shelf;
+use crate::spawns::Spawns;
 use crate::state::{Fault, Outcome, State, fault, find, no_entity, push_eid, take_eid};
 use crate::types::{Views, take_word};
 use crate::view::{Shape, View};
@@ -43,11 +44,58 @@ pub(crate) struct Progress {
     lease: i64,
     /// That of its row, or 0 before the first.
     eid: Cell<u64>,
+    /// The first of the [`Spawns`] that came during it, and that it has yet to look at.
+    serial: Cell<u64>,
+    /// Whether only those are left.
+    is_at_spawns: Cell<bool>,
 }
 
 impl Progress {
     pub(crate) fn new(plan: i64, lease: i64) -> Progress {
-        Progress { plan, lease, eid: Cell::new(0) }
+        let (eid, serial, is_at_spawns) = Default::default();
+        Progress { plan, lease, eid, serial, is_at_spawns }
+    }
+
+    /// The next match: by eid among the entities that are older than the loop, and then by serial.
+    #[inline(always)]
+    fn next<'w>(
+        &self,
+        filter: &Filter,
+        world: &'w mut World,
+        spawns: &mut Spawns,
+    ) -> Option<Visit<'w>> {
+        if self.eid.get() == 0 {
+            self.serial.set(spawns.count());
+        } else if self.serial.get() < spawns.count() || self.is_at_spawns.get() {
+            let eid = self.next_beside_spawns(filter, world, spawns)?;
+            return Visit::of(world, eid);
+        }
+        filter.after(world, self.eid.get())
+    }
+
+    #[cold]
+    fn next_beside_spawns(
+        &self,
+        filter: &Filter,
+        world: &mut World,
+        spawns: &mut Spawns,
+    ) -> Option<Eid> {
+        let mut passed = self.eid.get();
+        while !self.is_at_spawns.get() {
+            match filter.after(world, passed).map(|next| next.eid()) {
+                Some(eid) if spawns.is_since(eid, self.serial.get()) => passed = eid.get(),
+                Some(eid) => return Some(eid),
+                None => self.is_at_spawns.set(true),
+            }
+        }
+        let is_match = |mut entity: Visit<'_>| {
+            filter.required.iter().all(|of| entity.has(of))
+                && !filter.excluded.iter().any(|of| entity.has(of))
+        };
+        let mut left = spawns.since(self.serial.get()).iter();
+        let &(serial, eid) = left.find(|own| Visit::of(world, own.1).is_some_and(is_match))?;
+        self.serial.set(serial + 1);
+        Some(eid)
     }
 }
 
@@ -183,14 +231,14 @@ impl State {
     /// eid and the inputs of the next match, if there is one.
     #[inline(always)]
     pub(crate) fn advance(&mut self, call: &mut Call<'_>, progress: &Progress) -> Outcome {
-        let State { world, views, plans, shelf, scratch, lease, .. } = self;
+        let State { world, views, plans, shelf, scratch, lease, spawns, .. } = self;
         let plan = plans.get(progress.plan as usize).filter(|_| progress.lease == *lease);
         let (plan, eid) =
             (plan.ok_or("this loop was kept past a loan or a change of eids")?, progress.eid.get());
         if call.has_more() && eid != 0 {
             plan.write((world, eid), call, (views, shelf, scratch))?;
         }
-        let Some(mut next) = plan.filter.after(world, eid) else { return Ok(()) };
+        let Some(mut next) = progress.next(&plan.filter, world, spawns) else { return Ok(()) };
         let eid = plan.read(&mut next, call, (views, shelf, scratch))?;
         progress.eid.set(eid.get());
         Ok(())

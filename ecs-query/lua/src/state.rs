@@ -10,6 +10,7 @@ use crate::boundary::{Arg, Call};
 use crate::ranks::Ranks;
 use crate::rows::Plan;
 use crate::shelf::Shelf;
+use crate::spawns::Spawns;
 use crate::types::Views;
 
 pub(crate) type Outcome<T = ()> = Result<T, Fault>;
@@ -68,6 +69,8 @@ pub(crate) struct State {
     pub(crate) scratch: Vec<u8>,
     /// Whoever updates or replaces the world clears them.
     pub(crate) ranks: Ranks,
+    /// Empty between loans.
+    pub(crate) spawns: Spawns,
     /// The views that scripts have defined in a lent world, each with whether it is saved.
     pub(crate) declared: Vec<(usize, bool)>,
     /// Whether a lent world's saves leave out every Lua type.
@@ -140,6 +143,7 @@ impl State {
             parts: Parts::default(),
             scratch: Vec::new(),
             ranks: Ranks::default(),
+            spawns: Spawns::default(),
             declared: Vec::new(),
             skips_lua: false,
             has_loaded_eids: false,

@@ -2,61 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ecs_lua::mlua::{Error, FromLuaMulti, HookTriggers, Lua, Result};
-use ecs_lua::{Fields, Host};
+use ecs_lua::Fields;
+use ecs_lua::mlua::{Error, HookTriggers};
 use ecs_query::{Bundle, Changed, Definition, DynType, Eid, Registry, Scalar, World};
 
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Body {
-    x: f32,
-    team: i8,
-    target: Option<Eid>,
-    mesh: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Health(u32);
-
-#[derive(Default)]
-struct Asleep;
-
-struct Game {
-    lua: Lua,
-    host: Host,
-    world: World,
-    registry: Registry,
-}
-
-impl Game {
-    fn new() -> Game {
-        let lua = Lua::new();
-        let mut host = Host::new(&lua).unwrap();
-        let body = Fields::<Body>::new().with("x", |b| &mut b.x).with("team", |b| &mut b.team);
-        host.expose_struct("body", body.with("target", |b| &mut b.target)).unwrap();
-        host.expose_value("health", |health: &mut Health| &mut health.0).unwrap();
-        host.expose_tag::<Asleep>("asleep").unwrap();
-        Game { lua, host, world: World::new(), registry: Registry::new() }
-    }
-
-    fn try_run<R: FromLuaMulti>(&mut self, script: &str) -> Result<R> {
-        let chunk = self.lua.load(format!("local w = ...; {script}")).set_name("=script");
-        self.host.lend(&mut self.world, &mut self.registry, |world| chunk.call(world))
-    }
-
-    #[track_caller]
-    fn run<R: FromLuaMulti>(&mut self, script: &str) -> R {
-        self.try_run(script).unwrap_or_else(|error| panic!("{error}"))
-    }
-
-    /// The script must raise a Lua string with these words.
-    #[track_caller]
-    fn refuses(&mut self, script: &str, words: &str) {
-        let guarded =
-            format!("local _, e = pcall(function() {script} end); return type(e), tostring(e)");
-        let (kind, message): (String, String) = self.run(&guarded);
-        assert!(kind == "string" && message.contains(words), "{script}: {message}");
-    }
-}
+use crate::game::{Asleep, Body, Game, Health};
 
 #[test]
 fn script_writes_exposed_fields_and_leaves_the_rest() {

@@ -1,0 +1,59 @@
+//! The order in which scripts have made entities, where their eids do not tell it.
+//!
+//! A loop visits what is made during it last, in that order. Without clusters, going by eid does so.
+//! With them, a new entity may lie anywhere, so a loop passes over those and then takes them from here.
+
+use std::collections::HashMap;
+
+use ecs_query::raw::has_clusters;
+use ecs_query::{Eid, World};
+
+/// Entries that may pile up before the dead are first dropped.
+const UNPRUNED: usize = 1024;
+
+/// The entities that scripts have made during this loan, if the world has clusters. Each has a
+/// *serial*, which counts from 0.
+#[derive(Default)]
+pub(crate) struct Spawns {
+    count: u64,
+    /// By ascending serial. It has all that are live.
+    all: Vec<(u64, Eid)>,
+    /// The serials of the first of `all`. It catches up when a loop asks.
+    serials: HashMap<Eid, u64>,
+    /// How many were live at the last pruning.
+    pruned: usize,
+}
+
+impl Spawns {
+    /// The serial of the next entity.
+    #[inline(always)]
+    pub(crate) fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// Follows a script's spawn. Amortised O(1).
+    #[inline]
+    pub(crate) fn record(&mut self, eid: Eid, world: &World) {
+        if !has_clusters(world) {
+            return;
+        }
+        if self.all.len() > 2 * self.pruned + UNPRUNED {
+            self.all.retain(|&(_, eid)| world.contains(eid));
+            (self.pruned, self.serials) = (self.all.len(), HashMap::new());
+        }
+        self.all.push((self.count, eid));
+        self.count += 1;
+    }
+
+    /// Whether an entity has this serial or a later one.
+    pub(crate) fn is_since(&mut self, eid: Eid, serial: u64) -> bool {
+        let unknown = &self.all[self.serials.len()..];
+        self.serials.extend(unknown.iter().map(|&(serial, eid)| (eid, serial)));
+        self.serials.get(&eid).is_some_and(|&own| own >= serial)
+    }
+
+    /// The entities from a serial on, each with its own. Some may have died.
+    pub(crate) fn since(&self, serial: u64) -> &[(u64, Eid)] {
+        &self.all[self.all.partition_point(|own| own.0 < serial)..]
+    }
+}
