@@ -2,7 +2,7 @@
 //!
 //! Random bytes never pass a checksum, so the input is also read as records, each a kind, a length
 //! byte and a payload, which are given right checksums, in each format. Few of those get as far as
-//! a shape or a value, so it is also put in the place of each.
+//! a shape, a value or a cluster's blocks, so it is also put in the place of each.
 #![no_main]
 
 use std::collections::BTreeMap;
@@ -103,6 +103,13 @@ fn single(name: u8, encoding: u8, shape: &[u8], value: &[u8]) -> Vec<u8> {
     frame(2, 1, &[(1, &[2, 0]), (3, &heading), (4, &[&[1], value].concat())])
 }
 
+/// A snapshot of three entities with two clusters, of which one goes by groups.
+fn clustered(blocks: &[u8]) -> Vec<u8> {
+    let clusters = [b"\x02\x00\x01d\x01\x01a", blocks].concat();
+    let (entities, heading) = ([0x80, 0x20, 0, 7, 90], [1, b'a', 1, 0, 1, 10, 0, 3]);
+    frame(3, 1, &[(8, &clusters), (1, &entities), (3, &heading), (4, &[3, 1, 2, 3])])
+}
+
 fn save(world: &World, registry: &Registry) -> Vec<u8> {
     let mut bytes = Vec::new();
     world.save(&mut bytes, registry).unwrap();
@@ -112,10 +119,11 @@ fn save(world: &World, registry: &Registry) -> Vec<u8> {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     drop(World::load(input, &REGISTRY));
     let records = records(input);
-    for format in [1, 2] {
+    for format in [1, 2, 3] {
         assert!(World::new().reload(&frame(format, 2, &records)[..], &REGISTRY).unwrap_or(0) == 0);
         check(&frame(format, 1, &records), &REGISTRY);
     }
+    check(&clustered(input), &REGISTRY);
     check(&single(b'g', 0, input, &[0]), &REGISTRY);
     check(&single(b'f', 0, input, &[9]), &REGISTRY);
     check(&single(b'g', 0, &[0], input), &REGISTRY);
@@ -144,4 +152,11 @@ fn check(file: &[u8], registry: &Registry) {
     if let Ok(eid) = world.try_spawn(()) {
         assert!(world.component_names(eid).unwrap().is_empty());
     }
+    for group in 0..4 {
+        let spawned = [world.try_spawn_in(group, (group,)), world.try_spawn((Tag,))];
+        for eid in spawned.into_iter().flatten() {
+            assert_eq!(world.component_names(eid).unwrap().len(), 1);
+        }
+    }
+    world.check_invariants();
 }

@@ -6,7 +6,7 @@ use super::SaveError;
 use super::frame::{put, take};
 use crate::Registry;
 use crate::clusters::{Block, Clusters, Declaration, Declarations, Owner};
-use crate::component::Rule;
+use crate::component::{Key, Rule};
 
 /// The flags of a declaration.
 const IN_GROUPS: u8 = 1;
@@ -20,6 +20,15 @@ pub(super) fn saved_name<'r>(of: &Declaration, registry: &'r Registry) -> Option
         Rule::Use(format) => Some(&format.name),
         _ => None,
     }
+}
+
+/// The type that is saved now, and has the Rust name or defined name of one that was not. Two
+/// versions of a crate can have types of one name, and then it is neither.
+fn saved_since(name: &str, registry: &Registry) -> Option<Key> {
+    let mut found = registry.entries.iter().filter(|(_, entry)| {
+        matches!(entry.saving, Rule::Use(_)) && entry.descriptor.name() == name
+    });
+    found.next().filter(|_| found.next().is_none()).map(|(&key, _)| key)
 }
 
 /// 0 for a block without a group, and otherwise one more than its group.
@@ -50,7 +59,10 @@ pub(super) fn decode(mut bytes: &[u8], registry: &Registry) -> Result<Clusters, 
         if flags > IN_GROUPS | NOT_SAVED {
             return Err(SaveError::Damaged("a cluster is of an unknown kind"));
         }
-        let key = registry.names.types.get(name).copied().filter(|_| flags & NOT_SAVED == 0);
+        let key = match flags & NOT_SAVED {
+            0 => registry.names.types.get(name).copied(),
+            _ => saved_since(name, registry),
+        };
         let name = key
             .map_or(name.to_owned().into(), |key| registry.entries[&key].descriptor.name().into());
         declared.push(Declaration { key, name, is_in_groups: flags & IN_GROUPS != 0 });

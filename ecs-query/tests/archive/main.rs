@@ -2,6 +2,7 @@
 #![cfg(not(miri))]
 
 mod bad_files;
+mod clusters;
 mod crashes;
 mod failures;
 mod places;

@@ -7,5 +7,6 @@ mod probe;
 #[path = "../shared/sample.rs"]
 mod sample;
 
+mod clusters;
 mod links;
 mod snapshots;

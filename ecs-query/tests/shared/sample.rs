@@ -54,3 +54,22 @@ pub(crate) fn sample() -> (World, Vec<u8>) {
     world.unload_groups([2], &mut part, &registry()).unwrap();
     (world, part)
 }
+
+/// A world with every kind of cluster and block, and an unloaded group 2. A fixture holds it.
+pub(crate) fn clustered_sample() -> World {
+    let mut world = World::with_first_eid(eid(1000));
+    world.cluster::<Red>();
+    world.cluster_in_groups::<u32>();
+    world.cluster::<u8>(); // It is not saved.
+    (0..9u32).for_each(|n| _ = world.spawn_in(0, (n,)));
+    world.spawn((Red,));
+    world.spawn(());
+    world.spawn_in(u32::MAX, (9u32,));
+    world.spawn_in(2, (99u32,));
+    world.spawn((10u32,));
+    world.track::<u32>();
+    world.insert(eid(1008), (18u32,)).unwrap();
+    world.despawn(eid(1001)).unwrap();
+    world.unload_groups([2], Vec::new(), &registry()).unwrap();
+    world
+}

@@ -3,6 +3,7 @@
 mod adoption;
 mod borrows;
 mod checkpoints;
+mod clusters;
 mod commands;
 mod copies;
 mod dynamic;

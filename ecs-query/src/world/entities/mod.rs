@@ -268,11 +268,14 @@ impl Entities {
     /// Takes back the entities from `first` on, whose eids nobody has seen.
     #[cold]
     pub(crate) fn unspawn(&mut self, first: Eid, stores: &mut Stores, panics: &mut Panics) {
+        // No block may close for entities that never were.
+        let clusters = self.clusters.take();
         for eid in self.column.since(first) {
             if let Some(index) = self.column.index_of(eid) {
                 panics.run(|| self.despawn(index, stores));
             }
         }
+        self.clusters = clusters;
         self.compact(stores);
         self.column.rewind(first);
     }

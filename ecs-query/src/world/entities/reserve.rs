@@ -98,15 +98,15 @@ impl Entities {
     #[inline(always)]
     pub(super) fn close_surplus_blocks(&mut self) {
         if self.clusters.is_some() {
-            self.close_oldest_blocks();
+            self.close_oldest_blocks(self.most_reserved());
         }
     }
 
     #[inline(never)]
-    fn close_oldest_blocks(&mut self) {
+    fn close_oldest_blocks(&mut self, most_reserved: u32) {
         while let Some(clusters) = self.clusters()
             && (clusters.is_over_budget(self.space().len())
-                || self.space().reserved_len() > self.most_reserved())
+                || self.space().reserved_len() > most_reserved)
         {
             let (oldest, _) = clusters.blocks.iter().next().expect("some block takes that room");
             self.close_block(oldest);
@@ -227,9 +227,10 @@ impl Entities {
         self.column.push_run_as(first, count, ecs_core::raw::Occupancy::Reserved);
     }
 
-    /// Gives a world that is being read the clusters whose eids it has reserved.
+    /// Gives a world that is being read the clusters whose eids it has reserved. A batch may have left
+    /// the saved world with more than [`most_reserved`](Self::most_reserved), so this one keeps them too.
     pub(crate) fn load_clusters(&mut self, clusters: Clusters) {
         self.clusters = Some(Box::new(clusters));
-        self.close_surplus_blocks();
+        self.close_oldest_blocks(u32::MAX);
     }
 }

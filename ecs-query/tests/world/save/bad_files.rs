@@ -8,7 +8,7 @@ fn load(file: &[u8]) -> Result<World, SaveError> {
 }
 
 /// A file with right checksums, as `docs/formats.md` describes it.
-fn forge(version: u32, records: &[(u8, &[u8])]) -> Vec<u8> {
+pub(super) fn forge(version: u32, records: &[(u8, &[u8])]) -> Vec<u8> {
     let header = [b"ECSWORLD".as_slice(), &version.to_le_bytes(), &1u32.to_le_bytes()].concat();
     let frame = |&(kind, body): &(u8, &[u8])| {
         [&[kind], &(body.len() as u32).to_le_bytes()[..], body].concat()
@@ -53,7 +53,7 @@ fn other_kinds_of_file_are_named() {
     let (mut world, part) = sample();
     assert!(matches!(load(b""), Err(SaveError::Empty)));
     assert!(matches!(load(b"{}"), Err(SaveError::NotASave)));
-    assert!(matches!(load(&forge(3, &[])), Err(SaveError::NewerFormat(3))));
+    assert!(matches!(load(&forge(4, &[])), Err(SaveError::NewerFormat(4))));
     assert_eq!(
         load(&part).unwrap_err().to_string(),
         "the file holds unloaded groups, not a whole world"

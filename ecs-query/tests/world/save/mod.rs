@@ -4,6 +4,7 @@ mod sample;
 
 mod bad_files;
 mod checksums;
+mod clusters;
 #[cfg(not(miri))]
 mod files;
 mod links;
@@ -19,7 +20,7 @@ use ecs_query::{Component, Registry, SaveError, World};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use sample::{Item, bytes, registry, sample};
+use sample::{Item, bytes, clustered_sample, registry, sample};
 
 trait Value: Component + Clone + Debug + PartialEq + Serialize + DeserializeOwned {}
 
