@@ -7,7 +7,8 @@ use std::ops::Range;
 /// rolled back to before the entity was made, or is told to adopt another under it. Another world
 /// counts its own.
 ///
-/// Eids are ordered by creation. `Option<Eid>` takes 8 bytes. Every method is O(1).
+/// Eids are ordered by creation, except in a world that declares clusters. `Option<Eid>` takes 8
+/// bytes. Every method is O(1).
 ///
 /// ```
 /// # use ecs_eid::Eid;

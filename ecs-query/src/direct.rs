@@ -16,7 +16,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// The oldest match whose eid is above `eid`. It passes over 64 entities at a step, or over all
+    /// The first match whose eid is above `eid`. It passes over 64 entities at a step, or over all
     /// that lack a required type.
     #[inline(always)]
     pub fn after<'w>(&self, world: &'w mut World, eid: u64) -> Option<Visit<'w>> {
@@ -90,7 +90,7 @@ impl Filter {
     }
 }
 
-/// Whether a world has come past this eid in handing them out.
+/// Whether no later spawn will get this eid: the counter has passed it, and it is not reserved.
 pub fn is_past(world: &World, eid: Eid) -> bool {
     world.entities.is_past(eid)
 }

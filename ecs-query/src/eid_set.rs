@@ -141,7 +141,7 @@ fn eid_at(base: Eid, offset: i32) -> Eid {
     Eid::new(base.get().wrapping_add_signed(offset.into())).unwrap_or(base)
 }
 
-/// The entities that [`World::sources`](crate::World::sources) gives, in creation order. Each costs
+/// The entities that [`World::sources`](crate::World::sources) gives, in eid order. Each costs
 /// O(1), and so does [`len`](ExactSizeIterator::len).
 #[derive(Clone)]
 pub struct Sources<'w> {

@@ -83,7 +83,8 @@ pub enum Error {
     /// An entity cannot be adopted, since a live or unloaded one has its eid.
     #[error("eid {0} is in use, so no other entity can be adopted under it")]
     EidInUse(Eid),
-    /// An entity cannot be adopted, since the world has yet to hand out its eid.
+    /// An entity cannot be adopted, since the world has yet to hand out its eid, or a cluster has
+    /// reserved it.
     #[error(
         "eid {0} cannot be adopted, since this world may yet hand it out: begin the world \
          `with_first_eid` above it"

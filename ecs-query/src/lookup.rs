@@ -169,7 +169,7 @@ impl Holders {
 /// assert_eq!(world.find_all(&NetId(9)), [ann, bob]);
 /// ```
 impl World {
-    /// The oldest entity whose `T` equals `value`. O(1) once the index is up to date.
+    /// The lowest eid whose `T` equals `value`. O(1) once the index is up to date.
     ///
     /// # Panics
     /// If `T` is borrowed for writing, as it is in its own hooks.
@@ -178,7 +178,7 @@ impl World {
         or_panic(self.with_equals(value, |equals| equals.next()))
     }
 
-    /// Every entity whose `T` equals `value`, in creation order. Costs a lookup for each.
+    /// Every entity whose `T` equals `value`, in eid order. Costs a lookup for each.
     ///
     /// # Panics
     /// If `T` is borrowed for writing.

@@ -32,10 +32,10 @@ impl World {
     /// It costs in proportion to what has changed between then and now. An entity that comes back
     /// finds its place open for 128 updates after its death, unless an eighth of the world has died
     /// since, or [`compact`](Self::compact), an adoption or a return from eviction has closed it.
-    /// Otherwise it moves the newer entities, as [adoption](Self#adoption) does.
+    /// Otherwise it moves the entities above it, as [adoption](Self#adoption) does.
     ///
-    /// **It rewinds the eid counter**, so an eid that was handed out since will name somebody else.
-    /// What follows the world sees just what is undone:
+    /// **It rewinds the eid counter** and the [clusters](#clusters), so an eid that was handed out since
+    /// will name somebody else. What follows the world sees just what is undone:
     ///
     /// | A value that, since the checkpoint, | Hooks | [Watchers](crate::Watcher) |
     /// |---|---|---|

@@ -9,14 +9,15 @@ use crate::{Bundle, Cause, Error, Origin, Status, World, bundle};
 
 /// # Adoption
 ///
-/// An adopted entity keeps its eid, and takes its place in creation order by that. The eid must be
-/// [gone](Status::Gone) and below the one that the world hands out next. So a client that mirrors a
-/// server begins [`with_first_eid`](Self::with_first_eid) above all of the server's.
+/// An adopted entity keeps its eid, and takes its place in the order by that. The eid must be
+/// [gone](Status::Gone), below the world's eid counter, and not reserved by a [cluster](#clusters). So
+/// a client that mirrors a server begins [`with_first_eid`](Self::with_first_eid) above all of the
+/// server's.
 ///
 /// It has nothing of an earlier entity with that eid: no value, membership or source. Only the link
 /// of a source that has been unloaded since that one lived will find it.
 ///
-/// **Each call may move every entity that is newer than the oldest of its batch**, with all their
+/// **Each call may move every entity above the lowest eid of its batch**, with all their
 /// components. It also searches each group for the eids, and views then decode their groups again.
 /// So adopt once a frame, and not one by one.
 impl World {

@@ -22,8 +22,8 @@ use crate::{Cause, Error, Origin, Registry, World};
 /// ```
 impl World {
     /// A clone of the whole world: entities with their eids, links, groups and what those follow,
-    /// tracking and resources. The same calls then give the same results in both, except that the
-    /// clone has no hooks. O(world).
+    /// clusters, tracking and resources. The same calls then give the same results in both, except
+    /// that the clone has no hooks. O(world).
     ///
     /// # Errors
     /// [`Error::NotCloneable`], or [`Error::Borrowed`] if a type is being written.

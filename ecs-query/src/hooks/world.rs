@@ -50,7 +50,7 @@ const MOST_SKIPPED: usize = 1024;
 ///
 /// - **When.** `on_add` and `on_replace` run once the call has stored everything, and `on_remove`
 ///   before it takes anything away. Types take turns in the order in which they got their first
-///   hook, each with its entities in creation order. A type can have several hooks of each kind.
+///   hook, each with its entities in eid order. A type can have several hooks of each kind.
 /// - **Commands** are applied in order when the call has done its own work, and so are those of the
 ///   hooks that they run. Hooks that feed each other for ever never return.
 /// - **If a hook panics**, the call finishes, with its other hooks and all that hooks have

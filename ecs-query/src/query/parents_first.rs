@@ -12,13 +12,14 @@ use crate::{Component, Relation};
 /// # Parents first
 ///
 /// In these passes each match comes after those of its ancestors by the relation `R` that match.
-/// While every target is older than its sources, the order is that of creation. Otherwise the
+/// While every target has a lower eid than its sources, they go in eid order. Otherwise the
 /// matches that have sources go first, each with its ancestors brought forward, and the rest follow
-/// in creation order. In a loop, the entity that is reached first comes last.
+/// in eid order. In a loop, the entity that is reached first comes last.
 ///
-/// Each costs a pass that reads no values, and a lookup for each match and its target. Unless the
-/// order is that of creation, each ancestor costs one too. A match is marked as changed before its
-/// visit, at the latest.
+/// Each costs a pass that reads no values, and a lookup for each match and its target. Unless they
+/// go in eid order, each ancestor costs one too. In a world with [clusters](crate::World#clusters),
+/// that can be so even if each parent was spawned before its children. A match is marked as changed
+/// before its visit, at the latest.
 impl<'w, Q: Term> Query<'w, Q> {
     /// Calls `visit` on each match, with the `P` of its target as the pass has left it. The target
     /// need not match. It is `None` if there is no target, or that is unloaded, lacks a `P` or is
@@ -57,7 +58,7 @@ impl<'w, Q: Term> Query<'w, Q> {
         let (values, graph) =
             (or_panic(OtherValues::<P>::beside::<Q>(self.world)), self.world.graph::<R>());
         let mut early = self.world.spares.lend();
-        if let Some(graph) = graph.filter(|graph| !graph.is_in_creation_order()) {
+        if let Some(graph) = graph.filter(|graph| !graph.is_in_eid_order()) {
             for index in targets_first(graph, &self.pinned(), &mut early) {
                 if let Some(item) = self.item_at(index) {
                     visit(item, values.above(Some(graph), index));
@@ -86,7 +87,7 @@ impl<'w, Q: Term> Query<'w, Q> {
         let (world, graph) = (self.world, self.world.graph::<R>());
         // `visit` can mark others as changed, which must not alter the matches.
         let (matches, mut early) = (self.pinned(), world.spares.lend());
-        let unordered = graph.filter(|graph| !graph.is_in_creation_order());
+        let unordered = graph.filter(|graph| !graph.is_in_eid_order());
         let first = unordered.map(|graph| targets_first(graph, &matches, &mut early));
         let rest = matches.iter().filter(|&index| !early.contains(index));
         first.into_iter().flatten().chain(rest).for_each(|index| {

@@ -31,7 +31,7 @@ impl World {
     /// relation, [`tag_descendants`](Self::tag_descendants) need not look at every link.
     ///
     /// It takes one pass over the entities that have a `P`, with a lookup for each. If the tag has
-    /// to pass from a newer entity to an older one, it takes a second pass and a sort. Loops are
+    /// to pass from a higher eid to a lower one, it takes a second pass and a sort. Loops are
     /// fine. It does not compile unless `T` is a tag.
     ///
     /// ```

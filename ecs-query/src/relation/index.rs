@@ -23,7 +23,7 @@ pub(crate) struct SourceIndex {
     shelves: Vec<Vec<EidSet>>,
     /// The lists of the targets that are in an archive and have no index, by their eids.
     far: BTreeMap<u64, EidSet>,
-    /// How many links lead to a newer entity, or to their own source.
+    /// How many links lead to a higher eid, or to their own source.
     upward: usize,
 }
 
@@ -70,8 +70,8 @@ impl SourceIndex {
         &mut self.shelves[position / SHELF][position % SHELF]
     }
 
-    /// Whether every target is older than its sources.
-    pub(crate) fn is_in_creation_order(&self) -> bool {
+    /// Whether every target has a lower eid than its sources.
+    pub(crate) fn is_in_eid_order(&self) -> bool {
         self.upward == 0
     }
 

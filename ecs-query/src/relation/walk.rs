@@ -35,8 +35,8 @@ impl<'w> Graph<'w> {
         self.policy
     }
 
-    pub(crate) fn is_in_creation_order(self) -> bool {
-        self.index.is_in_creation_order()
+    pub(crate) fn is_in_eid_order(self) -> bool {
+        self.index.is_in_eid_order()
     }
 
     /// The target of a live index.

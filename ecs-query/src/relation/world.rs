@@ -126,7 +126,7 @@ impl World {
         self.graph::<R>()?.target_at(self.column().index_of(source)?)
     }
 
-    /// The entities whose target this is, in creation order. Costs a lookup.
+    /// The entities whose target this is, in eid order. Costs a lookup.
     #[inline]
     pub fn sources<R: Relation>(&self, target: Eid) -> Sources<'_> {
         self.graph::<R>().map_or(Sources::none(), |graph| graph.sources(target))
@@ -138,7 +138,7 @@ impl World {
         self.graph::<R>().into_iter().flat_map(move |graph| graph.ancestors(eid))
     }
 
-    /// The sources of `eid` in creation order, each followed by its own descendants. It never has
+    /// The sources of `eid` in eid order, each followed by its own descendants. It never has
     /// `eid` itself. Costs a lookup for each, and memory for the depth.
     pub fn descendants<R: Relation>(&self, eid: Eid) -> impl Iterator<Item = Eid> + use<'_, R> {
         self.graph::<R>().into_iter().flat_map(move |graph| graph.descendants(eid))

@@ -74,7 +74,7 @@ pub(super) struct Lists {
     removed: Vec<(Eid, Cause)>,
 }
 
-/// What happened to a type between two reads of a [`Watcher`]. Each list is in creation order, and
+/// What happened to a type between two reads of a [`Watcher`]. Each list is in eid order, and
 /// has an entity once at most. Each method is O(1).
 ///
 /// It is the net result. A value that came and went is in no list, and one that was added and then

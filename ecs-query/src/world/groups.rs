@@ -92,7 +92,7 @@ impl World {
         Ok(groups)
     }
 
-    /// The members of a group, in creation order. Costs a lookup for each.
+    /// The members of a group, in eid order. Costs a lookup for each.
     pub fn members(&self, group: u32) -> impl Iterator<Item = Eid> {
         self.groups.members(group, self.column())
     }

@@ -43,7 +43,7 @@ impl Leaving {
 
 /// # Streaming
 ///
-/// An unloaded entity keeps its eid, its place in creation order, its memberships and its
+/// An unloaded entity keeps its eid, its place in eid order, its memberships and its
 /// [links](crate::Relation), and [`World::status`] knows it. For that the world keeps about 4 bytes
 /// for each run of consecutive eids, and as many for each such run in each of their groups.
 impl Archive {
@@ -75,7 +75,7 @@ impl Archive {
     /// were unloaded before, and all who left in one group with those. A world can have any number
     /// of such entities. Returns how many were still live.
     ///
-    /// **Reloading them may move every newer entity that has a place.** So unload what may soon come
+    /// **Reloading them may move every higher eid that has a place.** So unload what may soon come
     /// back, and evict what is far.
     ///
     /// # Errors
@@ -189,7 +189,7 @@ impl Archive {
     ///
     /// It waits for what was not [prefetched](Self::prefetch), and so for any save that is under way.
     /// Then it costs in proportion to the members, and if some were [evicted](Self::evict), to the
-    /// newer entities.
+    /// entities above them.
     ///
     /// # Errors
     /// [`ArchiveError::Io`], [`ArchiveError::Damaged`], [`ArchiveError::OtherArchive`],

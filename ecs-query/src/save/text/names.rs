@@ -80,7 +80,7 @@ impl EntityNames {
         self.names.get(&eid).map(|name| &**name)
     }
 
-    /// Each name with its entity, in creation order. O(names).
+    /// Each name with its entity, in eid order. O(names).
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Eid)> {
         self.names.iter().map(|(&eid, name)| (&**name, eid))
     }

@@ -55,7 +55,7 @@ impl<'a> Text<'a> {
         self.each(world, &mut [eid].into_iter()).map(|mut all| all.remove(0))
     }
 
-    /// What [`entity`](Self::entity) gives for each of these, in creation order and without repeats, at
+    /// What [`entity`](Self::entity) gives for each of these, in eid order and without repeats, at
     /// the cost of [`level`](Self::level).
     ///
     /// # Errors
@@ -81,7 +81,7 @@ impl<'a> Text<'a> {
             .collect())
     }
 
-    /// These entities as a level, in creation order. Their order and repeats do not matter. One without a
+    /// These entities as a level, in eid order. Their order and repeats do not matter. One without a
     /// name gets a label if a link leads to it. Costs in proportion to their components, and a search or
     /// a walk in each group.
     ///
