@@ -40,7 +40,8 @@ use term::{Inside, VisitStore};
 /// The entities that match the [`Term`] `Q` and some filters. It holds the borrows of `Q` until it
 /// is dropped, and can be run any number of times.
 ///
-/// Entities are visited in creation order. A *pass* costs in proportion to the smallest tag,
+/// Entities are visited in eid order, which is creation order unless the world has
+/// [clusters](World#clusters). A *pass* costs in proportion to the smallest tag,
 /// component or selection of groups that a match must have.
 ///
 /// A `&mut T` term of a tracked type marks all matches as [`Changed`](crate::Changed) before a pass
@@ -137,7 +138,7 @@ impl<'w, Q: Term> Query<'w, Q> {
         });
     }
 
-    /// The oldest match. Costs a pass as far as the second.
+    /// The match with the lowest eid. Costs a pass as far as the second.
     pub fn first(&mut self) -> Option<Q::Item<'_>> {
         let [first, _] = self.matches(&mut None).first_two();
         self.get(self.world.column().eid_at(first?))

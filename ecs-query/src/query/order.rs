@@ -6,7 +6,7 @@ use super::{Query, Term};
 
 /// # In another order
 ///
-/// Equal matches stay in creation order. Each call costs a pass, a sort and memory for the items,
+/// Equal matches stay in eid order. Each call costs a pass, a sort and memory for the items,
 /// and marks all matches as a pass does.
 impl<Q: Term> Query<'_, Q> {
     /// The items, by ascending key. `key` is called once for each.

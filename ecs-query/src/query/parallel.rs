@@ -80,7 +80,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 
     /// Calls `visit` on each match, with a buffer to record in. The records are added to
-    /// `commands` in creation order, as one thread would have made them.
+    /// `commands` in eid order, as one thread would have made them.
     #[inline]
     pub fn par_record<'q>(
         &'q mut self,
@@ -97,7 +97,7 @@ impl<'w, Q: Term> Query<'w, Q> {
         }));
     }
 
-    /// The matches as a rayon iterator. Collecting it keeps creation order.
+    /// The matches as a rayon iterator. Collecting it keeps eid order.
     pub fn par_iter<'q>(&'q mut self) -> impl ParallelIterator<Item = Q::Item<'q>> {
         self.par_chunks(self.chunk_size.unwrap_or(CHUNK))
     }

@@ -99,8 +99,8 @@ impl<'w, Q: Term> Query<'w, Q> {
         Some(unsafe { fetch_one::<Q>(self.state, cursor, index) })
     }
 
-    /// Calls `visit` once on each two matches, with the older first. It goes by the older and then
-    /// by the newer. Costs a lookup for each match, and O(matches²) calls. If there are two or more,
+    /// Calls `visit` once on each two matches, with the lower eid first. It goes by that and then
+    /// by the higher. Costs a lookup for each match, and O(matches²) calls. If there are two or more,
     /// it marks them all as a pass does.
     ///
     /// ```

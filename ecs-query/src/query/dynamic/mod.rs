@@ -22,7 +22,7 @@ use crate::error::or_panic;
 use crate::{DynType, Error, Query, World};
 
 /// The entities that match a [`Pattern`]. Like a [`Query`], it holds its borrows until it is dropped,
-/// visits in creation order, and marks what it writes. Each method costs what that of a `Query` does.
+/// visits in eid order, and marks what it writes. Each method costs what that of a `Query` does.
 ///
 /// **Give a loop a `move` closure.** It then has the accessors in registers, and is several times as
 /// fast.
@@ -127,7 +127,7 @@ impl<'w> DynQuery<'w> {
         self.0.get(eid).map(|((), row)| row)
     }
 
-    /// The oldest match.
+    /// The match with the lowest eid.
     pub fn first(&mut self) -> Option<Row<'_>> {
         let [first, _] = self.0.matches(&mut None).first_two();
         self.get(self.0.query.world.column().eid_at(first?))

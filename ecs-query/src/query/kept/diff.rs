@@ -20,12 +20,12 @@ pub struct Diff<'a> {
 }
 
 impl<'a> Diff<'a> {
-    /// The entities that match now and did not then, in creation order.
+    /// The entities that match now and did not then, in eid order.
     pub fn entered(self) -> &'a [Eid] {
         self.entered
     }
 
-    /// The entities that matched then and do not now, in creation order. They may no longer exist.
+    /// The entities that matched then and do not now, in eid order. They may no longer exist.
     pub fn left(self) -> &'a [Eid] {
         self.left
     }

@@ -26,7 +26,7 @@ use report::{Reporter, Watched};
 /// A query that remembers where its matches are. It borrows nothing between runs, and is never
 /// stale: it notices every change, and any other world that it is used on.
 ///
-/// It pays where a plain query has to search: among kinds that were spawned in turn, for components
+/// It pays where a plain query has to search: among kinds without clusters, for components
 /// that entities have at random, and for optional ones. It takes 2 bytes a match, 2 more for each
 /// component that is rare or optional, and 8 for each component where matches are far apart.
 ///
@@ -193,8 +193,8 @@ impl<Q: Term> Kept<Q> {
     /// Keeps the members of any of these groups, whoever those are when it runs. Calling it twice
     /// gives an intersection. For groups that you choose anew, use a [`View`].
     ///
-    /// If one of them has thousands of scattered members, none is kept decoded, and each
-    /// [`on`](Self::on) costs what [`Query::in_groups`] does.
+    /// [`on`](Self::on) then costs what [`Query::in_groups`] does if one of them has changed, any entity
+    /// has come or gone, or one has thousands of scattered members.
     #[must_use]
     pub fn in_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
         self.keeper.add_groups(groups.into_iter().map(|id| *id.borrow()), true);

@@ -46,7 +46,7 @@ impl<'a> Report<'a> {
         self.diff.left()
     }
 
-    /// The matches that have not just entered, and whose item may be another, in creation order.
+    /// The matches that have not just entered, and whose item may be another, in eid order.
     /// One of the values in the terms was replaced or handed out for writing, by this query too, or
     /// an optional one came or went, or the answer of a [`Has`](crate::Has) or
     /// [`Flag`](crate::Flag) is another.

@@ -9,9 +9,9 @@ use crate::{Component, DynType, Error, Query, Term, TypeList, World};
 
 /// A [`Kept`] query over a changing set of groups: what one camera, player or listener sees.
 ///
-/// It keeps the members in creation order, and decodes only the groups that it gains or that have
-/// changed. Its memory follows its members and not the world, so that each of many can have its own:
-/// up to about 14 bytes for a scattered member and 8 for each component, or 1 for adjacent ones.
+/// While its groups change from run to run, it costs what [`Query::in_groups`] does. Once they rest,
+/// it keeps its matches. Its memory follows those and not the world, so that each of many can have its
+/// own: up to about 16 bytes for a scattered member and 8 for each component, or 1 for adjacent ones.
 ///
 /// ```
 /// use ecs_query::{View, World};
@@ -52,9 +52,8 @@ impl<Q: Term> View<Q> {
 
     /// Brings it up to date with `world`, and opens it as a query, which can be run in every way.
     ///
-    /// Costs [`Kept::on`], a lookup for each of its groups if any group has changed, and the
-    /// decoding of those that are new to it or have. A view that has rested through hundreds of
-    /// thousands of entities' worth of compaction decodes them all.
+    /// Costs a lookup for each of its groups if any group has changed. If one of its own has, or any
+    /// entity has come or gone, it costs [`Query::in_groups`]. Otherwise it costs [`Kept::on`].
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
