@@ -45,7 +45,7 @@ impl Engine for Floor {
     type Handle = u32;
 
     fn supports(workload: Workload) -> bool {
-        !matches!(workload, AddRemove | ChurnYoung | ChurnRandom | Unload)
+        !matches!(workload, SpawnScattered | AddRemove | ChurnYoung | ChurnRandom | Unload)
     }
 
     fn new(setup: Setup) -> Self {
@@ -62,7 +62,7 @@ impl Engine for Floor {
     }
 
     fn end_frame(&mut self) {
-        if matches!(self.setup.workload, Spawn | SpawnScattered | FrameBySize) {
+        if matches!(self.setup.workload, Spawn | FrameBySize) {
             self.index_cells();
         }
     }

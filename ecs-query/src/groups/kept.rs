@@ -92,9 +92,10 @@ impl KeptGroups {
         }
     }
 
-    /// The members that were decoded last, unless the groups have changed since.
-    pub(crate) fn members(&self) -> Option<&WordList> {
-        self.decoded_at.map(|_| &self.members)
+    /// The members that were decoded last, if they are still right.
+    #[inline]
+    pub(crate) fn members(&self, column: &Column) -> Option<&WordList> {
+        (self.decoded_at? == column.space().live().version()).then_some(&self.members)
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {

@@ -130,9 +130,6 @@ impl Keeper {
         for (groups, _) in groups.iter_mut() {
             has_expired |= groups.has_changed(&world.groups, is_same_world);
         }
-        // Groups that change between any two runs will do so again before anything kept is used.
-        self.rested = if has_expired { self.rested / 2 } else { (self.rested + 1).min(RESTED) };
-        let is_worth_keeping = needs_plan || self.rested >= RESTED / 2 || groups.is_empty();
         for &(named, is_wanted) in &*types {
             let store = match named {
                 Named::Rust(find) => find(&world.stores),
@@ -141,16 +138,6 @@ impl Keeper {
             filter.add_type(store, is_wanted);
         }
         any.iter().for_each(|find| filter.add_any(find(&world.stores)));
-        for (groups, is_wanted) in groups {
-            if is_worth_keeping {
-                groups.decode(&world.groups, world.column());
-            }
-            let groups: &'w KeptGroups = groups;
-            match groups.members().filter(|_| is_worth_keeping) {
-                Some(members) => filter.add_members(members, *is_wanted),
-                None => filter.add_groups(world, world.groups.choose(groups.ids()), *is_wanted),
-            }
-        }
         if has_expired {
             plan.expire();
             *version = None;
@@ -161,11 +148,23 @@ impl Keeper {
         } else {
             self.is_planned = false;
         }
-        if !is_worth_keeping {
-            *plan = Plan::default();
-        } else if !self.is_planned && self.unplanned > 0 && !needs_plan && !plan.is_reusable() {
-            // It changes between any two runs, and a plan would only be a copy of each.
-            (*plan, self.unplanned) = (Plan::default(), self.unplanned - 1);
+        // What changes between any two runs will do so again before anything that is kept is used.
+        self.rested = if has_expired { self.rested / 2 } else { (self.rested + 1).min(RESTED) };
+        let is_restless = !groups.is_empty() && self.rested < RESTED / 2
+            || !self.is_planned && self.unplanned > 0 && !plan.is_reusable();
+        let is_plain = is_restless && !needs_plan;
+        for (groups, is_wanted) in groups {
+            if !is_plain {
+                groups.decode(&world.groups, world.column());
+            }
+            let groups: &'w KeptGroups = groups;
+            match groups.members(world.column()) {
+                Some(members) => filter.add_members(members, *is_wanted),
+                None => filter.add_groups(world, world.groups.choose(groups.ids()), *is_wanted),
+            }
+        }
+        if is_plain && !self.is_planned {
+            (*plan, self.unplanned) = (Plan::default(), self.unplanned.saturating_sub(1));
         } else if !self.is_planned {
             let mut home = None;
             let join = filter.join(world, terms, &mut home);
