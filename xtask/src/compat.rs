@@ -152,7 +152,12 @@ fn programs(tree: &Path, folder: &str) -> Outcome<Vec<(String, String)>> {
             };
             let path = format!("{owner}/{folder}/{file}");
             if stem != NOT_PUBLIC && tree.join(&path).exists() {
-                found.push((format!("{}-{stem}", owner.replace('/', "-")), path));
+                // A test of `ecs-query` may expect its own name in that of a type.
+                let name = match (owner, folder) {
+                    ("ecs-query", "tests") => stem.to_owned(),
+                    _ => format!("{}-{stem}", owner.replace('/', "-")),
+                };
+                found.push((name, path));
             }
         }
     }
