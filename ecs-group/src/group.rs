@@ -211,11 +211,17 @@ impl Group {
         self.pieces().flat_map(Piece::runs)
     }
 
-    /// The same, piece by piece. A piece has fewer than 600 members.
+    /// As [`for_each_run`](Self::for_each_run), but quicker, and with more copies of `visit`. It may cut
+    /// short runs into single members. It is for `ecs-query`, and may change in any release.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn runs_by_piece(&self) -> impl Iterator<Item = impl Iterator<Item = (u64, u64)> + Clone> {
-        self.pieces().map(Piece::runs)
+    pub fn decode(&self, mut visit: impl FnMut(u64, u64)) {
+        for piece in self.pieces() {
+            piece.for_each_run(
+                #[inline(always)]
+                |first, count| visit(first, count),
+            );
+        }
     }
 
     /// At most how many runs [`for_each_run`](Self::for_each_run) gives. Costs a step per piece.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::liveness::{Liveness, live_runs};
-use crate::runs::Runs;
+use crate::runs::{self, Runs};
 use crate::varint::{self, MAX_LEN};
 
 /// The bytes at which a piece is full. An edit reads and moves up to this many. A hundred members
@@ -74,6 +74,26 @@ impl Piece {
             Runs::single(self.first, self.len())
         } else {
             Runs::new(&self.buffer, self.used as usize, self.first)
+        }
+    }
+
+    /// Visits its runs. Where most are of one member, it gives each member as a run of its own, which
+    /// takes half as long.
+    #[inline(always)]
+    pub(crate) fn for_each_run(&self, mut visit: impl FnMut(u64, u64)) {
+        let used = self.used as usize;
+        if used * 4 > self.len() * 7 {
+            runs::for_each_id(
+                &self.buffer,
+                used,
+                self.before(),
+                #[inline(always)]
+                |id| visit(id, 1),
+            );
+        } else if self.count > 0 && self.last - self.first >= u64::from(self.count) {
+            runs::for_each_run(&self.buffer, used, self.first, visit);
+        } else if self.count > 0 {
+            visit(self.first, self.count.into());
         }
     }
 
@@ -312,9 +332,7 @@ impl Piece {
     /// never takes more bytes than the whole.
     fn rewrite(&mut self, mut filter: impl FnMut(&mut Self, u64, u64)) {
         let mut kept = Self::after(self.before());
-        for (first, count) in self.runs() {
-            filter(&mut kept, first, count);
-        }
+        self.for_each_run(|first, count| filter(&mut kept, first, count));
         if kept.count < self.count {
             *self = kept;
         }

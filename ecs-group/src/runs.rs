@@ -73,19 +73,62 @@ impl Iterator for Runs<'_> {
     }
 }
 
+/// Calls `visit` with the runs that [`Runs::new`] would give. Its loops keep less state than the
+/// iterator does, and so are quicker.
+#[inline(always)]
+pub(crate) fn for_each_run(
+    buffer: &[u8],
+    used: usize,
+    mut first: u64,
+    mut visit: impl FnMut(u64, u64),
+) {
+    let mut zeros = varint::read(buffer, 0).1;
+    for start in (0..used).step_by(64) {
+        let mut heads = find_heads(buffer, start) & !u64::from(start == 0);
+        while heads != 0 {
+            let head = start + heads.trailing_zeros() as usize;
+            heads &= heads - 1;
+            let (count, (gap, len)) = ((head + 1 - zeros) as u64, varint::read(buffer, head));
+            visit(first, count);
+            (first, zeros) = (first + count + gap, head + len);
+        }
+    }
+    visit(first, (used + 1 - zeros) as u64);
+}
+
+/// Calls `visit` with each id that the varints in `buffer[..used]` stand for, after the id `last`.
+#[inline(always)]
+pub(crate) fn for_each_id(buffer: &[u8], used: usize, mut last: u64, mut visit: impl FnMut(u64)) {
+    for start in (0..used).step_by(64) {
+        let mut starts =
+            find_bytes(buffer, start, |_| MORE) & u64::MAX >> (start + 64).saturating_sub(used);
+        while starts != 0 {
+            last += varint::read(buffer, start + starts.trailing_zeros() as usize).0 + 1;
+            starts &= starts - 1;
+            visit(last);
+        }
+    }
+}
+
 /// A bit for each head among the 64 bytes from `start` on.
-#[inline]
+#[inline(always)]
 fn find_heads(buffer: &[u8], start: usize) -> u64 {
+    find_bytes(buffer, start, |word| ((word & !MORE) + !MORE) | word)
+}
+
+/// A bit for each of the 64 bytes from `start` on that begins a varint, and whose top bit `is_wanted`
+/// sets in its word.
+#[inline(always)]
+fn find_bytes(buffer: &[u8], start: usize, is_wanted: impl Fn(u64) -> u64) -> u64 {
     /// Multiplying by this moves the top bits of a word's bytes into its top byte.
     const GATHER: u64 = 0x0002_0408_1020_4081;
     let mut carry = if start == 0 { 0 } else { u64::from(buffer[start - 1]) };
-    let mut heads = 0;
+    let mut found = 0;
     for (at, chunk) in buffer[start..].as_chunks().0.iter().take(8).enumerate() {
         let word = u64::from_le_bytes(*chunk);
-        let non_zero = ((word & !MORE) + !MORE) | word;
         let continued = word << 8 | carry;
-        heads |= ((non_zero & !continued & MORE).wrapping_mul(GATHER) >> 56) << (8 * at);
+        found |= ((is_wanted(word) & !continued & MORE).wrapping_mul(GATHER) >> 56) << (8 * at);
         carry = word >> 56;
     }
-    heads
+    found
 }

@@ -36,14 +36,12 @@ impl Span {
     /// Cuts the run of `count` eids from `first`, which is not empty, into spans.
     #[inline(always)]
     pub fn cut(mut first: u64, mut count: u64, mut visit: impl FnMut(Span)) {
-        loop {
-            let span = Span { first, count: count.min(64 - first % 64) };
+        while count > 64 - first % 64 {
+            let span = Span { first, count: 64 - first % 64 };
             visit(span);
-            if span.count == count {
-                return;
-            }
             (first, count) = (first + span.count, count - span.count);
         }
+        visit(Span { first, count });
     }
 }
 

@@ -27,9 +27,7 @@ pub(super) fn prefetch_group(group: &Group) {
 }
 
 /// Spans that are decoded before any is looked up. More push each other out of the first cache.
-const BATCH: usize = 240;
-/// Room for a batch, and for the run that ends it.
-type Spans = [Span; 256];
+const BATCH: usize = 192;
 
 /// What a walk over groups met.
 #[derive(Clone, Copy, Default)]
@@ -91,8 +89,9 @@ fn find(
     out: &mut Vec<Stretch>,
     follow: &mut dyn FnMut(&mut Vec<Stretch>),
 ) -> Tally {
-    let (mut spans, mut len, mut tally) = ([Span::default(); _], 0, Tally::default());
-    let mut look_up = |spans: &[Span]| {
+    let listed = groups.iter().map(|(_, group)| group.len()).sum();
+    let mut tally = Tally { listed, ..Tally::default() };
+    decode(groups, &mut |spans| {
         tally.steps += spans.len();
         dispatch(
             column,
@@ -101,45 +100,42 @@ fn find(
             |column, out| column.find_spans(spans, out),
         );
         follow(out);
-    };
-    for mut runs in groups.iter().flat_map(|(_, group)| group.runs_by_piece()) {
-        len = decode(&mut runs, &mut spans, len);
-        while len >= BATCH {
-            look_up(&spans[..len]);
-            len = decode(&mut runs, &mut spans, 0);
-        }
-    }
-    look_up(&spans[..len]);
-    Tally { listed: groups.iter().map(|(_, group)| group.len()).sum(), ..tally }
+    });
+    tally
 }
 
-/// Cuts runs into the spans from `len` on, until they end or a batch is full. Returns the new
-/// length.
-#[inline(always)]
-fn decode(
-    runs: &mut (impl Iterator<Item = (u64, u64)> + Clone),
-    spans: &mut Spans,
-    len: usize,
-) -> usize {
+/// Calls `visit` with the members of `groups`, a batch of spans at a time.
+fn decode(groups: &[(u32, &Group)], visit: &mut dyn FnMut(&[Span])) {
     dispatch(
-        runs,
-        spans,
+        &mut [Span::default(); BATCH],
+        groups,
         #[inline(always)]
-        |runs, spans| {
-            // Copies stay in registers.
-            let (mut own, mut len) = (runs.clone(), len);
-            while len < BATCH
-                && let Some((first, count)) = own.next()
-            {
-                Span::cut(first, count, |span| {
-                    spans[len] = span;
-                    len += 1;
-                });
+        |spans, groups| {
+            let mut len = 0;
+            for (_, group) in groups {
+                group.decode(
+                    #[inline(always)]
+                    |first, count| {
+                        Span::cut(
+                            first,
+                            count,
+                            #[inline(always)]
+                            |span| {
+                                if len >= BATCH {
+                                    std::hint::cold_path();
+                                    visit(spans);
+                                    len = 0;
+                                }
+                                spans[len] = span;
+                                len += 1;
+                            },
+                        );
+                    },
+                );
             }
-            *runs = own;
-            len
+            visit(&spans[..len]);
         },
-    )
+    );
 }
 
 /// Calls `visit(word, bits)` with the indexes of the live members of `groups`, in no order. `bits`
