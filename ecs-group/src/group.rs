@@ -217,10 +217,7 @@ impl Group {
     #[inline(always)]
     pub fn decode(&self, mut visit: impl FnMut(u64, u64)) {
         for piece in self.pieces() {
-            piece.for_each_run(
-                #[inline(always)]
-                |first, count| visit(first, count),
-            );
+            piece.for_each_run(&mut visit);
         }
     }
 

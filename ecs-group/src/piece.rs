@@ -80,7 +80,7 @@ impl Piece {
     /// Visits its runs. Where most are of one member, it gives each member as a run of its own, which
     /// takes half as long.
     #[inline(always)]
-    pub(crate) fn for_each_run(&self, mut visit: impl FnMut(u64, u64)) {
+    pub(crate) fn for_each_run(&self, visit: &mut impl FnMut(u64, u64)) {
         let used = self.used as usize;
         if used * 4 > self.len() * 7 {
             runs::for_each_id(
@@ -332,7 +332,7 @@ impl Piece {
     /// never takes more bytes than the whole.
     fn rewrite(&mut self, mut filter: impl FnMut(&mut Self, u64, u64)) {
         let mut kept = Self::after(self.before());
-        self.for_each_run(|first, count| filter(&mut kept, first, count));
+        self.for_each_run(&mut |first, count| filter(&mut kept, first, count));
         if kept.count < self.count {
             *self = kept;
         }

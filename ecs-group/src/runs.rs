@@ -80,7 +80,7 @@ pub(crate) fn for_each_run(
     buffer: &[u8],
     used: usize,
     mut first: u64,
-    mut visit: impl FnMut(u64, u64),
+    visit: &mut impl FnMut(u64, u64),
 ) {
     let mut zeros = varint::read(buffer, 0).1;
     for start in (0..used).step_by(64) {
