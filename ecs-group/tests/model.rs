@@ -28,6 +28,25 @@ fn op() -> impl Strategy<Value = (Verb, u32, f64, usize, u64)> {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn decoding_gives_each_member_once(
+        gaps in prop::collection::vec((0..50u32, any::<u64>(), 1..4u64), 0..400),
+        longest in 1..50u32,
+    ) {
+        let (mut group, mut last, mut decoded) = (Group::new(), 0, Vec::new());
+        for (bits, gap, count) in gaps {
+            last += 1 + gap % (1 << (bits % longest));
+            group.insert_run(last, count);
+            last += count - 1;
+        }
+        group.decode(|first, count| decoded.extend(first..first + count));
+        prop_assert!(group.iter().eq(decoded));
+    }
+}
+
+proptest! {
     #![proptest_config(ProptestConfig {
         cases: if cfg!(miri) { 1 } else { 64 },
         rng_seed: RngSeed::Fixed(1),

@@ -23,7 +23,8 @@ impl AddAssign for Found {
     }
 }
 
-/// At least one of 64 aligned eids, and all consecutive. One look at the directory finds them.
+/// Between 1 and 64 consecutive eids that do not cross a multiple of 64. One look at the directory
+/// finds them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
     /// The first eid.

@@ -42,7 +42,7 @@ impl Block {
     /// Where a group's blocks stop doubling, unless groups are large. Larger blocks make a selection
     /// quicker, and leave more slots unused at the end of each group.
     const USUAL: u16 = 32;
-    /// In large groups, they stop at one part in so many of the average group.
+    /// In large groups, they stop at the size of the average group divided by this.
     const PARTS: u32 = 8;
 
     /// The eids that are still reserved.

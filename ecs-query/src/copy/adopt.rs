@@ -18,7 +18,7 @@ use crate::{Bundle, Cause, Error, Origin, Status, World, bundle};
 /// of a source that has been unloaded since that one lived will find it.
 ///
 /// **Each call may move every entity above the lowest eid of its batch**, with all their
-/// components. It also searches each group for the eids, and views then decode their groups again.
+/// components. It also searches each group for the eids.
 /// So adopt once a frame, and not one by one.
 impl World {
     /// Makes an entity of each bundle, under its eid. They may come in any order.

@@ -73,7 +73,7 @@ impl Membership {
         self.listed.get(id)
     }
 
-    /// Asks for the bytes of groups that are about to be edited.
+    /// Prefetches the bytes of groups that are about to be edited.
     #[inline]
     pub(crate) fn prefetch(&self, ids: impl Iterator<Item = u32>) {
         ids.filter_map(|id| self.listed(id)).for_each(select::prefetch_group);

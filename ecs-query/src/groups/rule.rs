@@ -1,4 +1,4 @@
-//! The function that a grouping was given, in each way that it is asked.
+//! Calling the function of a `group_by`: on one value, on a bundle, or in a pass.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -57,7 +57,7 @@ impl Search<'_> {
     }
 }
 
-/// A call keeps this out of the loop that finds them.
+/// Notes a misplaced entity. It is not inlined, so that the loop around it stays small.
 #[cold]
 #[inline(never)]
 fn list(found: &mut Vec<Misplaced>, index: u32, from: Option<u32>, to: Option<u32>) {

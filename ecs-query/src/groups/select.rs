@@ -16,7 +16,7 @@ use crate::world::Entities;
 /// Groups that have members, each with its id.
 pub(crate) type Chosen<'g> = SmallVec<[(u32, &'g Group); 16]>;
 
-/// Asks for the bytes of a group of the size of a cell.
+/// Prefetches the bytes of a group of the size of a cell.
 #[inline(always)]
 pub(super) fn prefetch_group(group: &Group) {
     let bytes = group.first_bytes();
@@ -82,7 +82,7 @@ pub(super) fn is_worth_keeping(live: usize, all: usize) -> bool {
 }
 
 /// Pushes the indexes of the members of `groups` to `out`, and calls `follow` after each batch.
-/// Returns a tally without the live.
+/// The tally that it returns has only `listed` and `steps`.
 fn find(
     groups: &[(u32, &Group)],
     column: &Column,
@@ -172,7 +172,7 @@ fn mark(groups: &[(u32, &Group)], column: &Column, out: &mut Bits) -> Tally {
 }
 
 impl Membership {
-    /// Those of these groups that exist. It asks for their bytes.
+    /// Those of these groups that exist. It prefetches their bytes.
     #[inline]
     pub(crate) fn choose(&self, ids: impl IntoIterator<Item: Borrow<u32>>) -> Chosen<'_> {
         let mut chosen = Chosen::new();

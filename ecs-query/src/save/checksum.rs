@@ -31,7 +31,7 @@ use crate::{Registry, World};
 /// | `ecs_query::GroupOf<name>` | Where [`group_by`](World::group_by) has put each |
 /// | `ecs_query::Resource<name>` | The resource |
 /// | `ecs_query::Entities` | The live eids |
-/// | `ecs_query::NextEid` | The eid that is handed out next |
+/// | `ecs_query::NextEid` | The eid counter: the lowest eid above all that were handed out or reserved |
 /// | `ecs_query::Clusters` | The declared [clusters](World#clusters), and their blocks of eids |
 /// | `ecs_query::Unloaded` | The unloaded eids, wherever they are. Their values are not read. |
 /// | `ecs_query::Groups` | The live and unloaded members of each group |

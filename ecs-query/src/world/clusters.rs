@@ -59,13 +59,15 @@ impl World {
     /// As [`cluster`](Self::cluster), but they lie side by side within the group that they are spawned
     /// in. It suits what stays in its cell.
     ///
-    /// The group is that of [`spawn_in`](Self::spawn_in), or the first of a clone's. Otherwise it is the
-    /// one that [`group_by`](Self::group_by) gives, whose function the spawn then calls once more, or
-    /// the lowest if several do. Entities without a group lie together.
+    /// The group is that of [`spawn_in`](Self::spawn_in), even if `group_by` gives another. A clone
+    /// takes the first group that it is given, or the lowest that its original was added to by hand.
+    /// Otherwise it is the one that [`group_by`](Self::group_by) gives, whose function the spawn then
+    /// calls once more, or the lowest if several do. Entities without a group lie together.
     ///
     /// A group's blocks double from 8 eids to 32, or further where groups hold many hundreds. The
     /// unused part of its last block costs as much memory as entities would, and is given up when the
-    /// group is despawned or unloaded.
+    /// group is despawned or unloaded. Each group also takes about 80 bytes. So it does not pay where
+    /// groups hold fewer than about 30 entities: their empty slots slow a full pass several times.
     #[track_caller]
     pub fn cluster_in_groups<T: Component>(&mut self) {
         self.stores.check_spelling::<T>("cluster_in_groups::<T>");

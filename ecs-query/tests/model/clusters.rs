@@ -117,7 +117,8 @@ impl Clusters {
 
     pub(super) fn close_surplus(&mut self, live: usize) {
         while self.is_over_budget(live) {
-            self.blocks.remove(0);
+            let oldest = self.blocks.iter().position(|block| block.group.is_some());
+            self.blocks.remove(oldest.expect("the budget has room for the others"));
             reach("block that closes as the world shrinks");
         }
     }

@@ -22,8 +22,8 @@ pub(super) type FindStores = fn(&Stores) -> Vec<&Store>;
 /// that is still so.
 const UNPLANNED: u8 = 31;
 
-/// After so many runs with the same groups, the next change is taken to be followed by a rest too.
-/// After half as many, their members and a plan are kept.
+/// The highest count of runs with unchanged groups. From half of it on, their members and a plan are
+/// kept. A change halves the count, so a camera that moves only now and then stays at that mark.
 const RESTED: u8 = 4;
 
 /// A flag beside a condition is `true` to require it, and `false` to exclude it.
@@ -148,7 +148,7 @@ impl Keeper {
         } else {
             self.is_planned = false;
         }
-        // What changes between any two runs will do so again before anything that is kept is used.
+        // If the matches change between every two runs, nothing that is kept would ever be used.
         self.rested = if has_expired { self.rested / 2 } else { (self.rested + 1).min(RESTED) };
         let is_restless = !groups.is_empty() && self.rested < RESTED / 2
             || !self.is_planned && self.unplanned > 0 && !plan.is_reusable();

@@ -9,8 +9,8 @@ use crate::{Component, DynType, Error, Query, Term, TypeList, World};
 
 /// A [`Kept`] query over a changing set of groups: what one camera, player or listener sees.
 ///
-/// While its groups change from run to run, it costs what [`Query::in_groups`] does. Once they rest,
-/// it keeps its matches. Its memory follows those and not the world, so that each of many can have its
+/// While its groups change from run to run, it costs what [`Query::in_groups`] does. Once they stay
+/// unchanged, it keeps its matches. Its memory follows those and not the world, so that each of many can have its
 /// own: up to about 16 bytes for a scattered member and 8 for each component, or 1 for adjacent ones.
 ///
 /// ```

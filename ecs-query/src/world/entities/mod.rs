@@ -196,7 +196,7 @@ impl Entities {
     }
 
     /// Gives an unloaded index to each of `eids` that lacks one. They are below the next eid, and
-    /// none is live. Unless all still have a dead index, that moves the newer entities.
+    /// none is live. Unless all still have a dead index, that moves those with higher eids.
     pub(crate) fn make_places(&mut self, eids: &EidRuns, stores: &mut Stores) -> Result<(), Error> {
         if eids.len() > Index::LIMIT.into() {
             return Err(Error::Full);

@@ -108,8 +108,10 @@ impl Entities {
             && (clusters.is_over_budget(self.space().len())
                 || self.space().reserved_len() > most_reserved)
         {
-            let (oldest, _) = clusters.blocks.iter().next().expect("some block takes that room");
-            self.close_block(oldest);
+            // Those of groups go first, or churn in groups would break up every type's block.
+            let owners = || clusters.blocks.iter().map(|(owner, _)| owner);
+            let oldest = owners().find(|owner| owner.group().is_some()).or_else(|| owners().next());
+            self.close_block(oldest.expect("some block takes that room"));
         }
     }
 

@@ -134,3 +134,14 @@ fn a_clone_and_a_restored_world_give_the_eids_of_their_original() {
     assert_eq!([other.spawn((Red,)), other.spawn(())], [eid(1), eid(2)]);
     other.check_invariants();
 }
+
+#[test]
+fn churn_in_many_groups_leaves_the_block_of_a_type_open() {
+    let mut world = clustered();
+    for frame in 0..20 {
+        world.spawn((Red,));
+        let brief: Vec<_> = (0..500u32).map(|n| world.spawn_in(frame * 500 + n, (n,))).collect();
+        brief.into_iter().for_each(|eid| world.despawn(eid).unwrap());
+    }
+    assert_eq!(runs(world.query::<Eid>().with::<Red>().iter()), [20]);
+}
