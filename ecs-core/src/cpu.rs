@@ -69,6 +69,12 @@ pub fn prefetch(address: *const u8) {
     let _ = address;
 }
 
+/// Asks for the first cache lines of values that a pass will read in order.
+#[inline(always)]
+pub(crate) fn prefetch_start(values: *mut u8) {
+    (0..8).for_each(|line| prefetch(values.wrapping_add(line * 64)));
+}
+
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::sync::LazyLock;

@@ -256,11 +256,13 @@ impl Lot {
     /// The lane of the `number`th pool that the join reads.
     ///
     /// # Safety
-    /// There must be one.
+    /// There must be one, and the lot must be readable as `form`.
     #[inline(always)]
-    pub unsafe fn lane(&self, number: usize) -> Lane {
+    pub unsafe fn lane(&self, form: Form, number: usize) -> Lane {
         // SAFETY: there is a lane for each such pool.
-        unsafe { *self.lanes.add(number) }
+        let lane = unsafe { *self.lanes.add(number) };
+        // With this constant, the compiler gives each form a loop of its own in a `for` loop.
+        if form == Form::Points { Lane { values: ptr::null_mut(), ..lane } } else { lane }
     }
 
     /// The index at one of its positions.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::{ptr, slice};
 
 use super::lot::{ABSENT, ALL_ABSENT, COUNTING, Form, Lane, Lot, Places};
-use crate::cpu::prefetch;
+use crate::cpu::{prefetch, prefetch_start};
 
 /// A lot with fewer matches is kept as points, and so joins its neighbours in one loop. Points take
 /// four times the memory of slots.
@@ -175,6 +175,15 @@ impl Part {
             prefetch(self.lots.as_ptr().cast::<u8>().wrapping_add(line));
             prefetch(self.lanes.as_ptr().cast::<u8>().wrapping_add(line));
             prefetch(self.slots.as_ptr().cast::<u8>().wrapping_add(line));
+        }
+    }
+
+    /// Asks for the first values of the lot at a position, if it is a run.
+    #[inline]
+    pub(super) fn prefetch_run(&self, at: usize) {
+        if self.lots.get(at).is_some_and(|lot| lot.form == Form::Run) {
+            let width = self.lanes.len() / self.lots.len();
+            self.lanes[at * width..][..width].iter().for_each(|lane| prefetch_start(lane.values));
         }
     }
 

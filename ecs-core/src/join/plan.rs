@@ -227,6 +227,7 @@ impl Matches for Plan {
             {
                 later.prefetch();
             }
+            part.prefetch_run(*next);
             let mut positions = lot.positions();
             if part.range.start < range.start || part.range.end > range.end {
                 positions = lot.position_of(range.start)..lot.position_of(range.end);

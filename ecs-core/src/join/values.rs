@@ -6,6 +6,7 @@ use super::lot::{COUNTING, Form, Lane, Lot, Places};
 use super::room::{ROOM, Room};
 use super::search::Stop;
 use super::{Join, Set};
+use crate::cpu::prefetch_start;
 use crate::mask::{Mask, PAGE, page_of, page_start};
 
 /// A page whose runs are this long on average is visited run by run. Shorter runs lose more to
@@ -60,6 +61,14 @@ impl Join<'_> {
             };
         }
         room.range.start = room.range.end.min(page_start(page + 1));
+        // A processor does not foresee a leap, and would wait for the memory behind it.
+        if let Some(next) = lead.next_page(page + 1).filter(|&next| next > page + 1)
+            && let Some(next) = lead.only_run(next)
+        {
+            for read in &self.reads {
+                read.pool.run_at(&next).into_iter().for_each(prefetch_start);
+            }
+        }
         Some(lot_of_run(room, run))
     }
 

@@ -161,7 +161,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         self.points_end = end_as(Form::Points);
         (self.at, self.places) = (lot.positions().start, lot.places());
         // SAFETY: the matches have the term's lanes, and a run can be read as slots.
-        self.cursor = unsafe { Q::cursor(lot, 0) };
+        self.cursor = unsafe { Q::cursor(lot, form, 0) };
         Some(())
     }
 }

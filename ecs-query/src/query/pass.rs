@@ -244,7 +244,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
                         let (visit, form) = (&mut visit, lot.form());
                         if const { Q::HAS_OPTION }
                             && form == Form::Run
-                            && let Some(cursor) = Q::bare(Q::cursor(lot, 0))
+                            && let Some(cursor) = Q::bare(Q::cursor(lot, Form::Run, 0))
                         {
                             // A loop of its own, which can use vector instructions.
                             sum =
@@ -284,7 +284,7 @@ unsafe fn fold_lot<'q, 'w: 'q, Q: Term, A>(
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
 ) -> A {
     // SAFETY: the lot has the term's lanes, and the caller vouches for the rest.
-    unsafe { fold_with::<Q, A>(state, Q::cursor(lot, 0), lot, form, is_streamed, sum, visit) }
+    unsafe { fold_with::<Q, A>(state, Q::cursor(lot, form, 0), lot, form, is_streamed, sum, visit) }
 }
 
 /// # Safety
@@ -324,7 +324,7 @@ impl<'q, 'w: 'q, Q: RunTerm> Pass<'_, 'q, 'w, Q> {
             move |mut visit, walk| unsafe {
                 while let Some(lot) = walk.next(matches) {
                     let (form, Range { mut start, end }) = (lot.form(), lot.positions());
-                    let cursor = Q::cursor(lot, 0);
+                    let cursor = Q::cursor(lot, form, 0);
                     while start < end {
                         let first = lot.places().get(form, start);
                         let len = lot.end_of_run(start) - start;

@@ -231,7 +231,7 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
         for (lane, number) in lanes.iter_mut().zip(Q::LANES..) {
             // SAFETY: the lot has the lanes of the terms and then of the pattern.
             unsafe {
-                *lane = lot.lane(number);
+                *lane = lot.lane(form, number);
                 if form == Form::Points {
                     *lane = Lane::of_run(lane.address(lot.places().get(form, at)));
                 }
@@ -300,7 +300,7 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
         let (id, is_run, places) = (bound.id, form != Form::Slots, lot.places().streamed(false));
         // SAFETY: the lot has the lanes of the terms, and each position is a match that comes once.
         unsafe {
-            let cursor = Q::cursor(lot, 0);
+            let cursor = Q::cursor(lot, form, 0);
             for position in positions {
                 let place = places.get(form, position);
                 let (at, index) = (if form == Form::Points { 0 } else { position }, place.index());
@@ -328,7 +328,7 @@ impl<'w, Q: RunTerm> Visit<'_, 'w, Q> {
             move |mut visit, lanes| unsafe {
                 while let Some(lot) = walk.next(matches) {
                     let (form, Range { mut start, end }) = (lot.form(), lot.positions());
-                    let (cursor, is_run) = (Q::cursor(lot, 0), form != Form::Slots);
+                    let (cursor, is_run) = (Q::cursor(lot, form, 0), form != Form::Slots);
                     Self::copy_lanes(lanes, lot, form, start);
                     while start < end {
                         let (mut at, len) = (start, lot.end_of_run(start) - start);

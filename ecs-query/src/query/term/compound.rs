@@ -1,6 +1,6 @@
 //! Terms that are made of others: an optional one, and tuples.
 
-use ecs_core::raw::{Bits, Lot, Place};
+use ecs_core::raw::{Bits, Form, Lot, Place};
 
 use super::{Inside, RunTerm, Term, VisitStore};
 use crate::Error;
@@ -39,9 +39,9 @@ impl<Q: Term> Term for Option<Q> {
     }
 
     #[inline(always)]
-    unsafe fn cursor(lot: &Lot, first: usize) -> Self::Cursor {
+    unsafe fn cursor(lot: &Lot, form: Form, first: usize) -> Self::Cursor {
         // SAFETY: its lanes are those of `Q`.
-        unsafe { Q::cursor(lot, first) }
+        unsafe { Q::cursor(lot, form, first) }
     }
 
     #[inline(always)]
@@ -105,12 +105,12 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            unsafe fn cursor(lot: &Lot, first: usize) -> Self::Cursor {
+            unsafe fn cursor(lot: &Lot, form: Form, first: usize) -> Self::Cursor {
                 let mut end = first;
                 ($({
                     end += $name::LANES;
                     // SAFETY: the lanes of each term follow those of the one before.
-                    unsafe { $name::cursor(lot, end - $name::LANES) }
+                    unsafe { $name::cursor(lot, form, end - $name::LANES) }
                 },)*)
             }
 

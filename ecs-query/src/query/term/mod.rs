@@ -42,9 +42,13 @@ macro_rules! in_lane {
         const LANES: usize = !crate::component::is_tag::<$type>() as usize;
 
         #[inline(always)]
-        unsafe fn cursor(lot: &ecs_core::raw::Lot, first: usize) -> Self::Cursor {
+        unsafe fn cursor(
+            lot: &ecs_core::raw::Lot,
+            form: ecs_core::raw::Form,
+            first: usize,
+        ) -> Self::Cursor {
             // SAFETY: the caller vouches for the lane.
-            if Self::LANES == 0 { Self::NO_CURSOR } else { unsafe { lot.lane(first) } }
+            if Self::LANES == 0 { Self::NO_CURSOR } else { unsafe { lot.lane(form, first) } }
         }
 
         #[inline(always)]
@@ -58,7 +62,7 @@ mod compound;
 mod data;
 mod tags;
 
-use ecs_core::raw::{Bits, Lot, Place};
+use ecs_core::raw::{Bits, Form, Lot, Place};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
@@ -142,10 +146,10 @@ pub trait Term: SealedTerm {
     /// A cursor for a lot, in which its lanes are those from `first` on.
     ///
     /// # Safety
-    /// The lot must have those lanes.
+    /// The lot must have those lanes, and be readable as `form`.
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn cursor(_lot: &Lot, _first: usize) -> Self::Cursor {
+    unsafe fn cursor(_lot: &Lot, _form: Form, _first: usize) -> Self::Cursor {
         Self::NO_CURSOR
     }
 
