@@ -80,7 +80,7 @@ impl serde::Serialize for Eid {
         if crate::naming::is_set() {
             return crate::naming::write(*self, serializer);
         }
-        self.0.serialize(serializer)
+        crate::mapping::mapped(*self).0.serialize(serializer)
     }
 }
 

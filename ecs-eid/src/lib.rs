@@ -6,6 +6,8 @@ mod directory;
 mod eid;
 mod eid_column;
 mod eid_page;
+#[cfg(feature = "serde")]
+mod mapping;
 #[cfg(feature = "_naming")]
 mod naming;
 
@@ -18,6 +20,8 @@ pub use eid_column::{AllocError, EidColumn};
 #[doc(hidden)]
 pub mod raw {
     pub use crate::column::{Column, Found, Span};
+    #[cfg(feature = "serde")]
+    pub use crate::mapping::with_mapping;
     #[cfg(feature = "_naming")]
     pub use crate::naming::{Naming, with_naming};
 }

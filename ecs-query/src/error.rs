@@ -31,6 +31,23 @@ pub enum Error {
         /// The group.
         group: u32,
     },
+    /// The entity is in the group because of [`group_by`](crate::World::group_by).
+    #[error(
+        "entity {eid} is in group {group} because of a component that groups follow: change or \
+         remove that component, or call `stop_grouping`"
+    )]
+    FollowedGroup {
+        /// The entity.
+        eid: Eid,
+        /// The group.
+        group: u32,
+    },
+    /// The world was saved while groups followed the named type, and has no function for that.
+    #[error(
+        "groups followed `{0}` when this world was saved, and a save holds no function: call \
+         `group_by` again, or `stop_grouping`, or load into a world that is set up with `restore_from`"
+    )]
+    NoGroupFunction(&'static str),
     /// The world holds [`World::MAX_ENTITIES`](crate::World::MAX_ENTITIES), or would exceed it.
     #[error("a world holds at most 16,777,215 entities at once")]
     Full,
@@ -93,6 +110,24 @@ pub enum Error {
     /// A call for an unloaded entity was given one that is live or gone.
     #[error("entity {0} is not unloaded")]
     NotUnloaded(Eid),
+    /// The world that was to be emptied has unloaded entities, whose links could not be kept.
+    #[error(
+        "the source has unloaded entities, whose links to the others would be lost: reload or \
+         release them first"
+    )]
+    HasUnloaded,
+    /// A value of the named type holds eids, and serde cannot make it again with others.
+    #[error(
+        "a `{0}` holds eids, and does not read back as it is written, so they cannot be replaced: \
+         register the type with `linked`"
+    )]
+    NotRelinked(&'static str),
+    /// A rollback would bring back this entity with a value that it leaves alone, and the archive cannot
+    /// read that. `Archive::reload` says why.
+    #[error(
+        "entity {0} has values in the archive that a rollback must keep, and they cannot be read"
+    )]
+    Unreadable(Eid),
     /// The [`Checkpoint`](crate::Checkpoint) was taken of another world, which may be the original
     /// of this clone.
     #[error("the checkpoint was taken of another world")]

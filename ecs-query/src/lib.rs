@@ -32,7 +32,6 @@ mod eid_words;
 mod error;
 mod ledger;
 mod scratch;
-mod shared;
 mod store;
 
 pub use ecs_eid::{Eid, EidRange};
@@ -56,11 +55,11 @@ pub use query::{
 pub use query::{
     Diff, Flag, Has, Iter, Kept, Mut, Others, Query, Report, RunEids, RunTerm, Term, TypeList, View,
 };
-pub use relation::{Link, Relation};
+pub use relation::{CutLink, Link, Relation};
 #[cfg(feature = "archive")]
 pub use save::{Archive, ArchiveError, Slot};
 #[cfg(feature = "serde")]
-pub use save::{Checksum, SaveError};
+pub use save::{Checksum, Salvage, SaveError};
 #[cfg(feature = "text")]
 pub use save::{Edit, EntityNames, Level, Text};
 pub use store::{DynMut, DynRef, DynValue, Ref, RefMut};

@@ -41,18 +41,18 @@ impl World {
     /// |---|---|---|
     /// | Came, with its entity or without | `on_remove`, with [`Cause::RolledBack`] | `removed` |
     /// | Went | `on_add`, with [`Origin::RolledBack`] | `added` |
-    /// | Was replaced or handed out for writing | `on_replace` | `changed` |
+    /// | Was replaced or handed out for writing | `on_replace`, or else `on_remove` and then `on_add` | `changed` |
     /// | Went and came, or is another entity's under the same eid | `on_remove`, then `on_add` | Both |
     ///
     /// Views, relations, indexes, followed groups and an archive need nothing done.
-    /// [`Added`](crate::Added) and [`Changed`](crate::Changed) become what they were, and so does
-    /// what is tracked. Hooks stay, as does a [`group_by`](Self::group_by) that began since. The
+    /// [`Added`](crate::Added) and [`Changed`](crate::Changed) become what they were. Hooks,
+    /// tracking and the functions of [`group_by`](Self::group_by) stay as they are now. The
     /// commands of hooks are applied afterwards, so a hook with an effect on the game should look
     /// at its cause.
     ///
     /// # Errors
-    /// [`Error::OtherWorld`], [`Error::RuleChanged`], or [`Error::NotCloneable`] if this registry
-    /// lacks a resource of the checkpoint.
+    /// [`Error::OtherWorld`], [`Error::RuleChanged`], [`Error::Unreadable`], or
+    /// [`Error::NotCloneable`] if this registry lacks a resource of the checkpoint.
     ///
     /// # Panics
     /// If a `clone` does, and nothing has changed then. If a destructor or a hook does, once the
@@ -68,6 +68,7 @@ impl World {
         let (then, mut way) = (then.clone(), Delta::joined(&ways));
         let mut moves = way.moves.clone();
         moves.then(&self.entities.moves());
+        let recalled = self.recall(&moves, registry)?;
         let (mut parts, mut panics) = (Vec::new(), Panics::default());
         let planned = panics.run(|| {
             for &(id, treatment) in &treatments {
@@ -83,7 +84,7 @@ impl World {
         std::mem::take(&mut panics).resume();
 
         let placed = parts.iter().filter_map(|part| self.placements_of(part));
-        let (moved, rules): (Vec<_>, _) = (placed.collect(), self.grouping_rules());
+        let moved: Vec<_> = placed.collect();
         self.stores.forget_writes();
         self.take_away(&parts, &moves, &mut panics);
         self.move_entities(&moves, &then.entities);
@@ -91,7 +92,6 @@ impl World {
         // A hook may have named a type for the first time.
         let treatment = |id: ComponentId| treatments.get(id.position()).map(|own| own.1);
         let is_left = |id| treatment(id) == Some(Treatment::LeftAlone);
-        self.stores.track_exactly(&then.tracked, is_left);
         self.follow_rules(&then.groupings);
 
         let (mut of_base, mut reverted) = (BTreeMap::new(), Vec::new());
@@ -104,8 +104,11 @@ impl World {
         let timeline = self.timeline.as_mut().expect("hooks cannot end it");
         timeline.tree.go_to(&checkpoint.0, of_base, &mut panics);
         let old = std::mem::replace(&mut timeline.resources, then.resources);
-        panics.run(|| drop((old, rules)));
+        panics.run(|| drop((old, then.groupings)));
 
+        if let Some(recalled) = recalled {
+            self.give_back(recalled, registry, &mut panics);
+        }
         for (placements, eids) in moved {
             self.review_placements(placements, eids, is_left, &mut panics);
         }
@@ -169,11 +172,16 @@ impl World {
         };
 
         self.with_hooks(|hooks, world| {
+            let parents = world.parents_among(Indexes::Some(&leaving));
             for at in 0..hooks.len() {
                 choose(hooks.type_at(at), &mut going);
                 going.unite(&leaving);
+                parents.iter().for_each(|&parent| _ = going.remove(parent));
                 let event = Event::Removed(Indexes::Some(&going), Cause::RolledBack);
                 hooks.run(at, event, world, panics);
+            }
+            for parent in parents {
+                hooks.run_removed(None, Indexes::One(parent), Cause::RolledBack, world, panics);
             }
         });
         let column = self.entities.column();

@@ -63,12 +63,9 @@ impl Tree {
         self.kept.first().copied()
     }
 
-    /// What each kept checkpoint has by itself.
-    #[cfg(all(feature = "serde", not(target_family = "wasm")))]
+    /// What each checkpoint has by itself.
     pub(super) fn wholes(&self) -> impl Iterator<Item = &Whole> {
-        let dropped = self.dropped();
-        let kept = self.kept.iter().filter(move |number| !dropped.contains(number));
-        kept.filter_map(|number| self.nodes[number].whole.as_ref())
+        self.nodes.values().filter_map(|node| node.whole.as_ref())
     }
 
     /// The checkpoint of a ticket, with the ways that lead to it from the root, farthest first.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ecs_core::raw::Panics;
 
-use crate::component::{ComponentId, Key, KeyMap};
+use crate::component::{Key, KeyMap};
 use crate::groups::{Absent, GroupingRule};
 use crate::store::Resource;
 use crate::world::Standing;
@@ -15,7 +15,6 @@ pub(super) struct Whole {
     pub(super) entities: Standing,
     pub(super) members: Absent,
     pub(super) groupings: Vec<GroupingRule>,
-    pub(super) tracked: Vec<ComponentId>,
     pub(super) resources: Resources,
 }
 
@@ -102,7 +101,7 @@ impl World {
         }
         for (key, mut clone) in clones {
             let new = clone.0.take().expect("it has not been dropped");
-            new.set_copied();
+            new.set_copied(true);
             let old = self.resources.insert(key, new);
             panics.run(|| drop(old));
         }

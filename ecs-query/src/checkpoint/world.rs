@@ -8,6 +8,7 @@ use super::delta::Delta;
 use super::whole::{Resources, Whole};
 use super::{Checkpoint, Timeline, Treatment, is_left_alone};
 use crate::component::{ComponentId, Key};
+use crate::ledger::Seen;
 use crate::store::{Cloner, Resource};
 use crate::{Despawning, Error, Registry, World};
 
@@ -101,18 +102,17 @@ impl World {
         let types = taken.into_iter().map(|(id, own)| (id, self.stores.commit(id, own, column)));
         let (types, moves) = (types.collect(), self.entities.begin_roll());
         let back = Delta { types, moves, flips: self.groups.begin_flips().reversed() };
-        self.resources.values().for_each(|own| own.set_copied());
+        self.resources.values().for_each(|own| own.set_copied(true));
         let whole = Whole {
             entities: self.entities.standing(),
             members: self.groups.absent(),
             groupings: self.grouping_rules(),
-            tracked: self.stores.tracked().collect(),
             resources: resources.clone(),
         };
 
         let (timeline, mut panics) = (self.timeline.get_or_insert_default(), Panics::default());
         let ids = treatments.iter().map(|own| own.0);
-        let is_left = |&id: &ComponentId| is_left_alone(self.stores.at(id), registry);
+        let is_left = |&id: &ComponentId| is_left_alone(self.stores.at(id).descriptor(), registry);
         timeline.left_alone = ids.filter(is_left).collect();
         let rule = |(&key, own): (&Key, &Resource)| (key, (own.name(), registry.leaves_alone(key)));
         timeline.resource_rules.extend(self.resources.iter().map(rule));
@@ -139,7 +139,7 @@ impl World {
         let mut all = Vec::with_capacity(ids.len());
         for id in ids {
             let (store, of) = (self.stores.at(id), self.stores.at(id).descriptor());
-            let is_left = is_left_alone(store, registry);
+            let is_left = is_left_alone(of, registry);
             let was_left = left.binary_search(&id).is_ok();
             if is_left && store.has_shadow() || was_left && !is_left {
                 return Err(Error::RuleChanged(of.name()));
@@ -181,17 +181,22 @@ impl World {
         }
     }
 
-    /// Whether a kept checkpoint waits for this file of unloaded groups, or else for any.
-    #[cfg(all(feature = "serde", not(target_family = "wasm")))]
-    pub(crate) fn checkpoint_awaits(&self, file: Option<crate::world::FileId>) -> bool {
-        let mut wholes = self.timeline.iter().flat_map(|timeline| timeline.tree.wholes());
-        wholes.any(|whole| whole.entities.awaits(file))
-    }
-
     pub(crate) fn checkpoint_bytes(&self) -> usize {
         let Some(timeline) = &self.timeline else { return 0 };
         let shadows: usize = self.stores.iter().map(|store| store.shadow_bytes()).sum();
-        shadows + timeline.tree.heap_bytes() + self.entities.roll_bytes() + self.groups.flip_bytes()
+        // What a checkpoint shares with the world counts as the world's.
+        let mut seen = Seen::default();
+        self.entities.homes().unseen_bytes(&mut seen);
+        self.groups.absent().unseen_bytes(&mut seen);
+        let ledger = |own: &Whole| {
+            own.entities.unseen_bytes(&mut seen) + own.members.unseen_bytes(&mut seen)
+        };
+        let ledgers: usize = timeline.tree.wholes().map(ledger).sum();
+        shadows
+            + ledgers
+            + timeline.tree.heap_bytes()
+            + self.entities.roll_bytes()
+            + self.groups.flip_bytes()
     }
 
     pub(crate) fn check_timeline(&self) {

@@ -20,8 +20,8 @@ pub use tags::{Added, Changed, Despawning};
 /// tag without being given a value makes one with `Default` for each entity, so a type that
 /// guards how many of it exist stays in control.
 ///
-/// References and tuples are types like any other, so `get::<&T>` or `with::<(A, B)>` compiles. A
-/// debug build panics on such a name, with the right spelling, if the world has never held or
+/// References and tuples are types like any other, so `get::<&T>` or `with::<(A, B)>` compiles. The
+/// call panics on such a name, with the right spelling, if the world has never held or
 /// tracked that type and has held what it is made of. It does the same for a relation `R` that stands
 /// where `Link<R>` belongs. That holds for every call that names a type, even one whose name begins
 /// with `try_`.

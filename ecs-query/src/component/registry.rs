@@ -129,8 +129,9 @@ impl Registry {
     /// resource. It is for what is no part of the simulation, such as a sprite or a sound handle.
     /// It needs no `Clone`, and changes nothing for [`World::try_clone`] and [`World::restore`].
     ///
-    /// An entity that is live both now and at the checkpoint keeps what it has now. One that the
-    /// rollback takes away loses its `T`, and one that it brings back has none. A `restore` in
+    /// An entity that is live at the checkpoint keeps what it has now, even in an archive, which the
+    /// rollback then waits for. One that the rollback despawns or unloads loses its `T`, and one that
+    /// it revives has none. A `restore` in
     /// between has replaced them all. For a relation `R`, name [`Link<R>`](crate::Link). A source
     /// whose target is taken away is then unlinked, and never dies of it.
     pub fn not_rolled_back<T: Component>(&mut self) -> &mut Registry {
@@ -167,7 +168,7 @@ impl Registry {
     }
 
     /// Says where a component holds eids, so that [`World::import`] and [`World::stamp`] can
-    /// rewrite them. It replaces an earlier closure for `T`. Resources are not imported, and so
+    /// rewrite them. A type that is saved needs none, since serde shows its eids. It replaces an earlier closure for `T`. Resources are not imported, and so
     /// not relinked.
     ///
     /// `relink` usually sets each link to what [`EidMap::get`] gives. That clears a link to an

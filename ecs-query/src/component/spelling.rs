@@ -1,8 +1,8 @@
-//! Catching, in debug builds, a reference, tuple or relation that stands where a component's type
-//! belongs.
+//! Catching a reference, tuple or relation that stands where a component's type belongs, and the mark
+//! of a type that is not tracked.
 //!
 //! Other libraries write `get::<&T>` and `with::<(A, B)>`. Here those compile, because `&T` and
-//! `(A, B)` can be components too, and quietly find nothing.
+//! `(A, B)` can be components too, and would quietly find nothing.
 
 /// A type's name as a reference to, or a tuple of, other types.
 pub(crate) struct Spelling<'a> {
@@ -21,6 +21,27 @@ impl<'a> Spelling<'a> {
         // No entity has two components of one type, so `(f32, f32)` is no list of components.
         let repeats = (0..parts.len()).any(|at| parts[..at].contains(&parts[at]));
         (!parts.is_empty() && !repeats).then_some(Spelling { name, parts })
+    }
+
+    /// The name of the type whose `Added` or `Changed` tag has this name.
+    #[inline(always)]
+    pub(crate) fn marked_by(name: &str) -> Option<&str> {
+        let short = name.strip_prefix("ecs_query::")?;
+        // The marks of a type that is defined at run time have no module.
+        let short = short.strip_prefix("component::tags::").unwrap_or(short);
+        short.strip_prefix("Changed<").or_else(|| short.strip_prefix("Added<"))?.strip_suffix('>')
+    }
+
+    /// Panics if `name` is that of a mark. The caller has found that its type is not tracked.
+    #[track_caller]
+    pub(crate) fn check_against_mark(name: &str) {
+        if let Some(of) = Spelling::marked_by(name).map(without_paths) {
+            panic!(
+                "no entity can have `{}`, since this world does not track that type: call \
+                 `track::<{of}>()` or `track_dyn` first",
+                without_paths(name)
+            );
+        }
     }
 
     /// Panics if the type `name` in `call` is the relation whose links have the name `link`.

@@ -15,8 +15,8 @@ macro_rules! mark {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         ///
-        /// **Nobody has it until [`World::track`](crate::World::track) is called for `T`.** It
-        /// stays until [`World::clear_changes`](crate::World::clear_changes) or the removal of the
+        /// **Asking for it panics unless [`World::track`](crate::World::track) was called for `T`.**
+        /// It stays until [`World::clear_changes`](crate::World::clear_changes) or the removal of the
         /// `T`. [`World::restore`](crate::World::restore) brings back the clone's, and sets
         /// no other.
         pub struct $name<T>(PhantomData<fn() -> T>);

@@ -69,8 +69,10 @@ impl World {
     /// has that eid, and otherwise its source dies or is unlinked.
     ///
     /// # Errors
-    /// [`Error::EidInUse`], [`Error::EidTooNew`] or [`Error::Full`]. Neither world changes then.
+    /// [`Error::EidInUse`], [`Error::EidTooNew`], [`Error::Full`], or [`Error::HasUnloaded`] if `source`
+    /// has both relations and unloaded entities. Neither world changes then.
     pub fn adopt(&mut self, source: &mut World) -> Result<usize, Error> {
+        source.check_none_left_behind()?;
         let eids = EidRuns::at(source.space().live(), source.column());
         eids.iter().try_for_each(|eid| self.check_free(eid))?;
         self.admit(&eids)?;

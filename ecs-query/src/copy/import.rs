@@ -5,7 +5,7 @@ use ecs_eid::Eid;
 
 use crate::component::Role;
 use crate::store::{Indexes, Reading, Store};
-use crate::{Cause, DynType, Error, Origin, Registry, Scalar, World};
+use crate::{Cause, CutLink, DynType, Error, Origin, Registry, Scalar, World};
 
 /// The new eids of imported entities, by their old ones.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,6 +55,9 @@ impl World {
     /// A new world with clones of these entities, under the same eids, and without groups or
     /// resources. Order and repeats do not matter. Costs in proportion to the entities.
     ///
+    /// A relation whose target stays behind is cut, and the new world lists it in
+    /// [`cut_links`](Self::cut_links).
+    ///
     /// # Errors
     /// [`Error::NoEntity`], [`Error::NotCloneable`], or [`Error::Borrowed`] if a type is being
     /// written.
@@ -70,6 +73,7 @@ impl World {
         let (mut copy, ranks) = (World::new(), Ranks::new(&chosen));
         chosen.iter().for_each(|index| copy.entities.spawn_from(self.column().eid_at(index), 1));
         copy.entities.skip_to(self.column().next());
+        copy.extracted_from = Some(self.entities.epoch());
         for store in self.stores.iter().filter(|store| !store.is_mark()) {
             if store.descriptor().role() == Role::Placement
                 || Join::of(self.space(), [Set::Bits(&chosen), store.set()]).is_empty()
@@ -90,17 +94,38 @@ impl World {
     /// Moves every entity of `source` into this world, under new eids in the same order. They keep
     /// their components, tags and group ids, and count as [`Added`](crate::Added).
     ///
-    /// Relations and the eid fields of records are kept among them, and eids in other components are
-    /// rewritten as [`Registry::linked`] says. Nothing else needs to be registered. To `source`, they
-    /// are despawned. Resources and unloaded entities stay behind. Costs in proportion to `source`.
+    /// Links among them lead to the new eids: relations, the eid fields of records, and each [`Eid`] in a
+    /// type that is saved or [`linked`](Registry::linked). Nothing else needs to be registered. To
+    /// `source`, they are despawned, and its resources stay behind. Costs in proportion to `source`.
+    ///
+    /// A relation or a record's field that leads to any other entity is cleared. In a saved type such an
+    /// eid stays if it cannot name a stranger: if `source` was [extracted](Self::extract) from this world,
+    /// or never counted that far. Otherwise it becomes one that no world hands out. See
+    /// [`cut_links`](Self::cut_links).
+    ///
+    /// A saved value with an eid to replace is made anew through serde, as a save and a load would make it.
+    /// Give it a `linked` closure to spare that time, or to keep its `#[serde(skip)]` fields.
     ///
     /// # Errors
-    /// [`Error::Full`] or [`Error::OutOfEids`].
+    /// [`Error::Full`], [`Error::OutOfEids`], [`Error::NotRelinked`], or [`Error::HasUnloaded`] if
+    /// `source` has both relations and unloaded entities.
     ///
     /// # Panics
-    /// If a `linked` closure does. The entities stay in `source`, with some links rewritten. Its
-    /// hooks have seen them go by then, and so see them come back, as [`Origin::Present`].
+    /// If a `linked` closure or a type's serde code does. The entities stay in `source`, where a closure
+    /// may have rewritten some links. Its hooks have seen them go by then, and so see them come back, as
+    /// [`Origin::Present`].
     pub fn import(&mut self, source: &mut World, registry: &Registry) -> Result<EidMap, Error> {
+        source.check_none_left_behind()?;
+        self.import_live(source, registry)
+    }
+
+    /// Fails if unloaded entities may have links to the live ones, which are about to leave.
+    pub(super) fn check_none_left_behind(&self) -> Result<(), Error> {
+        let is_safe = self.entities.unloaded_len() == 0 || self.stores.relations().is_empty();
+        is_safe.then_some(()).ok_or(Error::HasUnloaded)
+    }
+
+    fn import_live(&mut self, source: &mut World, registry: &Registry) -> Result<EidMap, Error> {
         self.entities.make_room(source.len(), &mut self.stores)?;
         source.compact();
         let old = source.query::<Eid>().iter().collect();
@@ -108,9 +133,12 @@ impl World {
         let (all, cause, mut panics) = (Indexes::All, Cause::Despawned, Panics::default());
         // Hooks go first, so that the eids which they find in values are of their own world.
         source.run_remove_hooks(None, all, cause, &mut panics);
-        let relink = || registry.linkers.iter().for_each(|(_, relink)| relink(source, &map));
-        if panics.run(relink).is_none() {
-            source.take_back_loss(panics);
+        match panics.run(|| self.relink_values(source, &map, registry)) {
+            Some(Ok(cut)) => self.cut_links = cut,
+            outcome => {
+                source.take_back_loss(panics);
+                return Err(outcome.and_then(Result::err).expect("a panic has been passed on"));
+            }
         }
         source.relink_records(&map);
         source.stores.record_loss(None, all, cause, source.entities.column());
@@ -133,6 +161,26 @@ impl World {
         Ok(map)
     }
 
+    /// Rewrites the eids in the Rust values of `source`, and returns the links that are cut by that.
+    fn relink_values(
+        &self,
+        source: &mut World,
+        map: &EidMap,
+        registry: &Registry,
+    ) -> Result<Vec<CutLink>, Error> {
+        #[cfg(feature = "serde")]
+        let (changes, cut) = {
+            let is_home = source.extracted_from == Some(self.entities.epoch());
+            source.plan_relinking(map, is_home, registry)?
+        };
+        registry.linkers.iter().for_each(|(_, relink)| relink(source, map));
+        #[cfg(feature = "serde")]
+        changes.into_iter().for_each(|change| change(source));
+        #[cfg(not(feature = "serde"))]
+        let cut = Vec::new();
+        Ok(cut)
+    }
+
     /// Leads each eid field of each record to what `map` gives, or clears it.
     fn relink_records(&mut self, map: &EidMap) {
         let defined = self.stores.iter().map(Store::descriptor).filter(|of| of.key().is_defined());
@@ -149,7 +197,8 @@ impl World {
         }
     }
 
-    /// As [`import`](Self::import), but with clones, so that `prefab` can be used again.
+    /// As [`import`](Self::import), but with clones, so that `prefab` can be used again. Its
+    /// unloaded entities are not cloned.
     ///
     /// ```
     /// use ecs_query::{Eid, Registry, World};
@@ -182,6 +231,6 @@ impl World {
         let (mut copy, mut panics) = (World::new(), Panics::default());
         copy.restore_entities(prefab, registry, &mut panics)?;
         copy.finish_adding(Origin::Restored, panics);
-        self.import(&mut copy, registry)
+        self.import_live(&mut copy, registry)
     }
 }

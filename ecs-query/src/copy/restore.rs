@@ -42,7 +42,8 @@ impl World {
     ///
     /// **It sets no [`Changed`](crate::Changed) or [`Added`](crate::Added).** Those tags become what
     /// they were in `source`. Watchers and hooks see every value removed, with [`Cause::Restored`],
-    /// and every value of `source` added.
+    /// and every value of `source` added. This world keeps its hooks, indexes, tracking and
+    /// [`group_by`](Self::group_by), and gains the tracking and the functions that only `source` has.
     ///
     /// # Errors
     /// As for [`try_clone`](Self::try_clone).
@@ -69,6 +70,64 @@ impl World {
         Ok(())
     }
 
+    /// As [`restore`](Self::restore), but it moves the contents of `source`, so nothing need be cloneable.
+    /// **This is how to load into a world that is set up**, from a snapshot or from an archive's slot. It
+    /// needs the `serde` feature, and costs in proportion to the entities that go, the groups, and the
+    /// values that hooks and watchers follow.
+    ///
+    /// A resource that is [`not_saved`](Registry::not_saved) stays, unless `source` has one. All others
+    /// are those of `source`.
+    ///
+    /// ```
+    /// use ecs_query::{Registry, World};
+    ///
+    /// let (mut world, mut registry, mut save) = (World::new(), Registry::new(), Vec::new());
+    /// registry.saved::<f32>("position", 1);
+    /// world.group_by(|x: &f32| *x as u32);
+    /// let deer = world.spawn((1.5f32,));
+    /// world.save(&mut save, &registry)?;
+    ///
+    /// world.despawn(deer)?;
+    /// world.restore_from(World::load(&save[..], &registry)?, &registry);
+    /// *world.get_mut::<f32>(deer).unwrap() += 1.0;
+    /// world.update();
+    /// assert!(world.is_in_group(deer, 2));
+    /// # Ok::<(), ecs_query::SaveError>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If a destructor or a hook does, once the move is complete.
+    #[cfg(feature = "serde")]
+    pub fn restore_from(&mut self, mut source: World, registry: &Registry) {
+        let mut panics = Panics::default();
+        source.run_remove_hooks(None, Indexes::All, Cause::Dropped, &mut panics);
+        self.announce_loss(Indexes::All, Cause::Restored, &mut panics);
+        self.stores.erase(Indexes::All, &mut panics);
+        self.stores.take_from(&mut source.stores);
+        self.follow_stores_of(&source);
+        for old in self.resources.extract_if(|&key, _| !registry.leaves_out_of_saves(key)) {
+            panics.run(|| drop(old));
+        }
+        for (key, new) in source.resources.drain() {
+            // Its own world's checkpoints may have had a copy of it.
+            new.set_copied(false);
+            let old = self.resources.insert(key, new);
+            panics.run(|| drop(old));
+        }
+        self.adopt_groupings(&source);
+        panics.run(|| drop(source));
+        self.announce(Origin::Restored, &mut panics);
+        self.finish(panics);
+    }
+
+    /// Takes the entities and groups of the world whose values the stores have just been given.
+    fn follow_stores_of(&mut self, source: &World) {
+        self.entities.copy_from(&source.entities);
+        self.groups.copy_from(&source.groups);
+        self.stores.record_all_added(self.entities.space());
+        self.extracted_from = source.extracted_from;
+    }
+
     /// Says whether all went well, or the world is empty after a panic. The caller announces what
     /// it has.
     pub(super) fn restore_entities(
@@ -88,13 +147,11 @@ impl World {
         self.announce_loss(Indexes::All, Cause::Restored, panics);
         let is_whole = self.stores.clone_from(&source.stores, &originals, panics);
         if is_whole {
-            self.entities.copy_from(&source.entities);
-            self.groups.copy_from(&source.groups);
+            self.follow_stores_of(source);
             for (group, eid) in source.placed(Indexes::All, |of| registry.leaves_out_of_clones(of))
             {
                 self.groups.remove(group, eid);
             }
-            self.stores.record_all_added(self.entities.space());
         } else {
             self.clear_entities(panics);
         }

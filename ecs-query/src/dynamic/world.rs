@@ -27,6 +27,7 @@ use crate::{DynMut, DynRef, DynType, DynValue, Error, TypeKind, World};
 impl World {
     /// As [`has`](Self::has).
     pub fn has_dyn(&self, eid: Eid, of: DynType) -> bool {
+        self.stores.check_tracked(of.descriptor());
         self.holder_index(eid, of).is_some()
     }
 

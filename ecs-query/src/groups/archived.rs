@@ -25,6 +25,8 @@ pub(super) struct Archived {
     pub(super) cells: Cells,
     /// How many more entities have left than have come back, since all groups were last tidied.
     unswept: u64,
+    /// The serial of the functions that are known to agree with these memberships.
+    functions: u64,
 }
 
 /// Calls `visit` with the runs of a group's strays, and the cell of each.
@@ -53,8 +55,17 @@ impl Membership {
     }
 
     /// Gives a ledger to a world that has none. It must not stay empty.
-    pub(crate) fn set_cells(&mut self, cells: Cells) {
-        self.archived = Some(Arc::new(Archived { cells, unswept: 0 }));
+    pub(crate) fn set_cells(&mut self, cells: Cells, functions: u64) {
+        self.archived = Some(Arc::new(Archived { cells, unswept: 0, functions }));
+    }
+
+    /// Whether the entities in an archive may have been placed by other functions than these.
+    pub(crate) fn doubts(&self, functions: u64) -> bool {
+        functions != 0 && self.archived.as_ref().is_some_and(|own| own.functions != functions)
+    }
+
+    pub(crate) fn trust(&mut self, functions: u64) {
+        self.archived.iter_mut().for_each(|own| Arc::make_mut(own).functions = functions);
     }
 
     /// The members of these ascending groups that are in an archive.
@@ -113,7 +124,8 @@ impl Membership {
         groups: &[(u32, bool)],
         entities: &Entities,
     ) {
-        let Some(Archived { cells, unswept }) = self.archived.as_mut().map(Arc::make_mut) else {
+        let Some(Archived { cells, unswept, .. }) = self.archived.as_mut().map(Arc::make_mut)
+        else {
             return;
         };
         *unswept += members.iter().map(|run| run.eids.end - run.eids.start).sum::<u64>();
@@ -153,30 +165,29 @@ impl Membership {
         portions: &[Portion],
         visit: impl FnMut(u32, Range<u64>),
     ) {
-        if let Some(Archived { cells, unswept }) = self.archived.as_mut().map(Arc::make_mut) {
+        if let Some(Archived { cells, unswept, .. }) = self.archived.as_mut().map(Arc::make_mut) {
             cells.take(portions, visit);
             *unswept = unswept.saturating_sub(portions.iter().map(|own| own.eids.len()).sum());
         }
         self.archived.take_if(|archived| archived.cells.is_empty());
     }
 
-    /// Makes far the cells that have members of these ascending groups. Returns the entities that
-    /// are to give up their indexes for that.
-    pub(crate) fn make_far(&mut self, groups: &[u32], entities: &Entities) -> EidRuns {
-        let cells = self.archived_members(groups, entities).iter().map(|own| own.cell).collect();
+    /// Makes the cells of these portions far. Returns the entities that are to give up their indexes for
+    /// that.
+    pub(crate) fn make_far(&mut self, portions: &[Portion]) -> EidRuns {
+        let cells = portions.iter().map(|own| own.cell).collect();
         let near =
             self.archived.as_mut().map(|archived| Arc::make_mut(archived).cells.make_far(cells));
         Portion::unite(&near.unwrap_or_default())
     }
 
     /// Panics unless the ledger's two parts agree, and exactly its near entities have an index.
-    pub(super) fn check_archived(&self, entities: &Entities) {
+    pub(crate) fn check(&self, entities: &Entities) {
         let portions = |choose: fn(&_) -> u64| self.cells().map_or(vec![], |c| c.portions(choose));
         self.cells().into_iter().for_each(Cells::check);
         assert_eq!(portions(|_| u64::MAX), entities.homes().portions());
         let (near, column) = (Portion::unite(&portions(|sheet| sheet.near())), entities.column());
-        let in_no_file = |&index: &u32| entities.file_of(index).is_none();
-        let indexes = entities.space().unloaded().iter().filter(in_no_file);
+        let indexes = entities.space().unloaded().iter();
         assert!(indexes.map(|index| column.eid_at(index)).eq(near.iter()));
     }
 }

@@ -6,50 +6,63 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ecs_core::raw::{Bits, Panics};
+use ecs_core::raw::{Join, Panics};
 use ecs_eid::Eid;
 
 use super::rule::{Dynamic, Misplaced, Rule, Search, Typed};
 use crate::bundle::Contents;
-use crate::component::{ComponentId, Descriptor, Key, Role, is_tag};
-use crate::eid_runs::EidRuns;
+use crate::component::{ComponentId, Descriptor, is_tag};
 use crate::eid_words::EidWords;
 use crate::store::Indexes;
-use crate::{Component, DynRef, DynType, TypeKind, World};
+use crate::{Component, DynRef, DynType, Error, Origin, TypeKind, World};
 
 /// Moves whose groups are asked for together, one batch ahead, so that their cache misses overlap.
 const MOVED_AT_ONCE: usize = 16;
 
 pub(crate) struct Grouping {
     followed: ComponentId,
-    placements: ComponentId,
-    rule: Arc<dyn Rule>,
+    pub(super) placements: ComponentId,
+    /// A loaded world has none until the program gives it again.
+    function: Option<Function>,
     /// Whether any placement may be wrong, and not just those of the values that were written.
     is_all_due: bool,
     /// It is empty between calls, and spares each spawn an allocation.
     misplaced: Vec<Misplaced>,
 }
 
-/// A grouping as a checkpoint has it: its type, its placements and its function.
-pub(crate) type GroupingRule = ([Descriptor; 2], Arc<dyn Rule>);
+/// What one call of `group_by` was given.
+#[derive(Clone)]
+pub(crate) struct Function {
+    rule: Arc<dyn Rule>,
+    /// Higher than that of every earlier call in this process.
+    serial: u64,
+}
+
+/// A grouping as a checkpoint or a clone has it: its type, and its function.
+pub(crate) type GroupingRule = (Descriptor, Option<Function>);
 
 /// # Groups that follow a component
 impl World {
     /// Keeps each entity that has a `T` in the group that `group_of` gives for its value: a `u32`,
-    /// or `None` for no group. It replaces an earlier function for `T`, and costs a pass now.
+    /// or `None` for no group. It costs a pass now.
     ///
     /// An entity joins its group as soon as it gains a `T`, and leaves it with the `T`. **When the
     /// value is written or replaced, the next [`update`](Self::update) moves it.** That calls
-    /// `group_of` once for each such value, and until then every call sees the old group. The world
-    /// keeps 4 bytes for each entity with a `T`, and a bit for each write.
+    /// `group_of` once for each such value, and until then queries see the old group. A call that
+    /// unloads or despawns whole groups makes those moves first. The world keeps 4 bytes for each
+    /// entity with a `T`, and a bit for each write.
     ///
-    /// Other memberships are left alone, so give each type ids of its own, and move nobody into or
-    /// out of those by hand.
+    /// An entity cannot be taken out of that group by hand. Its other memberships are left alone.
     ///
-    /// A clone has the function too, and its first update asks about every value, as the first
-    /// after a restore does. A loaded world has the groups but not the function, so call this
-    /// again. If `T` is left out of a clone, a save or an unloaded file, then so are the
+    /// The function belongs to the program. No rollback or restore takes it away or replaces it, and a
+    /// clone has it too. **A loaded world lacks it, and panics where it would need it**, as in `update`.
+    /// Giving it again moves nobody, so the world goes on exactly as the saved one does. A function that
+    /// replaces another moves at once the entities about which the two differ. `Archive::regroup` does
+    /// that for the unloaded.
+    ///
+    /// If `T` is left out of a clone, a save or an archive, or is skipped in a load, then so are the
     /// memberships that follow it.
     ///
     /// ```
@@ -95,14 +108,23 @@ impl World {
     }
 
     fn begin_grouping(&mut self, of: Descriptor, rule: Arc<dyn Rule>) {
-        let (at, mut panics) = (self.set_grouping([of, of.placements()], rule), Panics::default());
-        self.groupings[at].is_all_due = true;
-        self.regroup(at, &mut panics);
+        static CALLS: AtomicU64 = AtomicU64::new(1);
+        let (count, at, mut panics) =
+            (self.groupings.len(), self.grouping_for(of), Panics::default());
+        let function = Function { rule, serial: CALLS.fetch_add(1, Relaxed) };
+        match self.groupings[at].function.replace(function) {
+            Some(old) => self.ask(at, &mut panics, |new, search, panics| {
+                let differing = search.where_they_differ(&*old.rule, new);
+                search.ask_each(new, differing.into_iter(), panics);
+            }),
+            None if at == count => self.regroup(at, &mut panics),
+            None => {}
+        }
         panics.resume();
     }
 
     /// Ends [`group_by`](Self::group_by) for `T`. Entities stay in the groups that they are in, as
-    /// if they had been added by hand. Costs in proportion to them.
+    /// if they had been added by hand, and so do the unloaded. Costs in proportion to the live ones.
     pub fn stop_grouping<T: Component>(&mut self) {
         self.end_grouping(Descriptor::of::<T>());
     }
@@ -121,28 +143,62 @@ impl World {
         self.groupings.retain(|grouping| grouping.followed != id);
     }
 
-    /// Takes over the functions of a world of which this one has become a clone.
+    /// Has a world that was just read wait for the function of each type whose placements it has.
+    #[cfg(feature = "serde")]
+    pub(crate) fn await_functions(&mut self, registry: &crate::Registry) {
+        for of in registry.entries.values().map(|entry| entry.descriptor) {
+            let can_be_followed = of.role() != crate::component::Role::Placement && !of.is_tag();
+            if can_be_followed && self.stores.search(of.placements().key()).is_some() {
+                self.grouping_for(of);
+            }
+        }
+    }
+
+    /// Follows the arrival of all of another world's entities, any of which may be due to move.
     pub(crate) fn adopt_groupings(&mut self, source: &World) {
         self.groupings.iter_mut().for_each(|grouping| grouping.is_all_due = true);
         self.follow_rules(&source.grouping_rules());
     }
 
     pub(crate) fn grouping_rules(&self) -> Vec<GroupingRule> {
-        let whole = |own: &Grouping| {
-            let types = [own.followed, own.placements].map(|id| *self.stores.at(id).descriptor());
-            (types, own.rule.clone())
-        };
-        self.groupings.iter().map(whole).collect()
+        let rule =
+            |own: &Grouping| (*self.stores.at(own.followed).descriptor(), own.function.clone());
+        self.groupings.iter().map(rule).collect()
     }
 
-    /// Takes over these functions. The next update asks any that is new about every value.
+    /// Follows the arrival of placements that these rules made. The world keeps its own functions, and
+    /// takes those that it lacks. Where they are not the same, the next update asks about every value.
     pub(crate) fn follow_rules(&mut self, rules: &[GroupingRule]) {
-        for (types, rule) in rules {
-            if !self.groupings.iter().any(|own| Arc::ptr_eq(&own.rule, rule)) {
-                let at = self.set_grouping(*types, rule.clone());
-                self.groupings[at].is_all_due = true;
-            }
+        let serial = |function: &Option<Function>| function.as_ref().map(|own| own.serial);
+        for (of, theirs) in rules {
+            let at = self.grouping_for(*of);
+            let ours = &mut self.groupings[at];
+            ours.is_all_due |= serial(&ours.function) != serial(theirs);
+            ours.function = ours.function.take().or_else(|| theirs.clone());
         }
+    }
+
+    /// A number that differs after each `group_by`, and is 0 while the world has no function.
+    #[cfg(feature = "archive")]
+    pub(crate) fn functions_serial(&self) -> u64 {
+        let functions = self.groupings.iter().filter_map(|own| own.function.as_ref());
+        functions.map(|own| own.serial).max().unwrap_or(0)
+    }
+
+    /// Whether a function puts an entity of another world elsewhere than its placement there says.
+    #[cfg(feature = "archive")]
+    pub(crate) fn would_move_any(&self, other: &mut World, panics: &mut Panics) -> bool {
+        other.follow_rules(&self.grouping_rules());
+        let (world, mut found) = (&*other, Vec::new());
+        for own in &world.groupings {
+            let Some(Function { rule, .. }) = &own.function else { continue };
+            let [followed, placements] =
+                [own.followed, own.placements].map(|id| world.stores.at(id));
+            let holders = followed.runs(world.space()).into_iter().flatten();
+            Search { world, followed, placements, found: &mut found }
+                .ask_each(&**rule, holders, panics);
+        }
+        !found.is_empty()
     }
 
     /// Follows a rollback of the placements of `eids`. If the type that they follow `is_left`
@@ -161,54 +217,86 @@ impl World {
         let indexes: Vec<_> =
             eids.iter().filter_map(|eid| self.column().index_of(Eid::new(eid)?)).collect();
         if is_left(followed) {
-            self.place(at, |rule, search| search.ask_each(rule, indexes.iter().copied(), panics));
+            self.ask(at, panics, |rule, search, panics| {
+                search.ask_each(rule, indexes.iter().copied(), panics)
+            });
         }
         // They may have been due to move at the checkpoint.
         self.stores.regrouped(followed).insert_allowed(&indexes, |_| true);
     }
 
-    /// Returns the position of the grouping for this type and its placements.
-    fn set_grouping(&mut self, types: [Descriptor; 2], rule: Arc<dyn Rule>) -> usize {
-        let [followed, placements] = types.map(|descriptor| self.stores.register(&descriptor));
-        self.stores.set_grouped(followed, true);
-        if let Some(at) = self.grouping_of(followed) {
-            self.groupings[at].rule = rule;
-            return at;
-        }
-        let (is_all_due, misplaced) = (true, Vec::new());
-        self.groupings.push(Grouping { followed, placements, rule, is_all_due, misplaced });
-        self.groupings.len() - 1
+    /// The position of the grouping for this type. A new one has no function, and all are due in it.
+    fn grouping_for(&mut self, of: Descriptor) -> usize {
+        let [followed, placements] = [of, of.placements()].map(|own| self.stores.register(&own));
+        self.grouping_of(followed).unwrap_or_else(|| {
+            self.stores.set_grouped(followed, true);
+            let (function, is_all_due, misplaced) = (None, true, Vec::new());
+            self.groupings.push(Grouping { followed, placements, function, is_all_due, misplaced });
+            self.groupings.len() - 1
+        })
     }
 
     fn grouping_of(&self, id: ComponentId) -> Option<usize> {
         self.groupings.iter().position(|grouping| grouping.followed == id)
     }
 
-    /// Moves whoever has changed, for the grouping at this position.
-    pub(crate) fn regroup(&mut self, at: usize, panics: &mut Panics) {
-        let Grouping { followed, placements, .. } = self.groupings[at];
+    /// Fails if the world lacks a function that it needs to tell who is in which group.
+    pub(crate) fn check_functions(&self) -> Result<(), Error> {
+        let lacking = self.groupings.iter().filter(|own| own.function.is_none());
+        let mut values = lacking.map(|own| self.stores.at(own.followed));
+        let needed = values.find(|store| !Join::of(self.space(), [store.set()]).is_empty());
+        needed.map_or(Ok(()), |store| Err(Error::NoGroupFunction(store.descriptor().name())))
+    }
+
+    /// Moves whoever has changed, ahead of a call that takes whole groups away.
+    pub(crate) fn regroup_now(&mut self) {
+        let mut panics = Panics::default();
+        self.regroup_all(&mut panics);
+        panics.resume();
+    }
+
+    /// Moves whoever has changed.
+    pub(crate) fn regroup_all(&mut self, panics: &mut Panics) {
+        if let Err(error) = self.check_functions() {
+            panics.run(|| error.raise());
+        }
+        (0..self.groupings.len()).for_each(|at| self.regroup(at, panics));
+    }
+
+    fn regroup(&mut self, at: usize, panics: &mut Panics) {
+        let Grouping { followed, placements, function: Some(_), .. } = self.groupings[at] else {
+            return;
+        };
         let mut due = std::mem::take(self.stores.regrouped(followed));
         if std::mem::take(&mut self.groupings[at].is_all_due) {
             let [values, placed] = [followed, placements].map(|id| self.stores.at(id));
             values.runs(self.space()).into_iter().for_each(|run| due.insert_range(run));
             let placed = placed.runs(self.space()).into_iter().flatten();
             let strays: Vec<_> = placed.filter(|&index| !values.set().contains(index)).collect();
-            self.place(at, |rule, search| search.ask_each(rule, strays.into_iter(), panics));
+            self.ask(at, panics, |rule, search, panics| {
+                search.ask_each(rule, strays.into_iter(), panics)
+            });
         }
         if !due.is_empty() {
-            self.place(at, |rule, search| rule.find_misplaced(search, &mut due, panics));
+            self.ask(at, panics, |rule, search, panics| {
+                rule.find_misplaced(search, &mut due, panics)
+            });
         }
         due.clear();
         *self.stores.regrouped(followed) = due;
     }
 
     /// Puts in their groups the entities that have just gained a followed type.
-    pub(crate) fn place_arrivals(&mut self, panics: &mut Panics) {
+    pub(crate) fn place_arrivals(&mut self, origin: Origin, panics: &mut Panics) {
         for at in 0..self.groupings.len() {
-            self.place(at, |rule, search| {
-                if let Some(arrived) = search.followed.arrived() {
-                    search.ask_each(rule, arrived.iter(), panics);
+            self.place(at, |rule, search| match (rule, search.followed.arrived()) {
+                (Some(rule), Some(arrived)) => search.ask_each(rule, arrived.iter(), panics),
+                // The reloaded have their groups.
+                (None, Some(_)) if origin != Origin::Reloaded => {
+                    let name = search.followed.descriptor().name();
+                    panics.run(|| Error::NoGroupFunction(name).raise());
                 }
+                _ => {}
             });
         }
     }
@@ -219,43 +307,13 @@ impl World {
         contents: &dyn Contents,
         panics: &mut Panics,
     ) -> Option<u32> {
-        let group_by = |Grouping { followed, rule, .. }: &Grouping| {
+        let group_by = |Grouping { followed, function, .. }: &Grouping| {
+            let rule = &function.as_ref()?.rule;
             let (key, mut group) = (self.stores.at(*followed).descriptor().key(), None);
             panics.run(|| contents.with_value(key, &mut |own| group = rule.group_of(own)));
             group
         };
         self.groupings.iter().filter_map(group_by).min()
-    }
-
-    /// The memberships, of the entities `at`, that follow a type whose placements are `left_out`.
-    pub(crate) fn placed(
-        &self,
-        at: Indexes<'_>,
-        left_out: impl Fn(Key) -> bool,
-    ) -> Vec<(u32, Eid)> {
-        let mut placed = Vec::new();
-        for store in self.stores.iter() {
-            if store.descriptor().role() == Role::Placement && left_out(store.descriptor().key()) {
-                store.for_each_holder(self.space(), at, |index| {
-                    let eid = self.column().eid_at(index);
-                    placed.extend(store.placements().get(index).map(|group| (group, eid)));
-                });
-            }
-        }
-        placed
-    }
-
-    /// The memberships of the live `indexes` that follow no type, by eid and then by group. Costs a
-    /// search or a walk in each group.
-    pub(crate) fn groups_by_hand(&self, indexes: &Bits) -> Vec<(Eid, u32)> {
-        let (mut placed, mut found) = (self.placed(Indexes::Some(indexes), |_| true), Vec::new());
-        placed.sort_unstable();
-        self.groups.for_each_listed(&EidRuns::at(indexes, self.column()), |group, eid| {
-            let eid = Eid::new(eid).filter(|&eid| placed.binary_search(&(group, eid)).is_err());
-            found.extend(eid.map(|eid| (eid, group)));
-        });
-        found.sort_unstable();
-        found
     }
 
     /// Takes out of their groups those of `indexes` that are about to lose a type, and stay.
@@ -268,13 +326,24 @@ impl World {
         });
     }
 
+    /// As [`place`](Self::place), if the grouping has its function.
+    fn ask(
+        &mut self,
+        at: usize,
+        panics: &mut Panics,
+        find: impl FnOnce(&dyn Rule, Search<'_>, &mut Panics),
+    ) {
+        self.place(at, |rule, search| _ = rule.map(|rule| find(rule, search, panics)));
+    }
+
     /// Moves those whom `find` lists, for the grouping at this position.
     #[inline]
-    fn place(&mut self, at: usize, find: impl FnOnce(&dyn Rule, Search<'_>)) {
+    fn place(&mut self, at: usize, find: impl FnOnce(Option<&dyn Rule>, Search<'_>)) {
         let mut found = std::mem::take(&mut self.groupings[at].misplaced);
-        let Grouping { followed, placements: id, ref rule, .. } = self.groupings[at];
+        let Grouping { followed, placements: id, ref function, .. } = self.groupings[at];
         let [followed, placements] = [followed, id].map(|id| self.stores.at(id));
-        find(&**rule, Search { world: self, followed, placements, found: &mut found });
+        let rule = function.as_ref().map(|own| &*own.rule);
+        find(rule, Search { world: self, followed, placements, found: &mut found });
         let mut due = &found[..0];
         for next in found.chunks(MOVED_AT_ONCE) {
             if found.len() > 1 {
@@ -291,13 +360,16 @@ impl World {
     fn move_placed(&mut self, placements: ComponentId, moves: &[Misplaced]) {
         for &Misplaced { index, from, to } in moves {
             let eid = self.column().eid_at(index);
-            if let Some(from) = from {
+            self.stores.set_placement(placements, index, to, self.entities.column());
+            // Another type's function may have it there too.
+            let is_shared =
+                |&from: &u32| self.groupings.len() > 1 && self.is_placed_in(index, from);
+            if let Some(from) = from.filter(|from| !is_shared(from)) {
                 self.groups.remove(from, eid);
             }
             if let Some(to) = to {
                 self.groups.insert(to, eid, &self.entities);
             }
-            self.stores.set_placement(placements, index, to, self.entities.column());
         }
     }
 }

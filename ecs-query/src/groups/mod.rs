@@ -1,19 +1,19 @@
 //! Who is in which group, kept so that a selection costs what is live.
 //!
 //! Nothing says which groups an entity is in, so a group lists a member until it is *tidied*. That
-//! drops the dead and sets the unloaded aside. A read that meets too many of either asks for it, and
+//! drops the dead and moves the unloaded to the ledger. A read that meets too many of either asks for it, and
 //! removals pay for a round of checks over the groups that nobody reads.
 
 mod archived;
 mod grouping;
 mod kept;
+mod placements;
 mod round;
 mod rule;
 #[cfg(feature = "serde")]
 mod saving;
 mod select;
 mod tidy;
-mod unloaded;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -26,18 +26,16 @@ pub(crate) use kept::KeptGroups;
 pub(crate) use select::Chosen;
 
 use crate::eid_runs::EidRuns;
-use crate::shared::Shared;
+use crate::ledger::Seen;
 use crate::world::Entities;
 use archived::Archived;
 use round::Round;
-use unloaded::UnloadedMembers;
 
-/// Every live or unloaded member of a group is in `listed`, `aside` or `archived`.
+/// Every live or unloaded member of a group is in `listed` or `archived`.
 #[derive(Default)]
 pub(crate) struct Membership {
     /// All live members, with the dead and unloaded ones that have not been tidied away.
     listed: Groups,
-    aside: Shared<UnloadedMembers>,
     archived: Option<Arc<Archived>>,
     /// The groups that a read found wasteful, each with the eid from which updates go on tidying it.
     untidy: Mutex<BTreeMap<u32, u64>>,
@@ -46,7 +44,14 @@ pub(crate) struct Membership {
 
 /// The memberships that are not listed, as a checkpoint shares them.
 #[derive(Clone)]
-pub(crate) struct Absent(Shared<UnloadedMembers>, Option<Arc<Archived>>);
+pub(crate) struct Absent(Option<Arc<Archived>>);
+
+impl Absent {
+    /// The bytes of the parts that `seen` lacks, which are added to that.
+    pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
+        self.0.as_ref().map_or(0, |own| seen.count(own, |seen| own.cells.unseen_bytes(seen)))
+    }
+}
 
 /// Tells groups which members must not be dropped: the live and the unloaded.
 struct NotDead<'a>(&'a Entities);
@@ -126,16 +131,13 @@ impl Membership {
     }
 
     /// Takes eids that have been dead out of every group that still has them. Costs a search or a
-    /// walk in each group, and a walk over those that are set aside for files.
+    /// walk in each group.
     pub(crate) fn purge(&mut self, eids: &EidRuns) {
         let mut stale = Vec::new();
         if !eids.is_empty() {
             self.for_each_listed(eids, |id, eid| stale.push((id, eid)));
         }
         stale.into_iter().for_each(|(id, eid)| _ = self.listed.remove(id, eid));
-        if !self.aside.is_empty() {
-            self.aside.take_eids(eids, |_, _| {});
-        }
     }
 
     /// Asks updates to tidy a group.
@@ -150,14 +152,13 @@ impl Membership {
 
     pub(crate) fn clear(&mut self) {
         self.listed.clear();
-        (self.aside, self.archived) = Default::default();
+        self.archived = None;
         self.reported().clear();
     }
 
     /// As `clone_from`, keeping the memory of groups.
     pub(crate) fn copy_from(&mut self, source: &Membership) {
         self.listed.clone_from(&source.listed);
-        self.aside.clone_from(&source.aside);
         self.archived.clone_from(&source.archived);
         self.round = source.round;
         self.reported().clear();
@@ -166,33 +167,15 @@ impl Membership {
     pub(crate) fn shrink_to_fit(&mut self, entities: &Entities) {
         self.listed.prune(&NotDead(entities));
         self.listed.shrink_to_fit();
-        if !self.aside.is_empty() {
-            self.aside.shrink_to_fit();
-        }
     }
 
     /// The bytes of each group by ascending id, and those of the tables.
     pub(crate) fn heap_bytes(&self) -> (Vec<(u32, usize)>, usize) {
         let bytes = |id| Some((id, self.listed.get(id)?.heap_bytes()));
-        let mut each: BTreeMap<_, _> = self.listed.ids().into_iter().filter_map(bytes).collect();
-        self.aside.for_each_size(|id, bytes| *each.entry(id).or_default() += bytes);
-        let archived = self.cells().map_or(0, |cells| cells.heap_bytes());
-        let all = self.listed.heap_bytes() + self.aside.heap_bytes() + archived;
-        let tables = all - each.values().sum::<usize>();
-        (each.into_iter().collect(), tables)
-    }
-
-    /// Panics unless what is set aside is in order, and would be listed again with its file.
-    pub(crate) fn check(&self, entities: &Entities) {
-        self.check_archived(entities);
-        let column = entities.column();
-        self.aside.check(|file, id, run| {
-            assert!(entities.awaits(file), "group {id} has members aside for no file");
-            column.for_each_index(run.start, run.end - run.start, |index| {
-                assert!(!column.space().live().contains(index), "a live member is aside");
-                assert!(entities.file_of(index).is_none_or(|theirs| theirs == file));
-            });
-        });
+        let each: Vec<_> = self.listed.ids().into_iter().filter_map(bytes).collect();
+        let all = self.listed.heap_bytes() + self.absent().unseen_bytes(&mut Seen::default());
+        let tables = all - each.iter().map(|own| own.1).sum::<usize>();
+        (each, tables)
     }
 }
 
@@ -201,7 +184,7 @@ impl Membership {
 /// They have the groups as they are listed, with their dead, so that pruning is a change like any.
 impl Membership {
     pub(crate) fn absent(&self) -> Absent {
-        Absent(self.aside.clone(), self.archived.clone())
+        Absent(self.archived.clone())
     }
 
     /// Makes the present the base, and returns what has changed since the old one.
@@ -218,10 +201,10 @@ impl Membership {
     }
 
     /// Goes back to the base, and along `way` from there to a checkpoint.
-    pub(crate) fn roll_back(&mut self, way: &Flips, Absent(aside, archived): &Absent) {
+    pub(crate) fn roll_back(&mut self, way: &Flips, Absent(archived): &Absent) {
         let mut flips = self.listed.begin_flips().reversed();
         flips.add(way);
         self.listed.apply(flips);
-        (self.aside, self.archived) = (aside.clone(), archived.clone());
+        self.archived = archived.clone();
     }
 }

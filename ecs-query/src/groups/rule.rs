@@ -40,6 +40,16 @@ pub(crate) struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// The indexes to which two rules give different groups, or for which one of them panics.
+    pub(super) fn where_they_differ(&self, old: &dyn Rule, new: &dyn Rule) -> Vec<u32> {
+        let mut all = Vec::from_iter(self.followed.runs(self.world.space()).into_iter().flatten());
+        if let Ok(values) = Reading::new(self.followed) {
+            let agree = |index| old.group_at(&values, index) == new.group_at(&values, index);
+            all.retain(|&index| Panics::default().run(|| agree(index)) != Some(true));
+        }
+        all
+    }
+
     /// Asks `rule` about each of `indexes`, which are live and need not have a value.
     #[inline]
     pub(super) fn ask_each(

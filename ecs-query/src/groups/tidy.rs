@@ -8,7 +8,7 @@ use ecs_eid::raw::Span;
 use super::Membership;
 use super::select::is_worth_keeping;
 use crate::ledger::Members;
-use crate::world::{Entities, FileId};
+use crate::world::Entities;
 
 /// The spans and single members that one call may tidy: some tenths of a millisecond. A larger group
 /// takes several frames.
@@ -36,7 +36,7 @@ impl Membership {
         self.tidy_from(id, 0, &mut { usize::MAX }, entities);
     }
 
-    /// Drops a group's dead members and sets its unloaded ones aside, from the eid `from` on, but
+    /// Drops a group's dead members and moves its unloaded ones to the ledger, from the eid `from` on, but
     /// for those in spans that are worth keeping. What `budget` does not cover is left to `update`.
     #[cold]
     pub(super) fn tidy_from(
@@ -47,7 +47,6 @@ impl Membership {
         entities: &Entities,
     ) {
         let (column, mut next) = (entities.column(), Some(from));
-        let mut leaving: Vec<(FileId, u64)> = Vec::new();
         let (mut dropped, mut strays) = (Vec::<Range<u64>>::new(), Vec::new());
         while let Some(from) = next.filter(|_| *budget > 0) {
             let mut tidy_span = |Span { first, count }, keep: &mut dyn FnMut(u64, u64)| {
@@ -62,14 +61,11 @@ impl Membership {
                     *budget = budget.saturating_sub(STRAY_COST);
                     dropped.push(first..first + count);
                 }
-                if found.live + found.unloaded > 0 {
+                if found.live > 0 {
                     *budget = budget.saturating_sub(count as usize);
                     column.for_each_index(first, count, |index| {
-                        let eid = column.eid_at(index).get();
-                        match entities.file_of(index) {
-                            Some(file) => leaving.push((file, eid)),
-                            None if column.space().live().contains(index) => keep(eid, 1),
-                            None => {}
+                        if column.space().live().contains(index) {
+                            keep(column.eid_at(index).get(), 1);
                         }
                     });
                 }
@@ -85,10 +81,6 @@ impl Membership {
         self.reported().extend(next.map(|from| (id, from)));
         if let Some(archived) = self.archived.as_mut().filter(|_| !strays.is_empty()) {
             Arc::make_mut(archived).cells.insert(strays);
-        }
-        leaving.sort_unstable();
-        for same in leaving.chunk_by(|a, b| a.0 == b.0) {
-            self.aside.add(same[0].0, id, same.iter().map(|&(_, eid)| eid..eid + 1));
         }
     }
 

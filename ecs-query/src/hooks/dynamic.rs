@@ -3,7 +3,7 @@
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-use super::{Event, HookContext, Hooks, Origin, Run, indexes_of};
+use super::{Event, HookContext, Hooks, INSERT, Origin, ROLLBACK, Run, indexes_of};
 use crate::component::ComponentId;
 use crate::error::or_panic;
 use crate::store::{Indexes, Reverted};
@@ -28,12 +28,11 @@ impl Run for DynHooks {
             Event::Removed(at, why) => run_each(&mut self.remove, (of, at), why, context, panics),
             Event::Replaced(index, old) => {
                 let old = DynMut::of_any(of, old).expect("it came from the store of this type");
-                self.run_replace(index, old, context, panics);
+                self.run_replace((index, old), INSERT, context, panics);
             }
-            Event::Reverted(_) if self.replace.is_empty() => {}
             Event::Reverted(Reverted { pages, values, .. }) => {
-                for (index, old) in indexes_of(pages).zip(values.values_dyn(of)) {
-                    self.run_replace(index, old, context, panics);
+                for pair in indexes_of(pages).zip(values.values_dyn(of)) {
+                    self.run_replace(pair, ROLLBACK, context, panics);
                 }
             }
         }
@@ -43,13 +42,19 @@ impl Run for DynHooks {
 impl DynHooks {
     fn run_replace(
         &mut self,
-        index: u32,
-        mut old: DynMut<'_>,
+        (index, mut old): (u32, DynMut<'_>),
+        (cause, origin): (Cause, Origin),
         context: &mut HookContext<'_>,
         panics: &mut Panics,
     ) {
         let (world, of) = (context.world, self.of);
         let (store, eid) = (world.stores.store_for(of.descriptor()), world.column().eid_at(index));
+        if self.replace.is_empty() {
+            for hook in &mut self.remove {
+                panics.run(|| hook(eid, &mut old, cause, context));
+            }
+            run_each(&mut self.add, (of, Indexes::One(index)), origin, context, panics);
+        }
         for hook in &mut self.replace {
             panics.run(|| {
                 or_panic(store.lend_dyn(of, index, |new| hook(eid, &mut old, new, context)))
@@ -113,7 +118,7 @@ impl World {
             run_each(&mut hook, (of, Indexes::All), Origin::Present, &mut context, &mut panics);
             hooks.of_dyn(id, of).add.extend(hook);
         });
-        self.stores.record_all_changed(id, self.entities.space());
+        self.stores.record_all_lent(id, self.entities.space());
         self.finish(panics);
     }
 
@@ -128,7 +133,6 @@ impl World {
         hook: impl FnMut(Eid, &mut DynMut<'_>, &mut DynMut<'_>, &mut HookContext<'_>) + Send + 'static,
     ) {
         let id = self.hooked_dyn(of);
-        self.stores.keep_replaced(id);
         self.with_hooks(|hooks, _| hooks.of_dyn(id, of).replace.push(Box::new(hook)));
     }
 

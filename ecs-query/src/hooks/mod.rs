@@ -22,15 +22,17 @@ use crate::{Cause, Commands, Component, Skipped, World};
 pub enum Origin {
     /// By a spawn or an insert.
     Inserted,
+    /// By an insert over another value, for a type without an [`on_replace`](World::on_replace) hook.
+    Replaced,
     /// By [`World::import`] or [`World::stamp`].
     Imported,
     /// With an entity that had been unloaded.
     Reloaded,
-    /// By [`World::restore`].
+    /// By [`World::restore`] or [`World::restore_from`].
     Restored,
-    /// It was there when the hook was given to the world, or stayed after an import that panicked.
+    /// It was there when the hook was given to the world, or stayed after an import that failed.
     Present,
-    /// With an entity that was [adopted](World::adopt) or rescued.
+    /// With an entity that was [adopted](World::adopt).
     Adopted,
     /// By [`World::rollback`], with its entity or without.
     RolledBack,
@@ -77,16 +79,19 @@ impl<T: Component> Run for HooksOf<T> {
             Event::Removed(at, cause) => run_each(&mut self.remove, at, cause, context, panics),
             Event::Replaced(index, old) => {
                 let old = Owned::downcast_any(old).expect("it came from the store of this type");
-                self.run_replace(index, old, context, panics);
+                self.run_replace((index, old), INSERT, context, panics);
             }
-            Event::Reverted(_) if self.replace.is_empty() => {}
             Event::Reverted(Reverted { pages, values, .. }) => {
                 let pairs = indexes_of(pages).zip(values.values_mut());
-                pairs.for_each(|(index, old)| self.run_replace(index, old, context, panics));
+                pairs.for_each(|pair| self.run_replace(pair, ROLLBACK, context, panics));
             }
         }
     }
 }
+
+/// What a replacement is to hooks that see it as a removal and an addition.
+const INSERT: (Cause, Origin) = (Cause::Replaced, Origin::Replaced);
+const ROLLBACK: (Cause, Origin) = (Cause::RolledBack, Origin::RolledBack);
 
 fn indexes_of(pages: &[(usize, Mask)]) -> impl Iterator<Item = u32> {
     pages.iter().flat_map(|(page, mask)| mask.runs().flatten().map(|at| page_start(*page) + at))
@@ -95,13 +100,19 @@ fn indexes_of(pages: &[(usize, Mask)]) -> impl Iterator<Item = u32> {
 impl<T: Component> HooksOf<T> {
     fn run_replace(
         &mut self,
-        index: u32,
-        old: &mut T,
+        (index, old): (u32, &mut T),
+        (cause, origin): (Cause, Origin),
         context: &mut HookContext<'_>,
         panics: &mut Panics,
     ) {
         let world = context.world;
         let (typed, eid) = (world.stores.find_or_make::<T>(), world.column().eid_at(index));
+        if self.replace.is_empty() {
+            self.remove
+                .iter_mut()
+                .for_each(|hook| _ = panics.run(|| hook(eid, old, cause, context)));
+            run_each(&mut self.add, Indexes::One(index), origin, context, panics);
+        }
         for hook in &mut self.replace {
             panics.run(|| or_panic(typed.lend(index, |new| hook(eid, old, new, context))));
         }
@@ -158,6 +169,22 @@ impl Hooks {
     pub(crate) fn run(&mut self, at: usize, event: Event<'_>, world: &World, panics: &mut Panics) {
         let mut context = HookContext { world, commands: &mut self.commands };
         self.types[at].1.run(event, &mut context, panics);
+    }
+
+    /// Runs the `on_remove` hooks of one type, or of all.
+    pub(crate) fn run_removed(
+        &mut self,
+        only: Option<ComponentId>,
+        indexes: Indexes<'_>,
+        cause: Cause,
+        world: &World,
+        panics: &mut Panics,
+    ) {
+        for at in 0..self.len() {
+            if only.is_none_or(|id| id == self.type_at(at)) {
+                self.run(at, Event::Removed(indexes, cause), world, panics);
+            }
+        }
     }
 
     fn of<T: Component>(&mut self, id: ComponentId) -> &mut HooksOf<T> {

@@ -16,10 +16,10 @@ const MOST_SKIPPED: usize = 1024;
 /// # Hooks
 ///
 /// A hook keeps something outside the world in step with a component: a physics body, a sound, a
-/// texture. For each value, `on_add` runs once when it comes, `on_replace` each time that another
-/// is inserted in its place, and `on_remove` once when the last of those goes, **by every route**.
-/// Writing to a value in place runs none, until a [rollback](Self::rollback) replaces it. A
-/// [`Watcher`](crate::Watcher) sees such writes. They do not
+/// texture. For each value, `on_add` runs once when it comes and `on_remove` once when it goes, **by
+/// every route**. A value that takes another's place counts as both, unless the type has an
+/// `on_replace`, which then runs alone. Writing to a value in place runs none, until a
+/// [rollback](Self::rollback) replaces it. A [`Watcher`](crate::Watcher) sees such writes. They do not
 /// compile for a tag, which has no value and can change while the world is shared.
 ///
 /// ```
@@ -51,6 +51,8 @@ const MOST_SKIPPED: usize = 1024;
 /// - **When.** `on_add` and `on_replace` run once the call has stored everything, and `on_remove`
 ///   before it takes anything away. Types take turns in the order in which they got their first
 ///   hook, each with its entities in eid order. A type can have several hooks of each kind.
+/// - **Children go first.** Where entities go together, all hooks of a source run before any of its
+///   target, in each relation that dies with its target or allows no loop.
 /// - **Commands** are applied in order when the call has done its own work, and so are those of the
 ///   hooks that they run. Hooks that feed each other for ever never return.
 /// - **If a hook panics**, the call finishes, with its other hooks and all that hooks have
@@ -58,15 +60,17 @@ const MOST_SKIPPED: usize = 1024;
 ///   of running.
 /// - **Dropping the world** runs `on_remove` for each value, with [`Cause::Dropped`], while the
 ///   resources still exist. Commands are then dropped.
-/// - **Hooks stay with their world**, through [`restore`](Self::restore) and
-///   [`clear`](Self::clear). A clone and a loaded world have none. Register a resource that hooks
+/// - **Hooks stay with their world**, through [`restore`](Self::restore),
+///   [`restore_from`](Self::restore_from) and [`clear`](Self::clear). A clone and a loaded world have
+///   none. Register a resource that hooks
 ///   keep in step as [`not_cloned`](crate::Registry::not_cloned), or a restore both rolls it back
 ///   and runs them on it. For rollbacks alone,
 ///   [`not_rolled_back`](crate::Registry::not_rolled_back) will do.
 /// - **Cost.** A call that adds a hooked type, and any despawn, takes a step for each hooked type.
 impl World {
     /// Runs `hook` on each `T` that an entity gains, and now on each that the world has, with
-    /// [`Origin::Present`]. That costs a pass, and counts as a write to them.
+    /// [`Origin::Present`]. That costs a pass. It sets no [`Changed`](crate::Changed), but watchers and
+    /// indexes look at those values again.
     ///
     /// # Panics
     /// If `hook` does. It stays all the same.
@@ -82,24 +86,23 @@ impl World {
             run_each(&mut hook, Indexes::All, Origin::Present, &mut context, &mut panics);
             hooks.of::<T>(id).add.extend(hook);
         });
-        self.stores.record_all_changed(id, self.entities.space());
+        self.stores.record_all_lent(id, self.entities.space());
         self.finish(panics);
     }
 
-    /// Runs `hook` with the old and the new value whenever an insert replaces a `T`. The old one is
-    /// dropped afterwards. O(hooked types).
+    /// Runs `hook` with the old and the new value whenever an insert or a rollback replaces a `T`,
+    /// in place of its other hooks. The old one is dropped afterwards. O(hooked types).
     pub fn on_replace<T: Component>(
         &mut self,
         hook: impl FnMut(Eid, &mut T, &mut T, &mut HookContext<'_>) + Send + 'static,
     ) {
         const { refuse_tag::<T>() };
         let id = self.hooked::<T>();
-        self.stores.keep_replaced(id);
         self.with_hooks(|hooks, _| hooks.of::<T>(id).replace.push(Box::new(hook)));
     }
 
-    /// Runs `hook` on each `T` that is about to be removed, for any [`Cause`]. An unloaded one has
-    /// been written out by then. O(hooked types).
+    /// Runs `hook` on each `T` that is about to be removed, for any [`Cause`]. What it leaves in
+    /// one that is being unloaded is stored. O(hooked types).
     pub fn on_remove<T: Component>(
         &mut self,
         hook: impl FnMut(Eid, &mut T, Cause, &mut HookContext<'_>) + Send + 'static,

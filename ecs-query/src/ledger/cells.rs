@@ -1,10 +1,10 @@
 //! The groups of the entities that are in an archive.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::holds::Holds;
+use super::list::{Seen, SharedList};
 use super::sheet::{Sheet, normalize};
 use super::table::Table;
 use super::{CellId, Members, Portion};
@@ -13,7 +13,8 @@ use super::{CellId, Members, Portion};
 #[derive(Clone)]
 pub(crate) struct Cells {
     holds: Arc<Holds>,
-    sheets: BTreeMap<u64, Arc<Sheet>>,
+    /// By ascending number.
+    sheets: SharedList<Arc<Sheet>>,
     /// Each pair of a group and a cell that has members of it.
     by_group: Table<2>,
 }
@@ -30,18 +31,30 @@ fn mask_of(cells: impl Iterator<Item = CellId>) -> u64 {
 }
 
 impl Cells {
-    /// The sheets differ in their numbers.
+    /// The sheets ascend by their numbers.
     pub(crate) fn new(holds: Arc<Holds>, sheets: Vec<Sheet>) -> Cells {
         let mut all: Vec<_> = sheets.iter().flat_map(|sheet| pairs(sheet.members())).collect();
         all.sort_unstable();
         let mut by_group = Table::default();
         by_group.edit(&[], &all);
-        let sheets = sheets.into_iter().map(|sheet| (sheet.number(), Arc::new(sheet))).collect();
-        Cells { holds, sheets, by_group }
+        let mut list = SharedList::default();
+        list.splice(0..0, sheets.into_iter().map(Arc::new));
+        Cells { holds, sheets: list, by_group }
+    }
+
+    /// The position that a sheet of this number has or would have, and that sheet.
+    fn find(&self, number: u64) -> (usize, Option<&Arc<Sheet>>) {
+        let at = self.sheets.partition_point(|sheet| sheet.number() < number);
+        (at, self.sheets.get(at).filter(|sheet| sheet.number() == number))
+    }
+
+    /// The sheet of this number, which it has.
+    fn sheet(&self, number: u64) -> &Sheet {
+        self.find(number).1.expect("it has the sheet")
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.sheets.is_empty()
+        self.sheets.len() == 0
     }
 
     pub(crate) fn is_in(&self, archive: &Arc<Holds>) -> bool {
@@ -49,7 +62,7 @@ impl Cells {
     }
 
     pub(crate) fn sheets(&self) -> impl Iterator<Item = &Arc<Sheet>> {
-        self.sheets.values()
+        self.sheets.iter()
     }
 
     /// The groups that have a member here, ascending, and some of them repeated.
@@ -69,7 +82,7 @@ impl Cells {
         }
         numbers.sort_unstable();
         numbers.dedup();
-        let members = numbers.iter().flat_map(|number| self.sheets[number].members());
+        let members = numbers.iter().flat_map(|&number| self.sheet(number).members());
         let mut last = None;
         for run in members {
             // The runs of one cell and group come together.
@@ -88,12 +101,12 @@ impl Cells {
 
     /// All entities of a cell that it has.
     pub(crate) fn portion(&self, cell: CellId) -> Option<Portion> {
-        portions_of(self.sheets.get(&cell.sheet())?, cell.bit()).pop()
+        portions_of(self.find(cell.sheet()).1?, cell.bit()).pop()
     }
 
     /// Whether the entities of a cell that it has have kept their indexes.
     pub(crate) fn is_near(&self, cell: CellId) -> bool {
-        self.sheets[&cell.sheet()].near() & cell.bit() != 0
+        self.sheet(cell.sheet()).near() & cell.bit() != 0
     }
 
     /// Adds memberships, which it may have. Cells that are new to it are near.
@@ -141,7 +154,7 @@ impl Cells {
         cells.retain(|&cell| self.is_near(cell));
         let mut portions = Vec::new();
         for same in cells.chunk_by(|a, b| a.sheet() == b.sheet()) {
-            let sheet = &self.sheets[&same[0].sheet()];
+            let sheet = self.sheet(same[0].sheet());
             portions.extend(portions_of(sheet, mask_of(same.iter().copied())));
         }
         self.edit(&cells, |&cell| cell, |same, _, near| *near &= !mask_of(same.iter().copied()));
@@ -159,18 +172,18 @@ impl Cells {
         let (mut before, mut after, mut members) = (Vec::new(), Vec::new(), Vec::new());
         for same in items.chunk_by(|a, b| cell_of(a).sheet() == cell_of(b).sheet()) {
             let number = cell_of(&same[0]).sheet();
-            // It holds its cells until its successor does.
-            let old = self.sheets.remove(&number);
+            let (at, old) = self.find(number);
             members.clear();
             old.iter().for_each(|old| members.extend(old.members()));
-            let mut near = old.as_ref().map_or(0, |old| old.near());
+            let mut near = old.map_or(0, |old| old.near());
             before.extend(pairs(members.iter().cloned()));
             change(same, &mut members, &mut near);
             after.extend(pairs(members.iter().cloned()));
-            if !members.is_empty() {
-                let sheet = Sheet::new(self.holds.new_sheet_id(), &members, near, &self.holds);
-                self.sheets.insert(number, Arc::new(sheet));
-            }
+            // The old one holds its cells until the new one does.
+            let new = (!members.is_empty()).then(|| {
+                Arc::new(Sheet::new(self.holds.new_sheet_id(), &members, near, &self.holds))
+            });
+            self.sheets.splice(at..at + usize::from(old.is_some()), new);
         }
         before.sort_unstable();
         after.sort_unstable();
@@ -180,12 +193,13 @@ impl Cells {
         self.by_group.edit(&only_in(&before, &after), &only_in(&after, &before));
     }
 
-    /// It counts what it shares with clones, and takes the nodes of trees to be half full.
-    pub(crate) fn heap_bytes(&self) -> usize {
-        const NODES: usize = 2 * (size_of::<(u64, Arc<Sheet>)>() + size_of::<([u64; 2], u32)>());
-        let own =
-            |sheet: &Arc<Sheet>| NODES + size_of::<(Sheet, [usize; 2])>() + sheet.rows().len();
-        self.by_group.heap_bytes() + self.sheets().map(own).sum::<usize>()
+    /// The bytes of the parts that `seen` lacks, which are added to that.
+    pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
+        /// A sheet's entry in the tree of holds, whose nodes are about half full.
+        const HOLD: usize = 2 * size_of::<([u64; 2], u32)>();
+        let of_sheet =
+            |sheet: &Arc<Sheet>, seen: &mut Seen| seen.count(sheet, |_| HOLD + sheet.rows().len());
+        self.by_group.unseen_bytes(seen) + self.sheets.unseen_bytes(seen, of_sheet)
     }
 
     /// Panics unless its index of groups agrees with its sheets, and those are held.

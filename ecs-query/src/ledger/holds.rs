@@ -47,6 +47,11 @@ impl Holds {
         CellId(state.next_cell - 1)
     }
 
+    /// A number above which there is no sheet.
+    pub(crate) fn newest_number(&self) -> u64 {
+        CellId(self.state().next_cell).sheet()
+    }
+
     pub(super) fn new_sheet_id(&self) -> u64 {
         let mut state = self.state();
         state.next_sheet_id += 1;

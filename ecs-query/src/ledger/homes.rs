@@ -5,7 +5,7 @@ use std::ops::Range;
 use ecs_eid::Eid;
 
 use super::table::Table;
-use super::{CellId, Portion};
+use super::{CellId, Portion, Seen};
 use crate::eid_runs::EidRuns;
 
 #[derive(Clone, Default)]
@@ -112,7 +112,8 @@ impl Homes {
         bounds.chain([next.get()]).is_sorted()
     }
 
-    pub(crate) fn heap_bytes(&self) -> usize {
-        self.rows.heap_bytes()
+    /// The bytes of the parts that `seen` lacks, which are added to that.
+    pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
+        self.rows.unseen_bytes(seen)
     }
 }

@@ -11,6 +11,7 @@
 mod cells;
 mod holds;
 mod homes;
+mod list;
 mod rows;
 mod sheet;
 mod table;
@@ -21,6 +22,7 @@ pub(crate) use cells::Cells;
 #[cfg(feature = "archive")]
 pub(crate) use holds::Holds;
 pub(crate) use homes::Homes;
+pub(crate) use list::Seen;
 #[cfg(feature = "archive")]
 pub(crate) use sheet::{CELLS_PER_SHEET, Sheet};
 

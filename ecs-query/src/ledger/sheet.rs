@@ -99,6 +99,12 @@ impl Sheet {
         self.cells
     }
 
+    /// Its cells, ascending.
+    pub(crate) fn cell_ids(&self) -> impl Iterator<Item = CellId> {
+        ecs_core::raw::ones(self.cells)
+            .map(|at| CellId(self.number * CELLS_PER_SHEET + u64::from(at)))
+    }
+
     pub(crate) fn near(&self) -> u64 {
         self.near
     }

@@ -3,11 +3,14 @@
 use std::iter::Peekable;
 use std::sync::Arc;
 
+use super::list::{Seen, SharedList};
 use super::rows::{Rows, encode};
-use crate::shared::{Empty, Shared};
 
 /// The most rows in a leaf. More would spread its 48 bytes wider, and slow each search and edit.
 const LEAF_ROWS: usize = 64;
+
+/// Edited leaves with no more than so many between them are replaced in one step, which copies those.
+const NEAR_LEAVES: usize = 16;
 
 /// The first two numbers of a row, which no two rows share.
 type Key = [u64; 2];
@@ -20,11 +23,7 @@ struct Leaf {
 
 #[derive(Clone, Default)]
 pub(super) struct Table<const N: usize> {
-    leaves: Shared<Vec<Leaf>>,
-}
-
-impl Empty for Vec<Leaf> {
-    const EMPTY: &'static Self = &Vec::new();
+    leaves: SharedList<Leaf>,
 }
 
 fn key_of<const N: usize>(row: &[u64; N]) -> Key {
@@ -48,9 +47,18 @@ impl<const N: usize> Table<N> {
     /// Takes out rows that it has, and puts in some that it then lacks. Both ascend. Each leaf that
     /// they touch is encoded once.
     pub(super) fn edit(&mut self, mut removed: &[[u64; N]], mut added: &[[u64; N]]) {
-        let mut rows = Vec::new();
+        // The leaves that replace a range of neighbours, which go into the list together.
+        let (mut rows, mut leaves, mut replaced) = (Vec::new(), Vec::new(), 0..0);
         while let Some(lowest) = removed.first().into_iter().chain(added.first()).min() {
-            let start = self.leaf_of(key_of(lowest));
+            let mut start = self.leaf_of(key_of(lowest));
+            if start > replaced.end + NEAR_LEAVES {
+                if !replaced.is_empty() {
+                    self.leaves.splice(replaced, leaves.drain(..));
+                    start = self.leaf_of(key_of(lowest));
+                }
+                replaced = start..start;
+            }
+            leaves.extend((replaced.end..start).filter_map(|at| self.leaves.get(at)).cloned());
             let mut end = start;
             // A leaf that is left thin takes in the next.
             while end == start || rows.len() < LEAF_ROWS / 4 && end < self.leaves.len() {
@@ -72,19 +80,17 @@ impl<const N: usize> Table<N> {
                 first: key_of(&rows[0]),
                 rows: encode(rows.iter().copied()).into(),
             };
-            let end = end.min(self.leaves.len());
-            self.leaves.splice(start..end, rows.chunks(size).map(leaf));
+            leaves.extend(rows.chunks(size).map(leaf));
+            replaced.end = end.min(self.leaves.len());
             rows.clear();
         }
-        if self.leaves.capacity() > 4 * self.leaves.len() {
-            let room = 2 * self.leaves.len();
-            self.leaves.shrink_to(room);
+        if !replaced.is_empty() || !leaves.is_empty() {
+            self.leaves.splice(replaced, leaves);
         }
     }
 
-    pub(super) fn heap_bytes(&self) -> usize {
-        let rows = self.leaves.iter().map(|leaf| leaf.rows.len() + 2 * size_of::<usize>());
-        self.leaves.capacity() * size_of::<Leaf>() + rows.sum::<usize>()
+    pub(super) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
+        self.leaves.unseen_bytes(seen, |leaf, seen| seen.count(&leaf.rows, |_| 0))
     }
 }
 

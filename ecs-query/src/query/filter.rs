@@ -266,13 +266,13 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     /// As [`with`](Self::with), for a type that is named at run time.
     pub fn with_dyn(mut self, of: DynType) -> Self {
-        self.filter.add_type(self.world.stores.store_for(of.descriptor()), true);
+        self.filter.add_type(self.world.stores.asked_for(of.descriptor()), true);
         self
     }
 
     /// As [`without`](Self::without), for a type that is named at run time.
     pub fn without_dyn(mut self, of: DynType) -> Self {
-        self.filter.add_type(self.world.stores.store_for(of.descriptor()), false);
+        self.filter.add_type(self.world.stores.asked_for(of.descriptor()), false);
         self
     }
 

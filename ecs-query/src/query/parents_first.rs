@@ -16,14 +16,16 @@ use crate::{Component, Relation};
 /// matches that have sources go first, each with its ancestors brought forward, and the rest follow
 /// in eid order. In a loop, the entity that is reached first comes last.
 ///
+/// **A match whose target is unloaded is passed over**, so it stays as the last whole pass has left it.
+///
 /// Each costs a pass that reads no values, and a lookup for each match and its target. Unless they
 /// go in eid order, each ancestor costs one too. In a world with [clusters](crate::World#clusters),
 /// that can be so even if each parent was spawned before its children. A match is marked as changed
 /// before its visit, at the latest.
 impl<'w, Q: Term> Query<'w, Q> {
     /// Calls `visit` on each match, with the `P` of its target as the pass has left it. The target
-    /// need not match. It is `None` if there is no target, or that is unloaded, lacks a `P` or is
-    /// the match itself.
+    /// need not match. It is `None` if there is no target, or that lacks a `P` or is the match
+    /// itself.
     ///
     /// ```
     /// use ecs_query::{Relation, World};
@@ -58,9 +60,10 @@ impl<'w, Q: Term> Query<'w, Q> {
         let (values, graph) =
             (or_panic(OtherValues::<P>::beside::<Q>(self.world)), self.world.graph::<R>());
         let mut early = self.world.spares.lend();
+        let is_stranded = |index| graph.is_some_and(|graph| graph.is_stranded(index));
         if let Some(graph) = graph.filter(|graph| !graph.is_in_eid_order()) {
             for index in targets_first(graph, &self.pinned(), &mut early) {
-                if let Some(item) = self.item_at(index) {
+                if let Some(item) = (!is_stranded(index)).then(|| self.item_at(index)).flatten() {
                     visit(item, values.above(Some(graph), index));
                 }
             }
@@ -71,7 +74,10 @@ impl<'w, Q: Term> Query<'w, Q> {
             #[inline(always)]
             move |index, item| {
                 if !early.contains(index) {
-                    visit(item, values.above(graph, index));
+                    let above = values.above(graph, index);
+                    if above.is_some() || !is_stranded(index) {
+                        visit(item, above);
+                    }
                 }
             },
         );
@@ -90,7 +96,8 @@ impl<'w, Q: Term> Query<'w, Q> {
         let unordered = graph.filter(|graph| !graph.is_in_eid_order());
         let first = unordered.map(|graph| targets_first(graph, &matches, &mut early));
         let rest = matches.iter().filter(|&index| !early.contains(index));
-        first.into_iter().flatten().chain(rest).for_each(|index| {
+        let is_whole = |&index: &u32| !graph.is_some_and(|graph| graph.is_stranded(index));
+        first.into_iter().flatten().chain(rest).filter(is_whole).for_each(|index| {
             if let Some(item) = self.item_at(index) {
                 let target = graph.and_then(|graph| graph.target_at(index));
                 visit(item, target, &mut Others::beside::<Q>(world, index));

@@ -8,6 +8,7 @@ mod world;
 
 mod hierarchy;
 mod index;
+mod order;
 mod upkeep;
 mod walk;
 
@@ -85,4 +86,16 @@ impl<R> fmt::Debug for Link<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Link<{}>({})", type_name::<R>(), self.0)
     }
+}
+
+/// A link that did not come along with its source, as [`World::cut_links`](crate::World::cut_links) lists it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CutLink {
+    /// The entity that had the link, by its eid in this world.
+    pub source: Eid,
+    /// The entity that it led to, by its eid in the world that the source came from.
+    pub target: Eid,
+    /// The name of the [`Link`] type, or of the component that held the eid.
+    pub name: &'static str,
 }

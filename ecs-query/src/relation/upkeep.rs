@@ -3,7 +3,7 @@
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
-use super::Graph;
+use super::{CutLink, Graph};
 use crate::component::ComponentId;
 use crate::store::Indexes;
 use crate::{Cause, Status, World};
@@ -14,7 +14,7 @@ impl World {
         Graph::of(self.stores.at(id), self.column()).expect("it is a relation")
     }
 
-    fn graphs(&self) -> impl Iterator<Item = Graph<'_>> {
+    pub(super) fn graphs(&self) -> impl Iterator<Item = Graph<'_>> {
         self.stores.relations().iter().map(|&id| self.graph_of(id))
     }
 
@@ -24,16 +24,25 @@ impl World {
             for index in self.stores.arrivals(id).collect::<Vec<_>>() {
                 match self.graph_of(id).target_at(index).and_then(&renamed) {
                     Some(target) => self.stores.redirect(id, index, target),
-                    None => self.stores.withdraw(id, index),
+                    None => self.cut_link(id, index),
                 }
             }
         }
+    }
+
+    /// Drops a link that has just arrived, and reports that.
+    fn cut_link(&mut self, id: ComponentId, index: u32) {
+        let (source, name) = (self.column().eid_at(index), self.stores.at(id).descriptor().name());
+        let cut = self.graph_of(id).target_at(index).map(|target| CutLink { source, target, name });
+        self.cut_links.extend(cut);
+        self.stores.withdraw(id, index);
     }
 
     /// Drops one link that has just arrived from each loop that is not allowed. Returns the first
     /// such source, with the name of its relation.
     pub(crate) fn cut_loops(&mut self) -> Option<(Eid, &'static str)> {
         let mut first = None;
+        self.cut_links.clear();
         for id in self.stores.relations().to_vec() {
             let (graph, store) = (self.graph_of(id), self.stores.at(id));
             let Some(arrived) = store.arrived().filter(|_| !graph.policy().allows_loops) else {
@@ -43,7 +52,7 @@ impl World {
                 (store.descriptor().name(), graph.loops(arrived, &mut self.spares.lend()));
             for index in cut {
                 first.get_or_insert((self.column().eid_at(index), name));
-                self.stores.withdraw(id, index);
+                self.cut_link(id, index);
             }
         }
         first

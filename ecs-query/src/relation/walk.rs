@@ -56,6 +56,12 @@ impl<'w> Graph<'w> {
         self.column.index_of(self.target_at(index)?)
     }
 
+    /// Whether a live index has a target that is unloaded.
+    #[inline]
+    pub(crate) fn is_stranded(self, index: u32) -> bool {
+        self.target_at(index).is_some_and(|target| self.column.index_of(target).is_none())
+    }
+
     #[inline]
     pub(super) fn sources(self, target: Eid) -> Sources<'w> {
         let list = self.index.get(self.column.place_or_none(target.get()));
@@ -116,14 +122,28 @@ impl<'w> Graph<'w> {
         climb.enumerate().take_while(may_go_on).any(|(_, ancestor)| ancestor == root)
     }
 
-    /// One of `starts` from each loop that has any. `seen` is empty.
+    /// One of `starts` from each loop that has any. Their own links need not be indexed yet, and the
+    /// others have no loop. `seen` is empty.
+    ///
+    /// A climb that leaves `starts` can come back only through their indexed descendants. So it stops once
+    /// it has outrun the count of those, and a reload of leaves costs nothing for their ancestors.
     pub(super) fn loops(self, starts: &Bits, seen: &mut Bits) -> Vec<u32> {
         let (mut found, mut path) = (Vec::new(), Vec::new());
+        // Some link of every loop leads to an eid that is not lower.
+        if self.is_in_eid_order() && starts.iter().all(|at| self.above(at).is_none_or(|to| to < at))
+        {
+            return found;
+        }
+        let parents = starts.iter().filter(|&start| self.has_sources(start));
+        let mut below = parents.flat_map(|start| self.descendants(self.column.eid_at(start)));
+        let mut counted = 0;
         for start in starts.iter() {
-            let mut next = Some(start);
+            let (mut next, mut outside) = (Some(start), 0);
             while let Some(index) = next.filter(|&index| seen.insert(index)) {
                 path.push(index);
-                next = self.above(index);
+                outside = if starts.contains(index) { 0 } else { outside + 1 };
+                counted += usize::from(outside > counted && below.next().is_some());
+                next = (outside <= counted).then(|| self.above(index)).flatten();
             }
             // A climb that has met its own path has gone round a loop.
             let around = path.drain(..).skip_while(|&index| Some(index) != next);

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-use super::{Graph, Link, Relation};
+use super::{CutLink, Graph, Link, Relation};
 use crate::component::ComponentId;
 use crate::store::{Indexes, Owned, Stores};
 use crate::{DynType, Error, Origin, Sources, TypeKind, World};
@@ -29,13 +29,13 @@ use crate::{DynType, Error, Origin, Sources, TypeKind, World};
 ///
 /// Links survive [`try_clone`](Self::try_clone) and [`restore`](Self::restore) without being
 /// registered. [`extract`](Self::extract), [`import`](Self::import) and [`stamp`](Self::stamp) keep
-/// those between the entities that they take, and clear the others. Saving and streaming need
+/// those between the entities that they take, and [report](Self::cut_links) the others. Saving and streaming need
 /// `Registry::saved_relation`.
 ///
 /// An unloaded target keeps its sources. An unloaded source takes its link along, and is not among
 /// the [`sources`](Self::sources) meanwhile. If its target has died when it comes back, it is
 /// despawned or unlinked then. If its link would now close a loop that is not allowed, it comes
-/// back without it.
+/// back without it, which is reported too.
 ///
 /// A link takes 8 bytes. A target takes about 70, and up to 16 for each source if it has more than
 /// 13. No call recurses.
@@ -142,6 +142,27 @@ impl World {
     /// `eid` itself. Costs a lookup for each, and memory for the depth.
     pub fn descendants<R: Relation>(&self, eid: Eid) -> impl Iterator<Item = Eid> + use<'_, R> {
         self.graph::<R>().into_iter().flat_map(move |graph| graph.descendants(eid))
+    }
+
+    /// The links that were cut by the latest call which brought entities into this world: an
+    /// [`extract`](Self::extract), [`import`](Self::import) or [`stamp`](Self::stamp) that left their
+    /// targets behind, or a reload or an adoption after which they would have closed a loop. O(1).
+    ///
+    /// ```
+    /// use ecs_query::{Registry, Relation, World};
+    ///
+    /// struct ChildOf;
+    /// impl Relation for ChildOf {}
+    ///
+    /// let (mut world, registry) = (World::new(), Registry::new());
+    /// let [street, house] = [(); 2].map(|()| world.spawn(()));
+    /// world.relate::<ChildOf>(house, street)?;
+    /// let prefab = world.extract([house], &registry)?;
+    /// assert!(matches!(prefab.cut_links(), [cut] if (cut.source, cut.target) == (house, street)));
+    /// # Ok::<(), ecs_query::Error>(())
+    /// ```
+    pub fn cut_links(&self) -> &[CutLink] {
+        &self.cut_links
     }
 
     /// The links of `R`, unless the world has never had one.

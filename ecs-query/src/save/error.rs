@@ -5,7 +5,7 @@ use ecs_eid::Eid;
 
 use crate::Error;
 
-/// Why saving, loading, unloading or reloading failed. The world is as it was.
+/// Why saving or loading failed. The world is as it was.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SaveError {
@@ -22,7 +22,7 @@ pub enum SaveError {
     /// The input does not begin as these files do.
     #[error("the file is not a saved world: it lacks the magic number")]
     NotASave,
-    /// A snapshot was given to `reload`, or unloaded groups to `load`.
+    /// A snapshot was given in place of a cell file, or the reverse.
     #[error("the file holds {found}, not {expected}")]
     WrongKind {
         /// What the call reads.
@@ -86,25 +86,27 @@ pub enum SaveError {
         /// What went wrong, with the message of the type's own serde code if that failed.
         reason: String,
     },
-    /// The file has an entity that this world has not unloaded.
+    /// The snapshot has entities whose values are in [cell files](crate::World#cell-files), and no
+    /// file with the right bytes was given for these.
     #[error(
-        "entity {0} is not unloaded here: the file was already reloaded, its entities were \
-         released, or it is from another world"
+        "the snapshot keeps {count} entities in cell files that were not given or have been \
+         written over, from entity {first} on: give them all to `World::load_with_cells`, or take \
+         what is left with `World::salvage_with_cells`"
     )]
-    NotUnloaded(Eid),
-    /// The file has an entity that this world unloaded into a different file.
-    #[error(
-        "entity {0} was unloaded into another file: this one is outdated or from another world"
-    )]
-    Outdated(Eid),
-    /// Writing to this path would replace a file whose entities are still unloaded, now or at a
-    /// kept checkpoint, or one that is too damaged to tell.
-    #[error(
-        "{} holds entities that are still unloaded, now or at a kept checkpoint, or is too damaged \
-         to tell: reload or release them and drop such checkpoints first, or move it away",
-        .0.display()
-    )]
-    StillNeeded(PathBuf),
+    MissingCells {
+        /// The lowest of them.
+        first: Eid,
+        /// How many there are.
+        count: usize,
+    },
+    /// One of the [cell files](crate::World#cell-files) could not be read.
+    #[error("cell file {position}, counting from 0: {source}")]
+    Cell {
+        /// Its position among those that were given.
+        position: usize,
+        /// The cause.
+        source: Box<SaveError>,
+    },
     /// The world has entities in an archive, which would not keep them for a snapshot.
     #[error(
         "the world has entities in an archive, which keeps them only for its own slots: save it \
@@ -117,6 +119,12 @@ pub enum SaveError {
 }
 
 impl SaveError {
+    /// Whether the bytes are at fault, and not the reader or the registry.
+    pub(super) fn is_malformed(&self) -> bool {
+        use SaveError::{CutOff, Damaged, Empty, NotASave, WrongKind};
+        matches!(self, CutOff | Damaged(_) | Empty | NotASave | WrongKind { .. })
+    }
+
     pub(super) fn value(name: &str, reason: impl ToString) -> SaveError {
         SaveError::Value { name: name.to_owned(), reason: reason.to_string() }
     }

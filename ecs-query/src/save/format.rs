@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::SaveError;
 use super::load::Loader;
+use super::relink::{Relink, relink};
 use super::value::{Bytes, DescribedRecords, Emit, Encoding, Patterns, Records};
 use crate::component::{Descriptor, Key, Role, Rule};
 use crate::store::{Reading, Resource};
@@ -31,6 +32,8 @@ type WriteValues = fn(&Format, Values<'_>, Emit<'_>, &mut Panics) -> Result<(), 
 pub(super) struct Writing {
     encoding: Encoding,
     write: WriteValues,
+    /// The means to replace its eids, if only its own serde code can find them.
+    relink: Option<Relink>,
     /// The means to write and read one as text, if that takes the type's own serde code.
     #[cfg(feature = "text")]
     pub(super) text: Option<super::text::Codec>,
@@ -42,6 +45,7 @@ impl Writing {
         Writing {
             encoding: Encoding::Compact,
             write,
+            relink: None,
             #[cfg(feature = "text")]
             text: None,
         }
@@ -55,7 +59,6 @@ impl Writing {
         Writing::of::<T>(Encoding::SelfDescribing, write_described::<T>)
     }
 
-    #[cfg_attr(not(feature = "text"), expect(clippy::extra_unused_type_parameters))]
     fn of<T: Component + Serialize + DeserializeOwned>(
         encoding: Encoding,
         write: WriteValues,
@@ -63,6 +66,7 @@ impl Writing {
         Writing {
             encoding,
             write,
+            relink: Some(relink::<T>),
             #[cfg(feature = "text")]
             text: Some(super::text::Codec::of::<T>()),
         }
@@ -94,6 +98,14 @@ impl Format {
     pub(super) fn shape(&self) -> Option<&[u8]> {
         (self.writing.encoding == Encoding::Compact)
             .then(|| self.loaders[&self.version].shape().bytes())
+    }
+
+    /// The means to replace the eids in its values, unless those can hold none.
+    pub(super) fn relinking(&self, of: &Descriptor) -> Option<(Relink, Encoding)> {
+        let Writing { relink, encoding, .. } = self.writing;
+        let may_hold_one =
+            || encoding != Encoding::Compact || self.loaders[&self.version].shape().may_have_u64();
+        relink.filter(|_| of.size() >= size_of::<usize>() && may_hold_one()).zip(Some(encoding))
     }
 
     /// Gives `values` to `emit`, a record at a time.
@@ -431,6 +443,11 @@ impl Registry {
         !self.entries.get(&key).is_some_and(|entry| matches!(entry.saving, Rule::Use(_)))
     }
 
+    /// Whether the type is registered with `not_saved`.
+    pub(crate) fn leaves_out_of_saves(&self, key: Key) -> bool {
+        self.entries.get(&key).is_some_and(|entry| matches!(entry.saving, Rule::LeaveOut))
+    }
+
     /// Saves the placements that follow the type of this name, in worlds that have any.
     #[track_caller]
     pub(super) fn name_placements(&mut self, followed: Descriptor, name: &str) {
@@ -481,4 +498,9 @@ impl Registry {
 /// The name of the placements that follow the type of this name.
 fn placements_of(name: &str) -> String {
     format!("ecs_query::GroupOf<{name}>")
+}
+
+/// The reverse of [`placements_of`].
+pub(super) fn followed_by(placements: &str) -> Option<&str> {
+    placements.strip_prefix("ecs_query::GroupOf<")?.strip_suffix('>')
 }

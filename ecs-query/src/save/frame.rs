@@ -10,7 +10,7 @@ use super::SaveError;
 
 const MAGIC: [u8; 8] = *b"ECSWORLD";
 /// The application id of an SQLite database that is an archive.
-#[cfg(not(target_family = "wasm"))]
+#[cfg(any(feature = "archive", not(target_family = "wasm")))]
 pub(super) const ARCHIVE_ID: [u8; 4] = *b"ECSA";
 /// The newest format. Every earlier one is read too.
 pub(super) const NEWEST: u32 = 3;
@@ -99,36 +99,37 @@ impl<'a> Writer<'a> {
         Ok(writer)
     }
 
-    fn write(&mut self, parts: &[&[u8]]) -> Result<u32, SaveError> {
+    fn write(&mut self, parts: &[&[u8]]) -> Result<(), SaveError> {
         for part in parts {
             self.checksum.update(part);
             self.out.write_all(part)?;
         }
-        let checksum = self.checksum.clone().finalize();
-        self.out.write_all(&checksum.to_le_bytes())?;
-        Ok(checksum)
+        Ok(self.out.write_all(&self.checksum.clone().finalize().to_le_bytes())?)
     }
 
-    /// Writes a record of `fields` and then `rest`, and returns its checksum.
+    /// Writes a record of `fields` and then `rest`.
     pub(super) fn record(
         &mut self,
         kind: u8,
         fields: impl Serialize,
         rest: &[u8],
-    ) -> Result<u32, SaveError> {
-        let mut head = vec![kind, 0, 0, 0, 0];
+    ) -> Result<(), SaveError> {
+        let mut head = Vec::new();
         put(&mut head, fields);
-        let too_long = |_| std::io::Error::new(ErrorKind::FileTooLarge, "a record exceeds 4 GiB");
-        let len = u32::try_from(head.len() - 5 + rest.len()).map_err(too_long)?;
-        head[1..5].copy_from_slice(&len.to_le_bytes());
-        self.write(&[&head, rest])
+        self.parts(kind, &head, rest)
     }
 
-    /// Ends and flushes the file, and returns its checksum.
-    pub(super) fn finish(mut self) -> Result<u32, SaveError> {
-        let checksum = self.record(record::END, (), &[])?;
-        self.out.flush()?;
-        Ok(checksum)
+    /// Writes a record of `head` and then `rest`.
+    pub(super) fn parts(&mut self, kind: u8, head: &[u8], rest: &[u8]) -> Result<(), SaveError> {
+        let too_long = |_| std::io::Error::new(ErrorKind::FileTooLarge, "a record exceeds 4 GiB");
+        let [a, b, c, d] = u32::try_from(head.len() + rest.len()).map_err(too_long)?.to_le_bytes();
+        self.write(&[&[kind, a, b, c, d], head, rest])
+    }
+
+    /// Ends and flushes the file.
+    pub(super) fn finish(mut self) -> Result<(), SaveError> {
+        self.record(record::END, (), &[])?;
+        Ok(self.out.flush()?)
     }
 }
 

@@ -1,13 +1,12 @@
-//! Saved worlds and unloaded groups. `docs/formats.md` specifies the bytes.
+//! Saved worlds and cells. `docs/formats.md` specifies the bytes.
 
 // The docs list `World`'s methods in this order.
 mod snapshot;
-mod stream;
-
-mod rescue;
 
 #[cfg(not(target_family = "wasm"))]
 mod path;
+
+mod with_cells;
 
 #[cfg(feature = "archive")]
 mod archive;
@@ -17,14 +16,15 @@ mod defined;
 mod error;
 mod format;
 mod frame;
-#[cfg(not(target_family = "wasm"))]
-mod guard;
 mod load;
 mod read;
+mod relink;
 #[cfg(not(target_family = "wasm"))]
 mod replace;
 mod set;
 mod shape;
+#[cfg(not(target_family = "wasm"))]
+mod system;
 #[cfg(feature = "text")]
 mod text;
 mod value;
@@ -38,3 +38,4 @@ pub use error::SaveError;
 pub(crate) use format::{Format, Names};
 #[cfg(feature = "text")]
 pub use text::{Edit, EntityNames, Level, Text};
+pub use with_cells::Salvage;

@@ -1,18 +1,15 @@
 //! The same calls on files, which are replaced atomically.
 
-use std::borrow::Borrow;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use ecs_core::raw::Panics;
 
 use super::SaveError;
-use super::frame::Contents;
-use super::guard::is_archive;
+use super::frame::{ARCHIVE_ID, Contents};
 use super::read::read;
 use super::replace::Target;
-use crate::world::FileId;
 use crate::{Registry, World};
 
 /// An `io::Error` holds a message or the OS's code, but not both. So the original is the source.
@@ -28,35 +25,21 @@ fn name_path(path: &Path, error: SaveError) -> SaveError {
     io::Error::new(source.kind(), AtPath { path: path.to_owned(), source }).into()
 }
 
-fn read_whole(
-    path: &Path,
-    contents: Contents,
-    registry: &Registry,
-) -> Result<(World, FileId), SaveError> {
-    let attempt = || {
-        let mut file = BufReader::new(File::open(path)?);
-        let found = match read(&mut file, contents, registry) {
-            Err(SaveError::NotASave) if is_archive(file.get_ref()).unwrap_or(false) => {
-                return Err(SaveError::IsArchive(path.to_owned()));
-            }
-            found => found?,
-        };
-        let is_all = file.fill_buf()?.is_empty();
-        is_all.then_some(found).ok_or(SaveError::Damaged("bytes follow its end"))
-    };
-    attempt().map_err(|error| name_path(path, error))
+/// Whether a file begins as an archive does, or as the log of one from release 0.1.
+fn is_archive(mut file: &File) -> io::Result<bool> {
+    let mut header = Vec::new();
+    file.rewind()?;
+    file.take(72).read_to_end(&mut header)?;
+    let is_log = matches!(header[..], [0x37, 0x7f, 0x06, 0x82 | 0x83, ..]);
+    Ok(is_log || header.starts_with(b"SQLite format 3\0") && header.get(68..) == Some(&ARCHIVE_ID))
 }
 
 /// # Files
 ///
 /// These need the `serde` feature, and do not exist on WebAssembly. A file is written beside its
 /// path, synced to disk and then renamed, so a crash or a full disk leaves the old one whole. A
-/// symbolic link is followed, and the file that it leads to keeps its permissions.
-///
-/// **A file that this world has yet to reload is never replaced**, even if it is damaged, and nor
-/// is one that it would wait for after a [rollback](Self::rollback) to a kept checkpoint. While
-/// there is any, the old file is read to find that out, and a failure to read it is an error. Nor
-/// is an archive replaced.
+/// symbolic link is followed, and the file that it leads to keeps its permissions. What a killed save
+/// has left in the folder is removed by the next one. An archive is never replaced.
 ///
 /// ```
 /// use ecs_query::{Registry, World};
@@ -74,17 +57,23 @@ impl World {
     /// [`save`](Self::save) to a file, at its cost.
     ///
     /// # Errors
-    /// As for [`save`](Self::save), [`SaveError::StillNeeded`] and [`SaveError::IsArchive`].
+    /// As for [`save`](Self::save), and [`SaveError::IsArchive`]. The old file stays then.
     pub fn save_to_path(
         &self,
         path: impl AsRef<Path>,
         registry: &Registry,
     ) -> Result<(), SaveError> {
-        let mut panics = Panics::default();
-        let outcome =
-            self.replace(path.as_ref(), |file| self.write_whole(file, registry, &mut panics));
-        panics.resume();
-        outcome
+        let (path, mut panics) = (path.as_ref(), Panics::default());
+        let mut attempt = || {
+            let target = Target::of(path)?;
+            // A file that cannot be read is no archive of this user.
+            if File::open(path).and_then(|old| is_archive(&old)).unwrap_or(false) {
+                return Err(SaveError::IsArchive(path.to_owned()));
+            }
+            target.replace(|file| self.write_whole(file, registry, &mut panics))
+        };
+        let outcome = attempt().map_err(|error| name_path(path, error));
+        panics.resume_or(outcome)
     }
 
     /// [`load`](Self::load) from a file, at its cost.
@@ -92,60 +81,18 @@ impl World {
     /// # Errors
     /// As for [`load`](Self::load), [`SaveError::IsArchive`], and if bytes follow the snapshot.
     pub fn load_from_path(path: impl AsRef<Path>, registry: &Registry) -> Result<World, SaveError> {
-        Ok(read_whole(path.as_ref(), Contents::Snapshot, registry)?.0)
-    }
-
-    /// [`unload_groups`](Self::unload_groups) to a file, at its cost. Nothing is freed until the
-    /// file is on disk.
-    ///
-    /// # Errors
-    /// As for [`save`](Self::save), [`SaveError::StillNeeded`] and [`SaveError::IsArchive`].
-    pub fn unload_groups_to_path(
-        &mut self,
-        groups: impl IntoIterator<Item: Borrow<u32>>,
-        path: impl AsRef<Path>,
-        registry: &Registry,
-    ) -> Result<usize, SaveError> {
-        self.unload(groups, registry, |world, members, panics| {
-            world.replace(path.as_ref(), |file| world.write_part(members, file, registry, panics))
-        })
-    }
-
-    /// The one way in which a world writes to a path.
-    fn replace<T>(
-        &self,
-        path: &Path,
-        write: impl FnOnce(&mut dyn Write) -> Result<T, SaveError>,
-    ) -> Result<T, SaveError> {
+        let path = path.as_ref();
         let attempt = || {
-            let target = Target::of(path)?;
-            let waits = self.unloaded_len() > 0 || self.checkpoint_awaits(None);
-            let old = target.open_old();
-            // A file that cannot be read is no open archive.
-            if let Some(old) = if waits { old? } else { old.unwrap_or(None) } {
-                if is_archive(&old)? {
+            let mut file = BufReader::new(File::open(path)?);
+            let parsed = match read(&mut file, Contents::Snapshot, registry) {
+                Err(SaveError::NotASave) if is_archive(file.get_ref()).unwrap_or(false) => {
                     return Err(SaveError::IsArchive(path.to_owned()));
                 }
-                if waits && self.may_need(old)? {
-                    return Err(SaveError::StillNeeded(path.to_owned()));
-                }
-            }
-            target.replace(write)
+                parsed => parsed?,
+            };
+            let is_all = file.fill_buf()?.is_empty();
+            is_all.then_some(parsed).ok_or(SaveError::Damaged("bytes follow its end"))?.whole()
         };
         attempt().map_err(|error| name_path(path, error))
-    }
-
-    /// [`reload`](Self::reload) from a file, at its cost.
-    ///
-    /// # Errors
-    /// As for [`reload`](Self::reload), [`SaveError::IsArchive`], and if bytes follow the
-    /// unloaded groups.
-    pub fn reload_from_path(
-        &mut self,
-        path: impl AsRef<Path>,
-        registry: &Registry,
-    ) -> Result<usize, SaveError> {
-        let (part, file) = read_whole(path.as_ref(), Contents::Unloaded, registry)?;
-        self.put_back(part, file)
     }
 }

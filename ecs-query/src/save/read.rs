@@ -1,12 +1,14 @@
 //! Turning records into a new world. Nothing in them is trusted.
 
 use std::io::Read;
+use std::ops::Range;
 
 use ecs_core::Index;
-use ecs_core::raw::Panics;
+use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 use ecs_group::{Decoder as Eids, Group};
 
+use super::format::followed_by;
 use super::frame::{Contents, Reader, record, take};
 use super::load::Load;
 use super::set::{self, Positions};
@@ -14,19 +16,38 @@ use super::value::Encoding;
 use super::{SaveError, clusters};
 use crate::clusters::{Block, Blocks};
 use crate::component::{Descriptor, Role, Rule};
-use crate::world::FileId;
+use crate::store::Indexes;
 use crate::{Error, Origin, Registry, World};
 
 const BAD_EIDS: SaveError = SaveError::Damaged("a list of eids is malformed");
 const BAD_ORDER: SaveError = SaveError::Damaged("a record is repeated, missing or out of order");
 
-/// The world in a file, and what the file is known by. In a file of unloaded groups, each index is
-/// the entity's position. Their links lead out of it, and are not indexed.
+/// What a snapshot or a cell holds.
+pub(super) struct Parsed {
+    /// In a cell, each index is the entity's position. Its links lead out of it, and are not indexed.
+    pub(super) world: World,
+    /// The last checksum, by which a snapshot knows a cell file.
+    pub(super) checksum: u32,
+    /// The indexes whose values are in cell files, with the checksums of those. They hold nothing.
+    pub(super) awaited: Vec<(Range<u32>, u32)>,
+    /// The memberships of a cell's entities that follow a type which was skipped.
+    pub(super) dropped: Vec<(u32, Eid)>,
+}
+
+impl Parsed {
+    /// The world of a snapshot, unless it needs cell files.
+    pub(super) fn whole(self) -> Result<World, SaveError> {
+        let Some((first, _)) = self.awaited.first() else { return Ok(self.world) };
+        let count = self.awaited.iter().map(|own| own.0.len()).sum();
+        Err(SaveError::MissingCells { first: self.world.column().eid_at(first.start), count })
+    }
+}
+
 pub(super) fn read(
     input: &mut dyn Read,
     contents: Contents,
     registry: &Registry,
-) -> Result<(World, FileId), SaveError> {
+) -> Result<Parsed, SaveError> {
     read_into(World::new(), input, contents, registry)
 }
 
@@ -36,18 +57,17 @@ pub(super) fn read_into(
     input: &mut dyn Read,
     contents: Contents,
     registry: &Registry,
-) -> Result<(World, FileId), SaveError> {
+) -> Result<Parsed, SaveError> {
     let (input, positions) = (Reader::new(input, contents)?, Positions::default());
-    let mut parser = Parser { input, registry, world, positions };
+    let mut parser = Parser { input, registry, world, positions, dropped: Vec::new() };
     let (is_whole, mut clusters) = (contents == Contents::Snapshot, None);
     if is_whole && parser.input.version >= 3 && parser.input.kind == record::CLUSTERS {
         clusters = Some(clusters::decode(&parser.input.payload, registry)?);
         parser.input.advance()?;
     }
     parser.entities(is_whole, clusters.as_ref().map(|own| &own.blocks))?;
-    if is_whole && parser.input.kind == record::UNLOADED {
-        parser.unloaded()?;
-    }
+    let has_cells = is_whole && parser.input.kind == record::UNLOADED;
+    let awaited = if has_cells { parser.unloaded()? } else { Vec::new() };
     let (mut last_type, mut last_group, mut last_resource) = (None, None, None);
     while parser.input.kind == record::TYPE {
         parser.component(&mut last_type, is_whole)?;
@@ -61,18 +81,45 @@ pub(super) fn read_into(
     if parser.input.kind != record::END || !parser.input.payload.is_empty() {
         return Err(BAD_ORDER);
     }
+    let Parser { input, mut world, mut dropped, .. } = parser;
     if is_whole {
-        clusters.into_iter().for_each(|own| parser.world.entities.load_clusters(own));
-        registry
-            .entries
-            .values()
-            .for_each(|e| parser.world.stores.vouch_for_spelling(&e.descriptor));
-        if let Some((eid, name)) = parser.world.cut_loops() {
+        check_empty(&world, &awaited)?;
+        clusters.into_iter().for_each(|own| world.entities.load_clusters(own));
+        registry.entries.values().for_each(|e| world.stores.vouch_for_spelling(&e.descriptor));
+        if let Some((eid, name)) = world.cut_loops() {
             return Err(Error::Loop { eid, name }.into());
         }
-        parser.world.finish_adding(Origin::Reloaded, Panics::default());
+        world.leave_groups(std::mem::take(&mut dropped));
+        world.finish_adding(Origin::Reloaded, Panics::default());
+        world.await_functions(registry);
     }
-    Ok((parser.world, FileId(parser.input.checksum())))
+    Ok(Parsed { world, checksum: input.checksum(), awaited, dropped })
+}
+
+/// Fails if an entity whose values are in a cell file has any in the snapshot.
+fn check_empty(world: &World, awaited: &[(Range<u32>, u32)]) -> Result<(), SaveError> {
+    let (mut indexes, mut is_empty) = (Bits::new(), true);
+    awaited.iter().for_each(|own| indexes.insert_range(own.0.clone()));
+    for store in world.stores.iter().filter(|_| !awaited.is_empty()) {
+        store.for_each_holder(world.space(), Indexes::Some(&indexes), |_| is_empty = false);
+    }
+    is_empty.then_some(()).ok_or(SaveError::Damaged("a set names an entity that the file lacks"))
+}
+
+/// Calls `visit` with the heading of each type in a cell, and decodes no value.
+#[cfg(feature = "archive")]
+pub(super) fn for_each_heading(
+    mut cell: &[u8],
+    mut visit: impl FnMut(&Heading<'_>) -> Result<(), SaveError>,
+) -> Result<(), SaveError> {
+    let mut input = Reader::new(&mut cell, Contents::Unloaded)?;
+    while input.kind != record::END {
+        if input.kind == record::TYPE {
+            visit(&Heading::take(&mut &input.payload[..], input.version)?)?;
+        }
+        input.advance()?;
+    }
+    Ok(())
 }
 
 /// Makes `key` the last one, if it is above it.
@@ -82,9 +129,9 @@ fn ascend<K: Ord>(last: &mut Option<K>, key: K) -> Result<(), SaveError> {
 }
 
 /// The fields with which a Type or Resource record begins.
-struct Heading<'a> {
-    name: &'a str,
-    version: u32,
+pub(super) struct Heading<'a> {
+    pub(super) name: &'a str,
+    pub(super) version: u32,
     encoding: Encoding,
     shape: Option<&'a [u8]>,
 }
@@ -106,9 +153,10 @@ impl<'a> Heading<'a> {
 }
 
 /// The type that a heading means and the way to read its values, or `None` to skip it.
-fn resolve<'r>(
+pub(super) fn resolve<'r>(
     registry: &'r Registry,
-    &Heading { name, version, shape, .. }: &Heading<'_>,
+    (name, version): (&str, u32),
+    shape: Option<&[u8]>,
 ) -> Result<Option<(&'r Descriptor, &'r dyn Load)>, SaveError> {
     let entry = registry.names.types.get(name).and_then(|key| registry.entries.get(key));
     let Some((descriptor, Rule::Use(format))) =
@@ -133,6 +181,7 @@ struct Parser<'a> {
     registry: &'a Registry,
     world: World,
     positions: Positions,
+    dropped: Vec<(u32, Eid)>,
 }
 
 impl Parser<'_> {
@@ -184,15 +233,14 @@ impl Parser<'_> {
         self.input.advance()
     }
 
-    fn unloaded(&mut self) -> Result<(), SaveError> {
+    fn unloaded(&mut self) -> Result<Vec<(Range<u32>, u32)>, SaveError> {
         let (mut bytes, mut runs, mut end) = (&self.input.payload[..], Vec::new(), 0);
         while !bytes.is_empty() {
             let (gap, len, file) = take(&mut bytes)?;
-            let add = |run| runs.push((run, FileId(file)));
+            let add = |run| runs.push((run, file));
             self.positions.for_each_run(self.world.space(), &mut end, (gap, len), add)?;
         }
-        self.world.entities.load_unloaded(runs);
-        self.input.advance()
+        self.input.advance().map(|()| runs)
     }
 
     fn component(&mut self, last: &mut Option<String>, is_whole: bool) -> Result<(), SaveError> {
@@ -200,7 +248,7 @@ impl Parser<'_> {
         let heading = Heading::take(&mut bytes, self.input.version)?;
         let (name, encoding) = (heading.name.to_owned(), heading.encoding);
         ascend(last, name.clone())?;
-        let known = resolve(self.registry, &heading)?;
+        let known = resolve(self.registry, (heading.name, heading.version), heading.shape)?;
         let mut runs = self.positions.decode(bytes, self.world.space())?;
         let mut left: usize = runs.iter().map(ExactSizeIterator::len).sum();
         let mut rest = &mut runs[..];
@@ -223,8 +271,16 @@ impl Parser<'_> {
                 let stores = &mut self.world.stores;
                 let outcome = loader.components(bytes, encoding, descriptor, &runs, stores);
                 outcome.map_err(|reason| SaveError::value(&name, reason))?;
+            } else if followed_by(&name).is_some() {
+                for index in set::take_first(&mut rest, count).into_iter().flatten() {
+                    self.dropped.push((take(&mut bytes)?, self.world.column().eid_at(index)));
+                }
             }
             self.input.advance()?;
+        }
+        // Empty placements still say that groups follow their type.
+        if let Some((of, _)) = known.filter(|own| own.0.role() == Role::Placement) {
+            self.world.stores.register(of);
         }
         if is_whole && self.input.kind == record::CHANGES {
             self.changes(known.map(|(descriptor, _)| descriptor))?;
@@ -259,7 +315,9 @@ impl Parser<'_> {
         let heading @ Heading { name, encoding, .. } =
             Heading::take(&mut bytes, self.input.version)?;
         ascend(last, name.to_owned())?;
-        if let Some((descriptor, loader)) = resolve(self.registry, &heading)? {
+        if let Some((descriptor, loader)) =
+            resolve(self.registry, (heading.name, heading.version), heading.shape)?
+        {
             if descriptor.role() != Role::Component {
                 return Err(SaveError::Damaged(
                     "a resource has the name of a relation or a placement",

@@ -1,10 +1,13 @@
 //! Replacing a file so that a crash or a failure leaves the old one whole, and nothing else.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use super::SaveError;
+use super::system::{Claim, sync, sync_name};
+
+/// How the name of a file begins while it is being written.
+const TEMPORARY: &str = ".ecs-saving-";
 
 /// The longest chain of symbolic links that is followed, as on Linux.
 const MOST_LINKS: usize = 40;
@@ -41,31 +44,44 @@ impl Target {
         Ok(Target { path: follow_links(path)?, old })
     }
 
-    /// The file that is there now, if any.
-    pub(super) fn open_old(&self) -> io::Result<Option<File>> {
-        self.old.as_ref().map(|_| File::open(&self.path)).transpose()
-    }
-
     /// Writes a temporary file beside the target, syncs it, and renames it.
-    pub(super) fn replace<T>(
+    pub(super) fn replace<E: From<io::Error>>(
         &self,
-        write: impl FnOnce(&mut dyn Write) -> Result<T, SaveError>,
-    ) -> Result<T, SaveError> {
+        write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+    ) -> Result<(), E> {
         let folder = self.path.parent().ok_or(io::Error::from(ErrorKind::IsADirectory))?;
-        // Its own ways to make and write a file would hide the OS's error, and set the mode to 0600.
-        let temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        remove_leftovers(folder);
+        // Another save may take a new file for a leftover. The builder then tries another name.
+        let create = |path: &Path| {
+            Claim::open(path, OpenOptions::new().create_new(true))?
+                .ok_or(io::Error::from(ErrorKind::AlreadyExists))
+        };
+        // tempfile's own ways to make and rename a file hide the OS's error, set the mode to 0600,
+        // and take no long path on Windows.
+        let mut temporary = tempfile::Builder::new().prefix(TEMPORARY).make_in(folder, create)?;
+        let file = temporary.as_file().file();
         if let Some(old) = &self.old {
-            take_over(temporary.as_file(), old)?;
+            take_over(file, old)?;
         }
-        let mut out = BufWriter::new(temporary.as_file());
-        let written = write(&mut out)?;
-        out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
-        temporary.persist(&self.path).map_err(|failure| failure.error)?;
-        // Only Unix can sync a folder, which is what makes the rename last.
-        if cfg!(unix) {
-            File::open(folder)?.sync_all()?;
+        let mut out = BufWriter::new(file);
+        write(&mut out)?;
+        sync(out.into_inner().map_err(io::IntoInnerError::into_error)?)?;
+        fs::rename(temporary.path(), &self.path)?;
+        sync_name(file, folder);
+        temporary.disable_cleanup(true);
+        Ok(())
+    }
+}
+
+/// Removes the temporary files that nobody is writing any more. One that stays does no harm.
+fn remove_leftovers(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(TEMPORARY.as_bytes())
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(Some(_claim)) = Claim::open(&entry.path(), &mut OpenOptions::new())
+        {
+            drop(fs::remove_file(entry.path()));
         }
-        Ok(written)
     }
 }
 

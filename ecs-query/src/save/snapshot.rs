@@ -6,7 +6,7 @@ use ecs_core::raw::Panics;
 
 use super::frame::{Contents, NEWEST, WITHOUT_CLUSTERS, Writer, record};
 use super::read::read;
-use super::write::{Saver, encode_resources};
+use super::write::{Encoded, Saver};
 use super::{SaveError, clusters};
 use crate::{Registry, World};
 
@@ -15,7 +15,7 @@ use crate::{Registry, World};
 /// These need the `serde` feature. Readers and writers get many small calls, so buffer a file.
 impl World {
     /// Writes the whole world: eids and their counter, components, tags, tracked changes, groups,
-    /// clusters, resources, and which entities are unloaded. O(world).
+    /// clusters and resources. O(world).
     ///
     /// Equal worlds give equal bytes, as long as equal values serialise equally. A `HashMap` does
     /// not.
@@ -57,24 +57,20 @@ impl World {
         if !self.entities.homes().is_empty() {
             return Err(SaveError::InArchive);
         }
-        self.write_loaded(writer, registry, panics)
+        self.write_loaded(writer, registry, Encoded::default(), panics)
     }
 
     /// Writes all but the entities that are in an archive, which its groups and links may still name.
+    /// What is `encoded` takes the place of its own values of those types.
     pub(super) fn write_loaded(
         &self,
         writer: &mut dyn Write,
         registry: &Registry,
+        mut encoded: Encoded,
         panics: &mut Panics,
     ) -> Result<(), SaveError> {
-        let mut kept = self.spares.lend();
-        kept.unite(self.space().live());
-        // Those of a world that goes into a slot are all in the archive.
-        if self.entities.homes().is_empty() {
-            kept.unite(self.space().unloaded());
-        }
-        let saver = Saver::new(self, &kept, registry)?;
-        let resources = encode_resources(self, registry, panics)?;
+        let saver = Saver::new(self, self.space().live(), registry)?;
+        encoded.add_resources(self, registry, |_| true, panics)?;
 
         let clusters = self.entities.clusters();
         let version = if clusters.is_some() { NEWEST } else { WITHOUT_CLUSTERS };
@@ -83,26 +79,24 @@ impl World {
             out.record(record::CLUSTERS, (), &clusters::encode(own, registry))?;
         }
         saver.entities(self.column().next().get(), &mut out)?;
-        saver.unloaded(&mut out)?;
-        saver.components(true, &mut out, panics)?;
+        saver.components(true, &encoded, &mut out, panics)?;
         saver.groups(registry, &mut out)?;
-        for (format, bytes) in resources {
-            out.record(record::RESOURCE, format.heading(), &bytes)?;
-        }
-        out.finish().map(drop)
+        encoded.write_resources(&mut out)?;
+        out.finish()
     }
 
     /// Reads a world that [`save`](Self::save) wrote, and no byte past it. The same calls then give
     /// the same results as in the saved world. Time and memory follow the bytes that are read.
     ///
-    /// Hooks and the functions of [`group_by`](World::group_by) are not saved, so give them again.
-    /// Until then, entities stay in the groups that they were saved in.
+    /// Hooks and the functions of [`group_by`](World::group_by) are no part of a save. Give them to
+    /// the new world, or move it into one that has them with [`restore_from`](Self::restore_from).
     ///
     /// # Errors
     /// If the input is not a whole and undamaged snapshot, or has a type, version or
     /// [shape](Registry#types-that-change) that the registry cannot read, or a loop that its
-    /// relation does not allow. The [`SaveError`] says which.
+    /// relation does not allow. The [`SaveError`] says which. [`SaveError::MissingCells`] for an
+    /// older snapshot that needs [`load_with_cells`](Self::load_with_cells).
     pub fn load(mut reader: impl Read, registry: &Registry) -> Result<World, SaveError> {
-        Ok(read(&mut reader, Contents::Snapshot, registry)?.0)
+        read(&mut reader, Contents::Snapshot, registry)?.whole()
     }
 }

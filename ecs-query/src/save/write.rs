@@ -1,5 +1,7 @@
 //! Turning a world into records.
 
+use std::collections::BTreeMap;
+
 use ecs_core::raw::{Bits, Join, Panics, Ranks, Set};
 use ecs_group::Group;
 
@@ -8,7 +10,6 @@ use super::frame::{Writer, put, record};
 use super::{Format, SaveError, set};
 use crate::component::{Key, Role, Rule};
 use crate::store::{Indexes, Reading, Store};
-use crate::world::FileId;
 use crate::{Registry, World};
 
 /// Writes the part of a world that is at some indexes.
@@ -34,18 +35,81 @@ fn format_of<'a>(
     }
 }
 
-/// A resource's format and bytes.
-type Encoded<'a> = (&'a Format, Vec<u8>);
+/// Takes the kind of a record, its first fields and its other bytes.
+type Sink<'a> = &'a mut dyn FnMut(u8, &[u8], &[u8]) -> Result<(), SaveError>;
 
-/// A world's resources, by name.
+fn fields(fields: impl serde::Serialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    put(&mut bytes, fields);
+    bytes
+}
+
+/// Records that were encoded ahead of the rest of their file, by the names of their types.
+#[derive(Default)]
+pub(super) struct Encoded {
+    components: BTreeMap<String, Vec<(u8, Vec<u8>)>>,
+    resources: BTreeMap<String, Vec<u8>>,
+}
+
+impl Encoded {
+    /// Adds the components of the chosen types.
+    #[cfg(feature = "archive")]
+    pub(super) fn add_components(
+        &mut self,
+        saver: &Saver<'_>,
+        is_chosen: impl Fn(Key) -> bool,
+        panics: &mut Panics,
+    ) -> Result<(), SaveError> {
+        for own in saver.types.iter().filter(|own| is_chosen(own.1.store().descriptor().key())) {
+            let records = self.components.entry(own.0.name.clone()).or_default();
+            let mut keep = |kind, head: &[u8], rest: &[u8]| {
+                records.push((kind, [head, rest].concat()));
+                Ok(())
+            };
+            saver.component(own, true, &mut keep, panics)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the resources of the chosen types.
+    pub(super) fn add_resources(
+        &mut self,
+        world: &World,
+        registry: &Registry,
+        is_chosen: impl Fn(Key) -> bool,
+        panics: &mut Panics,
+    ) -> Result<(), SaveError> {
+        for (format, bytes) in encode_chosen_resources(world, registry, is_chosen, panics)? {
+            self.resources.insert(format.name.clone(), [fields(format.heading()), bytes].concat());
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_resources(&self, out: &mut Writer<'_>) -> Result<(), SaveError> {
+        self.resources.values().try_for_each(|payload| out.record(record::RESOURCE, (), payload))
+    }
+}
+
+/// The format and the bytes of each of a world's resources.
 pub(super) fn encode_resources<'a>(
     world: &World,
     registry: &'a Registry,
     panics: &mut Panics,
-) -> Result<Vec<Encoded<'a>>, SaveError> {
+) -> Result<Vec<(&'a Format, Vec<u8>)>, SaveError> {
+    encode_chosen_resources(world, registry, |_| true, panics)
+}
+
+fn encode_chosen_resources<'a>(
+    world: &World,
+    registry: &'a Registry,
+    is_chosen: impl Fn(Key) -> bool,
+    panics: &mut Panics,
+) -> Result<Vec<(&'a Format, Vec<u8>)>, SaveError> {
     let mut resources = Vec::new();
     for (&key, resource) in &world.resources {
-        if let Some(format) = format_of(registry, key, resource.name(), || true)? {
+        if let Some(format) = format_of(registry, key, resource.name(), || true)?
+            && is_chosen(key)
+        {
             let mut emit = |_, bytes: &[u8]| {
                 resources.push((format, bytes.to_vec()));
                 Ok(())
@@ -53,15 +117,7 @@ pub(super) fn encode_resources<'a>(
             format.write(Values::Resource(resource), &mut emit, panics)?;
         }
     }
-    resources.sort_unstable_by_key(|(format, _)| &format.name);
     Ok(resources)
-}
-
-/// Fails if a resource is not registered.
-#[cfg(feature = "archive")]
-pub(super) fn check_resources(world: &World, registry: &Registry) -> Result<(), SaveError> {
-    let mut resources = world.resources.iter();
-    resources.try_for_each(|(&key, own)| format_of(registry, key, own.name(), || true).map(drop))
 }
 
 impl<'a> Saver<'a> {
@@ -98,48 +154,52 @@ impl<'a> Saver<'a> {
         self.world
             .column()
             .for_each_eid_run(self.indexes, |first, count| eids.insert_run(first, count));
-        out.record(record::ENTITIES, next, &eids.to_bytes()).map(drop)
+        out.record(record::ENTITIES, next, &eids.to_bytes())
     }
 
-    pub(super) fn unloaded(&self, out: &mut Writer<'_>) -> Result<(), SaveError> {
-        let mut runs: Vec<(u32, u32, u32)> = Vec::new();
-        let (mut rank, mut end) = (self.ranks.ascending(), 0);
-        for (index, FileId(file)) in self.world.entities.filed() {
-            let position = rank(index);
-            match runs.last_mut() {
-                Some((_, len, last)) if position == end && *last == file => *len += 1,
-                _ => runs.push((position - end, 1, file)),
+    /// Writes every type, in the order of their names. Those that are `encoded` come from there.
+    pub(super) fn components(
+        &self,
+        is_snapshot: bool,
+        encoded: &Encoded,
+        out: &mut Writer<'_>,
+        panics: &mut Panics,
+    ) -> Result<(), SaveError> {
+        let mut write = |kind, head: &[u8], rest: &[u8]| out.parts(kind, head, rest);
+        let mut ahead = encoded.components.iter().peekable();
+        for own in self.types.iter().map(Some).chain([None]) {
+            let is_due = |(name, _): &(&String, _)| own.is_none_or(|own| **name <= own.0.name);
+            while let Some((_, records)) = ahead.next_if(is_due) {
+                records.iter().try_for_each(|(kind, payload)| write(*kind, &[], payload))?;
             }
-            end = position + 1;
-        }
-        let mut bytes = Vec::new();
-        runs.into_iter().for_each(|run| put(&mut bytes, run));
-        if !bytes.is_empty() {
-            out.record(record::UNLOADED, (), &bytes)?;
+            if let Some(own) = own.filter(|own| !encoded.components.contains_key(&own.0.name)) {
+                self.component(own, is_snapshot, &mut write, panics)?;
+            }
         }
         Ok(())
     }
 
-    pub(super) fn components(
+    /// Only a snapshot says which types are tracked, and which are followed by groups.
+    fn component(
         &self,
-        with_changes: bool,
-        out: &mut Writer<'_>,
+        (format, reading): &(&'a Format, Reading<'a>),
+        is_snapshot: bool,
+        sink: Sink<'_>,
         panics: &mut Panics,
     ) -> Result<(), SaveError> {
         let encode = |store| set::encode(&self.holders(store), &self.ranks);
-        for (format, reading) in &self.types {
-            let set = encode(reading.store());
-            let marks = self.world.stores.marks_of(reading.store()).filter(|_| with_changes);
-            if set.is_empty() && marks.is_none() {
-                continue;
-            }
-            out.record(record::TYPE, format.heading(), &set)?;
-            let values = Values::Components(reading, self.world.space(), self.indexes);
-            let mut emit = |count, bytes: &[u8]| out.record(record::VALUES, count, bytes).map(drop);
-            format.write(values, &mut emit, panics)?;
-            if let Some([added, changed]) = marks.map(|marks| marks.map(encode)) {
-                out.record(record::CHANGES, added, &changed)?;
-            }
+        let (store, set) = (reading.store(), encode(reading.store()));
+        let marks = self.world.stores.marks_of(store).filter(|_| is_snapshot);
+        let is_followed = is_snapshot && self.world.places_in(store.descriptor().key());
+        if set.is_empty() && marks.is_none() && !is_followed {
+            return Ok(());
+        }
+        sink(record::TYPE, &fields(format.heading()), &set)?;
+        let values = Values::Components(reading, self.world.space(), self.indexes);
+        let mut emit = |count, bytes: &[u8]| sink(record::VALUES, &fields(count), bytes);
+        format.write(values, &mut emit, panics)?;
+        if let Some([added, changed]) = marks.map(|marks| marks.map(encode)) {
+            sink(record::CHANGES, &fields(added), &changed)?;
         }
         Ok(())
     }
@@ -149,9 +209,7 @@ impl<'a> Saver<'a> {
         registry: &Registry,
         out: &mut Writer<'_>,
     ) -> Result<(), SaveError> {
-        self.for_each_group(registry, |id, group| {
-            out.record(record::GROUP, id, &group.to_bytes()).map(drop)
-        })
+        self.for_each_group(registry, |id, group| out.record(record::GROUP, id, &group.to_bytes()))
     }
 
     /// Leaves out the memberships that follow a type which is not saved.

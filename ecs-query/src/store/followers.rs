@@ -28,8 +28,6 @@ pub(super) struct Followers {
     /// If groups follow the type, the values that were added or handed out for writing since the last
     /// update, with some that have gone since.
     pub(super) regrouped: Option<GrowingBits>,
-    /// Whether a hook wants the values that inserts replace.
-    pub(super) keeps_replaced: bool,
     /// Who has gained the type in the call under way, if anything [`wants`](Self::wants_arrivals)
     /// that.
     pub(super) arrived: Bits,
@@ -188,13 +186,7 @@ impl Stores {
     }
 
     pub(crate) fn set_hooked(&mut self, id: ComponentId, is_hooked: bool) {
-        let followers = self.follow_mut(id);
-        followers.is_hooked = is_hooked;
-        followers.keeps_replaced &= is_hooked;
-    }
-
-    pub(crate) fn keep_replaced(&mut self, id: ComponentId) {
-        self.follow_mut(id).keeps_replaced = true;
+        self.follow_mut(id).is_hooked = is_hooked;
     }
 
     pub(crate) fn set_grouped(&mut self, id: ComponentId, is_grouped: bool) {

@@ -127,13 +127,6 @@ impl Stores {
         }
     }
 
-    pub(super) fn stop_tracking(&mut self) {
-        for store in &mut self.all {
-            (store.marks, store.is_mark) = (None, false);
-            store.review_recording();
-        }
-    }
-
     /// The types that are tracked.
     pub(crate) fn tracked(&self) -> impl Iterator<Item = ComponentId> {
         self.ids().filter(|&id| self.at(id).marks.is_some())
@@ -142,25 +135,6 @@ impl Stores {
     /// The ids of the marks of a type, if it is tracked.
     pub(crate) fn mark_ids(&self, id: ComponentId) -> impl Iterator<Item = ComponentId> + use<> {
         self.at(id).marks.into_iter().flat_map(Marks::both)
-    }
-
-    /// Tracks exactly the ascending `types`, but leaves some alone. It sets and clears no mark.
-    pub(crate) fn track_exactly(
-        &mut self,
-        types: &[ComponentId],
-        is_left: impl Fn(ComponentId) -> bool,
-    ) {
-        for id in self.ids().filter(|&id| !is_left(id)) {
-            match (types.binary_search(&id).is_ok(), self.at(id).marks) {
-                (true, None) => self.track(id),
-                (false, Some(marks)) => {
-                    marks.both().into_iter().for_each(|mark| self.at_mut(mark).is_mark = false);
-                    self.at_mut(id).marks = None;
-                    self.at_mut(id).review_recording();
-                }
-                _ => {}
-            }
-        }
     }
 
     /// The `Added` and `Changed` tags of `store`, if it is tracked.
@@ -279,11 +253,12 @@ impl Stores {
         }
     }
 
-    /// Records that every value of a type was handed out for writing, unless none can be written.
-    pub(crate) fn record_all_changed(&mut self, id: ComponentId, space: &Space) {
+    /// Tells the followers that a new hook has had every value of a type, and sets no mark.
+    pub(crate) fn record_all_lent(&mut self, id: ComponentId, space: &Space) {
         if self.at(id).check_writable().is_ok() {
-            let indexes = self.at(id).runs(space).into_iter().flatten();
-            indexes.for_each(|index| self.record_changed(id, index));
+            for run in self.at(id).runs(space) {
+                self.at_mut(id).touch(|touched| touched.insert_range(run.clone()));
+            }
         }
     }
 
@@ -297,7 +272,7 @@ impl Stores {
     ) -> Option<T> {
         if self.at(id).is_recorded() {
             self.record_changed(id, index);
-            if self.at(id).followers().is_some_and(|followers| followers.keeps_replaced) {
+            if self.at(id).followers().is_some_and(|followers| followers.is_hooked) {
                 self.keep_for_hook((id, index, Box::new(old)));
                 return None;
             }
@@ -319,7 +294,7 @@ impl Stores {
     /// written to the values after another hook had read the log, so that has them again.
     pub(crate) fn forget_news(&mut self, replaced: &[Replaced], reverted: &[Reverted]) {
         for Reverted { id, pages, .. } in reverted {
-            let followers = self.at_mut(*id).followers_mut().filter(|own| own.keeps_replaced);
+            let followers = self.at_mut(*id).followers_mut().filter(|own| own.is_hooked);
             let Some(Followers { log, shadow, .. }) = followers else { continue };
             log.get_mut().into_iter().for_each(|log| select(pages, log.touched()));
             shadow.iter_mut().for_each(|shadow| select(pages, shadow.lent()));

@@ -169,8 +169,8 @@ impl Resource {
         self.is_copied.load(Relaxed)
     }
 
-    pub(crate) fn set_copied(&self) {
-        self.is_copied.store(true, Relaxed);
+    pub(crate) fn set_copied(&self, is_copied: bool) {
+        self.is_copied.store(is_copied, Relaxed);
     }
 
     pub(crate) fn name(&self) -> &'static str {

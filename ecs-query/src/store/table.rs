@@ -8,7 +8,7 @@ use ecs_core::raw::Bits;
 
 use super::followers::Following;
 use super::{Store, Usage};
-use crate::component::{ComponentId, Descriptor, Key, KeyMap, Role, Spelling};
+use crate::component::{ComponentId, Descriptor, Key, KeyMap, Role, Spelling, is_tag};
 use crate::{Component, Despawning};
 
 /// Types that share a guess fall back on the map. With 200 types, one in six does.
@@ -164,6 +164,13 @@ impl Stores {
         }
     }
 
+    /// As [`store_for`](Self::store_for), for a type that the user asks about.
+    #[track_caller]
+    pub(crate) fn asked_for(&self, descriptor: &Descriptor) -> &Store {
+        self.check_tracked(descriptor);
+        self.store_for(descriptor)
+    }
+
     /// The bits of a tag, ready for atomic writes below `top`.
     #[inline]
     pub(super) fn shared_bits<'a>(&'a self, store: &'a Store, top: u32) -> &'a Bits {
@@ -284,33 +291,49 @@ impl Stores {
     /// Says that a type is meant as it is spelt, although this world may never have held it.
     #[cfg(feature = "serde")]
     pub(crate) fn vouch_for_spelling(&mut self, descriptor: &Descriptor) {
-        if cfg!(debug_assertions) && Spelling::of(descriptor.name()).is_some() {
+        if Spelling::of(descriptor.name()).is_some() {
             let id = self.register(descriptor);
             self.count_as_used(id);
         }
     }
 
-    /// In a debug build, panics if `T` in `call` is a mistake for the components that it is made
-    /// of, or for the link of a relation.
-    #[inline]
+    /// Panics if `T` in `call` is a mistake for the components that it is made of or for the link of a
+    /// relation, or is the mark of a type that is not tracked. For an ordinary type with data, an
+    /// optimised build is left with nothing to do.
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn check_spelling<T: Component>(&self, call: &str) {
-        if cfg!(debug_assertions)
-            && (type_name::<T>().starts_with(['&', '(']) || !self.relations().is_empty())
-        {
-            self.check_name(Key::of::<T>(), type_name::<T>(), call);
+        let name = type_name::<T>();
+        // A relation is mostly a unit struct, and only a debug build asks of other types.
+        let may_be_relation = is_tag::<T>() || cfg!(debug_assertions);
+        let is_suspect = matches!(name.as_bytes(), [b'&' | b'(', ..])
+            || is_tag::<T>() && Spelling::marked_by(name).is_some()
+            || may_be_relation && !self.relations().is_empty();
+        if is_suspect && self.guess::<T>().is_none_or(|id| self.at(id).usage == Usage::Never) {
+            self.check_name(Key::of::<T>(), name, call);
         }
     }
 
+    /// Panics if this is the `Added` or `Changed` tag of a type that is not tracked.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn check_tracked(&self, of: &Descriptor) {
+        if of.is_tag() && Spelling::marked_by(of.name()).is_some() {
+            self.check_name(of.key(), of.name(), "");
+        }
+    }
+
+    #[inline(never)]
     #[track_caller]
     fn check_name(&self, key: Key, name: &str, call: &str) {
         let is_used = |name: &&str| {
             *name == type_name::<Despawning>()
                 || self.iter().any(|store| store.descriptor.name() == *name && store.was_used())
         };
-        if self.search(key).is_some_and(Store::was_used) {
+        if self.search(key).is_some_and(|store| store.is_mark || store.was_used()) {
             return;
         }
+        Spelling::check_against_mark(name);
         for &id in self.relations() {
             Spelling::check_against_link(name, self.at(id).descriptor.name(), call);
         }

@@ -339,7 +339,6 @@ impl Stores {
         self.erase_all_but_reusable(originals, &mut own);
         let cloned = panics.run(|| {
             own.resume();
-            self.stop_tracking();
             originals.iter().for_each(|original| self.clone_store(source, original));
         });
         if cloned.is_none() {
@@ -370,13 +369,7 @@ impl Stores {
             Original::Cloned(reading, _) => reading.store(),
             Original::LeftOut(store) => store,
         };
-        let id = self.register(&theirs.descriptor);
-        if theirs.marks.is_some() {
-            self.track(id);
-        }
-        if theirs.was_used() {
-            self.count_as_used(id);
-        }
+        let id = self.register_like(theirs);
         let Original::Cloned(_, cloner) = original else { return };
         if !theirs.is_empty() {
             self.listed(id);
@@ -392,10 +385,41 @@ impl Stores {
             // After a panic, the caller clears this one.
             unsafe { ours.pool.clone_from(&theirs.pool, clone) };
         }
-        if let (Some(ours), Some(theirs)) = (ours.marks, source.marks_of(theirs)) {
-            for (ours, theirs) in ours.both().into_iter().zip(theirs) {
-                self.listed(ours).tag.get_mut().clone_from(theirs.tag.get());
+        self.copy_marks(id, source.marks_of(theirs));
+    }
+
+    /// Moves all that `source` holds into these stores, which are empty. No user code runs.
+    #[cfg(feature = "serde")]
+    pub(crate) fn take_from(&mut self, source: &mut Stores) {
+        for at in source.settled_ids().filter(|&at| !source.at(at).is_mark).collect::<Vec<_>>() {
+            let id = self.register_like(source.at(at));
+            self.copy_marks(id, source.marks_of(source.at(at)));
+            let theirs = source.at_mut(at);
+            if !theirs.is_empty() {
+                let ours = self.listed(id);
+                std::mem::swap(&mut ours.pool, &mut theirs.pool);
+                // A copy keeps the versions that a log compares.
+                ours.tag.get_mut().clone_from(theirs.tag.get());
+                theirs.tag.get_mut().clear();
             }
+        }
+    }
+
+    /// The id of the type of another world's store, which is tracked here if it is there.
+    fn register_like(&mut self, theirs: &Store) -> ComponentId {
+        let id = self.register(&theirs.descriptor);
+        if theirs.marks.is_some() {
+            self.track(id);
+        }
+        if theirs.was_used() {
+            self.count_as_used(id);
+        }
+        id
+    }
+
+    fn copy_marks(&mut self, id: ComponentId, theirs: Option<[&Store; 2]>) {
+        for (ours, theirs) in self.mark_ids(id).zip(theirs.into_iter().flatten()) {
+            self.listed(ours).tag.get_mut().clone_from(theirs.tag.get());
         }
     }
 

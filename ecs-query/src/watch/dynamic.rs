@@ -21,7 +21,7 @@ impl World {
     /// If it is borrowed for writing.
     #[track_caller]
     pub fn watch_dyn(&self, of: DynType) -> DynWatcher {
-        let (store, mut watcher) = (self.stores.store_for(of.descriptor()), DynWatcher::new(of));
+        let (store, mut watcher) = (self.stores.asked_for(of.descriptor()), DynWatcher::new(of));
         let _guard = or_panic(store.borrow());
         self.read_log(store, &mut watcher.bookmark, None, |_, _| {});
         watcher
@@ -48,7 +48,7 @@ impl DynWatcher {
     /// # Errors
     /// [`Error::Borrowed`] if the type is borrowed for writing. The next read then misses nothing.
     pub fn try_read(&mut self, world: &World) -> Result<Changes<'_>, Error> {
-        self.lists.read(world, world.stores.store_for(self.of.descriptor()), &mut self.bookmark)
+        self.lists.read(world, world.stores.asked_for(self.of.descriptor()), &mut self.bookmark)
     }
 }
 

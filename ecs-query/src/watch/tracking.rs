@@ -1,14 +1,15 @@
 //! The tags `Added` and `Changed`, which a world sets on request.
 
 use crate::component::is_tag;
+use crate::store::Indexes;
 use crate::{Added, Changed, Component, World};
 
 /// # Change tracking
 impl World {
     /// From now on, sets [`Added<T>`] and [`Changed<T>`]. O(1). It does not compile for a tag.
     ///
-    /// Until this is called, nobody has either tag. A save remembers that a type is tracked only if
-    /// the type is saved, so call it again after loading for one that is `not_saved`.
+    /// Until this is called, asking for either tag panics. No rollback or restore ends tracking, and it
+    /// changes no checksum. A save has the marks of a saved type, and its loaded world tracks that too.
     ///
     /// ```
     /// use ecs_query::{Changed, Eid, World};
@@ -30,7 +31,8 @@ impl World {
     #[track_caller]
     pub fn clear_changes<T: Component>(&mut self) {
         self.stores.check_spelling::<T>("clear_changes::<T>");
-        self.remove_all::<Added<T>>();
-        self.remove_all::<Changed<T>>();
+        for id in [self.stores.id::<Added<T>>(), self.stores.id::<Changed<T>>()] {
+            self.erase(id, Indexes::All);
+        }
     }
 }

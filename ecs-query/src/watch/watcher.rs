@@ -18,6 +18,9 @@ use crate::{Component, Error, World};
 pub enum Cause {
     /// It was taken from an entity that stayed.
     Removed,
+    /// An insert put another value in its place. Only a [hook](World::on_remove) sees this, and only if
+    /// the type has no [`on_replace`](World::on_replace).
+    Replaced,
     /// The entity was despawned in any way, cleared away, or imported into another world.
     Despawned,
     /// The entity was unloaded, and may come back. Nothing more is said if it is released instead.

@@ -41,6 +41,8 @@ impl World {
             hooks,
             groupings,
             timeline,
+            cut_links: Vec::new(),
+            extracted_from: None,
         }
     }
 

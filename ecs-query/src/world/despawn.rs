@@ -60,7 +60,14 @@ impl World {
 
     /// Removes every member of these groups now, and returns how many there were. Costs in
     /// proportion to the members. Unloaded members stay, and stay members.
+    ///
+    /// Groups that [follow a component](Self::group_by) are brought up to date first, as by
+    /// [`update`](Self::update), so nobody dies with a cell that he has left.
+    ///
+    /// # Panics
+    /// If that move does. Nobody is despawned then.
     pub fn despawn_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
+        self.regroup_now();
         let mut panics = Panics::default();
         let (ids, mut doomed) = (ascending(groups), self.spares.take());
         self.entities.close_blocks_in(&ids);
@@ -74,7 +81,11 @@ impl World {
 
     /// Sets [`Despawning`] on every member of these groups that is not unloaded. Costs in
     /// proportion to those.
+    ///
+    /// # Panics
+    /// As for [`despawn_groups`](Self::despawn_groups), which says who counts as a member.
     pub fn despawn_groups_later(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) {
+        self.regroup_now();
         let ids = ascending(groups);
         self.entities.close_blocks_in(&ids);
         self.groups.select_and_tidy(&ids, &self.entities, self.stores.despawning());
@@ -93,6 +104,9 @@ impl World {
     /// **Near [`MAX_ENTITIES`](Self::MAX_ENTITIES), spawns pay too.** Once holes outnumber the free
     /// indexes, each spawn or removal moves up to 256 entities in place of 12, so 10,000 spawns can
     /// cost the next update about 10 ms.
+    ///
+    /// # Panics
+    /// If the world was loaded, and has not been given its [`group_by`](Self::group_by) again.
     pub fn update(&mut self) {
         let mut panics = Panics::default();
         if self.stores.is_followed() {

@@ -68,7 +68,7 @@ impl World {
         });
         // A restored world has the groups of its source, where some may be due to move.
         if !matches!(origin, Origin::Restored | Origin::RolledBack) {
-            self.place_arrivals(panics);
+            self.place_arrivals(origin, panics);
         }
         self.stores.forget_news(&replaced, reverted);
         replaced.into_iter().for_each(|old| _ = panics.run(|| drop(old)));
@@ -80,7 +80,8 @@ impl World {
 
 /// # Losses
 impl World {
-    /// Runs the hooks for the values of one type, or of every type, at `at`.
+    /// Runs the hooks for the values of one type at `indexes`. Without a type it runs all, and then
+    /// children go before their parents.
     pub(crate) fn run_remove_hooks(
         &mut self,
         only: Option<ComponentId>,
@@ -89,11 +90,21 @@ impl World {
         panics: &mut Panics,
     ) {
         self.with_hooks(|hooks, world| {
-            for at in 0..hooks.len() {
-                if only.is_none_or(|id| id == hooks.type_at(at)) {
-                    hooks.run(at, Event::Removed(indexes, cause), world, panics);
-                }
+            let mut run =
+                |indexes: Indexes<'_>| hooks.run_removed(only, indexes, cause, world, panics);
+            let parents = if only.is_none() { world.parents_among(indexes) } else { Vec::new() };
+            if parents.is_empty() {
+                return run(indexes);
             }
+            let mut others = world.spares.lend();
+            others.unite(if let Indexes::Some(bits) = indexes {
+                bits
+            } else {
+                world.space().live()
+            });
+            parents.iter().for_each(|&parent| _ = others.remove(parent));
+            run(Indexes::Some(&others));
+            parents.into_iter().for_each(|parent| run(Indexes::One(parent)));
         });
     }
 
@@ -106,9 +117,9 @@ impl World {
         }
     }
 
-    /// Ends a call that a panic has stopped, after its hooks were told that everybody goes.
+    /// Ends a call that has failed after its hooks were told that everybody goes.
     #[cold]
-    pub(crate) fn take_back_loss(&mut self, mut panics: Panics) -> ! {
+    pub(crate) fn take_back_loss(&mut self, mut panics: Panics) {
         let mut hooked = Vec::new();
         self.with_hooks(|hooks, world| {
             for at in 0..hooks.len() {
@@ -116,9 +127,8 @@ impl World {
                 hooked.push(hooks.type_at(at));
             }
         });
-        hooked.into_iter().for_each(|id| self.stores.record_all_changed(id, self.entities.space()));
+        hooked.into_iter().for_each(|id| self.stores.record_all_lent(id, self.entities.space()));
         self.finish(panics);
-        unreachable!("that has passed the panic on")
     }
 
     /// Drops one type at `at`, and ends the call.
@@ -202,7 +212,7 @@ impl World {
             self.spares.put_back(tagged);
             self.apply_recorded(panics);
         }
-        (0..self.groupings.len()).for_each(|at| self.regroup(at, panics));
+        self.regroup_all(panics);
         self.collect_checkpoints(true, panics);
     }
 }

@@ -26,17 +26,17 @@ use ecs_core::raw::Space;
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
-pub(crate) use entities::{Entities, FileId, Moves, Standing};
+pub(crate) use entities::{Entities, Moves, Standing};
 pub use inspect::Memory;
 pub use unloaded::Status;
 
-use crate::Error;
 use crate::checkpoint::Timeline;
 use crate::component::KeyMap;
 use crate::groups::{Grouping, Membership};
 use crate::hooks::Hooks;
 use crate::scratch::Spares;
 use crate::store::{Resource, Stores};
+use crate::{CutLink, Error};
 
 /// Entities with their components, tags and groups, and the resources that they share.
 ///
@@ -56,7 +56,7 @@ use crate::store::{Resource, Stores};
 /// | Find one by its name | [Lookup by value](#lookup-by-value) |
 /// | Go back in time | [Checkpoints](#checkpoints), [checksums](#checksums) |
 /// | Copy | [One entity](#cloning-one-entity), [prefabs](#prefabs), [a world](#clones), [another's eids](#adoption) |
-/// | Save, with the `serde` feature | [Snapshots](#snapshots), [streaming](#streaming), [files](#files), [unloaded entities](#unloaded-entities) |
+/// | Save, with the `serde` feature | [Snapshots](#snapshots), [files](#files), [cell files](#cell-files), [unloaded entities](#unloaded-entities) |
 /// | Serve mods and editors | [Types](#types-that-are-named-at-run-time) and [queries](#queries-that-are-made-at-run-time) made at run time, [text](#text), [looking inside](#looking-inside) |
 ///
 /// Adding and removing need `&mut World`. Queries need only `&World` and check their borrows at
@@ -79,6 +79,9 @@ pub struct World {
     pub(crate) hooks: Option<Box<Mutex<Hooks>>>,
     pub(crate) groupings: Vec<Grouping>,
     pub(crate) timeline: Option<Box<Timeline>>,
+    pub(crate) cut_links: Vec<CutLink>,
+    /// For a prefab from `extract`, the epoch of the world in which its outward eids are good.
+    pub(crate) extracted_from: Option<u64>,
 }
 
 impl World {

@@ -17,7 +17,7 @@ use crate::{Error, eid_runs::EidRuns, ledger::Portion};
 pub enum Status {
     /// It is in memory, and [`World::contains`] it.
     Live,
-    /// It is in a file or an archive, and can come back. Links to it are good.
+    /// It is in an archive, and can come back. Links to it are good.
     Unloaded,
     /// It was despawned, or never existed.
     Gone,
@@ -25,15 +25,15 @@ pub enum Status {
 
 /// # Unloaded entities
 ///
-/// These serve entities in files and in an archive alike. All but `status` need the `serde` feature.
+/// These serve entities in an archive, and never touch its file. All but `status` need the `serde` feature.
 ///
 /// ```
-/// # #[cfg(feature = "serde")] {
-/// use ecs_query::{Registry, Status, World};
+/// # #[cfg(feature = "archive")] {
+/// use ecs_query::{Archive, Registry, Status, World};
 ///
-/// let (mut world, mut cell) = (World::new(), Vec::new());
+/// let (mut world, mut archive) = (World::new(), Archive::in_memory(Registry::new()).unwrap());
 /// let oak = world.spawn_in(7, ());
-/// world.unload_groups([7], &mut cell, &Registry::new()).unwrap();
+/// archive.unload(&mut world, [7]).unwrap();
 /// assert!(!world.contains(oak) && world.status(oak) == Status::Unloaded);
 ///
 /// world.despawn_unloaded(oak).unwrap();
@@ -55,7 +55,7 @@ impl World {
         }
     }
 
-    /// Makes unloaded indexes that are in no file dead, and keeps their sources by eid.
+    /// Makes unloaded indexes dead, and keeps their sources by eid.
     pub(crate) fn give_up_indexes(&mut self, indexes: &Bits) {
         for at in 0..self.stores.relations().len() {
             let sources = self.stores.sources_mut(self.stores.relations()[at]);
@@ -79,8 +79,8 @@ impl World {
     }
 
     /// Despawns an unloaded entity, which then stays away when the rest of its group comes back. Its
-    /// sources die or are unlinked. No hook sees its values. Costs a lookup, and in an archive a step
-    /// for each run of eids that was unloaded with its group, and up to about 500 more.
+    /// sources die or are unlinked. No hook sees its values. Costs a lookup, a step for
+    /// each run of eids that was unloaded with its group, and up to about 500 more.
     ///
     /// # Errors
     /// [`Error::NotUnloaded`] if it is live or gone.
@@ -88,43 +88,30 @@ impl World {
         if self.status(eid) != Status::Unloaded {
             return Err(Error::NotUnloaded(eid));
         }
-        let (eids, mut filed, mut runs) = (EidRuns::from_iter([eid]), self.spares.take(), vec![]);
+        let (eids, mut runs) = (EidRuns::from_iter([eid]), Vec::new());
         self.entities.homes().for_each_in(eids.runs(), |cell, run| runs.push((cell, run)));
-        eids.select_unloaded(self.column(), &mut filed);
-        self.release(filed, &Portion::list(runs));
+        self.release(&Portion::list(runs));
         Ok(())
     }
 
     /// Despawns the unloaded members of these groups, which frees their places. Returns their
     /// number. Their sources die or are unlinked. Costs in proportion to the members.
     pub fn release_unloaded(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
-        let (groups, mut indexes) = (crate::groups::ascending(groups), self.spares.take());
-        for &id in &groups {
-            self.groups.select_released(id, &self.entities, &mut indexes);
-        }
-        self.release(indexes, &self.groups.archived_members(&groups, &self.entities))
+        let groups = crate::groups::ascending(groups);
+        self.release(&self.groups.archived_members(&groups, &self.entities))
     }
 
-    /// Despawns `archived`, and those of the unloaded `indexes` that are in files, and ends the
-    /// call. The indexes are a spare.
-    fn release(&mut self, mut indexes: Bits, archived: &[Portion]) -> usize {
-        let (before, mut panics) = (self.entities.unloaded_len(), Panics::default());
-        let eids = Portion::unite(archived);
+    /// Despawns entities that are in an archive, and ends the call.
+    fn release(&mut self, archived: &[Portion]) -> usize {
+        let (eids, mut panics) = (Portion::unite(archived), Panics::default());
         if !eids.is_empty() {
-            let mut near = self.spares.lend();
-            eids.select_unloaded(self.column(), &mut near);
-            indexes.subtract(&near);
-            drop(near);
             self.give_up_places(&eids);
             self.entities.forget_homes(&eids);
             self.groups.take_archived(archived, |_, _| {});
+            self.settle_far_sources(&eids, &mut panics);
+            self.finish(panics);
         }
-        self.entities.release(&indexes).into_iter().for_each(|file| self.groups.released(file));
-        let count = (before - self.entities.unloaded_len()) as usize;
-        self.despawn_followed(indexes, &mut panics);
-        self.settle_far_sources(&eids, &mut panics);
-        self.finish(panics);
-        count
+        eids.len() as usize
     }
 
     /// Takes their indexes from those of `eids` that have one. They are in an archive.

@@ -38,7 +38,7 @@ impl<'w> Bound<'w> {
     ) -> Result<Bound<'w>, Error> {
         let mut bound = Bound { world, id: pattern.id, terms: Vec::new(), lanes: 0 };
         for term in pattern.terms.iter() {
-            let store = world.stores.store_for(term.of.descriptor());
+            let store = world.stores.asked_for(term.of.descriptor());
             if !term.access.borrows() {
                 filter.add_type(store, term.access == Access::With);
                 continue;

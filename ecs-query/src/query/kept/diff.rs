@@ -8,8 +8,8 @@ use crate::World;
 /// How the matches of a [`Kept`](crate::Kept) query or a [`View`](crate::View) differ from those
 /// that it had when it was last asked. Each method is O(1).
 ///
-/// An entity that came and went in between is in neither list. Nor is one that was despawned and
-/// [adopted](World::adopt) again in between, since it has kept its eid. After a
+/// An entity that came and went in between is in neither list. An eid that was despawned and
+/// [adopted](World::adopt) again in between is in both. After a
 /// [`restore`](World::restore) or a [`clear`](World::clear), or on another world, an eid may name
 /// somebody else. So all old matches leave and all new ones enter, and an eid can be in both lists:
 /// deal with those that left first. A [`rollback`](World::rollback) does that to just those

@@ -133,7 +133,7 @@ impl Keeper {
         for &(named, is_wanted) in &*types {
             let store = match named {
                 Named::Rust(find) => find(&world.stores),
-                Named::Dyn(of) => world.stores.store_for(of.descriptor()),
+                Named::Dyn(of) => world.stores.asked_for(of.descriptor()),
             };
             filter.add_type(store, is_wanted);
         }

@@ -9,7 +9,7 @@ use ecs_eid::Eid;
 use crate::{Error, SaveError};
 
 /// Why a call on an [`Archive`](crate::Archive) failed, or work that it had begun. The world and
-/// every slot are as they were.
+/// every slot are as they were. An archive in memory has the path `(memory)`.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ArchiveError {
@@ -60,6 +60,22 @@ pub enum ArchiveError {
         /// The cause.
         source: Box<ArchiveError>,
     },
+    /// A backup could not be written. An older file at that path is still there.
+    #[error("the backup {} was not made: {source}", path.display())]
+    NotBackedUp {
+        /// Where it was to be.
+        path: PathBuf,
+        /// The cause.
+        source: Box<ArchiveError>,
+    },
+    /// The registry cannot decode the unloaded members of a group, or their code has panicked.
+    #[error("group {group} cannot be reloaded: {source}")]
+    NotDecoded {
+        /// The group.
+        group: u32,
+        /// The cause: [`Save`](Self::Save) or [`Panicked`](Self::Panicked).
+        source: Box<ArchiveError>,
+    },
     /// An unloaded group could not be encoded. Its entities wait in memory, and no slot that needs
     /// them can be saved until they are reloaded or released.
     #[error("group {group} is unloaded, but could not be stored and waits in memory: {reason}")]
@@ -76,18 +92,29 @@ pub enum ArchiveError {
     /// The group follows a type that is not saved, so nothing could ask for its members again.
     #[error("group {0} follows a type that is `not_saved`, so its members could not come back")]
     UnsavedGroup(u32),
-    /// The world has entities that were unloaded to files, which a slot could not keep whole.
-    #[error(
-        "the world has entities in files, which a slot could not keep whole: reload them and \
-         unload them to the archive, or release them"
-    )]
-    InFiles,
     /// The world has entities in a different archive, or in one that has since been closed.
     #[error(
         "the world has entities in another archive, or in one that was closed: use that one, or \
          load the world from a slot"
     )]
     OtherArchive,
+}
+
+impl ArchiveError {
+    /// Has the failure to read a cell name the group that needs it.
+    pub(super) fn in_group(self, group: u32) -> ArchiveError {
+        match self {
+            ArchiveError::Damaged { path, reason } => {
+                ArchiveError::Damaged { path, reason: format!("in group {group}, {reason}") }
+            }
+            ArchiveError::Io { path, source } => {
+                let message = format!("group {group} cannot be read: {source}");
+                ArchiveError::Io { path, source: io::Error::new(source.kind(), message) }
+            }
+            ArchiveError::Taken(_) => self,
+            cause => ArchiveError::NotDecoded { group, source: Box::new(cause) },
+        }
+    }
 }
 
 impl From<Error> for ArchiveError {

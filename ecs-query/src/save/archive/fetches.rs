@@ -2,17 +2,25 @@
 //!
 //! A cell never changes, so what was fetched of it is good for any world that waits for that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
+
+use ecs_eid::Eid;
 
 use super::error::ArchiveError;
 use super::parts::SharedPart;
-use super::thread::{Answer, Backlog, Thread};
+use super::runner::{Answer, Backlog, Runner};
 use crate::eid_runs::EidRuns;
-use crate::ledger::{CellId, Cells, Portion};
+use crate::ledger::{CellId, Cells, Holds, Portion};
 
-/// Entities that are kept for reloads that may never come. Past this, the oldest idle fetches go.
-const MOST_KEPT: u64 = 1 << 18;
+/// Bytes that are kept for reloads that may never come. Past this, the oldest idle fetches go.
+const KEPT_BYTES: usize = 4 << 20;
+/// Bytes past which nothing more is fetched ahead, however lately all of it was asked for.
+const MOST_BYTES: usize = 32 << 20;
+/// Fetches in use that one search for idle ones passes over. More would make each prefetch slower.
+const PASSED_AT_ONCE: usize = 8;
+/// What a fetch is taken to hold until it is answered, and what each of its entities is.
+const GUESSED_BYTES: [usize; 2] = [12 << 10, 32];
 /// A fetch that nobody has asked about for so long is idle. To drop one that is asked for in every
 /// frame would only have it made again.
 const IDLE_AFTER: Duration = Duration::from_secs(2);
@@ -22,6 +30,17 @@ pub(super) struct Fetched {
     pub(super) part: SharedPart,
     /// The cells whose values are not in `part`.
     pub(super) apart: BTreeMap<CellId, Apart>,
+    /// The memberships that follow a type which the registry skips.
+    pub(super) dropped: Vec<(u32, Eid)>,
+    /// About the memory of `part`, with what its values own.
+    pub(super) bytes: usize,
+}
+
+/// Some entities of a part.
+pub(super) struct Share {
+    pub(super) part: SharedPart,
+    pub(super) eids: EidRuns,
+    pub(super) dropped: Vec<(u32, Eid)>,
 }
 
 pub(super) enum Apart {
@@ -36,15 +55,9 @@ struct Fetch {
     /// The cells that it was asked for, and how many of them still lead here.
     cells: Vec<CellId>,
     users: usize,
-    entities: u64,
-    asked_at: Instant,
-}
-
-impl Fetch {
-    fn is_answered(&mut self) -> bool {
-        self.fetched = self.fetched.take().or_else(|| self.answer.try_take());
-        self.fetched.is_some()
-    }
+    bytes: usize,
+    /// Only a prefetch sets it, since a target without threads may have no clock.
+    asked_at: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -54,19 +67,90 @@ pub(super) struct Fetches {
     /// The fetch that has each cell, and which entities it has left of that.
     by_cell: BTreeMap<CellId, (u64, EidRuns)>,
     next: u64,
-    entities: u64,
+    /// Those whose bytes are still a guess, from the oldest.
+    guessed: VecDeque<u64>,
+    bytes: usize,
+    /// Where the search for idle ones goes on.
+    looked_at: u64,
+    /// How many cells there were after the last search for those that nobody can ask for.
+    swept: usize,
 }
 
 impl Fetches {
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// As [`request`](Self::request), unless too much has been fetched. Says whether that is over.
+    pub(super) fn prefetch(&mut self, wanted: &[Portion], cells: &Cells, runner: &Runner) -> bool {
+        let now = Some(Instant::now());
+        self.mark_asked(wanted, now);
+        self.trim(runner);
+        if self.bytes < MOST_BYTES {
+            self.request(wanted, cells, runner);
+            self.mark_asked(wanted, now);
+        }
+        self.weigh();
+        let fetches = wanted.iter().filter_map(|portion| self.by_cell.get(&portion.cell));
+        fetches.map(|entry| &self.all[&entry.0]).all(|fetch| fetch.fetched.is_some())
+    }
+
+    fn mark_asked(&mut self, wanted: &[Portion], now: Option<Instant>) {
+        for (id, _) in wanted.iter().filter_map(|portion| self.by_cell.get(&portion.cell)) {
+            self.all.entry(*id).and_modify(|fetch| fetch.asked_at = now);
+        }
+    }
+
+    /// Takes in the answers that have come.
+    fn weigh(&mut self) {
+        while let Some(id) = self.guessed.front() {
+            if let Some(fetch) = self.all.get_mut(id) {
+                fetch.fetched = fetch.fetched.take().or_else(|| fetch.answer.try_take());
+                let Some(fetched) = &fetch.fetched else { return };
+                let bytes = fetched.as_ref().map_or(0, |own| own.bytes);
+                self.bytes = self.bytes + bytes - std::mem::replace(&mut fetch.bytes, bytes);
+            }
+            self.guessed.pop_front();
+        }
+    }
+
+    /// Drops the oldest idle fetches while too much is kept.
+    pub(super) fn trim(&mut self, runner: &Runner) {
+        self.weigh();
+        let is_idle = |fetch: &Fetch| {
+            fetch.fetched.is_some() && fetch.asked_at.is_none_or(|then| then.elapsed() > IDLE_AFTER)
+        };
+        // Each call goes on where the last has stopped, and passes over few that are still asked about.
+        let mut passed = 0;
+        while self.bytes > KEPT_BYTES && passed < PASSED_AT_ONCE {
+            let next = self.all.range(self.looked_at..).next().or(self.all.first_key_value());
+            let Some((&id, fetch)) = next else { return };
+            self.looked_at = id + 1;
+            if is_idle(fetch) { self.forget(id, runner) } else { passed += 1 }
+        }
+        if self.bytes <= KEPT_BYTES {
+            self.looked_at = 0;
+        }
+    }
+
+    /// Drops the fetches of cells that no world waits for any more, as after a rollback. Unless it
+    /// `is_forced`, it waits until that pays.
+    pub(super) fn sweep(&mut self, is_forced: bool, holds: &Holds, runner: &Runner) {
+        if is_forced || self.by_cell.len() > 2 * self.swept + 16 {
+            let ended: Vec<_> =
+                self.by_cell.keys().filter(|&&own| !holds.is_held(own)).copied().collect();
+            ended.into_iter().for_each(|cell| self.forget_cell(cell, runner));
+            self.swept = self.by_cell.len();
+        }
+    }
+
     /// Sees to it that each of `wanted` is in a fetch.
-    pub(super) fn request(&mut self, wanted: &[Portion], cells: &Cells, thread: &Thread) {
-        let (mut new, asked_at) = (Vec::new(), Instant::now());
+    pub(super) fn request(&mut self, wanted: &[Portion], cells: &Cells, runner: &Runner) {
+        let mut new = Vec::new();
         for portion in wanted {
             match self.by_cell.get(&portion.cell) {
                 None => new.push(portion.clone()),
-                Some((_, left)) if portion.eids.without(left).is_empty() => {
-                    self.of(portion.cell).1.asked_at = asked_at
-                }
+                Some((_, left)) if portion.eids.without(left).is_empty() => {}
                 // Two groups that share a cell would otherwise keep pushing each other out.
                 Some(_) => new.extend(cells.portion(portion.cell)),
             }
@@ -74,22 +158,17 @@ impl Fetches {
         if new.is_empty() {
             return;
         }
-        let (id, entities) = (self.next, new.iter().map(|portion| portion.eids.len()).sum());
-        new.iter().for_each(|portion| self.forget_cell(portion.cell, thread));
-        let is_idle =
-            |fetch: &mut Fetch| asked_at - fetch.asked_at > IDLE_AFTER && fetch.is_answered();
-        while self.entities + entities > MOST_KEPT
-            && let Some(oldest) =
-                self.all.iter_mut().find_map(|(&id, own)| is_idle(own).then_some(id))
-        {
-            self.forget(oldest, thread);
-        }
+        let (id, entities) =
+            (self.next, new.iter().map(|own| own.eids.len() as usize).sum::<usize>());
+        new.iter().for_each(|portion| self.forget_cell(portion.cell, runner));
         self.by_cell.extend(new.iter().map(|portion| (portion.cell, (id, portion.eids.clone()))));
         let (cells, users) = (new.iter().map(|portion| portion.cell).collect(), new.len());
-        let answer = thread.request(move |worker| Ok(worker.fetch(&new)));
-        self.all.insert(id, Fetch { answer, fetched: None, cells, users, entities, asked_at });
+        let answer = runner.request(move |worker| Ok(worker.fetch(&new)));
+        let bytes = GUESSED_BYTES[0] + entities * GUESSED_BYTES[1];
+        self.all.insert(id, Fetch { answer, fetched: None, cells, users, bytes, asked_at: None });
+        self.guessed.push_back(id);
         self.next += 1;
-        self.entities += entities;
+        self.bytes += bytes;
     }
 
     fn of(&mut self, cell: CellId) -> (u64, &mut Fetch) {
@@ -97,88 +176,95 @@ impl Fetches {
         (id, self.all.get_mut(&id).expect("a cell leads to a fetch"))
     }
 
-    /// Whether all of `wanted`, which has been requested, has been answered.
-    pub(super) fn are_ready(&mut self, wanted: &[Portion]) -> bool {
-        wanted.iter().all(|portion| self.of(portion.cell).1.is_answered())
-    }
-
     /// Waits for `wanted`, which has been requested, and returns the parts that have it, each with
-    /// its share. What has failed is forgotten, so that the next request tries again.
+    /// its share. What has failed is forgotten, so that the next request tries again, and comes with its cell.
     pub(super) fn wait_for(
         &mut self,
         wanted: &[Portion],
-        thread: &Thread,
-    ) -> Result<Vec<(SharedPart, EidRuns)>, ArchiveError> {
-        let (mut shares, mut unstored) = (BTreeMap::<u64, (SharedPart, Vec<_>)>::new(), Vec::new());
+        runner: &Runner,
+    ) -> Result<Vec<Share>, (CellId, ArchiveError)> {
+        let (mut shares, mut unstored) = (BTreeMap::<u64, (Share, Vec<_>)>::new(), Vec::new());
         for Portion { cell, eids } in wanted {
             let (id, fetch) = self.of(*cell);
             let fetched = match fetch.fetched.take().unwrap_or_else(|| fetch.answer.wait()) {
                 Ok(fetched) => fetch.fetched.insert(Ok(fetched)).as_mut().expect("it is `Ok`"),
                 Err(error) => {
-                    self.forget(id, thread);
-                    return Err(error);
+                    self.forget(id, runner);
+                    return Err((*cell, error));
                 }
             };
             match fetched.apart.remove(cell) {
                 None => {
-                    let share = shares.entry(id).or_insert_with(|| (fetched.part.clone(), vec![]));
-                    share.1.extend_from_slice(eids.runs());
+                    let (part, dropped) = (&fetched.part, &fetched.dropped);
+                    let new = || Share {
+                        part: part.clone(),
+                        eids: <_>::default(),
+                        dropped: dropped.clone(),
+                    };
+                    shares
+                        .entry(id)
+                        .or_insert_with(|| (new(), Vec::new()))
+                        .1
+                        .extend_from_slice(eids.runs());
                 }
                 Some(Apart::Failed(error)) => {
-                    self.forget_cell(*cell, thread);
-                    return Err(error);
+                    self.forget_cell(*cell, runner);
+                    return Err((*cell, error));
                 }
                 Some(Apart::Unstored(part)) => {
-                    self.forget_cell(*cell, thread);
+                    self.forget_cell(*cell, runner);
                     if let Some(eid) = part.lock().first_lacking(eids) {
-                        return Err(ArchiveError::Taken(eid));
+                        return Err((*cell, ArchiveError::Taken(eid)));
                     }
-                    unstored.push((part, eids.clone()));
+                    unstored.push(Share { part, eids: eids.clone(), dropped: Vec::new() });
                 }
             }
         }
-        let shares = shares.into_values().map(|(part, runs)| (part, runs.into_iter().collect()));
+        let shares = shares
+            .into_values()
+            .map(|(own, runs)| Share { eids: runs.into_iter().collect(), ..own });
         Ok(shares.chain(unstored).collect())
     }
 
     /// Follows the taking of `taken` out of the parts that `wait_for` gave.
-    pub(super) fn consume(&mut self, taken: &[Portion], thread: &Thread) {
+    pub(super) fn consume(&mut self, taken: &[Portion], runner: &Runner) {
         for portion in taken {
             let Some((_, left)) = self.by_cell.get_mut(&portion.cell) else { continue };
             *left = left.without(&portion.eids);
             if left.is_empty() {
-                self.forget_cell(portion.cell, thread);
+                self.forget_cell(portion.cell, runner);
             }
         }
+        self.trim(runner);
     }
 
-    pub(super) fn clear(&mut self, thread: &Thread) {
+    pub(super) fn clear(&mut self, runner: &Runner) {
         while let Some(&id) = self.all.keys().next() {
-            self.forget(id, thread);
+            self.forget(id, runner);
         }
     }
 
-    fn forget_cell(&mut self, cell: CellId, thread: &Thread) {
+    fn forget_cell(&mut self, cell: CellId, runner: &Runner) {
         let Some((id, _)) = self.by_cell.remove(&cell) else { return };
         let fetch = self.all.get_mut(&id).expect("a cell leads to a fetch");
         fetch.users -= 1;
         if fetch.users == 0 {
-            self.forget(id, thread);
+            self.forget(id, runner);
         }
     }
 
     /// Values that are left in it are dropped on the archive's thread, which is not woken for less.
-    fn forget(&mut self, id: u64, thread: &Thread) {
+    fn forget(&mut self, id: u64, runner: &Runner) {
         let Some(fetch) = self.all.remove(&id) else { return };
         for cell in fetch.cells.iter().filter(|_| fetch.users > 0) {
             if self.by_cell.get(cell).is_some_and(|entry| entry.0 == id) {
                 self.by_cell.remove(cell);
             }
         }
-        self.entities -= fetch.entities;
+        self.bytes -= fetch.bytes;
         if !matches!(&fetch.fetched, Some(Ok(own)) if own.apart.is_empty() && own.part.lock().is_empty())
         {
-            thread.submit(Backlog::default(), move |_| drop(fetch));
+            runner.submit(Backlog::default(), move |_| drop(fetch));
         }
     }
 }

@@ -1,34 +1,45 @@
 //! One file for a whole game: unloaded groups, and save slots.
 //!
 //! The frame's thread only moves values and keeps the ledger (`stream.rs`). The archive's own thread
-//! (`thread.rs`) does the rest, in the order in which it was asked (`worker.rs`).
+//! (`runner.rs`) does the rest, in the order in which it was asked (`worker.rs`).
+
+// The docs list `Archive`'s methods in this order.
+mod stream;
+
+mod regroup;
+mod slots;
 
 mod error;
+mod failures;
 mod fetches;
 mod parts;
+mod reader;
+mod runner;
 mod shapes;
-mod slots;
 mod sql;
-mod stream;
-mod thread;
 mod worker;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::io::Write;
+#[cfg(not(target_family = "wasm"))]
+use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use error::ArchiveError;
 pub use slots::Slot;
 
 use crate::ledger::Holds;
 use crate::{Registry, World};
+use failures::Failures;
 use fetches::Fetches;
+use runner::{Backlog, Runner};
 use sql::Database;
-use thread::Thread;
 use worker::Worker;
 
-/// One SQLite file that holds a game's unloaded groups and its named save slots. It needs the
-/// `archive` feature.
+/// One SQLite file that holds a game's unloaded groups and its named save slots. It can also
+/// live [in memory](Self::in_memory). It needs the `archive` feature.
 ///
 /// ```
 /// use ecs_query::{Archive, Registry, Status, World};
@@ -63,13 +74,13 @@ use worker::Worker;
 ///
 /// **Every slot stays whole**, whatever is played, saved or restored afterwards. The archive keeps
 /// what any slot, world or clone of a world needs, shares what is equal, and reuses the room of the
-/// rest. After a crash it has every slot whose save had finished.
+/// rest. Whenever the program is killed, the file alone has every slot whose save had finished.
 ///
 /// **Only slots outlive an `Archive`.** Once it is dropped, a world that has entities in it cannot
-/// get them back, so [`save`](Self::save) first. Dropping it waits for the work that was begun, and
-/// cannot report a failure: [`flush`](Self::flush) can.
+/// get them back, so [`save`](Self::save) first. [`close`](Self::close) waits for the work that
+/// was begun, and reports a failure. Dropping it waits too, and can only print one to standard error.
 ///
-/// **It has a thread of its own**, which encodes, decodes, writes, reads, and drops the values that
+/// **One in a file has a thread of its own**, which encodes, decodes, writes, reads, and drops the values that
 /// it has stored. A failure there loses no entity, and the next [`poll`](Self::poll) or
 /// [`flush`](Self::flush) reports it. So that memory stays bounded, an unload waits while that
 /// thread has 262,144 entities yet to encode, and a save while it has two other saves.
@@ -78,53 +89,127 @@ pub struct Archive {
     registry: Arc<Registry>,
     holds: Arc<Holds>,
     fetches: Fetches,
-    thread: Thread,
+    failures: Failures,
+    /// The memory of the cells that wait to be written.
+    held_bytes: Arc<AtomicUsize>,
+    runner: Arc<Runner>,
 }
 
 impl Archive {
     /// Opens the archive at `path`, or makes one if there is no file or an empty one. **It reads and
     /// checks the whole file**, so that nothing is written to a damaged one.
     ///
-    /// The file is locked until the archive is dropped. Meanwhile, and after a crash, `PATH-wal`
-    /// lies beside it and is part of it. Both must be writable, and stay where they are.
+    /// The file is locked until the archive is dropped. Meanwhile `PATH-lock` and `PATH-journal` lie beside
+    /// it, so its folder must be writable. Neither holds anything that a later `open` needs. If another
+    /// program has the lock, this waits a second and a half for it to end. A save that a crash has cut
+    /// short is undone.
     ///
     /// # Errors
     /// [`ArchiveError::InUse`], [`ArchiveError::NotAnArchive`], [`ArchiveError::NewerFormat`],
     /// [`ArchiveError::Damaged`] or [`ArchiveError::Io`].
     /// [`SaveError::ShapeChanged`](crate::SaveError::ShapeChanged) if a type has changed since any
     /// value of the same version was written to it. The file is left as it was.
+    #[cfg(not(target_family = "wasm"))]
     pub fn open(
         path: impl AsRef<Path>,
         registry: impl Into<Arc<Registry>>,
     ) -> Result<Archive, ArchiveError> {
-        Archive::start(path.as_ref(), true, registry.into())
+        Archive::start(Database::open(path.as_ref())?, true, registry.into())?.threaded()
     }
 
     /// As [`open`](Self::open), but in O(types): each part is checked only when it is read. This is for
     /// a file that is too large to wait for, and for loading what is left of a damaged one. Nothing
-    /// is written until you unload, save, delete or flush.
+    /// new is written until you unload, save, delete or flush.
     ///
     /// # Errors
     /// As for [`open`](Self::open).
+    #[cfg(not(target_family = "wasm"))]
     pub fn open_unverified(
         path: impl AsRef<Path>,
         registry: impl Into<Arc<Registry>>,
     ) -> Result<Archive, ArchiveError> {
-        Archive::start(path.as_ref(), false, registry.into())
+        Archive::start(Database::open(path.as_ref())?, false, registry.into())?.threaded()
+    }
+
+    /// An empty archive in memory, for WebAssembly and for games without a disk. It has no thread, so each
+    /// call does all of its own work. Its slots last as long as it does, or as the bytes of
+    /// [`to_bytes`](Self::to_bytes).
+    ///
+    /// ```
+    /// use ecs_query::{Archive, Registry, World};
+    ///
+    /// let mut registry = Registry::new();
+    /// registry.saved::<u32>("gold", 1);
+    /// let (mut archive, mut world) = (Archive::in_memory(registry)?, World::new());
+    /// let chest = world.spawn_in(7, (50u32,));
+    /// archive.unload(&mut world, [7])?;
+    /// archive.save(&world, "autosave")?;
+    /// let bytes = archive.to_bytes()?; // For the browser's storage, or for a server.
+    ///
+    /// let mut archive = Archive::from_bytes(&bytes, archive.registry().clone())?;
+    /// let mut world = archive.load("autosave")?;
+    /// archive.reload(&mut world, [7])?;
+    /// assert_eq!(*world.get::<u32>(chest).unwrap(), 50);
+    /// # Ok::<(), ecs_query::ArchiveError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`ArchiveError::Io`] if SQLite gets no memory.
+    pub fn in_memory(registry: impl Into<Arc<Registry>>) -> Result<Archive, ArchiveError> {
+        Archive::start(Database::in_memory()?, false, registry.into())
+    }
+
+    /// As [`in_memory`](Self::in_memory), with a copy of these bytes: those of
+    /// [`to_bytes`](Self::to_bytes), or of an archive's file. It checks them all.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open). No bytes at all are [`ArchiveError::NotAnArchive`].
+    pub fn from_bytes(
+        bytes: &[u8],
+        registry: impl Into<Arc<Registry>>,
+    ) -> Result<Archive, ArchiveError> {
+        Archive::start(Database::from_bytes(bytes)?, true, registry.into())
     }
 
     fn start(
-        path: &Path,
+        mut database: Database,
         verifies: bool,
         registry: Arc<Registry>,
     ) -> Result<Archive, ArchiveError> {
-        let (database, holds) = Database::open(path, verifies)?;
-        let (path, holds) = (path.to_owned(), Arc::new(holds));
+        let (path, holds) = (database.path().to_owned(), Arc::new(database.check(verifies)?));
         let worker = Worker::new(database, registry.clone(), holds.clone());
-        let thread = Thread::start(worker)
-            .map_err(|source| ArchiveError::Io { path: path.clone(), source })?;
-        thread.ask(Worker::check_shapes)?;
-        Ok(Archive { path, registry, holds, fetches: Fetches::default(), thread })
+        let (failures, held_bytes) = (worker.failures(), worker.held_bytes());
+        let runner = Arc::new(Runner::new(worker));
+        runner.ask(move |worker| worker.begin(verifies))?;
+        Ok(Archive {
+            path,
+            registry,
+            holds,
+            fetches: Fetches::default(),
+            failures,
+            held_bytes,
+            runner,
+        })
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    fn threaded(mut self) -> Result<Archive, ArchiveError> {
+        self.use_thread(true).map(|()| self)
+    }
+
+    /// Starts its thread, or waits for that and ends it. Without one, each call does all of its own work
+    /// before it returns, and a failure still comes from [`poll`](Self::poll).
+    ///
+    /// # Errors
+    /// [`ArchiveError::Io`] if no thread can be started, as on WebAssembly.
+    pub fn use_thread(&mut self, is_wanted: bool) -> Result<(), ArchiveError> {
+        if !is_wanted {
+            self.runner.stop_thread();
+            return Ok(());
+        }
+        self.runner
+            .start_thread()
+            .map_err(|source| ArchiveError::Io { path: self.path.clone(), source })
     }
 
     /// The registry that it was opened with, or was last given. O(1).
@@ -143,8 +228,8 @@ impl Archive {
     pub fn set_registry(&mut self, registry: impl Into<Arc<Registry>>) -> Result<(), ArchiveError> {
         let registry = registry.into();
         let shared = registry.clone();
-        self.thread.ask(move |worker| worker.set_registry(shared))?;
-        self.fetches.clear(&self.thread);
+        self.runner.ask(move |worker| worker.set_registry(shared))?;
+        self.fetches.clear(&self.runner);
         self.registry = registry;
         Ok(())
     }
@@ -153,34 +238,90 @@ impl Archive {
     /// waits, so call it every frame. O(1).
     ///
     /// # Errors
-    /// [`ArchiveError::NotSaved`], [`ArchiveError::NotStored`], [`ArchiveError::Panicked`] for a
-    /// destructor, or why unloaded groups could not be written. Those are tried again with the next
+    /// [`ArchiveError::NotSaved`], [`ArchiveError::NotStored`], [`ArchiveError::NotBackedUp`],
+    /// [`ArchiveError::Panicked`] for a destructor, or why unloaded groups could not be written. Those are tried again with the next
     /// write, and can be reloaded meanwhile.
     pub fn poll(&mut self) -> Result<(), ArchiveError> {
-        self.thread.take_failure().map_or(Ok(()), Err)
+        self.fetches.trim(&self.runner);
+        self.failures.take()
     }
 
-    /// Whether its thread has work that was asked for. Once it has none, each save is on the disk or
-    /// has a failure for [`poll`](Self::poll). O(1).
+    /// Whether its thread has work that was asked for. Once it has none, each save and backup is
+    /// on the disk or has a failure for [`poll`](Self::poll), and nothing is writing to the file. O(1).
     pub fn is_busy(&self) -> bool {
-        self.thread.is_busy()
+        self.runner.is_busy()
     }
 
     /// Waits until all that was unloaded and saved is on the disk, and gives the room of what nothing
-    /// needs back to the file system. Until the next write, the file at `path` is then whole by
-    /// itself.
+    /// needs back to the file system.
     ///
     /// # Errors
     /// As for [`poll`](Self::poll), or why something is still not on the disk. Each call reports one
     /// failure.
     pub fn flush(&mut self) -> Result<(), ArchiveError> {
-        let outcome = self.thread.ask(Worker::flush);
+        self.fetches.sweep(true, &self.holds, &self.runner);
+        let outcome = self.runner.ask(Worker::flush);
         self.poll().and(outcome)
+    }
+
+    /// Waits for the work that was begun, and ends the archive.
+    ///
+    /// # Errors
+    /// As for [`poll`](Self::poll). Any further failures are printed, as when it is dropped.
+    pub fn close(mut self) -> Result<(), ArchiveError> {
+        self.runner.stop_thread();
+        self.poll()
+    }
+
+    /// Begins to write a copy of the archive to `path`, with every save that was begun before. The game
+    /// can go on meanwhile, but a reload that was not prefetched waits for it. O(file).
+    ///
+    /// The copy replaces any file there as [`World::save_to_path`] does, so a crash leaves the older backup
+    /// whole. To restore it, put it in the archive's place while that is not open.
+    ///
+    /// A failure is [`ArchiveError::NotBackedUp`], from [`poll`](Self::poll) or [`flush`](Self::flush).
+    #[cfg(not(target_family = "wasm"))]
+    pub fn backup(&mut self, path: impl AsRef<Path>) {
+        let path = path.as_ref();
+        // The working directory may have changed by then.
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        self.runner.submit(Backlog::default(), move |worker| worker.back_up(&path));
+    }
+
+    /// The bytes of a file with all of its slots, for [`from_bytes`](Self::from_bytes) or for
+    /// [`open`](Self::open). It waits for the saves that were begun. O(bytes).
+    ///
+    /// # Errors
+    /// As for [`slots`](Self::slots).
+    pub fn to_bytes(&mut self) -> Result<Vec<u8>, ArchiveError> {
+        self.runner.ask(Worker::bytes)
+    }
+
+    /// About the bytes that it holds of groups which wait for their reload, or for the disk. SQLite's cache
+    /// takes 2 MB more, and an archive in memory also holds all that its file would. O(1).
+    pub fn memory(&self) -> usize {
+        self.fetches.heap_bytes() + self.held_bytes.load(Relaxed)
     }
 
     fn check_owner(&self, world: &World) -> Result<(), ArchiveError> {
         let is_ours = world.groups.cells().is_none_or(|cells| cells.is_in(&self.holds));
         is_ours.then_some(()).ok_or(ArchiveError::OtherArchive)
+    }
+}
+
+impl Drop for Archive {
+    fn drop(&mut self) {
+        self.fetches.clear(&self.runner);
+        self.runner.submit(Backlog::default(), Worker::close);
+        self.runner.stop_thread();
+        while let Err(failure) = self.failures.take() {
+            let path = self.path.display();
+            // A game may have nowhere to print, and `eprintln` would panic then.
+            drop(writeln!(
+                std::io::stderr(),
+                "the archive {path} has ended with a failure: {failure}"
+            ));
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ecs_core::raw::{Join, Panics};
 use ecs_eid::Eid;
 
+use crate::component::Key;
 use crate::eid_runs::EidRuns;
 use crate::store::{Cloner, Original, Reading};
 use crate::{Registry, SaveError, World};
@@ -46,11 +47,12 @@ impl World {
         if is_whole { None } else { eids.iter().find(|&eid| !self.contains(eid)) }
     }
 
-    /// A part with clones of all that a snapshot would have, unless some of that cannot be cloned.
-    /// After a panic there is none either.
+    /// A part with clones of all that a snapshot would have but the types that it `omits`, unless some of
+    /// that cannot be cloned. After a panic there is none either.
     pub(super) fn clone_saved(
         &self,
         registry: &Registry,
+        omits: impl Fn(Key) -> bool,
         panics: &mut Panics,
     ) -> Result<Option<World>, SaveError> {
         let cloning = |key| registry.cloning(key, "", || false).ok().flatten();
@@ -61,7 +63,9 @@ impl World {
             // Links and placements go along in any case, for the writer to refuse or leave out.
             originals.push(match Cloner::of_plain(of) {
                 Some(cloner) => Original::Cloned(Reading::new(store)?, cloner),
-                None if registry.lacks_name(key) || !is_held() => Original::LeftOut(store),
+                None if registry.lacks_name(key) || omits(key) || !is_held() => {
+                    Original::LeftOut(store)
+                }
                 None => match cloning(key) {
                     Some(cloning) => Original::Cloned(Reading::new(store)?, cloning.components),
                     None => return Ok(None),
@@ -69,7 +73,8 @@ impl World {
             });
         }
         let mut copy = World::new();
-        for (&key, resource) in self.resources.iter().filter(|own| !registry.lacks_name(*own.0)) {
+        let is_wanted = |key| !registry.lacks_name(key) && !omits(key);
+        for (&key, resource) in self.resources.iter().filter(|own| is_wanted(*own.0)) {
             let Some(cloning) = cloning(key) else { return Ok(None) };
             copy.resources.insert(key, (cloning.resource)(resource)?);
         }
@@ -78,6 +83,7 @@ impl World {
         }
         copy.entities.copy_from(&self.entities);
         copy.groups.copy_from(&self.groups);
+        copy.adopt_groupings(self);
         Ok(Some(copy))
     }
 }

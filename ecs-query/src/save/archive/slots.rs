@@ -4,13 +4,15 @@ use std::time::SystemTime;
 
 use ecs_core::raw::Panics;
 
-use super::thread::Backlog;
+use super::runner::Backlog;
+use super::shapes::Recorded;
 use super::{Archive, ArchiveError};
+use crate::component::{Key, Role, Rule};
 use crate::eid_runs::EidRuns;
 use crate::ledger::{Cells, Portion};
 use crate::save::frame::Contents;
 use crate::save::read::read_into;
-use crate::save::write::{Saver, check_resources};
+use crate::save::write::{Encoded, Saver};
 use crate::{Registry, SaveError, World};
 
 /// Saves that may be under way at once, each with a clone of what is loaded.
@@ -22,18 +24,19 @@ const MOST_WAITING: usize = 2;
 pub struct Slot {
     /// The text that it was saved under.
     pub name: String,
-    /// When [`Archive::save`] was called, by the system's clock.
+    /// When [`Archive::save`] was called, by the system's clock. On WebAssembly without
+    /// `wasm-bindgen` there is none, and each save is a nanosecond later than the one before.
     pub saved_at: SystemTime,
 }
 
-fn encode(
-    world: &World,
-    registry: &Registry,
-    panics: &mut Panics,
-) -> Result<Vec<u8>, ArchiveError> {
-    let mut bytes = Vec::new();
-    world.write_loaded(&mut bytes, registry, panics)?;
-    Ok(bytes)
+/// Whether a clone of this type can stand for its original until it is encoded. A type with a destructor
+/// may share something with its clones, as through an `Arc<Mutex<_>>`.
+fn can_wait(key: Key, registry: &Registry) -> bool {
+    registry.entries.get(&key).is_none_or(|entry| {
+        let of = &entry.descriptor;
+        let is_cloned = matches!(entry.cloning, Rule::Use(_)) || of.role() != Role::Component;
+        is_cloned && !of.shape().needs_drop()
+    })
 }
 
 /// # Slots
@@ -44,72 +47,83 @@ impl Archive {
     /// Begins to save the world as it is now, in place of any slot of that name. The slot has what
     /// [`World::save`] would write, and shares the world's entities in the archive.
     ///
-    /// It costs a clone of what is loaded, and the archive's thread does the rest. **If a saved type
-    /// is not also [`cloned`](Registry::cloned), this call does the encoding.** Of the unloaded, it
-    /// takes a step for each 64 groups, and copies the places of those that are not evicted.
+    /// **`Ok` means that the world has been taken down, and not yet that it is safe.** The save has
+    /// *finished*, and is on the disk in the archive's one file, once [`flush`](Self::flush) returns `Ok`,
+    /// or [`poll`](Self::poll) does while the archive is not [busy](Self::is_busy).
     ///
-    /// What a clone shares with its original, as through an `Arc<Mutex<_>>`, is read later. Leave
-    /// that alone while the archive [`is_busy`](Self::is_busy), or leave the type out of `cloned`.
+    /// It clones the loaded values that are [`cloned`](Registry::cloned) and have no destructor, and the
+    /// archive's thread encodes those. It encodes all others itself, since they may share something that
+    /// the game goes on to change, and waits until the thread has encoded such values of earlier unloads.
+    /// Of the unloaded, it takes a step for each 64 groups, and copies the places of those that are not
+    /// evicted.
     ///
     /// # Errors
-    /// As for [`World::save`], [`ArchiveError::InFiles`] or [`ArchiveError::OtherArchive`]. A later
-    /// failure comes from [`poll`](Self::poll) or [`flush`](Self::flush).
+    /// As for [`World::save`], or [`ArchiveError::OtherArchive`]. A later failure is
+    /// [`ArchiveError::NotSaved`]. It comes from the next call of `poll`, `flush`, [`close`](Self::close),
+    /// [`slots`](Self::slots), [`to_bytes`](Self::to_bytes), or [`load`](Self::load) of that slot.
     pub fn save(&mut self, world: &World, name: &str) -> Result<(), ArchiveError> {
         self.check_owner(world)?;
-        if world.entities.filed().next().is_some() {
-            return Err(ArchiveError::InFiles);
-        }
-        Saver::new(world, world.space().live(), &self.registry)?;
-        check_resources(world, &self.registry)?;
-        self.thread.wait_until(|backlog| backlog.saves < MOST_WAITING);
-        let slot = Slot { name: name.to_owned(), saved_at: SystemTime::now() };
+        let slot = (name.to_owned(), (!cfg!(target_family = "wasm")).then(SystemTime::now));
+        self.runner.wait_until(|backlog| backlog.saves < MOST_WAITING);
+        let mut panics = Panics::default();
+        let taken = self.take_down(world, &mut panics);
+        let (copy, encoded) = panics.resume_or(taken)?.expect("only a panic leaves it none");
+        self.runner.wait_until(|backlog| backlog.sharing == 0);
         let sheets: Vec<_> =
             world.groups.cells().into_iter().flat_map(Cells::sheets).cloned().collect();
-        let mut panics = Panics::default();
-        let copy = world.clone_saved(&self.registry, &mut panics);
-        let snapshot = match panics.resume_or(copy)? {
-            Some(copy) => Ok(copy),
-            None => {
-                let mut panics = Panics::default();
-                let bytes = encode(world, &self.registry, &mut panics);
-                Err(panics.resume_or(bytes)?)
-            }
-        };
         let types: Vec<_> = world.types_held().collect();
-        self.thread.submit(Backlog { saves: 1, entities: 0 }, move |worker| {
+        self.runner.submit(Backlog { saves: 1, ..Backlog::default() }, move |worker| {
             worker.meet(types);
-            worker.save(slot, &sheets, |registry, panics| match snapshot {
-                Ok(copy) => encode(&copy, registry, panics),
-                Err(bytes) => Ok(bytes),
+            worker.save(slot, &sheets, |registry, panics| {
+                let mut bytes = Vec::new();
+                copy.write_loaded(&mut bytes, registry, encoded, panics)?;
+                Ok(bytes)
             });
         });
         Ok(())
     }
 
+    /// Clones what can wait to be encoded, and encodes the rest.
+    fn take_down(
+        &self,
+        world: &World,
+        panics: &mut Panics,
+    ) -> Result<Option<(World, Encoded)>, SaveError> {
+        let (registry, mut encoded) = (&*self.registry, Encoded::default());
+        let is_urgent = |key| !can_wait(key, registry);
+        // It borrows every type, so that both parts show one moment.
+        let saver = Saver::new(world, world.space().live(), registry)?;
+        encoded.add_resources(world, registry, is_urgent, panics)?;
+        encoded.add_components(&saver, is_urgent, panics)?;
+        Ok(world.clone_saved(registry, is_urgent, panics)?.map(|copy| (copy, encoded)))
+    }
+
     /// The slots, by the bytes of their names. It waits for the archive's thread.
     ///
     /// # Errors
-    /// [`ArchiveError::Io`] or [`ArchiveError::Damaged`].
+    /// [`ArchiveError::Io`], [`ArchiveError::Damaged`], or [`ArchiveError::NotSaved`] if the last save of
+    /// a slot has failed and no call has said so.
     pub fn slots(&mut self) -> Result<Vec<Slot>, ArchiveError> {
-        self.thread.ask(|worker| worker.slots())
+        self.runner.ask(|worker| worker.slots())
     }
 
     /// The world of a slot, in which the same entities are loaded, unloaded and evicted as when it
     /// was saved. Several worlds can use one archive. It waits for the archive's thread, and costs in
     /// proportion to what is loaded and to the runs of unloaded eids.
     ///
-    /// Hooks and the functions of [`group_by`](World::group_by) are not saved, so give them again.
-    /// Until then, entities stay in the groups that they were saved in.
+    /// Hooks and the functions of [`group_by`](World::group_by) are no part of a slot. Give them to the
+    /// new world, or move it into one that has them with [`World::restore_from`].
     ///
-    /// Unloaded entities are decoded only when they are reloaded. If the registry cannot read one of
-    /// their types, that is when it shows, and [`set_registry`](Self::set_registry) can mend it.
+    /// It checks that the registry knows every type and version that the unloaded have. That reads their
+    /// cells only if the archive has ever been given one that the registry does not know.
     ///
     /// # Errors
-    /// [`ArchiveError::NoSlot`], [`ArchiveError::Io`], [`ArchiveError::Damaged`], or as for
-    /// [`World::load`].
+    /// [`ArchiveError::NoSlot`], [`ArchiveError::Io`], [`ArchiveError::Damaged`],
+    /// [`ArchiveError::NotDecoded`], or as for [`World::load`]. [`ArchiveError::NotSaved`] if the last
+    /// save of this slot has failed and no call has said so. The next load then gives the older one.
     pub fn load(&mut self, name: &str) -> Result<World, ArchiveError> {
         let name = name.to_owned();
-        self.thread.ask(move |worker| worker.load(&name))
+        self.runner.ask(move |worker| worker.load(&name))
     }
 
     /// Deletes a slot, and what nothing else needs. A world that was loaded from it stays whole. It
@@ -119,15 +133,17 @@ impl Archive {
     /// [`ArchiveError::NoSlot`], [`ArchiveError::Io`] or [`ArchiveError::Damaged`].
     pub fn delete(&mut self, name: &str) -> Result<(), ArchiveError> {
         let name = name.to_owned();
-        self.thread.ask(move |worker| worker.delete(&name))
+        self.runner.ask(move |worker| worker.delete(&name))
     }
 }
 
 impl World {
-    /// Reads a slot's snapshot, whose groups and links may name the entities of `cells`.
+    /// Reads a slot's snapshot, whose groups and links may name the entities of `cells`. Those have no
+    /// other `types` than these.
     pub(super) fn load_slot(
         mut snapshot: &[u8],
         cells: Cells,
+        types: &[Recorded],
         registry: &Registry,
     ) -> Result<World, SaveError> {
         const MISFIT: SaveError = SaveError::Damaged("a slot's snapshot and sheets do not fit");
@@ -139,16 +155,20 @@ impl World {
         let mut world = World::new();
         if !cells.is_empty() {
             world.entities.load_homes(&all);
-            world.groups.set_cells(cells);
+            world.groups.set_cells(cells, 0);
+            // A world with unloaded sources has their relations.
+            let keys = types.iter().filter_map(|own| registry.names.types.get(&own.name));
+            let all = keys.map(|key| &registry.entries[key].descriptor);
+            all.filter(|of| of.is_link()).for_each(|of| _ = world.stores.register(of));
         }
-        let mut world = read_into(world, &mut snapshot, Contents::Snapshot, registry)?.0;
+        let parsed = read_into(world, &mut snapshot, Contents::Snapshot, registry)?;
+        let mut world = parsed.whole().map_err(|_| MISFIT)?;
         let mut is_sound =
             snapshot.is_empty() && world.entities.homes().is_sound(world.column().next());
         for taken in [world.space().live(), world.space().reserved()] {
             let eids = EidRuns::at(taken, world.column());
             world.entities.homes().for_each_in(eids.runs(), |_, _| is_sound = false);
         }
-        is_sound &= world.space().unloaded().is_empty();
         is_sound.then_some(()).ok_or(MISFIT)?;
         world.make_places(&Portion::unite(&near))?;
         Ok(world)

@@ -4,12 +4,13 @@ use std::borrow::Borrow;
 
 use ecs_core::raw::{Bits, Panics, Ranks};
 
-use super::thread::Backlog;
+use super::fetches::Share;
+use super::runner::Backlog;
 use super::{Archive, ArchiveError};
 use crate::component::Descriptor;
 use crate::eid_runs::EidRuns;
 use crate::groups::ascending;
-use crate::ledger::{Cells, Members, Portion};
+use crate::ledger::{CellId, Cells, Members, Portion};
 use crate::save::write::Saver;
 use crate::store::{Indexes, Stores};
 use crate::{Cause, Error, Origin, World};
@@ -21,10 +22,10 @@ const MOST_WAITING: usize = 1 << 18;
 const PART_WEIGHT: usize = 64;
 
 /// The live members of some groups, each under the first of those that has it.
-struct Leaving {
-    shares: Vec<(u32, EidRuns)>,
+pub(super) struct Leaving {
+    pub(super) shares: Vec<(u32, EidRuns)>,
     /// Each group, with whether it lists somebody who will be unloaded and is not in its share.
-    groups: Vec<(u32, bool)>,
+    pub(super) groups: Vec<(u32, bool)>,
 }
 
 impl Leaving {
@@ -56,12 +57,12 @@ impl Archive {
     /// Hooks see each value before it is encoded, and what they leave in it is stored. Values of a
     /// type that is [`not_saved`](crate::Registry::not_saved) are dropped.
     ///
-    /// Groups that [follow a component](World::group_by) are those of the last
-    /// [`update`](World::update), so unload after that, and before anybody moves.
+    /// Groups that [follow a component](World::group_by) are brought up to date first, as by
+    /// [`update`](World::update), so each entity leaves with the group that its value gives.
     ///
     /// # Errors
-    /// [`SaveError::Unregistered`](crate::SaveError::Unregistered), [`ArchiveError::UnsavedGroup`]
-    /// or [`ArchiveError::OtherArchive`]. Nothing is unloaded then. A later failure comes from
+    /// [`SaveError::Unregistered`](crate::SaveError::Unregistered), [`ArchiveError::UnsavedGroup`],
+    /// [`Error::NoGroupFunction`] or [`ArchiveError::OtherArchive`]. Nothing is unloaded then. A later failure comes from
     /// [`poll`](Self::poll).
     pub fn unload(
         &mut self,
@@ -95,32 +96,46 @@ impl Archive {
         evicts: bool,
     ) -> Result<usize, ArchiveError> {
         self.check_owner(world)?;
+        world.check_functions()?;
+        world.regroup_now();
         let (mut members, mut panics) = (world.spares.take(), Panics::default());
         let leaving = Leaving::select(world, groups, &mut members);
         let count = members.count() as usize;
         if count > 0 {
             Saver::new(world, &members, &self.registry)?;
             let unsaved = world.placed(Indexes::Some(&members), |of| self.registry.lacks_name(of));
-            if let Some(&(group, _)) =
-                unsaved.iter().find(|own| groups.binary_search(&own.0).is_ok())
-            {
-                return Err(ArchiveError::UnsavedGroup(group));
+            if let Some(own) = unsaved.iter().find(|own| groups.binary_search(&own.0).is_ok()) {
+                return Err(ArchiveError::UnsavedGroup(own.0));
             }
-            self.thread.wait_until(|backlog| backlog.entities < MOST_WAITING);
-            world.entities.close_blocks_in(groups);
-            world.announce_loss(Indexes::Some(&members), Cause::Unloaded, &mut panics);
-            unsaved.into_iter().for_each(|(group, eid)| _ = world.groups.remove(group, eid));
-            self.hand_to_thread(world, &members, leaving, &mut panics);
-        } else {
-            world.entities.close_blocks_in(groups);
         }
+        world.entities.close_blocks_in(groups);
+        self.take_out(world, &members, leaving, &mut panics);
         world.spares.put_back(members);
         if evicts {
-            let near = world.groups.make_far(groups, &world.entities);
+            let near =
+                world.groups.make_far(&world.groups.archived_members(groups, &world.entities));
             world.give_up_places(&near);
         }
         world.finish(panics);
         Ok(count)
+    }
+
+    /// Unloads the live `members`, which are those of `leaving` and can be saved.
+    pub(super) fn take_out(
+        &self,
+        world: &mut World,
+        members: &Bits,
+        leaving: Leaving,
+        panics: &mut Panics,
+    ) {
+        if !members.is_empty() {
+            self.runner.wait_until(|backlog| backlog.entities < MOST_WAITING);
+            world.announce_loss(Indexes::Some(members), Cause::Unloaded, panics);
+            let unsaved = world.placed(Indexes::Some(members), |of| self.registry.lacks_name(of));
+            unsaved.into_iter().for_each(|(group, eid)| _ = world.groups.remove(group, eid));
+            self.hand_to_thread(world, members, leaving, panics);
+            world.set_cell_reader(self.reader());
+        }
     }
 
     fn hand_to_thread(
@@ -146,19 +161,23 @@ impl Archive {
         }
         world.entities.archive(members, &portions, &mut world.stores, panics);
         if world.groups.cells().is_none() {
-            world.groups.set_cells(Cells::new(self.holds.clone(), Vec::new()));
+            world
+                .groups
+                .set_cells(Cells::new(self.holds.clone(), Vec::new()), world.functions_serial());
         }
         world.groups.archived(runs, &leaving.groups, &world.entities);
-        let load = Backlog { entities: count as usize + PART_WEIGHT, ..Backlog::default() };
-        self.thread.submit(load, move |worker| worker.store(values, portions, groups));
+        let sharing = values.has_destructors().into();
+        let load = Backlog { entities: count as usize + PART_WEIGHT, saves: 0, sharing };
+        self.runner.submit(load, move |worker| worker.store(values, portions, groups));
     }
 
     /// Has the archive's thread read and decode the members that these groups have in the archive.
     /// Says whether that is done, so that [`reload`](Self::reload) would not wait. It never waits
     /// itself, and can be called every frame. Costs a step for each run of those eids.
     ///
-    /// Once 262,144 entities wait for their reload, a call that fetches more drops those that nobody
-    /// has asked about for two seconds.
+    /// What waits for its reload is bounded. Past 4 MB, what nobody has asked about for two seconds is
+    /// dropped. Past 32 MB, and in an archive without a thread, nothing is fetched ahead and this says
+    /// `true`.
     ///
     /// # Errors
     /// [`ArchiveError::OtherArchive`], or [`Error::Full`] for more than a world holds. A failure to
@@ -168,58 +187,93 @@ impl Archive {
         world: &World,
         groups: impl IntoIterator<Item: Borrow<u32>>,
     ) -> Result<bool, ArchiveError> {
-        let wanted = self.request(world, &ascending(groups))?;
-        Ok(self.fetches.are_ready(&wanted))
+        let wanted = self.members_of(world, &ascending(groups))?;
+        let Some(cells) = world.groups.cells().filter(|_| self.runner.has_thread()) else {
+            return Ok(true);
+        };
+        self.fetches.sweep(false, &self.holds, &self.runner);
+        Ok(self.fetches.prefetch(&wanted, cells, &self.runner))
     }
 
-    fn request(&mut self, world: &World, groups: &[u32]) -> Result<Vec<Portion>, ArchiveError> {
+    fn members_of(&self, world: &World, groups: &[u32]) -> Result<Vec<Portion>, ArchiveError> {
         self.check_owner(world)?;
         let wanted = world.groups.archived_members(groups, &world.entities);
-        if wanted.iter().map(|own| own.eids.len()).sum::<u64>() > World::MAX_ENTITIES as u64 {
-            return Err(Error::Full.into());
-        }
-        if let Some(cells) = world.groups.cells() {
-            self.fetches.request(&wanted, cells, &self.thread);
-        }
-        Ok(wanted)
+        let count: u64 = wanted.iter().map(|own| own.eids.len()).sum();
+        if count > World::MAX_ENTITIES as u64 { Err(Error::Full.into()) } else { Ok(wanted) }
     }
 
     /// Brings back every member that these groups have in the archive and nobody else, whichever of
-    /// its groups it left with. Returns their number. They come back as after [`World::reload`].
+    /// its groups it left with. Returns their number.
+    ///
+    /// They come back with their eids, order, components, tags, links and memberships. Their components
+    /// count as [`Added`](crate::Added). Those that [die with a target](crate::Relation) which has died
+    /// meanwhile come back, are counted, and are despawned at once.
     ///
     /// It waits for what was not [prefetched](Self::prefetch), and so for any save that is under way.
     /// Then it costs in proportion to the members, and if some were [evicted](Self::evict), to the
-    /// entities above them.
+    /// entities above them. The first reload after a [`group_by`](World::group_by) also tries that function
+    /// on up to 64 cells, and calls [`regroup`](Self::regroup) if it would move anybody.
     ///
     /// # Errors
-    /// [`ArchiveError::Io`], [`ArchiveError::Damaged`], [`ArchiveError::OtherArchive`],
-    /// [`Error::Full`], or as for [`World::load`]. All of them stay unloaded then.
+    /// [`ArchiveError::NotDecoded`], [`ArchiveError::Io`] or [`ArchiveError::Damaged`], each of which names
+    /// the group. [`ArchiveError::Taken`], [`ArchiveError::OtherArchive`] or [`Error::Full`]. All of them
+    /// stay unloaded then.
     pub fn reload(
         &mut self,
         world: &mut World,
         groups: impl IntoIterator<Item: Borrow<u32>>,
     ) -> Result<usize, ArchiveError> {
-        let wanted = self.request(world, &ascending(groups))?;
-        if wanted.is_empty() {
-            return Ok(0);
-        }
-        let (parts, eids) =
-            (self.fetches.wait_for(&wanted, &self.thread)?, Portion::unite(&wanted));
-        if world
-            .groups
-            .cells()
-            .is_some_and(|cells| !wanted.iter().all(|own| cells.is_near(own.cell)))
-        {
+        self.check_owner(world)?;
+        self.regroup_if_changed(world)?;
+        let groups = ascending(groups);
+        let wanted = self.members_of(world, &groups)?;
+        self.bring_back(world, &wanted, &groups)
+    }
+
+    /// Reloads `wanted`. A failure names one of `groups`, if any of those has a member in its cell.
+    pub(super) fn bring_back(
+        &mut self,
+        world: &mut World,
+        wanted: &[Portion],
+        groups: &[u32],
+    ) -> Result<usize, ArchiveError> {
+        let Some(cells) = world.groups.cells().filter(|_| !wanted.is_empty()) else { return Ok(0) };
+        self.fetches.request(wanted, cells, &self.runner);
+        let shares = self.fetches.wait_for(wanted, &self.runner);
+        let shares =
+            shares.map_err(|(cell, error)| error.in_group(world.group_in(cell, groups)))?;
+        let eids = Portion::unite(wanted);
+        if !wanted.iter().all(|own| cells.is_near(own.cell)) {
             world.make_places(&eids)?;
         }
         world.entities.forget_homes(&eids);
-        for (part, share) in parts {
-            world.receive(&mut part.lock(), &share);
+        shares.iter().for_each(|share| world.receive(&mut share.part.lock(), &share.eids));
+        world.groups.unarchived(wanted, &world.entities);
+        for Share { dropped, eids, .. } in shares.into_iter().filter(|own| !own.dropped.is_empty())
+        {
+            world.leave_groups(dropped.into_iter().filter(|own| eids.contains(own.1)));
         }
-        world.groups.unarchived(&wanted, &world.entities);
-        self.fetches.consume(&wanted, &self.thread);
+        self.fetches.consume(wanted, &self.runner);
+        world.drop_unfollowed_placements(&eids);
+        world.set_cell_reader(self.reader());
         world.cut_loops();
         world.finish_adding(Origin::Reloaded, Panics::default());
         Ok(eids.len() as usize)
+    }
+}
+
+impl World {
+    /// A group that has a member in a cell of this world, and one of `preferred` if that can be.
+    fn group_in(&self, cell: CellId, preferred: &[u32]) -> u32 {
+        let has_member = |group: &u32| {
+            self.groups
+                .archived_members(&[*group], &self.entities)
+                .iter()
+                .any(|own| own.cell == cell)
+        };
+        let sheets = self.groups.cells().into_iter().flat_map(Cells::sheets);
+        let any = || sheets.flat_map(|sheet| sheet.members()).find(|run| run.cell == cell);
+        let found = preferred.iter().copied().find(has_member).or_else(|| Some(any()?.group));
+        found.expect("a cell is on a sheet")
     }
 }

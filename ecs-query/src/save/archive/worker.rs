@@ -3,51 +3,33 @@
 //! An unloaded cell is always in one of three places: *unstored*, as values that could not be
 //! encoded; *unwritten*, as bytes that wait for the disk; or in the database.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::SystemTime;
 
 use ecs_core::raw::{Bits, Panics};
 
 use super::error::{ArchiveError, guarded};
+use super::failures::Failures;
 use super::fetches::{Apart, Fetched};
 use super::parts::SharedPart;
+use super::shapes::Recorded;
 use super::slots::Slot;
 use super::sql::{Blob, Database, MOST_BLOB_BYTES, Writes};
 use crate::component::{Key, KeyMap};
-use crate::ledger::{CellId, Cells, Holds, Portion, Sheet};
-use crate::save::frame::Contents;
-use crate::save::read::read;
+use crate::ledger::{CELLS_PER_SHEET, CellId, Cells, Holds, Portion, Sheet};
+use crate::save::frame::{Contents, WITHOUT_CLUSTERS, Writer};
+use crate::save::read::{for_each_heading, read, resolve};
+use crate::save::write::{Encoded, Saver};
 use crate::store::Stores;
 use crate::{Registry, SaveError, World};
 
-/// Unwritten bytes past which they are written although more jobs wait.
+/// Cells wait in memory until they take so many bytes, or a save or a flush comes. Only a slot needs them
+/// on the disk, and each write waits for that three times.
 const WRITTEN_AT: usize = 4 << 20;
-/// Failures that are kept for a user who does not ask. Later ones would say the same.
-const MOST_FAILURES: usize = 1024;
-
-/// The failures that are yet to be reported, from the oldest.
-#[derive(Clone, Default)]
-pub(super) struct Failures(Arc<Mutex<VecDeque<ArchiveError>>>);
-
-impl Failures {
-    fn list(&self) -> MutexGuard<'_, VecDeque<ArchiveError>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn add(&self, failure: ArchiveError) {
-        let mut list = self.list();
-        let is_save = matches!(failure, ArchiveError::NotSaved { .. });
-        // A full disk fails every write, and is one failure until somebody has heard of it.
-        let is_repeat = || list.iter().any(|known| known.to_string() == failure.to_string());
-        if is_save || list.len() < MOST_FAILURES && !is_repeat() {
-            list.push_back(failure);
-        }
-    }
-
-    pub(super) fn take(&self) -> Option<ArchiveError> {
-        self.list().pop_front()
-    }
-}
+/// The memory of a waiting cell besides its bytes.
+const CELL_BYTES: usize = 2 * size_of::<(CellId, Blob)>();
 
 struct Unstored {
     part: SharedPart,
@@ -70,16 +52,19 @@ pub(super) struct Worker {
     unwritten: BTreeMap<CellId, Blob>,
     /// The bytes that have joined `unwritten` since the last attempt to write.
     fresh_bytes: usize,
+    /// The memory of all of `unwritten`.
+    held_bytes: Arc<AtomicUsize>,
     /// The numbers of the sheets that may have cells which nothing needs.
     released: BTreeSet<u64>,
     /// The types that it has met, each with whether the database has its shape.
     types: KeyMap<bool>,
-    has_written: bool,
+    /// Once it has written, a number above which the file has no sheet and no cell.
+    written_to: Option<u64>,
 }
 
 impl Worker {
     pub(super) fn new(database: Database, registry: Arc<Registry>, holds: Arc<Holds>) -> Worker {
-        let (failures, unstored, unwritten, fresh_bytes, released, types, has_written) =
+        let (failures, unstored, unwritten, fresh_bytes, held_bytes, released, types, written_to) =
             Default::default();
         Worker {
             database,
@@ -89,14 +74,19 @@ impl Worker {
             unstored,
             unwritten,
             fresh_bytes,
+            held_bytes,
             released,
             types,
-            has_written,
+            written_to,
         }
     }
 
     pub(super) fn failures(&self) -> Failures {
         self.failures.clone()
+    }
+
+    pub(super) fn held_bytes(&self) -> Arc<AtomicUsize> {
+        self.held_bytes.clone()
     }
 
     /// Runs a job. A panic in it is a failure, and the thread goes on.
@@ -108,11 +98,15 @@ impl Worker {
         self.report(outcome);
     }
 
-    pub(super) fn check_shapes(&mut self) -> Result<(), ArchiveError> {
-        self.check_shapes_of(&self.registry)
+    /// Refuses a registry that disagrees with the file. If it `upgrades`, it then takes in a file of
+    /// release 0.1, which otherwise waits for the first write.
+    pub(super) fn begin(&mut self, upgrades: bool) -> Result<(), ArchiveError> {
+        self.check_shapes_of(&self.registry.clone())?;
+        if upgrades { self.database.upgrade() } else { Ok(()) }
     }
 
-    fn check_shapes_of(&self, registry: &Registry) -> Result<(), ArchiveError> {
+    fn check_shapes_of(&mut self, registry: &Registry) -> Result<(), ArchiveError> {
+        self.database.prepare_to_read()?;
         self.database.shapes()?.iter().try_for_each(|recorded| registry.check_record(recorded))
     }
 
@@ -124,7 +118,7 @@ impl Worker {
             return Err(unstored.error());
         }
         if !self.unwritten.is_empty() {
-            self.write(false, |_| Ok(Vec::new()))?;
+            self.write(|_| Ok(Vec::new()))?;
         }
         self.check_shapes_of(&registry)?;
         self.types.clear();
@@ -146,6 +140,7 @@ impl Worker {
 impl Worker {
     /// Encodes a cell for each of `groups`. An entity's `values` are at its rank among them all.
     pub(super) fn store(&mut self, values: Stores, cells: Vec<Portion>, groups: Vec<u32>) {
+        self.forget_unneeded();
         let mut part = World::part_of(&Portion::unite(&cells));
         part.stores = values;
         self.meet(part.types_held());
@@ -154,15 +149,21 @@ impl Worker {
             eids.select_live(part.column(), &mut indexes);
             match guarded(|panics| self.encode(&part, &indexes, panics)) {
                 Ok(bytes) => {
-                    self.fresh_bytes += bytes.len();
-                    self.unwritten.insert(cell, Blob { first_eid: eids.runs()[0].start, bytes });
+                    let blob = Blob { first_eid: eids.runs()[0].start, bytes: bytes.into() };
+                    // A rollback may have ended it meanwhile.
+                    if self.holds.is_held(cell) {
+                        self.fresh_bytes += weight(&blob);
+                        self.held_bytes.fetch_add(weight(&blob), Relaxed);
+                        self.unwritten.insert(cell, blob);
+                    }
                     stored.unite(&indexes);
                 }
                 Err(error) => failed.push((cell, group, error.to_string())),
             }
             indexes.clear();
             if self.fresh_bytes > WRITTEN_AT {
-                self.write_behind();
+                let outcome = self.write(|_| Ok(Vec::new()));
+                self.report(outcome);
             }
         }
         if failed.is_empty() {
@@ -186,7 +187,11 @@ impl Worker {
         panics: &mut Panics,
     ) -> Result<Vec<u8>, ArchiveError> {
         let mut bytes = Vec::new();
-        part.write_part(at, &mut bytes, &self.registry, panics)?;
+        let saver = Saver::new(part, at, &self.registry)?;
+        let mut out = Writer::new(&mut bytes, WITHOUT_CLUSTERS, Contents::Unloaded)?;
+        saver.entities(u64::MAX, &mut out)?;
+        saver.components(false, &Encoded::default(), &mut out, panics)?;
+        out.finish()?;
         if bytes.len() > MOST_BLOB_BYTES {
             let message = format!("its values take more than {MOST_BLOB_BYTES} bytes");
             return Err(SaveError::Io(std::io::Error::other(message)).into());
@@ -196,41 +201,56 @@ impl Worker {
 
     /// Decodes some entities into one world. A cell that fails does not spoil the others.
     pub(super) fn fetch(&mut self, portions: &[Portion]) -> Fetched {
-        let (mut part, mut apart) = (World::part_of(&Portion::unite(portions)), BTreeMap::new());
+        let part = SharedPart::new(World::part_of(&Portion::unite(portions)));
+        let mut fetched = Fetched { part, apart: BTreeMap::new(), dropped: Vec::new(), bytes: 0 };
+        let mut is_checked = false;
         for portion in portions {
-            let outcome = guarded(|panics| self.fetch_one(portion, &mut part, panics));
+            let outcome = guarded(|panics| {
+                if !is_checked && !self.unwritten.contains_key(&portion.cell) {
+                    self.database.prepare_to_read()?;
+                    is_checked = true;
+                }
+                self.fetch_one(portion, &mut fetched, panics)
+            });
             let other = outcome.unwrap_or_else(|error| Some(Apart::Failed(error)));
-            apart.extend(other.map(|other| (portion.cell, other)));
+            fetched.apart.extend(other.map(|other| (portion.cell, other)));
         }
-        Fetched { part: SharedPart::new(part), apart }
+        fetched.bytes += size_of::<World>() + fetched.part.lock().memory().total();
+        fetched
     }
 
     /// Gives entities of `to` their values, or else says where those are.
     fn fetch_one(
         &self,
         Portion { cell, eids }: &Portion,
-        to: &mut World,
+        to: &mut Fetched,
         panics: &mut Panics,
     ) -> Result<Option<Apart>, ArchiveError> {
         let mut whole = if let Some(Unstored { part, .. }) = self.unstored.get(cell) {
             // A clone leaves the values for a world that is restored to a time before this reload.
-            let copy = part.lock().clone_saved(&self.registry, panics)?;
+            let copy = part.lock().clone_saved(&self.registry, |_| false, panics)?;
             match copy.filter(|copy| copy.first_lacking(eids).is_none()) {
                 Some(copy) => copy,
                 None => return Ok(Some(Apart::Unstored(part.clone()))),
             }
         } else {
-            let decode = |mut bytes: &[u8]| read(&mut bytes, Contents::Unloaded, &self.registry);
+            let mut decode = |mut bytes: &[u8]| {
+                // What values own is not known, and is seldom less than their bytes.
+                to.bytes += bytes.len();
+                read(&mut bytes, Contents::Unloaded, &self.registry)
+            };
             let decoded = match self.unwritten.get(cell) {
                 Some(blob) => decode(&blob.bytes),
                 None => decode(&self.database.cell(*cell)?),
             };
-            decoded.map_err(|error| self.database.blame(error))?.0
+            let parsed = decoded.map_err(|error| self.database.blame(error))?;
+            to.dropped.extend(parsed.dropped);
+            parsed.world
         };
         if whole.first_lacking(eids).is_some() {
             return Err(self.database.damaged("a cell lacks an entity that a slot has in it"));
         }
-        let mut targets = Vec::new();
+        let (mut to, mut targets) = (to.part.lock(), Vec::new());
         for run in eids.runs() {
             to.column().for_each_index(run.start, run.end - run.start, |index| targets.push(index));
         }
@@ -245,97 +265,76 @@ impl Worker {
     /// nothing.
     fn write(
         &mut self,
-        is_synced: bool,
-        change: impl Fn(&Writes<'_>) -> Result<Vec<u64>, ArchiveError>,
-    ) -> Result<(), ArchiveError> {
-        let mut outcome = self.try_write(is_synced, &change);
-        // The log may have taken the room itself. Emptying it also drops a commit whose sync has
-        // failed, and makes a file that has been moved whole.
-        for is_last in [false, true] {
-            let is_io = matches!(outcome, Err(ArchiveError::Io { .. }));
-            if is_io && self.database.checkpoint().is_ok() && !is_last {
-                outcome = self.try_write(is_synced, &change);
-            }
-        }
-        outcome.and_then(|()| self.database.check_place())
-    }
-
-    fn try_write(
-        &mut self,
-        is_synced: bool,
         change: impl Fn(&Writes<'_>) -> Result<Vec<u64>, ArchiveError>,
     ) -> Result<(), ArchiveError> {
         self.forget_unneeded();
         self.fresh_bytes = 0;
-        let writes = self.database.begin(is_synced)?;
-        if !self.has_written {
-            // The last program to use the file may have been killed.
-            self.released.extend(writes.sheet_numbers()?);
-        }
-        let new = self.types.iter().filter(|own| !own.1).map(|own| *own.0);
-        new.filter_map(|key| self.registry.record_of(key))
-            .try_for_each(|own| writes.insert_shape(&own))?;
-        self.unwritten.iter().try_for_each(|(&cell, blob)| writes.insert_cell(cell, blob))?;
-        self.released.extend(change(&writes)?);
-        for &number in &self.released {
-            writes.delete_cells(number, self.holds.held(number))?;
-        }
-        writes.commit()?;
+        self.database.write(|writes| {
+            if self.written_to.is_none() {
+                // The last program to use the file may have been killed.
+                self.released.extend(writes.sheet_numbers()?);
+            }
+            let new = self.types.iter().filter(|own| !own.1).map(|own| *own.0);
+            new.filter_map(|key| self.registry.record_of(key))
+                .try_for_each(|own| writes.insert_shape(&own))?;
+            self.unwritten.iter().try_for_each(|(&cell, blob)| writes.insert_cell(cell, blob))?;
+            self.released.extend(change(writes)?);
+            self.released.iter().try_for_each(|&own| writes.delete_cells(own, self.holds.held(own)))
+        })?;
+        self.held_bytes.fetch_sub(self.unwritten.values().map(weight).sum(), Relaxed);
         (self.unwritten, self.released) = Default::default();
         self.types.values_mut().for_each(|is_recorded| *is_recorded = true);
-        self.has_written = true;
+        self.written_to = Some(self.holds.newest_number());
         Ok(())
     }
 
     fn forget_unneeded(&mut self) {
         // What goes after this is seen by the next call.
-        self.released.extend(self.holds.take_released());
-        self.unwritten.retain(|&cell, _| self.holds.is_held(cell));
+        for number in self.holds.take_released() {
+            let (first, held) = (number * CELLS_PER_SHEET, self.holds.held(number));
+            let cells = CellId(first)..CellId(first + CELLS_PER_SHEET);
+            let unneeded = self.unwritten.extract_if(cells, |cell, _| held & cell.bit() == 0);
+            let bytes = unneeded.map(|(_, blob)| weight(&blob)).sum();
+            self.fresh_bytes = self.fresh_bytes.saturating_sub(bytes);
+            self.held_bytes.fetch_sub(bytes, Relaxed);
+            // The first write looks at every sheet.
+            self.released
+                .extend(self.written_to.is_some_and(|last| number <= last).then_some(number));
+        }
         let unneeded: Vec<_> =
             self.unstored.extract_if(.., |&cell, _| !self.holds.is_held(cell)).collect();
         unneeded.into_iter().for_each(|cell| self.run(|_| drop(cell)));
     }
 
-    /// Writes what is new, unless that failed last time and nothing has come since. An archive that
-    /// has only been read is left alone.
-    pub(super) fn write_behind(&mut self) {
-        self.forget_unneeded();
-        let is_tidying = self.has_written && self.unwritten.is_empty() && !self.released.is_empty();
-        if self.fresh_bytes > 0 || is_tidying {
-            let outcome = self.write(false, |_| Ok(Vec::new()));
-            self.report(outcome);
-        }
-    }
-
+    /// An archive that has only been read is left alone.
     pub(super) fn flush(&mut self) -> Result<(), ArchiveError> {
         self.forget_unneeded();
-        if self.has_written || !self.unwritten.is_empty() {
-            self.write(true, |_| Ok(Vec::new()))?;
+        self.database.upgrade()?;
+        if self.written_to.is_some() || !self.unwritten.is_empty() {
+            self.write(|_| Ok(Vec::new()))?;
             self.database.shrink()?;
         }
-        // The log may also be one that a crash has left.
-        self.database.checkpoint()?;
-        self.database.check_place()?;
         self.unstored.values().next().map_or(Ok(()), |unstored| Err(unstored.error()))
     }
 
     /// No world can reload anything from now on, so only the slots' cells stay.
     pub(super) fn close(&mut self) {
-        if self.has_written {
+        if self.written_to.is_some() {
             // With no holders, and as if for the first time, a write looks at every cell.
-            (self.holds, self.has_written) = (Arc::new(Holds::new(0, 0)), false);
-            // A failure leaves that to the next program that writes.
-            drop(self.write(true, |_| Ok(Vec::new())).and_then(|()| self.database.shrink()));
+            (self.holds, self.written_to) = (Arc::new(Holds::new(0, 0)), None);
+            self.unwritten.clear();
+            // A failure loses nothing, and leaves that to the next program that writes.
+            drop(self.write(|_| Ok(Vec::new())).and_then(|()| self.database.shrink()));
         }
     }
 }
 
 /// # Slots
 impl Worker {
-    /// Stores a slot, once `encode` has given its snapshot.
+    /// Stores a slot, once `encode` has given its snapshot. Without a time, it asks the database.
     pub(super) fn save(
         &mut self,
-        slot: Slot,
+        (name, saved_at): (String, Option<SystemTime>),
         sheets: &[Arc<Sheet>],
         encode: impl FnOnce(&Registry, &mut Panics) -> Result<Vec<u8>, ArchiveError>,
     ) {
@@ -346,29 +345,79 @@ impl Worker {
                     return Err(unstored.error());
                 }
             }
-            self.write(true, |writes| writes.put_slot(&slot, &snapshot, sheets))
+            self.write(|writes| writes.put_slot((&name, saved_at), &snapshot, sheets))
         });
-        let name = |cause| ArchiveError::NotSaved { slot: slot.name, source: Box::new(cause) };
-        self.report(outcome.map_err(name));
+        match outcome {
+            Ok(()) => self.failures.renew(&name),
+            Err(cause) => {
+                self.failures.add(ArchiveError::NotSaved { slot: name, source: cause.into() })
+            }
+        }
     }
 
     pub(super) fn slots(&mut self) -> Result<Vec<Slot>, ArchiveError> {
+        self.failures.take_stale(None)?;
+        self.database.prepare_to_read()?;
         self.database.slots()
     }
 
     pub(super) fn load(&mut self, name: &str) -> Result<World, ArchiveError> {
+        self.failures.take_stale(Some(name))?;
+        self.database.prepare_to_read()?;
         let (snapshot, sheets) = self.database.slot(name, &self.holds)?;
-        let cells = Cells::new(self.holds.clone(), sheets);
-        World::load_slot(&snapshot, cells, &self.registry)
-            .map_err(|error| self.database.blame(error))
+        let (cells, types) = (Cells::new(self.holds.clone(), sheets), self.database.shapes()?);
+        let world = World::load_slot(&snapshot, cells, &types, &self.registry)
+            .map_err(|error| self.database.blame(error))?;
+        let is_read =
+            |own: &Recorded| resolve(&self.registry, (&own.name, own.version), None).is_ok();
+        if !self.database.lists_every_type() || !types.iter().all(is_read) {
+            self.check_types(&world)?;
+        }
+        Ok(world)
+    }
+
+    /// Fails if a cell of the world has a type or a version that the registry cannot read. One that is
+    /// damaged is left for its reload to report, so that the rest can be loaded.
+    fn check_types(&self, world: &World) -> Result<(), ArchiveError> {
+        let mut last = None;
+        let sheets = world.groups.cells().into_iter().flat_map(Cells::sheets);
+        for run in sheets.flat_map(|sheet| sheet.members()) {
+            if last.replace(run.cell) != Some(run.cell)
+                && let Ok(bytes) = self.database.cell(run.cell)
+                && let Err(error) = for_each_heading(&bytes, |own| {
+                    resolve(&self.registry, (own.name, own.version), None).map(drop)
+                })
+                && !error.is_malformed()
+            {
+                return Err(ArchiveError::from(error).in_group(run.group));
+            }
+        }
+        Ok(())
     }
 
     /// It writes no cell that waits, since it may be what makes room for those.
     pub(super) fn delete(&mut self, name: &str) -> Result<(), ArchiveError> {
-        let unwritten = std::mem::take(&mut self.unwritten);
-        let outcome = self.write(true, |writes| writes.delete_slot(name));
-        self.fresh_bytes = unwritten.values().map(|blob| blob.bytes.len()).sum();
-        self.unwritten = unwritten;
+        self.forget_unneeded();
+        let (unwritten, fresh_bytes) = (std::mem::take(&mut self.unwritten), self.fresh_bytes);
+        let outcome = self.write(|writes| writes.delete_slot(name));
+        (self.unwritten, self.fresh_bytes) = (unwritten, fresh_bytes);
         outcome
     }
+
+    pub(super) fn bytes(&mut self) -> Result<Vec<u8>, ArchiveError> {
+        self.failures.take_stale(None)?;
+        let mut bytes = Vec::new();
+        self.database.copy_to(&mut bytes).map(|()| bytes)
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn back_up(&mut self, path: &std::path::Path) {
+        let name = |cause| ArchiveError::NotBackedUp { path: path.into(), source: Box::new(cause) };
+        let outcome = self.database.back_up(path).map_err(name);
+        self.report(outcome);
+    }
+}
+
+fn weight(blob: &Blob) -> usize {
+    CELL_BYTES + blob.bytes.len()
 }

@@ -66,6 +66,13 @@ impl Shape {
         self.graph.is_whole()
     }
 
+    /// `false` only if no part of the type is a `u64`, as an eid is.
+    pub(super) fn may_have_u64(&self) -> bool {
+        /// How a shape writes that type.
+        const U64: u8 = 11;
+        !self.is_whole() || self.bytes.contains(&U64)
+    }
+
     /// Fails if a part that is known both here and in the `recorded` shape differs.
     pub(super) fn check(&self, recorded: &[u8], name: &str, version: u32) -> Result<(), SaveError> {
         if recorded == self.bytes {

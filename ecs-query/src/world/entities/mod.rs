@@ -6,12 +6,11 @@ mod rewinds;
 mod roll;
 mod rollback;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ecs_core::raw::{Bits, PAGE, Panics, Space, Step, publish};
-use ecs_core::{Index, Pool};
+use ecs_core::Index;
+use ecs_core::raw::{Bits, PAGE, Panics, Space};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
@@ -22,7 +21,6 @@ use crate::Error;
 use crate::clusters::Clusters;
 use crate::eid_runs::EidRuns;
 use crate::ledger::Homes;
-use crate::shared::{Empty, Shared};
 use crate::store::{Indexes, Stores};
 use rewinds::Rewinds;
 use roll::Roll;
@@ -31,22 +29,8 @@ use roll::Roll;
 /// make each of those longer.
 const TRIMMED_BYTES: usize = 256 << 10;
 
-/// What a world knows a file of unloaded groups by: its last checksum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct FileId(pub(crate) u32);
-
-/// How many indexes each file has.
-type Awaited = Shared<BTreeMap<FileId, u32>>;
-
-impl Empty for BTreeMap<FileId, u32> {
-    const EMPTY: &'static Self = &BTreeMap::new();
-}
-
 pub(crate) struct Entities {
     column: Column,
-    /// The file of each unloaded index that is not in an archive, and of no other.
-    files: Pool<FileId>,
-    awaited: Awaited,
     /// The entities that are in an archive. The *near* ones have an unloaded index. To the column,
     /// the *far* ones are dead.
     homes: Homes,
@@ -64,14 +48,6 @@ fn new_epoch() -> u64 {
     NEXT.fetch_add(1, Relaxed)
 }
 
-/// Hands a step of the column to all else that is keyed by index. Returns how many pools of
-/// components had values there.
-fn follow(step: Step, files: &mut Pool<FileId>, stores: &mut Stores) -> usize {
-    let pools = stores.rearrange(&step);
-    files.rearrange(&publish(step));
-    pools
-}
-
 #[inline(never)]
 fn erase_one(index: u32, stores: &mut Stores) {
     let mut panics = Panics::default();
@@ -82,9 +58,9 @@ fn erase_one(index: u32, stores: &mut Stores) {
 impl Entities {
     #[inline]
     pub(crate) fn new(first: Eid) -> Entities {
-        let (files, awaited, homes, clusters, rewinds, roll) = Default::default();
+        let (homes, clusters, rewinds, roll) = Default::default();
         let (column, epoch) = (Column::new(first), new_epoch());
-        Entities { column, files, awaited, homes, clusters, epoch, rewinds, roll }
+        Entities { column, homes, clusters, epoch, rewinds, roll }
     }
 
     #[inline]
@@ -113,7 +89,7 @@ impl Entities {
     }
 
     pub(crate) fn unloaded_len(&self) -> u64 {
-        self.files.len() as u64 + self.homes.len()
+        self.homes.len()
     }
 
     /// How many of the `count` eids from `first` are live or unloaded.
@@ -134,17 +110,6 @@ impl Entities {
             far += run.end - run.start - self.column.count_kept(run.start, run.end - run.start);
         });
         far
-    }
-
-    /// The file that `index` went to, if it is unloaded and not in an archive.
-    #[inline]
-    pub(crate) fn file_of(&self, index: u32) -> Option<FileId> {
-        self.files.get(Index::new(index)?).copied()
-    }
-
-    /// Whether an unloaded entity is in this file.
-    pub(crate) fn awaits(&self, file: FileId) -> bool {
-        self.awaited.contains_key(&file)
     }
 
     /// Sees to it that `count` entities fit above the top.
@@ -231,19 +196,18 @@ impl Entities {
         self.column.space_mut().revive(&dead);
         if !missing.is_empty() {
             let shift = self.column.insert(missing.runs());
-            self.files.shift(&shift);
             stores.shift(&shift);
         }
         Ok(())
     }
 
-    /// Makes unloaded indexes that are in no file live, without components.
+    /// Makes unloaded indexes live, without components.
     pub(crate) fn wake(&mut self, indexes: &Bits) {
         self.note(indexes);
         self.column.space_mut().reload(indexes);
     }
 
-    /// Makes unloaded indexes that are in no file dead.
+    /// Makes unloaded indexes dead.
     pub(crate) fn give_up(&mut self, indexes: &Bits) {
         self.wake(indexes);
         self.kill_all(indexes);
@@ -299,17 +263,16 @@ impl Entities {
 
     /// Does the compaction that removals have paid for, and frees some idle memory.
     pub(crate) fn update(&mut self, stores: &mut Stores) {
-        self.column.update_stores(stores.in_use(), |step| follow(step, &mut self.files, stores));
+        self.column.update_stores(stores.in_use(), |step| stores.rearrange(&step));
         let top = self.space().top();
         if self.space().is_oversized() {
             self.column.shrink_to_fit();
         }
-        let spent = self.files.trim(top, TRIMMED_BYTES);
-        stores.trim(top, TRIMMED_BYTES.saturating_sub(spent));
+        stores.trim(top, TRIMMED_BYTES);
     }
 
     pub(crate) fn compact(&mut self, stores: &mut Stores) {
-        self.column.compact(|step| _ = follow(step, &mut self.files, stores));
+        self.column.compact(|step| _ = stores.rearrange(&step));
     }
 
     /// Removes every entity. Eids go on from where they were, and clusters stay declared.
@@ -326,8 +289,6 @@ impl Entities {
         self.note_all(false);
         self.column.copy_from(&source.column);
         self.column.space_mut().release_all();
-        self.files.clone_from(&source.files);
-        self.awaited.clone_from(&source.awaited);
         self.homes.clone_from(&source.homes);
         self.clusters.clone_from(&source.clusters);
         self.epoch = new_epoch();
@@ -340,109 +301,30 @@ impl Entities {
 
     pub(crate) fn shrink_to_fit(&mut self) {
         self.column.shrink_to_fit();
-        self.files.shrink_to_fit();
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        let awaited = 2 * self.awaited.len() * size_of::<(FileId, u32)>();
-        let unloaded = self.files.raw().heap_bytes() + awaited + self.homes.heap_bytes();
         let clusters =
             self.clusters().map_or(0, |own| own.declared.heap_bytes() + own.blocks.heap_bytes());
-        self.column.heap_bytes() + unloaded + clusters + self.rewinds.heap_bytes()
+        self.column.heap_bytes()
+            + self.homes.unseen_bytes(&mut <_>::default())
+            + clusters
+            + self.rewinds.heap_bytes()
     }
 
-    /// Panics unless the column is in order, only the unloaded have a file, and nobody in an
-    /// archive is live. O(world).
+    /// Panics unless the column is in order, and nobody in an archive is live. O(world).
     pub(crate) fn check(&self) {
         self.column.check();
         self.check_blocks();
-        self.files.raw().check();
-        assert!(self.files.iter().all(|entry| self.space().unloaded().contains(entry.0.get())));
         let archived = crate::ledger::Portion::unite(&self.homes.portions());
         assert!(self.homes.is_sound(self.column.next()) && archived.len() == self.homes.len());
         assert!(archived.iter().all(|eid| self.column.index_of(eid).is_none()));
-        let mut counts = BTreeMap::new();
-        self.files.iter().for_each(|(_, &file)| *counts.entry(file).or_default() += 1);
-        assert_eq!(counts, *self.awaited);
-    }
-}
-
-#[cfg(feature = "serde")]
-impl Entities {
-    /// The unloaded indexes that are in files, ascending.
-    pub(crate) fn filed(&self) -> impl Iterator<Item = (u32, FileId)> {
-        self.files.iter().map(|(index, &file)| (index.get(), file))
-    }
-
-    /// Makes live indexes unloaded, and drops all that they hold.
-    pub(crate) fn unload(
-        &mut self,
-        indexes: &Bits,
-        file: FileId,
-        stores: &mut Stores,
-        panics: &mut Panics,
-    ) {
-        stores.erase(Indexes::Some(indexes), panics);
-        self.note(indexes);
-        self.column.space_mut().unload(indexes);
-        self.close_surplus_blocks();
-        self.files.fill(indexes, file);
-        if !indexes.is_empty() {
-            *self.awaited.entry(file).or_default() += indexes.count();
-        }
-    }
-
-    /// Makes runs of live indexes unloaded, in a world that is being read and holds nothing yet.
-    pub(crate) fn load_unloaded(&mut self, runs: Vec<(Range<u32>, FileId)>) {
-        let mut all = Bits::new();
-        for (run, file) in runs {
-            *self.awaited.entry(file).or_default() += run.len() as u32;
-            all.insert_range(run.clone());
-            self.files.extend(run.filter_map(Index::new).map(|index| (index, file)));
-        }
-        self.column.space_mut().unload(&all);
-    }
-
-    /// Makes unloaded indexes of one file live again, without components.
-    pub(crate) fn reload(&mut self, indexes: &Bits, file: FileId) {
-        self.note(indexes);
-        self.stop_awaiting(file, indexes.count());
-        self.files.remove_all(indexes);
-        self.column.space_mut().reload(indexes);
-    }
-
-    /// Makes unloaded indexes of files dead, and returns the files that have none left.
-    pub(crate) fn release(&mut self, indexes: &Bits) -> Vec<FileId> {
-        let files = self.disown(indexes);
-        self.give_up(indexes);
-        files
-    }
-
-    /// Has unloaded indexes no longer wait for their files, and returns those that have none left.
-    /// The caller must wake them or give them up.
-    pub(crate) fn disown(&mut self, indexes: &Bits) -> Vec<FileId> {
-        self.note(indexes);
-        let mut files: Vec<FileId> =
-            indexes.iter().filter_map(|index| self.file_of(index)).collect();
-        files.chunk_by(FileId::eq).for_each(|same| self.stop_awaiting(same[0], same.len() as u32));
-        files.dedup();
-        files.retain(|&file| !self.awaits(file));
-        self.files.remove_all(indexes);
-        files
     }
 
     /// Takes entities out of the archive's care. They are gone unless the caller wakes them.
+    #[cfg(feature = "serde")]
     pub(crate) fn forget_homes(&mut self, eids: &EidRuns) {
         self.homes.remove(eids);
-    }
-
-    fn stop_awaiting(&mut self, file: FileId, count: u32) {
-        if let Some(left) = self.awaited.get_mut(&file) {
-            *left -= count;
-            if *left == 0 {
-                self.awaited.remove(&file);
-            }
-        }
     }
 }
 

@@ -1,10 +1,10 @@
-//! The eids that the latest rollbacks took from their entities, for those who keep eids.
+//! The eids that the latest rollbacks and adoptions gave to other entities, for those who keep eids.
 
 use std::collections::VecDeque;
 
 use crate::eid_runs::EidRuns;
 
-/// Rollbacks that are told apart. A kept query that rests through more may see some of its matches
+/// Rollbacks and adoptions that are told apart. A kept query that rests through more may see some of its matches
 /// leave and enter in vain.
 const KEPT: usize = 256;
 

@@ -8,7 +8,7 @@ use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 use hashbrown::HashMap;
 
-use super::{FileId, Standing};
+use super::Standing;
 use crate::clusters::{Block, Blocks, Owner};
 use crate::eid_runs::EidRuns;
 
@@ -26,7 +26,6 @@ pub(super) enum Place {
     Live,
     /// It is in an archive, and has an index.
     Near,
-    Filed(FileId),
 }
 
 /// What `of` has at the two ends of a way.
@@ -97,6 +96,12 @@ impl Moves {
                 out.insert_word(at, bits & column.space().kept_word(at));
             }
         }
+    }
+
+    /// The entities that are live only in the far state, and are the same ones at both ends.
+    pub(crate) fn woken(&self) -> EidRuns {
+        let woken = self.all.iter().filter(|own| own.far == Place::Live);
+        woken.map(|own| own.of..own.of + 1).collect::<EidRuns>().without(&self.born)
     }
 
     /// Whether an entity that moves, ends or is far in the near state is gone in the far one.

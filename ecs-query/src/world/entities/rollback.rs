@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use ecs_core::Index;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
+use super::Entities;
 use super::roll::{Moves, Place};
-use super::{Awaited, Entities};
 use crate::World;
 use crate::clusters::Declarations;
 use crate::eid_runs::EidRuns;
-use crate::ledger::Homes;
+use crate::ledger::{Homes, Seen};
 use crate::store::{Indexes, Stores};
 
 /// Dead indexes that may be held: so many, and one for so many entities. Past that, a rollback that
@@ -23,16 +22,14 @@ const ENTITIES_PER_HOLD: usize = 8;
 #[derive(Clone)]
 pub(crate) struct Standing {
     next: Eid,
-    awaited: Awaited,
     pub(super) homes: Homes,
     declared: Option<Arc<Declarations>>,
 }
 
-#[cfg(all(feature = "serde", not(target_family = "wasm")))]
 impl Standing {
-    /// Whether an unloaded entity is in this file, or else in any.
-    pub(crate) fn awaits(&self, file: Option<super::FileId>) -> bool {
-        file.map_or(!self.awaited.is_empty(), |file| self.awaited.contains_key(&file))
+    /// The bytes of the parts that `seen` lacks, which are added to that.
+    pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
+        self.homes.unseen_bytes(seen)
     }
 }
 
@@ -41,7 +38,7 @@ impl Entities {
         match self.space() {
             space if space.live().contains(index) => Place::Live,
             space if !space.unloaded().contains(index) => Place::None,
-            _ => self.file_of(index).map_or(Place::Near, Place::Filed),
+            _ => Place::Near,
         }
     }
 
@@ -89,6 +86,7 @@ impl Entities {
 
     /// Notes that new entities are about to be made under `eids`.
     pub(crate) fn note_born(&mut self, eids: &EidRuns) {
+        self.rewinds.record(eids);
         self.roll.iter_mut().for_each(|roll| roll.note_born(eids.runs()));
     }
 
@@ -156,7 +154,6 @@ impl Entities {
     pub(crate) fn standing(&self) -> Standing {
         Standing {
             next: self.column.next(),
-            awaited: self.awaited.clone(),
             homes: self.homes.clone(),
             declared: self.clusters().map(|own| own.declared.clone()),
         }
@@ -187,10 +184,9 @@ impl World {
         };
         let mut roll = self.entities.roll.take().expect("the world has checkpoints");
 
-        // Each goes by way of an unloaded index that is in no file.
+        // Each goes by way of an unloaded index.
         choose(self, &mut indexes, |near, _| near != Place::None);
         self.entities.column.space_mut().unload(&indexes);
-        self.entities.files.remove_all(&indexes);
         choose(self, &mut indexes, |_, far| far == Place::None);
         self.give_up_indexes(&indexes);
         roll.begin(far.next);
@@ -211,13 +207,8 @@ impl World {
         self.entities.reserve_unloaded(&reserved, &mut indexes);
         choose(self, &mut indexes, |_, far| far == Place::Live);
         self.entities.wake(&indexes);
-        let Entities { column, files, awaited, homes, rewinds, roll, .. } = &mut self.entities;
-        for own in &moves.all {
-            if let Place::Filed(file) = own.far {
-                files.extend(Index::new(column.place_or_none(own.of)).map(|index| (index, file)));
-            }
-        }
-        (*awaited, *homes) = (far.awaited.clone(), far.homes.clone());
+        let Entities { homes, rewinds, roll, .. } = &mut self.entities;
+        *homes = far.homes.clone();
         rewinds.record(&moves.born);
         roll.iter_mut().for_each(|roll| roll.begin(far.next));
         self.spares.put_back(indexes);

@@ -1,24 +1,30 @@
 //! All of the archive's SQL. `docs/formats.md` specifies the tables. Every value is bound.
 //!
-//! One connection holds an exclusive lock for as long as it lives, and writes through a log. So a
-//! transaction is whole or absent after a crash, and nothing else can be reading or writing.
+//! One connection holds an exclusive lock for as long as it lives. A transaction is whole or absent after
+//! a crash, by means of nothing but the file itself: see `undo.rs`.
 
+#[cfg(not(target_family = "wasm"))]
+mod file;
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
+mod host;
+#[cfg(not(target_family = "wasm"))]
 mod place;
 mod read;
+mod undo;
 mod write;
 
-use std::io::{self, ErrorKind};
+use std::io::{self, Cursor, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use rusqlite::backup::Backup;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags};
+use rusqlite::{Connection, ErrorCode, MAIN_DB};
 
 pub(super) use write::Writes;
 
 use super::ArchiveError;
 use crate::SaveError;
 use crate::ledger::{CELLS_PER_SHEET, Holds};
-use place::Place;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(crate::save::frame::ARCHIVE_ID);
 const VERSION: i32 = 2;
@@ -26,6 +32,12 @@ const VERSION: i32 = 2;
 pub(super) const MOST_BLOB_BYTES: usize = 999_000_000;
 /// No id comes near it by counting, so none that is counted on from it overflows.
 const MOST_ID: i64 = 1 << 56;
+/// The path of an archive that has no file.
+const MEMORY: &str = "(memory)";
+/// Where an SQLite file says how it is written. Each byte is 1 for a journal, and 2 for a log.
+const MODE_BYTES: std::ops::Range<usize> = 18..20;
+/// Pages that one transaction moves to shrink the file. All of them are in memory until it ends.
+const SHRUNK_AT_ONCE: u32 = 1024;
 
 /// An archive has exactly these, in these words.
 const SCHEMA: [&str; 11] = [
@@ -52,20 +64,24 @@ const SCHEMA: [&str; 11] = [
 pub(super) struct Blob {
     /// An equal blob is looked for by this first, so that neighbours share pages of the index.
     pub(super) first_eid: u64,
-    pub(super) bytes: Vec<u8>,
+    pub(super) bytes: Box<[u8]>,
 }
 
 pub(super) struct Database {
     connection: Connection,
     /// As the user gave it.
     path: PathBuf,
+    /// Whether it is as release 0.1 wrote it: through a log, and with no row for a self-describing type.
+    is_old: bool,
     /// It is dropped after the connection.
-    place: Place,
+    #[cfg(not(target_family = "wasm"))]
+    place: Option<place::Place>,
 }
 
 /// An error that does not know its file yet.
 enum Fault {
     Sql(rusqlite::Error),
+    Io(io::Error),
     Damaged(String),
     Other(ArchiveError),
 }
@@ -73,6 +89,12 @@ enum Fault {
 impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Fault {
         Fault::Sql(error)
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Fault {
+        Fault::Io(error)
     }
 }
 
@@ -84,6 +106,7 @@ impl Fault {
     fn at(self, path: &Path) -> ArchiveError {
         let (path, error) = match self {
             Fault::Sql(error) => (path.to_owned(), error),
+            Fault::Io(source) => return ArchiveError::Io { path: path.into(), source },
             Fault::Damaged(reason) => return ArchiveError::Damaged { path: path.into(), reason },
             Fault::Other(error) => return error,
         };
@@ -113,42 +136,150 @@ fn checksum(numbers: impl IntoIterator<Item = i64>, parts: &[&[u8]]) -> u32 {
     hasher.finalize()
 }
 
+/// Sets what holds for every connection. It reads nothing.
+fn configure(sql: &Connection) -> Result<(), Fault> {
+    sql.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+    sql.set_prepared_statement_cache_capacity(32);
+    Ok(sql.execute_batch(
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA trusted_schema = OFF; \
+         PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY",
+    )?)
+}
+
+fn pragma(sql: &Connection, name: &str) -> Result<i64, Fault> {
+    Ok(sql.pragma_query_value(None, name, |row| row.get(0))?)
+}
+
+/// A connection to an empty database in memory.
+fn blank(page_size: i64) -> Result<Connection, Fault> {
+    let sql = Connection::open_in_memory()?;
+    sql.pragma_update(None, "page_size", page_size)?;
+    configure(&sql).map(|()| sql)
+}
+
+/// # Opening
 impl Database {
-    /// Opens or makes an archive. Nothing is written to a file until it is known to be ours.
-    pub(super) fn open(path: &Path, verifies: bool) -> Result<(Database, Holds), ArchiveError> {
-        let at_path = |source| ArchiveError::Io { path: path.into(), source };
-        let mut place = Place::of(path).map_err(at_path)?;
-        // SQLite takes a file of one byte for an empty one.
-        if place.lens.0 == 1 {
-            return Err(ArchiveError::NotAnArchive(path.into()));
+    fn without_file(connection: Connection, is_old: bool) -> Database {
+        Database {
+            connection,
+            path: MEMORY.into(),
+            is_old,
+            #[cfg(not(target_family = "wasm"))]
+            place: None,
         }
-        if !place.lock() {
-            return Err(ArchiveError::InUse(path.into()));
-        }
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
-            | OpenFlags::SQLITE_OPEN_CREATE
-            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection =
-            Connection::open_with_flags(&place.file, flags).map_err(|e| Fault::from(e).at(path))?;
-        // SQLite falls back to reading, but can then take no lock.
-        if connection.is_readonly(MAIN_DB) == Ok(true) {
-            let reason = "it is read-only, and an archive must be writable even to load from it";
-            return Err(at_path(io::Error::new(ErrorKind::PermissionDenied, reason)));
-        }
-        let mut database = Database { connection, path: path.to_owned(), place };
-        let holds =
-            database.run(|_| database.take_over(verifies)).map_err(|e| database.suspect_log(e))?;
-        database.place.take();
-        Ok((database, holds))
     }
 
-    /// Nothing ties a log to its file, so one that belongs to another shows as damage.
-    fn suspect_log(&self, mut error: ArchiveError) -> ArchiveError {
-        if let (ArchiveError::Damaged { reason, .. }, Some(1..)) = (&mut error, self.place.lens.1) {
-            let log = self.place.log.display();
-            *reason += &format!(". If the file was replaced after a crash, move {log} away");
+    pub(super) fn in_memory() -> Result<Database, ArchiveError> {
+        let make = || {
+            let sql = blank(16_384)?;
+            sql.execute_batch(&format!(
+                "PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = {APPLICATION_ID}; \
+                 PRAGMA user_version = {VERSION}; {}; COMMIT",
+                SCHEMA.join("; ")
+            ))?;
+            Ok(Database::without_file(sql, false))
+        };
+        make().map_err(|fault: Fault| fault.at(MEMORY.as_ref()))
+    }
+
+    pub(super) fn from_bytes(bytes: &[u8]) -> Result<Database, ArchiveError> {
+        let read = || {
+            let mut file = Cursor::new(bytes.to_vec());
+            let len = undo::apply(&mut file)?.unwrap_or(bytes.len() as u64);
+            let mut bytes = file.into_inner();
+            let Some(mode) = bytes.get_mut(MODE_BYTES) else {
+                return Err(Fault::Other(ArchiveError::NotAnArchive(MEMORY.into())));
+            };
+            // SQLite reads no bytes that ask for a log.
+            let is_old = *mode == [2, 2];
+            mode.iter_mut().filter(|_| is_old).for_each(|byte| *byte = 1);
+            let mut given = Connection::open_in_memory()?;
+            given.deserialize_read_exact(MAIN_DB, &bytes[..], len as usize, true)?;
+            drop(bytes);
+            // A database that was deserialized could not grow past 1 GiB.
+            given.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))?;
+            let mut sql = blank(pragma(&given, "page_size")?)?;
+            Backup::new(&given, &mut sql)?.step(-1)?;
+            Ok(Database::without_file(sql, is_old))
+        };
+        read().map_err(|fault| fault.at(MEMORY.as_ref()))
+    }
+
+    /// Fails unless it is an archive of our version, and if it `verifies`, unless all of it is whole. Returns
+    /// the ids to go on from.
+    pub(super) fn check(&mut self, verifies: bool) -> Result<Holds, ArchiveError> {
+        let outcome = self.run(|sql| {
+            self.identify()?;
+            if verifies {
+                self.verify()?;
+            }
+            let next = |query: &str| -> Result<u64, Fault> {
+                let last: Option<i64> = sql.query_row(query, [], |row| row.get(0))?;
+                ensure(
+                    last.is_none_or(|last| (0..MOST_ID).contains(&last)),
+                    "an id is impossible",
+                )?;
+                Ok(last.map_or(0, |last| last as u64 + 1))
+            };
+            let next_number = next("SELECT max(id) FROM cells")?.div_ceil(CELLS_PER_SHEET);
+            let next_number = next_number.max(next("SELECT max(number) FROM sheets")?);
+            Ok(Holds::new(next("SELECT max(id) FROM sheets")?, next_number))
+        });
+        #[cfg(not(target_family = "wasm"))]
+        let outcome = outcome.map_err(|error| self.suspect_log(error));
+        outcome
+    }
+
+    fn identify(&self) -> Result<(), Fault> {
+        let sql = &self.connection;
+        let (id, version) = (pragma(sql, "application_id")?, pragma(sql, "user_version")?);
+        if id != APPLICATION_ID.into() {
+            return Err(Fault::Other(ArchiveError::NotAnArchive(self.path.clone())));
+        } else if version > VERSION.into() {
+            let (path, version) = (self.path.clone(), version as u32);
+            return Err(Fault::Other(ArchiveError::NewerFormat { path, version }));
         }
-        error
+        let mut schema = sql.prepare("SELECT sql FROM sqlite_schema WHERE sql NOT NULL")?;
+        let mut schema: Vec<String> =
+            schema.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        // A database browser may have added its statistics.
+        schema.retain(|own| !own.starts_with("CREATE TABLE sqlite_stat"));
+        let is_same =
+            schema.len() == SCHEMA.len() && schema.iter().all(|own| SCHEMA.contains(&&**own));
+        ensure(version == VERSION.into() && is_same, "its tables are not those of an archive")
+    }
+
+    /// Whether its table of shapes has every type and version that a cell has.
+    pub(super) fn lists_every_type(&self) -> bool {
+        !self.is_old
+    }
+
+    /// Makes an archive of release 0.1 one of today's, which takes in its log. It reads every cell.
+    pub(super) fn upgrade(&mut self) -> Result<(), ArchiveError> {
+        if self.is_old {
+            self.check_place()?;
+            self.run(|sql| {
+                let (types, transaction) = (self.types_in_cells()?, sql.unchecked_transaction()?);
+                types
+                    .iter()
+                    .try_for_each(|own| Writes::on(self).insert_shape(own))
+                    .map_err(Fault::Other)?;
+                Ok(transaction.commit()?)
+            })?;
+            #[cfg(not(target_family = "wasm"))]
+            self.leave_log()?;
+            self.is_old = false;
+            // An empty transaction tells the file from every copy of it.
+            self.transact(false, |_| Ok(true))?;
+        }
+        Ok(())
+    }
+}
+
+/// # Changing
+impl Database {
+    pub(super) fn path(&self) -> &Path {
+        &self.path
     }
 
     fn run<T>(
@@ -158,114 +289,72 @@ impl Database {
         work(&self.connection).map_err(|fault| fault.at(&self.path))
     }
 
-    fn take_over(&self, verifies: bool) -> Result<Holds, Fault> {
-        let sql = &self.connection;
-        // Closing would move a log that a crash has left into the file. Without one, it removes the
-        // empty log that opening makes.
-        let has_log = self.place.lens.1.is_some();
-        sql.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
-        sql.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
-        sql.busy_timeout(std::time::Duration::ZERO)?;
-        sql.set_prepared_statement_cache_capacity(32);
-        sql.execute_batch(
-            "PRAGMA locking_mode = EXCLUSIVE; PRAGMA trusted_schema = OFF; \
-             PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY; PRAGMA fullfsync = ON",
-        )?;
-        self.identify()?;
-        if verifies {
-            self.verify()?;
-        }
-        let next = |query: &str| -> Result<u64, Fault> {
-            let last: Option<i64> = sql.query_row(query, [], |row| row.get(0))?;
-            ensure(last.is_none_or(|last| (0..MOST_ID).contains(&last)), "an id is impossible")?;
-            Ok(last.map_or(0, |last| last as u64 + 1))
-        };
-        let next_number = next("SELECT max(id) FROM cells")?.div_ceil(CELLS_PER_SHEET);
-        let next_number = next_number.max(next("SELECT max(number) FROM sheets")?);
-        let holds = Holds::new(next("SELECT max(id) FROM sheets")?, next_number);
-        sql.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216; \
-             BEGIN EXCLUSIVE; COMMIT",
-        )?;
-        // A log that was not checked may be another file's. It waits for the first write.
-        sql.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log && !verifies)?;
-        Ok(holds)
+    /// Makes all of the changes or none, and waits until they are on the disk.
+    pub(super) fn write(
+        &mut self,
+        change: impl FnOnce(&Writes<'_>) -> Result<(), ArchiveError>,
+    ) -> Result<(), ArchiveError> {
+        self.upgrade()?;
+        self.transact(false, |database| {
+            let before = database.connection.total_changes();
+            change(&Writes::on(database)).map_err(Fault::Other)?;
+            Ok(database.connection.total_changes() > before)
+        })
     }
 
-    /// Fails unless the file is an archive of our version, or is blank and is made one.
-    fn identify(&self) -> Result<(), Fault> {
-        let sql = &self.connection;
-        let pragma = |name| sql.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
-        let (id, version) = (pragma("application_id")?, pragma("user_version")?);
-        if id == APPLICATION_ID && version > VERSION {
-            let (path, version) = (self.path.clone(), version as u32);
-            return Err(Fault::Other(ArchiveError::NewerFormat { path, version }));
+    /// `work` says whether it has changed anything, and `shrinks` whether it may make the file shorter.
+    fn transact(
+        &mut self,
+        shrinks: bool,
+        work: impl FnOnce(&Database) -> Result<bool, Fault>,
+    ) -> Result<(), ArchiveError> {
+        #[cfg(not(target_family = "wasm"))]
+        if self.place.is_some() {
+            return self.transact_in_file(shrinks, work);
         }
-        let mut schema = sql.prepare("SELECT sql FROM sqlite_schema WHERE sql NOT NULL")?;
-        let mut schema: Vec<String> =
-            schema.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-        if (id, version, schema.len()) == (0, 0, 0) {
-            sql.execute_batch("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL")?;
-            // A database that has had tables takes those settings only when it is made anew.
-            if pragma("auto_vacuum")? == 0 {
-                sql.execute_batch("VACUUM")?;
-            }
-            return Ok(sql.execute_batch(&format!(
-                "BEGIN EXCLUSIVE; PRAGMA application_id = {APPLICATION_ID}; \
-                 PRAGMA user_version = {VERSION}; {}; COMMIT",
-                SCHEMA.join("; ")
-            ))?);
-        }
-        if id != APPLICATION_ID {
-            return Err(Fault::Other(ArchiveError::NotAnArchive(self.path.clone())));
-        }
-        // A database browser may have added its statistics.
-        schema.retain(|own| !own.starts_with("CREATE TABLE sqlite_stat"));
-        let is_same =
-            schema.len() == SCHEMA.len() && schema.iter().all(|own| SCHEMA.contains(&&**own));
-        ensure(version == VERSION && is_same, "its tables are not those of an archive")
+        _ = shrinks;
+        self.run(|sql| {
+            let transaction = sql.unchecked_transaction()?;
+            work(self)?;
+            Ok(transaction.commit()?)
+        })
     }
 
-    /// Fails unless the files are where they were opened.
-    pub(super) fn check_place(&self) -> Result<(), ArchiveError> {
-        self.place.check().map_err(|source| ArchiveError::Io { path: self.path.clone(), source })
-    }
-
-    /// Empties the log, and cuts off as many of the file's free pages as the disk allows. The pages
-    /// that move go through the log, so a nearly full disk takes small steps.
-    pub(super) fn shrink(&self) -> Result<(), ArchiveError> {
-        let count = |row: &rusqlite::Row<'_>| row.get::<_, u32>(0);
-        let mut left =
-            self.run(|sql| Ok(sql.pragma_query_value(None, "freelist_count", count)?))?;
-        let mut step = left;
-        loop {
-            self.checkpoint()?;
+    /// Cuts off as many of the free pages as the disk allows. To move pages takes some room, so a nearly
+    /// full disk takes small steps.
+    pub(super) fn shrink(&mut self) -> Result<(), ArchiveError> {
+        let mut left = self.run(|sql| pragma(sql, "freelist_count"))? as u32;
+        let mut step = SHRUNK_AT_ONCE;
+        while step.min(left) > 0 {
             step = step.min(left);
-            if step == 0 {
-                return Ok(());
-            }
-            match self.run_to_end(&format!("PRAGMA incremental_vacuum({step})")) {
+            let vacuum = |database: &Database| {
+                // It frees a page for each row that it gives.
+                let mut pages =
+                    database.connection.prepare(&format!("PRAGMA incremental_vacuum({step})"))?;
+                pages.query_map([], |_| Ok(()))?.collect::<Result<(), _>>()?;
+                Ok(true)
+            };
+            match self.transact(true, vacuum) {
                 Ok(()) => left -= step,
                 Err(ArchiveError::Io { .. }) => step /= 2,
                 Err(error) => return Err(error),
             }
         }
+        Ok(())
     }
 
-    /// Moves the log into the file, and syncs that. It writes nothing if the log is empty.
-    pub(super) fn checkpoint(&self) -> Result<(), ArchiveError> {
-        // The log is then all that a copy of the file can get the latest saves from.
-        if self.place.is_deleted() {
-            return self.check_place();
-        }
-        self.run_to_end("PRAGMA wal_checkpoint(TRUNCATE)")
-    }
-
-    /// A pragma may do a part of its work for each row that it gives.
-    fn run_to_end(&self, pragma: &str) -> Result<(), ArchiveError> {
-        self.run(|sql| {
-            Ok(sql.prepare(pragma)?.query_map([], |_| Ok(()))?.collect::<Result<_, _>>()?)
-        })
+    /// Writes the bytes of a file that has all of it.
+    pub(super) fn copy_to(&mut self, out: &mut dyn Write) -> Result<(), ArchiveError> {
+        self.upgrade()?;
+        self.prepare_to_read()?;
+        let mut copy = || {
+            #[cfg(not(target_family = "wasm"))]
+            if let Some(place) = &self.place {
+                return Ok(place.copy_to(out)?);
+            }
+            Ok(out.write_all(&self.connection.serialize(MAIN_DB)?)?)
+        };
+        copy().map_err(|fault: Fault| fault.at(&self.path))
     }
 
     pub(super) fn damaged(&self, reason: &str) -> ArchiveError {
@@ -274,11 +363,22 @@ impl Database {
 
     /// Tells bytes of this file that are malformed from those that the registry cannot read.
     pub(super) fn blame(&self, error: SaveError) -> ArchiveError {
-        use SaveError::{CutOff, Damaged, Empty, NotASave, WrongKind};
         match error {
-            Damaged(reason) => self.damaged(reason),
-            CutOff | Empty | NotASave | WrongKind { .. } => self.damaged("a blob is malformed"),
+            SaveError::Damaged(reason) => self.damaged(reason),
+            other if other.is_malformed() => self.damaged("a blob is malformed"),
             other => other.into(),
         }
+    }
+}
+
+/// What `file.rs` does, where there are no files.
+#[cfg(target_family = "wasm")]
+impl Database {
+    pub(super) fn prepare_to_read(&mut self) -> Result<(), ArchiveError> {
+        Ok(())
+    }
+
+    fn check_place(&mut self) -> Result<(), ArchiveError> {
+        Ok(())
     }
 }

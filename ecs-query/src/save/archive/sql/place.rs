@@ -1,132 +1,237 @@
-//! What SQLite does not check of an archive's two files: that they belong together, that they stay
-//! where they are, and that the lock on them lasts.
+//! An archive's file as bytes: its lock, the files beside it, and whether it is as it was left.
 
-use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::fs::{self, File, OpenOptions};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
+use super::{MODE_BYTES, undo};
+use crate::save::frame::ARCHIVE_ID;
 use crate::save::replace::follow_links;
+use crate::save::system::{Claim, is_at, sync};
 
 /// SQLite's limit on Unix, less the room that it keeps for a suffix.
 const LONGEST_PATH: usize = 504;
+/// How long a program that was killed may take to end. A second copy of a game waits so long in vain.
+pub(super) const PATIENCE: Duration = Duration::from_millis(1500);
+/// The bytes that SQLite locks, and never uses. On Windows no other handle can read or write them.
+const LOCKED_BYTES: Range<u64> = 1 << 30..(1 << 30) + 512;
+/// The header of an SQLite file, with two copies of a number that must change with each transaction.
+const HEADER: usize = 100;
+const CHANGE_COUNTERS: [usize; 2] = [24, 92];
 
-/// Where the files are.
-pub(super) struct Place {
+/// The right to open one archive.
+///
+/// SQLite's own lock would not do. It is taken only after the file has been recovered, and on Unix it ends
+/// when any part of the process closes the file.
+pub(super) struct Lock {
     /// It is absolute, so that SQLite takes it for no URI or special name.
-    pub(super) file: PathBuf,
-    pub(super) log: PathBuf,
-    /// The length of the file before it was opened, and that of its log if it had one.
-    pub(super) lens: (u64, Option<u64>),
-    /// What was at the two paths when they were taken.
-    identities: [Option<(u64, u64)>; 2],
-    /// On Unix, SQLite's lock ends when any part of the process closes the file. This one is on the
-    /// log, and ends only with its own descriptor.
-    lock: Option<File>,
-    /// The file, once it is ours. Closing this would end SQLite's lock, so it outlives the connection.
-    taken: Option<File>,
+    pub(super) path: PathBuf,
+    _claim: Claim,
 }
 
-impl Place {
-    pub(super) fn of(path: &Path) -> io::Result<Place> {
-        let file = follow_links(path)?;
-        let len = match file.metadata() {
-            Ok(found) if found.is_file() => found.len(),
+fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.to_owned();
+    path.as_mut_os_string().push(suffix);
+    path
+}
+
+impl Lock {
+    /// `None` if somebody keeps it.
+    pub(super) fn take(path: &Path) -> io::Result<Option<Lock>> {
+        let path = follow_links(path)?;
+        match path.metadata() {
             Ok(found) if found.is_dir() => return Err(ErrorKind::IsADirectory.into()),
-            Ok(_) => {
+            Ok(found) if !found.is_file() => {
                 return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
             }
-            Err(error) if error.kind() == ErrorKind::NotFound => 0,
-            Err(error) => return Err(error),
-        };
-        // SQLite would not say that the folder is missing, or that the path is too long.
-        let folder = file.with_file_name("").canonicalize()?;
-        let real = folder.join(file.file_name().unwrap_or_default());
-        if cfg!(unix) && real.as_os_str().len() > LONGEST_PATH {
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+        // On Windows this form may be of any length. On Unix, SQLite would not say that it is too long.
+        let path =
+            path.with_file_name("").canonicalize()?.join(path.file_name().unwrap_or_default());
+        if cfg!(unix) && path.as_os_str().len() > LONGEST_PATH {
             let reason = format!("its full path has more than {LONGEST_PATH} bytes");
             return Err(io::Error::new(ErrorKind::InvalidFilename, reason));
         }
-        let mut log = file.clone();
-        log.as_mut_os_string().push("-wal");
-        let lens = (len, log.metadata().ok().map(|log| log.len()));
-        if let (0, Some(1..)) = lens {
-            let reason = format!(
-                "it is missing or empty, but a new archive would delete the saves in its log: put \
-                 the file back, or move {} away",
-                log.display()
-            );
-            return Err(io::Error::new(ErrorKind::AlreadyExists, reason));
-        }
-        Ok(Place { file, log, lens, identities: [None; 2], lock: None, taken: None })
-    }
-
-    /// Locks the log if there is one, and says whether it was free. A file system that has no such
-    /// locks leaves SQLite's own.
-    pub(super) fn lock(&mut self) -> bool {
-        // Elsewhere SQLite's lock lasts, and a second one would stop its writes.
-        if cfg!(unix) && self.lock.is_none() {
-            let Ok(log) = File::open(&self.log) else { return true };
-            if let Err(TryLockError::WouldBlock) = log.try_lock() {
-                return false;
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let outcome = Claim::open(&beside(&path, "-lock"), OpenOptions::new().create(true));
+            let is_late = Instant::now() > deadline;
+            match outcome {
+                Ok(Some(_claim)) => return Ok(Some(Lock { path, _claim })),
+                Ok(None) if is_late => return Ok(None),
+                // Windows opens no file that is being deleted.
+                Err(error) if is_late || !cfg!(windows) => return Err(error),
+                _ => std::thread::sleep(Duration::from_millis(10)),
             }
-            self.lock = Some(log);
         }
-        true
     }
 
-    /// Notes the files that SQLite has opened. The log may be a new one.
-    pub(super) fn take(&mut self) {
-        self.unlock();
-        self.lock();
-        self.identities = self.identities_now();
-        self.taken = File::open(&self.file).ok();
+    /// The log through which release 0.1 wrote.
+    pub(super) fn log(&self) -> PathBuf {
+        beside(&self.path, "-wal")
     }
 
-    /// Whether the open file has no name left, so that it ends with the process.
-    pub(super) fn is_deleted(&self) -> bool {
-        self.taken.as_ref().is_some_and(has_no_name)
+    pub(super) fn has_log(&self) -> bool {
+        self.log().metadata().is_ok_and(|log| log.len() > 0)
     }
 
-    /// SQLite would go on writing to a file that nobody can find again.
-    pub(super) fn check(&self) -> io::Result<()> {
-        let reason = "it or its log was moved, replaced or deleted while it was open";
-        let is_same = self.identities == self.identities_now();
+    fn journal(&self) -> PathBuf {
+        beside(&self.path, "-journal")
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        drop(fs::remove_file(beside(&self.path, "-lock")));
+    }
+}
+
+/// An open file. On Unix, closing it ends SQLite's lock, so it must outlive the connection.
+pub(super) struct Place {
+    file: File,
+    /// Its length and header as they were left. It is `None` while a transaction may have to be undone.
+    known: Option<(u64, Vec<u8>)>,
+    pub(super) lock: Lock,
+}
+
+impl Place {
+    pub(super) fn open(lock: Lock) -> io::Result<Place> {
+        let file = OpenOptions::new().read(true).write(true).open(&lock.path).map_err(|error| {
+            let reason = "it is read-only, and an archive must be writable even to load from it";
+            let is_denied = error.kind() == ErrorKind::PermissionDenied;
+            if is_denied { io::Error::new(error.kind(), reason) } else { error }
+        })?;
+        Ok(Place { file, known: None, lock })
+    }
+
+    fn look(&self) -> io::Result<(u64, Vec<u8>)> {
+        let (mut file, mut header) = (&self.file, Vec::with_capacity(HEADER));
+        file.rewind()?;
+        file.take(HEADER as u64).read_to_end(&mut header)?;
+        Ok((file.metadata()?.len(), header))
+    }
+
+    /// Takes the file as it is now for the one that is known.
+    pub(super) fn note(&mut self) -> io::Result<()> {
+        self.look().map(|found| self.known = Some(found))
+    }
+
+    /// Has it count as unknown until the next [`note`](Self::note).
+    pub(super) fn forget(&mut self) {
+        self.known = None;
+    }
+
+    pub(super) fn is_known(&self) -> bool {
+        self.known.is_some()
+    }
+
+    /// Undoes a transaction that has not ended, and takes away what SQLite must not apply to the file. No
+    /// connection is open. Says whether the file is written through a log.
+    pub(super) fn recover(&mut self) -> io::Result<bool> {
+        let header = self.look()?.1;
+        let is_old = header.get(MODE_BYTES) == Some(&[2, 2]);
+        if header.get(68..72) == Some(&ARCHIVE_ID) {
+            if let Some(len) = undo::apply(&mut &self.file)? {
+                sync(&self.file)?;
+                self.cut_to(len)?;
+            }
+            match fs::remove_file(self.lock.journal()) {
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+            // It belongs to a file that this one has replaced, and may hold that one's last saves.
+            if !is_old && self.lock.has_log() {
+                let names = (1..).map(|number| beside(&self.lock.log(), &format!(".{number}.old")));
+                let mut free = names.filter(|name| !name.exists());
+                fs::rename(self.lock.log(), free.next().expect("they never end"))?;
+            }
+        }
+        Ok(is_old)
+    }
+
+    fn cut_to(&self, len: u64) -> io::Result<()> {
+        self.file.set_len(len)?;
+        sync(&self.file)
+    }
+
+    /// Fails if somebody else has written to the file. SQLite would mix that with the pages that it knows.
+    pub(super) fn check_contents(&self) -> io::Result<()> {
+        let reason = "it was written over while it was open: drop the archive, and open it again";
+        let is_same = self.known == Some(self.look()?);
+        is_same.then_some(()).ok_or_else(|| io::Error::new(ErrorKind::InvalidData, reason))
+    }
+
+    /// Fails if the file's path no longer leads to it. SQLite would write where nobody can find it again.
+    pub(super) fn check_name(&self) -> io::Result<()> {
+        let reason = "it was moved, replaced or deleted while it was open";
+        let is_same = is_at(&self.file, &self.lock.path);
         is_same.then_some(()).ok_or_else(|| io::Error::new(ErrorKind::NotFound, reason))
     }
 
-    fn identities_now(&self) -> [Option<(u64, u64)>; 2] {
-        [&self.file, &self.log].map(|path| identity(path))
+    pub(super) fn has_journal(&self) -> bool {
+        self.lock.journal().exists()
     }
 
-    /// A child process has a copy of the descriptor until it starts its program.
-    fn unlock(&mut self) {
-        drop(self.lock.take().map(|log| log.unlock()));
+    /// Moves the pages in SQLite's journal to the end of the file, past the `new_len` that it is about to
+    /// have, and waits until they are on the disk.
+    pub(super) fn begin_commit(&mut self, new_len: u64) -> io::Result<()> {
+        let (len, _) = self.known.take().expect("it has been checked");
+        let (mut journal, mut pages) =
+            (OpenOptions::new().read(true).write(true).open(self.lock.journal())?, Vec::new());
+        journal.read_to_end(&mut pages)?;
+        let record = undo::of_journal(&pages, len)
+            .ok_or_else(|| io::Error::new(ErrorKind::InvalidData, "its journal was replaced"))?;
+        // After a failed commit, SQLite would cut the record off before it had put the pages back.
+        journal.set_len(0)?;
+        let mut start = len.max(new_len).next_multiple_of(2);
+        if start < LOCKED_BYTES.end && start + record.len() as u64 > LOCKED_BYTES.start {
+            start = LOCKED_BYTES.end;
+        }
+        self.file.seek(SeekFrom::Start(start))?;
+        let outcome = self.file.write_all(&record).and_then(|()| sync(&self.file));
+        // No page has changed yet, and a full disk needs the room back.
+        outcome.inspect_err(|_| drop(self.file.set_len(len)))
+    }
+
+    /// Waits until what SQLite has written is on the disk, and then cuts the undo record off.
+    pub(super) fn end_commit(&mut self, len: u64) -> io::Result<()> {
+        // SQLite only counts, and so would give the same number to two copies that have gone apart.
+        let (stamp, mut header) = (RandomState::new().hash_one(len) as u32, self.look()?.1);
+        header.resize(HEADER, 0);
+        CHANGE_COUNTERS
+            .iter()
+            .for_each(|&at| header[at..at + 4].copy_from_slice(&stamp.to_be_bytes()));
+        self.file.rewind()?;
+        self.file.write_all(&header)?;
+        sync(&self.file)?;
+        self.cut_to(len)?;
+        self.known = Some((len, header));
+        Ok(())
+    }
+
+    pub(super) fn copy_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (mut file, len) = (&self.file, self.look()?.0);
+        file.rewind()?;
+        io::copy(&mut file.take(LOCKED_BYTES.start), out)?;
+        if len > LOCKED_BYTES.start {
+            io::copy(&mut io::repeat(0).take(LOCKED_BYTES.end - LOCKED_BYTES.start), out)?;
+            file.seek(SeekFrom::Start(LOCKED_BYTES.end))?;
+            io::copy(&mut file, out)?;
+        }
+        // Somebody may have written over it meanwhile.
+        self.check_contents()
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        self.unlock();
+        if self.lock.journal().metadata().is_ok_and(|journal| journal.len() == 0) {
+            drop(fs::remove_file(self.lock.journal()));
+        }
     }
-}
-
-#[cfg(unix)]
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    use std::os::unix::fs::MetadataExt;
-    path.metadata().ok().map(|found| (found.dev(), found.ino()))
-}
-
-#[cfg(unix)]
-fn has_no_name(file: &File) -> bool {
-    file.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::nlink(&found) == 0)
-}
-
-#[cfg(not(unix))]
-fn has_no_name(_: &File) -> bool {
-    false
-}
-
-/// Windows lets nobody move a file that SQLite has open.
-#[cfg(not(unix))]
-fn identity(_: &Path) -> Option<(u64, u64)> {
-    None
 }

@@ -1,5 +1,6 @@
 //! Reading cells and slots. Nothing is returned unless its checksum is right.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -9,6 +10,7 @@ use super::{ArchiveError, Database, Fault, checksum, ensure};
 use crate::ledger::{CELLS_PER_SHEET, CellId, Holds, Sheet};
 use crate::save::archive::Slot;
 use crate::save::archive::shapes::Recorded;
+use crate::save::read::for_each_heading;
 
 /// The columns that `SheetRow::of` reads.
 pub(super) const SHEET: &str = "SELECT id, number, cells, near, checksum, members FROM sheets";
@@ -72,6 +74,19 @@ impl Database {
             }
             Ok(shapes)
         })
+    }
+
+    /// Each type and version that any cell has, without its shape. It passes over a damaged cell.
+    pub(super) fn types_in_cells(&self) -> Result<BTreeSet<Recorded>, Fault> {
+        let mut query = self.connection.prepare("SELECT checksum, bytes FROM blobs")?;
+        let (mut blobs, mut types) = (query.query([])?, BTreeSet::new());
+        while let Some(row) = blobs.next()? {
+            drop(for_each_heading(blob_of(row).unwrap_or_default(), |own| {
+                types.insert(Recorded::new(own.name, own.version, None));
+                Ok(())
+            }));
+        }
+        Ok(types)
     }
 
     pub(in crate::save::archive) fn slots(&self) -> Result<Vec<Slot>, ArchiveError> {

@@ -1,53 +1,37 @@
 //! Changing cells and slots, a transaction at a time.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use rusqlite::config::DbConfig;
-use rusqlite::{OptionalExtension, Params, Transaction};
+use rusqlite::{OptionalExtension, Params};
 
 use super::read::{SHEET, SheetRow, nanoseconds};
-use super::{ArchiveError, Blob, Database, Fault, checksum};
+use super::{ArchiveError, Blob, Database, Fault, MOST_ID, checksum, ensure};
 use crate::ledger::{CELLS_PER_SHEET, CellId, Sheet};
-use crate::save::archive::Slot;
 use crate::save::archive::shapes::Recorded;
 
 /// The bytes of a snapshot in one row, since SQLite copies a row whole and limits its size.
 const PIECE_BYTES: usize = 1 << 20;
 
-/// One transaction. Dropping it undoes all that was done.
+/// The changes of one transaction.
 pub(in crate::save::archive) struct Writes<'a> {
     database: &'a Database,
-    transaction: Transaction<'a>,
-}
-
-impl Database {
-    /// A transaction that is not synced may be undone by a loss of power, until a later one is.
-    pub(in crate::save::archive) fn begin(
-        &self,
-        is_synced: bool,
-    ) -> Result<Writes<'_>, ArchiveError> {
-        self.check_place()?;
-        self.run(|sql| {
-            sql.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-            sql.pragma_update(None, "synchronous", if is_synced { "FULL" } else { "NORMAL" })?;
-            Ok(Writes { database: self, transaction: self.connection.unchecked_transaction()? })
-        })
-    }
 }
 
 impl Writes<'_> {
+    /// A transaction is open.
+    pub(super) fn on(database: &Database) -> Writes<'_> {
+        Writes { database }
+    }
+
     fn execute(&self, sql: &str, values: impl Params) -> Result<usize, Fault> {
-        Ok(self.transaction.prepare_cached(sql)?.execute(values)?)
+        Ok(self.database.connection.prepare_cached(sql)?.execute(values)?)
     }
 
     /// The first column of every row.
     fn numbers(&self, sql: &str, values: impl Params) -> Result<Vec<i64>, Fault> {
-        let mut query = self.transaction.prepare_cached(sql)?;
+        let mut query = self.database.connection.prepare_cached(sql)?;
         Ok(query.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?)
-    }
-
-    pub(in crate::save::archive) fn commit(self) -> Result<(), ArchiveError> {
-        self.database.run(|_| Ok(self.transaction.commit()?))
     }
 
     /// The number of each sheet that any cell belongs on.
@@ -75,7 +59,7 @@ impl Writes<'_> {
         blob: &Blob,
     ) -> Result<(), ArchiveError> {
         self.database.run(|sql| {
-            let content = (blob.first_eid as i64, checksum([], &[&blob.bytes]), &blob.bytes);
+            let content = (blob.first_eid as i64, checksum([], &[&blob.bytes]), &blob.bytes[..]);
             let mut query = sql.prepare_cached(
                 "SELECT id FROM blobs WHERE first_eid = ?1 AND checksum = ?2 AND bytes = ?3",
             )?;
@@ -86,7 +70,9 @@ impl Writes<'_> {
                     sql.last_insert_rowid()
                 }
             };
-            self.execute("INSERT INTO cells VALUES (?1, ?2)", [cell.0 as i64, id]).map(drop)
+            // A commit whose last sync has failed may have left it there.
+            self.execute("INSERT OR REPLACE INTO cells VALUES (?1, ?2)", [cell.0 as i64, id])
+                .map(drop)
         })
     }
 
@@ -118,25 +104,29 @@ impl Writes<'_> {
     /// Adds or replaces a slot. Returns the numbers of the sheets that have gone.
     pub(in crate::save::archive) fn put_slot(
         &self,
-        slot: &Slot,
+        (name, saved_at): (&str, Option<SystemTime>),
         snapshot: &[u8],
         sheets: &[Arc<Sheet>],
     ) -> Result<Vec<u64>, ArchiveError> {
         let mut ids: Vec<i64> = sheets.iter().map(|sheet| sheet.id() as i64).collect();
         ids.sort_unstable();
-        let saved_at = nanoseconds(slot.saved_at);
+        let saved_at = saved_at.map_or_else(|| self.now(), |time| Ok(nanoseconds(time)))?;
         let numbers = std::iter::once(saved_at).chain(ids.iter().copied());
-        let sum = checksum(numbers, &[slot.name.as_bytes(), snapshot]);
+        let sum = checksum(numbers, &[name.as_bytes(), snapshot]);
         self.database.run(|_| {
             let id = self.numbers(
                 "INSERT INTO slots VALUES (NULL, ?1, ?2, ?3) \
                  ON CONFLICT (name) DO UPDATE SET saved_at = ?2, checksum = ?3 RETURNING id",
-                (&slot.name, saved_at, sum),
+                (name, saved_at, sum),
             )?[0];
-            self.execute("DELETE FROM slot_pieces WHERE slot = ?1", [id])?;
-            for (position, piece) in (0i64..).zip(snapshot.chunks(PIECE_BYTES)) {
+            // The new pieces go in first. In the pages of the old ones, they would have to be undone too.
+            let after = "SELECT coalesce(max(position) + 1, 0) FROM slot_pieces WHERE slot = ?1";
+            let first = self.numbers(after, [id])?[0];
+            ensure((0..MOST_ID).contains(&first), "an id is impossible")?;
+            for (position, piece) in (first..).zip(snapshot.chunks(PIECE_BYTES)) {
                 self.execute("INSERT INTO slot_pieces VALUES (?1, ?2, ?3)", (id, position, piece))?;
             }
+            self.execute("DELETE FROM slot_pieces WHERE slot = ?1 AND position < ?2", [id, first])?;
             let mut old = self.database.sheets_of(id)?;
             for sheet in sheets.iter().filter(|own| old.binary_search(&(own.id() as i64)).is_err())
             {
@@ -145,6 +135,13 @@ impl Writes<'_> {
             old.retain(|old| ids.binary_search(old).is_err());
             self.remove_sheets(id, &old)
         })
+    }
+
+    /// The nanoseconds since 1970 by SQLite's clock if it has one, and in any case later than every save.
+    fn now(&self) -> Result<i64, ArchiveError> {
+        let query = "SELECT max(coalesce(CAST(unixepoch('subsec') * 1e9 AS INTEGER), 0), \
+                     coalesce(max(saved_at), 0) + 1) FROM slots";
+        self.database.run(|_| Ok(self.numbers(query, [])?[0]))
     }
 
     fn add_sheet(&self, slot: i64, sheet: &Sheet) -> Result<(), Fault> {

@@ -59,6 +59,14 @@ pub(in crate::save) fn dry_run(value: &impl serde::Serialize) -> Result<(), Reas
     Encoder::empty().encode(value)
 }
 
+/// One value as a record of its own, which is not read back.
+pub(in crate::save) fn to_bytes(value: &impl serde::Serialize) -> Result<Vec<u8>, Reason> {
+    use super::read_back::Record;
+
+    let mut encoder = Encoder::empty();
+    encoder.encode(value).map(|()| encoder.bytes().to_vec())
+}
+
 /// The depth one level further in.
 fn deeper(depth: usize) -> Result<usize, Reason> {
     match depth < MOST_DEPTH {

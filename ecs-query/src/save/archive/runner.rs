@@ -1,4 +1,4 @@
-//! The archive's thread, and the queue of its jobs.
+//! Running the archive's jobs in order: on a thread of its own, or else at once.
 
 use std::io;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 use super::error::{ArchiveError, guarded};
-use super::worker::{Failures, Worker};
+use super::worker::Worker;
 
 /// As much as a program's first thread mostly has, since users' serde code may recurse.
 const STACK_BYTES: usize = 8 << 20;
@@ -18,6 +18,8 @@ type Job = Box<dyn FnOnce(&mut Worker) + Send>;
 pub(super) struct Backlog {
     pub(super) entities: usize,
     pub(super) saves: usize,
+    /// Unloads with values that may share something with the game, which could still change it.
+    pub(super) sharing: usize,
 }
 
 /// The number of jobs that are not done, and what they hold.
@@ -29,38 +31,83 @@ struct Waiting {
 
 impl Waiting {
     fn sum(&self) -> MutexGuard<'_, (usize, Backlog)> {
-        self.sum.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.sum)
     }
 
     fn add(&self, own: Backlog) {
         let (jobs, all) = &mut *self.sum();
-        (*jobs, all.entities, all.saves) =
-            (*jobs + 1, all.entities + own.entities, all.saves + own.saves);
+        *jobs += 1;
+        all.entities += own.entities;
+        all.saves += own.saves;
+        all.sharing += own.sharing;
     }
 
     fn subtract(&self, own: Backlog) {
         let (jobs, all) = &mut *self.sum();
-        (*jobs, all.entities, all.saves) =
-            (*jobs - 1, all.entities - own.entities, all.saves - own.saves);
+        *jobs -= 1;
+        all.entities -= own.entities;
+        all.saves -= own.saves;
+        all.sharing -= own.sharing;
         self.has_fallen.notify_all();
     }
 }
 
-pub(super) struct Thread {
-    jobs: Option<Sender<(Job, Backlog)>>,
-    handle: Option<JoinHandle<()>>,
-    waiting: Arc<Waiting>,
-    failures: Failures,
+struct Thread {
+    jobs: Sender<(Job, Backlog)>,
+    handle: JoinHandle<()>,
 }
 
-impl Thread {
-    pub(super) fn start(worker: Worker) -> io::Result<Thread> {
-        let ((jobs, queue), waiting) = (mpsc::channel(), Arc::<Waiting>::default());
-        let (failures, shared) = (worker.failures(), waiting.clone());
-        let builder =
-            std::thread::Builder::new().name("ecs archive".into()).stack_size(STACK_BYTES);
-        let handle = builder.spawn(move || serve(worker, &queue, &shared))?;
-        Ok(Thread { jobs: Some(jobs), handle: Some(handle), waiting, failures })
+pub(super) struct Runner {
+    worker: Arc<Mutex<Worker>>,
+    thread: Mutex<Option<Thread>>,
+    waiting: Arc<Waiting>,
+}
+
+/// A job's panic is caught within the lock, so none is ever poisoned.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Runner {
+    /// One without a thread.
+    pub(super) fn new(worker: Worker) -> Runner {
+        Runner {
+            worker: Arc::new(Mutex::new(worker)),
+            thread: None.into(),
+            waiting: Arc::default(),
+        }
+    }
+
+    pub(super) fn has_thread(&self) -> bool {
+        lock(&self.thread).is_some()
+    }
+
+    pub(super) fn start_thread(&self) -> io::Result<()> {
+        let mut thread = lock(&self.thread);
+        if thread.is_none() {
+            let ((jobs, queue), worker) = (mpsc::channel::<(Job, Backlog)>(), self.worker.clone());
+            let waiting = self.waiting.clone();
+            let serve = move || {
+                for (job, load) in queue {
+                    lock(&worker).run(job);
+                    waiting.subtract(load);
+                }
+            };
+            let builder =
+                std::thread::Builder::new().name("ecs archive".into()).stack_size(STACK_BYTES);
+            *thread = Some(Thread { jobs, handle: builder.spawn(serve)? });
+        }
+        Ok(())
+    }
+
+    /// Waits for the jobs that the thread has.
+    pub(super) fn stop_thread(&self) {
+        let mut thread = lock(&self.thread);
+        if let Some(Thread { jobs, handle }) = thread.take() {
+            drop(jobs);
+            // Every job's panic is a failure, and none ends the thread.
+            drop(handle.join());
+        }
     }
 
     /// Waits until the thread has no job, or its backlog leaves room for more.
@@ -71,9 +118,13 @@ impl Thread {
 
     /// Queues a job that holds so much.
     pub(super) fn submit(&self, load: Backlog, job: impl FnOnce(&mut Worker) + Send + 'static) {
-        self.waiting.add(load);
-        let sent = self.jobs.as_ref().map(|jobs| jobs.send((Box::new(job), load)));
-        assert!(sent.is_some_and(|sent| sent.is_ok()), "the thread lasts as long as the archive");
+        match &*lock(&self.thread) {
+            Some(Thread { jobs, .. }) => {
+                self.waiting.add(load);
+                assert!(jobs.send((Box::new(job), load)).is_ok(), "the thread waits for jobs");
+            }
+            None => lock(&self.worker).run(job),
+        }
     }
 
     /// Queues a job whose answer can be waited for.
@@ -100,10 +151,6 @@ impl Thread {
     pub(super) fn is_busy(&self) -> bool {
         self.waiting.sum().0 > 0
     }
-
-    pub(super) fn take_failure(&self) -> Option<ArchiveError> {
-        self.failures.take()
-    }
 }
 
 /// The result of a job, to be had once. The mutex only makes it `Sync`.
@@ -120,26 +167,5 @@ impl<T> Answer<T> {
 
     pub(super) fn try_take(&mut self) -> Option<Result<T, ArchiveError>> {
         self.receiver().try_recv().ok()
-    }
-}
-
-/// Cells are written when the queue runs dry, so that many share a transaction and no read waits
-/// for one that could come later.
-fn serve(mut worker: Worker, queue: &Receiver<(Job, Backlog)>, waiting: &Waiting) {
-    while let Ok(first) = queue.recv() {
-        for (job, load) in std::iter::once(first).chain(queue.try_iter()) {
-            worker.run(job);
-            waiting.subtract(load);
-        }
-        worker.run(Worker::write_behind);
-    }
-    worker.run(Worker::close);
-}
-
-impl Drop for Thread {
-    fn drop(&mut self) {
-        self.jobs = None;
-        // A panic there has been printed, and there is nobody left to tell.
-        drop(self.handle.take().map(JoinHandle::join));
     }
 }

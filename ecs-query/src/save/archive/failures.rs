@@ -1,0 +1,58 @@
+//! The failures on the archive's thread that nobody has heard of yet.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::ArchiveError;
+
+/// Failures that are kept for a user who does not ask, besides those of saves and backups.
+const MOST_FAILURES: usize = 1024;
+
+struct Failure {
+    error: ArchiveError,
+    message: String,
+    /// The slot that is older than its user believes, unless a later save has mended that.
+    stale_slot: Option<String>,
+}
+
+/// From the oldest.
+#[derive(Clone, Default)]
+pub(super) struct Failures(Arc<Mutex<VecDeque<Failure>>>);
+
+impl Failures {
+    fn list(&self) -> MutexGuard<'_, VecDeque<Failure>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn add(&self, error: ArchiveError) {
+        let (mut list, message) = (self.list(), error.to_string());
+        let (stale_slot, is_asked_for) = match &error {
+            ArchiveError::NotSaved { slot, .. } => (Some(slot.clone()), true),
+            other => (None, matches!(other, ArchiveError::NotBackedUp { .. })),
+        };
+        // A full disk fails every write, and is one failure until somebody has heard of it.
+        if let Some(known) = list.iter_mut().find(|known| known.message == message) {
+            known.stale_slot = stale_slot;
+        } else if is_asked_for || list.len() < MOST_FAILURES {
+            list.push_back(Failure { error, message, stale_slot });
+        }
+    }
+
+    /// Follows a save that has succeeded.
+    pub(super) fn renew(&self, slot: &str) {
+        self.list().iter_mut().for_each(|own| _ = own.stale_slot.take_if(|stale| stale == slot));
+    }
+
+    /// Takes the oldest.
+    pub(super) fn take(&self) -> Result<(), ArchiveError> {
+        self.list().pop_front().map_or(Ok(()), |failure| Err(failure.error))
+    }
+
+    /// Takes the oldest that has left this slot stale, or any slot.
+    pub(super) fn take_stale(&self, slot: Option<&str>) -> Result<(), ArchiveError> {
+        let mut list = self.list();
+        let is_meant = |stale: &str| slot.is_none_or(|slot| slot == stale);
+        let found = list.iter().position(|own| own.stale_slot.as_deref().is_some_and(is_meant));
+        found.and_then(|at| list.remove(at)).map_or(Ok(()), |failure| Err(failure.error))
+    }
+}

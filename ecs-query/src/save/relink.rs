@@ -1,0 +1,138 @@
+//! Replacing the eids in values of saved types, for an import.
+//!
+//! Each value is serialized while its eids are mapped. If any has changed, what is read back from that
+//! takes the value's place.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use ecs_eid::Eid;
+use ecs_eid::raw::with_mapping;
+use serde::Serialize;
+use serde::de::{DeserializeOwned, Error as _};
+
+use super::value::{Decoder, Encoding, Reason, described};
+use crate::component::Rule;
+use crate::store::Reading;
+use crate::{Component, CutLink, DynType, EidMap, Error, Registry, World};
+
+/// The highest of the eids that stand for entities which stayed behind. Text has those above it.
+const FIRST_GONE: u64 = u64::MAX - (1 << 32);
+
+/// Puts one type's new values in place.
+type Change = Box<dyn FnOnce(&mut World)>;
+
+/// Makes the new values of one type, in the world that is being imported.
+pub(super) type Relink = fn(&World, &Reading<'_>, Encoding, &Rc<Mapper>) -> Result<Change, Error>;
+
+pub(super) struct Mapper {
+    map: EidMap,
+    /// An eid that is not imported stays as it is from this one on.
+    kept_from: Eid,
+    state: RefCell<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The eids that were replaced in the value at hand.
+    replaced: Vec<Eid>,
+    /// What stands for each entity that stayed behind. Two must stay two, as the keys of a map.
+    gone: BTreeMap<Eid, Eid>,
+    cut: Vec<CutLink>,
+}
+
+impl Mapper {
+    fn new_eid(&self, old: Eid) -> Eid {
+        let State { replaced, gone, .. } = &mut *self.state.borrow_mut();
+        let next_gone = Eid::new(FIRST_GONE - gone.len() as u64).expect("there are far fewer");
+        let outward =
+            || if old < self.kept_from { *gone.entry(old).or_insert(next_gone) } else { old };
+        let new = self.map.get(old).unwrap_or_else(outward);
+        replaced.extend((new != old).then_some(old));
+        new
+    }
+
+    /// Ends a value of the entity `old`, and says whether any of its eids was replaced.
+    fn end_value(&self, old: Eid, name: &'static str) -> bool {
+        let State { replaced, gone, cut } = &mut *self.state.borrow_mut();
+        let (has_changed, source) = (!replaced.is_empty(), self.map.get(old).unwrap_or(old));
+        let lost = replaced.drain(..).filter(|target| gone.contains_key(target));
+        cut.extend(lost.map(|target| CutLink { source, target, name }));
+        has_changed
+    }
+}
+
+pub(super) fn relink<T: Component + Serialize + DeserializeOwned>(
+    world: &World,
+    values: &Reading<'_>,
+    encoding: Encoding,
+    mapper: &Rc<Mapper>,
+) -> Result<Change, Error> {
+    let (of, shared) = (DynType::describing(values.store().descriptor()), mapper.clone());
+    let mapping: Rc<dyn Fn(Eid) -> Eid> = Rc::new(move |old| shared.new_eid(old));
+    let mut made = Vec::new();
+    for index in values.store().runs(world.space()).into_iter().flatten() {
+        let Some(held) = values.get_dyn(of, index) else { continue };
+        let Some(value) = held.downcast::<T>() else { continue };
+        let bytes = with_mapping(mapping.clone(), || match encoding {
+            Encoding::Compact => postcard::to_extend(value, Vec::new()).map_err(Reason::custom),
+            Encoding::SelfDescribing => described::to_bytes(value),
+        });
+        if mapper.end_value(world.column().eid_at(index), of.name()) {
+            let new = bytes.ok().and_then(|bytes| read_back::<T>(&bytes, encoding));
+            made.push((index, new.ok_or(Error::NotRelinked(of.name()))?));
+        }
+    }
+    Ok(Box::new(move |world| {
+        for (index, mut new) in made {
+            if let Some(Ok(mut held)) = world.stores.get_dyn_mut(of, index) {
+                held.downcast_mut().into_iter().for_each(|old| std::mem::swap(old, &mut new));
+            }
+        }
+    }))
+}
+
+fn read_back<T: DeserializeOwned>(bytes: &[u8], encoding: Encoding) -> Option<T> {
+    match encoding {
+        Encoding::Compact => {
+            let mut input = Decoder::new(bytes);
+            T::deserialize(&mut input).ok().filter(|_| input.is_at_end())
+        }
+        Encoding::SelfDescribing => described::Decoder::new(bytes).value().ok(),
+    }
+}
+
+impl World {
+    /// Makes the values that this world's saved types are to have once it is imported as `map` says, and
+    /// changes nothing. `is_home` if its other eids are good where it goes. Returns the cut links too.
+    pub(crate) fn plan_relinking(
+        &self,
+        map: &EidMap,
+        is_home: bool,
+        registry: &Registry,
+    ) -> Result<(Vec<Change>, Vec<CutLink>), Error> {
+        let kept_from = if is_home { Eid::MIN } else { self.column().next() };
+        let mut types = Vec::new();
+        for store in self.stores.iter().filter(|store| !store.is_empty()) {
+            let key = store.descriptor().key();
+            if let Some(Rule::Use(format)) = registry.entries.get(&key).map(|entry| &entry.saving)
+                && registry.linkers.iter().all(|linker| linker.0 != key)
+                && let Some((relink, encoding)) = format.relinking(store.descriptor())
+            {
+                types.push((&format.name, Reading::new(store)?, relink, encoding));
+            }
+        }
+        if types.is_empty() {
+            return Ok(Default::default());
+        }
+        // The eids that stand for the gone depend on the order.
+        types.sort_unstable_by_key(|own| own.0);
+        let mapper = Rc::new(Mapper { map: map.clone(), kept_from, state: RefCell::default() });
+        let plan = |(_, values, relink, encoding): (_, _, Relink, _)| {
+            relink(self, &values, encoding, &mapper)
+        };
+        let changes = types.into_iter().map(plan).collect::<Result<_, _>>()?;
+        Ok((changes, mapper.state.take().cut))
+    }
+}

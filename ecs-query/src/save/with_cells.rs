@@ -1,0 +1,164 @@
+//! Opening a snapshot together with the cell files that earlier releases wrote beside it.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use ecs_core::raw::Panics;
+use ecs_eid::Eid;
+
+use super::SaveError;
+use super::frame::Contents;
+use super::read::{Parsed, read};
+use crate::eid_runs::EidRuns;
+use crate::store::Indexes;
+use crate::{Origin, Registry, World};
+
+/// What [`World::salvage_with_cells`] could not bring back as it was saved. Each list ascends.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Salvage {
+    /// The entities whose values come from a file that was written at another time.
+    pub outdated: Vec<Eid>,
+    /// The entities that no file has. They are despawned.
+    pub lost: Vec<Eid>,
+    /// The positions of the files that were passed over, because they are damaged or are no cell files.
+    pub damaged: Vec<usize>,
+}
+
+/// # Cell files
+///
+/// Release 0.1 could unload groups to files of their own, and its snapshots refer to those. These
+/// calls open such a game. They need the `serde` feature.
+impl World {
+    /// Reads a snapshot and its cell files, and gives a world in which every entity is loaded.
+    ///
+    /// The files may come in any order, and those that the snapshot does not need are passed over.
+    /// An entity that dies with a target which had died while it was unloaded is despawned. Costs in
+    /// proportion to the bytes.
+    ///
+    /// ```no_run
+    /// # use std::{fs::File, io::BufReader};
+    /// # let registry = ecs_query::Registry::new();
+    /// let cells = [File::open("cell-7")?, File::open("cell-8")?].map(BufReader::new);
+    /// let snapshot = BufReader::new(File::open("game.save")?);
+    /// let world = ecs_query::World::load_with_cells(snapshot, cells, &registry)?;
+    /// # Ok::<(), ecs_query::SaveError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`load`](Self::load), which for a cell file comes within [`SaveError::Cell`].
+    /// [`SaveError::MissingCells`] if a file is missing or was written over.
+    pub fn load_with_cells(
+        mut snapshot: impl Read,
+        cells: impl IntoIterator<Item: Read>,
+        registry: &Registry,
+    ) -> Result<World, SaveError> {
+        let mut game = Game::read(&mut snapshot, registry)?;
+        for (position, mut cell) in cells.into_iter().enumerate() {
+            let cell = read(&mut cell, Contents::Unloaded, registry);
+            game.take_awaited(&mut cell.map_err(|why| in_cell(position, why))?);
+        }
+        match game.awaited.first_key_value() {
+            Some((&first, _)) => Err(SaveError::MissingCells { first, count: game.awaited.len() }),
+            None => Ok(game.finish(registry)),
+        }
+    }
+
+    /// As [`load_with_cells`](Self::load_with_cells), for a game whose cell files were written over,
+    /// damaged or lost after the snapshot was saved. It takes what is left, and says what that was.
+    ///
+    /// An entity whose own file is missing gets its values from the first other file that has it. If
+    /// those put it in another [followed group](Self::group_by), it is in that group alone. No entity
+    /// is added that the snapshot lacks. The values are of another time than the rest of the world, so
+    /// gold that was moved in between is in both places or in neither. Nothing can tell a file of
+    /// another game, whose entities are strangers.
+    ///
+    /// # Errors
+    /// As for [`load`](Self::load), and [`SaveError::Cell`] if a reader fails, or if the registry
+    /// cannot read a file that is whole.
+    pub fn salvage_with_cells(
+        mut snapshot: impl Read,
+        cells: impl IntoIterator<Item: Read>,
+        registry: &Registry,
+    ) -> Result<(World, Salvage), SaveError> {
+        let mut game = Game::read(&mut snapshot, registry)?;
+        let (mut salvage, mut others) = (Salvage::default(), Vec::new());
+        for (position, mut cell) in cells.into_iter().enumerate() {
+            match read(&mut cell, Contents::Unloaded, registry) {
+                Ok(mut cell) => {
+                    game.take_awaited(&mut cell);
+                    others.extend((!cell.world.is_empty()).then_some(cell));
+                }
+                Err(why) if why.is_malformed() => salvage.damaged.push(position),
+                Err(why) => return Err(in_cell(position, why)),
+            }
+        }
+        for mut cell in others {
+            salvage.outdated.extend(game.take(&mut cell, |_| true).iter());
+        }
+        salvage.outdated.sort_unstable();
+        salvage.lost.extend(game.awaited.keys());
+        game.world.follow_placements(&salvage.outdated.iter().copied().collect());
+        Ok((game.finish(registry), salvage))
+    }
+
+    /// Puts those of `eids` that are not in the groups of their placements into those alone.
+    fn follow_placements(&mut self, eids: &EidRuns) {
+        let mut indexes = self.spares.take();
+        eids.select_live(self.column(), &mut indexes);
+        let placed = self.placed(Indexes::Some(&indexes), |_| true);
+        self.spares.put_back(indexes);
+        let moved = placed.iter().filter(|&&(group, eid)| !self.is_in_group(eid, group));
+        self.groups.purge(&moved.map(|own| own.1).collect());
+        placed.into_iter().for_each(|(id, eid)| _ = self.groups.insert(id, eid, &self.entities));
+    }
+}
+
+fn in_cell(position: usize, source: SaveError) -> SaveError {
+    SaveError::Cell { position, source: Box::new(source) }
+}
+
+/// A world whose cell files are being read.
+struct Game {
+    world: World,
+    /// The entities that have no values yet, each with the checksum of its file.
+    awaited: BTreeMap<Eid, u32>,
+}
+
+impl Game {
+    fn read(snapshot: &mut dyn Read, registry: &Registry) -> Result<Game, SaveError> {
+        let Parsed { world, awaited, .. } = read(snapshot, Contents::Snapshot, registry)?;
+        let each = awaited.into_iter().flat_map(|(run, file)| run.map(move |index| (index, file)));
+        let awaited = each.map(|(index, file)| (world.column().eid_at(index), file)).collect();
+        Ok(Game { world, awaited })
+    }
+
+    fn take_awaited(&mut self, cell: &mut Parsed) {
+        let checksum = cell.checksum;
+        self.take(cell, |file| file == checksum);
+    }
+
+    /// Moves in the cell's entities that wait for a file which `fits`, and returns them.
+    fn take(&mut self, cell: &mut Parsed, fits: impl Fn(u32) -> bool) -> EidRuns {
+        let all = EidRuns::at(cell.world.space().live(), cell.world.column());
+        let is_wanted = |eid: &Eid| self.awaited.get(eid).is_some_and(|&file| fits(file));
+        let eids: EidRuns = all.iter().filter(is_wanted).collect();
+        eids.iter().for_each(|eid| _ = self.awaited.remove(&eid));
+        let targets: Vec<_> = eids.iter().filter_map(|eid| self.world.index_of(eid).ok()).collect();
+        self.world.take_values(&mut cell.world, &eids, &targets);
+        self.world.leave_groups(cell.dropped.iter().copied().filter(|own| eids.contains(own.1)));
+        eids
+    }
+
+    /// Indexes the links, and despawns whoever is still awaited.
+    fn finish(self, registry: &Registry) -> World {
+        let (Game { mut world, awaited }, mut panics) = (self, Panics::default());
+        world.cut_loops();
+        world.announce(Origin::Reloaded, &mut panics);
+        let mut lost = world.spares.take();
+        awaited.into_keys().collect::<EidRuns>().select_live(world.column(), &mut lost);
+        world.despawn_followed(lost, &mut panics);
+        world.await_functions(registry);
+        panics.resume_or(world)
+    }
+}
