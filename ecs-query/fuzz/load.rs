@@ -120,7 +120,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     drop(World::load(input, &REGISTRY));
     let records = records(input);
     for format in [1, 2, 3] {
-        assert!(World::new().reload(&frame(format, 2, &records)[..], &REGISTRY).unwrap_or(0) == 0);
+        let [snapshot, cell] = [1, 2].map(|contents| frame(format, contents, &records));
+        if let Ok((mut world, _)) = World::salvage_with_cells(&snapshot[..], [&cell[..]], &REGISTRY) {
+            world.check_invariants();
+        }
         check(&frame(format, 1, &records), &REGISTRY);
     }
     check(&clustered(input), &REGISTRY);
@@ -141,13 +144,10 @@ fn check(file: &[u8], registry: &Registry) {
 
     let saved = save(&world, registry);
     assert_eq!(save(&World::load(&saved[..], registry).unwrap(), registry), saved);
-    let (groups, len, mut part) = (world.groups().collect::<Vec<_>>(), world.len(), Vec::new());
-    world.unload_groups(&groups, &mut part, registry).unwrap();
+    let (groups, len) = (world.groups().collect::<Vec<_>>(), world.len());
     world.compact();
-    world.reload(&part[..], registry).unwrap();
     assert_eq!(world.query::<Eid>().iter().filter(|&eid| world.contains(eid)).count(), len);
     world.despawn_groups(&groups);
-    world.release_unloaded(0..4);
     world.shrink_to_fit();
     if let Ok(eid) = world.try_spawn(()) {
         assert!(world.component_names(eid).unwrap().is_empty());

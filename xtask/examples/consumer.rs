@@ -36,10 +36,6 @@ fn main() -> Outcome {
 }
 
 fn stream(world: &mut World, registry: Registry) -> Outcome {
-    let mut file = Vec::new();
-    world.unload_groups(NEAR, &mut file, &registry)?;
-    assert_eq!(world.reload(&file[..], &registry)?, 900);
-
     let path = std::env::temp_dir().join(format!("ecs-consumer-{}.db", std::process::id()));
     let mut archive = Archive::open(&path, registry)?;
     archive.evict(world, NEAR)?;

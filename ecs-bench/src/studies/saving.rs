@@ -4,7 +4,7 @@
 
 use std::hint::black_box;
 
-use ecs_query::{Registry, World};
+use ecs_query::{Archive, Registry, World};
 
 use super::{K, M, Study, always, archive};
 use crate::data::{Mesh, Position, Velocity, digest_body};
@@ -37,9 +37,9 @@ pub(super) const STREAM: Study = Study {
     name: "stream",
     sizes: &[M, 10 * M],
     rows: &[
-        ("ecs", |size| stream(Plan::new(Workload::Unload, size))),
         ("ecs/archive", |size| archive::stream(Plan::new(Workload::Unload, size), false)),
         ("ecs/evict", |size| archive::stream(Plan::new(Workload::Unload, size), true)),
+        ("ecs/in_memory", |size| stream(Plan::new(Workload::Unload, size))),
     ],
     expected,
 };
@@ -49,8 +49,8 @@ pub(super) const STREAM_SCATTERED: Study = Study {
     name: "stream_scattered",
     sizes: &[M],
     rows: &[
-        ("ecs", |size| stream(scattered(size))),
         ("ecs/archive", |size| archive::stream(scattered(size), false)),
+        ("ecs/in_memory", |size| stream(scattered(size))),
     ],
     expected,
 };
@@ -159,15 +159,14 @@ fn memcpy(size: usize) -> Trial<'static> {
     })
 }
 
-/// A cycle unloads and reloads a block of 10 by 10 cells, a new one each time.
+/// A cycle unloads and reloads a block of 10 by 10 cells, a new one each time. The archive has no thread.
 fn stream(plan: Plan) -> Trial<'static> {
-    let (mut world, registry, mut bytes) = (world(&plan), registry(), Vec::new());
+    let (mut world, mut archive) = (world(&plan), Archive::in_memory(registry()).unwrap());
     let mut blocks = plan.blocks.into_iter().cycle();
     Box::new(move |_| {
         let cycle = |block: crate::Area| {
-            bytes.clear();
-            let count = world.unload_groups(block.cells(), &mut bytes, &registry).unwrap();
-            assert!(count > 0 && world.reload(&bytes[..], &registry).unwrap() == count);
+            let count = archive.unload(&mut world, block.cells()).unwrap();
+            assert!(count > 0 && archive.reload(&mut world, block.cells()).unwrap() == count);
         };
         let (ns, ()) = time(|| blocks.by_ref().take(ROUNDS).for_each(cycle));
         Sample::of("ns/cycle", ns / ROUNDS as f64, sum(&world))

@@ -41,7 +41,7 @@ impl World {
     /// |---|---|---|
     /// | Came, with its entity or without | `on_remove`, with [`Cause::RolledBack`] | `removed` |
     /// | Went | `on_add`, with [`Origin::RolledBack`] | `added` |
-    /// | Was replaced or handed out for writing | `on_replace`, or else `on_remove` and then `on_add` | `changed` |
+    /// | Was replaced or handed out for writing | `on_replace`, or else `on_remove` and then `on_add` if the type has both | `changed` |
     /// | Went and came, or is another entity's under the same eid | `on_remove`, then `on_add` | Both |
     ///
     /// Views, relations, indexes, followed groups and an archive need nothing done.

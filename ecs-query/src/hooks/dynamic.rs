@@ -3,7 +3,7 @@
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-use super::{Event, HookContext, Hooks, INSERT, Origin, ROLLBACK, Run, indexes_of};
+use super::{Event, HookContext, Hooks, INSERT, Origin, ROLLBACK, Run, indexes_of, minds_rollback};
 use crate::component::ComponentId;
 use crate::error::or_panic;
 use crate::store::{Indexes, Reverted};
@@ -30,6 +30,7 @@ impl Run for DynHooks {
                 let old = DynMut::of_any(of, old).expect("it came from the store of this type");
                 self.run_replace((index, old), INSERT, context, panics);
             }
+            Event::Reverted(_) if !minds_rollback(&self.add, &self.replace, &self.remove) => {}
             Event::Reverted(Reverted { pages, values, .. }) => {
                 for pair in indexes_of(pages).zip(values.values_dyn(of)) {
                     self.run_replace(pair, ROLLBACK, context, panics);

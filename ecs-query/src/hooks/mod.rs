@@ -81,6 +81,7 @@ impl<T: Component> Run for HooksOf<T> {
                 let old = Owned::downcast_any(old).expect("it came from the store of this type");
                 self.run_replace((index, old), INSERT, context, panics);
             }
+            Event::Reverted(_) if !minds_rollback(&self.add, &self.replace, &self.remove) => {}
             Event::Reverted(Reverted { pages, values, .. }) => {
                 let pairs = indexes_of(pages).zip(values.values_mut());
                 pairs.for_each(|pair| self.run_replace(pair, ROLLBACK, context, panics));
@@ -92,6 +93,12 @@ impl<T: Component> Run for HooksOf<T> {
 /// What a replacement is to hooks that see it as a removal and an addition.
 const INSERT: (Cause, Origin) = (Cause::Replaced, Origin::Replaced);
 const ROLLBACK: (Cause, Origin) = (Cause::RolledBack, Origin::RolledBack);
+
+/// Whether these hooks hear of a value that a rollback replaces with its older self. That has had its
+/// `on_add`, and often shares its handle with the one that goes. So neither kind may run without the other.
+fn minds_rollback<A, B, C>(add: &[A], replace: &[B], remove: &[C]) -> bool {
+    !replace.is_empty() || !add.is_empty() && !remove.is_empty()
+}
 
 fn indexes_of(pages: &[(usize, Mask)]) -> impl Iterator<Item = u32> {
     pages.iter().flat_map(|(page, mask)| mask.runs().flatten().map(|at| page_start(*page) + at))

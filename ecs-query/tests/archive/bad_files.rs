@@ -70,7 +70,9 @@ fn a_path_that_can_hold_no_file_is_named() {
 fn a_newer_archive_is_refused_even_with_a_log_left_by_a_crash() {
     let (place, crashed) = (filled(), Place::new());
     let newer = Connection::open(&place.path).unwrap();
-    newer.execute_batch("PRAGMA user_version = 3; CREATE TABLE more (a)").unwrap();
+    newer
+        .execute_batch("PRAGMA journal_mode = WAL; PRAGMA user_version = 3; CREATE TABLE more (a)")
+        .unwrap();
     for name in ["game.db", "game.db-wal"] {
         std::fs::copy(place.path.with_file_name(name), crashed.path.with_file_name(name)).unwrap();
     }
@@ -138,7 +140,8 @@ fn what_is_left_of_a_damaged_archive_can_be_loaded() {
     let before = place.contents();
     let mut archive = Archive::open_unverified(&place.path, registry()).unwrap();
     let mut world = archive.load("first").unwrap();
-    assert!(matches!(archive.reload(&mut world, [1]), Err(ArchiveError::Damaged { .. })));
+    let refusal = archive.reload(&mut world, 0..3).unwrap_err();
+    assert!(matches!(refusal, ArchiveError::Damaged { reason, .. } if reason.contains("group 1")));
     assert_eq!(archive.reload(&mut world, [0, 2]).unwrap(), 5);
     drop(world);
     archive.flush().unwrap();
@@ -148,12 +151,8 @@ fn what_is_left_of_a_damaged_archive_can_be_loaded() {
 
 #[test]
 fn no_call_on_a_path_replaces_an_archive() {
-    let (place, mut world) = (filled(), cells(2, 1));
+    let (place, world) = (filled(), cells(2, 1));
     let before = place.contents();
-    let refusals = [
-        world.save_to_path(&place.path, &registry()).unwrap_err(),
-        world.unload_groups_to_path([1], &place.path, &registry()).unwrap_err(),
-    ];
-    assert!(refusals.iter().all(|error| matches!(error, SaveError::IsArchive(_))));
-    assert!(place.contents() == before && world.len() == 2);
+    let refusal = world.save_to_path(&place.path, &registry()).unwrap_err();
+    assert!(matches!(refusal, SaveError::IsArchive(_)) && place.contents() == before);
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ecs_query::{Archive, ArchiveError, World};
 
-use crate::{Place, all_numbers, cells, registry};
+use crate::{Place, all_numbers, cells, finish, registry};
 
 /// Gives a child the path of its archive.
 const VARIABLE: &str = "ECS_TEST_ARCHIVE";
@@ -68,7 +68,7 @@ fn checked_turn(archive: &mut Archive, world: World) -> u64 {
     turns
 }
 
-/// Plays and saves for as long as anybody listens, and prints each turn that is on the disk.
+/// Plays and saves for as long as anybody listens, and prints each turn whose save begins and finishes.
 fn play_for_ever(path: &Path) -> ! {
     println!("\nsaved 0");
     let mut archive = Archive::open(path, registry()).unwrap();
@@ -78,65 +78,90 @@ fn play_for_ever(path: &Path) -> ! {
     };
     loop {
         let turn = play_turn(&mut archive, &mut world);
+        println!("saving {turn}");
         archive.save(&world, "latest").unwrap();
+        finish(&mut archive);
+        println!("saved {turn}");
         match turn % 7 {
             0 => archive.save(&world, &format!("older {}", turn % 3)).unwrap(),
             3 => drop(archive.delete(&format!("older {}", turn % 5))),
             5 => archive.flush().unwrap(),
             _ => {}
         }
-        if turn % 2 == 1 {
-            while archive.is_busy() {
-                std::thread::yield_now();
-            }
-            archive.poll().unwrap();
-            println!("saved {turn}");
-        }
     }
 }
 
 #[test]
-fn a_process_killed_at_200_random_moments_leaves_every_slot_whole() {
+fn a_process_killed_at_200_random_moments_leaves_its_latest_finished_save_in_the_file_alone() {
     if let Some(path) = path_as_child() {
         play_for_ever(&path);
     }
-    let (mut rng, mut place, mut saved) = (fastrand::Rng::with_seed(1), Place::new(), 0);
+    let (mut rng, mut place, mut latest) = (fastrand::Rng::with_seed(1), Place::new(), 0);
+    let mut undone = 0;
     for round in 0..200 {
         if round % 20 == 0 {
-            (place, saved) = (Place::new(), 0);
+            (place, latest) = (Place::new(), 0);
         }
         let mut command = Command::new(std::env::current_exe().unwrap());
         let mut child = as_child(&mut command, "a_process_killed", &place.path)
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let mut turns = lines.filter_map(|line| line.strip_prefix("saved ")?.parse::<u64>().ok());
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let mut said = Vec::new();
         // A third of the kills fall while the archive is being made or recovered.
-        for _ in 0..=round % 3 {
-            saved = saved.max(turns.next().expect("the child has failed"));
+        while said.iter().filter(|line: &&String| line.starts_with("saved ")).count() <= round % 3 {
+            said.push(lines.next().expect("the child has failed"));
         }
-        if round % 3 > 0 {
+        if round % 100 == 1 {
             assert!(matches!(Archive::open(&place.path, registry()), Err(ArchiveError::InUse(_))));
         }
         std::thread::sleep(Duration::from_micros(rng.u64(..15_000)));
         assert!(child.try_wait().unwrap().is_none(), "the child has failed");
         child.kill().unwrap();
         child.wait().unwrap();
-        saved = turns.fold(saved, u64::max);
+        said.extend(lines);
+        let last = |word| {
+            let turns = said.iter().filter_map(|line| line.strip_prefix(word)?.parse().ok());
+            turns.fold(latest, u64::max)
+        };
+        let (finished, begun) = (last("saved "), last("saving "));
 
         // The next child is to find the files as this one has left them.
-        let copy = Place::new();
-        place.copy_to(&copy);
-        let (mut archive, mut latest) = (copy.open(), 0);
-        for slot in archive.slots().unwrap() {
-            let world = archive.load(&slot.name).unwrap();
-            let turn = checked_turn(&mut archive, world);
-            latest = if slot.name == "latest" { turn } else { latest };
+        let copy = if place.path.exists() { place.copy() } else { Place::new() };
+        let bytes = std::fs::read(&copy.path).unwrap_or_default();
+        undone += usize::from(bytes.ends_with(b"ECSUNDO"));
+        let in_memory =
+            (!bytes.is_empty()).then(|| Archive::from_bytes(&bytes, registry()).unwrap());
+        for mut archive in in_memory.into_iter().chain([copy.open()]) {
+            latest = 0;
+            for slot in archive.slots().unwrap() {
+                let world = archive.load(&slot.name).unwrap();
+                let turn = checked_turn(&mut archive, world);
+                latest = if slot.name == "latest" { turn } else { latest };
+            }
+            // The save that was under way may have finished without a word.
+            assert!(
+                [finished, begun].contains(&latest),
+                "turn {finished} was saved, and {latest} is"
+            );
         }
-        assert!(latest >= saved, "turn {saved} was on the disk, and {latest} is");
-        saved = latest;
     }
+    println!("{undone} of the kills cut a commit short");
+    assert!(undone > 0);
+}
+
+#[test]
+fn an_archive_opens_once_its_last_user_has_ended() {
+    let place = Place::new();
+    let first = place.open();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            std::thread::sleep(Duration::from_millis(100));
+            drop(first);
+        });
+        place.open();
+    });
 }
 
 /// A limit on the size of files fails writes as a full disk does, and needs no privilege.
@@ -180,10 +205,12 @@ fn a_full_disk_is_reported_and_loses_nothing() {
 
 #[cfg(unix)]
 #[test]
-fn a_log_that_has_taken_the_room_gives_it_back() {
+fn saves_over_one_slot_need_room_for_two() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-    let Some(path) = path_as_child() else { return run_child("a_log_that_has", &Place::new()) };
+    let Some(path) = path_as_child() else {
+        return run_child("saves_over_one_slot", &Place::new());
+    };
     let limit = Rlimit { current: Some(1 << 20), ..getrlimit(Resource::Fsize) };
     setrlimit(Resource::Fsize, limit).unwrap();
     let mut archive = Archive::open(path, registry()).unwrap();

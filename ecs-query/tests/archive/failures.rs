@@ -46,10 +46,10 @@ fn a_group_that_cannot_be_encoded_is_reported_and_can_be_reloaded() {
             assert!(failure.to_string().contains("not today"), "{failure}");
         }
         archive.save(&world, "slot").unwrap();
-        assert_eq!(archive.load("slot").unwrap().len(), 6);
         assert!(
-            matches!(archive.poll(), Err(ArchiveError::NotSaved { slot, .. }) if slot == "slot")
+            matches!(archive.load("slot"), Err(ArchiveError::NotSaved { slot, .. }) if slot == "slot")
         );
+        assert_eq!(archive.load("slot").unwrap().len(), 6);
         archive.poll().unwrap();
 
         archive.prefetch(&world, [0, 1]).unwrap();
@@ -84,6 +84,79 @@ fn a_save_that_fails_leaves_the_old_slot() {
     assert_eq!(archive.load("slot").unwrap().len(), 2);
 }
 
+/// An archive whose last save of "slot" is about to fail.
+fn with_failing_save(place: &Place) -> Archive {
+    let (mut archive, mut world) = (moody(place, true), cells(1, 2));
+    ["other", "slot"].into_iter().for_each(|name| archive.save(&world, name).unwrap());
+    world.spawn((Mood::Refusing,));
+    archive.save(&world, "slot").unwrap();
+    archive
+}
+
+#[test]
+fn a_failed_save_is_reported_by_the_next_call_that_depends_on_it() {
+    let calls: [fn(Archive) -> Result<(), ArchiveError>; 5] = [
+        |mut archive| archive.load("other").and_then(|_| archive.load("slot")).map(drop),
+        |mut archive| archive.slots().map(drop),
+        |mut archive| archive.to_bytes().map(drop),
+        |mut archive| archive.flush(),
+        Archive::close,
+    ];
+    for call in calls {
+        let outcome = call(with_failing_save(&Place::new()));
+        assert!(matches!(outcome, Err(ArchiveError::NotSaved { slot, .. }) if slot == "slot"));
+    }
+    let place = Place::new();
+    let mut archive = with_failing_save(&place);
+    archive.save(&cells(1, 5), "slot").unwrap();
+    assert_eq!(archive.load("slot").unwrap().len(), 5);
+    assert!(matches!(archive.poll(), Err(ArchiveError::NotSaved { .. })));
+}
+
+#[test]
+fn an_archive_that_is_dropped_prints_a_failure_that_nobody_has_heard() {
+    if std::env::var_os("ECS_TEST_CHILD").is_some() {
+        return drop(with_failing_save(&Place::new()));
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output =
+        child.arg("an_archive_that_is_dropped").env("ECS_TEST_CHILD", "1").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains(r#"the slot "slot" was not saved"#));
+}
+
+#[test]
+fn a_load_refuses_a_slot_whose_cells_have_a_type_that_the_registry_cannot_read() {
+    let writers: [fn(&mut Registry) -> &mut Registry; 2] =
+        [|own| own.saved::<Mood>("mood", 1), |own| own.saved_self_describing::<Mood>("mood", 1)];
+    for (write, is_old) in writers.into_iter().flat_map(|own| [(own, false), (own, true)]) {
+        let (place, mut first, mut world) = (Place::new(), registry(), cells(3, 2));
+        write(&mut first);
+        let mut archive = Archive::open(&place.path, first).unwrap();
+        archive.unload(&mut world, [0]).unwrap();
+        archive.save(&world, "calm").unwrap();
+        world.insert(eid(5), (Mood::Calm,)).unwrap();
+        archive.unload(&mut world, [1, 2]).unwrap();
+        archive.save(&world, "moody").unwrap();
+        drop(archive);
+        if is_old {
+            let as_released = "DELETE FROM shapes WHERE shape = x'00'; PRAGMA journal_mode = WAL";
+            rusqlite::Connection::open(&place.path).unwrap().execute_batch(as_released).unwrap();
+        }
+        for open in [Archive::open_unverified, Archive::open] {
+            let mut unmigrated = registry();
+            unmigrated.saved::<u8>("mood", 2);
+            for (registry, words) in
+                [(registry(), "neither registered"), (unmigrated, "no migration")]
+            {
+                let mut archive = open(place.path.clone(), registry).unwrap();
+                let refusal = archive.load("moody").unwrap_err();
+                assert!(matches!(refusal, ArchiveError::NotDecoded { group: 2, .. }), "{refusal}");
+                assert!(refusal.to_string().contains(words) && archive.load("calm").is_ok());
+            }
+        }
+    }
+}
+
 #[test]
 fn a_cell_that_cannot_be_decoded_stays_unloaded_and_spoils_no_other() {
     let place = Place::new();
@@ -105,8 +178,8 @@ fn a_cell_that_cannot_be_decoded_stays_unloaded_and_spoils_no_other() {
         archive.save(&world, "slot too").unwrap();
         error
     };
-    assert!(matches!(attempt(registry()), ArchiveError::Save(SaveError::UnknownType(_))));
-    assert!(matches!(attempt(panicking), ArchiveError::Panicked(text) if text == "no way"));
+    let ArchiveError::NotDecoded { group: 0, source } = attempt(panicking) else { panic!() };
+    assert!(matches!(*source, ArchiveError::Panicked(text) if text == "no way"));
     let mut archive = moody(&place, false);
     let world = archive.load("slot too").unwrap();
     assert_eq!(all_numbers(&mut archive, world), [1, 2, 3, 4]);

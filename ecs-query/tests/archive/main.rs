@@ -5,6 +5,10 @@ mod bad_files;
 mod clusters;
 mod crashes;
 mod failures;
+mod grouping;
+mod in_memory;
+mod memory;
+mod old_logs;
 mod places;
 mod slots;
 mod streaming;
@@ -50,11 +54,16 @@ impl Place {
         self.path.metadata().unwrap().len()
     }
 
-    /// Copies the files as a crash would leave them.
-    fn copy_to(&self, other: &Place) {
-        for (path, bytes) in self.contents() {
-            std::fs::write(other.path.with_file_name(path.file_name().unwrap()), bytes).unwrap();
-        }
+    /// A copy of the file alone.
+    fn copy(&self) -> Place {
+        let other = Place::new();
+        std::fs::write(&other.path, std::fs::read(&self.path).unwrap()).unwrap();
+        other
+    }
+
+    /// The file whose name is that of the archive and then `suffix`.
+    fn beside(&self, suffix: &str) -> PathBuf {
+        self.path.with_file_name(format!("game.db{suffix}"))
     }
 
     /// The names and contents of all files in the folder.
@@ -65,6 +74,14 @@ impl Place {
         all.sort();
         all
     }
+}
+
+/// Waits until every save has finished, and no longer.
+fn finish(archive: &mut Archive) {
+    while archive.is_busy() {
+        std::thread::yield_now();
+    }
+    archive.poll().unwrap();
 }
 
 fn eid(number: u64) -> Eid {

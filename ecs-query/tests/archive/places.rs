@@ -1,18 +1,13 @@
-//! The file and its log, when others move, replace or open them.
+//! The one file, when others copy, move, replace or open it.
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::PathBuf;
 
-use ecs_query::{Archive, ArchiveError, SaveError, World};
+use ecs_query::{Archive, ArchiveError};
 
-use crate::{Place, cells, registry};
+use crate::{Place, all_numbers, cells, finish, registry};
 
-fn log_of(place: &Place) -> PathBuf {
-    place.path.with_extension("db-wal")
-}
-
-fn kind(error: ArchiveError) -> ErrorKind {
+pub(crate) fn kind(error: ArchiveError) -> ErrorKind {
     match error {
         ArchiveError::Io { source, .. } => source.kind(),
         ArchiveError::NotSaved { source, .. } => kind(*source),
@@ -20,84 +15,126 @@ fn kind(error: ArchiveError) -> ErrorKind {
     }
 }
 
-/// An archive whose slot "game" has one entity in the file, and two in the log.
-fn with_log(place: &Place) -> Archive {
-    let mut archive = place.open();
-    archive.save(&cells(1, 1), "game").unwrap();
-    archive.flush().unwrap();
-    archive.save(&cells(1, 2), "game").unwrap();
-    archive.slots().unwrap();
-    archive
+/// Finishes a save of so many entities, all of them unloaded.
+fn save(archive: &mut Archive, count: u64) {
+    let mut world = cells(1, count);
+    archive.unload(&mut world, [0]).unwrap();
+    archive.save(&world, "game").unwrap();
+    finish(archive);
 }
 
-fn crashed() -> Place {
-    let (place, crashed) = (Place::new(), Place::new());
-    let _archive = with_log(&place);
-    place.copy_to(&crashed);
-    crashed
+fn saved(place: &Place) -> usize {
+    let mut archive = place.open();
+    let world = archive.load("game").unwrap();
+    all_numbers(&mut archive, world).len()
+}
+
+#[test]
+fn a_copy_of_the_file_alone_has_each_save_that_has_finished() {
+    let place = Place::new();
+    let mut archive = place.open();
+    for count in [1, 50_000, 3] {
+        save(&mut archive, count);
+        assert_eq!(saved(&place.copy()), count as usize);
+    }
+    drop(archive);
+    assert_eq!(place.contents().len(), 1);
+}
+
+#[test]
+fn a_backup_that_is_put_in_place_is_restored_whatever_lies_beside_it() {
+    let (place, backup) = (Place::new(), Place::new());
+    let mut archive = place.open();
+    save(&mut archive, 1);
+    archive.backup(&backup.path);
+    save(&mut archive, 2);
+    drop(archive);
+    assert_eq!(backup.contents().len(), 1);
+
+    // The journal of a transaction that is under way, as a crash leaves it.
+    let other = rusqlite::Connection::open(&place.path).unwrap();
+    other.execute_batch("PRAGMA synchronous = OFF; BEGIN; DELETE FROM slots").unwrap();
+    let journal = fs::read(place.beside("-journal")).unwrap();
+    drop(other);
+    fs::write(place.beside("-journal"), journal).unwrap();
+    fs::write(place.beside("-lock"), "").unwrap();
+    fs::rename(&backup.path, &place.path).unwrap();
+    assert_eq!((saved(&place), place.contents().len()), (1, 1));
+}
+
+#[test]
+fn a_backup_that_fails_is_reported_and_replaces_no_open_archive() {
+    let place = Place::new();
+    let mut archive = place.open();
+    save(&mut archive, 1);
+    for path in [place.path.join("no folder"), place.path.clone()] {
+        archive.backup(&path);
+        assert!(
+            matches!(archive.flush(), Err(ArchiveError::NotBackedUp { path: own, .. }) if own == path)
+        );
+    }
+    save(&mut archive, 2);
+}
+
+#[test]
+fn a_file_that_is_written_over_while_it_is_open_is_neither_read_nor_written() {
+    // Both have had as many transactions, and are as long.
+    let [place, other] = [(); 2].map(|()| Place::new());
+    let (mut archive, mut world) = (place.open(), cells(1, 2));
+    archive.unload(&mut world, [0]).unwrap();
+    archive.save(&world, "game").unwrap();
+    finish(&mut archive);
+    let mut second = other.open();
+    save(&mut second, 3);
+    let bytes = fs::read(&other.path).unwrap();
+    assert_eq!(bytes.len() as u64, place.len());
+    fs::write(&place.path, &bytes).unwrap();
+
+    assert_eq!(kind(archive.reload(&mut world, [0]).unwrap_err()), ErrorKind::InvalidData);
+    archive.save(&world, "game").unwrap();
+    assert_eq!([(); 2].map(|()| kind(archive.flush().unwrap_err())), [ErrorKind::InvalidData; 2]);
+    drop(archive);
+    assert!(fs::read(&place.path).unwrap() == bytes && saved(&place) == 3);
 }
 
 #[cfg(unix)]
 #[test]
-fn a_save_to_a_file_that_has_been_moved_replaced_or_deleted_fails_and_keeps_the_last() {
-    let mishaps: [fn(&Place); 3] = [
+fn a_save_to_a_file_that_has_been_replaced_or_deleted_fails_and_a_backup_has_the_last() {
+    let mishaps: [fn(&Place); 2] = [
         |place| fs::remove_file(&place.path).unwrap(),
-        |place| fs::remove_file(log_of(place)).unwrap(),
-        |place| {
-            fs::copy(&place.path, place.path.with_extension("new")).unwrap();
-            fs::rename(place.path.with_extension("new"), &place.path).unwrap();
-        },
+        |place| fs::rename(&place.copy().path, &place.path).unwrap(),
     ];
     for mishap in mishaps {
-        let place = Place::new();
-        let (mut archive, moved) = (with_log(&place), place.path.with_file_name("moved.db"));
-        fs::hard_link(&place.path, &moved).unwrap();
+        let (place, backup) = (Place::new(), Place::new());
+        let mut archive = place.open();
+        save(&mut archive, 2);
         mishap(&place);
         archive.save(&cells(1, 3), "game").unwrap();
         assert_eq!([(); 2].map(|()| kind(archive.flush().unwrap_err())), [ErrorKind::NotFound; 2]);
-        drop(archive);
-        assert_eq!(Archive::open(moved, registry()).unwrap().load("game").unwrap().len(), 2);
+        archive.backup(&backup.path);
+        finish(&mut archive);
+        assert_eq!(saved(&backup), 2);
     }
 }
 
 #[cfg(unix)]
 #[test]
-fn a_copy_of_a_file_that_is_deleted_while_open_gets_the_last_save_from_the_log() {
+fn the_files_beside_an_open_archive_may_be_deleted() {
     let place = Place::new();
-    let (mut archive, copy) = (with_log(&place), place.path.with_extension("copy"));
-    fs::copy(&place.path, &copy).unwrap();
-    fs::rename(copy, &place.path).unwrap();
-    assert_eq!(kind(archive.flush().unwrap_err()), ErrorKind::NotFound);
-    drop(archive);
-    assert_eq!(place.open().load("game").unwrap().len(), 2);
+    let mut archive = place.open();
+    save(&mut archive, 1);
+    ["-journal", "-lock"].into_iter().for_each(|own| fs::remove_file(place.beside(own)).unwrap());
+    save(&mut archive, 2);
+    assert_eq!(saved(&place.copy()), 2);
 }
 
 #[test]
-fn a_log_is_neither_deleted_nor_replaced_while_its_file_is_away() {
-    let place = crashed();
-    let away = place.path.with_extension("away");
-    fs::rename(&place.path, &away).unwrap();
-    let before = place.contents();
-    let refusal = Archive::open(&place.path, registry()).unwrap_err();
-    assert_eq!(kind(refusal), ErrorKind::AlreadyExists);
-    let refusal = World::new().save_to_path(log_of(&place), &registry()).unwrap_err();
-    assert!(matches!(refusal, SaveError::IsArchive(_)) && place.contents() == before);
-    fs::rename(away, &place.path).unwrap();
-    assert_eq!(place.open().load("game").unwrap().len(), 2);
-}
-
-#[test]
-fn the_log_of_another_file_is_named_and_does_not_reach_this_one() {
-    let (place, other) = (crashed(), Place::new());
-    let mut archive = other.open();
-    ["a", "b"].into_iter().for_each(|name| archive.save(&cells(1, 9), name).unwrap());
-    drop(archive);
-    fs::copy(&other.path, &place.path).unwrap();
-    let before = place.contents();
-    let refusal = Archive::open(&place.path, registry()).unwrap_err();
-    assert!(refusal.to_string().contains("game.db-wal away"), "{refusal}");
-    drop(Archive::open_unverified(&place.path, registry()).unwrap());
-    assert!(place.contents() == before);
+fn a_path_may_be_longer_than_260_characters() {
+    let place = Place::new();
+    let path = place.folder.path().join("d".repeat(200)).join("f".repeat(200));
+    fs::create_dir(path.parent().unwrap()).unwrap();
+    save(&mut Archive::open(&path, registry()).unwrap(), 2);
+    assert_eq!(Archive::open(&path, registry()).unwrap().load("game").unwrap().unloaded_len(), 2);
 }
 
 #[test]

@@ -1,3 +1,4 @@
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use ecs_query::{Archive, ArchiveError, Definition, Eid, Registry, SaveError, Status, World};
@@ -122,21 +123,24 @@ fn a_slot_has_the_moment_of_the_call_whether_or_not_its_types_can_be_cloned() {
 }
 
 #[test]
-fn a_flushed_archive_is_whole_without_its_log() {
-    let (place, crashed) = (Place::new(), Place::new());
-    let (mut archive, mut world) = (place.open(), cells(3, 5));
-    archive.unload(&mut world, [1]).unwrap();
+fn a_slot_has_a_shared_value_as_it_was_at_the_call_loaded_or_not() {
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    struct Purse(Arc<Mutex<u32>>);
+    let (place, mut registry) = (Place::new(), registry());
+    registry.saved::<Purse>("purse", 1).cloned::<Purse>();
+    let mut archive = Archive::open(&place.path, registry).unwrap();
+    // The numbers are encoded first, and take a while.
+    let (mut world, purse) = (cells(2, 200_000), Purse(Arc::new(Mutex::new(1))));
+    [0, 1].into_iter().for_each(|group| _ = world.spawn_in(group, (purse.clone(),)));
+    world.insert_resource(purse.clone());
+    archive.unload(&mut world, [0]).unwrap();
     archive.save(&world, "slot").unwrap();
-    assert_eq!(names(&mut archive), ["slot"]);
-    place.copy_to(&crashed);
-    for (mut archive, place) in [(archive, &place), (crashed.open(), &crashed)] {
-        archive.flush().unwrap();
-        let backup = Place::new();
-        std::fs::copy(&place.path, &backup.path).unwrap();
-        let mut copy = backup.open();
-        let world = copy.load("slot").unwrap();
-        assert_eq!(all_numbers(&mut copy, world), Vec::from_iter(1..=15));
-    }
+    *purse.0.lock().unwrap() = 2;
+
+    let mut loaded = archive.load("slot").unwrap();
+    archive.reload(&mut loaded, [0]).unwrap();
+    let gold = |purse: &Purse| *purse.0.lock().unwrap();
+    assert!(loaded.query::<&Purse>().iter().map(gold).eq([1, 1]) && gold(&loaded.resource()) == 1);
 }
 
 #[test]
@@ -162,16 +166,6 @@ fn a_changed_type_is_refused_before_it_can_add_to_the_archive() {
     let mut world = archive.load("slot").unwrap();
     archive.reload(&mut world, [0]).unwrap();
     assert!(world.query::<&i64>().iter().eq(&[1, 2]));
-}
-
-#[test]
-fn a_slot_that_would_need_a_file_is_refused() {
-    let (place, mut world, mut file) = (Place::new(), cells(2, 2), Vec::new());
-    let mut archive = place.open();
-    world.unload_groups([0], &mut file, &registry()).unwrap();
-    assert!(matches!(archive.save(&world, "slot"), Err(ArchiveError::InFiles)));
-    world.reload(&file[..], &registry()).unwrap();
-    archive.save(&world, "slot").unwrap();
 }
 
 /// Fills an archive with something of everything. The fixture is what this wrote in format 2.

@@ -3,7 +3,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{ThreadId, current};
 use std::time::Duration;
 
-use ecs_query::{Archive, ArchiveError, Eid, Error, SaveError, Status, View, World};
+use ecs_query::{
+    Archive, ArchiveError, Eid, Error, Link, Registry, SaveError, Status, View, World,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{ChildOf, Place, Red, all_numbers, cells, eid, numbers, registry};
@@ -227,17 +229,110 @@ fn checkpoint_keeps_its_cells_and_the_checksum_does_not_say_where_they_are() {
     let (mut archive, mut world) = (place.open(), World::new());
     let chest = world.spawn_in(7, (50u64,));
     world.add_to_group(chest, 8).unwrap();
-    let mut filed = world.try_clone(&registry).unwrap();
-    filed.unload_groups([7], Vec::new(), &registry).unwrap();
+    let mut near = world.try_clone(&registry).unwrap();
+    archive.unload(&mut near, [8]).unwrap();
     archive.evict(&mut world, [7]).unwrap();
     let checkpoint = world.checkpoint(&registry).unwrap();
 
     for gold in [1, 2] {
-        assert_eq!(world.checksum(&registry).unwrap(), filed.checksum(&registry).unwrap());
+        assert_eq!(world.checksum(&registry).unwrap(), near.checksum(&registry).unwrap());
         archive.reload(&mut world, [7]).unwrap();
         assert_eq!(std::mem::replace(world.get_mut::<u64>(chest).unwrap(), gold), 50);
         archive.unload(&mut world, [7]).unwrap();
         archive.flush().unwrap();
         world.rollback(&checkpoint, &registry).unwrap();
+    }
+}
+
+#[test]
+fn overlapping_groups_return_intact_after_compaction_and_a_save() {
+    let [mut world, mut resident] = [(); 2].map(|()| {
+        let mut world = World::new();
+        (1..=9000u64).for_each(|n| _ = world.spawn_in(n as u32 % 3, (n, Red)));
+        (2..=9000).step_by(2).for_each(|n| _ = world.add_to_group(eid(n), 10).unwrap());
+        world
+    });
+    let mut archive = Archive::in_memory(registry()).unwrap();
+    assert_eq!([1, 10].map(|group| archive.unload(&mut world, [group]).unwrap()), [3000, 3000]);
+    for world in [&mut world, &mut resident] {
+        (3..6000).step_by(6).for_each(|n| world.despawn(eid(n)).unwrap());
+        world.spawn_in(1, (0u64,));
+        world.shrink_to_fit();
+    }
+    archive.save(&world, "slot").unwrap();
+    let mut world = archive.load("slot").unwrap();
+    assert_eq!([10, 1].map(|group| archive.reload(&mut world, [group]).unwrap()), [4500, 1500]);
+    assert_eq!(world.checksum(&registry()).unwrap(), resident.checksum(&registry()).unwrap());
+}
+
+#[test]
+fn a_pass_leaves_the_child_of_an_unloaded_parent_as_it_is() {
+    let (mut archive, mut world) = (Archive::in_memory(registry()).unwrap(), cells(3, 1));
+    // Both ways of ordering a pass: by eids, and with targets first.
+    for chain in [[1, 2, 3], [3, 2, 1]].map(|chain| chain.map(eid)) {
+        world.remove_all::<Link<ChildOf>>();
+        chain.windows(2).for_each(|pair| _ = world.relate::<ChildOf>(pair[1], pair[0]).unwrap());
+        let place = |world: &World| {
+            let mut all = world.query::<&mut u64>();
+            all.for_each_parents_first::<ChildOf, u64>(|own, above| {
+                *own = above.unwrap_or(&0) + 10
+            });
+            all.for_each_parents_first_with::<ChildOf>(|own, parent, others| {
+                *own =
+                    parent.and_then(|eid| others.get::<u64>(eid).ok()).map_or(0, |own| *own) + 10;
+            });
+        };
+        place(&world);
+        let root = [chain[0].get() as u32 - 1];
+        archive.unload(&mut world, root).unwrap();
+        place(&world);
+        archive.reload(&mut world, root).unwrap();
+        assert_eq!(chain.map(|eid| *world.get::<u64>(eid).unwrap()), [10, 20, 30]);
+    }
+}
+
+#[test]
+fn a_value_that_rollbacks_leave_alone_outlasts_the_rollback_of_its_unloading() {
+    let mut rules = registry();
+    rules.not_rolled_back::<String>().not_rolled_back::<Link<ChildOf>>();
+    for evicts in [false, true] {
+        let place = Place::new();
+        let (mut archive, mut world) = (place.open(), cells(2, 2));
+        let start = world.checkpoint(&rules).unwrap();
+        world.insert(eid(1), (9u64, String::from("kept"))).unwrap();
+        let newcomer = world.spawn(());
+        world.relate::<ChildOf>(eid(1), eid(3)).unwrap();
+        world.relate::<ChildOf>(eid(2), newcomer).unwrap();
+        if evicts { archive.evict(&mut world, [0]) } else { archive.unload(&mut world, [0]) }
+            .unwrap();
+        archive.flush().unwrap();
+        world.rollback(&start, &rules).unwrap();
+        world.check_invariants();
+        assert_eq!(
+            (numbers(&world), &**world.get::<String>(eid(1)).unwrap()),
+            (vec![1, 2, 3, 4], "kept")
+        );
+        assert_eq!([1, 2].map(|n| world.target::<ChildOf>(eid(n))), [Some(eid(3)), None]);
+
+        archive.unload(&mut world, [0]).unwrap();
+        archive.set_registry(Registry::new()).unwrap();
+        assert_eq!(
+            (world.rollback(&start, &rules), world.len()),
+            (Err(Error::Unreadable(eid(1))), 2)
+        );
+    }
+}
+
+#[test]
+fn a_world_is_not_emptied_while_its_unloaded_entities_may_link_to_the_others() {
+    let (mut archive, mut source) = (Archive::in_memory(registry()).unwrap(), cells(2, 1));
+    source.relate::<ChildOf>(eid(2), eid(1)).unwrap();
+    archive.unload(&mut source, [1]).unwrap();
+    archive.save(&source, "slot").unwrap();
+    for mut source in [archive.load("slot").unwrap(), source] {
+        let mut world = World::with_first_eid(eid(9));
+        assert_eq!(world.import(&mut source, &registry()), Err(Error::HasUnloaded));
+        assert_eq!(world.adopt(&mut source), Err(Error::HasUnloaded));
+        assert_eq!(all_numbers(&mut archive, source), [1, 2]);
     }
 }

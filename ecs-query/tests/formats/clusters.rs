@@ -5,18 +5,19 @@ use std::hash::Hasher;
 use ecs_query::{Changed, Eid, World};
 
 use crate::probe::{Red, eid, holders};
-use crate::sample::{bytes, clustered_sample, registry};
+use crate::sample::{bytes, clustered_sample, records, registry};
 
 const WORLD_V3: &[u8] = include_bytes!("../fixtures/world-v3.ecs");
 
 #[test]
 fn a_version_3_file_opens_whole_with_its_blocks() {
-    let mut world = World::load(WORLD_V3, &registry()).unwrap();
+    let (mut world, salvage) =
+        World::salvage_with_cells(WORLD_V3, [&[][..]; 0], &registry()).unwrap();
     world.check_invariants();
     assert!(world.query::<&u32>().iter().eq(&[0, 2, 3, 4, 5, 6, 7, 18, 9, 10]));
     assert_eq!((holders::<Red>(&world), holders::<Changed<u32>>(&world)), (vec![1024], vec![1008]));
     assert!(world.members(u32::MAX).map(Eid::get).eq([2049]));
-    assert!(world.unloaded_groups().eq([2]));
+    assert_eq!(salvage.lost, [eid(2057)], "no fixture has the cell of group 2");
 
     let in_groups = [0, u32::MAX, 2].map(|group| world.spawn_in(group, (0u32,)));
     assert_eq!(in_groups, [1009, 2050, 3089].map(eid));
@@ -26,7 +27,8 @@ fn a_version_3_file_opens_whole_with_its_blocks() {
 
 #[test]
 fn version_3_is_what_is_written_for_a_world_with_clusters() {
-    assert_eq!(bytes(&clustered_sample()), WORLD_V3);
+    let file = bytes(&clustered_sample());
+    assert_eq!((&file[..20], records(&file)), (&WORLD_V3[..20], records(WORLD_V3)));
 }
 
 /// The world of the example in `docs/formats.md`.

@@ -44,6 +44,8 @@ fn links_and_placements_of_both_formats_load() {
         assert!(world.sources::<ChildOf>(eid(3)).eq([1, 2].map(eid)));
         assert!(world.members(0).eq([1, 2].map(eid)));
         world.group_by(|n: &u32| *n / 3);
+        assert!(world.members(0).eq([1, 2].map(eid)));
+        world.update();
         assert!(world.members(0).eq([eid(1)]) && world.members(3).eq([eid(2)]));
         world.despawn(eid(3)).unwrap();
         assert_eq!((holders::<u32>(&world), world.target::<Likes>(eid(4))), (vec![4], None));

@@ -1,4 +1,4 @@
-//! Snapshots and unloaded groups.
+//! Snapshots and cells.
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -7,7 +7,7 @@ use ecs_query::{Added, Changed, Despawning, Eid, Registry, SaveError, World};
 use serde::{Deserialize, Serialize};
 
 use crate::probe::{Red, eid, holders};
-use crate::sample::{Item, UNLOADED_V1, WORLD_V1, bag, bytes, registry, sample};
+use crate::sample::{Item, UNLOADED_V1, WORLD_V1, bag, bytes, records, registry, sample};
 
 const WORLD_V2: &[u8] = include_bytes!("../fixtures/world-v2.ecs");
 const UNLOADED_V2: &[u8] = include_bytes!("../fixtures/unloaded-v2.ecs");
@@ -15,7 +15,7 @@ const ENCODINGS_V2: &[u8] = include_bytes!("../fixtures/encodings-v2.ecs");
 
 #[track_caller]
 fn assert_opens_whole(whole: &[u8], cell: &[u8], registry: &Registry) {
-    let mut world = World::load(whole, registry).unwrap();
+    let mut world = World::load_with_cells(whole, [cell], registry).unwrap();
     assert!(world.query::<&u32>().iter().eq(&[0, 10, 3, 4, 5, 7]));
     assert_eq!(holders::<Changed<u32>>(&world), [1001, 1007]);
     assert_eq!(
@@ -25,7 +25,7 @@ fn assert_opens_whole(whole: &[u8], cell: &[u8], registry: &Registry) {
     assert_eq!(*world.resource::<Vec<Item>>(), bag());
     assert!(world.members(1).map(Eid::get).eq([1000, 1001, 1003, 1004, 1005]));
 
-    assert_eq!(world.reload(cell, registry).unwrap(), 1);
+    assert_eq!((world.len(), world.unloaded_len()), (7, 0));
     assert_eq!(*world.get::<Vec<Item>>(eid(1006)).unwrap(), bag());
     assert!(world.query::<&Eid>().with::<Red>().iter().eq(&[eid(1006), eid(1001)]));
     assert!(world.groups().eq([1, 2, u32::MAX]));
@@ -44,17 +44,53 @@ fn version_2_files_open_whole() {
 
 #[test]
 fn version_2_is_what_is_written() {
-    let (world, part) = sample();
-    assert_eq!((&bytes(&world)[..], &part[..]), (WORLD_V2, UNLOADED_V2));
+    let file = bytes(&sample());
+    assert_eq!((&file[..20], records(&file)), (&WORLD_V2[..20], records(WORLD_V2)));
 }
 
 #[test]
-fn a_version_1_snapshot_that_is_saved_again_still_reloads_its_version_1_cell() {
-    let again = bytes(&World::load(WORLD_V1, &registry()).unwrap());
-    assert_eq!(again[8..12], 2u32.to_le_bytes());
-    assert_opens_whole(&again, UNLOADED_V1, &registry());
-    let outcome = World::load(&again[..], &registry()).unwrap().reload(UNLOADED_V2, &registry());
-    assert!(matches!(outcome, Err(SaveError::Outdated(_))));
+#[cfg(feature = "archive")]
+fn version_2_is_what_an_archive_writes_for_a_cell() {
+    let mut world = World::load_with_cells(WORLD_V2, [UNLOADED_V2], &registry()).unwrap();
+    let mut archive = ecs_query::Archive::in_memory(registry()).unwrap();
+    archive.unload(&mut world, [2]).unwrap();
+    archive.save(&world, "slot").unwrap();
+    assert!(archive.to_bytes().unwrap().windows(UNLOADED_V2.len()).any(|own| own == UNLOADED_V2));
+}
+
+#[test]
+#[cfg(feature = "archive")]
+fn the_bytes_of_a_version_2_archive_open_whole() {
+    struct ChildOf;
+    impl ecs_query::Relation for ChildOf {}
+    let mut registry = Registry::new();
+    registry.saved::<u64>("number", 1).saved::<String>("name", 1).tag::<Red>("red");
+    registry.saved_relation::<ChildOf>("parent");
+    let file = include_bytes!("../fixtures/archive-v2.db");
+    let mut archive = ecs_query::Archive::from_bytes(file, registry).unwrap();
+    let mut world = archive.load("第二").unwrap();
+    archive.reload(&mut world, 0..3).unwrap();
+    assert!(world.query::<&u64>().iter().eq(&[1, 2, 3, 4, 5, 6, 107, 109, 10, 11, 12]));
+    assert_eq!(world.target::<ChildOf>(eid(2)), Some(eid(11)));
+
+    ["b", "a"].into_iter().for_each(|name| archive.save(&world, name).unwrap());
+    let times: Vec<_> = archive.slots().unwrap().iter().map(|slot| slot.saved_at).collect();
+    assert!(times[0] > times[1], "slots tell which is the later on every target");
+}
+
+#[test]
+fn a_snapshot_takes_only_the_cell_file_that_it_was_saved_with() {
+    let refusals = [
+        World::load(WORLD_V1, &registry()),
+        World::load_with_cells(WORLD_V1, [UNLOADED_V2], &registry()),
+    ];
+    for refusal in refusals.map(Result::unwrap_err) {
+        assert!(
+            matches!(refusal, SaveError::MissingCells { first, count: 1 } if first == eid(1006))
+        );
+    }
+    let cells = [UNLOADED_V2, UNLOADED_V1, UNLOADED_V1];
+    assert_eq!(World::load_with_cells(WORLD_V1, cells, &registry()).unwrap().len(), 7);
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn life(record: &Record) -> Option<(u64, u32)> {
 
 fn cause(eid: Eid, model: &Model, op: &Op) -> Cause {
     match op.verb {
-        Verb::Restore => Cause::Restored,
+        Verb::Restore | Verb::LoadInto => Cause::Restored,
         Verb::Rollback => Cause::RolledBack,
         _ if model.live.contains_key(&eid) => Cause::Removed,
         _ if model.away.contains_key(&eid) => Cause::Unloaded,
@@ -87,7 +87,14 @@ fn cause(eid: Eid, model: &Model, op: &Op) -> Cause {
     }
 }
 
-pub(super) fn group(world: &mut World) {
+/// Puts everybody in the cell of his value, by way of a function that differs for all.
+pub(super) fn place_anew(world: &mut World, model: &mut Model) {
+    world.group_by(|_: &u32| CELLS.end);
+    group(world);
+    model.each(|record| record.cell = record.plain.and_then(cell_of));
+}
+
+fn group(world: &mut World) {
     world.group_by(|&value: &u32| if is_cursed(value) { explode() } else { cell_of(value) });
 }
 
@@ -212,6 +219,8 @@ impl Followers {
                     };
                     these.iter().filter(is_new).map(|entry| *entry.0).collect()
                 };
+            // Children go before their parents.
+            causes.sort_by_key(|entry| entry.0);
             assert!(causes.iter().map(|entry| entry.0).eq(only_in(&before, &self.wides)));
             assert_eq!(added, only_in(&self.wides, &before));
             // The values that hooks were lent in an earlier rollback may be among them too.
@@ -228,9 +237,9 @@ impl Followers {
         }
         let origin = match op.verb {
             Verb::SaveAndLoad => Origin::Present,
-            Verb::Reload | Verb::Unarchive => Origin::Reloaded,
-            Verb::Adopt | Verb::Rescue => Origin::Adopted,
-            Verb::Restore => Origin::Restored,
+            Verb::Unarchive => Origin::Reloaded,
+            Verb::Adopt => Origin::Adopted,
+            Verb::Restore | Verb::LoadInto => Origin::Restored,
             Verb::Rollback => Origin::RolledBack,
             Verb::Duplicate => Origin::Imported,
             _ => Origin::Inserted,

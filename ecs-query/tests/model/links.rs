@@ -174,6 +174,7 @@ fn parents_first<R: Relation>(world: &World, model: &Model, op: &Op, target: Tar
         let line = model.ancestors(eid, target).into_iter().rev().chain([eid]);
         expected.extend(line.filter(|eid| is_match(eid) && done.insert(*eid)));
     }
+    expected.retain(|eid| target(&model.live[eid]).is_none_or(|own| model.live.contains_key(&own)));
     let (all, mut found) = (world.query::<Eid>(), Vec::new());
     let mut query = if op.bit(6) { all } else { all.without::<Red>() };
     query.for_each_parents_first_with::<R>(|eid, parent, _| {

@@ -12,7 +12,6 @@ mod pairs;
 mod probe;
 mod rollback;
 mod runs;
-#[cfg(feature = "archive")]
 mod shelter;
 mod trial;
 mod unloading;
@@ -27,7 +26,6 @@ use clusters::Clusters;
 use followers::Followers;
 use probe::{Probe, Red, Wide};
 use rollback::{Mark, Sprite, Stamps};
-use unloading::File;
 
 /// What an entity has. `plain` is its `u32`, which is tracked.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,8 +61,7 @@ const GROUPS: u32 = 4;
 struct Model {
     live: BTreeMap<Eid, Record>,
     away: BTreeMap<Eid, Record>,
-    files: Vec<File>,
-    /// Those of `away` that are in the archive, each with whether it left by an eviction.
+    /// For each of `away`, whether it left by an eviction.
     archived: BTreeMap<Eid, bool>,
     /// The highest eid that has been handed out or reserved.
     spawned: u64,
@@ -90,8 +87,7 @@ struct Run {
     /// How many have been tried.
     mark_count: u32,
     registry: Arc<Registry>,
-    #[cfg(feature = "archive")]
-    shelter: Option<shelter::Shelter>,
+    shelter: shelter::Shelter,
     /// What one kind of write goes through.
     writer: Kept<&'static mut u32>,
     /// A run without them has no relations either, since such a world takes other routes.
@@ -99,7 +95,7 @@ struct Run {
 }
 
 impl Run {
-    fn new(is_followed: bool) -> Run {
+    fn new(is_followed: bool, kind: shelter::Kind) -> Run {
         let (mut world, mut registry) = (World::new(), Registry::new());
         world.track::<u32>();
         registry.saved::<u32>("plain", 1).saved::<Wide>("wide", 1).saved::<Probe>("probe", 1);
@@ -107,6 +103,7 @@ impl Run {
         registry.saved_relation::<links::OwnedBy>("owner").saved_relation::<links::AimsAt>("aim");
         registry.saved::<Sprite>("sprite", 1).cloned::<Sprite>().not_rolled_back::<Sprite>();
         modded::define(&mut registry);
+        let registry = Arc::new(registry);
         let mut followers = is_followed.then(Followers::default);
         followers.iter_mut().for_each(|followers| followers.attach(&mut world));
         Run {
@@ -115,9 +112,8 @@ impl Run {
             checkpoint: None,
             marks: Vec::new(),
             mark_count: 0,
-            registry: Arc::new(registry),
-            #[cfg(feature = "archive")]
-            shelter: None,
+            shelter: shelter::Shelter::new(kind, &registry),
+            registry,
             writer: Kept::new().with::<Red>(),
             followers,
         }

@@ -46,12 +46,10 @@ verbs!(
     ClearChanges * 3,
     Commands * 2,
     SaveAndLoad * 2,
-    Unload * 2,
-    Reload * 2,
+    LoadInto * 1,
     Release * 2,
-    Rescue * 1,
-    Archive * 4,
-    Unarchive * 4,
+    Archive * 6,
+    Unarchive * 6,
     Slot * 2,
     Adopt * 3,
     Checkpoint * 1,
@@ -117,19 +115,14 @@ impl Op {
             (self.bits & 1, if self.bit(1) { Verb::Relate } else { Verb::Despawn });
         // The family's head keeps its link, so the next of them closes a loop through the unloaded.
         let (chain, family) = (relation, relation | 2 << 2);
-        let (away, back) = if self.bit(2) {
-            (Verb::Archive, Verb::Unarchive)
-        } else {
-            (Verb::Unload, Verb::Reload)
-        };
+        let (away, back) = (Verb::Archive, Verb::Unarchive);
         if self.verb == Verb::Thin {
             // Some of the unloaded die, and their eids are taken before the rest come back.
-            let taker = if self.bit(1) { Verb::Adopt } else { Verb::Rescue };
             let first =
                 [step(Verb::Regroup, 2, 1), step(away, relation, 1), step(Verb::Release, 0, 2)];
             return first
                 .into_iter()
-                .chain([step(taker, self.bits & 0x3f, 1), step(back, 0, 1)])
+                .chain([step(Verb::Adopt, self.bits & 0x3f, 1), step(back, 0, 1)])
                 .collect();
         }
         vec![
@@ -202,7 +195,7 @@ impl Record {
         self.wide.take()
     }
 
-    fn regroup(&mut self) {
+    pub(super) fn regroup(&mut self) {
         if std::mem::take(&mut self.is_due) && !self.plain.is_some_and(is_cursed) {
             self.cell = self.plain.and_then(cell_of);
         }
@@ -268,6 +261,14 @@ impl Model {
         renamed
     }
 
+    /// Becomes `then`, in which every entity and value is new to the followers.
+    pub(super) fn restore(&mut self, then: &Model) {
+        *self = then.clone();
+        self.each(Record::begin_life);
+        let all = self.live.values_mut().chain(self.away.values_mut());
+        all.for_each(|record| record.stamps = Stamps::born(false));
+    }
+
     pub(super) fn each(&mut self, change: impl FnMut(&mut Record)) {
         self.live.values_mut().for_each(change);
     }
@@ -283,7 +284,7 @@ impl Run {
         // The model changes first, since a call finishes its work even if a destructor panics.
         let has_panicked = with_fuse(fuse, || self.change_entities(op, &picks)).is_none()
             || self.change_values(op, &picks)
-            || self.use_files(op)
+            || self.release(op)
             || self.use_archive(op)
             || self.copy(op, &picks)
             || self.use_marks(op);
@@ -357,6 +358,7 @@ impl Run {
                 assert_eq!(world.despawn(*eid), Err(Error::NoEntity(*eid)));
             }),
             Verb::DespawnLater if op.bits.is_multiple_of(8) => {
+                model.each(Record::regroup);
                 model.each(|record| record.despawning |= record.is_in(group));
                 model.clusters.close_in(&[group]);
                 world.despawn_groups_later([group]);
@@ -402,6 +404,7 @@ impl Run {
             }),
             Verb::Relate if is_followed => links::relate(world, model, op, picks),
             Verb::DespawnGroups => {
+                model.each(Record::regroup);
                 let count = model.live.extract_if(.., |_, record| record.is_in(group)).count();
                 model.clusters.close_in(&[group]);
                 assert_eq!(world.despawn_groups([group, 99, group]), count);
@@ -493,7 +496,7 @@ impl Run {
     fn copy(&mut self, op: &Op, picks: &[Eid]) -> bool {
         let Run { world, model, checkpoint, registry, .. } = self;
         match op.verb {
-            Verb::SaveAndLoad => self.save_and_load(op),
+            Verb::SaveAndLoad | Verb::LoadInto => return self.save_and_load(op),
             Verb::Adopt => return self.adopt(op),
             Verb::Checkpoint => match with_fuse(op.fuse, || world.try_clone(registry).unwrap()) {
                 Some(clone) => *checkpoint = Some((clone, model.clone())),
@@ -504,13 +507,9 @@ impl Run {
                 let outcome = with_fuse(op.fuse, || world.restore(clone, registry).unwrap());
                 if outcome.is_none() && !HOOK_PANICKED.get() {
                     model.clear();
-                    world.track::<u32>();
                     return true;
                 }
-                *model = then.clone();
-                model.each(Record::begin_life);
-                let all = model.live.values_mut().chain(model.away.values_mut());
-                all.for_each(|record| record.stamps = Stamps::born(false));
+                model.restore(then);
                 return outcome.is_none();
             }
             Verb::Duplicate if op.bit(0) && model.live.len() < 10_000 => {

@@ -102,13 +102,13 @@ impl Mark {
 
 impl Record {
     /// Whether the function of the groups has panicked for it.
-    fn is_misplaced(&self) -> bool {
+    pub(super) fn is_misplaced(&self) -> bool {
         !self.is_due && self.cell != self.plain.and_then(cell_of)
     }
 
-    /// Follows a rollback to it, in a world that had `now` under its eid.
-    fn come_back(&mut self, now: Option<&Record>) {
-        let survivor = now.filter(|now| now.stamps.birth == self.stamps.birth);
+    /// Follows a rollback to it, in a world that had `now` under its eid, or else the unloaded `away`.
+    fn come_back(&mut self, now: Option<&Record>, away: Option<&Record>) {
+        let survivor = now.or(away).filter(|now| now.stamps.birth == self.stamps.birth);
         self.sprite = survivor.and_then(|now| now.sprite);
         let (plain, was_due) = (self.stamps.plain, self.is_due);
         match now.filter(|now| now.plain.is_some() && now.stamps.plain.life == plain.life) {
@@ -170,13 +170,15 @@ impl Run {
         mark.compare(world, registry);
 
         let now = std::mem::replace(model, mark.model.clone());
-        model.live.iter_mut().for_each(|(eid, record)| record.come_back(now.live.get(eid)));
+        model
+            .live
+            .iter_mut()
+            .for_each(|(eid, record)| record.come_back(now.live.get(eid), now.away.get(eid)));
         // Whether the next update asks about such a one depends on what else was undone.
         if followers.is_some()
             && now.live.values().chain(model.live.values()).any(Record::is_misplaced)
         {
-            followers::group(world);
-            model.each(|record| record.cell = record.plain.and_then(cell_of));
+            followers::place_anew(world, model);
         }
 
         model.note_rollback_of_blocks(&now);

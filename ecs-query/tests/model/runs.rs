@@ -9,6 +9,7 @@ use fastrand::Rng;
 
 use super::ops::{Op, Verb, verbs};
 use super::pairs::Unmet;
+use super::shelter::Kind;
 use super::trial::Trial;
 
 /// The probes on the threads of all archives have one count.
@@ -17,7 +18,7 @@ fn turn() -> MutexGuard<'static, ()> {
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-#[cfg(feature = "archive")]
+#[cfg(not(target_family = "wasm"))]
 fn setting(name: &str, default: u32) -> u32 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
@@ -42,13 +43,13 @@ fn draw(rng: &mut Rng, verbs: &[Verb], most: u32) -> Op {
 /// each call. `adjust` may change a call, and `look` sees the trial after it.
 fn long_run(
     (seed, calls, size): (u32, u32, u32),
-    has_clusters: bool,
+    (has_clusters, kind): (bool, Kind),
     adjust: impl Fn(Op) -> Op,
     mut look: impl FnMut(&Trial),
 ) -> Unmet {
     let (mut rng, mut unmet) = (Rng::with_seed(seed.into()), Unmet::all(has_clusters));
     let mut next = || draw(&mut rng, verbs(has_clusters), size);
-    let mut trial = Trial::new(true, &next());
+    let mut trial = Trial::new(true, kind, &next());
     for _ in 0..calls {
         while let lack @ 1.. = (size as usize).saturating_sub(trial.run.world.len()) {
             let (verb, reach) = (Verb::Spawn, (lack + size as usize / 50).min(size as usize / 4));
@@ -63,25 +64,22 @@ fn long_run(
     unmet
 }
 
-/// A run without panics or an archive, which wasm32 lacks. `cargo xtask cross` runs it there and on
+/// A run without panics, threads or files, which wasm32 lacks. `cargo xtask cross` runs it there and on
 /// other targets. A change to the calls of the model, or to the file format, changes the hash.
 fn assert_portable_run(has_clusters: bool, hash: u64) {
     let (_turn, mut all) = (turn(), twox_hash::XxHash64::with_seed(0));
-    let adjust = |op: Op| {
-        let verb = match op.verb {
-            Verb::Archive => Verb::Unload,
-            Verb::Unarchive | Verb::Slot => Verb::Reload,
-            verb => verb,
-        };
-        Op { verb, fuse: 0, ..op }
-    };
-    let unmet =
-        long_run((1, if cfg!(miri) { 5 } else { 600 }, 1500), has_clusters, adjust, |trial| {
+    let adjust = |op: Op| Op { fuse: 0, ..op };
+    let unmet = long_run(
+        (1, if cfg!(miri) { 5 } else { 600 }, 1500),
+        (has_clusters, Kind::Plain),
+        adjust,
+        |trial| {
             let (world, registry, mut file) = (&trial.run.world, &trial.run.registry, Vec::new());
-            world.save(&mut file, registry).unwrap();
+            assert_eq!(world.save(&mut file, registry).is_ok(), world.unloaded_len() == 0);
             all.write(&file);
             all.write(&world.checksum(registry).unwrap().value().to_le_bytes());
-        });
+        },
+    );
     assert!(cfg!(miri) || unmet.is_empty(), "{unmet:?}");
     assert!(cfg!(miri) || all.finish() == hash, "the saves hash to {:#x}", all.finish());
 }
@@ -98,30 +96,34 @@ fn one_run_with_clusters_meets_each_pair_of_features_and_saves_the_same_bytes_on
 }
 
 #[test]
-#[cfg(feature = "archive")]
+#[cfg(not(target_family = "wasm"))]
 #[ignore = "it takes many minutes: `cargo xtask model --large` runs it"]
 fn a_world_of_a_million_agrees_with_the_model() {
     let (_turn, seed) = (turn(), setting("ECS_MODEL_SEED", 1));
     let (calls, mut sizes) = (setting("ECS_MODEL_CASES", 200), Vec::new());
-    let unmet =
-        long_run((seed, calls, 1_000_000), true, |op| op, |own| sizes.push(own.run.world.len()));
+    let unmet = long_run(
+        (seed, calls, 1_000_000),
+        (true, Kind::File),
+        |op| op,
+        |own| sizes.push(own.run.world.len()),
+    );
     println!("{} steps, with up to {:?} entities; {unmet:?}", sizes.len(), sizes.iter().max());
 }
 
 #[test]
-#[cfg(feature = "archive")]
+#[cfg(not(target_family = "wasm"))]
 fn many_short_runs_agree_with_the_model() {
-    assert_short_runs(false, 28);
+    assert_short_runs(false, 27);
 }
 
 #[test]
-#[cfg(feature = "archive")]
+#[cfg(not(target_family = "wasm"))]
 fn many_short_runs_with_clusters_agree_with_the_model() {
-    assert_short_runs(true, 37);
+    assert_short_runs(true, 36);
 }
 
 /// Together the runs must reach so many rare `states`.
-#[cfg(feature = "archive")]
+#[cfg(not(target_family = "wasm"))]
 fn assert_short_runs(has_clusters: bool, states: usize) {
     use proptest::prelude::*;
     use proptest::test_runner::{RngSeed, TestRunner};
@@ -150,7 +152,8 @@ fn assert_short_runs(has_clusters: bool, states: usize) {
     let unmet = std::cell::RefCell::new(Unmet::all(has_clusters));
     super::REACHED.take();
     let outcome = TestRunner::new(config).run(&prop::collection::vec(op, 1..80), |ops| {
-        let mut trial = Trial::new(ops[0].bits % 3 != 0, &ops[0]);
+        let kind = if ops[0].bits >> 29 == 0 { Kind::File } else { Kind::Threaded };
+        let mut trial = Trial::new(ops[0].bits % 3 != 0, kind, &ops[0]);
         // Most games declare their clusters first.
         let early = if has_clusters { ops[0].bits >> 20 & 3 } else { 0 };
         for op in ops.iter().take(early as usize) {

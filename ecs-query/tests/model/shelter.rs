@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ecs_query::{Archive, ArchiveError, Eid, Registry};
-use tempfile::TempDir;
+use ecs_query::{Archive, ArchiveError, Eid, Registry, World};
 
-use super::followers::CELLS;
+use super::followers::{self, CELLS};
 use super::ops::{Op, Verb};
 use super::unloading::expect;
 use super::{GROUPS, Model, Record, Run, reach};
@@ -18,16 +17,33 @@ pub(super) struct Shelter {
     slots: BTreeMap<String, Model>,
     /// Whether values may be waiting for a reload that has not come.
     has_prefetched: bool,
-    _folder: TempDir,
+    /// The folder of its file.
+    _folder: Option<Box<dyn std::any::Any>>,
+}
+
+/// Where an archive is.
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(target_family = "wasm", expect(dead_code, reason = "it has no threads or files"))]
+pub(super) enum Kind {
+    /// In memory, without a thread. A panic that is injected into it would be a failure to store.
+    Plain,
+    Threaded,
+    File,
 }
 
 impl Shelter {
-    fn open<'a>(own: &'a mut Option<Shelter>, registry: &Arc<Registry>) -> &'a mut Shelter {
-        own.get_or_insert_with(|| {
-            let folder = tempfile::tempdir().unwrap();
-            let archive = Archive::open(folder.path().join("game"), registry.clone()).unwrap();
-            Shelter { archive, slots: BTreeMap::new(), has_prefetched: false, _folder: folder }
-        })
+    pub(super) fn new(kind: Kind, registry: &Arc<Registry>) -> Shelter {
+        let (mut archive, _folder) = match kind {
+            #[cfg(not(target_family = "wasm"))]
+            Kind::File => {
+                let folder = tempfile::tempdir().unwrap();
+                let archive = Archive::open(folder.path().join("game"), registry.clone());
+                (archive.unwrap(), Some(Box::new(folder) as _))
+            }
+            _ => (Archive::in_memory(registry.clone()).unwrap(), None),
+        };
+        archive.use_thread(kind != Kind::Plain).unwrap();
+        Shelter { archive, slots: BTreeMap::new(), has_prefetched: false, _folder }
     }
 }
 
@@ -44,14 +60,19 @@ fn chosen(op: &Op, is_followed: bool) -> (Vec<u32>, impl Fn(&Record) -> bool) {
 
 impl Run {
     pub(super) fn use_archive(&mut self, op: &Op) -> bool {
-        let Run { world, model, registry, shelter, followers, .. } = self;
+        let Run { world, model, shelter, followers, .. } = self;
         if cfg!(miri) || !matches!(op.verb, Verb::Archive | Verb::Unarchive | Verb::Slot) {
             return false;
         }
-        let Shelter { archive, slots, has_prefetched, .. } = Shelter::open(shelter, registry);
+        let Shelter { archive, slots, has_prefetched, .. } = shelter;
         let ((groups, is_chosen), name) = (chosen(op, followers.is_some()), op.group().to_string());
         match op.verb {
             Verb::Archive => {
+                model.each(Record::regroup);
+                // A reload would take these for a sign that the function has changed.
+                if followers.is_some() && model.live.values().any(Record::is_misplaced) {
+                    followers::place_anew(world, model);
+                }
                 let leaving: Vec<_> = model.live.extract_if(.., |_, r| is_chosen(r)).collect();
                 model.archived.extend(leaving.iter().map(|entry| (entry.0, op.bit(0))));
                 let count = leaving.len();
@@ -92,27 +113,24 @@ impl Run {
                 }
                 false
             }
-            _ if model.away.len() > model.archived.len() => {
-                assert!(matches!(archive.save(world, &name), Err(ArchiveError::InFiles)));
-                false
-            }
             _ => {
                 let saved = with_fuse(op.fuse, || archive.save(world, &name).unwrap());
+                if op.bit(7) {
+                    let bytes = archive.to_bytes().unwrap();
+                    let mut copy = Archive::from_bytes(&bytes, archive.registry().clone()).unwrap();
+                    assert_eq!(copy.slots().unwrap(), archive.slots().unwrap());
+                }
                 saved.map(|()| slots.insert(name, model.clone())).is_none()
             }
         }
     }
 
-    /// Replaces the world with an older slot, or with itself if only a slot can hold it. Says
-    /// whether it did.
-    pub(super) fn load_slot(&mut self, op: &Op) -> bool {
-        let Run { world, model, shelter: Some(shelter), .. } = self else { return false };
-        let Shelter { archive, slots, .. } = shelter;
+    /// An older slot, or the world itself if only a slot can hold it.
+    pub(super) fn load_slot(&mut self, op: &Op) -> Option<(World, Model)> {
+        let Run { world, model, shelter: Shelter { archive, slots, .. }, .. } = self;
         let name = match slots.keys().nth(op.reach % 3) {
             Some(older) => older.clone(),
-            None if model.archived.is_empty() || model.away.len() > model.archived.len() => {
-                return false;
-            }
+            None if model.archived.is_empty() => return None,
             None => {
                 archive.save(world, "now").unwrap();
                 slots.insert("now".into(), model.clone());
@@ -122,15 +140,12 @@ impl Run {
         if slots[&name].archived.keys().any(|eid| !model.archived.contains_key(eid)) {
             reach("slot whose cell has been reloaded since");
         }
-        (*world, *model) = (archive.load(&name).unwrap(), slots[&name].clone());
-        true
+        Some((archive.load(&name).unwrap(), slots[&name].clone()))
     }
 
     /// Waits for the archive's thread, and says whether that then holds no values.
     pub(super) fn settle_archive(&mut self) -> bool {
-        let Some(Shelter { archive, slots, has_prefetched, .. }) = &mut self.shelter else {
-            return true;
-        };
+        let Shelter { archive, slots, has_prefetched, .. } = &mut self.shelter;
         assert!(archive.slots().unwrap().iter().map(|slot| &slot.name).eq(slots.keys()));
         archive.poll().unwrap();
         !*has_prefetched

@@ -8,6 +8,7 @@ use super::modded::Mirrors;
 use super::ops::{Op, Verb};
 use super::pairs::{Call, Unmet};
 use super::rollback::Mark;
+use super::shelter::Kind;
 use super::{Run, clusters, followers, links, reach};
 use crate::probe::alive_with_archives;
 
@@ -22,8 +23,8 @@ pub(super) struct Trial {
 
 impl Trial {
     /// `filters` chooses those of the kept queries.
-    pub(super) fn new(is_followed: bool, filters: &Op) -> Trial {
-        let run = Run::new(is_followed);
+    pub(super) fn new(is_followed: bool, kind: Kind, filters: &Op) -> Trial {
+        let run = Run::new(is_followed, kind);
         let (baseline, versions) = (alive_with_archives(), run.world.versions());
         Trial { run, baseline, versions, keepers: Keepers::new(filters), mirrors: Mirrors::new() }
     }

@@ -1,33 +1,22 @@
-//! Files, snapshots and adoption, on the world and on the model.
+//! Releasing the unloaded, snapshots and adoption, on the world and on the model.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use ecs_query::{Eid, Error, SaveError, Status, World};
 
-use super::followers::cell_of;
 use super::ops::{Op, Verb};
 use super::rollback::Stamps;
-use super::{Model, Record, Run, reach};
+use super::{Model, Record, Run};
 use crate::probe::{eid, with_fuse};
 
-/// Unloaded groups.
-#[derive(Clone)]
-pub(super) struct File {
-    bytes: Vec<u8>,
-    records: BTreeMap<Eid, Record>,
-    /// Those of them that the world still waits for.
-    awaited: BTreeSet<Eid>,
-}
-
 impl Model {
-    /// Takes unloaded entities out, wherever they are.
+    /// Takes unloaded entities out.
     pub(super) fn take_away(
         &mut self,
         choose: impl Fn(&Eid, &Record) -> bool,
     ) -> BTreeMap<Eid, Record> {
         let taken: BTreeMap<_, _> = self.away.extract_if(.., |eid, r| choose(eid, r)).collect();
         self.archived.retain(|eid, _| !taken.contains_key(eid));
-        self.files.iter_mut().for_each(|file| file.awaited.retain(|eid| !taken.contains_key(eid)));
         taken
     }
 
@@ -56,61 +45,10 @@ pub(super) fn expect<T: PartialEq + std::fmt::Debug>(
 }
 
 impl Run {
-    pub(super) fn use_files(&mut self, op: &Op) -> bool {
-        let Run { world, model, registry, .. } = self;
+    pub(super) fn release(&mut self, op: &Op) -> bool {
+        let Run { world, model, .. } = self;
         let group = op.group();
         match op.verb {
-            Verb::Unload => {
-                let records: BTreeMap<_, _> =
-                    model.live.extract_if(.., |_, r| r.is_in(group)).collect();
-                model.clusters.close_in(&[group]);
-                let mut bytes = Vec::new();
-                let unload = || world.unload_groups([group], &mut bytes, registry).unwrap();
-                let has_panicked = expect(op, records.len(), unload);
-                model.away.extend(records.clone());
-                // After an adoption, a file can have the very bytes of one whose entities are gone.
-                model.files.retain(|file| file.bytes != bytes);
-                model.files.push(File {
-                    bytes,
-                    awaited: records.keys().copied().collect(),
-                    records,
-                });
-                has_panicked
-            }
-            Verb::Reload if !model.files.is_empty() => {
-                let file = model.files.swap_remove(op.reach % model.files.len());
-                let back = model.take_away(|eid, _| file.awaited.contains(eid));
-                let count = Some(back.len()).filter(|&count| count > 0 || file.records.is_empty());
-                model.arrive(back);
-                let has_panicked =
-                    expect(op, count, || world.reload(&file.bytes[..], registry).ok());
-                assert!(
-                    file.records.is_empty() || world.reload(&file.bytes[..], registry).is_err()
-                );
-                has_panicked
-            }
-            Verb::Rescue if !model.files.is_empty() => {
-                let at = op.reach % model.files.len();
-                let is_in_other_file = |eid: &Eid| {
-                    let mut others = model.files.iter().enumerate().filter(|own| own.0 != at);
-                    others.any(|(_, other)| other.awaited.contains(eid))
-                };
-                if model.files[at].records.keys().any(is_in_other_file) {
-                    return false;
-                }
-                let File { bytes, mut records, awaited } = model.files.swap_remove(at);
-                records.retain(|&eid, _| model.status(eid) == Status::Gone);
-                for record in records.values_mut() {
-                    (record.groups, record.stamps) = (0, Stamps::adopted());
-                }
-                if !records.is_empty() && !awaited.is_empty() {
-                    reach("rescue of the gone beside the unloaded");
-                }
-                records.append(&mut model.take_away(|eid, _| awaited.contains(eid)));
-                let eids = records.keys().copied().collect();
-                model.arrive(records);
-                expect(op, eids, || world.rescue(&bytes[..], registry).unwrap())
-            }
             Verb::Release if op.bit(0) => {
                 let count = model.take_away(|_, record| record.is_in(group)).len();
                 expect(op, count, || world.release_unloaded([group]))
@@ -131,24 +69,31 @@ impl Run {
         }
     }
 
-    /// Replaces the world with itself, by way of a snapshot or a slot, or with an older slot.
-    pub(super) fn save_and_load(&mut self, op: &Op) {
+    /// Replaces the world with itself, by way of a snapshot or a slot, or with an older slot. `LoadInto`
+    /// keeps its set-up. Says whether the injected panic happened.
+    pub(super) fn save_and_load(&mut self, op: &Op) -> bool {
         let [mut first, mut second] = [Vec::new(), Vec::new()];
         let saved = self.world.save(&mut first, &self.registry);
         assert_eq!(matches!(saved, Err(SaveError::InArchive)), !self.model.archived.is_empty());
-        let has_slot = self.load_slot(op);
+        let slot = self.load_slot(op);
         let Run { world, model, marks, registry, followers, .. } = self;
-        if !has_slot {
-            if saved.is_err() {
-                return assert!(!model.archived.is_empty());
-            }
-            *world = World::load(&first[..], registry).unwrap();
-            world.save(&mut second, registry).unwrap();
+        let (loaded, then) = slot.unwrap_or_else(|| {
+            let loaded = World::load(&first[..], registry).unwrap();
+            loaded.save(&mut second, registry).unwrap();
             assert!(first == second);
+            (loaded, model.clone())
+        });
+        if op.verb == Verb::LoadInto {
+            model.restore(&then);
+            return with_fuse(op.fuse, || world.restore_from(loaded, registry)).is_none();
         }
+        (*world, *model) = (loaded, then);
         marks.drain(..).for_each(|mark| mark.assert_foreign(world, registry));
+        let before = world.checksum(registry).unwrap();
         followers.iter_mut().for_each(|followers| followers.attach(world));
-        model.each(|record| record.cell = record.plain.and_then(cell_of));
+        assert_eq!(world.checksum(registry).unwrap(), before, "set-up is not game state");
+        model.each(|record| record.is_due = true);
+        false
     }
 
     /// Adopts some eids that are gone, as bundles or from another world.
@@ -183,21 +128,5 @@ impl Run {
         let has_panicked = expect(op, Ok(count), || world.adopt(&mut source));
         assert!(source.is_empty());
         has_panicked
-    }
-}
-
-/// What `shelter.rs` does, for a build that has no archive.
-#[cfg(not(feature = "archive"))]
-impl Run {
-    pub(super) fn use_archive(&mut self, _: &Op) -> bool {
-        false
-    }
-
-    fn load_slot(&mut self, _: &Op) -> bool {
-        false
-    }
-
-    pub(super) fn settle_archive(&mut self) -> bool {
-        true
     }
 }

@@ -1,7 +1,7 @@
 //! The world that the fixtures hold, and its types.
 #![allow(dead_code, reason = "each test program uses a part")]
 
-use ecs_query::{Eid, Registry, World};
+use ecs_query::{Despawning, Eid, Registry, World};
 use serde::{Deserialize, Serialize};
 
 use crate::probe::{Red, eid};
@@ -37,25 +37,34 @@ pub(crate) fn bag() -> Vec<Item> {
     vec![Item::Coins(1 << 40), Item::Sword { name: "Zweihänder".into(), edge: 0.5 }]
 }
 
-/// A world with every kind of record, and the file of its unloaded group 2. The fixtures hold it.
-pub(crate) fn sample() -> (World, Vec<u8>) {
+/// The kind and the payload of each record of a file, but for the one that names its cell files.
+pub(crate) fn records(file: &[u8]) -> Vec<(u8, &[u8])> {
+    let (mut rest, mut all) = (&file[20..], Vec::new());
+    while let Some(([kind, len @ ..], after)) = rest.split_first_chunk::<5>() {
+        let (payload, after) = after.split_at(u32::from_le_bytes(*len) as usize);
+        all.extend((*kind != 2).then_some((*kind, payload)));
+        rest = &after[4..];
+    }
+    all
+}
+
+/// A world with every kind of record. The fixtures hold it, with the values of group 2 in a cell file.
+pub(crate) fn sample() -> World {
     let mut world = World::with_first_eid(eid(1000));
     world.spawn_batch_in(1, (0..6u32).map(|n| (n,))).unwrap();
     world.track::<u32>();
     world.insert(eid(1001), (10u32, Red, eid(1006))).unwrap();
-    world.spawn_in(2, (bag(), Red, eid(1001)));
+    world.spawn_in(2, ());
     world.add_to_group(eid(1006), u32::MAX).unwrap();
     world.spawn((7u32,));
     let newest = world.spawn(());
     [eid(1002), newest].into_iter().for_each(|eid| world.despawn(eid).unwrap());
     world.despawn_later(eid(1004)).unwrap();
     world.insert_resource(bag());
-    let mut part = Vec::new();
-    world.unload_groups([2], &mut part, &registry()).unwrap();
-    (world, part)
+    world
 }
 
-/// A world with every kind of cluster and block, and an unloaded group 2. A fixture holds it.
+/// A world with every kind of cluster and block. A fixture holds it, with group 2 unloaded.
 pub(crate) fn clustered_sample() -> World {
     let mut world = World::with_first_eid(eid(1000));
     world.cluster::<Red>();
@@ -65,11 +74,12 @@ pub(crate) fn clustered_sample() -> World {
     world.spawn((Red,));
     world.spawn(());
     world.spawn_in(u32::MAX, (9u32,));
-    world.spawn_in(2, (99u32,));
+    let away = world.spawn_in(2, (99u32,));
     world.spawn((10u32,));
     world.track::<u32>();
     world.insert(eid(1008), (18u32,)).unwrap();
     world.despawn(eid(1001)).unwrap();
-    world.unload_groups([2], Vec::new(), &registry()).unwrap();
+    world.despawn_groups_later([2]); // That closes its block.
+    world.take::<(u32, Despawning)>(away).unwrap();
     world
 }

@@ -90,33 +90,12 @@ fn adoption_fills_the_last_slot_and_no_more() {
     assert_eq!((world.query::<Eid>().first(), world.len()), (Some(eid(1)), World::MAX_ENTITIES));
 }
 
-#[cfg(feature = "serde")]
 #[test]
-fn a_stranded_file_gives_back_those_who_were_in_it() {
-    let mut registry = ecs_query::Registry::new();
-    registry.saved::<u32>("number", 1).saved_relation::<ChildOf>("parent");
-    let (mut world, mut save, mut file) = (numbered(25), Vec::new(), Vec::new());
-    world.group_by(|&number: &u32| number / 10);
-    world.add_to_group(eid(1), 77).unwrap();
-    world.relate::<ChildOf>(eid(25), eid(1)).unwrap();
-    world.unload_groups([0, 1], &mut file, &registry).unwrap();
-    world.save(&mut save, &registry).unwrap();
-    world.reload(&std::mem::take(&mut file)[..], &registry).unwrap();
-    // One moves within the file, one walks into it, one is new, and one dies.
-    [(2, 12u32), (20, 3)].into_iter().for_each(|(n, to)| world.insert(eid(n), (to,)).unwrap());
-    world.spawn((4u32,));
-    world.despawn(eid(5)).unwrap();
-    world.update();
-    world.unload_groups([0, 1], &mut file, &registry).unwrap();
-
-    let mut world = World::load(&save[..], &registry).unwrap();
-    world.despawn_unloaded(eid(3)).unwrap();
-    let back = world.rescue(&file[..], &registry).unwrap();
-    assert!(back.into_iter().map(Eid::get).eq((1..20).filter(|&n| n != 5)));
-    world.check_invariants();
-    assert!(world.members(0).map(Eid::get).eq([1, 3, 4, 6, 7, 8, 9]));
-    assert!(world.is_in_group(eid(2), 1) && world.members(77).eq([eid(1)]));
-    assert!(world.sources::<ChildOf>(eid(1)).eq([eid(25)]));
-    assert_eq!(*world.get::<u32>(eid(20)).unwrap(), 20);
-    assert!(world.status(eid(5)) == Status::Unloaded && world.unloaded_groups().eq([0]));
+fn an_eid_that_is_despawned_and_adopted_between_two_diffs_leaves_and_enters() {
+    let (mut world, mut kept) = (numbered(3), ecs_query::Kept::<&u32>::new());
+    kept.diff(&world);
+    world.despawn(eid(2)).unwrap();
+    world.adopt_batch([(eid(2), (9u32,))]).unwrap();
+    let diff = kept.diff(&world);
+    assert_eq!((diff.left(), diff.entered()), (&[eid(2)][..], &[eid(2)][..]));
 }

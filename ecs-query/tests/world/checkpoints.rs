@@ -263,7 +263,7 @@ fn interior_mutability_is_undone_only_for_a_type_that_is_always_copied() {
 }
 
 #[test]
-fn tracking_and_its_marks_become_what_they_were() {
+fn marks_become_what_they_were_and_tracking_stays() {
     let (mut world, registry) = (numbered(3), registry());
     let untracked = world.checkpoint(&registry).unwrap();
     world.track::<u32>();
@@ -271,7 +271,8 @@ fn tracking_and_its_marks_become_what_they_were() {
     let tracked = world.checkpoint(&registry).unwrap();
     world.clear_changes::<u32>();
     world.get_mut::<u32>(eid(2));
-    for (checkpoint, then, later) in [(&untracked, vec![], vec![]), (&tracked, vec![1], vec![1, 3])]
+    for (checkpoint, then, later) in
+        [(&untracked, vec![], vec![3]), (&tracked, vec![1], vec![1, 3])]
     {
         world.rollback(checkpoint, &registry).unwrap();
         assert_eq!(holders::<Changed<u32>>(&world), then);

@@ -187,3 +187,70 @@ fn hooks_stay_through_a_restore_and_are_not_cloned() {
     world.update();
     assert_eq!((*world.resource::<u8>(), world.memory().followers), (21, 0));
 }
+
+/// What some hooks have seen.
+type Seen = std::sync::Arc<std::sync::Mutex<Vec<String>>>;
+
+fn take_seen(seen: &Seen) -> Vec<String> {
+    std::mem::take(&mut seen.lock().unwrap())
+}
+
+#[test]
+fn without_on_replace_a_replacement_is_a_removal_and_an_addition() {
+    use ecs_query::DynType;
+
+    for is_dyn in [false, true] {
+        let (mut world, seen, mut registry) = (World::new(), Seen::default(), Registry::new());
+        let [add, remove] = [(); 2].map(|()| {
+            let seen = seen.clone();
+            move |value: u32, why: &dyn std::fmt::Debug| {
+                seen.lock().unwrap().push(format!("{why:?} {value}"))
+            }
+        });
+        if is_dyn {
+            let of = DynType::of::<u32>();
+            world.on_add_dyn(of, move |_, own, why, _| add(*own.downcast().unwrap(), &why));
+            world.on_remove_dyn(of, move |_, own, why, _| remove(*own.downcast().unwrap(), &why));
+        } else {
+            world.on_add(move |_, own: &mut u32, why, _| add(*own, &why));
+            world.on_remove(move |_, own: &mut u32, why, _| remove(*own, &why));
+        }
+        let barrel = world.spawn((1u32,));
+        let start = world.checkpoint(registry.cloned::<u32>()).unwrap();
+        world.insert(barrel, (2u32,)).unwrap();
+        assert_eq!(take_seen(&seen), ["Inserted 1", "Replaced 1", "Replaced 2"]);
+        world.rollback(&start, &registry).unwrap();
+        assert_eq!(take_seen(&seen), ["RolledBack 2", "RolledBack 1"]);
+    }
+}
+
+#[test]
+fn children_go_before_their_parents_by_every_route() {
+    use crate::relations::{ChildOf, Likes, link};
+
+    let routes: [fn(&mut World, &ecs_query::Checkpoint); 5] = [
+        |world, _| world.despawn(eid(2)).unwrap(),
+        |world, _| _ = world.despawn_groups([7]),
+        |world, _| world.clear(),
+        |world, start| world.rollback(start, &Registry::new()).unwrap(),
+        |world, _| *world = World::new(),
+    ];
+    for route in routes {
+        let (mut world, seen) = (World::new(), Seen::default());
+        let [first, second] = [(); 2].map(|()| seen.clone());
+        world.on_remove(move |_, name: &mut &str, _, _| {
+            first.lock().unwrap().push(name.to_string())
+        });
+        world
+            .on_remove(move |_, name: &mut String, _, _| second.lock().unwrap().push(name.clone()));
+        let start = world.checkpoint(&Registry::new()).unwrap();
+        world.spawn_in(7, ("panel",));
+        world.spawn_in(7, ("window",));
+        world.spawn_in(7, (String::from("row"),));
+        world.spawn_in(7, (String::from("button"),));
+        link::<ChildOf>(&mut world, [(1, 2), (3, 1), (4, 3)]);
+        link::<Likes>(&mut world, [(2, 3)]);
+        route(&mut world, &start);
+        assert_eq!(take_seen(&seen), ["button", "row", "panel", "window"]);
+    }
+}

@@ -20,8 +20,9 @@ mod probe;
 mod queries;
 mod relations;
 mod rollbacks;
-#[cfg(feature = "serde")]
+#[cfg(feature = "archive")]
 mod save;
+mod set_up;
 mod spawning;
 mod spelling;
 #[cfg(feature = "text")]

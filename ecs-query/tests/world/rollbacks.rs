@@ -333,7 +333,7 @@ fn registering_the_librarys_own_tags_loses_nothing() {
     let (mut world, mut registry) = (World::new(), registry());
     registry.not_cloned::<ecs_query::Despawning>().not_rolled_back::<Changed<u32>>();
     let only = world.spawn(());
-    assert!(holders::<Changed<u32>>(&world).is_empty());
+    world.clear_changes::<u32>(); // It makes the store of the tag.
     let checkpoint = world.checkpoint(&registry).unwrap();
     world.track::<u32>();
     world.despawn(only).unwrap();

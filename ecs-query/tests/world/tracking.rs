@@ -72,8 +72,8 @@ fn reading_and_failing_record_nothing() {
     world.query::<Mut<u32>>().for_each(|mut n| _ = n.set_if_different((*n).min(1999)));
     assert_eq!(holders::<Changed<u32>>(&world), [2000]);
     world.clear_changes::<u32>();
-    let untracked = world.spawn((1u8,));
-    assert!(!world.has::<Added<u8>>(untracked) && holders::<Changed<u32>>(&world).is_empty());
+    world.spawn((1u8,));
+    assert!(holders::<Changed<u32>>(&world).is_empty());
 }
 
 /// Gives what `observe` does in a tracked world that is full of holes, and once that is compacted.

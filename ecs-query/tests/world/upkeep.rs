@@ -127,16 +127,16 @@ fn pools_and_tags_give_memory_back_however_their_values_left() {
     }
 }
 
-#[cfg(feature = "serde")]
+#[cfg(feature = "archive")]
 mod unloaded {
     use ecs_query::Registry;
 
     use super::*;
 
-    fn registry() -> Registry {
+    fn archive() -> ecs_query::Archive {
         let mut registry = Registry::new();
         registry.saved::<[u64; 8]>("wide", 1);
-        registry
+        ecs_query::Archive::in_memory(registry).unwrap()
     }
 
     #[test]
@@ -146,8 +146,9 @@ mod unloaded {
         for cell in 0..3000 {
             world.spawn_batch_in(cell, (0..100).map(|_| ([1u64; 8],))).unwrap();
         }
+        let mut archive = archive();
         for cell in (0..3000).filter(|cell| cell % 40 >= 4) {
-            world.unload_groups([cell], std::io::sink(), &registry()).unwrap();
+            archive.unload(&mut world, [cell]).unwrap();
         }
         let before = world.memory().total();
         world.update();
@@ -168,22 +169,18 @@ mod unloaded {
             let tree = world.spawn_in(n % 40, ());
             world.add_to_group(tree, TREES).unwrap();
         }
-        let mut unload = |cell| {
-            let mut file = Vec::new();
-            world.unload_groups([cell], &mut file, &registry()).unwrap();
-            file
-        };
-        let files: Vec<_> = (0..40).map(&mut unload).collect();
+        let mut archive = archive();
+        (0..40).for_each(|cell| _ = archive.unload(&mut world, [cell]).unwrap());
         assert_eq!((listed(&world), world.groups().count()), (1, 0));
-        world.update();
+        // Each takes a bounded share of the 4,000 runs.
+        (0..3).for_each(|_| world.update());
         assert_eq!(listed(&world), 0);
 
         assert_eq!(world.release_unloaded([0]), 100);
-        let mut whole = Vec::new();
-        world.save(&mut whole, &registry()).unwrap();
-        for mut world in [World::load(&whole[..], &registry()).unwrap(), world] {
+        archive.save(&world, "slot").unwrap();
+        for mut world in [archive.load("slot").unwrap(), world] {
             assert_eq!(listed(&world), 0);
-            files[1..20].iter().for_each(|file| _ = world.reload(&file[..], &registry()).unwrap());
+            archive.reload(&mut world, 1..20).unwrap();
             let back = (0..4000).filter(|n| (1..20).contains(&(n % 40))).map(|n| eid(n + 1));
             assert!(world.members(TREES).eq(back) && world.groups().eq((1..20).chain([TREES])));
             assert_eq!((world.release_unloaded([TREES]), world.unloaded_len()), (2000, 0));

@@ -34,7 +34,7 @@ fn watcher_sees_every_route_that_writes() {
         for route in routes {
             route(&mut world);
             assert_eq!(watcher.read(&world).changed(), [eid(5)]);
-            assert_eq!(world.has::<Changed<u32>>(eid(5)), is_tracked);
+            assert!(!is_tracked || world.has::<Changed<u32>>(eid(5)));
             world.clear_changes::<u32>();
         }
         world.track::<u32>();

@@ -54,9 +54,12 @@ fn run(seed: i64) {
             world.rollback(&checkpoint, &registry).unwrap();
             act(&mut world, &mut registry, "go_back", None);
         } else if round % 3 == 2 {
-            let mut file = Vec::new();
-            world.unload_groups([1], &mut file, &registry).unwrap();
-            world.reload(&file[..], &registry).unwrap();
+            let shared = std::sync::Arc::new(registry);
+            let mut archive = ecs_query::Archive::in_memory(shared.clone()).unwrap();
+            archive.unload(&mut world, [1]).unwrap();
+            archive.reload(&mut world, [1]).unwrap();
+            drop(archive);
+            registry = std::sync::Arc::into_inner(shared).unwrap();
             act(&mut world, &mut registry, "lose_notes", Some(1));
         }
 

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
+use super::runner::Backlog;
 use super::stream::Leaving;
 use super::{Archive, ArchiveError};
 use crate::World;
@@ -105,7 +106,9 @@ impl Archive {
         let (asked, mut panics) = (portions.to_vec(), Panics::default());
         let fetched = self.runner.ask(move |worker| Ok(worker.fetch(&asked)))?;
         let moves = world.would_move_any(&mut fetched.part.lock(), &mut panics);
-        Ok(panics.resume_or(moves || is_thorough && !fetched.apart.is_empty()))
+        let has_failed = !fetched.apart.is_empty();
+        self.runner.submit(Backlog::default(), move |_| drop(fetched));
+        Ok(panics.resume_or(moves || is_thorough && has_failed))
     }
 
     /// Unloads those of `eids` that are live and in a group, each with its lowest.

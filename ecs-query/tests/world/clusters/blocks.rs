@@ -64,8 +64,8 @@ fn a_group_gives_up_its_block_when_it_leaves_as_a_whole() {
     let ways: &[fn(&mut World)] = &[
         |world| _ = world.despawn_groups([1]),
         |world| world.despawn_groups_later([1]),
-        #[cfg(feature = "serde")]
-        |world| _ = world.unload_groups([1], Vec::new(), &registry()).unwrap(),
+        #[cfg(feature = "archive")]
+        |world| _ = ecs_query::Archive::in_memory(registry()).unwrap().unload(world, [1]).unwrap(),
     ];
     for leave in ways {
         let mut world = clustered();

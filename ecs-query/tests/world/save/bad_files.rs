@@ -1,15 +1,26 @@
 use ecs_query::{SaveError, World};
 use serde::{Deserialize, Serialize};
 
+use super::cell_files::cause;
+use super::sample::{UNLOADED_V1, WORLD_V1};
 use super::{Value, bytes, compact, described, registry, sample};
 
 fn load(file: &[u8]) -> Result<World, SaveError> {
     World::load(file, &registry())
 }
 
+fn cell_refusal(cell: &[u8]) -> SaveError {
+    cause(World::load_with_cells(WORLD_V1, [cell], &registry()).unwrap_err())
+}
+
 /// A file with right checksums, as `docs/formats.md` describes it.
 pub(super) fn forge(version: u32, records: &[(u8, &[u8])]) -> Vec<u8> {
-    let header = [b"ECSWORLD".as_slice(), &version.to_le_bytes(), &1u32.to_le_bytes()].concat();
+    forge_as((version, 1), records)
+}
+
+/// The same, of any contents.
+pub(super) fn forge_as((version, contents): (u32, u32), records: &[(u8, &[u8])]) -> Vec<u8> {
+    let header = [b"ECSWORLD".as_slice(), &version.to_le_bytes(), &contents.to_le_bytes()].concat();
     let frame = |&(kind, body): &(u8, &[u8])| {
         [&[kind], &(body.len() as u32).to_le_bytes()[..], body].concat()
     };
@@ -23,8 +34,7 @@ pub(super) fn forge(version: u32, records: &[(u8, &[u8])]) -> Vec<u8> {
 
 #[test]
 fn a_file_cut_at_any_byte_or_with_any_bit_flipped_is_refused() {
-    let (mut world, part) = sample();
-    let whole = bytes(&world);
+    let whole = bytes(&sample());
     let damaged = |file: &[u8]| {
         let cuts = (1..file.len()).map(|len| (file[..len].to_vec(), true));
         let flips = (0..file.len() * 8).map(|bit| {
@@ -42,26 +52,21 @@ fn a_file_cut_at_any_byte_or_with_any_bit_flipped_is_refused() {
     for (file, is_cut) in damaged(&whole) {
         assert!(is_named(load(&file).unwrap_err(), is_cut));
     }
-    for (file, is_cut) in damaged(&part) {
-        assert!(is_named(world.reload(&file[..], &registry()).unwrap_err(), is_cut));
+    for (file, is_cut) in damaged(UNLOADED_V1) {
+        assert!(is_named(cell_refusal(&file), is_cut));
     }
-    assert_eq!(bytes(&world), whole);
 }
 
 #[test]
 fn other_kinds_of_file_are_named() {
-    let (mut world, part) = sample();
     assert!(matches!(load(b""), Err(SaveError::Empty)));
     assert!(matches!(load(b"{}"), Err(SaveError::NotASave)));
     assert!(matches!(load(&forge(4, &[])), Err(SaveError::NewerFormat(4))));
     assert_eq!(
-        load(&part).unwrap_err().to_string(),
+        load(UNLOADED_V1).unwrap_err().to_string(),
         "the file holds unloaded groups, not a whole world"
     );
-    assert!(matches!(
-        world.reload(&bytes(&world)[..], &registry()),
-        Err(SaveError::WrongKind { .. })
-    ));
+    assert!(matches!(cell_refusal(WORLD_V1), SaveError::WrongKind { .. }));
 }
 
 #[test]

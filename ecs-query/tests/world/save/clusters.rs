@@ -36,13 +36,10 @@ fn a_loaded_world_has_the_bytes_the_checksum_and_the_next_eids_of_the_saved_one(
 
 #[test]
 fn only_the_snapshot_of_a_world_with_clusters_has_format_3() {
-    let (mut world, mut cell) = (World::new(), Vec::new());
+    let mut world = World::new();
     assert_eq!(bytes(&world)[8], 2);
     world.cluster_in_groups::<u32>();
     assert_eq!(bytes(&world)[8], 3);
-    world.spawn_in(1, (0u32,));
-    world.unload_groups([1], &mut cell, &registry()).unwrap();
-    assert_eq!(cell[8], 2);
 }
 
 #[test]
@@ -50,24 +47,8 @@ fn a_failed_unload_leaves_the_block_of_its_group_open() {
     let mut world = World::new();
     world.cluster_in_groups::<u32>();
     world.spawn_in(1, (0u32,));
-    assert!(world.unload_groups([1], super::FullDisk(10), &registry()).is_err());
+    assert!(super::unload(&mut world, Registry::new()).is_err());
     assert_eq!(world.spawn_in(1, (0u32,)), eid(2));
-}
-
-#[test]
-fn a_rescue_passes_over_an_eid_that_is_reserved() {
-    let (mut world, mut cell) = (World::new(), Vec::new());
-    world.cluster::<u32>();
-    world.spawn_in(1, (1u32,));
-    let save = bytes(&world);
-    world.spawn_in(1, (2u32,));
-    world.unload_groups([1], &mut cell, &registry()).unwrap();
-
-    let mut world = World::load(&save[..], &registry()).unwrap();
-    world.despawn(eid(1)).unwrap();
-    assert_eq!(world.rescue(&cell[..], &registry()).unwrap(), [eid(1)]);
-    assert_eq!(world.spawn((3u32,)), eid(2));
-    world.check_invariants();
 }
 
 #[test]

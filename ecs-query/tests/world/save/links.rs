@@ -1,6 +1,6 @@
 //! Relations and followed groups, through saving and streaming.
 
-use ecs_query::{Eid, Error, Link, Registry, SaveError, World};
+use ecs_query::{Archive, Eid, Error, Link, Registry, SaveError, World};
 use serde::{Deserialize, Serialize};
 
 use super::{Value, compact};
@@ -24,11 +24,9 @@ fn save(world: &World, registry: &Registry) -> Vec<u8> {
     bytes
 }
 
-fn unload(world: &mut World, numbers: &[u64]) -> Vec<u8> {
-    let (mut file, group) = (Vec::new(), 1000 + numbers[0] as u32);
-    numbers.iter().for_each(|&n| _ = world.add_to_group(eid(n), group));
-    world.unload_groups([group], &mut file, &registry()).unwrap();
-    file
+fn unload(world: &mut World, numbers: &[u64]) -> Archive {
+    numbers.iter().for_each(|&n| _ = world.add_to_group(eid(n), 1));
+    super::unload(world, registry()).unwrap()
 }
 
 /// It has links, and an entity that is due to change groups.
@@ -71,9 +69,7 @@ fn relation_must_be_registered_or_left_out_and_placements_go_with_their_type() {
     registry.not_saved::<Link<ChildOf>>().not_saved::<Link<Likes>>();
     let skipped =
         World::load(LINKS_V1, Registry::new().skip("number").skip("parent").skip("likes"));
-    let mut stopped = sample();
-    stopped.stop_grouping::<u32>();
-    assert_eq!(save(&stopped, &registry), save(&skipped.unwrap(), &registry));
+    assert_eq!(save(&sample(), &registry), save(&skipped.unwrap(), &registry));
 }
 
 #[test]
@@ -85,9 +81,9 @@ fn type_that_is_not_saved_takes_its_memberships_along() {
     let loaded = World::load(&save(&world, registry.not_saved::<u32>())[..], &registry).unwrap();
     assert!(loaded.groups().eq([1, 5]) && loaded.members(1).eq([listed]));
 
-    let mut file = Vec::new();
-    world.unload_groups([5], &mut file, &registry).unwrap();
-    world.reload(&file[..], &registry).unwrap();
+    let mut archive = Archive::in_memory(registry).unwrap();
+    archive.unload(&mut world, [5]).unwrap();
+    archive.reload(&mut world, [5]).unwrap();
     assert!(world.members(5).eq([placed]) && world.members(1).eq([listed]));
     world.check_invariants();
 }
@@ -97,15 +93,16 @@ fn source_gets_its_due_when_it_comes_back_to_a_dead_target() {
     let mut world = numbered(5);
     link::<ChildOf>(&mut world, [(2, 1), (4, 2)]);
     link::<Likes>(&mut world, [(3, 1), (5, 2)]);
-    let file = unload(&mut world, &[2, 3]);
+    let mut archive = unload(&mut world, &[2, 3]);
     assert_eq!(world.sources::<ChildOf>(eid(1)).len(), 0);
     assert!(world.ancestors::<ChildOf>(eid(4)).eq([eid(2)]));
     world.despawn(eid(1)).unwrap();
     world.compact();
     assert_eq!(holders::<u32>(&world), [4, 5]);
 
-    let mut world = World::load(&save(&world, &registry())[..], &registry()).unwrap();
-    assert_eq!(world.reload(&file[..], &registry()).unwrap(), 2);
+    archive.save(&world, "slot").unwrap();
+    let mut world = archive.load("slot").unwrap();
+    assert_eq!(archive.reload(&mut world, [1]).unwrap(), 2);
     assert_eq!((holders::<u32>(&world), holders::<Link<Likes>>(&world)), (vec![3, 5], vec![]));
 }
 
@@ -115,7 +112,7 @@ fn released_target_takes_its_sources_along() {
     link::<ChildOf>(&mut world, [(2, 1)]);
     link::<Likes>(&mut world, [(3, 1)]);
     unload(&mut world, &[1]);
-    assert_eq!(world.release_unloaded([1001]), 1);
+    assert_eq!(world.release_unloaded([1]), 1);
     assert_eq!((holders::<u32>(&world), holders::<Link<Likes>>(&world)), (vec![3], vec![]));
 }
 
@@ -123,9 +120,10 @@ fn released_target_takes_its_sources_along() {
 fn link_that_would_close_a_loop_does_not_come_back() {
     let mut world = numbered(3);
     link::<ChildOf>(&mut world, [(3, 2), (2, 1)]);
-    let file = unload(&mut world, &[2]);
+    let mut archive = unload(&mut world, &[2]);
     link::<ChildOf>(&mut world, [(1, 3)]);
-    world.reload(&file[..], &registry()).unwrap();
+    archive.reload(&mut world, [1]).unwrap();
+    assert!(matches!(world.cut_links(), [cut] if (cut.source, cut.target) == (eid(2), eid(1))));
     assert!(world.ancestors::<ChildOf>(eid(1)).eq([3, 2].map(eid)));
     world.check_invariants();
 }
@@ -140,4 +138,24 @@ fn snapshot_with_a_loop_is_refused_unless_its_relation_allows_that() {
     let world =
         World::load(&file[..], Registry::new().saved_relation::<ChainedTo>("parent")).unwrap();
     assert_eq!((world.len(), world.target::<ChainedTo>(eid(1))), (2, Some(eid(2))));
+}
+
+#[test]
+fn a_reload_cuts_a_loop_of_any_length_and_nothing_else() {
+    for len in [3, 40, 3000] {
+        let mut world = numbered(len as u32 + 2);
+        link::<ChildOf>(&mut world, (1..len).map(|n| (n, n + 1)));
+        link::<ChildOf>(&mut world, [(len + 1, 1), (len + 2, len)]);
+        let mut archive = unload(&mut world, &[len / 2, len + 1, len + 2]);
+        archive.reload(&mut world, [1]).unwrap();
+        assert_eq!(world.cut_links(), []);
+
+        world.remove_from_group(eid(len / 2), 1).unwrap();
+        world.add_to_group(eid(2), 1).unwrap();
+        archive.unload(&mut world, [1]).unwrap();
+        link::<ChildOf>(&mut world, [(len, 1)]);
+        archive.reload(&mut world, [1]).unwrap();
+        assert!(world.cut_links().iter().map(|cut| cut.source).eq([eid(2)]));
+        world.check_invariants();
+    }
 }

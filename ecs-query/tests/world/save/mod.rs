@@ -3,20 +3,22 @@
 mod sample;
 
 mod bad_files;
+mod cell_files;
 mod checksums;
 mod clusters;
 #[cfg(not(miri))]
 mod files;
 mod links;
+mod prefabs;
 mod self_describing;
 mod shapes;
 mod snapshots;
-mod streaming;
 mod values;
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
-use ecs_query::{Component, Registry, SaveError, World};
+use ecs_query::{Archive, ArchiveError, Component, Registry, SaveError, World};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -38,6 +40,13 @@ fn described<T: Component + Serialize + DeserializeOwned>() -> Registry {
     registry
 }
 
+/// Unloads group 1 to a new archive in memory, and waits for that.
+fn unload(world: &mut World, registry: impl Into<Arc<Registry>>) -> Result<Archive, ArchiveError> {
+    let mut archive = Archive::in_memory(registry)?;
+    archive.unload(world, [1])?;
+    archive.flush().map(|()| archive)
+}
+
 /// What `value` becomes, or the error. That is the same in a snapshot, a cell and a resource.
 #[track_caller]
 fn carry<Old: Value, New: Value>(
@@ -46,18 +55,18 @@ fn carry<Old: Value, New: Value>(
     to: &Registry,
 ) -> Result<New, SaveError> {
     let (mut world, mut other) = (World::new(), World::new());
-    let [mut whole, mut cell, mut resource] = [const { Vec::new() }; 3];
+    let [mut whole, mut resource] = [const { Vec::new() }; 2];
     let eid = world.spawn_in(1, (value.clone(),));
     other.insert_resource(value);
     world.save(&mut whole, from).unwrap();
-    world.unload_groups([1], &mut cell, from).unwrap();
     other.save(&mut resource, from).unwrap();
+    let (snapshot, cells) = cell_files::split(&world, &[1], from);
 
-    let component = |world: &World| New::clone(&world.get::<New>(eid).unwrap());
-    let loaded = World::load(&whole[..], to).map(|world| component(&world));
-    let reloaded = world.reload(&cell[..], to).map(|_| component(&world));
+    let component = |world: World| New::clone(&world.get::<New>(eid).unwrap());
+    let loaded = World::load(&whole[..], to).map(component);
+    let reloaded = World::load_with_cells(&snapshot[..], [&cells[0][..]], to).map(component);
+    let reloaded = reloaded.map_err(cell_files::cause);
     let held = World::load(&resource[..], to).map(|world| New::clone(&world.resource::<New>()));
-    assert_eq!(world.unloaded_len(), usize::from(reloaded.is_err()));
     for outcome in [reloaded, held] {
         let [outcome, loaded] =
             [&outcome, &loaded].map(|it| it.as_ref().map_err(|e| e.to_string()));

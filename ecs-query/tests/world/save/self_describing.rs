@@ -34,7 +34,7 @@ fn assert_misfit<New: Value>(value: impl Value, words: &str) {
 fn assert_refused<T: Value>(value: T, words: &str) {
     let mut world = World::new();
     let eid = world.spawn_in(1, (value,));
-    let error = world.unload_groups([1], io::sink(), &described::<T>()).unwrap_err();
+    let error = world.save(io::sink(), &described::<T>()).unwrap_err();
     assert!(matches!(&error, SaveError::Value { reason, .. } if reason.contains(words)), "{error}");
     assert!(world.contains(eid));
 }

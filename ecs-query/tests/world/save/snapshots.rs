@@ -66,7 +66,8 @@ fn an_unknown_type_is_named_unless_it_is_skipped() {
     let error = World::load(WORLD_V1, fewer().skip("number")).unwrap_err();
     assert!(matches!(error, SaveError::UnknownType(name) if name == "bag"));
     for registry in [fewer().skip("number").skip("bag"), fewer().skip_unknown()] {
-        assert_eq!(holders::<Red>(&World::load(WORLD_V1, registry).unwrap()), [1001]);
+        let world = World::load_with_cells(WORLD_V1, [UNLOADED_V1], registry).unwrap();
+        assert_eq!(holders::<Red>(&world), [1001, 1006]);
     }
 }
 
@@ -76,9 +77,8 @@ fn old_versions_are_migrated_or_refused() {
     registry.skip_unknown().saved::<usize>("bag", 4).saved::<bool>("red", 2);
     let error = World::load(WORLD_V1, registry.migrated(1, |()| true)).unwrap_err();
     assert!(matches!(error, SaveError::NoMigration { found: 3, current: 4, .. }), "{error}");
-    let mut world =
-        World::load(WORLD_V1, registry.migrated(3, |bag: Vec<Item>| bag.len())).unwrap();
-    world.reload(UNLOADED_V1, &registry).unwrap();
+    registry.migrated(3, |bag: Vec<Item>| bag.len());
+    let world = World::load_with_cells(WORLD_V1, [UNLOADED_V1], &registry).unwrap();
     assert_eq!(
         (*world.resource::<usize>(), world.query::<(&usize, &bool)>().single()),
         (2, Ok((&2, &true)))

@@ -27,9 +27,7 @@ fn assert_accepted<T: Value>(values: &[T]) {
         world.insert_resource(values[0].clone());
         world.save(&mut file, &registry).unwrap();
         let mut world = World::load(&file[..], &registry).unwrap();
-        file.clear();
-        world.unload_groups([1], &mut file, &registry).unwrap();
-        world.reload(&file[..], &registry).unwrap();
+        super::unload(&mut world, registry).unwrap().reload(&mut world, [1]).unwrap();
         assert!(world.query::<&T>().iter().eq(values) && *world.resource::<T>() == values[0]);
     }
 }
@@ -37,7 +35,7 @@ fn assert_accepted<T: Value>(values: &[T]) {
 /// `odd` is refused by every call, wherever it is among usual values, and nothing is lost.
 #[track_caller]
 fn assert_refused<T: Value>(usual: Option<T>, odd: T) -> String {
-    let (registry, mut message) = (registry::<T>(), String::new());
+    let (registry, mut message) = (std::sync::Arc::new(registry::<T>()), String::new());
     let many: Vec<T> = usual.into_iter().flat_map(|usual| vec![usual; 40_000]).collect();
     for place in [many.len(), many.len() / 2, 0] {
         // The registry has accepted the type before.
@@ -46,17 +44,17 @@ fn assert_refused<T: Value>(usual: Option<T>, odd: T) -> String {
         values.insert(place, odd.clone());
         let (mut world, mut other) = (world_of(&values), World::new());
         other.insert_resource(odd.clone());
-        for outcome in [
-            world.save(io::sink(), &registry),
-            world.unload_groups([1], io::sink(), &registry).map(drop),
-            other.save(io::sink(), &registry),
-        ] {
+        for outcome in [world.save(io::sink(), &registry), other.save(io::sink(), &registry)] {
             let error = outcome.unwrap_err();
             message = error.to_string();
             assert!(matches!(error, SaveError::Value { name, .. } if name == "thing"), "{message}");
             assert!(message.contains("not_saved"), "{message}");
             assert!(message.contains("`saved_self_describing`"), "{message}");
         }
+        let mut archive = ecs_query::Archive::in_memory(registry.clone()).unwrap();
+        archive.unload(&mut world, [1]).unwrap();
+        assert!(archive.poll().unwrap_err().to_string().contains("`saved_self_describing`"));
+        archive.reload(&mut world, [1]).unwrap();
         assert!(world.query::<&T>().iter().eq(&values));
     }
     message
@@ -366,24 +364,24 @@ fn registry_for<T: Value>(_: &T) -> Registry {
 
 #[test]
 fn a_load_error_keeps_the_message_of_the_users_type() {
-    let (mut world, mut whole, mut cell) = (world_of(&[101u8]), Vec::new(), Vec::new());
+    let (world, mut whole) = (world_of(&[101u8]), Vec::new());
     world.save(&mut whole, &registry::<u8>()).unwrap();
-    world.unload_groups([1], &mut cell, &registry::<u8>()).unwrap();
+    let (snapshot, cells) = super::cell_files::split(&world, &[1], &registry::<u8>());
     let mut migrating = Registry::new();
     migrating.saved::<f32>("thing", 2).migrated(1, |old: Percent| f32::from(old.0));
     for error in [
         World::load(&whole[..], &registry::<Percent>()).unwrap_err(),
         World::load(&whole[..], &migrating).unwrap_err(),
-        world.reload(&cell[..], &registry::<Percent>()).unwrap_err(),
+        World::load_with_cells(&snapshot[..], [&cells[0][..]], &registry::<Percent>()).unwrap_err(),
     ] {
         assert!(error.to_string().contains("101 is over 100"), "{error}");
     }
 }
 
 #[test]
-fn a_copy_whose_destructor_panics_does_not_stop_the_unloading() {
-    let (mut world, registry, mut cell) = (World::new(), registry_for(&wide(0)), Vec::new());
+fn a_copy_whose_destructor_panics_does_not_stop_the_save() {
+    let (mut world, registry, mut file) = (World::new(), registry_for(&wide(0)), Vec::new());
     world.spawn_batch_in(1, (0..3).map(|n| (wide(n),))).unwrap();
-    assert!(with_fuse(1, || world.unload_groups([1], &mut cell, &registry)).is_none());
-    assert_eq!((alive(), world.reload(&cell[..], &registry).unwrap()), (0, 3));
+    assert!(with_fuse(1, || world.save(&mut file, &registry)).is_none());
+    assert_eq!((alive(), World::load(&file[..], &registry).unwrap().len()), (3, 3));
 }

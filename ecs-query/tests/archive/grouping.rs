@@ -1,0 +1,105 @@
+//! Groups that follow a component, for entities that are loaded and not.
+
+use ecs_query::{Archive, ArchiveError, Error, Registry, SaveError, Status, World};
+
+use crate::{all_numbers, eid, registry};
+
+/// The numbers up to `count`, in the groups of their tens.
+fn tens(count: u64) -> (Archive, World) {
+    let mut world = World::new();
+    world.group_by(|&n: &u64| n as u32 / 10);
+    world.spawn_batch((1..=count).map(|n| (n,))).unwrap();
+    (Archive::in_memory(registry()).unwrap(), world)
+}
+
+#[test]
+fn a_group_leaves_with_those_whom_their_values_put_in_it_now() {
+    let (mut archive, mut world) = tens(19);
+    *world.get_mut::<u64>(eid(1)).unwrap() = 95;
+    *world.get_mut::<u64>(eid(11)).unwrap() = 5;
+    assert_eq!(archive.unload(&mut world, [0]).unwrap(), 9);
+    assert_eq!([1, 11].map(|n| world.status(eid(n))), [Status::Live, Status::Unloaded]);
+}
+
+#[test]
+fn a_loaded_slot_plays_on_as_the_saved_world_does() {
+    let (mut archive, mut saved) = tens(19);
+    *saved.get_mut::<u64>(eid(9)).unwrap() = 15; // It changes cell at the next update.
+    archive.save(&saved, "slot").unwrap();
+    let mut loaded = archive.load("slot").unwrap();
+    let refusal = archive.unload(&mut loaded, [0]).unwrap_err();
+    assert!(matches!(refusal, ArchiveError::Save(SaveError::World(Error::NoGroupFunction("u64")))));
+    loaded.group_by(|&n: &u64| n as u32 / 10);
+    for world in [&mut saved, &mut loaded] {
+        world.query::<&mut u64>().in_groups([0]).for_each(|n| *n += 1);
+        world.update();
+    }
+    assert_eq!(loaded.checksum(&registry()).unwrap(), saved.checksum(&registry()).unwrap());
+}
+
+#[test]
+fn a_reload_finds_the_unloaded_under_a_new_function() {
+    for is_loaded in [false, true] {
+        let (mut archive, mut world) = tens(2000);
+        archive.unload(&mut world, 0..100).unwrap();
+        archive.evict(&mut world, 100..190).unwrap();
+        if is_loaded {
+            archive.save(&world, "slot").unwrap();
+            world = archive.load("slot").unwrap();
+        }
+        world.group_by(|&n: &u64| n as u32 / 500);
+        assert_eq!(archive.reload(&mut world, [1, 2]).unwrap(), 1000);
+        world.update();
+        world.check_invariants();
+        assert!(world.groups().eq(1..=4) && world.unloaded_groups().eq([0, 3]));
+        assert_eq!(all_numbers(&mut archive, world), Vec::from_iter(1..=2000));
+    }
+}
+
+#[test]
+fn regrouping_moves_a_lone_entity_and_leaves_one_without_a_group_loaded() {
+    let (mut archive, mut world) = tens(200_000);
+    world.add_to_group(eid(15), u32::MAX).unwrap();
+    archive.evict(&mut world, 0..=20_000).unwrap();
+    let start = world.checkpoint(&registry()).unwrap();
+    world.group_by(|&n: &u64| match n {
+        15 | 16 => None,
+        150_011 => Some(3),
+        _ => Some(n as u32 / 10),
+    });
+    for _ in 0..2 {
+        archive.regroup(&mut world).unwrap();
+        world.check_invariants();
+        assert!(world.len() == 1 && world.contains(eid(16)));
+        let counts =
+            [1, 3, 15_001, u32::MAX].map(|group| archive.reload(&mut world, [group]).unwrap());
+        assert_eq!(counts, [8, 11, 9, 1]);
+        world.rollback(&start, &registry()).unwrap();
+    }
+}
+
+#[test]
+fn skipping_a_followed_type_ends_its_memberships_loaded_or_not() {
+    let (mut archive, mut world) = tens(19);
+    [1, 11].into_iter().for_each(|n| _ = world.add_to_group(eid(n), 77).unwrap());
+    archive.evict(&mut world, [0]).unwrap();
+    archive.save(&world, "slot").unwrap();
+
+    let mut next = Registry::new();
+    next.saved::<u8>("transform", 1).skip("number");
+    archive.set_registry(next).unwrap();
+    let mut world = archive.load("slot").unwrap();
+    world.group_by(|&at: &u8| u32::from(at));
+    assert_eq!(archive.reload(&mut world, [0]).unwrap(), 9);
+    world.insert(eid(1), (2u8,)).unwrap();
+    assert!(world.groups().eq([2, 77]) && world.count_members(77) == 2);
+}
+
+#[test]
+fn stop_grouping_treats_the_unloaded_as_it_does_the_live() {
+    let ((mut archive, mut world), (_, mut resident)) = (tens(19), tens(19));
+    archive.unload(&mut world, [0]).unwrap();
+    [&mut world, &mut resident].into_iter().for_each(World::stop_grouping::<u64>);
+    archive.reload(&mut world, [0]).unwrap();
+    assert_eq!(world.checksum(&registry()).unwrap(), resident.checksum(&registry()).unwrap());
+}
