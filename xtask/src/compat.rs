@@ -10,12 +10,10 @@ struct Release {
     commit: &'static str,
     /// The features that its tests and examples ask for, besides the default ones.
     features: &'static str,
-    /// Its tests that name the file format of their day. Today's tests check the same of today's.
-    outdated: &'static [&'static str],
+    /// The names of its tests and examples that are skipped, each under the entry of `CHANGELOG.md` that
+    /// covers it.
+    skipped: &'static str,
 }
-
-/// It expects the format after its own to be refused as newer than the library.
-const NEXT_FORMAT_IS_REFUSED: &str = "save::bad_files::other_kinds_of_file_are_named";
 
 /// The commit of the latest release.
 pub(crate) const LAST_RELEASE: &str = "5e696b3f60eb2f859766fad714423c6ed3116c31";
@@ -24,9 +22,25 @@ const RELEASES: [Release; 2] = [
     Release {
         commit: "b265c6353cd25cb71998f6e2e213de566d2a7ad7",
         features: "",
-        outdated: &["save::snapshots::version_1_is_what_is_written", NEXT_FORMAT_IS_REFUSED],
+        skipped: include_str!("../compat/b265c63.txt"),
     },
-    Release { commit: LAST_RELEASE, features: "archive,text", outdated: &[NEXT_FORMAT_IS_REFUSED] },
+    Release {
+        commit: LAST_RELEASE,
+        features: "archive,text",
+        skipped: include_str!("../compat/5e696b3.txt"),
+    },
+];
+
+/// What shows that a file or an example of the manual uses cell files.
+const REMOVED_CALLS: [&str; 4] = ["unload_groups", "reload_from_path", "world.reload(", ".rescue("];
+
+/// Patterns for errors that went with those calls, and what lets the skipped tests compile.
+const REMOVED_ERRORS: [(&str, &str); 5] = [
+    ("SaveError::StillNeeded(_)", "SaveError::Empty"),
+    ("SaveError::NotUnloaded(Eid::MIN)", "SaveError::Empty"),
+    ("SaveError::Outdated(Eid::MIN)", "SaveError::Empty"),
+    ("SaveError::Outdated(_)", "SaveError::Empty"),
+    ("ArchiveError::InFiles", "ArchiveError::OtherArchive"),
 ];
 
 const LUA: &str = "ecs-query/lua";
@@ -103,7 +117,31 @@ pub(crate) fn unpack(commit: &str, tree: &Path) -> Outcome {
     run(command("tar", "-xf release.tar").current_dir(tree))
 }
 
-fn check_release(Release { commit, features, outdated }: Release) -> Outcome {
+/// Lets the files below `folder` compile although they name removed calls, and has rustdoc pass over such
+/// examples of the manual.
+fn stub_removed_calls(folder: &Path) -> Outcome {
+    let is_outdated = |text: &str| REMOVED_CALLS.iter().any(|call| text.contains(call));
+    for entry in folder.read_dir()? {
+        let path = entry?.path();
+        let extension = path.extension().unwrap_or_default();
+        if path.is_dir() {
+            stub_removed_calls(&path)?;
+        } else if extension == "rs" && let text = fs::read_to_string(&path)? && is_outdated(&text) {
+            let text = REMOVED_ERRORS.iter().fold(text, |text, (old, new)| text.replace(old, new));
+            fs::write(&path, text + "use released::removed::CellFiles as _;\n")?;
+        } else if extension == "md" {
+            let ignore = |part: &str| match part.starts_with("rust\n") && is_outdated(part) {
+                true => part.replacen("rust", "ignore", 1),
+                false => part.to_owned(),
+            };
+            let parts: Vec<_> = fs::read_to_string(&path)?.split("```").map(ignore).collect();
+            fs::write(&path, parts.join("```"))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_release(Release { commit, features, skipped }: Release) -> Outcome {
     let tree = root().join("target/compat").join(commit);
     unpack(commit, &tree)?;
 
@@ -113,6 +151,9 @@ fn check_release(Release { commit, features, outdated }: Release) -> Outcome {
         fs::remove_dir_all(tree.join(name).join("src"))?;
         manifest += &format!("{name} = {{ path = \"../../../{name}\" }}\n");
     }
+    stub_removed_calls(&tree)?;
+    let library = tree.join("xtask/src/manual.rs");
+    fs::write(&library, fs::read_to_string(&library)? + include_str!("../compat/removed.rs"))?;
     // The Lua module's tests look for their scripts beside the manifest.
     if tree.join(LUA).exists() {
         fs::create_dir(tree.join("tests"))?;
@@ -133,8 +174,10 @@ fn check_release(Release { commit, features, outdated }: Release) -> Outcome {
         run(cargo(words).env("CARGO_TARGET_DIR", tree.with_file_name("build")).current_dir(&tree))
     };
     let features = format!("--features={features}");
-    in_tree(&format!("test {features} -- --exact --skip {}", outdated.join(" --skip ")))?;
-    let mut runnable = examples.iter().filter(|(name, _)| name != INTERACTIVE);
+    let skipped: Vec<_> = skipped.lines().filter(|own| !own.is_empty() && !own.starts_with('#')).collect();
+    let skips: String = skipped.iter().map(|name| format!(" --skip {name}")).collect();
+    in_tree(&format!("test {features} --no-fail-fast -- --exact{skips}"))?;
+    let mut runnable = examples.iter().filter(|(name, _)| name != INTERACTIVE && !skipped.contains(&&**name));
     runnable.try_for_each(|(name, _)| in_tree(&format!("run {features} --example {name}")))
 }
 

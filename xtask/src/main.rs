@@ -23,7 +23,7 @@ usage: cargo xtask TASK
   charts [FILE.json...]  redraw docs/charts and print the tables, from a new run or from files
   ci                     every check but `cargo test --workspace`
   compat                 run the examples and tests of each release against today's crates
-  cross                  run the fixtures and a short model test on wasm32, i686, s390x and aarch64
+  cross [TARGET]         run tests on Windows, wasm32, i686, s390x and aarch64, and type-check for macOS
   dist-check             build a game and the Lua module from the packages, and from a git URL
   fuzz [SECONDS]         fuzz the varint decoder and each loader for 600 s (nightly, cargo-fuzz)
   lua build              build the Lua module, as target/lua/ecs.so
@@ -103,7 +103,7 @@ fn task(name: &str, args: &[OsString]) -> Outcome<ExitCode> {
         ("build-cost", 0) => build_cost::measure()?,
         ("ci", 0) => checks::ci()?,
         ("compat", 0) => compat::check()?,
-        ("cross", 0) => cross::check()?,
+        ("cross", ..=1) => cross::check(&args.first().cloned().unwrap_or_default().to_string_lossy())?,
         ("dist-check", 0) => dist::check()?,
         ("fuzz", ..=1) => checks::fuzz(number(args.first(), 600)?)?,
         ("lua", 1) if args[0] == "build" => lua::build()?,

@@ -96,7 +96,7 @@ impl Archive {
     }
 
     /// A cell that cannot be read counts as one that would move if `is_thorough`, so that its reload
-    /// reports that.
+    /// reports that. So does one with memberships that follow a skipped type.
     fn would_move_any(
         &self,
         world: &World,
@@ -106,9 +106,9 @@ impl Archive {
         let (asked, mut panics) = (portions.to_vec(), Panics::default());
         let fetched = self.runner.ask(move |worker| Ok(worker.fetch(&asked)))?;
         let moves = world.would_move_any(&mut fetched.part.lock(), &mut panics);
-        let has_failed = !fetched.apart.is_empty();
+        let has_more = !fetched.apart.is_empty() || !fetched.dropped.is_empty();
         self.runner.submit(Backlog::default(), move |_| drop(fetched));
-        Ok(panics.resume_or(moves || is_thorough && has_failed))
+        Ok(panics.resume_or(moves || is_thorough && has_more))
     }
 
     /// Unloads those of `eids` that are live and in a group, each with its lowest.

@@ -326,6 +326,7 @@ impl Worker {
             // A failure loses nothing, and leaves that to the next program that writes.
             drop(self.write(|_| Ok(Vec::new())).and_then(|()| self.database.shrink()));
         }
+        self.unstored.clear();
     }
 }
 
