@@ -92,7 +92,7 @@ fn on_windows(wine: &str) -> Outcome {
     fs::create_dir_all(&folder)?;
     fs::write(folder.join("random.c"), BCRYPT_PRIMITIVES)?;
     run(command(MINGW, "-shared random.c -o bcryptprimitives.dll -ladvapi32").current_dir(&folder))?;
-    ["--test formats --test model --test archive --test embedded", "--test world -- save::"]
+    ["--no-fail-fast --test formats --test model --test archive --test embedded", "--test world -- save::"]
         .into_iter()
         .try_for_each(|tests| {
             let mut test = test(WINDOWS, &[wine]);

@@ -11,20 +11,22 @@ use crate::{Error, Registry, World};
 /// It works for as long as its archive lives.
 pub(super) struct Reader {
     runner: Weak<Runner>,
-    registry: Arc<Registry>,
+    registry: Weak<Registry>,
 }
 
 impl Archive {
     pub(super) fn reader(&self) -> Reader {
-        Reader { runner: Arc::downgrade(&self.runner), registry: self.registry.clone() }
+        Reader { runner: Arc::downgrade(&self.runner), registry: Arc::downgrade(&self.registry) }
     }
 }
 
 impl CellReader for Reader {
     fn read(&self, wanted: Vec<Portion>, rules: &Registry) -> Result<Option<World>, Error> {
+        // An archive that has been given another registry since may save any type.
+        let saving = self.registry.upgrade();
+        let is_saved = |key| saving.as_ref().is_none_or(|own| !own.lacks_name(key));
         let mut types = rules.entries.values().map(|entry| &entry.descriptor);
-        let is_needed =
-            types.any(|of| is_left_alone(of, rules) && !self.registry.lacks_name(of.key()));
+        let is_needed = types.any(|of| is_left_alone(of, rules) && is_saved(of.key()));
         let Some(runner) = self.runner.upgrade().filter(|_| is_needed) else { return Ok(None) };
         let asked = wanted.clone();
         let fetched = runner.ask(move |worker| Ok(worker.fetch(&asked))).ok();
