@@ -34,6 +34,8 @@ pub enum Origin {
     Adopted,
     /// By [`World::rollback`], with its entity or without.
     RolledBack,
+    /// It was read from a save or a level.
+    Loaded,
 }
 
 /// What a hook can reach besides its value.
