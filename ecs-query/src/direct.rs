@@ -100,6 +100,16 @@ pub fn has_clusters(world: &World) -> bool {
     world.entities.clusters().is_some()
 }
 
+/// Begins or ends a record of the order of spawns, for [`take_births`].
+pub fn record_births(world: &mut World, is_on: bool) {
+    world.entities.record_births(is_on);
+}
+
+/// The eids that were handed out since the last call, in that order, whoever spawned them.
+pub fn take_births(world: &mut World) -> impl Iterator<Item = Eid> {
+    world.entities.take_births()
+}
+
 /// Whether an insert may do more than it says.
 pub fn has_hooks(world: &World) -> bool {
     world.hooks.is_some()

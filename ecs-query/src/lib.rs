@@ -62,7 +62,7 @@ pub use save::{Archive, ArchiveError, Slot};
 #[cfg(feature = "serde")]
 pub use save::{Checksum, SaveError};
 #[cfg(feature = "text")]
-pub use save::{Edit, EntityNames, Level, Text};
+pub use save::{Edit, EntityNames, Level, Levels, Text};
 pub use store::{DynMut, DynRef, DynValue, Ref, RefMut};
 pub use watch::{Cause, Changes, DynWatcher, Watcher};
 pub use world::{Memory, Status, World};
@@ -71,6 +71,8 @@ pub use world::{Memory, Status, World};
 #[doc(hidden)]
 pub mod raw {
     pub use crate::bundle::{PartMut, Parts};
-    pub use crate::direct::{Filter, Visit, has_clusters, has_hooks, is_past};
+    pub use crate::direct::{
+        Filter, Visit, has_clusters, has_hooks, is_past, record_births, take_births,
+    };
     pub use crate::store::Handle;
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use twox_hash::XxHash64;
 
 use super::format::Values;
+use super::value::described::sorting_flattened_maps;
 use super::write::{Saver, encode_resources};
 use super::{SaveError, clusters};
 use crate::clusters::Clusters;
@@ -27,7 +28,6 @@ use crate::{Registry, World};
 /// | Name | Covers |
 /// |---|---|
 /// | That of a saved type or relation | Who has it, and their values |
-/// | `ecs_query::Changes<name>` | Who has it as [`Added`](crate::Added) and as [`Changed`](crate::Changed) |
 /// | `ecs_query::GroupOf<name>` | Where [`group_by`](World::group_by) has put each |
 /// | `ecs_query::Resource<name>` | The resource |
 /// | `ecs_query::Entities` | The live eids |
@@ -128,12 +128,13 @@ impl<'de> Deserialize<'de> for Checksum {
 ///
 /// These need the `serde` feature.
 impl World {
-    /// A digest of all that [`save`](Self::save) writes, at about its cost. It also takes a world
-    /// with entities in an archive.
+    /// A digest of the game state that [`save`](Self::save) writes, at about its cost. It also takes a
+    /// world with entities in an archive.
     ///
-    /// It depends on neither compaction, threads, checkpoints nor where the unloaded are. It does
-    /// depend on the registered names, versions and encodings, on the bits of each float, and on
-    /// the order in which a value serialises, which a `HashMap` does not fix.
+    /// It does not depend on compaction, threads, checkpoints, [tracking](Self::track), where the
+    /// unloaded are, or the order of a `HashMap` or `HashSet` of std or hashbrown. It does depend on
+    /// the registered names, versions and encodings, on the bits of each float, and on the order of
+    /// any other collection.
     ///
     /// ```
     /// use ecs_query::{Registry, World};
@@ -156,7 +157,7 @@ impl World {
     /// [`SaveError::Unregistered`], [`SaveError::World`] or [`SaveError::Value`], as for `save`.
     pub fn checksum(&self, registry: &Registry) -> Result<Checksum, SaveError> {
         let mut panics = Panics::default();
-        let outcome = self.sum_whole(registry, &mut panics);
+        let outcome = sorting_flattened_maps(|| self.sum_whole(registry, &mut panics));
         panics.resume_or(outcome)
     }
 
@@ -175,7 +176,7 @@ impl World {
         let indexes = eids.into_iter().filter_map(|eid| self.column().index_of(eid));
         indexes.for_each(|index| _ = chosen.insert(index));
         let saver = Saver::new(self, &chosen, registry)?;
-        let outcome = self.sum_entities(&saver, &chosen, &mut panics);
+        let outcome = sorting_flattened_maps(|| self.sum_entities(&saver, &chosen, &mut panics));
         panics.resume_or(outcome)
     }
 
@@ -245,12 +246,6 @@ impl World {
             };
             format.write(Values::Components(reading, self.space(), indexes), &mut emit, panics)?;
             sum.add(&format.name, &digest);
-            let marks = self.stores.marks_of(reading.store()).map(|marks| marks.map(holders));
-            if let Some([added, changed]) = marks.filter(|both| !both.iter().all(EidRuns::is_empty))
-            {
-                let name = format!("ecs_query::Changes<{}>", format.name);
-                sum.add(name, Digest::default().eids(&added).eids(&changed));
-            }
         }
         Ok(sum)
     }

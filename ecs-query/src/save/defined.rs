@@ -76,10 +76,10 @@ impl<T: Component> Definition<T> {
 
     fn written_by(mut self, writing: Writing) -> Self
     where
-        T: DeserializeOwned,
+        T: Serialize + DeserializeOwned,
     {
         if self.is_opaque() {
-            self.saving.rule = Rule::Use((writing, |_| Loader::new(|value: T| value)));
+            self.saving.rule = Rule::Use((writing, |_| Loader::of::<T>()));
         }
         self
     }

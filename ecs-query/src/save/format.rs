@@ -241,9 +241,10 @@ impl Registry {
     where
         T: Component + Serialize + DeserializeOwned,
     {
-        self.name(Descriptor::of::<T>(), name, version, Writing::compact::<T>());
+        let format = self.name(Descriptor::of::<T>(), name, version, Writing::compact::<T>());
+        format.loaders.insert(version, Loader::of::<T>());
         self.name_placements(Descriptor::of::<T>(), name);
-        self.migrated(version, |value: T| value)
+        self
     }
 
     /// As [`saved`](Self::saved), in an encoding that names fields and variants. It takes ten times
@@ -276,8 +277,9 @@ impl Registry {
     /// `untagged` and `flatten` by itself, so there:
     ///
     /// - 128-bit integers cannot be read, and saving refuses them.
-    /// - A field that has gone is passed over, a number is rounded to fit a float, and a tuple
-    ///   fills a struct by position.
+    /// - A tuple fills a struct by position.
+    /// - Loading serializes each value, to see that nothing was dropped. If the type has changed, it
+    ///   also deserializes and drops copies.
     /// - Of `untagged` variants that `Serialize` shows alike, the first comes back. Saving refuses
     ///   the others if the enum is `T` itself, and cannot tell if it is deeper in. Likewise, a new
     ///   variant that fits an old value takes it if it comes first.
@@ -289,9 +291,11 @@ impl Registry {
     where
         T: Component + Serialize + DeserializeOwned,
     {
-        self.name(Descriptor::of::<T>(), name, version, Writing::self_describing::<T>());
+        let format =
+            self.name(Descriptor::of::<T>(), name, version, Writing::self_describing::<T>());
+        format.loaders.insert(version, Loader::of::<T>());
         self.name_placements(Descriptor::of::<T>(), name);
-        self.migrated(version, |value: T| value)
+        self
     }
 
     /// Saves the links of `R` under `name`, which must stay the same in every release of your

@@ -1,9 +1,9 @@
 //! How one version of one type is read.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use serde::Serialize;
 use serde::de::{DeserializeOwned, Error};
 
 use super::SaveError;
@@ -29,8 +29,14 @@ impl Loader {
     pub(super) fn new<Stored: DeserializeOwned + 'static, T: Component>(
         convert: impl Fn(Stored) -> T + Send + Sync + 'static,
     ) -> Loader {
-        let values = Box::new(Converting(convert, PhantomData));
+        let values = Box::new(Converting(convert, None));
         Loader { shape: OnceLock::new(), explore: Shape::of::<Stored>, values }
+    }
+
+    /// Reads a `T` as it is.
+    pub(super) fn of<T: Component + Serialize + DeserializeOwned>() -> Loader {
+        let values = Box::new(Converting(|value: T| value, Some(described::Rewrite::new())));
+        Loader { shape: OnceLock::new(), explore: Shape::of::<T>, values }
     }
 
     /// For a type whose shape takes no exploring.
@@ -79,7 +85,7 @@ pub(super) trait Load: Send + Sync {
     fn resource(&self, bytes: &[u8], encoding: Encoding) -> Result<Resource, Reason>;
 }
 
-struct Converting<Stored, F>(F, PhantomData<fn(Stored)>);
+struct Converting<Stored, F>(F, Option<described::Rewrite<Stored>>);
 
 impl<Stored: DeserializeOwned, T, F: Fn(Stored) -> T> Converting<Stored, F> {
     fn decode(&self, bytes: &[u8], encoding: Encoding, count: usize) -> Result<Vec<T>, Reason> {
@@ -99,17 +105,7 @@ impl<Stored: DeserializeOwned, T, F: Fn(Stored) -> T> Converting<Stored, F> {
     }
 
     fn decode_described(&self, bytes: &[u8], count: usize) -> Result<Vec<T>, Reason> {
-        let misfit = |why| {
-            Reason::custom(format_args!(
-                "{why}. If the type has changed, give it a new version and read this one with \
-                 `migrated`"
-            ))
-        };
-        let (mut input, mut values) = (described::Decoder::new(bytes), Vec::new());
-        for _ in 0..count {
-            values.push(self.0(input.value().map_err(misfit)?));
-        }
-        if input.is_at_end() { Ok(values) } else { Err(Reason::custom("bytes are left over")) }
+        Ok(described::read_all(bytes, count, self.1.as_ref())?.into_iter().map(&self.0).collect())
     }
 }
 

@@ -37,4 +37,4 @@ pub(crate) use defined::Saving;
 pub use error::SaveError;
 pub(crate) use format::{Format, Names};
 #[cfg(feature = "text")]
-pub use text::{Edit, EntityNames, Level, Text};
+pub use text::{Edit, EntityNames, Level, Levels, Text};

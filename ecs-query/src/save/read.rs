@@ -181,6 +181,7 @@ impl Parser<'_> {
         spawn(first, count)?;
         // An empty run at the counter, which comes after every block.
         spawn(next, 0)?;
+        entities.inherit_eids();
         self.input.advance()
     }
 

@@ -27,6 +27,8 @@ use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
 pub(crate) use entities::{Entities, FileId, Moves, Standing};
+#[cfg(feature = "text")]
+pub(crate) use entities::{Lineage, SharedLineage, Sighting};
 pub use inspect::Memory;
 pub use unloaded::Status;
 

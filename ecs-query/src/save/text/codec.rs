@@ -1,12 +1,20 @@
 //! Writing and reading a value of a type that is known only by its registration.
 
+use std::mem::discriminant;
+
 use serde::de::{DeserializeOwned, DeserializeSeed, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use ecs_eid::Eid;
 
+use super::links::Met;
+use super::tape::Tape;
 use crate::component::Rule;
 use crate::save::defined::{Fill, PlainValue};
+use crate::save::value::described::Encoder;
+use crate::save::value::{
+    Complaint, Misread, Node, Reason, Replay, Rounding, audit, comes_back_compact, is_copy,
+};
 use crate::store::Owned;
 use crate::{Component, Despawning, DynError, DynRef, DynType, Registry, TypeKind};
 
@@ -17,13 +25,46 @@ type Read = fn(DynType, &mut dyn erased_serde::Deserializer<'_>) -> erased_serde
 pub(in crate::save) struct Codec {
     view: for<'a> fn(&'a DynRef<'_>) -> &'a dyn erased_serde::Serialize,
     read: Read,
+    /// These are not erased, which would hide a type's hash tables and the errors of its reader.
+    encode: fn(&DynRef<'_>, &mut Encoder) -> Result<(), Reason>,
+    reread: fn(Replay<'_>) -> Result<Option<Node>, Complaint>,
+    is_given_back: fn(&DynRef<'_>, Replay<'_>) -> Result<bool, Complaint>,
+    /// Whether a format without names gives a value back.
+    pub(super) is_compact: fn(&DynRef<'_>) -> bool,
+}
+
+fn typed<'a, T: Component>(value: &'a DynRef<'_>) -> &'a T {
+    value.downcast().expect("it is of the registered type")
+}
+
+fn count_links(write: &dyn Fn(&mut Encoder) -> Result<(), Reason>) -> usize {
+    Met::during(|| Encoder::tree(write)).1.len()
+}
+
+fn is_given_back<T: Component + Serialize + DeserializeOwned>(
+    value: &DynRef<'_>,
+    input: Replay<'_>,
+) -> Result<bool, Complaint> {
+    let (original, copy) = (typed::<T>(value), T::deserialize(input)?);
+    // `Serialize` does not show which variant of an untagged enum it is, nor which strings are links.
+    let links = |value: &T| count_links(&|out| value.serialize(out));
+    let is_twin = input.notes.was_untyped.get()
+        && (discriminant(original) != discriminant(&copy) || links(original) != links(&copy));
+    Ok(!is_twin && is_copy(original, &copy))
 }
 
 impl Codec {
     pub(in crate::save) fn of<T: Component + Serialize + DeserializeOwned>() -> Codec {
         Codec {
-            view: |value| value.downcast::<T>().expect("it is of the registered type"),
+            view: |value| typed::<T>(value),
             read: |of, input| Ok(Owned::of(of, erased_serde::deserialize::<T>(input)?)),
+            encode: |value, out| typed::<T>(value).serialize(out),
+            reread: |input| {
+                let value = T::deserialize(input)?;
+                Ok(Encoder::tree(&|out| value.serialize(out)).ok().map(|own| own.0))
+            },
+            is_given_back: is_given_back::<T>,
+            is_compact: |value| comes_back_compact(typed::<T>(value)),
         }
     }
 }
@@ -32,7 +73,43 @@ impl Codec {
 #[derive(Clone, Copy)]
 pub(super) struct Textual {
     pub(super) of: DynType,
-    codec: Option<Codec>,
+    pub(super) codec: Option<Codec>,
+}
+
+impl Textual {
+    /// A value as a tree, and how many of its parts are ambiguous without their type.
+    pub(super) fn tree(self, value: &DynRef<'_>) -> Result<(Node, usize), String> {
+        let tree =
+            Encoder::tree(&|out| match self.codec.filter(|_| self.of.kind() != TypeKind::Link) {
+                Some(codec) => (codec.encode)(value, out),
+                None => Shown(self, value).serialize(out),
+            });
+        tree.map_err(|why| why.to_string())
+    }
+
+    /// Fails unless `input` gives this value, which is no tag and no link.
+    pub(super) fn read_back(self, value: &DynRef<'_>, input: Replay<'_>) -> Result<(), String> {
+        let outcome = match self.codec {
+            Some(codec) => (codec.is_given_back)(value, input),
+            None => {
+                let mut bytes = vec![0; self.of.size()];
+                let old = value.bytes().unwrap_or_default();
+                Fill(self.of, &mut bytes).deserialize(input).map(|()| {
+                    self.of.fields().iter().all(|field| bytes[field.range()] == old[field.range()])
+                })
+            }
+        };
+        match outcome.map_err(|why| format!("it cannot be read back: {why}"))? {
+            true => Ok(()),
+            false => Err("it would come back as another value".to_owned()),
+        }
+    }
+
+    /// Fails if the type's reader drops a part of this input.
+    pub(super) fn audit(self, tape: &Tape) -> Result<(), Misread> {
+        let Some((codec, input)) = self.codec.zip(tape.tree()) else { return Ok(()) };
+        audit(&input, &codec.reread, Rounding::ToFinite)
+    }
 }
 
 impl Registry {

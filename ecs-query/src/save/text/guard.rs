@@ -1,102 +1,29 @@
 //! A wrapper around any format, which keeps to the limits, refuses unknown fields, extra items and
 //! repeated keys, knows where in the input it is, and can record what passes.
 
-use std::cell::{Cell, RefCell};
+use std::any::type_name;
 use std::collections::HashSet;
 use std::fmt::{self, Write};
 
+use serde::Deserialize;
 use serde::de::{
     DeserializeSeed, Deserializer, EnumAccess, Error, IgnoredAny, MapAccess, SeqAccess,
     VariantAccess, Visitor,
 };
 
+use super::dialect::Dialect;
+use super::quirks::{AsUnit, Buffered, fills_buffer};
 use super::tape::Event;
+use super::watch::Watch;
 use crate::dynamic::{nearest, quoted, suggestion};
+use crate::save::value::{Notes, Replay, is_buffer};
 
-/// So many bytes of a string count as one value.
-const BYTES_TO_A_VALUE: usize = 16;
 /// What a path keeps of a key.
 const LONGEST_KEY: usize = 64;
 
-/// What one read takes.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
-    pub(super) size: usize,
-    pub(super) depth: usize,
-    /// Whether NaN and infinity are refused.
-    pub(super) is_finite: bool,
-}
-
-/// What all guards of one read share.
-pub(super) struct Watch {
-    limits: Limits,
-    size: Cell<usize>,
-    depth: Cell<usize>,
-    /// The keys and positions that lead to where the read is, or where it failed.
-    pub(super) path: RefCell<String>,
-    /// The first error, as the format had it. Each erased level that it passes makes a new one.
-    pub(super) first_error: RefCell<Option<String>>,
-    /// What has passed, while that is wanted.
-    pub(super) events: RefCell<Option<Vec<Event>>>,
-    /// What has passed of the key that is being read.
-    key: RefCell<Option<String>>,
-}
-
 impl Watch {
-    pub(super) fn new(limits: Limits) -> Watch {
-        let (size, depth, path, first_error, events, key) = Default::default();
-        Watch { limits, size, depth, path, first_error, events, key }
-    }
-
     pub(super) fn guard<T>(&self, inner: T) -> Guard<'_, T> {
         Guard { inner, watch: self, part: Part::Value }
-    }
-
-    fn count<E: Error>(&self, bytes: usize) -> Result<(), E> {
-        self.size.set(self.size.get().saturating_add(1 + bytes / BYTES_TO_A_VALUE));
-        match self.size.get() <= self.limits.size {
-            true => Ok(()),
-            false => Err(E::custom(format_args!(
-                "the input is past the limit of {} values",
-                self.limits.size
-            ))),
-        }
-    }
-
-    fn record(&self, event: impl Fn() -> Event) {
-        if let Some(key) = &mut *self.key.borrow_mut() {
-            _ = match event() {
-                Event::Str(text) => write!(key, "{text:?}"),
-                Event::String(text) => write!(key, "{text:?}"),
-                other => write!(key, "{other:?}"),
-            };
-        }
-        if let Some(events) = &mut *self.events.borrow_mut() {
-            events.push(event());
-        }
-    }
-
-    fn nested<T, E: Error>(
-        &self,
-        event: impl Fn() -> Event,
-        read: impl FnOnce() -> Result<T, E>,
-    ) -> Result<T, E> {
-        let (depth, most) = (self.depth.get(), self.limits.depth);
-        if depth >= most {
-            return Err(E::custom(format_args!("the input nests past the limit of {most} levels")));
-        }
-        self.count(0)?;
-        self.record(event);
-        self.depth.set(depth + 1);
-        let outcome = read();
-        self.depth.set(depth);
-        outcome
-    }
-
-    fn noted<T, E: Error>(&self, outcome: Result<T, E>) -> Result<T, E> {
-        outcome.inspect_err(|error| {
-            _ = self.first_error.borrow_mut().get_or_insert_with(|| error.to_string())
-        })
     }
 }
 
@@ -105,6 +32,8 @@ impl Watch {
 enum Part {
     Value,
     F32,
+    /// The name of a variant.
+    Variant,
     Struct(&'static [&'static str]),
     /// A key of a map, or of a struct with these fields.
     Key(Option<&'static [&'static str]>),
@@ -155,24 +84,105 @@ macro_rules! pass_on {
     )*};
 }
 
+impl<'de, D: Deserializer<'de>> Guard<'_, D> {
+    fn dialect(&self) -> Dialect {
+        Dialect::of::<D::Error>(self.inner.is_human_readable())
+    }
+
+    fn unit<V: Visitor<'de>>(
+        self,
+        name: Option<&'static str>,
+        visitor: V,
+    ) -> Result<V::Value, D::Error> {
+        let visitor = self.around(visitor);
+        self.watch.noted(match (self.dialect(), name) {
+            (Dialect::Json | Dialect::Json5 | Dialect::Toml, _) => {
+                self.inner.deserialize_any(AsUnit(visitor))
+            }
+            (_, Some(name)) => self.inner.deserialize_unit_struct(name, visitor),
+            (_, None) => self.inner.deserialize_unit(visitor),
+        })
+    }
+}
+
 impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guard<'_, D> {
     type Error = D::Error;
 
     pass_on! {
-        deserialize_any() deserialize_bool() deserialize_char() deserialize_f64()
+        deserialize_bool() deserialize_char() deserialize_f64()
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf()
-        deserialize_option() deserialize_unit() deserialize_seq() deserialize_map()
-        deserialize_identifier() deserialize_ignored_any() deserialize_tuple(len: usize)
-        deserialize_unit_struct(name: &'static str) deserialize_newtype_struct(name: &'static str)
+        deserialize_option() deserialize_seq() deserialize_tuple(len: usize)
+        deserialize_newtype_struct(name: &'static str)
         deserialize_tuple_struct(name: &'static str, len: usize)
         deserialize_enum(name: &'static str, variants: &'static [&'static str])
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
         let visitor = Guard { part: Part::F32, ..self.around(visitor) };
-        self.watch.noted(self.inner.deserialize_f32(visitor))
+        // A format that parses an `f32` itself would round a large number to infinity.
+        self.watch.noted(match self.dialect() {
+            Dialect::Ron => self.inner.deserialize_any(visitor),
+            dialect if dialect != Dialect::Json && self.is_human_readable() => {
+                self.inner.deserialize_f64(visitor)
+            }
+            _ => self.inner.deserialize_f32(visitor),
+        })
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        let watch = self.watch;
+        watch.needs_audit.set(true);
+        watch.has_buffer.update(|has| has || is_buffer(type_name::<V>()));
+        if self.dialect() == Dialect::Ron && !watch.is_buffering.get() && fills_buffer(&visitor) {
+            watch.is_buffering.set(true);
+            let outcome = Buffered::deserialize(self);
+            watch.is_buffering.set(false);
+            let Buffered::Any(node) = outcome?;
+            return Replay::new(&node, &Notes::default())
+                .deserialize_any(visitor)
+                .map_err(Error::custom);
+        }
+        let visitor = self.around(visitor);
+        watch.noted(self.inner.deserialize_any(visitor))
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.watch.needs_audit.set(true);
+        let visitor = self.around(visitor);
+        self.watch.noted(self.inner.deserialize_map(visitor))
+    }
+
+    /// The value of a `tag` is a string, which RON does not take for an identifier.
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        let visitor = self.around(visitor);
+        self.watch.noted(match (self.dialect(), self.part) {
+            (Dialect::Ron, Part::Value) => self.inner.deserialize_str(visitor),
+            _ => self.inner.deserialize_identifier(visitor),
+        })
+    }
+
+    /// What is passed over is recorded as a unit.
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        let (watch, visitor) = (self.watch, self.around(visitor));
+        let mut events = watch.events.take();
+        let outcome = self.inner.deserialize_ignored_any(visitor);
+        events.iter_mut().for_each(|events| events.push(Event::Unit));
+        watch.events.replace(events);
+        watch.noted(outcome)
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.unit(None, visitor)
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, D::Error> {
+        self.unit(Some(name), visitor)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -203,7 +213,7 @@ macro_rules! leaves {
     ($($method:ident($($value:ident: $type:ty)?) $(if $check:ident($checked:expr))? => $event:expr;)*) => {$(
         fn $method<E: Error>(self $(, $value: $type)?) -> Result<V::Value, E> {
             leaves!(@check self $($check $checked)?)?;
-            self.watch.record(|| $event);
+            self.watch.record(&|| $event);
             self.inner.$method($($value)?)
         }
     )*};
@@ -239,43 +249,40 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guard<'_, V> {
     }
 
     fn visit_some<D: Deserializer<'de>>(self, input: D) -> Result<V::Value, D::Error> {
-        self.watch.nested(|| Event::Some, || self.inner.visit_some(self.watch.guard(input)))
+        self.watch.nested(&|| Event::Some, || self.inner.visit_some(self.watch.guard(input)))
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, input: D) -> Result<V::Value, D::Error> {
         self.watch
-            .nested(|| Event::Newtype, || self.inner.visit_newtype_struct(self.watch.guard(input)))
+            .nested(&|| Event::Newtype, || self.inner.visit_newtype_struct(self.watch.guard(input)))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
         let mut items = Inside::new(self.around(items));
-        self.watch.nested(
-            || Event::Seq,
-            || {
-                let value = self.inner.visit_seq(&mut items)?;
-                // Some formats would drop what a reader of a fixed length leaves. But one that takes a
-                // struct's length from its names counts the aliases too.
-                items.has_ended |=
-                    matches!(self.part, Part::Struct(names) if names.len() > items.position);
-                let extra = self.watch.guard(std::marker::PhantomData::<IgnoredAny>);
-                if !items.has_ended && items.guard.inner.next_element_seed(extra)?.is_some() {
-                    return Err(Error::custom(format_args!(
-                        "the list has more than {} items",
-                        items.position
-                    )));
-                }
-                Ok(value)
-            },
-        )
+        self.watch.nested(&|| Event::Seq, || {
+            let value = self.inner.visit_seq(&mut items)?;
+            // Some formats would drop what a reader of a fixed length leaves. But one that takes a
+            // struct's length from its names counts the aliases too.
+            items.has_ended |=
+                matches!(self.part, Part::Struct(names) if names.len() > items.position);
+            let extra = self.watch.guard(std::marker::PhantomData::<IgnoredAny>);
+            if !items.has_ended && items.guard.inner.next_element_seed(extra)?.is_some() {
+                return Err(Error::custom(format_args!(
+                    "the list has more than {} items",
+                    items.position
+                )));
+            }
+            Ok(value)
+        })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
         let entries = Inside::new(self.around(entries));
-        self.watch.nested(|| Event::Map, || self.inner.visit_map(entries))
+        self.watch.nested(&|| Event::Map, || self.inner.visit_map(entries))
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, variant: A) -> Result<V::Value, A::Error> {
-        self.watch.nested(|| Event::Enum, || self.inner.visit_enum(self.watch.guard(variant)))
+        self.watch.nested(&|| Event::Enum, || self.inner.visit_enum(self.watch.guard(variant)))
     }
 }
 
@@ -298,7 +305,7 @@ impl<'w, A> Inside<'w, A> {
     fn end_if_none<T>(&mut self, item: &Option<T>) {
         if item.is_none() {
             self.has_ended = true;
-            self.guard.watch.record(|| Event::End);
+            self.guard.watch.record(&|| Event::End);
         }
     }
 
@@ -369,7 +376,8 @@ impl<'de, 'w, A: EnumAccess<'de>> EnumAccess<'de> for Guard<'w, A> {
         self,
         seed: S,
     ) -> Result<(S::Value, Self::Variant), A::Error> {
-        let (name, contents) = self.watch.noted(self.inner.variant_seed(self.watch.guard(seed)))?;
+        let seed = Guard { part: Part::Variant, ..self.around(seed) };
+        let (name, contents) = self.watch.noted(self.inner.variant_seed(seed))?;
         Ok((name, self.watch.guard(contents)))
     }
 }

@@ -11,30 +11,48 @@ use hashbrown::HashMap;
 use super::EntityNames;
 use super::codec::Textual;
 use super::links::Known;
+use super::names::is_kept;
 use super::tape::Tape;
 use crate::component::Role;
 use crate::dynamic::quoted;
 use crate::store::Owned;
+use crate::world::Sighting;
 use crate::{DynError, DynType, DynValue, Origin, Status, TypeKind, World};
 
 /// A component that has been read.
 pub(super) struct Part {
     pub(super) textual: Textual,
     pub(super) value: Owned,
-    /// If it has stand-ins for eids: the names that they are for, and how to read it again.
-    pub(super) links: Option<Box<(Vec<String>, Tape)>>,
+    /// It is there if the value has stand-ins for eids.
+    pub(super) links: Option<Box<Links>>,
+}
+
+/// What it takes to give a value its eids.
+pub(super) struct Links {
+    /// As they first came.
+    pub(super) names: Vec<String>,
+    /// Whom those mean that mean anybody, once all entities have been read.
+    pub(super) targets: HashMap<String, Target>,
+    pub(super) tape: Tape,
+    /// Whether its reader may have dropped a part. That depends on which names are links.
+    pub(super) needs_audit: bool,
 }
 
 impl Part {
-    pub(super) fn names(&self) -> &[String] {
-        self.links.as_ref().map_or(&[], |links| &links.0)
+    /// Each name that is a link, with its target.
+    pub(super) fn targets(&self) -> impl Iterator<Item = (&str, Target)> {
+        self.links.iter().flat_map(|links| {
+            links.names.iter().filter_map(|name| Some((&**name, *links.targets.get(name)?)))
+        })
     }
 
-    /// Reads it again, with the eids that `eid_of` gives for its names.
-    pub(super) fn resolve(&mut self, eid_of: impl Fn(&str) -> Option<Eid>) -> Result<(), DynError> {
-        let Some((names, tape)) = self.links.as_deref() else { return Ok(()) };
-        let known = names.iter().filter_map(|name| Some((name.clone(), eid_of(name)?)));
-        let value = with_naming(Rc::new(Known(known.collect())), || tape.replay(self.textual));
+    /// Reads it again with the true eids, if those of its level begin with `first`.
+    pub(super) fn resolve(&mut self, first: Eid) -> Result<(), DynError> {
+        let Some(links) = &self.links else { return Ok(()) };
+        let known =
+            self.targets().filter_map(|(name, target)| Some((target.eid(first)?, name.to_owned())));
+        let value =
+            with_naming(Rc::new(known.collect::<Known>()), || links.tape.replay(self.textual));
         let name = self.textual.of.name();
         let failed = |why| DynError::Text(format!("a `{name}` cannot be given its links: {why}"));
         value.map_err(failed)?.into_iter().for_each(|value| self.value = value);
@@ -57,12 +75,24 @@ pub(super) fn describe(position: usize, name: &str) -> String {
     format!("entity {}{name}", position + 1)
 }
 
+/// A message with where it belongs: in a part of an entity.
+pub(super) fn locate(
+    entity: Option<String>,
+    part: Option<&str>,
+    message: impl fmt::Display,
+) -> String {
+    let places: Vec<_> = part.map(quoted).into_iter().chain(entity).collect();
+    format!("{message}, in {}", places.join(" of "))
+}
+
 /// Whom a name means.
 #[derive(Clone, Copy)]
 pub(super) enum Target {
     /// The entity at this position in the level.
     Inside(usize),
-    Outside(Eid),
+    Outside(Sighting),
+    /// An eid that no world hands out.
+    Dead(Eid),
 }
 
 impl Target {
@@ -70,8 +100,17 @@ impl Target {
     pub(super) fn eid(self, first: Eid) -> Option<Eid> {
         match self {
             Target::Inside(at) => Eid::new(first.get() + at as u64),
-            Target::Outside(eid) => Some(eid),
+            Target::Outside(Sighting { eid, .. }) | Target::Dead(eid) => Some(eid),
         }
+    }
+
+    /// It is equal for two that mean the same entity.
+    pub(super) fn identity(self) -> (bool, Option<Eid>) {
+        (matches!(self, Target::Inside(_)), self.eid(Eid::MIN))
+    }
+
+    pub(super) fn outside(self) -> Option<Sighting> {
+        if let Target::Outside(seen) = self { Some(seen) } else { None }
     }
 }
 
@@ -79,8 +118,8 @@ impl Target {
 #[must_use = "no world has it until it is given to `World::spawn_level`"]
 pub struct Level {
     pub(super) entities: Vec<Draft>,
-    /// For each name that a link has.
-    pub(super) targets: HashMap<String, Target>,
+    /// The position of the first entity of each level that it was read from.
+    pub(super) starts: Vec<usize>,
 }
 
 impl Level {
@@ -94,13 +133,47 @@ impl Level {
         self.entities.is_empty()
     }
 
+    /// Which of the levels that it was read from has the entity at this position.
+    pub(super) fn number_of(&self, at: usize) -> usize {
+        self.starts.partition_point(|&start| start <= at) - 1
+    }
+
+    /// The entity at this position, in the words of an error.
+    pub(super) fn describe(&self, at: usize) -> String {
+        let number = self.number_of(at);
+        let entity = describe(at - self.starts[number], &self.entities[at].name);
+        if self.starts.len() > 1 { format!("{entity} of level {}", number + 1) } else { entity }
+    }
+
+    /// Fails if a link would lead to another entity of `world` than it did when it was read.
+    fn check_links(&self, world: &World) -> Result<(), DynError> {
+        let is_gone = |seen: Sighting| world.status(seen.eid) == Status::Gone;
+        if let Some((at, ..)) = self.links().find(|link| link.2.outside().is_some_and(is_gone)) {
+            let source = self.describe(at);
+            return Err(DynError::Text(format!(
+                "a relation of {source} leads to one that is gone"
+            )));
+        }
+        let is_stranger =
+            |target: Target| target.outside().is_some_and(|seen| !world.entities.recognises(seen));
+        for (at, entity) in self.entities.iter().enumerate() {
+            if let Some((name, _)) =
+                entity.parts.iter().flat_map(Part::targets).find(|own| is_stranger(own.1))
+            {
+                let message =
+                    format_args!("the world has never had {}, or has undone it", quoted(name));
+                return Err(DynError::Text(locate(Some(self.describe(at)), None, message)));
+            }
+        }
+        Ok(())
+    }
+
     /// The source, the relation and the target of each link.
     fn links(&self) -> impl Iterator<Item = (usize, DynType, Target)> {
         self.entities.iter().enumerate().flat_map(move |(at, entity)| {
             let link = move |part: &Part| {
-                let name =
-                    part.names().first().filter(|_| part.textual.of.kind() == TypeKind::Link)?;
-                Some((at, part.textual.of, *self.targets.get(name)?))
+                let of = Some(part.textual.of).filter(|of| of.kind() == TypeKind::Link)?;
+                Some((at, of, part.targets().next()?.1))
             };
             entity.parts.iter().filter_map(link)
         })
@@ -146,10 +219,13 @@ pub struct Edit {
     pub(super) of: DynType,
     /// `None` takes a tag away.
     pub(super) value: Option<Owned>,
+    /// The entities that it links to.
+    pub(super) targets: Vec<Sighting>,
 }
 
 impl Edit {
-    /// The value, for a bundle. A link has none, nor has a tag that was `false`. O(1).
+    /// The value, for a bundle. A link has none, nor has a tag that was `false`. No world is at hand here,
+    /// so only [`World::apply_edit`] checks that an eid such as `#17` has been handed out. O(1).
     pub fn into_value(self) -> Option<DynValue> {
         self.value.filter(|_| self.of.kind() != TypeKind::Link).map(DynValue::new)
     }
@@ -175,49 +251,43 @@ impl Edit {
 /// ```
 impl World {
     /// Spawns the entities of a level in their order, adds their names to `names`, and returns their
-    /// eids. Hooks run once all are there, with their links and groups. Costs in proportion to the
-    /// level. A value that holds eids is deserialized again here, from a record of its input.
+    /// eids. Hooks run once all are there, with their links and groups, and see
+    /// [`Origin::Loaded`]. Costs in proportion to the level.
+    /// A value that holds eids is deserialized again here, from a record of its input.
     ///
     /// # Errors
     /// [`DynError::Refused`] if a name has been taken since the level was read, [`DynError::Text`] if a
-    /// relation leads to an entity that is gone, or [`Error::Full`](crate::Error::Full) or
+    /// relation leads to an entity that is gone or a link to one that the world has never had or has
+    /// undone, or [`Error::Full`](crate::Error::Full) or
     /// [`Error::OutOfEids`](crate::Error::OutOfEids). Neither the world nor the names change then.
     pub fn spawn_level(
         &mut self,
         mut level: Level,
         names: &mut EntityNames,
     ) -> Result<EidRange, DynError> {
-        let is_kept = |name: &str| !name.is_empty() && !name.starts_with('#');
         let mut kept =
             level.entities.iter().map(|entity| &*entity.name).filter(|name| is_kept(name));
-        kept.try_for_each(|name| names.check_free(name))?;
-        for (source, _, target) in level.links() {
-            if matches!(target, Target::Outside(eid) if self.status(eid) == Status::Gone) {
-                let source = describe(source, &level.entities[source].name);
-                return Err(DynError::Text(format!(
-                    "a relation of {source} leads to one that is gone"
-                )));
-            }
-        }
+        kept.try_for_each(|name| names.check_free(name, Some(self.entities.lineage())))?;
+        level.check_links(self)?;
         self.entities.make_room(level.len(), &mut self.stores)?;
 
         let first = self.column().next();
-        let eid_of = |name: &str| level.targets.get(name)?.eid(first);
         let mut parts = level.entities.iter_mut().flat_map(|entity| &mut entity.parts);
-        parts.try_for_each(|part| part.resolve(eid_of))?;
+        parts.try_for_each(|part| part.resolve(first))?;
 
         // There is room, and the names are free and differ, so nothing fails from here on.
+        names.follow(self);
         for Draft { name, groups, parts } in level.entities {
             let values = parts.into_iter().map(|part| part.value).collect();
             self.entities.ready(&mut self.stores)?;
             let (eid, index) = self.entities.spawn();
             self.furnish((eid, index), values, &groups);
             if is_kept(&name) {
-                names.insert(&name, eid)?;
+                names.add(&name, Sighting::now(eid, Some(self.entities.lineage())));
             }
         }
         let spawned = self.column().since(first);
-        self.finish_adding(Origin::Inserted, Panics::default());
+        self.finish_adding(Origin::Loaded, Panics::default());
         Ok(spawned)
     }
 
@@ -225,9 +295,13 @@ impl World {
     /// `false` is taken away. Costs what [`insert`](Self::insert) or [`relate`](Self::relate) does.
     ///
     /// # Errors
-    /// As for those.
+    /// As for those, and [`Error::NoEntity`](crate::Error::NoEntity) if the value links to an entity
+    /// that the world has never had or has undone.
     pub fn apply_edit(&mut self, eid: Eid, edit: Edit) -> Result<(), crate::Error> {
-        let Edit { of, value } = edit;
+        let Edit { of, value, targets } = edit;
+        if let Some(stranger) = targets.iter().find(|&&seen| !self.entities.recognises(seen)) {
+            return Err(crate::Error::NoEntity(stranger.eid));
+        }
         let Some(value) = value else {
             return self.index_of(eid).map(|_| _ = self.remove_dyn(eid, of));
         };

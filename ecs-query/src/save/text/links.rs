@@ -1,10 +1,11 @@
 //! The names that stand for eids while a value is written or read.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use ecs_eid::Eid;
-use ecs_eid::raw::Naming;
+use ecs_eid::raw::{Naming, with_naming};
 use hashbrown::{HashMap, HashSet};
 
 use crate::DynError;
@@ -27,7 +28,15 @@ pub(super) fn gone_eid(name: &str) -> Option<Eid> {
 
 /// Notes the eids that are written.
 #[derive(Default)]
-pub(super) struct Met(pub(super) RefCell<Vec<Eid>>);
+pub(super) struct Met(RefCell<Vec<Eid>>);
+
+impl Met {
+    /// What `write` gives, and the eids that it has written.
+    pub(super) fn during<R>(write: impl FnOnce() -> R) -> (R, Vec<Eid>) {
+        let met = Rc::new(Met::default());
+        (with_naming(met.clone(), write), met.0.take())
+    }
+}
 
 impl Naming for Met {
     fn name(&self, eid: Eid) -> Result<String, String> {
@@ -37,19 +46,6 @@ impl Naming for Met {
 
     fn eid(&self, name: &str) -> Result<Eid, String> {
         Err(format!("{name:?} is read while a value is written"))
-    }
-}
-
-/// The names of the eids that are to be written.
-pub(super) struct Chosen(pub(super) HashMap<Eid, String>);
-
-impl Naming for Chosen {
-    fn name(&self, eid: Eid) -> Result<String, String> {
-        self.0.get(&eid).cloned().ok_or_else(|| format!("a link became {eid} while it was written"))
-    }
-
-    fn eid(&self, name: &str) -> Result<Eid, String> {
-        Met::default().eid(name)
     }
 }
 
@@ -113,15 +109,34 @@ impl Naming for Mentions {
     }
 }
 
-/// The eid of each name that a value may have.
-pub(super) struct Known(pub(super) HashMap<String, Eid>);
+/// The names that a value may have, and their eids.
+#[derive(Default)]
+pub(super) struct Known {
+    names: HashMap<Eid, String>,
+    eids: HashMap<String, Eid>,
+}
+
+/// An eid is written as the last of its names.
+impl FromIterator<(Eid, String)> for Known {
+    fn from_iter<I: IntoIterator<Item = (Eid, String)>>(all: I) -> Known {
+        let mut known = Known::default();
+        for (eid, name) in all {
+            known.eids.insert(name.clone(), eid);
+            known.names.insert(eid, name);
+        }
+        known
+    }
+}
 
 impl Naming for Known {
     fn name(&self, eid: Eid) -> Result<String, String> {
-        Ok(eid.to_string())
+        self.names
+            .get(&eid)
+            .cloned()
+            .ok_or_else(|| format!("a link became {eid} while it was written"))
     }
 
     fn eid(&self, name: &str) -> Result<Eid, String> {
-        self.0.get(name).copied().ok_or_else(|| unknown(name))
+        self.eids.get(name).copied().ok_or_else(|| unknown(name))
     }
 }

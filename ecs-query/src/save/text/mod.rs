@@ -4,12 +4,18 @@
 //! mistake, even at the very end of a file, changes a world.
 
 mod codec;
+mod dialect;
+mod exact;
+mod form;
 mod guard;
 mod level;
+mod levels;
 mod links;
 mod names;
+mod quirks;
 mod read;
 mod tape;
+mod watch;
 mod write;
 
 use std::fmt;
@@ -19,10 +25,11 @@ use hashbrown::HashSet;
 
 pub(super) use codec::Codec;
 pub use level::{Edit, Level};
+pub use levels::Levels;
 pub use names::EntityNames;
 
 use crate::Registry;
-use guard::Limits;
+use watch::Limits;
 
 /// The fields of an entity.
 const ENTITY: [&str; 3] = ["name", "groups", "components"];
@@ -65,12 +72,17 @@ const ENTITY: [&str; 3] = ["name", "groups", "components"];
 /// | A relation, and any [`Eid`](crate::Eid) within a value | The name of the entity. `#gone`, `#gone2` and so on have died. |
 ///
 /// A name that begins with `#` is a label, which holds within its level alone. Outside a level, `#17`
-/// is the eid 17.
+/// is the eid 17, if the world has handed that out.
 ///
-/// **A field that a struct does not read is refused**, even one that it writes, as with
-/// `skip_deserializing`. Within serde's `flatten`, `tag` and `untagged`, only `deny_unknown_fields`
-/// sees to that. A link is a string, so an `untagged` enum takes it for the first variant that takes one.
-/// Text has no versions, so `migrated` does not apply.
+/// **What is written reads back equal, or is refused.** Where a format would spoil a value, as JSON does
+/// infinity and TOML does `None`, an entity has it in an exact form, under a key such as `range#exact`.
+///
+/// **Reading drops nothing.** It refuses a field that the type does not read, two spellings of one key, and
+/// a number that is too large for its float, even within serde's `flatten`, `tag` and `untagged`. A link is a
+/// string, so an `untagged` enum takes it for the first variant that takes one. Text has no versions, so
+/// `migrated` does not apply.
+///
+/// Both checks deserialize copies of values and drop them, as saving does.
 #[derive(Clone)]
 pub struct Text<'a> {
     registry: &'a Registry,
@@ -101,9 +113,7 @@ impl Text<'_> {
         Text { limits: Limits { size, depth, ..self.limits }, ..self }
     }
 
-    /// Has reads refuse NaN and infinity, for what is to be written in a format without them, such as
-    /// JSON. Within `flatten`, `tag` and `untagged`, a number that is too large for an `f32` still becomes
-    /// infinity. O(1).
+    /// Has reads and writes refuse NaN and infinity, for a game in which those are mistakes. O(1).
     #[must_use]
     pub fn finite(self) -> Self {
         Text { limits: Limits { is_finite: true, ..self.limits }, ..self }

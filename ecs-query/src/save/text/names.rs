@@ -1,19 +1,32 @@
 //! The names of entities.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use ecs_eid::Eid;
+use smallvec::SmallVec;
 
-use crate::DynError;
 use crate::dynamic::nearest;
+use crate::world::{Lineage, SharedLineage, Sighting};
+use crate::{DynError, World};
 
 /// The names by which [`Text`](crate::Text) knows the entities of one world. An entity has one at most,
-/// and keeps it until it is removed here. Each method is O(log names), unless it says otherwise.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// and keeps it until it is removed here, even after its death.
+///
+/// **A name belongs to an entity, and not to its eid.** If a [rollback](World::rollback) or a
+/// [restore](World::restore) undoes the spawn, the name is free, and does not pass to the next entity
+/// with that eid. Going forward again brings it back. The methods here follow the world that the names
+/// were last given to with [`spawn_level`](World::spawn_level). Writing, spawning and editing go by the
+/// world at hand.
+///
+/// Each method is O(log names), unless it says otherwise, plus a step for each undo that ended a name.
+#[derive(Clone, Default)]
 pub struct EntityNames {
-    eids: BTreeMap<Arc<str>, Eid>,
-    names: BTreeMap<Eid, Arc<str>>,
+    /// The latest of a name comes last. The earlier ones were undone when it was given, and may return.
+    eids: BTreeMap<Arc<str>, SmallVec<[Sighting; 1]>>,
+    names: BTreeMap<Eid, SmallVec<[Arc<str>; 1]>>,
+    world: Option<SharedLineage>,
 }
 
 impl EntityNames {
@@ -22,27 +35,88 @@ impl EntityNames {
         EntityNames::default()
     }
 
+    /// Whether an entity is still there to have its name, in the world at hand if there is one.
+    fn holds(&self, seen: Sighting, at_hand: Option<&Lineage>) -> bool {
+        let is_upheld = |followed: &SharedLineage| {
+            let followed = followed.lock();
+            at_hand.is_some_and(|own| own.is_related_to(&followed)) || followed.upholds(seen)
+        };
+        at_hand.is_none_or(|own| own.upholds(seen)) && self.world.as_ref().is_none_or(is_upheld)
+    }
+
+    pub(super) fn sighting(&self, name: &str, at_hand: Option<&Lineage>) -> Option<Sighting> {
+        self.eids.get(name)?.iter().copied().rfind(|&seen| self.holds(seen, at_hand))
+    }
+
+    fn name_in(&self, eid: Eid, at_hand: Option<&Lineage>) -> Option<&Arc<str>> {
+        let is_own =
+            |name: &&Arc<str>| self.sighting(name, at_hand).is_some_and(|seen| seen.eid == eid);
+        self.names.get(&eid)?.iter().rfind(is_own)
+    }
+
+    /// The name of an entity of this world.
+    pub(super) fn name_for(&self, world: &World, eid: Eid) -> Option<&str> {
+        self.name_in(eid, Some(world.entities.lineage())).map(|name| &**name)
+    }
+
+    /// Follows `world` from now on. If that is no clone of the last, the names that it lacks go for good.
+    pub(super) fn follow(&mut self, world: &mut World) {
+        let new = world.entities.lineage();
+        if self.world.as_ref().is_some_and(|old| !old.lock().is_related_to(new)) {
+            let all =
+                self.eids.iter().flat_map(|(name, all)| all.iter().map(move |&seen| (name, seen)));
+            let lost = all.filter(|own| !self.holds(own.1, Some(new)));
+            let lost: Vec<_> = lost.map(|(name, seen)| (name.clone(), seen)).collect();
+            lost.into_iter().for_each(|(name, seen)| self.forget(&name, |own| own == seen));
+        }
+        self.world = Some(world.entities.share_lineage());
+    }
+
     /// Names an entity, in place of any name that it has.
     ///
     /// # Errors
     /// [`DynError::Refused`] if another entity has the name, or that is empty or begins with `#`.
     pub fn insert(&mut self, name: &str, eid: Eid) -> Result<(), DynError> {
         if self.get(name) != Some(eid) {
-            self.check_free(name)?;
+            self.check_free(name, None)?;
             self.remove(eid);
-            let name = Arc::<str>::from(name);
-            self.eids.insert(name.clone(), eid);
-            self.names.insert(eid, name);
+            self.add(name, Sighting::now(eid, None));
         }
         Ok(())
     }
 
-    pub(super) fn check_free(&self, name: &str) -> Result<(), DynError> {
-        let reason = match self.get(name) {
-            Some(eid) => format!("entity {eid} has it"),
-            None if name.is_empty() || name.starts_with('#') => {
-                "it is empty or begins with `#`".into()
+    /// Gives a free name to an entity that has none.
+    pub(super) fn add(&mut self, name: &str, seen: Sighting) {
+        let name = Arc::<str>::from(name);
+        self.eids.entry(name.clone()).or_default().push(seen);
+        let names = self.names.entry(seen.eid).or_default();
+        names.retain(|own| *own != name);
+        names.push(name);
+    }
+
+    /// Drops the chosen ones of the entities that have had a name.
+    fn forget(&mut self, name: &str, is_chosen: impl Fn(Sighting) -> bool) {
+        let Some(all) = self.eids.get_mut(name) else { return };
+        let before = all.clone();
+        all.retain(|seen| !is_chosen(*seen));
+        for eid in
+            before.iter().map(|seen| seen.eid).filter(|&eid| all.iter().all(|own| own.eid != eid))
+        {
+            let Some(names) = self.names.get_mut(&eid) else { continue };
+            names.retain(|own| **own != *name);
+            if names.is_empty() {
+                self.names.remove(&eid);
             }
+        }
+        if all.is_empty() {
+            self.eids.remove(name);
+        }
+    }
+
+    pub(super) fn check_free(&self, name: &str, at_hand: Option<&Lineage>) -> Result<(), DynError> {
+        let reason = match self.sighting(name, at_hand) {
+            Some(seen) => format!("entity {} has it", seen.eid),
+            None if !is_kept(name) => "it is empty or begins with `#`".into(),
             None => return Ok(()),
         };
         Err(DynError::Refused { name: name.to_owned(), reason })
@@ -50,18 +124,25 @@ impl EntityNames {
 
     /// Takes an entity's name away, and says whether it had one.
     pub fn remove(&mut self, eid: Eid) -> bool {
-        self.names.remove(&eid).and_then(|name| self.eids.remove(&name)).is_some()
+        let Some(name) = self.name_in(eid, None).cloned() else { return false };
+        let seen = self.sighting(&name, None);
+        self.forget(&name, |own| Some(own) == seen);
+        true
     }
 
-    /// Keeps the names of the entities that `keep` accepts, such as those that are not gone. O(names).
+    /// Keeps the names of the entities that `keep` accepts, such as those that are not gone. No redo
+    /// brings the others back. O(names).
     pub fn retain(&mut self, mut keep: impl FnMut(Eid) -> bool) {
-        let leaving: Vec<Eid> = self.names.keys().copied().filter(|&eid| !keep(eid)).collect();
-        leaving.into_iter().for_each(|eid| _ = self.remove(eid));
+        let leaving = self.names.iter().filter(|own| !keep(*own.0));
+        let leaving: Vec<_> = leaving.map(|(&eid, names)| (eid, names.clone())).collect();
+        for (eid, names) in leaving {
+            names.iter().for_each(|name| self.forget(name, |seen| seen.eid == eid));
+        }
     }
 
     /// The entity of this name.
     pub fn get(&self, name: &str) -> Option<Eid> {
-        self.eids.get(name).copied()
+        self.sighting(name, None).map(|seen| seen.eid)
     }
 
     /// As [`get`](Self::get), for what somebody has typed. It also takes `#17` for the eid 17.
@@ -70,20 +151,43 @@ impl EntityNames {
     /// [`DynError::UnknownEntity`], which costs a look at every name.
     pub fn try_get(&self, name: &str) -> Result<Eid, DynError> {
         self.get(name).or_else(|| numbered(name)).ok_or_else(|| DynError::UnknownEntity {
-            near: nearest(name, self.eids.keys().map(|known| &**known)),
+            near: nearest(
+                name,
+                self.eids.keys().map(|known| &**known).filter(|own| self.get(own).is_some()),
+            ),
             name: name.to_owned(),
         })
     }
 
     /// The name of an entity.
     pub fn name_of(&self, eid: Eid) -> Option<&str> {
-        self.names.get(&eid).map(|name| &**name)
+        self.name_in(eid, None).map(|name| &**name)
     }
 
-    /// Each name with its entity, in eid order. O(names).
+    /// Each name with its entity, in eid order. O(names × log names).
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Eid)> {
-        self.names.iter().map(|(&eid, name)| (&**name, eid))
+        Vec::from_iter(self.names.keys().filter_map(|&eid| Some((self.name_of(eid)?, eid))))
+            .into_iter()
     }
+}
+
+impl PartialEq for EntityNames {
+    fn eq(&self, other: &EntityNames) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl Eq for EntityNames {}
+
+impl fmt::Debug for EntityNames {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+/// Whether an entity of a level keeps this name in the world. A label holds only within the level.
+pub(super) fn is_kept(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with('#')
 }
 
 /// The eid of `#17`.

@@ -3,40 +3,43 @@
 use std::fmt;
 use std::rc::Rc;
 
-use ecs_eid::Eid;
 use ecs_eid::raw::with_naming;
 use hashbrown::{HashMap, HashSet};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 use super::codec::Textual;
-use super::guard::Watch;
-use super::level::{Draft, Part, Target, describe};
-use super::links::{Mentions, gone_eid, missing};
-use super::names::numbered;
+use super::level::{Draft, Links, Part, describe, locate};
+use super::links::{Known, Mentions, gone_eid};
 use super::tape::Tape;
-use super::{ENTITY, Edit, Level, Text};
+use super::watch::Watch;
+use super::{ENTITY, Edit, Level, Levels, Text, exact};
 use crate::dynamic::quoted;
 use crate::save::defined::FieldAmong;
-use crate::{DynError, DynType, TypeKind, World};
+use crate::save::value::{Notes, Replay, Rounding, audit};
+use crate::{DynType, TypeKind, World};
 
 /// # Reading
 ///
 /// Each costs in proportion to the input, and changes no world. An error is the format's own, with its
 /// line if the format gives one. It names the entity, the type and the field, and suggests a near name.
-impl Text<'_> {
+impl<'a> Text<'a> {
     /// Reads a list of entities. Their links may name each other in any order, and those that have a
     /// name already. As a [`DeserializeSeed`], a `&Text` does this within a file of your own.
     ///
     /// # Errors
-    /// For an unknown type or field, a repeated name, type, field or spelling of a key, a link to
+    /// For an unknown type or field, a repeated name, type, field or key, a link to
     /// nobody, a loop that its relation does not allow, a value that does not fit, or input past a
     /// [limit](Self::with_limits).
     pub fn read_level<'de, D: Deserializer<'de>>(&self, input: D) -> Result<Level, D::Error> {
-        let watch = self.watch();
-        let mut reader = Reader::new(self, &watch);
-        watch.guard(input).deserialize_seq(Entities(&mut reader))?;
-        reader.finish(false).map_err(Error::custom)
+        let mut levels = self.levels();
+        levels.read(input)?;
+        levels.finish().map_err(Error::custom)
+    }
+
+    /// Begins to read levels that may link to each other. O(1).
+    pub fn levels(&self) -> Levels<'a> {
+        Levels::new(self, false)
     }
 
     /// Reads one entity, as a level of its own. A link may also give an eid, as `#17`.
@@ -44,10 +47,12 @@ impl Text<'_> {
     /// # Errors
     /// As for [`read_level`](Self::read_level).
     pub fn read_entity<'de, D: Deserializer<'de>>(&self, input: D) -> Result<Level, D::Error> {
-        let watch = self.watch();
-        let mut reader = Reader::new(self, &watch);
-        Entity(&mut reader).deserialize(watch.guard(input))?;
-        reader.finish(true).map_err(Error::custom)
+        let mut levels = Levels::new(self, true);
+        levels.add(|reader| {
+            let input = reader.watch.guard(input);
+            Entity(reader).deserialize(input)
+        })?;
+        levels.finish().map_err(Error::custom)
     }
 
     /// Reads one value of a type. A link may also give an eid, as `#17`.
@@ -61,13 +66,17 @@ impl Text<'_> {
     ) -> Result<Edit, D::Error> {
         let (textual, watch) =
             (self.registry.textual_needed(of).map_err(Error::custom)?, self.watch());
-        let mut reader = Reader::new(self, &watch);
+        let levels = Levels::new(self, true);
+        let mut reader = Reader::new(&levels, &watch);
         let mut part = Value(&mut reader, textual).deserialize(watch.guard(input))?;
         if let Some(part) = &mut part {
-            reader.resolve(part, true).map_err(Error::custom)?;
+            let linked = levels.link(part, &HashMap::new());
+            linked.map_err(|(path, message)| reader.fail::<D::Error>(Some(&path), message))?;
+            part.resolve(ecs_eid::Eid::MIN).map_err(Error::custom)?;
         }
-        let value = part.map(|part| part.value);
-        Ok(Edit { of: textual.of, value })
+        let targets =
+            part.iter().flat_map(Part::targets).filter_map(|own| own.1.outside()).collect();
+        Ok(Edit { of: textual.of, value: part.map(|part| part.value), targets })
     }
 
     /// Reads a value of your own under the same limits, and refuses its unknown fields. It is for what
@@ -79,10 +88,23 @@ impl Text<'_> {
         &self,
         input: D,
     ) -> Result<T, D::Error> {
-        T::deserialize(self.watch().guard(input))
+        let (watch, is_human_readable) = (self.watch(), input.is_human_readable());
+        watch.events.replace(Some(Vec::new()));
+        let value = T::deserialize(watch.guard(input))?;
+        let tape = Tape { events: watch.events.take().unwrap_or_default(), is_human_readable };
+        if let Some(tree) = watch.has_buffer.get().then(|| tape.tree()).flatten() {
+            let reread = |input: Replay<'_>| T::deserialize(input).map(|_| None);
+            audit(&tree, &reread, Rounding::ToFinite).map_err(|own| {
+                match own.path.trim_start_matches('.') {
+                    "" => D::Error::custom(own.message),
+                    path => D::Error::custom(locate(None, Some(path), own.message)),
+                }
+            })?;
+        }
+        Ok(value)
     }
 
-    fn watch(&self) -> Watch {
+    pub(super) fn watch(&self) -> Watch {
         Watch::new(self.limits)
     }
 }
@@ -96,29 +118,31 @@ impl<'de> DeserializeSeed<'de> for &Text<'_> {
     }
 }
 
-/// A message with where it belongs: in a part of the entity that has this position and name.
-fn locate(entity: Option<(usize, &str)>, part: Option<&str>, message: impl fmt::Display) -> String {
-    let entity = entity.map(|(at, name)| describe(at, name));
-    let places: Vec<_> = part.map(quoted).into_iter().chain(entity).collect();
-    format!("{message}, in {}", places.join(" of "))
-}
-
-struct Reader<'a> {
+/// Reads one level.
+pub(super) struct Reader<'a> {
     text: &'a Text<'a>,
+    earlier: &'a Levels<'a>,
     watch: &'a Watch,
     mentions: Rc<Mentions>,
     /// The last is being read.
-    entities: Vec<Draft>,
-    positions: HashMap<String, usize>,
-    /// The types that have been met, so that each is looked up once.
-    types: HashMap<String, Textual>,
+    pub(super) entities: Vec<Draft>,
+    /// That of each name and label.
+    pub(super) positions: HashMap<String, usize>,
+    /// The keys that have been met, so that each is looked up once. Each has its type, and whether its
+    /// value is in the exact form.
+    types: HashMap<String, (Textual, bool)>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a Text<'a>, watch: &'a Watch) -> Reader<'a> {
+    pub(super) fn new(earlier: &'a Levels<'a>, watch: &'a Watch) -> Reader<'a> {
+        let text = &earlier.text;
         let mentions = Rc::new(Mentions::expecting(text.expected.clone()));
         let (entities, positions, types) = Default::default();
-        Reader { text, watch, mentions, entities, positions, types }
+        Reader { text, earlier, watch, mentions, entities, positions, types }
+    }
+
+    pub(super) fn entities<'de, D: Deserializer<'de>>(&mut self, input: D) -> Result<(), D::Error> {
+        self.watch.guard(input).deserialize_seq(Entities(self))
     }
 
     fn entity(&mut self) -> &mut Draft {
@@ -127,7 +151,8 @@ impl<'a> Reader<'a> {
 
     /// An error in the entity that is being read.
     fn fail<E: Error>(&self, part: Option<&str>, message: impl fmt::Display) -> E {
-        let entity = self.entities.last().map(|entity| (self.entities.len() - 1, &*entity.name));
+        let entity =
+            self.entities.last().map(|entity| describe(self.entities.len() - 1, &entity.name));
         E::custom(locate(entity, part, message))
     }
 
@@ -141,6 +166,9 @@ impl<'a> Reader<'a> {
             _ if name.is_empty() => return Ok(()),
             _ if gone_eid(name).is_some() => "the dead".to_owned(),
             (Some(&earlier), _) => describe(earlier, ""),
+            _ if self.earlier.named.contains_key(name) => {
+                "an entity of an earlier level".to_owned()
+            }
             (_, Some(eid)) => format!("the world's entity #{eid}"),
             _ => {
                 self.positions.insert(name.to_owned(), at);
@@ -151,62 +179,17 @@ impl<'a> Reader<'a> {
         Err(self.fail(None, format_args!("the name {} is already that of {owner}", quoted(name))))
     }
 
-    fn type_named<E: Error>(&mut self, name: &str) -> Result<Textual, E> {
+    fn type_named<E: Error>(&mut self, name: &str) -> Result<(Textual, bool), E> {
         if let Some(&known) = self.types.get(name) {
             return Ok(known);
         }
         let registry = self.text.registry;
-        let found = registry.type_named(name).and_then(|of| registry.textual_needed(of));
-        let found = found.map_err(|error| self.fail(None, error))?;
+        let bare = name.strip_suffix(exact::SUFFIX).filter(|_| registry.find_type(name).is_none());
+        let found =
+            registry.type_named(bare.unwrap_or(name)).and_then(|of| registry.textual_needed(of));
+        let found = (found.map_err(|error| self.fail(None, error))?, bare.is_some());
         self.types.insert(name.to_owned(), found);
         Ok(found)
-    }
-
-    /// Whom a name means. If it `takes_eids`, `#17` may be that eid.
-    fn target(&self, name: &str, takes_eids: bool) -> Option<Target> {
-        let eid = || gone_eid(name).or_else(|| numbered(name).filter(|_| takes_eids));
-        let outside = || self.text.names.get(name).or_else(eid).map(Target::Outside);
-        self.positions.get(name).copied().map(Target::Inside).or_else(outside)
-    }
-
-    /// Reads a part again with the names that exist. That may succeed without the others, if an
-    /// untagged enum only tried them as links.
-    fn resolve(&self, part: &mut Part, takes_eids: bool) -> Result<(), DynError> {
-        let outcome = part.resolve(|name| self.target(name, takes_eids)?.eid(Eid::MIN));
-        outcome.map_err(|error| {
-            let unknown = part.names().iter().find(|name| self.target(name, takes_eids).is_none());
-            let own = self.positions.keys().map(String::as_str);
-            let known = own.chain(self.text.names.iter().map(|entry| entry.0));
-            unknown.map_or(error, |name| missing(name, known))
-        })
-    }
-
-    /// Finds whom each link means.
-    fn finish(mut self, takes_eids: bool) -> Result<Level, String> {
-        let mut level =
-            Level { entities: std::mem::take(&mut self.entities), targets: HashMap::new() };
-        for (at, entity) in level.entities.iter_mut().enumerate() {
-            for part in &mut entity.parts {
-                let found = part
-                    .names()
-                    .iter()
-                    .filter_map(|name| Some((name.clone(), self.target(name, takes_eids)?)));
-                let found: Vec<_> = found.collect();
-                if found.len() < part.names().len()
-                    && let Err(error) = self.resolve(part, takes_eids)
-                {
-                    return Err(locate(
-                        Some((at, &entity.name)),
-                        Some(self.name_of(part.textual.of)),
-                        error,
-                    ));
-                }
-                level.targets.extend(found);
-            }
-        }
-        let Some((at, of)) = level.find_loop() else { return Ok(level) };
-        let message = "it would be its own ancestor, and the relation does not allow loops";
-        Err(locate(Some((at, &level.entities[at].name)), Some(self.name_of(of)), message))
     }
 }
 
@@ -231,7 +214,7 @@ impl<'de> DeserializeSeed<'de> for Entity<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
-        if self.0.entities.len() == World::MAX_ENTITIES {
+        if self.0.earlier.entities.len() + self.0.entities.len() == World::MAX_ENTITIES {
             return Err(Error::custom(crate::Error::Full));
         }
         self.0.entities.push(Draft::default());
@@ -324,12 +307,16 @@ impl<'de> Visitor<'de> for Components<'_, '_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         let (reader, mut seen) = (self.0, HashSet::new());
-        while let Some(textual) = entries.next_key_seed(Word(|name: &str| {
+        while let Some((textual, is_exact)) = entries.next_key_seed(Word(|name: &str| {
             let found = reader.type_named(name)?;
             let twice = || reader.fail(None, format_args!("{} is given twice", quoted(name)));
-            seen.insert(found.of).then_some(found).ok_or_else(twice)
+            seen.insert(found.0.of).then_some(found).ok_or_else(twice)
         }))? {
-            let part = entries.next_value_seed(Value(reader, textual))?;
+            let value = Value(reader, textual);
+            let part = match is_exact {
+                true => entries.next_value_seed(ExactValue(value))?,
+                false => entries.next_value_seed(value)?,
+            };
             reader.entity().parts.extend(part);
         }
         Ok(())
@@ -345,6 +332,7 @@ impl<'de> DeserializeSeed<'de> for Value<'_, '_> {
         let (watch, Value(reader, textual)) = (self.0.watch, self);
         let (start, is_human_readable) = (watch.path.borrow().len(), input.is_human_readable());
         watch.first_error.take();
+        watch.needs_audit.set(false);
         watch.events.replace(Some(Vec::new()));
         let outcome = with_naming(reader.mentions.clone(), || textual.deserialize(input));
         let (events, names) =
@@ -360,8 +348,29 @@ impl<'de> DeserializeSeed<'de> for Value<'_, '_> {
         {
             return Err(reader.fail(Some(name), "a relation cannot lead to the dead"));
         }
-        let links =
-            (!names.is_empty()).then(|| Box::new((names, Tape { events, is_human_readable })));
+        let (tape, needs_audit) = (Tape { events, is_human_readable }, watch.needs_audit.get());
+        if names.is_empty() && needs_audit {
+            with_naming(Rc::new(Known::default()), || textual.audit(&tape)).map_err(|own| {
+                reader.fail::<D::Error>(Some(&(name.to_owned() + &own.path)), own.message)
+            })?;
+        }
+        let links = (!names.is_empty())
+            .then(|| Box::new(Links { names, targets: HashMap::new(), tape, needs_audit }));
         Ok(value.map(|value| Part { textual, value, links }))
+    }
+}
+
+struct ExactValue<'r, 'a>(Value<'r, 'a>);
+
+impl<'de> DeserializeSeed<'de> for ExactValue<'_, '_> {
+    type Value = Option<Part>;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<Part>, D::Error> {
+        let Value(reader, textual) = &self.0;
+        let (watch, name) = (reader.watch, reader.name_of(textual.of));
+        let node = exact::read(input).map_err(|why| reader.fail::<D::Error>(Some(name), why))?;
+        self.0
+            .deserialize(watch.guard(Replay::new(&node, &Notes::default())))
+            .map_err(Error::custom)
     }
 }

@@ -8,9 +8,11 @@ use serde::de::{
     DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 
+use crate::save::value::{AnyNode, Node};
+
 macro_rules! events {
     ($($leaf:ident($type:ty) $visit:ident;)*) => {
-        /// One call of a visitor, or the end of a sequence or map.
+        /// One call of a visitor, or the end of something.
         #[derive(Debug)]
         pub(super) enum Event {
             $($leaf($type),)*
@@ -25,11 +27,15 @@ macro_rules! events {
             Seq,
             Map,
             Enum,
+            /// A sequence or map has said that it has no more.
             End,
+            /// A call that has others within it has returned.
+            Close,
         }
 
         impl<'de> Player<'de> {
             fn play<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Said> {
+                self.skip_closes();
                 match self.rest.split_off_first() {
                     $(Some(&Event::$leaf(value)) => visitor.$visit(value),)*
                     Some(Event::Str(text)) => visitor.visit_borrowed_str(text),
@@ -43,7 +49,7 @@ macro_rules! events {
                     Some(Event::Seq) => visitor.visit_seq(self),
                     Some(Event::Map) => visitor.visit_map(self),
                     Some(Event::Enum) => visitor.visit_enum(self),
-                    Some(Event::End) | None => Err(strayed()),
+                    Some(Event::End | Event::Close) | None => Err(strayed()),
                 }
             }
         }
@@ -73,7 +79,13 @@ impl Tape {
     ) -> Result<S::Value, Said> {
         let mut player = Player { rest: &self.events, is_human_readable: self.is_human_readable };
         let value = seed.deserialize(&mut player)?;
+        player.skip_closes();
         if player.rest.is_empty() { Ok(value) } else { Err(strayed()) }
+    }
+
+    /// The input as a tree, unless a reader has recovered from an error within it.
+    pub(super) fn tree(&self) -> Option<Node> {
+        Player { rest: &self.events, is_human_readable: self.is_human_readable }.tree()
     }
 }
 
@@ -84,7 +96,41 @@ struct Player<'de> {
 }
 
 impl<'de> Player<'de> {
+    fn skip_closes(&mut self) {
+        while let [Event::Close, rest @ ..] = self.rest {
+            self.rest = rest;
+        }
+    }
+
+    fn tree(&mut self) -> Option<Node> {
+        let opening = self.rest.first()?;
+        if !matches!(opening, Event::Some | Event::Newtype | Event::Seq | Event::Map | Event::Enum)
+        {
+            return self.play(AnyNode).ok();
+        }
+        self.rest = &self.rest[1..];
+        let mut inside = Vec::new();
+        while !matches!(self.rest.first()?, Event::Close) {
+            match self.rest {
+                [Event::End, rest @ ..] => self.rest = rest,
+                _ => inside.push(self.tree()?),
+            }
+        }
+        self.rest = &self.rest[1..];
+        match (opening, inside.len()) {
+            (Event::Seq, _) => Some(Node::List(inside)),
+            (Event::Some, 1) => inside.pop().map(Box::new).map(Node::Some),
+            (Event::Newtype | Event::Enum, 1) => inside.pop(),
+            (Event::Map | Event::Enum, len) if len % 2 == 0 => {
+                let mut inside = inside.into_iter();
+                Some(Node::Map(std::iter::from_fn(|| inside.next().zip(inside.next())).collect()))
+            }
+            _ => None,
+        }
+    }
+
     fn unless_end<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Said> {
+        self.skip_closes();
         if let [Event::End, rest @ ..] = self.rest {
             self.rest = rest;
             return Ok(None);

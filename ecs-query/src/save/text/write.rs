@@ -1,22 +1,26 @@
 //! Writing components, entities and levels.
 //!
-//! Each value is serialized twice. The first time finds the eids in it, so that all of them have a name
-//! or an error before anything is written.
+//! A first pass finds the eids in each value, so that all of them have a name or an error before anything is
+//! written. The form of each value is chosen later, once the format is known.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use ecs_eid::Eid;
 use ecs_eid::raw::with_naming;
-use serde::ser::SerializeStruct;
+use serde::ser::{Error, SerializeMap, SerializeStruct};
 use serde::{Serialize, Serializer};
 
 use super::codec::{Shown, Textual};
-use super::links::{Chosen, Met, gone_name};
-use super::{ENTITY, Text};
+use super::dialect::Dialect;
+use super::form::{Form, Formed};
+use super::links::{Known, Met, gone_name};
+use super::names::is_kept;
+use super::{ENTITY, Text, exact};
 use crate::component::Role;
 use crate::dynamic::quoted;
-use crate::save::value::described;
+use crate::save::value::Node;
 use crate::store::{Indexes, Reading};
 use crate::{DynError, DynRef, DynType, Status, World};
 
@@ -24,15 +28,17 @@ use crate::{DynError, DynRef, DynType, Status, World};
 ///
 /// Each gives a value for any serializer, which holds its types borrowed for reading. It leaves out types
 /// that are `not_saved`, the marks of tracking, [`Despawning`](crate::Despawning), and the groups that
-/// [follow a component](World::group_by). Types are in the order of their names. It does not read
-/// values back as a save does, so a format may spoil one, as JSON does a NaN. [`finite`](Self::finite) keeps
-/// those from being read.
+/// [follow a component](World::group_by). Types are in the order of their names.
+///
+/// Each value is read back as it is written, which takes several times as long as the writing alone. One
+/// that would come back in no form is an error of the serializer, which names its entity and its type.
 impl<'a> Text<'a> {
     /// One component, tag or link of an entity. Costs a lookup.
     ///
     /// # Errors
     /// [`DynError::Text`] if the type is not saved or its `Serialize` fails, or as for
-    /// [`World::try_get_dyn`].
+    /// [`World::try_get_dyn`]. The serializer fails for a value that needs the exact form in its format,
+    /// since only the key that an entity has it under can announce that.
     pub fn component(
         &self,
         world: &'a World,
@@ -41,8 +47,9 @@ impl<'a> Text<'a> {
     ) -> Result<impl Serialize + use<'a>, DynError> {
         let textual = self.registry.textual_needed(of)?;
         let value = world.try_get_dyn(eid, textual.of)?;
-        let names = self.names_for(world, links_of(textual, &value)?);
-        Ok(Named(Rc::new(names), Component(textual, value)))
+        let name = self.registry.shown_name(textual.of);
+        let names = self.names_for(world, self.links_of(world, eid, textual, &value)?);
+        Ok(Named(Rc::new(names.into_iter().collect()), Component(name, textual, value)))
     }
 
     /// One entity, as a level has it. Costs a step for each type, and as much as
@@ -74,8 +81,8 @@ impl<'a> Text<'a> {
         eids: &mut dyn Iterator<Item = Eid>,
     ) -> Result<Vec<Named<OneOf<'a>>>, DynError> {
         let (page, links) = self.gather(world, eids)?;
-        let (names, page) =
-            (Rc::new(self.names_for(world, links.iter().map(|link| link.target))), Rc::new(page));
+        let names = self.names_for(world, links.iter().map(|link| link.target));
+        let (names, page) = (Rc::new(Known::from_iter(names)), Rc::new(page));
         Ok((0..page.entities.len())
             .map(|at| Named(names.clone(), OneOf(page.clone(), at)))
             .collect())
@@ -106,29 +113,37 @@ impl<'a> Text<'a> {
         for Mention { source, name, target } in links {
             if let Ok(at) = page.entities.binary_search_by_key(&target, |own| own.eid) {
                 let label = page.entities[at].name.get_or_insert_with(|| format!("#{}", at + 1));
-                names.0.insert(target, label.clone());
-            } else if self.names.name_of(target).is_none() && world.status(target) != Status::Gone {
-                let source = quoted(&self.name_or_eid(source));
+                names.insert(target, label.clone());
+            } else if self.names.name_for(world, target).is_none()
+                && world.status(target) != Status::Gone
+            {
+                let source = quoted(&self.name_or_eid(world, source));
                 return Err(DynError::Text(format!(
                     "the `{name}` of {source} leads to entity {target}, which is not in the level \
                      and has no name"
                 )));
             }
         }
-        Ok(Named(Rc::new(names), page))
+        // A string that is one of these may be taken for a link.
+        names.extend(page.entities.iter().filter_map(|line| Some((line.eid, line.name.clone()?))));
+        Ok(Named(Rc::new(names.into_iter().collect()), page))
     }
 
-    fn name_or_eid(&self, eid: Eid) -> String {
-        self.names.name_of(eid).map_or_else(|| format!("#{eid}"), str::to_owned)
+    fn name_or_eid(&self, world: &World, eid: Eid) -> String {
+        self.names.name_for(world, eid).map_or_else(|| format!("#{eid}"), str::to_owned)
     }
 
     /// The dead are numbered from the newest, so that they keep their order when they are read.
-    fn names_for(&self, world: &World, eids: impl IntoIterator<Item = Eid>) -> Chosen {
+    fn names_for(
+        &self,
+        world: &World,
+        eids: impl IntoIterator<Item = Eid>,
+    ) -> BTreeMap<Eid, String> {
         let eids = BTreeSet::from_iter(eids).into_iter().rev();
         let (dead, others): (Vec<_>, Vec<_>) =
             eids.partition(|&eid| world.status(eid) == Status::Gone);
-        let named = others.into_iter().map(|eid| (eid, self.name_or_eid(eid)));
-        Chosen(dead.into_iter().zip((0..).map(gone_name)).chain(named).collect())
+        let named = others.into_iter().map(|eid| (eid, self.name_or_eid(world, eid)));
+        dead.into_iter().zip((0..).map(gone_name)).chain(named).collect()
     }
 
     fn gather(
@@ -141,7 +156,7 @@ impl<'a> Text<'a> {
             .try_for_each(|eid| world.index_of(eid).map(|index| _ = chosen.insert(index)))?;
         let line = |index| {
             let eid = world.column().eid_at(index);
-            let name = self.names.name_of(eid).map(str::to_owned);
+            let name = self.names.name_for(world, eid).map(str::to_owned);
             Line { eid, index, name, groups: Vec::new(), types: Vec::new() }
         };
         let mut entities: Vec<_> = chosen.iter().map(line).collect();
@@ -176,21 +191,41 @@ impl<'a> Text<'a> {
                 let at = entities.partition_point(|own| own.index < index);
                 let (source, value) = (entities[at].eid, values.get_dyn(textual.of, index));
                 entities[at].types.push(types.len());
-                let links = value.map_or(Ok(Vec::new()), |value| links_of(textual, &value))?;
+                let links = value.map_or(Ok(Vec::new()), |value| {
+                    self.links_of(world, source, textual, &value)
+                })?;
                 mentions.extend(links.into_iter().map(|target| Mention { source, name, target }));
             }
             types.push((name, textual, values));
         }
         Ok((Page { types, entities }, mentions))
     }
+
+    /// The eids in a value of the entity `source`.
+    fn links_of(
+        &self,
+        world: &World,
+        source: Eid,
+        textual: Textual,
+        value: &DynRef<'_>,
+    ) -> Result<Vec<Eid>, DynError> {
+        let (tree, links) = Met::during(|| textual.tree(value));
+        let is_infinite = |own: &Node| own.float().is_some_and(|number| !number.is_finite());
+        let why = match tree {
+            Ok((tree, _)) if self.limits.is_finite && tree.has(&mut &is_infinite) => {
+                "it has a number that is NaN or infinite, and would not open again with `finite`"
+                    .to_owned()
+            }
+            Ok(_) => return Ok(links),
+            Err(why) => why,
+        };
+        let name = self.registry.shown_name(textual.of);
+        Err(DynError::Text(refusal(name, &self.name_or_eid(world, source), &why)))
+    }
 }
 
-/// The eids in a value.
-fn links_of(textual: Textual, value: &DynRef<'_>) -> Result<Vec<Eid>, DynError> {
-    let (met, name) = (Rc::new(Met::default()), textual.of.name());
-    let outcome = with_naming(met.clone(), || described::dry_run(&Shown(textual, value)));
-    outcome.map_err(|why| DynError::Text(format!("a `{name}` cannot be written: {why}")))?;
-    Ok(met.0.take())
+fn refusal(name: &str, entity: &str, why: &str) -> String {
+    format!("the `{name}` of {} cannot be written: {why}", quoted(entity))
 }
 
 /// An eid in the value that an entity has of the type of this name.
@@ -201,7 +236,7 @@ struct Mention<'a> {
 }
 
 /// A value that is written with names for its eids.
-struct Named<T>(Rc<Chosen>, T);
+struct Named<T>(Rc<Known>, T);
 
 impl<T: Serialize> Serialize for Named<T> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -209,11 +244,21 @@ impl<T: Serialize> Serialize for Named<T> {
     }
 }
 
-struct Component<'a>(Textual, DynRef<'a>);
+/// A value with the name of its type.
+struct Component<'a>(&'a str, Textual, DynRef<'a>);
 
 impl Serialize for Component<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        Shown(self.0, &self.1).serialize(out)
+        let Component(name, textual, value) = self;
+        let why =
+            match Form::choose(*textual, value, Dialect::of::<S::Error>(out.is_human_readable())) {
+                Ok(Form::Exact(_)) => {
+                    "this format would spoil it, except as a part of its entity".to_owned()
+                }
+                Ok(form) => return Formed(&form, Shown(*textual, value)).serialize(out),
+                Err(why) => why,
+            };
+        Err(Error::custom(format_args!("the `{name}` cannot be written: {why}")))
     }
 }
 
@@ -276,8 +321,26 @@ impl Serialize for Components<'_> {
         // Collected first, since some formats must know how many there are.
         let values =
             line.types.iter().map(|&at| &page.types[at]).filter_map(|(name, textual, values)| {
-                Some((name, Component(*textual, values.get_dyn(textual.of, line.index)?)))
+                Some((*name, *textual, values.get_dyn(textual.of, line.index)?))
             });
-        out.collect_map(values.collect::<Vec<_>>())
+        let (values, dialect) =
+            (Vec::from_iter(values), Dialect::of::<S::Error>(out.is_human_readable()));
+        let mut out = out.serialize_map(Some(values.len()))?;
+        for (name, textual, value) in values {
+            let form = Form::choose(textual, &value, dialect).map_err(|why| {
+                let entity = line.name.clone().filter(|name| is_kept(name));
+                Error::custom(refusal(
+                    name,
+                    &entity.unwrap_or_else(|| format!("#{}", line.eid)),
+                    &why,
+                ))
+            })?;
+            let key = match form {
+                Form::Exact(_) => Cow::Owned(name.to_owned() + exact::SUFFIX),
+                _ => Cow::Borrowed(name),
+            };
+            out.serialize_entry(&key, &Formed(&form, Shown(textual, &value)))?;
+        }
+        out.end()
     }
 }

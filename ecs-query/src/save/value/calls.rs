@@ -1,104 +1,16 @@
 //! One serializer that reports a value's serde calls, for all that must look at them.
 
+use std::any::type_name;
 use std::fmt::{Display, Write};
 use std::hash::Hash;
 
 use serde::Serialize;
-use serde::ser::{self, Error};
+use serde::ser::{self, Error, SerializeMap, SerializeSeq};
+use smallvec::SmallVec;
 
 use super::Reason;
-
-/// What a writer or a reader asks of a format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::save) enum Call {
-    Bool,
-    I8,
-    I16,
-    I32,
-    I64,
-    I128,
-    U8,
-    U16,
-    U32,
-    U64,
-    U128,
-    F32,
-    F64,
-    Char,
-    Str,
-    Bytes,
-    Option,
-    Unit,
-    UnitStruct,
-    Newtype,
-    Seq,
-    Tuple,
-    TupleStruct,
-    Map,
-    Struct,
-    Enum,
-    /// A field is left out, or a sequence is not as long as it said. No reader asks for it.
-    Irregular,
-}
-
-/// Follows the calls of a value. Each method takes a hash of what came before, and returns the next.
-///
-/// What may differ between two values of a type is a *part*: the contents of an option or a variant,
-/// or one element of a sequence. Its hash starts from that of its parent, and then goes to `part`.
-pub(super) trait Listener {
-    /// Whether a sequence or map must say how long it is before it begins.
-    const NEEDS_LENGTHS: bool = false;
-
-    /// The calls of this value follow.
-    #[inline]
-    fn value<T: ?Sized>(&mut self, _value: &T) {}
-
-    fn call(&mut self, hash: u64, _call: Call) -> u64 {
-        hash
-    }
-
-    /// Something that is stored. The key stands for it in a hash.
-    fn data(&mut self, hash: u64, _data: impl Serialize, _key: impl Hash) -> u64 {
-        hash
-    }
-
-    /// A string, or bytes.
-    #[inline]
-    fn text(&mut self, hash: u64, data: impl Serialize, bytes: &[u8]) -> u64 {
-        self.data(hash, data, bytes)
-    }
-
-    /// The name of a type or variant.
-    fn name(&mut self, hash: u64, _name: &'static str) -> u64 {
-        hash
-    }
-
-    #[inline]
-    fn field(&mut self, hash: u64, name: &'static str) -> u64 {
-        self.name(hash, name)
-    }
-
-    /// Which of several forms follows, or which element.
-    fn choice(&mut self, hash: u64, _choice: u32) -> u64 {
-        hash
-    }
-
-    /// Whether each element of the sequence that begins is to start from a hash of its own.
-    #[inline]
-    fn minds_order(&self) -> bool {
-        false
-    }
-
-    fn part(&mut self, parent: u64, _part: u64) -> u64 {
-        parent
-    }
-
-    /// An element with the hash of the one before it.
-    #[inline]
-    fn repeated_part(&mut self, parent: u64, part: u64) -> u64 {
-        self.part(parent, part)
-    }
-}
+use super::listener::{Call, Listener};
+use super::origin::is_hash_order;
 
 /// Reports the calls of `value`, and returns the hash after them.
 #[inline]
@@ -212,7 +124,34 @@ impl<L: Listener> Fields<'_, L> {
     }
 }
 
+/// The length of an iterator, if it knows that.
+#[inline]
+fn exact_len(items: &impl Iterator) -> Option<usize> {
+    let (least, most) = items.size_hint();
+    most.filter(|&most| most == least)
+}
+
 impl<L: Listener> Elements<'_, L> {
+    /// Reports all of a collection.
+    #[inline]
+    fn collect<I: Iterator>(
+        mut self,
+        mut items: I,
+        push: impl Fn(&mut Self, I::Item) -> Result<(), Reason>,
+    ) -> Result<u64, Reason> {
+        if L::SORTS && is_hash_order(type_name::<I>()) {
+            let mut bounds = SmallVec::<[usize; 32]>::from_slice(&[self.listener.position()]);
+            for item in items {
+                push(&mut self, item)?;
+                bounds.push(self.listener.position());
+            }
+            self.listener.sort(&bounds);
+        } else {
+            items.try_for_each(|item| push(&mut self, item))?;
+        }
+        self.finish()
+    }
+
     #[inline]
     fn push<T: Serialize + ?Sized>(&mut self, start: u64, value: &T) -> Result<(), Reason> {
         let part = report(self.listener, start, value)?;
@@ -380,6 +319,23 @@ impl<'a, L: Listener> ser::Serializer for Reporter<'a, L> {
     #[inline]
     fn serialize_map(self, len: Option<usize>) -> Result<Elements<'a, L>, Reason> {
         self.elements(Call::Map, len)
+    }
+
+    #[inline]
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<u64, Reason> {
+        let items = items.into_iter();
+        self.elements(Call::Seq, exact_len(&items))?
+            .collect(items, |out, item| out.serialize_element(&item))
+    }
+
+    #[inline]
+    fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
+        self,
+        entries: I,
+    ) -> Result<u64, Reason> {
+        let entries = entries.into_iter();
+        self.elements(Call::Map, exact_len(&entries))?
+            .collect(entries, |out, (key, value)| out.serialize_entry(&key, &value))
     }
 }
 

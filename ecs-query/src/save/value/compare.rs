@@ -10,7 +10,8 @@ use hashbrown::{DefaultHashBuilder, HashMap};
 use serde::Serialize;
 
 use super::Reason;
-use super::calls::{Call, Listener, report};
+use super::calls::report;
+use super::listener::{Call, Listener};
 use super::origin::{is_list, makes_temporaries};
 
 /// The quick comparison. It takes values for equal only if they are, and may miss that they are.

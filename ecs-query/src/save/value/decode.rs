@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Error, IntoDeserializer, Visitor};
 
 use super::Reason;
-use super::calls::Call;
+use super::listener::Call;
 
 /// Is told what a reader asks for, and by the names of which types.
 pub(in crate::save) trait Witness {

@@ -6,8 +6,10 @@ use hashbrown::HashSet;
 use postcard::ser_flavors::Flavor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use smallvec::SmallVec;
 
-use super::calls::{Call, Listener, report};
+use super::calls::report;
+use super::listener::{Call, Listener};
 use super::read_back::Record;
 use super::{Decoder, RECORD_BYTES, Reason};
 
@@ -81,7 +83,7 @@ fn mix(hash: u64, word: u64) -> u64 {
     (hash.rotate_left(26) ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-/// Writes the bytes that postcard's own serializer would.
+/// Writes the bytes that postcard's own serializer would, but with the entries of hash tables sorted.
 pub(super) struct Encoder {
     buffer: Vec<u8>,
     len: usize,
@@ -209,6 +211,29 @@ impl Flavor for Cursor<'_> {
     }
 }
 
+/// Puts the entries between `bounds` in the order of their bytes. If they did not fit, the value is encoded
+/// again anyway.
+#[inline(never)]
+fn sort_entries(buffer: &mut [u8], bounds: &[usize]) {
+    let &[start, _, .., end] = bounds else { return };
+    let Some(mut place) = buffer.get_mut(start..end) else { return };
+    let unsorted = SmallVec::<[u8; 512]>::from_slice(place);
+    // The first bytes as a number settle most comparisons.
+    let ranked = bounds.windows(2).map(|own| {
+        let entry = &unsorted[own[0] - start..own[1] - start];
+        let head = entry
+            .iter()
+            .zip((0..8).rev())
+            .fold(0, |head, (&byte, at)| head | u64::from(byte) << (8 * at));
+        (head, entry)
+    });
+    let mut entries: SmallVec<[_; 32]> = ranked.collect();
+    entries.sort_unstable();
+    for (_, entry) in entries {
+        place.split_off_mut(..entry.len()).expect("it came from there").copy_from_slice(entry);
+    }
+}
+
 struct Writer<'a> {
     out: postcard::Serializer<Cursor<'a>>,
     patterns: &'a mut Patterns,
@@ -216,6 +241,17 @@ struct Writer<'a> {
 
 impl Listener for Writer<'_> {
     const NEEDS_LENGTHS: bool = true;
+    const SORTS: bool = true;
+
+    #[inline]
+    fn position(&self) -> usize {
+        self.out.output.len
+    }
+
+    #[inline]
+    fn sort(&mut self, bounds: &[usize]) {
+        sort_entries(self.out.output.buffer, bounds);
+    }
 
     #[inline]
     fn call(&mut self, hash: u64, call: Call) -> u64 {

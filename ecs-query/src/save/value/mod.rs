@@ -11,13 +11,17 @@
 //!
 //! Self-describing values are always decoded and compared.
 
+mod audit;
 mod calls;
 mod compare;
 mod decode;
 pub(super) mod described;
 mod encode;
+mod listener;
+mod node;
 mod origin;
 mod read_back;
+mod replay;
 mod trace;
 
 use std::any::type_name;
@@ -26,9 +30,18 @@ use ecs_core::raw::Panics;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(super) use audit::{Misread, Rounding, audit};
 pub(super) use calls::Bytes;
 pub(super) use decode::Decoder;
 pub(super) use encode::Patterns;
+pub(super) use node::Node;
+pub(super) use replay::{Complaint, Notes, Replay};
+#[cfg(feature = "text")]
+pub(super) use {
+    node::AnyNode,
+    origin::is_buffer,
+    read_back::{comes_back_compact, is_copy},
+};
 
 use super::SaveError;
 use encode::Encoder;

@@ -12,7 +12,8 @@ use std::ptr;
 use ecs_eid::Eid;
 use serde::Serialize;
 
-use super::calls::{Listener, report};
+use super::calls::report;
+use super::listener::Listener;
 
 /// The type that does the work for one which only passes it on.
 #[inline]
@@ -32,6 +33,32 @@ pub(super) fn innermost(mut name: &str) -> &str {
 pub(super) fn is_list(name: &str) -> bool {
     let name = name.strip_prefix('&').unwrap_or(name);
     name.starts_with("alloc::vec::") || name.starts_with("alloc::collections::vec_deque::")
+}
+
+/// Whether an iterator of this type goes over a hash table, whose order is no part of its value.
+#[inline]
+pub(super) fn is_hash_order(iterator: &str) -> bool {
+    iterator.starts_with("std::collections::hash::")
+        || iterator.starts_with("hashbrown::")
+        || iterator.strip_prefix("core::iter::adapters::").is_some_and(adapts_hash_order)
+}
+
+fn adapts_hash_order(adapter: &str) -> bool {
+    ["map::Map<", "cloned::Cloned<", "copied::Copied<", "filter::Filter<"]
+        .iter()
+        .any(|known| adapter.strip_prefix(known).is_some_and(is_hash_order))
+}
+
+/// Whether this is a type of the buffer that serde keeps for `tag`, `untagged` and `flatten`.
+#[inline]
+pub(in crate::save) fn is_buffer(name: &str) -> bool {
+    name.starts_with("serde::private::") || name.starts_with("serde_core::private::")
+}
+
+/// Whether two different inputs may give equal keys of this type.
+#[inline]
+pub(super) fn may_have_aliases(key: &str) -> bool {
+    key != type_name::<String>() && key != type_name::<Eid>() && key.contains(':')
 }
 
 /// Whether a type is made only of primitives, strings and eids, and so has no skipped field.

@@ -1,6 +1,8 @@
 //! Which entities are live, unloaded and dead. No other module changes that, and each change here
 //! takes the stores along.
 
+mod births;
+mod lineage;
 mod reserve;
 mod rewinds;
 mod roll;
@@ -15,6 +17,9 @@ use ecs_core::{Index, Pool};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
+#[cfg(feature = "text")]
+pub(crate) use lineage::Sighting;
+pub(crate) use lineage::{Lineage, SharedLineage};
 pub(crate) use roll::Moves;
 pub(crate) use rollback::Standing;
 
@@ -24,6 +29,7 @@ use crate::eid_runs::EidRuns;
 use crate::ledger::Homes;
 use crate::shared::{Empty, Shared};
 use crate::store::{Indexes, Stores};
+use births::Births;
 use rewinds::Rewinds;
 use roll::Roll;
 
@@ -55,6 +61,9 @@ pub(crate) struct Entities {
     /// compared only within one epoch.
     epoch: u64,
     rewinds: Rewinds,
+    births: Option<Box<Births>>,
+    lineage: Lineage,
+    shared_lineage: Option<SharedLineage>,
     /// It is there while the world has checkpoints. Each change of a place is noted in it first.
     roll: Option<Box<Roll>>,
 }
@@ -84,7 +93,20 @@ impl Entities {
     pub(crate) fn new(first: Eid) -> Entities {
         let (files, awaited, homes, clusters, rewinds, roll) = Default::default();
         let (column, epoch) = (Column::new(first), new_epoch());
-        Entities { column, files, awaited, homes, clusters, epoch, rewinds, roll }
+        let (births, lineage, shared_lineage) = (None, Lineage::new(epoch, first), None);
+        Entities {
+            column,
+            files,
+            awaited,
+            homes,
+            clusters,
+            epoch,
+            rewinds,
+            births,
+            lineage,
+            shared_lineage,
+            roll,
+        }
     }
 
     #[inline]
@@ -317,12 +339,20 @@ impl Entities {
         self.close_all_blocks();
         self.note_all(false);
         let (roll, clusters) = (self.roll.take(), self.clusters.take());
-        *self = Entities { roll, clusters, ..Entities::new(self.column.next()) };
+        let (lineage, shared_lineage) = (self.lineage.clone(), self.shared_lineage.take());
+        *self = Entities {
+            roll,
+            clusters,
+            lineage,
+            shared_lineage,
+            ..Entities::new(self.column.next())
+        };
         stores.erase(Indexes::All, panics);
     }
 
     /// Follows the cloning of the stores of `source`'s world into those of this one.
     pub(crate) fn copy_from(&mut self, source: &Entities) {
+        self.copy_lineage_from(source);
         self.note_all(false);
         self.column.copy_from(&source.column);
         self.column.space_mut().release_all();

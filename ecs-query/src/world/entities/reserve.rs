@@ -46,6 +46,20 @@ impl Entities {
         owner: Option<Owner>,
         stores: &mut Stores,
     ) -> Result<(Eid, u32), Error> {
+        let top = self.column.next();
+        let spawned = self.place_for(owner, stores)?;
+        if self.births.is_some() {
+            self.note_birth(spawned.0, top);
+        }
+        Ok(spawned)
+    }
+
+    #[inline]
+    fn place_for(
+        &mut self,
+        owner: Option<Owner>,
+        stores: &mut Stores,
+    ) -> Result<(Eid, u32), Error> {
         if let Some(owner) = owner
             && let Some(spawned) = self.fill_block(owner).or_else(|| self.open_block(owner, stores))
         {

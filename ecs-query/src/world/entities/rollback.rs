@@ -6,6 +6,7 @@ use ecs_core::Index;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
+use super::lineage::PastLineage;
 use super::roll::{Moves, Place};
 use super::{Awaited, Entities};
 use crate::World;
@@ -26,6 +27,7 @@ pub(crate) struct Standing {
     awaited: Awaited,
     pub(super) homes: Homes,
     declared: Option<Arc<Declarations>>,
+    lineage: PastLineage,
 }
 
 #[cfg(all(feature = "serde", not(target_family = "wasm")))]
@@ -159,6 +161,7 @@ impl Entities {
             awaited: self.awaited.clone(),
             homes: self.homes.clone(),
             declared: self.clusters().map(|own| own.declared.clone()),
+            lineage: self.past_lineage(),
         }
     }
 
@@ -211,6 +214,7 @@ impl World {
         self.entities.reserve_unloaded(&reserved, &mut indexes);
         choose(self, &mut indexes, |_, far| far == Place::Live);
         self.entities.wake(&indexes);
+        self.entities.roll_lineage_back(&far.lineage, &moves.born);
         let Entities { column, files, awaited, homes, rewinds, roll, .. } = &mut self.entities;
         for own in &moves.all {
             if let Place::Filed(file) = own.far {

@@ -217,3 +217,85 @@ fn a_type_changes_its_encoding_and_is_migrated_from_either() {
     let outcome = carry::<_, i32>(100u32, &compact::<u32>(), &described::<i32>());
     assert!(matches!(outcome, Err(SaveError::ShapeChanged { .. })));
 }
+
+#[test]
+fn a_field_that_has_gone_is_refused_within_tag_flatten_and_untagged() {
+    values! {
+        struct Gold { gold: u32 }
+        struct Coins { coins: Option<u32> }
+        struct Renamed { #[serde(alias = "gold")] coins: u64, #[serde(default)] luck: u8 }
+        struct Forgotten { #[serde(skip_deserializing)] gold: u32 }
+        #[serde(tag = "type")]
+        enum Tagged<T> { Chest { loot: Vec<T> } }
+        #[serde(tag = "t", content = "c")]
+        enum Before { Chest { gold: u32 } }
+        #[serde(tag = "t", content = "c")]
+        enum After { Chest { coins: Option<u32> } }
+        #[serde(untagged)]
+        enum Untagged<T> { Chest(T) }
+        struct Flat<T> { #[serde(flatten)] inner: T }
+    }
+    let (gold, renamed) = (Gold { gold: 50 }, Renamed { coins: 50, luck: 0 });
+    let chest = Tagged::Chest { loot: vec![gold.clone()] };
+    assert_misfit::<Tagged<Coins>>(chest.clone(), "in `loot[0]`: there is no field `gold`");
+    assert_misfit::<Tagged<Forgotten>>(chest.clone(), "no field `gold`");
+    assert_misfit::<After>(Before::Chest { gold: 50 }, "in `c`: there is no field `gold`");
+    assert_misfit::<Untagged<Coins>>(Untagged::Chest(gold.clone()), "no field `gold`");
+    assert_misfit::<Flat<Coins>>(Flat { inner: gold.clone() }, "no field `gold`");
+
+    assert_comes_back([Tagged::Chest { loot: vec![Forgotten { gold: 0 }] }]);
+    assert_eq!(read_as::<Flat<Renamed>, _>(Flat { inner: gold }).unwrap().inner, renamed);
+    let (old, mut right, mut wrong) =
+        (described::<Tagged<Gold>>(), Registry::new(), Registry::new());
+    right.saved::<u64>("thing", 2).migrated(1, |Tagged::Chest::<Renamed> { loot }| loot[0].coins);
+    wrong.saved::<u64>("thing", 2).migrated(1, |_: Tagged<Coins>| 0u64);
+    assert_eq!(carry::<_, u64>(chest.clone(), &old, &right).unwrap(), 50);
+    assert!(
+        carry::<_, u64>(chest, &old, &wrong).unwrap_err().to_string().contains("no field `gold`")
+    );
+}
+
+#[test]
+fn a_number_is_not_rounded_within_tag() {
+    values! {
+        #[serde(tag = "type")]
+        enum Tagged<T> { Wind { speed: T } }
+    }
+    assert_misfit::<Tagged<f32>>(Tagged::Wind { speed: 0.1f64 }, "in `speed`: 0.1 is not exactly");
+    assert_misfit::<Tagged<f32>>(Tagged::Wind { speed: 1e50f64 }, "too large");
+    assert_misfit::<Tagged<f32>>(Tagged::Wind { speed: 16_777_217u32 }, "not exactly");
+    assert_misfit::<Tagged<f64>>(Tagged::Wind { speed: u64::MAX }, "not exactly");
+    let exact = read_as::<Tagged<(f32, f64)>, _>(Tagged::Wind { speed: (0.5f64, 16_777_217u32) });
+    assert_eq!(exact.unwrap(), Tagged::Wind { speed: (0.5, 16_777_217.0) });
+}
+
+#[test]
+fn keys_that_have_become_aliases_of_one_are_refused() {
+    values! {
+        #[derive(Eq, Hash)]
+        enum Two { Iron, Fe }
+        #[derive(Eq, Hash)]
+        enum One { #[serde(alias = "Fe")] Iron }
+    }
+    assert_misfit::<HashMap<One, u8>>(
+        HashMap::from([(Two::Iron, 1u8), (Two::Fe, 2)]),
+        "`Fe` is given twice",
+    );
+    assert_eq!(
+        read_as::<HashMap<One, u8>, _>(HashMap::from([(Two::Fe, 2u8)])).unwrap()[&One::Iron],
+        2
+    );
+}
+
+#[test]
+fn a_field_that_is_not_read_excuses_no_other_of_its_name() {
+    values! {
+        struct Cache { #[serde(skip_deserializing)] gold: u32 }
+        struct Purse { gold: u32 }
+        struct Empty {}
+    }
+    let both = (Cache { gold: 0 }, Purse { gold: 50 }, Cache { gold: 0 });
+    assert_comes_back([both.clone()]);
+    assert_misfit::<(Cache, Empty, Cache)>(both.clone(), "no field `gold`");
+    assert_eq!(read_as::<(Empty, Purse, Empty), _>(both).unwrap().1.gold, 50);
+}

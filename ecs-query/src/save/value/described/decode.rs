@@ -3,17 +3,21 @@
 //! Serde's readers are lenient: they round numbers, fill a struct by position, and pass over fields
 //! that they do not know. Each of those would give another value, so each is refused here.
 
+use std::any::type_name;
+use std::ops::Range;
+
 use serde::Deserialize;
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Error, IgnoredAny, Visitor};
 
 use super::{LONGEST_NAME, deeper, marker};
 use crate::save::value::Reason;
+use crate::save::value::origin::{is_buffer, may_have_aliases};
 
 #[derive(Clone, Copy)]
 struct Name<'de> {
     text: &'de str,
-    /// Where the marker is that brought it in, unless it is a mere string.
+    /// Where it is used, unless it is a mere string.
     position: Option<usize>,
     is_unread: bool,
 }
@@ -28,9 +32,15 @@ pub(in crate::save) struct Decoder<'de> {
     field: Option<(Name<'de>, &'static [&'static str], usize)>,
     /// While reading back: where the names are of the fields that were passed over.
     unread: Option<Vec<usize>>,
+    /// While that is wanted: the bytes of each use of a name, and the name.
+    uses: Option<Vec<(Range<usize>, &'de str)>>,
     was_untyped: bool,
     /// Whether an error has left it at a place where no value begins.
     is_lost: bool,
+    /// Whether a reader may have passed over a field or rounded a number where this cannot see.
+    pub(super) may_drop: bool,
+    /// Whether a reader may have taken two keys of a map for one.
+    pub(super) may_merge: bool,
 }
 
 #[cold]
@@ -41,7 +51,20 @@ fn malformed<T>() -> Result<T, Reason> {
 impl<'de> Decoder<'de> {
     pub(in crate::save) fn new(bytes: &'de [u8]) -> Self {
         let (names, depth, field, unread, was_untyped, is_lost) = Default::default();
-        Decoder { len: bytes.len(), rest: bytes, names, depth, field, unread, was_untyped, is_lost }
+        let (len, rest, (uses, may_drop, may_merge)) = (bytes.len(), bytes, Default::default());
+        Decoder {
+            len,
+            rest,
+            names,
+            depth,
+            field,
+            unread,
+            uses,
+            was_untyped,
+            is_lost,
+            may_drop,
+            may_merge,
+        }
     }
 
     pub(super) fn for_reading_back(bytes: &'de [u8]) -> Self {
@@ -50,6 +73,15 @@ impl<'de> Decoder<'de> {
 
     pub(super) fn into_unread_names(self) -> Vec<usize> {
         self.unread.unwrap_or_default()
+    }
+
+    /// Each use of a name in a record, with the bytes that it takes.
+    pub(super) fn uses_of_names(bytes: &'de [u8]) -> Result<Vec<(Range<usize>, &'de str)>, Reason> {
+        let mut input = Decoder { uses: Some(Vec::new()), ..Decoder::new(bytes) };
+        while !input.is_at_end() {
+            input.value::<IgnoredAny>()?;
+        }
+        Ok(input.uses.unwrap_or_default())
     }
 
     /// Whether the reader of the last value asked for anything at all, as an untagged enum's does.
@@ -90,21 +122,27 @@ impl<'de> Decoder<'de> {
 
     /// Takes the next value if it is a name or a string.
     fn name(&mut self) -> Result<Option<Name<'de>>, Reason> {
-        let position = Some(self.position());
+        let start = self.position();
         if self.eat(marker::STRING) {
             return Ok(Some(Name { text: self.take()?, position: None, is_unread: false }));
         }
-        if self.eat(marker::NAME) {
+        let name = if self.eat(marker::NAME) {
             let number: usize = self.take()?;
-            return self.names.get(number).map_or_else(malformed, |&name| Ok(Some(name)));
+            self.names.get(number).copied().map_or_else(malformed, Ok)?
+        } else {
+            let is_unread = self.eat(marker::NEW_UNREAD_NAME);
+            if !is_unread && !self.eat(marker::NEW_NAME) {
+                return Ok(None);
+            }
+            let name = Name { text: self.take()?, position: None, is_unread };
+            self.names.push(name);
+            if name.text.len() <= LONGEST_NAME { name } else { malformed()? }
+        };
+        let place = start..self.position();
+        if let Some(uses) = &mut self.uses {
+            uses.push((place, name.text));
         }
-        let is_unread = self.eat(marker::NEW_UNREAD_NAME);
-        if !is_unread && !self.eat(marker::NEW_NAME) {
-            return Ok(None);
-        }
-        let name = Name { text: self.take()?, position, is_unread };
-        self.names.push(name);
-        if name.text.len() <= LONGEST_NAME { Ok(Some(name)) } else { malformed() }
+        Ok(Some(Name { position: Some(start), ..name }))
     }
 
     /// Lets `read` take one value, and fails unless it took all of it.
@@ -193,17 +231,18 @@ impl<'de> Decoder<'de> {
 
     /// Fails if the value that is about to be passed over is that of a field which has gone.
     fn check_ignored(&mut self) -> Result<(), Reason> {
-        let Some((name, fields, start)) = self.field else { return Ok(()) };
-        if start != self.position() || name.is_unread || fields.contains(&name.text) {
+        let Some((name, fields, _)) = self.field.filter(|own| own.2 == self.position()) else {
+            self.may_drop = true;
+            return Ok(());
+        };
+        if name.is_unread || fields.contains(&name.text) {
             return Ok(());
         }
         let (Some(unread), Some(position)) = (&mut self.unread, name.position) else {
             let text = name.text;
             return Err(Reason::custom(format_args!("the type has no field `{text}` to read")));
         };
-        if !unread.contains(&position) {
-            unread.push(position);
-        }
+        unread.push(position);
         Ok(())
     }
 }
@@ -240,6 +279,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Reason> {
         self.was_untyped |= self.depth == 0;
+        self.may_drop |= is_buffer(type_name::<V>());
         self.visit(visitor)
     }
 
@@ -299,7 +339,9 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Reason> {
         self.check_ignored()?;
+        let judged = (self.may_drop, self.may_merge);
         self.visit(IgnoredAny)?;
+        (self.may_drop, self.may_merge) = judged;
         visitor.visit_unit()
     }
 }
@@ -361,7 +403,11 @@ impl<'de> de::MapAccess<'de> for Inside<'_, 'de> {
     ) -> Result<Option<S::Value>, Reason> {
         match self.fields {
             Some(_) if !self.is_at_end() => self.name(seed).map(Some),
-            _ => de::SeqAccess::next_element_seed(self, seed),
+            Some(_) => Ok(None),
+            None => {
+                self.input.may_merge |= may_have_aliases(type_name::<S::Value>());
+                de::SeqAccess::next_element_seed(self, seed)
+            }
         }
     }
 

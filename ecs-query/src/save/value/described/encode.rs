@@ -1,25 +1,32 @@
 //! Writing self-describing values.
 
+use std::any::type_name;
 use std::fmt::{Display, Write};
 use std::mem::discriminant;
 
 use hashbrown::HashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::ser::{self, Error};
+use serde::ser::{self, Error, SerializeMap, SerializeSeq};
 
+use super::order::{Entry, sorts_flattened_maps};
 use super::{Decoder, LONGEST_NAME, deeper, marker};
 use crate::save::frame::put;
-use crate::save::value::Reason;
+use crate::save::value::origin::{is_buffer, is_hash_order};
 use crate::save::value::read_back::{Record, differs};
+use crate::save::value::{Node, Reason};
 
 /// The values of one record, which share their names.
 #[derive(Default)]
-pub(in crate::save::value) struct Encoder {
+pub(in crate::save) struct Encoder {
     bytes: Vec<u8>,
     /// The number of each name that has been written.
     names: HashMap<&'static str, usize>,
     depth: usize,
+    /// Within an entry that is to be sorted: the names that it still lacks.
+    deferred: Option<Vec<(usize, &'static str)>>,
+    /// How many parts had a form that only their type explains, such as a newtype or an empty struct.
+    ambiguous: usize,
 }
 
 impl Record for Encoder {
@@ -55,14 +62,49 @@ impl Record for Encoder {
                 return Err(differs());
             }
         }
-        for position in input.into_unread_names() {
-            self.bytes[position] = marker::NEW_UNREAD_NAME;
-        }
-        Ok(())
+        let unread = input.into_unread_names();
+        if unread.is_empty() { Ok(()) } else { self.mark_unread(&unread) }
     }
 }
 
 impl Encoder {
+    /// The one value that `write` gives, and how many of its parts are ambiguous without their type.
+    pub(in crate::save) fn tree(
+        write: &dyn Fn(&mut Encoder) -> Result<(), Reason>,
+    ) -> Result<(Node, usize), Reason> {
+        let mut out = Encoder::default();
+        write(&mut out)?;
+        Ok((Decoder::new(&out.bytes).value()?, out.ambiguous))
+    }
+
+    /// Numbers the names anew, with those that are used at these positions apart from the others. One struct
+    /// may read a field that another only writes.
+    fn mark_unread(&mut self, unread: &[usize]) -> Result<(), Reason> {
+        let (old, mut numbers, mut done) = (std::mem::take(&mut self.bytes), HashMap::new(), 0);
+        for (place, name) in Decoder::uses_of_names(&old)? {
+            self.bytes.extend_from_slice(&old[done..place.start]);
+            let (next, is_unread) = (numbers.len(), unread.binary_search(&place.start).is_ok());
+            match *numbers.entry((name, is_unread)).or_insert(next) {
+                number if number < next => self.leaf(marker::NAME, number)?,
+                _ if is_unread => self.leaf(marker::NEW_UNREAD_NAME, name)?,
+                _ => self.leaf(marker::NEW_NAME, name)?,
+            }
+            done = place.end;
+        }
+        self.bytes.extend_from_slice(&old[done..]);
+        Ok(())
+    }
+
+    /// Adds a value to `entry`, and not to the record.
+    fn aside<T: Serialize + ?Sized>(&mut self, entry: &mut Entry, value: &T) -> Result<(), Reason> {
+        std::mem::swap(&mut self.bytes, &mut entry.bytes);
+        let outer = self.deferred.replace(std::mem::take(&mut entry.names));
+        let outcome = self.inner(value);
+        entry.names = std::mem::replace(&mut self.deferred, outer).unwrap_or_default();
+        std::mem::swap(&mut self.bytes, &mut entry.bytes);
+        outcome
+    }
+
     fn leaf(&mut self, marker: u8, data: impl Serialize) -> Result<(), Reason> {
         put(&mut self.bytes, (marker, data));
         Ok(())
@@ -70,7 +112,10 @@ impl Encoder {
 
     /// The name of a field or variant.
     fn name(&mut self, name: &'static str) -> Result<(), Reason> {
-        if name.len() > LONGEST_NAME {
+        if let Some(names) = &mut self.deferred {
+            names.push((self.bytes.len(), name));
+            return Ok(());
+        } else if name.len() > LONGEST_NAME {
             return self.leaf(marker::STRING, name);
         }
         let next = self.names.len();
@@ -89,7 +134,19 @@ impl Encoder {
 
     fn open(&mut self, marker: u8) -> Result<Inside<'_>, Reason> {
         self.bytes.push(marker);
-        Ok(Inside { out: self, ends: 1 })
+        Ok(Inside { out: self, ends: 1, order: Order::Kept, unsorted: Vec::new() })
+    }
+
+    /// Opens a struct or a tuple.
+    fn open_fields(&mut self, marker: u8, len: usize) -> Result<Inside<'_>, Reason> {
+        self.ambiguous += usize::from(len == 0);
+        self.open(marker)
+    }
+
+    /// Opens what an iterator of type `I` fills.
+    fn open_collection<I>(&mut self, marker: u8) -> Result<Inside<'_>, Reason> {
+        let order = if is_hash_order(type_name::<I>()) { Order::Sorted } else { Order::Kept };
+        Ok(Inside { order, ..self.open(marker)? })
     }
 
     /// A variant with contents is a map of one entry, which is all that serde's buffer takes.
@@ -100,10 +157,61 @@ impl Encoder {
     }
 }
 
-pub(in crate::save::value) struct Inside<'a> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    Kept,
+    Sorted,
+    /// Only the entries that serde has taken over from another map are sorted.
+    FlattenedSorted,
+}
+
+pub(in crate::save) struct Inside<'a> {
     out: &'a mut Encoder,
     /// How many sequences and maps end with it.
     ends: usize,
+    order: Order,
+    /// The entries that wait to be sorted.
+    unsorted: Vec<Entry>,
+}
+
+impl Inside<'_> {
+    /// Writes an element or a key.
+    fn begin<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Reason> {
+        // A collection hands over references, where a struct hands over the names of its fields.
+        let is_flattened = || type_name::<T>().starts_with('&') || is_buffer(type_name::<T>());
+        if self.order == Order::Sorted || self.order == Order::FlattenedSorted && is_flattened() {
+            self.unsorted.push(Entry::default());
+        } else if !self.unsorted.is_empty() {
+            self.flush()?;
+        }
+        self.extend(value)
+    }
+
+    /// Adds a value to what has been begun.
+    fn extend<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Reason> {
+        match self.unsorted.last_mut() {
+            Some(entry) => self.out.aside(entry, value),
+            None => self.out.inner(value),
+        }
+    }
+
+    fn field<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Reason> {
+        self.out.inner(value)
+    }
+
+    fn flush(&mut self) -> Result<(), Reason> {
+        self.unsorted.sort_unstable_by(|one, other| one.rank().cmp(&other.rank()));
+        for Entry { bytes, names } in self.unsorted.drain(..) {
+            let mut done = 0;
+            for (position, name) in names {
+                self.out.bytes.extend_from_slice(&bytes[done..position]);
+                self.out.name(name)?;
+                done = position;
+            }
+            self.out.bytes.extend_from_slice(&bytes[done..]);
+        }
+        Ok(())
+    }
 }
 
 macro_rules! leaves {
@@ -177,10 +285,13 @@ impl<'a> ser::Serializer for &'a mut Encoder {
         _: &str,
         value: &T,
     ) -> Result<(), Reason> {
+        self.ambiguous += 1;
         self.inner(value)
     }
 
     fn serialize_unit_variant(self, _: &str, _: u32, name: &'static str) -> Result<(), Reason> {
+        self.ambiguous +=
+            usize::from(matches!(name, "None" | "Some" | "NaN" | "inf" | "true" | "false"));
         self.name(name)
     }
 
@@ -191,6 +302,7 @@ impl<'a> ser::Serializer for &'a mut Encoder {
         name: &'static str,
         value: &T,
     ) -> Result<(), Reason> {
+        self.ambiguous += usize::from(matches!(name, "None" | "Some"));
         let mut entry = self.open(marker::MAP)?;
         ser::SerializeStruct::serialize_field(&mut entry, name, value)?;
         ser::SerializeStruct::end(entry)
@@ -200,20 +312,36 @@ impl<'a> ser::Serializer for &'a mut Encoder {
         self.open(marker::SEQUENCE)
     }
 
-    fn serialize_tuple(self, _: usize) -> Result<Inside<'a>, Reason> {
-        self.open(marker::SEQUENCE)
+    fn serialize_tuple(self, len: usize) -> Result<Inside<'a>, Reason> {
+        self.open_fields(marker::SEQUENCE, len)
     }
 
-    fn serialize_tuple_struct(self, _: &str, _: usize) -> Result<Inside<'a>, Reason> {
-        self.open(marker::SEQUENCE)
+    fn serialize_tuple_struct(self, _: &str, len: usize) -> Result<Inside<'a>, Reason> {
+        self.open_fields(marker::SEQUENCE, len)
     }
 
     fn serialize_map(self, _: Option<usize>) -> Result<Inside<'a>, Reason> {
-        self.open(marker::MAP)
+        let order = if sorts_flattened_maps() { Order::FlattenedSorted } else { Order::Kept };
+        Ok(Inside { order, ..self.open(marker::MAP)? })
     }
 
-    fn serialize_struct(self, _: &str, _: usize) -> Result<Inside<'a>, Reason> {
-        self.open(marker::MAP)
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<(), Reason> {
+        let mut out = self.open_collection::<I::IntoIter>(marker::SEQUENCE)?;
+        items.into_iter().try_for_each(|item| out.serialize_element(&item))?;
+        SerializeSeq::end(out)
+    }
+
+    fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
+        self,
+        entries: I,
+    ) -> Result<(), Reason> {
+        let mut out = self.open_collection::<I::IntoIter>(marker::MAP)?;
+        entries.into_iter().try_for_each(|(key, value)| out.serialize_entry(&key, &value))?;
+        SerializeMap::end(out)
+    }
+
+    fn serialize_struct(self, _: &str, len: usize) -> Result<Inside<'a>, Reason> {
+        self.open_fields(marker::MAP, len)
     }
 
     fn serialize_tuple_variant(
@@ -221,8 +349,9 @@ impl<'a> ser::Serializer for &'a mut Encoder {
         _: &str,
         _: u32,
         name: &'static str,
-        _: usize,
+        len: usize,
     ) -> Result<Inside<'a>, Reason> {
+        self.ambiguous += usize::from(len < 2);
         self.open_variant(name, marker::SEQUENCE)
     }
 
@@ -231,15 +360,16 @@ impl<'a> ser::Serializer for &'a mut Encoder {
         _: &str,
         _: u32,
         name: &'static str,
-        _: usize,
+        len: usize,
     ) -> Result<Inside<'a>, Reason> {
+        self.ambiguous += usize::from(len == 0);
         self.open_variant(name, marker::MAP)
     }
 }
 
 /// Implements serde's traits for the inside of a value, which differ in little but name.
 macro_rules! inside {
-    ($($trait:ident { $($method:ident($($name:ident)?))* })*) => {$(
+    ($($trait:ident { $($method:ident($($name:ident)?) $write:ident)* })*) => {$(
         impl ser::$trait for Inside<'_> {
             type Ok = ();
             type Error = Reason;
@@ -250,10 +380,13 @@ macro_rules! inside {
                 value: &T,
             ) -> Result<(), Reason> {
                 $(self.out.name($name)?;)?
-                self.out.inner(value)
+                self.$write(value)
             })*
 
-            fn end(self) -> Result<(), Reason> {
+            fn end(mut self) -> Result<(), Reason> {
+                if !self.unsorted.is_empty() {
+                    self.flush()?;
+                }
                 self.out.bytes.extend(std::iter::repeat_n(marker::END, self.ends));
                 Ok(())
             }
@@ -262,11 +395,11 @@ macro_rules! inside {
 }
 
 inside! {
-    SerializeSeq { serialize_element() }
-    SerializeTuple { serialize_element() }
-    SerializeTupleStruct { serialize_field() }
-    SerializeTupleVariant { serialize_field() }
-    SerializeMap { serialize_key() serialize_value() }
-    SerializeStruct { serialize_field(name) }
-    SerializeStructVariant { serialize_field(name) }
+    SerializeSeq { serialize_element() begin }
+    SerializeTuple { serialize_element() field }
+    SerializeTupleStruct { serialize_field() field }
+    SerializeTupleVariant { serialize_field() field }
+    SerializeMap { serialize_key() begin serialize_value() extend }
+    SerializeStruct { serialize_field(name) field }
+    SerializeStructVariant { serialize_field(name) field }
 }

@@ -7,11 +7,15 @@
 
 mod decode;
 mod encode;
+mod load;
+mod order;
 
 use serde::de::Error;
 
 pub(in crate::save) use decode::Decoder;
-pub(super) use encode::Encoder;
+pub(in crate::save) use encode::Encoder;
+pub(in crate::save) use load::{Rewrite, read_all};
+pub(in crate::save) use order::sorting_flattened_maps;
 
 use super::Reason;
 
@@ -51,12 +55,13 @@ mod marker {
     pub(super) const NAME: u8 = 24;
 }
 
-/// Runs the `Serialize` of one value, and keeps nothing.
+/// The bytes of one value.
 #[cfg(feature = "text")]
-pub(in crate::save) fn dry_run(value: &impl serde::Serialize) -> Result<(), Reason> {
+pub(in crate::save) fn to_bytes(value: &impl serde::Serialize) -> Result<Vec<u8>, Reason> {
     use super::read_back::Record;
 
-    Encoder::empty().encode(value)
+    let mut out = Encoder::empty();
+    out.encode(value).map(|()| out.bytes().to_vec())
 }
 
 /// The depth one level further in.

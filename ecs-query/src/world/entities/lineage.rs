@@ -1,0 +1,197 @@
+//! Whether an eid that was kept outside a world still means the same entity.
+//!
+//! A rollback or a restore hands eids out again. Whoever keeps an eid notes the *time* of that. The
+//! world knows for which times and eids it has undone the entity. That knowledge goes back and forth with
+//! the world's state, so a redo makes such an eid good again.
+#![cfg_attr(not(feature = "text"), allow(dead_code))]
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ecs_eid::Eid;
+
+use super::{Entities, new_epoch};
+use crate::eid_runs::EidRuns;
+
+/// It moves only when an eid is kept, so that a program which keeps none records nothing.
+static CLOCK: AtomicU64 = AtomicU64::new(0);
+
+/// An eid, and when it meant the entity that its keeper has in mind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Sighting {
+    pub(crate) eid: Eid,
+    time: u64,
+    /// Its world's family and own number, if it is known which world that is.
+    world: Option<(u64, u64)>,
+}
+
+impl Sighting {
+    pub(crate) fn now(eid: Eid, world: Option<&Lineage>) -> Sighting {
+        Sighting {
+            eid,
+            time: CLOCK.fetch_add(1, Relaxed),
+            world: world.map(|own| (own.family, own.number)),
+        }
+    }
+}
+
+/// These eids meant other entities at these times.
+#[derive(Clone)]
+struct Undone {
+    times: Range<u64>,
+    eids: EidRuns,
+}
+
+/// When a world last became a copy of another.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fork {
+    epoch: u64,
+    time: u64,
+    next: u64,
+}
+
+/// What one state of a world knows of the eids that it shares with other states.
+#[derive(Clone)]
+pub(crate) struct Lineage {
+    /// A world has it in common with its clones.
+    family: u64,
+    /// It stays with the world through a restore.
+    number: u64,
+    /// The eids below this may have come from a world of another family.
+    first_own: u64,
+    fork: Option<Fork>,
+    undone: Option<Arc<[Undone]>>,
+}
+
+impl Lineage {
+    pub(super) fn new(family: u64, first: Eid) -> Lineage {
+        Lineage { family, number: family, first_own: first.get(), fork: None, undone: None }
+    }
+
+    /// Whether nothing says that the eid has passed to another entity. O(undos that ended a kept eid).
+    pub(crate) fn upholds(&self, Sighting { eid, time, world }: Sighting) -> bool {
+        let is_shared = |(family, number)| match family == self.family {
+            true => number == self.number || self.fork.is_some_and(|fork| time < fork.time),
+            false => eid.get() < self.first_own,
+        };
+        world.is_none_or(is_shared)
+            && !self.undone().any(|own| own.times.contains(&time) && own.eids.contains(eid))
+    }
+
+    pub(crate) fn is_related_to(&self, other: &Lineage) -> bool {
+        self.family == other.family
+    }
+
+    fn undone(&self) -> impl Iterator<Item = &Undone> {
+        self.undone.iter().flat_map(|all| all.iter())
+    }
+
+    /// What it has undone of the times from `start` on.
+    fn undone_since(&self, start: u64) -> impl Iterator<Item = Undone> {
+        let later = self.undone().filter(move |own| own.times.end > start);
+        later.map(move |own| Undone {
+            times: own.times.start.max(start)..own.times.end,
+            ..own.clone()
+        })
+    }
+
+    fn with(self, more: impl Iterator<Item = Undone>) -> Lineage {
+        let mut all: Vec<_> = self.undone().cloned().chain(more).collect();
+        all.retain(|own| !own.times.is_empty() && !own.eids.is_empty());
+        all.sort_by_key(|own| (own.times.start, own.times.end));
+        all.dedup_by(|later, own| {
+            if later.times == own.times {
+                own.eids = own.eids.runs().iter().chain(later.eids.runs()).cloned().collect();
+            }
+            later.times == own.times
+        });
+        Lineage { undone: (!all.is_empty()).then(|| all.into()), ..self }
+    }
+}
+
+/// The lineage that a world has now, for a keeper who is asked without the world at hand.
+#[derive(Clone)]
+pub(crate) struct SharedLineage(Arc<Mutex<Lineage>>);
+
+impl SharedLineage {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Lineage> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What a checkpoint has of it.
+#[derive(Clone)]
+pub(super) struct PastLineage {
+    lineage: Lineage,
+    time: u64,
+}
+
+impl Entities {
+    pub(crate) fn lineage(&self) -> &Lineage {
+        &self.lineage
+    }
+
+    pub(crate) fn share_lineage(&mut self) -> SharedLineage {
+        let share = || SharedLineage(Arc::new(Mutex::new(self.lineage.clone())));
+        self.shared_lineage.get_or_insert_with(share).clone()
+    }
+
+    /// Whether the eid has been handed out, and to the entity that was seen.
+    pub(crate) fn recognises(&self, seen: Sighting) -> bool {
+        self.is_past(seen.eid) && self.lineage.upholds(seen)
+    }
+
+    fn set_lineage(&mut self, lineage: Lineage) {
+        self.shared_lineage.iter().for_each(|shared| *shared.lock() = lineage.clone());
+        self.lineage = lineage;
+    }
+
+    pub(super) fn past_lineage(&self) -> PastLineage {
+        PastLineage { lineage: self.lineage.clone(), time: CLOCK.load(Relaxed) }
+    }
+
+    /// Follows a rollback, after which the eids that were `born` on the way mean other entities.
+    pub(super) fn roll_lineage_back(&mut self, far: &PastLineage, born: &EidRuns) {
+        let (mut lineage, times) = (far.lineage.clone(), far.time..CLOCK.load(Relaxed));
+        if !times.is_empty() {
+            let ended = Undone { times, eids: born.clone() };
+            lineage = lineage.with(self.lineage.undone_since(far.time).chain([ended]));
+        }
+        self.set_lineage(lineage);
+    }
+
+    /// The eids that spawns may still hand out.
+    fn unissued(&self) -> EidRuns {
+        let mut eids = EidRuns::at(self.space().reserved(), &self.column);
+        eids.push(self.column.next().get()..u64::MAX);
+        eids
+    }
+
+    /// Prepares for this world to become a copy of `source`.
+    pub(super) fn copy_lineage_from(&mut self, source: &Entities) {
+        let (own, other, time) = (&self.lineage, &source.lineage, CLOCK.load(Relaxed));
+        let fork = Some(Fork { epoch: new_epoch(), time, next: source.column.next().get() });
+        let mut lineage = Lineage { fork, number: own.number, ..other.clone() };
+        if time > 0 {
+            let missing = Undone { times: 0..time, eids: source.unissued() };
+            // Since the two parted, each may have given the same eids to entities of its own.
+            let parted = own.fork.max(other.fork).filter(|_| own.is_related_to(other));
+            let apart = parted.map(|fork| Undone {
+                times: fork.time..time,
+                eids: std::iter::once(fork.next..self.column.next().get()).collect(),
+            });
+            let earlier = own.undone_since(other.fork.map_or(0, |fork| fork.time));
+            lineage = lineage.with(earlier.chain(apart).chain([missing]));
+        }
+        self.set_lineage(lineage);
+    }
+
+    /// Says that the eids so far were read from a file, and so are those of the world that wrote it.
+    #[cfg(feature = "serde")]
+    pub(crate) fn inherit_eids(&mut self) {
+        let missing = Undone { times: 0..CLOCK.load(Relaxed), eids: self.unissued() };
+        let lineage = Lineage::new(self.lineage.family, self.column.next());
+        self.set_lineage(lineage.with([missing].into_iter()));
+    }
+}
