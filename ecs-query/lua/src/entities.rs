@@ -84,9 +84,7 @@ impl State {
         let is_new = entity.is_none();
         let eid = ranks.follow(world, |world| {
             if is_new {
-                return Ok(world
-                    .try_spawn(parts.drain())
-                    .inspect(|&new| spawns.record(new, world))?);
+                return Ok(world.try_spawn(parts.drain()).inspect(|_| spawns.catch_up(world))?);
             }
             let mut entity = visit(world, eid)?;
             edits.into_iter().try_for_each(|edit| edit.apply(&mut entity))?;

@@ -22,8 +22,9 @@ use sealed::Bytes;
 /// A field that a script can see: `bool`, an integer of up to 64 bits, a float, or `Option<Eid>`. The
 /// trait is sealed.
 ///
-/// `None` is 0 in Lua, and a `u64` from 2^63 on is negative. An `i32` wraps, as `int` does. Any
-/// narrower or unsigned integer refuses what is out of its range.
+/// A field refuses a number that is out of its range, with an error that names it. `None` is 0 in Lua.
+/// Lua's own integers are `i64`s, so it sees a `u64` from 2^63 on as negative. A script cannot move a
+/// `u64` across that line in either direction, since that is just what an overflow looks like.
 pub trait FieldType: Bytes {}
 
 impl<T: Bytes> FieldType for T {}
@@ -45,8 +46,8 @@ macro_rules! numbers {
 }
 
 numbers! {
-    u8: Byte, u16: Word, u32: Dword, u64: Uint64, i8: Int8, i16: Int16, i32: Int, i64: Int64,
-    f32: Float, f64: Double
+    u8: Byte, u16: Word, u32: Dword, u64: Uint64, i8: Int8, i16: Int16, i32: Int32, i64: Int64,
+    f32: Float32, f64: Double
 }
 
 impl Bytes for bool {

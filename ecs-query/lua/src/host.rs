@@ -110,7 +110,8 @@ impl Host {
     }
 
     /// Shows scripts a type that was [defined](Registry::define) by the game or by another host's script, or
-    /// a mark such as [`DynType::changed`]. A record whose only field is `value` is a plain value.
+    /// a mark such as [`DynType::changed`]. A record whose only field is `value` is a plain value. Its
+    /// fields refuse what a [`FieldType`] does, unless a script registers the type as its own.
     /// O(fields).
     ///
     /// # Errors
@@ -198,7 +199,10 @@ impl Loan<'_> {
         mem::swap(&mut state.registry, self.registry);
         state.tenure = tenure;
         state.ranks.clear();
-        state.spawns = Spawns::default();
+        state.spawns = match tenure {
+            Tenure::Lent => Spawns::begin(&mut state.world),
+            _ => Spawns::end(self.world),
+        };
     }
 }
 

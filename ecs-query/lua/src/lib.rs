@@ -4,6 +4,7 @@ mod boundary;
 mod bulk;
 mod entities;
 mod expose;
+mod files;
 mod host;
 mod ranks;
 mod rows;

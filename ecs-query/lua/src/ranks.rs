@@ -107,7 +107,7 @@ impl State {
             Some(eid) => Ok(world.insert(eid, value).map(|()| eid)?),
             None => {
                 let new = spawn_at_top(world, value.and(tag.make(&mut [])?))?;
-                spawns.record(new, world);
+                spawns.catch_up(world);
                 Ok(new)
             }
         };

@@ -64,6 +64,7 @@ impl Progress {
         world: &'w mut World,
         spawns: &mut Spawns,
     ) -> Option<Visit<'w>> {
+        spawns.catch_up(world);
         if self.eid.get() == 0 {
             self.serial.set(spawns.count());
         } else if self.serial.get() < spawns.count() || self.is_at_spawns.get() {
@@ -190,7 +191,7 @@ fn verify(
     first: Arg,
     scratch: &mut [u8],
 ) -> Outcome {
-    let seen = view.parse(call, first, scratch)?.to_vec();
+    let seen = view.parse_wrapping(call, first, scratch)?.to_vec();
     let is_same = entity.peek(&view.handle).is_none_or(|mut value| {
         view.with_bytes(&mut value, scratch, |held| {
             view.fields

@@ -18,6 +18,10 @@ pub enum Scalar {
     Int16,
     Uint64,
     Eid,
+    /// A game's `int`, which does not wrap.
+    Int32,
+    /// A game's `float`, which does not round to infinity.
+    Float32,
 }
 
 use Scalar::*;
@@ -26,7 +30,7 @@ const POINTER_FIELD: ecs_query::Scalar =
     if size_of::<usize>() == 8 { ecs_query::Scalar::U64 } else { ecs_query::Scalar::U32 };
 
 /// Each scalar in the order of their declaration, with its name, its size and its type in a record.
-const FACTS: [(Scalar, &str, usize, ecs_query::Scalar); 13] = [
+const FACTS: [(Scalar, &str, usize, ecs_query::Scalar); 15] = [
     (Bool, "bool", 1, ecs_query::Scalar::Bool),
     (Byte, "byte", 1, ecs_query::Scalar::U8),
     (Word, "word", 2, ecs_query::Scalar::U16),
@@ -40,6 +44,8 @@ const FACTS: [(Scalar, &str, usize, ecs_query::Scalar); 13] = [
     (Int16, "int16", 2, ecs_query::Scalar::I16),
     (Uint64, "uint64", 8, ecs_query::Scalar::U64),
     (Eid, "eid", 8, ecs_query::Scalar::Eid),
+    (Int32, "int", 4, ecs_query::Scalar::I32),
+    (Float32, "float", 4, ecs_query::Scalar::F32),
 ];
 
 /// The bytes of a scalar at the start of `bytes`.
@@ -62,7 +68,12 @@ impl Scalar {
 
     /// The one that a field of a game's record is seen as.
     pub(crate) fn seen(field: ecs_query::Scalar) -> Option<Scalar> {
-        FACTS.iter().find(|facts| facts.3 == field && facts.0 != Userdata).map(|facts| facts.0)
+        FACTS.iter().rfind(|facts| facts.3 == field && facts.0 != Userdata).map(|facts| facts.0)
+    }
+
+    /// The one of the same name that a script declares.
+    pub(crate) fn as_declared(self) -> Scalar {
+        Scalar::declared(self.name()).unwrap_or(self)
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -87,7 +98,7 @@ impl Scalar {
     pub(crate) fn push(self, bytes: &[u8], call: &mut Call<'_>) {
         let integer = match self {
             Bool => return call.push_boolean(bytes[0] != 0),
-            Float => return call.push_number(f32::from_ne_bytes(head(bytes)).into()),
+            Float | Float32 => return call.push_number(f32::from_ne_bytes(head(bytes)).into()),
             Double => return call.push_number(f64::from_ne_bytes(head(bytes))),
             Userdata => return call.push_pointer(usize::from_ne_bytes(head(bytes))),
             Byte => bytes[0].into(),
@@ -95,7 +106,7 @@ impl Scalar {
             Dword => u32::from_ne_bytes(head(bytes)).into(),
             Int8 => bytes[0].cast_signed().into(),
             Int16 => i16::from_ne_bytes(head(bytes)).into(),
-            Int => i32::from_ne_bytes(head(bytes)).into(),
+            Int | Int32 => i32::from_ne_bytes(head(bytes)).into(),
             Int64 | Uint64 | Eid => i64::from_ne_bytes(head(bytes)),
         };
         call.push_integer(integer);
@@ -116,6 +127,11 @@ impl Scalar {
             Int8 => put(out, i8::try_from(integer()?).ok()?.to_ne_bytes()),
             Int16 => put(out, i16::try_from(integer()?).ok()?.to_ne_bytes()),
             Int => put(out, (integer()? as i32).to_ne_bytes()),
+            Int32 => put(out, i32::try_from(integer()?).ok()?.to_ne_bytes()),
+            Float32 => {
+                let fits = |number: &f64| (*number as f32).is_finite() || !number.is_finite();
+                put(out, (call.number(arg).filter(fits)? as f32).to_ne_bytes());
+            }
             Int64 | Uint64 | Eid => put(out, integer()?.to_ne_bytes()),
         }
         Some(())
@@ -132,6 +148,8 @@ impl Scalar {
             Dword => "an integer from 0 to 4294967295",
             Int8 => "an integer from -128 to 127",
             Int16 => "an integer from -32768 to 32767",
+            Int32 => "an integer from -2147483648 to 2147483647",
+            Float32 => "a number that a float can hold",
             Int | Int64 | Uint64 => "an integer",
             Eid => "an eid or 0",
         }
@@ -143,7 +161,7 @@ impl Scalar {
         match self {
             Bool => (one[0] != 0) == (other[0] != 0),
             // A NaN may change its bits on the way through a double.
-            Float if is_nan(one) => is_nan(other),
+            Float | Float32 if is_nan(one) => is_nan(other),
             _ => one[..self.size()] == other[..self.size()],
         }
     }

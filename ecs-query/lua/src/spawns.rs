@@ -1,20 +1,21 @@
-//! The order in which scripts have made entities, where their eids do not tell it.
+//! The order in which entities were made during a loan, where their eids do not tell it.
 //!
 //! A loop visits what is made during it last, in that order. Without clusters, going by eid does so.
 //! With them, a new entity may lie anywhere, so a loop passes over those and then takes them from here.
 
 use std::collections::HashMap;
 
-use ecs_query::raw::has_clusters;
+use ecs_query::raw::{has_clusters, record_births, take_births};
 use ecs_query::{Eid, World};
 
 /// Entries that may pile up before the dead are first dropped.
 const UNPRUNED: usize = 1024;
 
-/// The entities that scripts have made during this loan, if the world has clusters. Each has a
-/// *serial*, which counts from 0.
+/// The entities that scripts and hooks have made during this loan, if the world has clusters. Each
+/// has a *serial*, which counts from 0.
 #[derive(Default)]
 pub(crate) struct Spawns {
+    is_on: bool,
     count: u64,
     /// By ascending serial. It has all that are live.
     all: Vec<(u64, Eid)>,
@@ -25,24 +26,43 @@ pub(crate) struct Spawns {
 }
 
 impl Spawns {
+    /// Begins a loan of `world`.
+    pub(crate) fn begin(world: &mut World) -> Spawns {
+        let is_on = has_clusters(world);
+        record_births(world, is_on);
+        Spawns { is_on, ..Spawns::default() }
+    }
+
+    /// Ends it.
+    pub(crate) fn end(world: &mut World) -> Spawns {
+        record_births(world, false);
+        Spawns::default()
+    }
+
     /// The serial of the next entity.
     #[inline(always)]
     pub(crate) fn count(&self) -> u64 {
         self.count
     }
 
-    /// Follows a script's spawn. Amortised O(1).
-    #[inline]
-    pub(crate) fn record(&mut self, eid: Eid, world: &World) {
-        if !has_clusters(world) {
-            return;
+    /// Learns of the spawns since the last call. Amortised O(1) for each.
+    #[inline(always)]
+    pub(crate) fn catch_up(&mut self, world: &mut World) {
+        if self.is_on {
+            self.take_from(world);
         }
+    }
+
+    #[inline(never)]
+    fn take_from(&mut self, world: &mut World) {
         if self.all.len() > 2 * self.pruned + UNPRUNED {
             self.all.retain(|&(_, eid)| world.contains(eid));
             (self.pruned, self.serials) = (self.all.len(), HashMap::new());
         }
-        self.all.push((self.count, eid));
-        self.count += 1;
+        for eid in take_births(world) {
+            self.all.push((self.count, eid));
+            self.count += 1;
+        }
     }
 
     /// Whether an entity has this serial or a later one.

@@ -103,6 +103,7 @@ impl State {
                 fields: vec![field.clone()],
                 size: view.size,
                 codec: view.codec.clone().map(|(codec, _)| (codec, at)),
+                has_unsigned: view.has_unsigned,
             });
         let (aliases, number): (Vec<_>, _) = (aliases.collect(), self.views.0.len());
         self.views.0.extend(std::iter::once(view).chain(aliases));
@@ -135,6 +136,18 @@ impl State {
         self.declared.extend(is_lent.then_some((number, is_saved)));
         call.push_integer(number as i64);
         call.push_integer(size as i64);
+        Ok(())
+    }
+
+    /// `(view)`: lets a type that a script registers behave as the script's own, unless it is a Rust type.
+    pub(crate) fn own(&mut self, call: &mut Call<'_>) -> Outcome {
+        let (number, view) = self.views.take_numbered(call)?;
+        let aliases = view.extra_args();
+        for view in
+            self.views.0[number..=number + aliases].iter_mut().filter(|own| own.codec.is_none())
+        {
+            view.fields.iter_mut().for_each(|field| field.scalar = field.scalar.as_declared());
+        }
         Ok(())
     }
 

@@ -66,6 +66,8 @@ pub(crate) struct View {
     pub(crate) size: usize,
     /// With the position of the first field that it shows.
     pub(crate) codec: Option<(Arc<dyn Codec>, usize)>,
+    /// Whether the whole value has a `uint64`.
+    pub(crate) has_unsigned: bool,
 }
 
 impl View {
@@ -76,7 +78,8 @@ impl View {
         (fields, size): (Vec<Field>, usize),
     ) -> View {
         let handle = Handle::of_opaque::<Stored>(of).unwrap_or_else(|| Handle::new(of));
-        View { name: name.into(), handle, shape, fields, size, codec: None }
+        let has_unsigned = fields.iter().any(|field| field.scalar == Scalar::Uint64);
+        View { name: name.into(), handle, shape, fields, size, codec: None, has_unsigned }
     }
 
     pub(crate) fn dyn_type(&self) -> DynType {
@@ -149,9 +152,58 @@ impl View {
         if self.shape == Shape::Struct { self.fields.len() } else { 0 }
     }
 
-    /// Takes the rest of a value that begins with `first`, and gives the bytes of a whole one.
+    /// Takes the rest of a new value that begins with `first`, and gives the bytes of a whole one.
     #[inline(always)]
     pub(crate) fn parse<'s>(
+        &self,
+        call: &mut Call<'_>,
+        first: Arg,
+        scratch: &'s mut [u8],
+    ) -> Outcome<&'s mut [u8]> {
+        let bytes = self.parse_wrapping(call, first, scratch)?;
+        if self.has_unsigned {
+            self.check_unsigned(bytes, None)?;
+        }
+        Ok(bytes)
+    }
+
+    /// Fails if a `uint64` has another sign in Lua than it had, or is negative in a new value.
+    fn check_unsigned(&self, new: &[u8], old: Option<&[u8]>) -> Outcome {
+        for field in self.fields.iter().filter(|field| field.scalar == Scalar::Uint64) {
+            let number = |bytes: &[u8]| i64::from_ne_bytes(head(&bytes[field.offset..]));
+            let (new, old) = (number(new), old.map_or(0, number));
+            if (new < 0) != (old < 0) {
+                let (dot, name) =
+                    if self.shape == Shape::Struct { (".", &*field.name) } else { ("", "") };
+                return Err(fault!(
+                    "`{}{dot}{name}` is unsigned, and going from {} to {new} would wrap it",
+                    self.name,
+                    old.cast_unsigned()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// As [`parse`](Self::parse), for a value that is to replace the entity's.
+    #[inline(never)]
+    fn parse_over<'s>(
+        &self,
+        entity: &mut Visit<'_>,
+        call: &mut Call<'_>,
+        first: Arg,
+        scratch: &'s mut [u8],
+    ) -> Outcome<&'s mut [u8]> {
+        let old = entity
+            .peek(&self.handle)
+            .map(|mut value| self.with_bytes(&mut value, scratch, <[u8]>::to_vec));
+        let bytes = self.parse_wrapping(call, first, scratch)?;
+        self.check_unsigned(bytes, old.as_deref()).map(|()| bytes)
+    }
+
+    /// As [`parse`](Self::parse), but a `uint64` takes any integer.
+    #[inline(always)]
+    pub(crate) fn parse_wrapping<'s>(
         &self,
         call: &mut Call<'_>,
         first: Arg,
@@ -273,6 +325,9 @@ impl View {
     ) -> Outcome {
         let bytes = match self.shape {
             Shape::Lua => Ok(&mut [][..]),
+            _ if self.has_unsigned && !(takes_bytes && call.lua_type(first) == LuaType::String) => {
+                self.parse_over(entity, call, first, scratch)
+            }
             _ if takes_bytes => self.parse_or_copy(call, first, scratch),
             _ => self.parse(call, first, scratch),
         };

@@ -36,10 +36,11 @@ macro_rules! primitives {
 }
 
 const PRIMITIVES: &[(&str, lua_CFunction)] = &primitives! {
-    define plan first read write count filter
+    define own plan first read write count filter
     give give_plain get set encode exist remove
     renew update clear clear_all memory collect eids swap propagate group_add group_enable group_get
     nth temporary section load_eids load_section generate_eids
+    descriptor_path draft_path drop_draft finish_draft
 };
 
 /// Pushes a table of the primitives of a world.

@@ -13,10 +13,12 @@
 mod bridge;
 mod call;
 mod open;
+mod paths;
 mod pointers;
 mod spread;
 
 pub(crate) use call::{Arg, Call, LuaType};
 pub(crate) use open::{glue_function, primitives_of};
 pub use open::{luaopen_ecs, luaopen_ecs_core, preload};
+pub(crate) use paths::native_path;
 pub(crate) use pointers::note_minted;

@@ -36,6 +36,13 @@ fn is_suspect(address: usize) -> bool {
     address == 0 || minted().as_ref().is_none_or(|all| all.contains(&address))
 }
 
+/// An offset in each page that so many bytes touch.
+#[cfg(any(unix, windows))]
+fn probes(len: usize) -> impl Iterator<Item = usize> {
+    const SMALLEST_PAGE: usize = 4096;
+    (0..len).step_by(SMALLEST_PAGE).chain(len.checked_sub(1))
+}
+
 /// Asks the system to copy a byte of each page into a pipe, which it refuses where a read would crash.
 #[cfg(unix)]
 fn is_readable(start: *const u8, len: usize) -> bool {
@@ -45,16 +52,37 @@ fn is_readable(start: *const u8, len: usize) -> bool {
     unsafe extern "C" {
         fn write(file: c_int, bytes: *const c_void, len: usize) -> isize;
     }
-    const SMALLEST_PAGE: usize = 4096;
     let Ok((mut reader, writer)) = std::io::pipe() else { return false };
-    (0..len).step_by(SMALLEST_PAGE).chain(len.checked_sub(1)).all(|at| {
+    probes(len).all(|at| {
         // SAFETY: the pipe is open and empty, and the system checks the address.
         let written = unsafe { write(writer.as_raw_fd(), start.wrapping_add(at).cast(), 1) };
         written == 1 && reader.read_exact(&mut [0]).is_ok()
     })
 }
 
-#[cfg(not(unix))]
+/// Asks the system to copy a byte of each page, which it refuses where a read would crash.
+#[cfg(windows)]
+fn is_readable(start: *const u8, len: usize) -> bool {
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn GetCurrentProcess() -> *mut c_void;
+        fn ReadProcessMemory(
+            process: *mut c_void,
+            from: *const u8,
+            to: *mut u8,
+            len: usize,
+            read: *mut usize,
+        ) -> c_int;
+    }
+    probes(len).all(|at| {
+        // SAFETY: the system checks the address, and there is room for the one byte.
+        unsafe {
+            ReadProcessMemory(GetCurrentProcess(), start.wrapping_add(at), &mut 0, 1, &mut 0) != 0
+        }
+    })
+}
+
+#[cfg(not(any(unix, windows)))]
 fn is_readable(_: *const u8, _: usize) -> bool {
     false
 }

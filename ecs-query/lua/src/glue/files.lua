@@ -2,19 +2,29 @@
 -- that away leaves scripts no files.
 local glue = ...
 local ecs, World, contexts, fail, is_count = glue.ecs, glue.World, glue.contexts, glue.fail, glue.is_count
-local setmetatable, tostring, type = setmetatable, tostring, type
+local pcall, setmetatable, tostring, type = pcall, setmetatable, tostring, type
 
 local MOST_ENTITIES, EID_BYTES, RANK_BYTES = (1 << 24) - 1, 8, 3
+-- `ENOENT`, on every system.
+local NO_SUCH_FILE = 2
 
-local function open(file, mode, descriptor_mode)
+-- The primitives for files need no world, and are made when they are first needed.
+local made
+local function system()
+  made = made or glue.primitives()
+  return made
+end
+
+local function path_of(file)
   if not io then fail "this Lua has no `io` library, so it cannot open files" end
-  if is_count(file) then
-    file, mode = "/dev/fd/" .. (file | 0), descriptor_mode
-  elseif type(file) ~= "string" then
-    fail("a file is a path or a descriptor, not " .. tostring(file))
-  end
-  local handle, reason = io.open(file, mode)
-  return { handle = handle or fail("cannot open " .. reason), path = file }
+  if is_count(file) then return system().descriptor_path(file | 0) end
+  if type(file) ~= "string" then fail("a file is a path or a descriptor, not " .. tostring(file)) end
+  return file
+end
+
+local function open(path, mode)
+  local handle, reason = io.open(path, mode)
+  return handle or fail("cannot open " .. tostring(reason))
 end
 
 -- Returns what makes an object with these methods, and the private state of each.
@@ -32,47 +42,84 @@ local Writer, Reader = {}, {}
 local new_writer, writers = class("writer", Writer)
 local new_reader, readers = class("reader", Reader)
 
-function ecs.writer(file)
-  local state = open(file, "wb", "ab")
-  state.sections, state.len = {}, 0
-  return new_writer(state)
+-- Whether `io` makes the draft of a file where the system sees it. One that a game has replaced may not.
+local function can_draft(path, draft)
+  system().drop_draft(path)
+  local is_open, handle = pcall(io.open, draft, "wb")
+  if not (is_open and handle) then return false end
+  handle:close()
+  if system().drop_draft(path) then return true end
+  if os and os.remove then pcall(os.remove, draft) end
+  return false
 end
 
-local function close(state)
-  local handle = state.handle
-  state.handle = nil
-  return handle:close()
+-- A writer keeps its sections until it is closed, so one that fails or is forgotten has touched nothing. It
+-- has a `draft` to write them to, or else the `handle` of what cannot be replaced, or else neither.
+function ecs.writer(file)
+  local path = path_of(file)
+  local state, draft = { path = path, sections = {}, pieces = {}, len = 0 }, system().draft_path(path)
+  if not draft then
+    state.handle = open(path, is_count(file) and "ab" or "wb")
+    return new_writer(state)
+  end
+  -- A file that `io` would not write is refused here, even if its folder allows a rename.
+  local old, _, code = io.open(path, "r+b")
+  if old then old:close() end
+  if (old or code == NO_SUCH_FILE) and can_draft(path, draft) then
+    state.draft = draft
+  else
+    open(path, "ab"):close()
+  end
+  return new_writer(state)
 end
 
 function Writer:write(world, id)
   local state, context = writers[self], contexts[world]
-  if not state.handle then fail "the writer is closed" end
+  if not state.pieces then fail "the writer is closed" end
   local of = context.by_id[id] or fail("a section is written by the `component_id` of a type, not by " .. tostring(id))
   local count, bytes = context.section(of.view)
-  local is_written, reason = state.handle:write(bytes)
-  if not is_written then
-    close(state)
-    fail("cannot write " .. state.path .. ": " .. reason)
-  end
-  state.sections[#state.sections + 1] = { offset = state.len, stride = of.view and of.size, n = count }
+  local at = #state.sections + 1
+  state.pieces[at] = bytes
+  state.sections[at] = { offset = state.len, stride = of.view and of.size, n = count }
   state.len = state.len + #bytes
+end
+
+-- Closes the handle, and returns the reason if anything fails.
+local function write_all(handle, pieces, count)
+  for at = 1, count do
+    local is_written, reason = handle:write(pieces[at])
+    if not is_written then
+      handle:close()
+      return tostring(reason)
+    end
+  end
+  local is_written, reason = handle:close()
+  return not is_written and tostring(reason) or nil
 end
 
 function Writer:close()
   local state = writers[self]
-  if not state.handle then fail "the writer is closed" end
-  local is_written, reason = close(state)
-  if not is_written then fail("cannot write " .. state.path .. ": " .. reason) end
+  local pieces = state.pieces or fail "the writer is closed"
+  state.pieces = nil
+  local reason = write_all(state.handle or open(state.draft or state.path, "wb"), pieces, #state.sections)
+  if state.draft then
+    reason = reason or system().finish_draft(state.path)
+    if reason then system().drop_draft(state.path) end
+  end
+  if reason then fail("cannot write " .. state.path .. ": " .. reason) end
   return state.sections
 end
 
 function ecs.reader(file)
-  return new_reader(open(file, "rb", "rb"))
+  local path = path_of(file)
+  return new_reader { handle = open(path, "rb"), path = path }
 end
 
 function Reader:close()
   local state = readers[self]
-  if state.handle then close(state) end
+  local handle = state.handle
+  state.handle = nil
+  if handle then handle:close() end
 end
 
 -- It looks at the length first, so that a wrong count allocates nothing.

@@ -140,6 +140,7 @@ function World:register(declaration)
     if known.form ~= of.form or known.is_saved == not of.is_saved then
       fail("the name `" .. of.name .. "` is taken by a type with another kind, other fields or another `saved`")
     end
+    context.own(known.view)
     return publish(context, known, hooks)
   end
   free_id(context, of.name)

@@ -206,3 +206,25 @@ fn reserved_eid_names_nobody_and_joins_no_group() {
     );
     assert_eq!(members, [2]);
 }
+
+#[test]
+fn loop_visits_what_a_hook_spawns_as_it_does_without_clusters() {
+    let seen = [clustered(), populate(Game::new())].map(|mut game| {
+        game.world.on_add(|_, health: &mut Health, _, context| {
+            if (1..10).contains(&health.0) {
+                context.commands.spawn((Health(health.0 + 10), Asleep));
+                context.commands.spawn((Health(health.0 + 20),));
+            }
+        });
+        game.run::<Vec<u32>>(&format!(
+            "{MAKE}
+             local seen = {{}}
+             for e in w:select 'health:in' do
+               seen[#seen + 1] = e.health
+               if #seen == 3 or #seen == 6 then make(#seen // 3) end
+             end
+             return seen"
+        ))
+    });
+    assert_eq!(seen, [[0, 0, 0, 1, 11, 21, 2, 12, 22]; 2]);
+}
