@@ -233,6 +233,7 @@ impl Followers {
             Verb::Restore => Origin::Restored,
             Verb::Rollback => Origin::RolledBack,
             Verb::Duplicate => Origin::Imported,
+            Verb::Twin if op.bit(0) => Origin::Loaded,
             _ => Origin::Inserted,
         };
         assert!(std::mem::take(origins).iter().all(|found| *found == format!("{origin:?}")));

@@ -88,13 +88,13 @@ fn assert_portable_run(has_clusters: bool, hash: u64) {
 
 #[test]
 fn one_run_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() {
-    assert_portable_run(false, 0xe8e7_77c0_a617_ea91);
+    assert_portable_run(false, 0x44fe_101a_f773_02c4);
 }
 
 /// A change to the sizes of blocks changes this hash too.
 #[test]
 fn one_run_with_clusters_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() {
-    assert_portable_run(true, 0x124b_c884_acb4_a60a);
+    assert_portable_run(true, 0x4397_3e11_be25_5acc);
 }
 
 #[test]
