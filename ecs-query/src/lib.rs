@@ -61,7 +61,7 @@ pub use save::{Archive, ArchiveError, Slot};
 #[cfg(feature = "serde")]
 pub use save::{Checksum, Salvage, SaveError};
 #[cfg(feature = "text")]
-pub use save::{Edit, EntityNames, Level, Text};
+pub use save::{Edit, EntityNames, Level, Levels, Text};
 pub use store::{DynMut, DynRef, DynValue, Ref, RefMut};
 pub use watch::{Cause, Changes, DynWatcher, Watcher};
 pub use world::{Memory, Status, World};
@@ -70,6 +70,8 @@ pub use world::{Memory, Status, World};
 #[doc(hidden)]
 pub mod raw {
     pub use crate::bundle::{PartMut, Parts};
-    pub use crate::direct::{Filter, Visit, has_clusters, has_hooks, is_past};
+    pub use crate::direct::{
+        Filter, Visit, has_clusters, has_hooks, is_past, record_births, take_births,
+    };
     pub use crate::store::Handle;
 }

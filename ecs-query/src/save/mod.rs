@@ -37,5 +37,5 @@ pub(crate) use defined::Saving;
 pub use error::SaveError;
 pub(crate) use format::{Format, Names};
 #[cfg(feature = "text")]
-pub use text::{Edit, EntityNames, Level, Text};
+pub use text::{Edit, EntityNames, Level, Levels, Text};
 pub use with_cells::Salvage;

@@ -1,6 +1,8 @@
 //! Which entities are live, unloaded and dead. No other module changes that, and each change here
 //! takes the stores along.
 
+mod births;
+mod lineage;
 mod reserve;
 mod rewinds;
 mod roll;
@@ -14,6 +16,9 @@ use ecs_core::raw::{Bits, PAGE, Panics, Space};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
+#[cfg(feature = "text")]
+pub(crate) use lineage::Sighting;
+pub(crate) use lineage::{Lineage, SharedLineage};
 pub(crate) use roll::Moves;
 pub(crate) use rollback::Standing;
 
@@ -22,6 +27,7 @@ use crate::clusters::Clusters;
 use crate::eid_runs::EidRuns;
 use crate::ledger::Homes;
 use crate::store::{Indexes, Stores};
+use births::Births;
 use rewinds::Rewinds;
 use roll::Roll;
 
@@ -39,6 +45,9 @@ pub(crate) struct Entities {
     /// compared only within one epoch.
     epoch: u64,
     rewinds: Rewinds,
+    births: Option<Box<Births>>,
+    lineage: Lineage,
+    shared_lineage: Option<SharedLineage>,
     /// It is there while the world has checkpoints. Each change of a place is noted in it first.
     roll: Option<Box<Roll>>,
 }
@@ -60,7 +69,8 @@ impl Entities {
     pub(crate) fn new(first: Eid) -> Entities {
         let (homes, clusters, rewinds, roll) = Default::default();
         let (column, epoch) = (Column::new(first), new_epoch());
-        Entities { column, homes, clusters, epoch, rewinds, roll }
+        let (births, lineage, shared_lineage) = (None, Lineage::new(epoch, first), None);
+        Entities { column, homes, clusters, epoch, rewinds, births, lineage, shared_lineage, roll }
     }
 
     #[inline]
@@ -280,12 +290,20 @@ impl Entities {
         self.close_all_blocks();
         self.note_all(false);
         let (roll, clusters) = (self.roll.take(), self.clusters.take());
-        *self = Entities { roll, clusters, ..Entities::new(self.column.next()) };
+        let (lineage, shared_lineage) = (self.lineage.clone(), self.shared_lineage.take());
+        *self = Entities {
+            roll,
+            clusters,
+            lineage,
+            shared_lineage,
+            ..Entities::new(self.column.next())
+        };
         stores.erase(Indexes::All, panics);
     }
 
     /// Follows the cloning of the stores of `source`'s world into those of this one.
     pub(crate) fn copy_from(&mut self, source: &Entities) {
+        self.copy_lineage_from(source);
         self.note_all(false);
         self.column.copy_from(&source.column);
         self.column.space_mut().release_all();

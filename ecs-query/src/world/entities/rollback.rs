@@ -6,6 +6,7 @@ use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
 use super::Entities;
+use super::lineage::PastLineage;
 use super::roll::{Moves, Place};
 use crate::World;
 use crate::clusters::Declarations;
@@ -24,6 +25,7 @@ pub(crate) struct Standing {
     next: Eid,
     pub(super) homes: Homes,
     declared: Option<Arc<Declarations>>,
+    lineage: PastLineage,
 }
 
 impl Standing {
@@ -156,6 +158,7 @@ impl Entities {
             next: self.column.next(),
             homes: self.homes.clone(),
             declared: self.clusters().map(|own| own.declared.clone()),
+            lineage: self.past_lineage(),
         }
     }
 
@@ -207,6 +210,7 @@ impl World {
         self.entities.reserve_unloaded(&reserved, &mut indexes);
         choose(self, &mut indexes, |_, far| far == Place::Live);
         self.entities.wake(&indexes);
+        self.entities.roll_lineage_back(&far.lineage, &moves.born);
         let Entities { homes, rewinds, roll, .. } = &mut self.entities;
         *homes = far.homes.clone();
         rewinds.record(&moves.born);
