@@ -66,12 +66,14 @@ pub use store::{DynMut, DynRef, DynValue, Ref, RefMut};
 pub use watch::{Cause, Changes, DynWatcher, Watcher};
 pub use world::{Memory, Status, World};
 
-/// Entity by entity access for the Lua module. It may change in any release.
+/// What the Lua module needs besides the API. It may change in any release.
 #[doc(hidden)]
 pub mod raw {
     pub use crate::bundle::{PartMut, Parts};
     pub use crate::direct::{
         Filter, Visit, has_clusters, has_hooks, is_past, record_births, take_births,
     };
+    #[cfg(all(feature = "serde", not(target_family = "wasm")))]
+    pub use crate::save::system::{sync, sync_name, take_over};
     pub use crate::store::Handle;
 }

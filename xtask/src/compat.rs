@@ -126,7 +126,10 @@ fn stub_removed_calls(folder: &Path) -> Outcome {
         let extension = path.extension().unwrap_or_default();
         if path.is_dir() {
             stub_removed_calls(&path)?;
-        } else if extension == "rs" && let text = fs::read_to_string(&path)? && is_outdated(&text) {
+        } else if extension == "rs"
+            && let text = fs::read_to_string(&path)?
+            && is_outdated(&text)
+        {
             let text = REMOVED_ERRORS.iter().fold(text, |text, (old, new)| text.replace(old, new));
             fs::write(&path, text + "use released::removed::CellFiles as _;\n")?;
         } else if extension == "md" {
@@ -174,10 +177,12 @@ fn check_release(Release { commit, features, skipped }: Release) -> Outcome {
         run(cargo(words).env("CARGO_TARGET_DIR", tree.with_file_name("build")).current_dir(&tree))
     };
     let features = format!("--features={features}");
-    let skipped: Vec<_> = skipped.lines().filter(|own| !own.is_empty() && !own.starts_with('#')).collect();
+    let skipped: Vec<_> =
+        skipped.lines().filter(|own| !own.is_empty() && !own.starts_with('#')).collect();
     let skips: String = skipped.iter().map(|name| format!(" --skip {name}")).collect();
     in_tree(&format!("test {features} --no-fail-fast -- --exact{skips}"))?;
-    let mut runnable = examples.iter().filter(|(name, _)| name != INTERACTIVE && !skipped.contains(&&**name));
+    let mut runnable =
+        examples.iter().filter(|(name, _)| name != INTERACTIVE && !skipped.contains(&&**name));
     runnable.try_for_each(|(name, _)| in_tree(&format!("run {features} --example {name}")))
 }
 

@@ -43,7 +43,8 @@ fn runs(program: &str) -> bool {
 
 /// What this machine lacks for a target that needs these programs.
 fn lacks(target: &str, programs: &[&str]) -> Vec<String> {
-    let mut missing: Vec<_> = programs.iter().filter(|own| !runs(own)).map(|&own| own.into()).collect();
+    let mut missing: Vec<_> =
+        programs.iter().filter(|own| !runs(own)).map(|&own| own.into()).collect();
     if !has_std(target) && !rustc_path("--print sysroot", "lib/rustlib/src/rust/library") {
         missing.push("its standard library or rust-src".into());
     }
@@ -92,14 +93,17 @@ fn on_windows(wine: &str) -> Outcome {
     fs::create_dir_all(&folder)?;
     fs::write(folder.join("random.c"), BCRYPT_PRIMITIVES)?;
     run(command(MINGW, "-shared random.c -o bcryptprimitives.dll -ladvapi32").current_dir(&folder))?;
-    ["--no-fail-fast --test formats --test model --test archive --test embedded", "--test world -- save::"]
-        .into_iter()
-        .try_for_each(|tests| {
-            let mut test = test(WINDOWS, &[wine]);
-            test.env("WINEPREFIX", folder.join("prefix")).env("WINEPATH", &folder);
-            test.env("WINEDEBUG", "-all").env_remove("ECS_MODEL_CASES");
-            run(test.args(["-p", "ecs-lua"]).args(tests.split(' ')))
-        })
+    [
+        "--no-fail-fast --test formats --test model --test archive --test embedded",
+        "--test world -- save::",
+    ]
+    .into_iter()
+    .try_for_each(|tests| {
+        let mut test = test(WINDOWS, &[wine]);
+        test.env("WINEPREFIX", folder.join("prefix")).env("WINEPATH", &folder);
+        test.env("WINEDEBUG", "-all").env_remove("ECS_MODEL_CASES");
+        run(test.args(["-p", "ecs-lua"]).args(tests.split(' ')))
+    })
 }
 
 /// Nothing here can run a program for macOS, or compile SQLite for it. So it is told to link one.

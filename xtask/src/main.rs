@@ -103,7 +103,9 @@ fn task(name: &str, args: &[OsString]) -> Outcome<ExitCode> {
         ("build-cost", 0) => build_cost::measure()?,
         ("ci", 0) => checks::ci()?,
         ("compat", 0) => compat::check()?,
-        ("cross", ..=1) => cross::check(&args.first().cloned().unwrap_or_default().to_string_lossy())?,
+        ("cross", ..=1) => {
+            cross::check(&args.first().cloned().unwrap_or_default().to_string_lossy())?
+        }
         ("dist-check", 0) => dist::check()?,
         ("fuzz", ..=1) => checks::fuzz(number(args.first(), 600)?)?,
         ("lua", 1) if args[0] == "build" => lua::build()?,

@@ -3,8 +3,10 @@
 //! The glue still opens every file through `io`, so that a game decides which ones a script may have.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
+
+use ecs_query::raw::{sync, sync_name, take_over};
 
 use crate::boundary::{Call, native_path};
 use crate::state::{Outcome, State, fault, take_whole};
@@ -57,35 +59,13 @@ impl Target {
         // Windows syncs only a file that is open for writing.
         let file = File::options().write(true).open(&self.draft)?;
         if let Ok(old) = fs::metadata(&self.path) {
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::{MetadataExt, fchown};
-                _ = fchown(&file, Some(old.uid()), Some(old.gid()));
-            }
-            // Some volumes have no permissions.
-            _ = file.set_permissions(old.permissions());
+            take_over(&file, &old)?;
         }
         sync(&file)?;
         fs::rename(&self.draft, &self.path)?;
-        // This makes the rename last. The file has been replaced, so a failure is no longer the save's.
-        match cfg!(unix) {
-            true => _ = File::open(folder_of(&self.path)).and_then(|folder| folder.sync_all()),
-            false => _ = file.sync_all(),
-        }
+        sync_name(&file, folder_of(&self.path));
         Ok(())
     }
-}
-
-/// Some volumes, such as network ones on macOS, refuse a full sync.
-fn sync(file: &File) -> io::Result<()> {
-    /// macOS's `ENOTTY` and `ENOTSUP`.
-    const REFUSALS: [i32; 2] = [25, 45];
-    let is_refusal = |error: &io::Error| {
-        matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::InvalidInput)
-            || cfg!(target_vendor = "apple")
-                && error.raw_os_error().is_some_and(|code| REFUSALS.contains(&code))
-    };
-    file.sync_all().or_else(|error| if is_refusal(&error) { Ok(()) } else { Err(error) })
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use twox_hash::XxHash64;
 
 use super::format::Values;
-use super::value::described::sorting_flattened_maps;
+use super::value::summing;
 use super::write::{Saver, encode_resources};
 use super::{SaveError, clusters};
 use crate::clusters::Clusters;
@@ -157,7 +157,7 @@ impl World {
     /// [`SaveError::Unregistered`], [`SaveError::World`] or [`SaveError::Value`], as for `save`.
     pub fn checksum(&self, registry: &Registry) -> Result<Checksum, SaveError> {
         let mut panics = Panics::default();
-        let outcome = sorting_flattened_maps(|| self.sum_whole(registry, &mut panics));
+        let outcome = summing(|| self.sum_whole(registry, &mut panics));
         panics.resume_or(outcome)
     }
 
@@ -176,7 +176,7 @@ impl World {
         let indexes = eids.into_iter().filter_map(|eid| self.column().index_of(eid));
         indexes.for_each(|index| _ = chosen.insert(index));
         let saver = Saver::new(self, &chosen, registry)?;
-        let outcome = sorting_flattened_maps(|| self.sum_entities(&saver, &chosen, &mut panics));
+        let outcome = summing(|| self.sum_entities(&saver, &chosen, &mut panics));
         panics.resume_or(outcome)
     }
 

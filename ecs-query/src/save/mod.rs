@@ -24,7 +24,7 @@ mod replace;
 mod set;
 mod shape;
 #[cfg(not(target_family = "wasm"))]
-mod system;
+pub(crate) mod system;
 #[cfg(feature = "text")]
 mod text;
 mod value;

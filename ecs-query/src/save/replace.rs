@@ -1,10 +1,10 @@
 //! Replacing a file so that a crash or a failure leaves the old one whole, and nothing else.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, Metadata, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use super::system::{Claim, sync, sync_name};
+use super::system::{Claim, sync, sync_name, take_over};
 
 /// How the name of a file begins while it is being written.
 const TEMPORARY: &str = ".ecs-saving-";
@@ -83,14 +83,4 @@ fn remove_leftovers(folder: &Path) {
             drop(fs::remove_file(entry.path()));
         }
     }
-}
-
-/// Gives a new file the permissions of the old one, and its owner if this user may.
-fn take_over(file: &File, old: &Metadata) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        _ = fchown(file, Some(old.uid()), Some(old.gid()));
-    }
-    file.set_permissions(old.permissions())
 }

@@ -1,13 +1,16 @@
 //! The calls on files in which operating systems differ.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, Metadata, OpenOptions};
 use std::io;
 use std::path::Path;
 
 /// Waits until a file is on the disk.
 ///
 /// On Apple's systems `sync_all` asks for `F_FULLFSYNC`, which some volumes lack. They have `fsync`.
-pub(super) fn sync(file: &File) -> io::Result<()> {
+///
+/// # Errors
+/// The system's.
+pub fn sync(file: &File) -> io::Result<()> {
     match file.sync_all() {
         #[cfg(target_vendor = "apple")]
         Err(error) if lacks_full_sync(&error) => Ok(rustix::fs::fsync(file)?),
@@ -24,10 +27,27 @@ fn lacks_full_sync(error: &io::Error) -> bool {
 
 /// Has the new name of `file` outlast a loss of power. The file is in place whatever happens here, and
 /// some file systems cannot sync a folder, so nothing counts as a failure.
-pub(super) fn sync_name(file: &File, folder: &Path) {
+pub fn sync_name(file: &File, folder: &Path) {
     // Windows syncs no folder. Flushing a file writes its metadata, with its name.
     if cfg!(windows) || File::open(folder).and_then(|folder| sync(&folder)).is_err() {
         drop(sync(file));
+    }
+}
+
+/// Gives a new file the permissions of the old one, and its owner if this user may.
+///
+/// # Errors
+/// If the permissions cannot be read or set.
+pub fn take_over(file: &File, old: &Metadata) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        _ = fchown(file, Some(old.uid()), Some(old.gid()));
+    }
+    // Some volumes give all files the same, and refuse the call.
+    match file.metadata()?.permissions() == old.permissions() {
+        true => Ok(()),
+        false => file.set_permissions(old.permissions()),
     }
 }
 

@@ -61,6 +61,9 @@ impl Archive {
     /// As for [`World::save`], or [`ArchiveError::OtherArchive`]. A later failure is
     /// [`ArchiveError::NotSaved`]. It comes from the next call of `poll`, `flush`, [`close`](Self::close),
     /// [`slots`](Self::slots), [`to_bytes`](Self::to_bytes), or [`load`](Self::load) of that slot.
+    ///
+    /// # Panics
+    /// Passes on a panic of a type's `Clone` or `Serialize`. Nothing is then saved.
     pub fn save(&mut self, world: &World, name: &str) -> Result<(), ArchiveError> {
         self.check_owner(world)?;
         let slot = (name.to_owned(), (!cfg!(target_family = "wasm")).then(SystemTime::now));

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::Reason;
 use super::listener::{Call, Listener};
 use super::origin::is_hash_order;
+use super::summing::is_summing;
 
 /// Reports the calls of `value`, and returns the hash after them.
 #[inline]
@@ -139,7 +140,7 @@ impl<L: Listener> Elements<'_, L> {
         mut items: I,
         push: impl Fn(&mut Self, I::Item) -> Result<(), Reason>,
     ) -> Result<u64, Reason> {
-        if L::SORTS && is_hash_order(type_name::<I>()) {
+        if L::SORTS && is_hash_order(type_name::<I>()) && is_summing() {
             let mut bounds = SmallVec::<[usize; 32]>::from_slice(&[self.listener.position()]);
             for item in items {
                 push(&mut self, item)?;

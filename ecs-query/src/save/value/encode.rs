@@ -83,7 +83,7 @@ fn mix(hash: u64, word: u64) -> u64 {
     (hash.rotate_left(26) ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-/// Writes the bytes that postcard's own serializer would, but with the entries of hash tables sorted.
+/// Writes the bytes that postcard's own serializer would. For a checksum, it sorts hash tables.
 pub(super) struct Encoder {
     buffer: Vec<u8>,
     len: usize,

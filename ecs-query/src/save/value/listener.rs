@@ -44,7 +44,7 @@ pub(in crate::save) enum Call {
 pub(super) trait Listener {
     /// Whether a sequence or map must say how long it is before it begins.
     const NEEDS_LENGTHS: bool = false;
-    /// Whether it writes bytes, in which the entries of a hash table are to be sorted.
+    /// Whether it writes bytes, in which a checksum wants the entries of a hash table sorted.
     const SORTS: bool = false;
 
     /// How many bytes it has written.

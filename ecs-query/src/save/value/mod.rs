@@ -22,6 +22,7 @@ mod node;
 mod origin;
 mod read_back;
 mod replay;
+mod summing;
 mod trace;
 
 use std::any::type_name;
@@ -36,6 +37,7 @@ pub(super) use decode::Decoder;
 pub(super) use encode::Patterns;
 pub(super) use node::Node;
 pub(super) use replay::{Complaint, Notes, Replay};
+pub(super) use summing::summing;
 #[cfg(feature = "text")]
 pub(super) use {
     node::AnyNode,

@@ -9,11 +9,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde::ser::{self, Error, SerializeMap, SerializeSeq};
 
-use super::order::{Entry, sorts_flattened_maps};
+use super::order::Entry;
 use super::{Decoder, LONGEST_NAME, deeper, marker};
 use crate::save::frame::put;
 use crate::save::value::origin::{is_buffer, is_hash_order};
 use crate::save::value::read_back::{Record, differs};
+use crate::save::value::summing::is_summing;
 use crate::save::value::{Node, Reason};
 
 /// The values of one record, which share their names.
@@ -321,7 +322,7 @@ impl<'a> ser::Serializer for &'a mut Encoder {
     }
 
     fn serialize_map(self, _: Option<usize>) -> Result<Inside<'a>, Reason> {
-        let order = if sorts_flattened_maps() { Order::FlattenedSorted } else { Order::Kept };
+        let order = if is_summing() { Order::FlattenedSorted } else { Order::Kept };
         Ok(Inside { order, ..self.open(marker::MAP)? })
     }
 

@@ -15,7 +15,6 @@ use serde::de::Error;
 pub(in crate::save) use decode::Decoder;
 pub(in crate::save) use encode::Encoder;
 pub(in crate::save) use load::{Rewrite, read_all};
-pub(in crate::save) use order::sorting_flattened_maps;
 
 use super::Reason;
 
@@ -53,15 +52,6 @@ mod marker {
     /// A new name, of a field that the type which wrote it does not read.
     pub(super) const NEW_UNREAD_NAME: u8 = 23;
     pub(super) const NAME: u8 = 24;
-}
-
-/// The bytes of one value.
-#[cfg(feature = "text")]
-pub(in crate::save) fn to_bytes(value: &impl serde::Serialize) -> Result<Vec<u8>, Reason> {
-    use super::read_back::Record;
-
-    let mut out = Encoder::empty();
-    out.encode(value).map(|()| out.bytes().to_vec())
 }
 
 /// One value as a record of its own, which is not read back.

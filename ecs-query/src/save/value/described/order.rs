@@ -3,34 +3,7 @@
 //! A name is numbered where it is first written, so each entry is encoded without its names, and gets them
 //! once its place is known.
 
-use std::cell::Cell;
-
 use super::marker;
-
-thread_local! {
-    static SORTS_FLATTENED: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Has this thread also sort the entries of maps that serde has merged into others, while `run` runs.
-///
-/// `flatten` and `tag` do that, and hide which kind of map it was. A file must keep their order, which may be
-/// part of the value, so this is only for checksums.
-pub(in crate::save) fn sorting_flattened_maps<R>(run: impl FnOnce() -> R) -> R {
-    struct Restore(bool);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            SORTS_FLATTENED.set(self.0);
-        }
-    }
-
-    let _outer = Restore(SORTS_FLATTENED.replace(true));
-    run()
-}
-
-pub(super) fn sorts_flattened_maps() -> bool {
-    SORTS_FLATTENED.get()
-}
 
 /// An element of a set, or a key with its value.
 #[derive(Default)]
