@@ -86,13 +86,13 @@ fn assert_portable_run(has_clusters: bool, hash: u64) {
 
 #[test]
 fn one_run_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() {
-    assert_portable_run(false, 0x44fe_101a_f773_02c4);
+    assert_portable_run(false, 0x3438_a0b7_31a4_aa13);
 }
 
 /// A change to the sizes of blocks changes this hash too.
 #[test]
 fn one_run_with_clusters_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() {
-    assert_portable_run(true, 0x4397_3e11_be25_5acc);
+    assert_portable_run(true, 0x7c11_6003_a97f_63cc);
 }
 
 #[test]

@@ -120,10 +120,12 @@ impl Fetches {
         let is_idle = |fetch: &Fetch| {
             fetch.fetched.is_some() && fetch.asked_at.is_none_or(|then| then.elapsed() > IDLE_AFTER)
         };
-        // Each call goes on where the last has stopped, and passes over few that are still asked about.
+        // Past the oldest, each call goes on where the last has stopped, and passes over few that are in use.
         let mut passed = 0;
         while self.bytes > KEPT_BYTES && passed < PASSED_AT_ONCE {
-            let next = self.all.range(self.looked_at..).next().or(self.all.first_key_value());
+            let oldest = self.all.first_key_value();
+            let next = self.all.range(self.looked_at..).next().or(oldest);
+            let next = oldest.filter(|own| is_idle(own.1)).or(next);
             let Some((&id, fetch)) = next else { return };
             self.looked_at = id + 1;
             if is_idle(fetch) { self.forget(id, runner) } else { passed += 1 }
