@@ -44,7 +44,7 @@ pub enum Error {
     },
     /// The world was saved while groups followed the named type, and has no function for that.
     #[error(
-        "groups followed `{0}` when this world was saved, and a save holds no function: call \
+        "this world's entities were put in groups by their `{0}`, and a save holds no function: call \
          `group_by` again, or `stop_grouping`, or load into a world that is set up with `restore_from`"
     )]
     NoGroupFunction(&'static str),

@@ -12,7 +12,7 @@ pub mod removed {
     }
 
     pub trait CellFiles {
-        fn unload_groups(&mut self, _: impl Sized, _: impl Sized, _: &Registry) -> Outcome {
+        fn unload_groups(&mut self, _: impl Sized, _: impl std::io::Write, _: &Registry) -> Outcome {
             gone()
         }
 
@@ -20,7 +20,7 @@ pub mod removed {
             gone()
         }
 
-        fn reload(&mut self, _: impl Sized, _: &Registry) -> Outcome {
+        fn reload(&mut self, _: impl std::io::Read, _: &Registry) -> Outcome {
             gone()
         }
 
@@ -28,7 +28,7 @@ pub mod removed {
             gone()
         }
 
-        fn rescue(&mut self, _: impl Sized, _: &Registry) -> Outcome<Vec<Eid>> {
+        fn rescue(&mut self, _: impl std::io::Read, _: &Registry) -> Outcome<Vec<Eid>> {
             gone()
         }
     }

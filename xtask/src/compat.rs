@@ -126,12 +126,12 @@ fn stub_removed_calls(folder: &Path) -> Outcome {
         let extension = path.extension().unwrap_or_default();
         if path.is_dir() {
             stub_removed_calls(&path)?;
-        } else if extension == "rs"
-            && let text = fs::read_to_string(&path)?
-            && is_outdated(&text)
-        {
+        } else if extension == "rs" {
+            let text = fs::read_to_string(&path)?;
             let text = REMOVED_ERRORS.iter().fold(text, |text, (old, new)| text.replace(old, new));
-            fs::write(&path, text + "use released::removed::CellFiles as _;\n")?;
+            let stubs =
+                if is_outdated(&text) { "use released::removed::CellFiles as _;\n" } else { "" };
+            fs::write(&path, text + stubs)?;
         } else if extension == "md" {
             let ignore = |part: &str| match part.starts_with("rust\n") && is_outdated(part) {
                 true => part.replacen("rust", "ignore", 1),

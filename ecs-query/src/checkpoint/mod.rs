@@ -17,7 +17,6 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use delta::TypeDelta;
-pub(crate) use recall::CellReader;
 
 use crate::component::{ComponentId, Descriptor, KeyMap, Role};
 use crate::{Despawning, Registry};
@@ -50,12 +49,10 @@ pub(crate) struct Timeline {
     left_alone: Vec<ComponentId>,
     /// The name of each resource that one has met, and whether it left that alone.
     resource_rules: KeyMap<(&'static str, bool)>,
-    /// The way to the archive that the world last streamed through.
-    archive: Option<Box<dyn CellReader>>,
 }
 
 /// Whether a registry has rollbacks leave a type alone. It has no say in what entities depend on.
-pub(crate) fn is_left_alone(of: &Descriptor, registry: &Registry) -> bool {
+fn is_left_alone(of: &Descriptor, registry: &Registry) -> bool {
     of.role() != Role::Placement && !of.holds::<Despawning>() && registry.leaves_alone(of.key())
 }
 

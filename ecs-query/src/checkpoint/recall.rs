@@ -11,34 +11,21 @@ use crate::store::Indexes;
 use crate::world::Moves;
 use crate::{Error, Registry, Status, World};
 
-/// An archive, as a rollback needs it.
-pub(crate) trait CellReader: Send + Sync {
-    /// A world with these entities and their values. `None` if the archive saves no type that `registry`
-    /// leaves alone, or has been dropped.
-    fn read(&self, wanted: Vec<Portion>, registry: &Registry) -> Result<Option<World>, Error>;
-}
-
 impl World {
-    /// Tells the checkpoints, if there are any, where unloaded entities are.
-    #[cfg(feature = "archive")]
-    pub(crate) fn set_cell_reader(&mut self, reader: impl CellReader + 'static) {
-        if let Some(timeline) = &mut self.timeline {
-            timeline.archive = Some(Box::new(reader));
-        }
-    }
-
-    /// Reads the unloaded entities that are live after `moves`.
+    /// Reads the unloaded entities that are live after `moves`, if they may have values that are left alone.
     pub(super) fn recall(
         &self,
         moves: &Moves,
         registry: &Registry,
     ) -> Result<Option<World>, Error> {
-        let archive = self.timeline.as_ref().and_then(|timeline| timeline.archive.as_ref());
-        let (Some(archive), homes, mut runs) = (archive, self.entities.homes(), Vec::new()) else {
+        let (Some(archive), mut runs) = (self.groups.reader(), Vec::new()) else { return Ok(None) };
+        self.entities.homes().for_each_in(moves.woken().runs(), |cell, run| runs.push((cell, run)));
+        let mut types = registry.entries.values().map(|entry| &entry.descriptor);
+        let is_needed = |of| super::is_left_alone(of, registry) && archive.may_have(of.key());
+        if runs.is_empty() || !types.any(is_needed) {
             return Ok(None);
-        };
-        homes.for_each_in(moves.woken().runs(), |cell, run| runs.push((cell, run)));
-        if runs.is_empty() { Ok(None) } else { archive.read(Portion::list(runs), registry) }
+        }
+        archive.read(Portion::list(runs))
     }
 
     /// Gives entities that a rollback has made live those of their `recalled` values that it leaves alone.

@@ -46,7 +46,8 @@ impl World {
     ///
     /// Views, relations, indexes, followed groups and an archive need nothing done.
     /// [`Added`](crate::Added) and [`Changed`](crate::Changed) become what they were. Hooks,
-    /// tracking and the functions of [`group_by`](Self::group_by) stay as they are now. The
+    /// tracking and the functions of [`group_by`](Self::group_by) stay as they are now. Only a
+    /// [`stop_grouping`](Self::stop_grouping) is undone, since that has changed the memberships. The
     /// commands of hooks are applied afterwards, so a hook with an effect on the game should look
     /// at its cause.
     ///

@@ -73,7 +73,7 @@ impl World {
         let (mut copy, ranks) = (World::new(), Ranks::new(&chosen));
         chosen.iter().for_each(|index| copy.entities.spawn_from(self.column().eid_at(index), 1));
         copy.entities.skip_to(self.column().next());
-        copy.extracted_from = Some(self.entities.epoch());
+        copy.extracted_from = Some((self.entities.epoch(), self.entities.rewinds().count()));
         for store in self.stores.iter().filter(|store| !store.is_mark()) {
             if store.descriptor().role() == Role::Placement
                 || Join::of(self.space(), [Set::Bits(&chosen), store.set()]).is_empty()
@@ -99,8 +99,8 @@ impl World {
     /// `source`, they are despawned, and its resources stay behind. Costs in proportion to `source`.
     ///
     /// A relation or a record's field that leads to any other entity is cleared. In a saved type such an
-    /// eid stays if it cannot name a stranger: if `source` was [extracted](Self::extract) from this world,
-    /// or never counted that far. Otherwise it becomes one that no world hands out. See
+    /// eid stays if it cannot name a stranger: if `source` was [extracted](Self::extract) from this world
+    /// and no rollback has undone that entity, or if it never counted that far. Otherwise it becomes one that no world hands out. See
     /// [`cut_links`](Self::cut_links).
     ///
     /// A saved value with an eid to replace is made anew through serde, as a save and a load would make it.
@@ -170,8 +170,13 @@ impl World {
     ) -> Result<Vec<CutLink>, Error> {
         #[cfg(feature = "serde")]
         let (changes, cut) = {
-            let is_home = source.extracted_from == Some(self.entities.epoch());
-            source.plan_relinking(map, is_home, registry)?
+            let strangers = match source.extracted_from {
+                Some((epoch, count)) if epoch == self.entities.epoch() => {
+                    self.entities.rewinds().since(count)
+                }
+                _ => std::iter::once(0..source.column().next().get()).collect(),
+            };
+            source.plan_relinking(map, strangers, registry)?
         };
         registry.linkers.iter().for_each(|(_, relink)| relink(source, map));
         #[cfg(feature = "serde")]

@@ -42,7 +42,8 @@ impl World {
     ///
     /// **It sets no [`Changed`](crate::Changed) or [`Added`](crate::Added).** Those tags become what
     /// they were in `source`. Watchers and hooks see every value removed, with [`Cause::Restored`],
-    /// and every value of `source` added. This world keeps its hooks, indexes, tracking and
+    /// and every value of `source` added. The commands of `on_remove` are dropped, since their eids are
+    /// those of the old contents. This world keeps its hooks, indexes, tracking and
     /// [`group_by`](Self::group_by), and gains the tracking and the functions that only `source` has.
     ///
     /// # Errors
@@ -75,8 +76,8 @@ impl World {
     /// needs the `serde` feature, and costs in proportion to the entities that go, the groups, and the
     /// values that hooks and watchers follow.
     ///
-    /// A resource that is [`not_saved`](Registry::not_saved) stays, unless `source` has one. All others
-    /// are those of `source`.
+    /// A resource that `registry` does not save stays, unless `source` has one. All others are those of
+    /// `source`.
     ///
     /// ```
     /// use ecs_query::{Registry, World};
@@ -102,10 +103,11 @@ impl World {
         let mut panics = Panics::default();
         source.run_remove_hooks(None, Indexes::All, Cause::Dropped, &mut panics);
         self.announce_loss(Indexes::All, Cause::Restored, &mut panics);
+        self.drop_recorded(&mut panics);
         self.stores.erase(Indexes::All, &mut panics);
         self.stores.take_from(&mut source.stores);
         self.follow_stores_of(&source);
-        for old in self.resources.extract_if(|&key, _| !registry.leaves_out_of_saves(key)) {
+        for old in self.resources.extract_if(|&key, _| !registry.lacks_name(key)) {
             panics.run(|| drop(old));
         }
         for (key, new) in source.resources.drain() {
@@ -145,6 +147,7 @@ impl World {
             });
         }
         self.announce_loss(Indexes::All, Cause::Restored, panics);
+        self.drop_recorded(panics);
         let is_whole = self.stores.clone_from(&source.stores, &originals, panics);
         if is_whole {
             self.follow_stores_of(source);

@@ -11,9 +11,11 @@ use ecs_core::raw::{Bits, ones};
 use ecs_group::Group;
 
 use super::{Membership, NotDead};
+use crate::component::Key;
 use crate::eid_runs::EidRuns;
 use crate::ledger::{CellId, Cells, Members, Portion};
 use crate::world::Entities;
+use crate::{Error, World};
 
 /// Entities that must have gone to an archive before every group is tidied for their sake. Fewer
 /// would keep fewer strays, and have updates tidy more in vain.
@@ -27,6 +29,16 @@ pub(super) struct Archived {
     unswept: u64,
     /// The serial of the functions that are known to agree with these memberships.
     functions: u64,
+    reader: Option<Arc<dyn CellReader>>,
+}
+
+/// An archive, for the calls that need its values and are not given it.
+pub(crate) trait CellReader: Send + Sync {
+    /// Whether its cells may have values of this type.
+    fn may_have(&self, key: Key) -> bool;
+
+    /// A world with these entities and their values. `None` if the archive has been dropped.
+    fn read(&self, wanted: Vec<Portion>) -> Result<Option<World>, Error>;
 }
 
 /// Calls `visit` with the runs of a group's strays, and the cell of each.
@@ -56,7 +68,15 @@ impl Membership {
 
     /// Gives a ledger to a world that has none. It must not stay empty.
     pub(crate) fn set_cells(&mut self, cells: Cells, functions: u64) {
-        self.archived = Some(Arc::new(Archived { cells, unswept: 0, functions }));
+        self.archived = Some(Arc::new(Archived { cells, unswept: 0, functions, reader: None }));
+    }
+
+    pub(crate) fn reader(&self) -> Option<&dyn CellReader> {
+        self.archived.as_ref()?.reader.as_deref()
+    }
+
+    pub(crate) fn set_reader(&mut self, reader: &Arc<dyn CellReader>) {
+        self.archived.iter_mut().for_each(|own| Arc::make_mut(own).reader = Some(reader.clone()));
     }
 
     /// Whether the entities in an archive may have been placed by other functions than these.

@@ -21,6 +21,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ecs_eid::Eid;
 use ecs_group::{Flips, Group, Groups, Liveness};
 
+#[cfg(feature = "archive")]
+pub(crate) use archived::CellReader;
 pub(crate) use grouping::{Grouping, GroupingRule};
 pub(crate) use kept::KeptGroups;
 pub(crate) use select::Chosen;

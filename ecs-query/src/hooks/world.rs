@@ -19,7 +19,8 @@ const MOST_SKIPPED: usize = 1024;
 /// texture. For each value, `on_add` runs once when it comes and `on_remove` once when it goes, **by
 /// every route**. A value that takes another's place counts as both, unless the type has an
 /// `on_replace`, which then runs alone. Writing to a value in place runs none, until a
-/// [rollback](Self::rollback) replaces it. A [`Watcher`](crate::Watcher) sees such writes. They do not
+/// [rollback](Self::rollback) replaces it. A rollback can keep a resource in step only if the type has
+/// both hooks, or `on_replace`. A [`Watcher`](crate::Watcher) sees such writes. They do not
 /// compile for a tag, which has no value and can change while the world is shared.
 ///
 /// ```
@@ -151,6 +152,12 @@ impl World {
             run(hooks.get_mut().expect("it is never locked"), self);
             self.hooks = Some(hooks);
         }
+    }
+
+    /// Drops what hooks have recorded, because its eids are about to name other entities.
+    pub(crate) fn drop_recorded(&mut self, panics: &mut Panics) {
+        let commands = self.hooks().map(|hooks| std::mem::take(&mut hooks.commands));
+        panics.run(|| drop(commands));
     }
 
     /// Applies what hooks have recorded, unless this is one of those commands.

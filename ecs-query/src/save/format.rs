@@ -443,13 +443,8 @@ impl Registry {
     }
 
     /// Whether the type has no name to be saved under.
-    pub(super) fn lacks_name(&self, key: Key) -> bool {
+    pub(crate) fn lacks_name(&self, key: Key) -> bool {
         !self.entries.get(&key).is_some_and(|entry| matches!(entry.saving, Rule::Use(_)))
-    }
-
-    /// Whether the type is registered with `not_saved`.
-    pub(crate) fn leaves_out_of_saves(&self, key: Key) -> bool {
-        self.entries.get(&key).is_some_and(|entry| matches!(entry.saving, Rule::LeaveOut))
     }
 
     /// Saves the placements that follow the type of this name, in worlds that have any.

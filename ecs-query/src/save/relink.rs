@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use ecs_eid::Eid;
@@ -14,11 +15,12 @@ use serde::de::{DeserializeOwned, Error as _};
 
 use super::value::{Decoder, Encoding, Reason, described};
 use crate::component::Rule;
+use crate::eid_runs::EidRuns;
 use crate::store::Reading;
 use crate::{Component, CutLink, DynType, EidMap, Error, Registry, World};
 
-/// The highest of the eids that stand for entities which stayed behind. Text has those above it.
-const FIRST_GONE: u64 = u64::MAX - (1 << 32);
+/// The eids that stand for entities which stayed behind, used from the highest. Text has those above.
+const GONE: RangeInclusive<u64> = u64::MAX - (1 << 33)..=u64::MAX - (1 << 32);
 
 /// Puts one type's new values in place.
 type Change = Box<dyn FnOnce(&mut World)>;
@@ -28,8 +30,8 @@ pub(super) type Relink = fn(&World, &Reading<'_>, Encoding, &Rc<Mapper>) -> Resu
 
 pub(super) struct Mapper {
     map: EidMap,
-    /// An eid that is not imported stays as it is from this one on.
-    kept_from: Eid,
+    /// The eids that may name somebody else where the values go. Any other that is not imported stays.
+    strangers: EidRuns,
     state: RefCell<State>,
 }
 
@@ -45,9 +47,10 @@ struct State {
 impl Mapper {
     fn new_eid(&self, old: Eid) -> Eid {
         let State { replaced, gone, .. } = &mut *self.state.borrow_mut();
-        let next_gone = Eid::new(FIRST_GONE - gone.len() as u64).expect("there are far fewer");
-        let outward =
-            || if old < self.kept_from { *gone.entry(old).or_insert(next_gone) } else { old };
+        let next_gone = Eid::new(GONE.end() - gone.len() as u64).expect("there are far fewer");
+        // What an earlier import has cut is numbered anew, or it might meet one that is cut now.
+        let is_numbered = self.strangers.contains(old) || GONE.contains(&old.get());
+        let outward = || if is_numbered { *gone.entry(old).or_insert(next_gone) } else { old };
         let new = self.map.get(old).unwrap_or_else(outward);
         replaced.extend((new != old).then_some(old));
         new
@@ -55,9 +58,11 @@ impl Mapper {
 
     /// Ends a value of the entity `old`, and says whether any of its eids was replaced.
     fn end_value(&self, old: Eid, name: &'static str) -> bool {
-        let State { replaced, gone, cut } = &mut *self.state.borrow_mut();
+        let State { replaced, cut, .. } = &mut *self.state.borrow_mut();
         let (has_changed, source) = (!replaced.is_empty(), self.map.get(old).unwrap_or(old));
-        let lost = replaced.drain(..).filter(|target| gone.contains_key(target));
+        let lost = replaced
+            .drain(..)
+            .filter(|&target| self.strangers.contains(target) && self.map.get(target).is_none());
         cut.extend(lost.map(|target| CutLink { source, target, name }));
         has_changed
     }
@@ -105,14 +110,13 @@ fn read_back<T: DeserializeOwned>(bytes: &[u8], encoding: Encoding) -> Option<T>
 
 impl World {
     /// Makes the values that this world's saved types are to have once it is imported as `map` says, and
-    /// changes nothing. `is_home` if its other eids are good where it goes. Returns the cut links too.
+    /// changes nothing. Its eids among `strangers` mean nothing where it goes. Returns the cut links too.
     pub(crate) fn plan_relinking(
         &self,
         map: &EidMap,
-        is_home: bool,
+        strangers: EidRuns,
         registry: &Registry,
     ) -> Result<(Vec<Change>, Vec<CutLink>), Error> {
-        let kept_from = if is_home { Eid::MIN } else { self.column().next() };
         let mut types = Vec::new();
         for store in self.stores.iter().filter(|store| !store.is_empty()) {
             let key = store.descriptor().key();
@@ -128,7 +132,7 @@ impl World {
         }
         // The eids that stand for the gone depend on the order.
         types.sort_unstable_by_key(|own| own.0);
-        let mapper = Rc::new(Mapper { map: map.clone(), kept_from, state: RefCell::default() });
+        let mapper = Rc::new(Mapper { map: map.clone(), strangers, state: RefCell::default() });
         let plan = |(_, values, relink, encoding): (_, _, Relink, _)| {
             relink(self, &values, encoding, &mapper)
         };

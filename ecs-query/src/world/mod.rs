@@ -82,8 +82,8 @@ pub struct World {
     pub(crate) groupings: Vec<Grouping>,
     pub(crate) timeline: Option<Box<Timeline>>,
     pub(crate) cut_links: Vec<CutLink>,
-    /// For a prefab from `extract`, the epoch of the world in which its outward eids are good.
-    pub(crate) extracted_from: Option<u64>,
+    /// For a prefab from `extract`, the epoch of the world that it came from, and that one's rewinds by then.
+    pub(crate) extracted_from: Option<(u64, u64)>,
 }
 
 impl World {

@@ -95,10 +95,36 @@ impl World {
     }
 
     /// Despawns the unloaded members of these groups, which frees their places. Returns their
-    /// number. Their sources die or are unlinked. Costs in proportion to the members.
+    /// number. Their sources die or are unlinked. Costs in proportion to the members. Between a
+    /// [`group_by`](Self::group_by) and the next reload, it waits for the archive to read them.
+    ///
+    /// # Panics
+    /// If a new function gives one of them another group, and `Archive::regroup` has not been called.
+    /// Nobody is despawned then.
+    #[track_caller]
     pub fn release_unloaded(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
         let groups = crate::groups::ascending(groups);
-        self.release(&self.groups.archived_members(&groups, &self.entities))
+        let members = self.groups.archived_members(&groups, &self.entities);
+        #[cfg(feature = "archive")]
+        assert!(
+            !self.would_move_unloaded(&members),
+            "these groups have unloaded entities that the function of `group_by` now puts elsewhere: \
+             call `Archive::regroup` first"
+        );
+        self.release(&members)
+    }
+
+    /// A cell that cannot be read counts as in its place, since a release is the way to be rid of it.
+    #[cfg(feature = "archive")]
+    fn would_move_unloaded(&self, members: &[Portion]) -> bool {
+        let archive = self.groups.reader().filter(|_| self.groups.doubts(self.functions_serial()));
+        let read = |own: &Portion| archive?.read(vec![own.clone()]).ok()?;
+        let mut panics = Panics::default();
+        let moves = members
+            .iter()
+            .filter_map(read)
+            .any(|mut own| self.would_move_any(&mut own, &mut panics));
+        panics.resume_or(moves)
     }
 
     /// Despawns entities that are in an archive, and ends the call.

@@ -184,3 +184,16 @@ fn a_cell_that_cannot_be_decoded_stays_unloaded_and_spoils_no_other() {
     let world = archive.load("slot too").unwrap();
     assert_eq!(all_numbers(&mut archive, world), [1, 2, 3, 4]);
 }
+
+#[test]
+fn a_failure_between_poll_and_is_busy_is_not_taken_for_the_end() {
+    let (mut registry, mut world) = (Registry::new(), World::new());
+    registry.saved::<Mood>("mood", 1).cloned::<Mood>();
+    world.spawn((Mood::Refusing,));
+    let mut archive = Archive::in_memory(registry).unwrap();
+    archive.poll().unwrap();
+    archive.save(&world, "slot").unwrap();
+    archive.use_thread(false).unwrap();
+    assert_eq!([archive.is_busy(), archive.is_busy()], [true, false]);
+    assert!(matches!(archive.poll(), Err(ArchiveError::NotSaved { .. })));
+}

@@ -103,3 +103,26 @@ fn stop_grouping_treats_the_unloaded_as_it_does_the_live() {
     archive.reload(&mut world, [0]).unwrap();
     assert_eq!(world.checksum(&registry()).unwrap(), resident.checksum(&registry()).unwrap());
 }
+
+#[test]
+fn a_reload_finds_the_one_cell_of_many_that_a_new_function_moves() {
+    let (mut archive, mut world) = tens(5000);
+    archive.evict(&mut world, 0..=500).unwrap();
+    world.group_by(|&n: &u64| if n == 55 { 1000 } else { n as u32 / 10 });
+    assert_eq!(archive.reload(&mut world, [1000]).unwrap(), 1);
+}
+
+#[test]
+fn a_release_despawns_nobody_whom_a_new_function_puts_elsewhere() {
+    let (mut archive, mut world) = tens(99);
+    archive.unload(&mut world, 0..10).unwrap();
+    archive.save(&world, "slot").unwrap();
+    let mut world = archive.load("slot").unwrap();
+    world.group_by(|&n: &u64| n as u32 / 25);
+    let release = std::panic::AssertUnwindSafe(|| world.release_unloaded([3]));
+    let refusal = std::panic::catch_unwind(release).unwrap_err();
+    assert!(refusal.downcast_ref::<&str>().unwrap().contains("`Archive::regroup`"));
+    assert_eq!((world.unloaded_len(), world.release_unloaded([0])), (99, 9));
+    archive.regroup(&mut world).unwrap();
+    assert_eq!(world.release_unloaded([3]), 25);
+}

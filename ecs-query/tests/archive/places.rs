@@ -163,3 +163,22 @@ fn a_path_that_is_too_long_for_sqlite_is_named() {
     assert!(open(504).is_ok());
     assert_eq!(kind(open(505).unwrap_err()), ErrorKind::InvalidFilename);
 }
+
+#[test]
+fn a_damaged_file_replaces_no_backup() {
+    use std::io::{Seek, SeekFrom, Write};
+
+    let (place, backup, mut world) = (Place::new(), Place::new(), cells(1, 50_000));
+    let mut archive = place.open();
+    archive.unload(&mut world, [0]).unwrap();
+    archive.save(&world, "slot").unwrap();
+    archive.backup(&backup.path);
+    archive.flush().unwrap();
+    let good = fs::read(&backup.path).unwrap();
+
+    let mut file = fs::File::options().write(true).open(&place.path).unwrap();
+    file.seek(SeekFrom::End(-30_000)).and_then(|_| file.write_all(b"decay")).unwrap();
+    archive.backup(&backup.path);
+    assert!(matches!(archive.flush(), Err(ArchiveError::NotBackedUp { .. })));
+    assert!(fs::read(&backup.path).unwrap() == good && archive.to_bytes().is_err());
+}

@@ -174,7 +174,9 @@ mod loaded {
             assert!(world.contains(eid(1)) && cells(&world).iter().all(|own| *own == [0]));
         }
         saved.clear();
-        assert!(refusal(|| _ = copy_of(&saved).spawn((5u32,))).contains("groups followed `u32`"));
+        assert!(
+            refusal(|| _ = copy_of(&saved).spawn((5u32,))).contains("put in groups by their `u32`")
+        );
         let mut world = copy_of(&saved);
         world.stop_grouping::<u32>();
         world.spawn((5u32,));
@@ -197,5 +199,25 @@ mod loaded {
         assert_eq!((changes.added(), world.find(&3u32)), (&[eid(1), eid(2)][..], None));
         assert_eq!((*world.resource::<u32>(), *world.resource::<char>()), (7, 'p'));
         assert!(!world.has_resource::<u8>() && world.spawn(()) == eid(3));
+    }
+}
+
+#[test]
+fn the_commands_of_what_a_restore_removes_do_not_reach_what_it_brings() {
+    let set_up = || {
+        let mut world = World::new();
+        world.on_remove(|_, part: &mut Eid, _, context| context.commands.despawn(*part));
+        world.spawn((eid(2),));
+        world
+    };
+    let mut world = set_up();
+    world.restore(&numbered(3), &registry()).unwrap();
+    assert_eq!(world.len(), 3);
+    #[cfg(feature = "serde")]
+    {
+        let mut world = set_up();
+        world.insert_resource("what hooks keep in step");
+        world.restore_from(numbered(3), &registry());
+        assert_eq!((world.len(), *world.resource::<&str>()), (3, "what hooks keep in step"));
     }
 }

@@ -13,6 +13,8 @@ struct Failure {
     message: String,
     /// The slot that is older than its user believes, unless a later save has mended that.
     stale_slot: Option<String>,
+    /// Whether the archive has called itself busy for its sake.
+    is_announced: bool,
 }
 
 /// From the oldest.
@@ -34,13 +36,18 @@ impl Failures {
         if let Some(known) = list.iter_mut().find(|known| known.message == message) {
             known.stale_slot = stale_slot;
         } else if is_asked_for || list.len() < MOST_FAILURES {
-            list.push_back(Failure { error, message, stale_slot });
+            list.push_back(Failure { error, message, stale_slot, is_announced: false });
         }
     }
 
     /// Follows a save that has succeeded.
     pub(super) fn renew(&self, slot: &str) {
         self.list().iter_mut().for_each(|own| _ = own.stale_slot.take_if(|stale| stale == slot));
+    }
+
+    /// Whether one has come since the last call.
+    pub(super) fn announce(&self) -> bool {
+        self.list().back_mut().is_some_and(|last| !std::mem::replace(&mut last.is_announced, true))
     }
 
     /// Takes the oldest.

@@ -248,8 +248,10 @@ impl Archive {
 
     /// Whether its thread has work that was asked for. Once it has none, each save and backup is
     /// on the disk or has a failure for [`poll`](Self::poll), and nothing is writing to the file. O(1).
+    ///
+    /// After a failure it says `true` once more, so none is missed that falls between a `poll` and this call.
     pub fn is_busy(&self) -> bool {
-        self.runner.is_busy()
+        self.runner.is_busy() || self.failures.announce()
     }
 
     /// Waits until all that was unloaded and saved is on the disk, and gives the room of what nothing
@@ -276,8 +278,8 @@ impl Archive {
     /// Begins to write a copy of the archive to `path`, with every save that was begun before. The game
     /// can go on meanwhile, but a reload that was not prefetched waits for it. O(file).
     ///
-    /// The copy replaces any file there as [`World::save_to_path`] does, so a crash leaves the older backup
-    /// whole. To restore it, put it in the archive's place while that is not open.
+    /// It checks the whole file first, and replaces any file there as [`World::save_to_path`] does. So neither
+    /// damage nor a crash spoils the older backup. To restore it, put it in the archive's place while that is not open.
     ///
     /// A failure is [`ArchiveError::NotBackedUp`], from [`poll`](Self::poll) or [`flush`](Self::flush).
     #[cfg(not(target_family = "wasm"))]

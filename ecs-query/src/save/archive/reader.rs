@@ -1,33 +1,35 @@
-//! Reading cells for a rollback, which is given no archive.
+//! Reading cells for the calls of a world, which are given no archive.
 
 use std::sync::{Arc, Weak};
 
 use super::Archive;
 use super::runner::Runner;
-use crate::checkpoint::{CellReader, is_left_alone};
+use crate::component::Key;
+use crate::groups::CellReader;
 use crate::ledger::Portion;
 use crate::{Error, Registry, World};
 
 /// It works for as long as its archive lives.
-pub(super) struct Reader {
+struct Reader {
     runner: Weak<Runner>,
     registry: Weak<Registry>,
 }
 
 impl Archive {
-    pub(super) fn reader(&self) -> Reader {
-        Reader { runner: Arc::downgrade(&self.runner), registry: Arc::downgrade(&self.registry) }
+    pub(super) fn reader(&self) -> Arc<dyn CellReader> {
+        let (runner, registry) = (Arc::downgrade(&self.runner), Arc::downgrade(&self.registry));
+        Arc::new(Reader { runner, registry })
     }
 }
 
 impl CellReader for Reader {
-    fn read(&self, wanted: Vec<Portion>, rules: &Registry) -> Result<Option<World>, Error> {
+    fn may_have(&self, key: Key) -> bool {
         // An archive that has been given another registry since may save any type.
-        let saving = self.registry.upgrade();
-        let is_saved = |key| saving.as_ref().is_none_or(|own| !own.lacks_name(key));
-        let mut types = rules.entries.values().map(|entry| &entry.descriptor);
-        let is_needed = types.any(|of| is_left_alone(of, rules) && is_saved(of.key()));
-        let Some(runner) = self.runner.upgrade().filter(|_| is_needed) else { return Ok(None) };
+        self.registry.upgrade().is_none_or(|own| !own.lacks_name(key))
+    }
+
+    fn read(&self, wanted: Vec<Portion>) -> Result<Option<World>, Error> {
+        let Some(runner) = self.runner.upgrade() else { return Ok(None) };
         let asked = wanted.clone();
         let fetched = runner.ask(move |worker| Ok(worker.fetch(&asked))).ok();
         let has_failed =

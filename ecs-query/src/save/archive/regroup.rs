@@ -19,7 +19,7 @@ use crate::store::Indexes;
 /// Entities that are decoded together. More would take more memory, and move the loaded less often.
 const BATCH: u64 = 1 << 16;
 /// The most cells, and about the most entities, on which a reload tries a function that is new to it.
-const TRIED: (usize, u64) = (64, 1 << 14);
+const TRIED: (usize, u64) = (1024, BATCH);
 
 /// Takes portions from the front, up to about so many entities.
 fn take_some<'a>(rest: &mut &'a [Portion], most: u64) -> &'a [Portion] {

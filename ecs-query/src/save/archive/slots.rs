@@ -126,7 +126,9 @@ impl Archive {
     /// save of this slot has failed and no call has said so. The next load then gives the older one.
     pub fn load(&mut self, name: &str) -> Result<World, ArchiveError> {
         let name = name.to_owned();
-        self.runner.ask(move |worker| worker.load(&name))
+        let mut world = self.runner.ask(move |worker| worker.load(&name))?;
+        world.groups.set_reader(&self.reader());
+        Ok(world)
     }
 
     /// Deletes a slot, and what nothing else needs. A world that was loaded from it stays whole. It

@@ -134,7 +134,7 @@ impl Archive {
             let unsaved = world.placed(Indexes::Some(members), |of| self.registry.lacks_name(of));
             unsaved.into_iter().for_each(|(group, eid)| _ = world.groups.remove(group, eid));
             self.hand_to_thread(world, members, leaving, panics);
-            world.set_cell_reader(self.reader());
+            world.groups.set_reader(&self.reader());
         }
     }
 
@@ -212,7 +212,7 @@ impl Archive {
     /// It waits for what was not [prefetched](Self::prefetch), and so for any save that is under way.
     /// Then it costs in proportion to the members, and if some were [evicted](Self::evict), to the
     /// entities above them. The first reload after a [`group_by`](World::group_by) also tries that function
-    /// on up to 64 cells, and calls [`regroup`](Self::regroup) if it would move anybody.
+    /// on up to 1,024 cells, and calls [`regroup`](Self::regroup) if it would move anybody.
     ///
     /// # Errors
     /// [`ArchiveError::NotDecoded`], [`ArchiveError::Io`] or [`ArchiveError::Damaged`], each of which names
@@ -255,7 +255,6 @@ impl Archive {
         }
         self.fetches.consume(wanted, &self.runner);
         world.drop_unfollowed_placements(&eids);
-        world.set_cell_reader(self.reader());
         world.cut_loops();
         world.finish_adding(Origin::Reloaded, Panics::default());
         Ok(eids.len() as usize)

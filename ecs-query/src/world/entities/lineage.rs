@@ -83,6 +83,10 @@ impl Lineage {
         self.family == other.family
     }
 
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.undone().map(|own| size_of_val(own) + size_of_val(own.eids.runs())).sum()
+    }
+
     fn undone(&self) -> impl Iterator<Item = &Undone> {
         self.undone.iter().flat_map(|all| all.iter())
     }
@@ -99,7 +103,20 @@ impl Lineage {
     fn with(self, more: impl Iterator<Item = Undone>) -> Lineage {
         let mut all: Vec<_> = self.undone().cloned().chain(more).collect();
         all.retain(|own| !own.times.is_empty() && !own.eids.is_empty());
-        all.sort_by_key(|own| (own.times.start, own.times.end));
+        // Undoing the same eids again and again makes one entry.
+        let bounds = |run: &Range<u64>| (run.start, run.end);
+        all.sort_by(|a, b| {
+            let order = a.eids.runs().iter().map(bounds).cmp(b.eids.runs().iter().map(bounds));
+            order.then(a.times.start.cmp(&b.times.start))
+        });
+        all.dedup_by(|later, own| {
+            let goes_on = later.eids == own.eids && later.times.start <= own.times.end;
+            if goes_on {
+                own.times.end = own.times.end.max(later.times.end);
+            }
+            goes_on
+        });
+        all.sort_by_key(|own| bounds(&own.times));
         all.dedup_by(|later, own| {
             if later.times == own.times {
                 own.eids = own.eids.runs().iter().chain(later.eids.runs()).cloned().collect();

@@ -328,6 +328,7 @@ impl Entities {
             + self.homes.unseen_bytes(&mut <_>::default())
             + clusters
             + self.rewinds.heap_bytes()
+            + self.lineage.heap_bytes()
     }
 
     /// Panics unless the column is in order, and nobody in an archive is live. O(world).

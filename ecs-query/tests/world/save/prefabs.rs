@@ -87,3 +87,34 @@ fn a_value_whose_eids_cannot_be_replaced_stops_the_import_and_stays() {
     );
     assert!(world.is_empty() && *source.get::<Eid>(eid(1)).unwrap() == eid(1));
 }
+
+#[test]
+fn a_link_to_an_entity_that_was_undone_since_the_extract_is_cut() {
+    let (mut world, registry) = (World::new(), registry());
+    let old = world.spawn(());
+    let before = world.checkpoint(&registry).unwrap();
+    let undone = world.spawn(());
+    let guard = world.spawn((Guard { post: undone, friends: [(old, None)].into() },));
+    let prefab = world.extract([guard], &registry).unwrap();
+    world.rollback(&before, &registry).unwrap();
+    assert_eq!(world.spawn(()), undone);
+
+    let copy = world.stamp(&prefab, &registry).unwrap().get(guard).unwrap();
+    let copy = world.get::<Guard>(copy).unwrap();
+    assert!(world.status(copy.post) == Status::Gone && copy.friends.contains_key(&old));
+    assert!(world.cut_links().iter().map(|link| link.target).eq([undone]));
+}
+
+#[test]
+fn keys_that_two_imports_have_cut_stay_two() {
+    let (mut world, registry) = (World::new(), registry());
+    let mut guard = world.spawn((Guard { post: eid(1), friends: BTreeMap::new() },));
+    for count in 1..=3 {
+        let friend = world.spawn(());
+        world.get_mut::<Guard>(guard).unwrap().friends.insert(friend, None);
+        let prefab = std::mem::take(&mut world).extract([guard], &registry).unwrap();
+        guard = world.stamp(&prefab, &registry).unwrap().get(guard).unwrap();
+        let friends = world.get::<Guard>(guard).unwrap().friends.len();
+        assert_eq!((friends, world.cut_links().len()), (count, 1));
+    }
+}

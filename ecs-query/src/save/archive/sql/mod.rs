@@ -343,13 +343,17 @@ impl Database {
         Ok(())
     }
 
-    /// Writes the bytes of a file that has all of it.
+    /// Writes the bytes of a file that has all of it. It refuses a file that is damaged, whose copy would
+    /// take the place of a good one.
     pub(super) fn copy_to(&mut self, out: &mut dyn Write) -> Result<(), ArchiveError> {
         self.upgrade()?;
         self.prepare_to_read()?;
         let mut copy = || {
             #[cfg(not(target_family = "wasm"))]
             if let Some(place) = &self.place {
+                // The cache may have a good copy of a damaged page.
+                self.connection.execute_batch("PRAGMA shrink_memory")?;
+                self.verify()?;
                 return Ok(place.copy_to(out)?);
             }
             Ok(out.write_all(&self.connection.serialize(MAIN_DB)?)?)
