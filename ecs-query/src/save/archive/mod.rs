@@ -255,7 +255,7 @@ impl Archive {
     }
 
     /// Waits until all that was unloaded and saved is on the disk, and gives the room of what nothing
-    /// needs back to the file system.
+    /// needs back to the file system, but for what one more save like the last would fill.
     ///
     /// # Errors
     /// As for [`poll`](Self::poll), or why something is still not on the disk. Each call reports one

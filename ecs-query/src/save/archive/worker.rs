@@ -52,6 +52,9 @@ pub(super) struct Worker {
     unwritten: BTreeMap<CellId, Blob>,
     /// The bytes that have joined `unwritten` since the last attempt to write.
     fresh_bytes: usize,
+    /// The free room that a flush leaves for the next save. Without it, each would move the slot that was
+    /// just written to where its older self was.
+    spare_bytes: usize,
     /// The memory of all of `unwritten`.
     held_bytes: Arc<AtomicUsize>,
     /// The numbers of the sheets that may have cells which nothing needs.
@@ -74,6 +77,7 @@ impl Worker {
             unstored,
             unwritten,
             fresh_bytes,
+            spare_bytes: 0,
             held_bytes,
             released,
             types,
@@ -312,7 +316,7 @@ impl Worker {
         self.database.upgrade()?;
         if self.written_to.is_some() || !self.unwritten.is_empty() {
             self.write(|_| Ok(Vec::new()))?;
-            self.database.shrink()?;
+            self.database.shrink(self.spare_bytes)?;
         }
         self.unstored.values().next().map_or(Ok(()), |unstored| Err(unstored.error()))
     }
@@ -324,7 +328,7 @@ impl Worker {
             (self.holds, self.written_to) = (Arc::new(Holds::new(0, 0)), None);
             self.unwritten.clear();
             // A failure loses nothing, and leaves that to the next program that writes.
-            drop(self.write(|_| Ok(Vec::new())).and_then(|()| self.database.shrink()));
+            drop(self.write(|_| Ok(Vec::new())).and_then(|()| self.database.shrink(0)));
         }
         self.unstored.clear();
     }
@@ -346,7 +350,10 @@ impl Worker {
                     return Err(unstored.error());
                 }
             }
-            self.write(|writes| writes.put_slot((&name, saved_at), &snapshot, sheets))
+            self.spare_bytes = 0;
+            self.write(|writes| writes.put_slot((&name, saved_at), &snapshot, sheets))?;
+            self.spare_bytes = snapshot.len() + snapshot.len() / 8;
+            Ok(())
         });
         match outcome {
             Ok(()) => self.failures.renew(&name),
@@ -402,6 +409,7 @@ impl Worker {
         let (unwritten, fresh_bytes) = (std::mem::take(&mut self.unwritten), self.fresh_bytes);
         let outcome = self.write(|writes| writes.delete_slot(name));
         (self.unwritten, self.fresh_bytes) = (unwritten, fresh_bytes);
+        self.spare_bytes = 0;
         outcome
     }
 

@@ -320,10 +320,12 @@ impl Database {
         })
     }
 
-    /// Cuts off as many of the free pages as the disk allows. To move pages takes some room, so a nearly
-    /// full disk takes small steps.
-    pub(super) fn shrink(&mut self) -> Result<(), ArchiveError> {
-        let mut left = self.run(|sql| pragma(sql, "freelist_count"))? as u32;
+    /// Cuts off as many of the free pages as the disk allows, but for those that `spare` bytes would fill. To
+    /// move pages takes some room, so a nearly full disk takes small steps.
+    pub(super) fn shrink(&mut self, spare: usize) -> Result<(), ArchiveError> {
+        let (free, page) =
+            self.run(|sql| Ok((pragma(sql, "freelist_count")?, pragma(sql, "page_size")?)))?;
+        let mut left = (free as usize).saturating_sub(spare.div_ceil(page as usize)) as u32;
         let mut step = SHRUNK_AT_ONCE;
         while step.min(left) > 0 {
             step = step.min(left);
