@@ -121,7 +121,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let records = records(input);
     for format in [1, 2, 3] {
         let [snapshot, cell] = [1, 2].map(|contents| frame(format, contents, &records));
-        if let Ok((mut world, _)) = World::salvage_with_cells(&snapshot[..], [&cell[..]], &REGISTRY) {
+        if let Ok((mut world, _)) = World::salvage_with_cells(&snapshot[..], [&cell[..]], &REGISTRY)
+        {
             world.check_invariants();
         }
         check(&frame(format, 1, &records), &REGISTRY);

@@ -28,7 +28,7 @@ pub enum Origin {
     Imported,
     /// With an entity that had been unloaded.
     Reloaded,
-    /// By [`World::restore`] or [`World::restore_from`].
+    /// By [`World::restore`] or `World::restore_from`.
     Restored,
     /// It was there when the hook was given to the world, or stayed after an import that failed.
     Present,

@@ -62,7 +62,7 @@ const MOST_SKIPPED: usize = 1024;
 /// - **Dropping the world** runs `on_remove` for each value, with [`Cause::Dropped`], while the
 ///   resources still exist. Commands are then dropped.
 /// - **Hooks stay with their world**, through [`restore`](Self::restore),
-///   [`restore_from`](Self::restore_from) and [`clear`](Self::clear). A clone and a loaded world have
+///   `restore_from` and [`clear`](Self::clear). A clone and a loaded world have
 ///   none. Register a resource that hooks
 ///   keep in step as [`not_cloned`](crate::Registry::not_cloned), or a restore both rolls it back
 ///   and runs them on it. For rollbacks alone,
