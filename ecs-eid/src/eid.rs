@@ -18,7 +18,7 @@ use std::ops::Range;
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
-pub struct Eid(NonZeroU64);
+pub struct Eid(pub(crate) NonZeroU64);
 
 impl Eid {
     /// The eid 1.
@@ -76,11 +76,10 @@ impl fmt::Display for Eid {
 impl serde::Serialize for Eid {
     #[inline]
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[cfg(feature = "_naming")]
-        if crate::naming::is_set() {
-            return crate::naming::write(*self, serializer);
+        if crate::scope::Scope::is_set() {
+            return crate::scope::write(*self, serializer);
         }
-        crate::mapping::mapped(*self).0.serialize(serializer)
+        self.0.serialize(serializer)
     }
 }
 
@@ -90,7 +89,7 @@ impl<'de> serde::Deserialize<'de> for Eid {
     #[inline]
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Eid, D::Error> {
         #[cfg(feature = "_naming")]
-        if crate::naming::is_set() {
+        if crate::scope::Scope::is_set() {
             return crate::naming::read(deserializer);
         }
         NonZeroU64::deserialize(deserializer).map(Eid)

@@ -6,10 +6,10 @@ mod directory;
 mod eid;
 mod eid_column;
 mod eid_page;
-#[cfg(feature = "serde")]
-mod mapping;
 #[cfg(feature = "_naming")]
 mod naming;
+#[cfg(feature = "serde")]
+mod scope;
 
 pub use ecs_core::{Index, Rearrange};
 
@@ -20,8 +20,8 @@ pub use eid_column::{AllocError, EidColumn};
 #[doc(hidden)]
 pub mod raw {
     pub use crate::column::{Column, Found, Span};
-    #[cfg(feature = "serde")]
-    pub use crate::mapping::with_mapping;
     #[cfg(feature = "_naming")]
     pub use crate::naming::{Naming, with_naming};
+    #[cfg(feature = "serde")]
+    pub use crate::scope::with_mapping;
 }

@@ -74,6 +74,6 @@ pub mod raw {
         Filter, Visit, has_clusters, has_hooks, is_past, record_births, take_births,
     };
     #[cfg(all(feature = "serde", not(target_family = "wasm")))]
-    pub use crate::save::system::{sync, sync_name, take_over};
+    pub use crate::save::system::{link_chain, sync, sync_name, take_over};
     pub use crate::store::Handle;
 }

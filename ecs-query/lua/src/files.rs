@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use ecs_query::raw::{sync, sync_name, take_over};
+use ecs_query::raw::{link_chain, sync, sync_name, take_over};
 
 use crate::boundary::{Call, native_path};
 use crate::state::{Outcome, State, fault, take_whole};
@@ -14,8 +14,6 @@ use crate::state::{Outcome, State, fault, take_whole};
 /// What follows the name of a file while the new one is written. It is always the same, so that the next
 /// save replaces what a killed one has left.
 const DRAFT: &str = ".ecs-new";
-/// The longest chain of symbolic links that is followed, as on Linux.
-const MOST_LINKS: usize = 40;
 
 /// A file that a writer replaces, and the draft beside it.
 struct Target {
@@ -26,18 +24,14 @@ struct Target {
 impl Target {
     /// `None` for what is no regular file, such as a device or a pipe.
     fn of(path: &[u8]) -> Option<Target> {
-        let mut path = native_path(path)?;
-        if fs::metadata(&path).is_ok_and(|old| !old.is_file()) {
+        let given = native_path(path)?;
+        if fs::metadata(&given).is_ok_and(|old| !old.is_file()) {
             return None;
         }
-        for _ in 0..MOST_LINKS {
-            // These lead to a file that a descriptor has open, which a rename would part from it.
-            if path.starts_with("/dev/fd") || path.starts_with("/proc") {
-                return None;
-            }
-            let Ok(next) = path.read_link() else { break };
-            path = path.with_file_name("").join(next);
-        }
+        // These lead to a file that a descriptor has open, which a rename would part from it.
+        let is_descriptor = |own: &Path| own.starts_with("/dev/fd") || own.starts_with("/proc");
+        let chain = link_chain(given).map(|own| (!is_descriptor(&own)).then_some(own));
+        let path = chain.collect::<Option<Vec<_>>>()?.pop()?;
         let mut draft = path.clone().into_os_string();
         draft.push(DRAFT);
         Some(Target { path, draft: draft.into() })

@@ -6,6 +6,7 @@ use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
 use super::delta::Delta;
+use super::recall::Recalled;
 use super::whole::Whole;
 use super::{Checkpoint, Treatment};
 use crate::component::{ComponentId, Role};
@@ -69,7 +70,7 @@ impl World {
         let (then, mut way) = (then.clone(), Delta::joined(&ways));
         let mut moves = way.moves.clone();
         moves.then(&self.entities.moves());
-        let recalled = self.recall(&moves, registry)?;
+        let mut recalled = self.recall(&moves, &then.members, registry)?;
         let (mut parts, mut panics) = (Vec::new(), Panics::default());
         let planned = panics.run(|| {
             for &(id, treatment) in &treatments {
@@ -87,7 +88,7 @@ impl World {
         let placed = parts.iter().filter_map(|part| self.placements_of(part));
         let moved: Vec<_> = placed.collect();
         self.stores.forget_writes();
-        self.take_away(&parts, &moves, &mut panics);
+        self.take_away(&parts, (&moves, &mut recalled), &mut panics);
         self.move_entities(&moves, &then.entities);
         self.groups.roll_back(&way.flips, &then.members);
         // A hook may have named a type for the first time.
@@ -107,9 +108,7 @@ impl World {
         let old = std::mem::replace(&mut timeline.resources, then.resources);
         panics.run(|| drop((old, then.groupings)));
 
-        if let Some(recalled) = recalled {
-            self.give_back(recalled, registry, &mut panics);
-        }
+        recalled.finish(self, &moves, &mut panics);
         for (placements, eids) in moved {
             self.review_placements(placements, eids, is_left, &mut panics);
         }
@@ -159,7 +158,12 @@ impl World {
     }
 
     /// Tells the followers of every value that goes, and drops it.
-    fn take_away(&mut self, parts: &[Part], moves: &Moves, panics: &mut Panics) {
+    fn take_away(
+        &mut self,
+        parts: &[Part],
+        (moves, recalled): (&Moves, &mut Recalled<'_>),
+        panics: &mut Panics,
+    ) {
         let (mut leaving, mut going) = (self.spares.take(), self.spares.take());
         moves.select_concerned(self.column(), &mut leaving);
         let unloaded = leaving.words().map(|(at, _)| (at, self.space().unloaded().word(at)));
@@ -185,11 +189,13 @@ impl World {
                 hooks.run_removed(None, Indexes::One(parent), Cause::RolledBack, world, panics);
             }
         });
-        let column = self.entities.column();
-        if !leaving.is_empty() {
-            self.stores.record_loss(None, Indexes::Some(&leaving), Cause::RolledBack, column);
-            self.stores.erase(Indexes::Some(&leaving), panics);
+        let all = (!leaving.is_empty()).then_some(Indexes::Some(&leaving));
+        if let Some(all) = all {
+            self.stores.record_loss(None, all, Cause::RolledBack, self.entities.column());
         }
+        recalled.collect(self, panics);
+        all.into_iter().for_each(|all| self.stores.erase(all, panics));
+        let column = self.entities.column();
         for part in parts {
             choose(part.id, &mut going);
             going.subtract(&leaving);

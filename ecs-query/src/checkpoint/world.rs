@@ -199,6 +199,12 @@ impl World {
             + self.groups.flip_bytes()
     }
 
+    /// What each checkpoint has of the entities.
+    #[cfg(feature = "text")]
+    pub(crate) fn standings(&self) -> Vec<&crate::world::Standing> {
+        self.timeline.iter().flat_map(|own| own.tree.wholes()).map(|own| &own.entities).collect()
+    }
+
     pub(crate) fn check_timeline(&self) {
         self.timeline.iter().for_each(|timeline| timeline.tree.check());
         assert_eq!(self.timeline.is_some(), self.stores.iter().any(|store| store.has_shadow()));

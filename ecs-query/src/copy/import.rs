@@ -100,8 +100,8 @@ impl World {
     ///
     /// A relation or a record's field that leads to any other entity is cleared. In a saved type such an
     /// eid stays if it cannot name a stranger: if `source` was [extracted](Self::extract) from this world
-    /// and no rollback has undone that entity, or if it never counted that far. Otherwise it becomes one that no world hands out. See
-    /// [`cut_links`](Self::cut_links).
+    /// and no rollback has undone that entity, or if it never counted that far. Otherwise it becomes one that
+    /// no world hands out. See [`cut_links`](Self::cut_links).
     ///
     /// A saved value with an eid to replace is made anew through serde, as a save and a load would make it.
     /// Give it a `linked` closure to spare that time, or to keep its `#[serde(skip)]` fields.

@@ -10,10 +10,12 @@ use std::sync::Arc;
 use ecs_core::raw::{Bits, ones};
 use ecs_group::Group;
 
-use super::{Membership, NotDead};
+use super::agreement::PlacedBy;
+use super::{Absent, Membership, NotDead};
 use crate::component::Key;
 use crate::eid_runs::EidRuns;
 use crate::ledger::{CellId, Cells, Members, Portion};
+use crate::store::Stores;
 use crate::world::Entities;
 use crate::{Error, World};
 
@@ -27,18 +29,30 @@ pub(super) struct Archived {
     pub(super) cells: Cells,
     /// How many more entities have left than have come back, since all groups were last tidied.
     unswept: u64,
-    /// The serial of the functions that are known to agree with these memberships.
-    functions: u64,
-    reader: Option<Arc<dyn CellReader>>,
+    pub(super) placed_by: PlacedBy,
+    archive: Option<Arc<dyn ArchiveHandle>>,
 }
 
-/// An archive, for the calls that need its values and are not given it.
-pub(crate) trait CellReader: Send + Sync {
-    /// Whether its cells may have values of this type.
-    fn may_have(&self, key: Key) -> bool;
+/// An archive, for the calls that need its cells and are not given it.
+pub(crate) trait ArchiveHandle: Send + Sync {
+    /// Whether it saves this type, or did with an earlier registry.
+    fn saves(&self, key: Key) -> bool;
 
     /// A world with these entities and their values. `None` if the archive has been dropped.
     fn read(&self, wanted: Vec<Portion>) -> Result<Option<World>, Error>;
+
+    /// Stores a new cell for each of `groups`. An entity's `values` are at its rank among them all.
+    fn store(&self, values: Stores, cells: Vec<Portion>, groups: Vec<u32>);
+}
+
+impl Absent {
+    pub(crate) fn cells(&self) -> Option<&Cells> {
+        self.0.as_ref().map(|archived| &archived.cells)
+    }
+
+    pub(crate) fn archive(&self) -> Option<&Arc<dyn ArchiveHandle>> {
+        self.0.as_ref()?.archive.as_ref()
+    }
 }
 
 /// Calls `visit` with the runs of a group's strays, and the cell of each.
@@ -67,25 +81,22 @@ impl Membership {
     }
 
     /// Gives a ledger to a world that has none. It must not stay empty.
-    pub(crate) fn set_cells(&mut self, cells: Cells, functions: u64) {
-        self.archived = Some(Arc::new(Archived { cells, unswept: 0, functions, reader: None }));
+    pub(crate) fn set_cells(&mut self, cells: Cells, placed_by: PlacedBy) {
+        self.archived = Some(Arc::new(Archived { cells, unswept: 0, placed_by, archive: None }));
     }
 
-    pub(crate) fn reader(&self) -> Option<&dyn CellReader> {
-        self.archived.as_ref()?.reader.as_deref()
+    pub(crate) fn cells_mut(&mut self) -> Option<&mut Cells> {
+        self.archived.as_mut().map(|archived| &mut Arc::make_mut(archived).cells)
     }
 
-    pub(crate) fn set_reader(&mut self, reader: &Arc<dyn CellReader>) {
-        self.archived.iter_mut().for_each(|own| Arc::make_mut(own).reader = Some(reader.clone()));
+    pub(crate) fn archive(&self) -> Option<&dyn ArchiveHandle> {
+        self.archived.as_ref()?.archive.as_deref()
     }
 
-    /// Whether the entities in an archive may have been placed by other functions than these.
-    pub(crate) fn doubts(&self, functions: u64) -> bool {
-        functions != 0 && self.archived.as_ref().is_some_and(|own| own.functions != functions)
-    }
-
-    pub(crate) fn trust(&mut self, functions: u64) {
-        self.archived.iter_mut().for_each(|own| Arc::make_mut(own).functions = functions);
+    pub(crate) fn set_archive(&mut self, archive: Arc<dyn ArchiveHandle>) {
+        if let Some(own) = &mut self.archived {
+            Arc::make_mut(own).archive = Some(archive);
+        }
     }
 
     /// The members of these ascending groups that are in an archive.
@@ -196,9 +207,7 @@ impl Membership {
     /// that.
     pub(crate) fn make_far(&mut self, portions: &[Portion]) -> EidRuns {
         let cells = portions.iter().map(|own| own.cell).collect();
-        let near =
-            self.archived.as_mut().map(|archived| Arc::make_mut(archived).cells.make_far(cells));
-        Portion::unite(&near.unwrap_or_default())
+        Portion::unite(&self.cells_mut().map_or(Vec::new(), |own| own.make_far(cells)))
     }
 
     /// Panics unless the ledger's two parts agree, and exactly its near entities have an index.

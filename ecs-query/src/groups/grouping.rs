@@ -109,15 +109,26 @@ impl World {
 
     fn begin_grouping(&mut self, of: Descriptor, rule: Arc<dyn Rule>) {
         static CALLS: AtomicU64 = AtomicU64::new(1);
-        let (count, at, mut panics) =
-            (self.groupings.len(), self.grouping_for(of), Panics::default());
+        let (count, before) = (self.groupings.len(), self.functions_serial());
+        let (at, mut panics) = (self.grouping_for(of), Panics::default());
         let function = Function { rule, serial: CALLS.fetch_add(1, Relaxed) };
-        match self.groupings[at].function.replace(function) {
+        let old = self.groupings[at].function.replace(function);
+        if old.is_none() && at < count || !self.may_be_archived(&of) {
+            self.carry_agreement(before);
+        }
+        match old {
             Some(old) => self.ask(at, &mut panics, |new, search, panics| {
                 let differing = search.where_they_differ(&*old.rule, new);
                 search.ask_each(new, differing.into_iter(), panics);
             }),
-            None if at == count => self.regroup(at, &mut panics),
+            None if at == count => {
+                // Entities that came from another world may have left their groups by hand since.
+                let key = of.placements().key();
+                for (group, eid) in self.placed(Indexes::All, |own| own == key) {
+                    self.groups.insert(group, eid, &self.entities);
+                }
+                self.regroup(at, &mut panics);
+            }
             None => {}
         }
         panics.resume();
@@ -140,15 +151,23 @@ impl World {
         let [id, placements] = [of, of.placements()].map(|own| self.stores.register(&own));
         self.stores.set_grouped(id, false);
         self.stores.erase_placements(placements, Indexes::All, self.entities.column());
+        let before = self.functions_serial();
         self.groupings.retain(|grouping| grouping.followed != id);
+        self.carry_agreement(before);
     }
 
-    /// Has a world that was just read wait for the function of each type whose placements it has.
+    /// Has a world that was just read wait for the function of each type whose placements it has, unless
+    /// those are `unfollowed`.
     #[cfg(feature = "serde")]
-    pub(crate) fn await_functions(&mut self, registry: &crate::Registry) {
+    pub(crate) fn await_functions(
+        &mut self,
+        registry: &crate::Registry,
+        unfollowed: &[crate::component::Key],
+    ) {
         for of in registry.entries.values().map(|entry| entry.descriptor) {
             let can_be_followed = of.role() != crate::component::Role::Placement && !of.is_tag();
-            if can_be_followed && self.stores.search(of.placements().key()).is_some() {
+            let is_placed = |key| self.stores.search(key).is_some() && !unfollowed.contains(&key);
+            if can_be_followed && is_placed(of.placements().key()) {
                 self.grouping_for(of);
             }
         }
@@ -169,24 +188,56 @@ impl World {
     /// Follows the arrival of placements that these rules made. The world keeps its own functions, and
     /// takes those that it lacks. Where they are not the same, the next update asks about every value.
     pub(crate) fn follow_rules(&mut self, rules: &[GroupingRule]) {
-        let serial = |function: &Option<Function>| function.as_ref().map(|own| own.serial);
+        let serial = |function: &Option<Function>| function.as_ref().map_or(0, |own| own.serial);
         for (of, theirs) in rules {
             let at = self.grouping_for(*of);
             let ours = &mut self.groupings[at];
             ours.is_all_due |= serial(&ours.function) != serial(theirs);
             ours.function = ours.function.take().or_else(|| theirs.clone());
         }
+        let stands_for_theirs = |own: &Grouping| {
+            let of = self.stores.at(own.followed).descriptor();
+            let theirs =
+                rules.iter().find(|rule| rule.0.key() == of.key()).map(|rule| serial(&rule.1));
+            theirs == Some(0) || theirs == Some(serial(&own.function)) || !self.may_be_archived(of)
+        };
+        if self.groupings.iter().all(stands_for_theirs) {
+            self.carry_agreement(rules.iter().map(|own| serial(&own.1)).max().unwrap_or(0));
+        }
     }
 
     /// A number that differs after each `group_by`, and is 0 while the world has no function.
-    #[cfg(feature = "archive")]
     pub(crate) fn functions_serial(&self) -> u64 {
         let functions = self.groupings.iter().filter_map(|own| own.function.as_ref());
         functions.map(|own| own.serial).max().unwrap_or(0)
     }
 
-    /// Whether a function puts an entity of another world elsewhere than its placement there says.
+    /// Moves those of the `leaving` whose saved values their hooks have changed, and returns each with its
+    /// new group. One that would be in none keeps its old one, in which the next reload finds it.
     #[cfg(feature = "archive")]
+    pub(crate) fn place_leaving(
+        &mut self,
+        leaving: &ecs_core::raw::Bits,
+        registry: &crate::Registry,
+        panics: &mut Panics,
+    ) -> Vec<(Eid, Option<u32>)> {
+        let mut moved = Vec::new();
+        for at in 0..self.groupings.len() {
+            let followed = self.stores.at(self.groupings[at].followed).descriptor();
+            if !registry.lacks_name(followed.key()) {
+                self.ask(at, panics, |rule, search, panics| {
+                    let (world, found) = (search.world, search.found);
+                    Search { found, ..search }.ask_each(rule, leaving.iter(), panics);
+                    moved
+                        .extend(found.iter().map(|own| (world.column().eid_at(own.index), own.to)));
+                    found.retain(|own| own.to.is_some());
+                });
+            }
+        }
+        moved
+    }
+
+    /// Whether a function puts an entity of another world elsewhere than its placement there says.
     pub(crate) fn would_move_any(&self, other: &mut World, panics: &mut Panics) -> bool {
         other.follow_rules(&self.grouping_rules());
         let (world, mut found) = (&*other, Vec::new());

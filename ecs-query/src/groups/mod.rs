@@ -4,6 +4,7 @@
 //! drops the dead and moves the unloaded to the ledger. A read that meets too many of either asks for it, and
 //! removals pay for a round of checks over the groups that nobody reads.
 
+mod agreement;
 mod archived;
 mod grouping;
 mod kept;
@@ -21,8 +22,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ecs_eid::Eid;
 use ecs_group::{Flips, Group, Groups, Liveness};
 
-#[cfg(feature = "archive")]
-pub(crate) use archived::CellReader;
+#[cfg(feature = "serde")]
+pub(crate) use agreement::Agreement;
+pub(crate) use agreement::PlacedBy;
+pub(crate) use archived::ArchiveHandle;
 pub(crate) use grouping::{Grouping, GroupingRule};
 pub(crate) use kept::KeptGroups;
 pub(crate) use select::Chosen;

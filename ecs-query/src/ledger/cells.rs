@@ -99,6 +99,17 @@ impl Cells {
         self.sheets().flat_map(|sheet| portions_of(sheet, choose(sheet))).collect()
     }
 
+    /// Whether a cell's id means the same in both.
+    pub(crate) fn shares_archive(&self, other: &Cells) -> bool {
+        self.is_in(&other.holds)
+    }
+
+    /// All entities on the sheets that it does not share with `other`. Costs a search for each sheet.
+    pub(crate) fn portions_apart_from(&self, other: Option<&Cells>) -> Vec<Portion> {
+        let twin = |sheet: &Sheet| other?.find(sheet.number()).1.map(Arc::as_ptr);
+        self.portions(|sheet| if twin(sheet) == Some(sheet) { 0 } else { u64::MAX })
+    }
+
     /// All entities of a cell that it has.
     pub(crate) fn portion(&self, cell: CellId) -> Option<Portion> {
         portions_of(self.find(cell.sheet()).1?, cell.bit()).pop()
@@ -159,6 +170,22 @@ impl Cells {
         }
         self.edit(&cells, |&cell| cell, |same, _, near| *near &= !mask_of(same.iter().copied()));
         portions
+    }
+
+    /// Moves all entities of some cells to new ones, which are as near. Returns those, and a group of each.
+    pub(crate) fn renumber(&mut self, old: &[Portion]) -> (Vec<Portion>, Vec<u32>) {
+        let (mut new, mut groups, mut members, mut far) = (vec![], vec![], vec![], vec![]);
+        for portion @ Portion { eids, .. } in old {
+            let (cell, first) = (self.holds.new_cell(eids.runs().len()), members.len());
+            far.extend((!self.is_near(portion.cell)).then_some(cell));
+            let keep = |group, eids| members.push(Members { cell, group, eids });
+            self.take(std::slice::from_ref(portion), keep);
+            groups.push(members[first].group);
+            new.push(Portion { cell, eids: eids.clone() });
+        }
+        self.insert(members);
+        self.make_far(far);
+        (new, groups)
     }
 
     /// Replaces each sheet that the ascending `items` touch. `change` gets those of them, with its

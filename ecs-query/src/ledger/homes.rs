@@ -51,6 +51,13 @@ impl Homes {
         });
     }
 
+    /// Those of `eids` that it has, by their cells.
+    pub(crate) fn portions_in(&self, eids: &EidRuns) -> Vec<Portion> {
+        let mut runs = Vec::new();
+        self.for_each_in(eids.runs(), |cell, run| runs.push((cell, run)));
+        Portion::list(runs)
+    }
+
     /// Calls `visit` with each pair of a row and a run that overlap.
     fn for_each_row_in(&self, runs: &[Range<u64>], mut visit: impl FnMut([u64; 3], &Range<u64>)) {
         let mut cursor = self.rows.cursor();

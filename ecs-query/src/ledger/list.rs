@@ -59,8 +59,11 @@ impl<T: Clone> SharedList<T> {
 
     /// As for a slice.
     pub(super) fn partition_point(&self, is_before: impl Fn(&T) -> bool) -> usize {
-        let after = self.chunks().partition_point(|chunk| is_before(&chunk.1[0]));
-        let chunk = after.checked_sub(1).map(|at| &self.chunks()[at]);
+        let (chunks, begins_before) = (self.chunks(), |chunk: &Chunk<T>| is_before(&chunk.1[0]));
+        // Each step of a search follows a pointer, and the newest items are the most wanted.
+        let is_in_last = chunks.last().is_some_and(begins_before);
+        let after = if is_in_last { chunks.len() } else { chunks.partition_point(begins_before) };
+        let chunk = after.checked_sub(1).map(|at| &chunks[at]);
         chunk.map_or(0, |(start, items)| start + items.partition_point(is_before))
     }
 

@@ -14,8 +14,8 @@ const MAGIC: [u8; 8] = *b"ECSWORLD";
 pub(super) const ARCHIVE_ID: [u8; 4] = *b"ECSA";
 /// The newest format. Every earlier one is read too.
 pub(super) const NEWEST: u32 = 3;
-/// The format of a file without clusters, which so stays readable by earlier releases.
-pub(super) const WITHOUT_CLUSTERS: u32 = 2;
+/// The format of a file that needs no newer record, which so stays readable by earlier releases.
+pub(super) const USUAL: u32 = 2;
 
 /// What a file holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +43,7 @@ pub(super) mod record {
     pub(in crate::save) const GROUP: u8 = 6;
     pub(in crate::save) const RESOURCE: u8 = 7;
     pub(in crate::save) const CLUSTERS: u8 = 8;
+    pub(in crate::save) const GROUPING: u8 = 9;
 }
 
 struct Append<'a>(&'a mut Vec<u8>);
@@ -71,6 +72,14 @@ impl Flavor for Append<'_> {
 #[inline]
 pub(super) fn put(bytes: &mut Vec<u8>, fields: impl Serialize) {
     fields.serialize(&mut postcard::Serializer { output: Append(bytes) }).expect("plain fields");
+}
+
+/// The bytes of a record's first fields.
+pub(super) fn fields(fields: impl Serialize) -> Vec<u8> {
+    // That is room for a usual heading.
+    let mut bytes = Vec::with_capacity(128);
+    put(&mut bytes, fields);
+    bytes
 }
 
 /// Reads fields from the front of `bytes`.
@@ -107,16 +116,14 @@ impl<'a> Writer<'a> {
         Ok(self.out.write_all(&self.checksum.clone().finalize().to_le_bytes())?)
     }
 
-    /// Writes a record of `fields` and then `rest`.
+    /// Writes a record of the fields of `head` and then `rest`.
     pub(super) fn record(
         &mut self,
         kind: u8,
-        fields: impl Serialize,
+        head: impl Serialize,
         rest: &[u8],
     ) -> Result<(), SaveError> {
-        let mut head = Vec::new();
-        put(&mut head, fields);
-        self.parts(kind, &head, rest)
+        self.parts(kind, &fields(head), rest)
     }
 
     /// Writes a record of `head` and then `rest`.

@@ -15,7 +15,8 @@ use super::set::{self, Positions};
 use super::value::Encoding;
 use super::{SaveError, clusters};
 use crate::clusters::{Block, Blocks};
-use crate::component::{Descriptor, Role, Rule};
+use crate::component::{Descriptor, Key, Role, Rule};
+use crate::groups::PlacedBy;
 use crate::store::Indexes;
 use crate::{Error, Origin, Registry, World};
 
@@ -72,6 +73,9 @@ pub(super) fn read_into(
     while parser.input.kind == record::TYPE {
         parser.component(&mut last_type, is_whole)?;
     }
+    let has_grouping =
+        is_whole && parser.input.version >= 3 && parser.input.kind == record::GROUPING;
+    let unfollowed = if has_grouping { parser.grouping()? } else { Vec::new() };
     while is_whole && parser.input.kind == record::GROUP {
         parser.group(&mut last_group)?;
     }
@@ -91,7 +95,7 @@ pub(super) fn read_into(
         }
         world.leave_groups(std::mem::take(&mut dropped));
         world.finish_adding(Origin::Reloaded, Panics::default());
-        world.await_functions(registry);
+        world.await_functions(registry, &unfollowed);
     }
     Ok(Parsed { world, checksum: input.checksum(), awaited, dropped })
 }
@@ -298,6 +302,17 @@ impl Parser<'_> {
             self.world.stores.load_marks(id, sets);
         }
         self.input.advance()
+    }
+
+    /// Returns the placements that no function follows.
+    fn grouping(&mut self) -> Result<Vec<Key>, SaveError> {
+        let (is_doubtful, names): (bool, Vec<&str>) = take(&mut &self.input.payload[..])?;
+        if is_doubtful {
+            self.world.set_placed_by(PlacedBy::Others);
+        }
+        let keys = names.iter().filter_map(|&name| self.registry.names.types.get(name));
+        let keys = keys.copied().collect();
+        self.input.advance().map(|()| keys)
     }
 
     fn group(&mut self, last: &mut Option<u32>) -> Result<(), SaveError> {

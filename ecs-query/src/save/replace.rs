@@ -4,24 +4,15 @@ use std::fs::{self, Metadata, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use super::system::{Claim, sync, sync_name, take_over};
+use super::system::{Claim, link_chain, sync, sync_name, take_over};
 
 /// How the name of a file begins while it is being written.
 const TEMPORARY: &str = ".ecs-saving-";
 
-/// The longest chain of symbolic links that is followed, as on Linux.
-const MOST_LINKS: usize = 40;
-
 /// An absolute path that does not end in a link. `canonicalize` would fail on a link to a file that is
 /// yet to be made.
 pub(super) fn follow_links(path: &Path) -> io::Result<PathBuf> {
-    let mut path = std::path::absolute(path)?;
-    for _ in 0..MOST_LINKS {
-        if path.is_symlink() {
-            path = path.with_file_name("").join(path.read_link()?);
-        }
-    }
-    Ok(path)
+    Ok(link_chain(std::path::absolute(path)?).last().expect("it begins with the path"))
 }
 
 /// The file that a path leads to, which need not exist yet.

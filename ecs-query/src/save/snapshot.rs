@@ -4,10 +4,11 @@ use std::io::{Read, Write};
 
 use ecs_core::raw::Panics;
 
-use super::frame::{Contents, NEWEST, WITHOUT_CLUSTERS, Writer, record};
+use super::frame::{Contents, NEWEST, USUAL, Writer, record};
 use super::read::read;
 use super::write::{Encoded, Saver};
 use super::{SaveError, clusters};
+use crate::groups::Agreement;
 use crate::{Registry, World};
 
 /// # Snapshots
@@ -73,13 +74,19 @@ impl World {
         encoded.add_resources(self, registry, |_| true, panics)?;
 
         let clusters = self.entities.clusters();
-        let version = if clusters.is_some() { NEWEST } else { WITHOUT_CLUSTERS };
+        let (is_doubtful, unfollowed) =
+            (self.agreement() == Agreement::Doubtful, saver.unfollowed());
+        let grouping = (is_doubtful || !unfollowed.is_empty()).then_some((is_doubtful, unfollowed));
+        let version = if clusters.is_some() || grouping.is_some() { NEWEST } else { USUAL };
         let mut out = Writer::new(writer, version, Contents::Snapshot)?;
         if let Some(own) = clusters {
             out.record(record::CLUSTERS, (), &clusters::encode(own, registry))?;
         }
         saver.entities(self.column().next().get(), &mut out)?;
         saver.components(true, &encoded, &mut out, panics)?;
+        if let Some(own) = grouping {
+            out.record(record::GROUPING, own, &[])?;
+        }
         saver.groups(registry, &mut out)?;
         encoded.write_resources(&mut out)?;
         out.finish()

@@ -2,7 +2,16 @@
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// The longest chain of symbolic links that is followed, as on Linux.
+const MOST_LINKS: usize = 40;
+
+/// A path, and then each that its symbolic links lead to. The last need not exist. Each costs a system call.
+pub fn link_chain(path: PathBuf) -> impl Iterator<Item = PathBuf> {
+    let next = |link: &PathBuf| Some(link.with_file_name("").join(link.read_link().ok()?));
+    std::iter::successors(Some(path), next).take(1 + MOST_LINKS)
+}
 
 /// Waits until a file is on the disk.
 ///

@@ -158,7 +158,7 @@ impl Game {
         let mut lost = world.spares.take();
         awaited.into_keys().collect::<EidRuns>().select_live(world.column(), &mut lost);
         world.despawn_followed(lost, &mut panics);
-        world.await_functions(registry);
+        world.await_functions(registry, &[]);
         panics.resume_or(world)
     }
 }

@@ -6,7 +6,7 @@ use ecs_core::raw::{Bits, Join, Panics, Ranks, Set};
 use ecs_group::Group;
 
 use super::format::Values;
-use super::frame::{Writer, put, record};
+use super::frame::{Writer, fields, record};
 use super::{Format, SaveError, set};
 use crate::component::{Key, Role, Rule};
 use crate::store::{Indexes, Reading, Store};
@@ -37,12 +37,6 @@ fn format_of<'a>(
 
 /// Takes the kind of a record, its first fields and its other bytes.
 type Sink<'a> = &'a mut dyn FnMut(u8, &[u8], &[u8]) -> Result<(), SaveError>;
-
-fn fields(fields: impl serde::Serialize) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    put(&mut bytes, fields);
-    bytes
-}
 
 /// Records that were encoded ahead of the rest of their file, by the names of their types.
 #[derive(Default)]
@@ -147,6 +141,20 @@ impl<'a> Saver<'a> {
 
     pub(super) fn holders(&self, store: &'a Store) -> Join<'a> {
         Join::of(self.world.space(), [Set::Bits(self.indexes), store.set()])
+    }
+
+    /// The names of the placements that came from another world, and that no function here follows.
+    pub(super) fn unfollowed(&self) -> Vec<&'a str> {
+        let is_unfollowed = |store: &Store| {
+            store.descriptor().role() == Role::Placement
+                && !self.world.places_in(store.descriptor().key())
+                && !Join::of(self.world.space(), [store.set()]).is_empty()
+        };
+        self.types
+            .iter()
+            .filter(|own| is_unfollowed(own.1.store()))
+            .map(|own| &*own.0.name)
+            .collect()
     }
 
     pub(super) fn entities(&self, next: u64, out: &mut Writer<'_>) -> Result<(), SaveError> {

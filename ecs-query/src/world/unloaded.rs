@@ -9,6 +9,8 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use super::World;
+#[cfg(feature = "archive")]
+use crate::groups::Agreement;
 #[cfg(feature = "serde")]
 use crate::{Error, eid_runs::EidRuns, ledger::Portion};
 
@@ -25,7 +27,7 @@ pub enum Status {
 
 /// # Unloaded entities
 ///
-/// These serve entities in an archive, and never touch its file. All but `status` need the `serde` feature.
+/// These serve entities in an archive without reloading them. All but `status` need the `serde` feature.
 ///
 /// ```
 /// # #[cfg(feature = "archive")] {
@@ -88,9 +90,7 @@ impl World {
         if self.status(eid) != Status::Unloaded {
             return Err(Error::NotUnloaded(eid));
         }
-        let (eids, mut runs) = (EidRuns::from_iter([eid]), Vec::new());
-        self.entities.homes().for_each_in(eids.runs(), |cell, run| runs.push((cell, run)));
-        self.release(&Portion::list(runs));
+        self.release(&self.entities.homes().portions_in(&EidRuns::from_iter([eid])));
         Ok(())
     }
 
@@ -117,7 +117,7 @@ impl World {
     /// A cell that cannot be read counts as in its place, since a release is the way to be rid of it.
     #[cfg(feature = "archive")]
     fn would_move_unloaded(&self, members: &[Portion]) -> bool {
-        let archive = self.groups.reader().filter(|_| self.groups.doubts(self.functions_serial()));
+        let archive = self.groups.archive().filter(|_| self.agreement() != Agreement::Known);
         let read = |own: &Portion| archive?.read(vec![own.clone()]).ok()?;
         let mut panics = Panics::default();
         let moves = members

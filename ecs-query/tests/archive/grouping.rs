@@ -1,5 +1,7 @@
 //! Groups that follow a component, for entities that are loaded and not.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use ecs_query::{Archive, ArchiveError, Error, Registry, SaveError, Status, World};
 
 use crate::{all_numbers, eid, registry};
@@ -125,4 +127,84 @@ fn a_release_despawns_nobody_whom_a_new_function_puts_elsewhere() {
     assert_eq!((world.unloaded_len(), world.release_unloaded([0])), (99, 9));
     archive.regroup(&mut world).unwrap();
     assert_eq!(world.release_unloaded([3]), 25);
+}
+
+#[test]
+fn a_function_that_changes_in_play_finds_one_entity_among_any_number_of_cells() {
+    let changed = |&n: &u64| if n == 15_015 { 5000 } else { n as u32 / 10 };
+    let (mut archive, mut host) = tens(30_000);
+    archive.evict(&mut host, 0..=3000).unwrap();
+    host.group_by(changed);
+    archive.save(&host, "slot").unwrap();
+    let mut guest = World::new();
+    guest.group_by(changed);
+    guest.restore_from(archive.load("slot").unwrap(), &registry());
+    for world in [&mut host, &mut guest] {
+        assert_eq!(archive.reload(world, [5000]).unwrap(), 1);
+        world.check_invariants();
+    }
+    assert_eq!(host.checksum(&registry()).unwrap(), guest.checksum(&registry()).unwrap());
+}
+
+#[test]
+fn a_function_that_is_given_again_is_not_tried_on_the_whole_archive() {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    let set_up = |world: &mut World| {
+        world.group_by(|&n: &u64| {
+            CALLS.fetch_add(1, Relaxed);
+            n as u32 / 10
+        });
+        world.group_by(|_: &std::time::Instant| None); // No cell can have a type that is not saved.
+    };
+    let (mut archive, mut saved) = tens(100_000);
+    archive.evict(&mut saved, 0..=10_000).unwrap();
+    archive.save(&saved, "slot").unwrap();
+    let (mut loaded, mut restored) = (archive.load("slot").unwrap(), World::new());
+    set_up(&mut loaded);
+    set_up(&mut restored);
+    restored.restore_from(archive.load("slot").unwrap(), &registry());
+    for world in [&mut loaded, &mut restored] {
+        archive.reload(world, [7]).unwrap();
+        assert!((10..11_000).contains(&CALLS.swap(0, Relaxed)));
+    }
+}
+
+#[test]
+fn an_entity_leaves_with_the_group_that_its_hook_moves_it_to() {
+    let set_up = || {
+        let mut world = World::new();
+        world.group_by(|&n: &u64| (n < 100).then_some(n as u32 / 10));
+        world.on_remove(|_, n: &mut u64, _, _| *n = [*n, 20, 500][*n as usize % 10 % 3]);
+        world
+    };
+    let (mut archive, mut host) = (Archive::in_memory(registry()).unwrap(), set_up());
+    host.spawn_batch([(10u64,), (11,), (50,), (62,)]).unwrap();
+    assert_eq!(archive.unload(&mut host, [1, 5]).unwrap(), 3);
+    assert!(host.unloaded_groups().eq([1, 2, 5]));
+    archive.unload(&mut host, [6]).unwrap();
+    archive.save(&host, "slot").unwrap();
+    let mut guest = set_up();
+    guest.restore_from(archive.load("slot").unwrap(), &registry());
+    for world in [&mut host, &mut guest] {
+        archive.reload(world, [2]).unwrap();
+        world.check_invariants();
+        assert_eq!(crate::numbers(world), [20, 500]); // The second is in no group, and so is loaded.
+    }
+    assert_eq!(host.checksum(&registry()).unwrap(), guest.checksum(&registry()).unwrap());
+}
+
+#[test]
+fn a_world_that_took_in_grouped_entities_loads_without_their_function() {
+    let (mut archive, town) = tens(19);
+    let mut saved = World::new();
+    saved.stamp(&town, &registry()).unwrap();
+    saved.remove_from_group(eid(1), 0).unwrap();
+    archive.save(&saved, "slot").unwrap();
+    let mut loaded = archive.load("slot").unwrap();
+    for world in [&mut saved, &mut loaded] {
+        world.update();
+        world.group_by(|&n: &u64| n as u32 / 15);
+        assert_eq!([0, 1].map(|group| world.count_members(group)), [14, 5]);
+    }
+    assert_eq!(loaded.checksum(&registry()).unwrap(), saved.checksum(&registry()).unwrap());
 }

@@ -324,6 +324,51 @@ fn a_value_that_rollbacks_leave_alone_outlasts_the_rollback_of_its_unloading() {
 }
 
 #[test]
+fn a_value_that_rollbacks_leave_alone_outlasts_the_rollback_of_its_reloading() {
+    let mut rules = registry();
+    rules.not_rolled_back::<String>().not_rolled_back::<Link<ChildOf>>();
+    for (evicts, leaves_again) in [(false, false), (false, true), (true, false), (true, true)] {
+        let place = Place::new();
+        let (mut archive, mut world) = (place.open(), cells(2, 3));
+        (1..=3).for_each(|n| world.insert(eid(n), (String::from("old"),)).unwrap());
+        world.add_to_group(eid(1), 9).unwrap();
+        world.add_to_group(eid(2), 9).unwrap();
+        if evicts { archive.evict(&mut world, [0]) } else { archive.unload(&mut world, [0]) }
+            .unwrap();
+        archive.save(&world, "before").unwrap();
+        let start = world.checkpoint(&rules).unwrap();
+        archive.reload(&mut world, [9]).unwrap();
+        world.insert(eid(1), (9u64, String::from("new"))).unwrap();
+        world.remove::<String>(eid(2)).unwrap();
+        let newcomer = world.spawn(());
+        world.relate::<ChildOf>(eid(1), eid(4)).unwrap();
+        world.relate::<ChildOf>(eid(2), newcomer).unwrap();
+        if leaves_again {
+            archive.evict(&mut world, [0]).unwrap();
+        }
+        for _ in 0..2 {
+            world.rollback(&start, &rules).unwrap();
+            world.check_invariants();
+            world.spawn(());
+        }
+        archive.save(&world, "after").unwrap();
+
+        let mut texts = |world: &mut World| {
+            assert_eq!(archive.reload(world, [0]).unwrap(), 3);
+            [1, 2, 3].map(|n| world.get::<String>(eid(n)).map_or("-".into(), |own| own.clone()))
+        };
+        assert_eq!(texts(&mut world), ["new", "-", "old"]);
+        assert_eq!(numbers(&world), [1, 2, 3, 4, 5, 6]);
+        assert_eq!([1, 2].map(|n| world.target::<ChildOf>(eid(n))), [Some(eid(4)), None]);
+        for (slot, text) in [("before", "old"), ("after", "new")] {
+            let mut loaded = archive.load(slot).unwrap();
+            archive.reload(&mut loaded, [9]).unwrap();
+            assert_eq!(*loaded.get::<String>(eid(1)).unwrap(), text);
+        }
+    }
+}
+
+#[test]
 fn a_world_is_not_emptied_while_its_unloaded_entities_may_link_to_the_others() {
     let (mut archive, mut source) = (Archive::in_memory(registry()).unwrap(), cells(2, 1));
     source.relate::<ChildOf>(eid(2), eid(1)).unwrap();

@@ -174,6 +174,14 @@ impl Run {
             .live
             .iter_mut()
             .for_each(|(eid, record)| record.come_back(now.live.get(eid), now.away.get(eid)));
+        for (eid, record) in &mut model.away {
+            let now = now.live.get(eid).or(now.away.get(eid));
+            let survivor = now.filter(|now| now.stamps.birth == record.stamps.birth);
+            if let Some(now) = survivor.filter(|now| now.sprite != record.sprite) {
+                reach("rollback that leaves an unloaded entity a newer sprite");
+                record.sprite = now.sprite;
+            }
+        }
         // Whether the next update asks about such a one depends on what else was undone.
         if followers.is_some()
             && now.live.values().chain(model.live.values()).any(Record::is_misplaced)

@@ -113,13 +113,13 @@ fn a_world_of_a_million_agrees_with_the_model() {
 #[test]
 #[cfg(not(target_family = "wasm"))]
 fn many_short_runs_agree_with_the_model() {
-    assert_short_runs(false, 27);
+    assert_short_runs(false, 28);
 }
 
 #[test]
 #[cfg(not(target_family = "wasm"))]
 fn many_short_runs_with_clusters_agree_with_the_model() {
-    assert_short_runs(true, 36);
+    assert_short_runs(true, 37);
 }
 
 /// Together the runs must reach so many rare `states`.

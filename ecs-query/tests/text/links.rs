@@ -119,6 +119,26 @@ fn name_does_not_pass_to_a_stranger_after_an_undo_and_returns_with_a_redo() {
 }
 
 #[test]
+fn name_that_a_checkpoint_or_a_clone_has_outlasts_any_number_of_undos() {
+    let (mut world, mut names, registry) = (World::new(), EntityNames::new(), registry());
+    let start = world.checkpoint(&registry).unwrap();
+    let mut spawn_after = |world: &mut World, others| {
+        world.rollback(&start, &registry).unwrap();
+        (0..others).for_each(|_| _ = world.spawn(()));
+        open(world, &mut names, json!([{"name": "orc"}]));
+    };
+    spawn_after(&mut world, 1);
+    let redo = world.checkpoint(&registry).unwrap();
+    spawn_after(&mut world, 2);
+    let clone = world.try_clone(&registry).unwrap();
+    (0..100).for_each(|_| spawn_after(&mut world, 0));
+    world.rollback(&redo, &registry).unwrap();
+    assert_eq!(names.get("orc"), Some(eid(2)));
+    world.restore(&clone, &registry).unwrap();
+    assert_eq!(names.get("orc"), Some(eid(3)));
+}
+
+#[test]
 fn name_that_was_inserted_does_not_pass_to_a_stranger_in_a_cluster() {
     for mark in WAYS_BACK {
         let (mut world, mut names) = (World::new(), EntityNames::new());

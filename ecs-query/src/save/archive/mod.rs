@@ -12,8 +12,8 @@ mod slots;
 mod error;
 mod failures;
 mod fetches;
+mod handle;
 mod parts;
-mod reader;
 mod runner;
 mod shapes;
 mod sql;
@@ -34,6 +34,7 @@ use crate::ledger::Holds;
 use crate::{Registry, World};
 use failures::Failures;
 use fetches::Fetches;
+use handle::Handle;
 use runner::{Backlog, Runner};
 use sql::Database;
 use worker::Worker;
@@ -93,6 +94,7 @@ pub struct Archive {
     /// The memory of the cells that wait to be written.
     held_bytes: Arc<AtomicUsize>,
     runner: Arc<Runner>,
+    handle: Arc<Handle>,
 }
 
 impl Archive {
@@ -182,6 +184,7 @@ impl Archive {
         let runner = Arc::new(Runner::new(worker));
         runner.ask(move |worker| worker.begin(verifies))?;
         Ok(Archive {
+            handle: Arc::new(Handle::new(&runner, &registry)),
             path,
             registry,
             holds,
@@ -230,6 +233,7 @@ impl Archive {
         let shared = registry.clone();
         self.runner.ask(move |worker| worker.set_registry(shared))?;
         self.fetches.clear(&self.runner);
+        self.handle.meet(&registry);
         self.registry = registry;
         Ok(())
     }

@@ -7,18 +7,20 @@ use std::collections::BTreeMap;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
+use super::fetches::Apart;
 use super::runner::Backlog;
 use super::stream::Leaving;
 use super::{Archive, ArchiveError};
 use crate::World;
 use crate::eid_runs::EidRuns;
+use crate::groups::{Agreement, PlacedBy};
 use crate::ledger::{Cells, Portion};
 use crate::save::write::Saver;
 use crate::store::Indexes;
 
 /// Entities that are decoded together. More would take more memory, and move the loaded less often.
 const BATCH: u64 = 1 << 16;
-/// The most cells, and about the most entities, on which a reload tries a function that is new to it.
+/// The most cells, and about the most entities, on which a reload tries a function that was given again.
 const TRIED: (usize, u64) = (1024, BATCH);
 
 /// Takes portions from the front, up to about so many entities.
@@ -36,8 +38,13 @@ fn take_some<'a>(rest: &mut &'a [Portion], most: u64) -> &'a [Portion] {
 /// # Groups that follow a component
 impl Archive {
     /// Moves the world's entities in the archive to the groups that its [`group_by`](World::group_by)
-    /// functions give now. Call it when a function has changed, in play or since the slot was saved.
-    /// [`reload`](Self::reload) does so by itself if the cells that it tries show a change.
+    /// functions give now. The next [`reload`](Self::reload) does so by itself after a function has been
+    /// added or replaced in play.
+    ///
+    /// A function that a loaded world is given again is taken to be the one that it was saved with. The
+    /// first reload tries it on up to 1,024 cells from all over the archive, and regroups if it would move
+    /// anybody. To try all would make each load cost the whole archive. So call this where a new version
+    /// of the game changes the groups of only a part of a larger map.
     ///
     /// It decodes every cell of the world, 65,536 entities at a time. If any of those must move, they are
     /// reloaded and unloaded again, which hooks and watchers see. One that is left in no group stays
@@ -65,6 +72,11 @@ impl Archive {
     pub fn regroup(&mut self, world: &mut World) -> Result<(), ArchiveError> {
         self.check_owner(world)?;
         world.check_functions()?;
+        self.regroup_all(world, true)
+    }
+
+    /// Unless it `is_thorough`, it passes over the cells that cannot be read.
+    fn regroup_all(&mut self, world: &mut World, is_thorough: bool) -> Result<(), ArchiveError> {
         let Some(cells) = world.groups.cells() else { return Ok(()) };
         let (near, far) = (cells.portions(|own| own.near()), cells.portions(|own| !own.near()));
         for (all, evicts) in [(near, false), (far, true)] {
@@ -73,42 +85,54 @@ impl Archive {
                 // Hooks may have released some meanwhile.
                 let left = |own: &Portion| world.groups.cells()?.portion(own.cell);
                 let batch: Vec<_> = batch.iter().filter_map(left).collect();
-                if self.would_move_any(world, &batch, true)? {
-                    self.bring_back(world, &batch, &[])?;
-                    self.send_back(world, &Portion::unite(&batch), evicts)?;
+                let moving = self.would_move(world, batch, is_thorough)?;
+                if !moving.is_empty() {
+                    self.bring_back(world, &moving, &[])?;
+                    self.send_back(world, &Portion::unite(&moving), evicts)?;
                 }
             }
         }
-        world.groups.trust(world.functions_serial());
+        world.set_placed_by(PlacedBy::These(world.functions_serial()));
         Ok(())
     }
 
-    /// Tries functions that are new to the ledger on some cells from all over it.
+    /// Sees to it that the entities in the archive are where the world's functions put them.
     pub(super) fn regroup_if_changed(&mut self, world: &mut World) -> Result<(), ArchiveError> {
-        let functions = world.functions_serial();
-        let cells = world.groups.cells().filter(|_| world.groups.doubts(functions));
-        let Some(cells) = cells.filter(|_| world.check_functions().is_ok()) else { return Ok(()) };
-        if self.would_move_any(world, take_some(&mut &sample(cells)[..], TRIED.1), false)? {
-            return self.regroup(world);
+        let (agreement, functions) = (world.agreement(), world.functions_serial());
+        let is_due = agreement != Agreement::Known && functions != 0;
+        let cells = world.groups.cells().filter(|_| is_due && world.check_functions().is_ok());
+        let Some(cells) = cells else { return Ok(()) };
+        if agreement == Agreement::Doubtful
+            || !self
+                .would_move(world, take_some(&mut &sample(cells)[..], TRIED.1).into(), false)?
+                .is_empty()
+        {
+            return self.regroup_all(world, false);
         }
-        world.groups.trust(functions);
+        world.set_placed_by(PlacedBy::These(functions));
         Ok(())
     }
 
-    /// A cell that cannot be read counts as one that would move if `is_thorough`, so that its reload
-    /// reports that. So does one with memberships that follow a skipped type.
-    fn would_move_any(
+    /// Gives `portions` back if any of their entities would move, and else none.
+    ///
+    /// A cell that cannot be read is left out, unless it `is_thorough`. Then it counts as one that would move,
+    /// so that its reload reports that. So does one with memberships that follow a skipped type.
+    fn would_move(
         &self,
         world: &World,
-        portions: &[Portion],
+        mut portions: Vec<Portion>,
         is_thorough: bool,
-    ) -> Result<bool, ArchiveError> {
-        let (asked, mut panics) = (portions.to_vec(), Panics::default());
+    ) -> Result<Vec<Portion>, ArchiveError> {
+        let (asked, mut panics) = (portions.clone(), Panics::default());
         let fetched = self.runner.ask(move |worker| Ok(worker.fetch(&asked)))?;
-        let moves = world.would_move_any(&mut fetched.part.lock(), &mut panics);
         let has_more = !fetched.apart.is_empty() || !fetched.dropped.is_empty();
+        let moves = world.would_move_any(&mut fetched.part.lock(), &mut panics);
+        portions.retain(|own| match is_thorough {
+            true => moves || has_more,
+            false => moves && !matches!(fetched.apart.get(&own.cell), Some(Apart::Failed(_))),
+        });
         self.runner.submit(Backlog::default(), move |_| drop(fetched));
-        Ok(panics.resume_or(moves || is_thorough && has_more))
+        Ok(panics.resume_or(portions))
     }
 
     /// Unloads those of `eids` that are live and in a group, each with its lowest.
@@ -137,9 +161,7 @@ impl Archive {
             (Leaving { shares: Vec::from_iter(shares), groups }, Panics::default());
         self.take_out(world, &members, leaving, &mut panics);
         if evicts {
-            let mut cells = Vec::new();
-            world.entities.homes().for_each_in(eids.runs(), |cell, run| cells.push((cell, run)));
-            let near = world.groups.make_far(&Portion::list(cells));
+            let near = world.groups.make_far(&world.entities.homes().portions_in(eids));
             world.give_up_places(&near);
         }
         world.finish(panics);

@@ -9,6 +9,7 @@ use super::shapes::Recorded;
 use super::{Archive, ArchiveError};
 use crate::component::{Key, Role, Rule};
 use crate::eid_runs::EidRuns;
+use crate::groups::PlacedBy;
 use crate::ledger::{Cells, Portion};
 use crate::save::frame::Contents;
 use crate::save::read::read_into;
@@ -127,7 +128,7 @@ impl Archive {
     pub fn load(&mut self, name: &str) -> Result<World, ArchiveError> {
         let name = name.to_owned();
         let mut world = self.runner.ask(move |worker| worker.load(&name))?;
-        world.groups.set_reader(&self.reader());
+        world.groups.set_archive(self.handle.clone());
         Ok(world)
     }
 
@@ -159,8 +160,8 @@ impl World {
         }
         let mut world = World::new();
         if !cells.is_empty() {
-            world.entities.load_homes(&all);
-            world.groups.set_cells(cells, 0);
+            world.entities.add_homes(&all);
+            world.groups.set_cells(cells, PlacedBy::TheLikesOf(0));
             // A world with unloaded sources has their relations.
             let keys = types.iter().filter_map(|own| registry.names.types.get(&own.name));
             let all = keys.map(|key| &registry.entries[key].descriptor);

@@ -1,15 +1,16 @@
 //! The frame's share of letting groups go to an archive and come back.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 
 use ecs_core::raw::{Bits, Panics, Ranks};
+use ecs_eid::Eid;
 
 use super::fetches::Share;
-use super::runner::Backlog;
 use super::{Archive, ArchiveError};
 use crate::component::Descriptor;
 use crate::eid_runs::EidRuns;
-use crate::groups::ascending;
+use crate::groups::{ArchiveHandle, PlacedBy, ascending};
 use crate::ledger::{CellId, Cells, Members, Portion};
 use crate::save::write::Saver;
 use crate::store::{Indexes, Stores};
@@ -18,8 +19,6 @@ use crate::{Cause, Error, Origin, World};
 /// Entities that may wait to be encoded. More would ride out a longer stall of the disk, and take
 /// more memory.
 const MOST_WAITING: usize = 1 << 18;
-/// The memory of a waiting unload besides its values, in entities.
-const PART_WEIGHT: usize = 64;
 
 /// The live members of some groups, each under the first of those that has it.
 pub(super) struct Leaving {
@@ -40,6 +39,25 @@ impl Leaving {
         }
         leaving
     }
+
+    /// Has entities that have just joined other groups leave with those.
+    fn follow(&mut self, moved: BTreeMap<Eid, u32>) {
+        if moved.is_empty() {
+            return;
+        }
+        let (all, mut shares) = (moved.keys().copied().collect(), BTreeMap::<_, Vec<_>>::new());
+        for (group, eids) in self.shares.drain(..) {
+            shares.entry(group).or_default().extend_from_slice(eids.without(&all).runs());
+        }
+        for (eid, group) in moved {
+            shares.entry(group).or_default().push(eid.get()..eid.get() + 1);
+        }
+        let groups = self.groups.iter().map(|own| own.0).chain(shares.keys().copied());
+        self.groups = ascending(groups).into_iter().map(|group| (group, true)).collect();
+        shares.retain(|_, runs| !runs.is_empty());
+        self.shares
+            .extend(shares.into_iter().map(|(group, runs)| (group, EidRuns::from_iter(runs))));
+    }
 }
 
 /// # Streaming
@@ -54,8 +72,8 @@ impl Archive {
     /// They keep their places among the world's [`MAX_ENTITIES`](World::MAX_ENTITIES), at under a
     /// byte each, or 2 where eids have gaps. So they come back without moving anybody.
     ///
-    /// Hooks see each value before it is encoded, and what they leave in it is stored. Values of a
-    /// type that is [`not_saved`](crate::Registry::not_saved) are dropped.
+    /// Hooks see each value before it is encoded, and what they leave in it is stored, in the group that
+    /// it then gives. Values of a type that is [`not_saved`](crate::Registry::not_saved) are dropped.
     ///
     /// Groups that [follow a component](World::group_by) are brought up to date first, as by
     /// [`update`](World::update), so each entity leaves with the group that its value gives.
@@ -125,16 +143,23 @@ impl Archive {
         &self,
         world: &mut World,
         members: &Bits,
-        leaving: Leaving,
+        mut leaving: Leaving,
         panics: &mut Panics,
     ) {
         if !members.is_empty() {
             self.runner.wait_until(|backlog| backlog.entities < MOST_WAITING);
             world.announce_loss(Indexes::Some(members), Cause::Unloaded, panics);
+            let moved = match world.hooks {
+                Some(_) => world.place_leaving(members, &self.registry, panics),
+                None => Vec::new(),
+            };
+            leaving.follow(moved.iter().filter_map(|&(eid, to)| Some((eid, to?))).collect());
             let unsaved = world.placed(Indexes::Some(members), |of| self.registry.lacks_name(of));
             unsaved.into_iter().for_each(|(group, eid)| _ = world.groups.remove(group, eid));
             self.hand_to_thread(world, members, leaving, panics);
-            world.groups.set_reader(&self.reader());
+            if moved.iter().any(|own| own.1.is_none()) {
+                world.set_placed_by(PlacedBy::Others);
+            }
         }
     }
 
@@ -161,14 +186,12 @@ impl Archive {
         }
         world.entities.archive(members, &portions, &mut world.stores, panics);
         if world.groups.cells().is_none() {
-            world
-                .groups
-                .set_cells(Cells::new(self.holds.clone(), Vec::new()), world.functions_serial());
+            let placed_by = PlacedBy::These(world.functions_serial());
+            world.groups.set_cells(Cells::new(self.holds.clone(), Vec::new()), placed_by);
+            world.groups.set_archive(self.handle.clone());
         }
         world.groups.archived(runs, &leaving.groups, &world.entities);
-        let sharing = values.has_destructors().into();
-        let load = Backlog { entities: count as usize + PART_WEIGHT, saves: 0, sharing };
-        self.runner.submit(load, move |worker| worker.store(values, portions, groups));
+        self.handle.store(values, portions, groups);
     }
 
     /// Has the archive's thread read and decode the members that these groups have in the archive.
@@ -211,8 +234,8 @@ impl Archive {
     ///
     /// It waits for what was not [prefetched](Self::prefetch), and so for any save that is under way.
     /// Then it costs in proportion to the members, and if some were [evicted](Self::evict), to the
-    /// entities above them. The first reload after a [`group_by`](World::group_by) also tries that function
-    /// on up to 1,024 cells, and calls [`regroup`](Self::regroup) if it would move anybody.
+    /// entities above them. The first reload after a [`group_by`](World::group_by) may
+    /// [`regroup`](Self::regroup) the archive first.
     ///
     /// # Errors
     /// [`ArchiveError::NotDecoded`], [`ArchiveError::Io`] or [`ArchiveError::Damaged`], each of which names

@@ -19,7 +19,7 @@ use super::slots::Slot;
 use super::sql::{Blob, Database, MOST_BLOB_BYTES, Writes};
 use crate::component::{Key, KeyMap};
 use crate::ledger::{CELLS_PER_SHEET, CellId, Cells, Holds, Portion, Sheet};
-use crate::save::frame::{Contents, WITHOUT_CLUSTERS, Writer};
+use crate::save::frame::{Contents, USUAL, Writer};
 use crate::save::read::{for_each_heading, read, resolve};
 use crate::save::write::{Encoded, Saver};
 use crate::store::Stores;
@@ -30,6 +30,9 @@ use crate::{Registry, SaveError, World};
 const WRITTEN_AT: usize = 4 << 20;
 /// The memory of a waiting cell besides its bytes.
 const CELL_BYTES: usize = 2 * size_of::<(CellId, Blob)>();
+/// The room in which cells are encoded at first. glibc may serve a small request with memory that the frame's
+/// thread has allocated. That stays in its arena as it grows, and the two threads then fight for one lock.
+const FIRST_BUFFER: usize = 8 << 10;
 
 struct Unstored {
     part: SharedPart,
@@ -149,11 +152,12 @@ impl Worker {
         part.stores = values;
         self.meet(part.types_held());
         let (mut indexes, mut stored, mut failed) = (Bits::new(), Bits::new(), Vec::new());
+        let mut bytes = Vec::with_capacity(FIRST_BUFFER);
         for (group, Portion { cell, eids }) in groups.into_iter().zip(cells) {
             eids.select_live(part.column(), &mut indexes);
-            match guarded(|panics| self.encode(&part, &indexes, panics)) {
-                Ok(bytes) => {
-                    let blob = Blob { first_eid: eids.runs()[0].start, bytes: bytes.into() };
+            match guarded(|panics| self.encode(&part, &indexes, &mut bytes, panics)) {
+                Ok(()) => {
+                    let blob = Blob { first_eid: eids.runs()[0].start, bytes: bytes[..].into() };
                     // A rollback may have ended it meanwhile.
                     if self.holds.is_held(cell) {
                         self.fresh_bytes += weight(&blob);
@@ -188,11 +192,12 @@ impl Worker {
         &self,
         part: &World,
         at: &Bits,
+        bytes: &mut Vec<u8>,
         panics: &mut Panics,
-    ) -> Result<Vec<u8>, ArchiveError> {
-        let mut bytes = Vec::new();
+    ) -> Result<(), ArchiveError> {
+        bytes.clear();
         let saver = Saver::new(part, at, &self.registry)?;
-        let mut out = Writer::new(&mut bytes, WITHOUT_CLUSTERS, Contents::Unloaded)?;
+        let mut out = Writer::new(bytes, USUAL, Contents::Unloaded)?;
         saver.entities(u64::MAX, &mut out)?;
         saver.components(false, &Encoded::default(), &mut out, panics)?;
         out.finish()?;
@@ -200,7 +205,7 @@ impl Worker {
             let message = format!("its values take more than {MOST_BLOB_BYTES} bytes");
             return Err(SaveError::Io(std::io::Error::other(message)).into());
         }
-        Ok(bytes)
+        Ok(())
     }
 
     /// Decodes some entities into one world. A cell that fails does not spoil the others.

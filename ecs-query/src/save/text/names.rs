@@ -11,13 +11,17 @@ use crate::dynamic::nearest;
 use crate::world::{Lineage, SharedLineage, Sighting};
 use crate::{DynError, World};
 
+/// Names that may be given between two weedings, besides as many as the last one left.
+const UNWEEDED: usize = 16;
+
 /// The names by which [`Text`](crate::Text) knows the entities of one world. An entity has one at most,
 /// and keeps it until it is removed here, even after its death.
 ///
 /// **A name belongs to an entity, and not to its eid.** If a [rollback](World::rollback) or a
 /// [restore](World::restore) undoes the spawn, the name is free, and does not pass to the next entity
-/// with that eid. Going forward again brings it back. The methods here follow the world that the names
-/// were last given to with [`spawn_level`](World::spawn_level). Writing, spawning and editing go by the
+/// with that eid. Going forward again brings it back, and a level's name is forgotten once no checkpoint or
+/// clone could do that. The methods here follow the world that the names were
+/// last given to with [`spawn_level`](World::spawn_level). Writing, spawning and editing go by the
 /// world at hand.
 ///
 /// Each method is O(log names), unless it says otherwise, plus a step for each undo that ended a name.
@@ -27,6 +31,8 @@ pub struct EntityNames {
     eids: BTreeMap<Arc<str>, SmallVec<[Sighting; 1]>>,
     names: BTreeMap<Eid, SmallVec<[Arc<str>; 1]>>,
     world: Option<SharedLineage>,
+    /// How many more names may be given before it looks for those that no redo can bring back.
+    until_weeding: usize,
 }
 
 impl EntityNames {
@@ -63,13 +69,21 @@ impl EntityNames {
     pub(super) fn follow(&mut self, world: &mut World) {
         let new = world.entities.lineage();
         if self.world.as_ref().is_some_and(|old| !old.lock().is_related_to(new)) {
-            let all =
-                self.eids.iter().flat_map(|(name, all)| all.iter().map(move |&seen| (name, seen)));
-            let lost = all.filter(|own| !self.holds(own.1, Some(new)));
-            let lost: Vec<_> = lost.map(|(name, seen)| (name.clone(), seen)).collect();
-            lost.into_iter().for_each(|(name, seen)| self.forget(&name, |own| own == seen));
+            self.forget_all(|names, seen| !names.holds(seen, Some(new)));
+        } else if self.until_weeding == 0 {
+            let is_lost = world.entities.undone_for_good(world.standings());
+            self.forget_all(|_, seen| is_lost(seen));
         }
         self.world = Some(world.entities.share_lineage());
+    }
+
+    fn forget_all(&mut self, is_lost: impl Fn(&EntityNames, Sighting) -> bool) {
+        let all =
+            self.eids.iter().flat_map(|(name, all)| all.iter().map(move |&seen| (name, seen)));
+        let lost = all.filter(|own| is_lost(self, own.1));
+        let lost: Vec<_> = lost.map(|(name, seen)| (name.clone(), seen)).collect();
+        lost.into_iter().for_each(|(name, seen)| self.forget(&name, |own| own == seen));
+        self.until_weeding = UNWEEDED + self.eids.values().map(SmallVec::len).sum::<usize>();
     }
 
     /// Names an entity, in place of any name that it has.
@@ -88,6 +102,7 @@ impl EntityNames {
     /// Gives a free name to an entity that has none.
     pub(super) fn add(&mut self, name: &str, seen: Sighting) {
         let name = Arc::<str>::from(name);
+        self.until_weeding = self.until_weeding.saturating_sub(1);
         self.eids.entry(name.clone()).or_default().push(seen);
         let names = self.names.entry(seen.eid).or_default();
         names.retain(|own| *own != name);
@@ -193,4 +208,29 @@ pub(super) fn is_kept(name: &str) -> bool {
 /// The eid of `#17`.
 pub(super) fn numbered(name: &str) -> Option<Eid> {
     Eid::new(name.strip_prefix('#')?.parse().ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Registry;
+
+    #[test]
+    fn names_that_no_redo_can_bring_back_are_forgotten() {
+        let (mut world, mut names, registry) = (World::new(), EntityNames::new(), Registry::new());
+        let (start, empty) =
+            (world.checkpoint(&registry).unwrap(), world.try_clone(&registry).unwrap());
+        for round in 0..200 {
+            let level = serde_json::json!([{"name": "orc"}, {"name": format!("elf {round}")}]);
+            let level = registry.text(&names).read_level(level).unwrap();
+            world.spawn_level(level, &mut names).unwrap();
+            if round < 100 {
+                world.rollback(&start, &registry)
+            } else {
+                world.restore(&empty, &registry)
+            }
+            .unwrap();
+            assert!(names.eids.values().map(SmallVec::len).sum::<usize>() <= 2 * UNWEEDED);
+        }
+    }
 }

@@ -17,6 +17,9 @@ use super::{Decoder, RECORD_BYTES, Reason};
 const RECENT: usize = 64;
 /// A recursive type has patterns without end. Past this many, reading back is the cheaper way.
 const MOST_PATTERNS: usize = 4096;
+/// The largest buffer that is kept for a type's next save. Growing one for each small cell takes as long as
+/// to fill it, and can take the allocator's lock from the frame's thread.
+const SPARE_BYTES: usize = 16 << 10;
 
 /// What is known of one type. A pattern is a hash of the calls of a whole value, or of a part.
 pub(in crate::save) struct Patterns {
@@ -26,11 +29,14 @@ pub(in crate::save) struct Patterns {
     /// Those that were met since the last verdict.
     new: Vec<u64>,
     recent: [u64; RECENT],
+    /// The buffer of the last encoder.
+    spare: Vec<u8>,
 }
 
 impl Default for Patterns {
     fn default() -> Patterns {
-        Patterns { is_trusted: true, plain: HashSet::new(), new: Vec::new(), recent: [0; RECENT] }
+        let (plain, new, spare) = Default::default();
+        Patterns { is_trusted: true, plain, new, recent: [0; RECENT], spare }
     }
 }
 
@@ -91,8 +97,17 @@ pub(super) struct Encoder {
 }
 
 impl Encoder {
-    pub(super) fn new(patterns: Patterns) -> Encoder {
-        Encoder { buffer: vec![0; 256], len: 0, patterns }
+    pub(super) fn new(mut patterns: Patterns) -> Encoder {
+        let mut buffer = std::mem::take(&mut patterns.spare);
+        buffer.resize(buffer.len().max(256), 0);
+        Encoder { buffer, len: 0, patterns }
+    }
+
+    pub(super) fn finish(mut self) -> Patterns {
+        if self.buffer.capacity() <= SPARE_BYTES {
+            self.patterns.spare = self.buffer;
+        }
+        self.patterns
     }
 
     pub(super) fn clear(&mut self) {

@@ -120,7 +120,7 @@ impl<'a, 'v, T: Serialize + DeserializeOwned> Records<'a, 'v, T> {
         if !self.originals.is_empty() {
             self.end_record()?;
         }
-        Ok(self.encoder.patterns)
+        Ok(self.encoder.finish())
     }
 
     fn end_record(&mut self) -> Result<(), SaveError> {

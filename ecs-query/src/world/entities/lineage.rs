@@ -7,15 +7,23 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use ecs_eid::Eid;
 
-use super::{Entities, new_epoch};
+use super::{Entities, Standing, new_epoch};
 use crate::eid_runs::EidRuns;
 
 /// It moves only when an eid is kept, so that a program which keeps none records nothing.
 static CLOCK: AtomicU64 = AtomicU64::new(0);
+
+/// How each world of this process was when it became a copy, for as long as it or a checkpoint goes on from
+/// there. Copies that were made before any eid was kept are left out.
+static COPIES: Mutex<Vec<Weak<PastLineage>>> = Mutex::new(Vec::new());
+
+fn copies() -> MutexGuard<'static, Vec<Weak<PastLineage>>> {
+    COPIES.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// An eid, and when it meant the entity that its keeper has in mind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,11 +70,14 @@ pub(crate) struct Lineage {
     first_own: u64,
     fork: Option<Fork>,
     undone: Option<Arc<[Undone]>>,
+    /// It keeps the world's entry in `COPIES` alive.
+    as_copied: Option<Arc<PastLineage>>,
 }
 
 impl Lineage {
     pub(super) fn new(family: u64, first: Eid) -> Lineage {
-        Lineage { family, number: family, first_own: first.get(), fork: None, undone: None }
+        let (fork, undone, as_copied) = (None, None, None);
+        Lineage { family, number: family, first_own: first.get(), fork, undone, as_copied }
     }
 
     /// Whether nothing says that the eid has passed to another entity. O(undos that ended a kept eid).
@@ -159,6 +170,24 @@ impl Entities {
         self.is_past(seen.eid) && self.lineage.upholds(seen)
     }
 
+    /// Tells whether an entity that was seen at its birth in this world has been undone for good: neither
+    /// one of these checkpoints has it, nor any copy of the world.
+    pub(crate) fn undone_for_good<'a>(
+        &'a self,
+        checkpoints: Vec<&'a Standing>,
+    ) -> impl Fn(Sighting) -> bool {
+        let own = &self.lineage;
+        let mut copies: Vec<_> = copies().iter().filter_map(Weak::upgrade).collect();
+        copies.retain(|copy| copy.lineage.is_related_to(own));
+        move |seen| {
+            let mut past =
+                checkpoints.iter().map(|own| &own.lineage).chain(copies.iter().map(|own| &**own));
+            seen.world == Some((own.family, own.number))
+                && !own.upholds(seen)
+                && !past.any(|then| seen.time < then.time && then.lineage.upholds(seen))
+        }
+    }
+
     fn set_lineage(&mut self, lineage: Lineage) {
         self.shared_lineage.iter().for_each(|shared| *shared.lock() = lineage.clone());
         self.lineage = lineage;
@@ -189,7 +218,7 @@ impl Entities {
     pub(super) fn copy_lineage_from(&mut self, source: &Entities) {
         let (own, other, time) = (&self.lineage, &source.lineage, CLOCK.load(Relaxed));
         let fork = Some(Fork { epoch: new_epoch(), time, next: source.column.next().get() });
-        let mut lineage = Lineage { fork, number: own.number, ..other.clone() };
+        let mut lineage = Lineage { fork, number: own.number, as_copied: None, ..other.clone() };
         if time > 0 {
             let missing = Undone { times: 0..time, eids: source.unissued() };
             // Since the two parted, each may have given the same eids to entities of its own.
@@ -200,6 +229,13 @@ impl Entities {
             });
             let earlier = own.undone_since(other.fork.map_or(0, |fork| fork.time));
             lineage = lineage.with(earlier.chain(apart).chain([missing]));
+            let (past, mut all) =
+                (Arc::new(PastLineage { lineage: lineage.clone(), time }), copies());
+            if all.len() == all.capacity() {
+                all.retain(|own| own.strong_count() > 0);
+            }
+            all.push(Arc::downgrade(&past));
+            lineage.as_copied = Some(past);
         }
         self.set_lineage(lineage);
     }

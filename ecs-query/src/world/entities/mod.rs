@@ -345,6 +345,11 @@ impl Entities {
     pub(crate) fn forget_homes(&mut self, eids: &EidRuns) {
         self.homes.remove(eids);
     }
+
+    /// Notes the cells of entities that are not live, and have no other.
+    pub(crate) fn add_homes(&mut self, cells: &[crate::ledger::Portion]) {
+        self.homes.insert(cells);
+    }
 }
 
 #[cfg(feature = "archive")]
@@ -361,11 +366,6 @@ impl Entities {
         self.note(indexes);
         self.column.space_mut().unload(indexes);
         self.close_surplus_blocks();
-        self.homes.insert(cells);
-    }
-
-    /// Has a world that is yet to be read wait for these cells, all of which are far.
-    pub(crate) fn load_homes(&mut self, cells: &[crate::ledger::Portion]) {
         self.homes.insert(cells);
     }
 }

@@ -98,6 +98,10 @@ impl Moves {
         }
     }
 
+    pub(crate) fn born(&self) -> &EidRuns {
+        &self.born
+    }
+
     /// The entities that are live only in the far state, and are the same ones at both ends.
     pub(crate) fn woken(&self) -> EidRuns {
         let woken = self.all.iter().filter(|own| own.far == Place::Live);

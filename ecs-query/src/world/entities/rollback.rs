@@ -25,7 +25,7 @@ pub(crate) struct Standing {
     next: Eid,
     pub(super) homes: Homes,
     declared: Option<Arc<Declarations>>,
-    lineage: PastLineage,
+    pub(super) lineage: PastLineage,
 }
 
 impl Standing {

@@ -233,7 +233,7 @@ impl Database {
     fn identify(&self) -> Result<(), Fault> {
         let sql = &self.connection;
         let (id, version) = (pragma(sql, "application_id")?, pragma(sql, "user_version")?);
-        if id != APPLICATION_ID.into() {
+        if id != i64::from(APPLICATION_ID) {
             return Err(Fault::Other(ArchiveError::NotAnArchive(self.path.clone())));
         } else if version > VERSION.into() {
             let (path, version) = (self.path.clone(), version as u32);
@@ -246,7 +246,7 @@ impl Database {
         schema.retain(|own| !own.starts_with("CREATE TABLE sqlite_stat"));
         let is_same =
             schema.len() == SCHEMA.len() && schema.iter().all(|own| SCHEMA.contains(&&**own));
-        ensure(version == VERSION.into() && is_same, "its tables are not those of an archive")
+        ensure(version == i64::from(VERSION) && is_same, "its tables are not those of an archive")
     }
 
     /// Whether its table of shapes has every type and version that a cell has.
