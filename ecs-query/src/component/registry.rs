@@ -129,11 +129,11 @@ impl Registry {
     /// resource. It is for what is no part of the simulation, such as a sprite or a sound handle.
     /// It needs no `Clone`, and changes nothing for [`World::try_clone`] and [`World::restore`].
     ///
-    /// An entity that is live at the checkpoint keeps what it has now, even in an archive, which the
-    /// rollback then waits for. One that the rollback despawns or unloads loses its `T`, and one that
-    /// it revives has none. A `restore` in
-    /// between has replaced them all. For a relation `R`, name [`Link<R>`](crate::Link). A source
-    /// whose target is taken away is then unlinked, and never dies of it.
+    /// An entity that exists both then and now keeps what it has now. If the type is saved, that also holds
+    /// for one that was unloaded or reloaded in between, and the rollback then waits for the archive. One
+    /// that the rollback despawns loses its `T`, and one that it revives has none but what its cell has. A
+    /// `restore` in between has replaced them all. For a relation `R`, name [`Link<R>`](crate::Link). A
+    /// source whose target is taken away is then unlinked, and never dies of it.
     pub fn not_rolled_back<T: Component>(&mut self) -> &mut Registry {
         self.entry::<T>().is_left_alone = true;
         self
