@@ -341,7 +341,6 @@ impl Entities {
     }
 
     /// Takes entities out of the archive's care. They are gone unless the caller wakes them.
-    #[cfg(feature = "serde")]
     pub(crate) fn forget_homes(&mut self, eids: &EidRuns) {
         self.homes.remove(eids);
     }
