@@ -7,6 +7,7 @@
 // The docs list `World`'s methods in this order.
 mod world;
 
+mod amend;
 mod delta;
 mod recall;
 mod rollback;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
+use super::amend::Amendment;
 use super::delta::Delta;
-use super::recall::Recalled;
 use super::whole::Whole;
 use super::{Checkpoint, Treatment};
 use crate::component::{ComponentId, Role};
@@ -70,7 +70,8 @@ impl World {
         let (then, mut way) = (then.clone(), Delta::joined(&ways));
         let mut moves = way.moves.clone();
         moves.then(&self.entities.moves());
-        let mut recalled = self.recall(&moves, &then.members, registry)?;
+        let recalled = self.recall(|| moves.woken(), registry)?;
+        let mut amendment = self.plan_amendment(&moves, &then.members, registry)?;
         let (mut parts, mut panics) = (Vec::new(), Panics::default());
         let planned = panics.run(|| {
             for &(id, treatment) in &treatments {
@@ -88,7 +89,7 @@ impl World {
         let placed = parts.iter().filter_map(|part| self.placements_of(part));
         let moved: Vec<_> = placed.collect();
         self.stores.forget_writes();
-        self.take_away(&parts, (&moves, &mut recalled), &mut panics);
+        self.take_away(&parts, (&moves, amendment.as_mut()), &mut panics);
         self.move_entities(&moves, &then.entities);
         self.groups.roll_back(&way.flips, &then.members);
         // A hook may have named a type for the first time.
@@ -108,7 +109,8 @@ impl World {
         let old = std::mem::replace(&mut timeline.resources, then.resources);
         panics.run(|| drop((old, then.groupings)));
 
-        recalled.finish(self, &moves, &mut panics);
+        recalled.into_iter().for_each(|own| self.give_back(own, (&moves, registry), &mut panics));
+        amendment.into_iter().for_each(|own| own.finish(self, &moves, &mut panics));
         for (placements, eids) in moved {
             self.review_placements(placements, eids, is_left, &mut panics);
         }
@@ -161,7 +163,7 @@ impl World {
     fn take_away(
         &mut self,
         parts: &[Part],
-        (moves, recalled): (&Moves, &mut Recalled<'_>),
+        (moves, amendment): (&Moves, Option<&mut Amendment<'_>>),
         panics: &mut Panics,
     ) {
         let (mut leaving, mut going) = (self.spares.take(), self.spares.take());
@@ -193,7 +195,7 @@ impl World {
         if let Some(all) = all {
             self.stores.record_loss(None, all, Cause::RolledBack, self.entities.column());
         }
-        recalled.collect(self, panics);
+        amendment.into_iter().for_each(|own| own.collect(self, panics));
         all.into_iter().for_each(|all| self.stores.erase(all, panics));
         let column = self.entities.column();
         for part in parts {

@@ -131,7 +131,7 @@ impl Registry {
     ///
     /// An entity that exists both then and now keeps what it has now. If the type is saved, that also holds
     /// for one that was unloaded or reloaded in between, and the rollback then waits for the archive. One
-    /// that the rollback despawns loses its `T`, and one that it revives has none but what its cell has. A
+    /// that the rollback despawns loses its `T`, and one that it makes live again after its death has none. A
     /// `restore` in between has replaced them all. For a relation `R`, name [`Link<R>`](crate::Link). A
     /// source whose target is taken away is then unlinked, and never dies of it.
     pub fn not_rolled_back<T: Component>(&mut self) -> &mut Registry {

@@ -30,6 +30,10 @@ pub(super) struct Archived {
     /// How many more entities have left than have come back, since all groups were last tidied.
     unswept: u64,
     pub(super) placed_by: PlacedBy,
+    /// Those whose values may have changed since they were placed. The next reload looks at them.
+    pub(super) suspects: EidRuns,
+    /// The cells that the last rollback has written anew, each with its new id, ascending.
+    pub(super) amended: Vec<(CellId, CellId)>,
     archive: Option<Arc<dyn ArchiveHandle>>,
 }
 
@@ -82,11 +86,26 @@ impl Membership {
 
     /// Gives a ledger to a world that has none. It must not stay empty.
     pub(crate) fn set_cells(&mut self, cells: Cells, placed_by: PlacedBy) {
-        self.archived = Some(Arc::new(Archived { cells, unswept: 0, placed_by, archive: None }));
+        let (unswept, suspects, amended, archive) = Default::default();
+        let archived = Archived { cells, unswept, placed_by, suspects, amended, archive };
+        self.archived = Some(Arc::new(archived));
     }
 
     pub(crate) fn cells_mut(&mut self) -> Option<&mut Cells> {
         self.archived.as_mut().map(|archived| &mut Arc::make_mut(archived).cells)
+    }
+
+    /// The cell that the last rollback has written in the place of this one.
+    pub(crate) fn amended(&self, old: CellId) -> Option<CellId> {
+        let all = &self.archived.as_ref()?.amended;
+        all.binary_search_by_key(&old, |own| own.0).ok().map(|at| all[at].1)
+    }
+
+    pub(crate) fn set_amended(&mut self, mut pairs: Vec<(CellId, CellId)>) {
+        pairs.sort_unstable();
+        if let Some(own) = &mut self.archived {
+            Arc::make_mut(own).amended = pairs;
+        }
     }
 
     pub(crate) fn archive(&self) -> Option<&dyn ArchiveHandle> {
@@ -200,6 +219,7 @@ impl Membership {
             cells.take(portions, visit);
             *unswept = unswept.saturating_sub(portions.iter().map(|own| own.eids.len()).sum());
         }
+        self.clear_suspects(portions);
         self.archived.take_if(|archived| archived.cells.is_empty());
     }
 

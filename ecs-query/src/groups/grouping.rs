@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use ecs_core::raw::{Join, Panics};
 use ecs_eid::Eid;
 
+use super::PlacedBy;
 use super::rule::{Dynamic, Misplaced, Rule, Search, Typed};
 use crate::bundle::Contents;
 use crate::component::{ComponentId, Descriptor, is_tag};
@@ -22,7 +23,7 @@ use crate::{Component, DynRef, DynType, Error, Origin, TypeKind, World};
 const MOVED_AT_ONCE: usize = 16;
 
 pub(crate) struct Grouping {
-    followed: ComponentId,
+    pub(super) followed: ComponentId,
     pub(super) placements: ComponentId,
     /// A loaded world has none until the program gives it again.
     function: Option<Function>,
@@ -38,6 +39,8 @@ pub(crate) struct Function {
     rule: Arc<dyn Rule>,
     /// Higher than that of every earlier call in this process.
     serial: u64,
+    /// Whether it has replaced another, with which any slot may have been saved.
+    is_successor: bool,
 }
 
 /// A grouping as a checkpoint or a clone has it: its type, and its function.
@@ -111,9 +114,11 @@ impl World {
         static CALLS: AtomicU64 = AtomicU64::new(1);
         let (count, before) = (self.groupings.len(), self.functions_serial());
         let (at, mut panics) = (self.grouping_for(of), Panics::default());
-        let function = Function { rule, serial: CALLS.fetch_add(1, Relaxed) };
+        let is_successor = self.groupings[at].function.is_some();
+        let function = Function { rule, serial: CALLS.fetch_add(1, Relaxed), is_successor };
         let old = self.groupings[at].function.replace(function);
-        if old.is_none() && at < count || !self.may_be_archived(&of) {
+        let is_given_again = old.is_none() && at < count;
+        if is_given_again || !self.may_be_archived(&of) {
             self.carry_agreement(before);
         }
         match old {
@@ -195,61 +200,31 @@ impl World {
             ours.is_all_due |= serial(&ours.function) != serial(theirs);
             ours.function = ours.function.take().or_else(|| theirs.clone());
         }
+        // After a load, the program's first function for a type is taken for the one that the save had.
         let stands_for_theirs = |own: &Grouping| {
             let of = self.stores.at(own.followed).descriptor();
-            let theirs =
-                rules.iter().find(|rule| rule.0.key() == of.key()).map(|rule| serial(&rule.1));
-            theirs == Some(0) || theirs == Some(serial(&own.function)) || !self.may_be_archived(of)
+            let theirs = rules.iter().find(|rule| rule.0.key() == of.key());
+            let is_first = own.function.as_ref().is_some_and(|own| !own.is_successor);
+            let agrees = |(_, theirs): &GroupingRule| {
+                serial(theirs) == serial(&own.function) || is_first && self.is_untried()
+            };
+            !self.may_be_archived(of) || theirs.is_some_and(agrees)
         };
-        if self.groupings.iter().all(stands_for_theirs) {
-            self.carry_agreement(rules.iter().map(|own| serial(&own.1)).max().unwrap_or(0));
+        match self.groupings.iter().all(stands_for_theirs) {
+            true => self.carry_agreement(rules.iter().map(|own| serial(&own.1)).max().unwrap_or(0)),
+            false => self.set_placed_by(PlacedBy::Others),
         }
+    }
+
+    /// Whether groups follow a type that passes the test.
+    pub(crate) fn follows_any(&self, is_chosen: impl Fn(&Descriptor) -> bool) -> bool {
+        self.groupings.iter().any(|own| is_chosen(self.stores.at(own.followed).descriptor()))
     }
 
     /// A number that differs after each `group_by`, and is 0 while the world has no function.
     pub(crate) fn functions_serial(&self) -> u64 {
         let functions = self.groupings.iter().filter_map(|own| own.function.as_ref());
         functions.map(|own| own.serial).max().unwrap_or(0)
-    }
-
-    /// Moves those of the `leaving` whose saved values their hooks have changed, and returns each with its
-    /// new group. One that would be in none keeps its old one, in which the next reload finds it.
-    #[cfg(feature = "archive")]
-    pub(crate) fn place_leaving(
-        &mut self,
-        leaving: &ecs_core::raw::Bits,
-        registry: &crate::Registry,
-        panics: &mut Panics,
-    ) -> Vec<(Eid, Option<u32>)> {
-        let mut moved = Vec::new();
-        for at in 0..self.groupings.len() {
-            let followed = self.stores.at(self.groupings[at].followed).descriptor();
-            if !registry.lacks_name(followed.key()) {
-                self.ask(at, panics, |rule, search, panics| {
-                    let (world, found) = (search.world, search.found);
-                    Search { found, ..search }.ask_each(rule, leaving.iter(), panics);
-                    moved
-                        .extend(found.iter().map(|own| (world.column().eid_at(own.index), own.to)));
-                    found.retain(|own| own.to.is_some());
-                });
-            }
-        }
-        moved
-    }
-
-    /// Whether a function puts an entity of another world elsewhere than its placement there says.
-    pub(crate) fn would_move_any(&self, other: &mut World, panics: &mut Panics) -> bool {
-        other.follow_rules(&self.grouping_rules());
-        let (world, mut found) = (&*other, Vec::new());
-        for own in &world.groupings {
-            let Some(Function { rule, .. }) = &own.function else { continue };
-            let [followed, placements] =
-                [own.followed, own.placements].map(|id| world.stores.at(id));
-            let holders = followed.runs(world.space()).into_iter().flatten();
-            Search { world, followed, placements, found: &mut found }
-                .ask_each(&**rule, holders, panics);
-        }
-        !found.is_empty()
     }
 
     /// Follows a rollback of the placements of `eids`. If the type that they follow `is_left`
@@ -378,7 +353,7 @@ impl World {
     }
 
     /// As [`place`](Self::place), if the grouping has its function.
-    fn ask(
+    pub(super) fn ask(
         &mut self,
         at: usize,
         panics: &mut Panics,

@@ -8,6 +8,8 @@ mod agreement;
 mod archived;
 mod grouping;
 mod kept;
+#[cfg(feature = "archive")]
+mod leaving;
 mod placements;
 mod round;
 mod rule;

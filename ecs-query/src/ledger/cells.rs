@@ -8,6 +8,7 @@ use super::list::{Seen, SharedList};
 use super::sheet::{Sheet, normalize};
 use super::table::Table;
 use super::{CellId, Members, Portion};
+use crate::eid_runs::EidRuns;
 
 /// It has every such entity under the group that it was unloaded with, and no other entity.
 #[derive(Clone)]
@@ -172,20 +173,23 @@ impl Cells {
         portions
     }
 
-    /// Moves all entities of some cells to new ones, which are as near. Returns those, and a group of each.
-    pub(crate) fn renumber(&mut self, old: &[Portion]) -> (Vec<Portion>, Vec<u32>) {
-        let (mut new, mut groups, mut members, mut far) = (vec![], vec![], vec![], vec![]);
-        for portion @ Portion { eids, .. } in old {
-            let (cell, first) = (self.holds.new_cell(eids.runs().len()), members.len());
-            far.extend((!self.is_near(portion.cell)).then_some(cell));
-            let keep = |group, eids| members.push(Members { cell, group, eids });
-            self.take(std::slice::from_ref(portion), keep);
-            groups.push(members[first].group);
-            new.push(Portion { cell, eids: eids.clone() });
-        }
+    /// The id for a new cell with these entities.
+    pub(crate) fn new_cell(&self, eids: &EidRuns) -> CellId {
+        self.holds.new_cell(eids.runs().len())
+    }
+
+    /// Moves all entities of a cell to one that it lacks, which is then as near. Returns a group of theirs.
+    pub(crate) fn renumber(&mut self, old: &Portion, cell: CellId) -> u32 {
+        let (is_near, mut members) = (self.is_near(old.cell), Vec::new());
+        self.take(std::slice::from_ref(old), |group, eids| {
+            members.push(Members { cell, group, eids })
+        });
+        let group = members[0].group;
         self.insert(members);
-        self.make_far(far);
-        (new, groups)
+        if !is_near {
+            self.make_far(vec![cell]);
+        }
+        group
     }
 
     /// Replaces each sheet that the ascending `items` touch. `change` gets those of them, with its

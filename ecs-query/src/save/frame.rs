@@ -17,6 +17,8 @@ pub(super) const NEWEST: u32 = 3;
 /// The format of a file that needs no newer record, which so stays readable by earlier releases.
 pub(super) const USUAL: u32 = 2;
 
+pub(super) const BAD_EIDS: SaveError = SaveError::Damaged("a list of eids is malformed");
+
 /// What a file holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Contents {

@@ -16,6 +16,7 @@ mod defined;
 mod error;
 mod format;
 mod frame;
+mod grouping;
 mod load;
 mod read;
 mod relink;

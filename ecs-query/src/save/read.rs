@@ -9,18 +9,17 @@ use ecs_eid::Eid;
 use ecs_group::{Decoder as Eids, Group};
 
 use super::format::followed_by;
-use super::frame::{Contents, Reader, record, take};
+use super::frame::{BAD_EIDS, Contents, Reader, record, take};
+use super::grouping::Grouping;
 use super::load::Load;
 use super::set::{self, Positions};
 use super::value::Encoding;
 use super::{SaveError, clusters};
 use crate::clusters::{Block, Blocks};
 use crate::component::{Descriptor, Key, Role, Rule};
-use crate::groups::PlacedBy;
 use crate::store::Indexes;
 use crate::{Error, Origin, Registry, World};
 
-const BAD_EIDS: SaveError = SaveError::Damaged("a list of eids is malformed");
 const BAD_ORDER: SaveError = SaveError::Damaged("a record is repeated, missing or out of order");
 
 /// What a snapshot or a cell holds.
@@ -306,12 +305,7 @@ impl Parser<'_> {
 
     /// Returns the placements that no function follows.
     fn grouping(&mut self) -> Result<Vec<Key>, SaveError> {
-        let (is_doubtful, names): (bool, Vec<&str>) = take(&mut &self.input.payload[..])?;
-        if is_doubtful {
-            self.world.set_placed_by(PlacedBy::Others);
-        }
-        let keys = names.iter().filter_map(|&name| self.registry.names.types.get(name));
-        let keys = keys.copied().collect();
+        let keys = Grouping::read(&self.input.payload, &mut self.world, self.registry)?;
         self.input.advance().map(|()| keys)
     }
 

@@ -5,10 +5,10 @@ use std::io::{Read, Write};
 use ecs_core::raw::Panics;
 
 use super::frame::{Contents, NEWEST, USUAL, Writer, record};
+use super::grouping::Grouping;
 use super::read::read;
 use super::write::{Encoded, Saver};
 use super::{SaveError, clusters};
-use crate::groups::Agreement;
 use crate::{Registry, World};
 
 /// # Snapshots
@@ -74,9 +74,7 @@ impl World {
         encoded.add_resources(self, registry, |_| true, panics)?;
 
         let clusters = self.entities.clusters();
-        let (is_doubtful, unfollowed) =
-            (self.agreement() == Agreement::Doubtful, saver.unfollowed());
-        let grouping = (is_doubtful || !unfollowed.is_empty()).then_some((is_doubtful, unfollowed));
+        let grouping = Grouping::of(self, &saver);
         let version = if clusters.is_some() || grouping.is_some() { NEWEST } else { USUAL };
         let mut out = Writer::new(writer, version, Contents::Snapshot)?;
         if let Some(own) = clusters {
@@ -85,7 +83,7 @@ impl World {
         saver.entities(self.column().next().get(), &mut out)?;
         saver.components(true, &encoded, &mut out, panics)?;
         if let Some(own) = grouping {
-            out.record(record::GROUPING, own, &[])?;
+            own.write(&mut out)?;
         }
         saver.groups(registry, &mut out)?;
         encoded.write_resources(&mut out)?;

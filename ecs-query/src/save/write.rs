@@ -143,20 +143,6 @@ impl<'a> Saver<'a> {
         Join::of(self.world.space(), [Set::Bits(self.indexes), store.set()])
     }
 
-    /// The names of the placements that came from another world, and that no function here follows.
-    pub(super) fn unfollowed(&self) -> Vec<&'a str> {
-        let is_unfollowed = |store: &Store| {
-            store.descriptor().role() == Role::Placement
-                && !self.world.places_in(store.descriptor().key())
-                && !Join::of(self.world.space(), [store.set()]).is_empty()
-        };
-        self.types
-            .iter()
-            .filter(|own| is_unfollowed(own.1.store()))
-            .map(|own| &*own.0.name)
-            .collect()
-    }
-
     pub(super) fn entities(&self, next: u64, out: &mut Writer<'_>) -> Result<(), SaveError> {
         let mut eids = Group::new();
         self.world

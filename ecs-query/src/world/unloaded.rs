@@ -99,7 +99,7 @@ impl World {
     /// [`group_by`](Self::group_by) and the next reload, it waits for the archive to read them.
     ///
     /// # Panics
-    /// If a new function gives one of them another group, and `Archive::regroup` has not been called.
+    /// If a function now gives one of them another group, and `Archive::regroup` has not been called.
     /// Nobody is despawned then.
     #[track_caller]
     pub fn release_unloaded(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
@@ -117,7 +117,8 @@ impl World {
     /// A cell that cannot be read counts as in its place, since a release is the way to be rid of it.
     #[cfg(feature = "archive")]
     fn would_move_unloaded(&self, members: &[Portion]) -> bool {
-        let archive = self.groups.archive().filter(|_| self.agreement() != Agreement::Known);
+        let is_sure = self.agreement() == Agreement::Known && self.groups.suspects().is_none();
+        let archive = self.groups.archive().filter(|_| !is_sure);
         let read = |own: &Portion| archive?.read(vec![own.clone()]).ok()?;
         let mut panics = Panics::default();
         let moves = members

@@ -134,6 +134,7 @@ fn a_function_that_changes_in_play_finds_one_entity_among_any_number_of_cells() 
     let changed = |&n: &u64| if n == 15_015 { 5000 } else { n as u32 / 10 };
     let (mut archive, mut host) = tens(30_000);
     archive.evict(&mut host, 0..=3000).unwrap();
+    archive.save(&host, "older").unwrap();
     host.group_by(changed);
     archive.save(&host, "slot").unwrap();
     let mut guest = World::new();
@@ -144,6 +145,19 @@ fn a_function_that_changes_in_play_finds_one_entity_among_any_number_of_cells() 
         world.check_invariants();
     }
     assert_eq!(host.checksum(&registry()).unwrap(), guest.checksum(&registry()).unwrap());
+    host.restore_from(archive.load("older").unwrap(), &registry());
+    assert_eq!(archive.reload(&mut host, [5000]).unwrap(), 1);
+}
+
+#[test]
+fn a_restore_notices_another_function_beside_a_newer_one_that_is_the_same() {
+    let (mut archive, mut source) = tens(19);
+    let mut target = World::new();
+    target.group_by(|&n: &u64| n as u32 / 5);
+    source.group_by(|_: &String| None);
+    archive.evict(&mut source, [0, 1]).unwrap();
+    target.restore(&source, &registry()).unwrap();
+    assert_eq!(archive.reload(&mut target, [3]).unwrap(), 5);
 }
 
 #[test]
@@ -163,7 +177,11 @@ fn a_function_that_is_given_again_is_not_tried_on_the_whole_archive() {
     set_up(&mut loaded);
     set_up(&mut restored);
     restored.restore_from(archive.load("slot").unwrap(), &registry());
-    for world in [&mut loaded, &mut restored] {
+    let (mut both, mut twin) = (World::new(), archive.load("slot").unwrap());
+    set_up(&mut both);
+    set_up(&mut twin);
+    both.restore_from(twin, &registry());
+    for world in [&mut loaded, &mut restored, &mut both] {
         archive.reload(world, [7]).unwrap();
         assert!((10..11_000).contains(&CALLS.swap(0, Relaxed)));
     }

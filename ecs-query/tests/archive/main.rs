@@ -7,6 +7,7 @@ mod crashes;
 mod failures;
 mod grouping;
 mod in_memory;
+mod left_alone;
 mod memory;
 mod old_logs;
 mod places;

@@ -3,9 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{ThreadId, current};
 use std::time::Duration;
 
-use ecs_query::{
-    Archive, ArchiveError, Eid, Error, Link, Registry, SaveError, Status, View, World,
-};
+use ecs_query::{Archive, ArchiveError, Eid, Error, Link, SaveError, Status, View, World};
 use serde::{Deserialize, Serialize};
 
 use crate::{ChildOf, Place, Red, all_numbers, cells, eid, numbers, registry};
@@ -288,83 +286,6 @@ fn a_pass_leaves_the_child_of_an_unloaded_parent_as_it_is() {
         place(&world);
         archive.reload(&mut world, root).unwrap();
         assert_eq!(chain.map(|eid| *world.get::<u64>(eid).unwrap()), [10, 20, 30]);
-    }
-}
-
-#[test]
-fn a_value_that_rollbacks_leave_alone_outlasts_the_rollback_of_its_unloading() {
-    let mut rules = registry();
-    rules.not_rolled_back::<String>().not_rolled_back::<Link<ChildOf>>();
-    for evicts in [false, true] {
-        let place = Place::new();
-        let (mut archive, mut world) = (place.open(), cells(2, 2));
-        let start = world.checkpoint(&rules).unwrap();
-        world.insert(eid(1), (9u64, String::from("kept"))).unwrap();
-        let newcomer = world.spawn(());
-        world.relate::<ChildOf>(eid(1), eid(3)).unwrap();
-        world.relate::<ChildOf>(eid(2), newcomer).unwrap();
-        if evicts { archive.evict(&mut world, [0]) } else { archive.unload(&mut world, [0]) }
-            .unwrap();
-        archive.flush().unwrap();
-        world.rollback(&start, &rules).unwrap();
-        world.check_invariants();
-        assert_eq!(
-            (numbers(&world), &**world.get::<String>(eid(1)).unwrap()),
-            (vec![1, 2, 3, 4], "kept")
-        );
-        assert_eq!([1, 2].map(|n| world.target::<ChildOf>(eid(n))), [Some(eid(3)), None]);
-
-        archive.unload(&mut world, [0]).unwrap();
-        archive.set_registry(Registry::new()).unwrap();
-        assert_eq!(
-            (world.rollback(&start, &rules), world.len()),
-            (Err(Error::Unreadable(eid(1))), 2)
-        );
-    }
-}
-
-#[test]
-fn a_value_that_rollbacks_leave_alone_outlasts_the_rollback_of_its_reloading() {
-    let mut rules = registry();
-    rules.not_rolled_back::<String>().not_rolled_back::<Link<ChildOf>>();
-    for (evicts, leaves_again) in [(false, false), (false, true), (true, false), (true, true)] {
-        let place = Place::new();
-        let (mut archive, mut world) = (place.open(), cells(2, 3));
-        (1..=3).for_each(|n| world.insert(eid(n), (String::from("old"),)).unwrap());
-        world.add_to_group(eid(1), 9).unwrap();
-        world.add_to_group(eid(2), 9).unwrap();
-        if evicts { archive.evict(&mut world, [0]) } else { archive.unload(&mut world, [0]) }
-            .unwrap();
-        archive.save(&world, "before").unwrap();
-        let start = world.checkpoint(&rules).unwrap();
-        archive.reload(&mut world, [9]).unwrap();
-        world.insert(eid(1), (9u64, String::from("new"))).unwrap();
-        world.remove::<String>(eid(2)).unwrap();
-        let newcomer = world.spawn(());
-        world.relate::<ChildOf>(eid(1), eid(4)).unwrap();
-        world.relate::<ChildOf>(eid(2), newcomer).unwrap();
-        if leaves_again {
-            archive.evict(&mut world, [0]).unwrap();
-        }
-        for _ in 0..2 {
-            world.rollback(&start, &rules).unwrap();
-            world.check_invariants();
-            world.spawn(());
-        }
-        archive.save(&world, "after").unwrap();
-
-        let mut texts = |world: &mut World| {
-            assert_eq!(archive.reload(world, [0]).unwrap(), 3);
-            [1, 2, 3].map(|n| world.get::<String>(eid(n)).map_or("-".into(), |own| own.clone()))
-        };
-        assert_eq!(texts(&mut world), ["new", "-", "old"]);
-        assert_eq!(numbers(&world), [1, 2, 3, 4, 5, 6]);
-        assert_eq!([1, 2].map(|n| world.target::<ChildOf>(eid(n))), [Some(eid(4)), None]);
-        for (slot, text) in [("before", "old"), ("after", "new")] {
-            let mut loaded = archive.load(slot).unwrap();
-            archive.reload(&mut loaded, [9]).unwrap();
-            assert_eq!(*loaded.get::<String>(eid(1)).unwrap(), text);
-        }
     }
 }
 

@@ -61,6 +61,7 @@ verbs!(
     Relate * 7,
     Strand * 4,
     Thin * 2,
+    Revisit * 2,
     Mod * 7,
     Twin * 2,
     Cluster * 4,
@@ -101,7 +102,7 @@ impl Op {
     /// and kill or relink their neighbours before they come back.
     pub(super) fn steps(self) -> Vec<Op> {
         match self.verb {
-            Verb::Strand | Verb::Thin => {}
+            Verb::Strand | Verb::Thin | Verb::Revisit => {}
             Verb::Desert => return clusters::desertion(&self),
             Verb::Redo => return clusters::redoing(&self),
             Verb::Resume => return clusters::resumption(&self),
@@ -116,6 +117,15 @@ impl Op {
         // The family's head keeps its link, so the next of them closes a loop through the unloaded.
         let (chain, family) = (relation, relation | 2 << 2);
         let (away, back) = (Verb::Archive, Verb::Unarchive);
+        if self.verb == Verb::Revisit {
+            // Some get new sprites during a visit that is then rolled back.
+            let (leave, sprite) = (step(away, relation, 1), 1 << 6);
+            let before = [step(Verb::Regroup, 2, 1), leave.clone(), step(Verb::Mark, 0, 1)];
+            let visit = [step(back, 0, 1), step(Verb::Insert, sprite | self.bits & 7, 2)];
+            let after = [step(Verb::Rollback, 1 << 5, 1), step(back, 0, 1)];
+            let steps = before.into_iter().chain(visit).chain(self.bit(1).then_some(leave));
+            return steps.chain(after).collect();
+        }
         if self.verb == Verb::Thin {
             // Some of the unloaded die, and their eids are taken before the rest come back.
             let first =

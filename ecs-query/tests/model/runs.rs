@@ -70,7 +70,7 @@ fn assert_portable_run(has_clusters: bool, hash: u64) {
     let (_turn, mut all) = (turn(), twox_hash::XxHash64::with_seed(0));
     let adjust = |op: Op| Op { fuse: 0, ..op };
     let unmet = long_run(
-        (1, if cfg!(miri) { 5 } else { 600 }, 1500),
+        (2, if cfg!(miri) { 5 } else { 600 }, 1500),
         (has_clusters, Kind::Plain),
         adjust,
         |trial| {
@@ -86,13 +86,13 @@ fn assert_portable_run(has_clusters: bool, hash: u64) {
 
 #[test]
 fn one_run_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() {
-    assert_portable_run(false, 0x3438_a0b7_31a4_aa13);
+    assert_portable_run(false, 0xd2a3_4dc4_969e_9cac);
 }
 
 /// A change to the sizes of blocks changes this hash too.
 #[test]
 fn one_run_with_clusters_meets_each_pair_of_features_and_saves_the_same_bytes_on_any_target() {
-    assert_portable_run(true, 0x7c11_6003_a97f_63cc);
+    assert_portable_run(true, 0x8856_9a8d_39de_9174);
 }
 
 #[test]

@@ -139,6 +139,23 @@ fn name_that_a_checkpoint_or_a_clone_has_outlasts_any_number_of_undos() {
 }
 
 #[test]
+fn name_does_not_pass_to_the_entity_that_a_clone_has_under_its_eid() {
+    for is_inserted in [false, true] {
+        let (mut world, mut names, registry) = (World::new(), EntityNames::new(), registry());
+        let start = world.checkpoint(&registry).unwrap();
+        open(&mut world, &mut names, json!([{"name": "orc"}]));
+        let clone = world.try_clone(&registry).unwrap();
+        world.rollback(&start, &registry).unwrap();
+        match is_inserted {
+            true => names.insert("elf", world.spawn(())).unwrap(),
+            false => drop(open(&mut world, &mut names, json!([{"name": "elf"}]))),
+        }
+        world.restore(&clone, &registry).unwrap();
+        assert_eq!([names.get("orc"), names.get("elf")], [Some(eid(1)), None]);
+    }
+}
+
+#[test]
 fn name_that_was_inserted_does_not_pass_to_a_stranger_in_a_cluster() {
     for mark in WAYS_BACK {
         let (mut world, mut names) = (World::new(), EntityNames::new());

@@ -39,7 +39,7 @@ fn take_some<'a>(rest: &mut &'a [Portion], most: u64) -> &'a [Portion] {
 impl Archive {
     /// Moves the world's entities in the archive to the groups that its [`group_by`](World::group_by)
     /// functions give now. The next [`reload`](Self::reload) does so by itself after a function has been
-    /// added or replaced in play.
+    /// added or replaced in play, and after each load into a world whose function was replaced.
     ///
     /// A function that a loaded world is given again is taken to be the one that it was saved with. The
     /// first reload tries it on up to 1,024 cells from all over the archive, and regroups if it would move
@@ -78,38 +78,55 @@ impl Archive {
     /// Unless it `is_thorough`, it passes over the cells that cannot be read.
     fn regroup_all(&mut self, world: &mut World, is_thorough: bool) -> Result<(), ArchiveError> {
         let Some(cells) = world.groups.cells() else { return Ok(()) };
-        let (near, far) = (cells.portions(|own| own.near()), cells.portions(|own| !own.near()));
+        self.regroup_some(world, cells.portions(|_| u64::MAX), is_thorough)?;
+        world.set_placed_by(PlacedBy::These(world.functions_serial()));
+        Ok(())
+    }
+
+    fn regroup_some(
+        &mut self,
+        world: &mut World,
+        portions: Vec<Portion>,
+        is_thorough: bool,
+    ) -> Result<(), ArchiveError> {
+        let is_near = |own: &Portion| world.groups.cells().is_some_and(|all| all.is_near(own.cell));
+        let (near, far): (Vec<_>, _) = portions.into_iter().partition(is_near);
         for (all, evicts) in [(near, false), (far, true)] {
             let mut rest = &all[..];
             while let batch @ [_, ..] = take_some(&mut rest, BATCH) {
                 // Hooks may have released some meanwhile.
-                let left = |own: &Portion| world.groups.cells()?.portion(own.cell);
-                let batch: Vec<_> = batch.iter().filter_map(left).collect();
-                let moving = self.would_move(world, batch, is_thorough)?;
-                if !moving.is_empty() {
+                let batch = world.entities.homes().portions_in(&Portion::unite(batch));
+                let moving = self.would_move(world, batch.clone(), is_thorough)?;
+                if moving.is_empty() {
+                    world.groups.clear_suspects(&batch);
+                } else {
                     self.bring_back(world, &moving, &[])?;
                     self.send_back(world, &Portion::unite(&moving), evicts)?;
                 }
             }
         }
-        world.set_placed_by(PlacedBy::These(world.functions_serial()));
         Ok(())
     }
 
     /// Sees to it that the entities in the archive are where the world's functions put them.
     pub(super) fn regroup_if_changed(&mut self, world: &mut World) -> Result<(), ArchiveError> {
-        let (agreement, functions) = (world.agreement(), world.functions_serial());
-        let is_due = agreement != Agreement::Known && functions != 0;
-        let cells = world.groups.cells().filter(|_| is_due && world.check_functions().is_ok());
-        let Some(cells) = cells else { return Ok(()) };
-        if agreement == Agreement::Doubtful
-            || !self
-                .would_move(world, take_some(&mut &sample(cells)[..], TRIED.1).into(), false)?
-                .is_empty()
-        {
+        let is_due = world.agreement() != Agreement::Known || world.groups.suspects().is_some();
+        if !is_due || world.functions_serial() == 0 || world.check_functions().is_err() {
+            return Ok(());
+        }
+        // These go first, or the sample might take one of them for a sign of another function.
+        let suspects = world.groups.suspects().map(|own| world.entities.homes().portions_in(own));
+        self.regroup_some(world, suspects.unwrap_or_default(), false)?;
+        let has_changed = match (world.agreement(), world.groups.cells()) {
+            (Agreement::Assumed, Some(all)) => {
+                !self.would_move(world, sample(all), false)?.is_empty()
+            }
+            (agreement, _) => agreement == Agreement::Doubtful,
+        };
+        if has_changed {
             return self.regroup_all(world, false);
         }
-        world.set_placed_by(PlacedBy::These(functions));
+        world.set_placed_by(PlacedBy::These(world.functions_serial()));
         Ok(())
     }
 
@@ -145,6 +162,8 @@ impl Archive {
         world.regroup_now();
         let (mut members, mut shares) = (Bits::new(), BTreeMap::<u32, EidRuns>::new());
         eids.select_live(world.column(), &mut members);
+        let mut panics = Panics::default();
+        world.place_anew(&members, &mut panics);
         Saver::new(world, &members, &self.registry)?;
         let mut unsaved = world.placed(Indexes::Some(&members), |of| self.registry.lacks_name(of));
         unsaved.sort_unstable();
@@ -157,8 +176,7 @@ impl Archive {
             }
         });
         let groups = shares.keys().map(|&group| (group, true)).collect();
-        let (leaving, mut panics) =
-            (Leaving { shares: Vec::from_iter(shares), groups }, Panics::default());
+        let leaving = Leaving { shares: Vec::from_iter(shares), groups };
         self.take_out(world, &members, leaving, &mut panics);
         if evicts {
             let near = world.groups.make_far(&world.entities.homes().portions_in(eids));
@@ -173,5 +191,6 @@ impl Archive {
 fn sample(cells: &Cells) -> Vec<Portion> {
     let ids = || cells.sheets().flat_map(|sheet| sheet.cell_ids());
     let step = ids().count().div_ceil(TRIED.0);
-    ids().step_by(step).filter_map(|cell| cells.portion(cell)).collect()
+    let spread: Vec<_> = ids().step_by(step).filter_map(|cell| cells.portion(cell)).collect();
+    take_some(&mut &spread[..], TRIED.1).into()
 }

@@ -157,9 +157,8 @@ impl Archive {
             let unsaved = world.placed(Indexes::Some(members), |of| self.registry.lacks_name(of));
             unsaved.into_iter().for_each(|(group, eid)| _ = world.groups.remove(group, eid));
             self.hand_to_thread(world, members, leaving, panics);
-            if moved.iter().any(|own| own.1.is_none()) {
-                world.set_placed_by(PlacedBy::Others);
-            }
+            let groupless = moved.iter().filter(|own| own.1.is_none()).map(|own| own.0);
+            world.groups.add_suspects(&groupless.collect());
         }
     }
 

@@ -220,16 +220,17 @@ mod tests {
         let (mut world, mut names, registry) = (World::new(), EntityNames::new(), Registry::new());
         let (start, empty) =
             (world.checkpoint(&registry).unwrap(), world.try_clone(&registry).unwrap());
-        for round in 0..200 {
+        let mut saved = Vec::new();
+        world.save(&mut saved, &registry).unwrap();
+        for round in 0..300 {
             let level = serde_json::json!([{"name": "orc"}, {"name": format!("elf {round}")}]);
             let level = registry.text(&names).read_level(level).unwrap();
             world.spawn_level(level, &mut names).unwrap();
-            if round < 100 {
-                world.rollback(&start, &registry)
-            } else {
-                world.restore(&empty, &registry)
+            match round / 100 {
+                0 => world.rollback(&start, &registry).unwrap(),
+                1 => world.restore(&empty, &registry).unwrap(),
+                _ => world.restore_from(World::load(&saved[..], &registry).unwrap(), &registry),
             }
-            .unwrap();
             assert!(names.eids.values().map(SmallVec::len).sum::<usize>() <= 2 * UNWEEDED);
         }
     }

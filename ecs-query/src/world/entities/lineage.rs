@@ -49,6 +49,19 @@ impl Sighting {
 struct Undone {
     times: Range<u64>,
     eids: EidRuns,
+    /// So did every eid that was seen at its birth in the world of this number. `eids` is empty then.
+    born_in: Option<u64>,
+}
+
+impl Undone {
+    fn new(times: Range<u64>, eids: EidRuns) -> Undone {
+        Undone { times, eids, born_in: None }
+    }
+
+    fn ends(&self, Sighting { eid, time, world }: Sighting) -> bool {
+        let is_born = || world.is_some_and(|(_, number)| self.born_in == Some(number));
+        self.times.contains(&time) && (self.eids.contains(eid) || is_born())
+    }
 }
 
 /// When a world last became a copy of another.
@@ -57,6 +70,8 @@ struct Fork {
     epoch: u64,
     time: u64,
     next: u64,
+    /// The epoch that the other had, and its count of rewinds.
+    source: (u64, u64),
 }
 
 /// What one state of a world knows of the eids that it shares with other states.
@@ -81,13 +96,12 @@ impl Lineage {
     }
 
     /// Whether nothing says that the eid has passed to another entity. O(undos that ended a kept eid).
-    pub(crate) fn upholds(&self, Sighting { eid, time, world }: Sighting) -> bool {
+    pub(crate) fn upholds(&self, seen @ Sighting { eid, time, world }: Sighting) -> bool {
         let is_shared = |(family, number)| match family == self.family {
             true => number == self.number || self.fork.is_some_and(|fork| time < fork.time),
             false => eid.get() < self.first_own,
         };
-        world.is_none_or(is_shared)
-            && !self.undone().any(|own| own.times.contains(&time) && own.eids.contains(eid))
+        world.is_none_or(is_shared) && !self.undone().any(|own| own.ends(seen))
     }
 
     pub(crate) fn is_related_to(&self, other: &Lineage) -> bool {
@@ -113,26 +127,28 @@ impl Lineage {
 
     fn with(self, more: impl Iterator<Item = Undone>) -> Lineage {
         let mut all: Vec<_> = self.undone().cloned().chain(more).collect();
-        all.retain(|own| !own.times.is_empty() && !own.eids.is_empty());
+        all.retain(|own| !own.times.is_empty() && (!own.eids.is_empty() || own.born_in.is_some()));
         // Undoing the same eids again and again makes one entry.
         let bounds = |run: &Range<u64>| (run.start, run.end);
         all.sort_by(|a, b| {
             let order = a.eids.runs().iter().map(bounds).cmp(b.eids.runs().iter().map(bounds));
-            order.then(a.times.start.cmp(&b.times.start))
+            order.then((a.born_in, a.times.start).cmp(&(b.born_in, b.times.start)))
         });
         all.dedup_by(|later, own| {
-            let goes_on = later.eids == own.eids && later.times.start <= own.times.end;
+            let goes_on = (&later.eids, later.born_in) == (&own.eids, own.born_in)
+                && later.times.start <= own.times.end;
             if goes_on {
                 own.times.end = own.times.end.max(later.times.end);
             }
             goes_on
         });
-        all.sort_by_key(|own| bounds(&own.times));
+        all.sort_by_key(|own| (own.born_in, bounds(&own.times)));
         all.dedup_by(|later, own| {
-            if later.times == own.times {
+            let is_same = (&later.times, later.born_in) == (&own.times, own.born_in);
+            if is_same {
                 own.eids = own.eids.runs().iter().chain(later.eids.runs()).cloned().collect();
             }
-            later.times == own.times
+            is_same
         });
         Lineage { undone: (!all.is_empty()).then(|| all.into()), ..self }
     }
@@ -177,13 +193,16 @@ impl Entities {
         checkpoints: Vec<&'a Standing>,
     ) -> impl Fn(Sighting) -> bool {
         let own = &self.lineage;
-        let mut copies: Vec<_> = copies().iter().filter_map(Weak::upgrade).collect();
-        copies.retain(|copy| copy.lineage.is_related_to(own));
+        let copies: Vec<_> = copies().iter().filter_map(Weak::upgrade).collect();
         move |seen| {
+            let Some((family, _)) = seen.world.filter(|world| world.1 == own.number) else {
+                return false;
+            };
+            let related =
+                copies.iter().filter(|copy| [family, own.family].contains(&copy.lineage.family));
             let mut past =
-                checkpoints.iter().map(|own| &own.lineage).chain(copies.iter().map(|own| &**own));
-            seen.world == Some((own.family, own.number))
-                && !own.upholds(seen)
+                checkpoints.iter().map(|own| &own.lineage).chain(related.map(|own| &**own));
+            !own.upholds(seen)
                 && !past.any(|then| seen.time < then.time && then.lineage.upholds(seen))
         }
     }
@@ -201,7 +220,7 @@ impl Entities {
     pub(super) fn roll_lineage_back(&mut self, far: &PastLineage, born: &EidRuns) {
         let (mut lineage, times) = (far.lineage.clone(), far.time..CLOCK.load(Relaxed));
         if !times.is_empty() {
-            let ended = Undone { times, eids: born.clone() };
+            let ended = Undone::new(times, born.clone());
             lineage = lineage.with(self.lineage.undone_since(far.time).chain([ended]));
         }
         self.set_lineage(lineage);
@@ -217,18 +236,25 @@ impl Entities {
     /// Prepares for this world to become a copy of `source`.
     pub(super) fn copy_lineage_from(&mut self, source: &Entities) {
         let (own, other, time) = (&self.lineage, &source.lineage, CLOCK.load(Relaxed));
-        let fork = Some(Fork { epoch: new_epoch(), time, next: source.column.next().get() });
+        let (next, counts) = (source.column.next().get(), (source.epoch(), source.rewinds.count()));
+        let fork = Some(Fork { epoch: new_epoch(), time, next, source: counts });
         let mut lineage = Lineage { fork, number: own.number, as_copied: None, ..other.clone() };
         if time > 0 {
-            let missing = Undone { times: 0..time, eids: source.unissued() };
+            let missing = Undone::new(0..time, source.unissued());
             // Since the two parted, each may have given the same eids to entities of its own.
             let parted = own.fork.max(other.fork).filter(|_| own.is_related_to(other));
-            let apart = parted.map(|fork| Undone {
-                times: fork.time..time,
-                eids: std::iter::once(fork.next..self.column.next().get()).collect(),
+            let apart = parted.map(|Fork { time: start, next, source: (epoch, count), .. }| {
+                let reborn =
+                    (epoch == self.epoch()).then(|| self.rewinds.since(count)).unwrap_or_default();
+                let runs =
+                    reborn.runs().iter().cloned().chain(Some(next..self.column.next().get()));
+                Undone::new(start..time, runs.collect())
             });
-            let earlier = own.undone_since(other.fork.map_or(0, |fork| fork.time));
-            lineage = lineage.with(earlier.chain(apart).chain([missing]));
+            let copied_at = other.fork.map_or(0, |fork| fork.time);
+            let born_in = parted.map(|_| own.number);
+            let unborn = Undone { times: copied_at..time, eids: EidRuns::default(), born_in };
+            lineage =
+                lineage.with(own.undone_since(copied_at).chain(apart).chain([missing, unborn]));
             let (past, mut all) =
                 (Arc::new(PastLineage { lineage: lineage.clone(), time }), copies());
             if all.len() == all.capacity() {
@@ -243,7 +269,7 @@ impl Entities {
     /// Says that the eids so far were read from a file, and so are those of the world that wrote it.
     #[cfg(feature = "serde")]
     pub(crate) fn inherit_eids(&mut self) {
-        let missing = Undone { times: 0..CLOCK.load(Relaxed), eids: self.unissued() };
+        let missing = Undone::new(0..CLOCK.load(Relaxed), self.unissued());
         let lineage = Lineage::new(self.lineage.family, self.column.next());
         self.set_lineage(lineage.with([missing].into_iter()));
     }

@@ -1,0 +1,141 @@
+//! Keeping the values that rollbacks leave alone, for entities that a rollback sends back to an older cell.
+//!
+//! That cell has older values, and never changes. So a new one takes its place in the world's ledger, with the
+//! checkpoint's entities and values but for those that are left alone.
+
+use std::sync::Arc;
+
+use ecs_core::raw::Panics;
+
+use super::is_left_alone;
+use super::recall::{PartLink, saves_any_left_alone};
+use crate::component::Descriptor;
+use crate::eid_runs::EidRuns;
+use crate::groups::{Absent, ArchiveHandle};
+use crate::ledger::{CellId, Portion};
+use crate::store::{Indexes, Stores};
+use crate::world::Moves;
+use crate::{Error, Registry, Status, World};
+
+/// What a rollback has read for that, before it changes anything.
+pub(super) struct Amendment<'a> {
+    registry: &'a Registry,
+    archive: Arc<dyn ArchiveHandle>,
+    /// The checkpoint's cells that are to be written anew, and a world with their entities.
+    stale: Vec<Portion>,
+    part: World,
+    /// The links that the checkpoint has there. They are right for it, whatever their targets.
+    old_links: Vec<PartLink>,
+    /// Those of the entities that are now elsewhere: live, or in another cell.
+    moved: EidRuns,
+    /// The latter, as they are there.
+    in_other_cells: Option<World>,
+    /// The checkpoint's cells that the last rollback has written anew, with the ids that are still good.
+    reused: Vec<(Portion, CellId)>,
+    /// Those whose groups may not be the ones that their new values give.
+    suspects: Vec<EidRuns>,
+    /// It holds the reused cells.
+    _ledger: Absent,
+}
+
+impl World {
+    /// Plans for a rollback along `moves`, to a checkpoint that has the unloaded of `then`.
+    pub(super) fn plan_amendment<'a>(
+        &self,
+        moves: &Moves,
+        then: &Absent,
+        registry: &'a Registry,
+    ) -> Result<Option<Amendment<'a>>, Error> {
+        let archive = then.archive().filter(|&own| saves_any_left_alone(&**own, registry));
+        let Some((archive, theirs)) = archive.cloned().zip(then.cells()) else { return Ok(None) };
+        let ours = self.groups.cells().filter(|own| own.shares_archive(theirs));
+        let eids_in = |cell| ours.and_then(|own| own.portion(cell)).map(|own| own.eids);
+        let (mut stale, mut moved, mut reused, mut suspects) = (vec![], vec![], vec![], vec![]);
+        // Each rollback may end the targets of other links.
+        let is_left = |&id| is_left_alone(self.stores.at(id).descriptor(), registry);
+        let has_links = self.stores.relations().iter().any(is_left);
+        for old in theirs.portions_apart_from(ours) {
+            let same = old.eids.without(moves.born());
+            let is_good = |&new: &CellId| {
+                !has_links && same == old.eids && eids_in(new).as_ref() == Some(&same)
+            };
+            if let Some(new) = self.groups.amended(old.cell).filter(is_good) {
+                let cleared = self.groups.suspects().map(|own| old.eids.without(own));
+                suspects.extend(cleared.map(|own| old.eids.without(&own)));
+                reused.push((old, new));
+                continue;
+            }
+            let others = same.without(&eids_in(old.cell).unwrap_or_default());
+            let before = moved.len();
+            moved.extend(others.iter().filter(|&eid| self.status(eid) != Status::Gone));
+            stale.extend((moved.len() > before).then_some(old));
+        }
+        let part = match (stale.is_empty(), reused.is_empty()) {
+            (true, true) => None,
+            (true, false) => Some(World::new()),
+            _ => archive.read(stale.clone())?,
+        };
+        let Some(part) = part else { return Ok(None) };
+        let moved = EidRuns::from_iter(moved);
+        suspects.extend(self.follows_any(|of| is_left_alone(of, registry)).then(|| moved.clone()));
+        Ok(Some(Amendment {
+            in_other_cells: self.recall(|| moved.clone(), registry)?,
+            old_links: part.links_left_alone(registry),
+            _ledger: self.groups.absent(),
+            registry,
+            archive,
+            stale,
+            part,
+            moved,
+            reused,
+            suspects,
+        }))
+    }
+}
+
+impl Amendment<'_> {
+    /// Takes in the newest values. Those of `world` have been seen by its hooks, and are about to be erased.
+    pub(super) fn collect(&mut self, world: &mut World, panics: &mut Panics) {
+        let Amendment { registry, archive, part, moved, in_other_cells, .. } = self;
+        let is_kept = |of: &Descriptor| is_left_alone(of, registry) && archive.saves(of.key());
+        let mut indexes = world.spares.take();
+        moved.select_live(part.column(), &mut indexes);
+        for id in part.stores.settled_ids() {
+            if is_kept(part.stores.at(id).descriptor()) {
+                part.stores.erase_type(id, Indexes::Some(&indexes), panics);
+            }
+        }
+        world.spares.put_back(indexes);
+        for source in in_other_cells.iter_mut().chain([world]) {
+            source.move_values(moved, (&mut part.stores, part.entities.column()), is_kept);
+        }
+    }
+
+    /// Puts the new cells in the ledger, which the rollback along `moves` has made the checkpoint's.
+    pub(super) fn finish(mut self, world: &mut World, moves: &Moves, panics: &mut Panics) {
+        let mut links = self.part.links_left_alone(self.registry);
+        links.retain(|own| self.old_links.binary_search(own).is_err());
+        world.unlink_lost(&mut self.part, links, moves, panics);
+
+        let ledger = world.groups.cells_mut().expect("the checkpoint has one");
+        let new = self.stale.iter().map(|old| (old.clone(), ledger.new_cell(&old.eids)));
+        let all: Vec<_> = new.chain(self.reused.drain(..)).collect();
+        let mut groups: Vec<_> = all.iter().map(|(old, new)| ledger.renumber(old, *new)).collect();
+        world.groups.set_amended(all.iter().map(|(old, new)| (old.cell, *new)).collect());
+        self.suspects.iter().for_each(|eids| world.groups.add_suspects(eids));
+        let mut cells: Vec<_> =
+            all.into_iter().map(|(old, cell)| Portion { cell, ..old }).collect();
+        world.entities.forget_homes(&Portion::unite(&cells));
+        world.entities.add_homes(&cells);
+        if !self.stale.is_empty() {
+            cells.truncate(self.stale.len());
+            groups.truncate(self.stale.len());
+            self.archive.store(
+                std::mem::replace(&mut self.part.stores, Stores::new()),
+                cells,
+                groups,
+            );
+        }
+        panics.run(|| drop(self));
+    }
+}

@@ -1,0 +1,64 @@
+//! The Grouping record: where a world's memberships may not be those that its functions give.
+
+use ecs_core::raw::Join;
+use ecs_group::Group;
+
+use super::SaveError;
+use super::frame::{BAD_EIDS, Writer, record, take};
+use super::write::Saver;
+use crate::component::{Key, Role};
+use crate::groups::{Agreement, PlacedBy};
+use crate::store::Store;
+use crate::{Registry, World};
+
+pub(super) struct Grouping<'a> {
+    is_doubtful: bool,
+    /// The names of the placements that came from another world, and that no function here follows.
+    unfollowed: Vec<&'a str>,
+    suspects: Group,
+}
+
+impl<'a> Grouping<'a> {
+    /// `None` if there is nothing to say.
+    pub(super) fn of(world: &World, saver: &Saver<'a>) -> Option<Grouping<'a>> {
+        let is_unfollowed = |store: &Store| {
+            store.descriptor().role() == Role::Placement
+                && !world.places_in(store.descriptor().key())
+                && !Join::of(world.space(), [store.set()]).is_empty()
+        };
+        let types = saver.types().iter().filter(|own| is_unfollowed(own.1.store()));
+        let (unfollowed, mut suspects) =
+            (Vec::from_iter(types.map(|own| &*own.0.name)), Group::new());
+        let runs = world.groups.suspects().into_iter().flat_map(|own| own.runs());
+        runs.for_each(|run| suspects.insert_run(run.start, run.end - run.start));
+        let is_doubtful = world.agreement() == Agreement::Doubtful;
+        let is_needed = is_doubtful || !unfollowed.is_empty() || !suspects.is_empty();
+        is_needed.then_some(Grouping { is_doubtful, unfollowed, suspects })
+    }
+
+    pub(super) fn write(&self, out: &mut Writer<'_>) -> Result<(), SaveError> {
+        out.record(
+            record::GROUPING,
+            (self.is_doubtful, &self.unfollowed),
+            &self.suspects.to_bytes(),
+        )
+    }
+
+    /// Reads a payload into `world`, and returns the placements that no function follows.
+    pub(super) fn read(
+        mut bytes: &[u8],
+        world: &mut World,
+        registry: &Registry,
+    ) -> Result<Vec<Key>, SaveError> {
+        let (is_doubtful, names): (bool, Vec<&str>) = take(&mut bytes)?;
+        let suspects = Group::from_bytes(bytes).ok().filter(|own| !own.contains(u64::MAX));
+        let suspects = suspects.ok_or(BAD_EIDS)?;
+        world
+            .groups
+            .add_suspects(&suspects.runs().map(|(first, count)| first..first + count).collect());
+        if is_doubtful {
+            world.set_placed_by(PlacedBy::Others);
+        }
+        Ok(names.into_iter().filter_map(|name| registry.names.types.get(name)).copied().collect())
+    }
+}
