@@ -244,8 +244,11 @@ impl Entities {
             // Since the two parted, each may have given the same eids to entities of its own.
             let parted = own.fork.max(other.fork).filter(|_| own.is_related_to(other));
             let apart = parted.map(|Fork { time: start, next, source: (epoch, count), .. }| {
-                let reborn =
-                    (epoch == self.epoch()).then(|| self.rewinds.since(count)).unwrap_or_default();
+                let reborn = if epoch == self.epoch() {
+                    self.rewinds.since(count)
+                } else {
+                    EidRuns::default()
+                };
                 let runs =
                     reborn.runs().iter().cloned().chain(Some(next..self.column.next().get()));
                 Undone::new(start..time, runs.collect())

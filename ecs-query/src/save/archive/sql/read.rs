@@ -64,7 +64,8 @@ impl Database {
 
     pub(in crate::save::archive) fn shapes(&self) -> Result<Vec<Recorded>, ArchiveError> {
         self.run(|sql| {
-            let mut query = sql.prepare("SELECT name, version, checksum, shape FROM shapes")?;
+            let mut query =
+                sql.prepare_cached("SELECT name, version, checksum, shape FROM shapes")?;
             let mut shapes = Vec::new();
             for row in query.query_map([], |row| <(String, u32, u32, Vec<u8>)>::try_from(row))? {
                 let (name, version, sum, shape) = row?;
