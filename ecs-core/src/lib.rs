@@ -5,6 +5,7 @@ mod cpu;
 mod index;
 mod join;
 mod mask;
+mod names;
 mod page_set;
 mod panics;
 mod pool;
@@ -26,11 +27,12 @@ pub mod raw {
     pub use crate::bits::{Bits, GrowingBits, Ranks, SeenVersions};
     pub use crate::cpu::{BitCounter, dispatch, prefetch};
     pub use crate::join::{
-        Form, Join, Lane, Lot, Matches, Place, Places, Plan, Probe, Set, Walk, fit,
+        Batch, BatchColumn, Form, Join, Location, Locations, Matches, Plan, Probe, Set, Walk, fit,
     };
     pub use crate::mask::{
         Mask, PAGE, WORDS, low_bits, ones, page_of, page_parts, page_start, spans, word_of,
     };
+    pub use crate::names::{nearest, quoted, suggestion};
     pub use crate::panics::Panics;
     pub use crate::pool::{Clones, RawPool, Shape, Stash};
     pub use crate::shift::Shift;

@@ -4,7 +4,7 @@ use std::{fmt, mem, slice};
 
 use crate::chain::Chain;
 use crate::codec::{CodecError, Decoder};
-use crate::flips::Witness;
+use crate::delta::Witness;
 use crate::iter::{Iter, Pieces};
 use crate::liveness::{Liveness, live_runs};
 use crate::piece::Piece;

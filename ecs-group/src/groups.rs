@@ -2,7 +2,7 @@
 
 use std::{fmt, mem};
 
-use crate::flips::{Flips, Witness};
+use crate::delta::{GroupDelta, Witness};
 use crate::group::{Group, last_of_run};
 use crate::liveness::{Including, Liveness};
 use crate::table::{Entry, Table};
@@ -40,7 +40,7 @@ pub struct Groups {
     recent: usize,
     /// The slot, and the id within its group, from which the rotation goes on.
     next_check: (usize, u64),
-    flips: Option<Box<Flips>>,
+    delta: Option<Box<GroupDelta>>,
 }
 
 /// How far a round of checks over all groups has come. It may change in any release.
@@ -129,8 +129,8 @@ impl Groups {
             let last = last_of_run(first, count);
             let (slot, created) = self.slot_to_fill(group);
             let own = &self.table.at(slot).group;
-            if let Some(flips) = &mut self.flips {
-                let (mut witness, above) = (Witness(Some(flips), group), first.max(own.last() + 1));
+            if let Some(delta) = &mut self.delta {
+                let (mut witness, above) = (Witness(Some(delta), group), first.max(own.last() + 1));
                 let among = (first..=last.min(own.last())).filter(|&id| !own.contains(id));
                 witness.runs(among.map(|id| (id, 1)), true);
                 witness.runs((above <= last).then(|| (above, last - above + 1)), true);
@@ -252,20 +252,20 @@ impl Groups {
     fn slot_to_fill(&mut self, group: u32) -> (usize, bool) {
         let found = self.table.slot_of(group);
         let slot = found.unwrap_or_else(|| self.table.push(group));
-        self.recent = if self.flips.is_none() { slot } else { usize::MAX };
+        self.recent = if self.delta.is_none() { slot } else { usize::MAX };
         (slot, found.is_none())
     }
 
     #[inline]
     fn witness(&mut self, group: u32) -> Witness<'_> {
-        Witness(self.flips.as_deref_mut(), group)
+        Witness(self.delta.as_deref_mut(), group)
     }
 
     /// Records that every member has come, or is about to go.
     fn flip_all(&mut self, is_gain: bool) {
-        if let Some(flips) = &mut self.flips {
+        if let Some(delta) = &mut self.delta {
             for entry in self.table.iter() {
-                Witness(Some(flips), entry.id).runs(entry.group.runs(), is_gain);
+                Witness(Some(delta), entry.id).runs(entry.group.runs(), is_gain);
             }
         }
     }
@@ -281,7 +281,7 @@ impl Groups {
     fn thin<T>(&mut self, slot: usize, thin: impl FnOnce(&mut Group, &mut Witness<'_>) -> T) -> T {
         let Entry { id, ref mut group, .. } = *self.table.at_mut(slot);
         let before = group.len();
-        let outcome = thin(group, &mut Witness(self.flips.as_deref_mut(), id));
+        let outcome = thin(group, &mut Witness(self.delta.as_deref_mut(), id));
         let left = group.len();
         if left < before {
             self.raise_version(slot);
@@ -296,7 +296,7 @@ impl Groups {
     fn pay(&mut self, slot: usize, created: bool, filled: usize, live: &impl Liveness) {
         let Entry { id, ref mut group, .. } = *self.table.at_mut(slot);
         if !created {
-            let mut witness = Witness(self.flips.as_deref_mut(), id);
+            let mut witness = Witness(self.delta.as_deref_mut(), id);
             (0..CHECKS * filled).for_each(|_| group.check_next(live, &mut witness));
         }
         // Filling pays here too. Abandoned groups of many pieces would outrun the checks otherwise.
@@ -370,34 +370,34 @@ impl Groups {
     }
 
     /// Keeps the flips of every change from now on, pruning too, and returns those that it had.
-    pub fn begin_flips(&mut self) -> Flips {
+    pub fn begin_delta(&mut self) -> GroupDelta {
         self.recent = usize::MAX;
-        mem::take(&mut **self.flips.get_or_insert_default())
+        mem::take(&mut **self.delta.get_or_insert_default())
     }
 
     /// Stops keeping flips.
-    pub fn end_flips(&mut self) {
-        self.flips = None;
+    pub fn end_delta(&mut self) {
+        self.delta = None;
     }
 
     /// The bytes of the flips that it keeps.
-    pub fn flip_bytes(&self) -> usize {
-        self.flips.as_deref().map_or(0, Flips::heap_bytes)
+    pub fn delta_bytes(&self) -> usize {
+        self.delta.as_deref().map_or(0, GroupDelta::heap_bytes)
     }
 
     /// Makes flips happen that begin from the present members. It records and prunes nothing.
-    pub fn apply(&mut self, mut flips: Flips) {
-        flips.for_each_group(|id, runs| {
+    pub fn apply(&mut self, mut delta: GroupDelta) {
+        delta.for_each_group(|id, runs| {
             let slot = self.slot_to_fill(id).0;
             self.raise_version(slot);
-            self.thin(slot, |group, _| crate::flips::apply(group, runs));
+            self.thin(slot, |group, _| crate::delta::apply(group, runs));
         });
     }
 }
 
 impl Clone for Groups {
     fn clone(&self) -> Self {
-        Self { table: self.table.clone(), flips: None, ..*self }
+        Self { table: self.table.clone(), delta: None, ..*self }
     }
 
     /// Reuses the table's memory, and that of its groups where it is large enough.

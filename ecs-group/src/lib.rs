@@ -3,7 +3,7 @@
 
 mod chain;
 mod codec;
-mod flips;
+mod delta;
 mod group;
 mod groups;
 mod iter;
@@ -16,7 +16,7 @@ pub mod varint;
 
 pub use codec::{CodecError, Decoder, decode, decode_into, encode, encode_into};
 #[doc(hidden)]
-pub use flips::Flips;
+pub use delta::GroupDelta;
 pub use group::Group;
 pub use groups::Groups;
 #[doc(hidden)]

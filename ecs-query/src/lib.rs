@@ -1,79 +1,75 @@
 #![doc = include_str!("../README.md")]
 
+// The layers, from the bottom up. Each uses only those before it, which `cargo xtask layers` checks.
+// The docs list `World`'s methods in this order too.
 #[macro_use]
 mod sealed;
 
-// The docs list `World`'s methods in the order of these modules, so the everyday ones come first.
-mod world;
+mod error;
+
+mod sets;
+
+mod types;
+
+mod store;
+
+mod entities;
 
 mod groups;
-mod relation;
-mod watch;
 
-mod hooks;
-mod lookup;
+mod bundle;
+
+mod world;
+
+mod query;
+
+mod registry;
+
+mod copy;
 
 mod checkpoint;
-mod copy;
+
 #[cfg(feature = "serde")]
 mod save;
 
-mod dynamic;
-mod query;
+#[cfg(feature = "archive")]
+mod archive;
 
-mod bundle;
-mod clusters;
-mod commands;
-mod component;
-mod direct;
-mod eid_runs;
-mod eid_set;
-mod eid_words;
-mod error;
-mod ledger;
-mod scratch;
-mod store;
+#[cfg(feature = "text")]
+mod text;
+
+#[doc(hidden)]
+pub mod raw;
 
 pub use ecs_eid::{Eid, EidRange};
 #[cfg(feature = "rayon")]
 #[doc(no_inline)]
 pub use rayon::iter::ParallelIterator;
 
+#[cfg(feature = "archive")]
+pub use archive::{Archive, ArchiveError, Slot};
 pub use bundle::{And, Bundle, EntityBuilder, Maybe, Take};
 pub use checkpoint::Checkpoint;
-pub use commands::{Applied, Commands, Pending, Skipped, Target};
-pub use component::{Added, Changed, Component, Despawning, Registry};
-pub use copy::EidMap;
-pub use dynamic::{Definition, DynError, DynType, Field, Scalar, TypeKind};
-pub use eid_set::Sources;
-pub use error::Error;
-pub use hooks::{HookContext, Origin};
-pub use query::{
-    Access, Accessor, DynKept, DynQuery, FieldOf, Joined, Pattern, Row, Rows, SliceAccessor,
-    ValueOf,
-};
-pub use query::{
-    Diff, Flag, Has, Iter, Kept, Mut, Others, Query, Report, RunEids, RunTerm, Term, TypeList, View,
-};
-pub use relation::{CutLink, Link, Relation};
-#[cfg(feature = "archive")]
-pub use save::{Archive, ArchiveError, Slot};
 #[cfg(feature = "serde")]
-pub use save::{Checksum, Salvage, SaveError};
-#[cfg(feature = "text")]
-pub use save::{Edit, EntityNames, Level, Levels, Text};
+pub use error::SaveError;
+pub use error::{DynError, Error};
+pub use query::{
+    Access, Accessor, Diff, DynKept, DynQuery, FieldOf, Flag, Has, Iter, Joined, Kept, Mut, Others,
+    Pattern, Query, Report, Row, Rows, RunEids, RunTerm, SliceAccessor, Term, TypeList, ValueOf,
+    View,
+};
+pub use registry::{Definition, Registry};
+#[cfg(feature = "serde")]
+pub use save::{Checksum, Salvage};
+pub use sets::Sources;
 pub use store::{DynMut, DynRef, DynValue, Ref, RefMut};
-pub use watch::{Cause, Changes, DynWatcher, Watcher};
-pub use world::{Memory, Status, World};
-
-/// What the Lua module needs besides the API. It may change in any release.
-#[doc(hidden)]
-pub mod raw {
-    pub use crate::bundle::{PartMut, Parts};
-    pub use crate::direct::{
-        Filter, Visit, has_clusters, has_hooks, is_past, record_births, take_births,
-    };
-    #[cfg(all(feature = "serde", not(target_family = "wasm")))]
-    pub use crate::save::system::{link_chain, sync, sync_name, take_over};
-    pub use crate::store::Handle;
-}
+#[cfg(feature = "text")]
+pub use text::{Edit, EntityNames, Level, Levels, Text};
+pub use types::{
+    Added, Cause, Changed, Component, CutLink, Despawning, DynType, EidMap, Field, Link, Origin,
+    Relation, Scalar, TypeKind,
+};
+pub use world::{
+    Applied, Changes, Commands, DynWatcher, HookContext, Memory, Pending, Skipped, Status, Target,
+    Watcher, World,
+};

@@ -129,16 +129,16 @@ impl Matches for Join<'_> {
         if room.is_done() {
             return false;
         }
-        if let Some(lot) = self.next_plain_run(room) {
-            walk.lot = lot;
+        if let Some(batch) = self.next_plain_run(room) {
+            walk.batch = batch;
             return true;
         }
         !room.is_done()
             && dispatch(
                 self,
-                (room, &mut walk.lot),
+                (room, &mut walk.batch),
                 #[inline(always)]
-                |join, (room, out)| join.next_lot(room).map(|lot| *out = lot).is_some(),
+                |join, (room, out)| join.next_batch(room).map(|batch| *out = batch).is_some(),
             )
     }
 

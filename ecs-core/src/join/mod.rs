@@ -4,8 +4,8 @@
 //! indexes if it is a pool. Elsewhere the masks of a whole page are combined. Either way the matches
 //! come in lots, which a plan can keep.
 
+mod batch;
 mod indexes;
-mod lot;
 mod part;
 mod plan;
 mod room;
@@ -20,8 +20,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-pub(crate) use lot::{ABSENT, ALL_ABSENT, COUNTING};
-pub use lot::{Form, Lane, Lot, Place, Places};
+pub(crate) use batch::{ABSENT, ALL_ABSENT, COUNTING};
+pub use batch::{Batch, BatchColumn, Form, Location, Locations};
 pub use part::fit;
 pub use plan::Plan;
 pub use set::{Probe, Set};

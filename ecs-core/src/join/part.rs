@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::{ptr, slice};
 
-use super::lot::{ABSENT, ALL_ABSENT, COUNTING, Form, Lane, Lot, Places};
+use super::batch::{ABSENT, ALL_ABSENT, Batch, BatchColumn, COUNTING, Form, Locations};
 use crate::cpu::{prefetch, prefetch_start};
 
 /// A lot with fewer matches is kept as points, and so joins its neighbours in one loop. Points take
@@ -23,8 +23,8 @@ pub(super) struct Part {
     pub(super) stamp: Option<u64>,
     /// How many matches it has.
     pub(super) len: usize,
-    pub(super) lots: Vec<Lot>,
-    lanes: Vec<Lane>,
+    pub(super) batches: Vec<Batch>,
+    columns: Vec<BatchColumn>,
     slots: Vec<u16>,
     indexes: Vec<u32>,
     /// Those of the points, for each lane.
@@ -63,108 +63,110 @@ impl Part {
     /// Empties it for the indexes from `start` on, and keeps its memory.
     pub(super) fn reset(&mut self, start: u32, stamp: Option<u64>) {
         (self.range, self.stamp, self.len) = (start..start, stamp, 0);
-        self.lots.clear();
-        self.lanes.clear();
+        self.batches.clear();
+        self.columns.clear();
         self.slots.clear();
         self.indexes.clear();
         self.addresses.iter_mut().for_each(Vec::clear);
     }
 
-    /// Adds a copy of `lot`, whose positions begin at 0.
+    /// Adds a copy of `batch`, whose positions begin at 0.
     ///
     /// # Safety
     /// The lot must have a lane for each of `sizes`, which are those of the values, and what it
     /// points to must be there.
-    pub(super) unsafe fn push(&mut self, lot: &Lot, sizes: &[usize]) {
-        let len = lot.positions.len();
+    pub(super) unsafe fn push(&mut self, batch: &Batch, sizes: &[usize]) {
+        let len = batch.positions.len();
         self.len += len;
         // SAFETY: the caller vouches for the lot, and each arm reads it in its own form.
         unsafe {
-            let lanes = slice::from_raw_parts(lot.lanes, sizes.len());
-            if lot.form == Form::Points {
-                self.extend_points(len, lanes.len());
-                self.indexes.extend_from_slice(slice::from_raw_parts(lot.places.list.cast(), len));
-                for (addresses, lane) in self.addresses.iter_mut().zip(lanes) {
-                    addresses.extend_from_slice(slice::from_raw_parts(lane.list.cast(), len));
+            let columns = slice::from_raw_parts(batch.columns, sizes.len());
+            if batch.form == Form::Points {
+                self.extend_points(len, columns.len());
+                self.indexes
+                    .extend_from_slice(slice::from_raw_parts(batch.places.list.cast(), len));
+                for (addresses, column) in self.addresses.iter_mut().zip(columns) {
+                    addresses.extend_from_slice(slice::from_raw_parts(column.list.cast(), len));
                 }
             } else if len < FEW {
-                self.push_as_points(lot, lanes, sizes)
+                self.push_as_points(batch, columns, sizes)
             } else {
-                self.push_lists(lot, lanes)
+                self.push_lists(batch, columns)
             }
         }
     }
 
     /// Makes the last lot one of points, with `count` more positions.
-    fn extend_points(&mut self, count: usize, lanes: usize) {
-        if let Some(last) = self.lots.last_mut().filter(|last| last.form == Form::Points) {
+    fn extend_points(&mut self, count: usize, columns: usize) {
+        if let Some(last) = self.batches.last_mut().filter(|last| last.form == Form::Points) {
             return last.positions.end += count;
         }
         let list = pending(self.indexes.len());
-        self.lots.push(Lot {
+        self.batches.push(Batch {
             form: Form::Points,
             positions: 0..count,
-            places: Places::new(0, list),
-            lanes: pending(self.lanes.len()),
+            places: Locations::new(0, list),
+            columns: pending(self.columns.len()),
         });
-        self.lanes.resize(self.lanes.len() + lanes, Lane { list, ..Lane::EMPTY });
-        self.addresses.resize_with(lanes, Vec::new);
+        self.columns
+            .resize(self.columns.len() + columns, BatchColumn { list, ..BatchColumn::EMPTY });
+        self.addresses.resize_with(columns, Vec::new);
     }
 
     /// # Safety
-    /// These must be the lanes of `lot`.
-    unsafe fn push_as_points(&mut self, lot: &Lot, lanes: &[Lane], sizes: &[usize]) {
-        self.extend_points(lot.positions.len(), lanes.len());
-        self.indexes.extend(lot.positions().map(|at| lot.index(at)));
-        for ((addresses, lane), size) in self.addresses.iter_mut().zip(lanes).zip(sizes) {
+    /// These must be the lanes of `batch`.
+    unsafe fn push_as_points(&mut self, batch: &Batch, columns: &[BatchColumn], sizes: &[usize]) {
+        self.extend_points(batch.positions.len(), columns.len());
+        self.indexes.extend(batch.positions().map(|at| batch.index(at)));
+        for ((addresses, column), size) in self.addresses.iter_mut().zip(columns).zip(sizes) {
             // SAFETY: the caller vouches for it.
-            addresses.extend(unsafe { lot.slots(lane.list) }.iter().map(|&slot| match slot {
+            addresses.extend(unsafe { batch.slots(column.list) }.iter().map(|&slot| match slot {
                 ABSENT => 0,
-                slot => lane.values.wrapping_add(usize::from(slot) * size).expose_provenance(),
+                slot => column.values.wrapping_add(usize::from(slot) * size).expose_provenance(),
             }));
         }
     }
 
     /// # Safety
-    /// These must be the lanes of `lot`.
-    unsafe fn push_lists(&mut self, lot: &Lot, lanes: &[Lane]) {
+    /// These must be the lanes of `batch`.
+    unsafe fn push_lists(&mut self, batch: &Batch, columns: &[BatchColumn]) {
         let mut keep = |list: *const u8| {
             if is_static(list) {
                 return list;
             }
             let position = pending(self.slots.len());
             // SAFETY: it is the list of one of the lanes, or that of the offsets.
-            self.slots.extend_from_slice(unsafe { lot.slots(list) });
+            self.slots.extend_from_slice(unsafe { batch.slots(list) });
             position
         };
-        let (offsets, first_lane) = (keep(lot.places.list), pending(self.lanes.len()));
-        for lane in lanes {
-            let list = if lane.list == lot.places.list { offsets } else { keep(lane.list) };
-            self.lanes.push(Lane { list, ..*lane });
+        let (offsets, first_column) = (keep(batch.places.list), pending(self.columns.len()));
+        for column in columns {
+            let list = if column.list == batch.places.list { offsets } else { keep(column.list) };
+            self.columns.push(BatchColumn { list, ..*column });
         }
-        let places = Places { list: offsets, ..lot.places };
-        self.lots.push(Lot { places, lanes: first_lane, ..lot.alias() });
+        let places = Locations { list: offsets, ..batch.places };
+        self.batches.push(Batch { places, columns: first_column, ..batch.alias() });
     }
 
     /// Ends the filling. Its lots can be read from now on.
     pub(super) fn seal(&mut self) {
-        fit(&mut self.lots);
-        fit(&mut self.lanes);
+        fit(&mut self.batches);
+        fit(&mut self.columns);
         fit(&mut self.slots);
         fit(&mut self.indexes);
         fit(&mut self.addresses);
         self.addresses.iter_mut().for_each(fit);
-        for lot in self.lots.iter().filter(|lot| lot.form == Form::Points) {
-            let lanes = self.lanes[lot.lanes.addr() / 2..].iter_mut().zip(&self.addresses);
-            lanes.for_each(|(lane, addresses)| resolve(&mut lane.list, addresses));
+        for batch in self.batches.iter().filter(|batch| batch.form == Form::Points) {
+            let columns = self.columns[batch.columns.addr() / 2..].iter_mut().zip(&self.addresses);
+            columns.for_each(|(column, addresses)| resolve(&mut column.list, addresses));
         }
-        self.lanes.iter_mut().for_each(|lane| resolve(&mut lane.list, &self.slots));
-        for lot in &mut self.lots {
-            match lot.form {
-                Form::Points => resolve(&mut lot.places.list, &self.indexes),
-                _ => resolve(&mut lot.places.list, &self.slots),
+        self.columns.iter_mut().for_each(|column| resolve(&mut column.list, &self.slots));
+        for batch in &mut self.batches {
+            match batch.form {
+                Form::Points => resolve(&mut batch.places.list, &self.indexes),
+                _ => resolve(&mut batch.places.list, &self.slots),
             }
-            resolve(&mut lot.lanes, &self.lanes);
+            resolve(&mut batch.columns, &self.columns);
         }
     }
 
@@ -172,8 +174,8 @@ impl Part {
     #[inline]
     pub(super) fn prefetch(&self) {
         for line in [0, 64, 128] {
-            prefetch(self.lots.as_ptr().cast::<u8>().wrapping_add(line));
-            prefetch(self.lanes.as_ptr().cast::<u8>().wrapping_add(line));
+            prefetch(self.batches.as_ptr().cast::<u8>().wrapping_add(line));
+            prefetch(self.columns.as_ptr().cast::<u8>().wrapping_add(line));
             prefetch(self.slots.as_ptr().cast::<u8>().wrapping_add(line));
         }
     }
@@ -181,15 +183,17 @@ impl Part {
     /// Asks for the first values of the lot at a position, if it is a run.
     #[inline]
     pub(super) fn prefetch_run(&self, at: usize) {
-        if self.lots.get(at).is_some_and(|lot| lot.form == Form::Run) {
-            let width = self.lanes.len() / self.lots.len();
-            self.lanes[at * width..][..width].iter().for_each(|lane| prefetch_start(lane.values));
+        if self.batches.get(at).is_some_and(|batch| batch.form == Form::Run) {
+            let width = self.columns.len() / self.batches.len();
+            self.columns[at * width..][..width]
+                .iter()
+                .for_each(|column| prefetch_start(column.values));
         }
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.lots.capacity() * size_of::<Lot>()
-            + self.lanes.capacity() * size_of::<Lane>()
+        self.batches.capacity() * size_of::<Batch>()
+            + self.columns.capacity() * size_of::<BatchColumn>()
             + self.slots.capacity() * size_of::<u16>()
             + self.indexes.capacity() * size_of::<u32>()
             + self.addresses.capacity() * size_of::<Vec<usize>>()

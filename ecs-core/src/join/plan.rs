@@ -7,7 +7,7 @@ use std::vec;
 
 use smallvec::SmallVec;
 
-use super::lot::{Form, Lot};
+use super::batch::{Batch, Form};
 use super::part::{Part, fit};
 use super::room::{Room, Search};
 use super::search::Stop;
@@ -100,11 +100,11 @@ impl Plan {
     }
 
     /// Calls `visit` with each lot, cut down to `range`.
-    fn for_each_lot(&self, range: Range<u32>, mut visit: impl FnMut(&Lot)) {
+    fn for_each_batch(&self, range: Range<u32>, mut visit: impl FnMut(&Batch)) {
         let mut walk = Walk::new(range);
         // SAFETY: the walk is of this plan alone, and ends here.
         while unsafe { self.find(&mut walk) } {
-            visit(&walk.lot);
+            visit(&walk.batch);
         }
     }
 }
@@ -190,13 +190,13 @@ impl Renewal<'_, '_> {
 
     /// Adds a lot that the join has just made to the open part, which then reaches up to `end`.
     #[inline(always)]
-    fn keep(&mut self, lot: Option<Lot>, end: u32) {
+    fn keep(&mut self, batch: Option<Batch>, end: u32) {
         let part = self.open.as_mut().expect("it was begun");
         part.range.end = end;
-        if let Some(lot) = lot {
+        if let Some(batch) = batch {
             // SAFETY: the lot has a lane for each pool that the join reads, and the room is as the
             // join left it.
-            unsafe { part.push(&lot, &self.sizes) };
+            unsafe { part.push(&batch, &self.sizes) };
         }
     }
 
@@ -217,7 +217,7 @@ impl Matches for Plan {
         };
         let (at, next) = walk.next.get_or_insert_with(first);
         while let Some(part) = self.parts.get(*at).filter(|part| part.range.start < range.end) {
-            let Some(lot) = part.lots.get(*next) else {
+            let Some(batch) = part.batches.get(*next) else {
                 (*at, *next) = (*at + 1, 0);
                 continue;
             };
@@ -228,12 +228,12 @@ impl Matches for Plan {
                 later.prefetch();
             }
             part.prefetch_run(*next);
-            let mut positions = lot.positions();
+            let mut positions = batch.positions();
             if part.range.start < range.start || part.range.end > range.end {
-                positions = lot.position_of(range.start)..lot.position_of(range.end);
+                positions = batch.position_of(range.start)..batch.position_of(range.end);
             }
             if !positions.is_empty() {
-                walk.lot = Lot { positions, ..*lot };
+                walk.batch = Batch { positions, ..*batch };
                 return true;
             }
         }
@@ -241,14 +241,14 @@ impl Matches for Plan {
     }
 
     fn for_each_word(&self, range: Range<u32>, visit: &mut dyn FnMut(usize, u64)) {
-        self.for_each_lot(range, |lot| {
-            let first = lot.index(lot.positions.start);
-            if lot.form == Form::Run {
-                let run = first..first + lot.positions.len() as u32;
+        self.for_each_batch(range, |batch| {
+            let first = batch.index(batch.positions.start);
+            if batch.form == Form::Run {
+                let run = first..first + batch.positions.len() as u32;
                 return spans(run).for_each(|(at, bits)| visit(at, bits));
             }
             let (mut word, mut bits) = (first / 64, 0);
-            for index in lot.positions().map(|at| lot.index(at)) {
+            for index in batch.positions().map(|at| batch.index(at)) {
                 if index / 64 != word {
                     visit(word as usize, bits);
                     (word, bits) = (index / 64, 0);
@@ -261,11 +261,11 @@ impl Matches for Plan {
 
     fn chunks(&self, range: Range<u32>, size: usize) -> Vec<Range<u32>> {
         let (mut chunks, mut start, mut wanted) = (Vec::new(), range.start, size);
-        self.for_each_lot(range.clone(), |lot| {
-            let mut rest = lot.positions();
+        self.for_each_batch(range.clone(), |batch| {
+            let mut rest = batch.positions();
             while rest.len() >= wanted {
                 rest.start += wanted;
-                let end = lot.index(rest.start - 1) + 1;
+                let end = batch.index(rest.start - 1) + 1;
                 chunks.push(start..end);
                 (start, wanted) = (end, size);
             }
@@ -280,8 +280,8 @@ impl Matches for Plan {
     }
 
     fn first_two(&self) -> [Option<u32>; 2] {
-        let lots = self.parts.iter().flat_map(|part| &part.lots);
-        let mut indexes = lots.flat_map(|lot| lot.positions().map(|at| lot.index(at)));
+        let batches = self.parts.iter().flat_map(|part| &part.batches);
+        let mut indexes = batches.flat_map(|batch| batch.positions().map(|at| batch.index(at)));
         [indexes.next(), indexes.next()]
     }
 

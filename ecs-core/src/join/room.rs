@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut, Range};
 
-use super::lot::Lane;
+use super::batch::BatchColumn;
 use super::words::TAKEN;
 use crate::mask::{List, Mask, PAGE};
 use crate::word_list::Word;
@@ -38,7 +38,7 @@ pub(super) struct Room {
     /// The lane, if any, whose addresses came with `indexes`.
     pub(super) known: Option<usize>,
     /// These three grow with the number of pools that are read.
-    pub(super) lanes: Vec<Lane>,
+    pub(super) columns: Vec<BatchColumn>,
     /// The offsets of the matches, and then the slots of each pool.
     pub(super) lists: Vec<List>,
     pub(super) addresses: Vec<[usize; ROOM]>,
@@ -57,7 +57,7 @@ impl Room {
             steps: Vec::new(),
             indexes: Box::new([0; _]),
             known: None,
-            lanes: Vec::new(),
+            columns: Vec::new(),
             lists: Vec::new(),
             addresses: Vec::new(),
         })
@@ -65,17 +65,17 @@ impl Room {
 
     /// Makes room for so many lanes.
     #[inline(always)]
-    pub(super) fn fit(&mut self, lanes: usize) {
-        if self.lists.len() <= lanes {
-            self.enlarge(lanes);
+    pub(super) fn fit(&mut self, columns: usize) {
+        if self.lists.len() <= columns {
+            self.enlarge(columns);
         }
     }
 
     #[cold]
-    fn enlarge(&mut self, lanes: usize) {
-        self.lanes.resize(lanes, Lane::EMPTY);
-        self.lists.resize(lanes + 1, [0; _]);
-        self.addresses.resize(lanes, [0; _]);
+    fn enlarge(&mut self, columns: usize) {
+        self.columns.resize(columns, BatchColumn::EMPTY);
+        self.lists.resize(columns + 1, [0; _]);
+        self.addresses.resize(columns, [0; _]);
     }
 
     /// Whether the search has found all that there is.
@@ -92,8 +92,8 @@ impl Room {
         for at in kept + 1..len.min(POINTS) {
             let index = indexes[at];
             indexes[kept % POINTS] = index;
-            if let Some(lane) = self.known {
-                self.addresses[lane][kept % POINTS] = self.addresses[lane][at];
+            if let Some(column) = self.known {
+                self.addresses[column][kept % POINTS] = self.addresses[column][at];
             }
             kept += usize::from(passes(index));
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lot::{COUNTING, Form, Lane, Lot, Places};
+use super::batch::{Batch, BatchColumn, COUNTING, Form, Locations};
 use super::room::{ROOM, Room};
 use super::search::Stop;
 use super::{Join, Set};
@@ -18,17 +18,17 @@ const STREAMED: u32 = 96;
 impl Join<'_> {
     /// The next lot, which points into `room`.
     #[inline(always)]
-    pub(super) fn next_lot(&self, room: &mut Room) -> Option<Lot> {
+    pub(super) fn next_batch(&self, room: &mut Room) -> Option<Batch> {
         loop {
             if let Some(run) = self.next_run(room) {
                 return Some(run);
             }
-            let lot = match self.next_stop(room, false)? {
+            let batch = match self.next_stop(room, false)? {
                 Stop::Points(len) => self.points(room, len),
                 Stop::Page(page) => self.open_page(room, page),
             };
-            if lot.is_some() {
-                return lot;
+            if batch.is_some() {
+                return batch;
             }
         }
     }
@@ -36,7 +36,7 @@ impl Join<'_> {
     /// The matches of the lead's next page, if it takes no mask to see that they are one run. That is so
     /// wherever a kind is clustered or was spawned together, and is most of a small query's cost.
     #[inline(always)]
-    pub(super) fn next_plain_run(&self, room: &mut Room) -> Option<Lot> {
+    pub(super) fn next_plain_run(&self, room: &mut Room) -> Option<Batch> {
         let Set::Pool(lead) = self.required[0].set else { return None };
         let Some(page) = lead.next_page(page_of(room.range.start)) else {
             room.range.start = room.range.end;
@@ -53,10 +53,10 @@ impl Join<'_> {
             pool.run_at(&run)?;
         }
         room.fit(self.reads.len());
-        for (lane, read) in room.lanes.iter_mut().zip(&self.reads) {
-            *lane = match read.pool.run_at(&run) {
-                Some(first) => Lane::of_slots(first, &COUNTING),
-                None if !read.is_required && read.pool.lacks_page(page) => Lane::absent(),
+        for (column, read) in room.columns.iter_mut().zip(&self.reads) {
+            *column = match read.pool.run_at(&run) {
+                Some(first) => BatchColumn::of_slots(first, &COUNTING),
+                None if !read.is_required && read.pool.lacks_page(page) => BatchColumn::absent(),
                 None => return None,
             };
         }
@@ -69,13 +69,13 @@ impl Join<'_> {
                 read.pool.run_at(&next).into_iter().for_each(prefetch_start);
             }
         }
-        Some(lot_of_run(room, run))
+        Some(batch_of_run(room, run))
     }
 
     /// The lot of the page at which the search has stopped. Where there is none, or are several,
     /// they come from [`next_run`](Self::next_run).
     #[inline(always)]
-    pub(super) fn open_page(&self, room: &mut Room, page: usize) -> Option<Lot> {
+    pub(super) fn open_page(&self, room: &mut Room, page: usize) -> Option<Batch> {
         let mut optional = self.reads.iter().filter(|read| !read.is_required);
         if let Some(all) = self.match_page(room, page) {
             if optional.clone().all(|read| read.pool.covers(page, &Mask::FULL).is_some()) {
@@ -100,7 +100,7 @@ impl Join<'_> {
 
     /// The next run of a page that is being cut into runs.
     #[inline(always)]
-    pub(super) fn next_run(&self, room: &mut Room) -> Option<Lot> {
+    pub(super) fn next_run(&self, room: &mut Room) -> Option<Batch> {
         let from = std::mem::replace(&mut room.uncut, PAGE);
         let (run, origin) = (room.mask.next_run(from)?, page_start(room.page));
         room.uncut = run.end;
@@ -108,19 +108,19 @@ impl Join<'_> {
     }
 
     #[inline(always)]
-    fn run(&self, room: &mut Room, run: Range<u32>) -> Lot {
+    fn run(&self, room: &mut Room, run: Range<u32>) -> Batch {
         room.fit(self.reads.len());
-        for (lane, read) in room.lanes.iter_mut().zip(&self.reads) {
-            *lane = read.pool.lane_from(run.start);
+        for (column, read) in room.columns.iter_mut().zip(&self.reads) {
+            *column = read.pool.column_from(run.start);
         }
-        lot_of_run(room, run)
+        batch_of_run(room, run)
     }
 
     /// The `count` matches of the room's mask.
     #[inline(always)]
-    fn slots(&self, room: &mut Room, count: u32) -> Lot {
+    fn slots(&self, room: &mut Room, count: u32) -> Batch {
         room.fit(self.reads.len());
-        let Room { page, mask, lanes, lists, .. } = room;
+        let Room { page, mask, columns, lists, .. } = room;
         let (offsets, lists) = lists.split_first_mut().expect("there is one for the offsets");
         let offsets = if mask.0[0] == u64::MAX && mask.next_run(0) == Some(0..count) {
             &COUNTING[..count as usize]
@@ -129,28 +129,28 @@ impl Join<'_> {
             &offsets[..count as usize]
         };
         let mut is_streamed = false;
-        for ((lane, list), read) in lanes.iter_mut().zip(lists).zip(&self.reads) {
-            *lane = read.pool.lane(*page, (mask, offsets), read.is_required, list);
+        for ((column, list), read) in columns.iter_mut().zip(lists).zip(&self.reads) {
+            *column = read.pool.column(*page, (mask, offsets), read.is_required, list);
             is_streamed |= count >= STREAMED && read.pool.begin_stream(*page);
         }
         let places =
-            Places { start: page_start(*page), list: offsets.as_ptr().cast(), is_streamed };
-        Lot { form: Form::Slots, positions: 0..offsets.len(), places, lanes: lanes.as_ptr() }
+            Locations { start: page_start(*page), list: offsets.as_ptr().cast(), is_streamed };
+        Batch { form: Form::Slots, positions: 0..offsets.len(), places, columns: columns.as_ptr() }
     }
 
     /// Those of the room's first `len` indexes that have every value which is required.
     #[inline(never)]
-    pub(super) fn points(&self, room: &mut Room, mut len: usize) -> Option<Lot> {
+    pub(super) fn points(&self, room: &mut Room, mut len: usize) -> Option<Batch> {
         room.fit(self.reads.len());
-        let Room { indexes, steps, addresses, lanes, known, .. } = room;
+        let Room { indexes, steps, addresses, columns, known, .. } = room;
         let addresses = &mut addresses[..self.reads.len()];
         // Steps of one or two indexes would mostly write surplus.
         let mut has_steps = (1..len / 2).contains(&steps.len());
-        for (lane, read) in self.reads.iter().enumerate() {
-            lanes[lane] = Lane::of_points(&addresses[lane]);
-            let (pool, found, out) = (read.pool, &indexes[..len], &mut addresses[lane]);
+        for (column, read) in self.reads.iter().enumerate() {
+            columns[column] = BatchColumn::of_points(&addresses[column]);
+            let (pool, found, out) = (read.pool, &indexes[..len], &mut addresses[column]);
             let has_all = match self.required[0].set {
-                _ if *known == Some(lane) => true,
+                _ if *known == Some(column) => true,
                 Set::Pool(_) => pool.find_each::<false, false>(found, out),
                 // The members of a tag or a view change from frame to frame, so misses hide among
                 // hits, where the processor cannot overlap them by itself.
@@ -159,29 +159,29 @@ impl Join<'_> {
                 _ => pool.find_each::<true, true>(found, out),
             };
             if !has_all && read.is_required {
-                (len, has_steps) = (drop_lacking(&mut indexes[..len], addresses, lane), false);
+                (len, has_steps) = (drop_lacking(&mut indexes[..len], addresses, column), false);
             }
         }
-        let places = Places::new(0, indexes.as_ptr().cast());
-        let lanes = lanes.as_ptr();
-        (len > 0).then_some(Lot { form: Form::Points, positions: 0..len, places, lanes })
+        let places = Locations::new(0, indexes.as_ptr().cast());
+        let columns = columns.as_ptr();
+        (len > 0).then_some(Batch { form: Form::Points, positions: 0..len, places, columns })
     }
 }
 
 /// The lot of a run whose lanes the room has.
 #[inline(always)]
-fn lot_of_run(room: &Room, run: Range<u32>) -> Lot {
-    let places = Places::new(run.start, COUNTING.as_ptr().cast());
-    Lot { form: Form::Run, positions: 0..run.len(), places, lanes: room.lanes.as_ptr() }
+fn batch_of_run(room: &Room, run: Range<u32>) -> Batch {
+    let places = Locations::new(run.start, COUNTING.as_ptr().cast());
+    Batch { form: Form::Run, positions: 0..run.len(), places, columns: room.columns.as_ptr() }
 }
 
-/// Drops the indexes, and their addresses, that have none in `lane`. Returns how many are left.
-fn drop_lacking(indexes: &mut [u32], addresses: &mut [[usize; ROOM]], lane: usize) -> usize {
+/// Drops the indexes, and their addresses, that have none in `column`. Returns how many are left.
+fn drop_lacking(indexes: &mut [u32], addresses: &mut [[usize; ROOM]], column: usize) -> usize {
     let mut kept = 0;
     for at in 0..indexes.len() {
-        let is_kept = addresses[lane][at] != 0;
+        let is_kept = addresses[column][at] != 0;
         indexes[kept] = indexes[at];
-        addresses.iter_mut().for_each(|lane| lane[kept] = lane[at]);
+        addresses.iter_mut().for_each(|column| column[kept] = column[at]);
         kept += usize::from(is_kept);
     }
     kept

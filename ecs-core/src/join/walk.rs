@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 
 use super::Join;
-use super::lot::Lot;
+use super::batch::Batch;
 use super::room::Search;
 use crate::bits::Bits;
 
@@ -46,7 +46,7 @@ pub trait Matches: Debug + Sync {
 pub struct Walk {
     /// The indexes that it covers. Once there is a search, that knows which of them are left.
     pub(super) range: Range<u32>,
-    pub(super) lot: Lot,
+    pub(super) batch: Batch,
     /// The positions of the lot that a quota has held back.
     held: Range<usize>,
     quota: usize,
@@ -59,7 +59,7 @@ impl Walk {
     /// A walk over the matches in `range`.
     #[inline]
     pub fn new(range: Range<u32>) -> Walk {
-        Walk { range, lot: Lot::EMPTY, held: 0..0, quota: usize::MAX, search: None, next: None }
+        Walk { range, batch: Batch::EMPTY, held: 0..0, quota: usize::MAX, search: None, next: None }
     }
 
     /// The next lot, which is not empty.
@@ -67,23 +67,23 @@ impl Walk {
     /// # Safety
     /// Every call must pass the same `matches`, which must outlast the use of the walk unchanged.
     #[inline(never)]
-    pub unsafe fn next(&mut self, matches: &dyn Matches) -> Option<&Lot> {
+    pub unsafe fn next(&mut self, matches: &dyn Matches) -> Option<&Batch> {
         if self.quota == 0 {
             return None;
         }
         if self.held.is_empty() {
             // SAFETY: the caller vouches for it.
             if !unsafe { matches.find(self) } {
-                (self.range.start, self.lot) = (self.range.end, Lot::EMPTY);
+                (self.range.start, self.batch) = (self.range.end, Batch::EMPTY);
                 return None;
             }
-            self.held = self.lot.positions();
+            self.held = self.batch.positions();
         }
         let len = self.held.len().min(self.quota);
-        self.lot.positions = self.held.start..self.held.start + len;
+        self.batch.positions = self.held.start..self.held.start + len;
         self.held.start += len;
         self.quota -= len;
-        Some(&self.lot)
+        Some(&self.batch)
     }
 
     /// Makes it pause after so many more matches.
@@ -100,13 +100,13 @@ impl Walk {
 
     /// The indexes among which the matches that it has not yet given are.
     pub fn remaining(&self) -> Range<u32> {
-        let last = self.lot.positions().next_back().map(|at| self.lot.index(at));
+        let last = self.batch.positions().next_back().map(|at| self.batch.index(at));
         last.map_or(self.range.start, |last| last + 1)..self.range.end
     }
 
     /// The lot that it gave last.
     #[inline(always)]
-    pub fn lot(&self) -> &Lot {
-        &self.lot
+    pub fn batch(&self) -> &Batch {
+        &self.batch
     }
 }

@@ -4,10 +4,10 @@
 //! The files here are its parts, and no other code can break it without `unsafe`.
 
 mod clone;
+mod columns;
 mod dense;
 mod exchange;
 mod find;
-mod lanes;
 mod memory;
 mod page;
 mod raw;

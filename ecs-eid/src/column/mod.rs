@@ -62,6 +62,7 @@ impl Column {
     }
 
     /// The eids handed out since `first`.
+    #[inline]
     pub fn since(&self, first: Eid) -> EidRange {
         EidRange(first.get()..self.next)
     }
@@ -249,7 +250,7 @@ impl Column {
         for index in self.space.used(0..self.space.top()).flatten() {
             let eid = self.eid_at(index).get();
             assert!(last < eid && eid < self.next);
-            assert_eq!(self.place_of(eid), Some(index));
+            assert_eq!(self.any_index_of(eid), Some(index));
             last = eid;
         }
     }

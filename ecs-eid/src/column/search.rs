@@ -14,20 +14,20 @@ impl Column {
     /// The index of `eid`, if it is live.
     #[inline(always)]
     pub fn index_of(&self, eid: Eid) -> Option<u32> {
-        let index = self.place_or_none(eid.get());
+        let index = self.any_index_or_none(eid.get());
         self.space.live().contains(index).then_some(index)
     }
 
     /// The index of `eid`, whatever its state.
     #[inline(always)]
-    pub fn place_of(&self, eid: u64) -> Option<u32> {
-        Some(self.place_or_none(eid)).filter(|&index| index != NONE)
+    pub fn any_index_of(&self, eid: u64) -> Option<u32> {
+        Some(self.any_index_or_none(eid)).filter(|&index| index != NONE)
     }
 
     /// The index of `eid`, whatever its state, or else a number above every index. A caller that
     /// tests the index anyway is spared a test.
     #[inline(always)]
-    pub fn place_or_none(&self, eid: u64) -> u32 {
+    pub fn any_index_or_none(&self, eid: u64) -> u32 {
         if let Some(index) = self.directory.in_run(eid) {
             return index;
         }

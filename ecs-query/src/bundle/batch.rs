@@ -1,9 +1,9 @@
 //! Spawning many bundles, a page at a time.
 
-use crate::clusters::{Block, Owner};
+use super::Bundle;
+use crate::entities::{Block, Entities, Owner};
+use crate::error::Error;
 use crate::store::Stores;
-use crate::world::Entities;
-use crate::{Bundle, Error};
 
 /// Spawns the bundles until they end or one is refused. After a panic, those before it are whole.
 /// `closed` gains the blocks of clusters that had to make room.

@@ -5,9 +5,8 @@ use std::fmt;
 
 use ecs_core::raw::Panics;
 
-use crate::component::Key;
-use crate::store::{Owned, Stores};
-use crate::{Component, DynMut, DynRef, DynType, DynValue};
+use crate::store::{DynMut, DynRef, DynValue, OwnedValue, Stores};
+use crate::types::{Component, DynType, Key};
 
 /// A [`Bundle`](crate::Bundle) whose components are chosen at run time.
 ///
@@ -38,12 +37,12 @@ pub(super) trait Part: Send + Sync {
 
     fn put(self: Box<Self>, stores: &mut Stores, index: u32, panics: &mut Panics);
 
-    /// The Rust value, or an [`Owned`].
+    /// The Rust value, or an [`OwnedValue`].
     fn value(&self) -> &dyn Any;
 
     fn value_mut(&mut self) -> &mut dyn Any;
 
-    fn into_owned(self: Box<Self>) -> Owned;
+    fn into_owned(self: Box<Self>) -> OwnedValue;
 }
 
 struct Boxed<T>(T);
@@ -69,12 +68,12 @@ impl<T: Component> Part for Boxed<T> {
         &mut self.0
     }
 
-    fn into_owned(self: Box<Self>) -> Owned {
+    fn into_owned(self: Box<Self>) -> OwnedValue {
         DynValue::of(self.0).into_owned()
     }
 }
 
-impl Part for Owned {
+impl Part for OwnedValue {
     fn key(&self) -> Key {
         self.dyn_type().key()
     }
@@ -95,7 +94,7 @@ impl Part for Owned {
         self
     }
 
-    fn into_owned(self: Box<Self>) -> Owned {
+    fn into_owned(self: Box<Self>) -> OwnedValue {
         *self
     }
 }
@@ -131,13 +130,13 @@ impl EntityBuilder {
     /// Its `T`. O(components).
     pub fn get<T: Component>(&self) -> Option<&T> {
         let value = self.parts[self.position(Key::of::<T>())?].value();
-        value.downcast_ref().or_else(|| value.downcast_ref::<Owned>()?.downcast())
+        value.downcast_ref().or_else(|| value.downcast_ref::<OwnedValue>()?.downcast())
     }
 
     /// Its `T`, to change. O(components).
     pub fn get_mut<T: Component>(&mut self) -> Option<&mut T> {
         let at = self.position(Key::of::<T>())?;
-        Owned::downcast_any(self.parts[at].value_mut())
+        OwnedValue::downcast_any(self.parts[at].value_mut())
     }
 
     /// As [`add`](Self::add), for a value whose type is known only at run time.

@@ -2,17 +2,17 @@
 
 use std::any::Any;
 
-use crate::Bundle;
-use crate::clusters::Declarations;
-use crate::component::Key;
-use crate::store::Owned;
+use super::Bundle;
+use crate::entities::Declarations;
+use crate::store::OwnedValue;
+use crate::types::Key;
 
 /// Components on their way to a new entity.
 pub(crate) trait Contents {
     /// The first of these clusters whose type it has.
     fn cluster(&self, declared: &Declarations) -> Option<u32>;
 
-    /// Visits its value of a type, if it has one: a Rust value, or an [`Owned`].
+    /// Visits its value of a type, if it has one: a Rust value, or an [`OwnedValue`].
     fn with_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any));
 }
 
@@ -30,7 +30,7 @@ impl<B: Bundle> Contents for B {
     }
 }
 
-impl Contents for Vec<Owned> {
+impl Contents for Vec<OwnedValue> {
     fn cluster(&self, declared: &Declarations) -> Option<u32> {
         self.iter()
             .map(|value| value.dyn_type())

@@ -19,10 +19,10 @@ pub(crate) use contents::Contents;
 pub use parts::{PartMut, Parts};
 pub use take::Take;
 
-use crate::component::Key;
+use crate::error::Error;
 use crate::sealed::Sealed;
-use crate::store::{Intake, Stores};
-use crate::{Component, DynType, DynValue, Error};
+use crate::store::{DynValue, NewSlots, Stores};
+use crate::types::{Component, DynType, Key};
 
 /// Components of different types: a tuple of up to 12, an [`EntityBuilder`], a [`DynValue`], or two
 /// bundles joined by [`and`](Self::and) or [`and_maybe`](Self::and_maybe).
@@ -68,7 +68,7 @@ pub trait Bundle: Sealed + Send + Sized {
 
     /// Where a batch writes its values.
     #[doc(hidden)]
-    type Slots: Copy;
+    type Slots: Copy + Default;
 
     /// Visits the type of each component.
     #[doc(hidden)]
@@ -87,7 +87,9 @@ pub trait Bundle: Sealed + Send + Sized {
     /// # Safety
     /// The intake must be dropped, and count only slots that `write` has filled.
     #[doc(hidden)]
-    unsafe fn reserve_slots(intake: &mut Intake<'_>) -> Self::Slots;
+    unsafe fn reserve_slots(_intake: &mut NewSlots<'_>) -> Self::Slots {
+        Self::Slots::default()
+    }
 
     /// Moves the components out, to position `at` of the intake. Taking `self` by value would cost
     /// a copy of the whole, whose unaligned reloads stall every store.
@@ -95,7 +97,15 @@ pub trait Bundle: Sealed + Send + Sized {
     /// # Safety
     /// The slots must be this intake's, with an empty one at `at`. `self` must then be forgotten.
     #[doc(hidden)]
-    unsafe fn write(&mut self, slots: Self::Slots, intake: &mut Intake<'_>, at: u32);
+    #[inline]
+    unsafe fn write(&mut self, _slots: Self::Slots, new_slots: &mut NewSlots<'_>, at: u32) {
+        // A bundle without slots inserts its values one by one. It replaces none, so no destructor runs.
+        self.types(&mut |key, _| assert!(!new_slots.has_slots_for(key)));
+        // SAFETY: `put` uses only the stores of those types, and the caller forgets the original.
+        let ((stores, index), bundle) =
+            unsafe { (new_slots.other_stores(at), std::ptr::read(self)) };
+        bundle.put(stores, index, &mut Panics::default());
+    }
 }
 
 /// Refuses a bundle in which a type repeats. For tuples, the compiler works it out.
@@ -137,16 +147,16 @@ fn fill<B: Bundle>(
     filled: &mut u32,
 ) -> Result<(), Error> {
     let room = run.len();
-    let mut intake = Intake::new(stores, run);
+    let mut new_slots = NewSlots::new(stores, run);
     // SAFETY: the intake is dropped here, and counts a slot only once it is written.
-    let slots = unsafe { B::reserve_slots(&mut intake) };
+    let slots = unsafe { B::reserve_slots(&mut new_slots) };
     let (mut at, mut first) = (0, ManuallyDrop::new(first));
     let mut write = |bundle: &mut B| {
         // SAFETY: this runs at most `room` times, so the slot is there and empty. No bundle that
         // gets here is dropped.
         unsafe {
-            bundle.write(slots, &mut intake, at);
-            intake.set_filled(at + 1);
+            bundle.write(slots, &mut new_slots, at);
+            new_slots.set_filled(at + 1);
         }
         at += 1;
         *filled = at;
@@ -182,13 +192,13 @@ macro_rules! tuple {
             }
 
             #[inline]
-            unsafe fn reserve_slots(intake: &mut Intake<'_>) -> Self::Slots {
+            unsafe fn reserve_slots(new_slots: &mut NewSlots<'_>) -> Self::Slots {
                 // SAFETY: the caller's promise holds for each type.
-                unsafe { ($(intake.reserve_for::<$name>(),)*) }
+                unsafe { ($(new_slots.reserve_for::<$name>(),)*) }
             }
 
             #[inline]
-            unsafe fn write(&mut self, slots: Self::Slots, _: &mut Intake<'_>, at: u32) {
+            unsafe fn write(&mut self, slots: Self::Slots, _: &mut NewSlots<'_>, at: u32) {
                 // SAFETY: each slot is there and empty, and the caller forgets the originals.
                 unsafe { $(slots.$at.add(at as usize).copy_from_nonoverlapping(&self.$at, 1);)* }
             }
@@ -226,24 +236,24 @@ impl<A: Bundle, B: Bundle> Bundle for And<A, B> {
     }
 
     #[inline]
-    unsafe fn reserve_slots(intake: &mut Intake<'_>) -> Self::Slots {
+    unsafe fn reserve_slots(new_slots: &mut NewSlots<'_>) -> Self::Slots {
         // SAFETY: the caller's promise holds for both halves.
-        unsafe { (A::reserve_slots(intake), B::reserve_slots(intake)) }
+        unsafe { (A::reserve_slots(new_slots), B::reserve_slots(new_slots)) }
     }
 
     #[inline]
-    unsafe fn write(&mut self, slots: Self::Slots, intake: &mut Intake<'_>, at: u32) {
+    unsafe fn write(&mut self, slots: Self::Slots, new_slots: &mut NewSlots<'_>, at: u32) {
         // SAFETY: the caller's promise holds for both halves.
         unsafe {
-            self.0.write(slots.0, intake, at);
-            self.1.write(slots.1, intake, at);
+            self.0.write(slots.0, new_slots, at);
+            self.1.write(slots.1, new_slots, at);
         }
     }
 }
 
 impl Sealed for EntityBuilder {}
 
-/// Its types differ from bundle to bundle, so it has no slots and inserts them one by one.
+/// Its types differ from bundle to bundle, so it has no slots.
 impl Bundle for EntityBuilder {
     type Slots = ();
 
@@ -257,12 +267,6 @@ impl Bundle for EntityBuilder {
 
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
         self.into_parts().for_each(|part| part.put(stores, index, panics));
-    }
-
-    unsafe fn reserve_slots(_: &mut Intake<'_>) {}
-
-    unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
-        intake.put(at, self.build());
     }
 }
 
@@ -283,13 +287,6 @@ impl Bundle for DynValue {
 
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
         stores.insert_dyn(index, self.into_owned(), panics);
-    }
-
-    unsafe fn reserve_slots(_: &mut Intake<'_>) {}
-
-    unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
-        // SAFETY: the caller forgets the original.
-        intake.put(at, unsafe { std::ptr::read(self) });
     }
 }
 
@@ -316,12 +313,5 @@ impl<B: Bundle> Bundle for Maybe<B> {
     #[inline]
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
         self.0.into_iter().for_each(|bundle| bundle.put(stores, index, panics));
-    }
-
-    unsafe fn reserve_slots(_: &mut Intake<'_>) {}
-
-    #[inline]
-    unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
-        intake.put(at, Maybe(self.0.take()));
     }
 }

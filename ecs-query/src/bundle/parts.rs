@@ -1,5 +1,4 @@
 //! A bundle of types that are named at run time, which can be filled again without allocating.
-#![allow(unsafe_code)]
 
 use std::any::Any;
 use std::ops::Range;
@@ -7,10 +6,9 @@ use std::ops::Range;
 use ecs_core::raw::Panics;
 
 use super::Bundle;
-use crate::component::Key;
 use crate::sealed::Sealed;
-use crate::store::{Handle, Intake, Stores};
-use crate::{DynMut, DynType, DynValue};
+use crate::store::{DynMut, DynValue, Handle, Stores};
+use crate::types::{DynType, Key};
 
 #[derive(Debug)]
 enum Part {
@@ -120,11 +118,5 @@ impl Bundle for Drain<'_> {
             }
         }
         bytes.clear();
-    }
-
-    unsafe fn reserve_slots(_: &mut Intake<'_>) {}
-
-    unsafe fn write(&mut self, (): (), intake: &mut Intake<'_>, at: u32) {
-        intake.put(at, Drain(self.0));
     }
 }

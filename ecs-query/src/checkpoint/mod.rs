@@ -5,24 +5,19 @@
 //! a chain of differences from there.
 
 // The docs list `World`'s methods in this order.
-mod world;
+mod take;
 
 mod amend;
-mod delta;
 mod recall;
+mod resources;
 mod rollback;
-mod tree;
-mod whole;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use delta::TypeDelta;
-
-use crate::component::{ComponentId, Descriptor, KeyMap, Role};
-use crate::{Despawning, Registry};
-use tree::{Ticket, Tree};
-use whole::Resources;
+use crate::registry::Registry;
+use crate::types::{Descriptor, Despawning, Role};
+use crate::world::CheckpointId;
 
 /// A moment of one world, to which [`World::rollback`](crate::World::rollback) goes back.
 ///
@@ -32,7 +27,7 @@ use whole::Resources;
 /// stay beside a much larger change, until there is more or [`shrink_to_fit`](crate::World::shrink_to_fit) is called.
 #[derive(Clone)]
 #[must_use = "a checkpoint is forgotten when it is dropped"]
-pub struct Checkpoint(Arc<Ticket>);
+pub struct Checkpoint(Arc<CheckpointId>);
 
 impl fmt::Debug for Checkpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -40,21 +35,9 @@ impl fmt::Debug for Checkpoint {
     }
 }
 
-/// What a world keeps while it has checkpoints, besides its shadows and its journals.
-#[derive(Default)]
-pub(crate) struct Timeline {
-    tree: Tree,
-    /// Those of the base.
-    resources: Resources,
-    /// The types that a checkpoint has left alone, ascending.
-    left_alone: Vec<ComponentId>,
-    /// The name of each resource that one has met, and whether it left that alone.
-    resource_rules: KeyMap<(&'static str, bool)>,
-}
-
 /// Whether a registry has rollbacks leave a type alone. It has no say in what entities depend on.
 fn is_left_alone(of: &Descriptor, registry: &Registry) -> bool {
-    of.role() != Role::Placement && !of.holds::<Despawning>() && registry.leaves_alone(of.key())
+    of.role() != Role::AssignedGroup && !of.holds::<Despawning>() && registry.leaves_alone(of.key())
 }
 
 /// What checkpoints do with one store.

@@ -2,17 +2,18 @@
 //!
 //! No checkpoint has those values, so they are read from the entities' cells.
 
-use ecs_core::raw::{Panics, Ranks};
+use ecs_core::raw::Panics;
 use ecs_eid::Eid;
-use ecs_eid::raw::Column;
 
 use super::is_left_alone;
-use crate::component::{ComponentId, Descriptor};
-use crate::eid_runs::EidRuns;
+use crate::entities::EntityDelta;
+use crate::error::Error;
 use crate::groups::ArchiveHandle;
-use crate::store::{Indexes, Stores};
-use crate::world::Moves;
-use crate::{Error, Registry, Status, World};
+use crate::registry::Registry;
+use crate::sets::EidRuns;
+use crate::store::Indexes;
+use crate::types::ComponentId;
+use crate::world::{Status, World};
 
 /// A link in a world that was read from cells: its relation, the index of its source, and its target.
 pub(super) type PartLink = (ComponentId, u32, Eid);
@@ -32,39 +33,23 @@ impl World {
     ) -> Result<Option<World>, Error> {
         let archive = self.groups.archive().filter(|&own| saves_any_left_alone(own, registry));
         let Some(archive) = archive else { return Ok(None) };
-        let wanted = self.entities.homes().portions_in(&eids());
-        if wanted.is_empty() { Ok(None) } else { archive.read(wanted) }
+        let wanted = self.entities.chunk_index().chunk_parts_in(&eids());
+        if wanted.is_empty() { Ok(None) } else { World::read_from(archive, wanted) }
     }
 
     /// Gives entities that a rollback has made live those of their `recalled` values that it leaves alone.
     pub(super) fn give_back(
         &mut self,
         mut recalled: World,
-        (moves, registry): (&Moves, &Registry),
+        (moves, registry): (&EntityDelta, &Registry),
         panics: &mut Panics,
     ) {
         let links = recalled.links_left_alone(registry);
         self.unlink_lost(&mut recalled, links, moves, panics);
         let all = EidRuns::at(recalled.space().live(), recalled.column());
-        let to = (&mut self.stores, self.entities.column());
-        recalled.move_values(&all, to, |of| is_left_alone(of, registry));
+        self.take_some_values(&mut recalled, &all, |of| is_left_alone(of, registry));
         self.cut_loops();
         panics.run(|| drop(recalled));
-    }
-
-    /// Moves the chosen types of the live among `eids` to `stores`, in which `column` gives their indexes.
-    pub(super) fn move_values(
-        &mut self,
-        eids: &EidRuns,
-        (stores, column): (&mut Stores, &Column),
-        is_chosen: impl Fn(&Descriptor) -> bool,
-    ) {
-        let mut chosen = self.spares.lend();
-        eids.select_live(self.entities.column(), &mut chosen);
-        let target = |index| column.place_or_none(self.entities.column().eid_at(index).get());
-        let targets: Vec<_> = chosen.iter().map(target).collect();
-        let places = (self.entities.space(), &*chosen, &Ranks::new(&chosen));
-        stores.insert_taken(&mut self.stores, places, &targets, is_chosen);
     }
 
     /// Those of a world that was read from cells, ascending.
@@ -88,7 +73,7 @@ impl World {
         &self,
         part: &mut World,
         links: Vec<PartLink>,
-        moves: &Moves,
+        moves: &EntityDelta,
         panics: &mut Panics,
     ) {
         for (id, index, target) in links {

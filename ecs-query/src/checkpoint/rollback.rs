@@ -6,15 +6,14 @@ use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
 use super::amend::Amendment;
-use super::delta::Delta;
-use super::whole::Whole;
 use super::{Checkpoint, Treatment};
-use crate::component::{ComponentId, Role};
-use crate::eid_words::{EidWords, Pages, select};
-use crate::hooks::Event;
-use crate::store::{Indexes, Undo};
-use crate::world::Moves;
-use crate::{Cause, Error, Origin, Registry, World};
+use crate::entities::EntityDelta;
+use crate::error::Error;
+use crate::registry::Registry;
+use crate::sets::{EidWords, Pages, select};
+use crate::store::{Indexes, TypeRollback};
+use crate::types::{ComponentId, Origin, Role};
+use crate::world::{CheckpointState, Delta, World};
 
 /// What happens to one type.
 struct Part {
@@ -22,7 +21,7 @@ struct Part {
     /// The indexes that lose it, besides those whose entities leave.
     going: Pages,
     /// What its shadow has worked out, if it has one.
-    undo: Option<Undo>,
+    undo: Option<TypeRollback>,
 }
 
 impl World {
@@ -62,20 +61,20 @@ impl World {
     pub fn rollback(&mut self, checkpoint: &Checkpoint, registry: &Registry) -> Result<(), Error> {
         let treatments = self.treatments(registry)?;
         let timeline = self.timeline.as_ref().ok_or(Error::OtherWorld)?;
-        let (then, ways) = timeline.tree.find(&checkpoint.0).ok_or(Error::OtherWorld)?;
+        let (then, deltas) = timeline.tree.find(&checkpoint.0).ok_or(Error::OtherWorld)?;
 
         // All of the user's clones are made while everything can still be taken back.
         let resources =
             self.differing_resources([&then.resources, &timeline.resources], registry)?;
-        let (then, mut way) = (then.clone(), Delta::joined(&ways));
-        let mut moves = way.moves.clone();
+        let (then, mut delta) = (then.clone(), Delta::joined(&deltas));
+        let mut moves = delta.moves.clone();
         moves.then(&self.entities.moves());
-        let recalled = self.recall(|| moves.woken(), registry)?;
+        let recalled = self.recall(|| moves.reloaded(), registry)?;
         let mut amendment = self.plan_amendment(&moves, &then.members, registry)?;
         let (mut parts, mut panics) = (Vec::new(), Panics::default());
         let planned = panics.run(|| {
             for &(id, treatment) in &treatments {
-                parts.extend(self.plan(id, treatment, &mut way, (&moves, &then)));
+                parts.extend(self.plan(id, treatment, &mut delta, (&moves, &then)));
             }
         });
         for (id, undo) in parts.iter_mut().filter_map(|own| Some((own.id, own.undo.as_mut()?))) {
@@ -86,12 +85,12 @@ impl World {
         }
         std::mem::take(&mut panics).resume();
 
-        let placed = parts.iter().filter_map(|part| self.placements_of(part));
+        let placed = parts.iter().filter_map(|part| self.assigned_groups_of(part));
         let moved: Vec<_> = placed.collect();
         self.stores.forget_writes();
         self.take_away(&parts, (&moves, amendment.as_mut()), &mut panics);
-        self.move_entities(&moves, &then.entities);
-        self.groups.roll_back(&way.flips, &then.members);
+        self.entities.roll_back(&moves, &then.entities, &mut self.stores, &mut self.spares.lend());
+        self.groups.roll_back(&delta.groups, &then.members);
         // A hook may have named a type for the first time.
         let treatment = |id: ComponentId| treatments.get(id.position()).map(|own| own.1);
         let is_left = |id| treatment(id) == Some(Treatment::LeftAlone);
@@ -99,7 +98,8 @@ impl World {
 
         let (mut of_base, mut reverted) = (BTreeMap::new(), Vec::new());
         for (id, undo) in parts.into_iter().filter_map(|part| Some((part.id, part.undo?))) {
-            let (values, old) = self.stores.put_back(id, undo, &self.entities, &mut panics);
+            let (values, old) =
+                self.stores.put_back(id, undo, self.entities.locator(), &mut panics);
             of_base.insert(id, values);
             reverted.push(old);
         }
@@ -111,8 +111,8 @@ impl World {
 
         recalled.into_iter().for_each(|own| self.give_back(own, (&moves, registry), &mut panics));
         amendment.into_iter().for_each(|own| own.finish(self, &moves, &mut panics));
-        for (placements, eids) in moved {
-            self.review_placements(placements, eids, is_left, &mut panics);
+        for (assigned_groups, eids) in moved {
+            self.review_assigned_groups(assigned_groups, eids, is_left, &mut panics);
         }
         self.announce_with(Origin::RolledBack, &mut reverted, &mut panics);
         panics.run(|| drop(reverted));
@@ -120,18 +120,18 @@ impl World {
         Ok(())
     }
 
-    /// Works out what happens to one type, if anything does, and takes that out of `way`.
+    /// Works out what happens to one type, if anything does, and takes that out of `delta`.
     fn plan(
         &mut self,
         id: ComponentId,
         treatment: Treatment,
-        way: &mut Delta,
-        (moves, then): (&Moves, &Whole),
+        delta: &mut Delta,
+        (moves, then): (&EntityDelta, &CheckpointState),
     ) -> Option<Part> {
         let column = self.entities.column();
         let (going, undo) = match treatment {
             Treatment::Shadowed(is_always) => {
-                let undo = self.stores.plan(id, way.types.remove(&id), is_always, column)?;
+                let undo = self.stores.plan(id, delta.types.remove(&id), is_always, column)?;
                 (undo.net.gained.pages(column), Some(undo))
             }
             Treatment::New => (self.stores.holders(id, column), None),
@@ -141,18 +141,22 @@ impl World {
     }
 
     /// Whom a part moves, if it is one of placements.
-    fn placements_of(&self, Part { id, going, undo }: &Part) -> Option<(ComponentId, EidWords)> {
-        let eids = || undo.as_ref().map_or_else(|| EidWords::at(going, self.column()), Undo::eids);
-        (self.stores.at(*id).descriptor().role() == Role::Placement).then(|| (*id, eids()))
+    fn assigned_groups_of(
+        &self,
+        Part { id, going, undo }: &Part,
+    ) -> Option<(ComponentId, EidWords)> {
+        let eids =
+            || undo.as_ref().map_or_else(|| EidWords::at(going, self.column()), TypeRollback::eids);
+        (self.stores.at(*id).descriptor().role() == Role::AssignedGroup).then(|| (*id, eids()))
     }
 
     /// The sources of a relation that is left alone whose targets a rollback ends.
-    fn stranded(&self, id: ComponentId, moves: &Moves, then: &Whole) -> EidWords {
+    fn stranded(&self, id: ComponentId, moves: &EntityDelta, then: &CheckpointState) -> EidWords {
         let (store, column) = (self.stores.at(id), self.column());
         let Some(index) = store.sources() else { return EidWords::default() };
         let mut places = self.spares.lend();
         moves.select_concerned(column, &mut places);
-        let lists = places.iter().filter_map(|place| index.get(place)).chain(index.far_lists());
+        let lists = places.iter().filter_map(|place| index.get(place)).chain(index.evicted_lists());
         let ending = lists.filter(|list| moves.ends(list.base(), &then.entities));
         let mut sources: Vec<u64> = ending.flat_map(|list| list.iter().map(Eid::get)).collect();
         sources.sort_unstable();
@@ -163,7 +167,7 @@ impl World {
     fn take_away(
         &mut self,
         parts: &[Part],
-        (moves, amendment): (&Moves, Option<&mut Amendment<'_>>),
+        (moves, amendment): (&EntityDelta, Option<&mut Amendment<'_>>),
         panics: &mut Panics,
     ) {
         let (mut leaving, mut going) = (self.spares.take(), self.spares.take());
@@ -172,34 +176,20 @@ impl World {
         for (at, bits) in unloaded.collect::<Vec<_>>() {
             leaving.remove_word(at, bits);
         }
-        let choose = |id: ComponentId, going: &mut Bits| {
-            going.clear();
+        let losers = |id: ComponentId, going: &mut Bits| {
             let found = parts.binary_search_by_key(&id, |part| part.id);
             found.iter().for_each(|&at| select(&parts[at].going, going));
         };
-
-        self.with_hooks(|hooks, world| {
-            let parents = world.parents_among(Indexes::Some(&leaving));
-            for at in 0..hooks.len() {
-                choose(hooks.type_at(at), &mut going);
-                going.unite(&leaving);
-                parents.iter().for_each(|&parent| _ = going.remove(parent));
-                let event = Event::Removed(Indexes::Some(&going), Cause::RolledBack);
-                hooks.run(at, event, world, panics);
-            }
-            for parent in parents {
-                hooks.run_removed(None, Indexes::One(parent), Cause::RolledBack, world, panics);
-            }
-        });
-        let all = (!leaving.is_empty()).then_some(Indexes::Some(&leaving));
-        if let Some(all) = all {
-            self.stores.record_loss(None, all, Cause::RolledBack, self.entities.column());
-        }
+        let loss = self.begin_rollback_loss(&leaving, losers, panics);
+        self.confirm_loss(loss);
         amendment.into_iter().for_each(|own| own.collect(self, panics));
-        all.into_iter().for_each(|all| self.stores.erase(all, panics));
+        if !leaving.is_empty() {
+            self.stores.erase(Indexes::Some(&leaving), panics);
+        }
         let column = self.entities.column();
         for part in parts {
-            choose(part.id, &mut going);
+            going.clear();
+            select(&part.going, &mut going);
             going.subtract(&leaving);
             let written = part.undo.as_ref().map(|undo| undo.net.written.eids());
             self.stores.take_back(part.id, (&going, written), column, panics);

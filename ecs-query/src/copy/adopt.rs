@@ -1,11 +1,15 @@
 //! Taking in entities under the eids that they have.
 
-use ecs_core::raw::{Panics, Ranks};
+use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-use crate::eid_runs::EidRuns;
+use crate::bundle;
+use crate::bundle::Bundle;
+use crate::error::Error;
+use crate::sets::EidRuns;
 use crate::store::Indexes;
-use crate::{Bundle, Cause, Error, Origin, Status, World, bundle};
+use crate::types::{Cause, Origin};
+use crate::world::{First, NewEids, NewMembers, Spawner, Status, World};
 
 /// # Adoption
 ///
@@ -52,13 +56,7 @@ impl World {
             .iter()
             .try_for_each(|(eid, bundle)| self.check_free(*eid).and(bundle::check(bundle)))?;
         let eids = entities.iter().map(|entity| entity.0).collect();
-        self.admit(&eids)?;
-        for ((_, bundle), index) in entities.into_iter().zip(self.wake(&eids)) {
-            // It replaces nothing, so no destructor runs.
-            bundle.put(&mut self.stores, index, &mut Panics::default());
-        }
-        self.finish_adding(Origin::Adopted, Panics::default());
-        Ok(())
+        self.spawn_with(AdoptedBundles { eids, entities }, Panics::default()).map(drop)
     }
 
     /// Moves every live entity of `source` into this world under its own eid, with its components,
@@ -75,77 +73,78 @@ impl World {
         source.check_none_left_behind()?;
         let eids = EidRuns::at(source.space().live(), source.column());
         eids.iter().try_for_each(|eid| self.check_free(eid))?;
-        self.admit(&eids)?;
-        let mut panics = Panics::default();
-        source.announce_loss(Indexes::All, Cause::Despawned, &mut panics);
-        let ids = source.groups.listed_ids();
-        let members: Vec<(u32, EidRuns)> =
-            ids.into_iter().map(|id| (id, source.members(id).collect())).collect();
-        self.receive(source, &eids);
-        for (id, members) in members {
-            for run in members.runs() {
-                let first = Eid::new(run.start).unwrap_or(Eid::MIN);
-                self.groups.insert_run(id, first, run.end - run.start, &self.entities);
-            }
-        }
-        self.cut_loops();
-        source.apply_recorded(&mut panics);
-        self.finish_adding(Origin::Adopted, panics);
+        self.spawn_with(AdoptedWorld { eids: &eids, source }, Panics::default())?;
         Ok(eids.len() as usize)
     }
 
-    pub(crate) fn check_free(&self, eid: Eid) -> Result<(), Error> {
+    fn check_free(&self, eid: Eid) -> Result<(), Error> {
         match self.status(eid) {
             Status::Gone if self.entities.is_past(eid) => Ok(()),
             Status::Gone => Err(Error::EidTooNew(eid)),
             _ => Err(Error::EidInUse(eid)),
         }
     }
+}
 
-    /// Gives unloaded indexes to eids that are free, and takes them out of the groups that still
-    /// list them. The caller must wake them.
-    pub(crate) fn admit(&mut self, eids: &EidRuns) -> Result<(), Error> {
-        self.make_places(eids)?;
-        self.entities.note_born(eids);
-        self.groups.purge(eids);
-        Ok(())
+/// A bundle for each of `eids`, in their order.
+struct AdoptedBundles<B> {
+    eids: EidRuns,
+    entities: Vec<(Eid, B)>,
+}
+
+impl<B: Bundle> Spawner for AdoptedBundles<B> {
+    const ORIGIN: Origin = Origin::Adopted;
+    // A bundle cannot hold a link.
+    const MAY_CLOSE_LOOPS: bool = false;
+    type Groups = ();
+
+    fn eids(&self) -> NewEids<'_> {
+        NewEids::Adopted(&self.eids)
     }
 
-    /// Gives an unloaded index to each of `eids` that lacks one. None of them is live.
-    pub(crate) fn make_places(&mut self, eids: &EidRuns) -> Result<(), Error> {
-        self.entities.make_places(eids, &mut self.stores)?;
-        for at in 0..self.stores.relations().len() {
-            let sources = self.stores.sources_mut(self.stores.relations()[at]);
-            sources.make_near(eids, self.entities.column());
+    fn store_values(self, world: &mut World, _: First, panics: &mut Panics) -> Result<(), Error> {
+        for ((_, bundle), index) in
+            self.entities.into_iter().zip(world.entities.indexes_of(&self.eids))
+        {
+            bundle.put(&mut world.stores, index, panics);
         }
         Ok(())
     }
 
-    /// Makes eids with unloaded indexes live, without components, and returns those indexes.
-    fn wake(&mut self, eids: &EidRuns) -> Vec<u32> {
-        let (mut indexes, mut list) = (self.spares.lend(), Vec::with_capacity(eids.len() as usize));
-        eids.select_unloaded(self.entities.column(), &mut indexes);
-        self.entities.wake(&indexes);
-        indexes.for_each_run(|run| list.extend(run));
-        list
+    fn join_groups((): (), _: &mut World, _: Eid) {}
+}
+
+/// All live entities of `source`, which are `eids`.
+struct AdoptedWorld<'a> {
+    eids: &'a EidRuns,
+    source: &'a mut World,
+}
+
+impl Spawner for AdoptedWorld<'_> {
+    const ORIGIN: Origin = Origin::Adopted;
+    const MAY_CLOSE_LOOPS: bool = true;
+    type Groups = NewMembers;
+
+    fn eids(&self) -> NewEids<'_> {
+        NewEids::Adopted(self.eids)
     }
 
-    /// Moves the components of `eids`, which are live in `source`, to their unloaded indexes here.
-    /// They die there, and are live here. Nobody is told.
-    pub(crate) fn receive(&mut self, source: &mut World, eids: &EidRuns) {
-        let targets = self.wake(eids);
-        self.take_values(source, eids, &targets);
+    fn store_values(
+        self,
+        world: &mut World,
+        _: First,
+        panics: &mut Panics,
+    ) -> Result<NewMembers, Error> {
+        let AdoptedWorld { eids, source } = self;
+        source.announce_loss(Indexes::All, Cause::Despawned, panics);
+        let members =
+            source.groups().map(|group| (group, source.members(group).collect())).collect();
+        world.take_values(source, eids);
+        source.apply_recorded(panics);
+        Ok(members)
     }
 
-    /// Moves the components of `eids`, which are live in `source` and die there, to live `targets`.
-    pub(crate) fn take_values(&mut self, source: &mut World, eids: &EidRuns, targets: &[u32]) {
-        if source.top() as usize == targets.len() {
-            return source.entities.hand_over(&mut source.stores, &mut self.stores, targets);
-        }
-        let mut chosen = source.spares.lend();
-        eids.select_live(source.entities.column(), &mut chosen);
-        let places = (source.entities.space(), &*chosen, &Ranks::new(&chosen));
-        self.stores.insert_taken(&mut source.stores, places, targets, |_| true);
-        source.entities.despawn_all(&chosen, &mut source.stores, &mut Panics::default());
+    fn join_groups(members: NewMembers, world: &mut World, _: Eid) {
+        world.join_all(members);
     }
 }

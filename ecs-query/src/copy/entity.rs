@@ -5,8 +5,11 @@ use std::borrow::Borrow;
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-use crate::store::{Owned, Reading};
-use crate::{Error, Origin, Registry, World};
+use crate::error::Error;
+use crate::registry::Registry;
+use crate::store::{OwnedValue, ReadGuard};
+use crate::types::Origin;
+use crate::world::{First, NewEids, Spawner, World};
 
 /// # Cloning one entity
 ///
@@ -57,26 +60,45 @@ impl World {
         let (index, mut sources) = (self.index_of(eid)?, Vec::new());
         for store in self.users_stores(index) {
             if let Some(cloner) = registry.cloner(store.descriptor(), || true)? {
-                sources.push((Reading::new(store)?, cloner));
+                sources.push((ReadGuard::new(store)?, cloner));
             }
         }
         let clones =
             sources.into_iter().filter_map(|(store, cloner)| store.clone_at(cloner, index));
-        let values: Vec<_> = clones.collect();
-        let mut panics = Panics::default();
-        let (clone, index) = self.spawn_bare(groups.first().copied(), &values, &mut panics)?;
-        self.furnish((clone, index), values, &groups);
-        self.finish_adding(Origin::Inserted, panics);
-        Ok(clone)
+        let values = clones.collect();
+        Ok(self.spawn_with(Cloned { values, groups }, Panics::default())?.first)
+    }
+}
+
+/// One entity, from clones of the values of another.
+struct Cloned {
+    values: Vec<OwnedValue>,
+    groups: Vec<u32>,
+}
+
+impl Spawner for Cloned {
+    const ORIGIN: Origin = Origin::Inserted;
+    // Nothing links to the clone yet.
+    const MAY_CLOSE_LOOPS: bool = false;
+    type Groups = Vec<u32>;
+
+    fn eids(&self) -> NewEids<'_> {
+        NewEids::One { group: self.groups.first().copied(), contents: &self.values }
     }
 
-    /// Gives a new entity its groups, and values of different types, which may be links that close no
-    /// loop. The caller announces them.
-    pub(crate) fn furnish(&mut self, (eid, index): (Eid, u32), values: Vec<Owned>, groups: &[u32]) {
-        for value in values {
-            // It replaces nothing, so no destructor runs.
-            self.stores.insert_dyn(index, value, &mut Panics::default());
-        }
-        groups.iter().for_each(|&group| _ = self.groups.insert(group, eid, &self.entities));
+    fn store_values(
+        self,
+        world: &mut World,
+        first: First,
+        panics: &mut Panics,
+    ) -> Result<Vec<u32>, Error> {
+        self.values
+            .into_iter()
+            .for_each(|value| world.stores.insert_dyn(first.index, value, panics));
+        Ok(self.groups)
+    }
+
+    fn join_groups(groups: Vec<u32>, world: &mut World, eid: Eid) {
+        groups.into_iter().for_each(|group| _ = world.groups.insert(group, eid, &world.entities));
     }
 }

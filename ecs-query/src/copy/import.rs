@@ -3,52 +3,11 @@
 use ecs_core::raw::{Join, Panics, Ranks, Set};
 use ecs_eid::Eid;
 
-use crate::component::Role;
-use crate::store::{Indexes, Reading, Store};
-use crate::{Cause, CutLink, DynType, Error, Origin, Registry, Scalar, World};
-
-/// The new eids of imported entities, by their old ones.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EidMap {
-    /// Ascending. The new eids are consecutive.
-    old: Vec<Eid>,
-    first: Eid,
-}
-
-impl EidMap {
-    fn new_at(&self, position: usize) -> Option<Eid> {
-        Eid::new(self.first.get() + position as u64)
-    }
-
-    /// The new eid of an entity that was imported. O(log len).
-    pub fn get(&self, old: Eid) -> Option<Eid> {
-        self.new_at(self.old.binary_search(&old).ok()?)
-    }
-
-    /// Replaces `eid` with its new eid, and says whether it has one. O(log len).
-    ///
-    /// A link to an entity that was not imported stays as it is, which is right only for a copy
-    /// within one world. **In another world it may name a stranger**, so if this returns `false`,
-    /// clear the link, or use [`get`](Self::get) as [`World::stamp`] shows.
-    pub fn rewrite(&self, eid: &mut Eid) -> bool {
-        self.get(*eid).map(|new| *eid = new).is_some()
-    }
-
-    /// The pairs of old and new eids, ascending. O(len).
-    pub fn iter(&self) -> impl Iterator<Item = (Eid, Eid)> {
-        self.old.iter().enumerate().filter_map(|(at, &old)| Some((old, self.new_at(at)?)))
-    }
-
-    /// How many entities were imported. O(1).
-    pub fn len(&self) -> usize {
-        self.old.len()
-    }
-
-    /// Whether none was. O(1).
-    pub fn is_empty(&self) -> bool {
-        self.old.is_empty()
-    }
-}
+use crate::error::Error;
+use crate::registry::Registry;
+use crate::store::{Indexes, ReadGuard, Store};
+use crate::types::{Cause, CutLink, DynType, EidMap, Origin, Role, Scalar};
+use crate::world::{First, NewEids, NewMembers, Spawner, World};
 
 /// # Prefabs
 impl World {
@@ -73,16 +32,16 @@ impl World {
         let (mut copy, ranks) = (World::new(), Ranks::new(&chosen));
         chosen.iter().for_each(|index| copy.entities.spawn_from(self.column().eid_at(index), 1));
         copy.entities.skip_to(self.column().next());
-        copy.extracted_from = Some((self.entities.epoch(), self.entities.rewinds().count()));
-        for store in self.stores.iter().filter(|store| !store.is_mark()) {
-            if store.descriptor().role() == Role::Placement
+        copy.extracted_from = Some((self.entities.epoch(), self.entities.reused_eids().count()));
+        for store in self.stores.iter().filter(|store| !store.is_change_tag()) {
+            if store.descriptor().role() == Role::AssignedGroup
                 || Join::of(self.space(), [Set::Bits(&chosen), store.set()]).is_empty()
             {
                 continue;
             }
             if let Some(cloner) = registry.cloner(store.descriptor(), || true)? {
                 let places = (self.space(), &*chosen, &ranks);
-                copy.stores.insert_clones(&Reading::new(store)?, cloner, places);
+                copy.stores.insert_clones(&ReadGuard::new(store)?, cloner, places);
             }
         }
         let is_chosen = |&eid: &Eid| self.index_of(eid).is_ok_and(|index| chosen.contains(index));
@@ -128,36 +87,20 @@ impl World {
     fn import_live(&mut self, source: &mut World, registry: &Registry) -> Result<EidMap, Error> {
         self.entities.make_room(source.len(), &mut self.stores)?;
         source.compact();
-        let old = source.query::<Eid>().iter().collect();
-        let map = EidMap { old, first: self.column().next() };
-        let (all, cause, mut panics) = (Indexes::All, Cause::Despawned, Panics::default());
+        let map = EidMap::new(source.query::<Eid>().iter().collect(), self.column().next());
+        let mut panics = Panics::default();
         // Hooks go first, so that the eids which they find in values are of their own world.
-        source.run_remove_hooks(None, all, cause, &mut panics);
+        let loss = source.begin_loss(None, Indexes::All, Cause::Despawned, &mut panics);
         match panics.run(|| self.relink_values(source, &map, registry)) {
             Some(Ok(cut)) => self.cut_links = cut,
             outcome => {
-                source.take_back_loss(panics);
+                source.cancel_loss(loss, panics);
                 return Err(outcome.and_then(Result::err).expect("a panic has been passed on"));
             }
         }
         source.relink_records(&map);
-        source.stores.record_loss(None, all, cause, source.entities.column());
-
-        let mut targets = vec![0; source.top() as usize];
-        for (from, to) in source.space().live().iter().zip(self.top()..) {
-            targets[from as usize] = to;
-        }
-        self.entities.spawn_from(map.first, map.len() as u32);
-        source.entities.hand_over(&mut source.stores, &mut self.stores, &targets);
-        for id in source.groups.listed_ids() {
-            let members = source.groups.listed(id).into_iter().flatten().filter_map(Eid::new);
-            for new in members.filter_map(|old| map.get(old)) {
-                self.groups.insert(id, new, &self.entities);
-            }
-        }
-        self.relink_arrivals(|old| map.get(old));
-        source.apply_recorded(&mut panics);
-        self.finish_adding(Origin::Imported, panics);
+        source.confirm_loss(loss);
+        self.spawn_with(Imported { source, map: &map }, panics)?;
         Ok(map)
     }
 
@@ -172,7 +115,7 @@ impl World {
         let (changes, cut) = {
             let strangers = match source.extracted_from {
                 Some((epoch, count)) if epoch == self.entities.epoch() => {
-                    self.entities.rewinds().since(count)
+                    self.entities.reused_eids().since(count)
                 }
                 _ => std::iter::once(0..source.column().next().get()).collect(),
             };
@@ -237,5 +180,45 @@ impl World {
         copy.restore_entities(prefab, registry, &mut panics)?;
         copy.finish_adding(Origin::Restored, panics);
         self.import_live(&mut copy, registry)
+    }
+}
+
+/// All live entities of `source`, whose followers have heard that they go.
+struct Imported<'a> {
+    source: &'a mut World,
+    map: &'a EidMap,
+}
+
+impl Spawner for Imported<'_> {
+    const ORIGIN: Origin = Origin::Imported;
+    // Each link stays among the new entities, or is cut.
+    const MAY_CLOSE_LOOPS: bool = false;
+    type Groups = NewMembers;
+
+    fn eids(&self) -> NewEids<'_> {
+        NewEids::Consecutive(self.map.len())
+    }
+
+    fn store_values(
+        self,
+        world: &mut World,
+        first: First,
+        panics: &mut Panics,
+    ) -> Result<NewMembers, Error> {
+        let Imported { source, map } = self;
+        let new_members = |group| source.members(group).filter_map(|old| map.get(old)).collect();
+        let members = source.groups().map(|group| (group, new_members(group))).collect();
+        let mut targets = vec![0; source.top() as usize];
+        for (from, to) in source.space().live().iter().zip(first.index..) {
+            targets[from as usize] = to;
+        }
+        source.entities.hand_over(&mut source.stores, &mut world.stores, &targets);
+        world.relink_arrivals(|old| map.get(old));
+        source.apply_recorded(panics);
+        Ok(members)
+    }
+
+    fn join_groups(members: NewMembers, world: &mut World, _: Eid) {
+        world.join_all(members);
     }
 }

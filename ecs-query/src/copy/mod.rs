@@ -6,5 +6,3 @@ mod import;
 mod restore;
 
 mod adopt;
-
-pub use import::EidMap;

@@ -2,8 +2,11 @@
 
 use ecs_core::raw::{Join, Panics};
 
-use crate::store::{Indexes, Original, Reading};
-use crate::{Cause, Error, Origin, Registry, World};
+use crate::error::Error;
+use crate::registry::Registry;
+use crate::store::{Indexes, Original, ReadGuard};
+use crate::types::{Cause, Origin};
+use crate::world::World;
 
 /// # Clones
 ///
@@ -101,7 +104,7 @@ impl World {
     #[cfg(feature = "serde")]
     pub fn restore_from(&mut self, mut source: World, registry: &Registry) {
         let mut panics = Panics::default();
-        source.run_remove_hooks(None, Indexes::All, Cause::Dropped, &mut panics);
+        source.announce_drop(&mut panics);
         self.announce_loss(Indexes::All, Cause::Restored, &mut panics);
         self.drop_recorded(&mut panics);
         self.stores.erase(Indexes::All, &mut panics);
@@ -139,10 +142,10 @@ impl World {
         panics: &mut Panics,
     ) -> Result<bool, Error> {
         let mut originals = Vec::new();
-        for store in source.stores.iter().filter(|store| !store.is_mark()) {
+        for store in source.stores.iter().filter(|store| !store.is_change_tag()) {
             let is_held = || !Join::of(source.space(), [store.set()]).is_empty();
             originals.push(match registry.cloner(store.descriptor(), is_held)? {
-                Some(cloner) => Original::Cloned(Reading::new(store)?, cloner),
+                Some(cloner) => Original::Cloned(ReadGuard::new(store)?, cloner),
                 None => Original::LeftOut(store),
             });
         }

@@ -10,14 +10,12 @@ use std::sync::Arc;
 use ecs_core::raw::{Bits, ones};
 use ecs_group::Group;
 
-use super::agreement::PlacedBy;
-use super::{Absent, Membership, NotDead};
-use crate::component::Key;
-use crate::eid_runs::EidRuns;
-use crate::ledger::{CellId, Cells, Members, Portion};
+use super::{Membership, NotDead, UnloadedGroups};
+use crate::entities::Entities;
+use crate::error::Error;
+use crate::sets::{ChunkGroups, ChunkId, ChunkPart, EidRuns, MemberRun};
 use crate::store::Stores;
-use crate::world::Entities;
-use crate::{Error, World};
+use crate::types::Key;
 
 /// Entities that must have gone to an archive before every group is tidied for their sake. Fewer
 /// would keep fewer strays, and have updates tidy more in vain.
@@ -26,15 +24,24 @@ const SWEPT_AFTER: u64 = 1 << 18;
 /// The ledger's part of a world's groups. It exists only while an entity is in an archive.
 #[derive(Clone)]
 pub(super) struct Archived {
-    pub(super) cells: Cells,
+    pub(super) chunks: ChunkGroups,
     /// How many more entities have left than have come back, since all groups were last tidied.
     unswept: u64,
-    pub(super) placed_by: PlacedBy,
+    pub(super) grouped_by: GroupedBy,
     /// Those whose values may have changed since they were placed. The next reload looks at them.
     pub(super) suspects: EidRuns,
     /// The cells that the last rollback has written anew, each with its new id, ascending.
-    pub(super) amended: Vec<(CellId, CellId)>,
+    pub(super) amended: Vec<(ChunkId, ChunkId)>,
     archive: Option<Arc<dyn ArchiveHandle>>,
+}
+
+/// The functions that gave the entities in an archive their groups.
+#[derive(Clone, Copy)]
+pub(crate) enum GroupedBy {
+    These(u64),
+    /// These stand in for them, as those do that a program gives again after a load.
+    TheLikesOf(u64),
+    Others,
 }
 
 /// An archive, for the calls that need its cells and are not given it.
@@ -42,16 +49,16 @@ pub(crate) trait ArchiveHandle: Send + Sync {
     /// Whether it saves this type, or did with an earlier registry.
     fn saves(&self, key: Key) -> bool;
 
-    /// A world with these entities and their values. `None` if the archive has been dropped.
-    fn read(&self, wanted: Vec<Portion>) -> Result<Option<World>, Error>;
+    /// These entities and their values. `None` if the archive has been dropped.
+    fn read(&self, wanted: Vec<ChunkPart>) -> Result<Option<(Entities, Stores)>, Error>;
 
     /// Stores a new cell for each of `groups`. An entity's `values` are at its rank among them all.
-    fn store(&self, values: Stores, cells: Vec<Portion>, groups: Vec<u32>);
+    fn store(&self, values: Stores, chunks: Vec<ChunkPart>, groups: Vec<u32>);
 }
 
-impl Absent {
-    pub(crate) fn cells(&self) -> Option<&Cells> {
-        self.0.as_ref().map(|archived| &archived.cells)
+impl UnloadedGroups {
+    pub(crate) fn chunk_groups(&self) -> Option<&ChunkGroups> {
+        self.0.as_ref().map(|archived| &archived.chunks)
     }
 
     pub(crate) fn archive(&self) -> Option<&Arc<dyn ArchiveHandle>> {
@@ -60,8 +67,8 @@ impl Absent {
 }
 
 /// Calls `visit` with the runs of a group's strays, and the cell of each.
-fn for_each_stray(group: &Group, entities: &Entities, visit: impl FnMut(CellId, Range<u64>)) {
-    if entities.homes().is_empty() {
+fn for_each_stray(group: &Group, entities: &Entities, visit: impl FnMut(ChunkId, Range<u64>)) {
+    if entities.chunk_index().is_empty() {
         return;
     }
     let mut runs = Vec::new();
@@ -70,7 +77,7 @@ fn for_each_stray(group: &Group, entities: &Entities, visit: impl FnMut(CellId, 
             runs.push(first..first + count);
         }
     });
-    entities.homes().for_each_in(&runs, visit);
+    entities.chunk_index().for_each_in(&runs, visit);
 }
 
 pub(super) fn has_strays(group: &Group, entities: &Entities) -> bool {
@@ -80,28 +87,28 @@ pub(super) fn has_strays(group: &Group, entities: &Entities) -> bool {
 }
 
 impl Membership {
-    pub(crate) fn cells(&self) -> Option<&Cells> {
-        self.archived.as_ref().map(|archived| &archived.cells)
+    pub(crate) fn chunk_groups(&self) -> Option<&ChunkGroups> {
+        self.archived.as_ref().map(|archived| &archived.chunks)
     }
 
     /// Gives a ledger to a world that has none. It must not stay empty.
-    pub(crate) fn set_cells(&mut self, cells: Cells, placed_by: PlacedBy) {
+    pub(crate) fn set_chunk_groups(&mut self, chunks: ChunkGroups, grouped_by: GroupedBy) {
         let (unswept, suspects, amended, archive) = Default::default();
-        let archived = Archived { cells, unswept, placed_by, suspects, amended, archive };
+        let archived = Archived { chunks, unswept, grouped_by, suspects, amended, archive };
         self.archived = Some(Arc::new(archived));
     }
 
-    pub(crate) fn cells_mut(&mut self) -> Option<&mut Cells> {
-        self.archived.as_mut().map(|archived| &mut Arc::make_mut(archived).cells)
+    pub(crate) fn chunk_groups_mut(&mut self) -> Option<&mut ChunkGroups> {
+        self.archived.as_mut().map(|archived| &mut Arc::make_mut(archived).chunks)
     }
 
     /// The cell that the last rollback has written in the place of this one.
-    pub(crate) fn amended(&self, old: CellId) -> Option<CellId> {
+    pub(crate) fn amended(&self, old: ChunkId) -> Option<ChunkId> {
         let all = &self.archived.as_ref()?.amended;
         all.binary_search_by_key(&old, |own| own.0).ok().map(|at| all[at].1)
     }
 
-    pub(crate) fn set_amended(&mut self, mut pairs: Vec<(CellId, CellId)>) {
+    pub(crate) fn set_amended(&mut self, mut pairs: Vec<(ChunkId, ChunkId)>) {
         pairs.sort_unstable();
         if let Some(own) = &mut self.archived {
             Arc::make_mut(own).amended = pairs;
@@ -119,13 +126,13 @@ impl Membership {
     }
 
     /// The members of these ascending groups that are in an archive.
-    pub(crate) fn archived_members(&self, groups: &[u32], entities: &Entities) -> Vec<Portion> {
-        let (Some(cells), mut runs) = (self.cells(), Vec::new()) else { return Vec::new() };
-        cells.for_each_member(groups, |members| runs.push((members.cell, members.eids)));
+    pub(crate) fn archived_members(&self, groups: &[u32], entities: &Entities) -> Vec<ChunkPart> {
+        let (Some(chunks), mut runs) = (self.chunk_groups(), Vec::new()) else { return Vec::new() };
+        chunks.for_each_member(groups, |members| runs.push((members.chunk, members.eids)));
         for group in groups.iter().filter_map(|&id| self.listed(id)) {
-            for_each_stray(group, entities, |cell, run| runs.push((cell, run)));
+            for_each_stray(group, entities, |chunk, run| runs.push((chunk, run)));
         }
-        Portion::list(runs)
+        ChunkPart::list(runs)
     }
 
     /// The live members of a group that `leaving` lacks, which are added to that. They come with
@@ -170,16 +177,16 @@ impl Membership {
     /// each comes with whether it may list an unloaded one that is not among its `members`.
     pub(crate) fn archived(
         &mut self,
-        members: Vec<Members>,
+        members: Vec<MemberRun>,
         groups: &[(u32, bool)],
         entities: &Entities,
     ) {
-        let Some(Archived { cells, unswept, .. }) = self.archived.as_mut().map(Arc::make_mut)
+        let Some(Archived { chunks, unswept, .. }) = self.archived.as_mut().map(Arc::make_mut)
         else {
             return;
         };
         *unswept += members.iter().map(|run| run.eids.end - run.eids.start).sum::<u64>();
-        cells.insert(members);
+        chunks.insert(members);
         // Strays in groups that nobody reads would otherwise burden every save.
         if *unswept > SWEPT_AFTER.max(entities.space().len().into()) {
             *unswept = 0;
@@ -189,9 +196,9 @@ impl Membership {
     }
 
     /// Lists again the memberships of entities that have come back.
-    pub(crate) fn unarchived(&mut self, portions: &[Portion], entities: &Entities) {
-        let mut runs = Vec::with_capacity(Portion::count_runs(portions));
-        self.take_archived(portions, |group, run| runs.push((group, run)));
+    pub(crate) fn unarchived(&mut self, chunk_parts: &[ChunkPart], entities: &Entities) {
+        let mut runs = Vec::with_capacity(ChunkPart::count_runs(chunk_parts));
+        self.take_archived(chunk_parts, |group, run| runs.push((group, run)));
         runs.sort_by_key(|(group, run)| (*group, run.start));
         for same in runs.chunk_by(|a, b| a.0 == b.0) {
             let (id, runs) =
@@ -212,31 +219,65 @@ impl Membership {
     /// Takes entities out of the ledger, and calls `visit` with their runs in each group there.
     pub(crate) fn take_archived(
         &mut self,
-        portions: &[Portion],
+        chunk_parts: &[ChunkPart],
         visit: impl FnMut(u32, Range<u64>),
     ) {
-        if let Some(Archived { cells, unswept, .. }) = self.archived.as_mut().map(Arc::make_mut) {
-            cells.take(portions, visit);
-            *unswept = unswept.saturating_sub(portions.iter().map(|own| own.eids.len()).sum());
+        if let Some(Archived { chunks, unswept, .. }) = self.archived.as_mut().map(Arc::make_mut) {
+            chunks.take(chunk_parts, visit);
+            *unswept = unswept.saturating_sub(chunk_parts.iter().map(|own| own.eids.len()).sum());
         }
-        self.clear_suspects(portions);
-        self.archived.take_if(|archived| archived.cells.is_empty());
+        self.clear_suspects(chunk_parts);
+        self.archived.take_if(|archived| archived.chunks.is_empty());
     }
 
     /// Makes the cells of these portions far. Returns the entities that are to give up their indexes for
     /// that.
-    pub(crate) fn make_far(&mut self, portions: &[Portion]) -> EidRuns {
-        let cells = portions.iter().map(|own| own.cell).collect();
-        Portion::unite(&self.cells_mut().map_or(Vec::new(), |own| own.make_far(cells)))
+    pub(crate) fn mark_evicted(&mut self, chunk_parts: &[ChunkPart]) -> EidRuns {
+        let chunks = chunk_parts.iter().map(|own| own.chunk).collect();
+        ChunkPart::unite(
+            &self.chunk_groups_mut().map_or(Vec::new(), |own| own.mark_evicted(chunks)),
+        )
     }
 
     /// Panics unless the ledger's two parts agree, and exactly its near entities have an index.
     pub(crate) fn check(&self, entities: &Entities) {
-        let portions = |choose: fn(&_) -> u64| self.cells().map_or(vec![], |c| c.portions(choose));
-        self.cells().into_iter().for_each(Cells::check);
-        assert_eq!(portions(|_| u64::MAX), entities.homes().portions());
-        let (near, column) = (Portion::unite(&portions(|sheet| sheet.near())), entities.column());
+        let chunk_parts =
+            |choose: fn(&_) -> u64| self.chunk_groups().map_or(vec![], |c| c.chunk_parts(choose));
+        self.chunk_groups().into_iter().for_each(ChunkGroups::check);
+        assert_eq!(chunk_parts(|_| u64::MAX), entities.chunk_index().chunk_parts());
+        let (near, column) =
+            (ChunkPart::unite(&chunk_parts(|sheet| sheet.near())), entities.column());
         let indexes = entities.space().unloaded().iter();
         assert!(indexes.map(|index| column.eid_at(index)).eq(near.iter()));
+    }
+}
+
+impl Membership {
+    pub(crate) fn grouped_by(&self) -> Option<GroupedBy> {
+        self.archived.as_ref().map(|archived| archived.grouped_by)
+    }
+
+    pub(crate) fn set_grouped_by(&mut self, grouped_by: GroupedBy) {
+        if let Some(archived) = &mut self.archived {
+            Arc::make_mut(archived).grouped_by = grouped_by;
+        }
+    }
+
+    /// The entities in an archive whose values may have changed since they were placed.
+    pub(crate) fn suspects(&self) -> Option<&EidRuns> {
+        self.archived.as_ref().map(|own| &own.suspects).filter(|own| !own.is_empty())
+    }
+
+    pub(crate) fn add_suspects(&mut self, eids: &EidRuns) {
+        if let Some(own) = self.archived.as_mut().filter(|_| !eids.is_empty()).map(Arc::make_mut) {
+            own.suspects = own.suspects.runs().iter().chain(eids.runs()).cloned().collect();
+        }
+    }
+
+    pub(crate) fn clear_suspects(&mut self, cleared: &[ChunkPart]) {
+        let archived = self.archived.as_mut().filter(|own| !own.suspects.is_empty());
+        if let Some(own) = archived.map(Arc::make_mut) {
+            own.suspects = own.suspects.without(&ChunkPart::unite(cleared));
+        }
     }
 }

@@ -4,37 +4,26 @@
 //! drops the dead and moves the unloaded to the ledger. A read that meets too many of either asks for it, and
 //! removals pay for a round of checks over the groups that nobody reads.
 
-mod agreement;
 mod archived;
-mod grouping;
 mod kept;
-#[cfg(feature = "archive")]
-mod leaving;
-mod placements;
+mod prune;
 mod round;
-mod rule;
 #[cfg(feature = "serde")]
 mod saving;
 mod select;
-mod tidy;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ecs_eid::Eid;
-use ecs_group::{Flips, Group, Groups, Liveness};
+use ecs_group::{Group, GroupDelta, Groups, Liveness};
 
-#[cfg(feature = "serde")]
-pub(crate) use agreement::Agreement;
-pub(crate) use agreement::PlacedBy;
-pub(crate) use archived::ArchiveHandle;
-pub(crate) use grouping::{Grouping, GroupingRule};
+pub(crate) use archived::{ArchiveHandle, GroupedBy};
 pub(crate) use kept::KeptGroups;
 pub(crate) use select::Chosen;
 
-use crate::eid_runs::EidRuns;
-use crate::ledger::Seen;
-use crate::world::Entities;
+use crate::entities::Entities;
+use crate::sets::{EidRuns, Seen};
 use archived::Archived;
 use round::Round;
 
@@ -45,18 +34,18 @@ pub(crate) struct Membership {
     listed: Groups,
     archived: Option<Arc<Archived>>,
     /// The groups that a read found wasteful, each with the eid from which updates go on tidying it.
-    untidy: Mutex<BTreeMap<u32, u64>>,
+    to_prune: Mutex<BTreeMap<u32, u64>>,
     round: Round,
 }
 
 /// The memberships that are not listed, as a checkpoint shares them.
 #[derive(Clone)]
-pub(crate) struct Absent(Option<Arc<Archived>>);
+pub(crate) struct UnloadedGroups(Option<Arc<Archived>>);
 
-impl Absent {
+impl UnloadedGroups {
     /// The bytes of the parts that `seen` lacks, which are added to that.
     pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
-        self.0.as_ref().map_or(0, |own| seen.count(own, |seen| own.cells.unseen_bytes(seen)))
+        self.0.as_ref().map_or(0, |own| seen.count(own, |seen| own.chunks.unseen_bytes(seen)))
     }
 }
 
@@ -150,11 +139,11 @@ impl Membership {
     /// Asks updates to tidy a group.
     #[cold]
     fn report(&self, id: u32) {
-        self.untidy.lock().unwrap_or_else(PoisonError::into_inner).entry(id).or_insert(0);
+        self.to_prune.lock().unwrap_or_else(PoisonError::into_inner).entry(id).or_insert(0);
     }
 
     fn reported(&mut self) -> &mut BTreeMap<u32, u64> {
-        self.untidy.get_mut().unwrap_or_else(PoisonError::into_inner)
+        self.to_prune.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn clear(&mut self) {
@@ -180,7 +169,7 @@ impl Membership {
     pub(crate) fn heap_bytes(&self) -> (Vec<(u32, usize)>, usize) {
         let bytes = |id| Some((id, self.listed.get(id)?.heap_bytes()));
         let each: Vec<_> = self.listed.ids().into_iter().filter_map(bytes).collect();
-        let all = self.listed.heap_bytes() + self.absent().unseen_bytes(&mut Seen::default());
+        let all = self.listed.heap_bytes() + self.unloaded().unseen_bytes(&mut Seen::default());
         let tables = all - each.iter().map(|own| own.1).sum::<usize>();
         (each, tables)
     }
@@ -190,28 +179,32 @@ impl Membership {
 ///
 /// They have the groups as they are listed, with their dead, so that pruning is a change like any.
 impl Membership {
-    pub(crate) fn absent(&self) -> Absent {
-        Absent(self.archived.clone())
+    pub(crate) fn unloaded(&self) -> UnloadedGroups {
+        UnloadedGroups(self.archived.clone())
     }
 
     /// Makes the present the base, and returns what has changed since the old one.
-    pub(crate) fn begin_flips(&mut self) -> Flips {
-        self.listed.begin_flips()
+    pub(crate) fn begin_delta(&mut self) -> GroupDelta {
+        self.listed.begin_delta()
     }
 
-    pub(crate) fn end_flips(&mut self) {
-        self.listed.end_flips();
+    pub(crate) fn end_delta(&mut self) {
+        self.listed.end_delta();
     }
 
-    pub(crate) fn flip_bytes(&self) -> usize {
-        self.listed.flip_bytes()
+    pub(crate) fn delta_bytes(&self) -> usize {
+        self.listed.delta_bytes()
     }
 
-    /// Goes back to the base, and along `way` from there to a checkpoint.
-    pub(crate) fn roll_back(&mut self, way: &Flips, Absent(archived): &Absent) {
-        let mut flips = self.listed.begin_flips().reversed();
-        flips.add(way);
-        self.listed.apply(flips);
+    /// Goes back to the base, and along `delta` from there to a checkpoint.
+    pub(crate) fn roll_back(
+        &mut self,
+        delta: &GroupDelta,
+        UnloadedGroups(archived): &UnloadedGroups,
+    ) {
+        let mut groups = self.listed.begin_delta().reversed();
+        groups.add(delta);
+        self.listed.apply(groups);
         self.archived = archived.clone();
     }
 }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use ecs_group::{Groups, Lap, Liveness};
 
 use super::select::is_worth_keeping;
-use crate::world::Entities;
+use crate::entities::Entities;
 
 /// Runs of members that each update may check in vain, besides one for so many removals.
 const IDLE_RUNS: i64 = 16;

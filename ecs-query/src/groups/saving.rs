@@ -4,7 +4,7 @@ use ecs_group::Group;
 
 use super::select::Tally;
 use super::{Membership, NotDead};
-use crate::world::Entities;
+use crate::entities::Entities;
 
 impl Membership {
     /// Calls `visit` on each group with the live and unloaded members that it lists, by ascending id.
@@ -31,7 +31,7 @@ impl Membership {
         let is_wasteful = tally.is_wasteful();
         self.listed.put(id, group);
         if is_wasteful {
-            self.tidy(id, entities);
+            self.prune(id, entities);
         }
         is_whole
     }
@@ -48,7 +48,7 @@ impl Membership {
             runs.any(|(first, count)| has_unloaded(first, count))
         });
         super::ascending(
-            ids.into_iter().chain(self.cells().into_iter().flat_map(|own| own.groups())),
+            ids.into_iter().chain(self.chunk_groups().into_iter().flat_map(|own| own.groups())),
         )
     }
 }

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::Membership;
 use super::archived::has_strays;
-use super::tidy::TIDIED_AT_ONCE;
-use crate::world::Entities;
+use super::prune::PRUNED_AT_ONCE;
+use crate::entities::Entities;
 
 /// Groups that have members, each with its id.
 pub(crate) type Chosen<'g> = SmallVec<[(u32, &'g Group); 16]>;
@@ -210,19 +210,19 @@ impl Membership {
     /// Adds the live members of these groups to `out`, and begins to tidy those that need it.
     /// Returns their number, counting an entity once for each group.
     #[inline]
-    pub(crate) fn select_and_tidy(
+    pub(crate) fn select_and_prune(
         &mut self,
         ids: impl IntoIterator<Item: Borrow<u32>>,
         entities: &Entities,
         out: &mut Bits,
     ) -> usize {
-        let (groups, mut budget) = (self.choose(ids), TIDIED_AT_ONCE);
+        let (groups, mut budget) = (self.choose(ids), PRUNED_AT_ONCE);
         let tally = mark(&groups, entities.column(), out);
         let wasteful: Vec<_> = tally.wasteful(&groups, entities.column()).collect();
         drop(groups);
         for id in wasteful {
             let from = self.reported().remove(&id).unwrap_or(0);
-            self.tidy_from(id, from, &mut budget, entities);
+            self.prune_from(id, from, &mut budget, entities);
         }
         tally.live
     }

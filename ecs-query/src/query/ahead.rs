@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use ecs_core::raw::{Bits, Form, Lot, low_bits, spans, word_of};
+use ecs_core::raw::{Batch, Bits, Form, low_bits, spans, word_of};
 
 pub(super) struct Ahead<'w> {
     pub(super) sets: Vec<&'w Bits>,
@@ -23,7 +23,7 @@ impl Ahead<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn record(&mut self, lot: &Lot) {
+    pub(super) fn record(&mut self, batch: &Batch) {
         self.added.clear();
         let mut add = |(at, bits): (usize, u64)| {
             for &set in &self.sets {
@@ -34,10 +34,10 @@ impl Ahead<'_> {
                 }
             }
         };
-        let mut indexes = lot.positions().map(|at| lot.index(at));
+        let mut indexes = batch.positions().map(|at| batch.index(at));
         let Some(first) = indexes.next() else { return };
-        if lot.form() == Form::Run {
-            return spans(first..first + lot.positions().len() as u32).for_each(add);
+        if batch.form() == Form::Run {
+            return spans(first..first + batch.positions().len() as u32).for_each(add);
         }
         let mut word = word_of(first);
         for (at, bit) in indexes.map(word_of) {

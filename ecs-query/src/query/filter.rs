@@ -10,10 +10,11 @@ use super::selection::{Selection, is_large};
 use super::term::VisitStore;
 use super::{Query, Term};
 use crate::groups::Chosen;
-use crate::scratch::Scratch;
 use crate::sealed::Sealed;
+use crate::sets::Scratch;
 use crate::store::{Store, Stores};
-use crate::{Component, DynType, World};
+use crate::types::{Component, DynType};
+use crate::world::World;
 
 /// Groups with no more members than this become a list, which a join walks most quickly.
 /// Others become a bitset, which needs no sorting and no more memory for more members.
@@ -156,9 +157,9 @@ impl<'w> Filter<'w> {
     }
 
     /// Whether the matches depend on an `Added` or `Changed` tag.
-    pub(super) fn tests_a_mark(&self, terms: &Terms<'_, 'w>) -> bool {
+    pub(super) fn tests_a_change_tag(&self, terms: &Terms<'_, 'w>) -> bool {
         let mut is_found = false;
-        self.for_each_store(terms, |store| is_found |= store.is_mark());
+        self.for_each_store(terms, |store| is_found |= store.is_change_tag());
         is_found
     }
 
@@ -176,14 +177,14 @@ impl<'w> Filter<'w> {
         self.plan.filter(|_| self.planned_at.is_none_or(|then| then == self.version(world, terms)))
     }
 
-    /// Puts the join of the terms and the conditions in `home`.
+    /// Puts the join of the terms and the conditions in `storage`.
     pub(super) fn join<'a, 'h>(
         &'a self,
         world: &'a World,
         terms: &Terms<'_, 'w>,
-        home: &'h mut Option<Join<'a>>,
+        storage: &'h mut Option<Join<'a>>,
     ) -> &'h Join<'a> {
-        let join = home.insert(Join::new(world.space()));
+        let join = storage.insert(Join::new(world.space()));
         terms(&mut |store, is_required| match store.set() {
             Set::Pool(pool) => join.read(pool, is_required),
             tag if is_required => join.require(tag),
@@ -204,17 +205,17 @@ impl<'w> Filter<'w> {
         join
     }
 
-    /// The plan if it is good, or else a join, which is put in `home`.
+    /// The plan if it is good, or else a join, which is put in `storage`.
     #[inline(never)]
     pub(super) fn matches<'a, 'h>(
         &'a self,
         world: &'a World,
         terms: &Terms<'_, 'w>,
-        home: &'h mut Option<Join<'a>>,
+        storage: &'h mut Option<Join<'a>>,
     ) -> &'h dyn Matches {
         match self.plan(world, terms) {
             Some(plan) => plan,
-            None => self.join(world, terms, home),
+            None => self.join(world, terms, storage),
         }
     }
 }

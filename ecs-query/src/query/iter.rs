@@ -5,14 +5,14 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use ecs_core::raw::{Bits, Form, Join, Lot, Matches, Places, Plan, Walk};
+use ecs_core::raw::{Batch, Bits, Form, Join, Locations, Matches, Plan, Walk};
 
 use super::ahead::Ahead;
 use super::filter::{Filter, Terms};
 use super::pass::Pass;
 use super::{Query, Term};
-use crate::World;
-use crate::scratch::Spares;
+use crate::sets::Spares;
+use crate::world::World;
 
 /// The items of a [`Query`](crate::Query), in eid order. Each costs amortised O(1).
 ///
@@ -23,7 +23,7 @@ pub struct Iter<'q, 'w, Q: Term> {
     state: Q::State<'w>,
     whole: Q::State<'w>,
     cursor: Q::Cursor,
-    places: Places,
+    places: Locations,
     /// The next position in the lot.
     at: usize,
     /// Where the lot ends, under the form in which it is read. The other two are zero, so that the
@@ -71,15 +71,15 @@ impl<'q, 'w> Supply<'q, 'w> {
     }
 
     #[inline(never)]
-    fn next_lot(&mut self) -> Option<&Lot> {
+    fn next_batch(&mut self) -> Option<&Batch> {
         // SAFETY: the matches are always these, and last as long as the walk does.
-        let lot = unsafe { self.walk.next(either(self.plan, &self.join)) };
-        match (&mut self.ahead, lot) {
-            (Some(ahead), Some(lot)) => ahead.record(lot),
+        let batch = unsafe { self.walk.next(either(self.plan, &self.join)) };
+        match (&mut self.ahead, batch) {
+            (Some(ahead), Some(batch)) => ahead.record(batch),
             (Some(_), None) => self.ahead = None,
             (None, _) => {}
         }
-        lot
+        batch
     }
 
     /// Has each lot recorded in `set`, for an iterator over `range`.
@@ -97,8 +97,8 @@ impl<'q, 'w> Supply<'q, 'w> {
 
     /// The indexes among which are the matches from the position `at` of the lot on.
     fn remaining(&self, at: usize) -> Range<u32> {
-        let (lot, unfound) = (self.walk.lot(), self.walk.remaining());
-        if lot.positions().contains(&at) { lot.index(at)..unfound.end } else { unfound }
+        let (batch, unfound) = (self.walk.batch(), self.walk.remaining());
+        if batch.positions().contains(&at) { batch.index(at)..unfound.end } else { unfound }
     }
 }
 
@@ -109,7 +109,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     pub(super) unsafe fn new(query: &'q Query<'w, Q>, range: Range<u32>) -> Self {
         let mut supply = Supply::new(query.world, &query.filter, &query.terms(), range.clone());
         let state = Q::hand_over(query.state, &mut |set| supply.record_ahead(set, range.clone()));
-        let (whole, cursor, places) = (query.state, Q::NO_CURSOR, Places::NONE);
+        let (whole, cursor, places) = (query.state, Q::NO_CURSOR, Locations::NONE);
         Iter {
             state,
             whole,
@@ -150,18 +150,18 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     fn refill(&mut self) -> Option<()> {
-        let lot = self.supply.next_lot()?;
+        let batch = self.supply.next_batch()?;
         // A tracked run is read as slots, whose items are marked one by one. A test for tracking in
         // the step of a run would halve its speed.
-        let is_tracked = lot.form() == Form::Run && Q::is_tracked(self.state);
-        let form = if is_tracked { Form::Slots } else { lot.form() };
-        let end_as = |other| if form == other { lot.positions().end } else { 0 };
+        let is_tracked = batch.form() == Form::Run && Q::is_tracked(self.state);
+        let form = if is_tracked { Form::Slots } else { batch.form() };
+        let end_as = |other| if form == other { batch.positions().end } else { 0 };
         self.run_end = end_as(Form::Run);
         self.slots_end = end_as(Form::Slots);
         self.points_end = end_as(Form::Points);
-        (self.at, self.places) = (lot.positions().start, lot.places());
+        (self.at, self.places) = (batch.positions().start, batch.places());
         // SAFETY: the matches have the term's lanes, and a run can be read as slots.
-        self.cursor = unsafe { Q::cursor(lot, form, 0) };
+        self.cursor = unsafe { Q::cursor(batch, form, 0) };
         Some(())
     }
 }

@@ -1,5 +1,10 @@
 //! Queries: opening one, and the ways to run it on one thread.
 
+// The docs list `World`'s methods in this order.
+mod open;
+
+mod group_by;
+
 mod ahead;
 mod dynamic;
 mod filter;
@@ -24,6 +29,7 @@ use ecs_core::raw::{Join, Matches};
 pub use dynamic::{
     Access, Accessor, DynQuery, FieldOf, Joined, Pattern, Row, Rows, SliceAccessor, ValueOf,
 };
+pub(crate) use dynamic::{Draft, MOST_TERMS};
 pub use filter::TypeList;
 pub use iter::Iter;
 pub use kept::{Diff, DynKept, Kept, Report, View};
@@ -31,9 +37,10 @@ pub use others::Others;
 pub use slices::RunEids;
 pub use term::{Flag, Has, Mut, RunTerm, Term};
 
-use crate::error::or_panic;
-use crate::scratch::Scratch;
-use crate::{Component, Error, World};
+use crate::error::{Error, or_panic};
+use crate::sets::Scratch;
+use crate::types::Component;
+use crate::world::World;
 use filter::Filter;
 use term::{Inside, VisitStore};
 
@@ -106,10 +113,10 @@ impl<'w, Q: Term> Query<'w, Q> {
         |visit| Q::stores(self.state, true, visit)
     }
 
-    /// Its plan if that is good, or else a join, which is put in `home`.
+    /// Its plan if that is good, or else a join, which is put in `storage`.
     #[inline]
-    fn matches<'a, 'h>(&'a self, home: &'h mut Option<Join<'a>>) -> &'h dyn Matches {
-        self.filter.matches(self.world, &self.terms(), home)
+    fn matches<'a, 'h>(&'a self, storage: &'h mut Option<Join<'a>>) -> &'h dyn Matches {
+        self.filter.matches(self.world, &self.terms(), storage)
     }
 
     /// Calls `visit` on each match. Costs a pass, and is the fastest way to make one.
@@ -128,8 +135,8 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// which does not alter the matches.
     #[inline]
     pub(crate) fn for_each_indexed<'q>(&'q mut self, mut visit: impl FnMut(u32, Q::Item<'q>)) {
-        let tests_a_mark = self.filter.tests_a_mark(&self.terms());
-        self.with_pass(tests_a_mark, |pass| {
+        let tests_a_change_tag = self.filter.tests_a_change_tag(&self.terms());
+        self.with_pass(tests_a_change_tag, |pass| {
             pass.fold(
                 (),
                 #[inline(always)]

@@ -8,10 +8,10 @@ use atomic_refcell::{AtomicRef, AtomicRefMut};
 use ecs_eid::Eid;
 
 use super::{Query, Term};
-use crate::component::Key;
-use crate::relation::Graph;
-use crate::store::Typed;
-use crate::{Component, Error, Ref, RefMut, World};
+use crate::error::Error;
+use crate::store::{Ref, RefMut, Typed};
+use crate::types::{Component, Key};
+use crate::world::{Graph, World};
 
 /// Every entity but the current one, with any of their components: also those that the query is
 /// writing. Each method costs a lookup.

@@ -7,7 +7,7 @@ use rayon::iter::ParallelIterator;
 use super::pass::Pass;
 use super::share::{CHUNK, probe};
 use super::{Query, Term};
-use crate::Commands;
+use crate::world::Commands;
 
 /// # In parallel
 ///

@@ -6,8 +6,8 @@ use ecs_eid::Eid;
 use super::others::OtherValues;
 use super::{Others, Query, Term};
 use crate::error::or_panic;
-use crate::relation::Graph;
-use crate::{Component, Relation};
+use crate::types::{Component, Relation};
+use crate::world::Graph;
 
 /// # Parents first
 ///

@@ -5,14 +5,14 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use ecs_core::raw::{Bits, Form, Lot, Matches, Place, Walk, dispatch};
+use ecs_core::raw::{Batch, Bits, Form, Location, Matches, Walk, dispatch};
 use ecs_eid::Eid;
 use smallvec::SmallVec;
 
 use super::term::fetch_one;
 use super::{Iter, Query, RunTerm, Term};
-use crate::Error;
-use crate::scratch::{Scratch, Spares};
+use crate::error::Error;
+use crate::sets::{Scratch, Spares};
 
 /// The right to make the items of a query's matches, once, for `'q`.
 ///
@@ -69,7 +69,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn find(&self, eid: Eid) -> Result<(u32, Q::Cursor), Error> {
         let column = self.world.column();
-        let index = column.place_or_none(eid.get());
+        let index = column.any_index_or_none(eid.get());
         if !self.filter.surely_passes(index) {
             std::hint::cold_path();
             if !column.space().live().contains(index) {
@@ -129,7 +129,7 @@ impl<'w, Q: Term> Query<'w, Q> {
                 // SAFETY: the indexes are live, match and differ, `&mut self` bars other items, and
                 // `visit` takes items of any lifetime, so it cannot keep one.
                 let [older, newer] = [older, newer].map(|&(index, cursor)| unsafe {
-                    Q::fetch(state, cursor, Place::alone(index))
+                    Q::fetch(state, cursor, Location::alone(index))
                 });
                 visit(older, newer);
             }
@@ -172,11 +172,11 @@ pub(super) fn mark_all<'w>(
     changes: &Changes<'_, 'w>,
 ) -> Option<Scratch<'w>> {
     let mut tags = SmallVec::<[(&Bits, bool); 4]>::new();
-    changes(&mut |tag, is_unseen| tags.push((tag, is_unseen)));
+    changes(&mut |tag, is_private| tags.push((tag, is_private)));
     let (tags, whole) = (&tags[..], range.clone());
     let mut mark = |at, bits| {
-        for &(tag, is_unseen) in tags {
-            match is_unseen {
+        for &(tag, is_private) in tags {
+            match is_private {
                 // Nobody else writes to it, but for passes over the neighbouring ranges.
                 true => tag.insert_word_alone(at, bits, &whole),
                 false => tag.insert_word_shared(at, bits),
@@ -240,28 +240,37 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
                 // SAFETY: the walk is this pass's own, and gives no index twice. Each lot is read
                 // in its own form.
                 unsafe {
-                    while let Some(lot) = walk.next(matches) {
-                        let (visit, form) = (&mut visit, lot.form());
+                    while let Some(batch) = walk.next(matches) {
+                        let (visit, form) = (&mut visit, batch.form());
                         if const { Q::HAS_OPTION }
                             && form == Form::Run
-                            && let Some(cursor) = Q::bare(Q::cursor(lot, Form::Run, 0))
+                            && let Some(cursor) = Q::bare(Q::cursor(batch, Form::Run, 0))
                         {
                             // A loop of its own, which can use vector instructions.
-                            sum =
-                                fold_with::<Q, A>(state, cursor, lot, Form::Run, false, sum, visit);
+                            sum = fold_with::<Q, A>(
+                                state,
+                                cursor,
+                                batch,
+                                Form::Run,
+                                false,
+                                sum,
+                                visit,
+                            );
                             continue;
                         }
                         sum = match form {
-                            Form::Run => fold_lot::<Q, A>(state, lot, Form::Run, false, sum, visit),
+                            Form::Run => {
+                                fold_batch::<Q, A>(state, batch, Form::Run, false, sum, visit)
+                            }
                             // Twice, so that neither loop tests it for each item.
-                            Form::Slots if lot.places().is_streamed() => {
-                                fold_lot::<Q, A>(state, lot, Form::Slots, true, sum, visit)
+                            Form::Slots if batch.places().is_streamed() => {
+                                fold_batch::<Q, A>(state, batch, Form::Slots, true, sum, visit)
                             }
                             Form::Slots => {
-                                fold_lot::<Q, A>(state, lot, Form::Slots, false, sum, visit)
+                                fold_batch::<Q, A>(state, batch, Form::Slots, false, sum, visit)
                             }
                             Form::Points => {
-                                fold_lot::<Q, A>(state, lot, Form::Points, false, sum, visit)
+                                fold_batch::<Q, A>(state, batch, Form::Points, false, sum, visit)
                             }
                         };
                     }
@@ -273,27 +282,29 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
 }
 
 /// # Safety
-/// The caller must have the right that a [`Pass`] gives, to the matches of `lot`, whose form this is.
+/// The caller must have the right that a [`Pass`] gives, to the matches of `batch`, whose form this is.
 #[inline(always)]
-unsafe fn fold_lot<'q, 'w: 'q, Q: Term, A>(
+unsafe fn fold_batch<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
-    lot: &Lot,
+    batch: &Batch,
     form: Form,
     is_streamed: bool,
     sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
 ) -> A {
     // SAFETY: the lot has the term's lanes, and the caller vouches for the rest.
-    unsafe { fold_with::<Q, A>(state, Q::cursor(lot, form, 0), lot, form, is_streamed, sum, visit) }
+    unsafe {
+        fold_with::<Q, A>(state, Q::cursor(batch, form, 0), batch, form, is_streamed, sum, visit)
+    }
 }
 
 /// # Safety
-/// As for [`fold_lot`], with the lot's cursor.
+/// As for [`fold_batch`], with the lot's cursor.
 #[inline(always)]
 unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
     cursor: Q::Cursor,
-    lot: &Lot,
+    batch: &Batch,
     form: Form,
     is_streamed: bool,
     mut sum: A,
@@ -301,8 +312,8 @@ unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
 ) -> A {
     // SAFETY: each position of the lot is a match.
     unsafe {
-        let places = lot.places().streamed(is_streamed);
-        for at in lot.positions() {
+        let places = batch.places().streamed(is_streamed);
+        for at in batch.positions() {
             let place = places.get(form, at);
             sum = visit(sum, place.index(), Q::fetch(state, cursor, place));
         }
@@ -322,12 +333,12 @@ impl<'q, 'w: 'q, Q: RunTerm> Pass<'_, 'q, 'w, Q> {
             // SAFETY: the walk is this pass's own, and gives no index twice. The lot has the term's
             // lanes, and the values of a run are adjacent.
             move |mut visit, walk| unsafe {
-                while let Some(lot) = walk.next(matches) {
-                    let (form, Range { mut start, end }) = (lot.form(), lot.positions());
-                    let cursor = Q::cursor(lot, form, 0);
+                while let Some(batch) = walk.next(matches) {
+                    let (form, Range { mut start, end }) = (batch.form(), batch.positions());
+                    let cursor = Q::cursor(batch, form, 0);
                     while start < end {
-                        let first = lot.places().get(form, start);
-                        let len = lot.end_of_run(start) - start;
+                        let first = batch.places().get(form, start);
+                        let len = batch.end_of_run(start) - start;
                         visit(Q::slices(state, cursor, first, len));
                         start += len;
                     }

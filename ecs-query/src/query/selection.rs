@@ -2,13 +2,14 @@
 
 use std::panic::RefUnwindSafe;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ecs_core::raw::{Bits, Join, Matches, Probe, Set};
 use ecs_group::Group;
 
-use crate::World;
-use crate::scratch::Scratch;
+use crate::sets::Scratch;
+use crate::world::World;
 
 /// A group that takes no more steps than this to decode is decoded at once.
 const SMALL: usize = 2048;

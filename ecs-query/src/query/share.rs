@@ -1,7 +1,8 @@
 //! Deciding when work is worth other threads, and sharing it among them.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// Matches in a chunk. Smaller chunks share work more evenly, and cost more to start.

@@ -12,12 +12,13 @@ use twox_hash::XxHash64;
 
 use super::format::Values;
 use super::value::summing;
-use super::write::{Saver, encode_resources};
-use super::{SaveError, clusters};
-use crate::clusters::Clusters;
-use crate::eid_runs::EidRuns;
-use crate::ledger::Portion;
-use crate::{Registry, World};
+use super::write::encode_resources;
+use super::{Saver, clusters};
+use crate::entities::Clusters;
+use crate::error::SaveError;
+use crate::registry::Registry;
+use crate::sets::{ChunkPart, EidRuns};
+use crate::world::World;
 
 /// A digest of a world's saved state, which [`World::checksum`] gives. It is the same on every
 /// platform, and in every release with the same save format. It is no defence against forgery.
@@ -193,7 +194,7 @@ impl World {
         }
 
         let placed = EidRuns::at(self.space().unloaded(), self.column());
-        let archived = Portion::unite(&self.entities.homes().portions());
+        let archived = ChunkPart::unite(&self.entities.chunk_index().chunk_parts());
         let unloaded: EidRuns = placed.runs().iter().chain(archived.runs()).cloned().collect();
         if !unloaded.is_empty() {
             sum.add("ecs_query::Unloaded", Digest::default().eids(&unloaded));
@@ -204,7 +205,7 @@ impl World {
             groups.insert(id, group.runs().map(|(first, count)| first..first + count).collect());
             Ok(())
         })?;
-        for sheet in self.groups.cells().into_iter().flat_map(|cells| cells.sheets()) {
+        for sheet in self.groups.chunk_groups().into_iter().flat_map(|chunks| chunks.sheets()) {
             sheet.members().for_each(|run| groups.entry(run.group).or_default().push(run.eids));
         }
         if !groups.is_empty() {

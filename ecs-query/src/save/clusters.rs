@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::SaveError;
 use super::frame::{put, take};
-use crate::Registry;
-use crate::clusters::{Block, Clusters, Declaration, Declarations, Owner};
-use crate::component::{Key, Rule};
+use crate::entities::{Block, Clusters, Declaration, Declarations, Owner};
+use crate::error::SaveError;
+use crate::registry::{Registry, Rule};
+use crate::types::Key;
 
 /// The flags of a declaration.
 const IN_GROUPS: u8 = 1;

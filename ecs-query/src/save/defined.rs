@@ -6,21 +6,19 @@ use std::fmt;
 use std::ops::Range;
 
 use ecs_core::raw::Panics;
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error, Visitor};
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error, Visitor};
 use serde::ser::SerializeStruct;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer, de};
 
-use super::SaveError;
-use super::format::{Format, Values, Writing};
+use super::format::{Values, Writing};
 use super::frame::put;
 use super::load::{LEFT_OVER, Load, Loader};
-use super::shape::Shape;
 use super::value::{Decoder, Emit, Encoding, RECORD_BYTES, Reason, described};
-use crate::component::{Descriptor, Rule};
-use crate::store::{Indexes, Resource, Stores};
-use crate::{
-    Component, Definition, DynError, DynMut, DynRef, DynType, Field, Registry, Scalar, TypeKind,
-};
+use super::{Format, Shape};
+use crate::error::{DynError, SaveError};
+use crate::registry::{Definition, Registry, Rule};
+use crate::store::{DynMut, DynRef, Indexes, Resource, Stores};
+use crate::types::{Component, Descriptor, DynType, Field, Scalar, TypeKind};
 
 type MakeLoader = fn(DynType) -> Loader;
 
@@ -159,7 +157,7 @@ impl Registry {
         }
         self.name(descriptor, of.name(), version, writing).loaders = loaders;
         if !descriptor.is_tag() {
-            self.name_placements(descriptor, of.name());
+            self.name_assigned_groups(descriptor, of.name());
         }
         Ok(())
     }
@@ -190,7 +188,7 @@ fn write_plain(
 }
 
 /// A tag, a record or raw bytes, for serde.
-pub(super) struct PlainValue<'a>(pub(super) &'a DynRef<'a>);
+pub(crate) struct PlainValue<'a>(pub(crate) &'a DynRef<'a>);
 
 /// What formats that name their structs call a record. The type's own name may be no identifier.
 const RECORD: &str = "Record";
@@ -215,7 +213,7 @@ impl Serialize for PlainValue<'_> {
 }
 
 /// Reads a tag, a record or raw bytes into its bytes, which are zero.
-pub(super) struct Fill<'a>(pub(super) DynType, pub(super) &'a mut [u8]);
+pub(crate) struct Fill<'a>(pub(crate) DynType, pub(crate) &'a mut [u8]);
 
 impl<'de> DeserializeSeed<'de> for Fill<'_> {
     type Value = ();
@@ -288,7 +286,7 @@ impl<'de> DeserializeSeed<'de> for FillField<'_> {
 }
 
 /// Reads the name of a field as its position among these.
-pub(super) struct FieldAmong(pub(super) &'static [&'static str]);
+pub(crate) struct FieldAmong(pub(crate) &'static [&'static str]);
 
 impl<'de> DeserializeSeed<'de> for FieldAmong {
     type Value = usize;

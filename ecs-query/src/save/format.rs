@@ -9,19 +9,19 @@ use ecs_eid::Eid;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::SaveError;
 use super::load::Loader;
 use super::relink::{Relink, relink};
 use super::value::{Bytes, DescribedRecords, Emit, Encoding, Patterns, Records};
-use crate::component::{Descriptor, Key, Role, Rule};
-use crate::store::{Reading, Resource};
-use crate::{Component, Ref, Registry, Relation};
+use crate::error::SaveError;
+use crate::registry::{Registry, Rule};
+use crate::store::{ReadGuard, Ref, Resource};
+use crate::types::{Component, Descriptor, Key, Relation, Role};
 
 /// Values of one type that are to be written.
 #[derive(Clone, Copy)]
 pub(super) enum Values<'a> {
     /// Those that a store has at the live ones among some indexes.
-    Components(&'a Reading<'a>, &'a Space, &'a Bits),
+    Components(&'a ReadGuard<'a>, &'a Space, &'a Bits),
     Resource(&'a Resource),
 }
 
@@ -29,14 +29,14 @@ type WriteValues = fn(&Format, Values<'_>, Emit<'_>, &mut Panics) -> Result<(), 
 
 /// How the values of a type are written.
 #[derive(Clone, Copy)]
-pub(super) struct Writing {
+pub(crate) struct Writing {
     encoding: Encoding,
     write: WriteValues,
     /// The means to replace its eids, if only its own serde code can find them.
     relink: Option<Relink>,
     /// The means to write and read one as text, if that takes the type's own serde code.
     #[cfg(feature = "text")]
-    pub(super) text: Option<super::text::Codec>,
+    pub(crate) text: Option<crate::text::Codec>,
 }
 
 impl Writing {
@@ -68,19 +68,19 @@ impl Writing {
             write,
             relink: Some(relink::<T>),
             #[cfg(feature = "text")]
-            text: Some(super::text::Codec::of::<T>()),
+            text: Some(crate::text::Codec::of::<T>()),
         }
     }
 }
 
 pub(crate) struct Format {
-    pub(super) name: String,
-    pub(super) version: u32,
-    pub(super) writing: Writing,
+    pub(crate) name: String,
+    pub(crate) version: u32,
+    pub(crate) writing: Writing,
     /// What earlier saves have found out about the type.
     patterns: Mutex<Patterns>,
     /// By the version that they read.
-    pub(super) loaders: BTreeMap<u32, Loader>,
+    pub(crate) loaders: BTreeMap<u32, Loader>,
 }
 
 impl Format {
@@ -95,7 +95,7 @@ impl Format {
     }
 
     /// The shape that its values are written with, if they are compact.
-    pub(super) fn shape(&self) -> Option<&[u8]> {
+    pub(crate) fn shape(&self) -> Option<&[u8]> {
         (self.writing.encoding == Encoding::Compact)
             .then(|| self.loaders[&self.version].shape().bytes())
     }
@@ -126,7 +126,7 @@ impl Format {
 /// What a name in a file means.
 #[derive(Default)]
 pub(crate) struct Names {
-    pub(super) types: BTreeMap<String, Key>,
+    pub(crate) types: BTreeMap<String, Key>,
     pub(super) skipped: BTreeSet<String>,
     pub(super) skips_unknown: bool,
 }
@@ -255,7 +255,7 @@ impl Registry {
     {
         let format = self.name(Descriptor::of::<T>(), name, version, Writing::compact::<T>());
         format.loaders.insert(version, Loader::of::<T>());
-        self.name_placements(Descriptor::of::<T>(), name);
+        self.name_assigned_groups(Descriptor::of::<T>(), name);
         self
     }
 
@@ -306,7 +306,7 @@ impl Registry {
         let format =
             self.name(Descriptor::of::<T>(), name, version, Writing::self_describing::<T>());
         format.loaders.insert(version, Loader::of::<T>());
-        self.name_placements(Descriptor::of::<T>(), name);
+        self.name_assigned_groups(Descriptor::of::<T>(), name);
         self
     }
 
@@ -426,7 +426,7 @@ impl Registry {
 
     /// Lets loading pass over the type of this name, which the program no longer has.
     pub fn skip(&mut self, name: &str) -> &mut Registry {
-        self.names.skipped.extend([name.to_owned(), placements_of(name)]);
+        self.names.skipped.extend([name.to_owned(), assigned_groups_of(name)]);
         self
     }
 
@@ -449,8 +449,8 @@ impl Registry {
 
     /// Saves the placements that follow the type of this name, in worlds that have any.
     #[track_caller]
-    pub(super) fn name_placements(&mut self, followed: Descriptor, name: &str) {
-        self.name_plain::<u32>(followed.placements(), &placements_of(name));
+    pub(super) fn name_assigned_groups(&mut self, followed: Descriptor, name: &str) {
+        self.name_plain::<u32>(followed.assigned_groups(), &assigned_groups_of(name));
     }
 
     /// Saves a store that the library fills with `V`s.
@@ -474,7 +474,7 @@ impl Registry {
         assert!(!self.names.types.contains_key(name), "the name {name:?} is registered twice");
         let (patterns, loaders) = Default::default();
         let format = Format { name: name.to_owned(), version, writing, patterns, loaders };
-        if of.role() != Role::Placement {
+        if of.role() != Role::AssignedGroup {
             self.give_name(of, name);
         }
         self.set_saving(of, Rule::Use(Box::new(format)));
@@ -495,11 +495,11 @@ impl Registry {
 }
 
 /// The name of the placements that follow the type of this name.
-fn placements_of(name: &str) -> String {
+fn assigned_groups_of(name: &str) -> String {
     format!("ecs_query::GroupOf<{name}>")
 }
 
-/// The reverse of [`placements_of`].
-pub(super) fn followed_by(placements: &str) -> Option<&str> {
-    placements.strip_prefix("ecs_query::GroupOf<")?.strip_suffix('>')
+/// The reverse of [`assigned_groups_of`].
+pub(super) fn followed_by(assigned_groups: &str) -> Option<&str> {
+    assigned_groups.strip_prefix("ecs_query::GroupOf<")?.strip_suffix('>')
 }

@@ -6,22 +6,22 @@ use crc32fast::Hasher;
 use postcard::ser_flavors::Flavor;
 use serde::{Deserialize, Serialize};
 
-use super::SaveError;
+use crate::error::SaveError;
 
 const MAGIC: [u8; 8] = *b"ECSWORLD";
 /// The application id of an SQLite database that is an archive.
 #[cfg(any(feature = "archive", not(target_family = "wasm")))]
-pub(super) const ARCHIVE_ID: [u8; 4] = *b"ECSA";
+pub(crate) const ARCHIVE_ID: [u8; 4] = *b"ECSA";
 /// The newest format. Every earlier one is read too.
 pub(super) const NEWEST: u32 = 3;
 /// The format of a file that needs no newer record, which so stays readable by earlier releases.
-pub(super) const USUAL: u32 = 2;
+pub(crate) const USUAL: u32 = 2;
 
 pub(super) const BAD_EIDS: SaveError = SaveError::Damaged("a list of eids is malformed");
 
 /// What a file holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Contents {
+pub(crate) enum Contents {
     Snapshot = 1,
     Unloaded = 2,
 }
@@ -36,16 +36,16 @@ fn describe(contents: u32) -> &'static str {
 
 /// The first byte of each kind of record.
 pub(super) mod record {
-    pub(in crate::save) const END: u8 = 0;
-    pub(in crate::save) const ENTITIES: u8 = 1;
-    pub(in crate::save) const UNLOADED: u8 = 2;
-    pub(in crate::save) const TYPE: u8 = 3;
-    pub(in crate::save) const VALUES: u8 = 4;
-    pub(in crate::save) const CHANGES: u8 = 5;
-    pub(in crate::save) const GROUP: u8 = 6;
-    pub(in crate::save) const RESOURCE: u8 = 7;
-    pub(in crate::save) const CLUSTERS: u8 = 8;
-    pub(in crate::save) const GROUPING: u8 = 9;
+    pub(crate) const END: u8 = 0;
+    pub(crate) const ENTITIES: u8 = 1;
+    pub(crate) const UNLOADED: u8 = 2;
+    pub(crate) const TYPE: u8 = 3;
+    pub(crate) const VALUES: u8 = 4;
+    pub(crate) const CHANGES: u8 = 5;
+    pub(crate) const GROUP: u8 = 6;
+    pub(crate) const RESOURCE: u8 = 7;
+    pub(crate) const CLUSTERS: u8 = 8;
+    pub(crate) const GROUPING: u8 = 9;
 }
 
 struct Append<'a>(&'a mut Vec<u8>);
@@ -93,14 +93,14 @@ pub(super) fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Result<T, Sa
     Ok(fields)
 }
 
-pub(super) struct Writer<'a> {
+pub(crate) struct Writer<'a> {
     out: &'a mut dyn Write,
     /// Over all that was written, but for the checksums themselves.
     checksum: Hasher,
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         out: &'a mut dyn Write,
         version: u32,
         contents: Contents,
@@ -136,7 +136,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Ends and flushes the file.
-    pub(super) fn finish(mut self) -> Result<(), SaveError> {
+    pub(crate) fn finish(mut self) -> Result<(), SaveError> {
         self.record(record::END, (), &[])?;
         Ok(self.out.flush()?)
     }
@@ -154,7 +154,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Checks the header, and reads the first record.
-    pub(super) fn new(input: &'a mut dyn Read, contents: Contents) -> Result<Self, SaveError> {
+    pub(crate) fn new(input: &'a mut dyn Read, contents: Contents) -> Result<Self, SaveError> {
         let mut header = Vec::new();
         input.take(16).read_to_end(&mut header)?;
         if header.is_empty() {

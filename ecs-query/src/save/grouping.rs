@@ -3,13 +3,14 @@
 use ecs_core::raw::Join;
 use ecs_group::Group;
 
-use super::SaveError;
-use super::frame::{BAD_EIDS, Writer, record, take};
-use super::write::Saver;
-use crate::component::{Key, Role};
-use crate::groups::{Agreement, PlacedBy};
+use super::frame::{BAD_EIDS, record, take};
+use super::{Saver, Writer};
+use crate::error::SaveError;
+use crate::groups::GroupedBy;
+use crate::registry::Registry;
 use crate::store::Store;
-use crate::{Registry, World};
+use crate::types::{Key, Role};
+use crate::world::{Agreement, World};
 
 pub(super) struct Grouping<'a> {
     is_doubtful: bool,
@@ -22,8 +23,8 @@ impl<'a> Grouping<'a> {
     /// `None` if there is nothing to say.
     pub(super) fn of(world: &World, saver: &Saver<'a>) -> Option<Grouping<'a>> {
         let is_unfollowed = |store: &Store| {
-            store.descriptor().role() == Role::Placement
-                && !world.places_in(store.descriptor().key())
+            store.descriptor().role() == Role::AssignedGroup
+                && !world.assigns_to(store.descriptor().key())
                 && !Join::of(world.space(), [store.set()]).is_empty()
         };
         let types = saver.types().iter().filter(|own| is_unfollowed(own.1.store()));
@@ -57,7 +58,7 @@ impl<'a> Grouping<'a> {
             .groups
             .add_suspects(&suspects.runs().map(|(first, count)| first..first + count).collect());
         if is_doubtful {
-            world.set_placed_by(PlacedBy::Others);
+            world.groups.set_grouped_by(GroupedBy::Others);
         }
         Ok(names.into_iter().filter_map(|name| registry.names.types.get(name)).copied().collect())
     }

@@ -6,17 +6,16 @@ use std::sync::OnceLock;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, Error};
 
-use super::SaveError;
-use super::shape::Shape;
+use super::Shape;
 use super::value::{Decoder, Encoding, RECORD_BYTES, Reason, described};
-use crate::Component;
-use crate::component::{Descriptor, Role};
+use crate::error::SaveError;
 use crate::store::{Resource, Stores};
+use crate::types::{Component, Descriptor, Role};
 
 pub(super) const LEFT_OVER: &str =
     "bytes are left over, so the type has changed without a new version";
 
-pub(super) struct Loader {
+pub(crate) struct Loader {
     /// That of the stored type. Working it out runs the user's code, so it waits until it is
     /// needed.
     shape: OnceLock<Shape>,
@@ -54,7 +53,7 @@ impl Loader {
     }
 
     /// Fails if the type has changed since its shape was `recorded`.
-    pub(super) fn check_shape(
+    pub(crate) fn check_shape(
         &self,
         recorded: &[u8],
         of: &Descriptor,
@@ -71,7 +70,7 @@ impl Loader {
     }
 }
 
-pub(super) trait Load: Send + Sync {
+pub(crate) trait Load: Send + Sync {
     /// Reads a value for each index of `runs`, which have none of this type.
     fn components(
         &self,

@@ -8,12 +8,9 @@ mod path;
 
 mod with_cells;
 
-#[cfg(feature = "archive")]
-mod archive;
 mod checksum;
 mod clusters;
 mod defined;
-mod error;
 mod format;
 mod frame;
 mod grouping;
@@ -26,17 +23,29 @@ mod set;
 mod shape;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) mod system;
-#[cfg(feature = "text")]
-mod text;
-mod value;
+pub(crate) mod value;
 mod write;
 
-#[cfg(feature = "archive")]
-pub use archive::{Archive, ArchiveError, Slot};
 pub use checksum::Checksum;
 pub(crate) use defined::Saving;
-pub use error::SaveError;
-pub(crate) use format::{Format, Names};
 #[cfg(feature = "text")]
-pub use text::{Edit, EntityNames, Level, Levels, Text};
+pub(crate) use defined::{FieldAmong, Fill, PlainValue};
+pub(crate) use format::{Format, Names};
+pub(crate) use frame::{ARCHIVE_ID, Contents, USUAL, Writer};
+pub(crate) use read::read;
+#[cfg(feature = "archive")]
+pub(crate) use read::{for_each_heading, read_into, resolve};
+pub(crate) use replace::Target;
+#[cfg(feature = "archive")]
+pub(crate) use replace::follow_links;
+pub(crate) use shape::Shape;
+#[cfg(feature = "archive")]
+pub(crate) use system::is_at;
+pub(crate) use system::{Claim, sync};
+#[cfg(feature = "text")]
+pub(crate) use value::{
+    AnyNode, Bytes, Complaint, Misread, Node, Notes, Reason, Replay, Rounding, audit,
+    comes_back_compact, is_buffer, is_copy,
+};
 pub use with_cells::Salvage;
+pub(crate) use write::{Encoded, Saver};

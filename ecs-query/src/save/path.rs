@@ -1,16 +1,16 @@
 //! The same calls on files, which are replaced atomically.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io;
+use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use ecs_core::raw::Panics;
 
-use super::SaveError;
-use super::frame::{ARCHIVE_ID, Contents};
-use super::read::read;
-use super::replace::Target;
-use crate::{Registry, World};
+use super::{ARCHIVE_ID, Contents, Target, read};
+use crate::error::SaveError;
+use crate::registry::Registry;
+use crate::world::World;
 
 /// An `io::Error` holds a message or the OS's code, but not both. So the original is the source.
 #[derive(Debug, thiserror::Error)]

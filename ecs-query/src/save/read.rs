@@ -9,41 +9,43 @@ use ecs_eid::Eid;
 use ecs_group::{Decoder as Eids, Group};
 
 use super::format::followed_by;
-use super::frame::{BAD_EIDS, Contents, Reader, record, take};
+use super::frame::{BAD_EIDS, Reader, record, take};
 use super::grouping::Grouping;
 use super::load::Load;
-use super::set::{self, Positions};
+use super::set::Positions;
 use super::value::Encoding;
-use super::{SaveError, clusters};
-use crate::clusters::{Block, Blocks};
-use crate::component::{Descriptor, Key, Role, Rule};
+use super::{Contents, clusters, set};
+use crate::entities::{Block, Blocks};
+use crate::error::{Error, SaveError};
+use crate::registry::{Registry, Rule};
 use crate::store::Indexes;
-use crate::{Error, Origin, Registry, World};
+use crate::types::{Descriptor, Key, Origin, Role};
+use crate::world::World;
 
 const BAD_ORDER: SaveError = SaveError::Damaged("a record is repeated, missing or out of order");
 
 /// What a snapshot or a cell holds.
-pub(super) struct Parsed {
+pub(crate) struct Parsed {
     /// In a cell, each index is the entity's position. Its links lead out of it, and are not indexed.
-    pub(super) world: World,
+    pub(crate) world: World,
     /// The last checksum, by which a snapshot knows a cell file.
     pub(super) checksum: u32,
     /// The indexes whose values are in cell files, with the checksums of those. They hold nothing.
     pub(super) awaited: Vec<(Range<u32>, u32)>,
     /// The memberships of a cell's entities that follow a type which was skipped.
-    pub(super) dropped: Vec<(u32, Eid)>,
+    pub(crate) dropped: Vec<(u32, Eid)>,
 }
 
 impl Parsed {
     /// The world of a snapshot, unless it needs cell files.
-    pub(super) fn whole(self) -> Result<World, SaveError> {
+    pub(crate) fn whole(self) -> Result<World, SaveError> {
         let Some((first, _)) = self.awaited.first() else { return Ok(self.world) };
         let count = self.awaited.iter().map(|own| own.0.len()).sum();
         Err(SaveError::MissingCells { first: self.world.column().eid_at(first.start), count })
     }
 }
 
-pub(super) fn read(
+pub(crate) fn read(
     input: &mut dyn Read,
     contents: Contents,
     registry: &Registry,
@@ -52,7 +54,7 @@ pub(super) fn read(
 }
 
 /// The same, in a world that has nothing but a ledger.
-pub(super) fn read_into(
+pub(crate) fn read_into(
     world: World,
     input: &mut dyn Read,
     contents: Contents,
@@ -94,7 +96,7 @@ pub(super) fn read_into(
         }
         world.leave_groups(std::mem::take(&mut dropped));
         world.finish_adding(Origin::Reloaded, Panics::default());
-        world.await_functions(registry, &unfollowed);
+        world.await_functions(registry.descriptors(), &unfollowed);
     }
     Ok(Parsed { world, checksum: input.checksum(), awaited, dropped })
 }
@@ -111,7 +113,7 @@ fn check_empty(world: &World, awaited: &[(Range<u32>, u32)]) -> Result<(), SaveE
 
 /// Calls `visit` with the heading of each type in a cell, and decodes no value.
 #[cfg(feature = "archive")]
-pub(super) fn for_each_heading(
+pub(crate) fn for_each_heading(
     mut cell: &[u8],
     mut visit: impl FnMut(&Heading<'_>) -> Result<(), SaveError>,
 ) -> Result<(), SaveError> {
@@ -132,9 +134,9 @@ fn ascend<K: Ord>(last: &mut Option<K>, key: K) -> Result<(), SaveError> {
 }
 
 /// The fields with which a Type or Resource record begins.
-pub(super) struct Heading<'a> {
-    pub(super) name: &'a str,
-    pub(super) version: u32,
+pub(crate) struct Heading<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) version: u32,
     encoding: Encoding,
     shape: Option<&'a [u8]>,
 }
@@ -156,7 +158,7 @@ impl<'a> Heading<'a> {
 }
 
 /// The type that a heading means and the way to read its values, or `None` to skip it.
-pub(super) fn resolve<'r>(
+pub(crate) fn resolve<'r>(
     registry: &'r Registry,
     (name, version): (&str, u32),
     shape: Option<&[u8]>,
@@ -283,7 +285,7 @@ impl Parser<'_> {
             self.input.advance()?;
         }
         // Empty placements still say that groups follow their type.
-        if let Some((of, _)) = known.filter(|own| own.0.role() == Role::Placement) {
+        if let Some((of, _)) = known.filter(|own| own.0.role() == Role::AssignedGroup) {
             self.world.stores.register(of);
         }
         if is_whole && self.input.kind == record::CHANGES {
@@ -298,7 +300,7 @@ impl Parser<'_> {
         let sets = [self.positions.decode(added, space)?, self.positions.decode(changed, space)?];
         if let Some(descriptor) = tracked {
             let id = self.world.stores.register(descriptor);
-            self.world.stores.load_marks(id, sets);
+            self.world.stores.load_change_tags(id, sets);
         }
         self.input.advance()
     }

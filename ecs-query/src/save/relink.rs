@@ -14,10 +14,12 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, Error as _};
 
 use super::value::{Decoder, Encoding, Reason, described};
-use crate::component::Rule;
-use crate::eid_runs::EidRuns;
-use crate::store::Reading;
-use crate::{Component, CutLink, DynType, EidMap, Error, Registry, World};
+use crate::error::Error;
+use crate::registry::{Registry, Rule};
+use crate::sets::EidRuns;
+use crate::store::ReadGuard;
+use crate::types::{Component, CutLink, DynType, EidMap};
+use crate::world::World;
 
 /// The eids that stand for entities which stayed behind, used from the highest. Text has those above.
 const GONE: RangeInclusive<u64> = u64::MAX - (1 << 33)..=u64::MAX - (1 << 32);
@@ -26,7 +28,7 @@ const GONE: RangeInclusive<u64> = u64::MAX - (1 << 33)..=u64::MAX - (1 << 32);
 type Change = Box<dyn FnOnce(&mut World)>;
 
 /// Makes the new values of one type, in the world that is being imported.
-pub(super) type Relink = fn(&World, &Reading<'_>, Encoding, &Rc<Mapper>) -> Result<Change, Error>;
+pub(super) type Relink = fn(&World, &ReadGuard<'_>, Encoding, &Rc<Mapper>) -> Result<Change, Error>;
 
 pub(super) struct Mapper {
     map: EidMap,
@@ -70,7 +72,7 @@ impl Mapper {
 
 pub(super) fn relink<T: Component + Serialize + DeserializeOwned>(
     world: &World,
-    values: &Reading<'_>,
+    values: &ReadGuard<'_>,
     encoding: Encoding,
     mapper: &Rc<Mapper>,
 ) -> Result<Change, Error> {
@@ -124,7 +126,7 @@ impl World {
                 && registry.linkers.iter().all(|linker| linker.0 != key)
                 && let Some((relink, encoding)) = format.relinking(store.descriptor())
             {
-                types.push((&format.name, Reading::new(store)?, relink, encoding));
+                types.push((&format.name, ReadGuard::new(store)?, relink, encoding));
             }
         }
         if types.is_empty() {

@@ -1,29 +1,31 @@
 //! Replacing a file so that a crash or a failure leaves the old one whole, and nothing else.
 
-use std::fs::{self, Metadata, OpenOptions};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::fs::{Metadata, OpenOptions};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use super::system::{Claim, link_chain, sync, sync_name, take_over};
+use super::system::{link_chain, sync_name, take_over};
+use super::{Claim, sync};
 
 /// How the name of a file begins while it is being written.
 const TEMPORARY: &str = ".ecs-saving-";
 
 /// An absolute path that does not end in a link. `canonicalize` would fail on a link to a file that is
 /// yet to be made.
-pub(super) fn follow_links(path: &Path) -> io::Result<PathBuf> {
+pub(crate) fn follow_links(path: &Path) -> io::Result<PathBuf> {
     Ok(link_chain(std::path::absolute(path)?).last().expect("it begins with the path"))
 }
 
 /// The file that a path leads to, which need not exist yet.
-pub(super) struct Target {
+pub(crate) struct Target {
     path: PathBuf,
     old: Option<Metadata>,
 }
 
 impl Target {
     /// Follows symbolic links, and refuses what a rename should not replace.
-    pub(super) fn of(path: &Path) -> io::Result<Target> {
+    pub(crate) fn of(path: &Path) -> io::Result<Target> {
         let old = match fs::metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Ok(old) if old.is_dir() => return Err(ErrorKind::IsADirectory.into()),
@@ -36,7 +38,7 @@ impl Target {
     }
 
     /// Writes a temporary file beside the target, syncs it, and renames it.
-    pub(super) fn replace<E: From<io::Error>>(
+    pub(crate) fn replace<E: From<io::Error>>(
         &self,
         write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<(), E> {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use ecs_core::raw::{Join, Ranks, Space};
 
-use super::SaveError;
 use super::frame::{put, take};
+use crate::error::SaveError;
 
 /// The matches of `join`, as pairs of a gap and a length. Touching runs are merged, so the bytes
 /// do not depend on where pages and holes are.

@@ -4,12 +4,12 @@ use std::io::{Read, Write};
 
 use ecs_core::raw::Panics;
 
-use super::frame::{Contents, NEWEST, USUAL, Writer, record};
+use super::frame::{NEWEST, record};
 use super::grouping::Grouping;
-use super::read::read;
-use super::write::{Encoded, Saver};
-use super::{SaveError, clusters};
-use crate::{Registry, World};
+use super::{Contents, Encoded, Saver, USUAL, Writer, clusters, read};
+use crate::error::SaveError;
+use crate::registry::Registry;
+use crate::world::World;
 
 /// # Snapshots
 ///
@@ -55,7 +55,7 @@ impl World {
         registry: &Registry,
         panics: &mut Panics,
     ) -> Result<(), SaveError> {
-        if !self.entities.homes().is_empty() {
+        if !self.entities.chunk_index().is_empty() {
             return Err(SaveError::InArchive);
         }
         self.write_loaded(writer, registry, Encoded::default(), panics)
@@ -63,7 +63,7 @@ impl World {
 
     /// Writes all but the entities that are in an archive, which its groups and links may still name.
     /// What is `encoded` takes the place of its own values of those types.
-    pub(super) fn write_loaded(
+    pub(crate) fn write_loaded(
         &self,
         writer: &mut dyn Write,
         registry: &Registry,

@@ -62,12 +62,12 @@ pub fn take_over(file: &File, old: &Metadata) -> io::Result<()> {
 
 /// A file that is open for writing, and that nobody else can claim until this is dropped or the process
 /// ends. Others can still read it, and it can be renamed and removed.
-pub(super) struct Claim(File);
+pub(crate) struct Claim(File);
 
 impl Claim {
     /// `None` if somebody else has it.
     #[cfg(windows)]
-    pub(super) fn open(path: &Path, options: &mut OpenOptions) -> io::Result<Option<Claim>> {
+    pub(crate) fn open(path: &Path, options: &mut OpenOptions) -> io::Result<Option<Claim>> {
         use std::os::windows::fs::OpenOptionsExt;
         const SHARE_READ_AND_DELETE: u32 = 1 | 4;
         const SHARING_VIOLATION: i32 = 32;
@@ -79,7 +79,7 @@ impl Claim {
 
     /// `None` if somebody else has it. On a file system without locks, everybody gets it.
     #[cfg(not(windows))]
-    pub(super) fn open(path: &Path, options: &mut OpenOptions) -> io::Result<Option<Claim>> {
+    pub(crate) fn open(path: &Path, options: &mut OpenOptions) -> io::Result<Option<Claim>> {
         let file = options.write(true).open(path)?;
         let is_taken = matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock));
         // The last holder may have removed it since it was opened here.
@@ -102,7 +102,7 @@ impl Drop for Claim {
 /// Whether `path` leads to this open file. Both are asked now, since FAT on macOS changes a file's
 /// inode when it gets its first bytes.
 #[cfg(unix)]
-pub(super) fn is_at(file: &File, path: &Path) -> bool {
+pub(crate) fn is_at(file: &File, path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     let identity = |found: io::Result<std::fs::Metadata>| found.map(|own| (own.dev(), own.ino()));
     matches!((identity(file.metadata()), identity(path.metadata())), (Ok(a), Ok(b)) if a == b)
@@ -111,6 +111,6 @@ pub(super) fn is_at(file: &File, path: &Path) -> bool {
 /// Windows lets nobody move or replace a file that SQLite has open.
 #[cfg(not(unix))]
 #[cfg_attr(not(feature = "archive"), expect(dead_code, reason = "only an archive asks"))]
-pub(super) fn is_at(_: &File, path: &Path) -> bool {
+pub(crate) fn is_at(_: &File, path: &Path) -> bool {
     path.exists()
 }

@@ -6,12 +6,14 @@ use std::io::Read;
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-use super::SaveError;
-use super::frame::Contents;
-use super::read::{Parsed, read};
-use crate::eid_runs::EidRuns;
+use super::read::Parsed;
+use super::{Contents, read};
+use crate::error::SaveError;
+use crate::registry::Registry;
+use crate::sets::EidRuns;
 use crate::store::Indexes;
-use crate::{Origin, Registry, World};
+use crate::types::Origin;
+use crate::world::World;
 
 /// What [`World::salvage_with_cells`] could not bring back as it was saved. Each list ascends.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -98,12 +100,12 @@ impl World {
         }
         salvage.outdated.sort_unstable();
         salvage.lost.extend(game.awaited.keys());
-        game.world.follow_placements(&salvage.outdated.iter().copied().collect());
+        game.world.follow_assigned_groups(&salvage.outdated.iter().copied().collect());
         Ok((game.finish(registry), salvage))
     }
 
     /// Puts those of `eids` that are not in the groups of their placements into those alone.
-    fn follow_placements(&mut self, eids: &EidRuns) {
+    fn follow_assigned_groups(&mut self, eids: &EidRuns) {
         let mut indexes = self.spares.take();
         eids.select_live(self.column(), &mut indexes);
         let placed = self.placed(Indexes::Some(&indexes), |_| true);
@@ -144,8 +146,8 @@ impl Game {
         let is_wanted = |eid: &Eid| self.awaited.get(eid).is_some_and(|&file| fits(file));
         let eids: EidRuns = all.iter().filter(is_wanted).collect();
         eids.iter().for_each(|eid| _ = self.awaited.remove(&eid));
-        let targets: Vec<_> = eids.iter().filter_map(|eid| self.world.index_of(eid).ok()).collect();
-        self.world.take_values(&mut cell.world, &eids, &targets);
+
+        self.world.take_values(&mut cell.world, &eids);
         self.world.leave_groups(cell.dropped.iter().copied().filter(|own| eids.contains(own.1)));
         eids
     }
@@ -158,7 +160,7 @@ impl Game {
         let mut lost = world.spares.take();
         awaited.into_keys().collect::<EidRuns>().select_live(world.column(), &mut lost);
         world.despawn_followed(lost, &mut panics);
-        world.await_functions(registry, &[]);
+        world.await_functions(registry.descriptors(), &[]);
         panics.resume_or(world)
     }
 }

@@ -6,19 +6,21 @@ use ecs_core::raw::{Bits, Join, Panics, Ranks, Set};
 use ecs_group::Group;
 
 use super::format::Values;
-use super::frame::{Writer, fields, record};
-use super::{Format, SaveError, set};
-use crate::component::{Key, Role, Rule};
-use crate::store::{Indexes, Reading, Store};
-use crate::{Registry, World};
+use super::frame::{fields, record};
+use super::{Format, Writer, set};
+use crate::error::SaveError;
+use crate::registry::{Registry, Rule};
+use crate::store::{Indexes, ReadGuard, Store};
+use crate::types::{Key, Role};
+use crate::world::World;
 
 /// Writes the part of a world that is at some indexes.
-pub(super) struct Saver<'a> {
+pub(crate) struct Saver<'a> {
     world: &'a World,
     indexes: &'a Bits,
     ranks: Ranks,
     /// The types to write, by name. They are borrowed throughout, so the file shows one moment.
-    types: Vec<(&'a Format, Reading<'a>)>,
+    types: Vec<(&'a Format, ReadGuard<'a>)>,
 }
 
 /// How to save a type, or `None` to leave it out. `is_held` says whether a value exists.
@@ -40,7 +42,7 @@ type Sink<'a> = &'a mut dyn FnMut(u8, &[u8], &[u8]) -> Result<(), SaveError>;
 
 /// Records that were encoded ahead of the rest of their file, by the names of their types.
 #[derive(Default)]
-pub(super) struct Encoded {
+pub(crate) struct Encoded {
     components: BTreeMap<String, Vec<(u8, Vec<u8>)>>,
     resources: BTreeMap<String, Vec<u8>>,
 }
@@ -48,7 +50,7 @@ pub(super) struct Encoded {
 impl Encoded {
     /// Adds the components of the chosen types.
     #[cfg(feature = "archive")]
-    pub(super) fn add_components(
+    pub(crate) fn add_components(
         &mut self,
         saver: &Saver<'_>,
         is_chosen: impl Fn(Key) -> bool,
@@ -66,7 +68,7 @@ impl Encoded {
     }
 
     /// Adds the resources of the chosen types.
-    pub(super) fn add_resources(
+    pub(crate) fn add_resources(
         &mut self,
         world: &World,
         registry: &Registry,
@@ -116,26 +118,26 @@ fn encode_chosen_resources<'a>(
 
 impl<'a> Saver<'a> {
     /// Fails, before anything is written, if a type is not registered or is being written.
-    pub(super) fn new(
+    pub(crate) fn new(
         world: &'a World,
         indexes: &'a Bits,
         registry: &'a Registry,
     ) -> Result<Self, SaveError> {
         let mut saver = Saver { world, indexes, ranks: Ranks::new(indexes), types: Vec::new() };
-        for store in world.stores.iter().filter(|store| !store.is_mark()) {
+        for store in world.stores.iter().filter(|store| !store.is_change_tag()) {
             let (key, name) = (store.descriptor().key(), store.descriptor().name());
             // Placements are saved if the type that they follow is.
-            let is_needed = store.descriptor().role() != Role::Placement;
+            let is_needed = store.descriptor().role() != Role::AssignedGroup;
             let is_held = || is_needed && !saver.holders(store).is_empty();
             if let Some(format) = format_of(registry, key, name, is_held)? {
-                saver.types.push((format, Reading::new(store)?));
+                saver.types.push((format, ReadGuard::new(store)?));
             }
         }
         saver.types.sort_unstable_by_key(|(format, ..)| &format.name);
         Ok(saver)
     }
 
-    pub(super) fn types(&self) -> &[(&'a Format, Reading<'a>)] {
+    pub(super) fn types(&self) -> &[(&'a Format, ReadGuard<'a>)] {
         &self.types
     }
 
@@ -143,7 +145,7 @@ impl<'a> Saver<'a> {
         Join::of(self.world.space(), [Set::Bits(self.indexes), store.set()])
     }
 
-    pub(super) fn entities(&self, next: u64, out: &mut Writer<'_>) -> Result<(), SaveError> {
+    pub(crate) fn entities(&self, next: u64, out: &mut Writer<'_>) -> Result<(), SaveError> {
         let mut eids = Group::new();
         self.world
             .column()
@@ -152,7 +154,7 @@ impl<'a> Saver<'a> {
     }
 
     /// Writes every type, in the order of their names. Those that are `encoded` come from there.
-    pub(super) fn components(
+    pub(crate) fn components(
         &self,
         is_snapshot: bool,
         encoded: &Encoded,
@@ -176,23 +178,23 @@ impl<'a> Saver<'a> {
     /// Only a snapshot says which types are tracked, and which are followed by groups.
     fn component(
         &self,
-        (format, reading): &(&'a Format, Reading<'a>),
+        (format, reading): &(&'a Format, ReadGuard<'a>),
         is_snapshot: bool,
         sink: Sink<'_>,
         panics: &mut Panics,
     ) -> Result<(), SaveError> {
         let encode = |store| set::encode(&self.holders(store), &self.ranks);
         let (store, set) = (reading.store(), encode(reading.store()));
-        let marks = self.world.stores.marks_of(store).filter(|_| is_snapshot);
-        let is_followed = is_snapshot && self.world.places_in(store.descriptor().key());
-        if set.is_empty() && marks.is_none() && !is_followed {
+        let change_tags = self.world.stores.change_tags_of(store).filter(|_| is_snapshot);
+        let is_followed = is_snapshot && self.world.assigns_to(store.descriptor().key());
+        if set.is_empty() && change_tags.is_none() && !is_followed {
             return Ok(());
         }
         sink(record::TYPE, &fields(format.heading()), &set)?;
         let values = Values::Components(reading, self.world.space(), self.indexes);
         let mut emit = |count, bytes: &[u8]| sink(record::VALUES, &fields(count), bytes);
         format.write(values, &mut emit, panics)?;
-        if let Some([added, changed]) = marks.map(|marks| marks.map(encode)) {
+        if let Some([added, changed]) = change_tags.map(|change_tags| change_tags.map(encode)) {
             sink(record::CHANGES, &fields(added), &changed)?;
         }
         Ok(())

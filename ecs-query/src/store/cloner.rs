@@ -4,8 +4,7 @@ use ecs_core::raw::Clones;
 use ecs_eid::Eid;
 
 use super::Store;
-use crate::component::{Descriptor, Key, Role, make_tag_values};
-use crate::{Component, Despawning, DynType};
+use crate::types::{Component, Descriptor, Despawning, DynType, Key, Role, make_tag_values};
 
 /// It is for the type of its key, and for no other.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +43,7 @@ impl Cloner {
         let clones = match descriptor.role() {
             Role::Component => return None,
             Role::Link(_) => Clones::of::<Eid>(),
-            Role::Placement => Clones::of::<u32>(),
+            Role::AssignedGroup => Clones::of::<u32>(),
         };
         Some(Cloner { key: descriptor.key(), clones })
     }
@@ -53,7 +52,7 @@ impl Cloner {
     /// make any number.
     pub(crate) fn of_own(store: &Store) -> Option<Cloner> {
         let mark = Cloner { key: store.descriptor.key(), clones: Clones::of_tag(|_, _, _| {}) };
-        if store.is_mark || store.descriptor.key().is::<Despawning>() {
+        if store.is_change_tag || store.descriptor.key().is::<Despawning>() {
             Some(mark)
         } else {
             Cloner::of_plain(&store.descriptor)

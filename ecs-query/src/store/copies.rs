@@ -1,12 +1,16 @@
-//! Values of one type that are kept by eid, outside any store.
+//! Clones of a store's values, for checkpoints: in a list by eid, or in a second pool.
+//!
+//! Each type here knows the key of its values, and compares that before it exchanges any.
 #![allow(unsafe_code)]
 
-use ecs_core::raw::{Mask, Panics, RawPool, Stash};
+use ecs_core::raw::{GrowingBits, Mask, PAGE, Panics, RawPool, Set, Space, Stash, ones};
+use ecs_eid::raw::Column;
 
-use super::Cloner;
-use crate::component::{Descriptor, Key};
-use crate::eid_words::EidWords;
-use crate::{Component, DynMut, DynType};
+use super::follow::Followers;
+use super::upkeep::{Renumber, Renumbering};
+use super::{Cloner, DynMut, Store};
+use crate::sets::EidWords;
+use crate::types::{Component, Descriptor, DynType, Key};
 
 /// One value for each of its eids, in their order. For a tag it has only the eids, and a value is
 /// made for each whenever it is cloned.
@@ -18,8 +22,29 @@ pub(crate) struct Copies {
     cloner: Cloner,
 }
 
-/// A pool, with the key of the type that it holds.
-pub(super) type KeyedPool<'a> = (Key, &'a mut RawPool);
+/// The values of a store or a shadow, which nobody else is using.
+pub(super) struct Exclusive<'a> {
+    key: Key,
+    pool: &'a mut RawPool,
+    tag: Option<&'a GrowingBits>,
+}
+
+impl Exclusive<'_> {
+    /// The indexes that have a value.
+    pub(super) fn set(&self) -> Set<'_> {
+        self.tag.map_or(Set::Pool(self.pool), Set::Tag)
+    }
+}
+
+impl Store {
+    /// Its values beside its followers.
+    pub(super) fn exclusive(&mut self) -> (Exclusive<'_>, Option<&mut Followers>) {
+        let Store { pool, tag, descriptor, followers, .. } = self;
+        let values =
+            Exclusive { key: descriptor.key(), pool, tag: descriptor.is_tag().then_some(tag) };
+        (values, followers.get_mut().map(|followers| &mut **followers))
+    }
+}
 
 impl Copies {
     pub(super) fn new(descriptor: &Descriptor, cloner: Cloner) -> Copies {
@@ -38,48 +63,38 @@ impl Copies {
         Copies { eids, values, cloner: self.cloner }
     }
 
-    /// One of its type with `values`, which are those of `eids` in any order.
-    ///
-    /// # Safety
-    /// They must be of its type.
-    pub(super) unsafe fn of_unsorted(&self, eids: &mut [u64], mut values: Stash) -> Copies {
-        values.sort_by(eids);
-        Copies { eids: EidWords::of(eids), values, cloner: self.cloner }
-    }
-
-    /// One of its type with clones of what `pool` has at `pages`, whose eids these are.
-    ///
-    /// # Safety
-    /// The pool must hold its type, and nobody may be writing to it.
-    pub(super) unsafe fn of_clones(
+    /// One of its type with clones of what `source` has at `pages`, whose eids these are.
+    pub(super) fn of_clones(
         &self,
         eids: EidWords,
-        pool: &RawPool,
+        source: &Exclusive<'_>,
         pages: &[(usize, Mask)],
     ) -> Copies {
+        assert_eq!(source.key, self.cloner.key());
         let mut copies = self.with_room(eids);
-        // SAFETY: the caller vouches for the pool.
-        unsafe { pool.clone_to(pages, &mut copies.values, self.cloner.clones()) };
+        // SAFETY: both hold the cloner's type, and nobody else is using the source.
+        unsafe { source.pool.clone_to(pages, &mut copies.values, self.cloner.clones()) };
         copies
     }
 
     /// Gives `target` clones of what `source` has at `pages`, whose eids these are, and returns the
     /// values that those replace. After a panic, the target is as it was.
-    ///
-    /// # Safety
-    /// Both pools must hold its type, and nobody may be writing to the source.
-    pub(super) unsafe fn of_renewed(
+    pub(super) fn of_renewed(
         &self,
         eids: EidWords,
-        (target, source): (&mut RawPool, &RawPool),
+        (target, source): (&mut Exclusive<'_>, &Exclusive<'_>),
         pages: &[(usize, Mask)],
     ) -> Copies {
+        assert!(target.key == self.cloner.key() && source.key == target.key);
         let (mut old, clones, mut panics) =
             (self.with_room(eids), self.cloner.clones(), Panics::default());
-        // SAFETY: the caller vouches for the pools.
+        // SAFETY: all three hold the cloner's type, and nobody else is using the pools.
         unsafe {
-            if panics.run(|| target.renew_from(source, pages, &mut old.values, clones)).is_none() {
-                target.swap(pages, &mut old.values);
+            if panics
+                .run(|| target.pool.renew_from(source.pool, pages, &mut old.values, clones))
+                .is_none()
+            {
+                target.pool.swap(pages, &mut old.values);
             }
         }
         panics.resume_or(old)
@@ -153,7 +168,11 @@ impl Copies {
     }
 
     /// Swaps its values with those that a pool has at `pages`, which are as many.
-    pub(super) fn swap(&mut self, (key, pool): KeyedPool<'_>, pages: &[(usize, Mask)]) {
+    pub(super) fn swap(
+        &mut self,
+        Exclusive { key, pool, .. }: Exclusive<'_>,
+        pages: &[(usize, Mask)],
+    ) {
         assert_eq!(key, self.cloner.key());
         debug_assert_eq!(pages.iter().map(|own| own.1.count() as usize).sum::<usize>(), self.len());
         // SAFETY: both hold the type of that key.
@@ -161,7 +180,11 @@ impl Copies {
     }
 
     /// Gives its values to a pool, at `pages`, which are as many and have none.
-    pub(super) fn fill(mut self, (key, pool): KeyedPool<'_>, pages: &[(usize, Mask)]) {
+    pub(super) fn fill(
+        mut self,
+        Exclusive { key, pool, .. }: Exclusive<'_>,
+        pages: &[(usize, Mask)],
+    ) {
         assert_eq!(key, self.cloner.key());
         // SAFETY: both hold the type of that key.
         pages
@@ -189,5 +212,99 @@ impl Copies {
 
     pub(crate) fn heap_bytes(&self) -> usize {
         self.eids.heap_bytes() + self.values.heap_bytes()
+    }
+}
+
+/// The pool of a shadow, with the values that have been moved out of it since the last
+/// [`take_lost`](Self::take_lost).
+#[derive(Debug)]
+pub(super) struct ShadowPool {
+    /// It holds the cloner's type, and so does `lost`.
+    pool: RawPool,
+    lost: Stash,
+    /// The eid of each value in `lost`.
+    lost_eids: Vec<u64>,
+    cloner: Cloner,
+}
+
+impl ShadowPool {
+    /// Clones the values that `source` has at live indexes.
+    pub(super) fn new(source: &Exclusive<'_>, like: &Copies, space: &Space) -> ShadowPool {
+        let (shape, cloner) = (like.values.shape(), like.cloner);
+        assert_eq!(source.key, cloner.key());
+        let mut pool = RawPool::trimmed(shape);
+        if source.tag.is_none() {
+            // SAFETY: both hold the cloner's type. After a panic, the new pool is only dropped.
+            unsafe { pool.clone_from(source.pool, cloner.clones()) };
+            for page in (0..space.top().div_ceil(PAGE) as usize).filter(|_| !space.is_clean()) {
+                pool.forget_in(page, &space.dead_mask(page));
+            }
+        }
+        ShadowPool { pool, lost: Stash::new(shape, 0), lost_eids: Vec::new(), cloner }
+    }
+
+    #[inline]
+    pub(super) fn raw(&self) -> &RawPool {
+        &self.pool
+    }
+
+    pub(super) fn exclusive(&mut self) -> Exclusive<'_> {
+        Exclusive { key: self.cloner.key(), pool: &mut self.pool, tag: None }
+    }
+
+    /// Moves out the value at `index`, if there is one.
+    #[inline]
+    pub(super) fn lose_one(&mut self, index: u32, column: &Column) {
+        // SAFETY: both hold the cloner's type.
+        if unsafe { self.pool.move_one_to(index, &mut self.lost) } {
+            self.lost_eids.push(column.eid_at(index).get());
+        }
+    }
+
+    /// Moves out the values that it has among these offsets of a page.
+    pub(super) fn lose_in(&mut self, page: usize, mut offsets: Mask, column: &Column) {
+        offsets.intersect(&self.pool.mask(page));
+        if !offsets.is_empty() {
+            self.lost_eids.extend(EidWords::at(&[(page, offsets)], column).iter());
+            // SAFETY: both hold the cloner's type.
+            unsafe { self.pool.move_to(page, &offsets, &mut self.lost) };
+        }
+    }
+
+    /// Records that the indexes of one word have lost a tag, which has no values in the pool.
+    pub(super) fn lose_tags(&mut self, (at, bits): (usize, u64), column: &Column) {
+        let shape = self.lost.shape();
+        assert!(shape.layout().size() == 0 && !shape.needs_drop());
+        self.lost_eids.extend(ones(bits).map(|bit| column.eid_at(at as u32 * 64 + bit).get()));
+        // SAFETY: a tag has no bytes and no destructor, and only clones of these reach a store.
+        unsafe { self.lost.append(bits.count_ones() as usize, |_| {}) };
+    }
+
+    /// The values that were moved out since the last call, if there are any.
+    pub(super) fn take_lost(&mut self) -> Option<Copies> {
+        let mut eids = Some(std::mem::take(&mut self.lost_eids)).filter(|eids| !eids.is_empty())?;
+        let empty = Stash::new(self.lost.shape(), 0);
+        let mut values = std::mem::replace(&mut self.lost, empty);
+        values.sort_by(&mut eids);
+        Some(Copies { eids: EidWords::of(&eids), values, cloner: self.cloner })
+    }
+
+    pub(super) fn renumber(&mut self, how: Renumbering<'_>) {
+        self.pool.renumber(how);
+    }
+
+    /// Frees idle memory, and returns the bytes that it moved for that.
+    pub(super) fn trim(&mut self, top: u32, budget: usize) -> usize {
+        self.pool.trim(top, budget)
+    }
+
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.pool.shrink_to_fit();
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.pool.heap_bytes()
+            + self.lost.heap_bytes()
+            + self.lost_eids.capacity() * size_of::<u64>()
     }
 }

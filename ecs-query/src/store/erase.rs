@@ -1,19 +1,14 @@
-//! The only way out of a store.
+//! Dropping the values of a store, or forgetting those that have moved to another.
 //!
-//! Values that are dropped go through [`Stores::erase_type`], which takes their marks too, and which
-//! no panicking destructor stops half way. Those that somebody receives leave by `take`,
-//! `move_out`, `move_some_out` and the `take_dyn` of `dynamic.rs`. Only a rollback, which restores
-//! the marks by themselves, erases from a store directly.
-#![allow(unsafe_code)]
-
-use std::ptr::NonNull;
+//! [`Stores::erase_type`] also clears the change tags, and a destructor that panics does not stop it.
+//! Only a rollback erases from a store directly, since it restores the change tags separately.
 
 use ecs_core::raw::{Bits, Panics};
+use ecs_eid::raw::Column;
 
-use super::journal::Marks;
+use super::change_tags::ChangeTags;
 use super::{Store, Stores};
-use crate::Component;
-use crate::component::{ComponentId, Descriptor, is_tag};
+use crate::types::{Cause, ComponentId, Descriptor};
 
 /// Where something is erased.
 #[derive(Clone, Copy)]
@@ -54,14 +49,25 @@ impl Stores {
     pub(crate) fn erase_type(&mut self, id: ComponentId, at: Indexes<'_>, panics: &mut Panics) {
         let store = self.at_mut(id);
         store.erase(at, panics);
-        if let Some(marks) = store.marks {
-            self.erase_marks(marks, at);
+        if let Some(change_tags) = store.change_tags {
+            self.erase_change_tags(change_tags, at);
         }
     }
 
     #[inline(never)]
-    pub(super) fn erase_marks(&mut self, marks: Marks, indexes: Indexes<'_>) {
-        marks.both().into_iter().for_each(|mark| self.at_mut(mark).erase_bits(indexes));
+    pub(super) fn erase_change_tags(&mut self, change_tags: ChangeTags, indexes: Indexes<'_>) {
+        change_tags.both().into_iter().for_each(|mark| self.at_mut(mark).erase_bits(indexes));
+    }
+
+    /// Clears the groups that `group_by` assigned at `at`.
+    pub(crate) fn erase_assigned_groups(
+        &mut self,
+        id: ComponentId,
+        at: Indexes<'_>,
+        column: &Column,
+    ) {
+        self.record_loss(Some(id), at, Cause::Removed, column);
+        self.erase_type(id, at, &mut Panics::default());
     }
 
     /// Drops all that is stored at `indexes`.
@@ -106,43 +112,12 @@ impl Stores {
         self.despawning.map(|id| self.at_mut(id).tag.get_mut()).filter(|tag| !tag.is_empty())
     }
 
-    /// Takes the `T` at `index` out.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn take<T: Component>(&mut self, index: u32) -> Option<T> {
-        let store = self.store_mut::<T>();
-        if is_tag::<T>() {
-            let had = store.tag.get_mut().remove(index);
-            // SAFETY: `T` has no bytes, and the bit stood for a value of it that was made.
-            return had.then(|| unsafe { NonNull::dangling().read() });
-        }
-        // SAFETY: this is the store of `T`.
-        let value = unsafe { store.pool.remove(index) }?;
-        if let Some(marks) = store.marks {
-            self.erase_marks(marks, Indexes::One(index));
-        }
-        Some(value)
-    }
-
-    /// As [`take`](Self::take), but it also gives a tag that has been cleared meanwhile, by a hook or
-    /// as the mark of another type.
-    ///
-    /// # Safety
-    /// The index must have had a `T`, which nobody has taken since.
-    #[inline]
-    pub(crate) unsafe fn take_seen<T: Component>(&mut self, index: u32) -> T {
-        self.take(index).unwrap_or_else(|| {
-            assert!(is_tag::<T>(), "only a tag can go while the world is shared");
-            // SAFETY: `T` has no bytes, and the bit stood for a value that clearing it forgot.
-            unsafe { NonNull::dangling().read() }
-        })
-    }
-
     /// Lets `receive` copy the values out of each store but the marks, and forgets them all.
     pub(super) fn move_out(&mut self, mut receive: impl FnMut(&Store)) {
         self.settle();
         let mut panics = Panics::default();
         for store in self.all.iter_mut().filter(|store| !store.is_empty()) {
-            if !store.is_mark {
+            if !store.is_change_tag {
                 panics.run(|| receive(store));
             }
             store.pool.forget();
@@ -164,10 +139,10 @@ impl Stores {
         for at in 0..self.used.len() {
             let id = self.used[at];
             let store = self.at_mut(id);
-            if !store.is_mark && is_wanted(&store.descriptor) {
+            if !store.is_change_tag && is_wanted(&store.descriptor) {
                 panics.run(|| receive(store));
                 indexes.pages().for_each(|(page, mask)| store.pool.forget_in(page, &mask));
-                if store.descriptor.is_tag() || store.marks.is_some() {
+                if store.descriptor.is_tag() || store.change_tags.is_some() {
                     self.erase_type(id, Indexes::Some(indexes), &mut panics);
                 }
             }

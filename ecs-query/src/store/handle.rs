@@ -1,15 +1,12 @@
 //! Reaching the store of a type that is named at run time, without a search.
-#![allow(unsafe_code)]
 
-use std::any::TypeId;
 use std::cell::Cell;
-use std::slice;
 
 use ecs_core::raw::{Bits, Panics};
 
 use super::{DynMut, Store, Stores};
-use crate::component::{ComponentId, Key};
-use crate::{Component, DynType, Error, TypeKind};
+use crate::error::Error;
+use crate::types::{Component, ComponentId, DynType, Key, TypeKind};
 
 /// A type that remembers where its store was. It is good in every world, and searches again only in
 /// one that has the store elsewhere.
@@ -19,26 +16,18 @@ pub struct Handle {
     /// That of the type, without a look at its facts.
     key: Key,
     position: Cell<usize>,
-    /// The size of a value that is nothing but bytes, and otherwise 0.
-    readable: usize,
-    /// The same, if any bytes are a value.
-    writable: usize,
-    /// What the values of an opaque type are.
-    opaque: Option<TypeId>,
 }
 
 impl Handle {
     /// A handle that has yet to search.
     pub fn new(of: DynType) -> Handle {
-        let size_if = |is_so| if is_so { of.size() } else { 0 };
-        let (readable, writable) = (size_if(of.is_plain()), size_if(of.takes_any_bytes()));
-        Handle { of, key: of.key(), position: Cell::new(0), readable, writable, opaque: None }
+        Handle { of, key: of.key(), position: Cell::new(0) }
     }
 
     /// The same for an opaque type of `T`s, or `None` for any other type.
     pub fn of_opaque<T: Component>(of: DynType) -> Option<Handle> {
         let is_right = of.kind() == TypeKind::Opaque && of.descriptor().holds::<T>();
-        is_right.then(|| Handle { opaque: Some(TypeId::of::<T>()), ..Handle::new(of) })
+        is_right.then(|| Handle::new(of))
     }
 
     /// Its type.
@@ -103,35 +92,25 @@ impl Stores {
     /// The bytes of the record or raw bytes at `index`, if there are any.
     #[inline(always)]
     pub(crate) fn bytes_by(&mut self, handle: &Handle, index: u32) -> Option<&[u8]> {
-        let value = self.store_by(handle).pool.get(index).filter(|_| handle.readable > 0)?;
-        // SAFETY: the store is that of the handle, whose values are so many initialised bytes, and
-        // `&mut self` keeps writers away.
-        Some(unsafe { slice::from_raw_parts(value, handle.readable) })
+        let id = self.id_by(handle);
+        self.at_mut(id).bytes(index)
     }
 
-    /// The value at `index`, if there is one and the handle was made for an opaque type of `T`s.
+    /// The value at `index`, if there is one and the handle is that of an opaque type of `T`s.
     #[inline(always)]
     pub(crate) fn opaque_by<T: Component>(&mut self, handle: &Handle, index: u32) -> Option<&T> {
-        let is_right = handle.opaque == Some(TypeId::of::<T>());
-        let value = self.store_by(handle).pool.get(index).filter(|_| is_right)?;
-        // SAFETY: the store is that of the handle, which holds `T`s, and `&mut self` keeps writers away.
-        Some(unsafe { &*value.cast() })
+        let id = self.id_by(handle);
+        self.at_mut(id).opaque(index)
     }
 
     /// As [`bytes_by`](Self::bytes_by) to write, unless the type has padding or a `bool`.
     #[inline(always)]
     pub(crate) fn bytes_mut_by(&mut self, handle: &Handle, index: u32) -> Option<&mut [u8]> {
         let id = self.id_by(handle);
-        let value = self.at(id).pool.get(index).filter(|_| handle.writable > 0)?;
-        if self.at(id).is_recorded() {
-            self.record_changed(id, index);
-        }
-        // SAFETY: as there. Any bytes are a value of it, and recording does not move it.
-        Some(unsafe { slice::from_raw_parts_mut(value, handle.writable) })
+        self.bytes_mut(id, index)
     }
 
-    /// As [`insert_dyn`](Self::insert_dyn) of a plain type's value of these bytes, which it has not
-    /// made unless that is the simpler way.
+    /// As [`insert_dyn`](Self::insert_dyn), for the value of a tag, a record or raw bytes that has these bytes.
     #[inline]
     pub(crate) fn insert_by(
         &mut self,
@@ -141,20 +120,10 @@ impl Stores {
         panics: &mut Panics,
     ) {
         let id = self.id_by(handle);
-        let pool = &mut self.listed(id).pool;
-        // SAFETY: any bytes of this size are a value of the store's type, and the slot gets them at once.
-        unsafe {
-            if handle.writable > 0
-                && handle.writable == bytes.len()
-                && let Ok(slot) =
-                    pool.claim_sized(index, bytes.len()).map_or_else(|| pool.slot_for(index), Ok)
-            {
-                slot.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-                return self.record_added(id, index..index + 1);
-            }
+        if !self.try_insert_bytes(id, index, bytes) {
+            let value = handle.of.value_from_bytes(bytes).expect("they are those of a plain type");
+            self.insert_dyn(index, value.into_owned(), panics);
         }
-        let value = handle.of.value_from_bytes(bytes).expect("they are those of a plain type");
-        self.insert_dyn(index, value.into_owned(), panics);
     }
 
     /// The bits of a tag, and what must be told how many of them are newly set.

@@ -1,21 +1,24 @@
 //! The storage of each component type, and the rules for borrowing it.
 //!
-//! Nothing outside this module sees a store's fields. Values come in through `write.rs` and leave
-//! through `erase.rs`, which keep the table's lists and the journal in step with them.
+//! Nothing outside this module sees a store's fields. Values come in through `write.rs`, are reached
+//! through `read.rs`, and leave through `take.rs` and `erase.rs`. `follow/` holds the data of all that
+//! must hear of a change.
 
+mod change_tags;
 mod cloner;
 mod copies;
-mod dynamic;
+mod delta;
 mod erase;
-mod followers;
+mod follow;
 mod handle;
-mod journal;
-mod plain;
 mod read;
 mod refs;
+mod replace;
+mod resource;
 mod rollback;
-mod shadow;
 mod table;
+mod tags;
+mod take;
 mod upkeep;
 mod value;
 mod write;
@@ -29,23 +32,26 @@ use ecs_core::raw::{GrowingBits, Join, RawPool, Set, Space};
 
 pub(crate) use cloner::Cloner;
 pub(crate) use copies::Copies;
+pub(crate) use delta::TypeDelta;
 pub(crate) use erase::Indexes;
+pub(crate) use follow::{Bookmark, Effect, Lookup, Recorder, SourceIndex, Tables, TypeRollback};
 pub use handle::Handle;
-pub(crate) use journal::Recorder;
-pub(crate) use plain::Plain;
-pub(crate) use read::{Reading, Resource, Typed};
+pub(crate) use read::{Plain, ReadGuard, Typed};
 pub use refs::{Ref, RefMut};
+pub(crate) use replace::Original;
+pub(crate) use resource::Resource;
 pub(crate) use rollback::Reverted;
-pub(crate) use shadow::Undo;
 pub(crate) use table::Stores;
-pub(crate) use value::Owned;
+pub(crate) use tags::TagWriter;
+pub(crate) use take::Promised;
+pub(crate) use value::OwnedValue;
 pub use value::{DynMut, DynRef, DynValue};
-pub(crate) use write::{Intake, Original, TagWriter};
+pub(crate) use write::NewSlots;
 
-use crate::Error;
-use crate::component::Descriptor;
-use followers::Followers;
-use journal::Marks;
+use crate::error::Error;
+use crate::types::Descriptor;
+use change_tags::ChangeTags;
+use follow::Followers;
 
 /// One component type: a tag uses `tag`, and any other type uses `pool`.
 ///
@@ -59,9 +65,9 @@ pub struct Store {
     /// Guards the values. Which entities have one changes only through `&mut`, or atomically.
     flag: AtomicRefCell<()>,
     /// Its `Added` and `Changed` tags, once it is tracked.
-    marks: Option<Marks>,
+    change_tags: Option<ChangeTags>,
     /// Whether this is the `Added` or `Changed` tag of a tracked type.
-    is_mark: bool,
+    is_change_tag: bool,
     usage: Usage,
     followers: OnceLock<Box<Followers>>,
     /// Whether it has marks or followers, so that a write need test only this.
@@ -81,8 +87,18 @@ enum Usage {
 impl Store {
     fn new(descriptor: Descriptor) -> Store {
         let (pool, usage) = (RawPool::trimmed(descriptor.shape()), Usage::Never);
-        let (tag, flag, marks, is_mark, followers, is_recorded) = Default::default();
-        Store { pool, tag, descriptor, flag, marks, is_mark, usage, followers, is_recorded }
+        let (tag, flag, change_tags, is_change_tag, followers, is_recorded) = Default::default();
+        Store {
+            pool,
+            tag,
+            descriptor,
+            flag,
+            change_tags,
+            is_change_tag,
+            usage,
+            followers,
+            is_recorded,
+        }
     }
 
     #[inline]
@@ -136,8 +152,8 @@ impl Store {
     }
 
     #[inline]
-    pub(crate) fn is_mark(&self) -> bool {
-        self.is_mark
+    pub(crate) fn is_change_tag(&self) -> bool {
+        self.is_change_tag
     }
 
     #[inline]

@@ -1,19 +1,23 @@
-//! References to the values in a store, and to resources.
+//! Every reference into a store is made here.
+//!
+//! Each function checks the type against the store's descriptor, or gets a [`Typed`] that has been
+//! checked. It then takes the store's borrow flag, or needs `&mut`.
 #![allow(unsafe_code)]
 
-use std::any::{Any, type_name};
+use std::any::TypeId;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
-use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{ptr, slice};
 
-use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
-use ecs_core::raw::{Bits, Join, Set, Space};
+use atomic_refcell::AtomicRef;
+use ecs_core::raw::{Bits, Join, RawPool, Set, Space};
+use ecs_eid::Eid;
 
-use super::{Ref, RefMut, Store, Stores};
-use crate::component::{Descriptor, Key, is_tag};
-use crate::error::or_panic;
-use crate::{Component, Error};
+use super::{Cloner, DynMut, DynRef, OwnedValue, Ref, Store, Stores};
+use crate::error::{Error, or_panic};
+use crate::types::{
+    ByteAccess, Component, ComponentId, Descriptor, DynType, Key, Policy, Role, is_tag,
+};
 
 /// A store that is known to be that of `T`.
 #[derive(Debug)]
@@ -108,14 +112,14 @@ impl<'a, T: Component> Typed<'a, T> {
 }
 
 /// A store that nobody can write for as long as this exists.
-pub(crate) struct Reading<'a> {
+pub(crate) struct ReadGuard<'a> {
     store: &'a Store,
     _guard: AtomicRef<'a, ()>,
 }
 
-impl<'a> Reading<'a> {
-    pub(crate) fn new(store: &'a Store) -> Result<Reading<'a>, Error> {
-        Ok(Reading { store, _guard: store.borrow()? })
+impl<'a> ReadGuard<'a> {
+    pub(crate) fn new(store: &'a Store) -> Result<ReadGuard<'a>, Error> {
+        Ok(ReadGuard { store, _guard: store.borrow()? })
     }
 
     pub(crate) fn store(&self) -> &'a Store {
@@ -151,50 +155,168 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// A value of which a world has one.
-pub(crate) struct Resource {
-    name: &'static str,
-    value: AtomicRefCell<Box<dyn Any + Send + Sync>>,
-    /// Whether it was not handed out for writing since the world's base took a clone of it.
-    is_copied: AtomicBool,
+impl Store {
+    /// Where every value of a tag is.
+    pub(super) fn tag_address(&self) -> *mut u8 {
+        ptr::without_provenance_mut(self.descriptor.shape().layout().align())
+    }
+
+    /// The address of the value at `index`.
+    #[inline]
+    pub(crate) fn locate(&self, index: u32) -> Option<*mut u8> {
+        match self.descriptor.is_tag() {
+            true => self.tag.get().contains(index).then(|| self.tag_address()),
+            false => self.pool.get(index),
+        }
+    }
+
+    /// The same, in the store of the type `of`.
+    #[inline]
+    fn locate_as(&self, of: DynType, index: u32) -> Option<*mut u8> {
+        assert!(self.descriptor.key() == of.key());
+        self.locate(index)
+    }
+
+    /// Borrows the value at `index`, if there is one.
+    pub(crate) fn get_dyn(&self, of: DynType, index: u32) -> Option<Result<DynRef<'_>, Error>> {
+        let value = self.locate_as(of, index)?;
+        // SAFETY: the slot holds such a value, and the guard keeps writers away.
+        Some(self.borrow().map(|guard| unsafe { DynRef::new(of, value, Some(guard)) }))
+    }
+
+    /// As [`Typed::lend`].
+    pub(crate) fn lend_dyn(
+        &self,
+        of: DynType,
+        index: u32,
+        visit: impl FnOnce(&mut DynMut<'_>),
+    ) -> Result<(), Error> {
+        let Some(value) = self.locate_as(of, index) else { return Ok(()) };
+        if let Some(mut copy) = self.links().and_then(|(links, _)| links.get(index)) {
+            // SAFETY: a link is laid out as an eid, and the copy is this function's own.
+            visit(&mut unsafe { DynMut::new(of, std::ptr::from_mut::<Eid>(&mut copy).cast()) });
+        } else {
+            let _guard = self.borrow_mut()?;
+            // SAFETY: the slot holds such a value, and the guard is exclusive.
+            visit(&mut unsafe { DynMut::new(of, value) });
+        }
+        Ok(())
+    }
+
+    /// The bytes of the record or raw bytes at `index`, if there are any.
+    #[inline(always)]
+    pub(super) fn bytes(&mut self, index: u32) -> Option<&[u8]> {
+        let value =
+            self.pool.get(index).filter(|_| self.descriptor.byte_access() != ByteAccess::None)?;
+        // SAFETY: the descriptor says that all bytes of a value are initialised, and `&mut self` keeps writers away.
+        Some(unsafe { slice::from_raw_parts(value, self.descriptor.size()) })
+    }
+
+    /// The value at `index`, if there is one and this is the store of an opaque type of `T`s.
+    #[inline(always)]
+    pub(super) fn opaque<T: Component>(&mut self, index: u32) -> Option<&T> {
+        let value = self.pool.get(index).filter(|_| self.descriptor.wraps(TypeId::of::<T>()))?;
+        // SAFETY: the store holds `T`s, and `&mut self` keeps writers away.
+        Some(unsafe { &*value.cast() })
+    }
+
+    /// The targets, if it is the store of a relation.
+    #[inline]
+    pub(crate) fn links(&self) -> Option<(Plain<'_, Eid>, Policy)> {
+        let Role::Link(policy) = self.descriptor.role() else { return None };
+        Some((Plain { pool: &self.pool, values: PhantomData }, policy))
+    }
+
+    /// The groups of a store of placements.
+    pub(crate) fn assigned_groups(&self) -> Plain<'_, u32> {
+        assert_eq!(self.descriptor.role(), Role::AssignedGroup);
+        Plain { pool: &self.pool, values: PhantomData }
+    }
 }
 
-impl Resource {
-    pub(crate) fn new<T: Component>(value: T) -> Resource {
-        let value = AtomicRefCell::new(Box::new(value) as _);
-        Resource { name: type_name::<T>(), value, is_copied: false.into() }
+impl ReadGuard<'_> {
+    /// The value at `index`, in the store of the type `of`.
+    #[inline]
+    pub(crate) fn get_dyn(&self, of: DynType, index: u32) -> Option<DynRef<'_>> {
+        // SAFETY: the slot holds such a value, and the guard keeps writers away.
+        self.store().locate_as(of, index).map(|value| unsafe { DynRef::new(of, value, None) })
     }
 
-    pub(crate) fn is_copied(&self) -> bool {
-        self.is_copied.load(Relaxed)
+    /// A clone of the value at `index`, if there is one.
+    pub(crate) fn clone_at(&self, cloner: Cloner, index: u32) -> Option<OwnedValue> {
+        let (store, clones) = (self.store(), cloner.clones_for(self.store()));
+        let (of, value) = (DynType::describing(&store.descriptor), store.locate(index)?);
+        // SAFETY: the store holds the cloner's type, and the guard keeps writers away.
+        Some(unsafe { OwnedValue::new(of, |room| clones.run(value, room, 1)) })
+    }
+}
+
+impl Stores {
+    /// Hands the value at `index` out for writing, if there is one.
+    pub(crate) fn get_dyn_mut(
+        &mut self,
+        of: DynType,
+        index: u32,
+    ) -> Option<Result<DynMut<'_>, Error>> {
+        let id = self.register(of.descriptor());
+        self.hand_out((id, of), index, true)
     }
 
-    pub(crate) fn set_copied(&self, is_copied: bool) {
-        self.is_copied.store(is_copied, Relaxed);
+    /// The same in the store `id`, which is that of `of`. Followers hear of it only if `is_written`.
+    #[inline(always)]
+    pub(super) fn hand_out(
+        &mut self,
+        (id, of): (ComponentId, DynType),
+        index: u32,
+        is_written: bool,
+    ) -> Option<Result<DynMut<'_>, Error>> {
+        let value = self.at(id).locate_as(of, index)?;
+        if let Err(error) = self.at(id).check_writable() {
+            return Some(Err(error));
+        } else if is_written && self.at(id).is_recorded() {
+            self.record_changed(id, index);
+        }
+        // SAFETY: the slot holds such a value, recording does not move it, and `&mut self` is
+        // exclusive.
+        Some(Ok(unsafe { DynMut::new(of, value) }))
     }
 
-    pub(crate) fn name(&self) -> &'static str {
-        self.name
+    /// As [`Store::bytes`] to write, unless the type has padding or a `bool`. It counts as a write.
+    #[inline(always)]
+    pub(super) fn bytes_mut(&mut self, id: ComponentId, index: u32) -> Option<&mut [u8]> {
+        let Store { pool, descriptor, .. } = self.at(id);
+        let value = pool.get(index).filter(|_| descriptor.byte_access() == ByteAccess::Write)?;
+        let size = descriptor.size();
+        if self.at(id).is_recorded() {
+            self.record_changed(id, index);
+        }
+        // SAFETY: the descriptor says that any bytes are a value, recording does not move it, and `&mut self` is exclusive.
+        Some(unsafe { slice::from_raw_parts_mut(value, size) })
     }
+}
 
-    /// Borrows the value, which is a `T`.
-    pub(crate) fn get<T: Component>(&self) -> Result<Ref<'_, T>, Error> {
-        let guard = self.value.try_borrow().map_err(|_| Error::Borrowed(self.name))?;
-        let typed = AtomicRef::map(guard, |value| value.downcast_ref().expect("keyed by type"));
-        Ok(Ref::guarded(typed))
+/// The values of a store that the library fills: links, or the groups that `group_by` assigned.
+///
+/// They are plain numbers, and change only through `&mut World`. So they are read as copies, without
+/// a borrow.
+#[derive(Clone, Copy)]
+pub(crate) struct Plain<'a, V> {
+    pool: &'a RawPool,
+    values: PhantomData<V>,
+}
+
+impl<V: Copy> Plain<'_, V> {
+    #[inline(always)]
+    pub(crate) fn get(self, index: u32) -> Option<V> {
+        // SAFETY: the role of the store says that it holds `V`s, and nobody can borrow it for
+        // writing.
+        unsafe { self.pool.get_sized(index, size_of::<V>()).map(|value| value.cast::<V>().read()) }
     }
+}
 
-    pub(crate) fn get_mut<T: Component>(&self) -> Result<RefMut<'_, T>, Error> {
-        let guard = self.value.try_borrow_mut().map_err(|_| Error::Borrowed(self.name))?;
-        self.is_copied.store(false, Relaxed);
-        let typed = AtomicRefMut::map(guard, |value| value.downcast_mut().expect("keyed by type"));
-        Ok(RefMut::guarded(typed))
-    }
-
-    pub(crate) fn into_inner<T: Component>(self) -> Option<T> {
-        // The cell's own `into_inner` asserts that no guard was ever forgotten.
-        // SAFETY: the cell is owned here, so no guard of it can be used again.
-        let value = unsafe { self.value.as_ptr().replace(Box::new(())) };
-        value.downcast().ok().map(|value| *value)
+impl<'a> Plain<'a, Eid> {
+    /// The values of a store's pool, if its descriptor is that of a relation.
+    pub(super) fn of_links(pool: &'a RawPool, descriptor: &Descriptor) -> Option<Self> {
+        matches!(descriptor.role(), Role::Link(_)).then_some(Plain { pool, values: PhantomData })
     }
 }

@@ -1,19 +1,16 @@
 //! What checkpoints and rollbacks do to one store and its shadow.
 
-use ecs_core::raw::{Bits, Panics, Set};
+use ecs_core::raw::{Bits, Panics};
 use ecs_eid::raw::Column;
 
-use super::journal::unlist;
-use super::shadow::{Capture, Shadow, Undo, holders};
-use super::{Cloner, Copies, Indexes, Store, Stores};
-use crate::Cause;
-use crate::checkpoint::TypeDelta;
-use crate::component::ComponentId;
-use crate::eid_words::{EidWords, Pages, select};
-use crate::world::Entities;
+use super::copies::Exclusive;
+use super::follow::{Capture, Follower, Shadow, holders};
+use super::{Cloner, Copies, Indexes, Store, Stores, TypeDelta, TypeRollback};
+use crate::sets::{ChunkIndex, EidWords, Pages, select};
+use crate::types::{Cause, ComponentId};
 
 /// What a checkpoint has cloned of one type.
-pub(crate) enum Taken {
+pub(crate) enum CheckpointClones {
     All(Box<Shadow>),
     Changes(Box<Capture>),
 }
@@ -27,30 +24,38 @@ pub(crate) struct Reverted {
 
 impl Store {
     pub(crate) fn has_shadow(&self) -> bool {
-        self.followers().is_some_and(|followers| followers.shadow.is_some())
+        self.followers().is_some_and(|followers| followers.shadow.get().is_some())
     }
 
     pub(super) fn shadow_mut(&mut self) -> Option<&mut Shadow> {
-        self.followers_mut()?.shadow.as_deref_mut()
+        self.followers_mut()?.shadow.get_mut().map(|shadow| &mut **shadow)
     }
 
-    /// Its set beside its shadow, which it has.
-    fn shadowed(&mut self) -> (Set<'_>, &mut Shadow) {
-        let (set, _, followers) = self.split().expect("it is followed");
-        (set, followers.shadow.as_deref_mut().expect("it has a shadow"))
+    /// Its values beside its shadow, which it has.
+    fn shadowed(&mut self) -> (Exclusive<'_>, &mut Shadow) {
+        let (values, followers) = self.exclusive();
+        (
+            values,
+            followers.and_then(|followers| followers.shadow.get_mut()).expect("it has a shadow"),
+        )
     }
 
     pub(crate) fn shadow_bytes(&self) -> usize {
-        self.followers().and_then(|own| own.shadow.as_deref()).map_or(0, Shadow::heap_bytes)
+        self.followers().and_then(|own| own.shadow.get()).map_or(0, |shadow| shadow.heap_bytes())
     }
 }
 
 /// # Checkpoints
 impl Stores {
     /// Clones all values of a store that has no shadow.
-    pub(crate) fn take_all(&mut self, id: ComponentId, cloner: Cloner, column: &Column) -> Taken {
-        let store = self.at(id);
-        Taken::All(Box::new(Shadow::new(&store.descriptor, cloner, store.set(), column.space())))
+    pub(crate) fn take_all(
+        &mut self,
+        id: ComponentId,
+        cloner: Cloner,
+        column: &Column,
+    ) -> CheckpointClones {
+        let (descriptor, (values, _)) = (self.at(id).descriptor, self.at_mut(id).exclusive());
+        CheckpointClones::All(Box::new(Shadow::new(&descriptor, cloner, &values, column.space())))
     }
 
     /// Clones what has changed in a store that has one.
@@ -59,27 +64,36 @@ impl Stores {
         id: ComponentId,
         is_always: bool,
         column: &Column,
-    ) -> Option<Taken> {
-        let (set, shadow) = self.at_mut(id).shadowed();
-        shadow.capture(set, column, is_always).map(|capture| Taken::Changes(Box::new(capture)))
+    ) -> Option<CheckpointClones> {
+        let (values, shadow) = self.at_mut(id).shadowed();
+        shadow
+            .capture(&values, column, is_always)
+            .map(|capture| CheckpointClones::Changes(Box::new(capture)))
     }
 
     /// Takes back what was done for a checkpoint that has failed.
-    pub(crate) fn cancel(&mut self, id: ComponentId, taken: &mut Taken) {
-        if let Taken::Changes(capture) = taken {
+    pub(crate) fn cancel(&mut self, id: ComponentId, taken: &mut CheckpointClones) {
+        if let CheckpointClones::Changes(capture) = taken {
             self.at_mut(id).shadowed().1.cancel(capture);
         }
     }
 
     /// Makes the present a store's base, and returns the way back.
-    pub(crate) fn commit(&mut self, id: ComponentId, taken: Taken, column: &Column) -> TypeDelta {
+    pub(crate) fn commit(
+        &mut self,
+        id: ComponentId,
+        taken: CheckpointClones,
+        column: &Column,
+    ) -> TypeDelta {
         match taken {
-            Taken::All(shadow) => {
-                let back = shadow.way_to_none(self.at(id).set(), column);
-                self.follow_mut(id).shadow = Some(shadow);
+            CheckpointClones::All(shadow) => {
+                let back = shadow.delta_to_empty(self.at(id).set(), column);
+                self.follow_mut(id).shadow = shadow.into();
                 back
             }
-            Taken::Changes(capture) => self.at_mut(id).shadowed().1.commit(*capture, column),
+            CheckpointClones::Changes(capture) => {
+                self.at_mut(id).shadowed().1.commit(*capture, column)
+            }
         }
     }
 
@@ -97,29 +111,27 @@ impl Stores {
     pub(crate) fn plan(
         &mut self,
         id: ComponentId,
-        way: Option<TypeDelta>,
+        delta: Option<TypeDelta>,
         is_always: bool,
         column: &Column,
-    ) -> Option<Undo> {
-        let Store { pool, tag, followers, .. } = self.at_mut(id);
-        let followers = followers.get_mut()?;
-        // Hooks and indexes of sources must see the values that are about to be replaced.
-        let is_free = !followers.is_hooked && followers.sources.is_none();
-        followers.shadow.as_mut()?.plan(way, (pool, tag, is_free), column, is_always)
+    ) -> Option<TypeRollback> {
+        let (values, followers) = self.at_mut(id).exclusive();
+        let followers = followers?;
+        let is_free = !followers.needs().replaced_values;
+        followers.shadow.get_mut()?.plan(delta, (values, is_free), column, is_always)
     }
 
     /// Takes back what was done for a rollback that has failed.
     pub(crate) fn cancel_plan(
         &mut self,
         id: ComponentId,
-        Undo { early: (pages, old), .. }: &mut Undo,
+        TypeRollback { early: (pages, old), .. }: &mut TypeRollback,
     ) {
-        let store = self.at_mut(id);
-        old.swap((store.descriptor.key(), &mut store.pool), pages);
+        old.swap(self.at_mut(id).exclusive().0, pages);
     }
 
     /// Tells of the values that planning has replaced.
-    pub(crate) fn confirm_plan(&mut self, id: ComponentId, undo: &Undo) {
+    pub(crate) fn confirm_plan(&mut self, id: ComponentId, undo: &TypeRollback) {
         self.record_returned(id, &undo.early.0, &[]);
     }
 
@@ -146,12 +158,14 @@ impl Stores {
         self.record_loss(Some(id), Indexes::Some(going), Cause::RolledBack, column);
         let store = self.at_mut(id);
         if let Some((_, links, followers)) = store.split() {
-            followers.shadow.iter_mut().for_each(|own| own.lose(Indexes::Some(going), column));
+            if let Some(shadow) = followers.shadow.get_mut() {
+                shadow.lose_at(Indexes::Some(going), column);
+            }
             if let Some(((sources, links), written)) =
-                followers.sources.as_mut().zip(links).zip(written)
+                followers.sources.get_mut().zip(links).zip(written)
             {
-                let indexes = written.iter().filter_map(|eid| column.place_of(eid));
-                indexes.for_each(|index| unlist(sources, links, Indexes::One(index), column));
+                let indexes = written.iter().filter_map(|eid| column.any_index_of(eid));
+                indexes.for_each(|index| sources.unlist(links, Indexes::One(index), column));
             }
         }
         store.erase(Indexes::Some(going), panics);
@@ -162,28 +176,29 @@ impl Stores {
     pub(crate) fn put_back(
         &mut self,
         id: ComponentId,
-        undo: Undo,
-        entities: &Entities,
+        undo: TypeRollback,
+        (column, chunk_index): (&Column, &ChunkIndex),
         panics: &mut Panics,
     ) -> (Copies, Reverted) {
-        let Undo { net: TypeDelta { mut written, lost, .. }, early, way, returning } = undo;
-        let (column, key) = (entities.column(), self.at(id).descriptor.key());
+        let TypeRollback { net: TypeDelta { mut written, lost, .. }, early, delta, returning } =
+            undo;
+
         let (pages, returned) = (written.eids().pages(column), lost.eids().pages(column));
         let store = self.listed(id);
-        written.swap((key, &mut store.pool), &pages);
+        written.swap(store.exclusive().0, &pages);
         match store.descriptor.is_tag() {
             true => select(&returned, store.tag.get_mut()),
-            false => lost.fill((key, &mut store.pool), &returned),
+            false => lost.fill(store.exclusive().0, &returned),
         }
-        let (old, left) = store.shadowed().1.rebase((way, returning), &returned, column);
+        let (old, left) = store.shadowed().1.rebase((delta, returning), &returned, column);
         panics.run(|| drop((left, early)));
 
         if let Some((_, Some(links), followers)) = store.split()
-            && let Some(sources) = &mut followers.sources
+            && let Some(sources) = followers.sources.get_mut()
         {
             for source in written.eids().iter().filter_map(ecs_eid::Eid::new) {
                 let target = column.index_of(source).and_then(|index| links.get(index));
-                sources.insert(source, target.expect("it has a link"), entities);
+                sources.insert(source, target.expect("it has a link"), (column, chunk_index));
             }
         }
         self.record_returned(id, &pages, &returned);

@@ -2,14 +2,16 @@
 
 use std::any::type_name;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ecs_core::raw::Bits;
 
-use super::followers::Following;
+use super::follow::Following;
 use super::{Store, Usage};
-use crate::component::{ComponentId, Descriptor, Key, KeyMap, Role, Spelling, is_tag};
-use crate::{Component, Despawning};
+use crate::types::{
+    Component, ComponentId, Descriptor, Despawning, Key, KeyMap, Role, Spelling, is_tag,
+};
 
 /// Types that share a guess fall back on the map. With 200 types, one in six does.
 const GUESSES: usize = 512;
@@ -96,10 +98,10 @@ impl Stores {
 
     /// The place of the late store of `key`, which is empty if there is none yet.
     fn late_place(&self, key: Key) -> &OnceLock<Box<Late>> {
-        let (mut place, mut way) = (&self.late, key.hashed());
+        let (mut place, mut path) = (&self.late, key.hashed());
         while let Some(late) = place.get().filter(|late| late.store.descriptor.key() != key) {
-            way = way.rotate_left(1);
-            place = &late.branches[way & 1];
+            path = path.rotate_left(1);
+            place = &late.branches[path & 1];
         }
         place
     }
@@ -307,7 +309,7 @@ impl Stores {
         // A relation is mostly a unit struct, and only a debug build asks of other types.
         let may_be_relation = is_tag::<T>() || cfg!(debug_assertions);
         let is_suspect = matches!(name.as_bytes(), [b'&' | b'(', ..])
-            || is_tag::<T>() && Spelling::marked_by(name).is_some()
+            || is_tag::<T>() && Spelling::tracked_by(name).is_some()
             || may_be_relation && !self.relations().is_empty();
         if is_suspect && self.guess::<T>().is_none_or(|id| self.at(id).usage == Usage::Never) {
             self.check_name(Key::of::<T>(), name, call);
@@ -318,7 +320,7 @@ impl Stores {
     #[inline]
     #[track_caller]
     pub(crate) fn check_tracked(&self, of: &Descriptor) {
-        if of.is_tag() && Spelling::marked_by(of.name()).is_some() {
+        if of.is_tag() && Spelling::tracked_by(of.name()).is_some() {
             self.check_name(of.key(), of.name(), "");
         }
     }
@@ -330,10 +332,10 @@ impl Stores {
             *name == type_name::<Despawning>()
                 || self.iter().any(|store| store.descriptor.name() == *name && store.was_used())
         };
-        if self.search(key).is_some_and(|store| store.is_mark || store.was_used()) {
+        if self.search(key).is_some_and(|store| store.is_change_tag || store.was_used()) {
             return;
         }
-        Spelling::check_against_mark(name);
+        Spelling::check_against_change_tag(name);
         for &id in self.relations() {
             Spelling::check_against_link(name, self.at(id).descriptor.name(), call);
         }

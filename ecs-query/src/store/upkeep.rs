@@ -1,11 +1,41 @@
 //! What is done to stores without changing what they hold.
 
-use ecs_core::raw::{PAGE, Set, Shift, Space, Step};
+use ecs_core::raw::{Bits, PAGE, RawPool, SeenVersions, Set, Shift, Space, Step};
 
 use super::{Stores, Usage};
 
 /// Stores that one update looks at for idle memory. More would find it sooner, and slow a quiet one.
 const TRIMMED_STORES: usize = 2;
+
+/// A change of indexes that keeps their order.
+#[derive(Clone, Copy)]
+pub(crate) enum Renumbering<'a> {
+    /// Some holes are closed.
+    Compact(&'a Step),
+    /// Indexes are opened in the middle.
+    Shift(&'a Shift),
+}
+
+/// A collection that is kept by index.
+pub(crate) trait Renumber {
+    fn renumber(&mut self, how: Renumbering<'_>);
+}
+
+macro_rules! renumber {
+    ($($collection:ty),*) => {$(
+        impl Renumber for $collection {
+            #[inline]
+            fn renumber(&mut self, how: Renumbering<'_>) {
+                match how {
+                    Renumbering::Compact(step) => self.rearrange(step),
+                    Renumbering::Shift(shift) => self.shift(shift),
+                }
+            }
+        }
+    )*};
+}
+
+renumber!(Bits, RawPool, SeenVersions);
 
 impl Stores {
     /// How many stores a rearrange has to look at.
@@ -18,7 +48,7 @@ impl Stores {
     /// had values there.
     pub(crate) fn rearrange(&mut self, step: &Step) -> usize {
         self.settle();
-        self.rearrange_followers(step);
+        self.renumber_followers(Renumbering::Compact(step));
         let mut moved = 0;
         self.used.retain(|id| {
             let store = &mut self.all[id.position()];
@@ -40,7 +70,7 @@ impl Stores {
     /// Renumbers every store. What it drops belongs to the dead.
     pub(crate) fn shift(&mut self, shift: &Shift) {
         self.settle();
-        self.shift_followers(shift);
+        self.renumber_followers(Renumbering::Shift(shift));
         for id in &self.used {
             let store = &mut self.all[id.position()];
             store.tag.get_mut().shift(shift);
@@ -91,7 +121,10 @@ impl Stores {
             assert!(is_listed || store.is_empty(), "{name} is not listed");
             assert_eq!(times_in(&self.used), usize::from(is_listed), "{name}");
             assert_eq!(times_in(&self.dropping), usize::from(is_listed && store.pool.needs_drop()));
-            assert!(self.marks_of(store).into_iter().flatten().all(|mark| mark.is_mark), "{name}");
+            assert!(
+                self.change_tags_of(store).into_iter().flatten().all(|mark| mark.is_change_tag),
+                "{name}"
+            );
             store.pool.check();
             store.tag.get().check();
             if !store.is_empty() {

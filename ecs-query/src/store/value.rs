@@ -1,22 +1,22 @@
 //! Values whose type is known only at run time: borrowed, lent for writing, and owned.
 //!
 //! Every byte of a record or of raw bytes is initialised, its padding is zero, and each of its
-//! `bool`s is 0 or 1. All that makes or writes such a value is here, in `handle.rs` or in
+//! `bool`s is 0 or 1. All that makes or writes such a value is here, in `read.rs`, `write.rs` or
 //! `query/dynamic/row.rs`.
 #![allow(unsafe_code)]
 
-use std::alloc;
 use std::any::{Any, TypeId, type_name};
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::{fmt, ptr, slice};
+use std::{alloc, fmt, ptr, slice};
 
 use atomic_refcell::AtomicRef;
 use ecs_eid::Eid;
 
-use crate::{Component, DynError, DynType, Scalar, TypeKind};
+use crate::error::DynError;
+use crate::types::{Component, DynType, Scalar, TypeKind};
 
 /// A component whose type is known only at run time, borrowed for reading. A method that takes the
 /// name of a field is O(fields), and the others are O(1) unless they copy the value.
@@ -48,7 +48,7 @@ impl<'a> DynRef<'a> {
 
     /// As [`DynMut::of_any`].
     pub(crate) fn of_any(of: DynType, value: &'a dyn Any) -> Option<Self> {
-        let address = match value.downcast_ref::<Owned>() {
+        let address = match value.downcast_ref::<OwnedValue>() {
             Some(owned) => (owned.of == of).then_some(owned.value),
             None => (of.key().rust() == Some(value.type_id()))
                 .then_some(ptr::from_ref(value).cast_mut().cast()),
@@ -104,10 +104,10 @@ impl<'a> DynMut<'a> {
         DynMut(DynRef { of, value, _guard: None })
     }
 
-    /// A value that is an [`Owned`] or a Rust value, if it is of the type `of`.
+    /// A value that is an [`OwnedValue`] or a Rust value, if it is of the type `of`.
     pub(crate) fn of_any(of: DynType, value: &'a mut dyn Any) -> Option<Self> {
-        if value.is::<Owned>() {
-            return value.downcast_mut().map(Owned::lend).filter(|value| value.of == of);
+        if value.is::<OwnedValue>() {
+            return value.downcast_mut().map(OwnedValue::lend).filter(|value| value.of == of);
         }
         let is_right = of.key().rust() == Some((*value).type_id());
         // SAFETY: it is of that type, and is borrowed exclusively.
@@ -176,7 +176,7 @@ impl<'a> DynMut<'a> {
 }
 
 /// A value on the heap. Unlike a [`DynValue`], it may be a link.
-pub(crate) struct Owned(DynRef<'static>);
+pub(crate) struct OwnedValue(DynRef<'static>);
 
 /// Memory for one value, which holds none.
 struct Room(DynType, *mut u8);
@@ -203,26 +203,26 @@ impl Drop for Room {
     }
 }
 
-impl Owned {
+impl OwnedValue {
     /// # Safety
     /// `fill` must leave a value of the type `of` in the zeroed memory that it gets, or panic.
-    pub(super) unsafe fn new(of: DynType, fill: impl FnOnce(*mut u8)) -> Owned {
+    pub(super) unsafe fn new(of: DynType, fill: impl FnOnce(*mut u8)) -> OwnedValue {
         let room = Room::new(of);
         fill(room.1);
-        Owned(DynRef { of, value: ManuallyDrop::new(room).1, _guard: None })
+        OwnedValue(DynRef { of, value: ManuallyDrop::new(room).1, _guard: None })
     }
 
     /// `value` as a value of the type `of`, which holds `T`s.
-    pub(crate) fn of<T: Component>(of: DynType, value: T) -> Owned {
+    pub(crate) fn of<T: Component>(of: DynType, value: T) -> OwnedValue {
         assert!(of.descriptor().holds::<T>());
         // SAFETY: its values are `T`s.
-        unsafe { Owned::new(of, |room| room.cast::<T>().write(value)) }
+        unsafe { OwnedValue::new(of, |room| room.cast::<T>().write(value)) }
     }
 
-    /// A value that is a `T`, or an `Owned` of one.
+    /// A value that is a `T`, or an `OwnedValue` of one.
     pub(crate) fn downcast_any<T: Component>(value: &mut dyn Any) -> Option<&mut T> {
-        match value.is::<Owned>() {
-            true => value.downcast_mut().and_then(|owned: &mut Owned| owned.lend().into_mut()),
+        match value.is::<OwnedValue>() {
+            true => value.downcast_mut().and_then(|owned: &mut OwnedValue| owned.lend().into_mut()),
             false => value.downcast_mut(),
         }
     }
@@ -250,7 +250,7 @@ impl Owned {
     }
 }
 
-impl Drop for Owned {
+impl Drop for OwnedValue {
     fn drop(&mut self) {
         let room = Room(self.of, self.value);
         // SAFETY: it owns the value.
@@ -263,7 +263,7 @@ impl Drop for Owned {
 ///
 /// It is a [`Bundle`](crate::Bundle) by itself: `world.spawn(value)`, or `(Position(0.0),).and(value)`.
 /// It is not `Sync`, so that `(value,)`, which would store the wrapper, does not compile.
-pub struct DynValue(Owned, PhantomData<Cell<AddItWithAndNotInATuple>>);
+pub struct DynValue(OwnedValue, PhantomData<Cell<AddItWithAndNotInATuple>>);
 
 /// The compiler names this when it refuses `(value,)`.
 struct AddItWithAndNotInATuple;
@@ -271,19 +271,19 @@ struct AddItWithAndNotInATuple;
 impl DynValue {
     /// A Rust value as a component of its own type.
     pub fn of<T: Component>(value: T) -> DynValue {
-        DynValue::new(Owned::of(DynType::of::<T>(), value))
+        DynValue::new(OwnedValue::of(DynType::of::<T>(), value))
     }
 
     /// It is no link.
-    pub(crate) fn new(value: Owned) -> DynValue {
+    pub(crate) fn new(value: OwnedValue) -> DynValue {
         DynValue(value, PhantomData)
     }
 
-    pub(crate) fn as_owned(&self) -> &Owned {
+    pub(crate) fn as_owned(&self) -> &OwnedValue {
         &self.0
     }
 
-    pub(crate) fn into_owned(self) -> Owned {
+    pub(crate) fn into_owned(self) -> OwnedValue {
         self.0
     }
 
@@ -326,7 +326,8 @@ impl DynType {
             return Err(self.is_not("made of zeroes"));
         }
         // SAFETY: zero is a value of each scalar, and a tag's value is made.
-        let value = unsafe { Owned::new(self, |_| make_tags.into_iter().for_each(|make| make(1))) };
+        let value =
+            unsafe { OwnedValue::new(self, |_| make_tags.into_iter().for_each(|make| make(1))) };
         Ok(DynValue::new(value))
     }
 
@@ -349,7 +350,7 @@ impl DynType {
             return Err(self.is_not(format_args!("a `{}`", type_name::<T>())));
         }
         // SAFETY: its values are `T`s.
-        Ok(DynValue::new(unsafe { Owned::new(self, |room| room.cast::<T>().write(value)) }))
+        Ok(DynValue::new(unsafe { OwnedValue::new(self, |room| room.cast::<T>().write(value)) }))
     }
 }
 
@@ -374,7 +375,7 @@ macro_rules! reads_as_ref {
 
 // This is sound because a `DynRef` cannot be copied, and lends nothing for longer than `&self`.
 reads_as_ref!(DynMut<'a>, 'a, 'a);
-reads_as_ref!(Owned, 'static);
+reads_as_ref!(OwnedValue, 'static);
 reads_as_ref!(DynValue, 'static);
 
 /// Shows the name of its type, and the fields of a record or raw bytes.

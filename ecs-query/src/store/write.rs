@@ -1,37 +1,40 @@
-//! The only way into a store.
+//! Every value enters a store here.
 //!
-//! Runs of values come through an [`Intake`], which lists the store, makes the slots, and records
-//! what was filled even if user code panics. [`Stores::insert`] is its short form for one value, and
-//! [`Stores::clone_from`] for whole stores. A tag can also be set without values, which are then
-//! made here. `dynamic.rs` and `handle.rs` have the same short forms for a type that is named at run
-//! time. A rollback alone goes past all this, since it restores the marks by themselves.
+//! Runs of values come through an [`NewSlots`], which lists the store, makes the slots, and records
+//! what was filled even if user code panics. The other functions are short forms for one value, or
+//! for a whole store. Only a rollback writes elsewhere, through `copies.rs`.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
 use std::ptr;
 
 use ecs_core::raw::{Bits, Join, Panics, Ranks, Set, Space, page_parts};
+use ecs_eid::Eid;
+use ecs_eid::raw::Column;
 use smallvec::SmallVec;
 
-use super::{Cloner, Indexes, Reading, Store, Stores, Typed, Usage};
-use crate::component::{ComponentId, Descriptor, is_tag, make_tag_values};
-use crate::{Bundle, Component};
+#[cfg(feature = "serde")]
+use super::DynMut;
+use super::{Cloner, Indexes, OwnedValue, ReadGuard, Store, Stores, Usage};
+#[cfg(feature = "serde")]
+use crate::types::DynType;
+use crate::types::{ByteAccess, Component, ComponentId, Descriptor, Key, Role, is_tag};
 
 /// Slots for one run of indexes in some stores, which are filled from the front. Dropping it keeps
 /// the filled ones and removes the rest.
 #[derive(Debug)]
-pub struct Intake<'a> {
+pub struct NewSlots<'a> {
     stores: &'a mut Stores,
     run: Range<u32>,
     filled: u32,
     reserved: SmallVec<[ComponentId; 12]>,
 }
 
-impl<'a> Intake<'a> {
+impl<'a> NewSlots<'a> {
     /// `run` lies in one page, and is not empty.
     #[inline]
-    pub(crate) fn new(stores: &'a mut Stores, run: Range<u32>) -> Intake<'a> {
-        Intake { stores, run, filled: 0, reserved: SmallVec::new() }
+    pub(crate) fn new(stores: &'a mut Stores, run: Range<u32>) -> NewSlots<'a> {
+        NewSlots { stores, run, filled: 0, reserved: SmallVec::new() }
     }
 
     /// Makes the run's slots in the store of `T`, and returns the first.
@@ -60,13 +63,19 @@ impl<'a> Intake<'a> {
         slots
     }
 
-    /// Stores components of the entity at position `at`, in stores without reserved slots.
+    /// Whether it has slots in the store of this type.
     #[inline]
-    pub(crate) fn put(&mut self, at: u32, bundle: impl Bundle) {
-        let reserved = self.reserved.iter().map(|&id| self.stores.at(id).descriptor.key());
-        bundle.types(&mut |key, _| assert!(reserved.clone().all(|other| other != key)));
-        // It replaces nothing, so no destructor runs.
-        bundle.put(self.stores, self.run.start + at, &mut Panics::default());
+    pub(crate) fn has_slots_for(&self, key: Key) -> bool {
+        self.reserved.iter().any(|&id| self.stores.at(id).descriptor.key() == key)
+    }
+
+    /// All stores, and the index of the entity at position `at`.
+    ///
+    /// # Safety
+    /// The stores in which it [has slots](Self::has_slots_for) must not be used through this.
+    #[inline]
+    pub(crate) unsafe fn other_stores(&mut self, at: u32) -> (&mut Stores, u32) {
+        (self.stores, self.run.start + at)
     }
 
     /// Says that so many slots are written in each store.
@@ -79,7 +88,7 @@ impl<'a> Intake<'a> {
     }
 }
 
-impl Drop for Intake<'_> {
+impl Drop for NewSlots<'_> {
     fn drop(&mut self) {
         let filled = self.run.start..self.run.start + self.filled;
         for &id in &self.reserved {
@@ -96,9 +105,19 @@ impl Drop for Intake<'_> {
 }
 
 impl Store {
-    /// Where every value of a tag is.
-    pub(super) fn tag_address(&self) -> *mut u8 {
-        ptr::without_provenance_mut(self.descriptor.shape().layout().align())
+    /// Gives it clones of all that `original` holds. After a panic, the caller clears it.
+    pub(super) fn clone_values_from(&mut self, original: &ReadGuard<'_>, cloner: Cloner) {
+        let (theirs, clone) = (original.store(), cloner.clones_for(self));
+        assert_eq!(self.descriptor.key(), theirs.descriptor.key());
+        if self.descriptor.is_tag() {
+            self.tag.get_mut().clone_from(theirs.tag.get());
+            let (address, count) = (self.tag_address(), self.tag.get().count());
+            // SAFETY: these values take no bytes, and there is one for each bit of the original.
+            unsafe { clone.run(address, address, count as usize) };
+        } else {
+            // SAFETY: both pools hold the cloner's type, and the original is borrowed for reading.
+            unsafe { self.pool.clone_from(&theirs.pool, clone) };
+        }
     }
 
     /// The address of the value at `index`, which it has.
@@ -107,53 +126,6 @@ impl Store {
             true => self.tag_address(),
             false => self.pool.get(index).expect("the index is present"),
         }
-    }
-}
-
-/// A store of a world that is being cloned.
-pub(crate) enum Original<'a> {
-    Cloned(Reading<'a>, Cloner),
-    /// Only its being tracked is taken over.
-    LeftOut(&'a Store),
-}
-
-/// Sets and clears a tag while the world is shared.
-#[derive(Clone, Copy, Debug)]
-pub struct TagWriter<'a> {
-    bits: &'a Bits,
-    make_values: fn(usize),
-}
-
-impl<'a> TagWriter<'a> {
-    pub(super) fn new(bits: &'a Bits, make_values: fn(usize)) -> Self {
-        TagWriter { bits, make_values }
-    }
-
-    #[inline]
-    pub(crate) fn contains(self, index: u32) -> bool {
-        self.bits.contains(index)
-    }
-
-    #[inline]
-    pub(crate) fn insert(self, index: u32) {
-        if !self.contains(index) {
-            (self.make_values)(1);
-            self.bits.insert_shared(index);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn remove(self, index: u32) {
-        self.bits.remove_shared(index);
-    }
-
-    /// Sets the tag on `indexes`, and if `is_exact`, clears it on all others.
-    pub(crate) fn insert_all(self, indexes: &Bits, is_exact: bool) {
-        (self.make_values)(indexes.count_outside(self.bits) as usize);
-        if is_exact {
-            self.bits.intersect_shared(indexes);
-        }
-        self.bits.unite_shared(indexes);
     }
 }
 
@@ -204,7 +176,7 @@ impl Stores {
     ///
     /// # Safety
     /// `fill` must write values of the store's type to all of those slots, or panic and leave none.
-    pub(super) unsafe fn insert_run(
+    unsafe fn insert_run(
         &mut self,
         id: ComponentId,
         run: Range<u32>,
@@ -212,11 +184,11 @@ impl Stores {
     ) {
         for part in page_parts(run.clone()) {
             let (done, len) = ((part.start - run.start) as usize, part.len());
-            let mut intake = Intake::new(self, part);
+            let mut new_slots = NewSlots::new(self, part);
             // SAFETY: the intake is dropped, and counts the slots once `fill` has written them.
             unsafe {
-                fill(intake.reserve(id), done..done + len);
-                intake.set_filled(len as u32);
+                fill(new_slots.reserve(id), done..done + len);
+                new_slots.set_filled(len as u32);
             }
         }
     }
@@ -248,7 +220,7 @@ impl Stores {
     /// rank there.
     pub(crate) fn insert_clones(
         &mut self,
-        source: &Reading<'_>,
+        source: &ReadGuard<'_>,
         cloner: Cloner,
         (space, chosen, ranks): (&Space, &Bits, &Ranks),
     ) {
@@ -285,10 +257,11 @@ impl Stores {
     pub(crate) fn insert_taken(
         &mut self,
         source: &mut Stores,
-        (space, chosen, ranks): (&Space, &Bits, &Ranks),
+        (space, chosen): (&Space, &Bits),
         targets: &[u32],
         is_wanted: impl Fn(&Descriptor) -> bool,
     ) {
+        let ranks = Ranks::new(chosen);
         source.move_some_out(chosen, is_wanted, |store| {
             let (mut id, mut rank) = (None, ranks.ascending());
             Join::of(space, [Set::Bits(chosen), store.set()]).for_each_run(|run| {
@@ -326,138 +299,108 @@ impl Stores {
             }
         }
     }
+}
 
-    /// Makes these stores clones of `source`, whose stores but for the marks are `originals`.
-    /// Returns `false` if user code panicked, and has then erased everything.
-    pub(crate) fn clone_from(
-        &mut self,
-        source: &Stores,
-        originals: &[Original<'_>],
-        panics: &mut Panics,
-    ) -> bool {
-        let mut own = Panics::default();
-        self.erase_all_but_reusable(originals, &mut own);
-        let cloned = panics.run(|| {
-            own.resume();
-            originals.iter().for_each(|original| self.clone_store(source, original));
-        });
-        if cloned.is_none() {
-            self.erase(Indexes::All, panics);
+/// # Types that are named at run time, and those that the library fills
+impl Stores {
+    /// Stores `value` at `index`, and drops what it replaces unless a hook is to have that. The
+    /// caller sees to the index of sources if it replaces a link.
+    pub(crate) fn insert_dyn(&mut self, index: u32, mut value: OwnedValue, panics: &mut Panics) {
+        let of = value.dyn_type();
+        let id = self.register(of.descriptor());
+        let store = self.listed(id);
+        if store.descriptor.is_tag() {
+            store.tag.get_mut().insert(index);
+            return value.give_up(|_| ());
         }
-        cloned.is_some()
-    }
-
-    /// A clone reuses the memory of values that need no dropping.
-    fn erase_all_but_reusable(&mut self, originals: &[Original<'_>], panics: &mut Panics) {
-        let mut reused = Vec::new();
-        for original in originals {
-            if let Original::Cloned(reading, _) = original
-                && !reading.store().pool.needs_drop()
-            {
-                reused.push(self.register(&reading.store().descriptor).position());
+        // SAFETY: the pool holds the value's type, a new slot is written straight away, and
+        // `&mut self` is exclusive.
+        unsafe {
+            let claimed = store.pool.claim_sized(index, of.size());
+            match claimed.map_or_else(|| store.pool.slot_for(index), Ok) {
+                Ok(new) => {
+                    value.give_up(|value| new.copy_from_nonoverlapping(value, of.size()));
+                    return self.record_added(id, index..index + 1);
+                }
+                Err(old) => value.swap(old),
             }
         }
-        reused.sort_unstable();
-        self.settle();
-        for id in self.ids().filter(|id| reused.binary_search(&id.position()).is_err()) {
-            self.erase_type(id, Indexes::All, panics);
+        if let Some(old) = self.record_replaced(id, index, value) {
+            panics.run(|| drop(old));
         }
     }
 
-    fn clone_store(&mut self, source: &Stores, original: &Original<'_>) {
-        let theirs = match original {
-            Original::Cloned(reading, _) => reading.store(),
-            Original::LeftOut(store) => store,
-        };
-        let id = self.register_like(theirs);
-        let Original::Cloned(_, cloner) = original else { return };
-        if !theirs.is_empty() {
-            self.listed(id);
+    /// Stores `bytes` as a new value, if any bytes of that size are one. It says whether it did, and
+    /// replaces nothing.
+    #[inline]
+    pub(super) fn try_insert_bytes(&mut self, id: ComponentId, index: u32, bytes: &[u8]) -> bool {
+        let Store { pool, descriptor, .. } = self.listed(id);
+        if descriptor.byte_access() != ByteAccess::Write || descriptor.size() != bytes.len() {
+            return false;
         }
-        let (ours, clone) = (self.at_mut(id), cloner.clones_for(theirs));
-        if ours.descriptor.is_tag() {
-            ours.tag.get_mut().clone_from(theirs.tag.get());
-            let (address, count) = (ours.tag_address(), ours.tag.get().count());
-            // SAFETY: these values take no bytes, and there is one for each bit of the original.
-            unsafe { clone.run(address, address, count as usize) };
-        } else {
-            // SAFETY: both pools hold the cloner's type, and the original is borrowed for reading.
-            // After a panic, the caller clears this one.
-            unsafe { ours.pool.clone_from(&theirs.pool, clone) };
+        // SAFETY: any bytes of this size are a value of the store's type, and the slot gets them at once.
+        unsafe {
+            let claimed = pool.claim_sized(index, bytes.len());
+            let Ok(slot) = claimed.map_or_else(|| pool.slot_for(index), Ok) else { return false };
+            slot.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
         }
-        self.copy_marks(id, source.marks_of(theirs));
+        self.record_added(id, index..index + 1);
+        true
     }
 
-    /// Moves all that `source` holds into these stores, which are empty. No user code runs.
+    /// Gives `runs`, which have none of this type, the values of a plain type that `bytes` has end to
+    /// end.
     #[cfg(feature = "serde")]
-    pub(crate) fn take_from(&mut self, source: &mut Stores) {
-        for at in source.settled_ids().filter(|&at| !source.at(at).is_mark).collect::<Vec<_>>() {
-            let id = self.register_like(source.at(at));
-            self.copy_marks(id, source.marks_of(source.at(at)));
-            let theirs = source.at_mut(at);
-            if !theirs.is_empty() {
-                let ours = self.listed(id);
-                std::mem::swap(&mut ours.pool, &mut theirs.pool);
-                // A copy keeps the versions that a log compares.
-                ours.tag.get_mut().clone_from(theirs.tag.get());
-                theirs.tag.get_mut().clear();
+    pub(crate) fn insert_bytes(
+        &mut self,
+        of: DynType,
+        runs: &[std::ops::Range<u32>],
+        bytes: &[u8],
+    ) {
+        let (id, size) = (self.register(of.descriptor()), of.size());
+        assert!(
+            of.is_plain() && bytes.len() == size * runs.iter().map(|run| run.len()).sum::<usize>()
+        );
+        let mut rest = bytes;
+        for run in runs {
+            // SAFETY: each slot is zeroed, which is a value of such a type, before it is written.
+            unsafe {
+                self.insert_run(id, run.clone(), |slots, part| {
+                    slots.write_bytes(0, part.len() * size);
+                    for at in 0..part.len() {
+                        let value = rest.split_off(..size).unwrap_or_default();
+                        _ = DynMut::new(of, slots.add(at * size)).set_bytes(value);
+                    }
+                });
             }
         }
     }
 
-    /// The id of the type of another world's store, which is tracked here if it is there.
-    fn register_like(&mut self, theirs: &Store) -> ComponentId {
-        let id = self.register(&theirs.descriptor);
-        if theirs.marks.is_some() {
-            self.track(id);
-        }
-        if theirs.was_used() {
-            self.count_as_used(id);
-        }
-        id
-    }
-
-    fn copy_marks(&mut self, id: ComponentId, theirs: Option<[&Store; 2]>) {
-        for (ours, theirs) in self.mark_ids(id).zip(theirs.into_iter().flatten()) {
-            self.listed(ours).tag.get_mut().clone_from(theirs.tag.get());
+    /// Changes the target of a link that has arrived, and is not indexed yet.
+    pub(crate) fn redirect(&mut self, id: ComponentId, index: u32, target: Eid) {
+        let store = self.at_mut(id);
+        if let Some(link) = store.links().and(store.pool.get(index)) {
+            // SAFETY: the slot holds an eid, and `&mut self` is exclusive.
+            unsafe { link.cast::<Eid>().write(target) };
         }
     }
 
-    /// Sets the tag `T` on exactly the indexes that `choose` sets, which returns at least their
-    /// number. After a panic, nobody has the tag.
-    #[inline]
-    pub(crate) fn replace_tag<T: Component + Default>(
+    /// Sets or clears a placement.
+    pub(crate) fn assign_group(
         &mut self,
-        choose: impl FnOnce(&mut Bits) -> usize,
+        id: ComponentId,
+        index: u32,
+        group: Option<u32>,
+        column: &Column,
     ) {
-        let id = self.id::<T>();
-        self.replace_bits(id, |bits| make_tag_values::<T>(choose(bits)));
-    }
-
-    /// Clears a tag, and lets `choose` set it and make its values.
-    #[inline]
-    pub(super) fn replace_bits(&mut self, id: ComponentId, choose: impl FnOnce(&mut Bits)) {
-        let (bits, mut panics) = (self.listed(id).tag.get_mut(), Panics::default());
-        bits.clear();
-        if panics.run(|| choose(bits)).is_none() {
-            bits.clear();
+        assert_eq!(self.at(id).descriptor.role(), Role::AssignedGroup);
+        let Some(group) = group else {
+            return self.erase_assigned_groups(id, Indexes::One(index), column);
+        };
+        // SAFETY: a store of placements holds `u32`s.
+        unsafe { self.listed(id).pool.insert(index, group) };
+        if self.at(id).is_recorded() {
+            self.record_changed(id, index);
         }
-        panics.resume();
-    }
-
-    /// The bits of [`Despawning`](crate::Despawning), of which anybody may make any number.
-    pub(crate) fn despawning(&mut self) -> &mut Bits {
-        let id = self.id::<crate::Despawning>();
-        self.listed(id).tag.get_mut()
-    }
-
-    /// A writer for the indexes below `top`.
-    #[inline]
-    pub(crate) fn tag_writer<'a, T: Component + Default>(
-        &'a self,
-        tag: Typed<'a, T>,
-        top: u32,
-    ) -> TagWriter<'a> {
-        TagWriter::new(self.shared_bits(tag.store(), top), make_tag_values::<T>)
     }
 }

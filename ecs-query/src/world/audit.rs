@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use ecs_core::raw::{PAGE, Set, page_start};
 
 use super::World;
-use crate::Component;
+use crate::types::Component;
 
 /// The version and a hash of the contents of each page, set and group. `None` stands for the whole.
 type Versions = BTreeMap<(&'static str, Option<u32>), (u64, u64)>;

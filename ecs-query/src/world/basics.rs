@@ -3,7 +3,8 @@
 use ecs_core::Index;
 use ecs_eid::Eid;
 
-use super::{Entities, World};
+use super::World;
+use crate::entities::Entities;
 use crate::store::Stores;
 
 /// # New worlds

@@ -5,9 +5,9 @@ use ecs_eid::Eid;
 
 use super::World;
 use crate::bundle::Contents;
-use crate::clusters::Owner;
-use crate::component::Descriptor;
-use crate::{Component, DynType, Error};
+use crate::entities::Owner;
+use crate::error::Error;
+use crate::types::{Component, Descriptor, DynType};
 
 /// # Clusters
 ///
@@ -84,7 +84,7 @@ impl World {
         self.entities.declare_cluster(of.descriptor(), true);
     }
 
-    /// As [`spawn_bare`](Self::spawn_bare), in a world with clusters.
+    /// Makes an entity that is about to get `contents` and join `group`. Returns its eid and index.
     #[inline(never)]
     pub(super) fn spawn_clustered(
         &mut self,

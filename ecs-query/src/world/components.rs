@@ -6,10 +6,11 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use super::World;
-use crate::component::is_tag;
-use crate::error::or_panic;
-use crate::store::Indexes;
-use crate::{Bundle, Component, Error, Origin, Ref, Take, bundle};
+use crate::bundle;
+use crate::bundle::{Bundle, Take};
+use crate::error::{Error, or_panic};
+use crate::store::{Indexes, Ref};
+use crate::types::{Component, ComponentId, Origin, is_tag};
 
 /// # Components
 ///
@@ -72,7 +73,12 @@ impl World {
     #[inline]
     #[track_caller]
     pub fn take<T: Take>(&mut self, eid: Eid) -> Result<T, Error> {
-        self.take_tuple(eid)
+        let (index, mut panics) = (self.index_of(eid)?, Panics::default());
+        let (ids, promises) = T::promise(&mut self.stores, eid, index)?;
+        self.announce_removal(ids.as_ref(), Indexes::One(index), &mut panics);
+        let values = T::take_from(&mut self.stores, promises);
+        self.apply_recorded(&mut panics);
+        Ok(panics.resume_or(values))
     }
 
     /// As [`remove`](Self::remove), but it drops the value, which may be a link.
@@ -142,5 +148,38 @@ impl World {
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Option<&mut T> {
         self.stores.check_spelling::<T>("get_mut::<T>");
         self.stores.get_mut(self.column().index_of(eid)?)
+    }
+}
+
+impl World {
+    /// Drops one type at `at`, and ends the call.
+    pub(crate) fn erase(&mut self, id: ComponentId, at: Indexes<'_>) {
+        let mut panics = Panics::default();
+        self.erase_followed(id, at, &mut panics);
+        self.finish(panics);
+    }
+
+    pub(crate) fn erase_followed(&mut self, id: ComponentId, at: Indexes<'_>, panics: &mut Panics) {
+        if self.stores.at(id).is_followed() {
+            self.announce_removal(&[id], at, panics);
+        }
+        self.stores.erase_type(id, at, panics);
+    }
+
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn take_followed<T: Component>(&mut self, index: u32) -> Option<T> {
+        let id = self.stores.id::<T>();
+        let store = self.stores.at(id);
+        if !store.is_followed() || !store.set().contains(index) {
+            return self.stores.take(index);
+        }
+        or_panic(store.check_writable());
+        let mut panics = Panics::default();
+        self.announce_removal(&[id], Indexes::One(index), &mut panics);
+        let value = self.stores.take(index);
+        self.apply_recorded(&mut panics);
+        panics.resume_or(value)
     }
 }

@@ -2,13 +2,14 @@
 
 use std::borrow::Borrow;
 
-use ecs_core::raw::Panics;
+use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
 use super::World;
+use crate::error::Error;
 use crate::groups::ascending;
 use crate::store::Indexes;
-use crate::{Cause, Despawning, Error};
+use crate::types::{Cause, Despawning};
 
 /// # Despawning, and the frame
 ///
@@ -88,7 +89,7 @@ impl World {
         self.regroup_now();
         let ids = ascending(groups);
         self.entities.close_blocks_in(&ids);
-        self.groups.select_and_tidy(&ids, &self.entities, self.stores.despawning());
+        self.groups.select_and_prune(&ids, &self.entities, self.stores.despawning());
     }
 
     /// Ends a frame: removes the entities that are [`Despawning`], moves those whose groups
@@ -155,5 +156,53 @@ impl World {
     pub(crate) fn clear_entities(&mut self, panics: &mut Panics) {
         self.groups.clear();
         self.entities.clear(&mut self.stores, panics);
+    }
+}
+
+// The same calls in a world that has followers.
+impl World {
+    #[cold]
+    #[inline(never)]
+    fn despawn_one_followed(&mut self, index: u32) {
+        let mut panics = Panics::default();
+        if self.is_target(index) {
+            let mut doomed = self.spares.take();
+            doomed.insert(index);
+            self.despawn_followed(doomed, &mut panics);
+        } else {
+            self.announce_loss(Indexes::One(index), Cause::Despawned, &mut panics);
+            self.entities.despawn_noted(index, &mut self.stores, &mut panics);
+        }
+        self.finish(panics);
+    }
+
+    /// Despawns the live ones among `doomed`, and despawns or unlinks the entities that link to them. `doomed`
+    /// comes from the spare sets, and has no unloaded index.
+    pub(crate) fn despawn_followed(&mut self, mut doomed: Bits, panics: &mut Panics) {
+        if self.stores.is_followed() {
+            let targets = self.add_dependants(&mut doomed);
+            let loss = self.begin_loss(None, Indexes::Some(&doomed), Cause::Despawned, panics);
+            self.unlink_survivors(&targets, &doomed, panics);
+            self.confirm_loss(loss);
+        }
+        self.entities.despawn_all(&doomed, &mut self.stores, panics);
+        self.spares.put_back(doomed);
+    }
+
+    /// The part of an update that followers take part in.
+    #[inline(never)]
+    fn update_followed(&mut self, panics: &mut Panics) {
+        if let Some(tag) = self.stores.despawning_now() {
+            // Hooks see the tag, and those on whom they set it wait for the next update.
+            let (mut tagged, mut doomed) = (self.spares.take(), self.spares.take());
+            tagged.unite(tag);
+            doomed.unite(tag);
+            self.despawn_followed(doomed, panics);
+            self.stores.despawning().subtract(&tagged);
+            self.spares.put_back(tagged);
+            self.apply_recorded(panics);
+        }
+        self.regroup_all(panics);
+        self.collect_checkpoints(true, panics);
     }
 }

@@ -1,18 +1,28 @@
-//! The order in which followers hear of a change: hooks, watchers, relations and groups.
+//! The order in which followers hear of a change. No other file runs a hook for a change, or tells
+//! a store's followers that an entity loses a value.
 //!
-//! A loss is announced *before* it happens, while hooks can still see the whole entity. Arrivals
-//! are announced *after* the call has stored them all. Only then does the call apply the commands
-//! that hooks have recorded, and pass on a panic. Hooks see the world shared, so no index changes
-//! meanwhile.
+//! A loss is announced *before* it happens:
+//!
+//! 1. `on_remove` hooks run, children first, while they can still see the whole entity.
+//! 2. The followers of each store record it.
+//! 3. An entity that stays leaves the group that the value gave it.
+//!
+//! Arrivals are announced *after* the call has stored them all:
+//!
+//! 1. Each relation indexes its new links.
+//! 2. `on_add` and `on_replace` hooks run.
+//! 3. The entities join the groups that their values give.
+//! 4. The sources of links to dead targets are despawned or unlinked.
+//!
+//! Only then does the call apply the commands that hooks have recorded, and pass on a panic. Hooks see the
+//! world shared, so no index changes while they run.
 
 use ecs_core::raw::{Bits, Panics};
 
 use super::World;
-use crate::component::ComponentId;
-use crate::error::or_panic;
-use crate::hooks::Event;
+use super::hooks::Event;
 use crate::store::{Indexes, Reverted};
-use crate::{Cause, Component, Origin};
+use crate::types::{Cause, ComponentId, Origin};
 
 /// # Ending a call
 impl World {
@@ -25,7 +35,7 @@ impl World {
     /// Ends a call that has added or replaced values, and has run no hook.
     #[inline(always)]
     pub(crate) fn finish_adding(&mut self, origin: Origin, panics: Panics) {
-        if self.stores.has_news() {
+        if self.stores.has_unannounced() {
             self.announce_and_finish(origin, panics)
         } else {
             panics.resume()
@@ -68,9 +78,9 @@ impl World {
         });
         // A restored world has the groups of its source, where some may be due to move.
         if !matches!(origin, Origin::Restored | Origin::RolledBack) {
-            self.place_arrivals(origin, panics);
+            self.group_arrivals(origin, panics);
         }
-        self.stores.forget_news(&replaced, reverted);
+        self.stores.end_announcing(&replaced, reverted);
         replaced.into_iter().for_each(|old| _ = panics.run(|| drop(old)));
         if !orphans.is_empty() {
             self.settle_orphans(&orphans, panics);
@@ -78,11 +88,118 @@ impl World {
     }
 }
 
+/// A loss that hooks have seen. Give it to [`World::confirm_loss`] before the values go, or to [`World::cancel_loss`].
+#[must_use]
+pub(crate) struct PendingLoss<'a> {
+    /// The types that go from entities which stay, or `None` if the entities go.
+    types: Option<&'a [ComponentId]>,
+    at: Indexes<'a>,
+    cause: Cause,
+}
+
 /// # Losses
 impl World {
+    /// Announces that the entities `at` are about to lose all that they have. It does nothing to their sources.
+    pub(crate) fn announce_loss(&mut self, at: Indexes<'_>, cause: Cause, panics: &mut Panics) {
+        if self.stores.is_followed() {
+            let loss = self.begin_loss(None, at, cause, panics);
+            self.confirm_loss(loss);
+        }
+    }
+
+    /// Announces that the entities `at` are about to lose some types, and stay.
+    #[inline]
+    pub(crate) fn announce_removal(
+        &mut self,
+        types: &[ComponentId],
+        at: Indexes<'_>,
+        panics: &mut Panics,
+    ) {
+        if self.stores.is_followed() {
+            let loss = self.begin_loss(Some(types), at, Cause::Removed, panics);
+            self.confirm_loss(loss);
+        }
+    }
+
+    /// Announces that the world is about to be dropped. Only hooks can still notice.
+    pub(crate) fn announce_drop(&mut self, panics: &mut Panics) {
+        self.run_remove_hooks(None, Indexes::All, Cause::Dropped, panics);
+    }
+
+    /// The first half of an announcement, for a call that has work to do between the two.
+    #[inline]
+    pub(crate) fn begin_loss<'a>(
+        &mut self,
+        types: Option<&'a [ComponentId]>,
+        at: Indexes<'a>,
+        cause: Cause,
+        panics: &mut Panics,
+    ) -> PendingLoss<'a> {
+        match types {
+            None => self.run_remove_hooks(None, at, cause, panics),
+            Some(types) => {
+                types.iter().for_each(|&id| self.run_remove_hooks(Some(id), at, cause, panics))
+            }
+        }
+        PendingLoss { types, at, cause }
+    }
+
+    /// As [`begin_loss`](Self::begin_loss) for the entities that are `leaving` in a rollback. Others lose
+    /// single types at the same time, and `losers` sets their indexes for a type. Each hook sees both kinds
+    /// together, in eid order.
+    pub(crate) fn begin_rollback_loss<'a>(
+        &mut self,
+        leaving: &'a Bits,
+        losers: impl Fn(ComponentId, &mut Bits),
+        panics: &mut Panics,
+    ) -> PendingLoss<'a> {
+        let cause = Cause::RolledBack;
+        self.with_hooks(|hooks, world| {
+            let (parents, mut going) =
+                (world.parents_among(Indexes::Some(leaving)), world.spares.lend());
+            for at in 0..hooks.len() {
+                going.clear();
+                losers(hooks.type_at(at), &mut going);
+                going.unite(leaving);
+                parents.iter().for_each(|&parent| _ = going.remove(parent));
+                hooks.run(at, Event::Removed(Indexes::Some(&going), cause), world, panics);
+            }
+            for parent in parents {
+                hooks.run_removed(None, Indexes::One(parent), cause, world, panics);
+            }
+        });
+        PendingLoss { types: leaving.is_empty().then_some(&[]), at: Indexes::Some(leaving), cause }
+    }
+
+    /// The second half of an announcement.
+    #[inline]
+    pub(crate) fn confirm_loss(&mut self, PendingLoss { types, at, cause }: PendingLoss<'_>) {
+        let Some(types) = types else {
+            return self.stores.record_loss(None, at, cause, self.entities.column());
+        };
+        for &id in types {
+            self.stores.record_loss(Some(id), at, cause, self.entities.column());
+            self.ungroup(id, at);
+        }
+    }
+
+    /// Ends a call that has failed after hooks saw entities go. The hooks see them come back.
+    #[cold]
+    pub(crate) fn cancel_loss(&mut self, loss: PendingLoss<'_>, mut panics: Panics) {
+        let mut hooked = Vec::new();
+        self.with_hooks(|hooks, world| {
+            for at in 0..hooks.len() {
+                hooks.run(at, Event::Added(loss.at, Origin::Present), world, &mut panics);
+                hooked.push(hooks.type_at(at));
+            }
+        });
+        hooked.into_iter().for_each(|id| self.stores.record_all_lent(id, self.entities.space()));
+        self.finish(panics);
+    }
+
     /// Runs the hooks for the values of one type at `indexes`. Without a type it runs all, and then
     /// children go before their parents.
-    pub(crate) fn run_remove_hooks(
+    fn run_remove_hooks(
         &mut self,
         only: Option<ComponentId>,
         indexes: Indexes<'_>,
@@ -106,113 +223,5 @@ impl World {
             run(Indexes::Some(&others));
             parents.into_iter().for_each(|parent| run(Indexes::One(parent)));
         });
-    }
-
-    /// Tells that the entities `at` are about to lose all that they have. It does nothing to their
-    /// sources.
-    pub(crate) fn announce_loss(&mut self, at: Indexes<'_>, cause: Cause, panics: &mut Panics) {
-        if self.stores.is_followed() {
-            self.run_remove_hooks(None, at, cause, panics);
-            self.stores.record_loss(None, at, cause, self.entities.column());
-        }
-    }
-
-    /// Ends a call that has failed after its hooks were told that everybody goes.
-    #[cold]
-    pub(crate) fn take_back_loss(&mut self, mut panics: Panics) {
-        let mut hooked = Vec::new();
-        self.with_hooks(|hooks, world| {
-            for at in 0..hooks.len() {
-                hooks.run(at, Event::Added(Indexes::All, Origin::Present), world, &mut panics);
-                hooked.push(hooks.type_at(at));
-            }
-        });
-        hooked.into_iter().for_each(|id| self.stores.record_all_lent(id, self.entities.space()));
-        self.finish(panics);
-    }
-
-    /// Drops one type at `at`, and ends the call.
-    pub(crate) fn erase(&mut self, id: ComponentId, at: Indexes<'_>) {
-        let mut panics = Panics::default();
-        self.erase_followed(id, at, &mut panics);
-        self.finish(panics);
-    }
-
-    pub(crate) fn erase_followed(&mut self, id: ComponentId, at: Indexes<'_>, panics: &mut Panics) {
-        if self.stores.at(id).is_followed() {
-            self.run_remove_hooks(Some(id), at, Cause::Removed, panics);
-            self.record_removal(id, at);
-        }
-        self.stores.erase_type(id, at, panics);
-    }
-
-    /// Tells all but the hooks that the entities `at` are about to lose one type.
-    pub(crate) fn record_removal(&mut self, id: ComponentId, at: Indexes<'_>) {
-        self.stores.record_loss(Some(id), at, Cause::Removed, self.entities.column());
-        self.unplace(id, at);
-    }
-
-    #[cold]
-    #[inline(never)]
-    #[track_caller]
-    pub(super) fn take_followed<T: Component>(&mut self, index: u32) -> Option<T> {
-        let id = self.stores.id::<T>();
-        let store = self.stores.at(id);
-        if !store.is_followed() || !store.set().contains(index) {
-            return self.stores.take(index);
-        }
-        or_panic(store.check_writable());
-        let mut panics = Panics::default();
-        self.run_remove_hooks(Some(id), Indexes::One(index), Cause::Removed, &mut panics);
-        self.record_removal(id, Indexes::One(index));
-        let value = self.stores.take(index);
-        self.apply_recorded(&mut panics);
-        panics.resume_or(value)
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub(super) fn despawn_one_followed(&mut self, index: u32) {
-        let mut panics = Panics::default();
-        if self.is_target(index) {
-            let mut doomed = self.spares.take();
-            doomed.insert(index);
-            self.despawn_followed(doomed, &mut panics);
-        } else {
-            self.announce_loss(Indexes::One(index), Cause::Despawned, &mut panics);
-            self.entities.despawn_noted(index, &mut self.stores, &mut panics);
-        }
-        self.finish(panics);
-    }
-
-    /// Despawns the live ones among `doomed`, which is a spare and has no unloaded index, and gives
-    /// their sources their due.
-    pub(crate) fn despawn_followed(&mut self, mut doomed: Bits, panics: &mut Panics) {
-        if self.stores.is_followed() {
-            let targets = self.add_dependants(&mut doomed);
-            let (at, cause) = (Indexes::Some(&doomed), Cause::Despawned);
-            self.run_remove_hooks(None, at, cause, panics);
-            self.unlink_survivors(&targets, &doomed, panics);
-            self.stores.record_loss(None, at, cause, self.entities.column());
-        }
-        self.entities.despawn_all(&doomed, &mut self.stores, panics);
-        self.spares.put_back(doomed);
-    }
-
-    /// The part of an update that followers take part in.
-    #[inline(never)]
-    pub(super) fn update_followed(&mut self, panics: &mut Panics) {
-        if let Some(tag) = self.stores.despawning_now() {
-            // Hooks see the tag, and those on whom they set it wait for the next update.
-            let (mut tagged, mut doomed) = (self.spares.take(), self.spares.take());
-            tagged.unite(tag);
-            doomed.unite(tag);
-            self.despawn_followed(doomed, panics);
-            self.stores.despawning().subtract(&tagged);
-            self.spares.put_back(tagged);
-            self.apply_recorded(panics);
-        }
-        self.regroup_all(panics);
-        self.collect_checkpoints(true, panics);
     }
 }

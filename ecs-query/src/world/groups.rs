@@ -5,7 +5,8 @@ use std::borrow::Borrow;
 use ecs_eid::Eid;
 
 use super::World;
-use crate::{Component, Error};
+use crate::error::Error;
+use crate::types::Component;
 
 /// # Groups
 ///
@@ -40,7 +41,7 @@ impl World {
         groups: impl IntoIterator<Item: Borrow<u32>>,
     ) {
         self.stores
-            .replace_tag::<T>(|tag| self.groups.select_and_tidy(groups, &self.entities, tag));
+            .replace_tag::<T>(|tag| self.groups.select_and_prune(groups, &self.entities, tag));
     }
 
     /// Puts an entity in a group, and says whether it is new there. Costs a lookup, a binary
@@ -59,7 +60,7 @@ impl World {
     /// # Errors
     /// [`Error::NoEntity`], or [`Error::FollowedGroup`] if [`group_by`](Self::group_by) has put it there.
     pub fn remove_from_group(&mut self, eid: Eid, group: u32) -> Result<bool, Error> {
-        if self.is_placed_in(self.index_of(eid)?, group) {
+        if self.is_assigned_to(self.index_of(eid)?, group) {
             return Err(Error::FollowedGroup { eid, group });
         }
         Ok(self.groups.remove(group, eid))

@@ -7,9 +7,9 @@ use ecs_core::raw::Join;
 use ecs_eid::Eid;
 
 use super::World;
-use crate::component::{Descriptor, Role};
+use crate::error::Error;
 use crate::store::{Resource, Store};
-use crate::{DynType, Error, Registry};
+use crate::types::{Descriptor, DynType, Role};
 
 /// The bytes that a world has allocated, without resources and what components own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,20 +81,6 @@ impl World {
         Ok(types)
     }
 
-    /// The registered names of an entity's components, tags and links, ascending. It leaves out
-    /// types without a name, and the library's own marks: [`Added`](crate::Added),
-    /// [`Changed`](crate::Changed) and [`Despawning`](crate::Despawning). O(types).
-    ///
-    /// # Errors
-    /// [`Error::NoEntity`].
-    pub fn names_of<'r>(&self, eid: Eid, registry: &'r Registry) -> Result<Vec<&'r str>, Error> {
-        let held = self.users_stores(self.index_of(eid)?);
-        let mut names: Vec<_> =
-            held.filter_map(|store| registry.name_by_key(store.descriptor().key())).collect();
-        names.sort_unstable();
-        Ok(names)
-    }
-
     /// The stores that have something at `index`, but for those that the library defines.
     pub(crate) fn users_stores(&self, index: u32) -> impl Iterator<Item = &Store> {
         let held = self.visible_stores().filter(move |store| store.set().contains(index));
@@ -104,7 +90,7 @@ impl World {
     }
 
     fn visible_stores(&self) -> impl Iterator<Item = &Store> {
-        self.stores.iter().filter(|store| store.descriptor().role() != Role::Placement)
+        self.stores.iter().filter(|store| store.descriptor().role() != Role::AssignedGroup)
     }
 
     /// Where the world's memory is. O(blocks + groups + targets + indexed values).

@@ -1,24 +1,33 @@
 //! The world, with one file for each family of its methods.
 
-// The docs list the families in this order.
+// The docs list `World`'s methods in this order.
 mod basics;
 mod spawn;
 
 mod components;
-mod queries;
-
 mod despawn;
 mod resources;
 
 mod groups;
 
 mod clusters;
+mod relations;
+mod watch;
+
+mod hooks;
+mod lookup;
+
+mod dynamic;
 mod inspect;
 mod unloaded;
 
 mod audit;
-mod entities;
+mod commands;
 mod follow;
+mod grouping;
+mod spawner;
+mod timeline;
+mod transfer;
 
 use std::sync::Mutex;
 
@@ -26,23 +35,30 @@ use ecs_core::raw::Space;
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
-pub(crate) use entities::{Entities, Moves, Standing};
-#[cfg(feature = "text")]
-pub(crate) use entities::{Lineage, SharedLineage, Sighting};
+pub use commands::{Applied, Commands, Pending, Skipped, Target};
+#[cfg(feature = "serde")]
+pub(crate) use grouping::Agreement;
+pub(crate) use grouping::{GroupFunction, GroupMove, Grouping, GroupingRule, MoveSearch};
+pub use hooks::HookContext;
 pub use inspect::Memory;
+pub(crate) use relations::Graph;
+pub(crate) use spawner::{First, NewEids, NewMembers, Spawner};
+pub(crate) use timeline::{CheckpointId, CheckpointState, Delta, Guarded, Resources};
 pub use unloaded::Status;
+pub use watch::{Changes, DynWatcher, Watcher};
 
-use crate::checkpoint::Timeline;
-use crate::component::KeyMap;
-use crate::groups::{Grouping, Membership};
-use crate::hooks::Hooks;
-use crate::scratch::Spares;
+use crate::entities::Entities;
+use crate::error::Error;
+use crate::groups::Membership;
+use crate::sets::Spares;
 use crate::store::{Resource, Stores};
-use crate::{CutLink, Error};
+use crate::types::{CutLink, KeyMap};
+use hooks::Hooks;
+use timeline::Timeline;
 
 /// Entities with their components, tags and groups, and the resources that they share.
 ///
-/// The first six families of methods are all that a small game needs. Each has an example.
+/// The first six rows are all that a small game needs. Each section has an example.
 ///
 /// | To | See |
 /// |---|---|

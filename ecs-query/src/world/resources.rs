@@ -3,10 +3,9 @@
 use std::any::type_name;
 
 use super::World;
-use crate::component::Key;
-use crate::error::or_panic;
-use crate::store::Resource;
-use crate::{Component, Error, Ref, RefMut};
+use crate::error::{Error, or_panic};
+use crate::store::{Ref, RefMut, Resource};
+use crate::types::{Component, Key};
 
 /// # Resources
 ///

@@ -3,10 +3,11 @@
 use ecs_core::raw::Panics;
 use ecs_eid::{Eid, EidRange};
 
-use super::World;
-use crate::bundle::Contents;
-use crate::error::or_panic;
-use crate::{Bundle, Error, Origin, bundle};
+use super::{First, NewEids, Spawner, World};
+use crate::bundle;
+use crate::bundle::Bundle;
+use crate::error::{Error, or_panic};
+use crate::types::Origin;
 
 /// # Spawning
 ///
@@ -53,40 +54,7 @@ impl World {
     /// [`Error::DuplicateComponent`], [`Error::Full`] or [`Error::OutOfEids`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn(&mut self, bundle: impl Bundle) -> Result<Eid, Error> {
-        let mut panics = Panics::default();
-        let eid = self.spawn_unannounced(None, bundle, &mut panics)?;
-        self.finish_adding(Origin::Inserted, panics);
-        Ok(eid)
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn spawn_unannounced(
-        &mut self,
-        group: Option<u32>,
-        bundle: impl Bundle,
-        panics: &mut Panics,
-    ) -> Result<Eid, Error> {
-        bundle::check(&bundle)?;
-        let (eid, index) = self.spawn_bare(group, &bundle, panics)?;
-        // It replaces nothing, so no destructor runs.
-        bundle.put(&mut self.stores, index, &mut Panics::default());
-        Ok(eid)
-    }
-
-    /// Makes an entity that is about to get `contents` and join `group`. Returns its eid and index.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn spawn_bare(
-        &mut self,
-        group: Option<u32>,
-        contents: &impl Contents,
-        panics: &mut Panics,
-    ) -> Result<(Eid, u32), Error> {
-        if self.entities.clusters().is_some() {
-            std::hint::cold_path();
-            return self.spawn_clustered(group, contents, panics);
-        }
-        self.entities.ready(&mut self.stores)?;
-        Ok(self.entities.spawn())
+        self.spawn_one(None, bundle)
     }
 
     /// As [`spawn_in`](Self::spawn_in), without the panic.
@@ -95,11 +63,7 @@ impl World {
     /// As for [`try_spawn`](Self::try_spawn).
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn_in(&mut self, group: u32, bundle: impl Bundle) -> Result<Eid, Error> {
-        let mut panics = Panics::default();
-        let eid = self.spawn_unannounced(Some(group), bundle, &mut panics)?;
-        self.groups.insert(group, eid, &self.entities);
-        self.finish_adding(Origin::Inserted, panics);
-        Ok(eid)
+        self.spawn_one(Some(group), bundle)
     }
 
     /// Makes an entity of each bundle, and returns their eids. O(components), with a smaller
@@ -117,7 +81,7 @@ impl World {
         &mut self,
         bundles: impl IntoIterator<Item = B>,
     ) -> Result<EidRange, Error> {
-        self.spawn_all(None, bundles.into_iter())
+        self.spawn_many(None, bundles.into_iter())
     }
 
     /// As [`spawn_batch`](Self::spawn_batch), and puts the entities in `group`.
@@ -129,28 +93,97 @@ impl World {
         group: u32,
         bundles: impl IntoIterator<Item = B>,
     ) -> Result<EidRange, Error> {
-        self.spawn_all(Some(group), bundles.into_iter())
+        self.spawn_many(Some(group), bundles.into_iter())
+    }
+}
+
+impl World {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn spawn_one(&mut self, group: Option<u32>, bundle: impl Bundle) -> Result<Eid, Error> {
+        bundle::check(&bundle)?;
+        Ok(self.spawn_with(One { group, bundle }, Panics::default())?.first)
     }
 
-    fn spawn_all<B: Bundle>(
+    fn spawn_many(
         &mut self,
         group: Option<u32>,
-        bundles: impl Iterator<Item = B>,
+        bundles: impl Iterator<Item: Bundle>,
     ) -> Result<EidRange, Error> {
-        self.column().check_room(bundles.size_hint().0).map_err(Error::no_room)?;
-        let (first, mut panics) = (self.column().next(), Panics::default());
-        let (World { entities, stores, .. }, mut closed) = (&mut *self, Vec::new());
-        let outcome = panics.run(|| bundle::spawn_all(entities, stores, bundles, &mut closed));
-        let outcome = outcome.unwrap_or(Ok(()));
-        let count = self.column().since(first).len() as u64;
-        if outcome.is_err() && count > 0 {
-            self.entities.unspawn(first, &mut self.stores, &mut panics);
-            self.entities.reopen_blocks(closed, &mut self.stores);
-        } else if let Some(group) = group {
-            self.groups.insert_run(group, first, count, &self.entities);
+        Ok(self.spawn_with(Many { group, bundles }, Panics::default())?.range)
+    }
+}
+
+/// One entity, from a bundle in which no type repeats.
+struct One<B> {
+    group: Option<u32>,
+    bundle: B,
+}
+
+impl<B: Bundle> Spawner for One<B> {
+    const ORIGIN: Origin = Origin::Inserted;
+    const MAY_CLOSE_LOOPS: bool = false;
+    type Groups = Option<u32>;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn eids(&self) -> NewEids<'_> {
+        NewEids::One { group: self.group, contents: &self.bundle }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn store_values(
+        self,
+        world: &mut World,
+        first: First,
+        _: &mut Panics,
+    ) -> Result<Option<u32>, Error> {
+        // It replaces nothing, so no destructor runs.
+        self.bundle.put(&mut world.stores, first.index, &mut Panics::default());
+        Ok(self.group)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn join_groups(group: Option<u32>, world: &mut World, eid: Eid) {
+        if let Some(group) = group {
+            world.groups.insert(group, eid, &world.entities);
         }
-        let spawned = self.column().since(first);
-        self.finish_adding(Origin::Inserted, panics);
-        outcome.map(|()| spawned)
+    }
+}
+
+/// An entity for each bundle of an iterator.
+struct Many<I> {
+    group: Option<u32>,
+    bundles: I,
+}
+
+impl<I: Iterator<Item: Bundle>> Spawner for Many<I> {
+    const ORIGIN: Origin = Origin::Inserted;
+    const MAY_CLOSE_LOOPS: bool = false;
+    type Groups = Option<u32>;
+
+    fn eids(&self) -> NewEids<'_> {
+        NewEids::Uncounted { at_least: self.bundles.size_hint().0 }
+    }
+
+    fn store_values(
+        self,
+        world: &mut World,
+        first: First,
+        panics: &mut Panics,
+    ) -> Result<Option<u32>, Error> {
+        let (World { entities, stores, .. }, mut closed) = (world, Vec::new());
+        let outcome = panics.run(|| bundle::spawn_all(entities, stores, self.bundles, &mut closed));
+        let outcome = outcome.unwrap_or(Ok(()));
+        if outcome.is_err() && !entities.column().since(first.eid).is_empty() {
+            entities.unspawn(first.eid, stores, panics);
+            entities.reopen_blocks(closed, stores);
+        }
+        outcome.map(|()| self.group)
+    }
+
+    fn join_groups(group: Option<u32>, world: &mut World, first: Eid) {
+        if let Some(group) = group {
+            let count = world.column().since(first).len() as u64;
+            world.groups.insert_run(group, first, count, &world.entities);
+        }
     }
 }

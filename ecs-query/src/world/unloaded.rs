@@ -2,17 +2,19 @@
 
 #[cfg(feature = "serde")]
 use std::borrow::Borrow;
+use std::hash::Hash;
 
-use ecs_core::raw::Bits;
 #[cfg(feature = "serde")]
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-use super::World;
 #[cfg(feature = "archive")]
-use crate::groups::Agreement;
+use super::Agreement;
+use super::World;
 #[cfg(feature = "serde")]
-use crate::{Error, eid_runs::EidRuns, ledger::Portion};
+use crate::error::Error;
+#[cfg(feature = "serde")]
+use crate::sets::{ChunkPart, EidRuns};
 
 /// Where the entity of an eid is, as [`World::status`] says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,23 +49,16 @@ impl World {
     /// this, and not [`contains`](Self::contains). Costs a lookup, and a binary search if it is not
     /// live and the world has entities in an archive.
     pub fn status(&self, eid: Eid) -> Status {
-        let index = self.column().place_or_none(eid.get());
+        let index = self.column().any_index_or_none(eid.get());
         if self.space().live().contains(index) {
             Status::Live
-        } else if self.space().unloaded().contains(index) || self.entities.homes().contains(eid) {
+        } else if self.space().unloaded().contains(index)
+            || self.entities.chunk_index().contains(eid)
+        {
             Status::Unloaded
         } else {
             Status::Gone
         }
-    }
-
-    /// Makes unloaded indexes dead, and keeps their sources by eid.
-    pub(crate) fn give_up_indexes(&mut self, indexes: &Bits) {
-        for at in 0..self.stores.relations().len() {
-            let sources = self.stores.sources_mut(self.stores.relations()[at]);
-            sources.make_far(indexes, self.entities.column());
-        }
-        self.entities.give_up(indexes);
     }
 }
 
@@ -90,7 +85,7 @@ impl World {
         if self.status(eid) != Status::Unloaded {
             return Err(Error::NotUnloaded(eid));
         }
-        self.release(&self.entities.homes().portions_in(&EidRuns::from_iter([eid])));
+        self.release(&self.entities.chunk_index().chunk_parts_in(&EidRuns::from_iter([eid])));
         Ok(())
     }
 
@@ -116,10 +111,10 @@ impl World {
 
     /// A cell that cannot be read counts as in its place, since a release is the way to be rid of it.
     #[cfg(feature = "archive")]
-    fn would_move_unloaded(&self, members: &[Portion]) -> bool {
+    fn would_move_unloaded(&self, members: &[ChunkPart]) -> bool {
         let is_sure = self.agreement() == Agreement::Known && self.groups.suspects().is_none();
         let archive = self.groups.archive().filter(|_| !is_sure);
-        let read = |own: &Portion| archive?.read(vec![own.clone()]).ok()?;
+        let read = |own: &ChunkPart| World::read_from(archive?, vec![own.clone()]).ok()?;
         let mut panics = Panics::default();
         let moves = members
             .iter()
@@ -129,23 +124,23 @@ impl World {
     }
 
     /// Despawns entities that are in an archive, and ends the call.
-    fn release(&mut self, archived: &[Portion]) -> usize {
-        let (eids, mut panics) = (Portion::unite(archived), Panics::default());
+    fn release(&mut self, archived: &[ChunkPart]) -> usize {
+        let (eids, mut panics) = (ChunkPart::unite(archived), Panics::default());
         if !eids.is_empty() {
-            self.give_up_places(&eids);
-            self.entities.forget_homes(&eids);
+            self.evict_eids(&eids);
+            self.entities.forget_chunks(&eids);
             self.groups.take_archived(archived, |_, _| {});
-            self.settle_far_sources(&eids, &mut panics);
+            self.settle_sources_of_evicted(&eids, &mut panics);
             self.finish(panics);
         }
         eids.len() as usize
     }
 
     /// Takes their indexes from those of `eids` that have one. They are in an archive.
-    pub(crate) fn give_up_places(&mut self, eids: &EidRuns) {
+    pub(crate) fn evict_eids(&mut self, eids: &EidRuns) {
         let mut indexes = self.spares.take();
         eids.select_unloaded(self.column(), &mut indexes);
-        self.give_up_indexes(&indexes);
+        self.entities.evict(&indexes, &mut self.stores);
         self.spares.put_back(indexes);
     }
 }

@@ -1,14 +1,16 @@
 //! Handles on the values of a pattern, whose names and types are checked once and not in each row.
 
 use std::any::{TypeId, type_name};
-use std::fmt;
 use std::marker::PhantomData;
-use std::ptr;
+use std::{fmt, ptr};
 
+use ecs_core::raw::{nearest, quoted};
+
+use super::Pattern;
 use super::pattern::PatternTerm;
-use crate::dynamic::{nearest, quoted};
+use crate::error::DynError;
 use crate::sealed::Sealed;
-use crate::{Component, DynError, Pattern};
+use crate::types::Component;
 
 /// The bit of a [`Spot::ticket`] that says that its term is written.
 pub(super) const WRITES: u64 = 1;
@@ -20,7 +22,7 @@ pub(super) const REQUIRED: u64 = 2;
 pub struct Spot {
     /// The id of its pattern, with [`WRITES`] and [`REQUIRED`], so that a row need test only this.
     pub(super) ticket: u64,
-    pub(super) lane: usize,
+    pub(super) column: usize,
     /// The size of a whole value.
     pub(super) size: usize,
     offset: usize,
@@ -202,8 +204,9 @@ impl Pattern {
             let near = nearest(name, self.terms.iter().map(|term| &*term.name));
             return Err(DynError::UnknownType { name: name.to_owned(), near });
         }
-        let reaching = named.filter_map(|term| Some((term, term.lane?)));
-        let Some((term, lane)) = reaching.min_by_key(|(term, _)| !term.access.is_required()) else {
+        let reaching = named.filter_map(|term| Some((term, term.column?)));
+        let Some((term, column)) = reaching.min_by_key(|(term, _)| !term.access.is_required())
+        else {
             let name = quoted(name);
             let reason =
                 format!("the pattern reads no values of {name}: it is a tag, or is only tested");
@@ -211,6 +214,6 @@ impl Pattern {
         };
         let writes = if term.access.writes() { WRITES } else { 0 };
         let ticket = self.id | writes | if term.access.is_required() { REQUIRED } else { 0 };
-        Ok((term, Spot { ticket, lane, size: term.of.size(), offset: 0, len: 0 }))
+        Ok((term, Spot { ticket, column, size: term.of.size(), offset: 0, len: 0 }))
     }
 }

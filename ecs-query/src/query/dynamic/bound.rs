@@ -4,10 +4,13 @@ use atomic_refcell::{AtomicRef, AtomicRefMut};
 use ecs_core::raw::Bits;
 
 use super::pattern::PatternTerm;
+use super::{Access, Pattern};
+use crate::error::Error;
 use crate::query::filter::Filter;
 use crate::query::term::VisitStore;
 use crate::store::{Recorder, Store, TagWriter};
-use crate::{Access, DynType, Error, Pattern, World};
+use crate::types::DynType;
+use crate::world::World;
 
 /// A term that borrows its type.
 pub(super) struct BoundTerm<'w> {
@@ -26,7 +29,7 @@ pub(in crate::query) struct Bound<'w> {
     pub(super) id: u64,
     /// Those with a lane come first, in the order of their lanes.
     pub(super) terms: Vec<BoundTerm<'w>>,
-    pub(super) lanes: usize,
+    pub(super) columns: usize,
 }
 
 impl<'w> Bound<'w> {
@@ -36,7 +39,7 @@ impl<'w> Bound<'w> {
         pattern: &'w Pattern,
         filter: &mut Filter<'w>,
     ) -> Result<Bound<'w>, Error> {
-        let mut bound = Bound { world, id: pattern.id, terms: Vec::new(), lanes: 0 };
+        let mut bound = Bound { world, id: pattern.id, terms: Vec::new(), columns: 0 };
         for term in pattern.terms.iter() {
             let store = world.stores.asked_for(term.of.descriptor());
             if !term.access.borrows() {
@@ -46,16 +49,16 @@ impl<'w> Bound<'w> {
             let (mut changes, mut tag, mut guard) = (None, None, (None, None));
             if term.access.writes() {
                 guard.1 = Some(store.borrow_mut()?);
-                match term.lane {
+                match term.column {
                     Some(_) => changes = world.stores.recorder(store, world.top())?,
                     None => tag = Some(world.stores.tag_writer_dyn(term.of, world.top())?),
                 }
             } else {
                 guard.0 = Some(store.borrow()?);
             }
-            let at = term.lane.unwrap_or(bound.terms.len());
+            let at = term.column.unwrap_or(bound.terms.len());
             bound.terms.insert(at, BoundTerm { term, store, changes, tag, _guard: guard });
-            bound.lanes += usize::from(term.lane.is_some());
+            bound.columns += usize::from(term.column.is_some());
         }
         Ok(bound)
     }
@@ -72,9 +75,7 @@ impl<'w> Bound<'w> {
 
     /// As [`Term::changes`](crate::Term).
     pub(super) fn changes(&self, visit: &mut dyn FnMut(&'w Bits, bool)) {
-        self.recorders()
-            .flat_map(Recorder::sets)
-            .for_each(|(set, is_unseen)| visit(set, is_unseen));
+        self.recorders().for_each(|recorder| recorder.for_each_set(visit));
     }
 
     /// The term that borrows this type.

@@ -9,28 +9,29 @@ use std::convert::Infallible;
 use std::fmt;
 use std::ops::Range;
 
-use ecs_core::raw::{Bits, Form, Join, Lane, Lot, Matches, Walk, dispatch};
+use ecs_core::raw::{Batch, BatchColumn, Bits, Form, Join, Matches, Walk, dispatch};
 use ecs_eid::Eid;
 use smallvec::{SmallVec, smallvec};
 
 use super::bound::Bound;
-use super::row::Seat;
-use crate::error::or_panic;
+use super::row::RowLocation;
+use super::{Pattern, Row, Rows};
+use crate::error::{Error, or_panic};
 use crate::query::pass::mark_all;
 use crate::query::term::VisitStore;
-use crate::{Error, Pattern, Query, Row, Rows, RunTerm, Term};
+use crate::query::{Query, RunTerm, Term};
 
-struct Lanes(SmallVec<[Lane; 4]>);
+struct BatchColumns(SmallVec<[BatchColumn; 4]>);
 
 // SAFETY: the addresses are used only through a row, which borrows the query that has them.
-unsafe impl Send for Lanes {}
+unsafe impl Send for BatchColumns {}
 // SAFETY: as above.
-unsafe impl Sync for Lanes {}
+unsafe impl Sync for BatchColumns {}
 
-impl Lanes {
+impl BatchColumns {
     #[inline]
-    fn new(bound: &Bound<'_>) -> Lanes {
-        Lanes(smallvec![Lane::EMPTY; bound.lanes])
+    fn new(bound: &Bound<'_>) -> BatchColumns {
+        BatchColumns(smallvec![BatchColumn::EMPTY; bound.columns])
     }
 }
 
@@ -59,7 +60,7 @@ pub struct Joined<'w, Q: Term> {
     pub(in crate::query) query: Query<'w, Q>,
     pub(in crate::query) bound: Bound<'w>,
     /// Those of the row that `get` gave.
-    lanes: Lanes,
+    columns: BatchColumns,
 }
 
 impl<'w, Q: Term> Query<'w, Q> {
@@ -89,7 +90,7 @@ impl<'w, Q: Term> Query<'w, Q> {
         outcome?;
         self.filter.give_up_plan();
         let bound = Bound::new(self.world, pattern, &mut self.filter)?;
-        Ok(Joined { query: self, lanes: Lanes(SmallVec::new()), bound })
+        Ok(Joined { query: self, columns: BatchColumns(SmallVec::new()), bound })
     }
 }
 
@@ -102,14 +103,14 @@ struct Visit<'a, 'w, Q: Term> {
 }
 
 impl<'w, Q: Term> Joined<'w, Q> {
-    /// Its plan if that is good, or else a join, which is put in `home`.
+    /// Its plan if that is good, or else a join, which is put in `storage`.
     #[inline]
-    pub(super) fn matches<'a, 'h>(&'a self, home: &'h mut Option<Join<'a>>) -> &'h dyn Matches {
+    pub(super) fn matches<'a, 'h>(&'a self, storage: &'h mut Option<Join<'a>>) -> &'h dyn Matches {
         let terms = |visit: &mut VisitStore<'_, 'w>| {
             Q::stores(self.query.state, true, visit);
             self.bound.stores(visit);
         };
-        self.query.filter.matches(self.query.world, &terms, home)
+        self.query.filter.matches(self.query.world, &terms, storage)
     }
 
     #[inline]
@@ -188,21 +189,21 @@ impl<'w, Q: Term> Joined<'w, Q> {
 
     /// The item and the row of one entity, if it exists and matches.
     pub fn get(&mut self, eid: Eid) -> Option<(Q::Item<'_>, Row<'_>)> {
-        let Joined { query, bound, lanes: Lanes(lanes) } = self;
+        let Joined { query, bound, columns: BatchColumns(columns) } = self;
         let index = query.world.column().index_of(eid)?;
-        lanes.clear();
+        columns.clear();
         for own in &bound.terms {
             let value = own.store.locate(index);
             if value.is_none() && own.term.access.is_required() {
                 return None;
             }
-            lanes.extend(own.term.lane.map(|_| Lane::of_run(value.unwrap_or_default())));
+            columns.extend(own.term.column.map(|_| BatchColumn::of_run(value.unwrap_or_default())));
         }
         let item = query.get(eid)?;
         bound.recorders().for_each(|changes| changes.record(index));
-        let seat = Seat { bound, id: bound.id, lanes, is_run: true, at: 0, index };
+        let location = RowLocation { bound, id: bound.id, columns, is_run: true, at: 0, index };
         // SAFETY: the index is live and matches, and `&mut self` bars other rows.
-        Some((item, unsafe { Row::new(seat) }))
+        Some((item, unsafe { Row::new(location) }))
     }
 
     /// How many entities match.
@@ -221,19 +222,19 @@ impl<Q: RunTerm> Joined<'_, Q> {
 }
 
 impl<'w, Q: Term> Visit<'_, 'w, Q> {
-    /// Puts the pattern's lanes of a run or of slots in `lanes`. For points, it puts there the run of
+    /// Puts the pattern's lanes of a run or of slots in `columns`. For points, it puts there the run of
     /// the one at the position `at`.
     ///
     /// # Safety
     /// The lot must be of the matches, and have that form and that position.
     #[inline(always)]
-    unsafe fn copy_lanes(lanes: &mut [Lane], lot: &Lot, form: Form, at: usize) {
-        for (lane, number) in lanes.iter_mut().zip(Q::LANES..) {
+    unsafe fn copy_columns(columns: &mut [BatchColumn], batch: &Batch, form: Form, at: usize) {
+        for (column, number) in columns.iter_mut().zip(Q::COLUMNS..) {
             // SAFETY: the lot has the lanes of the terms and then of the pattern.
             unsafe {
-                *lane = lot.lane(form, number);
+                *column = batch.column(form, number);
                 if form == Form::Points {
-                    *lane = Lane::of_run(lane.address(lot.places().get(form, at)));
+                    *column = BatchColumn::of_run(column.address(batch.places().get(form, at)));
                 }
             }
         }
@@ -250,32 +251,39 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
         let Visit { state, bound, matches } = *self;
         dispatch(
             visit,
-            &mut Lanes::new(bound).0[..],
+            &mut BatchColumns::new(bound).0[..],
             #[inline(always)]
             // SAFETY: each lot is read in its own form, with the lanes that were copied from it.
-            move |mut visit, lanes| unsafe {
-                while let Some(lot) = walk.next(matches) {
-                    let (form, all, visit) = (lot.form(), lot.positions(), &mut visit);
+            move |mut visit, columns| unsafe {
+                while let Some(batch) = walk.next(matches) {
+                    let (form, all, visit) = (batch.form(), batch.positions(), &mut visit);
                     if form == Form::Points {
                         for at in all {
-                            Self::copy_lanes(lanes, lot, Form::Points, at);
+                            Self::copy_columns(columns, batch, Form::Points, at);
                             Self::visit_rows(
                                 (state, bound),
-                                lot,
+                                batch,
                                 Form::Points,
                                 at..at + 1,
-                                lanes,
+                                columns,
                                 visit,
                             )?;
                         }
                         continue;
                     }
-                    Self::copy_lanes(lanes, lot, Form::Run, 0);
+                    Self::copy_columns(columns, batch, Form::Run, 0);
                     match form {
                         Form::Run => {
-                            Self::visit_rows((state, bound), lot, Form::Run, all, lanes, visit)?
+                            Self::visit_rows((state, bound), batch, Form::Run, all, columns, visit)?
                         }
-                        _ => Self::visit_rows((state, bound), lot, Form::Slots, all, lanes, visit)?,
+                        _ => Self::visit_rows(
+                            (state, bound),
+                            batch,
+                            Form::Slots,
+                            all,
+                            columns,
+                            visit,
+                        )?,
                     }
                 }
                 Ok(())
@@ -287,24 +295,24 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
     /// is. A short one then goes along into a loop for each form.
     ///
     /// # Safety
-    /// The lot must have that form and those positions, and `lanes` must be copied for them.
+    /// The lot must have that form and those positions, and `columns` must be copied for them.
     #[inline]
     unsafe fn visit_rows<E>(
         (state, bound): (Q::State<'w>, &Bound<'w>),
-        lot: &Lot,
+        batch: &Batch,
         form: Form,
         positions: Range<usize>,
-        lanes: &[Lane],
+        columns: &[BatchColumn],
         visit: &mut impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (id, is_run, places) = (bound.id, form != Form::Slots, lot.places().streamed(false));
+        let (id, is_run, places) = (bound.id, form != Form::Slots, batch.places().streamed(false));
         // SAFETY: the lot has the lanes of the terms, and each position is a match that comes once.
         unsafe {
-            let cursor = Q::cursor(lot, form, 0);
+            let cursor = Q::cursor(batch, form, 0);
             for position in positions {
                 let place = places.get(form, position);
                 let (at, index) = (if form == Form::Points { 0 } else { position }, place.index());
-                let mut row = Row::new(Seat { bound, id, lanes, is_run, at, index });
+                let mut row = Row::new(RowLocation { bound, id, columns, is_run, at, index });
                 visit(Q::fetch(state, cursor, place), &mut row)?;
             }
         }
@@ -321,23 +329,29 @@ impl<'w, Q: RunTerm> Visit<'_, 'w, Q> {
         let id = bound.id;
         dispatch(
             visit,
-            &mut Lanes::new(bound).0[..],
+            &mut BatchColumns::new(bound).0[..],
             #[inline(always)]
             // SAFETY: each lot is read in its own form, with the lanes that were copied from it. Each
             // match comes once, and the values of a run are adjacent.
-            move |mut visit, lanes| unsafe {
-                while let Some(lot) = walk.next(matches) {
-                    let (form, Range { mut start, end }) = (lot.form(), lot.positions());
-                    let (cursor, is_run) = (Q::cursor(lot, form, 0), form != Form::Slots);
-                    Self::copy_lanes(lanes, lot, form, start);
+            move |mut visit, columns| unsafe {
+                while let Some(batch) = walk.next(matches) {
+                    let (form, Range { mut start, end }) = (batch.form(), batch.positions());
+                    let (cursor, is_run) = (Q::cursor(batch, form, 0), form != Form::Slots);
+                    Self::copy_columns(columns, batch, form, start);
                     while start < end {
-                        let (mut at, len) = (start, lot.end_of_run(start) - start);
+                        let (mut at, len) = (start, batch.end_of_run(start) - start);
                         if form == Form::Points {
-                            Self::copy_lanes(lanes, lot, Form::Points, std::mem::take(&mut at));
+                            Self::copy_columns(
+                                columns,
+                                batch,
+                                Form::Points,
+                                std::mem::take(&mut at),
+                            );
                         }
-                        let first = lot.places().get(form, start);
-                        let seat = Seat { bound, id, lanes, is_run, at, index: first.index() };
-                        visit(Q::slices(state, cursor, first, len), &mut Rows::new(seat, len));
+                        let first = batch.places().get(form, start);
+                        let location =
+                            RowLocation { bound, id, columns, is_run, at, index: first.index() };
+                        visit(Q::slices(state, cursor, first, len), &mut Rows::new(location, len));
                         start += len;
                     }
                 }

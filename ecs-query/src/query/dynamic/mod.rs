@@ -3,7 +3,6 @@
 mod accessor;
 mod bound;
 mod joined;
-mod parse;
 mod pattern;
 mod row;
 
@@ -15,11 +14,13 @@ use ecs_eid::Eid;
 pub use accessor::{Accessor, FieldOf, SliceAccessor, ValueOf};
 pub use joined::Joined;
 pub use pattern::{Access, Pattern};
+pub(crate) use pattern::{Draft, MOST_TERMS};
 pub use row::{Row, Rows};
 
-use super::indexes_of;
-use crate::error::or_panic;
-use crate::{DynType, Error, Query, World};
+use super::{Query, indexes_of};
+use crate::error::{Error, or_panic};
+use crate::types::DynType;
+use crate::world::World;
 
 /// The entities that match a [`Pattern`]. Like a [`Query`], it holds its borrows until it is dropped,
 /// visits in eid order, and marks what it writes. Each method costs what that of a `Query` does.

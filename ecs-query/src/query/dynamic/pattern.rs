@@ -1,14 +1,18 @@
 //! The terms of a query that is built at run time.
 
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::dynamic::quoted;
-use crate::{DynError, DynType, Error, TypeKind};
+use ecs_core::raw::quoted;
+
+use crate::error::{DynError, Error};
+use crate::types::{DynType, TypeKind};
 
 /// A run keeps a bit for each term.
-pub(super) const MOST_TERMS: usize = 64;
+pub(crate) const MOST_TERMS: usize = 64;
 
 /// What a term of a [`Pattern`] does with its type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,7 +65,7 @@ pub(super) struct PatternTerm {
     /// What the pattern calls the type.
     pub(super) name: Box<str>,
     /// How many terms before it reach values in a pool, if it does too.
-    pub(super) lane: Option<usize>,
+    pub(super) column: Option<usize>,
 }
 
 /// The terms of a query that is built at run time: up to 64 types, each with an [`Access`]. It is good
@@ -78,11 +82,11 @@ pub struct Pattern {
 
 /// Terms that have been checked against each other.
 #[derive(Default)]
-pub(super) struct Draft(Vec<PatternTerm>);
+pub(crate) struct Draft(Vec<PatternTerm>);
 
 impl Draft {
     /// Adds a term, or says what is wrong with it.
-    pub(super) fn add(&mut self, of: DynType, access: Access, name: &str) -> Result<(), String> {
+    pub(crate) fn add(&mut self, of: DynType, access: Access, name: &str) -> Result<(), String> {
         let borrowed = self.0.iter().filter(|own| own.access.borrows() && access.borrows());
         let mut earlier = borrowed.filter(|own| own.of == of);
         if self.0.len() == MOST_TERMS {
@@ -95,13 +99,13 @@ impl Draft {
         } else if access.writes() && of.kind() == TypeKind::Tag && of.make_tags().is_none() {
             return Err(Error::NotATag(of.name()).to_string());
         }
-        let lanes = self.0.iter().filter(|own| own.lane.is_some()).count();
-        let lane = (access.borrows() && of.kind() != TypeKind::Tag).then_some(lanes);
-        self.0.push(PatternTerm { of, access, name: name.into(), lane });
+        let columns = self.0.iter().filter(|own| own.column.is_some()).count();
+        let column = (access.borrows() && of.kind() != TypeKind::Tag).then_some(columns);
+        self.0.push(PatternTerm { of, access, name: name.into(), column });
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Pattern {
+    pub(crate) fn finish(self) -> Pattern {
         static NEXT: AtomicU64 = AtomicU64::new(4);
         Pattern { id: NEXT.fetch_add(4, Relaxed), terms: self.0.into() }
     }

@@ -7,55 +7,58 @@
 use std::ops::{Index, IndexMut};
 use std::{fmt, slice};
 
-use ecs_core::raw::Lane;
+use ecs_core::raw::BatchColumn;
 use ecs_eid::Eid;
 
 use super::accessor::{REQUIRED, Spot, WRITES};
 use super::bound::{Bound, BoundTerm};
-use crate::{Accessor, DynMut, DynRef, DynType, FieldOf, RunEids, SliceAccessor};
+use super::{Accessor, FieldOf, SliceAccessor};
+use crate::query::RunEids;
+use crate::store::{DynMut, DynRef};
+use crate::types::DynType;
 
 /// Where the values of a match are.
 #[derive(Clone, Copy)]
-pub(super) struct Seat<'r> {
+pub(super) struct RowLocation<'r> {
     pub(super) bound: &'r Bound<'r>,
     /// That of `bound`, where no write to a value can seem to change it.
     pub(super) id: u64,
     /// One for each of `bound`, of a run or else of slots.
-    pub(super) lanes: &'r [Lane],
+    pub(super) columns: &'r [BatchColumn],
     pub(super) is_run: bool,
     /// The position in those.
     pub(super) at: usize,
     pub(super) index: u32,
 }
 
-impl Seat<'_> {
+impl RowLocation<'_> {
     /// The lane of a spot that is of this pattern, and has all of `needed`.
     #[inline(always)]
     #[track_caller]
-    fn lane(&self, spot: Spot, needed: u64) -> Lane {
+    fn column(&self, spot: Spot, needed: u64) -> BatchColumn {
         let unneeded = (REQUIRED | WRITES) & !needed;
         if spot.ticket & !unneeded != self.id | needed {
             refuse(spot.ticket, self.id | needed);
         }
         // SAFETY: the pattern has that lane.
-        unsafe { *self.lanes.get_unchecked(spot.lane) }
+        unsafe { *self.columns.get_unchecked(spot.column) }
     }
 
     /// The target of an accessor of a required term.
     #[inline(always)]
     #[track_caller]
     fn target<A: Accessor>(&self, accessor: A, needed: u64) -> *mut A::Target {
-        let lane = self.lane(accessor.spot(), needed | REQUIRED);
+        let column = self.column(accessor.spot(), needed | REQUIRED);
         // SAFETY: the lanes have this form and this position.
-        accessor.target(lane.values(), unsafe { lane.slot(self.is_run, self.at) })
+        accessor.target(column.values(), unsafe { column.slot(self.is_run, self.at) })
     }
 
     #[inline(always)]
     #[track_caller]
     fn try_target<A: Accessor>(&self, accessor: A, needed: u64) -> Option<*mut A::Target> {
-        let lane = self.lane(accessor.spot(), needed);
+        let column = self.column(accessor.spot(), needed);
         // SAFETY: the lanes have this form and this position.
-        Some(accessor.target(lane.values(), unsafe { lane.try_slot(self.is_run, self.at) }?))
+        Some(accessor.target(column.values(), unsafe { column.try_slot(self.is_run, self.at) }?))
     }
 }
 
@@ -90,15 +93,15 @@ fn check_read_only(spot: Spot) {
 ///
 /// Indexing and each method that takes an accessor panic if that is of another pattern, and for
 /// writing if its term is only read. Indexing also panics for an optional term.
-pub struct Row<'r>(Seat<'r>);
+pub struct Row<'r>(RowLocation<'r>);
 
 impl<'r> Row<'r> {
     /// # Safety
     /// The seat must be that of a live match, with the lanes of its pattern. Writes to its required
     /// terms must be recorded, and nothing else may refer to its values during `'r`.
     #[inline(always)]
-    pub(super) unsafe fn new(seat: Seat<'r>) -> Row<'r> {
-        Row(seat)
+    pub(super) unsafe fn new(location: RowLocation<'r>) -> Row<'r> {
+        Row(location)
     }
 
     /// Its entity.
@@ -121,7 +124,7 @@ impl<'r> Row<'r> {
     pub fn get_mut<A: Accessor>(&mut self, accessor: A) -> Option<&mut A::Target> {
         let target = self.0.try_target(accessor, WRITES)?;
         if accessor.spot().ticket & REQUIRED == 0 {
-            self.record(&self.0.bound.terms[accessor.spot().lane]);
+            self.record(&self.0.bound.terms[accessor.spot().column]);
         }
         // SAFETY: the accessor's type is there, the pattern's borrow is exclusive, and so is
         // `&mut self`.
@@ -221,7 +224,7 @@ impl fmt::Debug for Row<'_> {
 ///
 /// Each that takes an accessor panics if that is of another pattern, or of an optional term.
 pub struct Rows<'r> {
-    first: Seat<'r>,
+    first: RowLocation<'r>,
     len: usize,
     /// A bit for each lane that has been given away for writing.
     taken: u64,
@@ -231,14 +234,14 @@ impl<'r> Rows<'r> {
     /// # Safety
     /// As for [`Row::new`], for `len` consecutive indexes of one page.
     #[inline(always)]
-    pub(super) unsafe fn new(first: Seat<'r>, len: usize) -> Rows<'r> {
+    pub(super) unsafe fn new(first: RowLocation<'r>, len: usize) -> Rows<'r> {
         Rows { first, len, taken: 0 }
     }
 
     /// Their entities, and with that their number.
     #[inline(always)]
     pub fn eids(&self) -> RunEids<'r> {
-        let Seat { bound, index, .. } = self.first;
+        let RowLocation { bound, index, .. } = self.first;
         RunEids::new(bound.world.column(), index..index + self.len as u32)
     }
 
@@ -263,7 +266,7 @@ impl<'r> Rows<'r> {
     #[track_caller]
     pub fn slice_mut<A: SliceAccessor>(&mut self, values: A) -> &'r mut [A::Element] {
         let first = self.target_mut(values).cast();
-        self.taken |= 1 << values.spot().lane;
+        self.taken |= 1 << values.spot().column;
         // SAFETY: the values are adjacent and made of such elements, the pattern's borrow is
         // exclusive, and they are given away only once.
         unsafe { slice::from_raw_parts_mut(first, values.spot().elements(self.len)) }
@@ -305,7 +308,10 @@ impl<'r> Rows<'r> {
     #[track_caller]
     fn target_mut<A: Accessor>(&self, accessor: A) -> *mut A::Target {
         let target = self.first.target(accessor, WRITES);
-        assert!(self.taken >> accessor.spot().lane & 1 == 0, "`slice_mut` has given the term away");
+        assert!(
+            self.taken >> accessor.spot().column & 1 == 0,
+            "`slice_mut` has given the term away"
+        );
         target
     }
 }

@@ -3,7 +3,7 @@
 use ecs_core::raw::{Matches, Plan, fit, ones};
 use ecs_eid::Eid;
 
-use crate::World;
+use crate::world::World;
 
 /// How the matches of a [`Kept`](crate::Kept) query or a [`View`](crate::View) differ from those
 /// that it had when it was last asked. Each method is O(1).
@@ -38,7 +38,7 @@ pub(super) struct Seen {
     eids: Vec<Eid>,
     epoch: Option<u64>,
     /// How many rollbacks of that epoch it has followed.
-    rewinds: u64,
+    reused_eids: u64,
     /// Whether the plan is still the one that was looked at.
     is_current: bool,
     entered: Vec<Eid>,
@@ -54,14 +54,14 @@ impl Seen {
     pub(super) fn look(&mut self, world: &World, plan: &Plan) {
         self.entered.clear();
         self.left.clear();
-        let rewinds = world.entities.rewinds();
-        let followed = std::mem::replace(&mut self.rewinds, rewinds.count());
-        if !std::mem::replace(&mut self.is_current, true) || followed != self.rewinds {
+        let reused_eids = world.entities.reused_eids();
+        let followed = std::mem::replace(&mut self.reused_eids, reused_eids.count());
+        if !std::mem::replace(&mut self.is_current, true) || followed != self.reused_eids {
             let epoch = Some(world.entities.epoch());
             if std::mem::replace(&mut self.epoch, epoch) != epoch {
                 self.left.append(&mut self.eids);
-            } else if followed != self.rewinds {
-                let ended = rewinds.since(followed);
+            } else if followed != self.reused_eids {
+                let ended = reused_eids.since(followed);
                 self.left.extend(self.eids.extract_if(.., |eid| ended.contains(*eid)));
             }
             let has_two_parts = !self.left.is_empty();

@@ -3,12 +3,12 @@
 use std::borrow::Borrow;
 use std::fmt;
 
-use super::keeper::Keeper;
 use super::report::{Reporter, Watched};
+use super::state::KeptState;
 use super::{Diff, Report};
-use crate::error::or_panic;
-use crate::query::Joined;
-use crate::{DynQuery, Error, Pattern, World};
+use crate::error::{Error, or_panic};
+use crate::query::{DynQuery, Joined, Pattern};
+use crate::world::World;
 
 /// A [`Kept`](crate::Kept) query of a [`Pattern`], and once it is given groups, a
 /// [`View`](crate::View). Its methods do and cost what theirs do.
@@ -29,7 +29,7 @@ use crate::{DynQuery, Error, Pattern, World};
 /// ```
 pub struct DynKept {
     pattern: Pattern,
-    keeper: Keeper,
+    kept: KeptState,
     reporter: Reporter,
     is_view: bool,
 }
@@ -39,7 +39,7 @@ impl DynKept {
     pub fn new(pattern: Pattern) -> DynKept {
         DynKept {
             pattern,
-            keeper: Keeper::default(),
+            kept: KeptState::default(),
             reporter: Reporter::default(),
             is_view: false,
         }
@@ -53,23 +53,23 @@ impl DynKept {
     /// As [`Kept::in_groups`](crate::Kept::in_groups).
     #[must_use]
     pub fn in_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
-        self.keeper.add_groups(groups.into_iter().map(|id| *id.borrow()), true);
+        self.kept.add_groups(groups.into_iter().map(|id| *id.borrow()), true);
         self
     }
 
     /// As [`Kept::not_in_groups`](crate::Kept::not_in_groups).
     #[must_use]
     pub fn not_in_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
-        self.keeper.add_groups(groups.into_iter().map(|id| *id.borrow()), false);
+        self.kept.add_groups(groups.into_iter().map(|id| *id.borrow()), false);
         self
     }
 
     /// As [`View::set_groups`](crate::View::set_groups).
     pub fn set_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) {
         if !std::mem::replace(&mut self.is_view, true) {
-            self.keeper.make_view();
+            self.kept.make_view();
         }
-        self.keeper.choose(groups.into_iter().map(|id| *id.borrow()));
+        self.kept.choose(groups.into_iter().map(|id| *id.borrow()));
     }
 
     /// Brings it up to date with `world`, and opens it as a query.
@@ -88,7 +88,7 @@ impl DynKept {
     pub fn try_on<'w>(&'w mut self, world: &'w World) -> Result<DynQuery<'w>, Error> {
         let mut opened = world.try_query_dyn(&self.pattern)?;
         let Joined { query, bound, .. } = &mut opened.0;
-        self.keeper.open(world, &|visit| bound.stores(visit), &mut query.filter);
+        self.kept.open(world, &|visit| bound.stores(visit), &mut query.filter);
         Ok(opened)
     }
 
@@ -99,7 +99,7 @@ impl DynKept {
     #[track_caller]
     pub fn diff(&mut self, world: &World) -> Diff<'_> {
         self.compare(world, false);
-        self.keeper.seen().diff()
+        self.kept.seen().diff()
     }
 
     /// As [`Kept::report`](crate::Kept::report), for the terms that are read or written.
@@ -109,13 +109,13 @@ impl DynKept {
     #[track_caller]
     pub fn report(&mut self, world: &World) -> Report<'_> {
         self.compare(world, true);
-        self.reporter.report(self.keeper.seen())
+        self.reporter.report(self.kept.seen())
     }
 
     #[track_caller]
     fn compare(&mut self, world: &World, is_reported: bool) {
         let Joined { query, bound, .. } = &mut world.query_dyn(&self.pattern).0;
-        let seen = self.keeper.compare(world, &|visit| bound.stores(visit), &mut query.filter);
+        let seen = self.kept.compare(world, &|visit| bound.stores(visit), &mut query.filter);
         if is_reported {
             let mut types = Watched::default();
             bound.stores(&mut |store, _| types.add_borrowed(world, store.descriptor().key()));
@@ -125,7 +125,7 @@ impl DynKept {
 
     /// The bytes that it has allocated, but for its pattern.
     pub fn heap_bytes(&self) -> usize {
-        self.keeper.heap_bytes() + self.reporter.heap_bytes()
+        self.kept.heap_bytes() + self.reporter.heap_bytes()
     }
 }
 

@@ -2,8 +2,8 @@
 
 mod diff;
 mod dynamic;
-mod keeper;
 mod report;
+mod state;
 mod view;
 
 use std::borrow::Borrow;
@@ -17,11 +17,12 @@ pub use view::View;
 
 use super::filter::Terms;
 use super::{Query, Term, TypeList};
-use crate::error::or_panic;
+use crate::error::{Error, or_panic};
 use crate::store::{Store, Stores};
-use crate::{Component, DynType, Error, World};
-use keeper::{Keeper, Named};
+use crate::types::{Component, DynType};
+use crate::world::World;
 use report::{Reporter, Watched};
+use state::{KeptState, Named};
 
 /// A query that remembers where its matches are. It borrows nothing between runs, and is never
 /// stale: it notices every change, and any other world that it is used on.
@@ -50,7 +51,7 @@ use report::{Reporter, Watched};
 ///
 /// As a field, it is written with `'static`: `Kept<(&'static mut Position, Flag<'static, Moved>)>`.
 pub struct Kept<Q: Term> {
-    keeper: Keeper,
+    kept: KeptState,
     reporter: Reporter,
     /// Invariant, since a subtype of a component is another component, with another pool.
     terms: PhantomData<fn(Q) -> Q>,
@@ -59,11 +60,11 @@ pub struct Kept<Q: Term> {
 impl<Q: Term> Kept<Q> {
     /// A kept query without filters. It does not allocate.
     pub fn new() -> Self {
-        Kept::of(Keeper::default())
+        Kept::of(KeptState::default())
     }
 
-    fn of(keeper: Keeper) -> Self {
-        Kept { keeper, reporter: Reporter::default(), terms: PhantomData }
+    fn of(kept: KeptState) -> Self {
+        Kept { kept, reporter: Reporter::default(), terms: PhantomData }
     }
 
     /// Brings it up to date with `world`, and opens it as a query, which can be run in every way.
@@ -103,7 +104,7 @@ impl<Q: Term> Kept<Q> {
     #[inline]
     fn open<'w>(&'w mut self, query: &mut Query<'w, Q>) {
         let state = query.state;
-        self.keeper.open(query.world, &|visit| Q::stores(state, true, visit), &mut query.filter);
+        self.kept.open(query.world, &|visit| Q::stores(state, true, visit), &mut query.filter);
     }
 
     /// Who has entered and left its matches since the last call. The first call gives all of them.
@@ -118,9 +119,9 @@ impl<Q: Term> Kept<Q> {
     pub fn diff(&mut self, world: &World) -> Diff<'_> {
         let mut query = or_panic(world.try_query::<Q>());
         let state = query.state;
-        self.keeper.compare(world, &|visit| Q::stores(state, true, visit), &mut query.filter);
+        self.kept.compare(world, &|visit| Q::stores(state, true, visit), &mut query.filter);
         drop(query);
-        self.keeper.seen().diff()
+        self.kept.seen().diff()
     }
 
     /// As [`diff`](Self::diff), with which it shares its last look, and says too whose item has
@@ -139,15 +140,15 @@ impl<Q: Term> Kept<Q> {
         Q::types(&mut |key, _, _| types.add_borrowed(world, key));
         Q::stores(state, true, &mut |store, _| types.add_tested(store));
         let terms: &Terms<'_, '_> = &|visit| Q::stores(state, true, visit);
-        let seen = self.keeper.compare(world, terms, &mut query.filter);
+        let seen = self.kept.compare(world, terms, &mut query.filter);
         self.reporter.look(world, &types, seen);
         drop((query, types));
-        self.reporter.report(self.keeper.seen())
+        self.reporter.report(self.kept.seen())
     }
 
     /// The bytes that it has allocated. Costs a step for each 500 matches or so.
     pub fn heap_bytes(&self) -> usize {
-        self.keeper.heap_bytes() + self.reporter.heap_bytes()
+        self.kept.heap_bytes() + self.reporter.heap_bytes()
     }
 }
 
@@ -158,35 +159,35 @@ impl<Q: Term> Kept<Q> {
     /// Keeps the entities that have the tag or component `T`.
     #[must_use]
     pub fn with<T: Component>(mut self) -> Self {
-        self.keeper.add_type(Named::Rust(|stores| find::<T>(stores, "with::<T>")), true);
+        self.kept.add_type(Named::Rust(|stores| find::<T>(stores, "with::<T>")), true);
         self
     }
 
     /// Keeps the entities that lack the tag or component `T`.
     #[must_use]
     pub fn without<T: Component>(mut self) -> Self {
-        self.keeper.add_type(Named::Rust(|stores| find::<T>(stores, "without::<T>")), false);
+        self.kept.add_type(Named::Rust(|stores| find::<T>(stores, "without::<T>")), false);
         self
     }
 
     /// As [`with`](Self::with), for a type that is named at run time.
     #[must_use]
     pub fn with_dyn(mut self, of: DynType) -> Self {
-        self.keeper.add_type(Named::Dyn(of), true);
+        self.kept.add_type(Named::Dyn(of), true);
         self
     }
 
     /// As [`without`](Self::without), for a type that is named at run time.
     #[must_use]
     pub fn without_dyn(mut self, of: DynType) -> Self {
-        self.keeper.add_type(Named::Dyn(of), false);
+        self.kept.add_type(Named::Dyn(of), false);
         self
     }
 
     /// Keeps the entities that have at least one of the types in the tuple `L`.
     #[must_use]
     pub fn with_any<L: TypeList>(mut self) -> Self {
-        self.keeper.add_any(L::stores);
+        self.kept.add_any(L::stores);
         self
     }
 
@@ -197,7 +198,7 @@ impl<Q: Term> Kept<Q> {
     /// has come or gone, or one has thousands of scattered members.
     #[must_use]
     pub fn in_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
-        self.keeper.add_groups(groups.into_iter().map(|id| *id.borrow()), true);
+        self.kept.add_groups(groups.into_iter().map(|id| *id.borrow()), true);
         self
     }
 
@@ -205,7 +206,7 @@ impl<Q: Term> Kept<Q> {
     /// [`in_groups`](Self::in_groups).
     #[must_use]
     pub fn not_in_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
-        self.keeper.add_groups(groups.into_iter().map(|id| *id.borrow()), false);
+        self.kept.add_groups(groups.into_iter().map(|id| *id.borrow()), false);
         self
     }
 }

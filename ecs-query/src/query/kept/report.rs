@@ -6,10 +6,9 @@ use smallvec::SmallVec;
 
 use super::Diff;
 use super::diff::Seen;
-use crate::World;
-use crate::component::Key;
-use crate::store::Store;
-use crate::watch::{Bookmark, Effect};
+use crate::store::{Bookmark, Effect, Store};
+use crate::types::Key;
+use crate::world::World;
 
 /// A [`Diff`], and the matches that stayed and changed: all that a replica needs. Each method is
 /// O(1).

@@ -3,9 +3,12 @@
 use std::borrow::Borrow;
 use std::fmt;
 
-use super::keeper::Keeper;
+use super::state::KeptState;
 use super::{Diff, Kept, Report};
-use crate::{Component, DynType, Error, Query, Term, TypeList, World};
+use crate::error::Error;
+use crate::query::{Query, Term, TypeList};
+use crate::types::{Component, DynType};
+use crate::world::World;
 
 /// A [`Kept`] query over a changing set of groups: what one camera, player or listener sees.
 ///
@@ -36,18 +39,18 @@ pub struct View<Q: Term>(Kept<Q>);
 impl<Q: Term> View<Q> {
     /// A view of no group, which matches nothing. O(1).
     pub fn new() -> Self {
-        View(Kept::of(Keeper::for_view()))
+        View(Kept::of(KeptState::for_view()))
     }
 
     /// Makes it a view of exactly these groups. Unknown and repeated ones are fine. Costs a sort of
     /// them, so it can be called every frame, whether or not they have changed.
     pub fn set_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) {
-        self.0.keeper.choose(groups.into_iter().map(|id| *id.borrow()));
+        self.0.kept.choose(groups.into_iter().map(|id| *id.borrow()));
     }
 
     /// Its groups, ascending. O(1).
     pub fn groups(&self) -> &[u32] {
-        self.0.keeper.chosen()
+        self.0.kept.chosen()
     }
 
     /// Brings it up to date with `world`, and opens it as a query, which can be run in every way.

@@ -1,11 +1,11 @@
 //! Terms that are made of others: an optional one, and tuples.
 
-use ecs_core::raw::{Bits, Form, Lot, Place};
+use ecs_core::raw::{Batch, Bits, Form, Location};
 
 use super::{Inside, RunTerm, Term, VisitStore};
-use crate::Error;
-use crate::component::Key;
+use crate::error::Error;
 use crate::sealed::SealedTerm;
+use crate::types::Key;
 
 impl<Q> SealedTerm for Option<Q> {}
 
@@ -15,8 +15,8 @@ impl<Q: Term> Term for Option<Q> {
     type Guard<'w> = Q::Guard<'w>;
     type Cursor = Q::Cursor;
     const NO_CURSOR: Self::Cursor = Q::NO_CURSOR;
-    const LANES: usize = Q::LANES;
-    const HAS_OPTION: bool = Q::LANES > 0;
+    const COLUMNS: usize = Q::COLUMNS;
+    const HAS_OPTION: bool = Q::COLUMNS > 0;
 
     #[inline]
     fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
@@ -39,9 +39,9 @@ impl<Q: Term> Term for Option<Q> {
     }
 
     #[inline(always)]
-    unsafe fn cursor(lot: &Lot, form: Form, first: usize) -> Self::Cursor {
+    unsafe fn cursor(batch: &Batch, form: Form, first: usize) -> Self::Cursor {
         // SAFETY: its lanes are those of `Q`.
-        unsafe { Q::cursor(lot, form, first) }
+        unsafe { Q::cursor(batch, form, first) }
     }
 
     #[inline(always)]
@@ -58,7 +58,7 @@ impl<Q: Term> Term for Option<Q> {
     unsafe fn fetch<'q, 'w: 'q>(
         state: Self::State<'w>,
         cursor: Self::Cursor,
-        place: Place,
+        place: Location,
     ) -> Self::Item<'q> {
         // SAFETY: `Q` is fetched only where it matches, and the caller vouches for the rest.
         unsafe {
@@ -80,7 +80,7 @@ macro_rules! tuple {
             type Guard<'w> = ($($name::Guard<'w>,)*);
             type Cursor = ($($name::Cursor,)*);
             const NO_CURSOR: Self::Cursor = ($($name::NO_CURSOR,)*);
-            const LANES: usize = 0 $(+ $name::LANES)*;
+            const COLUMNS: usize = 0 $(+ $name::COLUMNS)*;
             const HAS_OPTION: bool = false $(|| $name::HAS_OPTION)*;
 
             #[inline]
@@ -105,12 +105,12 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            unsafe fn cursor(lot: &Lot, form: Form, first: usize) -> Self::Cursor {
+            unsafe fn cursor(batch: &Batch, form: Form, first: usize) -> Self::Cursor {
                 let mut end = first;
                 ($({
-                    end += $name::LANES;
+                    end += $name::COLUMNS;
                     // SAFETY: the lanes of each term follow those of the one before.
-                    unsafe { $name::cursor(lot, form, end - $name::LANES) }
+                    unsafe { $name::cursor(batch, form, end - $name::COLUMNS) }
                 },)*)
             }
 
@@ -125,7 +125,7 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            unsafe fn matches(state: Self::State<'_>, cursor: Self::Cursor, place: Place) -> bool {
+            unsafe fn matches(state: Self::State<'_>, cursor: Self::Cursor, place: Location) -> bool {
                 // SAFETY: the caller's promise holds for each term.
                 unsafe { true $(&& $name::matches(state.$at, cursor.$at, place))* }
             }
@@ -156,7 +156,7 @@ macro_rules! tuple {
             unsafe fn fetch<'q, 'w: 'q>(
                 state: Self::State<'w>,
                 cursor: Self::Cursor,
-                place: Place,
+                place: Location,
             ) -> Self::Item<'q> {
                 // SAFETY: the caller's promise holds for each term, and no two of them alias.
                 unsafe { ($($name::fetch(state.$at, cursor.$at, place),)*) }
@@ -171,7 +171,7 @@ macro_rules! tuple {
             unsafe fn slices<'q, 'w: 'q>(
                 state: Self::State<'w>,
                 cursor: Self::Cursor,
-                first: Place,
+                first: Location,
                 len: usize,
             ) -> Self::Run<'q> {
                 // SAFETY: the caller's promise holds for each term, and no two of them alias.

@@ -1,17 +1,18 @@
-//! The terms that reach component values.
+//! The terms that look into the pool of a type.
 
 use std::any::type_name;
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::{fmt, ptr, slice};
 
 use atomic_refcell::{AtomicRef, AtomicRefMut};
-use ecs_core::raw::{Bits, Lane, Place};
+use ecs_core::raw::{BatchColumn, Bits, Location};
 
 use super::{Inside, RunTerm, Term, VisitStore};
-use crate::component::{Key, is_tag};
+use crate::error::Error;
 use crate::sealed::SealedTerm;
 use crate::store::{Recorder, Typed};
-use crate::{Component, Error};
+use crate::types::{Component, Key, is_tag};
 
 /// The store of a term with values.
 #[derive(Debug)]
@@ -42,7 +43,7 @@ fn borrow_to_write<'w, T: Component>(
 macro_rules! reach_values {
     (writes: $writes:literal) => {
         type State<'w> = Data<'w, T>;
-        in_lane!(T);
+        in_column!(T);
 
         #[inline]
         fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
@@ -55,14 +56,14 @@ macro_rules! reach_values {
         }
 
         #[inline(always)]
-        fn find(data: Data<'_, T>, index: u32) -> Option<Lane> {
-            data.typed.address(index).map(|value| Lane::of_run(value.cast()))
+        fn find(data: Data<'_, T>, index: u32) -> Option<BatchColumn> {
+            data.typed.address(index).map(|value| BatchColumn::of_run(value.cast()))
         }
 
         #[inline(always)]
-        unsafe fn matches(data: Data<'_, T>, lane: Lane, place: Place) -> bool {
+        unsafe fn matches(data: Data<'_, T>, column: BatchColumn, place: Location) -> bool {
             // SAFETY: the caller vouches for it.
-            unsafe { is_held(data.typed, lane, place) }
+            unsafe { is_held(data.typed, column, place) }
         }
     };
 }
@@ -72,19 +73,23 @@ macro_rules! reach_values {
 /// # Safety
 /// As for [`Term::matches`].
 #[inline(always)]
-pub(super) unsafe fn is_held<T: Component>(typed: Typed<'_, T>, lane: Lane, place: Place) -> bool {
+unsafe fn is_held<T: Component>(typed: Typed<'_, T>, column: BatchColumn, place: Location) -> bool {
     // SAFETY: the caller vouches for it.
-    if is_tag::<T>() { typed.address(place.index()).is_some() } else { unsafe { lane.has(place) } }
+    if is_tag::<T>() {
+        typed.address(place.index()).is_some()
+    } else {
+        unsafe { column.has(place) }
+    }
 }
 
 /// # Safety
 /// As for [`Term::fetch`], with the lane of `T`.
 #[inline(always)]
-unsafe fn address<T>(lane: Lane, place: Place) -> *mut T {
+unsafe fn address<T>(column: BatchColumn, place: Location) -> *mut T {
     // SAFETY: the index matches, so the pool has the value. Saying that its address is not null
     // spares an `Option` a test.
     unsafe {
-        let value = if is_tag::<T>() { ptr::dangling_mut() } else { lane.address::<T>(place) };
+        let value = if is_tag::<T>() { ptr::dangling_mut() } else { column.address::<T>(place) };
         std::hint::assert_unchecked(!value.is_null());
         value
     }
@@ -104,9 +109,9 @@ impl<T: Component> Term for &T {
     }
 
     #[inline(always)]
-    unsafe fn fetch<'q, 'w: 'q>(_: Self::State<'w>, lane: Lane, place: Place) -> &'q T {
+    unsafe fn fetch<'q, 'w: 'q>(_: Self::State<'w>, column: BatchColumn, place: Location) -> &'q T {
         // SAFETY: the slot holds a value, and the guard keeps writers away.
-        unsafe { &*address(lane, place) }
+        unsafe { &*address(column, place) }
     }
 }
 
@@ -116,12 +121,12 @@ impl<T: Component> RunTerm for &T {
     #[inline(always)]
     unsafe fn slices<'q, 'w: 'q>(
         _: Self::State<'w>,
-        lane: Lane,
-        first: Place,
+        column: BatchColumn,
+        first: Location,
         len: usize,
     ) -> &'q [T] {
         // SAFETY: the values of a run are adjacent, and the caller vouches for the rest.
-        unsafe { slice::from_raw_parts(address(lane, first), len) }
+        unsafe { slice::from_raw_parts(address(column, first), len) }
     }
 }
 
@@ -144,8 +149,10 @@ impl<T: Component> Term for &mut T {
 
     #[inline(always)]
     fn hand_over<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Bits)) -> Self::State<'w> {
-        let Some(changes) = data.changes.filter(|changes| changes.is_unseen()) else { return data };
-        changes.sets().for_each(|(bits, _)| visit(bits));
+        let Some(changes) = data.changes.filter(|changes| changes.is_private()) else {
+            return data;
+        };
+        changes.for_each_set(&mut |bits, _| visit(bits));
         Data { changes: None, ..data }
     }
 
@@ -157,15 +164,20 @@ impl<T: Component> Term for &mut T {
     }
 
     fn changes<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Bits, bool)) {
-        let sets = data.changes.into_iter().flat_map(Recorder::sets);
-        sets.for_each(|(bits, is_unseen)| visit(bits, is_unseen));
+        if let Some(changes) = data.changes {
+            changes.for_each_set(visit);
+        }
     }
 
     #[inline(always)]
-    unsafe fn fetch<'q, 'w: 'q>(_: Self::State<'w>, lane: Lane, place: Place) -> &'q mut T {
+    unsafe fn fetch<'q, 'w: 'q>(
+        _: Self::State<'w>,
+        column: BatchColumn,
+        place: Location,
+    ) -> &'q mut T {
         // SAFETY: the slot holds a value, the guard is exclusive, and this is the only item for
         // the index.
-        unsafe { &mut *address(lane, place) }
+        unsafe { &mut *address(column, place) }
     }
 }
 
@@ -175,12 +187,12 @@ impl<T: Component> RunTerm for &mut T {
     #[inline(always)]
     unsafe fn slices<'q, 'w: 'q>(
         _: Self::State<'w>,
-        lane: Lane,
-        first: Place,
+        column: BatchColumn,
+        first: Location,
         len: usize,
     ) -> &'q mut [T] {
         // SAFETY: the values of a run are adjacent, and the caller vouches for the rest.
-        unsafe { slice::from_raw_parts_mut(address(lane, first), len) }
+        unsafe { slice::from_raw_parts_mut(address(column, first), len) }
     }
 }
 
@@ -244,9 +256,53 @@ impl<T: Component> Term for Mut<'_, T> {
     }
 
     #[inline(always)]
-    unsafe fn fetch<'q, 'w: 'q>(data: Self::State<'w>, lane: Lane, place: Place) -> Mut<'q, T> {
+    unsafe fn fetch<'q, 'w: 'q>(
+        data: Self::State<'w>,
+        column: BatchColumn,
+        place: Location,
+    ) -> Mut<'q, T> {
         // SAFETY: as for `&mut T`.
-        let value = unsafe { &mut *address(lane, place) };
+        let value = unsafe { &mut *address(column, place) };
         Mut { value, changes: data.changes, index: place.index() }
+    }
+}
+
+/// A term whose item is a `bool`: whether the entity has the tag or component `T`. It borrows
+/// nothing.
+#[derive(Debug)]
+pub struct Has<T>(PhantomData<fn() -> T>);
+
+impl<T> SealedTerm for Has<T> {}
+
+impl<T: Component> Term for Has<T> {
+    type Item<'q> = bool;
+    type State<'w> = Typed<'w, T>;
+    type Guard<'w> = ();
+    in_column!(T);
+
+    #[inline]
+    fn borrow_stores(Inside(world): Inside<'_>) -> Result<(Typed<'_, T>, ()), Error> {
+        world.stores.check_spelling::<T>("Has<T>");
+        Ok((world.stores.find_or_make(), ()))
+    }
+
+    #[inline]
+    fn stores<'w>(typed: Self::State<'w>, _: bool, visit: &mut VisitStore<'_, 'w>) {
+        visit(typed.store(), false);
+    }
+
+    #[inline(always)]
+    fn find(typed: Typed<'_, T>, index: u32) -> Option<BatchColumn> {
+        Some(BatchColumn::of_run(typed.address(index).unwrap_or_default().cast()))
+    }
+
+    #[inline(always)]
+    unsafe fn fetch<'q, 'w: 'q>(
+        typed: Self::State<'w>,
+        column: BatchColumn,
+        place: Location,
+    ) -> Self::Item<'q> {
+        // SAFETY: the caller vouches for it.
+        unsafe { is_held(typed, column, place) }
     }
 }

@@ -26,7 +26,7 @@ macro_rules! by_index {
         unsafe fn fetch<'q, 'w: 'q>(
             $state: Self::State<'w>,
             (): (),
-            place: ecs_core::raw::Place,
+            place: ecs_core::raw::Location,
         ) -> Self::Item<'q> {
             let $index = place.index();
             $item
@@ -35,45 +35,46 @@ macro_rules! by_index {
 }
 
 /// The cursor of a term that looks into the store of one type. A tag has no lane.
-macro_rules! in_lane {
+macro_rules! in_column {
     ($type:ident) => {
-        type Cursor = ecs_core::raw::Lane;
+        type Cursor = ecs_core::raw::BatchColumn;
         const NO_CURSOR: Self::Cursor = Self::Cursor::EMPTY;
-        const LANES: usize = !crate::component::is_tag::<$type>() as usize;
+        const COLUMNS: usize = !crate::types::is_tag::<$type>() as usize;
 
         #[inline(always)]
         unsafe fn cursor(
-            lot: &ecs_core::raw::Lot,
+            batch: &ecs_core::raw::Batch,
             form: ecs_core::raw::Form,
             first: usize,
         ) -> Self::Cursor {
             // SAFETY: the caller vouches for the lane.
-            if Self::LANES == 0 { Self::NO_CURSOR } else { unsafe { lot.lane(form, first) } }
+            if Self::COLUMNS == 0 { Self::NO_CURSOR } else { unsafe { batch.column(form, first) } }
         }
 
         #[inline(always)]
-        fn is_absent(lane: Self::Cursor) -> bool {
-            lane.is_absent()
+        fn is_absent(column: Self::Cursor) -> bool {
+            column.is_absent()
         }
     };
 }
 
 mod compound;
 mod data;
-mod tags;
+mod flag;
 
-use ecs_core::raw::{Bits, Form, Lot, Place};
+use ecs_core::raw::{Batch, Bits, Form, Location};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
-pub use data::Mut;
-pub use tags::{Flag, Has};
+pub use data::{Has, Mut};
+pub use flag::Flag;
 
 use super::RunEids;
-use crate::component::Key;
+use crate::error::Error;
 use crate::sealed::SealedTerm;
 use crate::store::Store;
-use crate::{Error, World};
+use crate::types::Key;
+use crate::world::World;
 
 /// A world, as only this crate can pass it. A state reaches storage that no user may write.
 #[derive(Clone, Copy, Debug)]
@@ -117,7 +118,7 @@ pub trait Term: SealedTerm {
     const NO_CURSOR: Self::Cursor;
     /// How many of its stores are pools.
     #[doc(hidden)]
-    const LANES: usize = 0;
+    const COLUMNS: usize = 0;
     /// Whether one of those is within an `Option`.
     #[doc(hidden)]
     const HAS_OPTION: bool = false;
@@ -149,7 +150,7 @@ pub trait Term: SealedTerm {
     /// The lot must have those lanes, and be readable as `form`.
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn cursor(_lot: &Lot, _form: Form, _first: usize) -> Self::Cursor {
+    unsafe fn cursor(_batch: &Batch, _form: Form, _first: usize) -> Self::Cursor {
         Self::NO_CURSOR
     }
 
@@ -173,7 +174,7 @@ pub trait Term: SealedTerm {
     /// The cursor and the place must be of one lot, which the walk has not left.
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn matches(_state: Self::State<'_>, _cursor: Self::Cursor, _place: Place) -> bool {
+    unsafe fn matches(_state: Self::State<'_>, _cursor: Self::Cursor, _place: Location) -> bool {
         true
     }
 
@@ -210,7 +211,7 @@ pub trait Term: SealedTerm {
     unsafe fn fetch<'q, 'w: 'q>(
         state: Self::State<'w>,
         cursor: Self::Cursor,
-        place: Place,
+        place: Location,
     ) -> Self::Item<'q>;
 }
 
@@ -230,7 +231,7 @@ pub trait RunTerm: Term {
     unsafe fn slices<'q, 'w: 'q>(
         state: Self::State<'w>,
         cursor: Self::Cursor,
-        first: Place,
+        first: Location,
         len: usize,
     ) -> Self::Run<'q>;
 }
@@ -256,7 +257,7 @@ impl RunTerm for Eid {
     unsafe fn slices<'q, 'w: 'q>(
         column: Self::State<'w>,
         (): (),
-        first: Place,
+        first: Location,
         len: usize,
     ) -> RunEids<'q> {
         RunEids::new(column, first.index()..first.index() + len as u32)
@@ -275,7 +276,7 @@ pub(super) unsafe fn fetch_one<'q, 'w: 'q, Q: Term>(
 ) -> Q::Item<'q> {
     Q::mark(state, index);
     // SAFETY: the caller vouches for it.
-    unsafe { Q::fetch(state, cursor, Place::alone(index)) }
+    unsafe { Q::fetch(state, cursor, Location::alone(index)) }
 }
 
 /// Refuses a query that could make two references to one value. The compiler works it out.

@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 
 use super::graph::{ALIAS, Form, Graph, MALFORMED, MOST_MEMBERS, Member, Type, UNKNOWN};
-use crate::save::SaveError;
+use crate::error::SaveError;
 
 /// Two real shapes pair each member about once. A forged one could pair each with every other.
 const MOST_STEPS: usize = 16 * MOST_MEMBERS;

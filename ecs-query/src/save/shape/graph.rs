@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use crate::save::SaveError;
+use crate::error::SaveError;
 use crate::save::frame::{put, take};
 
 /// The most that a file may record of one type.

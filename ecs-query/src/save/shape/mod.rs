@@ -12,12 +12,12 @@ mod run;
 
 use serde::de::DeserializeOwned;
 
-use super::SaveError;
-use crate::{DynType, Field, Scalar, TypeKind};
+use crate::error::SaveError;
+use crate::types::{DynType, Field, Scalar, TypeKind};
 use graph::{Form, Graph, Member, Node, Type};
 
 /// The shape of a type of this program.
-pub(super) struct Shape {
+pub(crate) struct Shape {
     graph: Graph,
     bytes: Vec<u8>,
 }
@@ -51,13 +51,13 @@ impl Shape {
     }
 
     /// The shape that matches any.
-    pub(super) fn unknown() -> Shape {
+    pub(crate) fn unknown() -> Shape {
         let graph = Graph { root: graph::UNKNOWN, nodes: Vec::new() };
         Shape { bytes: graph.to_bytes(), graph }
     }
 
     /// What a file records.
-    pub(super) fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 

@@ -3,8 +3,9 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use ecs_core::raw::Panics;
+use serde::de;
 use serde::de::value::{BorrowedStrDeserializer, U32Deserializer};
-use serde::de::{self, DeserializeSeed, Visitor};
+use serde::de::{DeserializeSeed, Visitor};
 
 use super::graph::{Form, MOST_MEMBERS};
 use super::run::{Holder, Request, Run, Step, Stop};

@@ -84,7 +84,7 @@ impl de::Error for Stop {
 
 /// One call of a reader, and what it showed.
 #[derive(Default)]
-pub(super) struct Run {
+pub(crate) struct Run {
     /// What was asked for at each position of the last step, and after how many choices.
     pub(super) seen: Vec<Option<(Request, usize)>>,
     /// What the reader took the name in the last step for, if that can be told.

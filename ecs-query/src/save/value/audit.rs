@@ -8,8 +8,9 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use ecs_core::raw::{nearest, quoted, suggestion};
+
 use super::{Complaint, Node, Notes, Replay};
-use crate::dynamic::{nearest, quoted, suggestion};
 
 /// A trial keeps one element of a longer list or map, so that its cost does not follow the whole value's.
 /// Serde has no longer tuple or array.
@@ -20,30 +21,26 @@ const WORK_PER_NODE: usize = 64;
 const FREE_WORK: usize = 1 << 20;
 
 /// Reads a value of some type, and gives what that writes if it can be written.
-pub(in crate::save) type Reread<'a> = &'a dyn Fn(Replay<'_>) -> Result<Option<Node>, Complaint>;
+pub(crate) type Reread<'a> = &'a dyn Fn(Replay<'_>) -> Result<Option<Node>, Complaint>;
 
 /// Which numbers a float may round.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::save) enum Rounding {
+pub(crate) enum Rounding {
     Never,
     /// Any, but not to infinity.
     ToFinite,
 }
 
 /// What was dropped.
-pub(in crate::save) struct Misread {
+pub(crate) struct Misread {
     /// Where, such as `.items[2]`. It is empty for the value itself.
-    pub(in crate::save) path: String,
-    pub(in crate::save) message: String,
+    pub(crate) path: String,
+    pub(crate) message: String,
 }
 
 /// Fails if the reader passes over a field of `input`, merges two of its keys or rounds a number. The last
 /// two show only in a type that can be written.
-pub(in crate::save) fn audit(
-    input: &Node,
-    reread: Reread<'_>,
-    rounding: Rounding,
-) -> Result<(), Misread> {
+pub(crate) fn audit(input: &Node, reread: Reread<'_>, rounding: Rounding) -> Result<(), Misread> {
     let Some(Outcome { output, .. }) = read(input, reread) else { return Ok(()) };
     let (path, passed, work_left) =
         (Vec::new(), BTreeSet::new(), FREE_WORK + WORK_PER_NODE * size(input));

@@ -4,8 +4,8 @@ use std::any::type_name;
 use std::fmt::{Display, Write};
 use std::hash::Hash;
 
-use serde::Serialize;
-use serde::ser::{self, Error, SerializeMap, SerializeSeq};
+use serde::ser::{Error, SerializeMap, SerializeSeq};
+use serde::{Serialize, ser};
 use smallvec::SmallVec;
 
 use super::Reason;
@@ -51,7 +51,7 @@ struct Elements<'a, L> {
 }
 
 /// Is written as bytes, where a slice would be a sequence.
-pub(in crate::save) struct Bytes<'a>(pub(in crate::save) &'a [u8]);
+pub(crate) struct Bytes<'a>(pub(crate) &'a [u8]);
 
 impl Serialize for Bytes<'_> {
     fn serialize<S: ser::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {

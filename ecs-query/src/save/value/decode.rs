@@ -3,14 +3,14 @@
 
 use std::any::type_name;
 
-use serde::Deserialize;
-use serde::de::{self, DeserializeSeed, Error, IntoDeserializer, Visitor};
+use serde::de::{DeserializeSeed, Error, IntoDeserializer, Visitor};
+use serde::{Deserialize, de};
 
 use super::Reason;
 use super::listener::Call;
 
 /// Is told what a reader asks for, and by the names of which types.
-pub(in crate::save) trait Witness {
+pub(crate) trait Witness {
     #[inline]
     fn call(&mut self, _call: Call, _visitor: &'static str, _gives: &'static str) {}
 
@@ -36,13 +36,13 @@ pub(in crate::save) trait Witness {
 
 impl Witness for () {}
 
-pub(in crate::save) struct Decoder<'de, W = ()> {
+pub(crate) struct Decoder<'de, W = ()> {
     rest: &'de [u8],
     witness: W,
 }
 
 impl<'de> Decoder<'de> {
-    pub(in crate::save) fn new(bytes: &'de [u8]) -> Self {
+    pub(crate) fn new(bytes: &'de [u8]) -> Self {
         Decoder::with_witness(bytes, ())
     }
 }
@@ -65,7 +65,7 @@ impl<'de, W: Witness> Decoder<'de, W> {
         self.rest.len()
     }
 
-    pub(in crate::save) fn is_at_end(&self) -> bool {
+    pub(crate) fn is_at_end(&self) -> bool {
         self.rest.is_empty()
     }
 

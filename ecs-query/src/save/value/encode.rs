@@ -22,7 +22,7 @@ const MOST_PATTERNS: usize = 4096;
 const SPARE_BYTES: usize = 16 << 10;
 
 /// What is known of one type. A pattern is a hash of the calls of a whole value, or of a part.
-pub(in crate::save) struct Patterns {
+pub(crate) struct Patterns {
     /// Whether every pattern so far was plain.
     is_trusted: bool,
     plain: HashSet<u64>,
@@ -60,7 +60,7 @@ impl Patterns {
         }
     }
 
-    pub(in crate::save) fn is_trusted(&self) -> bool {
+    pub(crate) fn is_trusted(&self) -> bool {
         self.is_trusted
     }
 

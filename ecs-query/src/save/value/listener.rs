@@ -6,7 +6,7 @@ use serde::Serialize;
 
 /// What a writer or a reader asks of a format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::save) enum Call {
+pub(crate) enum Call {
     Bool,
     I8,
     I16,

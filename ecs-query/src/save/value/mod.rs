@@ -15,7 +15,7 @@ mod audit;
 mod calls;
 mod compare;
 mod decode;
-pub(super) mod described;
+pub(crate) mod described;
 mod encode;
 mod listener;
 mod node;
@@ -31,34 +31,33 @@ use ecs_core::raw::Panics;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(super) use audit::{Misread, Rounding, audit};
-pub(super) use calls::Bytes;
-pub(super) use decode::Decoder;
-pub(super) use encode::Patterns;
-pub(super) use node::Node;
-pub(super) use replay::{Complaint, Notes, Replay};
-pub(super) use summing::summing;
+pub(crate) use audit::{Misread, Rounding, audit};
+pub(crate) use calls::Bytes;
+pub(crate) use decode::Decoder;
+pub(crate) use encode::Patterns;
 #[cfg(feature = "text")]
-pub(super) use {
-    node::AnyNode,
-    origin::is_buffer,
-    read_back::{comes_back_compact, is_copy},
-};
+pub(crate) use node::AnyNode;
+pub(crate) use node::Node;
+pub(crate) use origin::is_buffer;
+#[cfg(feature = "text")]
+pub(crate) use read_back::{comes_back_compact, is_copy};
+pub(crate) use replay::{Complaint, Notes, Replay};
+pub(crate) use summing::summing;
 
-use super::SaveError;
+use crate::error::SaveError;
 use encode::Encoder;
 use read_back::{Record, read_back};
 use trace::Verdict;
 
 /// Why a value could not be written or read. It keeps the message of the user's type.
-pub(super) type Reason = serde::de::value::Error;
+pub(crate) type Reason = serde::de::value::Error;
 
 /// A record of values ends once it has this many bytes, so that it stays in the cache.
 pub(super) const RECORD_BYTES: usize = 64 * 1024;
 
 /// How the values of a type are written. The numbers are those in a file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Encoding {
+pub(crate) enum Encoding {
     Compact = 0,
     SelfDescribing = 1,
 }

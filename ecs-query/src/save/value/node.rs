@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 /// It has the forms of the self-describing encoding. So a struct is a map, a unit variant is its name, any
 /// other variant is a map of one entry, and a newtype is what it holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::save) enum Node {
+pub(crate) enum Node {
     Unit,
     None,
     Bool(bool),
@@ -29,16 +29,16 @@ pub(in crate::save) enum Node {
 }
 
 impl Node {
-    pub(in crate::save) fn double(number: f64) -> Node {
+    pub(crate) fn double(number: f64) -> Node {
         Node::Double(number.to_bits())
     }
 
-    pub(in crate::save) fn unsigned(number: u128) -> Node {
+    pub(crate) fn unsigned(number: u128) -> Node {
         i128::try_from(number).map_or(Node::Huge(number), Node::Integer)
     }
 
     #[cfg(feature = "text")]
-    pub(in crate::save) fn float(&self) -> Option<f64> {
+    pub(crate) fn float(&self) -> Option<f64> {
         match *self {
             Node::Single(bits) => Some(f32::from_bits(bits).into()),
             Node::Double(bits) => Some(f64::from_bits(bits)),
@@ -52,7 +52,7 @@ impl Node {
     }
 
     /// Whether `test` accepts it or a node within it.
-    pub(in crate::save) fn has(&self, test: &mut impl FnMut(&Node) -> bool) -> bool {
+    pub(crate) fn has(&self, test: &mut impl FnMut(&Node) -> bool) -> bool {
         test(self)
             || match self {
                 Node::Some(inner) => inner.has(test),
@@ -76,7 +76,7 @@ impl Node {
     }
 
     /// The text that stands for it as a key, in a format whose keys are all strings.
-    pub(in crate::save) fn key_text(&self) -> Option<String> {
+    pub(crate) fn key_text(&self) -> Option<String> {
         match self {
             Node::Text(text) => Some(text.clone()),
             Node::Bool(value) => Some(value.to_string()),
@@ -117,7 +117,7 @@ impl<'de> Deserialize<'de> for Node {
 }
 
 /// Takes whatever a format has.
-pub(in crate::save) struct AnyNode;
+pub(crate) struct AnyNode;
 
 macro_rules! leaves {
     ($($method:ident($($value:ident: $type:ty)?) => $node:expr;)*) => {$(

@@ -51,7 +51,7 @@ fn adapts_hash_order(adapter: &str) -> bool {
 
 /// Whether this is a type of the buffer that serde keeps for `tag`, `untagged` and `flatten`.
 #[inline]
-pub(in crate::save) fn is_buffer(name: &str) -> bool {
+pub(crate) fn is_buffer(name: &str) -> bool {
     name.starts_with("serde::private::") || name.starts_with("serde_core::private::")
 }
 

@@ -84,8 +84,8 @@ fn rewrite_and_compare<T: Serialize + DeserializeOwned, R: Record>(
 
 /// Whether the compact encoding gives a value back.
 #[cfg(feature = "text")]
-pub(in crate::save) fn comes_back_compact<T: Serialize + DeserializeOwned>(value: &T) -> bool {
-    let mut record = super::Encoder::empty();
+pub(crate) fn comes_back_compact<T: Serialize + DeserializeOwned>(value: &T) -> bool {
+    let mut record = super::encode::Encoder::empty();
     record.encode(value).is_ok() && {
         let mut input = super::Decoder::new(record.bytes());
         T::deserialize(&mut input).is_ok_and(|copy| input.is_at_end() && is_copy(value, &copy))
@@ -94,7 +94,7 @@ pub(in crate::save) fn comes_back_compact<T: Serialize + DeserializeOwned>(value
 
 /// Whether `copy` is the `original` in all that does not change by itself.
 #[cfg(feature = "text")]
-pub(in crate::save) fn is_copy<T: Serialize>(original: &T, copy: &T) -> bool {
+pub(crate) fn is_copy<T: Serialize>(original: &T, copy: &T) -> bool {
     let digest = Digest::default();
     digest.are_equal(original, copy)
         || matches!(

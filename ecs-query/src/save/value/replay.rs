@@ -3,7 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::{fmt, ptr, slice};
 
-use serde::de::{self, DeserializeSeed, Deserializer, Error, Visitor};
+use serde::de;
+use serde::de::{DeserializeSeed, Deserializer, Error, Visitor};
 
 use super::Node;
 
@@ -17,7 +18,7 @@ thread_local! {
 /// An error of a replay. Each is counted as it is made, so even one that a reader recovers from shows.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(in crate::save) struct Complaint(String);
+pub(crate) struct Complaint(String);
 
 impl Complaint {
     /// How many this thread has made.
@@ -35,13 +36,13 @@ impl Error for Complaint {
 
 /// What a reader has done.
 #[derive(Default)]
-pub(in crate::save) struct Notes {
+pub(crate) struct Notes {
     /// Whether it asked for a value without saying of which type, as serde does to fill its buffer.
-    pub(in crate::save) was_untyped: Cell<bool>,
+    pub(crate) was_untyped: Cell<bool>,
     /// How many newtypes it asked for.
-    pub(in crate::save) newtypes: Cell<usize>,
+    pub(crate) newtypes: Cell<usize>,
     /// The values that it passed over in structs that have no such field.
-    pub(in crate::save) unread: RefCell<Vec<*const Node>>,
+    pub(crate) unread: RefCell<Vec<*const Node>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,14 +59,14 @@ enum Place {
 
 /// A human-readable format, as lenient as any. It lends nothing, so it serves every lifetime.
 #[derive(Clone, Copy)]
-pub(in crate::save) struct Replay<'a> {
+pub(crate) struct Replay<'a> {
     node: &'a Node,
-    pub(in crate::save) notes: &'a Notes,
+    pub(crate) notes: &'a Notes,
     place: Place,
 }
 
 impl<'a> Replay<'a> {
-    pub(in crate::save) fn new(node: &'a Node, notes: &'a Notes) -> Replay<'a> {
+    pub(crate) fn new(node: &'a Node, notes: &'a Notes) -> Replay<'a> {
         Replay { node, notes, place: Place::Value }
     }
 

@@ -10,7 +10,7 @@ thread_local! {
 ///
 /// A file does without that. Sorting would slow a compact save, and `flatten` and `tag` hide which kind
 /// of map it was, whose order may be part of the value.
-pub(in crate::save) fn summing<R>(run: impl FnOnce() -> R) -> R {
+pub(crate) fn summing<R>(run: impl FnOnce() -> R) -> R {
     struct Restore(bool);
 
     impl Drop for Restore {

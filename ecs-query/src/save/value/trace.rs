@@ -13,9 +13,10 @@ use ecs_core::raw::Panics;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Decoder;
 use super::calls::report;
 use super::compare::Digest;
-use super::decode::{Decoder, Witness};
+use super::decode::Witness;
 use super::encode::Encoder;
 use super::listener::{Call, Listener};
 use super::origin::{hides_nothing, innermost, is_list, is_serdes, makes_temporaries};

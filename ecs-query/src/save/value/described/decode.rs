@@ -6,13 +6,13 @@
 use std::any::type_name;
 use std::ops::Range;
 
-use serde::Deserialize;
 use serde::de::value::BorrowedStrDeserializer;
-use serde::de::{self, DeserializeSeed, Error, IgnoredAny, Visitor};
+use serde::de::{DeserializeSeed, Error, IgnoredAny, Visitor};
+use serde::{Deserialize, de};
 
 use super::{LONGEST_NAME, deeper, marker};
-use crate::save::value::Reason;
-use crate::save::value::origin::{is_buffer, may_have_aliases};
+use crate::save::value::origin::may_have_aliases;
+use crate::save::value::{Reason, is_buffer};
 
 #[derive(Clone, Copy)]
 struct Name<'de> {
@@ -22,7 +22,7 @@ struct Name<'de> {
     is_unread: bool,
 }
 
-pub(in crate::save) struct Decoder<'de> {
+pub(crate) struct Decoder<'de> {
     len: usize,
     rest: &'de [u8],
     names: Vec<Name<'de>>,
@@ -49,7 +49,7 @@ fn malformed<T>() -> Result<T, Reason> {
 }
 
 impl<'de> Decoder<'de> {
-    pub(in crate::save) fn new(bytes: &'de [u8]) -> Self {
+    pub(crate) fn new(bytes: &'de [u8]) -> Self {
         let (names, depth, field, unread, was_untyped, is_lost) = Default::default();
         let (len, rest, (uses, may_drop, may_merge)) = (bytes.len(), bytes, Default::default());
         Decoder {
@@ -93,15 +93,15 @@ impl<'de> Decoder<'de> {
         self.len - self.rest.len()
     }
 
-    pub(in crate::save) fn is_at_end(&self) -> bool {
+    pub(crate) fn is_at_end(&self) -> bool {
         self.rest.is_empty()
     }
 
-    pub(in crate::save) fn value<T: Deserialize<'de>>(&mut self) -> Result<T, Reason> {
+    pub(crate) fn value<T: Deserialize<'de>>(&mut self) -> Result<T, Reason> {
         self.seeded(std::marker::PhantomData::<T>)
     }
 
-    pub(in crate::save) fn seeded<S: de::DeserializeSeed<'de>>(
+    pub(crate) fn seeded<S: de::DeserializeSeed<'de>>(
         &mut self,
         seed: S,
     ) -> Result<S::Value, Reason> {

@@ -5,21 +5,21 @@ use std::fmt::{Display, Write};
 use std::mem::discriminant;
 
 use hashbrown::HashMap;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::ser::{self, Error, SerializeMap, SerializeSeq};
+use serde::ser::{Error, SerializeMap, SerializeSeq};
+use serde::{Serialize, ser};
 
 use super::order::Entry;
 use super::{Decoder, LONGEST_NAME, deeper, marker};
 use crate::save::frame::put;
-use crate::save::value::origin::{is_buffer, is_hash_order};
+use crate::save::value::origin::is_hash_order;
 use crate::save::value::read_back::{Record, differs};
 use crate::save::value::summing::is_summing;
-use crate::save::value::{Node, Reason};
+use crate::save::value::{Node, Reason, is_buffer};
 
 /// The values of one record, which share their names.
 #[derive(Default)]
-pub(in crate::save) struct Encoder {
+pub(crate) struct Encoder {
     bytes: Vec<u8>,
     /// The number of each name that has been written.
     names: HashMap<&'static str, usize>,
@@ -70,7 +70,7 @@ impl Record for Encoder {
 
 impl Encoder {
     /// The one value that `write` gives, and how many of its parts are ambiguous without their type.
-    pub(in crate::save) fn tree(
+    pub(crate) fn tree(
         write: &dyn Fn(&mut Encoder) -> Result<(), Reason>,
     ) -> Result<(Node, usize), Reason> {
         let mut out = Encoder::default();
@@ -166,7 +166,7 @@ enum Order {
     FlattenedSorted,
 }
 
-pub(in crate::save) struct Inside<'a> {
+pub(crate) struct Inside<'a> {
     out: &'a mut Encoder,
     /// How many sequences and maps end with it.
     ends: usize,

@@ -9,16 +9,16 @@ use crate::save::value::read_back::Record;
 use crate::save::value::{Misread, Node, Reason, Replay, Rounding, audit};
 
 /// The `Serialize` of a stored type, which the old type of a migration need not have.
-pub(in crate::save) struct Rewrite<T>(fn(&mut Encoder, &T) -> Result<(), Reason>);
+pub(crate) struct Rewrite<T>(fn(&mut Encoder, &T) -> Result<(), Reason>);
 
 impl<T: Serialize> Rewrite<T> {
-    pub(in crate::save) fn new() -> Rewrite<T> {
+    pub(crate) fn new() -> Rewrite<T> {
         Rewrite(Encoder::encode)
     }
 }
 
 /// Reads `count` values, and fails if the type's reader has dropped any part of one.
-pub(in crate::save) fn read_all<T: DeserializeOwned>(
+pub(crate) fn read_all<T: DeserializeOwned>(
     bytes: &[u8],
     count: usize,
     rewrite: Option<&Rewrite<T>>,

@@ -12,9 +12,9 @@ mod order;
 
 use serde::de::Error;
 
-pub(in crate::save) use decode::Decoder;
-pub(in crate::save) use encode::Encoder;
-pub(in crate::save) use load::{Rewrite, read_all};
+pub(crate) use decode::Decoder;
+pub(crate) use encode::Encoder;
+pub(crate) use load::{Rewrite, read_all};
 
 use super::Reason;
 
@@ -55,7 +55,7 @@ mod marker {
 }
 
 /// One value as a record of its own, which is not read back.
-pub(in crate::save) fn to_bytes(value: &impl serde::Serialize) -> Result<Vec<u8>, Reason> {
+pub(crate) fn to_bytes(value: &impl serde::Serialize) -> Result<Vec<u8>, Reason> {
     use super::read_back::Record;
 
     let mut encoder = Encoder::empty();

@@ -1,0 +1,130 @@
+//! Where a pool has the values for the matches of a page.
+
+use super::dense::Dense;
+use super::raw::RawPool;
+use super::sparse::REGION;
+use crate::cpu::prefetch;
+use crate::join::{ABSENT, ALL_ABSENT, BatchColumn, COUNTING};
+use crate::mask::{List, Mask, PAGE};
+
+/// A pool of no more bytes than this is taken to be in a near cache.
+const CACHED: usize = 2 << 20;
+
+impl RawPool {
+    /// Whether it has values for all of these offsets of `page` or for none, unless only for some.
+    #[inline(always)]
+    pub(crate) fn covers(&self, page: usize, offsets: &Mask) -> Option<bool> {
+        if self.is_full(page) {
+            Some(true)
+        } else if self.occupied.contains(page) {
+            offsets.is_within(&self.mask(page))
+        } else {
+            Some(false)
+        }
+    }
+
+    /// The lane for the run of matches that begins at `index`. It covers all of them or none.
+    #[inline(always)]
+    pub(crate) fn column_from(&self, index: u32) -> BatchColumn {
+        self.get(index)
+            .map_or(BatchColumn::absent(), |first| BatchColumn::of_slots(first, &COUNTING))
+    }
+
+    /// The lane for `matches`, whose offsets these are. Where it takes a list of its own, that is
+    /// written to `list`. `is_covered` says that each is known to have a value.
+    #[inline(always)]
+    pub(crate) fn column(
+        &self,
+        page: usize,
+        (matches, offsets): (&Mask, &[u16]),
+        is_covered: bool,
+        list: &mut List,
+    ) -> BatchColumn {
+        if is_covered && let Some(values) = self.spread(page) {
+            return BatchColumn::of_slots(values, offsets);
+        }
+        let is_covered = match if is_covered { Some(true) } else { self.covers(page, matches) } {
+            Some(false) => return BatchColumn::absent(),
+            covers => covers.is_some(),
+        };
+        if is_covered && let Some(run) = self.only_run(page) {
+            // The values are adjacent, so offsets serve as slots from where offset 0 would be.
+            let before = (run.start % PAGE) as usize * self.shape.layout.size();
+            return BatchColumn::of_slots(
+                self.column_from(run.start).values().wrapping_sub(before),
+                offsets,
+            );
+        }
+        let Some(dense) = self.block(page) else {
+            return self.sparse_column(page, offsets, &mut list[..offsets.len()]);
+        };
+        let is_from_start = offsets.as_ptr() == COUNTING.as_ptr();
+        if dense.spread && !is_covered && is_from_start {
+            dense.mask.spread_out(list);
+            return BatchColumn::of_slots(dense.values.slot(0), list);
+        }
+        let list = &mut list[..offsets.len()];
+        let (values, pairs) = (dense.values.slot(0), list.iter_mut().zip(offsets));
+        // An absent value's slot has every bit set, which takes no branch.
+        let absent = |offset: u16| u16::from(dense.mask.contains(offset.into())).wrapping_sub(1);
+        let rank = |offset: u16| dense.rank(offset.into()) as u16;
+        match (dense.spread, is_covered) {
+            (true, true) => return BatchColumn::of_slots(values, offsets),
+            (false, true) if dense.len as usize == offsets.len() => {
+                return BatchColumn::of_slots(values, &COUNTING);
+            }
+            (true, false) => {
+                for (slot, &offset) in pairs {
+                    *slot = offset | absent(offset);
+                }
+            }
+            (false, _) => {
+                for (slot, &offset) in pairs {
+                    *slot = rank(offset) | absent(offset);
+                }
+            }
+        }
+        BatchColumn::of_slots(values, list)
+    }
+
+    /// Whether the pool is too large to stay in a cache. If so, asks for the mask that follows that
+    /// of `page`.
+    #[inline(always)]
+    pub(crate) fn begin_stream(&self, page: usize) -> bool {
+        let is_large = self.len as usize * self.shape.layout.size() > CACHED;
+        if is_large {
+            self.prefetch_block(page + 1);
+        }
+        is_large
+    }
+
+    /// Asks for what the block of `page` has besides its values.
+    #[inline(always)]
+    pub fn prefetch_block(&self, page: usize) {
+        if let Some(dense) = self.block(page) {
+            let dense = std::ptr::from_ref(dense).cast::<u8>();
+            (0..size_of::<Dense>()).step_by(64).for_each(|at| prefetch(dense.wrapping_add(at)));
+        }
+    }
+
+    /// As `column`, for a page that has a few values in a sparse block.
+    fn sparse_column(&self, page: usize, offsets: &[u16], list: &mut [u16]) -> BatchColumn {
+        let sparse = &self.regions[page / REGION];
+        let slots = sparse.slots(page);
+        list.fill(ABSENT);
+        for (slot, index) in (0..).zip(&sparse.indexes[slots.clone()]) {
+            if let Ok(at) = offsets.binary_search(&((index.get() % PAGE) as u16)) {
+                list[at] = slot;
+            }
+        }
+        BatchColumn::of_slots(sparse.values.slot(slots.start), list)
+    }
+}
+
+impl BatchColumn {
+    /// The lane of a pool that has no value for any match.
+    #[inline(always)]
+    pub(crate) fn absent() -> BatchColumn {
+        BatchColumn::of_slots(std::ptr::null_mut(), &ALL_ABSENT)
+    }
+}

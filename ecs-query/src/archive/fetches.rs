@@ -1,0 +1,277 @@
+//! The entities that have been asked of the archive's thread, and wait to be reloaded.
+//!
+//! A cell never changes, so what was fetched of it is good for any world that waits for that.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use ecs_eid::Eid;
+
+use super::ArchiveError;
+use super::parts::SharedPart;
+use super::runner::{Answer, Backlog, Runner};
+use crate::sets::{ChunkGroups, ChunkId, ChunkPart, ChunkRefs, EidRuns};
+
+/// Bytes that are kept for reloads that may never come. Past this, the oldest idle fetches go.
+const KEPT_BYTES: usize = 4 << 20;
+/// Bytes past which nothing more is fetched ahead, however lately all of it was asked for.
+const MOST_BYTES: usize = 32 << 20;
+/// Fetches in use that one search for idle ones passes over. More would make each prefetch slower.
+const PASSED_AT_ONCE: usize = 8;
+/// What a fetch is taken to hold until it is answered, and what each of its entities is.
+const GUESSED_BYTES: [usize; 2] = [12 << 10, 32];
+/// A fetch that nobody has asked about for so long is idle. To drop one that is asked for in every
+/// frame would only have it made again.
+const IDLE_AFTER: Duration = Duration::from_secs(2);
+
+/// What the archive's thread has made of one fetch.
+pub(super) struct Fetched {
+    pub(super) part: SharedPart,
+    /// The cells whose values are not in `part`.
+    pub(super) apart: BTreeMap<ChunkId, Apart>,
+    /// The memberships that follow a type which the registry skips.
+    pub(super) dropped: Vec<(u32, Eid)>,
+    /// About the memory of `part`, with what its values own.
+    pub(super) bytes: usize,
+}
+
+/// Some entities of a part.
+pub(super) struct Share {
+    pub(super) part: SharedPart,
+    pub(super) eids: EidRuns,
+    pub(super) dropped: Vec<(u32, Eid)>,
+}
+
+pub(super) enum Apart {
+    /// These are the only values that there are, so they stay there until they are reloaded.
+    Unstored(SharedPart),
+    Failed(ArchiveError),
+}
+
+struct Fetch {
+    answer: Answer<Fetched>,
+    fetched: Option<Result<Fetched, ArchiveError>>,
+    /// The cells that it was asked for, and how many of them still lead here.
+    chunks: Vec<ChunkId>,
+    users: usize,
+    bytes: usize,
+    /// Only a prefetch sets it, since a target without threads may have no clock.
+    asked_at: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Fetches {
+    /// From the oldest.
+    all: BTreeMap<u64, Fetch>,
+    /// The fetch that has each cell, and which entities it has left of that.
+    by_chunk: BTreeMap<ChunkId, (u64, EidRuns)>,
+    next: u64,
+    /// Those whose bytes are still a guess, from the oldest.
+    guessed: VecDeque<u64>,
+    bytes: usize,
+    /// Where the search for idle ones goes on.
+    looked_at: u64,
+    /// How many cells there were after the last search for those that nobody can ask for.
+    swept: usize,
+}
+
+impl Fetches {
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// As [`request`](Self::request), unless too much has been fetched. Says whether that is over.
+    pub(super) fn prefetch(
+        &mut self,
+        wanted: &[ChunkPart],
+        chunks: &ChunkGroups,
+        runner: &Runner,
+    ) -> bool {
+        let now = Some(Instant::now());
+        self.mark_asked(wanted, now);
+        self.trim(runner);
+        if self.bytes < MOST_BYTES {
+            self.request(wanted, chunks, runner);
+            self.mark_asked(wanted, now);
+        }
+        self.weigh();
+        let fetches = wanted.iter().filter_map(|chunk_part| self.by_chunk.get(&chunk_part.chunk));
+        fetches.map(|entry| &self.all[&entry.0]).all(|fetch| fetch.fetched.is_some())
+    }
+
+    fn mark_asked(&mut self, wanted: &[ChunkPart], now: Option<Instant>) {
+        for (id, _) in wanted.iter().filter_map(|chunk_part| self.by_chunk.get(&chunk_part.chunk)) {
+            self.all.entry(*id).and_modify(|fetch| fetch.asked_at = now);
+        }
+    }
+
+    /// Takes in the answers that have come.
+    fn weigh(&mut self) {
+        while let Some(id) = self.guessed.front() {
+            if let Some(fetch) = self.all.get_mut(id) {
+                fetch.fetched = fetch.fetched.take().or_else(|| fetch.answer.try_take());
+                let Some(fetched) = &fetch.fetched else { return };
+                let bytes = fetched.as_ref().map_or(0, |own| own.bytes);
+                self.bytes = self.bytes + bytes - std::mem::replace(&mut fetch.bytes, bytes);
+            }
+            self.guessed.pop_front();
+        }
+    }
+
+    /// Drops the oldest idle fetches while too much is kept.
+    pub(super) fn trim(&mut self, runner: &Runner) {
+        self.weigh();
+        let is_idle = |fetch: &Fetch| {
+            fetch.fetched.is_some() && fetch.asked_at.is_none_or(|then| then.elapsed() > IDLE_AFTER)
+        };
+        // Past the oldest, each call goes on where the last has stopped, and passes over few that are in use.
+        let mut passed = 0;
+        while self.bytes > KEPT_BYTES && passed < PASSED_AT_ONCE {
+            let oldest = self.all.first_key_value();
+            let next = self.all.range(self.looked_at..).next().or(oldest);
+            let next = oldest.filter(|own| is_idle(own.1)).or(next);
+            let Some((&id, fetch)) = next else { return };
+            self.looked_at = id + 1;
+            if is_idle(fetch) { self.forget(id, runner) } else { passed += 1 }
+        }
+        if self.bytes <= KEPT_BYTES {
+            self.looked_at = 0;
+        }
+    }
+
+    /// Drops the fetches of cells that no world waits for any more, as after a rollback. Unless it
+    /// `is_forced`, it waits until that pays.
+    pub(super) fn sweep(&mut self, is_forced: bool, refs: &ChunkRefs, runner: &Runner) {
+        if is_forced || self.by_chunk.len() > 2 * self.swept + 16 {
+            let ended: Vec<_> =
+                self.by_chunk.keys().filter(|&&own| !refs.is_held(own)).copied().collect();
+            ended.into_iter().for_each(|chunk| self.forget_chunk(chunk, runner));
+            self.swept = self.by_chunk.len();
+        }
+    }
+
+    /// Sees to it that each of `wanted` is in a fetch.
+    pub(super) fn request(&mut self, wanted: &[ChunkPart], chunks: &ChunkGroups, runner: &Runner) {
+        let mut new = Vec::new();
+        for chunk_part in wanted {
+            match self.by_chunk.get(&chunk_part.chunk) {
+                None => new.push(chunk_part.clone()),
+                Some((_, left)) if chunk_part.eids.without(left).is_empty() => {}
+                // Two groups that share a cell would otherwise keep pushing each other out.
+                Some(_) => new.extend(chunks.chunk_part(chunk_part.chunk)),
+            }
+        }
+        if new.is_empty() {
+            return;
+        }
+        let (id, entities) =
+            (self.next, new.iter().map(|own| own.eids.len() as usize).sum::<usize>());
+        new.iter().for_each(|chunk_part| self.forget_chunk(chunk_part.chunk, runner));
+        self.by_chunk
+            .extend(new.iter().map(|chunk_part| (chunk_part.chunk, (id, chunk_part.eids.clone()))));
+        let (chunks, users) = (new.iter().map(|chunk_part| chunk_part.chunk).collect(), new.len());
+        let answer = runner.request(move |worker| Ok(worker.fetch(&new)));
+        let bytes = GUESSED_BYTES[0] + entities * GUESSED_BYTES[1];
+        self.all.insert(id, Fetch { answer, fetched: None, chunks, users, bytes, asked_at: None });
+        self.guessed.push_back(id);
+        self.next += 1;
+        self.bytes += bytes;
+    }
+
+    fn of(&mut self, chunk: ChunkId) -> (u64, &mut Fetch) {
+        let id = self.by_chunk[&chunk].0;
+        (id, self.all.get_mut(&id).expect("a cell leads to a fetch"))
+    }
+
+    /// Waits for `wanted`, which has been requested, and returns the parts that have it, each with
+    /// its share. What has failed is forgotten, so that the next request tries again, and comes with its cell.
+    pub(super) fn wait_for(
+        &mut self,
+        wanted: &[ChunkPart],
+        runner: &Runner,
+    ) -> Result<Vec<Share>, (ChunkId, ArchiveError)> {
+        let (mut shares, mut unstored) = (BTreeMap::<u64, (Share, Vec<_>)>::new(), Vec::new());
+        for ChunkPart { chunk, eids } in wanted {
+            let (id, fetch) = self.of(*chunk);
+            let fetched = match fetch.fetched.take().unwrap_or_else(|| fetch.answer.wait()) {
+                Ok(fetched) => fetch.fetched.insert(Ok(fetched)).as_mut().expect("it is `Ok`"),
+                Err(error) => {
+                    self.forget(id, runner);
+                    return Err((*chunk, error));
+                }
+            };
+            match fetched.apart.remove(chunk) {
+                None => {
+                    let (part, dropped) = (&fetched.part, &fetched.dropped);
+                    let new = || Share {
+                        part: part.clone(),
+                        eids: <_>::default(),
+                        dropped: dropped.clone(),
+                    };
+                    shares
+                        .entry(id)
+                        .or_insert_with(|| (new(), Vec::new()))
+                        .1
+                        .extend_from_slice(eids.runs());
+                }
+                Some(Apart::Failed(error)) => {
+                    self.forget_chunk(*chunk, runner);
+                    return Err((*chunk, error));
+                }
+                Some(Apart::Unstored(part)) => {
+                    self.forget_chunk(*chunk, runner);
+                    if let Some(eid) = part.lock().first_lacking(eids) {
+                        return Err((*chunk, ArchiveError::Taken(eid)));
+                    }
+                    unstored.push(Share { part, eids: eids.clone(), dropped: Vec::new() });
+                }
+            }
+        }
+        let shares = shares
+            .into_values()
+            .map(|(own, runs)| Share { eids: runs.into_iter().collect(), ..own });
+        Ok(shares.chain(unstored).collect())
+    }
+
+    /// Follows the taking of `taken` out of the parts that `wait_for` gave.
+    pub(super) fn consume(&mut self, taken: &[ChunkPart], runner: &Runner) {
+        for chunk_part in taken {
+            let Some((_, left)) = self.by_chunk.get_mut(&chunk_part.chunk) else { continue };
+            *left = left.without(&chunk_part.eids);
+            if left.is_empty() {
+                self.forget_chunk(chunk_part.chunk, runner);
+            }
+        }
+        self.trim(runner);
+    }
+
+    pub(super) fn clear(&mut self, runner: &Runner) {
+        while let Some(&id) = self.all.keys().next() {
+            self.forget(id, runner);
+        }
+    }
+
+    fn forget_chunk(&mut self, chunk: ChunkId, runner: &Runner) {
+        let Some((id, _)) = self.by_chunk.remove(&chunk) else { return };
+        let fetch = self.all.get_mut(&id).expect("a cell leads to a fetch");
+        fetch.users -= 1;
+        if fetch.users == 0 {
+            self.forget(id, runner);
+        }
+    }
+
+    /// Values that are left in it are dropped on the archive's thread, which is not woken for less.
+    fn forget(&mut self, id: u64, runner: &Runner) {
+        let Some(fetch) = self.all.remove(&id) else { return };
+        for chunk in fetch.chunks.iter().filter(|_| fetch.users > 0) {
+            if self.by_chunk.get(chunk).is_some_and(|entry| entry.0 == id) {
+                self.by_chunk.remove(chunk);
+            }
+        }
+        self.bytes -= fetch.bytes;
+        if !matches!(&fetch.fetched, Some(Ok(own)) if own.apart.is_empty() && own.part.lock().is_empty())
+        {
+            runner.submit(Backlog::default(), move |_| drop(fetch));
+        }
+    }
+}

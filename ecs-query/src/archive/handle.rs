@@ -1,0 +1,66 @@
+//! The archive, for the calls of a world, which are not given it.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use super::runner::{Backlog, Runner};
+use crate::entities::Entities;
+use crate::error::Error;
+use crate::groups::ArchiveHandle;
+use crate::registry::Registry;
+use crate::sets::ChunkPart;
+use crate::store::Stores;
+use crate::types::{Key, KeyMap};
+
+/// The memory of a waiting unload besides its values, in entities.
+const PART_WEIGHT: usize = 64;
+
+/// It works for as long as its archive lives.
+pub(super) struct Handle {
+    runner: Weak<Runner>,
+    /// The types that any of its registries has saved.
+    saved: Mutex<KeyMap<()>>,
+}
+
+impl Handle {
+    pub(super) fn new(runner: &Arc<Runner>, registry: &Registry) -> Handle {
+        let handle = Handle { runner: Arc::downgrade(runner), saved: Mutex::default() };
+        handle.meet(registry);
+        handle
+    }
+
+    fn saved(&self) -> MutexGuard<'_, KeyMap<()>> {
+        self.saved.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn meet(&self, registry: &Registry) {
+        let keys = registry.entries.keys().filter(|&&key| !registry.lacks_name(key));
+        self.saved().extend(keys.map(|&key| (key, ())));
+    }
+}
+
+impl ArchiveHandle for Handle {
+    fn saves(&self, key: Key) -> bool {
+        self.saved().contains_key(&key)
+    }
+
+    fn store(&self, values: Stores, chunks: Vec<ChunkPart>, groups: Vec<u32>) {
+        let Some(runner) = self.runner.upgrade() else { return };
+        let entities =
+            chunks.iter().map(|own| own.eids.len() as usize).sum::<usize>() + PART_WEIGHT;
+        let load = Backlog { entities, saves: 0, sharing: values.has_destructors().into() };
+        runner.submit(load, move |worker| worker.store(values, chunks, groups));
+    }
+
+    fn read(&self, wanted: Vec<ChunkPart>) -> Result<Option<(Entities, Stores)>, Error> {
+        let Some(runner) = self.runner.upgrade() else { return Ok(None) };
+        let asked = wanted.clone();
+        let fetched = runner.ask(move |worker| Ok(worker.fetch(&asked))).ok();
+        let has_failed = |own: &&ChunkPart| {
+            fetched.as_ref().is_none_or(|all| all.apart.contains_key(&own.chunk))
+        };
+        match wanted.iter().filter(has_failed).find_map(|own| own.eids.iter().next()) {
+            Some(eid) => Err(Error::Unreadable(eid)),
+            None => Ok(fetched.map(|all| all.part.lock().take_contents())),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! *Parts*: small worlds that carry entities to the archive's thread and back.
+//!
+//! The links of a part lead out of it and are not indexed, so no user ever sees one.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ecs_core::raw::{Join, Panics};
+use ecs_eid::Eid;
+
+use crate::error::SaveError;
+use crate::registry::Registry;
+use crate::sets::EidRuns;
+use crate::store::{Cloner, Original, ReadGuard};
+use crate::types::Key;
+use crate::world::World;
+
+/// A part that both threads can reach.
+#[derive(Clone)]
+pub(super) struct SharedPart(Arc<Mutex<World>>);
+
+impl SharedPart {
+    pub(super) fn new(part: World) -> SharedPart {
+        SharedPart(Arc::new(Mutex::new(part)))
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, World> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl World {
+    /// A part with these entities, which fit a world, and no components yet.
+    pub(super) fn part_of(eids: &EidRuns) -> World {
+        let mut part = World::new();
+        for run in eids.runs() {
+            let first = Eid::new(run.start).expect("no eid is 0");
+            part.entities.spawn_from(first, (run.end - run.start) as u32);
+        }
+        part
+    }
+
+    /// The first of `eids` that is not live.
+    pub(super) fn first_lacking(&self, eids: &EidRuns) -> Option<Eid> {
+        let live = |first, count| self.column().count_run(first, count).live as u64;
+        let is_whole = eids
+            .runs()
+            .iter()
+            .all(|run| live(run.start, run.end - run.start) == run.end - run.start);
+        if is_whole { None } else { eids.iter().find(|&eid| !self.contains(eid)) }
+    }
+
+    /// A part with clones of all that a snapshot would have but the types that it `omits`, unless some of
+    /// that cannot be cloned. After a panic there is none either.
+    pub(super) fn clone_saved(
+        &self,
+        registry: &Registry,
+        omits: impl Fn(Key) -> bool,
+        panics: &mut Panics,
+    ) -> Result<Option<World>, SaveError> {
+        let cloning = |key| registry.cloning(key, "", || false).ok().flatten();
+        let mut originals = Vec::new();
+        for store in self.stores.iter().filter(|store| !store.is_change_tag()) {
+            let (of, key) = (store.descriptor(), store.descriptor().key());
+            let is_held = || !Join::of(self.space(), [store.set()]).is_empty();
+            // Links and placements go along in any case, for the writer to refuse or leave out.
+            originals.push(match Cloner::of_plain(of) {
+                Some(cloner) => Original::Cloned(ReadGuard::new(store)?, cloner),
+                None if registry.lacks_name(key) || omits(key) || !is_held() => {
+                    Original::LeftOut(store)
+                }
+                None => match cloning(key) {
+                    Some(cloning) => Original::Cloned(ReadGuard::new(store)?, cloning.components),
+                    None => return Ok(None),
+                },
+            });
+        }
+        let mut copy = World::new();
+        let is_wanted = |key| !registry.lacks_name(key) && !omits(key);
+        for (&key, resource) in self.resources.iter().filter(|own| is_wanted(*own.0)) {
+            let Some(cloning) = cloning(key) else { return Ok(None) };
+            copy.resources.insert(key, (cloning.resource)(resource)?);
+        }
+        if !copy.stores.clone_from(&self.stores, &originals, panics) {
+            return Ok(None);
+        }
+        copy.entities.copy_from(&self.entities);
+        copy.groups.copy_from(&self.groups);
+        copy.adopt_groupings(self);
+        Ok(Some(copy))
+    }
+}

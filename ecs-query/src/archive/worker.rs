@@ -1,0 +1,437 @@
+//! What the archive's thread does.
+//!
+//! An unloaded cell is always in one of three places: *unstored*, as values that could not be
+//! encoded; *unwritten*, as bytes that wait for the disk; or in the database.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::SystemTime;
+
+use ecs_core::raw::{Bits, Panics};
+
+use super::error::guarded;
+use super::failures::Failures;
+use super::fetches::{Apart, Fetched};
+use super::parts::SharedPart;
+use super::shapes::Recorded;
+use super::sql::{Blob, Database, MOST_BLOB_BYTES, Writes};
+use super::{ArchiveError, Slot};
+use crate::error::SaveError;
+use crate::registry::Registry;
+use crate::save::{Contents, Encoded, Saver, USUAL, Writer, for_each_heading, read, resolve};
+use crate::sets::{CHUNKS_PER_SHEET, ChunkGroups, ChunkId, ChunkPart, ChunkRefs, Sheet};
+use crate::store::Stores;
+use crate::types::{Key, KeyMap};
+use crate::world::World;
+
+/// Cells wait in memory until they take so many bytes, or a save or a flush comes. Only a slot needs them
+/// on the disk, and each write waits for that three times.
+const WRITTEN_AT: usize = 4 << 20;
+/// The memory of a waiting cell besides its bytes.
+const CHUNK_BYTES: usize = 2 * size_of::<(ChunkId, Blob)>();
+/// The room in which cells are encoded at first. glibc may serve a small request with memory that the frame's
+/// thread has allocated. That stays in its arena as it grows, and the two threads then fight for one lock.
+const FIRST_BUFFER: usize = 8 << 10;
+
+struct Unstored {
+    part: SharedPart,
+    group: u32,
+    reason: String,
+}
+
+impl Unstored {
+    fn error(&self) -> ArchiveError {
+        ArchiveError::NotStored { group: self.group, reason: self.reason.clone() }
+    }
+}
+
+pub(super) struct Worker {
+    database: Database,
+    registry: Arc<Registry>,
+    refs: Arc<ChunkRefs>,
+    failures: Failures,
+    unstored: BTreeMap<ChunkId, Unstored>,
+    unwritten: BTreeMap<ChunkId, Blob>,
+    /// The bytes that have joined `unwritten` since the last attempt to write.
+    fresh_bytes: usize,
+    /// The free room that a flush leaves for the next save. Without it, each would move the slot that was
+    /// just written to where its older self was.
+    spare_bytes: usize,
+    /// The memory of all of `unwritten`.
+    held_bytes: Arc<AtomicUsize>,
+    /// The numbers of the sheets that may have cells which nothing needs.
+    released: BTreeSet<u64>,
+    /// The types that it has met, each with whether the database has its shape.
+    types: KeyMap<bool>,
+    /// Once it has written, a number above which the file has no sheet and no cell.
+    written_to: Option<u64>,
+}
+
+impl Worker {
+    pub(super) fn new(database: Database, registry: Arc<Registry>, refs: Arc<ChunkRefs>) -> Worker {
+        let (failures, unstored, unwritten, fresh_bytes, held_bytes, released, types, written_to) =
+            Default::default();
+        Worker {
+            database,
+            registry,
+            refs,
+            failures,
+            unstored,
+            unwritten,
+            fresh_bytes,
+            spare_bytes: 0,
+            held_bytes,
+            released,
+            types,
+            written_to,
+        }
+    }
+
+    pub(super) fn failures(&self) -> Failures {
+        self.failures.clone()
+    }
+
+    pub(super) fn held_bytes(&self) -> Arc<AtomicUsize> {
+        self.held_bytes.clone()
+    }
+
+    /// Runs a job. A panic in it is a failure, and the thread goes on.
+    pub(super) fn run(&mut self, job: impl FnOnce(&mut Worker)) {
+        let outcome = guarded(|_| {
+            job(self);
+            Ok(())
+        });
+        self.report(outcome);
+    }
+
+    /// Refuses a registry that disagrees with the file. If it `upgrades`, it then takes in a file of
+    /// release 0.1, which otherwise waits for the first write.
+    pub(super) fn begin(&mut self, upgrades: bool) -> Result<(), ArchiveError> {
+        self.check_shapes_of(&self.registry.clone())?;
+        if upgrades { self.database.upgrade() } else { Ok(()) }
+    }
+
+    fn check_shapes_of(&mut self, registry: &Registry) -> Result<(), ArchiveError> {
+        self.database.prepare_to_read()?;
+        self.database.shapes()?.iter().try_for_each(|recorded| registry.check_record(recorded))
+    }
+
+    /// What the old registry has encoded is written first, with its shapes. Values that it could not
+    /// encode must not be left to one that may not know them.
+    pub(super) fn set_registry(&mut self, registry: Arc<Registry>) -> Result<(), ArchiveError> {
+        self.forget_unneeded();
+        if let Some(unstored) = self.unstored.values().next() {
+            return Err(unstored.error());
+        }
+        if !self.unwritten.is_empty() {
+            self.write(|_| Ok(Vec::new()))?;
+        }
+        self.check_shapes_of(&registry)?;
+        self.types.clear();
+        self.registry = registry;
+        Ok(())
+    }
+
+    /// Has the next write record the shapes of these types.
+    pub(super) fn meet(&mut self, types: impl IntoIterator<Item = Key>) {
+        types.into_iter().for_each(|key| _ = self.types.entry(key).or_default());
+    }
+
+    fn report(&self, outcome: Result<(), ArchiveError>) {
+        outcome.unwrap_or_else(|failure| self.failures.add(failure));
+    }
+}
+
+/// # Cells
+impl Worker {
+    /// Encodes a cell for each of `groups`. An entity's `values` are at its rank among them all.
+    pub(super) fn store(&mut self, values: Stores, chunks: Vec<ChunkPart>, groups: Vec<u32>) {
+        self.forget_unneeded();
+        let mut part = World::part_of(&ChunkPart::unite(&chunks));
+        part.stores = values;
+        self.meet(part.types_held());
+        let (mut indexes, mut stored, mut failed) = (Bits::new(), Bits::new(), Vec::new());
+        let mut bytes = Vec::with_capacity(FIRST_BUFFER);
+        for (group, ChunkPart { chunk, eids }) in groups.into_iter().zip(chunks) {
+            eids.select_live(part.column(), &mut indexes);
+            match guarded(|panics| self.encode(&part, &indexes, &mut bytes, panics)) {
+                Ok(()) => {
+                    let blob = Blob { first_eid: eids.runs()[0].start, bytes: bytes[..].into() };
+                    // A rollback may have ended it meanwhile.
+                    if self.refs.is_held(chunk) {
+                        self.fresh_bytes += weight(&blob);
+                        self.held_bytes.fetch_add(weight(&blob), Relaxed);
+                        self.unwritten.insert(chunk, blob);
+                    }
+                    stored.unite(&indexes);
+                }
+                Err(error) => failed.push((chunk, group, error.to_string())),
+            }
+            indexes.clear();
+            if self.fresh_bytes > WRITTEN_AT {
+                let outcome = self.write(|_| Ok(Vec::new()));
+                self.report(outcome);
+            }
+        }
+        if failed.is_empty() {
+            return;
+        }
+        let mut panics = Panics::default();
+        part.entities.despawn_all(&stored, &mut part.stores, &mut panics);
+        let part = SharedPart::new(part);
+        for (chunk, group, reason) in failed {
+            let unstored = Unstored { part: part.clone(), group, reason };
+            self.failures.add(unstored.error());
+            self.unstored.insert(chunk, unstored);
+        }
+        panics.resume();
+    }
+
+    fn encode(
+        &self,
+        part: &World,
+        at: &Bits,
+        bytes: &mut Vec<u8>,
+        panics: &mut Panics,
+    ) -> Result<(), ArchiveError> {
+        bytes.clear();
+        let saver = Saver::new(part, at, &self.registry)?;
+        let mut out = Writer::new(bytes, USUAL, Contents::Unloaded)?;
+        saver.entities(u64::MAX, &mut out)?;
+        saver.components(false, &Encoded::default(), &mut out, panics)?;
+        out.finish()?;
+        if bytes.len() > MOST_BLOB_BYTES {
+            let message = format!("its values take more than {MOST_BLOB_BYTES} bytes");
+            return Err(SaveError::Io(std::io::Error::other(message)).into());
+        }
+        Ok(())
+    }
+
+    /// Decodes some entities into one world. A cell that fails does not spoil the others.
+    pub(super) fn fetch(&mut self, chunk_parts: &[ChunkPart]) -> Fetched {
+        let part = SharedPart::new(World::part_of(&ChunkPart::unite(chunk_parts)));
+        let mut fetched = Fetched { part, apart: BTreeMap::new(), dropped: Vec::new(), bytes: 0 };
+        let mut is_checked = false;
+        for chunk_part in chunk_parts {
+            let outcome = guarded(|panics| {
+                if !is_checked && !self.unwritten.contains_key(&chunk_part.chunk) {
+                    self.database.prepare_to_read()?;
+                    is_checked = true;
+                }
+                self.fetch_one(chunk_part, &mut fetched, panics)
+            });
+            let other = outcome.unwrap_or_else(|error| Some(Apart::Failed(error)));
+            fetched.apart.extend(other.map(|other| (chunk_part.chunk, other)));
+        }
+        fetched.bytes += size_of::<World>() + fetched.part.lock().memory().total();
+        fetched
+    }
+
+    /// Gives entities of `to` their values, or else says where those are.
+    fn fetch_one(
+        &self,
+        ChunkPart { chunk, eids }: &ChunkPart,
+        to: &mut Fetched,
+        panics: &mut Panics,
+    ) -> Result<Option<Apart>, ArchiveError> {
+        let mut whole = if let Some(Unstored { part, .. }) = self.unstored.get(chunk) {
+            // A clone leaves the values for a world that is restored to a time before this reload.
+            let copy = part.lock().clone_saved(&self.registry, |_| false, panics)?;
+            match copy.filter(|copy| copy.first_lacking(eids).is_none()) {
+                Some(copy) => copy,
+                None => return Ok(Some(Apart::Unstored(part.clone()))),
+            }
+        } else {
+            let mut decode = |mut bytes: &[u8]| {
+                // What values own is not known, and is seldom less than their bytes.
+                to.bytes += bytes.len();
+                read(&mut bytes, Contents::Unloaded, &self.registry)
+            };
+            let decoded = match self.unwritten.get(chunk) {
+                Some(blob) => decode(&blob.bytes),
+                None => decode(&self.database.chunk(*chunk)?),
+            };
+            let parsed = decoded.map_err(|error| self.database.blame(error))?;
+            to.dropped.extend(parsed.dropped);
+            parsed.world
+        };
+        if whole.first_lacking(eids).is_some() {
+            return Err(self.database.damaged("a cell lacks an entity that a slot has in it"));
+        }
+        to.part.lock().take_values(&mut whole, eids);
+        Ok(None)
+    }
+}
+
+/// # Writing
+impl Worker {
+    /// Writes the cells that wait and whatever `change` does, and deletes what nothing needs, all or
+    /// nothing.
+    fn write(
+        &mut self,
+        change: impl Fn(&Writes<'_>) -> Result<Vec<u64>, ArchiveError>,
+    ) -> Result<(), ArchiveError> {
+        self.forget_unneeded();
+        self.fresh_bytes = 0;
+        self.database.write(|writes| {
+            if self.written_to.is_none() {
+                // The last program to use the file may have been killed.
+                self.released.extend(writes.sheet_numbers()?);
+            }
+            let new = self.types.iter().filter(|own| !own.1).map(|own| *own.0);
+            new.filter_map(|key| self.registry.record_of(key))
+                .try_for_each(|own| writes.insert_shape(&own))?;
+            self.unwritten
+                .iter()
+                .try_for_each(|(&chunk, blob)| writes.insert_chunk(chunk, blob))?;
+            self.released.extend(change(writes)?);
+            self.released.iter().try_for_each(|&own| writes.delete_chunks(own, self.refs.held(own)))
+        })?;
+        self.held_bytes.fetch_sub(self.unwritten.values().map(weight).sum(), Relaxed);
+        (self.unwritten, self.released) = Default::default();
+        self.types.values_mut().for_each(|is_recorded| *is_recorded = true);
+        self.written_to = Some(self.refs.newest_number());
+        Ok(())
+    }
+
+    fn forget_unneeded(&mut self) {
+        // What goes after this is seen by the next call.
+        for number in self.refs.take_released() {
+            let (first, held) = (number * CHUNKS_PER_SHEET, self.refs.held(number));
+            let chunks = ChunkId(first)..ChunkId(first + CHUNKS_PER_SHEET);
+            let unneeded = self.unwritten.extract_if(chunks, |chunk, _| held & chunk.bit() == 0);
+            let bytes = unneeded.map(|(_, blob)| weight(&blob)).sum();
+            self.fresh_bytes = self.fresh_bytes.saturating_sub(bytes);
+            self.held_bytes.fetch_sub(bytes, Relaxed);
+            // The first write looks at every sheet.
+            self.released
+                .extend(self.written_to.is_some_and(|last| number <= last).then_some(number));
+        }
+        let unneeded: Vec<_> =
+            self.unstored.extract_if(.., |&chunk, _| !self.refs.is_held(chunk)).collect();
+        unneeded.into_iter().for_each(|chunk| self.run(|_| drop(chunk)));
+    }
+
+    /// An archive that has only been read is left alone.
+    pub(super) fn flush(&mut self) -> Result<(), ArchiveError> {
+        self.forget_unneeded();
+        self.database.upgrade()?;
+        if self.written_to.is_some() || !self.unwritten.is_empty() {
+            self.write(|_| Ok(Vec::new()))?;
+            self.database.shrink(self.spare_bytes)?;
+        }
+        self.unstored.values().next().map_or(Ok(()), |unstored| Err(unstored.error()))
+    }
+
+    /// No world can reload anything from now on, so only the slots' cells stay.
+    pub(super) fn close(&mut self) {
+        if self.written_to.is_some() {
+            // With no holders, and as if for the first time, a write looks at every cell.
+            (self.refs, self.written_to) = (Arc::new(ChunkRefs::new(0, 0)), None);
+            self.unwritten.clear();
+            // A failure loses nothing, and leaves that to the next program that writes.
+            drop(self.write(|_| Ok(Vec::new())).and_then(|()| self.database.shrink(0)));
+        }
+        self.unstored.clear();
+    }
+}
+
+/// # Slots
+impl Worker {
+    /// Stores a slot, once `encode` has given its snapshot. Without a time, it asks the database.
+    pub(super) fn save(
+        &mut self,
+        (name, saved_at): (String, Option<SystemTime>),
+        sheets: &[Arc<Sheet>],
+        encode: impl FnOnce(&Registry, &mut Panics) -> Result<Vec<u8>, ArchiveError>,
+    ) {
+        let outcome = guarded(|panics| encode(&self.registry, panics)).and_then(|snapshot| {
+            for (chunk, unstored) in &self.unstored {
+                let at = sheets.binary_search_by_key(&chunk.sheet(), |sheet| sheet.number());
+                if at.is_ok_and(|at| sheets[at].chunk_groups() & chunk.bit() != 0) {
+                    return Err(unstored.error());
+                }
+            }
+            self.spare_bytes = 0;
+            self.write(|writes| writes.put_slot((&name, saved_at), &snapshot, sheets))?;
+            self.spare_bytes = snapshot.len() + snapshot.len() / 8;
+            Ok(())
+        });
+        match outcome {
+            Ok(()) => self.failures.renew(&name),
+            Err(cause) => {
+                self.failures.add(ArchiveError::NotSaved { slot: name, source: cause.into() })
+            }
+        }
+    }
+
+    pub(super) fn slots(&mut self) -> Result<Vec<Slot>, ArchiveError> {
+        self.failures.take_stale(None)?;
+        self.database.prepare_to_read()?;
+        self.database.slots()
+    }
+
+    pub(super) fn load(&mut self, name: &str) -> Result<World, ArchiveError> {
+        self.failures.take_stale(Some(name))?;
+        self.database.prepare_to_read()?;
+        let (snapshot, sheets) = self.database.slot(name, &self.refs)?;
+        let (chunks, types) =
+            (ChunkGroups::new(self.refs.clone(), sheets), self.database.shapes()?);
+        let world = World::load_slot(&snapshot, chunks, &types, &self.registry)
+            .map_err(|error| self.database.blame(error))?;
+        let is_read =
+            |own: &Recorded| resolve(&self.registry, (&own.name, own.version), None).is_ok();
+        if !self.database.lists_every_type() || !types.iter().all(is_read) {
+            self.check_types(&world)?;
+        }
+        Ok(world)
+    }
+
+    /// Fails if a cell of the world has a type or a version that the registry cannot read. One that is
+    /// damaged is left for its reload to report, so that the rest can be loaded.
+    fn check_types(&self, world: &World) -> Result<(), ArchiveError> {
+        let mut last = None;
+        let sheets = world.groups.chunk_groups().into_iter().flat_map(ChunkGroups::sheets);
+        for run in sheets.flat_map(|sheet| sheet.members()) {
+            if last.replace(run.chunk) != Some(run.chunk)
+                && let Ok(bytes) = self.database.chunk(run.chunk)
+                && let Err(error) = for_each_heading(&bytes, |own| {
+                    resolve(&self.registry, (own.name, own.version), None).map(drop)
+                })
+                && !error.is_malformed()
+            {
+                return Err(ArchiveError::from(error).in_group(run.group));
+            }
+        }
+        Ok(())
+    }
+
+    /// It writes no cell that waits, since it may be what makes room for those.
+    pub(super) fn delete(&mut self, name: &str) -> Result<(), ArchiveError> {
+        self.forget_unneeded();
+        let (unwritten, fresh_bytes) = (std::mem::take(&mut self.unwritten), self.fresh_bytes);
+        let outcome = self.write(|writes| writes.delete_slot(name));
+        (self.unwritten, self.fresh_bytes) = (unwritten, fresh_bytes);
+        self.spare_bytes = 0;
+        outcome
+    }
+
+    pub(super) fn bytes(&mut self) -> Result<Vec<u8>, ArchiveError> {
+        self.failures.take_stale(None)?;
+        let mut bytes = Vec::new();
+        self.database.copy_to(&mut bytes).map(|()| bytes)
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn back_up(&mut self, path: &std::path::Path) {
+        let name = |cause| ArchiveError::NotBackedUp { path: path.into(), source: Box::new(cause) };
+        let outcome = self.database.back_up(path).map_err(name);
+        self.report(outcome);
+    }
+}
+
+fn weight(blob: &Blob) -> usize {
+    CHUNK_BYTES + blob.bytes.len()
+}

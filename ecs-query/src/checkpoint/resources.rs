@@ -1,0 +1,81 @@
+//! Cloning resources for a checkpoint, and putting them back.
+
+use std::sync::Arc;
+
+use ecs_core::raw::Panics;
+
+use crate::error::Error;
+use crate::registry::Registry;
+use crate::store::Resource;
+use crate::types::Key;
+use crate::world::{Guarded, Resources, World};
+
+fn clone(key: Key, resource: &Resource, registry: &Registry) -> Result<Guarded, Error> {
+    let cloning = registry.cloning(key, resource.name(), || true)?;
+    let cloning = cloning.ok_or(Error::RuleChanged(resource.name()))?;
+    Ok(Guarded(Some((cloning.resource)(resource)?)))
+}
+
+impl World {
+    /// The clone that the base has of a resource, if the world's is still like it.
+    fn unchanged<'a>(
+        &self,
+        key: Key,
+        base: &'a Resources,
+        registry: &Registry,
+    ) -> Option<&'a Arc<Guarded>> {
+        let is_same = self.resources.get(&key)?.is_copied() && !registry.always_copies(key);
+        base.get(&key).filter(|_| is_same)
+    }
+
+    /// The resources for a checkpoint, which shares with the base those that have not changed.
+    pub(super) fn copy_resources(
+        &self,
+        base: &Resources,
+        registry: &Registry,
+    ) -> Result<Resources, Error> {
+        let mut copies = Resources::default();
+        for (&key, own) in self.resources.iter().filter(|own| !registry.leaves_alone(*own.0)) {
+            let copy = match self.unchanged(key, base, registry) {
+                Some(copy) => copy.clone(),
+                None => Arc::new(clone(key, own, registry)?),
+            };
+            copies.insert(key, copy);
+        }
+        Ok(copies)
+    }
+
+    /// Clones of those of `then` that differ from the world's.
+    pub(super) fn differing_resources(
+        &self,
+        [then, base]: [&Resources; 2],
+        registry: &Registry,
+    ) -> Result<Vec<(Key, Guarded)>, Error> {
+        let differs = |&(&key, copy): &(&Key, &Arc<Guarded>)| {
+            !registry.leaves_alone(key)
+                && !self.unchanged(key, base, registry).is_some_and(|own| Arc::ptr_eq(own, copy))
+        };
+        let cloned =
+            |(&key, copy): (&Key, &Arc<Guarded>)| Ok((key, clone(key, copy.get(), registry)?));
+        then.iter().filter(differs).map(cloned).collect()
+    }
+
+    /// Makes the resources those of `then`, given the clones of those that differ.
+    pub(super) fn put_resources_back(
+        &mut self,
+        (then, clones): (&Resources, Vec<(Key, Guarded)>),
+        registry: &Registry,
+        panics: &mut Panics,
+    ) {
+        let goes = |key: &Key| !then.contains_key(key) && !registry.leaves_alone(*key);
+        for old in self.resources.extract_if(|key, _| goes(key)) {
+            panics.run(|| drop(old));
+        }
+        for (key, mut clone) in clones {
+            let new = clone.0.take().expect("it has not been dropped");
+            new.set_copied(true);
+            let old = self.resources.insert(key, new);
+            panics.run(|| drop(old));
+        }
+    }
+}

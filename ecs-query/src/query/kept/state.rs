@@ -1,0 +1,195 @@
+//! What a kept query holds, whatever its terms are, and how that is brought up to date.
+
+use ecs_core::raw::{Matches, Plan};
+
+use super::diff::Seen;
+use crate::groups::KeptGroups;
+use crate::query::filter::{Filter, Terms};
+use crate::query::selection::is_large;
+use crate::store::{Store, Stores};
+use crate::types::DynType;
+use crate::world::World;
+
+/// Finds the store of a type in any world.
+#[derive(Clone, Copy)]
+pub(super) enum Named {
+    Rust(fn(&Stores) -> &Store),
+    Dyn(DynType),
+}
+
+pub(super) type FindStores = fn(&Stores) -> Vec<&Store>;
+
+/// Changes in a row for which no plan is made, if none would last. The next one finds out whether
+/// that is still so.
+const UNPLANNED: u8 = 31;
+
+/// The highest count of runs with unchanged groups. From half of it on, their members and a plan are
+/// kept. A change halves the count, so a camera that moves only now and then stays at that mark.
+const RESTED: u8 = 4;
+
+/// A flag beside a condition is `true` to require it, and `false` to exclude it.
+///
+/// The plan has addresses of values. It is followed only while the epoch and the versions are those
+/// at which it was made.
+#[derive(Default)]
+pub(super) struct KeptState {
+    types: Vec<(Named, bool)>,
+    any: Vec<FindStores>,
+    groups: Vec<(KeptGroups, bool)>,
+    plan: Plan,
+    /// The epoch that the groups and the plan are of.
+    epoch: Option<u64>,
+    /// The version at the last opening, unless the groups have changed since.
+    version: Option<u64>,
+    /// Whether the plan was made at that version.
+    is_planned: bool,
+    /// For how many more changes in a row it does without a plan.
+    unplanned: u8,
+    /// Rises with each run that finds the groups as they were, and is halved by any other.
+    rested: u8,
+    tests_a_tag: bool,
+    seen: Seen,
+}
+
+impl KeptState {
+    pub(super) fn add_type(&mut self, named: Named, is_wanted: bool) {
+        self.types.push((named, is_wanted));
+        self.epoch = None;
+    }
+
+    pub(super) fn add_any(&mut self, find: FindStores) {
+        self.any.push(find);
+        self.epoch = None;
+    }
+
+    /// Large groups are left to a plain filter, which may not need to decode them.
+    pub(super) fn add_groups(&mut self, ids: impl Iterator<Item = u32>, is_wanted: bool) {
+        let mut groups = KeptGroups::new(is_large);
+        groups.choose(ids);
+        self.groups.push((groups, is_wanted));
+        self.epoch = None;
+    }
+
+    /// A keeper for the members of groups that are yet to be chosen.
+    pub(super) fn for_view() -> KeptState {
+        let mut kept = KeptState::default();
+        kept.make_view();
+        kept
+    }
+
+    /// Makes it such a one, beside the conditions that it has.
+    pub(super) fn make_view(&mut self) {
+        self.groups.reserve_exact(1);
+        self.groups.insert(0, (KeptGroups::new(|_| false), true));
+        self.epoch = None;
+    }
+
+    /// Chooses the groups of a keeper that was made for a view.
+    pub(super) fn choose(&mut self, ids: impl Iterator<Item = u32>) {
+        self.groups[0].0.choose(ids);
+    }
+
+    pub(super) fn chosen(&self) -> &[u32] {
+        self.groups[0].0.ids()
+    }
+
+    /// Gives its conditions, and a plan that is good unless none would pay, to the filter of a query.
+    /// That has the same conditions of its own each time, if any.
+    pub(super) fn open<'w>(
+        &'w mut self,
+        world: &'w World,
+        terms: &Terms<'_, 'w>,
+        filter: &mut Filter<'w>,
+    ) {
+        self.prepare(world, terms, filter, false);
+    }
+
+    /// As [`open`](Self::open), and compares the matches with those of the last such call.
+    pub(super) fn compare<'w>(
+        &'w mut self,
+        world: &'w World,
+        terms: &Terms<'_, 'w>,
+        filter: &mut Filter<'w>,
+    ) -> &'w Seen {
+        let (plan, seen) = self.prepare(world, terms, filter, true);
+        seen.look(world, plan);
+        seen
+    }
+
+    #[inline]
+    fn prepare<'w>(
+        &'w mut self,
+        world: &'w World,
+        terms: &Terms<'_, 'w>,
+        filter: &mut Filter<'w>,
+        needs_plan: bool,
+    ) -> (&'w Plan, &'w mut Seen) {
+        let KeptState { types, any, groups, plan, epoch, version, tests_a_tag, seen, .. } = self;
+        // Whatever happens below, nothing is taken for good that was left half done.
+        let is_same_world = epoch.take() == Some(world.entities.epoch());
+        let mut has_expired = !is_same_world;
+        for (groups, _) in groups.iter_mut() {
+            has_expired |= groups.has_changed(&world.groups, is_same_world);
+        }
+        for &(named, is_wanted) in &*types {
+            let store = match named {
+                Named::Rust(find) => find(&world.stores),
+                Named::Dyn(of) => world.stores.asked_for(of.descriptor()),
+            };
+            filter.add_type(store, is_wanted);
+        }
+        any.iter().for_each(|find| filter.add_any(find(&world.stores)));
+        if has_expired {
+            plan.expire();
+            *version = None;
+        }
+        let now = filter.version(world, terms);
+        if version.replace(now) == Some(now) {
+            self.unplanned = 0;
+        } else {
+            self.is_planned = false;
+        }
+        // If the matches change between every two runs, nothing that is kept would ever be used.
+        self.rested = if has_expired { self.rested / 2 } else { (self.rested + 1).min(RESTED) };
+        let is_restless = !groups.is_empty() && self.rested < RESTED / 2
+            || !self.is_planned && self.unplanned > 0 && !plan.is_reusable();
+        let is_plain = is_restless && !needs_plan;
+        for (groups, is_wanted) in groups {
+            if !is_plain {
+                groups.decode(&world.groups, world.column());
+            }
+            let groups: &'w KeptGroups = groups;
+            match groups.members(world.column()) {
+                Some(members) => filter.add_members(members, *is_wanted),
+                None => filter.add_groups(world, world.groups.choose(groups.ids()), *is_wanted),
+            }
+        }
+        if is_plain && !self.is_planned {
+            (*plan, self.unplanned) = (Plan::default(), self.unplanned.saturating_sub(1));
+        } else if !self.is_planned {
+            let mut storage = None;
+            let join = filter.join(world, terms, &mut storage);
+            plan.renew(join);
+            seen.expire();
+            (self.is_planned, self.unplanned, *tests_a_tag) = (true, UNPLANNED, join.may_change());
+        }
+        *epoch = Some(world.entities.epoch());
+        if self.is_planned {
+            filter.follow(plan, tests_a_tag.then_some(now));
+        }
+        (plan, seen)
+    }
+
+    pub(super) fn seen(&self) -> &Seen {
+        &self.seen
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.types.capacity() * size_of::<(Named, bool)>()
+            + self.any.capacity() * size_of::<FindStores>()
+            + self.groups.capacity() * size_of::<(KeptGroups, bool)>()
+            + self.groups.iter().map(|(groups, _)| groups.heap_bytes()).sum::<usize>()
+            + self.plan.heap_bytes()
+            + self.seen.heap_bytes()
+    }
+}

@@ -1,0 +1,47 @@
+//! Opening a query.
+
+use super::{Query, Term};
+use crate::error::Error;
+use crate::world::World;
+
+/// # Queries
+///
+/// A [`Query`] has the filters and the ways to run it. One that runs every frame can be
+/// [`Kept`](crate::Kept), and a loop that spawns or removes records that in
+/// [`Commands`](crate::Commands).
+///
+/// ```
+/// struct Position(f32);
+/// struct Velocity(f32);
+/// struct Frozen;
+///
+/// let mut world = ecs_query::World::new();
+/// world.spawn((Position(0.0), Velocity(2.0)));
+/// world.spawn((Position(0.0), Velocity(2.0), Frozen));
+///
+/// for (p, v) in &mut world.query::<(&mut Position, &Velocity)>().without::<Frozen>() {
+///     p.0 += v.0;
+/// }
+/// assert!(world.query::<&Position>().iter().map(|p| p.0).eq([2.0, 0.0]));
+/// ```
+impl World {
+    /// Opens a query. O(terms).
+    ///
+    /// # Panics
+    /// Where [`try_query`](Self::try_query) fails.
+    #[inline]
+    #[track_caller]
+    pub fn query<Q: Term>(&self) -> Query<'_, Q> {
+        Query::open(self)
+    }
+
+    /// As [`query`](Self::query), without the panic.
+    ///
+    /// # Errors
+    /// [`Error::Aliased`], [`Error::Borrowed`] or [`Error::ReadOnly`].
+    #[inline]
+    #[track_caller]
+    pub fn try_query<Q: Term>(&self) -> Result<Query<'_, Q>, Error> {
+        Query::try_open(self)
+    }
+}

@@ -1,0 +1,206 @@
+//! What the Lua module needs besides the API. It may change in any release.
+//!
+//! Most of it steps from one entity to the next with no query open, so that anything may change in
+//! between.
+
+use ecs_core::raw::{Join, Matches};
+use ecs_eid::Eid;
+
+pub use crate::bundle::{PartMut, Parts};
+#[cfg(all(feature = "serde", not(target_family = "wasm")))]
+pub use crate::save::system::{link_chain, sync, sync_name, take_over};
+pub use crate::store::Handle;
+
+use crate::error::Error;
+use crate::store::DynMut;
+use crate::types::Component;
+use crate::world::World;
+
+/// The types that an entity must have, and must lack. Without any, everybody matches.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// A match has all of these.
+    pub required: Vec<Handle>,
+    /// A match has none of these.
+    pub excluded: Vec<Handle>,
+}
+
+impl Filter {
+    /// The first match whose eid is above `eid`. It passes over 64 entities at a step, or over all
+    /// that lack a required type.
+    #[inline(always)]
+    pub fn after<'w>(&self, world: &'w mut World, eid: u64) -> Option<Visit<'w>> {
+        let column = world.entities.column();
+        let from = match column.any_index_of(eid) {
+            Some(index) => index + 1,
+            None if eid == 0 => 0,
+            None => column.lower_bound(eid.checked_add(1)?),
+        };
+        let (live, stores) = (column.space().live(), &mut world.stores);
+        let (mut at, mut wanted) = (from as usize / 64, u64::MAX << (from % 64));
+        'words: loop {
+            let mut bits = live.word(at) & std::mem::replace(&mut wanted, u64::MAX);
+            if bits == 0 {
+                at = live.next_word(at + 1)?;
+                continue;
+            }
+            for handle in &self.required {
+                let store = stores.store_by(handle);
+                bits &= store.word(at);
+                if bits == 0 {
+                    at = store.next_word(at + 1)?;
+                    continue 'words;
+                }
+            }
+            for handle in &self.excluded {
+                bits &= !stores.store_by(handle).word(at);
+            }
+            if bits != 0 {
+                return Some(Visit { index: at as u32 * 64 + bits.trailing_zeros(), world });
+            }
+            at += 1;
+        }
+    }
+
+    fn join<'w>(&self, world: &'w World) -> Join<'w> {
+        let set = |handle: &Handle| world.stores.store_for(handle.dyn_type().descriptor()).set();
+        let mut join = Join::new(world.space());
+        self.required.iter().for_each(|handle| join.require(set(handle)));
+        self.excluded.iter().for_each(|handle| join.exclude(set(handle)));
+        join.choose_lead();
+        join
+    }
+
+    /// How many entities match.
+    pub fn count(&self, world: &World) -> usize {
+        self.join(world).count()
+    }
+
+    /// The eids of the matches, ascending.
+    pub fn eids(&self, world: &World) -> Vec<Eid> {
+        let mut eids = Vec::new();
+        self.join(world).for_each_run(|run| eids.extend(run.map(|at| world.column().eid_at(at))));
+        eids
+    }
+
+    /// Sets a tag on the matches.
+    ///
+    /// # Errors
+    /// [`Error::NotATag`].
+    pub fn add_tag(&self, world: &mut World, tag: &Handle) -> Result<(), Error> {
+        let mut found = world.spares.take();
+        let mut note = |at, bits| found.insert_word(at, bits);
+        self.join(world).for_each_word(0..world.top(), &mut note);
+        let outcome = world.stores.bits_by(tag).map(|(bits, make_tags)| {
+            make_tags(found.count_outside(bits) as usize);
+            bits.unite(&found);
+        });
+        world.spares.put_back(found);
+        outcome
+    }
+}
+
+/// Whether no later spawn will get this eid: the counter has passed it, and it is not reserved.
+pub fn is_past(world: &World, eid: Eid) -> bool {
+    world.entities.is_past(eid)
+}
+
+/// Whether a new entity's eid may be below an older one's.
+pub fn has_clusters(world: &World) -> bool {
+    world.entities.clusters().is_some()
+}
+
+/// Begins or ends a record of the order of spawns, for [`take_births`].
+pub fn record_births(world: &mut World, is_on: bool) {
+    world.entities.record_births(is_on);
+}
+
+/// The eids that were handed out since the last call, in that order, whoever spawned them.
+pub fn take_births(world: &mut World) -> impl Iterator<Item = Eid> {
+    world.entities.take_births()
+}
+
+/// Whether an insert may do more than it says.
+pub fn has_hooks(world: &World) -> bool {
+    world.hooks.is_some()
+}
+
+impl Handle {
+    /// Between two updates of a world, it differs once the type has gained or lost a holder.
+    pub fn stamp(&self, world: &mut World) -> [u64; 2] {
+        [world.stores.store_by(self).set().version(), world.space().removals()]
+    }
+}
+
+/// One live entity. Nothing that is done through this runs a hook, so it stays where it is.
+#[derive(Debug)]
+pub struct Visit<'w> {
+    world: &'w mut World,
+    index: u32,
+}
+
+impl<'w> Visit<'w> {
+    /// The entity of this eid, if it is live.
+    #[inline]
+    pub fn of(world: &'w mut World, eid: Eid) -> Option<Visit<'w>> {
+        Some(Visit { index: world.column().index_of(eid)?, world })
+    }
+
+    /// Its eid.
+    #[inline]
+    pub fn eid(&self) -> Eid {
+        self.world.column().eid_at(self.index)
+    }
+
+    /// Whether it has a type.
+    #[inline]
+    pub fn has(&mut self, of: &Handle) -> bool {
+        self.world.stores.store_by(of).set().contains(self.index)
+    }
+
+    /// The bytes of its record or raw bytes.
+    #[inline]
+    pub fn bytes(&mut self, of: &Handle) -> Option<&[u8]> {
+        self.world.stores.bytes_by(of, self.index)
+    }
+
+    /// The same, which count as changed. It gives none of a record with padding or a `bool`.
+    #[inline]
+    pub fn bytes_mut(&mut self, of: &Handle) -> Option<&mut [u8]> {
+        self.world.stores.bytes_mut_by(of, self.index)
+    }
+
+    /// Its value, by a handle from [`Handle::of_opaque`].
+    #[inline]
+    pub fn opaque<T: Component>(&mut self, of: &Handle) -> Option<&T> {
+        self.world.stores.opaque_by(of, self.index)
+    }
+
+    /// Its value of a type that is no link. Nobody hears of a change that is made through this.
+    #[inline]
+    pub fn peek(&mut self, of: &Handle) -> Option<DynMut<'_>> {
+        self.world.stores.value_by(of, self.index, false)?.ok()
+    }
+
+    /// The same value, which counts as changed.
+    #[inline]
+    pub fn write(&mut self, of: &Handle) -> Option<DynMut<'_>> {
+        self.world.stores.value_by(of, self.index, true)?.ok()
+    }
+
+    /// Sets or clears a tag.
+    ///
+    /// # Errors
+    /// [`Error::NotATag`].
+    #[inline]
+    pub fn set_tag(&mut self, tag: &Handle, is_set: bool) -> Result<(), Error> {
+        let (bits, make_tags) = self.world.stores.bits_by(tag)?;
+        if !is_set {
+            bits.remove(self.index);
+        } else if !bits.contains(self.index) {
+            make_tags(1);
+            bits.insert(self.index);
+        }
+        Ok(())
+    }
+}

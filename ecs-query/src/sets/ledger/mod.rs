@@ -1,0 +1,71 @@
+//! What a world knows of its entities that are in an archive.
+//!
+//! A *cell* is what one group put into an archive at one time. It never changes there. The ledger
+//! says which of its entities the world still waits for, and in which groups they are. It needs no
+//! index for them, and takes a few bytes for each run of eids.
+//!
+//! Its parts are shared and never changed in place, so that a clone of a world or a slot costs
+//! little for them.
+#![cfg_attr(not(feature = "archive"), allow(dead_code, reason = "there is no archive"))]
+
+mod chunk_groups;
+mod chunk_index;
+mod chunk_refs;
+mod list;
+mod rows;
+mod sheet;
+mod table;
+
+use std::hash::Hash;
+use std::ops::Range;
+
+pub(crate) use chunk_groups::ChunkGroups;
+pub(crate) use chunk_index::ChunkIndex;
+#[cfg(feature = "archive")]
+pub(crate) use chunk_refs::ChunkRefs;
+pub(crate) use list::Seen;
+#[cfg(feature = "archive")]
+pub(crate) use sheet::{CHUNKS_PER_SHEET, Sheet};
+
+use super::EidRuns;
+
+/// Names a cell in its archive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ChunkId(pub(crate) u64);
+
+/// A run of entities that are in one cell and one group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct MemberRun {
+    pub(crate) chunk: ChunkId,
+    pub(crate) group: u32,
+    pub(crate) eids: Range<u64>,
+}
+
+/// Some entities of one cell. A list of these ascends by cell, and has none twice.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ChunkPart {
+    pub(crate) chunk: ChunkId,
+    pub(crate) eids: EidRuns,
+}
+
+impl ChunkPart {
+    /// Sorts runs by their cells.
+    pub(crate) fn list(mut runs: Vec<(ChunkId, Range<u64>)>) -> Vec<ChunkPart> {
+        runs.sort_by_key(|(chunk, run)| (*chunk, run.start));
+        let chunk_part = |same: &[(ChunkId, Range<u64>)]| ChunkPart {
+            chunk: same[0].0,
+            eids: same.iter().map(|(_, run)| run.clone()).collect(),
+        };
+        runs.chunk_by(|a, b| a.0 == b.0).map(chunk_part).collect()
+    }
+
+    pub(crate) fn count_runs(chunk_parts: &[ChunkPart]) -> usize {
+        chunk_parts.iter().map(|chunk_part| chunk_part.eids.runs().len()).sum()
+    }
+
+    /// The entities of all of them.
+    pub(crate) fn unite(chunk_parts: &[ChunkPart]) -> EidRuns {
+        let lists: Vec<_> = chunk_parts.iter().map(|chunk_part| chunk_part.eids.runs()).collect();
+        lists.concat().into_iter().collect()
+    }
+}

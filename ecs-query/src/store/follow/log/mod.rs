@@ -1,0 +1,268 @@
+//! What has happened to the values of a type, for any number of readers.
+//!
+//! A write only sets a bit in the [`Log`], however many read it. The first reader to come flushes
+//! those bits into a segment of the history, by eid. Each reader holds a [`Bookmark`] there.
+
+mod history;
+mod runs;
+
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+
+use ecs_core::raw::{
+    Bits, GrowingBits, Join, Matches, PAGE, SeenVersions, Set, Space, WORDS, ones, word_of,
+};
+use ecs_eid::Eid;
+use ecs_eid::raw::Column;
+
+pub(crate) use history::Bookmark;
+pub(crate) use runs::Effect;
+
+use super::{Follower, Loss, Needs, SharedSet, Trim, Writer};
+use crate::store::Indexes;
+use crate::store::upkeep::{Renumber, Renumbering};
+use crate::types::Cause;
+use history::History;
+use runs::Runs;
+
+/// Each method takes the set of the store that it belongs to.
+#[derive(Debug)]
+pub(crate) struct Log {
+    /// The values that were added or handed out for writing since the last seal. A tag's writers
+    /// set nothing here: it is compared with `known` instead, in the pages whose version rose.
+    touched: GrowingBits,
+    state: RwLock<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    /// Who had the type at the last seal, less those in `lost`. So a value that comes and goes
+    /// between two seals leaves nothing, and a log that nobody reads does not grow.
+    known: Bits,
+    /// How many had it at the last seal.
+    holders: usize,
+    lost: Runs,
+    /// Those of a tag, at the last seal.
+    seen: SeenVersions,
+    history: History,
+}
+
+impl Log {
+    /// A log that begins now. Costs a step for each 64 holders.
+    pub(crate) fn new(set: Set<'_>, space: &Space) -> Log {
+        let mut known = Bits::new();
+        Join::of(space, [set]).for_each_word(0..space.top(), &mut |at, bits| {
+            known.insert_word(at, bits);
+        });
+        let (holders, history) = (known.count() as usize, History::new(matches!(set, Set::Tag(_))));
+        let (lost, seen) = Default::default();
+        let state = State { known, holders, lost, seen, history };
+        Log { touched: GrowingBits::default(), state: RwLock::new(state) }
+    }
+
+    fn state(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn state_mut(&mut self) -> &mut State {
+        self.state.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Where values are recorded as added or written.
+    #[inline]
+    fn touched(&mut self) -> &mut Bits {
+        self.touched.get_mut()
+    }
+
+    /// Records that some indexes of the word `at` are about to be without the type.
+    fn lose_word(&mut self, (at, bits): (usize, u64), cause: Cause, set: Set<'_>, column: &Column) {
+        self.touched().remove_word(at, bits);
+        let state = self.state_mut();
+        for bit in ones(state.known.remove_word(at, bits) & bits) {
+            let index = at as u32 * 64 + bit;
+            let was_cleared = matches!(set, Set::Tag(_)) && !set.contains(index);
+            let effect = Effect::Removed(if was_cleared { Cause::Removed } else { cause });
+            state.lost.push(column.eid_at(index).get(), 1, effect);
+        }
+    }
+
+    /// Whether nothing has happened since `bookmark`.
+    pub(crate) fn is_quiet(&self, bookmark: &Bookmark, set: Set<'_>) -> bool {
+        let state = self.state();
+        state.history.ends_at(bookmark) && self.is_flushed(&state, set)
+    }
+
+    fn is_flushed(&self, state: &State, set: Set<'_>) -> bool {
+        state.lost.is_empty()
+            && match set {
+                Set::Tag(tag) => state.seen.is_current(tag.get()),
+                _ => self.touched.get().is_empty(),
+            }
+    }
+
+    /// Visits the net result for each entity since `bookmark`, in eid order, and moves the bookmark
+    /// to now. `among`, which ascends, limits it to those entities. Returns `false`, and visits
+    /// nothing, if it does not know the bookmark.
+    #[inline]
+    pub(crate) fn read(
+        &self,
+        bookmark: &mut Option<Bookmark>,
+        (set, column): (Set<'_>, &Column),
+        among: Option<&[Eid]>,
+        visit: impl FnMut(Eid, Effect),
+    ) -> bool {
+        let state = self.flushed(set, column);
+        let then = bookmark.replace(state.history.end());
+        let runs = then.and_then(|then| state.history.since(&then, among));
+        runs.map(|runs| runs.for_each(visit)).is_some()
+    }
+
+    /// The state, with all that has happened in its history.
+    fn flushed(&self, set: Set<'_>, column: &Column) -> RwLockReadGuard<'_, State> {
+        let state = self.state();
+        if self.is_flushed(&state, set) {
+            return state;
+        }
+        drop(state);
+        let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
+        state.flush(self.touched.get(), set, column);
+        std::sync::RwLockWriteGuard::downgrade(state)
+    }
+}
+
+impl Follower for Log {
+    #[inline]
+    fn needs(&self) -> Needs {
+        Needs::NOTHING
+    }
+
+    #[inline]
+    fn write_set(&mut self, _: Writer) -> Option<&mut Bits> {
+        Some(self.touched())
+    }
+
+    #[inline]
+    fn shared_write_set(&self) -> Option<SharedSet<'_>> {
+        Some(SharedSet { bits: &self.touched, is_private: false })
+    }
+
+    #[inline]
+    fn lose(&mut self, &Loss { at, cause, set, column, .. }: &Loss<'_>) {
+        match at {
+            Indexes::One(index) => self.lose_word(word_of(index), cause, set, column),
+            Indexes::Some(bits) => {
+                bits.words().for_each(|word| self.lose_word(word, cause, set, column))
+            }
+            Indexes::All => {
+                let words: Vec<_> = self.state_mut().known.words().collect();
+                words.into_iter().for_each(|word| self.lose_word(word, cause, set, column));
+                self.touched().clear();
+            }
+        }
+    }
+
+    fn renumber(&mut self, how: Renumbering<'_>) {
+        self.touched().renumber(how);
+        let state = self.state_mut();
+        state.known.renumber(how);
+        state.seen.renumber(how);
+    }
+
+    /// Frees what every reader has passed. It ends when no reader is left.
+    fn trim(&mut self, trim: &mut Trim) -> bool {
+        trim.shrink(self.touched());
+        trim.shrink(&mut self.state_mut().known);
+        self.state_mut().history.forget_read()
+    }
+
+    fn shrink_to_fit(&mut self) {
+        self.touched().shrink_to_fit();
+        self.state_mut().known.shrink_to_fit();
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let state = self.state();
+        self.touched.heap_bytes()
+            + state.known.heap_bytes()
+            + state.lost.heap_bytes()
+            + state.seen.heap_bytes()
+            + state.history.heap_bytes()
+    }
+
+    /// Panics unless it has only live indexes, and accounts for exactly the values of a pool.
+    /// O(world).
+    fn check(&self, set: Set<'_>, space: &Space) {
+        let (state, touched) = (self.state(), self.touched.get());
+        for page in 0..=(space.top() / PAGE) as usize + 1 {
+            let (mut listed, mut held) = (state.known.mask(page), space.live().mask(page));
+            listed.unite(&touched.mask(page));
+            held.intersect(&if matches!(set, Set::Tag(_)) { listed } else { set.mask(page) });
+            assert!(listed.0 == held.0, "a log is out of step in page {page}");
+        }
+    }
+}
+
+impl State {
+    fn flush(&mut self, touched: &Bits, set: Set<'_>, column: &Column) {
+        let mut runs = match set {
+            Set::Tag(tag) => self.compare_tag(tag.get(), column),
+            _ => self.take_touched(touched, column),
+        };
+        let mut lost = std::mem::take(&mut self.lost);
+        let before = self.holders;
+        self.holders = before + runs.count(|effect| effect == Effect::Added)
+            - runs.count(|effect| matches!(effect, Effect::Removed(_)))
+            - lost.count(|_| true);
+        if !lost.is_empty() {
+            lost.sort();
+            runs = lost.then(&runs, matches!(set, Set::Tag(_)));
+        }
+        if !runs.is_empty() {
+            self.history.append(runs, before.max(self.holders));
+        }
+    }
+
+    fn take_touched(&mut self, touched: &Bits, column: &Column) -> Runs {
+        let mut runs = Runs::default();
+        for (at, bits) in touched.words() {
+            touched.remove_word_shared(at, bits);
+            let added = bits & !self.known.word(at);
+            self.known.insert_word(at, added);
+            push_word(
+                &mut runs,
+                column,
+                at,
+                [(added, Effect::Added), (bits ^ added, Effect::Changed)],
+            );
+        }
+        runs
+    }
+
+    fn compare_tag(&mut self, tag: &Bits, column: &Column) -> Runs {
+        let (space, mut runs) = (column.space(), Runs::default());
+        self.seen.look(tag, space.top(), |page| {
+            let mut held = tag.mask(page);
+            held.intersect(&space.live().mask(page));
+            for (at, bits) in (page * WORDS..).zip(held.0) {
+                let known = self.known.remove_word(at, !bits);
+                let (added, cleared) = (bits & !known, known & !bits);
+                self.known.insert_word(at, added);
+                let parts = [(added, Effect::Added), (cleared, Effect::Removed(Cause::Removed))];
+                push_word(&mut runs, column, at, parts);
+            }
+        });
+        runs
+    }
+}
+
+/// Adds the eids of two parts of the word `at`, which have no bit in common.
+#[inline]
+fn push_word(runs: &mut Runs, column: &Column, at: usize, [one, other]: [(u64, Effect); 2]) {
+    column.for_each_eid_stretch(at, one.0 | other.0, |first, low, bits| {
+        match one.0 >> low & bits {
+            0 if bits == 1 => runs.push_one(first, other.1),
+            0 if bits == u64::MAX => runs.push(first, 64, other.1),
+            0 => runs.push_bits(first, bits, other.1),
+            own => runs.push_parts(first, [(own, Some(one.1)), (bits ^ own, Some(other.1))]),
+        }
+    });
+}

@@ -1,0 +1,235 @@
+//! The data that must hear of each change to a store.
+//!
+//! To add a follower, implement [`Follower`] and give it a field in [`Followers`]. The compiler then asks
+//! for it in `each_follower!`, and nothing else need change. A call such as [`Stores::log`](super::Stores::log)
+//! starts it. What it does with the whole world at hand goes in `world/follow.rs`.
+//!
+//! A store that nothing follows has none of this. While no store has a follower, a world tests one flag.
+
+/// Runs `$body` on each follower that has been started. `$get` is `get` or `get_mut`, or `slot` for the
+/// `OnceLock` itself. A macro lets each call be inlined.
+macro_rules! each_follower {
+    ($followers:expr, $get:ident, |$follower:ident| $body:expr) => {{
+        let Followers { lookup, log, sources, shadow, grouped, hooked, arrivals: _ } = $followers;
+        each_follower!(@ $get, $follower, $body, lookup log sources shadow grouped hooked);
+    }};
+    (@ slot, $follower:ident, $body:expr, $($slot:ident)*) => {
+        $({ let $follower = $slot; $body; })*
+    };
+    (@ $get:ident, $follower:ident, $body:expr, $($slot:ident)*) => {
+        $(if let Some($follower) = $slot.$get() { $body; })*
+    };
+}
+
+mod grouped;
+mod hooked;
+mod log;
+mod lookup;
+mod record;
+mod shadow;
+mod sources;
+mod table;
+
+use std::sync::OnceLock;
+
+use ecs_core::raw::{Bits, GrowingBits, Set, Space};
+use ecs_eid::Eid;
+use ecs_eid::raw::Column;
+
+pub(crate) use log::{Bookmark, Effect, Log};
+pub(crate) use lookup::{Lookup, Tables};
+pub(crate) use record::Recorder;
+pub(crate) use shadow::{Capture, Shadow, TypeRollback, holders};
+pub(crate) use sources::SourceIndex;
+pub(crate) use table::Following;
+
+use super::upkeep::{Renumber, Renumbering};
+use super::{Indexes, Plain};
+use crate::types::Cause;
+use grouped::Grouped;
+use hooked::Hooked;
+
+/// Data that depends on the values of one store, and is kept by their indexes or eids.
+pub(crate) trait Follower {
+    /// What its store must do for it, besides making these calls.
+    fn needs(&self) -> Needs;
+
+    /// The set to which the index of each value is added that `writer` adds, replaces or may write.
+    ///
+    /// A tag's writers record nothing. To follow a tag, compare the pages whose version rose.
+    fn write_set(&mut self, writer: Writer) -> Option<&mut Bits>;
+
+    /// The set for [`Writer::Game`] again, for writes through `&World`.
+    fn shared_write_set(&self) -> Option<SharedSet<'_>>;
+
+    /// Some entities are about to lose the type. Not all of them need have it.
+    fn lose(&mut self, loss: &Loss<'_>);
+
+    /// Indexes are changing. Eids and their order stay.
+    fn renumber(&mut self, how: Renumbering<'_>);
+
+    /// Frees idle memory, in each update. It is dropped if it returns `false`.
+    fn trim(&mut self, trim: &mut Trim) -> bool;
+
+    /// Frees all spare memory.
+    fn shrink_to_fit(&mut self);
+
+    fn heap_bytes(&self) -> usize;
+
+    /// Panics unless it agrees with its store, whose indexes are `set`. The model test calls it after each step.
+    fn check(&self, set: Set<'_>, space: &Space);
+}
+
+/// The followers of one store, in the order in which they hear of a change.
+#[derive(Debug, Default)]
+pub(super) struct Followers {
+    /// It reads the log, so it is trimmed before that.
+    lookup: OnceLock<Lookup>,
+    log: OnceLock<Log>,
+    pub(super) sources: OnceLock<SourceIndex>,
+    pub(super) shadow: OnceLock<Box<Shadow>>,
+    grouped: OnceLock<Grouped>,
+    hooked: OnceLock<Hooked>,
+    arrivals: Arrivals,
+}
+
+/// The entities that have gained the type in the call under way, if a follower [needs](Needs::arrivals) them.
+#[derive(Debug, Default)]
+struct Arrivals {
+    indexes: Bits,
+    has_any: bool,
+}
+
+/// What a follower asks of its store.
+#[derive(Clone, Copy)]
+pub(crate) struct Needs {
+    /// Collect who gains the type in a call, so that the world can announce them at its end.
+    pub(crate) arrivals: bool,
+    /// Keep each value in place until a rollback has announced that it replaces it.
+    pub(crate) replaced_values: bool,
+}
+
+impl Needs {
+    const NOTHING: Needs = Needs { arrivals: false, replaced_values: false };
+}
+
+/// Who writes a value.
+#[derive(Clone, Copy)]
+pub(crate) enum Writer {
+    /// A spawn, an insert, a query or any other call of the game.
+    Game,
+    /// A rollback, which puts an older value back.
+    Rollback,
+    /// A hook, which is given a value that has just been recorded. Another hook may have read the log since.
+    Hook,
+    /// The same, for a value that a rollback has put back.
+    HookInRollback,
+}
+
+/// A follower's set of written values, which queries on any thread add to.
+#[derive(Clone, Copy)]
+pub(crate) struct SharedSet<'a> {
+    bits: &'a GrowingBits,
+    /// Whether only calls with `&mut World` read it. A query may then set its bits early, and without atomics.
+    is_private: bool,
+}
+
+/// The removal of a store's values at some indexes, which has yet to happen.
+pub(crate) struct Loss<'a> {
+    at: Indexes<'a>,
+    cause: Cause,
+    /// The indexes that have the type.
+    set: Set<'a>,
+    /// The values, if they are links.
+    links: Option<Plain<'a, Eid>>,
+    column: &'a Column,
+}
+
+/// What one update lets the followers of a store do to free memory.
+pub(crate) struct Trim {
+    /// All indexes are below this.
+    top: u32,
+    /// At most so many entities have the type.
+    holders: usize,
+    /// The bytes that may still be moved.
+    budget: usize,
+}
+
+impl Trim {
+    fn spend(&mut self, bytes: usize) {
+        self.budget = self.budget.saturating_sub(bytes);
+    }
+
+    /// Shrinks a set that has room for far more indexes than the world has.
+    fn shrink(&self, bits: &mut Bits) {
+        if bits.is_oversized(self.top) {
+            bits.shrink_to_fit();
+        }
+    }
+}
+
+impl Followers {
+    /// What any of them needs.
+    #[inline(always)]
+    pub(super) fn needs(&self) -> Needs {
+        let mut all = Needs::NOTHING;
+        each_follower!(self, get, |follower| {
+            let needs = follower.needs();
+            all.arrivals |= needs.arrivals;
+            all.replaced_values |= needs.replaced_values;
+        });
+        all
+    }
+
+    #[inline(always)]
+    fn for_each_write_set(&mut self, writer: Writer, mut visit: impl FnMut(&mut Bits)) {
+        each_follower!(self, get_mut, |follower| follower.write_set(writer).map(&mut visit));
+    }
+
+    #[inline(always)]
+    fn for_each_shared_set<'a>(&'a self, mut visit: impl FnMut(SharedSet<'a>)) {
+        each_follower!(self, get, |follower| follower.shared_write_set().map(&mut visit));
+    }
+
+    #[inline]
+    fn lose(&mut self, loss: &Loss<'_>) {
+        each_follower!(self, get_mut, |follower| follower.lose(loss));
+    }
+
+    fn renumber(&mut self, how: Renumbering<'_>) {
+        self.arrivals.indexes.renumber(how);
+        each_follower!(self, get_mut, |follower| follower.renumber(how));
+    }
+
+    /// Drops those that are no longer needed, and says whether any is left.
+    fn trim(&mut self, trim: &mut Trim) -> bool {
+        trim.shrink(&mut self.arrivals.indexes);
+        let mut has_any = false;
+        each_follower!(
+            self,
+            slot,
+            |slot| match slot.get_mut().map(|follower| follower.trim(trim)) {
+                Some(true) => has_any = true,
+                Some(false) => drop(slot.take()),
+                None => {}
+            }
+        );
+        has_any
+    }
+
+    fn shrink_to_fit(&mut self) {
+        self.arrivals.indexes.shrink_to_fit();
+        each_follower!(self, get_mut, |follower| follower.shrink_to_fit());
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let mut bytes = size_of::<Followers>() + self.arrivals.indexes.heap_bytes();
+        each_follower!(self, get, |follower| bytes += follower.heap_bytes());
+        bytes
+    }
+
+    fn check(&self, set: Set<'_>, space: &Space) {
+        assert!(!self.arrivals.has_any && self.arrivals.indexes.is_empty());
+        each_follower!(self, get, |follower| follower.check(set, space));
+    }
+}

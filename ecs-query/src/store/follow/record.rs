@@ -1,0 +1,304 @@
+//! Passing each change of a store on to its change tags and its followers.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ecs_core::raw::{Bits, Mask, Panics, Set, Space};
+use ecs_eid::raw::Column;
+
+use super::table::Replaced;
+use super::{Follower, Followers, Indexes, Loss, SharedSet, Writer};
+use crate::error::Error;
+use crate::sets::select;
+use crate::store::change_tags::ChangeTags;
+use crate::store::{Reverted, Store, Stores};
+use crate::types::{Cause, Component, ComponentId};
+
+/// Where writes to a type are recorded while the world is shared: in its `Changed` tag, and in the
+/// [sets](Follower::shared_write_set) of its followers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recorder<'a> {
+    first: &'a Bits,
+    /// The followers, if `first` is not the only set.
+    more: Option<&'a Followers>,
+    /// Whether all of its sets are [private](SharedSet::is_private).
+    is_private: bool,
+}
+
+/// Visits the sets of `followers` that a recorder has made ready, each with whether it is private.
+#[inline(always)]
+fn for_each_ready_set<'a>(followers: &'a Followers, mut visit: impl FnMut(&'a Bits, bool)) {
+    followers.for_each_shared_set(|SharedSet { bits, is_private }| {
+        // A follower that began after the writer did has no room yet, and misses what that does.
+        if is_private || bits.get().capacity() > 0 {
+            visit(bits.get(), is_private);
+        }
+    });
+}
+
+impl<'a> Recorder<'a> {
+    #[inline(always)]
+    pub(crate) fn record(self, index: u32) {
+        // One call for all: arguments held for a second call would take a loop's registers.
+        #[cold]
+        #[inline(never)]
+        fn record_all(first: &Bits, more: &Followers, index: u32) {
+            first.insert_shared(index);
+            for_each_ready_set(more, |bits, _| bits.insert_shared(index));
+        }
+        match self.more {
+            None => self.first.insert_shared(index),
+            Some(more) => record_all(self.first, more, index),
+        }
+    }
+
+    /// Whether all of its sets are unseen.
+    #[inline(always)]
+    pub(crate) fn is_private(self) -> bool {
+        self.is_private
+    }
+
+    /// Visits its sets, each with whether it is private.
+    pub(crate) fn for_each_set(self, visit: &mut dyn FnMut(&'a Bits, bool)) {
+        visit(self.first, self.is_private);
+        if let Some(more) = self.more {
+            for_each_ready_set(more, |bits, is_private| {
+                if !std::ptr::eq(bits, self.first) {
+                    visit(bits, is_private)
+                }
+            });
+        }
+    }
+}
+
+impl Store {
+    /// Whether it has marks or followers.
+    #[inline(always)]
+    pub(in crate::store) fn is_recorded(&self) -> bool {
+        self.is_recorded.load(Relaxed)
+    }
+
+    /// Refuses a type that only the library may change.
+    pub(crate) fn check_writable(&self) -> Result<(), Error> {
+        self.links().map_or(Ok(()), |_| Err(Error::ReadOnly(self.descriptor.name())))
+    }
+
+    /// Visits the sets in which its followers record what `writer` does. A tag has none.
+    #[inline(always)]
+    fn for_each_write_set(&mut self, writer: Writer, visit: impl FnMut(&mut Bits)) {
+        let is_tag = self.descriptor.is_tag();
+        if let Some(followers) = self.followers_mut().filter(|_| !is_tag) {
+            followers.for_each_write_set(writer, visit);
+        }
+    }
+
+    /// Adds to the arrivals, if a follower needs them, and says whether one does.
+    #[inline(always)]
+    fn add_arrivals(&mut self, add: impl FnOnce(&mut Bits)) -> bool {
+        let Some(followers) = self.followers_mut().filter(|followers| followers.needs().arrivals)
+        else {
+            return false;
+        };
+        add(&mut followers.arrivals.indexes);
+        followers.arrivals.has_any = true;
+        true
+    }
+
+    #[inline]
+    fn is_hooked(&self) -> bool {
+        self.followers().is_some_and(|followers| followers.hooked.get().is_some())
+    }
+}
+
+/// # Writes
+impl Stores {
+    /// What a writer of `store`, who has borrowed it, must tell of its writes below `top`.
+    #[inline]
+    pub(crate) fn recorder<'a>(
+        &'a self,
+        store: &'a Store,
+        top: u32,
+    ) -> Result<Option<Recorder<'a>>, Error> {
+        if store.is_recorded() { self.make_recorder(store, top) } else { Ok(None) }
+    }
+
+    fn make_recorder<'a>(
+        &'a self,
+        store: &'a Store,
+        top: u32,
+    ) -> Result<Option<Recorder<'a>>, Error> {
+        store.check_writable()?;
+        let followers = store.followers().filter(|_| !store.descriptor.is_tag());
+        let changed = store
+            .change_tags
+            .map(|change_tags| self.shared_bits(self.at(change_tags.changed), top));
+        let mut recorder = changed.map(|first| Recorder { first, more: None, is_private: false });
+        if let Some(all) = followers {
+            all.for_each_shared_set(|SharedSet { bits, is_private }| {
+                let first = bits.writable(top);
+                match &mut recorder {
+                    None => recorder = Some(Recorder { first, more: None, is_private: is_private }),
+                    Some(recorder) => {
+                        recorder.more = followers;
+                        recorder.is_private &= is_private;
+                    }
+                }
+            });
+        }
+        Ok(recorder)
+    }
+
+    /// Records that `run` gained values of a type.
+    #[inline]
+    pub(in crate::store) fn record_added(&mut self, id: ComponentId, run: Range<u32>) {
+        if self.at(id).is_recorded() {
+            self.mark_added(id, run);
+        }
+    }
+
+    #[inline(never)]
+    fn mark_added(&mut self, id: ComponentId, run: Range<u32>) {
+        for mark in self.at(id).change_tags.into_iter().flat_map(ChangeTags::both) {
+            self.mark(mark).insert_range(run.clone());
+        }
+        self.pass_on_added(id, run);
+    }
+
+    fn pass_on_added(&mut self, id: ComponentId, run: Range<u32>) {
+        let store = &mut self.all[id.position()];
+        store.for_each_write_set(Writer::Game, |written| written.insert_range(run.clone()));
+        self.following.has_unannounced |= store.add_arrivals(|arrived| arrived.insert_range(run));
+    }
+
+    /// Tells the followers that every value is new, and sets no mark.
+    pub(crate) fn record_all_added(&mut self, space: &Space) {
+        self.settle();
+        for at in 0..self.following.ids.len() {
+            let id = self.following.ids[at];
+            self.at(id).runs(space).into_iter().for_each(|run| self.pass_on_added(id, run));
+        }
+    }
+
+    /// Records that the value at `index` was replaced, or handed out for writing.
+    #[inline(never)]
+    pub(in crate::store) fn record_changed(&mut self, id: ComponentId, index: u32) {
+        if let Some(change_tags) = self.at(id).change_tags {
+            self.mark(change_tags.changed).insert(index);
+        }
+        self.at_mut(id).for_each_write_set(Writer::Game, |touched| _ = touched.insert(index));
+    }
+
+    /// Tells all but the shadow and the marks that a rollback has replaced the values at `written`,
+    /// and given the type back to `returned`.
+    pub(in crate::store) fn record_returned(
+        &mut self,
+        id: ComponentId,
+        written: &[(usize, Mask)],
+        returned: &[(usize, Mask)],
+    ) {
+        let store = &mut self.all[id.position()];
+        store.for_each_write_set(Writer::Rollback, |set| {
+            select(written, set);
+            select(returned, set);
+        });
+        if !returned.is_empty() {
+            self.following.has_unannounced |=
+                store.add_arrivals(|arrived| select(returned, arrived));
+        }
+    }
+
+    /// Tells the followers that a new hook has had every value of a type, and sets no mark.
+    pub(crate) fn record_all_lent(&mut self, id: ComponentId, space: &Space) {
+        if self.at(id).check_writable().is_ok() {
+            for run in self.at(id).runs(space) {
+                self.at_mut(id)
+                    .for_each_write_set(Writer::Game, |touched| touched.insert_range(run.clone()));
+            }
+        }
+    }
+
+    /// Records that `old` was replaced, and gives it back unless a hook wants it.
+    #[inline]
+    pub(in crate::store) fn record_replaced<T: Component>(
+        &mut self,
+        id: ComponentId,
+        index: u32,
+        old: T,
+    ) -> Option<T> {
+        if self.at(id).is_recorded() {
+            self.record_changed(id, index);
+            if self.at(id).is_hooked() {
+                self.keep_for_hook((id, index, Box::new(old)));
+                return None;
+            }
+        }
+        Some(old)
+    }
+
+    #[inline(never)]
+    fn keep_for_hook(&mut self, replaced: Replaced) {
+        self.following.replaced.push(replaced);
+        self.following.has_unannounced = true;
+    }
+
+    pub(crate) fn take_replaced(&mut self) -> Vec<Replaced> {
+        std::mem::take(&mut self.following.replaced)
+    }
+
+    /// Ends the announcing of arrivals, of `replaced` and of `reverted`. Their hooks may have written to
+    /// those values, so they are recorded again.
+    pub(crate) fn end_announcing(&mut self, replaced: &[Replaced], reverted: &[Reverted]) {
+        for Reverted { id, pages, .. } in reverted {
+            if self.at(*id).is_hooked() {
+                self.at_mut(*id)
+                    .for_each_write_set(Writer::HookInRollback, |set| select(pages, set));
+            }
+        }
+        for &(id, index, _) in replaced {
+            self.record_changed(id, index);
+        }
+        let writer = if reverted.is_empty() { Writer::Hook } else { Writer::HookInRollback };
+        for id in &self.following.ids {
+            let Some(followers) = self.all[id.position()].followers_mut() else { continue };
+            if std::mem::take(&mut followers.arrivals.has_any) {
+                if followers.hooked.get().is_some() {
+                    each_follower!(followers, get_mut, |follower| follower
+                        .write_set(writer)
+                        .map(|set| set.unite(&followers.arrivals.indexes)));
+                }
+                followers.arrivals.indexes.clear();
+            }
+        }
+        self.following.has_unannounced = false;
+    }
+}
+
+/// # Losses
+impl Stores {
+    /// Tells the followers that one type, or every type, is
+    /// about to go from `at`.
+    pub(crate) fn record_loss(
+        &mut self,
+        only: Option<ComponentId>,
+        at: Indexes<'_>,
+        cause: Cause,
+        column: &Column,
+    ) {
+        self.settle();
+        for id in only.as_ref().map_or(&self.following.ids[..], std::slice::from_ref) {
+            let Some((set, links, followers)) = self.all[id.position()].split() else { continue };
+            // A tag that is merely cleared is found by comparison, as one that a query clears is.
+            if only.is_none() || !matches!(set, Set::Tag(_)) {
+                followers.lose(&Loss { at, cause, set, links, column });
+            }
+        }
+    }
+
+    /// Takes back a link that has arrived, and that nobody has heard of.
+    pub(crate) fn withdraw(&mut self, id: ComponentId, index: u32) {
+        self.erase_type(id, Indexes::One(index), &mut Panics::default());
+        let store = self.at_mut(id);
+        store.for_each_write_set(Writer::Game, |touched| _ = touched.remove(index));
+        store.followers_mut().map(|followers| followers.arrivals.indexes.remove(index));
+    }
+}

@@ -1,0 +1,257 @@
+//! The sources of each target of one relation.
+
+use std::collections::BTreeMap;
+
+use ecs_core::raw::{Bits, Mask, Set, Space, publish};
+use ecs_core::{Index, Pool};
+use ecs_eid::Eid;
+use ecs_eid::raw::Column;
+
+use super::{Follower, Loss, Needs, SharedSet, Trim, Writer};
+use crate::sets::{ChunkIndex, EidRuns, EidSet};
+use crate::store::upkeep::Renumbering;
+use crate::store::{Indexes, Plain};
+
+/// Lists in one allocation, so that growing never copies more than 64 KB.
+const SHELF: usize = 1024;
+
+/// It has the link of every live source, in a list under its target, which may be unloaded.
+#[derive(Debug, Default)]
+pub(crate) struct SourceIndex {
+    /// Where the list of each target is. Lists would cost too much to move within a pool.
+    positions: Pool<u32>,
+    /// Without gaps, and none is empty. The base of each list is its target.
+    shelves: Vec<Vec<EidSet>>,
+    /// The lists of the targets that are in an archive and have no index, by their eids.
+    evicted: BTreeMap<u64, EidSet>,
+    /// How many links lead to a higher eid, or to their own source.
+    upward: usize,
+}
+
+/// The index of an entity that is live or unloaded.
+#[inline]
+pub(super) fn any_index_of(eid: Eid, column: &Column) -> Option<u32> {
+    let (index, space) = (column.any_index_of(eid.get())?, column.space());
+    (space.live().contains(index) || space.unloaded().contains(index)).then_some(index)
+}
+
+impl SourceIndex {
+    #[inline]
+    fn position(&self, target: u32) -> Option<usize> {
+        self.positions.get(Index::new(target)?).map(|&position| position as usize)
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, target: u32) -> bool {
+        self.position(target).is_some()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, target: u32) -> Option<&EidSet> {
+        let position = self.position(target)?;
+        self.shelves.get(position / SHELF)?.get(position % SHELF)
+    }
+
+    /// The list of a target that has no index.
+    #[inline]
+    pub(crate) fn get_evicted(&self, target: Eid) -> Option<&EidSet> {
+        self.evicted.get(&target.get())
+    }
+
+    /// The lists of all targets that have no index.
+    pub(crate) fn evicted_lists(&self) -> impl Iterator<Item = &EidSet> {
+        self.evicted.values()
+    }
+
+    pub(crate) fn targets_in(&self, page: usize) -> Mask {
+        self.positions.raw().mask(page)
+    }
+
+    fn at(&mut self, position: usize) -> &mut EidSet {
+        &mut self.shelves[position / SHELF][position % SHELF]
+    }
+
+    /// Whether every target has a lower eid than its sources.
+    pub(crate) fn is_in_eid_order(&self) -> bool {
+        self.upward == 0
+    }
+
+    /// Takes in a link, and says whether its target is live or unloaded. Otherwise it is only
+    /// counted.
+    pub(crate) fn insert(
+        &mut self,
+        source: Eid,
+        target: Eid,
+        (column, chunk_index): (&Column, &ChunkIndex),
+    ) -> bool {
+        self.upward += usize::from(target >= source);
+        let Some(index) = any_index_of(target, column).and_then(Index::new) else {
+            let is_evicted = chunk_index.contains(target);
+            if is_evicted {
+                self.evicted.entry(target.get()).or_insert(EidSet::near(target)).insert(source);
+            }
+            return is_evicted;
+        };
+        let position = self
+            .position(index.get())
+            .unwrap_or_else(|| self.add_list(index, EidSet::near(target)));
+        self.at(position).insert(source);
+        true
+    }
+
+    fn add_list(&mut self, index: Index, list: EidSet) -> usize {
+        let position = self.positions.len();
+        self.shelves.resize_with(position / SHELF + 1, Vec::new);
+        self.shelves[position / SHELF].push(list);
+        self.positions.insert(index, position as u32);
+        position
+    }
+
+    /// Takes out a link, whose target may have been forgotten.
+    pub(crate) fn remove(&mut self, source: Eid, target: Eid, column: &Column) {
+        self.upward -= usize::from(target >= source);
+        let index = column.any_index_or_none(target.get());
+        if let Some(position) = self.position(index) {
+            self.at(position).remove(source);
+            if self.at(position).is_empty() {
+                self.forget(index, column);
+            }
+        } else if let Some(list) = self.evicted.get_mut(&target.get()) {
+            list.remove(source);
+            if list.is_empty() {
+                self.evicted.remove(&target.get());
+            }
+        }
+    }
+
+    /// Takes out the links of the live entities among `at`.
+    pub(in crate::store) fn unlist(
+        &mut self,
+        links: Plain<'_, Eid>,
+        at: Indexes<'_>,
+        column: &Column,
+    ) {
+        let mut remove = |index| {
+            if let Some(target) = links.get(index).filter(|_| column.space().live().contains(index))
+            {
+                self.remove(column.eid_at(index), target, column);
+            }
+        };
+        match at {
+            Indexes::One(index) => remove(index),
+            Indexes::Some(bits) => bits.iter().for_each(remove),
+            Indexes::All => *self = SourceIndex::default(),
+        }
+    }
+
+    /// Takes out the list of a target, and moves the last one into its place. Its links are still
+    /// to be removed.
+    pub(crate) fn forget(&mut self, target: u32, column: &Column) -> Option<EidSet> {
+        let position = self.positions.remove(Index::new(target)?)?;
+        let end = self.positions.len();
+        let last = self.shelves[end / SHELF].pop().expect("there is a list for each position");
+        self.shelves.truncate(end.div_ceil(SHELF));
+        if position as usize == end {
+            return Some(last);
+        }
+        let index = Index::new(column.any_index_or_none(last.base().get()));
+        *index.and_then(|index| self.positions.get_mut(index)).expect("it has a list") = position;
+        Some(std::mem::replace(self.at(position as usize), last))
+    }
+
+    /// Keeps the lists of these targets by their eids, since they are about to lose their indexes.
+    pub(crate) fn evict(&mut self, targets: &ecs_core::raw::Bits, column: &Column) {
+        for (page, mut offsets) in targets.pages() {
+            offsets.intersect(&self.targets_in(page));
+            for offset in offsets.runs().flatten() {
+                let list = self.forget(ecs_core::raw::page_start(page) + offset, column);
+                self.evicted.extend(list.map(|list| (list.base().get(), list)));
+            }
+        }
+    }
+
+    /// Takes out the lists of those of `targets` that are far. Their links are still to be removed.
+    pub(crate) fn take_evicted(&mut self, targets: &EidRuns) -> Vec<EidSet> {
+        let mut lists = Vec::new();
+        for run in targets.runs() {
+            lists.extend(self.evicted.extract_if(run.clone(), |_, _| true).map(|entry| entry.1));
+        }
+        lists
+    }
+
+    /// Follows the return of their indexes to these targets.
+    pub(crate) fn restore_indexes(&mut self, targets: &EidRuns, column: &Column) {
+        for list in self.take_evicted(targets) {
+            let index = any_index_of(list.base(), column).and_then(Index::new);
+            self.add_list(index.expect("it has a place"), list);
+        }
+    }
+
+    /// Panics unless it has exactly these pairs of a target and a source, and no target is dead.
+    pub(crate) fn check_links(&self, mut links: Vec<(Eid, Eid)>, column: &Column) {
+        links.sort_unstable();
+        assert_eq!(self.upward, links.iter().filter(|(target, source)| target >= source).count());
+        assert_eq!(self.shelves.iter().flatten().count(), self.positions.len());
+        let indexed =
+            self.positions.iter().map(|(index, _)| (self.get(index.get()), Some(index.get())));
+        let mut listed = Vec::new();
+        for (list, place) in indexed.chain(self.evicted.values().map(|list| (Some(list), None))) {
+            let list = list.expect("it has a position");
+            assert!(!list.is_empty() && any_index_of(list.base(), column) == place);
+            listed.extend(list.iter().map(|source| (list.base(), source)));
+        }
+        listed.sort_by_key(|link| link.0);
+        assert!(listed == links);
+    }
+}
+
+impl Follower for SourceIndex {
+    #[inline]
+    fn needs(&self) -> Needs {
+        Needs { arrivals: true, replaced_values: true }
+    }
+
+    #[inline]
+    fn write_set(&mut self, _: Writer) -> Option<&mut Bits> {
+        None
+    }
+
+    #[inline]
+    fn shared_write_set(&self) -> Option<SharedSet<'_>> {
+        None
+    }
+
+    #[inline]
+    fn lose(&mut self, loss: &Loss<'_>) {
+        self.unlist(loss.links.expect("it follows a relation"), loss.at, loss.column);
+    }
+
+    fn renumber(&mut self, how: Renumbering<'_>) {
+        match how {
+            Renumbering::Compact(_) if self.positions.is_empty() => {}
+            Renumbering::Compact(step) => self.positions.rearrange(&publish(step.clone())),
+            Renumbering::Shift(shift) => self.positions.shift(shift),
+        }
+    }
+
+    fn trim(&mut self, trim: &mut Trim) -> bool {
+        trim.spend(self.positions.trim(trim.top, trim.budget));
+        true
+    }
+
+    fn shrink_to_fit(&mut self) {
+        self.positions.shrink_to_fit();
+        self.shelves.shrink_to_fit();
+        self.shelves.last_mut().into_iter().for_each(Vec::shrink_to_fit);
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let lists = self.shelves.iter().flatten().chain(self.evicted.values());
+        let lists: usize = lists.map(EidSet::heap_bytes).sum();
+        let room = self.shelves.iter().map(Vec::capacity).sum::<usize>() + 2 * self.evicted.len();
+        self.positions.raw().heap_bytes() + room * size_of::<EidSet>() + lists
+    }
+
+    /// The world checks it, with [`check_links`](Self::check_links).
+    fn check(&self, _: Set<'_>, _: &Space) {}
+}

@@ -1,0 +1,142 @@
+//! The names that stand for eids while a value is written or read.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use ecs_core::raw::nearest;
+use ecs_eid::Eid;
+use ecs_eid::raw::{Naming, with_naming};
+use hashbrown::{HashMap, HashSet};
+
+use crate::error::DynError;
+
+/// The name of the dead entity that comes after so many others of a text.
+pub(super) fn gone_name(position: usize) -> String {
+    if position == 0 { "#gone".to_owned() } else { format!("#gone{}", position + 1) }
+}
+
+/// What such a name is read as. They count down from the one eid that no world hands out, so that two
+/// of the dead stay two, as the keys of a map must.
+pub(super) fn gone_eid(name: &str) -> Option<Eid> {
+    let position = match name.strip_prefix("#gone")? {
+        "" => 0,
+        number => number.parse::<u32>().ok()?.checked_sub(1)?,
+    };
+    Eid::new(u64::MAX - u64::from(position))
+}
+
+/// Notes the eids that are written.
+#[derive(Default)]
+pub(super) struct Met(RefCell<Vec<Eid>>);
+
+impl Met {
+    /// What `write` gives, and the eids that it has written.
+    pub(super) fn during<R>(write: impl FnOnce() -> R) -> (R, Vec<Eid>) {
+        let met = Rc::new(Met::default());
+        (with_naming(met.clone(), write), met.0.take())
+    }
+}
+
+impl Naming for Met {
+    fn name(&self, eid: Eid) -> Result<String, String> {
+        self.0.borrow_mut().push(eid);
+        Ok(eid.to_string())
+    }
+
+    fn eid(&self, name: &str) -> Result<Eid, String> {
+        Err(format!("{name:?} is read while a value is written"))
+    }
+}
+
+/// Notes the names that are read, and gives each a *stand-in* for the eid that is not known yet.
+pub(super) struct Mentions {
+    stand_ins: RefCell<HashMap<String, Eid>>,
+    expected: Option<Arc<HashSet<String>>>,
+    /// The last name that was not expected.
+    unexpected: RefCell<Option<String>>,
+}
+
+impl Mentions {
+    pub(super) fn expecting(expected: Option<Arc<HashSet<String>>>) -> Mentions {
+        Mentions { expected, stand_ins: RefCell::default(), unexpected: RefCell::default() }
+    }
+
+    /// The names since the last call, as they first came.
+    pub(super) fn take_names(&self) -> Vec<String> {
+        let mut all: Vec<_> = self.stand_ins.take().into_iter().collect();
+        all.sort_unstable_by_key(|entry| entry.1);
+        all.into_iter().map(|entry| entry.0).collect()
+    }
+
+    /// The message of an error, with a suggestion if that is for a name. It is not looked for earlier,
+    /// since an untagged enum recovers from any number of such errors.
+    pub(super) fn explain(&self, message: String) -> String {
+        let (Some(name), Some(known)) = (self.unexpected.take(), &self.expected) else {
+            return message;
+        };
+        message
+            .replace(&unknown(&name), &missing(&name, known.iter().map(String::as_str)).to_string())
+    }
+}
+
+/// The error of a link to `name`, where `known` would have done.
+pub(super) fn missing<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> DynError {
+    // Sorted, so that the suggestion does not depend on the order of a hash map.
+    let mut known: Vec<_> = known.collect();
+    known.sort_unstable();
+    DynError::UnknownEntity { name: name.to_owned(), near: nearest(name, known) }
+}
+
+fn unknown(name: &str) -> String {
+    missing(name, std::iter::empty()).to_string()
+}
+
+impl Naming for Mentions {
+    fn name(&self, eid: Eid) -> Result<String, String> {
+        Ok(eid.to_string())
+    }
+
+    fn eid(&self, name: &str) -> Result<Eid, String> {
+        if self.expected.as_ref().is_some_and(|all| !all.contains(name) && gone_eid(name).is_none())
+        {
+            self.unexpected.replace(Some(name.to_owned()));
+            return Err(unknown(name));
+        }
+        let mut all = self.stand_ins.borrow_mut();
+        let next = Eid::new(all.len() as u64 + 1).unwrap_or(Eid::MAX);
+        Ok(*all.entry_ref(name).or_insert(next))
+    }
+}
+
+/// The names that a value may have, and their eids.
+#[derive(Default)]
+pub(super) struct Known {
+    names: HashMap<Eid, String>,
+    eids: HashMap<String, Eid>,
+}
+
+/// An eid is written as the last of its names.
+impl FromIterator<(Eid, String)> for Known {
+    fn from_iter<I: IntoIterator<Item = (Eid, String)>>(all: I) -> Known {
+        let mut known = Known::default();
+        for (eid, name) in all {
+            known.eids.insert(name.clone(), eid);
+            known.names.insert(eid, name);
+        }
+        known
+    }
+}
+
+impl Naming for Known {
+    fn name(&self, eid: Eid) -> Result<String, String> {
+        self.names
+            .get(&eid)
+            .cloned()
+            .ok_or_else(|| format!("a link became {eid} while it was written"))
+    }
+
+    fn eid(&self, name: &str) -> Result<Eid, String> {
+        self.eids.get(name).copied().ok_or_else(|| unknown(name))
+    }
+}

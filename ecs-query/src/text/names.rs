@@ -1,0 +1,238 @@
+//! The names of entities.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use ecs_core::raw::nearest;
+use ecs_eid::Eid;
+use smallvec::SmallVec;
+
+use crate::entities::{DatedEid, Lineage, SharedLineage};
+use crate::error::DynError;
+use crate::world::World;
+
+/// Names that may be given between two weedings, besides as many as the last one left.
+const UNWEEDED: usize = 16;
+
+/// The names by which [`Text`](crate::Text) knows the entities of one world. An entity has one at most,
+/// and keeps it until it is removed here, even after its death.
+///
+/// **A name belongs to an entity, and not to its eid.** If a [rollback](World::rollback) or a
+/// [restore](World::restore) undoes the spawn, the name is free, and does not pass to the next entity
+/// with that eid. Going forward again brings it back, and a level's name is forgotten once no checkpoint or
+/// clone could do that. The methods here follow the world that the names were
+/// last given to with [`spawn_level`](World::spawn_level). Writing, spawning and editing go by the
+/// world at hand.
+///
+/// Each method is O(log names), unless it says otherwise, plus a step for each undo that ended a name.
+#[derive(Clone, Default)]
+pub struct EntityNames {
+    /// The latest of a name comes last. The earlier ones were undone when it was given, and may return.
+    eids: BTreeMap<Arc<str>, SmallVec<[DatedEid; 1]>>,
+    names: BTreeMap<Eid, SmallVec<[Arc<str>; 1]>>,
+    world: Option<SharedLineage>,
+    /// How many more names may be given before it looks for those that no redo can bring back.
+    until_weeding: usize,
+}
+
+impl EntityNames {
+    /// No names. It does not allocate.
+    pub fn new() -> EntityNames {
+        EntityNames::default()
+    }
+
+    /// Whether an entity is still there to have its name, in the world at hand if there is one.
+    fn holds(&self, seen: DatedEid, at_hand: Option<&Lineage>) -> bool {
+        let is_upheld = |followed: &SharedLineage| {
+            let followed = followed.lock();
+            at_hand.is_some_and(|own| own.is_related_to(&followed)) || followed.upholds(seen)
+        };
+        at_hand.is_none_or(|own| own.upholds(seen)) && self.world.as_ref().is_none_or(is_upheld)
+    }
+
+    pub(super) fn sighting(&self, name: &str, at_hand: Option<&Lineage>) -> Option<DatedEid> {
+        self.eids.get(name)?.iter().copied().rfind(|&seen| self.holds(seen, at_hand))
+    }
+
+    fn name_in(&self, eid: Eid, at_hand: Option<&Lineage>) -> Option<&Arc<str>> {
+        let is_own =
+            |name: &&Arc<str>| self.sighting(name, at_hand).is_some_and(|seen| seen.eid == eid);
+        self.names.get(&eid)?.iter().rfind(is_own)
+    }
+
+    /// The name of an entity of this world.
+    pub(super) fn name_for(&self, world: &World, eid: Eid) -> Option<&str> {
+        self.name_in(eid, Some(world.entities.lineage())).map(|name| &**name)
+    }
+
+    /// Follows `world` from now on. If that is no clone of the last, the names that it lacks go for good.
+    pub(super) fn follow(&mut self, world: &mut World) {
+        let new = world.entities.lineage();
+        if self.world.as_ref().is_some_and(|old| !old.lock().is_related_to(new)) {
+            self.forget_all(|names, seen| !names.holds(seen, Some(new)));
+        } else if self.until_weeding == 0 {
+            let is_lost = world.entities.undone_for_good(world.entity_states());
+            self.forget_all(|_, seen| is_lost(seen));
+        }
+        self.world = Some(world.entities.share_lineage());
+    }
+
+    fn forget_all(&mut self, is_lost: impl Fn(&EntityNames, DatedEid) -> bool) {
+        let all =
+            self.eids.iter().flat_map(|(name, all)| all.iter().map(move |&seen| (name, seen)));
+        let lost = all.filter(|own| is_lost(self, own.1));
+        let lost: Vec<_> = lost.map(|(name, seen)| (name.clone(), seen)).collect();
+        lost.into_iter().for_each(|(name, seen)| self.forget(&name, |own| own == seen));
+        self.until_weeding = UNWEEDED + self.eids.values().map(SmallVec::len).sum::<usize>();
+    }
+
+    /// Names an entity, in place of any name that it has.
+    ///
+    /// # Errors
+    /// [`DynError::Refused`] if another entity has the name, or that is empty or begins with `#`.
+    pub fn insert(&mut self, name: &str, eid: Eid) -> Result<(), DynError> {
+        if self.get(name) != Some(eid) {
+            self.check_free(name, None)?;
+            self.remove(eid);
+            self.add(name, DatedEid::now(eid, None));
+        }
+        Ok(())
+    }
+
+    /// Gives a free name to an entity that has none.
+    pub(super) fn add(&mut self, name: &str, seen: DatedEid) {
+        let name = Arc::<str>::from(name);
+        self.until_weeding = self.until_weeding.saturating_sub(1);
+        self.eids.entry(name.clone()).or_default().push(seen);
+        let names = self.names.entry(seen.eid).or_default();
+        names.retain(|own| *own != name);
+        names.push(name);
+    }
+
+    /// Drops the chosen ones of the entities that have had a name.
+    fn forget(&mut self, name: &str, is_chosen: impl Fn(DatedEid) -> bool) {
+        let Some(all) = self.eids.get_mut(name) else { return };
+        let before = all.clone();
+        all.retain(|seen| !is_chosen(*seen));
+        for eid in
+            before.iter().map(|seen| seen.eid).filter(|&eid| all.iter().all(|own| own.eid != eid))
+        {
+            let Some(names) = self.names.get_mut(&eid) else { continue };
+            names.retain(|own| **own != *name);
+            if names.is_empty() {
+                self.names.remove(&eid);
+            }
+        }
+        if all.is_empty() {
+            self.eids.remove(name);
+        }
+    }
+
+    pub(super) fn check_free(&self, name: &str, at_hand: Option<&Lineage>) -> Result<(), DynError> {
+        let reason = match self.sighting(name, at_hand) {
+            Some(seen) => format!("entity {} has it", seen.eid),
+            None if !is_kept(name) => "it is empty or begins with `#`".into(),
+            None => return Ok(()),
+        };
+        Err(DynError::Refused { name: name.to_owned(), reason })
+    }
+
+    /// Takes an entity's name away, and says whether it had one.
+    pub fn remove(&mut self, eid: Eid) -> bool {
+        let Some(name) = self.name_in(eid, None).cloned() else { return false };
+        let seen = self.sighting(&name, None);
+        self.forget(&name, |own| Some(own) == seen);
+        true
+    }
+
+    /// Keeps the names of the entities that `keep` accepts, such as those that are not gone. No redo
+    /// brings the others back. O(names).
+    pub fn retain(&mut self, mut keep: impl FnMut(Eid) -> bool) {
+        let leaving = self.names.iter().filter(|own| !keep(*own.0));
+        let leaving: Vec<_> = leaving.map(|(&eid, names)| (eid, names.clone())).collect();
+        for (eid, names) in leaving {
+            names.iter().for_each(|name| self.forget(name, |seen| seen.eid == eid));
+        }
+    }
+
+    /// The entity of this name.
+    pub fn get(&self, name: &str) -> Option<Eid> {
+        self.sighting(name, None).map(|seen| seen.eid)
+    }
+
+    /// As [`get`](Self::get), for what somebody has typed. It also takes `#17` for the eid 17.
+    ///
+    /// # Errors
+    /// [`DynError::UnknownEntity`], which costs a look at every name.
+    pub fn try_get(&self, name: &str) -> Result<Eid, DynError> {
+        self.get(name).or_else(|| numbered(name)).ok_or_else(|| DynError::UnknownEntity {
+            near: nearest(
+                name,
+                self.eids.keys().map(|known| &**known).filter(|own| self.get(own).is_some()),
+            ),
+            name: name.to_owned(),
+        })
+    }
+
+    /// The name of an entity.
+    pub fn name_of(&self, eid: Eid) -> Option<&str> {
+        self.name_in(eid, None).map(|name| &**name)
+    }
+
+    /// Each name with its entity, in eid order. O(names × log names).
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Eid)> {
+        Vec::from_iter(self.names.keys().filter_map(|&eid| Some((self.name_of(eid)?, eid))))
+            .into_iter()
+    }
+}
+
+impl PartialEq for EntityNames {
+    fn eq(&self, other: &EntityNames) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl Eq for EntityNames {}
+
+impl fmt::Debug for EntityNames {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+/// Whether an entity of a level keeps this name in the world. A label holds only within the level.
+pub(super) fn is_kept(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with('#')
+}
+
+/// The eid of `#17`.
+pub(super) fn numbered(name: &str) -> Option<Eid> {
+    Eid::new(name.strip_prefix('#')?.parse().ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Registry;
+
+    #[test]
+    fn names_that_no_redo_can_bring_back_are_forgotten() {
+        let (mut world, mut names, registry) = (World::new(), EntityNames::new(), Registry::new());
+        let (start, empty) =
+            (world.checkpoint(&registry).unwrap(), world.try_clone(&registry).unwrap());
+        let mut saved = Vec::new();
+        world.save(&mut saved, &registry).unwrap();
+        for round in 0..300 {
+            let level = serde_json::json!([{"name": "orc"}, {"name": format!("elf {round}")}]);
+            let level = registry.text(&names).read_level(level).unwrap();
+            world.spawn_level(level, &mut names).unwrap();
+            match round / 100 {
+                0 => world.rollback(&start, &registry).unwrap(),
+                1 => world.restore(&empty, &registry).unwrap(),
+                _ => world.restore_from(World::load(&saved[..], &registry).unwrap(), &registry),
+            }
+            assert!(names.eids.values().map(SmallVec::len).sum::<usize>() <= 2 * UNWEEDED);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! A component type as the storage sees it, which is without a Rust type.
+
+use std::any::{TypeId, type_name};
+use std::marker::PhantomData;
+
+use ecs_core::raw::Shape;
+use ecs_eid::Eid;
+
+use super::link::Policy;
+use super::{Added, Changed, Component, Key, Link, Relation};
+
+/// The number of a type in one world. It stays the same for the life of that world.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ComponentId(u32);
+
+impl ComponentId {
+    #[inline]
+    pub(crate) const fn at(position: usize) -> ComponentId {
+        ComponentId(position as u32)
+    }
+
+    #[inline]
+    pub(crate) const fn position(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The keys and names of the `Added` and `Changed` tags of a type, and of its placements.
+pub(crate) type Companions = [(Key, &'static str); 3];
+
+/// What the values of a type are to the library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Nothing but the user's data.
+    Component,
+    /// The targets of a relation. Each is laid out as an [`Eid`].
+    Link(Policy),
+    /// The groups that entities were put in because of a component. Each is a `u32`.
+    AssignedGroup,
+}
+
+/// What safe code may do with the bytes of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ByteAccess {
+    /// Nothing: it is a Rust value, or a tag.
+    None,
+    /// Read them. It is a record with padding or a `bool`.
+    Read,
+    /// Read and write them. Any bytes are a valid value.
+    Write,
+}
+
+/// A placement that follows `T`: the group that its entity was put in.
+#[repr(transparent)]
+pub(crate) struct GroupOf<T>(pub(crate) u32, PhantomData<T>);
+
+/// All that is needed to store the values of a type. Descriptors with one key have one shape.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Descriptor {
+    key: Key,
+    name: &'static str,
+    shape: Shape,
+    is_tag: bool,
+    role: Role,
+    bytes: ByteAccess,
+    /// The Rust type of its values, if that is not the one of its key.
+    values: Option<fn() -> TypeId>,
+    companions: Option<fn(Key) -> Companions>,
+}
+
+impl Descriptor {
+    /// A type whose values are the user's. `companions` gets its key.
+    pub(crate) fn new(
+        (key, name): (Key, &'static str),
+        shape: Shape,
+        values: Option<fn() -> TypeId>,
+        companions: Option<fn(Key) -> Companions>,
+    ) -> Descriptor {
+        let is_tag = shape.layout().size() == 0 && !shape.needs_drop();
+        let (role, bytes) = (Role::Component, ByteAccess::None);
+        Descriptor { key, name, shape, is_tag, role, bytes, values, companions }
+    }
+
+    /// For a record or raw bytes that were defined at run time.
+    pub(super) fn with_byte_access(self, bytes: ByteAccess) -> Descriptor {
+        Descriptor { bytes, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn byte_access(&self) -> ByteAccess {
+        self.bytes
+    }
+
+    pub(crate) fn of<T: Component>() -> Descriptor {
+        fn named<T: 'static>() -> (Key, &'static str) {
+            (Key::of::<T>(), type_name::<T>())
+        }
+        let companions = |_| [named::<Added<T>>(), named::<Changed<T>>(), named::<GroupOf<T>>()];
+        Descriptor::new(named::<T>(), Shape::of::<T>(), None, Some(companions))
+    }
+
+    pub(crate) fn of_link<R: Relation>() -> Descriptor {
+        let policy =
+            Policy { dies_with_target: R::DIES_WITH_TARGET, allows_loops: R::ALLOWS_LOOPS };
+        let values: fn() -> TypeId = TypeId::of::<Eid>;
+        Descriptor { role: Role::Link(policy), values: Some(values), ..Self::of::<Link<R>>() }
+    }
+
+    /// The same type as a query sees it, which cannot know of a relation.
+    pub(crate) fn without_role(self) -> Descriptor {
+        Descriptor {
+            role: Role::Component,
+            values: self.values.filter(|_| !self.is_link()),
+            ..self
+        }
+    }
+
+    /// The placements that follow it. It is no mark and no placement itself.
+    pub(crate) fn assigned_groups(&self) -> Descriptor {
+        let [.., named] = self.companions.expect("it is the user's type")(self.key);
+        let plain = Descriptor::new(named, Shape::of::<u32>(), Some(TypeId::of::<u32>), None);
+        Descriptor { role: Role::AssignedGroup, ..plain }
+    }
+
+    #[inline]
+    pub(crate) fn key(&self) -> Key {
+        self.key
+    }
+
+    #[inline]
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
+    pub(crate) fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.shape.layout().size()
+    }
+
+    #[inline]
+    pub(crate) fn is_tag(&self) -> bool {
+        self.is_tag
+    }
+
+    #[inline]
+    pub(crate) fn role(&self) -> Role {
+        self.role
+    }
+
+    #[inline]
+    pub(crate) fn is_link(&self) -> bool {
+        matches!(self.role, Role::Link(_))
+    }
+
+    /// Whether its values can be read and written as `T`s.
+    #[inline]
+    pub(crate) fn holds<T: Component>(&self) -> bool {
+        self.key.is::<T>() || self.holds_type(TypeId::of::<T>())
+    }
+
+    pub(crate) fn holds_type(&self, of: TypeId) -> bool {
+        self.key.rust() == Some(of) || self.wraps(of)
+    }
+
+    /// Whether its values are of the Rust type `of`, under a key that is not that type's.
+    #[inline]
+    pub(crate) fn wraps(&self, of: TypeId) -> bool {
+        self.values.is_some_and(|values| values() == of)
+    }
+
+    /// Its `Added` and `Changed` tags. A tag has none.
+    pub(crate) fn change_tags(&self) -> Option<[Descriptor; 2]> {
+        let [added, changed, _] = self.companions.filter(|_| !self.is_tag)?(self.key);
+        Some([added, changed].map(|named| Descriptor::new(named, Shape::of::<()>(), None, None)))
+    }
+}

@@ -1,0 +1,363 @@
+//! The handle of a type, and the table that keeps what is known of each for the whole process.
+//!
+//! Stores, errors and checkpoints hold a type's name and key without counting references, and may
+//! outlive any registry. So a definition is kept for good, once for all that are alike.
+
+use std::alloc::Layout;
+use std::any::TypeId;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use ecs_core::raw::{Shape, nearest};
+use hashbrown::HashMap;
+
+use super::record::scalars_of;
+use super::{
+    ByteAccess, Companions, Component, Descriptor, Field, Key, Relation, Scalar, make_tag_values,
+};
+use crate::error::DynError;
+
+/// What the values of a type are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TypeKind {
+    /// It has no data.
+    Tag,
+    /// Named scalars.
+    Record,
+    /// A fixed number of bytes.
+    Bytes,
+    /// Values of some Rust type, under a name that was given at run time.
+    Opaque,
+    /// It is a Rust type.
+    Rust,
+    /// The [`Link`](crate::Link) of a relation, which reads as the [`Eid`](crate::Eid) of its target.
+    Link,
+}
+
+/// What makes two definitions of one name the same type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Form {
+    Tag,
+    Record(Vec<(String, Scalar)>),
+    Bytes(usize),
+    Opaque(TypeId),
+}
+
+/// The shape of opaque values, and their Rust type.
+pub(crate) type Opaque = (Shape, fn() -> TypeId);
+
+struct Facts {
+    descriptor: Descriptor,
+    kind: TypeKind,
+    fields: Vec<Field>,
+    #[cfg(feature = "serde")]
+    field_names: Vec<&'static str>,
+    /// The scalar that all of it is made of, if there is just one.
+    uniform: Option<Scalar>,
+
+    /// Those of a type that is defined at run time.
+    companions: Option<Companions>,
+}
+
+#[derive(Default)]
+struct Table {
+    /// By key, and by whether the type is known to be a link.
+    by_key: HashMap<(Key, bool), &'static Facts>,
+    defined: HashMap<(String, Form), &'static Facts>,
+}
+
+static TABLE: LazyLock<RwLock<Table>> = LazyLock::new(RwLock::default);
+
+impl Table {
+    fn read() -> RwLockReadGuard<'static, Table> {
+        TABLE.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write() -> RwLockWriteGuard<'static, Table> {
+        TABLE.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn keep(
+        &mut self,
+        descriptor: Descriptor,
+        kind: TypeKind,
+        fields: Vec<Field>,
+        companions: Option<Companions>,
+    ) -> &'static Facts {
+        let scalars = || fields.iter().map(Field::scalar);
+        let uniform = match kind {
+            TypeKind::Bytes => Some(Scalar::U8),
+            _ => scalars().next().filter(|&first| scalars().all(|other| other == first)),
+        };
+
+        let facts = Facts {
+            #[cfg(feature = "serde")]
+            field_names: fields.iter().map(Field::name).collect(),
+            descriptor,
+            kind,
+            fields,
+            uniform,
+            companions,
+        };
+        let place = self.by_key.entry((descriptor.key(), descriptor.is_link()));
+        place.or_insert_with(|| Box::leak(Box::new(facts)))
+    }
+
+    fn define(&mut self, name: &str, form: &Form, opaque: Option<Opaque>) -> &'static Facts {
+        let keep = |text: String| &*String::leak(text);
+        let (mut fields, mut values) = (Vec::new(), None);
+        let (kind, shape) = match form {
+            Form::Tag => (TypeKind::Tag, Shape::of::<()>()),
+            Form::Bytes(size) => {
+                (TypeKind::Bytes, Shape::plain(Layout::array::<u8>(*size).expect("it is limited")))
+            }
+            Form::Record(named) => {
+                let layout;
+                (fields, layout) =
+                    Field::lay_out(named.iter().map(|own| (keep(own.0.clone()), own.1)));
+                (TypeKind::Record, Shape::plain(layout))
+            }
+            Form::Opaque(_) => {
+                let (shape, rust) = opaque.expect("it comes with the form");
+                values = Some(rust);
+                (TypeKind::Opaque, shape)
+            }
+        };
+        // Each type takes four keys: its own, and those of its companions.
+        let key = |part| Key::defined(4 * self.defined.len() + part);
+        let companions = [(1, "Added"), (2, "Changed"), (3, "GroupOf")]
+            .map(|(part, word)| (key(part), keep(format!("ecs_query::{word}<{name}>"))));
+        let find = |key| Table::read().by_key[&(key, false)].companions.expect("it is defined");
+        let descriptor =
+            Descriptor::new((key(0), keep(name.to_owned())), shape, values, Some(find));
+        let scalars = fields.iter().map(Field::scalar).filter(|&scalar| scalar != Scalar::Bool);
+        let unrestricted: usize = scalars.map(|scalar| scalar.layout().size()).sum();
+        let descriptor = descriptor.with_byte_access(match kind {
+            TypeKind::Record if unrestricted < descriptor.size() => ByteAccess::Read,
+            TypeKind::Record | TypeKind::Bytes => ByteAccess::Write,
+            _ => ByteAccess::None,
+        });
+        let facts = self.keep(descriptor, kind, fields, Some(companions));
+        self.defined.insert((name.to_owned(), form.clone()), facts);
+        facts
+    }
+}
+
+/// A type of component, as a value: one that [`Registry::define`](crate::Registry::define) made, or a
+/// Rust type. It is good in every world. Each method is O(1), unless it says otherwise.
+///
+/// ```
+/// use ecs_query::{Bundle, Definition, Registry, Scalar, World};
+///
+/// let mut registry = Registry::new();
+/// let mana = registry.define("mana", Definition::record([("now", Scalar::F32), ("most", Scalar::F32)]))?;
+///
+/// let mut world = World::new();
+/// let witch = world.spawn(("witch",).and(mana.zeroed()?.with("most", 50f32)?));
+/// world.get_dyn_mut(witch, mana).unwrap().set("now", 20f32)?;
+/// assert_eq!(world.get_dyn(witch, mana).unwrap().downcast(), Some(&[20f32, 50.0]));
+/// # Ok::<(), ecs_query::DynError>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct DynType {
+    facts: &'static Facts,
+    /// For a Rust tag whose `Default` is known.
+    make_tags: Option<fn(usize)>,
+}
+
+impl DynType {
+    /// The Rust type `T`. Costs a lock and a hash lookup, so keep the result.
+    pub fn of<T: Component>() -> DynType {
+        DynType::describing(&Descriptor::of::<T>())
+    }
+
+    /// As [`of`](Self::of), for a tag that is to be set without being given a value. It does not
+    /// compile unless `T` is a tag.
+    pub fn of_tag<T: Component + Default>() -> DynType {
+        DynType::of::<T>().made_by(Some(make_tag_values::<T>))
+    }
+
+    /// As [`of`](Self::of), for the links of `R`.
+    pub fn of_relation<R: Relation>() -> DynType {
+        DynType::describing(&Descriptor::of_link::<R>())
+    }
+
+    /// The type of a descriptor that is not that of placements.
+    pub(crate) fn describing(of: &Descriptor) -> DynType {
+        let known = Table::read().by_key.get(&(of.key(), of.is_link())).copied();
+        let facts = known.unwrap_or_else(|| {
+            let other = if of.is_link() { TypeKind::Link } else { TypeKind::Rust };
+            Table::write().keep(
+                *of,
+                if of.is_tag() { TypeKind::Tag } else { other },
+                Vec::new(),
+                None,
+            )
+        });
+        DynType { facts, make_tags: None }
+    }
+
+    /// The type of this name and form, which the caller has checked.
+    pub(crate) fn defined(name: &str, form: &Form, opaque: Option<Opaque>) -> DynType {
+        let mut table = Table::write();
+        let known = table.defined.get(&(name.to_owned(), form.clone())).copied();
+        DynType {
+            facts: known.unwrap_or_else(|| table.define(name, form, opaque)),
+            make_tags: None,
+        }
+    }
+
+    /// Whether it was defined with this form.
+    pub(crate) fn has_form(self, form: &Form) -> bool {
+        let table = Table::read();
+        let known = table.defined.get(&(self.name().to_owned(), form.clone()));
+        known.is_some_and(|facts| facts.descriptor.key() == self.key())
+    }
+
+    pub(crate) fn made_by(self, make_tags: Option<fn(usize)>) -> DynType {
+        DynType { make_tags, ..self }
+    }
+
+    /// The name that it was defined under, or else the one that [`std::any::type_name`] gives.
+    #[inline]
+    pub fn name(self) -> &'static str {
+        self.facts.descriptor.name()
+    }
+
+    /// What its values are.
+    #[inline]
+    pub fn kind(self) -> TypeKind {
+        self.facts.kind
+    }
+
+    /// The bytes of one value.
+    #[inline]
+    pub fn size(self) -> usize {
+        self.facts.descriptor.size()
+    }
+
+    /// The fields of a record, in order. Any other type has none.
+    pub fn fields(self) -> &'static [Field] {
+        &self.facts.fields
+    }
+
+    /// Its [`Added`](crate::Added) tag, unless it is a tag. Costs as much as [`of`](Self::of).
+    pub fn added(self) -> Option<DynType> {
+        self.mark(0)
+    }
+
+    /// Its [`Changed`](crate::Changed) tag, unless it is a tag. Costs as much as [`of`](Self::of).
+    pub fn changed(self) -> Option<DynType> {
+        self.mark(1)
+    }
+
+    fn mark(self, which: usize) -> Option<DynType> {
+        Some(DynType::describing(&self.descriptor().change_tags()?[which]).made_by(Some(|_| ())))
+    }
+
+    #[inline]
+    pub(crate) fn descriptor(self) -> &'static Descriptor {
+        &self.facts.descriptor
+    }
+
+    #[inline]
+    pub(crate) fn key(self) -> Key {
+        self.facts.descriptor.key()
+    }
+
+    #[cfg(feature = "serde")]
+    pub(crate) fn field_names(self) -> &'static [&'static str] {
+        &self.facts.field_names
+    }
+
+    /// What makes the values that new bits stand for, if it is a tag that can be set.
+    pub(crate) fn make_tags(self) -> Option<fn(usize)> {
+        if self.kind() == TypeKind::Tag && self.is_plain() { Some(|_| ()) } else { self.make_tags }
+    }
+
+    /// Whether its values are nothing but initialised bytes, which anybody may make.
+    #[inline]
+    pub(crate) fn is_plain(self) -> bool {
+        self.key().is_defined() && self.kind() != TypeKind::Opaque
+    }
+
+    /// Whether it is plain, and has neither padding nor a `bool`.
+    pub(crate) fn takes_any_bytes(self) -> bool {
+        self.descriptor().byte_access() == ByteAccess::Write
+    }
+
+    /// Whether a value is exactly one of the Rust type `of`.
+    #[inline]
+    pub(crate) fn is_whole(self, of: TypeId) -> bool {
+        self.descriptor().holds_type(of) || self.count_of(of) == Some(1)
+    }
+
+    /// How many of the scalars or arrays `of` make up a value, if they do.
+    pub(crate) fn count_of(self, of: TypeId) -> Option<usize> {
+        let (scalar, len) = self.facts.uniform.and_then(|_| scalars_of(of))?;
+        let size = scalar.layout().size() * len;
+        let fits = self.facts.uniform == Some(scalar) && self.size().is_multiple_of(size);
+        fits.then(|| self.size() / size)
+    }
+
+    /// Where a field is, if it is of the Rust type `of`, alone or with those after it.
+    pub(crate) fn offset_of(self, name: &str, of: TypeId, rust: &str) -> Result<usize, DynError> {
+        let fields = self.fields();
+        let Some(at) = fields.iter().position(|field| field.name() == name) else {
+            let near = nearest(name, fields.iter().map(Field::name));
+            return Err(DynError::UnknownField { of: self.name(), name: name.to_owned(), near });
+        };
+        let fits = scalars_of(of).is_some_and(|(scalar, len)| {
+            fields.get(at..at + len).is_some_and(|all| all.iter().all(|own| own.scalar() == scalar))
+        });
+        fits.then(|| fields[at].offset()).ok_or_else(|| {
+            let (of, scalar) = (self.name(), fields[at].scalar());
+            DynError::WrongType(format!(
+                "`{of}.{name}` is of type `{scalar}`, and is not a `{rust}`"
+            ))
+        })
+    }
+
+    /// The error of taking it for something else.
+    pub(crate) fn is_not(self, what: impl fmt::Display) -> DynError {
+        DynError::WrongType(format!("`{}` is {}, and is not {what}", self.name(), self.in_words()))
+    }
+
+    pub(crate) fn in_words(self) -> String {
+        match self.kind() {
+            TypeKind::Tag => "a tag".to_owned(),
+            TypeKind::Bytes => format!("{} raw bytes", self.size()),
+            TypeKind::Opaque => "an opaque type".to_owned(),
+            TypeKind::Rust => "a Rust type".to_owned(),
+            TypeKind::Link => "a relation".to_owned(),
+            TypeKind::Record => {
+                let show = |field: &Field| format!("{}: {}", field.name(), field.scalar());
+                let fields: Vec<_> = self.fields().iter().map(show).collect();
+                format!("a record of {{{}}}", fields.join(", "))
+            }
+        }
+    }
+}
+
+impl PartialEq for DynType {
+    #[inline]
+    fn eq(&self, other: &DynType) -> bool {
+        std::ptr::eq(self.facts, other.facts) || self.key() == other.key()
+    }
+}
+
+impl Eq for DynType {}
+
+impl Hash for DynType {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+impl fmt::Debug for DynType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "DynType({})", self.name())
+    }
+}

@@ -1,0 +1,51 @@
+//! What an import has done to eids.
+
+use ecs_eid::Eid;
+
+/// The new eids of imported entities, by their old ones.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EidMap {
+    /// Ascending. The new eids are consecutive.
+    old: Vec<Eid>,
+    first: Eid,
+}
+
+impl EidMap {
+    /// `old` ascends, and their new eids count up from `first`.
+    pub(crate) fn new(old: Vec<Eid>, first: Eid) -> EidMap {
+        EidMap { old, first }
+    }
+
+    fn new_at(&self, position: usize) -> Option<Eid> {
+        Eid::new(self.first.get() + position as u64)
+    }
+
+    /// The new eid of an entity that was imported. O(log len).
+    pub fn get(&self, old: Eid) -> Option<Eid> {
+        self.new_at(self.old.binary_search(&old).ok()?)
+    }
+
+    /// Replaces `eid` with its new eid, and says whether it has one. O(log len).
+    ///
+    /// A link to an entity that was not imported stays as it is, which is right only for a copy
+    /// within one world. **In another world it may name a stranger**, so if this returns `false`,
+    /// clear the link, or use [`get`](Self::get) as [`World::stamp`](crate::World::stamp) shows.
+    pub fn rewrite(&self, eid: &mut Eid) -> bool {
+        self.get(*eid).map(|new| *eid = new).is_some()
+    }
+
+    /// The pairs of old and new eids, ascending. O(len).
+    pub fn iter(&self) -> impl Iterator<Item = (Eid, Eid)> {
+        self.old.iter().enumerate().filter_map(|(at, &old)| Some((old, self.new_at(at)?)))
+    }
+
+    /// How many entities were imported. O(1).
+    pub fn len(&self) -> usize {
+        self.old.len()
+    }
+
+    /// Whether none was. O(1).
+    pub fn is_empty(&self) -> bool {
+        self.old.is_empty()
+    }
+}

@@ -1,0 +1,106 @@
+//! Catching a reference, tuple or relation that stands where a component's type belongs, and the mark
+//! of a type that is not tracked.
+//!
+//! Other libraries write `get::<&T>` and `with::<(A, B)>`. Here those compile, because `&T` and
+//! `(A, B)` can be components too, and would quietly find nothing.
+
+/// A type's name as a reference to, or a tuple of, other types.
+pub(crate) struct Spelling<'a> {
+    name: &'a str,
+    parts: Vec<&'a str>,
+}
+
+impl<'a> Spelling<'a> {
+    /// `None` if the type can only have been meant as it is.
+    pub(crate) fn of(name: &'a str) -> Option<Spelling<'a>> {
+        let parts = match name.strip_prefix('(').and_then(|name| name.strip_suffix(')')) {
+            Some(inside) => elements(inside).into_iter().map(referent).collect(),
+            None if name.starts_with('&') => vec![referent(name)],
+            None => return None,
+        };
+        // No entity has two components of one type, so `(f32, f32)` is no list of components.
+        let repeats = (0..parts.len()).any(|at| parts[..at].contains(&parts[at]));
+        (!parts.is_empty() && !repeats).then_some(Spelling { name, parts })
+    }
+
+    /// The name of the type whose `Added` or `Changed` tag has this name.
+    #[inline(always)]
+    pub(crate) fn tracked_by(name: &str) -> Option<&str> {
+        let short = name.strip_prefix("ecs_query::")?;
+        // The marks of a type that is defined at run time have no module.
+        let short = short.strip_prefix("types::tags::").unwrap_or(short);
+        short.strip_prefix("Changed<").or_else(|| short.strip_prefix("Added<"))?.strip_suffix('>')
+    }
+
+    /// Panics if `name` is that of a mark. The caller has found that its type is not tracked.
+    #[track_caller]
+    pub(crate) fn check_against_change_tag(name: &str) {
+        if let Some(of) = Spelling::tracked_by(name).map(without_paths) {
+            panic!(
+                "no entity can have `{}`, since this world does not track that type: call \
+                 `track::<{of}>()` or `track_dyn` first",
+                without_paths(name)
+            );
+        }
+    }
+
+    /// Panics if the type `name` in `call` is the relation whose links have the name `link`.
+    #[track_caller]
+    pub(crate) fn check_against_link(name: &str, link: &str, call: &str) {
+        if link.split_once('<').and_then(|(_, rest)| rest.strip_suffix('>')) == Some(name) {
+            let (short, link) = (without_paths(name), without_paths(link));
+            let call = call.replace('T', &short);
+            panic!(
+                "`{call}` names a relation, which no entity has: write `{link}` in its place, or \
+                 give it to an entity first if it is meant as a component too"
+            );
+        }
+    }
+
+    /// The names of the types that may have been meant.
+    pub(crate) fn parts(&self) -> &[&'a str] {
+        &self.parts
+    }
+
+    /// Panics with the right way to write `call`, in which `T` stands for a type.
+    #[track_caller]
+    pub(crate) fn correct(&self, mut call: &str) -> ! {
+        if self.name.starts_with("&mut ") && call == "get::<T>" {
+            call = "get_mut::<T>";
+        }
+        let right = |part: &&str| format!("`{}`", call.replace('T', &without_paths(part)));
+        let calls: Vec<String> = self.parts.iter().map(right).collect();
+        panic!(
+            "no entity of this world has had a component of the type `{}`: write {} instead. \
+             (If that type is meant, give it to an entity first, or wrap it in a struct.)",
+            self.name,
+            calls.join(" and "),
+        );
+    }
+}
+
+fn referent(name: &str) -> &str {
+    name.strip_prefix("&mut ").or(name.strip_prefix('&')).unwrap_or(name)
+}
+
+/// Splits a list of types at the commas that are outside all brackets.
+fn elements(list: &str) -> Vec<&str> {
+    let (mut depth, mut previous) = (0, ' ');
+    let is_separator = |next: char| {
+        match next {
+            '(' | '[' | '<' => depth += 1,
+            '>' if previous == '-' => {}
+            ')' | ']' | '>' => depth -= 1,
+            _ => {}
+        }
+        previous = next;
+        next == ',' && depth == 0
+    };
+    list.split(is_separator).map(str::trim).filter(|element| !element.is_empty()).collect()
+}
+
+/// `Vec<Item>` for `alloc::vec::Vec<game::Item>`.
+fn without_paths(name: &str) -> String {
+    let ends_path = |next: char| !next.is_alphanumeric() && !"_:{}".contains(next);
+    name.split_inclusive(ends_path).filter_map(|path| path.rsplit("::").next()).collect()
+}

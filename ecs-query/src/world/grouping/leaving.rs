@@ -1,0 +1,57 @@
+//! Asking the functions of `group_by` about entities that are on their way to an archive, or in one.
+
+use ecs_core::raw::{Bits, Panics};
+use ecs_eid::Eid;
+
+use super::rule::MoveSearch;
+use crate::types::Key;
+use crate::world::World;
+
+impl World {
+    /// Moves those of the `leaving` whose saved values their hooks have changed, and returns each with its
+    /// new group. One that would be in none keeps its old one.
+    pub(crate) fn regroup_leaving(
+        &mut self,
+        leaving: &Bits,
+        is_saved: impl Fn(Key) -> bool,
+        panics: &mut Panics,
+    ) -> Vec<(Eid, Option<u32>)> {
+        let mut moved = Vec::new();
+        for at in 0..self.groupings.len() {
+            let followed = self.stores.at(self.groupings[at].followed).descriptor();
+            if is_saved(followed.key()) {
+                self.ask(at, panics, |rule, search, panics| {
+                    let (world, found) = (search.world, search.found);
+                    MoveSearch { found, ..search }.ask_each(rule, leaving.iter(), panics);
+                    moved
+                        .extend(found.iter().map(|own| (world.column().eid_at(own.index), own.to)));
+                    found.retain(|own| own.to.is_some());
+                });
+            }
+        }
+        moved
+    }
+
+    /// Puts live entities in the groups that their values give, and takes those without a value out.
+    pub(crate) fn regroup_indexes(&mut self, indexes: &Bits, panics: &mut Panics) {
+        for at in 0..self.groupings.len() {
+            self.ask(at, panics, |rule, search, panics| {
+                search.ask_each(rule, indexes.iter(), panics)
+            });
+        }
+    }
+
+    /// Whether a function puts an entity of another world elsewhere than its placement there says.
+    pub(crate) fn would_move_any(&self, other: &mut World, panics: &mut Panics) -> bool {
+        other.follow_rules(&self.grouping_rules());
+        let (all, mut moves) = (other.space().live().clone(), false);
+        for at in 0..other.groupings.len() {
+            other.ask(at, panics, |rule, search, panics| {
+                let mut found = Vec::new();
+                MoveSearch { found: &mut found, ..search }.ask_each(rule, all.iter(), panics);
+                moves |= !found.is_empty();
+            });
+        }
+        moves
+    }
+}

@@ -1,0 +1,114 @@
+//! The two ways in which a hook gets a value: as a `&mut T`, or as a [`DynMut`].
+
+use std::any::Any;
+use std::marker::PhantomData;
+
+use crate::error::Error;
+use crate::store::{Copies, DynMut, OwnedValue, Store, Stores, Typed};
+use crate::types::{Component, DynType, TypeKind};
+
+pub(super) trait Values: Copy + Send + 'static {
+    /// What a hook gets a `&mut` to.
+    type Value<'a>;
+
+    /// The store of the type, once it is found.
+    type Found<'w>: Copy;
+
+    fn find(self, stores: &Stores) -> (&Store, Self::Found<'_>);
+
+    /// Lets `visit` have the value at `index`, if there is one.
+    fn lend(
+        self,
+        found: Self::Found<'_>,
+        index: u32,
+        visit: impl FnOnce(&mut Self::Value<'_>),
+    ) -> Result<(), Error>;
+
+    /// Lets `visit` have a value that an insert has replaced.
+    fn lend_replaced(self, old: &mut dyn Any, visit: impl FnOnce(&mut Self::Value<'_>));
+
+    /// Lets `visit` have each value that a rollback has replaced.
+    fn lend_reverted(self, old: &mut Copies, visit: impl FnMut(&mut Self::Value<'_>));
+
+    /// Whichever of two descriptions of one type says more.
+    fn or_better(self, _other: Self) -> Self {
+        self
+    }
+}
+
+const SAME_TYPE: &str = "it came from the store of this type";
+
+/// Values of the Rust type `T`.
+pub(super) struct Rust<T>(PhantomData<fn(T) -> T>);
+
+impl<T> Rust<T> {
+    pub(super) const NEW: Self = Rust(PhantomData);
+}
+
+impl<T> Clone for Rust<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Rust<T> {}
+
+impl<T: Component> Values for Rust<T> {
+    type Value<'a> = T;
+    type Found<'w> = Typed<'w, T>;
+
+    fn find(self, stores: &Stores) -> (&Store, Typed<'_, T>) {
+        let typed = stores.find_or_make();
+        (typed.store(), typed)
+    }
+
+    #[inline]
+    fn lend(
+        self,
+        typed: Typed<'_, T>,
+        index: u32,
+        visit: impl FnOnce(&mut T),
+    ) -> Result<(), Error> {
+        typed.lend(index, visit)
+    }
+
+    fn lend_replaced(self, old: &mut dyn Any, visit: impl FnOnce(&mut T)) {
+        visit(OwnedValue::downcast_any(old).expect(SAME_TYPE));
+    }
+
+    fn lend_reverted(self, old: &mut Copies, visit: impl FnMut(&mut T)) {
+        old.values_mut().iter_mut().for_each(visit);
+    }
+}
+
+impl Values for DynType {
+    type Value<'a> = DynMut<'a>;
+    type Found<'w> = &'w Store;
+
+    fn find(self, stores: &Stores) -> (&Store, &Store) {
+        let store = stores.store_for(self.descriptor());
+        (store, store)
+    }
+
+    fn lend(
+        self,
+        store: &Store,
+        index: u32,
+        visit: impl FnOnce(&mut DynMut<'_>),
+    ) -> Result<(), Error> {
+        store.lend_dyn(self, index, visit)
+    }
+
+    fn lend_replaced(self, old: &mut dyn Any, visit: impl FnOnce(&mut DynMut<'_>)) {
+        visit(&mut DynMut::of_any(self, old).expect(SAME_TYPE));
+    }
+
+    fn lend_reverted(self, old: &mut Copies, mut visit: impl FnMut(&mut DynMut<'_>)) {
+        old.values_dyn(self).for_each(|mut value| visit(&mut value));
+    }
+
+    /// `DynType::of::<Link<R>>()` does not know that it is a relation.
+    fn or_better(self, other: DynType) -> DynType {
+        if other.kind() == TypeKind::Link { other } else { self }
+    }
+}

@@ -1,0 +1,209 @@
+//! Giving a world hooks, and running them and their commands.
+
+use std::sync::Arc;
+
+use ecs_core::raw::Panics;
+use ecs_eid::Eid;
+
+use super::list::{Hook, run_each};
+use super::values::{Rust, Values};
+use super::{HookContext, Hooks, Origin, refuse_tag};
+use crate::store::Indexes;
+use crate::types::{Cause, Component, ComponentId};
+use crate::world::{Skipped, World};
+
+/// Skipped commands that are kept for [`World::take_skipped`], which may never be called.
+const MOST_SKIPPED: usize = 1024;
+
+/// # Hooks
+///
+/// A hook keeps something outside the world in step with a component: a physics body, a sound, a
+/// texture. For each value, `on_add` runs once when it comes and `on_remove` once when it goes, **by
+/// every route**. A value that takes another's place counts as both, unless the type has an
+/// `on_replace`, which then runs alone. Writing to a value in place runs none, until a
+/// [rollback](Self::rollback) replaces it. A rollback can keep a resource in step only if the type has
+/// both hooks, or `on_replace`. A [`Watcher`](crate::Watcher) sees such writes. They do not
+/// compile for a tag, which has no value and can change while the world is shared.
+///
+/// ```
+/// use ecs_query::World;
+///
+/// struct Body(Option<usize>);
+/// struct Physics(Vec<bool>);
+///
+/// let mut world = World::new();
+/// world.insert_resource(Physics(Vec::new()));
+/// world.on_add(|_eid, body: &mut Body, _origin, context| {
+///     let mut physics = context.world.resource_mut::<Physics>();
+///     body.0 = Some(physics.0.len());
+///     physics.0.push(true);
+/// });
+/// world.on_replace(|_eid, old: &mut Body, new, _context| new.0 = old.0.take());
+/// world.on_remove(|_eid, body: &mut Body, _cause, context| {
+///     context.world.resource_mut::<Physics>().0[body.0.unwrap()] = false;
+///     context.commands.spawn(("debris",));
+/// });
+///
+/// let [crate_, _barrel] = [(); 2].map(|()| world.spawn((Body(None),)));
+/// world.despawn(crate_)?;
+/// assert_eq!(world.resource::<Physics>().0, [false, true]);
+/// assert_eq!(world.query::<&&str>().count(), 1);
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
+///
+/// - **When.** `on_add` and `on_replace` run once the call has stored everything, and `on_remove`
+///   before it takes anything away. Types take turns in the order in which they got their first
+///   hook, each with its entities in eid order. A type can have several hooks of each kind.
+/// - **Children go first.** Where entities go together, all hooks of a source run before any of its
+///   target, in each relation that dies with its target or allows no loop.
+/// - **Commands** are applied in order when the call has done its own work, and so are those of the
+///   hooks that they run. Hooks that feed each other for ever never return.
+/// - **If a hook panics**, the call finishes, with its other hooks and all that hooks have
+///   recorded, and then passes the panic on. A hook whose type has a leaked borrow panics in place
+///   of running.
+/// - **Dropping the world** runs `on_remove` for each value, with [`Cause::Dropped`], while the
+///   resources still exist. Commands are then dropped.
+/// - **Hooks stay with their world**, through [`restore`](Self::restore),
+///   `restore_from` and [`clear`](Self::clear). A clone and a loaded world have
+///   none. Register a resource that hooks
+///   keep in step as [`not_cloned`](crate::Registry::not_cloned), or a restore both rolls it back
+///   and runs them on it. For rollbacks alone,
+///   [`not_rolled_back`](crate::Registry::not_rolled_back) will do.
+/// - **Cost.** A call that adds a hooked type, and any despawn, takes a step for each hooked type.
+impl World {
+    /// Runs `hook` on each `T` that an entity gains, and now on each that the world has, with
+    /// [`Origin::Present`]. That costs a pass. It sets no [`Changed`](crate::Changed), but watchers and
+    /// indexes look at those values again.
+    ///
+    /// # Panics
+    /// If `hook` does. It stays all the same.
+    pub fn on_add<T: Component>(
+        &mut self,
+        hook: impl FnMut(Eid, &mut T, Origin, &mut HookContext<'_>) + Send + 'static,
+    ) {
+        const { refuse_tag::<T>() };
+        let id = self.hooked::<T>();
+        self.push_add_hook(id, Rust::<T>::NEW, Box::new(hook));
+    }
+
+    /// Runs `hook` with the old and the new value whenever an insert or a rollback replaces a `T`,
+    /// in place of its other hooks. The old one is dropped afterwards. O(hooked types).
+    pub fn on_replace<T: Component>(
+        &mut self,
+        hook: impl FnMut(Eid, &mut T, &mut T, &mut HookContext<'_>) + Send + 'static,
+    ) {
+        const { refuse_tag::<T>() };
+        let id = self.hooked::<T>();
+        self.with_hooks(|hooks, _| hooks.list(id, Rust::<T>::NEW).replace.push(Box::new(hook)));
+    }
+
+    /// Runs `hook` on each `T` that is about to be removed, for any [`Cause`]. What it leaves in
+    /// one that is being unloaded is stored. O(hooked types).
+    pub fn on_remove<T: Component>(
+        &mut self,
+        hook: impl FnMut(Eid, &mut T, Cause, &mut HookContext<'_>) + Send + 'static,
+    ) {
+        const { refuse_tag::<T>() };
+        let id = self.hooked::<T>();
+        self.with_hooks(|hooks, _| hooks.list(id, Rust::<T>::NEW).remove.push(Box::new(hook)));
+    }
+
+    /// Drops every hook of `T`, and runs none. O(hooked types).
+    pub fn remove_hooks<T: Component>(&mut self) {
+        let id = self.stores.id::<T>();
+        self.unhook(id);
+    }
+
+    pub(super) fn unhook(&mut self, id: ComponentId) {
+        self.stores.set_hooked(id, false);
+        let take = |hooks: &mut Hooks| hooks.types.extract_if(.., |of| of.0 == id).collect();
+        drop::<Option<Vec<_>>>(self.hooks().map(take));
+    }
+
+    /// The commands of hooks that were skipped since the last call, as far as the first 1,024. A
+    /// position counts among the commands that were waiting together. O(1).
+    pub fn take_skipped(&mut self) -> Vec<Skipped> {
+        self.hooks().map(|hooks| std::mem::take(&mut hooks.skipped)).unwrap_or_default()
+    }
+
+    /// Runs a new `on_add` on each value that is there, and keeps it.
+    pub(super) fn push_add_hook<V: Values>(
+        &mut self,
+        id: ComponentId,
+        values: V,
+        hook: Hook<V, Origin>,
+    ) {
+        let (mut hook, mut panics) = ([hook], Panics::default());
+        self.with_hooks(|hooks, world| {
+            let mut context = HookContext { world, commands: &mut hooks.commands };
+            run_each(&mut hook, (values, Indexes::All), Origin::Present, &mut context, &mut panics);
+            hooks.list(id, values).add.extend(hook);
+        });
+        self.stores.record_all_lent(id, self.entities.space());
+        self.finish(panics);
+    }
+
+    fn hooked<T: Component>(&mut self) -> ComponentId {
+        let id = self.stores.id::<T>();
+        self.hook(id)
+    }
+
+    pub(super) fn hook(&mut self, id: ComponentId) -> ComponentId {
+        self.stores.set_hooked(id, true);
+        self.hooks.get_or_insert_default();
+        id
+    }
+
+    pub(super) fn hooks(&mut self) -> Option<&mut Hooks> {
+        self.hooks.as_mut().map(|hooks| hooks.get_mut().expect("it is never locked"))
+    }
+
+    /// Lends out the hooks, if there are any, beside the rest of the world. `run` does not unwind.
+    pub(in crate::world) fn with_hooks(&mut self, run: impl FnOnce(&mut Hooks, &World)) {
+        if let Some(mut hooks) = self.hooks.take() {
+            run(hooks.get_mut().expect("it is never locked"), self);
+            self.hooks = Some(hooks);
+        }
+    }
+
+    /// Drops what hooks have recorded, because its eids are about to name other entities.
+    pub(crate) fn drop_recorded(&mut self, panics: &mut Panics) {
+        let commands = self.hooks().map(|hooks| std::mem::take(&mut hooks.commands));
+        panics.run(|| drop(commands));
+    }
+
+    /// Applies what hooks have recorded, unless this is one of those commands.
+    pub(crate) fn apply_recorded(&mut self, panics: &mut Panics) {
+        if self.hooks().is_none_or(|hooks| hooks.applying.strong_count() > 0) {
+            return;
+        }
+        while let Some(hooks) = self.hooks().filter(|hooks| !hooks.commands.is_empty()) {
+            let under_way = Arc::new(());
+            hooks.applying = Arc::downgrade(&under_way);
+            let applied = std::mem::take(&mut hooks.commands).apply_despite_panics(self, panics);
+            if let Some(Hooks { skipped, .. }) = self.hooks() {
+                skipped.extend(applied.skipped().iter().take(MOST_SKIPPED - skipped.len()));
+            }
+        }
+    }
+}
+
+impl Drop for World {
+    #[inline]
+    fn drop(&mut self) {
+        if self.hooks.is_some() {
+            self.run_last_hooks();
+        }
+    }
+}
+
+impl World {
+    #[cold]
+    fn run_last_hooks(&mut self) {
+        let mut panics = Panics::default();
+        self.announce_drop(&mut panics);
+        let hooks = self.hooks.take();
+        panics.run(|| drop(hooks));
+        panics.resume_unless_unwinding();
+    }
+}

@@ -1,0 +1,118 @@
+//! Finding entities by the value of a component.
+
+use std::any::type_name;
+use std::hash::Hash;
+
+use ecs_eid::Eid;
+
+use super::World;
+use crate::error::{Error, or_panic};
+use crate::store::{Lookup, ReadGuard, Tables};
+use crate::types::Component;
+
+/// # Lookup by value
+///
+/// The first of these calls for a type makes an *index* of it, in one pass over its values. Each
+/// later one first takes in what was added, written or removed since, at amortised O(1) for each
+/// such value. So **the answer is right after every route that can write**, except interior
+/// mutability. Unloaded entities are not found.
+///
+/// An index takes 20 to 100 bytes an entity, and counts as a [`Watcher`](crate::Watcher). An update
+/// frees it once half of its entities are gone. Clones and saves do not have it. Either way the
+/// next search makes a new one.
+///
+/// ```
+/// use ecs_query::World;
+///
+/// #[derive(PartialEq, Eq, Hash)]
+/// struct NetId(u32);
+///
+/// let mut world = World::new();
+/// let [ann, bob] = [7, 8].map(|id| world.spawn((NetId(id),)));
+/// assert_eq!(world.find(&NetId(8)), Some(bob));
+///
+/// world.query::<&mut NetId>().for_each(|id| id.0 = 9);
+/// assert_eq!(world.find(&NetId(8)), None);
+/// assert_eq!(world.find_all(&NetId(9)), [ann, bob]);
+/// ```
+impl World {
+    /// The lowest eid whose `T` equals `value`. O(1) once the index is up to date.
+    ///
+    /// # Panics
+    /// If `T` is borrowed for writing, as it is in its own hooks.
+    #[track_caller]
+    pub fn find<T: Component + Hash + Eq>(&self, value: &T) -> Option<Eid> {
+        or_panic(self.with_equals(value, |equals| equals.next()))
+    }
+
+    /// Every entity whose `T` equals `value`, in eid order. Costs a lookup for each.
+    ///
+    /// # Panics
+    /// If `T` is borrowed for writing.
+    #[track_caller]
+    pub fn find_all<T: Component + Hash + Eq>(&self, value: &T) -> Vec<Eid> {
+        or_panic(self.with_equals(value, |equals| equals.collect()))
+    }
+
+    /// The one entity whose `T` equals `value`, at the cost of [`find`](Self::find). Nothing keeps
+    /// two from having the same value, so this is the way to notice.
+    ///
+    /// # Errors
+    /// [`Error::NoValue`], [`Error::SharedValue`], or [`Error::Borrowed`] if `T` is being written.
+    #[track_caller]
+    pub fn find_unique<T: Component + Hash + Eq>(&self, value: &T) -> Result<Eid, Error> {
+        match self.with_equals(value, |equals| [equals.next(), equals.next()])? {
+            [Some(only), None] => Ok(only),
+            [None, _] => Err(Error::NoValue(type_name::<T>())),
+            _ => Err(Error::SharedValue(type_name::<T>())),
+        }
+    }
+
+    /// Makes the index of `T` or brings it up to date, so that the next search need not.
+    ///
+    /// # Panics
+    /// If `T` is borrowed for writing.
+    #[track_caller]
+    pub fn build_index<T: Component + Hash + Eq>(&self) {
+        or_panic(self.with_index::<T, ()>("index::<T>", |_, _, _| {}));
+    }
+
+    /// Frees the index of `T`, if it has one, at the cost of its size.
+    pub fn remove_index<T: Component>(&mut self) {
+        let id = self.stores.id::<T>();
+        self.stores.remove_lookup(id);
+    }
+
+    #[track_caller]
+    fn with_equals<T: Component + Hash + Eq, R>(
+        &self,
+        value: &T,
+        take: impl FnOnce(&mut dyn Iterator<Item = Eid>) -> R,
+    ) -> Result<R, Error> {
+        self.with_index::<T, R>("find::<T>", |values, lookup, tables| {
+            let value_of = |eid| values.get::<T>(self.column().index_of(eid)?);
+            take(
+                &mut tables
+                    .holders_of(lookup.hash_of(value))
+                    .filter(|&eid| value_of(eid) == Some(value)),
+            )
+        })
+    }
+
+    #[track_caller]
+    fn with_index<T: Component + Hash, R>(
+        &self,
+        call: &str,
+        search: impl FnOnce(&ReadGuard<'_>, &Lookup, &Tables) -> R,
+    ) -> Result<R, Error> {
+        self.stores.check_spelling::<T>(call);
+        let values = ReadGuard::new(self.stores.find_or_make::<T>().store())?;
+        let lookup = self.stores.lookup(values.store());
+        let hash_at = |index| values.get::<T>(index).map(|value| lookup.hash_of(value));
+        Ok(search(
+            &values,
+            lookup,
+            &lookup.tables((&self.stores, self.column()), &values, &hash_at),
+        ))
+    }
+}

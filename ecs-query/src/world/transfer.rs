@@ -1,0 +1,74 @@
+//! Moving values from one world to the entities of the same eids in another. No follower is told.
+
+use ecs_core::raw::Panics;
+#[cfg(feature = "archive")]
+use ecs_eid::Eid;
+
+use super::World;
+#[cfg(feature = "archive")]
+use crate::entities::Entities;
+use crate::error::Error;
+use crate::groups::ArchiveHandle;
+use crate::sets::{ChunkPart, EidRuns};
+#[cfg(feature = "archive")]
+use crate::store::Stores;
+use crate::types::Descriptor;
+
+impl World {
+    /// Moves all components of `eids` from `source`, where they die. They are live in both worlds.
+    pub(crate) fn take_values(&mut self, source: &mut World, eids: &EidRuns) {
+        let targets = self.entities.indexes_of(eids);
+        if source.top() as usize == targets.len() {
+            return source.entities.hand_over(&mut source.stores, &mut self.stores, &targets);
+        }
+        let mut chosen = source.spares.lend();
+        eids.select_live(source.entities.column(), &mut chosen);
+        self.stores.insert_taken(
+            &mut source.stores,
+            (source.entities.space(), &chosen),
+            &targets,
+            |_| true,
+        );
+        source.entities.despawn_all(&chosen, &mut source.stores, &mut Panics::default());
+    }
+
+    /// Moves the wanted types of those of `eids` that are live in `source`, and stay so.
+    pub(crate) fn take_some_values(
+        &mut self,
+        source: &mut World,
+        eids: &EidRuns,
+        is_wanted: impl Fn(&Descriptor) -> bool,
+    ) {
+        let mut chosen = source.spares.lend();
+        eids.select_live(source.entities.column(), &mut chosen);
+        let targets = self.entities.indexes_of(&EidRuns::at(&chosen, source.entities.column()));
+        self.stores.insert_taken(
+            &mut source.stores,
+            (source.entities.space(), &chosen),
+            &targets,
+            is_wanted,
+        );
+    }
+}
+
+/// # Worlds that carry the entities of an archive
+impl World {
+    /// Takes out its entities and their values.
+    #[cfg(feature = "archive")]
+    pub(crate) fn take_contents(&mut self) -> (Entities, Stores) {
+        let entities = std::mem::replace(&mut self.entities, Entities::new(Eid::MIN));
+        (entities, std::mem::replace(&mut self.stores, Stores::new()))
+    }
+
+    /// A world with some entities of an archive, unless that has been dropped.
+    pub(crate) fn read_from(
+        archive: &dyn ArchiveHandle,
+        wanted: Vec<ChunkPart>,
+    ) -> Result<Option<World>, Error> {
+        Ok(archive.read(wanted)?.map(|contents| {
+            let mut world = World::new();
+            (world.entities, world.stores) = contents;
+            world
+        }))
+    }
+}

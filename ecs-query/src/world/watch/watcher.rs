@@ -1,0 +1,230 @@
+//! A reader of one type's changes.
+
+use std::any::type_name;
+use std::fmt;
+use std::marker::PhantomData;
+
+use ecs_core::raw::fit;
+use ecs_eid::Eid;
+
+use crate::error::{Error, or_panic};
+use crate::store::{Bookmark, Effect, Indexes, Store};
+use crate::types::{Cause, Component};
+use crate::world::World;
+
+/// A reader of what happens to the component or tag `T`. A type can have any number, each at its
+/// own pace. It borrows nothing between reads, and neither needs nor affects [`World::track`].
+///
+/// ```
+/// use ecs_query::{Cause, World};
+///
+/// struct Health(u32);
+///
+/// let mut world = World::new();
+/// let [orc, elf] = [10, 20].map(|points| world.spawn((Health(points),)));
+/// let mut watcher = world.watch::<Health>();
+///
+/// world.get_mut::<Health>(elf).unwrap().0 -= 1;
+/// world.despawn(orc)?;
+/// let imp = world.spawn((Health(5),));
+///
+/// let changes = watcher.read(&world);
+/// assert_eq!(changes.removed(), [(orc, Cause::Despawned)]);
+/// assert_eq!(changes.added(), [imp]);
+/// assert_eq!(changes.changed(), [elf]);
+/// assert!(watcher.read(&world).is_empty());
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
+///
+/// While a type has watchers, a write to it costs what a tracked one does, however many they are.
+/// The world keeps 2 bits for each entity, and what some watcher has yet to read: at most 1 MB,
+/// plus 64 bytes for each entity that had the type at once meanwhile. It takes several watchers
+/// that lag behind a turnover of most of those to reach that. The last then [lose
+/// history](Changes::lost_history). The first [`update`](World::update) after the last watcher is
+/// dropped frees it all.
+pub struct Watcher<T> {
+    bookmark: Option<Bookmark>,
+    lists: Lists,
+    watched: PhantomData<fn(T) -> T>,
+}
+
+#[derive(Default)]
+pub(super) struct Lists {
+    added: Vec<Eid>,
+    changed: Vec<Eid>,
+    removed: Vec<(Eid, Cause)>,
+}
+
+/// What happened to a type between two reads of a [`Watcher`]. Each list is in eid order, and
+/// has an entity once at most. Each method is O(1).
+///
+/// It is the net result. A value that came and went is in no list, and one that was added and then
+/// changed is only added. An entity that lost its value and has another is both removed and added,
+/// so **deal with the removed first**. A tag that was cleared and set again is in no list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Changes<'a> {
+    added: &'a [Eid],
+    changed: &'a [Eid],
+    removed: &'a [(Eid, Cause)],
+    lost_history: bool,
+}
+
+impl<'a> Changes<'a> {
+    /// The entities that gained the type, by any route. They all have it now.
+    pub fn added(self) -> &'a [Eid] {
+        self.added
+    }
+
+    /// The entities that kept their value, which was replaced or handed out for writing, as for
+    /// [`Changed`](crate::Changed). A write through interior mutability does not show.
+    pub fn changed(self) -> &'a [Eid] {
+        self.changed
+    }
+
+    /// The entities that lost the value that they had at the last read, each with why it lost that
+    /// one.
+    pub fn removed(self) -> &'a [(Eid, Cause)] {
+        self.removed
+    }
+
+    /// Whether the watcher last read another world, or fell too far behind. Forget all that it has
+    /// told you then: [`added`](Self::added) has every entity with the type, and the other lists
+    /// are empty.
+    pub fn lost_history(self) -> bool {
+        self.lost_history
+    }
+
+    /// Whether nothing happened, and no history was lost.
+    pub fn is_empty(self) -> bool {
+        self.added.len() + self.changed.len() + self.removed.len() == 0 && !self.lost_history
+    }
+}
+
+/// # Watchers
+///
+/// ```
+/// let mut world = ecs_query::World::new();
+/// let [orc, elf] = [10u32, 20].map(|health| world.spawn((health,)));
+/// let mut health_bars = world.watch::<u32>();
+///
+/// *world.get_mut::<u32>(elf).unwrap() -= 1;
+/// world.despawn(orc)?;
+/// let changes = health_bars.read(&world);
+/// assert_eq!((changes.changed(), changes.removed()[0].0), (&[elf][..], orc));
+/// # Ok::<(), ecs_query::Error>(())
+/// ```
+impl World {
+    /// A watcher of what happens to `T` from now on. To begin with those that have it already, use
+    /// [`Watcher::new`]. The first for a type costs a step for each 64 of those, and any other a
+    /// read.
+    ///
+    /// # Panics
+    /// If `T` is borrowed for writing.
+    #[track_caller]
+    pub fn watch<T: Component>(&self) -> Watcher<T> {
+        self.stores.check_spelling::<T>("watch::<T>");
+        let (store, mut watcher) = (self.stores.find_or_make::<T>().store(), Watcher::new());
+        let _guard = or_panic(store.borrow());
+        self.read_log(store, &mut watcher.bookmark, None, |_, _| {});
+        watcher
+    }
+
+    /// As [`Log::read`](super::Log::read), for the log of `store`, which is begun if need be. A
+    /// query that is writing the type at that moment goes unrecorded.
+    #[inline]
+    pub(crate) fn read_log(
+        &self,
+        store: &Store,
+        bookmark: &mut Option<Bookmark>,
+        among: Option<&[Eid]>,
+        visit: impl FnMut(Eid, Effect),
+    ) -> bool {
+        let log = self.stores.log(store, self.space());
+        log.read(bookmark, (store.set(), self.column()), among, visit)
+    }
+}
+
+impl<T: Component> Watcher<T> {
+    /// A watcher whose first read gives every entity that has a `T` as added. It does not allocate.
+    pub fn new() -> Watcher<T> {
+        Watcher { bookmark: None, lists: Lists::default(), watched: PhantomData }
+    }
+
+    /// What has happened since the last read. Amortised, it costs in proportion to that. If a tag
+    /// has changed, it also checks a version for each 1,024 entities.
+    ///
+    /// # Panics
+    /// Where [`try_read`](Self::try_read) fails.
+    #[track_caller]
+    pub fn read(&mut self, world: &World) -> Changes<'_> {
+        or_panic(self.try_read(world))
+    }
+
+    /// As [`read`](Self::read), without the panic.
+    ///
+    /// # Errors
+    /// [`Error::Borrowed`] if `T` is borrowed for writing. The next read then misses nothing.
+    #[track_caller]
+    pub fn try_read(&mut self, world: &World) -> Result<Changes<'_>, Error> {
+        world.stores.check_spelling::<T>("Watcher<T>");
+        self.lists.read(world, world.stores.find_or_make::<T>().store(), &mut self.bookmark)
+    }
+}
+
+impl Lists {
+    pub(super) fn read(
+        &mut self,
+        world: &World,
+        store: &Store,
+        bookmark: &mut Option<Bookmark>,
+    ) -> Result<Changes<'_>, Error> {
+        let (_guard, has_read) = (store.borrow()?, bookmark.is_some());
+        let Lists { added, changed, removed } = self;
+        added.clear();
+        changed.clear();
+        removed.clear();
+        let is_known = world.read_log(store, bookmark, None, |eid, effect| match effect {
+            Effect::Added => added.push(eid),
+            Effect::Changed => changed.push(eid),
+            Effect::Removed(cause) => removed.push((eid, cause)),
+            Effect::Renewed(cause) => {
+                removed.push((eid, cause));
+                added.push(eid);
+            }
+        });
+        if !is_known {
+            let list = |index| added.push(world.column().eid_at(index));
+            store.for_each_holder(world.space(), Indexes::All, list);
+        }
+        trim(added);
+        trim(changed);
+        trim(removed);
+        Ok(Changes { added, changed, removed, lost_history: has_read && !is_known })
+    }
+}
+
+/// One long list would otherwise keep its memory for ever. The usual ups and downs keep theirs.
+fn trim<T>(list: &mut Vec<T>) {
+    if list.capacity() > 1024 + 8 * list.len() {
+        fit(list);
+    }
+}
+
+impl<T: Component> Default for Watcher<T> {
+    fn default() -> Self {
+        Watcher::new()
+    }
+}
+
+/// The copy goes on from the same moment, at its own pace. O(1).
+impl<T> Clone for Watcher<T> {
+    fn clone(&self) -> Self {
+        Watcher { bookmark: self.bookmark.clone(), lists: Lists::default(), watched: PhantomData }
+    }
+}
+
+impl<T> fmt::Debug for Watcher<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Watcher<{}>", type_name::<T>())
+    }
+}
