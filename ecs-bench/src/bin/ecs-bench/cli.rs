@@ -6,7 +6,7 @@ use clap::Parser;
 
 use crate::plan::{MIN_SIZE, Workload};
 use crate::runner::{Entry, Mismatch, Row, compare, take_turns};
-use crate::studies::{self, Study};
+use crate::workloads::{self, Study};
 use crate::{engines, heap, report};
 
 const MAX_SIZE: usize = 16_740_000;
@@ -120,7 +120,7 @@ fn choose(known: &[&'static str], wanted: &[String]) -> Result<Vec<&'static str>
 
 fn select(options: &Options) -> Result<(Vec<Job>, Vec<&'static str>), String> {
     let workloads = Workload::ALL.into_iter().map(Job::Workload);
-    let mut jobs: Vec<Job> = workloads.chain(studies::ALL.iter().map(Job::Study)).collect();
+    let mut jobs: Vec<Job> = workloads.chain(workloads::ALL.iter().map(Job::Study)).collect();
     let mut engines: Vec<_> = jobs.iter().flat_map(|job| job.engines(&engines::all())).collect();
     engines.sort_unstable();
     engines.dedup();
@@ -192,7 +192,7 @@ mod tests {
 
     #[test]
     fn every_study_agrees_with_its_model() {
-        for study in studies::ALL {
+        for study in workloads::ALL {
             let job = Job::Study(study);
             let rows = job.run(&job.engines(&[]), MIN_SIZE, 1).unwrap();
             assert_eq!(rows.len(), study.rows.len());

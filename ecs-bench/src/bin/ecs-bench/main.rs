@@ -1,7 +1,7 @@
 //! Fixed, checksummed workloads for comparing entity-component libraries.
 //!
 //! `plan` holds the inputs, `trial` says what is timed, and each of `engines` does the work with
-//! one library. `studies` holds the measurements that do not fit that mould.
+//! one library. `workloads` holds the measurements that do not fit that mould.
 
 mod cli;
 mod data;
@@ -12,7 +12,7 @@ mod model;
 mod plan;
 mod report;
 mod runner;
-mod studies;
+mod workloads;
 mod trial;
 
 use engine::{Engine, Setup};
