@@ -1,11 +1,11 @@
 use crate::data::{Bodies, Health, Light, Mixed};
-use crate::plan::{Area, Workload};
+use crate::plan::{Area, WorkloadId};
 
 /// What an engine is told before its world is built. The entity count is left
 /// out on purpose: nobody may reserve room in advance.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Setup {
-    pub(crate) workload: Workload,
+    pub(crate) workload: WorkloadId,
     /// Cell ids are `0..cells`. Zero when the workload has no cells.
     pub(crate) cells: u32,
 }
@@ -16,17 +16,17 @@ pub(crate) struct Setup {
 /// call. Methods with a default body panic (except `end_frame`); write the ones
 /// that the workloads named in [`supports`](Engine::supports) need.
 ///
-/// The runner calls `end_frame` after each structural change and before the
+/// A workload calls `end_frame` after each structural change and before the
 /// next read, on the clock whenever the change was on the clock.
 #[allow(unused_variables)]
 pub(crate) trait Engine: Sized + 'static {
-    /// Row label: `library`, or `library/way`.
+    /// The name of the way: `engine`, or `engine/variant`.
     const NAME: &'static str;
 
     /// Stays valid until its entity is removed.
     type Handle: Copy;
 
-    fn supports(workload: Workload) -> bool;
+    fn supports(workload: WorkloadId) -> bool;
 
     fn new(setup: Setup) -> Self;
 
@@ -84,7 +84,7 @@ pub(crate) trait Engine: Sized + 'static {
         missing::<Self>("integrate")
     }
 
-    /// Applies `heavy` to the same entities on [`Workload::threads`] threads.
+    /// Applies `heavy` to the same entities on [`WorkloadId::threads`] threads.
     fn integrate_heavy(&mut self) {
         missing::<Self>("integrate_heavy")
     }

@@ -3,10 +3,10 @@
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod imp {
-    pub(crate) fn live_bytes() -> Option<usize> {
+    pub(crate) fn live_bytes() -> f64 {
         // SAFETY: only reads the allocator's counters.
         let info = unsafe { libc::mallinfo2() };
-        Some(info.uordblks + info.hblkhd)
+        (info.uordblks + info.hblkhd) as f64
     }
 
     /// glibc raises two thresholds as a process frees large blocks, so timings
@@ -28,8 +28,8 @@ mod imp {
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 mod imp {
-    pub(crate) fn live_bytes() -> Option<usize> {
-        None
+    pub(crate) fn live_bytes() -> f64 {
+        f64::NAN
     }
 
     pub(crate) fn pin_policy() {}

@@ -1,24 +1,20 @@
 //! Fixed, checksummed workloads for comparing entity-component libraries.
 //!
-//! `plan` holds the inputs, `trial` says what is timed, and each of `engines` does the work with
-//! one library. `workloads` holds the measurements that do not fit that mould.
+//! `plan` holds the inputs, `workloads` says what is timed, and each of `engines` does the basic
+//! workloads with one library. The driver in this crate's library runs them.
 
-mod cli;
 mod data;
 mod engine;
 mod engines;
 mod heap;
 mod model;
 mod plan;
-mod report;
-mod runner;
 mod workloads;
-mod trial;
 
 use engine::{Engine, Setup};
-use plan::{Area, Workload};
-use runner::{Entry, entry};
+use plan::{Area, WorkloadId};
 
 fn main() -> std::process::ExitCode {
-    cli::run()
+    heap::pin_policy();
+    ecs_bench::run(ecs_bench::Program::Large, workloads::all())
 }

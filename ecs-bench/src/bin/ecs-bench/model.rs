@@ -2,7 +2,7 @@
 //! checksums, so an engine is verified even when it runs alone.
 
 use crate::data::*;
-use crate::{Area, Engine, Setup, Workload};
+use crate::{Area, Engine, Setup, WorkloadId};
 
 #[derive(Default)]
 struct Record {
@@ -41,7 +41,7 @@ impl Engine for Model {
     const NAME: &'static str = "model";
     type Handle = usize;
 
-    fn supports(_: Workload) -> bool {
+    fn supports(_: WorkloadId) -> bool {
         true
     }
 

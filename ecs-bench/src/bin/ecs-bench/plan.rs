@@ -1,12 +1,12 @@
-//! The workloads and their seeded inputs. Nothing here depends on an engine.
+//! The basic workloads and their seeded inputs. Nothing here depends on an engine.
+
+use ecs_bench::MIN_SIZE;
 
 use crate::data::{Bodies, Health, Light, Mesh, Mixed, Position, Velocity};
 
-const K: usize = 1_000;
-const M: usize = 1_000_000;
+pub(crate) const K: usize = 1_000;
+pub(crate) const M: usize = 1_000_000;
 
-/// Smallest world that every workload can be planned for.
-pub(crate) const MIN_SIZE: usize = 10 * K;
 pub(crate) const PER_CELL: usize = 100;
 pub(crate) const CHURN_FRAMES: usize = 1_000;
 pub(crate) const CHURN_PER_FRAME: usize = 1_000;
@@ -15,7 +15,7 @@ pub(crate) const CHURN_LIFETIME: usize = 30;
 pub(crate) const REST: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Workload {
+pub(crate) enum WorkloadId {
     SelectStreamed,
     SelectScattered,
     /// `select_scattered` with a camera that changes cell one frame in [`REST`].
@@ -43,10 +43,10 @@ pub(crate) enum Workload {
     FrameBySize,
 }
 
-use Workload::*;
+use WorkloadId::*;
 
-impl Workload {
-    pub(crate) const ALL: [Workload; 22] = [
+impl WorkloadId {
+    pub(crate) const ALL: [WorkloadId; 22] = [
         SelectStreamed,
         SelectScattered,
         SelectResting,
@@ -98,10 +98,9 @@ impl Workload {
         }
     }
 
-    /// Live entity counts of the default run; `huge` adds 10M to the selects.
-    pub(crate) fn sizes(self, huge: bool) -> &'static [usize] {
+    /// Live entity counts of the default run.
+    pub(crate) fn sizes(self) -> &'static [usize] {
         match self {
-            SelectStreamed | SelectScattered | SelectResting if huge => &[100 * K, M, 10 * M],
             SelectStreamed | SelectScattered | SelectResting => &[100 * K, M],
             IterateFresh | IterateAged => &[10 * K, M],
             // Ageing to 1M spawns just over 2^20 entities, the worst case for
@@ -124,7 +123,7 @@ impl Workload {
         )
     }
 
-    /// Whether the `for` rows run it.
+    /// Whether the `for` ways run it.
     pub(crate) fn is_plain_loop(self) -> bool {
         matches!(self, IterateFresh | IterateAged | IterateMixed)
     }
@@ -251,7 +250,7 @@ impl Columns {
 /// The starting world of one workload at one size. Entities are named by their
 /// place in spawn order. Fields that a workload does not use are empty.
 pub(crate) struct Plan {
-    pub(crate) workload: Workload,
+    pub(crate) workload: WorkloadId,
     /// Live entities once the world is built.
     pub(crate) size: usize,
     /// The grid is `side * side` cells.
@@ -273,7 +272,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub(crate) fn new(workload: Workload, size: usize) -> Plan {
+    pub(crate) fn new(workload: WorkloadId, size: usize) -> Plan {
         assert!(size >= MIN_SIZE, "size must be at least {MIN_SIZE}");
         let total = if workload.is_aged() { size * 10 / 9 } else { size };
         let mut plan = Plan {
@@ -362,7 +361,7 @@ fn camera_path(side: u32) -> Vec<Area> {
 }
 
 /// A loop around one square of that lattice, which rests at each of its 16 steps. A lap then has
-/// as many frames as one of [`camera_path`], which the rows that scan can afford.
+/// as many frames as one of [`camera_path`], which the ways that scan can afford.
 fn resting_path(side: u32) -> Vec<Area> {
     let steps = loop_through(&[(3, 3), (4, 3), (4, 4), (3, 4)], side);
     steps.into_iter().flat_map(|area| std::iter::repeat_n(area, REST)).collect()

@@ -60,7 +60,7 @@ macro_rules! one_loop {
             )+
             scene
         };
-        $crate::timer::Way::new($name, build, Scene::step, Scene::checksum)
+        ecs_bench::Way::stepped($name, build, Scene::step, Scene::checksum)
     }};
 }
 

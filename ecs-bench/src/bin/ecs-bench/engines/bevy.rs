@@ -6,11 +6,7 @@ use bevy_tasks::{ComputeTaskPool, TaskPoolBuilder};
 
 use super::{Cell, CellIndex, INDEX, PLAIN, SCAN, SPARSE};
 use crate::data::*;
-use crate::{Area, Engine, Entry, Setup, Workload, entry};
-
-pub(crate) fn entries() -> [Entry; 4] {
-    [entry::<Bevy<PLAIN>>(), entry::<Bevy<SCAN>>(), entry::<Bevy<INDEX>>(), entry::<Bevy<SPARSE>>()]
-}
+use crate::{Area, Engine, Setup, WorkloadId};
 
 macro_rules! in_tables {
     ($($name:ty),*) => {$(
@@ -56,9 +52,9 @@ impl<const WAY: u8> Engine for Bevy<WAY> {
     };
     type Handle = Entity;
 
-    fn supports(workload: Workload) -> bool {
+    fn supports(workload: WorkloadId) -> bool {
         match WAY {
-            SPARSE => matches!(workload, Workload::ToggleTag | Workload::AddRemove),
+            SPARSE => matches!(workload, WorkloadId::ToggleTag | WorkloadId::AddRemove),
             _ => workload.has_cells() == (WAY != PLAIN),
         }
     }

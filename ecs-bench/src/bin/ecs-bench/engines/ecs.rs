@@ -2,22 +2,9 @@
 
 use ecs_query::{Component, Eid, EntityBuilder, Kept, View, World};
 
-use super::{CLUSTERED, CLUSTERED_DIRECT, DIRECT, FOR, GET, KEPT, PLAIN, VIEW};
+use super::{CLUSTERED, CLUSTERED_DIRECT, DIRECT, FOR, GET, KEPT, VIEW};
 use crate::data::*;
-use crate::{Area, Engine, Entry, Setup, Workload, Workload::*, entry};
-
-pub(crate) fn entries() -> [Entry; 8] {
-    [
-        entry::<Ecs<PLAIN>>(),
-        entry::<Ecs<DIRECT>>(),
-        entry::<Ecs<FOR>>(),
-        entry::<Ecs<GET>>(),
-        entry::<Ecs<KEPT>>(),
-        entry::<Ecs<VIEW>>(),
-        entry::<Ecs<CLUSTERED>>(),
-        entry::<Ecs<CLUSTERED_DIRECT>>(),
-    ]
-}
+use crate::{Area, Engine, Setup, WorkloadId, WorkloadId::*};
 
 #[derive(Default)]
 struct Visible;
@@ -43,7 +30,7 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
     };
     type Handle = Eid;
 
-    fn supports(workload: Workload) -> bool {
+    fn supports(workload: WorkloadId) -> bool {
         match WAY {
             DIRECT | VIEW => workload.is_select(),
             CLUSTERED => workload.has_cells() && workload != FrameBySize,

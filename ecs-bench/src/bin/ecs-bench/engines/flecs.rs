@@ -4,18 +4,9 @@
 use flecs_ecs::prelude::*;
 use flecs_ecs::sys;
 
-use super::{PLAIN, RAW, SPARSE, TOGGLE};
+use super::{RAW, SPARSE, TOGGLE};
 use crate::data::*;
-use crate::{Area, Engine, Entry, Setup, Workload, Workload::*, entry};
-
-pub(crate) fn entries() -> [Entry; 4] {
-    [
-        entry::<Flecs<PLAIN>>(),
-        entry::<Flecs<RAW>>(),
-        entry::<Flecs<SPARSE>>(),
-        entry::<Flecs<TOGGLE>>(),
-    ]
-}
+use crate::{Area, Engine, Setup, WorkloadId, WorkloadId::*};
 
 /// The relationship in the (cell, target) pair.
 #[derive(Component)]
@@ -96,7 +87,7 @@ impl<const WAY: u8> Engine for Flecs<WAY> {
     };
     type Handle = Entity;
 
-    fn supports(workload: Workload) -> bool {
+    fn supports(workload: WorkloadId) -> bool {
         match WAY {
             RAW => matches!(workload, Spawn | SpawnScattered | Lookup | ChurnYoung | ChurnRandom),
             SPARSE => matches!(workload, ToggleTag | AddRemove),

@@ -3,7 +3,7 @@
 
 use crate::data::*;
 use crate::plan::Columns;
-use crate::{Area, Engine, Setup, Workload, Workload::*};
+use crate::{Area, Engine, Setup, WorkloadId, WorkloadId::*};
 
 pub(crate) struct Floor {
     setup: Setup,
@@ -44,7 +44,7 @@ impl Engine for Floor {
     const NAME: &'static str = "floor";
     type Handle = u32;
 
-    fn supports(workload: Workload) -> bool {
+    fn supports(workload: WorkloadId) -> bool {
         !matches!(workload, SpawnScattered | AddRemove | ChurnYoung | ChurnRandom | Unload)
     }
 

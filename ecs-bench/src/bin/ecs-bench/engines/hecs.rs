@@ -5,17 +5,7 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::{Cell, CellIndex, FOR, GET, INDEX, PLAIN, SCAN};
 use crate::data::*;
-use crate::{Area, Engine, Entry, Setup, Workload, entry};
-
-pub(crate) fn entries() -> [Entry; 5] {
-    [
-        entry::<Hecs<PLAIN>>(),
-        entry::<Hecs<SCAN>>(),
-        entry::<Hecs<INDEX>>(),
-        entry::<Hecs<FOR>>(),
-        entry::<Hecs<GET>>(),
-    ]
-}
+use crate::{Area, Engine, Setup, WorkloadId};
 
 pub(crate) struct Hecs<const WAY: u8> {
     pub(crate) world: World,
@@ -36,10 +26,10 @@ impl<const WAY: u8> Engine for Hecs<WAY> {
     };
     type Handle = Entity;
 
-    fn supports(workload: Workload) -> bool {
+    fn supports(workload: WorkloadId) -> bool {
         match WAY {
             FOR => workload.is_plain_loop(),
-            GET => workload == Workload::Lookup,
+            GET => workload == WorkloadId::Lookup,
             _ => workload.has_cells() == (WAY != PLAIN),
         }
     }

@@ -1,19 +1,17 @@
-//! This library, the floor and the peers. Where one has several reasonable ways to do a job, each
-//! way is a row of its own, chosen by a const parameter.
+//! This library, the floor and the peers. Where one has several reasonable ways to do a workload,
+//! a const parameter chooses the way.
 #![cfg_attr(not(feature = "peers"), allow(dead_code, reason = "some items serve only peers"))]
 
 #[cfg(feature = "bevy")]
-mod bevy;
+pub(crate) mod bevy;
 pub(crate) mod ecs;
 #[cfg(feature = "flecs")]
-mod flecs;
-mod floor;
+pub(crate) mod flecs;
+pub(crate) mod floor;
 #[cfg(feature = "hecs")]
 pub(crate) mod hecs;
 #[cfg(feature = "shipyard")]
-mod shipyard;
-
-use crate::{Entry, entry};
+pub(crate) mod shipyard;
 
 /// The ordinary way.
 pub(crate) const PLAIN: u8 = 0;
@@ -42,26 +40,11 @@ pub(crate) const CLUSTERED: u8 = 11;
 /// Clusters are declared, and selections are plain queries.
 pub(crate) const CLUSTERED_DIRECT: u8 = 12;
 
-/// Every engine that the enabled features provide.
-pub(crate) fn all() -> Vec<Entry> {
-    let mut all = vec![entry::<floor::Floor>()];
-    all.extend(ecs::entries());
-    #[cfg(feature = "hecs")]
-    all.extend(hecs::entries());
-    #[cfg(feature = "bevy")]
-    all.extend(bevy::entries());
-    #[cfg(feature = "shipyard")]
-    all.extend(shipyard::entries());
-    #[cfg(feature = "flecs")]
-    all.extend(flecs::entries());
-    all
-}
-
-/// The component of the `scan` rows.
+/// The component of the `scan` ways.
 #[derive(Clone, Copy)]
 pub(crate) struct Cell(pub(crate) u32);
 
-/// The hand-kept map of the `index` rows.
+/// The hand-kept map of the `index` ways.
 pub(crate) struct CellIndex<H>(hashbrown::HashMap<u32, Vec<H>>);
 
 impl<H> Default for CellIndex<H> {

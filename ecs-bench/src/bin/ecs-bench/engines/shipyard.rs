@@ -8,11 +8,7 @@ use shipyard::{
 
 use super::{Cell, CellIndex, INDEX, PLAIN, SCAN};
 use crate::data::*;
-use crate::{Area, Engine, Entry, Setup, Workload, entry};
-
-pub(crate) fn entries() -> [Entry; 3] {
-    [entry::<Shipyard<PLAIN>>(), entry::<Shipyard<SCAN>>(), entry::<Shipyard<INDEX>>()]
-}
+use crate::{Area, Engine, Setup, WorkloadId};
 
 macro_rules! untracked {
     ($($name:ty),*) => {$(
@@ -53,7 +49,7 @@ impl<const WAY: u8> Engine for Shipyard<WAY> {
     };
     type Handle = EntityId;
 
-    fn supports(workload: Workload) -> bool {
+    fn supports(workload: WorkloadId) -> bool {
         workload.has_cells() == (WAY != PLAIN)
     }
 

@@ -3,39 +3,39 @@
 //! Times are those of the frame's thread unless they say otherwise. Between its calls that thread
 //! waits for the archive's, off the clock and without sleeping, as a game would be drawing then.
 
+use ecs_bench::{Sample, Sampler, Workload, time};
 use ecs_query::{Archive, World};
 use tempfile::TempDir;
 
-use super::saving::{ROUNDS, registry, sum, world};
-use super::{K, M, Study, always};
+use super::saving::{CYCLES, registry, sum, world};
+use super::{K, M, Start, always, sized, upper_median};
 use crate::data::{Mesh, Position, Velocity, digest_body};
 use crate::heap;
 use crate::plan::{Columns, Plan, Rng};
-use crate::trial::{Sample, Trial, time};
 
 /// The size counts all entities, of which a tenth or 100K are loaded.
-pub(super) const SLOT: Study = Study {
-    name: "slot",
-    sizes: &[M, 10 * M],
-    rows: &[
-        ("ecs/alone", |size| slot(size, None)),
-        ("ecs/unload", |size| slot(size, Some(false))),
-        ("ecs/evict", |size| slot(size, Some(true))),
-    ],
-    expected: |size| always(digest(&bodies(CELL)) * loaded_cells(size) as u64),
-};
+pub(super) fn slot() -> Workload {
+    let ways: &[(_, Start)] = &[
+        ("ecs/alone", |size| save_slot(size, None)),
+        ("ecs/unload", |size| save_slot(size, Some(false))),
+        ("ecs/evict", |size| save_slot(size, Some(true))),
+    ];
+    sized("slot", &[M, 10 * M], ways, |size| {
+        always(digest(&bodies(CELL)) * loaded_cells(size) as u64)
+    })
+}
 
 /// The size counts all entities that are ever spawned.
-pub(super) const EXPLORE: Study = Study {
-    name: "explore",
-    sizes: &[40 * M],
-    rows: &[("ecs", explore)],
-    expected: |size| {
+pub(super) fn explore() -> Workload {
+    let ways: &[(_, Start)] = &[("ecs", explorer)];
+    let model = |size| {
         let columns = (size / (COLUMN * CELL)) as u64;
         let visits = columns + (0..columns as u32).filter(|&own| is_return(own)).count() as u64;
         always(visits * COLUMN as u64 * digest(&bodies(CELL)))
-    },
-};
+    };
+    // The size can pass the limit of a world, since most of the entities are evicted.
+    Workload { max_size: 1_000 * M, on_request: true, ..sized("explore", &[40 * M], ways, model) }
+}
 
 /// Entities in a cell, and cells in a column of the explored strip.
 const CELL: usize = 100;
@@ -55,6 +55,8 @@ impl Opened {
     }
 }
 
+/// This is never inlined, so that a profile shows the waiting apart from the work.
+#[inline(never)]
 fn wait_for(archive: &mut Archive) {
     while archive.is_busy() {
         std::thread::yield_now();
@@ -74,13 +76,13 @@ fn bring_back(archive: &mut Archive, world: &mut World, cells: &[u32]) -> (f64, 
     (asking + reloading, count)
 }
 
-/// The cycle of the `stream` study.
-pub(super) fn stream(plan: Plan, evicts: bool) -> Trial<'static> {
+/// The cycle of the `stream` workload.
+pub(super) fn stream(plan: Plan, evicts: bool) -> Sampler<'static> {
     let (mut world, mut opened) = (world(&plan), Opened::new());
     let mut blocks = plan.blocks.into_iter().cycle();
     Box::new(move |_| {
         let (Opened { archive, .. }, mut ns) = (&mut opened, 0.0);
-        for block in blocks.by_ref().take(ROUNDS) {
+        for block in blocks.by_ref().take(CYCLES) {
             let cells = block.cells();
             let (leaving, count) = time(|| send_away(archive, &mut world, cells, evicts));
             wait_for(archive);
@@ -93,7 +95,7 @@ pub(super) fn stream(plan: Plan, evicts: bool) -> Trial<'static> {
             ns += leaving + returning;
         }
         archive.flush().unwrap();
-        Sample::of("ns/cycle", ns / ROUNDS as f64, sum(&world))
+        Sample::of("ns/cycle", ns / CYCLES as f64, sum(&world))
     })
 }
 
@@ -115,7 +117,7 @@ fn loaded_cells(size: usize) -> usize {
 
 /// Saves over one slot, each time after a column of cells has come back and left again. `evicts` is
 /// `None` for a world of only the loaded.
-fn slot(size: usize, evicts: Option<bool>) -> Trial<'static> {
+fn save_slot(size: usize, evicts: Option<bool>) -> Sampler<'static> {
     let (mut world, mut opened, bodies) = (World::new(), Opened::new(), bodies(CELL));
     let all: Vec<u32> = (0..(size / CELL) as u32).collect();
     let (away, loaded) = all.split_at(all.len() - loaded_cells(size));
@@ -130,7 +132,7 @@ fn slot(size: usize, evicts: Option<bool>) -> Trial<'static> {
     let mut columns = columns.into_iter().cycle().step_by(7);
     Box::new(move |_| {
         let (Opened { archive, .. }, mut times) = (&mut opened, [0.0; 2]);
-        for _ in 0..ROUNDS {
+        for _ in 0..CYCLES {
             if let Some(cells) = columns.next() {
                 archive.reload(&mut world, &cells).unwrap();
                 send_away(archive, &mut world, &cells, evicts == Some(true));
@@ -141,9 +143,8 @@ fn slot(size: usize, evicts: Option<bool>) -> Trial<'static> {
             times[0] += asking;
             times[1] += asking + time(|| wait_for(archive)).0;
         }
-        let units = ["ns/save", "ns/save until it is on the disk"];
-        let figures = units.into_iter().zip(times.map(|ns| ns / ROUNDS as f64)).collect();
-        Sample { figures, checksum: sum(&archive.load("slot").unwrap()) }
+        let totals = [("ns/save", times[0]), ("ns/save until it is on the disk", times[1])];
+        Sample::per(CYCLES, &totals, sum(&archive.load("slot").unwrap()))
     })
 }
 
@@ -161,20 +162,14 @@ fn visit(world: &World, cells: &[u32]) -> u64 {
     bodies.fold(0, |sum, (p, v, m)| sum + digest_body(p, v, m))
 }
 
-fn median(times: impl Iterator<Item = f64>) -> f64 {
-    let mut times: Vec<_> = times.collect();
-    times.sort_by(f64::total_cmp);
-    times.get(times.len() / 2).copied().unwrap_or(0.0)
-}
-
 /// Each frame spawns a column of cells, visits it, evicts the oldest and updates. Some frames also
 /// go back to any earlier column. *Early* is the second twentieth of the frames, and *late* the last.
-fn explore(size: usize) -> Trial<'static> {
+fn explorer(size: usize) -> Sampler<'static> {
     let (bodies, columns) = (bodies(CELL), (size / (COLUMN * CELL)) as u32);
-    let heap = || heap::live_bytes().map_or(f64::NAN, |bytes| bytes as f64);
-    Box::new(move |repeat| {
+    Box::new(move |round| {
         let (mut frames, mut returns) = (vec![0.0; columns as usize], vec![None; columns as usize]);
-        let (mut rng, before, mut early_heap) = (Rng::new("returns", repeat), heap(), 0.0);
+        let (mut rng, before, mut early_heap) =
+            (Rng::new("returns", round.number), heap::live_bytes(), 0.0);
         let (mut world, mut opened, mut checksum) = (World::new(), Opened::new(), 0);
         let (archive, early) = (&mut opened.archive, columns / 10);
         for column in 0..columns {
@@ -195,20 +190,20 @@ fn explore(size: usize) -> Trial<'static> {
                 returns[column as usize] = Some(returning + leaving);
             }
             wait_for(archive);
-            early_heap = if column == early { heap() - before } else { early_heap };
+            early_heap = if column == early { heap::live_bytes() - before } else { early_heap };
         }
-        let late_heap = heap() - before;
+        let late_heap = heap::live_bytes() - before;
         let (saving, ()) = time(|| archive.save(&world, "slot").unwrap());
         archive.flush().unwrap();
         let file = opened.folder.path().join("game").metadata().unwrap().len();
         let (n, groups) = (columns as usize, f64::from(columns - early) * COLUMN as f64);
         let [early, late] = [n / 20..n / 10, n - n / 20..n];
         let figures = vec![
-            ("ns/early frame", median(frames[early.clone()].iter().copied())),
-            ("ns/late frame", median(frames[late.clone()].iter().copied())),
+            ("ns/early frame", upper_median(frames[early.clone()].iter().copied())),
+            ("ns/late frame", upper_median(frames[late.clone()].iter().copied())),
             ("ns/worst frame", frames.iter().copied().fold(0.0, f64::max)),
-            ("ns/early return", median(returns[early].iter().flatten().copied())),
-            ("ns/late return", median(returns[late].iter().flatten().copied())),
+            ("ns/early return", upper_median(returns[early].iter().flatten().copied())),
+            ("ns/late return", upper_median(returns[late].iter().flatten().copied())),
             ("ns/last save", saving),
             ("bytes/early heap", early_heap),
             ("bytes/late heap", late_heap),

@@ -1,35 +1,33 @@
 //! A frame writes 100 positions, finds them by their change marks, and clears the marks.
 
+use ecs_bench::{Sample, Sampler, Workload, chain, time};
 use ecs_query::{Changed, Eid, World};
 
-use super::{M, Study};
+use super::{M, Start, sized};
 use crate::data::{Position, digest_position};
 use crate::plan::Rng;
-use crate::trial::{Sample, Trial, chain, time};
 
-pub(super) const STUDY: Study = Study {
-    name: "changes",
-    sizes: &[M],
-    rows: &[
+pub(super) fn workload() -> Workload {
+    let ways: &[(_, Start)] = &[
         ("ecs", ours),
         #[cfg(feature = "bevy")]
         ("bevy", bevy),
-    ],
-    expected: |size| {
+    ];
+    sized("changes", &[M], ways, |size| {
         let sum = |writes: &[(usize, Position)]| writes.iter().map(|w| digest_position(&w.1)).sum();
-        super::checksums(trial((0..size).collect(), sum))
-    },
-};
+        sampler((0..size).collect(), sum)
+    })
+}
 
 const FRAMES: usize = 200;
 const WRITES: usize = 100;
 
-fn trial<H: Copy + 'static>(
+fn sampler<H: Copy + 'static>(
     mut handles: Vec<H>,
     mut frame: impl FnMut(&[(H, Position)]) -> u64 + 'static,
-) -> Trial<'static> {
-    Box::new(move |repeat| {
-        let mut rng = Rng::new("changes", repeat);
+) -> Sampler<'static> {
+    Box::new(move |round| {
+        let mut rng = Rng::new("changes", round.number);
         let mut writes = Vec::new();
         for _ in 0..FRAMES {
             writes.extend(
@@ -41,11 +39,11 @@ fn trial<H: Copy + 'static>(
     })
 }
 
-fn ours(size: usize) -> Trial<'static> {
+fn ours(size: usize) -> Sampler<'static> {
     let mut world = World::new();
     let eids: Vec<Eid> = (0..size).map(|_| world.spawn((Position::default(),))).collect();
     world.track::<Position>();
-    trial(eids, move |writes| {
+    sampler(eids, move |writes| {
         writes.iter().for_each(|&(at, value)| *world.get_mut(at).unwrap() = value);
         let sum = world
             .query::<&Position>()
@@ -57,13 +55,13 @@ fn ours(size: usize) -> Trial<'static> {
 }
 
 #[cfg(feature = "bevy")]
-fn bevy(size: usize) -> Trial<'static> {
+fn bevy(size: usize) -> Sampler<'static> {
     use bevy_ecs::prelude::{Changed, World};
     let mut world = World::new();
     let entities: Vec<_> = world.spawn_batch((0..size).map(|_| Position::default())).collect();
     let mut changed = world.query_filtered::<&Position, Changed<Position>>();
     world.clear_trackers();
-    trial(entities, move |writes| {
+    sampler(entities, move |writes| {
         writes.iter().for_each(|&(at, value)| *world.get_mut(at).unwrap() = value);
         let sum = changed.iter(&world).map(digest_position).sum();
         world.clear_trackers();

@@ -5,28 +5,26 @@
 
 use std::hint::black_box;
 
+use ecs_bench::{Sample, Sampler, Workload, chain, time};
 use ecs_query::{Checkpoint, Eid, Mut, Registry, World};
 
-use super::{M, Study, checksums};
+use super::{M, Start, sized, upper_median};
 use crate::data::{Mesh, Position, Velocity, advance, digest_position};
 use crate::heap;
 use crate::plan::{Columns, Rng};
-use crate::trial::{Sample, Trial, chain, time};
 
-pub(super) const STUDY: Study = Study {
-    name: "checkpoint",
-    sizes: &[M],
-    rows: &[
-        ("ecs/clone", |size| trial(size, Ours::<World>::new(size))),
-        ("ecs", |size| trial(size, Ours::<Checkpoint>::new(size))),
-        ("floor", |size| trial(size, Plain::new(size))),
-    ],
-    expected: |size| checksums(trial(size, Plain::new(size))),
-};
+pub(super) fn workload() -> Workload {
+    let ways: &[(_, Start)] = &[
+        ("ecs/clone", |size| sampler(size, Ours::<World>::new(size))),
+        ("ecs", |size| sampler(size, Ours::<Checkpoint>::new(size))),
+        ("floor", |size| sampler(size, Plain::new(size))),
+    ];
+    sized("checkpoint", &[M], ways, |size| sampler(size, Plain::new(size)))
+}
 
 const NAMED: usize = 10;
 const NEIGHBOURS: usize = 1_000;
-const ROUNDS: usize = 8;
+const CYCLES: usize = 8;
 
 #[derive(Clone, Copy)]
 enum Pass {
@@ -35,7 +33,7 @@ enum Pass {
     Mut,
 }
 
-/// What is on the clock in a round, which is a change and then a checkpoint or a rollback.
+/// What is on the clock in a cycle, which is a change and then a checkpoint or a rollback.
 #[derive(Clone, Copy, PartialEq)]
 enum Timed {
     Change,
@@ -72,12 +70,12 @@ fn digest_name(name: impl AsRef<str>) -> u64 {
     name.as_ref().bytes().take(2).fold(0, |sum, byte| sum << 8 | u64::from(byte))
 }
 
-fn trial<S: Subject>(size: usize, mut subject: S) -> Trial<'static> {
+fn sampler<S: Subject>(size: usize, mut subject: S) -> Sampler<'static> {
     let mut all: Vec<usize> = (0..size).collect();
-    Box::new(move |repeat| {
-        let (mut rng, mut figures) = (Rng::new("checkpoint", repeat), Vec::new());
+    Box::new(move |round| {
+        let (mut rng, mut figures) = (Rng::new("checkpoint", round.number), Vec::new());
         let mut neighbours = {
-            let mut rng = Rng::new("neighbours", repeat);
+            let mut rng = Rng::new("neighbours", round.number);
             move || Vec::from_iter((rng.below(size - NEIGHBOURS)..).take(NEIGHBOURS))
         };
         let mut scattered = |count| {
@@ -86,22 +84,21 @@ fn trial<S: Subject>(size: usize, mut subject: S) -> Trial<'static> {
             places
         };
 
-        let heap = || heap::live_bytes().unwrap_or(0) as f64;
-        let before = heap();
+        let before = heap::live_bytes();
         let (first, kept) = time(|| subject.keep(&mut None));
-        let (mut ring, one) = (vec![kept], heap() - before);
+        let (mut ring, one) = (vec![kept], heap::live_bytes() - before);
         for _ in 1..8 {
             subject.write(&scattered(NEIGHBOURS), true);
             ring.push(subject.keep(&mut None));
         }
         figures.extend([("ns/first checkpoint", first), ("bytes/1 kept", one)]);
-        figures.push(("bytes/8 kept", heap() - before));
+        figures.push(("bytes/8 kept", heap::live_bytes() - before));
         let mut kept = ring.pop();
         drop(ring);
 
-        // Each figure is the median of its rounds, which follow one that does not count.
+        // Each figure is the median of its cycles, which follow one that does not count.
         let mut measure = |unit, timed: Timed, change: &mut dyn FnMut(&mut S)| {
-            let round = |_| {
+            let cycle = |_| {
                 if timed == Timed::Change {
                     // Each way of keeping leaves the caches in another state.
                     black_box(subject.sum());
@@ -114,9 +111,7 @@ fn trial<S: Subject>(size: usize, mut subject: S) -> Trial<'static> {
                 kept = Some(new);
                 if timed == Timed::Change { changing } else { keeping }
             };
-            let mut times: Vec<f64> = (0..=ROUNDS).map(round).skip(1).collect();
-            times.sort_by(f64::total_cmp);
-            figures.push((unit, times[ROUNDS / 2]));
+            figures.push((unit, upper_median((0..=CYCLES).map(cycle).skip(1))));
         };
         measure("ns/checkpoint of nothing", Timed::Checkpoint, &mut |_| {});
         let mut nudge = |own: &mut S| own.write(&neighbours(), true);
@@ -138,13 +133,13 @@ fn trial<S: Subject>(size: usize, mut subject: S) -> Trial<'static> {
     })
 }
 
-/// A way to keep a world.
-trait Way: 'static {
+/// A copy of a world, to which it can go back.
+trait Backup: 'static {
     fn keep(world: &mut World, registry: &Registry) -> Self;
     fn go_back(&self, world: &mut World, registry: &Registry);
 }
 
-impl Way for World {
+impl Backup for World {
     fn keep(world: &mut World, registry: &Registry) -> World {
         world.try_clone(registry).unwrap()
     }
@@ -154,7 +149,7 @@ impl Way for World {
     }
 }
 
-impl Way for Checkpoint {
+impl Backup for Checkpoint {
     fn keep(world: &mut World, registry: &Registry) -> Checkpoint {
         world.checkpoint(registry).unwrap()
     }
@@ -168,7 +163,7 @@ struct Ours<W> {
     world: World,
     registry: Registry,
     eids: Vec<Eid>,
-    way: std::marker::PhantomData<W>,
+    backup: std::marker::PhantomData<W>,
 }
 
 impl<W> Ours<W> {
@@ -180,11 +175,11 @@ impl<W> Ours<W> {
         for place in (0..size).step_by(NAMED) {
             world.insert(eids[place], (name_of(place),)).unwrap();
         }
-        Ours { world, registry, eids, way: std::marker::PhantomData }
+        Ours { world, registry, eids, backup: std::marker::PhantomData }
     }
 }
 
-/// One copy of the loops serves both rows, since their alignment alone can change a time by a third.
+/// One copy of the loops serves both ways, since their alignment alone can change a time by a third.
 #[inline(never)]
 fn run_pass(world: &World, pass: Pass) {
     match pass {
@@ -202,7 +197,7 @@ fn run_pass(world: &World, pass: Pass) {
     }
 }
 
-impl<W: Way> Subject for Ours<W> {
+impl<W: Backup> Subject for Ours<W> {
     type Kept = W;
 
     fn keep(&mut self, _: &mut Option<W>) -> W {

@@ -1,17 +1,15 @@
 //! Frames of 10,000 random moves among cells, and in or out of one group that began with everybody.
 
+use ecs_bench::{Sample, Sampler, Workload, chain, time};
 use ecs_query::{Eid, World};
 
-use super::{K, M, Study, checksums};
+use super::{K, M, Start, sized};
 use crate::plan::{PER_CELL, Rng};
-use crate::trial::{Sample, Trial, chain, time};
 
-pub(super) const STUDY: Study = Study {
-    name: "group_moves",
-    sizes: &[100 * K, M, 4 * M],
-    rows: &[("ecs", |size| start(size, true))],
-    expected: |size| checksums(start(size, false)),
-};
+pub(super) fn workload() -> Workload {
+    let ways: &[(_, Start)] = &[("ecs", |size| start(size, true))];
+    sized("group_moves", &[100 * K, M, 4 * M], ways, |size| start(size, false))
+}
 
 const MOVES: usize = 10 * 10 * K;
 const EVERYBODY: u32 = u32::MAX;
@@ -25,15 +23,15 @@ fn digest(group: u32, member: Eid) -> u64 {
 }
 
 /// Without `is_real`, it only keeps the plain lists from which the moves are planned.
-fn start(size: usize, is_real: bool) -> Trial<'static> {
+fn start(size: usize, is_real: bool) -> Sampler<'static> {
     let mut cells: Vec<u32> = (0..size).map(|place| (place / PER_CELL) as u32).collect();
     let (mut is_in, mut world) = (vec![true; size], World::new());
     for &cell in cells.iter().filter(|_| is_real) {
         let eid = world.spawn_in(cell, ());
         world.add_to_group(eid, EVERYBODY).unwrap();
     }
-    Box::new(move |repeat| {
-        let mut rng = Rng::new("moves", repeat);
+    Box::new(move |round| {
+        let mut rng = Rng::new("moves", round.number);
         let plan = |_| {
             let (place, to) = (rng.below(size), rng.below(size / PER_CELL) as u32);
             is_in[place] ^= true;
@@ -55,8 +53,7 @@ fn start(size: usize, is_real: bool) -> Trial<'static> {
         };
         let (toggling, ()) = time(|| moves.iter().for_each(toggle));
         let sum = |group| world.members(group).map(|member| digest(group, member)).sum::<u64>();
-        let figures = [("ns/move among cells", among), ("ns/move in or out", toggling)];
-        let figures = figures.map(|(unit, ns)| (unit, ns / MOVES as f64)).to_vec();
-        Sample { figures, checksum: world.groups().map(sum).sum() }
+        let totals = [("ns/move among cells", among), ("ns/move in or out", toggling)];
+        Sample::per(MOVES, &totals, world.groups().map(sum).sum())
     })
 }

@@ -3,21 +3,21 @@
 
 use std::collections::VecDeque;
 
-use super::{M, Study, checksums};
+use ecs_bench::{Sample, Sampler, Workload, chain, time};
+
+use super::basic::build;
+use super::{M, Start, sized};
 use crate::engines::PLAIN;
 use crate::engines::ecs::Ecs;
 use crate::model::Model;
-use crate::plan::{CHURN_LIFETIME, CHURN_PER_FRAME, Columns, Plan, Rng, Workload};
-use crate::trial::{Sample, Trial, build, chain, time};
+use crate::plan::{CHURN_LIFETIME, CHURN_PER_FRAME, Columns, Plan, Rng, WorkloadId};
 use crate::{Engine, heap};
 
-pub(super) const STUDY: Study = Study {
-    name: "long_run",
-    sizes: &[M],
-    rows: &[("ecs", |size| start::<Ecs<PLAIN>>(size, 100 * size))],
-    // Every frame spawns the same values, so the answers do not depend on how long it runs.
-    expected: |size| checksums(start::<Model>(size, 0)),
-};
+pub(super) fn workload() -> Workload {
+    let ways: &[(_, Start)] = &[("ecs", |size| start::<Ecs<PLAIN>>(size, 100 * size))];
+    // Every frame spawns the same values, so the checksums do not depend on how long it runs.
+    sized("long_run", &[M], ways, |size| start::<Model>(size, 0))
+}
 
 /// Frames in a measurement: four laps of the camera.
 const MEASURED: usize = 1024;
@@ -51,7 +51,7 @@ impl<E: Engine> Game<'_, E> {
     /// Frame time, lookup time and heap, with a checksum. One lookup in ten is of a young entity.
     fn measure(&mut self) -> ([f64; 3], u64) {
         let (frames, seen) = time(|| self.run(MEASURED));
-        let bytes = heap::live_bytes().map_or(f64::NAN, |bytes| bytes as f64);
+        let bytes = heap::live_bytes();
         let mut rng = Rng::new("lookup", 0);
         let pick = |n: usize| match n % 10 {
             0 => self.young[rng.below(CHURN_LIFETIME)][rng.below(CHURN_PER_FRAME)],
@@ -63,13 +63,13 @@ impl<E: Engine> Game<'_, E> {
     }
 }
 
-fn start<E: Engine>(size: usize, short_lived: usize) -> Trial<'static> {
-    let plan = Plan::new(Workload::SelectStreamed, size);
+fn start<E: Engine>(size: usize, short_lived: usize) -> Sampler<'static> {
+    let plan = Plan::new(WorkloadId::SelectStreamed, size);
     Box::new(move |_| {
         let births =
             [9, 1].map(|tenths| Rng::new("births", tenths).columns(CHURN_PER_FRAME * tenths / 10));
         let unread = vec![plan.side * plan.side; CHURN_PER_FRAME / 10];
-        let before = heap::live_bytes().map_or(f64::NAN, |bytes| bytes as f64);
+        let before = heap::live_bytes();
         let (engine, old) = build::<E>(&plan);
         let before = before + size_of_val(&old[..]) as f64;
         let mut game = Game { plan: &plan, engine, old, young: VecDeque::new(), births, unread };

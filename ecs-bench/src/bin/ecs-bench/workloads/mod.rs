@@ -1,6 +1,8 @@
-//! Measurements that each have their own world and their own rows.
+//! The list of workloads. Those of `basic` run on every engine. Each other module has a world and
+//! ways of its own.
 
 mod archive;
+mod basic;
 mod changes;
 mod checkpoint;
 mod dynamic;
@@ -15,56 +17,91 @@ mod schema;
 mod wander;
 mod watchers;
 
-use crate::runner::Expected;
-use crate::trial::Trial;
+use ecs_bench::{Sample, Sampler, Way, Workload};
 
-/// Builds a world of the given size, and returns what measures it.
-type Start = fn(usize) -> Trial<'static>;
+use crate::Engine;
+use crate::engines::*;
+use crate::model::Model;
+use crate::plan::{K, M, Plan, WorkloadId};
 
-pub(crate) struct Study {
-    pub(crate) name: &'static str,
-    pub(crate) sizes: &'static [usize],
-    pub(crate) rows: &'static [(&'static str, Start)],
-    /// Works the checksums out without any library.
-    pub(crate) expected: fn(usize) -> Expected<'static>,
+/// The largest size that leaves room below the limit of 24 bits.
+const MAX_SIZE: usize = 16_740_000;
+/// The same for a world that is aged, which spawns a ninth more.
+const MAX_AGED_SIZE: usize = 15 * M;
+
+pub(crate) fn all() -> Vec<Workload> {
+    let mut all = Vec::from(WorkloadId::ALL.map(basic_workload));
+    all.extend([schema::workload(), long_run::workload()]);
+    all.extend(many_groups::all());
+    all.extend(wander::all());
+    all.extend(group_designs::all());
+    all.extend([group_moves::workload(), changes::workload(), watchers::read(), watchers::pass()]);
+    all.extend(relations::all());
+    all.extend(dynamic::all());
+    all.extend([saving::snapshot(), saving::restore(), checkpoint::workload()]);
+    all.extend([saving::stream(), saving::stream_scattered(), archive::slot(), archive::explore()]);
+    all
 }
 
-pub(crate) static ALL: &[Study] = &[
-    schema::STUDY,
-    long_run::STUDY,
-    many_groups::STREAMED,
-    many_groups::SCATTERED,
-    wander::MOVING,
-    wander::RESTING,
-    wander::ALL_MOVE,
-    group_designs::STREAMED,
-    group_designs::SCATTERED,
-    group_moves::STUDY,
-    changes::STUDY,
-    watchers::READ,
-    watchers::PASS,
-    relations::ORDERED,
-    relations::SHUFFLED,
-    relations::DESPAWN,
-    dynamic::DENSE,
-    dynamic::MIXED,
-    saving::SNAPSHOT,
-    saving::RESTORE,
-    checkpoint::STUDY,
-    saving::STREAM,
-    saving::STREAM_SCATTERED,
-    archive::SLOT,
-    archive::EXPLORE,
-];
+fn basic_workload(id: WorkloadId) -> Workload {
+    fn way<E: Engine>(id: WorkloadId) -> Option<Way> {
+        E::supports(id).then(|| {
+            Way::new(E::NAME, move |input| {
+                basic::sampler::<E>(input.shared(|| Plan::new(id, input.size)))
+            })
+        })
+    }
+    let mut ways = vec![way::<floor::Floor>(id)];
+    macro_rules! add {
+        ($module:ident::$engine:ident: $($variant:ident)*) => {
+            ways.extend([$(way::<$module::$engine<$variant>>(id)),*])
+        };
+    }
+    add!(ecs::Ecs: PLAIN DIRECT FOR GET KEPT VIEW CLUSTERED CLUSTERED_DIRECT);
+    #[cfg(feature = "hecs")]
+    add!(hecs::Hecs: PLAIN SCAN INDEX FOR GET);
+    #[cfg(feature = "bevy")]
+    add!(bevy::Bevy: PLAIN SCAN INDEX SPARSE);
+    #[cfg(feature = "shipyard")]
+    add!(shipyard::Shipyard: PLAIN SCAN INDEX);
+    #[cfg(feature = "flecs")]
+    add!(flecs::Flecs: PLAIN RAW SPARSE TOGGLE);
 
-const K: usize = 1_000;
-const M: usize = 1_000_000;
-
-fn always(checksum: u64) -> Expected<'static> {
-    Box::new(move |_| checksum)
+    let on_request = id == WorkloadId::FrameBySize;
+    Workload {
+        model: way::<Model>(id),
+        sizes: id.sizes(),
+        huge_size: (id.is_select() && !on_request).then_some(10 * M),
+        max_size: if id.is_aged() { MAX_AGED_SIZE } else { MAX_SIZE },
+        repeats: matches!(id, WorkloadId::Memory | WorkloadId::MemoryScattered).then_some(1),
+        on_request,
+        ..Workload::new(id.name(), ways.into_iter().flatten().collect())
+    }
 }
 
-/// The checksums of a trial that runs on a model.
-fn checksums(mut trial: Trial<'static>) -> Expected<'static> {
-    Box::new(move |repeat| trial(repeat).checksum)
+/// Builds a world of the given size.
+type Start = fn(usize) -> Sampler<'static>;
+
+/// A workload whose ways and model need only a size to start.
+fn sized(
+    name: &'static str,
+    sizes: &'static [usize],
+    ways: &[(&'static str, Start)],
+    model: Start,
+) -> Workload {
+    let way = |&(name, start): &(_, Start)| Way::new(name, move |input| start(input.size));
+    let workload = Workload::new(name, ways.iter().map(way).collect());
+    Workload { model: Some(way(&("model", model))), sizes, max_size: MAX_AGED_SIZE, ..workload }
+}
+
+/// The model of a workload that has the same checksum in every round.
+fn always(checksum: u64) -> Sampler<'static> {
+    Box::new(move |_| Sample { figures: Vec::new(), checksum })
+}
+
+/// The middle time, or the greater of the two middle ones. It is 0 if there are none.
+fn upper_median(times: impl Iterator<Item = f64>) -> f64 {
+    let mut times: Vec<_> = times.collect();
+    times.sort_by(f64::total_cmp);
+    times.get(times.len() / 2).copied().unwrap_or(0.0)
 }

@@ -4,71 +4,63 @@
 
 use std::hint::black_box;
 
+use ecs_bench::{Sample, Sampler, Workload, time};
 use ecs_query::{Archive, Registry, World};
 
-use super::{K, M, Study, always, archive};
+use super::basic::build;
+use super::{K, M, Start, always, archive, sized};
 use crate::data::{Mesh, Position, Velocity, digest_body};
 use crate::engines::PLAIN;
 use crate::engines::ecs::Ecs;
-use crate::plan::{Plan, Rng, Workload};
-use crate::runner::Expected;
-use crate::trial::{Sample, Trial, build, time};
+use crate::plan::{Plan, Rng, WorkloadId};
 
-pub(super) const SNAPSHOT: Study = Study {
-    name: "snapshot",
-    sizes: &[100 * K, M],
-    rows: &[
-        ("ecs", snapshot),
+pub(super) fn snapshot() -> Workload {
+    let ways: &[(_, Start)] = &[
+        ("ecs", save_and_load),
         #[cfg(feature = "hecs")]
-        ("hecs", columns::snapshot),
-    ],
-    expected: |size| sum_of(Workload::IterateFresh, size),
-};
+        ("hecs", columns::save_and_load),
+    ];
+    sized("snapshot", &[100 * K, M], ways, |size| sum_of(WorkloadId::IterateFresh, size))
+}
 
 /// `floor` copies the three columns of values, and nothing else.
-pub(super) const RESTORE: Study = Study {
-    name: "restore",
-    sizes: &[100 * K, M],
-    rows: &[("floor", memcpy), ("ecs", restore)],
-    expected,
-};
+pub(super) fn restore() -> Workload {
+    let ways: &[(_, Start)] = &[("floor", memcpy), ("ecs", restore_clone)];
+    sized("restore", &[100 * K, M], ways, model)
+}
 
-pub(super) const STREAM: Study = Study {
-    name: "stream",
-    sizes: &[M, 10 * M],
-    rows: &[
-        ("ecs/archive", |size| archive::stream(Plan::new(Workload::Unload, size), false)),
-        ("ecs/evict", |size| archive::stream(Plan::new(Workload::Unload, size), true)),
-        ("ecs/in_memory", |size| stream(Plan::new(Workload::Unload, size))),
-    ],
-    expected,
-};
+pub(super) fn stream() -> Workload {
+    let ways: &[(_, Start)] = &[
+        ("ecs/archive", |size| archive::stream(Plan::new(WorkloadId::Unload, size), false)),
+        ("ecs/evict", |size| archive::stream(Plan::new(WorkloadId::Unload, size), true)),
+        ("ecs/in_memory", |size| stream_in_memory(Plan::new(WorkloadId::Unload, size))),
+    ];
+    sized("stream", &[M, 10 * M], ways, model)
+}
 
 /// The same, where each entity drew its cell.
-pub(super) const STREAM_SCATTERED: Study = Study {
-    name: "stream_scattered",
-    sizes: &[M],
-    rows: &[
+pub(super) fn stream_scattered() -> Workload {
+    let ways: &[(_, Start)] = &[
         ("ecs/archive", |size| archive::stream(scattered(size), false)),
-        ("ecs/in_memory", |size| stream(scattered(size))),
-    ],
-    expected,
-};
+        ("ecs/in_memory", |size| stream_in_memory(scattered(size))),
+    ];
+    sized("stream_scattered", &[M], ways, model)
+}
 
-pub(super) const ROUNDS: usize = 8;
+pub(super) const CYCLES: usize = 8;
 
 fn scattered(size: usize) -> Plan {
-    let mut plan = Plan::new(Workload::Unload, size);
+    let mut plan = Plan::new(WorkloadId::Unload, size);
     let count = plan.cells.len();
     Rng::new("cells", 0).draw(&mut plan.cells, count);
     plan
 }
 
-fn expected(size: usize) -> Expected<'static> {
-    sum_of(Workload::IterateAged, size)
+fn model(size: usize) -> Sampler<'static> {
+    sum_of(WorkloadId::IterateAged, size)
 }
 
-fn sum_of(workload: Workload, size: usize) -> Expected<'static> {
+fn sum_of(workload: WorkloadId, size: usize) -> Sampler<'static> {
     let plan = Plan::new(workload, size);
     let all = &plan.columns;
     let digest = |at: usize| digest_body(&all.position[at], &all.velocity[at], &all.mesh[at]);
@@ -95,12 +87,12 @@ pub(super) fn sum(world: &World) -> u64 {
         .fold(0, |sum, (p, v, m)| sum + digest_body(p, v, m))
 }
 
-fn snapshot_trial<W: 'static>(
+fn snapshot_sampler<W: 'static>(
     size: usize,
     save: impl Fn(&mut [u8]) -> usize + 'static,
     load: impl Fn(&[u8]) -> W + 'static,
     sum: fn(&W) -> u64,
-) -> Trial<'static> {
+) -> Sampler<'static> {
     let mut buffer = vec![0; 64 * size];
     Box::new(move |_| {
         let (saving, len) = time(|| save(&mut buffer));
@@ -112,35 +104,34 @@ fn snapshot_trial<W: 'static>(
             ("ns/entity loaded", loading),
             ("bytes/entity", bytes.len() as f64),
         ];
-        let figures = totals.map(|(unit, total)| (unit, total / size as f64)).to_vec();
-        Sample { figures, checksum: sum(&loaded) }
+        Sample::per(size, &totals, sum(&loaded))
     })
 }
 
-fn snapshot(size: usize) -> Trial<'static> {
+fn save_and_load(size: usize) -> Sampler<'static> {
     let (world, [saver, loader]) =
-        (world(&Plan::new(Workload::IterateFresh, size)), [registry(), registry()]);
+        (world(&Plan::new(WorkloadId::IterateFresh, size)), [registry(), registry()]);
     let save = move |mut rest: &mut [u8]| {
         let room = rest.len();
         world.save(&mut rest, &saver).unwrap();
         room - rest.len()
     };
-    snapshot_trial(size, save, move |bytes| World::load(bytes, &loader).unwrap(), sum)
+    snapshot_sampler(size, save, move |bytes| World::load(bytes, &loader).unwrap(), sum)
 }
 
-fn restore(size: usize) -> Trial<'static> {
-    let (mut world, registry) = (world(&Plan::new(Workload::IterateAged, size)), registry());
+fn restore_clone(size: usize) -> Sampler<'static> {
+    let (mut world, registry) = (world(&Plan::new(WorkloadId::IterateAged, size)), registry());
     let checkpoint = world.try_clone(&registry).unwrap();
     Box::new(move |_| {
         world.query::<&mut Mesh>().for_each(|mesh| mesh.0 = 0);
         let (ns, ()) =
-            time(|| (0..ROUNDS).for_each(|_| world.restore(&checkpoint, &registry).unwrap()));
-        Sample::of("ns/restore", ns / ROUNDS as f64, sum(&world))
+            time(|| (0..CYCLES).for_each(|_| world.restore(&checkpoint, &registry).unwrap()));
+        Sample::of("ns/restore", ns / CYCLES as f64, sum(&world))
     })
 }
 
-fn memcpy(size: usize) -> Trial<'static> {
-    let plan = Plan::new(Workload::IterateAged, size);
+fn memcpy(size: usize) -> Sampler<'static> {
+    let plan = Plan::new(WorkloadId::IterateAged, size);
     let rows: Vec<_> = plan.columns.bodies().rows().collect();
     let checkpoint: (Vec<_>, Vec<_>, Vec<_>) =
         plan.pool.iter().map(|&at| rows[at as usize]).collect();
@@ -153,14 +144,14 @@ fn memcpy(size: usize) -> Trial<'static> {
             now.1.copy_from_slice(&checkpoint.1);
             now.2.copy_from_slice(&checkpoint.2);
         };
-        let (ns, ()) = time(|| (0..ROUNDS).for_each(copy));
+        let (ns, ()) = time(|| (0..CYCLES).for_each(copy));
         let checksum = (0..size).map(|at| digest_body(&now.0[at], &now.1[at], &now.2[at])).sum();
-        Sample::of("ns/restore", ns / ROUNDS as f64, checksum)
+        Sample::of("ns/restore", ns / CYCLES as f64, checksum)
     })
 }
 
 /// A cycle unloads and reloads a block of 10 by 10 cells, a new one each time. The archive has no thread.
-fn stream(plan: Plan) -> Trial<'static> {
+fn stream_in_memory(plan: Plan) -> Sampler<'static> {
     let (mut world, mut archive) = (world(&plan), Archive::in_memory(registry()).unwrap());
     let mut blocks = plan.blocks.into_iter().cycle();
     Box::new(move |_| {
@@ -168,8 +159,8 @@ fn stream(plan: Plan) -> Trial<'static> {
             let count = archive.unload(&mut world, block.cells()).unwrap();
             assert!(count > 0 && archive.reload(&mut world, block.cells()).unwrap() == count);
         };
-        let (ns, ()) = time(|| blocks.by_ref().take(ROUNDS).for_each(cycle));
-        Sample::of("ns/cycle", ns / ROUNDS as f64, sum(&world))
+        let (ns, ()) = time(|| blocks.by_ref().take(CYCLES).for_each(cycle));
+        Sample::of("ns/cycle", ns / CYCLES as f64, sum(&world))
     })
 }
 
@@ -236,8 +227,8 @@ mod columns {
         }
     }
 
-    pub(super) fn snapshot(size: usize) -> Trial<'static> {
-        let world = build::<Hecs<PLAIN>>(&Plan::new(Workload::IterateFresh, size)).0.world;
+    pub(super) fn save_and_load(size: usize) -> Sampler<'static> {
+        let world = build::<Hecs<PLAIN>>(&Plan::new(WorkloadId::IterateFresh, size)).0.world;
         let save = move |buffer: &mut [u8]| {
             let mut out = postcard::Serializer { output: Slice::new(buffer) };
             serialize(&world, &mut Bodies, &mut out).unwrap();
@@ -246,7 +237,7 @@ mod columns {
         let load = |bytes: &[u8]| {
             deserialize(&mut Bodies, &mut postcard::Deserializer::from_bytes(bytes)).unwrap()
         };
-        snapshot_trial(size, save, load, |world: &World| {
+        snapshot_sampler(size, save, load, |world: &World| {
             let mut all = world.query::<(&Position, &Velocity, &Mesh)>();
             all.iter().map(|(p, v, m)| digest_body(p, v, m)).sum()
         })

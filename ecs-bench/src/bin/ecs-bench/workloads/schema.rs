@@ -2,29 +2,27 @@
 //! bytes and some have a destructor.
 //!
 //! `ecs/few` knows only the 10 types that its entities have. `ecs` has used the other 176 once.
-//! In the `busy` rows the entities are of 56 kinds, and all 186 types are in use.
+//! In the `busy` ways the entities are of 56 kinds, and all 186 types are in use.
 
 use std::hint::black_box;
 
+use ecs_bench::{Sample, Sampler, Workload, chain, time, time_read_only};
 use ecs_query::{Bundle, Eid, EntityBuilder, World};
 
-use super::{M, Study};
+use super::{M, Start, sized};
 use crate::data::{Mesh, Position, digest_visible};
-use crate::plan::{Area, Plan, Workload};
-use crate::trial::{Sample, Trial, chain, time, time_read_only};
+use crate::plan::{Area, Plan, WorkloadId};
 
-pub(super) const STUDY: Study = Study {
-    name: "schema",
-    sizes: &[M],
-    rows: &[
-        ("ecs/few", |size| trial(size, Ours::new(1, false))),
-        ("ecs", |size| trial(size, Ours::new(1, true))),
-        ("ecs/busy", |size| trial(size, Ours::new(KINDS, false))),
+pub(super) fn workload() -> Workload {
+    let ways: &[(_, Start)] = &[
+        ("ecs/few", |size| sampler(size, Ours::new(1, false))),
+        ("ecs", |size| sampler(size, Ours::new(1, true))),
+        ("ecs/busy", |size| sampler(size, Ours::new(KINDS, false))),
         #[cfg(feature = "hecs")]
-        ("hecs/busy", |size| trial(size, theirs::Theirs::default())),
-    ],
-    expected: |size| super::checksums(trial(size, Plain::default())),
-};
+        ("hecs/busy", |size| sampler(size, theirs::Theirs::default())),
+    ];
+    sized("schema", &[M], ways, |size| sampler(size, Plain::default()))
+}
 
 const KINDS: usize = 56;
 const REMOVALS: usize = 10;
@@ -73,22 +71,23 @@ trait Subject {
     fn query_nothing(&mut self) -> u64;
 }
 
-fn trial(size: usize, mut subject: impl Subject + 'static) -> Trial<'static> {
-    let plan = Plan::new(Workload::FrameBySize, size);
+fn sampler(size: usize, mut subject: impl Subject + 'static) -> Sampler<'static> {
+    let plan = Plan::new(WorkloadId::FrameBySize, size);
     for (place, (position, _, mesh)) in plan.columns.bodies().rows().enumerate() {
         subject.spawn(place / 10 % KINDS, plan.cells[place], position, mesh);
     }
     // Neighbours die together, so that the updates have pages to rearrange.
     let mut doomed = (0..size as u32).step_by(3);
-    Box::new(move |_| {
+    Box::new(move |round| {
         let lap = |s: &mut dyn Subject| plan.path.iter().fold(0, |sum, a| chain(sum, s.select(a)));
-        let (select, seen) = time_read_only(|| lap(&mut subject));
+        let (select, seen) = time_read_only(round.steps, || lap(&mut subject));
         let places: Vec<u32> = doomed.by_ref().take(REMOVALS * UPDATES).collect();
         let frames = places.chunks(REMOVALS);
         let (update, ()) =
             time(|| frames.for_each(|few| subject.remove_and_update(few, &plan.cells)));
-        let (empty, found) =
-            time_read_only(|| (0..1000).map(|_| black_box(&mut subject).query_nothing()).sum());
+        let (empty, found) = time_read_only(round.steps, || {
+            (0..1000).map(|_| black_box(&mut subject).query_nothing()).sum()
+        });
         let figures = vec![
             ("ns/selection", select / plan.path.len() as f64),
             ("ns/update", update / UPDATES as f64),

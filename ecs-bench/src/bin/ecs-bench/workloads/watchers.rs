@@ -1,17 +1,15 @@
 //! What reading changes costs, and what many readers cost a writer.
 
+use ecs_bench::{Sample, Sampler, Workload, chain, time};
 use ecs_query::{Eid, Watcher, World};
 
-use super::{M, Study, checksums};
+use super::{M, Start, sized};
 use crate::data::{Position, Velocity, advance, digest_position};
 use crate::plan::Rng;
-use crate::trial::{Sample, Trial, chain, time};
 
 /// A frame writes 100 positions, and then a reader finds them and reads them.
-pub(super) const READ: Study = Study {
-    name: "watchers_read",
-    sizes: &[M],
-    rows: &[
+pub(super) fn read() -> Workload {
+    let ways: &[(_, Start)] = &[
         ("ecs", ours),
         #[cfg(feature = "bevy")]
         ("bevy", bevy::changed),
@@ -21,33 +19,31 @@ pub(super) const READ: Study = Study {
         ("bevy/observer", bevy::observer),
         #[cfg(feature = "flecs")]
         ("flecs/observer", flecs),
-    ],
-    expected: |size| {
+    ];
+    sized("watchers_read", &[M], ways, |size| {
         let read =
             |written: &mut Vec<Position>| written.drain(..).map(|p| digest_position(&p)).sum();
-        checksums(frames(Vec::new(), (0..size).collect(), |all, _, p| all.push(p), read))
-    },
-};
+        frames(Vec::new(), (0..size).collect(), |all, _, p| all.push(p), read)
+    })
+}
 
 /// A pass writes every position. Every watcher reads between passes, which is timed apart.
-pub(super) const PASS: Study = Study {
-    name: "watchers_pass",
-    sizes: &[M],
-    rows: &[
+pub(super) fn pass() -> Workload {
+    let ways: &[(_, Start)] = &[
         ("ecs/unwatched", |size| passes(size, 0)),
         ("ecs", |size| passes(size, 1)),
         ("ecs/100", |size| passes(size, 100)),
         #[cfg(feature = "bevy")]
         ("bevy", bevy::passes),
-    ],
-    expected: |size| {
+    ];
+    sized("watchers_pass", &[M], ways, |size| {
         let mut position = Position::default();
         Box::new(move |_| {
             (0..PASSES).for_each(|_| advance(&mut position, &STEP));
-            digest_position(&position) * size as u64
+            Sample { figures: Vec::new(), checksum: digest_position(&position) * size as u64 }
         })
-    },
-};
+    })
+}
 
 const FRAMES: usize = 200;
 const WRITES: usize = 100;
@@ -59,10 +55,10 @@ fn frames<W: 'static, H: Copy + 'static>(
     mut handles: Vec<H>,
     write: impl Fn(&mut W, H, Position) + 'static,
     mut read: impl FnMut(&mut W) -> u64 + 'static,
-) -> Trial<'static> {
-    Box::new(move |repeat| {
+) -> Sampler<'static> {
+    Box::new(move |round| {
         let (mut rng, mut writing, mut reading, mut checksum) =
-            (Rng::new("watch", repeat), 0.0, 0.0, 0);
+            (Rng::new("watch", round.number), 0.0, 0.0, 0);
         for _ in 0..FRAMES {
             let targets = rng.draw(&mut handles, WRITES).iter();
             let writes: Vec<_> = targets.map(|&at| (at, Position(rng.floats(1.0)))).collect();
@@ -71,12 +67,11 @@ fn frames<W: 'static, H: Copy + 'static>(
             let (ns, sum) = time(|| read(&mut world));
             (reading, checksum) = (reading + ns, chain(checksum, sum));
         }
-        let figures = [("ns/read", reading), ("ns/frame", writing + reading)];
-        Sample { figures: figures.map(|(unit, ns)| (unit, ns / FRAMES as f64)).to_vec(), checksum }
+        Sample::per(FRAMES, &[("ns/read", reading), ("ns/frame", writing + reading)], checksum)
     })
 }
 
-fn ours(size: usize) -> Trial<'static> {
+fn ours(size: usize) -> Sampler<'static> {
     let mut world = World::new();
     let eids: Vec<Eid> = (0..size).map(|_| world.spawn((Position::default(),))).collect();
     let mut watcher = world.watch::<Position>();
@@ -87,7 +82,7 @@ fn ours(size: usize) -> Trial<'static> {
     frames(world, eids, |world, eid, value| *world.get_mut(eid).unwrap() = value, read)
 }
 
-fn passes(size: usize, watchers: usize) -> Trial<'static> {
+fn passes(size: usize, watchers: usize) -> Sampler<'static> {
     let mut world = World::new();
     world.spawn_batch((0..size).map(|_| (Position::default(), STEP))).unwrap();
     let mut watchers: Vec<Watcher<Position>> = (0..watchers).map(|_| world.watch()).collect();
@@ -111,8 +106,8 @@ fn passes(size: usize, watchers: usize) -> Trial<'static> {
 }
 
 fn pass_sample(passing: f64, reading: f64, checksum: u64) -> Sample {
-    let figures = [("ns/pass", passing), ("ns/pass and all reads", passing + reading)];
-    Sample { figures: figures.map(|(unit, ns)| (unit, ns / PASSES as f64)).to_vec(), checksum }
+    let totals = [("ns/pass", passing), ("ns/pass and all reads", passing + reading)];
+    Sample::per(PASSES, &totals, checksum)
 }
 
 fn warm(sum: u32, (position, velocity): (&Position, &Velocity)) -> u32 {
@@ -123,10 +118,10 @@ fn warm(sum: u32, (position, velocity): (&Position, &Velocity)) -> u32 {
 mod bevy {
     use bevy_ecs::change_detection::Tick;
     use bevy_ecs::prelude::*;
+    use ecs_bench::{Sampler, time};
 
     use super::{PASSES, STEP, frames, pass_sample, warm};
     use crate::data::{Position, Velocity, advance, digest_position};
-    use crate::trial::{Trial, time};
 
     fn filled(size: usize) -> (World, Vec<Entity>) {
         let mut world = World::new();
@@ -135,7 +130,7 @@ mod bevy {
         (world, entities)
     }
 
-    pub(super) fn changed(size: usize) -> Trial<'static> {
+    pub(super) fn changed(size: usize) -> Sampler<'static> {
         let (mut world, entities) = filled(size);
         let mut changed = world.query_filtered::<&Position, Changed<Position>>();
         let read = move |world: &mut World| {
@@ -147,7 +142,7 @@ mod bevy {
     }
 
     /// Scans the stamps as slices, in blocks that the compiler can compare side by side.
-    pub(super) fn ticks(size: usize) -> Trial<'static> {
+    pub(super) fn ticks(size: usize) -> Sampler<'static> {
         const BLOCK: usize = 64;
         let (mut world, entities) = filled(size);
         let mut stamped = world.query::<Ref<Position>>();
@@ -177,7 +172,7 @@ mod bevy {
     struct Written(Vec<Entity>);
 
     /// An observer keeps a list for one reader. It sees only inserts, and no write in place.
-    pub(super) fn observer(size: usize) -> Trial<'static> {
+    pub(super) fn observer(size: usize) -> Sampler<'static> {
         let (mut world, entities) = filled(size);
         world.init_resource::<Written>();
         world.add_observer(|on: On<Insert<Position>>, mut written: ResMut<Written>| {
@@ -194,7 +189,7 @@ mod bevy {
     }
 
     /// It stamps each value that it writes, for any number of readers. One lists who changed.
-    pub(super) fn passes(size: usize) -> Trial<'static> {
+    pub(super) fn passes(size: usize) -> Sampler<'static> {
         let mut world = World::new();
         world.spawn_batch((0..size).map(|_| (Position::default(), STEP))).for_each(drop);
         let mut moving = world.query::<(&mut Position, &Velocity)>();
@@ -223,7 +218,7 @@ mod bevy {
 
 /// flecs tracks changes by table, so an observer keeps a list for one reader. It sees only `set`.
 #[cfg(feature = "flecs")]
-fn flecs(size: usize) -> Trial<'static> {
+fn flecs(size: usize) -> Sampler<'static> {
     use std::cell::RefCell;
     use std::rc::Rc;
 

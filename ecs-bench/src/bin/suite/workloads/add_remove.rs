@@ -1,10 +1,10 @@
 //! Gives each of 10,000 entities a component, and then takes it from each.
 
-use super::Workload;
+use ecs_bench::{Way, Workload};
+
 use crate::engines::Engine;
 use crate::parts::*;
 use crate::random::shuffled;
-use crate::timer::Way;
 
 pub(super) fn all() -> Vec<Workload> {
     vec![
@@ -26,7 +26,7 @@ fn way<E: Engine, T: Part>(
     shuffle: bool,
     step: impl Fn(&mut E, &[E::Id], T) + 'static,
 ) -> Way {
-    Way::new(
+    Way::stepped(
         name,
         move || filled::<E, T>(shuffle),
         move |(world, ids)| step(world, ids, T::of(0)),
@@ -92,7 +92,7 @@ fn flecs_sparse<T: Part>(shuffle: bool) -> Way {
         world.component::<T>().add_trait::<flecs::DontFragment>();
         (world, ids)
     };
-    Way::new(
+    Way::stepped(
         "flecs/sparse",
         build,
         |(world, ids)| by_calls(world, ids, T::of(0)),

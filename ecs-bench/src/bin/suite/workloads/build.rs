@@ -5,10 +5,10 @@
 
 use std::hint::black_box;
 
-use super::Workload;
+use ecs_bench::{Way, Workload};
+
 use crate::engines::Engine;
 use crate::parts::*;
-use crate::timer::Way;
 
 pub(super) fn all() -> Vec<Workload> {
     vec![
@@ -36,7 +36,7 @@ fn filled(name: &'static str, count: usize, in_a_batch: bool) -> Workload {
             let mut world = make();
             total!(world, Mat, Pos, Rot, Vel)
         };
-        Way::new(name, || (), move |()| _ = black_box(&mut make()), checksum)
+        Way::stepped(name, || (), move |()| _ = black_box(&mut make()), checksum)
     }
     let mut ways = vec![
         way::<ecs_query::World>("ecs", count, in_a_batch),
@@ -55,7 +55,7 @@ fn filled(name: &'static str, count: usize, in_a_batch: bool) -> Workload {
 
 fn empty() -> Workload {
     fn way<W: 'static>(name: &'static str, make: impl Fn() -> W + 'static) -> Way {
-        Way::new(name, || (), move |()| _ = black_box(&mut make()), |()| 0)
+        Way::stepped(name, || (), move |()| _ = black_box(&mut make()), |()| 0)
     }
     let ways = vec![
         way("ecs", ecs_query::World::new),

@@ -1,10 +1,10 @@
 //! Changes to 10,000 entities that are recorded and then applied. shipyard and sparsey have no
 //! command buffer.
 
-use super::Workload;
+use ecs_bench::{Way, Workload};
+
 use crate::engines::Engine;
 use crate::parts::*;
-use crate::timer::Way;
 
 const COUNT: usize = 10_000;
 
@@ -26,7 +26,7 @@ fn way<E: Engine, C: Default + 'static>(
         let ids: Vec<_> = (0..count).map(|n| world.create(mover(n))).collect();
         (C::default(), world, ids)
     };
-    Way::new(
+    Way::stepped(
         name,
         build,
         move |(kept, world, ids)| step(world, kept, ids),

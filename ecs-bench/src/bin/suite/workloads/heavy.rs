@@ -1,9 +1,9 @@
 //! Heavy arithmetic on 1,000 entities, on every core.
 
-use super::Workload;
+use ecs_bench::{Way, Workload};
+
 use crate::engines::Engine;
 use crate::parts::*;
-use crate::timer::Way;
 
 /// Entities in a task, for the engines that must be told.
 const CHUNK: usize = 64;
@@ -52,7 +52,7 @@ fn way<E: Engine, S: FnMut(&mut E) + 'static>(
         world.create_all((0..1000).map(|n| (turn, Pos::of(n), Rot::of(n), Vel::of(n))));
         (prepare(&mut world), world)
     };
-    Way::new(name, build, |(step, world)| step(world), |(_, world)| total!(world, Pos, Mat))
+    Way::stepped(name, build, |(step, world)| step(world), |(_, world)| total!(world, Pos, Mat))
 }
 
 /// Only our ways heed `chunk`.

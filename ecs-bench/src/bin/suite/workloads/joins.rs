@@ -1,6 +1,7 @@
 //! Passes with many terms, with an optional term, and over large values.
 
-use super::Workload;
+use ecs_bench::Workload;
+
 use crate::engines::{Engine, Join};
 use crate::parts::*;
 use crate::random::coin;

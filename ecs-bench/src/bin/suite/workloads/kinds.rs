@@ -1,6 +1,7 @@
 //! All entities share `Pos` and `Vel`, and each kind has a component and a system of its own.
 
-use super::Workload;
+use ecs_bench::Workload;
+
 use crate::engines::Engine;
 use crate::parts::*;
 use crate::random::below;

@@ -1,12 +1,12 @@
 //! Reads each of 10,000 entities once: by a call on the world, or through a view opened once.
 
-use super::Workload;
+use ecs_bench::{Way, Workload};
+
 use crate::engines::Engine;
 #[cfg(feature = "sparsey")]
 use crate::engines::sparsey::Sparsey;
 use crate::parts::*;
 use crate::random::shuffled;
-use crate::timer::Way;
 
 pub(super) fn all() -> Vec<Workload> {
     vec![
@@ -43,7 +43,7 @@ fn way<E: Engine>(
         let ids = (0..10_000).map(|n| world.create(body(n))).collect();
         (world, Reads { ids: if shuffle { shuffled(ids) } else { ids }, sum: 0 })
     };
-    Way::new(name, build, move |(world, reads)| step(world, reads), |(_, reads)| reads.sum)
+    Way::stepped(name, build, move |(world, reads)| step(world, reads), |(_, reads)| reads.sum)
 }
 
 fn by_call(shuffle: bool) -> Vec<Way> {

@@ -11,20 +11,7 @@ mod passes;
 mod save;
 mod spawn_despawn;
 
-use crate::timer::Way;
-
-pub(crate) struct Workload {
-    pub(crate) name: &'static str,
-    /// Whether it is part of the means. The counted set is fixed, so that means can be compared.
-    pub(crate) counted: bool,
-    pub(crate) ways: Vec<Way>,
-}
-
-impl Workload {
-    fn new(name: &'static str, ways: Vec<Way>) -> Workload {
-        Workload { name, counted: true, ways }
-    }
-}
+use ecs_bench::Workload;
 
 pub(crate) fn all() -> Vec<Workload> {
     let families = [

@@ -2,7 +2,8 @@
 
 use std::mem::swap;
 
-use super::Workload;
+use ecs_bench::Workload;
+
 use crate::engines::Engine;
 use crate::parts::*;
 use crate::scene::Scene;

@@ -1,9 +1,9 @@
 //! Entities come and go beside 1,000 that stay.
 
-use super::Workload;
+use ecs_bench::{Way, Workload};
+
 use crate::engines::Engine;
 use crate::parts::*;
-use crate::timer::Way;
 
 /// A step spawns `count` entities and despawns them, `rounds` times, and then ends the frame.
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ fn way<E: Engine, S: Fn(&mut E, (Pos, Vel)) -> E::Id + 'static>(
         }
         world.end_frame();
     };
-    Way::new(name, build, step, |(_, world, _)| total!(world, Pos, Vel))
+    Way::stepped(name, build, step, |(_, world, _)| total!(world, Pos, Vel))
 }
 
 fn workload(name: &'static str, step: Step) -> Workload {

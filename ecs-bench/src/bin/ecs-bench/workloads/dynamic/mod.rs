@@ -5,10 +5,11 @@ mod ecs;
 #[cfg(feature = "flecs")]
 mod flecs;
 
-use super::{K, M, Study, checksums};
+use ecs_bench::{Sample, Sampler, Workload, time};
+
+use super::{K, M, Start, sized};
 use crate::data::{Position, Velocity, digest_position};
 use crate::plan::Rng;
-use crate::trial::{Sample, Trial, time};
 
 /// An entity's position, and its velocity if it has one.
 type Body = (Position, Option<Velocity>);
@@ -29,52 +30,46 @@ trait Passes: 'static {
     fn checksum(&mut self) -> u64;
 }
 
-macro_rules! study {
-    ($name:literal, $share:expr) => {
-        Study {
-            name: $name,
-            sizes: &[10 * K, M],
-            rows: &[
-                ("ecs/typed", |size| trial::<ecs::Typed<false>>(size, $share)),
-                ("ecs/dynamic", |size| trial::<ecs::Dynamic<false>>(size, $share)),
-                ("ecs/typed kept", |size| trial::<ecs::Typed<true>>(size, $share)),
-                ("ecs/dynamic kept", |size| trial::<ecs::Dynamic<true>>(size, $share)),
-                #[cfg(feature = "flecs")]
-                ("flecs/dynamic", |size| trial::<flecs::Dynamic>(size, $share)),
-            ],
-            expected: |size| checksums(trial::<Vec<Body>>(size, $share)),
-        }
-    };
+pub(super) fn all() -> [Workload; 2] {
+    [workload::<1>("dynamic_dense"), workload::<2>("dynamic_mixed")]
 }
 
-/// Every entity has a velocity.
-pub(super) const DENSE: Study = study!("dynamic_dense", 1);
-/// A random half has.
-pub(super) const MIXED: Study = study!("dynamic_mixed", 2);
+/// One entity in `SHARE` has a velocity.
+fn workload<const SHARE: usize>(name: &'static str) -> Workload {
+    let ways: &[(_, Start)] = &[
+        ("ecs/typed", |size| sampler::<ecs::Typed<false>>(size, SHARE)),
+        ("ecs/dynamic", |size| sampler::<ecs::Dynamic<false>>(size, SHARE)),
+        ("ecs/typed kept", |size| sampler::<ecs::Typed<true>>(size, SHARE)),
+        ("ecs/dynamic kept", |size| sampler::<ecs::Dynamic<true>>(size, SHARE)),
+        #[cfg(feature = "flecs")]
+        ("flecs/dynamic", |size| sampler::<flecs::Dynamic>(size, SHARE)),
+    ];
+    sized(name, &[10 * K, M], ways, |size| sampler::<Vec<Body>>(size, SHARE))
+}
 
-/// A repeat visits about so many entities in each way.
+/// A repeat visits about so many entities in each kind of pass.
 const VISITS: usize = 10 * M;
 
-/// One entity in `share` has a velocity.
-fn trial<P: Passes>(size: usize, share: usize) -> Trial<'static> {
+fn sampler<P: Passes>(size: usize, share: usize) -> Sampler<'static> {
     let mut rng = Rng::new("dynamic", 0);
     let body =
         |_| (Position(rng.floats(1.0)), (rng.below(share) == 0).then(|| Velocity(rng.floats(1.0))));
     let bodies: Vec<Body> = (0..size).map(body).collect();
-    let (mut engine, passes) = (P::new(&bodies), (VISITS / size).min(K));
-    let visits = (passes * bodies.iter().filter(|body| body.1.is_some()).count()).max(1) as f64;
-    Box::new(move |_| {
-        let ways: [(_, fn(&mut P)); 3] = [
+    let mut engine = P::new(&bodies);
+    let matches = bodies.iter().filter(|body| body.1.is_some()).count();
+    Box::new(move |round| {
+        let passes = round.steps.unwrap_or((VISITS / size).min(K));
+        let kinds: [(_, fn(&mut P)); 3] = [
             ("ns/match by row", P::by_row),
             ("ns/match by field", P::by_field),
             ("ns/match by slice", P::by_slice),
         ];
-        let figures = ways.map(|(unit, pass)| {
+        let totals = kinds.map(|(unit, pass)| {
             // The first pass brings the world into the caches, which another engine has had.
             pass(&mut engine);
-            (unit, time(|| (0..passes).for_each(|_| pass(&mut engine))).0 / visits)
+            (unit, time(|| (0..passes).for_each(|_| pass(&mut engine))).0)
         });
-        Sample { figures: figures.to_vec(), checksum: engine.checksum() }
+        Sample::per((passes * matches).max(1), &totals, engine.checksum())
     })
 }
 

@@ -9,12 +9,12 @@ mod model;
 
 use std::hash::Hash;
 
+use ecs_bench::{Sample, Sampler, Workload, chain, time};
 use hashbrown::HashMap;
 
-use super::{K, M, Study, checksums};
+use super::{K, M, Start, sized};
 use crate::data::Velocity;
 use crate::plan::Rng;
-use crate::trial::{Sample, Trial, chain, time};
 
 /// Nodes with a local offset, a `Velocity`, and a global place, a `Position`.
 trait Tree: 'static {
@@ -42,30 +42,30 @@ trait Tree: 'static {
     fn checksum(&mut self) -> u64;
 }
 
-macro_rules! study {
-    ($name:literal, $sizes:expr, $start:ident $(, $argument:expr)?) => {
-        Study {
-            name: $name,
-            sizes: $sizes,
-            rows: &[
-                ("ecs", |size| $start::<ecs::Ecs>(size $(, $argument)?)),
-                #[cfg(feature = "bevy")]
-                ("bevy", |size| $start::<bevy::Bevy>(size $(, $argument)?)),
-                #[cfg(feature = "flecs")]
-                ("flecs", |size| $start::<flecs::Flecs<false>>(size $(, $argument)?)),
-                #[cfg(feature = "flecs")]
-                ("flecs/ordered", |size| $start::<flecs::Flecs<true>>(size $(, $argument)?)),
-            ],
-            expected: |size| checksums($start::<model::Model>(size $(, $argument)?)),
-        }
-    };
+macro_rules! workload {
+    ($name:literal, $sizes:expr, $start:ident $(, $argument:expr)?) => {{
+        let ways: &[(_, Start)] = &[
+            ("ecs", |size| $start::<ecs::Ecs>(size $(, $argument)?)),
+            #[cfg(feature = "bevy")]
+            ("bevy", |size| $start::<bevy::Bevy>(size $(, $argument)?)),
+            #[cfg(feature = "flecs")]
+            ("flecs", |size| $start::<flecs::Flecs<false>>(size $(, $argument)?)),
+            #[cfg(feature = "flecs")]
+            ("flecs/ordered", |size| $start::<flecs::Flecs<true>>(size $(, $argument)?)),
+        ];
+        sized($name, $sizes, ways, |size| $start::<model::Model>(size $(, $argument)?))
+    }};
 }
 
-/// The tree is spawned level by level.
-pub(super) const ORDERED: Study = study!("relations_ordered", &[100 * K], tree, false);
-/// Its nodes are spawned in no order, so half of the parents are newer than their child.
-pub(super) const SHUFFLED: Study = study!("relations_shuffled", &[100 * K], tree, true);
-pub(super) const DESPAWN: Study = study!("relations_despawn", &[100 * K, M], forest);
+pub(super) fn all() -> [Workload; 3] {
+    [
+        // The tree is spawned level by level.
+        workload!("relations_ordered", &[100 * K], tree, false),
+        // Its nodes are spawned in no order, so half of the parents are newer than their child.
+        workload!("relations_shuffled", &[100 * K], tree, true),
+        workload!("relations_despawn", &[100 * K, M], forest),
+    ]
+}
 
 const FAMILY: usize = 10;
 const SWAPS: usize = 5 * K;
@@ -75,7 +75,7 @@ const PASSES: usize = 10;
 /// A repeat has pairs of nodes of one level swap their parents, lists the children of random
 /// parents, and makes passes. The first of those is off the clock, since flecs then rebuilds its
 /// query.
-fn tree<T: Tree>(size: usize, is_shuffled: bool) -> Trial<'static> {
+fn tree<T: Tree>(size: usize, is_shuffled: bool) -> Sampler<'static> {
     let (mut engine, mut rng) = (T::new(), Rng::new("tree", 0));
     let mut births: Vec<usize> = (0..size).collect();
     rng.draw(&mut births, if is_shuffled { size } else { 0 });
@@ -88,8 +88,8 @@ fn tree<T: Tree>(size: usize, is_shuffled: bool) -> Trial<'static> {
     (1..size).for_each(|node| engine.set_parent(nodes[node], nodes[parents[node]]));
 
     let mut listed = Vec::with_capacity(LISTS * FAMILY);
-    Box::new(move |repeat| {
-        let (mut rng, mut moves) = (Rng::new("swaps", repeat), Vec::new());
+    Box::new(move |round| {
+        let (mut rng, mut moves) = (Rng::new("swaps", round.number), Vec::new());
         for _ in 0..SWAPS {
             let one = 1 + rng.below(size - 1);
             let level = level_of(one, size);
@@ -134,7 +134,7 @@ const FELLED: usize = 20;
 
 /// A frame despawns some random trees of ten nodes on three levels. Others are planted off the
 /// clock.
-fn forest<T: Tree>(size: usize) -> Trial<'static> {
+fn forest<T: Tree>(size: usize) -> Sampler<'static> {
     let plant = |engine: &mut T, rng: &mut Rng| {
         let nodes: [_; FAMILY] =
             std::array::from_fn(|node| engine.spawn(Velocity(rng.floats(1.0)), node < 3));
@@ -151,8 +151,7 @@ fn forest<T: Tree>(size: usize) -> Trial<'static> {
             ending += time(|| engine.end_frame()).0;
             roots[..FELLED].fill_with(|| plant(&mut engine, &mut rng));
         }
-        let figures = [("ns/subtree", felling), ("ns/subtree and its update", felling + ending)];
-        let figures = figures.map(|(unit, ns)| (unit, ns / (FRAMES * FELLED) as f64)).to_vec();
-        Sample { figures, checksum: engine.checksum() }
+        let totals = [("ns/subtree", felling), ("ns/subtree and its update", felling + ending)];
+        Sample::per(FRAMES * FELLED, &totals, engine.checksum())
     })
 }

@@ -2,13 +2,13 @@
 
 use bevy_ecs::prelude::{Entity, QueryState, World};
 
-use super::Wanderer;
+use super::game::Wanderer;
 use super::grid::{Birth, Grid};
 use crate::data::{Mesh, Position, Velocity, digest_visible};
 use crate::engines::CellIndex;
 use crate::plan::Area;
 
-/// The row `bevy/index`.
+/// The way `bevy/index`.
 pub(super) struct Bevy {
     world: World,
     grid: Grid,

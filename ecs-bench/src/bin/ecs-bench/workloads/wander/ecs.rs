@@ -1,6 +1,6 @@
 //! This library, in four ways.
 //!
-//! | Row | Clusters | Changes of cell | Cameras |
+//! | Way | Clusters | Changes of cell | Cameras |
 //! |---|---|---|---|
 //! | `ecs` | none | `move_to_group` | `in_groups` |
 //! | `ecs/view` | none | `move_to_group`, from a kept query | views |
@@ -9,8 +9,8 @@
 
 use ecs_query::{Eid, Kept, View, World};
 
+use super::game::{VIEWS, Wanderer};
 use super::grid::{Birth, Crossing, Grid};
-use super::{VIEWS, Wanderer};
 use crate::data::{Mesh, Position, Velocity, digest_visible};
 use crate::engines::{CLUSTERED, CLUSTERED_DIRECT, VIEW};
 use crate::plan::Area;

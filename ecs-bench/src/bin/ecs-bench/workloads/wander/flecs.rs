@@ -2,7 +2,7 @@
 
 use flecs_ecs::prelude::*;
 
-use super::Wanderer;
+use super::game::Wanderer;
 use super::grid::{Birth, Grid};
 use crate::data::{Mesh, Position, Velocity, digest_visible};
 use crate::plan::Area;
@@ -11,7 +11,7 @@ use crate::plan::Area;
 #[derive(Component)]
 struct InCell;
 
-/// The row `flecs`. The queries must be dropped before `world`.
+/// The way `flecs`. The queries must be dropped before `world`.
 pub(super) struct Flecs {
     visible: Query<(&'static Position, &'static Mesh)>,
     movers: Query<(&'static mut Position, &'static Velocity)>,

@@ -7,7 +7,7 @@ use std::slice;
 use flecs_ecs::prelude::*;
 use flecs_ecs::sys::{self, ecs_table_t};
 
-use super::Wanderer;
+use super::game::Wanderer;
 use super::grid::{Birth, Crossing, Grid};
 use crate::data::{Mesh, Position, Velocity, digest_visible};
 use crate::plan::Area;
@@ -31,7 +31,7 @@ struct Cell {
     movers: *mut ecs_table_t,
 }
 
-/// The row `flecs/raw`. Its world is never deferred, and is reached only through `self`.
+/// The way `flecs/raw`. Its world is never deferred, and is reached only through `self`.
 pub(super) struct FlecsRaw {
     world: World,
     grid: Grid,

@@ -2,13 +2,13 @@
 
 use hecs::{Entity, PreparedQuery, World};
 
-use super::Wanderer;
+use super::game::Wanderer;
 use super::grid::{Birth, Grid};
 use crate::data::{Mesh, Position, Velocity, digest_visible};
 use crate::engines::CellIndex;
 use crate::plan::Area;
 
-/// The row `hecs/index`.
+/// The way `hecs/index`.
 pub(super) struct Hecs {
     world: World,
     grid: Grid,

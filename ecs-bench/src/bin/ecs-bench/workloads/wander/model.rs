@@ -1,6 +1,6 @@
 //! The plainest correct engine, which supplies the expected checksums.
 
-use super::Wanderer;
+use super::game::Wanderer;
 use super::grid::{Birth, Grid};
 use crate::data::digest_visible;
 use crate::plan::Area;

@@ -2,7 +2,7 @@
 
 use shipyard::{Delete, EntitiesViewMut, EntityId, IntoIter, View, ViewMut, World};
 
-use super::Wanderer;
+use super::game::Wanderer;
 use super::grid::{Birth, Grid};
 use crate::data::{Mesh, Position, Velocity, digest_visible};
 use crate::engines::CellIndex;
@@ -12,7 +12,7 @@ use crate::plan::Area;
 type Storages<'a> =
     (EntitiesViewMut<'a>, ViewMut<'a, Position>, ViewMut<'a, Mesh>, ViewMut<'a, Velocity>);
 
-/// The row `shipyard/index`.
+/// The way `shipyard/index`.
 pub(super) struct Shipyard {
     world: World,
     grid: Grid,

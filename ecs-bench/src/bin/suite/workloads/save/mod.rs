@@ -4,12 +4,11 @@
 #[cfg(feature = "hecs")]
 mod hecs;
 
+use ecs_bench::{Way, Workload};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Workload;
 use crate::engines::Engine;
 use crate::parts::*;
-use crate::timer::Way;
 
 /// Serde code that is written by hand is our slower case, since a save reads such values back.
 macro_rules! saved_as_arrays {
@@ -55,5 +54,5 @@ fn way<E: Engine>(name: &'static str, save_and_load: impl Fn(&E) -> E + 'static)
         world
     };
     let step = move |world: &mut E| *world = save_and_load(world);
-    Way::new(name, build, step, |world| total!(world, Mat, Pos, Rot, Vel))
+    Way::stepped(name, build, step, |world| total!(world, Mat, Pos, Rot, Vel))
 }

@@ -1,40 +1,24 @@
-//! What each workload does, and which part of it is on the clock.
+//! What each basic workload does, and which part of it is timed. They run on any [`Engine`].
 
 use std::collections::VecDeque;
 use std::hint::black_box;
-use std::time::Instant;
+
+use ecs_bench::{Sample, Sampler, chain, time, time_read_only};
 
 use crate::data::PAYLOAD;
 use crate::plan::{
-    CHURN_FRAMES, CHURN_LIFETIME, CHURN_PER_FRAME, PER_CELL, Plan, Rng, Workload::*,
+    CHURN_FRAMES, CHURN_LIFETIME, CHURN_PER_FRAME, PER_CELL, Plan, Rng, WorkloadId::*,
 };
 use crate::{Engine, Setup, heap};
 
-/// One repeat: the named figures, and a checksum of what was computed.
-pub(crate) struct Sample {
-    pub(crate) figures: Vec<(&'static str, f64)>,
-    pub(crate) checksum: u64,
-}
+const CYCLES: usize = 8;
 
-impl Sample {
-    pub(crate) fn of(unit: &'static str, value: f64, checksum: u64) -> Sample {
-        Sample { figures: vec![(unit, value)], checksum }
-    }
-}
-
-/// Takes the repeat's number, which seeds its random targets.
-pub(crate) type Trial<'a> = Box<dyn FnMut(usize) -> Sample + 'a>;
-
-const WARM_UP_NS: f64 = 50e6;
-const SAMPLE_NS: f64 = 20e6;
-const ROUNDS: usize = 8;
-
-pub(crate) fn trial<E: Engine>(plan: &Plan) -> Trial<'_> {
+pub(super) fn sampler<E: Engine>(plan: &Plan) -> Sampler<'_> {
     match plan.workload {
         SelectStreamed | SelectScattered | SelectResting | FrameBySize => {
             let (mut engine, _) = build::<E>(plan);
-            Box::new(move |_| {
-                let (ns, checksum) = time_read_only(|| lap(&mut engine, plan));
+            Box::new(move |round| {
+                let (ns, checksum) = time_read_only(round.steps, || lap(&mut engine, plan));
                 Sample::of("ns/frame", ns / plan.path.len() as f64, checksum)
             })
         }
@@ -42,8 +26,9 @@ pub(crate) fn trial<E: Engine>(plan: &Plan) -> Trial<'_> {
             let (mut engine, handles) = build::<E>(plan);
             engine.add_lights(&gather(&handles, &plan.holders), &plan.lights);
             engine.end_frame();
-            Box::new(move |_| {
-                let (ns, checksum) = time_read_only(|| black_box(&mut engine).sum_lights());
+            Box::new(move |round| {
+                let (ns, checksum) =
+                    time_read_only(round.steps, || black_box(&mut engine).sum_lights());
                 Sample::of("ns/pass", ns, checksum)
             })
         }
@@ -65,29 +50,6 @@ pub(crate) fn trial<E: Engine>(plan: &Plan) -> Trial<'_> {
     }
 }
 
-/// Joins the checksums of successive steps, whose order is fixed by the plan.
-pub(crate) fn chain(so_far: u64, next: u64) -> u64 {
-    (so_far.rotate_left(23) ^ next).wrapping_mul(0x2545_f491_4f6c_dd1d)
-}
-
-pub(crate) fn time<T>(work: impl FnOnce() -> T) -> (f64, T) {
-    let start = Instant::now();
-    let result = black_box(work());
-    (start.elapsed().as_nanos() as f64, result)
-}
-
-/// Mean time of `pass` with warm caches. A pass that is long enough for the
-/// starting state of the caches not to matter is run only once.
-pub(crate) fn time_read_only(mut pass: impl FnMut() -> u64) -> (f64, u64) {
-    let (ns, checksum) = time(&mut pass);
-    if ns > WARM_UP_NS {
-        return (ns, checksum);
-    }
-    let count = (SAMPLE_NS / time(&mut pass).0.max(1.0)).ceil();
-    let (ns, steady) = time(|| (0..count as usize).all(|_| pass() == checksum));
-    (ns / count, if steady { checksum } else { !checksum })
-}
-
 fn gather<T: Copy>(items: &[T], places: &[u32]) -> Vec<T> {
     places.iter().map(|&i| items[i as usize]).collect()
 }
@@ -96,7 +58,7 @@ fn empty<E: Engine>(plan: &Plan) -> E {
     E::new(Setup { workload: plan.workload, cells: plan.side * plan.side })
 }
 
-pub(crate) fn build<E: Engine>(plan: &Plan) -> (E, Vec<E::Handle>) {
+pub(super) fn build<E: Engine>(plan: &Plan) -> (E, Vec<E::Handle>) {
     let mut engine = empty::<E>(plan);
     let bodies = plan.columns.bodies();
     let mut handles = Vec::with_capacity(bodies.len());
@@ -129,10 +91,10 @@ fn glance<E: Engine>(engine: &mut E, plan: &Plan) -> u64 {
     plan.path.iter().step_by(32).fold(0, |sum, area| chain(sum, engine.select(area)))
 }
 
-fn iterate<E: Engine>(plan: &Plan) -> Trial<'_> {
+fn iterate<E: Engine>(plan: &Plan) -> Sampler<'_> {
     let (mut engine, _) = build::<E>(plan);
-    let passes = (20_000_000 / plan.size).clamp(4, 2_000);
-    Box::new(move |_| {
+    Box::new(move |round| {
+        let passes = round.steps.unwrap_or((20_000_000 / plan.size).clamp(4, 2_000));
         let mut run = |passes| (0..passes).for_each(|_| black_box(&mut engine).integrate());
         run(3);
         let (ns, ()) = time(|| run(passes));
@@ -162,23 +124,23 @@ fn spawn<E: Engine>(plan: &Plan) -> Sample {
     Sample::of("ns/entity", ns / plan.size as f64, checksum)
 }
 
-fn lookup<E: Engine>(plan: &Plan) -> Trial<'_> {
+fn lookup<E: Engine>(plan: &Plan) -> Sampler<'_> {
     let (mut engine, handles) = build::<E>(plan);
     let reads = plan.size / 10;
-    Box::new(move |repeat| {
-        let mut rng = Rng::new("lookup", repeat);
+    Box::new(move |round| {
+        let mut rng = Rng::new("lookup", round.number);
         let mut draw = || -> Vec<_> {
             (0..reads).map(|_| handles[plan.pool[rng.below(plan.size)] as usize]).collect()
         };
-        let draws: Vec<_> = (0..2 * ROUNDS).map(|_| draw()).collect();
+        let draws: Vec<_> = (0..2 * CYCLES).map(|_| draw()).collect();
         let mut read = |draws: &[Vec<_>]| draws.iter().fold(0, |s, d| chain(s, engine.lookup(d)));
-        let warm_up = read(&draws[..ROUNDS]);
-        let (ns, checksum) = time(|| read(&draws[ROUNDS..]));
-        Sample::of("ns/read", ns / (ROUNDS * reads) as f64, chain(warm_up, checksum))
+        let warm_up = read(&draws[..CYCLES]);
+        let (ns, checksum) = time(|| read(&draws[CYCLES..]));
+        Sample::of("ns/read", ns / (CYCLES * reads) as f64, chain(warm_up, checksum))
     })
 }
 
-fn add_then_remove<E: Engine>(plan: &Plan) -> Trial<'_> {
+fn add_then_remove<E: Engine>(plan: &Plan) -> Sampler<'_> {
     let (mut engine, handles) = build::<E>(plan);
     let tag = plan.workload == ToggleTag;
     if !tag {
@@ -188,11 +150,11 @@ fn add_then_remove<E: Engine>(plan: &Plan) -> Trial<'_> {
     }
     let count = plan.size / 100;
     let mut pool = plan.pool.clone();
-    Box::new(move |repeat| {
-        let mut rng = Rng::new("targets", repeat);
+    Box::new(move |round| {
+        let mut rng = Rng::new("targets", round.number);
         let values = rng.health(count);
         let draws: Vec<_> =
-            (0..=ROUNDS).map(|_| gather(&handles, rng.draw(&mut pool, count))).collect();
+            (0..=CYCLES).map(|_| gather(&handles, rng.draw(&mut pool, count))).collect();
         let add = |e: &mut E, targets| {
             if tag {
                 e.set_tag(targets)
@@ -211,7 +173,7 @@ fn add_then_remove<E: Engine>(plan: &Plan) -> Trial<'_> {
         };
         let sum = |e: &mut E| if tag { e.sum_tagged() } else { e.sum_health() };
 
-        // The first round is inspected half way, so it stays off the clock.
+        // The first cycle is inspected half way, so it stays off the clock.
         add(&mut engine, &draws[0]);
         let half_way = sum(&mut engine);
         remove(&mut engine, &draws[0]);
@@ -223,7 +185,7 @@ fn add_then_remove<E: Engine>(plan: &Plan) -> Trial<'_> {
         });
         Sample::of(
             "ns/(add+remove)",
-            ns / (ROUNDS * count) as f64,
+            ns / (CYCLES * count) as f64,
             chain(half_way, sum(&mut engine)),
         )
     })
@@ -277,12 +239,12 @@ fn churn_random<E: Engine>(plan: &Plan) -> Sample {
 
 /// Each cycle takes a new block. Reusing one would find it at the end of the
 /// arrays, where the last cycle put it, which flatters order-keeping engines.
-fn unload<E: Engine>(plan: &Plan) -> Trial<'_> {
+fn unload<E: Engine>(plan: &Plan) -> Sampler<'_> {
     let (mut engine, _) = build::<E>(plan);
     let mut blocks = plan.blocks.iter().cycle();
-    Box::new(move |repeat| {
-        let mut rng = Rng::new("reload", repeat);
-        let cycles: Vec<_> = blocks.by_ref().take(ROUNDS).collect();
+    Box::new(move |round| {
+        let mut rng = Rng::new("reload", round.number);
+        let cycles: Vec<_> = blocks.by_ref().take(CYCLES).collect();
         let mut total = 0.0;
         for block in &cycles {
             let fresh: Vec<_> = block.cells().iter().map(|_| rng.columns(PER_CELL)).collect();
@@ -297,16 +259,15 @@ fn unload<E: Engine>(plan: &Plan) -> Trial<'_> {
             total += ns;
         }
         let reloaded = cycles.iter().fold(0, |sum, block| chain(sum, engine.select(block)));
-        Sample::of("ns/cycle", total / ROUNDS as f64, chain(reloaded, engine.sum_bodies()))
+        Sample::of("ns/cycle", total / CYCLES as f64, chain(reloaded, engine.sum_bodies()))
     })
 }
 
 fn memory<E: Engine>(plan: &Plan) -> Sample {
-    let live = || heap::live_bytes().map_or(f64::NAN, |bytes| bytes as f64);
-    let before = live();
+    let before = heap::live_bytes();
     let (mut engine, handles) = build::<E>(plan);
     drop(handles);
     let seen = glance(&mut engine, plan);
-    let overhead = (live() - before) / plan.size as f64 - PAYLOAD as f64;
+    let overhead = (heap::live_bytes() - before) / plan.size as f64 - PAYLOAD as f64;
     Sample::of("bytes/entity", overhead, chain(seen, engine.sum_bodies()))
 }

@@ -2,12 +2,11 @@
 
 use serde::Serialize;
 
+use crate::runner::Outcome;
+use crate::workload::is_ours;
+
 /// How many of the worst losses are listed.
 const WORST: usize = 5;
-
-pub(crate) fn is_ours(way: &str) -> bool {
-    way.split('/').next() == Some("ecs")
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub(crate) struct Time {
@@ -36,12 +35,13 @@ pub(crate) struct Score {
 }
 
 impl Score {
+    pub(crate) fn of(outcome: &Outcome) -> Self {
+        let times: Vec<_> = outcome.ways.iter().map(|way| (way.0, way.1[0].median)).collect();
+        Score::new(outcome.workload, outcome.counted, &times)
+    }
+
     /// `times` must have the way `ecs`.
-    pub(crate) fn new(
-        workload: &'static str,
-        counted: bool,
-        times: &[(&'static str, f64)],
-    ) -> Self {
+    fn new(workload: &'static str, counted: bool, times: &[(&'static str, f64)]) -> Self {
         let ways: Vec<_> = times.iter().map(|&(way, ns)| Time { way, ns }).collect();
         let peers = ways.iter().filter(|time| !is_ours(time.way));
         let best_peer = peers.min_by(|a, b| a.ns.total_cmp(&b.ns)).copied();
@@ -87,5 +87,34 @@ impl Summary {
         all.sort_by(|a, b| b.ratio.total_cmp(&a.ratio));
         all.truncate(WORST);
         Some(Summary { workloads, geometric_mean: mean_log.exp(), worst_losses: all })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_for_loop_of_ours_is_neither_plain_nor_kept_nor_a_peer() {
+        let ours = [("ecs", 8.0), ("ecs/for", 1.0), ("ecs/kept", 2.0), ("ecs/kept-for", 1.0)];
+        let score =
+            Score::new("w", true, &[&ours[..], &[("hecs", 5.0), ("flecs/raw", 4.0)]].concat());
+        assert_eq!(score.plain, Ours { ns: 8.0, ratio: Some(2.0) });
+        assert_eq!(score.kept, Ours { ns: 2.0, ratio: Some(0.5) });
+        assert_eq!(score.best_peer.unwrap().way, "flecs/raw");
+    }
+
+    #[test]
+    fn a_mean_covers_the_counted_workloads_that_have_a_peer() {
+        let scores = [
+            Score::new("win", true, &[("ecs", 9.0), ("ecs/kept", 1.0), ("hecs", 2.0)]),
+            Score::new("nothing_to_keep", true, &[("ecs", 8.0), ("hecs", 1.0)]),
+            Score::new("extra", false, &[("ecs", 99.0), ("hecs", 1.0)]),
+            Score::new("alone", true, &[("ecs", 99.0)]),
+        ];
+        let kept = Summary::new(&scores, |score| score.kept).unwrap();
+        assert_eq!(kept.workloads, 2);
+        assert!((kept.geometric_mean - 2.0).abs() < 1e-9);
+        assert_eq!(kept.worst_losses, [Loss { workload: "nothing_to_keep", ratio: 8.0 }]);
     }
 }

@@ -1,37 +1,33 @@
-//! Scores as a table and as JSON.
+//! The layout of the suite: one line for each workload, and then the means.
 
+use super::{show_time, starred};
 use crate::score::{Ours, Score, Summary};
-
-pub(crate) fn show(ns: f64) -> String {
-    match ns {
-        ..1e3 => format!("{ns:.1} ns"),
-        ..1e6 => format!("{:.2} us", ns / 1e3),
-        _ => format!("{:.2} ms", ns / 1e6),
-    }
-}
 
 fn print_line([name, plain, plain_ratio, kept, kept_ratio, peer, way]: [&str; 7]) {
     let ours = format!("{plain:>11}{plain_ratio:>7}{kept:>11}{kept_ratio:>7}");
     println!("{name:26}{ours}{peer:>11}  {way}");
 }
 
-pub(crate) fn print_heading() {
+pub(super) fn print_heading() {
     print_line(["workload", "plain", "ratio", "kept", "ratio", "best peer", "its way"]);
 }
 
-pub(crate) fn print_score(score: &Score, with_every_way: bool) {
+pub(super) fn print_score(score: &Score, with_every_way: bool) {
     let ratio = |ours: Ours| ours.ratio.map_or("-".into(), |ratio| format!("{ratio:.2}"));
     print_line([
-        &format!("{}{}", score.workload, if score.counted { "" } else { " *" }),
-        &show(score.plain.ns),
+        &starred(score.workload, score.counted),
+        &show_time(score.plain.ns),
         &ratio(score.plain),
-        &show(score.kept.ns),
+        &show_time(score.kept.ns),
         &ratio(score.kept),
-        &score.best_peer.map_or("-".into(), |peer| show(peer.ns)),
+        &score.best_peer.map_or("-".into(), |peer| show_time(peer.ns)),
         score.best_peer.map_or("-", |peer| peer.way),
     ]);
     if with_every_way {
-        score.ways.iter().for_each(|time| println!("    {:22}{:>11}", time.way, show(time.ns)));
+        score
+            .ways
+            .iter()
+            .for_each(|time| println!("    {:22}{:>11}", time.way, show_time(time.ns)));
     }
 }
 
@@ -39,7 +35,7 @@ fn summaries(scores: &[Score]) -> [Option<Summary>; 2] {
     [Summary::new(scores, |score| score.plain), Summary::new(scores, |score| score.kept)]
 }
 
-pub(crate) fn print_summary(scores: &[Score]) {
+pub(super) fn print_summary(scores: &[Score]) {
     if scores.iter().any(|score| !score.counted) {
         println!("* not counted in the means and the worst losses");
     }
@@ -52,7 +48,7 @@ pub(crate) fn print_summary(scores: &[Score]) {
     }
 }
 
-pub(crate) fn print_json(scores: &[Score]) {
+pub(super) fn json(scores: &[Score]) -> serde_json::Value {
     let [plain, kept] = summaries(scores);
-    println!("{:#}", serde_json::json!({ "workloads": scores, "plain": plain, "kept": kept }));
+    serde_json::json!({ "workloads": scores, "plain": plain, "kept": kept })
 }
