@@ -73,10 +73,11 @@ pub(crate) fn add<const LEN: usize>(to: &mut [f32; LEN], from: &[f32; LEN]) {
     *to = std::array::from_fn(|at| to[at] + from[at]);
 }
 
-/// Calls a macro with 26 types, each of which marks a kind of entity.
+/// Calls a macro with the given tokens and then 26 types, each of which marks a kind of entity.
 macro_rules! with_26_kinds {
-    ($then:ident) => {
+    ($then:ident $($first:tt)*) => {
         $then! {
+            $($first)*
             S0 S1 S2 S3 S4 S5 S6 S7 S8 S9 S10 S11 S12 S13 S14 S15 S16 S17 S18 S19 S20 S21 S22 S23
             S24 S25
         }
@@ -85,8 +86,9 @@ macro_rules! with_26_kinds {
 
 /// As [`with_26_kinds`], with types of 8 bytes. `V0` and `V1` are not among them.
 macro_rules! with_26_wide_kinds {
-    ($then:ident) => {
+    ($then:ident $($first:tt)*) => {
         $then! {
+            $($first)*
             V2 V3 V4 V5 V6 V7 V8 V9 V10 V11 V12 V13 V14 V15 V16 V17 V18 V19 V20 V21 V22 V23 V24 V25
             V26 V27
         }

@@ -2,7 +2,7 @@
 
 use ecs_bench::Workload;
 
-use crate::engines::{Engine, Join};
+use crate::engines::{Bundle, Engine, Join};
 use crate::parts::*;
 use crate::random::coin;
 use crate::scene::Scene;
@@ -67,16 +67,21 @@ fn eight_terms(name: &'static str, count: usize, has: Has) -> Workload {
     Workload::new(name, ways)
 }
 
+/// Spawns 10,000 entities from `bundle`, and gives some of them a `T` too.
+fn fill<E: Engine, B: Bundle, T: Part>(world: &mut E, bundle: fn(usize) -> B, has: Has) {
+    for n in 0..10_000 {
+        let id = world.create(bundle(n));
+        if has(n, 0) {
+            world.attach(id, T::of(n));
+        }
+    }
+}
+
 fn optional(name: &'static str, has: Has) -> Workload {
     fn scene<E: Engine>(has: Has) -> Scene<E> {
         let mut world = world!(E: Pos, Vel, Rot);
         world.declare_join::<(Pos, Vel)>();
-        for n in 0..10_000 {
-            let id = world.create(mover(n));
-            if has(n, 0) {
-                world.attach(id, Rot::of(n));
-            }
-        }
+        fill::<_, _, Rot>(&mut world, mover, has);
         Scene::new(world, |world| total!(world, Pos))
     }
     let ways = every_loop!(scene(has), [
@@ -94,12 +99,7 @@ fn large(name: &'static str, has: Has) -> Workload {
     fn scene<E: Engine>(has: Has) -> Scene<E> {
         let mut world = world!(E: Mat, Mat2);
         world.declare_join::<(Mat, Mat2)>();
-        for n in 0..10_000 {
-            let id = world.create((Mat::of(n),));
-            if has(n, 0) {
-                world.attach(id, Mat2::of(n));
-            }
-        }
+        fill::<_, _, Mat2>(&mut world, |n| (Mat::of(n),), has);
         Scene::new(world, |world| total!(world, Mat))
     }
     Workload::new(name, every_loop!(scene(has), [(a: w Mat, b: r Mat2) => add(&mut a.0, &b.0)]))

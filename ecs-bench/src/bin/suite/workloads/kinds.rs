@@ -52,21 +52,24 @@ pub(super) fn extra() -> Vec<Workload> {
     all.map(|workload| Workload { counted: false, ..workload }).into()
 }
 
-fn spawn<E: Engine, K: Part>(world: &mut E, n: usize) -> E::Id {
-    world.create((Pos::of(n), Vel::of(n), K::of(n)))
+/// Spawns the `n`th entity, with the two shared components and that of its kind.
+fn spawn<E: Engine, P: Part, V: Part, K: Part>(world: &mut E, n: usize) -> E::Id {
+    world.create((P::of(n), V::of(n), K::of(n)))
+}
+
+/// An empty world of the engine `E`, and a function for each kind that spawns an entity of it.
+macro_rules! world_and_spawners {
+    ($p:ty, $v:ty, $is_clustered:expr; $($kind:ty)*) => {{
+        let mut world = world!(E: $p, $v $(, $kind)*);
+        if $is_clustered {
+            $(world.declare_kind::<$kind>();)*
+        }
+        (world, [$(spawn::<E, $p, $v, $kind>),*])
+    }};
 }
 
 fn scene<E: Engine>(count: usize, kinds: usize, history: History) -> Scene<E> {
-    macro_rules! world_and_spawners {
-        ($($kind:ty)*) => {{
-            let mut world = world!(E: Pos, Vel $(, $kind)*);
-            if history == Clustered {
-                $(world.declare_kind::<$kind>();)*
-            }
-            (world, [$(spawn::<E, $kind>),*])
-        }};
-    }
-    let (mut world, spawners) = with_26_kinds!(world_and_spawners);
+    let (mut world, spawners) = with_26_kinds!(world_and_spawners Pos, Vel, history == Clustered;);
     // Joins that overlap cannot all be stored side by side.
     world.declare_join::<(Pos, Vel, S0)>();
     let kind_of = move |n| match history {
@@ -102,21 +105,10 @@ fn workload(name: &'static str, count: usize, kinds: usize, history: History) ->
     Workload::new(name, with_26_kinds!(ways))
 }
 
-fn spawn_wide<E: Engine, K: Part>(world: &mut E, n: usize) -> E::Id {
-    world.create((V0::of(n), V1::of(n), K::of(n)))
-}
-
 /// Clustered kinds whose values all take 8 bytes. In each of 200 frames, a hundredth of the entities
 /// have been drawn at random and replaced by others of their kinds. So many `quiet` frames followed.
 fn aged_scene<E: Engine>(count: usize, kinds: usize, quiet: usize) -> Scene<E> {
-    macro_rules! world_and_spawners {
-        ($($kind:ty)*) => {{
-            let mut world = world!(E: V0, V1 $(, $kind)*);
-            $(world.declare_kind::<$kind>();)*
-            (world, [$(spawn_wide::<E, $kind>),*])
-        }};
-    }
-    let (mut world, spawners) = with_26_wide_kinds!(world_and_spawners);
+    let (mut world, spawners) = with_26_wide_kinds!(world_and_spawners V0, V1, true;);
     world.declare_join::<(V0, V1, V2)>();
     let mut ids: Vec<_> = (0..count).map(|n| spawners[n % kinds](&mut world, n)).collect();
     for frame in 0..200 {
