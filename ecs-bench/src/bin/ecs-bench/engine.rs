@@ -10,11 +10,18 @@ pub(crate) struct Setup {
     pub(crate) cells: u32,
 }
 
+impl Setup {
+    /// A pool for a workload that has more than one thread.
+    pub(crate) fn thread_pool(self) -> Option<rayon::ThreadPool> {
+        let threads = self.workload.threads();
+        (threads > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap())
+    }
+}
+
 /// A library under measurement.
 ///
 /// Methods take whole slices so that a view or a borrow is paid for once per
-/// call. Methods with a default body panic (except `end_frame`); write the ones
-/// that the workloads named in [`supports`](Engine::supports) need.
+/// call. The floor supports no workload that needs the unimplemented methods.
 ///
 /// A workload calls `end_frame` after each structural change and before the
 /// next read, on the clock whenever the change was on the clock.
@@ -35,28 +42,18 @@ pub(crate) trait Engine: Sized + 'static {
     fn end_frame(&mut self) {}
 
     /// Spawns one entity at a time and pushes each handle, in order.
-    fn spawn(&mut self, bodies: Bodies, out: &mut Vec<Self::Handle>) {
-        missing::<Self>("spawn")
-    }
+    fn spawn(&mut self, bodies: Bodies, out: &mut Vec<Self::Handle>);
 
     /// As `spawn`, also putting entity `i` in `cells[i]`.
-    fn spawn_in_cells(&mut self, bodies: Bodies, cells: &[u32], out: &mut Vec<Self::Handle>) {
-        missing::<Self>("spawn_in_cells")
-    }
+    fn spawn_in_cells(&mut self, bodies: Bodies, cells: &[u32], out: &mut Vec<Self::Handle>);
 
     /// Spawns by the fastest bulk route.
-    fn spawn_batch(&mut self, bodies: Bodies) {
-        missing::<Self>("spawn_batch")
-    }
+    fn spawn_batch(&mut self, bodies: Bodies);
 
     /// Never timed.
-    fn spawn_mixed(&mut self, rows: &[Mixed]) {
-        missing::<Self>("spawn_mixed")
-    }
+    fn spawn_mixed(&mut self, rows: &[Mixed]);
 
-    fn despawn(&mut self, handles: &[Self::Handle]) {
-        missing::<Self>("despawn")
-    }
+    fn despawn(&mut self, handles: &[Self::Handle]);
 
     /// Removes entities that lie in `cells[i]`. Never timed. Override it when a
     /// hand-kept index needs upkeep.
@@ -66,82 +63,56 @@ pub(crate) trait Engine: Sized + 'static {
 
     /// Removes every entity in the area.
     fn unload(&mut self, area: &Area) {
-        missing::<Self>("unload")
+        unimplemented!()
     }
 
     /// Spawns a whole cell; a bulk route is allowed.
     fn load(&mut self, cell: u32, bodies: Bodies) {
-        missing::<Self>("load")
+        unimplemented!()
     }
 
     /// One frame: selects the area and sums `digest_visible` over it.
-    fn select(&mut self, area: &Area) -> u64 {
-        missing::<Self>("select")
-    }
+    fn select(&mut self, area: &Area) -> u64;
 
     /// Applies `advance` to every entity with a `Position` and a `Velocity`.
-    fn integrate(&mut self) {
-        missing::<Self>("integrate")
-    }
+    fn integrate(&mut self);
 
     /// Applies `heavy` to the same entities on [`WorkloadId::threads`] threads.
-    fn integrate_heavy(&mut self) {
-        missing::<Self>("integrate_heavy")
-    }
+    fn integrate_heavy(&mut self);
 
     /// Sums `digest_position` over the handles, in the order given.
-    fn lookup(&mut self, handles: &[Self::Handle]) -> u64 {
-        missing::<Self>("lookup")
-    }
+    fn lookup(&mut self, handles: &[Self::Handle]) -> u64;
 
     /// Never timed.
-    fn add_lights(&mut self, handles: &[Self::Handle], lights: &[Light]) {
-        missing::<Self>("add_lights")
-    }
+    fn add_lights(&mut self, handles: &[Self::Handle], lights: &[Light]);
 
     /// Sums `digest_light`. This is the timed pass of `iterate_sparse`.
-    fn sum_lights(&mut self) -> u64 {
-        missing::<Self>("sum_lights")
-    }
+    fn sum_lights(&mut self) -> u64;
 
-    fn set_tag(&mut self, handles: &[Self::Handle]) {
-        missing::<Self>("set_tag")
-    }
+    fn set_tag(&mut self, handles: &[Self::Handle]);
 
     /// Clears handle by handle; wiping the whole storage is not allowed.
-    fn clear_tag(&mut self, handles: &[Self::Handle]) {
-        missing::<Self>("clear_tag")
-    }
+    fn clear_tag(&mut self, handles: &[Self::Handle]);
 
     fn add_health(&mut self, handles: &[Self::Handle], values: &[Health]) {
-        missing::<Self>("add_health")
+        unimplemented!()
     }
 
     fn remove_health(&mut self, handles: &[Self::Handle]) {
-        missing::<Self>("remove_health")
+        unimplemented!()
     }
 
     /// Sums `digest_body`. Never timed.
-    fn sum_bodies(&mut self) -> u64 {
-        missing::<Self>("sum_bodies")
-    }
+    fn sum_bodies(&mut self) -> u64;
 
     /// Sums `digest_position` over everything with a `Position`. Never timed.
-    fn sum_positions(&mut self) -> u64 {
-        missing::<Self>("sum_positions")
-    }
+    fn sum_positions(&mut self) -> u64;
 
     /// Sums `digest_position` over tagged entities. Never timed.
-    fn sum_tagged(&mut self) -> u64 {
-        missing::<Self>("sum_tagged")
-    }
+    fn sum_tagged(&mut self) -> u64;
 
     /// Sums `digest_health`. Never timed.
     fn sum_health(&mut self) -> u64 {
-        missing::<Self>("sum_health")
+        unimplemented!()
     }
-}
-
-fn missing<E: Engine>(method: &str) -> ! {
-    panic!("{} claims a workload that needs Engine::{method}", E::NAME)
 }

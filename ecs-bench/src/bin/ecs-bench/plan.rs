@@ -14,90 +14,47 @@ pub(crate) const CHURN_LIFETIME: usize = 30;
 /// Frames for which a resting camera stays in a cell.
 pub(crate) const REST: usize = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum WorkloadId {
-    SelectStreamed,
-    SelectScattered,
+macro_rules! workload_ids {
+    ($($(#[$doc:meta])* $id:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum WorkloadId { $($(#[$doc])* $id),* }
+
+        /// Each basic workload, with its name.
+        pub(crate) const BASIC_WORKLOADS: &[(WorkloadId, &str)] = &[$(($id, $name)),*];
+    };
+}
+
+workload_ids! {
+    SelectStreamed = "select_streamed",
+    SelectScattered = "select_scattered",
     /// `select_scattered` with a camera that changes cell one frame in [`REST`].
-    SelectResting,
-    IterateFresh,
-    IterateAged,
-    IterateCells,
-    IterateMixed,
-    IterateSparse,
-    Spawn,
+    SelectResting = "select_resting",
+    IterateFresh = "iterate_fresh",
+    IterateAged = "iterate_aged",
+    IterateCells = "iterate_cells",
+    IterateMixed = "iterate_mixed",
+    IterateSparse = "iterate_sparse",
+    Spawn = "spawn",
     /// `spawn`, where each entity draws its cell.
-    SpawnScattered,
-    SpawnBatch,
-    Lookup,
-    ToggleTag,
-    AddRemove,
-    ChurnYoung,
-    ChurnRandom,
-    Unload,
-    Memory,
-    MemoryScattered,
-    Parallel1,
-    Parallel2,
+    SpawnScattered = "spawn_scattered",
+    SpawnBatch = "spawn_batch",
+    Lookup = "lookup",
+    ToggleTag = "toggle_tag",
+    AddRemove = "add_remove",
+    ChurnYoung = "churn_young",
+    ChurnRandom = "churn_random",
+    Unload = "unload",
+    Memory = "memory",
+    MemoryScattered = "memory_scattered",
+    Parallel1 = "parallel_1",
+    Parallel2 = "parallel_2",
     /// `select_streamed` without ageing, so that it fits 16M entities.
-    FrameBySize,
+    FrameBySize = "frame_by_size",
 }
 
 use WorkloadId::*;
 
 impl WorkloadId {
-    pub(crate) const ALL: [WorkloadId; 22] = [
-        SelectStreamed,
-        SelectScattered,
-        SelectResting,
-        IterateFresh,
-        IterateAged,
-        IterateCells,
-        IterateMixed,
-        IterateSparse,
-        Spawn,
-        SpawnScattered,
-        SpawnBatch,
-        Lookup,
-        ToggleTag,
-        AddRemove,
-        ChurnYoung,
-        ChurnRandom,
-        Unload,
-        Memory,
-        MemoryScattered,
-        Parallel1,
-        Parallel2,
-        FrameBySize,
-    ];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            SelectStreamed => "select_streamed",
-            SelectScattered => "select_scattered",
-            SelectResting => "select_resting",
-            IterateFresh => "iterate_fresh",
-            IterateAged => "iterate_aged",
-            IterateCells => "iterate_cells",
-            IterateMixed => "iterate_mixed",
-            IterateSparse => "iterate_sparse",
-            Spawn => "spawn",
-            SpawnScattered => "spawn_scattered",
-            SpawnBatch => "spawn_batch",
-            Lookup => "lookup",
-            ToggleTag => "toggle_tag",
-            AddRemove => "add_remove",
-            ChurnYoung => "churn_young",
-            ChurnRandom => "churn_random",
-            Unload => "unload",
-            Memory => "memory",
-            MemoryScattered => "memory_scattered",
-            Parallel1 => "parallel_1",
-            Parallel2 => "parallel_2",
-            FrameBySize => "frame_by_size",
-        }
-    }
-
     /// Live entity counts of the default run.
     pub(crate) fn sizes(self) -> &'static [usize] {
         match self {

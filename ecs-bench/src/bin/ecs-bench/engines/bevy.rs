@@ -1,7 +1,7 @@
 //! bevy_ecs.
 
 use bevy_ecs::component::{Mutable, StorageType};
-use bevy_ecs::prelude::{Component, Entity, EntityWorldMut, QueryState, With, World};
+use bevy_ecs::prelude::{Component, Entity, QueryState, With, World};
 use bevy_tasks::{ComputeTaskPool, TaskPoolBuilder};
 
 use super::{Cell, CellIndex, INDEX, PLAIN, SCAN, SPARSE};
@@ -106,20 +106,9 @@ impl<const WAY: u8> Engine for Bevy<WAY> {
     }
 
     fn spawn_mixed(&mut self, rows: &[Mixed]) {
-        fn add<T: Component>(entity: &mut EntityWorldMut, value: Option<T>) {
-            if let Some(value) = value {
-                entity.insert(value);
-            }
-        }
         for row in rows {
             let mut entity = self.world.spawn(row.position);
-            add(&mut entity, row.velocity);
-            add(&mut entity, row.extras[0].map(Extra0));
-            add(&mut entity, row.extras[1].map(Extra1));
-            add(&mut entity, row.extras[2].map(Extra2));
-            add(&mut entity, row.extras[3].map(Extra3));
-            add(&mut entity, row.extras[4].map(Extra4));
-            add(&mut entity, row.extras[5].map(Extra5));
+            for_each_optional!(row, |value| entity.insert(value));
         }
     }
 

@@ -1,6 +1,6 @@
 //! This library, through its public API.
 
-use ecs_query::{Component, Eid, EntityBuilder, Kept, View, World};
+use ecs_query::{Eid, EntityBuilder, Kept, View, World};
 
 use super::{CLUSTERED, CLUSTERED_DIRECT, DIRECT, FOR, GET, KEPT, VIEW};
 use crate::data::*;
@@ -43,8 +43,6 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
     }
 
     fn new(setup: Setup) -> Self {
-        let threads = setup.workload.threads();
-        let pool = || rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         let mut world = World::new();
         if matches!(WAY, CLUSTERED | CLUSTERED_DIRECT) {
             world.cluster_in_groups::<Mesh>();
@@ -54,7 +52,7 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
             visible: View::new(),
             moving: Kept::new(),
             lights: Kept::new(),
-            pool: (threads > 1).then(pool),
+            pool: setup.thread_pool(),
         }
     }
 
@@ -75,21 +73,10 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
     }
 
     fn spawn_mixed(&mut self, rows: &[Mixed]) {
-        fn add<T: Component>(builder: &mut EntityBuilder, value: Option<T>) {
-            if let Some(value) = value {
-                builder.add(value);
-            }
-        }
         let mut builder = EntityBuilder::new();
         for row in rows {
             builder.add(row.position);
-            add(&mut builder, row.velocity);
-            add(&mut builder, row.extras[0].map(Extra0));
-            add(&mut builder, row.extras[1].map(Extra1));
-            add(&mut builder, row.extras[2].map(Extra2));
-            add(&mut builder, row.extras[3].map(Extra3));
-            add(&mut builder, row.extras[4].map(Extra4));
-            add(&mut builder, row.extras[5].map(Extra5));
+            for_each_optional!(row, |value| builder.add(value));
             self.world.spawn(builder.build());
         }
     }

@@ -167,20 +167,9 @@ impl<const WAY: u8> Engine for Flecs<WAY> {
     }
 
     fn spawn_mixed(&mut self, rows: &[Mixed]) {
-        fn add<T: ComponentId>(entity: EntityView, value: Option<T>) {
-            if let Some(value) = value {
-                entity.set(value);
-            }
-        }
         for row in rows {
             let entity = self.world.entity().set(row.position);
-            add(entity, row.velocity);
-            add(entity, row.extras[0].map(Extra0));
-            add(entity, row.extras[1].map(Extra1));
-            add(entity, row.extras[2].map(Extra2));
-            add(entity, row.extras[3].map(Extra3));
-            add(entity, row.extras[4].map(Extra4));
-            add(entity, row.extras[5].map(Extra5));
+            for_each_optional!(row, |value| entity.set(value));
         }
     }
 

@@ -35,15 +35,13 @@ impl<const WAY: u8> Engine for Hecs<WAY> {
     }
 
     fn new(setup: Setup) -> Self {
-        let threads = setup.workload.threads();
-        let pool = || rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         Hecs {
             world: World::new(),
             index: CellIndex::default(),
             visible: PreparedQuery::new(),
             lights: PreparedQuery::new(),
             doomed: Vec::new(),
-            pool: (threads > 1).then(pool),
+            pool: setup.thread_pool(),
         }
     }
 
@@ -67,21 +65,10 @@ impl<const WAY: u8> Engine for Hecs<WAY> {
     }
 
     fn spawn_mixed(&mut self, rows: &[Mixed]) {
-        fn add<T: Component>(builder: &mut EntityBuilder, value: Option<T>) {
-            if let Some(value) = value {
-                builder.add(value);
-            }
-        }
         let mut builder = EntityBuilder::new();
         for row in rows {
             builder.add(row.position);
-            add(&mut builder, row.velocity);
-            add(&mut builder, row.extras[0].map(Extra0));
-            add(&mut builder, row.extras[1].map(Extra1));
-            add(&mut builder, row.extras[2].map(Extra2));
-            add(&mut builder, row.extras[3].map(Extra3));
-            add(&mut builder, row.extras[4].map(Extra4));
-            add(&mut builder, row.extras[5].map(Extra5));
+            for_each_optional!(row, |value| builder.add(value));
             self.world.spawn(builder.build());
         }
     }

@@ -2,6 +2,17 @@
 //! a const parameter chooses the way.
 #![cfg_attr(not(feature = "peers"), allow(dead_code, reason = "some items serve only peers"))]
 
+/// Evaluates `$add` with each optional component that a [`Mixed`](crate::data::Mixed) has.
+macro_rules! for_each_optional {
+    ($row:expr, |$value:ident| $add:expr) => {
+        _ = $row.velocity.map(|$value| _ = $add);
+        for_each_optional!($row, $value, $add, 0 Extra0 1 Extra1 2 Extra2 3 Extra3 4 Extra4 5 Extra5)
+    };
+    ($row:expr, $value:ident, $add:expr, $($at:literal $extra:ident)*) => {
+        $(_ = $row.extras[$at].map($extra).map(|$value| _ = $add);)*
+    };
+}
+
 #[cfg(feature = "bevy")]
 pub(crate) mod bevy;
 pub(crate) mod ecs;

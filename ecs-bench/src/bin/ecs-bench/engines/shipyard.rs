@@ -54,13 +54,11 @@ impl<const WAY: u8> Engine for Shipyard<WAY> {
     }
 
     fn new(setup: Setup) -> Self {
-        let threads = setup.workload.threads();
-        let pool = || rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         Shipyard {
             world: World::new(),
             index: CellIndex::default(),
             doomed: Vec::new(),
-            pool: (threads > 1).then(pool),
+            pool: setup.thread_pool(),
         }
     }
 
@@ -92,21 +90,10 @@ impl<const WAY: u8> Engine for Shipyard<WAY> {
     }
 
     fn spawn_mixed(&mut self, rows: &[Mixed]) {
-        fn add<T: Component>(world: &mut World, entity: EntityId, value: Option<T>) {
-            if let Some(value) = value {
-                world.add_component(entity, (value,));
-            }
-        }
         let world = &mut self.world;
         for row in rows {
             let entity = world.add_entity((row.position,));
-            add(world, entity, row.velocity);
-            add(world, entity, row.extras[0].map(Extra0));
-            add(world, entity, row.extras[1].map(Extra1));
-            add(world, entity, row.extras[2].map(Extra2));
-            add(world, entity, row.extras[3].map(Extra3));
-            add(world, entity, row.extras[4].map(Extra4));
-            add(world, entity, row.extras[5].map(Extra5));
+            for_each_optional!(row, |value| world.add_component(entity, (value,)));
         }
     }
 

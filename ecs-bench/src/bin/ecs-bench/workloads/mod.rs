@@ -22,7 +22,7 @@ use ecs_bench::{Sample, Sampler, Way, Workload};
 use crate::Engine;
 use crate::engines::*;
 use crate::model::Model;
-use crate::plan::{K, M, Plan, WorkloadId};
+use crate::plan::{BASIC_WORKLOADS, K, M, Plan, WorkloadId};
 
 /// The largest size that leaves room below the limit of 24 bits.
 const MAX_SIZE: usize = 16_740_000;
@@ -30,7 +30,7 @@ const MAX_SIZE: usize = 16_740_000;
 const MAX_AGED_SIZE: usize = 15 * M;
 
 pub(crate) fn all() -> Vec<Workload> {
-    let mut all = Vec::from(WorkloadId::ALL.map(basic_workload));
+    let mut all: Vec<_> = BASIC_WORKLOADS.iter().map(basic_workload).collect();
     all.extend([schema::workload(), long_run::workload()]);
     all.extend(many_groups::all());
     all.extend(wander::all());
@@ -43,7 +43,7 @@ pub(crate) fn all() -> Vec<Workload> {
     all
 }
 
-fn basic_workload(id: WorkloadId) -> Workload {
+fn basic_workload(&(id, name): &(WorkloadId, &'static str)) -> Workload {
     fn way<E: Engine>(id: WorkloadId) -> Option<Way> {
         E::supports(id).then(|| {
             Way::new(E::NAME, move |input| {
@@ -75,7 +75,7 @@ fn basic_workload(id: WorkloadId) -> Workload {
         max_size: if id.is_aged() { MAX_AGED_SIZE } else { MAX_SIZE },
         repeats: matches!(id, WorkloadId::Memory | WorkloadId::MemoryScattered).then_some(1),
         on_request,
-        ..Workload::new(id.name(), ways.into_iter().flatten().collect())
+        ..Workload::new(name, ways.into_iter().flatten().collect())
     }
 }
 
