@@ -2,7 +2,6 @@
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::program::Program;
 use crate::runner::{SAMPLE_NS, Schedule, Steps};
 use crate::workload::{MIN_SIZE, Workload};
 
@@ -10,8 +9,20 @@ use crate::workload::{MIN_SIZE, Workload};
 const SPIN_NS: f64 = 7e8;
 const MAX_COUNT: usize = 1_000_000_000;
 
+/// Chooses the defaults of the command line and the layout of the results.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Program {
+    /// `ecs-bench`, which reports every figure of every way.
+    #[default]
+    Large,
+    /// `suite`, which reports one line for each workload and then the mean ratios.
+    Suite,
+}
+
+/// Compares this library with its peers. A ratio is a time over the best peer's. Exits with 1 on a
+/// wrong checksum, and with 2 on bad arguments.
 #[derive(Parser)]
-#[command(after_help = "Exits with 1 on a wrong checksum, and with 2 on bad arguments.")]
+#[command(name = "cargo xtask bench")]
 pub(crate) struct Options {
     #[arg(skip)]
     pub(crate) program: Program,
@@ -59,19 +70,15 @@ fn count(text: &str, least: usize, most: usize) -> Result<usize, String> {
 }
 
 impl Options {
-    /// Exits after `--help` or a malformed argument.
-    pub(crate) fn read(program: Program) -> Options {
-        Options::from_args(program, std::env::args_os()).unwrap_or_else(|error| error.exit())
-    }
-
-    pub(crate) fn from_args(
+    pub(crate) fn read(
         program: Program,
         args: impl IntoIterator<Item: Into<std::ffi::OsString> + Clone>,
     ) -> Result<Options, clap::Error> {
-        let mut command = Options::command().name(program.command()).about(program.about());
+        let mut command = Options::command();
         if program == Program::Suite {
             // `select` refuses the hidden flags, since the suite's workloads have fixed sizes.
             command = command
+                .name("cargo xtask suite [--native]")
                 .mut_arg("size", |arg| arg.hide(true))
                 .mut_arg("huge", |arg| arg.hide(true))
                 .mut_arg("json", |arg| arg.conflicts_with("list"));
@@ -108,7 +115,7 @@ impl Options {
 #[cfg(test)]
 impl Options {
     pub(crate) fn of(program: Program, line: &str) -> Options {
-        Options::from_args(program, ["bench"].into_iter().chain(line.split_whitespace())).unwrap()
+        Options::read(program, ["bench"].into_iter().chain(line.split_whitespace())).unwrap()
     }
 }
 

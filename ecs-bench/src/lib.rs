@@ -6,7 +6,6 @@
 //! - In each [`Round`], every way takes one [`Sample`]. The first rounds only warm up.
 
 mod cli;
-mod program;
 mod progress;
 mod report;
 mod runner;
@@ -18,7 +17,7 @@ mod workload;
 use std::process::ExitCode;
 
 use cli::Options;
-pub use program::Program;
+pub use cli::Program;
 use progress::Progress;
 use report::Reporter;
 use runner::{Mismatch, take_turns};
@@ -27,7 +26,7 @@ pub use workload::{Input, MIN_SIZE, Round, Sample, Sampler, Way, Workload, chain
 
 /// Reads the command line, runs the workloads that it selects, and prints the results.
 pub fn run(program: Program, workloads: Vec<Workload>) -> ExitCode {
-    let options = Options::read(program);
+    let options = Options::read(program, std::env::args_os()).unwrap_or_else(|error| error.exit());
     let fail = |problem: String, code| {
         eprintln!("error: {problem}");
         ExitCode::from(code)

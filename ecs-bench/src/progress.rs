@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use crate::timer::Stopwatch;
+use crate::timer::stopwatch;
 
 /// A way's cost is estimated as its number of entities plus this, since small worlds repeat their
 /// passes to fill a sample.
@@ -16,7 +16,7 @@ const BAR_STEPS: u64 = 1000;
 
 pub(crate) struct Progress {
     bar: ProgressBar,
-    stopwatch: Stopwatch,
+    elapsed: Box<dyn Fn() -> Duration>,
     /// The estimated cost of each workload at each of its sizes, in the order in which they run.
     costs: Vec<f64>,
     started: usize,
@@ -31,7 +31,7 @@ impl Progress {
         let bar = ProgressBar::with_draw_target(Some(BAR_STEPS), target);
         Progress {
             bar: bar.with_style(style).with_finish(ProgressFinish::AndClear),
-            stopwatch: Stopwatch::start(),
+            elapsed: Box::new(stopwatch()),
             costs: runs.map(|(size, ways)| (size + BASE_COST) as f64 * ways as f64).collect(),
             started: 0,
             label: String::new(),
@@ -52,7 +52,7 @@ impl Progress {
     pub(crate) fn set(&self, fraction: f64) {
         let done = self.done(fraction);
         self.bar.set_position((done * BAR_STEPS as f64) as u64);
-        self.bar.set_message(self.message(done, self.stopwatch.elapsed()));
+        self.bar.set_message(self.message(done, (self.elapsed)()));
     }
 
     /// Hides the bar while `print` writes to stdout, which may be the same terminal.

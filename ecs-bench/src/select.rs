@@ -1,7 +1,6 @@
 //! Picks the workloads and the ways that the command line names.
 
-use crate::cli::Options;
-use crate::program::Program;
+use crate::cli::{Options, Program};
 use crate::workload::{Workload, is_ours};
 
 /// A workload may be left with no ways. The error says what is wrong with the arguments.

@@ -8,18 +8,11 @@ const LONG_PASS_NS: f64 = 50e6;
 /// A shorter pass is repeated for this long.
 const READ_ONLY_NS: f64 = 20e6;
 
-pub(crate) struct Stopwatch(Instant);
-
-impl Stopwatch {
-    #[inline]
-    pub(crate) fn start() -> Stopwatch {
-        Stopwatch(Instant::now())
-    }
-
-    #[inline]
-    pub(crate) fn elapsed(&self) -> Duration {
-        self.0.elapsed()
-    }
+/// Starts a stopwatch. The result tells how much time has passed.
+#[inline]
+pub(crate) fn stopwatch() -> impl Fn() -> Duration {
+    let start = Instant::now();
+    move || start.elapsed()
 }
 
 /// Runs `work`, and returns its nanoseconds and its result.
@@ -28,10 +21,10 @@ impl Stopwatch {
 /// limited to those sections, as by callgrind's `--toggle-collect=ecs_bench::timer::time`.
 #[inline(never)]
 pub fn time<T>(work: impl FnOnce() -> T) -> (f64, T) {
-    let stopwatch = Stopwatch::start();
+    let elapsed = stopwatch();
     let result = black_box(work());
     // A clock may be too coarse for the work, and callers divide by the time.
-    (stopwatch.elapsed().as_nanos().max(1) as f64, result)
+    (elapsed().as_nanos().max(1) as f64, result)
 }
 
 /// The mean nanoseconds of `pass` with warm caches, and the checksum that it returns.

@@ -3,8 +3,7 @@
 mod figures;
 mod scores;
 
-use crate::cli::Options;
-use crate::program::Program;
+use crate::cli::{Options, Program};
 use crate::runner::Outcome;
 use crate::score::Score;
 use crate::workload::Workload;
@@ -69,8 +68,9 @@ impl Reporter<'_> {
 }
 
 pub(crate) fn print_list(program: Program, workloads: &[Workload]) {
+    let width = if program == Program::Suite { 26 } else { 18 };
     for workload in workloads {
-        let (name, width) = (starred(workload.name, workload.counted), program.name_width());
+        let name = starred(workload.name, workload.counted);
         let ways: Vec<_> = workload.ways.iter().map(|way| way.name).collect();
         println!("{name:width$}{}", ways.join(" "));
     }
