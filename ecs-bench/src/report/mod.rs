@@ -68,11 +68,11 @@ impl Reporter<'_> {
 }
 
 pub(crate) fn print_list(program: Program, workloads: &[Workload]) {
-    let width = if program == Program::Suite { 26 } else { 18 };
+    let width = if program == Program::Suite { 25 } else { 17 };
     for workload in workloads {
         let name = starred(workload.name, workload.counted);
         let ways: Vec<_> = workload.ways.iter().map(|way| way.name).collect();
-        println!("{name:width$}{}", ways.join(" "));
+        println!("{name:width$} {}", ways.join(" "));
     }
 }
 
