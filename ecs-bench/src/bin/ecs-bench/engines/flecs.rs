@@ -8,9 +8,9 @@ use super::{RAW, SPARSE, TOGGLE};
 use crate::data::*;
 use crate::{Area, Engine, Setup, WorkloadId, WorkloadId::*};
 
-/// The relationship in the (cell, target) pair.
+/// The relationship whose targets are the cells.
 #[derive(Component)]
-struct InCell;
+pub(crate) struct InCell;
 
 /// A workload builds only the cached queries that it runs, since each one adds
 /// to the cost of creating a table. They must be dropped before `world`.

@@ -5,11 +5,8 @@ use flecs_ecs::prelude::*;
 use super::game::Wanderer;
 use super::grid::{Birth, Grid};
 use crate::data::{Mesh, Position, Velocity, digest_visible};
+use crate::engines::flecs::InCell;
 use crate::plan::Area;
-
-/// The relationship whose targets are the cells.
-#[derive(Component)]
-struct InCell;
 
 /// The way `flecs`. The queries must be dropped before `world`.
 pub(super) struct Flecs {

@@ -10,6 +10,7 @@ use flecs_ecs::sys::{self, ecs_table_t};
 use super::game::Wanderer;
 use super::grid::{Birth, Crossing, Grid};
 use crate::data::{Mesh, Position, Velocity, digest_visible};
+use crate::engines::flecs::InCell;
 use crate::plan::Area;
 
 /// The column of `Position` in every table.
@@ -18,10 +19,6 @@ const POSITIONS: i32 = 0;
 const MESHES: i32 = 1;
 /// The column of `Velocity` in a table of movers.
 const VELOCITIES: i32 = 2;
-
-/// The relationship whose targets are the cells.
-#[derive(Component)]
-struct InCell;
 
 /// Where the members of one cell are stored. flecs keeps an empty table until it is told to drop
 /// it, so the pointers last as long as the world.
