@@ -1,43 +1,66 @@
-//! The command line.
+//! The command line of both programs.
 
-use std::process::ExitCode;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
-use clap::Parser;
+use crate::runner::{SAMPLE_NS, Schedule, Steps};
+use crate::workload::{MIN_SIZE, Workload};
 
-use crate::plan::{MIN_SIZE, Workload};
-use crate::runner::{Entry, Mismatch, Row, compare, take_turns};
-use crate::studies::{self, Study};
-use crate::{engines, heap, report};
+/// The length of the one sample that `--spin` takes of a suite workload.
+const SPIN_NS: f64 = 7e8;
+const MAX_COUNT: usize = 1_000_000_000;
 
-const MAX_SIZE: usize = 16_740_000;
-/// Only `explore` passes that, since most of its entities are evicted.
-const MAX_EXPLORED: usize = 1_000_000_000;
+/// Chooses the defaults of the command line and the layout of the results.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Program {
+    /// `ecs-bench`, which reports every figure of every way.
+    #[default]
+    Large,
+    /// `suite`, which reports one line for each workload and then the mean ratios.
+    Suite,
+}
 
-/// Measures entity-component libraries. Exits with 1 on a wrong checksum, 2 on bad arguments.
+/// Compares this library with its peers. A ratio is a time over the best peer's. Exits with 1 on a
+/// wrong checksum, and with 2 on bad arguments.
 #[derive(Parser)]
 #[command(name = "cargo xtask bench")]
-struct Options {
-    /// Workloads; `select` also matches `select_streamed`
+pub(crate) struct Options {
+    #[arg(skip)]
+    pub(crate) program: Program,
+    /// Starts of workload names; a final `$` asks for the whole name
+    pub(crate) prefixes: Vec<String>,
+    /// Workloads; `select` also matches `select_streamed`, unless a workload is named `select`
     #[arg(short, long, value_delimiter = ',')]
-    workload: Vec<String>,
-    /// Engines; `hecs` also matches `hecs/index`
+    pub(crate) workload: Vec<String>,
+    /// Engines; `hecs` also matches `hecs/for`. The suite always runs `ecs` too
     #[arg(short, long, value_delimiter = ',')]
-    engine: Vec<String>,
+    pub(crate) engine: Vec<String>,
     /// Live entities, in place of the standard sizes, such as 100K or 1M
-    #[arg(short = 'n', long, value_parser = |text: &str| count(text, MIN_SIZE, MAX_EXPLORED))]
-    size: Option<usize>,
-    /// Timed repeats
-    #[arg(short, long, default_value = "5", value_parser = |text: &str| count(text, 1, 10_000))]
-    repeats: usize,
+    #[arg(short = 'n', long, value_parser = |text: &str| count(text, MIN_SIZE, MAX_COUNT))]
+    pub(crate) size: Option<usize>,
     /// Add 10M to the select workloads
     #[arg(long)]
-    huge: bool,
-    /// Print one JSON array in place of the tables
-    #[arg(long)]
-    json: bool,
-    /// Show which engine runs which workload
-    #[arg(long)]
-    list: bool,
+    pub(crate) huge: bool,
+    /// Timed repeats [default: 5 for bench, 15 for suite]
+    #[arg(short, long, value_parser = |text: &str| count(text, 1, 10_000))]
+    repeats: Option<usize>,
+    /// Steps or passes in a sample, so that the work done does not depend on the clock
+    #[arg(long, value_parser = |text: &str| count(text, 1, MAX_COUNT))]
+    steps: Option<usize>,
+    /// Show the time of every way, as bench always does
+    #[arg(short, long)]
+    pub(crate) verbose: bool,
+    /// Print JSON in place of the tables
+    #[arg(long, conflicts_with_all = ["check", "spin"])]
+    pub(crate) json: bool,
+    /// Show the ways of each workload
+    #[arg(long, group = "mode")]
+    pub(crate) list: bool,
+    /// Only compare the checksums, after one repeat at the smallest size
+    #[arg(long, group = "mode")]
+    pub(crate) check: bool,
+    /// Run only this way, unchecked, for long enough to profile it
+    #[arg(long, group = "mode", value_name = "WAY", conflicts_with = "engine")]
+    pub(crate) spin: Option<String>,
 }
 
 fn count(text: &str, least: usize, most: usize) -> Result<usize, String> {
@@ -46,156 +69,84 @@ fn count(text: &str, least: usize, most: usize) -> Result<usize, String> {
     number.ok_or(format!("expected a number from {least} to {most}"))
 }
 
-#[derive(Clone, Copy)]
-enum Job {
-    Workload(Workload),
-    Study(&'static Study),
-}
+impl Options {
+    pub(crate) fn read(
+        program: Program,
+        args: impl IntoIterator<Item: Into<std::ffi::OsString> + Clone>,
+    ) -> Result<Options, clap::Error> {
+        let mut command = Options::command();
+        if program == Program::Suite {
+            // `select` refuses the hidden flags, since the suite's workloads have fixed sizes.
+            command = command
+                .name("cargo xtask suite [--native]")
+                .mut_arg("size", |arg| arg.hide(true))
+                .mut_arg("huge", |arg| arg.hide(true))
+                .mut_arg("json", |arg| arg.conflicts_with("list"));
+        }
+        Ok(Options { program, ..Options::from_arg_matches(&command.try_get_matches_from(args)?)? })
+    }
 
-impl Job {
-    fn name(self) -> &'static str {
-        match self {
-            Job::Workload(workload) => workload.name(),
-            Job::Study(study) => study.name,
+    /// The sizes at which a workload runs. A fixed size is given as 0.
+    pub(crate) fn sizes(&self, workload: &Workload) -> Vec<usize> {
+        let huge = workload.huge_size.filter(|_| self.huge);
+        match self.size {
+            _ if workload.ways.is_empty() => Vec::new(),
+            _ if workload.sizes.is_empty() => vec![0],
+            Some(size) => vec![size],
+            None if self.check => vec![MIN_SIZE],
+            None => workload.sizes.iter().copied().chain(huge).collect(),
         }
     }
 
-    /// Whether it takes minutes and gigabytes, and so runs only when it is named.
-    fn is_on_request(self) -> bool {
-        matches!(self.name(), "frame_by_size" | "explore")
-    }
-
-    /// The largest size that leaves room below the limit of 24 bits. Ageing needs a ninth more.
-    fn max_size(self) -> usize {
-        match self {
-            Job::Workload(workload) if !workload.is_aged() => MAX_SIZE,
-            Job::Study(study) if study.name == "explore" => MAX_EXPLORED,
-            _ => 15_000_000,
-        }
-    }
-
-    fn sizes(self, huge: bool) -> &'static [usize] {
-        match self {
-            Job::Workload(workload) => workload.sizes(huge),
-            Job::Study(study) => study.sizes,
-        }
-    }
-
-    fn engines(self, all: &[Entry]) -> Vec<&'static str> {
-        match self {
-            Job::Workload(w) => all.iter().filter(|e| (e.supports)(w)).map(|e| e.name).collect(),
-            Job::Study(study) => study.rows.iter().map(|row| row.0).collect(),
-        }
-    }
-
-    fn run(self, chosen: &[&str], size: usize, repeats: usize) -> Result<Vec<Row>, Mismatch> {
-        match self {
-            Job::Workload(workload) => {
-                let mut engines = engines::all();
-                engines.retain(|engine| chosen.contains(&engine.name));
-                compare(&engines, workload, size, repeats)
-            }
-            Job::Study(study) => {
-                let rows = study.rows.iter().filter(|row| chosen.contains(&row.0));
-                let trials = rows.map(|&(name, start)| (name, start(size))).collect();
-                take_turns(study.name, size, repeats, || (study.expected)(size), trials)
-            }
+    pub(crate) fn schedule(&self, workload: &Workload) -> Schedule {
+        let (repeats, steps) = match self.program {
+            _ if self.check => (1, Steps::Default),
+            Program::Large => (5, Steps::Default),
+            Program::Suite if self.spin.is_some() => (1, Steps::Filling(SPIN_NS)),
+            Program::Suite => (15, Steps::Filling(SAMPLE_NS)),
+        };
+        Schedule {
+            repeats: workload.repeats.or(self.repeats).unwrap_or(repeats),
+            steps: self.steps.map_or(steps, Steps::Fixed),
         }
     }
 }
 
-/// Keeps the names that are wanted in full, up to a `/`, or up to a `_`. The last holds only when
-/// nothing has that exact name, so `spawn` is not `spawn_batch`.
-fn choose(known: &[&'static str], wanted: &[String]) -> Result<Vec<&'static str>, String> {
-    let matches = |name: &str, want: &str| {
-        let rest = name.strip_prefix(want).map(|rest| rest.chars().next());
-        matches!(rest, Some(None | Some('/'))) || rest == Some(Some('_')) && !known.contains(&want)
-    };
-    if let Some(want) = wanted.iter().find(|want| !known.iter().any(|name| matches(name, want))) {
-        return Err(format!("{want} is not one of: {}", known.join(" ")));
+#[cfg(test)]
+impl Options {
+    pub(crate) fn of(program: Program, line: &str) -> Options {
+        Options::read(program, ["bench"].into_iter().chain(line.split_whitespace())).unwrap()
     }
-    let is_wanted = |name: &&str| wanted.is_empty() || wanted.iter().any(|w| matches(name, w));
-    Ok(known.iter().copied().filter(is_wanted).collect())
-}
-
-fn select(options: &Options) -> Result<(Vec<Job>, Vec<&'static str>), String> {
-    let workloads = Workload::ALL.into_iter().map(Job::Workload);
-    let mut jobs: Vec<Job> = workloads.chain(studies::ALL.iter().map(Job::Study)).collect();
-    let mut engines: Vec<_> = jobs.iter().flat_map(|job| job.engines(&engines::all())).collect();
-    engines.sort_unstable();
-    engines.dedup();
-    let names = choose(&jobs.iter().map(|job| job.name()).collect::<Vec<_>>(), &options.workload)?;
-    let is_asked = options.list || !options.workload.is_empty();
-    jobs.retain(|job| names.contains(&job.name()) && (is_asked || !job.is_on_request()));
-    if let Some(job) = jobs.iter().find(|job| options.size > Some(job.max_size())) {
-        return Err(format!("{} takes a size of at most {}", job.name(), job.max_size()));
-    }
-    Ok((jobs, choose(&engines, &options.engine)?))
-}
-
-pub(crate) fn run() -> ExitCode {
-    let options = Options::parse();
-    let (jobs, engines) = match select(&options) {
-        Ok(selection) => selection,
-        Err(problem) => {
-            eprintln!("error: {problem}");
-            return ExitCode::from(2);
-        }
-    };
-    if options.list {
-        for job in jobs {
-            let mut names = job.engines(&engines::all());
-            names.retain(|name| engines.contains(name));
-            println!("{:18}{}", job.name(), names.join(" "));
-        }
-        return ExitCode::SUCCESS;
-    }
-    if cfg!(debug_assertions) {
-        eprintln!("warning: this is a debug build, so its timings mean nothing");
-    }
-
-    heap::pin_policy();
-    let sizes = |job: Job| options.size.map_or(job.sizes(options.huge).to_vec(), |size| vec![size]);
-    let runs: Vec<_> =
-        jobs.iter().flat_map(|&j| sizes(j).into_iter().map(move |n| (j, n))).collect();
-    let mut all = Vec::new();
-    for (done, &(job, size)) in runs.iter().enumerate() {
-        eprintln!("[{}/{}] {} at {size}", done + 1, runs.len(), job.name());
-        match job.run(&engines, size, options.repeats) {
-            Ok(rows) if options.json => all.extend(rows),
-            Ok(rows) => report::print_tables(&rows),
-            Err(mismatch) => {
-                eprintln!("{mismatch}");
-                return ExitCode::FAILURE;
-            }
-        }
-    }
-    if options.json {
-        println!("{}", report::json(&all));
-    }
-    ExitCode::SUCCESS
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Way;
 
     #[test]
-    fn a_name_matches_its_ways_and_its_family() {
-        let known = ["spawn", "spawn_batch", "select_a", "select_b", "hecs", "hecs/index"];
-        let chosen = |want: &str| choose(&known, &[want.to_owned()]);
-        assert_eq!(chosen("spawn").unwrap(), ["spawn"]);
-        assert_eq!(chosen("select").unwrap(), ["select_a", "select_b"]);
-        assert_eq!(chosen("hecs").unwrap(), ["hecs", "hecs/index"]);
-        assert!(chosen("sel").unwrap_err().starts_with("sel is not one of"));
+    fn each_program_has_its_own_default_schedule() {
+        for (program, line, repeats, steps) in [
+            (Program::Large, "", 5, Steps::Default),
+            (Program::Large, "-r 3 --steps 1K", 3, Steps::Fixed(1000)),
+            (Program::Suite, "", 15, Steps::Filling(SAMPLE_NS)),
+            (Program::Suite, "--repeats 3", 3, Steps::Filling(SAMPLE_NS)),
+            (Program::Suite, "--spin ecs", 1, Steps::Filling(SPIN_NS)),
+            (Program::Suite, "--check", 1, Steps::Default),
+        ] {
+            let schedule = Options::of(program, line).schedule(&Workload::new("w", Vec::new()));
+            assert_eq!(schedule, Schedule { repeats, steps }, "{line}");
+        }
     }
 
     #[test]
-    fn every_study_agrees_with_its_model() {
-        for study in studies::ALL {
-            let job = Job::Study(study);
-            let rows = job.run(&job.engines(&[]), MIN_SIZE, 1).unwrap();
-            assert_eq!(rows.len(), study.rows.len());
-        }
+    fn flags_replace_or_extend_the_standard_sizes() {
+        let fixed = Workload::new("w", vec![Way::stepped("ecs", || (), |()| {}, |()| 0)]);
+        let workload = Workload { sizes: &[1, 2], huge_size: Some(3), ..fixed };
+        let sizes = |line| Options::of(Program::Large, line).sizes(&workload);
+        assert_eq!(sizes(""), [1, 2]);
+        assert_eq!(sizes("--huge"), [1, 2, 3]);
+        assert_eq!(sizes("--huge -n 2m"), [2_000_000]);
+        assert_eq!(sizes("--check"), [MIN_SIZE]);
     }
 }
