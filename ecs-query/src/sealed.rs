@@ -1,10 +1,12 @@
-//! What keeps other crates from implementing the traits of bundles and queries.
+//! Private supertraits, which keep other crates from implementing the traits of bundles and
+//! queries.
 
-/// Nobody outside can name it.
+/// Other crates cannot name this trait, so they cannot implement a trait that requires it.
 pub trait Sealed {}
 
-/// The same for terms. References are among those, and any crate may implement a trait for a reference
-/// to its own type, so they must not have the seal of other traits.
+/// Seals `Term`. It is separate from [`Sealed`] because references are terms, and any crate may
+/// implement a trait for a reference to its own type. If references were `Sealed`, that would
+/// unseal the other traits.
 pub trait SealedTerm {}
 
 /// Calls a macro for each length of tuple, with its type parameters and their positions.

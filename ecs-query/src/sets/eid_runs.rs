@@ -1,4 +1,4 @@
-//! Sets of eids as runs, which ascend, are not empty and do not touch.
+//! A set of eids as ranges, called runs. The runs ascend, are not empty and do not touch.
 
 use std::ops::Range;
 
@@ -48,7 +48,8 @@ impl EidRuns {
         self.0.get(at).is_some_and(|run| run.start <= eid.get())
     }
 
-    /// Cuts `run` into parts, and calls `visit` with each and whether the set has it.
+    /// Cuts `run` into parts that are wholly inside or outside the set. Calls `visit` with each
+    /// part, and with whether it is inside.
     pub(crate) fn divide(&self, mut run: Range<u64>, mut visit: impl FnMut(Range<u64>, bool)) {
         let first = self.0.partition_point(|own| own.end <= run.start);
         for own in self.0[first..].iter().take_while(|own| own.start < run.end) {
@@ -63,7 +64,7 @@ impl EidRuns {
         }
     }
 
-    /// Those that `other` lacks.
+    /// The eids that are in this set and not in `other`.
     pub(crate) fn without(&self, other: &EidRuns) -> EidRuns {
         let mut left = EidRuns::default();
         if self == other {
@@ -75,12 +76,12 @@ impl EidRuns {
         left
     }
 
-    /// Sets the indexes of those that are live.
+    /// Adds the indexes of the set's live entities to `out`.
     pub(crate) fn select_live(&self, column: &Column, out: &mut Bits) {
         self.0.iter().for_each(|run| _ = column.select_run(run.start, run.end - run.start, out));
     }
 
-    /// Sets the indexes of those that have an unloaded one.
+    /// Adds the indexes of the set's unloaded entities to `out`. Evicted entities have no index.
     pub(crate) fn select_unloaded(&self, column: &Column, out: &mut Bits) {
         self.0.iter().for_each(|run| column.select_unloaded(run.start, run.end - run.start, out));
     }

@@ -6,15 +6,15 @@ use std::{fmt, slice};
 use ecs_eid::Eid;
 use ecs_group::Group;
 
-/// So many members make the whole set one cache line.
+/// With this many inline members, the whole set is one cache line.
 const INLINE: usize = 13;
-/// The most members in a plain list, which is quicker to read than a group, and slower to edit if
-/// long.
+/// The most members in a `Vec`. A `Vec` is quicker to read than a [`Group`], but slower to edit
+/// once it is long.
 const MOST_LISTED: usize = 512;
 
 #[derive(Debug)]
 pub(crate) struct EidSet {
-    /// What the offsets count from. It need not be a member.
+    /// The eid that the offsets count from. It need not be a member.
     base: Eid,
     members: Members,
 }
@@ -23,7 +23,7 @@ pub(crate) struct EidSet {
 enum Members {
     Inline(u8, [i32; INLINE]),
     Listed(Vec<i32>),
-    /// Many eids, or some that are too far from the base.
+    /// For many eids, or for eids whose offsets do not fit in an `i32`.
     Packed(Box<Group>),
 }
 
@@ -52,7 +52,7 @@ impl EidSet {
         i32::try_from(i128::from(eid.get()) - i128::from(self.base.get())).ok()
     }
 
-    /// Adds an eid that it lacks.
+    /// Adds an eid, which must not be a member yet.
     pub(crate) fn insert(&mut self, eid: Eid) {
         match (self.offset_of(eid), &mut self.members) {
             (_, Members::Packed(group)) => _ = group.insert(eid.get()),
@@ -77,7 +77,8 @@ impl EidSet {
         }
     }
 
-    /// Takes an eid out, if it has it. A set steps down only well below the size that took it up.
+    /// Removes an eid, if it is a member. The set returns to a smaller representation only well
+    /// below the size at which it left that one.
     pub(crate) fn remove(&mut self, eid: Eid) {
         match (self.offset_of(eid), &mut self.members) {
             (Some(old), Members::Inline(len, offsets)) => {
@@ -141,12 +142,12 @@ fn eid_at(base: Eid, offset: i32) -> Eid {
     Eid::new(base.get().wrapping_add_signed(offset.into())).unwrap_or(base)
 }
 
-/// The entities that [`World::sources`](crate::World::sources) gives, in eid order. Each costs
-/// O(1), and so does [`len`](ExactSizeIterator::len).
+/// The iterator that [`World::sources`](crate::World::sources) returns, in eid order. Each item
+/// costs O(1), and so does [`len`](ExactSizeIterator::len).
 #[derive(Clone)]
 pub struct Sources<'w> {
     base: Eid,
-    /// One of these two is empty.
+    /// At least one of `offsets` and `packed` is empty.
     offsets: slice::Iter<'w, i32>,
     packed: Option<Box<ecs_group::Iter<'w>>>,
 }

@@ -1,19 +1,19 @@
-//! Sets of eids as words of bits, for those that may be scattered and are combined often.
+//! A set of eids as 64-bit words. It suits sets that may be scattered, and are often combined.
 
 use ecs_core::raw::{Bits, Mask, WORDS, dispatch, low_bits, ones};
 use ecs_eid::raw::Column;
 
-/// Some indexes, by ascending page. No mask is empty.
+/// A set of indexes, as a mask for each page. The pages ascend, and no mask is empty.
 pub(crate) type Pages = Vec<(usize, Mask)>;
 
-/// Sets the indexes of `pages`.
+/// Adds the indexes of `pages` to `out`.
 pub(crate) fn select(pages: &[(usize, Mask)], out: &mut Bits) {
     for (page, mask) in pages {
         (page * WORDS..).zip(mask.0).for_each(|(at, bits)| out.insert_word(at, bits));
     }
 }
 
-/// Pairs of `eid / 64` and the bits there. They ascend, and none is empty.
+/// Pairs of `eid / 64` and a bit for each of those 64 eids. The pairs ascend, and no word is zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct EidWords(Vec<(u64, u64)>);
 
@@ -29,14 +29,15 @@ impl EidWords {
         eids
     }
 
-    /// These eids, which ascend.
+    /// The set of `eids`, which must ascend.
     pub(crate) fn of(eids: &[u64]) -> EidWords {
         let mut words = EidWords::default();
         eids.iter().for_each(|&eid| words.push_bits(eid, 1));
         words
     }
 
-    /// Adds `first + n` for each bit `n`. Bit 0 is set, and `first` is above all that it has.
+    /// Adds `first + n` for each bit `n`. Bit 0 must be set, and `first` must be above every
+    /// member.
     #[inline]
     fn push_bits(&mut self, first: u64, bits: u64) {
         let (at, shifted) = (first / 64, u128::from(bits) << (first % 64));
@@ -49,7 +50,7 @@ impl EidWords {
         }
     }
 
-    /// The indexes of those that are in the column, in whatever state.
+    /// The indexes of the members that the eid column has, whether or not they are live.
     pub(crate) fn pages(&self, column: &Column) -> Pages {
         let mut pages = Pages::new();
         let mut put = |index: u32, bits: u64| {
@@ -94,7 +95,7 @@ impl EidWords {
         self.0.iter().flat_map(|&(at, bits)| ones(bits).map(move |bit| at * 64 + u64::from(bit)))
     }
 
-    /// Each of its words, with the bits that `other` has there.
+    /// The position and bits of each word, with the bits that `other` has at that position.
     fn beside<'a>(&'a self, other: &'a EidWords) -> impl Iterator<Item = (u64, u64, u64)> {
         let mut rest = &other.0[..];
         self.0.iter().map(move |&(at, own)| {
@@ -105,7 +106,7 @@ impl EidWords {
         })
     }
 
-    /// Those that `other` has too, or else those that it lacks.
+    /// The intersection with `other` if `is_in`, and otherwise the difference.
     pub(crate) fn filtered(&self, other: &EidWords, is_in: bool) -> EidWords {
         let flip = if is_in { 0 } else { u64::MAX };
         let words = self.beside(other).map(|(at, own, theirs)| (at, own & (theirs ^ flip)));
@@ -126,7 +127,8 @@ impl EidWords {
         all
     }
 
-    /// Makes one set of several that follow each other, which this sort merges.
+    /// Restores the order after several sets were concatenated. The stable sort merges sorted parts
+    /// quickly.
     fn merge_parts(&mut self) {
         self.0.sort_by_key(|word| word.0);
         self.0.dedup_by(|later, first| {
@@ -135,8 +137,8 @@ impl EidWords {
         });
     }
 
-    /// Cuts its eids into stretches, and calls `visit` with the length of each and whether `other`
-    /// has those.
+    /// Cuts the members, in order, into stretches that are wholly inside or outside `other`. Calls
+    /// `visit` with the length of each stretch, and with whether it is inside.
     pub(crate) fn divide(&self, other: &EidWords, mut visit: impl FnMut(usize, bool)) {
         let (mut len, mut was_in) = (0, false);
         let mut add = |count: usize, is_in: bool| {

@@ -1,4 +1,10 @@
-//! Sets of eids and of indexes, and the ledger of unloaded entities. Nothing here knows a component.
+//! Sets of eids and of indexes. Nothing here knows about components.
+//!
+//! - `eid_runs.rs`: ranges, for eids that are mostly consecutive.
+//! - `eid_words.rs`: words of bits, for the scattered eids in a checkpoint's deltas.
+//! - `eid_set.rs`: a small set that is edited often, such as the sources of one target.
+//! - `scratch.rs`: reusable sets of indexes, for temporary selections.
+//! - `ledger/`: which chunk of an archive holds each unloaded entity, and that entity's groups.
 
 mod eid_runs;
 mod eid_set;

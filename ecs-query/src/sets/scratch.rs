@@ -1,4 +1,4 @@
-//! Spare sets of indexes, so that a temporary selection costs what is in it.
+//! Reusable sets of indexes, so that a temporary selection need not allocate and zero a new one.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -7,7 +7,7 @@ use ecs_core::raw::{Bits, WordList};
 
 /// A set that can be used again.
 pub(crate) trait Spare: Default {
-    /// Empties it, and keeps its memory.
+    /// Empties the set, and keeps its memory.
     fn clear(&mut self);
 
     fn heap_bytes(&self) -> usize;
@@ -46,8 +46,8 @@ impl<S: Spare> Spares<S> {
         Scratch { set: self.take(), home: self }
     }
 
-    /// One for a caller that changes the world meanwhile, and then gives it to
-    /// [`put_back`](Self::put_back).
+    /// Takes a set without borrowing `self`, for a caller that changes the world meanwhile. Return
+    /// it with [`put_back`](Self::put_back).
     pub(crate) fn take(&self) -> S {
         self.lock().pop().unwrap_or_default()
     }
@@ -63,13 +63,13 @@ impl<S: Spare> Spares<S> {
 }
 
 impl Spares {
-    /// Frees those that are mostly for indexes from `top` upwards.
+    /// Frees the sets that are far larger than the indexes below `top` need.
     pub(crate) fn trim(&mut self, top: u32) {
         self.0.get_mut().unwrap_or_else(PoisonError::into_inner).retain(|s| !s.is_oversized(top));
     }
 }
 
-/// A set that starts empty, and goes back to the spares when it is dropped.
+/// A scratch set. It starts empty, and returns to its [`ScratchSets`] when it is dropped.
 #[derive(Debug)]
 pub(crate) struct Scratch<'a, S: Spare = Bits> {
     set: S,

@@ -1,4 +1,4 @@
-//! Why a value came or went.
+//! Why an entity gained or lost a value, as hooks and watchers are told.
 
 use std::hash::Hash;
 
@@ -16,13 +16,13 @@ pub enum Origin {
     Reloaded,
     /// By [`World::restore`](crate::World::restore) or `World::restore_from`.
     Restored,
-    /// It was there when the hook was given to the world, or stayed after an import that failed.
+    /// The value was already there when the hook was added, or it stayed after an import failed.
     Present,
     /// With an entity that was [adopted](crate::World::adopt).
     Adopted,
-    /// By [`World::rollback`](crate::World::rollback), with its entity or without.
+    /// By [`World::rollback`](crate::World::rollback), either with its entity or on its own.
     RolledBack,
-    /// It was read from a save or a level.
+    /// The value was read from a save or a level.
     Loaded,
 }
 
@@ -30,20 +30,23 @@ pub enum Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cause {
-    /// It was taken from an entity that stayed.
+    /// The value was removed from an entity that still exists.
     Removed,
-    /// An insert put another value in its place. Only a [hook](crate::World::on_remove) sees this, and only if
-    /// the type has no [`on_replace`](crate::World::on_replace).
+    /// An insert replaced the value. Only a [hook](crate::World::on_remove) sees this cause, and
+    /// only if the type has no [`on_replace`](crate::World::on_replace).
     Replaced,
-    /// The entity was despawned in any way, cleared away, or imported into another world.
+    /// The entity was despawned by any call, removed by [`clear`](crate::World::clear), or imported
+    /// into another world.
     Despawned,
-    /// The entity was unloaded, and may come back. Nothing more is said if it is released instead.
+    /// The entity was unloaded, and may be reloaded. If it is released instead, no further removal
+    /// is reported.
     Unloaded,
-    /// The world was [restored](crate::World::restore). The eid may now name somebody else.
+    /// The world was [restored](crate::World::restore). The eid may now name a different entity.
     Restored,
     /// The world is being dropped. Only a [hook](crate::World::on_remove) sees this.
     Dropped,
-    /// A [rollback](crate::World::rollback) took it away, with its entity or without. The eid may now name
-    /// somebody else. A tag that is taken from an entity that stays counts as `Removed`.
+    /// A [rollback](crate::World::rollback) removed the value, either with its entity or on its
+    /// own. The eid may now name a different entity. If a rollback clears a tag on an entity that
+    /// stays, the cause is `Removed`.
     RolledBack,
 }

@@ -1,4 +1,4 @@
-//! A component type as the storage sees it, which is without a Rust type.
+//! A component type as the storage sees it: a key, a name, a layout and a destructor.
 
 use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
@@ -9,7 +9,7 @@ use ecs_eid::Eid;
 use super::link::Policy;
 use super::{Added, Changed, Component, Key, Link, Relation};
 
-/// The number of a type in one world. It stays the same for the life of that world.
+/// The position of a type's store in one world. It never changes while that world exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ComponentId(u32);
 
@@ -25,36 +25,38 @@ impl ComponentId {
     }
 }
 
-/// The keys and names of the `Added` and `Changed` tags of a type, and of its placements.
+/// The keys and names of the three types that the library derives from a user's type `T`:
+/// `Added<T>`, `Changed<T>` and `GroupOf<T>`.
 pub(crate) type Companions = [(Key, &'static str); 3];
 
-/// What the values of a type are to the library.
+/// What the library uses the values of a type for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
-    /// Nothing but the user's data.
+    /// They are the user's data.
     Component,
     /// The targets of a relation. Each is laid out as an [`Eid`].
     Link(Policy),
-    /// The groups that entities were put in because of a component. Each is a `u32`.
+    /// The groups that `group_by` assigned from the values of another type. Each is a `u32`.
     AssignedGroup,
 }
 
 /// What safe code may do with the bytes of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ByteAccess {
-    /// Nothing: it is a Rust value, or a tag.
+    /// Nothing. The type is a Rust type, an opaque type or a tag.
     None,
-    /// Read them. It is a record with padding or a `bool`.
+    /// Read them. The type is a record with padding or a `bool`.
     Read,
     /// Read and write them. Any bytes are a valid value.
     Write,
 }
 
-/// A placement that follows `T`: the group that its entity was put in.
+/// A hidden component: the group that `group_by` assigned to an entity from its `T`.
 #[repr(transparent)]
 pub(crate) struct GroupOf<T>(pub(crate) u32, PhantomData<T>);
 
-/// All that is needed to store the values of a type. Descriptors with one key have one shape.
+/// Everything that is needed to store the values of a type. Descriptors with the same key have the
+/// same shape.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Descriptor {
     key: Key,
@@ -63,13 +65,13 @@ pub(crate) struct Descriptor {
     is_tag: bool,
     role: Role,
     bytes: ByteAccess,
-    /// The Rust type of its values, if that is not the one of its key.
+    /// The Rust type of the values, if that differs from the Rust type in `key`.
     values: Option<fn() -> TypeId>,
     companions: Option<fn(Key) -> Companions>,
 }
 
 impl Descriptor {
-    /// A type whose values are the user's. `companions` gets its key.
+    /// Describes a type with the role [`Role::Component`]. `companions` is called with its key.
     pub(crate) fn new(
         (key, name): (Key, &'static str),
         shape: Shape,
@@ -81,7 +83,7 @@ impl Descriptor {
         Descriptor { key, name, shape, is_tag, role, bytes, values, companions }
     }
 
-    /// For a record or raw bytes that were defined at run time.
+    /// Sets the byte access, for a type that is defined at run time.
     pub(super) fn with_byte_access(self, bytes: ByteAccess) -> Descriptor {
         Descriptor { bytes, ..self }
     }
@@ -106,7 +108,8 @@ impl Descriptor {
         Descriptor { role: Role::Link(policy), values: Some(values), ..Self::of::<Link<R>>() }
     }
 
-    /// The same type as a query sees it, which cannot know of a relation.
+    /// The descriptor that a query would make for this type. A query cannot tell that a type is the
+    /// link of a relation.
     pub(crate) fn without_role(self) -> Descriptor {
         Descriptor {
             role: Role::Component,
@@ -115,7 +118,8 @@ impl Descriptor {
         }
     }
 
-    /// The placements that follow it. It is no mark and no placement itself.
+    /// The descriptor of this type's [`GroupOf`]. It panics for a companion that has no companions
+    /// of its own.
     pub(crate) fn assigned_groups(&self) -> Descriptor {
         let [.., named] = self.companions.expect("it is the user's type")(self.key);
         let plain = Descriptor::new(named, Shape::of::<u32>(), Some(TypeId::of::<u32>), None);
@@ -155,7 +159,7 @@ impl Descriptor {
         matches!(self.role, Role::Link(_))
     }
 
-    /// Whether its values can be read and written as `T`s.
+    /// Whether the values can be read and written as `T`s.
     #[inline]
     pub(crate) fn holds<T: Component>(&self) -> bool {
         self.key.is::<T>() || self.holds_type(TypeId::of::<T>())
@@ -165,13 +169,14 @@ impl Descriptor {
         self.key.rust() == Some(of) || self.wraps(of)
     }
 
-    /// Whether its values are of the Rust type `of`, under a key that is not that type's.
+    /// Whether the values are of the Rust type `of` although the key is not, as for an opaque type
+    /// or a link.
     #[inline]
     pub(crate) fn wraps(&self, of: TypeId) -> bool {
         self.values.is_some_and(|values| values() == of)
     }
 
-    /// Its `Added` and `Changed` tags. A tag has none.
+    /// The descriptors of this type's `Added` and `Changed` tags. A tag has none.
     pub(crate) fn change_tags(&self) -> Option<[Descriptor; 2]> {
         let [added, changed, _] = self.companions.filter(|_| !self.is_tag)?(self.key);
         Some([added, changed].map(|named| Descriptor::new(named, Shape::of::<()>(), None, None)))

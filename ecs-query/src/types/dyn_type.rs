@@ -1,7 +1,7 @@
-//! The handle of a type, and the table that keeps what is known of each for the whole process.
+//! [`DynType`], and the process-wide table of the types that it can refer to.
 //!
 //! Stores, errors and checkpoints hold a type's name and key without counting references, and may
-//! outlive any registry. So a definition is kept for good, once for all that are alike.
+//! outlive any registry. So the table never frees a definition. Equal definitions share one entry.
 
 use std::alloc::Layout;
 use std::any::TypeId;
@@ -18,11 +18,11 @@ use super::{
 };
 use crate::error::DynError;
 
-/// What the values of a type are.
+/// What kind of values a [`DynType`] has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum TypeKind {
-    /// It has no data.
+    /// No data.
     Tag,
     /// Named scalars.
     Record,
@@ -30,13 +30,14 @@ pub enum TypeKind {
     Bytes,
     /// Values of some Rust type, under a name that was given at run time.
     Opaque,
-    /// It is a Rust type.
+    /// An ordinary Rust type.
     Rust,
     /// The [`Link`](crate::Link) of a relation, which reads as the [`Eid`](crate::Eid) of its target.
     Link,
 }
 
-/// What makes two definitions of one name the same type.
+/// The structure of a type that is defined at run time. Two definitions are the same type if they
+/// agree in this and in their name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
     Tag,
@@ -45,7 +46,7 @@ pub(crate) enum Form {
     Opaque(TypeId),
 }
 
-/// The shape of opaque values, and their Rust type.
+/// The layout and destructor of opaque values, and their Rust type.
 pub(crate) type Opaque = (Shape, fn() -> TypeId);
 
 struct Facts {
@@ -54,10 +55,10 @@ struct Facts {
     fields: Vec<Field>,
     #[cfg(feature = "serde")]
     field_names: Vec<&'static str>,
-    /// The scalar that all of it is made of, if there is just one.
+    /// The scalar type of every field or byte, if they all have the same one.
     uniform: Option<Scalar>,
 
-    /// Those of a type that is defined at run time.
+    /// `Some` for a type that is defined at run time.
     companions: Option<Companions>,
 }
 
@@ -125,7 +126,7 @@ impl Table {
                 (TypeKind::Opaque, shape)
             }
         };
-        // Each type takes four keys: its own, and those of its companions.
+        // Each type takes four keys: one for itself, and three for its companions.
         let key = |part| Key::defined(4 * self.defined.len() + part);
         let companions = [(1, "Added"), (2, "Changed"), (3, "GroupOf")]
             .map(|(part, word)| (key(part), keep(format!("ecs_query::{word}<{name}>"))));
@@ -145,8 +146,9 @@ impl Table {
     }
 }
 
-/// A type of component, as a value: one that [`Registry::define`](crate::Registry::define) made, or a
-/// Rust type. It is good in every world. Each method is O(1), unless it says otherwise.
+/// A component type as a run-time value: either a Rust type, or a type that
+/// [`Registry::define`](crate::Registry::define) made. It is valid in every world. Each method is
+/// O(1), unless it says otherwise.
 ///
 /// ```
 /// use ecs_query::{Bundle, Definition, Registry, Scalar, World};
@@ -163,7 +165,7 @@ impl Table {
 #[derive(Clone, Copy)]
 pub struct DynType {
     facts: &'static Facts,
-    /// For a Rust tag whose `Default` is known.
+    /// Makes the values for new bits, if this is a Rust tag whose `Default` is known.
     make_tags: Option<fn(usize)>,
 }
 
@@ -173,8 +175,8 @@ impl DynType {
         DynType::describing(&Descriptor::of::<T>())
     }
 
-    /// As [`of`](Self::of), for a tag that is to be set without being given a value. It does not
-    /// compile unless `T` is a tag.
+    /// As [`of`](Self::of), for a tag that will be set without a value being passed. The result
+    /// remembers the tag's `Default`. It does not compile unless `T` is a tag.
     pub fn of_tag<T: Component + Default>() -> DynType {
         DynType::of::<T>().made_by(Some(make_tag_values::<T>))
     }
@@ -184,7 +186,7 @@ impl DynType {
         DynType::describing(&Descriptor::of_link::<R>())
     }
 
-    /// The type of a descriptor that is not that of placements.
+    /// The type that a descriptor describes. The descriptor must not be that of a `GroupOf`.
     pub(crate) fn describing(of: &Descriptor) -> DynType {
         let known = Table::read().by_key.get(&(of.key(), of.is_link())).copied();
         let facts = known.unwrap_or_else(|| {
@@ -199,7 +201,7 @@ impl DynType {
         DynType { facts, make_tags: None }
     }
 
-    /// The type of this name and form, which the caller has checked.
+    /// Finds or defines the type with this name and form. The caller has validated both.
     pub(crate) fn defined(name: &str, form: &Form, opaque: Option<Opaque>) -> DynType {
         let mut table = Table::write();
         let known = table.defined.get(&(name.to_owned(), form.clone())).copied();
@@ -209,7 +211,7 @@ impl DynType {
         }
     }
 
-    /// Whether it was defined with this form.
+    /// Whether this type was defined with `form`.
     pub(crate) fn has_form(self, form: &Form) -> bool {
         let table = Table::read();
         let known = table.defined.get(&(self.name().to_owned(), form.clone()));
@@ -220,19 +222,20 @@ impl DynType {
         DynType { make_tags, ..self }
     }
 
-    /// The name that it was defined under, or else the one that [`std::any::type_name`] gives.
+    /// The name that the type was defined under. For a Rust type, it is the one that
+    /// [`std::any::type_name`] gives.
     #[inline]
     pub fn name(self) -> &'static str {
         self.facts.descriptor.name()
     }
 
-    /// What its values are.
+    /// What kind of values the type has.
     #[inline]
     pub fn kind(self) -> TypeKind {
         self.facts.kind
     }
 
-    /// The bytes of one value.
+    /// The size of one value, in bytes.
     #[inline]
     pub fn size(self) -> usize {
         self.facts.descriptor.size()
@@ -243,12 +246,14 @@ impl DynType {
         &self.facts.fields
     }
 
-    /// Its [`Added`](crate::Added) tag, unless it is a tag. Costs as much as [`of`](Self::of).
+    /// The type's [`Added`](crate::Added) tag, or `None` if the type is itself a tag. Costs as much
+    /// as [`of`](Self::of).
     pub fn added(self) -> Option<DynType> {
         self.mark(0)
     }
 
-    /// Its [`Changed`](crate::Changed) tag, unless it is a tag. Costs as much as [`of`](Self::of).
+    /// The type's [`Changed`](crate::Changed) tag, or `None` if the type is itself a tag. Costs as
+    /// much as [`of`](Self::of).
     pub fn changed(self) -> Option<DynType> {
         self.mark(1)
     }
@@ -272,29 +277,33 @@ impl DynType {
         &self.facts.field_names
     }
 
-    /// What makes the values that new bits stand for, if it is a tag that can be set.
+    /// The function to call with the number of newly set bits, as for [`make_tag_values`]. It is
+    /// `None` unless this is a tag that can be set without a value.
     pub(crate) fn make_tags(self) -> Option<fn(usize)> {
         if self.kind() == TypeKind::Tag && self.is_plain() { Some(|_| ()) } else { self.make_tags }
     }
 
-    /// Whether its values are nothing but initialised bytes, which anybody may make.
+    /// Whether this is a tag, a record or raw bytes that were defined at run time. The values of
+    /// such a *plain* type are only initialised bytes, which any code may create.
     #[inline]
     pub(crate) fn is_plain(self) -> bool {
         self.key().is_defined() && self.kind() != TypeKind::Opaque
     }
 
-    /// Whether it is plain, and has neither padding nor a `bool`.
+    /// Whether any bytes of the right size are a valid value: the type is plain, and has neither
+    /// padding nor a `bool`.
     pub(crate) fn takes_any_bytes(self) -> bool {
         self.descriptor().byte_access() == ByteAccess::Write
     }
 
-    /// Whether a value is exactly one of the Rust type `of`.
+    /// Whether a whole value can be read as exactly one value of the Rust type `of`.
     #[inline]
     pub(crate) fn is_whole(self, of: TypeId) -> bool {
         self.descriptor().holds_type(of) || self.count_of(of) == Some(1)
     }
 
-    /// How many of the scalars or arrays `of` make up a value, if they do.
+    /// How many values of the Rust type `of` make up one value of this type. It is `None` unless
+    /// `of` is a scalar or an array of scalars, and this type consists of nothing else.
     pub(crate) fn count_of(self, of: TypeId) -> Option<usize> {
         let (scalar, len) = self.facts.uniform.and_then(|_| scalars_of(of))?;
         let size = scalar.layout().size() * len;
@@ -302,7 +311,8 @@ impl DynType {
         fits.then(|| self.size() / size)
     }
 
-    /// Where a field is, if it is of the Rust type `of`, alone or with those after it.
+    /// The offset of the field `name`, which must have the Rust type `of`. An array type also
+    /// covers the fields that follow. `rust` is the name of `of`, for the error.
     pub(crate) fn offset_of(self, name: &str, of: TypeId, rust: &str) -> Result<usize, DynError> {
         let fields = self.fields();
         let Some(at) = fields.iter().position(|field| field.name() == name) else {
@@ -320,7 +330,7 @@ impl DynType {
         })
     }
 
-    /// The error of taking it for something else.
+    /// The error for using this type as `what`.
     pub(crate) fn is_not(self, what: impl fmt::Display) -> DynError {
         DynError::WrongType(format!("`{}` is {}, and is not {what}", self.name(), self.in_words()))
     }

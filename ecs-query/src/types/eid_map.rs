@@ -1,8 +1,8 @@
-//! What an import has done to eids.
+//! The new eids that an import gave to entities.
 
 use ecs_eid::Eid;
 
-/// The new eids of imported entities, by their old ones.
+/// Maps the old eid of each imported entity to its new eid.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EidMap {
     /// Ascending. The new eids are consecutive.
@@ -11,7 +11,7 @@ pub struct EidMap {
 }
 
 impl EidMap {
-    /// `old` ascends, and their new eids count up from `first`.
+    /// `old` must ascend. The new eids count up from `first`.
     pub(crate) fn new(old: Vec<Eid>, first: Eid) -> EidMap {
         EidMap { old, first }
     }
@@ -25,11 +25,12 @@ impl EidMap {
         self.new_at(self.old.binary_search(&old).ok()?)
     }
 
-    /// Replaces `eid` with its new eid, and says whether it has one. O(log len).
+    /// Replaces `eid` with its new eid, and returns whether it has one. O(log len).
     ///
-    /// A link to an entity that was not imported stays as it is, which is right only for a copy
-    /// within one world. **In another world it may name a stranger**, so if this returns `false`,
-    /// clear the link, or use [`get`](Self::get) as [`World::stamp`](crate::World::stamp) shows.
+    /// The eid of an entity that was not imported stays unchanged, which is correct only for a copy
+    /// within one world. **In another world it may name an unrelated entity.** So if this returns
+    /// `false`, clear the reference, or use [`get`](Self::get) as
+    /// [`World::stamp`](crate::World::stamp) shows.
     pub fn rewrite(&self, eid: &mut Eid) -> bool {
         self.get(*eid).map(|new| *eid = new).is_some()
     }
@@ -44,7 +45,7 @@ impl EidMap {
         self.old.len()
     }
 
-    /// Whether none was. O(1).
+    /// Whether no entity was imported. O(1).
     pub fn is_empty(&self) -> bool {
         self.old.is_empty()
     }

@@ -1,18 +1,18 @@
-//! What tells types apart.
+//! [`Key`], which identifies a Rust type or a type that is defined at run time.
 
 use std::any::TypeId;
 use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};
 
-/// Names a type in every world and registry of this process.
+/// Identifies a type in every world and registry of this process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
-    /// It alone tells a Rust type from all others, so finding one compares nothing more.
+    /// This field alone identifies a Rust type, so the search for one compares nothing else.
     rust: TypeId,
     /// Zero for a Rust type.
     number: u64,
 }
 
-/// Stands for the Rust type in the keys of those that are defined at run time.
+/// The keys of all types that are defined at run time use the `TypeId` of this type.
 struct Defined;
 
 impl Key {
@@ -21,9 +21,9 @@ impl Key {
         Key { rust: TypeId::of::<T>(), number: 0 }
     }
 
-    /// The key that has this serial number among those made at run time.
+    /// The key with this serial number, for a type that is defined at run time.
     pub(crate) fn defined(serial: usize) -> Key {
-        // An odd factor keeps the numbers apart, and spreads them as a hash would.
+        // An odd factor keeps the numbers distinct, and spreads them as a hash would.
         let number = (serial as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         Key { rust: TypeId::of::<Defined>(), number }
     }
@@ -33,7 +33,7 @@ impl Key {
         self.rust == TypeId::of::<T>()
     }
 
-    /// The type, unless it is defined at run time.
+    /// The Rust type, or `None` for a type that is defined at run time.
     pub(crate) fn rust(self) -> Option<TypeId> {
         (!self.is_defined()).then_some(self.rust)
     }
@@ -43,7 +43,7 @@ impl Key {
         self.number != 0
     }
 
-    /// For a Rust type, the compiler works it out.
+    /// The hash of the key. For a Rust type, the compiler reduces it to a constant.
     #[inline]
     pub(crate) fn hashed(self) -> usize {
         BuildHasherDefault::<Unmixed>::new().hash_one(self) as usize
@@ -52,7 +52,7 @@ impl Key {
 
 pub(crate) type KeyMap<V> = hashbrown::HashMap<Key, V, BuildHasherDefault<Unmixed>>;
 
-/// A `TypeId` is a hash already. Passing it through lets the compiler work out the bucket.
+/// A `TypeId` is already a hash. Passing it through lets the compiler compute the bucket.
 #[derive(Default)]
 pub(crate) struct Unmixed(u64);
 

@@ -1,4 +1,4 @@
-//! Relations, and the component that holds a link. `world/relations` makes and follows links.
+//! Relations, and the component that holds a link. `world/relations/` makes and follows links.
 
 use std::any::type_name;
 use std::fmt;
@@ -34,11 +34,12 @@ use ecs_eid::Eid;
 /// # Ok::<(), ecs_query::Error>(())
 /// ```
 pub trait Relation: 'static {
-    /// Whether sources are despawned with their target, by whichever route that goes. Otherwise
-    /// they only lose their link.
+    /// Whether the sources are despawned with their target, whichever call despawns the target.
+    /// Otherwise they only lose their link.
     const DIES_WITH_TARGET: bool = false;
 
-    /// Whether an entity may be its own ancestor. Otherwise [`relate`](crate::World::relate) refuses that.
+    /// Whether an entity may be its own ancestor. Otherwise [`relate`](crate::World::relate)
+    /// refuses a link that would close a loop.
     const ALLOWS_LOOPS: bool = false;
 }
 
@@ -49,12 +50,13 @@ pub(crate) struct Policy {
     pub(crate) allows_loops: bool,
 }
 
-/// The component that a source of the relation `R` has.
+/// The component that holds an entity's target in the relation `R`.
 ///
 /// Read it with the terms `&Link<R>` and `Option<&Link<R>>`, filter with `with::<Link<R>>()`, and
-/// watch, hook or track it like any other. Only [`relate`](crate::World::relate),
+/// watch, hook or track it like any other component. Only [`relate`](crate::World::relate),
 /// [`unrelate`](crate::World::unrelate) and [`remove_all`](crate::World::remove_all) change it. A
-/// call that would write one or hand it over fails with [`ReadOnly`](crate::Error::ReadOnly).
+/// call that would write a link, or return one by value, fails with
+/// [`ReadOnly`](crate::Error::ReadOnly).
 #[repr(transparent)]
 pub struct Link<R>(Eid, PhantomData<fn(R) -> R>);
 
@@ -64,8 +66,8 @@ impl<R> Link<R> {
         Link(target, PhantomData)
     }
 
-    /// The target, which is live or unloaded. Only a hook can see one that is dead, on a source
-    /// that has just been reloaded and is about to be despawned or unlinked. O(1).
+    /// The target, which is live or unloaded. Only a hook can see a dead target: on a source that
+    /// has just been reloaded, and is about to be despawned or unlinked. O(1).
     #[inline]
     pub fn target(&self) -> Eid {
         self.0
@@ -78,13 +80,14 @@ impl<R> fmt::Debug for Link<R> {
     }
 }
 
-/// A link that did not come along with its source, as [`World::cut_links`](crate::World::cut_links) lists it.
+/// A link that was dropped when its source entered a world.
+/// [`World::cut_links`](crate::World::cut_links) lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CutLink {
     /// The entity that had the link, by its eid in this world.
     pub source: Eid,
-    /// The entity that it led to, by its eid in the world that the source came from.
+    /// The link's target, by its eid in the world that the source came from.
     pub target: Eid,
     /// The name of the [`Link`] type, or of the component that held the eid.
     pub name: &'static str,

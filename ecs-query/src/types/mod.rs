@@ -1,4 +1,10 @@
-//! What can be attached to an entity, and what the library knows of each such type.
+//! Component types, and what the library knows about each. Nothing here stores a value.
+//!
+//! - `key.rs` identifies a type, and `descriptor.rs` has what a store needs to know about it.
+//! - `dyn_type.rs` is a type as a run-time value, and `record.rs` has the fields of such types.
+//! - `link.rs` and `tags.rs` have the components that the library itself defines.
+//! - `spelling.rs` catches mistakes such as `get::<&T>`.
+//! - `cause.rs` and `eid_map.rs` have small public types that several layers above share.
 
 mod cause;
 mod descriptor;
@@ -25,14 +31,14 @@ pub use tags::{Added, Changed, Despawning};
 /// A type that an entity can have. Every `Send + Sync + 'static` type is one.
 ///
 /// A zero-sized type without `Drop` is a *tag*, and takes one bit per entity. A call that sets a
-/// tag without being given a value makes one with `Default` for each entity, so a type that
-/// guards how many of it exist stays in control.
+/// tag without being given a value calls `Default` once for each entity. So a type that limits how
+/// many of its values exist stays in control.
 ///
-/// References and tuples are types like any other, so `get::<&T>` or `with::<(A, B)>` compiles. The
-/// call panics on such a name, with the right spelling, if the world has never held or
-/// tracked that type and has held what it is made of. It does the same for a relation `R` that stands
-/// where `Link<R>` belongs. That holds for every call that names a type, even one whose name begins
-/// with `try_`.
+/// References and tuples are types like any other, so `get::<&T>` and `with::<(A, B)>` compile,
+/// although they are usually mistakes. Such a call panics, and shows the right spelling, if the
+/// world has never held or tracked that type but has held the types inside it. A call also panics
+/// if it names a relation `R` where `Link<R>` belongs. This applies to every call that names a
+/// type, even one whose name begins with `try_`.
 pub trait Component: Send + Sync + 'static {}
 
 impl<T: Send + Sync + 'static> Component for T {}
@@ -42,8 +48,9 @@ pub(crate) const fn is_tag<T>() -> bool {
     size_of::<T>() == 0 && !std::mem::needs_drop::<T>()
 }
 
-/// Makes the values that `count` new bits of a tag stand for, which `remove` may later hand out.
-/// It does not compile for a type that has data, and is no work for an ordinary tag.
+/// Calls `T::default` once for each of `count` new bits of a tag. Each bit must stand for a value
+/// that was really made, since `remove` may later return it. This does not compile for a type with
+/// data, and compiles to nothing for an ordinary tag.
 #[inline]
 pub(crate) fn make_tag_values<T: Default>(count: usize) {
     const { assert!(is_tag::<T>(), "this needs a tag: a zero-sized type without `Drop`") };

@@ -1,4 +1,4 @@
-//! The scalars of a record, and where they lie.
+//! The fields of a record that is defined at run time: their scalar types and their offsets.
 
 use std::alloc::Layout;
 use std::any::TypeId;
@@ -12,7 +12,7 @@ use ecs_eid::Eid;
 
 use crate::error::DynError;
 
-/// What a scalar is in memory.
+/// Converts a scalar from and to its bytes in a record.
 trait Stored: Sized + 'static {
     fn read(bytes: &[u8]) -> Self;
 
@@ -59,7 +59,7 @@ impl Stored for Option<Eid> {
     }
 }
 
-/// How many `S`s make the type `of`, if it is `S` or a short array of them.
+/// How many `S`s make up the type `of`, if it is `S` or an array of up to 16.
 fn count_in<S: 'static>(of: TypeId) -> Option<usize> {
     macro_rules! arrays {
         ($($len:literal)*) => { [(TypeId::of::<S>(), 1), $((TypeId::of::<[S; $len]>(), $len)),*] };
@@ -70,7 +70,7 @@ fn count_in<S: 'static>(of: TypeId) -> Option<usize> {
 
 macro_rules! scalars {
     ($($(#[$doc:meta])* $variant:ident $name:literal $type:ty;)*) => {
-        /// The type of a field. It is shown as, and parsed from, its own name in lower case.
+        /// The type of a field. `Display` and `FromStr` use the variant's name in lower case.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Scalar {
@@ -89,7 +89,7 @@ macro_rules! scalars {
             }
         }
 
-        /// The scalar of which the type `of` is one or an array, and how many those are.
+        /// The scalar and the number of elements, if `of` is a scalar or an array of up to 16.
         pub(crate) fn scalars_of(of: TypeId) -> Option<(Scalar, usize)> {
             None$(.or_else(|| Some((Scalar::$variant, count_in::<$type>(of)?))))*
         }
@@ -100,13 +100,13 @@ macro_rules! scalars {
         }
 
         impl Field {
-            /// Its value in the bytes of a record.
+            /// Reads this field from the bytes of a record.
             pub(crate) fn read(&self, record: &[u8]) -> Number {
                 let bytes = &record[self.range()];
                 match self.scalar { $(Scalar::$variant => Number::$variant(Stored::read(bytes)),)* }
             }
 
-            /// Reads its value into the bytes of a record.
+            /// Deserializes this field into the bytes of a record.
             #[cfg(feature = "serde")]
             pub(crate) fn fill<'de, D: serde::Deserializer<'de>>(
                 &self,
@@ -148,8 +148,8 @@ scalars! {
     I64 "i64" i64;
     F32 "f32" f32;
     F64 "f64" f64;
-    /// It has the bytes of a `u64`, which are zero for `None`. Text names its entity. An import
-    /// leads it to the imported one, or else clears it.
+    /// It is stored as a `u64`, which is zero for `None`. In text it is written as the name of its
+    /// entity. An import changes it to the new eid, or to `None` if that entity was not imported.
     Eid "eid" Option<Eid>;
 }
 
@@ -180,7 +180,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// Places fields as C does, and gives the layout of the whole.
+    /// Lays out fields as C does, and returns them with the layout of the whole record.
     pub(super) fn lay_out(
         fields: impl Iterator<Item = (&'static str, Scalar)>,
     ) -> (Vec<Field>, Layout) {
@@ -193,17 +193,17 @@ impl Field {
         (fields.map(place).collect(), whole.pad_to_align())
     }
 
-    /// Its name.
+    /// The field's name.
     pub fn name(&self) -> &'static str {
         self.name
     }
 
-    /// Its type.
+    /// The field's type.
     pub fn scalar(&self) -> Scalar {
         self.scalar
     }
 
-    /// How many bytes of the record come before it.
+    /// The field's offset in the record, in bytes.
     pub fn offset(&self) -> usize {
         self.offset
     }

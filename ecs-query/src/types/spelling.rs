@@ -1,17 +1,18 @@
-//! Catching a reference, tuple or relation that stands where a component's type belongs, and the mark
-//! of a type that is not tracked.
+//! Panics for types that a user has named by mistake: a reference, a tuple or a relation in place
+//! of a component, or a change tag of a type that is not tracked. This file only looks at type
+//! names. `store/spelling.rs` decides when to check.
 //!
 //! Other libraries write `get::<&T>` and `with::<(A, B)>`. Here those compile, because `&T` and
 //! `(A, B)` can be components too, and would quietly find nothing.
 
-/// A type's name as a reference to, or a tuple of, other types.
+/// The name of a reference or tuple type, with the names of the types inside it.
 pub(crate) struct Spelling<'a> {
     name: &'a str,
     parts: Vec<&'a str>,
 }
 
 impl<'a> Spelling<'a> {
-    /// `None` if the type can only have been meant as it is.
+    /// Parses a type name. Returns `None` if it cannot be a mistake for other types.
     pub(crate) fn of(name: &'a str) -> Option<Spelling<'a>> {
         let parts = match name.strip_prefix('(').and_then(|name| name.strip_suffix(')')) {
             Some(inside) => elements(inside).into_iter().map(referent).collect(),
@@ -23,16 +24,17 @@ impl<'a> Spelling<'a> {
         (!parts.is_empty() && !repeats).then_some(Spelling { name, parts })
     }
 
-    /// The name of the type whose `Added` or `Changed` tag has this name.
+    /// The name of `T`, if `name` is that of `Added<T>` or `Changed<T>`.
     #[inline(always)]
     pub(crate) fn tracked_by(name: &str) -> Option<&str> {
         let short = name.strip_prefix("ecs_query::")?;
-        // The marks of a type that is defined at run time have no module.
+        // The change tags of a type that is defined at run time have no module in their names.
         let short = short.strip_prefix("types::tags::").unwrap_or(short);
         short.strip_prefix("Changed<").or_else(|| short.strip_prefix("Added<"))?.strip_suffix('>')
     }
 
-    /// Panics if `name` is that of a mark. The caller has found that its type is not tracked.
+    /// Panics if `name` is that of a change tag. The caller has found that the tag's type is not
+    /// tracked.
     #[track_caller]
     pub(crate) fn check_against_change_tag(name: &str) {
         if let Some(of) = Spelling::tracked_by(name).map(without_paths) {
@@ -44,7 +46,8 @@ impl<'a> Spelling<'a> {
         }
     }
 
-    /// Panics if the type `name` in `call` is the relation whose links have the name `link`.
+    /// Panics if `link` is `Link<R>` and `name` is `R`. `call` is the user's call, with `T` for the
+    /// type.
     #[track_caller]
     pub(crate) fn check_against_link(name: &str, link: &str, call: &str) {
         if link.split_once('<').and_then(|(_, rest)| rest.strip_suffix('>')) == Some(name) {

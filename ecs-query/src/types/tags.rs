@@ -1,4 +1,4 @@
-//! The tags that the library defines.
+//! The tags that the library defines. `spelling.rs` relies on the path of this module.
 
 use std::any::type_name;
 use std::fmt;
@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 
 /// The tag of entities that the next [`World::update`](crate::World::update) despawns.
 ///
-/// Until then they act like any other, so clean-up code can query them. Removing the tag spares
-/// the entity.
+/// Until then they behave like any other entity, so clean-up code can query them. Removing the tag
+/// cancels the despawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Despawning;
 
@@ -15,10 +15,10 @@ macro_rules! mark {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         ///
-        /// **Asking for it panics unless [`World::track`](crate::World::track) was called for `T`.**
-        /// It stays until [`World::clear_changes`](crate::World::clear_changes) or the removal of the
-        /// `T`. [`World::restore`](crate::World::restore) brings back the clone's, and sets
-        /// no other.
+        /// **Using this tag panics unless [`World::track`](crate::World::track) was called for
+        /// `T`.** The tag stays until [`World::clear_changes`](crate::World::clear_changes), or
+        /// until the `T` is removed. [`World::restore`](crate::World::restore) sets it on exactly
+        /// the entities that have it in the clone.
         pub struct $name<T>(PhantomData<fn() -> T>);
 
         impl<T> Default for $name<T> {
