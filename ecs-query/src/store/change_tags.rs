@@ -38,7 +38,7 @@ impl Stores {
         self.ids().filter(|&id| self.at(id).change_tags.is_some())
     }
 
-    /// The ids of the marks of a type, if it is tracked.
+    /// The ids of a type's change tags, if it is tracked.
     pub(crate) fn change_tag_ids(
         &self,
         id: ComponentId,

@@ -1,4 +1,4 @@
-//! The means to clone the values of a store, which knows no Rust type.
+//! [`Cloner`]: the function that clones the values of a store, since a store knows no Rust type.
 
 use ecs_core::raw::Clones;
 use ecs_eid::Eid;
@@ -6,7 +6,7 @@ use ecs_eid::Eid;
 use super::Store;
 use crate::types::{Component, Descriptor, Despawning, DynType, Key, Role, make_tag_values};
 
-/// It is for the type of its key, and for no other.
+/// A clone function with the key of the type that it is for. Check the key before calling it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cloner {
     key: Key,
@@ -18,7 +18,7 @@ impl Cloner {
         Cloner { key: Key::of::<T>(), clones: Clones::of::<T>() }
     }
 
-    /// For a type whose values are `T`s.
+    /// For an opaque type whose values are `T`s.
     pub(crate) fn of_opaque<T: Component + Clone>(of: DynType) -> Cloner {
         assert!(of.descriptor().holds::<T>());
         Cloner { key: of.key(), clones: Clones::of::<T>() }
@@ -30,7 +30,7 @@ impl Cloner {
         Cloner { key: of.key(), clones: Clones::of_bytes(of.size()) }
     }
 
-    /// For a tag, whose values are all alike.
+    /// For a tag. Its values are all alike, so `Default` can stand in for `Clone`.
     pub(crate) fn by_default<T: Component + Default>() -> Cloner {
         Cloner {
             key: Key::of::<T>(),
@@ -38,7 +38,8 @@ impl Cloner {
         }
     }
 
-    /// For a store that the library fills, if this describes one.
+    /// For links and assigned groups, which only the library writes. Returns `None` for other
+    /// types.
     pub(crate) fn of_plain(descriptor: &Descriptor) -> Option<Cloner> {
         let clones = match descriptor.role() {
             Role::Component => return None,
@@ -48,8 +49,8 @@ impl Cloner {
         Some(Cloner { key: descriptor.key(), clones })
     }
 
-    /// As [`of_plain`](Self::of_plain), and also for the library's own tags, of which anybody may
-    /// make any number.
+    /// As [`of_plain`](Self::of_plain), but also for `Added`, `Changed` and `Despawning`, whose
+    /// values can be made freely.
     pub(crate) fn of_own(store: &Store) -> Option<Cloner> {
         let mark = Cloner { key: store.descriptor.key(), clones: Clones::of_tag(|_, _, _| {}) };
         if store.is_change_tag || store.descriptor.key().is::<Despawning>() {

@@ -1,6 +1,8 @@
-//! Clones of a store's values, for checkpoints: in a list by eid, or in a second pool.
+//! The clones that checkpoints keep of a store's values: in a list by eid ([`Copies`]), or in a
+//! second pool ([`ShadowPool`]).
 //!
-//! Each type here knows the key of its values, and compares that before it exchanges any.
+//! The pools and lists underneath are untyped. So each type here carries the key of its values, and
+//! asserts that the keys are equal before it moves or clones values between two containers.
 #![allow(unsafe_code)]
 
 use ecs_core::raw::{GrowingBits, Mask, PAGE, Panics, RawPool, Set, Space, Stash, ones};
@@ -12,17 +14,17 @@ use super::{Cloner, DynMut, Store};
 use crate::sets::EidWords;
 use crate::types::{Component, Descriptor, DynType, Key};
 
-/// One value for each of its eids, in their order. For a tag it has only the eids, and a value is
-/// made for each whenever it is cloned.
+/// A set of eids with one value for each, in eid order. For a tag, only the eids take memory, and
+/// cloning makes a new value for each.
 #[derive(Debug)]
 pub(crate) struct Copies {
     eids: EidWords,
-    /// It holds the cloner's type.
+    /// Holds values of the cloner's type.
     values: Stash,
     cloner: Cloner,
 }
 
-/// The values of a store or a shadow, which nobody else is using.
+/// Exclusive access to the values of a store or a shadow, with the key of their type.
 pub(super) struct Exclusive<'a> {
     key: Key,
     pool: &'a mut RawPool,
@@ -37,7 +39,7 @@ impl Exclusive<'_> {
 }
 
 impl Store {
-    /// Its values beside its followers.
+    /// Borrows the values and the followers at the same time.
     pub(super) fn exclusive(&mut self) -> (Exclusive<'_>, Option<&mut Followers>) {
         let Store { pool, tag, descriptor, followers, .. } = self;
         let values =
@@ -52,18 +54,19 @@ impl Copies {
         Copies { eids: EidWords::default(), values: Stash::new(descriptor.shape(), 0), cloner }
     }
 
-    /// An empty one of its type.
+    /// An empty list of the same type.
     pub(crate) fn fresh(&self) -> Copies {
         self.with_room(EidWords::default())
     }
 
-    /// The caller must give it a value for each.
+    /// A list of the same type with room for `eids`. The caller must add a value for each.
     fn with_room(&self, eids: EidWords) -> Copies {
         let values = Stash::new(self.values.shape(), eids.count());
         Copies { eids, values, cloner: self.cloner }
     }
 
-    /// One of its type with clones of what `source` has at `pages`, whose eids these are.
+    /// A new list of the same type, with clones of the values that `source` has at `pages`. `eids`
+    /// must be the eids of those indexes.
     pub(super) fn of_clones(
         &self,
         eids: EidWords,
@@ -72,13 +75,15 @@ impl Copies {
     ) -> Copies {
         assert_eq!(source.key, self.cloner.key());
         let mut copies = self.with_room(eids);
-        // SAFETY: both hold the cloner's type, and nobody else is using the source.
+        // SAFETY: the list and the source hold the cloner's type, and access to the source is
+        // exclusive.
         unsafe { source.pool.clone_to(pages, &mut copies.values, self.cloner.clones()) };
         copies
     }
 
-    /// Gives `target` clones of what `source` has at `pages`, whose eids these are, and returns the
-    /// values that those replace. After a panic, the target is as it was.
+    /// Overwrites the values that `target` has at `pages` with clones from `source`, and returns
+    /// the old values. `eids` must be the eids of those indexes. `self` only supplies the type. If
+    /// a clone panics, `target` is left unchanged.
     pub(super) fn of_renewed(
         &self,
         eids: EidWords,
@@ -88,7 +93,8 @@ impl Copies {
         assert!(target.key == self.cloner.key() && source.key == target.key);
         let (mut old, clones, mut panics) =
             (self.with_room(eids), self.cloner.clones(), Panics::default());
-        // SAFETY: all three hold the cloner's type, and nobody else is using the pools.
+        // SAFETY: the list and both pools hold the cloner's type, and access to the pools is
+        // exclusive.
         unsafe {
             if panics
                 .run(|| target.pool.renew_from(source.pool, pages, &mut old.values, clones))
@@ -108,13 +114,13 @@ impl Copies {
         self.values.contents().1
     }
 
-    /// Clones of the values whose eids `hidden` lacks.
+    /// Clones of the values whose eids are not in `hidden`.
     pub(crate) fn clone_without(&self, hidden: &EidWords) -> Copies {
         let (mut copy, mut at) = (self.with_room(self.eids.filtered(hidden, false)), 0);
         self.eids.divide(hidden, |count, is_hidden| {
             at += count;
             if !is_hidden {
-                // SAFETY: both hold the cloner's type.
+                // SAFETY: both lists hold the cloner's type.
                 unsafe {
                     copy.values.clone_from(&self.values, at - count..at, self.cloner.clones())
                 }
@@ -123,7 +129,7 @@ impl Copies {
         copy
     }
 
-    /// Takes out the values whose eids `chosen` has.
+    /// Takes out the values whose eids are in `chosen`.
     pub(crate) fn split_off(&mut self, chosen: &EidWords) -> Copies {
         let eids = self.eids.filtered(chosen, true);
         if eids.is_empty() {
@@ -133,7 +139,7 @@ impl Copies {
         }
         let mut parts = [self.eids.filtered(chosen, false), eids].map(|eids| self.with_room(eids));
         self.eids.divide(chosen, |count, is_chosen| {
-            // SAFETY: all hold one type.
+            // SAFETY: `with_eids` made both parts with the type of `self`.
             unsafe { parts[usize::from(is_chosen)].values.take_from(&mut self.values, count) }
         });
         let [rest, taken] = parts;
@@ -147,7 +153,7 @@ impl Copies {
         std::mem::replace(self, empty)
     }
 
-    /// Takes in the values of `other`, which has none of its eids.
+    /// Moves all values of `other` into this list. The two must have no eid in common.
     pub(crate) fn merge(&mut self, mut other: Copies) {
         assert_eq!(self.cloner.key(), other.cloner.key());
         if other.eids.is_empty() {
@@ -161,13 +167,13 @@ impl Copies {
         assert_eq!(all.eids.count(), self.len() + other.len());
         all.eids.divide(&other.eids, |count, is_theirs| {
             let source = if is_theirs { &mut other.values } else { &mut self.values };
-            // SAFETY: all hold one type.
+            // SAFETY: the keys of both sources are equal, and `all` has their type.
             unsafe { all.values.take_from(source, count) }
         });
         *self = all;
     }
 
-    /// Swaps its values with those that a pool has at `pages`, which are as many.
+    /// Swaps the list's values with those that a pool has at `pages`. Their numbers must be equal.
     pub(super) fn swap(
         &mut self,
         Exclusive { key, pool, .. }: Exclusive<'_>,
@@ -175,38 +181,38 @@ impl Copies {
     ) {
         assert_eq!(key, self.cloner.key());
         debug_assert_eq!(pages.iter().map(|own| own.1.count() as usize).sum::<usize>(), self.len());
-        // SAFETY: both hold the type of that key.
+        // SAFETY: the keys are equal, so the list and the pool hold the same type.
         unsafe { pool.swap(pages, &mut self.values) }
     }
 
-    /// Gives its values to a pool, at `pages`, which are as many and have none.
+    /// Moves the list's values into a pool. `pages` must have one empty index for each value.
     pub(super) fn fill(
         mut self,
         Exclusive { key, pool, .. }: Exclusive<'_>,
         pages: &[(usize, Mask)],
     ) {
         assert_eq!(key, self.cloner.key());
-        // SAFETY: both hold the type of that key.
+        // SAFETY: the keys are equal, so the list and the pool hold the same type.
         pages
             .iter()
             .for_each(|(page, mask)| unsafe { pool.fill_from(*page, mask, &mut self.values) });
         assert_eq!(self.len(), 0);
     }
 
-    /// The values, which are `T`s.
+    /// The values. It panics unless they are `T`s.
     pub(crate) fn values_mut<T: Component>(&mut self) -> &mut [T] {
         assert_eq!(self.cloner.key(), Key::of::<T>());
         let (first, len) = self.values.contents();
-        // SAFETY: the stash has so many `T`s there, and `&mut self` is exclusive.
+        // SAFETY: the stash has `len` `T`s from `first` on, and `&mut self` is exclusive.
         unsafe { std::slice::from_raw_parts_mut(first.cast(), len) }
     }
 
-    /// The values, which are of the type `of`.
+    /// The values. It panics unless they are of the type `of`.
     pub(crate) fn values_dyn(&mut self, of: DynType) -> impl Iterator<Item = DynMut<'_>> {
         assert_eq!(self.cloner.key(), of.key());
         let (first, len) = self.values.contents();
-        // SAFETY: the stash has so many such values there, each comes once, and `&mut self` is
-        // exclusive.
+        // SAFETY: the stash has `len` values of that type from `first` on, each is yielded once,
+        // and `&mut self` is exclusive.
         (0..len).map(move |at| unsafe { DynMut::new(of, first.add(at * of.size())) })
     }
 
@@ -219,7 +225,7 @@ impl Copies {
 /// [`take_lost`](Self::take_lost).
 #[derive(Debug)]
 pub(super) struct ShadowPool {
-    /// It holds the cloner's type, and so does `lost`.
+    /// Holds values of the cloner's type, and so does `lost`.
     pool: RawPool,
     lost: Stash,
     /// The eid of each value in `lost`.
@@ -228,13 +234,14 @@ pub(super) struct ShadowPool {
 }
 
 impl ShadowPool {
-    /// Clones the values that `source` has at live indexes.
+    /// Clones the values that `source` has at live indexes. `like` only supplies the type.
     pub(super) fn new(source: &Exclusive<'_>, like: &Copies, space: &Space) -> ShadowPool {
         let (shape, cloner) = (like.values.shape(), like.cloner);
         assert_eq!(source.key, cloner.key());
         let mut pool = RawPool::trimmed(shape);
         if source.tag.is_none() {
-            // SAFETY: both hold the cloner's type. After a panic, the new pool is only dropped.
+            // SAFETY: both pools hold the cloner's type. After a panic, the new pool is only
+            // dropped.
             unsafe { pool.clone_from(source.pool, cloner.clones()) };
             for page in (0..space.top().div_ceil(PAGE) as usize).filter(|_| !space.is_clean()) {
                 pool.forget_in(page, &space.dead_mask(page));
@@ -252,31 +259,32 @@ impl ShadowPool {
         Exclusive { key: self.cloner.key(), pool: &mut self.pool, tag: None }
     }
 
-    /// Moves out the value at `index`, if there is one.
+    /// Moves the value at `index` to `lost`, if there is one.
     #[inline]
     pub(super) fn lose_one(&mut self, index: u32, column: &Column) {
-        // SAFETY: both hold the cloner's type.
+        // SAFETY: the pool and `lost` hold the cloner's type.
         if unsafe { self.pool.move_one_to(index, &mut self.lost) } {
             self.lost_eids.push(column.eid_at(index).get());
         }
     }
 
-    /// Moves out the values that it has among these offsets of a page.
+    /// Moves the values at these offsets of a page to `lost`, where there are any.
     pub(super) fn lose_in(&mut self, page: usize, mut offsets: Mask, column: &Column) {
         offsets.intersect(&self.pool.mask(page));
         if !offsets.is_empty() {
             self.lost_eids.extend(EidWords::at(&[(page, offsets)], column).iter());
-            // SAFETY: both hold the cloner's type.
+            // SAFETY: the pool and `lost` hold the cloner's type.
             unsafe { self.pool.move_to(page, &offsets, &mut self.lost) };
         }
     }
 
-    /// Records that the indexes of one word have lost a tag, which has no values in the pool.
+    /// Records that the indexes of one word have lost a tag. A tag has no values in the pool.
     pub(super) fn lose_tags(&mut self, (at, bits): (usize, u64), column: &Column) {
         let shape = self.lost.shape();
         assert!(shape.layout().size() == 0 && !shape.needs_drop());
         self.lost_eids.extend(ones(bits).map(|bit| column.eid_at(at as u32 * 64 + bit).get()));
-        // SAFETY: a tag has no bytes and no destructor, and only clones of these reach a store.
+        // SAFETY: a tag has no bytes and no destructor, and only clones of these values reach a
+        // store.
         unsafe { self.lost.append(bits.count_ones() as usize, |_| {}) };
     }
 
@@ -293,7 +301,7 @@ impl ShadowPool {
         self.pool.renumber(how);
     }
 
-    /// Frees idle memory, and returns the bytes that it moved for that.
+    /// Frees idle memory, and returns how many bytes it moved to do so.
     pub(super) fn trim(&mut self, top: u32, budget: usize) -> usize {
         self.pool.trim(top, budget)
     }

@@ -1,36 +1,42 @@
-//! The difference in one type between two states of a world: the *near* one, from which the delta
-//! leads, and the *far* one. It goes by eid, so compaction does not affect it.
+//! The difference in one type between two states of a world.
+//!
+//! A delta leads from a *start* state to an *end* state, and holds the values of the end state. It
+//! usually leads back in time, and its fields are named for that: what was `lost` since a
+//! checkpoint is what the delta to that checkpoint brings back. A delta goes by eid, so compaction
+//! does not affect it.
 
 use super::Copies;
 use crate::sets::EidWords;
 
-/// The way for one type. An entity that lost its value in between and has another is in both `lost`
-/// and `gained`.
+/// The delta of one type. An entity that lost its value in between and got another is in both
+/// `lost` and `gained`.
 #[derive(Debug)]
 pub(crate) struct TypeDelta {
-    /// The far values of those that have the type all the way.
+    /// The end values of the entities that have the type throughout, and whose value was written.
     pub(crate) written: Copies,
-    /// The other far values.
+    /// The end values of the entities that lack the type at the start, or at some time in between.
     pub(crate) lost: Copies,
-    /// The other entities that have the type in the near state.
+    /// The entities that have the type at the start, but lack it at the end or at some time in
+    /// between.
     pub(crate) gained: EidWords,
 }
 
 impl TypeDelta {
-    /// No change, to the type of `copies`.
+    /// An empty delta for the type of `copies`.
     pub(crate) fn like(copies: &Copies) -> TypeDelta {
         TypeDelta { written: copies.fresh(), lost: copies.fresh(), gained: EidWords::default() }
     }
 
-    /// The entities whose near values do not show in the far state.
+    /// The entities whose start values this delta replaces or removes.
     pub(crate) fn hidden(&self) -> EidWords {
         let mut hidden = self.gained.clone();
         hidden.unite(self.written.eids());
         hidden
     }
 
-    /// Puts `nearer` before it, which is without the values that are [`hidden`](Self::hidden).
-    /// `lost` is all that it had as such.
+    /// Makes this delta begin at the start of `nearer`, which ends where this one starts. The
+    /// caller has taken the [`overridden`](Self::overridden) values out of `nearer`. `lost` has the
+    /// eids of `nearer.lost` from before that.
     pub(crate) fn absorb(&mut self, nearer: TypeDelta, lost: &EidWords) {
         if !lost.is_empty() {
             self.lost.merge(self.written.split_off(lost));
@@ -41,14 +47,15 @@ impl TypeDelta {
         self.gained.unite(&nearer.gained);
     }
 
-    /// Puts `nearer` before it, by cloning the values that show.
+    /// As [`then`](Self::then), but clones the values that it needs from `nearer`.
     pub(crate) fn then_clones(&mut self, nearer: &TypeDelta) {
         let (hidden, gained) = (self.hidden(), nearer.gained.clone());
         let [written, lost] = [&nearer.written, &nearer.lost].map(|own| own.clone_without(&hidden));
         self.absorb(TypeDelta { written, lost, gained }, nearer.lost.eids());
     }
 
-    /// Puts `nearer` before it, and leaves the values that do not show to the caller.
+    /// Makes this delta begin at the start of `nearer`, which ends where this one starts. Returns
+    /// the values of `nearer` that this delta overrides, for the caller to drop.
     pub(crate) fn then(&mut self, mut nearer: TypeDelta) -> [Copies; 2] {
         let (hidden, lost) = (self.hidden(), nearer.lost.eids().clone());
         let left = [&mut nearer.written, &mut nearer.lost].map(|own| own.split_off(&hidden));
@@ -56,8 +63,8 @@ impl TypeDelta {
         left
     }
 
-    /// The way back. `values` has those of the near state for all whom it concerns, and gets those
-    /// of the far one in their place.
+    /// Inverts the delta. `values` must have the start value of every entity that the delta
+    /// overrides. The result takes those, and `values` gets the end values instead.
     pub(crate) fn reversed(self, values: &mut Copies) -> TypeDelta {
         let written = values.split_off(self.written.eids());
         let (lost, gained) = (values.split_off(&self.gained), self.lost.eids().clone());

@@ -10,7 +10,7 @@ use super::change_tags::ChangeTags;
 use super::{Store, Stores};
 use crate::types::{Cause, ComponentId, Descriptor};
 
-/// Where something is erased.
+/// The indexes that an operation applies to.
 #[derive(Clone, Copy)]
 pub(crate) enum Indexes<'a> {
     One(u32),
@@ -44,7 +44,7 @@ impl Store {
 }
 
 impl Stores {
-    /// Drops what one type has at `indexes`.
+    /// Drops the values of one type at `at`, and clears its change tags there.
     #[inline]
     pub(crate) fn erase_type(&mut self, id: ComponentId, at: Indexes<'_>, panics: &mut Panics) {
         let store = self.at_mut(id);
@@ -70,7 +70,7 @@ impl Stores {
         self.erase_type(id, at, &mut Panics::default());
     }
 
-    /// Drops all that is stored at `indexes`.
+    /// Drops the values of every type at `indexes`.
     pub(crate) fn erase(&mut self, indexes: Indexes<'_>, panics: &mut Panics) {
         self.settle();
         for at in 0..self.used.len() {
@@ -84,15 +84,17 @@ impl Stores {
         !self.dropping.is_empty()
     }
 
-    /// Drops the values with a destructor at indexes that have died. The others wait for the
-    /// rearrange that closes those holes, so that a death costs nothing for each of their types.
+    /// Drops the values that have a destructor, at indexes whose entities have just died. Other
+    /// values stay until compaction closes those holes, so that a despawn costs nothing for their
+    /// types.
     pub(crate) fn erase_dead(&mut self, indexes: Indexes<'_>, panics: &mut Panics) {
         for at in 0..self.dropping.len() {
             self.erase_type(self.dropping[at], indexes, panics);
         }
     }
 
-    /// Clears [`Despawning`](crate::Despawning), once `bury` has dealt with those that have it.
+    /// Calls `despawn` with the indexes that have [`Despawning`], if there are any, and then clears
+    /// the tag.
     #[inline]
     pub(crate) fn drain_despawning(&mut self, bury: impl FnOnce(&mut Stores, &Bits)) {
         self.settle();
@@ -106,13 +108,14 @@ impl Stores {
         }
     }
 
-    /// The bits of [`Despawning`](crate::Despawning), if any is set.
+    /// The bits of [`Despawning`], if any is set.
     pub(crate) fn despawning_now(&mut self) -> Option<&mut Bits> {
         self.settle();
         self.despawning.map(|id| self.at_mut(id).tag.get_mut()).filter(|tag| !tag.is_empty())
     }
 
-    /// Lets `receive` copy the values out of each store but the marks, and forgets them all.
+    /// Lets `receive` copy the values out of each store except the change tags. Then it empties
+    /// every store without running destructors, even if `receive` panics.
     pub(super) fn move_out(&mut self, mut receive: impl FnMut(&Store)) {
         self.settle();
         let mut panics = Panics::default();
@@ -126,8 +129,8 @@ impl Stores {
         panics.resume();
     }
 
-    /// Lets `receive` copy the values at `indexes` out of each store that `is_wanted` and is no
-    /// mark, and forgets those.
+    /// As [`move_out`](Self::move_out), for the values at `indexes` in the stores that `is_wanted`
+    /// accepts.
     pub(super) fn move_some_out(
         &mut self,
         indexes: &Bits,

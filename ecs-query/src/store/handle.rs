@@ -1,4 +1,5 @@
-//! Reaching the store of a type that is named at run time, without a search.
+//! Access to the store of a run-time type without a hash lookup, for the Lua module. Each method
+//! whose name ends in `_by` takes a [`Handle`].
 
 use std::cell::Cell;
 
@@ -8,29 +9,29 @@ use super::{DynMut, Store, Stores};
 use crate::error::Error;
 use crate::types::{Component, ComponentId, DynType, Key, TypeKind};
 
-/// A type that remembers where its store was. It is good in every world, and searches again only in
-/// one that has the store elsewhere.
+/// A [`DynType`] that caches the position of its store. It is valid in every world, and searches
+/// again only if that world has the store at another position.
 #[derive(Clone, Debug)]
 pub struct Handle {
     of: DynType,
-    /// That of the type, without a look at its facts.
+    /// The key of `of`, copied here to save an indirection.
     key: Key,
     position: Cell<usize>,
 }
 
 impl Handle {
-    /// A handle that has yet to search.
+    /// A handle that will search for the store on its first use.
     pub fn new(of: DynType) -> Handle {
         Handle { of, key: of.key(), position: Cell::new(0) }
     }
 
-    /// The same for an opaque type of `T`s, or `None` for any other type.
+    /// As [`new`](Self::new), but returns `None` unless `of` is an opaque type of `T`s.
     pub fn of_opaque<T: Component>(of: DynType) -> Option<Handle> {
         let is_right = of.kind() == TypeKind::Opaque && of.descriptor().holds::<T>();
         is_right.then(|| Handle::new(of))
     }
 
-    /// Its type.
+    /// The handle's type.
     #[inline]
     pub fn dyn_type(&self) -> DynType {
         self.of
@@ -38,13 +39,13 @@ impl Handle {
 }
 
 impl Store {
-    /// Which of the 64 indexes from `at * 64` have this type, with some dead ones.
+    /// Which of the 64 indexes from `at * 64` on have this type. Dead indexes may be among them.
     #[inline]
     pub(crate) fn word(&self, at: usize) -> u64 {
         if self.descriptor.is_tag() { self.tag.get().word(at) } else { self.pool.word(at) }
     }
 
-    /// The first word at or after `from` that is not zero.
+    /// The position of the first [`word`](Self::word) at or after `from` that is not zero.
     #[inline]
     pub(crate) fn next_word(&self, from: usize) -> Option<usize> {
         match self.descriptor.is_tag() {
@@ -77,7 +78,7 @@ impl Stores {
         self.at(id)
     }
 
-    /// The value at `index`, if there is one. Followers hear of it only if `is_written`.
+    /// The value at `index`, if there is one. It is recorded as changed only if `is_written`.
     #[inline]
     pub(crate) fn value_by(
         &mut self,
@@ -103,7 +104,8 @@ impl Stores {
         self.at_mut(id).opaque(index)
     }
 
-    /// As [`bytes_by`](Self::bytes_by) to write, unless the type has padding or a `bool`.
+    /// As [`bytes_by`](Self::bytes_by), for writing. Returns `None` if the type has padding or a
+    /// `bool`.
     #[inline(always)]
     pub(crate) fn bytes_mut_by(&mut self, handle: &Handle, index: u32) -> Option<&mut [u8]> {
         let id = self.id_by(handle);
@@ -126,7 +128,8 @@ impl Stores {
         }
     }
 
-    /// The bits of a tag, and what must be told how many of them are newly set.
+    /// The bits of a tag, and a function that the caller must call with the number of bits that it
+    /// newly sets.
     #[inline]
     pub(crate) fn bits_by(&mut self, tag: &Handle) -> Result<(&mut Bits, impl Fn(usize)), Error> {
         let make_tags = tag.of.make_tags().ok_or_else(|| Error::NotATag(tag.of.name()))?;

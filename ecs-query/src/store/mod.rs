@@ -1,8 +1,35 @@
-//! The storage of each component type, and the rules for borrowing it.
+//! The storage of components. A [`Store`] holds the values of one type, and [`Stores`] holds all
+//! the stores of a world. Nothing outside this module sees a store's fields.
 //!
-//! Nothing outside this module sees a store's fields. Values come in through `write.rs`, are reached
-//! through `read.rs`, and leave through `take.rs` and `erase.rs`. `follow/` holds the data of all that
-//! must hear of a change.
+//! | To | See |
+//! |---|---|
+//! | Find or make the store of a type | `table.rs`, and `handle.rs` for the Lua module |
+//! | Put values in | `write.rs`, and `tags.rs` for tags that are set without a value |
+//! | Get a reference to a value | `read.rs`, which returns the types in `refs.rs` and `value.rs` |
+//! | Get values out | `take.rs` to return them, `erase.rs` to drop them |
+//! | Tell others of a change | `change_tags.rs` and `follow/` |
+//! | Take a checkpoint, or roll back | `rollback.rs`, with `delta.rs` and `copies.rs` |
+//! | Clone or restore a world | `replace.rs`, with `cloner.rs` |
+//! | Compact, or free memory | `upkeep.rs` |
+//! | Catch a misspelt type | `spelling.rs` |
+//! | Store a resource | `resource.rs` |
+//!
+//! # Rules for changing this module
+//!
+//! 1. **Check the type.** Pools are untyped. Before a pointer is cast, the store's descriptor must
+//!    have been checked against the type. Only `read.rs`, `write.rs`, `take.rs`, `value.rs` and
+//!    `copies.rs` may use `unsafe`.
+//! 2. **Borrow first.** A reference to a value needs the store's borrow flag, or `&mut`. Which
+//!    indexes a pool has changes only through `&mut`. A tag also changes through `&`, atomically.
+//! 3. **List a store before it gains anything**, with [`Stores::listed`]. Compaction and despawns
+//!    visit only the listed stores.
+//! 4. **Record each change** with a method of `follow/record.rs`: an addition or a write when it
+//!    happens, and a loss before it happens. `world/follow.rs` does the latter.
+//! 5. **Make a value for each new bit of a tag**, since `remove` returns one.
+//! 6. **Expect user code to panic.** After a panic in `clone`, `drop` or `default`, no slot may be
+//!    uninitialised, and no value may be dropped twice.
+//!
+//! The model test runs [`Stores::check`] after every step, which catches most breaches of 3 and 4.
 
 mod change_tags;
 mod cloner;
@@ -53,34 +80,35 @@ use crate::types::Descriptor;
 use change_tags::ChangeTags;
 use follow::Followers;
 
-/// One component type: a tag uses `tag`, and any other type uses `pool`.
+/// The values of one component type. A tag uses `tag`, and any other type uses `pool`.
 ///
-/// Each bit of a tag stands for a value that somebody made. Dead indexes may still have a bit, or
-/// a value without a destructor, which readers mask out.
+/// Each bit of a tag stands for a value that was really made. A dead index may still have a bit, or
+/// a value without a destructor, so readers mask with the live indexes.
 #[derive(Debug)]
 pub struct Store {
     pool: RawPool,
     tag: GrowingBits,
     descriptor: Descriptor,
-    /// Guards the values. Which entities have one changes only through `&mut`, or atomically.
+    /// The borrow flag for the values. It does not cover which entities have one: that changes only
+    /// through `&mut`, or atomically for a tag.
     flag: AtomicRefCell<()>,
-    /// Its `Added` and `Changed` tags, once it is tracked.
+    /// The ids of the type's `Added` and `Changed` tags, once it is tracked.
     change_tags: Option<ChangeTags>,
     /// Whether this is the `Added` or `Changed` tag of a tracked type.
     is_change_tag: bool,
     usage: Usage,
     followers: OnceLock<Box<Followers>>,
-    /// Whether it has marks or followers, so that a write need test only this.
+    /// Whether the store has change tags or followers, so that a write need test only this flag.
     is_recorded: AtomicBool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Usage {
-    /// It has only been asked about.
+    /// The store has never held anything. It was made because a call named its type.
     Never,
-    /// It is in the table's list of stores in use.
+    /// The store is in [`Stores::used`].
     Listed,
-    /// It was in that list, and is empty.
+    /// The store is empty and not in that list, but its type has been used.
     Emptied,
 }
 
@@ -106,13 +134,14 @@ impl Store {
         &self.descriptor
     }
 
-    /// The indexes that have this type, with some dead ones.
+    /// The indexes that have this type. Dead indexes may be among them.
     #[inline]
     pub(crate) fn set(&self) -> Set<'_> {
         if self.descriptor.is_tag() { Set::Tag(&self.tag) } else { Set::Pool(&self.pool) }
     }
 
-    /// Calls `visit` with each live one of `at` that has this type, ascending.
+    /// Calls `visit` with each index of `at` that has this type, in ascending order. It skips dead
+    /// indexes, but [`Indexes::One`] must be live.
     #[inline]
     pub(crate) fn for_each_holder(
         &self,
@@ -141,12 +170,12 @@ impl Store {
         }
     }
 
-    /// Whether it holds nothing, even for dead indexes.
+    /// Whether the store holds nothing, not even at dead indexes.
     pub(crate) fn is_empty(&self) -> bool {
         if self.descriptor.is_tag() { self.tag.get().is_empty() } else { self.pool.is_empty() }
     }
 
-    /// Whether it has ever been given something. Asking about a type makes a store that has not.
+    /// Whether the type has ever been stored or tracked. A query makes a store without using it.
     pub(crate) fn was_used(&self) -> bool {
         self.usage != Usage::Never || self.heap_bytes() > 0
     }

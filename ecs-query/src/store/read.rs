@@ -1,7 +1,8 @@
-//! Every reference into a store is made here.
+//! Making references to the values in a store. Queries get addresses from here or from a join, and
+//! make their own references in `query/term/` and `query/dynamic/`.
 //!
-//! Each function checks the type against the store's descriptor, or gets a [`Typed`] that has been
-//! checked. It then takes the store's borrow flag, or needs `&mut`.
+//! Each function checks the type against the store's descriptor, or takes a [`TypedStore`], which
+//! has been checked already. It then takes the store's borrow flag, or requires `&mut`.
 #![allow(unsafe_code)]
 
 use std::any::TypeId;
@@ -41,8 +42,8 @@ impl Stores {
         self.store_of::<T>().map(|store| Typed { store, values: PhantomData })
     }
 
-    /// The store of `T`, which is made if need be. Whoever keeps a store must use this, or would
-    /// miss what the type gains meanwhile.
+    /// The store of `T`, which is made if there is none. A caller that keeps the store must use
+    /// this and not [`find`](Self::find), or it would miss values that the type gains later.
     #[inline]
     pub(crate) fn find_or_make<T: Component>(&self) -> Typed<'_, T> {
         let store = self.store_of::<T>().unwrap_or_else(|| self.make_late(Descriptor::of::<T>));
@@ -95,8 +96,8 @@ impl<'a, T: Component> Typed<'a, T> {
         Some(self.store.borrow().map(read))
     }
 
-    /// Lets a hook have the value at `index`, if there is one, and records no write. Of a link it
-    /// gets a copy, since links are read without a borrow.
+    /// Calls `visit`, which runs a hook, on the value at `index`, if there is one. It records no
+    /// write. For a link, `visit` gets a copy, since others read links without a borrow.
     pub(crate) fn lend(self, index: u32, visit: impl FnOnce(&mut T)) -> Result<(), Error> {
         let Some(value) = self.address(index) else { return Ok(()) };
         if self.store.links().is_some() {
@@ -111,7 +112,7 @@ impl<'a, T: Component> Typed<'a, T> {
     }
 }
 
-/// A store that nobody can write for as long as this exists.
+/// A store that is borrowed for reading.
 pub(crate) struct ReadGuard<'a> {
     store: &'a Store,
     _guard: AtomicRef<'a, ()>,
@@ -126,7 +127,7 @@ impl<'a> ReadGuard<'a> {
         self.store
     }
 
-    /// The value at `index`, in the store of `T`.
+    /// The value at `index`. It panics unless this is the store of `T`.
     #[inline]
     pub(crate) fn get<T: Component>(&self, index: u32) -> Option<&T> {
         assert_eq!(self.store.descriptor.key(), Key::of::<T>());
@@ -135,7 +136,7 @@ impl<'a> ReadGuard<'a> {
         typed.address(index).map(|value| unsafe { &*value })
     }
 
-    /// Calls `visit` with the values at the live ones among `indexes`, in order.
+    /// Calls `visit` with slices of the values at the live indexes among `indexes`, in order.
     #[cfg_attr(not(feature = "serde"), expect(dead_code, reason = "only saving reads slices"))]
     pub(crate) fn for_each_slice<'r, T: Component>(
         &'r self,
@@ -146,7 +147,7 @@ impl<'a> ReadGuard<'a> {
         assert!(self.store.descriptor.holds::<T>());
         let typed = Typed::<T> { store: self.store, values: PhantomData };
         Join::of(space, [Set::Bits(indexes), self.store.set()]).for_each_run(|run| {
-            // Only a mark can lose an index meanwhile, and its values take no bytes.
+            // Only a change tag can lose an index during the borrow, and its values take no bytes.
             let first = typed.address(run.start).unwrap_or(ptr::dangling_mut());
             // SAFETY: the store has each index of the run, their values are adjacent, and the
             // guard keeps writers away.
@@ -156,7 +157,7 @@ impl<'a> ReadGuard<'a> {
 }
 
 impl Store {
-    /// Where every value of a tag is.
+    /// The dangling, aligned address that stands for every value of a tag.
     pub(super) fn tag_address(&self) -> *mut u8 {
         ptr::without_provenance_mut(self.descriptor.shape().layout().align())
     }
@@ -170,7 +171,7 @@ impl Store {
         }
     }
 
-    /// The same, in the store of the type `of`.
+    /// As [`locate`](Self::locate), but panics unless this is the store of `of`.
     #[inline]
     fn locate_as(&self, of: DynType, index: u32) -> Option<*mut u8> {
         assert!(self.descriptor.key() == of.key());
@@ -180,11 +181,12 @@ impl Store {
     /// Borrows the value at `index`, if there is one.
     pub(crate) fn get_dyn(&self, of: DynType, index: u32) -> Option<Result<DynRef<'_>, Error>> {
         let value = self.locate_as(of, index)?;
-        // SAFETY: the slot holds such a value, and the guard keeps writers away.
+        // SAFETY: `locate_as` checked that the slot holds a value of `of`, and the guard keeps
+        // writers away.
         Some(self.borrow().map(|guard| unsafe { DynRef::new(of, value, Some(guard)) }))
     }
 
-    /// As [`Typed::lend`].
+    /// As [`TypedStore::lend`], for a type that is named at run time.
     pub(crate) fn lend_dyn(
         &self,
         of: DynType,
@@ -193,11 +195,12 @@ impl Store {
     ) -> Result<(), Error> {
         let Some(value) = self.locate_as(of, index) else { return Ok(()) };
         if let Some(mut copy) = self.links().and_then(|(links, _)| links.get(index)) {
-            // SAFETY: a link is laid out as an eid, and the copy is this function's own.
+            // SAFETY: a link is laid out as an eid, and nothing else refers to the local copy.
             visit(&mut unsafe { DynMut::new(of, std::ptr::from_mut::<Eid>(&mut copy).cast()) });
         } else {
             let _guard = self.borrow_mut()?;
-            // SAFETY: the slot holds such a value, and the guard is exclusive.
+            // SAFETY: `locate_as` checked that the slot holds a value of `of`, and the guard is
+            // exclusive.
             visit(&mut unsafe { DynMut::new(of, value) });
         }
         Ok(())
@@ -220,14 +223,14 @@ impl Store {
         Some(unsafe { &*value.cast() })
     }
 
-    /// The targets, if it is the store of a relation.
+    /// The targets and the relation's policy, if this is the store of a relation.
     #[inline]
     pub(crate) fn links(&self) -> Option<(Plain<'_, Eid>, Policy)> {
         let Role::Link(policy) = self.descriptor.role() else { return None };
         Some((Plain { pool: &self.pool, values: PhantomData }, policy))
     }
 
-    /// The groups of a store of placements.
+    /// The assigned groups. It panics unless this is the store of a `GroupOf`.
     pub(crate) fn assigned_groups(&self) -> Plain<'_, u32> {
         assert_eq!(self.descriptor.role(), Role::AssignedGroup);
         Plain { pool: &self.pool, values: PhantomData }
@@ -235,10 +238,11 @@ impl Store {
 }
 
 impl ReadGuard<'_> {
-    /// The value at `index`, in the store of the type `of`.
+    /// The value at `index`. It panics unless this is the store of `of`.
     #[inline]
     pub(crate) fn get_dyn(&self, of: DynType, index: u32) -> Option<DynRef<'_>> {
-        // SAFETY: the slot holds such a value, and the guard keeps writers away.
+        // SAFETY: `locate_as` checked that the slot holds a value of `of`, and the guard keeps
+        // writers away.
         self.store().locate_as(of, index).map(|value| unsafe { DynRef::new(of, value, None) })
     }
 
@@ -252,7 +256,7 @@ impl ReadGuard<'_> {
 }
 
 impl Stores {
-    /// Hands the value at `index` out for writing, if there is one.
+    /// The value at `index` for writing, if there is one. It is recorded as changed.
     pub(crate) fn get_dyn_mut(
         &mut self,
         of: DynType,
@@ -262,7 +266,8 @@ impl Stores {
         self.hand_out((id, of), index, true)
     }
 
-    /// The same in the store `id`, which is that of `of`. Followers hear of it only if `is_written`.
+    /// As [`get_dyn_mut`](Self::get_dyn_mut), where `id` is the store of `of`. The value is
+    /// recorded as changed only if `is_written`.
     #[inline(always)]
     pub(super) fn hand_out(
         &mut self,
@@ -276,12 +281,13 @@ impl Stores {
         } else if is_written && self.at(id).is_recorded() {
             self.record_changed(id, index);
         }
-        // SAFETY: the slot holds such a value, recording does not move it, and `&mut self` is
-        // exclusive.
+        // SAFETY: `locate_as` checked that the slot holds a value of `of`, recording does not move
+        // it, and `&mut self` is exclusive.
         Some(Ok(unsafe { DynMut::new(of, value) }))
     }
 
-    /// As [`Store::bytes`] to write, unless the type has padding or a `bool`. It counts as a write.
+    /// As [`Store::bytes`], for writing. The value is recorded as changed. Returns `None` if the
+    /// type has padding or a `bool`.
     #[inline(always)]
     pub(super) fn bytes_mut(&mut self, id: ComponentId, index: u32) -> Option<&mut [u8]> {
         let Store { pool, descriptor, .. } = self.at(id);
@@ -295,10 +301,11 @@ impl Stores {
     }
 }
 
-/// The values of a store that the library fills: links, or the groups that `group_by` assigned.
+/// Reads the values of a store that only the library writes: links, or the groups that `group_by`
+/// assigned.
 ///
-/// They are plain numbers, and change only through `&mut World`. So they are read as copies, without
-/// a borrow.
+/// These values are plain numbers, and change only through `&mut World`. So they are read by copy,
+/// without the borrow flag.
 #[derive(Clone, Copy)]
 pub(crate) struct Plain<'a, V> {
     pool: &'a RawPool,

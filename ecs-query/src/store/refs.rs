@@ -13,7 +13,7 @@ pub struct RefMut<'w, T: ?Sized>(Held<AtomicRefMut<'w, T>, &'w mut T>);
 
 enum Held<Guard, Plain> {
     Guard(Guard),
-    /// The query that lent it holds the borrow.
+    /// A query holds the borrow for as long as this reference lives.
     Plain(Plain),
 }
 
@@ -51,7 +51,7 @@ impl<'w, T: ?Sized> Ref<'w, T> {
         }
     }
 
-    /// As [`map`](Self::map), for a part that may be missing. The borrow ends if it is.
+    /// As [`map`](Self::map), for a part that may be missing. If it is missing, the borrow ends.
     #[inline]
     pub fn filter_map<U: ?Sized>(
         this: Self,
@@ -84,7 +84,7 @@ impl<'w, T: ?Sized> RefMut<'w, T> {
         }
     }
 
-    /// As [`map`](Self::map), for a part that may be missing. The borrow ends if it is.
+    /// As [`map`](Self::map), for a part that may be missing. If it is missing, the borrow ends.
     #[inline]
     pub fn filter_map<U: ?Sized>(
         this: Self,

@@ -1,4 +1,5 @@
-//! Replacing all that a world's stores hold with the contents of another world.
+//! Replacing the contents of a world's stores with those of another world, for a clone or a
+//! restore.
 
 use ecs_core::raw::Panics;
 
@@ -8,13 +9,13 @@ use crate::types::ComponentId;
 /// A store of a world that is being cloned.
 pub(crate) enum Original<'a> {
     Cloned(ReadGuard<'a>, Cloner),
-    /// Only its being tracked is taken over.
+    /// The values are not cloned. The clone only tracks the type if the original does.
     LeftOut(&'a Store),
 }
 
 impl Stores {
-    /// Makes these stores clones of `source`, whose stores but for the marks are `originals`.
-    /// Returns `false` if user code panicked, and has then erased everything.
+    /// Makes these stores clones of `source`. `originals` has each store of `source` except the
+    /// change tags. If user code panics, this erases everything and returns `false`.
     pub(crate) fn clone_from(
         &mut self,
         source: &Stores,
@@ -33,7 +34,8 @@ impl Stores {
         cloned.is_some()
     }
 
-    /// A clone reuses the memory of values that need no dropping.
+    /// Empties every store, except those whose memory the clone will reuse: the cloned types
+    /// without a destructor.
     fn erase_all_but_reusable(&mut self, originals: &[Original<'_>], panics: &mut Panics) {
         let mut reused = Vec::new();
         for original in originals {
@@ -76,14 +78,16 @@ impl Stores {
             if !theirs.is_empty() {
                 let ours = self.listed(id);
                 std::mem::swap(&mut ours.pool, &mut theirs.pool);
-                // A copy keeps the versions that a log compares.
+                // Copy the bits instead of swapping them, to keep the page versions that a log
+                // compares.
                 ours.tag.get_mut().clone_from(theirs.tag.get());
                 theirs.tag.get_mut().clear();
             }
         }
     }
 
-    /// The id of the type of another world's store, which is tracked here if it is there.
+    /// Registers the type of another world's store, and returns its id here. If that world tracks
+    /// the type, this one does too.
     fn register_like(&mut self, theirs: &Store) -> ComponentId {
         let id = self.register(&theirs.descriptor);
         if theirs.change_tags.is_some() {

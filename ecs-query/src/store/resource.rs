@@ -11,11 +11,12 @@ use super::{Ref, RefMut};
 use crate::error::Error;
 use crate::types::Component;
 
-/// A value of which a world has one.
+/// One resource: a value that belongs to the world and not to an entity.
 pub(crate) struct Resource {
     name: &'static str,
     value: AtomicRefCell<Box<dyn Any + Send + Sync>>,
-    /// Whether it was not handed out for writing since the world's base took a clone of it.
+    /// Whether the last checkpoint has a clone of the value, and it has not been borrowed for
+    /// writing since.
     is_copied: AtomicBool,
 }
 

@@ -1,4 +1,5 @@
-//! What checkpoints and rollbacks do to one store and its shadow.
+//! The steps of a checkpoint and of a rollback, for one store and its shadow. `checkpoint/` calls
+//! them in order, and `follow/shadow.rs` explains what a shadow holds.
 
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::raw::Column;
@@ -9,13 +10,13 @@ use super::{Cloner, Copies, Indexes, Store, Stores, TypeDelta, TypeRollback};
 use crate::sets::{ChunkIndex, EidWords, Pages, select};
 use crate::types::{Cause, ComponentId};
 
-/// What a checkpoint has cloned of one type.
+/// What a checkpoint has cloned of one type, before it is committed.
 pub(crate) enum CheckpointClones {
     All(Box<Shadow>),
     Changes(Box<Capture>),
 }
 
-/// The values that a rollback has replaced with older ones.
+/// The values that a rollback has replaced with older ones, kept until the hooks have seen them.
 pub(crate) struct Reverted {
     pub(crate) id: ComponentId,
     pub(crate) pages: Pages,
@@ -31,7 +32,7 @@ impl Store {
         self.followers_mut()?.shadow.get_mut().map(|shadow| &mut **shadow)
     }
 
-    /// Its values beside its shadow, which it has.
+    /// Borrows the values and the shadow at the same time. It panics if there is no shadow.
     fn shadowed(&mut self) -> (Exclusive<'_>, &mut Shadow) {
         let (values, followers) = self.exclusive();
         (
@@ -58,7 +59,8 @@ impl Stores {
         CheckpointClones::All(Box::new(Shadow::new(&descriptor, cloner, &values, column.space())))
     }
 
-    /// Clones what has changed in a store that has one.
+    /// Clones what has changed in a store that has a shadow. If `copies_all`, every value counts as
+    /// changed.
     pub(crate) fn take_changes(
         &mut self,
         id: ComponentId,
@@ -71,14 +73,15 @@ impl Stores {
             .map(|capture| CheckpointClones::Changes(Box::new(capture)))
     }
 
-    /// Takes back what was done for a checkpoint that has failed.
+    /// Undoes [`take_changes`](Self::take_changes), for a checkpoint that has failed.
     pub(crate) fn cancel(&mut self, id: ComponentId, taken: &mut CheckpointClones) {
         if let CheckpointClones::Changes(capture) = taken {
             self.at_mut(id).shadowed().1.cancel(capture);
         }
     }
 
-    /// Makes the present a store's base, and returns the way back.
+    /// Makes the store's shadow equal to its present state, and returns the delta from there to the
+    /// previous checkpoint.
     pub(crate) fn commit(
         &mut self,
         id: ComponentId,
@@ -107,7 +110,8 @@ impl Stores {
 
 /// # The steps of a rollback, in order
 impl Stores {
-    /// Clones what differs in a store that has a shadow.
+    /// Makes the clones for rolling back one store, as [`Shadow::plan`] does. Returns `None` if the
+    /// store has no shadow, or has not changed.
     pub(crate) fn plan(
         &mut self,
         id: ComponentId,
@@ -121,7 +125,7 @@ impl Stores {
         followers.shadow.get_mut()?.plan(delta, (values, is_free), column, is_always)
     }
 
-    /// Takes back what was done for a rollback that has failed.
+    /// Undoes [`plan`](Self::plan), for a rollback that has failed.
     pub(crate) fn cancel_plan(
         &mut self,
         id: ComponentId,
@@ -130,7 +134,7 @@ impl Stores {
         old.swap(self.at_mut(id).exclusive().0, pages);
     }
 
-    /// Tells of the values that planning has replaced.
+    /// Tells the followers of the values that [`plan`](Self::plan) has already replaced.
     pub(crate) fn confirm_plan(&mut self, id: ComponentId, undo: &TypeRollback) {
         self.record_returned(id, &undo.early.0, &[]);
     }
@@ -141,13 +145,15 @@ impl Stores {
         if store.is_empty() { Pages::new() } else { holders(store.set(), column.space()) }
     }
 
-    /// Has the writes so far count as undone. Those of hooks are still to come.
+    /// Clears every shadow's record of writes, since the rollback undoes them. Hooks record theirs
+    /// later.
     pub(crate) fn forget_writes(&mut self) {
         self.all.iter_mut().filter_map(Store::shadow_mut).for_each(|own| own.touched().clear());
     }
 
-    /// Drops one type at `going`, whose entities stay, and leaves its marks to their own shadows.
-    /// If it is a relation, the links of `written` leave their index.
+    /// Drops the values of one type at `going`, whose entities stay. It leaves the change tags
+    /// alone, since they have shadows of their own. For a relation, it also removes the links of
+    /// `written` from the source index, since they are about to be replaced.
     pub(crate) fn take_back(
         &mut self,
         id: ComponentId,
@@ -171,8 +177,11 @@ impl Stores {
         store.erase(Indexes::Some(going), panics);
     }
 
-    /// Gives a store and its shadow the values of the checkpoint, once every entity has its place.
-    /// Returns the old base's values of those whom the way concerned, and what was replaced.
+    /// Gives a store and its shadow the values of the checkpoint. Every returning entity must have
+    /// an index by now.
+    ///
+    /// Returns the values that the shadow gave up, which are needed to invert the deltas, and the
+    /// values that were replaced in the store.
     pub(crate) fn put_back(
         &mut self,
         id: ComponentId,

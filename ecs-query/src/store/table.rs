@@ -1,4 +1,10 @@
-//! All stores of a world, by type and by id.
+//! [`Stores`]: all the stores of a world, by type and by id.
+//!
+//! Finding a Rust type first tries a *guess*: an array that is indexed by the hash of the type's
+//! key, which is a constant. Other types are in a hash map.
+//!
+//! A query has only `&World`, but must make a store for each type that has none. Such a *late*
+//! store waits in a separate tree, without an id, until [`Stores::settle`] moves it into the table.
 
 use std::any::type_name;
 use std::sync::OnceLock;
@@ -13,24 +19,27 @@ use crate::types::{
     Component, ComponentId, Descriptor, Despawning, Key, KeyMap, Role, Spelling, is_tag,
 };
 
-/// Types that share a guess fall back on the map. With 200 types, one in six does.
+/// The length of the array of guesses. Types whose hashes collide in it use the map instead. With
+/// 200 types, one in six does.
 const GUESSES: usize = 512;
 
-/// A store is made when its type is first stored or queried, and stays for the life of the world.
+/// All the stores of a world. A store is made when its type is first stored or queried, and stays
+/// for the life of the world.
 #[derive(Debug)]
 pub struct Stores {
     pub(super) all: Vec<Store>,
-    /// The ids that cannot be guessed.
+    /// The ids that are not in `guesses`.
     ids: KeyMap<ComponentId>,
-    /// A guess at the id, by the key's hash, which is a constant. It is quicker than `ids`.
+    /// A likely id for each hash of a key. The store's own key says whether the guess is right.
     guesses: [u16; GUESSES],
-    /// The id of [`Despawning`], which every update needs, once it has one.
+    /// The id of [`Despawning`] once it has a store, since every update needs it.
     pub(super) despawning: Option<ComponentId>,
-    /// Stores that a query had to make through `&World`. They get ids at the next chance.
+    /// The stores that were made through `&World` since the last [`settle`](Self::settle).
     late: OnceLock<Box<Late>>,
-    /// The stores that may hold something, so that upkeep does not slow with unused types.
+    /// The *listed* stores: all that may hold something. Upkeep visits only these, so unused types
+    /// do not slow it.
     pub(super) used: Vec<ComponentId>,
-    /// Those of them whose values have a destructor.
+    /// The listed stores whose values have a destructor.
     pub(super) dropping: Vec<ComponentId>,
     pub(super) following: Following,
     /// Whether a query may have written a tag that is not in `used`, or a store has new followers.
@@ -39,7 +48,8 @@ pub struct Stores {
     pub(super) next_to_trim: usize,
 }
 
-/// A tree in which each bit of a key's hash picks a branch, so that it stays shallow.
+/// A node of the tree of late stores. Each bit of a key's hash picks a branch, so the tree stays
+/// shallow.
 #[derive(Debug)]
 struct Late {
     store: Store,
@@ -77,7 +87,7 @@ impl Stores {
         (0..self.all.len()).map(ComponentId::at)
     }
 
-    /// The id of every store, also of those that queries have made.
+    /// The id of every store, including those that queries have made.
     pub(crate) fn settled_ids(&mut self) -> impl ExactSizeIterator<Item = ComponentId> + use<> {
         self.settle();
         (0..self.all.len()).map(ComponentId::at)
@@ -96,7 +106,7 @@ impl Stores {
         })
     }
 
-    /// The place of the late store of `key`, which is empty if there is none yet.
+    /// The slot in the tree for the late store of `key`. It is empty if there is no such store yet.
     fn late_place(&self, key: Key) -> &OnceLock<Box<Late>> {
         let (mut place, mut path) = (&self.late, key.hashed());
         while let Some(late) = place.get().filter(|late| late.store.descriptor.key() != key) {
@@ -106,7 +116,7 @@ impl Stores {
         place
     }
 
-    /// The id of `T`, if that takes no search.
+    /// The id of `T`, if the guess for it is right.
     #[inline]
     pub(super) fn guess<T: Component>(&self) -> Option<ComponentId> {
         self.guess_key(Key::of::<T>(), |found| found.is::<T>())
@@ -118,7 +128,7 @@ impl Stores {
         is_right(self.all.get(position)?.descriptor.key()).then_some(ComponentId::at(position))
     }
 
-    /// The id of a type, unless it has no store or a late one.
+    /// The id of a type, or `None` if it has no store or only a late one.
     fn known(&self, key: Key) -> Option<ComponentId> {
         self.guess_key(key, |found| found == key).or_else(|| self.ids.get(&key).copied())
     }
@@ -141,11 +151,11 @@ impl Stores {
     pub(crate) fn search(&self, key: Key) -> Option<&Store> {
         let known = self.known(key).map(|id| self.at(id));
         let late = || self.late_place(key).get().map(|late| &late.store);
-        // Another thread may have filled the place meanwhile.
+        // Another thread may have just filled the slot with the store of another type.
         known.or_else(|| late().filter(|store| store.descriptor.key() == key))
     }
 
-    /// Makes a store while the table is shared.
+    /// Makes a late store.
     #[cold]
     pub(super) fn make_late(&self, describe: fn() -> Descriptor) -> &Store {
         self.store_for(&describe())
@@ -166,7 +176,8 @@ impl Stores {
         }
     }
 
-    /// As [`store_for`](Self::store_for), for a type that the user asks about.
+    /// As [`store_for`](Self::store_for), for a type that the user has named. It panics for a
+    /// change tag of a type that is not tracked.
     #[track_caller]
     pub(crate) fn asked_for(&self, descriptor: &Descriptor) -> &Store {
         self.check_tracked(descriptor);
@@ -182,7 +193,9 @@ impl Stores {
         store.tag.writable(top)
     }
 
-    /// Takes in what queries have done through `&World`.
+    /// Catches up with what was done through `&World`: gives ids to the late stores, and lists the
+    /// tags that were written and the stores that got followers. Call it before relying on those
+    /// lists.
     #[inline]
     pub(super) fn settle(&mut self) {
         if self.late.get().is_some() || *self.has_unlisted.get_mut() {
@@ -214,7 +227,8 @@ impl Stores {
         let is_taken = |other: &Store| {
             !other.descriptor.key().is_defined() && place(other.descriptor.key()) == place(key)
         };
-        // Types that are defined at run time leave the guesses to those that gain most from them.
+        // Only Rust types use the guesses. They gain most from them, since their hashes are
+        // constants.
         let is_free = !key.is_defined() && !guessed.is_some_and(is_taken);
         match u16::try_from(id.position()) {
             Ok(position) if is_free => self.guesses[place(key)] = position,
@@ -266,7 +280,8 @@ impl Stores {
         self.ids.get(&key).copied().unwrap_or_else(|| self.register(&describe()))
     }
 
-    /// A store that is about to gain something.
+    /// The store `id`, which is first added to `used`. Get a store through this before giving it a
+    /// value.
     #[inline]
     pub(super) fn listed(&mut self, id: ComponentId) -> &mut Store {
         if self.at(id).usage != Usage::Listed {
@@ -290,7 +305,8 @@ impl Stores {
         }
     }
 
-    /// Says that a type is meant as it is spelt, although this world may never have held it.
+    /// Turns off the spelling check for a type that is really meant, although this world may never
+    /// have held it.
     #[cfg(feature = "serde")]
     pub(crate) fn vouch_for_spelling(&mut self, descriptor: &Descriptor) {
         if Spelling::of(descriptor.name()).is_some() {
@@ -299,14 +315,15 @@ impl Stores {
         }
     }
 
-    /// Panics if `T` in `call` is a mistake for the components that it is made of or for the link of a
-    /// relation, or is the mark of a type that is not tracked. For an ordinary type with data, an
-    /// optimised build is left with nothing to do.
+    /// Panics if `T` is probably a mistake: a reference to or a tuple of components, a relation in
+    /// place of its link, or a change tag of a type that is not tracked. `call` is the user's call,
+    /// for the message. For an ordinary type with data, this compiles to nothing in an optimised
+    /// build.
     #[inline(always)]
     #[track_caller]
     pub(crate) fn check_spelling<T: Component>(&self, call: &str) {
         let name = type_name::<T>();
-        // A relation is mostly a unit struct, and only a debug build asks of other types.
+        // A relation is usually a unit struct, so only a debug build checks other types.
         let may_be_relation = is_tag::<T>() || cfg!(debug_assertions);
         let is_suspect = matches!(name.as_bytes(), [b'&' | b'(', ..])
             || is_tag::<T>() && Spelling::tracked_by(name).is_some()

@@ -1,6 +1,7 @@
 //! Setting and clearing tags without being given values.
 //!
-//! Each bit of a tag stands for a value that somebody made, so these make one for each new bit.
+//! Each bit of a tag must stand for a value that was really made. So these functions make one
+//! value, with `Default`, for each new bit.
 
 use ecs_core::raw::{Bits, Panics};
 
@@ -49,8 +50,8 @@ impl<'a> TagWriter<'a> {
 }
 
 impl Stores {
-    /// Sets the tag `T` on exactly the indexes that `choose` sets, which returns at least their
-    /// number. After a panic, nobody has the tag.
+    /// Sets the tag `T` on exactly the indexes that `choose` sets. `choose` must return at least
+    /// the number of those indexes. After a panic, no entity has the tag.
     #[inline]
     pub(crate) fn replace_tag<T: Component + Default>(
         &mut self,
@@ -60,7 +61,8 @@ impl Stores {
         self.replace_bits(id, |bits| make_tag_values::<T>(choose(bits)));
     }
 
-    /// Clears a tag, and lets `choose` set it and make its values.
+    /// Clears a tag, and lets `choose` set its bits and make their values. After a panic, no entity
+    /// has the tag.
     #[inline]
     pub(super) fn replace_bits(&mut self, id: ComponentId, choose: impl FnOnce(&mut Bits)) {
         let (bits, mut panics) = (self.listed(id).tag.get_mut(), Panics::default());
@@ -71,7 +73,7 @@ impl Stores {
         panics.resume();
     }
 
-    /// The bits of [`Despawning`](crate::Despawning), of which anybody may make any number.
+    /// The bits of [`Despawning`]. Its values can be made freely, so the caller need not make any.
     pub(crate) fn despawning(&mut self) -> &mut Bits {
         let id = self.id::<crate::types::Despawning>();
         self.listed(id).tag.get_mut()
@@ -87,7 +89,7 @@ impl Stores {
         TagWriter::new(self.shared_bits(tag.store(), top), make_tag_values::<T>)
     }
 
-    /// As [`replace_tag`](Self::replace_tag).
+    /// As [`replace_tag`](Self::replace_tag), for a tag that is named at run time.
     pub(crate) fn replace_tag_dyn(
         &mut self,
         tag: DynType,
@@ -99,7 +101,7 @@ impl Stores {
         Ok(())
     }
 
-    /// As [`tag_writer`](Self::tag_writer).
+    /// As [`tag_writer`](Self::tag_writer), for a tag that is named at run time.
     pub(crate) fn tag_writer_dyn(&self, tag: DynType, top: u32) -> Result<TagWriter<'_>, Error> {
         let make_tags = tag.make_tags().ok_or(Error::NotATag(tag.name()))?;
         Ok(TagWriter::new(self.shared_bits(self.store_for(tag.descriptor()), top), make_tags))

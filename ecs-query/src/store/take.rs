@@ -1,4 +1,4 @@
-//! Taking a value out of a store, for somebody who receives it. `erase.rs` drops values.
+//! Moving a value out of a store, to return it to the caller. `erase.rs` drops values instead.
 #![allow(unsafe_code)]
 
 use std::any::{Any, type_name};
@@ -13,8 +13,8 @@ use super::{Indexes, OwnedValue, Stores};
 use crate::error::Error;
 use crate::types::{Component, DynType, is_tag};
 
-/// Shows that an index had a `T` before the hooks of its removal ran. A hook can clear a tag, but
-/// cannot take a value.
+/// Proof that an index had a `T` before the `on_remove` hooks ran. A hook can clear a tag
+/// meanwhile, but cannot remove any other value.
 #[derive(Debug)]
 pub struct Promised<T> {
     index: u32,
@@ -22,7 +22,7 @@ pub struct Promised<T> {
 }
 
 impl Stores {
-    /// Takes the `T` at `index` out.
+    /// Removes the `T` at `index`, and returns it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn take<T: Component>(&mut self, index: u32) -> Option<T> {
         let store = self.store_mut::<T>();
@@ -39,7 +39,7 @@ impl Stores {
         Some(value)
     }
 
-    /// Checks that `eid`, which is at `index`, can give up its `T`.
+    /// Checks that `eid`, which is at `index`, has a `T` that may be removed.
     #[inline]
     pub(crate) fn promise<T: Component>(&self, eid: Eid, index: u32) -> Result<Promised<T>, Error> {
         let typed = self.find::<T>().filter(|typed| typed.address(index).is_some());
@@ -50,22 +50,25 @@ impl Stores {
         Ok(Promised { index, values: PhantomData })
     }
 
-    /// As [`take`](Self::take), but it also gives a tag that has been cleared since it was promised.
+    /// As [`take`](Self::take), but it also returns a tag that a hook has cleared since
+    /// [`promise`](Self::promise).
     #[inline]
     pub(crate) fn take_promised<T: Component>(&mut self, promised: Promised<T>) -> T {
         self.take(promised.index).unwrap_or_else(|| {
             assert!(is_tag::<T>(), "only a tag can go while the world is shared");
-            // SAFETY: `T` has no bytes, and the bit stood for a value that clearing it forgot.
+            // SAFETY: `T` has no bytes. The bit stood for a value that was made, and clearing the
+            // bit only forgot that value.
             unsafe { NonNull::dangling().read() }
         })
     }
 
-    /// Takes the value at `index` out.
+    /// As [`take`](Self::take), for a type that is named at run time.
     pub(crate) fn take_dyn(&mut self, of: DynType, index: u32) -> Option<OwnedValue> {
         let id = self.register(of.descriptor());
         let store = self.at_mut(id);
         let value = store.locate(index)?;
-        // SAFETY: the slot holds such a value, or the bit stands for one, which the store forgets.
+        // SAFETY: the slot holds a value of `of`, or the bit stands for one. The store forgets it
+        // below, so it is moved and not duplicated.
         let taken =
             unsafe { OwnedValue::new(of, |room| room.copy_from_nonoverlapping(value, of.size())) };
         let taken = ManuallyDrop::new(taken);
@@ -78,7 +81,8 @@ impl Stores {
     }
 }
 
-/// The contents of a resource's cell. The cell's own `into_inner` panics if a guard was ever leaked.
+/// Takes the value out of a resource's cell. The cell's own `into_inner` would panic if a guard was
+/// ever leaked.
 pub(super) fn unwrap_cell(
     cell: AtomicRefCell<Box<dyn Any + Send + Sync>>,
 ) -> Box<dyn Any + Send + Sync> {

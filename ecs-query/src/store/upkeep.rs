@@ -1,22 +1,24 @@
-//! What is done to stores without changing what they hold.
+//! Upkeep that does not change what the stores hold: renumbering indexes, freeing idle memory, and
+//! checking invariants.
 
 use ecs_core::raw::{Bits, PAGE, RawPool, SeenVersions, Set, Shift, Space, Step};
 
 use super::{Stores, Usage};
 
-/// Stores that one update looks at for idle memory. More would find it sooner, and slow a quiet one.
+/// How many stores one update checks for idle memory. More would free it sooner, but would slow an
+/// update that has nothing else to do.
 const TRIMMED_STORES: usize = 2;
 
 /// A change of indexes that keeps their order.
 #[derive(Clone, Copy)]
 pub(crate) enum Renumbering<'a> {
-    /// Some holes are closed.
+    /// A compaction step closes some holes.
     Compact(&'a Step),
-    /// Indexes are opened in the middle.
+    /// Indexes are opened in the middle, which moves those above them.
     Shift(&'a Shift),
 }
 
-/// A collection that is kept by index.
+/// A collection that is keyed by index, and so must follow each [`Renumbering`].
 pub(crate) trait Renumber {
     fn renumber(&mut self, how: Renumbering<'_>);
 }
@@ -38,14 +40,14 @@ macro_rules! renumber {
 renumber!(Bits, RawPool, SeenVersions);
 
 impl Stores {
-    /// How many stores a rearrange has to look at.
+    /// How many stores a compaction step has to visit.
     #[inline]
     pub(crate) fn in_use(&self) -> usize {
         self.used.len()
     }
 
-    /// Renumbers every store, and strikes the empty ones off the list. Returns how many pools
-    /// had values there.
+    /// Applies a compaction step to every store and follower, and takes the empty stores off the
+    /// list. Returns how many pools the step changed.
     pub(crate) fn rearrange(&mut self, step: &Step) -> usize {
         self.settle();
         self.renumber_followers(Renumbering::Compact(step));
@@ -67,7 +69,8 @@ impl Stores {
         moved
     }
 
-    /// Renumbers every store. What it drops belongs to the dead.
+    /// Opens indexes in every store and follower. Any values that this discards belong to dead
+    /// entities.
     pub(crate) fn shift(&mut self, shift: &Shift) {
         self.settle();
         self.renumber_followers(Renumbering::Shift(shift));
@@ -78,7 +81,8 @@ impl Stores {
         }
     }
 
-    /// Frees idle memory of the next stores in turn, and moves about `budget` bytes at most for it.
+    /// Frees idle memory of the followers, and of the next few stores in turn. Each of the two
+    /// moves at most about `budget` bytes.
     pub(crate) fn trim(&mut self, top: u32, mut budget: usize) {
         self.settle();
         if self.is_followed() {
@@ -110,7 +114,8 @@ impl Stores {
         }
     }
 
-    /// Panics unless the stores agree with their lists, their marks and `space`. O(world).
+    /// Panics unless the stores agree with the lists, their change tags, their followers and
+    /// `space`. O(world).
     pub(crate) fn check(&mut self, space: &Space) {
         self.settle();
         self.check_followers(space);
@@ -134,7 +139,7 @@ impl Stores {
     }
 }
 
-/// Only live indexes hold anything, and dead ones what needs no dropping.
+/// Panics unless `set` has only live indexes. A type without a destructor may also have dead ones.
 fn check_places(set: Set<'_>, needs_drop: bool, space: &Space, name: &str) {
     for page in 0..=(space.top() / PAGE) as usize + 1 {
         let mut strays = set.mask(page);

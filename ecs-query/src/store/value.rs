@@ -1,8 +1,8 @@
 //! Values whose type is known only at run time: borrowed, lent for writing, and owned.
 //!
-//! Every byte of a record or of raw bytes is initialised, its padding is zero, and each of its
-//! `bool`s is 0 or 1. All that makes or writes such a value is here, in `read.rs`, `write.rs` or
-//! `query/dynamic/row.rs`.
+//! The `unsafe` code here relies on an invariant for records and raw bytes: every byte is
+//! initialised, padding is zero, and each `bool` is 0 or 1. Only this file, `read.rs`, `write.rs`
+//! and `query/dynamic/row.rs` make or write such values.
 #![allow(unsafe_code)]
 
 use std::any::{Any, TypeId, type_name};
@@ -23,20 +23,20 @@ use crate::types::{Component, DynType, Scalar, TypeKind};
 pub struct DynRef<'a> {
     of: DynType,
     value: *mut u8,
-    /// `None` if somebody else holds the borrow.
+    /// `None` if something else holds the borrow, or none is needed.
     _guard: Option<AtomicRef<'a, ()>>,
 }
 
-// SAFETY: it is a shared reference to a component, which is `Send + Sync`. So are the wrappers
-// through which it writes or owns one.
+// SAFETY: a `DynRef` is a shared reference to a component, and components are `Send + Sync`. That
+// also covers `DynMut` and `OwnedValue`, which wrap it to write or own a component.
 unsafe impl Send for DynRef<'_> {}
 // SAFETY: as above.
 unsafe impl Sync for DynRef<'_> {}
 
 impl<'a> DynRef<'a> {
     /// # Safety
-    /// `value` must be of the type `of`, and nobody may write it during `'a`, or while the guard is
-    /// held if there is one.
+    /// `value` must point to a value of the type `of`. Nobody may write that value while `guard` is
+    /// held, or during `'a` if there is no guard.
     #[inline]
     pub(crate) unsafe fn new(
         of: DynType,
@@ -53,40 +53,41 @@ impl<'a> DynRef<'a> {
             None => (of.key().rust() == Some(value.type_id()))
                 .then_some(ptr::from_ref(value).cast_mut().cast()),
         };
-        // SAFETY: it is of that type, and is borrowed.
+        // SAFETY: the type was checked above, and `value` is borrowed for `'a`.
         address.map(|value| unsafe { DynRef::new(of, value, None) })
     }
 
-    /// Its type.
+    /// The value's type.
     #[inline]
     pub fn dyn_type(&self) -> DynType {
         self.of
     }
 
-    /// A field of a record, or an array of up to 16 fields from that one on.
+    /// Reads a field of a record. If `T` is an array, it covers up to 16 fields from that one on.
     ///
     /// # Errors
-    /// [`DynError::UnknownField`], or [`DynError::WrongType`] unless that is a `T`.
+    /// [`DynError::UnknownField`], or [`DynError::WrongType`] if the field is not a `T`.
     pub fn get<T: Component>(&self, field: &str) -> Result<&T, DynError> {
         let offset = self.of.offset_of(field, TypeId::of::<T>(), type_name::<T>())?;
-        // SAFETY: the type has a `T` there.
+        // SAFETY: `offset_of` checked that the record has a `T` at this offset.
         Ok(unsafe { &*self.value.add(offset).cast() })
     }
 
-    /// The whole value, if it is a `T`: a Rust component, an opaque value, the [`Eid`]
-    /// of a link, or a record or raw bytes as a scalar or an array of up to 16.
+    /// The whole value, if it is a `T`. That works for a Rust component, for an opaque value, and
+    /// for a link as an [`Eid`]. A record or raw bytes can be read as a scalar, or as an array of
+    /// up to 16.
     pub fn downcast<T: Component>(&self) -> Option<&T> {
-        // SAFETY: it is a `T`.
+        // SAFETY: `is_whole` checked that the value is a `T`.
         self.of.is_whole(TypeId::of::<T>()).then(|| unsafe { &*self.value.cast() })
     }
 
-    /// The bytes of a record or of raw bytes, in the machine's order. Padding is zero.
+    /// The bytes of a record or of raw bytes, in native byte order. Padding is zero.
     pub fn bytes(&self) -> Option<&[u8]> {
-        // SAFETY: all bytes of such a value are initialised.
+        // SAFETY: all bytes of a plain type's value are initialised.
         self.of.is_plain().then(|| unsafe { slice::from_raw_parts(self.value, self.of.size()) })
     }
 
-    /// A copy of a record, of raw bytes or of a tag that was defined at run time.
+    /// A copy of the value, if it is a record, raw bytes or a tag that was defined at run time.
     pub fn copied(&self) -> Option<DynValue> {
         self.of.value_from_bytes(self.bytes()?).ok()
     }
@@ -98,33 +99,36 @@ pub struct DynMut<'a>(DynRef<'a>);
 
 impl<'a> DynMut<'a> {
     /// # Safety
-    /// `value` must be of the type `of`, and nobody else may use it during `'a`.
+    /// `value` must point to a value of the type `of`, and nobody else may use that value during
+    /// `'a`.
     #[inline]
     pub(crate) unsafe fn new(of: DynType, value: *mut u8) -> Self {
         DynMut(DynRef { of, value, _guard: None })
     }
 
-    /// A value that is an [`OwnedValue`] or a Rust value, if it is of the type `of`.
+    /// Wraps `value`, which is an [`OwnedValue`] or a Rust value. Returns `None` unless it is of
+    /// the type `of`.
     pub(crate) fn of_any(of: DynType, value: &'a mut dyn Any) -> Option<Self> {
         if value.is::<OwnedValue>() {
             return value.downcast_mut().map(OwnedValue::lend).filter(|value| value.of == of);
         }
         let is_right = of.key().rust() == Some((*value).type_id());
-        // SAFETY: it is of that type, and is borrowed exclusively.
+        // SAFETY: the type was checked above, and `value` is borrowed exclusively for `'a`.
         is_right.then(|| unsafe { DynMut::new(of, ptr::from_mut(value).cast()) })
     }
 
-    /// As [`DynRef::get`], to change.
+    /// As [`DynRef::get`], for writing.
     ///
     /// # Errors
     /// As for [`DynRef::get`].
     pub fn get_mut<T: Component>(&mut self, field: &str) -> Result<&mut T, DynError> {
         let offset = self.of.offset_of(field, TypeId::of::<T>(), type_name::<T>())?;
-        // SAFETY: the type has a `T` there, and `&mut self` is exclusive.
+        // SAFETY: `offset_of` checked that the record has a `T` at this offset, and `&mut self` is
+        // exclusive.
         Ok(unsafe { &mut *self.value.add(offset).cast() })
     }
 
-    /// Writes what [`get_mut`](Self::get_mut) gives.
+    /// Sets a field of a record, or several if `T` is an array.
     ///
     /// # Errors
     /// As for [`DynRef::get`].
@@ -132,20 +136,20 @@ impl<'a> DynMut<'a> {
         self.get_mut(field).map(|old| *old = value)
     }
 
-    /// As [`DynRef::downcast`], to change.
+    /// As [`DynRef::downcast`], for writing.
     pub fn downcast_mut<T: Component>(&mut self) -> Option<&mut T> {
         DynMut(DynRef { _guard: None, ..self.0 }).into_mut()
     }
 
     fn into_mut<T: Component>(self) -> Option<&'a mut T> {
-        // SAFETY: it is a `T`, which nobody else uses.
+        // SAFETY: `is_whole` checked that the value is a `T`, and `self` had the only access to it.
         self.of.is_whole(TypeId::of::<T>()).then(|| unsafe { &mut *self.value.cast() })
     }
 
-    /// Replaces each eid in the fields of a record.
+    /// Replaces each eid field of a record with what `renamed` returns for it.
     pub(crate) fn relink(&mut self, renamed: impl Fn(Eid) -> Option<Eid>) {
         for field in self.of.fields().iter().filter(|field| field.scalar() == Scalar::Eid) {
-            // SAFETY: the type has such a field there, and `&mut self` is exclusive.
+            // SAFETY: the record has an `Option<Eid>` at this offset, and `&mut self` is exclusive.
             let link = unsafe { &mut *self.value.add(field.offset()).cast::<Option<Eid>>() };
             *link = link.and_then(&renamed);
         }
@@ -154,12 +158,13 @@ impl<'a> DynMut<'a> {
     /// Overwrites a record or raw bytes. Padding is ignored, and a `bool` is true unless it is zero.
     ///
     /// # Errors
-    /// [`DynError::WrongType`] for another kind of type, or another number of bytes.
+    /// [`DynError::WrongType`] for any other kind of type, or for the wrong number of bytes.
     pub fn set_bytes(&mut self, bytes: &[u8]) -> Result<(), DynError> {
         if !self.of.is_plain() || bytes.len() != self.of.size() {
             return Err(self.of.is_not(format_args!("{} bytes", bytes.len())));
         }
-        // SAFETY: the value has so many bytes, and what follows keeps it valid.
+        // SAFETY: the value has this many bytes, and the writes below keep its padding zero and its
+        // `bool`s 0 or 1.
         let own = unsafe { slice::from_raw_parts_mut(self.value, bytes.len()) };
         if self.of.takes_any_bytes() {
             own.copy_from_slice(bytes);
@@ -175,14 +180,14 @@ impl<'a> DynMut<'a> {
     }
 }
 
-/// A value on the heap. Unlike a [`DynValue`], it may be a link.
+/// An owned value on the heap. Unlike a [`DynValue`], it may be a link, so users never get one.
 pub(crate) struct OwnedValue(DynRef<'static>);
 
-/// Memory for one value, which holds none.
+/// Heap memory for one value. Dropping it frees the memory, and runs no destructor.
 struct Room(DynType, *mut u8);
 
 impl Room {
-    /// Its bytes are zero.
+    /// Allocates zeroed memory.
     fn new(of: DynType) -> Room {
         let layout = of.descriptor().shape().layout();
         if layout.size() == 0 {
@@ -212,14 +217,14 @@ impl OwnedValue {
         OwnedValue(DynRef { of, value: ManuallyDrop::new(room).1, _guard: None })
     }
 
-    /// `value` as a value of the type `of`, which holds `T`s.
+    /// Boxes `value` as a value of the type `of`. It panics unless that type holds `T`s.
     pub(crate) fn of<T: Component>(of: DynType, value: T) -> OwnedValue {
         assert!(of.descriptor().holds::<T>());
-        // SAFETY: its values are `T`s.
+        // SAFETY: the values of `of` are `T`s, as asserted above.
         unsafe { OwnedValue::new(of, |room| room.cast::<T>().write(value)) }
     }
 
-    /// A value that is a `T`, or an `OwnedValue` of one.
+    /// The `T` in `value`, which is either a `T` or an `OwnedValue` that holds one.
     pub(crate) fn downcast_any<T: Component>(value: &mut dyn Any) -> Option<&mut T> {
         match value.is::<OwnedValue>() {
             true => value.downcast_mut().and_then(|owned: &mut OwnedValue| owned.lend().into_mut()),
@@ -228,24 +233,25 @@ impl OwnedValue {
     }
 
     pub(crate) fn lend(&mut self) -> DynMut<'_> {
-        // SAFETY: it owns the value, and `&mut self` is exclusive.
+        // SAFETY: `self` owns the value, and `&mut self` is exclusive.
         unsafe { DynMut::new(self.of, self.value) }
     }
 
-    /// Lets `receive` move the value out, and frees its memory.
+    /// Lets `receive` move the value out, and then frees the memory without running the destructor.
     pub(super) fn give_up<R>(self, receive: impl FnOnce(*mut u8) -> R) -> R {
         let this = ManuallyDrop::new(self);
         let room = Room(this.of, this.value);
         receive(room.1)
     }
 
-    /// Swaps its value with another.
+    /// Swaps the value with the one at `other`.
     ///
     /// # Safety
-    /// That must be of its type, and nobody else may be using it.
+    /// `other` must point to a value of the same type, which nobody else is using.
     pub(super) unsafe fn swap(&mut self, other: *mut u8) {
         let [own, other] = [self.value, other].map(<*mut u8>::cast::<std::mem::MaybeUninit<u8>>);
-        // SAFETY: both are values of that size, and this one is in memory of its own.
+        // SAFETY: both are values of that size, and they cannot overlap, since `self` has its own
+        // allocation.
         unsafe { ptr::swap_nonoverlapping(own, other, self.of.size()) }
     }
 }
@@ -253,7 +259,7 @@ impl OwnedValue {
 impl Drop for OwnedValue {
     fn drop(&mut self) {
         let room = Room(self.of, self.value);
-        // SAFETY: it owns the value.
+        // SAFETY: `self` owns the value, and nothing uses it after this.
         unsafe { self.of.descriptor().shape().drop_value(room.1) }
     }
 }
@@ -274,7 +280,7 @@ impl DynValue {
         DynValue::new(OwnedValue::of(DynType::of::<T>(), value))
     }
 
-    /// It is no link.
+    /// `value` must not be a link.
     pub(crate) fn new(value: OwnedValue) -> DynValue {
         DynValue(value, PhantomData)
     }
@@ -287,7 +293,7 @@ impl DynValue {
         self.0
     }
 
-    /// The value with a field set, as by [`DynMut::set`].
+    /// Sets a field as [`DynMut::set`] does, and returns the value.
     ///
     /// # Errors
     /// As for [`DynRef::get`].
@@ -296,18 +302,18 @@ impl DynValue {
         Ok(self)
     }
 
-    /// Lends it for writing. O(1).
+    /// Borrows the value for writing. O(1).
     pub fn to_mut(&mut self) -> DynMut<'_> {
         self.0.lend()
     }
 
-    /// The Rust value or opaque value in it. O(1).
+    /// Unwraps the Rust value or opaque value. O(1).
     ///
     /// # Errors
-    /// It comes back unless it is a `T`, as [`DynRef::downcast`] has it.
+    /// Returns `self` if [`DynRef::downcast`] would not accept `T`.
     pub fn into_inner<T: Component>(self) -> Result<T, DynValue> {
         match self.of.is_whole(TypeId::of::<T>()) {
-            // SAFETY: it is a `T`, which is given up.
+            // SAFETY: `is_whole` checked that the value is a `T`, and `give_up` does not drop it.
             true => Ok(self.0.give_up(|value| unsafe { value.cast::<T>().read() })),
             false => Err(self),
         }
@@ -316,40 +322,41 @@ impl DynValue {
 
 /// # Making values
 impl DynType {
-    /// A tag, or a record or raw bytes in which all is zero, false or `None`. O(size).
+    /// A new tag, record or raw bytes, with every field zero, `false` or `None`. O(size).
     ///
     /// # Errors
-    /// [`DynError::WrongType`] for an opaque or Rust type, but for a tag that has its `Default`.
+    /// [`DynError::WrongType`] for an opaque type or a Rust type, except a tag whose `Default` is
+    /// known.
     pub fn zeroed(self) -> Result<DynValue, DynError> {
         let make_tags = self.make_tags();
         if !self.is_plain() && make_tags.is_none() {
             return Err(self.is_not("made of zeroes"));
         }
-        // SAFETY: zero is a value of each scalar, and a tag's value is made.
+        // SAFETY: zero is a valid value of each scalar. For a tag, `make_tags` makes the value.
         let value =
             unsafe { OwnedValue::new(self, |_| make_tags.into_iter().for_each(|make| make(1))) };
         Ok(DynValue::new(value))
     }
 
-    /// A record or raw bytes, as [`DynMut::set_bytes`] writes them. O(size).
+    /// A new record or raw bytes, written as by [`DynMut::set_bytes`]. O(size).
     ///
     /// # Errors
-    /// As for that.
+    /// As for [`DynMut::set_bytes`].
     pub fn value_from_bytes(self, bytes: &[u8]) -> Result<DynValue, DynError> {
         let mut value = self.zeroed()?;
         value.to_mut().set_bytes(bytes)?;
         Ok(value)
     }
 
-    /// A value of this type, from all of it as [`DynRef::downcast`] would give it. O(size).
+    /// A new value of this type, from a `T` that [`DynRef::downcast`] accepts for it. O(size).
     ///
     /// # Errors
-    /// [`DynError::WrongType`] unless it is a `T`, and for a link.
+    /// [`DynError::WrongType`] if this type's values are not `T`s, or are links.
     pub fn value<T: Component>(self, value: T) -> Result<DynValue, DynError> {
         if !self.is_whole(TypeId::of::<T>()) || self.kind() == TypeKind::Link {
             return Err(self.is_not(format_args!("a `{}`", type_name::<T>())));
         }
-        // SAFETY: its values are `T`s.
+        // SAFETY: `is_whole` checked that the values of this type are `T`s.
         Ok(DynValue::new(unsafe { OwnedValue::new(self, |room| room.cast::<T>().write(value)) }))
     }
 }

@@ -1,8 +1,9 @@
-//! Every value enters a store here.
+//! Putting values into stores.
 //!
-//! Runs of values come through an [`NewSlots`], which lists the store, makes the slots, and records
-//! what was filled even if user code panics. The other functions are short forms for one value, or
-//! for a whole store. Only a rollback writes elsewhere, through `copies.rs`.
+//! A run of values goes through [`NewSlots`]. It lists the store, makes the slots, and records the
+//! filled ones even if user code panics. The other functions are shortcuts for one value, or for a
+//! whole store. Values enter a pool elsewhere only in a rollback (`copies.rs`), or when
+//! `replace.rs` swaps in a whole pool.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -20,8 +21,8 @@ use super::{Cloner, Indexes, OwnedValue, ReadGuard, Store, Stores, Usage};
 use crate::types::DynType;
 use crate::types::{ByteAccess, Component, ComponentId, Descriptor, Key, Role, is_tag};
 
-/// Slots for one run of indexes in some stores, which are filled from the front. Dropping it keeps
-/// the filled ones and removes the rest.
+/// Uninitialised slots for one run of indexes in several stores. The caller fills them from the
+/// front. Dropping this keeps the filled slots and removes the rest.
 #[derive(Debug)]
 pub struct NewSlots<'a> {
     stores: &'a mut Stores,
@@ -31,7 +32,7 @@ pub struct NewSlots<'a> {
 }
 
 impl<'a> NewSlots<'a> {
-    /// `run` lies in one page, and is not empty.
+    /// `run` must lie in one page, and must not be empty.
     #[inline]
     pub(crate) fn new(stores: &'a mut Stores, run: Range<u32>) -> NewSlots<'a> {
         NewSlots { stores, run, filled: 0, reserved: SmallVec::new() }
@@ -44,14 +45,16 @@ impl<'a> NewSlots<'a> {
     #[inline]
     pub(crate) unsafe fn reserve_for<T: Component>(&mut self) -> *mut T {
         let id = self.stores.id::<T>();
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller promises to drop `self`, and to count only written slots as filled.
         unsafe { self.reserve(id).cast() }
     }
 
-    /// Makes the run's slots in a store, and returns the first. It panics if one is taken.
+    /// Makes the run's slots in a store, and returns the first. It panics if an index of the run
+    /// already has a value.
     ///
     /// # Safety
-    /// The intake must be dropped, not leaked, with `filled` no more than the slots written.
+    /// `self` must be dropped, not leaked. `filled` must then be at most the number of slots that
+    /// were written.
     unsafe fn reserve(&mut self, id: ComponentId) -> *mut u8 {
         let store = self.stores.listed(id);
         let slots = match store.descriptor.is_tag() {
@@ -63,25 +66,26 @@ impl<'a> NewSlots<'a> {
         slots
     }
 
-    /// Whether it has slots in the store of this type.
+    /// Whether slots were reserved in the store of this type.
     #[inline]
     pub(crate) fn has_slots_for(&self, key: Key) -> bool {
         self.reserved.iter().any(|&id| self.stores.at(id).descriptor.key() == key)
     }
 
-    /// All stores, and the index of the entity at position `at`.
+    /// Gives access to the stores, with the index at position `at` of the run.
     ///
     /// # Safety
-    /// The stores in which it [has slots](Self::has_slots_for) must not be used through this.
+    /// The caller must not use any store for which [`has_slots_for`](Self::has_slots_for) is true,
+    /// since it has uninitialised slots.
     #[inline]
     pub(crate) unsafe fn other_stores(&mut self, at: u32) -> (&mut Stores, u32) {
         (self.stores, self.run.start + at)
     }
 
-    /// Says that so many slots are written in each store.
+    /// Declares that the first `filled` slots are written.
     ///
     /// # Safety
-    /// They must be.
+    /// That many slots must be initialised in every store that has reserved slots.
     #[inline]
     pub(crate) unsafe fn set_filled(&mut self, filled: u32) {
         self.filled = filled;
@@ -105,7 +109,8 @@ impl Drop for NewSlots<'_> {
 }
 
 impl Store {
-    /// Gives it clones of all that `original` holds. After a panic, the caller clears it.
+    /// Makes this store hold clones of all the values of `original`. After a panic, the caller must
+    /// clear it.
     pub(super) fn clone_values_from(&mut self, original: &ReadGuard<'_>, cloner: Cloner) {
         let (theirs, clone) = (original.store(), cloner.clones_for(self));
         assert_eq!(self.descriptor.key(), theirs.descriptor.key());
@@ -120,7 +125,7 @@ impl Store {
         }
     }
 
-    /// The address of the value at `index`, which it has.
+    /// The address of the value at `index`, which must exist.
     fn address(&self, index: u32) -> *mut u8 {
         match self.descriptor.is_tag() {
             true => self.tag_address(),
@@ -130,11 +135,11 @@ impl Store {
 }
 
 impl Stores {
-    /// Stores `value` at `index`, and returns the data that it replaces, unless a hook is to have
-    /// that.
+    /// Stores `value` at `index`, and returns the value that it replaces. Returns `None` for a tag,
+    /// and if the old value is kept for a hook.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn insert<T: Component>(&mut self, index: u32, value: T) -> Option<T> {
-        // Most inserts need no list, mark or memory.
+        // The fast path: the store is listed, has room, and nothing needs recording.
         if let Some(store) = self.guess::<T>().map(|id| self.at_mut(id)) {
             if is_tag::<T>() {
                 if store.usage == Usage::Listed && store.tag.try_insert(index) {
@@ -150,8 +155,8 @@ impl Stores {
                 return None;
             }
         }
-        // Wrapped, the value is copied here and not passed by address, so that the rest of its
-        // bundle can stay in registers.
+        // In a tuple, the value is copied here and not passed by address. That lets the rest of its
+        // bundle stay in registers.
         self.insert_anywhere(index, (value,))
     }
 
@@ -171,11 +176,13 @@ impl Stores {
         None
     }
 
-    /// Gives values to `run`, which has none. `fill` gets the first slot of each part that lies in
-    /// one page, and the positions of that part in the run.
+    /// Stores values at the indexes of `run`, which must have none. `fill` is called for each part
+    /// of the run that lies in one page. It gets the part's first slot, and the part's positions in
+    /// the run.
     ///
     /// # Safety
-    /// `fill` must write values of the store's type to all of those slots, or panic and leave none.
+    /// `fill` must write a value of the store's type to every slot of the part, or panic and leave
+    /// none initialised.
     unsafe fn insert_run(
         &mut self,
         id: ComponentId,
@@ -185,7 +192,8 @@ impl Stores {
         for part in page_parts(run.clone()) {
             let (done, len) = ((part.start - run.start) as usize, part.len());
             let mut new_slots = NewSlots::new(self, part);
-            // SAFETY: the intake is dropped, and counts the slots once `fill` has written them.
+            // SAFETY: `new_slots` is dropped here, and counts the slots only once `fill` has
+            // written them.
             unsafe {
                 fill(new_slots.reserve(id), done..done + len);
                 new_slots.set_filled(len as u32);
@@ -193,7 +201,8 @@ impl Stores {
         }
     }
 
-    /// Gives `values` to the indexes of `runs`, which are as many and have none of this type.
+    /// Moves `values` to the indexes of `runs`. There must be one index for each value, and none
+    /// may have this type yet.
     #[cfg(feature = "serde")]
     pub(crate) fn insert_runs<T: Component>(
         &mut self,
@@ -204,7 +213,8 @@ impl Stores {
         assert!(descriptor.holds::<T>());
         assert_eq!(runs.iter().map(Range::len).sum::<usize>(), values.len());
         let (id, mut next) = (self.register(descriptor), values.as_ptr());
-        // SAFETY: the vector is left with its memory alone, and each of its values moves once.
+        // SAFETY: the store holds `T`s. With its length at zero, the vector frees only its memory,
+        // and each value is moved once.
         unsafe {
             values.set_len(0);
             for run in runs {
@@ -216,8 +226,8 @@ impl Stores {
         }
     }
 
-    /// Stores clones of the values that `source` has at the live ones among `chosen`, each at its
-    /// rank there.
+    /// Clones the values that `source` has at the live indexes of `chosen`. Each clone's index here
+    /// is the rank of its original in `chosen`.
     pub(crate) fn insert_clones(
         &mut self,
         source: &ReadGuard<'_>,
@@ -239,21 +249,23 @@ impl Stores {
         });
     }
 
-    /// Moves the values at the live indexes of `source` here, and leaves it empty. `targets` gives
-    /// each such index its own here, which holds nothing, and those ascend. No user code runs.
+    /// Moves all live values of `source` here, and leaves `source` empty. `targets[i]` is the index
+    /// here for the index `i` there. The targets must ascend and hold nothing. No user code runs.
     pub(crate) fn insert_moved(&mut self, source: &mut Stores, space: &Space, targets: &[u32]) {
         source.move_out(|store| {
             let id = self.register(&store.descriptor);
             Join::of(space, [store.set()]).for_each_run(|run| {
                 let targets = &targets[run.start as usize..run.end as usize];
-                // SAFETY: the join gave the run, and `move_out` forgets its values whatever happens.
+                // SAFETY: both stores are of one descriptor, the values of a join's run exist and
+                // are adjacent, and `move_out` forgets them even after a panic.
                 unsafe { self.copy_run(id, store, run.start, targets) };
             });
         });
     }
 
-    /// Moves here the values that `source` has at `chosen`, which are live, of the types that are
-    /// wanted. `targets` ascends, and gives an index here that holds nothing for each rank among those.
+    /// Moves here the values that `source` has at `chosen`, for the types that `is_wanted` accepts.
+    /// `chosen` must be live. `targets[n]` is the index here for the `n`th index of `chosen`. The
+    /// targets must ascend and hold nothing.
     pub(crate) fn insert_taken(
         &mut self,
         source: &mut Stores,
@@ -267,14 +279,15 @@ impl Stores {
             Join::of(space, [Set::Bits(chosen), store.set()]).for_each_run(|run| {
                 let id = *id.get_or_insert_with(|| self.register(&store.descriptor));
                 let targets = &targets[rank(run.start) as usize..][..run.len()];
-                // SAFETY: the join gave the run, and `move_some_out` forgets its values whatever
-                // happens.
+                // SAFETY: both stores are of one descriptor, the values of a join's run exist and
+                // are adjacent, and `move_some_out` forgets them even after a panic.
                 unsafe { self.copy_run(id, store, run.start, targets) };
             });
         });
     }
 
-    /// Copies the values of `source` from the index `first` on to `targets`, in the store `id`.
+    /// Copies the bytes of consecutive values of `source`, from the index `first` on, to the
+    /// indexes `targets` of the store `id`.
     ///
     /// # Safety
     /// Both stores must hold one type. The values must exist and be adjacent, and `source` must
@@ -285,12 +298,13 @@ impl Stores {
         let (mut values, size) = (source.address(first), source.descriptor.size());
         let mut rest = targets;
         while let Some(&to) = rest.first() {
-            // Mostly all are adjacent, which the last one shows.
+            // The targets are usually all consecutive, which one look at the last shows.
             let is_apart = |&at: &usize| rest[at] - to != at as u32;
             let last = Some(rest.len() - 1).filter(is_apart);
             let len = last.and_then(|last| (1..=last).find(is_apart)).unwrap_or(rest.len());
             rest = &rest[len..];
-            // SAFETY: the caller vouches for the values, and each slot gets one of them.
+            // SAFETY: the caller promises that the values are of this store's type, are adjacent,
+            // and will be forgotten by `source`. Each slot gets one of them.
             unsafe {
                 self.insert_run(id, to..to + len as u32, |slots, part| {
                     ptr::copy_nonoverlapping(values, slots, part.len() * size);
@@ -301,10 +315,10 @@ impl Stores {
     }
 }
 
-/// # Types that are named at run time, and those that the library fills
+/// # Types that are named at run time, links and assigned groups
 impl Stores {
-    /// Stores `value` at `index`, and drops what it replaces unless a hook is to have that. The
-    /// caller sees to the index of sources if it replaces a link.
+    /// Stores `value` at `index`, and drops the value that it replaces, unless that is kept for a
+    /// hook. If it replaces a link, the caller must update the source index.
     pub(crate) fn insert_dyn(&mut self, index: u32, mut value: OwnedValue, panics: &mut Panics) {
         let of = value.dyn_type();
         let id = self.register(of.descriptor());
@@ -330,8 +344,9 @@ impl Stores {
         }
     }
 
-    /// Stores `bytes` as a new value, if any bytes of that size are one. It says whether it did, and
-    /// replaces nothing.
+    /// The fast path of [`insert_by`](Self::insert_by): stores `bytes` as a new value, and returns
+    /// `true`. It does nothing if the index already has a value, the size is wrong, or the type
+    /// does not accept arbitrary bytes.
     #[inline]
     pub(super) fn try_insert_bytes(&mut self, id: ComponentId, index: u32, bytes: &[u8]) -> bool {
         let Store { pool, descriptor, .. } = self.listed(id);
@@ -348,8 +363,8 @@ impl Stores {
         true
     }
 
-    /// Gives `runs`, which have none of this type, the values of a plain type that `bytes` has end to
-    /// end.
+    /// Stores values of a plain type, which `bytes` has end to end, at the indexes of `runs`. None
+    /// of those may have the type yet.
     #[cfg(feature = "serde")]
     pub(crate) fn insert_bytes(
         &mut self,
@@ -363,7 +378,7 @@ impl Stores {
         );
         let mut rest = bytes;
         for run in runs {
-            // SAFETY: each slot is zeroed, which is a value of such a type, before it is written.
+            // SAFETY: each slot is zeroed first, which makes it a valid value of a plain type.
             unsafe {
                 self.insert_run(id, run.clone(), |slots, part| {
                     slots.write_bytes(0, part.len() * size);
@@ -376,7 +391,8 @@ impl Stores {
         }
     }
 
-    /// Changes the target of a link that has arrived, and is not indexed yet.
+    /// Changes the target of a link that was stored during the current call, and is not in the
+    /// source index yet.
     pub(crate) fn redirect(&mut self, id: ComponentId, index: u32, target: Eid) {
         let store = self.at_mut(id);
         if let Some(link) = store.links().and(store.pool.get(index)) {
@@ -385,7 +401,7 @@ impl Stores {
         }
     }
 
-    /// Sets or clears a placement.
+    /// Sets or clears the group that `group_by` assigned to an index.
     pub(crate) fn assign_group(
         &mut self,
         id: ComponentId,
@@ -397,7 +413,7 @@ impl Stores {
         let Some(group) = group else {
             return self.erase_assigned_groups(id, Indexes::One(index), column);
         };
-        // SAFETY: a store of placements holds `u32`s.
+        // SAFETY: a store of assigned groups holds `u32`s, and the role was checked above.
         unsafe { self.listed(id).pool.insert(index, group) };
         if self.at(id).is_recorded() {
             self.record_changed(id, index);

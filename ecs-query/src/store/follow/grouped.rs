@@ -1,11 +1,13 @@
-//! The values whose entities may have to move to another group, for a type that `group_by` follows.
+//! The follower of a type that `group_by` reads. It collects the entities that may have to move to
+//! another group.
 
 use ecs_core::raw::{Bits, GrowingBits, Set, Space};
 
 use super::{Follower, Loss, Needs, SharedSet, Trim, Writer};
 use crate::store::upkeep::{Renumber, Renumbering};
 
-/// The values that were added or handed out for writing since the last update, with some that have gone since.
+/// The indexes whose values were added or handed out for writing since the last update. Some may
+/// have lost the type since.
 #[derive(Debug, Default)]
 pub(super) struct Grouped(pub(super) GrowingBits);
 
@@ -19,7 +21,7 @@ impl Follower for Grouped {
     fn write_set(&mut self, writer: Writer) -> Option<&mut Bits> {
         match writer {
             Writer::Game | Writer::Rollback => Some(self.0.get_mut()),
-            // Only an update reads the set, so it still has these values.
+            // A hook's value was recorded just before, and only an update empties this set.
             Writer::Hook | Writer::HookInRollback => None,
         }
     }

@@ -1,4 +1,5 @@
-//! The mark of a type that has hooks. The hooks themselves are in the world, since they see all of it.
+//! The follower of a type that has hooks. It has no data, and only asks the store for what hooks
+//! need. The hooks themselves are in `world/hooks/`, since they can see the whole world.
 
 use ecs_core::raw::{Bits, Set, Space};
 

@@ -1,4 +1,4 @@
-//! The index that finds entities by the value of a component.
+//! The hash index that finds entities by the value of a component, for `World::find`.
 
 use std::hash::{BuildHasher, Hash};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -15,8 +15,8 @@ use crate::sets::{EidSet, Sources};
 use crate::store::upkeep::Renumbering;
 use crate::store::{Indexes, ReadGuard, Stores};
 
-/// The holders of a type by the hashes of their values, as a reader of its log. It keeps no value:
-/// whoever finds a hash compares those that the entities have.
+/// Maps the hash of a value to the entities that have such a value. It keeps no values, so a search
+/// must compare those of the entities that it finds. It catches up by reading the type's log.
 #[derive(Debug, Default)]
 pub(crate) struct Lookup {
     hasher: DefaultHashBuilder,
@@ -25,8 +25,8 @@ pub(crate) struct Lookup {
 
 #[derive(Debug, Default)]
 pub(crate) struct Tables {
-    /// The moment for which they are right. It is `None` while they are being changed, so that they
-    /// are made anew after a panic in `Hash`.
+    /// The position in the log up to which the tables are correct. It is `None` while they are
+    /// being changed, so that they are rebuilt after a panic in `Hash`.
     bookmark: Option<Bookmark>,
     holders: HashMap<u64, Holders>,
     hashes: HashMap<Eid, u64>,
@@ -75,7 +75,7 @@ impl Lookup {
     }
 }
 
-/// It learns of changes from the log and keeps eids, so most of these have nothing to do.
+/// A lookup learns of changes from the log and keeps eids, so most of these methods do nothing.
 impl Follower for Lookup {
     #[inline]
     fn needs(&self) -> Needs {
@@ -97,8 +97,8 @@ impl Follower for Lookup {
 
     fn renumber(&mut self, _: Renumbering<'_>) {}
 
-    /// It ends once most of what it lists is gone. A new index then costs the next search less than
-    /// catching up would.
+    /// Has the lookup dropped once most of its entities are gone. Rebuilding it then costs the next
+    /// search less than catching up would.
     fn trim(&mut self, trim: &mut Trim) -> bool {
         let tables = self.tables.get_mut().unwrap_or_else(PoisonError::into_inner);
         tables.bookmark.is_some() && tables.hashes.len() <= 2 * trim.holders + 64
@@ -160,7 +160,7 @@ impl Holders {
         }
     }
 
-    /// Takes out one of them, and says whether any is left.
+    /// Removes `eid`, which must be a member, and returns whether any member is left.
     fn remove(&mut self, eid: Eid) -> bool {
         let Holders::Several(set) = self else { return false };
         set.remove(eid);

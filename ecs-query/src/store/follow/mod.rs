@@ -1,10 +1,22 @@
-//! The data that must hear of each change to a store.
+//! Followers: the data that must hear of each change to a store.
 //!
-//! To add a follower, implement [`Follower`] and give it a field in [`Followers`]. The compiler then asks
-//! for it in `each_follower!`, and nothing else need change. A call such as [`Stores::log`](super::Stores::log)
-//! starts it. What it does with the whole world at hand goes in `world/follow.rs`.
+//! | File | Follower | Used by |
+//! |---|---|---|
+//! | `log/` | The changes that readers have not read yet | Watchers, reports and lookups |
+//! | `lookup.rs` | The entities by the hashes of their values | `World::find` |
+//! | `sources.rs` | The sources of each target | Relations |
+//! | `shadow.rs` | The values at the last checkpoint | Rollbacks |
+//! | `grouped.rs` | The values written since the last update | `group_by` |
+//! | `hooked.rs` | A marker without data | Hooks |
 //!
-//! A store that nothing follows has none of this. While no store has a follower, a world tests one flag.
+//! `table.rs` starts, finds and drops followers, and `record.rs` passes each change on to them.
+//!
+//! To add a follower, implement [`Follower`] and give it a field in [`Followers`]. The compiler
+//! then requires it in `each_follower!`. Add a method that starts it, such as
+//! [`Stores::log`](super::Stores::log). Work that needs the whole world goes in `world/follow.rs`.
+//!
+//! A store without followers allocates none of this. While no store has a follower, a spawn or a
+//! removal only tests one flag.
 
 /// Runs `$body` on each follower that has been started. `$get` is `get` or `get_mut`, or `slot` for the
 /// `OnceLock` itself. A macro lets each call be inlined.
@@ -49,26 +61,27 @@ use crate::types::Cause;
 use grouped::Grouped;
 use hooked::Hooked;
 
-/// Data that depends on the values of one store, and is kept by their indexes or eids.
+/// Data that depends on the values of one store, and refers to them by index or by eid.
 pub(crate) trait Follower {
-    /// What its store must do for it, besides making these calls.
+    /// What the store must do for this follower, besides calling these methods.
     fn needs(&self) -> Needs;
 
-    /// The set to which the index of each value is added that `writer` adds, replaces or may write.
+    /// The set in which to record the index of each value that `writer` adds, replaces or may
+    /// write. `None` if the follower ignores that writer.
     ///
     /// A tag's writers record nothing. To follow a tag, compare the pages whose version rose.
     fn write_set(&mut self, writer: Writer) -> Option<&mut Bits>;
 
-    /// The set for [`Writer::Game`] again, for writes through `&World`.
+    /// The same set as `write_set(Writer::Game)`, for writes through `&World`.
     fn shared_write_set(&self) -> Option<SharedSet<'_>>;
 
-    /// Some entities are about to lose the type. Not all of them need have it.
+    /// Called before entities lose the type. `loss` may also name entities that do not have it.
     fn lose(&mut self, loss: &Loss<'_>);
 
-    /// Indexes are changing. Eids and their order stay.
+    /// Called when indexes change. Eids and their order stay the same.
     fn renumber(&mut self, how: Renumbering<'_>);
 
-    /// Frees idle memory, in each update. It is dropped if it returns `false`.
+    /// Frees idle memory. Each update calls this, and drops the follower if it returns `false`.
     fn trim(&mut self, trim: &mut Trim) -> bool;
 
     /// Frees all spare memory.
@@ -76,14 +89,16 @@ pub(crate) trait Follower {
 
     fn heap_bytes(&self) -> usize;
 
-    /// Panics unless it agrees with its store, whose indexes are `set`. The model test calls it after each step.
+    /// Panics unless the follower agrees with its store, whose indexes are `set`. The model test
+    /// calls this after each step.
     fn check(&self, set: Set<'_>, space: &Space);
 }
 
 /// The followers of one store, in the order in which they hear of a change.
 #[derive(Debug, Default)]
 pub(super) struct Followers {
-    /// It reads the log, so it is trimmed before that.
+    /// The lookup is a reader of the log, so it is trimmed first. The log can then go in the same
+    /// update.
     lookup: OnceLock<Lookup>,
     log: OnceLock<Log>,
     pub(super) sources: OnceLock<SourceIndex>,
@@ -93,7 +108,8 @@ pub(super) struct Followers {
     arrivals: Arrivals,
 }
 
-/// The entities that have gained the type in the call under way, if a follower [needs](Needs::arrivals) them.
+/// The entities that have gained the type during the current call. They are collected only if a
+/// follower [needs](Needs::arrivals) them.
 #[derive(Debug, Default)]
 struct Arrivals {
     indexes: Bits,
@@ -103,9 +119,11 @@ struct Arrivals {
 /// What a follower asks of its store.
 #[derive(Clone, Copy)]
 pub(crate) struct Needs {
-    /// Collect who gains the type in a call, so that the world can announce them at its end.
+    /// Collect the entities that gain the type during a call, so that the world can announce them
+    /// at its end.
     pub(crate) arrivals: bool,
-    /// Keep each value in place until a rollback has announced that it replaces it.
+    /// Do not overwrite values early, while a rollback is only being planned. The follower needs to
+    /// see each value that the rollback replaces.
     pub(crate) replaced_values: bool,
 }
 
@@ -118,11 +136,12 @@ impl Needs {
 pub(crate) enum Writer {
     /// A spawn, an insert, a query or any other call of the game.
     Game,
-    /// A rollback, which puts an older value back.
+    /// A rollback, which restores an older value.
     Rollback,
-    /// A hook, which is given a value that has just been recorded. Another hook may have read the log since.
+    /// A hook, on a value that has just been recorded. The value must be recorded again in the log,
+    /// since another hook may have read the log in between.
     Hook,
-    /// The same, for a value that a rollback has put back.
+    /// A hook, on a value that a rollback has restored.
     HookInRollback,
 }
 
@@ -130,11 +149,12 @@ pub(crate) enum Writer {
 #[derive(Clone, Copy)]
 pub(crate) struct SharedSet<'a> {
     bits: &'a GrowingBits,
-    /// Whether only calls with `&mut World` read it. A query may then set its bits early, and without atomics.
+    /// Whether the set is *private*: only calls with `&mut World` read it. A query may then set its
+    /// bits early, and without atomic operations.
     is_private: bool,
 }
 
-/// The removal of a store's values at some indexes, which has yet to happen.
+/// Describes values that are about to be removed from a store.
 pub(crate) struct Loss<'a> {
     at: Indexes<'a>,
     cause: Cause,
@@ -145,13 +165,13 @@ pub(crate) struct Loss<'a> {
     column: &'a Column,
 }
 
-/// What one update lets the followers of a store do to free memory.
+/// The limits within which one update frees the idle memory of followers.
 pub(crate) struct Trim {
     /// All indexes are below this.
     top: u32,
-    /// At most so many entities have the type.
+    /// An upper bound on the number of entities that have the type.
     holders: usize,
-    /// The bytes that may still be moved.
+    /// How many more bytes may be moved.
     budget: usize,
 }
 
@@ -169,7 +189,7 @@ impl Trim {
 }
 
 impl Followers {
-    /// What any of them needs.
+    /// The combined needs of all followers.
     #[inline(always)]
     pub(super) fn needs(&self) -> Needs {
         let mut all = Needs::NOTHING;
@@ -201,7 +221,7 @@ impl Followers {
         each_follower!(self, get_mut, |follower| follower.renumber(how));
     }
 
-    /// Drops those that are no longer needed, and says whether any is left.
+    /// Trims each follower, drops those that are no longer needed, and returns whether any is left.
     fn trim(&mut self, trim: &mut Trim) -> bool {
         trim.shrink(&mut self.arrivals.indexes);
         let mut has_any = false;

@@ -14,7 +14,7 @@ use crate::store::change_tags::ChangeTags;
 use crate::store::{Reverted, Store, Stores};
 use crate::types::{Cause, Component, ComponentId};
 
-/// Where writes to a type are recorded while the world is shared: in its `Changed` tag, and in the
+/// Records writes to a type through `&World`: in its `Changed` tag, and in the
 /// [sets](Follower::shared_write_set) of its followers.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Recorder<'a> {
@@ -25,11 +25,13 @@ pub(crate) struct Recorder<'a> {
     is_private: bool,
 }
 
-/// Visits the sets of `followers` that a recorder has made ready, each with whether it is private.
+/// Visits the followers' sets that [`Stores::recorder`] has made writable, each with whether it is
+/// private.
 #[inline(always)]
 fn for_each_ready_set<'a>(followers: &'a Followers, mut visit: impl FnMut(&'a Bits, bool)) {
     followers.for_each_shared_set(|SharedSet { bits, is_private }| {
-        // A follower that began after the writer did has no room yet, and misses what that does.
+        // A log that was started after the recorder was made has no capacity yet, and misses that
+        // recorder's writes.
         if is_private || bits.get().capacity() > 0 {
             visit(bits.get(), is_private);
         }
@@ -39,7 +41,8 @@ fn for_each_ready_set<'a>(followers: &'a Followers, mut visit: impl FnMut(&'a Bi
 impl<'a> Recorder<'a> {
     #[inline(always)]
     pub(crate) fn record(self, index: u32) {
-        // One call for all: arguments held for a second call would take a loop's registers.
+        // One call records in all sets. Keeping the arguments for a second call would take
+        // registers from the caller's loop.
         #[cold]
         #[inline(never)]
         fn record_all(first: &Bits, more: &Followers, index: u32) {
@@ -52,7 +55,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Whether all of its sets are unseen.
+    /// Whether all of its sets are [private](SharedSet::is_private).
     #[inline(always)]
     pub(crate) fn is_private(self) -> bool {
         self.is_private
@@ -72,18 +75,18 @@ impl<'a> Recorder<'a> {
 }
 
 impl Store {
-    /// Whether it has marks or followers.
+    /// Whether the store has change tags or followers.
     #[inline(always)]
     pub(in crate::store) fn is_recorded(&self) -> bool {
         self.is_recorded.load(Relaxed)
     }
 
-    /// Refuses a type that only the library may change.
+    /// Fails for links, which only the library may change.
     pub(crate) fn check_writable(&self) -> Result<(), Error> {
         self.links().map_or(Ok(()), |_| Err(Error::ReadOnly(self.descriptor.name())))
     }
 
-    /// Visits the sets in which its followers record what `writer` does. A tag has none.
+    /// Visits the sets in which the followers record the writes of `writer`. A tag has none.
     #[inline(always)]
     fn for_each_write_set(&mut self, writer: Writer, visit: impl FnMut(&mut Bits)) {
         let is_tag = self.descriptor.is_tag();
@@ -92,7 +95,7 @@ impl Store {
         }
     }
 
-    /// Adds to the arrivals, if a follower needs them, and says whether one does.
+    /// Lets `add` extend the arrivals if a follower needs them, and returns whether one does.
     #[inline(always)]
     fn add_arrivals(&mut self, add: impl FnOnce(&mut Bits)) -> bool {
         let Some(followers) = self.followers_mut().filter(|followers| followers.needs().arrivals)
@@ -112,7 +115,8 @@ impl Store {
 
 /// # Writes
 impl Stores {
-    /// What a writer of `store`, who has borrowed it, must tell of its writes below `top`.
+    /// The recorder for writes to `store` at indexes below `top`, or `None` if nothing records
+    /// them. The caller must have borrowed the store for writing. It fails for links.
     #[inline]
     pub(crate) fn recorder<'a>(
         &'a self,
@@ -170,7 +174,7 @@ impl Stores {
         self.following.has_unannounced |= store.add_arrivals(|arrived| arrived.insert_range(run));
     }
 
-    /// Tells the followers that every value is new, and sets no mark.
+    /// Tells the followers that every value is new. It sets no change tag.
     pub(crate) fn record_all_added(&mut self, space: &Space) {
         self.settle();
         for at in 0..self.following.ids.len() {
@@ -188,8 +192,9 @@ impl Stores {
         self.at_mut(id).for_each_write_set(Writer::Game, |touched| _ = touched.insert(index));
     }
 
-    /// Tells all but the shadow and the marks that a rollback has replaced the values at `written`,
-    /// and given the type back to `returned`.
+    /// Records that a rollback has replaced the values at `written`, and given the type back to
+    /// `returned`. The shadow and the change tags are not told, since the rollback restores them
+    /// itself.
     pub(in crate::store) fn record_returned(
         &mut self,
         id: ComponentId,
@@ -207,7 +212,8 @@ impl Stores {
         }
     }
 
-    /// Tells the followers that a new hook has had every value of a type, and sets no mark.
+    /// Tells the followers that a hook may have written every value of a type. It sets no change
+    /// tag.
     pub(crate) fn record_all_lent(&mut self, id: ComponentId, space: &Space) {
         if self.at(id).check_writable().is_ok() {
             for run in self.at(id).runs(space) {
@@ -217,7 +223,8 @@ impl Stores {
         }
     }
 
-    /// Records that `old` was replaced, and gives it back unless a hook wants it.
+    /// Records that `old` was replaced. Returns `old`, unless the type has hooks: it is then kept
+    /// until they have run.
     #[inline]
     pub(in crate::store) fn record_replaced<T: Component>(
         &mut self,
@@ -245,8 +252,8 @@ impl Stores {
         std::mem::take(&mut self.following.replaced)
     }
 
-    /// Ends the announcing of arrivals, of `replaced` and of `reverted`. Their hooks may have written to
-    /// those values, so they are recorded again.
+    /// Call this after the hooks for the arrivals, for `replaced` and for `reverted` have run. It
+    /// records those values again, since the hooks may have written them, and clears the arrivals.
     pub(crate) fn end_announcing(&mut self, replaced: &[Replaced], reverted: &[Reverted]) {
         for Reverted { id, pages, .. } in reverted {
             if self.at(*id).is_hooked() {
@@ -275,8 +282,8 @@ impl Stores {
 
 /// # Losses
 impl Stores {
-    /// Tells the followers that one type, or every type, is
-    /// about to go from `at`.
+    /// Tells the followers that the entities `at` are about to lose the type `only`, or every type
+    /// if that is `None`.
     pub(crate) fn record_loss(
         &mut self,
         only: Option<ComponentId>,
@@ -287,14 +294,16 @@ impl Stores {
         self.settle();
         for id in only.as_ref().map_or(&self.following.ids[..], std::slice::from_ref) {
             let Some((set, links, followers)) = self.all[id.position()].split() else { continue };
-            // A tag that is merely cleared is found by comparison, as one that a query clears is.
+            // Clearing a tag is not recorded here. Followers find it by comparison, as they do when
+            // a query clears the tag.
             if only.is_none() || !matches!(set, Set::Tag(_)) {
                 followers.lose(&Loss { at, cause, set, links, column });
             }
         }
     }
 
-    /// Takes back a link that has arrived, and that nobody has heard of.
+    /// Removes a link that was stored during the current call and has not been announced, as if it
+    /// had never been stored.
     pub(crate) fn withdraw(&mut self, id: ComponentId, index: u32) {
         self.erase_type(id, Indexes::One(index), &mut Panics::default());
         let store = self.at_mut(id);

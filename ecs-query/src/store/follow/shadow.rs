@@ -1,9 +1,13 @@
-//! The values of a type as they were at the world's *base*: the checkpoint that it last took or
-//! went back to.
+//! The shadow of a store: a copy of its values as they were at the *base*, which is the checkpoint
+//! that the world last took or rolled back to.
 //!
-//! A shadow is laid out as its store is, and follows each rearrange, so compaction changes nothing
-//! in it. It has the value of each entity that has had the type ever since. One that loses the type
-//! has its value moved aside at once, under its eid.
+//! A shadow uses the same indexes as its store, and is renumbered with it. It has the base value of
+//! each entity that has had the type ever since the base. When an entity loses the type, its base
+//! value moves at once to a list by eid.
+//!
+//! A checkpoint calls [`Shadow::capture`], and then [`Shadow::commit`]. A rollback calls
+//! [`Shadow::plan`], and then [`Shadow::rebase`]. In both, the first step makes all the clones, and
+//! can be undone if one of them panics.
 
 use std::mem::take;
 
@@ -17,40 +21,45 @@ use crate::store::upkeep::{Renumber, Renumbering};
 use crate::store::{Cloner, Copies, Indexes, TypeDelta};
 use crate::types::Descriptor;
 
-/// Each method that takes a set takes that of the store which it belongs to, and nobody is writing
-/// to that.
+/// The shadow of one store. A `set` or `values` parameter always belongs to that store, which
+/// nobody is writing.
 #[derive(Debug)]
 pub(crate) struct Shadow {
     descriptor: Descriptor,
     pool: ShadowPool,
     tag: Bits,
-    /// A tag's writers record nothing, so it is compared in the pages whose version rose.
+    /// A tag's writers record nothing. So the tag is compared with `tag`, in the pages whose
+    /// version has risen above these.
     seen: SeenVersions,
-    /// The values that were added or handed out for writing since the base.
+    /// The indexes whose values were added or handed out for writing since the base.
     touched: GrowingBits,
-    /// Those that a hook was lent in a rollback. The next checkpoint copies them, but what a hook
-    /// did to follow one rollback is not for the next to undo.
+    /// The indexes whose values a hook may have written during a rollback. The next checkpoint
+    /// copies them. They are kept apart from `touched` so that another rollback does not undo the
+    /// hook's work.
     lent: Bits,
-    /// The values of the base whose entities have lost the type since.
+    /// The base values of the entities that have lost the type since the base.
     lost: Copies,
 }
 
-/// What a checkpoint takes of one type. The shadow has the written values already, and a swap with
-/// those that they replaced takes that back.
+/// What a checkpoint has cloned of one type, before it is committed. `gained` has the clones of new
+/// values. The clones of written values are already in the shadow, and `written` has the old values
+/// that they replaced, so a swap undoes the capture.
 pub(crate) struct Capture {
     written: (Pages, Copies),
     gained: (Pages, Copies),
 }
 
-/// What a rollback does to one type.
+/// The plan for rolling back one type.
 pub(crate) struct TypeRollback {
-    /// From the present to the checkpoint, with the values for the store, but for those of `early`.
+    /// The delta from the present to the checkpoint, with the values for the store. It leaves out
+    /// the entities in `early`.
     pub(crate) net: TypeDelta,
-    /// The written values that the store has given up for the base's already, if it was free to.
+    /// The store's values that planning has already replaced with clones from the base. It is empty
+    /// if a follower [needs](Needs::replaced_values) to see them replaced.
     pub(in crate::store) early: (Pages, Copies),
-    /// From the base to the checkpoint, with the values for the shadow.
+    /// The delta from the base to the checkpoint, with the values for the shadow.
     pub(in crate::store) delta: TypeDelta,
-    /// The values that come back, once more.
+    /// A second clone of each value in `net.lost`, for the shadow.
     pub(in crate::store) returning: Copies,
 }
 
@@ -75,7 +84,7 @@ impl Shadow {
         if self.descriptor.is_tag() { self.tag.mask(page) } else { self.pool.raw().mask(page) }
     }
 
-    /// Where values are recorded as added or written.
+    /// The set in which added and written values are recorded.
     #[inline]
     pub(in crate::store) fn touched(&mut self) -> &mut Bits {
         self.touched.get_mut()
@@ -123,14 +132,15 @@ impl Shadow {
         }
     }
 
-    /// The indexes whose values were written since the base, and those that have gained the type.
+    /// The indexes whose values were written since the base, and the indexes that have gained the
+    /// type. If `copies_all`, every value counts as written.
     fn changes(&mut self, set: Set<'_>, column: &Column, is_always: bool) -> (Pages, Pages) {
         self.catch_up(set, column);
         let (mut written, mut gained, space) = (Pages::new(), Pages::new(), column.space());
         let all = if is_always { space.live() } else { self.touched.get() };
         for (page, mut old) in all.pages() {
             if let Set::Pool(pool) = set {
-                // Many changes are mostly in many pages.
+                // Many changes usually span many pages, so prefetch a few pages ahead.
                 [pool, self.pool.raw()].iter().for_each(|pool| pool.prefetch_block(page + 4));
                 pool.restrict(page, &mut old);
                 old.intersect(&space.live().mask(page));
@@ -150,8 +160,8 @@ impl Shadow {
         (written, gained)
     }
 
-    /// Clones what has changed, if anything has. If `is_always`, every value counts as written.
-    /// After a panic, nothing has changed.
+    /// Clones what has changed since the base, or returns `None` if nothing has. If `copies_all`,
+    /// every value counts as written. If a clone panics, the shadow is left unchanged.
     pub(in crate::store) fn capture(
         &mut self,
         values: &Exclusive<'_>,
@@ -180,7 +190,7 @@ impl Shadow {
         Some(Capture { written: (written, old), gained: (gained, new) })
     }
 
-    /// Takes back what [`capture`](Self::capture) did.
+    /// Undoes [`capture`](Self::capture).
     pub(in crate::store) fn cancel(&mut self, Capture { written: (pages, old), .. }: &mut Capture) {
         old.swap(self.pool.exclusive(), pages);
     }
@@ -190,7 +200,7 @@ impl Shadow {
         self.lent.clear();
     }
 
-    /// Makes the present its base, and returns the way back to the old one.
+    /// Makes the present state the base, and returns the delta from it to the old base.
     pub(in crate::store) fn commit(&mut self, capture: Capture, column: &Column) -> TypeDelta {
         let Capture { written: (_, written), gained: (new, values) } = capture;
         self.fill(values, &new);
@@ -205,15 +215,17 @@ impl Shadow {
         }
     }
 
-    /// The way back to a time when nobody had the type, for a shadow that is new.
+    /// For a new shadow: the delta to a state in which no entity has the type.
     pub(in crate::store) fn delta_to_empty(&self, set: Set<'_>, column: &Column) -> TypeDelta {
         let gained = EidWords::at(&holders(set, column.space()), column);
         TypeDelta { gained, ..TypeDelta::like(&self.lost) }
     }
 
-    /// Clones what differs in the checkpoint to which `delta` leads from the base, if anything does.
-    /// `values` are those of its store. If that `is_free`, it gets the base's written
-    /// values at once, which saves a pass. After a panic, nothing has changed.
+    /// Makes the clones for a rollback, or returns `None` if the type has not changed. `delta`
+    /// leads from the base to the checkpoint, and `values` are the store's.
+    ///
+    /// If `may_write_early`, written values are replaced with clones from the base at once, which
+    /// saves a pass. If a clone panics, the store and the shadow are left unchanged.
     pub(in crate::store) fn plan(
         &mut self,
         delta: Option<TypeDelta>,
@@ -246,9 +258,12 @@ impl Shadow {
         Some(TypeRollback { net, early: (pages, old), delta, returning })
     }
 
-    /// Makes the checkpoint of `undo` its base, once the store has lost what goes and every entity
-    /// has its place. `returned` has the indexes that get the type back. Returns the old base's
-    /// values of those whom the way concerned, and what is left to drop.
+    /// Makes the checkpoint that `delta` leads to the new base. Call it once the store has lost the
+    /// values that go, and every returning entity has an index. `returned` has the indexes that get
+    /// the type back.
+    ///
+    /// Returns the old base's values of the entities that `delta` overrides, and the values that
+    /// are left for the caller to drop.
     pub(in crate::store) fn rebase(
         &mut self,
         (delta, returning): (TypeDelta, Copies),
@@ -321,7 +336,8 @@ impl Follower for Shadow {
             + self.lost.heap_bytes()
     }
 
-    /// Panics unless it has only live indexes, and accounts for every value of a pool. O(world).
+    /// Panics unless the shadow has only live indexes, and each live value of a pool is in the
+    /// shadow or in `touched`. O(world).
     fn check(&self, set: Set<'_>, space: &Space) {
         self.pool.raw().check();
         for page in 0..=(space.top() / PAGE) as usize + 1 {
@@ -337,7 +353,7 @@ impl Follower for Shadow {
 }
 
 impl TypeRollback {
-    /// Everybody whom it concerns.
+    /// Every entity whose value the rollback changes, adds or removes.
     pub(crate) fn eids(&self) -> EidWords {
         let mut eids = self.net.hidden();
         eids.unite(self.net.lost.eids());

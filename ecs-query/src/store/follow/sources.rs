@@ -1,4 +1,4 @@
-//! The sources of each target of one relation.
+//! The reverse index of one relation: the sources of each target.
 
 use std::collections::BTreeMap;
 
@@ -12,17 +12,19 @@ use crate::sets::{ChunkIndex, EidRuns, EidSet};
 use crate::store::upkeep::Renumbering;
 use crate::store::{Indexes, Plain};
 
-/// Lists in one allocation, so that growing never copies more than 64 KB.
+/// The number of lists in one allocation, called a shelf. Growing then never copies more than 64
+/// KB.
 const SHELF: usize = 1024;
 
-/// It has the link of every live source, in a list under its target, which may be unloaded.
+/// Lists every live source under its target. The target may be unloaded.
 #[derive(Debug, Default)]
 pub(crate) struct SourceIndex {
-    /// Where the list of each target is. Lists would cost too much to move within a pool.
+    /// The position in `shelves` of each target's list. A pool moves its values often, and the
+    /// lists themselves would be too costly to move.
     positions: Pool<u32>,
-    /// Without gaps, and none is empty. The base of each list is its target.
+    /// The lists, without gaps. No list is empty, and the base of each is its target.
     shelves: Vec<Vec<EidSet>>,
-    /// The lists of the targets that are in an archive and have no index, by their eids.
+    /// The lists of evicted targets, which have no index, by eid.
     evicted: BTreeMap<u64, EidSet>,
     /// How many links lead to a higher eid, or to their own source.
     upward: usize,
@@ -52,13 +54,13 @@ impl SourceIndex {
         self.shelves.get(position / SHELF)?.get(position % SHELF)
     }
 
-    /// The list of a target that has no index.
+    /// The sources of an evicted target.
     #[inline]
     pub(crate) fn get_evicted(&self, target: Eid) -> Option<&EidSet> {
         self.evicted.get(&target.get())
     }
 
-    /// The lists of all targets that have no index.
+    /// The lists of all evicted targets.
     pub(crate) fn evicted_lists(&self) -> impl Iterator<Item = &EidSet> {
         self.evicted.values()
     }
@@ -76,8 +78,8 @@ impl SourceIndex {
         self.upward == 0
     }
 
-    /// Takes in a link, and says whether its target is live or unloaded. Otherwise it is only
-    /// counted.
+    /// Adds a link, and returns whether its target is live, unloaded or evicted. A link to a dead
+    /// target is only counted in `upward`.
     pub(crate) fn insert(
         &mut self,
         source: Eid,
@@ -107,7 +109,7 @@ impl SourceIndex {
         position
     }
 
-    /// Takes out a link, whose target may have been forgotten.
+    /// Removes a link. Its target's list may already have gone, through [`forget`](Self::forget).
     pub(crate) fn remove(&mut self, source: Eid, target: Eid, column: &Column) {
         self.upward -= usize::from(target >= source);
         let index = column.any_index_or_none(target.get());
@@ -124,7 +126,7 @@ impl SourceIndex {
         }
     }
 
-    /// Takes out the links of the live entities among `at`.
+    /// Removes the links of the live sources among `at`.
     pub(in crate::store) fn unlist(
         &mut self,
         links: Plain<'_, Eid>,
@@ -144,8 +146,8 @@ impl SourceIndex {
         }
     }
 
-    /// Takes out the list of a target, and moves the last one into its place. Its links are still
-    /// to be removed.
+    /// Takes out the list of a target, and moves the last list into the gap. The caller must still
+    /// [`remove`](Self::remove) each of its links, to keep `upward` right.
     pub(crate) fn forget(&mut self, target: u32, column: &Column) -> Option<EidSet> {
         let position = self.positions.remove(Index::new(target)?)?;
         let end = self.positions.len();
@@ -159,7 +161,8 @@ impl SourceIndex {
         Some(std::mem::replace(self.at(position as usize), last))
     }
 
-    /// Keeps the lists of these targets by their eids, since they are about to lose their indexes.
+    /// Moves the lists of `targets` to `evicted`, since those entities are about to lose their
+    /// indexes.
     pub(crate) fn evict(&mut self, targets: &ecs_core::raw::Bits, column: &Column) {
         for (page, mut offsets) in targets.pages() {
             offsets.intersect(&self.targets_in(page));
@@ -170,7 +173,8 @@ impl SourceIndex {
         }
     }
 
-    /// Takes out the lists of those of `targets` that are far. Their links are still to be removed.
+    /// Takes out the lists of the evicted entities among `targets`. The caller must still
+    /// [`remove`](Self::remove) each of their links.
     pub(crate) fn take_evicted(&mut self, targets: &EidRuns) -> Vec<EidSet> {
         let mut lists = Vec::new();
         for run in targets.runs() {
@@ -179,7 +183,7 @@ impl SourceIndex {
         lists
     }
 
-    /// Follows the return of their indexes to these targets.
+    /// Undoes [`evict`](Self::evict), once `targets` have indexes again.
     pub(crate) fn restore_indexes(&mut self, targets: &EidRuns, column: &Column) {
         for list in self.take_evicted(targets) {
             let index = any_index_of(list.base(), column).and_then(Index::new);
@@ -187,7 +191,8 @@ impl SourceIndex {
         }
     }
 
-    /// Panics unless it has exactly these pairs of a target and a source, and no target is dead.
+    /// Panics unless the index has exactly `links`, as pairs of target and source, and no target is
+    /// dead.
     pub(crate) fn check_links(&self, mut links: Vec<(Eid, Eid)>, column: &Column) {
         links.sort_unstable();
         assert_eq!(self.upward, links.iter().filter(|(target, source)| target >= source).count());
@@ -252,6 +257,6 @@ impl Follower for SourceIndex {
         self.positions.raw().heap_bytes() + room * size_of::<EidSet>() + lists
     }
 
-    /// The world checks it, with [`check_links`](Self::check_links).
+    /// The world checks this follower, with [`check_links`](Self::check_links).
     fn check(&self, _: Set<'_>, _: &Space) {}
 }

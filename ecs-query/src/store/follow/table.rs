@@ -23,15 +23,17 @@ use crate::types::{ComponentId, Descriptor, Link, Relation, Role};
 /// A value that an insert has replaced, with its type and index.
 pub(crate) type Replaced = (ComponentId, u32, Box<dyn Any + Send + Sync>);
 
-/// The table's part.
+/// What [`Stores`] keeps about the followers of all its stores.
 #[derive(Debug, Default)]
 pub(crate) struct Following {
-    /// Whether any store has followers. Those that began through `&World` may not be listed yet.
+    /// Whether any store has followers. A store that got its first through `&World` is not in `ids`
+    /// until the next [`Stores::settle`].
     any: AtomicBool,
     pub(in crate::store) ids: Vec<ComponentId>,
-    /// Those of relations, by name, so that their order does not depend on the world's history.
+    /// The stores of relations. They are sorted by name, so that their order does not depend on the
+    /// world's history.
     relations: Vec<ComponentId>,
-    /// Whether the call under way has anything to announce.
+    /// Whether the current call has arrivals or replaced values to announce.
     pub(in crate::store) has_unannounced: bool,
     pub(in crate::store) replaced: Vec<Replaced>,
 }
@@ -58,14 +60,16 @@ impl Store {
         self.followers()?.sources.get()
     }
 
-    /// Who has gained the type in the call under way, if anybody has.
+    /// The indexes that have gained the type during the current call, if there are any and a
+    /// follower needs them.
     #[inline]
     pub(crate) fn arrived(&self) -> Option<&Bits> {
         let arrivals = &self.followers()?.arrivals;
         arrivals.has_any.then_some(&arrivals.indexes)
     }
 
-    /// Its set and its links beside its followers, if it has any of those.
+    /// Borrows the store's index set, its links and its followers at the same time. Returns `None`
+    /// if it has no followers.
     pub(in crate::store) fn split(
         &mut self,
     ) -> Option<(Set<'_>, Option<Plain<'_, Eid>>, &mut Followers)> {
@@ -74,12 +78,12 @@ impl Store {
         Some((set, Plain::of_links(pool, descriptor), followers.get_mut()?))
     }
 
-    /// Follows a change of its marks or its followers.
+    /// Call this whenever the store gains or loses change tags or followers.
     pub(in crate::store) fn review_recording(&mut self) {
         *self.is_recorded.get_mut() = self.change_tags.is_some() || self.is_followed();
     }
 
-    /// The bytes of its followers but the shadow, which counts among those of checkpoints.
+    /// The heap bytes of the followers, except the shadow, which counts as checkpoint memory.
     pub(crate) fn follower_bytes(&self) -> usize {
         self.followers().map_or(0, Followers::heap_bytes) - self.shadow_bytes()
     }
@@ -92,7 +96,7 @@ impl Stores {
         *self.following.any.get_mut()
     }
 
-    /// Whether values have arrived or been replaced, and followers are yet to hear of it.
+    /// Whether values have been added or replaced, and the world has yet to announce that.
     #[inline]
     pub(crate) fn has_unannounced(&self) -> bool {
         self.following.has_unannounced
@@ -119,20 +123,20 @@ impl Stores {
         self.at_mut(id).followers_mut().expect("it is followed")
     }
 
-    /// Lists the stores that have followers.
+    /// Rebuilds the list of the stores that have followers.
     pub(in crate::store) fn list_followed(&mut self) {
         self.following.ids = self.ids().filter(|&id| self.at(id).is_followed()).collect();
         *self.following.any.get_mut() = !self.following.ids.is_empty();
     }
 
-    /// The log of a store, which is begun if need be. It ends with the first update that finds no
-    /// reader.
+    /// The log of a store, which is started if there is none. The first update that finds it
+    /// without readers drops it.
     #[inline]
     pub(crate) fn log<'a>(&self, store: &'a Store, space: &Space) -> &'a Log {
         self.follow(store).log.get_or_init(|| Log::new(store.set(), space))
     }
 
-    /// The index of a store's values, which is made empty if need be.
+    /// The lookup by value of a store. An empty one is made if there is none.
     #[inline]
     pub(crate) fn lookup<'a>(&self, store: &'a Store) -> &'a Lookup {
         self.follow(store).lookup.get_or_init(Lookup::default)
@@ -157,14 +161,14 @@ impl Stores {
         }
     }
 
-    /// The values of a type that groups follow, which the next update must look at.
+    /// The indexes whose group the next update must check, for a type that `group_by` reads.
     pub(crate) fn regrouped(&mut self, id: ComponentId) -> &mut Bits {
         let grouped =
             self.at_mut(id).followers_mut().and_then(|followers| followers.grouped.get_mut());
         grouped.expect("groups follow it").0.get_mut()
     }
 
-    /// The id of the links of `R`, whose store is made that of a relation if need be.
+    /// The id of `Link<R>`. It declares the relation if this is its first use.
     #[inline]
     pub(crate) fn relation<R: Relation>(&mut self) -> ComponentId {
         let id = self.id::<Link<R>>();
@@ -174,7 +178,8 @@ impl Stores {
         id
     }
 
-    /// A query may have made the store of a link, without knowing that it is one. It is empty then.
+    /// Turns an empty store into that of a relation. A query may have made the store earlier,
+    /// without knowing that its type is a link.
     #[cold]
     pub(in crate::store) fn declare_relation(&mut self, id: ComponentId, descriptor: &Descriptor) {
         debug_assert!(matches!(descriptor.role(), Role::Link(_)) && self.at(id).is_empty());
@@ -190,13 +195,13 @@ impl Stores {
         sources.expect("it is a relation")
     }
 
-    /// Who has gained a type in the call under way.
+    /// The indexes that have gained a type during the current call.
     pub(crate) fn arrivals(&self, id: ComponentId) -> impl Iterator<Item = u32> {
         self.at(id).arrived().into_iter().flat_map(Bits::iter)
     }
 
-    /// Calls `visit` with the relation, its index, the source and the target of each link that has
-    /// arrived.
+    /// Calls `visit` for each link that was stored during the current call. It gets the relation,
+    /// the relation's source index, the index of the source, and the target.
     pub(crate) fn for_each_new_link(
         &mut self,
         mut visit: impl FnMut(ComponentId, &mut SourceIndex, u32, Eid),
@@ -216,14 +221,15 @@ impl Stores {
         }
     }
 
-    /// Has each relation keep the sources of `targets` by eid, since those are about to lose their indexes.
+    /// Has each relation keep the sources of `targets` by eid, since the targets are about to lose
+    /// their indexes.
     pub(crate) fn evict_targets(&mut self, targets: &Bits, column: &Column) {
         for at in 0..self.relations().len() {
             self.sources_mut(self.relations()[at]).evict(targets, column);
         }
     }
 
-    /// The reverse, once `targets` have indexes again.
+    /// Undoes [`evict_targets`](Self::evict_targets), once `targets` have indexes again.
     pub(crate) fn restore_targets(&mut self, targets: &EidRuns, column: &Column) {
         for at in 0..self.relations().len() {
             self.sources_mut(self.relations()[at]).restore_indexes(targets, column);
@@ -238,8 +244,9 @@ impl Stores {
         }
     }
 
-    /// Frees what no reader needs, and moves about `budget` bytes at most for it. A store that is
-    /// left without followers is written as fast as before.
+    /// Frees the followers' idle memory, moving at most about `budget` bytes, and drops the
+    /// followers that are no longer needed. A store that is left without any is written at full
+    /// speed again.
     pub(in crate::store) fn trim_followers(&mut self, top: u32, budget: usize) {
         let mut trim = Trim { top, holders: 0, budget };
         self.following.ids.retain(|id| {
@@ -259,8 +266,8 @@ impl Stores {
         self.all.iter_mut().filter_map(Store::followers_mut).for_each(Followers::shrink_to_fit);
     }
 
-    /// Panics unless the followers are listed, in step with their stores, and have heard
-    /// everything.
+    /// Panics unless every followed store is listed, every follower agrees with its store, and no
+    /// change is unannounced.
     pub(in crate::store) fn check_followers(&mut self, space: &Space) {
         assert!(!self.has_unannounced() && self.following.replaced.is_empty());
         assert_eq!(self.is_followed(), !self.following.ids.is_empty());

@@ -1,4 +1,7 @@
-//! The changes that some reader has yet to see, in bounded memory.
+//! The changes that some reader has not read yet, kept in bounded memory.
+//!
+//! A history is a list of *segments*, with a bookmark between each two. A segment is dropped once
+//! every reader has passed it, and two segments are merged if no reader is between them.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -7,14 +10,16 @@ use ecs_eid::Eid;
 
 use super::runs::Runs;
 
-/// A history may hold this many runs, of 16 bytes each, besides [`RUNS_PER_HOLDER`].
+/// A history may hold this many runs, of 16 bytes each, plus [`RUNS_PER_HOLDER`] for each entity
+/// that has the type.
 const SPARE_RUNS: usize = 1 << 16;
-/// One reader needs two for each entity that has the type, at worst. More would let more readers
-/// lag behind a turnover of everybody, and keep more memory for those that never come back.
+/// One reader needs at most two runs for each entity that has the type. A higher limit would let
+/// more readers lag while all entities are replaced, but would keep more memory for readers that
+/// never read again.
 const RUNS_PER_HOLDER: usize = 4;
 
-/// A moment in one history. That history counts the copies, to know who is still to read on from
-/// it.
+/// A position in one history. The reference count tells the history whether any reader is still at
+/// that position.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Bookmark(Arc<()>);
 
@@ -33,7 +38,7 @@ impl Bookmark {
 struct Segment {
     start: Bookmark,
     runs: Runs,
-    /// The most entities that had the type, at its start or its end.
+    /// How many entities had the type at the segment's start or at its end, whichever is more.
     holders: usize,
 }
 
@@ -41,7 +46,7 @@ struct Segment {
 pub(super) struct History {
     segments: Vec<Segment>,
     end: Bookmark,
-    /// How many runs have come since the segments were last tidied.
+    /// How many runs were appended since the last [`consolidate`](Self::consolidate).
     untidy: usize,
     is_tag: bool,
 }
@@ -64,7 +69,8 @@ impl History {
         self.untidy += runs.len();
         self.segments.push(Segment { start: std::mem::take(&mut self.end), runs, holders });
         self.forget_read();
-        // Tidying takes a step for each reader that lags, so it waits until new runs pay for that.
+        // Consolidating takes a step for each reader that lags, so wait until enough new runs pay
+        // for it.
         if 2 * self.untidy >= self.segments.len() {
             self.tidy();
         }
@@ -72,8 +78,8 @@ impl History {
 
     fn tidy(&mut self) {
         self.untidy = 0;
-        // A short segment waits until it has grown, or each would cost as much as the long one
-        // before it.
+        // Merge a short segment only once it has grown. Otherwise each merge would cost as much as
+        // the long segment before it.
         self.merge(|first, later| first <= 2 * later);
         let most_holders = self.segments.iter().map(|segment| segment.holders).max();
         let limit = SPARE_RUNS + RUNS_PER_HOLDER * most_holders.unwrap_or(0);
@@ -87,15 +93,15 @@ impl History {
         self.segments.iter().map(|segment| segment.runs.len()).sum()
     }
 
-    /// Drops what every reader has passed, and says whether any reader is left.
+    /// Drops the segments that every reader has passed, and returns whether any reader is left.
     pub(super) fn forget_read(&mut self) -> bool {
         let read = self.segments.iter().take_while(|segment| !segment.start.has_reader()).count();
         self.segments.drain(..read);
         !self.segments.is_empty() || self.end.has_reader()
     }
 
-    /// Joins segments with no reader between them, so that what came and went cancels out.
-    /// `is_worth_it` gets their numbers of runs.
+    /// Merges neighbouring segments with no reader between them, so that values which came and went
+    /// cancel out. `is_worth_it` gets the number of runs in each of the two.
     fn merge(&mut self, is_worth_it: fn(usize, usize) -> bool) {
         let mut merged: Vec<Segment> = Vec::with_capacity(self.segments.len());
         for mut later in self.segments.drain(..) {
@@ -112,8 +118,8 @@ impl History {
         self.segments = merged;
     }
 
-    /// Keeps only the latest change of each value. If that is not enough, the readers that are
-    /// furthest behind lose their history.
+    /// Shrinks the history to `limit` runs. It first keeps only the latest change of each value. If
+    /// that is not enough, the readers that are furthest behind lose their history.
     #[cold]
     fn cut_down_to(&mut self, limit: usize) {
         self.merge(|_, _| true);
@@ -132,8 +138,9 @@ impl History {
         self.forget_read();
     }
 
-    /// The net result since `bookmark`, for the ascending `among` or else for everybody. It is
-    /// `None` for a bookmark that is lost, or of another history.
+    /// The net changes since `bookmark`, for all entities or only for `among`, which must ascend.
+    /// Returns `None` if the bookmark's segment was dropped, or the bookmark is from another
+    /// history.
     pub(super) fn since(
         &self,
         bookmark: &Bookmark,
@@ -146,7 +153,7 @@ impl History {
         Some(self.net(&self.segments[first..], among))
     }
 
-    /// By halves, so that no run is copied more than a few times.
+    /// Combines segments by halves, so that each run is copied only O(log segments) times.
     fn net<'a>(&self, segments: &'a [Segment], among: Option<&[Eid]>) -> Cow<'a, Runs> {
         match (segments, among) {
             ([only], None) => Cow::Borrowed(&only.runs),

@@ -1,7 +1,8 @@
-//! What has happened to the values of a type, for any number of readers.
+//! The log of changes to one type. Watchers, reports and lookups by value read it.
 //!
-//! A write only sets a bit in the [`Log`], however many read it. The first reader to come flushes
-//! those bits into a segment of the history, by eid. Each reader holds a [`Bookmark`] there.
+//! A write only sets a bit in the [`Log`], however many readers there are. The next reader
+//! *flushes* those bits: it turns them into runs of eids (`runs.rs`), and appends those to the
+//! history (`history.rs`). Each reader holds a [`Bookmark`] into the history.
 
 mod history;
 mod runs;
@@ -24,30 +25,33 @@ use crate::types::Cause;
 use history::History;
 use runs::Runs;
 
-/// Each method takes the set of the store that it belongs to.
+/// The log of one store. A `set` parameter is always the index set of that store.
 #[derive(Debug)]
 pub(crate) struct Log {
-    /// The values that were added or handed out for writing since the last seal. A tag's writers
-    /// set nothing here: it is compared with `known` instead, in the pages whose version rose.
+    /// The indexes whose values were added or handed out for writing since the last flush. A tag's
+    /// writers set nothing here. Instead, a flush compares the tag with `known`, in the pages whose
+    /// version rose.
     touched: GrowingBits,
     state: RwLock<State>,
 }
 
 #[derive(Debug)]
 struct State {
-    /// Who had the type at the last seal, less those in `lost`. So a value that comes and goes
-    /// between two seals leaves nothing, and a log that nobody reads does not grow.
+    /// The indexes that had the type at the last flush, except those in `lost`. So a value that
+    /// comes and goes between two flushes leaves no record, and a log that nobody reads does not
+    /// grow.
     known: Bits,
-    /// How many had it at the last seal.
+    /// How many entities had the type at the last flush.
     holders: usize,
     lost: Runs,
-    /// Those of a tag, at the last seal.
+    /// For a tag, the versions of its pages at the last flush.
     seen: SeenVersions,
     history: History,
 }
 
 impl Log {
-    /// A log that begins now. Costs a step for each 64 holders.
+    /// A log that starts from the store's current state. Costs a step for each 64 entities that
+    /// have the type.
     pub(crate) fn new(set: Set<'_>, space: &Space) -> Log {
         let mut known = Bits::new();
         Join::of(space, [set]).for_each_word(0..space.top(), &mut |at, bits| {
@@ -67,13 +71,13 @@ impl Log {
         self.state.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Where values are recorded as added or written.
+    /// The set in which added and written values are recorded.
     #[inline]
     fn touched(&mut self) -> &mut Bits {
         self.touched.get_mut()
     }
 
-    /// Records that some indexes of the word `at` are about to be without the type.
+    /// Records that the indexes `bits` of the word `at` are about to lose the type.
     fn lose_word(&mut self, (at, bits): (usize, u64), cause: Cause, set: Set<'_>, column: &Column) {
         self.touched().remove_word(at, bits);
         let state = self.state_mut();
@@ -99,9 +103,9 @@ impl Log {
             }
     }
 
-    /// Visits the net result for each entity since `bookmark`, in eid order, and moves the bookmark
-    /// to now. `among`, which ascends, limits it to those entities. Returns `false`, and visits
-    /// nothing, if it does not know the bookmark.
+    /// Visits the net change of each entity since `bookmark`, in eid order, and moves the bookmark
+    /// to the present. `among`, which must ascend, limits the visit to those entities. Returns
+    /// `false`, and visits nothing, if the history does not have the bookmark.
     #[inline]
     pub(crate) fn read(
         &self,
@@ -116,7 +120,7 @@ impl Log {
         runs.map(|runs| runs.for_each(visit)).is_some()
     }
 
-    /// The state, with all that has happened in its history.
+    /// Flushes if necessary, and returns the state.
     fn flushed(&self, set: Set<'_>, column: &Column) -> RwLockReadGuard<'_, State> {
         let state = self.state();
         if self.is_flushed(&state, set) {
@@ -167,7 +171,7 @@ impl Follower for Log {
         state.seen.renumber(how);
     }
 
-    /// Frees what every reader has passed. It ends when no reader is left.
+    /// Frees the history that every reader has passed. The log is dropped when no reader is left.
     fn trim(&mut self, trim: &mut Trim) -> bool {
         trim.shrink(self.touched());
         trim.shrink(&mut self.state_mut().known);
@@ -188,8 +192,8 @@ impl Follower for Log {
             + state.history.heap_bytes()
     }
 
-    /// Panics unless it has only live indexes, and accounts for exactly the values of a pool.
-    /// O(world).
+    /// Panics unless the log has only live indexes and, for a pool, exactly those that have a
+    /// value. O(world).
     fn check(&self, set: Set<'_>, space: &Space) {
         let (state, touched) = (self.state(), self.touched.get());
         for page in 0..=(space.top() / PAGE) as usize + 1 {
@@ -254,7 +258,8 @@ impl State {
     }
 }
 
-/// Adds the eids of two parts of the word `at`, which have no bit in common.
+/// Appends the eids of two sets of bits in the word `at`, each with its effect. The sets must not
+/// overlap.
 #[inline]
 fn push_word(runs: &mut Runs, column: &Column, at: usize, [one, other]: [(u64, Effect); 2]) {
     column.for_each_eid_stretch(at, one.0 | other.0, |first, low, bits| {

@@ -1,23 +1,23 @@
-//! What has become of the values of some entities, as ascending runs of eids.
+//! The net changes to some entities' values, stored as ascending runs of eids.
 
 use ecs_core::raw::{low_bits, ones};
 use ecs_eid::Eid;
 
 use crate::types::Cause;
 
-/// The net result, for one entity, of all that happened in some span of time.
+/// The net change to one entity's value over some span of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effect {
     Added,
     Changed,
     Removed(Cause),
-    /// It lost its value, and has another.
+    /// The entity lost its value, and then got another.
     Renewed(Cause),
 }
 
 impl Effect {
-    /// This and then `later`. The cause is that of the first loss, since a value that came and went
-    /// afterwards may have left no trace.
+    /// The net effect of `self` followed by `later`. It keeps the cause of the first loss, since a
+    /// value that came and went afterwards may have left no record.
     fn then(self, later: Effect, is_tag: bool) -> Option<Effect> {
         use Effect::{Added, Changed, Removed, Renewed};
         match (self, later) {
@@ -34,12 +34,13 @@ impl Effect {
 /// The most eids that a run with holes spans.
 const SPAN: u64 = 32;
 
-/// Some eids with one effect. It has its first and its last, and may have holes if it is short. So
-/// a scattered tenth of the world takes a quarter as many runs as it has eids.
+/// Some eids that have the same effect. The first and the last eid of its span are members. A short
+/// run may have holes between them, so changes to a scattered tenth of the world take only about
+/// one run for every four eids.
 #[derive(Clone, Copy, Debug)]
 struct Run {
     first: u64,
-    /// How many eids it has if it `is_solid`, and otherwise a bit for each from the first.
+    /// The number of eids if `is_solid`. Otherwise bit `n` says whether `first + n` is a member.
     shape: u32,
     is_solid: bool,
     effect: Effect,
@@ -51,7 +52,8 @@ impl Run {
         self.first + u64::from(if self.is_solid { self.shape } else { self.shape.ilog2() + 1 })
     }
 
-    /// A bit for each of its eids from `from`, which it spans, as far as 64.
+    /// A bit for each of the 64 eids from `from` on, set for members. `from` must be in the run's
+    /// span.
     #[inline]
     fn bits_from(self, from: u64) -> u64 {
         match self.is_solid {
@@ -61,8 +63,8 @@ impl Run {
     }
 }
 
-/// No eid is in two of them. They ascend and their spans are apart, unless they were pushed out of
-/// order and are not sorted yet.
+/// A list of runs, with no eid in two of them. The runs ascend and their spans do not overlap,
+/// unless they were pushed out of order and have not been sorted yet.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Runs(Vec<Run>);
 
@@ -76,7 +78,7 @@ impl Runs {
         self.0.is_empty()
     }
 
-    /// Adds consecutive eids, in any order.
+    /// Adds `len` consecutive eids. Calls may come in any order, if [`sort`](Self::sort) follows.
     #[inline]
     pub(super) fn push(&mut self, first: u64, len: u32, effect: Effect) {
         match self.0.last_mut() {
@@ -87,8 +89,8 @@ impl Runs {
         }
     }
 
-    /// Adds `first + n` for each bit `n`. They are above all that it has, and nothing that is
-    /// pushed later lies among them.
+    /// Adds `first + n` for each bit `n`. These eids must be above all that were pushed before, and
+    /// no eid that is pushed later may lie between them.
     #[inline]
     pub(super) fn push_bits(&mut self, mut first: u64, mut bits: u64, effect: Effect) {
         while bits != 0 {
@@ -118,7 +120,7 @@ impl Runs {
         }
     }
 
-    /// The same for one eid.
+    /// As [`push_bits`](Self::push_bits), for one eid.
     #[inline]
     pub(super) fn push_one(&mut self, eid: u64, effect: Effect) {
         match self.0.last() {
@@ -127,7 +129,8 @@ impl Runs {
         }
     }
 
-    /// The same for some sets of bits that have none in common, each with its effect if it has one.
+    /// As [`push_bits`](Self::push_bits), for several sets of bits that do not overlap. A set
+    /// without an effect is skipped.
     #[inline]
     pub(super) fn push_parts<const N: usize>(
         &mut self,
@@ -149,7 +152,7 @@ impl Runs {
         }
     }
 
-    /// How many eids have an effect that `is_counted`.
+    /// How many eids have an effect that `is_counted` accepts.
     pub(super) fn count(&self, is_counted: impl Fn(Effect) -> bool) -> usize {
         let count =
             |run: &Run| if run.is_solid { run.shape } else { run.shape.count_ones() } as usize;
@@ -174,7 +177,7 @@ impl Runs {
         }
     }
 
-    /// The net result of these and then `later`.
+    /// The net effect of `self` followed by `later`.
     pub(super) fn then(&self, later: &Runs, is_tag: bool) -> Runs {
         self.combine(later, |first, second| match (first, second) {
             (Some(first), Some(second)) => first.then(second, is_tag),
@@ -182,17 +185,19 @@ impl Runs {
         })
     }
 
-    /// Every eid that is in either. Their effects mean nothing.
+    /// Every eid that is in either list. The effects in the result mean nothing.
     pub(super) fn union(&self, other: &Runs) -> Runs {
         self.combine(other, |_, _| Some(Effect::Changed))
     }
 
-    /// These without the changes to eids that `later` has too, which tells a reader as much.
+    /// Drops each [`Effect::Changed`] whose eid is also in `later`. A reader learns about that
+    /// entity from `later` anyway.
     pub(super) fn without_changes_in(&self, later: &Runs) -> Runs {
         self.combine(later, |own, theirs| own.filter(|&e| e != Effect::Changed || theirs.is_none()))
     }
 
-    /// Cuts both wherever a run of either begins or ends, and lets `choose` say what each part has.
+    /// Merges two lists. It cuts both wherever a run of either begins or ends, and `choose` gives
+    /// the effect of each part from its effects in the two lists.
     fn combine(
         &self,
         other: &Runs,
@@ -235,14 +240,16 @@ impl Runs {
         }
     }
 
-    /// What it has for the ascending `eids`. Costs a search for each of whichever are fewer.
+    /// The effects on `eids`, which must ascend. Costs a search for each run or for each eid,
+    /// whichever are fewer.
     pub(super) fn among(&self, eids: &[Eid]) -> Runs {
         let mut found = Runs::default();
         if self.len() <= eids.len() {
             found.push_among(&self.0, eids);
             return found;
         }
-        // Each step of a search would wait for memory, so those for all clusters go side by side.
+        // Each step of a binary search waits for memory. So run one search for each stretch of
+        // nearby eids, all in lockstep.
         let clusters = eids.chunk_by(|a, b| b.get() - a.get() <= SPAN);
         let mut searches: Vec<(&[Eid], usize)> = clusters.map(|cluster| (cluster, 0)).collect();
         let mut left = self.len();
@@ -281,7 +288,7 @@ impl Runs {
     }
 }
 
-/// Passes the items at the front that `is_early`, in steps that double.
+/// Skips the leading items for which `is_early` holds, by galloping search.
 fn skip_while<T>(items: &[T], is_early: impl Fn(&T) -> bool) -> &[T] {
     let mut end = 1;
     while items.get(end).is_some_and(&is_early) {
