@@ -5,8 +5,9 @@ use crate::entities::{Block, Entities, Owner};
 use crate::error::Error;
 use crate::store::Stores;
 
-/// Spawns the bundles until they end or one is refused. After a panic, those before it are whole.
-/// `closed` gains the blocks of clusters that had to make room.
+/// Spawns an entity for each bundle, until the iterator ends or a bundle is refused. If the
+/// iterator panics, the entities before that are complete. Cluster blocks that had to be closed to
+/// make room are appended to `closed`.
 #[inline(never)]
 pub(crate) fn spawn_all<B: Bundle>(
     entities: &mut Entities,
@@ -18,7 +19,7 @@ pub(crate) fn spawn_all<B: Bundle>(
     while let Some(first) = bundles.next() {
         super::check(&first)?;
         closed.append(&mut entities.close_blocks_for(1));
-        // Where the hint says too little, the guess doubles.
+        // If the size hint was too low, the number spawned so far doubles in each round.
         let guess = bundles.size_hint().0.saturating_add(1).max(done);
         let count = guess.min(entities.ready(stores)? as usize) as u32;
         let top = entities.space().top();
@@ -32,7 +33,7 @@ pub(crate) fn spawn_all<B: Bundle>(
     Ok(())
 }
 
-/// Dropping it turns the indexes that were filled into entities.
+/// A guard that turns the filled indexes into entities when it is dropped, even after a panic.
 struct Spawning<'a> {
     entities: &'a mut Entities,
     filled: u32,

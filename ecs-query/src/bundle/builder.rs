@@ -112,7 +112,7 @@ impl EntityBuilder {
         self
     }
 
-    /// Adds a component in place of the one of its type, and returns that. O(components).
+    /// Adds a component, and returns the one of the same type that it replaces. O(components).
     pub fn replace<T: Component>(&mut self, value: T) -> Option<T> {
         if let Some(old) = self.get_mut() {
             return Some(std::mem::replace(old, value));
@@ -121,19 +121,19 @@ impl EntityBuilder {
         None
     }
 
-    /// Takes its `T` out. O(components).
+    /// Removes the builder's `T`, and returns it. O(components).
     pub fn remove<T: Component>(&mut self) -> Option<T> {
         let part = self.parts.remove(self.position(Key::of::<T>())?);
         DynValue::new(part.into_owned()).into_inner().ok()
     }
 
-    /// Its `T`. O(components).
+    /// The builder's `T`. O(components).
     pub fn get<T: Component>(&self) -> Option<&T> {
         let value = self.parts[self.position(Key::of::<T>())?].value();
         value.downcast_ref().or_else(|| value.downcast_ref::<OwnedValue>()?.downcast())
     }
 
-    /// Its `T`, to change. O(components).
+    /// The builder's `T`, for writing. O(components).
     pub fn get_mut<T: Component>(&mut self) -> Option<&mut T> {
         let at = self.position(Key::of::<T>())?;
         OwnedValue::downcast_any(self.parts[at].value_mut())
@@ -145,30 +145,30 @@ impl EntityBuilder {
         self
     }
 
-    /// As [`replace`](Self::replace).
+    /// As [`replace`](Self::replace), for a type that is named at run time.
     pub fn replace_dyn(&mut self, value: DynValue) -> Option<DynValue> {
         let old = self.remove_dyn(value.dyn_type());
         self.add_dyn(value);
         old
     }
 
-    /// As [`remove`](Self::remove).
+    /// As [`remove`](Self::remove), for a type that is named at run time.
     pub fn remove_dyn(&mut self, of: DynType) -> Option<DynValue> {
         Some(DynValue::new(self.parts.remove(self.position(of.key())?).into_owned()))
     }
 
-    /// As [`get`](Self::get).
+    /// As [`get`](Self::get), for a type that is named at run time.
     pub fn get_dyn(&self, of: DynType) -> Option<DynRef<'_>> {
         DynRef::of_any(of, self.parts[self.position(of.key())?].value())
     }
 
-    /// As [`get_mut`](Self::get_mut).
+    /// As [`get_mut`](Self::get_mut), for a type that is named at run time.
     pub fn get_dyn_mut(&mut self, of: DynType) -> Option<DynMut<'_>> {
         let at = self.position(of.key())?;
         DynMut::of_any(of, self.parts[at].value_mut())
     }
 
-    /// Whether it holds a `T`. O(components).
+    /// Whether the builder holds a `T`. O(components).
     pub fn has<T: Component>(&self) -> bool {
         self.position(Key::of::<T>()).is_some()
     }
@@ -177,7 +177,7 @@ impl EntityBuilder {
         self.parts.iter().position(|part| part.key() == key)
     }
 
-    /// Whether it holds nothing. O(1).
+    /// Whether the builder holds no component. O(1).
     pub fn is_empty(&self) -> bool {
         self.parts.is_empty()
     }

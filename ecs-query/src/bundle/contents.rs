@@ -1,4 +1,4 @@
-//! A look at the components of an entity that is yet to be spawned.
+//! Inspecting the components of an entity before it is spawned, to choose its cluster and group.
 
 use std::any::Any;
 
@@ -7,12 +7,13 @@ use crate::entities::Declarations;
 use crate::store::OwnedValue;
 use crate::types::Key;
 
-/// Components on their way to a new entity.
+/// The components that a new entity is about to get.
 pub(crate) trait Contents {
-    /// The first of these clusters whose type it has.
+    /// The position of the first declared cluster whose type is among the components.
     fn cluster(&self, declared: &Declarations) -> Option<u32>;
 
-    /// Visits its value of a type, if it has one: a Rust value, or an [`OwnedValue`].
+    /// Visits the component of this type, if there is one. `visit` gets a Rust value or an
+    /// [`OwnedValue`].
     fn with_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any));
 }
 

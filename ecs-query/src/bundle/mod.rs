@@ -1,4 +1,11 @@
-//! Sets of components that are spawned or inserted together.
+//! Bundles: sets of components that are spawned or inserted together.
+//!
+//! This file has the [`Bundle`] trait, most of its implementations, and all the `unsafe` code.
+//!
+//! - `builder.rs` and `parts.rs`: bundles that are put together at run time.
+//! - `batch.rs`: spawning many bundles, a page at a time.
+//! - `contents.rs`: inspecting a bundle before it is spawned.
+//! - `take.rs`: the reverse of an insert, for a tuple of types.
 #![allow(unsafe_code)]
 
 mod batch;
@@ -50,8 +57,8 @@ pub trait Bundle: Sealed + Send + Sized {
         And(self, other)
     }
 
-    /// This bundle and an optional part. `None` adds nothing, and takes nothing away. In a batch, the
-    /// part costs what an insert does. O(1).
+    /// This bundle and an optional part. `None` adds no component, and removes none. In a batch,
+    /// the optional part costs as much as an insert. O(1).
     ///
     /// ```
     /// use ecs_query::{Bundle, World};
@@ -66,7 +73,7 @@ pub trait Bundle: Sealed + Send + Sized {
         And(self, Maybe(part))
     }
 
-    /// Where a batch writes its values.
+    /// The address of the first slot of each type, where a batch writes its values.
     #[doc(hidden)]
     type Slots: Copy + Default;
 
@@ -74,7 +81,8 @@ pub trait Bundle: Sealed + Send + Sized {
     #[doc(hidden)]
     fn types(&self, visit: &mut impl FnMut(Key, &'static str));
 
-    /// Visits its value of a type, if it has one: a Rust value, or one that is named at run time.
+    /// Visits the component of this type, if there is one. `visit` gets a Rust value or an
+    /// `OwnedValue`.
     #[doc(hidden)]
     fn show_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any));
 
@@ -85,30 +93,34 @@ pub trait Bundle: Sealed + Send + Sized {
     /// Makes slots for the types that are the same in every bundle of a batch.
     ///
     /// # Safety
-    /// The intake must be dropped, and count only slots that `write` has filled.
+    /// `new_slots` must be dropped, and must count as filled only the slots that `write` has
+    /// written.
     #[doc(hidden)]
     unsafe fn reserve_slots(_intake: &mut NewSlots<'_>) -> Self::Slots {
         Self::Slots::default()
     }
 
-    /// Moves the components out, to position `at` of the intake. Taking `self` by value would cost
-    /// a copy of the whole, whose unaligned reloads stall every store.
+    /// Moves the components to position `at` of `new_slots`. It takes `&mut self` because passing
+    /// `self` by value would copy the whole bundle, and the unaligned reloads of that copy stall
+    /// the processor.
     ///
     /// # Safety
-    /// The slots must be this intake's, with an empty one at `at`. `self` must then be forgotten.
+    /// The slots must come from `reserve_slots` on this `new_slots`, and position `at` must exist
+    /// and be empty. The caller must then forget `self`.
     #[doc(hidden)]
     #[inline]
     unsafe fn write(&mut self, _slots: Self::Slots, new_slots: &mut NewSlots<'_>, at: u32) {
         // A bundle without slots inserts its values one by one. It replaces none, so no destructor runs.
         self.types(&mut |key, _| assert!(!new_slots.has_slots_for(key)));
-        // SAFETY: `put` uses only the stores of those types, and the caller forgets the original.
+        // SAFETY: `put` uses only the stores of the bundle's types, which have no reserved slots,
+        // as asserted above. The caller forgets the original.
         let ((stores, index), bundle) =
             unsafe { (new_slots.other_stores(at), std::ptr::read(self)) };
         bundle.put(stores, index, &mut Panics::default());
     }
 }
 
-/// Refuses a bundle in which a type repeats. For tuples, the compiler works it out.
+/// Refuses a bundle in which a type repeats. For a tuple, the compiler reduces this to a constant.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn check(bundle: &impl Bundle) -> Result<(), Error> {
     let mut outcome = Ok(());
@@ -136,8 +148,9 @@ fn put_one<T: Component>(value: T, stores: &mut Stores, index: u32, panics: &mut
     }
 }
 
-/// Writes `first`, which is checked, and as many of `rest` as fit, to vacant indexes of one page.
-/// `filled` follows their number, and is right even after a panic.
+/// Writes `first` and as many of `rest` as fit to `run`, which must be vacant indexes of one page.
+/// The caller has already checked `first`. `filled` counts the bundles written, and is right even
+/// after a panic.
 #[inline]
 fn fill<B: Bundle>(
     stores: &mut Stores,
@@ -148,12 +161,12 @@ fn fill<B: Bundle>(
 ) -> Result<(), Error> {
     let room = run.len();
     let mut new_slots = NewSlots::new(stores, run);
-    // SAFETY: the intake is dropped here, and counts a slot only once it is written.
+    // SAFETY: `new_slots` is dropped in this function, and counts a slot only once it is written.
     let slots = unsafe { B::reserve_slots(&mut new_slots) };
     let (mut at, mut first) = (0, ManuallyDrop::new(first));
     let mut write = |bundle: &mut B| {
-        // SAFETY: this runs at most `room` times, so the slot is there and empty. No bundle that
-        // gets here is dropped.
+        // SAFETY: this runs at most `room` times, so the slot exists and is empty. Each bundle that
+        // gets here is in a `ManuallyDrop`.
         unsafe {
             bundle.write(slots, &mut new_slots, at);
             new_slots.set_filled(at + 1);
@@ -193,13 +206,15 @@ macro_rules! tuple {
 
             #[inline]
             unsafe fn reserve_slots(new_slots: &mut NewSlots<'_>) -> Self::Slots {
-                // SAFETY: the caller's promise holds for each type.
+                // SAFETY: the caller promises to drop `new_slots` and to count only slots that
+                // `write` has filled, and `write` fills one for each type.
                 unsafe { ($(new_slots.reserve_for::<$name>(),)*) }
             }
 
             #[inline]
             unsafe fn write(&mut self, slots: Self::Slots, _: &mut NewSlots<'_>, at: u32) {
-                // SAFETY: each slot is there and empty, and the caller forgets the originals.
+                // SAFETY: the caller promises that each slot exists and is empty, and forgets the
+                // originals.
                 unsafe { $(slots.$at.add(at as usize).copy_from_nonoverlapping(&self.$at, 1);)* }
             }
         }
@@ -237,13 +252,15 @@ impl<A: Bundle, B: Bundle> Bundle for And<A, B> {
 
     #[inline]
     unsafe fn reserve_slots(new_slots: &mut NewSlots<'_>) -> Self::Slots {
-        // SAFETY: the caller's promise holds for both halves.
+        // SAFETY: the caller promises to drop `new_slots` and to count only slots that `write` has
+        // filled, and `write` fills those of both halves.
         unsafe { (A::reserve_slots(new_slots), B::reserve_slots(new_slots)) }
     }
 
     #[inline]
     unsafe fn write(&mut self, slots: Self::Slots, new_slots: &mut NewSlots<'_>, at: u32) {
-        // SAFETY: the caller's promise holds for both halves.
+        // SAFETY: each half gets the slots that it reserved. The caller promises that position `at`
+        // is empty, and forgets both halves.
         unsafe {
             self.0.write(slots.0, new_slots, at);
             self.1.write(slots.1, new_slots, at);
@@ -253,7 +270,7 @@ impl<A: Bundle, B: Bundle> Bundle for And<A, B> {
 
 impl Sealed for EntityBuilder {}
 
-/// Its types differ from bundle to bundle, so it has no slots.
+/// The types differ from one builder to the next, so a batch reserves no slots for them.
 impl Bundle for EntityBuilder {
     type Slots = ();
 

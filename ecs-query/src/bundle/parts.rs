@@ -1,4 +1,5 @@
-//! A bundle of types that are named at run time, which can be filled again without allocating.
+//! A reusable buffer of components whose types are named at run time, for the Lua module. It can be
+//! filled again without allocating.
 
 use std::any::Any;
 use std::ops::Range;
@@ -12,7 +13,7 @@ use crate::types::{DynType, Key};
 
 #[derive(Debug)]
 enum Part {
-    /// Where a tag, a record or raw bytes lie among the bytes.
+    /// A tag, a record or raw bytes, with the range of its bytes in [`Parts::bytes`].
     Plain(Handle, Range<usize>),
     Other(DynValue),
 }
@@ -27,19 +28,19 @@ impl Part {
     }
 }
 
-/// Components of different types.
+/// A reusable buffer of components of different types.
 #[derive(Debug, Default)]
 pub struct Parts {
     parts: Vec<Part>,
     bytes: Vec<u8>,
 }
 
-/// A component in [`Parts`], to change.
+/// A component in [`Parts`], borrowed for writing.
 #[derive(Debug)]
 pub enum PartMut<'a> {
-    /// The bytes that it was added with.
+    /// A component that was added with [`Parts::add_bytes`].
     Bytes(&'a mut [u8]),
-    /// A value that was added whole.
+    /// A component that was added with [`Parts::add`].
     Value(DynMut<'a>),
 }
 
@@ -48,7 +49,7 @@ impl Parts {
     /// [`DynType::value_from_bytes`] would make them.
     ///
     /// # Panics
-    /// For another kind of type, or another number of bytes.
+    /// For any other kind of type, or for the wrong number of bytes.
     #[inline]
     pub fn add_bytes(&mut self, of: &Handle, bytes: &[u8]) {
         assert!(of.dyn_type().is_plain() && of.dyn_type().size() == bytes.len());
@@ -63,7 +64,7 @@ impl Parts {
         self.parts.push(Part::Other(value));
     }
 
-    /// Its component of a type.
+    /// The component of the type `of`, if there is one.
     #[inline]
     pub fn get_mut(&mut self, of: DynType) -> Option<PartMut<'_>> {
         Some(match self.parts.iter_mut().find(|part| part.dyn_type() == of)? {
@@ -72,13 +73,13 @@ impl Parts {
         })
     }
 
-    /// A bundle that leaves it empty, once that is stored.
+    /// A bundle of the components. Storing the bundle leaves the buffer empty.
     #[inline]
     pub fn drain(&mut self) -> impl Bundle {
         Drain(self)
     }
 
-    /// Drops its component of a type.
+    /// Drops the component of the type `of`, if there is one.
     pub fn remove(&mut self, of: DynType) {
         self.parts.retain(|part| part.dyn_type() != of);
     }

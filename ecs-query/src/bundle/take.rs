@@ -21,7 +21,7 @@ pub trait Take: Sealed + Sized {
     #[doc(hidden)]
     type Promises;
 
-    /// Checks that `eid`, which is at `index`, can give up each type.
+    /// Checks that `eid`, which is at `index`, has each type, and that each may be removed.
     #[doc(hidden)]
     #[track_caller]
     fn promise(

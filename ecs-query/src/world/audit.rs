@@ -1,4 +1,4 @@
-//! What this crate's tests check after each step. It may change in any release.
+//! Hidden methods that this crate's tests use to check a world. They may change in any release.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,7 +8,8 @@ use ecs_core::raw::{PAGE, Set, page_start};
 use super::World;
 use crate::types::Component;
 
-/// The version and a hash of the contents of each page, set and group. `None` stands for the whole.
+/// The version and a hash of the contents of each page of a set, and of each group. The key `None`
+/// stands for the whole set, or for all groups.
 type Versions = BTreeMap<(&'static str, Option<u32>), (u64, u64)>;
 
 fn hashed(value: impl Hash) -> u64 {
@@ -17,7 +18,7 @@ fn hashed(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// Adds the parts of something that has `version`, and the whole.
+/// Adds an entry for each of `parts`, and one with `version` for the whole.
 fn record(
     all: &mut Versions,
     name: &'static str,
@@ -32,7 +33,7 @@ fn record(
     all.insert((name, None), (version, hashed(whole)));
 }
 
-/// A hash of a page's indexes and of the addresses of their values, unless it has none.
+/// A hash of a page's indexes and of the addresses of their values, or `None` for an empty page.
 fn contents(set: Set<'_>, page: usize) -> Option<u64> {
     let mask = set.mask(page);
     let address = |offset| match set {
@@ -45,7 +46,7 @@ fn contents(set: Set<'_>, page: usize) -> Option<u64> {
 
 #[doc(hidden)]
 impl World {
-    /// How many pages of `T` are sparse, packed and spread, and how many gaps a rearrange has left.
+    /// How many pages of `T` are sparse, packed and spread, and how many gaps compaction has left.
     pub fn census<T: Component>(&self) -> ([usize; 3], usize) {
         let pages = self.stores.find::<T>().map(|typed| typed.store().census());
         (pages.unwrap_or_default(), self.space().gaps().len())
@@ -60,7 +61,7 @@ impl World {
         self.check_timeline();
     }
 
-    /// The epoch, and every version with what it stands for. O(world).
+    /// The epoch, and every version with a hash of the contents that it covers. O(world).
     pub fn versions(&self) -> (u64, Versions) {
         let mut all = Versions::new();
         let stores = self.stores.iter().map(|store| (store.descriptor().name(), store.set()));

@@ -15,8 +15,8 @@ use crate::store::Stores;
 /// assert!(world.len() == 1 && world.contains(oak));
 /// ```
 impl World {
-    /// The most entities that a world holds at once: 16,777,215. Unloaded ones count, unless they
-    /// have been evicted to an archive.
+    /// The most entities that a world holds at once: 16,777,215. Unloaded entities count, unless
+    /// they have been evicted to an archive.
     pub const MAX_ENTITIES: usize = Index::LIMIT as usize;
 
     /// An empty world whose first eid is 1. O(1).
@@ -47,7 +47,7 @@ impl World {
         }
     }
 
-    /// How many entities exist, with those that are [`Despawning`](crate::Despawning). O(1).
+    /// How many entities exist, including those that are [`Despawning`](crate::Despawning). O(1).
     #[inline]
     pub fn len(&self) -> usize {
         self.space().len() as usize

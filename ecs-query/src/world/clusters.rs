@@ -1,4 +1,4 @@
-//! Declaring clusters, and finding that of a new entity.
+//! Declaring clusters, and choosing the cluster of a new entity.
 
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
@@ -11,9 +11,9 @@ use crate::types::{Component, Descriptor, DynType};
 
 /// # Clusters
 ///
-/// Values lie in the order of their eids, and a pass is quickest over those that lie side by side. A
-/// *cluster* reserves blocks of consecutive eids for one kind of entity, so that the kind lies
-/// together however its spawns are mixed with others.
+/// Values are stored in eid order, and a query is fastest where its matches are adjacent. A
+/// *cluster* reserves blocks of consecutive eids for one kind of entity. Entities of that kind are
+/// then stored together, however their spawns are mixed with others.
 ///
 /// ```
 /// use ecs_query::{Eid, World};
@@ -32,42 +32,49 @@ use crate::types::{Component, Descriptor, DynType};
 /// assert!(world.query::<Eid>().iter().eq([oak, elm, deer, rock]));
 /// ```
 ///
-/// - **The first declared type that a new entity has decides.** A component that it gains or loses
-///   later moves nothing, and neither does a change of group.
-/// - **Eid order is then no longer creation order.** Queries go by eid, which is the order of creation
-///   only within one cluster and group. Some eids are never handed out.
-/// - **Every call that spawns one entity takes part:** `spawn`, `spawn_in`, commands and clones, with
-///   any kind of bundle. Batches, imports and levels take consecutive eids above all others.
-/// - **Clusters are game state.** Saves, clones, checkpoints and checksums have the declarations and
-///   the blocks, so the same calls give the same eids after a load or a rollback. Peers must declare
-///   the same clusters in the same order.
+/// - **A new entity joins the cluster of the first declared type that it has.** It does not move
+///   when it later gains or loses a component, or changes its group.
+/// - **Eid order is then no longer creation order.** Queries go by eid, which is the order of
+///   creation only within one cluster and group. Some eids are never handed out.
+/// - **Every call that spawns one entity uses clusters:** `spawn`, `spawn_in`, commands and clones,
+///   with any kind of bundle. Batches, imports and levels take consecutive eids above all others.
+/// - **Clusters are game state.** Saves, clones, checkpoints and checksums include the declarations
+///   and the blocks, so the same calls give the same eids after a load or a rollback. Peers must
+///   declare the same clusters in the same order.
 ///
-/// Reserved eids take nothing from [`MAX_ENTITIES`](Self::MAX_ENTITIES). Near that limit, new entities
-/// are no longer clustered.
+/// Reserved eids do not count towards [`MAX_ENTITIES`](Self::MAX_ENTITIES). Near that limit, new
+/// entities are no longer clustered.
 impl World {
-    /// From now on, entities that are spawned with the component or tag `T` lie side by side, in blocks
-    /// of 1,024. O(1).
+    /// From now on, stores the entities that are spawned with the component or tag `T` together, in
+    /// blocks of 1,024. O(1).
     ///
-    /// Declaring a type again changes nothing, so set-up code can run on a loaded world too. After
-    /// [`cluster_in_groups`](Self::cluster_in_groups) it replaces that, and costs a step for each group.
+    /// Declaring a type again changes nothing, so set-up code can also run on a loaded world. If
+    /// the type was declared with [`cluster_in_groups`](Self::cluster_in_groups), this replaces
+    /// that declaration, and costs a step for each group.
     #[track_caller]
     pub fn cluster<T: Component>(&mut self) {
         self.stores.check_spelling::<T>("cluster::<T>");
         self.entities.declare_cluster(&Descriptor::of::<T>(), false);
     }
 
-    /// As [`cluster`](Self::cluster), but they lie side by side within the group that they are spawned
-    /// in. It suits what stays in its cell.
+    /// As [`cluster`](Self::cluster), but with separate blocks for each group that the entities are
+    /// spawned in. It suits entities that stay in their map cell.
     ///
-    /// The group is that of [`spawn_in`](Self::spawn_in), even if `group_by` gives another. A clone
-    /// takes the first group that it is given, or the lowest that its original was added to by hand.
-    /// Otherwise it is the one that [`group_by`](Self::group_by) gives, whose function the spawn then
-    /// calls once more, or the lowest if several do. Entities without a group lie together.
+    /// The first of these that applies decides the group:
     ///
-    /// A group's blocks double from 8 eids to 32, or further where groups hold many hundreds. The
-    /// unused part of its last block costs as much memory as entities would, and is given up when the
-    /// group is despawned or unloaded. Each group also takes about 80 bytes. So it does not pay where
-    /// groups hold fewer than about 30 entities: their empty slots slow a full pass several times.
+    /// 1. The group passed to [`spawn_in`](Self::spawn_in), even if `group_by` gives another.
+    /// 2. For a clone, the first group that it is given, or else the lowest group that its original
+    ///    was added to by hand.
+    /// 3. The group that [`group_by`](Self::group_by) gives, or the lowest if there are several.
+    ///    The spawn calls the function an extra time for this.
+    ///
+    /// Entities without a group are stored together.
+    ///
+    /// A group's blocks double in size from 8 eids to 32, or further if groups hold many hundreds
+    /// of entities. The unused part of a group's last block costs as much memory as entities would,
+    /// until the group is despawned or unloaded. Each group also takes about 80 bytes. So this does
+    /// not pay for groups of fewer than about 30 entities: their empty slots make a full pass
+    /// several times slower.
     #[track_caller]
     pub fn cluster_in_groups<T: Component>(&mut self) {
         self.stores.check_spelling::<T>("cluster_in_groups::<T>");
@@ -93,7 +100,7 @@ impl World {
         panics: &mut Panics,
     ) -> Result<(Eid, u32), Error> {
         let owner = self.owner_of(group, contents, panics);
-        // Its cache misses then overlap with those of the block.
+        // Prefetch the group, so that its cache misses overlap with those of the cluster's block.
         self.groups.prefetch(group.or_else(|| owner?.group()).into_iter());
         self.entities.spawn_for(owner, &mut self.stores)
     }

@@ -18,7 +18,7 @@ use crate::types::{Component, DynType, Relation};
 /// An entity whose spawn is recorded, and which has no eid yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pending {
-    /// Differs between all buffers, and between the uses of one.
+    /// Differs between buffers, and between successive uses of one buffer.
     series: u64,
     position: usize,
 }
@@ -49,7 +49,7 @@ pub struct Skipped {
     pub error: Error,
 }
 
-/// What applying commands has done so far. Index it with a [`Pending`] to get the eid.
+/// The results of applying commands. Index it with a [`Pending`] to get that entity's eid.
 #[derive(Default)]
 pub struct Applied {
     eids: HashMap<u64, Vec<Option<Eid>>>,
@@ -98,7 +98,7 @@ impl fmt::Debug for Applied {
 type Boxed = Box<dyn FnOnce(&mut World, &mut Applied) -> Result<(), Error> + Send>;
 
 enum Command {
-    /// One that owns no value, and so needs no allocation.
+    /// A command that owns no value, and so needs no allocation.
     Plain(fn(&mut World, Eid, [u32; 2]) -> Result<(), Error>, Target, [u32; 2]),
     Boxed(Boxed),
 }
@@ -119,8 +119,8 @@ impl Command {
 /// A list of changes to make to a world later.
 ///
 /// Recording is amortised O(1), with one allocation for a command that holds values or a closure.
-/// Each command then costs what the [`World`] method of its name does. Dropping the buffer drops
-/// the values in it.
+/// Applying a command costs as much as the [`World`] method of the same name. Dropping the buffer
+/// drops the values in it.
 ///
 /// ```
 /// use ecs_query::{Commands, Eid, World};
@@ -140,7 +140,7 @@ impl Command {
 #[derive(Default)]
 pub struct Commands {
     list: Vec<Command>,
-    /// The last entity that was promised.
+    /// The entity of the last spawn that was recorded.
     last: Option<Pending>,
 }
 
@@ -155,12 +155,12 @@ impl Commands {
         self.list.len()
     }
 
-    /// Whether none is recorded.
+    /// Whether no command is recorded.
     pub fn is_empty(&self) -> bool {
         self.list.is_empty()
     }
 
-    /// Records [`World::spawn`]. Later commands can name the entity by what this returns.
+    /// Records [`World::spawn`]. Later commands can use the result as their target.
     pub fn spawn(&mut self, bundle: impl Bundle + 'static) -> Pending {
         self.promise(|world| world.try_spawn(bundle))
     }
@@ -261,11 +261,11 @@ impl Commands {
         self.list.clear();
     }
 
-    /// Applies the commands in the order of their recording, and leaves the buffer empty and ready
-    /// for reuse. One that fails is skipped and reported.
+    /// Applies the commands in the order in which they were recorded, and leaves the buffer empty
+    /// and ready for reuse. A command that fails is skipped, and reported in the result.
     ///
     /// # Panics
-    /// If a closure, hook or destructor does. The commands after it are dropped.
+    /// If a closure, hook or destructor panics. The remaining commands are then dropped.
     pub fn apply(&mut self, world: &mut World) -> Applied {
         self.last = None;
         let mut applied = Applied::default();
@@ -275,7 +275,7 @@ impl Commands {
         applied
     }
 
-    /// As [`apply`](Self::apply), but it goes on after a panic.
+    /// As [`apply`](Self::apply), but it catches each panic and goes on.
     pub(crate) fn apply_despite_panics(self, world: &mut World, panics: &mut Panics) -> Applied {
         let mut applied = Applied::default();
         for (position, command) in self.list.into_iter().enumerate() {
@@ -294,7 +294,8 @@ impl Commands {
             None => Pending { series: SERIES.fetch_add(1, Relaxed), position: 0 },
         };
         self.boxed(move |world, applied| {
-            // Its place is taken first, so that the later ones keep theirs if a hook panics.
+            // Push the entry before spawning, so that later spawns keep their positions if a hook
+            // panics.
             let eids = applied.eids.entry(pending.series).or_default();
             let eid = eids.push_mut(None);
             *eid = Some(spawn(world)?);

@@ -1,4 +1,4 @@
-//! The components of one entity, and of one type.
+//! Inserting, reading and removing components of a Rust type.
 
 use std::any::type_name;
 
@@ -27,8 +27,8 @@ use crate::types::{Component, ComponentId, Origin, is_tag};
 /// # Ok::<(), ecs_query::Error>(())
 /// ```
 impl World {
-    /// Gives an entity these components, in place of any that it has of the same types. Costs a
-    /// lookup, and moves at most one block for each.
+    /// Gives an entity these components, replacing any that it has of the same types. Costs a
+    /// lookup, and moves at most one block for each component.
     ///
     /// # Errors
     /// [`Error::NoEntity`] or [`Error::DuplicateComponent`]. The bundle is dropped.
@@ -41,11 +41,11 @@ impl World {
         Ok(())
     }
 
-    /// Takes a component from an entity, if the entity exists and has it. Costs a lookup, and
+    /// Removes a component and returns it, if the entity exists and has it. Costs a lookup, and
     /// moves at most one block.
     ///
     /// # Panics
-    /// If it is a [`Link`](crate::Link).
+    /// If `T` is a [`Link`](crate::Link).
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn remove<T: Component>(&mut self, eid: Eid) -> Option<T> {
@@ -57,8 +57,9 @@ impl World {
         self.stores.take(index)
     }
 
-    /// Takes all of these components from an entity, or none. Hooks see it with all of them. Costs
-    /// a lookup, and moves at most one block for each.
+    /// Removes and returns all of these components, or removes none on an error. The `on_remove`
+    /// hooks run while the entity still has all of them. Costs a lookup, and moves at most one
+    /// block for each component.
     ///
     /// ```
     /// let mut world = ecs_query::World::new();
@@ -95,7 +96,8 @@ impl World {
         Ok(())
     }
 
-    /// Takes a tag or component from every entity. Costs in proportion to those that have it.
+    /// Removes a tag or component from every entity. Costs in proportion to the entities that have
+    /// it.
     #[track_caller]
     pub fn remove_all<T: Component>(&mut self) {
         self.stores.check_spelling::<T>("remove_all::<T>");
@@ -138,11 +140,11 @@ impl World {
         found.unwrap_or(Err(Error::NoComponent { eid, name: type_name::<T>() }))
     }
 
-    /// A component to change, if the entity exists and has it. Costs a lookup. Through `&World`,
-    /// use [`Query::get`](crate::Query::get).
+    /// A component for writing, if the entity exists and has it. Costs a lookup. With only
+    /// `&World`, use [`Query::get`](crate::Query::get).
     ///
     /// # Panics
-    /// If it is a [`Link`](crate::Link).
+    /// If `T` is a [`Link`](crate::Link).
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Option<&mut T> {
@@ -152,7 +154,7 @@ impl World {
 }
 
 impl World {
-    /// Drops one type at `at`, and ends the call.
+    /// Drops the values of one type at `at`, and then [finishes](Self::finish) the call.
     pub(crate) fn erase(&mut self, id: ComponentId, at: Indexes<'_>) {
         let mut panics = Panics::default();
         self.erase_followed(id, at, &mut panics);

@@ -32,9 +32,9 @@ impl World {
     /// type with a destructor that the world holds**, whether or not the entity has it.
     /// [`despawn_later`](Self::despawn_later) shares that cost among the entities of a page.
     ///
-    /// In every kind of despawn, sources [die or are unlinked](crate::Relation) with their target.
-    /// It takes a step for each relation, and for each type that is watched, hooked or in a
-    /// checkpoint.
+    /// Every kind of despawn also [despawns or unlinks](crate::Relation) the entities that link to
+    /// the entity. A despawn takes a step for each relation, and for each type that is watched,
+    /// hooked or in a checkpoint.
     ///
     /// # Errors
     /// [`Error::NoEntity`].
@@ -60,13 +60,14 @@ impl World {
     }
 
     /// Removes every member of these groups now, and returns how many there were. Costs in
-    /// proportion to the members. Unloaded members stay, and stay members.
+    /// proportion to the members. Unloaded members are not despawned, and stay in their groups.
     ///
     /// Groups that [follow a component](Self::group_by) are brought up to date first, as by
-    /// [`update`](Self::update), so nobody dies with a cell that he has left.
+    /// [`update`](Self::update). So an entity is not despawned with a cell that it has already
+    /// left.
     ///
     /// # Panics
-    /// If that move does. Nobody is despawned then.
+    /// If bringing those groups up to date panics. No entity is despawned then.
     pub fn despawn_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
         self.regroup_now();
         let mut panics = Panics::default();
@@ -81,10 +82,11 @@ impl World {
     }
 
     /// Sets [`Despawning`] on every member of these groups that is not unloaded. Costs in
-    /// proportion to those.
+    /// proportion to those members.
     ///
     /// # Panics
-    /// As for [`despawn_groups`](Self::despawn_groups), which says who counts as a member.
+    /// As for [`despawn_groups`](Self::despawn_groups). This too first updates the groups that
+    /// follow a component.
     pub fn despawn_groups_later(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) {
         self.regroup_now();
         let ids = ascending(groups);
@@ -92,19 +94,19 @@ impl World {
         self.groups.select_and_prune(&ids, &self.entities, self.stores.despawning());
     }
 
-    /// Ends a frame: removes the entities that are [`Despawning`], moves those whose groups
-    /// [follow a component](Self::group_by), does a share of compaction, and gives back some of the
-    /// memory that removals and unloading have left idle. Call it every frame, or selections keep
-    /// passing over the dead and memory is not reclaimed.
+    /// Ends a frame. It removes the entities that are [`Despawning`], updates the groups that
+    /// [follow a component](Self::group_by), does a share of compaction, and frees some of the
+    /// memory that removals and unloading have left idle. Call it every frame. Otherwise group
+    /// selections keep stepping over dead members, and memory is not reclaimed.
     ///
     /// It costs in proportion to the entities removed since the last call, plus about 1,024, for
-    /// each type that their neighbours have. It also clears up to about 16,000 dead or unloaded
-    /// members out of groups in which a read has met many, and frees what only dropped
+    /// each type that the neighbouring entities have. It also prunes up to about 16,000 dead or
+    /// unloaded members from the groups in which a read has met many, and frees what only dropped
     /// [checkpoints](Self::checkpoint) needed.
     ///
-    /// **Near [`MAX_ENTITIES`](Self::MAX_ENTITIES), spawns pay too.** Once holes outnumber the free
-    /// indexes, each spawn or removal moves up to 256 entities in place of 12, so 10,000 spawns can
-    /// cost the next update about 10 ms.
+    /// **Near [`MAX_ENTITIES`](Self::MAX_ENTITIES), spawns add to the cost too.** Once holes
+    /// outnumber the free indexes, compaction moves up to 256 entities for each spawn or removal,
+    /// instead of 12. So 10,000 spawns can cost the next update about 10 ms.
     ///
     /// # Panics
     /// If the world was loaded, and has not been given its [`group_by`](Self::group_by) again.
@@ -144,8 +146,8 @@ impl World {
         panics.resume();
     }
 
-    /// Removes every entity, unloaded ones too, and every group. Resources, tracking, hooks,
-    /// clusters and [`group_by`](Self::group_by) stay, and eids go on from where they were. O(world).
+    /// Removes every entity, including unloaded ones, and every group. Resources, tracking, hooks,
+    /// clusters and [`group_by`](Self::group_by) stay, and the eid counter is not reset. O(world).
     pub fn clear(&mut self) {
         let mut panics = Panics::default();
         self.announce_loss(Indexes::All, Cause::Despawned, &mut panics);
@@ -159,7 +161,6 @@ impl World {
     }
 }
 
-// The same calls in a world that has followers.
 impl World {
     #[cold]
     #[inline(never)]
@@ -176,8 +177,8 @@ impl World {
         self.finish(panics);
     }
 
-    /// Despawns the live ones among `doomed`, and despawns or unlinks the entities that link to them. `doomed`
-    /// comes from the spare sets, and has no unloaded index.
+    /// Despawns the live entities among `doomed`, and despawns or unlinks the entities that link to
+    /// them. `doomed` must have no unloaded index. It is a scratch set, which this puts back.
     pub(crate) fn despawn_followed(&mut self, mut doomed: Bits, panics: &mut Panics) {
         if self.stores.is_followed() {
             let targets = self.add_dependants(&mut doomed);
@@ -189,11 +190,12 @@ impl World {
         self.spares.put_back(doomed);
     }
 
-    /// The part of an update that followers take part in.
+    /// The part of an update that only a world with followers needs.
     #[inline(never)]
     fn update_followed(&mut self, panics: &mut Panics) {
         if let Some(tag) = self.stores.despawning_now() {
-            // Hooks see the tag, and those on whom they set it wait for the next update.
+            // Hooks can still see the tag. An entity on which a hook sets it waits for the next
+            // update.
             let (mut tagged, mut doomed) = (self.spares.take(), self.spares.take());
             tagged.unite(tag);
             doomed.unite(tag);

@@ -1,4 +1,4 @@
-//! The components of one entity, and of one type, where that is named at run time.
+//! Reading and removing components whose type is named at run time.
 
 use std::borrow::Borrow;
 
@@ -12,8 +12,9 @@ use crate::types::{DynType, TypeKind};
 
 /// # Types that are named at run time
 ///
-/// Each of these does what the method without `_dyn` does, for a [`DynType`] in place of `T`, at its
-/// cost and a hash lookup. A [`DynValue`] is spawned and inserted as any bundle is.
+/// Each of these methods does the same as the one without `_dyn`, but takes a [`DynType`] instead
+/// of `T`, and costs a hash lookup more. A [`DynValue`] is spawned and inserted like any other
+/// bundle.
 ///
 /// ```
 /// use ecs_query::{Definition, Registry, Scalar, World};
@@ -61,7 +62,7 @@ impl World {
     /// As [`get_mut`](Self::get_mut).
     ///
     /// # Panics
-    /// If it is a [`Link`](crate::Link).
+    /// If the type is a [`Link`](crate::Link).
     #[track_caller]
     pub fn get_dyn_mut(&mut self, eid: Eid, of: DynType) -> Option<DynMut<'_>> {
         let index = self.column().index_of(eid)?;
@@ -86,7 +87,7 @@ impl World {
         panics.resume_or(value).ok_or(missing)
     }
 
-    /// As [`remove`](Self::remove), but it drops the value, which may be a link. It says whether
+    /// As [`remove`](Self::remove), but it drops the value, which may be a link. Returns whether
     /// there was one.
     pub fn remove_dyn(&mut self, eid: Eid, of: DynType) -> bool {
         let index = self.holder_index(eid, of);
@@ -103,7 +104,7 @@ impl World {
         self.erase(id, Indexes::All);
     }
 
-    /// As [`track`](Self::track). The marks are [`DynType::added`] and [`DynType::changed`].
+    /// As [`track`](Self::track). The change tags are [`DynType::added`] and [`DynType::changed`].
     ///
     /// # Panics
     /// For a tag.

@@ -1,5 +1,5 @@
-//! The order in which followers hear of a change. No other file runs a hook for a change, or tells
-//! a store's followers that an entity loses a value.
+//! The order in which followers hear of a change, which is called *announcing* it. Every call that
+//! adds or removes values announces that through this file.
 //!
 //! A loss is announced *before* it happens:
 //!
@@ -7,15 +7,15 @@
 //! 2. The followers of each store record it.
 //! 3. An entity that stays leaves the group that the value gave it.
 //!
-//! Arrivals are announced *after* the call has stored them all:
+//! Values that a call adds, its *arrivals*, are announced *after* it has stored them all:
 //!
 //! 1. Each relation indexes its new links.
 //! 2. `on_add` and `on_replace` hooks run.
 //! 3. The entities join the groups that their values give.
 //! 4. The sources of links to dead targets are despawned or unlinked.
 //!
-//! Only then does the call apply the commands that hooks have recorded, and pass on a panic. Hooks see the
-//! world shared, so no index changes while they run.
+//! Only then does the call apply the commands that hooks have recorded, and resume any panic that
+//! it has caught. Hooks get only `&World`, so no index changes while they run.
 
 use ecs_core::raw::{Bits, Panics};
 
@@ -26,13 +26,14 @@ use crate::types::{Cause, ComponentId, Origin};
 
 /// # Ending a call
 impl World {
-    /// Ends a call that may have run hooks.
+    /// Ends a call that may have run hooks: applies their commands, and resumes a caught panic.
     pub(crate) fn finish(&mut self, mut panics: Panics) {
         self.apply_recorded(&mut panics);
         panics.resume();
     }
 
-    /// Ends a call that has added or replaced values, and has run no hook.
+    /// Ends a call that has added or replaced values, and has run no hook yet. It announces those
+    /// values first, if any follower needs that.
     #[inline(always)]
     pub(crate) fn finish_adding(&mut self, origin: Origin, panics: Panics) {
         if self.stores.has_unannounced() {
@@ -49,12 +50,13 @@ impl World {
         self.finish(panics);
     }
 
-    /// Tells of the values that have arrived or been replaced.
+    /// Announces the values that the current call has added or replaced.
     pub(crate) fn announce(&mut self, origin: Origin, panics: &mut Panics) {
         self.announce_with(origin, &mut [], panics);
     }
 
-    /// The same, and of those that a rollback has replaced.
+    /// As [`announce`](Self::announce), and also announces the values that a rollback has replaced.
+    /// `reverted` must be sorted by id.
     pub(crate) fn announce_with(
         &mut self,
         origin: Origin,
@@ -76,7 +78,8 @@ impl World {
                 }
             }
         });
-        // A restored world has the groups of its source, where some may be due to move.
+        // A restore or a rollback brings back the groups as they were, even for entities that the
+        // next update will move.
         if !matches!(origin, Origin::Restored | Origin::RolledBack) {
             self.group_arrivals(origin, panics);
         }
@@ -88,10 +91,11 @@ impl World {
     }
 }
 
-/// A loss that hooks have seen. Give it to [`World::confirm_loss`] before the values go, or to [`World::cancel_loss`].
+/// A loss that the hooks have seen, but the other followers have not. Pass it to
+/// [`World::confirm_loss`] before the values are removed, or to [`World::cancel_loss`].
 #[must_use]
 pub(crate) struct PendingLoss<'a> {
-    /// The types that go from entities which stay, or `None` if the entities go.
+    /// The types that the entities lose, or `None` if the entities themselves go.
     types: Option<&'a [ComponentId]>,
     at: Indexes<'a>,
     cause: Cause,
@@ -99,7 +103,8 @@ pub(crate) struct PendingLoss<'a> {
 
 /// # Losses
 impl World {
-    /// Announces that the entities `at` are about to lose all that they have. It does nothing to their sources.
+    /// Announces that the entities `at` are about to lose all their components. It does not despawn
+    /// or unlink the entities that link to them.
     pub(crate) fn announce_loss(&mut self, at: Indexes<'_>, cause: Cause, panics: &mut Panics) {
         if self.stores.is_followed() {
             let loss = self.begin_loss(None, at, cause, panics);
@@ -107,7 +112,7 @@ impl World {
         }
     }
 
-    /// Announces that the entities `at` are about to lose some types, and stay.
+    /// Announces that the entities `at` are about to lose some types, but will still exist.
     #[inline]
     pub(crate) fn announce_removal(
         &mut self,
@@ -126,7 +131,8 @@ impl World {
         self.run_remove_hooks(None, Indexes::All, Cause::Dropped, panics);
     }
 
-    /// The first half of an announcement, for a call that has work to do between the two.
+    /// The first half of an announcement: runs the `on_remove` hooks. It is separate for callers
+    /// that have work to do before [`confirm_loss`](Self::confirm_loss).
     #[inline]
     pub(crate) fn begin_loss<'a>(
         &mut self,
@@ -144,9 +150,10 @@ impl World {
         PendingLoss { types, at, cause }
     }
 
-    /// As [`begin_loss`](Self::begin_loss) for the entities that are `leaving` in a rollback. Others lose
-    /// single types at the same time, and `losers` sets their indexes for a type. Each hook sees both kinds
-    /// together, in eid order.
+    /// As [`begin_loss`](Self::begin_loss), for a rollback. The entities in `leaving` go entirely,
+    /// while others lose single types: `losers` adds the indexes that lose a given type to a set.
+    /// Each hook sees both kinds together, in eid order, except that parents come after their
+    /// children.
     pub(crate) fn begin_rollback_loss<'a>(
         &mut self,
         leaving: &'a Bits,
@@ -171,7 +178,8 @@ impl World {
         PendingLoss { types: leaving.is_empty().then_some(&[]), at: Indexes::Some(leaving), cause }
     }
 
-    /// The second half of an announcement.
+    /// The second half of an announcement: tells the followers of each store, and takes entities
+    /// that stay out of their assigned groups.
     #[inline]
     pub(crate) fn confirm_loss(&mut self, PendingLoss { types, at, cause }: PendingLoss<'_>) {
         let Some(types) = types else {
@@ -183,7 +191,8 @@ impl World {
         }
     }
 
-    /// Ends a call that has failed after hooks saw entities go. The hooks see them come back.
+    /// Ends a call that has failed after [`begin_loss`](Self::begin_loss). It runs the `on_add`
+    /// hooks with [`Origin::Present`], to undo the `on_remove` hooks.
     #[cold]
     pub(crate) fn cancel_loss(&mut self, loss: PendingLoss<'_>, mut panics: Panics) {
         let mut hooked = Vec::new();
@@ -197,8 +206,8 @@ impl World {
         self.finish(panics);
     }
 
-    /// Runs the hooks for the values of one type at `indexes`. Without a type it runs all, and then
-    /// children go before their parents.
+    /// Runs the `on_remove` hooks of the type `only` at `indexes`. If `only` is `None`, it runs
+    /// those of all types, children before their parents.
     fn run_remove_hooks(
         &mut self,
         only: Option<ComponentId>,

@@ -1,4 +1,4 @@
-//! Groups: who is in them, and selecting their members.
+//! Adding entities to groups, removing them, and listing the members.
 
 use std::borrow::Borrow;
 
@@ -11,7 +11,7 @@ use crate::types::Component;
 /// # Groups
 ///
 /// A group is a set of entities under a `u32` of your choice, such as a map cell. A
-/// [`View`](crate::View) follows those near a camera from frame to frame.
+/// [`View`](crate::View) follows the groups near a camera from frame to frame.
 ///
 /// ```
 /// let mut world = ecs_query::World::new();
@@ -21,12 +21,12 @@ use crate::types::Component;
 /// # Ok::<(), ecs_query::Error>(())
 /// ```
 ///
-/// **All of these pass over unloaded members**, as do [`despawn_groups`](Self::despawn_groups),
-/// [`despawn_groups_later`](Self::despawn_groups_later) and a query's group filters. Those stay
-/// members, and show again once they are reloaded.
+/// **All of these methods skip unloaded members**, as do [`despawn_groups`](Self::despawn_groups),
+/// [`despawn_groups_later`](Self::despawn_groups_later) and a query's group filters. Unloaded
+/// entities stay members, and appear again once they are reloaded.
 ///
-/// Costs follow the live members. A call that meets many dead or unloaded ones pays for them until
-/// [`update`](Self::update) has taken them out of the way, about 16,000 at a time.
+/// Costs are in proportion to the live members. A call also pays for the dead or unloaded members
+/// that it meets, until [`update`](Self::update) has pruned them, about 16,000 at a time.
 impl World {
     /// Puts the tag on exactly the members of these groups. Unknown and repeated groups are fine.
     ///
@@ -34,7 +34,7 @@ impl World {
     /// not follow later changes to the groups. It does not compile unless `T` is a tag.
     ///
     /// # Panics
-    /// If `groups` or the tag's `default` does. Nobody has the tag then.
+    /// If the iterator `groups` or the tag's `default` panics. No entity has the tag then.
     #[inline]
     pub fn tag_groups<T: Component + Default>(
         &mut self,
@@ -44,7 +44,7 @@ impl World {
             .replace_tag::<T>(|tag| self.groups.select_and_prune(groups, &self.entities, tag));
     }
 
-    /// Puts an entity in a group, and says whether it is new there. Costs a lookup, a binary
+    /// Puts an entity in a group, and returns whether it is a new member. Costs a lookup, a binary
     /// search in the group and an edit of about 500 bytes.
     ///
     /// # Errors
@@ -54,7 +54,7 @@ impl World {
         Ok(self.groups.insert(group, eid, &self.entities))
     }
 
-    /// Takes an entity out of a group, and says whether it was in it. Costs as much as
+    /// Takes an entity out of a group, and returns whether it was a member. Costs as much as
     /// [`add_to_group`](Self::add_to_group).
     ///
     /// # Errors
@@ -85,8 +85,8 @@ impl World {
             && self.groups.listed(group).is_some_and(|group| group.contains(eid.get()))
     }
 
-    /// The groups that an entity is in, ascending. Nothing records those, so **it costs a sort of
-    /// all groups and a search in each**.
+    /// The groups that an entity is in, ascending. An entity does not record its groups, so **this
+    /// costs a sort of all groups and a search in each**.
     ///
     /// # Errors
     /// [`Error::NoEntity`].
@@ -102,12 +102,12 @@ impl World {
         self.groups.members(group, self.column())
     }
 
-    /// How many members a group has. Costs in proportion to them.
+    /// How many members a group has. Costs in proportion to the members.
     pub fn count_members(&self, group: u32) -> usize {
         self.groups.count(group, self.column())
     }
 
-    /// The groups that have a member, ascending. Costs a sort of those.
+    /// The groups that have a member, ascending. Costs a sort of the groups.
     pub fn groups(&self) -> impl Iterator<Item = u32> {
         self.groups.listed_ids().into_iter().filter(|&group| self.members(group).next().is_some())
     }

@@ -11,13 +11,15 @@ use crate::error::Error;
 use crate::store::{Resource, Store};
 use crate::types::{Descriptor, DynType, Role};
 
-/// The bytes that a world has allocated, without resources and what components own.
+/// The bytes that a world has allocated. Resources, and memory that components own, are not
+/// counted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Memory {
-    /// The eid column, with its directory, the set of live entities and where the unloaded are.
+    /// The mapping between eids and storage, the set of live entities, and the record of where the
+    /// unloaded ones are.
     pub column: usize,
-    /// Each pool with its values, by type name in ascending order.
+    /// The values of each component type, by type name in ascending order.
     pub pools: Vec<(&'static str, usize)>,
     /// Each tag, by type name in ascending order.
     pub tags: Vec<(&'static str, usize)>,
@@ -26,7 +28,8 @@ pub struct Memory {
     /// The tables of types and of groups, the memberships of entities in an archive, and sets that
     /// are kept for temporary selections.
     pub tables: usize,
-    /// What watchers have yet to read, indexes by value, and the sources of each target.
+    /// The changes that watchers have not read yet, the indexes for lookup by value, and the
+    /// sources of each target.
     pub followers: usize,
     /// What the world keeps for its [checkpoints](World::checkpoint).
     pub checkpoints: usize,
@@ -69,8 +72,8 @@ impl World {
         Ok(names)
     }
 
-    /// The types of an entity's components, tags and links, by ascending
-    /// [name](DynType::name), without the library's own marks. O(types).
+    /// The types of an entity's components, tags and links, by ascending [name](DynType::name). It
+    /// leaves out `Added`, `Changed` and `Despawning`. O(types).
     ///
     /// # Errors
     /// [`Error::NoEntity`].
@@ -81,10 +84,11 @@ impl World {
         Ok(types)
     }
 
-    /// The stores that have something at `index`, but for those that the library defines.
+    /// The stores that have something at `index`, except the library's own tags and the assigned
+    /// groups.
     pub(crate) fn users_stores(&self, index: u32) -> impl Iterator<Item = &Store> {
         let held = self.visible_stores().filter(move |store| store.set().contains(index));
-        // By name, since a mark can be set on a type that is not tracked.
+        // Test the name, since a change tag can be set even if its type is not tracked.
         let is_own = |of: &Descriptor| of.is_tag() && of.name().starts_with("ecs_query::");
         held.filter(move |store| !is_own(store.descriptor()))
     }

@@ -12,14 +12,14 @@ use crate::types::Component;
 
 /// # Lookup by value
 ///
-/// The first of these calls for a type makes an *index* of it, in one pass over its values. Each
-/// later one first takes in what was added, written or removed since, at amortised O(1) for each
-/// such value. So **the answer is right after every route that can write**, except interior
-/// mutability. Unloaded entities are not found.
+/// The first of these calls for a type builds a hash *index* of its values, in one pass. Each later
+/// call first catches up with the values that were added, written or removed since, at amortised
+/// O(1) for each. So **the answer is right however the values were written**, except through
+/// interior mutability. Unloaded entities are not found.
 ///
-/// An index takes 20 to 100 bytes an entity, and counts as a [`Watcher`](crate::Watcher). An update
-/// frees it once half of its entities are gone. Clones and saves do not have it. Either way the
-/// next search makes a new one.
+/// An index takes 20 to 100 bytes an entity, and costs as much as a [`Watcher`](crate::Watcher)
+/// besides. An update frees the index once half of its entities are gone, and clones and saves do
+/// not include it. In both cases the next search builds a new one.
 ///
 /// ```
 /// use ecs_query::World;
@@ -39,7 +39,7 @@ impl World {
     /// The lowest eid whose `T` equals `value`. O(1) once the index is up to date.
     ///
     /// # Panics
-    /// If `T` is borrowed for writing, as it is in its own hooks.
+    /// If `T` is borrowed for writing, as it is while the hooks of `T` run.
     #[track_caller]
     pub fn find<T: Component + Hash + Eq>(&self, value: &T) -> Option<Eid> {
         or_panic(self.with_equals(value, |equals| equals.next()))
@@ -54,8 +54,8 @@ impl World {
         or_panic(self.with_equals(value, |equals| equals.collect()))
     }
 
-    /// The one entity whose `T` equals `value`, at the cost of [`find`](Self::find). Nothing keeps
-    /// two from having the same value, so this is the way to notice.
+    /// The one entity whose `T` equals `value`, at the cost of [`find`](Self::find). Nothing
+    /// prevents two entities from having the same value, so use this to detect duplicates.
     ///
     /// # Errors
     /// [`Error::NoValue`], [`Error::SharedValue`], or [`Error::Borrowed`] if `T` is being written.
@@ -68,7 +68,7 @@ impl World {
         }
     }
 
-    /// Makes the index of `T` or brings it up to date, so that the next search need not.
+    /// Builds the index of `T` or brings it up to date, so that the next search need not.
     ///
     /// # Panics
     /// If `T` is borrowed for writing.
@@ -77,7 +77,7 @@ impl World {
         or_panic(self.with_index::<T, ()>("index::<T>", |_, _, _| {}));
     }
 
-    /// Frees the index of `T`, if it has one, at the cost of its size.
+    /// Frees the index of `T`, if there is one. Costs in proportion to its size.
     pub fn remove_index<T: Component>(&mut self) {
         let id = self.stores.id::<T>();
         self.stores.remove_lookup(id);

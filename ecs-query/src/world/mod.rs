@@ -1,4 +1,15 @@
-//! The world, with one file for each family of its methods.
+//! [`World`], with one file or folder for each family of its public methods, named after it. The
+//! others are:
+//!
+//! - `follow.rs`: the order in which hooks and other followers hear of a change.
+//! - `spawner.rs`: the one path by which entities enter a world.
+//! - `commands.rs`: changes that are recorded now and applied later.
+//! - `grouping/`: moving entities between groups for `group_by`.
+//! - `timeline/`: the checkpoints that a world keeps.
+//! - `transfer.rs`: moving entities' values between two worlds.
+//! - `audit.rs`: checks for the tests.
+//!
+//! The layers above this one add the methods for queries, copies, checkpoints and saves.
 
 // The docs list `World`'s methods in this order.
 mod basics;
@@ -80,12 +91,16 @@ use timeline::Timeline;
 /// Adding and removing need `&mut World`. Queries need only `&World` and check their borrows at
 /// run time, so that several can be open at once, on any threads.
 ///
-/// Below, a *lookup* finds an entity from its eid. It is O(1), except among eids of which fewer
-/// than one in 64 is left, where it is O(log len). A *block* holds at most 1,024 values.
+/// The costs below use three words. A *lookup* finds an entity from its eid. It is O(1), except in
+/// a range of eids of which fewer than one in 64 is left, where it is O(log len). A *block* holds
+/// at most 1,024 values of one type. A *pass* is one run of a [query](crate::Query) over its
+/// matches.
 ///
-/// An eid says nothing of its world: one from another world may name a stranger here.
+/// An eid does not identify its world: an eid from another world may name an unrelated entity here.
+/// Within one world, an eid is handed out again only by a [rollback](Self::rollback), a restore
+/// ([`restore`](Self::restore) or `restore_from`) or an [adoption](Self::adopt).
 ///
-/// If a destructor or a hook panics, the call finishes its work first and then passes the panic on.
+/// If a destructor or a hook panics, the call finishes its work first, and then resumes the panic.
 pub struct World {
     pub(crate) entities: Entities,
     pub(crate) stores: Stores,
@@ -93,12 +108,14 @@ pub struct World {
     pub(crate) resources: KeyMap<Resource>,
     pub(crate) spares: Spares,
     pub(crate) spare_lists: Spares<ecs_core::raw::WordList>,
-    /// The mutex only makes it `Sync`, since hooks run through `&mut World` alone.
+    /// The mutex only makes the world `Sync`. It is never locked, since hooks run only through
+    /// `&mut World`.
     pub(crate) hooks: Option<Box<Mutex<Hooks>>>,
     pub(crate) groupings: Vec<Grouping>,
     pub(crate) timeline: Option<Box<Timeline>>,
     pub(crate) cut_links: Vec<CutLink>,
-    /// For a prefab from `extract`, the epoch of the world that it came from, and that one's rewinds by then.
+    /// For a prefab from `extract`: the epoch of the world that it came from, and how many times
+    /// that world had reused eids by then.
     pub(crate) extracted_from: Option<(u64, u64)>,
 }
 

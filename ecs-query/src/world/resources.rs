@@ -1,4 +1,4 @@
-//! Values of which a world has one.
+//! Resources: values that belong to the world and not to an entity, one for each type.
 
 use std::any::type_name;
 
@@ -25,7 +25,7 @@ impl World {
         self.resources.insert(Key::of::<T>(), Resource::new(value))?.into_inner()
     }
 
-    /// Takes a resource out. O(1).
+    /// Removes a resource, and returns it. O(1).
     pub fn remove_resource<T: Component>(&mut self) -> Option<T> {
         self.resources.remove(&Key::of::<T>())?.into_inner()
     }

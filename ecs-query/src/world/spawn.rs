@@ -26,9 +26,9 @@ use crate::types::Origin;
 impl World {
     /// Makes an entity with these components, and returns its eid.
     ///
-    /// Amortised O(components). If spawns have used up the index space while despawns left holes
-    /// in it, this first does what [`compact`](Self::compact) does. Regular calls of
-    /// [`update`](Self::update) keep that from happening.
+    /// Amortised O(components). If despawns have left holes and spawns have used up all the room
+    /// above them, this first does what [`compact`](Self::compact) does. Calling
+    /// [`update`](Self::update) regularly prevents that.
     ///
     /// # Panics
     /// Where [`try_spawn`](Self::try_spawn) fails.
@@ -66,9 +66,9 @@ impl World {
         self.spawn_one(Some(group), bundle)
     }
 
-    /// Makes an entity of each bundle, and returns their eids. O(components), with a smaller
+    /// Makes an entity from each bundle, and returns their eids. O(components), with a smaller
     /// constant than [`spawn`](Self::spawn). The eids are consecutive and above all others, so a
-    /// batch lies side by side without a [cluster](#clusters).
+    /// batch is stored together even without a [cluster](#clusters).
     ///
     /// # Errors
     /// As for [`try_spawn`](Self::try_spawn), and then no entity is made. A batch whose size hint
@@ -76,7 +76,7 @@ impl World {
     /// as much as [`compact`](Self::compact).
     ///
     /// # Panics
-    /// If the iterator does. The entities that it had yielded stay.
+    /// If the iterator panics. The entities of the bundles that it had yielded stay.
     pub fn spawn_batch<B: Bundle>(
         &mut self,
         bundles: impl IntoIterator<Item = B>,

@@ -1,8 +1,9 @@
 //! The one path by which entities enter a world that is in use.
 //!
-//! Each way to spawn is a [`Spawner`], which says where its eids come from, and supplies the values and
-//! the groups. [`World::spawn_with`] does the rest, in order. Only a world that nobody has seen yet, such
-//! as one that is being read from a file, is filled through [`Entities`](crate::entities::Entities) directly.
+//! Each way to spawn is a [`Spawner`], which says where its eids come from, and supplies the values
+//! and the groups. [`World::spawn_with`] runs the steps in order. Only a world that no user code
+//! has seen yet, such as one that is being read from a file, is filled through
+//! [`Entities`](crate::entities::Entities) directly.
 
 use ecs_core::raw::Panics;
 use ecs_eid::{Eid, EidRange};
@@ -13,12 +14,13 @@ use crate::error::Error;
 use crate::sets::EidRuns;
 use crate::types::Origin;
 
-/// A way to spawn, with what it is about to add.
+/// One way to spawn. A value of the implementing type holds the entities' data.
 pub(crate) trait Spawner {
-    /// What hooks are told.
+    /// The origin that `on_add` hooks get.
     const ORIGIN: Origin;
 
-    /// Whether its links can form a loop with those of the world. Such a loop is cut, and [reported](World::cut_links).
+    /// Whether the new links can form a loop with existing ones. Such a loop is cut, and
+    /// [reported](World::cut_links).
     const MAY_CLOSE_LOOPS: bool;
 
     /// What [`join_groups`](Self::join_groups) needs.
@@ -26,8 +28,8 @@ pub(crate) trait Spawner {
 
     fn eids(&self) -> NewEids<'_>;
 
-    /// Stores the values of the new entities, which are live and have none. It must run no hook of `world`.
-    /// If it fails, it must have taken the entities back.
+    /// Stores the values of the new entities, which are live and have none yet. It must run no hook
+    /// of `world`. If it returns an error, it must first have removed the new entities again.
     fn store_values(
         self,
         world: &mut World,
@@ -35,36 +37,40 @@ pub(crate) trait Spawner {
         panics: &mut Panics,
     ) -> Result<Self::Groups, Error>;
 
-    /// Adds the new entities to their groups. Those that `group_by` gives come later, without its help.
+    /// Adds the new entities to their groups. The groups that `group_by` assigns are added later,
+    /// when the values are announced.
     fn join_groups(groups: Self::Groups, world: &mut World, first: Eid);
 }
 
 /// Where the eids of new entities come from.
 pub(crate) enum NewEids<'a> {
-    /// One entity, which is about to get `contents` and join `group`. Its cluster chooses its eid, if it has one.
+    /// One entity, which is about to get `contents` and join `group`. If it belongs to a cluster,
+    /// the cluster chooses its eid.
     One { group: Option<u32>, contents: &'a dyn Contents },
-    /// So many consecutive eids above all others, with consecutive indexes.
+    /// This many consecutive eids above all others, with consecutive indexes.
     Consecutive(usize),
-    /// The same, but their number is not known yet. [`Spawner::store_values`] makes the entities as it goes.
+    /// As `Consecutive`, but the number is not known yet. [`Spawner::store_values`] makes the
+    /// entities as it goes.
     Uncounted { at_least: usize },
-    /// Eids that were handed out and are gone. They name new entities from now on.
+    /// Eids that were handed out before, and whose entities are gone. They name the new entities
+    /// from now on.
     Adopted(&'a EidRuns),
-    /// The eids of unloaded entities, which come back.
+    /// The eids of unloaded entities that are being reloaded.
     #[cfg(feature = "archive")]
     Reloaded { eids: &'a EidRuns, any_evicted: bool },
 }
 
-/// The first of the new entities. It means nothing to a spawner that brings its own eids.
+/// The eid and index of the first new entity. For adopted and reloaded eids, it is meaningless.
 #[derive(Clone, Copy)]
 pub(crate) struct First {
     pub(crate) eid: Eid,
     pub(crate) index: u32,
 }
 
-/// What a spawn has made, without the entities that its hooks have added.
+/// The entities that a spawn has made, not counting any that its hooks have added.
 pub(crate) struct Spawned {
     pub(crate) first: Eid,
-    /// All of them, if they are consecutive.
+    /// All the new eids. It is meaningful only if they are consecutive and above all others.
     pub(crate) range: EidRange,
 }
 
@@ -72,7 +78,8 @@ pub(crate) struct Spawned {
 pub(crate) type NewMembers = Vec<(u32, EidRuns)>;
 
 impl World {
-    /// Spawns, tells the followers, and ends the call. `panics` has those that the call has caught so far.
+    /// Spawns the entities, announces them, and [finishes](Self::finish) the call. `panics` has the
+    /// panics that the call has caught so far.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn spawn_with<S: Spawner>(
         &mut self,
@@ -94,7 +101,7 @@ impl World {
         outcome
     }
 
-    /// Makes live entities without values. It changes nothing that shows if it fails.
+    /// Makes live entities without values. If it fails, it changes nothing that a user can see.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn make_entities(&mut self, eids: NewEids<'_>, panics: &mut Panics) -> Result<First, Error> {
         let (eid, index) = match eids {
@@ -135,7 +142,8 @@ impl World {
         Ok(First { eid, index })
     }
 
-    /// Makes `eids` live, which have unloaded indexes. It returns where the next spawn would go.
+    /// Makes `eids` live. They must have unloaded indexes. Returns the next unused eid and index,
+    /// as a filler for [`First`].
     fn make_live(&mut self, eids: &EidRuns) -> (Eid, u32) {
         let mut indexes = self.spares.lend();
         eids.select_unloaded(self.entities.column(), &mut indexes);
@@ -143,7 +151,7 @@ impl World {
         (self.entities.column().next(), self.entities.space().top())
     }
 
-    /// A [`Spawner::join_groups`] for many groups.
+    /// Implements [`Spawner::join_groups`] for a spawner with many groups.
     pub(crate) fn join_all(&mut self, members: NewMembers) {
         for (group, eids) in members {
             for run in eids.runs() {

@@ -7,13 +7,14 @@ use crate::store::DynMut;
 use crate::types::{Cause, ComponentId, DynType, Origin, TypeKind};
 use crate::world::World;
 
-/// Those for types that are named at run time follow the rules of [hooks](Self#hooks), at their costs. A Rust type's `_dyn` hooks
-/// take a turn of their own, apart from its typed ones.
+/// Hooks on types that are named at run time have the same rules and costs as other
+/// [hooks](Self#hooks). If a Rust type has both `_dyn` hooks and typed ones, the two kinds are
+/// ordered as if they belonged to two types.
 impl World {
     /// As [`on_add`](Self::on_add).
     ///
     /// # Panics
-    /// For a tag, or if `hook` does.
+    /// For a tag, or if `hook` panics.
     #[track_caller]
     pub fn on_add_dyn(
         &mut self,

@@ -68,13 +68,15 @@ impl<V: Values> HookList<V> {
         HookList { values, add: Vec::new(), replace: Vec::new(), remove: Vec::new() }
     }
 
-    /// Whether its hooks run when a rollback replaces a value with an older clone. That clone has had its
-    /// `on_add`, and often shares a handle with the value that goes. So `on_add` and `on_remove` must both run, or neither.
+    /// Whether the hooks run when a rollback replaces a value with an older clone. `on_add` has
+    /// already run on the clone's original, and the clone often shares a handle with the value that
+    /// it replaces. So `on_add` and `on_remove` must both run, or neither.
     fn sees_rollbacks(&self) -> bool {
         !self.replace.is_empty() || !self.add.is_empty() && !self.remove.is_empty()
     }
 
-    /// Without an `on_replace`, a replacement is a removal with this cause and an addition with this origin.
+    /// Runs the hooks for a replaced value. Without an `on_replace`, that is `on_remove` with
+    /// `cause`, and then `on_add` with `origin`.
     fn run_replace(
         &mut self,
         (index, old): (u32, &mut V::Value<'_>),

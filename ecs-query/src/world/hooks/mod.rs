@@ -1,4 +1,9 @@
-//! The user's code that runs when values come and go.
+//! Hooks: the user's code that runs when values are added, replaced or removed. `world/follow.rs`
+//! decides when they run.
+//!
+//! - `world.rs` and `dynamic.rs`: the methods of `World`, and applying the hooks' commands.
+//! - `list.rs`: the hooks of one type, and which of them run for each event.
+//! - `values.rs`: passing a value to a hook, as `&mut T` or as a `DynMut`.
 
 // The docs list `World`'s methods in this order.
 mod world;
@@ -30,21 +35,21 @@ pub struct HookContext<'a> {
     pub commands: &'a mut Commands,
 }
 
-/// What the hooks of a type are run for.
+/// What has happened to some values of one type.
 pub(super) enum Event<'a> {
     Added(Indexes<'a>, Origin),
-    /// The index, and the value that it had.
+    /// An insert replaced the value at this index. The second field is the old value.
     Replaced(u32, &'a mut dyn Any),
     Reverted(&'a mut Reverted),
     Removed(Indexes<'a>, Cause),
 }
 
-/// The hooks of one type.
+/// A [`HookList`] whose type is erased.
 trait Run: Any + Send {
     fn run(&mut self, event: Event<'_>, context: &mut HookContext<'_>, panics: &mut Panics);
 }
 
-/// Each public call has it, so that the error points at the user's line.
+/// Each public method calls this itself, so that the compile error points at the user's line.
 const fn refuse_tag<T>() {
     assert!(!is_tag::<T>(), "a tag has no value for a hook: use `World::watch`");
 }
@@ -52,17 +57,18 @@ const fn refuse_tag<T>() {
 /// The hooks of a world, and what they have recorded.
 #[derive(Default)]
 pub(crate) struct Hooks {
-    /// In the order in which the types got their first. A type's `_dyn` hooks are an entry apart.
+    /// In the order in which the types got their first hook. A type's `_dyn` hooks have a separate
+    /// entry.
     types: Vec<(ComponentId, Box<dyn Run>)>,
     commands: Commands,
-    /// It lives while a call further out applies the commands, so that none need recurse. A flag
-    /// would stay set in a world that a command swaps for another.
+    /// Alive while an outer call is applying the commands, so that inner calls leave theirs to it
+    /// and do not recurse. A plain flag would stay set if a command swapped the world for another.
     applying: Weak<()>,
     skipped: Vec<Skipped>,
 }
 
 impl Hooks {
-    /// How many types have any.
+    /// The number of entries in `types`.
     pub(super) fn len(&self) -> usize {
         self.types.len()
     }
@@ -93,7 +99,8 @@ impl Hooks {
         }
     }
 
-    /// The hooks of the store `id` that get their values in this way.
+    /// The list of the store `id` whose hooks get their values through `V`. It is made if there is
+    /// none.
     fn list<V: Values>(&mut self, id: ComponentId, values: V) -> &mut HookList<V> {
         let is_it =
             |(of, list): &(_, Box<dyn Run>)| *of == id && (&**list as &dyn Any).is::<HookList<V>>();

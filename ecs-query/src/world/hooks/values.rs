@@ -11,12 +11,12 @@ pub(super) trait Values: Copy + Send + 'static {
     /// What a hook gets a `&mut` to.
     type Value<'a>;
 
-    /// The store of the type, once it is found.
+    /// A reference to the type's store, in the form that [`lend`](Self::lend) needs.
     type Found<'w>: Copy;
 
     fn find(self, stores: &Stores) -> (&Store, Self::Found<'_>);
 
-    /// Lets `visit` have the value at `index`, if there is one.
+    /// Calls `visit` on the value at `index`, if there is one.
     fn lend(
         self,
         found: Self::Found<'_>,
@@ -24,13 +24,13 @@ pub(super) trait Values: Copy + Send + 'static {
         visit: impl FnOnce(&mut Self::Value<'_>),
     ) -> Result<(), Error>;
 
-    /// Lets `visit` have a value that an insert has replaced.
+    /// Calls `visit` on a value that an insert has replaced.
     fn lend_replaced(self, old: &mut dyn Any, visit: impl FnOnce(&mut Self::Value<'_>));
 
-    /// Lets `visit` have each value that a rollback has replaced.
+    /// Calls `visit` on each value that a rollback has replaced.
     fn lend_reverted(self, old: &mut Copies, visit: impl FnMut(&mut Self::Value<'_>));
 
-    /// Whichever of two descriptions of one type says more.
+    /// Of two descriptions of the same type, the one that knows more.
     fn or_better(self, _other: Self) -> Self {
         self
     }
@@ -107,7 +107,7 @@ impl Values for DynType {
         old.values_dyn(self).for_each(|mut value| visit(&mut value));
     }
 
-    /// `DynType::of::<Link<R>>()` does not know that it is a relation.
+    /// Prefers the description that knows the type is a link. `DynType::of::<Link<R>>()` does not.
     fn or_better(self, other: DynType) -> DynType {
         if other.kind() == TypeKind::Link { other } else { self }
     }

@@ -1,4 +1,4 @@
-//! Giving a world hooks, and running them and their commands.
+//! Adding hooks to a world, and applying the commands that they record.
 
 use std::sync::Arc;
 
@@ -12,18 +12,21 @@ use crate::store::Indexes;
 use crate::types::{Cause, Component, ComponentId};
 use crate::world::{Skipped, World};
 
-/// Skipped commands that are kept for [`World::take_skipped`], which may never be called.
+/// The most skipped commands that are kept for [`World::take_skipped`], which may never be called.
 const MOST_SKIPPED: usize = 1024;
 
 /// # Hooks
 ///
 /// A hook keeps something outside the world in step with a component: a physics body, a sound, a
-/// texture. For each value, `on_add` runs once when it comes and `on_remove` once when it goes, **by
-/// every route**. A value that takes another's place counts as both, unless the type has an
-/// `on_replace`, which then runs alone. Writing to a value in place runs none, until a
-/// [rollback](Self::rollback) replaces it. A rollback can keep a resource in step only if the type has
-/// both hooks, or `on_replace`. A [`Watcher`](crate::Watcher) sees such writes. They do not
-/// compile for a tag, which has no value and can change while the world is shared.
+/// texture. `on_add` runs once for each value that an entity gains, and `on_remove` once for each
+/// value that it loses, **whichever call causes that**. Replacing a value runs both, unless the
+/// type has an `on_replace` hook, which then runs instead.
+///
+/// Writing to a value in place runs no hook. Use a [`Watcher`](crate::Watcher) to see such writes.
+/// A [rollback](Self::rollback) undoes a write by replacing the value, which runs hooks only if the
+/// type has `on_replace`, or both of the others.
+///
+/// Hooks do not compile for a tag, which has no value and can change through `&World`.
 ///
 /// ```
 /// use ecs_query::World;
@@ -52,31 +55,34 @@ const MOST_SKIPPED: usize = 1024;
 /// ```
 ///
 /// - **When.** `on_add` and `on_replace` run once the call has stored everything, and `on_remove`
-///   before it takes anything away. Types take turns in the order in which they got their first
-///   hook, each with its entities in eid order. A type can have several hooks of each kind.
-/// - **Children go first.** Where entities go together, all hooks of a source run before any of its
-///   target, in each relation that dies with its target or allows no loop.
-/// - **Commands** are applied in order when the call has done its own work, and so are those of the
-///   hooks that they run. Hooks that feed each other for ever never return.
-/// - **If a hook panics**, the call finishes, with its other hooks and all that hooks have
-///   recorded, and then passes the panic on. A hook whose type has a leaked borrow panics in place
-///   of running.
+///   runs before the call removes anything. Types take turns in the order in which they got their
+///   first hook, each with its entities in eid order. A type can have several hooks of each kind.
+/// - **Children go first.** When entities are removed together, all hooks of a source run before
+///   any hook of its target. This holds for each relation that dies with its target or allows no
+///   loop.
+/// - **Commands** that hooks record are applied in order, once the call has done its own work. So
+///   are the commands of any hooks that those trigger. If hooks trigger each other for ever, the
+///   call never returns.
+/// - **If a hook panics**, the call still finishes: it runs the other hooks and applies all their
+///   commands, and then resumes the panic. If a borrow of the hook's type was leaked, the hook
+///   panics instead of running.
 /// - **Dropping the world** runs `on_remove` for each value, with [`Cause::Dropped`], while the
 ///   resources still exist. Commands are then dropped.
-/// - **Hooks stay with their world**, through [`restore`](Self::restore),
-///   `restore_from` and [`clear`](Self::clear). A clone and a loaded world have
-///   none. Register a resource that hooks
-///   keep in step as [`not_cloned`](crate::Registry::not_cloned), or a restore both rolls it back
-///   and runs them on it. For rollbacks alone,
-///   [`not_rolled_back`](crate::Registry::not_rolled_back) will do.
+/// - **Hooks stay with their world**, through [`restore`](Self::restore), `restore_from` and
+///   [`clear`](Self::clear). A clone and a loaded world have none. If hooks keep a resource in
+///   step, register it as [`not_cloned`](crate::Registry::not_cloned). Otherwise a restore both
+///   resets the resource and runs the hooks on it. If you only use rollbacks,
+///   [`not_rolled_back`](crate::Registry::not_rolled_back) is enough.
 /// - **Cost.** A call that adds a hooked type, and any despawn, takes a step for each hooked type.
 impl World {
-    /// Runs `hook` on each `T` that an entity gains, and now on each that the world has, with
-    /// [`Origin::Present`]. That costs a pass. It sets no [`Changed`](crate::Changed), but watchers and
-    /// indexes look at those values again.
+    /// Runs `hook` on each `T` that an entity gains from now on.
+    ///
+    /// It also runs at once on each `T` that the world already has, with [`Origin::Present`], which
+    /// costs a pass. That sets no [`Changed`](crate::Changed), but watchers and lookups by value
+    /// treat those values as written.
     ///
     /// # Panics
-    /// If `hook` does. It stays all the same.
+    /// If `hook` panics. The hook is added all the same.
     pub fn on_add<T: Component>(
         &mut self,
         hook: impl FnMut(Eid, &mut T, Origin, &mut HookContext<'_>) + Send + 'static,
@@ -87,7 +93,8 @@ impl World {
     }
 
     /// Runs `hook` with the old and the new value whenever an insert or a rollback replaces a `T`,
-    /// in place of its other hooks. The old one is dropped afterwards. O(hooked types).
+    /// instead of the type's `on_remove` and `on_add` hooks. The old value is dropped afterwards.
+    /// O(hooked types).
     pub fn on_replace<T: Component>(
         &mut self,
         hook: impl FnMut(Eid, &mut T, &mut T, &mut HookContext<'_>) + Send + 'static,
@@ -97,8 +104,8 @@ impl World {
         self.with_hooks(|hooks, _| hooks.list(id, Rust::<T>::NEW).replace.push(Box::new(hook)));
     }
 
-    /// Runs `hook` on each `T` that is about to be removed, for any [`Cause`]. What it leaves in
-    /// one that is being unloaded is stored. O(hooked types).
+    /// Runs `hook` on each `T` that is about to be removed, for any [`Cause`]. If the entity is
+    /// being unloaded, the value is stored as the hook leaves it. O(hooked types).
     pub fn on_remove<T: Component>(
         &mut self,
         hook: impl FnMut(Eid, &mut T, Cause, &mut HookContext<'_>) + Send + 'static,
@@ -120,13 +127,13 @@ impl World {
         drop::<Option<Vec<_>>>(self.hooks().map(take));
     }
 
-    /// The commands of hooks that were skipped since the last call, as far as the first 1,024. A
-    /// position counts among the commands that were waiting together. O(1).
+    /// Takes the hooks' commands that were skipped since the last call, up to the first 1,024. Each
+    /// [`position`](Skipped::position) counts among the commands that were applied together. O(1).
     pub fn take_skipped(&mut self) -> Vec<Skipped> {
         self.hooks().map(|hooks| std::mem::take(&mut hooks.skipped)).unwrap_or_default()
     }
 
-    /// Runs a new `on_add` on each value that is there, and keeps it.
+    /// Runs a new `on_add` hook on each existing value, and then adds it to the list.
     pub(super) fn push_add_hook<V: Values>(
         &mut self,
         id: ComponentId,
@@ -158,7 +165,8 @@ impl World {
         self.hooks.as_mut().map(|hooks| hooks.get_mut().expect("it is never locked"))
     }
 
-    /// Lends out the hooks, if there are any, beside the rest of the world. `run` does not unwind.
+    /// Calls `run` with the hooks and the rest of the world, unless the world has never had a hook.
+    /// `run` must not unwind, or the hooks are lost.
     pub(in crate::world) fn with_hooks(&mut self, run: impl FnOnce(&mut Hooks, &World)) {
         if let Some(mut hooks) = self.hooks.take() {
             run(hooks.get_mut().expect("it is never locked"), self);
@@ -166,13 +174,15 @@ impl World {
         }
     }
 
-    /// Drops what hooks have recorded, because its eids are about to name other entities.
+    /// Drops the commands that hooks have recorded, because their eids are about to name other
+    /// entities.
     pub(crate) fn drop_recorded(&mut self, panics: &mut Panics) {
         let commands = self.hooks().map(|hooks| std::mem::take(&mut hooks.commands));
         panics.run(|| drop(commands));
     }
 
-    /// Applies what hooks have recorded, unless this is one of those commands.
+    /// Applies the commands that hooks have recorded. It does nothing if it is called from one of
+    /// those commands, since the outer call applies the new ones too.
     pub(crate) fn apply_recorded(&mut self, panics: &mut Panics) {
         if self.hooks().is_none_or(|hooks| hooks.applying.strong_count() > 0) {
             return;

@@ -9,7 +9,8 @@ use crate::world::World;
 /// # Passing tags down
 impl World {
     /// Gives the tag `T` to every descendant, by the relation `R`, of an entity that has it. Costs
-    /// a lookup for each of both. It does not compile unless `T` is a tag.
+    /// a lookup for each tagged entity and each descendant. It does not compile unless `T` is a
+    /// tag.
     pub fn tag_descendants<T: Component + Default, R: Relation>(&mut self) {
         let (Some(graph), Some(typed)) = (self.graph::<R>(), self.stores.find::<T>()) else {
             return;
@@ -27,9 +28,10 @@ impl World {
         }
     }
 
-    /// Gives the tag `T` to every descendant of an entity that has it. `parent_of` says which
-    /// parent a component `P` names. A parent that does not exist passes nothing on. For a
-    /// relation, [`tag_descendants`](Self::tag_descendants) need not look at every link.
+    /// Gives the tag `T` to every descendant of an entity that has it, where parents are stored in
+    /// an ordinary component `P`. `parent_of` reads the parent from a `P`. A parent that does not
+    /// exist passes nothing on. For a relation, use [`tag_descendants`](Self::tag_descendants),
+    /// which need not look at every link.
     ///
     /// It takes one pass over the entities that have a `P`, with a lookup for each. If the tag has
     /// to pass from a higher eid to a lower one, it takes a second pass and a sort. Loops are

@@ -1,7 +1,12 @@
 //! Making, cutting and following links.
 //!
-//! A link is a component, so it is stored, watched, cloned and saved like any other. Users cannot make
-//! or change one directly. `upkeep.rs` keeps links right as entities arrive and die.
+//! A link is a component, so it is stored, watched, cloned and saved like any other. Users cannot
+//! make or change one directly.
+//!
+//! - `walk.rs`: going up and down the links of one relation.
+//! - `upkeep.rs`: keeping links valid as entities arrive and die.
+//! - `order.rs`: the order of `on_remove` hooks, children before their parents.
+//! - `hierarchy.rs`: passing a tag down to descendants.
 
 mod hierarchy;
 mod order;
@@ -39,23 +44,23 @@ use crate::types::{ComponentId, CutLink, DynType, Link, Origin, Relation, TypeKi
 ///
 /// Links survive [`try_clone`](Self::try_clone) and [`restore`](Self::restore) without being
 /// registered. [`extract`](Self::extract), [`import`](Self::import) and [`stamp`](Self::stamp) keep
-/// those between the entities that they take, and [report](Self::cut_links) the others. Saving and streaming need
-/// `Registry::saved_relation`.
+/// the links between the entities that they take, and [report](Self::cut_links) the other links as
+/// cut. Saving and streaming need `Registry::saved_relation`.
 ///
 /// An unloaded target keeps its sources. An unloaded source takes its link along, and is not among
-/// the [`sources`](Self::sources) meanwhile. If its target has died when it comes back, it is
-/// despawned or unlinked then. If its link would now close a loop that is not allowed, it comes
-/// back without it, which is reported too.
+/// the [`sources`](Self::sources) meanwhile. If the target has died by the time that the source is
+/// reloaded, the source is despawned or unlinked then. If the link would now close a loop that is
+/// not allowed, the source comes back without it, and the link is reported as cut.
 ///
-/// A link takes 8 bytes. A target takes about 70, and up to 16 for each source if it has more than
-/// 13. No call recurses.
+/// A link takes 8 bytes. A target takes about 70 bytes, and up to 16 more for each source if it has
+/// over 13 sources. No call recurses, so a hierarchy can have any depth.
 impl World {
-    /// Makes `target` the target of `source`, and returns the one that it replaces. Either may be
-    /// the older, and no eid changes.
+    /// Links `source` to `target`, and returns the previous target, if there was one. Either entity
+    /// may be the older one, and no eid changes.
     ///
-    /// Costs a lookup for each, and an edit of 2 KB at most in two lists of sources. Unless loops
-    /// are allowed, it also takes a few steps for each of the target's ancestors or of the source's
-    /// descendants, whichever are fewer.
+    /// Costs a lookup for each entity, and an edit of at most 2 KB in two lists of sources. Unless
+    /// loops are allowed, it also takes a few steps for each of the target's ancestors or of the
+    /// source's descendants, whichever are fewer.
     ///
     /// # Errors
     /// [`Error::NoEntity`], also if either is unloaded, or [`Error::Loop`].
@@ -74,7 +79,7 @@ impl World {
     /// As [`relate`](Self::relate), for a relation that is named at run time.
     ///
     /// # Errors
-    /// As for that, or [`Error::NotARelation`].
+    /// As for [`relate`](Self::relate), or [`Error::NotARelation`].
     pub fn relate_dyn(
         &mut self,
         relation: DynType,
@@ -110,7 +115,7 @@ impl World {
             return Err(Error::Loop { eid: source, name });
         }
         insert(&mut self.stores, from);
-        // A new link is indexed with all others that arrive.
+        // A first link is indexed later, with the other arrivals. A replaced one is no arrival.
         if let Some(old) = old {
             let sources = self.stores.sources_mut(id);
             sources.remove(source, old, self.entities.column());
@@ -120,8 +125,8 @@ impl World {
         Ok(old)
     }
 
-    /// Takes away the link of `source`, and returns its target if it had one. Costs a lookup for
-    /// each, and an edit of one list of sources.
+    /// Removes the link of `source`, and returns its target if it had one. Costs a lookup for each
+    /// of the two, and an edit of one list of sources.
     pub fn unrelate<R: Relation>(&mut self, source: Eid) -> Option<Eid> {
         let index = self.column().index_of(source)?;
         let target = self.graph::<R>()?.target_at(index)?;
@@ -130,33 +135,36 @@ impl World {
         Some(target)
     }
 
-    /// The target of `source`, if that exists and has one. Costs a lookup.
+    /// The target of `source`, if `source` exists and has one. Costs a lookup.
     #[inline]
     pub fn target<R: Relation>(&self, source: Eid) -> Option<Eid> {
         self.graph::<R>()?.target_at(self.column().index_of(source)?)
     }
 
-    /// The entities whose target this is, in eid order. Costs a lookup.
+    /// The entities that link to `target`, in eid order. Costs a lookup.
     #[inline]
     pub fn sources<R: Relation>(&self, target: Eid) -> Sources<'_> {
         self.graph::<R>().map_or(Sources::none(), |graph| graph.sources(target))
     }
 
-    /// The target of `eid`, the target of that, and so on. It ends with one that is unloaded. In a
-    /// loop, it ends before it would repeat one or reach `eid`. Costs a lookup for each.
+    /// The target of `eid`, the target of that, and so on. An unloaded ancestor is the last item.
+    /// In a loop, the iterator ends before it would repeat an entity or reach `eid`. Costs a lookup
+    /// for each ancestor.
     pub fn ancestors<R: Relation>(&self, eid: Eid) -> impl Iterator<Item = Eid> + use<'_, R> {
         self.graph::<R>().into_iter().flat_map(move |graph| graph.ancestors(eid))
     }
 
-    /// The sources of `eid` in eid order, each followed by its own descendants. It never has
-    /// `eid` itself. Costs a lookup for each, and memory for the depth.
+    /// The sources of `eid` in eid order, each followed by its own descendants. It never yields
+    /// `eid` itself. Costs a lookup for each descendant, and memory in proportion to the depth.
     pub fn descendants<R: Relation>(&self, eid: Eid) -> impl Iterator<Item = Eid> + use<'_, R> {
         self.graph::<R>().into_iter().flat_map(move |graph| graph.descendants(eid))
     }
 
-    /// The links that were cut by the latest call which brought entities into this world: an
-    /// [`extract`](Self::extract), [`import`](Self::import) or [`stamp`](Self::stamp) that left their
-    /// targets behind, or a reload or an adoption after which they would have closed a loop. O(1).
+    /// The links that were cut by the latest call that brought entities into this world. O(1).
+    ///
+    /// [`extract`](Self::extract), [`import`](Self::import) and [`stamp`](Self::stamp) cut a link
+    /// if they leave its target behind. A reload or an adoption cuts a link that would close a
+    /// loop.
     ///
     /// ```
     /// use ecs_query::{Registry, Relation, World};
@@ -175,7 +183,7 @@ impl World {
         &self.cut_links
     }
 
-    /// The links of `R`, unless the world has never had one.
+    /// The links of `R`, or `None` if the world has never had one.
     #[inline]
     pub(crate) fn graph<R: Relation>(&self) -> Option<Graph<'_>> {
         Graph::of(self.stores.find::<Link<R>>()?.store(), self.column())

@@ -1,4 +1,5 @@
-//! The order in which hooks hear of entities that go together: children before their parents.
+//! The order of `on_remove` hooks for entities that are removed together: children before their
+//! parents.
 
 use ecs_core::raw::Bits;
 
@@ -7,8 +8,9 @@ use crate::store::Indexes;
 use crate::world::World;
 
 impl World {
-    /// Those of the live `indexes` that have a source among them, each after its own sources. A
-    /// relation counts unless it allows loops and lets its sources survive.
+    /// The live entities among `indexes` that are the target of another among them, each ordered
+    /// after its own sources. It ignores relations that both allow loops and let their sources
+    /// survive.
     pub(crate) fn parents_among(&self, indexes: Indexes<'_>) -> Vec<u32> {
         let all = match indexes {
             Indexes::Some(bits) if !self.stores.relations().is_empty() => bits,
@@ -28,13 +30,14 @@ impl World {
             }
         }
         let order = children_first(parents.iter(), &parents, &graphs, &mut self.spares.lend());
-        // Where two relations form a loop together, the one whose sources die with their target wins.
+        // Two relations may form a loop together. The second sort then gives priority to the one
+        // whose sources die with their target.
         graphs.retain(owns);
         children_first(order.into_iter(), &parents, &graphs, &mut self.spares.lend())
     }
 }
 
-/// `starts`, which are all of `among`, with the descendants of each brought before it.
+/// Reorders `starts`, which lists all of `among`, so that each entity comes after its descendants.
 fn children_first(
     starts: impl Iterator<Item = u32>,
     among: &Bits,

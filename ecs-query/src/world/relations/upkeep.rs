@@ -1,4 +1,7 @@
-//! Keeping links right as entities arrive and die.
+//! Keeping links valid as entities arrive and die.
+//!
+//! A link has *just arrived* if the current call has stored it, and has not announced it yet. Such
+//! a link is not in the source index.
 
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
@@ -18,7 +21,8 @@ impl World {
         self.stores.relations().iter().map(|&id| self.graph_of(id))
     }
 
-    /// Leads each link that has just arrived to what `renamed` gives for its target, or drops it.
+    /// Changes the target of each link that has just arrived to what `renamed` returns for it. It
+    /// cuts the link if that is `None`.
     pub(crate) fn relink_arrivals(&mut self, renamed: impl Fn(Eid) -> Option<Eid>) {
         for id in self.stores.relations().to_vec() {
             for index in self.stores.arrivals(id).collect::<Vec<_>>() {
@@ -30,7 +34,7 @@ impl World {
         }
     }
 
-    /// Drops a link that has just arrived, and reports that.
+    /// Drops a link that has just arrived, and adds it to `cut_links`.
     fn cut_link(&mut self, id: ComponentId, index: u32) {
         let (source, name) = (self.column().eid_at(index), self.stores.at(id).descriptor().name());
         let cut = self.graph_of(id).target_at(index).map(|target| CutLink { source, target, name });
@@ -38,8 +42,8 @@ impl World {
         self.stores.withdraw(id, index);
     }
 
-    /// Drops one link that has just arrived from each loop that is not allowed. Returns the first
-    /// such source, with the name of its relation.
+    /// Breaks each loop that is not allowed, by cutting one link that has just arrived. Returns the
+    /// source of the first such link, with the name of its relation.
     pub(crate) fn cut_loops(&mut self) -> Option<(Eid, &'static str)> {
         let mut first = None;
         self.cut_links.clear();
@@ -58,8 +62,8 @@ impl World {
         first
     }
 
-    /// Indexes the links that have arrived. Returns the relation and the source of each whose
-    /// target is dead.
+    /// Adds the links that have just arrived to the source indexes. Returns the *orphans*: the
+    /// relation and the source of each link whose target is dead.
     pub(crate) fn index_arrivals(&mut self) -> Vec<(ComponentId, u32)> {
         let (locator @ (column, _), mut orphans) = (self.entities.locator(), Vec::new());
         self.stores.for_each_new_link(|id, sources, index, target| {
@@ -70,7 +74,7 @@ impl World {
         orphans
     }
 
-    /// Despawns or unlinks the sources that [`index_arrivals`](Self::index_arrivals) gave.
+    /// Despawns or unlinks each orphan: a source whose target is dead, given with its relation.
     pub(crate) fn settle_orphans(&mut self, orphans: &[(ComponentId, u32)], panics: &mut Panics) {
         let mut doomed = self.spares.take();
         for &(id, index) in orphans {
@@ -84,7 +88,7 @@ impl World {
         self.despawn_followed(doomed, panics);
     }
 
-    /// Despawns or unlinks the sources of far targets that have died.
+    /// Despawns or unlinks the sources of the evicted entities in `dead`.
     #[cfg(feature = "serde")]
     pub(crate) fn settle_sources_of_evicted(
         &mut self,
@@ -108,7 +112,8 @@ impl World {
         self.graphs().any(|graph| graph.has_sources(index))
     }
 
-    /// Adds to `doomed` all who die with them, and returns those of both that are targets.
+    /// Adds to `doomed` every entity that dies with one of them, however indirectly. Returns the
+    /// entities in the resulting set that are targets.
     pub(crate) fn add_dependants(&self, doomed: &mut Bits) -> Vec<u32> {
         if self.stores.relations().is_empty() {
             return Vec::new();
@@ -128,7 +133,8 @@ impl World {
         targets
     }
 
-    /// Unlinks the sources of `targets` that are not `doomed` with them, and forgets their lists.
+    /// Unlinks the sources of `targets` that are not `doomed` themselves, and drops the targets'
+    /// lists of sources.
     pub(crate) fn unlink_survivors(&mut self, targets: &[u32], doomed: &Bits, panics: &mut Panics) {
         if targets.is_empty() {
             return;
@@ -167,8 +173,8 @@ impl World {
         targets.iter().for_each(|&target| _ = sources.forget(target, column));
     }
 
-    /// Panics unless each index has exactly the links, and no loop exists that is not allowed.
-    /// O(world).
+    /// Panics unless each source index has exactly the links of its relation, and no forbidden loop
+    /// exists. O(world).
     pub(crate) fn check_relations(&self) {
         for &id in self.stores.relations() {
             let (graph, store, column) = (self.graph_of(id), self.stores.at(id), self.column());

@@ -9,11 +9,11 @@ use crate::sets::{EidSet, Sources};
 use crate::store::{Plain, SourceIndex, Store};
 use crate::types::Policy;
 
-/// Steps upwards that a search for a loop takes before it looks downwards too. Most trees are
-/// flatter.
+/// How many steps a search for a loop climbs before it also starts counting descendants. Most trees
+/// are flatter than this.
 const FIRST_CLIMB: usize = 32;
 
-/// The links of one relation, both ways.
+/// The links of one relation, readable in both directions.
 #[derive(Clone, Copy)]
 pub(crate) struct Graph<'w> {
     targets: Plain<'w, Eid>,
@@ -49,7 +49,7 @@ impl<'w> Graph<'w> {
         self.index.targets_in(page)
     }
 
-    /// The index of the target of a live index, if that is live too.
+    /// The index of the target of a live index, or `None` if there is no live target.
     #[inline(always)]
     pub(crate) fn above(self, index: u32) -> Option<u32> {
         self.column.index_of(self.target_at(index)?)
@@ -107,10 +107,11 @@ impl<'w> Graph<'w> {
         })
     }
 
-    /// Whether `index` is `root` or one of its descendants, where there is no loop.
+    /// Whether `index` is `root` or one of its descendants. The relation must have no loop.
     ///
-    /// It cannot be further below `root` than that has descendants. So the climb stops once it has
-    /// outrun their count, and a chain is built in linear time from either end.
+    /// It climbs from `index` while it counts the descendants of `root`. No entity is more levels
+    /// below `root` than that count, so the climb stops when the descendants run out. Building a
+    /// chain from either end therefore takes linear time.
     pub(super) fn is_within(self, index: u32, root: u32) -> bool {
         if !self.has_sources(root) {
             return index == root;
@@ -121,11 +122,13 @@ impl<'w> Graph<'w> {
         climb.enumerate().take_while(may_go_on).any(|(_, ancestor)| ancestor == root)
     }
 
-    /// One of `starts` from each loop that has any. Their own links need not be indexed yet, and the
-    /// others have no loop. `seen` is empty.
+    /// Finds the loops that pass through `starts`, and returns one index of `starts` from each. The
+    /// links of `starts` need not be in the source index yet, and the other links must form no
+    /// loop. `seen` must be empty.
     ///
-    /// A climb that leaves `starts` can come back only through their indexed descendants. So it stops once
-    /// it has outrun the count of those, and a reload of leaves costs nothing for their ancestors.
+    /// A climb that leaves `starts` can return only through their indexed descendants. So it stops
+    /// once it has taken more steps than there are such descendants, and reloading leaves costs
+    /// nothing for their ancestors.
     pub(super) fn loops(self, starts: &Bits, seen: &mut Bits) -> Vec<u32> {
         let (mut found, mut path) = (Vec::new(), Vec::new());
         // Some link of every loop leads to an eid that is not lower.

@@ -9,7 +9,8 @@ use crate::store::Bookmark;
 use crate::types::DynType;
 use crate::world::World;
 
-/// A [`Watcher`](crate::Watcher) of a [`DynType`]. Its methods do and cost what those of that do.
+/// A [`Watcher`](crate::Watcher) of a [`DynType`]. Its methods have the same behaviour and costs as
+/// those of a `Watcher`.
 pub struct DynWatcher {
     of: DynType,
     bookmark: Option<Bookmark>,
@@ -20,7 +21,7 @@ impl World {
     /// As [`watch`](Self::watch), for a type that is named at run time.
     ///
     /// # Panics
-    /// If it is borrowed for writing.
+    /// If the type is borrowed for writing.
     #[track_caller]
     pub fn watch_dyn(&self, of: DynType) -> DynWatcher {
         let (store, mut watcher) = (self.stores.asked_for(of.descriptor()), DynWatcher::new(of));
@@ -54,7 +55,7 @@ impl DynWatcher {
     }
 }
 
-/// The copy goes on from the same moment, at its own pace.
+/// The clone starts at the same point in the history, and then reads independently.
 impl Clone for DynWatcher {
     fn clone(&self) -> Self {
         DynWatcher { bookmark: self.bookmark.clone(), ..DynWatcher::new(self.of) }

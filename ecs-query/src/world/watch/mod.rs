@@ -1,4 +1,7 @@
-//! Learning what has changed: change tags, and watchers. `store/follow/log` keeps what watchers read.
+//! Finding out what has changed.
+//!
+//! `tracking.rs` turns on the change tags. `watcher.rs` and `dynamic.rs` have the watchers, which
+//! read the logs in `store/follow/log/`.
 
 // The docs list `World`'s methods in this order.
 mod tracking;

@@ -8,8 +8,9 @@ use crate::world::World;
 impl World {
     /// From now on, sets [`Added<T>`] and [`Changed<T>`]. O(1). It does not compile for a tag.
     ///
-    /// Until this is called, asking for either tag panics. No rollback or restore ends tracking, and it
-    /// changes no checksum. A save has the marks of a saved type, and its loaded world tracks that too.
+    /// Until this is called, using either tag panics. No rollback or restore ends tracking, and
+    /// tracking changes no checksum. A save includes the change tags of each saved type, and the
+    /// loaded world tracks that type too.
     ///
     /// ```
     /// use ecs_query::{Changed, Eid, World};
@@ -27,7 +28,8 @@ impl World {
         self.stores.track(id);
     }
 
-    /// Takes [`Added<T>`] and [`Changed<T>`] from every entity. Costs what changed.
+    /// Removes [`Added<T>`] and [`Changed<T>`] from every entity. Costs in proportion to the
+    /// entities that have them.
     #[track_caller]
     pub fn clear_changes<T: Component>(&mut self) {
         self.stores.check_spelling::<T>("clear_changes::<T>");

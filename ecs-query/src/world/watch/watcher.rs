@@ -12,8 +12,9 @@ use crate::store::{Bookmark, Effect, Indexes, Store};
 use crate::types::{Cause, Component};
 use crate::world::World;
 
-/// A reader of what happens to the component or tag `T`. A type can have any number, each at its
-/// own pace. It borrows nothing between reads, and neither needs nor affects [`World::track`].
+/// Reads the changes to the component or tag `T`. A type can have any number of watchers, each
+/// reading at its own pace. A watcher borrows nothing between reads, and neither needs nor affects
+/// [`World::track`].
 ///
 /// ```
 /// use ecs_query::{Cause, World};
@@ -36,12 +37,14 @@ use crate::world::World;
 /// # Ok::<(), ecs_query::Error>(())
 /// ```
 ///
-/// While a type has watchers, a write to it costs what a tracked one does, however many they are.
-/// The world keeps 2 bits for each entity, and what some watcher has yet to read: at most 1 MB,
-/// plus 64 bytes for each entity that had the type at once meanwhile. It takes several watchers
-/// that lag behind a turnover of most of those to reach that. The last then [lose
-/// history](Changes::lost_history). The first [`update`](World::update) after the last watcher is
-/// dropped frees it all.
+/// While a type has watchers, however many, a write to it costs as much as a write to a tracked
+/// type. The world keeps 2 bits for each entity, and the changes that some watcher has not read
+/// yet. Those take at most 1 MB, plus 64 bytes for each entity that had the type at the peak of
+/// that period.
+///
+/// That limit is reached only if several watchers lag while most of those entities are replaced.
+/// The watchers that are furthest behind then [lose history](Changes::lost_history). The first
+/// [`update`](World::update) after the last watcher is dropped frees all this memory.
 pub struct Watcher<T> {
     bookmark: Option<Bookmark>,
     lists: Lists,
@@ -58,9 +61,10 @@ pub(super) struct Lists {
 /// What happened to a type between two reads of a [`Watcher`]. Each list is in eid order, and
 /// has an entity once at most. Each method is O(1).
 ///
-/// It is the net result. A value that came and went is in no list, and one that was added and then
-/// changed is only added. An entity that lost its value and has another is both removed and added,
-/// so **deal with the removed first**. A tag that was cleared and set again is in no list.
+/// The lists give the net result. A value that came and went is in no list, and a value that was
+/// added and then changed is only in `added`. An entity that lost its value and got another is in
+/// both `removed` and `added`, so **handle `removed` first**. A tag that was cleared and set again
+/// is in no list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Changes<'a> {
     added: &'a [Eid],
@@ -70,26 +74,27 @@ pub struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    /// The entities that gained the type, by any route. They all have it now.
+    /// The entities that gained the type, by any call. They all have it now.
     pub fn added(self) -> &'a [Eid] {
         self.added
     }
 
-    /// The entities that kept their value, which was replaced or handed out for writing, as for
-    /// [`Changed`](crate::Changed). A write through interior mutability does not show.
+    /// The entities that had the type throughout, and whose value was replaced or handed out for
+    /// writing, as for [`Changed`](crate::Changed). A write through interior mutability does not
+    /// show.
     pub fn changed(self) -> &'a [Eid] {
         self.changed
     }
 
-    /// The entities that lost the value that they had at the last read, each with why it lost that
-    /// one.
+    /// The entities that lost the value that they had at the last read, each with the cause of that
+    /// loss.
     pub fn removed(self) -> &'a [(Eid, Cause)] {
         self.removed
     }
 
-    /// Whether the watcher last read another world, or fell too far behind. Forget all that it has
-    /// told you then: [`added`](Self::added) has every entity with the type, and the other lists
-    /// are empty.
+    /// Whether the watcher last read another world, or fell too far behind. If so, discard
+    /// everything that you have learnt from it: [`added`](Self::added) has every entity with the
+    /// type, and the other lists are empty.
     pub fn lost_history(self) -> bool {
         self.lost_history
     }
@@ -114,9 +119,9 @@ impl<'a> Changes<'a> {
 /// # Ok::<(), ecs_query::Error>(())
 /// ```
 impl World {
-    /// A watcher of what happens to `T` from now on. To begin with those that have it already, use
-    /// [`Watcher::new`]. The first for a type costs a step for each 64 of those, and any other a
-    /// read.
+    /// A watcher of the changes to `T` from now on. To also get the entities that already have a
+    /// `T`, use [`Watcher::new`]. The first watcher of a type costs a step for each 64 entities
+    /// that have it. Each further one costs as much as a read.
     ///
     /// # Panics
     /// If `T` is borrowed for writing.
@@ -129,8 +134,8 @@ impl World {
         watcher
     }
 
-    /// As [`Log::read`](super::Log::read), for the log of `store`, which is begun if need be. A
-    /// query that is writing the type at that moment goes unrecorded.
+    /// Reads the log of `store` as `Log::read` does, and starts the log if there is none. A new log
+    /// misses the writes of a query that is already open.
     #[inline]
     pub(crate) fn read_log(
         &self,
@@ -150,8 +155,8 @@ impl<T: Component> Watcher<T> {
         Watcher { bookmark: None, lists: Lists::default(), watched: PhantomData }
     }
 
-    /// What has happened since the last read. Amortised, it costs in proportion to that. If a tag
-    /// has changed, it also checks a version for each 1,024 entities.
+    /// The changes since the last read. The amortised cost is in proportion to those changes. For a
+    /// tag that has changed, it also checks a version for each 1,024 entities.
     ///
     /// # Panics
     /// Where [`try_read`](Self::try_read) fails.
@@ -203,7 +208,8 @@ impl Lists {
     }
 }
 
-/// One long list would otherwise keep its memory for ever. The usual ups and downs keep theirs.
+/// Shrinks a list that is far larger than its contents, so that one burst of changes does not hold
+/// memory for ever. Ordinary variation keeps its capacity.
 fn trim<T>(list: &mut Vec<T>) {
     if list.capacity() > 1024 + 8 * list.len() {
         fit(list);
@@ -216,7 +222,7 @@ impl<T: Component> Default for Watcher<T> {
     }
 }
 
-/// The copy goes on from the same moment, at its own pace. O(1).
+/// The clone starts at the same point in the history, and then reads independently. O(1).
 impl<T> Clone for Watcher<T> {
     fn clone(&self) -> Self {
         Watcher { bookmark: self.bookmark.clone(), lists: Lists::default(), watched: PhantomData }
