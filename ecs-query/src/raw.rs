@@ -1,7 +1,7 @@
-//! What the Lua module needs besides the API. It may change in any release.
+//! What the Lua module needs besides the public API. It may change in any release.
 //!
-//! Most of it steps from one entity to the next with no query open, so that anything may change in
-//! between.
+//! Most of it steps from one entity to the next with no query open, so that a script may change
+//! anything between two steps.
 
 use ecs_core::raw::{Join, Matches};
 use ecs_eid::Eid;
@@ -16,7 +16,7 @@ use crate::store::DynMut;
 use crate::types::Component;
 use crate::world::World;
 
-/// The types that an entity must have, and must lack. Without any, everybody matches.
+/// The types that an entity must have, and must lack. An empty filter matches every entity.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// A match has all of these.
@@ -26,8 +26,8 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// The first match whose eid is above `eid`. It passes over 64 entities at a step, or over all
-    /// that lack a required type.
+    /// The first match whose eid is above `eid`. It tests 64 entities at a time, and jumps over
+    /// stretches that lack a required type.
     #[inline(always)]
     pub fn after<'w>(&self, world: &'w mut World, eid: u64) -> Option<Visit<'w>> {
         let column = world.entities.column();
@@ -105,34 +105,35 @@ pub fn is_past(world: &World, eid: Eid) -> bool {
     world.entities.is_past(eid)
 }
 
-/// Whether a new entity's eid may be below an older one's.
+/// Whether the world has clusters, so that a new entity's eid may be below an older one's.
 pub fn has_clusters(world: &World) -> bool {
     world.entities.clusters().is_some()
 }
 
-/// Begins or ends a record of the order of spawns, for [`take_births`].
+/// Starts or stops recording the order of spawns, for [`take_births`].
 pub fn record_births(world: &mut World, is_on: bool) {
     world.entities.record_births(is_on);
 }
 
-/// The eids that were handed out since the last call, in that order, whoever spawned them.
+/// The eids that any spawn has handed out since the last call, in that order.
 pub fn take_births(world: &mut World) -> impl Iterator<Item = Eid> {
     world.entities.take_births()
 }
 
-/// Whether an insert may do more than it says.
+/// Whether the world has ever had a hook, so that an insert may have side effects.
 pub fn has_hooks(world: &World) -> bool {
     world.hooks.is_some()
 }
 
 impl Handle {
-    /// Between two updates of a world, it differs once the type has gained or lost a holder.
+    /// A value that changes whenever an entity gains or loses the type. Two stamps are comparable
+    /// only if the world had no update between them.
     pub fn stamp(&self, world: &mut World) -> [u64; 2] {
         [world.stores.store_by(self).set().version(), world.space().removals()]
     }
 }
 
-/// One live entity. Nothing that is done through this runs a hook, so it stays where it is.
+/// Access to one live entity. No method runs a hook, so the entity's index stays valid.
 #[derive(Debug)]
 pub struct Visit<'w> {
     world: &'w mut World,
@@ -146,43 +147,44 @@ impl<'w> Visit<'w> {
         Some(Visit { index: world.column().index_of(eid)?, world })
     }
 
-    /// Its eid.
+    /// The entity's eid.
     #[inline]
     pub fn eid(&self) -> Eid {
         self.world.column().eid_at(self.index)
     }
 
-    /// Whether it has a type.
+    /// Whether the entity has a type.
     #[inline]
     pub fn has(&mut self, of: &Handle) -> bool {
         self.world.stores.store_by(of).set().contains(self.index)
     }
 
-    /// The bytes of its record or raw bytes.
+    /// The bytes of the entity's record or raw bytes of this type.
     #[inline]
     pub fn bytes(&mut self, of: &Handle) -> Option<&[u8]> {
         self.world.stores.bytes_by(of, self.index)
     }
 
-    /// The same, which count as changed. It gives none of a record with padding or a `bool`.
+    /// As [`bytes`](Self::bytes), for writing. The value counts as changed. Returns `None` for a
+    /// record with padding or a `bool`.
     #[inline]
     pub fn bytes_mut(&mut self, of: &Handle) -> Option<&mut [u8]> {
         self.world.stores.bytes_mut_by(of, self.index)
     }
 
-    /// Its value, by a handle from [`Handle::of_opaque`].
+    /// The entity's opaque value, by a handle from [`Handle::of_opaque`].
     #[inline]
     pub fn opaque<T: Component>(&mut self, of: &Handle) -> Option<&T> {
         self.world.stores.opaque_by(of, self.index)
     }
 
-    /// Its value of a type that is no link. Nobody hears of a change that is made through this.
+    /// The entity's value of any type but a link. A change made through this is not recorded.
     #[inline]
     pub fn peek(&mut self, of: &Handle) -> Option<DynMut<'_>> {
         self.world.stores.value_by(of, self.index, false)?.ok()
     }
 
-    /// The same value, which counts as changed.
+    /// As [`peek`](Self::peek), but the value counts as changed.
     #[inline]
     pub fn write(&mut self, of: &Handle) -> Option<DynMut<'_>> {
         self.world.stores.value_by(of, self.index, true)?.ok()

@@ -1,8 +1,9 @@
-//! Recording an iterator's writes for checkpoints and followed groups, a lot at a time.
+//! Recording an iterator's writes for checkpoints and `group_by`, a batch at a time.
 //!
-//! To record each item as it is handed out would make a `for` loop several times slower. Nobody
-//! reads those records while the iterator lives, so a whole lot is recorded ahead, and what was
-//! not reached is taken back at the end. An iterator that is leaked has only recorded too much.
+//! Recording each item as it is yielded would make a `for` loop several times slower. These sets
+//! are private: nobody reads them while the iterator lives. So a whole batch is recorded ahead, and
+//! the part that was not reached is cleared at the end. A leaked iterator has only recorded too
+//! much.
 
 use std::ops::Range;
 
@@ -12,12 +13,12 @@ pub(super) struct Ahead<'w> {
     pub(super) sets: Vec<&'w Bits>,
     /// No other thread writes to these indexes.
     own: Range<u32>,
-    /// What the last lot added to each of them.
+    /// The bits that the last batch newly set: the set, the position of the word, and the bits.
     added: Vec<(&'w Bits, usize, u64)>,
 }
 
 impl Ahead<'_> {
-    /// For an iterator over the indexes `own`.
+    /// For an iterator over the indexes `range`.
     pub(super) fn new(own: Range<u32>) -> Box<Self> {
         Box::new(Ahead { sets: Vec::new(), own, added: Vec::new() })
     }
@@ -49,7 +50,7 @@ impl Ahead<'_> {
         add(word);
     }
 
-    /// Takes back what it recorded of the last lot from the index `first` on.
+    /// Clears the bits that the last batch set, from the index `first` on.
     pub(super) fn take_back(&mut self, first: u32) {
         for (set, at, bits) in self.added.drain(..) {
             let reached = low_bits(first.saturating_sub(at as u32 * 64).min(64));

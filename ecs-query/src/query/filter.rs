@@ -16,30 +16,35 @@ use crate::store::{Store, Stores};
 use crate::types::{Component, DynType};
 use crate::world::World;
 
-/// Groups with no more members than this become a list, which a join walks most quickly.
-/// Others become a bitset, which needs no sorting and no more memory for more members.
+/// Groups with at most this many members in all are decoded into a list, which a join walks
+/// fastest. More become a bitset, which needs no sorting, and whose size does not grow with the
+/// members.
 const LISTED: usize = 16_384;
 
-/// Visits the stores of a query's terms. It lets all that follows be compiled once for all queries.
+/// Visits the stores of a query's terms. Code that takes this is compiled once for all queries.
 pub(super) type Terms<'t, 'w> = dyn Fn(&mut VisitStore<'_, 'w>) + 't;
 
-/// A flag beside a condition is `true` to require it, and `false` to exclude it.
+/// The conditions of a query. The `bool` beside a condition is `true` to require it, and `false` to
+/// exclude it.
 pub(super) struct Filter<'w> {
     types: SmallVec<[(&'w Store, bool); 3]>,
-    /// The conditions that most queries lack, and should not have to move and drop.
+    /// The conditions that most queries lack. They are boxed so that those queries need not move
+    /// and drop them.
     rare: Option<Box<Rare<'w>>>,
-    /// The top, if there is no condition and every index in use is live. Otherwise zero.
+    /// Every index below this is live and passes. It is the top of the indexes if there is no
+    /// condition and no dead or reserved index, and otherwise zero.
     sure_below: u32,
-    /// What a kept query found with exactly these conditions.
+    /// The batches that a kept query found with exactly these conditions.
     plan: Option<&'w Plan>,
-    /// The version at which it did, if that can still rise.
+    /// The [`version`](Self::version) of the plan, if a tag can outdate the plan while the query is
+    /// open.
     planned_at: Option<u64>,
 }
 
 #[derive(Default)]
 struct Rare<'w> {
     any: Vec<Vec<&'w Store>>,
-    /// The members of small groups, and entities that were named.
+    /// The members of small groups, and the entities passed to `among`.
     groups: SmallVec<[(Members<'w>, bool); 1]>,
     selections: Vec<Selection<'w>>,
 }
@@ -62,7 +67,7 @@ impl Members<'_> {
     }
 }
 
-/// Adding a condition gives up the plan.
+/// Adding a condition discards the plan.
 impl<'w> Filter<'w> {
     #[inline]
     pub(super) fn new(world: &World) -> Filter<'w> {
@@ -114,15 +119,16 @@ impl<'w> Filter<'w> {
         }
     }
 
-    /// Has passes follow `plan`, which is of its conditions. `version` is given if they test a tag,
-    /// since nothing else can change while the world is shared.
+    /// Makes passes use `plan`, which must have been made for these conditions. Pass a `version` if
+    /// they test a tag, since only tags can change through `&World`.
     pub(super) fn follow(&mut self, plan: &'w Plan, version: Option<u64>) {
         (self.plan, self.planned_at) = (Some(plan), version);
     }
 }
 
 impl<'w> Filter<'w> {
-    /// Whether `index`, which an eid led to, is known to be live and to pass without a test.
+    /// Whether `index`, which a lookup of an eid returned, is known without a test to be live and
+    /// to pass.
     #[inline(always)]
     pub(super) fn surely_passes(&self, index: u32) -> bool {
         index < self.sure_below
@@ -144,7 +150,8 @@ impl<'w> Filter<'w> {
             && self.rare.as_deref().is_none_or(passes)
     }
 
-    /// Visits each store on which the lots depend. An optional tag is asked item by item.
+    /// Visits each store on which the batches depend. That leaves out optional tags, which are
+    /// tested for each item.
     #[inline]
     fn for_each_store(&self, terms: &Terms<'_, 'w>, mut visit: impl FnMut(&'w Store)) {
         terms(&mut |store, is_required| {
@@ -163,7 +170,8 @@ impl<'w> Filter<'w> {
         is_found
     }
 
-    /// A number that, within an epoch, rises whenever the lots may change for any cause but groups.
+    /// A number that rises whenever the batches may have changed, except by a change to a group. It
+    /// is comparable only within one epoch.
     #[inline]
     pub(super) fn version(&self, world: &World, terms: &Terms<'_, 'w>) -> u64 {
         let mut sum = world.space().live().version();
@@ -171,7 +179,7 @@ impl<'w> Filter<'w> {
         sum
     }
 
-    /// The plan, if it has one that is still good.
+    /// The plan, if there is one and it is still valid.
     #[inline]
     pub(super) fn plan(&self, world: &World, terms: &Terms<'_, 'w>) -> Option<&'w Plan> {
         self.plan.filter(|_| self.planned_at.is_none_or(|then| then == self.version(world, terms)))
@@ -205,7 +213,7 @@ impl<'w> Filter<'w> {
         join
     }
 
-    /// The plan if it is good, or else a join, which is put in `storage`.
+    /// The plan if it is still valid. Otherwise a new join, which is put in `storage`.
     #[inline(never)]
     pub(super) fn matches<'a, 'h>(
         &'a self,
@@ -247,7 +255,8 @@ for_tuples!(tuple);
 
 /// # Filters
 ///
-/// A match passes all of them. They borrow nothing, keep the query's type, and may come in any order.
+/// A match must pass every filter. Filters borrow nothing, do not change the query's type, and may
+/// come in any order.
 impl<'w, Q: Term> Query<'w, Q> {
     /// Keeps the entities that have the tag or component `T`. O(1).
     #[inline]
@@ -287,8 +296,8 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// Keeps the members of any of these groups. Calling it twice gives an intersection.
     /// Unloaded members do not match.
     ///
-    /// Costs in proportion to the live members. Where the other conditions leave few entities, a
-    /// group of thousands is searched for those instead, if that is less work.
+    /// Costs in proportion to the live members. If the other conditions leave few entities, a group
+    /// of thousands is searched for each of those instead, when that is less work.
     #[inline]
     pub fn in_groups(self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
         self.by_groups(groups, true)
@@ -300,9 +309,10 @@ impl<'w, Q: Term> Query<'w, Q> {
         self.by_groups(groups, false)
     }
 
-    /// Keeps these entities: the [sources](World::sources) or [descendants](World::descendants) of
-    /// one, those that a watcher saw [change](crate::Changes::changed), or any others. Their order,
-    /// repeats and eids that do not exist make no difference. Costs a lookup for each.
+    /// Keeps only these entities, such as the [sources](World::sources) or
+    /// [descendants](World::descendants) of an entity, or those that a watcher saw
+    /// [change](crate::Changes::changed). Their order, repeats and eids that do not exist make no
+    /// difference. Costs a lookup for each eid.
     pub fn among(mut self, eids: impl IntoIterator<Item: Borrow<Eid>>) -> Self {
         let (column, mut chosen) = (self.world.column(), self.world.spares.lend());
         for index in eids.into_iter().filter_map(|eid| column.index_of(*eid.borrow())) {

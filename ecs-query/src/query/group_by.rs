@@ -12,22 +12,24 @@ use crate::world::{GroupFunction, GroupMove, MoveSearch, World};
 
 /// # Groups that follow a component
 impl World {
-    /// Keeps each entity that has a `T` in the group that `group_of` gives for its value: a `u32`,
-    /// or `None` for no group. It costs a pass now.
+    /// Keeps each entity that has a `T` in the group that `group_of` returns for its value: a
+    /// `u32`, or `None` for no group. This call costs a pass.
     ///
-    /// An entity joins its group as soon as it gains a `T`, and leaves it with the `T`. **When the
-    /// value is written or replaced, the next [`update`](Self::update) moves it.** That calls
-    /// `group_of` once for each such value, and until then queries see the old group. A call that
-    /// unloads or despawns whole groups makes those moves first. The world keeps 4 bytes for each
-    /// entity with a `T`, and a bit for each write.
+    /// An entity joins its group as soon as it gains a `T`, and leaves the group when it loses the
+    /// `T`. **When the value is written or replaced, the next [`update`](Self::update) moves the
+    /// entity.** The update calls `group_of` once for each such value, and until then queries see
+    /// the old group. A call that unloads or despawns whole groups makes those moves first. The
+    /// world keeps 4 bytes for each entity with a `T`, and a bit for each write.
     ///
     /// An entity cannot be taken out of that group by hand. Its other memberships are left alone.
     ///
-    /// The function belongs to the program. No rollback or restore takes it away or replaces it, and a
-    /// clone has it too. **A loaded world lacks it, and panics where it would need it**, as in `update`.
-    /// Giving it again moves nobody, so the world goes on exactly as the saved one does. A function that
-    /// replaces another moves at once the entities about which the two differ. `Archive::regroup` does
-    /// that for the unloaded.
+    /// The function is part of the program, not of the world's state. No rollback or restore
+    /// removes or replaces it, and a clone has it too. **A loaded world lacks it, and panics where
+    /// it would need it**, as in `update`. Call `group_by` again after a load: that moves no
+    /// entity, so the world goes on exactly as the saved one does.
+    ///
+    /// Replacing the function with another at once moves the entities for which the two differ.
+    /// `Archive::regroup` does the same for unloaded entities.
     ///
     /// If `T` is left out of a clone, a save or an archive, or is skipped in a load, then so are the
     /// memberships that follow it.
@@ -48,8 +50,8 @@ impl World {
     /// ```
     ///
     /// # Panics
-    /// If `group_of` does, here or in a later call. That entity stays where it was until its value
-    /// changes again, and the call finishes first.
+    /// If `group_of` panics, here or in a later call. That call finishes its work first, and the
+    /// entity stays in its old group until its value changes again.
     pub fn group_by<T: Component, G: Into<Option<u32>>>(
         &mut self,
         group_of: impl Fn(&T) -> G + Send + Sync + 'static,
@@ -62,7 +64,7 @@ impl World {
     /// As [`group_by`](Self::group_by), for a type that is named at run time.
     ///
     /// # Panics
-    /// As for that, and for a tag.
+    /// As for [`group_by`](Self::group_by), and for a tag.
     #[track_caller]
     pub fn group_by_dyn<G: Into<Option<u32>>>(
         &mut self,
@@ -74,8 +76,8 @@ impl World {
         self.begin_grouping(*of.descriptor(), Arc::new(rule));
     }
 
-    /// Ends [`group_by`](Self::group_by) for `T`. Entities stay in the groups that they are in, as
-    /// if they had been added by hand, and so do the unloaded. Costs in proportion to the live ones.
+    /// Ends [`group_by`](Self::group_by) for `T`. Entities, including unloaded ones, stay in their
+    /// groups as if they had been added by hand. Costs in proportion to the live entities.
     pub fn stop_grouping<T: Component>(&mut self) {
         self.end_grouping(Descriptor::of::<T>());
     }
@@ -88,14 +90,14 @@ impl World {
     }
 }
 
-/// Notes a misplaced entity. It is not inlined, so that the loop around it stays small.
+/// Records an entity that must move. It is not inlined, so that the loop around it stays small.
 #[cold]
 #[inline(never)]
 fn list(found: &mut Vec<GroupMove>, index: u32, from: Option<u32>, to: Option<u32>) {
     found.push(GroupMove { index, from, to });
 }
 
-/// The rule for a Rust type.
+/// The function of `group_by`.
 struct TypedFunction<T, F>(F, PhantomData<fn(&T)>);
 
 impl<T: Component, F: Fn(&T) -> Option<u32> + Send + Sync> GroupFunction for TypedFunction<T, F> {
@@ -128,14 +130,14 @@ impl<T: Component, F: Fn(&T) -> Option<u32> + Send + Sync> GroupFunction for Typ
                     },
                 );
             };
-            // After a panic, the next pass goes on behind the value that caused it.
+            // After a panic, the next pass resumes after the value that caused it.
             let (None, Some(last)) = (panics.run(pass), last) else { return };
             indexes.remove_range(0..last + 1);
         }
     }
 }
 
-/// The rule for a type that is named at run time.
+/// The function of `group_by_dyn`.
 struct DynFunction<F>(F, DynType);
 
 impl<F: Fn(&DynRef<'_>) -> Option<u32> + Send + Sync> GroupFunction for DynFunction<F> {

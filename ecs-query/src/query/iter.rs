@@ -19,30 +19,31 @@ use crate::world::World;
 /// `for_each`, `fold` and what is built on them, such as `sum`, run as fast as
 /// [`Query::for_each`](crate::Query::for_each). A `for` loop cannot use vector instructions.
 pub struct Iter<'q, 'w, Q: Term> {
-    /// It lacks the records that the supply keeps ahead, which `whole` has.
+    /// The state for single items. It lacks the recorders that [`BatchRecorder`] has taken over,
+    /// which `full_state` still has.
     state: Q::State<'w>,
     whole: Q::State<'w>,
     cursor: Q::Cursor,
     places: Locations,
-    /// The next position in the lot.
+    /// The next position in the batch.
     at: usize,
-    /// Where the lot ends, under the form in which it is read. The other two are zero, so that the
-    /// step of a run tests nothing else.
+    /// The end of the batch, in the field for the form in which the batch is read. The other two
+    /// fields are zero, so that a step through a run needs only one comparison.
     run_end: usize,
     slots_end: usize,
     points_end: usize,
-    /// Boxed, so that the rest can stay in registers.
+    /// Boxed, so that the other fields can stay in registers.
     supply: Box<Supply<'q, 'w>>,
 }
 
-/// Where lots come from.
+/// Produces the batches of an iterator.
 struct Supply<'q, 'w> {
     spares: &'w Spares,
-    /// It has one of these two.
+    /// Exactly one of `plan` and `join` is `Some`.
     plan: Option<&'q Plan>,
     join: Option<Join<'q>>,
     walk: Walk,
-    /// It has one if only checkpoints and followed groups need to know of its writes.
+    /// `Some` if a term's writes are recorded only in private sets, for checkpoints and `group_by`.
     ahead: Option<Box<Ahead<'w>>>,
 }
 
@@ -72,7 +73,7 @@ impl<'q, 'w> Supply<'q, 'w> {
 
     #[inline(never)]
     fn next_batch(&mut self) -> Option<&Batch> {
-        // SAFETY: the matches are always these, and last as long as the walk does.
+        // SAFETY: the walk always gets the same matches, which live as long as it does.
         let batch = unsafe { self.walk.next(either(self.plan, &self.join)) };
         match (&mut self.ahead, batch) {
             (Some(ahead), Some(batch)) => ahead.record(batch),
@@ -82,20 +83,20 @@ impl<'q, 'w> Supply<'q, 'w> {
         batch
     }
 
-    /// Has each lot recorded in `set`, for an iterator over `range`.
+    /// Arranges for each batch to be recorded in `set`, for an iterator over `range`.
     #[cold]
     fn record_ahead(&mut self, set: &'w Bits, range: Range<u32>) {
         self.ahead.get_or_insert_with(|| Ahead::new(range)).sets.push(set);
     }
 
-    /// Follows the end of the iterator at the position `at` of the lot.
+    /// Clears what was recorded ahead, when the iterator is dropped at position `at` of the batch.
     #[cold]
     fn stop(&mut self, at: usize) {
         let first = self.remaining(at).start;
         self.ahead.take().into_iter().for_each(|mut ahead| ahead.take_back(first));
     }
 
-    /// The indexes among which are the matches from the position `at` of the lot on.
+    /// The range of indexes that holds all the matches from position `at` of the batch on.
     fn remaining(&self, at: usize) -> Range<u32> {
         let (batch, unfound) = (self.walk.batch(), self.walk.remaining());
         if batch.positions().contains(&at) { batch.index(at)..unfound.end } else { unfound }
@@ -123,36 +124,37 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         }
     }
 
-    /// The item at the next position, which is then passed.
+    /// Returns the item at the next position, and advances.
     ///
     /// # Safety
-    /// The lot must have that position, and be readable as `form`.
+    /// The batch must have that position, and be readable as `form`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     unsafe fn take_as(&mut self, form: Form) -> Q::Item<'q> {
-        // SAFETY: the cursor and the places are those of the lot, and each match comes once.
+        // SAFETY: the cursor and the locations belong to the batch, and each match is yielded once.
         unsafe {
             let place = self.places.get(form, self.at);
             if form != Form::Run && Q::is_tracked(self.state) {
-                // Or the calls in marking would push an untracked loop's cursor out of registers.
+                // Without this hint, the calls in `mark` would push the cursor out of registers
+                // even in an untracked loop.
                 std::hint::cold_path();
                 Q::mark(self.state, place.index());
             }
             let item = Q::fetch(self.state, self.cursor, place);
-            // Any earlier, and a loop would keep both positions, for `drop` to use if marking
+            // Advance last. Otherwise a loop would keep both positions, for `drop` to use if `mark`
             // unwinds.
             self.at += 1;
             item
         }
     }
 
-    /// Moves on to the next lot, if there is one.
+    /// Moves on to the next batch, if there is one.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     fn refill(&mut self) -> Option<()> {
         let batch = self.supply.next_batch()?;
-        // A tracked run is read as slots, whose items are marked one by one. A test for tracking in
-        // the step of a run would halve its speed.
+        // A tracked run is read as slots, whose items are marked one by one. Testing for tracking
+        // in each step of a run would halve its speed.
         let is_tracked = batch.form() == Form::Run && Q::is_tracked(self.state);
         let form = if is_tracked { Form::Slots } else { batch.form() };
         let end_as = |other| if form == other { batch.positions().end } else { 0 };
@@ -160,7 +162,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         self.slots_end = end_as(Form::Slots);
         self.points_end = end_as(Form::Points);
         (self.at, self.places) = (batch.positions().start, batch.places());
-        // SAFETY: the matches have the term's lanes, and a run can be read as slots.
+        // SAFETY: the batch has the term's columns, and a run can be read as slots.
         self.cursor = unsafe { Q::cursor(batch, form, 0) };
         Some(())
     }
@@ -169,13 +171,14 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
 impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
     type Item = Q::Item<'q>;
 
-    // A call here would keep the cursor in memory. A debug build would pay in stack.
+    // Without inlining, the cursor would stay in memory. In a debug build, forced inlining would
+    // only use more stack.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     fn next(&mut self) -> Option<Q::Item<'q>> {
         loop {
-            // SAFETY: only the end for the form in which the lot is read is above zero. Once the
-            // walk has left the lot, the position is not below that either.
+            // SAFETY: only the end for the form in which the batch is read is above zero. Once the
+            // walk has left the batch, the position is not below that end either.
             unsafe {
                 if self.at < self.run_end {
                     return Some(self.take_as(Form::Run));
@@ -194,11 +197,12 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
 
     #[inline]
     fn fold<A, F: FnMut(A, Self::Item) -> A>(mut self, init: A, mut visit: F) -> A {
-        // The pass records all that is left.
+        // The pass records all the remaining matches itself.
         self.supply.ahead = None;
         let Iter { whole: state, at, ref supply, .. } = self;
         let (matches, range) = (either(supply.plan, &supply.join), supply.remaining(at));
-        // SAFETY: the promise made to `new` holds, and every item so far was below `range`.
+        // SAFETY: the caller of `new` promised that no other item exists for these indexes, and
+        // every item that this iterator has yielded was below `range`.
         unsafe {
             Pass::<Q>::with(state, supply.spares, matches, range, false, |pass| {
                 pass.fold(init, move |sum, _, item| visit(sum, item))

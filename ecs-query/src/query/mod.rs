@@ -1,4 +1,14 @@
-//! Queries: opening one, and the ways to run it on one thread.
+//! Queries. A [`Query`] borrows the stores of its terms. `ecs_core` joins those with the filters,
+//! and yields the matches in batches. A *pass* turns each batch into items.
+//!
+//! | Step | Files |
+//! |---|---|
+//! | Opening | `open.rs`, and `term/` for what a query can ask for |
+//! | Filtering | `filter.rs`, and `selection.rs` for large groups |
+//! | Making items | `pass.rs` for closures, `iter.rs` and `ahead.rs` for iterators |
+//! | Other ways to run | `slices.rs`, `order.rs`, `others.rs`, `parents_first.rs` |
+//! | In parallel | `parallel.rs`, and `share.rs` for dividing the work |
+//! | Built on those | `kept/`, `dynamic/`, `group_by.rs` |
 
 // The docs list `World`'s methods in this order.
 mod open;
@@ -48,12 +58,13 @@ use term::{Inside, VisitStore};
 /// is dropped, and can be run any number of times.
 ///
 /// Entities are visited in eid order, which is creation order unless the world has
-/// [clusters](World#clusters). A *pass* costs in proportion to the smallest tag,
-/// component or selection of groups that a match must have.
+/// [clusters](World#clusters). A *pass* is one run over the matches. It costs in proportion to the
+/// smallest tag, component or selection of groups that a match must have.
 ///
 /// A `&mut T` term of a tracked type marks all matches as [`Changed`](crate::Changed) before a pass
 /// visits the first. Only [`Iterator::next`], and so a `for` loop, marks them one by one, and
-/// `par_iter` may go by chunks. The marks that a pass sets never change which entities it visits.
+/// `par_iter` may mark a chunk at a time. The change tags that a pass sets never affect which
+/// entities it visits.
 ///
 /// If another query changes a tag that this one filters on during a pass, the pass may or may not
 /// see the change.
@@ -113,13 +124,13 @@ impl<'w, Q: Term> Query<'w, Q> {
         |visit| Q::stores(self.state, true, visit)
     }
 
-    /// Its plan if that is good, or else a join, which is put in `storage`.
+    /// The query's plan if that is still valid. Otherwise a new join, which is put in `storage`.
     #[inline]
     fn matches<'a, 'h>(&'a self, storage: &'h mut Option<Join<'a>>) -> &'h dyn Matches {
         self.filter.matches(self.world, &self.terms(), storage)
     }
 
-    /// Calls `visit` on each match. Costs a pass, and is the fastest way to make one.
+    /// Calls `visit` on each match. Costs a pass, and is the fastest way to run a query.
     #[inline]
     pub fn for_each<'q>(&'q mut self, mut visit: impl FnMut(Q::Item<'q>)) {
         self.with_pass(false, |pass| pass.fold((), move |(), _, item| visit(item)));
@@ -145,7 +156,7 @@ impl<'w, Q: Term> Query<'w, Q> {
         });
     }
 
-    /// The match with the lowest eid. Costs a pass as far as the second.
+    /// The match with the lowest eid. Costs a pass as far as the second match.
     pub fn first(&mut self) -> Option<Q::Item<'_>> {
         let [first, _] = self.matches(&mut None).first_two();
         self.get(self.world.column().eid_at(first?))
@@ -171,7 +182,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// reads no values, plus the entities that had the tag.
     ///
     /// # Panics
-    /// If `T` is borrowed, which a term of this query counts as.
+    /// If `T` is borrowed, even by a term of this query.
     #[track_caller]
     pub fn set_tag<T: Component + Default>(&self) {
         self.write_tag::<T>(true);

@@ -6,8 +6,8 @@ use crate::world::World;
 
 /// # Queries
 ///
-/// A [`Query`] has the filters and the ways to run it. One that runs every frame can be
-/// [`Kept`](crate::Kept), and a loop that spawns or removes records that in
+/// [`Query`] has the filters and the ways to run a query. A query that runs every frame can be
+/// [`Kept`](crate::Kept). To spawn or remove inside a loop, record the changes in
 /// [`Commands`](crate::Commands).
 ///
 /// ```

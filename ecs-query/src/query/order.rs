@@ -1,4 +1,4 @@
-//! The matches in an order of the user's.
+//! Sorting the matches by a key or a comparison.
 
 use std::cmp::Ordering;
 
@@ -6,8 +6,8 @@ use super::{Query, Term};
 
 /// # In another order
 ///
-/// Equal matches stay in eid order. Each call costs a pass, a sort and memory for the items,
-/// and marks all matches as a pass does.
+/// Equal matches stay in eid order. Each call costs a pass, a sort and memory for the items. It
+/// marks all matches as changed, as any pass does.
 impl<Q: Term> Query<'_, Q> {
     /// The items, by ascending key. `key` is called once for each.
     ///
@@ -32,7 +32,7 @@ impl<Q: Term> Query<'_, Q> {
     /// The items, ascending by `compare`, such as one that calls [`f32::total_cmp`].
     ///
     /// # Panics
-    /// It may if `compare` is no total order.
+    /// It may panic if `compare` is not a total order.
     pub fn sorted_by<'q>(
         &'q mut self,
         compare: impl FnMut(&Q::Item<'q>, &Q::Item<'q>) -> Ordering,

@@ -13,8 +13,8 @@ use crate::store::{Ref, RefMut, Typed};
 use crate::types::{Component, Key};
 use crate::world::{Graph, World};
 
-/// Every entity but the current one, with any of their components: also those that the query is
-/// writing. Each method costs a lookup.
+/// Access to the components of every entity except the current one, even to the types that the
+/// query is writing. Each method costs a lookup.
 pub struct Others<'a> {
     world: &'a World,
     current: u32,
@@ -52,7 +52,8 @@ impl<Q: Term> Query<'_, Q> {
     #[inline]
     pub fn for_each_with(&mut self, mut visit: impl FnMut(Q::Item<'_>, &mut Others<'_>)) {
         let world = self.world;
-        // `visit` takes items of any lifetime, so it cannot keep one while it reaches for another.
+        // `visit` must accept items of any lifetime, so it cannot keep an item and later reach the
+        // same entity through `Others`.
         self.for_each_indexed(move |current, item| {
             visit(item, &mut Others::beside::<Q>(world, current));
         });
@@ -60,7 +61,7 @@ impl<Q: Term> Query<'_, Q> {
 }
 
 impl<'a> Others<'a> {
-    /// For a query of `Q` whose only item is that of `current`.
+    /// For a query of `Q` whose only live item is that of `current`.
     #[inline(always)]
     pub(super) fn beside<Q: Term>(world: &'a World, current: u32) -> Others<'a> {
         Others { world, current, writes: writes::<Q> }
@@ -99,7 +100,7 @@ impl<'a> Others<'a> {
         })
     }
 
-    /// A component of another entity, to change.
+    /// A component of another entity, for writing.
     ///
     /// # Errors
     /// As for [`get`](Self::get). It is also [`Error::Borrowed`] if `T` is being read, even by
@@ -132,7 +133,8 @@ impl<'a> Others<'a> {
     }
 }
 
-/// The values of one type, to read beside the one item of a query. It borrows them once for all.
+/// Reads the values of one type while a query has one live item. It borrows the store once, for the
+/// whole pass.
 pub(super) struct OtherValues<'a, T> {
     typed: Typed<'a, T>,
     /// `None` if the query has borrowed them for writing.
@@ -148,8 +150,8 @@ impl<'a, T: Component> OtherValues<'a, T> {
         Ok(OtherValues { typed, _guard: guard.transpose()? })
     }
 
-    /// The value of the target of `current`, for as long as the query's only item is that of
-    /// `current`.
+    /// The value of the target of `current`. The result may be used only while the query's one live
+    /// item is that of `current`.
     #[inline(always)]
     pub(super) fn above(&self, graph: Option<Graph<'_>>, current: u32) -> Option<&T> {
         let index = graph?.above(current)?;

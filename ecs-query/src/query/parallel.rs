@@ -11,17 +11,18 @@ use crate::world::Commands;
 
 /// # In parallel
 ///
-/// These need the `rayon` feature, and use the current thread pool. The matches are cut into
-/// *chunks*, which its threads take in turn. Each method costs a pass to find the cuts,
-/// and a pass that is shared out.
+/// These methods need the `rayon` feature, and use the current thread pool. The matches are cut
+/// into *chunks*, which the pool's threads take in turn. Each method costs one pass to find the
+/// cuts, and one that the threads share.
 ///
-/// [`par_for_each`](Self::par_for_each) fits its chunks to the work. The others take 1,024 matches
-/// to a chunk, whatever the number of threads and the world's history. A single chunk stays on the
-/// calling thread. So does work that takes under about 0.1 ms, except with
+/// [`par_for_each`](Self::par_for_each) fits the size of its chunks to the work. The others put
+/// 1,024 matches in a chunk, whatever the number of threads and the world's history. A single chunk
+/// stays on the calling thread. So does work that takes under about 0.1 ms, except with
 /// [`par_iter`](Self::par_iter) or on WebAssembly.
 impl<'w, Q: Term> Query<'w, Q> {
-    /// Sets the number of matches in a chunk, and shares chunks out however quick they are. Use it
-    /// to fold a few entities with much work each. Zero counts as one. O(1).
+    /// Sets the number of matches in a chunk. The chunks are then shared among threads however
+    /// quick they are. Use this to fold a few entities that each need much work. Zero counts as
+    /// one. O(1).
     pub fn chunk_size(mut self, size: usize) -> Self {
         self.chunk_size = Some(size.max(1));
         self
@@ -29,10 +30,11 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     /// Calls `visit` on each match, in no particular order.
     ///
-    /// Without a [`chunk_size`](Self::chunk_size), it begins on the calling thread and times itself
-    /// in steps that grow from one match to about 100. After two slow steps, it shares the rest out
-    /// in chunks that fit their time, however few matches are left. So matches must not wait for each
-    /// other. If a short heavy stretch lies among many light matches, set the size yourself.
+    /// Without a [`chunk_size`](Self::chunk_size), it begins on the calling thread, and times
+    /// itself in steps that grow from one match to about 100. After two slow steps it shares the
+    /// remaining matches, however few, in chunks whose size fits the measured time. So one call of
+    /// `visit` must not wait for another. If a short stretch of heavy matches lies among many light
+    /// ones, set the size yourself.
     #[inline]
     pub fn par_for_each<'q>(&'q mut self, visit: impl Fn(Q::Item<'q>) + Sync) {
         let size = self.chunk_size;
@@ -79,8 +81,8 @@ impl<'w, Q: Term> Query<'w, Q> {
         })
     }
 
-    /// Calls `visit` on each match, with a buffer to record in. The records are added to
-    /// `commands` in eid order, as one thread would have made them.
+    /// Calls `visit` on each match, with a command buffer. The commands are appended to `commands`
+    /// in eid order, as one thread would have recorded them.
     #[inline]
     pub fn par_record<'q>(
         &'q mut self,

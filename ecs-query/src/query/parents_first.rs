@@ -11,21 +11,22 @@ use crate::world::Graph;
 
 /// # Parents first
 ///
-/// In these passes each match comes after those of its ancestors by the relation `R` that match.
-/// While every target has a lower eid than its sources, they go in eid order. Otherwise the
-/// matches that have sources go first, each with its ancestors brought forward, and the rest follow
-/// in eid order. In a loop, the entity that is reached first comes last.
+/// These passes visit each match after all its matching ancestors by the relation `R`. If every
+/// target has a lower eid than its sources, they go in eid order. Otherwise the matches that have
+/// sources go first, each preceded by its ancestors, and the rest follow in eid order. In a loop of
+/// links, the entity that is reached first is visited last.
 ///
-/// **A match whose target is unloaded is passed over**, so it stays as the last whole pass has left it.
+/// **A match whose target is unloaded is skipped**, so it keeps the values from the last pass that
+/// visited it.
 ///
-/// Each costs a pass that reads no values, and a lookup for each match and its target. Unless they
-/// go in eid order, each ancestor costs one too. In a world with [clusters](crate::World#clusters),
-/// that can be so even if each parent was spawned before its children. A match is marked as changed
-/// before its visit, at the latest.
+/// Each method costs a pass that reads no values, and a lookup for each match and its target. If it
+/// cannot go in eid order, each ancestor costs a lookup too. With
+/// [clusters](crate::World#clusters), that can happen even if each parent was spawned before its
+/// children. A match is marked as changed before its visit, at the latest.
 impl<'w, Q: Term> Query<'w, Q> {
-    /// Calls `visit` on each match, with the `P` of its target as the pass has left it. The target
-    /// need not match. It is `None` if there is no target, or that lacks a `P` or is the match
-    /// itself.
+    /// Calls `visit` on each match, with the `P` of its target, including what this pass has
+    /// written to it. The target need not match. `visit` gets `None` if there is no target, the
+    /// target lacks a `P`, or the entity is its own target.
     ///
     /// ```
     /// use ecs_query::{Relation, World};
@@ -68,7 +69,8 @@ impl<'w, Q: Term> Query<'w, Q> {
                 }
             }
         }
-        // `visit` takes items of any lifetime, so it cannot keep one while it reads another.
+        // `visit` must accept items of any lifetime, so it cannot keep an item and later read the
+        // same value as a parent's.
         let (early, values) = (&*early, &values);
         self.for_each_indexed(
             #[inline(always)]
@@ -106,8 +108,9 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
-/// The `matches` that have sources, each after its ancestors. Most entities have none, and can then
-/// follow in any order. It adds them to `reached`, with their ancestors that do not match.
+/// The `matches` that have sources, each after its ancestors. Most entities have no sources, and
+/// can follow in any order. The result is also added to `reached`, with the ancestors that do not
+/// match.
 fn targets_first(graph: Graph<'_>, matches: &Bits, reached: &mut Bits) -> Vec<u32> {
     let mut order = Vec::new();
     for (page, mut targets) in matches.pages() {

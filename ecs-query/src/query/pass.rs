@@ -1,5 +1,5 @@
-//! Handing out items: the loops with the user's closure inlined into them, and the type that makes
-//! sure that no item is handed out twice.
+//! Handing out a query's items. This file has the loops into which the user's closure is inlined,
+//! and [`Pass`], which ensures that no item is handed out twice.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -14,21 +14,22 @@ use super::{Iter, Query, RunTerm, Term};
 use crate::error::Error;
 use crate::sets::{Scratch, Spares};
 
-/// The right to make the items of a query's matches, once, for `'q`.
+/// The right to make the item of each match once, for the lifetime `'q`.
 ///
-/// It is made from `&'q mut Query`, which holds the borrows and bars all other items, or by cutting
-/// another pass into ranges that do not overlap. What it would mark as changed is marked already.
+/// A pass is made from `&'q mut Query`, which holds the borrows and rules out all other items, or
+/// by cutting another pass into ranges that do not overlap. The matches are already marked as
+/// changed, where that is needed.
 pub(super) struct Pass<'m, 'q, 'w, Q: Term> {
     state: Q::State<'w>,
-    /// They have a lane for each pool of the term.
+    /// Their batches have a column for each pool of the term.
     matches: &'m dyn Matches,
     walk: Walk,
     items: PhantomData<fn() -> &'q mut ()>,
 }
 
 impl<'w, Q: Term> Query<'w, Q> {
-    /// Lets `run` make a pass over all matches. If `is_pinned`, nothing that it does to tags changes
-    /// which entities are visited.
+    /// Calls `run` with a pass over all matches. If `is_pinned`, the matches are fixed first, so
+    /// that changes to tags during the pass do not affect which entities it visits.
     #[inline]
     pub(super) fn with_pass<'q, R>(
         &'q mut self,
@@ -99,9 +100,9 @@ impl<'w, Q: Term> Query<'w, Q> {
         Some(unsafe { fetch_one::<Q>(self.state, cursor, index) })
     }
 
-    /// Calls `visit` once on each two matches, with the lower eid first. It goes by that and then
-    /// by the higher. Costs a lookup for each match, and O(matches²) calls. If there are two or more,
-    /// it marks them all as a pass does.
+    /// Calls `visit` once for each pair of matches, with the lower eid first. The pairs are ordered
+    /// by the lower eid, and then by the higher. Costs a lookup for each match, and O(matches²)
+    /// calls. If there are two or more matches, it marks them all as changed, as any pass does.
     ///
     /// ```
     /// let mut world = ecs_query::World::new();
@@ -157,14 +158,14 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
-/// Calls its argument with each tag that a pass sets on what it visits, and whether that is one
-/// which nobody reads meanwhile.
+/// Calls its argument with each set in which a pass records its writes, and with whether that set
+/// is private: read only through `&mut World`.
 pub(super) type Changes<'a, 'w> = dyn Fn(&mut dyn FnMut(&'w Bits, bool)) + 'a;
 
-/// Sets each of the `changes` tags on the matches in `range`. Marking lot by lot instead would let
-/// the closure see where lots end, which depends on compaction.
+/// Adds the matches in `range` to each of `write_sets`, before the pass starts. Marking a batch at
+/// a time would let the closure see where batches end, which depends on compaction.
 ///
-/// Returns the matches if others could be found the next time.
+/// Returns the matches if they depend on a tag, since a second search might then find others.
 pub(super) fn mark_all<'w>(
     spares: &'w Spares,
     matches: &dyn Matches,
@@ -177,7 +178,7 @@ pub(super) fn mark_all<'w>(
     let mut mark = |at, bits| {
         for &(tag, is_private) in tags {
             match is_private {
-                // Nobody else writes to it, but for passes over the neighbouring ranges.
+                // Only passes over the neighbouring ranges also write to a private set.
                 true => tag.insert_word_alone(at, bits, &whole),
                 false => tag.insert_word_shared(at, bits),
             }
@@ -228,7 +229,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
         run(&mut Pass { state, matches, walk: Walk::new(range), items: PhantomData })
     }
 
-    /// Folds the items that are left, each with its index.
+    /// Folds the remaining items, each with its index.
     #[inline]
     pub(super) fn fold<A>(&mut self, init: A, visit: impl FnMut(A, u32, Q::Item<'q>) -> A) -> A {
         let Pass { state, matches, ref mut walk, .. } = *self;
@@ -237,8 +238,8 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
             init,
             #[inline(always)]
             move |mut visit, mut sum| {
-                // SAFETY: the walk is this pass's own, and gives no index twice. Each lot is read
-                // in its own form.
+                // SAFETY: the walk belongs to this pass, and yields no index twice. Each batch is
+                // read in its own form.
                 unsafe {
                     while let Some(batch) = walk.next(matches) {
                         let (visit, form) = (&mut visit, batch.form());
@@ -246,7 +247,8 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
                             && form == Form::Run
                             && let Some(cursor) = Q::bare(Q::cursor(batch, Form::Run, 0))
                         {
-                            // A loop of its own, which can use vector instructions.
+                            // No optional value is present. This case gets its own loop, which can
+                            // use vector instructions.
                             sum = fold_with::<Q, A>(
                                 state,
                                 cursor,
@@ -262,7 +264,8 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
                             Form::Run => {
                                 fold_batch::<Q, A>(state, batch, Form::Run, false, sum, visit)
                             }
-                            // Twice, so that neither loop tests it for each item.
+                            // Two copies of the loop, so that neither tests `is_streamed` for each
+                            // item.
                             Form::Slots if batch.places().is_streamed() => {
                                 fold_batch::<Q, A>(state, batch, Form::Slots, true, sum, visit)
                             }
@@ -282,7 +285,8 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
 }
 
 /// # Safety
-/// The caller must have the right that a [`Pass`] gives, to the matches of `batch`, whose form this is.
+/// The caller must hold the right of a [`Pass`] to the matches of `batch`, and `form` must be the
+/// batch's form.
 #[inline(always)]
 unsafe fn fold_batch<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
@@ -292,14 +296,15 @@ unsafe fn fold_batch<'q, 'w: 'q, Q: Term, A>(
     sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
 ) -> A {
-    // SAFETY: the lot has the term's lanes, and the caller vouches for the rest.
+    // SAFETY: the caller promises that the batch is of a pass over `Q`, so it has the term's
+    // columns, and that `form` is its form.
     unsafe {
         fold_with::<Q, A>(state, Q::cursor(batch, form, 0), batch, form, is_streamed, sum, visit)
     }
 }
 
 /// # Safety
-/// As for [`fold_batch`], with the lot's cursor.
+/// As for [`fold_batch`]. `cursor` must be the cursor of `batch`.
 #[inline(always)]
 unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
@@ -310,7 +315,8 @@ unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     mut sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
 ) -> A {
-    // SAFETY: each position of the lot is a match.
+    // SAFETY: each position of the batch is a match, and the caller has the right to make its item
+    // once.
     unsafe {
         let places = batch.places().streamed(is_streamed);
         for at in batch.positions() {
@@ -330,8 +336,8 @@ impl<'q, 'w: 'q, Q: RunTerm> Pass<'_, 'q, 'w, Q> {
             visit,
             walk,
             #[inline(always)]
-            // SAFETY: the walk is this pass's own, and gives no index twice. The lot has the term's
-            // lanes, and the values of a run are adjacent.
+            // SAFETY: the walk belongs to this pass, and yields no index twice. The batch has the
+            // term's columns, and the values of a run are adjacent.
             move |mut visit, walk| unsafe {
                 while let Some(batch) = walk.next(matches) {
                     let (form, Range { mut start, end }) = (batch.form(), batch.positions());
@@ -355,7 +361,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
         self.matches.has_at_most(limit)
     }
 
-    /// Makes a fold pause after so many more items.
+    /// Makes a fold pause after `quota` more items.
     pub(super) fn set_quota(&mut self, quota: usize) {
         self.walk.set_quota(quota);
     }
@@ -365,7 +371,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
         self.walk.is_paused()
     }
 
-    /// Cuts what is left of it into chunks of `size` matches each.
+    /// Cuts the rest of the pass into chunks of `size` matches each.
     pub(super) fn cut(&mut self, size: usize) -> Chunks<'m, 'q, 'w, Q> {
         let rest = std::mem::replace(&mut self.walk, Walk::new(0..0)).remaining();
         let queue = super::share::Queue::new(self.matches.chunks(rest, size));
@@ -373,12 +379,12 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     }
 }
 
-/// A pass in parts, which any threads may take.
+/// A pass that is cut into chunks, which any thread may run.
 #[cfg(feature = "rayon")]
 pub(super) struct Chunks<'m, 'q, 'w, Q: Term> {
     state: Q::State<'w>,
     matches: &'m dyn Matches,
-    /// It gives each range once.
+    /// Yields each range once.
     queue: super::share::Queue,
     items: PhantomData<fn() -> &'q mut ()>,
 }
@@ -390,7 +396,7 @@ impl<'q, 'w: 'q, Q: Term> Chunks<'_, 'q, 'w, Q> {
     }
 
     /// Calls `run` with the number and the pass of each chunk, on the threads of the current pool.
-    /// If `may_stay`, they stay on this thread for as long as they are quick.
+    /// If `may_stay`, the chunks run on this thread for as long as they are quick.
     pub(super) fn run(self, may_stay: bool, run: impl Fn(usize, &mut Pass<'_, 'q, 'w, Q>) + Sync) {
         let Chunks { state, matches, queue, items } = self;
         queue.run(may_stay, &|number, range| {

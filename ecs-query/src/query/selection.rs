@@ -27,8 +27,8 @@ pub(crate) fn is_large(group: &Group) -> bool {
     group.len() > SMALL && decoding_cost(group) > SMALL
 }
 
-/// The members of some groups. It searches the large ones for each entity that it is asked about,
-/// until that has cost as much as decoding them, and then decodes them.
+/// A filter on the members of some groups. At first it searches the large groups for each entity
+/// that it is asked about. Once that has cost as much as decoding them would, it decodes them.
 pub(super) struct Selection<'w> {
     world: &'w World,
     is_wanted: bool,
@@ -51,7 +51,8 @@ impl<'w> Selection<'w> {
         Selection { world, is_wanted, small, large, searches_left, decoded: OnceLock::new() }
     }
 
-    /// Selections join in this order, so that each may spare the decoding of those after it.
+    /// The key by which selections are sorted. An earlier selection narrows the join, which may
+    /// spare the later ones their decoding.
     pub(super) fn order(&self) -> impl Ord + use<> {
         (!self.is_wanted, self.searches_left.load(Relaxed))
     }
@@ -66,7 +67,7 @@ impl<'w> Selection<'w> {
         })
     }
 
-    /// Adds itself to a join that has its lead.
+    /// Adds this condition to a join, which must already have chosen its leading set.
     pub(super) fn add_to<'a>(&'a self, join: &mut Join<'a>) {
         let searches = usize::try_from(self.searches_left.load(Relaxed)).unwrap_or(0);
         if self.decoded.get().is_none() && join.has_at_most(searches) {
@@ -80,7 +81,7 @@ impl<'w> Selection<'w> {
     }
 }
 
-/// It reads only the column and the groups, which no panic leaves half changed.
+/// A selection reads only the eid column and the groups, which no panic leaves half changed.
 impl RefUnwindSafe for Selection<'_> {}
 
 impl Probe for Selection<'_> {

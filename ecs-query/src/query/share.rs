@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 /// Matches in a chunk. Smaller chunks share work more evenly, and cost more to start.
 pub(super) const CHUNK: usize = 1024;
-/// Less work than this is done before other threads have woken up.
+/// Work that takes less than this is finished before other threads have woken up.
 const WORTH_THREADS: Duration = Duration::from_micros(100);
 /// Items that take this long are worth sharing even if there is less than a chunk of them.
 const HEAVY: Duration = Duration::from_nanos(200);
 /// A step that takes longer than this was busy, and not just waiting for a core.
 const LONGEST_INTERRUPTION: Duration = Duration::from_millis(50);
-/// Among the first chunk's items, the most between two readings of the clock. Fewer would notice a
-/// heavy stretch sooner, and slow a light pass.
+/// The most items between two readings of the clock, within the first chunk. Fewer would notice a
+/// heavy stretch sooner, but would slow a light pass.
 const LONGEST_STEP: usize = 96;
 /// About how long a chunk of heavy items should take.
 const CHUNK_TIME: Duration = Duration::from_micros(25);
@@ -24,10 +24,10 @@ const MOST_AT_ONCE: usize = 8;
 /// On WebAssembly, reading the clock may trap, with or without threads.
 const HAS_CLOCK: bool = cfg!(not(target_family = "wasm"));
 
-/// Finds out what items cost, by doing them on this thread a few at a time. `advance` does so many,
-/// and says whether there may be more.
+/// Measures the cost of items by running a few at a time on this thread. `advance` runs the given
+/// number of items, and returns whether there may be more.
 ///
-/// Returns the size of chunk in which the rest should be shared, unless there is none.
+/// Returns the chunk size in which to share the remaining items, or `None` if none remain.
 pub(super) fn probe(advance: &mut dyn FnMut(usize) -> bool) -> Option<usize> {
     if rayon::current_num_threads() == 1 {
         advance(usize::MAX);
@@ -55,13 +55,13 @@ pub(super) fn probe(advance: &mut dyn FnMut(usize) -> bool) -> Option<usize> {
     None
 }
 
-/// Ranges of indexes, each of which is to be done once.
+/// Ranges of indexes, each of which must be run once.
 pub(super) struct Queue {
     ranges: Vec<Range<u32>>,
     taken: AtomicUsize,
 }
 
-/// Does the range that has this number.
+/// Runs one range. It gets the range's number in the queue, and the range.
 type Work<'a> = dyn Fn(usize, Range<u32>) + Sync + 'a;
 
 impl Queue {
@@ -77,14 +77,16 @@ impl Queue {
         self.len().saturating_sub(self.taken.load(Relaxed))
     }
 
-    /// Does the next `count` ranges, and says whether there was one.
+    /// Runs the next `count` ranges, and returns whether there was any.
     fn take(&self, count: usize, work: &Work<'_>) -> bool {
         let first = self.taken.fetch_add(count, Relaxed);
         (first..self.len().min(first + count)).for_each(|at| work(at, self.ranges[at].clone()));
         first < self.len()
     }
 
-    /// Does all ranges. A thread that is not of the pool only waits: if it went on working, the
+    /// Runs all ranges. If `may_stay`, it starts on this thread, and stays while they are quick.
+    ///
+    /// Once the work is shared, a caller outside the pool only waits. If it went on working, the
     /// system would often wake the pool's thread on the same core.
     pub(super) fn run(self, may_stay: bool, work: &Work<'_>) {
         if may_stay && HAS_CLOCK {
@@ -102,7 +104,7 @@ impl Queue {
         });
     }
 
-    /// Does ranges on this thread while the rest look too quick to be worth sharing.
+    /// Runs ranges on this thread while the rest look too quick to be worth sharing.
     fn run_while_quick(&self, work: &Work<'_>) {
         let (began, mut done) = (Instant::now(), 0);
         while self.take(1, work) {

@@ -1,4 +1,5 @@
-//! Handles on the values of a pattern, whose names and types are checked once and not in each row.
+//! Accessors: handles for the values in a pattern's rows. Their names and types are checked once,
+//! when they are made, and not in each row.
 
 use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
@@ -12,49 +13,53 @@ use crate::error::DynError;
 use crate::sealed::Sealed;
 use crate::types::Component;
 
-/// The bit of a [`Spot::ticket`] that says that its term is written.
+/// The flag in [`AccessorData::id_and_flags`] for a term that is written.
 pub(super) const WRITES: u64 = 1;
-/// The bit that says that every match has it.
+/// The flag for a term that every match has.
 pub(super) const REQUIRED: u64 = 2;
 
-/// Where an accessor leads. Only a pattern makes one, after it has checked the type there.
+/// Where an accessor's target is in a row. Only a pattern makes one, after it has checked the
+/// target's type.
 #[derive(Clone, Copy, Debug)]
 pub struct Spot {
-    /// The id of its pattern, with [`WRITES`] and [`REQUIRED`], so that a row need test only this.
+    /// The id of the pattern, combined with [`WRITES`] and [`REQUIRED`], so that a row need test
+    /// only this field.
     pub(super) ticket: u64,
     pub(super) column: usize,
     /// The size of a whole value.
     pub(super) size: usize,
     offset: usize,
-    /// How many elements it has, if it leads to a slice.
+    /// The number of elements, if the target is a slice.
     len: usize,
 }
 
 /// What a [`Row`](crate::Row) can be indexed with: a [`FieldOf`] or a [`ValueOf`]. The trait is
 /// sealed.
 pub trait Accessor: Sealed + Copy {
-    /// What it leads to.
+    /// The type of the field or value that the accessor refers to.
     type Target: ?Sized;
 
     #[doc(hidden)]
     fn spot(self) -> Spot;
 
-    /// Its target in one of the slots from `values` on.
+    /// The address of the target in the value at `slot`, counting from `values`.
     #[doc(hidden)]
     fn target(self, values: *mut u8, slot: usize) -> *mut Self::Target;
 }
 
-/// An [`Accessor`] of whole values, which [`Rows`](crate::Rows) gives as one slice: a [`ValueOf`].
+/// An [`Accessor`] of whole values, which [`Rows`] can give as one slice. Only [`ValueOf`]
+/// implements it.
 pub trait SliceAccessor: Accessor {
-    /// What that is a slice of.
+    /// The element type of the slice.
     type Element;
 }
 
-/// Leads to a field of a record, in the rows of the pattern whose [`field`](Pattern::field) made it.
+/// Refers to a field of a record. [`Pattern::field`] makes it, and it works in the rows of that
+/// pattern.
 pub struct FieldOf<T>(Spot, PhantomData<fn(T) -> T>);
 
-/// Leads to a whole value, in the rows of the pattern whose [`value`](Pattern::value) or
-/// [`scalars`](Pattern::scalars) made it.
+/// Refers to a whole value. [`Pattern::value`] or [`Pattern::scalars`] makes it, and it works in
+/// the rows of that pattern.
 pub struct ValueOf<T: ?Sized>(Spot, PhantomData<fn(&T) -> &T>);
 
 macro_rules! handle {
@@ -135,7 +140,7 @@ impl<T> SliceAccessor for ValueOf<[T]> {
 }
 
 impl Spot {
-    /// How many elements so many values have.
+    /// The number of elements in this many values.
     #[inline(always)]
     pub(super) fn elements(self, values: usize) -> usize {
         self.len * values
@@ -144,11 +149,11 @@ impl Spot {
 
 /// # Accessors
 ///
-/// Each names a term that is read or written, and is good for this pattern and its clones. Each costs
-/// O(terms + fields), so make it outside the loop.
+/// Each accessor refers to a term that is read or written, and is valid for this pattern and its
+/// clones. Making one costs O(terms + fields), so do that outside the loop.
 impl Pattern {
-    /// A field of a record, such as `position.x`. `T` is its [`Scalar`](crate::Scalar)'s type, or an
-    /// array of up to 16 fields from that one on.
+    /// An accessor for a field of a record, such as `position.x`. `T` is the Rust type of the
+    /// field's [`Scalar`](crate::Scalar), or an array that covers up to 16 fields from that one on.
     ///
     /// # Errors
     /// [`DynError::UnknownType`], [`DynError::UnknownField`] or [`DynError::WrongType`].
@@ -157,8 +162,9 @@ impl Pattern {
             .map(|spot| FieldOf(spot, PhantomData))
     }
 
-    /// All of a value, as [`DynRef::downcast`](crate::DynRef::downcast) gives it: a Rust component, an
-    /// opaque value, the eid of a link, or a record of alike fields as an array.
+    /// An accessor for a whole value, as [`DynRef::downcast`](crate::DynRef::downcast) gives it: a
+    /// Rust component, an opaque value, the eid of a link, or an array for a record whose fields
+    /// all have one type.
     ///
     /// # Errors
     /// [`DynError::UnknownType`] or [`DynError::WrongType`].
@@ -170,8 +176,9 @@ impl Pattern {
         }
     }
 
-    /// All of a record whose fields are all `T`s, however many they are. With `u8` it is the bytes of
-    /// any record or raw bytes, but for a record that is written and has padding or a `bool`.
+    /// An accessor for a whole record as a slice, if all its fields are `T`s. There may be any
+    /// number of them. With `u8`, it gives the bytes of any record or raw bytes, except a record
+    /// that the pattern writes and that has padding or a `bool`.
     ///
     /// # Errors
     /// [`DynError::UnknownType`] or [`DynError::WrongType`].
@@ -197,7 +204,8 @@ impl Pattern {
         Ok(Spot { offset: term.of.offset_of(field, of, rust)?, ..spot })
     }
 
-    /// The term of this name that reaches values.
+    /// The term with this name that reads or writes values. It prefers a required term to an
+    /// optional one.
     fn find_values(&self, name: &str) -> Result<(&PatternTerm, Spot), DynError> {
         let mut named = self.terms.iter().filter(|term| *term.name == *name).peekable();
         if named.peek().is_none() {

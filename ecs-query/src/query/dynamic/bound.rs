@@ -1,4 +1,4 @@
-//! A pattern with the stores of one world, borrowed.
+//! A pattern bound to one world: its terms with their stores, which it has borrowed.
 
 use atomic_refcell::{AtomicRef, AtomicRefMut};
 use ecs_core::raw::Bits;
@@ -16,24 +16,25 @@ use crate::world::World;
 pub(super) struct BoundTerm<'w> {
     pub(super) term: &'w PatternTerm,
     pub(super) store: &'w Store,
-    /// It has one if the term writes values, and the type is tracked, watched or in a checkpoint.
+    /// `Some` if the term writes values, and the type has change tags or followers that record
+    /// writes.
     pub(super) changes: Option<Recorder<'w>>,
-    /// It has one if the term writes a tag.
+    /// `Some` if the term writes a tag.
     pub(super) tag: Option<TagWriter<'w>>,
     _guard: (Option<AtomicRef<'w, ()>>, Option<AtomicRefMut<'w, ()>>),
 }
 
 pub(in crate::query) struct Bound<'w> {
     pub(super) world: &'w World,
-    /// That of the pattern.
+    /// The id of the pattern.
     pub(super) id: u64,
-    /// Those with a lane come first, in the order of their lanes.
+    /// The terms that have a batch column come first, in the order of those columns.
     pub(super) terms: Vec<BoundTerm<'w>>,
     pub(super) columns: usize,
 }
 
 impl<'w> Bound<'w> {
-    /// Borrows the types of `pattern`, and gives `filter` its conditions.
+    /// Borrows the types of `pattern`. Terms that borrow nothing are added to `filter` instead.
     pub(in crate::query) fn new(
         world: &'w World,
         pattern: &'w Pattern,
@@ -63,17 +64,18 @@ impl<'w> Bound<'w> {
         Ok(bound)
     }
 
-    /// Visits each store that it borrows, with `true` if a match must be in it.
+    /// Visits each borrowed store, with `true` if a match must be in it.
     pub(in crate::query) fn stores(&self, visit: &mut VisitStore<'_, 'w>) {
         self.terms.iter().for_each(|own| visit(own.store, own.term.access.is_required()));
     }
 
-    /// What records a write to every match. An optional term records each as it is handed out.
+    /// The recorders of the required terms, which mark every match. An optional term instead
+    /// records each value as it is handed out.
     pub(super) fn recorders(&self) -> impl Iterator<Item = Recorder<'w>> {
         self.terms.iter().filter(|own| own.term.access.is_required()).filter_map(|own| own.changes)
     }
 
-    /// As [`Term::changes`](crate::Term).
+    /// As [`Term::for_each_write_set`](crate::query::Term::for_each_write_set).
     pub(super) fn changes(&self, visit: &mut dyn FnMut(&'w Bits, bool)) {
         self.recorders().for_each(|recorder| recorder.for_each_set(visit));
     }

@@ -1,8 +1,8 @@
-//! Running a pattern beside typed terms, which may be none.
+//! Running a pattern together with typed terms. A `DynQuery` is the case with no typed terms.
 //!
-//! The lanes of the pattern follow those of the terms in each lot. Their number is known only at run
-//! time, so a row cannot hold them as an item holds its references. It is lent, and reads them from a
-//! list that is made for each lot.
+//! In each batch, the pattern's columns follow those of the typed terms. Their number is known only
+//! at run time, so a row cannot hold them the way an item holds its references. Instead a row
+//! borrows a list of the columns, which is refilled for each batch.
 #![allow(unsafe_code)]
 
 use std::convert::Infallible;
@@ -35,8 +35,8 @@ impl BatchColumns {
     }
 }
 
-/// A [`Query`] and a [`Pattern`] as one. Each match has an item and a [`Row`]. Its methods do and cost
-/// what those of [`DynQuery`](crate::DynQuery) do.
+/// A [`Query`] and a [`Pattern`] as one. Each match has an item and a [`Row`]. The methods have the
+/// same behaviour and costs as those of [`DynQuery`](crate::DynQuery).
 ///
 /// ```
 /// use ecs_query::{Bundle, Definition, Registry, Scalar, World};
@@ -56,16 +56,17 @@ impl BatchColumns {
 /// ```
 #[must_use = "a query does nothing until it is run"]
 pub struct Joined<'w, Q: Term> {
-    /// It is never run by itself, since its plan may have the lanes of both.
+    /// It must never be run by itself, since its plan may have the pattern's columns too.
     pub(in crate::query) query: Query<'w, Q>,
     pub(in crate::query) bound: Bound<'w>,
-    /// Those of the row that `get` gave.
+    /// The columns of the row that `get` last returned.
     columns: BatchColumns,
 }
 
 impl<'w, Q: Term> Query<'w, Q> {
-    /// Keeps the matches of a pattern, and reaches its values too. O(terms²). Like a filter, it makes
-    /// the passes of a kept query cost as much as plain ones.
+    /// Keeps only the entities that also match `pattern`, and gives access to the pattern's values.
+    /// O(terms²). Like a filter, it makes the passes of a kept query cost as much as those of a
+    /// plain one.
     ///
     /// # Panics
     /// Where [`try_join`](Self::try_join) fails.
@@ -94,8 +95,8 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
-/// The right to visit the matches of a [`Joined`], each once. What it would mark as changed is marked
-/// already.
+/// The right to visit each match of a [`Joined`] once. The matches are already marked as changed,
+/// where that is needed.
 struct Visit<'a, 'w, Q: Term> {
     state: Q::State<'w>,
     bound: &'a Bound<'w>,
@@ -103,7 +104,7 @@ struct Visit<'a, 'w, Q: Term> {
 }
 
 impl<'w, Q: Term> Joined<'w, Q> {
-    /// Its plan if that is good, or else a join, which is put in `storage`.
+    /// The query's plan if that is still valid. Otherwise a new join, which is put in `storage`.
     #[inline]
     pub(super) fn matches<'a, 'h>(&'a self, storage: &'h mut Option<Join<'a>>) -> &'h dyn Matches {
         let terms = |visit: &mut VisitStore<'_, 'w>| {
@@ -147,13 +148,13 @@ impl<'w, Q: Term> Joined<'w, Q> {
     /// Calls `visit` on each match until it fails.
     ///
     /// # Errors
-    /// The first of `visit`.
+    /// The first error that `visit` returns.
     #[inline]
     pub fn try_for_each<E>(
         &mut self,
         visit: impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        // SAFETY: it is the only walk.
+        // SAFETY: this is the only walk of the pass.
         self.with_visit(|pass, walk| unsafe { pass.rows(walk, visit) })
     }
 
@@ -167,7 +168,7 @@ impl<'w, Q: Term> Joined<'w, Q> {
         self.with_visit(|pass, walk| {
             // Behind `dyn`, the loop around `visit` is compiled once.
             let run: &(dyn Fn(&mut Walk) + Sync) = &|walk| {
-                // SAFETY: the chunks are of what the first walk has left, and each runs once.
+                // SAFETY: the chunks cover only what the first walk has left, and each runs once.
                 let Ok::<(), Infallible>(()) = unsafe {
                     pass.rows(walk, |item, row| {
                         visit(item, row);
@@ -216,21 +217,21 @@ impl<Q: RunTerm> Joined<'_, Q> {
     /// Calls `visit` on runs of matches whose values are adjacent in memory.
     #[inline]
     pub fn for_each_run(&mut self, visit: impl FnMut(Q::Run<'_>, &mut Rows<'_>)) {
-        // SAFETY: it is the only walk.
+        // SAFETY: this is the only walk of the pass.
         self.with_visit(|pass, walk| unsafe { pass.runs(walk, visit) });
     }
 }
 
 impl<'w, Q: Term> Visit<'_, 'w, Q> {
-    /// Puts the pattern's lanes of a run or of slots in `columns`. For points, it puts there the run of
-    /// the one at the position `at`.
+    /// Copies the pattern's columns from `batch` to `columns`. For [`Form::Points`], it makes each
+    /// column a run of the one value at position `at`.
     ///
     /// # Safety
-    /// The lot must be of the matches, and have that form and that position.
+    /// The batch must come from `self.matches`, be readable as `form`, and have the position `at`.
     #[inline(always)]
     unsafe fn copy_columns(columns: &mut [BatchColumn], batch: &Batch, form: Form, at: usize) {
         for (column, number) in columns.iter_mut().zip(Q::COLUMNS..) {
-            // SAFETY: the lot has the lanes of the terms and then of the pattern.
+            // SAFETY: the batch has the columns of the typed terms, and then those of the pattern.
             unsafe {
                 *column = batch.column(form, number);
                 if form == Form::Points {
@@ -241,7 +242,7 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
     }
 
     /// # Safety
-    /// No other walk may give an index that this one does.
+    /// No other walk of this pass may yield an index that `walk` does.
     #[inline]
     unsafe fn rows<E>(
         &self,
@@ -253,7 +254,8 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
             visit,
             &mut BatchColumns::new(bound).0[..],
             #[inline(always)]
-            // SAFETY: each lot is read in its own form, with the lanes that were copied from it.
+            // SAFETY: each batch is read in its own form, with the columns that were copied from
+            // it.
             move |mut visit, columns| unsafe {
                 while let Some(batch) = walk.next(matches) {
                     let (form, all, visit) = (batch.form(), batch.positions(), &mut visit);
@@ -291,11 +293,12 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
         )
     }
 
-    /// It is not always inlined, so that `visit` has one caller and is inlined here however long it
-    /// is. A short one then goes along into a loop for each form.
+    /// This is not `inline(always)`, so that `visit` has one caller and is inlined here however
+    /// long it is. If `visit` is short, the compiler then inlines both into a loop for each form.
     ///
     /// # Safety
-    /// The lot must have that form and those positions, and `columns` must be copied for them.
+    /// The batch must have this form and these positions, and `copy_columns` must have filled
+    /// `columns` for them.
     #[inline]
     unsafe fn visit_rows<E>(
         (state, bound): (Q::State<'w>, &Bound<'w>),
@@ -306,7 +309,8 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
         visit: &mut impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let (id, is_run, places) = (bound.id, form != Form::Slots, batch.places().streamed(false));
-        // SAFETY: the lot has the lanes of the terms, and each position is a match that comes once.
+        // SAFETY: the batch has the columns of the typed terms, and each position is a match that
+        // is visited once.
         unsafe {
             let cursor = Q::cursor(batch, form, 0);
             for position in positions {
@@ -322,7 +326,7 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
 
 impl<'w, Q: RunTerm> Visit<'_, 'w, Q> {
     /// # Safety
-    /// No other walk may give an index that this one does.
+    /// No other walk of this pass may yield an index that `walk` does.
     #[inline]
     unsafe fn runs(&self, walk: &mut Walk, visit: impl FnMut(Q::Run<'_>, &mut Rows<'_>)) {
         let Visit { state, bound, matches } = *self;
@@ -331,8 +335,8 @@ impl<'w, Q: RunTerm> Visit<'_, 'w, Q> {
             visit,
             &mut BatchColumns::new(bound).0[..],
             #[inline(always)]
-            // SAFETY: each lot is read in its own form, with the lanes that were copied from it. Each
-            // match comes once, and the values of a run are adjacent.
+            // SAFETY: each batch is read in its own form, with the columns that were copied from
+            // it. Each match is visited once, and the values of a run are adjacent.
             move |mut visit, columns| unsafe {
                 while let Some(batch) = walk.next(matches) {
                     let (form, Range { mut start, end }) = (batch.form(), batch.positions());

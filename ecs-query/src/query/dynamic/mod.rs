@@ -1,4 +1,9 @@
 //! Queries that are built at run time.
+//!
+//! - `pattern.rs`: the list of terms, and `accessor.rs`: checked handles for their values.
+//! - `bound.rs`: a pattern with the borrowed stores of one world.
+//! - `joined.rs`: the loops, which [`DynQuery`] wraps.
+//! - `row.rs`: what a loop gets for one match, or for a run of matches.
 
 mod accessor;
 mod bound;
@@ -22,11 +27,12 @@ use crate::error::{Error, or_panic};
 use crate::types::DynType;
 use crate::world::World;
 
-/// The entities that match a [`Pattern`]. Like a [`Query`], it holds its borrows until it is dropped,
-/// visits in eid order, and marks what it writes. Each method costs what that of a `Query` does.
+/// The entities that match a [`Pattern`]. Like a [`Query`], it holds its borrows until it is
+/// dropped, visits entities in eid order, and marks what it writes as changed. Each method costs as
+/// much as the same method of a `Query`.
 ///
-/// **Give a loop a `move` closure.** It then has the accessors in registers, and is several times as
-/// fast.
+/// **Give a loop a `move` closure.** The accessors then stay in registers, which makes the loop
+/// several times as fast.
 ///
 /// ```
 /// use ecs_query::{Bundle, Definition, Registry, Scalar, World};
@@ -94,7 +100,7 @@ impl<'w> DynQuery<'w> {
     /// Calls `visit` on each match until it fails. All matches are marked as changed even so.
     ///
     /// # Errors
-    /// The first of `visit`.
+    /// The first error that `visit` returns.
     #[inline]
     pub fn try_for_each<E>(
         &mut self,
@@ -139,7 +145,7 @@ impl<'w> DynQuery<'w> {
         self.0.count()
     }
 
-    /// The eids of the matches. It reads no values, and marks nothing.
+    /// The eids of the matches. It reads no values, and marks nothing as changed.
     pub fn eids(&self) -> Vec<Eid> {
         let (world, mut eids) = (self.0.query.world, Vec::new());
         self.0.matches(&mut None).for_each_word(0..world.top(), &mut |at, bits| {

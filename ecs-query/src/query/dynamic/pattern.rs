@@ -11,25 +11,25 @@ use ecs_core::raw::quoted;
 use crate::error::{DynError, Error};
 use crate::types::{DynType, TypeKind};
 
-/// A run keeps a bit for each term.
+/// `Rows` keeps a bit for each term in a `u64`.
 pub(crate) const MOST_TERMS: usize = 64;
 
 /// What a term of a [`Pattern`] does with its type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Access {
-    /// `name` or `name:exist`: a match has it. It borrows nothing.
+    /// `name` or `name:exist`: a match must have the type. It borrows nothing.
     With,
-    /// `name:absent`: a match lacks it. It borrows nothing.
+    /// `name:absent`: a match must lack the type. It borrows nothing.
     Without,
-    /// `name:in`: a match has it, and it is read.
+    /// `name:in`: a match must have the type, which is read.
     Read,
-    /// `name:update` or `name:out`: a match has it, and it is read and written.
+    /// `name:update` or `name:out`: a match must have the type, which is read and written.
     Write,
-    /// `name?in`: it is read where a match has it.
+    /// `name?in`: the type is optional, and is read where a match has it.
     MaybeRead,
-    /// `name?update` or `name?out`: it is read and written where a match has it. A tag can be set on
-    /// any match.
+    /// `name?update` or `name?out`: the type is optional, and is read and written where a match has
+    /// it. A tag can be set on any match.
     MaybeWrite,
 }
 
@@ -64,23 +64,24 @@ pub(super) struct PatternTerm {
     pub(super) access: Access,
     /// What the pattern calls the type.
     pub(super) name: Box<str>,
-    /// How many terms before it reach values in a pool, if it does too.
+    /// The position of the term's batch column, if it reads or writes values in a pool.
     pub(super) column: Option<usize>,
 }
 
-/// The terms of a query that is built at run time: up to 64 types, each with an [`Access`]. It is good
-/// in every world, and a clone is O(1).
+/// The terms of a query that is built at run time: up to 64 types, each with an [`Access`]. It is
+/// valid in every world, and a clone is O(1).
 ///
 /// [`Registry::pattern`](crate::Registry::pattern) makes one from text, and
 /// [`World::query_dyn`](crate::World::query_dyn) runs it.
 #[derive(Clone)]
 pub struct Pattern {
-    /// It differs between all patterns but clones. Its low two bits are zero.
+    /// Unique to this pattern and its clones. The low two bits are zero, to leave room for an
+    /// accessor's flags.
     pub(super) id: u64,
     pub(super) terms: Arc<[PatternTerm]>,
 }
 
-/// Terms that have been checked against each other.
+/// A pattern under construction. Its terms have been checked against each other.
 #[derive(Default)]
 pub(crate) struct Draft(Vec<PatternTerm>);
 
@@ -112,8 +113,8 @@ impl Draft {
 }
 
 impl Pattern {
-    /// A pattern of these terms, in which each type has its own [name](DynType::name). Without any,
-    /// it matches every entity. O(terms²).
+    /// A pattern of these terms, in which each type goes by its own [name](DynType::name). A
+    /// pattern without terms matches every entity. O(terms²).
     ///
     /// # Errors
     /// [`DynError::Term`] for a type that is borrowed twice and written, for a link that is written,

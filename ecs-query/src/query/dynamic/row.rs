@@ -1,7 +1,8 @@
 //! One match of a pattern, and a run of them.
 //!
-//! An accessor has the id of its pattern, and so has a row. Where those agree, the accessor's lane
-//! exists and holds its type. That one comparison is the same in each row, so a loop can drop it.
+//! Both an accessor and a row carry the id of their pattern. If the ids agree, the accessor's
+//! column exists and holds its type. That is the only check, and it is the same for each row, so
+//! the compiler can move it out of a loop.
 #![allow(unsafe_code)]
 
 use std::ops::{Index, IndexMut};
@@ -21,18 +22,20 @@ use crate::types::DynType;
 #[derive(Clone, Copy)]
 pub(super) struct RowLocation<'r> {
     pub(super) bound: &'r Bound<'r>,
-    /// That of `bound`, where no write to a value can seem to change it.
+    /// A copy of `bound.id`. The compiler can tell that no write to a value changes this copy.
     pub(super) id: u64,
-    /// One for each of `bound`, of a run or else of slots.
+    /// One for each column of `bound`. They have the form of a run if `is_run`, and otherwise of
+    /// slots.
     pub(super) columns: &'r [BatchColumn],
     pub(super) is_run: bool,
-    /// The position in those.
+    /// The position of the match in `columns`.
     pub(super) at: usize,
     pub(super) index: u32,
 }
 
 impl RowLocation<'_> {
-    /// The lane of a spot that is of this pattern, and has all of `needed`.
+    /// The column of an accessor. It panics unless the accessor is of this pattern, and has all the
+    /// flags in `needed`.
     #[inline(always)]
     #[track_caller]
     fn column(&self, spot: Spot, needed: u64) -> BatchColumn {
@@ -40,7 +43,7 @@ impl RowLocation<'_> {
         if spot.ticket & !unneeded != self.id | needed {
             refuse(spot.ticket, self.id | needed);
         }
-        // SAFETY: the pattern has that lane.
+        // SAFETY: the accessor was made by this pattern, so the pattern has that column.
         unsafe { *self.columns.get_unchecked(spot.column) }
     }
 
@@ -49,7 +52,7 @@ impl RowLocation<'_> {
     #[track_caller]
     fn target<A: Accessor>(&self, accessor: A, needed: u64) -> *mut A::Target {
         let column = self.column(accessor.spot(), needed | REQUIRED);
-        // SAFETY: the lanes have this form and this position.
+        // SAFETY: the columns have this form and this position.
         accessor.target(column.values(), unsafe { column.slot(self.is_run, self.at) })
     }
 
@@ -57,7 +60,7 @@ impl RowLocation<'_> {
     #[track_caller]
     fn try_target<A: Accessor>(&self, accessor: A, needed: u64) -> Option<*mut A::Target> {
         let column = self.column(accessor.spot(), needed);
-        // SAFETY: the lanes have this form and this position.
+        // SAFETY: the columns have this form and this position.
         Some(accessor.target(column.values(), unsafe { column.try_slot(self.is_run, self.at) }?))
     }
 }
@@ -79,7 +82,7 @@ fn refuse(ticket: u64, wanted: u64) -> ! {
     )
 }
 
-/// Panics if the term of a spot is written.
+/// Panics if the accessor's term is written.
 #[inline(always)]
 #[track_caller]
 fn check_read_only(spot: Spot) {
@@ -91,34 +94,36 @@ fn check_read_only(spot: Spot) {
 /// One match of a [`Pattern`](crate::Pattern). Index it with an [`Accessor`] of a term that every
 /// match has. Each method is O(1), or O(terms) if it takes a [`DynType`].
 ///
-/// Indexing and each method that takes an accessor panic if that is of another pattern, and for
-/// writing if its term is only read. Indexing also panics for an optional term.
+/// Indexing, and each method that takes an accessor, panics if the accessor is from another
+/// pattern. Writing panics if the term is only read. Indexing also panics for an optional term.
 pub struct Row<'r>(RowLocation<'r>);
 
 impl<'r> Row<'r> {
     /// # Safety
-    /// The seat must be that of a live match, with the lanes of its pattern. Writes to its required
-    /// terms must be recorded, and nothing else may refer to its values during `'r`.
+    /// `location` must be that of a live match, with the columns of its pattern. Writes to the
+    /// required terms must already be recorded, and nothing else may refer to the match's values
+    /// during `'r`.
     #[inline(always)]
     pub(super) unsafe fn new(location: RowLocation<'r>) -> Row<'r> {
         Row(location)
     }
 
-    /// Its entity.
+    /// The eid of the match.
     #[inline]
     pub fn eid(&self) -> Eid {
         self.0.bound.world.column().eid_at(self.0.index)
     }
 
-    /// What the accessor leads to, unless its term is optional and the entity lacks it.
+    /// The accessor's target, or `None` if the term is optional and the entity lacks it.
     #[inline(always)]
     #[track_caller]
     pub fn get<A: Accessor>(&self, accessor: A) -> Option<&A::Target> {
-        // SAFETY: the accessor's type is there, and the pattern has borrowed it.
+        // SAFETY: the target has the accessor's type, and the pattern has borrowed its store.
         self.0.try_target(accessor, 0).map(|target| unsafe { &*target })
     }
 
-    /// As [`get`](Self::get), to change. An optional term counts as changed only by this.
+    /// As [`get`](Self::get), for writing. An optional term is marked as changed only when it is
+    /// borrowed for writing.
     #[inline(always)]
     #[track_caller]
     pub fn get_mut<A: Accessor>(&mut self, accessor: A) -> Option<&mut A::Target> {
@@ -126,12 +131,13 @@ impl<'r> Row<'r> {
         if accessor.spot().ticket & REQUIRED == 0 {
             self.record(&self.0.bound.terms[accessor.spot().column]);
         }
-        // SAFETY: the accessor's type is there, the pattern's borrow is exclusive, and so is
+        // SAFETY: the target has the accessor's type, the pattern's borrow is exclusive, and so is
         // `&mut self`.
         Some(unsafe { &mut *target })
     }
 
-    /// As indexing, for a term that is only read. The result can be kept while the row is written.
+    /// As indexing, for a term that is only read. The result does not borrow the row, so it can be
+    /// kept while other terms are written.
     ///
     /// # Panics
     /// As for indexing, and if the term is written.
@@ -139,14 +145,15 @@ impl<'r> Row<'r> {
     #[track_caller]
     pub fn read<A: Accessor>(&self, accessor: A) -> &'r A::Target {
         check_read_only(accessor.spot());
-        // SAFETY: the accessor's type is there, and nobody can write it.
+        // SAFETY: the target has the accessor's type, and the pattern's shared borrow keeps writers
+        // away.
         unsafe { &*self.0.target(accessor, 0) }
     }
 
     /// The value of a type that the pattern reads or writes, if the entity has it.
     pub fn get_dyn(&self, of: DynType) -> Option<DynRef<'_>> {
         let value = self.0.bound.term_of(of)?.store.locate(self.0.index)?;
-        // SAFETY: that is the store of this type, which the pattern has borrowed.
+        // SAFETY: the value is in the store of `of`, which the pattern has borrowed.
         Some(unsafe { DynRef::new(of, value, None) })
     }
 
@@ -155,7 +162,7 @@ impl<'r> Row<'r> {
         let own = self.0.bound.term_of(of).filter(|own| own.term.access.writes())?;
         let value = own.store.locate(self.0.index)?;
         self.record(own);
-        // SAFETY: that is the store of this type, the pattern's borrow is exclusive, and so is
+        // SAFETY: the value is in the store of `of`, the pattern's borrow is exclusive, and so is
         // `&mut self`.
         Some(unsafe { DynMut::new(of, value) })
     }
@@ -196,7 +203,7 @@ impl<A: Accessor> Index<A> for Row<'_> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, accessor: A) -> &A::Target {
-        // SAFETY: the accessor's type is there, and the pattern has borrowed it.
+        // SAFETY: the target has the accessor's type, and the pattern has borrowed its store.
         unsafe { &*self.0.target(accessor, 0) }
     }
 }
@@ -205,13 +212,13 @@ impl<A: Accessor> IndexMut<A> for Row<'_> {
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, accessor: A) -> &mut A::Target {
-        // SAFETY: the accessor's type is there, the pattern's borrow is exclusive, and so is
+        // SAFETY: the target has the accessor's type, the pattern's borrow is exclusive, and so is
         // `&mut self`.
         unsafe { &mut *self.0.target(accessor, WRITES) }
     }
 }
 
-/// Shows its eid and the values that it reaches.
+/// Shows the eid, and the values that the pattern reads or writes.
 impl fmt::Debug for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let values = self.0.bound.terms.iter().filter_map(|own| self.get_dyn(own.term.of));
@@ -222,11 +229,12 @@ impl fmt::Debug for Row<'_> {
 /// From 1 to 1,024 matches of a [`Pattern`](crate::Pattern) whose values are adjacent in memory. Each
 /// method is O(1).
 ///
-/// Each that takes an accessor panics if that is of another pattern, or of an optional term.
+/// Each method that takes an accessor panics if the accessor is from another pattern, or refers to
+/// an optional term.
 pub struct Rows<'r> {
     first: RowLocation<'r>,
     len: usize,
-    /// A bit for each lane that has been given away for writing.
+    /// A bit for each column that `slice_mut` has returned.
     taken: u64,
 }
 
@@ -238,7 +246,7 @@ impl<'r> Rows<'r> {
         Rows { first, len, taken: 0 }
     }
 
-    /// Their entities, and with that their number.
+    /// The eids of the matches. The iterator's `len` is the number of matches.
     #[inline(always)]
     pub fn eids(&self) -> RunEids<'r> {
         let RowLocation { bound, index, .. } = self.first;
@@ -261,14 +269,14 @@ impl<'r> Rows<'r> {
     /// The values of a term that is written, end to end.
     ///
     /// # Panics
-    /// If the term is only read, or this was called for it before.
+    /// If the term is only read, or this method was already called for it.
     #[inline(always)]
     #[track_caller]
     pub fn slice_mut<A: SliceAccessor>(&mut self, values: A) -> &'r mut [A::Element] {
         let first = self.target_mut(values).cast();
         self.taken |= 1 << values.spot().column;
         // SAFETY: the values are adjacent and made of such elements, the pattern's borrow is
-        // exclusive, and they are given away only once.
+        // exclusive, and `taken` ensures that they are returned only once.
         unsafe { slice::from_raw_parts_mut(first, values.spot().elements(self.len)) }
     }
 
@@ -291,7 +299,7 @@ impl<'r> Rows<'r> {
     /// One field of each record, for a term that is written.
     ///
     /// # Panics
-    /// If the term is only read, or [`slice_mut`](Self::slice_mut) has given it away.
+    /// If the term is only read, or [`slice_mut`](Self::slice_mut) was called for it.
     #[inline(always)]
     #[track_caller]
     pub fn field_mut<'a, T: 'a>(

@@ -1,4 +1,4 @@
-//! Who entered a kept query, and who left it.
+//! The entities that entered a kept query's matches, and those that left.
 
 use ecs_core::raw::{Matches, Plan, fit, ones};
 use ecs_eid::Eid;
@@ -8,12 +8,16 @@ use crate::world::World;
 /// How the matches of a [`Kept`](crate::Kept) query or a [`View`](crate::View) differ from those
 /// that it had when it was last asked. Each method is O(1).
 ///
-/// An entity that came and went in between is in neither list. An eid that was despawned and
-/// [adopted](World::adopt) again in between is in both. After a
-/// [`restore`](World::restore) or a [`clear`](World::clear), or on another world, an eid may name
-/// somebody else. So all old matches leave and all new ones enter, and an eid can be in both lists:
-/// deal with those that left first. A [`rollback`](World::rollback) does that to just those
-/// entities that it takes away, although their eids may be in use again.
+/// An entity that came and went in between is in neither list.
+///
+/// An eid that may now name a different entity leaves, and enters again if it matches. So it can be
+/// in both lists: **handle `left` first**. This happens to:
+///
+/// - every match, after a restore ([`restore`](World::restore) or `restore_from`), after a
+///   [`clear`](World::clear), or on another world;
+/// - the entities that a [`rollback`](World::rollback) removes, since their eids may be in use
+///   again;
+/// - an eid that was despawned and then [adopted](World::adopt).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Diff<'a> {
     entered: &'a [Eid],
@@ -32,21 +36,21 @@ impl<'a> Diff<'a> {
     }
 }
 
-/// The matches at the last look. It is empty in a kept query that is never asked.
+/// The matches at the last `diff` or `report`. It stays empty if neither is ever called.
 #[derive(Default)]
 pub(super) struct Seen {
     eids: Vec<Eid>,
     epoch: Option<u64>,
-    /// How many rollbacks of that epoch it has followed.
+    /// How many times the world had reused eids in that epoch.
     reused_eids: u64,
-    /// Whether the plan is still the one that was looked at.
+    /// Whether the plan is still the one that `eids` came from.
     is_current: bool,
     entered: Vec<Eid>,
     left: Vec<Eid>,
 }
 
 impl Seen {
-    /// Follows a change of the plan.
+    /// Call this when the plan has changed.
     pub(super) fn expire(&mut self) {
         self.is_current = false;
     }
@@ -74,7 +78,7 @@ impl Seen {
                 self.left.sort();
             }
         }
-        // The first look, and one after a leap, would otherwise keep their memory for ever.
+        // Otherwise the first diff, or one after a large change, would hold its memory for ever.
         for list in [&mut self.entered, &mut self.left] {
             if list.capacity() > self.eids.len() / 2 {
                 fit(list);

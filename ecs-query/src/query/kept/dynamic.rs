@@ -10,8 +10,9 @@ use crate::error::{Error, or_panic};
 use crate::query::{DynQuery, Joined, Pattern};
 use crate::world::World;
 
-/// A [`Kept`](crate::Kept) query of a [`Pattern`], and once it is given groups, a
-/// [`View`](crate::View). Its methods do and cost what theirs do.
+/// A [`Kept`](crate::Kept) query of a [`Pattern`]. After [`set_groups`](Self::set_groups), it is a
+/// [`View`](crate::View). Its methods have the same behaviour and costs as those of the two typed
+/// forms.
 ///
 /// ```
 /// use ecs_query::{Definition, DynKept, Registry, World};
@@ -45,7 +46,7 @@ impl DynKept {
         }
     }
 
-    /// Its pattern, which makes the accessors for its rows.
+    /// The pattern, which makes the accessors for the query's rows.
     pub fn pattern(&self) -> &Pattern {
         &self.pattern
     }
@@ -72,7 +73,7 @@ impl DynKept {
         self.kept.choose(groups.into_iter().map(|id| *id.borrow()));
     }
 
-    /// Brings it up to date with `world`, and opens it as a query.
+    /// Brings the matches up to date with `world`, and opens them as a query.
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
@@ -123,7 +124,7 @@ impl DynKept {
         }
     }
 
-    /// The bytes that it has allocated, but for its pattern.
+    /// The bytes that it has allocated, not counting its pattern.
     pub fn heap_bytes(&self) -> usize {
         self.kept.heap_bytes() + self.reporter.heap_bytes()
     }

@@ -1,4 +1,8 @@
 //! Queries that remember their matches from frame to frame.
+//!
+//! [`Kept`], [`View`] (`view.rs`) and [`DynKept`] (`dynamic.rs`) are thin wrappers around the
+//! untyped [`KeptState`] (`state.rs`). That keeps a *plan*: the batches of the last join. `diff.rs`
+//! and `report.rs` compare the matches with earlier ones.
 
 mod diff;
 mod dynamic;
@@ -25,11 +29,12 @@ use report::{Reporter, Watched};
 use state::{KeptState, Named};
 
 /// A query that remembers where its matches are. It borrows nothing between runs, and is never
-/// stale: it notices every change, and any other world that it is used on.
+/// stale: it notices every change, and notices when it is used on another world.
 ///
-/// It pays where a plain query has to search: among kinds without clusters, for components
-/// that entities have at random, and for optional ones. It takes 2 bytes a match, 2 more for each
-/// component that is rare or optional, and 8 for each component where matches are far apart.
+/// It pays where a plain query has to search: among kinds of entity that are mixed without
+/// clusters, for components that entities have at random, and for optional components. It takes 2
+/// bytes a match, 2 more for each component that is rare or optional, and 8 for each component
+/// where matches are far apart.
 ///
 /// ```
 /// use ecs_query::{Kept, World};
@@ -67,17 +72,20 @@ impl<Q: Term> Kept<Q> {
         Kept { kept, reporter: Reporter::default(), terms: PhantomData }
     }
 
-    /// Brings it up to date with `world`, and opens it as a query, which can be run in every way.
+    /// Brings the matches up to date with `world`, and opens them as an ordinary [`Query`].
     ///
-    /// O(terms and filters) if no entity has come or gone, none has gained or lost a type or a
-    /// group that it names, and no values have been moved to save memory. Otherwise it checks a version for each 1,024 entities that could match,
-    /// and searches again among those where one rose. Where under about 1 entity in 30 could match,
-    /// on another world, or after a change to its groups, it costs a pass that reads no values.
-    /// If such a change is followed by some change before each later run, up to 31 runs cost what
-    /// plain ones do, since what they found would not last.
+    /// The cost depends on what has changed since the last run:
     ///
-    /// A filter that is added to the query holds for that query alone, and makes its passes cost as
-    /// much as plain ones.
+    /// - O(terms and filters) if no entity has come or gone, none has gained or lost a type or a
+    ///   group that the query names, and no values have been moved to save memory.
+    /// - Otherwise it checks a version for each 1,024 entities that could match, and searches again
+    ///   among those whose version rose.
+    /// - It costs a pass that reads no values if fewer than about 1 entity in 30 could match, on
+    ///   another world, or after a change to the query's groups. If something then changes before
+    ///   every later run, it stops remembering for up to 31 runs, which cost as much as plain ones.
+    ///
+    /// A filter that is added to the returned query applies to that query alone, and makes its
+    /// passes cost as much as those of a plain query.
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
@@ -107,11 +115,12 @@ impl<Q: Term> Kept<Q> {
         self.kept.open(query.world, &|visit| Q::stores(state, true, visit), &mut query.filter);
     }
 
-    /// Who has entered and left its matches since the last call. The first call gives all of them.
-    /// Running the query in between takes nothing away.
+    /// The entities that have entered and left the matches since the last call. The first call
+    /// gives all matches as entered. Running the query in between does not affect the result.
     ///
-    /// Costs [`on`](Self::on), and a step for each match if that had anything to do. From the first
-    /// call, it keeps 8 more bytes a match. It marks nothing as changed, but borrows as `on` does.
+    /// Costs as much as [`on`](Self::on), plus a step for each match if the matches may have
+    /// changed. From the first call, it keeps 8 more bytes a match. It marks nothing as changed,
+    /// but borrows as `on` does.
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
@@ -124,12 +133,12 @@ impl<Q: Term> Kept<Q> {
         self.kept.seen().diff()
     }
 
-    /// As [`diff`](Self::diff), with which it shares its last look, and says too whose item has
-    /// changed since the last report.
+    /// As [`diff`](Self::diff), and also lists the matches whose items have changed since the last
+    /// report. Entering and leaving count from the last call of either method.
     ///
-    /// From the first call, it counts as a [`Watcher`](crate::Watcher) of each type in its terms.
-    /// For each, it costs a search for every match or every change in the world, whichever are
-    /// fewer.
+    /// From the first call, the query counts as a [`Watcher`](crate::Watcher) of each type in its
+    /// terms. For each type, a report costs a search for every match or for every change in the
+    /// world, whichever are fewer.
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
@@ -154,7 +163,7 @@ impl<Q: Term> Kept<Q> {
 
 /// # Filters
 ///
-/// These mean what those of [`Query`] do, and each is O(1) or sorts its groups.
+/// These filters mean the same as those of [`Query`]. Each is O(1), or sorts its groups.
 impl<Q: Term> Kept<Q> {
     /// Keeps the entities that have the tag or component `T`.
     #[must_use]
@@ -191,11 +200,11 @@ impl<Q: Term> Kept<Q> {
         self
     }
 
-    /// Keeps the members of any of these groups, whoever those are when it runs. Calling it twice
-    /// gives an intersection. For groups that you choose anew, use a [`View`].
+    /// Keeps the entities that are in any of these groups when the query runs. Calling it twice
+    /// gives an intersection. If the choice of groups changes, use a [`View`].
     ///
-    /// [`on`](Self::on) then costs what [`Query::in_groups`] does if one of them has changed, any entity
-    /// has come or gone, or one has thousands of scattered members.
+    /// [`on`](Self::on) then costs as much as [`Query::in_groups`] if one of the groups has
+    /// changed, any entity has come or gone, or a group has thousands of scattered members.
     #[must_use]
     pub fn in_groups(mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
         self.kept.add_groups(groups.into_iter().map(|id| *id.borrow()), true);

@@ -1,4 +1,4 @@
-//! Whose items have changed, among the matches that a kept query has kept.
+//! Finding the items that have changed, among the entities that stayed in a kept query's matches.
 
 use ecs_core::raw::fit;
 use ecs_eid::Eid;
@@ -45,23 +45,28 @@ impl<'a> Report<'a> {
         self.diff.left()
     }
 
-    /// The matches that have not just entered, and whose item may be another, in eid order.
-    /// One of the values in the terms was replaced or handed out for writing, by this query too, or
-    /// an optional one came or went, or the answer of a [`Has`](crate::Has) or
-    /// [`Flag`](crate::Flag) is another.
+    /// The matches that have not just entered and whose item may have changed, in eid order. An
+    /// item may have changed if:
     ///
-    /// If history was [lost](crate::Changes::lost_history), it has all of those matches.
+    /// - one of its values was replaced or handed out for writing, even by this query;
+    /// - an optional value came or went;
+    /// - the answer of a [`Has`](crate::Has) or a [`Flag`](crate::Flag) changed.
+    ///
+    /// If history was [lost](crate::Changes::lost_history), it lists every match that has not just
+    /// entered.
     pub fn changed(self) -> &'a [Eid] {
         self.changed
     }
 }
 
-/// The stores in a query's terms, once each, with whether their values matter or only who has one.
+/// The stores in a query's terms, once each. The `bool` is `true` if the values matter, and `false`
+/// if only their presence does.
 #[derive(Default)]
 pub(super) struct Watched<'w>(SmallVec<[(&'w Store, bool); 8]>);
 
 impl<'w> Watched<'w> {
-    /// These come first.
+    /// Adds a store whose values matter. Add all of these first, since only the first entry for a
+    /// store counts.
     pub(super) fn add_borrowed(&mut self, world: &'w World, key: Key) {
         self.add(world.stores.search(key).expect("the query has made it"), true);
     }
@@ -77,7 +82,7 @@ impl<'w> Watched<'w> {
     }
 }
 
-/// It is empty in a kept query that is never asked for a report.
+/// The state of a kept query's reports. It stays empty if `report` is never called.
 #[derive(Default)]
 pub(super) struct Reporter {
     /// One for each watched store.
@@ -86,7 +91,8 @@ pub(super) struct Reporter {
 }
 
 impl Reporter {
-    /// The caller has borrowed the stores whose values matter.
+    /// Finds the changed items among `last`. The caller must have borrowed the stores whose values
+    /// matter.
     pub(super) fn look(&mut self, world: &World, Watched(stores): &Watched<'_>, seen: &Seen) {
         let (Reporter { bookmarks, changed }, diff, mut is_known) = (self, seen.diff(), true);
         changed.clear();
@@ -102,7 +108,7 @@ impl Reporter {
         if !is_known {
             seen.eids().clone_into(changed);
         }
-        // This sort merges the ascending part that each store gave.
+        // Each store gave an ascending part, which the stable sort merges quickly.
         changed.sort();
         changed.dedup();
         changed.retain(|eid| diff.entered().binary_search(eid).is_err());

@@ -1,4 +1,4 @@
-//! What a kept query holds, whatever its terms are, and how that is brought up to date.
+//! The untyped state of a kept query, and how it is brought up to date.
 
 use ecs_core::raw::{Matches, Plan};
 
@@ -19,33 +19,36 @@ pub(super) enum Named {
 
 pub(super) type FindStores = fn(&Stores) -> Vec<&Store>;
 
-/// Changes in a row for which no plan is made, if none would last. The next one finds out whether
-/// that is still so.
+/// If the matches change before every run, a plan would never be reused. This many runs then go
+/// without one, and the next run tests whether that is still so.
 const UNPLANNED: u8 = 31;
 
-/// The highest count of runs with unchanged groups. From half of it on, their members and a plan are
-/// kept. A change halves the count, so a camera that moves only now and then stays at that mark.
+/// The upper limit of [`KeptState::stability`]. From half of this on, the groups' members and a
+/// plan are kept. A change halves the count, so a camera that moves only now and then stays at that
+/// threshold.
 const RESTED: u8 = 4;
 
-/// A flag beside a condition is `true` to require it, and `false` to exclude it.
+/// The conditions of a kept query, and what it remembers. The `bool` beside a condition is `true`
+/// to require it, and `false` to exclude it.
 ///
-/// The plan has addresses of values. It is followed only while the epoch and the versions are those
-/// at which it was made.
+/// The plan holds the addresses of values. So it is used only while the epoch and the versions are
+/// the same as when it was made.
 #[derive(Default)]
 pub(super) struct KeptState {
     types: Vec<(Named, bool)>,
     any: Vec<FindStores>,
     groups: Vec<(KeptGroups, bool)>,
     plan: Plan,
-    /// The epoch that the groups and the plan are of.
+    /// The world's epoch when the groups and the plan were last brought up to date.
     epoch: Option<u64>,
-    /// The version at the last opening, unless the groups have changed since.
+    /// The filter's version when the query was last opened, or `None` if the groups have changed
+    /// since.
     version: Option<u64>,
     /// Whether the plan was made at that version.
     is_planned: bool,
-    /// For how many more changes in a row it does without a plan.
+    /// How many more runs in a row may go without a plan.
     unplanned: u8,
-    /// Rises with each run that finds the groups as they were, and is halved by any other.
+    /// Rises with each run that finds the groups unchanged, and is halved by any other run.
     rested: u8,
     tests_a_tag: bool,
     seen: Seen,
@@ -70,21 +73,21 @@ impl KeptState {
         self.epoch = None;
     }
 
-    /// A keeper for the members of groups that are yet to be chosen.
+    /// The state of a view, whose groups are yet to be chosen.
     pub(super) fn for_view() -> KeptState {
         let mut kept = KeptState::default();
         kept.make_view();
         kept
     }
 
-    /// Makes it such a one, beside the conditions that it has.
+    /// Turns this into the state of a view. Its other conditions stay.
     pub(super) fn make_view(&mut self) {
         self.groups.reserve_exact(1);
         self.groups.insert(0, (KeptGroups::new(|_| false), true));
         self.epoch = None;
     }
 
-    /// Chooses the groups of a keeper that was made for a view.
+    /// Chooses the groups of a view.
     pub(super) fn choose(&mut self, ids: impl Iterator<Item = u32>) {
         self.groups[0].0.choose(ids);
     }
@@ -93,8 +96,8 @@ impl KeptState {
         self.groups[0].0.ids()
     }
 
-    /// Gives its conditions, and a plan that is good unless none would pay, to the filter of a query.
-    /// That has the same conditions of its own each time, if any.
+    /// Adds the conditions to the filter of a query, with a valid plan unless a plan would not pay.
+    /// Any conditions that `filter` already has must be the same in every call.
     pub(super) fn open<'w>(
         &'w mut self,
         world: &'w World,
@@ -104,7 +107,9 @@ impl KeptState {
         self.prepare(world, terms, filter, false);
     }
 
-    /// As [`open`](Self::open), and compares the matches with those of the last such call.
+    /// As [`open`](Self::open), and compares the matches with those of the last such call, for
+    /// [`diff`](Self::diff). With `watched`, it also finds the changed items, for
+    /// [`report`](Self::report).
     pub(super) fn compare<'w>(
         &'w mut self,
         world: &'w World,
@@ -125,7 +130,7 @@ impl KeptState {
         needs_plan: bool,
     ) -> (&'w Plan, &'w mut Seen) {
         let KeptState { types, any, groups, plan, epoch, version, tests_a_tag, seen, .. } = self;
-        // Whatever happens below, nothing is taken for good that was left half done.
+        // The epoch stays `None` until the end, so that nothing half done is trusted after a panic.
         let is_same_world = epoch.take() == Some(world.entities.epoch());
         let mut has_expired = !is_same_world;
         for (groups, _) in groups.iter_mut() {

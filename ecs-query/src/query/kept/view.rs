@@ -1,4 +1,4 @@
-//! A kept query over groups that are chosen anew as a camera moves.
+//! A kept query over a set of groups that changes as a camera moves.
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -12,9 +12,10 @@ use crate::world::World;
 
 /// A [`Kept`] query over a changing set of groups: what one camera, player or listener sees.
 ///
-/// While its groups change from run to run, it costs what [`Query::in_groups`] does. Once they stay
-/// unchanged, it keeps its matches. Its memory follows those and not the world, so that each of many can have its
-/// own: up to about 16 bytes for a scattered member and 8 for each component, or 1 for adjacent ones.
+/// While its groups change from run to run, a view costs as much as [`Query::in_groups`]. Once they
+/// stay unchanged, it keeps its matches. Its memory grows with the matches and not with the world,
+/// so many players can each have a view. It takes up to about 16 bytes for a scattered member and 8
+/// for each component, or 1 byte for adjacent members.
 ///
 /// ```
 /// use ecs_query::{View, World};
@@ -42,21 +43,23 @@ impl<Q: Term> View<Q> {
         View(Kept::of(KeptState::for_view()))
     }
 
-    /// Makes it a view of exactly these groups. Unknown and repeated ones are fine. Costs a sort of
-    /// them, so it can be called every frame, whether or not they have changed.
+    /// Makes this a view of exactly these groups. Unknown and repeated groups are fine. It costs
+    /// only a sort of the groups, so it can be called every frame, whether or not they have
+    /// changed.
     pub fn set_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) {
         self.0.kept.choose(groups.into_iter().map(|id| *id.borrow()));
     }
 
-    /// Its groups, ascending. O(1).
+    /// The view's groups, ascending. O(1).
     pub fn groups(&self) -> &[u32] {
         self.0.kept.chosen()
     }
 
-    /// Brings it up to date with `world`, and opens it as a query, which can be run in every way.
+    /// Brings the matches up to date with `world`, and opens them as an ordinary [`Query`].
     ///
-    /// Costs a lookup for each of its groups if any group has changed. If one of its own has, or any
-    /// entity has come or gone, it costs [`Query::in_groups`]. Otherwise it costs [`Kept::on`].
+    /// If any group in the world has changed, this costs a lookup for each of the view's groups. If
+    /// one of those has changed, or any entity has come or gone, it costs as much as
+    /// [`Query::in_groups`]. Otherwise it costs as much as [`Kept::on`].
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
@@ -76,7 +79,8 @@ impl<Q: Term> View<Q> {
         self.0.try_on(world)
     }
 
-    /// Who has entered and left it since the last call, at the cost of [`Kept::diff`].
+    /// The entities that have entered and left the view since the last call, at the cost of
+    /// [`Kept::diff`].
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
@@ -85,8 +89,8 @@ impl<Q: Term> View<Q> {
         self.0.diff(world)
     }
 
-    /// Who has entered and left it, and which of the others have changed, at the cost of
-    /// [`Kept::report`].
+    /// The entities that have entered and left the view, and which of the others have changed, at
+    /// the cost of [`Kept::report`].
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
@@ -103,7 +107,8 @@ impl<Q: Term> View<Q> {
 
 /// # Filters
 ///
-/// These are those of [`Kept`], at the same costs. They stay when the groups are chosen anew.
+/// These are the filters of [`Kept`], at the same costs. They stay when
+/// [`set_groups`](Self::set_groups) is called.
 impl<Q: Term> View<Q> {
     /// Keeps the entities that have the tag or component `T`.
     #[must_use]
@@ -135,8 +140,8 @@ impl<Q: Term> View<Q> {
         View(self.0.with_any::<L>())
     }
 
-    /// Keeps the entities that are **also** in one of these groups. What it is a view of is chosen with
-    /// [`set_groups`](Self::set_groups).
+    /// Keeps the entities that are **also** in one of these groups. To choose the groups that the
+    /// view shows, use [`set_groups`](Self::set_groups).
     ///
     /// ```
     /// use ecs_query::{Eid, View, World};

@@ -40,7 +40,8 @@ impl<Q: Term> Term for Option<Q> {
 
     #[inline(always)]
     unsafe fn cursor(batch: &Batch, form: Form, first: usize) -> Self::Cursor {
-        // SAFETY: its lanes are those of `Q`.
+        // SAFETY: the caller promises that the batch has this term's columns, which are those of
+        // `Q`.
         unsafe { Q::cursor(batch, form, first) }
     }
 
@@ -60,7 +61,9 @@ impl<Q: Term> Term for Option<Q> {
         cursor: Self::Cursor,
         place: Location,
     ) -> Self::Item<'q> {
-        // SAFETY: `Q` is fetched only where it matches, and the caller vouches for the rest.
+        // SAFETY: `Q` is fetched only where it matches. The caller promises that the cursor and the
+        // location are of one batch, that the guard is held, and that no other item exists for the
+        // index.
         unsafe {
             if !Q::matches(state, cursor, place) {
                 return None;
@@ -109,7 +112,8 @@ macro_rules! tuple {
                 let mut end = first;
                 ($({
                     end += $name::COLUMNS;
-                    // SAFETY: the lanes of each term follow those of the one before.
+                    // SAFETY: the caller promises that the batch has all the tuple's columns, and
+                    // those of each term follow those of the term before.
                     unsafe { $name::cursor(batch, form, end - $name::COLUMNS) }
                 },)*)
             }
@@ -126,7 +130,8 @@ macro_rules! tuple {
 
             #[inline(always)]
             unsafe fn matches(state: Self::State<'_>, cursor: Self::Cursor, place: Location) -> bool {
-                // SAFETY: the caller's promise holds for each term.
+                // SAFETY: the caller promises that the cursor and the location are of one current
+                // batch, so each term's cursor is too.
                 unsafe { true $(&& $name::matches(state.$at, cursor.$at, place))* }
             }
 
@@ -158,7 +163,9 @@ macro_rules! tuple {
                 cursor: Self::Cursor,
                 place: Location,
             ) -> Self::Item<'q> {
-                // SAFETY: the caller's promise holds for each term, and no two of them alias.
+                // SAFETY: the caller promises that the index matches, the guard is held and no
+                // other item exists for it, which covers each term. `check` has refused terms that
+                // alias.
                 unsafe { ($($name::fetch(state.$at, cursor.$at, place),)*) }
             }
         }
@@ -174,7 +181,8 @@ macro_rules! tuple {
                 first: Location,
                 len: usize,
             ) -> Self::Run<'q> {
-                // SAFETY: the caller's promise holds for each term, and no two of them alias.
+                // SAFETY: the caller promises that the run matches, the guard is held and no other
+                // item exists for it, which covers each term. `check` has refused terms that alias.
                 unsafe { ($($name::slices(state.$at, cursor.$at, first, len),)*) }
             }
         }

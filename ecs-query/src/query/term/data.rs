@@ -14,11 +14,11 @@ use crate::sealed::SealedTerm;
 use crate::store::{Recorder, Typed};
 use crate::types::{Component, Key, is_tag};
 
-/// The store of a term with values.
+/// The state of a term that reads or writes values.
 #[derive(Debug)]
 pub struct Data<'w, T> {
     typed: Typed<'w, T>,
-    /// It has one if the term writes, and the type is tracked, watched or in a checkpoint.
+    /// `Some` if the term writes, and the type has change tags or followers that record writes.
     changes: Option<Recorder<'w>>,
 }
 
@@ -62,19 +62,21 @@ macro_rules! reach_values {
 
         #[inline(always)]
         unsafe fn matches(data: Data<'_, T>, column: BatchColumn, place: Location) -> bool {
-            // SAFETY: the caller vouches for it.
+            // SAFETY: the caller promises that the column and the location are of one current
+            // batch.
             unsafe { is_held(data.typed, column, place) }
         }
     };
 }
 
-/// Whether the store of `T`, whose lane this is if it has one, has the index of `place`.
+/// Whether the store of `T` has the index of `location`. `column` is that store's, and is unused
+/// for a tag.
 ///
 /// # Safety
 /// As for [`Term::matches`].
 #[inline(always)]
 unsafe fn is_held<T: Component>(typed: Typed<'_, T>, column: BatchColumn, place: Location) -> bool {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller promises that the column and the location are of one current batch.
     if is_tag::<T>() {
         typed.address(place.index()).is_some()
     } else {
@@ -83,11 +85,11 @@ unsafe fn is_held<T: Component>(typed: Typed<'_, T>, column: BatchColumn, place:
 }
 
 /// # Safety
-/// As for [`Term::fetch`], with the lane of `T`.
+/// As for [`Term::fetch`]. `column` must be the column of `T`.
 #[inline(always)]
 unsafe fn address<T>(column: BatchColumn, place: Location) -> *mut T {
-    // SAFETY: the index matches, so the pool has the value. Saying that its address is not null
-    // spares an `Option` a test.
+    // SAFETY: the index matches, so the pool has the value. Declaring that the address is not null
+    // saves a test in `Option<&T>`.
     unsafe {
         let value = if is_tag::<T>() { ptr::dangling_mut() } else { column.address::<T>(place) };
         std::hint::assert_unchecked(!value.is_null());
@@ -125,7 +127,8 @@ impl<T: Component> RunTerm for &T {
         first: Location,
         len: usize,
     ) -> &'q [T] {
-        // SAFETY: the values of a run are adjacent, and the caller vouches for the rest.
+        // SAFETY: the values of a run are adjacent. The caller promises that all `len` indexes
+        // match, and that the guard keeps writers away for `'q`.
         unsafe { slice::from_raw_parts(address(column, first), len) }
     }
 }
@@ -191,7 +194,8 @@ impl<T: Component> RunTerm for &mut T {
         first: Location,
         len: usize,
     ) -> &'q mut [T] {
-        // SAFETY: the values of a run are adjacent, and the caller vouches for the rest.
+        // SAFETY: the values of a run are adjacent. The caller promises that all `len` indexes
+        // match, that the exclusive guard is held for `'q`, and that no other item exists for them.
         unsafe { slice::from_raw_parts_mut(address(column, first), len) }
     }
 }
@@ -205,7 +209,7 @@ pub struct Mut<'q, T> {
 }
 
 impl<T: PartialEq> Mut<'_, T> {
-    /// Writes `value` only if it differs, and says whether it did. Costs the comparison.
+    /// Writes `value` only if it differs, and returns whether it did. Costs the comparison.
     #[inline]
     pub fn set_if_different(&mut self, value: T) -> bool {
         let differs = **self != value;
@@ -229,7 +233,7 @@ impl<T> DerefMut for Mut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         if let Some(changes) = self.changes.take() {
-            // Leaves the registers to loops over types that record nothing.
+            // The hint keeps registers free in loops over types that record nothing.
             std::hint::cold_path();
             changes.record(self.index);
         }
@@ -302,7 +306,7 @@ impl<T: Component> Term for Has<T> {
         column: BatchColumn,
         place: Location,
     ) -> Self::Item<'q> {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller promises that the column and the location are of one current batch.
         unsafe { is_held(typed, column, place) }
     }
 }

@@ -47,7 +47,7 @@ impl<T> Flag<'_, T> {
         self.writer.insert(self.index);
     }
 
-    /// Takes the tag from the entity.
+    /// Removes the tag from the entity.
     #[inline]
     pub fn clear(&self) {
         self.writer.remove(self.index);

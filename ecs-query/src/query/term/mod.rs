@@ -1,21 +1,26 @@
-//! What a query can ask for, and how each kind of term reaches its values.
+//! What a query can ask for, and how each kind of term reaches its values. `data.rs` has `&T`,
+//! `&mut T`, `Mut` and `Has`, `flag.rs` has `Flag`, and `compound.rs` has `Option` and tuples.
 //!
 //! A query uses its term in this order.
 //!
-//! 1. `types` names what it borrows, so that aliasing is refused before anything exists.
-//! 2. `borrow_stores` gives the *state*, which every later call takes, and the *guard*, which the
+//! 1. `types` names the types that the term borrows, so that aliasing is refused before any
+//!    reference exists.
+//! 2. `borrow_stores` returns the *state*, which every later call takes, and the *guard*, which the
 //!    query holds. It is the only source of a state, and only this crate can call it.
-//! 3. `stores` names the stores that decide its matches and hold its values. Each that is a pool gets
-//!    a *lane* in the join's lots, in that order.
-//! 4. A *cursor* holds its lanes. It comes from `cursor` for a lot, and from `find` for one index.
-//! 5. A tracked write is recorded by `mark`, or for many through `changes` or `hand_over`.
-//! 6. `fetch` turns a cursor and a place into the item, and `slices` does so for a run.
+//! 3. `stores` names the stores that decide the matches and hold the values. Each that is a pool
+//!    gets a column in the join's batches, in that order.
+//! 4. A *cursor* holds the term's columns. It comes from `cursor` for a batch, and from `find` for
+//!    one index.
+//! 5. `mark` records a write to one match. `for_each_write_set` and `take_private_sets` let the
+//!    caller record many at once.
+//! 6. `fetch` turns a cursor and a location into the item, and `slices` does so for a run.
 //!
-//! What a loop calls for each item is `inline(always)`, so that it is compiled for the processor
-//! and for the form of lot that the loop is.
+//! Everything that a loop calls for each item is `inline(always)`. It is then compiled for the same
+//! processor features and the same form of batch as that loop.
 #![allow(unsafe_code)]
 
-/// The rest of a term that needs no cursor, and makes its item from its state and an index.
+/// Implements the cursor and `fetch` for a term that makes its item from its state and an index
+/// alone.
 macro_rules! by_index {
     (|$state:ident, $index:ident| $item:expr) => {
         type Cursor = ();
@@ -34,7 +39,7 @@ macro_rules! by_index {
     };
 }
 
-/// The cursor of a term that looks into the store of one type. A tag has no lane.
+/// Implements the cursor for a term that looks into the store of one type. A tag has no column.
 macro_rules! in_column {
     ($type:ident) => {
         type Cursor = ecs_core::raw::BatchColumn;
@@ -47,7 +52,8 @@ macro_rules! in_column {
             form: ecs_core::raw::Form,
             first: usize,
         ) -> Self::Cursor {
-            // SAFETY: the caller vouches for the lane.
+            // SAFETY: the caller promises that the batch has the column `first`, and is readable as
+            // `form`.
             if Self::COLUMNS == 0 { Self::NO_CURSOR } else { unsafe { batch.column(form, first) } }
         }
 
@@ -76,11 +82,12 @@ use crate::store::Store;
 use crate::types::Key;
 use crate::world::World;
 
-/// A world, as only this crate can pass it. A state reaches storage that no user may write.
+/// A `&World` that only this crate can construct. It keeps users from calling
+/// [`Term::borrow_stores`], whose state reaches storage that they must not write.
 #[derive(Clone, Copy, Debug)]
 pub struct Inside<'w>(pub(super) &'w World);
 
-/// Takes a store of a term, and whether a match must be in it.
+/// Gets a store of a term, and whether a match must be in that store.
 pub(super) type VisitStore<'v, 'w> = dyn FnMut(&'w Store, bool) + 'v;
 
 /// What a query yields for each entity. The trait is sealed.
@@ -107,23 +114,23 @@ pub trait Term: SealedTerm {
     /// The stores that the term uses.
     #[doc(hidden)]
     type State<'w>: Copy + Send + Sync;
-    /// Its borrows of them.
+    /// The term's borrows of those stores.
     #[doc(hidden)]
     type Guard<'w>: Send + Sync;
-    /// Its lanes.
+    /// The term's columns in one batch.
     #[doc(hidden)]
     type Cursor: Copy;
-    /// Lanes without values.
+    /// A cursor whose columns have no values.
     #[doc(hidden)]
     const NO_CURSOR: Self::Cursor;
-    /// How many of its stores are pools.
+    /// How many of the term's stores are pools, and so have a column.
     #[doc(hidden)]
     const COLUMNS: usize = 0;
-    /// Whether one of those is within an `Option`.
+    /// Whether any of those columns is inside an `Option`.
     #[doc(hidden)]
     const HAS_OPTION: bool = false;
 
-    /// Visits each type that it borrows, with `true` if for writing.
+    /// Visits each type that the term borrows, with `true` if it borrows that type for writing.
     #[doc(hidden)]
     #[inline]
     fn types(_visit: &mut impl FnMut(Key, &'static str, bool)) {}
@@ -132,7 +139,7 @@ pub trait Term: SealedTerm {
     #[track_caller]
     fn borrow_stores(world: Inside<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error>;
 
-    /// Visits each store that it looks into, with `true` if a match must be in it.
+    /// Visits each store that the term looks into, with `true` if a match must be in it.
     #[doc(hidden)]
     #[inline]
     fn stores<'w>(_state: Self::State<'w>, _is_required: bool, _visit: &mut VisitStore<'_, 'w>) {}
@@ -144,34 +151,35 @@ pub trait Term: SealedTerm {
         Some(Self::NO_CURSOR)
     }
 
-    /// A cursor for a lot, in which its lanes are those from `first` on.
+    /// A cursor for a batch in which the term's columns start at `first`.
     ///
     /// # Safety
-    /// The lot must have those lanes, and be readable as `form`.
+    /// The batch must have those columns, and be readable as `form`.
     #[doc(hidden)]
     #[inline(always)]
     unsafe fn cursor(_batch: &Batch, _form: Form, _first: usize) -> Self::Cursor {
         Self::NO_CURSOR
     }
 
-    /// Whether no lane of a run has values.
+    /// Whether no column of a run's cursor has values.
     #[doc(hidden)]
     #[inline(always)]
     fn is_absent(_cursor: Self::Cursor) -> bool {
         true
     }
 
-    /// The cursor of a run again, if no lane within an `Option` has values. The compiler then knows.
+    /// The cursor of a run, if no column inside an `Option` has values. In the result those columns
+    /// are constants, so the compiler can drop their tests.
     #[doc(hidden)]
     #[inline(always)]
     fn bare(cursor: Self::Cursor) -> Option<Self::Cursor> {
         Some(cursor)
     }
 
-    /// Whether it matches at `place`, for a term that is optional.
+    /// Whether the term matches at `location`. `Option` asks this of the term inside it.
     ///
     /// # Safety
-    /// The cursor and the place must be of one lot, which the walk has not left.
+    /// The cursor and the location must be of one batch, which the walk has not left.
     #[doc(hidden)]
     #[inline(always)]
     unsafe fn matches(_state: Self::State<'_>, _cursor: Self::Cursor, _place: Location) -> bool {
@@ -185,8 +193,9 @@ pub trait Term: SealedTerm {
         false
     }
 
-    /// The state without the records that only a checkpoint reads. Those go to `visit`, whose
-    /// caller must then see to them.
+    /// Takes out each recorder that has only private sets, which checkpoints and `group_by` read,
+    /// and returns the remaining state. `visit` gets those sets, and the caller must record the
+    /// writes in them.
     #[doc(hidden)]
     #[inline(always)]
     fn hand_over<'w>(state: Self::State<'w>, _visit: &mut impl FnMut(&'w Bits)) -> Self::State<'w> {
@@ -198,11 +207,11 @@ pub trait Term: SealedTerm {
     #[inline(always)]
     fn mark(_state: Self::State<'_>, _index: u32) {}
 
-    /// Visits each set of indexes that `mark` would add to, with whether it is a shadow's.
+    /// Visits each set of indexes that `mark` would add to, with whether that set is private.
     #[doc(hidden)]
     fn changes<'w>(_state: Self::State<'w>, _visit: &mut impl FnMut(&'w Bits, bool)) {}
 
-    /// The item at `place`.
+    /// The item at `location`.
     ///
     /// # Safety
     /// As for [`matches`](Self::matches). The index must be live and match. The guard must be held
@@ -275,11 +284,13 @@ pub(super) unsafe fn fetch_one<'q, 'w: 'q, Q: Term>(
     index: u32,
 ) -> Q::Item<'q> {
     Q::mark(state, index);
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller promises that `find` gave this cursor for the live `index`, that the guard
+    // is held for `'q`, and that no other item exists for the index.
     unsafe { Q::fetch(state, cursor, Location::alone(index)) }
 }
 
-/// Refuses a query that could make two references to one value. The compiler works it out.
+/// Refuses a query that writes a type and also names it in another term. The compiler reduces this
+/// to a constant.
 #[inline]
 pub(super) fn check<Q: Term>() -> Result<(), Error> {
     let mut outcome = Ok(());
