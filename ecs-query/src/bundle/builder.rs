@@ -26,11 +26,11 @@ use crate::types::{Component, DynType, Key};
 /// ```
 #[derive(Default)]
 pub struct EntityBuilder {
-    parts: Vec<Box<dyn Part>>,
+    parts: Vec<Box<dyn ErasedComponent>>,
 }
 
 /// A component of an erased type.
-pub(super) trait Part: Send + Sync {
+pub(super) trait ErasedComponent: Send + Sync {
     fn key(&self) -> Key;
 
     fn name(&self) -> &'static str;
@@ -45,9 +45,9 @@ pub(super) trait Part: Send + Sync {
     fn into_owned(self: Box<Self>) -> OwnedValue;
 }
 
-struct Boxed<T>(T);
+struct RustComponent<T>(T);
 
-impl<T: Component> Part for Boxed<T> {
+impl<T: Component> ErasedComponent for RustComponent<T> {
     fn key(&self) -> Key {
         Key::of::<T>()
     }
@@ -73,7 +73,7 @@ impl<T: Component> Part for Boxed<T> {
     }
 }
 
-impl Part for OwnedValue {
+impl ErasedComponent for OwnedValue {
     fn key(&self) -> Key {
         self.dyn_type().key()
     }
@@ -108,7 +108,7 @@ impl EntityBuilder {
     /// Adds a component, at the cost of one allocation. As with a tuple, the world refuses a
     /// builder that holds a type twice.
     pub fn add<T: Component>(&mut self, value: T) -> &mut EntityBuilder {
-        self.parts.push(Box::new(Boxed(value)));
+        self.parts.push(Box::new(RustComponent(value)));
         self
     }
 
@@ -187,11 +187,11 @@ impl EntityBuilder {
         std::mem::take(self)
     }
 
-    pub(super) fn parts(&self) -> impl Iterator<Item = &dyn Part> {
+    pub(super) fn parts(&self) -> impl Iterator<Item = &dyn ErasedComponent> {
         self.parts.iter().map(|part| &**part)
     }
 
-    pub(super) fn into_parts(self) -> impl Iterator<Item = Box<dyn Part>> {
+    pub(super) fn into_parts(self) -> impl Iterator<Item = Box<dyn ErasedComponent>> {
         self.parts.into_iter()
     }
 }

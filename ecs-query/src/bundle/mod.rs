@@ -96,7 +96,7 @@ pub trait Bundle: Sealed + Send + Sized {
     /// `new_slots` must be dropped, and must count as filled only the slots that `write` has
     /// written.
     #[doc(hidden)]
-    unsafe fn reserve_slots(_intake: &mut NewSlots<'_>) -> Self::Slots {
+    unsafe fn reserve_slots(_new_slots: &mut NewSlots<'_>) -> Self::Slots {
         Self::Slots::default()
     }
 

@@ -12,18 +12,18 @@ use crate::store::{DynMut, DynValue, Handle, Stores};
 use crate::types::{DynType, Key};
 
 #[derive(Debug)]
-enum Part {
+enum Buffered {
     /// A tag, a record or raw bytes, with the range of its bytes in [`Parts::bytes`].
-    Plain(Handle, Range<usize>),
-    Other(DynValue),
+    Bytes(Handle, Range<usize>),
+    Value(DynValue),
 }
 
-impl Part {
+impl Buffered {
     #[inline]
     fn dyn_type(&self) -> DynType {
         match self {
-            Part::Plain(handle, _) => handle.dyn_type(),
-            Part::Other(value) => value.dyn_type(),
+            Buffered::Bytes(handle, _) => handle.dyn_type(),
+            Buffered::Value(value) => value.dyn_type(),
         }
     }
 }
@@ -31,7 +31,7 @@ impl Part {
 /// A reusable buffer of components of different types.
 #[derive(Debug, Default)]
 pub struct Parts {
-    parts: Vec<Part>,
+    parts: Vec<Buffered>,
     bytes: Vec<u8>,
 }
 
@@ -55,21 +55,21 @@ impl Parts {
         assert!(of.dyn_type().is_plain() && of.dyn_type().size() == bytes.len());
         let start = self.bytes.len();
         self.bytes.extend_from_slice(bytes);
-        self.parts.push(Part::Plain(of.clone(), start..self.bytes.len()));
+        self.parts.push(Buffered::Bytes(of.clone(), start..self.bytes.len()));
     }
 
     /// Adds any value.
     #[inline]
     pub fn add(&mut self, value: DynValue) {
-        self.parts.push(Part::Other(value));
+        self.parts.push(Buffered::Value(value));
     }
 
     /// The component of the type `of`, if there is one.
     #[inline]
     pub fn get_mut(&mut self, of: DynType) -> Option<PartMut<'_>> {
         Some(match self.parts.iter_mut().find(|part| part.dyn_type() == of)? {
-            Part::Plain(_, place) => PartMut::Bytes(&mut self.bytes[place.clone()]),
-            Part::Other(value) => PartMut::Value(value.to_mut()),
+            Buffered::Bytes(_, range) => PartMut::Bytes(&mut self.bytes[range.clone()]),
+            Buffered::Value(value) => PartMut::Value(value.to_mut()),
         })
     }
 
@@ -94,16 +94,16 @@ impl Bundle for Drain<'_> {
 
     #[inline]
     fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
-        self.0.parts.iter().map(Part::dyn_type).for_each(|of| visit(of.key(), of.name()));
+        self.0.parts.iter().map(Buffered::dyn_type).for_each(|of| visit(of.key(), of.name()));
     }
 
     fn show_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any)) {
         match self.0.parts.iter().find(|part| part.dyn_type().key() == key) {
-            Some(Part::Plain(handle, place)) => {
-                let value = handle.dyn_type().value_from_bytes(&self.0.bytes[place.clone()]);
+            Some(Buffered::Bytes(handle, range)) => {
+                let value = handle.dyn_type().value_from_bytes(&self.0.bytes[range.clone()]);
                 value.expect("they are those of a plain type").show_value(key, visit);
             }
-            Some(Part::Other(value)) => value.show_value(key, visit),
+            Some(Buffered::Value(value)) => value.show_value(key, visit),
             None => {}
         }
     }
@@ -112,10 +112,10 @@ impl Bundle for Drain<'_> {
         let Parts { parts, bytes } = self.0;
         for part in parts.drain(..) {
             match part {
-                Part::Plain(handle, place) => {
-                    stores.insert_by(&handle, index, &bytes[place], panics)
+                Buffered::Bytes(handle, range) => {
+                    stores.insert_by(&handle, index, &bytes[range], panics)
                 }
-                Part::Other(value) => value.put(stores, index, panics),
+                Buffered::Value(value) => value.put(stores, index, panics),
             }
         }
         bytes.clear();

@@ -9,18 +9,18 @@ use std::ops::Range;
 
 use ecs_core::raw::{Batch, Bits, Form, low_bits, spans, word_of};
 
-pub(super) struct Ahead<'w> {
+pub(super) struct BatchRecorder<'w> {
     pub(super) sets: Vec<&'w Bits>,
     /// No other thread writes to these indexes.
-    own: Range<u32>,
+    range: Range<u32>,
     /// The bits that the last batch newly set: the set, the position of the word, and the bits.
     added: Vec<(&'w Bits, usize, u64)>,
 }
 
-impl Ahead<'_> {
+impl BatchRecorder<'_> {
     /// For an iterator over the indexes `range`.
-    pub(super) fn new(own: Range<u32>) -> Box<Self> {
-        Box::new(Ahead { sets: Vec::new(), own, added: Vec::new() })
+    pub(super) fn new(range: Range<u32>) -> Box<Self> {
+        Box::new(BatchRecorder { sets: Vec::new(), range, added: Vec::new() })
     }
 
     #[inline(never)]
@@ -30,7 +30,7 @@ impl Ahead<'_> {
             for &set in &self.sets {
                 let new = bits & !set.word(at);
                 if new != 0 {
-                    set.insert_word_alone(at, new, &self.own);
+                    set.insert_word_alone(at, new, &self.range);
                     self.added.push((set, at, new));
                 }
             }

@@ -30,7 +30,7 @@ pub(super) struct Filter<'w> {
     types: SmallVec<[(&'w Store, bool); 3]>,
     /// The conditions that most queries lack. They are boxed so that those queries need not move
     /// and drop them.
-    rare: Option<Box<Rare<'w>>>,
+    rare: Option<Box<RareConditions<'w>>>,
     /// Every index below this is live and passes. It is the top of the indexes if there is no
     /// condition and no dead or reserved index, and otherwise zero.
     sure_below: u32,
@@ -42,27 +42,27 @@ pub(super) struct Filter<'w> {
 }
 
 #[derive(Default)]
-struct Rare<'w> {
+struct RareConditions<'w> {
     any: Vec<Vec<&'w Store>>,
     /// The members of small groups, and the entities passed to `among`.
-    groups: SmallVec<[(Members<'w>, bool); 1]>,
+    groups: SmallVec<[(MemberSet<'w>, bool); 1]>,
     selections: Vec<Selection<'w>>,
 }
 
-enum Members<'w> {
+enum MemberSet<'w> {
     Decoded(Scratch<'w>),
     Listed(Scratch<'w, WordList>),
     Kept(&'w WordList),
     Lent(&'w Bits),
 }
 
-impl Members<'_> {
+impl MemberSet<'_> {
     fn set(&self) -> Set<'_> {
         match self {
-            Members::Decoded(bits) => Set::Bits(bits),
-            Members::Lent(bits) => Set::Bits(bits),
-            Members::Listed(list) => Set::List(list),
-            Members::Kept(list) => Set::List(list),
+            MemberSet::Decoded(bits) => Set::Bits(bits),
+            MemberSet::Lent(bits) => Set::Bits(bits),
+            MemberSet::Listed(list) => Set::List(list),
+            MemberSet::Kept(list) => Set::List(list),
         }
     }
 }
@@ -86,7 +86,7 @@ impl<'w> Filter<'w> {
         self.plan = None;
     }
 
-    fn rare(&mut self) -> &mut Rare<'w> {
+    fn rare(&mut self) -> &mut RareConditions<'w> {
         (self.sure_below, self.plan) = (0, None);
         self.rare.get_or_insert_default()
     }
@@ -96,23 +96,23 @@ impl<'w> Filter<'w> {
     }
 
     pub(super) fn add_members(&mut self, members: &'w WordList, is_wanted: bool) {
-        self.rare().groups.push((Members::Kept(members), is_wanted));
+        self.rare().groups.push((MemberSet::Kept(members), is_wanted));
     }
 
     pub(super) fn add_groups(&mut self, world: &'w World, mut groups: Chosen<'w>, is_wanted: bool) {
         let (rare, column) = (self.rare(), world.column());
-        let is_small = groups.iter().map(|own| own.1.len()).sum::<usize>() <= LISTED;
-        if is_wanted && is_small && !groups.iter().any(|own| is_large(own.1)) {
+        let is_small = groups.iter().map(|chosen| chosen.1.len()).sum::<usize>() <= LISTED;
+        if is_wanted && is_small && !groups.iter().any(|chosen| is_large(chosen.1)) {
             let mut list = world.spare_lists.lend();
             world.groups.list_members(&groups, column, &mut list);
-            return rare.groups.push((Members::Listed(list), true));
+            return rare.groups.push((MemberSet::Listed(list), true));
         }
-        let large: Vec<_> = groups.iter().copied().filter(|own| is_large(own.1)).collect();
-        groups.retain(|own| !is_large(own.1));
+        let large: Vec<_> = groups.iter().copied().filter(|chosen| is_large(chosen.1)).collect();
+        groups.retain(|chosen| !is_large(chosen.1));
         let mut small = world.spares.lend();
         world.groups.mark_members(&groups, column, &mut small);
         if large.is_empty() {
-            rare.groups.push((Members::Decoded(small), is_wanted));
+            rare.groups.push((MemberSet::Decoded(small), is_wanted));
         } else {
             rare.selections.push(Selection::new(world, is_wanted, small, large));
             rare.selections.sort_by_key(Selection::order);
@@ -141,7 +141,7 @@ impl<'w> Filter<'w> {
     }
 
     fn test(&self, index: u32) -> bool {
-        let passes = |Rare { any, groups, selections }: &Rare<'_>| {
+        let passes = |RareConditions { any, groups, selections }: &RareConditions<'_>| {
             any.iter().all(|any| any.iter().any(|store| store.set().contains(index)))
                 && groups.iter().all(|(members, wanted)| members.set().contains(index) == *wanted)
                 && selections.iter().all(|selection| selection.passes(index))
@@ -318,13 +318,13 @@ impl<'w, Q: Term> Query<'w, Q> {
         for index in eids.into_iter().filter_map(|eid| column.index_of(*eid.borrow())) {
             chosen.insert(index);
         }
-        self.filter.rare().groups.push((Members::Decoded(chosen), true));
+        self.filter.rare().groups.push((MemberSet::Decoded(chosen), true));
         self
     }
 
     /// Keeps the entities at these indexes.
     pub(crate) fn at_indexes(mut self, indexes: &'w Bits) -> Self {
-        self.filter.rare().groups.push((Members::Lent(indexes), true));
+        self.filter.rare().groups.push((MemberSet::Lent(indexes), true));
         self
     }
 

@@ -93,7 +93,7 @@ impl World {
 /// Records an entity that must move. It is not inlined, so that the loop around it stays small.
 #[cold]
 #[inline(never)]
-fn list(found: &mut Vec<GroupMove>, index: u32, from: Option<u32>, to: Option<u32>) {
+fn push_move(found: &mut Vec<GroupMove>, index: u32, from: Option<u32>, to: Option<u32>) {
     found.push(GroupMove { index, from, to });
 }
 
@@ -121,11 +121,11 @@ impl<T: Component, F: Fn(&T) -> Option<u32> + Send + Sync> GroupFunction for Typ
                 let mut values = world.query::<(&T, Option<&GroupOf<T>>)>().at_indexes(indexes);
                 values.for_each_indexed(
                     #[inline(always)]
-                    move |index, (value, placed)| {
+                    move |index, (value, assigned)| {
                         *last = Some(index);
-                        let (from, to) = (placed.map(|placed| placed.0), group_of(value));
+                        let (from, to) = (assigned.map(|assigned| assigned.0), group_of(value));
                         if from != to {
-                            list(found, index, from, to);
+                            push_move(found, index, from, to);
                         }
                     },
                 );

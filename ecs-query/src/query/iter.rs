@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use ecs_core::raw::{Batch, Bits, Form, Join, Locations, Matches, Plan, Walk};
 
-use super::ahead::Ahead;
+use super::ahead::BatchRecorder;
 use super::filter::{Filter, Terms};
 use super::pass::Pass;
 use super::{Query, Term};
-use crate::sets::Spares;
+use crate::sets::ScratchSets;
 use crate::world::World;
 
 /// The items of a [`Query`](crate::Query), in eid order. Each costs amortised O(1).
@@ -22,9 +22,9 @@ pub struct Iter<'q, 'w, Q: Term> {
     /// The state for single items. It lacks the recorders that [`BatchRecorder`] has taken over,
     /// which `full_state` still has.
     state: Q::State<'w>,
-    whole: Q::State<'w>,
+    full_state: Q::State<'w>,
     cursor: Q::Cursor,
-    places: Locations,
+    locations: Locations,
     /// The next position in the batch.
     at: usize,
     /// The end of the batch, in the field for the form in which the batch is read. The other two
@@ -33,18 +33,18 @@ pub struct Iter<'q, 'w, Q: Term> {
     slots_end: usize,
     points_end: usize,
     /// Boxed, so that the other fields can stay in registers.
-    supply: Box<Supply<'q, 'w>>,
+    source: Box<BatchSource<'q, 'w>>,
 }
 
 /// Produces the batches of an iterator.
-struct Supply<'q, 'w> {
-    spares: &'w Spares,
+struct BatchSource<'q, 'w> {
+    spares: &'w ScratchSets,
     /// Exactly one of `plan` and `join` is `Some`.
     plan: Option<&'q Plan>,
     join: Option<Join<'q>>,
     walk: Walk,
     /// `Some` if a term's writes are recorded only in private sets, for checkpoints and `group_by`.
-    ahead: Option<Box<Ahead<'w>>>,
+    ahead: Option<Box<BatchRecorder<'w>>>,
 }
 
 fn either<'a>(plan: Option<&'a Plan>, join: &'a Option<Join<'_>>) -> &'a dyn Matches {
@@ -54,7 +54,7 @@ fn either<'a>(plan: Option<&'a Plan>, join: &'a Option<Join<'_>>) -> &'a dyn Mat
     }
 }
 
-impl<'q, 'w> Supply<'q, 'w> {
+impl<'q, 'w> BatchSource<'q, 'w> {
     fn new(
         world: &'w World,
         filter: &'q Filter<'w>,
@@ -64,11 +64,12 @@ impl<'q, 'w> Supply<'q, 'w> {
         let plan = filter.plan(world, terms);
         let spares = &world.spares;
         let (join, ahead) = (None, None);
-        let mut supply = Box::new(Supply { spares, plan, join, walk: Walk::new(range), ahead });
+        let mut source =
+            Box::new(BatchSource { spares, plan, join, walk: Walk::new(range), ahead });
         if plan.is_none() {
-            filter.join(world, terms, &mut supply.join);
+            filter.join(world, terms, &mut source.join);
         }
-        supply
+        source
     }
 
     #[inline(never)]
@@ -86,7 +87,7 @@ impl<'q, 'w> Supply<'q, 'w> {
     /// Arranges for each batch to be recorded in `set`, for an iterator over `range`.
     #[cold]
     fn record_ahead(&mut self, set: &'w Bits, range: Range<u32>) {
-        self.ahead.get_or_insert_with(|| Ahead::new(range)).sets.push(set);
+        self.ahead.get_or_insert_with(|| BatchRecorder::new(range)).sets.push(set);
     }
 
     /// Clears what was recorded ahead, when the iterator is dropped at position `at` of the batch.
@@ -108,19 +109,21 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// No other item of `query` may exist during `'q` for an index of `range`.
     #[inline]
     pub(super) unsafe fn new(query: &'q Query<'w, Q>, range: Range<u32>) -> Self {
-        let mut supply = Supply::new(query.world, &query.filter, &query.terms(), range.clone());
-        let state = Q::hand_over(query.state, &mut |set| supply.record_ahead(set, range.clone()));
-        let (whole, cursor, places) = (query.state, Q::NO_CURSOR, Locations::NONE);
+        let mut source =
+            BatchSource::new(query.world, &query.filter, &query.terms(), range.clone());
+        let state =
+            Q::take_private_sets(query.state, &mut |set| source.record_ahead(set, range.clone()));
+        let (full_state, cursor, locations) = (query.state, Q::NO_CURSOR, Locations::NONE);
         Iter {
             state,
-            whole,
+            full_state,
             cursor,
-            places,
+            locations,
             at: 0,
             run_end: 0,
             slots_end: 0,
             points_end: 0,
-            supply,
+            source,
         }
     }
 
@@ -133,14 +136,14 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     unsafe fn take_as(&mut self, form: Form) -> Q::Item<'q> {
         // SAFETY: the cursor and the locations belong to the batch, and each match is yielded once.
         unsafe {
-            let place = self.places.get(form, self.at);
+            let location = self.locations.get(form, self.at);
             if form != Form::Run && Q::is_tracked(self.state) {
                 // Without this hint, the calls in `mark` would push the cursor out of registers
                 // even in an untracked loop.
                 std::hint::cold_path();
-                Q::mark(self.state, place.index());
+                Q::mark(self.state, location.index());
             }
-            let item = Q::fetch(self.state, self.cursor, place);
+            let item = Q::fetch(self.state, self.cursor, location);
             // Advance last. Otherwise a loop would keep both positions, for `drop` to use if `mark`
             // unwinds.
             self.at += 1;
@@ -152,7 +155,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     fn refill(&mut self) -> Option<()> {
-        let batch = self.supply.next_batch()?;
+        let batch = self.source.next_batch()?;
         // A tracked run is read as slots, whose items are marked one by one. Testing for tracking
         // in each step of a run would halve its speed.
         let is_tracked = batch.form() == Form::Run && Q::is_tracked(self.state);
@@ -161,7 +164,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         self.run_end = end_as(Form::Run);
         self.slots_end = end_as(Form::Slots);
         self.points_end = end_as(Form::Points);
-        (self.at, self.places) = (batch.positions().start, batch.places());
+        (self.at, self.locations) = (batch.positions().start, batch.places());
         // SAFETY: the batch has the term's columns, and a run can be read as slots.
         self.cursor = unsafe { Q::cursor(batch, form, 0) };
         Some(())
@@ -198,13 +201,13 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
     #[inline]
     fn fold<A, F: FnMut(A, Self::Item) -> A>(mut self, init: A, mut visit: F) -> A {
         // The pass records all the remaining matches itself.
-        self.supply.ahead = None;
-        let Iter { whole: state, at, ref supply, .. } = self;
-        let (matches, range) = (either(supply.plan, &supply.join), supply.remaining(at));
+        self.source.ahead = None;
+        let Iter { full_state: state, at, ref source, .. } = self;
+        let (matches, range) = (either(source.plan, &source.join), source.remaining(at));
         // SAFETY: the caller of `new` promised that no other item exists for these indexes, and
         // every item that this iterator has yielded was below `range`.
         unsafe {
-            Pass::<Q>::with(state, supply.spares, matches, range, false, |pass| {
+            Pass::<Q>::with(state, source.spares, matches, range, false, |pass| {
                 pass.fold(init, move |sum, _, item| visit(sum, item))
             })
         }
@@ -214,8 +217,8 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
 impl<Q: Term> Drop for Iter<'_, '_, Q> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.supply.ahead.is_some() {
-            self.supply.stop(self.at);
+        if self.source.ahead.is_some() {
+            self.source.stop(self.at);
         }
     }
 }

@@ -52,7 +52,7 @@ use crate::sets::Scratch;
 use crate::types::Component;
 use crate::world::World;
 use filter::Filter;
-use term::{Inside, VisitStore};
+use term::{VisitStore, WorldAccess};
 
 /// The entities that match the [`Term`] `Q` and some filters. It holds the borrows of `Q` until it
 /// is dropped, and can be run any number of times.
@@ -96,7 +96,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     #[track_caller]
     pub(crate) fn open(world: &'w World) -> Self {
         or_panic(term::check::<Q>());
-        let (state, guard) = or_panic(Q::borrow_stores(Inside(world)));
+        let (state, guard) = or_panic(Q::borrow_stores(WorldAccess(world)));
         Query::new(world, state, guard)
     }
 
@@ -104,7 +104,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     #[track_caller]
     pub(crate) fn try_open(world: &'w World) -> Result<Self, Error> {
         term::check::<Q>()?;
-        Q::borrow_stores(Inside(world)).map(|(state, guard)| Query::new(world, state, guard))
+        Q::borrow_stores(WorldAccess(world)).map(|(state, guard)| Query::new(world, state, guard))
     }
 
     #[inline]
@@ -199,7 +199,7 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     #[track_caller]
     fn write_tag<T: Component + Default>(&self, replace: bool) {
-        let (tag, _guard) = or_panic(Flag::<T>::borrow_stores(Inside(self.world)));
+        let (tag, _guard) = or_panic(Flag::<T>::borrow_stores(WorldAccess(self.world)));
         tag.insert_all(&self.pinned(), replace);
     }
 

@@ -9,9 +9,9 @@ use ecs_eid::Eid;
 
 use super::{Query, Term};
 use crate::error::Error;
-use crate::store::{Ref, RefMut, Typed};
+use crate::store::{Ref, RefMut, TypedStore};
 use crate::types::{Component, Key};
-use crate::world::{Graph, World};
+use crate::world::{LinkGraph, World};
 
 /// Access to the components of every entity except the current one, even to the types that the
 /// query is writing. Each method costs a lookup.
@@ -68,7 +68,7 @@ impl<'a> Others<'a> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn find<T: Component>(&self, eid: Eid) -> Result<(Typed<'a, T>, u32, *mut T), Error> {
+    fn find<T: Component>(&self, eid: Eid) -> Result<(TypedStore<'a, T>, u32, *mut T), Error> {
         let index = self.world.index_of(eid)?;
         if index == self.current {
             return Err(Error::SameEntity(eid));
@@ -95,7 +95,7 @@ impl<'a> Others<'a> {
         // writer: its one item is for another index, and `&self` excludes `get_mut`.
         let read = || unsafe { &*value };
         Ok(match (self.writes)(Key::of::<T>()) {
-            true => Ref::plain(read()),
+            true => Ref::unguarded(read()),
             false => Ref::guarded(AtomicRef::map(typed.store().borrow()?, |()| read())),
         })
     }
@@ -115,11 +115,11 @@ impl<'a> Others<'a> {
         // item is for another index, and `&mut self` excludes other references from here.
         let write = || unsafe { &mut *value };
         let value = match (self.writes)(Key::of::<T>()) {
-            true => RefMut::plain(write()),
+            true => RefMut::unguarded(write()),
             false => RefMut::guarded(AtomicRefMut::map(typed.store().borrow_mut()?, |()| write())),
         };
-        if let Some(changes) = self.world.stores.recorder(typed.store(), self.world.top())? {
-            changes.record(index);
+        if let Some(recorder) = self.world.stores.recorder(typed.store(), self.world.top())? {
+            recorder.record(index);
         }
         Ok(value)
     }
@@ -136,7 +136,7 @@ impl<'a> Others<'a> {
 /// Reads the values of one type while a query has one live item. It borrows the store once, for the
 /// whole pass.
 pub(super) struct OtherValues<'a, T> {
-    typed: Typed<'a, T>,
+    typed: TypedStore<'a, T>,
     /// `None` if the query has borrowed them for writing.
     _guard: Option<AtomicRef<'a, ()>>,
 }
@@ -153,8 +153,8 @@ impl<'a, T: Component> OtherValues<'a, T> {
     /// The value of the target of `current`. The result may be used only while the query's one live
     /// item is that of `current`.
     #[inline(always)]
-    pub(super) fn above(&self, graph: Option<Graph<'_>>, current: u32) -> Option<&T> {
-        let index = graph?.above(current)?;
+    pub(super) fn of_target(&self, graph: Option<LinkGraph<'_>>, current: u32) -> Option<&T> {
+        let index = graph?.live_target(current)?;
         // SAFETY: the slot holds a `T`. Either the guard keeps writers away, or the query is the
         // only writer, and its one item is for another index.
         self.typed.address(index).filter(|_| index != current).map(|value| unsafe { &*value })

@@ -7,7 +7,7 @@ use super::others::OtherValues;
 use super::{Others, Query, Term};
 use crate::error::or_panic;
 use crate::types::{Component, Relation};
-use crate::world::Graph;
+use crate::world::LinkGraph;
 
 /// # Parents first
 ///
@@ -61,11 +61,14 @@ impl<'w, Q: Term> Query<'w, Q> {
         let (values, graph) =
             (or_panic(OtherValues::<P>::beside::<Q>(self.world)), self.world.graph::<R>());
         let mut early = self.world.spares.lend();
-        let is_stranded = |index| graph.is_some_and(|graph| graph.is_stranded(index));
+        let has_unloaded_target =
+            |index| graph.is_some_and(|graph| graph.has_unloaded_target(index));
         if let Some(graph) = graph.filter(|graph| !graph.is_in_eid_order()) {
             for index in targets_first(graph, &self.pinned(), &mut early) {
-                if let Some(item) = (!is_stranded(index)).then(|| self.item_at(index)).flatten() {
-                    visit(item, values.above(Some(graph), index));
+                if let Some(item) =
+                    (!has_unloaded_target(index)).then(|| self.item_at(index)).flatten()
+                {
+                    visit(item, values.of_target(Some(graph), index));
                 }
             }
         }
@@ -76,8 +79,8 @@ impl<'w, Q: Term> Query<'w, Q> {
             #[inline(always)]
             move |index, item| {
                 if !early.contains(index) {
-                    let above = values.above(graph, index);
-                    if above.is_some() || !is_stranded(index) {
+                    let above = values.of_target(graph, index);
+                    if above.is_some() || !has_unloaded_target(index) {
                         visit(item, above);
                     }
                 }
@@ -98,8 +101,9 @@ impl<'w, Q: Term> Query<'w, Q> {
         let unordered = graph.filter(|graph| !graph.is_in_eid_order());
         let first = unordered.map(|graph| targets_first(graph, &matches, &mut early));
         let rest = matches.iter().filter(|&index| !early.contains(index));
-        let is_whole = |&index: &u32| !graph.is_some_and(|graph| graph.is_stranded(index));
-        first.into_iter().flatten().chain(rest).filter(is_whole).for_each(|index| {
+        let is_visited =
+            |&index: &u32| !graph.is_some_and(|graph| graph.has_unloaded_target(index));
+        first.into_iter().flatten().chain(rest).filter(is_visited).for_each(|index| {
             if let Some(item) = self.item_at(index) {
                 let target = graph.and_then(|graph| graph.target_at(index));
                 visit(item, target, &mut Others::beside::<Q>(world, index));
@@ -111,7 +115,7 @@ impl<'w, Q: Term> Query<'w, Q> {
 /// The `matches` that have sources, each after its ancestors. Most entities have no sources, and
 /// can follow in any order. The result is also added to `reached`, with the ancestors that do not
 /// match.
-fn targets_first(graph: Graph<'_>, matches: &Bits, reached: &mut Bits) -> Vec<u32> {
+fn targets_first(graph: LinkGraph<'_>, matches: &Bits, reached: &mut Bits) -> Vec<u32> {
     let mut order = Vec::new();
     for (page, mut targets) in matches.pages() {
         targets.intersect(&graph.targets_in(page));
@@ -119,7 +123,7 @@ fn targets_first(graph: Graph<'_>, matches: &Bits, reached: &mut Bits) -> Vec<u3
             let (climb, mut next) = (order.len(), Some(page_start(page) + offset));
             while let Some(index) = next.filter(|&index| reached.insert(index)) {
                 order.extend(matches.contains(index).then_some(index));
-                next = graph.above(index);
+                next = graph.live_target(index);
             }
             order[climb..].reverse();
         }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::term::fetch_one;
 use super::{Iter, Query, RunTerm, Term};
 use crate::error::Error;
-use crate::sets::{Scratch, Spares};
+use crate::sets::{Scratch, ScratchSets};
 
 /// The right to make the item of each match once, for the lifetime `'q`.
 ///
@@ -160,38 +160,38 @@ impl<'w, Q: Term> Query<'w, Q> {
 
 /// Calls its argument with each set in which a pass records its writes, and with whether that set
 /// is private: read only through `&mut World`.
-pub(super) type Changes<'a, 'w> = dyn Fn(&mut dyn FnMut(&'w Bits, bool)) + 'a;
+pub(super) type WriteSets<'a, 'w> = dyn Fn(&mut dyn FnMut(&'w Bits, bool)) + 'a;
 
 /// Adds the matches in `range` to each of `write_sets`, before the pass starts. Marking a batch at
 /// a time would let the closure see where batches end, which depends on compaction.
 ///
 /// Returns the matches if they depend on a tag, since a second search might then find others.
 pub(super) fn mark_all<'w>(
-    spares: &'w Spares,
+    spares: &'w ScratchSets,
     matches: &dyn Matches,
     range: Range<u32>,
-    changes: &Changes<'_, 'w>,
+    write_sets: &WriteSets<'_, 'w>,
 ) -> Option<Scratch<'w>> {
-    let mut tags = SmallVec::<[(&Bits, bool); 4]>::new();
-    changes(&mut |tag, is_private| tags.push((tag, is_private)));
-    let (tags, whole) = (&tags[..], range.clone());
+    let mut sets = SmallVec::<[(&Bits, bool); 4]>::new();
+    write_sets(&mut |set, is_private| sets.push((set, is_private)));
+    let (sets, whole) = (&sets[..], range.clone());
     let mut mark = |at, bits| {
-        for &(tag, is_private) in tags {
+        for &(set, is_private) in sets {
             match is_private {
                 // Only passes over the neighbouring ranges also write to a private set.
-                true => tag.insert_word_alone(at, bits, &whole),
-                false => tag.insert_word_shared(at, bits),
+                true => set.insert_word_alone(at, bits, &whole),
+                false => set.insert_word_shared(at, bits),
             }
         }
     };
     if !matches.may_change() {
-        match *tags {
+        match *sets {
             [] => {}
-            [(tag, false)] => {
-                matches.for_each_word(range, &mut |at, bits| tag.insert_word_shared(at, bits))
+            [(set, false)] => {
+                matches.for_each_word(range, &mut |at, bits| set.insert_word_shared(at, bits))
             }
-            [(tag, true)] => matches
-                .for_each_word(range, &mut |at, bits| tag.insert_word_alone(at, bits, &whole)),
+            [(set, true)] => matches
+                .for_each_word(range, &mut |at, bits| set.insert_word_alone(at, bits, &whole)),
             _ => matches.for_each_word(range, &mut mark),
         }
         return None;
@@ -211,7 +211,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     #[inline]
     pub(super) unsafe fn with<R>(
         state: Q::State<'w>,
-        spares: &'w Spares,
+        spares: &'w ScratchSets,
         matches: &dyn Matches,
         range: Range<u32>,
         is_pinned: bool,
@@ -219,8 +219,10 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     ) -> R {
         let (found, pinned);
         let matches = if is_pinned || Q::is_tracked(state) {
-            let changes = |mut visit: &mut dyn FnMut(&'w Bits, bool)| Q::changes(state, &mut visit);
-            found = mark_all(spares, matches, range.clone(), &changes);
+            let write_sets = |mut visit: &mut dyn FnMut(&'w Bits, bool)| {
+                Q::for_each_write_set(state, &mut visit)
+            };
+            found = mark_all(spares, matches, range.clone(), &write_sets);
             pinned = found.as_ref().and_then(|found| matches.pin(found));
             pinned.as_ref().map_or(matches, |join| join)
         } else {
@@ -245,7 +247,8 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
                         let (visit, form) = (&mut visit, batch.form());
                         if const { Q::HAS_OPTION }
                             && form == Form::Run
-                            && let Some(cursor) = Q::bare(Q::cursor(batch, Form::Run, 0))
+                            && let Some(cursor) =
+                                Q::if_options_absent(Q::cursor(batch, Form::Run, 0))
                         {
                             // No optional value is present. This case gets its own loop, which can
                             // use vector instructions.
@@ -318,10 +321,10 @@ unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     // SAFETY: each position of the batch is a match, and the caller has the right to make its item
     // once.
     unsafe {
-        let places = batch.places().streamed(is_streamed);
+        let locations = batch.places().streamed(is_streamed);
         for at in batch.positions() {
-            let place = places.get(form, at);
-            sum = visit(sum, place.index(), Q::fetch(state, cursor, place));
+            let location = locations.get(form, at);
+            sum = visit(sum, location.index(), Q::fetch(state, cursor, location));
         }
     }
     sum

@@ -51,13 +51,14 @@ impl EidRuns {
     /// Cuts `run` into parts that are wholly inside or outside the set. Calls `visit` with each
     /// part, and with whether it is inside.
     pub(crate) fn divide(&self, mut run: Range<u64>, mut visit: impl FnMut(Range<u64>, bool)) {
-        let first = self.0.partition_point(|own| own.end <= run.start);
-        for own in self.0[first..].iter().take_while(|own| own.start < run.end) {
-            if run.start < own.start {
-                visit(run.start..own.start, false);
+        let first = self.0.partition_point(|member_run| member_run.end <= run.start);
+        for member_run in self.0[first..].iter().take_while(|member_run| member_run.start < run.end)
+        {
+            if run.start < member_run.start {
+                visit(run.start..member_run.start, false);
             }
-            visit(run.start.max(own.start)..run.end.min(own.end), true);
-            run.start = own.end;
+            visit(run.start.max(member_run.start)..run.end.min(member_run.end), true);
+            run.start = member_run.end;
         }
         if !run.is_empty() {
             visit(run, false);

@@ -82,7 +82,9 @@ impl EidSet {
     pub(crate) fn remove(&mut self, eid: Eid) {
         match (self.offset_of(eid), &mut self.members) {
             (Some(old), Members::Inline(len, offsets)) => {
-                if let Some(at) = offsets[..usize::from(*len)].iter().position(|&own| own == old) {
+                if let Some(at) =
+                    offsets[..usize::from(*len)].iter().position(|&offset| offset == old)
+                {
                     offsets.copy_within(at + 1.., at);
                     *len -= 1;
                 }

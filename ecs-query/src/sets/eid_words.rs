@@ -63,11 +63,11 @@ impl EidWords {
                 }
             }
         };
-        for &(at, own) in &self.0 {
-            let (low, end) = (own.trailing_zeros(), 64 - own.leading_zeros());
+        for &(at, ours) in &self.0 {
+            let (low, end) = (ours.trailing_zeros(), 64 - ours.leading_zeros());
             let (first, count) = (at * 64 + u64::from(low), u64::from(end - low));
             column.for_each_span(first, count, |eid, present, index| {
-                let wanted = own >> (eid % 64) & present;
+                let wanted = ours >> (eid % 64) & present;
                 if present & present.wrapping_add(1) == 0 {
                     return put(index, wanted);
                 }
@@ -87,7 +87,7 @@ impl EidWords {
             self,
             (),
             #[inline(always)]
-            |own, ()| own.0.iter().map(|word| word.1.count_ones() as usize).sum(),
+            |set, ()| set.0.iter().map(|word| word.1.count_ones() as usize).sum(),
         )
     }
 
@@ -98,18 +98,18 @@ impl EidWords {
     /// The position and bits of each word, with the bits that `other` has at that position.
     fn beside<'a>(&'a self, other: &'a EidWords) -> impl Iterator<Item = (u64, u64, u64)> {
         let mut rest = &other.0[..];
-        self.0.iter().map(move |&(at, own)| {
+        self.0.iter().map(move |&(at, ours)| {
             while rest.first().is_some_and(|word| word.0 < at) {
                 rest = &rest[1..];
             }
-            (at, own, rest.first().filter(|word| word.0 == at).map_or(0, |word| word.1))
+            (at, ours, rest.first().filter(|word| word.0 == at).map_or(0, |word| word.1))
         })
     }
 
     /// The intersection with `other` if `is_in`, and otherwise the difference.
     pub(crate) fn filtered(&self, other: &EidWords, is_in: bool) -> EidWords {
         let flip = if is_in { 0 } else { u64::MAX };
-        let words = self.beside(other).map(|(at, own, theirs)| (at, own & (theirs ^ flip)));
+        let words = self.beside(other).map(|(at, ours, theirs)| (at, ours & (theirs ^ flip)));
         EidWords(words.filter(|word| word.1 != 0).collect())
     }
 
@@ -147,12 +147,12 @@ impl EidWords {
             }
             len += count;
         };
-        for (_, own, theirs) in self.beside(other) {
-            match own & theirs {
-                common if common == 0 || common == own => {
-                    add(own.count_ones() as usize, common != 0)
+        for (_, ours, theirs) in self.beside(other) {
+            match ours & theirs {
+                common if common == 0 || common == ours => {
+                    add(ours.count_ones() as usize, common != 0)
                 }
-                common => ones(own).for_each(|bit| add(1, common >> bit & 1 != 0)),
+                common => ones(ours).for_each(|bit| add(1, common >> bit & 1 != 0)),
             }
         }
         if len > 0 {

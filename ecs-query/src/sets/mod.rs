@@ -19,4 +19,4 @@ pub(crate) use eid_words::{EidWords, Pages, select};
 #[cfg(feature = "archive")]
 pub(crate) use ledger::{CHUNKS_PER_SHEET, ChunkRefs, Sheet};
 pub(crate) use ledger::{ChunkGroups, ChunkId, ChunkIndex, ChunkPart, MemberRun, Seen};
-pub(crate) use scratch::{Scratch, Spares};
+pub(crate) use scratch::{Scratch, ScratchSets};

@@ -6,14 +6,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use ecs_core::raw::{Bits, WordList};
 
 /// A set that can be used again.
-pub(crate) trait Spare: Default {
+pub(crate) trait Reusable: Default {
     /// Empties the set, and keeps its memory.
     fn clear(&mut self);
 
     fn heap_bytes(&self) -> usize;
 }
 
-impl Spare for Bits {
+impl Reusable for Bits {
     fn clear(&mut self) {
         self.clear();
     }
@@ -23,7 +23,7 @@ impl Spare for Bits {
     }
 }
 
-impl Spare for WordList {
+impl Reusable for WordList {
     fn clear(&mut self) {
         self.clear();
     }
@@ -35,15 +35,15 @@ impl Spare for WordList {
 
 /// Empty sets that keep their capacity.
 #[derive(Debug, Default)]
-pub(crate) struct Spares<S = Bits>(Mutex<Vec<S>>);
+pub(crate) struct ScratchSets<S = Bits>(Mutex<Vec<S>>);
 
-impl<S: Spare> Spares<S> {
+impl<S: Reusable> ScratchSets<S> {
     fn lock(&self) -> MutexGuard<'_, Vec<S>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn lend(&self) -> Scratch<'_, S> {
-        Scratch { set: self.take(), home: self }
+        Scratch { set: self.take(), owner: self }
     }
 
     /// Takes a set without borrowing `self`, for a caller that changes the world meanwhile. Return
@@ -62,7 +62,7 @@ impl<S: Spare> Spares<S> {
     }
 }
 
-impl Spares {
+impl ScratchSets {
     /// Frees the sets that are far larger than the indexes below `top` need.
     pub(crate) fn trim(&mut self, top: u32) {
         self.0.get_mut().unwrap_or_else(PoisonError::into_inner).retain(|s| !s.is_oversized(top));
@@ -71,12 +71,12 @@ impl Spares {
 
 /// A scratch set. It starts empty, and returns to its [`ScratchSets`] when it is dropped.
 #[derive(Debug)]
-pub(crate) struct Scratch<'a, S: Spare = Bits> {
+pub(crate) struct Scratch<'a, S: Reusable = Bits> {
     set: S,
-    home: &'a Spares<S>,
+    owner: &'a ScratchSets<S>,
 }
 
-impl<S: Spare> Deref for Scratch<'_, S> {
+impl<S: Reusable> Deref for Scratch<'_, S> {
     type Target = S;
 
     fn deref(&self) -> &S {
@@ -84,14 +84,14 @@ impl<S: Spare> Deref for Scratch<'_, S> {
     }
 }
 
-impl<S: Spare> DerefMut for Scratch<'_, S> {
+impl<S: Reusable> DerefMut for Scratch<'_, S> {
     fn deref_mut(&mut self) -> &mut S {
         &mut self.set
     }
 }
 
-impl<S: Spare> Drop for Scratch<'_, S> {
+impl<S: Reusable> Drop for Scratch<'_, S> {
     fn drop(&mut self) {
-        self.home.put_back(std::mem::take(&mut self.set));
+        self.owner.put_back(std::mem::take(&mut self.set));
     }
 }

@@ -24,12 +24,12 @@ impl Stores {
     /// Starts tracking a type. It does nothing for a tag.
     pub(crate) fn track(&mut self, id: ComponentId) {
         if let Some(change_tags) = self.at(id).descriptor.change_tags() {
-            let [added, changed] = change_tags.map(|mark| self.register(&mark));
+            let [added, changed] = change_tags.map(|tag| self.register(&tag));
             self.count_as_used(id);
             self.at_mut(added).is_change_tag = true;
             self.at_mut(changed).is_change_tag = true;
             self.at_mut(id).change_tags = Some(ChangeTags { added, changed });
-            self.at_mut(id).review_recording();
+            self.at_mut(id).update_is_recorded();
         }
     }
 
@@ -48,20 +48,20 @@ impl Stores {
 
     /// The `Added` and `Changed` tags of `store`, if it is tracked.
     pub(crate) fn change_tags_of(&self, store: &Store) -> Option<[&Store; 2]> {
-        store.change_tags.map(|change_tags| change_tags.both().map(|mark| self.at(mark)))
+        store.change_tags.map(|change_tags| change_tags.both().map(|tag| self.at(tag)))
     }
 
     /// Tracks a type, and sets its `Added` and `Changed` tags on these runs.
     #[cfg(feature = "serde")]
     pub(crate) fn load_change_tags(&mut self, id: ComponentId, runs: [Vec<Range<u32>>; 2]) {
         self.track(id);
-        for (mark, runs) in self.at(id).change_tags.into_iter().flat_map(ChangeTags::both).zip(runs)
+        for (tag, runs) in self.at(id).change_tags.into_iter().flat_map(ChangeTags::both).zip(runs)
         {
-            runs.into_iter().for_each(|run| self.mark(mark).insert_range(run));
+            runs.into_iter().for_each(|run| self.change_tag_bits(tag).insert_range(run));
         }
     }
 
-    pub(super) fn mark(&mut self, mark: ComponentId) -> &mut Bits {
-        self.listed(mark).tag.get_mut()
+    pub(super) fn change_tag_bits(&mut self, tag: ComponentId) -> &mut Bits {
+        self.listed(tag).tag.get_mut()
     }
 }

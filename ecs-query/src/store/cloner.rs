@@ -52,9 +52,9 @@ impl Cloner {
     /// As [`of_plain`](Self::of_plain), but also for `Added`, `Changed` and `Despawning`, whose
     /// values can be made freely.
     pub(crate) fn of_own(store: &Store) -> Option<Cloner> {
-        let mark = Cloner { key: store.descriptor.key(), clones: Clones::of_tag(|_, _, _| {}) };
+        let for_tag = Cloner { key: store.descriptor.key(), clones: Clones::of_tag(|_, _, _| {}) };
         if store.is_change_tag || store.descriptor.key().is::<Despawning>() {
-            Some(mark)
+            Some(for_tag)
         } else {
             Cloner::of_plain(&store.descriptor)
         }

@@ -25,13 +25,13 @@ pub(crate) struct Copies {
 }
 
 /// Exclusive access to the values of a store or a shadow, with the key of their type.
-pub(super) struct Exclusive<'a> {
+pub(super) struct ExclusiveValues<'a> {
     key: Key,
     pool: &'a mut RawPool,
     tag: Option<&'a GrowingBits>,
 }
 
-impl Exclusive<'_> {
+impl ExclusiveValues<'_> {
     /// The indexes that have a value.
     pub(super) fn set(&self) -> Set<'_> {
         self.tag.map_or(Set::Pool(self.pool), Set::Tag)
@@ -40,10 +40,13 @@ impl Exclusive<'_> {
 
 impl Store {
     /// Borrows the values and the followers at the same time.
-    pub(super) fn exclusive(&mut self) -> (Exclusive<'_>, Option<&mut Followers>) {
+    pub(super) fn exclusive(&mut self) -> (ExclusiveValues<'_>, Option<&mut Followers>) {
         let Store { pool, tag, descriptor, followers, .. } = self;
-        let values =
-            Exclusive { key: descriptor.key(), pool, tag: descriptor.is_tag().then_some(tag) };
+        let values = ExclusiveValues {
+            key: descriptor.key(),
+            pool,
+            tag: descriptor.is_tag().then_some(tag),
+        };
         (values, followers.get_mut().map(|followers| &mut **followers))
     }
 }
@@ -55,26 +58,26 @@ impl Copies {
     }
 
     /// An empty list of the same type.
-    pub(crate) fn fresh(&self) -> Copies {
-        self.with_room(EidWords::default())
+    pub(crate) fn empty_like(&self) -> Copies {
+        self.with_eids(EidWords::default())
     }
 
     /// A list of the same type with room for `eids`. The caller must add a value for each.
-    fn with_room(&self, eids: EidWords) -> Copies {
+    fn with_eids(&self, eids: EidWords) -> Copies {
         let values = Stash::new(self.values.shape(), eids.count());
         Copies { eids, values, cloner: self.cloner }
     }
 
     /// A new list of the same type, with clones of the values that `source` has at `pages`. `eids`
     /// must be the eids of those indexes.
-    pub(super) fn of_clones(
+    pub(super) fn clones_from(
         &self,
         eids: EidWords,
-        source: &Exclusive<'_>,
+        source: &ExclusiveValues<'_>,
         pages: &[(usize, Mask)],
     ) -> Copies {
         assert_eq!(source.key, self.cloner.key());
-        let mut copies = self.with_room(eids);
+        let mut copies = self.with_eids(eids);
         // SAFETY: the list and the source hold the cloner's type, and access to the source is
         // exclusive.
         unsafe { source.pool.clone_to(pages, &mut copies.values, self.cloner.clones()) };
@@ -84,15 +87,15 @@ impl Copies {
     /// Overwrites the values that `target` has at `pages` with clones from `source`, and returns
     /// the old values. `eids` must be the eids of those indexes. `self` only supplies the type. If
     /// a clone panics, `target` is left unchanged.
-    pub(super) fn of_renewed(
+    pub(super) fn overwrite_with_clones(
         &self,
         eids: EidWords,
-        (target, source): (&mut Exclusive<'_>, &Exclusive<'_>),
+        (target, source): (&mut ExclusiveValues<'_>, &ExclusiveValues<'_>),
         pages: &[(usize, Mask)],
     ) -> Copies {
         assert!(target.key == self.cloner.key() && source.key == target.key);
         let (mut old, clones, mut panics) =
-            (self.with_room(eids), self.cloner.clones(), Panics::default());
+            (self.with_eids(eids), self.cloner.clones(), Panics::default());
         // SAFETY: the list and both pools hold the cloner's type, and access to the pools is
         // exclusive.
         unsafe {
@@ -116,7 +119,7 @@ impl Copies {
 
     /// Clones of the values whose eids are not in `hidden`.
     pub(crate) fn clone_without(&self, hidden: &EidWords) -> Copies {
-        let (mut copy, mut at) = (self.with_room(self.eids.filtered(hidden, false)), 0);
+        let (mut copy, mut at) = (self.with_eids(self.eids.filtered(hidden, false)), 0);
         self.eids.divide(hidden, |count, is_hidden| {
             at += count;
             if !is_hidden {
@@ -133,11 +136,11 @@ impl Copies {
     pub(crate) fn split_off(&mut self, chosen: &EidWords) -> Copies {
         let eids = self.eids.filtered(chosen, true);
         if eids.is_empty() {
-            return self.fresh();
+            return self.empty_like();
         } else if eids == self.eids {
             return self.take();
         }
-        let mut parts = [self.eids.filtered(chosen, false), eids].map(|eids| self.with_room(eids));
+        let mut parts = [self.eids.filtered(chosen, false), eids].map(|eids| self.with_eids(eids));
         self.eids.divide(chosen, |count, is_chosen| {
             // SAFETY: `with_eids` made both parts with the type of `self`.
             unsafe { parts[usize::from(is_chosen)].values.take_from(&mut self.values, count) }
@@ -149,7 +152,7 @@ impl Copies {
 
     /// Takes out all values.
     pub(crate) fn take(&mut self) -> Copies {
-        let empty = self.fresh();
+        let empty = self.empty_like();
         std::mem::replace(self, empty)
     }
 
@@ -163,7 +166,7 @@ impl Copies {
         }
         let mut eids = self.eids.clone();
         eids.unite(&other.eids);
-        let mut all = self.with_room(eids);
+        let mut all = self.with_eids(eids);
         assert_eq!(all.eids.count(), self.len() + other.len());
         all.eids.divide(&other.eids, |count, is_theirs| {
             let source = if is_theirs { &mut other.values } else { &mut self.values };
@@ -176,11 +179,14 @@ impl Copies {
     /// Swaps the list's values with those that a pool has at `pages`. Their numbers must be equal.
     pub(super) fn swap(
         &mut self,
-        Exclusive { key, pool, .. }: Exclusive<'_>,
+        ExclusiveValues { key, pool, .. }: ExclusiveValues<'_>,
         pages: &[(usize, Mask)],
     ) {
         assert_eq!(key, self.cloner.key());
-        debug_assert_eq!(pages.iter().map(|own| own.1.count() as usize).sum::<usize>(), self.len());
+        debug_assert_eq!(
+            pages.iter().map(|(_, mask)| mask.count() as usize).sum::<usize>(),
+            self.len()
+        );
         // SAFETY: the keys are equal, so the list and the pool hold the same type.
         unsafe { pool.swap(pages, &mut self.values) }
     }
@@ -188,7 +194,7 @@ impl Copies {
     /// Moves the list's values into a pool. `pages` must have one empty index for each value.
     pub(super) fn fill(
         mut self,
-        Exclusive { key, pool, .. }: Exclusive<'_>,
+        ExclusiveValues { key, pool, .. }: ExclusiveValues<'_>,
         pages: &[(usize, Mask)],
     ) {
         assert_eq!(key, self.cloner.key());
@@ -235,7 +241,7 @@ pub(super) struct ShadowPool {
 
 impl ShadowPool {
     /// Clones the values that `source` has at live indexes. `like` only supplies the type.
-    pub(super) fn new(source: &Exclusive<'_>, like: &Copies, space: &Space) -> ShadowPool {
+    pub(super) fn new(source: &ExclusiveValues<'_>, like: &Copies, space: &Space) -> ShadowPool {
         let (shape, cloner) = (like.values.shape(), like.cloner);
         assert_eq!(source.key, cloner.key());
         let mut pool = RawPool::trimmed(shape);
@@ -255,8 +261,8 @@ impl ShadowPool {
         &self.pool
     }
 
-    pub(super) fn exclusive(&mut self) -> Exclusive<'_> {
-        Exclusive { key: self.cloner.key(), pool: &mut self.pool, tag: None }
+    pub(super) fn exclusive(&mut self) -> ExclusiveValues<'_> {
+        ExclusiveValues { key: self.cloner.key(), pool: &mut self.pool, tag: None }
     }
 
     /// Moves the value at `index` to `lost`, if there is one.

@@ -24,14 +24,18 @@ pub(crate) struct TypeDelta {
 impl TypeDelta {
     /// An empty delta for the type of `copies`.
     pub(crate) fn like(copies: &Copies) -> TypeDelta {
-        TypeDelta { written: copies.fresh(), lost: copies.fresh(), gained: EidWords::default() }
+        TypeDelta {
+            written: copies.empty_like(),
+            lost: copies.empty_like(),
+            gained: EidWords::default(),
+        }
     }
 
     /// The entities whose start values this delta replaces or removes.
-    pub(crate) fn hidden(&self) -> EidWords {
-        let mut hidden = self.gained.clone();
-        hidden.unite(self.written.eids());
-        hidden
+    pub(crate) fn overridden(&self) -> EidWords {
+        let mut overridden = self.gained.clone();
+        overridden.unite(self.written.eids());
+        overridden
     }
 
     /// Makes this delta begin at the start of `nearer`, which ends where this one starts. The
@@ -49,16 +53,18 @@ impl TypeDelta {
 
     /// As [`then`](Self::then), but clones the values that it needs from `nearer`.
     pub(crate) fn then_clones(&mut self, nearer: &TypeDelta) {
-        let (hidden, gained) = (self.hidden(), nearer.gained.clone());
-        let [written, lost] = [&nearer.written, &nearer.lost].map(|own| own.clone_without(&hidden));
+        let (overridden, gained) = (self.overridden(), nearer.gained.clone());
+        let [written, lost] =
+            [&nearer.written, &nearer.lost].map(|copies| copies.clone_without(&overridden));
         self.absorb(TypeDelta { written, lost, gained }, nearer.lost.eids());
     }
 
     /// Makes this delta begin at the start of `nearer`, which ends where this one starts. Returns
     /// the values of `nearer` that this delta overrides, for the caller to drop.
     pub(crate) fn then(&mut self, mut nearer: TypeDelta) -> [Copies; 2] {
-        let (hidden, lost) = (self.hidden(), nearer.lost.eids().clone());
-        let left = [&mut nearer.written, &mut nearer.lost].map(|own| own.split_off(&hidden));
+        let (overridden, lost) = (self.overridden(), nearer.lost.eids().clone());
+        let left =
+            [&mut nearer.written, &mut nearer.lost].map(|copies| copies.split_off(&overridden));
         self.absorb(nearer, &lost);
         left
     }

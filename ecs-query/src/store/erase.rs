@@ -56,7 +56,7 @@ impl Stores {
 
     #[inline(never)]
     pub(super) fn erase_change_tags(&mut self, change_tags: ChangeTags, indexes: Indexes<'_>) {
-        change_tags.both().into_iter().for_each(|mark| self.at_mut(mark).erase_bits(indexes));
+        change_tags.both().into_iter().for_each(|tag| self.at_mut(tag).erase_bits(indexes));
     }
 
     /// Clears the groups that `group_by` assigned at `at`.
@@ -96,13 +96,13 @@ impl Stores {
     /// Calls `despawn` with the indexes that have [`Despawning`], if there are any, and then clears
     /// the tag.
     #[inline]
-    pub(crate) fn drain_despawning(&mut self, bury: impl FnOnce(&mut Stores, &Bits)) {
+    pub(crate) fn drain_despawning(&mut self, despawn: impl FnOnce(&mut Stores, &Bits)) {
         self.settle();
         let Some(id) = self.despawning else { return };
         let tag = self.at_mut(id).tag.get_mut();
         if !tag.is_empty() {
             let mut doomed = std::mem::take(tag);
-            bury(self, &doomed);
+            despawn(self, &doomed);
             doomed.clear();
             *self.at_mut(id).tag.get_mut() = doomed;
         }

@@ -61,9 +61,11 @@ pub(crate) use cloner::Cloner;
 pub(crate) use copies::Copies;
 pub(crate) use delta::TypeDelta;
 pub(crate) use erase::Indexes;
-pub(crate) use follow::{Bookmark, Effect, Lookup, Recorder, SourceIndex, Tables, TypeRollback};
+pub(crate) use follow::{
+    Bookmark, Effect, Lookup, LookupTables, Recorder, SourceIndex, TypeRollback,
+};
 pub use handle::Handle;
-pub(crate) use read::{Plain, ReadGuard, Typed};
+pub(crate) use read::{InternalValues, ReadGuard, TypedStore};
 pub use refs::{Ref, RefMut};
 pub(crate) use replace::Original;
 pub(crate) use resource::Resource;

@@ -22,32 +22,32 @@ use crate::types::{
 
 /// A store that is known to be that of `T`.
 #[derive(Debug)]
-pub struct Typed<'a, T> {
+pub struct TypedStore<'a, T> {
     store: &'a Store,
     values: PhantomData<fn() -> T>,
 }
 
-impl<T> Clone for Typed<'_, T> {
+impl<T> Clone for TypedStore<'_, T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Typed<'_, T> {}
+impl<T> Copy for TypedStore<'_, T> {}
 
 impl Stores {
     /// The store of `T`, if there is one yet.
     #[inline]
-    pub(crate) fn find<T: Component>(&self) -> Option<Typed<'_, T>> {
-        self.store_of::<T>().map(|store| Typed { store, values: PhantomData })
+    pub(crate) fn find<T: Component>(&self) -> Option<TypedStore<'_, T>> {
+        self.store_of::<T>().map(|store| TypedStore { store, values: PhantomData })
     }
 
     /// The store of `T`, which is made if there is none. A caller that keeps the store must use
     /// this and not [`find`](Self::find), or it would miss values that the type gains later.
     #[inline]
-    pub(crate) fn find_or_make<T: Component>(&self) -> Typed<'_, T> {
+    pub(crate) fn find_or_make<T: Component>(&self) -> TypedStore<'_, T> {
         let store = self.store_of::<T>().unwrap_or_else(|| self.make_late(Descriptor::of::<T>));
-        Typed { store, values: PhantomData }
+        TypedStore { store, values: PhantomData }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -71,7 +71,7 @@ impl Stores {
     }
 }
 
-impl<'a, T: Component> Typed<'a, T> {
+impl<'a, T: Component> TypedStore<'a, T> {
     #[inline(always)]
     pub(crate) fn store(self) -> &'a Store {
         self.store
@@ -131,7 +131,7 @@ impl<'a> ReadGuard<'a> {
     #[inline]
     pub(crate) fn get<T: Component>(&self, index: u32) -> Option<&T> {
         assert_eq!(self.store.descriptor.key(), Key::of::<T>());
-        let typed = Typed::<T> { store: self.store, values: PhantomData };
+        let typed = TypedStore::<T> { store: self.store, values: PhantomData };
         // SAFETY: the slot holds a `T`, and the guard keeps writers away.
         typed.address(index).map(|value| unsafe { &*value })
     }
@@ -145,7 +145,7 @@ impl<'a> ReadGuard<'a> {
         mut visit: impl FnMut(&'r [T]),
     ) {
         assert!(self.store.descriptor.holds::<T>());
-        let typed = Typed::<T> { store: self.store, values: PhantomData };
+        let typed = TypedStore::<T> { store: self.store, values: PhantomData };
         Join::of(space, [Set::Bits(indexes), self.store.set()]).for_each_run(|run| {
             // Only a change tag can lose an index during the borrow, and its values take no bytes.
             let first = typed.address(run.start).unwrap_or(ptr::dangling_mut());
@@ -225,15 +225,15 @@ impl Store {
 
     /// The targets and the relation's policy, if this is the store of a relation.
     #[inline]
-    pub(crate) fn links(&self) -> Option<(Plain<'_, Eid>, Policy)> {
+    pub(crate) fn links(&self) -> Option<(InternalValues<'_, Eid>, Policy)> {
         let Role::Link(policy) = self.descriptor.role() else { return None };
-        Some((Plain { pool: &self.pool, values: PhantomData }, policy))
+        Some((InternalValues { pool: &self.pool, values: PhantomData }, policy))
     }
 
     /// The assigned groups. It panics unless this is the store of a `GroupOf`.
-    pub(crate) fn assigned_groups(&self) -> Plain<'_, u32> {
+    pub(crate) fn assigned_groups(&self) -> InternalValues<'_, u32> {
         assert_eq!(self.descriptor.role(), Role::AssignedGroup);
-        Plain { pool: &self.pool, values: PhantomData }
+        InternalValues { pool: &self.pool, values: PhantomData }
     }
 }
 
@@ -251,7 +251,7 @@ impl ReadGuard<'_> {
         let (store, clones) = (self.store(), cloner.clones_for(self.store()));
         let (of, value) = (DynType::describing(&store.descriptor), store.locate(index)?);
         // SAFETY: the store holds the cloner's type, and the guard keeps writers away.
-        Some(unsafe { OwnedValue::new(of, |room| clones.run(value, room, 1)) })
+        Some(unsafe { OwnedValue::new(of, |memory| clones.run(value, memory, 1)) })
     }
 }
 
@@ -307,12 +307,12 @@ impl Stores {
 /// These values are plain numbers, and change only through `&mut World`. So they are read by copy,
 /// without the borrow flag.
 #[derive(Clone, Copy)]
-pub(crate) struct Plain<'a, V> {
+pub(crate) struct InternalValues<'a, V> {
     pool: &'a RawPool,
     values: PhantomData<V>,
 }
 
-impl<V: Copy> Plain<'_, V> {
+impl<V: Copy> InternalValues<'_, V> {
     #[inline(always)]
     pub(crate) fn get(self, index: u32) -> Option<V> {
         // SAFETY: the role of the store says that it holds `V`s, and nobody can borrow it for
@@ -321,9 +321,10 @@ impl<V: Copy> Plain<'_, V> {
     }
 }
 
-impl<'a> Plain<'a, Eid> {
+impl<'a> InternalValues<'a, Eid> {
     /// The values of a store's pool, if its descriptor is that of a relation.
     pub(super) fn of_links(pool: &'a RawPool, descriptor: &Descriptor) -> Option<Self> {
-        matches!(descriptor.role(), Role::Link(_)).then_some(Plain { pool, values: PhantomData })
+        matches!(descriptor.role(), Role::Link(_))
+            .then_some(InternalValues { pool, values: PhantomData })
     }
 }

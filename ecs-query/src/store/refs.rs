@@ -6,26 +6,26 @@ use std::ops::{Deref, DerefMut};
 use atomic_refcell::{AtomicRef, AtomicRefMut};
 
 /// A component or resource, borrowed for reading. Nobody can write its type meanwhile.
-pub struct Ref<'w, T: ?Sized>(Held<AtomicRef<'w, T>, &'w T>);
+pub struct Ref<'w, T: ?Sized>(MaybeGuarded<AtomicRef<'w, T>, &'w T>);
 
 /// A component or resource, borrowed for writing. Nobody else can use its type meanwhile.
-pub struct RefMut<'w, T: ?Sized>(Held<AtomicRefMut<'w, T>, &'w mut T>);
+pub struct RefMut<'w, T: ?Sized>(MaybeGuarded<AtomicRefMut<'w, T>, &'w mut T>);
 
-enum Held<Guard, Plain> {
-    Guard(Guard),
+enum MaybeGuarded<Guard, Reference> {
+    Guarded(Guard),
     /// A query holds the borrow for as long as this reference lives.
-    Plain(Plain),
+    Unguarded(Reference),
 }
 
 impl<'w, T: ?Sized> Ref<'w, T> {
     #[inline]
     pub(crate) fn guarded(guard: AtomicRef<'w, T>) -> Self {
-        Ref(Held::Guard(guard))
+        Ref(MaybeGuarded::Guarded(guard))
     }
 
     #[inline]
-    pub(crate) fn plain(value: &'w T) -> Self {
-        Ref(Held::Plain(value))
+    pub(crate) fn unguarded(value: &'w T) -> Self {
+        Ref(MaybeGuarded::Unguarded(value))
     }
 
     /// A reference to a part of the value, which keeps the borrow. O(1).
@@ -46,8 +46,8 @@ impl<'w, T: ?Sized> Ref<'w, T> {
     #[inline]
     pub fn map<U: ?Sized>(this: Self, part: impl FnOnce(&T) -> &U) -> Ref<'w, U> {
         match this.0 {
-            Held::Guard(guard) => Ref::guarded(AtomicRef::map(guard, part)),
-            Held::Plain(value) => Ref::plain(part(value)),
+            MaybeGuarded::Guarded(guard) => Ref::guarded(AtomicRef::map(guard, part)),
+            MaybeGuarded::Unguarded(value) => Ref::unguarded(part(value)),
         }
     }
 
@@ -58,8 +58,8 @@ impl<'w, T: ?Sized> Ref<'w, T> {
         part: impl FnOnce(&T) -> Option<&U>,
     ) -> Option<Ref<'w, U>> {
         match this.0 {
-            Held::Guard(guard) => AtomicRef::filter_map(guard, part).map(Ref::guarded),
-            Held::Plain(value) => part(value).map(Ref::plain),
+            MaybeGuarded::Guarded(guard) => AtomicRef::filter_map(guard, part).map(Ref::guarded),
+            MaybeGuarded::Unguarded(value) => part(value).map(Ref::unguarded),
         }
     }
 }
@@ -67,20 +67,20 @@ impl<'w, T: ?Sized> Ref<'w, T> {
 impl<'w, T: ?Sized> RefMut<'w, T> {
     #[inline]
     pub(crate) fn guarded(guard: AtomicRefMut<'w, T>) -> Self {
-        RefMut(Held::Guard(guard))
+        RefMut(MaybeGuarded::Guarded(guard))
     }
 
     #[inline]
-    pub(crate) fn plain(value: &'w mut T) -> Self {
-        RefMut(Held::Plain(value))
+    pub(crate) fn unguarded(value: &'w mut T) -> Self {
+        RefMut(MaybeGuarded::Unguarded(value))
     }
 
     /// A reference to a part of the value, which keeps the borrow. O(1).
     #[inline]
     pub fn map<U: ?Sized>(this: Self, part: impl FnOnce(&mut T) -> &mut U) -> RefMut<'w, U> {
         match this.0 {
-            Held::Guard(guard) => RefMut::guarded(AtomicRefMut::map(guard, part)),
-            Held::Plain(value) => RefMut::plain(part(value)),
+            MaybeGuarded::Guarded(guard) => RefMut::guarded(AtomicRefMut::map(guard, part)),
+            MaybeGuarded::Unguarded(value) => RefMut::unguarded(part(value)),
         }
     }
 
@@ -91,8 +91,10 @@ impl<'w, T: ?Sized> RefMut<'w, T> {
         part: impl FnOnce(&mut T) -> Option<&mut U>,
     ) -> Option<RefMut<'w, U>> {
         match this.0 {
-            Held::Guard(guard) => AtomicRefMut::filter_map(guard, part).map(RefMut::guarded),
-            Held::Plain(value) => part(value).map(RefMut::plain),
+            MaybeGuarded::Guarded(guard) => {
+                AtomicRefMut::filter_map(guard, part).map(RefMut::guarded)
+            }
+            MaybeGuarded::Unguarded(value) => part(value).map(RefMut::unguarded),
         }
     }
 }
@@ -105,8 +107,8 @@ macro_rules! guard {
             #[inline]
             fn deref(&self) -> &T {
                 match &self.0 {
-                    Held::Guard(guard) => guard,
-                    Held::Plain(value) => value,
+                    MaybeGuarded::Guarded(guard) => guard,
+                    MaybeGuarded::Unguarded(value) => value,
                 }
             }
         }
@@ -126,8 +128,8 @@ impl<T: ?Sized> DerefMut for RefMut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         match &mut self.0 {
-            Held::Guard(guard) => guard,
-            Held::Plain(value) => value,
+            MaybeGuarded::Guarded(guard) => guard,
+            MaybeGuarded::Unguarded(value) => value,
         }
     }
 }

@@ -22,10 +22,10 @@ impl Stores {
         originals: &[Original<'_>],
         panics: &mut Panics,
     ) -> bool {
-        let mut own = Panics::default();
-        self.erase_all_but_reusable(originals, &mut own);
+        let mut erase_panics = Panics::default();
+        self.erase_all_but_reusable(originals, &mut erase_panics);
         let cloned = panics.run(|| {
-            own.resume();
+            erase_panics.resume();
             originals.iter().for_each(|original| self.clone_store(source, original));
         });
         if cloned.is_none() {

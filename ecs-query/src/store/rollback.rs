@@ -4,7 +4,7 @@
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::raw::Column;
 
-use super::copies::Exclusive;
+use super::copies::ExclusiveValues;
 use super::follow::{Capture, Follower, Shadow, holders};
 use super::{Cloner, Copies, Indexes, Store, Stores, TypeDelta, TypeRollback};
 use crate::sets::{ChunkIndex, EidWords, Pages, select};
@@ -33,7 +33,7 @@ impl Store {
     }
 
     /// Borrows the values and the shadow at the same time. It panics if there is no shadow.
-    fn shadowed(&mut self) -> (Exclusive<'_>, &mut Shadow) {
+    fn shadowed(&mut self) -> (ExclusiveValues<'_>, &mut Shadow) {
         let (values, followers) = self.exclusive();
         (
             values,
@@ -42,7 +42,9 @@ impl Store {
     }
 
     pub(crate) fn shadow_bytes(&self) -> usize {
-        self.followers().and_then(|own| own.shadow.get()).map_or(0, |shadow| shadow.heap_bytes())
+        self.followers()
+            .and_then(|followers| followers.shadow.get())
+            .map_or(0, |shadow| shadow.heap_bytes())
     }
 }
 
@@ -64,12 +66,12 @@ impl Stores {
     pub(crate) fn take_changes(
         &mut self,
         id: ComponentId,
-        is_always: bool,
+        copies_all: bool,
         column: &Column,
     ) -> Option<CheckpointClones> {
         let (values, shadow) = self.at_mut(id).shadowed();
         shadow
-            .capture(&values, column, is_always)
+            .capture(&values, column, copies_all)
             .map(|capture| CheckpointClones::Changes(Box::new(capture)))
     }
 
@@ -116,13 +118,13 @@ impl Stores {
         &mut self,
         id: ComponentId,
         delta: Option<TypeDelta>,
-        is_always: bool,
+        copies_all: bool,
         column: &Column,
     ) -> Option<TypeRollback> {
         let (values, followers) = self.at_mut(id).exclusive();
         let followers = followers?;
-        let is_free = !followers.needs().replaced_values;
-        followers.shadow.get_mut()?.plan(delta, (values, is_free), column, is_always)
+        let may_write_early = !followers.needs().replaced_values;
+        followers.shadow.get_mut()?.plan(delta, (values, may_write_early), column, copies_all)
     }
 
     /// Undoes [`plan`](Self::plan), for a rollback that has failed.
@@ -135,8 +137,8 @@ impl Stores {
     }
 
     /// Tells the followers of the values that [`plan`](Self::plan) has already replaced.
-    pub(crate) fn confirm_plan(&mut self, id: ComponentId, undo: &TypeRollback) {
-        self.record_returned(id, &undo.early.0, &[]);
+    pub(crate) fn confirm_plan(&mut self, id: ComponentId, plan: &TypeRollback) {
+        self.record_returned(id, &plan.early.0, &[]);
     }
 
     /// The live indexes that have a type.
@@ -148,7 +150,10 @@ impl Stores {
     /// Clears every shadow's record of writes, since the rollback undoes them. Hooks record theirs
     /// later.
     pub(crate) fn forget_writes(&mut self) {
-        self.all.iter_mut().filter_map(Store::shadow_mut).for_each(|own| own.touched().clear());
+        self.all
+            .iter_mut()
+            .filter_map(Store::shadow_mut)
+            .for_each(|shadow| shadow.touched().clear());
     }
 
     /// Drops the values of one type at `going`, whose entities stay. It leaves the change tags
@@ -163,7 +168,7 @@ impl Stores {
     ) {
         self.record_loss(Some(id), Indexes::Some(going), Cause::RolledBack, column);
         let store = self.at_mut(id);
-        if let Some((_, links, followers)) = store.split() {
+        if let Some((_, links, followers)) = store.split_followers() {
             if let Some(shadow) = followers.shadow.get_mut() {
                 shadow.lose_at(Indexes::Some(going), column);
             }
@@ -185,12 +190,12 @@ impl Stores {
     pub(crate) fn put_back(
         &mut self,
         id: ComponentId,
-        undo: TypeRollback,
+        plan: TypeRollback,
         (column, chunk_index): (&Column, &ChunkIndex),
         panics: &mut Panics,
     ) -> (Copies, Reverted) {
         let TypeRollback { net: TypeDelta { mut written, lost, .. }, early, delta, returning } =
-            undo;
+            plan;
 
         let (pages, returned) = (written.eids().pages(column), lost.eids().pages(column));
         let store = self.listed(id);
@@ -202,7 +207,7 @@ impl Stores {
         let (old, left) = store.shadowed().1.rebase((delta, returning), &returned, column);
         panics.run(|| drop((left, early)));
 
-        if let Some((_, Some(links), followers)) = store.split()
+        if let Some((_, Some(links), followers)) = store.split_followers()
             && let Some(sources) = followers.sources.get_mut()
         {
             for source in written.eids().iter().filter_map(ecs_eid::Eid::new) {

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ecs_core::raw::Bits;
 
-use super::follow::Following;
+use super::follow::FollowerRegistry;
 use super::{Store, Usage};
 use crate::types::{
     Component, ComponentId, Descriptor, Despawning, Key, KeyMap, Role, Spelling, is_tag,
@@ -35,13 +35,13 @@ pub struct Stores {
     /// The id of [`Despawning`] once it has a store, since every update needs it.
     pub(super) despawning: Option<ComponentId>,
     /// The stores that were made through `&World` since the last [`settle`](Self::settle).
-    late: OnceLock<Box<Late>>,
+    late: OnceLock<Box<LateStore>>,
     /// The *listed* stores: all that may hold something. Upkeep visits only these, so unused types
     /// do not slow it.
     pub(super) used: Vec<ComponentId>,
     /// The listed stores whose values have a destructor.
     pub(super) dropping: Vec<ComponentId>,
-    pub(super) following: Following,
+    pub(super) following: FollowerRegistry,
     /// Whether a query may have written a tag that is not in `used`, or a store has new followers.
     pub(super) has_unlisted: AtomicBool,
     /// The position of the store that `trim` looks at next.
@@ -51,9 +51,9 @@ pub struct Stores {
 /// A node of the tree of late stores. Each bit of a key's hash picks a branch, so the tree stays
 /// shallow.
 #[derive(Debug)]
-struct Late {
+struct LateStore {
     store: Store,
-    branches: [OnceLock<Box<Late>>; 2],
+    branches: [OnceLock<Box<LateStore>>; 2],
 }
 
 impl Stores {
@@ -67,7 +67,7 @@ impl Stores {
             late: OnceLock::new(),
             used: Vec::new(),
             dropping: Vec::new(),
-            following: Following::default(),
+            following: FollowerRegistry::default(),
             has_unlisted: AtomicBool::new(false),
             next_to_trim: 0,
         }
@@ -107,13 +107,13 @@ impl Stores {
     }
 
     /// The slot in the tree for the late store of `key`. It is empty if there is no such store yet.
-    fn late_place(&self, key: Key) -> &OnceLock<Box<Late>> {
-        let (mut place, mut path) = (&self.late, key.hashed());
-        while let Some(late) = place.get().filter(|late| late.store.descriptor.key() != key) {
+    fn late_slot(&self, key: Key) -> &OnceLock<Box<LateStore>> {
+        let (mut slot, mut path) = (&self.late, key.hashed());
+        while let Some(late) = slot.get().filter(|late| late.store.descriptor.key() != key) {
             path = path.rotate_left(1);
-            place = &late.branches[path & 1];
+            slot = &late.branches[path & 1];
         }
-        place
+        slot
     }
 
     /// The id of `T`, if the guess for it is right.
@@ -150,7 +150,7 @@ impl Stores {
 
     pub(crate) fn search(&self, key: Key) -> Option<&Store> {
         let known = self.known(key).map(|id| self.at(id));
-        let late = || self.late_place(key).get().map(|late| &late.store);
+        let late = || self.late_slot(key).get().map(|late| &late.store);
         // Another thread may have just filled the slot with the store of another type.
         known.or_else(|| late().filter(|store| store.descriptor.key() == key))
     }
@@ -166,10 +166,12 @@ impl Stores {
         if let Some(id) = self.known(descriptor.key()) {
             return self.at(id);
         }
-        let new =
-            || Late { store: Store::new(descriptor.without_role()), branches: Default::default() };
+        let new = || LateStore {
+            store: Store::new(descriptor.without_role()),
+            branches: Default::default(),
+        };
         loop {
-            let late = self.late_place(descriptor.key()).get_or_init(|| Box::new(new()));
+            let late = self.late_slot(descriptor.key()).get_or_init(|| Box::new(new()));
             if late.store.descriptor.key() == descriptor.key() {
                 return &late.store;
             }
@@ -199,16 +201,16 @@ impl Stores {
     #[inline]
     pub(super) fn settle(&mut self) {
         if self.late.get().is_some() || *self.has_unlisted.get_mut() {
-            self.adopt_and_list();
+            self.settle_slow();
         }
     }
 
     #[cold]
-    fn adopt_and_list(&mut self) {
+    fn settle_slow(&mut self) {
         let mut waiting: Vec<_> = self.late.take().into_iter().collect();
         while let Some(late) = waiting.pop() {
-            let Late { store, branches } = *late;
-            self.adopt(store);
+            let LateStore { store, branches } = *late;
+            self.add_store(store);
             waiting.extend(branches.into_iter().filter_map(OnceLock::into_inner));
         }
         *self.has_unlisted.get_mut() = false;
@@ -220,18 +222,18 @@ impl Stores {
         self.list_followed();
     }
 
-    fn adopt(&mut self, store: Store) -> ComponentId {
+    fn add_store(&mut self, store: Store) -> ComponentId {
         let (key, id) = (store.descriptor.key(), ComponentId::at(self.all.len()));
-        let place = |key: Key| key.hashed() % GUESSES;
-        let guessed = self.all.get(usize::from(self.guesses[place(key)]));
+        let slot = |key: Key| key.hashed() % GUESSES;
+        let guessed = self.all.get(usize::from(self.guesses[slot(key)]));
         let is_taken = |other: &Store| {
-            !other.descriptor.key().is_defined() && place(other.descriptor.key()) == place(key)
+            !other.descriptor.key().is_defined() && slot(other.descriptor.key()) == slot(key)
         };
         // Only Rust types use the guesses. They gain most from them, since their hashes are
         // constants.
         let is_free = !key.is_defined() && !guessed.is_some_and(is_taken);
         match u16::try_from(id.position()) {
-            Ok(position) if is_free => self.guesses[place(key)] = position,
+            Ok(position) if is_free => self.guesses[slot(key)] = position,
             _ => _ = self.ids.insert(key, id),
         }
         self.all.push(store);
@@ -245,7 +247,7 @@ impl Stores {
     pub(crate) fn register(&mut self, descriptor: &Descriptor) -> ComponentId {
         self.settle();
         let id =
-            self.known(descriptor.key()).unwrap_or_else(|| self.adopt(Store::new(*descriptor)));
+            self.known(descriptor.key()).unwrap_or_else(|| self.add_store(Store::new(*descriptor)));
         if matches!(descriptor.role(), Role::Link(_)) && self.at(id).sources().is_none() {
             self.declare_relation(id, descriptor);
         }

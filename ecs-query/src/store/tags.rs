@@ -5,7 +5,7 @@
 
 use ecs_core::raw::{Bits, Panics};
 
-use super::{Stores, Typed};
+use super::{Stores, TypedStore};
 use crate::error::Error;
 use crate::types::{Component, ComponentId, DynType, make_tag_values};
 
@@ -83,7 +83,7 @@ impl Stores {
     #[inline]
     pub(crate) fn tag_writer<'a, T: Component + Default>(
         &'a self,
-        tag: Typed<'a, T>,
+        tag: TypedStore<'a, T>,
         top: u32,
     ) -> TagWriter<'a> {
         TagWriter::new(self.shared_bits(tag.store(), top), make_tag_values::<T>)

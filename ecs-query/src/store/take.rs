@@ -69,8 +69,9 @@ impl Stores {
         let value = store.locate(index)?;
         // SAFETY: the slot holds a value of `of`, or the bit stands for one. The store forgets it
         // below, so it is moved and not duplicated.
-        let taken =
-            unsafe { OwnedValue::new(of, |room| room.copy_from_nonoverlapping(value, of.size())) };
+        let taken = unsafe {
+            OwnedValue::new(of, |memory| memory.copy_from_nonoverlapping(value, of.size()))
+        };
         let taken = ManuallyDrop::new(taken);
         store.pool.forget_at(index);
         store.tag.get_mut().remove(index);

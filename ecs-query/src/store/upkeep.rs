@@ -127,20 +127,20 @@ impl Stores {
             assert_eq!(times_in(&self.used), usize::from(is_listed), "{name}");
             assert_eq!(times_in(&self.dropping), usize::from(is_listed && store.pool.needs_drop()));
             assert!(
-                self.change_tags_of(store).into_iter().flatten().all(|mark| mark.is_change_tag),
+                self.change_tags_of(store).into_iter().flatten().all(|tag| tag.is_change_tag),
                 "{name}"
             );
             store.pool.check();
             store.tag.get().check();
             if !store.is_empty() {
-                check_places(store.set(), store.pool.needs_drop(), space, name);
+                check_indexes(store.set(), store.pool.needs_drop(), space, name);
             }
         }
     }
 }
 
 /// Panics unless `set` has only live indexes. A type without a destructor may also have dead ones.
-fn check_places(set: Set<'_>, needs_drop: bool, space: &Space, name: &str) {
+fn check_indexes(set: Set<'_>, needs_drop: bool, space: &Space, name: &str) {
     for page in 0..=(space.top() / PAGE) as usize + 1 {
         let mut strays = set.mask(page);
         strays.subtract(&space.live().mask(page));

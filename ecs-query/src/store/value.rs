@@ -165,15 +165,15 @@ impl<'a> DynMut<'a> {
         }
         // SAFETY: the value has this many bytes, and the writes below keep its padding zero and its
         // `bool`s 0 or 1.
-        let own = unsafe { slice::from_raw_parts_mut(self.value, bytes.len()) };
+        let target = unsafe { slice::from_raw_parts_mut(self.value, bytes.len()) };
         if self.of.takes_any_bytes() {
-            own.copy_from_slice(bytes);
+            target.copy_from_slice(bytes);
             return Ok(());
         }
         for field in self.of.fields() {
             match field.scalar() {
-                Scalar::Bool => own[field.offset()] = u8::from(bytes[field.offset()] != 0),
-                _ => own[field.range()].copy_from_slice(&bytes[field.range()]),
+                Scalar::Bool => target[field.offset()] = u8::from(bytes[field.offset()] != 0),
+                _ => target[field.range()].copy_from_slice(&bytes[field.range()]),
             }
         }
         Ok(())
@@ -184,22 +184,22 @@ impl<'a> DynMut<'a> {
 pub(crate) struct OwnedValue(DynRef<'static>);
 
 /// Heap memory for one value. Dropping it frees the memory, and runs no destructor.
-struct Room(DynType, *mut u8);
+struct Allocation(DynType, *mut u8);
 
-impl Room {
+impl Allocation {
     /// Allocates zeroed memory.
-    fn new(of: DynType) -> Room {
+    fn new(of: DynType) -> Allocation {
         let layout = of.descriptor().shape().layout();
         if layout.size() == 0 {
-            return Room(of, ptr::without_provenance_mut(layout.align()));
+            return Allocation(of, ptr::without_provenance_mut(layout.align()));
         }
         // SAFETY: the size is not zero.
         let memory = unsafe { alloc::alloc_zeroed(layout) };
-        if memory.is_null() { alloc::handle_alloc_error(layout) } else { Room(of, memory) }
+        if memory.is_null() { alloc::handle_alloc_error(layout) } else { Allocation(of, memory) }
     }
 }
 
-impl Drop for Room {
+impl Drop for Allocation {
     fn drop(&mut self) {
         if self.0.size() > 0 {
             // SAFETY: `new` allocated it with this layout.
@@ -212,16 +212,16 @@ impl OwnedValue {
     /// # Safety
     /// `fill` must leave a value of the type `of` in the zeroed memory that it gets, or panic.
     pub(super) unsafe fn new(of: DynType, fill: impl FnOnce(*mut u8)) -> OwnedValue {
-        let room = Room::new(of);
-        fill(room.1);
-        OwnedValue(DynRef { of, value: ManuallyDrop::new(room).1, _guard: None })
+        let memory = Allocation::new(of);
+        fill(memory.1);
+        OwnedValue(DynRef { of, value: ManuallyDrop::new(memory).1, _guard: None })
     }
 
     /// Boxes `value` as a value of the type `of`. It panics unless that type holds `T`s.
     pub(crate) fn of<T: Component>(of: DynType, value: T) -> OwnedValue {
         assert!(of.descriptor().holds::<T>());
         // SAFETY: the values of `of` are `T`s, as asserted above.
-        unsafe { OwnedValue::new(of, |room| room.cast::<T>().write(value)) }
+        unsafe { OwnedValue::new(of, |memory| memory.cast::<T>().write(value)) }
     }
 
     /// The `T` in `value`, which is either a `T` or an `OwnedValue` that holds one.
@@ -240,8 +240,8 @@ impl OwnedValue {
     /// Lets `receive` move the value out, and then frees the memory without running the destructor.
     pub(super) fn give_up<R>(self, receive: impl FnOnce(*mut u8) -> R) -> R {
         let this = ManuallyDrop::new(self);
-        let room = Room(this.of, this.value);
-        receive(room.1)
+        let memory = Allocation(this.of, this.value);
+        receive(memory.1)
     }
 
     /// Swaps the value with the one at `other`.
@@ -249,18 +249,18 @@ impl OwnedValue {
     /// # Safety
     /// `other` must point to a value of the same type, which nobody else is using.
     pub(super) unsafe fn swap(&mut self, other: *mut u8) {
-        let [own, other] = [self.value, other].map(<*mut u8>::cast::<std::mem::MaybeUninit<u8>>);
+        let [ours, other] = [self.value, other].map(<*mut u8>::cast::<std::mem::MaybeUninit<u8>>);
         // SAFETY: both are values of that size, and they cannot overlap, since `self` has its own
         // allocation.
-        unsafe { ptr::swap_nonoverlapping(own, other, self.of.size()) }
+        unsafe { ptr::swap_nonoverlapping(ours, other, self.of.size()) }
     }
 }
 
 impl Drop for OwnedValue {
     fn drop(&mut self) {
-        let room = Room(self.of, self.value);
+        let memory = Allocation(self.of, self.value);
         // SAFETY: `self` owns the value, and nothing uses it after this.
-        unsafe { self.of.descriptor().shape().drop_value(room.1) }
+        unsafe { self.of.descriptor().shape().drop_value(memory.1) }
     }
 }
 
@@ -357,13 +357,15 @@ impl DynType {
             return Err(self.is_not(format_args!("a `{}`", type_name::<T>())));
         }
         // SAFETY: `is_whole` checked that the values of this type are `T`s.
-        Ok(DynValue::new(unsafe { OwnedValue::new(self, |room| room.cast::<T>().write(value)) }))
+        Ok(DynValue::new(unsafe {
+            OwnedValue::new(self, |memory| memory.cast::<T>().write(value))
+        }))
     }
 }
 
 macro_rules! reads_as_ref {
-    ($name:ty, $life:lifetime $(, $own:lifetime)?) => {
-        impl$(<$own>)? Deref for $name {
+    ($name:ty, $life:lifetime $(, $generic:lifetime)?) => {
+        impl$(<$generic>)? Deref for $name {
             type Target = DynRef<$life>;
 
             #[inline]
@@ -372,7 +374,7 @@ macro_rules! reads_as_ref {
             }
         }
 
-        impl$(<$own>)? fmt::Debug for $name {
+        impl$(<$generic>)? fmt::Debug for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 (**self).fmt(f)
             }

@@ -393,7 +393,7 @@ impl Stores {
 
     /// Changes the target of a link that was stored during the current call, and is not in the
     /// source index yet.
-    pub(crate) fn redirect(&mut self, id: ComponentId, index: u32, target: Eid) {
+    pub(crate) fn redirect_link(&mut self, id: ComponentId, index: u32, target: Eid) {
         let store = self.at_mut(id);
         if let Some(link) = store.links().and(store.pool.get(index)) {
             // SAFETY: the slot holds an eid, and `&mut self` is exclusive.

@@ -49,7 +49,7 @@ pub(crate) enum Form {
 /// The layout and destructor of opaque values, and their Rust type.
 pub(crate) type Opaque = (Shape, fn() -> TypeId);
 
-struct Facts {
+struct TypeInfo {
     descriptor: Descriptor,
     kind: TypeKind,
     fields: Vec<Field>,
@@ -63,37 +63,37 @@ struct Facts {
 }
 
 #[derive(Default)]
-struct Table {
+struct TypeTable {
     /// By key, and by whether the type is known to be a link.
-    by_key: HashMap<(Key, bool), &'static Facts>,
-    defined: HashMap<(String, Form), &'static Facts>,
+    by_key: HashMap<(Key, bool), &'static TypeInfo>,
+    defined: HashMap<(String, Form), &'static TypeInfo>,
 }
 
-static TABLE: LazyLock<RwLock<Table>> = LazyLock::new(RwLock::default);
+static TABLE: LazyLock<RwLock<TypeTable>> = LazyLock::new(RwLock::default);
 
-impl Table {
-    fn read() -> RwLockReadGuard<'static, Table> {
+impl TypeTable {
+    fn read() -> RwLockReadGuard<'static, TypeTable> {
         TABLE.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn write() -> RwLockWriteGuard<'static, Table> {
+    fn write() -> RwLockWriteGuard<'static, TypeTable> {
         TABLE.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn keep(
+    fn intern(
         &mut self,
         descriptor: Descriptor,
         kind: TypeKind,
         fields: Vec<Field>,
         companions: Option<Companions>,
-    ) -> &'static Facts {
+    ) -> &'static TypeInfo {
         let scalars = || fields.iter().map(Field::scalar);
         let uniform = match kind {
             TypeKind::Bytes => Some(Scalar::U8),
             _ => scalars().next().filter(|&first| scalars().all(|other| other == first)),
         };
 
-        let facts = Facts {
+        let info = TypeInfo {
             #[cfg(feature = "serde")]
             field_names: fields.iter().map(Field::name).collect(),
             descriptor,
@@ -102,12 +102,12 @@ impl Table {
             uniform,
             companions,
         };
-        let place = self.by_key.entry((descriptor.key(), descriptor.is_link()));
-        place.or_insert_with(|| Box::leak(Box::new(facts)))
+        let entry = self.by_key.entry((descriptor.key(), descriptor.is_link()));
+        entry.or_insert_with(|| Box::leak(Box::new(info)))
     }
 
-    fn define(&mut self, name: &str, form: &Form, opaque: Option<Opaque>) -> &'static Facts {
-        let keep = |text: String| &*String::leak(text);
+    fn define(&mut self, name: &str, form: &Form, opaque: Option<Opaque>) -> &'static TypeInfo {
+        let leak = |text: String| &*String::leak(text);
         let (mut fields, mut values) = (Vec::new(), None);
         let (kind, shape) = match form {
             Form::Tag => (TypeKind::Tag, Shape::of::<()>()),
@@ -116,8 +116,9 @@ impl Table {
             }
             Form::Record(named) => {
                 let layout;
-                (fields, layout) =
-                    Field::lay_out(named.iter().map(|own| (keep(own.0.clone()), own.1)));
+                (fields, layout) = Field::lay_out(
+                    named.iter().map(|(name, scalar)| (leak(name.clone()), *scalar)),
+                );
                 (TypeKind::Record, Shape::plain(layout))
             }
             Form::Opaque(_) => {
@@ -129,10 +130,10 @@ impl Table {
         // Each type takes four keys: one for itself, and three for its companions.
         let key = |part| Key::defined(4 * self.defined.len() + part);
         let companions = [(1, "Added"), (2, "Changed"), (3, "GroupOf")]
-            .map(|(part, word)| (key(part), keep(format!("ecs_query::{word}<{name}>"))));
-        let find = |key| Table::read().by_key[&(key, false)].companions.expect("it is defined");
+            .map(|(part, word)| (key(part), leak(format!("ecs_query::{word}<{name}>"))));
+        let find = |key| TypeTable::read().by_key[&(key, false)].companions.expect("it is defined");
         let descriptor =
-            Descriptor::new((key(0), keep(name.to_owned())), shape, values, Some(find));
+            Descriptor::new((key(0), leak(name.to_owned())), shape, values, Some(find));
         let scalars = fields.iter().map(Field::scalar).filter(|&scalar| scalar != Scalar::Bool);
         let unrestricted: usize = scalars.map(|scalar| scalar.layout().size()).sum();
         let descriptor = descriptor.with_byte_access(match kind {
@@ -140,9 +141,9 @@ impl Table {
             TypeKind::Record | TypeKind::Bytes => ByteAccess::Write,
             _ => ByteAccess::None,
         });
-        let facts = self.keep(descriptor, kind, fields, Some(companions));
-        self.defined.insert((name.to_owned(), form.clone()), facts);
-        facts
+        let info = self.intern(descriptor, kind, fields, Some(companions));
+        self.defined.insert((name.to_owned(), form.clone()), info);
+        info
     }
 }
 
@@ -164,7 +165,7 @@ impl Table {
 /// ```
 #[derive(Clone, Copy)]
 pub struct DynType {
-    facts: &'static Facts,
+    info: &'static TypeInfo,
     /// Makes the values for new bits, if this is a Rust tag whose `Default` is known.
     make_tags: Option<fn(usize)>,
 }
@@ -188,34 +189,31 @@ impl DynType {
 
     /// The type that a descriptor describes. The descriptor must not be that of a `GroupOf`.
     pub(crate) fn describing(of: &Descriptor) -> DynType {
-        let known = Table::read().by_key.get(&(of.key(), of.is_link())).copied();
-        let facts = known.unwrap_or_else(|| {
+        let known = TypeTable::read().by_key.get(&(of.key(), of.is_link())).copied();
+        let info = known.unwrap_or_else(|| {
             let other = if of.is_link() { TypeKind::Link } else { TypeKind::Rust };
-            Table::write().keep(
+            TypeTable::write().intern(
                 *of,
                 if of.is_tag() { TypeKind::Tag } else { other },
                 Vec::new(),
                 None,
             )
         });
-        DynType { facts, make_tags: None }
+        DynType { info, make_tags: None }
     }
 
     /// Finds or defines the type with this name and form. The caller has validated both.
     pub(crate) fn defined(name: &str, form: &Form, opaque: Option<Opaque>) -> DynType {
-        let mut table = Table::write();
+        let mut table = TypeTable::write();
         let known = table.defined.get(&(name.to_owned(), form.clone())).copied();
-        DynType {
-            facts: known.unwrap_or_else(|| table.define(name, form, opaque)),
-            make_tags: None,
-        }
+        DynType { info: known.unwrap_or_else(|| table.define(name, form, opaque)), make_tags: None }
     }
 
     /// Whether this type was defined with `form`.
     pub(crate) fn has_form(self, form: &Form) -> bool {
-        let table = Table::read();
+        let table = TypeTable::read();
         let known = table.defined.get(&(self.name().to_owned(), form.clone()));
-        known.is_some_and(|facts| facts.descriptor.key() == self.key())
+        known.is_some_and(|info| info.descriptor.key() == self.key())
     }
 
     pub(crate) fn made_by(self, make_tags: Option<fn(usize)>) -> DynType {
@@ -226,55 +224,55 @@ impl DynType {
     /// [`std::any::type_name`] gives.
     #[inline]
     pub fn name(self) -> &'static str {
-        self.facts.descriptor.name()
+        self.info.descriptor.name()
     }
 
     /// What kind of values the type has.
     #[inline]
     pub fn kind(self) -> TypeKind {
-        self.facts.kind
+        self.info.kind
     }
 
     /// The size of one value, in bytes.
     #[inline]
     pub fn size(self) -> usize {
-        self.facts.descriptor.size()
+        self.info.descriptor.size()
     }
 
     /// The fields of a record, in order. Any other type has none.
     pub fn fields(self) -> &'static [Field] {
-        &self.facts.fields
+        &self.info.fields
     }
 
     /// The type's [`Added`](crate::Added) tag, or `None` if the type is itself a tag. Costs as much
     /// as [`of`](Self::of).
     pub fn added(self) -> Option<DynType> {
-        self.mark(0)
+        self.change_tag(0)
     }
 
     /// The type's [`Changed`](crate::Changed) tag, or `None` if the type is itself a tag. Costs as
     /// much as [`of`](Self::of).
     pub fn changed(self) -> Option<DynType> {
-        self.mark(1)
+        self.change_tag(1)
     }
 
-    fn mark(self, which: usize) -> Option<DynType> {
+    fn change_tag(self, which: usize) -> Option<DynType> {
         Some(DynType::describing(&self.descriptor().change_tags()?[which]).made_by(Some(|_| ())))
     }
 
     #[inline]
     pub(crate) fn descriptor(self) -> &'static Descriptor {
-        &self.facts.descriptor
+        &self.info.descriptor
     }
 
     #[inline]
     pub(crate) fn key(self) -> Key {
-        self.facts.descriptor.key()
+        self.info.descriptor.key()
     }
 
     #[cfg(feature = "serde")]
     pub(crate) fn field_names(self) -> &'static [&'static str] {
-        &self.facts.field_names
+        &self.info.field_names
     }
 
     /// The function to call with the number of newly set bits, as for [`make_tag_values`]. It is
@@ -305,9 +303,9 @@ impl DynType {
     /// How many values of the Rust type `of` make up one value of this type. It is `None` unless
     /// `of` is a scalar or an array of scalars, and this type consists of nothing else.
     pub(crate) fn count_of(self, of: TypeId) -> Option<usize> {
-        let (scalar, len) = self.facts.uniform.and_then(|_| scalars_of(of))?;
+        let (scalar, len) = self.info.uniform.and_then(|_| scalars_of(of))?;
         let size = scalar.layout().size() * len;
-        let fits = self.facts.uniform == Some(scalar) && self.size().is_multiple_of(size);
+        let fits = self.info.uniform == Some(scalar) && self.size().is_multiple_of(size);
         fits.then(|| self.size() / size)
     }
 
@@ -320,7 +318,9 @@ impl DynType {
             return Err(DynError::UnknownField { of: self.name(), name: name.to_owned(), near });
         };
         let fits = scalars_of(of).is_some_and(|(scalar, len)| {
-            fields.get(at..at + len).is_some_and(|all| all.iter().all(|own| own.scalar() == scalar))
+            fields
+                .get(at..at + len)
+                .is_some_and(|all| all.iter().all(|field| field.scalar() == scalar))
         });
         fits.then(|| fields[at].offset()).ok_or_else(|| {
             let (of, scalar) = (self.name(), fields[at].scalar());
@@ -354,7 +354,7 @@ impl DynType {
 impl PartialEq for DynType {
     #[inline]
     fn eq(&self, other: &DynType) -> bool {
-        std::ptr::eq(self.facts, other.facts) || self.key() == other.key()
+        std::ptr::eq(self.info, other.info) || self.key() == other.key()
     }
 }
 

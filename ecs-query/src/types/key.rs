@@ -46,17 +46,17 @@ impl Key {
     /// The hash of the key. For a Rust type, the compiler reduces it to a constant.
     #[inline]
     pub(crate) fn hashed(self) -> usize {
-        BuildHasherDefault::<Unmixed>::new().hash_one(self) as usize
+        BuildHasherDefault::<PassThroughHasher>::new().hash_one(self) as usize
     }
 }
 
-pub(crate) type KeyMap<V> = hashbrown::HashMap<Key, V, BuildHasherDefault<Unmixed>>;
+pub(crate) type KeyMap<V> = hashbrown::HashMap<Key, V, BuildHasherDefault<PassThroughHasher>>;
 
 /// A `TypeId` is already a hash. Passing it through lets the compiler compute the bucket.
 #[derive(Default)]
-pub(crate) struct Unmixed(u64);
+pub(crate) struct PassThroughHasher(u64);
 
-impl Hasher for Unmixed {
+impl Hasher for PassThroughHasher {
     #[inline]
     fn write_u64(&mut self, hash: u64) {
         self.0 ^= hash;

@@ -13,7 +13,7 @@ use ecs_eid::Eid;
 use crate::error::DynError;
 
 /// Converts a scalar from and to its bytes in a record.
-trait Stored: Sized + 'static {
+trait ScalarBytes: Sized + 'static {
     fn read(bytes: &[u8]) -> Self;
 
     #[cfg(feature = "serde")]
@@ -22,7 +22,7 @@ trait Stored: Sized + 'static {
 
 macro_rules! numbers {
     ($($type:ty),*) => {$(
-        impl Stored for $type {
+        impl ScalarBytes for $type {
             fn read(bytes: &[u8]) -> Self {
                 Self::from_ne_bytes(bytes.try_into().expect("they are those of the field"))
             }
@@ -37,7 +37,7 @@ macro_rules! numbers {
 
 numbers!(u8, u16, u32, u64, i8, i16, i32, i64, f32, f64);
 
-impl Stored for bool {
+impl ScalarBytes for bool {
     fn read(bytes: &[u8]) -> bool {
         u8::read(bytes) != 0
     }
@@ -48,7 +48,7 @@ impl Stored for bool {
     }
 }
 
-impl Stored for Option<Eid> {
+impl ScalarBytes for Option<Eid> {
     fn read(bytes: &[u8]) -> Option<Eid> {
         Eid::new(u64::read(bytes))
     }
@@ -95,15 +95,15 @@ macro_rules! scalars {
         }
 
         /// The value of a field.
-        pub(crate) enum Number {
+        pub(crate) enum ScalarValue {
             $($variant($type),)*
         }
 
         impl Field {
             /// Reads this field from the bytes of a record.
-            pub(crate) fn read(&self, record: &[u8]) -> Number {
+            pub(crate) fn read(&self, record: &[u8]) -> ScalarValue {
                 let bytes = &record[self.range()];
-                match self.scalar { $(Scalar::$variant => Number::$variant(Stored::read(bytes)),)* }
+                match self.scalar { $(Scalar::$variant => ScalarValue::$variant(ScalarBytes::read(bytes)),)* }
             }
 
             /// Deserializes this field into the bytes of a record.
@@ -121,16 +121,16 @@ macro_rules! scalars {
             }
         }
 
-        impl fmt::Debug for Number {
+        impl fmt::Debug for ScalarValue {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                match self { $(Number::$variant(value) => value.fmt(f),)* }
+                match self { $(ScalarValue::$variant(value) => value.fmt(f),)* }
             }
         }
 
         #[cfg(feature = "serde")]
-        impl serde::Serialize for Number {
+        impl serde::Serialize for ScalarValue {
             fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-                match self { $(Number::$variant(value) => value.serialize(out),)* }
+                match self { $(ScalarValue::$variant(value) => value.serialize(out),)* }
             }
         }
     };

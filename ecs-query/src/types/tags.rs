@@ -11,7 +11,7 @@ use std::marker::PhantomData;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Despawning;
 
-macro_rules! mark {
+macro_rules! change_tag {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         ///
@@ -35,12 +35,12 @@ macro_rules! mark {
     };
 }
 
-mark! {
+change_tag! {
     /// The tag of entities that gained a `T`.
     Added
 }
 
-mark! {
+change_tag! {
     /// The tag of entities whose `T` was added, replaced or handed out for writing.
     Changed
 }

@@ -71,7 +71,12 @@ impl World {
         }
         let (version, groups) = self.groups.versions();
         let members = |id| self.groups.listed(id).map(|group| hashed(group.to_bytes()));
-        record(&mut all, "all groups", version, groups.map(|(id, own)| (id, own, members(id))));
+        record(
+            &mut all,
+            "all groups",
+            version,
+            groups.map(|(id, version)| (id, version, members(id))),
+        );
         (self.entities.epoch(), all)
     }
 }

@@ -95,19 +95,19 @@ impl fmt::Debug for Applied {
     }
 }
 
-type Boxed = Box<dyn FnOnce(&mut World, &mut Applied) -> Result<(), Error> + Send>;
+type BoxedCommand = Box<dyn FnOnce(&mut World, &mut Applied) -> Result<(), Error> + Send>;
 
 enum Command {
     /// A command that owns no value, and so needs no allocation.
-    Plain(fn(&mut World, Eid, [u32; 2]) -> Result<(), Error>, Target, [u32; 2]),
-    Boxed(Boxed),
+    Inline(fn(&mut World, Eid, [u32; 2]) -> Result<(), Error>, Target, [u32; 2]),
+    Boxed(BoxedCommand),
 }
 
 impl Command {
     #[inline]
     fn apply(self, position: usize, world: &mut World, applied: &mut Applied) {
         let outcome = match self {
-            Command::Plain(run, target, groups) => {
+            Command::Inline(run, target, groups) => {
                 applied.resolve(target).and_then(|eid| run(world, eid, groups))
             }
             Command::Boxed(run) => run(world, applied),
@@ -162,12 +162,12 @@ impl Commands {
 
     /// Records [`World::spawn`]. Later commands can use the result as their target.
     pub fn spawn(&mut self, bundle: impl Bundle + 'static) -> Pending {
-        self.promise(|world| world.try_spawn(bundle))
+        self.push_spawn(|world| world.try_spawn(bundle))
     }
 
     /// Records [`World::spawn_in`].
     pub fn spawn_in(&mut self, group: u32, bundle: impl Bundle + 'static) -> Pending {
-        self.promise(move |world| world.try_spawn_in(group, bundle))
+        self.push_spawn(move |world| world.try_spawn_in(group, bundle))
     }
 
     /// Records [`World::insert`].
@@ -183,18 +183,20 @@ impl Commands {
         bundle: impl FnOnce(&Applied) -> B + Send + 'static,
     ) {
         let target = target.into();
-        self.boxed(move |world, applied| world.insert(applied.resolve(target)?, bundle(applied)));
+        self.push_boxed(move |world, applied| {
+            world.insert(applied.resolve(target)?, bundle(applied))
+        });
     }
 
     /// Records [`World::remove`]. An entity that exists and lacks a `T` is not reported.
     pub fn remove<T: Component>(&mut self, target: impl Into<Target>) {
-        self.plain(target, [0; 2], |world, eid, _| world.discard::<T>(eid));
+        self.push_inline(target, [0; 2], |world, eid, _| world.discard::<T>(eid));
     }
 
     /// Records [`World::remove_dyn`]. An entity that exists and lacks the type is not reported.
     pub fn remove_dyn(&mut self, target: impl Into<Target>, of: DynType) {
         let target = target.into();
-        self.boxed(move |world, applied| {
+        self.push_boxed(move |world, applied| {
             let eid = applied.resolve(target)?;
             world.index_of(eid).map(|_| _ = world.remove_dyn(eid, of))
         });
@@ -203,7 +205,7 @@ impl Commands {
     /// Records [`World::relate`].
     pub fn relate<R: Relation>(&mut self, source: impl Into<Target>, target: impl Into<Target>) {
         let (source, target) = (source.into(), target.into());
-        self.boxed(move |world, applied| {
+        self.push_boxed(move |world, applied| {
             world.relate::<R>(applied.resolve(source)?, applied.resolve(target)?).map(drop)
         });
     }
@@ -215,34 +217,38 @@ impl Commands {
 
     /// Records [`World::despawn`].
     pub fn despawn(&mut self, target: impl Into<Target>) {
-        self.plain(target, [0; 2], |world, eid, _| world.despawn(eid));
+        self.push_inline(target, [0; 2], |world, eid, _| world.despawn(eid));
     }
 
     /// Records [`World::despawn_later`].
     pub fn despawn_later(&mut self, target: impl Into<Target>) {
-        self.plain(target, [0; 2], |world, eid, _| world.despawn_later(eid));
+        self.push_inline(target, [0; 2], |world, eid, _| world.despawn_later(eid));
     }
 
     /// Records [`World::add_to_group`].
     pub fn add_to_group(&mut self, target: impl Into<Target>, group: u32) {
-        self.plain(target, [group; 2], |world, eid, [id, _]| world.add_to_group(eid, id).map(drop));
+        self.push_inline(target, [group; 2], |world, eid, [id, _]| {
+            world.add_to_group(eid, id).map(drop)
+        });
     }
 
     /// Records [`World::remove_from_group`].
     pub fn remove_from_group(&mut self, target: impl Into<Target>, group: u32) {
-        self.plain(target, [group; 2], |world, eid, [id, _]| {
+        self.push_inline(target, [group; 2], |world, eid, [id, _]| {
             world.remove_from_group(eid, id).map(drop)
         });
     }
 
     /// Records [`World::move_to_group`].
     pub fn move_to_group(&mut self, target: impl Into<Target>, from: u32, to: u32) {
-        self.plain(target, [from, to], |world, eid, [from, to]| world.move_to_group(eid, from, to));
+        self.push_inline(target, [from, to], |world, eid, [from, to]| {
+            world.move_to_group(eid, from, to)
+        });
     }
 
     /// Records any other change. The closure also gets the eids that earlier commands spawned.
     pub fn run(&mut self, change: impl FnOnce(&mut World, &Applied) + Send + 'static) {
-        self.boxed(|world, applied| {
+        self.push_boxed(|world, applied| {
             change(world, applied);
             Ok(())
         });
@@ -284,7 +290,7 @@ impl Commands {
         applied
     }
 
-    fn promise(
+    fn push_spawn(
         &mut self,
         spawn: impl FnOnce(&mut World) -> Result<Eid, Error> + Send + 'static,
     ) -> Pending {
@@ -293,7 +299,7 @@ impl Commands {
             Some(last) => Pending { position: last.position + 1, ..last },
             None => Pending { series: SERIES.fetch_add(1, Relaxed), position: 0 },
         };
-        self.boxed(move |world, applied| {
+        self.push_boxed(move |world, applied| {
             // Push the entry before spawning, so that later spawns keep their positions if a hook
             // panics.
             let eids = applied.eids.entry(pending.series).or_default();
@@ -304,16 +310,16 @@ impl Commands {
         *self.last.insert(pending)
     }
 
-    fn plain(
+    fn push_inline(
         &mut self,
         target: impl Into<Target>,
         groups: [u32; 2],
         run: fn(&mut World, Eid, [u32; 2]) -> Result<(), Error>,
     ) {
-        self.list.push(Command::Plain(run, target.into(), groups));
+        self.list.push(Command::Inline(run, target.into(), groups));
     }
 
-    fn boxed(
+    fn push_boxed(
         &mut self,
         run: impl FnOnce(&mut World, &mut Applied) -> Result<(), Error> + Send + 'static,
     ) {

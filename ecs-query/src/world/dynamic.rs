@@ -117,8 +117,8 @@ impl World {
 
     /// As [`clear_changes`](Self::clear_changes).
     pub fn clear_changes_dyn(&mut self, of: DynType) {
-        for mark in of.descriptor().change_tags().into_iter().flatten() {
-            let id = self.stores.register(&mark);
+        for tag in of.descriptor().change_tags().into_iter().flatten() {
+            let id = self.stores.register(&tag);
             self.erase(id, Indexes::All);
         }
     }

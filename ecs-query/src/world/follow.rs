@@ -73,7 +73,7 @@ impl World {
                 for (_, index, old) in replaced.iter_mut().filter(|replaced| replaced.0 == id) {
                     hooks.run(at, Event::Replaced(*index, &mut **old), world, panics);
                 }
-                if let Ok(found) = reverted.binary_search_by_key(&id, |own| own.id) {
+                if let Ok(found) = reverted.binary_search_by_key(&id, |values| values.id) {
                     hooks.run(at, Event::Reverted(&mut reverted[found]), world, panics);
                 }
             }
@@ -202,7 +202,9 @@ impl World {
                 hooked.push(hooks.type_at(at));
             }
         });
-        hooked.into_iter().for_each(|id| self.stores.record_all_lent(id, self.entities.space()));
+        hooked
+            .into_iter()
+            .for_each(|id| self.stores.record_all_hook_writes(id, self.entities.space()));
         self.finish(panics);
     }
 

@@ -40,8 +40,8 @@ impl Memory {
     pub fn total(&self) -> usize {
         let types = self.pools.iter().chain(&self.tags).map(|part| part.1);
         let groups = self.groups.iter().map(|part| part.1);
-        let own = self.column + self.tables + self.followers + self.checkpoints;
-        own + types.chain(groups).sum::<usize>()
+        let fixed = self.column + self.tables + self.followers + self.checkpoints;
+        fixed + types.chain(groups).sum::<usize>()
     }
 }
 
@@ -89,8 +89,8 @@ impl World {
     pub(crate) fn users_stores(&self, index: u32) -> impl Iterator<Item = &Store> {
         let held = self.visible_stores().filter(move |store| store.set().contains(index));
         // Test the name, since a change tag can be set even if its type is not tracked.
-        let is_own = |of: &Descriptor| of.is_tag() && of.name().starts_with("ecs_query::");
-        held.filter(move |store| !is_own(store.descriptor()))
+        let is_built_in = |of: &Descriptor| of.is_tag() && of.name().starts_with("ecs_query::");
+        held.filter(move |store| !is_built_in(store.descriptor()))
     }
 
     fn visible_stores(&self) -> impl Iterator<Item = &Store> {

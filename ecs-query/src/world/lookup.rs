@@ -7,7 +7,7 @@ use ecs_eid::Eid;
 
 use super::World;
 use crate::error::{Error, or_panic};
-use crate::store::{Lookup, ReadGuard, Tables};
+use crate::store::{Lookup, LookupTables, ReadGuard};
 use crate::types::Component;
 
 /// # Lookup by value
@@ -103,7 +103,7 @@ impl World {
     fn with_index<T: Component + Hash, R>(
         &self,
         call: &str,
-        search: impl FnOnce(&ReadGuard<'_>, &Lookup, &Tables) -> R,
+        search: impl FnOnce(&ReadGuard<'_>, &Lookup, &LookupTables) -> R,
     ) -> Result<R, Error> {
         self.stores.check_spelling::<T>(call);
         let values = ReadGuard::new(self.stores.find_or_make::<T>().store())?;

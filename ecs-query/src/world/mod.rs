@@ -52,7 +52,7 @@ pub(crate) use grouping::Agreement;
 pub(crate) use grouping::{GroupFunction, GroupMove, Grouping, GroupingRule, MoveSearch};
 pub use hooks::HookContext;
 pub use inspect::Memory;
-pub(crate) use relations::Graph;
+pub(crate) use relations::LinkGraph;
 pub(crate) use spawner::{First, NewEids, NewMembers, Spawner};
 pub(crate) use timeline::{CheckpointId, CheckpointState, Delta, Guarded, Resources};
 pub use unloaded::Status;
@@ -61,7 +61,7 @@ pub use watch::{Changes, DynWatcher, Watcher};
 use crate::entities::Entities;
 use crate::error::Error;
 use crate::groups::Membership;
-use crate::sets::Spares;
+use crate::sets::ScratchSets;
 use crate::store::{Resource, Stores};
 use crate::types::{CutLink, KeyMap};
 use hooks::Hooks;
@@ -106,8 +106,8 @@ pub struct World {
     pub(crate) stores: Stores,
     pub(crate) groups: Membership,
     pub(crate) resources: KeyMap<Resource>,
-    pub(crate) spares: Spares,
-    pub(crate) spare_lists: Spares<ecs_core::raw::WordList>,
+    pub(crate) spares: ScratchSets,
+    pub(crate) spare_lists: ScratchSets<ecs_core::raw::WordList>,
     /// The mutex only makes the world `Sync`. It is never locked, since hooks run only through
     /// `&mut World`.
     pub(crate) hooks: Option<Box<Mutex<Hooks>>>,

@@ -101,7 +101,7 @@ impl World {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn spawn_one(&mut self, group: Option<u32>, bundle: impl Bundle) -> Result<Eid, Error> {
         bundle::check(&bundle)?;
-        Ok(self.spawn_with(One { group, bundle }, Panics::default())?.first)
+        Ok(self.spawn_with(SpawnOne { group, bundle }, Panics::default())?.first)
     }
 
     fn spawn_many(
@@ -109,17 +109,17 @@ impl World {
         group: Option<u32>,
         bundles: impl Iterator<Item: Bundle>,
     ) -> Result<EidRange, Error> {
-        Ok(self.spawn_with(Many { group, bundles }, Panics::default())?.range)
+        Ok(self.spawn_with(SpawnBatch { group, bundles }, Panics::default())?.range)
     }
 }
 
 /// One entity, from a bundle in which no type repeats.
-struct One<B> {
+struct SpawnOne<B> {
     group: Option<u32>,
     bundle: B,
 }
 
-impl<B: Bundle> Spawner for One<B> {
+impl<B: Bundle> Spawner for SpawnOne<B> {
     const ORIGIN: Origin = Origin::Inserted;
     const MAY_CLOSE_LOOPS: bool = false;
     type Groups = Option<u32>;
@@ -150,12 +150,12 @@ impl<B: Bundle> Spawner for One<B> {
 }
 
 /// An entity for each bundle of an iterator.
-struct Many<I> {
+struct SpawnBatch<I> {
     group: Option<u32>,
     bundles: I,
 }
 
-impl<I: Iterator<Item: Bundle>> Spawner for Many<I> {
+impl<I: Iterator<Item: Bundle>> Spawner for SpawnBatch<I> {
     const ORIGIN: Origin = Origin::Inserted;
     const MAY_CLOSE_LOOPS: bool = false;
     type Groups = Option<u32>;

@@ -21,10 +21,10 @@ pub(super) const REQUIRED: u64 = 2;
 /// Where an accessor's target is in a row. Only a pattern makes one, after it has checked the
 /// target's type.
 #[derive(Clone, Copy, Debug)]
-pub struct Spot {
+pub struct AccessorData {
     /// The id of the pattern, combined with [`WRITES`] and [`REQUIRED`], so that a row need test
     /// only this field.
-    pub(super) ticket: u64,
+    pub(super) id_and_flags: u64,
     pub(super) column: usize,
     /// The size of a whole value.
     pub(super) size: usize,
@@ -40,7 +40,7 @@ pub trait Accessor: Sealed + Copy {
     type Target: ?Sized;
 
     #[doc(hidden)]
-    fn spot(self) -> Spot;
+    fn data(self) -> AccessorData;
 
     /// The address of the target in the value at `slot`, counting from `values`.
     #[doc(hidden)]
@@ -56,11 +56,11 @@ pub trait SliceAccessor: Accessor {
 
 /// Refers to a field of a record. [`Pattern::field`] makes it, and it works in the rows of that
 /// pattern.
-pub struct FieldOf<T>(Spot, PhantomData<fn(T) -> T>);
+pub struct FieldOf<T>(AccessorData, PhantomData<fn(T) -> T>);
 
 /// Refers to a whole value. [`Pattern::value`] or [`Pattern::scalars`] makes it, and it works in
 /// the rows of that pattern.
-pub struct ValueOf<T: ?Sized>(Spot, PhantomData<fn(&T) -> &T>);
+pub struct ValueOf<T: ?Sized>(AccessorData, PhantomData<fn(&T) -> &T>);
 
 macro_rules! handle {
     ($name:ident $($unsized:tt)*) => {
@@ -89,7 +89,7 @@ impl<T> Accessor for FieldOf<T> {
     type Target = T;
 
     #[inline(always)]
-    fn spot(self) -> Spot {
+    fn data(self) -> AccessorData {
         self.0
     }
 
@@ -103,8 +103,8 @@ impl<T> Accessor for ValueOf<T> {
     type Target = T;
 
     #[inline(always)]
-    fn spot(self) -> Spot {
-        Spot { len: 1, ..self.0 }
+    fn data(self) -> AccessorData {
+        AccessorData { len: 1, ..self.0 }
     }
 
     /// The size is a constant here, so that a loop can use vector instructions.
@@ -122,7 +122,7 @@ impl<T> Accessor for ValueOf<[T]> {
     type Target = [T];
 
     #[inline(always)]
-    fn spot(self) -> Spot {
+    fn data(self) -> AccessorData {
         self.0
     }
 
@@ -139,7 +139,7 @@ impl<T> SliceAccessor for ValueOf<[T]> {
     type Element = T;
 }
 
-impl Spot {
+impl AccessorData {
     /// The number of elements in this many values.
     #[inline(always)]
     pub(super) fn elements(self, values: usize) -> usize {
@@ -159,7 +159,7 @@ impl Pattern {
     /// [`DynError::UnknownType`], [`DynError::UnknownField`] or [`DynError::WrongType`].
     pub fn field<T: Component>(&self, path: &str) -> Result<FieldOf<T>, DynError> {
         self.find_field(path, TypeId::of::<T>(), type_name::<T>())
-            .map(|spot| FieldOf(spot, PhantomData))
+            .map(|data| FieldOf(data, PhantomData))
     }
 
     /// An accessor for a whole value, as [`DynRef::downcast`](crate::DynRef::downcast) gives it: a
@@ -169,9 +169,9 @@ impl Pattern {
     /// # Errors
     /// [`DynError::UnknownType`] or [`DynError::WrongType`].
     pub fn value<T: Component>(&self, name: &str) -> Result<ValueOf<T>, DynError> {
-        let (term, spot) = self.find_values(name)?;
+        let (term, data) = self.find_values(name)?;
         match term.of.is_whole(TypeId::of::<T>()) {
-            true => Ok(ValueOf(spot, PhantomData)),
+            true => Ok(ValueOf(data, PhantomData)),
             false => Err(term.of.is_not(format_args!("a `{}`", type_name::<T>()))),
         }
     }
@@ -183,16 +183,16 @@ impl Pattern {
     /// # Errors
     /// [`DynError::UnknownType`] or [`DynError::WrongType`].
     pub fn scalars<T: Component>(&self, name: &str) -> Result<ValueOf<[T]>, DynError> {
-        let (PatternTerm { of, access, .. }, spot) = self.find_values(name)?;
+        let (PatternTerm { of, access, .. }, data) = self.find_values(name)?;
         let has_bytes = if access.writes() { of.takes_any_bytes() } else { of.is_plain() };
         let bytes = (has_bytes && TypeId::of::<T>() == TypeId::of::<u8>()).then(|| of.size());
         match of.count_of(TypeId::of::<T>()).or(bytes) {
-            Some(len) => Ok(ValueOf(Spot { len, ..spot }, PhantomData)),
+            Some(len) => Ok(ValueOf(AccessorData { len, ..data }, PhantomData)),
             None => Err(of.is_not(format_args!("made of nothing but `{}`", type_name::<T>()))),
         }
     }
 
-    fn find_field(&self, path: &str, of: TypeId, rust: &str) -> Result<Spot, DynError> {
+    fn find_field(&self, path: &str, of: TypeId, rust: &str) -> Result<AccessorData, DynError> {
         // The names of types and of fields may have dots too.
         let mut cuts = path.rmatch_indices('.').map(|(at, _)| (&path[..at], &path[at + 1..]));
         let known = cuts.find(|cut| self.terms.iter().any(|term| *term.name == *cut.0));
@@ -200,13 +200,13 @@ impl Pattern {
             let path = quoted(path);
             return Err(DynError::WrongType(format!("{path} names no field: write `type.field`")));
         };
-        let (term, spot) = self.find_values(name)?;
-        Ok(Spot { offset: term.of.offset_of(field, of, rust)?, ..spot })
+        let (term, data) = self.find_values(name)?;
+        Ok(AccessorData { offset: term.of.offset_of(field, of, rust)?, ..data })
     }
 
     /// The term with this name that reads or writes values. It prefers a required term to an
     /// optional one.
-    fn find_values(&self, name: &str) -> Result<(&PatternTerm, Spot), DynError> {
+    fn find_values(&self, name: &str) -> Result<(&PatternTerm, AccessorData), DynError> {
         let mut named = self.terms.iter().filter(|term| *term.name == *name).peekable();
         if named.peek().is_none() {
             let near = nearest(name, self.terms.iter().map(|term| &*term.name));
@@ -221,7 +221,7 @@ impl Pattern {
             return Err(DynError::WrongType(reason));
         };
         let writes = if term.access.writes() { WRITES } else { 0 };
-        let ticket = self.id | writes | if term.access.is_required() { REQUIRED } else { 0 };
-        Ok((term, Spot { ticket, column, size: term.of.size(), offset: 0, len: 0 }))
+        let id_and_flags = self.id | writes | if term.access.is_required() { REQUIRED } else { 0 };
+        Ok((term, AccessorData { id_and_flags, column, size: term.of.size(), offset: 0, len: 0 }))
     }
 }

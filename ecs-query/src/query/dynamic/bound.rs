@@ -18,13 +18,13 @@ pub(super) struct BoundTerm<'w> {
     pub(super) store: &'w Store,
     /// `Some` if the term writes values, and the type has change tags or followers that record
     /// writes.
-    pub(super) changes: Option<Recorder<'w>>,
+    pub(super) recorder: Option<Recorder<'w>>,
     /// `Some` if the term writes a tag.
     pub(super) tag: Option<TagWriter<'w>>,
     _guard: (Option<AtomicRef<'w, ()>>, Option<AtomicRefMut<'w, ()>>),
 }
 
-pub(in crate::query) struct Bound<'w> {
+pub(in crate::query) struct BoundPattern<'w> {
     pub(super) world: &'w World,
     /// The id of the pattern.
     pub(super) id: u64,
@@ -33,32 +33,32 @@ pub(in crate::query) struct Bound<'w> {
     pub(super) columns: usize,
 }
 
-impl<'w> Bound<'w> {
+impl<'w> BoundPattern<'w> {
     /// Borrows the types of `pattern`. Terms that borrow nothing are added to `filter` instead.
     pub(in crate::query) fn new(
         world: &'w World,
         pattern: &'w Pattern,
         filter: &mut Filter<'w>,
-    ) -> Result<Bound<'w>, Error> {
-        let mut bound = Bound { world, id: pattern.id, terms: Vec::new(), columns: 0 };
+    ) -> Result<BoundPattern<'w>, Error> {
+        let mut bound = BoundPattern { world, id: pattern.id, terms: Vec::new(), columns: 0 };
         for term in pattern.terms.iter() {
             let store = world.stores.asked_for(term.of.descriptor());
             if !term.access.borrows() {
                 filter.add_type(store, term.access == Access::With);
                 continue;
             }
-            let (mut changes, mut tag, mut guard) = (None, None, (None, None));
+            let (mut recorder, mut tag, mut guard) = (None, None, (None, None));
             if term.access.writes() {
                 guard.1 = Some(store.borrow_mut()?);
                 match term.column {
-                    Some(_) => changes = world.stores.recorder(store, world.top())?,
+                    Some(_) => recorder = world.stores.recorder(store, world.top())?,
                     None => tag = Some(world.stores.tag_writer_dyn(term.of, world.top())?),
                 }
             } else {
                 guard.0 = Some(store.borrow()?);
             }
             let at = term.column.unwrap_or(bound.terms.len());
-            bound.terms.insert(at, BoundTerm { term, store, changes, tag, _guard: guard });
+            bound.terms.insert(at, BoundTerm { term, store, recorder, tag, _guard: guard });
             bound.columns += usize::from(term.column.is_some());
         }
         Ok(bound)
@@ -66,23 +66,28 @@ impl<'w> Bound<'w> {
 
     /// Visits each borrowed store, with `true` if a match must be in it.
     pub(in crate::query) fn stores(&self, visit: &mut VisitStore<'_, 'w>) {
-        self.terms.iter().for_each(|own| visit(own.store, own.term.access.is_required()));
+        self.terms
+            .iter()
+            .for_each(|bound_term| visit(bound_term.store, bound_term.term.access.is_required()));
     }
 
     /// The recorders of the required terms, which mark every match. An optional term instead
     /// records each value as it is handed out.
     pub(super) fn recorders(&self) -> impl Iterator<Item = Recorder<'w>> {
-        self.terms.iter().filter(|own| own.term.access.is_required()).filter_map(|own| own.changes)
+        self.terms
+            .iter()
+            .filter(|bound_term| bound_term.term.access.is_required())
+            .filter_map(|bound_term| bound_term.recorder)
     }
 
     /// As [`Term::for_each_write_set`](crate::query::Term::for_each_write_set).
-    pub(super) fn changes(&self, visit: &mut dyn FnMut(&'w Bits, bool)) {
+    pub(super) fn for_each_write_set(&self, visit: &mut dyn FnMut(&'w Bits, bool)) {
         self.recorders().for_each(|recorder| recorder.for_each_set(visit));
     }
 
     /// The term that borrows this type.
     #[inline]
     pub(super) fn term_of(&self, of: DynType) -> Option<&BoundTerm<'w>> {
-        self.terms.iter().find(|own| own.term.of == of)
+        self.terms.iter().find(|bound_term| bound_term.term.of == of)
     }
 }

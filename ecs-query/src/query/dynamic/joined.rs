@@ -13,7 +13,7 @@ use ecs_core::raw::{Batch, BatchColumn, Bits, Form, Join, Matches, Walk, dispatc
 use ecs_eid::Eid;
 use smallvec::{SmallVec, smallvec};
 
-use super::bound::Bound;
+use super::bound::BoundPattern;
 use super::row::RowLocation;
 use super::{Pattern, Row, Rows};
 use crate::error::{Error, or_panic};
@@ -30,7 +30,7 @@ unsafe impl Sync for BatchColumns {}
 
 impl BatchColumns {
     #[inline]
-    fn new(bound: &Bound<'_>) -> BatchColumns {
+    fn new(bound: &BoundPattern<'_>) -> BatchColumns {
         BatchColumns(smallvec![BatchColumn::EMPTY; bound.columns])
     }
 }
@@ -58,7 +58,7 @@ impl BatchColumns {
 pub struct Joined<'w, Q: Term> {
     /// It must never be run by itself, since its plan may have the pattern's columns too.
     pub(in crate::query) query: Query<'w, Q>,
-    pub(in crate::query) bound: Bound<'w>,
+    pub(in crate::query) bound: BoundPattern<'w>,
     /// The columns of the row that `get` last returned.
     columns: BatchColumns,
 }
@@ -83,23 +83,23 @@ impl<'w, Q: Term> Query<'w, Q> {
     pub fn try_join(mut self, pattern: &'w Pattern) -> Result<Joined<'w, Q>, Error> {
         let mut outcome = Ok(());
         Q::types(&mut |key, name, writes| {
-            let mut same = pattern.terms.iter().filter(|own| own.of.key() == key);
-            if same.any(|own| own.access.writes() || writes && own.access.borrows()) {
+            let mut same = pattern.terms.iter().filter(|term| term.of.key() == key);
+            if same.any(|term| term.access.writes() || writes && term.access.borrows()) {
                 outcome = Err(Error::Aliased(name));
             }
         });
         outcome?;
         self.filter.give_up_plan();
-        let bound = Bound::new(self.world, pattern, &mut self.filter)?;
+        let bound = BoundPattern::new(self.world, pattern, &mut self.filter)?;
         Ok(Joined { query: self, columns: BatchColumns(SmallVec::new()), bound })
     }
 }
 
 /// The right to visit each match of a [`Joined`] once. The matches are already marked as changed,
 /// where that is needed.
-struct Visit<'a, 'w, Q: Term> {
+struct JoinedPass<'a, 'w, Q: Term> {
     state: Q::State<'w>,
-    bound: &'a Bound<'w>,
+    bound: &'a BoundPattern<'w>,
     matches: &'a dyn Matches,
 }
 
@@ -115,22 +115,22 @@ impl<'w, Q: Term> Joined<'w, Q> {
     }
 
     #[inline]
-    fn with_visit<R>(&mut self, run: impl FnOnce(&Visit<'_, 'w, Q>, &mut Walk) -> R) -> R {
+    fn with_pass<R>(&mut self, run: impl FnOnce(&JoinedPass<'_, 'w, Q>, &mut Walk) -> R) -> R {
         let (Query { world, state, .. }, bound, mut join) = (&self.query, &self.bound, None);
         let (matches, all) = (self.matches(&mut join), 0..world.top());
         let (found, pinned);
         let matches = if Q::is_tracked(*state) || bound.recorders().next().is_some() {
-            let changes = |mut visit: &mut dyn FnMut(&'w Bits, bool)| {
-                Q::changes(*state, &mut visit);
-                bound.changes(visit);
+            let write_sets = |mut visit: &mut dyn FnMut(&'w Bits, bool)| {
+                Q::for_each_write_set(*state, &mut visit);
+                bound.for_each_write_set(visit);
             };
-            found = mark_all(&world.spares, matches, all.clone(), &changes);
+            found = mark_all(&world.spares, matches, all.clone(), &write_sets);
             pinned = found.as_ref().and_then(|found| matches.pin(found));
             pinned.as_ref().map_or(matches, |join| join)
         } else {
             matches
         };
-        run(&Visit { state: *state, bound, matches }, &mut Walk::new(all))
+        run(&JoinedPass { state: *state, bound, matches }, &mut Walk::new(all))
     }
 
     /// Calls `visit` on each match.
@@ -155,7 +155,7 @@ impl<'w, Q: Term> Joined<'w, Q> {
         visit: impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         // SAFETY: this is the only walk of the pass.
-        self.with_visit(|pass, walk| unsafe { pass.rows(walk, visit) })
+        self.with_pass(|pass, walk| unsafe { pass.rows(walk, visit) })
     }
 
     /// Calls `visit` on each match, in no particular order. It needs the `rayon` feature.
@@ -165,7 +165,7 @@ impl<'w, Q: Term> Joined<'w, Q> {
         use crate::query::share::{Queue, probe};
 
         let size = self.query.chunk_size;
-        self.with_visit(|pass, walk| {
+        self.with_pass(|pass, walk| {
             // Behind `dyn`, the loop around `visit` is compiled once.
             let run: &(dyn Fn(&mut Walk) + Sync) = &|walk| {
                 // SAFETY: the chunks cover only what the first walk has left, and each runs once.
@@ -193,15 +193,17 @@ impl<'w, Q: Term> Joined<'w, Q> {
         let Joined { query, bound, columns: BatchColumns(columns) } = self;
         let index = query.world.column().index_of(eid)?;
         columns.clear();
-        for own in &bound.terms {
-            let value = own.store.locate(index);
-            if value.is_none() && own.term.access.is_required() {
+        for bound_term in &bound.terms {
+            let value = bound_term.store.locate(index);
+            if value.is_none() && bound_term.term.access.is_required() {
                 return None;
             }
-            columns.extend(own.term.column.map(|_| BatchColumn::of_run(value.unwrap_or_default())));
+            columns.extend(
+                bound_term.term.column.map(|_| BatchColumn::of_run(value.unwrap_or_default())),
+            );
         }
         let item = query.get(eid)?;
-        bound.recorders().for_each(|changes| changes.record(index));
+        bound.recorders().for_each(|recorder| recorder.record(index));
         let location = RowLocation { bound, id: bound.id, columns, is_run: true, at: 0, index };
         // SAFETY: the index is live and matches, and `&mut self` bars other rows.
         Some((item, unsafe { Row::new(location) }))
@@ -218,11 +220,11 @@ impl<Q: RunTerm> Joined<'_, Q> {
     #[inline]
     pub fn for_each_run(&mut self, visit: impl FnMut(Q::Run<'_>, &mut Rows<'_>)) {
         // SAFETY: this is the only walk of the pass.
-        self.with_visit(|pass, walk| unsafe { pass.runs(walk, visit) });
+        self.with_pass(|pass, walk| unsafe { pass.runs(walk, visit) });
     }
 }
 
-impl<'w, Q: Term> Visit<'_, 'w, Q> {
+impl<'w, Q: Term> JoinedPass<'_, 'w, Q> {
     /// Copies the pattern's columns from `batch` to `columns`. For [`Form::Points`], it makes each
     /// column a run of the one value at position `at`.
     ///
@@ -249,7 +251,7 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
         walk: &mut Walk,
         visit: impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let Visit { state, bound, matches } = *self;
+        let JoinedPass { state, bound, matches } = *self;
         dispatch(
             visit,
             &mut BatchColumns::new(bound).0[..],
@@ -301,35 +303,37 @@ impl<'w, Q: Term> Visit<'_, 'w, Q> {
     /// `columns` for them.
     #[inline]
     unsafe fn visit_rows<E>(
-        (state, bound): (Q::State<'w>, &Bound<'w>),
+        (state, bound): (Q::State<'w>, &BoundPattern<'w>),
         batch: &Batch,
         form: Form,
         positions: Range<usize>,
         columns: &[BatchColumn],
         visit: &mut impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (id, is_run, places) = (bound.id, form != Form::Slots, batch.places().streamed(false));
+        let (id, is_run, locations) =
+            (bound.id, form != Form::Slots, batch.places().streamed(false));
         // SAFETY: the batch has the columns of the typed terms, and each position is a match that
         // is visited once.
         unsafe {
             let cursor = Q::cursor(batch, form, 0);
             for position in positions {
-                let place = places.get(form, position);
-                let (at, index) = (if form == Form::Points { 0 } else { position }, place.index());
+                let location = locations.get(form, position);
+                let (at, index) =
+                    (if form == Form::Points { 0 } else { position }, location.index());
                 let mut row = Row::new(RowLocation { bound, id, columns, is_run, at, index });
-                visit(Q::fetch(state, cursor, place), &mut row)?;
+                visit(Q::fetch(state, cursor, location), &mut row)?;
             }
         }
         Ok(())
     }
 }
 
-impl<'w, Q: RunTerm> Visit<'_, 'w, Q> {
+impl<'w, Q: RunTerm> JoinedPass<'_, 'w, Q> {
     /// # Safety
     /// No other walk of this pass may yield an index that `walk` does.
     #[inline]
     unsafe fn runs(&self, walk: &mut Walk, visit: impl FnMut(Q::Run<'_>, &mut Rows<'_>)) {
-        let Visit { state, bound, matches } = *self;
+        let JoinedPass { state, bound, matches } = *self;
         let id = bound.id;
         dispatch(
             visit,

@@ -88,11 +88,11 @@ pub(crate) struct Draft(Vec<PatternTerm>);
 impl Draft {
     /// Adds a term, or says what is wrong with it.
     pub(crate) fn add(&mut self, of: DynType, access: Access, name: &str) -> Result<(), String> {
-        let borrowed = self.0.iter().filter(|own| own.access.borrows() && access.borrows());
-        let mut earlier = borrowed.filter(|own| own.of == of);
+        let borrowed = self.0.iter().filter(|term| term.access.borrows() && access.borrows());
+        let mut earlier = borrowed.filter(|term| term.of == of);
         if self.0.len() == MOST_TERMS {
             return Err(format!("a pattern has at most {MOST_TERMS} terms"));
-        } else if earlier.any(|own| own.access.writes() || access.writes()) {
+        } else if earlier.any(|term| term.access.writes() || access.writes()) {
             let name = quoted(name);
             return Err(format!("{name} is named twice, and written: name it once, with `update`"));
         } else if access.writes() && of.kind() == TypeKind::Link {
@@ -100,7 +100,7 @@ impl Draft {
         } else if access.writes() && of.kind() == TypeKind::Tag && of.make_tags().is_none() {
             return Err(Error::NotATag(of.name()).to_string());
         }
-        let columns = self.0.iter().filter(|own| own.column.is_some()).count();
+        let columns = self.0.iter().filter(|term| term.column.is_some()).count();
         let column = (access.borrows() && of.kind() != TypeKind::Tag).then_some(columns);
         self.0.push(PatternTerm { of, access, name: name.into(), column });
         Ok(())

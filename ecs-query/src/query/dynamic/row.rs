@@ -11,8 +11,8 @@ use std::{fmt, slice};
 use ecs_core::raw::BatchColumn;
 use ecs_eid::Eid;
 
-use super::accessor::{REQUIRED, Spot, WRITES};
-use super::bound::{Bound, BoundTerm};
+use super::accessor::{AccessorData, REQUIRED, WRITES};
+use super::bound::{BoundPattern, BoundTerm};
 use super::{Accessor, FieldOf, SliceAccessor};
 use crate::query::RunEids;
 use crate::store::{DynMut, DynRef};
@@ -21,7 +21,7 @@ use crate::types::DynType;
 /// Where the values of a match are.
 #[derive(Clone, Copy)]
 pub(super) struct RowLocation<'r> {
-    pub(super) bound: &'r Bound<'r>,
+    pub(super) bound: &'r BoundPattern<'r>,
     /// A copy of `bound.id`. The compiler can tell that no write to a value changes this copy.
     pub(super) id: u64,
     /// One for each column of `bound`. They have the form of a run if `is_run`, and otherwise of
@@ -38,20 +38,20 @@ impl RowLocation<'_> {
     /// flags in `needed`.
     #[inline(always)]
     #[track_caller]
-    fn column(&self, spot: Spot, needed: u64) -> BatchColumn {
+    fn column(&self, data: AccessorData, needed: u64) -> BatchColumn {
         let unneeded = (REQUIRED | WRITES) & !needed;
-        if spot.ticket & !unneeded != self.id | needed {
-            refuse(spot.ticket, self.id | needed);
+        if data.id_and_flags & !unneeded != self.id | needed {
+            refuse(data.id_and_flags, self.id | needed);
         }
         // SAFETY: the accessor was made by this pattern, so the pattern has that column.
-        unsafe { *self.columns.get_unchecked(spot.column) }
+        unsafe { *self.columns.get_unchecked(data.column) }
     }
 
     /// The target of an accessor of a required term.
     #[inline(always)]
     #[track_caller]
     fn target<A: Accessor>(&self, accessor: A, needed: u64) -> *mut A::Target {
-        let column = self.column(accessor.spot(), needed | REQUIRED);
+        let column = self.column(accessor.data(), needed | REQUIRED);
         // SAFETY: the columns have this form and this position.
         accessor.target(column.values(), unsafe { column.slot(self.is_run, self.at) })
     }
@@ -59,7 +59,7 @@ impl RowLocation<'_> {
     #[inline(always)]
     #[track_caller]
     fn try_target<A: Accessor>(&self, accessor: A, needed: u64) -> Option<*mut A::Target> {
-        let column = self.column(accessor.spot(), needed);
+        let column = self.column(accessor.data(), needed);
         // SAFETY: the columns have this form and this position.
         Some(accessor.target(column.values(), unsafe { column.try_slot(self.is_run, self.at) }?))
     }
@@ -68,9 +68,9 @@ impl RowLocation<'_> {
 #[cold]
 #[inline(never)]
 #[track_caller]
-fn refuse(ticket: u64, wanted: u64) -> ! {
-    let lacking = wanted & !ticket;
-    if ticket >> 2 != wanted >> 2 {
+fn refuse(id_and_flags: u64, wanted: u64) -> ! {
+    let lacking = wanted & !id_and_flags;
+    if id_and_flags >> 2 != wanted >> 2 {
         panic!("the accessor was made by another pattern than this query has")
     } else if lacking & WRITES != 0 {
         panic!("the term is only read: give it the action `update`")
@@ -85,9 +85,9 @@ fn refuse(ticket: u64, wanted: u64) -> ! {
 /// Panics if the accessor's term is written.
 #[inline(always)]
 #[track_caller]
-fn check_read_only(spot: Spot) {
-    if spot.ticket & WRITES != 0 {
-        refuse(spot.ticket, spot.ticket);
+fn check_read_only(data: AccessorData) {
+    if data.id_and_flags & WRITES != 0 {
+        refuse(data.id_and_flags, data.id_and_flags);
     }
 }
 
@@ -128,8 +128,8 @@ impl<'r> Row<'r> {
     #[track_caller]
     pub fn get_mut<A: Accessor>(&mut self, accessor: A) -> Option<&mut A::Target> {
         let target = self.0.try_target(accessor, WRITES)?;
-        if accessor.spot().ticket & REQUIRED == 0 {
-            self.record(&self.0.bound.terms[accessor.spot().column]);
+        if accessor.data().id_and_flags & REQUIRED == 0 {
+            self.record(&self.0.bound.terms[accessor.data().column]);
         }
         // SAFETY: the target has the accessor's type, the pattern's borrow is exclusive, and so is
         // `&mut self`.
@@ -144,7 +144,7 @@ impl<'r> Row<'r> {
     #[inline(always)]
     #[track_caller]
     pub fn read<A: Accessor>(&self, accessor: A) -> &'r A::Target {
-        check_read_only(accessor.spot());
+        check_read_only(accessor.data());
         // SAFETY: the target has the accessor's type, and the pattern's shared borrow keeps writers
         // away.
         unsafe { &*self.0.target(accessor, 0) }
@@ -159,18 +159,21 @@ impl<'r> Row<'r> {
 
     /// The value of a type that the pattern writes, if the entity has it.
     pub fn get_dyn_mut(&mut self, of: DynType) -> Option<DynMut<'_>> {
-        let own = self.0.bound.term_of(of).filter(|own| own.term.access.writes())?;
-        let value = own.store.locate(self.0.index)?;
-        self.record(own);
+        let bound_term =
+            self.0.bound.term_of(of).filter(|bound_term| bound_term.term.access.writes())?;
+        let value = bound_term.store.locate(self.0.index)?;
+        self.record(bound_term);
         // SAFETY: the value is in the store of `of`, the pattern's borrow is exclusive, and so is
         // `&mut self`.
         Some(unsafe { DynMut::new(of, value) })
     }
 
     #[inline]
-    fn record(&self, own: &BoundTerm<'_>) {
-        if let Some(changes) = own.changes.filter(|_| !own.term.access.is_required()) {
-            changes.record(self.0.index);
+    fn record(&self, bound_term: &BoundTerm<'_>) {
+        if let Some(recorder) =
+            bound_term.recorder.filter(|_| !bound_term.term.access.is_required())
+        {
+            recorder.record(self.0.index);
         }
     }
 
@@ -178,8 +181,10 @@ impl<'r> Row<'r> {
     #[inline]
     pub fn has_dyn(&self, of: DynType) -> bool {
         let bound = self.0.bound;
-        let store =
-            bound.term_of(of).map(|own| own.store).or_else(|| bound.world.stores.search(of.key()));
+        let store = bound
+            .term_of(of)
+            .map(|bound_term| bound_term.store)
+            .or_else(|| bound.world.stores.search(of.key()));
         store.is_some_and(|store| store.set().contains(self.0.index))
     }
 
@@ -190,7 +195,7 @@ impl<'r> Row<'r> {
     #[inline]
     #[track_caller]
     pub fn set_tag(&mut self, tag: DynType, on: bool) {
-        let Some(writer) = self.0.bound.term_of(tag).and_then(|own| own.tag) else {
+        let Some(writer) = self.0.bound.term_of(tag).and_then(|bound_term| bound_term.tag) else {
             panic!("`{}` is not a tag that the pattern writes: add it with `?out`", tag.name())
         };
         if on { writer.insert(self.0.index) } else { writer.remove(self.0.index) }
@@ -221,7 +226,8 @@ impl<A: Accessor> IndexMut<A> for Row<'_> {
 /// Shows the eid, and the values that the pattern reads or writes.
 impl fmt::Debug for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let values = self.0.bound.terms.iter().filter_map(|own| self.get_dyn(own.term.of));
+        let values =
+            self.0.bound.terms.iter().filter_map(|bound_term| self.get_dyn(bound_term.term.of));
         f.debug_list().entry(&self.eid()).entries(values).finish()
     }
 }
@@ -260,10 +266,10 @@ impl<'r> Rows<'r> {
     #[inline(always)]
     #[track_caller]
     pub fn slice<A: SliceAccessor>(&self, values: A) -> &'r [A::Element] {
-        check_read_only(values.spot());
+        check_read_only(values.data());
         let first = self.first.target(values, 0).cast();
         // SAFETY: the values are adjacent and made of such elements, and nobody can write them.
-        unsafe { slice::from_raw_parts(first, values.spot().elements(self.len)) }
+        unsafe { slice::from_raw_parts(first, values.data().elements(self.len)) }
     }
 
     /// The values of a term that is written, end to end.
@@ -274,10 +280,10 @@ impl<'r> Rows<'r> {
     #[track_caller]
     pub fn slice_mut<A: SliceAccessor>(&mut self, values: A) -> &'r mut [A::Element] {
         let first = self.target_mut(values).cast();
-        self.taken |= 1 << values.spot().column;
+        self.taken |= 1 << values.data().column;
         // SAFETY: the values are adjacent and made of such elements, the pattern's borrow is
         // exclusive, and `taken` ensures that they are returned only once.
-        unsafe { slice::from_raw_parts_mut(first, values.spot().elements(self.len)) }
+        unsafe { slice::from_raw_parts_mut(first, values.data().elements(self.len)) }
     }
 
     /// One field of each record, for a term that is only read.
@@ -290,8 +296,8 @@ impl<'r> Rows<'r> {
         &self,
         field: FieldOf<T>,
     ) -> impl ExactSizeIterator<Item = &'r T> + use<'r, T> {
-        check_read_only(field.spot());
-        let (first, size) = (self.first.target(field, 0), field.spot().size);
+        check_read_only(field.data());
+        let (first, size) = (self.first.target(field, 0), field.data().size);
         // SAFETY: the records are adjacent, each has a `T` there, and nobody can write them.
         (0..self.len).map(move |at| unsafe { &*first.byte_add(at * size) })
     }
@@ -306,7 +312,7 @@ impl<'r> Rows<'r> {
         &'a mut self,
         field: FieldOf<T>,
     ) -> impl ExactSizeIterator<Item = &'a mut T> {
-        let (first, size) = (self.target_mut(field), field.spot().size);
+        let (first, size) = (self.target_mut(field), field.data().size);
         // SAFETY: the records are adjacent, each has a `T` there and comes once, the pattern's borrow
         // is exclusive, and so is `&mut self`.
         (0..self.len).map(move |at| unsafe { &mut *first.byte_add(at * size) })
@@ -317,7 +323,7 @@ impl<'r> Rows<'r> {
     fn target_mut<A: Accessor>(&self, accessor: A) -> *mut A::Target {
         let target = self.first.target(accessor, WRITES);
         assert!(
-            self.taken >> accessor.spot().column & 1 == 0,
+            self.taken >> accessor.data().column & 1 == 0,
             "`slice_mut` has given the term away"
         );
         target

@@ -38,7 +38,7 @@ impl<'a> Diff<'a> {
 
 /// The matches at the last `diff` or `report`. It stays empty if neither is ever called.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(super) struct LastMatches {
     eids: Vec<Eid>,
     epoch: Option<u64>,
     /// How many times the world had reused eids in that epoch.
@@ -49,7 +49,7 @@ pub(super) struct Seen {
     left: Vec<Eid>,
 }
 
-impl Seen {
+impl LastMatches {
     /// Call this when the plan has changed.
     pub(super) fn expire(&mut self) {
         self.is_current = false;

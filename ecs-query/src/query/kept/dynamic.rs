@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::fmt;
 
-use super::report::{Reporter, Watched};
+use super::report::{Reporter, WatchedStores};
 use super::state::KeptState;
 use super::{Diff, Report};
 use crate::error::{Error, or_panic};
@@ -100,7 +100,7 @@ impl DynKept {
     #[track_caller]
     pub fn diff(&mut self, world: &World) -> Diff<'_> {
         self.compare(world, false);
-        self.kept.seen().diff()
+        self.kept.last().diff()
     }
 
     /// As [`Kept::report`](crate::Kept::report), for the terms that are read or written.
@@ -110,17 +110,17 @@ impl DynKept {
     #[track_caller]
     pub fn report(&mut self, world: &World) -> Report<'_> {
         self.compare(world, true);
-        self.reporter.report(self.kept.seen())
+        self.reporter.report(self.kept.last())
     }
 
     #[track_caller]
     fn compare(&mut self, world: &World, is_reported: bool) {
         let Joined { query, bound, .. } = &mut world.query_dyn(&self.pattern).0;
-        let seen = self.kept.compare(world, &|visit| bound.stores(visit), &mut query.filter);
+        let last = self.kept.compare(world, &|visit| bound.stores(visit), &mut query.filter);
         if is_reported {
-            let mut types = Watched::default();
+            let mut types = WatchedStores::default();
             bound.stores(&mut |store, _| types.add_borrowed(world, store.descriptor().key()));
-            self.reporter.look(world, &types, seen);
+            self.reporter.look(world, &types, last);
         }
     }
 

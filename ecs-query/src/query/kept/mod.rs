@@ -25,8 +25,8 @@ use crate::error::{Error, or_panic};
 use crate::store::{Store, Stores};
 use crate::types::{Component, DynType};
 use crate::world::World;
-use report::{Reporter, Watched};
-use state::{KeptState, Named};
+use report::{Reporter, WatchedStores};
+use state::{KeptState, TypeFinder};
 
 /// A query that remembers where its matches are. It borrows nothing between runs, and is never
 /// stale: it notices every change, and notices when it is used on another world.
@@ -130,7 +130,7 @@ impl<Q: Term> Kept<Q> {
         let state = query.state;
         self.kept.compare(world, &|visit| Q::stores(state, true, visit), &mut query.filter);
         drop(query);
-        self.kept.seen().diff()
+        self.kept.last().diff()
     }
 
     /// As [`diff`](Self::diff), and also lists the matches whose items have changed since the last
@@ -145,14 +145,14 @@ impl<Q: Term> Kept<Q> {
     #[track_caller]
     pub fn report(&mut self, world: &World) -> Report<'_> {
         let mut query = or_panic(world.try_query::<Q>());
-        let (state, mut types) = (query.state, Watched::default());
+        let (state, mut types) = (query.state, WatchedStores::default());
         Q::types(&mut |key, _, _| types.add_borrowed(world, key));
         Q::stores(state, true, &mut |store, _| types.add_tested(store));
         let terms: &Terms<'_, '_> = &|visit| Q::stores(state, true, visit);
-        let seen = self.kept.compare(world, terms, &mut query.filter);
-        self.reporter.look(world, &types, seen);
+        let last = self.kept.compare(world, terms, &mut query.filter);
+        self.reporter.look(world, &types, last);
         drop((query, types));
-        self.reporter.report(self.kept.seen())
+        self.reporter.report(self.kept.last())
     }
 
     /// The bytes that it has allocated. Costs a step for each 500 matches or so.
@@ -168,28 +168,28 @@ impl<Q: Term> Kept<Q> {
     /// Keeps the entities that have the tag or component `T`.
     #[must_use]
     pub fn with<T: Component>(mut self) -> Self {
-        self.kept.add_type(Named::Rust(|stores| find::<T>(stores, "with::<T>")), true);
+        self.kept.add_type(TypeFinder::Rust(|stores| find::<T>(stores, "with::<T>")), true);
         self
     }
 
     /// Keeps the entities that lack the tag or component `T`.
     #[must_use]
     pub fn without<T: Component>(mut self) -> Self {
-        self.kept.add_type(Named::Rust(|stores| find::<T>(stores, "without::<T>")), false);
+        self.kept.add_type(TypeFinder::Rust(|stores| find::<T>(stores, "without::<T>")), false);
         self
     }
 
     /// As [`with`](Self::with), for a type that is named at run time.
     #[must_use]
     pub fn with_dyn(mut self, of: DynType) -> Self {
-        self.kept.add_type(Named::Dyn(of), true);
+        self.kept.add_type(TypeFinder::Dyn(of), true);
         self
     }
 
     /// As [`without`](Self::without), for a type that is named at run time.
     #[must_use]
     pub fn without_dyn(mut self, of: DynType) -> Self {
-        self.kept.add_type(Named::Dyn(of), false);
+        self.kept.add_type(TypeFinder::Dyn(of), false);
         self
     }
 

@@ -5,7 +5,7 @@ use ecs_eid::Eid;
 use smallvec::SmallVec;
 
 use super::Diff;
-use super::diff::Seen;
+use super::diff::LastMatches;
 use crate::store::{Bookmark, Effect, Store};
 use crate::types::Key;
 use crate::world::World;
@@ -62,9 +62,9 @@ impl<'a> Report<'a> {
 /// The stores in a query's terms, once each. The `bool` is `true` if the values matter, and `false`
 /// if only their presence does.
 #[derive(Default)]
-pub(super) struct Watched<'w>(SmallVec<[(&'w Store, bool); 8]>);
+pub(super) struct WatchedStores<'w>(SmallVec<[(&'w Store, bool); 8]>);
 
-impl<'w> Watched<'w> {
+impl<'w> WatchedStores<'w> {
     /// Adds a store whose values matter. Add all of these first, since only the first entry for a
     /// store counts.
     pub(super) fn add_borrowed(&mut self, world: &'w World, key: Key) {
@@ -93,12 +93,17 @@ pub(super) struct Reporter {
 impl Reporter {
     /// Finds the changed items among `last`. The caller must have borrowed the stores whose values
     /// matter.
-    pub(super) fn look(&mut self, world: &World, Watched(stores): &Watched<'_>, seen: &Seen) {
-        let (Reporter { bookmarks, changed }, diff, mut is_known) = (self, seen.diff(), true);
+    pub(super) fn look(
+        &mut self,
+        world: &World,
+        WatchedStores(stores): &WatchedStores<'_>,
+        last: &LastMatches,
+    ) {
+        let (Reporter { bookmarks, changed }, diff, mut is_known) = (self, last.diff(), true);
         changed.clear();
         bookmarks.resize(stores.len(), None);
         for (&(store, reads_values), bookmark) in stores.iter().zip(bookmarks) {
-            is_known &= world.read_log(store, bookmark, Some(seen.eids()), |eid, effect| {
+            is_known &= world.read_log(store, bookmark, Some(last.eids()), |eid, effect| {
                 let differs = matches!(effect, Effect::Added | Effect::Removed(_));
                 if differs || reads_values && !store.descriptor().is_tag() {
                     changed.push(eid);
@@ -106,19 +111,19 @@ impl Reporter {
             });
         }
         if !is_known {
-            seen.eids().clone_into(changed);
+            last.eids().clone_into(changed);
         }
         // Each store gave an ascending part, which the stable sort merges quickly.
         changed.sort();
         changed.dedup();
         changed.retain(|eid| diff.entered().binary_search(eid).is_err());
-        if changed.capacity() > 2 * seen.eids().len() {
+        if changed.capacity() > 2 * last.eids().len() {
             fit(changed);
         }
     }
 
-    pub(super) fn report<'a>(&'a self, seen: &'a Seen) -> Report<'a> {
-        Report { diff: seen.diff(), changed: &self.changed }
+    pub(super) fn report<'a>(&'a self, last: &'a LastMatches) -> Report<'a> {
+        Report { diff: last.diff(), changed: &self.changed }
     }
 
     pub(super) fn heap_bytes(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use ecs_core::raw::{Matches, Plan};
 
-use super::diff::Seen;
+use super::diff::LastMatches;
 use crate::groups::KeptGroups;
 use crate::query::filter::{Filter, Terms};
 use crate::query::selection::is_large;
@@ -12,7 +12,7 @@ use crate::world::World;
 
 /// Finds the store of a type in any world.
 #[derive(Clone, Copy)]
-pub(super) enum Named {
+pub(super) enum TypeFinder {
     Rust(fn(&Stores) -> &Store),
     Dyn(DynType),
 }
@@ -21,12 +21,12 @@ pub(super) type FindStores = fn(&Stores) -> Vec<&Store>;
 
 /// If the matches change before every run, a plan would never be reused. This many runs then go
 /// without one, and the next run tests whether that is still so.
-const UNPLANNED: u8 = 31;
+const RUNS_WITHOUT_PLAN: u8 = 31;
 
 /// The upper limit of [`KeptState::stability`]. From half of this on, the groups' members and a
 /// plan are kept. A change halves the count, so a camera that moves only now and then stays at that
 /// threshold.
-const RESTED: u8 = 4;
+const MAX_STABILITY: u8 = 4;
 
 /// The conditions of a kept query, and what it remembers. The `bool` beside a condition is `true`
 /// to require it, and `false` to exclude it.
@@ -35,7 +35,7 @@ const RESTED: u8 = 4;
 /// the same as when it was made.
 #[derive(Default)]
 pub(super) struct KeptState {
-    types: Vec<(Named, bool)>,
+    types: Vec<(TypeFinder, bool)>,
     any: Vec<FindStores>,
     groups: Vec<(KeptGroups, bool)>,
     plan: Plan,
@@ -49,14 +49,14 @@ pub(super) struct KeptState {
     /// How many more runs in a row may go without a plan.
     unplanned: u8,
     /// Rises with each run that finds the groups unchanged, and is halved by any other run.
-    rested: u8,
+    stability: u8,
     tests_a_tag: bool,
-    seen: Seen,
+    last: LastMatches,
 }
 
 impl KeptState {
-    pub(super) fn add_type(&mut self, named: Named, is_wanted: bool) {
-        self.types.push((named, is_wanted));
+    pub(super) fn add_type(&mut self, finder: TypeFinder, is_wanted: bool) {
+        self.types.push((finder, is_wanted));
         self.epoch = None;
     }
 
@@ -115,10 +115,10 @@ impl KeptState {
         world: &'w World,
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
-    ) -> &'w Seen {
-        let (plan, seen) = self.prepare(world, terms, filter, true);
-        seen.look(world, plan);
-        seen
+    ) -> &'w LastMatches {
+        let (plan, last) = self.prepare(world, terms, filter, true);
+        last.look(world, plan);
+        last
     }
 
     #[inline]
@@ -128,18 +128,18 @@ impl KeptState {
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
         needs_plan: bool,
-    ) -> (&'w Plan, &'w mut Seen) {
-        let KeptState { types, any, groups, plan, epoch, version, tests_a_tag, seen, .. } = self;
+    ) -> (&'w Plan, &'w mut LastMatches) {
+        let KeptState { types, any, groups, plan, epoch, version, tests_a_tag, last, .. } = self;
         // The epoch stays `None` until the end, so that nothing half done is trusted after a panic.
         let is_same_world = epoch.take() == Some(world.entities.epoch());
         let mut has_expired = !is_same_world;
         for (groups, _) in groups.iter_mut() {
             has_expired |= groups.has_changed(&world.groups, is_same_world);
         }
-        for &(named, is_wanted) in &*types {
-            let store = match named {
-                Named::Rust(find) => find(&world.stores),
-                Named::Dyn(of) => world.stores.asked_for(of.descriptor()),
+        for &(finder, is_wanted) in &*types {
+            let store = match finder {
+                TypeFinder::Rust(find) => find(&world.stores),
+                TypeFinder::Dyn(of) => world.stores.asked_for(of.descriptor()),
             };
             filter.add_type(store, is_wanted);
         }
@@ -155,10 +155,11 @@ impl KeptState {
             self.is_planned = false;
         }
         // If the matches change between every two runs, nothing that is kept would ever be used.
-        self.rested = if has_expired { self.rested / 2 } else { (self.rested + 1).min(RESTED) };
-        let is_restless = !groups.is_empty() && self.rested < RESTED / 2
+        self.stability =
+            if has_expired { self.stability / 2 } else { (self.stability + 1).min(MAX_STABILITY) };
+        let keeps_changing = !groups.is_empty() && self.stability < MAX_STABILITY / 2
             || !self.is_planned && self.unplanned > 0 && !plan.is_reusable();
-        let is_plain = is_restless && !needs_plan;
+        let is_plain = keeps_changing && !needs_plan;
         for (groups, is_wanted) in groups {
             if !is_plain {
                 groups.decode(&world.groups, world.column());
@@ -175,26 +176,27 @@ impl KeptState {
             let mut storage = None;
             let join = filter.join(world, terms, &mut storage);
             plan.renew(join);
-            seen.expire();
-            (self.is_planned, self.unplanned, *tests_a_tag) = (true, UNPLANNED, join.may_change());
+            last.expire();
+            (self.is_planned, self.unplanned, *tests_a_tag) =
+                (true, RUNS_WITHOUT_PLAN, join.may_change());
         }
         *epoch = Some(world.entities.epoch());
         if self.is_planned {
             filter.follow(plan, tests_a_tag.then_some(now));
         }
-        (plan, seen)
+        (plan, last)
     }
 
-    pub(super) fn seen(&self) -> &Seen {
-        &self.seen
+    pub(super) fn last(&self) -> &LastMatches {
+        &self.last
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.types.capacity() * size_of::<(Named, bool)>()
+        self.types.capacity() * size_of::<(TypeFinder, bool)>()
             + self.any.capacity() * size_of::<FindStores>()
             + self.groups.capacity() * size_of::<(KeptGroups, bool)>()
             + self.groups.iter().map(|(groups, _)| groups.heap_bytes()).sum::<usize>()
             + self.plan.heap_bytes()
-            + self.seen.heap_bytes()
+            + self.last.heap_bytes()
     }
 }

@@ -2,7 +2,7 @@
 
 use ecs_core::raw::{Batch, Bits, Form, Location};
 
-use super::{Inside, RunTerm, Term, VisitStore};
+use super::{RunTerm, Term, VisitStore, WorldAccess};
 use crate::error::Error;
 use crate::sealed::SealedTerm;
 use crate::types::Key;
@@ -24,7 +24,7 @@ impl<Q: Term> Term for Option<Q> {
     }
 
     #[inline]
-    fn borrow_stores(world: Inside<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
+    fn borrow_stores(world: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
         Q::borrow_stores(world)
     }
 
@@ -51,7 +51,7 @@ impl<Q: Term> Term for Option<Q> {
     }
 
     #[inline(always)]
-    fn bare(cursor: Self::Cursor) -> Option<Self::Cursor> {
+    fn if_options_absent(cursor: Self::Cursor) -> Option<Self::Cursor> {
         Q::is_absent(cursor).then_some(Q::NO_CURSOR)
     }
 
@@ -59,17 +59,17 @@ impl<Q: Term> Term for Option<Q> {
     unsafe fn fetch<'q, 'w: 'q>(
         state: Self::State<'w>,
         cursor: Self::Cursor,
-        place: Location,
+        location: Location,
     ) -> Self::Item<'q> {
         // SAFETY: `Q` is fetched only where it matches. The caller promises that the cursor and the
         // location are of one batch, that the guard is held, and that no other item exists for the
         // index.
         unsafe {
-            if !Q::matches(state, cursor, place) {
+            if !Q::matches(state, cursor, location) {
                 return None;
             }
-            Q::mark(state, place.index());
-            Some(Q::fetch(state, cursor, place))
+            Q::mark(state, location.index());
+            Some(Q::fetch(state, cursor, location))
         }
     }
 }
@@ -92,7 +92,7 @@ macro_rules! tuple {
             }
 
             #[inline]
-            fn borrow_stores(world: Inside<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
+            fn borrow_stores(world: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
                 let borrowed = ($($name::borrow_stores(world)?,)*);
                 Ok((($(borrowed.$at.0,)*), ($(borrowed.$at.1,)*)))
             }
@@ -124,15 +124,15 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            fn bare(cursor: Self::Cursor) -> Option<Self::Cursor> {
-                Some(($($name::bare(cursor.$at)?,)*))
+            fn if_options_absent(cursor: Self::Cursor) -> Option<Self::Cursor> {
+                Some(($($name::if_options_absent(cursor.$at)?,)*))
             }
 
             #[inline(always)]
-            unsafe fn matches(state: Self::State<'_>, cursor: Self::Cursor, place: Location) -> bool {
+            unsafe fn matches(state: Self::State<'_>, cursor: Self::Cursor, location: Location) -> bool {
                 // SAFETY: the caller promises that the cursor and the location are of one current
                 // batch, so each term's cursor is too.
-                unsafe { true $(&& $name::matches(state.$at, cursor.$at, place))* }
+                unsafe { true $(&& $name::matches(state.$at, cursor.$at, location))* }
             }
 
             #[inline(always)]
@@ -141,11 +141,11 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            fn hand_over<'w>(
+            fn take_private_sets<'w>(
                 state: Self::State<'w>,
                 visit: &mut impl FnMut(&'w Bits),
             ) -> Self::State<'w> {
-                ($($name::hand_over(state.$at, visit),)*)
+                ($($name::take_private_sets(state.$at, visit),)*)
             }
 
             #[inline(always)]
@@ -153,20 +153,20 @@ macro_rules! tuple {
                 $($name::mark(state.$at, index);)*
             }
 
-            fn changes<'w>(state: Self::State<'w>, visit: &mut impl FnMut(&'w Bits, bool)) {
-                $($name::changes(state.$at, visit);)*
+            fn for_each_write_set<'w>(state: Self::State<'w>, visit: &mut impl FnMut(&'w Bits, bool)) {
+                $($name::for_each_write_set(state.$at, visit);)*
             }
 
             #[inline(always)]
             unsafe fn fetch<'q, 'w: 'q>(
                 state: Self::State<'w>,
                 cursor: Self::Cursor,
-                place: Location,
+                location: Location,
             ) -> Self::Item<'q> {
                 // SAFETY: the caller promises that the index matches, the guard is held and no
                 // other item exists for it, which covers each term. `check` has refused terms that
                 // alias.
-                unsafe { ($($name::fetch(state.$at, cursor.$at, place),)*) }
+                unsafe { ($($name::fetch(state.$at, cursor.$at, location),)*) }
             }
         }
 

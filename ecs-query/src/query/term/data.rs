@@ -8,41 +8,41 @@ use std::{fmt, ptr, slice};
 use atomic_refcell::{AtomicRef, AtomicRefMut};
 use ecs_core::raw::{BatchColumn, Bits, Location};
 
-use super::{Inside, RunTerm, Term, VisitStore};
+use super::{RunTerm, Term, VisitStore, WorldAccess};
 use crate::error::Error;
 use crate::sealed::SealedTerm;
-use crate::store::{Recorder, Typed};
+use crate::store::{Recorder, TypedStore};
 use crate::types::{Component, Key, is_tag};
 
 /// The state of a term that reads or writes values.
 #[derive(Debug)]
-pub struct Data<'w, T> {
-    typed: Typed<'w, T>,
+pub struct ValueState<'w, T> {
+    typed: TypedStore<'w, T>,
     /// `Some` if the term writes, and the type has change tags or followers that record writes.
-    changes: Option<Recorder<'w>>,
+    recorder: Option<Recorder<'w>>,
 }
 
-impl<T> Clone for Data<'_, T> {
+impl<T> Clone for ValueState<'_, T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Data<'_, T> {}
+impl<T> Copy for ValueState<'_, T> {}
 
 #[inline]
 fn borrow_to_write<'w, T: Component>(
-    Inside(world): Inside<'w>,
-) -> Result<(Data<'w, T>, AtomicRefMut<'w, ()>), Error> {
+    WorldAccess(world): WorldAccess<'w>,
+) -> Result<(ValueState<'w, T>, AtomicRefMut<'w, ()>), Error> {
     let typed = world.stores.find_or_make::<T>();
     let guard = typed.store().borrow_mut()?;
-    Ok((Data { typed, changes: world.stores.recorder(typed.store(), world.top())? }, guard))
+    Ok((ValueState { typed, recorder: world.stores.recorder(typed.store(), world.top())? }, guard))
 }
 
 /// What `&T`, `&mut T` and `Mut<T>` have in common.
 macro_rules! reach_values {
     (writes: $writes:literal) => {
-        type State<'w> = Data<'w, T>;
+        type State<'w> = ValueState<'w, T>;
         in_column!(T);
 
         #[inline]
@@ -56,15 +56,19 @@ macro_rules! reach_values {
         }
 
         #[inline(always)]
-        fn find(data: Data<'_, T>, index: u32) -> Option<BatchColumn> {
+        fn find(data: ValueState<'_, T>, index: u32) -> Option<BatchColumn> {
             data.typed.address(index).map(|value| BatchColumn::of_run(value.cast()))
         }
 
         #[inline(always)]
-        unsafe fn matches(data: Data<'_, T>, column: BatchColumn, place: Location) -> bool {
+        unsafe fn matches(
+            data: ValueState<'_, T>,
+            column: BatchColumn,
+            location: Location,
+        ) -> bool {
             // SAFETY: the caller promises that the column and the location are of one current
             // batch.
-            unsafe { is_held(data.typed, column, place) }
+            unsafe { has_value(data.typed, column, location) }
         }
     };
 }
@@ -75,23 +79,27 @@ macro_rules! reach_values {
 /// # Safety
 /// As for [`Term::matches`].
 #[inline(always)]
-unsafe fn is_held<T: Component>(typed: Typed<'_, T>, column: BatchColumn, place: Location) -> bool {
+unsafe fn has_value<T: Component>(
+    typed: TypedStore<'_, T>,
+    column: BatchColumn,
+    location: Location,
+) -> bool {
     // SAFETY: the caller promises that the column and the location are of one current batch.
     if is_tag::<T>() {
-        typed.address(place.index()).is_some()
+        typed.address(location.index()).is_some()
     } else {
-        unsafe { column.has(place) }
+        unsafe { column.has(location) }
     }
 }
 
 /// # Safety
 /// As for [`Term::fetch`]. `column` must be the column of `T`.
 #[inline(always)]
-unsafe fn address<T>(column: BatchColumn, place: Location) -> *mut T {
+unsafe fn address<T>(column: BatchColumn, location: Location) -> *mut T {
     // SAFETY: the index matches, so the pool has the value. Declaring that the address is not null
     // saves a test in `Option<&T>`.
     unsafe {
-        let value = if is_tag::<T>() { ptr::dangling_mut() } else { column.address::<T>(place) };
+        let value = if is_tag::<T>() { ptr::dangling_mut() } else { column.address::<T>(location) };
         std::hint::assert_unchecked(!value.is_null());
         value
     }
@@ -105,15 +113,21 @@ impl<T: Component> Term for &T {
     reach_values!(writes: false);
 
     #[inline]
-    fn borrow_stores(Inside(world): Inside<'_>) -> Result<(Data<'_, T>, Self::Guard<'_>), Error> {
+    fn borrow_stores(
+        WorldAccess(world): WorldAccess<'_>,
+    ) -> Result<(ValueState<'_, T>, Self::Guard<'_>), Error> {
         let typed = world.stores.find_or_make::<T>();
-        Ok((Data { typed, changes: None }, typed.store().borrow()?))
+        Ok((ValueState { typed, recorder: None }, typed.store().borrow()?))
     }
 
     #[inline(always)]
-    unsafe fn fetch<'q, 'w: 'q>(_: Self::State<'w>, column: BatchColumn, place: Location) -> &'q T {
+    unsafe fn fetch<'q, 'w: 'q>(
+        _: Self::State<'w>,
+        column: BatchColumn,
+        location: Location,
+    ) -> &'q T {
         // SAFETY: the slot holds a value, and the guard keeps writers away.
-        unsafe { &*address(column, place) }
+        unsafe { &*address(column, location) }
     }
 }
 
@@ -141,34 +155,39 @@ impl<T: Component> Term for &mut T {
     reach_values!(writes: true);
 
     #[inline]
-    fn borrow_stores(world: Inside<'_>) -> Result<(Data<'_, T>, Self::Guard<'_>), Error> {
+    fn borrow_stores(
+        world: WorldAccess<'_>,
+    ) -> Result<(ValueState<'_, T>, Self::Guard<'_>), Error> {
         borrow_to_write(world)
     }
 
     #[inline(always)]
-    fn is_tracked(data: Data<'_, T>) -> bool {
-        data.changes.is_some()
+    fn is_tracked(data: ValueState<'_, T>) -> bool {
+        data.recorder.is_some()
     }
 
     #[inline(always)]
-    fn hand_over<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Bits)) -> Self::State<'w> {
-        let Some(changes) = data.changes.filter(|changes| changes.is_private()) else {
+    fn take_private_sets<'w>(
+        data: Self::State<'w>,
+        visit: &mut impl FnMut(&'w Bits),
+    ) -> Self::State<'w> {
+        let Some(recorder) = data.recorder.filter(|recorder| recorder.is_private()) else {
             return data;
         };
-        changes.for_each_set(&mut |bits, _| visit(bits));
-        Data { changes: None, ..data }
+        recorder.for_each_set(&mut |bits, _| visit(bits));
+        ValueState { recorder: None, ..data }
     }
 
     #[inline(always)]
-    fn mark(data: Data<'_, T>, index: u32) {
-        if let Some(changes) = data.changes {
-            changes.record(index);
+    fn mark(data: ValueState<'_, T>, index: u32) {
+        if let Some(recorder) = data.recorder {
+            recorder.record(index);
         }
     }
 
-    fn changes<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Bits, bool)) {
-        if let Some(changes) = data.changes {
-            changes.for_each_set(visit);
+    fn for_each_write_set<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Bits, bool)) {
+        if let Some(recorder) = data.recorder {
+            recorder.for_each_set(visit);
         }
     }
 
@@ -176,11 +195,11 @@ impl<T: Component> Term for &mut T {
     unsafe fn fetch<'q, 'w: 'q>(
         _: Self::State<'w>,
         column: BatchColumn,
-        place: Location,
+        location: Location,
     ) -> &'q mut T {
         // SAFETY: the slot holds a value, the guard is exclusive, and this is the only item for
         // the index.
-        unsafe { &mut *address(column, place) }
+        unsafe { &mut *address(column, location) }
     }
 }
 
@@ -204,7 +223,7 @@ impl<T: Component> RunTerm for &mut T {
 /// for a [`Watcher`](crate::Watcher), only when it is dereferenced for writing.
 pub struct Mut<'q, T> {
     value: &'q mut T,
-    changes: Option<Recorder<'q>>,
+    recorder: Option<Recorder<'q>>,
     index: u32,
 }
 
@@ -232,10 +251,10 @@ impl<T> Deref for Mut<'_, T> {
 impl<T> DerefMut for Mut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        if let Some(changes) = self.changes.take() {
+        if let Some(recorder) = self.recorder.take() {
             // The hint keeps registers free in loops over types that record nothing.
             std::hint::cold_path();
-            changes.record(self.index);
+            recorder.record(self.index);
         }
         self.value
     }
@@ -255,7 +274,9 @@ impl<T: Component> Term for Mut<'_, T> {
     reach_values!(writes: true);
 
     #[inline]
-    fn borrow_stores(world: Inside<'_>) -> Result<(Data<'_, T>, Self::Guard<'_>), Error> {
+    fn borrow_stores(
+        world: WorldAccess<'_>,
+    ) -> Result<(ValueState<'_, T>, Self::Guard<'_>), Error> {
         borrow_to_write(world)
     }
 
@@ -263,11 +284,11 @@ impl<T: Component> Term for Mut<'_, T> {
     unsafe fn fetch<'q, 'w: 'q>(
         data: Self::State<'w>,
         column: BatchColumn,
-        place: Location,
+        location: Location,
     ) -> Mut<'q, T> {
         // SAFETY: as for `&mut T`.
-        let value = unsafe { &mut *address(column, place) };
-        Mut { value, changes: data.changes, index: place.index() }
+        let value = unsafe { &mut *address(column, location) };
+        Mut { value, recorder: data.recorder, index: location.index() }
     }
 }
 
@@ -280,12 +301,14 @@ impl<T> SealedTerm for Has<T> {}
 
 impl<T: Component> Term for Has<T> {
     type Item<'q> = bool;
-    type State<'w> = Typed<'w, T>;
+    type State<'w> = TypedStore<'w, T>;
     type Guard<'w> = ();
     in_column!(T);
 
     #[inline]
-    fn borrow_stores(Inside(world): Inside<'_>) -> Result<(Typed<'_, T>, ()), Error> {
+    fn borrow_stores(
+        WorldAccess(world): WorldAccess<'_>,
+    ) -> Result<(TypedStore<'_, T>, ()), Error> {
         world.stores.check_spelling::<T>("Has<T>");
         Ok((world.stores.find_or_make(), ()))
     }
@@ -296,7 +319,7 @@ impl<T: Component> Term for Has<T> {
     }
 
     #[inline(always)]
-    fn find(typed: Typed<'_, T>, index: u32) -> Option<BatchColumn> {
+    fn find(typed: TypedStore<'_, T>, index: u32) -> Option<BatchColumn> {
         Some(BatchColumn::of_run(typed.address(index).unwrap_or_default().cast()))
     }
 
@@ -304,9 +327,9 @@ impl<T: Component> Term for Has<T> {
     unsafe fn fetch<'q, 'w: 'q>(
         typed: Self::State<'w>,
         column: BatchColumn,
-        place: Location,
+        location: Location,
     ) -> Self::Item<'q> {
         // SAFETY: the caller promises that the column and the location are of one current batch.
-        unsafe { is_held(typed, column, place) }
+        unsafe { has_value(typed, column, location) }
     }
 }

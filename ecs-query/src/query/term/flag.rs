@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use atomic_refcell::AtomicRefMut;
 
-use super::{Inside, Term};
+use super::{Term, WorldAccess};
 use crate::error::Error;
 use crate::sealed::SealedTerm;
 use crate::store::TagWriter;
@@ -80,7 +80,9 @@ impl<T: Component + Default> Term for Flag<'_, T> {
     }
 
     #[inline]
-    fn borrow_stores(Inside(world): Inside<'_>) -> Result<(TagWriter<'_>, Self::Guard<'_>), Error> {
+    fn borrow_stores(
+        WorldAccess(world): WorldAccess<'_>,
+    ) -> Result<(TagWriter<'_>, Self::Guard<'_>), Error> {
         let typed = world.stores.find_or_make::<T>();
         let guard = typed.store().borrow_mut()?;
         Ok((world.stores.tag_writer(typed, world.top()), guard))

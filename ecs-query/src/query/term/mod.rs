@@ -31,9 +31,9 @@ macro_rules! by_index {
         unsafe fn fetch<'q, 'w: 'q>(
             $state: Self::State<'w>,
             (): (),
-            place: ecs_core::raw::Location,
+            location: ecs_core::raw::Location,
         ) -> Self::Item<'q> {
-            let $index = place.index();
+            let $index = location.index();
             $item
         }
     };
@@ -85,7 +85,7 @@ use crate::world::World;
 /// A `&World` that only this crate can construct. It keeps users from calling
 /// [`Term::borrow_stores`], whose state reaches storage that they must not write.
 #[derive(Clone, Copy, Debug)]
-pub struct Inside<'w>(pub(super) &'w World);
+pub struct WorldAccess<'w>(pub(super) &'w World);
 
 /// Gets a store of a term, and whether a match must be in that store.
 pub(super) type VisitStore<'v, 'w> = dyn FnMut(&'w Store, bool) + 'v;
@@ -137,7 +137,7 @@ pub trait Term: SealedTerm {
 
     #[doc(hidden)]
     #[track_caller]
-    fn borrow_stores(world: Inside<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error>;
+    fn borrow_stores(world: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error>;
 
     /// Visits each store that the term looks into, with `true` if a match must be in it.
     #[doc(hidden)]
@@ -172,7 +172,7 @@ pub trait Term: SealedTerm {
     /// are constants, so the compiler can drop their tests.
     #[doc(hidden)]
     #[inline(always)]
-    fn bare(cursor: Self::Cursor) -> Option<Self::Cursor> {
+    fn if_options_absent(cursor: Self::Cursor) -> Option<Self::Cursor> {
         Some(cursor)
     }
 
@@ -198,7 +198,10 @@ pub trait Term: SealedTerm {
     /// writes in them.
     #[doc(hidden)]
     #[inline(always)]
-    fn hand_over<'w>(state: Self::State<'w>, _visit: &mut impl FnMut(&'w Bits)) -> Self::State<'w> {
+    fn take_private_sets<'w>(
+        state: Self::State<'w>,
+        _visit: &mut impl FnMut(&'w Bits),
+    ) -> Self::State<'w> {
         state
     }
 
@@ -209,7 +212,7 @@ pub trait Term: SealedTerm {
 
     /// Visits each set of indexes that `mark` would add to, with whether that set is private.
     #[doc(hidden)]
-    fn changes<'w>(_state: Self::State<'w>, _visit: &mut impl FnMut(&'w Bits, bool)) {}
+    fn for_each_write_set<'w>(_state: Self::State<'w>, _visit: &mut impl FnMut(&'w Bits, bool)) {}
 
     /// The item at `location`.
     ///
@@ -220,7 +223,7 @@ pub trait Term: SealedTerm {
     unsafe fn fetch<'q, 'w: 'q>(
         state: Self::State<'w>,
         cursor: Self::Cursor,
-        place: Location,
+        location: Location,
     ) -> Self::Item<'q>;
 }
 
@@ -254,7 +257,7 @@ impl Term for Eid {
     by_index!(|column, index| column.eid_at(index));
 
     #[inline]
-    fn borrow_stores(world: Inside<'_>) -> Result<(&Column, ()), Error> {
+    fn borrow_stores(world: WorldAccess<'_>) -> Result<(&Column, ()), Error> {
         Ok((world.0.column(), ()))
     }
 }

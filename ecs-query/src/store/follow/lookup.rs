@@ -20,15 +20,15 @@ use crate::store::{Indexes, ReadGuard, Stores};
 #[derive(Debug, Default)]
 pub(crate) struct Lookup {
     hasher: DefaultHashBuilder,
-    tables: RwLock<Tables>,
+    tables: RwLock<LookupTables>,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Tables {
+pub(crate) struct LookupTables {
     /// The position in the log up to which the tables are correct. It is `None` while they are
     /// being changed, so that they are rebuilt after a panic in `Hash`.
     bookmark: Option<Bookmark>,
-    holders: HashMap<u64, Holders>,
+    holders: HashMap<u64, Bucket>,
     hashes: HashMap<Eid, u64>,
 }
 
@@ -44,7 +44,7 @@ impl Lookup {
         (stores, column): (&Stores, &Column),
         values: &ReadGuard<'_>,
         hash_at: &dyn Fn(u32) -> Option<u64>,
-    ) -> RwLockReadGuard<'_, Tables> {
+    ) -> RwLockReadGuard<'_, LookupTables> {
         let store = values.store();
         let log = stores.log(store, column.space());
         let tables = self.tables.read().unwrap_or_else(PoisonError::into_inner);
@@ -61,7 +61,7 @@ impl Lookup {
                 _ => tables.set(eid, column.index_of(eid).and_then(hash_at)),
             });
         if !is_known {
-            *tables = Tables::default();
+            *tables = LookupTables::default();
             store.for_each_holder(column.space(), Indexes::All, |index| {
                 tables.set(column.eid_at(index), hash_at(index));
             });
@@ -107,20 +107,20 @@ impl Follower for Lookup {
     fn shrink_to_fit(&mut self) {}
 
     fn heap_bytes(&self) -> usize {
-        let Tables { holders, hashes, .. } =
+        let LookupTables { holders, hashes, .. } =
             &*self.tables.read().unwrap_or_else(PoisonError::into_inner);
-        let sets: usize = holders.values().map(Holders::heap_bytes).sum();
+        let sets: usize = holders.values().map(Bucket::heap_bytes).sum();
         holders.allocation_size() + hashes.allocation_size() + sets
     }
 
     fn check(&self, _: Set<'_>, _: &Space) {}
 }
 
-impl Tables {
+impl LookupTables {
     /// The entities whose values have this hash, in eid order.
     #[inline]
     pub(crate) fn holders_of(&self, hash: u64) -> impl Iterator<Item = Eid> {
-        self.holders.get(&hash).into_iter().flat_map(Holders::iter)
+        self.holders.get(&hash).into_iter().flat_map(Bucket::iter)
     }
 
     fn set(&mut self, eid: Eid, hash: Option<u64>) {
@@ -137,46 +137,46 @@ impl Tables {
             holders.remove();
         }
         if let Some(hash) = hash {
-            self.holders.entry(hash).and_modify(|all| all.insert(eid)).or_insert(Holders::One(eid));
+            self.holders.entry(hash).and_modify(|all| all.insert(eid)).or_insert(Bucket::One(eid));
         }
     }
 }
 
 /// The entities whose values have one hash.
 #[derive(Debug)]
-enum Holders {
+enum Bucket {
     One(Eid),
     Several(Box<EidSet>),
 }
 
-impl Holders {
+impl Bucket {
     fn insert(&mut self, eid: Eid) {
-        if let Holders::One(only) = *self {
-            *self = Holders::Several(Box::new(EidSet::near(only)));
+        if let Bucket::One(only) = *self {
+            *self = Bucket::Several(Box::new(EidSet::near(only)));
             self.insert(only);
         }
-        if let Holders::Several(set) = self {
+        if let Bucket::Several(set) = self {
             set.insert(eid);
         }
     }
 
     /// Removes `eid`, which must be a member, and returns whether any member is left.
     fn remove(&mut self, eid: Eid) -> bool {
-        let Holders::Several(set) = self else { return false };
+        let Bucket::Several(set) = self else { return false };
         set.remove(eid);
         !set.is_empty()
     }
 
     fn iter(&self) -> impl Iterator<Item = Eid> {
         let (only, several) = match self {
-            Holders::One(only) => (Some(*only), Sources::none()),
-            Holders::Several(set) => (None, set.iter()),
+            Bucket::One(only) => (Some(*only), Sources::none()),
+            Bucket::Several(set) => (None, set.iter()),
         };
         only.into_iter().chain(several)
     }
 
     fn heap_bytes(&self) -> usize {
-        let Holders::Several(set) = self else { return 0 };
+        let Bucket::Several(set) = self else { return 0 };
         size_of::<EidSet>() + set.heap_bytes()
     }
 }

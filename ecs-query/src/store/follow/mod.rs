@@ -49,14 +49,14 @@ use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
 pub(crate) use log::{Bookmark, Effect, Log};
-pub(crate) use lookup::{Lookup, Tables};
+pub(crate) use lookup::{Lookup, LookupTables};
 pub(crate) use record::Recorder;
 pub(crate) use shadow::{Capture, Shadow, TypeRollback, holders};
 pub(crate) use sources::SourceIndex;
-pub(crate) use table::Following;
+pub(crate) use table::FollowerRegistry;
 
 use super::upkeep::{Renumber, Renumbering};
-use super::{Indexes, Plain};
+use super::{Indexes, InternalValues};
 use crate::types::Cause;
 use grouped::Grouped;
 use hooked::Hooked;
@@ -161,7 +161,7 @@ pub(crate) struct Loss<'a> {
     /// The indexes that have the type.
     set: Set<'a>,
     /// The values, if they are links.
-    links: Option<Plain<'a, Eid>>,
+    links: Option<InternalValues<'a, Eid>>,
     column: &'a Column,
 }
 

@@ -141,7 +141,7 @@ impl Stores {
             all.for_each_shared_set(|SharedSet { bits, is_private }| {
                 let first = bits.writable(top);
                 match &mut recorder {
-                    None => recorder = Some(Recorder { first, more: None, is_private: is_private }),
+                    None => recorder = Some(Recorder { first, more: None, is_private }),
                     Some(recorder) => {
                         recorder.more = followers;
                         recorder.is_private &= is_private;
@@ -156,19 +156,19 @@ impl Stores {
     #[inline]
     pub(in crate::store) fn record_added(&mut self, id: ComponentId, run: Range<u32>) {
         if self.at(id).is_recorded() {
-            self.mark_added(id, run);
+            self.record_added_slow(id, run);
         }
     }
 
     #[inline(never)]
-    fn mark_added(&mut self, id: ComponentId, run: Range<u32>) {
-        for mark in self.at(id).change_tags.into_iter().flat_map(ChangeTags::both) {
-            self.mark(mark).insert_range(run.clone());
+    fn record_added_slow(&mut self, id: ComponentId, run: Range<u32>) {
+        for tag in self.at(id).change_tags.into_iter().flat_map(ChangeTags::both) {
+            self.change_tag_bits(tag).insert_range(run.clone());
         }
-        self.pass_on_added(id, run);
+        self.tell_followers_added(id, run);
     }
 
-    fn pass_on_added(&mut self, id: ComponentId, run: Range<u32>) {
+    fn tell_followers_added(&mut self, id: ComponentId, run: Range<u32>) {
         let store = &mut self.all[id.position()];
         store.for_each_write_set(Writer::Game, |written| written.insert_range(run.clone()));
         self.following.has_unannounced |= store.add_arrivals(|arrived| arrived.insert_range(run));
@@ -179,7 +179,7 @@ impl Stores {
         self.settle();
         for at in 0..self.following.ids.len() {
             let id = self.following.ids[at];
-            self.at(id).runs(space).into_iter().for_each(|run| self.pass_on_added(id, run));
+            self.at(id).runs(space).into_iter().for_each(|run| self.tell_followers_added(id, run));
         }
     }
 
@@ -187,7 +187,7 @@ impl Stores {
     #[inline(never)]
     pub(in crate::store) fn record_changed(&mut self, id: ComponentId, index: u32) {
         if let Some(change_tags) = self.at(id).change_tags {
-            self.mark(change_tags.changed).insert(index);
+            self.change_tag_bits(change_tags.changed).insert(index);
         }
         self.at_mut(id).for_each_write_set(Writer::Game, |touched| _ = touched.insert(index));
     }
@@ -214,7 +214,7 @@ impl Stores {
 
     /// Tells the followers that a hook may have written every value of a type. It sets no change
     /// tag.
-    pub(crate) fn record_all_lent(&mut self, id: ComponentId, space: &Space) {
+    pub(crate) fn record_all_hook_writes(&mut self, id: ComponentId, space: &Space) {
         if self.at(id).check_writable().is_ok() {
             for run in self.at(id).runs(space) {
                 self.at_mut(id)
@@ -293,7 +293,9 @@ impl Stores {
     ) {
         self.settle();
         for id in only.as_ref().map_or(&self.following.ids[..], std::slice::from_ref) {
-            let Some((set, links, followers)) = self.all[id.position()].split() else { continue };
+            let Some((set, links, followers)) = self.all[id.position()].split_followers() else {
+                continue;
+            };
             // Clearing a tag is not recorded here. Followers find it by comparison, as they do when
             // a query clears the tag.
             if only.is_none() || !matches!(set, Set::Tag(_)) {
@@ -304,7 +306,7 @@ impl Stores {
 
     /// Removes a link that was stored during the current call and has not been announced, as if it
     /// had never been stored.
-    pub(crate) fn withdraw(&mut self, id: ComponentId, index: u32) {
+    pub(crate) fn withdraw_link(&mut self, id: ComponentId, index: u32) {
         self.erase_type(id, Indexes::One(index), &mut Panics::default());
         let store = self.at_mut(id);
         store.for_each_write_set(Writer::Game, |touched| _ = touched.remove(index));

@@ -16,7 +16,7 @@ use ecs_eid::raw::Column;
 
 use super::{Follower, Loss, Needs, SharedSet, Trim, Writer};
 use crate::sets::{EidWords, Pages, select};
-use crate::store::copies::{Exclusive, ShadowPool};
+use crate::store::copies::{ExclusiveValues, ShadowPool};
 use crate::store::upkeep::{Renumber, Renumbering};
 use crate::store::{Cloner, Copies, Indexes, TypeDelta};
 use crate::types::Descriptor;
@@ -36,7 +36,7 @@ pub(crate) struct Shadow {
     /// The indexes whose values a hook may have written during a rollback. The next checkpoint
     /// copies them. They are kept apart from `touched` so that another rollback does not undo the
     /// hook's work.
-    lent: Bits,
+    hook_written: Bits,
     /// The base values of the entities that have lost the type since the base.
     lost: Copies,
 }
@@ -68,16 +68,16 @@ impl Shadow {
     pub(in crate::store) fn new(
         descriptor: &Descriptor,
         cloner: Cloner,
-        values: &Exclusive<'_>,
+        values: &ExclusiveValues<'_>,
         space: &Space,
     ) -> Self {
-        let (mut tag, seen, touched, lent) = Default::default();
+        let (mut tag, seen, touched, hook_written) = Default::default();
         let lost = Copies::new(descriptor, cloner);
         let pool = ShadowPool::new(values, &lost, space);
         if descriptor.is_tag() {
             select(&holders(values.set(), space), &mut tag);
         }
-        Shadow { descriptor: *descriptor, pool, tag, seen, touched, lent, lost }
+        Shadow { descriptor: *descriptor, pool, tag, seen, touched, hook_written, lost }
     }
 
     fn mask(&self, page: usize) -> Mask {
@@ -134,10 +134,10 @@ impl Shadow {
 
     /// The indexes whose values were written since the base, and the indexes that have gained the
     /// type. If `copies_all`, every value counts as written.
-    fn changes(&mut self, set: Set<'_>, column: &Column, is_always: bool) -> (Pages, Pages) {
+    fn changes(&mut self, set: Set<'_>, column: &Column, copies_all: bool) -> (Pages, Pages) {
         self.catch_up(set, column);
         let (mut written, mut gained, space) = (Pages::new(), Pages::new(), column.space());
-        let all = if is_always { space.live() } else { self.touched.get() };
+        let all = if copies_all { space.live() } else { self.touched.get() };
         for (page, mut old) in all.pages() {
             if let Set::Pool(pool) = set {
                 // Many changes usually span many pages, so prefetch a few pages ahead.
@@ -164,13 +164,13 @@ impl Shadow {
     /// every value counts as written. If a clone panics, the shadow is left unchanged.
     pub(in crate::store) fn capture(
         &mut self,
-        values: &Exclusive<'_>,
+        values: &ExclusiveValues<'_>,
         column: &Column,
-        is_always: bool,
+        copies_all: bool,
     ) -> Option<Capture> {
-        let (mut written, gained) = self.changes(values.set(), column, is_always);
-        if !self.lent.is_empty() {
-            let mut all = self.lent.clone();
+        let (mut written, gained) = self.changes(values.set(), column, copies_all);
+        if !self.hook_written.is_empty() {
+            let mut all = self.hook_written.clone();
             select(&written, &mut all);
             written = all.pages().collect();
             written.iter_mut().for_each(|(page, mask)| mask.intersect(&self.mask(*page)));
@@ -182,10 +182,17 @@ impl Shadow {
         }
         let [old, new] = [&written, &gained].map(|pages| EidWords::at(pages, column));
         let (new, old) = if self.descriptor.is_tag() {
-            (self.lost.fresh(), self.lost.fresh())
+            (self.lost.empty_like(), self.lost.empty_like())
         } else {
-            let new = self.lost.of_clones(new, values, &gained);
-            (new, self.lost.of_renewed(old, (&mut self.pool.exclusive(), values), &written))
+            let new = self.lost.clones_from(new, values, &gained);
+            (
+                new,
+                self.lost.overwrite_with_clones(
+                    old,
+                    (&mut self.pool.exclusive(), values),
+                    &written,
+                ),
+            )
         };
         Some(Capture { written: (written, old), gained: (gained, new) })
     }
@@ -197,7 +204,7 @@ impl Shadow {
 
     fn forget_changes(&mut self) {
         self.touched().clear();
-        self.lent.clear();
+        self.hook_written.clear();
     }
 
     /// Makes the present state the base, and returns the delta from it to the old base.
@@ -229,32 +236,33 @@ impl Shadow {
     pub(in crate::store) fn plan(
         &mut self,
         delta: Option<TypeDelta>,
-        (mut values, is_free): (Exclusive<'_>, bool),
+        (mut values, may_write_early): (ExclusiveValues<'_>, bool),
         column: &Column,
-        is_always: bool,
+        copies_all: bool,
     ) -> Option<TypeRollback> {
-        let (mut pages, gained) = self.changes(values.set(), column, is_always);
+        let (mut pages, gained) = self.changes(values.set(), column, copies_all);
         if delta.is_none() && pages.is_empty() && gained.is_empty() && self.lost.eids().is_empty() {
             return None;
         }
         let delta = delta.unwrap_or_else(|| TypeDelta::like(&self.lost));
         let (mut net, mut eids) = (TypeDelta::like(&self.lost), EidWords::at(&pages, column));
         net.then_clones(&delta);
-        let hidden = net.hidden();
-        if !hidden.is_empty() {
-            eids = eids.filtered(&hidden, false);
+        let overridden = net.overridden();
+        if !overridden.is_empty() {
+            eids = eids.filtered(&overridden, false);
             pages = eids.pages(column);
         }
         let (later, later_pages) =
-            if is_free { Default::default() } else { (take(&mut eids), take(&mut pages)) };
+            if may_write_early { Default::default() } else { (take(&mut eids), take(&mut pages)) };
         let since_base = TypeDelta {
-            written: self.lost.of_clones(later, &self.pool.exclusive(), &later_pages),
-            lost: self.lost.clone_without(&hidden),
+            written: self.lost.clones_from(later, &self.pool.exclusive(), &later_pages),
+            lost: self.lost.clone_without(&overridden),
             gained: EidWords::at(&gained, column),
         };
         net.absorb(since_base, self.lost.eids());
         let returning = net.lost.clone_without(&EidWords::default());
-        let old = self.lost.of_renewed(eids, (&mut values, &self.pool.exclusive()), &pages);
+        let old =
+            self.lost.overwrite_with_clones(eids, (&mut values, &self.pool.exclusive()), &pages);
         Some(TypeRollback { net, early: (pages, old), delta, returning })
     }
 
@@ -270,7 +278,7 @@ impl Shadow {
         returned: &[(usize, Mask)],
         column: &Column,
     ) -> (Copies, [Copies; 3]) {
-        let (concerned, TypeDelta { written: mut swapped, lost, .. }) = (delta.hidden(), delta);
+        let (concerned, TypeDelta { written: mut swapped, lost, .. }) = (delta.overridden(), delta);
         self.sort_lost();
         let mut gone = self.lost.take();
         let unplaced = swapped.split_off(gone.eids());
@@ -281,7 +289,7 @@ impl Shadow {
     }
 
     fn sets(&mut self) -> impl Iterator<Item = &mut Bits> {
-        [&mut self.tag, self.touched.get_mut(), &mut self.lent].into_iter()
+        [&mut self.tag, self.touched.get_mut(), &mut self.hook_written].into_iter()
     }
 }
 
@@ -295,7 +303,7 @@ impl Follower for Shadow {
     fn write_set(&mut self, writer: Writer) -> Option<&mut Bits> {
         match writer {
             Writer::Game => Some(self.touched.get_mut()),
-            Writer::HookInRollback => Some(&mut self.lent),
+            Writer::HookInRollback => Some(&mut self.hook_written),
             Writer::Rollback | Writer::Hook => None,
         }
     }
@@ -328,7 +336,8 @@ impl Follower for Shadow {
     }
 
     fn heap_bytes(&self) -> usize {
-        let sets = self.tag.heap_bytes() + self.touched.heap_bytes() + self.lent.heap_bytes();
+        let sets =
+            self.tag.heap_bytes() + self.touched.heap_bytes() + self.hook_written.heap_bytes();
         size_of::<Shadow>()
             + self.pool.heap_bytes()
             + self.seen.heap_bytes()
@@ -341,11 +350,11 @@ impl Follower for Shadow {
     fn check(&self, set: Set<'_>, space: &Space) {
         self.pool.raw().check();
         for page in 0..=(space.top() / PAGE) as usize + 1 {
-            let (own, mut held) = (self.mask(page), held(set, space, page));
+            let (copied, mut held) = (self.mask(page), held(set, space, page));
             let is_tag = self.descriptor.is_tag();
-            let mut strays = own;
+            let mut strays = copied;
             strays.subtract(&if is_tag { space.live().mask(page) } else { held });
-            held.subtract(&own);
+            held.subtract(&copied);
             held.subtract(&self.touched.get().mask(page));
             assert!(strays.is_empty() && (is_tag || held.is_empty()), "a shadow is out of step");
         }
@@ -355,7 +364,7 @@ impl Follower for Shadow {
 impl TypeRollback {
     /// Every entity whose value the rollback changes, adds or removes.
     pub(crate) fn eids(&self) -> EidWords {
-        let mut eids = self.net.hidden();
+        let mut eids = self.net.overridden();
         eids.unite(self.net.lost.eids());
         eids.unite(self.early.1.eids());
         eids

@@ -10,7 +10,7 @@ use ecs_eid::raw::Column;
 use super::{Follower, Loss, Needs, SharedSet, Trim, Writer};
 use crate::sets::{ChunkIndex, EidRuns, EidSet};
 use crate::store::upkeep::Renumbering;
-use crate::store::{Indexes, Plain};
+use crate::store::{Indexes, InternalValues};
 
 /// The number of lists in one allocation, called a shelf. Growing then never copies more than 64
 /// KB.
@@ -129,7 +129,7 @@ impl SourceIndex {
     /// Removes the links of the live sources among `at`.
     pub(in crate::store) fn unlist(
         &mut self,
-        links: Plain<'_, Eid>,
+        links: InternalValues<'_, Eid>,
         at: Indexes<'_>,
         column: &Column,
     ) {
@@ -200,9 +200,9 @@ impl SourceIndex {
         let indexed =
             self.positions.iter().map(|(index, _)| (self.get(index.get()), Some(index.get())));
         let mut listed = Vec::new();
-        for (list, place) in indexed.chain(self.evicted.values().map(|list| (Some(list), None))) {
+        for (list, index) in indexed.chain(self.evicted.values().map(|list| (Some(list), None))) {
             let list = list.expect("it has a position");
-            assert!(!list.is_empty() && any_index_of(list.base(), column) == place);
+            assert!(!list.is_empty() && any_index_of(list.base(), column) == index);
             listed.extend(list.iter().map(|source| (list.base(), source)));
         }
         listed.sort_by_key(|link| link.0);

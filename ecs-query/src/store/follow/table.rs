@@ -17,7 +17,7 @@ use super::sources::SourceIndex;
 use super::{Followers, Trim};
 use crate::sets::EidRuns;
 use crate::store::upkeep::Renumbering;
-use crate::store::{Plain, Store, Stores};
+use crate::store::{InternalValues, Store, Stores};
 use crate::types::{ComponentId, Descriptor, Link, Relation, Role};
 
 /// A value that an insert has replaced, with its type and index.
@@ -25,7 +25,7 @@ pub(crate) type Replaced = (ComponentId, u32, Box<dyn Any + Send + Sync>);
 
 /// What [`Stores`] keeps about the followers of all its stores.
 #[derive(Debug, Default)]
-pub(crate) struct Following {
+pub(crate) struct FollowerRegistry {
     /// Whether any store has followers. A store that got its first through `&World` is not in `ids`
     /// until the next [`Stores::settle`].
     any: AtomicBool,
@@ -70,16 +70,16 @@ impl Store {
 
     /// Borrows the store's index set, its links and its followers at the same time. Returns `None`
     /// if it has no followers.
-    pub(in crate::store) fn split(
+    pub(in crate::store) fn split_followers(
         &mut self,
-    ) -> Option<(Set<'_>, Option<Plain<'_, Eid>>, &mut Followers)> {
+    ) -> Option<(Set<'_>, Option<InternalValues<'_, Eid>>, &mut Followers)> {
         let Store { pool, tag, descriptor, followers, .. } = self;
         let set = if descriptor.is_tag() { Set::Tag(tag) } else { Set::Pool(pool) };
-        Some((set, Plain::of_links(pool, descriptor), followers.get_mut()?))
+        Some((set, InternalValues::of_links(pool, descriptor), followers.get_mut()?))
     }
 
     /// Call this whenever the store gains or loses change tags or followers.
-    pub(in crate::store) fn review_recording(&mut self) {
+    pub(in crate::store) fn update_is_recorded(&mut self) {
         *self.is_recorded.get_mut() = self.change_tags.is_some() || self.is_followed();
     }
 
@@ -191,7 +191,8 @@ impl Stores {
 
     #[inline]
     pub(crate) fn sources_mut(&mut self, id: ComponentId) -> &mut SourceIndex {
-        let sources = self.at_mut(id).followers_mut().and_then(|own| own.sources.get_mut());
+        let sources =
+            self.at_mut(id).followers_mut().and_then(|followers| followers.sources.get_mut());
         sources.expect("it is a relation")
     }
 
@@ -207,7 +208,7 @@ impl Stores {
         mut visit: impl FnMut(ComponentId, &mut SourceIndex, u32, Eid),
     ) {
         for &id in &self.following.relations {
-            if let Some((_, Some(links), followers)) = self.all[id.position()].split()
+            if let Some((_, Some(links), followers)) = self.all[id.position()].split_followers()
                 && followers.arrivals.has_any
                 && let Some(sources) = followers.sources.get_mut()
             {
@@ -254,7 +255,7 @@ impl Stores {
             trim.holders = if store.descriptor.is_tag() { top } else { store.pool.len() } as usize;
             if store.followers_mut().is_some_and(|followers| !followers.trim(&mut trim)) {
                 store.followers.take();
-                store.review_recording();
+                store.update_is_recorded();
             }
             store.is_followed()
         });

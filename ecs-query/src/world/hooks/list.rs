@@ -3,32 +3,33 @@
 use ecs_core::raw::{Mask, Panics, page_start};
 use ecs_eid::Eid;
 
-use super::values::Values;
-use super::{Event, HookContext, Run};
+use super::values::ValueAccess;
+use super::{ErasedHookList, Event, HookContext};
 use crate::error::or_panic;
 use crate::store::{Indexes, Reverted};
 use crate::types::{Cause, Origin};
 
-pub(super) type Hook<V, Why> =
-    Box<dyn for<'v> FnMut(Eid, &mut <V as Values>::Value<'v>, Why, &mut HookContext<'_>) + Send>;
+pub(super) type Hook<V, Why> = Box<
+    dyn for<'v> FnMut(Eid, &mut <V as ValueAccess>::Value<'v>, Why, &mut HookContext<'_>) + Send,
+>;
 
 pub(super) type ReplaceHook<V> = Box<
     dyn for<'old, 'new> FnMut(
             Eid,
-            &mut <V as Values>::Value<'old>,
-            &mut <V as Values>::Value<'new>,
+            &mut <V as ValueAccess>::Value<'old>,
+            &mut <V as ValueAccess>::Value<'new>,
             &mut HookContext<'_>,
         ) + Send,
 >;
 
-pub(super) struct HookList<V: Values> {
+pub(super) struct HookList<V: ValueAccess> {
     pub(super) values: V,
     pub(super) add: Vec<Hook<V, Origin>>,
     pub(super) replace: Vec<ReplaceHook<V>>,
     pub(super) remove: Vec<Hook<V, Cause>>,
 }
 
-impl<V: Values> Run for HookList<V> {
+impl<V: ValueAccess> ErasedHookList for HookList<V> {
     fn run(&mut self, event: Event<'_>, context: &mut HookContext<'_>, panics: &mut Panics) {
         let values = self.values;
         match event {
@@ -63,7 +64,7 @@ impl<V: Values> Run for HookList<V> {
     }
 }
 
-impl<V: Values> HookList<V> {
+impl<V: ValueAccess> HookList<V> {
     pub(super) fn new(values: V) -> Self {
         HookList { values, add: Vec::new(), replace: Vec::new(), remove: Vec::new() }
     }
@@ -99,7 +100,7 @@ impl<V: Values> HookList<V> {
 }
 
 /// Runs each of `hooks` on each value at `at`, in eid order.
-pub(super) fn run_each<V: Values, Why: Copy>(
+pub(super) fn run_each<V: ValueAccess, Why: Copy>(
     hooks: &mut [Hook<V, Why>],
     (values, at): (V, Indexes<'_>),
     why: Why,

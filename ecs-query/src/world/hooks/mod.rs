@@ -22,7 +22,7 @@ use super::{Commands, Skipped, World};
 use crate::store::{Indexes, Reverted};
 use crate::types::{Cause, ComponentId, Origin, is_tag};
 use list::HookList;
-use values::Values;
+use values::ValueAccess;
 
 /// What a hook can reach besides its value.
 #[derive(Debug)]
@@ -45,7 +45,7 @@ pub(super) enum Event<'a> {
 }
 
 /// A [`HookList`] whose type is erased.
-trait Run: Any + Send {
+trait ErasedHookList: Any + Send {
     fn run(&mut self, event: Event<'_>, context: &mut HookContext<'_>, panics: &mut Panics);
 }
 
@@ -59,7 +59,7 @@ const fn refuse_tag<T>() {
 pub(crate) struct Hooks {
     /// In the order in which the types got their first hook. A type's `_dyn` hooks have a separate
     /// entry.
-    types: Vec<(ComponentId, Box<dyn Run>)>,
+    types: Vec<(ComponentId, Box<dyn ErasedHookList>)>,
     commands: Commands,
     /// Alive while an outer call is applying the commands, so that inner calls leave theirs to it
     /// and do not recurse. A plain flag would stay set if a command swapped the world for another.
@@ -101,16 +101,17 @@ impl Hooks {
 
     /// The list of the store `id` whose hooks get their values through `V`. It is made if there is
     /// none.
-    fn list<V: Values>(&mut self, id: ComponentId, values: V) -> &mut HookList<V> {
-        let is_it =
-            |(of, list): &(_, Box<dyn Run>)| *of == id && (&**list as &dyn Any).is::<HookList<V>>();
+    fn list<V: ValueAccess>(&mut self, id: ComponentId, values: V) -> &mut HookList<V> {
+        let is_it = |(of, list): &(_, Box<dyn ErasedHookList>)| {
+            *of == id && (&**list as &dyn Any).is::<HookList<V>>()
+        };
         let at = self.types.iter().position(is_it).unwrap_or_else(|| {
             self.types.push((id, Box::new(HookList::new(values))));
             self.types.len() - 1
         });
         let list: &mut HookList<V> =
             (&mut *self.types[at].1 as &mut dyn Any).downcast_mut().expect("it was found as such");
-        list.values = list.values.or_better(values);
+        list.values = list.values.more_specific(values);
         list
     }
 }

@@ -4,22 +4,22 @@ use std::any::Any;
 use std::marker::PhantomData;
 
 use crate::error::Error;
-use crate::store::{Copies, DynMut, OwnedValue, Store, Stores, Typed};
+use crate::store::{Copies, DynMut, OwnedValue, Store, Stores, TypedStore};
 use crate::types::{Component, DynType, TypeKind};
 
-pub(super) trait Values: Copy + Send + 'static {
+pub(super) trait ValueAccess: Copy + Send + 'static {
     /// What a hook gets a `&mut` to.
     type Value<'a>;
 
     /// A reference to the type's store, in the form that [`lend`](Self::lend) needs.
-    type Found<'w>: Copy;
+    type StoreRef<'w>: Copy;
 
-    fn find(self, stores: &Stores) -> (&Store, Self::Found<'_>);
+    fn find(self, stores: &Stores) -> (&Store, Self::StoreRef<'_>);
 
     /// Calls `visit` on the value at `index`, if there is one.
     fn lend(
         self,
-        found: Self::Found<'_>,
+        found: Self::StoreRef<'_>,
         index: u32,
         visit: impl FnOnce(&mut Self::Value<'_>),
     ) -> Result<(), Error>;
@@ -31,7 +31,7 @@ pub(super) trait Values: Copy + Send + 'static {
     fn lend_reverted(self, old: &mut Copies, visit: impl FnMut(&mut Self::Value<'_>));
 
     /// Of two descriptions of the same type, the one that knows more.
-    fn or_better(self, _other: Self) -> Self {
+    fn more_specific(self, _other: Self) -> Self {
         self
     }
 }
@@ -39,25 +39,25 @@ pub(super) trait Values: Copy + Send + 'static {
 const SAME_TYPE: &str = "it came from the store of this type";
 
 /// Values of the Rust type `T`.
-pub(super) struct Rust<T>(PhantomData<fn(T) -> T>);
+pub(super) struct RustType<T>(PhantomData<fn(T) -> T>);
 
-impl<T> Rust<T> {
-    pub(super) const NEW: Self = Rust(PhantomData);
+impl<T> RustType<T> {
+    pub(super) const NEW: Self = RustType(PhantomData);
 }
 
-impl<T> Clone for Rust<T> {
+impl<T> Clone for RustType<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Rust<T> {}
+impl<T> Copy for RustType<T> {}
 
-impl<T: Component> Values for Rust<T> {
+impl<T: Component> ValueAccess for RustType<T> {
     type Value<'a> = T;
-    type Found<'w> = Typed<'w, T>;
+    type StoreRef<'w> = TypedStore<'w, T>;
 
-    fn find(self, stores: &Stores) -> (&Store, Typed<'_, T>) {
+    fn find(self, stores: &Stores) -> (&Store, TypedStore<'_, T>) {
         let typed = stores.find_or_make();
         (typed.store(), typed)
     }
@@ -65,7 +65,7 @@ impl<T: Component> Values for Rust<T> {
     #[inline]
     fn lend(
         self,
-        typed: Typed<'_, T>,
+        typed: TypedStore<'_, T>,
         index: u32,
         visit: impl FnOnce(&mut T),
     ) -> Result<(), Error> {
@@ -81,9 +81,9 @@ impl<T: Component> Values for Rust<T> {
     }
 }
 
-impl Values for DynType {
+impl ValueAccess for DynType {
     type Value<'a> = DynMut<'a>;
-    type Found<'w> = &'w Store;
+    type StoreRef<'w> = &'w Store;
 
     fn find(self, stores: &Stores) -> (&Store, &Store) {
         let store = stores.store_for(self.descriptor());
@@ -108,7 +108,7 @@ impl Values for DynType {
     }
 
     /// Prefers the description that knows the type is a link. `DynType::of::<Link<R>>()` does not.
-    fn or_better(self, other: DynType) -> DynType {
+    fn more_specific(self, other: DynType) -> DynType {
         if other.kind() == TypeKind::Link { other } else { self }
     }
 }

@@ -6,7 +6,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use super::list::{Hook, run_each};
-use super::values::{Rust, Values};
+use super::values::{RustType, ValueAccess};
 use super::{HookContext, Hooks, Origin, refuse_tag};
 use crate::store::Indexes;
 use crate::types::{Cause, Component, ComponentId};
@@ -89,7 +89,7 @@ impl World {
     ) {
         const { refuse_tag::<T>() };
         let id = self.hooked::<T>();
-        self.push_add_hook(id, Rust::<T>::NEW, Box::new(hook));
+        self.push_add_hook(id, RustType::<T>::NEW, Box::new(hook));
     }
 
     /// Runs `hook` with the old and the new value whenever an insert or a rollback replaces a `T`,
@@ -101,7 +101,7 @@ impl World {
     ) {
         const { refuse_tag::<T>() };
         let id = self.hooked::<T>();
-        self.with_hooks(|hooks, _| hooks.list(id, Rust::<T>::NEW).replace.push(Box::new(hook)));
+        self.with_hooks(|hooks, _| hooks.list(id, RustType::<T>::NEW).replace.push(Box::new(hook)));
     }
 
     /// Runs `hook` on each `T` that is about to be removed, for any [`Cause`]. If the entity is
@@ -112,7 +112,7 @@ impl World {
     ) {
         const { refuse_tag::<T>() };
         let id = self.hooked::<T>();
-        self.with_hooks(|hooks, _| hooks.list(id, Rust::<T>::NEW).remove.push(Box::new(hook)));
+        self.with_hooks(|hooks, _| hooks.list(id, RustType::<T>::NEW).remove.push(Box::new(hook)));
     }
 
     /// Drops every hook of `T`, and runs none. O(hooked types).
@@ -134,7 +134,7 @@ impl World {
     }
 
     /// Runs a new `on_add` hook on each existing value, and then adds it to the list.
-    pub(super) fn push_add_hook<V: Values>(
+    pub(super) fn push_add_hook<V: ValueAccess>(
         &mut self,
         id: ComponentId,
         values: V,
@@ -146,7 +146,7 @@ impl World {
             run_each(&mut hook, (values, Indexes::All), Origin::Present, &mut context, &mut panics);
             hooks.list(id, values).add.extend(hook);
         });
-        self.stores.record_all_lent(id, self.entities.space());
+        self.stores.record_all_hook_writes(id, self.entities.space());
         self.finish(panics);
     }
 

@@ -19,7 +19,7 @@ impl World {
         typed.store().for_each_holder(self.space(), Indexes::All, |index| reached.push(index));
         let tag = self.stores.tag_writer(typed, self.top());
         while let Some(target) = reached.pop() {
-            graph.for_each_below(target, |source| {
+            graph.for_each_source(target, |source| {
                 if !tag.contains(source) {
                     tag.insert(source);
                     reached.push(source);

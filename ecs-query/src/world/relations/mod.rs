@@ -18,7 +18,7 @@ use std::any::type_name;
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-pub(crate) use walk::Graph;
+pub(crate) use walk::LinkGraph;
 
 use super::World;
 use crate::error::Error;
@@ -185,7 +185,7 @@ impl World {
 
     /// The links of `R`, or `None` if the world has never had one.
     #[inline]
-    pub(crate) fn graph<R: Relation>(&self) -> Option<Graph<'_>> {
-        Graph::of(self.stores.find::<Link<R>>()?.store(), self.column())
+    pub(crate) fn graph<R: Relation>(&self) -> Option<LinkGraph<'_>> {
+        LinkGraph::of(self.stores.find::<Link<R>>()?.store(), self.column())
     }
 }

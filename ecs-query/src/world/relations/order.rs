@@ -3,7 +3,7 @@
 
 use ecs_core::raw::Bits;
 
-use super::Graph;
+use super::LinkGraph;
 use crate::store::Indexes;
 use crate::world::World;
 
@@ -17,16 +17,16 @@ impl World {
             Indexes::All if !self.stores.relations().is_empty() => self.space().live(),
             _ => return Vec::new(),
         };
-        let owns = |graph: &Graph<'_>| graph.policy().dies_with_target;
+        let owns = |graph: &LinkGraph<'_>| graph.policy().dies_with_target;
         let mut graphs: Vec<_> =
             self.graphs().filter(|graph| owns(graph) || !graph.policy().allows_loops).collect();
         let mut parents = self.spares.lend();
         for graph in &graphs {
             for index in all.iter().filter(|&index| self.space().live().contains(index)) {
                 graph
-                    .above(index)
+                    .live_target(index)
                     .filter(|&above| all.contains(above))
-                    .map(|own| parents.insert(own));
+                    .map(|parent| parents.insert(parent));
             }
         }
         let order = children_first(parents.iter(), &parents, &graphs, &mut self.spares.lend());
@@ -41,7 +41,7 @@ impl World {
 fn children_first(
     starts: impl Iterator<Item = u32>,
     among: &Bits,
-    graphs: &[Graph<'_>],
+    graphs: &[LinkGraph<'_>],
     seen: &mut Bits,
 ) -> Vec<u32> {
     let (mut order, mut stack) = (Vec::new(), Vec::new());
@@ -54,7 +54,7 @@ fn children_first(
                 stack.push((index, true));
                 let first = stack.len();
                 for graph in graphs {
-                    graph.for_each_below(index, |source| stack.push((source, false)));
+                    graph.for_each_source(index, |source| stack.push((source, false)));
                 }
                 stack[first..].reverse();
             }

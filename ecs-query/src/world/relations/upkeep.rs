@@ -6,18 +6,18 @@
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
-use super::Graph;
+use super::LinkGraph;
 use crate::store::Indexes;
 use crate::types::{Cause, ComponentId, CutLink};
 use crate::world::{Status, World};
 
 impl World {
     #[inline]
-    pub(super) fn graph_of(&self, id: ComponentId) -> Graph<'_> {
-        Graph::of(self.stores.at(id), self.column()).expect("it is a relation")
+    pub(super) fn graph_of(&self, id: ComponentId) -> LinkGraph<'_> {
+        LinkGraph::of(self.stores.at(id), self.column()).expect("it is a relation")
     }
 
-    pub(super) fn graphs(&self) -> impl Iterator<Item = Graph<'_>> {
+    pub(super) fn graphs(&self) -> impl Iterator<Item = LinkGraph<'_>> {
         self.stores.relations().iter().map(|&id| self.graph_of(id))
     }
 
@@ -27,7 +27,7 @@ impl World {
         for id in self.stores.relations().to_vec() {
             for index in self.stores.arrivals(id).collect::<Vec<_>>() {
                 match self.graph_of(id).target_at(index).and_then(&renamed) {
-                    Some(target) => self.stores.redirect(id, index, target),
+                    Some(target) => self.stores.redirect_link(id, index, target),
                     None => self.cut_link(id, index),
                 }
             }
@@ -39,7 +39,7 @@ impl World {
         let (source, name) = (self.column().eid_at(index), self.stores.at(id).descriptor().name());
         let cut = self.graph_of(id).target_at(index).map(|target| CutLink { source, target, name });
         self.cut_links.extend(cut);
-        self.stores.withdraw(id, index);
+        self.stores.withdraw_link(id, index);
     }
 
     /// Breaks each loop that is not allowed, by cutting one link that has just arrived. Returns the
@@ -122,7 +122,7 @@ impl World {
         let mut done = 0;
         while let Some(&target) = targets.get(done) {
             for graph in self.graphs().filter(|graph| graph.policy().dies_with_target) {
-                graph.for_each_below(target, |source| {
+                graph.for_each_source(target, |source| {
                     if doomed.insert(source) && self.is_target(source) {
                         targets.push(source);
                     }
@@ -147,7 +147,7 @@ impl World {
             }
             let mut survivors = self.spares.take();
             for &target in targets {
-                graph.for_each_below(target, |source| {
+                graph.for_each_source(target, |source| {
                     if !doomed.contains(source) {
                         survivors.insert(source);
                     }

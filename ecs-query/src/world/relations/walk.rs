@@ -6,7 +6,7 @@ use ecs_eid::raw::Column;
 use hashbrown::HashSet;
 
 use crate::sets::{EidSet, Sources};
-use crate::store::{Plain, SourceIndex, Store};
+use crate::store::{InternalValues, SourceIndex, Store};
 use crate::types::Policy;
 
 /// How many steps a search for a loop climbs before it also starts counting descendants. Most trees
@@ -15,19 +15,19 @@ const FIRST_CLIMB: usize = 32;
 
 /// The links of one relation, readable in both directions.
 #[derive(Clone, Copy)]
-pub(crate) struct Graph<'w> {
-    targets: Plain<'w, Eid>,
+pub(crate) struct LinkGraph<'w> {
+    targets: InternalValues<'w, Eid>,
     index: &'w SourceIndex,
     column: &'w Column,
     policy: Policy,
 }
 
-impl<'w> Graph<'w> {
+impl<'w> LinkGraph<'w> {
     /// `None` unless the store is that of a relation.
     #[inline]
-    pub(crate) fn of(store: &'w Store, column: &'w Column) -> Option<Graph<'w>> {
+    pub(crate) fn of(store: &'w Store, column: &'w Column) -> Option<LinkGraph<'w>> {
         let (targets, policy) = store.links()?;
-        Some(Graph { targets, index: store.sources()?, column, policy })
+        Some(LinkGraph { targets, index: store.sources()?, column, policy })
     }
 
     pub(super) fn policy(self) -> Policy {
@@ -51,13 +51,13 @@ impl<'w> Graph<'w> {
 
     /// The index of the target of a live index, or `None` if there is no live target.
     #[inline(always)]
-    pub(crate) fn above(self, index: u32) -> Option<u32> {
+    pub(crate) fn live_target(self, index: u32) -> Option<u32> {
         self.column.index_of(self.target_at(index)?)
     }
 
     /// Whether a live index has a target that is unloaded.
     #[inline]
-    pub(crate) fn is_stranded(self, index: u32) -> bool {
+    pub(crate) fn has_unloaded_target(self, index: u32) -> bool {
         self.target_at(index).is_some_and(|target| self.column.index_of(target).is_none())
     }
 
@@ -74,7 +74,7 @@ impl<'w> Graph<'w> {
 
     /// Calls `visit` with the index of each source of `target`.
     #[inline]
-    pub(crate) fn for_each_below(self, target: u32, visit: impl FnMut(u32)) {
+    pub(crate) fn for_each_source(self, target: u32, visit: impl FnMut(u32)) {
         if let Some(list) = self.index.get(target) {
             list.iter().filter_map(|source| self.column.index_of(source)).for_each(visit);
         }
@@ -117,7 +117,7 @@ impl<'w> Graph<'w> {
             return index == root;
         }
         let mut below = self.descendants(self.column.eid_at(root));
-        let climb = std::iter::successors(Some(index), |&index| self.above(index));
+        let climb = std::iter::successors(Some(index), |&index| self.live_target(index));
         let may_go_on = |&(steps, _): &(usize, u32)| steps <= FIRST_CLIMB || below.next().is_some();
         climb.enumerate().take_while(may_go_on).any(|(_, ancestor)| ancestor == root)
     }
@@ -132,7 +132,8 @@ impl<'w> Graph<'w> {
     pub(super) fn loops(self, starts: &Bits, seen: &mut Bits) -> Vec<u32> {
         let (mut found, mut path) = (Vec::new(), Vec::new());
         // Some link of every loop leads to an eid that is not lower.
-        if self.is_in_eid_order() && starts.iter().all(|at| self.above(at).is_none_or(|to| to < at))
+        if self.is_in_eid_order()
+            && starts.iter().all(|at| self.live_target(at).is_none_or(|to| to < at))
         {
             return found;
         }
@@ -145,7 +146,7 @@ impl<'w> Graph<'w> {
                 path.push(index);
                 outside = if starts.contains(index) { 0 } else { outside + 1 };
                 counted += usize::from(outside > counted && below.next().is_some());
-                next = (outside <= counted).then(|| self.above(index)).flatten();
+                next = (outside <= counted).then(|| self.live_target(index)).flatten();
             }
             // A climb that has met its own path has gone round a loop.
             let around = path.drain(..).skip_while(|&index| Some(index) != next);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Changes;
-use super::watcher::Lists;
+use super::watcher::ChangeLists;
 use crate::error::{Error, or_panic};
 use crate::store::Bookmark;
 use crate::types::DynType;
@@ -14,7 +14,7 @@ use crate::world::World;
 pub struct DynWatcher {
     of: DynType,
     bookmark: Option<Bookmark>,
-    lists: Lists,
+    lists: ChangeLists,
 }
 
 impl World {
@@ -34,7 +34,7 @@ impl World {
 impl DynWatcher {
     /// A watcher whose first read gives every entity that has the type as added.
     pub fn new(of: DynType) -> DynWatcher {
-        DynWatcher { of, bookmark: None, lists: Lists::default() }
+        DynWatcher { of, bookmark: None, lists: ChangeLists::default() }
     }
 
     /// What has happened since the last read.

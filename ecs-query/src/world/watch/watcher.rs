@@ -47,12 +47,12 @@ use crate::world::World;
 /// [`update`](World::update) after the last watcher is dropped frees all this memory.
 pub struct Watcher<T> {
     bookmark: Option<Bookmark>,
-    lists: Lists,
+    lists: ChangeLists,
     watched: PhantomData<fn(T) -> T>,
 }
 
 #[derive(Default)]
-pub(super) struct Lists {
+pub(super) struct ChangeLists {
     added: Vec<Eid>,
     changed: Vec<Eid>,
     removed: Vec<(Eid, Cause)>,
@@ -152,7 +152,7 @@ impl World {
 impl<T: Component> Watcher<T> {
     /// A watcher whose first read gives every entity that has a `T` as added. It does not allocate.
     pub fn new() -> Watcher<T> {
-        Watcher { bookmark: None, lists: Lists::default(), watched: PhantomData }
+        Watcher { bookmark: None, lists: ChangeLists::default(), watched: PhantomData }
     }
 
     /// The changes since the last read. The amortised cost is in proportion to those changes. For a
@@ -176,7 +176,7 @@ impl<T: Component> Watcher<T> {
     }
 }
 
-impl Lists {
+impl ChangeLists {
     pub(super) fn read(
         &mut self,
         world: &World,
@@ -184,7 +184,7 @@ impl Lists {
         bookmark: &mut Option<Bookmark>,
     ) -> Result<Changes<'_>, Error> {
         let (_guard, has_read) = (store.borrow()?, bookmark.is_some());
-        let Lists { added, changed, removed } = self;
+        let ChangeLists { added, changed, removed } = self;
         added.clear();
         changed.clear();
         removed.clear();
@@ -225,7 +225,11 @@ impl<T: Component> Default for Watcher<T> {
 /// The clone starts at the same point in the history, and then reads independently. O(1).
 impl<T> Clone for Watcher<T> {
     fn clone(&self) -> Self {
-        Watcher { bookmark: self.bookmark.clone(), lists: Lists::default(), watched: PhantomData }
+        Watcher {
+            bookmark: self.bookmark.clone(),
+            lists: ChangeLists::default(),
+            watched: PhantomData,
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use ecs_eid::Eid;
 
-use super::runs::Runs;
+use super::runs::EffectRuns;
 
 /// A history may hold this many runs, of 16 bytes each, plus [`RUNS_PER_HOLDER`] for each entity
 /// that has the type.
@@ -37,7 +37,7 @@ impl Bookmark {
 #[derive(Debug)]
 struct Segment {
     start: Bookmark,
-    runs: Runs,
+    runs: EffectRuns,
     /// How many entities had the type at the segment's start or at its end, whichever is more.
     holders: usize,
 }
@@ -47,13 +47,13 @@ pub(super) struct History {
     segments: Vec<Segment>,
     end: Bookmark,
     /// How many runs were appended since the last [`consolidate`](Self::consolidate).
-    untidy: usize,
+    new_runs: usize,
     is_tag: bool,
 }
 
 impl History {
     pub(super) fn new(is_tag: bool) -> History {
-        History { segments: Vec::new(), end: Bookmark::default(), untidy: 0, is_tag }
+        History { segments: Vec::new(), end: Bookmark::default(), new_runs: 0, is_tag }
     }
 
     pub(super) fn end(&self) -> Bookmark {
@@ -64,20 +64,20 @@ impl History {
         self.end.is(bookmark)
     }
 
-    pub(super) fn append(&mut self, mut runs: Runs, holders: usize) {
+    pub(super) fn append(&mut self, mut runs: EffectRuns, holders: usize) {
         runs.shrink_to_fit();
-        self.untidy += runs.len();
+        self.new_runs += runs.len();
         self.segments.push(Segment { start: std::mem::take(&mut self.end), runs, holders });
         self.forget_read();
         // Consolidating takes a step for each reader that lags, so wait until enough new runs pay
         // for it.
-        if 2 * self.untidy >= self.segments.len() {
-            self.tidy();
+        if 2 * self.new_runs >= self.segments.len() {
+            self.consolidate();
         }
     }
 
-    fn tidy(&mut self) {
-        self.untidy = 0;
+    fn consolidate(&mut self) {
+        self.new_runs = 0;
         // Merge a short segment only once it has grown. Otherwise each merge would cost as much as
         // the long segment before it.
         self.merge(|first, later| first <= 2 * later);
@@ -123,7 +123,7 @@ impl History {
     #[cold]
     fn cut_down_to(&mut self, limit: usize) {
         self.merge(|_, _| true);
-        let mut later = Runs::default();
+        let mut later = EffectRuns::default();
         for segment in self.segments.iter_mut().rev() {
             segment.runs = segment.runs.without_changes_in(&later);
             segment.runs.shrink_to_fit();
@@ -145,7 +145,7 @@ impl History {
         &self,
         bookmark: &Bookmark,
         among: Option<&[Eid]>,
-    ) -> Option<Cow<'_, Runs>> {
+    ) -> Option<Cow<'_, EffectRuns>> {
         if self.ends_at(bookmark) {
             return Some(Cow::default());
         }
@@ -154,7 +154,7 @@ impl History {
     }
 
     /// Combines segments by halves, so that each run is copied only O(log segments) times.
-    fn net<'a>(&self, segments: &'a [Segment], among: Option<&[Eid]>) -> Cow<'a, Runs> {
+    fn net<'a>(&self, segments: &'a [Segment], among: Option<&[Eid]>) -> Cow<'a, EffectRuns> {
         match (segments, among) {
             ([only], None) => Cow::Borrowed(&only.runs),
             ([only], Some(eids)) => Cow::Owned(only.runs.among(eids)),

@@ -23,7 +23,7 @@ use crate::store::Indexes;
 use crate::store::upkeep::{Renumber, Renumbering};
 use crate::types::Cause;
 use history::History;
-use runs::Runs;
+use runs::EffectRuns;
 
 /// The log of one store. A `set` parameter is always the index set of that store.
 #[derive(Debug)]
@@ -32,18 +32,18 @@ pub(crate) struct Log {
     /// writers set nothing here. Instead, a flush compares the tag with `known`, in the pages whose
     /// version rose.
     touched: GrowingBits,
-    state: RwLock<State>,
+    state: RwLock<LogState>,
 }
 
 #[derive(Debug)]
-struct State {
+struct LogState {
     /// The indexes that had the type at the last flush, except those in `lost`. So a value that
     /// comes and goes between two flushes leaves no record, and a log that nobody reads does not
     /// grow.
     known: Bits,
     /// How many entities had the type at the last flush.
     holders: usize,
-    lost: Runs,
+    lost: EffectRuns,
     /// For a tag, the versions of its pages at the last flush.
     seen: SeenVersions,
     history: History,
@@ -59,15 +59,15 @@ impl Log {
         });
         let (holders, history) = (known.count() as usize, History::new(matches!(set, Set::Tag(_))));
         let (lost, seen) = Default::default();
-        let state = State { known, holders, lost, seen, history };
+        let state = LogState { known, holders, lost, seen, history };
         Log { touched: GrowingBits::default(), state: RwLock::new(state) }
     }
 
-    fn state(&self) -> RwLockReadGuard<'_, State> {
+    fn state(&self) -> RwLockReadGuard<'_, LogState> {
         self.state.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn state_mut(&mut self) -> &mut State {
+    fn state_mut(&mut self) -> &mut LogState {
         self.state.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -95,7 +95,7 @@ impl Log {
         state.history.ends_at(bookmark) && self.is_flushed(&state, set)
     }
 
-    fn is_flushed(&self, state: &State, set: Set<'_>) -> bool {
+    fn is_flushed(&self, state: &LogState, set: Set<'_>) -> bool {
         state.lost.is_empty()
             && match set {
                 Set::Tag(tag) => state.seen.is_current(tag.get()),
@@ -121,7 +121,7 @@ impl Log {
     }
 
     /// Flushes if necessary, and returns the state.
-    fn flushed(&self, set: Set<'_>, column: &Column) -> RwLockReadGuard<'_, State> {
+    fn flushed(&self, set: Set<'_>, column: &Column) -> RwLockReadGuard<'_, LogState> {
         let state = self.state();
         if self.is_flushed(&state, set) {
             return state;
@@ -205,7 +205,7 @@ impl Follower for Log {
     }
 }
 
-impl State {
+impl LogState {
     fn flush(&mut self, touched: &Bits, set: Set<'_>, column: &Column) {
         let mut runs = match set {
             Set::Tag(tag) => self.compare_tag(tag.get(), column),
@@ -225,8 +225,8 @@ impl State {
         }
     }
 
-    fn take_touched(&mut self, touched: &Bits, column: &Column) -> Runs {
-        let mut runs = Runs::default();
+    fn take_touched(&mut self, touched: &Bits, column: &Column) -> EffectRuns {
+        let mut runs = EffectRuns::default();
         for (at, bits) in touched.words() {
             touched.remove_word_shared(at, bits);
             let added = bits & !self.known.word(at);
@@ -241,8 +241,8 @@ impl State {
         runs
     }
 
-    fn compare_tag(&mut self, tag: &Bits, column: &Column) -> Runs {
-        let (space, mut runs) = (column.space(), Runs::default());
+    fn compare_tag(&mut self, tag: &Bits, column: &Column) -> EffectRuns {
+        let (space, mut runs) = (column.space(), EffectRuns::default());
         self.seen.look(tag, space.top(), |page| {
             let mut held = tag.mask(page);
             held.intersect(&space.live().mask(page));
@@ -261,13 +261,15 @@ impl State {
 /// Appends the eids of two sets of bits in the word `at`, each with its effect. The sets must not
 /// overlap.
 #[inline]
-fn push_word(runs: &mut Runs, column: &Column, at: usize, [one, other]: [(u64, Effect); 2]) {
+fn push_word(runs: &mut EffectRuns, column: &Column, at: usize, [one, other]: [(u64, Effect); 2]) {
     column.for_each_eid_stretch(at, one.0 | other.0, |first, low, bits| {
         match one.0 >> low & bits {
             0 if bits == 1 => runs.push_one(first, other.1),
             0 if bits == u64::MAX => runs.push(first, 64, other.1),
             0 => runs.push_bits(first, bits, other.1),
-            own => runs.push_parts(first, [(own, Some(one.1)), (bits ^ own, Some(other.1))]),
+            of_one => {
+                runs.push_parts(first, [(of_one, Some(one.1)), (bits ^ of_one, Some(other.1))])
+            }
         }
     });
 }

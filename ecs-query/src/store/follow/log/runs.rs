@@ -38,18 +38,19 @@ const SPAN: u64 = 32;
 /// run may have holes between them, so changes to a scattered tenth of the world take only about
 /// one run for every four eids.
 #[derive(Clone, Copy, Debug)]
-struct Run {
+struct EffectRun {
     first: u64,
     /// The number of eids if `is_solid`. Otherwise bit `n` says whether `first + n` is a member.
-    shape: u32,
+    len_or_bits: u32,
     is_solid: bool,
     effect: Effect,
 }
 
-impl Run {
+impl EffectRun {
     #[inline]
     fn end(self) -> u64 {
-        self.first + u64::from(if self.is_solid { self.shape } else { self.shape.ilog2() + 1 })
+        self.first
+            + u64::from(if self.is_solid { self.len_or_bits } else { self.len_or_bits.ilog2() + 1 })
     }
 
     /// A bit for each of the 64 eids from `from` on, set for members. `from` must be in the run's
@@ -58,7 +59,7 @@ impl Run {
     fn bits_from(self, from: u64) -> u64 {
         match self.is_solid {
             true => low_bits((self.end() - from).min(64) as u32),
-            false => u64::from(self.shape) >> (from - self.first),
+            false => u64::from(self.len_or_bits) >> (from - self.first),
         }
     }
 }
@@ -66,9 +67,9 @@ impl Run {
 /// A list of runs, with no eid in two of them. The runs ascend and their spans do not overlap,
 /// unless they were pushed out of order and have not been sorted yet.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Runs(Vec<Run>);
+pub(super) struct EffectRuns(Vec<EffectRun>);
 
-impl Runs {
+impl EffectRuns {
     /// How many runs there are.
     pub(super) fn len(&self) -> usize {
         self.0.len()
@@ -83,9 +84,9 @@ impl Runs {
     pub(super) fn push(&mut self, first: u64, len: u32, effect: Effect) {
         match self.0.last_mut() {
             Some(last) if last.is_solid && last.end() == first && last.effect == effect => {
-                last.shape += len
+                last.len_or_bits += len
             }
-            _ => self.0.push(Run { first, shape: len, is_solid: true, effect }),
+            _ => self.0.push(EffectRun { first, len_or_bits: len, is_solid: true, effect }),
         }
     }
 
@@ -99,20 +100,20 @@ impl Runs {
             let last = self.0.last_mut().filter(|last| last.effect == effect);
             let taken = match last {
                 Some(last) if last.is_solid && last.end() == first => {
-                    last.shape += bits.trailing_ones();
+                    last.len_or_bits += bits.trailing_ones();
                     bits.trailing_ones()
                 }
                 Some(last) if first - last.first < SPAN => {
                     let skipped = (first - last.first) as u32;
-                    last.shape = (last.bits_from(last.first) | bits << skipped) as u32;
+                    last.len_or_bits = (last.bits_from(last.first) | bits << skipped) as u32;
                     last.is_solid = false;
                     SPAN as u32 - skipped
                 }
                 _ => {
                     let len = bits.trailing_ones();
                     let is_solid = u64::from(len) >= SPAN || bits >> len == 0;
-                    let shape = if is_solid { len } else { bits as u32 };
-                    self.0.push(Run { first, shape, is_solid, effect });
+                    let len_or_bits = if is_solid { len } else { bits as u32 };
+                    self.0.push(EffectRun { first, len_or_bits, is_solid, effect });
                     if is_solid { len } else { SPAN as u32 }
                 }
             };
@@ -140,22 +141,22 @@ impl Runs {
         let mut present = parts
             .iter()
             .filter_map(|&(bits, effect)| Some((bits, effect?)))
-            .filter(|own| own.0 != 0);
+            .filter(|part| part.0 != 0);
         let all = present.clone().fold(0, |all, part| all | part.0);
         let Some((_, effect)) = present.next() else { return };
         if present.all(|part| part.1 == effect) {
             return self.push_bits(first, all, effect);
         }
         for bit in ones(all) {
-            let own = parts.iter().find_map(|part| part.1.filter(|_| part.0 >> bit & 1 != 0));
-            self.push_bits(first + u64::from(bit), 1, own.unwrap_or(effect));
+            let found = parts.iter().find_map(|part| part.1.filter(|_| part.0 >> bit & 1 != 0));
+            self.push_bits(first + u64::from(bit), 1, found.unwrap_or(effect));
         }
     }
 
     /// How many eids have an effect that `is_counted` accepts.
     pub(super) fn count(&self, is_counted: impl Fn(Effect) -> bool) -> usize {
         let count =
-            |run: &Run| if run.is_solid { run.shape } else { run.shape.count_ones() } as usize;
+            |run: &EffectRun| if run.is_solid { run.len_or_bits } else { run.len_or_bits.count_ones() } as usize;
         self.0.iter().filter(|run| is_counted(run.effect)).map(count).sum()
     }
 
@@ -167,8 +168,8 @@ impl Runs {
     pub(super) fn for_each(&self, mut visit: impl FnMut(Eid, Effect)) {
         for run in &self.0 {
             // One call of `visit`, so that it is inlined.
-            let mut parts = if run.is_solid { 1 } else { run.shape };
-            let len = if run.is_solid { u64::from(run.shape) } else { 1 };
+            let mut parts = if run.is_solid { 1 } else { run.len_or_bits };
+            let len = if run.is_solid { u64::from(run.len_or_bits) } else { 1 };
             while parts != 0 {
                 let first = run.first + u64::from(parts.trailing_zeros());
                 (first..first + len).filter_map(Eid::new).for_each(|eid| visit(eid, run.effect));
@@ -178,7 +179,7 @@ impl Runs {
     }
 
     /// The net effect of `self` followed by `later`.
-    pub(super) fn then(&self, later: &Runs, is_tag: bool) -> Runs {
+    pub(super) fn then(&self, later: &EffectRuns, is_tag: bool) -> EffectRuns {
         self.combine(later, |first, second| match (first, second) {
             (Some(first), Some(second)) => first.then(second, is_tag),
             _ => first.or(second),
@@ -186,34 +187,36 @@ impl Runs {
     }
 
     /// Every eid that is in either list. The effects in the result mean nothing.
-    pub(super) fn union(&self, other: &Runs) -> Runs {
+    pub(super) fn union(&self, other: &EffectRuns) -> EffectRuns {
         self.combine(other, |_, _| Some(Effect::Changed))
     }
 
     /// Drops each [`Effect::Changed`] whose eid is also in `later`. A reader learns about that
     /// entity from `later` anyway.
-    pub(super) fn without_changes_in(&self, later: &Runs) -> Runs {
-        self.combine(later, |own, theirs| own.filter(|&e| e != Effect::Changed || theirs.is_none()))
+    pub(super) fn without_changes_in(&self, later: &EffectRuns) -> EffectRuns {
+        self.combine(later, |ours, theirs| {
+            ours.filter(|&e| e != Effect::Changed || theirs.is_none())
+        })
     }
 
     /// Merges two lists. It cuts both wherever a run of either begins or ends, and `choose` gives
     /// the effect of each part from its effects in the two lists.
     fn combine(
         &self,
-        other: &Runs,
+        other: &EffectRuns,
         choose: impl Fn(Option<Effect>, Option<Effect>) -> Option<Effect>,
-    ) -> Runs {
+    ) -> EffectRuns {
         let (mut sides, mut done) = ([&self.0[..], &other.0[..]], 0);
-        let mut all = Runs(Vec::with_capacity(self.len().max(other.len())));
+        let mut all = EffectRuns(Vec::with_capacity(self.len().max(other.len())));
         loop {
             let heads = sides.map(|side| side.first().copied());
             let Some(start) = heads.iter().flatten().map(|run| run.first.max(done)).min() else {
                 return all;
             };
-            let next_cut = |run: &Run| if run.first > start { run.first } else { run.end() };
+            let next_cut = |run: &EffectRun| if run.first > start { run.first } else { run.end() };
             done = heads.iter().flatten().map(next_cut).fold(u64::MAX, u64::min);
-            let [own, theirs] = heads.map(|head| head.filter(|run| run.first <= start));
-            let effects = [own, theirs].map(|run| run.map(|run| run.effect));
+            let [ours, theirs] = heads.map(|head| head.filter(|run| run.first <= start));
+            let effects = [ours, theirs].map(|run| run.map(|run| run.effect));
             if done - start > SPAN {
                 let effect = choose(effects[0], effects[1]);
                 effect
@@ -222,9 +225,9 @@ impl Runs {
             } else {
                 let part = low_bits((done - start) as u32);
                 let [a, b] =
-                    [own, theirs].map(|run| run.map_or(0, |run| run.bits_from(start) & part));
-                let only = |bits: u64, own, theirs| {
-                    (bits, (bits != 0).then(|| choose(own, theirs)).flatten())
+                    [ours, theirs].map(|run| run.map_or(0, |run| run.bits_from(start) & part));
+                let only = |bits: u64, ours, theirs| {
+                    (bits, (bits != 0).then(|| choose(ours, theirs)).flatten())
                 };
                 let both = only(a & b, effects[0], effects[1]);
                 all.push_parts(
@@ -242,29 +245,29 @@ impl Runs {
 
     /// The effects on `eids`, which must ascend. Costs a search for each run or for each eid,
     /// whichever are fewer.
-    pub(super) fn among(&self, eids: &[Eid]) -> Runs {
-        let mut found = Runs::default();
+    pub(super) fn among(&self, eids: &[Eid]) -> EffectRuns {
+        let mut found = EffectRuns::default();
         if self.len() <= eids.len() {
             found.push_among(&self.0, eids);
             return found;
         }
         // Each step of a binary search waits for memory. So run one search for each stretch of
         // nearby eids, all in lockstep.
-        let clusters = eids.chunk_by(|a, b| b.get() - a.get() <= SPAN);
-        let mut searches: Vec<(&[Eid], usize)> = clusters.map(|cluster| (cluster, 0)).collect();
+        let stretches = eids.chunk_by(|a, b| b.get() - a.get() <= SPAN);
+        let mut searches: Vec<(&[Eid], usize)> = stretches.map(|stretch| (stretch, 0)).collect();
         let mut left = self.len();
         while left > 1 {
-            for (cluster, at) in &mut searches {
-                let is_above = self.0[*at + left / 2].first <= cluster[0].get();
+            for (stretch, at) in &mut searches {
+                let is_above = self.0[*at + left / 2].first <= stretch[0].get();
                 *at += std::hint::select_unpredictable(is_above, left / 2, 0);
             }
             left -= left / 2;
         }
-        searches.into_iter().for_each(|(cluster, at)| found.push_among(&self.0[at..], cluster));
+        searches.into_iter().for_each(|(stretch, at)| found.push_among(&self.0[at..], stretch));
         found
     }
 
-    fn push_among(&mut self, mut runs: &[Run], mut eids: &[Eid]) {
+    fn push_among(&mut self, mut runs: &[EffectRun], mut eids: &[Eid]) {
         while let (Some(run), Some(eid)) = (runs.first(), eids.first().map(|eid| eid.get())) {
             if run.end() <= eid {
                 runs = skip_while(runs, |run| run.end() <= eid);
@@ -284,7 +287,7 @@ impl Runs {
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.0.capacity() * size_of::<Run>()
+        self.0.capacity() * size_of::<EffectRun>()
     }
 }
 
