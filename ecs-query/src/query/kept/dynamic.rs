@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::fmt;
 
-use super::report::{Reporter, WatchedStores};
+use super::report::WatchedStores;
 use super::state::KeptState;
 use super::{Diff, Report};
 use crate::error::{Error, or_panic};
@@ -31,19 +31,13 @@ use crate::world::World;
 pub struct DynKept {
     pattern: Pattern,
     kept: KeptState,
-    reporter: Reporter,
     is_view: bool,
 }
 
 impl DynKept {
     /// A kept query of all the matches of `pattern`.
     pub fn new(pattern: Pattern) -> DynKept {
-        DynKept {
-            pattern,
-            kept: KeptState::default(),
-            reporter: Reporter::default(),
-            is_view: false,
-        }
+        DynKept { pattern, kept: KeptState::default(), is_view: false }
     }
 
     /// The pattern, which makes the accessors for the query's rows.
@@ -100,7 +94,7 @@ impl DynKept {
     #[track_caller]
     pub fn diff(&mut self, world: &World) -> Diff<'_> {
         self.compare(world, false);
-        self.kept.last().diff()
+        self.kept.diff()
     }
 
     /// As [`Kept::report`](crate::Kept::report), for the terms that are read or written.
@@ -110,23 +104,23 @@ impl DynKept {
     #[track_caller]
     pub fn report(&mut self, world: &World) -> Report<'_> {
         self.compare(world, true);
-        self.reporter.report(self.kept.last())
+        self.kept.report()
     }
 
     #[track_caller]
     fn compare(&mut self, world: &World, is_reported: bool) {
         let Joined { query, bound, .. } = &mut world.query_dyn(&self.pattern).0;
-        let last = self.kept.compare(world, &|visit| bound.stores(visit), &mut query.filter);
+        let mut watched = WatchedStores::default();
         if is_reported {
-            let mut types = WatchedStores::default();
-            bound.stores(&mut |store, _| types.add_borrowed(world, store.descriptor().key()));
-            self.reporter.look(world, &types, last);
+            bound.stores(&mut |store, _| watched.add_borrowed(world, store.descriptor().key()));
         }
+        let watched = is_reported.then_some(&watched);
+        self.kept.compare(world, &|visit| bound.stores(visit), &mut query.filter, watched);
     }
 
     /// The bytes that it has allocated, not counting its pattern.
     pub fn heap_bytes(&self) -> usize {
-        self.kept.heap_bytes() + self.reporter.heap_bytes()
+        self.kept.heap_bytes()
     }
 }
 

@@ -25,7 +25,7 @@ use crate::error::{Error, or_panic};
 use crate::store::{Store, Stores};
 use crate::types::{Component, DynType};
 use crate::world::World;
-use report::{Reporter, WatchedStores};
+use report::WatchedStores;
 use state::{KeptState, TypeFinder};
 
 /// A query that remembers where its matches are. It borrows nothing between runs, and is never
@@ -57,7 +57,6 @@ use state::{KeptState, TypeFinder};
 /// As a field, it is written with `'static`: `Kept<(&'static mut Position, Flag<'static, Moved>)>`.
 pub struct Kept<Q: Term> {
     kept: KeptState,
-    reporter: Reporter,
     /// Invariant, since a subtype of a component is another component, with another pool.
     terms: PhantomData<fn(Q) -> Q>,
 }
@@ -69,7 +68,7 @@ impl<Q: Term> Kept<Q> {
     }
 
     fn of(kept: KeptState) -> Self {
-        Kept { kept, reporter: Reporter::default(), terms: PhantomData }
+        Kept { kept, terms: PhantomData }
     }
 
     /// Brings the matches up to date with `world`, and opens them as an ordinary [`Query`].
@@ -126,11 +125,8 @@ impl<Q: Term> Kept<Q> {
     /// Where [`try_on`](Self::try_on) fails.
     #[track_caller]
     pub fn diff(&mut self, world: &World) -> Diff<'_> {
-        let mut query = or_panic(world.try_query::<Q>());
-        let state = query.state;
-        self.kept.compare(world, &|visit| Q::stores(state, true, visit), &mut query.filter);
-        drop(query);
-        self.kept.last().diff()
+        self.compare(world, false);
+        self.kept.diff()
     }
 
     /// As [`diff`](Self::diff), and also lists the matches whose items have changed since the last
@@ -144,20 +140,25 @@ impl<Q: Term> Kept<Q> {
     /// Where [`try_on`](Self::try_on) fails.
     #[track_caller]
     pub fn report(&mut self, world: &World) -> Report<'_> {
+        self.compare(world, true);
+        self.kept.report()
+    }
+
+    #[track_caller]
+    fn compare(&mut self, world: &World, is_reported: bool) {
         let mut query = or_panic(world.try_query::<Q>());
-        let (state, mut types) = (query.state, WatchedStores::default());
-        Q::types(&mut |key, _, _| types.add_borrowed(world, key));
-        Q::stores(state, true, &mut |store, _| types.add_tested(store));
+        let (state, mut watched) = (query.state, WatchedStores::default());
+        if is_reported {
+            Q::types(&mut |key, _, _| watched.add_borrowed(world, key));
+            Q::stores(state, true, &mut |store, _| watched.add_tested(store));
+        }
         let terms: &Terms<'_, '_> = &|visit| Q::stores(state, true, visit);
-        let last = self.kept.compare(world, terms, &mut query.filter);
-        self.reporter.look(world, &types, last);
-        drop((query, types));
-        self.reporter.report(self.kept.last())
+        self.kept.compare(world, terms, &mut query.filter, is_reported.then_some(&watched));
     }
 
     /// The bytes that it has allocated. Costs a step for each 500 matches or so.
     pub fn heap_bytes(&self) -> usize {
-        self.kept.heap_bytes() + self.reporter.heap_bytes()
+        self.kept.heap_bytes()
     }
 }
 

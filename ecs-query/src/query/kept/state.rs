@@ -2,7 +2,8 @@
 
 use ecs_core::raw::{Matches, Plan};
 
-use super::diff::LastMatches;
+use super::diff::{Diff, LastMatches};
+use super::report::{Report, Reporter, WatchedStores};
 use crate::groups::KeptGroups;
 use crate::query::filter::{Filter, Terms};
 use crate::query::selection::is_large;
@@ -52,6 +53,7 @@ pub(super) struct KeptState {
     stability: u8,
     tests_a_tag: bool,
     last: LastMatches,
+    reporter: Reporter,
 }
 
 impl KeptState {
@@ -115,10 +117,21 @@ impl KeptState {
         world: &'w World,
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
-    ) -> &'w LastMatches {
-        let (plan, last) = self.prepare(world, terms, filter, true);
+        watched: Option<&WatchedStores<'_>>,
+    ) {
+        let (plan, last, reporter) = self.prepare(world, terms, filter, true);
         last.look(world, plan);
-        last
+        if let Some(watched) = watched {
+            reporter.look(world, watched, last);
+        }
+    }
+
+    pub(super) fn diff(&self) -> Diff<'_> {
+        self.last.diff()
+    }
+
+    pub(super) fn report(&self) -> Report<'_> {
+        self.reporter.report(&self.last)
     }
 
     #[inline]
@@ -128,7 +141,7 @@ impl KeptState {
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
         needs_plan: bool,
-    ) -> (&'w Plan, &'w mut LastMatches) {
+    ) -> (&'w Plan, &'w mut LastMatches, &'w mut Reporter) {
         let KeptState { types, any, groups, plan, epoch, version, tests_a_tag, last, .. } = self;
         // The epoch stays `None` until the end, so that nothing half done is trusted after a panic.
         let is_same_world = epoch.take() == Some(world.entities.epoch());
@@ -184,11 +197,7 @@ impl KeptState {
         if self.is_planned {
             filter.follow(plan, tests_a_tag.then_some(now));
         }
-        (plan, last)
-    }
-
-    pub(super) fn last(&self) -> &LastMatches {
-        &self.last
+        (plan, last, &mut self.reporter)
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
@@ -198,5 +207,6 @@ impl KeptState {
             + self.groups.iter().map(|(groups, _)| groups.heap_bytes()).sum::<usize>()
             + self.plan.heap_bytes()
             + self.last.heap_bytes()
+            + self.reporter.heap_bytes()
     }
 }
