@@ -110,7 +110,8 @@ pub trait Bundle: Sealed + Send + Sized {
     #[doc(hidden)]
     #[inline]
     unsafe fn write(&mut self, _slots: Self::Slots, new_slots: &mut NewSlots<'_>, at: u32) {
-        // A bundle without slots inserts its values one by one. It replaces none, so no destructor runs.
+        // A bundle without slots inserts its values one by one. It replaces none, so no destructor
+        // runs.
         self.types(&mut |key, _| assert!(!new_slots.has_slots_for(key)));
         // SAFETY: `put` uses only the stores of the bundle's types, which have no reserved slots,
         // as asserted above. The caller forgets the original.

@@ -9,7 +9,8 @@ use crate::sealed::Sealed;
 use crate::store::{Promised, Stores};
 use crate::types::{Component, ComponentId};
 
-/// A tuple of up to 12 component types, for [`World::take`](crate::World::take). The trait is sealed.
+/// A tuple of up to 12 component types, for [`World::take`](crate::World::take). The trait is
+/// sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tuple of component types",
     note = "write the types as `(A, B)`, without `&`, and take one with `remove`"

@@ -67,7 +67,6 @@ impl MemberSet<'_> {
     }
 }
 
-/// Adding a condition discards the plan.
 impl<'w> Filter<'w> {
     #[inline]
     pub(super) fn new(world: &World) -> Filter<'w> {
@@ -77,6 +76,7 @@ impl<'w> Filter<'w> {
         Filter { types: SmallVec::new(), rare: None, sure_below, plan: None, planned_at: None }
     }
 
+    /// Adds a condition on a type. Like every other new condition, it discards the plan.
     pub(super) fn add_type(&mut self, store: &'w Store, is_wanted: bool) {
         (self.sure_below, self.plan) = (0, None);
         self.types.push((store, is_wanted));
@@ -124,9 +124,7 @@ impl<'w> Filter<'w> {
     pub(super) fn follow(&mut self, plan: &'w Plan, version: Option<u64>) {
         (self.plan, self.planned_at) = (Some(plan), version);
     }
-}
 
-impl<'w> Filter<'w> {
     /// Whether `index`, which a lookup of an eid returned, is known without a test to be live and
     /// to pass.
     #[inline(always)]
@@ -323,7 +321,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 
     /// Keeps the entities at these indexes.
-    pub(crate) fn at_indexes(mut self, indexes: &'w Bits) -> Self {
+    pub(super) fn at_indexes(mut self, indexes: &'w Bits) -> Self {
         self.filter.rare().groups.push((MemberSet::Lent(indexes), true));
         self
     }

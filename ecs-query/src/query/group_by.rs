@@ -1,4 +1,5 @@
-//! Starting and ending a `group_by`. Its function runs in a query, and `world/grouping` moves the entities.
+//! Starting and ending a `group_by`. Its function runs in a query, and `world/grouping` moves the
+//! entities.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -31,8 +32,8 @@ impl World {
     /// Replacing the function with another at once moves the entities for which the two differ.
     /// `Archive::regroup` does the same for unloaded entities.
     ///
-    /// If `T` is left out of a clone, a save or an archive, or is skipped in a load, then so are the
-    /// memberships that follow it.
+    /// If `T` is left out of a clone, a save or an archive, or is skipped in a load, then so are
+    /// the memberships that follow it.
     ///
     /// ```
     /// use ecs_query::World;

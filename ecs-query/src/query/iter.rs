@@ -14,7 +14,7 @@ use super::{Query, Term};
 use crate::sets::ScratchSets;
 use crate::world::World;
 
-/// The items of a [`Query`](crate::Query), in eid order. Each costs amortised O(1).
+/// The items of a [`Query`], in eid order. Each costs amortised O(1).
 ///
 /// `for_each`, `fold` and what is built on them, such as `sum`, run as fast as
 /// [`Query::for_each`](crate::Query::for_each). A `for` loop cannot use vector instructions.

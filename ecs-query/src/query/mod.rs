@@ -94,7 +94,7 @@ pub struct Query<'w, Q: Term> {
 impl<'w, Q: Term> Query<'w, Q> {
     #[inline]
     #[track_caller]
-    pub(crate) fn open(world: &'w World) -> Self {
+    fn open(world: &'w World) -> Self {
         or_panic(term::check::<Q>());
         let (state, guard) = or_panic(Q::borrow_stores(WorldAccess(world)));
         Query::new(world, state, guard)
@@ -102,7 +102,7 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     #[inline]
     #[track_caller]
-    pub(crate) fn try_open(world: &'w World) -> Result<Self, Error> {
+    fn try_open(world: &'w World) -> Result<Self, Error> {
         term::check::<Q>()?;
         Q::borrow_stores(WorldAccess(world)).map(|(state, guard)| Query::new(world, state, guard))
     }

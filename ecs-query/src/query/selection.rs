@@ -23,7 +23,7 @@ fn decoding_cost(group: &Group) -> usize {
 
 /// Whether a group is worth a [`Selection`].
 #[inline]
-pub(crate) fn is_large(group: &Group) -> bool {
+pub(super) fn is_large(group: &Group) -> bool {
     group.len() > SMALL && decoding_cost(group) > SMALL
 }
 

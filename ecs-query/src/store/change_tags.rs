@@ -61,6 +61,7 @@ impl Stores {
         }
     }
 
+    /// The bits of the change tag `tag`, for setting some.
     pub(super) fn change_tag_bits(&mut self, tag: ComponentId) -> &mut Bits {
         self.listed(tag).tag.get_mut()
     }

@@ -1,7 +1,7 @@
 //! Dropping the values of a store, or forgetting those that have moved to another.
 //!
-//! [`Stores::erase_type`] also clears the change tags, and a destructor that panics does not stop it.
-//! Only a rollback erases from a store directly, since it restores the change tags separately.
+//! [`Stores::erase_type`] also clears the change tags, and a destructor that panics does not stop
+//! it. Only a rollback erases from a store directly, since it restores the change tags separately.
 
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::raw::Column;
@@ -93,7 +93,7 @@ impl Stores {
         }
     }
 
-    /// Calls `despawn` with the indexes that have [`Despawning`], if there are any, and then clears
+    /// Calls `despawn` with the indexes that have `Despawning`, if there are any, and then clears
     /// the tag.
     #[inline]
     pub(crate) fn drain_despawning(&mut self, despawn: impl FnOnce(&mut Stores, &Bits)) {
@@ -106,12 +106,6 @@ impl Stores {
             doomed.clear();
             *self.at_mut(id).tag.get_mut() = doomed;
         }
-    }
-
-    /// The bits of [`Despawning`], if any is set.
-    pub(crate) fn despawning_now(&mut self) -> Option<&mut Bits> {
-        self.settle();
-        self.despawning.map(|id| self.at_mut(id).tag.get_mut()).filter(|tag| !tag.is_empty())
     }
 
     /// Lets `receive` copy the values out of each store except the change tags. Then it empties

@@ -38,23 +38,6 @@ impl Handle {
     }
 }
 
-impl Store {
-    /// Which of the 64 indexes from `at * 64` on have this type. Dead indexes may be among them.
-    #[inline]
-    pub(crate) fn word(&self, at: usize) -> u64 {
-        if self.descriptor.is_tag() { self.tag.get().word(at) } else { self.pool.word(at) }
-    }
-
-    /// The position of the first [`word`](Self::word) at or after `from` that is not zero.
-    #[inline]
-    pub(crate) fn next_word(&self, from: usize) -> Option<usize> {
-        match self.descriptor.is_tag() {
-            true => self.tag.get().next_word(from),
-            false => self.pool.next_word(from),
-        }
-    }
-}
-
 impl Stores {
     /// As [`register`](Self::register).
     #[inline]
@@ -112,7 +95,8 @@ impl Stores {
         self.bytes_mut(id, index)
     }
 
-    /// As [`insert_dyn`](Self::insert_dyn), for the value of a tag, a record or raw bytes that has these bytes.
+    /// As [`insert_dyn`](Self::insert_dyn), for the value of a tag, a record or raw bytes that has
+    /// these bytes.
     #[inline]
     pub(crate) fn insert_by(
         &mut self,

@@ -43,6 +43,7 @@ mod refs;
 mod replace;
 mod resource;
 mod rollback;
+mod spelling;
 mod table;
 mod tags;
 mod take;
@@ -142,6 +143,21 @@ impl Store {
         if self.descriptor.is_tag() { Set::Tag(&self.tag) } else { Set::Pool(&self.pool) }
     }
 
+    /// Which of the 64 indexes from `at * 64` on have this type. Dead indexes may be among them.
+    #[inline]
+    pub(crate) fn word(&self, at: usize) -> u64 {
+        if self.descriptor.is_tag() { self.tag.get().word(at) } else { self.pool.word(at) }
+    }
+
+    /// The position of the first [`word`](Self::word) at or after `from` that is not zero.
+    #[inline]
+    pub(crate) fn next_word(&self, from: usize) -> Option<usize> {
+        match self.descriptor.is_tag() {
+            true => self.tag.get().next_word(from),
+            false => self.pool.next_word(from),
+        }
+    }
+
     /// Calls `visit` with each index of `at` that has this type, in ascending order. It skips dead
     /// indexes, but [`Indexes::One`] must be live.
     #[inline]
@@ -195,6 +211,11 @@ impl Store {
     #[inline]
     pub(crate) fn borrow_mut(&self) -> Result<AtomicRefMut<'_, ()>, Error> {
         self.flag.try_borrow_mut().map_err(|_| Error::Borrowed(self.descriptor.name()))
+    }
+
+    /// Fails for links, which only the library may change.
+    pub(crate) fn check_writable(&self) -> Result<(), Error> {
+        self.links().map_or(Ok(()), |_| Err(Error::ReadOnly(self.descriptor.name())))
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {

@@ -69,6 +69,51 @@ impl Stores {
         or_panic(self.at(id).check_writable());
         self.record_changed(id, index);
     }
+
+    /// The value at `index` for writing, if there is one. It is recorded as changed.
+    pub(crate) fn get_dyn_mut(
+        &mut self,
+        of: DynType,
+        index: u32,
+    ) -> Option<Result<DynMut<'_>, Error>> {
+        let id = self.register(of.descriptor());
+        self.hand_out((id, of), index, true)
+    }
+
+    /// As [`get_dyn_mut`](Self::get_dyn_mut), where `id` is the store of `of`. The value is
+    /// recorded as changed only if `is_written`.
+    #[inline(always)]
+    pub(super) fn hand_out(
+        &mut self,
+        (id, of): (ComponentId, DynType),
+        index: u32,
+        is_written: bool,
+    ) -> Option<Result<DynMut<'_>, Error>> {
+        let value = self.at(id).locate_as(of, index)?;
+        if let Err(error) = self.at(id).check_writable() {
+            return Some(Err(error));
+        } else if is_written && self.at(id).is_recorded() {
+            self.record_changed(id, index);
+        }
+        // SAFETY: `locate_as` checked that the slot holds a value of `of`, recording does not move
+        // it, and `&mut self` is exclusive.
+        Some(Ok(unsafe { DynMut::new(of, value) }))
+    }
+
+    /// As [`Store::bytes`], for writing. The value is recorded as changed. Returns `None` if the
+    /// type has padding or a `bool`.
+    #[inline(always)]
+    pub(super) fn bytes_mut(&mut self, id: ComponentId, index: u32) -> Option<&mut [u8]> {
+        let Store { pool, descriptor, .. } = self.at(id);
+        let value = pool.get(index).filter(|_| descriptor.byte_access() == ByteAccess::Write)?;
+        let size = descriptor.size();
+        if self.at(id).is_recorded() {
+            self.record_changed(id, index);
+        }
+        // SAFETY: the descriptor says that any bytes are a value, recording does not move it, and
+        // `&mut self` is exclusive.
+        Some(unsafe { slice::from_raw_parts_mut(value, size) })
+    }
 }
 
 impl<'a, T: Component> TypedStore<'a, T> {
@@ -151,8 +196,24 @@ impl<'a> ReadGuard<'a> {
             let first = typed.address(run.start).unwrap_or(ptr::dangling_mut());
             // SAFETY: the store has each index of the run, their values are adjacent, and the
             // guard keeps writers away.
-            visit(unsafe { std::slice::from_raw_parts(first, run.len()) });
+            visit(unsafe { slice::from_raw_parts(first, run.len()) });
         });
+    }
+
+    /// The value at `index`. It panics unless this is the store of `of`.
+    #[inline]
+    pub(crate) fn get_dyn(&self, of: DynType, index: u32) -> Option<DynRef<'_>> {
+        // SAFETY: `locate_as` checked that the slot holds a value of `of`, and the guard keeps
+        // writers away.
+        self.store().locate_as(of, index).map(|value| unsafe { DynRef::new(of, value, None) })
+    }
+
+    /// A clone of the value at `index`, if there is one.
+    pub(crate) fn clone_at(&self, cloner: Cloner, index: u32) -> Option<OwnedValue> {
+        let (store, clones) = (self.store(), cloner.clones_for(self.store()));
+        let (of, value) = (DynType::describing(&store.descriptor), store.locate(index)?);
+        // SAFETY: the store holds the cloner's type, and the guard keeps writers away.
+        Some(unsafe { OwnedValue::new(of, |memory| clones.run(value, memory, 1)) })
     }
 }
 
@@ -196,7 +257,7 @@ impl Store {
         let Some(value) = self.locate_as(of, index) else { return Ok(()) };
         if let Some(mut copy) = self.links().and_then(|(links, _)| links.get(index)) {
             // SAFETY: a link is laid out as an eid, and nothing else refers to the local copy.
-            visit(&mut unsafe { DynMut::new(of, std::ptr::from_mut::<Eid>(&mut copy).cast()) });
+            visit(&mut unsafe { DynMut::new(of, ptr::from_mut::<Eid>(&mut copy).cast()) });
         } else {
             let _guard = self.borrow_mut()?;
             // SAFETY: `locate_as` checked that the slot holds a value of `of`, and the guard is
@@ -211,7 +272,8 @@ impl Store {
     pub(super) fn bytes(&mut self, index: u32) -> Option<&[u8]> {
         let value =
             self.pool.get(index).filter(|_| self.descriptor.byte_access() != ByteAccess::None)?;
-        // SAFETY: the descriptor says that all bytes of a value are initialised, and `&mut self` keeps writers away.
+        // SAFETY: the descriptor says that all bytes of a value are initialised, and `&mut self`
+        // keeps writers away.
         Some(unsafe { slice::from_raw_parts(value, self.descriptor.size()) })
     }
 
@@ -234,70 +296,6 @@ impl Store {
     pub(crate) fn assigned_groups(&self) -> InternalValues<'_, u32> {
         assert_eq!(self.descriptor.role(), Role::AssignedGroup);
         InternalValues { pool: &self.pool, values: PhantomData }
-    }
-}
-
-impl ReadGuard<'_> {
-    /// The value at `index`. It panics unless this is the store of `of`.
-    #[inline]
-    pub(crate) fn get_dyn(&self, of: DynType, index: u32) -> Option<DynRef<'_>> {
-        // SAFETY: `locate_as` checked that the slot holds a value of `of`, and the guard keeps
-        // writers away.
-        self.store().locate_as(of, index).map(|value| unsafe { DynRef::new(of, value, None) })
-    }
-
-    /// A clone of the value at `index`, if there is one.
-    pub(crate) fn clone_at(&self, cloner: Cloner, index: u32) -> Option<OwnedValue> {
-        let (store, clones) = (self.store(), cloner.clones_for(self.store()));
-        let (of, value) = (DynType::describing(&store.descriptor), store.locate(index)?);
-        // SAFETY: the store holds the cloner's type, and the guard keeps writers away.
-        Some(unsafe { OwnedValue::new(of, |memory| clones.run(value, memory, 1)) })
-    }
-}
-
-impl Stores {
-    /// The value at `index` for writing, if there is one. It is recorded as changed.
-    pub(crate) fn get_dyn_mut(
-        &mut self,
-        of: DynType,
-        index: u32,
-    ) -> Option<Result<DynMut<'_>, Error>> {
-        let id = self.register(of.descriptor());
-        self.hand_out((id, of), index, true)
-    }
-
-    /// As [`get_dyn_mut`](Self::get_dyn_mut), where `id` is the store of `of`. The value is
-    /// recorded as changed only if `is_written`.
-    #[inline(always)]
-    pub(super) fn hand_out(
-        &mut self,
-        (id, of): (ComponentId, DynType),
-        index: u32,
-        is_written: bool,
-    ) -> Option<Result<DynMut<'_>, Error>> {
-        let value = self.at(id).locate_as(of, index)?;
-        if let Err(error) = self.at(id).check_writable() {
-            return Some(Err(error));
-        } else if is_written && self.at(id).is_recorded() {
-            self.record_changed(id, index);
-        }
-        // SAFETY: `locate_as` checked that the slot holds a value of `of`, recording does not move
-        // it, and `&mut self` is exclusive.
-        Some(Ok(unsafe { DynMut::new(of, value) }))
-    }
-
-    /// As [`Store::bytes`], for writing. The value is recorded as changed. Returns `None` if the
-    /// type has padding or a `bool`.
-    #[inline(always)]
-    pub(super) fn bytes_mut(&mut self, id: ComponentId, index: u32) -> Option<&mut [u8]> {
-        let Store { pool, descriptor, .. } = self.at(id);
-        let value = pool.get(index).filter(|_| descriptor.byte_access() == ByteAccess::Write)?;
-        let size = descriptor.size();
-        if self.at(id).is_recorded() {
-            self.record_changed(id, index);
-        }
-        // SAFETY: the descriptor says that any bytes are a value, recording does not move it, and `&mut self` is exclusive.
-        Some(unsafe { slice::from_raw_parts_mut(value, size) })
     }
 }
 

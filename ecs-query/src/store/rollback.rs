@@ -2,6 +2,7 @@
 //! them in order, and `follow/shadow.rs` explains what a shadow holds.
 
 use ecs_core::raw::{Bits, Panics};
+use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
 use super::copies::ExclusiveValues;
@@ -28,7 +29,7 @@ impl Store {
         self.followers().is_some_and(|followers| followers.shadow.get().is_some())
     }
 
-    pub(super) fn shadow_mut(&mut self) -> Option<&mut Shadow> {
+    fn shadow_mut(&mut self) -> Option<&mut Shadow> {
         self.followers_mut()?.shadow.get_mut().map(|shadow| &mut **shadow)
     }
 
@@ -210,7 +211,7 @@ impl Stores {
         if let Some((_, Some(links), followers)) = store.split_followers()
             && let Some(sources) = followers.sources.get_mut()
         {
-            for source in written.eids().iter().filter_map(ecs_eid::Eid::new) {
+            for source in written.eids().iter().filter_map(Eid::new) {
                 let target = column.index_of(source).and_then(|index| links.get(index));
                 sources.insert(source, target.expect("it has a link"), (column, chunk_index));
             }

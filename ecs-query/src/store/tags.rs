@@ -7,7 +7,7 @@ use ecs_core::raw::{Bits, Panics};
 
 use super::{Stores, TypedStore};
 use crate::error::Error;
-use crate::types::{Component, ComponentId, DynType, make_tag_values};
+use crate::types::{Component, ComponentId, Despawning, DynType, make_tag_values};
 
 /// Sets and clears a tag while the world is shared.
 #[derive(Clone, Copy, Debug)]
@@ -75,8 +75,14 @@ impl Stores {
 
     /// The bits of [`Despawning`]. Its values can be made freely, so the caller need not make any.
     pub(crate) fn despawning(&mut self) -> &mut Bits {
-        let id = self.id::<crate::types::Despawning>();
+        let id = self.id::<Despawning>();
         self.listed(id).tag.get_mut()
+    }
+
+    /// The bits of [`Despawning`], if any is set.
+    pub(crate) fn despawning_now(&mut self) -> Option<&mut Bits> {
+        self.settle();
+        self.despawning.map(|id| self.at_mut(id).tag.get_mut()).filter(|tag| !tag.is_empty())
     }
 
     /// A writer for the indexes below `top`.

@@ -155,7 +155,8 @@ impl<'a> DynMut<'a> {
         }
     }
 
-    /// Overwrites a record or raw bytes. Padding is ignored, and a `bool` is true unless it is zero.
+    /// Overwrites a record or raw bytes. Padding is ignored, and a `bool` is true unless it is
+    /// zero.
     ///
     /// # Errors
     /// [`DynError::WrongType`] for any other kind of type, or for the wrong number of bytes.
@@ -267,8 +268,9 @@ impl Drop for OwnedValue {
 /// An owned component whose type is known only at run time. It takes one allocation, and has the
 /// methods of [`DynRef`].
 ///
-/// It is a [`Bundle`](crate::Bundle) by itself: `world.spawn(value)`, or `(Position(0.0),).and(value)`.
-/// It is not `Sync`, so that `(value,)`, which would store the wrapper, does not compile.
+/// It is a [`Bundle`](crate::Bundle) by itself: `world.spawn(value)`, or
+/// `(Position(0.0),).and(value)`. It is not `Sync`, so that `(value,)`, which would store the
+/// wrapper, does not compile.
 pub struct DynValue(OwnedValue, PhantomData<Cell<AddItWithAndNotInATuple>>);
 
 /// The compiler names this when it refuses `(value,)`.

@@ -59,7 +59,8 @@ impl<'a> NewSlots<'a> {
         let store = self.stores.listed(id);
         let slots = match store.descriptor.is_tag() {
             true => store.tag_address(),
-            // SAFETY: `drop` removes the slots that were not written, and nothing reads them before.
+            // SAFETY: `drop` removes the slots that were not written, and nothing reads them
+            // before.
             false => unsafe { store.pool.insert_slots(self.run.clone()) },
         };
         self.reserved.push(id);
@@ -353,7 +354,8 @@ impl Stores {
         if descriptor.byte_access() != ByteAccess::Write || descriptor.size() != bytes.len() {
             return false;
         }
-        // SAFETY: any bytes of this size are a value of the store's type, and the slot gets them at once.
+        // SAFETY: any bytes of this size are a value of the store's type, and the slot gets them at
+        // once.
         unsafe {
             let claimed = pool.claim_sized(index, bytes.len());
             let Ok(slot) = claimed.map_or_else(|| pool.slot_for(index), Ok) else { return false };
@@ -366,16 +368,9 @@ impl Stores {
     /// Stores values of a plain type, which `bytes` has end to end, at the indexes of `runs`. None
     /// of those may have the type yet.
     #[cfg(feature = "serde")]
-    pub(crate) fn insert_bytes(
-        &mut self,
-        of: DynType,
-        runs: &[std::ops::Range<u32>],
-        bytes: &[u8],
-    ) {
+    pub(crate) fn insert_bytes(&mut self, of: DynType, runs: &[Range<u32>], bytes: &[u8]) {
         let (id, size) = (self.register(of.descriptor()), of.size());
-        assert!(
-            of.is_plain() && bytes.len() == size * runs.iter().map(|run| run.len()).sum::<usize>()
-        );
+        assert!(of.is_plain() && bytes.len() == size * runs.iter().map(Range::len).sum::<usize>());
         let mut rest = bytes;
         for run in runs {
             // SAFETY: each slot is zeroed first, which makes it a valid value of a plain type.

@@ -8,7 +8,8 @@ use std::hash::Hash;
 pub enum Origin {
     /// By a spawn or an insert.
     Inserted,
-    /// By an insert over another value, for a type without an [`on_replace`](crate::World::on_replace) hook.
+    /// By an insert over another value, for a type without an
+    /// [`on_replace`](crate::World::on_replace) hook.
     Replaced,
     /// By [`World::import`](crate::World::import) or [`World::stamp`](crate::World::stamp).
     Imported,

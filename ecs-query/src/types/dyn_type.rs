@@ -32,7 +32,8 @@ pub enum TypeKind {
     Opaque,
     /// An ordinary Rust type.
     Rust,
-    /// The [`Link`](crate::Link) of a relation, which reads as the [`Eid`](crate::Eid) of its target.
+    /// The [`Link`](crate::Link) of a relation, which reads as the [`Eid`](crate::Eid) of its
+    /// target.
     Link,
 }
 
@@ -49,6 +50,7 @@ pub(crate) enum Form {
 /// The layout and destructor of opaque values, and their Rust type.
 pub(crate) type Opaque = (Shape, fn() -> TypeId);
 
+/// What the table knows about one type.
 struct TypeInfo {
     descriptor: Descriptor,
     kind: TypeKind,

@@ -13,7 +13,7 @@ use hashbrown::HashMap;
 use super::World;
 use crate::bundle::Bundle;
 use crate::error::Error;
-use crate::types::{Component, DynType, Relation};
+use crate::types::{Component, DynType, Link, Relation};
 
 /// An entity whose spawn is recorded, and which has no eid yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -212,7 +212,7 @@ impl Commands {
 
     /// Records [`World::unrelate`]. An entity that exists and has no such link is not reported.
     pub fn unrelate<R: Relation>(&mut self, source: impl Into<Target>) {
-        self.remove::<crate::types::Link<R>>(source);
+        self.remove::<Link<R>>(source);
     }
 
     /// Records [`World::despawn`].
@@ -282,7 +282,7 @@ impl Commands {
     }
 
     /// As [`apply`](Self::apply), but it catches each panic and goes on.
-    pub(crate) fn apply_despite_panics(self, world: &mut World, panics: &mut Panics) -> Applied {
+    pub(super) fn apply_despite_panics(self, world: &mut World, panics: &mut Panics) -> Applied {
         let mut applied = Applied::default();
         for (position, command) in self.list.into_iter().enumerate() {
             panics.run(|| command.apply(position, world, &mut applied));

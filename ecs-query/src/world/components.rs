@@ -6,8 +6,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use super::World;
-use crate::bundle;
-use crate::bundle::{Bundle, Take};
+use crate::bundle::{self, Bundle, Take};
 use crate::error::{Error, or_panic};
 use crate::store::{Indexes, Ref};
 use crate::types::{Component, ComponentId, Origin, is_tag};
@@ -84,7 +83,7 @@ impl World {
 
     /// As [`remove`](Self::remove), but it drops the value, which may be a link.
     #[inline]
-    pub(crate) fn discard<T: Component>(&mut self, eid: Eid) -> Result<(), Error> {
+    pub(super) fn discard<T: Component>(&mut self, eid: Eid) -> Result<(), Error> {
         self.stores.check_spelling::<T>("remove::<T>");
         let index = self.index_of(eid)?;
         if self.stores.is_followed() {
@@ -151,9 +150,7 @@ impl World {
         self.stores.check_spelling::<T>("get_mut::<T>");
         self.stores.get_mut(self.column().index_of(eid)?)
     }
-}
 
-impl World {
     /// Drops the values of one type at `at`, and then [finishes](Self::finish) the call.
     pub(crate) fn erase(&mut self, id: ComponentId, at: Indexes<'_>) {
         let mut panics = Panics::default();

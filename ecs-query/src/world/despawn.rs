@@ -159,9 +159,7 @@ impl World {
         self.groups.clear();
         self.entities.clear(&mut self.stores, panics);
     }
-}
 
-impl World {
     #[cold]
     #[inline(never)]
     fn despawn_one_followed(&mut self, index: u32) {

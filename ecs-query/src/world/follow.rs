@@ -1,5 +1,6 @@
-//! The order in which followers hear of a change, which is called *announcing* it. Every call that
-//! adds or removes values announces that through this file.
+//! The order in which followers hear of a change, which is called *announcing* it. No other file
+//! runs hooks for a change. Only `store/` itself records a loss without this file: for assigned
+//! groups, and for single types in a rollback.
 //!
 //! A loss is announced *before* it happens:
 //!
@@ -114,7 +115,7 @@ impl World {
 
     /// Announces that the entities `at` are about to lose some types, but will still exist.
     #[inline]
-    pub(crate) fn announce_removal(
+    pub(super) fn announce_removal(
         &mut self,
         types: &[ComponentId],
         at: Indexes<'_>,

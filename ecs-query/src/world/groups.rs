@@ -58,7 +58,8 @@ impl World {
     /// [`add_to_group`](Self::add_to_group).
     ///
     /// # Errors
-    /// [`Error::NoEntity`], or [`Error::FollowedGroup`] if [`group_by`](Self::group_by) has put it there.
+    /// [`Error::NoEntity`], or [`Error::FollowedGroup`] if [`group_by`](Self::group_by) has put it
+    /// there.
     pub fn remove_from_group(&mut self, eid: Eid, group: u32) -> Result<bool, Error> {
         if self.is_assigned_to(self.index_of(eid)?, group) {
             return Err(Error::FollowedGroup { eid, group });
@@ -69,8 +70,8 @@ impl World {
     /// Takes an entity out of one group and puts it in another, at the cost of both.
     ///
     /// # Errors
-    /// As for [`remove_from_group`](Self::remove_from_group), or [`Error::NotInGroup`] if it is not in
-    /// `from`.
+    /// As for [`remove_from_group`](Self::remove_from_group), or [`Error::NotInGroup`] if it is not
+    /// in `from`.
     pub fn move_to_group(&mut self, eid: Eid, from: u32, to: u32) -> Result<(), Error> {
         self.groups.prefetch([from, to].into_iter());
         if !self.remove_from_group(eid, from)? {

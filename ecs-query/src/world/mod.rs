@@ -42,7 +42,7 @@ mod transfer;
 
 use std::sync::Mutex;
 
-use ecs_core::raw::Space;
+use ecs_core::raw::{Space, WordList};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
@@ -106,8 +106,9 @@ pub struct World {
     pub(crate) stores: Stores,
     pub(crate) groups: Membership,
     pub(crate) resources: KeyMap<Resource>,
+    /// Reusable sets of indexes, for temporary selections.
     pub(crate) spares: ScratchSets,
-    pub(crate) spare_lists: ScratchSets<ecs_core::raw::WordList>,
+    pub(crate) spare_lists: ScratchSets<WordList>,
     /// The mutex only makes the world `Sync`. It is never locked, since hooks run only through
     /// `&mut World`.
     pub(crate) hooks: Option<Box<Mutex<Hooks>>>,

@@ -4,8 +4,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::{Eid, EidRange};
 
 use super::{First, NewEids, Spawner, World};
-use crate::bundle;
-use crate::bundle::Bundle;
+use crate::bundle::{self, Bundle};
 use crate::error::{Error, or_panic};
 use crate::types::Origin;
 
@@ -95,9 +94,7 @@ impl World {
     ) -> Result<EidRange, Error> {
         self.spawn_many(Some(group), bundles.into_iter())
     }
-}
 
-impl World {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn spawn_one(&mut self, group: Option<u32>, bundle: impl Bundle) -> Result<Eid, Error> {
         bundle::check(&bundle)?;

@@ -47,8 +47,8 @@ pub trait Accessor: Sealed + Copy {
     fn target(self, values: *mut u8, slot: usize) -> *mut Self::Target;
 }
 
-/// An [`Accessor`] of whole values, which [`Rows`] can give as one slice. Only [`ValueOf`]
-/// implements it.
+/// An [`Accessor`] of whole values, which [`Rows`](crate::Rows) can give as one slice. Only
+/// [`ValueOf`] implements it.
 pub trait SliceAccessor: Accessor {
     /// The element type of the slice.
     type Element;

@@ -24,6 +24,7 @@ pub(super) struct BoundTerm<'w> {
     _guard: (Option<AtomicRef<'w, ()>>, Option<AtomicRefMut<'w, ()>>),
 }
 
+/// A pattern whose stores are borrowed from one world.
 pub(in crate::query) struct BoundPattern<'w> {
     pub(super) world: &'w World,
     /// The id of the pattern.

@@ -14,6 +14,7 @@ mod row;
 use std::borrow::Borrow;
 use std::fmt;
 
+use ecs_core::raw::ones;
 use ecs_eid::Eid;
 
 pub use accessor::{Accessor, FieldOf, SliceAccessor, ValueOf};
@@ -112,8 +113,8 @@ impl<'w> DynQuery<'w> {
         )
     }
 
-    /// Calls `visit` on runs of matches whose values are adjacent in memory. Where runs begin and end
-    /// depends on the world's history.
+    /// Calls `visit` on runs of matches whose values are adjacent in memory. Where runs begin and
+    /// end depends on the world's history.
     #[inline]
     pub fn for_each_run(&mut self, mut visit: impl FnMut(&mut Rows<'_>)) {
         self.0.for_each_run(
@@ -149,7 +150,7 @@ impl<'w> DynQuery<'w> {
     pub fn eids(&self) -> Vec<Eid> {
         let (world, mut eids) = (self.0.query.world, Vec::new());
         self.0.matches(&mut None).for_each_word(0..world.top(), &mut |at, bits| {
-            let indexes = ecs_core::raw::ones(bits).map(|bit| at as u32 * 64 + bit);
+            let indexes = ones(bits).map(|bit| at as u32 * 64 + bit);
             eids.extend(indexes.map(|index| world.column().eid_at(index)));
         });
         eids

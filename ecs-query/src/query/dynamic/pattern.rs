@@ -117,8 +117,9 @@ impl Pattern {
     /// pattern without terms matches every entity. O(terms²).
     ///
     /// # Errors
-    /// [`DynError::Term`] for a type that is borrowed twice and written, for a link that is written,
-    /// for a Rust tag that is written and whose `Default` is not known, or for a 65th term.
+    /// [`DynError::Term`] for a type that is borrowed twice and written, for a link that is
+    /// written, for a Rust tag that is written and whose `Default` is not known, or for a 65th
+    /// term.
     pub fn new(terms: impl IntoIterator<Item = (DynType, Access)>) -> Result<Pattern, DynError> {
         let mut draft = Draft::default();
         for ((of, access), number) in terms.into_iter().zip(1..) {

@@ -232,8 +232,8 @@ impl fmt::Debug for Row<'_> {
     }
 }
 
-/// From 1 to 1,024 matches of a [`Pattern`](crate::Pattern) whose values are adjacent in memory. Each
-/// method is O(1).
+/// From 1 to 1,024 matches of a [`Pattern`](crate::Pattern) whose values are adjacent in memory.
+/// Each method is O(1).
 ///
 /// Each method that takes an accessor panics if the accessor is from another pattern, or refers to
 /// an optional term.
@@ -313,8 +313,8 @@ impl<'r> Rows<'r> {
         field: FieldOf<T>,
     ) -> impl ExactSizeIterator<Item = &'a mut T> {
         let (first, size) = (self.target_mut(field), field.data().size);
-        // SAFETY: the records are adjacent, each has a `T` there and comes once, the pattern's borrow
-        // is exclusive, and so is `&mut self`.
+        // SAFETY: the records are adjacent, each has a `T` there and comes once, the pattern's
+        // borrow is exclusive, and so is `&mut self`.
         (0..self.len).map(move |at| unsafe { &mut *first.byte_add(at * size) })
     }
 

@@ -84,10 +84,10 @@ unsafe fn has_value<T: Component>(
     column: BatchColumn,
     location: Location,
 ) -> bool {
-    // SAFETY: the caller promises that the column and the location are of one current batch.
     if is_tag::<T>() {
         typed.address(location.index()).is_some()
     } else {
+        // SAFETY: the caller promises that the column and the location are of one current batch.
         unsafe { column.has(location) }
     }
 }

@@ -18,8 +18,8 @@
 //! A store without followers allocates none of this. While no store has a follower, a spawn or a
 //! removal only tests one flag.
 
-/// Runs `$body` on each follower that has been started. `$get` is `get` or `get_mut`, or `slot` for the
-/// `OnceLock` itself. A macro lets each call be inlined.
+/// Runs `$body` on each follower that has been started. `$get` is `get` or `get_mut`, or `slot` for
+/// the `OnceLock` itself. A macro lets each call be inlined.
 macro_rules! each_follower {
     ($followers:expr, $get:ident, |$follower:ident| $body:expr) => {{
         let Followers { lookup, log, sources, shadow, grouped, hooked, arrivals: _ } = $followers;
@@ -48,18 +48,20 @@ use ecs_core::raw::{Bits, GrowingBits, Set, Space};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
-pub(crate) use log::{Bookmark, Effect, Log};
+pub(crate) use log::{Bookmark, Effect};
 pub(crate) use lookup::{Lookup, LookupTables};
 pub(crate) use record::Recorder;
-pub(crate) use shadow::{Capture, Shadow, TypeRollback, holders};
+pub(crate) use shadow::TypeRollback;
+pub(super) use shadow::{Capture, Shadow, holders};
 pub(crate) use sources::SourceIndex;
-pub(crate) use table::FollowerRegistry;
+pub(super) use table::FollowerRegistry;
 
 use super::upkeep::{Renumber, Renumbering};
 use super::{Indexes, InternalValues};
 use crate::types::Cause;
 use grouped::Grouped;
 use hooked::Hooked;
+use log::Log;
 
 /// Data that depends on the values of one store, and refers to them by index or by eid.
 pub(crate) trait Follower {

@@ -7,11 +7,11 @@ use ecs_core::raw::{Bits, Mask, Panics, Set, Space};
 use ecs_eid::raw::Column;
 
 use super::table::Replaced;
-use super::{Follower, Followers, Indexes, Loss, SharedSet, Writer};
+use super::{Follower, Followers, Loss, SharedSet, Writer};
 use crate::error::Error;
 use crate::sets::select;
 use crate::store::change_tags::ChangeTags;
-use crate::store::{Reverted, Store, Stores};
+use crate::store::{Indexes, Reverted, Store, Stores};
 use crate::types::{Cause, Component, ComponentId};
 
 /// Records writes to a type through `&World`: in its `Changed` tag, and in the
@@ -79,11 +79,6 @@ impl Store {
     #[inline(always)]
     pub(in crate::store) fn is_recorded(&self) -> bool {
         self.is_recorded.load(Relaxed)
-    }
-
-    /// Fails for links, which only the library may change.
-    pub(crate) fn check_writable(&self) -> Result<(), Error> {
-        self.links().map_or(Ok(()), |_| Err(Error::ReadOnly(self.descriptor.name())))
     }
 
     /// Visits the sets in which the followers record the writes of `writer`. A tag has none.

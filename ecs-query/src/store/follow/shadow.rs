@@ -27,6 +27,7 @@ use crate::types::Descriptor;
 pub(crate) struct Shadow {
     descriptor: Descriptor,
     pool: ShadowPool,
+    /// For a tag, the indexes that have had it ever since the base.
     tag: Bits,
     /// A tag's writers record nothing. So the tag is compared with `tag`, in the pages whose
     /// version has risen above these.
@@ -379,7 +380,7 @@ fn held(set: Set<'_>, space: &Space, page: usize) -> Mask {
 }
 
 /// The live indexes of `set`.
-pub(crate) fn holders(set: Set<'_>, space: &Space) -> Pages {
+pub(in crate::store) fn holders(set: Set<'_>, space: &Space) -> Pages {
     let pages = (0..space.top().div_ceil(PAGE) as usize).map(|page| (page, held(set, space, page)));
     pages.filter(|(_, mask)| !mask.is_empty()).collect()
 }

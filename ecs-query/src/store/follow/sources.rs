@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ecs_core::raw::{Bits, Mask, Set, Space, publish};
+use ecs_core::raw::{Bits, Mask, Set, Space, page_start, publish};
 use ecs_core::{Index, Pool};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
@@ -32,7 +32,7 @@ pub(crate) struct SourceIndex {
 
 /// The index of an entity that is live or unloaded.
 #[inline]
-pub(super) fn any_index_of(eid: Eid, column: &Column) -> Option<u32> {
+fn any_index_of(eid: Eid, column: &Column) -> Option<u32> {
     let (index, space) = (column.any_index_of(eid.get())?, column.space());
     (space.live().contains(index) || space.unloaded().contains(index)).then_some(index)
 }
@@ -163,11 +163,11 @@ impl SourceIndex {
 
     /// Moves the lists of `targets` to `evicted`, since those entities are about to lose their
     /// indexes.
-    pub(crate) fn evict(&mut self, targets: &ecs_core::raw::Bits, column: &Column) {
+    pub(crate) fn evict(&mut self, targets: &Bits, column: &Column) {
         for (page, mut offsets) in targets.pages() {
             offsets.intersect(&self.targets_in(page));
             for offset in offsets.runs().flatten() {
-                let list = self.forget(ecs_core::raw::page_start(page) + offset, column);
+                let list = self.forget(page_start(page) + offset, column);
                 self.evicted.extend(list.map(|list| (list.base().get(), list)));
             }
         }

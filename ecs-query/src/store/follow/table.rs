@@ -29,13 +29,15 @@ pub(crate) struct FollowerRegistry {
     /// Whether any store has followers. A store that got its first through `&World` is not in `ids`
     /// until the next [`Stores::settle`].
     any: AtomicBool,
-    pub(in crate::store) ids: Vec<ComponentId>,
+    /// The stores that have followers.
+    pub(super) ids: Vec<ComponentId>,
     /// The stores of relations. They are sorted by name, so that their order does not depend on the
     /// world's history.
     relations: Vec<ComponentId>,
     /// Whether the current call has arrivals or replaced values to announce.
-    pub(in crate::store) has_unannounced: bool,
-    pub(in crate::store) replaced: Vec<Replaced>,
+    pub(super) has_unannounced: bool,
+    /// The values that the current call has replaced, kept for their hooks.
+    pub(super) replaced: Vec<Replaced>,
 }
 
 impl Store {
@@ -108,6 +110,7 @@ impl Stores {
         &self.following.relations
     }
 
+    /// The followers of a store. An empty set of them is made if it has none.
     fn follow<'a>(&self, store: &'a Store) -> &'a Followers {
         store.followers.get_or_init(|| {
             store.is_recorded.store(true, Relaxed);

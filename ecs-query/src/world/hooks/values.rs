@@ -7,6 +7,7 @@ use crate::error::Error;
 use crate::store::{Copies, DynMut, OwnedValue, Store, Stores, TypedStore};
 use crate::types::{Component, DynType, TypeKind};
 
+/// How the hooks of a list get their values. [`RustType`] and [`DynType`] implement it.
 pub(super) trait ValueAccess: Copy + Send + 'static {
     /// What a hook gets a `&mut` to.
     type Value<'a>;

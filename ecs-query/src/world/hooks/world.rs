@@ -7,9 +7,9 @@ use ecs_eid::Eid;
 
 use super::list::{Hook, run_each};
 use super::values::{RustType, ValueAccess};
-use super::{HookContext, Hooks, Origin, refuse_tag};
+use super::{HookContext, Hooks, refuse_tag};
 use crate::store::Indexes;
-use crate::types::{Cause, Component, ComponentId};
+use crate::types::{Cause, Component, ComponentId, Origin};
 use crate::world::{Skipped, World};
 
 /// The most skipped commands that are kept for [`World::take_skipped`], which may never be called.
@@ -196,6 +196,15 @@ impl World {
             }
         }
     }
+
+    #[cold]
+    fn run_last_hooks(&mut self) {
+        let mut panics = Panics::default();
+        self.announce_drop(&mut panics);
+        let hooks = self.hooks.take();
+        panics.run(|| drop(hooks));
+        panics.resume_unless_unwinding();
+    }
 }
 
 impl Drop for World {
@@ -204,16 +213,5 @@ impl Drop for World {
         if self.hooks.is_some() {
             self.run_last_hooks();
         }
-    }
-}
-
-impl World {
-    #[cold]
-    fn run_last_hooks(&mut self) {
-        let mut panics = Panics::default();
-        self.announce_drop(&mut panics);
-        let hooks = self.hooks.take();
-        panics.run(|| drop(hooks));
-        panics.resume_unless_unwinding();
     }
 }

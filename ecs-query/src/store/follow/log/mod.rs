@@ -7,7 +7,7 @@
 mod history;
 mod runs;
 
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use ecs_core::raw::{
     Bits, GrowingBits, Join, Matches, PAGE, SeenVersions, Set, Space, WORDS, ones, word_of,
@@ -43,6 +43,8 @@ struct LogState {
     known: Bits,
     /// How many entities had the type at the last flush.
     holders: usize,
+    /// The entities that have lost the type since the last flush. They are kept by eid, since
+    /// compaction forgets dead indexes.
     lost: EffectRuns,
     /// For a tag, the versions of its pages at the last flush.
     seen: SeenVersions,
@@ -129,7 +131,7 @@ impl Log {
         drop(state);
         let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
         state.flush(self.touched.get(), set, column);
-        std::sync::RwLockWriteGuard::downgrade(state)
+        RwLockWriteGuard::downgrade(state)
     }
 }
 
