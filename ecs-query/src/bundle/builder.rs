@@ -26,11 +26,11 @@ use crate::types::{Component, DynType, Key};
 /// ```
 #[derive(Default)]
 pub struct EntityBuilder {
-    parts: Vec<Box<dyn Part>>,
+    parts: Vec<Box<dyn ErasedComponent>>,
 }
 
 /// A component of an erased type.
-pub(super) trait Part: Send + Sync {
+pub(super) trait ErasedComponent: Send + Sync {
     fn key(&self) -> Key;
 
     fn name(&self) -> &'static str;
@@ -45,9 +45,9 @@ pub(super) trait Part: Send + Sync {
     fn into_owned(self: Box<Self>) -> OwnedValue;
 }
 
-struct Boxed<T>(T);
+struct RustComponent<T>(T);
 
-impl<T: Component> Part for Boxed<T> {
+impl<T: Component> ErasedComponent for RustComponent<T> {
     fn key(&self) -> Key {
         Key::of::<T>()
     }
@@ -73,7 +73,7 @@ impl<T: Component> Part for Boxed<T> {
     }
 }
 
-impl Part for OwnedValue {
+impl ErasedComponent for OwnedValue {
     fn key(&self) -> Key {
         self.dyn_type().key()
     }
@@ -108,11 +108,11 @@ impl EntityBuilder {
     /// Adds a component, at the cost of one allocation. As with a tuple, the world refuses a
     /// builder that holds a type twice.
     pub fn add<T: Component>(&mut self, value: T) -> &mut EntityBuilder {
-        self.parts.push(Box::new(Boxed(value)));
+        self.parts.push(Box::new(RustComponent(value)));
         self
     }
 
-    /// Adds a component in place of the one of its type, and returns that. O(components).
+    /// Adds a component, and returns the one of the same type that it replaces. O(components).
     pub fn replace<T: Component>(&mut self, value: T) -> Option<T> {
         if let Some(old) = self.get_mut() {
             return Some(std::mem::replace(old, value));
@@ -121,19 +121,19 @@ impl EntityBuilder {
         None
     }
 
-    /// Takes its `T` out. O(components).
+    /// Removes the builder's `T`, and returns it. O(components).
     pub fn remove<T: Component>(&mut self) -> Option<T> {
         let part = self.parts.remove(self.position(Key::of::<T>())?);
         DynValue::new(part.into_owned()).into_inner().ok()
     }
 
-    /// Its `T`. O(components).
+    /// The builder's `T`. O(components).
     pub fn get<T: Component>(&self) -> Option<&T> {
         let value = self.parts[self.position(Key::of::<T>())?].value();
         value.downcast_ref().or_else(|| value.downcast_ref::<OwnedValue>()?.downcast())
     }
 
-    /// Its `T`, to change. O(components).
+    /// The builder's `T`, for writing. O(components).
     pub fn get_mut<T: Component>(&mut self) -> Option<&mut T> {
         let at = self.position(Key::of::<T>())?;
         OwnedValue::downcast_any(self.parts[at].value_mut())
@@ -145,30 +145,30 @@ impl EntityBuilder {
         self
     }
 
-    /// As [`replace`](Self::replace).
+    /// As [`replace`](Self::replace), for a type that is named at run time.
     pub fn replace_dyn(&mut self, value: DynValue) -> Option<DynValue> {
         let old = self.remove_dyn(value.dyn_type());
         self.add_dyn(value);
         old
     }
 
-    /// As [`remove`](Self::remove).
+    /// As [`remove`](Self::remove), for a type that is named at run time.
     pub fn remove_dyn(&mut self, of: DynType) -> Option<DynValue> {
         Some(DynValue::new(self.parts.remove(self.position(of.key())?).into_owned()))
     }
 
-    /// As [`get`](Self::get).
+    /// As [`get`](Self::get), for a type that is named at run time.
     pub fn get_dyn(&self, of: DynType) -> Option<DynRef<'_>> {
         DynRef::of_any(of, self.parts[self.position(of.key())?].value())
     }
 
-    /// As [`get_mut`](Self::get_mut).
+    /// As [`get_mut`](Self::get_mut), for a type that is named at run time.
     pub fn get_dyn_mut(&mut self, of: DynType) -> Option<DynMut<'_>> {
         let at = self.position(of.key())?;
         DynMut::of_any(of, self.parts[at].value_mut())
     }
 
-    /// Whether it holds a `T`. O(components).
+    /// Whether the builder holds a `T`. O(components).
     pub fn has<T: Component>(&self) -> bool {
         self.position(Key::of::<T>()).is_some()
     }
@@ -177,7 +177,7 @@ impl EntityBuilder {
         self.parts.iter().position(|part| part.key() == key)
     }
 
-    /// Whether it holds nothing. O(1).
+    /// Whether the builder holds no component. O(1).
     pub fn is_empty(&self) -> bool {
         self.parts.is_empty()
     }
@@ -187,11 +187,11 @@ impl EntityBuilder {
         std::mem::take(self)
     }
 
-    pub(super) fn parts(&self) -> impl Iterator<Item = &dyn Part> {
+    pub(super) fn parts(&self) -> impl Iterator<Item = &dyn ErasedComponent> {
         self.parts.iter().map(|part| &**part)
     }
 
-    pub(super) fn into_parts(self) -> impl Iterator<Item = Box<dyn Part>> {
+    pub(super) fn into_parts(self) -> impl Iterator<Item = Box<dyn ErasedComponent>> {
         self.parts.into_iter()
     }
 }

@@ -9,7 +9,8 @@ use crate::sealed::Sealed;
 use crate::store::{Promised, Stores};
 use crate::types::{Component, ComponentId};
 
-/// A tuple of up to 12 component types, for [`World::take`](crate::World::take). The trait is sealed.
+/// A tuple of up to 12 component types, for [`World::take`](crate::World::take). The trait is
+/// sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tuple of component types",
     note = "write the types as `(A, B)`, without `&`, and take one with `remove`"
@@ -21,7 +22,7 @@ pub trait Take: Sealed + Sized {
     #[doc(hidden)]
     type Promises;
 
-    /// Checks that `eid`, which is at `index`, can give up each type.
+    /// Checks that `eid`, which is at `index`, has each type, and that each may be removed.
     #[doc(hidden)]
     #[track_caller]
     fn promise(

@@ -16,53 +16,57 @@ use crate::store::{Store, Stores};
 use crate::types::{Component, DynType};
 use crate::world::World;
 
-/// Groups with no more members than this become a list, which a join walks most quickly.
-/// Others become a bitset, which needs no sorting and no more memory for more members.
+/// Groups with at most this many members in all are decoded into a list, which a join walks
+/// fastest. More become a bitset, which needs no sorting, and whose size does not grow with the
+/// members.
 const LISTED: usize = 16_384;
 
-/// Visits the stores of a query's terms. It lets all that follows be compiled once for all queries.
+/// Visits the stores of a query's terms. Code that takes this is compiled once for all queries.
 pub(super) type Terms<'t, 'w> = dyn Fn(&mut VisitStore<'_, 'w>) + 't;
 
-/// A flag beside a condition is `true` to require it, and `false` to exclude it.
+/// The conditions of a query. The `bool` beside a condition is `true` to require it, and `false` to
+/// exclude it.
 pub(super) struct Filter<'w> {
     types: SmallVec<[(&'w Store, bool); 3]>,
-    /// The conditions that most queries lack, and should not have to move and drop.
-    rare: Option<Box<Rare<'w>>>,
-    /// The top, if there is no condition and every index in use is live. Otherwise zero.
+    /// The conditions that most queries lack. They are boxed so that those queries need not move
+    /// and drop them.
+    rare: Option<Box<RareConditions<'w>>>,
+    /// Every index below this is live and passes. It is the top of the indexes if there is no
+    /// condition and no dead or reserved index, and otherwise zero.
     sure_below: u32,
-    /// What a kept query found with exactly these conditions.
+    /// The batches that a kept query found with exactly these conditions.
     plan: Option<&'w Plan>,
-    /// The version at which it did, if that can still rise.
+    /// The [`version`](Self::version) of the plan, if a tag can outdate the plan while the query is
+    /// open.
     planned_at: Option<u64>,
 }
 
 #[derive(Default)]
-struct Rare<'w> {
+struct RareConditions<'w> {
     any: Vec<Vec<&'w Store>>,
-    /// The members of small groups, and entities that were named.
-    groups: SmallVec<[(Members<'w>, bool); 1]>,
+    /// The members of small groups, and the entities passed to `among`.
+    groups: SmallVec<[(MemberSet<'w>, bool); 1]>,
     selections: Vec<Selection<'w>>,
 }
 
-enum Members<'w> {
+enum MemberSet<'w> {
     Decoded(Scratch<'w>),
     Listed(Scratch<'w, WordList>),
     Kept(&'w WordList),
     Lent(&'w Bits),
 }
 
-impl Members<'_> {
+impl MemberSet<'_> {
     fn set(&self) -> Set<'_> {
         match self {
-            Members::Decoded(bits) => Set::Bits(bits),
-            Members::Lent(bits) => Set::Bits(bits),
-            Members::Listed(list) => Set::List(list),
-            Members::Kept(list) => Set::List(list),
+            MemberSet::Decoded(bits) => Set::Bits(bits),
+            MemberSet::Lent(bits) => Set::Bits(bits),
+            MemberSet::Listed(list) => Set::List(list),
+            MemberSet::Kept(list) => Set::List(list),
         }
     }
 }
 
-/// Adding a condition gives up the plan.
 impl<'w> Filter<'w> {
     #[inline]
     pub(super) fn new(world: &World) -> Filter<'w> {
@@ -72,6 +76,7 @@ impl<'w> Filter<'w> {
         Filter { types: SmallVec::new(), rare: None, sure_below, plan: None, planned_at: None }
     }
 
+    /// Adds a condition on a type. Like every other new condition, it discards the plan.
     pub(super) fn add_type(&mut self, store: &'w Store, is_wanted: bool) {
         (self.sure_below, self.plan) = (0, None);
         self.types.push((store, is_wanted));
@@ -81,7 +86,7 @@ impl<'w> Filter<'w> {
         self.plan = None;
     }
 
-    fn rare(&mut self) -> &mut Rare<'w> {
+    fn rare(&mut self) -> &mut RareConditions<'w> {
         (self.sure_below, self.plan) = (0, None);
         self.rare.get_or_insert_default()
     }
@@ -91,38 +96,37 @@ impl<'w> Filter<'w> {
     }
 
     pub(super) fn add_members(&mut self, members: &'w WordList, is_wanted: bool) {
-        self.rare().groups.push((Members::Kept(members), is_wanted));
+        self.rare().groups.push((MemberSet::Kept(members), is_wanted));
     }
 
     pub(super) fn add_groups(&mut self, world: &'w World, mut groups: Chosen<'w>, is_wanted: bool) {
         let (rare, column) = (self.rare(), world.column());
-        let is_small = groups.iter().map(|own| own.1.len()).sum::<usize>() <= LISTED;
-        if is_wanted && is_small && !groups.iter().any(|own| is_large(own.1)) {
+        let is_small = groups.iter().map(|chosen| chosen.1.len()).sum::<usize>() <= LISTED;
+        if is_wanted && is_small && !groups.iter().any(|chosen| is_large(chosen.1)) {
             let mut list = world.spare_lists.lend();
             world.groups.list_members(&groups, column, &mut list);
-            return rare.groups.push((Members::Listed(list), true));
+            return rare.groups.push((MemberSet::Listed(list), true));
         }
-        let large: Vec<_> = groups.iter().copied().filter(|own| is_large(own.1)).collect();
-        groups.retain(|own| !is_large(own.1));
+        let large: Vec<_> = groups.iter().copied().filter(|chosen| is_large(chosen.1)).collect();
+        groups.retain(|chosen| !is_large(chosen.1));
         let mut small = world.spares.lend();
         world.groups.mark_members(&groups, column, &mut small);
         if large.is_empty() {
-            rare.groups.push((Members::Decoded(small), is_wanted));
+            rare.groups.push((MemberSet::Decoded(small), is_wanted));
         } else {
             rare.selections.push(Selection::new(world, is_wanted, small, large));
             rare.selections.sort_by_key(Selection::order);
         }
     }
 
-    /// Has passes follow `plan`, which is of its conditions. `version` is given if they test a tag,
-    /// since nothing else can change while the world is shared.
+    /// Makes passes use `plan`, which must have been made for these conditions. Pass a `version` if
+    /// they test a tag, since only tags can change through `&World`.
     pub(super) fn follow(&mut self, plan: &'w Plan, version: Option<u64>) {
         (self.plan, self.planned_at) = (Some(plan), version);
     }
-}
 
-impl<'w> Filter<'w> {
-    /// Whether `index`, which an eid led to, is known to be live and to pass without a test.
+    /// Whether `index`, which a lookup of an eid returned, is known without a test to be live and
+    /// to pass.
     #[inline(always)]
     pub(super) fn surely_passes(&self, index: u32) -> bool {
         index < self.sure_below
@@ -135,7 +139,7 @@ impl<'w> Filter<'w> {
     }
 
     fn test(&self, index: u32) -> bool {
-        let passes = |Rare { any, groups, selections }: &Rare<'_>| {
+        let passes = |RareConditions { any, groups, selections }: &RareConditions<'_>| {
             any.iter().all(|any| any.iter().any(|store| store.set().contains(index)))
                 && groups.iter().all(|(members, wanted)| members.set().contains(index) == *wanted)
                 && selections.iter().all(|selection| selection.passes(index))
@@ -144,7 +148,8 @@ impl<'w> Filter<'w> {
             && self.rare.as_deref().is_none_or(passes)
     }
 
-    /// Visits each store on which the lots depend. An optional tag is asked item by item.
+    /// Visits each store on which the batches depend. That leaves out optional tags, which are
+    /// tested for each item.
     #[inline]
     fn for_each_store(&self, terms: &Terms<'_, 'w>, mut visit: impl FnMut(&'w Store)) {
         terms(&mut |store, is_required| {
@@ -163,7 +168,8 @@ impl<'w> Filter<'w> {
         is_found
     }
 
-    /// A number that, within an epoch, rises whenever the lots may change for any cause but groups.
+    /// A number that rises whenever the batches may have changed, except by a change to a group. It
+    /// is comparable only within one epoch.
     #[inline]
     pub(super) fn version(&self, world: &World, terms: &Terms<'_, 'w>) -> u64 {
         let mut sum = world.space().live().version();
@@ -171,7 +177,7 @@ impl<'w> Filter<'w> {
         sum
     }
 
-    /// The plan, if it has one that is still good.
+    /// The plan, if there is one and it is still valid.
     #[inline]
     pub(super) fn plan(&self, world: &World, terms: &Terms<'_, 'w>) -> Option<&'w Plan> {
         self.plan.filter(|_| self.planned_at.is_none_or(|then| then == self.version(world, terms)))
@@ -205,7 +211,7 @@ impl<'w> Filter<'w> {
         join
     }
 
-    /// The plan if it is good, or else a join, which is put in `storage`.
+    /// The plan if it is still valid. Otherwise a new join, which is put in `storage`.
     #[inline(never)]
     pub(super) fn matches<'a, 'h>(
         &'a self,
@@ -247,7 +253,8 @@ for_tuples!(tuple);
 
 /// # Filters
 ///
-/// A match passes all of them. They borrow nothing, keep the query's type, and may come in any order.
+/// A match must pass every filter. Filters borrow nothing, do not change the query's type, and may
+/// come in any order.
 impl<'w, Q: Term> Query<'w, Q> {
     /// Keeps the entities that have the tag or component `T`. O(1).
     #[inline]
@@ -287,8 +294,8 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// Keeps the members of any of these groups. Calling it twice gives an intersection.
     /// Unloaded members do not match.
     ///
-    /// Costs in proportion to the live members. Where the other conditions leave few entities, a
-    /// group of thousands is searched for those instead, if that is less work.
+    /// Costs in proportion to the live members. If the other conditions leave few entities, a group
+    /// of thousands is searched for each of those instead, when that is less work.
     #[inline]
     pub fn in_groups(self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
         self.by_groups(groups, true)
@@ -300,21 +307,22 @@ impl<'w, Q: Term> Query<'w, Q> {
         self.by_groups(groups, false)
     }
 
-    /// Keeps these entities: the [sources](World::sources) or [descendants](World::descendants) of
-    /// one, those that a watcher saw [change](crate::Changes::changed), or any others. Their order,
-    /// repeats and eids that do not exist make no difference. Costs a lookup for each.
+    /// Keeps only these entities, such as the [sources](World::sources) or
+    /// [descendants](World::descendants) of an entity, or those that a watcher saw
+    /// [change](crate::Changes::changed). Their order, repeats and eids that do not exist make no
+    /// difference. Costs a lookup for each eid.
     pub fn among(mut self, eids: impl IntoIterator<Item: Borrow<Eid>>) -> Self {
         let (column, mut chosen) = (self.world.column(), self.world.spares.lend());
         for index in eids.into_iter().filter_map(|eid| column.index_of(*eid.borrow())) {
             chosen.insert(index);
         }
-        self.filter.rare().groups.push((Members::Decoded(chosen), true));
+        self.filter.rare().groups.push((MemberSet::Decoded(chosen), true));
         self
     }
 
     /// Keeps the entities at these indexes.
-    pub(crate) fn at_indexes(mut self, indexes: &'w Bits) -> Self {
-        self.filter.rare().groups.push((Members::Lent(indexes), true));
+    pub(super) fn at_indexes(mut self, indexes: &'w Bits) -> Self {
+        self.filter.rare().groups.push((MemberSet::Lent(indexes), true));
         self
     }
 

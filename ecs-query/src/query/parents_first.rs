@@ -7,25 +7,26 @@ use super::others::OtherValues;
 use super::{Others, Query, Term};
 use crate::error::or_panic;
 use crate::types::{Component, Relation};
-use crate::world::Graph;
+use crate::world::LinkGraph;
 
 /// # Parents first
 ///
-/// In these passes each match comes after those of its ancestors by the relation `R` that match.
-/// While every target has a lower eid than its sources, they go in eid order. Otherwise the
-/// matches that have sources go first, each with its ancestors brought forward, and the rest follow
-/// in eid order. In a loop, the entity that is reached first comes last.
+/// These passes visit each match after all its matching ancestors by the relation `R`. If every
+/// target has a lower eid than its sources, they go in eid order. Otherwise the matches that have
+/// sources go first, each preceded by its ancestors, and the rest follow in eid order. In a loop of
+/// links, the entity that is reached first is visited last.
 ///
-/// **A match whose target is unloaded is passed over**, so it stays as the last whole pass has left it.
+/// **A match whose target is unloaded is skipped**, so it keeps the values from the last pass that
+/// visited it.
 ///
-/// Each costs a pass that reads no values, and a lookup for each match and its target. Unless they
-/// go in eid order, each ancestor costs one too. In a world with [clusters](crate::World#clusters),
-/// that can be so even if each parent was spawned before its children. A match is marked as changed
-/// before its visit, at the latest.
+/// Each method costs a pass that reads no values, and a lookup for each match and its target. If it
+/// cannot go in eid order, each ancestor costs a lookup too. With
+/// [clusters](crate::World#clusters), that can happen even if each parent was spawned before its
+/// children. A match is marked as changed before its visit, at the latest.
 impl<'w, Q: Term> Query<'w, Q> {
-    /// Calls `visit` on each match, with the `P` of its target as the pass has left it. The target
-    /// need not match. It is `None` if there is no target, or that lacks a `P` or is the match
-    /// itself.
+    /// Calls `visit` on each match, with the `P` of its target, including what this pass has
+    /// written to it. The target need not match. `visit` gets `None` if there is no target, the
+    /// target lacks a `P`, or the entity is its own target.
     ///
     /// ```
     /// use ecs_query::{Relation, World};
@@ -60,22 +61,26 @@ impl<'w, Q: Term> Query<'w, Q> {
         let (values, graph) =
             (or_panic(OtherValues::<P>::beside::<Q>(self.world)), self.world.graph::<R>());
         let mut early = self.world.spares.lend();
-        let is_stranded = |index| graph.is_some_and(|graph| graph.is_stranded(index));
+        let has_unloaded_target =
+            |index| graph.is_some_and(|graph| graph.has_unloaded_target(index));
         if let Some(graph) = graph.filter(|graph| !graph.is_in_eid_order()) {
             for index in targets_first(graph, &self.pinned(), &mut early) {
-                if let Some(item) = (!is_stranded(index)).then(|| self.item_at(index)).flatten() {
-                    visit(item, values.above(Some(graph), index));
+                if let Some(item) =
+                    (!has_unloaded_target(index)).then(|| self.item_at(index)).flatten()
+                {
+                    visit(item, values.of_target(Some(graph), index));
                 }
             }
         }
-        // `visit` takes items of any lifetime, so it cannot keep one while it reads another.
+        // `visit` must accept items of any lifetime, so it cannot keep an item and later read the
+        // same value as a parent's.
         let (early, values) = (&*early, &values);
         self.for_each_indexed(
             #[inline(always)]
             move |index, item| {
                 if !early.contains(index) {
-                    let above = values.above(graph, index);
-                    if above.is_some() || !is_stranded(index) {
+                    let above = values.of_target(graph, index);
+                    if above.is_some() || !has_unloaded_target(index) {
                         visit(item, above);
                     }
                 }
@@ -96,8 +101,9 @@ impl<'w, Q: Term> Query<'w, Q> {
         let unordered = graph.filter(|graph| !graph.is_in_eid_order());
         let first = unordered.map(|graph| targets_first(graph, &matches, &mut early));
         let rest = matches.iter().filter(|&index| !early.contains(index));
-        let is_whole = |&index: &u32| !graph.is_some_and(|graph| graph.is_stranded(index));
-        first.into_iter().flatten().chain(rest).filter(is_whole).for_each(|index| {
+        let is_visited =
+            |&index: &u32| !graph.is_some_and(|graph| graph.has_unloaded_target(index));
+        first.into_iter().flatten().chain(rest).filter(is_visited).for_each(|index| {
             if let Some(item) = self.item_at(index) {
                 let target = graph.and_then(|graph| graph.target_at(index));
                 visit(item, target, &mut Others::beside::<Q>(world, index));
@@ -106,9 +112,10 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
-/// The `matches` that have sources, each after its ancestors. Most entities have none, and can then
-/// follow in any order. It adds them to `reached`, with their ancestors that do not match.
-fn targets_first(graph: Graph<'_>, matches: &Bits, reached: &mut Bits) -> Vec<u32> {
+/// The `matches` that have sources, each after its ancestors. Most entities have no sources, and
+/// can follow in any order. The result is also added to `reached`, with the ancestors that do not
+/// match.
+fn targets_first(graph: LinkGraph<'_>, matches: &Bits, reached: &mut Bits) -> Vec<u32> {
     let mut order = Vec::new();
     for (page, mut targets) in matches.pages() {
         targets.intersect(&graph.targets_in(page));
@@ -116,7 +123,7 @@ fn targets_first(graph: Graph<'_>, matches: &Bits, reached: &mut Bits) -> Vec<u3
             let (climb, mut next) = (order.len(), Some(page_start(page) + offset));
             while let Some(index) = next.filter(|&index| reached.insert(index)) {
                 order.extend(matches.contains(index).then_some(index));
-                next = graph.above(index);
+                next = graph.live_target(index);
             }
             order[climb..].reverse();
         }

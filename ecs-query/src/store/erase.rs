@@ -1,7 +1,7 @@
 //! Dropping the values of a store, or forgetting those that have moved to another.
 //!
-//! [`Stores::erase_type`] also clears the change tags, and a destructor that panics does not stop it.
-//! Only a rollback erases from a store directly, since it restores the change tags separately.
+//! [`Stores::erase_type`] also clears the change tags, and a destructor that panics does not stop
+//! it. Only a rollback erases from a store directly, since it restores the change tags separately.
 
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::raw::Column;
@@ -10,7 +10,7 @@ use super::change_tags::ChangeTags;
 use super::{Store, Stores};
 use crate::types::{Cause, ComponentId, Descriptor};
 
-/// Where something is erased.
+/// The indexes that an operation applies to.
 #[derive(Clone, Copy)]
 pub(crate) enum Indexes<'a> {
     One(u32),
@@ -44,7 +44,7 @@ impl Store {
 }
 
 impl Stores {
-    /// Drops what one type has at `indexes`.
+    /// Drops the values of one type at `at`, and clears its change tags there.
     #[inline]
     pub(crate) fn erase_type(&mut self, id: ComponentId, at: Indexes<'_>, panics: &mut Panics) {
         let store = self.at_mut(id);
@@ -56,7 +56,7 @@ impl Stores {
 
     #[inline(never)]
     pub(super) fn erase_change_tags(&mut self, change_tags: ChangeTags, indexes: Indexes<'_>) {
-        change_tags.both().into_iter().for_each(|mark| self.at_mut(mark).erase_bits(indexes));
+        change_tags.both().into_iter().for_each(|tag| self.at_mut(tag).erase_bits(indexes));
     }
 
     /// Clears the groups that `group_by` assigned at `at`.
@@ -70,7 +70,7 @@ impl Stores {
         self.erase_type(id, at, &mut Panics::default());
     }
 
-    /// Drops all that is stored at `indexes`.
+    /// Drops the values of every type at `indexes`.
     pub(crate) fn erase(&mut self, indexes: Indexes<'_>, panics: &mut Panics) {
         self.settle();
         for at in 0..self.used.len() {
@@ -84,35 +84,32 @@ impl Stores {
         !self.dropping.is_empty()
     }
 
-    /// Drops the values with a destructor at indexes that have died. The others wait for the
-    /// rearrange that closes those holes, so that a death costs nothing for each of their types.
+    /// Drops the values that have a destructor, at indexes whose entities have just died. Other
+    /// values stay until compaction closes those holes, so that a despawn costs nothing for their
+    /// types.
     pub(crate) fn erase_dead(&mut self, indexes: Indexes<'_>, panics: &mut Panics) {
         for at in 0..self.dropping.len() {
             self.erase_type(self.dropping[at], indexes, panics);
         }
     }
 
-    /// Clears [`Despawning`](crate::Despawning), once `bury` has dealt with those that have it.
+    /// Calls `despawn` with the indexes that have `Despawning`, if there are any, and then clears
+    /// the tag.
     #[inline]
-    pub(crate) fn drain_despawning(&mut self, bury: impl FnOnce(&mut Stores, &Bits)) {
+    pub(crate) fn drain_despawning(&mut self, despawn: impl FnOnce(&mut Stores, &Bits)) {
         self.settle();
         let Some(id) = self.despawning else { return };
         let tag = self.at_mut(id).tag.get_mut();
         if !tag.is_empty() {
             let mut doomed = std::mem::take(tag);
-            bury(self, &doomed);
+            despawn(self, &doomed);
             doomed.clear();
             *self.at_mut(id).tag.get_mut() = doomed;
         }
     }
 
-    /// The bits of [`Despawning`](crate::Despawning), if any is set.
-    pub(crate) fn despawning_now(&mut self) -> Option<&mut Bits> {
-        self.settle();
-        self.despawning.map(|id| self.at_mut(id).tag.get_mut()).filter(|tag| !tag.is_empty())
-    }
-
-    /// Lets `receive` copy the values out of each store but the marks, and forgets them all.
+    /// Lets `receive` copy the values out of each store except the change tags. Then it empties
+    /// every store without running destructors, even if `receive` panics.
     pub(super) fn move_out(&mut self, mut receive: impl FnMut(&Store)) {
         self.settle();
         let mut panics = Panics::default();
@@ -126,8 +123,8 @@ impl Stores {
         panics.resume();
     }
 
-    /// Lets `receive` copy the values at `indexes` out of each store that `is_wanted` and is no
-    /// mark, and forgets those.
+    /// As [`move_out`](Self::move_out), for the values at `indexes` in the stores that `is_wanted`
+    /// accepts.
     pub(super) fn move_some_out(
         &mut self,
         indexes: &Bits,

@@ -1,49 +1,56 @@
-//! All stores of a world, by type and by id.
+//! [`Stores`]: all the stores of a world, by type and by id.
+//!
+//! Finding a Rust type first tries a *guess*: an array that is indexed by the hash of the type's
+//! key, which is a constant. Other types are in a hash map.
+//!
+//! A query has only `&World`, but must make a store for each type that has none. Such a *late*
+//! store waits in a separate tree, without an id, until [`Stores::settle`] moves it into the table.
 
-use std::any::type_name;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ecs_core::raw::Bits;
 
-use super::follow::Following;
+use super::follow::FollowerRegistry;
 use super::{Store, Usage};
-use crate::types::{
-    Component, ComponentId, Descriptor, Despawning, Key, KeyMap, Role, Spelling, is_tag,
-};
+use crate::types::{Component, ComponentId, Descriptor, Despawning, Key, KeyMap, Role};
 
-/// Types that share a guess fall back on the map. With 200 types, one in six does.
+/// The length of the array of guesses. Types whose hashes collide in it use the map instead. With
+/// 200 types, one in six does.
 const GUESSES: usize = 512;
 
-/// A store is made when its type is first stored or queried, and stays for the life of the world.
+/// All the stores of a world. A store is made when its type is first stored or queried, and stays
+/// for the life of the world.
 #[derive(Debug)]
 pub struct Stores {
     pub(super) all: Vec<Store>,
-    /// The ids that cannot be guessed.
+    /// The ids that are not in `guesses`.
     ids: KeyMap<ComponentId>,
-    /// A guess at the id, by the key's hash, which is a constant. It is quicker than `ids`.
+    /// A likely id for each hash of a key. The store's own key says whether the guess is right.
     guesses: [u16; GUESSES],
-    /// The id of [`Despawning`], which every update needs, once it has one.
+    /// The id of [`Despawning`] once it has a store, since every update needs it.
     pub(super) despawning: Option<ComponentId>,
-    /// Stores that a query had to make through `&World`. They get ids at the next chance.
-    late: OnceLock<Box<Late>>,
-    /// The stores that may hold something, so that upkeep does not slow with unused types.
+    /// The stores that were made through `&World` since the last [`settle`](Self::settle).
+    late: OnceLock<Box<LateStore>>,
+    /// The *listed* stores: all that may hold something. Upkeep visits only these, so unused types
+    /// do not slow it.
     pub(super) used: Vec<ComponentId>,
-    /// Those of them whose values have a destructor.
+    /// The listed stores whose values have a destructor.
     pub(super) dropping: Vec<ComponentId>,
-    pub(super) following: Following,
+    pub(super) following: FollowerRegistry,
     /// Whether a query may have written a tag that is not in `used`, or a store has new followers.
     pub(super) has_unlisted: AtomicBool,
     /// The position of the store that `trim` looks at next.
     pub(super) next_to_trim: usize,
 }
 
-/// A tree in which each bit of a key's hash picks a branch, so that it stays shallow.
+/// A node of the tree of late stores. Each bit of a key's hash picks a branch, so the tree stays
+/// shallow.
 #[derive(Debug)]
-struct Late {
+struct LateStore {
     store: Store,
-    branches: [OnceLock<Box<Late>>; 2],
+    branches: [OnceLock<Box<LateStore>>; 2],
 }
 
 impl Stores {
@@ -57,7 +64,7 @@ impl Stores {
             late: OnceLock::new(),
             used: Vec::new(),
             dropping: Vec::new(),
-            following: Following::default(),
+            following: FollowerRegistry::default(),
             has_unlisted: AtomicBool::new(false),
             next_to_trim: 0,
         }
@@ -77,7 +84,7 @@ impl Stores {
         (0..self.all.len()).map(ComponentId::at)
     }
 
-    /// The id of every store, also of those that queries have made.
+    /// The id of every store, including those that queries have made.
     pub(crate) fn settled_ids(&mut self) -> impl ExactSizeIterator<Item = ComponentId> + use<> {
         self.settle();
         (0..self.all.len()).map(ComponentId::at)
@@ -96,17 +103,17 @@ impl Stores {
         })
     }
 
-    /// The place of the late store of `key`, which is empty if there is none yet.
-    fn late_place(&self, key: Key) -> &OnceLock<Box<Late>> {
-        let (mut place, mut path) = (&self.late, key.hashed());
-        while let Some(late) = place.get().filter(|late| late.store.descriptor.key() != key) {
+    /// The slot in the tree for the late store of `key`. It is empty if there is no such store yet.
+    fn late_slot(&self, key: Key) -> &OnceLock<Box<LateStore>> {
+        let (mut slot, mut path) = (&self.late, key.hashed());
+        while let Some(late) = slot.get().filter(|late| late.store.descriptor.key() != key) {
             path = path.rotate_left(1);
-            place = &late.branches[path & 1];
+            slot = &late.branches[path & 1];
         }
-        place
+        slot
     }
 
-    /// The id of `T`, if that takes no search.
+    /// The id of `T`, if the guess for it is right.
     #[inline]
     pub(super) fn guess<T: Component>(&self) -> Option<ComponentId> {
         self.guess_key(Key::of::<T>(), |found| found.is::<T>())
@@ -118,7 +125,7 @@ impl Stores {
         is_right(self.all.get(position)?.descriptor.key()).then_some(ComponentId::at(position))
     }
 
-    /// The id of a type, unless it has no store or a late one.
+    /// The id of a type, or `None` if it has no store or only a late one.
     fn known(&self, key: Key) -> Option<ComponentId> {
         self.guess_key(key, |found| found == key).or_else(|| self.ids.get(&key).copied())
     }
@@ -140,12 +147,12 @@ impl Stores {
 
     pub(crate) fn search(&self, key: Key) -> Option<&Store> {
         let known = self.known(key).map(|id| self.at(id));
-        let late = || self.late_place(key).get().map(|late| &late.store);
-        // Another thread may have filled the place meanwhile.
+        let late = || self.late_slot(key).get().map(|late| &late.store);
+        // Another thread may have just filled the slot with the store of another type.
         known.or_else(|| late().filter(|store| store.descriptor.key() == key))
     }
 
-    /// Makes a store while the table is shared.
+    /// Makes a late store.
     #[cold]
     pub(super) fn make_late(&self, describe: fn() -> Descriptor) -> &Store {
         self.store_for(&describe())
@@ -156,17 +163,20 @@ impl Stores {
         if let Some(id) = self.known(descriptor.key()) {
             return self.at(id);
         }
-        let new =
-            || Late { store: Store::new(descriptor.without_role()), branches: Default::default() };
+        let new = || LateStore {
+            store: Store::new(descriptor.without_role()),
+            branches: Default::default(),
+        };
         loop {
-            let late = self.late_place(descriptor.key()).get_or_init(|| Box::new(new()));
+            let late = self.late_slot(descriptor.key()).get_or_init(|| Box::new(new()));
             if late.store.descriptor.key() == descriptor.key() {
                 return &late.store;
             }
         }
     }
 
-    /// As [`store_for`](Self::store_for), for a type that the user asks about.
+    /// As [`store_for`](Self::store_for), for a type that the user has named. It panics for a
+    /// change tag of a type that is not tracked.
     #[track_caller]
     pub(crate) fn asked_for(&self, descriptor: &Descriptor) -> &Store {
         self.check_tracked(descriptor);
@@ -182,20 +192,22 @@ impl Stores {
         store.tag.writable(top)
     }
 
-    /// Takes in what queries have done through `&World`.
+    /// Catches up with what was done through `&World`: gives ids to the late stores, and lists the
+    /// tags that were written and the stores that got followers. Call it before relying on those
+    /// lists.
     #[inline]
     pub(super) fn settle(&mut self) {
         if self.late.get().is_some() || *self.has_unlisted.get_mut() {
-            self.adopt_and_list();
+            self.settle_slow();
         }
     }
 
     #[cold]
-    fn adopt_and_list(&mut self) {
+    fn settle_slow(&mut self) {
         let mut waiting: Vec<_> = self.late.take().into_iter().collect();
         while let Some(late) = waiting.pop() {
-            let Late { store, branches } = *late;
-            self.adopt(store);
+            let LateStore { store, branches } = *late;
+            self.add_store(store);
             waiting.extend(branches.into_iter().filter_map(OnceLock::into_inner));
         }
         *self.has_unlisted.get_mut() = false;
@@ -207,17 +219,18 @@ impl Stores {
         self.list_followed();
     }
 
-    fn adopt(&mut self, store: Store) -> ComponentId {
+    fn add_store(&mut self, store: Store) -> ComponentId {
         let (key, id) = (store.descriptor.key(), ComponentId::at(self.all.len()));
-        let place = |key: Key| key.hashed() % GUESSES;
-        let guessed = self.all.get(usize::from(self.guesses[place(key)]));
+        let slot = |key: Key| key.hashed() % GUESSES;
+        let guessed = self.all.get(usize::from(self.guesses[slot(key)]));
         let is_taken = |other: &Store| {
-            !other.descriptor.key().is_defined() && place(other.descriptor.key()) == place(key)
+            !other.descriptor.key().is_defined() && slot(other.descriptor.key()) == slot(key)
         };
-        // Types that are defined at run time leave the guesses to those that gain most from them.
+        // Only Rust types use the guesses. They gain most from them, since their hashes are
+        // constants.
         let is_free = !key.is_defined() && !guessed.is_some_and(is_taken);
         match u16::try_from(id.position()) {
-            Ok(position) if is_free => self.guesses[place(key)] = position,
+            Ok(position) if is_free => self.guesses[slot(key)] = position,
             _ => _ = self.ids.insert(key, id),
         }
         self.all.push(store);
@@ -231,7 +244,7 @@ impl Stores {
     pub(crate) fn register(&mut self, descriptor: &Descriptor) -> ComponentId {
         self.settle();
         let id =
-            self.known(descriptor.key()).unwrap_or_else(|| self.adopt(Store::new(*descriptor)));
+            self.known(descriptor.key()).unwrap_or_else(|| self.add_store(Store::new(*descriptor)));
         if matches!(descriptor.role(), Role::Link(_)) && self.at(id).sources().is_none() {
             self.declare_relation(id, descriptor);
         }
@@ -266,7 +279,8 @@ impl Stores {
         self.ids.get(&key).copied().unwrap_or_else(|| self.register(&describe()))
     }
 
-    /// A store that is about to gain something.
+    /// The store `id`, which is first added to `used`. Get a store through this before giving it a
+    /// value.
     #[inline]
     pub(super) fn listed(&mut self, id: ComponentId) -> &mut Store {
         if self.at(id).usage != Usage::Listed {
@@ -284,65 +298,10 @@ impl Stores {
         }
     }
 
+    /// Makes [`Store::was_used`] true, without listing the store.
     pub(super) fn count_as_used(&mut self, id: ComponentId) {
         if self.at(id).usage == Usage::Never {
             self.at_mut(id).usage = Usage::Emptied;
-        }
-    }
-
-    /// Says that a type is meant as it is spelt, although this world may never have held it.
-    #[cfg(feature = "serde")]
-    pub(crate) fn vouch_for_spelling(&mut self, descriptor: &Descriptor) {
-        if Spelling::of(descriptor.name()).is_some() {
-            let id = self.register(descriptor);
-            self.count_as_used(id);
-        }
-    }
-
-    /// Panics if `T` in `call` is a mistake for the components that it is made of or for the link of a
-    /// relation, or is the mark of a type that is not tracked. For an ordinary type with data, an
-    /// optimised build is left with nothing to do.
-    #[inline(always)]
-    #[track_caller]
-    pub(crate) fn check_spelling<T: Component>(&self, call: &str) {
-        let name = type_name::<T>();
-        // A relation is mostly a unit struct, and only a debug build asks of other types.
-        let may_be_relation = is_tag::<T>() || cfg!(debug_assertions);
-        let is_suspect = matches!(name.as_bytes(), [b'&' | b'(', ..])
-            || is_tag::<T>() && Spelling::tracked_by(name).is_some()
-            || may_be_relation && !self.relations().is_empty();
-        if is_suspect && self.guess::<T>().is_none_or(|id| self.at(id).usage == Usage::Never) {
-            self.check_name(Key::of::<T>(), name, call);
-        }
-    }
-
-    /// Panics if this is the `Added` or `Changed` tag of a type that is not tracked.
-    #[inline]
-    #[track_caller]
-    pub(crate) fn check_tracked(&self, of: &Descriptor) {
-        if of.is_tag() && Spelling::tracked_by(of.name()).is_some() {
-            self.check_name(of.key(), of.name(), "");
-        }
-    }
-
-    #[inline(never)]
-    #[track_caller]
-    fn check_name(&self, key: Key, name: &str, call: &str) {
-        let is_used = |name: &&str| {
-            *name == type_name::<Despawning>()
-                || self.iter().any(|store| store.descriptor.name() == *name && store.was_used())
-        };
-        if self.search(key).is_some_and(|store| store.is_change_tag || store.was_used()) {
-            return;
-        }
-        Spelling::check_against_change_tag(name);
-        for &id in self.relations() {
-            Spelling::check_against_link(name, self.at(id).descriptor.name(), call);
-        }
-        if let Some(spelling) = Spelling::of(name)
-            && spelling.parts().iter().all(is_used)
-        {
-            spelling.correct(call);
         }
     }
 }

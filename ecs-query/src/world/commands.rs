@@ -13,12 +13,12 @@ use hashbrown::HashMap;
 use super::World;
 use crate::bundle::Bundle;
 use crate::error::Error;
-use crate::types::{Component, DynType, Relation};
+use crate::types::{Component, DynType, Link, Relation};
 
 /// An entity whose spawn is recorded, and which has no eid yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pending {
-    /// Differs between all buffers, and between the uses of one.
+    /// Differs between buffers, and between successive uses of one buffer.
     series: u64,
     position: usize,
 }
@@ -49,7 +49,7 @@ pub struct Skipped {
     pub error: Error,
 }
 
-/// What applying commands has done so far. Index it with a [`Pending`] to get the eid.
+/// The results of applying commands. Index it with a [`Pending`] to get that entity's eid.
 #[derive(Default)]
 pub struct Applied {
     eids: HashMap<u64, Vec<Option<Eid>>>,
@@ -95,19 +95,19 @@ impl fmt::Debug for Applied {
     }
 }
 
-type Boxed = Box<dyn FnOnce(&mut World, &mut Applied) -> Result<(), Error> + Send>;
+type BoxedCommand = Box<dyn FnOnce(&mut World, &mut Applied) -> Result<(), Error> + Send>;
 
 enum Command {
-    /// One that owns no value, and so needs no allocation.
-    Plain(fn(&mut World, Eid, [u32; 2]) -> Result<(), Error>, Target, [u32; 2]),
-    Boxed(Boxed),
+    /// A command that owns no value, and so needs no allocation.
+    Inline(fn(&mut World, Eid, [u32; 2]) -> Result<(), Error>, Target, [u32; 2]),
+    Boxed(BoxedCommand),
 }
 
 impl Command {
     #[inline]
     fn apply(self, position: usize, world: &mut World, applied: &mut Applied) {
         let outcome = match self {
-            Command::Plain(run, target, groups) => {
+            Command::Inline(run, target, groups) => {
                 applied.resolve(target).and_then(|eid| run(world, eid, groups))
             }
             Command::Boxed(run) => run(world, applied),
@@ -119,8 +119,8 @@ impl Command {
 /// A list of changes to make to a world later.
 ///
 /// Recording is amortised O(1), with one allocation for a command that holds values or a closure.
-/// Each command then costs what the [`World`] method of its name does. Dropping the buffer drops
-/// the values in it.
+/// Applying a command costs as much as the [`World`] method of the same name. Dropping the buffer
+/// drops the values in it.
 ///
 /// ```
 /// use ecs_query::{Commands, Eid, World};
@@ -140,7 +140,7 @@ impl Command {
 #[derive(Default)]
 pub struct Commands {
     list: Vec<Command>,
-    /// The last entity that was promised.
+    /// The entity of the last spawn that was recorded.
     last: Option<Pending>,
 }
 
@@ -155,19 +155,19 @@ impl Commands {
         self.list.len()
     }
 
-    /// Whether none is recorded.
+    /// Whether no command is recorded.
     pub fn is_empty(&self) -> bool {
         self.list.is_empty()
     }
 
-    /// Records [`World::spawn`]. Later commands can name the entity by what this returns.
+    /// Records [`World::spawn`]. Later commands can use the result as their target.
     pub fn spawn(&mut self, bundle: impl Bundle + 'static) -> Pending {
-        self.promise(|world| world.try_spawn(bundle))
+        self.push_spawn(|world| world.try_spawn(bundle))
     }
 
     /// Records [`World::spawn_in`].
     pub fn spawn_in(&mut self, group: u32, bundle: impl Bundle + 'static) -> Pending {
-        self.promise(move |world| world.try_spawn_in(group, bundle))
+        self.push_spawn(move |world| world.try_spawn_in(group, bundle))
     }
 
     /// Records [`World::insert`].
@@ -183,18 +183,20 @@ impl Commands {
         bundle: impl FnOnce(&Applied) -> B + Send + 'static,
     ) {
         let target = target.into();
-        self.boxed(move |world, applied| world.insert(applied.resolve(target)?, bundle(applied)));
+        self.push_boxed(move |world, applied| {
+            world.insert(applied.resolve(target)?, bundle(applied))
+        });
     }
 
     /// Records [`World::remove`]. An entity that exists and lacks a `T` is not reported.
     pub fn remove<T: Component>(&mut self, target: impl Into<Target>) {
-        self.plain(target, [0; 2], |world, eid, _| world.discard::<T>(eid));
+        self.push_inline(target, [0; 2], |world, eid, _| world.discard::<T>(eid));
     }
 
     /// Records [`World::remove_dyn`]. An entity that exists and lacks the type is not reported.
     pub fn remove_dyn(&mut self, target: impl Into<Target>, of: DynType) {
         let target = target.into();
-        self.boxed(move |world, applied| {
+        self.push_boxed(move |world, applied| {
             let eid = applied.resolve(target)?;
             world.index_of(eid).map(|_| _ = world.remove_dyn(eid, of))
         });
@@ -203,46 +205,50 @@ impl Commands {
     /// Records [`World::relate`].
     pub fn relate<R: Relation>(&mut self, source: impl Into<Target>, target: impl Into<Target>) {
         let (source, target) = (source.into(), target.into());
-        self.boxed(move |world, applied| {
+        self.push_boxed(move |world, applied| {
             world.relate::<R>(applied.resolve(source)?, applied.resolve(target)?).map(drop)
         });
     }
 
     /// Records [`World::unrelate`]. An entity that exists and has no such link is not reported.
     pub fn unrelate<R: Relation>(&mut self, source: impl Into<Target>) {
-        self.remove::<crate::types::Link<R>>(source);
+        self.remove::<Link<R>>(source);
     }
 
     /// Records [`World::despawn`].
     pub fn despawn(&mut self, target: impl Into<Target>) {
-        self.plain(target, [0; 2], |world, eid, _| world.despawn(eid));
+        self.push_inline(target, [0; 2], |world, eid, _| world.despawn(eid));
     }
 
     /// Records [`World::despawn_later`].
     pub fn despawn_later(&mut self, target: impl Into<Target>) {
-        self.plain(target, [0; 2], |world, eid, _| world.despawn_later(eid));
+        self.push_inline(target, [0; 2], |world, eid, _| world.despawn_later(eid));
     }
 
     /// Records [`World::add_to_group`].
     pub fn add_to_group(&mut self, target: impl Into<Target>, group: u32) {
-        self.plain(target, [group; 2], |world, eid, [id, _]| world.add_to_group(eid, id).map(drop));
+        self.push_inline(target, [group; 2], |world, eid, [id, _]| {
+            world.add_to_group(eid, id).map(drop)
+        });
     }
 
     /// Records [`World::remove_from_group`].
     pub fn remove_from_group(&mut self, target: impl Into<Target>, group: u32) {
-        self.plain(target, [group; 2], |world, eid, [id, _]| {
+        self.push_inline(target, [group; 2], |world, eid, [id, _]| {
             world.remove_from_group(eid, id).map(drop)
         });
     }
 
     /// Records [`World::move_to_group`].
     pub fn move_to_group(&mut self, target: impl Into<Target>, from: u32, to: u32) {
-        self.plain(target, [from, to], |world, eid, [from, to]| world.move_to_group(eid, from, to));
+        self.push_inline(target, [from, to], |world, eid, [from, to]| {
+            world.move_to_group(eid, from, to)
+        });
     }
 
     /// Records any other change. The closure also gets the eids that earlier commands spawned.
     pub fn run(&mut self, change: impl FnOnce(&mut World, &Applied) + Send + 'static) {
-        self.boxed(|world, applied| {
+        self.push_boxed(|world, applied| {
             change(world, applied);
             Ok(())
         });
@@ -261,11 +267,11 @@ impl Commands {
         self.list.clear();
     }
 
-    /// Applies the commands in the order of their recording, and leaves the buffer empty and ready
-    /// for reuse. One that fails is skipped and reported.
+    /// Applies the commands in the order in which they were recorded, and leaves the buffer empty
+    /// and ready for reuse. A command that fails is skipped, and reported in the result.
     ///
     /// # Panics
-    /// If a closure, hook or destructor does. The commands after it are dropped.
+    /// If a closure, hook or destructor panics. The remaining commands are then dropped.
     pub fn apply(&mut self, world: &mut World) -> Applied {
         self.last = None;
         let mut applied = Applied::default();
@@ -275,8 +281,8 @@ impl Commands {
         applied
     }
 
-    /// As [`apply`](Self::apply), but it goes on after a panic.
-    pub(crate) fn apply_despite_panics(self, world: &mut World, panics: &mut Panics) -> Applied {
+    /// As [`apply`](Self::apply), but it catches each panic and goes on.
+    pub(super) fn apply_despite_panics(self, world: &mut World, panics: &mut Panics) -> Applied {
         let mut applied = Applied::default();
         for (position, command) in self.list.into_iter().enumerate() {
             panics.run(|| command.apply(position, world, &mut applied));
@@ -284,7 +290,7 @@ impl Commands {
         applied
     }
 
-    fn promise(
+    fn push_spawn(
         &mut self,
         spawn: impl FnOnce(&mut World) -> Result<Eid, Error> + Send + 'static,
     ) -> Pending {
@@ -293,8 +299,9 @@ impl Commands {
             Some(last) => Pending { position: last.position + 1, ..last },
             None => Pending { series: SERIES.fetch_add(1, Relaxed), position: 0 },
         };
-        self.boxed(move |world, applied| {
-            // Its place is taken first, so that the later ones keep theirs if a hook panics.
+        self.push_boxed(move |world, applied| {
+            // Push the entry before spawning, so that later spawns keep their positions if a hook
+            // panics.
             let eids = applied.eids.entry(pending.series).or_default();
             let eid = eids.push_mut(None);
             *eid = Some(spawn(world)?);
@@ -303,16 +310,16 @@ impl Commands {
         *self.last.insert(pending)
     }
 
-    fn plain(
+    fn push_inline(
         &mut self,
         target: impl Into<Target>,
         groups: [u32; 2],
         run: fn(&mut World, Eid, [u32; 2]) -> Result<(), Error>,
     ) {
-        self.list.push(Command::Plain(run, target.into(), groups));
+        self.list.push(Command::Inline(run, target.into(), groups));
     }
 
-    fn boxed(
+    fn push_boxed(
         &mut self,
         run: impl FnOnce(&mut World, &mut Applied) -> Result<(), Error> + Send + 'static,
     ) {

@@ -4,8 +4,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::{Eid, EidRange};
 
 use super::{First, NewEids, Spawner, World};
-use crate::bundle;
-use crate::bundle::Bundle;
+use crate::bundle::{self, Bundle};
 use crate::error::{Error, or_panic};
 use crate::types::Origin;
 
@@ -26,9 +25,9 @@ use crate::types::Origin;
 impl World {
     /// Makes an entity with these components, and returns its eid.
     ///
-    /// Amortised O(components). If spawns have used up the index space while despawns left holes
-    /// in it, this first does what [`compact`](Self::compact) does. Regular calls of
-    /// [`update`](Self::update) keep that from happening.
+    /// Amortised O(components). If despawns have left holes and spawns have used up all the room
+    /// above them, this first does what [`compact`](Self::compact) does. Calling
+    /// [`update`](Self::update) regularly prevents that.
     ///
     /// # Panics
     /// Where [`try_spawn`](Self::try_spawn) fails.
@@ -66,9 +65,9 @@ impl World {
         self.spawn_one(Some(group), bundle)
     }
 
-    /// Makes an entity of each bundle, and returns their eids. O(components), with a smaller
+    /// Makes an entity from each bundle, and returns their eids. O(components), with a smaller
     /// constant than [`spawn`](Self::spawn). The eids are consecutive and above all others, so a
-    /// batch lies side by side without a [cluster](#clusters).
+    /// batch is stored together even without a [cluster](#clusters).
     ///
     /// # Errors
     /// As for [`try_spawn`](Self::try_spawn), and then no entity is made. A batch whose size hint
@@ -76,7 +75,7 @@ impl World {
     /// as much as [`compact`](Self::compact).
     ///
     /// # Panics
-    /// If the iterator does. The entities that it had yielded stay.
+    /// If the iterator panics. The entities of the bundles that it had yielded stay.
     pub fn spawn_batch<B: Bundle>(
         &mut self,
         bundles: impl IntoIterator<Item = B>,
@@ -95,13 +94,11 @@ impl World {
     ) -> Result<EidRange, Error> {
         self.spawn_many(Some(group), bundles.into_iter())
     }
-}
 
-impl World {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn spawn_one(&mut self, group: Option<u32>, bundle: impl Bundle) -> Result<Eid, Error> {
         bundle::check(&bundle)?;
-        Ok(self.spawn_with(One { group, bundle }, Panics::default())?.first)
+        Ok(self.spawn_with(SpawnOne { group, bundle }, Panics::default())?.first)
     }
 
     fn spawn_many(
@@ -109,17 +106,17 @@ impl World {
         group: Option<u32>,
         bundles: impl Iterator<Item: Bundle>,
     ) -> Result<EidRange, Error> {
-        Ok(self.spawn_with(Many { group, bundles }, Panics::default())?.range)
+        Ok(self.spawn_with(SpawnBatch { group, bundles }, Panics::default())?.range)
     }
 }
 
 /// One entity, from a bundle in which no type repeats.
-struct One<B> {
+struct SpawnOne<B> {
     group: Option<u32>,
     bundle: B,
 }
 
-impl<B: Bundle> Spawner for One<B> {
+impl<B: Bundle> Spawner for SpawnOne<B> {
     const ORIGIN: Origin = Origin::Inserted;
     const MAY_CLOSE_LOOPS: bool = false;
     type Groups = Option<u32>;
@@ -150,12 +147,12 @@ impl<B: Bundle> Spawner for One<B> {
 }
 
 /// An entity for each bundle of an iterator.
-struct Many<I> {
+struct SpawnBatch<I> {
     group: Option<u32>,
     bundles: I,
 }
 
-impl<I: Iterator<Item: Bundle>> Spawner for Many<I> {
+impl<I: Iterator<Item: Bundle>> Spawner for SpawnBatch<I> {
     const ORIGIN: Origin = Origin::Inserted;
     const MAY_CLOSE_LOOPS: bool = false;
     type Groups = Option<u32>;

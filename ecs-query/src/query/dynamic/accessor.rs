@@ -1,4 +1,5 @@
-//! Handles on the values of a pattern, whose names and types are checked once and not in each row.
+//! Accessors: handles for the values in a pattern's rows. Their names and types are checked once,
+//! when they are made, and not in each row.
 
 use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
@@ -12,50 +13,54 @@ use crate::error::DynError;
 use crate::sealed::Sealed;
 use crate::types::Component;
 
-/// The bit of a [`Spot::ticket`] that says that its term is written.
+/// The flag in [`AccessorData::id_and_flags`] for a term that is written.
 pub(super) const WRITES: u64 = 1;
-/// The bit that says that every match has it.
+/// The flag for a term that every match has.
 pub(super) const REQUIRED: u64 = 2;
 
-/// Where an accessor leads. Only a pattern makes one, after it has checked the type there.
+/// Where an accessor's target is in a row. Only a pattern makes one, after it has checked the
+/// target's type.
 #[derive(Clone, Copy, Debug)]
-pub struct Spot {
-    /// The id of its pattern, with [`WRITES`] and [`REQUIRED`], so that a row need test only this.
-    pub(super) ticket: u64,
+pub struct AccessorData {
+    /// The id of the pattern, combined with [`WRITES`] and [`REQUIRED`], so that a row need test
+    /// only this field.
+    pub(super) id_and_flags: u64,
     pub(super) column: usize,
     /// The size of a whole value.
     pub(super) size: usize,
     offset: usize,
-    /// How many elements it has, if it leads to a slice.
+    /// The number of elements, if the target is a slice.
     len: usize,
 }
 
 /// What a [`Row`](crate::Row) can be indexed with: a [`FieldOf`] or a [`ValueOf`]. The trait is
 /// sealed.
 pub trait Accessor: Sealed + Copy {
-    /// What it leads to.
+    /// The type of the field or value that the accessor refers to.
     type Target: ?Sized;
 
     #[doc(hidden)]
-    fn spot(self) -> Spot;
+    fn data(self) -> AccessorData;
 
-    /// Its target in one of the slots from `values` on.
+    /// The address of the target in the value at `slot`, counting from `values`.
     #[doc(hidden)]
     fn target(self, values: *mut u8, slot: usize) -> *mut Self::Target;
 }
 
-/// An [`Accessor`] of whole values, which [`Rows`](crate::Rows) gives as one slice: a [`ValueOf`].
+/// An [`Accessor`] of whole values, which [`Rows`](crate::Rows) can give as one slice. Only
+/// [`ValueOf`] implements it.
 pub trait SliceAccessor: Accessor {
-    /// What that is a slice of.
+    /// The element type of the slice.
     type Element;
 }
 
-/// Leads to a field of a record, in the rows of the pattern whose [`field`](Pattern::field) made it.
-pub struct FieldOf<T>(Spot, PhantomData<fn(T) -> T>);
+/// Refers to a field of a record. [`Pattern::field`] makes it, and it works in the rows of that
+/// pattern.
+pub struct FieldOf<T>(AccessorData, PhantomData<fn(T) -> T>);
 
-/// Leads to a whole value, in the rows of the pattern whose [`value`](Pattern::value) or
-/// [`scalars`](Pattern::scalars) made it.
-pub struct ValueOf<T: ?Sized>(Spot, PhantomData<fn(&T) -> &T>);
+/// Refers to a whole value. [`Pattern::value`] or [`Pattern::scalars`] makes it, and it works in
+/// the rows of that pattern.
+pub struct ValueOf<T: ?Sized>(AccessorData, PhantomData<fn(&T) -> &T>);
 
 macro_rules! handle {
     ($name:ident $($unsized:tt)*) => {
@@ -84,7 +89,7 @@ impl<T> Accessor for FieldOf<T> {
     type Target = T;
 
     #[inline(always)]
-    fn spot(self) -> Spot {
+    fn data(self) -> AccessorData {
         self.0
     }
 
@@ -98,8 +103,8 @@ impl<T> Accessor for ValueOf<T> {
     type Target = T;
 
     #[inline(always)]
-    fn spot(self) -> Spot {
-        Spot { len: 1, ..self.0 }
+    fn data(self) -> AccessorData {
+        AccessorData { len: 1, ..self.0 }
     }
 
     /// The size is a constant here, so that a loop can use vector instructions.
@@ -117,7 +122,7 @@ impl<T> Accessor for ValueOf<[T]> {
     type Target = [T];
 
     #[inline(always)]
-    fn spot(self) -> Spot {
+    fn data(self) -> AccessorData {
         self.0
     }
 
@@ -134,8 +139,8 @@ impl<T> SliceAccessor for ValueOf<[T]> {
     type Element = T;
 }
 
-impl Spot {
-    /// How many elements so many values have.
+impl AccessorData {
+    /// The number of elements in this many values.
     #[inline(always)]
     pub(super) fn elements(self, values: usize) -> usize {
         self.len * values
@@ -144,48 +149,50 @@ impl Spot {
 
 /// # Accessors
 ///
-/// Each names a term that is read or written, and is good for this pattern and its clones. Each costs
-/// O(terms + fields), so make it outside the loop.
+/// Each accessor refers to a term that is read or written, and is valid for this pattern and its
+/// clones. Making one costs O(terms + fields), so do that outside the loop.
 impl Pattern {
-    /// A field of a record, such as `position.x`. `T` is its [`Scalar`](crate::Scalar)'s type, or an
-    /// array of up to 16 fields from that one on.
+    /// An accessor for a field of a record, such as `position.x`. `T` is the Rust type of the
+    /// field's [`Scalar`](crate::Scalar), or an array that covers up to 16 fields from that one on.
     ///
     /// # Errors
     /// [`DynError::UnknownType`], [`DynError::UnknownField`] or [`DynError::WrongType`].
     pub fn field<T: Component>(&self, path: &str) -> Result<FieldOf<T>, DynError> {
         self.find_field(path, TypeId::of::<T>(), type_name::<T>())
-            .map(|spot| FieldOf(spot, PhantomData))
+            .map(|data| FieldOf(data, PhantomData))
     }
 
-    /// All of a value, as [`DynRef::downcast`](crate::DynRef::downcast) gives it: a Rust component, an
-    /// opaque value, the eid of a link, or a record of alike fields as an array.
+    /// An accessor for a whole value, as [`DynRef::downcast`](crate::DynRef::downcast) gives it: a
+    /// Rust component, an opaque value, the eid of a link, or an array for a record whose fields
+    /// all have one type.
     ///
     /// # Errors
     /// [`DynError::UnknownType`] or [`DynError::WrongType`].
     pub fn value<T: Component>(&self, name: &str) -> Result<ValueOf<T>, DynError> {
-        let (term, spot) = self.find_values(name)?;
+        let (term, data) = self.find_values(name)?;
         match term.of.is_whole(TypeId::of::<T>()) {
-            true => Ok(ValueOf(spot, PhantomData)),
+            true => Ok(ValueOf(data, PhantomData)),
             false => Err(term.of.is_not(format_args!("a `{}`", type_name::<T>()))),
         }
     }
 
-    /// All of a record whose fields are all `T`s, however many they are. With `u8` it is the bytes of
-    /// any record or raw bytes, but for a record that is written and has padding or a `bool`.
+    /// An accessor for a whole record as a slice, if all its fields are `T`s. There may be any
+    /// number of them. With `u8`, it gives the bytes of any record or raw bytes, except a record
+    /// that the pattern writes and that has padding or a `bool`.
     ///
     /// # Errors
     /// [`DynError::UnknownType`] or [`DynError::WrongType`].
     pub fn scalars<T: Component>(&self, name: &str) -> Result<ValueOf<[T]>, DynError> {
-        let (PatternTerm { of, access, .. }, spot) = self.find_values(name)?;
+        let (PatternTerm { of, access, .. }, data) = self.find_values(name)?;
         let has_bytes = if access.writes() { of.takes_any_bytes() } else { of.is_plain() };
         let bytes = (has_bytes && TypeId::of::<T>() == TypeId::of::<u8>()).then(|| of.size());
         match of.count_of(TypeId::of::<T>()).or(bytes) {
-            Some(len) => Ok(ValueOf(Spot { len, ..spot }, PhantomData)),
+            Some(len) => Ok(ValueOf(AccessorData { len, ..data }, PhantomData)),
             None => Err(of.is_not(format_args!("made of nothing but `{}`", type_name::<T>()))),
         }
     }
 
-    fn find_field(&self, path: &str, of: TypeId, rust: &str) -> Result<Spot, DynError> {
+    fn find_field(&self, path: &str, of: TypeId, rust: &str) -> Result<AccessorData, DynError> {
         // The names of types and of fields may have dots too.
         let mut cuts = path.rmatch_indices('.').map(|(at, _)| (&path[..at], &path[at + 1..]));
         let known = cuts.find(|cut| self.terms.iter().any(|term| *term.name == *cut.0));
@@ -193,12 +200,13 @@ impl Pattern {
             let path = quoted(path);
             return Err(DynError::WrongType(format!("{path} names no field: write `type.field`")));
         };
-        let (term, spot) = self.find_values(name)?;
-        Ok(Spot { offset: term.of.offset_of(field, of, rust)?, ..spot })
+        let (term, data) = self.find_values(name)?;
+        Ok(AccessorData { offset: term.of.offset_of(field, of, rust)?, ..data })
     }
 
-    /// The term of this name that reaches values.
-    fn find_values(&self, name: &str) -> Result<(&PatternTerm, Spot), DynError> {
+    /// The term with this name that reads or writes values. It prefers a required term to an
+    /// optional one.
+    fn find_values(&self, name: &str) -> Result<(&PatternTerm, AccessorData), DynError> {
         let mut named = self.terms.iter().filter(|term| *term.name == *name).peekable();
         if named.peek().is_none() {
             let near = nearest(name, self.terms.iter().map(|term| &*term.name));
@@ -213,7 +221,7 @@ impl Pattern {
             return Err(DynError::WrongType(reason));
         };
         let writes = if term.access.writes() { WRITES } else { 0 };
-        let ticket = self.id | writes | if term.access.is_required() { REQUIRED } else { 0 };
-        Ok((term, Spot { ticket, column, size: term.of.size(), offset: 0, len: 0 }))
+        let id_and_flags = self.id | writes | if term.access.is_required() { REQUIRED } else { 0 };
+        Ok((term, AccessorData { id_and_flags, column, size: term.of.size(), offset: 0, len: 0 }))
     }
 }

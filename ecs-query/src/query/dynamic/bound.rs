@@ -1,4 +1,4 @@
-//! A pattern with the stores of one world, borrowed.
+//! A pattern bound to one world: its terms with their stores, which it has borrowed.
 
 use atomic_refcell::{AtomicRef, AtomicRefMut};
 use ecs_core::raw::Bits;
@@ -16,71 +16,79 @@ use crate::world::World;
 pub(super) struct BoundTerm<'w> {
     pub(super) term: &'w PatternTerm,
     pub(super) store: &'w Store,
-    /// It has one if the term writes values, and the type is tracked, watched or in a checkpoint.
-    pub(super) changes: Option<Recorder<'w>>,
-    /// It has one if the term writes a tag.
+    /// `Some` if the term writes values, and the type has change tags or followers that record
+    /// writes.
+    pub(super) recorder: Option<Recorder<'w>>,
+    /// `Some` if the term writes a tag.
     pub(super) tag: Option<TagWriter<'w>>,
     _guard: (Option<AtomicRef<'w, ()>>, Option<AtomicRefMut<'w, ()>>),
 }
 
-pub(in crate::query) struct Bound<'w> {
+/// A pattern whose stores are borrowed from one world.
+pub(in crate::query) struct BoundPattern<'w> {
     pub(super) world: &'w World,
-    /// That of the pattern.
+    /// The id of the pattern.
     pub(super) id: u64,
-    /// Those with a lane come first, in the order of their lanes.
+    /// The terms that have a batch column come first, in the order of those columns.
     pub(super) terms: Vec<BoundTerm<'w>>,
     pub(super) columns: usize,
 }
 
-impl<'w> Bound<'w> {
-    /// Borrows the types of `pattern`, and gives `filter` its conditions.
+impl<'w> BoundPattern<'w> {
+    /// Borrows the types of `pattern`. Terms that borrow nothing are added to `filter` instead.
     pub(in crate::query) fn new(
         world: &'w World,
         pattern: &'w Pattern,
         filter: &mut Filter<'w>,
-    ) -> Result<Bound<'w>, Error> {
-        let mut bound = Bound { world, id: pattern.id, terms: Vec::new(), columns: 0 };
+    ) -> Result<BoundPattern<'w>, Error> {
+        let mut bound = BoundPattern { world, id: pattern.id, terms: Vec::new(), columns: 0 };
         for term in pattern.terms.iter() {
             let store = world.stores.asked_for(term.of.descriptor());
             if !term.access.borrows() {
                 filter.add_type(store, term.access == Access::With);
                 continue;
             }
-            let (mut changes, mut tag, mut guard) = (None, None, (None, None));
+            let (mut recorder, mut tag, mut guard) = (None, None, (None, None));
             if term.access.writes() {
                 guard.1 = Some(store.borrow_mut()?);
                 match term.column {
-                    Some(_) => changes = world.stores.recorder(store, world.top())?,
+                    Some(_) => recorder = world.stores.recorder(store, world.top())?,
                     None => tag = Some(world.stores.tag_writer_dyn(term.of, world.top())?),
                 }
             } else {
                 guard.0 = Some(store.borrow()?);
             }
             let at = term.column.unwrap_or(bound.terms.len());
-            bound.terms.insert(at, BoundTerm { term, store, changes, tag, _guard: guard });
+            bound.terms.insert(at, BoundTerm { term, store, recorder, tag, _guard: guard });
             bound.columns += usize::from(term.column.is_some());
         }
         Ok(bound)
     }
 
-    /// Visits each store that it borrows, with `true` if a match must be in it.
+    /// Visits each borrowed store, with `true` if a match must be in it.
     pub(in crate::query) fn stores(&self, visit: &mut VisitStore<'_, 'w>) {
-        self.terms.iter().for_each(|own| visit(own.store, own.term.access.is_required()));
+        self.terms
+            .iter()
+            .for_each(|bound_term| visit(bound_term.store, bound_term.term.access.is_required()));
     }
 
-    /// What records a write to every match. An optional term records each as it is handed out.
+    /// The recorders of the required terms, which mark every match. An optional term instead
+    /// records each value as it is handed out.
     pub(super) fn recorders(&self) -> impl Iterator<Item = Recorder<'w>> {
-        self.terms.iter().filter(|own| own.term.access.is_required()).filter_map(|own| own.changes)
+        self.terms
+            .iter()
+            .filter(|bound_term| bound_term.term.access.is_required())
+            .filter_map(|bound_term| bound_term.recorder)
     }
 
-    /// As [`Term::changes`](crate::Term).
-    pub(super) fn changes(&self, visit: &mut dyn FnMut(&'w Bits, bool)) {
+    /// As [`Term::for_each_write_set`](crate::query::Term::for_each_write_set).
+    pub(super) fn for_each_write_set(&self, visit: &mut dyn FnMut(&'w Bits, bool)) {
         self.recorders().for_each(|recorder| recorder.for_each_set(visit));
     }
 
     /// The term that borrows this type.
     #[inline]
     pub(super) fn term_of(&self, of: DynType) -> Option<&BoundTerm<'w>> {
-        self.terms.iter().find(|own| own.term.of == of)
+        self.terms.iter().find(|bound_term| bound_term.term.of == of)
     }
 }

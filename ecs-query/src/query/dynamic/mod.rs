@@ -1,4 +1,9 @@
 //! Queries that are built at run time.
+//!
+//! - `pattern.rs`: the list of terms, and `accessor.rs`: checked handles for their values.
+//! - `bound.rs`: a pattern with the borrowed stores of one world.
+//! - `joined.rs`: the loops, which [`DynQuery`] wraps.
+//! - `row.rs`: what a loop gets for one match, or for a run of matches.
 
 mod accessor;
 mod bound;
@@ -9,6 +14,7 @@ mod row;
 use std::borrow::Borrow;
 use std::fmt;
 
+use ecs_core::raw::ones;
 use ecs_eid::Eid;
 
 pub use accessor::{Accessor, FieldOf, SliceAccessor, ValueOf};
@@ -22,11 +28,12 @@ use crate::error::{Error, or_panic};
 use crate::types::DynType;
 use crate::world::World;
 
-/// The entities that match a [`Pattern`]. Like a [`Query`], it holds its borrows until it is dropped,
-/// visits in eid order, and marks what it writes. Each method costs what that of a `Query` does.
+/// The entities that match a [`Pattern`]. Like a [`Query`], it holds its borrows until it is
+/// dropped, visits entities in eid order, and marks what it writes as changed. Each method costs as
+/// much as the same method of a `Query`.
 ///
-/// **Give a loop a `move` closure.** It then has the accessors in registers, and is several times as
-/// fast.
+/// **Give a loop a `move` closure.** The accessors then stay in registers, which makes the loop
+/// several times as fast.
 ///
 /// ```
 /// use ecs_query::{Bundle, Definition, Registry, Scalar, World};
@@ -94,7 +101,7 @@ impl<'w> DynQuery<'w> {
     /// Calls `visit` on each match until it fails. All matches are marked as changed even so.
     ///
     /// # Errors
-    /// The first of `visit`.
+    /// The first error that `visit` returns.
     #[inline]
     pub fn try_for_each<E>(
         &mut self,
@@ -106,8 +113,8 @@ impl<'w> DynQuery<'w> {
         )
     }
 
-    /// Calls `visit` on runs of matches whose values are adjacent in memory. Where runs begin and end
-    /// depends on the world's history.
+    /// Calls `visit` on runs of matches whose values are adjacent in memory. Where runs begin and
+    /// end depends on the world's history.
     #[inline]
     pub fn for_each_run(&mut self, mut visit: impl FnMut(&mut Rows<'_>)) {
         self.0.for_each_run(
@@ -139,11 +146,11 @@ impl<'w> DynQuery<'w> {
         self.0.count()
     }
 
-    /// The eids of the matches. It reads no values, and marks nothing.
+    /// The eids of the matches. It reads no values, and marks nothing as changed.
     pub fn eids(&self) -> Vec<Eid> {
         let (world, mut eids) = (self.0.query.world, Vec::new());
         self.0.matches(&mut None).for_each_word(0..world.top(), &mut |at, bits| {
-            let indexes = ecs_core::raw::ones(bits).map(|bit| at as u32 * 64 + bit);
+            let indexes = ones(bits).map(|bit| at as u32 * 64 + bit);
             eids.extend(indexes.map(|index| world.column().eid_at(index)));
         });
         eids

@@ -1,7 +1,8 @@
 //! One match of a pattern, and a run of them.
 //!
-//! An accessor has the id of its pattern, and so has a row. Where those agree, the accessor's lane
-//! exists and holds its type. That one comparison is the same in each row, so a loop can drop it.
+//! Both an accessor and a row carry the id of their pattern. If the ids agree, the accessor's
+//! column exists and holds its type. That is the only check, and it is the same for each row, so
+//! the compiler can move it out of a loop.
 #![allow(unsafe_code)]
 
 use std::ops::{Index, IndexMut};
@@ -10,8 +11,8 @@ use std::{fmt, slice};
 use ecs_core::raw::BatchColumn;
 use ecs_eid::Eid;
 
-use super::accessor::{REQUIRED, Spot, WRITES};
-use super::bound::{Bound, BoundTerm};
+use super::accessor::{AccessorData, REQUIRED, WRITES};
+use super::bound::{BoundPattern, BoundTerm};
 use super::{Accessor, FieldOf, SliceAccessor};
 use crate::query::RunEids;
 use crate::store::{DynMut, DynRef};
@@ -20,44 +21,46 @@ use crate::types::DynType;
 /// Where the values of a match are.
 #[derive(Clone, Copy)]
 pub(super) struct RowLocation<'r> {
-    pub(super) bound: &'r Bound<'r>,
-    /// That of `bound`, where no write to a value can seem to change it.
+    pub(super) bound: &'r BoundPattern<'r>,
+    /// A copy of `bound.id`. The compiler can tell that no write to a value changes this copy.
     pub(super) id: u64,
-    /// One for each of `bound`, of a run or else of slots.
+    /// One for each column of `bound`. They have the form of a run if `is_run`, and otherwise of
+    /// slots.
     pub(super) columns: &'r [BatchColumn],
     pub(super) is_run: bool,
-    /// The position in those.
+    /// The position of the match in `columns`.
     pub(super) at: usize,
     pub(super) index: u32,
 }
 
 impl RowLocation<'_> {
-    /// The lane of a spot that is of this pattern, and has all of `needed`.
+    /// The column of an accessor. It panics unless the accessor is of this pattern, and has all the
+    /// flags in `needed`.
     #[inline(always)]
     #[track_caller]
-    fn column(&self, spot: Spot, needed: u64) -> BatchColumn {
+    fn column(&self, data: AccessorData, needed: u64) -> BatchColumn {
         let unneeded = (REQUIRED | WRITES) & !needed;
-        if spot.ticket & !unneeded != self.id | needed {
-            refuse(spot.ticket, self.id | needed);
+        if data.id_and_flags & !unneeded != self.id | needed {
+            refuse(data.id_and_flags, self.id | needed);
         }
-        // SAFETY: the pattern has that lane.
-        unsafe { *self.columns.get_unchecked(spot.column) }
+        // SAFETY: the accessor was made by this pattern, so the pattern has that column.
+        unsafe { *self.columns.get_unchecked(data.column) }
     }
 
     /// The target of an accessor of a required term.
     #[inline(always)]
     #[track_caller]
     fn target<A: Accessor>(&self, accessor: A, needed: u64) -> *mut A::Target {
-        let column = self.column(accessor.spot(), needed | REQUIRED);
-        // SAFETY: the lanes have this form and this position.
+        let column = self.column(accessor.data(), needed | REQUIRED);
+        // SAFETY: the columns have this form and this position.
         accessor.target(column.values(), unsafe { column.slot(self.is_run, self.at) })
     }
 
     #[inline(always)]
     #[track_caller]
     fn try_target<A: Accessor>(&self, accessor: A, needed: u64) -> Option<*mut A::Target> {
-        let column = self.column(accessor.spot(), needed);
-        // SAFETY: the lanes have this form and this position.
+        let column = self.column(accessor.data(), needed);
+        // SAFETY: the columns have this form and this position.
         Some(accessor.target(column.values(), unsafe { column.try_slot(self.is_run, self.at) }?))
     }
 }
@@ -65,9 +68,9 @@ impl RowLocation<'_> {
 #[cold]
 #[inline(never)]
 #[track_caller]
-fn refuse(ticket: u64, wanted: u64) -> ! {
-    let lacking = wanted & !ticket;
-    if ticket >> 2 != wanted >> 2 {
+fn refuse(id_and_flags: u64, wanted: u64) -> ! {
+    let lacking = wanted & !id_and_flags;
+    if id_and_flags >> 2 != wanted >> 2 {
         panic!("the accessor was made by another pattern than this query has")
     } else if lacking & WRITES != 0 {
         panic!("the term is only read: give it the action `update`")
@@ -79,91 +82,98 @@ fn refuse(ticket: u64, wanted: u64) -> ! {
     )
 }
 
-/// Panics if the term of a spot is written.
+/// Panics if the accessor's term is written.
 #[inline(always)]
 #[track_caller]
-fn check_read_only(spot: Spot) {
-    if spot.ticket & WRITES != 0 {
-        refuse(spot.ticket, spot.ticket);
+fn check_read_only(data: AccessorData) {
+    if data.id_and_flags & WRITES != 0 {
+        refuse(data.id_and_flags, data.id_and_flags);
     }
 }
 
 /// One match of a [`Pattern`](crate::Pattern). Index it with an [`Accessor`] of a term that every
 /// match has. Each method is O(1), or O(terms) if it takes a [`DynType`].
 ///
-/// Indexing and each method that takes an accessor panic if that is of another pattern, and for
-/// writing if its term is only read. Indexing also panics for an optional term.
+/// Indexing, and each method that takes an accessor, panics if the accessor is from another
+/// pattern. Writing panics if the term is only read. Indexing also panics for an optional term.
 pub struct Row<'r>(RowLocation<'r>);
 
 impl<'r> Row<'r> {
     /// # Safety
-    /// The seat must be that of a live match, with the lanes of its pattern. Writes to its required
-    /// terms must be recorded, and nothing else may refer to its values during `'r`.
+    /// `location` must be that of a live match, with the columns of its pattern. Writes to the
+    /// required terms must already be recorded, and nothing else may refer to the match's values
+    /// during `'r`.
     #[inline(always)]
     pub(super) unsafe fn new(location: RowLocation<'r>) -> Row<'r> {
         Row(location)
     }
 
-    /// Its entity.
+    /// The eid of the match.
     #[inline]
     pub fn eid(&self) -> Eid {
         self.0.bound.world.column().eid_at(self.0.index)
     }
 
-    /// What the accessor leads to, unless its term is optional and the entity lacks it.
+    /// The accessor's target, or `None` if the term is optional and the entity lacks it.
     #[inline(always)]
     #[track_caller]
     pub fn get<A: Accessor>(&self, accessor: A) -> Option<&A::Target> {
-        // SAFETY: the accessor's type is there, and the pattern has borrowed it.
+        // SAFETY: the target has the accessor's type, and the pattern has borrowed its store.
         self.0.try_target(accessor, 0).map(|target| unsafe { &*target })
     }
 
-    /// As [`get`](Self::get), to change. An optional term counts as changed only by this.
+    /// As [`get`](Self::get), for writing. An optional term is marked as changed only when it is
+    /// borrowed for writing.
     #[inline(always)]
     #[track_caller]
     pub fn get_mut<A: Accessor>(&mut self, accessor: A) -> Option<&mut A::Target> {
         let target = self.0.try_target(accessor, WRITES)?;
-        if accessor.spot().ticket & REQUIRED == 0 {
-            self.record(&self.0.bound.terms[accessor.spot().column]);
+        if accessor.data().id_and_flags & REQUIRED == 0 {
+            self.record(&self.0.bound.terms[accessor.data().column]);
         }
-        // SAFETY: the accessor's type is there, the pattern's borrow is exclusive, and so is
+        // SAFETY: the target has the accessor's type, the pattern's borrow is exclusive, and so is
         // `&mut self`.
         Some(unsafe { &mut *target })
     }
 
-    /// As indexing, for a term that is only read. The result can be kept while the row is written.
+    /// As indexing, for a term that is only read. The result does not borrow the row, so it can be
+    /// kept while other terms are written.
     ///
     /// # Panics
     /// As for indexing, and if the term is written.
     #[inline(always)]
     #[track_caller]
     pub fn read<A: Accessor>(&self, accessor: A) -> &'r A::Target {
-        check_read_only(accessor.spot());
-        // SAFETY: the accessor's type is there, and nobody can write it.
+        check_read_only(accessor.data());
+        // SAFETY: the target has the accessor's type, and the pattern's shared borrow keeps writers
+        // away.
         unsafe { &*self.0.target(accessor, 0) }
     }
 
     /// The value of a type that the pattern reads or writes, if the entity has it.
     pub fn get_dyn(&self, of: DynType) -> Option<DynRef<'_>> {
         let value = self.0.bound.term_of(of)?.store.locate(self.0.index)?;
-        // SAFETY: that is the store of this type, which the pattern has borrowed.
+        // SAFETY: the value is in the store of `of`, which the pattern has borrowed.
         Some(unsafe { DynRef::new(of, value, None) })
     }
 
     /// The value of a type that the pattern writes, if the entity has it.
     pub fn get_dyn_mut(&mut self, of: DynType) -> Option<DynMut<'_>> {
-        let own = self.0.bound.term_of(of).filter(|own| own.term.access.writes())?;
-        let value = own.store.locate(self.0.index)?;
-        self.record(own);
-        // SAFETY: that is the store of this type, the pattern's borrow is exclusive, and so is
+        let bound_term =
+            self.0.bound.term_of(of).filter(|bound_term| bound_term.term.access.writes())?;
+        let value = bound_term.store.locate(self.0.index)?;
+        self.record(bound_term);
+        // SAFETY: the value is in the store of `of`, the pattern's borrow is exclusive, and so is
         // `&mut self`.
         Some(unsafe { DynMut::new(of, value) })
     }
 
     #[inline]
-    fn record(&self, own: &BoundTerm<'_>) {
-        if let Some(changes) = own.changes.filter(|_| !own.term.access.is_required()) {
-            changes.record(self.0.index);
+    fn record(&self, bound_term: &BoundTerm<'_>) {
+        if let Some(recorder) =
+            bound_term.recorder.filter(|_| !bound_term.term.access.is_required())
+        {
+            recorder.record(self.0.index);
         }
     }
 
@@ -171,8 +181,10 @@ impl<'r> Row<'r> {
     #[inline]
     pub fn has_dyn(&self, of: DynType) -> bool {
         let bound = self.0.bound;
-        let store =
-            bound.term_of(of).map(|own| own.store).or_else(|| bound.world.stores.search(of.key()));
+        let store = bound
+            .term_of(of)
+            .map(|bound_term| bound_term.store)
+            .or_else(|| bound.world.stores.search(of.key()));
         store.is_some_and(|store| store.set().contains(self.0.index))
     }
 
@@ -183,7 +195,7 @@ impl<'r> Row<'r> {
     #[inline]
     #[track_caller]
     pub fn set_tag(&mut self, tag: DynType, on: bool) {
-        let Some(writer) = self.0.bound.term_of(tag).and_then(|own| own.tag) else {
+        let Some(writer) = self.0.bound.term_of(tag).and_then(|bound_term| bound_term.tag) else {
             panic!("`{}` is not a tag that the pattern writes: add it with `?out`", tag.name())
         };
         if on { writer.insert(self.0.index) } else { writer.remove(self.0.index) }
@@ -196,7 +208,7 @@ impl<A: Accessor> Index<A> for Row<'_> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, accessor: A) -> &A::Target {
-        // SAFETY: the accessor's type is there, and the pattern has borrowed it.
+        // SAFETY: the target has the accessor's type, and the pattern has borrowed its store.
         unsafe { &*self.0.target(accessor, 0) }
     }
 }
@@ -205,28 +217,30 @@ impl<A: Accessor> IndexMut<A> for Row<'_> {
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, accessor: A) -> &mut A::Target {
-        // SAFETY: the accessor's type is there, the pattern's borrow is exclusive, and so is
+        // SAFETY: the target has the accessor's type, the pattern's borrow is exclusive, and so is
         // `&mut self`.
         unsafe { &mut *self.0.target(accessor, WRITES) }
     }
 }
 
-/// Shows its eid and the values that it reaches.
+/// Shows the eid, and the values that the pattern reads or writes.
 impl fmt::Debug for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let values = self.0.bound.terms.iter().filter_map(|own| self.get_dyn(own.term.of));
+        let values =
+            self.0.bound.terms.iter().filter_map(|bound_term| self.get_dyn(bound_term.term.of));
         f.debug_list().entry(&self.eid()).entries(values).finish()
     }
 }
 
-/// From 1 to 1,024 matches of a [`Pattern`](crate::Pattern) whose values are adjacent in memory. Each
-/// method is O(1).
+/// From 1 to 1,024 matches of a [`Pattern`](crate::Pattern) whose values are adjacent in memory.
+/// Each method is O(1).
 ///
-/// Each that takes an accessor panics if that is of another pattern, or of an optional term.
+/// Each method that takes an accessor panics if the accessor is from another pattern, or refers to
+/// an optional term.
 pub struct Rows<'r> {
     first: RowLocation<'r>,
     len: usize,
-    /// A bit for each lane that has been given away for writing.
+    /// A bit for each column that `slice_mut` has returned.
     taken: u64,
 }
 
@@ -238,7 +252,7 @@ impl<'r> Rows<'r> {
         Rows { first, len, taken: 0 }
     }
 
-    /// Their entities, and with that their number.
+    /// The eids of the matches. The iterator's `len` is the number of matches.
     #[inline(always)]
     pub fn eids(&self) -> RunEids<'r> {
         let RowLocation { bound, index, .. } = self.first;
@@ -252,24 +266,24 @@ impl<'r> Rows<'r> {
     #[inline(always)]
     #[track_caller]
     pub fn slice<A: SliceAccessor>(&self, values: A) -> &'r [A::Element] {
-        check_read_only(values.spot());
+        check_read_only(values.data());
         let first = self.first.target(values, 0).cast();
         // SAFETY: the values are adjacent and made of such elements, and nobody can write them.
-        unsafe { slice::from_raw_parts(first, values.spot().elements(self.len)) }
+        unsafe { slice::from_raw_parts(first, values.data().elements(self.len)) }
     }
 
     /// The values of a term that is written, end to end.
     ///
     /// # Panics
-    /// If the term is only read, or this was called for it before.
+    /// If the term is only read, or this method was already called for it.
     #[inline(always)]
     #[track_caller]
     pub fn slice_mut<A: SliceAccessor>(&mut self, values: A) -> &'r mut [A::Element] {
         let first = self.target_mut(values).cast();
-        self.taken |= 1 << values.spot().column;
+        self.taken |= 1 << values.data().column;
         // SAFETY: the values are adjacent and made of such elements, the pattern's borrow is
-        // exclusive, and they are given away only once.
-        unsafe { slice::from_raw_parts_mut(first, values.spot().elements(self.len)) }
+        // exclusive, and `taken` ensures that they are returned only once.
+        unsafe { slice::from_raw_parts_mut(first, values.data().elements(self.len)) }
     }
 
     /// One field of each record, for a term that is only read.
@@ -282,8 +296,8 @@ impl<'r> Rows<'r> {
         &self,
         field: FieldOf<T>,
     ) -> impl ExactSizeIterator<Item = &'r T> + use<'r, T> {
-        check_read_only(field.spot());
-        let (first, size) = (self.first.target(field, 0), field.spot().size);
+        check_read_only(field.data());
+        let (first, size) = (self.first.target(field, 0), field.data().size);
         // SAFETY: the records are adjacent, each has a `T` there, and nobody can write them.
         (0..self.len).map(move |at| unsafe { &*first.byte_add(at * size) })
     }
@@ -291,16 +305,16 @@ impl<'r> Rows<'r> {
     /// One field of each record, for a term that is written.
     ///
     /// # Panics
-    /// If the term is only read, or [`slice_mut`](Self::slice_mut) has given it away.
+    /// If the term is only read, or [`slice_mut`](Self::slice_mut) was called for it.
     #[inline(always)]
     #[track_caller]
     pub fn field_mut<'a, T: 'a>(
         &'a mut self,
         field: FieldOf<T>,
     ) -> impl ExactSizeIterator<Item = &'a mut T> {
-        let (first, size) = (self.target_mut(field), field.spot().size);
-        // SAFETY: the records are adjacent, each has a `T` there and comes once, the pattern's borrow
-        // is exclusive, and so is `&mut self`.
+        let (first, size) = (self.target_mut(field), field.data().size);
+        // SAFETY: the records are adjacent, each has a `T` there and comes once, the pattern's
+        // borrow is exclusive, and so is `&mut self`.
         (0..self.len).map(move |at| unsafe { &mut *first.byte_add(at * size) })
     }
 
@@ -309,7 +323,7 @@ impl<'r> Rows<'r> {
     fn target_mut<A: Accessor>(&self, accessor: A) -> *mut A::Target {
         let target = self.first.target(accessor, WRITES);
         assert!(
-            self.taken >> accessor.spot().column & 1 == 0,
+            self.taken >> accessor.data().column & 1 == 0,
             "`slice_mut` has given the term away"
         );
         target

@@ -3,15 +3,16 @@
 use std::borrow::Borrow;
 use std::fmt;
 
-use super::report::{Reporter, Watched};
+use super::report::WatchedStores;
 use super::state::KeptState;
 use super::{Diff, Report};
 use crate::error::{Error, or_panic};
 use crate::query::{DynQuery, Joined, Pattern};
 use crate::world::World;
 
-/// A [`Kept`](crate::Kept) query of a [`Pattern`], and once it is given groups, a
-/// [`View`](crate::View). Its methods do and cost what theirs do.
+/// A [`Kept`](crate::Kept) query of a [`Pattern`]. After [`set_groups`](Self::set_groups), it is a
+/// [`View`](crate::View). Its methods have the same behaviour and costs as those of the two typed
+/// forms.
 ///
 /// ```
 /// use ecs_query::{Definition, DynKept, Registry, World};
@@ -30,22 +31,16 @@ use crate::world::World;
 pub struct DynKept {
     pattern: Pattern,
     kept: KeptState,
-    reporter: Reporter,
     is_view: bool,
 }
 
 impl DynKept {
     /// A kept query of all the matches of `pattern`.
     pub fn new(pattern: Pattern) -> DynKept {
-        DynKept {
-            pattern,
-            kept: KeptState::default(),
-            reporter: Reporter::default(),
-            is_view: false,
-        }
+        DynKept { pattern, kept: KeptState::default(), is_view: false }
     }
 
-    /// Its pattern, which makes the accessors for its rows.
+    /// The pattern, which makes the accessors for the query's rows.
     pub fn pattern(&self) -> &Pattern {
         &self.pattern
     }
@@ -72,7 +67,7 @@ impl DynKept {
         self.kept.choose(groups.into_iter().map(|id| *id.borrow()));
     }
 
-    /// Brings it up to date with `world`, and opens it as a query.
+    /// Brings the matches up to date with `world`, and opens them as a query.
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
@@ -99,7 +94,7 @@ impl DynKept {
     #[track_caller]
     pub fn diff(&mut self, world: &World) -> Diff<'_> {
         self.compare(world, false);
-        self.kept.seen().diff()
+        self.kept.diff()
     }
 
     /// As [`Kept::report`](crate::Kept::report), for the terms that are read or written.
@@ -109,23 +104,23 @@ impl DynKept {
     #[track_caller]
     pub fn report(&mut self, world: &World) -> Report<'_> {
         self.compare(world, true);
-        self.reporter.report(self.kept.seen())
+        self.kept.report()
     }
 
     #[track_caller]
     fn compare(&mut self, world: &World, is_reported: bool) {
         let Joined { query, bound, .. } = &mut world.query_dyn(&self.pattern).0;
-        let seen = self.kept.compare(world, &|visit| bound.stores(visit), &mut query.filter);
+        let mut watched = WatchedStores::default();
         if is_reported {
-            let mut types = Watched::default();
-            bound.stores(&mut |store, _| types.add_borrowed(world, store.descriptor().key()));
-            self.reporter.look(world, &types, seen);
+            bound.stores(&mut |store, _| watched.add_borrowed(world, store.descriptor().key()));
         }
+        let watched = is_reported.then_some(&watched);
+        self.kept.compare(world, &|visit| bound.stores(visit), &mut query.filter, watched);
     }
 
-    /// The bytes that it has allocated, but for its pattern.
+    /// The bytes that it has allocated, not counting its pattern.
     pub fn heap_bytes(&self) -> usize {
-        self.kept.heap_bytes() + self.reporter.heap_bytes()
+        self.kept.heap_bytes()
     }
 }
 

@@ -1,8 +1,9 @@
-//! What a kept query holds, whatever its terms are, and how that is brought up to date.
+//! The untyped state of a kept query, and how it is brought up to date.
 
 use ecs_core::raw::{Matches, Plan};
 
-use super::diff::Seen;
+use super::diff::{Diff, LastMatches};
+use super::report::{Report, Reporter, WatchedStores};
 use crate::groups::KeptGroups;
 use crate::query::filter::{Filter, Terms};
 use crate::query::selection::is_large;
@@ -12,48 +13,52 @@ use crate::world::World;
 
 /// Finds the store of a type in any world.
 #[derive(Clone, Copy)]
-pub(super) enum Named {
+pub(super) enum TypeFinder {
     Rust(fn(&Stores) -> &Store),
     Dyn(DynType),
 }
 
 pub(super) type FindStores = fn(&Stores) -> Vec<&Store>;
 
-/// Changes in a row for which no plan is made, if none would last. The next one finds out whether
-/// that is still so.
-const UNPLANNED: u8 = 31;
+/// If the matches change before every run, a plan would never be reused. This many runs then go
+/// without one, and the next run tests whether that is still so.
+const RUNS_WITHOUT_PLAN: u8 = 31;
 
-/// The highest count of runs with unchanged groups. From half of it on, their members and a plan are
-/// kept. A change halves the count, so a camera that moves only now and then stays at that mark.
-const RESTED: u8 = 4;
+/// The upper limit of [`KeptState::stability`]. From half of this on, the groups' members and a
+/// plan are kept. A change halves the count, so a camera that moves only now and then stays at that
+/// threshold.
+const MAX_STABILITY: u8 = 4;
 
-/// A flag beside a condition is `true` to require it, and `false` to exclude it.
+/// The conditions of a kept query, and what it remembers. The `bool` beside a condition is `true`
+/// to require it, and `false` to exclude it.
 ///
-/// The plan has addresses of values. It is followed only while the epoch and the versions are those
-/// at which it was made.
+/// The plan holds the addresses of values. So it is used only while the epoch and the versions are
+/// the same as when it was made.
 #[derive(Default)]
 pub(super) struct KeptState {
-    types: Vec<(Named, bool)>,
+    types: Vec<(TypeFinder, bool)>,
     any: Vec<FindStores>,
     groups: Vec<(KeptGroups, bool)>,
     plan: Plan,
-    /// The epoch that the groups and the plan are of.
+    /// The world's epoch when the groups and the plan were last brought up to date.
     epoch: Option<u64>,
-    /// The version at the last opening, unless the groups have changed since.
+    /// The filter's version when the query was last opened, or `None` if the groups have changed
+    /// since.
     version: Option<u64>,
     /// Whether the plan was made at that version.
     is_planned: bool,
-    /// For how many more changes in a row it does without a plan.
+    /// How many more runs in a row may go without a plan.
     unplanned: u8,
-    /// Rises with each run that finds the groups as they were, and is halved by any other.
-    rested: u8,
+    /// Rises with each run that finds the groups unchanged, and is halved by any other run.
+    stability: u8,
     tests_a_tag: bool,
-    seen: Seen,
+    last: LastMatches,
+    reporter: Reporter,
 }
 
 impl KeptState {
-    pub(super) fn add_type(&mut self, named: Named, is_wanted: bool) {
-        self.types.push((named, is_wanted));
+    pub(super) fn add_type(&mut self, finder: TypeFinder, is_wanted: bool) {
+        self.types.push((finder, is_wanted));
         self.epoch = None;
     }
 
@@ -70,21 +75,21 @@ impl KeptState {
         self.epoch = None;
     }
 
-    /// A keeper for the members of groups that are yet to be chosen.
+    /// The state of a view, whose groups are yet to be chosen.
     pub(super) fn for_view() -> KeptState {
         let mut kept = KeptState::default();
         kept.make_view();
         kept
     }
 
-    /// Makes it such a one, beside the conditions that it has.
+    /// Turns this into the state of a view. Its other conditions stay.
     pub(super) fn make_view(&mut self) {
         self.groups.reserve_exact(1);
         self.groups.insert(0, (KeptGroups::new(|_| false), true));
         self.epoch = None;
     }
 
-    /// Chooses the groups of a keeper that was made for a view.
+    /// Chooses the groups of a view.
     pub(super) fn choose(&mut self, ids: impl Iterator<Item = u32>) {
         self.groups[0].0.choose(ids);
     }
@@ -93,8 +98,8 @@ impl KeptState {
         self.groups[0].0.ids()
     }
 
-    /// Gives its conditions, and a plan that is good unless none would pay, to the filter of a query.
-    /// That has the same conditions of its own each time, if any.
+    /// Adds the conditions to the filter of a query, with a valid plan unless a plan would not pay.
+    /// Any conditions that `filter` already has must be the same in every call.
     pub(super) fn open<'w>(
         &'w mut self,
         world: &'w World,
@@ -104,16 +109,29 @@ impl KeptState {
         self.prepare(world, terms, filter, false);
     }
 
-    /// As [`open`](Self::open), and compares the matches with those of the last such call.
+    /// As [`open`](Self::open), and compares the matches with those of the last such call, for
+    /// [`diff`](Self::diff). With `watched`, it also finds the changed items, for
+    /// [`report`](Self::report).
     pub(super) fn compare<'w>(
         &'w mut self,
         world: &'w World,
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
-    ) -> &'w Seen {
-        let (plan, seen) = self.prepare(world, terms, filter, true);
-        seen.look(world, plan);
-        seen
+        watched: Option<&WatchedStores<'_>>,
+    ) {
+        let (plan, last, reporter) = self.prepare(world, terms, filter, true);
+        last.look(world, plan);
+        if let Some(watched) = watched {
+            reporter.look(world, watched, last);
+        }
+    }
+
+    pub(super) fn diff(&self) -> Diff<'_> {
+        self.last.diff()
+    }
+
+    pub(super) fn report(&self) -> Report<'_> {
+        self.reporter.report(&self.last)
     }
 
     #[inline]
@@ -123,18 +141,18 @@ impl KeptState {
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
         needs_plan: bool,
-    ) -> (&'w Plan, &'w mut Seen) {
-        let KeptState { types, any, groups, plan, epoch, version, tests_a_tag, seen, .. } = self;
-        // Whatever happens below, nothing is taken for good that was left half done.
+    ) -> (&'w Plan, &'w mut LastMatches, &'w mut Reporter) {
+        let KeptState { types, any, groups, plan, epoch, version, tests_a_tag, last, .. } = self;
+        // The epoch stays `None` until the end, so that nothing half done is trusted after a panic.
         let is_same_world = epoch.take() == Some(world.entities.epoch());
         let mut has_expired = !is_same_world;
         for (groups, _) in groups.iter_mut() {
             has_expired |= groups.has_changed(&world.groups, is_same_world);
         }
-        for &(named, is_wanted) in &*types {
-            let store = match named {
-                Named::Rust(find) => find(&world.stores),
-                Named::Dyn(of) => world.stores.asked_for(of.descriptor()),
+        for &(finder, is_wanted) in &*types {
+            let store = match finder {
+                TypeFinder::Rust(find) => find(&world.stores),
+                TypeFinder::Dyn(of) => world.stores.asked_for(of.descriptor()),
             };
             filter.add_type(store, is_wanted);
         }
@@ -150,10 +168,11 @@ impl KeptState {
             self.is_planned = false;
         }
         // If the matches change between every two runs, nothing that is kept would ever be used.
-        self.rested = if has_expired { self.rested / 2 } else { (self.rested + 1).min(RESTED) };
-        let is_restless = !groups.is_empty() && self.rested < RESTED / 2
+        self.stability =
+            if has_expired { self.stability / 2 } else { (self.stability + 1).min(MAX_STABILITY) };
+        let keeps_changing = !groups.is_empty() && self.stability < MAX_STABILITY / 2
             || !self.is_planned && self.unplanned > 0 && !plan.is_reusable();
-        let is_plain = is_restless && !needs_plan;
+        let is_plain = keeps_changing && !needs_plan;
         for (groups, is_wanted) in groups {
             if !is_plain {
                 groups.decode(&world.groups, world.column());
@@ -170,26 +189,24 @@ impl KeptState {
             let mut storage = None;
             let join = filter.join(world, terms, &mut storage);
             plan.renew(join);
-            seen.expire();
-            (self.is_planned, self.unplanned, *tests_a_tag) = (true, UNPLANNED, join.may_change());
+            last.expire();
+            (self.is_planned, self.unplanned, *tests_a_tag) =
+                (true, RUNS_WITHOUT_PLAN, join.may_change());
         }
         *epoch = Some(world.entities.epoch());
         if self.is_planned {
             filter.follow(plan, tests_a_tag.then_some(now));
         }
-        (plan, seen)
-    }
-
-    pub(super) fn seen(&self) -> &Seen {
-        &self.seen
+        (plan, last, &mut self.reporter)
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.types.capacity() * size_of::<(Named, bool)>()
+        self.types.capacity() * size_of::<(TypeFinder, bool)>()
             + self.any.capacity() * size_of::<FindStores>()
             + self.groups.capacity() * size_of::<(KeptGroups, bool)>()
             + self.groups.iter().map(|(groups, _)| groups.heap_bytes()).sum::<usize>()
             + self.plan.heap_bytes()
-            + self.seen.heap_bytes()
+            + self.last.heap_bytes()
+            + self.reporter.heap_bytes()
     }
 }

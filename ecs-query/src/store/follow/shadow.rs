@@ -1,9 +1,13 @@
-//! The values of a type as they were at the world's *base*: the checkpoint that it last took or
-//! went back to.
+//! The shadow of a store: a copy of its values as they were at the *base*, which is the checkpoint
+//! that the world last took or rolled back to.
 //!
-//! A shadow is laid out as its store is, and follows each rearrange, so compaction changes nothing
-//! in it. It has the value of each entity that has had the type ever since. One that loses the type
-//! has its value moved aside at once, under its eid.
+//! A shadow uses the same indexes as its store, and is renumbered with it. It has the base value of
+//! each entity that has had the type ever since the base. When an entity loses the type, its base
+//! value moves at once to a list by eid.
+//!
+//! A checkpoint calls [`Shadow::capture`], and then [`Shadow::commit`]. A rollback calls
+//! [`Shadow::plan`], and then [`Shadow::rebase`]. In both, the first step makes all the clones, and
+//! can be undone if one of them panics.
 
 use std::mem::take;
 
@@ -12,45 +16,51 @@ use ecs_eid::raw::Column;
 
 use super::{Follower, Loss, Needs, SharedSet, Trim, Writer};
 use crate::sets::{EidWords, Pages, select};
-use crate::store::copies::{Exclusive, ShadowPool};
+use crate::store::copies::{ExclusiveValues, ShadowPool};
 use crate::store::upkeep::{Renumber, Renumbering};
 use crate::store::{Cloner, Copies, Indexes, TypeDelta};
 use crate::types::Descriptor;
 
-/// Each method that takes a set takes that of the store which it belongs to, and nobody is writing
-/// to that.
+/// The shadow of one store. A `set` or `values` parameter always belongs to that store, which
+/// nobody is writing.
 #[derive(Debug)]
 pub(crate) struct Shadow {
     descriptor: Descriptor,
     pool: ShadowPool,
+    /// For a tag, the indexes that have had it ever since the base.
     tag: Bits,
-    /// A tag's writers record nothing, so it is compared in the pages whose version rose.
+    /// A tag's writers record nothing. So the tag is compared with `tag`, in the pages whose
+    /// version has risen above these.
     seen: SeenVersions,
-    /// The values that were added or handed out for writing since the base.
+    /// The indexes whose values were added or handed out for writing since the base.
     touched: GrowingBits,
-    /// Those that a hook was lent in a rollback. The next checkpoint copies them, but what a hook
-    /// did to follow one rollback is not for the next to undo.
-    lent: Bits,
-    /// The values of the base whose entities have lost the type since.
+    /// The indexes whose values a hook may have written during a rollback. The next checkpoint
+    /// copies them. They are kept apart from `touched` so that another rollback does not undo the
+    /// hook's work.
+    hook_written: Bits,
+    /// The base values of the entities that have lost the type since the base.
     lost: Copies,
 }
 
-/// What a checkpoint takes of one type. The shadow has the written values already, and a swap with
-/// those that they replaced takes that back.
+/// What a checkpoint has cloned of one type, before it is committed. `gained` has the clones of new
+/// values. The clones of written values are already in the shadow, and `written` has the old values
+/// that they replaced, so a swap undoes the capture.
 pub(crate) struct Capture {
     written: (Pages, Copies),
     gained: (Pages, Copies),
 }
 
-/// What a rollback does to one type.
+/// The plan for rolling back one type.
 pub(crate) struct TypeRollback {
-    /// From the present to the checkpoint, with the values for the store, but for those of `early`.
+    /// The delta from the present to the checkpoint, with the values for the store. It leaves out
+    /// the entities in `early`.
     pub(crate) net: TypeDelta,
-    /// The written values that the store has given up for the base's already, if it was free to.
+    /// The store's values that planning has already replaced with clones from the base. It is empty
+    /// if a follower [needs](Needs::replaced_values) to see them replaced.
     pub(in crate::store) early: (Pages, Copies),
-    /// From the base to the checkpoint, with the values for the shadow.
+    /// The delta from the base to the checkpoint, with the values for the shadow.
     pub(in crate::store) delta: TypeDelta,
-    /// The values that come back, once more.
+    /// A second clone of each value in `net.lost`, for the shadow.
     pub(in crate::store) returning: Copies,
 }
 
@@ -59,23 +69,23 @@ impl Shadow {
     pub(in crate::store) fn new(
         descriptor: &Descriptor,
         cloner: Cloner,
-        values: &Exclusive<'_>,
+        values: &ExclusiveValues<'_>,
         space: &Space,
     ) -> Self {
-        let (mut tag, seen, touched, lent) = Default::default();
+        let (mut tag, seen, touched, hook_written) = Default::default();
         let lost = Copies::new(descriptor, cloner);
         let pool = ShadowPool::new(values, &lost, space);
         if descriptor.is_tag() {
             select(&holders(values.set(), space), &mut tag);
         }
-        Shadow { descriptor: *descriptor, pool, tag, seen, touched, lent, lost }
+        Shadow { descriptor: *descriptor, pool, tag, seen, touched, hook_written, lost }
     }
 
     fn mask(&self, page: usize) -> Mask {
         if self.descriptor.is_tag() { self.tag.mask(page) } else { self.pool.raw().mask(page) }
     }
 
-    /// Where values are recorded as added or written.
+    /// The set in which added and written values are recorded.
     #[inline]
     pub(in crate::store) fn touched(&mut self) -> &mut Bits {
         self.touched.get_mut()
@@ -123,14 +133,15 @@ impl Shadow {
         }
     }
 
-    /// The indexes whose values were written since the base, and those that have gained the type.
-    fn changes(&mut self, set: Set<'_>, column: &Column, is_always: bool) -> (Pages, Pages) {
+    /// The indexes whose values were written since the base, and the indexes that have gained the
+    /// type. If `copies_all`, every value counts as written.
+    fn changes(&mut self, set: Set<'_>, column: &Column, copies_all: bool) -> (Pages, Pages) {
         self.catch_up(set, column);
         let (mut written, mut gained, space) = (Pages::new(), Pages::new(), column.space());
-        let all = if is_always { space.live() } else { self.touched.get() };
+        let all = if copies_all { space.live() } else { self.touched.get() };
         for (page, mut old) in all.pages() {
             if let Set::Pool(pool) = set {
-                // Many changes are mostly in many pages.
+                // Many changes usually span many pages, so prefetch a few pages ahead.
                 [pool, self.pool.raw()].iter().for_each(|pool| pool.prefetch_block(page + 4));
                 pool.restrict(page, &mut old);
                 old.intersect(&space.live().mask(page));
@@ -150,17 +161,17 @@ impl Shadow {
         (written, gained)
     }
 
-    /// Clones what has changed, if anything has. If `is_always`, every value counts as written.
-    /// After a panic, nothing has changed.
+    /// Clones what has changed since the base, or returns `None` if nothing has. If `copies_all`,
+    /// every value counts as written. If a clone panics, the shadow is left unchanged.
     pub(in crate::store) fn capture(
         &mut self,
-        values: &Exclusive<'_>,
+        values: &ExclusiveValues<'_>,
         column: &Column,
-        is_always: bool,
+        copies_all: bool,
     ) -> Option<Capture> {
-        let (mut written, gained) = self.changes(values.set(), column, is_always);
-        if !self.lent.is_empty() {
-            let mut all = self.lent.clone();
+        let (mut written, gained) = self.changes(values.set(), column, copies_all);
+        if !self.hook_written.is_empty() {
+            let mut all = self.hook_written.clone();
             select(&written, &mut all);
             written = all.pages().collect();
             written.iter_mut().for_each(|(page, mask)| mask.intersect(&self.mask(*page)));
@@ -172,25 +183,32 @@ impl Shadow {
         }
         let [old, new] = [&written, &gained].map(|pages| EidWords::at(pages, column));
         let (new, old) = if self.descriptor.is_tag() {
-            (self.lost.fresh(), self.lost.fresh())
+            (self.lost.empty_like(), self.lost.empty_like())
         } else {
-            let new = self.lost.of_clones(new, values, &gained);
-            (new, self.lost.of_renewed(old, (&mut self.pool.exclusive(), values), &written))
+            let new = self.lost.clones_from(new, values, &gained);
+            (
+                new,
+                self.lost.overwrite_with_clones(
+                    old,
+                    (&mut self.pool.exclusive(), values),
+                    &written,
+                ),
+            )
         };
         Some(Capture { written: (written, old), gained: (gained, new) })
     }
 
-    /// Takes back what [`capture`](Self::capture) did.
+    /// Undoes [`capture`](Self::capture).
     pub(in crate::store) fn cancel(&mut self, Capture { written: (pages, old), .. }: &mut Capture) {
         old.swap(self.pool.exclusive(), pages);
     }
 
     fn forget_changes(&mut self) {
         self.touched().clear();
-        self.lent.clear();
+        self.hook_written.clear();
     }
 
-    /// Makes the present its base, and returns the way back to the old one.
+    /// Makes the present state the base, and returns the delta from it to the old base.
     pub(in crate::store) fn commit(&mut self, capture: Capture, column: &Column) -> TypeDelta {
         let Capture { written: (_, written), gained: (new, values) } = capture;
         self.fill(values, &new);
@@ -205,57 +223,63 @@ impl Shadow {
         }
     }
 
-    /// The way back to a time when nobody had the type, for a shadow that is new.
+    /// For a new shadow: the delta to a state in which no entity has the type.
     pub(in crate::store) fn delta_to_empty(&self, set: Set<'_>, column: &Column) -> TypeDelta {
         let gained = EidWords::at(&holders(set, column.space()), column);
         TypeDelta { gained, ..TypeDelta::like(&self.lost) }
     }
 
-    /// Clones what differs in the checkpoint to which `delta` leads from the base, if anything does.
-    /// `values` are those of its store. If that `is_free`, it gets the base's written
-    /// values at once, which saves a pass. After a panic, nothing has changed.
+    /// Makes the clones for a rollback, or returns `None` if the type has not changed. `delta`
+    /// leads from the base to the checkpoint, and `values` are the store's.
+    ///
+    /// If `may_write_early`, written values are replaced with clones from the base at once, which
+    /// saves a pass. If a clone panics, the store and the shadow are left unchanged.
     pub(in crate::store) fn plan(
         &mut self,
         delta: Option<TypeDelta>,
-        (mut values, is_free): (Exclusive<'_>, bool),
+        (mut values, may_write_early): (ExclusiveValues<'_>, bool),
         column: &Column,
-        is_always: bool,
+        copies_all: bool,
     ) -> Option<TypeRollback> {
-        let (mut pages, gained) = self.changes(values.set(), column, is_always);
+        let (mut pages, gained) = self.changes(values.set(), column, copies_all);
         if delta.is_none() && pages.is_empty() && gained.is_empty() && self.lost.eids().is_empty() {
             return None;
         }
         let delta = delta.unwrap_or_else(|| TypeDelta::like(&self.lost));
         let (mut net, mut eids) = (TypeDelta::like(&self.lost), EidWords::at(&pages, column));
         net.then_clones(&delta);
-        let hidden = net.hidden();
-        if !hidden.is_empty() {
-            eids = eids.filtered(&hidden, false);
+        let overridden = net.overridden();
+        if !overridden.is_empty() {
+            eids = eids.filtered(&overridden, false);
             pages = eids.pages(column);
         }
         let (later, later_pages) =
-            if is_free { Default::default() } else { (take(&mut eids), take(&mut pages)) };
+            if may_write_early { Default::default() } else { (take(&mut eids), take(&mut pages)) };
         let since_base = TypeDelta {
-            written: self.lost.of_clones(later, &self.pool.exclusive(), &later_pages),
-            lost: self.lost.clone_without(&hidden),
+            written: self.lost.clones_from(later, &self.pool.exclusive(), &later_pages),
+            lost: self.lost.clone_without(&overridden),
             gained: EidWords::at(&gained, column),
         };
         net.absorb(since_base, self.lost.eids());
         let returning = net.lost.clone_without(&EidWords::default());
-        let old = self.lost.of_renewed(eids, (&mut values, &self.pool.exclusive()), &pages);
+        let old =
+            self.lost.overwrite_with_clones(eids, (&mut values, &self.pool.exclusive()), &pages);
         Some(TypeRollback { net, early: (pages, old), delta, returning })
     }
 
-    /// Makes the checkpoint of `undo` its base, once the store has lost what goes and every entity
-    /// has its place. `returned` has the indexes that get the type back. Returns the old base's
-    /// values of those whom the way concerned, and what is left to drop.
+    /// Makes the checkpoint that `delta` leads to the new base. Call it once the store has lost the
+    /// values that go, and every returning entity has an index. `returned` has the indexes that get
+    /// the type back.
+    ///
+    /// Returns the old base's values of the entities that `delta` overrides, and the values that
+    /// are left for the caller to drop.
     pub(in crate::store) fn rebase(
         &mut self,
         (delta, returning): (TypeDelta, Copies),
         returned: &[(usize, Mask)],
         column: &Column,
     ) -> (Copies, [Copies; 3]) {
-        let (concerned, TypeDelta { written: mut swapped, lost, .. }) = (delta.hidden(), delta);
+        let (concerned, TypeDelta { written: mut swapped, lost, .. }) = (delta.overridden(), delta);
         self.sort_lost();
         let mut gone = self.lost.take();
         let unplaced = swapped.split_off(gone.eids());
@@ -266,7 +290,7 @@ impl Shadow {
     }
 
     fn sets(&mut self) -> impl Iterator<Item = &mut Bits> {
-        [&mut self.tag, self.touched.get_mut(), &mut self.lent].into_iter()
+        [&mut self.tag, self.touched.get_mut(), &mut self.hook_written].into_iter()
     }
 }
 
@@ -280,7 +304,7 @@ impl Follower for Shadow {
     fn write_set(&mut self, writer: Writer) -> Option<&mut Bits> {
         match writer {
             Writer::Game => Some(self.touched.get_mut()),
-            Writer::HookInRollback => Some(&mut self.lent),
+            Writer::HookInRollback => Some(&mut self.hook_written),
             Writer::Rollback | Writer::Hook => None,
         }
     }
@@ -313,7 +337,8 @@ impl Follower for Shadow {
     }
 
     fn heap_bytes(&self) -> usize {
-        let sets = self.tag.heap_bytes() + self.touched.heap_bytes() + self.lent.heap_bytes();
+        let sets =
+            self.tag.heap_bytes() + self.touched.heap_bytes() + self.hook_written.heap_bytes();
         size_of::<Shadow>()
             + self.pool.heap_bytes()
             + self.seen.heap_bytes()
@@ -321,15 +346,16 @@ impl Follower for Shadow {
             + self.lost.heap_bytes()
     }
 
-    /// Panics unless it has only live indexes, and accounts for every value of a pool. O(world).
+    /// Panics unless the shadow has only live indexes, and each live value of a pool is in the
+    /// shadow or in `touched`. O(world).
     fn check(&self, set: Set<'_>, space: &Space) {
         self.pool.raw().check();
         for page in 0..=(space.top() / PAGE) as usize + 1 {
-            let (own, mut held) = (self.mask(page), held(set, space, page));
+            let (copied, mut held) = (self.mask(page), held(set, space, page));
             let is_tag = self.descriptor.is_tag();
-            let mut strays = own;
+            let mut strays = copied;
             strays.subtract(&if is_tag { space.live().mask(page) } else { held });
-            held.subtract(&own);
+            held.subtract(&copied);
             held.subtract(&self.touched.get().mask(page));
             assert!(strays.is_empty() && (is_tag || held.is_empty()), "a shadow is out of step");
         }
@@ -337,9 +363,9 @@ impl Follower for Shadow {
 }
 
 impl TypeRollback {
-    /// Everybody whom it concerns.
+    /// Every entity whose value the rollback changes, adds or removes.
     pub(crate) fn eids(&self) -> EidWords {
-        let mut eids = self.net.hidden();
+        let mut eids = self.net.overridden();
         eids.unite(self.net.lost.eids());
         eids.unite(self.early.1.eids());
         eids
@@ -354,7 +380,7 @@ fn held(set: Set<'_>, space: &Space, page: usize) -> Mask {
 }
 
 /// The live indexes of `set`.
-pub(crate) fn holders(set: Set<'_>, space: &Space) -> Pages {
+pub(in crate::store) fn holders(set: Set<'_>, space: &Space) -> Pages {
     let pages = (0..space.top().div_ceil(PAGE) as usize).map(|page| (page, held(set, space, page)));
     pages.filter(|(_, mask)| !mask.is_empty()).collect()
 }

@@ -4,34 +4,35 @@ use std::any::Any;
 use std::marker::PhantomData;
 
 use crate::error::Error;
-use crate::store::{Copies, DynMut, OwnedValue, Store, Stores, Typed};
+use crate::store::{Copies, DynMut, OwnedValue, Store, Stores, TypedStore};
 use crate::types::{Component, DynType, TypeKind};
 
-pub(super) trait Values: Copy + Send + 'static {
+/// How the hooks of a list get their values. [`RustType`] and [`DynType`] implement it.
+pub(super) trait ValueAccess: Copy + Send + 'static {
     /// What a hook gets a `&mut` to.
     type Value<'a>;
 
-    /// The store of the type, once it is found.
-    type Found<'w>: Copy;
+    /// A reference to the type's store, in the form that [`lend`](Self::lend) needs.
+    type StoreRef<'w>: Copy;
 
-    fn find(self, stores: &Stores) -> (&Store, Self::Found<'_>);
+    fn find(self, stores: &Stores) -> (&Store, Self::StoreRef<'_>);
 
-    /// Lets `visit` have the value at `index`, if there is one.
+    /// Calls `visit` on the value at `index`, if there is one.
     fn lend(
         self,
-        found: Self::Found<'_>,
+        found: Self::StoreRef<'_>,
         index: u32,
         visit: impl FnOnce(&mut Self::Value<'_>),
     ) -> Result<(), Error>;
 
-    /// Lets `visit` have a value that an insert has replaced.
+    /// Calls `visit` on a value that an insert has replaced.
     fn lend_replaced(self, old: &mut dyn Any, visit: impl FnOnce(&mut Self::Value<'_>));
 
-    /// Lets `visit` have each value that a rollback has replaced.
+    /// Calls `visit` on each value that a rollback has replaced.
     fn lend_reverted(self, old: &mut Copies, visit: impl FnMut(&mut Self::Value<'_>));
 
-    /// Whichever of two descriptions of one type says more.
-    fn or_better(self, _other: Self) -> Self {
+    /// Of two descriptions of the same type, the one that knows more.
+    fn more_specific(self, _other: Self) -> Self {
         self
     }
 }
@@ -39,25 +40,25 @@ pub(super) trait Values: Copy + Send + 'static {
 const SAME_TYPE: &str = "it came from the store of this type";
 
 /// Values of the Rust type `T`.
-pub(super) struct Rust<T>(PhantomData<fn(T) -> T>);
+pub(super) struct RustType<T>(PhantomData<fn(T) -> T>);
 
-impl<T> Rust<T> {
-    pub(super) const NEW: Self = Rust(PhantomData);
+impl<T> RustType<T> {
+    pub(super) const NEW: Self = RustType(PhantomData);
 }
 
-impl<T> Clone for Rust<T> {
+impl<T> Clone for RustType<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Rust<T> {}
+impl<T> Copy for RustType<T> {}
 
-impl<T: Component> Values for Rust<T> {
+impl<T: Component> ValueAccess for RustType<T> {
     type Value<'a> = T;
-    type Found<'w> = Typed<'w, T>;
+    type StoreRef<'w> = TypedStore<'w, T>;
 
-    fn find(self, stores: &Stores) -> (&Store, Typed<'_, T>) {
+    fn find(self, stores: &Stores) -> (&Store, TypedStore<'_, T>) {
         let typed = stores.find_or_make();
         (typed.store(), typed)
     }
@@ -65,7 +66,7 @@ impl<T: Component> Values for Rust<T> {
     #[inline]
     fn lend(
         self,
-        typed: Typed<'_, T>,
+        typed: TypedStore<'_, T>,
         index: u32,
         visit: impl FnOnce(&mut T),
     ) -> Result<(), Error> {
@@ -81,9 +82,9 @@ impl<T: Component> Values for Rust<T> {
     }
 }
 
-impl Values for DynType {
+impl ValueAccess for DynType {
     type Value<'a> = DynMut<'a>;
-    type Found<'w> = &'w Store;
+    type StoreRef<'w> = &'w Store;
 
     fn find(self, stores: &Stores) -> (&Store, &Store) {
         let store = stores.store_for(self.descriptor());
@@ -107,8 +108,8 @@ impl Values for DynType {
         old.values_dyn(self).for_each(|mut value| visit(&mut value));
     }
 
-    /// `DynType::of::<Link<R>>()` does not know that it is a relation.
-    fn or_better(self, other: DynType) -> DynType {
+    /// Prefers the description that knows the type is a link. `DynType::of::<Link<R>>()` does not.
+    fn more_specific(self, other: DynType) -> DynType {
         if other.kind() == TypeKind::Link { other } else { self }
     }
 }

@@ -1,44 +1,47 @@
-//! The order in which hooks hear of entities that go together: children before their parents.
+//! The order of `on_remove` hooks for entities that are removed together: children before their
+//! parents.
 
 use ecs_core::raw::Bits;
 
-use super::Graph;
+use super::LinkGraph;
 use crate::store::Indexes;
 use crate::world::World;
 
 impl World {
-    /// Those of the live `indexes` that have a source among them, each after its own sources. A
-    /// relation counts unless it allows loops and lets its sources survive.
+    /// The live entities among `indexes` that are the target of another among them, each ordered
+    /// after its own sources. It ignores relations that both allow loops and let their sources
+    /// survive.
     pub(crate) fn parents_among(&self, indexes: Indexes<'_>) -> Vec<u32> {
         let all = match indexes {
             Indexes::Some(bits) if !self.stores.relations().is_empty() => bits,
             Indexes::All if !self.stores.relations().is_empty() => self.space().live(),
             _ => return Vec::new(),
         };
-        let owns = |graph: &Graph<'_>| graph.policy().dies_with_target;
+        let owns = |graph: &LinkGraph<'_>| graph.policy().dies_with_target;
         let mut graphs: Vec<_> =
             self.graphs().filter(|graph| owns(graph) || !graph.policy().allows_loops).collect();
         let mut parents = self.spares.lend();
         for graph in &graphs {
             for index in all.iter().filter(|&index| self.space().live().contains(index)) {
                 graph
-                    .above(index)
+                    .live_target(index)
                     .filter(|&above| all.contains(above))
-                    .map(|own| parents.insert(own));
+                    .map(|parent| parents.insert(parent));
             }
         }
         let order = children_first(parents.iter(), &parents, &graphs, &mut self.spares.lend());
-        // Where two relations form a loop together, the one whose sources die with their target wins.
+        // Two relations may form a loop together. The second sort then gives priority to the one
+        // whose sources die with their target.
         graphs.retain(owns);
         children_first(order.into_iter(), &parents, &graphs, &mut self.spares.lend())
     }
 }
 
-/// `starts`, which are all of `among`, with the descendants of each brought before it.
+/// Reorders `starts`, which lists all of `among`, so that each entity comes after its descendants.
 fn children_first(
     starts: impl Iterator<Item = u32>,
     among: &Bits,
-    graphs: &[Graph<'_>],
+    graphs: &[LinkGraph<'_>],
     seen: &mut Bits,
 ) -> Vec<u32> {
     let (mut order, mut stack) = (Vec::new(), Vec::new());
@@ -51,7 +54,7 @@ fn children_first(
                 stack.push((index, true));
                 let first = stack.len();
                 for graph in graphs {
-                    graph.for_each_below(index, |source| stack.push((source, false)));
+                    graph.for_each_source(index, |source| stack.push((source, false)));
                 }
                 stack[first..].reverse();
             }

@@ -1,12 +1,13 @@
-//! What has happened to the values of a type, for any number of readers.
+//! The log of changes to one type. Watchers, reports and lookups by value read it.
 //!
-//! A write only sets a bit in the [`Log`], however many read it. The first reader to come flushes
-//! those bits into a segment of the history, by eid. Each reader holds a [`Bookmark`] there.
+//! A write only sets a bit in the [`Log`], however many readers there are. The next reader
+//! *flushes* those bits: it turns them into runs of eids (`runs.rs`), and appends those to the
+//! history (`history.rs`). Each reader holds a [`Bookmark`] into the history.
 
 mod history;
 mod runs;
 
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use ecs_core::raw::{
     Bits, GrowingBits, Join, Matches, PAGE, SeenVersions, Set, Space, WORDS, ones, word_of,
@@ -22,32 +23,37 @@ use crate::store::Indexes;
 use crate::store::upkeep::{Renumber, Renumbering};
 use crate::types::Cause;
 use history::History;
-use runs::Runs;
+use runs::EffectRuns;
 
-/// Each method takes the set of the store that it belongs to.
+/// The log of one store. A `set` parameter is always the index set of that store.
 #[derive(Debug)]
 pub(crate) struct Log {
-    /// The values that were added or handed out for writing since the last seal. A tag's writers
-    /// set nothing here: it is compared with `known` instead, in the pages whose version rose.
+    /// The indexes whose values were added or handed out for writing since the last flush. A tag's
+    /// writers set nothing here. Instead, a flush compares the tag with `known`, in the pages whose
+    /// version rose.
     touched: GrowingBits,
-    state: RwLock<State>,
+    state: RwLock<LogState>,
 }
 
 #[derive(Debug)]
-struct State {
-    /// Who had the type at the last seal, less those in `lost`. So a value that comes and goes
-    /// between two seals leaves nothing, and a log that nobody reads does not grow.
+struct LogState {
+    /// The indexes that had the type at the last flush, except those in `lost`. So a value that
+    /// comes and goes between two flushes leaves no record, and a log that nobody reads does not
+    /// grow.
     known: Bits,
-    /// How many had it at the last seal.
+    /// How many entities had the type at the last flush.
     holders: usize,
-    lost: Runs,
-    /// Those of a tag, at the last seal.
+    /// The entities that have lost the type since the last flush. They are kept by eid, since
+    /// compaction forgets dead indexes.
+    lost: EffectRuns,
+    /// For a tag, the versions of its pages at the last flush.
     seen: SeenVersions,
     history: History,
 }
 
 impl Log {
-    /// A log that begins now. Costs a step for each 64 holders.
+    /// A log that starts from the store's current state. Costs a step for each 64 entities that
+    /// have the type.
     pub(crate) fn new(set: Set<'_>, space: &Space) -> Log {
         let mut known = Bits::new();
         Join::of(space, [set]).for_each_word(0..space.top(), &mut |at, bits| {
@@ -55,25 +61,25 @@ impl Log {
         });
         let (holders, history) = (known.count() as usize, History::new(matches!(set, Set::Tag(_))));
         let (lost, seen) = Default::default();
-        let state = State { known, holders, lost, seen, history };
+        let state = LogState { known, holders, lost, seen, history };
         Log { touched: GrowingBits::default(), state: RwLock::new(state) }
     }
 
-    fn state(&self) -> RwLockReadGuard<'_, State> {
+    fn state(&self) -> RwLockReadGuard<'_, LogState> {
         self.state.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn state_mut(&mut self) -> &mut State {
+    fn state_mut(&mut self) -> &mut LogState {
         self.state.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Where values are recorded as added or written.
+    /// The set in which added and written values are recorded.
     #[inline]
     fn touched(&mut self) -> &mut Bits {
         self.touched.get_mut()
     }
 
-    /// Records that some indexes of the word `at` are about to be without the type.
+    /// Records that the indexes `bits` of the word `at` are about to lose the type.
     fn lose_word(&mut self, (at, bits): (usize, u64), cause: Cause, set: Set<'_>, column: &Column) {
         self.touched().remove_word(at, bits);
         let state = self.state_mut();
@@ -91,7 +97,7 @@ impl Log {
         state.history.ends_at(bookmark) && self.is_flushed(&state, set)
     }
 
-    fn is_flushed(&self, state: &State, set: Set<'_>) -> bool {
+    fn is_flushed(&self, state: &LogState, set: Set<'_>) -> bool {
         state.lost.is_empty()
             && match set {
                 Set::Tag(tag) => state.seen.is_current(tag.get()),
@@ -99,9 +105,9 @@ impl Log {
             }
     }
 
-    /// Visits the net result for each entity since `bookmark`, in eid order, and moves the bookmark
-    /// to now. `among`, which ascends, limits it to those entities. Returns `false`, and visits
-    /// nothing, if it does not know the bookmark.
+    /// Visits the net change of each entity since `bookmark`, in eid order, and moves the bookmark
+    /// to the present. `among`, which must ascend, limits the visit to those entities. Returns
+    /// `false`, and visits nothing, if the history does not have the bookmark.
     #[inline]
     pub(crate) fn read(
         &self,
@@ -116,8 +122,8 @@ impl Log {
         runs.map(|runs| runs.for_each(visit)).is_some()
     }
 
-    /// The state, with all that has happened in its history.
-    fn flushed(&self, set: Set<'_>, column: &Column) -> RwLockReadGuard<'_, State> {
+    /// Flushes if necessary, and returns the state.
+    fn flushed(&self, set: Set<'_>, column: &Column) -> RwLockReadGuard<'_, LogState> {
         let state = self.state();
         if self.is_flushed(&state, set) {
             return state;
@@ -125,7 +131,7 @@ impl Log {
         drop(state);
         let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
         state.flush(self.touched.get(), set, column);
-        std::sync::RwLockWriteGuard::downgrade(state)
+        RwLockWriteGuard::downgrade(state)
     }
 }
 
@@ -167,7 +173,7 @@ impl Follower for Log {
         state.seen.renumber(how);
     }
 
-    /// Frees what every reader has passed. It ends when no reader is left.
+    /// Frees the history that every reader has passed. The log is dropped when no reader is left.
     fn trim(&mut self, trim: &mut Trim) -> bool {
         trim.shrink(self.touched());
         trim.shrink(&mut self.state_mut().known);
@@ -188,8 +194,8 @@ impl Follower for Log {
             + state.history.heap_bytes()
     }
 
-    /// Panics unless it has only live indexes, and accounts for exactly the values of a pool.
-    /// O(world).
+    /// Panics unless the log has only live indexes and, for a pool, exactly those that have a
+    /// value. O(world).
     fn check(&self, set: Set<'_>, space: &Space) {
         let (state, touched) = (self.state(), self.touched.get());
         for page in 0..=(space.top() / PAGE) as usize + 1 {
@@ -201,7 +207,7 @@ impl Follower for Log {
     }
 }
 
-impl State {
+impl LogState {
     fn flush(&mut self, touched: &Bits, set: Set<'_>, column: &Column) {
         let mut runs = match set {
             Set::Tag(tag) => self.compare_tag(tag.get(), column),
@@ -221,8 +227,8 @@ impl State {
         }
     }
 
-    fn take_touched(&mut self, touched: &Bits, column: &Column) -> Runs {
-        let mut runs = Runs::default();
+    fn take_touched(&mut self, touched: &Bits, column: &Column) -> EffectRuns {
+        let mut runs = EffectRuns::default();
         for (at, bits) in touched.words() {
             touched.remove_word_shared(at, bits);
             let added = bits & !self.known.word(at);
@@ -237,8 +243,8 @@ impl State {
         runs
     }
 
-    fn compare_tag(&mut self, tag: &Bits, column: &Column) -> Runs {
-        let (space, mut runs) = (column.space(), Runs::default());
+    fn compare_tag(&mut self, tag: &Bits, column: &Column) -> EffectRuns {
+        let (space, mut runs) = (column.space(), EffectRuns::default());
         self.seen.look(tag, space.top(), |page| {
             let mut held = tag.mask(page);
             held.intersect(&space.live().mask(page));
@@ -254,15 +260,18 @@ impl State {
     }
 }
 
-/// Adds the eids of two parts of the word `at`, which have no bit in common.
+/// Appends the eids of two sets of bits in the word `at`, each with its effect. The sets must not
+/// overlap.
 #[inline]
-fn push_word(runs: &mut Runs, column: &Column, at: usize, [one, other]: [(u64, Effect); 2]) {
+fn push_word(runs: &mut EffectRuns, column: &Column, at: usize, [one, other]: [(u64, Effect); 2]) {
     column.for_each_eid_stretch(at, one.0 | other.0, |first, low, bits| {
         match one.0 >> low & bits {
             0 if bits == 1 => runs.push_one(first, other.1),
             0 if bits == u64::MAX => runs.push(first, 64, other.1),
             0 => runs.push_bits(first, bits, other.1),
-            own => runs.push_parts(first, [(own, Some(one.1)), (bits ^ own, Some(other.1))]),
+            of_one => {
+                runs.push_parts(first, [(of_one, Some(one.1)), (bits ^ of_one, Some(other.1))])
+            }
         }
     });
 }
