@@ -34,6 +34,17 @@ fn take_some<'a>(rest: &mut &'a [ChunkPart], most: u64) -> &'a [ChunkPart] {
     rest.split_off(..taken).unwrap_or_default()
 }
 
+/// What decoding some chunk parts has shown.
+struct Inspection {
+    read: Vec<ChunkPart>,
+    /// The parts whose chunks could not be read or decoded.
+    unread: Vec<ChunkPart>,
+    /// Whether a function puts an entity of `read` in another group than its assigned one.
+    any_moves: bool,
+    /// Whether a chunk failed, was not stored, or has memberships that followed a skipped type.
+    has_exceptions: bool,
+}
+
 /// # Groups that follow a component
 impl Archive {
     /// Moves the world's entities in the archive to the groups that its [`group_by`](World::group_by)
@@ -97,13 +108,20 @@ impl Archive {
             while let batch @ [_, ..] = take_some(&mut rest, BATCH) {
                 // Hooks may have released some meanwhile.
                 let batch = world.entities.chunk_index().chunk_parts_in(&ChunkPart::unite(batch));
-                let moving = self.would_move(world, batch.clone(), is_thorough)?;
-                if moving.is_empty() {
-                    world.groups.clear_suspects(&batch);
+                let Inspection { read, unread, any_moves, has_exceptions } =
+                    self.inspect(world, batch.clone())?;
+                let moving = if is_thorough && has_exceptions {
+                    batch
+                } else if any_moves {
+                    world.groups.add_suspects(&ChunkPart::unite(&unread));
+                    read
                 } else {
-                    self.bring_back(world, &moving, &[])?;
-                    self.send_back(world, &ChunkPart::unite(&moving), evicts)?;
-                }
+                    world.groups.add_suspects(&ChunkPart::unite(&unread));
+                    world.groups.clear_suspects(&read);
+                    continue;
+                };
+                self.bring_back(world, &moving, &[])?;
+                self.send_back(world, &ChunkPart::unite(&moving), evicts)?;
             }
         }
         Ok(())
@@ -121,7 +139,14 @@ impl Archive {
         self.regroup_some(world, suspects.unwrap_or_default(), false)?;
         let has_changed = match (world.agreement(), world.groups.chunk_groups()) {
             (Agreement::Assumed, Some(all)) => {
-                !self.would_move(world, sample(all), false)?.is_empty()
+                let Inspection { read, unread, any_moves, .. } =
+                    self.inspect(world, sample(all))?;
+                if read.is_empty() {
+                    // That says nothing about the functions, so the next reload samples again.
+                    return Ok(());
+                }
+                world.groups.add_suspects(&ChunkPart::unite(&unread));
+                any_moves
             }
             (agreement, _) => agreement == Agreement::Doubtful,
         };
@@ -132,26 +157,17 @@ impl Archive {
         Ok(())
     }
 
-    /// Gives `chunk_parts` back if any of their entities would move, and else none.
-    ///
-    /// A cell that cannot be read is left out, unless it `is_thorough`. Then it counts as one that would move,
-    /// so that its reload reports that. So does one with memberships that follow a skipped type.
-    fn would_move(
-        &self,
-        world: &World,
-        mut chunk_parts: Vec<ChunkPart>,
-        is_thorough: bool,
-    ) -> Result<Vec<ChunkPart>, ArchiveError> {
-        let (asked, mut panics) = (chunk_parts.clone(), Panics::default());
+    /// Decodes copies of some unloaded entities, and asks the world's functions about them.
+    fn inspect(&self, world: &World, parts: Vec<ChunkPart>) -> Result<Inspection, ArchiveError> {
+        let (asked, mut panics) = (parts.clone(), Panics::default());
         let fetched = self.runner.ask(move |worker| Ok(worker.fetch(&asked)))?;
-        let has_more = !fetched.apart.is_empty() || !fetched.dropped.is_empty();
-        let moves = world.would_move_any(&mut fetched.part.lock(), &mut panics);
-        chunk_parts.retain(|own| match is_thorough {
-            true => moves || has_more,
-            false => moves && !matches!(fetched.apart.get(&own.chunk), Some(Apart::Failed(_))),
-        });
+        let has_exceptions = !fetched.apart.is_empty() || !fetched.dropped.is_empty();
+        let any_moves = world.would_move_any(&mut fetched.part.lock(), &mut panics);
+        let has_failed =
+            |part: &ChunkPart| matches!(fetched.apart.get(&part.chunk), Some(Apart::Failed(_)));
+        let (unread, read) = parts.into_iter().partition(has_failed);
         self.runner.submit(Backlog::default(), move |_| drop(fetched));
-        Ok(panics.resume_or(chunk_parts))
+        Ok(panics.resume_or(Inspection { read, unread, any_moves, has_exceptions }))
     }
 
     /// Unloads those of `eids` that are live and in a group, each with its lowest.

@@ -268,6 +268,20 @@ impl Membership {
         self.archived.as_ref().map(|own| &own.suspects).filter(|own| !own.is_empty())
     }
 
+    /// The suspects that are among `eids`.
+    pub(crate) fn suspects_among(&self, eids: &EidRuns) -> EidRuns {
+        let mut found = EidRuns::default();
+        let Some(suspects) = self.suspects() else { return found };
+        for run in eids.runs() {
+            suspects.divide(run.clone(), |part, is_suspect| {
+                if is_suspect {
+                    found.push(part);
+                }
+            });
+        }
+        found
+    }
+
     pub(crate) fn add_suspects(&mut self, eids: &EidRuns) {
         if let Some(own) = self.archived.as_mut().filter(|_| !eids.is_empty()).map(Arc::make_mut) {
             own.suspects = own.suspects.runs().iter().chain(eids.runs()).cloned().collect();

@@ -109,17 +109,19 @@ impl World {
         self.release(&members)
     }
 
-    /// A cell that cannot be read counts as in its place, since a release is the way to be rid of it.
+    /// Whether a function of `group_by` puts any of these entities in another group than its
+    /// assigned one. A chunk that cannot be read counts as correctly grouped, since a release is
+    /// the way to be rid of it.
     #[cfg(feature = "archive")]
     fn would_move_unloaded(&self, members: &[ChunkPart]) -> bool {
-        let is_sure = self.agreement() == Agreement::Known && self.groups.suspects().is_none();
-        let archive = self.groups.archive().filter(|_| !is_sure);
-        let read = |own: &ChunkPart| World::read_from(archive?, vec![own.clone()]).ok()?;
+        let Some(archive) = self.groups.archive() else { return false };
+        let is_known = self.agreement() == Agreement::Known;
         let mut panics = Panics::default();
         let moves = members
             .iter()
-            .filter_map(read)
-            .any(|mut own| self.would_move_any(&mut own, &mut panics));
+            .filter(|part| !is_known || !self.groups.suspects_among(&part.eids).is_empty())
+            .filter_map(|part| World::read_from(archive, vec![part.clone()]).ok()?)
+            .any(|mut carrier| self.would_move_any(&mut carrier, &mut panics));
         panics.resume_or(moves)
     }
 

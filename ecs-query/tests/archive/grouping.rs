@@ -1,5 +1,6 @@
 //! Groups that follow a component, for entities that are loaded and not.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ecs_query::{Archive, ArchiveError, Error, Registry, SaveError, Status, World};
@@ -225,4 +226,79 @@ fn a_world_that_took_in_grouped_entities_loads_without_their_function() {
         assert_eq!([0, 1].map(|group| world.count_members(group)), [14, 5]);
     }
     assert_eq!(loaded.checksum(&registry()).unwrap(), saved.checksum(&registry()).unwrap());
+}
+
+/// A position whose `Deserialize` counts its calls, and fails for the values in `UNREADABLE`.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+struct Flaky(u32);
+
+thread_local! {
+    static UNREADABLE: Cell<(u32, u32)> = const { Cell::new((0, 0)) };
+    static READS: Cell<usize> = const { Cell::new(0) };
+}
+
+impl From<Flaky> for u32 {
+    fn from(flaky: Flaky) -> u32 {
+        flaky.0
+    }
+}
+
+impl TryFrom<u32> for Flaky {
+    type Error = &'static str;
+
+    fn try_from(value: u32) -> Result<Flaky, &'static str> {
+        READS.set(READS.get() + 1);
+        let (start, end) = UNREADABLE.get();
+        if (start..end).contains(&value) { Err("not now") } else { Ok(Flaky(value)) }
+    }
+}
+
+/// The positions below `count`, evicted in the groups of their tens. The archive has no thread.
+fn flaky_tens(count: u32, is_loaded: bool) -> (Archive, World) {
+    let (mut registry, mut world) = (Registry::new(), World::new());
+    registry.saved::<Flaky>("flaky", 1);
+    let mut archive = Archive::in_memory(registry).unwrap();
+    world.group_by(|at: &Flaky| at.0 / 10);
+    world.spawn_batch((0..count).map(|n| (Flaky(n),))).unwrap();
+    archive.evict(&mut world, 0..count / 10).unwrap();
+    if is_loaded {
+        archive.save(&world, "slot").unwrap();
+        world = archive.load("slot").unwrap();
+    }
+    (archive, world)
+}
+
+#[test]
+fn a_chunk_that_could_not_be_read_is_regrouped_once_it_can_be() {
+    for (is_loaded, others_move) in [(false, false), (false, true), (true, false), (true, true)] {
+        let (mut archive, mut world) = flaky_tens(100, is_loaded);
+        world.group_by(move |at: &Flaky| match at.0 {
+            55 => 1000,
+            15 if others_move => 2000,
+            other => other / 10,
+        });
+        UNREADABLE.set((55, 56));
+        assert_eq!(archive.reload(&mut world, [1000]).unwrap(), 0);
+        READS.set(0);
+        assert_eq!(archive.reload(&mut world, [1000]).unwrap(), 0);
+        assert_eq!(world.release_unloaded([9]), 10);
+        assert!(READS.get() <= 10, "healthy chunks were read again");
+
+        UNREADABLE.set((0, 0));
+        assert_eq!(archive.reload(&mut world, [1000]).unwrap(), 1);
+        READS.set(0);
+        assert_eq!((archive.reload(&mut world, [1000]).unwrap(), READS.get()), (0, 0));
+        world.check_invariants();
+    }
+}
+
+#[test]
+fn a_sample_of_which_nothing_could_be_read_is_taken_again() {
+    let (mut archive, mut world) = flaky_tens(11_000, true);
+    world.group_by(|at: &Flaky| 5000 + at.0 / 20);
+    UNREADABLE.set((0, u32::MAX));
+    assert_eq!(archive.reload(&mut world, [5000]).unwrap(), 0);
+    UNREADABLE.set((0, 0));
+    assert_eq!(archive.reload(&mut world, [5000]).unwrap(), 20);
 }
