@@ -219,11 +219,12 @@ impl Fetches {
                     return Err((*chunk, error));
                 }
                 Some(Apart::Unstored(part)) => {
+                    let dropped = fetched.dropped.clone();
                     self.forget_chunk(*chunk, runner);
                     if let Some(eid) = part.lock().first_lacking(eids) {
                         return Err((*chunk, ArchiveError::Taken(eid)));
                     }
-                    unstored.push(Share { part, eids: eids.clone(), dropped: Vec::new() });
+                    unstored.push(Share { part, eids: eids.clone(), dropped });
                 }
             }
         }

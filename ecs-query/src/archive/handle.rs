@@ -3,12 +3,10 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::runner::{Backlog, Runner};
-use crate::entities::Entities;
 use crate::error::Error;
-use crate::groups::ArchiveHandle;
+use crate::groups::{ArchiveHandle, Decoded, NewChunks};
 use crate::registry::Registry;
 use crate::sets::ChunkPart;
-use crate::store::Stores;
 use crate::types::{Key, KeyMap};
 
 /// The memory of a waiting unload besides its values, in entities.
@@ -43,15 +41,15 @@ impl ArchiveHandle for Handle {
         self.saved().contains_key(&key)
     }
 
-    fn store(&self, values: Stores, chunks: Vec<ChunkPart>, groups: Vec<u32>) {
+    fn store(&self, new: NewChunks) {
         let Some(runner) = self.runner.upgrade() else { return };
         let entities =
-            chunks.iter().map(|own| own.eids.len() as usize).sum::<usize>() + PART_WEIGHT;
-        let load = Backlog { entities, saves: 0, sharing: values.has_destructors().into() };
-        runner.submit(load, move |worker| worker.store(values, chunks, groups));
+            new.chunks.iter().map(|own| own.eids.len() as usize).sum::<usize>() + PART_WEIGHT;
+        let load = Backlog { entities, saves: 0, sharing: new.values.has_destructors().into() };
+        runner.submit(load, move |worker| worker.store(new));
     }
 
-    fn read(&self, wanted: Vec<ChunkPart>) -> Result<Option<(Entities, Stores)>, Error> {
+    fn read(&self, wanted: Vec<ChunkPart>) -> Result<Option<Decoded>, Error> {
         let Some(runner) = self.runner.upgrade() else { return Ok(None) };
         let asked = wanted.clone();
         let fetched = runner.ask(move |worker| Ok(worker.fetch(&asked))).ok();
@@ -60,7 +58,10 @@ impl ArchiveHandle for Handle {
         };
         match wanted.iter().filter(has_failed).find_map(|own| own.eids.iter().next()) {
             Some(eid) => Err(Error::Unreadable(eid)),
-            None => Ok(fetched.map(|all| all.part.lock().take_contents())),
+            None => Ok(fetched.map(|all| {
+                let (entities, values) = all.part.lock().take_contents();
+                Decoded { entities, values, dropped: all.dropped }
+            })),
         }
     }
 }

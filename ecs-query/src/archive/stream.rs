@@ -9,7 +9,7 @@ use ecs_eid::Eid;
 use super::fetches::Share;
 use super::{Archive, ArchiveError};
 use crate::error::Error;
-use crate::groups::{ArchiveHandle, GroupedBy, ascending};
+use crate::groups::{ArchiveHandle, GroupedBy, NewChunks, ascending};
 use crate::save::Saver;
 use crate::sets::{ChunkGroups, ChunkId, ChunkPart, EidRuns, MemberRun};
 use crate::store::{Indexes, Stores};
@@ -198,7 +198,7 @@ impl Archive {
             world.groups.set_archive(self.handle.clone());
         }
         world.groups.archived(runs, &leaving.groups, &world.entities);
-        self.handle.store(values, chunk_parts, groups);
+        self.handle.store(NewChunks { chunks: chunk_parts, groups, values, dropped: Vec::new() });
     }
 
     /// Has the archive's thread read and decode the members that these groups have in the archive.

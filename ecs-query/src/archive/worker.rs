@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use ecs_core::raw::{Bits, Panics};
+use ecs_eid::Eid;
 
 use super::error::guarded;
 use super::failures::Failures;
@@ -19,10 +20,10 @@ use super::shapes::Recorded;
 use super::sql::{Blob, Database, MOST_BLOB_BYTES, Writes};
 use super::{ArchiveError, Slot};
 use crate::error::SaveError;
+use crate::groups::NewChunks;
 use crate::registry::Registry;
 use crate::save::{Contents, Encoded, Saver, USUAL, Writer, for_each_heading, read, resolve};
-use crate::sets::{CHUNKS_PER_SHEET, ChunkGroups, ChunkId, ChunkPart, ChunkRefs, Sheet};
-use crate::store::Stores;
+use crate::sets::{CHUNKS_PER_SHEET, ChunkGroups, ChunkId, ChunkPart, ChunkRefs, EidRuns, Sheet};
 use crate::types::{Key, KeyMap};
 use crate::world::World;
 
@@ -39,6 +40,8 @@ struct Unstored {
     part: SharedPart,
     group: u32,
     reason: String,
+    /// The memberships that followed a skipped type.
+    dropped: Vec<(u32, Eid)>,
 }
 
 impl Unstored {
@@ -146,8 +149,9 @@ impl Worker {
 
 /// # Cells
 impl Worker {
-    /// Encodes a cell for each of `groups`. An entity's `values` are at its rank among them all.
-    pub(super) fn store(&mut self, values: Stores, chunks: Vec<ChunkPart>, groups: Vec<u32>) {
+    /// Encodes new chunks. Those that fail stay in memory as values.
+    pub(super) fn store(&mut self, NewChunks { chunks, groups, values, mut dropped }: NewChunks) {
+        dropped.sort_unstable_by_key(|&(group, eid)| (eid, group));
         self.forget_unneeded();
         let mut part = World::part_of(&ChunkPart::unite(&chunks));
         part.stores = values;
@@ -156,7 +160,8 @@ impl Worker {
         let mut bytes = Vec::with_capacity(FIRST_BUFFER);
         for (group, ChunkPart { chunk, eids }) in groups.into_iter().zip(chunks) {
             eids.select_live(part.column(), &mut indexes);
-            match guarded(|panics| self.encode(&part, &indexes, &mut bytes, panics)) {
+            let dropped = memberships_of(&eids, &dropped);
+            match guarded(|panics| self.encode(&part, &indexes, &dropped, &mut bytes, panics)) {
                 Ok(()) => {
                     let blob = Blob { first_eid: eids.runs()[0].start, bytes: bytes[..].into() };
                     // A rollback may have ended it meanwhile.
@@ -167,7 +172,7 @@ impl Worker {
                     }
                     stored.unite(&indexes);
                 }
-                Err(error) => failed.push((chunk, group, error.to_string())),
+                Err(error) => failed.push((chunk, group, error.to_string(), dropped)),
             }
             indexes.clear();
             if self.fresh_bytes > WRITTEN_AT {
@@ -181,8 +186,8 @@ impl Worker {
         let mut panics = Panics::default();
         part.entities.despawn_all(&stored, &mut part.stores, &mut panics);
         let part = SharedPart::new(part);
-        for (chunk, group, reason) in failed {
-            let unstored = Unstored { part: part.clone(), group, reason };
+        for (chunk, group, reason, dropped) in failed {
+            let unstored = Unstored { part: part.clone(), group, reason, dropped };
             self.failures.add(unstored.error());
             self.unstored.insert(chunk, unstored);
         }
@@ -193,14 +198,17 @@ impl Worker {
         &self,
         part: &World,
         at: &Bits,
+        dropped: &[(u32, Eid)],
         bytes: &mut Vec<u8>,
         panics: &mut Panics,
     ) -> Result<(), ArchiveError> {
         bytes.clear();
         let saver = Saver::new(part, at, &self.registry)?;
-        let mut out = Writer::new(bytes, USUAL, Contents::Unloaded)?;
+        let version = if dropped.is_empty() { USUAL } else { Saver::DROPPED_FORMAT };
+        let mut out = Writer::new(bytes, version, Contents::Unloaded)?;
         saver.entities(u64::MAX, &mut out)?;
         saver.components(false, &Encoded::default(), &mut out, panics)?;
+        saver.dropped_memberships(dropped, &mut out)?;
         out.finish()?;
         if bytes.len() > MOST_BLOB_BYTES {
             let message = format!("its values take more than {MOST_BLOB_BYTES} bytes");
@@ -236,7 +244,10 @@ impl Worker {
         to: &mut Fetched,
         panics: &mut Panics,
     ) -> Result<Option<Apart>, ArchiveError> {
-        let mut whole = if let Some(Unstored { part, .. }) = self.unstored.get(chunk) {
+        // The chunk's other entities may since have come back, and joined those groups by hand.
+        let is_wanted = |&(_, eid): &(u32, Eid)| eids.contains(eid);
+        let mut whole = if let Some(Unstored { part, dropped, .. }) = self.unstored.get(chunk) {
+            to.dropped.extend(dropped.iter().copied().filter(is_wanted));
             // A clone leaves the values for a world that is restored to a time before this reload.
             let copy = part.lock().clone_saved(&self.registry, |_| false, panics)?;
             match copy.filter(|copy| copy.first_lacking(eids).is_none()) {
@@ -254,7 +265,7 @@ impl Worker {
                 None => decode(&self.database.chunk(*chunk)?),
             };
             let parsed = decoded.map_err(|error| self.database.blame(error))?;
-            to.dropped.extend(parsed.dropped);
+            to.dropped.extend(parsed.dropped.into_iter().filter(is_wanted));
             parsed.world
         };
         if whole.first_lacking(eids).is_some() {
@@ -430,6 +441,16 @@ impl Worker {
         let outcome = self.database.back_up(path).map_err(name);
         self.report(outcome);
     }
+}
+
+/// The memberships of `eids` among `all`, which ascend by eid.
+fn memberships_of(eids: &EidRuns, all: &[(u32, Eid)]) -> Vec<(u32, Eid)> {
+    let position = |bound: u64| all.partition_point(|(_, eid)| eid.get() < bound);
+    eids.runs()
+        .iter()
+        .flat_map(|run| &all[position(run.start)..position(run.end)])
+        .copied()
+        .collect()
 }
 
 fn weight(blob: &Blob) -> usize {

@@ -6,12 +6,13 @@
 use std::sync::Arc;
 
 use ecs_core::raw::Panics;
+use ecs_eid::Eid;
 
 use super::is_left_alone;
 use super::recall::{PartLink, saves_any_left_alone};
 use crate::entities::EntityDelta;
 use crate::error::Error;
-use crate::groups::{ArchiveHandle, UnloadedGroups};
+use crate::groups::{ArchiveHandle, NewChunks, UnloadedGroups};
 use crate::registry::Registry;
 use crate::sets::{ChunkId, ChunkPart, EidRuns};
 use crate::store::{Indexes, Stores};
@@ -25,6 +26,8 @@ pub(super) struct Amendment<'a> {
     /// The checkpoint's cells that are to be written anew, and a world with their entities.
     stale: Vec<ChunkPart>,
     part: World,
+    /// Their memberships that followed a skipped type.
+    dropped: Vec<(u32, Eid)>,
     /// The links that the checkpoint has there. They are right for it, whatever their targets.
     old_links: Vec<PartLink>,
     /// Those of the entities that are now elsewhere: live, or in another cell.
@@ -75,10 +78,10 @@ impl World {
         }
         let part = match (stale.is_empty(), reused.is_empty()) {
             (true, true) => None,
-            (true, false) => Some(World::new()),
-            _ => World::read_from(&*archive, stale.clone())?,
+            (true, false) => Some((World::new(), Vec::new())),
+            _ => archive.read(stale.clone())?.map(World::carrying),
         };
-        let Some(part) = part else { return Ok(None) };
+        let Some((part, dropped)) = part else { return Ok(None) };
         let moved = EidRuns::from_iter(moved);
         suspects.extend(self.follows_any(|of| is_left_alone(of, registry)).then(|| moved.clone()));
         Ok(Some(Amendment {
@@ -89,6 +92,7 @@ impl World {
             archive,
             stale,
             part,
+            dropped,
             moved,
             reused,
             suspects,
@@ -133,11 +137,9 @@ impl Amendment<'_> {
         if !self.stale.is_empty() {
             chunks.truncate(self.stale.len());
             groups.truncate(self.stale.len());
-            self.archive.store(
-                std::mem::replace(&mut self.part.stores, Stores::new()),
-                chunks,
-                groups,
-            );
+            let values = std::mem::replace(&mut self.part.stores, Stores::new());
+            let dropped = std::mem::take(&mut self.dropped);
+            self.archive.store(NewChunks { chunks, groups, values, dropped });
         }
         panics.run(|| drop(self));
     }

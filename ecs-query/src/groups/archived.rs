@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ecs_core::raw::{Bits, ones};
+use ecs_eid::Eid;
 use ecs_group::Group;
 
 use super::{Membership, NotDead, UnloadedGroups};
@@ -49,11 +50,31 @@ pub(crate) trait ArchiveHandle: Send + Sync {
     /// Whether it saves this type, or did with an earlier registry.
     fn saves(&self, key: Key) -> bool;
 
-    /// These entities and their values. `None` if the archive has been dropped.
-    fn read(&self, wanted: Vec<ChunkPart>) -> Result<Option<(Entities, Stores)>, Error>;
+    /// Reads and decodes some entities. `None` if the archive has been dropped.
+    fn read(&self, wanted: Vec<ChunkPart>) -> Result<Option<Decoded>, Error>;
 
-    /// Stores a new cell for each of `groups`. An entity's `values` are at its rank among them all.
-    fn store(&self, values: Stores, chunks: Vec<ChunkPart>, groups: Vec<u32>);
+    /// Has the archive encode and keep new chunks.
+    fn store(&self, new: NewChunks);
+}
+
+/// Entities that were read from an archive.
+pub(crate) struct Decoded {
+    pub(crate) entities: Entities,
+    pub(crate) values: Stores,
+    /// Their memberships that followed a type which the registry skips. A reload ends these.
+    pub(crate) dropped: Vec<(u32, Eid)>,
+}
+
+/// Entities on their way into an archive.
+pub(crate) struct NewChunks {
+    /// All entities of each chunk.
+    pub(crate) chunks: Vec<ChunkPart>,
+    /// For each chunk, the group that an error names.
+    pub(crate) groups: Vec<u32>,
+    /// An entity's values are at its rank among the entities of all the chunks.
+    pub(crate) values: Stores,
+    /// As in [`Decoded`]. Only the chunks that a rollback rewrites can have any.
+    pub(crate) dropped: Vec<(u32, Eid)>,
 }
 
 impl UnloadedGroups {

@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ecs_eid::Eid;
 use ecs_group::{Group, GroupDelta, Groups, Liveness};
 
-pub(crate) use archived::{ArchiveHandle, GroupedBy};
+pub(crate) use archived::{ArchiveHandle, Decoded, GroupedBy, NewChunks};
 pub(crate) use kept::KeptGroups;
 pub(crate) use select::Chosen;
 

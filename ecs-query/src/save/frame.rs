@@ -46,6 +46,7 @@ pub(super) mod record {
     pub(crate) const RESOURCE: u8 = 7;
     pub(crate) const CLUSTERS: u8 = 8;
     pub(crate) const GROUPING: u8 = 9;
+    pub(crate) const DROPPED: u8 = 10;
 }
 
 struct Append<'a>(&'a mut Vec<u8>);

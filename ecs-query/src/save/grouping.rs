@@ -63,3 +63,21 @@ impl<'a> Grouping<'a> {
         Ok(names.into_iter().filter_map(|name| registry.names.types.get(name)).copied().collect())
     }
 }
+
+#[cfg(feature = "archive")]
+impl Saver<'_> {
+    /// The format of a chunk that has a Dropped record.
+    pub(crate) const DROPPED_FORMAT: u32 = 3;
+
+    /// Writes a chunk's Dropped record, unless it would be empty. It lists the memberships that
+    /// followed a skipped type, which a reload ends.
+    pub(crate) fn dropped_memberships(
+        &self,
+        dropped: &[(u32, ecs_eid::Eid)],
+        out: &mut Writer<'_>,
+    ) -> Result<(), SaveError> {
+        let mut bytes = Vec::new();
+        dropped.iter().for_each(|&(group, eid)| super::frame::put(&mut bytes, (group, eid.get())));
+        if bytes.is_empty() { Ok(()) } else { out.parts(record::DROPPED, &bytes, &[]) }
+    }
+}

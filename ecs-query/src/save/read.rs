@@ -74,6 +74,9 @@ pub(crate) fn read_into(
     while parser.input.kind == record::TYPE {
         parser.component(&mut last_type, is_whole)?;
     }
+    if !is_whole && parser.input.version >= 3 && parser.input.kind == record::DROPPED {
+        parser.dropped_memberships()?;
+    }
     let has_grouping =
         is_whole && parser.input.version >= 3 && parser.input.kind == record::GROUPING;
     let unfollowed = if has_grouping { parser.grouping()? } else { Vec::new() };
@@ -309,6 +312,15 @@ impl Parser<'_> {
     fn grouping(&mut self) -> Result<Vec<Key>, SaveError> {
         let keys = Grouping::read(&self.input.payload, &mut self.world, self.registry)?;
         self.input.advance().map(|()| keys)
+    }
+
+    fn dropped_memberships(&mut self) -> Result<(), SaveError> {
+        let mut bytes = &self.input.payload[..];
+        while !bytes.is_empty() {
+            let (group, eid) = take(&mut bytes)?;
+            self.dropped.push((group, Eid::new(eid).ok_or(BAD_EIDS)?));
+        }
+        self.input.advance()
     }
 
     fn group(&mut self, last: &mut Option<u32>) -> Result<(), SaveError> {

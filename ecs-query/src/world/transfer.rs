@@ -1,14 +1,13 @@
 //! Moving values from one world to the entities of the same eids in another. No follower is told.
 
 use ecs_core::raw::Panics;
-#[cfg(feature = "archive")]
 use ecs_eid::Eid;
 
 use super::World;
 #[cfg(feature = "archive")]
 use crate::entities::Entities;
 use crate::error::Error;
-use crate::groups::ArchiveHandle;
+use crate::groups::{ArchiveHandle, Decoded};
 use crate::sets::{ChunkPart, EidRuns};
 #[cfg(feature = "archive")]
 use crate::store::Stores;
@@ -60,15 +59,18 @@ impl World {
         (entities, std::mem::replace(&mut self.stores, Stores::new()))
     }
 
-    /// A world with some entities of an archive, unless that has been dropped.
+    /// Reads some entities of an archive into a carrier world. `None` if the archive was dropped.
     pub(crate) fn read_from(
         archive: &dyn ArchiveHandle,
         wanted: Vec<ChunkPart>,
     ) -> Result<Option<World>, Error> {
-        Ok(archive.read(wanted)?.map(|contents| {
-            let mut world = World::new();
-            (world.entities, world.stores) = contents;
-            world
-        }))
+        Ok(archive.read(wanted)?.map(|decoded| World::carrying(decoded).0))
+    }
+
+    /// A carrier world with the decoded entities, and their [`dropped`](Decoded::dropped) memberships.
+    pub(crate) fn carrying(decoded: Decoded) -> (World, Vec<(u32, Eid)>) {
+        let mut carrier = World::new();
+        (carrier.entities, carrier.stores) = (decoded.entities, decoded.values);
+        (carrier, decoded.dropped)
     }
 }

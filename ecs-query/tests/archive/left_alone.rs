@@ -160,3 +160,35 @@ fn groups_follow_a_value_that_is_left_alone_at_the_cost_of_its_cell() {
     }
     assert_eq!(host.checksum(&rules).unwrap(), guest.checksum(&rules).unwrap());
 }
+
+#[test]
+fn memberships_that_followed_a_skipped_type_end_after_a_rollback_too() {
+    let (mut archive, mut old) = (Archive::in_memory(registry()).unwrap(), World::new());
+    old.group_by(|&n: &u64| n as u32 / 10);
+    old.spawn_batch((1..=19u64).map(|n| (n, n.to_string()))).unwrap();
+    old.add_to_group(eid(1), 77).unwrap();
+    archive.evict(&mut old, [0, 1]).unwrap();
+    archive.save(&old, "old").unwrap();
+
+    let mut rules = Registry::new();
+    rules.saved::<String>("name", 1).not_rolled_back::<String>();
+    rules.saved_relation::<ChildOf>("parent").skip("number");
+    archive.set_registry(rules).unwrap();
+    let rules = archive.registry().clone();
+    let mut world = archive.load("old").unwrap();
+    // The second round rewrites the chunks that the first has written.
+    for _ in 0..2 {
+        let start = world.checkpoint(&rules).unwrap();
+        assert_eq!(archive.reload(&mut world, [0, 1]).unwrap(), 19);
+        world.insert(eid(2), (String::from("new"),)).unwrap();
+        world.rollback(&start, &rules).unwrap();
+    }
+    archive.save(&world, "new").unwrap();
+    for mut world in [archive.load("new").unwrap(), world] {
+        assert_eq!(archive.reload(&mut world, [77]).unwrap(), 1);
+        assert_eq!(archive.reload(&mut world, [0, 1]).unwrap(), 18);
+        assert_eq!(Vec::from_iter(world.groups()), [77]);
+        assert_eq!(*world.get::<String>(eid(2)).unwrap(), "new");
+        world.check_invariants();
+    }
+}
