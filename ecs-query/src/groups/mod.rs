@@ -45,7 +45,12 @@ pub(crate) struct UnloadedGroups(Option<Arc<Archived>>);
 impl UnloadedGroups {
     /// The bytes of the parts that `seen` lacks, which are added to that.
     pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
-        self.0.as_ref().map_or(0, |own| seen.count(own, |seen| own.chunks.unseen_bytes(seen)))
+        let Some(archived) = &self.0 else { return 0 };
+        seen.count(archived, |seen| {
+            archived.chunks.unseen_bytes(seen)
+                + size_of_val(archived.suspects.runs())
+                + size_of_val(&archived.amended[..])
+        })
     }
 }
 

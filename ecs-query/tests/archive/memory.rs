@@ -1,6 +1,6 @@
 //! What streaming keeps in memory is bounded, and counted.
 
-use ecs_query::World;
+use ecs_query::{Archive, World};
 
 use crate::{Place, all_numbers, cells, finish, registry};
 
@@ -51,4 +51,36 @@ fn a_checkpoint_after_streaming_copies_little_of_the_ledger_and_counts_that() {
     // The whole list of the ledger's leaves has 50 KB.
     let each = (world.memory().checkpoints - before) / 200;
     assert!((3000..10_000).contains(&each), "{each}");
+}
+
+#[test]
+fn memory_counts_the_entities_whose_groups_the_next_reload_checks() {
+    let total = |hooks_end_groups: bool| {
+        let (mut archive, mut world) = (Archive::in_memory(registry()).unwrap(), World::new());
+        world.group_by(|&n: &u64| (n < 2).then_some(n as u32));
+        world.on_remove(move |_, n: &mut u64, _, _| *n += 2 * u64::from(hooks_end_groups));
+        world.spawn_batch((0..2000u64).map(|n| (n % 2,))).unwrap();
+        archive.unload(&mut world, [0]).unwrap();
+        world.memory().total()
+    };
+    // Each of 1,000 runs of eids takes 16 bytes.
+    assert!(total(true) >= total(false) + 15_000, "{} {}", total(true), total(false));
+}
+
+#[test]
+fn memory_counts_the_list_of_chunks_that_a_rollback_has_rewritten() {
+    let total = |rewrites: bool| {
+        let (mut archive, mut world) = (Archive::in_memory(registry()).unwrap(), cells(1000, 1));
+        let mut rules = registry();
+        if rewrites {
+            rules.not_rolled_back::<String>();
+        }
+        archive.unload(&mut world, 0..1000).unwrap();
+        let start = world.checkpoint(&rules).unwrap();
+        archive.reload(&mut world, 0..1000).unwrap();
+        world.rollback(&start, &rules).unwrap();
+        world.memory().total() - world.memory().checkpoints
+    };
+    // Each of 1,000 pairs of ids takes 16 bytes.
+    assert!(total(true) >= total(false) + 15_000, "{} {}", total(true), total(false));
 }
