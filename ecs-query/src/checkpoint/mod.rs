@@ -1,22 +1,32 @@
 //! Checkpoints that cost what changed.
 //!
-//! A world with checkpoints keeps one copy of its values, in the *shadows* of its stores, as they
-//! were at its *base*: the checkpoint that it last took or went back to. Every other checkpoint is
-//! a chain of differences from there.
+//! The *base* is the checkpoint that a world last took or rolled back to. The shadow of each store
+//! is a copy of its values at the base. Every other checkpoint is a chain of deltas from the base,
+//! and `world/timeline` keeps those.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `take.rs` | The steps of a checkpoint |
+//! | `rollback.rs` | The steps of a rollback, and the reasons for their order |
+//! | `plan.rs` | The first of those steps, which is the only one that can fail |
+//! | `treatment.rs` | Which types are rolled back, and which are left alone |
+//! | `resources.rs` | Cloning resources, and putting them back |
+//! | `left_alone.rs` | Left-alone values of entities that a rollback takes out of an archive |
+//! | `rewrite.rs` | Left-alone values of entities that a rollback puts back into an archive |
 
 // The docs list `World`'s methods in this order.
 mod take;
 
-mod amend;
-mod recall;
+mod left_alone;
+mod plan;
 mod resources;
+mod rewrite;
 mod rollback;
+mod treatment;
 
 use std::fmt;
 use std::sync::Arc;
 
-use crate::registry::Registry;
-use crate::types::{Descriptor, Despawning, Role};
 use crate::world::CheckpointId;
 
 /// A moment of one world, to which [`World::rollback`](crate::World::rollback) goes back.
@@ -33,19 +43,4 @@ impl fmt::Debug for Checkpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Checkpoint").finish_non_exhaustive()
     }
-}
-
-/// Whether a registry has rollbacks leave a type alone. It has no say in what entities depend on.
-fn is_left_alone(of: &Descriptor, registry: &Registry) -> bool {
-    of.role() != Role::AssignedGroup && !of.holds::<Despawning>() && registry.leaves_alone(of.key())
-}
-
-/// What checkpoints do with one store.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Treatment {
-    LeftAlone,
-    /// It has a shadow. The flag says whether every value counts as written.
-    Shadowed(bool),
-    /// It was empty at every checkpoint.
-    New,
 }

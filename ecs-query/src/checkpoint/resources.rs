@@ -29,16 +29,16 @@ impl World {
     }
 
     /// The resources for a checkpoint, which shares with the base those that have not changed.
-    pub(super) fn copy_resources(
-        &self,
-        base: &Resources,
-        registry: &Registry,
-    ) -> Result<Resources, Error> {
+    pub(super) fn clone_resources(&self, registry: &Registry) -> Result<Resources, Error> {
+        let none = Resources::default();
+        let base = self.timeline.as_ref().map_or(&none, |timeline| &timeline.resources);
         let mut copies = Resources::default();
-        for (&key, own) in self.resources.iter().filter(|own| !registry.leaves_alone(*own.0)) {
+        for (&key, resource) in
+            self.resources.iter().filter(|(key, _)| !registry.leaves_alone(**key))
+        {
             let copy = match self.unchanged(key, base, registry) {
                 Some(copy) => copy.clone(),
-                None => Arc::new(clone(key, own, registry)?),
+                None => Arc::new(clone(key, resource, registry)?),
             };
             copies.insert(key, copy);
         }
@@ -48,26 +48,30 @@ impl World {
     /// Clones of those of `then` that differ from the world's.
     pub(super) fn differing_resources(
         &self,
-        [then, base]: [&Resources; 2],
+        target: &Resources,
+        base: &Resources,
         registry: &Registry,
     ) -> Result<Vec<(Key, Guarded)>, Error> {
         let differs = |&(&key, copy): &(&Key, &Arc<Guarded>)| {
             !registry.leaves_alone(key)
-                && !self.unchanged(key, base, registry).is_some_and(|own| Arc::ptr_eq(own, copy))
+                && !self
+                    .unchanged(key, base, registry)
+                    .is_some_and(|current| Arc::ptr_eq(current, copy))
         };
         let cloned =
             |(&key, copy): (&Key, &Arc<Guarded>)| Ok((key, clone(key, copy.get(), registry)?));
-        then.iter().filter(differs).map(cloned).collect()
+        target.iter().filter(differs).map(cloned).collect()
     }
 
     /// Makes the resources those of `then`, given the clones of those that differ.
     pub(super) fn put_resources_back(
         &mut self,
-        (then, clones): (&Resources, Vec<(Key, Guarded)>),
+        target: &Resources,
+        clones: Vec<(Key, Guarded)>,
         registry: &Registry,
         panics: &mut Panics,
     ) {
-        let goes = |key: &Key| !then.contains_key(key) && !registry.leaves_alone(*key);
+        let goes = |key: &Key| !target.contains_key(key) && !registry.leaves_alone(*key);
         for old in self.resources.extract_if(|key, _| goes(key)) {
             panics.run(|| drop(old));
         }

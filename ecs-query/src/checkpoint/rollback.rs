@@ -1,28 +1,36 @@
-//! Going back to a checkpoint, and telling the followers what that undoes.
+//! Going back to a checkpoint.
+//!
+//! A rollback applies only the net difference between the present and the checkpoint.
+//!
+//! 1. **Plan** (`plan.rs`): clone the values that come back, and read the archive. This is first
+//!    because only this can fail. From then on, panics of hooks and destructors are collected, and
+//!    passed on when the world is whole again.
+//! 2. **Take away** the values that the checkpoint lacks. `on_remove` hooks run here, while the
+//!    entities that leave are still whole. An entity must hold nothing before step 3 moves it.
+//! 3. **Move entities and groups**: make each entity live, unloaded or gone as it was. This may
+//!    renumber indexes, so what later steps need of the plan is kept by eid.
+//! 4. **Put values back**, now that every entity has its index.
+//! 5. **Make the checkpoint the base**. The timeline inverts the deltas on the path to it, so that
+//!    the world can roll forward again. That takes the values that step 4 pushed out of the shadows.
+//! 6. **Keep what is left alone** in entities that came out of an archive or went back into one,
+//!    and regroup by left-alone values. Links are checked against the entities and the ledger of
+//!    step 3, and the functions of `group_by` must see the final values.
+//! 7. **Announce** the values that arrived or were replaced. This is last, so that `on_add` and
+//!    `on_replace` hooks see the finished world. The commands of all hooks are then applied.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use ecs_core::raw::{Bits, Panics};
-use ecs_eid::Eid;
 
-use super::amend::Amendment;
-use super::{Checkpoint, Treatment};
-use crate::entities::EntityDelta;
+use super::Checkpoint;
+use super::plan::{RollbackPlan, TypePlan};
 use crate::error::Error;
 use crate::registry::Registry;
-use crate::sets::{EidWords, Pages, select};
-use crate::store::{Indexes, TypeRollback};
-use crate::types::{ComponentId, Origin, Role};
-use crate::world::{CheckpointState, Delta, World};
-
-/// What happens to one type.
-struct Part {
-    id: ComponentId,
-    /// The indexes that lose it, besides those whose entities leave.
-    going: Pages,
-    /// What its shadow has worked out, if it has one.
-    undo: Option<TypeRollback>,
-}
+use crate::sets::select;
+use crate::store::{Copies, Indexes, Reverted};
+use crate::types::{ComponentId, Origin};
+use crate::world::World;
 
 impl World {
     /// Makes the world what it was at a [`checkpoint`](Self::checkpoint), but for the types that
@@ -59,142 +67,121 @@ impl World {
     /// If a `clone` does, and nothing has changed then. If a destructor or a hook does, once the
     /// rollback is complete.
     pub fn rollback(&mut self, checkpoint: &Checkpoint, registry: &Registry) -> Result<(), Error> {
-        let treatments = self.treatments(registry)?;
-        let timeline = self.timeline.as_ref().ok_or(Error::OtherWorld)?;
-        let (then, deltas) = timeline.tree.find(&checkpoint.0).ok_or(Error::OtherWorld)?;
-
-        // All of the user's clones are made while everything can still be taken back.
-        let resources =
-            self.differing_resources([&then.resources, &timeline.resources], registry)?;
-        let (then, mut delta) = (then.clone(), Delta::joined(&deltas));
-        let mut moves = delta.moves.clone();
-        moves.then(&self.entities.moves());
-        let recalled = self.recall(|| moves.reloaded(), registry)?;
-        let mut amendment = self.plan_amendment(&moves, &then.members, registry)?;
-        let (mut parts, mut panics) = (Vec::new(), Panics::default());
-        let planned = panics.run(|| {
-            for &(id, treatment) in &treatments {
-                parts.extend(self.plan(id, treatment, &mut delta, (&moves, &then)));
-            }
-        });
-        for (id, undo) in parts.iter_mut().filter_map(|own| Some((own.id, own.undo.as_mut()?))) {
-            match planned {
-                Some(()) => self.stores.confirm_plan(id, undo),
-                None => self.stores.cancel_plan(id, undo),
-            }
-        }
-        std::mem::take(&mut panics).resume();
-
-        let placed = parts.iter().filter_map(|part| self.assigned_groups_of(part));
-        let moved: Vec<_> = placed.collect();
-        self.stores.forget_writes();
-        self.take_away(&parts, (&moves, amendment.as_mut()), &mut panics);
-        self.entities.roll_back(&moves, &then.entities, &mut self.stores, &mut self.spares.lend());
-        self.groups.roll_back(&delta.groups, &then.members);
-        // A hook may have named a type for the first time.
-        let treatment = |id: ComponentId| treatments.get(id.position()).map(|own| own.1);
-        let is_left = |id| treatment(id) == Some(Treatment::LeftAlone);
-        self.follow_rules(&then.groupings);
-
-        let (mut of_base, mut reverted) = (BTreeMap::new(), Vec::new());
-        for (id, undo) in parts.into_iter().filter_map(|part| Some((part.id, part.undo?))) {
-            let (values, old) =
-                self.stores.put_back(id, undo, self.entities.locator(), &mut panics);
-            of_base.insert(id, values);
-            reverted.push(old);
-        }
-        self.put_resources_back((&then.resources, resources), registry, &mut panics);
-        let timeline = self.timeline.as_mut().expect("hooks cannot end it");
-        timeline.tree.go_to(&checkpoint.0, of_base, &mut panics);
-        let old = std::mem::replace(&mut timeline.resources, then.resources);
-        panics.run(|| drop((old, then.groupings)));
-
-        recalled.into_iter().for_each(|own| self.give_back(own, (&moves, registry), &mut panics));
-        amendment.into_iter().for_each(|own| own.finish(self, &moves, &mut panics));
-        for (assigned_groups, eids) in moved {
-            self.review_assigned_groups(assigned_groups, eids, is_left, &mut panics);
-        }
-        self.announce_with(Origin::RolledBack, &mut reverted, &mut panics);
-        panics.run(|| drop(reverted));
-        self.finish(panics);
+        let mut plan = self.plan_rollback(checkpoint, registry)?;
+        let mut panics = Panics::default();
+        self.take_values_away(&mut plan, &mut panics);
+        self.move_entities_and_groups(&plan);
+        let (old_base, reverted) = self.put_values_back(&mut plan, &mut panics);
+        self.make_base(checkpoint, old_base, &mut plan, &mut panics);
+        self.keep_left_alone(&mut plan, &mut panics);
+        self.announce_rollback(reverted, panics);
         Ok(())
     }
 
-    /// Works out what happens to one type, if anything does, and takes that out of `delta`.
-    fn plan(
-        &mut self,
-        id: ComponentId,
-        treatment: Treatment,
-        delta: &mut Delta,
-        (moves, then): (&EntityDelta, &CheckpointState),
-    ) -> Option<Part> {
-        let column = self.entities.column();
-        let (going, undo) = match treatment {
-            Treatment::Shadowed(is_always) => {
-                let undo = self.stores.plan(id, delta.types.remove(&id), is_always, column)?;
-                (undo.net.gained.pages(column), Some(undo))
-            }
-            Treatment::New => (self.stores.holders(id, column), None),
-            Treatment::LeftAlone => (self.stranded(id, moves, then).pages(column), None),
-        };
-        (undo.is_some() || !going.is_empty()).then_some(Part { id, going, undo })
-    }
-
-    /// Whom a part moves, if it is one of placements.
-    fn assigned_groups_of(
-        &self,
-        Part { id, going, undo }: &Part,
-    ) -> Option<(ComponentId, EidWords)> {
-        let eids =
-            || undo.as_ref().map_or_else(|| EidWords::at(going, self.column()), TypeRollback::eids);
-        (self.stores.at(*id).descriptor().role() == Role::AssignedGroup).then(|| (*id, eids()))
-    }
-
-    /// The sources of a relation that is left alone whose targets a rollback ends.
-    fn stranded(&self, id: ComponentId, moves: &EntityDelta, then: &CheckpointState) -> EidWords {
-        let (store, column) = (self.stores.at(id), self.column());
-        let Some(index) = store.sources() else { return EidWords::default() };
-        let mut places = self.spares.lend();
-        moves.select_concerned(column, &mut places);
-        let lists = places.iter().filter_map(|place| index.get(place)).chain(index.evicted_lists());
-        let ending = lists.filter(|list| moves.ends(list.base(), &then.entities));
-        let mut sources: Vec<u64> = ending.flat_map(|list| list.iter().map(Eid::get)).collect();
-        sources.sort_unstable();
-        EidWords::of(&sources)
-    }
-
     /// Tells the followers of every value that goes, and drops it.
-    fn take_away(
-        &mut self,
-        parts: &[Part],
-        (moves, amendment): (&EntityDelta, Option<&mut Amendment<'_>>),
-        panics: &mut Panics,
-    ) {
-        let (mut leaving, mut going) = (self.spares.take(), self.spares.take());
-        moves.select_concerned(self.column(), &mut leaving);
+    fn take_values_away(&mut self, plan: &mut RollbackPlan<'_>, panics: &mut Panics) {
+        // The plan covers the writes so far. The shadows go on to record those of hooks.
+        self.stores.forget_writes();
+
+        // The live entities that are despawned or unloaded, or whose eid will name another entity.
+        let (mut leaving, mut losing) = (self.spares.take(), self.spares.take());
+        plan.entities.select_changing(self.column(), &mut leaving);
         let unloaded = leaving.words().map(|(at, _)| (at, self.space().unloaded().word(at)));
         for (at, bits) in unloaded.collect::<Vec<_>>() {
             leaving.remove_word(at, bits);
         }
-        let losers = |id: ComponentId, going: &mut Bits| {
-            let found = parts.binary_search_by_key(&id, |part| part.id);
-            found.iter().for_each(|&at| select(&parts[at].going, going));
+
+        let select_losing = |id: ComponentId, out: &mut Bits| {
+            if let Ok(at) = plan.types.binary_search_by_key(&id, |type_plan| type_plan.id) {
+                select(&plan.types[at].losing, out);
+            }
         };
-        let loss = self.begin_rollback_loss(&leaving, losers, panics);
+        let loss = self.begin_rollback_loss(&leaving, select_losing, panics);
         self.confirm_loss(loss);
-        amendment.into_iter().for_each(|own| own.collect(self, panics));
+
+        // Hooks have seen the left-alone values, which the erase below would drop.
+        if let Some(rewrite) = &mut plan.archived.rewrite {
+            rewrite.take_newest_values(self, panics);
+        }
         if !leaving.is_empty() {
             self.stores.erase(Indexes::Some(&leaving), panics);
         }
+
+        // The entities that stay lose single types.
         let column = self.entities.column();
-        for part in parts {
-            going.clear();
-            select(&part.going, &mut going);
-            going.subtract(&leaving);
-            let written = part.undo.as_ref().map(|undo| undo.net.written.eids());
-            self.stores.take_back(part.id, (&going, written), column, panics);
+        for type_plan in &plan.types {
+            losing.clear();
+            select(&type_plan.losing, &mut losing);
+            losing.subtract(&leaving);
+            let written = type_plan.undo.as_ref().map(|undo| undo.net.written.eids());
+            self.stores.take_back(type_plan.id, (&losing, written), column, panics);
         }
         self.spares.put_back(leaving);
-        self.spares.put_back(going);
+        self.spares.put_back(losing);
+    }
+
+    /// Gives the world the checkpoint's entities, clusters, memberships and ledger.
+    fn move_entities_and_groups(&mut self, plan: &RollbackPlan<'_>) {
+        let RollbackPlan { target, entities, groups, .. } = plan;
+        let stores = &mut self.stores;
+        self.entities.roll_back(entities, &target.entities, stores, &mut self.spares.lend());
+        self.groups.roll_back(groups, &target.unloaded_groups);
+        self.follow_rules(&target.groupings);
+    }
+
+    /// Gives the stores, their shadows and the resources the checkpoint's values. Returns the old
+    /// base's values that left the shadows, and the values that were replaced in the stores.
+    fn put_values_back(
+        &mut self,
+        plan: &mut RollbackPlan<'_>,
+        panics: &mut Panics,
+    ) -> (BTreeMap<ComponentId, Copies>, Vec<Reverted>) {
+        let (mut old_base, mut reverted) = (BTreeMap::new(), Vec::new());
+        for TypePlan { id, undo, .. } in take(&mut plan.types) {
+            let Some(undo) = undo else { continue };
+            let (from_shadow, from_store) =
+                self.stores.put_back(id, undo, self.entities.locator(), panics);
+            old_base.insert(id, from_shadow);
+            reverted.push(from_store);
+        }
+        let clones = take(&mut plan.resources);
+        self.put_resources_back(&plan.target.resources, clones, plan.registry, panics);
+        (old_base, reverted)
+    }
+
+    /// Makes the checkpoint the root of the timeline.
+    fn make_base(
+        &mut self,
+        checkpoint: &Checkpoint,
+        old_base: BTreeMap<ComponentId, Copies>,
+        RollbackPlan { target, .. }: &mut RollbackPlan<'_>,
+        panics: &mut Panics,
+    ) {
+        let timeline = self.timeline.as_mut().expect("hooks cannot end it");
+        timeline.tree.go_to(&checkpoint.0, old_base, panics);
+        let old_resources = std::mem::replace(&mut timeline.resources, take(&mut target.resources));
+        // Dropping a resource or a function of `group_by` runs the user's code.
+        panics.run(|| drop((old_resources, take(&mut target.groupings))));
+    }
+
+    /// Moves left-alone values out of the archive and into it, and has groups follow such values.
+    fn keep_left_alone(&mut self, plan: &mut RollbackPlan<'_>, panics: &mut Panics) {
+        if let Some(carrier) = plan.archived.reloaded.take() {
+            self.take_left_alone_values(carrier, &plan.entities, plan.registry, panics);
+        }
+        if let Some(rewrite) = plan.archived.rewrite.take() {
+            rewrite.finish(self, &plan.entities, panics);
+        }
+        for (id, eids) in take(&mut plan.reassigned) {
+            self.review_assigned_groups(id, eids, |followed| plan.leaves_alone(followed), panics);
+        }
+    }
+
+    /// Tells the followers of the values that arrived or were replaced, applies the commands of
+    /// hooks, and passes on any panic.
+    fn announce_rollback(&mut self, mut reverted: Vec<Reverted>, mut panics: Panics) {
+        self.announce_with(Origin::RolledBack, &mut reverted, &mut panics);
+        panics.run(|| drop(reverted));
+        self.finish(panics);
     }
 }

@@ -1,14 +1,21 @@
 //! Taking a checkpoint.
+//!
+//! 1. **Clone** the resources and the components that have changed since the base. Only this step
+//!    runs the user's `clone`. If it fails or panics, the world is as it was.
+//! 2. **Commit** the clones to the shadows, and restart the journals of entities and groups. The
+//!    present becomes the base, and what the clones replace becomes the delta to the old base.
+//! 3. **Record** the checkpoint in the timeline, and free what only dropped checkpoints needed.
 
 use std::sync::Arc;
 
 use ecs_core::raw::{Join, Panics};
 
-use super::{Checkpoint, Treatment, is_left_alone};
+use super::Checkpoint;
+use super::treatment::{Treatment, is_left_alone};
 use crate::error::Error;
 use crate::registry::Registry;
-use crate::store::{Cloner, Resource};
-use crate::types::{ComponentId, Despawning, Key};
+use crate::store::{CheckpointClones, Cloner};
+use crate::types::{ComponentId, Despawning};
 use crate::world::{CheckpointState, Delta, Resources, World};
 
 /// # Checkpoints
@@ -59,106 +66,109 @@ impl World {
     /// If a `clone` does, or the destructor of a value that only dropped checkpoints had. There is
     /// no new checkpoint then, and the world and the others are as they were.
     pub fn checkpoint(&mut self, registry: &Registry) -> Result<Checkpoint, Error> {
-        // Its shadow has every despawn take the route on which followers hear of it.
+        // `Despawning` always gets a shadow. That follower makes every despawn take the slower
+        // route, on which the other followers and the entity journal hear of it.
         let despawning = self.stores.id::<Despawning>();
         let treatments = self.treatments(registry)?;
+
+        let cloners = self.cloners_for_new_shadows(&treatments, despawning, registry)?;
+        let resources = self.clone_resources(registry)?;
+        let clones = self.clone_components(cloners, &treatments);
+
+        let to_old_base = self.commit_clones(clones);
+        Ok(self.record_checkpoint(to_old_base, resources, &treatments, registry))
+    }
+
+    /// The stores that need a shadow and have none yet, each with its cloner.
+    fn cloners_for_new_shadows(
+        &self,
+        treatments: &[(ComponentId, Treatment)],
+        despawning: ComponentId,
+        registry: &Registry,
+    ) -> Result<Vec<(ComponentId, Cloner)>, Error> {
         let mut cloners = Vec::new();
-        for (id, _) in treatments.iter().filter(|own| own.1 == Treatment::New) {
-            let store = self.stores.at(*id);
-            let is_held = || !Join::of(self.space(), [store.set()]).is_empty();
-            if *id == despawning || !store.is_empty() && is_held() {
+        for &(id, _) in treatments.iter().filter(|(_, treatment)| *treatment == Treatment::New) {
+            let store = self.stores.at(id);
+            let has_live_value = || !Join::of(self.space(), [store.set()]).is_empty();
+            if id == despawning || !store.is_empty() && has_live_value() {
                 let cloner = match Cloner::of_own(store) {
                     Some(cloner) => Some(cloner),
                     None => registry.cloner(store.descriptor(), || true)?,
                 };
-                cloners.extend(cloner.map(|cloner| (*id, cloner)));
+                cloners.extend(cloner.map(|cloner| (id, cloner)));
             }
         }
+        Ok(cloners)
+    }
 
-        // All of the user's clones are made while everything can still be taken back.
-        let none = Resources::default();
-        let base = self.timeline.as_ref().map_or(&none, |timeline| &timeline.resources);
-        let resources = self.copy_resources(base, registry)?;
-        let (column, mut taken, mut panics) =
-            (self.entities.column(), Vec::new(), Panics::default());
-        let cloned = panics.run(|| {
+    /// Clones all values of the stores in `cloners`, and the changed values of those that have a
+    /// shadow. If a clone panics, it restores the shadows and passes the panic on.
+    fn clone_components(
+        &mut self,
+        cloners: Vec<(ComponentId, Cloner)>,
+        treatments: &[(ComponentId, Treatment)],
+    ) -> Vec<(ComponentId, CheckpointClones)> {
+        let column = self.entities.column();
+        let (mut clones, mut panics) = (Vec::new(), Panics::default());
+        let outcome = panics.run(|| {
             for (id, cloner) in cloners {
-                taken.push((id, self.stores.take_all(id, cloner, column)));
+                clones.push((id, self.stores.take_all(id, cloner, column)));
             }
-            for &(id, treatment) in &treatments {
-                if let Treatment::Shadowed(is_always) = treatment {
-                    taken.extend(
-                        self.stores.take_changes(id, is_always, column).map(|own| (id, own)),
-                    );
+            for &(id, treatment) in treatments {
+                if let Treatment::Shadowed { is_always_copied } = treatment {
+                    let changes = self.stores.take_changes(id, is_always_copied, column);
+                    clones.extend(changes.map(|changes| (id, changes)));
                 }
             }
         });
-        if cloned.is_none() {
-            taken.iter_mut().for_each(|(id, own)| self.stores.cancel(*id, own));
+        if outcome.is_none() {
+            clones.iter_mut().for_each(|(id, values)| self.stores.cancel(*id, values));
         }
         panics.resume();
+        clones
+    }
 
-        let types = taken.into_iter().map(|(id, own)| (id, self.stores.commit(id, own, column)));
-        let (types, moves) = (types.collect(), self.entities.begin_journal());
-        let back = Delta { types, moves, groups: self.groups.begin_delta().reversed() };
-        self.resources.values().for_each(|own| own.set_copied(true));
+    /// Makes the present the base, and returns the delta to the old base.
+    fn commit_clones(&mut self, clones: Vec<(ComponentId, CheckpointClones)>) -> Delta {
+        let column = self.entities.column();
+        let commit = |(id, values)| (id, self.stores.commit(id, values, column));
+        let types = clones.into_iter().map(commit).collect();
+        let entities = self.entities.begin_journal();
+        let groups = self.groups.begin_delta().reversed();
+        self.resources.values().for_each(|resource| resource.set_copied(true));
+        Delta { types, entities, groups }
+    }
+
+    /// Adds the present to the timeline, and frees what only dropped checkpoints needed.
+    fn record_checkpoint(
+        &mut self,
+        to_old_base: Delta,
+        resources: Resources,
+        treatments: &[(ComponentId, Treatment)],
+        registry: &Registry,
+    ) -> Checkpoint {
         let state = CheckpointState {
             entities: self.entities.state(),
-            members: self.groups.unloaded(),
+            unloaded_groups: self.groups.unloaded(),
             groupings: self.grouping_rules(),
             resources: resources.clone(),
         };
 
-        let (timeline, mut panics) = (self.timeline.get_or_insert_default(), Panics::default());
-        let ids = treatments.iter().map(|own| own.0);
+        // Later registries must leave the same types alone.
+        let timeline = self.timeline.get_or_insert_default();
         let is_left = |&id: &ComponentId| is_left_alone(self.stores.at(id).descriptor(), registry);
-        timeline.left_alone = ids.filter(is_left).collect();
-        let rule = |(&key, own): (&Key, &Resource)| (key, (own.name(), registry.leaves_alone(key)));
-        timeline.resource_rules.extend(self.resources.iter().map(rule));
-        let old = std::mem::replace(&mut timeline.resources, resources);
-        panics.run(|| drop(old));
-        let id = timeline.tree.push(state, back, &mut panics);
+        timeline.left_alone = treatments.iter().map(|&(id, _)| id).filter(is_left).collect();
+        for (&key, resource) in &self.resources {
+            timeline.resource_rules.insert(key, (resource.name(), registry.leaves_alone(key)));
+        }
+
+        let mut panics = Panics::default();
+        let old_resources = std::mem::replace(&mut timeline.resources, resources);
+        panics.run(|| drop(old_resources));
+        let id = timeline.tree.push(state, to_old_base, &mut panics);
         timeline.tree.collect(&mut panics);
         self.entities.expire_held(timeline.tree.oldest(), timeline.tree.count(), false);
         panics.resume();
-        Ok(Checkpoint(Arc::new(id)))
-    }
-
-    /// What to do with each store, by ascending id. It refuses a registry that changes a rule.
-    pub(super) fn treatments(
-        &mut self,
-        registry: &Registry,
-    ) -> Result<Vec<(ComponentId, Treatment)>, Error> {
-        let mut rules = self.timeline.iter().flat_map(|timeline| &timeline.resource_rules);
-        if let Some((_, &(name, _))) = rules.find(|own| registry.leaves_alone(*own.0) != own.1.1) {
-            return Err(Error::RuleChanged(name));
-        }
-        let ids = self.stores.settled_ids();
-        let left = self.timeline.as_ref().map_or(&[][..], |timeline| &timeline.left_alone);
-        let mut all = Vec::with_capacity(ids.len());
-        for id in ids {
-            let (store, of) = (self.stores.at(id), self.stores.at(id).descriptor());
-            let is_left = is_left_alone(of, registry);
-            let was_left = left.binary_search(&id).is_ok();
-            if is_left && store.has_shadow() || was_left && !is_left {
-                return Err(Error::RuleChanged(of.name()));
-            }
-            all.push(match (is_left, store.has_shadow()) {
-                (true, _) => (id, Treatment::LeftAlone),
-                (_, true) => (id, Treatment::Shadowed(registry.always_copies(of.key()))),
-                _ => (id, Treatment::New),
-            });
-        }
-        // Marks go with their type.
-        for id in self.stores.tracked() {
-            for mark in self.stores.change_tag_ids(id) {
-                if all[id.position()].1 == Treatment::LeftAlone
-                    && !self.stores.at(mark).has_shadow()
-                {
-                    all[mark.position()].1 = Treatment::LeftAlone;
-                }
-            }
-        }
-        Ok(all)
+        Checkpoint(Arc::new(id))
     }
 }

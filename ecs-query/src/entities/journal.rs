@@ -61,7 +61,7 @@ pub(crate) struct EntityDelta {
 
 impl EntityDelta {
     /// Puts `earlier` before it.
-    pub(crate) fn then(&mut self, earlier: &EntityDelta) {
+    pub(crate) fn prepend(&mut self, earlier: &EntityDelta) {
         join(&mut self.all, &earlier.all);
         join(&mut self.blocks, &earlier.blocks);
         if !earlier.born.is_empty() {
@@ -85,7 +85,7 @@ impl EntityDelta {
     }
 
     /// Sets the live and unloaded indexes, in the near state, whose entities move or end.
-    pub(crate) fn select_concerned(&self, column: &Column, out: &mut Bits) {
+    pub(crate) fn select_changing(&self, column: &Column, out: &mut Bits) {
         let moving = self.all.iter().filter(|own| own.from != Presence::None);
         moving
             .filter_map(|own| column.any_index_of(own.of))
@@ -109,7 +109,7 @@ impl EntityDelta {
     }
 
     /// Whether an entity that moves, ends or is far in the near state is gone in the far one.
-    pub(crate) fn ends(&self, eid: Eid, to: &EntityState) -> bool {
+    pub(crate) fn despawns(&self, eid: Eid, to: &EntityState) -> bool {
         let found = self.all.binary_search_by_key(&eid.get(), |own| own.of);
         let has_place = found.is_ok_and(|at| self.all[at].to != Presence::None);
         self.born.contains(eid) || !has_place && !to.chunk_index.contains(eid)
@@ -182,7 +182,7 @@ impl Journal {
     }
 
     /// The way from the present to the base. `presence_at` gives the place of any index.
-    pub(super) fn moves(
+    pub(super) fn delta_to_base(
         &self,
         column: &Column,
         blocks: Option<&Blocks>,

@@ -133,17 +133,17 @@ impl Entities {
     }
 
     /// The way from the present to the base.
-    pub(crate) fn moves(&self) -> EntityDelta {
+    pub(crate) fn delta_to_base(&self) -> EntityDelta {
         let (Some(journal), blocks) = (&self.journal, self.clusters().map(|own| &own.blocks))
         else {
             return EntityDelta::default();
         };
-        journal.moves(&self.column, blocks, |at| self.presence_at(at))
+        journal.delta_to_base(&self.column, blocks, |at| self.presence_at(at))
     }
 
     /// Makes the present the base, and returns the way back to the old one.
     pub(crate) fn begin_journal(&mut self) -> EntityDelta {
-        let back = self.moves();
+        let back = self.delta_to_base();
         self.journal.get_or_insert_default().begin(self.column.next());
         back
     }

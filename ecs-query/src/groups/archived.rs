@@ -32,7 +32,7 @@ pub(super) struct Archived {
     /// Those whose values may have changed since they were placed. The next reload looks at them.
     pub(super) suspects: EidRuns,
     /// The cells that the last rollback has written anew, each with its new id, ascending.
-    pub(super) amended: Vec<(ChunkId, ChunkId)>,
+    pub(super) rewritten: Vec<(ChunkId, ChunkId)>,
     archive: Option<Arc<dyn ArchiveHandle>>,
 }
 
@@ -114,8 +114,8 @@ impl Membership {
 
     /// Gives a ledger to a world that has none. It must not stay empty.
     pub(crate) fn set_chunk_groups(&mut self, chunks: ChunkGroups, grouped_by: GroupedBy) {
-        let (unswept, suspects, amended, archive) = Default::default();
-        let archived = Archived { chunks, unswept, grouped_by, suspects, amended, archive };
+        let (unswept, suspects, rewritten, archive) = Default::default();
+        let archived = Archived { chunks, unswept, grouped_by, suspects, rewritten, archive };
         self.archived = Some(Arc::new(archived));
     }
 
@@ -124,15 +124,15 @@ impl Membership {
     }
 
     /// The cell that the last rollback has written in the place of this one.
-    pub(crate) fn amended(&self, old: ChunkId) -> Option<ChunkId> {
-        let all = &self.archived.as_ref()?.amended;
+    pub(crate) fn rewritten(&self, old: ChunkId) -> Option<ChunkId> {
+        let all = &self.archived.as_ref()?.rewritten;
         all.binary_search_by_key(&old, |own| own.0).ok().map(|at| all[at].1)
     }
 
-    pub(crate) fn set_amended(&mut self, mut pairs: Vec<(ChunkId, ChunkId)>) {
+    pub(crate) fn set_rewritten(&mut self, mut pairs: Vec<(ChunkId, ChunkId)>) {
         pairs.sort_unstable();
         if let Some(own) = &mut self.archived {
-            Arc::make_mut(own).amended = pairs;
+            Arc::make_mut(own).rewritten = pairs;
         }
     }
 

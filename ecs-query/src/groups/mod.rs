@@ -49,7 +49,7 @@ impl UnloadedGroups {
         seen.count(archived, |seen| {
             archived.chunks.unseen_bytes(seen)
                 + size_of_val(archived.suspects.runs())
-                + size_of_val(&archived.amended[..])
+                + size_of_val(&archived.rewritten[..])
         })
     }
 }
@@ -186,6 +186,11 @@ impl Membership {
 impl Membership {
     pub(crate) fn unloaded(&self) -> UnloadedGroups {
         UnloadedGroups(self.archived.clone())
+    }
+
+    /// Whether the ledger is the very one that a checkpoint has. O(1).
+    pub(crate) fn shares_ledger_with(&self, UnloadedGroups(other): &UnloadedGroups) -> bool {
+        self.archived.as_ref().map(Arc::as_ptr) == other.as_ref().map(Arc::as_ptr)
     }
 
     /// Makes the present the base, and returns what has changed since the old one.

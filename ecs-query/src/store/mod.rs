@@ -40,7 +40,7 @@ pub(crate) use read::{Plain, ReadGuard, Typed};
 pub use refs::{Ref, RefMut};
 pub(crate) use replace::Original;
 pub(crate) use resource::Resource;
-pub(crate) use rollback::Reverted;
+pub(crate) use rollback::{CheckpointClones, Reverted};
 pub(crate) use table::Stores;
 pub(crate) use tags::TagWriter;
 pub(crate) use take::Promised;

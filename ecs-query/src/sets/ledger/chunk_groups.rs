@@ -106,7 +106,10 @@ impl ChunkGroups {
     }
 
     /// All entities on the sheets that it does not share with `other`. Costs a search for each sheet.
-    pub(crate) fn chunk_parts_apart_from(&self, other: Option<&ChunkGroups>) -> Vec<ChunkPart> {
+    pub(crate) fn chunk_parts_not_shared_with(
+        &self,
+        other: Option<&ChunkGroups>,
+    ) -> Vec<ChunkPart> {
         let twin = |sheet: &Sheet| other?.find(sheet.number()).1.map(Arc::as_ptr);
         self.chunk_parts(|sheet| if twin(sheet) == Some(sheet) { 0 } else { u64::MAX })
     }

@@ -16,7 +16,7 @@ use crate::types::ComponentId;
 #[derive(Debug, Default)]
 pub(crate) struct Delta {
     pub(crate) types: BTreeMap<ComponentId, TypeDelta>,
-    pub(crate) moves: EntityDelta,
+    pub(crate) entities: EntityDelta,
     pub(crate) groups: GroupDelta,
 }
 
@@ -34,7 +34,7 @@ impl Delta {
         if deltas.len() > IN_TURN {
             let (far, near) = deltas.split_at(deltas.len() / 2);
             all = Delta::joined(far);
-            drop(all.then(Delta::joined(near)));
+            drop(all.prepend(Delta::joined(near)));
             return all;
         }
         for nearer in deltas {
@@ -42,14 +42,14 @@ impl Delta {
                 let own = all.types.entry(id).or_insert_with(|| TypeDelta::like(&theirs.lost));
                 own.then_clones(theirs);
             }
-            all.moves.then(&nearer.moves);
+            all.entities.prepend(&nearer.entities);
             all.groups.add(&nearer.groups);
         }
         all
     }
 
     /// Puts `nearer` before it. It runs no user code, and returns the values that no longer show.
-    pub(crate) fn then(&mut self, nearer: Delta) -> Vec<[Copies; 2]> {
+    pub(crate) fn prepend(&mut self, nearer: Delta) -> Vec<[Copies; 2]> {
         let mut left = Vec::new();
         for (id, theirs) in nearer.types {
             match self.types.entry(id) {
@@ -57,7 +57,7 @@ impl Delta {
                 Entry::Vacant(place) => _ = place.insert(theirs),
             }
         }
-        self.moves.then(&nearer.moves);
+        self.entities.prepend(&nearer.entities);
         self.groups.add(&nearer.groups);
         left
     }
@@ -88,7 +88,7 @@ impl Delta {
             (id, own.reversed(values.get_mut(&id).expect("the way concerns the type")))
         };
         let types = self.types.into_iter().map(reversed).collect();
-        Delta { types, moves: self.moves.reversed(), groups: self.groups.reversed() }
+        Delta { types, entities: self.entities.reversed(), groups: self.groups.reversed() }
     }
 
     /// O(types).
@@ -96,6 +96,6 @@ impl Delta {
         // The nodes of a tree are about half full.
         let entry = 2 * size_of::<(ComponentId, TypeDelta)>();
         let types: usize = self.types.values().map(|own| entry + own.heap_bytes()).sum();
-        types + self.moves.heap_bytes() + self.groups.heap_bytes()
+        types + self.entities.heap_bytes() + self.groups.heap_bytes()
     }
 }

@@ -34,7 +34,7 @@ pub(crate) struct Timeline {
 #[derive(Clone)]
 pub(crate) struct CheckpointState {
     pub(crate) entities: EntityState,
-    pub(crate) members: UnloadedGroups,
+    pub(crate) unloaded_groups: UnloadedGroups,
     pub(crate) groupings: Vec<GroupingRule>,
     pub(crate) resources: Resources,
 }
@@ -86,7 +86,7 @@ impl World {
         self.entities.chunk_index().unseen_bytes(&mut seen);
         self.groups.unloaded().unseen_bytes(&mut seen);
         let ledger = |own: &CheckpointState| {
-            own.entities.unseen_bytes(&mut seen) + own.members.unseen_bytes(&mut seen)
+            own.entities.unseen_bytes(&mut seen) + own.unloaded_groups.unseen_bytes(&mut seen)
         };
         let ledgers: usize = timeline.tree.states().map(ledger).sum();
         shadows

@@ -181,7 +181,7 @@ impl Tree {
             neighbours.extend(heir);
             match heir.and_then(|heir| self.node(heir).delta.as_mut()) {
                 Some(far) => {
-                    let left = far.1.then(delta);
+                    let left = far.1.prepend(delta);
                     far.0 = nearer;
                     panics.run(|| drop(left));
                 }
