@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use ecs_eid::Eid;
 
 use super::ArchiveError;
-use super::parts::SharedPart;
+use super::carrier::SharedCarrier;
 use super::runner::{Answer, Backlog, Runner};
 use crate::sets::{ChunkGroups, ChunkId, ChunkPart, ChunkRefs, EidRuns};
 
@@ -26,9 +26,9 @@ const IDLE_AFTER: Duration = Duration::from_secs(2);
 
 /// What the archive's thread has made of one fetch.
 pub(super) struct Fetched {
-    pub(super) part: SharedPart,
+    pub(super) carrier: SharedCarrier,
     /// The cells whose values are not in `part`.
-    pub(super) apart: BTreeMap<ChunkId, Apart>,
+    pub(super) not_fetched: BTreeMap<ChunkId, NotFetched>,
     /// The memberships that follow a type which the registry skips.
     pub(super) dropped: Vec<(u32, Eid)>,
     /// About the memory of `part`, with what its values own.
@@ -36,15 +36,15 @@ pub(super) struct Fetched {
 }
 
 /// Some entities of a part.
-pub(super) struct Share {
-    pub(super) part: SharedPart,
+pub(super) struct CarriedEntities {
+    pub(super) carrier: SharedCarrier,
     pub(super) eids: EidRuns,
     pub(super) dropped: Vec<(u32, Eid)>,
 }
 
-pub(super) enum Apart {
+pub(super) enum NotFetched {
     /// These are the only values that there are, so they stay there until they are reloaded.
-    Unstored(SharedPart),
+    Unstored(SharedCarrier),
     Failed(ArchiveError),
 }
 
@@ -189,8 +189,9 @@ impl Fetches {
         &mut self,
         wanted: &[ChunkPart],
         runner: &Runner,
-    ) -> Result<Vec<Share>, (ChunkId, ArchiveError)> {
-        let (mut shares, mut unstored) = (BTreeMap::<u64, (Share, Vec<_>)>::new(), Vec::new());
+    ) -> Result<Vec<CarriedEntities>, (ChunkId, ArchiveError)> {
+        let (mut carried, mut unstored) =
+            (BTreeMap::<u64, (CarriedEntities, Vec<_>)>::new(), Vec::new());
         for ChunkPart { chunk, eids } in wanted {
             let (id, fetch) = self.of(*chunk);
             let fetched = match fetch.fetched.take().unwrap_or_else(|| fetch.answer.wait()) {
@@ -200,38 +201,38 @@ impl Fetches {
                     return Err((*chunk, error));
                 }
             };
-            match fetched.apart.remove(chunk) {
+            match fetched.not_fetched.remove(chunk) {
                 None => {
-                    let (part, dropped) = (&fetched.part, &fetched.dropped);
-                    let new = || Share {
-                        part: part.clone(),
+                    let (carrier, dropped) = (&fetched.carrier, &fetched.dropped);
+                    let new = || CarriedEntities {
+                        carrier: carrier.clone(),
                         eids: <_>::default(),
                         dropped: dropped.clone(),
                     };
-                    shares
+                    carried
                         .entry(id)
                         .or_insert_with(|| (new(), Vec::new()))
                         .1
                         .extend_from_slice(eids.runs());
                 }
-                Some(Apart::Failed(error)) => {
+                Some(NotFetched::Failed(error)) => {
                     self.forget_chunk(*chunk, runner);
                     return Err((*chunk, error));
                 }
-                Some(Apart::Unstored(part)) => {
+                Some(NotFetched::Unstored(carrier)) => {
                     let dropped = fetched.dropped.clone();
                     self.forget_chunk(*chunk, runner);
-                    if let Some(eid) = part.lock().first_lacking(eids) {
+                    if let Some(eid) = carrier.lock().first_not_live(eids) {
                         return Err((*chunk, ArchiveError::Taken(eid)));
                     }
-                    unstored.push(Share { part, eids: eids.clone(), dropped });
+                    unstored.push(CarriedEntities { carrier, eids: eids.clone(), dropped });
                 }
             }
         }
-        let shares = shares
+        let carried = carried
             .into_values()
-            .map(|(own, runs)| Share { eids: runs.into_iter().collect(), ..own });
-        Ok(shares.chain(unstored).collect())
+            .map(|(own, runs)| CarriedEntities { eids: runs.into_iter().collect(), ..own });
+        Ok(carried.chain(unstored).collect())
     }
 
     /// Follows the taking of `taken` out of the parts that `wait_for` gave.
@@ -270,7 +271,7 @@ impl Fetches {
             }
         }
         self.bytes -= fetch.bytes;
-        if !matches!(&fetch.fetched, Some(Ok(own)) if own.apart.is_empty() && own.part.lock().is_empty())
+        if !matches!(&fetch.fetched, Some(Ok(own)) if own.not_fetched.is_empty() && own.carrier.lock().is_empty())
         {
             runner.submit(Backlog::default(), move |_| drop(fetch));
         }

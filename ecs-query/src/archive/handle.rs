@@ -10,18 +10,18 @@ use crate::sets::ChunkPart;
 use crate::types::{Key, KeyMap};
 
 /// The memory of a waiting unload besides its values, in entities.
-const PART_WEIGHT: usize = 64;
+const UNLOAD_OVERHEAD: usize = 64;
 
 /// It works for as long as its archive lives.
-pub(super) struct Handle {
+pub(super) struct WeakArchive {
     runner: Weak<Runner>,
     /// The types that any of its registries has saved.
     saved: Mutex<KeyMap<()>>,
 }
 
-impl Handle {
-    pub(super) fn new(runner: &Arc<Runner>, registry: &Registry) -> Handle {
-        let handle = Handle { runner: Arc::downgrade(runner), saved: Mutex::default() };
+impl WeakArchive {
+    pub(super) fn new(runner: &Arc<Runner>, registry: &Registry) -> WeakArchive {
+        let handle = WeakArchive { runner: Arc::downgrade(runner), saved: Mutex::default() };
         handle.meet(registry);
         handle
     }
@@ -36,7 +36,7 @@ impl Handle {
     }
 }
 
-impl ArchiveHandle for Handle {
+impl ArchiveHandle for WeakArchive {
     fn saves(&self, key: Key) -> bool {
         self.saved().contains_key(&key)
     }
@@ -44,7 +44,7 @@ impl ArchiveHandle for Handle {
     fn store(&self, new: NewChunks) {
         let Some(runner) = self.runner.upgrade() else { return };
         let entities =
-            new.chunks.iter().map(|own| own.eids.len() as usize).sum::<usize>() + PART_WEIGHT;
+            new.chunks.iter().map(|own| own.eids.len() as usize).sum::<usize>() + UNLOAD_OVERHEAD;
         let load = Backlog { entities, saves: 0, sharing: new.values.has_destructors().into() };
         runner.submit(load, move |worker| worker.store(new));
     }
@@ -54,12 +54,12 @@ impl ArchiveHandle for Handle {
         let asked = wanted.clone();
         let fetched = runner.ask(move |worker| Ok(worker.fetch(&asked))).ok();
         let has_failed = |own: &&ChunkPart| {
-            fetched.as_ref().is_none_or(|all| all.apart.contains_key(&own.chunk))
+            fetched.as_ref().is_none_or(|all| all.not_fetched.contains_key(&own.chunk))
         };
         match wanted.iter().filter(has_failed).find_map(|own| own.eids.iter().next()) {
             Some(eid) => Err(Error::Unreadable(eid)),
             None => Ok(fetched.map(|all| {
-                let (entities, values) = all.part.lock().take_contents();
+                let (entities, values) = all.carrier.lock().take_contents();
                 Decoded { entities, values, dropped: all.dropped }
             })),
         }

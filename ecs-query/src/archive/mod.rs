@@ -1,19 +1,39 @@
 //! One file for a whole game: unloaded groups, and save slots.
 //!
-//! The frame's thread only moves values and keeps the ledger (`stream.rs`). The archive's own thread
-//! (`runner.rs`) does the rest, in the order in which it was asked (`worker.rs`).
+//! The caller's thread only moves values and keeps the world's ledger. The *worker* encodes,
+//! decodes, reads and writes, in the order in which it was asked. It runs on the archive's own
+//! thread, if there is one.
+//!
+//! | File | Runs on | Job |
+//! |---|---|---|
+//! | `unload.rs` | The caller's thread | The steps of `unload` and `evict` |
+//! | `reload.rs` | The caller's thread | The steps of `prefetch` and `reload` |
+//! | `regroup.rs` | The caller's thread | Moving unloaded entities to other groups |
+//! | `slots.rs` | Both | Saving and loading slots |
+//! | `fetches.rs` | The caller's thread | Decoded entities that wait for their reload |
+//! | `handle.rs` | The caller's thread | A world's access to its archive, as in a rollback |
+//! | `runner.rs` | Both | The queue of jobs, and the thread |
+//! | `carrier.rs` | Both | The small worlds in which entities cross between the threads |
+//! | `failures.rs` | Both | The worker's errors, until `poll` reports them |
+//! | `worker.rs` | The worker | The jobs |
+//! | `shapes.rs` | The worker | Refusing a type that has changed without a new version |
+//! | `sql/` | The worker | The database and its file |
+//!
+//! The ledger belongs to the world. Its types are in `sets/ledger`.
 
 // The docs list `Archive`'s methods in this order.
-mod stream;
+mod unload;
+
+mod reload;
 
 mod regroup;
 mod slots;
 
+mod carrier;
 mod error;
 mod failures;
 mod fetches;
 mod handle;
-mod parts;
 mod runner;
 mod shapes;
 mod sql;
@@ -36,7 +56,7 @@ use crate::sets::ChunkRefs;
 use crate::world::World;
 use failures::Failures;
 use fetches::Fetches;
-use handle::Handle;
+use handle::WeakArchive;
 use runner::{Backlog, Runner};
 use sql::Database;
 use worker::Worker;
@@ -96,7 +116,7 @@ pub struct Archive {
     /// The memory of the cells that wait to be written.
     held_bytes: Arc<AtomicUsize>,
     runner: Arc<Runner>,
-    handle: Arc<Handle>,
+    handle: Arc<WeakArchive>,
 }
 
 impl Archive {
@@ -186,7 +206,7 @@ impl Archive {
         let runner = Arc::new(Runner::new(worker));
         runner.ask(move |worker| worker.begin(verifies))?;
         Ok(Archive {
-            handle: Arc::new(Handle::new(&runner, &registry)),
+            handle: Arc::new(WeakArchive::new(&runner, &registry)),
             path,
             registry,
             refs,

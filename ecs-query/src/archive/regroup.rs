@@ -1,37 +1,59 @@
-//! Moving the entities in an archive to the groups that new functions give them.
+//! Moving the entities in an archive to the groups that the functions of `group_by` give them now.
 //!
-//! A cell holds each entity's placement and never changes, so they come back and leave again.
+//! A chunk holds each entity's assigned group and never changes. So copies of the entities are
+//! decoded and inspected, a batch at a time. If any must move, the batch is reloaded, which
+//! regroups it, and unloaded again.
+//!
+//! A reload does this by itself in two cases:
+//!
+//! - The ledger lists *suspects*: entities whose assigned groups may be wrong although the
+//!   functions are the same. Only those are inspected.
+//! - The functions are not known to be those that grouped the archive. If they are assumed to be,
+//!   a sample is inspected first. Otherwise, or if the sample shows a move, all chunks are.
+//!
+//! A reload must not fail for a chunk that it was not asked for. So the entities of a chunk that
+//! cannot be read become suspects, and the next reload tries them again.
 
 use std::collections::BTreeMap;
 
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
-use super::fetches::Apart;
+use super::fetches::NotFetched;
 use super::runner::Backlog;
-use super::stream::Leaving;
+use super::unload::LeavingGroups;
 use super::{Archive, ArchiveError};
 use crate::groups::GroupedBy;
 use crate::save::Saver;
 use crate::sets::{ChunkGroups, ChunkPart, EidRuns};
-use crate::store::Indexes;
 use crate::world::{Agreement, World};
 
-/// Entities that are decoded together. More would take more memory, and move the loaded less often.
+/// Entities that are decoded together. More would take more memory, and shift the indexes of
+/// loaded entities less often.
 const BATCH: u64 = 1 << 16;
-/// The most cells, and about the most entities, on which a reload tries a function that was given again.
-const TRIED: (usize, u64) = (1024, BATCH);
+/// The most chunks in a sample. It also stops at about one batch of entities.
+const SAMPLED_CHUNKS: usize = 1024;
 
-/// Takes portions from the front, up to about so many entities.
-fn take_some<'a>(rest: &mut &'a [ChunkPart], most: u64) -> &'a [ChunkPart] {
+/// Takes chunk parts from the front of `rest`, until they have a batch of entities.
+fn take_batch<'a>(rest: &mut &'a [ChunkPart]) -> &'a [ChunkPart] {
     let mut count = 0;
-    let fits = |own: &&ChunkPart| {
-        let has_room = count < most;
-        count += own.eids.len();
+    let fits = |part: &&ChunkPart| {
+        let has_room = count < BATCH;
+        count += part.eids.len();
         has_room
     };
     let taken = rest.iter().take_while(fits).count();
     rest.split_off(..taken).unwrap_or_default()
+}
+
+/// Who has asked for a regroup.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trigger {
+    /// [`Archive::regroup`]. A batch with a chunk that cannot be inspected is reloaded, which
+    /// reports any failure. So is one with memberships that followed a skipped type, to end those.
+    User,
+    /// A reload, which passes over the chunks that cannot be read.
+    Reload,
 }
 
 /// What decoding some chunk parts has shown.
@@ -82,124 +104,131 @@ impl Archive {
     pub fn regroup(&mut self, world: &mut World) -> Result<(), ArchiveError> {
         self.check_owner(world)?;
         world.check_functions()?;
-        self.regroup_all(world, true)
+        self.regroup_all(world, Trigger::User)
     }
 
-    /// Unless it `is_thorough`, it passes over the cells that cannot be read.
-    fn regroup_all(&mut self, world: &mut World, is_thorough: bool) -> Result<(), ArchiveError> {
-        let Some(chunks) = world.groups.chunk_groups() else { return Ok(()) };
-        self.regroup_some(world, chunks.chunk_parts(|_| u64::MAX), is_thorough)?;
-        world.groups.set_grouped_by(GroupedBy::These(world.functions_serial()));
-        Ok(())
-    }
-
-    fn regroup_some(
-        &mut self,
-        world: &mut World,
-        chunk_parts: Vec<ChunkPart>,
-        is_thorough: bool,
-    ) -> Result<(), ArchiveError> {
-        let has_indexes = |own: &ChunkPart| {
-            world.groups.chunk_groups().is_some_and(|all| all.has_indexes(own.chunk))
-        };
-        let (near, far): (Vec<_>, _) = chunk_parts.into_iter().partition(has_indexes);
-        for (all, evicts) in [(near, false), (far, true)] {
-            let mut rest = &all[..];
-            while let batch @ [_, ..] = take_some(&mut rest, BATCH) {
-                // Hooks may have released some meanwhile.
-                let batch = world.entities.chunk_index().chunk_parts_in(&ChunkPart::unite(batch));
-                let Inspection { read, unread, any_moves, has_exceptions } =
-                    self.inspect(world, batch.clone())?;
-                let moving = if is_thorough && has_exceptions {
-                    batch
-                } else if any_moves {
-                    world.groups.add_suspects(&ChunkPart::unite(&unread));
-                    read
-                } else {
-                    world.groups.add_suspects(&ChunkPart::unite(&unread));
-                    world.groups.clear_suspects(&read);
-                    continue;
-                };
-                self.bring_back(world, &moving, &[])?;
-                self.send_back(world, &ChunkPart::unite(&moving), evicts)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Sees to it that the entities in the archive are where the world's functions put them.
+    /// Regroups what may be out of date, ahead of a reload.
     pub(super) fn regroup_if_changed(&mut self, world: &mut World) -> Result<(), ArchiveError> {
-        let is_due = world.agreement() != Agreement::Known || world.groups.suspects().is_some();
-        if !is_due || world.functions_serial() == 0 || world.check_functions().is_err() {
+        let is_needed = world.agreement() != Agreement::Known || world.groups.suspects().is_some();
+        if !is_needed || world.functions_serial() == 0 || world.check_functions().is_err() {
             return Ok(());
         }
-        // These go first, or the sample might take one of them for a sign of another function.
-        let suspects =
-            world.groups.suspects().map(|own| world.entities.chunk_index().chunk_parts_in(own));
-        self.regroup_some(world, suspects.unwrap_or_default(), false)?;
-        let has_changed = match (world.agreement(), world.groups.chunk_groups()) {
-            (Agreement::Assumed, Some(all)) => {
-                let Inspection { read, unread, any_moves, .. } =
-                    self.inspect(world, sample(all))?;
-                if read.is_empty() {
+        // Suspects go first, or the sample might take one for a sign of another function.
+        if let Some(suspects) = world.groups.suspects() {
+            let parts = world.entities.chunk_index().chunk_parts_in(suspects);
+            self.regroup_parts(world, parts, Trigger::Reload)?;
+        }
+        let functions_differ = match (world.agreement(), world.groups.chunk_groups()) {
+            (Agreement::Assumed, Some(ledger)) => {
+                let sampled = self.inspect(world, sample(ledger))?;
+                if sampled.read.is_empty() {
                     // That says nothing about the functions, so the next reload samples again.
                     return Ok(());
                 }
-                world.groups.add_suspects(&ChunkPart::unite(&unread));
-                any_moves
+                world.groups.add_suspects(&ChunkPart::unite(&sampled.unread));
+                sampled.any_moves
             }
             (agreement, _) => agreement == Agreement::Doubtful,
         };
-        if has_changed {
-            return self.regroup_all(world, false);
+        if functions_differ {
+            return self.regroup_all(world, Trigger::Reload);
         }
         world.groups.set_grouped_by(GroupedBy::These(world.functions_serial()));
         Ok(())
+    }
+
+    fn regroup_all(&mut self, world: &mut World, trigger: Trigger) -> Result<(), ArchiveError> {
+        let Some(ledger) = world.groups.chunk_groups() else { return Ok(()) };
+        self.regroup_parts(world, ledger.chunk_parts(|_| u64::MAX), trigger)?;
+        world.groups.set_grouped_by(GroupedBy::These(world.functions_serial()));
+        Ok(())
+    }
+
+    /// Evicted entities get batches of their own, so that they can be evicted again.
+    fn regroup_parts(
+        &mut self,
+        world: &mut World,
+        parts: Vec<ChunkPart>,
+        trigger: Trigger,
+    ) -> Result<(), ArchiveError> {
+        let has_indexes = |part: &ChunkPart| {
+            world.groups.chunk_groups().is_some_and(|ledger| ledger.has_indexes(part.chunk))
+        };
+        let (unloaded, evicted): (Vec<_>, _) = parts.into_iter().partition(has_indexes);
+        for (parts, evicts) in [(unloaded, false), (evicted, true)] {
+            let mut rest = &parts[..];
+            while let batch @ [_, ..] = take_batch(&mut rest) {
+                // Hooks may have released some meanwhile.
+                let batch = world.entities.chunk_index().chunk_parts_in(&ChunkPart::unite(batch));
+                self.regroup_batch(world, batch, evicts, trigger)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn regroup_batch(
+        &mut self,
+        world: &mut World,
+        mut batch: Vec<ChunkPart>,
+        evicts: bool,
+        trigger: Trigger,
+    ) -> Result<(), ArchiveError> {
+        let inspection = self.inspect(world, batch.clone())?;
+        if trigger == Trigger::Reload || !inspection.has_exceptions {
+            world.groups.add_suspects(&ChunkPart::unite(&inspection.unread));
+            batch = inspection.read;
+            if !inspection.any_moves {
+                world.groups.clear_suspects(&batch);
+                return Ok(());
+            }
+        }
+        self.reload_parts(world, &batch, &[])?;
+        self.unload_again(world, &ChunkPart::unite(&batch), evicts)
     }
 
     /// Decodes copies of some unloaded entities, and asks the world's functions about them.
     fn inspect(&self, world: &World, parts: Vec<ChunkPart>) -> Result<Inspection, ArchiveError> {
         let (asked, mut panics) = (parts.clone(), Panics::default());
         let fetched = self.runner.ask(move |worker| Ok(worker.fetch(&asked)))?;
-        let has_exceptions = !fetched.apart.is_empty() || !fetched.dropped.is_empty();
-        let any_moves = world.would_move_any(&mut fetched.part.lock(), &mut panics);
-        let has_failed =
-            |part: &ChunkPart| matches!(fetched.apart.get(&part.chunk), Some(Apart::Failed(_)));
+        let has_exceptions = !fetched.not_fetched.is_empty() || !fetched.dropped.is_empty();
+        let any_moves = world.would_move_any(&mut fetched.carrier.lock(), &mut panics);
+        let has_failed = |part: &ChunkPart| {
+            matches!(fetched.not_fetched.get(&part.chunk), Some(NotFetched::Failed(_)))
+        };
         let (unread, read) = parts.into_iter().partition(has_failed);
         self.runner.submit(Backlog::default(), move |_| drop(fetched));
         Ok(panics.resume_or(Inspection { read, unread, any_moves, has_exceptions }))
     }
 
     /// Unloads those of `eids` that are live and in a group, each with its lowest.
-    fn send_back(
+    fn unload_again(
         &self,
         world: &mut World,
         eids: &EidRuns,
         evicts: bool,
     ) -> Result<(), ArchiveError> {
         world.regroup_now();
-        let (mut members, mut shares) = (Bits::new(), BTreeMap::<u32, EidRuns>::new());
+        let (mut members, mut by_group) = (Bits::new(), BTreeMap::<u32, EidRuns>::new());
         eids.select_live(world.column(), &mut members);
         let mut panics = Panics::default();
         world.regroup_indexes(&members, &mut panics);
         Saver::new(world, &members, &self.registry)?;
-        let mut unsaved = world.placed(Indexes::Some(&members), |of| self.registry.lacks_name(of));
+        let mut unsaved = self.unsaved_memberships(world, &members);
         unsaved.sort_unstable();
         members.clear();
         world.groups.for_each_listed(eids, |group, eid| {
             let eid = Eid::new(eid).filter(|&eid| unsaved.binary_search(&(group, eid)).is_err());
             let is_new = |eid: &Eid| world.index_of(*eid).is_ok_and(|index| members.insert(index));
             if let Some(eid) = eid.filter(is_new).map(Eid::get) {
-                shares.entry(group).or_default().push(eid..eid + 1);
+                by_group.entry(group).or_default().push(eid..eid + 1);
             }
         });
-        let groups = shares.keys().map(|&group| (group, true)).collect();
-        let leaving = Leaving { shares: Vec::from_iter(shares), groups };
-        self.take_out(world, &members, leaving, &mut panics);
+        let groups = by_group.keys().map(|&group| (group, true)).collect();
+        let leaving = LeavingGroups { by_group: Vec::from_iter(by_group), groups };
+        self.unload_members(world, &members, leaving, &mut panics);
         if evicts {
-            let near =
-                world.groups.mark_evicted(&world.entities.chunk_index().chunk_parts_in(eids));
-            world.evict_eids(&near);
+            let unloaded = world.entities.chunk_index().chunk_parts_in(eids);
+            world.evict_chunks(&unloaded);
         }
         world.finish(panics);
         Ok(())
@@ -209,7 +238,7 @@ impl Archive {
 /// Some cells from all over the ledger.
 fn sample(chunks: &ChunkGroups) -> Vec<ChunkPart> {
     let ids = || chunks.sheets().flat_map(|sheet| sheet.chunk_ids());
-    let step = ids().count().div_ceil(TRIED.0);
+    let step = ids().count().div_ceil(SAMPLED_CHUNKS);
     let spread: Vec<_> = ids().step_by(step).filter_map(|chunk| chunks.chunk_part(chunk)).collect();
-    take_some(&mut &spread[..], TRIED.1).into()
+    take_batch(&mut &spread[..]).into()
 }

@@ -69,7 +69,7 @@ impl Archive {
         let slot = (name.to_owned(), (!cfg!(target_family = "wasm")).then(SystemTime::now));
         self.runner.wait_until(|backlog| backlog.saves < MOST_WAITING);
         let mut panics = Panics::default();
-        let taken = self.take_down(world, &mut panics);
+        let taken = self.capture(world, &mut panics);
         let (copy, encoded) = panics.resume_or(taken)?.expect("only a panic leaves it none");
         self.runner.wait_until(|backlog| backlog.sharing == 0);
         let sheets: Vec<_> = world
@@ -92,7 +92,7 @@ impl Archive {
     }
 
     /// Clones what can wait to be encoded, and encodes the rest.
-    fn take_down(
+    fn capture(
         &self,
         world: &World,
         panics: &mut Panics,

@@ -12,10 +12,10 @@ use std::time::SystemTime;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 
+use super::carrier::SharedCarrier;
 use super::error::guarded;
 use super::failures::Failures;
-use super::fetches::{Apart, Fetched};
-use super::parts::SharedPart;
+use super::fetches::{Fetched, NotFetched};
 use super::shapes::Recorded;
 use super::sql::{Blob, Database, MOST_BLOB_BYTES, Writes};
 use super::{ArchiveError, Slot};
@@ -37,7 +37,7 @@ const CHUNK_BYTES: usize = 2 * size_of::<(ChunkId, Blob)>();
 const FIRST_BUFFER: usize = 8 << 10;
 
 struct Unstored {
-    part: SharedPart,
+    carrier: SharedCarrier,
     group: u32,
     reason: String,
     /// The memberships that followed a skipped type.
@@ -153,15 +153,15 @@ impl Worker {
     pub(super) fn store(&mut self, NewChunks { chunks, groups, values, mut dropped }: NewChunks) {
         dropped.sort_unstable_by_key(|&(group, eid)| (eid, group));
         self.forget_unneeded();
-        let mut part = World::part_of(&ChunkPart::unite(&chunks));
-        part.stores = values;
-        self.meet(part.types_held());
+        let mut carrier = World::carrier_of(&ChunkPart::unite(&chunks));
+        carrier.stores = values;
+        self.meet(carrier.types_held());
         let (mut indexes, mut stored, mut failed) = (Bits::new(), Bits::new(), Vec::new());
         let mut bytes = Vec::with_capacity(FIRST_BUFFER);
         for (group, ChunkPart { chunk, eids }) in groups.into_iter().zip(chunks) {
-            eids.select_live(part.column(), &mut indexes);
+            eids.select_live(carrier.column(), &mut indexes);
             let dropped = memberships_of(&eids, &dropped);
-            match guarded(|panics| self.encode(&part, &indexes, &dropped, &mut bytes, panics)) {
+            match guarded(|panics| self.encode(&carrier, &indexes, &dropped, &mut bytes, panics)) {
                 Ok(()) => {
                     let blob = Blob { first_eid: eids.runs()[0].start, bytes: bytes[..].into() };
                     // A rollback may have ended it meanwhile.
@@ -184,10 +184,10 @@ impl Worker {
             return;
         }
         let mut panics = Panics::default();
-        part.entities.despawn_all(&stored, &mut part.stores, &mut panics);
-        let part = SharedPart::new(part);
+        carrier.entities.despawn_all(&stored, &mut carrier.stores, &mut panics);
+        let carrier = SharedCarrier::new(carrier);
         for (chunk, group, reason, dropped) in failed {
-            let unstored = Unstored { part: part.clone(), group, reason, dropped };
+            let unstored = Unstored { carrier: carrier.clone(), group, reason, dropped };
             self.failures.add(unstored.error());
             self.unstored.insert(chunk, unstored);
         }
@@ -196,14 +196,14 @@ impl Worker {
 
     fn encode(
         &self,
-        part: &World,
+        carrier: &World,
         at: &Bits,
         dropped: &[(u32, Eid)],
         bytes: &mut Vec<u8>,
         panics: &mut Panics,
     ) -> Result<(), ArchiveError> {
         bytes.clear();
-        let saver = Saver::new(part, at, &self.registry)?;
+        let saver = Saver::new(carrier, at, &self.registry)?;
         let version = if dropped.is_empty() { USUAL } else { Saver::DROPPED_FORMAT };
         let mut out = Writer::new(bytes, version, Contents::Unloaded)?;
         saver.entities(u64::MAX, &mut out)?;
@@ -219,8 +219,9 @@ impl Worker {
 
     /// Decodes some entities into one world. A cell that fails does not spoil the others.
     pub(super) fn fetch(&mut self, chunk_parts: &[ChunkPart]) -> Fetched {
-        let part = SharedPart::new(World::part_of(&ChunkPart::unite(chunk_parts)));
-        let mut fetched = Fetched { part, apart: BTreeMap::new(), dropped: Vec::new(), bytes: 0 };
+        let carrier = SharedCarrier::new(World::carrier_of(&ChunkPart::unite(chunk_parts)));
+        let mut fetched =
+            Fetched { carrier, not_fetched: BTreeMap::new(), dropped: Vec::new(), bytes: 0 };
         let mut is_checked = false;
         for chunk_part in chunk_parts {
             let outcome = guarded(|panics| {
@@ -230,10 +231,10 @@ impl Worker {
                 }
                 self.fetch_one(chunk_part, &mut fetched, panics)
             });
-            let other = outcome.unwrap_or_else(|error| Some(Apart::Failed(error)));
-            fetched.apart.extend(other.map(|other| (chunk_part.chunk, other)));
+            let other = outcome.unwrap_or_else(|error| Some(NotFetched::Failed(error)));
+            fetched.not_fetched.extend(other.map(|other| (chunk_part.chunk, other)));
         }
-        fetched.bytes += size_of::<World>() + fetched.part.lock().memory().total();
+        fetched.bytes += size_of::<World>() + fetched.carrier.lock().memory().total();
         fetched
     }
 
@@ -243,16 +244,16 @@ impl Worker {
         ChunkPart { chunk, eids }: &ChunkPart,
         to: &mut Fetched,
         panics: &mut Panics,
-    ) -> Result<Option<Apart>, ArchiveError> {
+    ) -> Result<Option<NotFetched>, ArchiveError> {
         // The chunk's other entities may since have come back, and joined those groups by hand.
         let is_wanted = |&(_, eid): &(u32, Eid)| eids.contains(eid);
-        let mut whole = if let Some(Unstored { part, dropped, .. }) = self.unstored.get(chunk) {
+        let mut whole = if let Some(Unstored { carrier, dropped, .. }) = self.unstored.get(chunk) {
             to.dropped.extend(dropped.iter().copied().filter(is_wanted));
             // A clone leaves the values for a world that is restored to a time before this reload.
-            let copy = part.lock().clone_saved(&self.registry, |_| false, panics)?;
-            match copy.filter(|copy| copy.first_lacking(eids).is_none()) {
+            let copy = carrier.lock().clone_saved(&self.registry, |_| false, panics)?;
+            match copy.filter(|copy| copy.first_not_live(eids).is_none()) {
                 Some(copy) => copy,
-                None => return Ok(Some(Apart::Unstored(part.clone()))),
+                None => return Ok(Some(NotFetched::Unstored(carrier.clone()))),
             }
         } else {
             let mut decode = |mut bytes: &[u8]| {
@@ -268,10 +269,10 @@ impl Worker {
             to.dropped.extend(parsed.dropped.into_iter().filter(is_wanted));
             parsed.world
         };
-        if whole.first_lacking(eids).is_some() {
+        if whole.first_not_live(eids).is_some() {
             return Err(self.database.damaged("a cell lacks an entity that a slot has in it"));
         }
-        to.part.lock().take_values(&mut whole, eids);
+        to.carrier.lock().take_values(&mut whole, eids);
         Ok(None)
     }
 }

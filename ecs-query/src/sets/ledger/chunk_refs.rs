@@ -37,7 +37,7 @@ impl ChunkRefs {
     }
 
     /// The id for a new cell that has so many runs of eids.
-    pub(crate) fn new_chunk(&self, runs: usize) -> ChunkId {
+    pub(super) fn new_chunk(&self, runs: usize) -> ChunkId {
         let mut state = self.state();
         if state.rows + runs > SHEET_ROWS || state.next_chunk.is_multiple_of(CHUNKS_PER_SHEET) {
             (state.next_chunk, state.rows) =

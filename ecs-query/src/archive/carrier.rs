@@ -16,11 +16,11 @@ use crate::world::World;
 
 /// A part that both threads can reach.
 #[derive(Clone)]
-pub(super) struct SharedPart(Arc<Mutex<World>>);
+pub(super) struct SharedCarrier(Arc<Mutex<World>>);
 
-impl SharedPart {
-    pub(super) fn new(part: World) -> SharedPart {
-        SharedPart(Arc::new(Mutex::new(part)))
+impl SharedCarrier {
+    pub(super) fn new(carrier: World) -> SharedCarrier {
+        SharedCarrier(Arc::new(Mutex::new(carrier)))
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, World> {
@@ -30,17 +30,17 @@ impl SharedPart {
 
 impl World {
     /// A part with these entities, which fit a world, and no components yet.
-    pub(super) fn part_of(eids: &EidRuns) -> World {
-        let mut part = World::new();
+    pub(super) fn carrier_of(eids: &EidRuns) -> World {
+        let mut carrier = World::new();
         for run in eids.runs() {
             let first = Eid::new(run.start).expect("no eid is 0");
-            part.entities.spawn_from(first, (run.end - run.start) as u32);
+            carrier.entities.spawn_from(first, (run.end - run.start) as u32);
         }
-        part
+        carrier
     }
 
     /// The first of `eids` that is not live.
-    pub(super) fn first_lacking(&self, eids: &EidRuns) -> Option<Eid> {
+    pub(super) fn first_not_live(&self, eids: &EidRuns) -> Option<Eid> {
         let live = |first, count| self.column().count_run(first, count).live as u64;
         let is_whole = eids
             .runs()
