@@ -1,6 +1,7 @@
-//! *Parts*: small worlds that carry entities to the archive's thread and back.
+//! *Carrier worlds*: small worlds that carry entities to the archive's thread and back.
 //!
-//! The links of a part lead out of it and are not indexed, so no user ever sees one.
+//! A carrier's links point to entities outside it and are not indexed, so no user ever sees a
+//! carrier.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -14,7 +15,7 @@ use crate::store::{Cloner, Original, ReadGuard};
 use crate::types::Key;
 use crate::world::World;
 
-/// A part that both threads can reach.
+/// A carrier world that both threads can reach.
 #[derive(Clone)]
 pub(super) struct SharedCarrier(Arc<Mutex<World>>);
 
@@ -29,7 +30,7 @@ impl SharedCarrier {
 }
 
 impl World {
-    /// A part with these entities, which fit a world, and no components yet.
+    /// A carrier with these entities and no components. They must fit in a world.
     pub(super) fn carrier_of(eids: &EidRuns) -> World {
         let mut carrier = World::new();
         for run in eids.runs() {
@@ -49,8 +50,8 @@ impl World {
         if is_whole { None } else { eids.iter().find(|&eid| !self.contains(eid)) }
     }
 
-    /// A part with clones of all that a snapshot would have but the types that it `omits`, unless some of
-    /// that cannot be cloned. After a panic there is none either.
+    /// A carrier with clones of all that a snapshot would have, except the types that it `omits`.
+    /// `None` if a type cannot be cloned, or a clone panics.
     pub(super) fn clone_saved(
         &self,
         registry: &Registry,
@@ -62,7 +63,7 @@ impl World {
         for store in self.stores.iter().filter(|store| !store.is_change_tag()) {
             let (of, key) = (store.descriptor(), store.descriptor().key());
             let is_held = || !Join::of(self.space(), [store.set()]).is_empty();
-            // Links and placements go along in any case, for the writer to refuse or leave out.
+            // Links and assigned groups are always cloned, for the writer to refuse or leave out.
             originals.push(match Cloner::of_plain(of) {
                 Some(cloner) => Original::Cloned(ReadGuard::new(store)?, cloner),
                 None if registry.lacks_name(key) || omits(key) || !is_held() => {
@@ -76,7 +77,7 @@ impl World {
         }
         let mut copy = World::new();
         let is_wanted = |key| !registry.lacks_name(key) && !omits(key);
-        for (&key, resource) in self.resources.iter().filter(|own| is_wanted(*own.0)) {
+        for (&key, resource) in self.resources.iter().filter(|(key, _)| is_wanted(**key)) {
             let Some(cloning) = cloning(key) else { return Ok(None) };
             copy.resources.insert(key, (cloning.resource)(resource)?);
         }

@@ -101,7 +101,7 @@ pub enum ArchiveError {
 }
 
 impl ArchiveError {
-    /// Has the failure to read a cell name the group that needs it.
+    /// Adds the group to the failure to read one of its chunks.
     pub(super) fn in_group(self, group: u32) -> ArchiveError {
         match self {
             ArchiveError::Damaged { path, reason } => {

@@ -1,23 +1,24 @@
-//! The failures on the archive's thread that nobody has heard of yet.
+//! The failures on the archive's thread that have not been reported yet.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::ArchiveError;
 
-/// Failures that are kept for a user who does not ask, besides those of saves and backups.
+/// The most failures that are kept for a user who does not poll. Those of saves and backups are
+/// always kept.
 const MOST_FAILURES: usize = 1024;
 
 struct Failure {
     error: ArchiveError,
     message: String,
-    /// The slot that is older than its user believes, unless a later save has mended that.
+    /// The slot that is older than its user believes, unless a later save has succeeded.
     stale_slot: Option<String>,
-    /// Whether the archive has called itself busy for its sake.
+    /// Whether `Archive::is_busy` has returned `true` because of this failure.
     is_announced: bool,
 }
 
-/// From the oldest.
+/// The failures, oldest first.
 #[derive(Clone, Default)]
 pub(super) struct Failures(Arc<Mutex<VecDeque<Failure>>>);
 
@@ -32,7 +33,7 @@ impl Failures {
             ArchiveError::NotSaved { slot, .. } => (Some(slot.clone()), true),
             other => (None, matches!(other, ArchiveError::NotBackedUp { .. })),
         };
-        // A full disk fails every write, and is one failure until somebody has heard of it.
+        // A full disk fails every write, and counts as one failure until it is reported.
         if let Some(known) = list.iter_mut().find(|known| known.message == message) {
             known.stale_slot = stale_slot;
         } else if is_asked_for || list.len() < MOST_FAILURES {
@@ -40,26 +41,29 @@ impl Failures {
         }
     }
 
-    /// Follows a save that has succeeded.
-    pub(super) fn renew(&self, slot: &str) {
-        self.list().iter_mut().for_each(|own| _ = own.stale_slot.take_if(|stale| stale == slot));
+    /// Notes that a save of this slot has succeeded, so the slot is not stale.
+    pub(super) fn mark_saved(&self, slot: &str) {
+        self.list()
+            .iter_mut()
+            .for_each(|failure| _ = failure.stale_slot.take_if(|stale| stale == slot));
     }
 
-    /// Whether one has come since the last call.
+    /// Whether a failure has come since the last call.
     pub(super) fn announce(&self) -> bool {
         self.list().back_mut().is_some_and(|last| !std::mem::replace(&mut last.is_announced, true))
     }
 
-    /// Takes the oldest.
+    /// Takes the oldest failure.
     pub(super) fn take(&self) -> Result<(), ArchiveError> {
         self.list().pop_front().map_or(Ok(()), |failure| Err(failure.error))
     }
 
-    /// Takes the oldest that has left this slot stale, or any slot.
+    /// Takes the oldest failure that has left `slot` stale, or any slot if that is `None`.
     pub(super) fn take_stale(&self, slot: Option<&str>) -> Result<(), ArchiveError> {
         let mut list = self.list();
         let is_meant = |stale: &str| slot.is_none_or(|slot| slot == stale);
-        let found = list.iter().position(|own| own.stale_slot.as_deref().is_some_and(is_meant));
+        let found =
+            list.iter().position(|failure| failure.stale_slot.as_deref().is_some_and(is_meant));
         found.and_then(|at| list.remove(at)).map_or(Ok(()), |failure| Err(failure.error))
     }
 }

@@ -1,6 +1,7 @@
-//! The entities that have been asked of the archive's thread, and wait to be reloaded.
+//! *Fetches*: requests that the worker decode some entities, whose results wait here for a reload.
 //!
-//! A cell never changes, so what was fetched of it is good for any world that waits for that.
+//! A chunk never changes, so what was fetched from it is valid for any world that has those
+//! entities unloaded.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -14,36 +15,38 @@ use crate::sets::{ChunkGroups, ChunkId, ChunkPart, ChunkRefs, EidRuns};
 
 /// Bytes that are kept for reloads that may never come. Past this, the oldest idle fetches go.
 const KEPT_BYTES: usize = 4 << 20;
-/// Bytes past which nothing more is fetched ahead, however lately all of it was asked for.
+/// Bytes past which nothing more is fetched ahead, even if none of it is idle.
 const MOST_BYTES: usize = 32 << 20;
 /// Fetches in use that one search for idle ones passes over. More would make each prefetch slower.
 const PASSED_AT_ONCE: usize = 8;
-/// What a fetch is taken to hold until it is answered, and what each of its entities is.
+/// The bytes that a fetch is assumed to hold until it is answered: for itself, and for each entity.
 const GUESSED_BYTES: [usize; 2] = [12 << 10, 32];
-/// A fetch that nobody has asked about for so long is idle. To drop one that is asked for in every
-/// frame would only have it made again.
+/// A fetch that has not been asked for in this time is idle. Dropping one that is asked for in
+/// every frame would only have it made again.
 const IDLE_AFTER: Duration = Duration::from_secs(2);
 
-/// What the archive's thread has made of one fetch.
+/// The worker's answer to one fetch.
 pub(super) struct Fetched {
     pub(super) carrier: SharedCarrier,
-    /// The cells whose values are not in `part`.
+    /// The chunks whose values are not in `carrier`.
     pub(super) not_fetched: BTreeMap<ChunkId, NotFetched>,
     /// The memberships that follow a type which the registry skips.
     pub(super) dropped: Vec<(u32, Eid)>,
-    /// About the memory of `part`, with what its values own.
+    /// About the memory of `carrier`, with what its values own.
     pub(super) bytes: usize,
 }
 
-/// Some entities of a part.
+/// Some of the entities in a carrier world.
 pub(super) struct CarriedEntities {
     pub(super) carrier: SharedCarrier,
     pub(super) eids: EidRuns,
+    /// As in [`Fetched`]. It may also have memberships of other entities than `eids`.
     pub(super) dropped: Vec<(u32, Eid)>,
 }
 
 pub(super) enum NotFetched {
-    /// These are the only values that there are, so they stay there until they are reloaded.
+    /// The chunk could be neither encoded nor cloned. Its only values stay in this carrier until
+    /// they are reloaded.
     Unstored(SharedCarrier),
     Failed(ArchiveError),
 }
@@ -51,7 +54,8 @@ pub(super) enum NotFetched {
 struct Fetch {
     answer: Answer<Fetched>,
     fetched: Option<Result<Fetched, ArchiveError>>,
-    /// The cells that it was asked for, and how many of them still lead here.
+    /// The chunks that were requested. `users` counts those for which `by_chunk` still names this
+    /// fetch.
     chunks: Vec<ChunkId>,
     users: usize,
     bytes: usize,
@@ -61,17 +65,17 @@ struct Fetch {
 
 #[derive(Default)]
 pub(super) struct Fetches {
-    /// From the oldest.
+    /// The fetches by id, oldest first.
     all: BTreeMap<u64, Fetch>,
-    /// The fetch that has each cell, and which entities it has left of that.
+    /// For each chunk, the id of its fetch, and the entities that have not been taken out of it.
     by_chunk: BTreeMap<ChunkId, (u64, EidRuns)>,
     next: u64,
-    /// Those whose bytes are still a guess, from the oldest.
+    /// The fetches whose bytes are still a guess, oldest first.
     guessed: VecDeque<u64>,
     bytes: usize,
-    /// Where the search for idle ones goes on.
+    /// The id at which the search for idle fetches resumes.
     looked_at: u64,
-    /// How many cells there were after the last search for those that nobody can ask for.
+    /// The length of `by_chunk` after the last [`sweep`](Self::sweep).
     swept: usize,
 }
 
@@ -80,7 +84,8 @@ impl Fetches {
         self.bytes
     }
 
-    /// As [`request`](Self::request), unless too much has been fetched. Says whether that is over.
+    /// As [`request`](Self::request), unless too much has been fetched. Says whether every fetch
+    /// that has any of `wanted` is answered.
     pub(super) fn prefetch(
         &mut self,
         wanted: &[ChunkPart],
@@ -94,7 +99,7 @@ impl Fetches {
             self.request(wanted, chunks, runner);
             self.mark_asked(wanted, now);
         }
-        self.weigh();
+        self.collect_answers();
         let fetches = wanted.iter().filter_map(|chunk_part| self.by_chunk.get(&chunk_part.chunk));
         fetches.map(|entry| &self.all[&entry.0]).all(|fetch| fetch.fetched.is_some())
     }
@@ -105,13 +110,13 @@ impl Fetches {
         }
     }
 
-    /// Takes in the answers that have come.
-    fn weigh(&mut self) {
+    /// Collects the answers that have come, and replaces their guessed sizes.
+    fn collect_answers(&mut self) {
         while let Some(id) = self.guessed.front() {
             if let Some(fetch) = self.all.get_mut(id) {
                 fetch.fetched = fetch.fetched.take().or_else(|| fetch.answer.try_take());
                 let Some(fetched) = &fetch.fetched else { return };
-                let bytes = fetched.as_ref().map_or(0, |own| own.bytes);
+                let bytes = fetched.as_ref().map_or(0, |fetched| fetched.bytes);
                 self.bytes = self.bytes + bytes - std::mem::replace(&mut fetch.bytes, bytes);
             }
             self.guessed.pop_front();
@@ -120,16 +125,17 @@ impl Fetches {
 
     /// Drops the oldest idle fetches while too much is kept.
     pub(super) fn trim(&mut self, runner: &Runner) {
-        self.weigh();
+        self.collect_answers();
         let is_idle = |fetch: &Fetch| {
             fetch.fetched.is_some() && fetch.asked_at.is_none_or(|then| then.elapsed() > IDLE_AFTER)
         };
-        // Past the oldest, each call goes on where the last has stopped, and passes over few that are in use.
+        // After the oldest fetch, each call resumes where the last one stopped, and skips only a
+        // few that are in use.
         let mut passed = 0;
         while self.bytes > KEPT_BYTES && passed < PASSED_AT_ONCE {
             let oldest = self.all.first_key_value();
             let next = self.all.range(self.looked_at..).next().or(oldest);
-            let next = oldest.filter(|own| is_idle(own.1)).or(next);
+            let next = oldest.filter(|(_, fetch)| is_idle(fetch)).or(next);
             let Some((&id, fetch)) = next else { return };
             self.looked_at = id + 1;
             if is_idle(fetch) { self.forget(id, runner) } else { passed += 1 }
@@ -139,25 +145,25 @@ impl Fetches {
         }
     }
 
-    /// Drops the fetches of cells that no world waits for any more, as after a rollback. Unless it
-    /// `is_forced`, it waits until that pays.
+    /// Drops the fetches of chunks that no world waits for any more, as after a rollback. Unless it
+    /// `is_forced`, it does so only when the number of chunks has about doubled.
     pub(super) fn sweep(&mut self, is_forced: bool, refs: &ChunkRefs, runner: &Runner) {
         if is_forced || self.by_chunk.len() > 2 * self.swept + 16 {
             let ended: Vec<_> =
-                self.by_chunk.keys().filter(|&&own| !refs.is_held(own)).copied().collect();
+                self.by_chunk.keys().filter(|&&chunk| !refs.is_held(chunk)).copied().collect();
             ended.into_iter().for_each(|chunk| self.forget_chunk(chunk, runner));
             self.swept = self.by_chunk.len();
         }
     }
 
-    /// Sees to it that each of `wanted` is in a fetch.
+    /// Requests those of `wanted` that no fetch has.
     pub(super) fn request(&mut self, wanted: &[ChunkPart], chunks: &ChunkGroups, runner: &Runner) {
         let mut new = Vec::new();
         for chunk_part in wanted {
             match self.by_chunk.get(&chunk_part.chunk) {
                 None => new.push(chunk_part.clone()),
                 Some((_, left)) if chunk_part.eids.without(left).is_empty() => {}
-                // Two groups that share a cell would otherwise keep pushing each other out.
+                // Two groups that share a chunk would otherwise keep pushing each other out.
                 Some(_) => new.extend(chunks.chunk_part(chunk_part.chunk)),
             }
         }
@@ -165,7 +171,7 @@ impl Fetches {
             return;
         }
         let (id, entities) =
-            (self.next, new.iter().map(|own| own.eids.len() as usize).sum::<usize>());
+            (self.next, new.iter().map(|part| part.eids.len() as usize).sum::<usize>());
         new.iter().for_each(|chunk_part| self.forget_chunk(chunk_part.chunk, runner));
         self.by_chunk
             .extend(new.iter().map(|chunk_part| (chunk_part.chunk, (id, chunk_part.eids.clone()))));
@@ -178,13 +184,14 @@ impl Fetches {
         self.bytes += bytes;
     }
 
-    fn of(&mut self, chunk: ChunkId) -> (u64, &mut Fetch) {
+    fn fetch_of(&mut self, chunk: ChunkId) -> (u64, &mut Fetch) {
         let id = self.by_chunk[&chunk].0;
-        (id, self.all.get_mut(&id).expect("a cell leads to a fetch"))
+        (id, self.all.get_mut(&id).expect("a chunk leads to a fetch"))
     }
 
-    /// Waits for `wanted`, which has been requested, and returns the parts that have it, each with
-    /// its share. What has failed is forgotten, so that the next request tries again, and comes with its cell.
+    /// Waits for `wanted`, which has been requested, and returns the carriers that have those
+    /// entities. An error comes with its chunk. The failed fetch is forgotten, so that the next
+    /// request tries again.
     pub(super) fn wait_for(
         &mut self,
         wanted: &[ChunkPart],
@@ -193,7 +200,7 @@ impl Fetches {
         let (mut carried, mut unstored) =
             (BTreeMap::<u64, (CarriedEntities, Vec<_>)>::new(), Vec::new());
         for ChunkPart { chunk, eids } in wanted {
-            let (id, fetch) = self.of(*chunk);
+            let (id, fetch) = self.fetch_of(*chunk);
             let fetched = match fetch.fetched.take().unwrap_or_else(|| fetch.answer.wait()) {
                 Ok(fetched) => fetch.fetched.insert(Ok(fetched)).as_mut().expect("it is `Ok`"),
                 Err(error) => {
@@ -229,13 +236,14 @@ impl Fetches {
                 }
             }
         }
-        let carried = carried
-            .into_values()
-            .map(|(own, runs)| CarriedEntities { eids: runs.into_iter().collect(), ..own });
+        let carried = carried.into_values().map(|(entities, runs)| CarriedEntities {
+            eids: runs.into_iter().collect(),
+            ..entities
+        });
         Ok(carried.chain(unstored).collect())
     }
 
-    /// Follows the taking of `taken` out of the parts that `wait_for` gave.
+    /// Call this after `taken` has been moved out of the carriers that `wait_for` returned.
     pub(super) fn consume(&mut self, taken: &[ChunkPart], runner: &Runner) {
         for chunk_part in taken {
             let Some((_, left)) = self.by_chunk.get_mut(&chunk_part.chunk) else { continue };
@@ -255,14 +263,15 @@ impl Fetches {
 
     fn forget_chunk(&mut self, chunk: ChunkId, runner: &Runner) {
         let Some((id, _)) = self.by_chunk.remove(&chunk) else { return };
-        let fetch = self.all.get_mut(&id).expect("a cell leads to a fetch");
+        let fetch = self.all.get_mut(&id).expect("a chunk leads to a fetch");
         fetch.users -= 1;
         if fetch.users == 0 {
             self.forget(id, runner);
         }
     }
 
-    /// Values that are left in it are dropped on the archive's thread, which is not woken for less.
+    /// Drops a fetch. If values are left in it, the worker drops them. An empty one does not wake
+    /// the worker.
     fn forget(&mut self, id: u64, runner: &Runner) {
         let Some(fetch) = self.all.remove(&id) else { return };
         for chunk in fetch.chunks.iter().filter(|_| fetch.users > 0) {
@@ -271,7 +280,7 @@ impl Fetches {
             }
         }
         self.bytes -= fetch.bytes;
-        if !matches!(&fetch.fetched, Some(Ok(own)) if own.not_fetched.is_empty() && own.carrier.lock().is_empty())
+        if !matches!(&fetch.fetched, Some(Ok(fetched)) if fetched.not_fetched.is_empty() && fetched.carrier.lock().is_empty())
         {
             runner.submit(Backlog::default(), move |_| drop(fetch));
         }

@@ -1,4 +1,4 @@
-//! The archive, for the calls of a world, which are not given it.
+//! Access to an archive, for the calls of `World` that take no `Archive`.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -9,20 +9,20 @@ use crate::registry::Registry;
 use crate::sets::ChunkPart;
 use crate::types::{Key, KeyMap};
 
-/// The memory of a waiting unload besides its values, in entities.
+/// The memory of a queued unload besides its values, counted in entities.
 const UNLOAD_OVERHEAD: usize = 64;
 
-/// It works for as long as its archive lives.
+/// Does not keep the archive alive. Once that is dropped, it reads and stores nothing.
 pub(super) struct WeakArchive {
     runner: Weak<Runner>,
-    /// The types that any of its registries has saved.
+    /// The types that any of the archive's registries has saved.
     saved: Mutex<KeyMap<()>>,
 }
 
 impl WeakArchive {
     pub(super) fn new(runner: &Arc<Runner>, registry: &Registry) -> WeakArchive {
         let handle = WeakArchive { runner: Arc::downgrade(runner), saved: Mutex::default() };
-        handle.meet(registry);
+        handle.add_saved_types(registry);
         handle
     }
 
@@ -30,7 +30,7 @@ impl WeakArchive {
         self.saved.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn meet(&self, registry: &Registry) {
+    pub(super) fn add_saved_types(&self, registry: &Registry) {
         let keys = registry.entries.keys().filter(|&&key| !registry.lacks_name(key));
         self.saved().extend(keys.map(|&key| (key, ())));
     }
@@ -44,7 +44,7 @@ impl ArchiveHandle for WeakArchive {
     fn store(&self, new: NewChunks) {
         let Some(runner) = self.runner.upgrade() else { return };
         let entities =
-            new.chunks.iter().map(|own| own.eids.len() as usize).sum::<usize>() + UNLOAD_OVERHEAD;
+            new.chunks.iter().map(|part| part.eids.len() as usize).sum::<usize>() + UNLOAD_OVERHEAD;
         let load = Backlog { entities, saves: 0, sharing: new.values.has_destructors().into() };
         runner.submit(load, move |worker| worker.store(new));
     }
@@ -53,10 +53,10 @@ impl ArchiveHandle for WeakArchive {
         let Some(runner) = self.runner.upgrade() else { return Ok(None) };
         let asked = wanted.clone();
         let fetched = runner.ask(move |worker| Ok(worker.fetch(&asked))).ok();
-        let has_failed = |own: &&ChunkPart| {
-            fetched.as_ref().is_none_or(|all| all.not_fetched.contains_key(&own.chunk))
+        let has_failed = |part: &&ChunkPart| {
+            fetched.as_ref().is_none_or(|all| all.not_fetched.contains_key(&part.chunk))
         };
-        match wanted.iter().filter(has_failed).find_map(|own| own.eids.iter().next()) {
+        match wanted.iter().filter(has_failed).find_map(|part| part.eids.iter().next()) {
             Some(eid) => Err(Error::Unreadable(eid)),
             None => Ok(fetched.map(|all| {
                 let (entities, values) = all.carrier.lock().take_contents();

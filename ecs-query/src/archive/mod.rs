@@ -90,43 +90,45 @@ use worker::Worker;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
-/// **A frame** runs the game, then `world.update()`, then [`reload`](Self::reload) for the groups that
-/// it needs now, [`prefetch`](Self::prefetch) for those that it soon will, [`unload`](Self::unload) or
-/// [`evict`](Self::evict) for those that it has left, and [`poll`](Self::poll). An entity leaves only
-/// with a group that it is in, so keep an item in the group of whoever carries it.
+/// **A frame** runs the game, then `world.update()`, then [`reload`](Self::reload) for the groups
+/// that it needs now, [`prefetch`](Self::prefetch) for those that it soon will,
+/// [`unload`](Self::unload) or [`evict`](Self::evict) for those that it has left, and
+/// [`poll`](Self::poll). An entity leaves only with a group that it is in, so keep an item in the
+/// group of whoever carries it.
 ///
-/// **Every slot stays whole**, whatever is played, saved or restored afterwards. The archive keeps
-/// what any slot, world or clone of a world needs, shares what is equal, and reuses the room of the
-/// rest. Whenever the program is killed, the file alone has every slot whose save had finished.
+/// **Every slot stays intact**, whatever is played, saved or restored afterwards. The archive keeps
+/// what any slot, world or clone of a world needs, shares what is equal, and reuses the space of
+/// the rest. Whenever the program is killed, the file alone has every slot whose save had finished.
 ///
 /// **Only slots outlive an `Archive`.** Once it is dropped, a world that has entities in it cannot
-/// get them back, so [`save`](Self::save) first. [`close`](Self::close) waits for the work that
-/// was begun, and reports a failure. Dropping it waits too, and can only print one to standard error.
+/// get them back, so [`save`](Self::save) first. [`close`](Self::close) waits for the work that was
+/// begun, and reports a failure. Dropping it waits too, and can only print one to standard error.
 ///
-/// **One in a file has a thread of its own**, which encodes, decodes, writes, reads, and drops the values that
-/// it has stored. A failure there loses no entity, and the next [`poll`](Self::poll) or
-/// [`flush`](Self::flush) reports it. So that memory stays bounded, an unload waits while that
-/// thread has 262,144 entities yet to encode, and a save while it has two other saves.
+/// **An archive in a file has a thread of its own**, which encodes, decodes, writes, reads, and
+/// drops the values that it has stored. A failure there loses no entity, and the next
+/// [`poll`](Self::poll) or [`flush`](Self::flush) reports it. So that memory stays bounded, an
+/// unload waits while that thread has 262,144 entities yet to encode, and a save while it has two
+/// other saves.
 pub struct Archive {
     path: PathBuf,
     registry: Arc<Registry>,
     refs: Arc<ChunkRefs>,
     fetches: Fetches,
     failures: Failures,
-    /// The memory of the cells that wait to be written.
+    /// The memory of the chunks that wait to be written.
     held_bytes: Arc<AtomicUsize>,
     runner: Arc<Runner>,
     handle: Arc<WeakArchive>,
 }
 
 impl Archive {
-    /// Opens the archive at `path`, or makes one if there is no file or an empty one. **It reads and
-    /// checks the whole file**, so that nothing is written to a damaged one.
+    /// Opens the archive at `path`, or makes one if there is no file or an empty one. **It reads
+    /// and checks the whole file**, so that nothing is written to a damaged one.
     ///
-    /// The file is locked until the archive is dropped. Meanwhile `PATH-lock` and `PATH-journal` lie beside
-    /// it, so its folder must be writable. Neither holds anything that a later `open` needs. If another
-    /// program has the lock, this waits a second and a half for it to end. A save that a crash has cut
-    /// short is undone.
+    /// The file is locked until the archive is dropped. Meanwhile `PATH-lock` and `PATH-journal`
+    /// lie beside it, so its folder must be writable. Neither holds anything that a later `open`
+    /// needs. If another program has the lock, this waits a second and a half for it to end. A save
+    /// that a crash has cut short is undone.
     ///
     /// # Errors
     /// [`ArchiveError::InUse`], [`ArchiveError::NotAnArchive`], [`ArchiveError::NewerFormat`],
@@ -141,9 +143,9 @@ impl Archive {
         Archive::start(Database::open(path.as_ref())?, true, registry.into())?.threaded()
     }
 
-    /// As [`open`](Self::open), but in O(types): each part is checked only when it is read. This is for
-    /// a file that is too large to wait for, and for loading what is left of a damaged one. Nothing
-    /// new is written until you unload, save, delete or flush.
+    /// As [`open`](Self::open), but in O(types): each part is checked only when it is read. This is
+    /// for a file that is too large to wait for, and for loading what is left of a damaged one.
+    /// Nothing new is written until you unload, save, delete or flush.
     ///
     /// # Errors
     /// As for [`open`](Self::open).
@@ -155,8 +157,8 @@ impl Archive {
         Archive::start(Database::open(path.as_ref())?, false, registry.into())?.threaded()
     }
 
-    /// An empty archive in memory, for WebAssembly and for games without a disk. It has no thread, so each
-    /// call does all of its own work. Its slots last as long as it does, or as the bytes of
+    /// An empty archive in memory, for WebAssembly and for games without a disk. It has no thread,
+    /// so each call does all of its own work. Its slots last as long as it does, or as the bytes of
     /// [`to_bytes`](Self::to_bytes).
     ///
     /// ```
@@ -222,8 +224,8 @@ impl Archive {
         self.use_thread(true).map(|()| self)
     }
 
-    /// Starts its thread, or waits for that and ends it. Without one, each call does all of its own work
-    /// before it returns, and a failure still comes from [`poll`](Self::poll).
+    /// Starts the archive's thread, or waits for its work and ends it. Without one, each call does
+    /// all of its own work before it returns, and a failure still comes from [`poll`](Self::poll).
     ///
     /// # Errors
     /// [`ArchiveError::Io`] if no thread can be started, as on WebAssembly.
@@ -242,20 +244,21 @@ impl Archive {
         &self.registry
     }
 
-    /// Goes on with another registry, such as one that also has the types of a mod which has just been
-    /// loaded. Worlds keep their unloaded entities. It must know the types that those have, as after
-    /// [`open`](Self::open). It waits for the archive's thread, and forgets what was prefetched.
+    /// Goes on with another registry, such as one that also has the types of a mod which has just
+    /// been loaded. Worlds keep their unloaded entities. The registry must know the types of those
+    /// entities, as after [`open`](Self::open). It waits for the archive's thread, and forgets what
+    /// was prefetched.
     ///
     /// # Errors
     /// [`SaveError::ShapeChanged`](crate::SaveError::ShapeChanged) as for `open`,
-    /// [`ArchiveError::NotStored`] while such a group waits, [`ArchiveError::Io`] or
-    /// [`ArchiveError::Damaged`]. The old registry stays then.
+    /// [`ArchiveError::NotStored`] while a group that could not be encoded waits in memory,
+    /// [`ArchiveError::Io`] or [`ArchiveError::Damaged`]. The old registry stays then.
     pub fn set_registry(&mut self, registry: impl Into<Arc<Registry>>) -> Result<(), ArchiveError> {
         let registry = registry.into();
         let shared = registry.clone();
         self.runner.ask(move |worker| worker.set_registry(shared))?;
         self.fetches.clear(&self.runner);
-        self.handle.meet(&registry);
+        self.handle.add_saved_types(&registry);
         self.registry = registry;
         Ok(())
     }
@@ -265,27 +268,28 @@ impl Archive {
     ///
     /// # Errors
     /// [`ArchiveError::NotSaved`], [`ArchiveError::NotStored`], [`ArchiveError::NotBackedUp`],
-    /// [`ArchiveError::Panicked`] for a destructor, or why unloaded groups could not be written. Those are tried again with the next
-    /// write, and can be reloaded meanwhile.
+    /// [`ArchiveError::Panicked`] for a destructor, or why unloaded groups could not be written.
+    /// Those are tried again with the next write, and can be reloaded meanwhile.
     pub fn poll(&mut self) -> Result<(), ArchiveError> {
         self.fetches.trim(&self.runner);
         self.failures.take()
     }
 
-    /// Whether its thread has work that was asked for. Once it has none, each save and backup is
-    /// on the disk or has a failure for [`poll`](Self::poll), and nothing is writing to the file. O(1).
+    /// Whether the archive's thread has work left. Once it has none, each save and backup is on the
+    /// disk or has a failure for [`poll`](Self::poll), and nothing is writing to the file. O(1).
     ///
-    /// After a failure it says `true` once more, so none is missed that falls between a `poll` and this call.
+    /// After a failure it says `true` once more, so that no failure is missed that happens between
+    /// a `poll` and this call.
     pub fn is_busy(&self) -> bool {
         self.runner.is_busy() || self.failures.announce()
     }
 
-    /// Waits until all that was unloaded and saved is on the disk, and gives the room of what nothing
-    /// needs back to the file system, but for what one more save like the last would fill.
+    /// Waits until all that was unloaded and saved is on the disk, and gives unused space back to
+    /// the file system, except what one more save like the last would fill.
     ///
     /// # Errors
-    /// As for [`poll`](Self::poll), or why something is still not on the disk. Each call reports one
-    /// failure.
+    /// As for [`poll`](Self::poll), or why something is still not on the disk. Each call reports
+    /// one failure.
     pub fn flush(&mut self) -> Result<(), ArchiveError> {
         self.fetches.sweep(true, &self.refs, &self.runner);
         let outcome = self.runner.ask(Worker::flush);
@@ -301,13 +305,15 @@ impl Archive {
         self.poll()
     }
 
-    /// Begins to write a copy of the archive to `path`, with every save that was begun before. The game
-    /// can go on meanwhile, but a reload that was not prefetched waits for it. O(file).
+    /// Begins to write a copy of the archive to `path`, with every save that was begun before. The
+    /// game can go on meanwhile, but a reload that was not prefetched waits for it. O(file).
     ///
-    /// It checks the whole file first, and replaces any file there as [`World::save_to_path`] does. So neither
-    /// damage nor a crash spoils the older backup. To restore it, put it in the archive's place while that is not open.
+    /// It checks the whole file first, and replaces any file there as [`World::save_to_path`] does.
+    /// So neither damage nor a crash spoils the older backup. To restore a backup, put it at the
+    /// archive's path while the archive is not open.
     ///
-    /// A failure is [`ArchiveError::NotBackedUp`], from [`poll`](Self::poll) or [`flush`](Self::flush).
+    /// A failure is [`ArchiveError::NotBackedUp`], from [`poll`](Self::poll) or
+    /// [`flush`](Self::flush).
     #[cfg(not(target_family = "wasm"))]
     pub fn backup(&mut self, path: impl AsRef<Path>) {
         let path = path.as_ref();
@@ -325,8 +331,9 @@ impl Archive {
         self.runner.ask(Worker::bytes)
     }
 
-    /// About the bytes that it holds of groups which wait for their reload, or for the disk. SQLite's cache
-    /// takes 2 MB more, and an archive in memory also holds all that its file would. O(1).
+    /// Roughly the bytes of the groups that wait in memory, for their reload or for the disk.
+    /// SQLite's cache takes 2 MB more, and an archive in memory also holds all that its file would.
+    /// O(1).
     pub fn memory(&self) -> usize {
         self.fetches.heap_bytes() + self.held_bytes.load(Relaxed)
     }

@@ -46,7 +46,7 @@ fn take_batch<'a>(rest: &mut &'a [ChunkPart]) -> &'a [ChunkPart] {
     rest.split_off(..taken).unwrap_or_default()
 }
 
-/// Who has asked for a regroup.
+/// What has caused a regroup.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Trigger {
     /// [`Archive::regroup`]. A batch with a chunk that cannot be inspected is reloaded, which
@@ -69,18 +69,20 @@ struct Inspection {
 
 /// # Groups that follow a component
 impl Archive {
-    /// Moves the world's entities in the archive to the groups that its [`group_by`](World::group_by)
-    /// functions give now. The next [`reload`](Self::reload) does so by itself after a function has been
-    /// added or replaced in play, and after each load into a world whose function was replaced.
+    /// Moves the world's entities in the archive to the groups that its
+    /// [`group_by`](World::group_by) functions give now. The next [`reload`](Self::reload) does so
+    /// by itself after a function has been added or replaced in play, and after each load into a
+    /// world whose function was replaced.
     ///
-    /// A function that a loaded world is given again is taken to be the one that it was saved with. The
-    /// first reload tries it on up to 1,024 cells from all over the archive, and regroups if it would move
-    /// anybody. To try all would make each load cost the whole archive. So call this where a new version
-    /// of the game changes the groups of only a part of a larger map.
+    /// A function that a loaded world is given again is assumed to be the one that it was saved
+    /// with. The first reload tries it on up to 1,024 stored groups from all over the archive, and
+    /// regroups if it would move any entity. Trying all would make each load cost the whole
+    /// archive. So call this where a new version of the game changes the groups of only a part of a
+    /// larger map.
     ///
-    /// It decodes every cell of the world, 65,536 entities at a time. If any of those must move, they are
-    /// reloaded and unloaded again, which hooks and watchers see. One that is left in no group stays
-    /// loaded. Slots keep the groups that they were saved with.
+    /// It decodes all of the world's unloaded entities, 65,536 at a time. If any of those must
+    /// move, they are reloaded and unloaded again, which hooks and watchers see. One that is left
+    /// in no group stays loaded. Slots keep the groups that they were saved with.
     ///
     /// ```
     /// use ecs_query::{Archive, Registry, World};
@@ -99,8 +101,8 @@ impl Archive {
     /// ```
     ///
     /// # Errors
-    /// As for [`reload`](Self::reload) and [`unload`](Self::unload). Those that were moved by then stay
-    /// so, and another call goes on with the rest.
+    /// As for [`reload`](Self::reload) and [`unload`](Self::unload). The entities that were moved
+    /// by then stay moved, and another call goes on with the rest.
     pub fn regroup(&mut self, world: &mut World) -> Result<(), ArchiveError> {
         self.check_owner(world)?;
         world.check_functions()?;
@@ -133,14 +135,14 @@ impl Archive {
         if functions_differ {
             return self.regroup_all(world, Trigger::Reload);
         }
-        world.groups.set_grouped_by(GroupedBy::These(world.functions_serial()));
+        world.groups.set_grouped_by(GroupedBy::Functions(world.functions_serial()));
         Ok(())
     }
 
     fn regroup_all(&mut self, world: &mut World, trigger: Trigger) -> Result<(), ArchiveError> {
         let Some(ledger) = world.groups.chunk_groups() else { return Ok(()) };
         self.regroup_parts(world, ledger.chunk_parts(|_| u64::MAX), trigger)?;
-        world.groups.set_grouped_by(GroupedBy::These(world.functions_serial()));
+        world.groups.set_grouped_by(GroupedBy::Functions(world.functions_serial()));
         Ok(())
     }
 
@@ -200,7 +202,7 @@ impl Archive {
         Ok(panics.resume_or(Inspection { read, unread, any_moves, has_exceptions }))
     }
 
-    /// Unloads those of `eids` that are live and in a group, each with its lowest.
+    /// Unloads those of `eids` that are live and in a group, each with its lowest group.
     fn unload_again(
         &self,
         world: &mut World,
@@ -235,7 +237,7 @@ impl Archive {
     }
 }
 
-/// Some cells from all over the ledger.
+/// Some chunks from all over the ledger.
 fn sample(chunks: &ChunkGroups) -> Vec<ChunkPart> {
     let ids = || chunks.sheets().flat_map(|sheet| sheet.chunk_ids());
     let step = ids().count().div_ceil(SAMPLED_CHUNKS);

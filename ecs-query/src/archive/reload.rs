@@ -26,9 +26,9 @@ impl Archive {
     /// Says whether that is done, so that [`reload`](Self::reload) would not wait. It never waits
     /// itself, and can be called every frame. Costs a step for each run of those eids.
     ///
-    /// What waits for its reload is bounded. Past 4 MB, what nobody has asked about for two seconds is
-    /// dropped. Past 32 MB, and in an archive without a thread, nothing is fetched ahead and this says
-    /// `true`.
+    /// The memory of prefetched entities is bounded. Past 4 MB, whatever has not been asked for for
+    /// two seconds is dropped. Past 32 MB, and in an archive without a thread, nothing is fetched
+    /// ahead and this says `true`.
     ///
     /// # Errors
     /// [`ArchiveError::OtherArchive`], or [`Error::Full`] for more than a world holds. A failure to
@@ -53,33 +53,35 @@ impl Archive {
     ) -> Result<Vec<ChunkPart>, ArchiveError> {
         self.check_owner(world)?;
         let wanted = world.groups.archived_members(groups, &world.entities);
-        let count: u64 = wanted.iter().map(|own| own.eids.len()).sum();
+        let count: u64 = wanted.iter().map(|part| part.eids.len()).sum();
         if count > World::MAX_ENTITIES as u64 { Err(Error::Full.into()) } else { Ok(wanted) }
     }
 
-    /// Brings back every member that these groups have in the archive and nobody else, whichever of
-    /// its groups it left with. Returns their number.
+    /// Brings back every member that these groups have in the archive and no other entity,
+    /// whichever of its groups each was unloaded with. Returns their number.
     ///
-    /// They come back with their eids, order, components, tags, links and memberships. Their components
-    /// count as [`Added`](crate::Added). Those that [die with a target](crate::Relation) which has died
-    /// meanwhile come back, are counted, and are despawned at once.
+    /// They come back with their eids, order, components, tags, links and memberships. Their
+    /// components count as [`Added`](crate::Added). Those that [die with a target](crate::Relation)
+    /// which has died meanwhile come back, are counted, and are despawned at once.
     ///
-    /// It waits for what was not [prefetched](Self::prefetch), and so for any save that is under way.
-    /// Then it costs in proportion to the members, and if some were [evicted](Self::evict), to the
-    /// entities above them.
+    /// It waits for what was not [prefetched](Self::prefetch), and so for any save that is under
+    /// way. Then it costs in proportion to the members, and if some were [evicted](Self::evict), to
+    /// the entities with higher eids.
     ///
-    /// It first [regroups](Self::regroup) the entities in the archive whose groups may be out of date:
+    /// It first [regroups](Self::regroup) the entities in the archive whose groups may be out of
+    /// date:
     ///
-    /// - All of them may be, after a [`group_by`](World::group_by).
+    /// - Any of them, after a [`group_by`](World::group_by).
     /// - Those that a hook left in no group as they were unloaded.
-    /// - Those that a rollback put back into the archive, if groups follow a type that it left alone.
+    /// - Those that a rollback put back into the archive, if groups follow a type that it left
+    ///   alone.
     /// - Those that an earlier reload could not read for this purpose. Until they can be read, each
     ///   reload tries them again, and they keep their old groups.
     ///
     /// # Errors
-    /// [`ArchiveError::NotDecoded`], [`ArchiveError::Io`] or [`ArchiveError::Damaged`], each of which names
-    /// the group. [`ArchiveError::Taken`], [`ArchiveError::OtherArchive`] or [`Error::Full`]. All of them
-    /// stay unloaded then.
+    /// [`ArchiveError::NotDecoded`], [`ArchiveError::Io`] or [`ArchiveError::Damaged`], each of
+    /// which names the group. [`ArchiveError::Taken`], [`ArchiveError::OtherArchive`] or
+    /// [`Error::Full`]. All members stay unloaded then.
     pub fn reload(
         &mut self,
         world: &mut World,
@@ -92,7 +94,8 @@ impl Archive {
         self.reload_parts(world, &wanted, &groups)
     }
 
-    /// Reloads `wanted`. A failure names one of `groups`, if any of those has a member in its cell.
+    /// Reloads `wanted`. A failure names one of `groups`, if any of those has a member in its
+    /// chunk.
     pub(super) fn reload_parts(
         &mut self,
         world: &mut World,
@@ -107,7 +110,7 @@ impl Archive {
         let carried =
             carried.map_err(|(chunk, error)| error.in_group(world.group_in(chunk, groups)))?;
         let eids = ChunkPart::unite(wanted);
-        let any_evicted = !wanted.iter().all(|own| chunks.has_indexes(own.chunk));
+        let any_evicted = !wanted.iter().all(|part| chunks.has_indexes(part.chunk));
         let reloaded = Reloaded { archive: self, wanted, eids: &eids, any_evicted, carried };
         world.spawn_with(reloaded, Panics::default())?;
         Ok(eids.len() as usize)
@@ -115,18 +118,18 @@ impl Archive {
 }
 
 impl World {
-    /// A group that has a member in a cell of this world, and one of `preferred` if that can be.
+    /// A group that has a member in a chunk of this world, and one of `preferred` if possible.
     fn group_in(&self, chunk: ChunkId, preferred: &[u32]) -> u32 {
         let has_member = |group: &u32| {
             self.groups
                 .archived_members(&[*group], &self.entities)
                 .iter()
-                .any(|own| own.chunk == chunk)
+                .any(|part| part.chunk == chunk)
         };
         let sheets = self.groups.chunk_groups().into_iter().flat_map(ChunkGroups::sheets);
         let any = || sheets.flat_map(|sheet| sheet.members()).find(|run| run.chunk == chunk);
         let found = preferred.iter().copied().find(has_member).or_else(|| Some(any()?.group));
-        found.expect("a cell is on a sheet")
+        found.expect("a chunk is on a sheet")
     }
 }
 

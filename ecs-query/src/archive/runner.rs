@@ -9,7 +9,7 @@ use super::ArchiveError;
 use super::error::guarded;
 use super::worker::Worker;
 
-/// As much as a program's first thread mostly has, since users' serde code may recurse.
+/// The usual stack of a main thread, since users' serde code may recurse.
 const STACK_BYTES: usize = 8 << 20;
 
 type Job = Box<dyn FnOnce(&mut Worker) + Send>;
@@ -35,20 +35,20 @@ impl Waiting {
         lock(&self.sum)
     }
 
-    fn add(&self, own: Backlog) {
+    fn add(&self, load: Backlog) {
         let (jobs, all) = &mut *self.sum();
         *jobs += 1;
-        all.entities += own.entities;
-        all.saves += own.saves;
-        all.sharing += own.sharing;
+        all.entities += load.entities;
+        all.saves += load.saves;
+        all.sharing += load.sharing;
     }
 
-    fn subtract(&self, own: Backlog) {
+    fn subtract(&self, load: Backlog) {
         let (jobs, all) = &mut *self.sum();
         *jobs -= 1;
-        all.entities -= own.entities;
-        all.saves -= own.saves;
-        all.sharing -= own.sharing;
+        all.entities -= load.entities;
+        all.saves -= load.saves;
+        all.sharing -= load.sharing;
         self.has_fallen.notify_all();
     }
 }
@@ -70,7 +70,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Runner {
-    /// One without a thread.
+    /// A runner without a thread.
     pub(super) fn new(worker: Worker) -> Runner {
         Runner {
             worker: Arc::new(Mutex::new(worker)),
@@ -117,7 +117,7 @@ impl Runner {
         drop(self.waiting.has_fallen.wait_while(self.waiting.sum(), is_behind));
     }
 
-    /// Queues a job that holds so much.
+    /// Queues a job that holds `load` in memory. Without a thread, it runs the job at once.
     pub(super) fn submit(&self, load: Backlog, job: impl FnOnce(&mut Worker) + Send + 'static) {
         match &*lock(&self.thread) {
             Some(Thread { jobs, .. }) => {
@@ -154,7 +154,7 @@ impl Runner {
     }
 }
 
-/// The result of a job, to be had once. The mutex only makes it `Sync`.
+/// The result of a job, which can be taken once. The mutex only makes it `Sync`.
 pub(super) struct Answer<T>(Mutex<Receiver<Result<T, ArchiveError>>>);
 
 impl<T> Answer<T> {

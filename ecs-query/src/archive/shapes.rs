@@ -1,9 +1,9 @@
-//! Keeping an archive to one shape for each version of a type.
+//! Ensuring that an archive has only one shape for each version of a type.
 //!
-//! A cell is checked only when it is reloaded. By then a program with a changed type could have added
-//! cells of its own under the same version, and no registry could read both. So the archive lists the
-//! shapes that it has been given, and is opened only by a registry that agrees with them. The list also
-//! tells a load that the registry reads every version which any cell can have.
+//! A chunk is checked only when it is reloaded. By then a program with a changed type could have
+//! added chunks of its own under the same version, and no registry could read both. So the archive
+//! lists the shapes that it has been given, and is opened only by a registry that agrees with them.
+//! The list also tells a load that the registry reads every version which any chunk can have.
 
 use super::ArchiveError;
 use crate::registry::{Registry, Rule};
@@ -11,7 +11,8 @@ use crate::save::{Format, Shape};
 use crate::types::Key;
 use crate::world::World;
 
-/// The shape that one version of a type was written with. That of a self-describing one is unknown.
+/// The shape that one version of a type was written with. The shape of a self-describing type is
+/// unknown.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Recorded {
     pub(super) name: String,
@@ -27,7 +28,7 @@ impl Recorded {
 }
 
 impl World {
-    /// The types of which it may hold a component or a resource.
+    /// The types of which the world may hold a component or a resource.
     pub(super) fn types_held(&self) -> impl Iterator<Item = Key> {
         let stores = self.stores.iter().filter(|store| !store.is_empty());
         stores.map(|store| store.descriptor().key()).chain(self.resources.keys().copied())
@@ -46,10 +47,10 @@ impl Registry {
         Some(Recorded::new(&format.name, format.version, format.shape()))
     }
 
-    /// Fails if it would read this version of the type with another shape.
+    /// Fails if the registry would read this version of the type with another shape.
     pub(super) fn check_record(&self, recorded: &Recorded) -> Result<(), ArchiveError> {
         let Recorded { name, version, shape } = recorded;
-        // To learn a shape runs the type's code, which a self-describing type is spared.
+        // Learning a shape runs the type's code, so a self-describing type is not asked.
         let is_known = || shape != Shape::unknown().bytes();
         let Some(key) = self.names.types.get(name).filter(|_| is_known()) else { return Ok(()) };
         let loader = self.format(*key).and_then(|format| format.loaders.get(version));

@@ -29,8 +29,8 @@ pub struct Slot {
     pub saved_at: SystemTime,
 }
 
-/// Whether a clone of this type can stand for its original until it is encoded. A type with a destructor
-/// may share something with its clones, as through an `Arc<Mutex<_>>`.
+/// Whether a clone of this type is sure to equal the saved value until it is encoded. A type with a
+/// destructor may share something with its clones, as through an `Arc<Mutex<_>>`.
 fn can_wait(key: Key, registry: &Registry) -> bool {
     registry.entries.get(&key).is_none_or(|entry| {
         let of = &entry.descriptor;
@@ -47,20 +47,22 @@ impl Archive {
     /// Begins to save the world as it is now, in place of any slot of that name. The slot has what
     /// [`World::save`] would write, and shares the world's entities in the archive.
     ///
-    /// **`Ok` means that the world has been taken down, and not yet that it is safe.** The save has
-    /// *finished*, and is on the disk in the archive's one file, once [`flush`](Self::flush) returns `Ok`,
-    /// or [`poll`](Self::poll) does while the archive is not [busy](Self::is_busy).
+    /// **`Ok` means that the slot's contents are fixed, and not yet that they are on the disk.**
+    /// The save has *finished*, and is on the disk in the archive's one file, once
+    /// [`flush`](Self::flush) returns `Ok`, or [`poll`](Self::poll) does while the archive is not
+    /// [busy](Self::is_busy).
     ///
-    /// It clones the loaded values that are [`cloned`](Registry::cloned) and have no destructor, and the
-    /// archive's thread encodes those. It encodes all others itself, since they may share something that
-    /// the game goes on to change, and waits until the thread has encoded such values of earlier unloads.
-    /// Of the unloaded, it takes a step for each 64 groups, and copies the places of those that are not
-    /// evicted.
+    /// It clones the loaded values that are [`cloned`](Registry::cloned) and have no destructor,
+    /// and the archive's thread encodes those. It encodes all others itself, since they may share
+    /// something that the game goes on to change, and waits until the thread has encoded such
+    /// values of earlier unloads. For unloaded entities, it takes a step for each 64 groups, and
+    /// copies the eids of those that are not evicted.
     ///
     /// # Errors
     /// As for [`World::save`], or [`ArchiveError::OtherArchive`]. A later failure is
-    /// [`ArchiveError::NotSaved`]. It comes from the next call of `poll`, `flush`, [`close`](Self::close),
-    /// [`slots`](Self::slots), [`to_bytes`](Self::to_bytes), or [`load`](Self::load) of that slot.
+    /// [`ArchiveError::NotSaved`]. It comes from the next call of `poll`, `flush`,
+    /// [`close`](Self::close), [`slots`](Self::slots), [`to_bytes`](Self::to_bytes), or
+    /// [`load`](Self::load) of that slot.
     ///
     /// # Panics
     /// Passes on a panic of a type's `Clone` or `Serialize`. Nothing is then saved.
@@ -81,7 +83,7 @@ impl Archive {
             .collect();
         let types: Vec<_> = world.types_held().collect();
         self.runner.submit(Backlog { saves: 1, ..Backlog::default() }, move |worker| {
-            worker.meet(types);
+            worker.note_types(types);
             worker.save(slot, &sheets, |registry, panics| {
                 let mut bytes = Vec::new();
                 copy.write_loaded(&mut bytes, registry, encoded, panics)?;
@@ -99,7 +101,7 @@ impl Archive {
     ) -> Result<Option<(World, Encoded)>, SaveError> {
         let (registry, mut encoded) = (&*self.registry, Encoded::default());
         let is_urgent = |key| !can_wait(key, registry);
-        // It borrows every type, so that both parts show one moment.
+        // The saver borrows every type, so that the clones and the encoded values show one moment.
         let saver = Saver::new(world, world.space().live(), registry)?;
         encoded.add_resources(world, registry, is_urgent, panics)?;
         encoded.add_components(&saver, is_urgent, panics)?;
@@ -109,26 +111,28 @@ impl Archive {
     /// The slots, by the bytes of their names. It waits for the archive's thread.
     ///
     /// # Errors
-    /// [`ArchiveError::Io`], [`ArchiveError::Damaged`], or [`ArchiveError::NotSaved`] if the last save of
-    /// a slot has failed and no call has said so.
+    /// [`ArchiveError::Io`], [`ArchiveError::Damaged`], or [`ArchiveError::NotSaved`] if the last
+    /// save of a slot has failed and no call has said so.
     pub fn slots(&mut self) -> Result<Vec<Slot>, ArchiveError> {
         self.runner.ask(|worker| worker.slots())
     }
 
     /// The world of a slot, in which the same entities are loaded, unloaded and evicted as when it
-    /// was saved. Several worlds can use one archive. It waits for the archive's thread, and costs in
-    /// proportion to what is loaded and to the runs of unloaded eids.
+    /// was saved. Several worlds can use one archive. It waits for the archive's thread, and costs
+    /// in proportion to what is loaded and to the runs of unloaded eids.
     ///
-    /// Hooks and the functions of [`group_by`](World::group_by) are no part of a slot. Give them to the
-    /// new world, or move it into one that has them with [`World::restore_from`].
+    /// Hooks and the functions of [`group_by`](World::group_by) are no part of a slot. Give them to
+    /// the new world, or move it into one that has them with [`World::restore_from`].
     ///
-    /// It checks that the registry knows every type and version that the unloaded have. That reads their
-    /// cells only if the archive has ever been given one that the registry does not know.
+    /// It checks that the registry knows every type and version that the unloaded entities have. It
+    /// reads those entities only if the archive has ever been given a type or version that the
+    /// registry does not know.
     ///
     /// # Errors
     /// [`ArchiveError::NoSlot`], [`ArchiveError::Io`], [`ArchiveError::Damaged`],
-    /// [`ArchiveError::NotDecoded`], or as for [`World::load`]. [`ArchiveError::NotSaved`] if the last
-    /// save of this slot has failed and no call has said so. The next load then gives the older one.
+    /// [`ArchiveError::NotDecoded`], or as for [`World::load`]. [`ArchiveError::NotSaved`] if the
+    /// last save of this slot has failed and no call has said so. The next load then gives the
+    /// older one.
     pub fn load(&mut self, name: &str) -> Result<World, ArchiveError> {
         let name = name.to_owned();
         let mut world = self.runner.ask(move |worker| worker.load(&name))?;
@@ -136,8 +140,8 @@ impl Archive {
         Ok(world)
     }
 
-    /// Deletes a slot, and what nothing else needs. A world that was loaded from it stays whole. It
-    /// waits for the disk, and costs in proportion to what goes.
+    /// Deletes a slot, and what nothing else needs. A world that was loaded from it stays intact.
+    /// It waits for the disk, and costs in proportion to what goes.
     ///
     /// # Errors
     /// [`ArchiveError::NoSlot`], [`ArchiveError::Io`] or [`ArchiveError::Damaged`].
@@ -148,8 +152,8 @@ impl Archive {
 }
 
 impl World {
-    /// Reads a slot's snapshot, whose groups and links may name the entities of `chunks`. Those have no
-    /// other `types` than these.
+    /// Reads a slot's snapshot, whose groups and links may name the entities of `chunks`. The
+    /// chunks have no types besides `types`.
     pub(super) fn load_slot(
         mut snapshot: &[u8],
         chunks: ChunkGroups,
@@ -157,8 +161,8 @@ impl World {
         registry: &Registry,
     ) -> Result<World, SaveError> {
         const MISFIT: SaveError = SaveError::Damaged("a slot's snapshot and sheets do not fit");
-        let (all, near) =
-            (chunks.chunk_parts(|_| u64::MAX), chunks.chunk_parts(|sheet| sheet.near()));
+        let (all, with_indexes) =
+            (chunks.chunk_parts(|_| u64::MAX), chunks.chunk_parts(|sheet| sheet.with_indexes()));
         let count: u128 = all.iter().map(|chunk_part| u128::from(chunk_part.eids.len())).sum();
         if count != ChunkPart::unite(&all).len().into() {
             return Err(MISFIT);
@@ -166,9 +170,9 @@ impl World {
         let mut world = World::new();
         if !chunks.is_empty() {
             world.entities.record_chunks(&all);
-            world.groups.set_chunk_groups(chunks, GroupedBy::TheLikesOf(0));
+            world.groups.set_chunk_groups(chunks, GroupedBy::PresumedFunctions(0));
             // A world with unloaded sources has their relations.
-            let keys = types.iter().filter_map(|own| registry.names.types.get(&own.name));
+            let keys = types.iter().filter_map(|recorded| registry.names.types.get(&recorded.name));
             let all = keys.map(|key| &registry.entries[key].descriptor);
             all.filter(|of| of.is_link()).for_each(|of| _ = world.stores.register(of));
         }
@@ -181,7 +185,7 @@ impl World {
             world.entities.chunk_index().for_each_in(eids.runs(), |_, _| is_sound = false);
         }
         is_sound.then_some(()).ok_or(MISFIT)?;
-        world.entities.open_indexes(&ChunkPart::unite(&near), &mut world.stores)?;
+        world.entities.open_indexes(&ChunkPart::unite(&with_indexes), &mut world.stores)?;
         Ok(world)
     }
 }

@@ -31,16 +31,19 @@ const MOST_WAITING: usize = 1 << 18;
 /// The live members of some groups, each under the first of those that has it.
 pub(super) struct LeavingGroups {
     pub(super) by_group: Vec<(u32, EidRuns)>,
-    /// Each group, with whether it lists somebody who will be unloaded and is not in its share.
+    /// Each group, with whether it lists an entity that will be unloaded and is not under it in
+    /// `by_group`.
     pub(super) groups: Vec<(u32, bool)>,
 }
 
 impl LeavingGroups {
-    /// It also sets their indexes in `all`.
+    /// Selects the members of `groups`, and sets their indexes in `all`.
     fn select(world: &World, groups: &[u32], all: &mut Bits) -> LeavingGroups {
         let mut leaving = LeavingGroups { by_group: Vec::new(), groups: Vec::new() };
         for &id in groups {
-            if let Some((eids, has_others)) = world.groups.select_share(id, &world.entities, all) {
+            if let Some((eids, has_others)) =
+                world.groups.select_new_members(id, &world.entities, all)
+            {
                 leaving.groups.push((id, has_others));
                 leaving.by_group.extend((!eids.is_empty()).then_some((id, eids)));
             }
@@ -48,7 +51,7 @@ impl LeavingGroups {
         leaving
     }
 
-    /// Has entities that have just joined other groups leave with those.
+    /// Makes entities that have just moved to other groups leave with those groups.
     fn apply_moves(&mut self, moved: BTreeMap<Eid, u32>) {
         if moved.is_empty() {
             return;
@@ -60,7 +63,7 @@ impl LeavingGroups {
         for (eid, group) in moved {
             by_group.entry(group).or_default().push(eid.get()..eid.get() + 1);
         }
-        let groups = self.groups.iter().map(|own| own.0).chain(by_group.keys().copied());
+        let groups = self.groups.iter().map(|&(group, _)| group).chain(by_group.keys().copied());
         self.groups = ascending(groups).into_iter().map(|group| (group, true)).collect();
         by_group.retain(|_, runs| !runs.is_empty());
         self.by_group
@@ -70,26 +73,27 @@ impl LeavingGroups {
 
 /// # Streaming
 ///
-/// An unloaded entity keeps its eid, its place in eid order, its memberships and its
+/// An unloaded entity keeps its eid, its position in eid order, its memberships and its
 /// [links](crate::Relation), and [`World::status`] knows it. For that the world keeps about 4 bytes
 /// for each run of consecutive eids, and as many for each such run in each of their groups.
 impl Archive {
     /// Takes the live members of these groups out of the world, and returns their number. It moves
     /// their values to the archive's thread, and so costs in proportion to the members.
     ///
-    /// They keep their places among the world's [`MAX_ENTITIES`](World::MAX_ENTITIES), at under a
-    /// byte each, or 2 where eids have gaps. So they come back without moving anybody.
+    /// They still count towards the world's [`MAX_ENTITIES`](World::MAX_ENTITIES), at under a byte
+    /// each, or 2 where eids have gaps. So they come back without moving any other entity.
     ///
-    /// Hooks see each value before it is encoded, and what they leave in it is stored, in the group that
-    /// it then gives. Values of a type that is [`not_saved`](crate::Registry::not_saved) are dropped.
+    /// Hooks see each value before it is encoded, and the value is stored as they leave it, in the
+    /// group that it then gives. Values of a type that is [`not_saved`](crate::Registry::not_saved)
+    /// are dropped.
     ///
     /// Groups that [follow a component](World::group_by) are brought up to date first, as by
     /// [`update`](World::update), so each entity leaves with the group that its value gives.
     ///
     /// # Errors
     /// [`SaveError::Unregistered`](crate::SaveError::Unregistered), [`ArchiveError::UnsavedGroup`],
-    /// [`Error::NoGroupFunction`] or [`ArchiveError::OtherArchive`]. Nothing is unloaded then. A later failure comes from
-    /// [`poll`](Self::poll).
+    /// [`Error::NoGroupFunction`] or [`ArchiveError::OtherArchive`]. Nothing is unloaded then. A
+    /// later failure comes from [`poll`](Self::poll).
     pub fn unload(
         &mut self,
         world: &mut World,
@@ -98,12 +102,13 @@ impl Archive {
         self.unload_groups(world, &ascending(groups), false)
     }
 
-    /// As [`unload`](Self::unload), but the members give up their places. So do those that
-    /// were unloaded before, and all who left in one group with those. A world can have any number
-    /// of such entities. Returns how many were still live.
+    /// As [`unload`](Self::unload), but the members stop counting towards
+    /// [`MAX_ENTITIES`](World::MAX_ENTITIES). So do members that were unloaded before, and all
+    /// entities that were unloaded in one group with those. A world can have any number of evicted
+    /// entities. Returns how many members were still live.
     ///
-    /// **Reloading them may move every higher eid that has a place.** So unload what may soon come
-    /// back, and evict what is far.
+    /// **Reloading them may move every entity that has a higher eid and is not evicted.** So unload
+    /// what may soon come back, and evict what is far away.
     ///
     /// # Errors
     /// As for [`unload`](Self::unload).
@@ -213,7 +218,7 @@ impl Archive {
     ) -> (Vec<ChunkPart>, Vec<u32>) {
         if world.groups.chunk_groups().is_none() {
             let empty = ChunkGroups::new(self.refs.clone(), Vec::new());
-            world.groups.set_chunk_groups(empty, GroupedBy::These(world.functions_serial()));
+            world.groups.set_chunk_groups(empty, GroupedBy::Functions(world.functions_serial()));
             world.groups.set_archive(self.handle.clone());
         }
         let ledger = world.groups.chunk_groups().expect("it has been given one");

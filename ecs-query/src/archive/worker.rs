@@ -1,6 +1,6 @@
-//! What the archive's thread does.
+//! The worker: the jobs that run on the archive's thread, or at once if there is none.
 //!
-//! An unloaded cell is always in one of three places: *unstored*, as values that could not be
+//! An unloaded chunk is always in one of three states: *unstored*, as values that could not be
 //! encoded; *unwritten*, as bytes that wait for the disk; or in the database.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,13 +27,14 @@ use crate::sets::{CHUNKS_PER_SHEET, ChunkGroups, ChunkId, ChunkPart, ChunkRefs, 
 use crate::types::{Key, KeyMap};
 use crate::world::World;
 
-/// Cells wait in memory until they take so many bytes, or a save or a flush comes. Only a slot needs them
-/// on the disk, and each write waits for that three times.
+/// Chunks wait in memory until they take this many bytes, or a save or a flush comes. Only a slot
+/// needs them on the disk, and each write waits for the disk three times.
 const WRITTEN_AT: usize = 4 << 20;
-/// The memory of a waiting cell besides its bytes.
+/// The memory of a waiting chunk besides its bytes.
 const CHUNK_BYTES: usize = 2 * size_of::<(ChunkId, Blob)>();
-/// The room in which cells are encoded at first. glibc may serve a small request with memory that the frame's
-/// thread has allocated. That stays in its arena as it grows, and the two threads then fight for one lock.
+/// The initial size of the buffer in which chunks are encoded. glibc may serve a small request with
+/// memory that the caller's thread has allocated. That memory stays in its arena as it grows, and
+/// the two threads then fight for one lock.
 const FIRST_BUFFER: usize = 8 << 10;
 
 struct Unstored {
@@ -59,16 +60,16 @@ pub(super) struct Worker {
     unwritten: BTreeMap<ChunkId, Blob>,
     /// The bytes that have joined `unwritten` since the last attempt to write.
     fresh_bytes: usize,
-    /// The free room that a flush leaves for the next save. Without it, each would move the slot that was
-    /// just written to where its older self was.
+    /// The free space that a flush leaves for the next save. Without it, each flush would move the
+    /// slot that was just written into the space of the slot that it replaced.
     spare_bytes: usize,
     /// The memory of all of `unwritten`.
     held_bytes: Arc<AtomicUsize>,
-    /// The numbers of the sheets that may have cells which nothing needs.
+    /// The numbers of the sheets that may have chunks which nothing needs.
     released: BTreeSet<u64>,
-    /// The types that it has met, each with whether the database has its shape.
+    /// The types that the worker has seen, each with whether the database has its shape.
     types: KeyMap<bool>,
-    /// Once it has written, a number above which the file has no sheet and no cell.
+    /// After the first write, a sheet number above which the file has no sheet and no chunk.
     written_to: Option<u64>,
 }
 
@@ -109,8 +110,8 @@ impl Worker {
         self.report(outcome);
     }
 
-    /// Refuses a registry that disagrees with the file. If it `upgrades`, it then takes in a file of
-    /// release 0.1, which otherwise waits for the first write.
+    /// Refuses a registry that disagrees with the file. If it `upgrades`, it then upgrades a file
+    /// of release 0.1. Otherwise that waits for the first write.
     pub(super) fn begin(&mut self, upgrades: bool) -> Result<(), ArchiveError> {
         self.check_shapes_of(&self.registry.clone())?;
         if upgrades { self.database.upgrade() } else { Ok(()) }
@@ -121,8 +122,8 @@ impl Worker {
         self.database.shapes()?.iter().try_for_each(|recorded| registry.check_record(recorded))
     }
 
-    /// What the old registry has encoded is written first, with its shapes. Values that it could not
-    /// encode must not be left to one that may not know them.
+    /// What the old registry has encoded is written first, with its shapes. Values that it could
+    /// not encode must not be left to a registry that may not know them.
     pub(super) fn set_registry(&mut self, registry: Arc<Registry>) -> Result<(), ArchiveError> {
         self.forget_unneeded();
         if let Some(unstored) = self.unstored.values().next() {
@@ -138,7 +139,7 @@ impl Worker {
     }
 
     /// Has the next write record the shapes of these types.
-    pub(super) fn meet(&mut self, types: impl IntoIterator<Item = Key>) {
+    pub(super) fn note_types(&mut self, types: impl IntoIterator<Item = Key>) {
         types.into_iter().for_each(|key| _ = self.types.entry(key).or_default());
     }
 
@@ -147,7 +148,7 @@ impl Worker {
     }
 }
 
-/// # Cells
+/// # Chunks
 impl Worker {
     /// Encodes new chunks. Those that fail stay in memory as values.
     pub(super) fn store(&mut self, NewChunks { chunks, groups, values, mut dropped }: NewChunks) {
@@ -155,7 +156,7 @@ impl Worker {
         self.forget_unneeded();
         let mut carrier = World::carrier_of(&ChunkPart::unite(&chunks));
         carrier.stores = values;
-        self.meet(carrier.types_held());
+        self.note_types(carrier.types_held());
         let (mut indexes, mut stored, mut failed) = (Bits::new(), Bits::new(), Vec::new());
         let mut bytes = Vec::with_capacity(FIRST_BUFFER);
         for (group, ChunkPart { chunk, eids }) in groups.into_iter().zip(chunks) {
@@ -164,7 +165,7 @@ impl Worker {
             match guarded(|panics| self.encode(&carrier, &indexes, &dropped, &mut bytes, panics)) {
                 Ok(()) => {
                     let blob = Blob { first_eid: eids.runs()[0].start, bytes: bytes[..].into() };
-                    // A rollback may have ended it meanwhile.
+                    // A rollback may have dropped the chunk meanwhile.
                     if self.refs.is_held(chunk) {
                         self.fresh_bytes += weight(&blob);
                         self.held_bytes.fetch_add(weight(&blob), Relaxed);
@@ -217,7 +218,7 @@ impl Worker {
         Ok(())
     }
 
-    /// Decodes some entities into one world. A cell that fails does not spoil the others.
+    /// Decodes some entities into one world. A chunk that fails does not affect the others.
     pub(super) fn fetch(&mut self, chunk_parts: &[ChunkPart]) -> Fetched {
         let carrier = SharedCarrier::new(World::carrier_of(&ChunkPart::unite(chunk_parts)));
         let mut fetched =
@@ -238,7 +239,7 @@ impl Worker {
         fetched
     }
 
-    /// Gives entities of `to` their values, or else says where those are.
+    /// Moves the values of one chunk part into the carrier of `to`, or else says where they are.
     fn fetch_one(
         &self,
         ChunkPart { chunk, eids }: &ChunkPart,
@@ -279,8 +280,8 @@ impl Worker {
 
 /// # Writing
 impl Worker {
-    /// Writes the cells that wait and whatever `change` does, and deletes what nothing needs, all or
-    /// nothing.
+    /// Writes the chunks that wait and whatever `change` does, and deletes what nothing needs, all
+    /// or nothing.
     fn write(
         &mut self,
         change: impl Fn(&Writes<'_>) -> Result<Vec<u64>, ArchiveError>,
@@ -292,14 +293,17 @@ impl Worker {
                 // The last program to use the file may have been killed.
                 self.released.extend(writes.sheet_numbers()?);
             }
-            let new = self.types.iter().filter(|own| !own.1).map(|own| *own.0);
+            let new =
+                self.types.iter().filter(|(_, is_recorded)| !**is_recorded).map(|(&key, _)| key);
             new.filter_map(|key| self.registry.record_of(key))
-                .try_for_each(|own| writes.insert_shape(&own))?;
+                .try_for_each(|recorded| writes.insert_shape(&recorded))?;
             self.unwritten
                 .iter()
                 .try_for_each(|(&chunk, blob)| writes.insert_chunk(chunk, blob))?;
             self.released.extend(change(writes)?);
-            self.released.iter().try_for_each(|&own| writes.delete_chunks(own, self.refs.held(own)))
+            self.released
+                .iter()
+                .try_for_each(|&number| writes.delete_chunks(number, self.refs.held(number)))
         })?;
         self.held_bytes.fetch_sub(self.unwritten.values().map(weight).sum(), Relaxed);
         (self.unwritten, self.released) = Default::default();
@@ -309,7 +313,7 @@ impl Worker {
     }
 
     fn forget_unneeded(&mut self) {
-        // What goes after this is seen by the next call.
+        // A sheet that is dropped after this is seen by the next call.
         for number in self.refs.take_released() {
             let (first, held) = (number * CHUNKS_PER_SHEET, self.refs.held(number));
             let chunks = ChunkId(first)..ChunkId(first + CHUNKS_PER_SHEET);
@@ -337,10 +341,10 @@ impl Worker {
         self.unstored.values().next().map_or(Ok(()), |unstored| Err(unstored.error()))
     }
 
-    /// No world can reload anything from now on, so only the slots' cells stay.
+    /// No world can reload anything from now on, so only the slots' chunks stay.
     pub(super) fn close(&mut self) {
         if self.written_to.is_some() {
-            // With no holders, and as if for the first time, a write looks at every cell.
+            // With no references, and as if for the first time, a write looks at every chunk.
             (self.refs, self.written_to) = (Arc::new(ChunkRefs::new(0, 0)), None);
             self.unwritten.clear();
             // A failure loses nothing, and leaves that to the next program that writes.
@@ -362,7 +366,7 @@ impl Worker {
         let outcome = guarded(|panics| encode(&self.registry, panics)).and_then(|snapshot| {
             for (chunk, unstored) in &self.unstored {
                 let at = sheets.binary_search_by_key(&chunk.sheet(), |sheet| sheet.number());
-                if at.is_ok_and(|at| sheets[at].chunk_groups() & chunk.bit() != 0) {
+                if at.is_ok_and(|at| sheets[at].chunk_mask() & chunk.bit() != 0) {
                     return Err(unstored.error());
                 }
             }
@@ -372,7 +376,7 @@ impl Worker {
             Ok(())
         });
         match outcome {
-            Ok(()) => self.failures.renew(&name),
+            Ok(()) => self.failures.mark_saved(&name),
             Err(cause) => {
                 self.failures.add(ArchiveError::NotSaved { slot: name, source: cause.into() })
             }
@@ -393,24 +397,25 @@ impl Worker {
             (ChunkGroups::new(self.refs.clone(), sheets), self.database.shapes()?);
         let world = World::load_slot(&snapshot, chunks, &types, &self.registry)
             .map_err(|error| self.database.blame(error))?;
-        let is_read =
-            |own: &Recorded| resolve(&self.registry, (&own.name, own.version), None).is_ok();
+        let is_read = |recorded: &Recorded| {
+            resolve(&self.registry, (&recorded.name, recorded.version), None).is_ok()
+        };
         if !self.database.lists_every_type() || !types.iter().all(is_read) {
             self.check_types(&world)?;
         }
         Ok(world)
     }
 
-    /// Fails if a cell of the world has a type or a version that the registry cannot read. One that is
-    /// damaged is left for its reload to report, so that the rest can be loaded.
+    /// Fails if a chunk of the world has a type or a version that the registry cannot read. One
+    /// that is damaged is left for its reload to report, so that the rest can be loaded.
     fn check_types(&self, world: &World) -> Result<(), ArchiveError> {
         let mut last = None;
         let sheets = world.groups.chunk_groups().into_iter().flat_map(ChunkGroups::sheets);
         for run in sheets.flat_map(|sheet| sheet.members()) {
             if last.replace(run.chunk) != Some(run.chunk)
                 && let Ok(bytes) = self.database.chunk(run.chunk)
-                && let Err(error) = for_each_heading(&bytes, |own| {
-                    resolve(&self.registry, (own.name, own.version), None).map(drop)
+                && let Err(error) = for_each_heading(&bytes, |heading| {
+                    resolve(&self.registry, (heading.name, heading.version), None).map(drop)
                 })
                 && !error.is_malformed()
             {
@@ -420,7 +425,8 @@ impl Worker {
         Ok(())
     }
 
-    /// It writes no cell that waits, since it may be what makes room for those.
+    /// Deletes a slot. It writes none of the waiting chunks, since the disk may have no room for
+    /// them until the slot is gone.
     pub(super) fn delete(&mut self, name: &str) -> Result<(), ArchiveError> {
         self.forget_unneeded();
         let (unwritten, fresh_bytes) = (std::mem::take(&mut self.unwritten), self.fresh_bytes);

@@ -18,7 +18,7 @@ use crate::store::Indexes;
 use crate::types::ComponentId;
 use crate::world::{Status, World};
 
-/// A link in a world that was read from cells: its relation, the index of its source, and its target.
+/// A link in a carrier world: its relation, the index of its source, and its target.
 pub(super) type CarriedLink = (ComponentId, u32, Eid);
 
 /// What a rollback reads from archives before it changes anything.
@@ -92,7 +92,7 @@ impl World {
         panics.run(|| drop(carrier));
     }
 
-    /// Those of a world that was read from cells, ascending.
+    /// The left-alone links of a carrier world, ascending.
     pub(super) fn links_left_alone(&self, registry: &Registry) -> Vec<CarriedLink> {
         let mut all = Vec::new();
         for &id in self.stores.relations() {
@@ -107,8 +107,8 @@ impl World {
         all
     }
 
-    /// Takes out of `part` those of its `links` whose targets a rollback along `moves` has ended. Such a
-    /// source never dies of that.
+    /// Removes from `carrier` those of `links` whose targets the rollback along `delta` has
+    /// despawned. The sources live on, even if their relation dies with its target.
     pub(super) fn unlink_despawned_targets(
         &self,
         carrier: &mut World,

@@ -32,9 +32,10 @@ use crate::world::CheckpointId;
 /// A moment of one world, to which [`World::rollback`](crate::World::rollback) goes back.
 ///
 /// It is a handle, and the world keeps the values. Keep any number, clone them in O(1), and drop
-/// them in any order, on any thread. What only a dropped one needed is freed by the world's next
-/// checkpoint, rollback or [`update`](crate::World::update). Between two that are kept, a little of it may
-/// stay beside a much larger change, until there is more or [`shrink_to_fit`](crate::World::shrink_to_fit) is called.
+/// them in any order, on any thread. The world's next checkpoint, rollback or
+/// [`update`](crate::World::update) frees the values that only a dropped checkpoint needed. If that
+/// lay between two kept ones, a small change may stay beside a much larger one, until more joins it
+/// or [`shrink_to_fit`](crate::World::shrink_to_fit) is called.
 #[derive(Clone)]
 #[must_use = "a checkpoint is forgotten when it is dropped"]
 pub struct Checkpoint(Arc<CheckpointId>);

@@ -17,7 +17,7 @@ fn clone(key: Key, resource: &Resource, registry: &Registry) -> Result<Guarded, 
 }
 
 impl World {
-    /// The clone that the base has of a resource, if the world's is still like it.
+    /// The base's clone of a resource, if the resource has not been written since.
     fn unchanged<'a>(
         &self,
         key: Key,
@@ -28,7 +28,7 @@ impl World {
         base.get(&key).filter(|_| is_same)
     }
 
-    /// The resources for a checkpoint, which shares with the base those that have not changed.
+    /// Clones the resources for a checkpoint. Those that have not changed share the base's clone.
     pub(super) fn clone_resources(&self, registry: &Registry) -> Result<Resources, Error> {
         let none = Resources::default();
         let base = self.timeline.as_ref().map_or(&none, |timeline| &timeline.resources);
@@ -45,7 +45,7 @@ impl World {
         Ok(copies)
     }
 
-    /// Clones of those of `then` that differ from the world's.
+    /// Clones those resources of `target` that differ from the world's.
     pub(super) fn differing_resources(
         &self,
         target: &Resources,
@@ -63,7 +63,7 @@ impl World {
         target.iter().filter(differs).map(cloned).collect()
     }
 
-    /// Makes the resources those of `then`, given the clones of those that differ.
+    /// Gives the world the resources of `target`, from the `clones` of those that differ.
     pub(super) fn put_resources_back(
         &mut self,
         target: &Resources,

@@ -11,7 +11,8 @@
 //!    renumber indexes, so what later steps need of the plan is kept by eid.
 //! 4. **Put values back**, now that every entity has its index.
 //! 5. **Make the checkpoint the base**. The timeline inverts the deltas on the path to it, so that
-//!    the world can roll forward again. That takes the values that step 4 pushed out of the shadows.
+//!    the world can roll forward again. That takes the values that step 4 pushed out of the
+//!    shadows.
 //! 6. **Keep what is left alone** in entities that came out of an archive or went back into one,
 //!    and regroup by left-alone values. Links are checked against the entities and the ledger of
 //!    step 3, and the functions of `group_by` must see the final values.
@@ -33,17 +34,18 @@ use crate::types::{ComponentId, Origin};
 use crate::world::World;
 
 impl World {
-    /// Makes the world what it was at a [`checkpoint`](Self::checkpoint), but for the types that
+    /// Makes the world what it was at a [`checkpoint`](Self::checkpoint), except for the types that
     /// are [left alone](Registry::not_rolled_back). The same calls then give the same eids, order
-    /// and saved bytes as they did then. Every kept checkpoint stays good, later ones too.
+    /// and saved bytes as they did then. Every kept checkpoint stays valid, later ones too.
     ///
-    /// It costs in proportion to what has changed between then and now. An entity that comes back
-    /// finds its place open for 128 updates after its death, unless an eighth of the world has died
+    /// It costs in proportion to what has changed between then and now. The world keeps a dead
+    /// entity's position in eid order open for 128 updates, unless an eighth of the world has died
     /// since, or [`compact`](Self::compact), an adoption or a return from eviction has closed it.
-    /// Otherwise it moves the entities above it, as [adoption](Self#adoption) does.
+    /// An entity that comes back after that moves those with higher eids, as
+    /// [adoption](Self#adoption) does.
     ///
-    /// **It rewinds the eid counter** and the [clusters](#clusters), so an eid that was handed out since
-    /// will name somebody else. What follows the world sees just what is undone:
+    /// **It rewinds the eid counter** and the [clusters](#clusters), so an eid that was handed out
+    /// since will name another entity. Hooks and watchers see exactly what is undone:
     ///
     /// | A value that, since the checkpoint, | Hooks | [Watchers](crate::Watcher) |
     /// |---|---|---|
@@ -55,9 +57,9 @@ impl World {
     /// Views, relations, indexes, followed groups and an archive need nothing done.
     /// [`Added`](crate::Added) and [`Changed`](crate::Changed) become what they were. Hooks,
     /// tracking and the functions of [`group_by`](Self::group_by) stay as they are now. Only a
-    /// [`stop_grouping`](Self::stop_grouping) is undone, since that has changed the memberships. The
-    /// commands of hooks are applied afterwards, so a hook with an effect on the game should look
-    /// at its cause.
+    /// [`stop_grouping`](Self::stop_grouping) is undone, since that has changed the memberships.
+    /// The commands of hooks are applied afterwards, so a hook with an effect on the game should
+    /// look at its cause.
     ///
     /// # Errors
     /// [`Error::OtherWorld`], [`Error::RuleChanged`], [`Error::Unreadable`], or

@@ -21,13 +21,13 @@ use crate::world::{CheckpointState, Delta, Resources, World};
 /// # Checkpoints
 impl World {
     /// Keeps the world as it is now, for [`rollback`](Self::rollback): its entities with their
-    /// eids, components, tags, links, groups and tracked changes, its resources, and who is
-    /// unloaded.
+    /// eids, components, tags, links, groups and tracked changes, its resources, and which entities
+    /// are unloaded.
     ///
     /// The first checkpoint clones every value. **Each later one clones only what was added or
-    /// handed out for writing since the last checkpoint or rollback**, which compaction adds
-    /// nothing to. It also takes a step for each type and resource, and one for each 1,024 entities
-    /// of a tag that has changed. A type that changes through a shared reference must be registered
+    /// handed out for writing since the last checkpoint or rollback**, and compaction adds nothing
+    /// to that. It also takes a step for each type and resource, and one for each 1,024 entities of
+    /// a tag that has changed. A type that changes through a shared reference must be registered
     /// with [`always_copied`](Registry::always_copied).
     ///
     /// ```
@@ -64,7 +64,7 @@ impl World {
     ///
     /// # Panics
     /// If a `clone` does, or the destructor of a value that only dropped checkpoints had. There is
-    /// no new checkpoint then, and the world and the others are as they were.
+    /// no new checkpoint then, and the world and the other checkpoints are as they were.
     pub fn checkpoint(&mut self, registry: &Registry) -> Result<Checkpoint, Error> {
         // `Despawning` always gets a shadow. That follower makes every despawn take the slower
         // route, on which the other followers and the entity journal hear of it.

@@ -6,7 +6,7 @@ use ecs_eid::Eid;
 
 use super::Entities;
 
-/// A world keeps it only while somebody has asked for it.
+/// A world keeps this record only while a caller has asked for it.
 pub(super) struct Births {
     runs: Vec<Range<u64>>,
     /// The eid counter at the last note. Batches have taken the eids from there on.

@@ -1,8 +1,9 @@
 //! Whether an eid that was kept outside a world still means the same entity.
 //!
-//! A rollback or a restore hands eids out again. Whoever keeps an eid notes the *time* of that. The
-//! world knows for which times and eids it has undone the entity. That knowledge goes back and forth with
-//! the world's state, so a redo makes such an eid good again.
+//! A rollback or a restore hands eids out again. So whoever keeps an eid keeps a [`DatedEid`],
+//! which also has the *time* on a process-wide clock. A world's [`Lineage`] lists the eids and
+//! times whose entities it has undone. A rollback or a restore also changes the lineage to that of
+//! its state, so a redo makes such an eid valid again.
 #![cfg_attr(not(feature = "text"), allow(dead_code))]
 
 use std::ops::Range;
@@ -15,18 +16,19 @@ use ecs_eid::Eid;
 use super::{Entities, EntityState, new_epoch};
 use crate::sets::EidRuns;
 
-/// It moves only when an eid is kept, so that a program which keeps none records nothing.
+/// Ticks only when an eid is dated, so that a program which dates none records nothing.
 static CLOCK: AtomicU64 = AtomicU64::new(0);
 
-/// How each world of this process was when it became a copy, for as long as it or a checkpoint goes on from
-/// there. Copies that were made before any eid was kept are left out.
+/// The lineage that each world of this process had when it became a copy of another. An entry lives
+/// while that world or a checkpoint descends from that state. Copies that were made before any eid
+/// was dated are left out.
 static COPIES: Mutex<Vec<Weak<PastLineage>>> = Mutex::new(Vec::new());
 
 fn copies() -> MutexGuard<'static, Vec<Weak<PastLineage>>> {
     COPIES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// An eid, and when it meant the entity that its keeper has in mind.
+/// An eid, and a time at which it named the intended entity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct DatedEid {
     pub(crate) eid: Eid,
@@ -40,7 +42,7 @@ impl DatedEid {
         DatedEid {
             eid,
             time: CLOCK.fetch_add(1, Relaxed),
-            world: world.map(|own| (own.family, own.number)),
+            world: world.map(|lineage| (lineage.family, lineage.number)),
         }
     }
 }
@@ -50,7 +52,8 @@ impl DatedEid {
 struct Undone {
     times: Range<u64>,
     eids: EidRuns,
-    /// So did every eid that was seen at its birth in the world of this number. `eids` is empty then.
+    /// So did every eid that was dated at its spawn in the world of this number. `eids` is empty
+    /// then.
     born_in: Option<u64>,
 }
 
@@ -71,22 +74,22 @@ struct Fork {
     epoch: u64,
     time: u64,
     next: u64,
-    /// The epoch that the other had, and its count of rewinds.
+    /// The epoch that the other world had, and its count of reused eids.
     source: (u64, u64),
 }
 
 /// What one state of a world knows of the eids that it shares with other states.
 #[derive(Clone)]
 pub(crate) struct Lineage {
-    /// A world has it in common with its clones.
+    /// Shared by a world and its clones.
     family: u64,
-    /// It stays with the world through a restore.
+    /// Identifies the world, and stays with it through a restore.
     number: u64,
     /// The eids below this may have come from a world of another family.
     first_own: u64,
     fork: Option<Fork>,
     undone: Option<Arc<[Undone]>>,
-    /// It keeps the world's entry in `COPIES` alive.
+    /// Keeps the world's entry in `COPIES` alive.
     as_copied: Option<Arc<PastLineage>>,
 }
 
@@ -96,13 +99,14 @@ impl Lineage {
         Lineage { family, number: family, first_own: first.get(), fork, undone, as_copied }
     }
 
-    /// Whether nothing says that the eid has passed to another entity. O(undos that ended a kept eid).
-    pub(crate) fn upholds(&self, seen @ DatedEid { eid, time, world }: DatedEid) -> bool {
+    /// Whether nothing says that the eid has passed to another entity. O(undos that ended a dated
+    /// eid).
+    pub(crate) fn upholds(&self, dated @ DatedEid { eid, time, world }: DatedEid) -> bool {
         let is_shared = |(family, number)| match family == self.family {
             true => number == self.number || self.fork.is_some_and(|fork| time < fork.time),
             false => eid.get() < self.first_own,
         };
-        world.is_none_or(is_shared) && !self.undone().any(|own| own.ends(seen))
+        world.is_none_or(is_shared) && !self.undone().any(|entry| entry.ends(dated))
     }
 
     pub(crate) fn is_related_to(&self, other: &Lineage) -> bool {
@@ -110,44 +114,46 @@ impl Lineage {
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.undone().map(|own| size_of_val(own) + size_of_val(own.eids.runs())).sum()
+        self.undone().map(|entry| size_of_val(entry) + size_of_val(entry.eids.runs())).sum()
     }
 
     fn undone(&self) -> impl Iterator<Item = &Undone> {
         self.undone.iter().flat_map(|all| all.iter())
     }
 
-    /// What it has undone of the times from `start` on.
+    /// The undone entries, cut to the times from `start` on.
     fn undone_since(&self, start: u64) -> impl Iterator<Item = Undone> {
-        let later = self.undone().filter(move |own| own.times.end > start);
-        later.map(move |own| Undone {
-            times: own.times.start.max(start)..own.times.end,
-            ..own.clone()
+        let later = self.undone().filter(move |entry| entry.times.end > start);
+        later.map(move |entry| Undone {
+            times: entry.times.start.max(start)..entry.times.end,
+            ..entry.clone()
         })
     }
 
     fn with(self, more: impl Iterator<Item = Undone>) -> Lineage {
         let mut all: Vec<_> = self.undone().cloned().chain(more).collect();
-        all.retain(|own| !own.times.is_empty() && (!own.eids.is_empty() || own.born_in.is_some()));
+        all.retain(|entry| {
+            !entry.times.is_empty() && (!entry.eids.is_empty() || entry.born_in.is_some())
+        });
         // Undoing the same eids again and again makes one entry.
         let bounds = |run: &Range<u64>| (run.start, run.end);
         all.sort_by(|a, b| {
             let order = a.eids.runs().iter().map(bounds).cmp(b.eids.runs().iter().map(bounds));
             order.then((a.born_in, a.times.start).cmp(&(b.born_in, b.times.start)))
         });
-        all.dedup_by(|later, own| {
-            let goes_on = (&later.eids, later.born_in) == (&own.eids, own.born_in)
-                && later.times.start <= own.times.end;
+        all.dedup_by(|later, entry| {
+            let goes_on = (&later.eids, later.born_in) == (&entry.eids, entry.born_in)
+                && later.times.start <= entry.times.end;
             if goes_on {
-                own.times.end = own.times.end.max(later.times.end);
+                entry.times.end = entry.times.end.max(later.times.end);
             }
             goes_on
         });
-        all.sort_by_key(|own| (own.born_in, bounds(&own.times)));
-        all.dedup_by(|later, own| {
-            let is_same = (&later.times, later.born_in) == (&own.times, own.born_in);
+        all.sort_by_key(|entry| (entry.born_in, bounds(&entry.times)));
+        all.dedup_by(|later, entry| {
+            let is_same = (&later.times, later.born_in) == (&entry.times, entry.born_in);
             if is_same {
-                own.eids = own.eids.runs().iter().chain(later.eids.runs()).cloned().collect();
+                entry.eids = entry.eids.runs().iter().chain(later.eids.runs()).cloned().collect();
             }
             is_same
         });
@@ -155,7 +161,8 @@ impl Lineage {
     }
 }
 
-/// The lineage that a world has now, for a keeper who is asked without the world at hand.
+/// The lineage that a world has now, for code that must check a dated eid without access to the
+/// world.
 #[derive(Clone)]
 pub(crate) struct SharedLineage(Arc<Mutex<Lineage>>);
 
@@ -165,7 +172,7 @@ impl SharedLineage {
     }
 }
 
-/// What a checkpoint has of it.
+/// A lineage as a checkpoint or a copy has it, with the time at which it was taken.
 #[derive(Clone)]
 pub(super) struct PastLineage {
     lineage: Lineage,
@@ -182,29 +189,30 @@ impl Entities {
         self.shared_lineage.get_or_insert_with(share).clone()
     }
 
-    /// Whether the eid has been handed out, and to the entity that was seen.
-    pub(crate) fn recognises(&self, seen: DatedEid) -> bool {
-        self.is_past(seen.eid) && self.lineage.upholds(seen)
+    /// Whether the eid has been handed out, and still names the entity that it named when it was
+    /// dated.
+    pub(crate) fn recognises(&self, dated: DatedEid) -> bool {
+        self.is_past(dated.eid) && self.lineage.upholds(dated)
     }
 
-    /// Tells whether an entity that was seen at its birth in this world has been undone for good: neither
-    /// one of these checkpoints has it, nor any copy of the world.
+    /// Returns a test of whether an entity whose eid was dated at its spawn in this world has been
+    /// undone for good: none of `checkpoints` has it, and no copy of the world does.
     pub(crate) fn undone_for_good<'a>(
         &'a self,
         checkpoints: Vec<&'a EntityState>,
     ) -> impl Fn(DatedEid) -> bool {
-        let own = &self.lineage;
+        let ours = &self.lineage;
         let copies: Vec<_> = copies().iter().filter_map(Weak::upgrade).collect();
-        move |seen| {
-            let Some((family, _)) = seen.world.filter(|world| world.1 == own.number) else {
+        move |dated| {
+            let Some((family, _)) = dated.world.filter(|world| world.1 == ours.number) else {
                 return false;
             };
             let related =
-                copies.iter().filter(|copy| [family, own.family].contains(&copy.lineage.family));
+                copies.iter().filter(|copy| [family, ours.family].contains(&copy.lineage.family));
             let mut past =
-                checkpoints.iter().map(|own| &own.lineage).chain(related.map(|own| &**own));
-            !own.upholds(seen)
-                && !past.any(|then| seen.time < then.time && then.lineage.upholds(seen))
+                checkpoints.iter().map(|state| &state.lineage).chain(related.map(|copy| &**copy));
+            !ours.upholds(dated)
+                && !past.any(|then| dated.time < then.time && then.lineage.upholds(dated))
         }
     }
 
@@ -217,7 +225,8 @@ impl Entities {
         PastLineage { lineage: self.lineage.clone(), time: CLOCK.load(Relaxed) }
     }
 
-    /// Follows a rollback, after which the eids that were `born` on the way mean other entities.
+    /// Call this in a rollback. The eids that were `born` between the two states then name other
+    /// entities.
     pub(super) fn roll_lineage_back(&mut self, to: &PastLineage, born: &EidRuns) {
         let (mut lineage, times) = (to.lineage.clone(), to.time..CLOCK.load(Relaxed));
         if !times.is_empty() {
@@ -236,34 +245,36 @@ impl Entities {
 
     /// Prepares for this world to become a copy of `source`.
     pub(super) fn copy_lineage_from(&mut self, source: &Entities) {
-        let (own, other, time) = (&self.lineage, &source.lineage, CLOCK.load(Relaxed));
+        let (ours, other, time) = (&self.lineage, &source.lineage, CLOCK.load(Relaxed));
         let (next, counts) =
             (source.column.next().get(), (source.epoch(), source.reused_eids.count()));
         let fork = Some(Fork { epoch: new_epoch(), time, next, source: counts });
-        let mut lineage = Lineage { fork, number: own.number, as_copied: None, ..other.clone() };
+        let mut lineage = Lineage { fork, number: ours.number, as_copied: None, ..other.clone() };
         if time > 0 {
             let missing = Undone::new(0..time, source.unissued());
-            // Since the two parted, each may have given the same eids to entities of its own.
-            let parted = own.fork.max(other.fork).filter(|_| own.is_related_to(other));
-            let apart = parted.map(|Fork { time: start, next, source: (epoch, count), .. }| {
-                let reborn = if epoch == self.epoch() {
-                    self.reused_eids.since(count)
-                } else {
-                    EidRuns::default()
-                };
-                let runs =
-                    reborn.runs().iter().cloned().chain(Some(next..self.column.next().get()));
-                Undone::new(start..time, runs.collect())
-            });
+            // Since the two worlds diverged, each may have given the same eids to entities of its
+            // own.
+            let last_fork = ours.fork.max(other.fork).filter(|_| ours.is_related_to(other));
+            let diverged =
+                last_fork.map(|Fork { time: start, next, source: (epoch, count), .. }| {
+                    let reborn = if epoch == self.epoch() {
+                        self.reused_eids.since(count)
+                    } else {
+                        EidRuns::default()
+                    };
+                    let runs =
+                        reborn.runs().iter().cloned().chain(Some(next..self.column.next().get()));
+                    Undone::new(start..time, runs.collect())
+                });
             let copied_at = other.fork.map_or(0, |fork| fork.time);
-            let born_in = parted.map(|_| own.number);
+            let born_in = last_fork.map(|_| ours.number);
             let unborn = Undone { times: copied_at..time, eids: EidRuns::default(), born_in };
             lineage =
-                lineage.with(own.undone_since(copied_at).chain(apart).chain([missing, unborn]));
+                lineage.with(ours.undone_since(copied_at).chain(diverged).chain([missing, unborn]));
             let (past, mut all) =
                 (Arc::new(PastLineage { lineage: lineage.clone(), time }), copies());
             if all.len() == all.capacity() {
-                all.retain(|own| own.strong_count() > 0);
+                all.retain(|copy| copy.strong_count() > 0);
             }
             all.push(Arc::downgrade(&past));
             lineage.as_copied = Some(past);
@@ -271,7 +282,8 @@ impl Entities {
         self.set_lineage(lineage);
     }
 
-    /// Says that the eids so far were read from a file, and so are those of the world that wrote it.
+    /// Says that the eids so far were read from a file, and so are those of the world that wrote
+    /// it.
     #[cfg(feature = "serde")]
     pub(crate) fn inherit_eids(&mut self) {
         let missing = Undone::new(0..CLOCK.load(Relaxed), self.unissued());

@@ -1,5 +1,5 @@
 //! Which entities are live, unloaded and dead. No other module changes that, and each change here
-//! takes the stores along.
+//! updates the stores too.
 
 mod births;
 mod clusters;
@@ -38,8 +38,8 @@ const TRIMMED_BYTES: usize = 256 << 10;
 
 pub(crate) struct Entities {
     column: Column,
-    /// The entities that are in an archive. The *near* ones have an unloaded index. To the column,
-    /// the *far* ones are dead.
+    /// The entities that are in an archive. An unloaded one keeps its index. To the column, an
+    /// evicted one is dead.
     chunk_index: ChunkIndex,
     clusters: Option<Box<Clusters>>,
     /// Differs between all worlds, and changes when one is cleared or restored. Versions can be
@@ -49,7 +49,8 @@ pub(crate) struct Entities {
     births: Option<Box<Births>>,
     lineage: Lineage,
     shared_lineage: Option<SharedLineage>,
-    /// It is there while the world has checkpoints. Each change of a place is noted in it first.
+    /// Exists while the world has checkpoints. Each change of an entity's state is noted in it
+    /// first.
     journal: Option<Box<Journal>>,
 }
 
@@ -109,7 +110,7 @@ impl Entities {
         &self.chunk_index
     }
 
-    /// All that tells where the entity of an eid is.
+    /// What is needed to find the entity of an eid, whether it is loaded or not.
     #[inline]
     pub(crate) fn locator(&self) -> (&Column, &ChunkIndex) {
         (&self.column, &self.chunk_index)
@@ -143,14 +144,14 @@ impl Entities {
 
     #[inline(never)]
     fn count_evicted(&self, first: u64, count: u64) -> u64 {
-        let mut to = 0;
+        let mut evicted = 0;
         self.chunk_index.for_each_in(std::slice::from_ref(&(first..first + count)), |_, run| {
-            to += run.end - run.start - self.column.count_kept(run.start, run.end - run.start);
+            evicted += run.end - run.start - self.column.count_kept(run.start, run.end - run.start);
         });
-        to
+        evicted
     }
 
-    /// Sees to it that `count` entities fit above the top.
+    /// Makes room for `count` more entities above the highest index, compacting if need be.
     pub(crate) fn make_room(&mut self, count: usize, stores: &mut Stores) -> Result<(), Error> {
         self.column.check_room(count).map_err(Error::no_room)?;
         if (self.space().room() as usize) < count {
@@ -176,14 +177,15 @@ impl Entities {
         Ok(())
     }
 
-    /// Spawns an entity that is ready, and returns its eid and index.
+    /// Spawns one entity, and returns its eid and index. [`ready`](Self::ready) has made room for
+    /// it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn spawn(&mut self) -> (Eid, u32) {
         self.column.push()
     }
 
-    /// Spawns so many of the entities that are ready.
+    /// Spawns `count` entities, at most as many as [`ready`](Self::ready) has allowed.
     pub(crate) fn spawn_many(&mut self, count: u32) {
         self.column.extend(count);
     }
@@ -193,13 +195,13 @@ impl Entities {
         self.column.push_run(first, count);
     }
 
-    /// Makes `eid`, which is not below the next one, the next one.
+    /// Raises the eid counter to `eid`, which is not below it.
     pub(crate) fn skip_to(&mut self, eid: Eid) {
         self.column.skip_to(eid);
     }
 
     /// Gives an unloaded index to each of `eids` that lacks one. They are below the next eid, and
-    /// none is live. Unless all still have a dead index, that moves those with higher eids.
+    /// none is live. Unless all still have a dead index, this moves the entities with higher eids.
     pub(crate) fn open_indexes(
         &mut self,
         eids: &EidRuns,
@@ -233,7 +235,7 @@ impl Entities {
             });
             missing.push(next..run.end);
         }
-        // What the dead have left has no destructor.
+        // The values that dead entities leave behind have no destructor.
         stores.erase(Indexes::Some(&dead), &mut Panics::default());
         self.column.space_mut().revive(&dead);
         if !missing.is_empty() {
@@ -264,7 +266,7 @@ impl Entities {
         self.hold_all(indexes);
     }
 
-    /// Takes back the entities from `first` on, whose eids nobody has seen.
+    /// Takes back the entities from `first` on, whose eids the user has not seen.
     #[cold]
     pub(crate) fn unspawn(&mut self, first: Eid, stores: &mut Stores, panics: &mut Panics) {
         // No block may close for entities that never were.
@@ -279,7 +281,7 @@ impl Entities {
         self.column.rewind(first);
     }
 
-    /// Makes a live index dead, whose entity no checkpoint has.
+    /// Makes a live index dead without telling the journal, so no checkpoint may have its entity.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     pub(crate) fn despawn(&mut self, index: u32, stores: &mut Stores) {
@@ -297,7 +299,8 @@ impl Entities {
         stores.erase_dead(Indexes::Some(indexes), panics);
     }
 
-    /// Moves the components of every live entity to the `targets` of `to`. They die here.
+    /// Moves the components of every live entity to the indexes `targets` of `to`, and despawns the
+    /// entities here.
     pub(crate) fn hand_over(&mut self, stores: &mut Stores, to: &mut Stores, targets: &[u32]) {
         to.insert_moved(stores, self.space(), targets);
         let live = self.space().live().clone();
@@ -335,7 +338,8 @@ impl Entities {
         stores.erase(Indexes::All, panics);
     }
 
-    /// Follows the cloning of the stores of `source`'s world into those of this one.
+    /// Copies the entities of `source`. Call this after cloning its world's stores into this
+    /// world's.
     pub(crate) fn copy_from(&mut self, source: &Entities) {
         self.copy_lineage_from(source);
         self.note_all(false);
@@ -356,8 +360,9 @@ impl Entities {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        let clusters =
-            self.clusters().map_or(0, |own| own.declared.heap_bytes() + own.blocks.heap_bytes());
+        let clusters = self
+            .clusters()
+            .map_or(0, |clusters| clusters.declared.heap_bytes() + clusters.blocks.heap_bytes());
         self.column.heap_bytes()
             + self.chunk_index.unseen_bytes(&mut <_>::default())
             + clusters
@@ -365,7 +370,7 @@ impl Entities {
             + self.lineage.heap_bytes()
     }
 
-    /// Panics unless the column is in order, and nobody in an archive is live. O(world).
+    /// Panics unless the column is in order, and no entity in an archive is live. O(world).
     pub(crate) fn check(&self) {
         self.column.check();
         self.check_blocks();
@@ -377,12 +382,13 @@ impl Entities {
         assert!(archived.iter().all(|eid| self.column.index_of(eid).is_none()));
     }
 
-    /// Takes entities out of the archive's care. They are gone unless the caller wakes them.
+    /// Removes entities from the chunk index. They are gone, unless the caller makes them live or
+    /// records another chunk.
     pub(crate) fn forget_chunks(&mut self, eids: &EidRuns) {
         self.chunk_index.remove(eids);
     }
 
-    /// Notes the cells of entities that are not live, and have no other.
+    /// Adds entities to the chunk index. They are not live, and are in no other chunk.
     pub(crate) fn record_chunks(&mut self, chunks: &[crate::sets::ChunkPart]) {
         self.chunk_index.insert(chunks);
     }
@@ -390,7 +396,8 @@ impl Entities {
 
 #[cfg(feature = "archive")]
 impl Entities {
-    /// Makes live indexes unloaded, and drops all that they hold. They go to these cells.
+    /// Makes live indexes unloaded, and drops all that they hold. It records `chunks` as their
+    /// chunks.
     pub(crate) fn archive(
         &mut self,
         indexes: &Bits,

@@ -1,7 +1,7 @@
 //! Opening, filling and closing the blocks of clusters.
 //!
-//! Exactly the unused eids of the blocks have reserved indexes. Every choice here rests on counts of
-//! live, unloaded and reserved entities, which no compaction changes.
+//! Exactly the unused eids of the blocks have reserved indexes. Every choice here depends only on
+//! counts of live, unloaded and reserved entities, which no compaction changes.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ impl Entities {
         self.clusters.as_deref()
     }
 
-    /// Declares a cluster, or changes whether one goes by groups.
+    /// Declares a cluster, or changes whether it has a block for each group.
     pub(crate) fn declare_cluster(&mut self, of: &Descriptor, is_in_groups: bool) {
         let Clusters { declared, blocks } = &mut **self.clusters.get_or_insert_default();
         let Some(cluster) = declared.find(of.key(), of.name()) else {
@@ -32,13 +32,13 @@ impl Entities {
         if declared.all()[cluster as usize].is_in_groups != is_in_groups {
             Arc::make_mut(declared).set_in_groups(cluster, is_in_groups);
             let owners = blocks.iter().map(|(owner, _)| owner);
-            let own: Vec<_> = owners.filter(|owner| owner.cluster() == cluster).collect();
-            own.into_iter().for_each(|owner| self.close_block(owner));
+            let outdated: Vec<_> = owners.filter(|owner| owner.cluster() == cluster).collect();
+            outdated.into_iter().for_each(|owner| self.close_block(owner));
         }
     }
 
-    /// Spawns an entity in a world with clusters, and returns its eid and index. Without an owner, or
-    /// without room for a block, it goes to the top.
+    /// Spawns an entity in a world with clusters, and returns its eid and index. Without an owner,
+    /// or without room for a block, it takes the next eid of the counter.
     #[inline]
     pub(crate) fn spawn_for(
         &mut self,
@@ -46,7 +46,7 @@ impl Entities {
         stores: &mut Stores,
     ) -> Result<(Eid, u32), Error> {
         let top = self.column.next();
-        let spawned = self.place_for(owner, stores)?;
+        let spawned = self.spawn_in_block_or_on_top(owner, stores)?;
         if self.births.is_some() {
             self.note_birth(spawned.0, top);
         }
@@ -54,7 +54,7 @@ impl Entities {
     }
 
     #[inline]
-    fn place_for(
+    fn spawn_in_block_or_on_top(
         &mut self,
         owner: Option<Owner>,
         stores: &mut Stores,
@@ -121,18 +121,22 @@ impl Entities {
             && (clusters.is_over_budget(self.space().len())
                 || self.space().reserved_len() > most_reserved)
         {
-            // Those of groups go first, or churn in groups would break up every type's block.
+            // The blocks of groups go first, or churn in groups would break up every type's block.
             let owners = || clusters.blocks.iter().map(|(owner, _)| owner);
             let oldest = owners().find(|owner| owner.group().is_some()).or_else(|| owners().next());
             self.close_block(oldest.expect("some block takes that room"));
         }
     }
 
-    /// Follows the despawning or unloading of whole groups.
+    /// Closes the blocks of groups that are despawned or unloaded as a whole.
     pub(crate) fn close_blocks_in(&mut self, groups: &[u32]) {
-        let Some(declared) = self.clusters().map(|own| own.declared.clone()) else { return };
+        let Some(declared) = self.clusters().map(|clusters| clusters.declared.clone()) else {
+            return;
+        };
         for &group in groups {
-            for (cluster, _) in (0..).zip(declared.all()).filter(|(_, own)| own.is_in_groups) {
+            for (cluster, _) in
+                (0..).zip(declared.all()).filter(|(_, declaration)| declaration.is_in_groups)
+            {
                 self.close_block(Owner::new(cluster, Some(group)));
             }
         }
@@ -147,12 +151,13 @@ impl Entities {
 
     #[cold]
     pub(super) fn close_all_blocks(&mut self) -> Vec<(Owner, Block)> {
-        let all: Vec<_> = self.clusters().into_iter().flat_map(|own| own.blocks.iter()).collect();
+        let all: Vec<_> =
+            self.clusters().into_iter().flat_map(|clusters| clusters.blocks.iter()).collect();
         all.iter().for_each(|&(owner, _)| self.close_block(owner));
         all
     }
 
-    /// Takes back [`close_blocks_for`](Self::close_blocks_for), once there is room again.
+    /// Undoes [`close_blocks_for`](Self::close_blocks_for), once there is room again.
     pub(crate) fn reopen_blocks(&mut self, closed: Vec<(Owner, Block)>, stores: &mut Stores) {
         let Some(clusters) = &mut self.clusters else { return };
         closed.iter().for_each(|&(owner, block)| clusters.blocks.insert(owner, block));
@@ -161,7 +166,9 @@ impl Entities {
 
     /// Gives up an owner's block, if it has one. Its unused eids are never handed out.
     fn close_block(&mut self, owner: Owner) {
-        let Some(blocks) = self.clusters.as_mut().map(|own| &mut own.blocks) else { return };
+        let Some(blocks) = self.clusters.as_mut().map(|clusters| &mut clusters.blocks) else {
+            return;
+        };
         let Some(block) = blocks.remove(owner) else { return };
         blocks.trim();
         self.journal.iter_mut().for_each(|journal| journal.note_block(owner, Some(block)));
@@ -186,21 +193,22 @@ impl Entities {
         self.reserve_unloaded(eids, &mut Bits::new());
     }
 
-    /// Makes the unloaded indexes of `eids` reserved. `spare` is empty.
-    pub(super) fn reserve_unloaded(&mut self, eids: &EidRuns, spare: &mut Bits) {
-        eids.select_unloaded(&self.column, spare);
-        self.column.space_mut().reserve(spare);
+    /// Makes the unloaded indexes of `eids` reserved. `scratch` is empty.
+    pub(super) fn reserve_unloaded(&mut self, eids: &EidRuns, scratch: &mut Bits) {
+        eids.select_unloaded(&self.column, scratch);
+        self.column.space_mut().reserve(scratch);
     }
 
-    /// Whether no spawn will hand this eid out: the counter has passed it, and no block has it left.
+    /// Whether no spawn will hand this eid out: the counter has passed it, and no block has it
+    /// left.
     #[inline]
     pub(crate) fn is_past(&self, eid: Eid) -> bool {
         eid < self.column.next()
             && !self.space().reserved().contains(self.column.any_index_or_none(eid.get()))
     }
 
-    /// Makes the declarations and some of the blocks those of a checkpoint. The caller sees to their
-    /// indexes.
+    /// Makes the declarations and some of the blocks those of a checkpoint. The caller updates
+    /// their indexes.
     pub(super) fn put_blocks_back(
         &mut self,
         declared: Option<&Arc<Declarations>>,
@@ -217,7 +225,8 @@ impl Entities {
         clusters.blocks.trim();
     }
 
-    /// Notes every block for checkpoints, before it goes. If `is_new`, each has just come.
+    /// Notes every block in the journal, before it is removed. If `is_new`, each has just been
+    /// added.
     pub(super) fn note_all_blocks(&mut self, is_new: bool) {
         if let (Some(journal), Some(clusters)) = (&mut self.journal, &self.clusters) {
             for (owner, block) in clusters.blocks.iter() {
@@ -228,10 +237,12 @@ impl Entities {
 
     /// Panics unless exactly the unused eids of the blocks are reserved.
     pub(super) fn check_blocks(&self) {
-        let blocks = self.clusters().into_iter().flat_map(|own| own.blocks.iter());
+        let blocks = self.clusters().into_iter().flat_map(|clusters| clusters.blocks.iter());
         let unused: EidRuns = blocks.map(|(_, block)| block.unused()).collect();
         assert_eq!(unused, EidRuns::at(self.space().reserved(), &self.column));
-        assert!(self.clusters().is_none_or(|own| !own.is_over_budget(self.space().len())));
+        assert!(
+            self.clusters().is_none_or(|clusters| !clusters.is_over_budget(self.space().len()))
+        );
     }
 }
 
@@ -242,8 +253,9 @@ impl Entities {
         self.column.push_run_as(first, count, ecs_core::raw::Occupancy::Reserved);
     }
 
-    /// Gives a world that is being read the clusters whose eids it has reserved. A batch may have left
-    /// the saved world with more than [`most_reserved`](Self::most_reserved), so this one keeps them too.
+    /// Gives a world that is being read the clusters whose eids it has reserved. A batch may have
+    /// left the saved world with more than [`most_reserved`](Self::most_reserved), so this one
+    /// keeps them too.
     pub(crate) fn load_clusters(&mut self, clusters: Clusters) {
         self.clusters = Some(Box::new(clusters));
         self.close_oldest_blocks(u32::MAX);

@@ -1,17 +1,18 @@
-//! The eids that the latest rollbacks and adoptions gave to other entities, for those who keep eids.
+//! The eids that the latest rollbacks and adoptions gave to other entities, for kept queries and
+//! others that remember eids.
 
 use std::collections::VecDeque;
 
 use crate::sets::EidRuns;
 
-/// Rollbacks and adoptions that are told apart. A kept query that rests through more may see some of its matches
-/// leave and enter in vain.
+/// How many rollbacks and adoptions are recorded separately. A kept query that does not run during
+/// more of them may see some unchanged matches leave and enter.
 const KEPT: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct ReusedEids {
     count: u64,
-    /// The first may stand for all before it too.
+    /// Oldest first. The first entry may also cover all earlier ones.
     latest: VecDeque<EidRuns>,
 }
 
@@ -30,13 +31,14 @@ impl ReusedEids {
         self.count += 1;
     }
 
-    /// How many there have been.
+    /// How many rollbacks and adoptions have reused an eid.
     #[inline]
     pub(crate) fn count(&self) -> u64 {
         self.count
     }
 
-    /// The eids that may name somebody else than after the first `count` of this epoch.
+    /// The eids that may name another entity than they did when [`count`](Self::count) returned
+    /// `count`, in this epoch.
     pub(crate) fn since(&self, count: u64) -> EidRuns {
         let later = self.latest.iter().rev().take((self.count - count).min(KEPT as u64) as usize);
         later.flat_map(EidRuns::runs).cloned().collect()

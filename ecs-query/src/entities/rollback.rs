@@ -1,4 +1,4 @@
-//! Keeping the roll of entities, and moving them back along it.
+//! Writing the entity journal, and applying an entity delta in a rollback.
 
 use std::sync::Arc;
 
@@ -11,12 +11,14 @@ use super::{Declarations, Entities, EntityDelta};
 use crate::sets::{ChunkIndex, EidRuns, Seen};
 use crate::store::{Indexes, Stores};
 
-/// Dead indexes that may be held: so many, and one for so many entities. Past that, a rollback that
-/// has to shift the world has itself much to do.
-const SPARE_HOLDS: usize = 4096;
-const ENTITIES_PER_HOLD: usize = 8;
+/// The dead indexes that may be held: a fixed number, plus one for each `ENTITIES_PER_HELD_INDEX`
+/// entities. A rollback that revives more has so much to do that moving the other indexes adds
+/// little.
+const MIN_HELD_INDEXES: usize = 4096;
+const ENTITIES_PER_HELD_INDEX: usize = 8;
 
-/// What a checkpoint has of the entities by itself. It is shared until it changes.
+/// What a checkpoint keeps of the entities in full, and not as a delta. It is shared until it
+/// changes.
 #[derive(Clone)]
 pub(crate) struct EntityState {
     next: Eid,
@@ -26,7 +28,7 @@ pub(crate) struct EntityState {
 }
 
 impl EntityState {
-    /// The bytes of the parts that `seen` lacks, which are added to that.
+    /// The bytes of the shared allocations that are not in `seen`, which are added to it.
     pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
         self.chunk_index.unseen_bytes(seen)
     }
@@ -41,11 +43,11 @@ impl Entities {
         }
     }
 
-    fn most_holds(&self) -> usize {
-        SPARE_HOLDS + self.space().len() as usize / ENTITIES_PER_HOLD
+    fn most_held_indexes(&self) -> usize {
+        MIN_HELD_INDEXES + self.space().len() as usize / ENTITIES_PER_HELD_INDEX
     }
 
-    /// Notes where the entities at `indexes` are, before that changes.
+    /// Notes the presence of the entities at `indexes`, before it changes.
     #[inline]
     pub(super) fn note(&mut self, indexes: &Bits) {
         if self.journal.is_some() {
@@ -77,7 +79,7 @@ impl Entities {
         self.journal = Some(journal);
     }
 
-    /// Notes where `eids` are, which may be nowhere.
+    /// Notes the presence of `eids`, which need not have indexes.
     pub(super) fn note_eids(&mut self, eids: &EidRuns) {
         let Some(mut journal) = self.journal.take() else { return };
         for eid in eids.iter().map(Eid::get) {
@@ -101,10 +103,11 @@ impl Entities {
         self.hold(index);
     }
 
-    /// Keeps the indexes that have just died open, unless they are very many.
+    /// Holds indexes that have just died, so that compaction leaves them open for a rollback,
+    /// unless they are very many.
     #[inline]
     pub(super) fn hold_all(&mut self, indexes: &Bits) {
-        if self.journal.is_some() && indexes.count() as usize <= self.most_holds() {
+        if self.journal.is_some() && indexes.count() as usize <= self.most_held_indexes() {
             indexes.iter().for_each(|index| self.hold(index));
         }
     }
@@ -118,10 +121,10 @@ impl Entities {
         }
     }
 
-    /// Follows a checkpoint or an update, and lets compaction have the indexes that are no longer
-    /// worth holding for the checkpoints from `oldest` to `newest`.
+    /// Releases to compaction the indexes that are not worth holding for the checkpoints from
+    /// `oldest` to `newest`. Call this after a checkpoint or an update.
     pub(crate) fn expire_held(&mut self, oldest: Option<u64>, newest: u64, is_update: bool) {
-        let (most, column) = (self.most_holds(), &mut self.column);
+        let (most, column) = (self.most_held_indexes(), &mut self.column);
         let Some(journal) = &mut self.journal else { return };
         journal.held.advance(newest, is_update);
         journal.held.expire(oldest.unwrap_or(u64::MAX), most, |eid| {
@@ -132,16 +135,17 @@ impl Entities {
         });
     }
 
-    /// The way from the present to the base.
+    /// The delta from the present to the last checkpoint.
     pub(crate) fn delta_to_base(&self) -> EntityDelta {
-        let (Some(journal), blocks) = (&self.journal, self.clusters().map(|own| &own.blocks))
+        let (Some(journal), blocks) =
+            (&self.journal, self.clusters().map(|clusters| &clusters.blocks))
         else {
             return EntityDelta::default();
         };
         journal.delta_to_base(&self.column, blocks, |at| self.presence_at(at))
     }
 
-    /// Makes the present the base, and returns the way back to the old one.
+    /// Restarts the journal for a new checkpoint, and returns the delta back to the last one.
     pub(crate) fn begin_journal(&mut self) -> EntityDelta {
         let back = self.delta_to_base();
         self.journal.get_or_insert_default().begin(self.column.next());
@@ -161,17 +165,18 @@ impl Entities {
         EntityState {
             next: self.column.next(),
             chunk_index: self.chunk_index.clone(),
-            declared: self.clusters().map(|own| own.declared.clone()),
+            declared: self.clusters().map(|clusters| clusters.declared.clone()),
             lineage: self.past_lineage(),
         }
     }
 
-    /// Makes `next` the next eid. No entity with that or a higher one has a place.
-    fn wind_to(&mut self, next: Eid, stores: &mut Stores, spare: &mut Bits) {
+    /// Sets the eid counter to `next`. No entity with that eid or a higher one is live or unloaded.
+    /// `scratch` is empty.
+    fn set_next_eid(&mut self, next: Eid, stores: &mut Stores, scratch: &mut Bits) {
         if next < self.column.next() {
-            spare.insert_range(self.column.lower_bound(next.get())..self.space().top());
-            // What the dead have left has no destructor.
-            stores.erase(Indexes::Some(spare), &mut Panics::default());
+            scratch.insert_range(self.column.lower_bound(next.get())..self.space().top());
+            // The values that dead entities leave behind have no destructor.
+            stores.erase(Indexes::Some(scratch), &mut Panics::default());
             self.column.cut_back(next);
         } else if next > self.column.next() {
             self.column.skip_to(next);
@@ -180,24 +185,26 @@ impl Entities {
 }
 
 impl Entities {
-    /// Gives the entities their places in the far state of `moves`, and makes that the base. Those
-    /// that move hold nothing. `indexes` is an empty set to work in.
+    /// Applies `delta`, which leads to the checkpoint `to`, and restarts the journal there. The
+    /// entities whose presence changes hold no values. `indexes` is an empty scratch set.
     pub(crate) fn roll_back(
         &mut self,
-        moves: &EntityDelta,
+        delta: &EntityDelta,
         to: &EntityState,
         stores: &mut Stores,
         indexes: &mut Bits,
     ) {
-        let choose =
-            |entities: &Entities, out: &mut Bits, is_chosen: fn(Presence, Presence) -> bool| {
-                out.clear();
-                let chosen = moves.all.iter().filter(|own| is_chosen(own.from, own.to));
-                chosen.for_each(|own| _ = out.insert(entities.column.any_index_or_none(own.of)));
-            };
+        let choose = |entities: &Entities,
+                      out: &mut Bits,
+                      is_chosen: fn(Presence, Presence) -> bool| {
+            out.clear();
+            let chosen = delta.presences.iter().filter(|change| is_chosen(change.from, change.to));
+            chosen.for_each(|change| _ = out.insert(entities.column.any_index_or_none(change.key)));
+        };
         let mut journal = self.journal.take().expect("the world has checkpoints");
 
-        // Each goes by way of an unloaded index.
+        // Every entity whose presence changes becomes unloaded first. Those that end up without an
+        // index are then evicted.
         choose(self, indexes, |from, _| from != Presence::None);
         self.column.space_mut().unload(indexes);
         choose(self, indexes, |_, to| to == Presence::None);
@@ -206,24 +213,28 @@ impl Entities {
         self.journal = Some(journal);
         self.hold_all(indexes);
         indexes.clear();
-        let [unreserved, reserved] = moves.reservations();
-        unreserved.runs().iter().for_each(|run| self.unreserve(run.clone()));
-        let blocks = moves.blocks.iter().map(|own| (own.of, own.to));
-        self.put_blocks_back(to.declared.as_ref(), blocks);
-        self.wind_to(to.next, stores, indexes);
 
-        let arriving = moves.all.iter().filter(|own| own.from == Presence::None);
-        let arriving = arriving.map(|own| own.of..own.of + 1);
+        // The blocks of clusters, and the eid counter.
+        let [unreserved, reserved] = delta.reservations();
+        unreserved.runs().iter().for_each(|run| self.unreserve(run.clone()));
+        let blocks = delta.blocks.iter().map(|change| (change.key, change.to));
+        self.put_blocks_back(to.declared.as_ref(), blocks);
+        self.set_next_eid(to.next, stores, indexes);
+
+        // Entities and reserved eids that have no index get an unloaded one, and then their state.
+        let arriving = delta.presences.iter().filter(|change| change.from == Presence::None);
+        let arriving = arriving.map(|change| change.key..change.key + 1);
         let arriving = arriving.chain(reserved.runs().iter().cloned()).collect();
         self.open_indexes(&arriving, stores).expect("they fitted before");
         indexes.clear();
         self.reserve_unloaded(&reserved, indexes);
         choose(self, indexes, |_, to| to == Presence::Live);
         self.make_live(indexes);
-        self.roll_lineage_back(&to.lineage, &moves.born);
+
+        self.roll_lineage_back(&to.lineage, &delta.born);
         let Entities { chunk_index, reused_eids, journal, .. } = self;
         *chunk_index = to.chunk_index.clone();
-        reused_eids.record(&moves.born);
+        reused_eids.record(&delta.born);
         journal.iter_mut().for_each(|journal| journal.begin(to.next));
     }
 }

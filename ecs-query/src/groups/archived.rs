@@ -1,7 +1,7 @@
 //! The memberships of entities that are in an archive.
 //!
-//! Those of the group that an entity was unloaded with go to the ledger at once. Any other group
-//! lists it, as a *stray*, until that group is tidied.
+//! An entity's membership of the group that it was unloaded with goes to the ledger at once. Any
+//! other group goes on listing the entity, as a *stray*, until that group is pruned.
 #![cfg_attr(not(feature = "archive"), allow(dead_code, reason = "there is no archive"))]
 
 use std::ops::Range;
@@ -18,20 +18,21 @@ use crate::sets::{ChunkGroups, ChunkId, ChunkPart, EidRuns, MemberRun};
 use crate::store::Stores;
 use crate::types::Key;
 
-/// Entities that must have gone to an archive before every group is tidied for their sake. Fewer
-/// would keep fewer strays, and have updates tidy more in vain.
-const SWEPT_AFTER: u64 = 1 << 18;
+/// Every group is pruned once this many more entities have been unloaded than reloaded. Fewer would
+/// keep fewer strays, and have updates prune more in vain.
+const PRUNED_AFTER: u64 = 1 << 18;
 
 /// The ledger's part of a world's groups. It exists only while an entity is in an archive.
 #[derive(Clone)]
 pub(super) struct Archived {
     pub(super) chunks: ChunkGroups,
-    /// How many more entities have left than have come back, since all groups were last tidied.
-    unswept: u64,
+    /// How many more entities have left than have come back, since all groups were last pruned.
+    unpruned: u64,
     pub(super) grouped_by: GroupedBy,
-    /// Those whose values may have changed since they were placed. The next reload looks at them.
+    /// The entities whose assigned groups may be wrong: their values changed after they were
+    /// grouped, or their chunk could not be read for a regroup. The next reload checks them.
     pub(super) suspects: EidRuns,
-    /// The cells that the last rollback has written anew, each with its new id, ascending.
+    /// The chunks that the last rollback rewrote, each with the id of its replacement, ascending.
     pub(super) rewritten: Vec<(ChunkId, ChunkId)>,
     archive: Option<Arc<dyn ArchiveHandle>>,
 }
@@ -39,13 +40,16 @@ pub(super) struct Archived {
 /// The functions that gave the entities in an archive their groups.
 #[derive(Clone, Copy)]
 pub(crate) enum GroupedBy {
-    These(u64),
-    /// These stand in for them, as those do that a program gives again after a load.
-    TheLikesOf(u64),
+    /// The set of functions with this serial.
+    Functions(u64),
+    /// The functions with this serial are presumed to give the same groups, as when a program gives
+    /// them again after a load.
+    PresumedFunctions(u64),
+    /// Functions that the world does not have.
     Others,
 }
 
-/// An archive, for the calls that need its cells and are not given it.
+/// Access to an archive, for the calls of `World` that need its chunks and take no `Archive`.
 pub(crate) trait ArchiveHandle: Send + Sync {
     /// Whether it saves this type, or did with an earlier registry.
     fn saves(&self, key: Key) -> bool;
@@ -87,7 +91,7 @@ impl UnloadedGroups {
     }
 }
 
-/// Calls `visit` with the runs of a group's strays, and the cell of each.
+/// Calls `visit` with the runs of a group's strays, and the chunk of each.
 fn for_each_stray(group: &Group, entities: &Entities, visit: impl FnMut(ChunkId, Range<u64>)) {
     if entities.chunk_index().is_empty() {
         return;
@@ -114,8 +118,8 @@ impl Membership {
 
     /// Gives a ledger to a world that has none. It must not stay empty.
     pub(crate) fn set_chunk_groups(&mut self, chunks: ChunkGroups, grouped_by: GroupedBy) {
-        let (unswept, suspects, rewritten, archive) = Default::default();
-        let archived = Archived { chunks, unswept, grouped_by, suspects, rewritten, archive };
+        let (unpruned, suspects, rewritten, archive) = Default::default();
+        let archived = Archived { chunks, unpruned, grouped_by, suspects, rewritten, archive };
         self.archived = Some(Arc::new(archived));
     }
 
@@ -123,16 +127,16 @@ impl Membership {
         self.archived.as_mut().map(|archived| &mut Arc::make_mut(archived).chunks)
     }
 
-    /// The cell that the last rollback has written in the place of this one.
+    /// The chunk with which the last rollback replaced `old`.
     pub(crate) fn rewritten(&self, old: ChunkId) -> Option<ChunkId> {
         let all = &self.archived.as_ref()?.rewritten;
-        all.binary_search_by_key(&old, |own| own.0).ok().map(|at| all[at].1)
+        all.binary_search_by_key(&old, |&(old, _)| old).ok().map(|at| all[at].1)
     }
 
     pub(crate) fn set_rewritten(&mut self, mut pairs: Vec<(ChunkId, ChunkId)>) {
         pairs.sort_unstable();
-        if let Some(own) = &mut self.archived {
-            Arc::make_mut(own).rewritten = pairs;
+        if let Some(archived) = &mut self.archived {
+            Arc::make_mut(archived).rewritten = pairs;
         }
     }
 
@@ -141,8 +145,8 @@ impl Membership {
     }
 
     pub(crate) fn set_archive(&mut self, archive: Arc<dyn ArchiveHandle>) {
-        if let Some(own) = &mut self.archived {
-            Arc::make_mut(own).archive = Some(archive);
+        if let Some(archived) = &mut self.archived {
+            Arc::make_mut(archived).archive = Some(archive);
         }
     }
 
@@ -156,9 +160,9 @@ impl Membership {
         ChunkPart::list(runs)
     }
 
-    /// The live members of a group that `leaving` lacks, which are added to that. They come with
-    /// whether the group lists anybody else who is unloaded or leaving.
-    pub(crate) fn select_share(
+    /// Adds a group's live members to `leaving`, and returns those that were not in it yet. The
+    /// flag says whether the group lists any other entity that is unloaded or leaving.
+    pub(crate) fn select_new_members(
         &self,
         id: u32,
         entities: &Entities,
@@ -166,10 +170,10 @@ impl Membership {
     ) -> Option<(EidRuns, bool)> {
         let (group, column) = (self.listed(id)?, entities.column());
         let space = column.space();
-        let (mut share, mut has_others, mut live) = (Vec::with_capacity(16), false, 0);
+        let (mut new_members, mut has_others, mut live) = (Vec::with_capacity(16), false, 0);
         group.for_each_run(|first, count| {
             column.for_each_span(first, count, |eid, mut eids, mut index| {
-                // Mostly all of them are live and new, and nothing need be asked of each.
+                // Mostly all of them are live and new, and need no test of their own.
                 let indexes = index..index + eids.count_ones();
                 if !space.live().has_all_in(indexes.clone()) || leaving.has_any_in(indexes.clone())
                 {
@@ -186,32 +190,32 @@ impl Membership {
                 }
                 live += eids.count_ones() as usize;
                 for (start, last) in ones(eids & !(eids << 1)).zip(ones(eids & !(eids >> 1))) {
-                    share.push(eid + u64::from(start)..eid + u64::from(last) + 1);
+                    new_members.push(eid + u64::from(start)..eid + u64::from(last) + 1);
                 }
             });
         });
         let has_others = has_others || live < group.len() && has_strays(group, entities);
-        Some((share.into_iter().collect(), has_others))
+        Some((new_members.into_iter().collect(), has_others))
     }
 
-    /// Follows the unloading of `members` to their cells. `groups` have no live member left, and
-    /// each comes with whether it may list an unloaded one that is not among its `members`.
+    /// Enters the `members` of new chunks in the ledger. `groups` have no live member left. Each
+    /// comes with whether it may list an unloaded entity that `members` does not have under it.
     pub(crate) fn archived(
         &mut self,
         members: Vec<MemberRun>,
         groups: &[(u32, bool)],
         entities: &Entities,
     ) {
-        let Some(Archived { chunks, unswept, .. }) = self.archived.as_mut().map(Arc::make_mut)
+        let Some(Archived { chunks, unpruned, .. }) = self.archived.as_mut().map(Arc::make_mut)
         else {
             return;
         };
-        *unswept += members.iter().map(|run| run.eids.end - run.eids.start).sum::<u64>();
+        *unpruned += members.iter().map(|run| run.eids.end - run.eids.start).sum::<u64>();
         chunks.insert(members);
-        // Strays in groups that nobody reads would otherwise burden every save.
-        if *unswept > SWEPT_AFTER.max(entities.space().len().into()) {
-            *unswept = 0;
-            self.listed.ids().into_iter().for_each(|id| self.report(id));
+        // Strays in groups that are never read would otherwise burden every save.
+        if *unpruned > PRUNED_AFTER.max(entities.space().len().into()) {
+            *unpruned = 0;
+            self.listed.ids().into_iter().for_each(|id| self.request_pruning(id));
         }
         self.despawned(groups, entities);
     }
@@ -243,33 +247,35 @@ impl Membership {
         chunk_parts: &[ChunkPart],
         visit: impl FnMut(u32, Range<u64>),
     ) {
-        if let Some(Archived { chunks, unswept, .. }) = self.archived.as_mut().map(Arc::make_mut) {
+        if let Some(Archived { chunks, unpruned, .. }) = self.archived.as_mut().map(Arc::make_mut) {
             chunks.take(chunk_parts, visit);
-            *unswept = unswept.saturating_sub(chunk_parts.iter().map(|own| own.eids.len()).sum());
+            *unpruned =
+                unpruned.saturating_sub(chunk_parts.iter().map(|part| part.eids.len()).sum());
         }
         self.clear_suspects(chunk_parts);
         self.archived.take_if(|archived| archived.chunks.is_empty());
     }
 
-    /// Makes the cells of these portions far. Returns the entities that are to give up their indexes for
-    /// that.
+    /// Marks the chunks of these parts as evicted. Returns the entities whose indexes the caller
+    /// must free.
     pub(crate) fn mark_evicted(&mut self, chunk_parts: &[ChunkPart]) -> EidRuns {
-        let chunks = chunk_parts.iter().map(|own| own.chunk).collect();
+        let chunks = chunk_parts.iter().map(|part| part.chunk).collect();
         ChunkPart::unite(
-            &self.chunk_groups_mut().map_or(Vec::new(), |own| own.mark_evicted(chunks)),
+            &self.chunk_groups_mut().map_or(Vec::new(), |ledger| ledger.mark_evicted(chunks)),
         )
     }
 
-    /// Panics unless the ledger's two parts agree, and exactly its near entities have an index.
+    /// Panics unless the ledger's memberships and the chunk index agree, and exactly the entities
+    /// of chunks that are not evicted have an unloaded index.
     pub(crate) fn check(&self, entities: &Entities) {
         let chunk_parts =
             |choose: fn(&_) -> u64| self.chunk_groups().map_or(vec![], |c| c.chunk_parts(choose));
         self.chunk_groups().into_iter().for_each(ChunkGroups::check);
         assert_eq!(chunk_parts(|_| u64::MAX), entities.chunk_index().chunk_parts());
-        let (near, column) =
-            (ChunkPart::unite(&chunk_parts(|sheet| sheet.near())), entities.column());
+        let (with_indexes, column) =
+            (ChunkPart::unite(&chunk_parts(|sheet| sheet.with_indexes())), entities.column());
         let indexes = entities.space().unloaded().iter();
-        assert!(indexes.map(|index| column.eid_at(index)).eq(near.iter()));
+        assert!(indexes.map(|index| column.eid_at(index)).eq(with_indexes.iter()));
     }
 }
 
@@ -284,9 +290,9 @@ impl Membership {
         }
     }
 
-    /// The entities in an archive whose values may have changed since they were placed.
+    /// The entities in an archive whose assigned groups may be wrong, if there are any.
     pub(crate) fn suspects(&self) -> Option<&EidRuns> {
-        self.archived.as_ref().map(|own| &own.suspects).filter(|own| !own.is_empty())
+        self.archived.as_ref().map(|archived| &archived.suspects).filter(|eids| !eids.is_empty())
     }
 
     /// The suspects that are among `eids`.
@@ -304,15 +310,18 @@ impl Membership {
     }
 
     pub(crate) fn add_suspects(&mut self, eids: &EidRuns) {
-        if let Some(own) = self.archived.as_mut().filter(|_| !eids.is_empty()).map(Arc::make_mut) {
-            own.suspects = own.suspects.runs().iter().chain(eids.runs()).cloned().collect();
+        if let Some(archived) =
+            self.archived.as_mut().filter(|_| !eids.is_empty()).map(Arc::make_mut)
+        {
+            archived.suspects =
+                archived.suspects.runs().iter().chain(eids.runs()).cloned().collect();
         }
     }
 
     pub(crate) fn clear_suspects(&mut self, cleared: &[ChunkPart]) {
-        let archived = self.archived.as_mut().filter(|own| !own.suspects.is_empty());
-        if let Some(own) = archived.map(Arc::make_mut) {
-            own.suspects = own.suspects.without(&ChunkPart::unite(cleared));
+        let archived = self.archived.as_mut().filter(|archived| !archived.suspects.is_empty());
+        if let Some(archived) = archived.map(Arc::make_mut) {
+            archived.suspects = archived.suspects.without(&ChunkPart::unite(cleared));
         }
     }
 }

@@ -7,26 +7,29 @@ use ecs_group::Group;
 use super::Membership;
 
 pub(crate) struct KeptGroups {
-    /// Ascending, and once each.
+    /// Ascending, without repeats.
     ids: Vec<u32>,
-    /// What `ids` was before the last choice. Only its memory matters.
-    spare: Vec<u32>,
-    /// The version of all groups together at the last look, unless others have been chosen since.
+    /// The previous `ids`, kept only for its memory.
+    previous_ids: Vec<u32>,
+    /// The version of all groups together at the last look, or `None` if other groups have been
+    /// chosen since.
     version: Option<u64>,
-    /// The highest version among its own groups then, and how many of them existed. Any change to
-    /// one alters this, since a group that changes gets a version above all others.
+    /// The highest version among the chosen groups at the last look, and how many of them existed.
+    /// Any change to one of them alters this, since a group that changes gets a version above all
+    /// others.
     stamp: Option<(u64, usize)>,
     members: WordList,
-    /// The version of the live indexes at which `members` was decoded, unless the groups have changed.
+    /// The version of the live indexes at which `members` was decoded, unless the groups have
+    /// changed.
     decoded_at: Option<u64>,
-    /// While it is true of one of the groups, none is decoded.
+    /// While this is true of any chosen group, no group is decoded.
     is_too_large: fn(&Group) -> bool,
 }
 
 impl KeptGroups {
     pub(crate) fn new(is_too_large: fn(&Group) -> bool) -> KeptGroups {
-        let (ids, spare, version, stamp, members, decoded_at) = Default::default();
-        KeptGroups { ids, spare, version, stamp, members, decoded_at, is_too_large }
+        let (ids, previous_ids, version, stamp, members, decoded_at) = Default::default();
+        KeptGroups { ids, previous_ids, version, stamp, members, decoded_at, is_too_large }
     }
 
     pub(crate) fn ids(&self) -> &[u32] {
@@ -34,19 +37,19 @@ impl KeptGroups {
     }
 
     pub(crate) fn choose(&mut self, ids: impl Iterator<Item = u32>) {
-        self.spare.clear();
-        self.spare.extend(ids);
-        self.adopt_spare();
+        self.previous_ids.clear();
+        self.previous_ids.extend(ids);
+        self.adopt_new_ids();
     }
 
-    fn adopt_spare(&mut self) {
-        self.spare.sort_unstable();
-        self.spare.dedup();
-        if self.spare != self.ids {
-            std::mem::swap(&mut self.spare, &mut self.ids);
+    fn adopt_new_ids(&mut self) {
+        self.previous_ids.sort_unstable();
+        self.previous_ids.dedup();
+        if self.previous_ids != self.ids {
+            std::mem::swap(&mut self.previous_ids, &mut self.ids);
             self.version = None;
-            self.spare.clear();
-            self.spare.shrink_to(self.ids.len() * 2);
+            self.previous_ids.clear();
+            self.previous_ids.shrink_to(self.ids.len() * 2);
             fit(&mut self.ids);
         }
     }
@@ -72,14 +75,14 @@ impl KeptGroups {
 
     fn stamp_now(&self, groups: &Membership) -> (u64, usize) {
         let versions = self.ids.iter().filter_map(|&id| groups.listed.version_of(id));
-        versions.fold((0, 0), |(highest, count), own| (own.max(highest), count + 1))
+        versions.fold((0, 0), |(highest, count), version| (version.max(highest), count + 1))
     }
 
-    /// Brings the members up to date, unless they are too many to keep. It follows
+    /// Brings the members up to date, unless they are too many to keep. Call it after
     /// [`has_changed`](Self::has_changed).
     #[inline]
     pub(crate) fn decode(&mut self, groups: &Membership, column: &Column) {
-        // Compaction raises it too.
+        // Compaction raises this version too.
         let version = Some(column.space().live().version());
         if self.decoded_at != version {
             self.stamp = self.stamp.or_else(|| Some(self.stamp_now(groups)));
@@ -99,6 +102,7 @@ impl KeptGroups {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        (self.ids.capacity() + self.spare.capacity()) * size_of::<u32>() + self.members.heap_bytes()
+        (self.ids.capacity() + self.previous_ids.capacity()) * size_of::<u32>()
+            + self.members.heap_bytes()
     }
 }

@@ -1,8 +1,9 @@
-//! Who is in which group, kept so that a selection costs what is live.
+//! The members of each group, kept so that a selection costs in proportion to the live ones.
 //!
-//! Nothing says which groups an entity is in, so a group lists a member until it is *tidied*. That
-//! drops the dead and moves the unloaded to the ledger. A read that meets too many of either asks for it, and
-//! removals pay for a round of checks over the groups that nobody reads.
+//! There is no map from an entity to its groups, so a group lists a dead or unloaded member until
+//! it is *pruned*. Pruning drops the dead and moves the unloaded to the ledger. A read that meets
+//! too many of either asks for it (`prune.rs`). Removals pay for checks of the groups that are
+//! never read (`round.rs`).
 
 mod archived;
 mod kept;
@@ -25,25 +26,26 @@ pub(crate) use select::Chosen;
 use crate::entities::Entities;
 use crate::sets::{EidRuns, Seen};
 use archived::Archived;
-use round::Round;
+use round::PruneRound;
 
 /// Every live or unloaded member of a group is in `listed` or `archived`.
 #[derive(Default)]
 pub(crate) struct Membership {
-    /// All live members, with the dead and unloaded ones that have not been tidied away.
+    /// All live members, with the dead and unloaded ones that have not been pruned.
     listed: Groups,
     archived: Option<Arc<Archived>>,
-    /// The groups that a read found wasteful, each with the eid from which updates go on tidying it.
+    /// The groups that a read found wasteful, each with the eid at which the next update resumes
+    /// pruning it.
     to_prune: Mutex<BTreeMap<u32, u64>>,
-    round: Round,
+    round: PruneRound,
 }
 
-/// The memberships that are not listed, as a checkpoint shares them.
+/// The ledger's memberships, shared with a checkpoint.
 #[derive(Clone)]
 pub(crate) struct UnloadedGroups(Option<Arc<Archived>>);
 
 impl UnloadedGroups {
-    /// The bytes of the parts that `seen` lacks, which are added to that.
+    /// The bytes of the shared allocations that are not in `seen`, which are added to it.
     pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
         let Some(archived) = &self.0 else { return 0 };
         seen.count(archived, |seen| {
@@ -73,7 +75,7 @@ pub(crate) fn ascending(ids: impl IntoIterator<Item: std::borrow::Borrow<u32>>) 
 }
 
 impl Membership {
-    /// The live members of a group, among some that are not.
+    /// A group's listed members: all live ones, and perhaps some dead or unloaded ones.
     #[inline]
     pub(crate) fn listed(&self, id: u32) -> Option<&Group> {
         self.listed.get(id)
@@ -90,7 +92,7 @@ impl Membership {
         self.listed.ids()
     }
 
-    /// The versions of all groups together, and of each.
+    /// The version of all groups together, and the version of each.
     pub(crate) fn versions(&self) -> (u64, impl Iterator<Item = (u32, u64)>) {
         let each = self.listed.ids().into_iter();
         (self.listed.version(), each.filter_map(|id| Some((id, self.listed.version_of(id)?))))
@@ -131,7 +133,7 @@ impl Membership {
         }
     }
 
-    /// Takes eids that have been dead out of every group that still has them. Costs a search or a
+    /// Removes eids of dead entities from every group that still lists them. Costs a search or a
     /// walk in each group.
     pub(crate) fn purge(&mut self, eids: &EidRuns) {
         let mut stale = Vec::new();
@@ -141,20 +143,20 @@ impl Membership {
         stale.into_iter().for_each(|(id, eid)| _ = self.listed.remove(id, eid));
     }
 
-    /// Asks updates to tidy a group.
+    /// Asks updates to prune a group.
     #[cold]
-    fn report(&self, id: u32) {
+    fn request_pruning(&self, id: u32) {
         self.to_prune.lock().unwrap_or_else(PoisonError::into_inner).entry(id).or_insert(0);
     }
 
-    fn reported(&mut self) -> &mut BTreeMap<u32, u64> {
+    fn prune_requests(&mut self) -> &mut BTreeMap<u32, u64> {
         self.to_prune.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn clear(&mut self) {
         self.listed.clear();
         self.archived = None;
-        self.reported().clear();
+        self.prune_requests().clear();
     }
 
     /// As `clone_from`, keeping the memory of groups.
@@ -162,7 +164,7 @@ impl Membership {
         self.listed.clone_from(&source.listed);
         self.archived.clone_from(&source.archived);
         self.round = source.round;
-        self.reported().clear();
+        self.prune_requests().clear();
     }
 
     pub(crate) fn shrink_to_fit(&mut self, entities: &Entities) {
@@ -175,14 +177,15 @@ impl Membership {
         let bytes = |id| Some((id, self.listed.get(id)?.heap_bytes()));
         let each: Vec<_> = self.listed.ids().into_iter().filter_map(bytes).collect();
         let all = self.listed.heap_bytes() + self.unloaded().unseen_bytes(&mut Seen::default());
-        let tables = all - each.iter().map(|own| own.1).sum::<usize>();
+        let tables = all - each.iter().map(|&(_, bytes)| bytes).sum::<usize>();
         (each, tables)
     }
 }
 
 /// # Checkpoints
 ///
-/// They have the groups as they are listed, with their dead, so that pruning is a change like any.
+/// A checkpoint has the groups as they are listed, dead members included, so pruning is a change
+/// like any other.
 impl Membership {
     pub(crate) fn unloaded(&self) -> UnloadedGroups {
         UnloadedGroups(self.archived.clone())
@@ -193,7 +196,7 @@ impl Membership {
         self.archived.as_ref().map(Arc::as_ptr) == other.as_ref().map(Arc::as_ptr)
     }
 
-    /// Makes the present the base, and returns what has changed since the old one.
+    /// Starts a new delta for a checkpoint, and returns what has changed since the last one.
     pub(crate) fn begin_delta(&mut self) -> GroupDelta {
         self.listed.begin_delta()
     }
@@ -206,7 +209,8 @@ impl Membership {
         self.listed.delta_bytes()
     }
 
-    /// Goes back to the base, and along `delta` from there to a checkpoint.
+    /// Undoes the changes since the last checkpoint, applies `delta` from there, and takes over the
+    /// ledger of the checkpoint that it leads to.
     pub(crate) fn roll_back(
         &mut self,
         delta: &GroupDelta,

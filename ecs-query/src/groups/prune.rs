@@ -1,4 +1,4 @@
-//! Taking the members that are not live out of the way of selections.
+//! Removing dead and unloaded members from groups, so that selections need not walk over them.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,34 +10,35 @@ use super::select::is_worth_keeping;
 use crate::entities::Entities;
 use crate::sets::MemberRun;
 
-/// The spans and single members that one call may tidy: some tenths of a millisecond. A larger group
-/// takes several frames.
+/// The spans and single members that one call may prune: some tenths of a millisecond. A larger
+/// group takes several frames.
 pub(super) const PRUNED_AT_ONCE: usize = 1 << 14;
-/// What a run costs besides if it is looked for in the ledger, and again for each run found there.
+/// The extra cost of looking for a run in the ledger, and again of each run found there.
 const STRAY_COST: usize = 8;
 
 impl Membership {
-    /// Goes on tidying the groups that reads have reported, and does the checks that these removals
-    /// pay for.
+    /// Resumes pruning the groups that reads have reported, and does the checks that `removals` pay
+    /// for.
     #[inline]
     pub(crate) fn update(&mut self, removals: u64, entities: &Entities) {
         let mut budget = PRUNED_AT_ONCE;
         while budget > 0
-            && !self.reported().is_empty()
-            && let Some((id, from)) = self.reported().pop_first()
+            && !self.prune_requests().is_empty()
+            && let Some((id, from)) = self.prune_requests().pop_first()
         {
             self.prune_from(id, from, &mut budget, entities);
         }
-        self.round.go_on(&mut self.listed, removals, entities);
+        self.round.resume(&mut self.listed, removals, entities);
     }
 
-    /// Tidies all of a group, for a call that costs as much as the group anyway.
+    /// Prunes all of a group, for a call that costs as much as the group anyway.
     pub(super) fn prune(&mut self, id: u32, entities: &Entities) {
         self.prune_from(id, 0, &mut { usize::MAX }, entities);
     }
 
-    /// Drops a group's dead members and moves its unloaded ones to the ledger, from the eid `from` on, but
-    /// for those in spans that are worth keeping. What `budget` does not cover is left to `update`.
+    /// Drops a group's dead members and moves its unloaded ones to the ledger, from the eid `from`
+    /// on, except those in spans that are worth keeping. What `budget` does not cover is left to
+    /// `update`.
     #[cold]
     pub(super) fn prune_from(
         &mut self,
@@ -78,13 +79,14 @@ impl Membership {
                 strays.push(MemberRun { chunk, group: id, eids });
             });
         }
-        self.reported().extend(next.map(|from| (id, from)));
+        self.prune_requests().extend(next.map(|from| (id, from)));
         if let Some(archived) = self.archived.as_mut().filter(|_| !strays.is_empty()) {
             Arc::make_mut(archived).chunks.insert(strays);
         }
     }
 
-    /// Follows the death or the archiving of every live member of the groups that `select_leaving` gave.
+    /// Call this after every live member of these groups was despawned or unloaded. Each group
+    /// comes with whether it lists an unloaded member, which must go to the ledger.
     pub(crate) fn despawned(&mut self, groups: &[(u32, bool)], entities: &Entities) {
         for &(id, lists_unloaded) in groups {
             match lists_unloaded {

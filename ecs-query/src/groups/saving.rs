@@ -1,4 +1,4 @@
-//! Memberships through saving, loading and streaming.
+//! Reading memberships for a save, and adding them in a load.
 
 use ecs_group::Group;
 
@@ -7,7 +7,8 @@ use super::{Membership, NotDead};
 use crate::entities::Entities;
 
 impl Membership {
-    /// Calls `visit` on each group with the live and unloaded members that it lists, by ascending id.
+    /// Calls `visit` on each group with the live and unloaded members that it lists, by ascending
+    /// id.
     pub(crate) fn try_for_each_whole<E>(
         &self,
         entities: &Entities,
@@ -23,7 +24,8 @@ impl Membership {
         Ok(())
     }
 
-    /// Adds a group of a world that is being loaded, and says whether the world has all its members.
+    /// Adds a group of a world that is being loaded, and says whether the world has all its
+    /// members.
     pub(crate) fn load(&mut self, id: u32, group: Group, entities: &Entities) -> bool {
         let tally = Tally::of(&[(id, &group)], entities.column());
         let is_kept = |(first, count)| entities.count_kept(first, count) == count;
@@ -48,7 +50,8 @@ impl Membership {
             runs.any(|(first, count)| has_unloaded(first, count))
         });
         super::ascending(
-            ids.into_iter().chain(self.chunk_groups().into_iter().flat_map(|own| own.groups())),
+            ids.into_iter()
+                .chain(self.chunk_groups().into_iter().flat_map(|ledger| ledger.groups())),
         )
     }
 }

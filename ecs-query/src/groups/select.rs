@@ -16,7 +16,7 @@ use crate::entities::Entities;
 /// Groups that have members, each with its id.
 pub(crate) type Chosen<'g> = SmallVec<[(u32, &'g Group); 16]>;
 
-/// Prefetches the bytes of a group of the size of a cell.
+/// Prefetches the bytes of a group of about the size of a map chunk.
 #[inline(always)]
 pub(super) fn prefetch_group(group: &Group) {
     let bytes = group.first_bytes();
@@ -26,7 +26,7 @@ pub(super) fn prefetch_group(group: &Group) {
         .for_each(|at| prefetch(bytes.as_ptr().wrapping_add(at.min(last))));
 }
 
-/// Spans that are decoded before any is looked up. More push each other out of the first cache.
+/// Spans that are decoded before any is looked up. More push each other out of the L1 cache.
 const BATCH: usize = 192;
 
 /// What a walk over groups met.
@@ -54,28 +54,33 @@ impl Tally {
         bits
     }
 
-    /// Whether tidying would pay. A few short-lived members beside one long run can take nearly all
-    /// of a walk's steps. A group that has just been tidied is never wasteful.
+    /// Whether pruning would pay. A few short-lived members beside one long run can take nearly all
+    /// of a walk's steps. A group that has just been pruned is never wasteful.
     #[inline]
     pub(super) fn is_wasteful(&self) -> bool {
         self.useful_steps * 4 < self.steps * 3 || !is_worth_keeping(self.live, self.listed)
     }
 
-    /// Those of `groups`, whose tally this is, that should be tidied. If the walk as a whole wasted
-    /// little, it has none.
+    /// The groups that should be pruned, of the `groups` that this tally covers. There are none if
+    /// the walk as a whole wasted little.
     fn wasteful<'a>(
         &self,
         groups: &'a [(u32, &Group)],
         column: &'a Column,
     ) -> impl Iterator<Item = u32> + use<'a> {
-        let is_wasteful = move |own| groups.len() == 1 || Tally::of(own, column).is_wasteful();
-        let suspects = if self.is_wasteful() { groups } else { &[] };
-        suspects.chunks(1).filter(move |&own| is_wasteful(own)).map(|own| own[0].0)
+        let is_wasteful =
+            move |one_group| groups.len() == 1 || Tally::of(one_group, column).is_wasteful();
+        let candidates = if self.is_wasteful() { groups } else { &[] };
+        candidates
+            .chunks(1)
+            .filter(move |&one_group| is_wasteful(one_group))
+            .map(|one_group| one_group[0].0)
     }
 }
 
-/// Members are walked a span at a time, so dropping even most of them would break one span into
-/// several that take longer. Each member that a group lists costs a byte.
+/// Whether a span with `live` of `all` members should stay whole. Members are walked a span at a
+/// time, so dropping even most of them would break one span into several that take longer. Against
+/// that, each listed member costs a byte.
 #[inline]
 pub(super) fn is_worth_keeping(live: usize, all: usize) -> bool {
     live * 8 >= all
@@ -172,7 +177,7 @@ fn mark(groups: &[(u32, &Group)], column: &Column, out: &mut Bits) -> Tally {
 }
 
 impl Membership {
-    /// Those of these groups that exist. It prefetches their bytes.
+    /// Looks up the groups that exist, and prefetches their bytes.
     #[inline]
     pub(crate) fn choose(&self, ids: impl IntoIterator<Item: Borrow<u32>>) -> Chosen<'_> {
         let mut chosen = Chosen::new();
@@ -186,7 +191,7 @@ impl Membership {
 
     /// Adds the live members of `groups` to `out`.
     pub(crate) fn mark_members(&self, groups: &[(u32, &Group)], column: &Column, out: &mut Bits) {
-        mark(groups, column, out).wasteful(groups, column).for_each(|id| self.report(id));
+        mark(groups, column, out).wasteful(groups, column).for_each(|id| self.request_pruning(id));
     }
 
     /// Makes `out` the live members of `groups`.
@@ -204,10 +209,10 @@ impl Membership {
             |tally, stretch| tally.add(stretch, live),
         );
         let tally = Tally { listed: walked.listed, steps: walked.steps, ..found };
-        tally.wasteful(groups, column).for_each(|id| self.report(id));
+        tally.wasteful(groups, column).for_each(|id| self.request_pruning(id));
     }
 
-    /// Adds the live members of these groups to `out`, and begins to tidy those that need it.
+    /// Adds the live members of these groups to `out`, and begins to prune those that need it.
     /// Returns their number, counting an entity once for each group.
     #[inline]
     pub(crate) fn select_and_prune(
@@ -221,7 +226,7 @@ impl Membership {
         let wasteful: Vec<_> = tally.wasteful(&groups, entities.column()).collect();
         drop(groups);
         for id in wasteful {
-            let from = self.reported().remove(&id).unwrap_or(0);
+            let from = self.prune_requests().remove(&id).unwrap_or(0);
             self.prune_from(id, from, &mut budget, entities);
         }
         tally.live
@@ -248,7 +253,7 @@ impl Membership {
     pub(crate) fn count(&self, id: u32, column: &Column) -> usize {
         let tally = Tally::of(&self.choose([id]), column);
         if tally.is_wasteful() {
-            self.report(id);
+            self.request_pruning(id);
         }
         tally.live
     }
@@ -264,7 +269,7 @@ impl Membership {
             tally.steps += steps;
             tally.useful_steps += steps.min(live);
             if tally.steps - tally.useful_steps > tolerated && tally.is_wasteful() {
-                self.report(id);
+                self.request_pruning(id);
                 tolerated = usize::MAX;
             }
             live > 0

@@ -1,4 +1,7 @@
-//! Moving values from one world to the entities of the same eids in another. No follower is told.
+//! Moving values from one world to the entities with the same eids in another. No follower is told.
+//!
+//! The other world is often a *carrier world*: a small one that holds entities on their way to or
+//! from an archive.
 
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
@@ -14,7 +17,8 @@ use crate::store::Stores;
 use crate::types::Descriptor;
 
 impl World {
-    /// Moves all components of `eids` from `source`, where they die. They are live in both worlds.
+    /// Moves all components of `eids` out of `source`, and despawns those entities there. They must
+    /// be live in both worlds.
     pub(crate) fn take_values(&mut self, source: &mut World, eids: &EidRuns) {
         let targets = self.entities.indexes_of(eids);
         if source.top() as usize == targets.len() {
@@ -31,7 +35,8 @@ impl World {
         source.entities.despawn_all(&chosen, &mut source.stores, &mut Panics::default());
     }
 
-    /// Moves the wanted types of those of `eids` that are live in `source`, and stay so.
+    /// Moves the wanted types out of `source`, for those of `eids` that are live there. The
+    /// entities stay live.
     pub(crate) fn take_some_values(
         &mut self,
         source: &mut World,
@@ -52,7 +57,7 @@ impl World {
 
 /// # Worlds that carry the entities of an archive
 impl World {
-    /// Takes out its entities and their values.
+    /// Takes the entities and their values out of a carrier world.
     #[cfg(feature = "archive")]
     pub(crate) fn take_contents(&mut self) -> (Entities, Stores) {
         let entities = std::mem::replace(&mut self.entities, Entities::new(Eid::MIN));
@@ -67,7 +72,8 @@ impl World {
         Ok(archive.read(wanted)?.map(|decoded| World::carrying(decoded).0))
     }
 
-    /// A carrier world with the decoded entities, and their [`dropped`](Decoded::dropped) memberships.
+    /// A carrier world with the decoded entities, and their [`dropped`](Decoded::dropped)
+    /// memberships.
     pub(crate) fn carrying(decoded: Decoded) -> (World, Vec<(u32, Eid)>) {
         let mut carrier = World::new();
         (carrier.entities, carrier.stores) = (decoded.entities, decoded.values);

@@ -1,4 +1,4 @@
-//! Entities that are not in memory: asking about them, and ending their lives.
+//! Entities that are in an archive: asking about them, and despawning them there.
 
 #[cfg(feature = "serde")]
 use std::borrow::Borrow;
@@ -21,7 +21,7 @@ use crate::sets::{ChunkPart, EidRuns};
 pub enum Status {
     /// It is in memory, and [`World::contains`] it.
     Live,
-    /// It is in an archive, and can come back. Links to it are good.
+    /// It is in an archive, and can come back. Links to it are valid.
     Unloaded,
     /// It was despawned, or never existed.
     Gone,
@@ -29,7 +29,8 @@ pub enum Status {
 
 /// # Unloaded entities
 ///
-/// These serve entities in an archive without reloading them. All but `status` need the `serde` feature.
+/// These calls work on entities in an archive without reloading them. All but `status` need the
+/// `serde` feature.
 ///
 /// ```
 /// # #[cfg(feature = "archive")] {
@@ -45,9 +46,9 @@ pub enum Status {
 /// # }
 /// ```
 impl World {
-    /// Whether an entity is live, unloaded or gone. Code that cleans up after the dead should ask
-    /// this, and not [`contains`](Self::contains). Costs a lookup, and a binary search if it is not
-    /// live and the world has entities in an archive.
+    /// Whether an entity is live, unloaded or gone. Code that cleans up after despawned entities
+    /// should ask this, and not [`contains`](Self::contains). Costs a lookup, and a binary search
+    /// if it is not live and the world has entities in an archive.
     pub fn status(&self, eid: Eid) -> Status {
         let index = self.column().any_index_or_none(eid.get());
         if self.space().live().contains(index) {
@@ -69,15 +70,17 @@ impl World {
         usize::try_from(self.entities.unloaded_len()).unwrap_or(usize::MAX)
     }
 
-    /// The groups that have an unloaded member, ascending. It may have been unloaded with another
-    /// of its groups. Costs in proportion to those groups, and to the members of all others.
+    /// The groups that have an unloaded member, ascending. The member may have been unloaded with
+    /// another of its groups. Costs in proportion to those groups, and to the members of all
+    /// others.
     pub fn unloaded_groups(&self) -> impl Iterator<Item = u32> + use<> {
         self.groups.with_unloaded(&self.entities).into_iter()
     }
 
-    /// Despawns an unloaded entity, which then stays away when the rest of its group comes back. Its
-    /// sources die or are unlinked. No hook sees its values. Costs a lookup, a step for
-    /// each run of eids that was unloaded with its group, and up to about 500 more.
+    /// Despawns an unloaded entity, which then stays away when the rest of its group comes back.
+    /// The entities that link to it are despawned or unlinked. No hook sees its values. Costs a
+    /// lookup, a step for each run of eids that was unloaded with its group, and up to about 500
+    /// more.
     ///
     /// # Errors
     /// [`Error::NotUnloaded`] if it is live or gone.
@@ -89,13 +92,14 @@ impl World {
         Ok(())
     }
 
-    /// Despawns the unloaded members of these groups, which frees their places. Returns their
-    /// number. Their sources die or are unlinked. Costs in proportion to the members. Between a
+    /// Despawns the unloaded members of these groups, which then stop counting towards
+    /// [`MAX_ENTITIES`](Self::MAX_ENTITIES). Returns their number. The entities that link to them
+    /// are despawned or unlinked. Costs in proportion to the members. Between a
     /// [`group_by`](Self::group_by) and the next reload, it waits for the archive to read them.
     ///
     /// # Panics
-    /// If a function now gives one of them another group, and `Archive::regroup` has not been called.
-    /// Nobody is despawned then.
+    /// If a function of `group_by` now gives one of them another group, and `Archive::regroup` has
+    /// not been called. No entity is despawned then.
     #[track_caller]
     pub fn release_unloaded(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
         let groups = crate::groups::ascending(groups);
@@ -125,7 +129,8 @@ impl World {
         panics.resume_or(moves)
     }
 
-    /// Despawns entities that are in an archive, and ends the call.
+    /// Despawns entities that are in an archive, applies the commands of hooks, and returns the
+    /// number of entities.
     fn release(&mut self, archived: &[ChunkPart]) -> usize {
         let (eids, mut panics) = (ChunkPart::unite(archived), Panics::default());
         if !eids.is_empty() {
@@ -138,7 +143,7 @@ impl World {
         eids.len() as usize
     }
 
-    /// Takes their indexes from those of `eids` that have one. They are in an archive.
+    /// Frees the indexes of those of `eids` that have one. All of `eids` are in an archive.
     pub(crate) fn evict_eids(&mut self, eids: &EidRuns) {
         let mut indexes = self.spares.take();
         eids.select_unloaded(self.column(), &mut indexes);

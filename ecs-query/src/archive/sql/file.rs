@@ -7,27 +7,27 @@ use std::path::Path;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use super::place::{Lock, PATIENCE, Place};
+use super::locked_file::{LOCK_TIMEOUT, Lock, LockedFile};
 use super::{Database, Fault, VERSION, configure, pragma};
 use crate::archive::ArchiveError;
 use crate::save::Target;
 
-/// SQLite's usual way to a file on Windows takes no long path.
+/// SQLite's default VFS on Windows takes no long path.
 const WINDOWS_VFS: &str = "win32-longpath";
 
 /// Recovers the file, and connects to it. Says whether it is written through a log.
-fn connect(place: &mut Place) -> Result<(Connection, bool), Fault> {
-    let (is_old, path) = (place.recover()?, &place.lock.path);
-    let had_log = place.lock.log().exists();
+fn connect(file: &mut LockedFile) -> Result<(Connection, bool), Fault> {
+    let (is_old, path) = (file.recover()?, &file.lock.path);
+    let had_log = file.lock.log().exists();
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let sql = match cfg!(windows) {
         true => Connection::open_with_flags_and_vfs(path, flags, WINDOWS_VFS)?,
         false => Connection::open_with_flags(path, flags)?,
     };
-    // Closing would move a log into a file that may yet be refused. Without one, it removes the empty log
-    // that opening makes.
+    // Closing would move a log into a file that may yet be refused. Without a log, closing removes
+    // the empty log that opening makes.
     sql.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, had_log && is_old)?;
-    sql.busy_timeout(PATIENCE)?;
+    sql.busy_timeout(LOCK_TIMEOUT)?;
     configure(&sql)?;
     // No page may reach the file before the undo record does.
     sql.execute_batch(
@@ -36,11 +36,11 @@ fn connect(place: &mut Place) -> Result<(Connection, bool), Fault> {
     if !is_old {
         sql.execute_batch("PRAGMA journal_mode = TRUNCATE")?;
     }
-    place.note()?;
+    file.note()?;
     Ok((sql, is_old))
 }
 
-/// Puts an empty archive at the path. It is whole from its first moment.
+/// Puts an empty archive at the path. The file appears atomically.
 fn create(lock: &Lock) -> Result<(), Fault> {
     if lock.has_log() {
         let reason = format!(
@@ -72,9 +72,9 @@ impl Database {
                 len if len == 0 || is_blank => create(&lock)?,
                 _ => {}
             }
-            let mut place = Place::open(lock)?;
-            let (connection, is_old) = connect(&mut place)?;
-            Ok(Database { connection, path: path.to_owned(), is_old, place: Some(place) })
+            let mut file = LockedFile::open(lock)?;
+            let (connection, is_old) = connect(&mut file)?;
+            Ok(Database { connection, path: path.to_owned(), is_old, file: Some(file) })
         };
         let open = || match attempt(false)? {
             database if is_blank(&database.connection)? => {
@@ -86,25 +86,26 @@ impl Database {
         open().map_err(|fault: Fault| fault.at(path))
     }
 
-    /// Nothing ties a log of release 0.1 to its file, so one that belongs to another shows as damage.
+    /// Nothing ties a log of release 0.1 to its file, so one that belongs to another shows as
+    /// damage.
     pub(super) fn suspect_log(&self, mut error: ArchiveError) -> ArchiveError {
-        if let (ArchiveError::Damaged { reason, .. }, Some(place)) = (&mut error, &self.place)
-            && place.lock.has_log()
+        if let (ArchiveError::Damaged { reason, .. }, Some(file)) = (&mut error, &self.file)
+            && file.lock.has_log()
         {
-            let log = place.lock.log();
+            let log = file.lock.log();
             *reason +=
                 &format!(". If the file was replaced after a crash, move {} away", log.display());
         }
         error
     }
 
-    /// Moves the log into the file, and ends it.
+    /// Moves the log into the file, and stops using a log.
     pub(super) fn leave_log(&mut self) -> Result<(), ArchiveError> {
-        let Some(place) = &mut self.place else { return Ok(()) };
+        let Some(file) = &mut self.file else { return Ok(()) };
         let mut leave = || {
             self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
             let outcome = self.connection.execute_batch("PRAGMA journal_mode = TRUNCATE");
-            place.note()?;
+            file.note()?;
             Ok(outcome?)
         };
         leave().map_err(|fault: Fault| fault.at(&self.path))
@@ -112,26 +113,26 @@ impl Database {
 
     /// Fails if the file was written over. After a commit that has failed, it first undoes that.
     pub(in crate::archive) fn prepare_to_read(&mut self) -> Result<(), ArchiveError> {
-        let outcome = match &self.place {
-            Some(place) if place.is_known() => place.check_contents().map_err(Fault::from),
+        let outcome = match &self.file {
+            Some(file) if file.is_known() => file.check_contents().map_err(Fault::from),
             _ => self.reconnect(),
         };
         outcome.map_err(|fault| fault.at(&self.path))
     }
 
     /// As [`prepare_to_read`](Self::prepare_to_read), and also fails if the file was moved.
-    pub(super) fn check_place(&mut self) -> Result<(), ArchiveError> {
+    pub(super) fn check_file(&mut self) -> Result<(), ArchiveError> {
         self.prepare_to_read()?;
-        self.run(|_| Ok(self.place.iter().try_for_each(Place::check_name)?))
+        self.run(|_| Ok(self.file.iter().try_for_each(LockedFile::check_name)?))
     }
 
     fn reconnect(&mut self) -> Result<(), Fault> {
-        let Some(place) = &mut self.place else { return Ok(()) };
-        place.check_name()?;
+        let Some(file) = &mut self.file else { return Ok(()) };
+        file.check_name()?;
         // The old connection must let go of the file first.
         self.connection = Connection::open_in_memory()?;
-        place.forget();
-        self.connection = connect(place)?.0;
+        file.forget();
+        self.connection = connect(file)?.0;
         Ok(())
     }
 
@@ -140,7 +141,7 @@ impl Database {
         shrinks: bool,
         work: impl FnOnce(&Database) -> Result<bool, Fault>,
     ) -> Result<(), ArchiveError> {
-        self.check_place()?;
+        self.check_file()?;
         let outcome = self.try_transaction(shrinks, work);
         if !self.connection.is_autocommit() {
             drop(self.connection.execute_batch("ROLLBACK"));
@@ -149,7 +150,7 @@ impl Database {
         if outcome.is_err() {
             drop(self.prepare_to_read());
         }
-        outcome.map_err(|fault| fault.at(&self.path)).and_then(|()| self.check_place())
+        outcome.map_err(|fault| fault.at(&self.path)).and_then(|()| self.check_file())
     }
 
     fn try_transaction(
@@ -157,25 +158,26 @@ impl Database {
         shrinks: bool,
         work: impl FnOnce(&Database) -> Result<bool, Fault>,
     ) -> Result<(), Fault> {
-        // The file is synced here. But SQLite cuts a shorter one off by itself, and must sync before that.
+        // The file is synced here. But SQLite truncates a shrinking file by itself, and must sync
+        // before that.
         let synchronous = if shrinks { "NORMAL" } else { "OFF" };
         // Setting the version writes the first page, as the commit will.
         let begin =
             format!("PRAGMA synchronous = {synchronous}; BEGIN; PRAGMA user_version = {VERSION}");
         self.connection.execute_batch(&begin)?;
-        // Somebody has deleted the journal that SQLite has open.
-        if !self.place.iter().all(Place::has_journal) {
+        // Another program has deleted the journal that SQLite has open.
+        if !self.file.iter().all(LockedFile::has_journal) {
             self.reconnect()?;
             self.connection.execute_batch(&begin)?;
         }
         if work(self)?
-            && let Some(place) = &mut self.place
+            && let Some(file) = &mut self.file
         {
             let sql = &self.connection;
             let len = (pragma(sql, "page_count")? * pragma(sql, "page_size")?) as u64;
-            place.begin_commit(len)?;
+            file.begin_commit(len)?;
             sql.execute_batch("COMMIT")?;
-            place.end_commit(len)?;
+            file.end_commit(len)?;
         }
         Ok(())
     }

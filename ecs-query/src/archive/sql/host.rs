@@ -1,7 +1,9 @@
-//! What SQLite asks of its host on `wasm32-unknown-unknown`, so that a game links without glue of its own.
+//! What SQLite asks of its host on `wasm32-unknown-unknown`, so that a game links without glue of
+//! its own.
 //!
-//! An archive in memory needs none of it, so each says that the host has nothing to give. With rusqlite's
-//! feature `wasm-bindgen`, SQLite asks JavaScript in their place, and slots have the time of day.
+//! An archive in memory needs none of it, so each says that the host has nothing to give. With
+//! rusqlite's feature `wasm-bindgen`, SQLite asks JavaScript instead, and slots have the time of
+//! day.
 #![expect(unsafe_code, reason = "SQLite finds these by their names")]
 
 const UNAVAILABLE: i32 = 1;

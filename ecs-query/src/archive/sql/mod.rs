@@ -1,14 +1,14 @@
 //! All of the archive's SQL. `docs/formats.md` specifies the tables. Every value is bound.
 //!
-//! One connection holds an exclusive lock for as long as it lives. A transaction is whole or absent after
-//! a crash, by means of nothing but the file itself: see `undo.rs`.
+//! One connection holds an exclusive lock for as long as it lives. A transaction is whole or absent
+//! after a crash, and recovery needs only the file itself: see `undo.rs`.
 
 #[cfg(not(target_family = "wasm"))]
 mod file;
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 mod host;
 #[cfg(not(target_family = "wasm"))]
-mod place;
+mod locked_file;
 mod read;
 mod undo;
 mod write;
@@ -31,7 +31,8 @@ const APPLICATION_ID: i32 = i32::from_be_bytes(crate::save::ARCHIVE_ID);
 const VERSION: i32 = 2;
 /// SQLite refuses a row of more than a billion bytes.
 pub(super) const MOST_BLOB_BYTES: usize = 999_000_000;
-/// No id comes near it by counting, so none that is counted on from it overflows.
+/// The limit for ids in a file. Counting never comes near it, so counting on from a valid id cannot
+/// overflow.
 const MOST_ID: i64 = 1 << 56;
 /// The path of an archive that has no file.
 const MEMORY: &str = "(memory)";
@@ -40,7 +41,8 @@ const MODE_BYTES: std::ops::Range<usize> = 18..20;
 /// Pages that one transaction moves to shrink the file. All of them are in memory until it ends.
 const SHRUNK_AT_ONCE: u32 = 1024;
 
-/// An archive has exactly these, in these words.
+/// An archive has exactly these tables and indexes, with this text. The table `chunks` holds
+/// chunks.
 const SCHEMA: [&str; 11] = [
     "CREATE TABLE blobs (id INTEGER PRIMARY KEY, first_eid INTEGER NOT NULL, \
      checksum INTEGER NOT NULL, bytes BLOB NOT NULL) STRICT",
@@ -61,7 +63,7 @@ const SCHEMA: [&str; 11] = [
      shape BLOB NOT NULL, PRIMARY KEY (name, version, shape)) STRICT, WITHOUT ROWID",
 ];
 
-/// The encoded entities of a cell.
+/// The encoded entities of a chunk.
 pub(super) struct Blob {
     /// An equal blob is looked for by this first, so that neighbours share pages of the index.
     pub(super) first_eid: u64,
@@ -72,11 +74,12 @@ pub(super) struct Database {
     connection: Connection,
     /// As the user gave it.
     path: PathBuf,
-    /// Whether it is as release 0.1 wrote it: through a log, and with no row for a self-describing type.
+    /// Whether it is as release 0.1 wrote it: through a write-ahead log, and with no row for a
+    /// self-describing type.
     is_old: bool,
-    /// It is dropped after the connection.
+    /// Dropped after the connection.
     #[cfg(not(target_family = "wasm"))]
-    place: Option<place::Place>,
+    file: Option<locked_file::LockedFile>,
 }
 
 /// An error that does not know its file yet.
@@ -137,7 +140,7 @@ fn checksum(numbers: impl IntoIterator<Item = i64>, parts: &[&[u8]]) -> u32 {
     hasher.finalize()
 }
 
-/// Sets what holds for every connection. It reads nothing.
+/// Applies the settings that every connection has. It reads nothing.
 fn configure(sql: &Connection) -> Result<(), Fault> {
     sql.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
     sql.set_prepared_statement_cache_capacity(32);
@@ -166,7 +169,7 @@ impl Database {
             path: MEMORY.into(),
             is_old,
             #[cfg(not(target_family = "wasm"))]
-            place: None,
+            file: None,
         }
     }
 
@@ -206,8 +209,8 @@ impl Database {
         read().map_err(|fault| fault.at(MEMORY.as_ref()))
     }
 
-    /// Fails unless it is an archive of our version, and if it `verifies`, unless all of it is whole. Returns
-    /// the ids to go on from.
+    /// Fails unless it is an archive of our version, and if it `verifies`, unless all of it is
+    /// intact. Returns the ids to go on from.
     pub(super) fn check(&mut self, verifies: bool) -> Result<ChunkRefs, ArchiveError> {
         let outcome = self.run(|sql| {
             self.identify()?;
@@ -244,26 +247,27 @@ impl Database {
         let mut schema: Vec<String> =
             schema.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
         // A database browser may have added its statistics.
-        schema.retain(|own| !own.starts_with("CREATE TABLE sqlite_stat"));
-        let is_same =
-            schema.len() == SCHEMA.len() && schema.iter().all(|own| SCHEMA.contains(&&**own));
+        schema.retain(|statement| !statement.starts_with("CREATE TABLE sqlite_stat"));
+        let is_same = schema.len() == SCHEMA.len()
+            && schema.iter().all(|statement| SCHEMA.contains(&&**statement));
         ensure(version == i64::from(VERSION) && is_same, "its tables are not those of an archive")
     }
 
-    /// Whether its table of shapes has every type and version that a cell has.
+    /// Whether its table of shapes has every type and version that a chunk has.
     pub(super) fn lists_every_type(&self) -> bool {
         !self.is_old
     }
 
-    /// Makes an archive of release 0.1 one of today's, which takes in its log. It reads every cell.
+    /// Upgrades an archive of release 0.1, and moves its write-ahead log into the file. It reads
+    /// every chunk.
     pub(super) fn upgrade(&mut self) -> Result<(), ArchiveError> {
         if self.is_old {
-            self.check_place()?;
+            self.check_file()?;
             self.run(|sql| {
                 let (types, transaction) = (self.types_in_chunks()?, sql.unchecked_transaction()?);
                 types
                     .iter()
-                    .try_for_each(|own| Writes::on(self).insert_shape(own))
+                    .try_for_each(|recorded| Writes::on(self).insert_shape(recorded))
                     .map_err(Fault::Other)?;
                 Ok(transaction.commit()?)
             })?;
@@ -303,14 +307,15 @@ impl Database {
         })
     }
 
-    /// `work` says whether it has changed anything, and `shrinks` whether it may make the file shorter.
+    /// `work` says whether it has changed anything, and `shrinks` whether it may make the file
+    /// shorter.
     fn transact(
         &mut self,
         shrinks: bool,
         work: impl FnOnce(&Database) -> Result<bool, Fault>,
     ) -> Result<(), ArchiveError> {
         #[cfg(not(target_family = "wasm"))]
-        if self.place.is_some() {
+        if self.file.is_some() {
             return self.transact_in_file(shrinks, work);
         }
         _ = shrinks;
@@ -321,8 +326,8 @@ impl Database {
         })
     }
 
-    /// Cuts off as many of the free pages as the disk allows, but for those that `spare` bytes would fill. To
-    /// move pages takes some room, so a nearly full disk takes small steps.
+    /// Cuts off as many of the free pages as the disk allows, except those that `spare` bytes would
+    /// fill. To move pages takes some room, so a nearly full disk takes small steps.
     pub(super) fn shrink(&mut self, spare: usize) -> Result<(), ArchiveError> {
         let (free, page) =
             self.run(|sql| Ok((pragma(sql, "freelist_count")?, pragma(sql, "page_size")?)))?;
@@ -346,18 +351,18 @@ impl Database {
         Ok(())
     }
 
-    /// Writes the bytes of a file that has all of it. It refuses a file that is damaged, whose copy would
-    /// take the place of a good one.
+    /// Writes a copy of the whole database. It refuses a damaged file, whose copy might replace a
+    /// good backup.
     pub(super) fn copy_to(&mut self, out: &mut dyn Write) -> Result<(), ArchiveError> {
         self.upgrade()?;
         self.prepare_to_read()?;
         let mut copy = || {
             #[cfg(not(target_family = "wasm"))]
-            if let Some(place) = &self.place {
+            if let Some(file) = &self.file {
                 // The cache may have a good copy of a damaged page.
                 self.connection.execute_batch("PRAGMA shrink_memory")?;
                 self.verify()?;
-                return Ok(place.copy_to(out)?);
+                return Ok(file.copy_to(out)?);
             }
             Ok(out.write_all(&self.connection.serialize(MAIN_DB)?)?)
         };
@@ -368,7 +373,8 @@ impl Database {
         Fault::Damaged(reason.to_owned()).at(&self.path)
     }
 
-    /// Tells bytes of this file that are malformed from those that the registry cannot read.
+    /// Reports malformed bytes as damage to this file. Other errors, such as a type that the
+    /// registry cannot read, pass through.
     pub(super) fn blame(&self, error: SaveError) -> ArchiveError {
         match error {
             SaveError::Damaged(reason) => self.damaged(reason),
@@ -385,7 +391,7 @@ impl Database {
         Ok(())
     }
 
-    fn check_place(&mut self) -> Result<(), ArchiveError> {
+    fn check_file(&mut self) -> Result<(), ArchiveError> {
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Reading cells and slots. Nothing is returned unless its checksum is right.
+//! Reading chunks and slots. Nothing is returned unless its checksum is right.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub(super) struct SheetRow<'a> {
     id: i64,
     number: i64,
     pub(super) chunks: i64,
-    near: i64,
+    with_indexes: i64,
     members: &'a [u8],
 }
 
@@ -30,15 +30,17 @@ fn bytes_of<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8], Fault> {
 
 impl<'a> SheetRow<'a> {
     pub(super) fn of(row: &'a Row<'_>) -> Result<SheetRow<'a>, Fault> {
-        let (id, number, chunks, near) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
+        let (id, number, chunks, with_indexes) =
+            (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
         let members = bytes_of(row, 5)?;
-        let is_right = checksum([id, number, chunks, near], &[members]) == row.get::<_, u32>(4)?;
+        let is_right =
+            checksum([id, number, chunks, with_indexes], &[members]) == row.get::<_, u32>(4)?;
         ensure(is_right, "the checksum of a sheet is wrong")?;
-        Ok(SheetRow { id, number, chunks, near, members })
+        Ok(SheetRow { id, number, chunks, with_indexes, members })
     }
 }
 
-/// The bytes of a row that has a checksum and then those.
+/// The blob of a row whose columns are a checksum and a blob.
 fn blob_of<'a>(row: &'a Row<'_>) -> Result<&'a [u8], Fault> {
     let bytes = bytes_of(row, 1)?;
     ensure(checksum([], &[bytes]) == row.get::<_, u32>(0)?, "the checksum of a cell is wrong")?;
@@ -77,13 +79,13 @@ impl Database {
         })
     }
 
-    /// Each type and version that any cell has, without its shape. It passes over a damaged cell.
+    /// Each type and version that any chunk has, without its shape. It passes over a damaged chunk.
     pub(super) fn types_in_chunks(&self) -> Result<BTreeSet<Recorded>, Fault> {
         let mut query = self.connection.prepare("SELECT checksum, bytes FROM blobs")?;
         let (mut blobs, mut types) = (query.query([])?, BTreeSet::new());
         while let Some(row) = blobs.next()? {
-            drop(for_each_heading(blob_of(row).unwrap_or_default(), |own| {
-                types.insert(Recorded::new(own.name, own.version, None));
+            drop(for_each_heading(blob_of(row).unwrap_or_default(), |heading| {
+                types.insert(Recorded::new(heading.name, heading.version, None));
                 Ok(())
             }));
         }
@@ -118,9 +120,9 @@ impl Database {
                 let mut rows = query.query([id])?;
                 let row =
                     SheetRow::of(rows.next()?.ok_or(Fault::Damaged("a sheet is missing".into()))?)?;
-                let sheet = Sheet::read(row.id as u64, row.members, row.near as u64, refs);
+                let sheet = Sheet::read(row.id as u64, row.members, row.with_indexes as u64, refs);
                 let fits = |sheet: &Sheet| {
-                    (sheet.number(), sheet.chunk_groups()) == (row.number as u64, row.chunks as u64)
+                    (sheet.number(), sheet.chunk_mask()) == (row.number as u64, row.chunks as u64)
                 };
                 sheets
                     .push(sheet.filter(fits).ok_or(Fault::Damaged("a sheet is malformed".into()))?);

@@ -1,24 +1,25 @@
 //! The *undo record*, which lets the file alone outlast a crash in the middle of a transaction.
 //!
-//! SQLite keeps the pages that it is about to overwrite in a journal beside the file. A player who moves
-//! only the file would lose that, and one who restores a backup would get another file's. So before SQLite
-//! commits, those pages are appended to the file itself. Cutting them off again ends the transaction.
-//! `docs/formats.md` specifies the bytes.
+//! SQLite keeps the pages that it is about to overwrite in a journal beside the file. A player who
+//! moves only the file would lose the journal, and one who restores a backup would get another
+//! file's journal. So before SQLite commits, those pages are appended to the file itself. Cutting
+//! them off again ends the transaction. `docs/formats.md` specifies the bytes.
 
 use std::io;
 use std::io::{Read, Seek, SeekFrom, Write};
 
-/// Its length makes that of the file odd, which no run of whole pages is. So nothing that a game has
-/// stored can pass for a record.
+/// The magic's length makes the file's length odd, which that of whole pages never is. So nothing
+/// that a game has stored can be mistaken for a record.
 const MAGIC: [u8; 7] = *b"ECSUNDO";
 /// The file's old length, the bytes of the pages, the size of a page, the checksum and the magic.
 const FOOTER: usize = 8 + 8 + 4 + 4 + MAGIC.len();
 
-/// The record of the pages in SQLite's journal, for a file that has `len` bytes. `None` if the journal
-/// lacks the first page, which every transaction writes.
+/// The record of the pages in SQLite's journal, for a file that has `len` bytes. `None` if the
+/// journal lacks the first page, which every transaction writes.
 ///
-/// A journal is a header of one sector, and then for each page its number, its bytes and a checksum. It
-/// has further headers only once pages were written, which SQLite is told to leave for the commit.
+/// A journal is a header of one sector, and then for each page its number, its bytes and a
+/// checksum. It has further headers only once pages were written, which SQLite is told to leave for
+/// the commit.
 #[cfg(not(target_family = "wasm"))]
 pub(super) fn of_journal(journal: &[u8], len: u64) -> Option<Vec<u8>> {
     let number = |at: usize| Some(u32::from_be_bytes(*journal.get(at..)?.first_chunk()?) as usize);
@@ -34,8 +35,9 @@ pub(super) fn of_journal(journal: &[u8], len: u64) -> Option<Vec<u8>> {
     Some(record)
 }
 
-/// If the file ends in a whole record, puts its pages back and returns the length to cut the file to.
-/// One that is not whole was being written when the program ended, and no page had changed by then.
+/// If the file ends in a whole record, puts its pages back and returns the length to cut the file
+/// to. An incomplete record was being written when the program ended, and no page had changed by
+/// then.
 pub(super) fn apply(file: &mut (impl Read + Write + Seek)) -> io::Result<Option<u64>> {
     let (end, mut footer) = (file.seek(SeekFrom::End(0))?, [0; FOOTER]);
     let Some(footer_at) = end.checked_sub(FOOTER as u64).filter(|_| end % 2 == 1) else {

@@ -1,4 +1,4 @@
-//! Changing cells and slots, a transaction at a time.
+//! Changing chunks and slots, a transaction at a time.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -20,7 +20,7 @@ pub(crate) struct Writes<'a> {
 }
 
 impl Writes<'_> {
-    /// A transaction is open.
+    /// A transaction must be open.
     pub(super) fn on(database: &Database) -> Writes<'_> {
         Writes { database }
     }
@@ -35,7 +35,7 @@ impl Writes<'_> {
         Ok(query.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
-    /// The number of each sheet that any cell belongs on.
+    /// The number of each sheet that any chunk belongs on.
     pub(in crate::archive) fn sheet_numbers(&self) -> Result<Vec<u64>, ArchiveError> {
         let query = "SELECT DISTINCT id / ?1 FROM cells WHERE id >= 0";
         let numbers = self.database.run(|_| self.numbers(query, [CHUNKS_PER_SHEET as i64]))?;
@@ -50,7 +50,7 @@ impl Writes<'_> {
         self.database.run(|_| self.execute(insert, values).map(drop))
     }
 
-    /// Adds a cell, which shares the blob of any equal one.
+    /// Adds a chunk, which shares the blob of any equal one.
     pub(in crate::archive) fn insert_chunk(
         &self,
         chunk: ChunkId,
@@ -74,7 +74,7 @@ impl Writes<'_> {
         })
     }
 
-    /// Deletes the cells that belong on the sheets of this number, but for those that are `held` or
+    /// Deletes the chunks that belong on the sheets of this number, except those that are `held` or
     /// in a slot.
     pub(in crate::archive) fn delete_chunks(
         &self,
@@ -117,7 +117,8 @@ impl Writes<'_> {
                  ON CONFLICT (name) DO UPDATE SET saved_at = ?2, checksum = ?3 RETURNING id",
                 (name, saved_at, sum),
             )?[0];
-            // The new pieces go in first. In the pages of the old ones, they would have to be undone too.
+            // The new pieces go in first. If they reused the pages of the old ones, those pages
+            // would have to be in the undo record.
             let after = "SELECT coalesce(max(position) + 1, 0) FROM slot_pieces WHERE slot = ?1";
             let first = self.numbers(after, [id])?[0];
             ensure((0..MOST_ID).contains(&first), "an id is impossible")?;
@@ -126,7 +127,8 @@ impl Writes<'_> {
             }
             self.execute("DELETE FROM slot_pieces WHERE slot = ?1 AND position < ?2", [id, first])?;
             let mut old = self.database.sheets_of(id)?;
-            for sheet in sheets.iter().filter(|own| old.binary_search(&(own.id() as i64)).is_err())
+            for sheet in
+                sheets.iter().filter(|sheet| old.binary_search(&(sheet.id() as i64)).is_err())
             {
                 self.add_sheet(id, sheet)?;
             }
@@ -135,7 +137,8 @@ impl Writes<'_> {
         })
     }
 
-    /// The nanoseconds since 1970 by SQLite's clock if it has one, and in any case later than every save.
+    /// The nanoseconds since 1970 by SQLite's clock if it has one, and in any case later than every
+    /// save.
     fn now(&self) -> Result<i64, ArchiveError> {
         let query = "SELECT max(coalesce(CAST(unixepoch('subsec') * 1e9 AS INTEGER), 0), \
                      coalesce(max(saved_at), 0) + 1) FROM slots";
@@ -143,17 +146,17 @@ impl Writes<'_> {
     }
 
     fn add_sheet(&self, slot: i64, sheet: &Sheet) -> Result<(), Fault> {
-        let numbers @ [id, number, chunks, near] =
-            [sheet.id(), sheet.number(), sheet.chunk_groups(), sheet.near()]
+        let numbers @ [id, number, chunks, with_indexes] =
+            [sheet.id(), sheet.number(), sheet.chunk_mask(), sheet.with_indexes()]
                 .map(|number| number as i64);
         self.execute(
             "INSERT INTO sheets VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO NOTHING",
-            (id, number, chunks, near, checksum(numbers, &[sheet.rows()]), sheet.rows()),
+            (id, number, chunks, with_indexes, checksum(numbers, &[sheet.rows()]), sheet.rows()),
         )?;
         self.execute("INSERT INTO slot_sheets VALUES (?1, ?2)", [slot, id]).map(drop)
     }
 
-    /// Takes sheets from a slot, and returns the numbers of those that no other has.
+    /// Removes sheets from a slot, and returns the numbers of those that no other slot has.
     fn remove_sheets(&self, slot: i64, sheets: &[i64]) -> Result<Vec<u64>, Fault> {
         let mut gone = Vec::new();
         for &sheet in sheets {
@@ -167,7 +170,7 @@ impl Writes<'_> {
         Ok(gone.into_iter().map(|number| number as u64).collect())
     }
 
-    /// Returns the numbers of the sheets that have gone.
+    /// Deletes a slot, and returns the numbers of the sheets that no other slot has.
     pub(in crate::archive) fn delete_slot(&self, name: &str) -> Result<Vec<u64>, ArchiveError> {
         self.database.run(|_| {
             let [id] = self.numbers("DELETE FROM slots WHERE name = ?1 RETURNING id", [name])?[..]

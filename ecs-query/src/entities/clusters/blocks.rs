@@ -7,7 +7,7 @@ use std::ops::Range;
 use ecs_core::raw::PAGE;
 use hashbrown::HashMap;
 
-/// Whose a block is: a cluster's, within one group or without any.
+/// The owner of a block: a cluster, either within one group or outside any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Owner(u64);
 
@@ -26,8 +26,8 @@ impl Owner {
     }
 }
 
-/// The `size` eids below `end`, of which the last `left` are still reserved. A full block stays until
-/// the next replaces it, since its size decides that one's.
+/// The `size` eids below `end`, of which the last `left` are still reserved. A full block stays
+/// until the next block replaces it, since its size decides the next one's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Block {
     pub(crate) end: u64,
@@ -40,10 +40,10 @@ impl Block {
     pub(crate) const SMALLEST: u16 = 8;
     /// A block without a group: a page, so that a pass has one long run in each.
     pub(crate) const LARGEST: u16 = PAGE as u16;
-    /// Where a group's blocks stop doubling, unless groups are large. Larger blocks make a selection
-    /// quicker, and leave more slots unused at the end of each group.
+    /// Where a group's blocks stop doubling, unless groups are large. Larger blocks make a
+    /// selection quicker, and leave more slots unused at the end of each group.
     const USUAL: u16 = 32;
-    /// In large groups, they stop at the size of the average group divided by this.
+    /// In large groups, blocks stop doubling at the size of the average group divided by this.
     const PARTS: u32 = 8;
 
     /// The eids that are still reserved.
@@ -73,7 +73,7 @@ impl Blocks {
         self.weight
     }
 
-    /// From the oldest.
+    /// The blocks, oldest first.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Owner, Block)> {
         self.by_age.values().map(|&owner| (owner, self.by_owner[&owner]))
     }
@@ -85,7 +85,7 @@ impl Blocks {
         Some(std::mem::replace(block, Block { left: block.left - 1, ..*block }))
     }
 
-    /// The size of an owner's next block, in a world of so many live entities.
+    /// The size of an owner's next block, in a world with `live` entities.
     pub(crate) fn next_size(&self, owner: Owner, live: u32) -> u16 {
         if owner.group().is_none() {
             return Block::LARGEST;
@@ -118,7 +118,7 @@ impl Blocks {
 
     const ENTRY_BYTES: usize = size_of::<(Owner, Block)>();
 
-    /// It takes the nodes of its tree to be half full, since they do not say.
+    /// An estimate, which assumes that the tree's nodes are half full.
     pub(crate) fn heap_bytes(&self) -> usize {
         self.by_owner.allocation_size() + 2 * self.by_age.len() * size_of::<(u64, Owner)>()
     }

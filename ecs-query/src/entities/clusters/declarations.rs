@@ -42,7 +42,7 @@ impl Declarations {
         self.by_name.iter().copied().find(|&cluster| self.all[cluster as usize].name == name)
     }
 
-    /// Adds one after all others.
+    /// Adds a declaration after all others.
     pub(crate) fn push(&mut self, declaration: Declaration) {
         let cluster = self.all.len() as u32;
         match declaration.key {

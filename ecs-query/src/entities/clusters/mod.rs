@@ -1,7 +1,8 @@
-//! What decides the eid of a clustered entity: the declarations, and the blocks of eids that are open.
+//! What decides the eid of a clustered entity: the declarations, and the blocks of eids that are
+//! open.
 //!
 //! All of it is game state. It changes only on events that every peer sees alike, and never in
-//! compaction. Nothing here knows an index: `world/entities/reserve.rs` keeps the column in step.
+//! compaction. Nothing here knows an index: `entities/reserve.rs` keeps the column in step.
 
 mod blocks;
 mod declarations;
@@ -18,7 +19,7 @@ pub(crate) struct Clusters {
 }
 
 impl Clusters {
-    /// Whether the blocks take more eids than a world of so many live entities should keep for them.
+    /// Whether the blocks take more eids than a world with `live` entities should keep for them.
     /// That bounds what abandoned groups cost.
     #[inline]
     pub(crate) fn is_over_budget(&self, live: u32) -> bool {

@@ -4,23 +4,24 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::chunk_refs::ChunkRefs;
-use super::list::SharedList;
+use super::row_set::RowSet;
+use super::shared_list::SharedList;
 use super::sheet::{Sheet, normalize};
-use super::table::Table;
 use super::{ChunkId, ChunkPart, MemberRun, Seen};
 use crate::sets::EidRuns;
 
-/// It has every such entity under the group that it was unloaded with, and no other entity.
+/// Has every entity in an archive, at least under the group that it was unloaded with, and no other
+/// entity.
 #[derive(Clone)]
 pub(crate) struct ChunkGroups {
     refs: Arc<ChunkRefs>,
     /// By ascending number.
     sheets: SharedList<Arc<Sheet>>,
-    /// Each pair of a group and a cell that has members of it.
-    by_group: Table<2>,
+    /// Each pair of a group and a chunk that has members of it.
+    by_group: RowSet<2>,
 }
 
-/// The pairs of a group and a cell, of normalized members.
+/// The distinct pairs of a group and a chunk. `members` are normalized.
 fn pairs(members: impl Iterator<Item = MemberRun>) -> Vec<[u64; 2]> {
     let mut pairs: Vec<_> = members.map(|run| [u64::from(run.group), run.chunk.0]).collect();
     pairs.dedup();
@@ -36,7 +37,7 @@ impl ChunkGroups {
     pub(crate) fn new(refs: Arc<ChunkRefs>, sheets: Vec<Sheet>) -> ChunkGroups {
         let mut all: Vec<_> = sheets.iter().flat_map(|sheet| pairs(sheet.members())).collect();
         all.sort_unstable();
-        let mut by_group = Table::default();
+        let mut by_group = RowSet::default();
         by_group.edit(&[], &all);
         let mut list = SharedList::default();
         list.splice(0..0, sheets.into_iter().map(Arc::new));
@@ -49,7 +50,7 @@ impl ChunkGroups {
         (at, self.sheets.get(at).filter(|sheet| sheet.number() == number))
     }
 
-    /// The sheet of this number, which it has.
+    /// The sheet of this number, which must exist.
     fn sheet(&self, number: u64) -> &Sheet {
         self.find(number).1.expect("it has the sheet")
     }
@@ -66,18 +67,18 @@ impl ChunkGroups {
         self.sheets.iter()
     }
 
-    /// The groups that have a member here, ascending, and some of them repeated.
+    /// The groups that have a member here, ascending, with repeats.
     pub(crate) fn groups(&self) -> impl Iterator<Item = u32> {
         self.by_group.iter().map(|[group, _]| group as u32)
     }
 
-    /// Calls `visit` with the members of the ascending `groups`, by ascending cell.
+    /// Calls `visit` with the members of the ascending `groups`, by ascending chunk.
     pub(crate) fn for_each_member(&self, groups: &[u32], mut visit: impl FnMut(MemberRun)) {
         let (mut cursor, mut numbers) = (self.by_group.cursor(), Vec::new());
         for group in groups.iter().copied().map(u64::from) {
             cursor.skip_towards([group, 0]);
-            while let Some([own, chunk]) = cursor.peek().filter(|row| row[0] <= group) {
-                numbers.extend((own == group).then_some(ChunkId(chunk).sheet()));
+            while let Some([row_group, chunk]) = cursor.peek().filter(|row| row[0] <= group) {
+                numbers.extend((row_group == group).then_some(ChunkId(chunk).sheet()));
                 cursor.advance();
             }
         }
@@ -86,7 +87,7 @@ impl ChunkGroups {
         let members = numbers.iter().flat_map(|&number| self.sheet(number).members());
         let mut last = None;
         for run in members {
-            // The runs of one cell and group come together.
+            // The runs of one chunk and group come together.
             let known = last.filter(|&(group, _)| group == run.group);
             let is_wanted = || (run.group, groups.binary_search(&run.group).is_ok());
             if last.insert(known.unwrap_or_else(is_wanted)).1 {
@@ -95,44 +96,47 @@ impl ChunkGroups {
         }
     }
 
-    /// All entities of the cells that `choose` gives a mask of, for each sheet.
+    /// The entities of some chunks. `choose` gives the mask of those chunks for each sheet.
     pub(crate) fn chunk_parts(&self, choose: impl Fn(&Sheet) -> u64) -> Vec<ChunkPart> {
         self.sheets().flat_map(|sheet| chunk_parts_of(sheet, choose(sheet))).collect()
     }
 
-    /// Whether a cell's id means the same in both.
+    /// Whether both ledgers belong to one archive, so that a chunk id means the same in both.
     pub(crate) fn shares_archive(&self, other: &ChunkGroups) -> bool {
         self.is_in(&other.refs)
     }
 
-    /// All entities on the sheets that it does not share with `other`. Costs a search for each sheet.
+    /// All entities on the sheets that it does not share with `other`. Costs a search for each
+    /// sheet.
     pub(crate) fn chunk_parts_not_shared_with(
         &self,
         other: Option<&ChunkGroups>,
     ) -> Vec<ChunkPart> {
-        let twin = |sheet: &Sheet| other?.find(sheet.number()).1.map(Arc::as_ptr);
-        self.chunk_parts(|sheet| if twin(sheet) == Some(sheet) { 0 } else { u64::MAX })
+        let counterpart = |sheet: &Sheet| other?.find(sheet.number()).1.map(Arc::as_ptr);
+        self.chunk_parts(|sheet| if counterpart(sheet) == Some(sheet) { 0 } else { u64::MAX })
     }
 
-    /// All entities of a cell that it has.
+    /// The entities that this ledger has in a chunk, if it has any.
     pub(crate) fn chunk_part(&self, chunk: ChunkId) -> Option<ChunkPart> {
         chunk_parts_of(self.find(chunk.sheet()).1?, chunk.bit()).pop()
     }
 
-    /// Whether the entities of a cell that it has have kept their indexes.
+    /// Whether a chunk's entities have kept their indexes, and so are not evicted. The ledger must
+    /// have the chunk.
     pub(crate) fn has_indexes(&self, chunk: ChunkId) -> bool {
-        self.sheet(chunk.sheet()).near() & chunk.bit() != 0
+        self.sheet(chunk.sheet()).with_indexes() & chunk.bit() != 0
     }
 
-    /// Adds memberships, which it may have. Cells that are new to it are near.
+    /// Adds memberships, some of which the ledger may have already. The entities of a new chunk
+    /// count as having indexes.
     pub(crate) fn insert(&mut self, mut new: Vec<MemberRun>) {
         new.sort_by_key(|run| run.chunk);
         self.edit(
             &new,
             |run| run.chunk,
-            |new, members, near| {
+            |new, members, with_indexes| {
                 let known = mask_of(members.iter().map(|run| run.chunk));
-                *near |= !known;
+                *with_indexes |= !known;
                 members.extend_from_slice(new);
                 normalize(members);
             },
@@ -170,7 +174,8 @@ impl ChunkGroups {
         );
     }
 
-    /// Makes the ascending `chunks` far, and returns all entities of those that were near.
+    /// Marks the ascending `chunks` as evicted, and returns the entities of those that were not
+    /// yet.
     pub(crate) fn mark_evicted(&mut self, mut chunks: Vec<ChunkId>) -> Vec<ChunkPart> {
         chunks.retain(|&chunk| self.has_indexes(chunk));
         let mut chunk_parts = Vec::new();
@@ -178,16 +183,21 @@ impl ChunkGroups {
             let sheet = self.sheet(same[0].sheet());
             chunk_parts.extend(chunk_parts_of(sheet, mask_of(same.iter().copied())));
         }
-        self.edit(&chunks, |&chunk| chunk, |same, _, near| *near &= !mask_of(same.iter().copied()));
+        self.edit(
+            &chunks,
+            |&chunk| chunk,
+            |same, _, with_indexes| *with_indexes &= !mask_of(same.iter().copied()),
+        );
         chunk_parts
     }
 
-    /// The id for a new cell with these entities.
+    /// The id for a new chunk with these entities.
     pub(crate) fn new_chunk(&self, eids: &EidRuns) -> ChunkId {
         self.refs.new_chunk(eids.runs().len())
     }
 
-    /// Moves all entities of a cell to one that it lacks, which is then as near. Returns a group of theirs.
+    /// Moves all entities of a chunk to a chunk that the ledger lacks, which is evicted if the old
+    /// one was. Returns one of their groups.
     pub(crate) fn renumber(&mut self, old: &ChunkPart, chunk: ChunkId) -> u32 {
         let (has_indexes, mut members) = (self.has_indexes(old.chunk), Vec::new());
         self.take(std::slice::from_ref(old), |group, eids| {
@@ -201,8 +211,9 @@ impl ChunkGroups {
         group
     }
 
-    /// Replaces each sheet that the ascending `items` touch. `change` gets those of them, with its
-    /// members and its mask of near cells, and leaves the members normalized.
+    /// Replaces each sheet that the ascending `items` touch. `change` gets the items for one sheet,
+    /// the sheet's members, and its mask of chunks with indexes. It must leave the members
+    /// normalized.
     fn edit<T>(
         &mut self,
         items: &[T],
@@ -215,13 +226,13 @@ impl ChunkGroups {
             let (at, old) = self.find(number);
             members.clear();
             old.iter().for_each(|old| members.extend(old.members()));
-            let mut near = old.map_or(0, |old| old.near());
+            let mut with_indexes = old.map_or(0, |old| old.with_indexes());
             before.extend(pairs(members.iter().cloned()));
-            change(same, &mut members, &mut near);
+            change(same, &mut members, &mut with_indexes);
             after.extend(pairs(members.iter().cloned()));
-            // The old one holds its cells until the new one does.
+            // The new sheet must reference its chunks before the old one is dropped.
             let new = (!members.is_empty()).then(|| {
-                Arc::new(Sheet::new(self.refs.new_sheet_id(), &members, near, &self.refs))
+                Arc::new(Sheet::new(self.refs.new_sheet_id(), &members, with_indexes, &self.refs))
             });
             self.sheets.splice(at..at + usize::from(old.is_some()), new);
         }
@@ -233,22 +244,23 @@ impl ChunkGroups {
         self.by_group.edit(&only_in(&before, &after), &only_in(&after, &before));
     }
 
-    /// The bytes of the parts that `seen` lacks, which are added to that.
+    /// The bytes of the shared allocations that are not in `seen`, which are added to it.
     pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
-        /// A sheet's entry in the tree of holds, whose nodes are about half full.
-        const HOLD: usize = 2 * size_of::<([u64; 2], u32)>();
-        let of_sheet =
-            |sheet: &Arc<Sheet>, seen: &mut Seen| seen.count(sheet, |_| HOLD + sheet.rows().len());
+        /// A sheet's entry in the tree of chunk references, whose nodes are about half full.
+        const REF_BYTES: usize = 2 * size_of::<([u64; 2], u32)>();
+        let of_sheet = |sheet: &Arc<Sheet>, seen: &mut Seen| {
+            seen.count(sheet, |_| REF_BYTES + sheet.rows().len())
+        };
         self.by_group.unseen_bytes(seen) + self.sheets.unseen_bytes(seen, of_sheet)
     }
 
-    /// Panics unless its index of groups agrees with its sheets, and those are held.
+    /// Panics unless its index of groups agrees with its sheets, and their chunks are referenced.
     pub(crate) fn check(&self) {
         let mut all: Vec<_> = self.sheets().flat_map(|sheet| pairs(sheet.members())).collect();
         all.sort_unstable();
         assert!(!all.is_empty() && self.by_group.iter().eq(all));
         assert!(
-            self.sheets().all(|sheet| sheet.chunk_groups() & !self.refs.held(sheet.number()) == 0)
+            self.sheets().all(|sheet| sheet.chunk_mask() & !self.refs.held(sheet.number()) == 0)
         );
     }
 }

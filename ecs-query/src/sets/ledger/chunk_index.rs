@@ -1,17 +1,17 @@
-//! The cell of each entity that is in an archive.
+//! The chunk of each entity that is in an archive.
 
 use std::ops::Range;
 
 use ecs_eid::Eid;
 
-use super::table::Table;
+use super::row_set::RowSet;
 use super::{ChunkId, ChunkPart, Seen};
 use crate::sets::EidRuns;
 
 #[derive(Clone, Default)]
 pub(crate) struct ChunkIndex {
-    /// The first eid of a run, its length and its cell. No two runs overlap.
-    rows: Table<3>,
+    /// The first eid of a run, its length and its chunk. No two runs overlap.
+    rows: RowSet<3>,
     len: u64,
 }
 
@@ -40,7 +40,8 @@ impl ChunkIndex {
         count
     }
 
-    /// Calls `visit` with each part of the ascending `runs` that it has, and the cell of that.
+    /// Calls `visit` with each piece of the ascending `runs` that is in an archive, and with its
+    /// chunk.
     pub(crate) fn for_each_in(
         &self,
         runs: &[Range<u64>],
@@ -51,7 +52,7 @@ impl ChunkIndex {
         });
     }
 
-    /// Those of `eids` that it has, by their cells.
+    /// Those of `eids` that are in an archive, by chunk.
     pub(crate) fn chunk_parts_in(&self, eids: &EidRuns) -> Vec<ChunkPart> {
         let mut runs = Vec::new();
         self.for_each_in(eids.runs(), |chunk, run| runs.push((chunk, run)));
@@ -75,7 +76,7 @@ impl ChunkIndex {
         }
     }
 
-    /// Adds entities that it lacks.
+    /// Adds entities, none of which is in the index yet.
     pub(crate) fn insert(&mut self, chunk_parts: &[ChunkPart]) {
         let mut added = Vec::with_capacity(ChunkPart::count_runs(chunk_parts));
         for ChunkPart { chunk, eids } in chunk_parts {
@@ -86,15 +87,15 @@ impl ChunkIndex {
         self.rows.edit(&[], &added);
     }
 
-    /// Takes out those of `eids` that it has.
+    /// Removes those of `eids` that are in the index.
     pub(crate) fn remove(&mut self, eids: &EidRuns) {
         let (mut removed, mut left) = (Vec::with_capacity(eids.runs().len()), Vec::new());
         let mut count = 0;
-        self.for_each_row_in(eids.runs(), |own @ [first, len, chunk], run| {
-            if removed.last() == Some(&own) {
+        self.for_each_row_in(eids.runs(), |found @ [first, len, chunk], run| {
+            if removed.last() == Some(&found) {
                 return;
             }
-            removed.push(own);
+            removed.push(found);
             if run.start <= first && first + len <= run.end {
                 return count += len;
             }
@@ -107,19 +108,19 @@ impl ChunkIndex {
         self.rows.edit(&removed, &left);
     }
 
-    /// Every entity, by its cell.
+    /// Every entity, by its chunk.
     pub(crate) fn chunk_parts(&self) -> Vec<ChunkPart> {
         let run = |[first, len, chunk]: [u64; 3]| (ChunkId(chunk), first..first + len);
         ChunkPart::list(self.rows.iter().map(run).collect())
     }
 
-    /// Whether its runs are apart, and below `next`.
+    /// Whether no two runs overlap, and all are below `next`.
     pub(crate) fn is_sound(&self, next: Eid) -> bool {
         let bounds = self.rows.iter().flat_map(|[first, len, _]| [first, first + len]);
         bounds.chain([next.get()]).is_sorted()
     }
 
-    /// The bytes of the parts that `seen` lacks, which are added to that.
+    /// The bytes of the shared allocations that are not in `seen`, which are added to it.
     pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
         self.rows.unseen_bytes(seen)
     }

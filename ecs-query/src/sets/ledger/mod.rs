@@ -1,20 +1,21 @@
-//! What a world knows of its entities that are in an archive.
+//! The *ledger*: what a world knows of its entities that are in an archive.
 //!
-//! A *cell* is what one group put into an archive at one time. It never changes there. The ledger
-//! says which of its entities the world still waits for, and in which groups they are. It needs no
-//! index for them, and takes a few bytes for each run of eids.
+//! A *chunk* is what one group put into an archive at one time. It never changes there. The ledger
+//! says which of a chunk's entities are still unloaded in this world, and in which groups they are.
+//! It needs no index for them, and takes a few bytes for each run of eids.
 //!
-//! Its parts are shared and never changed in place, so that a clone of a world or a slot costs
-//! little for them.
+//! [`ChunkIndex`] maps eids to chunks. [`ChunkGroups`] has the memberships, on *sheets* of up to 64
+//! chunks. Both are made of shared pieces that never change in place, so they add little to the
+//! cost of a clone, a checkpoint or a slot.
 #![cfg_attr(not(feature = "archive"), allow(dead_code, reason = "there is no archive"))]
 
 mod chunk_groups;
 mod chunk_index;
 mod chunk_refs;
-mod list;
+mod row_set;
 mod rows;
+mod shared_list;
 mod sheet;
-mod table;
 
 use std::hash::Hash;
 use std::ops::Range;
@@ -23,17 +24,17 @@ pub(crate) use chunk_groups::ChunkGroups;
 pub(crate) use chunk_index::ChunkIndex;
 #[cfg(feature = "archive")]
 pub(crate) use chunk_refs::ChunkRefs;
-pub(crate) use list::Seen;
+pub(crate) use shared_list::Seen;
 #[cfg(feature = "archive")]
 pub(crate) use sheet::{CHUNKS_PER_SHEET, Sheet};
 
 use super::EidRuns;
 
-/// Names a cell in its archive.
+/// Names a chunk in its archive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ChunkId(pub(crate) u64);
 
-/// A run of entities that are in one cell and one group.
+/// A run of entities that are in one chunk and one group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct MemberRun {
     pub(crate) chunk: ChunkId,
@@ -41,7 +42,7 @@ pub(crate) struct MemberRun {
     pub(crate) eids: Range<u64>,
 }
 
-/// Some entities of one cell. A list of these ascends by cell, and has none twice.
+/// Some entities of one chunk. A list of these ascends by chunk, and has no chunk twice.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ChunkPart {
     pub(crate) chunk: ChunkId,
@@ -49,7 +50,7 @@ pub(crate) struct ChunkPart {
 }
 
 impl ChunkPart {
-    /// Sorts runs by their cells.
+    /// Collects runs of eids into one part for each chunk.
     pub(crate) fn list(mut runs: Vec<(ChunkId, Range<u64>)>) -> Vec<ChunkPart> {
         runs.sort_by_key(|(chunk, run)| (*chunk, run.start));
         let chunk_part = |same: &[(ChunkId, Range<u64>)]| ChunkPart {
@@ -63,7 +64,7 @@ impl ChunkPart {
         chunk_parts.iter().map(|chunk_part| chunk_part.eids.runs().len()).sum()
     }
 
-    /// The entities of all of them.
+    /// The eids of all these parts.
     pub(crate) fn unite(chunk_parts: &[ChunkPart]) -> EidRuns {
         let lists: Vec<_> = chunk_parts.iter().map(|chunk_part| chunk_part.eids.runs()).collect();
         lists.concat().into_iter().collect()

@@ -1,7 +1,7 @@
 //! Rows of numbers in a few bytes each. `docs/formats.md` specifies them.
 //!
-//! Each number is given as its step from the one above it, unless that is the step of the row
-//! before. Sorted rows of eids and ids mostly take small or equal steps.
+//! Each number is stored as its difference from the number above it. That *step* is left out if the
+//! row before had the same one. Sorted rows of eids and ids mostly have small or equal steps.
 
 use ecs_group::varint;
 
@@ -40,7 +40,7 @@ impl<'a, const N: usize> Rows<'a, N> {
     }
 }
 
-/// Kept apart, so that the loop for short steps is small enough to join its callers.
+/// Not inlined, so that the loop for short steps is small enough to be inlined in its callers.
 #[inline(never)]
 fn read_long(bytes: &[u8]) -> (u64, &[u8]) {
     let (value, len) = varint::read(bytes, 0);

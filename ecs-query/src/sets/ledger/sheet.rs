@@ -1,4 +1,4 @@
-//! The memberships of up to 64 cells: the unit in which worlds and slots share a ledger.
+//! The memberships of up to 64 chunks: the unit in which worlds and slots share a ledger.
 
 use std::sync::Arc;
 
@@ -6,11 +6,11 @@ use super::chunk_refs::ChunkRefs;
 use super::rows::{Rows, encode};
 use super::{ChunkId, MemberRun};
 
-/// One bit of a mask stands for each.
+/// Each chunk of a sheet has one bit in a `u64` mask.
 pub(crate) const CHUNKS_PER_SHEET: u64 = 64;
 
 impl ChunkId {
-    /// The number of the sheets that it can be on.
+    /// The number of every sheet that can have this chunk.
     pub(crate) fn sheet(self) -> u64 {
         self.0 / CHUNKS_PER_SHEET
     }
@@ -21,15 +21,16 @@ impl ChunkId {
     }
 }
 
-/// While it exists, the archive keeps its cells.
+/// A sheet never changes. An edit makes a new one with the same number and a new id. The archive
+/// keeps a sheet's chunks for as long as the sheet exists.
 pub(crate) struct Sheet {
-    /// No other sheet of the archive has it, so a slot need not compare bytes.
+    /// Unique in the archive, so a slot need not compare bytes.
     id: u64,
     number: u64,
     chunks: u64,
-    /// The cells whose entities have kept their indexes.
-    near: u64,
-    /// Ascending by cell, group and eid.
+    /// The mask of the chunks whose entities have kept their indexes. Its SQL column is `near`.
+    with_indexes: u64,
+    /// Ascending by chunk, group and eid.
     rows: Box<[u8]>,
     refs: Arc<ChunkRefs>,
 }
@@ -49,7 +50,7 @@ fn decode_members(rows: &[u8]) -> impl Iterator<Item = MemberRun> {
     })
 }
 
-/// Sorts them, and joins those that touch.
+/// Sorts the runs, and joins those that touch.
 pub(super) fn normalize(members: &mut Vec<MemberRun>) {
     members.sort_by_key(|run| (run.chunk, run.group, run.eids.start));
     members.dedup_by(|later, first| {
@@ -64,16 +65,26 @@ pub(super) fn normalize(members: &mut Vec<MemberRun>) {
 
 impl Sheet {
     /// `members` are normalized, are not empty, and belong on one sheet.
-    pub(super) fn new(id: u64, members: &[MemberRun], near: u64, refs: &Arc<ChunkRefs>) -> Sheet {
+    pub(super) fn new(
+        id: u64,
+        members: &[MemberRun],
+        with_indexes: u64,
+        refs: &Arc<ChunkRefs>,
+    ) -> Sheet {
         let number = members[0].chunk.sheet();
         let chunks = members.iter().fold(0, |mask, run| mask | run.chunk.bit());
         refs.hold(number, chunks);
         let rows = encode_members(members).into();
-        Sheet { id, number, chunks, near: near & chunks, rows, refs: refs.clone() }
+        Sheet { id, number, chunks, with_indexes: with_indexes & chunks, rows, refs: refs.clone() }
     }
 
-    /// The sheet that an archive has stored, unless its rows are not those of a sheet.
-    pub(crate) fn read(id: u64, rows: &[u8], near: u64, refs: &Arc<ChunkRefs>) -> Option<Sheet> {
+    /// Decodes a sheet that an archive has stored. `None` if the rows are malformed.
+    pub(crate) fn read(
+        id: u64,
+        rows: &[u8],
+        with_indexes: u64,
+        refs: &Arc<ChunkRefs>,
+    ) -> Option<Sheet> {
         let mut members: Vec<_> = decode_members(rows).collect();
         normalize(&mut members);
         let number = members.first()?.chunk.sheet();
@@ -84,7 +95,7 @@ impl Sheet {
                 && lengths.contains(&(run.eids.end - run.eids.start))
         };
         let is_sound = members.iter().all(fits) && encode_members(&members) == rows;
-        is_sound.then(|| Sheet::new(id, &members, near, refs))
+        is_sound.then(|| Sheet::new(id, &members, with_indexes, refs))
     }
 
     pub(crate) fn id(&self) -> u64 {
@@ -95,18 +106,18 @@ impl Sheet {
         self.number
     }
 
-    pub(crate) fn chunk_groups(&self) -> u64 {
+    pub(crate) fn chunk_mask(&self) -> u64 {
         self.chunks
     }
 
-    /// Its cells, ascending.
+    /// Its chunks, ascending.
     pub(crate) fn chunk_ids(&self) -> impl Iterator<Item = ChunkId> {
         ecs_core::raw::ones(self.chunks)
             .map(|at| ChunkId(self.number * CHUNKS_PER_SHEET + u64::from(at)))
     }
 
-    pub(crate) fn near(&self) -> u64 {
-        self.near
+    pub(crate) fn with_indexes(&self) -> u64 {
+        self.with_indexes
     }
 
     pub(crate) fn rows(&self) -> &[u8] {

@@ -9,33 +9,34 @@ use crate::types::{Key, Role};
 use crate::world::World;
 
 impl World {
-    /// The memberships, of the entities `at`, that follow a type whose placements are `left_out`.
+    /// The assigned groups of the entities `at`, from each store of assigned groups whose key
+    /// `is_chosen`.
     pub(crate) fn placed(
         &self,
         at: Indexes<'_>,
-        left_out: impl Fn(Key) -> bool,
+        is_chosen: impl Fn(Key) -> bool,
     ) -> Vec<(u32, Eid)> {
-        let mut placed = Vec::new();
+        let mut assigned = Vec::new();
         for store in self.stores.iter() {
             if store.descriptor().role() == Role::AssignedGroup
-                && left_out(store.descriptor().key())
+                && is_chosen(store.descriptor().key())
             {
                 store.for_each_holder(self.space(), at, |index| {
                     let eid = self.column().eid_at(index);
-                    placed.extend(store.assigned_groups().get(index).map(|group| (group, eid)));
+                    assigned.extend(store.assigned_groups().get(index).map(|group| (group, eid)));
                 });
             }
         }
-        placed
+        assigned
     }
 
     /// The memberships of the live `indexes` that follow no type, by eid and then by group. Costs a
     /// search or a walk in each group.
     pub(crate) fn groups_by_hand(&self, indexes: &Bits) -> Vec<(Eid, u32)> {
-        let (mut placed, mut found) = (self.placed(Indexes::Some(indexes), |_| true), Vec::new());
-        placed.sort_unstable();
+        let (mut assigned, mut found) = (self.placed(Indexes::Some(indexes), |_| true), Vec::new());
+        assigned.sort_unstable();
         self.groups.for_each_listed(&EidRuns::at(indexes, self.column()), |group, eid| {
-            let eid = Eid::new(eid).filter(|&eid| placed.binary_search(&(group, eid)).is_err());
+            let eid = Eid::new(eid).filter(|&eid| assigned.binary_search(&(group, eid)).is_err());
             found.extend(eid.map(|eid| (eid, group)));
         });
         found.sort_unstable();
@@ -46,15 +47,16 @@ impl World {
     #[inline]
     pub(crate) fn is_assigned_to(&self, index: u32, group: u32) -> bool {
         let mut assigned_groups =
-            self.groupings.iter().map(|own| self.stores.at(own.assigned_groups));
+            self.groupings.iter().map(|grouping| self.stores.at(grouping.assigned_groups));
         assigned_groups.any(|store| store.assigned_groups().get(index) == Some(group))
     }
 
-    /// Ends memberships that followed a type which the program has dropped.
+    /// Ends memberships that followed a skipped type, except where another type assigns the same
+    /// group.
     #[cfg(feature = "serde")]
     pub(crate) fn leave_groups(&mut self, dropped: impl IntoIterator<Item = (u32, Eid)>) {
         let stores =
-            self.stores.iter().filter(|own| own.descriptor().role() == Role::AssignedGroup);
+            self.stores.iter().filter(|store| store.descriptor().role() == Role::AssignedGroup);
         let (kept, mut ended): (Vec<_>, _) = (stores.collect(), Vec::from_iter(dropped));
         ended.retain(|&(group, eid)| {
             let index = self.column().any_index_or_none(eid.get());
@@ -63,7 +65,8 @@ impl World {
         ended.into_iter().for_each(|(group, eid)| _ = self.groups.remove(group, eid));
     }
 
-    /// Makes the memberships of entities that were unloaded before `stop_grouping` count as made by hand.
+    /// Makes the memberships of entities that were unloaded before `stop_grouping` count as made by
+    /// hand.
     #[cfg(feature = "archive")]
     pub(crate) fn drop_unfollowed_assigned_groups(&mut self, reloaded: &EidRuns) {
         for id in self.stores.settled_ids() {
@@ -81,10 +84,11 @@ impl World {
         }
     }
 
-    /// Whether these are the placements of a type that groups follow.
+    /// Whether this is the key of the assigned groups of a type that groups follow.
     #[cfg(feature = "serde")]
     pub(crate) fn assigns_to(&self, assigned_groups: Key) -> bool {
-        let mut all = self.groupings.iter().map(|own| self.stores.at(own.assigned_groups));
+        let mut all =
+            self.groupings.iter().map(|grouping| self.stores.at(grouping.assigned_groups));
         all.any(|store| store.descriptor().key() == assigned_groups)
     }
 }

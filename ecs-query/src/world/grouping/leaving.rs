@@ -1,4 +1,5 @@
-//! Asking the functions of `group_by` about entities that are on their way to an archive, or in one.
+//! Asking the functions of `group_by` about entities that are on their way to an archive, or in
+//! one.
 
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
@@ -8,8 +9,8 @@ use crate::types::Key;
 use crate::world::World;
 
 impl World {
-    /// Moves those of the `leaving` whose saved values their hooks have changed, and returns each with its
-    /// new group. One that would be in none keeps its old one.
+    /// Regroups the `leaving` entities whose saved values their hooks have changed, and returns
+    /// each with its new group. An entity that would be in no group keeps its old one.
     pub(crate) fn regroup_leaving(
         &mut self,
         leaving: &Bits,
@@ -23,16 +24,18 @@ impl World {
                 self.ask(at, panics, |rule, search, panics| {
                     let (world, found) = (search.world, search.found);
                     MoveSearch { found, ..search }.ask_each(rule, leaving.iter(), panics);
-                    moved
-                        .extend(found.iter().map(|own| (world.column().eid_at(own.index), own.to)));
-                    found.retain(|own| own.to.is_some());
+                    moved.extend(found.iter().map(|group_move| {
+                        (world.column().eid_at(group_move.index), group_move.to)
+                    }));
+                    found.retain(|group_move| group_move.to.is_some());
                 });
             }
         }
         moved
     }
 
-    /// Puts live entities in the groups that their values give, and takes those without a value out.
+    /// Puts live entities in the groups that their values give, and takes those without a value out
+    /// of their assigned groups.
     pub(crate) fn regroup_indexes(&mut self, indexes: &Bits, panics: &mut Panics) {
         for at in 0..self.groupings.len() {
             self.ask(at, panics, |rule, search, panics| {
@@ -41,7 +44,8 @@ impl World {
         }
     }
 
-    /// Whether a function puts an entity of another world elsewhere than its placement there says.
+    /// Whether this world's functions put any entity of `other` in another group than its assigned
+    /// one.
     pub(crate) fn would_move_any(&self, other: &mut World, panics: &mut Panics) -> bool {
         other.follow_rules(&self.grouping_rules());
         let (all, mut moves) = (other.space().live().clone(), false);

@@ -1,11 +1,11 @@
 //! Groups that follow a component.
 //!
-//! Nothing says which groups an entity is in, so the one that it was put in is kept as a hidden
-//! component, its *placement*. That goes wherever the entity does: into clones, saves and other
-//! worlds.
+//! A world has no map from an entity to its groups. So the group that `group_by` gave an entity is
+//! kept in a hidden component, its *assigned group*. That goes wherever the entity does: into
+//! clones, saves and other worlds.
 
-mod agreement;
 mod assigned_groups;
+mod certainty;
 #[cfg(feature = "archive")]
 mod leaving;
 mod rule;
@@ -18,7 +18,7 @@ use ecs_core::raw::{Join, Panics};
 use ecs_eid::Eid;
 
 #[cfg(feature = "serde")]
-pub(crate) use agreement::Agreement;
+pub(crate) use certainty::Agreement;
 pub(crate) use rule::{GroupFunction, GroupMove, MoveSearch};
 
 use super::World;
@@ -29,7 +29,8 @@ use crate::sets::EidWords;
 use crate::store::Indexes;
 use crate::types::{ComponentId, Descriptor, Origin};
 
-/// Moves whose groups are asked for together, one batch ahead, so that their cache misses overlap.
+/// The moves whose groups are prefetched together, one batch ahead, so that their cache misses
+/// overlap.
 const MOVED_AT_ONCE: usize = 16;
 
 pub(crate) struct Grouping {
@@ -37,9 +38,10 @@ pub(crate) struct Grouping {
     pub(super) assigned_groups: ComponentId,
     /// A loaded world has none until the program gives it again.
     function: Option<GivenFunction>,
-    /// Whether any placement may be wrong, and not just those of the values that were written.
-    is_all_due: bool,
-    /// It is empty between calls, and spares each spawn an allocation.
+    /// Whether the next regroup must check every entity, and not just those whose values were
+    /// written.
+    must_check_all: bool,
+    /// A buffer that is empty between calls. It saves each spawn an allocation.
     moves: Vec<GroupMove>,
 }
 
@@ -49,7 +51,7 @@ pub(crate) struct GivenFunction {
     rule: Arc<dyn GroupFunction>,
     /// Higher than that of every earlier call in this process.
     serial: u64,
-    /// Whether it has replaced another, with which any slot may have been saved.
+    /// Whether it has replaced another function. Any slot may have been saved with that one.
     is_successor: bool,
 }
 
@@ -66,7 +68,7 @@ impl World {
         let old = self.groupings[at].function.replace(function);
         let is_given_again = old.is_none() && at < count;
         if is_given_again || !self.may_be_archived(&of) {
-            self.carry_agreement(before);
+            self.presume_same_groups(before);
         }
         match old {
             Some(old) => self.ask(at, &mut panics, |new, search, panics| {
@@ -76,7 +78,7 @@ impl World {
             None if at == count => {
                 // Entities that came from another world may have left their groups by hand since.
                 let key = of.assigned_groups().key();
-                for (group, eid) in self.placed(Indexes::All, |own| own == key) {
+                for (group, eid) in self.placed(Indexes::All, |other| other == key) {
                     self.groups.insert(group, eid, &self.entities);
                 }
                 self.regroup(at, &mut panics);
@@ -87,17 +89,16 @@ impl World {
     }
 
     pub(crate) fn end_grouping(&mut self, of: Descriptor) {
-        let [id, assigned_groups] =
-            [of, of.assigned_groups()].map(|own| self.stores.register(&own));
+        let [id, assigned_groups] = [of, of.assigned_groups()].map(|of| self.stores.register(&of));
         self.stores.set_grouped(id, false);
         self.stores.erase_assigned_groups(assigned_groups, Indexes::All, self.entities.column());
         let before = self.functions_serial();
         self.groupings.retain(|grouping| grouping.followed != id);
-        self.carry_agreement(before);
+        self.presume_same_groups(before);
     }
 
-    /// Has a world that was just read wait for the function of each `known` type whose placements it has, unless
-    /// those are `unfollowed`.
+    /// Gives a world that was just read a grouping without a function for each `known` type whose
+    /// assigned groups it has, unless those are `unfollowed`.
     #[cfg(feature = "serde")]
     pub(crate) fn await_functions(
         &mut self,
@@ -106,65 +107,73 @@ impl World {
     ) {
         for of in known {
             let can_be_followed = of.role() != crate::types::Role::AssignedGroup && !of.is_tag();
-            let is_placed = |key| self.stores.search(key).is_some() && !unfollowed.contains(&key);
-            if can_be_followed && is_placed(of.assigned_groups().key()) {
+            let has_store = |key| self.stores.search(key).is_some() && !unfollowed.contains(&key);
+            if can_be_followed && has_store(of.assigned_groups().key()) {
                 self.grouping_for(of);
             }
         }
     }
 
-    /// Follows the arrival of all of another world's entities, any of which may be due to move.
+    /// Call this after all of `source`'s entities have been copied in. The next regroup checks them
+    /// all.
     pub(crate) fn adopt_groupings(&mut self, source: &World) {
-        self.groupings.iter_mut().for_each(|grouping| grouping.is_all_due = true);
+        self.groupings.iter_mut().for_each(|grouping| grouping.must_check_all = true);
         self.follow_rules(&source.grouping_rules());
     }
 
     pub(crate) fn grouping_rules(&self) -> Vec<GroupingRule> {
-        let rule =
-            |own: &Grouping| (*self.stores.at(own.followed).descriptor(), own.function.clone());
+        let rule = |grouping: &Grouping| {
+            (*self.stores.at(grouping.followed).descriptor(), grouping.function.clone())
+        };
         self.groupings.iter().map(rule).collect()
     }
 
-    /// Follows the arrival of placements that these rules made. The world keeps its own functions, and
-    /// takes those that it lacks. Where they are not the same, the next update asks about every value.
+    /// Call this after the world has received assigned groups that `rules` made. The world keeps
+    /// its own functions, and takes over those that it lacks. Where the two differ, the next update
+    /// checks every value.
     pub(crate) fn follow_rules(&mut self, rules: &[GroupingRule]) {
         let serial =
-            |function: &Option<GivenFunction>| function.as_ref().map_or(0, |own| own.serial);
+            |function: &Option<GivenFunction>| function.as_ref().map_or(0, |given| given.serial);
         for (of, theirs) in rules {
             let at = self.grouping_for(*of);
             let ours = &mut self.groupings[at];
-            ours.is_all_due |= serial(&ours.function) != serial(theirs);
+            ours.must_check_all |= serial(&ours.function) != serial(theirs);
             ours.function = ours.function.take().or_else(|| theirs.clone());
         }
-        // After a load, the program's first function for a type is taken for the one that the save had.
-        let stands_for_theirs = |own: &Grouping| {
-            let of = self.stores.at(own.followed).descriptor();
+        // After a load, the program's first function for a type is assumed to be the one that the
+        // save had.
+        let gives_same_groups = |grouping: &Grouping| {
+            let of = self.stores.at(grouping.followed).descriptor();
             let theirs = rules.iter().find(|rule| rule.0.key() == of.key());
-            let is_first = own.function.as_ref().is_some_and(|own| !own.is_successor);
+            let is_first = grouping.function.as_ref().is_some_and(|given| !given.is_successor);
             let agrees = |(_, theirs): &GroupingRule| {
-                serial(theirs) == serial(&own.function) || is_first && self.is_untried()
+                serial(theirs) == serial(&grouping.function) || is_first && self.is_untried()
             };
             !self.may_be_archived(of) || theirs.is_some_and(agrees)
         };
-        match self.groupings.iter().all(stands_for_theirs) {
-            true => self.carry_agreement(rules.iter().map(|own| serial(&own.1)).max().unwrap_or(0)),
+        match self.groupings.iter().all(gives_same_groups) {
+            true => self.presume_same_groups(
+                rules.iter().map(|(_, given)| serial(given)).max().unwrap_or(0),
+            ),
             false => self.groups.set_grouped_by(GroupedBy::Others),
         }
     }
 
     /// Whether groups follow a type that passes the test.
     pub(crate) fn follows_any(&self, is_chosen: impl Fn(&Descriptor) -> bool) -> bool {
-        self.groupings.iter().any(|own| is_chosen(self.stores.at(own.followed).descriptor()))
+        self.groupings
+            .iter()
+            .any(|grouping| is_chosen(self.stores.at(grouping.followed).descriptor()))
     }
 
     /// A number that differs after each `group_by`, and is 0 while the world has no function.
     pub(crate) fn functions_serial(&self) -> u64 {
-        let functions = self.groupings.iter().filter_map(|own| own.function.as_ref());
-        functions.map(|own| own.serial).max().unwrap_or(0)
+        let functions = self.groupings.iter().filter_map(|grouping| grouping.function.as_ref());
+        functions.map(|given| given.serial).max().unwrap_or(0)
     }
 
-    /// Follows a rollback of the placements of `eids`. If the type that they follow `is_left`
-    /// alone, they go back to where that says at once.
+    /// Call this after a rollback has changed the assigned groups of `eids`. If the followed type
+    /// `is_left` alone, they move at once to the groups that its values give.
     pub(crate) fn review_assigned_groups(
         &mut self,
         assigned_groups: ComponentId,
@@ -172,7 +181,8 @@ impl World {
         is_left: impl Fn(ComponentId) -> bool,
         panics: &mut Panics,
     ) {
-        let Some(at) = self.groupings.iter().position(|own| own.assigned_groups == assigned_groups)
+        let Some(at) =
+            self.groupings.iter().position(|grouping| grouping.assigned_groups == assigned_groups)
         else {
             return;
         };
@@ -184,22 +194,23 @@ impl World {
                 search.ask_each(rule, indexes.iter().copied(), panics)
             });
         }
-        // They may have been due to move at the checkpoint.
+        // They may have been waiting to be regrouped when the checkpoint was taken.
         self.stores.regrouped(followed).insert_allowed(&indexes, |_| true);
     }
 
-    /// The position of the grouping for this type. A new one has no function, and all are due in it.
+    /// The position of the grouping for this type, which is added if there is none. A new one has
+    /// no function, and its first regroup checks every entity.
     fn grouping_for(&mut self, of: Descriptor) -> usize {
         let [followed, assigned_groups] =
-            [of, of.assigned_groups()].map(|own| self.stores.register(&own));
+            [of, of.assigned_groups()].map(|of| self.stores.register(&of));
         self.grouping_of(followed).unwrap_or_else(|| {
             self.stores.set_grouped(followed, true);
-            let (function, is_all_due, moves) = (None, true, Vec::new());
+            let (function, must_check_all, moves) = (None, true, Vec::new());
             self.groupings.push(Grouping {
                 followed,
                 assigned_groups,
                 function,
-                is_all_due,
+                must_check_all,
                 moves,
             });
             self.groupings.len() - 1
@@ -210,22 +221,22 @@ impl World {
         self.groupings.iter().position(|grouping| grouping.followed == id)
     }
 
-    /// Fails if the world lacks a function that it needs to tell who is in which group.
+    /// Fails if the world lacks a function that it needs to group its entities.
     pub(crate) fn check_functions(&self) -> Result<(), Error> {
-        let lacking = self.groupings.iter().filter(|own| own.function.is_none());
-        let mut values = lacking.map(|own| self.stores.at(own.followed));
+        let lacking = self.groupings.iter().filter(|grouping| grouping.function.is_none());
+        let mut values = lacking.map(|grouping| self.stores.at(grouping.followed));
         let needed = values.find(|store| !Join::of(self.space(), [store.set()]).is_empty());
         needed.map_or(Ok(()), |store| Err(Error::NoGroupFunction(store.descriptor().name())))
     }
 
-    /// Moves whoever has changed, ahead of a call that takes whole groups away.
+    /// As [`regroup_all`](Self::regroup_all), ahead of a call that takes whole groups away.
     pub(crate) fn regroup_now(&mut self) {
         let mut panics = Panics::default();
         self.regroup_all(&mut panics);
         panics.resume();
     }
 
-    /// Moves whoever has changed.
+    /// Moves each entity whose followed value has changed to the group that it gives.
     pub(crate) fn regroup_all(&mut self, panics: &mut Panics) {
         if let Err(error) = self.check_functions() {
             panics.run(|| error.raise());
@@ -238,29 +249,32 @@ impl World {
         else {
             return;
         };
-        let mut due = std::mem::take(self.stores.regrouped(followed));
-        if std::mem::take(&mut self.groupings[at].is_all_due) {
-            let [values, placed] = [followed, assigned_groups].map(|id| self.stores.at(id));
-            values.runs(self.space()).into_iter().for_each(|run| due.insert_range(run));
-            let placed = placed.runs(self.space()).into_iter().flatten();
-            let strays: Vec<_> = placed.filter(|&index| !values.set().contains(index)).collect();
+        let mut pending = std::mem::take(self.stores.regrouped(followed));
+        if std::mem::take(&mut self.groupings[at].must_check_all) {
+            let [values, assigned] = [followed, assigned_groups].map(|id| self.stores.at(id));
+            values.runs(self.space()).into_iter().for_each(|run| pending.insert_range(run));
+            let assigned = assigned.runs(self.space()).into_iter().flatten();
+            let without_value: Vec<_> =
+                assigned.filter(|&index| !values.set().contains(index)).collect();
             self.ask(at, panics, |rule, search, panics| {
-                search.ask_each(rule, strays.into_iter(), panics)
+                search.ask_each(rule, without_value.into_iter(), panics)
             });
         }
-        if !due.is_empty() {
-            self.ask(at, panics, |rule, search, panics| rule.find_moves(search, &mut due, panics));
+        if !pending.is_empty() {
+            self.ask(at, panics, |rule, search, panics| {
+                rule.find_moves(search, &mut pending, panics)
+            });
         }
-        due.clear();
-        *self.stores.regrouped(followed) = due;
+        pending.clear();
+        *self.stores.regrouped(followed) = pending;
     }
 
     /// Puts in their groups the entities that have just gained a followed type.
     pub(crate) fn group_arrivals(&mut self, origin: Origin, panics: &mut Panics) {
         for at in 0..self.groupings.len() {
-            self.place(at, |rule, search| match (rule, search.followed.arrived()) {
+            self.find_and_move(at, |rule, search| match (rule, search.followed.arrived()) {
                 (Some(rule), Some(arrived)) => search.ask_each(rule, arrived.iter(), panics),
-                // The reloaded have their groups.
+                // Reloaded entities already have their groups.
                 (None, Some(_)) if origin != Origin::Reloaded => {
                     let name = search.followed.descriptor().name();
                     panics.run(|| Error::NoGroupFunction(name).raise());
@@ -279,16 +293,17 @@ impl World {
         let group_by = |Grouping { followed, function, .. }: &Grouping| {
             let rule = &function.as_ref()?.rule;
             let (key, mut group) = (self.stores.at(*followed).descriptor().key(), None);
-            panics.run(|| contents.with_value(key, &mut |own| group = rule.group_of(own)));
+            panics.run(|| contents.with_value(key, &mut |value| group = rule.group_of(value)));
             group
         };
         self.groupings.iter().filter_map(group_by).min()
     }
 
-    /// Takes out of their groups those of `indexes` that are about to lose a type, and stay.
+    /// Takes entities that stay live, and are about to lose the type `id`, out of the groups that
+    /// it gave.
     pub(crate) fn ungroup(&mut self, id: ComponentId, indexes: Indexes<'_>) {
         let Some(at) = self.grouping_of(id) else { return };
-        self.place(at, |_, MoveSearch { world, assigned_groups, found, .. }| {
+        self.find_and_move(at, |_, MoveSearch { world, assigned_groups, found, .. }| {
             assigned_groups.for_each_holder(world.space(), indexes, |index| {
                 found.push(GroupMove {
                     index,
@@ -299,32 +314,38 @@ impl World {
         });
     }
 
-    /// As [`place`](Self::place), if the grouping has its function.
+    /// As [`find_and_move`](Self::find_and_move), if the grouping has its function.
     pub(super) fn ask(
         &mut self,
         at: usize,
         panics: &mut Panics,
         find: impl FnOnce(&dyn GroupFunction, MoveSearch<'_>, &mut Panics),
     ) {
-        self.place(at, |rule, search| _ = rule.map(|rule| find(rule, search, panics)));
+        self.find_and_move(at, |rule, search| _ = rule.map(|rule| find(rule, search, panics)));
     }
 
-    /// Moves those whom `find` lists, for the grouping at this position.
+    /// Applies the moves that `find` lists, for the grouping at this position.
     #[inline]
-    fn place(&mut self, at: usize, find: impl FnOnce(Option<&dyn GroupFunction>, MoveSearch<'_>)) {
+    fn find_and_move(
+        &mut self,
+        at: usize,
+        find: impl FnOnce(Option<&dyn GroupFunction>, MoveSearch<'_>),
+    ) {
         let mut found = std::mem::take(&mut self.groupings[at].moves);
         let Grouping { followed, assigned_groups: id, ref function, .. } = self.groupings[at];
         let [followed, assigned_groups] = [followed, id].map(|id| self.stores.at(id));
-        let rule = function.as_ref().map(|own| &*own.rule);
+        let rule = function.as_ref().map(|given| &*given.rule);
         find(rule, MoveSearch { world: self, followed, assigned_groups, found: &mut found });
-        let mut due = &found[..0];
+        let mut pending = &found[..0];
         for next in found.chunks(MOVED_AT_ONCE) {
             if found.len() > 1 {
-                self.groups.prefetch(next.iter().flat_map(|own| [own.from, own.to]).flatten());
+                self.groups.prefetch(
+                    next.iter().flat_map(|group_move| [group_move.from, group_move.to]).flatten(),
+                );
             }
-            self.apply_moves(id, std::mem::replace(&mut due, next));
+            self.apply_moves(id, std::mem::replace(&mut pending, next));
         }
-        self.apply_moves(id, due);
+        self.apply_moves(id, pending);
         found.clear();
         found.shrink_to(MOVED_AT_ONCE);
         self.groupings[at].moves = found;
@@ -334,7 +355,7 @@ impl World {
         for &GroupMove { index, from, to } in moves {
             let eid = self.column().eid_at(index);
             self.stores.assign_group(assigned_groups, index, to, self.entities.column());
-            // Another type's function may have it there too.
+            // Another type's function may have assigned the same group.
             let is_shared =
                 |&from: &u32| self.groupings.len() > 1 && self.is_assigned_to(index, from);
             if let Some(from) = from.filter(|from| !is_shared(from)) {

@@ -18,18 +18,19 @@ pub(crate) struct GroupMove {
 
 /// Says which group a value belongs in.
 pub(crate) trait GroupFunction: Send + Sync {
-    /// For the value at an index, if there is one.
+    /// The group of the value at an index, if there is one.
     fn group_at(&self, values: &ReadGuard<'_>, index: u32) -> Option<u32>;
 
-    /// For a value of a bundle.
+    /// The group of a value in a bundle.
     fn group_of(&self, value: &dyn Any) -> Option<u32>;
 
-    /// Finds the misplaced among the live `indexes` that have a value, ascending. It may clear any of
-    /// `indexes`. An entity for which the function panics is left where it is.
+    /// Finds the entities in the wrong group, among the live `indexes` that have a value,
+    /// ascending. It may clear any of `indexes`. An entity for which the function panics is left
+    /// where it is.
     fn find_moves(&self, search: MoveSearch<'_>, indexes: &mut Bits, panics: &mut Panics);
 }
 
-/// Where a rule looks for misplaced entities, and where it lists them.
+/// Where to look for entities in the wrong group, and where to list them.
 pub(crate) struct MoveSearch<'a> {
     pub(crate) world: &'a World,
     pub(crate) followed: &'a Store,
@@ -38,7 +39,7 @@ pub(crate) struct MoveSearch<'a> {
 }
 
 impl MoveSearch<'_> {
-    /// The indexes to which two rules give different groups, or for which one of them panics.
+    /// The indexes to which two functions give different groups, or for which one of them panics.
     pub(crate) fn where_they_differ(
         &self,
         old: &dyn GroupFunction,
@@ -61,9 +62,9 @@ impl MoveSearch<'_> {
         panics: &mut Panics,
     ) {
         let Some(values) = panics.run(|| or_panic(ReadGuard::new(self.followed))) else { return };
-        let placed = self.assigned_groups.assigned_groups();
+        let assigned = self.assigned_groups.assigned_groups();
         for index in indexes {
-            let (from, to) = (placed.get(index), panics.run(|| rule.group_at(&values, index)));
+            let (from, to) = (assigned.get(index), panics.run(|| rule.group_at(&values, index)));
             self.found.extend(to.filter(|&to| to != from).map(|to| GroupMove { index, from, to }));
         }
     }

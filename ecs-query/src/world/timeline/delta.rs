@@ -1,6 +1,7 @@
-//! The way from one state of a world, the *near* one, to another, the *far* one.
+//! A delta leads from one state of a world to another, and holds the values of the state that it
+//! leads to.
 //!
-//! All of it is by eid, so no compaction touches it.
+//! Everything in it is keyed by eid, so compaction never touches it.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -12,7 +13,7 @@ use crate::sets::EidWords;
 use crate::store::{Copies, TypeDelta};
 use crate::types::ComponentId;
 
-/// The way for a whole world, but for what each checkpoint has by itself.
+/// The delta for a whole world, except for what is in `CheckpointState`.
 #[derive(Debug, Default)]
 pub(crate) struct Delta {
     pub(crate) types: BTreeMap<ComponentId, TypeDelta>,
@@ -20,72 +21,73 @@ pub(crate) struct Delta {
     pub(crate) groups: GroupDelta,
 }
 
-/// Some values of each type that a way concerns.
-pub(crate) type Values = BTreeMap<ComponentId, Copies>;
+/// Values of each type that some deltas concern.
+pub(crate) type ValuesByType = BTreeMap<ComponentId, Copies>;
 
-/// So many ways are joined or turned one by one, which handles no value in vain. More go by halves, or
-/// each would cost as much as all before it.
-const IN_TURN: usize = 16;
+/// Up to this many deltas are joined or inverted one by one, which moves no value in vain. More are
+/// split into halves, or each would cost as much as all before it.
+const ONE_BY_ONE: usize = 16;
 
 impl Delta {
-    /// Clones of `deltas` as one. They are in order from the farthest.
+    /// Clones a chain of deltas into one. `deltas` is in reverse order: the last to apply is first.
     pub(crate) fn joined(deltas: &[&Delta]) -> Delta {
         let mut all = Delta::default();
-        if deltas.len() > IN_TURN {
-            let (far, near) = deltas.split_at(deltas.len() / 2);
-            all = Delta::joined(far);
-            drop(all.prepend(Delta::joined(near)));
+        if deltas.len() > ONE_BY_ONE {
+            let (later, earlier) = deltas.split_at(deltas.len() / 2);
+            all = Delta::joined(later);
+            drop(all.prepend(Delta::joined(earlier)));
             return all;
         }
-        for nearer in deltas {
-            for (&id, theirs) in &nearer.types {
-                let own = all.types.entry(id).or_insert_with(|| TypeDelta::like(&theirs.lost));
-                own.then_clones(theirs);
+        for earlier in deltas {
+            for (&id, theirs) in &earlier.types {
+                let ours = all.types.entry(id).or_insert_with(|| TypeDelta::like(&theirs.lost));
+                ours.then_clones(theirs);
             }
-            all.entities.prepend(&nearer.entities);
-            all.groups.add(&nearer.groups);
+            all.entities.prepend(&earlier.entities);
+            all.groups.add(&earlier.groups);
         }
         all
     }
 
-    /// Puts `nearer` before it. It runs no user code, and returns the values that no longer show.
-    pub(crate) fn prepend(&mut self, nearer: Delta) -> Vec<[Copies; 2]> {
-        let mut left = Vec::new();
-        for (id, theirs) in nearer.types {
+    /// Extends this delta backwards by `earlier`, which leads to the state that this one leads
+    /// from. It runs no user code, and returns the values that the joined delta does not need.
+    pub(crate) fn prepend(&mut self, earlier: Delta) -> Vec<[Copies; 2]> {
+        let mut unneeded = Vec::new();
+        for (id, theirs) in earlier.types {
             match self.types.entry(id) {
-                Entry::Occupied(mut own) => left.push(own.get_mut().then(theirs)),
-                Entry::Vacant(place) => _ = place.insert(theirs),
+                Entry::Occupied(mut ours) => unneeded.push(ours.get_mut().then(theirs)),
+                Entry::Vacant(entry) => _ = entry.insert(theirs),
             }
         }
-        self.entities.prepend(&nearer.entities);
-        self.groups.add(&nearer.groups);
-        left
+        self.entities.prepend(&earlier.entities);
+        self.groups.add(&earlier.groups);
+        unneeded
     }
 
-    /// The ways back, as for each type, of `deltas` that are in order from the nearest. It runs no user
-    /// code.
-    pub(crate) fn turned(mut deltas: Vec<Delta>, values: &mut Values) -> Vec<Delta> {
-        if deltas.len() <= IN_TURN {
+    /// Inverts a chain of deltas, which are in the order in which they apply. `values` has the
+    /// values of the state that the chain leads from. It runs no user code.
+    pub(crate) fn inverted(mut deltas: Vec<Delta>, values: &mut ValuesByType) -> Vec<Delta> {
+        if deltas.len() <= ONE_BY_ONE {
             return deltas.into_iter().map(|delta| delta.reversed(values)).collect();
         }
-        let (far, mut turned) = (deltas.split_off(deltas.len() / 2), Vec::new());
-        for half in [deltas, far] {
-            let mut own = Values::new();
+        let (later, mut inverted) = (deltas.split_off(deltas.len() / 2), Vec::new());
+        for half in [deltas, later] {
+            let mut of_half = ValuesByType::new();
             for (&id, all) in values.iter_mut() {
                 let deltas = half.iter().filter_map(|delta| delta.types.get(&id));
                 let concerned =
-                    EidWords::union(deltas.flat_map(|own| [own.written.eids(), &own.gained]));
-                own.insert(id, all.split_off(&concerned));
+                    EidWords::union(deltas.flat_map(|delta| [delta.written.eids(), &delta.gained]));
+                of_half.insert(id, all.split_off(&concerned));
             }
-            turned.extend(Delta::turned(half, &mut own));
-            values.values_mut().zip(own.into_values()).for_each(|(all, own)| all.merge(own));
+            inverted.extend(Delta::inverted(half, &mut of_half));
+            values.values_mut().zip(of_half.into_values()).for_each(|(all, part)| all.merge(part));
         }
-        turned
+        inverted
     }
 
-    fn reversed(self, values: &mut Values) -> Delta {
-        let reversed = |(id, own): (ComponentId, TypeDelta)| {
-            (id, own.reversed(values.get_mut(&id).expect("the way concerns the type")))
+    fn reversed(self, values: &mut ValuesByType) -> Delta {
+        let reversed = |(id, delta): (ComponentId, TypeDelta)| {
+            (id, delta.reversed(values.get_mut(&id).expect("the delta concerns the type")))
         };
         let types = self.types.into_iter().map(reversed).collect();
         Delta { types, entities: self.entities.reversed(), groups: self.groups.reversed() }
@@ -95,7 +97,7 @@ impl Delta {
     pub(crate) fn heap_bytes(&self) -> usize {
         // The nodes of a tree are about half full.
         let entry = 2 * size_of::<(ComponentId, TypeDelta)>();
-        let types: usize = self.types.values().map(|own| entry + own.heap_bytes()).sum();
+        let types: usize = self.types.values().map(|delta| entry + delta.heap_bytes()).sum();
         types + self.entities.heap_bytes() + self.groups.heap_bytes()
     }
 }

@@ -1,5 +1,7 @@
-//! What a world keeps while it has checkpoints. The calls that take one and go back to one are in
-//! `checkpoint`, since they need a registry.
+//! What a world keeps while it has checkpoints. `World::checkpoint` and `World::rollback` are in
+//! the `checkpoint` layer, since they need a registry.
+//!
+//! The *base* is the checkpoint that the world last took or rolled back to.
 
 mod delta;
 mod tree;
@@ -22,15 +24,15 @@ use crate::types::{ComponentId, KeyMap};
 #[derive(Default)]
 pub(crate) struct Timeline {
     pub(crate) tree: Tree,
-    /// Those of the base.
+    /// The base's resources.
     pub(crate) resources: Resources,
     /// The types that a checkpoint has left alone, ascending.
     pub(crate) left_alone: Vec<ComponentId>,
-    /// The name of each resource that one has met, and whether it left that alone.
+    /// For each resource that a checkpoint has met, its name and whether it was left alone.
     pub(crate) resource_rules: KeyMap<(&'static str, bool)>,
 }
 
-/// What each checkpoint has whole, and not as a delta, since it is small or shared.
+/// The state that each checkpoint keeps in full and not as a delta, since it is small or shared.
 #[derive(Clone)]
 pub(crate) struct CheckpointState {
     pub(crate) entities: EntityState,
@@ -39,7 +41,8 @@ pub(crate) struct CheckpointState {
     pub(crate) resources: Resources,
 }
 
-/// A resource that may be dropped beside others whose destructors panic.
+/// A clone of a resource that can be dropped during unwinding: a panic of its destructor is then
+/// swallowed. So several can be dropped together although more than one panics.
 pub(crate) struct Guarded(pub(crate) Option<Resource>);
 
 impl Guarded {
@@ -60,8 +63,8 @@ impl Drop for Guarded {
 pub(crate) type Resources = KeyMap<Arc<Guarded>>;
 
 impl World {
-    /// Frees what dropped checkpoints needed, and at last everything. An update does as much of that
-    /// as pays.
+    /// Frees what only dropped checkpoints needed, and the whole timeline once none is kept. An
+    /// update joins only the deltas that are worth joining. Any other caller joins all.
     pub(crate) fn collect_checkpoints(&mut self, is_update: bool, panics: &mut Panics) {
         let Some(Timeline { tree, .. }) = self.timeline.as_deref_mut() else { return };
         tree.collect(panics);
@@ -85,8 +88,8 @@ impl World {
         let mut seen = Seen::default();
         self.entities.chunk_index().unseen_bytes(&mut seen);
         self.groups.unloaded().unseen_bytes(&mut seen);
-        let ledger = |own: &CheckpointState| {
-            own.entities.unseen_bytes(&mut seen) + own.unloaded_groups.unseen_bytes(&mut seen)
+        let ledger = |state: &CheckpointState| {
+            state.entities.unseen_bytes(&mut seen) + state.unloaded_groups.unseen_bytes(&mut seen)
         };
         let ledgers: usize = timeline.tree.states().map(ledger).sum();
         shadows
@@ -96,10 +99,14 @@ impl World {
             + self.groups.delta_bytes()
     }
 
-    /// What each checkpoint has of the entities.
+    /// The entity state of each checkpoint.
     #[cfg(feature = "text")]
     pub(crate) fn entity_states(&self) -> Vec<&crate::entities::EntityState> {
-        self.timeline.iter().flat_map(|own| own.tree.states()).map(|own| &own.entities).collect()
+        self.timeline
+            .iter()
+            .flat_map(|timeline| timeline.tree.states())
+            .map(|state| &state.entities)
+            .collect()
     }
 
     pub(crate) fn check_timeline(&self) {

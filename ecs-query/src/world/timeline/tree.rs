@@ -1,15 +1,15 @@
-//! The checkpoints of a world, as a tree whose root is its base.
+//! The checkpoints of a world, as a tree whose root is the one last taken or rolled back to.
 //!
-//! Each other node has the way to itself from its neighbour towards the root. The neighbours are
-//! those of the world's real history, so the path between two nodes has what happened between them
-//! and nothing else.
+//! Every other node has the delta that leads to it from its parent. Two nodes are neighbours only
+//! if the world really went from one to the other. So the path between two nodes has what happened
+//! between them, and nothing else.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ecs_core::raw::Panics;
 
-use super::delta::Values;
+use super::delta::ValuesByType;
 use super::{CheckpointState, Delta};
 
 /// The numbers of the checkpoints that were dropped since the world last looked.
@@ -19,7 +19,7 @@ fn lock(dropped: &Dropped) -> MutexGuard<'_, Vec<u64>> {
     dropped.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The right to go back to one node.
+/// Names one node of one tree. Dropping it tells the tree that the checkpoint is not needed.
 #[derive(Debug)]
 pub(crate) struct CheckpointId {
     number: u64,
@@ -33,18 +33,18 @@ impl Drop for CheckpointId {
 }
 
 #[derive(Default)]
-struct Node {
-    /// It is `None` once the checkpoint is dropped, and the node only lies on the way to others.
+struct TreeNode {
+    /// `None` once the checkpoint is dropped, and the node only lies on the path to others.
     state: Option<CheckpointState>,
-    /// The nearer neighbour, and the way from there.
+    /// The parent's number, and the delta from the parent. The root has none.
     delta: Option<(u64, Delta)>,
-    /// The farther neighbours.
-    farther: Vec<u64>,
+    /// The nodes whose parent this is.
+    children: Vec<u64>,
 }
 
 #[derive(Default)]
 pub(crate) struct Tree {
-    nodes: BTreeMap<u64, Node>,
+    nodes: BTreeMap<u64, TreeNode>,
     /// The nodes whose checkpoints are kept.
     kept: BTreeSet<u64>,
     root: Option<u64>,
@@ -63,12 +63,12 @@ impl Tree {
         self.kept.first().copied()
     }
 
-    /// What each checkpoint has by itself.
+    /// The state of each kept checkpoint.
     pub(crate) fn states(&self) -> impl Iterator<Item = &CheckpointState> {
         self.nodes.values().filter_map(|node| node.state.as_ref())
     }
 
-    /// The checkpoint of a ticket, with the ways that lead to it from the root, farthest first.
+    /// A checkpoint's state, and the deltas that lead to it from the root. Its own delta is first.
     pub(crate) fn find(&self, id: &CheckpointId) -> Option<(&CheckpointState, Vec<&Delta>)> {
         let is_own = Arc::ptr_eq(&id.dropped, &self.dropped);
         let node = self.nodes.get(&id.number).filter(|_| is_own)?;
@@ -77,7 +77,7 @@ impl Tree {
         Some((node.state.as_ref()?, deltas.map(|delta| &delta.1).collect()))
     }
 
-    /// Adds a checkpoint as the root. `back` leads from it to the old one.
+    /// Adds a checkpoint as the root. `back` leads from it to the old root.
     pub(crate) fn push(
         &mut self,
         state: CheckpointState,
@@ -85,8 +85,8 @@ impl Tree {
         panics: &mut Panics,
     ) -> CheckpointId {
         self.count += 1;
-        let (state, farther) = (Some(state), Vec::from_iter(self.root));
-        self.nodes.insert(self.count, Node { state, delta: None, farther });
+        let (state, children) = (Some(state), Vec::from_iter(self.root));
+        self.nodes.insert(self.count, TreeNode { state, delta: None, children });
         self.kept.insert(self.count);
         if let Some(old) = self.root.replace(self.count) {
             self.node(old).delta = Some((self.count, back));
@@ -95,31 +95,37 @@ impl Tree {
         CheckpointId { number: self.count, dropped: self.dropped.clone() }
     }
 
-    /// Makes the checkpoint of a ticket the root, by turning round each way to it. `values` has the
-    /// old root's for all whom those concern.
-    pub(crate) fn go_to(&mut self, id: &CheckpointId, mut values: Values, panics: &mut Panics) {
+    /// Makes a checkpoint the root, by inverting each delta on the path to it. `values` has the old
+    /// root's values for all entities that those deltas concern.
+    pub(crate) fn go_to(
+        &mut self,
+        id: &CheckpointId,
+        mut values: ValuesByType,
+        panics: &mut Panics,
+    ) {
         let (mut path, mut deltas) = (vec![id.number], Vec::new());
-        while let Some((near, delta)) = self.node(path[deltas.len()]).delta.take() {
-            path.push(near);
+        while let Some((parent, delta)) = self.node(path[deltas.len()]).delta.take() {
+            path.push(parent);
             deltas.push(delta);
         }
         self.root = Some(id.number);
         let dropped = self.dropped();
-        let is_idle = |number| {
+        let is_unneeded = |number| {
             let node = &self.nodes[number];
-            node.farther.len() == 1 && (node.state.is_none() || dropped.contains(number))
+            node.children.len() == 1 && (node.state.is_none() || dropped.contains(number))
         };
-        // A game mostly drops what it undoes, and then nothing needs those ways.
-        if path[1..].iter().all(is_idle) {
+        // A game mostly drops the checkpoints that it undoes, and then nothing needs their deltas.
+        if path[1..].iter().all(is_unneeded) {
             let nodes: Vec<_> = path[1..].iter().map(|number| self.nodes.remove(number)).collect();
             panics.run(|| drop((nodes, deltas)));
         } else {
             deltas.reverse();
-            for (ends, delta) in path.windows(2).rev().zip(Delta::turned(deltas, &mut values)) {
-                let (far, near) = (ends[0], ends[1]);
-                self.node(near).farther.retain(|&number| number != far);
-                self.node(near).delta = Some((far, delta));
-                self.node(far).farther.push(near);
+            for (ends, delta) in path.windows(2).rev().zip(Delta::inverted(deltas, &mut values)) {
+                // The two swap their roles.
+                let (new_parent, new_child) = (ends[0], ends[1]);
+                self.node(new_child).children.retain(|&number| number != new_parent);
+                self.node(new_child).delta = Some((new_parent, delta));
+                self.node(new_parent).children.push(new_child);
             }
             path.into_iter().rev().for_each(|number| self.review(number, false, panics));
         }
@@ -127,7 +133,7 @@ impl Tree {
         self.collect(panics);
     }
 
-    fn node(&mut self, number: u64) -> &mut Node {
+    fn node(&mut self, number: u64) -> &mut TreeNode {
         self.nodes.get_mut(&number).expect("it is in the tree")
     }
 
@@ -147,68 +153,72 @@ impl Tree {
         }
     }
 
-    /// Joins all ways that can be.
+    /// Joins all deltas that can be joined.
     pub(crate) fn shrink_to_fit(&mut self, panics: &mut Panics) {
         let numbers: Vec<u64> = self.nodes.keys().copied().collect();
         numbers.into_iter().for_each(|number| self.review(number, true, panics));
     }
 
-    /// Takes out a node that is not kept if nobody lies beyond it, and joins its way to that of a
-    /// lone neighbour there. Then it looks at those that this concerns.
+    /// Removes the node of a dropped checkpoint if it has no child. If it has one child, it joins
+    /// the two deltas, provided that this pays or `is_forced`. It then reviews the neighbours.
     fn review(&mut self, number: u64, is_forced: bool, panics: &mut Panics) {
-        let mut due = vec![number];
-        while let Some(number) = due.pop() {
-            let Some(Node { state: None, delta: Some((nearer, delta)), farther }) =
+        let mut pending = vec![number];
+        while let Some(number) = pending.pop() {
+            let Some(TreeNode { state: None, delta: Some((parent, delta)), children }) =
                 self.nodes.get(&number)
             else {
                 continue;
             };
-            let (nearer, heir) = (*nearer, farther.first().copied());
-            // A short way waits until it has grown, or each would cost as much as the long one. Only
-            // one that can grow no more, between two others, goes to the nearer at once.
-            let is_due = |heir| {
-                let (heir, near) = (&self.nodes[&heir], delta.heap_bytes());
-                let far = heir.delta.as_ref().map_or(0, |far| far.1.heap_bytes());
-                is_forced || far <= 2 * near && (near <= 2 * far || heir.state.is_none())
+            let (parent, child) = (*parent, children.first().copied());
+            // A small delta waits until it has grown, or each join would cost as much as the large
+            // one. But a small one that leads to a dropped checkpoint cannot grow, and is joined at
+            // once.
+            let is_worth_joining = |child| {
+                let (child, bytes) = (&self.nodes[&child], delta.heap_bytes());
+                let child_bytes = child.delta.as_ref().map_or(0, |(_, delta)| delta.heap_bytes());
+                is_forced
+                    || child_bytes <= 2 * bytes
+                        && (bytes <= 2 * child_bytes || child.state.is_none())
             };
-            if farther.len() > 1 || !heir.is_none_or(is_due) {
+            if children.len() > 1 || !child.is_none_or(is_worth_joining) {
                 continue;
             }
             let (_, delta) =
-                self.nodes.remove(&number).and_then(|own| own.delta).expect("it has one");
-            let neighbours = &mut self.node(nearer).farther;
-            neighbours.retain(|&other| other != number);
-            neighbours.extend(heir);
-            match heir.and_then(|heir| self.node(heir).delta.as_mut()) {
-                Some(far) => {
-                    let left = far.1.prepend(delta);
-                    far.0 = nearer;
-                    panics.run(|| drop(left));
+                self.nodes.remove(&number).and_then(|node| node.delta).expect("it has one");
+            let siblings = &mut self.node(parent).children;
+            siblings.retain(|&other| other != number);
+            siblings.extend(child);
+            match child.and_then(|child| self.node(child).delta.as_mut()) {
+                Some((childs_parent, childs_delta)) => {
+                    let unneeded = childs_delta.prepend(delta);
+                    *childs_parent = parent;
+                    panics.run(|| drop(unneeded));
                 }
                 None => _ = panics.run(|| drop(delta)),
             }
-            due.push(nearer);
-            due.extend(heir);
+            pending.push(parent);
+            pending.extend(child);
         }
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        let own = |node: &Node| {
-            2 * size_of::<(u64, Node)>()
+        let bytes_of = |node: &TreeNode| {
+            2 * size_of::<(u64, TreeNode)>()
                 + node.delta.as_ref().map_or(0, |delta| delta.1.heap_bytes())
         };
-        self.nodes.values().map(own).sum()
+        self.nodes.values().map(bytes_of).sum()
     }
 
-    /// Panics unless neighbours agree, and every node lies on the way to a kept one or is the root.
+    /// Panics unless neighbours agree, and every node lies on the path to a kept one or is the
+    /// root.
     pub(crate) fn check(&self) {
         for (&number, node) in &self.nodes {
             assert_eq!(node.state.is_some(), self.kept.contains(&number));
             assert_eq!(node.delta.is_none(), self.root == Some(number));
-            assert!(node.state.is_some() || node.delta.is_none() || !node.farther.is_empty());
-            assert!(node.delta.iter().all(|delta| self.nodes[&delta.0].farther.contains(&number)));
+            assert!(node.state.is_some() || node.delta.is_none() || !node.children.is_empty());
+            assert!(node.delta.iter().all(|delta| self.nodes[&delta.0].children.contains(&number)));
         }
-        let links: usize = self.nodes.values().map(|node| node.farther.len()).sum();
+        let links: usize = self.nodes.values().map(|node| node.children.len()).sum();
         assert_eq!(links, self.nodes.len().saturating_sub(1));
     }
 }

@@ -3,15 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The most items in a chunk. An edit copies one chunk, and after a clone also a handle to each.
-const CHUNK_ITEMS: usize = 32;
+/// The most items in a segment. An edit copies one segment, and after a clone also a pointer to
+/// each.
+const SEGMENT_ITEMS: usize = 32;
 
 /// The shared allocations that have been counted.
 #[derive(Default)]
 pub(crate) struct Seen(hashbrown::HashSet<usize>);
 
 impl Seen {
-    /// The size of what `shared` points to, with what `more` adds for it. 0 if that has been counted.
+    /// The size of what `shared` points to, with what `more` adds for it. 0 if that has been
+    /// counted.
     pub(crate) fn count<T: ?Sized>(
         &mut self,
         shared: &Arc<T>,
@@ -22,7 +24,7 @@ impl Seen {
     }
 }
 
-/// Some items, with the position of the first in their list. None is empty.
+/// Some items, with the position of the first in the list. No segment is empty.
 type Segment<T> = (usize, Arc<[T]>);
 
 #[derive(Clone)]
@@ -47,13 +49,13 @@ impl<T: Clone> SharedList<T> {
         self.segments().iter().flat_map(|segment| segment.1.iter())
     }
 
-    /// The position of the chunk that has the item at `at`, or else of the last.
-    fn chunk_of(&self, at: usize) -> usize {
+    /// The position of the segment that has the item at `at`, or else of the last.
+    fn segment_of(&self, at: usize) -> usize {
         self.segments().partition_point(|segment| segment.0 <= at).saturating_sub(1)
     }
 
     pub(super) fn get(&self, at: usize) -> Option<&T> {
-        let (start, items) = self.segments().get(self.chunk_of(at))?;
+        let (start, items) = self.segments().get(self.segment_of(at))?;
         items.get(at - start)
     }
 
@@ -69,20 +71,20 @@ impl<T: Clone> SharedList<T> {
         segment.map_or(0, |(start, items)| start + items.partition_point(is_before))
     }
 
-    /// Puts `new` in the place of the items in `range`.
+    /// Replaces the items in `range` with `new`.
     pub(super) fn splice(&mut self, range: Range<usize>, new: impl IntoIterator<Item = T>) {
-        let (first, mut end) = (self.chunk_of(range.start), 0);
+        let (first, mut end) = (self.segment_of(range.start), 0);
         let base = self.segments().get(first).map_or(0, |segment| segment.0);
         let (segments, mut items) = (Arc::make_mut(self.0.get_or_insert_default()), Vec::new());
-        // A chunk that would be left thin takes in the next.
+        // A segment that would be left small is merged with the next.
         while let Some(segment) = segments.get(first + end)
-            && (end == 0 || items.len() < (range.end - base).max(range.len() + CHUNK_ITEMS / 4))
+            && (end == 0 || items.len() < (range.end - base).max(range.len() + SEGMENT_ITEMS / 4))
         {
             items.extend_from_slice(&segment.1);
             end += 1;
         }
         items.splice(range.start - base..range.end - base, new);
-        let size = items.len().div_ceil(items.len().div_ceil(CHUNK_ITEMS).max(1)).max(1);
+        let size = items.len().div_ceil(items.len().div_ceil(SEGMENT_ITEMS).max(1)).max(1);
         let (count, mut items) = (items.len().div_ceil(size), items.into_iter());
         segments.splice(
             first..first + end,
@@ -100,7 +102,8 @@ impl<T: Clone> SharedList<T> {
         }
     }
 
-    /// The bytes of the parts that `seen` lacks. `owned` gives those of what an item points to.
+    /// The bytes of the shared allocations that are not in `seen`. `owned` gives the bytes that an
+    /// item points to.
     pub(super) fn unseen_bytes(
         &self,
         seen: &mut Seen,
@@ -108,11 +111,11 @@ impl<T: Clone> SharedList<T> {
     ) -> usize {
         let Some(segments) = &self.0 else { return 0 };
         seen.count(segments, |seen| {
-            let of_chunk = |(_, items): &Segment<T>| {
+            let of_segment = |(_, items): &Segment<T>| {
                 seen.count(items, |seen| items.iter().map(|item| owned(item, seen)).sum())
             };
             segments.capacity() * size_of::<Segment<T>>()
-                + segments.iter().map(of_chunk).sum::<usize>()
+                + segments.iter().map(of_segment).sum::<usize>()
         })
     }
 }

@@ -4,55 +4,57 @@ use std::iter::Peekable;
 use std::sync::Arc;
 
 use super::Seen;
-use super::list::SharedList;
 use super::rows::{Rows, encode};
+use super::shared_list::SharedList;
 
-/// The most rows in a leaf. More would spread its 48 bytes wider, and slow each search and edit.
+/// The most rows in a leaf. More would spread a leaf's 48 bytes of overhead over more rows, and
+/// slow each search and edit.
 const LEAF_ROWS: usize = 64;
 
-/// Edited leaves with no more than so many between them are replaced in one step, which copies those.
-const NEAR_LEAVES: usize = 16;
+/// Edited leaves with at most this many between them are replaced in one step, which copies the
+/// leaves between.
+const MOST_LEAVES_BETWEEN: usize = 16;
 
 /// The first two numbers of a row, which no two rows share.
-type Key = [u64; 2];
+type RowKey = [u64; 2];
 
 #[derive(Clone)]
 struct Leaf {
-    first: Key,
+    first: RowKey,
     rows: Arc<[u8]>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Table<const N: usize> {
+pub(super) struct RowSet<const N: usize> {
     leaves: SharedList<Leaf>,
 }
 
-fn key_of<const N: usize>(row: &[u64; N]) -> Key {
+fn key_of<const N: usize>(row: &[u64; N]) -> RowKey {
     [row[0], row[1]]
 }
 
-impl<const N: usize> Table<N> {
+impl<const N: usize> RowSet<N> {
     /// The position of the leaf in which a row with this key belongs.
-    fn leaf_of(&self, key: Key) -> usize {
+    fn leaf_of(&self, key: RowKey) -> usize {
         self.leaves.partition_point(|leaf| leaf.first <= key).saturating_sub(1)
     }
 
     pub(super) fn cursor(&self) -> Cursor<'_, N> {
-        Cursor { table: self, next_leaf: 0, rows: Rows::new(&[]).peekable() }
+        Cursor { set: self, next_leaf: 0, rows: Rows::new(&[]).peekable() }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = [u64; N]> {
         self.leaves.iter().flat_map(|leaf| Rows::new(&leaf.rows))
     }
 
-    /// Takes out rows that it has, and puts in some that it then lacks. Both ascend. Each leaf that
-    /// they touch is encoded once.
+    /// Removes rows that the set has, and adds rows that it then lacks. Both lists ascend. Each
+    /// leaf that they touch is encoded once.
     pub(super) fn edit(&mut self, mut removed: &[[u64; N]], mut added: &[[u64; N]]) {
         // The leaves that replace a range of neighbours, which go into the list together.
         let (mut rows, mut leaves, mut replaced) = (Vec::new(), Vec::new(), 0..0);
         while let Some(lowest) = removed.first().into_iter().chain(added.first()).min() {
             let mut start = self.leaf_of(key_of(lowest));
-            if start > replaced.end + NEAR_LEAVES {
+            if start > replaced.end + MOST_LEAVES_BETWEEN {
                 if !replaced.is_empty() {
                     self.leaves.splice(replaced, leaves.drain(..));
                     start = self.leaf_of(key_of(lowest));
@@ -61,7 +63,7 @@ impl<const N: usize> Table<N> {
             }
             leaves.extend((replaced.end..start).filter_map(|at| self.leaves.get(at)).cloned());
             let mut end = start;
-            // A leaf that is left thin takes in the next.
+            // A leaf that is left small is merged with the next.
             while end == start || rows.len() < LEAF_ROWS / 4 && end < self.leaves.len() {
                 let old = self.leaves.get(end).map_or(&[][..], |leaf| &leaf.rows);
                 for row in Rows::new(old) {
@@ -95,7 +97,7 @@ impl<const N: usize> Table<N> {
     }
 }
 
-/// Takes from the front of `rows` for as long as they pass.
+/// Takes rows from the front of `rows` while they pass the test.
 #[inline]
 fn split_off<'a, T>(rows: &mut &'a [T], passes: impl Fn(&T) -> bool) -> &'a [T] {
     let (front, rest) = rows.split_at(rows.iter().take_while(|row| passes(row)).count());
@@ -103,31 +105,32 @@ fn split_off<'a, T>(rows: &mut &'a [T], passes: impl Fn(&T) -> bool) -> &'a [T] 
     front
 }
 
-/// A place in a table that only moves on, so that neighbouring searches share a leaf's decoding.
+/// A position in a row set that only moves forward, so that neighbouring searches decode a leaf
+/// once.
 pub(super) struct Cursor<'a, const N: usize> {
-    table: &'a Table<N>,
+    set: &'a RowSet<N>,
     next_leaf: usize,
     rows: Peekable<Rows<'a, N>>,
 }
 
 impl<const N: usize> Cursor<'_, N> {
-    /// Passes over whole leaves, but not over the last row whose key is at most this.
-    pub(super) fn skip_towards(&mut self, key: Key) {
-        if self.table.leaves.get(self.next_leaf).is_some_and(|leaf| leaf.first <= key) {
-            (self.next_leaf, self.rows) = (self.table.leaf_of(key), Rows::new(&[]).peekable());
+    /// Skips whole leaves, but never the last row whose key is at most `key`.
+    pub(super) fn skip_towards(&mut self, key: RowKey) {
+        if self.set.leaves.get(self.next_leaf).is_some_and(|leaf| leaf.first <= key) {
+            (self.next_leaf, self.rows) = (self.set.leaf_of(key), Rows::new(&[]).peekable());
         }
     }
 
     #[inline]
     pub(super) fn peek(&mut self) -> Option<[u64; N]> {
         if self.rows.peek().is_none() {
-            self.rows = Rows::new(&self.table.leaves.get(self.next_leaf)?.rows).peekable();
+            self.rows = Rows::new(&self.set.leaves.get(self.next_leaf)?.rows).peekable();
             self.next_leaf += 1;
         }
         self.rows.peek().copied()
     }
 
-    /// Passes the row that `peek` gave.
+    /// Skips the row that `peek` gave.
     #[inline]
     pub(super) fn advance(&mut self) {
         self.rows.next();
@@ -141,8 +144,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn table_agrees_with_a_tree_as_it_grows_and_shrinks() {
-        let (mut table, mut tree) = (Table::<2>::default(), BTreeSet::new());
+    fn row_set_agrees_with_a_tree_as_it_grows_and_shrinks() {
+        let (mut set, mut tree) = (RowSet::<2>::default(), BTreeSet::new());
         let mut rng = fastrand::Rng::with_seed(1);
         for round in 0..if cfg!(miri) { 6 } else { 300 } {
             let odds = if round % 100 < 70 { 50 } else { 2 };
@@ -150,12 +153,12 @@ mod tests {
             let count = rng.usize(..odds as usize * 4);
             let row = |_| [rng.u64(..) >> rng.u32(..64), rng.u64(..3) * (u64::MAX / 2)];
             let added = &(0..count).map(row).collect::<BTreeSet<_>>() - &tree;
-            table.edit(&removed, &added.iter().copied().collect::<Vec<_>>());
+            set.edit(&removed, &added.iter().copied().collect::<Vec<_>>());
             tree.extend(added);
-            assert!(table.iter().eq(tree.iter().copied()));
-            assert!(table.leaves.len() <= tree.len() / (LEAF_ROWS / 4) + 1);
+            assert!(set.iter().eq(tree.iter().copied()));
+            assert!(set.leaves.len() <= tree.len() / (LEAF_ROWS / 4) + 1);
 
-            let mut cursor = table.cursor();
+            let mut cursor = set.cursor();
             for &row in tree.iter().step_by(rng.usize(1..200)) {
                 cursor.skip_towards(row);
                 while cursor.peek().unwrap() < row {
