@@ -92,8 +92,8 @@ impl Archive {
     ///
     /// # Errors
     /// [`SaveError::Unregistered`](crate::SaveError::Unregistered), [`ArchiveError::UnsavedGroup`],
-    /// [`Error::NoGroupFunction`] or [`ArchiveError::OtherArchive`]. Nothing is unloaded then. A
-    /// later failure comes from [`poll`](Self::poll).
+    /// [`Error::NoGroupFunction`](crate::Error::NoGroupFunction) or [`ArchiveError::OtherArchive`].
+    /// Nothing is unloaded then. A later failure comes from [`poll`](Self::poll).
     pub fn unload(
         &mut self,
         world: &mut World,

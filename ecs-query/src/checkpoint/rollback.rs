@@ -49,7 +49,7 @@ impl World {
     ///
     /// | A value that, since the checkpoint, | Hooks | [Watchers](crate::Watcher) |
     /// |---|---|---|
-    /// | Came, with its entity or without | `on_remove`, with [`Cause::RolledBack`] | `removed` |
+    /// | Came, with its entity or without | `on_remove`, with [`Cause::RolledBack`](crate::Cause::RolledBack) | `removed` |
     /// | Went | `on_add`, with [`Origin::RolledBack`] | `added` |
     /// | Was replaced or handed out for writing | `on_replace`, or else `on_remove` and then `on_add` if the type has both | `changed` |
     /// | Went and came, or is another entity's under the same eid | `on_remove`, then `on_add` | Both |
