@@ -1,6 +1,6 @@
-//! What the archive's thread does.
+//! The worker: the jobs that run on the archive's thread, or at once if there is none.
 //!
-//! An unloaded cell is always in one of three places: *unstored*, as values that could not be
+//! An unloaded chunk is always in one of three states: *unstored*, as values that could not be
 //! encoded; *unwritten*, as bytes that wait for the disk; or in the database.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,35 +10,39 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use ecs_core::raw::{Bits, Panics};
+use ecs_eid::Eid;
 
+use super::carrier::SharedCarrier;
 use super::error::guarded;
 use super::failures::Failures;
-use super::fetches::{Apart, Fetched};
-use super::parts::SharedPart;
+use super::fetches::{Fetched, NotFetched};
 use super::shapes::Recorded;
 use super::sql::{Blob, Database, MOST_BLOB_BYTES, Writes};
 use super::{ArchiveError, Slot};
 use crate::error::SaveError;
+use crate::groups::NewChunks;
 use crate::registry::Registry;
 use crate::save::{Contents, Encoded, Saver, USUAL, Writer, for_each_heading, read, resolve};
-use crate::sets::{CHUNKS_PER_SHEET, ChunkGroups, ChunkId, ChunkPart, ChunkRefs, Sheet};
-use crate::store::Stores;
+use crate::sets::{CHUNKS_PER_SHEET, ChunkGroups, ChunkId, ChunkPart, ChunkRefs, EidRuns, Sheet};
 use crate::types::{Key, KeyMap};
 use crate::world::World;
 
-/// Cells wait in memory until they take so many bytes, or a save or a flush comes. Only a slot needs them
-/// on the disk, and each write waits for that three times.
+/// Chunks wait in memory until they take this many bytes, or a save or a flush comes. Only a slot
+/// needs them on the disk, and each write waits for the disk three times.
 const WRITTEN_AT: usize = 4 << 20;
-/// The memory of a waiting cell besides its bytes.
+/// The memory of a waiting chunk besides its bytes.
 const CHUNK_BYTES: usize = 2 * size_of::<(ChunkId, Blob)>();
-/// The room in which cells are encoded at first. glibc may serve a small request with memory that the frame's
-/// thread has allocated. That stays in its arena as it grows, and the two threads then fight for one lock.
+/// The initial size of the buffer in which chunks are encoded. glibc may serve a small request with
+/// memory that the caller's thread has allocated. That memory stays in its arena as it grows, and
+/// the two threads then fight for one lock.
 const FIRST_BUFFER: usize = 8 << 10;
 
 struct Unstored {
-    part: SharedPart,
+    carrier: SharedCarrier,
     group: u32,
     reason: String,
+    /// The memberships that followed a skipped type.
+    dropped: Vec<(u32, Eid)>,
 }
 
 impl Unstored {
@@ -56,16 +60,16 @@ pub(super) struct Worker {
     unwritten: BTreeMap<ChunkId, Blob>,
     /// The bytes that have joined `unwritten` since the last attempt to write.
     fresh_bytes: usize,
-    /// The free room that a flush leaves for the next save. Without it, each would move the slot that was
-    /// just written to where its older self was.
+    /// The free space that a flush leaves for the next save. Without it, each flush would move the
+    /// slot that was just written into the space of the slot that it replaced.
     spare_bytes: usize,
     /// The memory of all of `unwritten`.
     held_bytes: Arc<AtomicUsize>,
-    /// The numbers of the sheets that may have cells which nothing needs.
+    /// The numbers of the sheets that may have chunks which nothing needs.
     released: BTreeSet<u64>,
-    /// The types that it has met, each with whether the database has its shape.
+    /// The types that the worker has seen, each with whether the database has its shape.
     types: KeyMap<bool>,
-    /// Once it has written, a number above which the file has no sheet and no cell.
+    /// After the first write, a sheet number above which the file has no sheet and no chunk.
     written_to: Option<u64>,
 }
 
@@ -106,8 +110,8 @@ impl Worker {
         self.report(outcome);
     }
 
-    /// Refuses a registry that disagrees with the file. If it `upgrades`, it then takes in a file of
-    /// release 0.1, which otherwise waits for the first write.
+    /// Refuses a registry that disagrees with the file. If it `upgrades`, it then upgrades a file
+    /// of release 0.1. Otherwise that waits for the first write.
     pub(super) fn begin(&mut self, upgrades: bool) -> Result<(), ArchiveError> {
         self.check_shapes_of(&self.registry.clone())?;
         if upgrades { self.database.upgrade() } else { Ok(()) }
@@ -118,8 +122,8 @@ impl Worker {
         self.database.shapes()?.iter().try_for_each(|recorded| registry.check_record(recorded))
     }
 
-    /// What the old registry has encoded is written first, with its shapes. Values that it could not
-    /// encode must not be left to one that may not know them.
+    /// What the old registry has encoded is written first, with its shapes. Values that it could
+    /// not encode must not be left to a registry that may not know them.
     pub(super) fn set_registry(&mut self, registry: Arc<Registry>) -> Result<(), ArchiveError> {
         self.forget_unneeded();
         if let Some(unstored) = self.unstored.values().next() {
@@ -135,7 +139,7 @@ impl Worker {
     }
 
     /// Has the next write record the shapes of these types.
-    pub(super) fn meet(&mut self, types: impl IntoIterator<Item = Key>) {
+    pub(super) fn note_types(&mut self, types: impl IntoIterator<Item = Key>) {
         types.into_iter().for_each(|key| _ = self.types.entry(key).or_default());
     }
 
@@ -144,22 +148,24 @@ impl Worker {
     }
 }
 
-/// # Cells
+/// # Chunks
 impl Worker {
-    /// Encodes a cell for each of `groups`. An entity's `values` are at its rank among them all.
-    pub(super) fn store(&mut self, values: Stores, chunks: Vec<ChunkPart>, groups: Vec<u32>) {
+    /// Encodes new chunks. Those that fail stay in memory as values.
+    pub(super) fn store(&mut self, NewChunks { chunks, groups, values, mut dropped }: NewChunks) {
+        dropped.sort_unstable_by_key(|&(group, eid)| (eid, group));
         self.forget_unneeded();
-        let mut part = World::part_of(&ChunkPart::unite(&chunks));
-        part.stores = values;
-        self.meet(part.types_held());
+        let mut carrier = World::carrier_of(&ChunkPart::unite(&chunks));
+        carrier.stores = values;
+        self.note_types(carrier.types_held());
         let (mut indexes, mut stored, mut failed) = (Bits::new(), Bits::new(), Vec::new());
         let mut bytes = Vec::with_capacity(FIRST_BUFFER);
         for (group, ChunkPart { chunk, eids }) in groups.into_iter().zip(chunks) {
-            eids.select_live(part.column(), &mut indexes);
-            match guarded(|panics| self.encode(&part, &indexes, &mut bytes, panics)) {
+            eids.select_live(carrier.column(), &mut indexes);
+            let dropped = memberships_of(&eids, &dropped);
+            match guarded(|panics| self.encode(&carrier, &indexes, &dropped, &mut bytes, panics)) {
                 Ok(()) => {
                     let blob = Blob { first_eid: eids.runs()[0].start, bytes: bytes[..].into() };
-                    // A rollback may have ended it meanwhile.
+                    // A rollback may have dropped the chunk meanwhile.
                     if self.refs.is_held(chunk) {
                         self.fresh_bytes += weight(&blob);
                         self.held_bytes.fetch_add(weight(&blob), Relaxed);
@@ -167,7 +173,7 @@ impl Worker {
                     }
                     stored.unite(&indexes);
                 }
-                Err(error) => failed.push((chunk, group, error.to_string())),
+                Err(error) => failed.push((chunk, group, error.to_string(), dropped)),
             }
             indexes.clear();
             if self.fresh_bytes > WRITTEN_AT {
@@ -179,10 +185,10 @@ impl Worker {
             return;
         }
         let mut panics = Panics::default();
-        part.entities.despawn_all(&stored, &mut part.stores, &mut panics);
-        let part = SharedPart::new(part);
-        for (chunk, group, reason) in failed {
-            let unstored = Unstored { part: part.clone(), group, reason };
+        carrier.entities.despawn_all(&stored, &mut carrier.stores, &mut panics);
+        let carrier = SharedCarrier::new(carrier);
+        for (chunk, group, reason, dropped) in failed {
+            let unstored = Unstored { carrier: carrier.clone(), group, reason, dropped };
             self.failures.add(unstored.error());
             self.unstored.insert(chunk, unstored);
         }
@@ -191,16 +197,19 @@ impl Worker {
 
     fn encode(
         &self,
-        part: &World,
+        carrier: &World,
         at: &Bits,
+        dropped: &[(u32, Eid)],
         bytes: &mut Vec<u8>,
         panics: &mut Panics,
     ) -> Result<(), ArchiveError> {
         bytes.clear();
-        let saver = Saver::new(part, at, &self.registry)?;
-        let mut out = Writer::new(bytes, USUAL, Contents::Unloaded)?;
+        let saver = Saver::new(carrier, at, &self.registry)?;
+        let version = if dropped.is_empty() { USUAL } else { Saver::DROPPED_FORMAT };
+        let mut out = Writer::new(bytes, version, Contents::Unloaded)?;
         saver.entities(u64::MAX, &mut out)?;
         saver.components(false, &Encoded::default(), &mut out, panics)?;
+        saver.dropped_memberships(dropped, &mut out)?;
         out.finish()?;
         if bytes.len() > MOST_BLOB_BYTES {
             let message = format!("its values take more than {MOST_BLOB_BYTES} bytes");
@@ -209,10 +218,11 @@ impl Worker {
         Ok(())
     }
 
-    /// Decodes some entities into one world. A cell that fails does not spoil the others.
+    /// Decodes some entities into one world. A chunk that fails does not affect the others.
     pub(super) fn fetch(&mut self, chunk_parts: &[ChunkPart]) -> Fetched {
-        let part = SharedPart::new(World::part_of(&ChunkPart::unite(chunk_parts)));
-        let mut fetched = Fetched { part, apart: BTreeMap::new(), dropped: Vec::new(), bytes: 0 };
+        let carrier = SharedCarrier::new(World::carrier_of(&ChunkPart::unite(chunk_parts)));
+        let mut fetched =
+            Fetched { carrier, not_fetched: BTreeMap::new(), dropped: Vec::new(), bytes: 0 };
         let mut is_checked = false;
         for chunk_part in chunk_parts {
             let outcome = guarded(|panics| {
@@ -222,26 +232,29 @@ impl Worker {
                 }
                 self.fetch_one(chunk_part, &mut fetched, panics)
             });
-            let other = outcome.unwrap_or_else(|error| Some(Apart::Failed(error)));
-            fetched.apart.extend(other.map(|other| (chunk_part.chunk, other)));
+            let other = outcome.unwrap_or_else(|error| Some(NotFetched::Failed(error)));
+            fetched.not_fetched.extend(other.map(|other| (chunk_part.chunk, other)));
         }
-        fetched.bytes += size_of::<World>() + fetched.part.lock().memory().total();
+        fetched.bytes += size_of::<World>() + fetched.carrier.lock().memory().total();
         fetched
     }
 
-    /// Gives entities of `to` their values, or else says where those are.
+    /// Moves the values of one chunk part into the carrier of `to`, or else says where they are.
     fn fetch_one(
         &self,
         ChunkPart { chunk, eids }: &ChunkPart,
         to: &mut Fetched,
         panics: &mut Panics,
-    ) -> Result<Option<Apart>, ArchiveError> {
-        let mut whole = if let Some(Unstored { part, .. }) = self.unstored.get(chunk) {
+    ) -> Result<Option<NotFetched>, ArchiveError> {
+        // The chunk's other entities may since have come back, and joined those groups by hand.
+        let is_wanted = |&(_, eid): &(u32, Eid)| eids.contains(eid);
+        let mut whole = if let Some(Unstored { carrier, dropped, .. }) = self.unstored.get(chunk) {
+            to.dropped.extend(dropped.iter().copied().filter(is_wanted));
             // A clone leaves the values for a world that is restored to a time before this reload.
-            let copy = part.lock().clone_saved(&self.registry, |_| false, panics)?;
-            match copy.filter(|copy| copy.first_lacking(eids).is_none()) {
+            let copy = carrier.lock().clone_saved(&self.registry, |_| false, panics)?;
+            match copy.filter(|copy| copy.first_not_live(eids).is_none()) {
                 Some(copy) => copy,
-                None => return Ok(Some(Apart::Unstored(part.clone()))),
+                None => return Ok(Some(NotFetched::Unstored(carrier.clone()))),
             }
         } else {
             let mut decode = |mut bytes: &[u8]| {
@@ -254,21 +267,21 @@ impl Worker {
                 None => decode(&self.database.chunk(*chunk)?),
             };
             let parsed = decoded.map_err(|error| self.database.blame(error))?;
-            to.dropped.extend(parsed.dropped);
+            to.dropped.extend(parsed.dropped.into_iter().filter(is_wanted));
             parsed.world
         };
-        if whole.first_lacking(eids).is_some() {
+        if whole.first_not_live(eids).is_some() {
             return Err(self.database.damaged("a cell lacks an entity that a slot has in it"));
         }
-        to.part.lock().take_values(&mut whole, eids);
+        to.carrier.lock().take_values(&mut whole, eids);
         Ok(None)
     }
 }
 
 /// # Writing
 impl Worker {
-    /// Writes the cells that wait and whatever `change` does, and deletes what nothing needs, all or
-    /// nothing.
+    /// Writes the chunks that wait and whatever `change` does, and deletes what nothing needs, all
+    /// or nothing.
     fn write(
         &mut self,
         change: impl Fn(&Writes<'_>) -> Result<Vec<u64>, ArchiveError>,
@@ -280,14 +293,17 @@ impl Worker {
                 // The last program to use the file may have been killed.
                 self.released.extend(writes.sheet_numbers()?);
             }
-            let new = self.types.iter().filter(|own| !own.1).map(|own| *own.0);
+            let new =
+                self.types.iter().filter(|(_, is_recorded)| !**is_recorded).map(|(&key, _)| key);
             new.filter_map(|key| self.registry.record_of(key))
-                .try_for_each(|own| writes.insert_shape(&own))?;
+                .try_for_each(|recorded| writes.insert_shape(&recorded))?;
             self.unwritten
                 .iter()
                 .try_for_each(|(&chunk, blob)| writes.insert_chunk(chunk, blob))?;
             self.released.extend(change(writes)?);
-            self.released.iter().try_for_each(|&own| writes.delete_chunks(own, self.refs.held(own)))
+            self.released
+                .iter()
+                .try_for_each(|&number| writes.delete_chunks(number, self.refs.held(number)))
         })?;
         self.held_bytes.fetch_sub(self.unwritten.values().map(weight).sum(), Relaxed);
         (self.unwritten, self.released) = Default::default();
@@ -297,7 +313,7 @@ impl Worker {
     }
 
     fn forget_unneeded(&mut self) {
-        // What goes after this is seen by the next call.
+        // A sheet that is dropped after this is seen by the next call.
         for number in self.refs.take_released() {
             let (first, held) = (number * CHUNKS_PER_SHEET, self.refs.held(number));
             let chunks = ChunkId(first)..ChunkId(first + CHUNKS_PER_SHEET);
@@ -325,10 +341,10 @@ impl Worker {
         self.unstored.values().next().map_or(Ok(()), |unstored| Err(unstored.error()))
     }
 
-    /// No world can reload anything from now on, so only the slots' cells stay.
+    /// No world can reload anything from now on, so only the slots' chunks stay.
     pub(super) fn close(&mut self) {
         if self.written_to.is_some() {
-            // With no holders, and as if for the first time, a write looks at every cell.
+            // With no references, and as if for the first time, a write looks at every chunk.
             (self.refs, self.written_to) = (Arc::new(ChunkRefs::new(0, 0)), None);
             self.unwritten.clear();
             // A failure loses nothing, and leaves that to the next program that writes.
@@ -350,7 +366,7 @@ impl Worker {
         let outcome = guarded(|panics| encode(&self.registry, panics)).and_then(|snapshot| {
             for (chunk, unstored) in &self.unstored {
                 let at = sheets.binary_search_by_key(&chunk.sheet(), |sheet| sheet.number());
-                if at.is_ok_and(|at| sheets[at].chunk_groups() & chunk.bit() != 0) {
+                if at.is_ok_and(|at| sheets[at].chunk_mask() & chunk.bit() != 0) {
                     return Err(unstored.error());
                 }
             }
@@ -360,7 +376,7 @@ impl Worker {
             Ok(())
         });
         match outcome {
-            Ok(()) => self.failures.renew(&name),
+            Ok(()) => self.failures.mark_saved(&name),
             Err(cause) => {
                 self.failures.add(ArchiveError::NotSaved { slot: name, source: cause.into() })
             }
@@ -381,24 +397,25 @@ impl Worker {
             (ChunkGroups::new(self.refs.clone(), sheets), self.database.shapes()?);
         let world = World::load_slot(&snapshot, chunks, &types, &self.registry)
             .map_err(|error| self.database.blame(error))?;
-        let is_read =
-            |own: &Recorded| resolve(&self.registry, (&own.name, own.version), None).is_ok();
+        let is_read = |recorded: &Recorded| {
+            resolve(&self.registry, (&recorded.name, recorded.version), None).is_ok()
+        };
         if !self.database.lists_every_type() || !types.iter().all(is_read) {
             self.check_types(&world)?;
         }
         Ok(world)
     }
 
-    /// Fails if a cell of the world has a type or a version that the registry cannot read. One that is
-    /// damaged is left for its reload to report, so that the rest can be loaded.
+    /// Fails if a chunk of the world has a type or a version that the registry cannot read. One
+    /// that is damaged is left for its reload to report, so that the rest can be loaded.
     fn check_types(&self, world: &World) -> Result<(), ArchiveError> {
         let mut last = None;
         let sheets = world.groups.chunk_groups().into_iter().flat_map(ChunkGroups::sheets);
         for run in sheets.flat_map(|sheet| sheet.members()) {
             if last.replace(run.chunk) != Some(run.chunk)
                 && let Ok(bytes) = self.database.chunk(run.chunk)
-                && let Err(error) = for_each_heading(&bytes, |own| {
-                    resolve(&self.registry, (own.name, own.version), None).map(drop)
+                && let Err(error) = for_each_heading(&bytes, |heading| {
+                    resolve(&self.registry, (heading.name, heading.version), None).map(drop)
                 })
                 && !error.is_malformed()
             {
@@ -408,7 +425,8 @@ impl Worker {
         Ok(())
     }
 
-    /// It writes no cell that waits, since it may be what makes room for those.
+    /// Deletes a slot. It writes none of the waiting chunks, since the disk may have no room for
+    /// them until the slot is gone.
     pub(super) fn delete(&mut self, name: &str) -> Result<(), ArchiveError> {
         self.forget_unneeded();
         let (unwritten, fresh_bytes) = (std::mem::take(&mut self.unwritten), self.fresh_bytes);
@@ -430,6 +448,16 @@ impl Worker {
         let outcome = self.database.back_up(path).map_err(name);
         self.report(outcome);
     }
+}
+
+/// The memberships of `eids` among `all`, which ascend by eid.
+fn memberships_of(eids: &EidRuns, all: &[(u32, Eid)]) -> Vec<(u32, Eid)> {
+    let position = |bound: u64| all.partition_point(|(_, eid)| eid.get() < bound);
+    eids.runs()
+        .iter()
+        .flat_map(|run| &all[position(run.start)..position(run.end)])
+        .copied()
+        .collect()
 }
 
 fn weight(blob: &Blob) -> usize {
