@@ -1,11 +1,11 @@
 //! Runs a piece of code compiled for the best instructions that this processor has.
 #![allow(unsafe_code)]
 
-/// Calls `body(a, b)`. `body` must be `#[inline(always)]`, as must all that it calls and that
-/// should gain from AVX2 and POPCNT.
+/// Calls `body(a, b)`, compiled with AVX2, BMI and POPCNT if the processor has them. `body` must be
+/// `#[inline(always)]`, and so must each function it calls that should use those instructions.
 ///
-/// `a` and `b` travel beside the closure because references keep their no-alias guarantee only as
-/// arguments of a function, and loops do not vectorise without it.
+/// `a` and `b` are arguments instead of captures because references keep their no-alias guarantee
+/// only as arguments of a function, and loops do not vectorise without it.
 #[inline(always)]
 pub fn dispatch<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
     #[cfg(target_arch = "x86_64")]
@@ -21,8 +21,8 @@ fn portable<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
     body(a, b)
 }
 
-/// Counts bits with the processor's own instruction, also in code that [`dispatch`] does not run.
-/// Without it a count takes 15 instructions, which is a quarter of a lookup.
+/// Counts bits with POPCNT, even in code that [`dispatch`] does not run. Without POPCNT a count
+/// takes 15 instructions, which is a quarter of a lookup.
 #[derive(Clone, Copy, Debug)]
 pub struct BitCounter {
     is_native: bool,
@@ -57,7 +57,7 @@ impl BitCounter {
     }
 }
 
-/// Asks for the cache line at `address`, which need not be valid.
+/// Prefetches the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
@@ -69,7 +69,7 @@ pub fn prefetch(address: *const u8) {
     let _ = address;
 }
 
-/// Asks for the first cache lines of values that a pass will read in order.
+/// Prefetches the first cache lines of values that a pass will read in order.
 #[inline(always)]
 pub(crate) fn prefetch_start(values: *mut u8) {
     (0..8).for_each(|line| prefetch(values.wrapping_add(line * 64)));

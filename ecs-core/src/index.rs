@@ -1,7 +1,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-/// A place in index space, stored in 3 bytes. Every method is O(1).
+/// A 24-bit position in pools and tag sets, stored in 3 bytes. Every method is O(1).
 ///
 /// ```
 /// use ecs_core::Index;

@@ -40,7 +40,7 @@ pub mod raw {
     pub use crate::step::Step;
     pub use crate::word_list::{Stretch, WordList};
 
-    /// The public form of a step.
+    /// Wraps a compaction step in its public type.
     pub fn publish(step: Step) -> crate::Rearrange {
         crate::Rearrange(step)
     }

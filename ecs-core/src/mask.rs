@@ -1,4 +1,4 @@
-//! Pages, and the one bit per index that says which of a page's indexes are meant.
+//! Pages of indexes, and masks with one bit for each *offset* in a page.
 
 use std::ops::Range;
 
@@ -25,7 +25,7 @@ pub fn word_of(index: u32) -> (usize, u64) {
     (index as usize / 64, 1 << (index % 64))
 }
 
-/// Cuts a run of indexes where pages end.
+/// Splits a run of indexes at page boundaries.
 #[inline]
 pub fn page_parts(mut run: Range<u32>) -> impl Iterator<Item = Range<u32>> {
     std::iter::from_fn(move || {
@@ -172,7 +172,8 @@ impl Mask {
         }
     }
 
-    /// Whether `other` has all of its offsets or none of them, unless it has only some.
+    /// `Some(true)` if `other` has all of these offsets, `Some(false)` if it has none, and `None`
+    /// if it has only some.
     #[inline(always)]
     pub(crate) fn is_within(&self, other: &Mask) -> Option<bool> {
         let (mut inside, mut outside) = (0, 0);
@@ -185,8 +186,8 @@ impl Mask {
 
     /// Writes the set offsets, of which there are `count`, to the front of `out`.
     ///
-    /// How many a word has is unpredictable. So each step writes a fixed number, and the next
-    /// overwrites the surplus.
+    /// The number of offsets in a word is unpredictable. So each step writes a fixed number, and
+    /// the next step overwrites the surplus.
     #[inline(always)]
     pub(crate) fn list(&self, count: u32, out: &mut List) {
         match count {
@@ -212,7 +213,7 @@ impl Mask {
         }
     }
 
-    /// Writes each set offset to its own place in `out`, and `u16::MAX` to every other.
+    /// Writes `out[offset] = offset` for each set offset, and `u16::MAX` for every other.
     #[inline(always)]
     pub(crate) fn spread_out(&self, out: &mut List) {
         let parts = self.0.iter().flat_map(|word| [0, 16, 32, 48].map(|by| (word >> by) as u16));
@@ -243,7 +244,8 @@ impl Mask {
 
     #[inline(always)]
     fn list_by_bytes(&self, out: &mut List) {
-        // Seeing that its lanes are equal, the compiler would broadcast one for each byte.
+        // If the compiler saw that the elements of `origin` are equal, it would broadcast one for
+        // each byte.
         let (mut len, mut origin) = (0, std::hint::black_box([0u16; 8]));
         for word in self.0 {
             if word == 0 {

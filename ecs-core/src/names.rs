@@ -1,9 +1,10 @@
 //! Showing a mistyped name in an error, and finding the name that was meant.
 
-/// A longer text is cut short in a message, and is near no name.
+/// A longer text is truncated in a message, and gets no suggestion.
 const LONGEST_SHOWN: usize = 80;
 
-/// What a user typed, as part of a message: short, and with what cannot be seen spelt out.
+/// Quotes what a user typed for a message. Long text is truncated, and invisible characters are
+/// escaped.
 pub fn quoted(text: &str) -> String {
     let mut shown = String::from('`');
     for next in text.chars().take(LONGEST_SHOWN) {
@@ -20,8 +21,8 @@ pub fn suggestion(near: &Option<String>) -> String {
     near.as_ref().map(|near| format!(" (did you mean {}?)", quoted(near))).unwrap_or_default()
 }
 
-/// The first of `names` with the smallest edit distance from `typed`, unless that is over about a
-/// third of its letters. Case does not count.
+/// The first of `names` with the smallest edit distance from `typed`, unless the distance is over
+/// about a third of the length of `typed`. Case is ignored.
 pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let lowercase = |text: &str| -> (String, usize) {
         let letters = || text.chars().flat_map(char::to_lowercase).take(LONGEST_SHOWN + 1);

@@ -5,7 +5,7 @@ const BITS: usize = usize::BITS as usize;
 /// A set of page numbers. There are at most 16,384 pages, so it needs no summary.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PageSet {
-    /// The lowest pages, so that a small world allocates nothing for it.
+    /// The lowest pages, inline so that a small world allocates nothing for the set.
     low: usize,
     /// The others, from page `BITS`.
     high: BitVec,

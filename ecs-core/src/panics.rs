@@ -5,7 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 type Payload = Box<dyn Any + Send>;
 
-/// Dropping a payload may raise another, and so on for ever. After this many, the last is leaked.
+/// Dropping a panic's payload may panic again, without end. After this many, the last payload is
+/// leaked.
 const NESTED_PAYLOADS: usize = 8;
 
 /// Holds the first panic of several steps until all of them have run. Only `resume` unwinds.
@@ -27,8 +28,8 @@ impl Panics {
         }
     }
 
-    /// Passes the first panic on, or else returns `value`. That is dropped first, since a second
-    /// panic in its destructor would abort during the unwinding.
+    /// Resumes the first panic, or returns `value` if there was none. Before resuming it drops
+    /// `value`, since a panic in that destructor during the unwinding would abort.
     pub fn resume_or<T>(mut self, value: T) -> T {
         if self.0.is_none() {
             return value;
@@ -38,7 +39,7 @@ impl Panics {
         unreachable!("it held a panic")
     }
 
-    /// Passes the first panic on, if there was one.
+    /// Resumes the first panic, if there was one.
     #[inline]
     pub fn resume(mut self) {
         if let Some(payload) = self.0.take() {
@@ -63,7 +64,7 @@ impl Drop for Panics {
     }
 }
 
-/// A payload is a value of the user's, so its destructor may panic too.
+/// Drops a payload. It is a user's value, so its destructor may panic too.
 #[cold]
 fn discard(mut payload: Payload) {
     for _ in 0..NESTED_PAYLOADS {

@@ -4,8 +4,8 @@ use crate::step::Step;
 
 /// Hands out indexes in rising order, and closes the holes that freed ones leave.
 ///
-/// Closing holes renumbers the indexes above them and keeps their order. It comes in steps, and
-/// each [`Rearrange`] must be given to everything that is keyed by these indexes.
+/// Closing holes, or *compaction*, renumbers the indexes above them and keeps their order. It comes
+/// in steps, and each [`Rearrange`] must be given to everything that is keyed by these indexes.
 ///
 /// ```
 /// use ecs_core::{IndexSpace, Pool};
@@ -78,7 +78,7 @@ impl IndexSpace {
     }
 }
 
-/// One step of renumbering: a few thousand indexes slide down over the holes among and below them.
+/// One compaction step: a few thousand indexes slide down over the holes among and below them.
 ///
 /// ```
 /// let mut space = ecs_core::IndexSpace::new();
@@ -94,7 +94,7 @@ impl IndexSpace {
 pub struct Rearrange(pub(crate) Step);
 
 impl Rearrange {
-    /// What `index` is called after this step, or `None` if it is a hole that the step closes.
+    /// The new number of `index` after this step, or `None` if it is a hole that the step closes.
     /// O(1).
     #[inline]
     pub fn renumber(&self, index: Index) -> Option<Index> {

@@ -1,38 +1,39 @@
-//! Renumbering that opens places among the indexes in use, which all that is keyed by index follows.
+//! Opening indexes in the middle, which moves those above. Everything that is keyed by index must
+//! apply the same [`Shift`].
 
 use std::ops::Range;
 
 use crate::Index;
 
-/// New names for the indexes from a floor upwards, in the same order. Those that it does not name
-/// are dropped.
+/// New numbers for the indexes from a floor upwards, in the same order. An index from the floor
+/// upwards that gets no new number is dropped.
 #[derive(Clone, Debug)]
 pub struct Shift {
-    /// Runs of old indexes, each with the new name of its first. The first run is all that lies
-    /// below the floor, and stays.
+    /// Runs of old indexes, each with the new number of its first index. The first run covers
+    /// everything below the floor, which does not move.
     moves: Vec<(Range<u32>, u32)>,
     floor: u32,
 }
 
 impl Shift {
-    /// One that drops every index from `floor` on.
+    /// A shift that drops every index from `floor` on.
     pub fn new(floor: u32) -> Shift {
         Shift { moves: vec![(0..floor, 0)], floor }
     }
 
-    /// The lowest index that it changes.
+    /// The lowest index that may change.
     pub fn floor(&self) -> u32 {
         self.floor
     }
 
-    /// Has the indexes of `from` become `to..`.
+    /// Moves the indexes of `from` to `to..`.
     ///
     /// # Panics
-    /// Unless both lie above those of earlier calls, and within the limit.
+    /// Unless both ranges lie above those of earlier calls, and within the limit.
     pub fn push(&mut self, from: Range<u32>, to: u32) {
         let (last, last_to) = self.moves.last_mut().expect("there is always one");
         let last_end = *last_to + last.len() as u32;
-        // Pools trust that no two values get one index.
+        // Pools rely on no two values getting the same index.
         assert!(last.end <= from.start && from.start < from.end && last_end <= to);
         assert!(u64::from(to) + from.len() as u64 <= Index::LIMIT.into());
         if (last.end, last_end) == (from.start, to) {

@@ -1,11 +1,11 @@
-//! One step of a rearrange, which all that is keyed by index follows.
+//! One compaction step. Everything that is keyed by index must apply the same steps.
 
 use std::ops::Range;
 
 use crate::Index;
 use crate::mask::{Mask, PAGE, WORDS, low_bits, page_of, page_start, spans};
 
-/// One step of a rearrange: the kept indexes of `from` become `to..`, in order.
+/// One compaction step: the kept indexes of `from` become `to..`, in order.
 ///
 /// Everything between `to` and `from.start` is vacant. Indexes outside `from` do not change.
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ impl Step {
         used: Vec<Range<u32>>,
         kept_word: impl Fn(usize) -> u64,
     ) -> Step {
-        // Pools trust that values only move down, and that no index has two fates.
+        // Pools rely on values only moving down, and on each index having one outcome.
         assert!(to <= from.start && from.start < from.end && from.end <= Index::LIMIT);
         let mut next = to;
         let mut words = Vec::with_capacity(from.len() / 64 + 2);
@@ -48,7 +48,7 @@ impl Step {
         &self.used
     }
 
-    /// The vacant indexes that it slides over.
+    /// The vacant indexes that the kept ones slide over.
     #[inline]
     pub fn gap(&self) -> Range<u32> {
         self.to.start..self.from.start
@@ -66,7 +66,7 @@ impl Step {
         self.words[at - self.from.start as usize / 64]
     }
 
-    /// The new name of `index`, or `None` if it is dropped.
+    /// The new number of `index`, or `None` if it is dropped.
     #[inline(always)]
     pub fn renumber(&self, index: u32) -> Option<u32> {
         if !self.from.contains(&index) {

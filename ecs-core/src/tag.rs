@@ -3,7 +3,8 @@ use std::fmt;
 use crate::bits::Bits;
 use crate::{Index, Rearrange};
 
-/// A set of indexes, one bit each, in which walking and clearing cost what is set.
+/// A set of indexes, one bit each. Iterating and clearing cost in proportion to the indexes in the
+/// set.
 ///
 /// Memory is one bit for every index up to the largest that was ever inserted.
 ///
@@ -62,8 +63,9 @@ impl TagSet {
         self.0.clear();
     }
 
-    /// Follows one step of a rearrange: indexes for which [`Rearrange::renumber`] gives `None`
-    /// leave the set, and the rest are renumbered. Costs in proportion to the step and to those.
+    /// Applies one compaction step: indexes for which [`Rearrange::renumber`] gives `None` leave
+    /// the set, and the rest are renumbered. Costs in proportion to the step and to the indexes
+    /// that leave.
     pub fn rearrange(&mut self, step: &Rearrange) {
         self.0.remove_range(step.0.gap());
         self.0.rearrange(&step.0);

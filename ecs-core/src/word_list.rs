@@ -1,10 +1,10 @@
-//! A set of indexes as a list of its words, which takes nothing for the indexes that it lacks.
+//! A set of indexes as a list of its non-zero 64-bit words, so that absent indexes take no memory.
 
 use crate::cpu::dispatch;
 use crate::join::fit;
 use crate::mask::{Mask, WORDS, word_of};
 
-/// Fewer stretches than this are sorted by comparing, since counting has a fixed cost.
+/// Fewer stretches than this get a comparison sort, since a counting sort has a fixed cost.
 const COUNTED: usize = 32;
 /// The most bits in each of the two digits of a word's position.
 const DIGIT: u32 = 9;
@@ -14,20 +14,20 @@ const DIGIT: u32 = 9;
 pub struct Stretch(u32);
 
 impl Stretch {
-    /// The `len` indexes from `first`, which is at most the limit.
+    /// The `len` indexes from `first`. `first` must not be above the limit of indexes.
     #[inline(always)]
     pub fn new(first: u32, len: u32) -> Stretch {
         debug_assert!(first % 64 + len <= 64);
         Stretch(first << 8 | len)
     }
 
-    /// The position of its word.
+    /// The position of the word that holds the indexes.
     #[inline(always)]
     pub fn at(self) -> usize {
         self.0 as usize >> 14
     }
 
-    /// Its bits in that word.
+    /// The bits of the indexes in that word.
     #[inline(always)]
     pub fn bits(self) -> u64 {
         !u64::MAX.unbounded_shl(self.0 % 256) << (self.0 >> 8 & 63)
@@ -37,23 +37,24 @@ impl Stretch {
 /// Some of the 64 indexes from `at * 64` on.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, packed(4))]
-pub(crate) struct Word {
+pub(crate) struct ListedWord {
     pub(crate) bits: u64,
     pub(crate) at: u32,
 }
 
-/// Words that are not zero, ascending and once each.
+/// Non-zero words, ascending and without repeats.
 #[derive(Debug, Default)]
 pub struct WordList {
-    words: Vec<Word>,
-    /// These two are room for filling it.
+    words: Vec<ListedWord>,
+    /// This buffer and the next are scratch space for `fill`.
     stretches: Vec<Stretch>,
-    spare: Vec<Stretch>,
+    buffer: Vec<Stretch>,
 }
 
 impl WordList {
-    /// Makes it the union of the stretches that `list` pushes, in any order. Of each, it takes the
-    /// bits that `keep` gives, which may note something in `notes`. O(stretches).
+    /// Replaces the set with the union of the stretches that `list` pushes, in any order. `keep`
+    /// returns the bits to take from each stretch, and may record something in `notes`.
+    /// O(stretches).
     #[inline]
     pub fn fill<N>(
         &mut self,
@@ -61,24 +62,24 @@ impl WordList {
         notes: N,
         keep: impl Fn(&mut N, Stretch) -> u64,
     ) -> N {
-        let WordList { words, stretches, spare } = self;
+        let WordList { words, stretches, buffer } = self;
         stretches.clear();
         list(stretches);
-        sort(stretches, spare);
-        // It stays empty if `keep` panics.
-        let mut room = std::mem::take(words);
-        room.resize(stretches.len(), Word::default());
+        sort(stretches, buffer);
+        // The list stays empty if `keep` panics.
+        let mut merged = std::mem::take(words);
+        merged.resize(stretches.len(), ListedWord::default());
         let (len, notes) = dispatch(
             &stretches[..],
-            &mut room[..],
+            &mut merged[..],
             #[inline(always)]
-            |stretches, room| {
+            |stretches, merged| {
                 let mut notes = notes;
-                (merge(stretches, room, |stretch| keep(&mut notes, stretch)), notes)
+                (merge(stretches, merged, |stretch| keep(&mut notes, stretch)), notes)
             },
         );
-        room.truncate(len);
-        *words = room;
+        merged.truncate(len);
+        *words = merged;
         notes
     }
 
@@ -87,21 +88,21 @@ impl WordList {
         self.words.clear();
     }
 
-    /// Frees what it needs only while it is filled.
+    /// Frees the memory that only `fill` needs.
     pub fn trim(&mut self) {
-        (self.stretches, self.spare) = Default::default();
+        (self.stretches, self.buffer) = Default::default();
         fit(&mut self.words);
     }
 
     /// Bytes allocated.
     pub fn heap_bytes(&self) -> usize {
-        self.words.capacity() * size_of::<Word>()
-            + (self.stretches.capacity() + self.spare.capacity()) * size_of::<Stretch>()
+        self.words.capacity() * size_of::<ListedWord>()
+            + (self.stretches.capacity() + self.buffer.capacity()) * size_of::<Stretch>()
     }
 
-    /// Its words from the position `at` on.
+    /// The words from position `at` on.
     #[inline(always)]
-    pub(crate) fn from(&self, at: usize) -> &[Word] {
+    pub(crate) fn from(&self, at: usize) -> &[ListedWord] {
         if at == 0 {
             return &self.words;
         }
@@ -120,23 +121,23 @@ impl WordList {
 
     pub(crate) fn mask(&self, page: usize) -> Mask {
         let mut mask = Mask::EMPTY;
-        let own = self.from(page * WORDS).iter().take_while(|w| w.at as usize / WORDS == page);
-        own.for_each(|word| mask.0[word.at as usize % WORDS] = word.bits);
+        let in_page = self.from(page * WORDS).iter().take_while(|w| w.at as usize / WORDS == page);
+        in_page.for_each(|word| mask.0[word.at as usize % WORDS] = word.bits);
         mask
     }
 }
 
 /// Sorts by word, in two counting passes.
-fn sort(all: &mut [Stretch], spare: &mut Vec<Stretch>) {
+fn sort(all: &mut [Stretch], buffer: &mut Vec<Stretch>) {
     if all.len() < COUNTED || all.is_sorted_by_key(|stretch| stretch.at()) {
         return all.sort_unstable_by_key(|stretch| stretch.at());
     }
-    spare.resize(spare.len().max(all.len()), Stretch::default());
+    buffer.resize(buffer.len().max(all.len()), Stretch::default());
     dispatch(
-        &mut spare[..all.len()],
+        &mut buffer[..all.len()],
         all,
         #[inline(always)]
-        |spare, all| {
+        |buffer, all| {
             let highest = Stretch(all.iter().fold(0, |any, stretch| any | stretch.0)).at();
             let width = ((highest | 1).ilog2() / 2 + 1).min(DIGIT);
             let low = |stretch: Stretch| stretch.at() & ((1 << width) - 1) & ((1 << DIGIT) - 1);
@@ -150,32 +151,41 @@ fn sort(all: &mut [Stretch], spare: &mut Vec<Stretch>) {
             for (low, high) in lows.iter_mut().zip(&mut highs).take(1 << width) {
                 ((*low, *high), sums) = (sums, (sums.0 + *low, sums.1 + *high));
             }
-            deal(all, spare, &mut lows, low);
-            deal(spare, all, &mut highs, high);
+            distribute(all, buffer, &mut lows, low);
+            distribute(buffer, all, &mut highs, high);
         },
     );
 }
 
-/// Copies each stretch to the next place for its digit.
+/// One pass of the counting sort: copies each stretch to the next position for its digit.
 #[inline(always)]
-fn deal(from: &[Stretch], to: &mut [Stretch], next: &mut [u32], digit: impl Fn(Stretch) -> usize) {
+fn distribute(
+    from: &[Stretch],
+    to: &mut [Stretch],
+    next: &mut [u32],
+    digit: impl Fn(Stretch) -> usize,
+) {
     for &stretch in from {
-        let place = &mut next[digit(stretch)];
-        to[*place as usize] = stretch;
-        *place += 1;
+        let position = &mut next[digit(stretch)];
+        to[*position as usize] = stretch;
+        *position += 1;
     }
 }
 
-/// Writes the words that are not empty to `out`, which is as long as `sorted`, and returns their
-/// number. It takes no branch, since neither shared nor empty words can be foreseen.
+/// Writes the non-zero words to `out`, which is as long as `sorted`, and returns their number. The
+/// loop has no branch, since repeated and empty words are unpredictable.
 #[inline(always)]
-fn merge(sorted: &[Stretch], out: &mut [Word], mut keep: impl FnMut(Stretch) -> u64) -> usize {
-    let (mut len, mut last) = (0, Word::default());
+fn merge(
+    sorted: &[Stretch],
+    out: &mut [ListedWord],
+    mut keep: impl FnMut(Stretch) -> u64,
+) -> usize {
+    let (mut len, mut last) = (0, ListedWord::default());
     for &stretch in sorted {
         let at = stretch.at() as u32;
         let earlier = std::hint::select_unpredictable(at == last.at, last.bits, 0);
         len += usize::from(earlier != last.bits);
-        last = Word { bits: earlier | keep(stretch), at };
+        last = ListedWord { bits: earlier | keep(stretch), at };
         out[len] = last;
     }
     len + usize::from(last.bits != 0)
@@ -207,7 +217,7 @@ mod tests {
             let words = list.from(0);
             assert!(words.iter().all(|word| word.bits != 0));
             assert!(words.is_sorted_by(|a, b| { a.at } < { b.at }));
-            let indexes = |&Word { bits, at }| ones(bits).map(move |bit| at * 64 + bit);
+            let indexes = |&ListedWord { bits, at }| ones(bits).map(move |bit| at * 64 + bit);
             assert!(words.iter().flat_map(indexes).eq(union));
         }
     }

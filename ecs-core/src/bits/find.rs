@@ -13,8 +13,8 @@ impl Bits {
         Some(at + words.trailing_zeros() as usize)
     }
 
-    /// The first 64 aligned words that hold a non-zero one at or after `from`: where they begin,
-    /// and which they are.
+    /// Finds the first group of 64 aligned words that has a non-zero word at or after `from`.
+    /// Returns the position of the group's first word, and a bit for each such word.
     #[inline(always)]
     fn next_words(&self, from: usize) -> Option<(usize, u64)> {
         let mut at = from / 64;
@@ -65,13 +65,13 @@ impl Bits {
         }
     }
 
-    /// The runs of indexes from `start` on, ascending. None crosses a page.
+    /// The runs of set indexes from `start` on, ascending. Each lies in one page.
     pub(crate) fn runs_from(&self, start: u32) -> Vec<Range<u32>> {
         let (mut runs, mut from) = (Vec::new(), start as usize / 64);
         while let Some(page) = self.next_word(from).map(|at| at / WORDS) {
             let (mask, origin) = (self.mask(page), page_start(page));
-            let own = mask.runs().map(|run| start.max(origin + run.start)..origin + run.end);
-            runs.extend(own.filter(|run| !run.is_empty()));
+            let clipped = mask.runs().map(|run| start.max(origin + run.start)..origin + run.end);
+            runs.extend(clipped.filter(|run| !run.is_empty()));
             from = (page + 1) * WORDS;
         }
         runs
@@ -82,7 +82,7 @@ impl Bits {
         self.words().map(|(_, word)| word.count_ones()).sum()
     }
 
-    /// How many of its indexes `other` lacks.
+    /// How many of the set indexes `other` lacks.
     pub fn count_outside(&self, other: &Bits) -> u32 {
         self.words().map(|(at, word)| (word & !other.word(at)).count_ones()).sum()
     }
@@ -110,8 +110,8 @@ impl Bits {
         count
     }
 
-    /// Lists the positions of the words from `from` on that have a bit set, until it has more than
-    /// `wanted` or has passed `end`. `out` has room for 72 more.
+    /// Lists the positions of the non-zero words from the start of the range, until it has more
+    /// than `wanted` or has passed `end`. `out` must have room for `wanted + 72`.
     #[inline(always)]
     pub(crate) fn list_words<'a>(
         &self,
@@ -125,7 +125,7 @@ impl Bits {
             && let Some((base, mut words)) = self.next_words(from)
         {
             let total = count + words.count_ones() as usize;
-            // Eight at a time whether there are so many or not, since their number is unpredictable.
+            // Always write eight at a time, since the number of words is unpredictable.
             while count < total {
                 for slot in &mut out[count..][..8] {
                     *slot = base as u32 + words.trailing_zeros();

@@ -7,7 +7,7 @@ use super::Bits;
 /// The bits of a tag, which a query can enlarge through a shared reference.
 ///
 /// Other threads may be reading, so the old bits stay where they are and a larger copy is chained
-/// to them. The last in the chain counts, and the next `&mut` drops the rest.
+/// to them. The last in the chain is the current one, and the next `&mut` drops the rest.
 #[derive(Debug, Default)]
 pub struct GrowingBits {
     bits: Bits,
@@ -24,7 +24,7 @@ impl GrowingBits {
         link
     }
 
-    /// The bits as they are now. They miss what is written after the next enlargement.
+    /// The current bits. They do not show what is written after the next enlargement.
     #[inline(always)]
     pub fn get(&self) -> &Bits {
         &self.last().bits

@@ -1,4 +1,5 @@
-//! A bitset over indexes with two summary levels, so that walking and clearing cost what is set.
+//! A bitset over indexes with two summary levels, so that iterating and clearing cost in proportion
+//! to the set bits.
 
 mod find;
 mod growing;
@@ -19,14 +20,14 @@ use crate::shift::Shift;
 use crate::step::Step;
 use versions::Versions;
 
-/// Pages whose words one word of `middle` sums up.
+/// How many pages one word of `middle` summarises.
 const PAGES_PER_SUMMARY: usize = 64 / WORDS;
 /// Room for this many indexes is never worth giving back: it takes 8 KB.
 const TOLERATED: u32 = 1 << 16;
 
 /// The storage of a tag.
 ///
-/// A bit of `middle` is set exactly when its word of `words` is not zero, and `top` sums up
+/// A bit of `middle` is set exactly when its word of `words` is not zero, and `top` summarises
 /// `middle` in the same way. `words` is 64 times as long as `middle`.
 ///
 /// The words are atomic so that a parallel traversal can write them. They are not a `BitVec`,
@@ -159,7 +160,7 @@ impl Bits {
         }
     }
 
-    /// Sets those of the ascending `indexes` that are allowed, and returns their number.
+    /// Sets those of the ascending `indexes` that pass `is_allowed`, and returns their number.
     #[inline(always)]
     pub fn insert_allowed(&mut self, indexes: &[u32], is_allowed: impl Fn(u32) -> bool) -> usize {
         let Some(&last) = indexes.last() else { return 0 };
@@ -231,8 +232,8 @@ impl Bits {
         }
     }
 
-    /// Renumbers the indexes that `step` moves, and clears those that it drops. None may be set in
-    /// its gap.
+    /// Renumbers the indexes that `step` moves, and clears those that it drops. No index may be set
+    /// in the step's gap.
     pub fn rearrange(&mut self, step: &Step) {
         let from = step.from();
         if self.next_word(from.start as usize / 64).is_none_or(|at| at as u32 * 64 >= from.end) {
@@ -266,7 +267,7 @@ impl Bits {
         shift.renumber(runs.into_iter(), |from, to| self.insert_range(to..to + from.len() as u32));
     }
 
-    /// Whether most of its memory is for indexes from `top` upwards.
+    /// Whether most of the memory is for indexes from `top` upwards.
     #[inline]
     pub fn is_oversized(&self, top: u32) -> bool {
         self.capacity() > top * 2 + TOLERATED

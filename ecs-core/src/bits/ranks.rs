@@ -3,7 +3,8 @@
 use super::Bits;
 use crate::mask::low_bits;
 
-/// Tells the position of an index among those of a set, at a cost that follows the set.
+/// Gives the position of an index among those of a set. Time and memory are in proportion to the
+/// set's non-zero words.
 #[derive(Debug)]
 pub struct Ranks {
     words: Vec<RankedWord>,
@@ -13,7 +14,7 @@ pub struct Ranks {
 #[derive(Debug)]
 struct RankedWord {
     at: u32,
-    /// How many indexes come before it.
+    /// How many set indexes come before this word.
     before: u32,
     bits: u64,
 }

@@ -1,4 +1,4 @@
-//! Telling in which pages a bitset may have changed.
+//! Finding the pages in which a bitset may have changed.
 
 use super::Bits;
 use crate::mask::{PAGE, page_of};
@@ -8,7 +8,8 @@ use crate::step::Step;
 /// A version that no page has.
 const UNKNOWN: u64 = u64::MAX;
 
-/// The versions of one bitset at the last look, for somebody who keeps a copy of it.
+/// The versions that one bitset had at the last [`look`](Self::look), for code that keeps a copy of
+/// the bitset.
 #[derive(Debug, Default)]
 pub struct SeenVersions {
     whole: Option<u64>,
@@ -36,7 +37,9 @@ impl SeenVersions {
         }
     }
 
-    /// A bit that was cleared may now be missing from a page where the bitset had none to move.
+    /// Forgets the versions of the pages that `step` touches. The copy may have a bit that the
+    /// bitset has since cleared, and the step can move that bit to a page whose version does not
+    /// rise.
     pub fn rearrange(&mut self, step: &Step) {
         for page in step.pages() {
             if let Some(version) = self.pages.get_mut(page) {

@@ -39,26 +39,26 @@ impl Bits {
         let word = &self.words[at];
         if word.load(Relaxed) & bits != bits {
             if word.fetch_or(bits, SeqCst) == 0 {
-                self.announce(at);
+                self.set_summary(at);
             }
             self.versions.raise_shared(at / WORDS);
         }
     }
 
-    /// As [`insert_word_shared`](Self::insert_word_shared), for a writer that has the indexes of `own`
-    /// to itself. Well within those it needs no atomic operation, each of which would wait for all the
-    /// stores of a pass.
+    /// As [`insert_word_shared`](Self::insert_word_shared), for the only writer of the indexes in
+    /// `exclusive`. If a whole summary word lies in that range, it needs no atomic
+    /// read-modify-write, each of which would wait for all the pending writes of a pass.
     #[inline]
-    pub fn insert_word_alone(&self, at: usize, bits: u64, own: &Range<u32>) {
+    pub fn insert_word_alone(&self, at: usize, bits: u64, exclusive: &Range<u32>) {
         const SUMMED_UP: u32 = 64 * 64;
         let first = at as u32 / 64 * SUMMED_UP;
-        if first < own.start || first + SUMMED_UP > own.end || bits == 0 {
+        if first < exclusive.start || first + SUMMED_UP > exclusive.end || bits == 0 {
             return self.insert_word_shared(at, bits);
         }
         let (word, middle) = (&self.words[at], &self.middle[at / 64]);
         word.store(word.load(Relaxed) | bits, Relaxed);
         match middle.load(Relaxed) {
-            0 => self.announce(at),
+            0 => self.set_summary(at),
             others => middle.store(others | 1 << (at % 64), Relaxed),
         }
         self.versions.raise_shared(at / WORDS);
@@ -70,19 +70,19 @@ impl Bits {
         let word = &self.words[at];
         if word.load(Relaxed) & bits != 0 {
             if word.fetch_and(!bits, SeqCst) & !bits == 0 {
-                self.withdraw(at);
+                self.clear_summary(at);
             }
             self.versions.raise_shared(at / WORDS);
         }
     }
 
-    fn announce(&self, at: usize) {
+    fn set_summary(&self, at: usize) {
         if self.middle[at / 64].fetch_or(1 << (at % 64), SeqCst) == 0 {
             self.top[at / 4096].fetch_or(1 << (at / 64 % 64), SeqCst);
         }
     }
 
-    fn withdraw(&self, at: usize) {
+    fn clear_summary(&self, at: usize) {
         let (middle, bit) = (&self.middle[at / 64], 1 << (at % 64));
         if middle.fetch_and(!bit, SeqCst) & !bit == 0 {
             let (top, bit) = (&self.top[at / 4096], 1 << (at / 64 % 64));
@@ -92,7 +92,7 @@ impl Bits {
             }
         }
         if self.words[at].load(SeqCst) != 0 {
-            self.announce(at);
+            self.set_summary(at);
         }
     }
 }

@@ -5,7 +5,8 @@
 //! number. Writers change the bits first and readers look at them last, so a reader either sees a
 //! change or is told of it the next time.
 //!
-//! A change before the first reading cannot be told from none, so until then writers do nothing.
+//! A change before the first read of a version cannot be observed, so until then writers do
+//! nothing.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -32,7 +33,7 @@ fn observe(version: &AtomicU64) -> u64 {
     seen + 1
 }
 
-/// An odd number above all that observers have been told, or are being told.
+/// An odd number above every version that a reader has seen or is about to see.
 fn successor(version: &AtomicU64) -> u64 {
     (version.load(SeqCst) | 1) + 2
 }
@@ -70,7 +71,8 @@ impl Versions {
         }
     }
 
-    /// Raises the version of each page that has a word in `summary`, the word `middle` of its level.
+    /// Raises the version of each page that has a bit in `summary`, which is word `middle` of the
+    /// middle level.
     #[inline]
     pub(super) fn raise_summed_up(&mut self, middle: usize, summary: u64) {
         if !*self.was_read.get_mut() {
@@ -106,8 +108,8 @@ impl Versions {
         self.pages.resize_with(pages, || AtomicU64::new(self.beyond));
     }
 
-    /// Versions for a copy of the bits that takes their place while they may still be observed.
-    /// All of them rise, so it is as if they had not been read.
+    /// Versions for a copy that replaces the bits while readers may still observe them. Every
+    /// version rises, so the copy can start as unread.
     pub(super) fn succeeding(&self) -> Versions {
         let pages = self.pages.iter().map(|version| successor(version).into()).collect();
         let whole = successor(&self.whole).into();

@@ -1,7 +1,7 @@
-//! Some matches, with where their values are.
+//! A *batch*: some matches of a join, with the addresses of their values.
 //!
-//! Every traversal, of a join or of a plan, comes down to lots. So the code that is compiled for
-//! each query is one short loop for each form of lot, and nothing else.
+//! Every traversal, of a join or of a plan, reads batches. So the only code that is compiled for
+//! each query is one short loop for each [`Form`] of batch.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -10,13 +10,13 @@ use std::ptr;
 use crate::cpu::prefetch;
 use crate::mask::PAGE;
 
-/// How many values ahead of a pass the memory of a streamed lot is asked for.
+/// How many values ahead of a pass a streamed batch is prefetched.
 const AHEAD: usize = 256;
 
-/// The slot of a value that a match lacks.
+/// The slot that stands for a missing value.
 pub(crate) const ABSENT: u16 = u16::MAX;
 
-/// The slots of values that lie side by side.
+/// The slots 0, 1, 2 and so on, for values that are adjacent.
 pub(crate) static COUNTING: [u16; PAGE as usize] = {
     let (mut slots, mut at) = ([0; PAGE as usize], 0);
     while at < slots.len() {
@@ -29,7 +29,7 @@ pub(crate) static COUNTING: [u16; PAGE as usize] = {
 /// The slots of a pool that has no value for any match.
 pub(crate) static ALL_ABSENT: [u16; PAGE as usize] = [ABSENT; PAGE as usize];
 
-/// How a lot says where its values are.
+/// How a batch locates its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     /// Consecutive indexes of one page, whose values are adjacent. It can also be read as `Slots`.
@@ -40,21 +40,22 @@ pub enum Form {
     Points,
 }
 
-/// Where one pool has the values of a lot.
+/// Where one pool has the values of a batch.
 #[derive(Clone, Copy, Debug)]
 pub struct BatchColumn {
-    /// What slots count from, which need not be in the block. In a run, it is null if the pool has none of the values.
+    /// The address that slots count from, which may lie outside the block. In a run, it is null if
+    /// the pool has none of the values.
     pub(crate) values: *mut u8,
-    /// A `u16` slot for each position, or for points, an exposed address. That is a number, so that
-    /// vector instructions can make it.
+    /// A `u16` slot for each position, or for points, an exposed address. Addresses are integers so
+    /// that vector instructions can compute them.
     pub(crate) list: *const u8,
 }
 
 impl BatchColumn {
-    /// A lane without values.
+    /// A column without values.
     pub const EMPTY: BatchColumn = BatchColumn::of_run(ptr::null_mut());
 
-    /// The lane of a run whose values begin at `first`, or of one that has none if that is null.
+    /// The column of a run whose values begin at `first`. Null means that the run has no values.
     #[inline(always)]
     pub const fn of_run(first: *mut u8) -> BatchColumn {
         BatchColumn { values: first, list: ptr::null() }
@@ -76,64 +77,69 @@ impl BatchColumn {
         self.values.is_null()
     }
 
-    /// Whether the pool has a value for `place`.
+    /// Whether the pool has a value for `location`.
     ///
     /// # Safety
-    /// The lane and the place must be of one lot, which the walk has not left.
+    /// The column and the location must come from the same batch, which must still be its walk's
+    /// current one.
     #[inline(always)]
-    pub unsafe fn has(self, place: Location) -> bool {
-        // SAFETY: the list has an entry for each position of the lot.
+    pub unsafe fn has(self, location: Location) -> bool {
+        // SAFETY: the list has an entry for each position of the batch.
         unsafe {
-            match place.form {
+            match location.form {
                 Form::Run => !self.is_absent(),
-                Form::Slots => *self.list.cast::<u16>().add(place.at) != ABSENT,
-                Form::Points => !self.address::<u8>(place).is_null(),
+                Form::Slots => *self.list.cast::<u16>().add(location.at) != ABSENT,
+                Form::Points => !self.address::<u8>(location).is_null(),
             }
         }
     }
 
-    /// The slot of the position `at`, in a lane of a run or else of slots, unless it has no value.
+    /// As [`slot`](Self::slot), but `None` if the pool has no value at that position.
     ///
     /// # Safety
     /// As for [`slot`](Self::slot).
     #[inline(always)]
     pub unsafe fn try_slot(self, is_run: bool, at: usize) -> Option<usize> {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: this function has the same contract as `slot`.
         let slot = unsafe { self.slot(is_run, at) };
         (if is_run { !self.is_absent() } else { slot != usize::from(ABSENT) }).then_some(slot)
     }
 
-    /// The slot of the position `at`, in a lane of a run or else of slots. With
-    /// [`values`](Self::values), it finds a value whose size is known only at run time.
+    /// The slot of position `at`. The batch is read as [`Form::Run`] if `is_run`, and otherwise as
+    /// [`Form::Slots`]. Together with [`values`](Self::values), the slot locates a value whose size
+    /// is known only at run time.
     ///
     /// # Safety
-    /// The lane's lot must have that form and that position, and the walk must not have left it.
+    /// The column's batch must be readable as that form, have that position, and still be its
+    /// walk's current batch.
     #[inline(always)]
     pub unsafe fn slot(self, is_run: bool, at: usize) -> usize {
-        // SAFETY: the list has an entry for each position of the lot.
+        // SAFETY: the list has an entry for each position of the batch.
         if is_run { at } else { usize::from(unsafe { *self.list.cast::<u16>().add(at) }) }
     }
 
-    /// What slots count from.
+    /// The address that slots count from.
     #[inline(always)]
     pub fn values(self) -> *mut u8 {
         self.values
     }
 
-    /// The address of the value for `place`.
+    /// The address of the value for `location`.
     ///
     /// # Safety
-    /// As for [`has`](Self::has). But for points, the pool must hold `T` and have that value.
+    /// As for [`has`](Self::has). Unless the form is [`Form::Points`], the pool must also hold `T`
+    /// and have that value.
     #[inline(always)]
-    pub unsafe fn address<T>(self, place: Location) -> *mut T {
-        let (values, at) = (self.values.cast::<T>(), place.at);
-        // SAFETY: the list has an entry for each position of the lot, and the slot is in the block.
+    pub unsafe fn address<T>(self, location: Location) -> *mut T {
+        let (values, at) = (self.values.cast::<T>(), location.at);
+        // SAFETY: the list has an entry for each position of the batch, and the slot is in the
+        // block.
         unsafe {
-            match place.form {
+            match location.form {
                 Form::Run => values.add(at),
                 Form::Slots => {
                     let value = values.wrapping_add(usize::from(*self.list.cast::<u16>().add(at)));
-                    if place.is_streamed {
+                    if location.is_streamed {
                         prefetch(value.wrapping_add(AHEAD).cast());
                     }
                     value
@@ -146,7 +152,7 @@ impl BatchColumn {
     }
 }
 
-/// One match of a lot. Its form is a constant in each loop.
+/// One match of a batch. In each loop, the form is a compile-time constant.
 #[derive(Clone, Copy, Debug)]
 pub struct Location {
     form: Form,
@@ -156,7 +162,7 @@ pub struct Location {
 }
 
 impl Location {
-    /// The place of `index` in a run of its own.
+    /// The location of `index` in a run that has no other match.
     #[inline(always)]
     pub fn alone(index: u32) -> Location {
         Location { form: Form::Run, at: 0, index, is_streamed: false }
@@ -169,19 +175,20 @@ impl Location {
     }
 }
 
-/// The indexes of a lot.
+/// The indexes of a batch.
 #[derive(Clone, Copy, Debug)]
 pub struct Locations {
-    /// What the offsets of a run or of slots count from.
+    /// The index that the offsets count from, unless the form is [`Form::Points`].
     pub(super) start: u32,
     /// A `u16` offset for each position, or for points, a `u32` index.
     pub(super) list: *const u8,
-    /// A processor does not foresee steps of uneven length, so in large pools a pass prefetches.
+    /// Whether a pass should prefetch. It does in large pools, because the processor's own
+    /// prefetcher cannot predict uneven strides.
     pub(super) is_streamed: bool,
 }
 
 impl Locations {
-    /// Those of no lot.
+    /// The locations of an empty batch.
     pub const NONE: Locations = Locations::new(0, ptr::null());
 
     #[inline(always)]
@@ -189,13 +196,13 @@ impl Locations {
         Locations { start, list, is_streamed: false }
     }
 
-    /// Whether a pass should ask for the memory ahead of it.
+    /// Whether a pass should prefetch the values ahead of it.
     #[inline(always)]
     pub fn is_streamed(self) -> bool {
         self.is_streamed
     }
 
-    /// The same places, streamed or not. It changes only speed.
+    /// The same locations, with prefetching on or off. This affects only speed.
     #[inline(always)]
     pub fn streamed(self, is_streamed: bool) -> Locations {
         Locations { is_streamed, ..self }
@@ -204,7 +211,8 @@ impl Locations {
     /// The match at position `at`.
     ///
     /// # Safety
-    /// The lot must be readable as `form` and have that position, and the walk must not have left it.
+    /// The batch must be readable as `form`, have that position, and still be its walk's current
+    /// batch.
     #[inline(always)]
     pub unsafe fn get(self, form: Form, at: usize) -> Location {
         // SAFETY: the list has an entry for each position.
@@ -219,49 +227,54 @@ impl Locations {
     }
 }
 
-/// Ascending matches, with a lane for each pool that the join reads.
+/// Ascending matches, with a column for each pool that the join reads.
 ///
-/// It points into the memory of the search or the plan that made it, and is only lent for as long
-/// as that stays as it is.
+/// A batch points into the memory of the search or plan that made it. Outside this module it can
+/// only be borrowed from a [`Walk`](super::Walk), whose contract keeps that memory unchanged.
 #[derive(Debug)]
 pub struct Batch {
     pub(super) form: Form,
     pub(super) positions: Range<usize>,
-    pub(super) places: Locations,
+    pub(super) locations: Locations,
     pub(super) columns: *const BatchColumn,
 }
 
 impl Batch {
-    pub(super) const EMPTY: Batch =
-        Batch { form: Form::Run, positions: 0..0, places: Locations::NONE, columns: ptr::null() };
+    pub(super) const EMPTY: Batch = Batch {
+        form: Form::Run,
+        positions: 0..0,
+        locations: Locations::NONE,
+        columns: ptr::null(),
+    };
 
-    /// How it says where its values are.
+    /// How the batch locates its values.
     #[inline(always)]
     pub fn form(&self) -> Form {
         self.form
     }
 
-    /// The positions of its matches in its lists.
+    /// The positions of the matches in the batch's lists.
     #[inline(always)]
     pub fn positions(&self) -> Range<usize> {
         self.positions.clone()
     }
 
-    /// Its indexes.
+    /// The indexes of the matches.
     #[inline(always)]
     pub fn places(&self) -> Locations {
-        self.places
+        self.locations
     }
 
-    /// The lane of the `number`th pool that the join reads.
+    /// The column of the `number`th pool that the join reads.
     ///
     /// # Safety
-    /// There must be one, and the lot must be readable as `form`.
+    /// The join must read that many pools, and the batch must be readable as `form`.
     #[inline(always)]
     pub unsafe fn column(&self, form: Form, number: usize) -> BatchColumn {
-        // SAFETY: there is a lane for each such pool.
+        // SAFETY: the batch has a column for each pool that the join reads.
         let column = unsafe { *self.columns.add(number) };
-        // With this constant, the compiler gives each form a loop of its own in a `for` loop.
+        // Points never read `values`. The constant null is still needed: with it, the compiler
+        // splits a `for` loop into a separate loop for each form.
         if form == Form::Points {
             BatchColumn { values: ptr::null_mut(), ..column }
         } else {
@@ -269,18 +282,19 @@ impl Batch {
         }
     }
 
-    /// The index at one of its positions.
+    /// The index of the match at position `at`.
     ///
     /// # Panics
-    /// If it has no such position.
+    /// If the batch has no such position.
     #[inline]
     pub fn index(&self, at: usize) -> u32 {
         assert!(self.positions.contains(&at));
-        // SAFETY: it has that form and that position.
-        unsafe { self.places.get(self.form, at).index }
+        // SAFETY: the form is the batch's own, and the position was just checked.
+        unsafe { self.locations.get(self.form, at).index }
     }
 
-    /// Where the run ends that begins at the position `from`: consecutive indexes of one page.
+    /// The end of the run of positions that begins at `from`. A run has consecutive indexes of one
+    /// page.
     #[inline]
     pub fn end_of_run(&self, from: usize) -> usize {
         if self.form == Form::Run {
@@ -291,7 +305,7 @@ impl Batch {
         (from + 1..end).find(|&at| self.index(at) != first + (at - from) as u32).unwrap_or(end)
     }
 
-    /// The first of its positions whose index is at least `index`, or their end.
+    /// The first position whose index is at least `index`, or else the end of the positions.
     pub(super) fn position_of(&self, index: u32) -> usize {
         let Range { mut start, mut end } = self.positions;
         while start < end {
@@ -304,7 +318,7 @@ impl Batch {
     /// What a list of offsets or slots holds.
     ///
     /// # Safety
-    /// The list must be one of this lot's, which is not of points.
+    /// The list must be one of this batch's, which is not of points.
     pub(super) unsafe fn slots(&self, list: *const u8) -> &[u16] {
         // SAFETY: such a list has an entry for each position.
         unsafe { std::slice::from_raw_parts(list.cast(), self.positions.end) }

@@ -2,54 +2,54 @@
 
 use std::ops::Range;
 
-use super::room::{Room, Search};
-use super::search::Stop;
+use super::advance::Stop;
+use super::search::{PooledSearch, Search};
 use super::{Join, Matches, Set, Walk};
 use crate::bits::Bits;
 use crate::cpu::dispatch;
 use crate::mask::{WORDS, ones, page_of, page_start, spans};
 
 /// Some matches, in the form in which they were found.
-enum Found {
+enum MatchedIndexes {
     /// Consecutive indexes of one page.
     Run(Range<u32>),
-    /// The offsets in the room's mask.
+    /// The offsets in the search's mask.
     Masked,
-    /// So many of the room's indexes.
+    /// This many of the search's indexes.
     Points(usize),
 }
 
 impl Join<'_> {
     #[inline(never)]
-    fn next_exact(&self, room: &mut Room) -> Option<Found> {
+    fn next_exact(&self, search: &mut Search) -> Option<MatchedIndexes> {
         dispatch(
             self,
-            room,
+            search,
             #[inline(always)]
-            |join, room| {
-                Some(match join.next_stop(room, true)? {
-                    Stop::Points(len) => Found::Points(len),
-                    Stop::Page(page) => {
-                        join.match_page(room, page).map_or(Found::Masked, Found::Run)
-                    }
+            |join, search| {
+                Some(match join.next_stop(search, true)? {
+                    Stop::Points(len) => MatchedIndexes::Points(len),
+                    Stop::Page(page) => join
+                        .match_page(search, page)
+                        .map_or(MatchedIndexes::Masked, MatchedIndexes::Run),
                 })
             },
         )
     }
 
-    /// Calls `visit(word, bits)` with the matches in `range`, ascending. A word may come again.
+    /// Calls `visit(word, bits)` with the matches in `range`, ascending. A word may be repeated.
     #[inline]
     fn words(&self, range: Range<u32>, mut visit: impl FnMut(usize, u64)) {
-        let room = &mut *Search::new(range);
-        while let Some(found) = self.next_exact(room) {
+        let search = &mut *PooledSearch::new(range);
+        while let Some(found) = self.next_exact(search) {
             match found {
-                Found::Run(run) => spans(run).for_each(|(at, bits)| visit(at, bits)),
-                Found::Masked => {
-                    let words = (room.page * WORDS..).zip(room.mask.0);
+                MatchedIndexes::Run(run) => spans(run).for_each(|(at, bits)| visit(at, bits)),
+                MatchedIndexes::Masked => {
+                    let words = (search.page * WORDS..).zip(search.mask.0);
                     words.filter(|word| word.1 != 0).for_each(|(at, bits)| visit(at, bits));
                 }
-                Found::Points(len) => {
-                    for same in room.indexes[..len].chunk_by(|a, b| a / 64 == b / 64) {
+                MatchedIndexes::Points(len) => {
+                    for same in search.indexes[..len].chunk_by(|a, b| a / 64 == b / 64) {
                         let bits = same.iter().fold(0, |bits, index| bits | 1 << (index % 64));
                         visit(same[0] as usize / 64, bits);
                     }
@@ -61,17 +61,17 @@ impl Join<'_> {
     /// Calls `visit` with runs of matches, ascending. Each lies in one page.
     #[inline]
     pub fn for_each_run(&self, mut visit: impl FnMut(Range<u32>)) {
-        let room = &mut *Search::new(self.range());
-        while let Some(found) = self.next_exact(room) {
+        let search = &mut *PooledSearch::new(self.range());
+        while let Some(found) = self.next_exact(search) {
             match found {
-                Found::Run(run) => visit(run),
-                Found::Masked => {
-                    let origin = page_start(room.page);
-                    room.mask.runs().for_each(|run| visit(origin + run.start..origin + run.end));
+                MatchedIndexes::Run(run) => visit(run),
+                MatchedIndexes::Masked => {
+                    let origin = page_start(search.page);
+                    search.mask.runs().for_each(|run| visit(origin + run.start..origin + run.end));
                 }
-                Found::Points(len) => {
+                MatchedIndexes::Points(len) => {
                     let adjacent = |&a: &u32, &b: &u32| a + 1 == b && page_of(a) == page_of(b);
-                    for run in room.indexes[..len].chunk_by(adjacent) {
+                    for run in search.indexes[..len].chunk_by(adjacent) {
                         visit(run[0]..run[0] + run.len() as u32);
                     }
                 }
@@ -79,22 +79,22 @@ impl Join<'_> {
         }
     }
 
-    /// The first `N` matches, as far as there are any.
+    /// The first `N` matches, padded with `None`.
     fn first_indexes<const N: usize>(&self) -> [Option<u32>; N] {
-        let (room, mut firsts) = (&mut *Search::new(self.range()), [None; N]);
+        let (search, mut firsts) = (&mut *PooledSearch::new(self.range()), [None; N]);
         while firsts.contains(&None)
-            && let Some(found) = self.next_exact(room)
+            && let Some(found) = self.next_exact(search)
         {
             let mut take = |indexes: &mut dyn Iterator<Item = u32>| {
                 let free = firsts.iter_mut().filter(|first| first.is_none());
                 free.for_each(|first| *first = indexes.next());
             };
             match found {
-                Found::Run(mut run) => take(&mut run),
-                Found::Masked => {
-                    take(&mut room.mask.runs().flatten().map(|at| page_start(room.page) + at));
+                MatchedIndexes::Run(mut run) => take(&mut run),
+                MatchedIndexes::Masked => {
+                    take(&mut search.mask.runs().flatten().map(|at| page_start(search.page) + at));
                 }
-                Found::Points(len) => take(&mut room.indexes[..len].iter().copied()),
+                MatchedIndexes::Points(len) => take(&mut search.indexes[..len].iter().copied()),
             }
         }
         firsts
@@ -107,12 +107,12 @@ impl Join<'_> {
 
     /// How many indexes match.
     pub fn count(&self) -> usize {
-        let (room, mut count) = (&mut *Search::new(self.range()), 0);
-        while let Some(found) = self.next_exact(room) {
+        let (search, mut count) = (&mut *PooledSearch::new(self.range()), 0);
+        while let Some(found) = self.next_exact(search) {
             count += match found {
-                Found::Run(run) => run.len(),
-                Found::Masked => room.mask.count() as usize,
-                Found::Points(len) => len,
+                MatchedIndexes::Run(run) => run.len(),
+                MatchedIndexes::Masked => search.mask.count() as usize,
+                MatchedIndexes::Points(len) => len,
             };
         }
         count
@@ -125,20 +125,21 @@ impl Matches for Join<'_> {
         if self.had_empty_lead {
             return false;
         }
-        let room = &mut **walk.search.get_or_insert_with(|| Search::new(walk.range.clone()));
-        if room.is_done() {
+        let search =
+            &mut **walk.search.get_or_insert_with(|| PooledSearch::new(walk.range.clone()));
+        if search.is_done() {
             return false;
         }
-        if let Some(batch) = self.next_plain_run(room) {
+        if let Some(batch) = self.next_plain_run(search) {
             walk.batch = batch;
             return true;
         }
-        !room.is_done()
+        !search.is_done()
             && dispatch(
                 self,
-                (room, &mut walk.batch),
+                (search, &mut walk.batch),
                 #[inline(always)]
-                |join, (room, out)| join.next_batch(room).map(|batch| *out = batch).is_some(),
+                |join, (search, out)| join.next_batch(search).map(|batch| *out = batch).is_some(),
             )
     }
 

@@ -1,17 +1,18 @@
-//! Finds the indexes that match, knowing nothing of their types.
+//! Finds the indexes that match a query, without knowing the types of their values.
 //!
-//! The smallest required set leads. Where it is thin, its words are tested many at a time, or its
-//! indexes if it is a pool. Elsewhere the masks of a whole page are combined. Either way the matches
-//! come in lots, which a plan can keep.
+//! The smallest required set *leads*: its indexes are the candidates. Where the lead is *thin*,
+//! with few indexes in a page, many of its words are tested at a time against the other sets, or
+//! its single indexes if it is a pool. Elsewhere the masks of a whole page are combined. Either way
+//! the matches come in batches, which a [`Plan`] can keep.
 
+mod advance;
+mod assemble;
 mod batch;
 mod indexes;
 mod part;
 mod plan;
-mod room;
 mod search;
 mod set;
-mod values;
 mod walk;
 mod words;
 
@@ -32,15 +33,15 @@ use crate::pool::RawPool;
 use crate::space::Space;
 use set::Storage;
 
-/// Several bitsets are weighed in rounds, up to this many words in the first and four times as many
-/// in each later one. So a small one spares the counting of a large one, in whatever order they come.
+/// Several bitsets are counted in rounds: up to this many words in the first, and four times as
+/// many in each later one. So a large bitset is not counted in full if a small one follows it.
 const FIRST_ROUND: u32 = 256;
 
 /// A set that every match is in.
 #[derive(Clone, Copy)]
 struct Required<'a> {
     set: Set<'a>,
-    /// Whether it is a pool whose values the caller will look up.
+    /// Whether the set is a pool whose values the caller will look up.
     is_read: bool,
 }
 
@@ -55,7 +56,7 @@ struct Read<'a> {
 #[derive(Clone)]
 pub struct Join<'a> {
     space: &'a Space,
-    /// One for each lane of its lots.
+    /// One for each column of a batch.
     reads: SmallVec<[Read<'a>; 4]>,
     /// The first one leads.
     required: SmallVec<[Required<'a>; 6]>,
@@ -63,14 +64,15 @@ pub struct Join<'a> {
     /// A match is in at least one set of each list.
     any: Vec<Vec<Set<'a>>>,
     probes: Vec<&'a dyn Probe>,
-    /// Whether the last three are empty.
+    /// Whether `excluded`, `any` and `probes` are all empty. It saves the quickest path two tests.
     is_plain: bool,
     /// Whether choosing the lead found a required set empty, so that no search need be set up.
     had_empty_lead: bool,
 }
 
 impl<'a> Join<'a> {
-    /// A join without conditions. [`choose_lead`](Self::choose_lead) must follow the last one.
+    /// A join without conditions. Call [`choose_lead`](Self::choose_lead) after adding the last
+    /// one.
     #[inline]
     pub fn new(space: &'a Space) -> Join<'a> {
         let (required, excluded) = (SmallVec::new(), SmallVec::new());
@@ -100,7 +102,8 @@ impl<'a> Join<'a> {
         self.required.push(Required { set, is_read: false });
     }
 
-    /// Gives lots their next lane, for `pool`. If `is_required`, keeps the indexes that it has.
+    /// Adds a column for `pool` to the batches. If `is_required`, keeps only the indexes that have
+    /// a value there.
     #[inline]
     pub fn read(&mut self, pool: &'a RawPool, is_required: bool) {
         self.reads.push(Read { pool, is_required });
@@ -116,7 +119,7 @@ impl<'a> Join<'a> {
         self.is_plain = false;
     }
 
-    /// Keeps the indexes that are in one of `sets` at least.
+    /// Keeps the indexes that are in at least one of `sets`.
     pub fn require_any(&mut self, sets: Vec<Set<'a>>) {
         self.any.push(sets);
         self.is_plain = false;
@@ -128,7 +131,7 @@ impl<'a> Join<'a> {
         self.is_plain = false;
     }
 
-    /// Every set that it tests.
+    /// Every set that the join tests.
     fn sets(&self) -> impl Iterator<Item = Set<'a>> {
         let required = self.required.iter().map(|required| &required.set);
         required.chain(&self.excluded).chain(self.any.iter().flatten()).copied()
@@ -154,10 +157,11 @@ impl<'a> Join<'a> {
     }
 }
 
-/// The least weight, and the position of the set that has it.
+/// The smallest weight, and the position of the set that has it. A pool weighs its number of
+/// values, and any other set its number of non-zero words.
 #[inline]
 fn lightest(sets: &[Required<'_>]) -> (u32, usize) {
-    // Free weights first: they bound the counting of bitsets.
+    // Pools and lists know their weights. They come first, to bound the counting of bitsets.
     let (mut best, mut bitsets) = ((u32::MAX, 0), 0);
     for (at, required) in sets.iter().enumerate() {
         match required.set {
@@ -178,7 +182,7 @@ fn lightest(sets: &[Required<'_>]) -> (u32, usize) {
     )
 }
 
-/// Goes on from the `best` of the other sets.
+/// Continues [`lightest`] with the bitsets. `best` is the result for the other sets.
 #[inline(always)]
 fn weigh_bitsets(sets: &[Required<'_>], mut best: (u32, usize), mut limit: u32) -> (u32, usize) {
     loop {

@@ -1,4 +1,4 @@
-//! The lots of a stretch of indexes, copied out of the room in which a search made them.
+//! The batches of a stretch of indexes, copied out of the room in which a search made them.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -7,14 +7,14 @@ use std::{ptr, slice};
 use super::batch::{ABSENT, ALL_ABSENT, Batch, BatchColumn, COUNTING, Form, Locations};
 use crate::cpu::{prefetch, prefetch_start};
 
-/// A lot with fewer matches is kept as points, and so joins its neighbours in one loop. Points take
-/// four times the memory of slots.
+/// A batch with fewer matches is kept as points, and so joins its neighbours in one loop. Points
+/// take four times the memory of slots.
 const FEW: usize = 16;
 
-/// Lots that own what they point to, but for the values.
+/// Batches that own what they point to, but for the values.
 ///
-/// While it is being filled, its vectors may move. So its lots and lanes hold positions in them in
-/// place of pointers, until it is sealed.
+/// While it is being filled, its vectors may move. So its batches and columns hold positions in
+/// them in place of pointers, until it is sealed.
 #[derive(Debug, Default)]
 pub(super) struct Part {
     /// The indexes that it covers.
@@ -27,7 +27,7 @@ pub(super) struct Part {
     columns: Vec<BatchColumn>,
     slots: Vec<u16>,
     indexes: Vec<u32>,
-    /// Those of the points, for each lane.
+    /// Those of the points, for each column.
     addresses: Vec<Vec<usize>>,
 }
 
@@ -73,18 +73,18 @@ impl Part {
     /// Adds a copy of `batch`, whose positions begin at 0.
     ///
     /// # Safety
-    /// The lot must have a lane for each of `sizes`, which are those of the values, and what it
+    /// The batch must have a column for each of `sizes`, which are those of the values, and what it
     /// points to must be there.
     pub(super) unsafe fn push(&mut self, batch: &Batch, sizes: &[usize]) {
         let len = batch.positions.len();
         self.len += len;
-        // SAFETY: the caller vouches for the lot, and each arm reads it in its own form.
+        // SAFETY: the caller vouches for the batch, and each arm reads it in its own form.
         unsafe {
             let columns = slice::from_raw_parts(batch.columns, sizes.len());
             if batch.form == Form::Points {
                 self.extend_points(len, columns.len());
                 self.indexes
-                    .extend_from_slice(slice::from_raw_parts(batch.places.list.cast(), len));
+                    .extend_from_slice(slice::from_raw_parts(batch.locations.list.cast(), len));
                 for (addresses, column) in self.addresses.iter_mut().zip(columns) {
                     addresses.extend_from_slice(slice::from_raw_parts(column.list.cast(), len));
                 }
@@ -96,7 +96,7 @@ impl Part {
         }
     }
 
-    /// Makes the last lot one of points, with `count` more positions.
+    /// Makes the last batch one of points, with `count` more positions.
     fn extend_points(&mut self, count: usize, columns: usize) {
         if let Some(last) = self.batches.last_mut().filter(|last| last.form == Form::Points) {
             return last.positions.end += count;
@@ -105,7 +105,7 @@ impl Part {
         self.batches.push(Batch {
             form: Form::Points,
             positions: 0..count,
-            places: Locations::new(0, list),
+            locations: Locations::new(0, list),
             columns: pending(self.columns.len()),
         });
         self.columns
@@ -114,7 +114,7 @@ impl Part {
     }
 
     /// # Safety
-    /// These must be the lanes of `batch`.
+    /// These must be the columns of `batch`.
     unsafe fn push_as_points(&mut self, batch: &Batch, columns: &[BatchColumn], sizes: &[usize]) {
         self.extend_points(batch.positions.len(), columns.len());
         self.indexes.extend(batch.positions().map(|at| batch.index(at)));
@@ -128,27 +128,28 @@ impl Part {
     }
 
     /// # Safety
-    /// These must be the lanes of `batch`.
+    /// These must be the columns of `batch`.
     unsafe fn push_lists(&mut self, batch: &Batch, columns: &[BatchColumn]) {
         let mut keep = |list: *const u8| {
             if is_static(list) {
                 return list;
             }
             let position = pending(self.slots.len());
-            // SAFETY: it is the list of one of the lanes, or that of the offsets.
+            // SAFETY: it is the list of one of the columns, or that of the offsets.
             self.slots.extend_from_slice(unsafe { batch.slots(list) });
             position
         };
-        let (offsets, first_column) = (keep(batch.places.list), pending(self.columns.len()));
+        let (offsets, first_column) = (keep(batch.locations.list), pending(self.columns.len()));
         for column in columns {
-            let list = if column.list == batch.places.list { offsets } else { keep(column.list) };
+            let list =
+                if column.list == batch.locations.list { offsets } else { keep(column.list) };
             self.columns.push(BatchColumn { list, ..*column });
         }
-        let places = Locations { list: offsets, ..batch.places };
-        self.batches.push(Batch { places, columns: first_column, ..batch.alias() });
+        let locations = Locations { list: offsets, ..batch.locations };
+        self.batches.push(Batch { locations, columns: first_column, ..batch.alias() });
     }
 
-    /// Ends the filling. Its lots can be read from now on.
+    /// Ends the filling. Its batches can be read from now on.
     pub(super) fn seal(&mut self) {
         fit(&mut self.batches);
         fit(&mut self.columns);
@@ -163,8 +164,8 @@ impl Part {
         self.columns.iter_mut().for_each(|column| resolve(&mut column.list, &self.slots));
         for batch in &mut self.batches {
             match batch.form {
-                Form::Points => resolve(&mut batch.places.list, &self.indexes),
-                _ => resolve(&mut batch.places.list, &self.slots),
+                Form::Points => resolve(&mut batch.locations.list, &self.indexes),
+                _ => resolve(&mut batch.locations.list, &self.slots),
             }
             resolve(&mut batch.columns, &self.columns);
         }
@@ -180,7 +181,7 @@ impl Part {
         }
     }
 
-    /// Asks for the first values of the lot at a position, if it is a run.
+    /// Asks for the first values of the batch at a position, if it is a run.
     #[inline]
     pub(super) fn prefetch_run(&self, at: usize) {
         if self.batches.get(at).is_some_and(|batch| batch.form == Form::Run) {

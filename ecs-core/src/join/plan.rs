@@ -1,4 +1,4 @@
-//! The lots of a join, kept from one traversal to the next.
+//! The batches of a join, kept from one traversal to the next.
 #![allow(unsafe_code)]
 
 use std::iter::Peekable;
@@ -7,43 +7,43 @@ use std::vec;
 
 use smallvec::SmallVec;
 
+use super::advance::Stop;
 use super::batch::{Batch, Form};
 use super::part::{Part, fit};
-use super::room::{Room, Search};
-use super::search::Stop;
+use super::search::{PooledSearch, Search};
 use super::{Join, Matches, Set, Walk};
 use crate::bits::Bits;
 use crate::cpu::dispatch;
 use crate::mask::{page_of, spans};
 
-/// A part takes no more pages once it has so many matches, or so many pages. Smaller parts are
-/// quicker to make again, and slower to walk.
+/// A part takes no more pages once it has this many matches, or this many pages. Smaller parts are
+/// quicker to rebuild, and slower to walk.
 const PART_MATCHES: usize = 512;
 const PART_PAGES: usize = 16;
 
-/// What a join found, in *parts*.
+/// The batches that a join found, divided into *parts* by index.
 ///
-/// A part of whole pages is stamped with their versions, and is made again only if one has risen.
-/// Where the lead is thin, reading the versions would cost as much as finding the matches, so those
-/// parts are always made again.
+/// A part of whole pages is *stamped* with the sum of their versions, and is rebuilt only if that
+/// sum has risen. Where the lead is thin, reading the versions would cost as much as finding the
+/// matches, so those parts are always rebuilt.
 ///
-/// It holds the addresses of values, and never uses them. Its owner must know whether they are
-/// still good.
+/// A plan holds the addresses of values, but never dereferences them. Its owner must know whether
+/// they are still valid.
 #[derive(Debug, Default)]
 pub struct Plan {
     parts: Vec<Part>,
     len: usize,
 }
 
-/// A plan in the making.
+/// A plan that is being built, with the parts of the old one.
 struct Renewal<'j, 'a> {
     join: &'j Join<'a>,
-    /// The size of a value in each lane.
+    /// The size of a value in each column.
     sizes: SmallVec<[usize; 8]>,
     /// The sets that have versions.
     versioned: SmallVec<[Set<'a>; 8]>,
     old: Peekable<vec::IntoIter<Part>>,
-    /// An old part whose memory can be used again.
+    /// An old part whose memory can be reused.
     spare: Option<Part>,
     /// The part that is being filled.
     open: Option<Part>,
@@ -51,10 +51,10 @@ struct Renewal<'j, 'a> {
 }
 
 impl Plan {
-    /// Makes it hold what `join` finds now.
+    /// Brings the plan up to date with what `join` matches.
     ///
-    /// Parts are reused where the versions of the join's pools and tags say so. If anything else is
-    /// not as it was the last time, [`expire`](Self::expire) must come first.
+    /// Parts are reused where the versions of the join's pools and tags allow. If anything else has
+    /// changed since the last renewal, call [`expire`](Self::expire) first.
     pub fn renew(&mut self, join: &Join<'_>) {
         let old = std::mem::take(self).parts;
         let sets = join.sets().filter(|set| matches!(set, Set::Pool(_) | Set::Tag(_)));
@@ -73,9 +73,9 @@ impl Plan {
         if !join.had_empty_lead {
             dispatch(
                 &mut renewal,
-                &mut *Search::new(join.range()),
+                &mut *PooledSearch::new(join.range()),
                 #[inline(always)]
-                |renewal, room| renewal.run(room),
+                |renewal, search| renewal.run(search),
             );
         }
         fit(&mut renewal.done);
@@ -83,7 +83,7 @@ impl Plan {
         self.parts = renewal.done;
     }
 
-    /// Has the next renewal make every part again.
+    /// Makes the next renewal rebuild every part.
     pub fn expire(&mut self) {
         self.parts.iter_mut().for_each(|part| part.stamp = None);
     }
@@ -99,7 +99,7 @@ impl Plan {
             + self.parts.iter().map(Part::heap_bytes).sum::<usize>()
     }
 
-    /// Calls `visit` with each lot, cut down to `range`.
+    /// Calls `visit` with each batch, cut down to `range`.
     fn for_each_batch(&self, range: Range<u32>, mut visit: impl FnMut(&Batch)) {
         let mut walk = Walk::new(range);
         // SAFETY: the walk is of this plan alone, and ends here.
@@ -111,23 +111,23 @@ impl Plan {
 
 impl Renewal<'_, '_> {
     #[inline(always)]
-    fn run(&mut self, room: &mut Room) {
+    fn run(&mut self, search: &mut Search) {
         let join = self.join;
-        while let Some(stop) = join.next_stop(room, false) {
+        while let Some(stop) = join.next_stop(search, false) {
             match stop {
                 Stop::Points(len) => {
-                    self.begin(room.indexes[0], false);
-                    self.keep(join.points(room, len), room.range.start);
+                    self.begin(search.indexes[0], false);
+                    self.keep(join.points(search, len), search.range.start);
                 }
-                Stop::Page(_) if self.reuse(room) => {}
+                Stop::Page(_) if self.reuse(search) => {}
                 Stop::Page(page) => {
                     // Versions are read before bits, so that a write meanwhile is not missed.
                     let stamp = self.stamp(page..page + 1);
-                    let part = self.begin(room.range.start, true);
+                    let part = self.begin(search.range.start, true);
                     part.stamp = part.stamp.map(|sum| sum.wrapping_add(stamp));
-                    self.keep(join.open_page(room, page), room.range.start);
-                    while let Some(run) = join.next_run(room) {
-                        self.keep(Some(run), room.range.start);
+                    self.keep(join.open_page(search, page), search.range.start);
+                    while let Some(run) = join.next_run(search) {
+                        self.keep(Some(run), search.range.start);
                     }
                 }
             }
@@ -135,39 +135,41 @@ impl Renewal<'_, '_> {
         self.close();
     }
 
-    /// No version falls, so a sum of them stays the same only if each does.
+    /// The sum of the versions of `pages`. No version falls, so the sum stays the same only if each
+    /// version does.
     fn stamp(&self, pages: Range<usize>) -> u64 {
         let of_page = |page| self.versioned.iter().map(move |set| set.page_version(page));
         pages.flat_map(of_page).fold(0, u64::wrapping_add)
     }
 
-    /// Takes over the old parts that begin where the search stands and are still good.
-    fn reuse(&mut self, room: &mut Room) -> bool {
-        let from = room.range.start;
+    /// Reuses the old parts that begin at the search's position and are still valid. Returns
+    /// whether there were any.
+    fn reuse(&mut self, search: &mut Search) -> bool {
+        let from = search.range.start;
         self.drop_old(from);
-        while let Some(part) = self.old.next_if(|part| part.range.start == room.range.start) {
+        while let Some(part) = self.old.next_if(|part| part.range.start == search.range.start) {
             let pages = page_of(part.range.start)..page_of(part.range.end - 1) + 1;
             if part.stamp.is_none_or(|stamp| stamp != self.stamp(pages)) {
                 self.spare = Some(part);
                 break;
             }
             self.close();
-            room.range.start = part.range.end.min(room.range.end);
+            search.range.start = part.range.end.min(search.range.end);
             self.done.push(part);
         }
-        room.range.start > from
+        search.range.start > from
     }
 
-    /// Gives up the old parts that begin below `index`.
+    /// Discards the old parts that begin below `index`.
     fn drop_old(&mut self, index: u32) {
         while let Some(part) = self.old.next_if(|part| part.range.start < index) {
             self.spare = Some(part);
         }
     }
 
-    /// The part for the matches from `start` on.
+    /// The part for the matches from `start` on: the open one if they can extend it, or a new one.
     fn begin(&mut self, start: u32, is_stamped: bool) -> &mut Part {
-        let goes_on = |part: &Part| match part.stamp {
+        let can_extend = |part: &Part| match part.stamp {
             None => !is_stamped,
             Some(_) => {
                 let pages = page_of(start) - page_of(part.range.start);
@@ -177,7 +179,7 @@ impl Renewal<'_, '_> {
                     && pages < PART_PAGES
             }
         };
-        if !self.open.as_ref().is_some_and(goes_on) {
+        if !self.open.as_ref().is_some_and(can_extend) {
             self.close();
             self.drop_old(start);
             let unstamped = || self.old.next_if(|part| part.stamp.is_none());
@@ -188,14 +190,14 @@ impl Renewal<'_, '_> {
         self.open.as_mut().expect("it was begun")
     }
 
-    /// Adds a lot that the join has just made to the open part, which then reaches up to `end`.
+    /// Adds a batch that the join has just made to the open part, which then reaches up to `end`.
     #[inline(always)]
     fn keep(&mut self, batch: Option<Batch>, end: u32) {
         let part = self.open.as_mut().expect("it was begun");
         part.range.end = end;
         if let Some(batch) = batch {
-            // SAFETY: the lot has a lane for each pool that the join reads, and the room is as the
-            // join left it.
+            // SAFETY: the batch has a column for each pool that the join reads, and the room is as
+            // the join left it.
             unsafe { part.push(&batch, &self.sizes) };
         }
     }

@@ -1,163 +1,154 @@
-//! Taking a search to the next matches of a join.
+//! The position and the buffers of a search for matches.
+//!
+//! Each thread reuses the buffers between queries, because zeroing them for each query would cost
+//! more than a small pass does.
 
-use std::ops::Range;
-use std::ptr;
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut, Range};
 
-use super::room::{POINTS, Room};
-use super::{Join, Required, Set};
-use crate::bits::Bits;
-use crate::mask::{Mask, PAGE, page_of, page_start};
-use crate::pool::RawPool;
+use super::batch::BatchColumn;
+use super::words::WORDS_AT_ONCE;
+use crate::mask::{List, Mask, PAGE};
+use crate::word_list::ListedWord;
 
-/// Where a search has found something to look into.
-pub(super) enum Stop {
-    /// So many of the room's indexes.
-    Points(usize),
-    /// The page at the start of the room's range, in which the lead is not thin.
-    Page(usize),
+/// How many points are found at a time. More need fewer calls, but evict more from the L1 cache.
+pub(super) const POINTS: usize = 512;
+/// The length of a buffer of points. They are written eight at a time, which may overshoot.
+pub(super) const POINTS_CAPACITY: usize = POINTS + 8;
+/// How many idle searches a thread keeps. Nested queries need more than one.
+const MOST_IDLE: usize = 4;
+
+/// How far a search has come, and what it found last.
+#[derive(Debug)]
+pub(super) struct Search {
+    /// The indexes that are still to be looked at.
+    pub(super) range: Range<u32>,
+    /// The page that was combined last, and its matches.
+    pub(super) page: usize,
+    pub(super) mask: Mask,
+    /// Whether that page is known to have had matches.
+    pub(super) had_matches: bool,
+    /// The offset from which `mask` is still to be cut into runs, or `PAGE`.
+    pub(super) uncut: u32,
+    pub(super) words: Vec<ListedWord>,
+    /// Divides `indexes` into *steps* of up to eight that lie in one word: the start of each step,
+    /// and then the end of the last. It is empty unless the indexes came from words and none has
+    /// been dropped since.
+    pub(super) steps: Vec<u16>,
+    /// Boxed, so that the batches that point into it stay valid when the search is moved.
+    pub(super) indexes: Box<[u32; POINTS_CAPACITY]>,
+    /// The column, if any, whose addresses were found together with `indexes`.
+    pub(super) known_column: Option<usize>,
+    /// This buffer and the next two grow with the number of pools that are read.
+    pub(super) columns: Vec<BatchColumn>,
+    /// The offsets of the matches, and then the slots of each pool.
+    pub(super) lists: Vec<List>,
+    pub(super) addresses: Vec<[usize; POINTS_CAPACITY]>,
 }
 
-/// A function of its own, so that the words stay in registers.
-#[inline(never)]
-fn retain_set(room: &mut Room, len: usize, bits: &Bits) -> usize {
-    room.retain(len, |index| bits.contains(index))
-}
+impl Search {
+    #[cold]
+    fn new() -> Box<Search> {
+        Box::new(Search {
+            range: 0..0,
+            page: 0,
+            mask: Mask::EMPTY,
+            had_matches: false,
+            uncut: PAGE,
+            words: vec![ListedWord::default(); WORDS_AT_ONCE],
+            steps: Vec::new(),
+            indexes: Box::new([0; _]),
+            known_column: None,
+            columns: Vec::new(),
+            lists: Vec::new(),
+            addresses: Vec::new(),
+        })
+    }
 
-impl Join<'_> {
-    /// Unless `is_exact`, points are only candidates. A pool that is read may lack them, which
-    /// whoever looks their values up will notice anyway.
+    /// Makes room for this many columns.
     #[inline(always)]
-    pub(super) fn next_stop(&self, room: &mut Room, is_exact: bool) -> Option<Stop> {
-        while !room.range.is_empty() {
-            room.known = None;
-            room.steps.clear();
-            let found = match self.required[0].set {
-                Set::Pool(pool) => self.match_indexes(pool, room, is_exact),
-                _ => self.match_words(room, is_exact),
-            };
-            if let Some(mut len) = found {
-                for probe in &self.probes {
-                    len = room.retain(len, |index| probe.passes(index));
-                    room.steps.clear();
-                }
-                match len {
-                    0 => continue,
-                    len => return Some(Stop::Points(len)),
-                }
+    pub(super) fn fit(&mut self, columns: usize) {
+        if self.lists.len() <= columns {
+            self.enlarge(columns);
+        }
+    }
+
+    #[cold]
+    fn enlarge(&mut self, columns: usize) {
+        self.columns.resize(columns, BatchColumn::EMPTY);
+        self.lists.resize(columns + 1, [0; _]);
+        self.addresses.resize(columns, [0; _]);
+    }
+
+    /// Whether the search has found every match.
+    #[inline(always)]
+    pub(super) fn is_done(&self) -> bool {
+        self.range.is_empty() && self.uncut == PAGE
+    }
+
+    /// Keeps those of the first `len` indexes that pass, and returns their number.
+    #[inline(always)]
+    pub(super) fn retain(&mut self, len: usize, passes: impl Fn(u32) -> bool) -> usize {
+        let indexes = &mut self.indexes[..POINTS];
+        let mut kept = indexes[..len].iter().position(|&index| !passes(index)).unwrap_or(len);
+        for at in kept + 1..len.min(POINTS) {
+            let index = indexes[at];
+            indexes[kept % POINTS] = index;
+            if let Some(column) = self.known_column {
+                self.addresses[column][kept % POINTS] = self.addresses[column][at];
             }
-            // The lead is not thin here, or has no more.
-            let page = page_of(room.range.start);
-            // Matches tend to go on in the next page. Only after none is a leap worth looking for.
-            if !room.range.is_empty()
-                && std::mem::take(&mut room.had_matches)
-                && room.page + 1 == page
-                && self.required[0].set.is_dense(page)
+            kept += usize::from(passes(index));
+        }
+        kept
+    }
+}
+
+thread_local! {
+    #[expect(clippy::vec_box, reason = "a search is large, and must not move")]
+    static IDLE: RefCell<Vec<Box<Search>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A search that goes back to the thread's idle ones when it is dropped.
+#[derive(Debug)]
+pub(super) struct PooledSearch(Option<Box<Search>>);
+
+impl PooledSearch {
+    /// A search of `range`.
+    #[inline]
+    pub(super) fn new(range: Range<u32>) -> PooledSearch {
+        let idle = IDLE.try_with(|idle| idle.borrow_mut().pop()).ok().flatten();
+        let mut search = idle.unwrap_or_else(Search::new);
+        (search.range, search.uncut, search.had_matches) = (range, PAGE, false);
+        PooledSearch(Some(search))
+    }
+}
+
+impl Deref for PooledSearch {
+    type Target = Search;
+
+    #[inline(always)]
+    fn deref(&self) -> &Search {
+        self.0.as_deref().expect("it is there until the drop")
+    }
+}
+
+impl DerefMut for PooledSearch {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Search {
+        self.0.as_deref_mut().expect("it is there until the drop")
+    }
+}
+
+impl Drop for PooledSearch {
+    fn drop(&mut self) {
+        // This fails, harmlessly, in a thread whose locals have been destroyed.
+        _ = IDLE.try_with(|idle| {
+            let mut idle = idle.borrow_mut();
+            if idle.len() < MOST_IDLE
+                && let Some(search) = self.0.take()
             {
-                return Some(Stop::Page(page));
+                idle.push(search);
             }
-            let Some(next) = self.next_page(page).filter(|_| !room.range.is_empty()) else { break };
-            if next == page {
-                return Some(Stop::Page(page));
-            }
-            room.range.start = page_start(next);
-        }
-        room.range.start = room.range.end;
-        None
-    }
-
-    /// Passes the page at which the search has stopped. Returns its indexes if all of them match,
-    /// and otherwise puts the matches in the room's mask.
-    #[inline(always)]
-    pub(super) fn match_page(&self, room: &mut Room, page: usize) -> Option<Range<u32>> {
-        let window = room.range.start..room.range.end.min(page_start(page + 1));
-        (room.range.start, room.page) = (window.end, page);
-        if self.matches_whole(page) {
-            return Some(window);
-        }
-        room.mask = self.combine(page, window);
-        None
-    }
-
-    /// As [`match_words`](Self::match_words), where `pool` leads.
-    #[inline(always)]
-    fn match_indexes(&self, pool: &RawPool, room: &mut Room, is_exact: bool) -> Option<usize> {
-        room.fit(self.reads.len().max(1));
-        room.known = self.reads.iter().position(|read| ptr::eq(read.pool, pool));
-        // Addresses that nobody reads are written all the same, and then overwritten.
-        let addresses = &mut room.addresses[room.known.unwrap_or(0)];
-        let mut len = pool.gather(&mut room.range, &mut room.indexes[..POINTS], addresses);
-        if len == 0 {
-            return None;
-        }
-        if !self.space.is_clean() {
-            len = retain_set(room, len, self.space.live());
-        }
-        for &Required { set, is_read } in &self.required[1..] {
-            if is_exact || !is_read {
-                let set = set.storage();
-                len = room.retain(len, |index| set.contains(index));
-            }
-        }
-        for set in &self.excluded {
-            let set = set.storage();
-            len = room.retain(len, |index| !set.contains(index));
-        }
-        for sets in &self.any {
-            len = room.retain(len, |index| sets.iter().any(|set| set.contains(index)));
-        }
-        Some(len)
-    }
-
-    /// A page, from `from` on, before which nothing matches.
-    #[inline(always)]
-    fn next_page(&self, from: usize) -> Option<usize> {
-        let mut page = from;
-        for required in &self.required {
-            page = required.set.next_page(page)?;
-        }
-        for sets in &self.any {
-            page = sets.iter().filter_map(|set| set.next_page(page)).min()?;
-        }
-        Some(page)
-    }
-
-    #[inline(always)]
-    fn matches_whole(&self, page: usize) -> bool {
-        self.required.iter().all(|required| required.set.is_full(page))
-            && self.space.is_page_clean(page)
-            && self.is_plain
-    }
-
-    #[inline(always)]
-    fn combine(&self, page: usize, window: Range<u32>) -> Mask {
-        let mut mask = Mask::FULL;
-        // Nothing is held from the top upwards, so a window that ends there cuts nothing off.
-        let end = self.space.top().min(page_start(page + 1));
-        if !window.start.is_multiple_of(PAGE) || window.end < end {
-            mask = Mask::of(window.start % PAGE..window.end - page_start(page));
-        }
-        if !self.space.is_page_clean(page) {
-            mask.intersect(&self.space.live().mask(page));
-        }
-        for required in &self.required {
-            match required.set {
-                Set::Pool(pool) => pool.restrict(page, &mut mask),
-                other => mask.intersect(&other.mask(page)),
-            }
-        }
-        for set in &self.excluded {
-            mask.subtract(&set.mask(page));
-        }
-        for sets in &self.any {
-            let mut either = Mask::EMPTY;
-            sets.iter().for_each(|set| either.unite(&set.mask(page)));
-            mask.intersect(&either);
-        }
-        for probe in &self.probes {
-            let mut passing = mask;
-            passing.retain(|offset| probe.passes(page_start(page) + offset));
-            mask = passing;
-        }
-        mask
+        });
     }
 }

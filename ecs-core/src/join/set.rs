@@ -17,13 +17,13 @@ pub enum Set<'a> {
     Tag(&'a GrowingBits),
     /// The indexes that have a value.
     Pool(&'a RawPool),
-    /// The members of some groups, all of which are live. It has no versions.
+    /// The members of some groups, all of which are live. A list has no versions.
     List(&'a WordList),
 }
 
-/// A condition that can only be asked index by index.
+/// A condition that can only be tested one index at a time.
 pub trait Probe: Sync + RefUnwindSafe {
-    /// Whether `index`, which is live, meets it.
+    /// Whether `index`, which is live, meets the condition.
     fn passes(&self, index: u32) -> bool;
 }
 
@@ -46,13 +46,13 @@ impl<'a> Set<'a> {
         }
     }
 
-    /// Whether it has `index`.
+    /// Whether the set has `index`.
     #[inline]
     pub fn contains(self, index: u32) -> bool {
         self.storage().contains(index)
     }
 
-    /// The offsets of `page` that it has.
+    /// The offsets of `page` that are in the set.
     #[inline(always)]
     pub fn mask(self, page: usize) -> Mask {
         match self.storage() {
@@ -82,19 +82,19 @@ impl<'a> Set<'a> {
         }
     }
 
-    /// Whether it is known, without a look at a mask, to have every index of `page`.
+    /// Whether the set is known to have every index of `page`, without reading a mask.
     #[inline(always)]
     pub(super) fn is_full(self, page: usize) -> bool {
         matches!(self, Set::Pool(pool) if pool.is_full(page))
     }
 
-    /// Whether it is a pool with a dense block for `page`.
+    /// Whether the set is a pool with a dense block for `page`.
     #[inline(always)]
     pub(super) fn is_dense(self, page: usize) -> bool {
         matches!(self, Set::Pool(pool) if pool.is_dense(page))
     }
 
-    /// The first page at or after `from` in which it has an index.
+    /// The first page at or after `from` in which the set has an index.
     #[inline(always)]
     pub(super) fn next_page(self, from: usize) -> Option<usize> {
         match self.storage() {
@@ -104,7 +104,7 @@ impl<'a> Set<'a> {
         }
     }
 
-    /// Whether it surely has no more than `limit` indexes. It costs `limit` steps at most.
+    /// Whether the set has no more than `limit` indexes. Costs at most `limit` steps.
     pub(super) fn has_at_most(self, limit: usize) -> bool {
         match self.storage() {
             Storage::Pool(pool) => pool.len() as usize <= limit,
@@ -135,7 +135,7 @@ impl Storage<'_> {
         }
     }
 
-    /// Which of the 64 indexes from `at * 64` it has.
+    /// Which of the 64 indexes from `at * 64` are in the set.
     #[inline(always)]
     pub(super) fn word(self, at: usize) -> u64 {
         match self {

@@ -4,46 +4,50 @@
 
 use std::ops::Range;
 
-use super::room::{POINTS, ROOM, Room};
+use super::search::{POINTS, POINTS_CAPACITY, Search};
 use super::set::Storage;
 use super::{Join, Required};
 use crate::mask::{WORDS, low_bits, offsets_of_byte, page_start};
-use crate::word_list::Word;
+use crate::word_list::ListedWord;
 
 /// A page in which the lead has more indexes than this is better handled as a whole.
-const CROWD: u32 = 160;
+const CROWDED_PAGE: u32 = 160;
 /// A word with more indexes than this is likely to be in such a page.
 const CROWDED_WORD: u32 = 48;
 
-/// Words that are taken at a time, at most.
-pub(super) const TAKEN: usize = POINTS / 2;
+/// The most words that are taken at a time.
+pub(super) const WORDS_AT_ONCE: usize = POINTS / 2;
 
 impl Join<'_> {
-    /// Lists the matches among the lead's next indexes, for as long as those are thin. `None`
-    /// if it has no more, or the first is in a crowded page. See [`next_stop`](Self::next_stop) for `is_exact`.
+    /// Lists the matches among the lead's next indexes, for as long as the lead is thin. `None` if
+    /// the lead is exhausted, or its next index is in a crowded page. See
+    /// [`next_stop`](Self::next_stop) for `is_exact`.
     #[inline(always)]
-    pub(super) fn match_words(&self, room: &mut Room, is_exact: bool) -> Option<usize> {
-        let Room { range, words, indexes, steps, .. } = room;
+    pub(super) fn match_words(&self, search: &mut Search, is_exact: bool) -> Option<usize> {
+        let Search { range, words, indexes, steps, .. } = search;
         let (lead, first) = (self.required[0].set.storage(), range.start as usize / 64);
         let len = match lead {
             Storage::List(list) => {
                 let rest = list.from(first);
                 let page = rest.first().map_or(0, |word| word.at as usize / WORDS);
-                let own = rest.iter().take_while(|word| word.at as usize / WORDS == page);
-                if own.map(|word| word.bits.count_ones()).sum::<u32>() > CROWD {
+                let in_page = rest.iter().take_while(|word| word.at as usize / WORDS == page);
+                if in_page.map(|word| word.bits.count_ones()).sum::<u32>() > CROWDED_PAGE {
                     return None;
                 }
                 take(rest.iter().copied(), range, words)
             }
             Storage::Bits(bits) => {
                 let at = bits.next_word(first)?;
-                if bits.mask(at / WORDS).count() > CROWD {
+                if bits.mask(at / WORDS).count() > CROWDED_PAGE {
                     return None;
                 }
-                let listed =
-                    bits.list_words(at..range.end.div_ceil(64) as usize, TAKEN, &mut indexes[..]);
+                let listed = bits.list_words(
+                    at..range.end.div_ceil(64) as usize,
+                    WORDS_AT_ONCE,
+                    &mut indexes[..],
+                );
                 take(
-                    listed.iter().map(|&at| Word { bits: bits.word(at as usize), at }),
+                    listed.iter().map(|&at| ListedWord { bits: bits.word(at as usize), at }),
                     range,
                     words,
                 )
@@ -73,23 +77,28 @@ impl Join<'_> {
     }
 }
 
-/// Copies ascending words, cut down to `range`, until one does not fit or a later page looks crowded.
-/// Returns their number, and moves the start of the range past them.
+/// Copies ascending words, cut down to `range`, until one does not fit or a later page looks
+/// crowded. Returns their number, and moves the start of the range past them.
 #[inline(always)]
-fn take(mut words: impl Iterator<Item = Word>, range: &mut Range<u32>, out: &mut [Word]) -> usize {
-    let (out, first, last) = (&mut out[..TAKEN], range.start / 64, (range.end - 1) / 64);
+fn take(
+    mut words: impl Iterator<Item = ListedWord>,
+    range: &mut Range<u32>,
+    out: &mut [ListedWord],
+) -> usize {
+    let (out, first, last) = (&mut out[..WORDS_AT_ONCE], range.start / 64, (range.end - 1) / 64);
     let (mut len, mut total) = (0, 0);
     let resume = loop {
         let Some(word) = words.next().filter(|word| word.at <= last) else { break range.end };
         let count = word.bits.count_ones();
         total += count as usize;
-        if total > POINTS || len == TAKEN {
+        if total > POINTS || len == WORDS_AT_ONCE {
             break word.at * 64;
         }
         out[len] = word;
         if count > CROWDED_WORD {
             let page = word.at / WORDS as u32;
-            if let earlier @ 1.. = out[..len].partition_point(|own| own.at / (WORDS as u32) < page)
+            if let earlier @ 1.. =
+                out[..len].partition_point(|taken| taken.at / (WORDS as u32) < page)
             {
                 len = earlier;
                 break page_start(page as usize);
@@ -108,22 +117,23 @@ fn take(mut words: impl Iterator<Item = Word>, range: &mut Range<u32>, out: &mut
 }
 
 #[inline(always)]
-fn restrict(words: &mut [Word], allowed: impl Fn(usize) -> u64) {
+fn restrict(words: &mut [ListedWord], allowed: impl Fn(usize) -> u64) {
     for word in words {
         word.bits &= allowed(word.at as usize);
     }
 }
 
-/// Writes the indexes of `words` and the room's steps, and returns the number of indexes.
+/// Writes the indexes of `words` to `out` and their steps to `steps`, and returns the number of
+/// indexes.
 ///
-/// How many a word has is unpredictable. So each step writes a fixed number, and the next overwrites
-/// the surplus.
+/// The number of indexes in a word is unpredictable. So each step writes a fixed number, and the
+/// next step overwrites the surplus.
 #[inline(always)]
-fn expand(words: &[Word], out: &mut [u32; ROOM], steps: &mut Vec<u16>) -> usize {
+fn expand(words: &[ListedWord], out: &mut [u32; POINTS_CAPACITY], steps: &mut Vec<u16>) -> usize {
     steps.resize(POINTS + 1, 0);
     let starts = &mut steps[..POINTS + 1];
     let (mut len, mut count) = (0, 0);
-    for &Word { mut bits, at } in words {
+    for &ListedWord { mut bits, at } in words {
         let (mut origin, rest) = (at * 64, bits & bits.wrapping_sub(1));
         if rest & rest.wrapping_sub(1) == 0 {
             let pair = [bits, rest].map(|bits| origin + bits.trailing_zeros());

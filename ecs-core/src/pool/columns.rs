@@ -7,11 +7,12 @@ use crate::cpu::prefetch;
 use crate::join::{ABSENT, ALL_ABSENT, BatchColumn, COUNTING};
 use crate::mask::{List, Mask, PAGE};
 
-/// A pool of no more bytes than this is taken to be in a near cache.
+/// A pool of at most this many bytes is assumed to stay in the cache.
 const CACHED: usize = 2 << 20;
 
 impl RawPool {
-    /// Whether it has values for all of these offsets of `page` or for none, unless only for some.
+    /// `Some(true)` if the pool has a value at all of these offsets of `page`, `Some(false)` if at
+    /// none, and `None` if only at some.
     #[inline(always)]
     pub(crate) fn covers(&self, page: usize, offsets: &Mask) -> Option<bool> {
         if self.is_full(page) {
@@ -23,15 +24,16 @@ impl RawPool {
         }
     }
 
-    /// The lane for the run of matches that begins at `index`. It covers all of them or none.
+    /// The column for the run of matches that begins at `index`. The pool must have a value for all
+    /// of those matches or for none.
     #[inline(always)]
     pub(crate) fn column_from(&self, index: u32) -> BatchColumn {
         self.get(index)
             .map_or(BatchColumn::absent(), |first| BatchColumn::of_slots(first, &COUNTING))
     }
 
-    /// The lane for `matches`, whose offsets these are. Where it takes a list of its own, that is
-    /// written to `list`. `is_covered` says that each is known to have a value.
+    /// The column for `matches`, which `offsets` lists. If the column needs its own list of slots,
+    /// that is written to `list`. `is_covered` says that each match is known to have a value.
     #[inline(always)]
     pub(crate) fn column(
         &self,
@@ -65,7 +67,7 @@ impl RawPool {
         }
         let list = &mut list[..offsets.len()];
         let (values, pairs) = (dense.values.slot(0), list.iter_mut().zip(offsets));
-        // An absent value's slot has every bit set, which takes no branch.
+        // `ABSENT` has every bit set, so an OR produces it without a branch.
         let absent = |offset: u16| u16::from(dense.mask.contains(offset.into())).wrapping_sub(1);
         let rank = |offset: u16| dense.rank(offset.into()) as u16;
         match (dense.spread, is_covered) {
@@ -87,8 +89,8 @@ impl RawPool {
         BatchColumn::of_slots(values, list)
     }
 
-    /// Whether the pool is too large to stay in a cache. If so, asks for the mask that follows that
-    /// of `page`.
+    /// Whether the pool is too large to stay in the cache. If so, prefetches the mask of the next
+    /// page.
     #[inline(always)]
     pub(crate) fn begin_stream(&self, page: usize) -> bool {
         let is_large = self.len as usize * self.shape.layout.size() > CACHED;
@@ -98,7 +100,7 @@ impl RawPool {
         is_large
     }
 
-    /// Asks for what the block of `page` has besides its values.
+    /// Prefetches the header of the block of `page`: its mask and ranks, but not its values.
     #[inline(always)]
     pub fn prefetch_block(&self, page: usize) {
         if let Some(dense) = self.block(page) {
@@ -122,7 +124,7 @@ impl RawPool {
 }
 
 impl BatchColumn {
-    /// The lane of a pool that has no value for any match.
+    /// The column of a pool that has no value for any match.
     #[inline(always)]
     pub(crate) fn absent() -> BatchColumn {
         BatchColumn::of_slots(std::ptr::null_mut(), &ALL_ABSENT)

@@ -1,7 +1,7 @@
 //! A block that holds one page, with a mask in place of a list of indexes.
 
+use super::buffer::{Growth, ValueBuffer};
 use super::raw::Density;
-use super::values::{Growth, Values};
 use crate::mask::{Mask, WORDS, spans};
 
 /// The values of one page, in one of two layouts.
@@ -11,23 +11,32 @@ use crate::mask::{Mask, WORDS, spans};
 #[derive(Debug)]
 #[repr(C)] // What an insert or a lookup reads first shares one cache line.
 pub(super) struct Dense {
-    pub(super) values: Values,
+    pub(super) values: ValueBuffer,
     pub(super) len: u32,
     pub(super) spread: bool,
-    /// A spread block with more values than this can lose one without a thought for its density.
+    /// A spread block with more values than this can lose one without a check of its density.
     pub(super) floor: u16,
     pub(super) version: u64,
     pub(super) mask: Mask,
     /// Set bits before each word of `mask`. Kept only when packed.
     ranks: [u16; WORDS],
-    /// What `version` was when `trim` last looked at it.
-    pub(super) looked_at: u64,
+    /// The value of `version` when `trim` last examined the block.
+    pub(super) trimmed_version: u64,
 }
 
 impl Dense {
-    pub(super) fn new(values: Values, spread: bool, floor: u16) -> Box<Dense> {
+    pub(super) fn new(values: ValueBuffer, spread: bool, floor: u16) -> Box<Dense> {
         let (mask, ranks) = (Mask::EMPTY, [0; WORDS]);
-        Box::new(Dense { values, len: 0, spread, floor, version: 0, mask, ranks, looked_at: 0 })
+        Box::new(Dense {
+            values,
+            len: 0,
+            spread,
+            floor,
+            version: 0,
+            mask,
+            ranks,
+            trimmed_version: 0,
+        })
     }
 
     pub(super) fn density(&self) -> Density {
@@ -35,11 +44,11 @@ impl Dense {
     }
 
     /// The memory of an emptied block, if it is spread.
-    pub(super) fn into_spread(self: Box<Dense>) -> Option<Values> {
+    pub(super) fn into_spread(self: Box<Dense>) -> Option<ValueBuffer> {
         self.spread.then_some(self.values)
     }
 
-    /// The slot that `offset` has or would get.
+    /// The slot that `offset` has, or would get if it were inserted.
     #[inline(always)]
     pub(super) fn slot(&self, offset: u32) -> usize {
         if self.spread {
@@ -48,7 +57,7 @@ impl Dense {
         self.rank(offset)
     }
 
-    /// The slot that `offset` has or would get in a packed block.
+    /// As [`slot`](Self::slot), in a packed block.
     #[inline(always)]
     pub(super) fn rank(&self, offset: u32) -> usize {
         let at = offset as usize / 64 % WORDS;
@@ -106,7 +115,7 @@ impl Dense {
         }
     }
 
-    /// Follows a change in the number of bits of the word `at`.
+    /// Adjusts the ranks after word `at` has gained `change` bits.
     #[inline(always)]
     fn shift_ranks(&mut self, at: usize, change: i16) {
         for (word, rank) in (0i16..).zip(&mut self.ranks) {

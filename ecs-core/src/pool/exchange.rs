@@ -13,26 +13,29 @@ use crate::mask::{List, Mask, PAGE, page_start};
 
 /// Runs of this length, on average, are quicker to copy whole than value by value.
 const LONG_RUN: u32 = 16;
-/// Scattered values are handled so many at a time, with a share of the prefetching in between.
+/// Scattered values are visited this many at a time, with some of the next page prefetched in
+/// between.
 const STRETCH: usize = 16;
 
 /// Where a pool has some values of a page.
 #[derive(Clone, Copy)]
 enum Picked<'a> {
-    /// So many from an address.
+    /// This many adjacent values, from an address.
     Run(*mut u8, usize),
     /// These slots of a block.
     Slots(*mut u8, &'a [u16]),
 }
 
 impl Picked<'_> {
-    /// Appends clones of the values to `stash`, and returns the address of those.
+    /// Appends clones of the values to `stash`, and returns the address of the clones.
     ///
     /// # Safety
-    /// Both must hold the type that `clones` is for, and nobody may be writing to the values.
+    /// The values and the stash must be of the type that `clones` is for, and nobody may be writing
+    /// to the values.
     #[inline(always)]
     unsafe fn clone_to(self, stash: &mut Stash, clones: Clones) -> *mut u8 {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: `pick` found a value in each picked slot, and the contract gives their type.
+        // `clones` fills all the new slots, or panics and leaves none filled.
         unsafe {
             match self {
                 Picked::Run(from, count) => stash.append(count, |to| clones.run(from, to, count)),
@@ -43,18 +46,20 @@ impl Picked<'_> {
         }
     }
 
-    /// Swaps at most `most` of the values with those that lie side by side at `others`, and returns
-    /// their number.
+    /// Swaps at most `most` of the values with the adjacent ones at `others`, and returns how many
+    /// it swapped.
     ///
     /// # Safety
-    /// Both must be of one type and of this size, and nothing may refer to them.
+    /// `others` must point at that many separate values of the same type, which has this `size`.
+    /// Nothing may refer to the values on either side.
     #[inline(always)]
     unsafe fn swap(self, others: *mut u8, most: usize, size: usize) -> usize {
         let others = others.cast::<MaybeUninit<u8>>();
         let (Picked::Run(first, _) | Picked::Slots(first, _)) = self;
-        // SAFETY: the caller vouches for both sides.
-        let swap = |own: usize, other: usize, bytes: usize| unsafe {
-            ptr::swap_nonoverlapping(first.add(own).cast(), others.add(other), bytes)
+        // SAFETY: the offsets below are those of picked values and of the first `most` others,
+        // which by the contract are separate and unborrowed.
+        let swap = |picked: usize, other: usize, bytes: usize| unsafe {
+            ptr::swap_nonoverlapping(first.add(picked).cast(), others.add(other), bytes)
         };
         let slots = match self {
             Picked::Run(_, count) => {
@@ -77,7 +82,7 @@ impl Picked<'_> {
     }
 }
 
-/// Calls `visit` with where each slot begins, where it would in a list of its own, and the size.
+/// Calls `visit` with the byte offset of each slot, its byte offset in a packed list, and `size`.
 #[inline(always)]
 fn for_each_slot(slots: &[u16], size: usize, visit: impl Fn(usize, usize, usize)) {
     for (at, &slot) in slots.iter().enumerate() {
@@ -87,7 +92,7 @@ fn for_each_slot(slots: &[u16], size: usize, visit: impl Fn(usize, usize, usize)
 
 /// The scattered values of one page, in each of `N` pools.
 struct Scattered<const N: usize> {
-    /// It is 0 if the page is better taken run by run.
+    /// Zero if the page is better visited run by run.
     count: usize,
     blocks: [*mut u8; N],
     /// The offsets, and for each pool that is packed there, the slots.
@@ -105,7 +110,7 @@ impl<const N: usize> Scattered<N> {
         is_packed: [false; N],
     };
 
-    /// Becomes those of a page, or none. It panics unless each pool has them all.
+    /// Locates the values of `page`, if they are scattered. Panics unless each pool has them all.
     #[inline(always)]
     fn find(&mut self, pools: [&RawPool; N], page: Option<&(usize, Mask)>) {
         self.count = 0;
@@ -138,8 +143,8 @@ impl<const N: usize> Scattered<N> {
         &(if self.is_packed[side] { &self.ranks[side] } else { &self.offsets })[..self.count]
     }
 
-    /// Asks for the values at these positions, as far as it has any. A processor does not foresee
-    /// steps of uneven length, and would take twice as long.
+    /// Prefetches the values at those of `positions` that exist. The processor cannot predict
+    /// uneven strides, and would take twice as long without this.
     #[inline(always)]
     fn prefetch(&self, positions: Range<usize>, size: usize) {
         // A small value may reach into a second cache line.
@@ -154,73 +159,75 @@ impl<const N: usize> Scattered<N> {
     }
 }
 
-/// Calls `visit` with where each of `pools` has the values of `pages`, some at a time. It panics
-/// unless each has them all.
+/// Calls `visit` with the locations of the values of `pages` in each of `pools`, a few at a time,
+/// in order. Panics unless each pool has them all.
 #[inline(always)]
 fn pick<const N: usize>(
     pools: [&RawPool; N],
     pages: &[(usize, Mask)],
     mut visit: impl FnMut([Picked<'_>; N]),
 ) {
-    let [mut own, mut next] = [&mut { Scattered::NONE }, &mut { Scattered::NONE }];
+    let [mut current, mut next] = [&mut { Scattered::NONE }, &mut { Scattered::NONE }];
     let size = pools[0].shape.layout.size();
     next.find(pools, pages.first());
     for (at, &(page, ref offsets)) in pages.iter().enumerate() {
-        std::mem::swap(&mut own, &mut next);
+        std::mem::swap(&mut current, &mut next);
         if let Some(&(later, _)) = pages.get(at + 3) {
             pools.into_iter().for_each(|pool| pool.prefetch_block(later));
         }
         next.find(pools, pages.get(at + 1));
-        for start in (0..own.count).step_by(STRETCH) {
-            let end = own.count.min(start + STRETCH);
+        for start in (0..current.count).step_by(STRETCH) {
+            let end = current.count.min(start + STRETCH);
             next.prefetch(start..end, size);
             let mut picked = [Picked::Run(ptr::null_mut(), 0); N];
             for (side, picked) in picked.iter_mut().enumerate() {
-                *picked = Picked::Slots(own.blocks[side], &own.slots(side)[start..end]);
+                *picked = Picked::Slots(current.blocks[side], &current.slots(side)[start..end]);
             }
             visit(picked);
         }
-        next.prefetch(own.count..next.count, size);
-        for run in offsets.runs().take_while(|_| own.count == 0) {
+        next.prefetch(current.count..next.count, size);
+        for run in offsets.runs().take_while(|_| current.count == 0) {
             let first = |pool: &RawPool| pool.get(page_start(page) + run.start);
             visit(pools.map(|pool| Picked::Run(first(pool).expect("it is covered"), run.len())));
         }
     }
 }
 
-/// These take some offsets of a page, or of ascending pages, and go through them in order.
+/// Each of these takes offsets in one page or in ascending pages, and visits them in order.
 impl RawPool {
-    /// Appends clones of its values to `stash`.
+    /// Appends clones of the values at `pages` to `stash`.
     ///
     /// # Panics
-    /// If it lacks one, or if a clone does.
+    /// If the pool lacks one of them, or if a clone panics.
     ///
     /// # Safety
-    /// Both must hold the type that `clones` is for, and nobody may be writing to the pool.
+    /// The pool and the stash must hold the type that `clones` is for, and nobody may be writing to
+    /// the pool.
     pub unsafe fn clone_to(&self, pages: &[(usize, Mask)], stash: &mut Stash, clones: Clones) {
         dispatch(
             self,
             stash,
             #[inline(always)]
-            // SAFETY: the caller vouches for it.
+            // SAFETY: the picked values are the pool's, so the contract gives their type and
+            // excludes writers.
             |pool, stash| unsafe {
                 pick(
                     [pool],
                     pages,
                     #[inline(always)]
-                    |[own]| _ = own.clone_to(stash, clones),
+                    |[picked]| _ = picked.clone_to(stash, clones),
                 )
             },
         );
     }
 
-    /// Swaps its values with those of `stash`, as far as that has any.
+    /// Swaps the values at `pages` with those of `stash`, until the stash has no more.
     ///
     /// # Panics
-    /// If it lacks one.
+    /// If the pool lacks one of them.
     ///
     /// # Safety
-    /// Both must hold one type.
+    /// The pool and the stash must hold the same type.
     pub unsafe fn swap(&mut self, pages: &[(usize, Mask)], stash: &mut Stash) {
         let size = self.shape.layout.size();
         dispatch(
@@ -232,9 +239,10 @@ impl RawPool {
                     [pool],
                     pages,
                     #[inline(always)]
-                    |[own]| {
-                        // SAFETY: the stash has so many more, and both are borrowed exclusively.
-                        let count = unsafe { own.swap(others, left, size) };
+                    |[picked]| {
+                        // SAFETY: the stash has `left` more values at `others`, of the pool's type
+                        // by the contract. Both are borrowed exclusively.
+                        let count = unsafe { picked.swap(others, left, size) };
                         (others, left) = (others.wrapping_add(count * size), left - count);
                     },
                 )
@@ -242,15 +250,17 @@ impl RawPool {
         );
     }
 
-    /// Replaces its values with clones of those that `source` has there, and appends the old ones
-    /// to `stash`. It takes two thirds of the time of [`clone_to`](Self::clone_to) and
+    /// Replaces the values at `pages` with clones of those that `source` has there, and appends the
+    /// old ones to `stash`. It takes two thirds of the time of [`clone_to`](Self::clone_to) and
     /// [`swap`](Self::swap).
     ///
     /// # Panics
-    /// If either lacks one, or if a clone does. If `stash` was empty, a swap then undoes it.
+    /// If either pool lacks one of the values, or if a clone panics. If `stash` was empty,
+    /// [`swap`](Self::swap) then undoes the changes.
     ///
     /// # Safety
-    /// All must hold the type that `clones` is for, and nobody may be writing to `source`.
+    /// Both pools and the stash must hold the type that `clones` is for, and nobody may be writing
+    /// to `source`.
     pub unsafe fn renew_from(
         &mut self,
         source: &RawPool,
@@ -263,27 +273,29 @@ impl RawPool {
             [source, &*self],
             stash,
             #[inline(always)]
-            // SAFETY: both sides pick as many, and the caller vouches for the rest.
+            // SAFETY: `pick` gives as many values from each pool, so each old value has a clone to
+            // swap with. The contract gives the type and excludes writers to `source`, and the rest
+            // is borrowed exclusively.
             |pools, stash| unsafe {
                 pick(
                     pools,
                     pages,
                     #[inline(always)]
-                    |[theirs, own]| {
-                        own.swap(theirs.clone_to(stash, clones), usize::MAX, size);
+                    |[new, old]| {
+                        old.swap(new.clone_to(stash, clones), usize::MAX, size);
                     },
                 )
             },
         );
     }
 
-    /// Moves its values to the end of `stash`.
+    /// Moves the values at these offsets of `page` to the end of `stash`.
     ///
     /// # Panics
-    /// If it lacks one. Nothing changes.
+    /// If the pool lacks one of them. Nothing changes.
     ///
     /// # Safety
-    /// Both must hold one type.
+    /// The pool and the stash must hold the same type.
     pub unsafe fn move_to(&mut self, page: usize, offsets: &Mask, stash: &mut Stash) {
         assert!(offsets.is_empty() || self.covers(page, offsets) == Some(true));
         for run in offsets.runs() {
@@ -294,10 +306,10 @@ impl RawPool {
         self.forget_in(page, offsets);
     }
 
-    /// As [`move_to`](Self::move_to), for one index. It says whether that had a value.
+    /// As [`move_to`](Self::move_to), for one index. Returns whether the index had a value.
     ///
     /// # Safety
-    /// Both must hold one type.
+    /// The pool and the stash must hold the same type.
     #[inline]
     pub unsafe fn move_one_to(&mut self, index: u32, stash: &mut Stash) -> bool {
         let Some(value) = self.get(index) else { return false };
@@ -307,17 +319,17 @@ impl RawPool {
         true
     }
 
-    /// Gives them the first values of `stash`.
+    /// Moves the first values of `stash` to these offsets of `page`.
     ///
     /// # Panics
-    /// If it has a value there, or the stash has too few.
+    /// If the pool has a value there, or the stash has too few.
     ///
     /// # Safety
-    /// Both must hold one type.
+    /// The pool and the stash must hold the same type.
     pub unsafe fn fill_from(&mut self, page: usize, offsets: &Mask, stash: &mut Stash) {
         let (origin, size) = (page_start(page), self.shape.layout.size());
         for run in offsets.runs() {
-            let from = stash.pass(run.len());
+            let from = stash.forget_front(run.len());
             // SAFETY: each new slot gets a value that the stash has forgotten.
             unsafe {
                 let slots = self.insert_slots(origin + run.start..origin + run.end);

@@ -1,4 +1,4 @@
-//! What a join asks of a pool.
+//! The lookups that a join makes in a pool.
 
 use std::ops::Range;
 use std::ptr;
@@ -20,12 +20,12 @@ impl RawPool {
     #[inline]
     pub fn word(&self, at: usize) -> u64 {
         self.word_unless_sparse(at).unwrap_or_else(|| {
-            let held = self.sparse_from(at).take_while(|index| *index as usize / 64 == at);
-            held.fold(0, |word, index| word | 1 << (index % 64))
+            let listed = self.sparse_from(at).take_while(|index| *index as usize / 64 == at);
+            listed.fold(0, |word, index| word | 1 << (index % 64))
         })
     }
 
-    /// As [`word`](Self::word), if its page has a dense block.
+    /// As [`word`](Self::word), or `None` if the page has no dense block.
     #[inline(always)]
     pub(crate) fn word_unless_sparse(&self, at: usize) -> Option<u64> {
         let entry = self.pages.get(at / WORDS)?;
@@ -51,13 +51,13 @@ impl RawPool {
         }
     }
 
-    /// The indexes of a thin page, from the word `at` to the page's end.
+    /// The indexes of a page in a sparse block, from word `at` to the end of the page.
     fn sparse_from(&self, at: usize) -> impl Iterator<Item = u32> {
         let page = at / WORDS;
-        let held = self.regions.get(page / REGION).map_or(&[][..], |sparse| {
+        let listed = self.regions.get(page / REGION).map_or(&[][..], |sparse| {
             &sparse.indexes[sparse.slot(at as u32 * 64)..sparse.slots(page).end]
         });
-        held.iter().map(|index| index.get())
+        listed.iter().map(|index| index.get())
     }
 
     /// Whether every index of `page` has a value.
@@ -66,7 +66,7 @@ impl RawPool {
         self.pages.get(page).is_some_and(|entry| entry.full().is_some())
     }
 
-    /// Whether `page` has a block of its own.
+    /// Whether `page` has a dense block.
     #[inline(always)]
     pub(crate) fn is_dense(&self, page: usize) -> bool {
         self.block(page).is_some()
@@ -84,7 +84,8 @@ impl RawPool {
         !self.occupied.contains(page)
     }
 
-    /// The first value of `run`, which is not empty, if the directory shows that it has all of them.
+    /// The address of the first value of `run`, if the directory shows that the pool has all of its
+    /// values. `run` must not be empty.
     #[inline(always)]
     pub(crate) fn run_at(&self, run: &Range<u32>) -> Option<*mut u8> {
         let (entry, size) = (self.pages.get(page_of(run.start))?, self.shape.layout.size());
@@ -134,11 +135,11 @@ impl RawPool {
         })
     }
 
-    /// Writes the address for each of `indexes`, or zero, to `out`, and says whether all have one. If
-    /// `WARMS`, it asks for the values, so that their misses overlap. `IS_SIFTED` says that each index
-    /// which is in a dense block has a value.
+    /// Writes the address of the value at each of `indexes`, or zero, to `out`, and returns whether
+    /// all have a value. `PREFETCHES` prefetches the values, so that their cache misses overlap.
+    /// `IS_FILTERED` says that each index in a dense block is known to have a value.
     #[inline(never)]
-    pub(crate) fn find_each<const WARMS: bool, const IS_SIFTED: bool>(
+    pub(crate) fn find_each<const PREFETCHES: bool, const IS_FILTERED: bool>(
         &self,
         indexes: &[u32],
         out: &mut [usize],
@@ -148,17 +149,17 @@ impl RawPool {
         // A small value may reach into a second cache line.
         let last = size.clamp(1, 64) - 1;
         for (&index, out) in indexes.iter().zip(out) {
-            let near = pages.get(page_of(index)).and_then(|entry| match IS_SIFTED {
+            let quick = pages.get(page_of(index)).and_then(|entry| match IS_FILTERED {
                 true => entry.spread().map(|at| at.wrapping_add((index % PAGE) as usize * size)),
                 false => entry.shortcut(index, size),
             });
-            let address = near.unwrap_or_else(|| {
+            let address = quick.unwrap_or_else(|| {
                 std::hint::cold_path();
                 let address = self.get(index);
                 has_all &= address.is_some();
                 address.unwrap_or(ptr::null_mut())
             });
-            if WARMS {
+            if PREFETCHES {
                 prefetch(address);
                 prefetch(address.wrapping_add(last));
             }
@@ -167,8 +168,9 @@ impl RawPool {
         has_all
     }
 
-    /// As [`find_each`](Self::find_each), warming and sifted, eight at a time. The indexes between two
-    /// `steps` are at most eight, and in one page. Both lists have room for eight from each step.
+    /// As [`find_each`](Self::find_each) with both flags set, eight indexes at a time. Between two
+    /// `steps` there are at most eight indexes, all in one page. Both lists have room for eight
+    /// from each step.
     pub(crate) fn find_by_steps<const N: usize>(
         &self,
         indexes: &[u32; N],
@@ -194,8 +196,8 @@ impl RawPool {
         has_all
     }
 
-    /// Copies indexes from the start of `range`, for as long as they are in sparse blocks and fit,
-    /// and their addresses to `addresses`. Returns their number and moves the start past
+    /// Lists the pool's indexes from the start of `range`, and their addresses, for as long as they
+    /// are in sparse blocks and fit. Returns their number, and moves the start of `range` past
     /// them.
     #[inline(never)]
     pub(crate) fn gather(
@@ -220,11 +222,11 @@ impl RawPool {
             let first = if start == page_start(region * REGION) { 0 } else { sparse.slot(start) };
             let last = if stop >= end { sparse.indexes.len() } else { sparse.slot(stop) };
             let count = (last - first).min(indexes.len() - len);
-            let (held, mut address) =
+            let (listed, mut address) =
                 (&sparse.indexes[first..][..count], sparse.values.slot(first));
-            let places = indexes[len..].iter_mut().zip(&mut addresses[len..]);
-            for (held, (index, out)) in held.iter().zip(places) {
-                (*index, *out) = (held.get(), address.expose_provenance());
+            let outputs = indexes[len..].iter_mut().zip(&mut addresses[len..]);
+            for (listed, (index, out)) in listed.iter().zip(outputs) {
+                (*index, *out) = (listed.get(), address.expose_provenance());
                 address = address.wrapping_add(size);
             }
             len += count;
@@ -239,8 +241,8 @@ impl RawPool {
     }
 }
 
-/// The loop of [`RawPool::find_by_steps`]. It stops at a page that is not spread, and returns the steps
-/// from there on.
+/// The loop of [`RawPool::find_by_steps`]. It stops at a page that is not spread, and returns the
+/// steps from there on.
 #[inline(always)]
 fn find_spread<'s, const N: usize>(
     (pages, size): (&[PageEntry], u32),

@@ -1,20 +1,21 @@
 //! Counting a pool's memory, and giving back what it no longer needs.
 
+use super::buffer::ValueBuffer;
 use super::dense::Dense;
 use super::page::PageEntry;
 use super::raw::{Density, RawPool};
 use super::sparse::{REGION, Sparse};
-use super::values::Values;
 use crate::mask::PAGE;
 
 /// A directory with this many pages above the top is never worth trimming: it takes 1.5 KB.
 const TOLERATED_PAGES: usize = 64;
-/// A block that has changed this often between two looks has saved more than packing it would cost.
+/// A block that has changed this often between two trims is left as it is. Being spread has saved
+/// it more than packing would cost.
 const BUSY: u64 = 64;
 
 impl RawPool {
-    /// Frees memory that removals have left idle, in a space whose indexes are below `top`. It
-    /// stops once it has moved or freed `budget` bytes, and returns how many that were.
+    /// Frees memory that removals have left idle. All indexes are below `top`. Stops once it has
+    /// moved or freed `budget` bytes, and returns the number of bytes.
     #[inline]
     pub fn trim(&mut self, top: u32, budget: usize) -> usize {
         let pages = self.pages.len().max(self.regions.len() * REGION);
@@ -28,8 +29,8 @@ impl RawPool {
         spent + self.drain_slabs(budget.saturating_sub(spent))
     }
 
-    /// Gives loose pages the blocks that suit them, unless they have had `busy` changes since the
-    /// last look.
+    /// Moves each loose page to the kind of block that suits it, unless it has had `busy` changes
+    /// since it was last examined.
     fn tighten(&mut self, budget: usize, busy: u64) -> usize {
         let (mut spent, mut from) = (0, 0);
         while spent < budget
@@ -37,11 +38,12 @@ impl RawPool {
         {
             from = page + 1;
             let dense = self.block_mut(page).expect("a loose page has a block");
-            let changes = dense.version - std::mem::replace(&mut dense.looked_at, dense.version);
+            let changes =
+                dense.version - std::mem::replace(&mut dense.trimmed_version, dense.version);
             if changes >= busy {
                 continue;
             }
-            let (density, len) = self.state(page);
+            let (density, len) = self.density_and_len(page);
             if self.density_for(2 * len) < density {
                 self.convert(page, self.density_for(len), len);
                 spent += self.shape.layout.size().max(1) * (len + PAGE / 16) as usize;
@@ -61,8 +63,8 @@ impl RawPool {
             && let Some(slab) = self.slabs.surplus(self.len)
         {
             if let Some(page) = self.slabs.any_page_in(slab) {
-                let home = self.slabs.take_below(slab, item, self.len);
-                let old = self.move_block(page, home);
+                let target = self.slabs.take_below(slab, item, self.len);
+                let old = self.move_block(page, target);
                 self.slabs.recycle(old);
             }
             self.slabs.free_if_idle(slab);
@@ -71,17 +73,17 @@ impl RawPool {
         spent
     }
 
-    /// Moves the spread block of `page` to `home`, and returns the memory that it had.
-    fn move_block(&mut self, page: usize, home: Values) -> Values {
+    /// Moves the spread block of `page` to `target`, and returns the memory that it had.
+    fn move_block(&mut self, page: usize, target: ValueBuffer) -> ValueBuffer {
         let mut block = self.set_block(page, None).expect("the page is spread");
-        block.values.copy(0, &home, 0, PAGE as usize);
-        let (old, len) = (std::mem::replace(&mut block.values, home), block.len);
+        block.values.copy(0, &target, 0, PAGE as usize);
+        let (old, len) = (std::mem::replace(&mut block.values, target), block.len);
         self.set_block(page, Some(block));
-        self.note(page, len);
+        self.record_change(page, len);
         old
     }
 
-    /// Moves the spread blocks to new slabs, in page order and with none left over.
+    /// Moves the spread blocks to new slabs, in page order and with few idle blocks.
     fn renew_slabs(&mut self) {
         if self.slabs.is_empty() {
             return;
@@ -90,8 +92,8 @@ impl RawPool {
         let spread: Vec<usize> = self.dense.iter().filter(|&p| self.spread(p).is_some()).collect();
         for (done, &page) in spread.iter().enumerate() {
             let left = (spread.len() - done) as u32;
-            let home = self.slabs.take(self.shape.layout, left * PAGE / 2);
-            self.move_block(page, home);
+            let target = self.slabs.take(self.shape.layout, left * PAGE / 2);
+            self.move_block(page, target);
         }
     }
 
@@ -121,7 +123,7 @@ impl RawPool {
         }
         for sparse in &mut self.regions {
             match sparse.indexes.len() {
-                0 => sparse.values = Values::new(self.shape.layout, 0),
+                0 => sparse.values = ValueBuffer::new(self.shape.layout, 0),
                 len => sparse.values.resize(len),
             }
             sparse.indexes.shrink_to_fit();
@@ -145,7 +147,7 @@ impl RawPool {
     /// How many pages are sparse, packed and spread.
     pub fn census(&self) -> [usize; 3] {
         let mut census = [0; Density::Spread as usize + 1];
-        self.occupied.iter().for_each(|page| census[self.state(page).0 as usize] += 1);
+        self.occupied.iter().for_each(|page| census[self.density_and_len(page).0 as usize] += 1);
         census
     }
 }

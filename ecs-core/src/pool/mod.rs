@@ -1,8 +1,11 @@
 //! Values of one type in index order.
 //!
-//! [`RawPool`] owns the invariant that a slot holds a value exactly when its index is present.
-//! The files here are its parts, and no other code can break it without `unsafe`.
+//! [`RawPool`] owns the invariant that a slot holds a value exactly when its index is present. No
+//! code outside this module can break that without `unsafe`. Inside it, only `raw`, `clone`,
+//! `stash` and `typed` treat a slot as a value. The other files keep the directory and move bytes,
+//! through the bounds-checked methods of `ValueBuffer`.
 
+mod buffer;
 mod clone;
 mod columns;
 mod dense;
@@ -18,10 +21,9 @@ mod slide;
 mod sparse;
 mod stash;
 mod typed;
-mod values;
 
+pub use buffer::Shape;
 pub use clone::Clones;
 pub use raw::RawPool;
 pub use stash::Stash;
 pub use typed::Pool;
-pub use values::Shape;

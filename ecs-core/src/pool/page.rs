@@ -8,22 +8,22 @@ use crate::mask::{PAGE, page_start};
 
 /// A page's dense block, if it has one, and a *shortcut*: a run of indexes that all have a value.
 ///
-/// A lookup within the shortcut needs no look at the block. It may be shorter than it could be,
-/// but is the whole page if that is full.
+/// A lookup within the shortcut does not read the block. The shortcut may be shorter than it could
+/// be, but is the whole page if the page is full.
 #[derive(Debug)]
 pub(super) struct PageEntry {
     /// The address of the value at `start`.
     first: *mut u8,
     start: u32,
     len: u16,
-    /// How many values the block has, so that a join need not look there.
+    /// How many values the block has, so that a join need not read the block.
     count: u16,
     /// The slot of offset 0 if the block is spread, or else null.
     spread: *mut u8,
     pub(super) dense: Option<Box<Dense>>,
 }
 
-/// The `spread` and the `count` of an entry.
+/// The fields `spread` and `count` of the entry for `dense`.
 fn summary(dense: Option<&Dense>) -> (*mut u8, u16) {
     let spread = dense.filter(|dense| dense.spread).map(|dense| dense.values.slot(0));
     (spread.unwrap_or_default(), dense.map_or(0, |dense| dense.len as u16))
@@ -66,28 +66,28 @@ impl PageEntry {
         self.start..self.start + u32::from(self.len)
     }
 
-    /// Follows a new value at `index`, which moved no other, in a block that is not full yet.
+    /// Records a new value at `index`. No other value has moved, and the block is not yet full.
     #[inline(always)]
     pub(super) fn gain(&mut self, index: u32) {
         self.len += u16::from(index == self.indexes().end && self.len > 0);
         self.count += 1;
     }
 
-    /// Follows the block's becoming full.
+    /// Records that the block has become full.
     #[inline(always)]
     pub(super) fn fill(&mut self, page: usize, values: *mut u8) {
         (self.first, self.start) = (values, page_start(page));
         (self.len, self.count) = (PAGE as u16, PAGE as u16);
     }
 
-    /// Follows the loss of the value at `index`, which moved no other.
+    /// Records the removal of the value at `index`. No other value has moved.
     #[inline(always)]
     pub(super) fn lose(&mut self, index: u32) {
         self.len = index.wrapping_sub(self.start).min(self.len.into()) as u16;
         self.count -= 1;
     }
 
-    /// Follows any change to the block of `page`, which this is.
+    /// Recomputes this entry, which is that of `page`, after any change to its block.
     #[inline]
     pub(super) fn renew(&mut self, page: usize) {
         (self.len, (self.spread, self.count)) = (0, summary(self.dense.as_deref()));

@@ -1,20 +1,20 @@
-//! The untyped pool: a directory from page to block, and the choice between kinds of block.
+//! The untyped pool, and the methods that hand out its slots or drop its values.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
 
+use super::buffer::{Growth, Shape};
 use super::dense::Dense;
 use super::page::PageEntry;
 use super::slab::Slabs;
 use super::sparse::{REGION, Sparse};
-use super::values::{Growth, Shape};
 use crate::Index;
 use crate::mask::{Mask, PAGE, WORDS, page_of, page_start, spans};
 use crate::page_set::PageSet;
 use crate::panics::Panics;
 
-/// A page with this many values splits off its sparse block. A mask then costs about as much as
-/// the list did, and a sparse block never holds more than `REGION` times this.
+/// A page with this many values moves from the sparse block to a dense one. A mask then costs about
+/// as much as the list did, and a sparse block never holds more than `REGION` times this.
 pub(super) const DENSE_AT: u32 = 32;
 /// A page is spread once its empty slots cost at most this many bytes for each value, or once it
 /// is half full. That much memory buys inserts that move nothing, and joins without ranks.
@@ -30,23 +30,25 @@ pub(super) enum Density {
 
 /// Values of one type, in index order. Consecutive indexes of a page are neighbours in memory.
 ///
-/// It hands out raw addresses. They stay valid until the next call through `&mut`, and the owner
-/// decides who may read or write them. The owner of values that are not `Send` must not send it.
+/// The pool hands out raw addresses. They stay valid until the next call through `&mut`, and the
+/// owner decides who may read or write them. The owner of values that are not `Send` must not send
+/// the pool.
 #[derive(Debug)]
 pub struct RawPool {
     pub(super) shape: Shape,
     pub(super) spread_at: u32,
     pub(super) len: u32,
     pub(super) pages: Vec<PageEntry>,
-    /// One for each region. It holds the pages that have no dense block.
+    /// A sparse block for each region, which holds the pages that have no dense block.
     pub(super) regions: Vec<Sparse>,
     pub(super) slabs: Slabs,
     pub(super) occupied: PageSet,
     pub(super) dense: PageSet,
-    /// Whether its owner calls `trim` regularly. Only then may a block outlast its values.
+    /// Whether the owner calls `trim` regularly. Only then may a page keep a block that has become
+    /// too large for it.
     pub(super) is_trimmed: bool,
-    /// The pages that single removals may have left too thin for their blocks. Values that go often
-    /// come back, so the block stays until `trim` finds it quiet.
+    /// The pages that single removals may have left too thin for their blocks. Removed values often
+    /// come back, so the block stays until `trim` finds that it rarely changes.
     pub(super) loose: PageSet,
     /// Counts the changes. No block's version is higher, so a new block can start from it.
     pub(super) version: u64,
@@ -90,7 +92,7 @@ impl RawPool {
         pool
     }
 
-    /// The shape that it was made with.
+    /// The layout and the destructor of the values.
     pub fn shape(&self) -> Shape {
         self.shape
     }
@@ -131,7 +133,7 @@ impl RawPool {
     /// The address of the value at `index`.
     #[inline(always)]
     pub fn get(&self, index: u32) -> Option<*mut u8> {
-        // SAFETY: it is the size of the pool's values.
+        // SAFETY: this is the size of the pool's values.
         unsafe { self.get_sized(index, self.shape.layout.size()) }
     }
 
@@ -152,7 +154,7 @@ impl RawPool {
                 _ => self.get_thin(index)?,
             },
         };
-        // SAFETY: it is the address of a slot. Saying so spares every caller a test.
+        // SAFETY: the address of a slot is never null. Saying so saves every caller a test.
         unsafe { std::hint::assert_unchecked(!value.is_null()) };
         Some(value)
     }
@@ -165,7 +167,7 @@ impl RawPool {
         }
     }
 
-    /// How its packed and sparse blocks grow and shrink.
+    /// How the packed and sparse blocks grow and shrink.
     #[inline]
     pub(super) fn growth(&self) -> Growth {
         if self.len < PAGE { Growth::Quick } else { Growth::Tight }
@@ -193,7 +195,8 @@ impl RawPool {
     /// Makes the indexes of `run` present, and returns the first of their adjacent slots.
     ///
     /// # Panics
-    /// Unless they are absent, below the limit, in one page and at least one. Nothing changes.
+    /// Unless the run is not empty, lies in one page and below the limit, and has no value yet.
+    /// Nothing changes.
     ///
     /// # Safety
     /// Each slot must be written or removed before the pool is used in any other way.
@@ -201,15 +204,17 @@ impl RawPool {
         let (index, count, page) = (run.start, run.len() as u32, page_of(run.start));
         assert!(count > 0 && run.end <= Index::LIMIT && page_of(run.end - 1) == page);
         assert!(self.lacks(&run), "an index has a value already");
-        let (density, len) = self.state(page);
-        // Spawns fill page after page, and would take each through every kind of block.
-        // Clusters fill many at once, so there only the pool as a whole shows it.
+        let (density, len) = self.density_and_len(page);
+        // Spawns fill page after page, so start such a page spread instead of taking it through
+        // every kind of block. Clusters fill many pages at once, which shows only in the density of
+        // the whole pool.
         let is_filling = || {
-            self.state(page - 1).1 >= self.spread_at
+            self.density_and_len(page - 1).1 >= self.spread_at
                 || page == self.pages.len() && self.len >= page_start(page) / 2
         };
-        let follows = len == 0 && index % PAGE < 64 && page > 0 && is_filling();
-        let mut wanted = if follows { Density::Spread } else { self.density_for(len + count) };
+        let is_filling_page = len == 0 && index % PAGE < 64 && page > 0 && is_filling();
+        let mut wanted =
+            if is_filling_page { Density::Spread } else { self.density_for(len + count) };
         // A mask for the first page costs no more than the region that a sparse block would need.
         if page == 0 && self.regions.is_empty() {
             wanted = wanted.max(Density::Packed);
@@ -223,7 +228,7 @@ impl RawPool {
             None => self.region(page).insert_slots(index, count as usize, run, growth),
         };
         self.len += count;
-        self.note(page, len);
+        self.record_change(page, len);
         address
     }
 
@@ -244,7 +249,7 @@ impl RawPool {
     /// They must be present and in one page.
     pub unsafe fn remove_slots(&mut self, run: Range<u32>) {
         let (index, count, page) = (run.start, run.len() as u32, page_of(run.start));
-        let (density, len) = self.state(page);
+        let (density, len) = self.density_and_len(page);
         let growth = self.growth();
         self.len -= count;
         match self.block_mut(page) {
@@ -255,8 +260,9 @@ impl RawPool {
                 sparse.remove_slots(page, slot..slot + count as usize, growth);
             }
         }
-        self.note(page, len);
-        // A page steps down only at half the size that took it up, so that it cannot thrash.
+        self.record_change(page, len);
+        // A page changes to a thinner block only at half the size at which it left one, so that it
+        // cannot thrash.
         let left = len - count;
         if self.density_for(2 * left) < density {
             self.convert(page, self.density_for(left), left);
@@ -272,7 +278,7 @@ impl RawPool {
     }
 
     /// The density of `page`, and how many values it has.
-    pub(super) fn state(&self, page: usize) -> (Density, u32) {
+    pub(super) fn density_and_len(&self, page: usize) -> (Density, u32) {
         match self.block(page) {
             Some(dense) => (dense.density(), dense.len),
             None => {
@@ -283,14 +289,14 @@ impl RawPool {
     }
 
     /// Brings the directory and the versions up to date with a page that had `before` values.
-    pub(super) fn note(&mut self, page: usize, before: u32) {
+    pub(super) fn record_change(&mut self, page: usize, before: u32) {
         self.version += 1;
         let version = self.version;
         match self.block_mut(page) {
             Some(dense) => dense.version = version,
             None => self.region(page).version = version,
         }
-        let len = self.state(page).1;
+        let len = self.density_and_len(page).1;
         if (len == 0) != (before == 0) {
             self.occupied.set(page, len > 0);
         }
@@ -308,7 +314,7 @@ impl RawPool {
         &mut self.regions[page / REGION]
     }
 
-    /// Keeps this many regions. The others are empty.
+    /// Keeps the first `len` regions. The others must be empty.
     pub(super) fn truncate_regions(&mut self, len: usize) {
         if len < self.regions.len() {
             self.regions.truncate(len);
@@ -317,7 +323,8 @@ impl RawPool {
         }
     }
 
-    /// Gives `page` a dense block or none, and returns the one that it had. `note` must follow.
+    /// Sets or removes the dense block of `page`, and returns the old one. The caller must then
+    /// call `record_change`.
     pub(super) fn set_block(
         &mut self,
         page: usize,
@@ -338,9 +345,9 @@ impl RawPool {
     /// Drops the values at these offsets of `page`.
     pub fn discard(&mut self, page: usize, offsets: &Mask, panics: &mut Panics) {
         if self.needs_drop() && self.occupied.contains(page) {
-            let (mut doomed, origin) = (self.mask(page), page_start(page));
-            doomed.intersect(offsets);
-            for value in doomed.runs().flatten().filter_map(|offset| self.get(origin + offset)) {
+            let (mut removed, origin) = (self.mask(page), page_start(page));
+            removed.intersect(offsets);
+            for value in removed.runs().flatten().filter_map(|offset| self.get(origin + offset)) {
                 // SAFETY: the slot holds a value, which is forgotten below.
                 unsafe { self.destroy(value, panics) };
             }
@@ -353,14 +360,15 @@ impl RawPool {
         if !self.occupied.contains(page) {
             return;
         }
-        let (mut doomed, origin) = (self.mask(page), page_start(page));
-        doomed.intersect(offsets);
-        if doomed.is_empty() {
+        let (mut removed, origin) = (self.mask(page), page_start(page));
+        removed.intersect(offsets);
+        if removed.is_empty() {
             return;
         }
-        // From the top down, so that a packed block does not move what is about to go.
+        // From the top down, so that a packed block does not move values that are about to be
+        // removed.
         let (mut runs, mut count) = ([(0, 0); PAGE as usize / 2], 0);
-        for run in doomed.runs() {
+        for run in removed.runs() {
             runs[count] = (run.start as u16, run.end as u16);
             count += 1;
         }
@@ -392,11 +400,13 @@ impl RawPool {
     /// Runs the destructor of a value, and never unwinds.
     ///
     /// # Safety
-    /// `value` must be one of this pool's, which is borrowed exclusively and will forget it.
+    /// `value` must be a value of this pool. The caller must have borrowed the pool exclusively,
+    /// and must forget the value afterwards.
     #[inline]
     unsafe fn destroy(&self, value: *mut u8, panics: &mut Panics) {
         if let Some(drop) = self.shape.drop {
-            // SAFETY: the caller vouches for it.
+            // SAFETY: `drop` is the destructor of the pool's type, and by the contract the value is
+            // not used again.
             panics.run(|| unsafe { drop(value) });
         }
     }
@@ -411,7 +421,7 @@ impl RawPool {
         (self.len, self.occupied, self.dense, self.loose) = Default::default();
     }
 
-    /// Checks that its directory and counts agree with its blocks. O(pages).
+    /// Checks that the directory and the counts agree with the blocks. O(pages).
     ///
     /// # Panics
     /// If they do not.
@@ -419,7 +429,7 @@ impl RawPool {
         let mut total = 0;
         for page in 0..self.pages.len().max(self.regions.len() * REGION) {
             let len = self.mask(page).count();
-            assert_eq!(self.state(page).1, len);
+            assert_eq!(self.density_and_len(page).1, len);
             assert_eq!(self.occupied.contains(page), len > 0);
             assert_eq!(self.is_full(page), len == PAGE);
             assert_eq!(self.dense.contains(page), self.block(page).is_some());

@@ -3,16 +3,16 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use super::buffer::{Growth, ValueBuffer};
 use super::dense::Dense;
 use super::raw::{Density, RawPool};
 use super::sparse::REGION;
-use super::values::{Growth, Values};
 use crate::cpu::dispatch;
 use crate::mask::{Mask, WORDS, page_of, page_start, spans};
 use crate::shift::Shift;
 use crate::step::Step;
 
-/// Values on their way between blocks: packed, ascending, and not aligned.
+/// Values that are being moved between blocks: packed, ascending, and not aligned.
 #[derive(Default)]
 struct Staging {
     bytes: Vec<MaybeUninit<u8>>,
@@ -21,7 +21,7 @@ struct Staging {
 }
 
 impl Staging {
-    /// Says where the next values go.
+    /// Records the new indexes of the values that were staged last.
     #[inline(always)]
     fn assign(&mut self, indexes: Range<u32>) {
         for (at, bits) in spans(indexes) {
@@ -49,7 +49,7 @@ impl RawPool {
 
     /// Forgets the values of `page`, and returns its dense block, emptied.
     pub(super) fn vacate(&mut self, page: usize) -> Option<Box<Dense>> {
-        let len = self.state(page).1;
+        let len = self.density_and_len(page).1;
         let mut block = self.set_block(page, None);
         match &mut block {
             Some(dense) => (dense.mask, dense.len) = (Mask::EMPTY, 0),
@@ -60,12 +60,13 @@ impl RawPool {
             None => {}
         }
         self.len -= len;
-        self.note(page, len);
+        self.record_change(page, len);
         block
     }
 
     /// Gives an empty `page` the offsets of `mask`, and moves their values out of the front of
-    /// `bytes`. A dense block goes in `block`, which has room for them.
+    /// `bytes`. `block` is the page's new dense block, with room for them, or `None` for the sparse
+    /// one.
     fn fill(
         &mut self,
         page: usize,
@@ -90,7 +91,7 @@ impl RawPool {
             sparse.values.write(sparse.slots(page).start, len as usize, bytes);
         }
         self.len += len;
-        self.note(page, 0);
+        self.record_change(page, 0);
     }
 
     /// An empty block of `density` with room for `len` values. `spare` holds the memory of spread
@@ -99,25 +100,25 @@ impl RawPool {
         &mut self,
         density: Density,
         len: u32,
-        spare: &mut Vec<Values>,
+        spare: &mut Vec<ValueBuffer>,
     ) -> Option<Box<Dense>> {
         let item = self.shape.layout;
         let values = match density {
             Density::Sparse => return None,
-            Density::Packed => Values::new(item, len as usize),
+            Density::Packed => ValueBuffer::new(item, len as usize),
             Density::Spread => spare.pop().unwrap_or_else(|| self.slabs.take(item, self.len)),
         };
         Some(Dense::new(values, density == Density::Spread, (self.spread_at / 2) as u16))
     }
 
-    /// Moves `page` to a block of `density` with room for `room` values.
-    pub(super) fn convert(&mut self, page: usize, density: Density, room: u32) {
-        let block = self.new_block(density, room, &mut Vec::new());
+    /// Moves `page` to a block of `density` with room for `capacity` values.
+    pub(super) fn convert(&mut self, page: usize, density: Density, capacity: u32) {
+        let block = self.new_block(density, capacity, &mut Vec::new());
         if !self.occupied.contains(page) {
             if let Some(old) = self.set_block(page, block) {
                 self.slabs.recycle(old.values);
             }
-            return self.note(page, 0);
+            return self.record_change(page, 0);
         }
         let (mask, mut staging) = (self.mask(page), Staging::default());
         mask.runs().for_each(|run| self.stage(page, &run, &mut staging));
@@ -127,19 +128,19 @@ impl RawPool {
         self.fill(page, &mask, block, &mut &staging.bytes[..]);
     }
 
-    /// Renumbers the values that `step` moves. Those at indexes that it drops are forgotten, so
-    /// discard them first if they have a destructor. None may be in its gap.
+    /// Renumbers the values that `step` moves. Values at indexes that the step drops are forgotten,
+    /// so discard them first if they have a destructor. No value may be in the step's gap.
     pub fn rearrange(&mut self, step: &Step) {
         let sources = step.source_pages();
         if self.occupied.next(sources.start).is_none_or(|page| page >= sources.end) {
             return;
         }
-        let held: u32 = step.pages().map(|page| self.state(page).1).sum();
-        if self.density_for(held / sources.len() as u32) == Density::Spread {
+        let count: u32 = step.pages().map(|page| self.density_and_len(page).1).sum();
+        if self.density_for(count / sources.len() as u32) == Density::Spread {
             return self.slide(step);
         }
         let (mut staging, mut spare) = (Staging::default(), Vec::new());
-        staging.bytes.reserve_exact(held as usize * self.shape.layout.size());
+        staging.bytes.reserve_exact(count as usize * self.shape.layout.size());
         for page in step.pages() {
             if self.occupied.contains(page) || self.block(page).is_some() {
                 dispatch(
@@ -156,12 +157,12 @@ impl RawPool {
         self.unstage(&staging, spare);
     }
 
-    /// Renumbers the values that `shift` moves. Those that it drops are forgotten.
+    /// Renumbers the values that `shift` moves, and forgets those at indexes that it drops.
     pub fn shift(&mut self, shift: &Shift) {
         let (mut staging, mut spare) = (Staging::default(), Vec::new());
         let pages = page_of(shift.floor())..self.occupied.end().max(self.pages.len());
-        let held: usize = pages.clone().map(|page| self.state(page).1 as usize).sum();
-        staging.bytes.reserve_exact(held * self.shape.layout.size());
+        let count: usize = pages.clone().map(|page| self.density_and_len(page).1 as usize).sum();
+        staging.bytes.reserve_exact(count * self.shape.layout.size());
         for page in pages {
             if self.occupied.contains(page) || self.block(page).is_some() {
                 let (mask, origin) = (self.mask(page), page_start(page));
@@ -177,7 +178,7 @@ impl RawPool {
     }
 
     /// Moves staged values to their pages, which are empty. `spare` is as for `new_block`.
-    fn unstage(&mut self, staging: &Staging, mut spare: Vec<Values>) {
+    fn unstage(&mut self, staging: &Staging, mut spare: Vec<ValueBuffer>) {
         spare.reverse();
         let mut bytes = &staging.bytes[..];
         for (page, mask) in &staging.pages {

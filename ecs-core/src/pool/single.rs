@@ -69,18 +69,20 @@ impl RawPool {
         }
     }
 
-    /// Makes `index` present and returns its slot, if that is an empty one of a spread page.
+    /// Makes `index` present and returns its slot, if the index is absent and its page is spread
+    /// and not empty. This is the fast path of [`slot_for`](Self::slot_for).
     ///
     /// # Safety
     /// The pool must have the shape of `T`, and the slot must be written straight away.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     pub unsafe fn claim<T>(&mut self, index: u32) -> Option<*mut T> {
-        // SAFETY: the caller vouches for the shape and the slot.
+        // SAFETY: by the contract, the pool's values have the size of `T` and the slot is written
+        // next.
         unsafe { self.claim_sized(index, size_of::<T>()) }.map(<*mut u8>::cast)
     }
 
-    /// As [`claim`](Self::claim), for values of so many bytes.
+    /// As [`claim`](Self::claim), for values of `size` bytes.
     ///
     /// # Safety
     /// `size` must be that of the pool's shape, and the slot must be written straight away.
@@ -146,7 +148,8 @@ impl RawPool {
         }
     }
 
-    /// As `forget_one`, where the page may become empty, or too thin for its block.
+    /// As `forget_one`, where the page is not spread, or may become empty or too thin for its
+    /// block.
     #[inline(never)]
     fn forget_thinning(&mut self, index: u32) {
         let (page, growth) = (page_of(index), self.growth());
@@ -162,6 +165,6 @@ impl RawPool {
         dense.floor = if is_loose { 1 } else { least_spread as u16 };
         self.len -= 1;
         self.loose.set(page, is_loose);
-        self.note(page, before);
+        self.record_change(page, before);
     }
 }

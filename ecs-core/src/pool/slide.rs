@@ -1,4 +1,4 @@
-//! Rearranging a well-filled stretch of a pool in place.
+//! Compacting a well-filled range of a pool in place.
 
 use std::ops::Range;
 
@@ -9,17 +9,18 @@ use crate::step::Step;
 
 impl RawPool {
     /// Spreads each page that `step` touches, moves every run straight to its new slots, and then
-    /// gives each page the kind that suits it.
+    /// gives each page the kind of block that suits it.
     pub(super) fn slide(&mut self, step: &Step) {
         let mut before = Vec::with_capacity(step.source_pages().len() + 1);
         for page in step.pages() {
-            let (density, len) = self.state(page);
+            let (density, len) = self.density_and_len(page);
             if density == Density::Packed || density == Density::Sparse && len > 0 {
                 self.convert(page, Density::Spread, len);
             }
             before.push(len);
         }
-        // Values only move down, so a page has given all of its own before it takes a later one's.
+        // Values only move down, so all of a page's values have moved before it receives any from a
+        // later page.
         for (page, _) in step.pages().zip(&before).filter(|(_, len)| **len > 0) {
             dispatch(
                 &mut *self,
@@ -33,7 +34,7 @@ impl RawPool {
             let len = dense.mask.count();
             dense.len = len;
             self.len = self.len - before + len;
-            self.note(page, before);
+            self.record_change(page, before);
             if self.density_for(len) != Density::Spread {
                 self.convert(page, self.density_for(len), len);
             }

@@ -3,7 +3,7 @@
 use std::alloc::Layout;
 use std::ops::Range;
 
-use super::values::{Growth, Values};
+use super::buffer::{Growth, ValueBuffer};
 use crate::Index;
 use crate::mask::{Mask, PAGE, page_of};
 
@@ -13,7 +13,7 @@ pub(super) const REGION: usize = 16;
 /// Values and their indexes, both packed and ascending.
 #[derive(Debug)]
 pub(super) struct Sparse {
-    pub(super) values: Values,
+    pub(super) values: ValueBuffer,
     pub(super) indexes: Vec<Index>,
     /// The first slot of each page of the region, and then the length.
     pub(super) starts: [u16; REGION + 1],
@@ -24,7 +24,7 @@ pub(super) struct Sparse {
 impl Sparse {
     pub(super) fn new(item: Layout, version: u64) -> Sparse {
         Sparse {
-            values: Values::new(item, 0),
+            values: ValueBuffer::new(item, 0),
             indexes: Vec::new(),
             starts: [0; REGION + 1],
             version,
@@ -37,11 +37,11 @@ impl Sparse {
         self.starts[page % REGION].into()..self.starts[page % REGION + 1].into()
     }
 
-    /// The slot that `index` has or would get.
+    /// The slot that `index` has, or would get if it were inserted.
     #[inline(always)]
     pub(super) fn slot(&self, index: u32) -> usize {
         let slots = self.slots(page_of(index));
-        slots.start + self.indexes[slots].partition_point(|held| held.get() < index)
+        slots.start + self.indexes[slots].partition_point(|listed| listed.get() < index)
     }
 
     #[inline(always)]
@@ -64,7 +64,7 @@ impl Sparse {
         let new = Index::new(index).filter(|new| self.indexes.last() < Some(new))?;
         let address = self.values.insert_slots(len, 1, len, growth);
         self.indexes.push(new);
-        self.shift(page_of(index), 1);
+        self.adjust_starts(page_of(index), 1);
         Some(address)
     }
 
@@ -81,20 +81,23 @@ impl Sparse {
         let address = self.values.insert_slots(slot, count, len, growth);
         self.indexes.resize(len + count, Index::default());
         self.indexes.copy_within(slot..len, slot + count);
-        self.indexes[slot..].iter_mut().zip(all).for_each(|(held, new)| *held = Index::wrap(new));
-        self.shift(page_of(first), count as i16);
+        self.indexes[slot..]
+            .iter_mut()
+            .zip(all)
+            .for_each(|(listed, new)| *listed = Index::wrap(new));
+        self.adjust_starts(page_of(first), count as i16);
         address
     }
 
     /// Forgets the values in `slots`, which belong to `page`.
     pub(super) fn remove_slots(&mut self, page: usize, slots: Range<usize>, growth: Growth) {
         self.values.remove_slots(slots.start, slots.len(), self.indexes.len(), growth);
-        self.shift(page, -(slots.len() as i16));
+        self.adjust_starts(page, -(slots.len() as i16));
         self.indexes.drain(slots);
     }
 
     #[inline(always)]
-    fn shift(&mut self, page: usize, change: i16) {
+    fn adjust_starts(&mut self, page: usize, change: i16) {
         for (at, end) in (0i16..).zip(&mut self.starts[1..]) {
             *end = end.wrapping_add_signed(if at >= (page % REGION) as i16 { change } else { 0 });
         }

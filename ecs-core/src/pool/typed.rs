@@ -1,4 +1,4 @@
-//! The pool with its type, which is the public one.
+//! The public, typed pool.
 #![allow(unsafe_code)]
 
 use std::fmt;
@@ -27,8 +27,8 @@ use crate::{Index, Rearrange};
 /// assert_eq!(names.remove(high), Some("oak"));
 /// ```
 pub struct Pool<T> {
-    /// It has the layout of `T` and a destructor for its values, which every `unsafe` block below
-    /// relies on.
+    /// Invariant: this has the layout of `T` and a destructor for its values. Every `unsafe` block
+    /// below relies on that.
     raw: RawPool,
     /// Keeps the pool on the threads that a `T` may be on.
     values: PhantomData<T>,
@@ -40,8 +40,9 @@ impl<T> Pool<T> {
         Pool { raw: RawPool::new(Shape::of::<T>()), values: PhantomData }
     }
 
-    /// The way to the pool for all that can put a value in. A pool is covariant, so it may have been
-    /// made for a subtype of `T`, whose destructor could not take the new value.
+    /// The raw pool, for every method that can put a value in. `Pool<T>` is covariant, so it may
+    /// have been made for a subtype of `T`, whose destructor could not take the new value. This
+    /// installs the destructor of `T`.
     #[inline]
     fn receiving(&mut self) -> &mut RawPool {
         if std::mem::needs_drop::<T>() {
@@ -77,14 +78,14 @@ impl<T> Pool<T> {
     /// Stores `value` at `index`, and returns the one that it replaces. Moves one block at most.
     #[inline]
     pub fn insert(&mut self, index: Index, value: T) -> Option<T> {
-        // SAFETY: the shape is right.
+        // SAFETY: `raw` has the shape of `T`.
         unsafe { self.receiving().insert(index.get(), value) }
     }
 
     /// Takes the value at `index` out. Moves one block at most.
     #[inline]
     pub fn remove(&mut self, index: Index) -> Option<T> {
-        // SAFETY: the shape is right.
+        // SAFETY: `raw` has the shape of `T`.
         unsafe { self.raw.remove(index.get()) }
     }
 
@@ -112,8 +113,9 @@ impl<T> Pool<T> {
         panics.resume();
     }
 
-    /// Follows one step of a rearrange: values at indexes for which [`Rearrange::renumber`] gives
-    /// `None` are dropped, and the rest are renumbered. Costs in proportion to the step and to those.
+    /// Applies one compaction step: values at indexes for which [`Rearrange::renumber`] gives
+    /// `None` are dropped, and the rest are renumbered. Costs in proportion to the step and to the
+    /// dropped values.
     ///
     /// # Panics
     /// If a destructor does. The step is complete all the same.
@@ -152,7 +154,7 @@ impl<T: Copy> Pool<T> {
     pub fn fill(&mut self, indexes: &Bits, value: T) {
         indexes.for_each_run(|run| {
             let len = run.len();
-            // SAFETY: the shape is right, and the loop writes each of the adjacent slots.
+            // SAFETY: `raw` has the shape of `T`, and the loop writes each of the adjacent slots.
             unsafe {
                 let slots = self.raw.insert_slots(run).cast::<T>();
                 (0..len).for_each(|at| slots.add(at).write(value));

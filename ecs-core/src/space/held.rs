@@ -1,23 +1,23 @@
-//! Dead indexes that a rearrange leaves open, so that their entities can come back without moving
-//! anybody. To all but a rearrange they are simply dead.
+//! *Held* indexes: dead ones that compaction leaves open, so that a rollback can bring their
+//! entities back without moving others. Everything except compaction treats them as dead.
 
 use super::Space;
 use crate::mask::page_of;
 
 impl Space {
-    /// Holds a dead index.
+    /// Keeps compaction from closing a dead index.
     pub fn hold(&mut self, index: u32) {
         debug_assert!(self.kept_word(index as usize / 64) >> (index % 64) & 1 == 0);
         self.held_len += u32::from(self.held.insert(index));
-        self.review(page_of(index));
+        self.update_dirty(page_of(index));
     }
 
-    /// Lets a rearrange have an index, if it is held. That pays as a removal does.
+    /// Lets compaction close `index`, if it is held. This earns the same credit as a removal.
     pub fn release(&mut self, index: u32) {
         if self.held.remove(index) {
             self.held_len -= 1;
             self.schedule.earn(1);
-            self.review(page_of(index));
+            self.update_dirty(page_of(index));
         }
     }
 
@@ -29,14 +29,14 @@ impl Space {
         }
     }
 
-    /// Follows the end of some indexes as dead ones.
+    /// Clears the held bits of indexes that cease to be dead.
     pub(super) fn stop_holding(&mut self, words: impl Iterator<Item = (usize, u64)>) {
         for (at, bits) in words.take_while(|_| self.held_len > 0).collect::<Vec<_>>() {
             self.held_len -= (self.held.remove_word(at, bits) & bits).count_ones();
         }
     }
 
-    /// The bits of one word that a rearrange keeps.
+    /// The bits of one word that compaction keeps.
     #[inline(always)]
     pub(super) fn staying_word(&self, at: usize) -> u64 {
         self.kept_word(at) | self.reserved.word(at) | self.held.word(at)

@@ -3,10 +3,11 @@
 //! An index below `top` is in one of five states:
 //!
 //! - *live*: it has an entity.
-//! - *unloaded*: its entity is in a file, and keeps its place in the order.
-//! - *reserved*: it waits for a spawn, keeps its place in the order, and holds nothing.
-//! - *dead*: its entity is gone, but pools and tags may still hold something for it.
-//! - *vacant*: a rearrange has passed, and nothing holds anything for it. Vacant runs are *gaps*.
+//! - *unloaded*: its entity is in a file, and keeps the index.
+//! - *reserved*: it is set aside for a spawn, and no pool or tag has anything for it.
+//! - *dead*: its entity is gone, but pools and tags may still have something for it.
+//! - *vacant*: compaction has passed, and no pool or tag has anything for it. Vacant runs are
+//!   *gaps*.
 
 mod held;
 mod reserved;
@@ -22,17 +23,18 @@ use crate::page_set::PageSet;
 use crate::step::Step;
 use schedule::Schedule;
 
-/// A page with this many dead indexes is worth rearranging. Fewer leave runs that are long anyway.
+/// A page with this many dead indexes is *dirty*: worth compacting. Fewer leave runs that are long
+/// anyway.
 const DIRTY_AT: u16 = 8;
 
-/// The states in which an index keeps its place in the order.
+/// The states in which compaction keeps an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occupancy {
     /// It has an entity.
     Live,
     /// Its entity is not in memory.
     Unloaded,
-    /// It waits for a spawn.
+    /// It is set aside for a spawn.
     Reserved,
 }
 
@@ -51,7 +53,7 @@ pub struct Space {
     /// Ascending, and never touching each other or `top`.
     gaps: Vec<Range<u32>>,
     vacant: u32,
-    /// Vacant indexes that have slots in spread pages, roughly: they cost memory.
+    /// Roughly how many vacant indexes have slots in spread pages, and so cost memory.
     slack: u32,
     /// Dead indexes in each page. Pages past the end have none.
     dead: Vec<u16>,
@@ -108,13 +110,13 @@ impl Space {
         self.live.word(at) | self.unloaded.word(at)
     }
 
-    /// Whether whatever a pool or tag holds is sure to be at a live index.
+    /// Whether everything in a pool or tag is known to be at a live index.
     #[inline(always)]
     pub fn is_clean(&self) -> bool {
         self.len + self.reserved_len + self.vacant == self.top
     }
 
-    /// Whether whatever a pool or tag holds in `page` is sure to be at a live index.
+    /// As [`is_clean`](Self::is_clean), for one page.
     #[inline(always)]
     pub fn is_page_clean(&self, page: usize) -> bool {
         self.unloaded_len == 0 && self.dead.get(page).is_none_or(|&dead| dead == 0)
@@ -142,7 +144,7 @@ impl Space {
         let was_live = self.live.remove(index);
         debug_assert!(was_live);
         self.len -= 1;
-        self.bury(page_of(index), 1);
+        self.add_dead(page_of(index), 1);
     }
 
     /// Makes the live ones among `indexes` dead.
@@ -155,7 +157,7 @@ impl Space {
                 for (at, bits) in indexes.words() {
                     let killed = (space.live.remove_word(at, bits) & bits).count_ones();
                     space.len -= killed;
-                    space.bury(at / WORDS, killed as u16);
+                    space.add_dead(at / WORDS, killed as u16);
                 }
             },
         );
@@ -202,7 +204,7 @@ impl Space {
         ]
     }
 
-    /// Makes dead indexes unloaded. Nothing may hold anything for them.
+    /// Makes dead indexes unloaded. No pool or tag may have anything for them.
     pub fn revive(&mut self, indexes: &Bits) {
         self.unloaded.unite(indexes);
         self.stop_holding(indexes.words());
@@ -220,7 +222,7 @@ impl Space {
         all
     }
 
-    /// Gives up every index from `start` on, which is in use or is the top.
+    /// Removes every index from `start` on. `start` must be in use, or be the top.
     pub fn truncate(&mut self, start: u32) {
         for (run, state) in self.occupied_runs(start) {
             let (bits, len) = self.set_of(state);
@@ -238,7 +240,7 @@ impl Space {
     }
 
     #[inline(always)]
-    fn bury(&mut self, page: usize, count: u16) {
+    fn add_dead(&mut self, page: usize, count: u16) {
         if page >= self.dead.len() {
             self.dead.resize(page + 1, 0);
         }
@@ -246,11 +248,11 @@ impl Space {
         self.dead[page] = before + count;
         self.schedule.earn(count);
         if before + count >= DIRTY_AT && (before < DIRTY_AT || self.held_len > 0) {
-            self.review(page);
+            self.update_dirty(page);
         }
     }
 
-    /// Whether `page` has so many dead indexes that a rearrange could close.
+    /// Whether `page` has at least `DIRTY_AT` dead indexes that are not held.
     fn is_dirty(&self, page: usize) -> bool {
         let dead = self.dead.get(page).copied().unwrap_or(0);
         dead >= DIRTY_AT
@@ -258,7 +260,7 @@ impl Space {
     }
 
     #[inline(never)]
-    fn review(&mut self, page: usize) {
+    fn update_dirty(&mut self, page: usize) {
         self.dirty.set(page, self.is_dirty(page));
     }
 
@@ -280,7 +282,8 @@ impl Space {
         })
     }
 
-    /// Packs `from`, whose first and last indexes are not vacant, down onto the used indexes below.
+    /// Moves the kept indexes of `from` down, next to the used indexes below. The first and last
+    /// indexes of `from` must not be vacant.
     fn pack(&mut self, from: Range<u32>) -> Step {
         let near = self.gaps_near(&from);
         let touched = &self.gaps[near.clone()];
@@ -321,10 +324,10 @@ impl Space {
 
     fn recount(&mut self, page: usize) {
         self.dead[page] = self.dead_mask(page).count() as u16;
-        self.review(page);
+        self.update_dirty(page);
     }
 
-    /// Checks that its counts, lists and sets agree. O(top).
+    /// Checks that the counts, lists and sets agree. O(top).
     ///
     /// # Panics
     /// If they do not.
@@ -344,14 +347,14 @@ impl Space {
             let dead = self.dead_mask(page).count() as u16;
             assert_eq!(self.dead.get(page).copied().unwrap_or(0), dead);
             assert_eq!(self.dirty.contains(page), self.is_dirty(page));
-            let mut strays = self.held.mask(page);
-            strays.subtract(&self.dead_mask(page));
-            assert!(strays.is_empty(), "a held index is not dead");
+            let mut held_not_dead = self.held.mask(page);
+            held_not_dead.subtract(&self.dead_mask(page));
+            assert!(held_not_dead.is_empty(), "a held index is not dead");
         }
         assert_eq!(self.held.count(), self.held_len);
     }
 
-    /// Whether most of its memory is for indexes above `top`.
+    /// Whether most of the memory is for indexes above `top`.
     #[inline]
     pub fn is_oversized(&self) -> bool {
         self.live.is_oversized(self.top)

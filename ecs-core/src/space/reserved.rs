@@ -1,4 +1,4 @@
-//! Indexes that are set aside for later spawns, so that those lie beside earlier ones.
+//! Indexes that are set aside for later spawns, so that the entities of a cluster are adjacent.
 
 use super::{Space, transfer};
 use crate::bits::Bits;
@@ -27,7 +27,7 @@ impl Space {
         self.len += 1;
     }
 
-    /// Makes the unloaded ones among `indexes` reserved. Nothing may hold anything for them.
+    /// Makes the unloaded ones among `indexes` reserved. No pool or tag may have anything for them.
     pub fn reserve(&mut self, indexes: &Bits) {
         let moved = transfer(indexes, &mut self.unloaded, &mut self.reserved);
         self.unloaded_len -= moved;
@@ -39,7 +39,7 @@ impl Space {
         for (at, bits) in spans(indexes) {
             let freed = (self.reserved.remove_word(at, bits) & bits).count_ones();
             self.reserved_len -= freed;
-            self.bury(at / WORDS, freed as u16);
+            self.add_dead(at / WORDS, freed as u16);
         }
     }
 }

@@ -1,11 +1,11 @@
-//! Where to rearrange next, and how much of it an update may do.
+//! Where to compact next, and how much of that work an update may do.
 //!
 //! Each removal earns credit, and moving an index spends it. The credit goes to *dirty* pages in
 //! rotation: packing one turns its many holes into one gap above it. Gaps cost little, so they stay
 //! until they waste too much memory or index space. Then a *sweep* slides them all up to the top.
 //!
-//! Each method that makes a step takes `cluster`, which gives the run of indexes around an index
-//! that must stay consecutive. A step never cuts a cluster.
+//! Each method that makes a step takes `unsplittable`, which gives the run of indexes around an
+//! index that must stay consecutive. A step never cuts such a run.
 
 use std::ops::Range;
 
@@ -14,21 +14,21 @@ use crate::Index;
 use crate::mask::{PAGE, page_of, page_start, spans};
 use crate::step::Step;
 
-/// Indexes that one removal pays to move. Under steady churn about one index in twice this many is
-/// dead: a higher pace buys longer runs with dearer updates.
+/// How many indexes one removal pays to move. Under steady churn about one index in twice this many
+/// is dead. A higher pace gives longer runs and costlier updates.
 const PACE: u64 = 12;
 /// The most that one removal or spawn pays when index space is about to run out.
 const MAX_PACE: u64 = 256;
-/// Credit that an update without removals gets, so that a quiet world ends up tidy.
+/// Credit that an update without removals gets, so that a quiet world ends up compact.
 const BASE_CREDIT: i64 = PAGE as i64;
-/// An update with removals gets all of that only if few stores follow a step, and if the world is
-/// so large that passes over it gain more than the step costs.
+/// An update with removals gets all of `BASE_CREDIT` only if few stores must apply each step, and
+/// if the world is so large that passes over it gain more than the step costs.
 const FEW_STORES: usize = 8;
 const LARGE: u32 = 64 * PAGE;
 /// The least that a step costs, in moved indexes.
 const STEP_COST: i64 = 512;
-/// What a step costs that moves less than a word. It has only cut off a dead end, which slowed no
-/// pass, so the next can wait.
+/// The cost of a step that moves fewer than 64 indexes. Such a step has only cut off dead indexes
+/// at the end, which slowed no pass, so the next step can wait.
 const TRIM_COST: i64 = 3072;
 /// What looking at a page costs, in moved indexes.
 const PAGE_COST: i64 = 64;
@@ -67,8 +67,9 @@ impl Space {
         self.schedule.removals
     }
 
-    /// Turns the removals since the last update into credit. Unspent credit lapses, which keeps
-    /// an update's cost in proportion to its own removals. So many `stores` follow each step.
+    /// Turns the removals since the last update into credit. Unspent credit lapses, which keeps an
+    /// update's cost in proportion to its own removals. `stores` is the number of stores that must
+    /// apply each step.
     #[inline]
     pub fn begin_update(&mut self, stores: usize) {
         let kept = self.kept() + self.reserved_len;
@@ -98,7 +99,7 @@ impl Space {
     }
 
     /// Takes the next step, if there is work and credit for it.
-    pub fn paid_step(&mut self, cluster: impl Fn(u32) -> Range<u32>) -> Option<Step> {
+    pub fn paid_step(&mut self, unsplittable: impl Fn(u32) -> Range<u32>) -> Option<Step> {
         let Schedule { credit, page, sweeping, .. } = self.schedule;
         if credit <= 0 {
             return None;
@@ -115,7 +116,7 @@ impl Space {
                 first..first + run.count()
             }
         };
-        let step = self.pack_pages(pages.clone(), cluster);
+        let step = self.pack_pages(pages.clone(), unsplittable);
         self.schedule.page = pages.end;
         let cost = step.to().len() as i64 + pages.len() as i64 * PAGE_COST;
         self.schedule.credit -= cost.max(if step.to().len() < 64 { TRIM_COST } else { STEP_COST });
@@ -123,7 +124,8 @@ impl Space {
         Some(step)
     }
 
-    /// Has the last paid step pay for moving so many `pools`, unless index space is running out.
+    /// Charges the last paid step for moving values in this many `pools`, unless index space is
+    /// running out.
     #[inline]
     pub fn charge(&mut self, pools: usize) {
         if !self.schedule.is_running_out {
@@ -136,14 +138,14 @@ impl Space {
     pub fn compact_step(
         &mut self,
         page: &mut usize,
-        cluster: impl Fn(u32) -> Range<u32>,
+        unsplittable: impl Fn(u32) -> Range<u32>,
     ) -> Option<Step> {
         self.release_all();
         let gap = self.page_above_gap(*page);
         let limit = gap.unwrap_or(usize::MAX).min(self.dead.len());
         let first = (*page..limit).find(|&page| self.dead[page] > 0).or(gap)?;
         *page = first + STEP_PAGES;
-        Some(self.pack_pages(first..*page, cluster))
+        Some(self.pack_pages(first..*page, unsplittable))
     }
 
     /// The first page, from `page` on, in which a gap ends.
@@ -152,7 +154,11 @@ impl Space {
         self.gaps.get(at).map(|gap| page_of(gap.end))
     }
 
-    fn pack_pages(&mut self, pages: Range<usize>, cluster: impl Fn(u32) -> Range<u32>) -> Step {
+    fn pack_pages(
+        &mut self,
+        pages: Range<usize>,
+        unsplittable: impl Fn(u32) -> Range<u32>,
+    ) -> Step {
         let used = self.used(page_start(pages.start)..page_start(pages.end));
         let used = used.reduce(|all, run| all.start..run.end).expect("the first page is in use");
         // What lies below the first hole would not move.
@@ -163,6 +169,6 @@ impl Space {
             .map(|(at, bits)| at as u32 * 64 + bits.trailing_zeros())
             .next();
         let start = hole.map_or(used.start, |hole| hole.saturating_sub(1).max(used.start));
-        self.pack(cluster(start).start..cluster(used.end - 1).end)
+        self.pack(unsplittable(start).start..unsplittable(used.end - 1).end)
     }
 }

@@ -5,7 +5,7 @@ use std::alloc::{self, Layout};
 use std::mem::{MaybeUninit, needs_drop};
 use std::ptr::{self, NonNull};
 
-/// What a pool must know about its type.
+/// What a pool must know about its type: the layout and the destructor.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     pub(super) layout: Layout,
@@ -38,10 +38,10 @@ impl Shape {
     /// Drops a value in place.
     ///
     /// # Safety
-    /// It must be of this shape's type, and not be used again.
+    /// The value must be of this shape's type, and must not be used again.
     pub unsafe fn drop_value(&self, value: *mut u8) {
         if let Some(drop) = self.drop {
-            // SAFETY: the caller vouches for it.
+            // SAFETY: `drop` is the destructor of the type that the contract says is at `value`.
             unsafe { drop(value) }
         }
     }
@@ -52,29 +52,29 @@ impl Shape {
     }
 }
 
-/// How much room packed values get when they outgrow what they have.
+/// How much a packed buffer grows when it is full.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Growth {
-    /// Four times as much. In a small pool, allocations cost more than the waste does.
+    /// To four times the size. In a small pool, allocations cost more than the waste does.
     Quick,
-    /// Half as much again.
+    /// By half.
     Tight,
 }
 
 /// An allocation of `capacity` slots. Dropping it frees the memory and drops no value.
 #[derive(Debug)]
-pub(super) struct Values {
+pub(super) struct ValueBuffer {
     start: NonNull<u8>,
     capacity: usize,
     item: Layout,
-    /// What a slab knows these slots by, if they are only lent.
-    ticket: Option<u32>,
+    /// If the slots are borrowed from a slab, the number by which the pool's slabs know them.
+    slab_block: Option<u32>,
 }
 
-impl Values {
-    pub(super) fn new(item: Layout, capacity: usize) -> Values {
+impl ValueBuffer {
+    pub(super) fn new(item: Layout, capacity: usize) -> ValueBuffer {
         let start = NonNull::new(ptr::without_provenance_mut(item.align())).expect("not zero");
-        let mut values = Values { start, capacity: 0, item, ticket: None };
+        let mut values = ValueBuffer { start, capacity: 0, item, slab_block: None };
         values.resize(capacity);
         values
     }
@@ -90,15 +90,15 @@ impl Values {
         slot < self.capacity
     }
 
-    /// `capacity` of these slots, from `slot`. They cannot be resized.
-    pub(super) fn lend(&self, slot: usize, capacity: usize, ticket: u32) -> Values {
+    /// A buffer that borrows `capacity` of these slots, from `slot`. It cannot be resized.
+    pub(super) fn lend(&self, slot: usize, capacity: usize, slab_block: u32) -> ValueBuffer {
         assert!(slot + capacity <= self.capacity);
         let start = NonNull::new(self.slot(slot)).expect("it is within the allocation");
-        Values { start, capacity, item: self.item, ticket: Some(ticket) }
+        ValueBuffer { start, capacity, item: self.item, slab_block: Some(slab_block) }
     }
 
-    pub(super) fn ticket(&self) -> Option<u32> {
-        self.ticket
+    pub(super) fn slab_block(&self) -> Option<u32> {
+        self.slab_block
     }
 
     /// The bytes of `count` slots from `slot`, which must be within the capacity.
@@ -110,10 +110,10 @@ impl Values {
 
     /// Copies `count` slots from `slot` to those of `target` from `to`. The two may overlap.
     ///
-    /// This and the next two are for a pool that is borrowed exclusively, so that no reference to a
-    /// value exists.
+    /// This method and the next two are for a pool that is borrowed exclusively, so that no
+    /// reference to a value exists.
     #[inline(always)]
-    pub(super) fn copy(&self, slot: usize, target: &Values, to: usize, count: usize) {
+    pub(super) fn copy(&self, slot: usize, target: &ValueBuffer, to: usize, count: usize) {
         let (from, to) = (self.span(slot, count), target.span(to, count));
         assert!(from.len() == to.len());
         // SAFETY: both spans are allocated and equally long, and nothing refers to them.
@@ -136,7 +136,7 @@ impl Values {
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        if self.ticket.is_some() { 0 } else { self.capacity * self.item.size() }
+        if self.slab_block.is_some() { 0 } else { self.capacity * self.item.size() }
     }
 
     fn layout(&self, capacity: usize) -> Layout {
@@ -150,7 +150,7 @@ impl Values {
         if capacity == 0 || capacity == self.capacity {
             return;
         }
-        assert!(self.ticket.is_none());
+        assert!(self.slab_block.is_none());
         let (old, new) = (self.layout(self.capacity), self.layout(capacity));
         if new.size() > 0 {
             // SAFETY: the new size is valid and not zero. If the old one is not zero either,
@@ -190,7 +190,7 @@ impl Values {
     /// Of `len` packed values, forgets `count` from `slot` and moves the later ones down.
     pub(super) fn remove_slots(&mut self, slot: usize, count: usize, len: usize, growth: Growth) {
         self.copy(slot + count, self, slot, len - slot - count);
-        // Growing leaves it fuller than this, so that shrinking cannot follow straight away.
+        // A buffer that has just grown is fuller than this, so it cannot shrink again at once.
         let left = len - count;
         let is_roomy = match growth {
             Growth::Quick => left * 5 < self.capacity,
@@ -202,7 +202,7 @@ impl Values {
     }
 }
 
-impl Drop for Values {
+impl Drop for ValueBuffer {
     fn drop(&mut self) {
         if self.heap_bytes() > 0 {
             // SAFETY: `resize` allocated `start` with this layout.
