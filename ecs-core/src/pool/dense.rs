@@ -1,7 +1,7 @@
 //! A block that holds one page, with a mask in place of a list of indexes.
 
 use super::buffer::{Growth, ValueBuffer};
-use super::raw::Density;
+use super::directory::Density;
 use crate::mask::{Mask, WORDS, spans};
 
 /// The values of one page, in one of two layouts.

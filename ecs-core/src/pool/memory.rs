@@ -2,8 +2,9 @@
 
 use super::buffer::ValueBuffer;
 use super::dense::Dense;
+use super::directory::Density;
 use super::page::PageEntry;
-use super::raw::{Density, RawPool};
+use super::raw::RawPool;
 use super::sparse::{REGION, Sparse};
 use crate::mask::PAGE;
 

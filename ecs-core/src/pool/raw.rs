@@ -3,30 +3,19 @@
 
 use std::ops::Range;
 
-use super::buffer::{Growth, Shape};
-use super::dense::Dense;
+use super::buffer::Shape;
+use super::directory::{DENSE_AT, Density};
 use super::page::PageEntry;
 use super::slab::Slabs;
 use super::sparse::{REGION, Sparse};
 use crate::Index;
-use crate::mask::{Mask, PAGE, WORDS, page_of, page_start, spans};
+use crate::mask::{Mask, PAGE, page_of, page_start};
 use crate::page_set::PageSet;
 use crate::panics::Panics;
 
-/// A page with this many values moves from the sparse block to a dense one. A mask then costs about
-/// as much as the list did, and a sparse block never holds more than `REGION` times this.
-pub(super) const DENSE_AT: u32 = 32;
 /// A page is spread once its empty slots cost at most this many bytes for each value, or once it
 /// is half full. That much memory buys inserts that move nothing, and joins without ranks.
 const SPREAD_WASTE: u64 = 24;
-
-/// How a page keeps its values, from the thinnest to the fullest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Density {
-    Sparse,
-    Packed,
-    Spread,
-}
 
 /// Values of one type, in index order. Consecutive indexes of a page are neighbours in memory.
 ///
@@ -53,7 +42,7 @@ pub struct RawPool {
     /// Counts the changes. No block's version is higher, so a new block can start from it.
     pub(super) version: u64,
     /// The version of the pages that have neither a dense block nor a region.
-    version_beyond: u64,
+    pub(super) version_beyond: u64,
 }
 
 // SAFETY: whoever puts values in a pool promises to keep it on threads where they may be dropped.
@@ -120,16 +109,6 @@ impl RawPool {
         self.version
     }
 
-    /// A number that rises whenever `page` gains or loses a value, or one of its values moves.
-    #[inline]
-    pub fn page_version(&self, page: usize) -> u64 {
-        match (self.block(page), self.regions.get(page / REGION)) {
-            (Some(dense), _) => dense.version,
-            (None, Some(sparse)) => sparse.version,
-            (None, None) => self.version_beyond,
-        }
-    }
-
     /// The address of the value at `index`.
     #[inline(always)]
     pub fn get(&self, index: u32) -> Option<*mut u8> {
@@ -164,31 +143,6 @@ impl RawPool {
         match self.block(page_of(index)) {
             Some(dense) => dense.get(index % PAGE),
             None => self.regions.get(page_of(index) / REGION)?.get(index),
-        }
-    }
-
-    /// How the packed and sparse blocks grow and shrink.
-    #[inline]
-    pub(super) fn growth(&self) -> Growth {
-        if self.len < PAGE { Growth::Quick } else { Growth::Tight }
-    }
-
-    #[inline(always)]
-    pub(super) fn block(&self, page: usize) -> Option<&Dense> {
-        self.pages.get(page)?.dense.as_deref()
-    }
-
-    #[inline(always)]
-    pub(super) fn block_mut(&mut self, page: usize) -> Option<&mut Dense> {
-        self.pages.get_mut(page)?.dense.as_deref_mut()
-    }
-
-    /// The offsets of `page` that have a value.
-    #[inline(always)]
-    pub fn mask(&self, page: usize) -> Mask {
-        match self.block(page) {
-            Some(dense) => dense.mask,
-            None => self.regions.get(page / REGION).map_or(Mask::EMPTY, |sparse| sparse.mask(page)),
         }
     }
 
@@ -232,114 +186,119 @@ impl RawPool {
         address
     }
 
-    /// Whether no index of `run`, which lies in one page, is present.
-    fn lacks(&self, run: &Range<u32>) -> bool {
-        let page = page_of(run.start);
-        if let Some(dense) = self.block(page) {
-            return spans(run.clone()).all(|(at, bits)| dense.mask.0[at % WORDS] & bits == 0);
-        }
-        let sparse = self.regions.get(page / REGION);
-        let next = sparse.and_then(|sparse| sparse.indexes.get(sparse.slot(run.start)));
-        next.is_none_or(|next| next.get() >= run.end)
-    }
-
-    /// Makes the indexes of `run` absent, without dropping anything.
+    /// Stores `value` at `index`, and returns the one that it replaces.
+    ///
+    /// # Panics
+    /// If `index` is not below the limit.
     ///
     /// # Safety
-    /// They must be present and in one page.
-    pub unsafe fn remove_slots(&mut self, run: Range<u32>) {
-        let (index, count, page) = (run.start, run.len() as u32, page_of(run.start));
-        let (density, len) = self.density_and_len(page);
-        let growth = self.growth();
-        self.len -= count;
-        match self.block_mut(page) {
-            Some(dense) => dense.remove_slots(index % PAGE, count, growth),
-            None => {
-                let sparse = self.region(page);
-                let slot = sparse.slot(index);
-                sparse.remove_slots(page, slot..slot + count as usize, growth);
+    /// The pool must have the shape of `T`.
+    #[inline]
+    pub unsafe fn insert<T>(&mut self, index: u32, value: T) -> Option<T> {
+        // SAFETY: a new slot is written straight away. An old one holds a `T`, and `&mut self`
+        // excludes every other access.
+        unsafe {
+            match self.claim::<T>(index).map_or_else(|| self.slot_for(index), |new| Ok(new.cast()))
+            {
+                Ok(new) => new.cast::<T>().write(value),
+                Err(old) => return Some(old.cast::<T>().replace(value)),
             }
         }
-        self.record_change(page, len);
-        // A page changes to a thinner block only at half the size at which it left one, so that it
-        // cannot thrash.
-        let left = len - count;
-        if self.density_for(2 * left) < density {
-            self.convert(page, self.density_for(left), left);
-        }
+        None
     }
 
-    pub(super) fn density_for(&self, len: u32) -> Density {
-        match len {
-            _ if len >= self.spread_at => Density::Spread,
-            DENSE_AT.. => Density::Packed,
-            _ => Density::Sparse,
-        }
-    }
-
-    /// The density of `page`, and how many values it has.
-    pub(super) fn density_and_len(&self, page: usize) -> (Density, u32) {
-        match self.block(page) {
-            Some(dense) => (dense.density(), dense.len),
-            None => {
-                let sparse = self.regions.get(page / REGION);
-                (Density::Sparse, sparse.map_or(0, |sparse| sparse.slots(page).len() as u32))
+    /// Makes `index` present and returns its slot.
+    ///
+    /// # Errors
+    /// The address of its value, if it is present.
+    ///
+    /// # Panics
+    /// If `index` is not below the limit.
+    ///
+    /// # Safety
+    /// A new slot must be written straight away.
+    #[inline(never)]
+    pub unsafe fn slot_for(&mut self, index: u32) -> Result<*mut u8, *mut u8> {
+        let (page, growth) = (page_of(index), self.growth());
+        if let Some(entry) = self.pages.get_mut(page)
+            && let Some(dense) = entry.dense.as_deref_mut()
+        {
+            if !dense.spread
+                && (1..self.spread_at - 1).contains(&dense.len)
+                && let Some(slot) = dense.try_push(index % PAGE)
+            {
+                self.version += 1;
+                self.len += 1;
+                dense.version = self.version;
+                entry.gain(index);
+                return Ok(slot);
             }
-        }
-    }
-
-    /// Brings the directory and the versions up to date with a page that had `before` values.
-    pub(super) fn record_change(&mut self, page: usize, before: u32) {
-        self.version += 1;
-        let version = self.version;
-        match self.block_mut(page) {
-            Some(dense) => dense.version = version,
-            None => self.region(page).version = version,
-        }
-        let len = self.density_and_len(page).1;
-        if (len == 0) != (before == 0) {
-            self.occupied.set(page, len > 0);
-        }
-        if let Some(entry) = self.pages.get_mut(page) {
-            entry.renew(page);
-        }
-    }
-
-    /// The sparse block of the region of `page`.
-    pub(super) fn region(&mut self, page: usize) -> &mut Sparse {
-        if page / REGION >= self.regions.len() {
-            let (item, version) = (self.shape.layout, self.version_beyond);
-            self.regions.resize_with(page / REGION + 1, || Sparse::new(item, version));
-        }
-        &mut self.regions[page / REGION]
-    }
-
-    /// Keeps the first `len` regions. The others must be empty.
-    pub(super) fn truncate_regions(&mut self, len: usize) {
-        if len < self.regions.len() {
-            self.regions.truncate(len);
+        } else if let Some(sparse) = self.regions.get_mut(page / REGION)
+            && (1..DENSE_AT as usize - 1).contains(&sparse.slots(page).len())
+            && let Some(slot) = sparse.try_push(index, growth)
+        {
             self.version += 1;
-            self.version_beyond = self.version;
+            self.len += 1;
+            sparse.version = self.version;
+            return Ok(slot);
+        }
+        match self.get(index) {
+            Some(old) => Err(old),
+            // SAFETY: this function's contract has the new slot written next.
+            None => Ok(unsafe { self.insert_slots(index..index + 1) }),
         }
     }
 
-    /// Sets or removes the dense block of `page`, and returns the old one. The caller must then
-    /// call `record_change`.
-    pub(super) fn set_block(
-        &mut self,
-        page: usize,
-        block: Option<Box<Dense>>,
-    ) -> Option<Box<Dense>> {
-        if page >= self.pages.len() {
-            block.as_ref()?;
-            self.pages.resize_with(page + 1, || PageEntry::new(None));
+    /// Makes `index` present and returns its slot, if the index is absent and its page is spread
+    /// and not empty. This is the fast path of [`slot_for`](Self::slot_for).
+    ///
+    /// # Safety
+    /// The pool must have the shape of `T`, and the slot must be written straight away.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
+    pub unsafe fn claim<T>(&mut self, index: u32) -> Option<*mut T> {
+        // SAFETY: by the contract, the pool's values have the size of `T` and the slot is written
+        // next.
+        unsafe { self.claim_sized(index, size_of::<T>()) }.map(<*mut u8>::cast)
+    }
+
+    /// As [`claim`](Self::claim), for values of `size` bytes.
+    ///
+    /// # Safety
+    /// `size` must be that of the pool's shape, and the slot must be written straight away.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
+    pub unsafe fn claim_sized(&mut self, index: u32, size: usize) -> Option<*mut u8> {
+        let (entry, offset) = (self.pages.get_mut(page_of(index))?, index % PAGE);
+        let dense = entry.dense.as_deref_mut()?;
+        if !dense.spread || dense.mask.contains(offset) || dense.len == 0 {
+            return None;
         }
-        self.dense.set(page, block.is_some());
-        self.loose.set(page, block.as_ref().is_some_and(|dense| dense.floor == 1));
-        if let Some(dense) = &block {
-            self.slabs.assign(&dense.values, page);
+        let values = dense.values.slot(0);
+        dense.mask.insert(offset);
+        dense.len += 1;
+        dense.version += 1;
+        self.len += 1;
+        self.version += 1;
+        if dense.len == PAGE {
+            entry.fill(page_of(index), values)
+        } else {
+            entry.gain(index)
         }
-        std::mem::replace(&mut self.pages[page], PageEntry::new(block)).dense
+        Some(values.wrapping_add(offset as usize * size))
+    }
+
+    /// Takes the value at `index` out.
+    ///
+    /// # Safety
+    /// The pool must have the shape of `T`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, inline)]
+    pub unsafe fn remove<T>(&mut self, index: u32) -> Option<T> {
+        // SAFETY: the slot holds a `T`, which the pool forgets straight away.
+        let value = unsafe { self.get_sized(index, size_of::<T>())?.cast::<T>().read() };
+        self.forget_one(index);
+        Some(value)
     }
 
     /// Drops the values at these offsets of `page`.
@@ -353,29 +312,6 @@ impl RawPool {
             }
         }
         self.forget_in(page, offsets);
-    }
-
-    /// Removes the values at these offsets of `page` without dropping them.
-    pub fn forget_in(&mut self, page: usize, offsets: &Mask) {
-        if !self.occupied.contains(page) {
-            return;
-        }
-        let (mut removed, origin) = (self.mask(page), page_start(page));
-        removed.intersect(offsets);
-        if removed.is_empty() {
-            return;
-        }
-        // From the top down, so that a packed block does not move values that are about to be
-        // removed.
-        let (mut runs, mut count) = ([(0, 0); PAGE as usize / 2], 0);
-        for run in removed.runs() {
-            runs[count] = (run.start as u16, run.end as u16);
-            count += 1;
-        }
-        for &(start, end) in runs[..count].iter().rev() {
-            // SAFETY: the run is part of the page's mask.
-            unsafe { self.remove_slots(origin + u32::from(start)..origin + u32::from(end)) };
-        }
     }
 
     /// Drops the value at `index`, if there is one.
@@ -409,42 +345,6 @@ impl RawPool {
             // not used again.
             panics.run(|| unsafe { drop(value) });
         }
-    }
-
-    /// Frees the memory and drops no value.
-    pub fn forget(&mut self) {
-        if !self.pages.is_empty() || !self.regions.is_empty() {
-            self.version += 1;
-            self.version_beyond = self.version;
-        }
-        (self.pages, self.regions, self.slabs) = Default::default();
-        (self.len, self.occupied, self.dense, self.loose) = Default::default();
-    }
-
-    /// Checks that the directory and the counts agree with the blocks. O(pages).
-    ///
-    /// # Panics
-    /// If they do not.
-    pub fn check(&self) {
-        let mut total = 0;
-        for page in 0..self.pages.len().max(self.regions.len() * REGION) {
-            let len = self.mask(page).count();
-            assert_eq!(self.density_and_len(page).1, len);
-            assert_eq!(self.occupied.contains(page), len > 0);
-            assert_eq!(self.is_full(page), len == PAGE);
-            assert_eq!(self.dense.contains(page), self.block(page).is_some());
-            assert!(self.page_version(page) <= self.version);
-            assert!(!self.loose.contains(page) || self.block(page).is_some());
-            self.pages.get(page).inspect(|entry| entry.check(page, self.shape.layout.size()));
-            total += len;
-        }
-        assert_eq!(self.len, total);
-        for sparse in &self.regions {
-            assert!(sparse.indexes.is_sorted_by(|a, b| a < b));
-            assert!(sparse.indexes.iter().all(|index| self.block(page_of(index.get())).is_none()));
-        }
-        let blocks = self.dense.iter().filter_map(|page| Some((page, &self.block(page)?.values)));
-        self.slabs.check(blocks);
     }
 }
 

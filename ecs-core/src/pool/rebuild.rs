@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use super::buffer::{Growth, ValueBuffer};
 use super::dense::Dense;
-use super::raw::{Density, RawPool};
+use super::directory::Density;
+use super::raw::RawPool;
 use super::sparse::REGION;
 use crate::cpu::dispatch;
 use crate::mask::{Mask, WORDS, page_of, page_start, spans};

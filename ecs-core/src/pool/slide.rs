@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::raw::{Density, RawPool};
+use super::directory::Density;
+use super::raw::RawPool;
 use crate::cpu::dispatch;
 use crate::mask::{PAGE, page_of, page_start, spans};
 use crate::step::Step;
