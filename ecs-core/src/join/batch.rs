@@ -314,18 +314,4 @@ impl Batch {
         }
         start
     }
-
-    /// What a list of offsets or slots holds.
-    ///
-    /// # Safety
-    /// The list must be one of this batch's, which is not of points.
-    pub(super) unsafe fn slots(&self, list: *const u8) -> &[u16] {
-        // SAFETY: such a list has an entry for each position.
-        unsafe { std::slice::from_raw_parts(list.cast(), self.positions.end) }
-    }
-
-    /// Another handle on the same memory.
-    pub(super) fn alias(&self) -> Batch {
-        Batch { positions: self.positions(), ..*self }
-    }
 }

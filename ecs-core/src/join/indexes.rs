@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::advance::Stop;
 use super::search::{PooledSearch, Search};
-use super::{Join, Matches, Set, Walk};
+use super::walk::WalkPosition;
+use super::{Join, Matches, Set};
 use crate::bits::Bits;
 use crate::cpu::dispatch;
 use crate::mask::{WORDS, ones, page_of, page_start, spans};
@@ -120,8 +121,7 @@ impl Join<'_> {
 }
 
 impl Matches for Join<'_> {
-    #[allow(unsafe_code, reason = "the signature is the trait's, and the body is safe")]
-    unsafe fn find(&self, walk: &mut Walk) -> bool {
+    fn find(&self, walk: &mut WalkPosition) -> bool {
         if self.had_empty_lead {
             return false;
         }

@@ -1,5 +1,4 @@
 //! The batches of a join, kept from one traversal to the next.
-#![allow(unsafe_code)]
 
 use std::iter::Peekable;
 use std::ops::Range;
@@ -9,9 +8,10 @@ use smallvec::SmallVec;
 
 use super::advance::Stop;
 use super::batch::{Batch, Form};
-use super::part::{Part, fit};
+use super::part::{PartBuilder, PlanPart, fit};
 use super::search::{PooledSearch, Search};
-use super::{Join, Matches, Set, Walk};
+use super::walk::WalkPosition;
+use super::{Join, Matches, Set};
 use crate::bits::Bits;
 use crate::cpu::dispatch;
 use crate::mask::{page_of, spans};
@@ -31,7 +31,7 @@ const PART_PAGES: usize = 16;
 /// they are still valid.
 #[derive(Debug, Default)]
 pub struct Plan {
-    parts: Vec<Part>,
+    parts: Vec<PlanPart>,
     len: usize,
 }
 
@@ -42,12 +42,12 @@ struct Renewal<'j, 'a> {
     sizes: SmallVec<[usize; 8]>,
     /// The sets that have versions.
     versioned: SmallVec<[Set<'a>; 8]>,
-    old: Peekable<vec::IntoIter<Part>>,
+    old: Peekable<vec::IntoIter<PlanPart>>,
     /// An old part whose memory can be reused.
-    spare: Option<Part>,
+    spare: Option<PlanPart>,
     /// The part that is being filled.
-    open: Option<Part>,
-    done: Vec<Part>,
+    open: Option<PartBuilder>,
+    done: Vec<PlanPart>,
 }
 
 impl Plan {
@@ -79,7 +79,7 @@ impl Plan {
             );
         }
         fit(&mut renewal.done);
-        self.len = renewal.done.iter().map(|part| part.len).sum();
+        self.len = renewal.done.iter().map(|part| part.len()).sum();
         self.parts = renewal.done;
     }
 
@@ -95,15 +95,14 @@ impl Plan {
 
     /// Bytes allocated.
     pub fn heap_bytes(&self) -> usize {
-        self.parts.capacity() * size_of::<Part>()
-            + self.parts.iter().map(Part::heap_bytes).sum::<usize>()
+        self.parts.capacity() * size_of::<PlanPart>()
+            + self.parts.iter().map(PlanPart::heap_bytes).sum::<usize>()
     }
 
     /// Calls `visit` with each batch, cut down to `range`.
     fn for_each_batch(&self, range: Range<u32>, mut visit: impl FnMut(&Batch)) {
-        let mut walk = Walk::new(range);
-        // SAFETY: the walk is of this plan alone, and ends here.
-        while unsafe { self.find(&mut walk) } {
+        let mut walk = WalkPosition::new(range);
+        while self.find(&mut walk) {
             visit(&walk.batch);
         }
     }
@@ -117,7 +116,7 @@ impl Renewal<'_, '_> {
             match stop {
                 Stop::Points(len) => {
                     self.begin(search.indexes[0], false);
-                    self.keep(join.points(search, len), search.range.start);
+                    self.keep(join.points(search, len), search);
                 }
                 Stop::Page(_) if self.reuse(search) => {}
                 Stop::Page(page) => {
@@ -125,9 +124,9 @@ impl Renewal<'_, '_> {
                     let stamp = self.stamp(page..page + 1);
                     let part = self.begin(search.range.start, true);
                     part.stamp = part.stamp.map(|sum| sum.wrapping_add(stamp));
-                    self.keep(join.open_page(search, page), search.range.start);
+                    self.keep(join.open_page(search, page), search);
                     while let Some(run) = join.next_run(search) {
-                        self.keep(Some(run), search.range.start);
+                        self.keep(Some(run), search);
                     }
                 }
             }
@@ -168,14 +167,14 @@ impl Renewal<'_, '_> {
     }
 
     /// The part for the matches from `start` on: the open one if they can extend it, or a new one.
-    fn begin(&mut self, start: u32, is_stamped: bool) -> &mut Part {
-        let can_extend = |part: &Part| match part.stamp {
+    fn begin(&mut self, start: u32, is_stamped: bool) -> &mut PartBuilder {
+        let can_extend = |part: &PartBuilder| match part.stamp {
             None => !is_stamped,
             Some(_) => {
                 let pages = page_of(start) - page_of(part.range.start);
                 is_stamped
                     && part.range.end == start
-                    && part.len < PART_MATCHES
+                    && part.len() < PART_MATCHES
                     && pages < PART_PAGES
             }
         };
@@ -183,35 +182,32 @@ impl Renewal<'_, '_> {
             self.close();
             self.drop_old(start);
             let unstamped = || self.old.next_if(|part| part.stamp.is_none());
-            let mut part = self.spare.take().or_else(unstamped).unwrap_or_default();
-            part.reset(start, is_stamped.then_some(0));
-            self.open = Some(part);
+            let part = self.spare.take().or_else(unstamped).unwrap_or_default();
+            self.open = Some(PartBuilder::new(part, start, is_stamped.then_some(0)));
         }
         self.open.as_mut().expect("it was begun")
     }
 
-    /// Adds a batch that the join has just made to the open part, which then reaches up to `end`.
+    /// Adds the batch that `search` has just made, and extends the open part to the search's
+    /// position.
     #[inline(always)]
-    fn keep(&mut self, batch: Option<Batch>, end: u32) {
+    fn keep(&mut self, batch: Option<Batch>, search: &Search) {
         let part = self.open.as_mut().expect("it was begun");
-        part.range.end = end;
+        part.range.end = search.range.start;
         if let Some(batch) = batch {
-            // SAFETY: the batch has a column for each pool that the join reads, and the room is as
-            // the join left it.
-            unsafe { part.push(&batch, &self.sizes) };
+            part.push(&batch, search, &self.sizes);
         }
     }
 
     fn close(&mut self) {
-        if let Some(mut part) = self.open.take() {
-            part.seal();
-            self.done.push(part);
+        if let Some(part) = self.open.take() {
+            self.done.push(part.finish());
         }
     }
 }
 
 impl Matches for Plan {
-    unsafe fn find(&self, walk: &mut Walk) -> bool {
+    fn find(&self, walk: &mut WalkPosition) -> bool {
         let range = walk.range.clone();
         let first = || match range.start {
             0 => (0, 0),
@@ -219,7 +215,7 @@ impl Matches for Plan {
         };
         let (at, next) = walk.next.get_or_insert_with(first);
         while let Some(part) = self.parts.get(*at).filter(|part| part.range.start < range.end) {
-            let Some(batch) = part.batches.get(*next) else {
+            let Some(batch) = part.batches().get(*next) else {
                 (*at, *next) = (*at + 1, 0);
                 continue;
             };
@@ -282,7 +278,7 @@ impl Matches for Plan {
     }
 
     fn first_two(&self) -> [Option<u32>; 2] {
-        let batches = self.parts.iter().flat_map(|part| &part.batches);
+        let batches = self.parts.iter().flat_map(|part| part.batches());
         let mut indexes = batches.flat_map(|batch| batch.positions().map(|at| batch.index(at)));
         [indexes.next(), indexes.next()]
     }

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut, Range};
 
-use super::batch::BatchColumn;
+use super::batch::{ALL_ABSENT, BatchColumn, COUNTING};
 use super::words::WORDS_AT_ONCE;
 use crate::mask::{List, Mask, PAGE};
 use crate::word_list::ListedWord;
@@ -78,6 +78,26 @@ impl Search {
         self.columns.resize(columns, BatchColumn::EMPTY);
         self.lists.resize(columns + 1, [0; _]);
         self.addresses.resize(columns, [0; _]);
+    }
+
+    /// The first `len` entries of the list of offsets or slots at `address`.
+    ///
+    /// # Panics
+    /// Unless it is a static list, the list of offsets, or the list of slots of `column`.
+    #[inline]
+    pub(super) fn list_at(&self, address: *const u8, column: Option<usize>, len: usize) -> &[u16] {
+        let is_meant = |list: &[u16]| list.as_ptr().cast() == address;
+        let list: &[u16] = if is_meant(&self.lists[0]) {
+            &self.lists[0]
+        } else if is_meant(&COUNTING) {
+            &COUNTING
+        } else if is_meant(&ALL_ABSENT) {
+            &ALL_ABSENT
+        } else {
+            &self.lists[column.map_or(0, |column| column + 1)]
+        };
+        assert!(is_meant(list));
+        &list[..len]
     }
 
     /// Whether the search has found every match.

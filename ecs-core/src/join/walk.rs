@@ -11,11 +11,9 @@ use crate::bits::Bits;
 
 /// Ascending indexes, with their values: a [`Join`] or a [`Plan`](super::Plan).
 pub trait Matches: Debug + Sync {
-    /// Gives `walk` its next batch, unless there is none. That is for [`Walk::next`] to call.
-    ///
-    /// # Safety
-    /// As for [`Walk::next`].
-    unsafe fn find(&self, walk: &mut Walk) -> bool;
+    /// Puts the next batch in `walk`, and returns whether there was one. Other crates can
+    /// neither name nor make a `WalkPosition`, so they must go through [`Walk::next`].
+    fn find(&self, walk: &mut WalkPosition) -> bool;
 
     /// Calls `visit(word, bits)` with the matches in `range`, ascending. A word may be repeated.
     fn for_each_word(&self, range: Range<u32>, visit: &mut dyn FnMut(usize, u64));
@@ -41,25 +39,41 @@ pub trait Matches: Debug + Sync {
     fn pin<'b>(&'b self, found: &'b Bits) -> Option<Join<'b>>;
 }
 
-/// How far a traversal has come.
+/// How far a traversal has come, and the batch that it found last.
+///
+/// The batch may point into a plan. The type is not exported, so that such a batch leaves this
+/// crate only under the contract of [`Walk::next`].
 #[derive(Debug)]
-pub struct Walk {
-    /// The indexes that it covers. Once there is a search, that knows which of them are left.
+pub struct WalkPosition {
+    /// The indexes to traverse. Once there is a search, the search tracks which of them are left.
     pub(super) range: Range<u32>,
     pub(super) batch: Batch,
-    /// The positions of the batch that a quota has held back.
-    held: Range<usize>,
-    quota: usize,
     pub(super) search: Option<PooledSearch>,
-    /// In a plan, the part and the batch of it that come next.
+    /// In a plan, the positions of the next part and of the next batch in it.
     pub(super) next: Option<(usize, usize)>,
+}
+
+impl WalkPosition {
+    #[inline]
+    pub(super) fn new(range: Range<u32>) -> WalkPosition {
+        WalkPosition { range, batch: Batch::EMPTY, search: None, next: None }
+    }
+}
+
+/// A traversal of some [`Matches`], batch by batch, which can pause after a quota of matches.
+#[derive(Debug)]
+pub struct Walk {
+    position: WalkPosition,
+    /// The positions of the current batch that the quota has withheld.
+    withheld: Range<usize>,
+    quota: usize,
 }
 
 impl Walk {
     /// A walk over the matches in `range`.
     #[inline]
     pub fn new(range: Range<u32>) -> Walk {
-        Walk { range, batch: Batch::EMPTY, held: 0..0, quota: usize::MAX, search: None, next: None }
+        Walk { position: WalkPosition::new(range), withheld: 0..0, quota: usize::MAX }
     }
 
     /// The next batch, which is not empty.
@@ -72,19 +86,19 @@ impl Walk {
         if self.quota == 0 {
             return None;
         }
-        if self.held.is_empty() {
-            // SAFETY: the caller vouches for it.
-            if !unsafe { matches.find(self) } {
-                (self.range.start, self.batch) = (self.range.end, Batch::EMPTY);
+        if self.withheld.is_empty() {
+            if !matches.find(&mut self.position) {
+                (self.position.range.start, self.position.batch) =
+                    (self.position.range.end, Batch::EMPTY);
                 return None;
             }
-            self.held = self.batch.positions();
+            self.withheld = self.position.batch.positions();
         }
-        let len = self.held.len().min(self.quota);
-        self.batch.positions = self.held.start..self.held.start + len;
-        self.held.start += len;
+        let len = self.withheld.len().min(self.quota);
+        self.position.batch.positions = self.withheld.start..self.withheld.start + len;
+        self.withheld.start += len;
         self.quota -= len;
-        Some(&self.batch)
+        Some(&self.position.batch)
     }
 
     /// Makes the walk pause after this many more matches.
@@ -101,13 +115,14 @@ impl Walk {
 
     /// The range of indexes that holds the matches not yet returned.
     pub fn remaining(&self) -> Range<u32> {
-        let last = self.batch.positions().next_back().map(|at| self.batch.index(at));
-        last.map_or(self.range.start, |last| last + 1)..self.range.end
+        let last =
+            self.position.batch.positions().next_back().map(|at| self.position.batch.index(at));
+        last.map_or(self.position.range.start, |last| last + 1)..self.position.range.end
     }
 
     /// The batch that [`next`](Self::next) returned last.
     #[inline(always)]
     pub fn batch(&self) -> &Batch {
-        &self.batch
+        &self.position.batch
     }
 }
