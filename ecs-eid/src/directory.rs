@@ -1,23 +1,26 @@
-//! The O(1) way from eid to index, for the stretches of eids that are dense.
+//! The O(1) lookup from eid to index, for the ranges of eids that are dense.
+//!
+//! The directory has a *leaf* for each 1,024 aligned eids, under the *key* `eid / LEAF`. A leaf has
+//! a word for each 64 eids.
 
 use ecs_core::raw::BitCounter;
 use hashbrown::HashMap;
 
-/// Eids in a chunk.
-pub(crate) const CHUNK: u64 = 1024;
-/// A chunk with fewer eids than this is left to the binary search. It bounds the directory at
-/// about 16 bytes an eid.
+/// Eids in a leaf.
+pub(crate) const LEAF: u64 = 1024;
+/// A leaf with fewer eids than this is dropped, and its eids are found by binary search. That
+/// bounds the directory at about 16 bytes an eid.
 const THIN: u32 = 16;
 
 /// Which of 64 aligned eids are in the column. Their indexes are consecutive, from `base`.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, packed(4))]
-pub(crate) struct Word {
+pub(crate) struct DirectoryWord {
     pub(crate) mask: u64,
     pub(crate) base: u32,
 }
 
-impl Word {
+impl DirectoryWord {
     /// The index of the first eid here that is not below `eid`.
     #[inline(always)]
     pub(crate) fn rank(self, eid: u64) -> u32 {
@@ -25,39 +28,39 @@ impl Word {
     }
 }
 
-type Chunk = [Word; CHUNK as usize / 64];
+type Leaf = [DirectoryWord; LEAF as usize / 64];
 
-/// The position of no chunk.
-const NO_CHUNK: u32 = u32::MAX;
+/// The position that stands for no leaf.
+const NO_LEAF: u32 = u32::MAX;
 
-/// A place in the table. If the eids of its chunk are consecutive, and so are their indexes, it
-/// says so: a lookup then needs no look at the chunk.
+/// An entry of the table. If the eids of its leaf are consecutive, and so are their indexes, it
+/// holds that run: a lookup then does not read the leaf.
 #[derive(Clone, Copy, Debug)]
-struct Place {
-    /// An eid that belongs to the chunk, and the first that it has if `len` is not zero.
+struct Bucket {
+    /// An eid in the range of the leaf. If `len` is not zero, it is the first eid of the run.
     first: u64,
     len: u32,
     /// The index of `first`.
     index: u32,
-    /// The position of the chunk.
-    chunk: u32,
+    /// The position of the leaf in `leaves`.
+    leaf: u32,
 }
 
-impl Place {
-    const FREE: Place = Place { first: 0, len: 0, index: 0, chunk: NO_CHUNK };
+impl Bucket {
+    const FREE: Bucket = Bucket { first: 0, len: 0, index: 0, leaf: NO_LEAF };
 
     fn holds(&self, key: u64) -> bool {
-        self.chunk != NO_CHUNK && self.first / CHUNK == key
+        self.leaf != NO_LEAF && self.first / LEAF == key
     }
 
-    fn find_run(&mut self, chunk: &Chunk) {
-        let (origin, mut run) = (self.first / CHUNK * CHUNK, None::<(u64, u32, u32)>);
-        for (word, at) in chunk.iter().copied().zip(0..).filter(|(word, _)| word.mask != 0) {
+    fn find_run(&mut self, leaf: &Leaf) {
+        let (origin, mut run) = (self.first / LEAF * LEAF, None::<(u64, u32, u32)>);
+        for (word, at) in leaf.iter().copied().zip(0..).filter(|(word, _)| word.mask != 0) {
             let skipped = word.mask.trailing_zeros();
             let (eid, bits) = (origin + at * 64 + u64::from(skipped), word.mask >> skipped);
             let (first, index, len) = run.get_or_insert((eid, word.base, 0));
-            let goes_on = eid - *first == u64::from(*len) && word.base == *index + *len;
-            if !goes_on || bits & bits.wrapping_add(1) != 0 {
+            let continues = eid - *first == u64::from(*len) && word.base == *index + *len;
+            if !continues || bits & bits.wrapping_add(1) != 0 {
                 return;
             }
             *len += bits.trailing_ones();
@@ -66,170 +69,173 @@ impl Place {
     }
 }
 
-/// Chunks by `eid / CHUNK`.
+/// Leaves by key.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Directory {
-    /// Direct-mapped by the key's low bits, so that neighbouring chunks never collide.
-    table: Vec<Place>,
-    /// The positions of the chunks that found their place in the table taken.
+    /// Direct-mapped by the key's low bits, so that neighbouring leaves never collide.
+    table: Vec<Bucket>,
+    /// The positions of the leaves whose bucket was taken.
     overflow: HashMap<u64, u32>,
-    /// Side by side, since scattered lookups would otherwise each touch another page of memory.
-    chunks: Vec<Chunk>,
-    /// The positions of those that are not in use.
+    /// In one allocation, since scattered lookups would otherwise each touch another page of
+    /// memory.
+    leaves: Vec<Leaf>,
+    /// The positions of the leaves that are not in use.
     idle: Vec<u32>,
     counter: BitCounter,
 }
 
 #[inline(always)]
 fn word_of(eid: u64) -> usize {
-    (eid % CHUNK / 64) as usize
+    (eid % LEAF / 64) as usize
 }
 
 impl Directory {
     #[inline(always)]
-    fn place(&self, key: u64) -> usize {
+    fn bucket_of(&self, key: u64) -> usize {
         key as usize & self.table.len().wrapping_sub(1)
     }
 
-    /// The word of `eid`, or `None` if its chunk is thin or empty.
+    /// The word of `eid`, or `None` if its leaf is thin or empty.
     #[inline(always)]
-    pub(crate) fn word(&self, eid: u64) -> Option<Word> {
+    pub(crate) fn word(&self, eid: u64) -> Option<DirectoryWord> {
         self.direct_word(eid).or_else(|| self.overflowed_word(eid))
     }
 
-    /// The word of `eid`, if its chunk is in the table.
+    /// The word of `eid`, if its leaf is in the table.
     #[inline(always)]
-    pub(crate) fn direct_word(&self, eid: u64) -> Option<Word> {
-        let key = eid / CHUNK;
-        let place = self.table.get(self.place(key)).filter(|place| place.first / CHUNK == key)?;
-        Some(self.chunks.get(place.chunk as usize)?[word_of(eid)])
+    pub(crate) fn direct_word(&self, eid: u64) -> Option<DirectoryWord> {
+        let key = eid / LEAF;
+        let bucket =
+            self.table.get(self.bucket_of(key)).filter(|bucket| bucket.first / LEAF == key)?;
+        Some(self.leaves.get(bucket.leaf as usize)?[word_of(eid)])
     }
 
-    /// The index of `eid`, if it is in a chunk that is known to be one run.
+    /// The index of `eid`, if its leaf is known to be one run.
     #[inline(always)]
     pub(crate) fn in_run(&self, eid: u64) -> Option<u32> {
-        let place = self.table.get(self.place(eid / CHUNK))?;
-        let at = eid.wrapping_sub(place.first);
-        (at < place.len.into()).then(|| place.index + at as u32)
+        let bucket = self.table.get(self.bucket_of(eid / LEAF))?;
+        let at = eid.wrapping_sub(bucket.first);
+        (at < bucket.len.into()).then(|| bucket.index + at as u32)
     }
 
     /// As [`in_run`](Self::in_run), with how many eids the run has from `eid` on.
     #[inline(always)]
     pub(crate) fn rest_of_run(&self, eid: u64) -> Option<(u32, u32)> {
-        let place = self.table.get(self.place(eid / CHUNK))?;
+        let bucket = self.table.get(self.bucket_of(eid / LEAF))?;
         let index = self.in_run(eid)?;
-        Some((index, place.index + place.len - index))
+        Some((index, bucket.index + bucket.len - index))
     }
 
     #[inline(never)]
-    pub(crate) fn overflowed_word(&self, eid: u64) -> Option<Word> {
-        self.overflow.get(&(eid / CHUNK)).map(|&at| self.chunks[at as usize][word_of(eid)])
+    pub(crate) fn overflowed_word(&self, eid: u64) -> Option<DirectoryWord> {
+        self.overflow.get(&(eid / LEAF)).map(|&at| self.leaves[at as usize][word_of(eid)])
     }
 
     /// The index of `eid`, if it is in its `word`.
     #[inline(always)]
-    pub(crate) fn find(&self, word: Word, eid: u64) -> Option<u32> {
+    pub(crate) fn find(&self, word: DirectoryWord, eid: u64) -> Option<u32> {
         let up_to_it = word.mask << (!eid % 64);
         (up_to_it >> 63 != 0).then(|| word.base + self.counter.count(up_to_it) - 1)
     }
 
-    /// Lookups in it take the long way until [`settle`](Self::settle).
+    /// A leaf, to change. Lookups in it take the slow path until [`settle`](Self::settle) is
+    /// called.
     #[inline]
-    pub(crate) fn chunk_mut(&mut self, key: u64) -> Option<&mut Chunk> {
-        let place = self.place(key);
-        let place = self.table.get_mut(place)?;
-        let at = if place.holds(key) {
-            place.len = 0;
-            place.chunk
+    pub(crate) fn leaf_mut(&mut self, key: u64) -> Option<&mut Leaf> {
+        let home = self.bucket_of(key);
+        let bucket = self.table.get_mut(home)?;
+        let at = if bucket.holds(key) {
+            bucket.len = 0;
+            bucket.leaf
         } else {
             *self.overflow.get(&key)?
         };
-        Some(&mut self.chunks[at as usize])
+        Some(&mut self.leaves[at as usize])
     }
 
-    /// A word of [`chunk_mut`](Self::chunk_mut).
+    /// The word of `eid`, to change. See [`leaf_mut`](Self::leaf_mut).
     #[inline]
-    pub(crate) fn word_mut(&mut self, eid: u64) -> Option<&mut Word> {
-        self.chunk_mut(eid / CHUNK).map(|chunk| &mut chunk[word_of(eid)])
+    pub(crate) fn word_mut(&mut self, eid: u64) -> Option<&mut DirectoryWord> {
+        self.leaf_mut(eid / LEAF).map(|leaf| &mut leaf[word_of(eid)])
     }
 
-    /// Finds out whether a chunk whose words have changed is one run.
+    /// Records whether a leaf whose words have changed is one run.
     pub(crate) fn settle(&mut self, key: u64) {
-        let place = self.place(key);
-        if let Some(place) = self.table.get_mut(place).filter(|place| place.holds(key)) {
-            place.find_run(&self.chunks[place.chunk as usize]);
+        let home = self.bucket_of(key);
+        if let Some(bucket) = self.table.get_mut(home).filter(|bucket| bucket.holds(key)) {
+            bucket.find_run(&self.leaves[bucket.leaf as usize]);
         }
     }
 
-    /// How many chunks are in use.
+    /// How many leaves are in use.
     fn len(&self) -> usize {
-        self.chunks.len() - self.idle.len()
+        self.leaves.len() - self.idle.len()
     }
 
-    /// Adds an empty chunk.
-    pub(crate) fn add_chunk(&mut self, key: u64) {
+    /// Adds an empty leaf.
+    pub(crate) fn add_leaf(&mut self, key: u64) {
         if self.len() >= self.table.len() {
             self.rebuild(self.len() + 1);
         }
-        let at = self.idle.pop().unwrap_or(self.chunks.len() as u32);
-        match self.chunks.get_mut(at as usize) {
-            Some(idle) => *idle = Chunk::default(),
+        let at = self.idle.pop().unwrap_or(self.leaves.len() as u32);
+        match self.leaves.get_mut(at as usize) {
+            Some(idle) => *idle = Leaf::default(),
             None => {
-                if self.chunks.len() == self.chunks.capacity() {
-                    self.chunks.reserve_exact(self.chunks.len() / 4 + 1);
+                if self.leaves.len() == self.leaves.capacity() {
+                    self.leaves.reserve_exact(self.leaves.len() / 4 + 1);
                 }
-                self.chunks.push(Chunk::default());
+                self.leaves.push(Leaf::default());
             }
         }
         self.store(key, at);
     }
 
-    fn store(&mut self, key: u64, chunk: u32) {
-        let place = self.place(key);
-        if self.table[place].chunk == NO_CHUNK {
-            self.table[place] = Place { first: key * CHUNK, chunk, ..Place::FREE };
+    fn store(&mut self, key: u64, leaf: u32) {
+        let home = self.bucket_of(key);
+        if self.table[home].leaf == NO_LEAF {
+            self.table[home] = Bucket { first: key * LEAF, leaf, ..Bucket::FREE };
         } else {
-            self.overflow.insert(key, chunk);
+            self.overflow.insert(key, leaf);
         }
     }
 
-    /// Removes a chunk if it has too few eids to be worth its memory, and otherwise settles it.
+    /// Removes a leaf if it has too few eids to be worth its memory, and otherwise settles it.
     pub(crate) fn remove_if_thin(&mut self, key: u64) {
-        let count =
-            |chunk: &mut Chunk| chunk.iter().map(|word| word.mask.count_ones()).sum::<u32>();
-        if self.chunk_mut(key).is_none_or(|chunk| count(chunk) >= THIN) {
+        let count = |leaf: &mut Leaf| leaf.iter().map(|word| word.mask.count_ones()).sum::<u32>();
+        if self.leaf_mut(key).is_none_or(|leaf| count(leaf) >= THIN) {
             return self.settle(key);
         }
         self.remove(key);
     }
 
-    /// Removes a chunk, if it has one of that key.
+    /// Removes the leaf of `key`, if there is one.
     pub(crate) fn remove(&mut self, key: u64) {
-        let place = self.place(key);
-        if self.table.get(place).is_some_and(|place| place.holds(key)) {
-            self.idle.push(std::mem::replace(&mut self.table[place], Place::FREE).chunk);
+        let home = self.bucket_of(key);
+        if self.table.get(home).is_some_and(|bucket| bucket.holds(key)) {
+            self.idle.push(std::mem::replace(&mut self.table[home], Bucket::FREE).leaf);
         } else {
             self.idle.extend(self.overflow.remove(&key));
         }
     }
 
-    /// Fits the table to the number of chunks, and frees those that are idle.
+    /// Fits the table to the number of leaves, and frees the idle ones.
     pub(crate) fn shrink_to_fit(&mut self) {
         self.rebuild(self.len());
-        self.chunks.shrink_to_fit();
+        self.leaves.shrink_to_fit();
     }
 
-    /// Makes a table for `room` chunks, and leaves the idle ones out.
-    fn rebuild(&mut self, room: usize) {
-        let table = std::mem::replace(&mut self.table, vec![Place::FREE; room.next_power_of_two()]);
-        let held = table.into_iter().filter(|place| place.chunk != NO_CHUNK);
-        let held = held.map(|place| (place.first / CHUNK, place.chunk));
+    /// Makes a table for `capacity` leaves, and drops the idle ones.
+    fn rebuild(&mut self, capacity: usize) {
+        let table =
+            std::mem::replace(&mut self.table, vec![Bucket::FREE; capacity.next_power_of_two()]);
+        let in_use = table.into_iter().filter(|bucket| bucket.leaf != NO_LEAF);
+        let in_use = in_use.map(|bucket| (bucket.first / LEAF, bucket.leaf));
         let has_idle = !std::mem::take(&mut self.idle).is_empty();
-        let old = has_idle.then(|| std::mem::take(&mut self.chunks));
-        for (key, mut at) in held.chain(std::mem::take(&mut self.overflow)) {
+        let old = has_idle.then(|| std::mem::take(&mut self.leaves));
+        for (key, mut at) in in_use.chain(std::mem::take(&mut self.overflow)) {
             if let Some(old) = &old {
-                self.chunks.push(old[at as usize]);
-                at = self.chunks.len() as u32 - 1;
+                self.leaves.push(old[at as usize]);
+                at = self.leaves.len() as u32 - 1;
             }
             self.store(key, at);
             self.settle(key);
@@ -240,14 +246,14 @@ impl Directory {
     pub(crate) fn copy_from(&mut self, source: &Directory) {
         self.table.clone_from(&source.table);
         self.overflow.clone_from(&source.overflow);
-        self.chunks.clone_from(&source.chunks);
+        self.leaves.clone_from(&source.leaves);
         self.idle.clone_from(&source.idle);
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.table.capacity() * size_of::<Place>()
+        self.table.capacity() * size_of::<Bucket>()
             + self.overflow.allocation_size()
-            + self.chunks.capacity() * size_of::<Chunk>()
+            + self.leaves.capacity() * size_of::<Leaf>()
             + self.idle.capacity() * size_of::<u32>()
     }
 }

@@ -3,9 +3,9 @@ use std::iter::FusedIterator;
 use std::num::NonZeroU64;
 use std::ops::Range;
 
-/// The name of one entity: a non-zero `u64` that its world gives to no other, unless that world is
-/// rolled back to before the entity was made, or is told to adopt another under it. Another world
-/// counts its own.
+/// The id of one entity: a non-zero `u64` that its world gives to no other entity. The exceptions
+/// are a world that is rolled back to before the entity was made, and one that is told to adopt
+/// another entity under that eid. Each world counts its eids separately.
 ///
 /// Eids are ordered by creation, except in a world that declares clusters. `Option<Eid>` takes 8
 /// bytes. Every method is O(1).
@@ -112,7 +112,7 @@ impl<'de> serde::Deserialize<'de> for Eid {
 pub struct EidRange(pub(crate) Range<u64>);
 
 impl EidRange {
-    /// Whether `eid` is among those still to come.
+    /// Whether `eid` is among the remaining eids.
     pub fn contains(&self, eid: Eid) -> bool {
         self.0.contains(&eid.get())
     }

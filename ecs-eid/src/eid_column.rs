@@ -76,7 +76,7 @@ impl EidColumn {
         Ok((eid, Index::new(index).ok_or(AllocError::Full)?))
     }
 
-    /// Ends the life of `eid`, and returns the index that it had. Costs a lookup.
+    /// Frees a live `eid`, and returns the index that it had. Costs a lookup.
     #[inline]
     pub fn free(&mut self, eid: Eid) -> Option<Index> {
         let index = self.0.index_of(eid)?;
@@ -91,7 +91,8 @@ impl EidColumn {
     }
 
     /// The indexes of many eids, in their order. Each costs [`index_of`](Self::index_of) at most.
-    /// When they ascend, one that follows the last in the column costs O(1) however thin it is.
+    /// An eid that directly follows the previous one in the column costs O(1), however thin the
+    /// column is.
     pub fn indexes_of(
         &self,
         eids: impl IntoIterator<Item = Eid>,

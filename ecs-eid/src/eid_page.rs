@@ -1,4 +1,4 @@
-//! The eids of one page of indexes, in the smallest form that holds them.
+//! The eids of one page of indexes, in the smallest encoding that holds them.
 
 use std::ops::Range;
 
@@ -6,22 +6,22 @@ use ecs_core::raw::{PAGE, prefetch};
 
 pub(crate) const SLOTS: usize = PAGE as usize;
 
-/// A slot that is not in use holds any number.
+/// One eid for each slot. A slot that is not in use may hold any number.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct EidPage {
-    /// What the form counts from. It is the eid of slot 0 whenever that slot is in use.
+    /// The eid that the encoding counts from. It is the eid of slot 0 whenever that slot is in use.
     pub(crate) base: u64,
-    form: Form,
+    encoding: Encoding,
 }
 
 #[derive(Clone, Debug, Default)]
-enum Form {
+enum Encoding {
     /// The base plus the slot, wrapping.
     #[default]
     Consecutive,
     /// The base plus a distance.
-    Near(Box<[u16; SLOTS]>),
-    Far(Box<[u64; SLOTS]>),
+    Distances(Box<[u16; SLOTS]>),
+    Full(Box<[u64; SLOTS]>),
 }
 
 impl EidPage {
@@ -34,37 +34,40 @@ impl EidPage {
         let origin = |slot: usize| eids[slot].wrapping_sub(slot as u64);
         let start = origin(first.start);
         if used.iter().all(|run| origin(run.start) == start && origin(run.end - 1) == start) {
-            EidPage { base: start, form: Form::Consecutive }
+            EidPage { base: start, encoding: Encoding::Consecutive }
         } else if eids[last.end - 1] - base <= u16::MAX.into() {
             let mut distances = Box::new([0; SLOTS]);
             for (distance, eid) in distances.iter_mut().zip(eids) {
                 *distance = eid.wrapping_sub(base) as u16;
             }
-            EidPage { base, form: Form::Near(distances) }
+            EidPage { base, encoding: Encoding::Distances(distances) }
         } else {
-            EidPage { base, form: Form::Far(Box::new(*eids)) }
+            EidPage { base, encoding: Encoding::Full(Box::new(*eids)) }
         }
     }
 
     #[inline(always)]
     pub(crate) fn get(&self, slot: usize) -> u64 {
-        match &self.form {
-            Form::Consecutive => self.base.wrapping_add((slot % SLOTS) as u64),
-            Form::Near(distances) => self.base.wrapping_add(distances[slot % SLOTS].into()),
-            Form::Far(eids) => eids[slot % SLOTS],
+        match &self.encoding {
+            Encoding::Consecutive => self.base.wrapping_add((slot % SLOTS) as u64),
+            Encoding::Distances(distances) => {
+                self.base.wrapping_add(distances[slot % SLOTS].into())
+            }
+            Encoding::Full(eids) => eids[slot % SLOTS],
         }
     }
 
-    /// Whether each eid is as far from the others as its slot is.
+    /// Whether the eids are stored as consecutive numbers.
     #[inline(always)]
     pub(crate) fn is_consecutive(&self) -> bool {
-        matches!(self.form, Form::Consecutive)
+        matches!(self.encoding, Encoding::Consecutive)
     }
 
-    /// Asks for the memory of the 64 slots from `slot`, unless they take much.
+    /// Prefetches the 64 slots from `slot`, if they are stored as distances. Full eids would take
+    /// too many cache lines.
     #[inline(always)]
     pub(crate) fn prefetch(&self, slot: usize) {
-        if let Form::Near(distances) = &self.form {
+        if let Encoding::Distances(distances) = &self.encoding {
             let first = distances.as_ptr().wrapping_add(slot % SLOTS);
             (0..2).for_each(|line| prefetch(first.wrapping_add(line * 32).cast()));
         }
@@ -76,50 +79,55 @@ impl EidPage {
         eids.iter_mut().enumerate().for_each(|(slot, eid)| *eid = self.get(slot));
     }
 
-    /// Gives consecutive eids from `first` to `slots`, unless that needs another form. No slot
-    /// above them is in use, and one below is.
+    /// Gives consecutive eids from `first` to `slots`, and returns `false` if that needs another
+    /// encoding. No slot above them may be in use, and one below must be.
     pub(crate) fn try_append(&mut self, slots: Range<usize>, first: u64) -> bool {
         let eids = first..first + slots.len() as u64;
-        match &mut self.form {
-            Form::Consecutive => return self.base.wrapping_add(slots.start as u64) == first,
-            Form::Near(distances) => {
+        match &mut self.encoding {
+            Encoding::Consecutive => return self.base.wrapping_add(slots.start as u64) == first,
+            Encoding::Distances(distances) => {
                 if eids.end - 1 - self.base > u16::MAX.into() {
                     return false;
                 }
                 let pairs = distances[slots].iter_mut().zip(eids);
                 pairs.for_each(|(distance, eid)| *distance = (eid - self.base) as u16);
             }
-            Form::Far(held) => held[slots].iter_mut().zip(eids).for_each(|(held, eid)| *held = eid),
+            Encoding::Full(stored) => {
+                stored[slots].iter_mut().zip(eids).for_each(|(stored, eid)| *stored = eid)
+            }
         }
         true
     }
 
-    /// How many of `slots`, all in use, hold less than `eid`. The first of them holds no more.
+    /// How many of `slots`, all in use, hold an eid below `eid`. The first of them must not be
+    /// above `eid`.
     #[inline]
     pub(crate) fn count_below(&self, slots: Range<usize>, eid: u64) -> usize {
-        match &self.form {
-            Form::Consecutive => (eid - self.get(slots.start)).min(slots.len() as u64) as usize,
-            Form::Near(distances) => {
+        match &self.encoding {
+            Encoding::Consecutive => (eid - self.get(slots.start)).min(slots.len() as u64) as usize,
+            Encoding::Distances(distances) => {
                 distances[slots].partition_point(|&distance| u64::from(distance) < eid - self.base)
             }
-            Form::Far(eids) => eids[slots].partition_point(|&held| held < eid),
+            Encoding::Full(eids) => eids[slots].partition_point(|&stored| stored < eid),
         }
     }
 
-    /// As `clone_from`, keeping the allocation if the forms agree.
+    /// As `clone_from`, keeping the allocation if both pages store distances.
     pub(crate) fn copy_from(&mut self, source: &EidPage) {
         self.base = source.base;
-        match (&mut self.form, &source.form) {
-            (Form::Near(distances), Form::Near(source)) => distances.copy_from_slice(&**source),
-            (form, source) => *form = source.clone(),
+        match (&mut self.encoding, &source.encoding) {
+            (Encoding::Distances(distances), Encoding::Distances(source)) => {
+                distances.copy_from_slice(&**source)
+            }
+            (encoding, source) => *encoding = source.clone(),
         }
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        match &self.form {
-            Form::Consecutive => 0,
-            Form::Near(distances) => size_of_val(&**distances),
-            Form::Far(eids) => size_of_val(&**eids),
+        match &self.encoding {
+            Encoding::Consecutive => 0,
+            Encoding::Distances(distances) => size_of_val(&**distances),
+            Encoding::Full(eids) => size_of_val(&**eids),
         }
     }
 }

@@ -16,7 +16,7 @@ pub use ecs_core::{Index, Rearrange};
 pub use eid::{Eid, EidRange};
 pub use eid_column::{AllocError, EidColumn};
 
-/// The column with plain numbers for indexes, for `ecs-query`. It may change in any release.
+/// The eid column with plain numbers for indexes, for `ecs-query`. It may change in any release.
 #[doc(hidden)]
 pub mod raw {
     pub use crate::column::{Column, Found, Span};

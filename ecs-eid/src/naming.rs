@@ -13,22 +13,22 @@ pub trait Naming {
     /// The name of an eid that is being written.
     ///
     /// # Errors
-    /// If it cannot be written.
+    /// If the eid cannot be written.
     fn name(&self, eid: Eid) -> Result<String, String>;
 
     /// The eid of a name that was read.
     ///
     /// # Errors
-    /// If it has none.
+    /// If no eid has that name.
     fn eid(&self, name: &str) -> Result<Eid, String>;
 }
 
-/// Has this thread's serde calls on eids go through `naming` while `run` runs.
+/// Makes this thread serialize and deserialize eids through `naming` while `run` runs.
 pub fn with_naming<R>(naming: Rc<dyn Naming>, run: impl FnOnce() -> R) -> R {
     Scope::Naming(naming).during(run)
 }
 
-/// Reads an eid while there is a scope.
+/// Deserializes an eid while a scope is set.
 #[cold]
 pub(crate) fn read<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Eid, D::Error> {
     struct Name(Rc<dyn Naming>);

@@ -1,7 +1,7 @@
-//! Eids that are written as something else, for as long as a call lasts.
+//! A *scope* makes a thread write eids as other eids or as names, for the duration of a call.
 //!
 //! An eid may lie anywhere in a user's type, even where serde reads from a buffer of its own. No
-//! wrapper around a format reaches there, so the eid itself asks its thread.
+//! wrapper around a format reaches there, so the eid itself looks for a thread-local scope.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -18,12 +18,12 @@ pub(crate) enum Scope {
 }
 
 thread_local! {
-    /// Whether there is a scope. Having no destructor, it takes one load to read.
+    /// Whether a scope is set. Unlike `CURRENT` it has no destructor, so reading it takes one load.
     static IS_SET: Cell<bool> = const { Cell::new(false) };
     static CURRENT: RefCell<Option<Scope>> = const { RefCell::new(None) };
 }
 
-/// Has this thread serialize each eid as the one that `mapping` gives for it, while `run` runs.
+/// Makes this thread serialize each eid as `mapping(eid)` while `run` runs.
 pub fn with_mapping<R>(mapping: Rc<dyn Fn(Eid) -> Eid>, run: impl FnOnce() -> R) -> R {
     Scope::Mapping(mapping).during(run)
 }
@@ -54,12 +54,14 @@ impl Scope {
     }
 }
 
-/// Writes an eid while there is a scope.
+/// Serializes an eid while a scope is set.
 #[cold]
 pub(crate) fn write<S: serde::Serializer>(eid: Eid, out: S) -> Result<S::Ok, S::Error> {
     match Scope::current() {
         Scope::Mapping(mapping) => mapping(eid).get().serialize(out),
         #[cfg(feature = "_naming")]
-        Scope::Naming(own) => out.serialize_str(&own.name(eid).map_err(serde::ser::Error::custom)?),
+        Scope::Naming(naming) => {
+            out.serialize_str(&naming.name(eid).map_err(serde::ser::Error::custom)?)
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! The pieces of a group that has outgrown one.
+//! The pieces of a group that has more than one. They are kept in short vectors, called *shelves*,
+//! so that adding a piece moves few others.
 
 use crate::piece::Piece;
 
@@ -11,13 +12,13 @@ const SHELF: usize = 64;
 pub(crate) struct Chain {
     shelves: Vec<Vec<Piece>>,
     len: usize,
-    /// The id from which the group's own rotation of checks goes on.
+    /// The id at which the next check for dead members in this group starts.
     pub(crate) next_check: u64,
 }
 
-/// The place of a piece. Past the last piece, `shelf` is the number of shelves.
+/// The position of a piece. Past the last piece, `shelf` is the number of shelves.
 #[derive(Clone, Copy)]
-struct Place {
+struct PiecePosition {
     shelf: usize,
     piece: usize,
 }
@@ -59,38 +60,38 @@ impl Chain {
         self.shelves.last_mut()?.last_mut()
     }
 
-    fn get(&self, at: Place) -> Option<&Piece> {
+    fn get(&self, at: PiecePosition) -> Option<&Piece> {
         self.shelves.get(at.shelf)?.get(at.piece)
     }
 
     #[inline]
-    fn piece(&mut self, at: Place) -> &mut Piece {
+    fn piece(&mut self, at: PiecePosition) -> &mut Piece {
         &mut self.shelves[at.shelf][at.piece]
     }
 
     /// The first piece whose last member is at least `id`.
-    fn locate(&self, id: u64) -> Place {
+    fn locate(&self, id: u64) -> PiecePosition {
         let below = |piece: &Piece| piece.last() < id;
         let shelf = self.shelves.partition_point(|shelf| shelf.last().is_some_and(below));
         let piece = self.shelves.get(shelf).map_or(0, |shelf| shelf.partition_point(below));
-        Place { shelf, piece }
+        PiecePosition { shelf, piece }
     }
 
     #[inline]
-    fn following(&self, at: Place) -> Place {
+    fn following(&self, at: PiecePosition) -> PiecePosition {
         if at.piece + 1 < self.shelves[at.shelf].len() {
-            Place { piece: at.piece + 1, ..at }
+            PiecePosition { piece: at.piece + 1, ..at }
         } else {
-            Place { shelf: at.shelf + 1, piece: 0 }
+            PiecePosition { shelf: at.shelf + 1, piece: 0 }
         }
     }
 
-    fn preceding(&self, at: Place) -> Option<Place> {
+    fn preceding(&self, at: PiecePosition) -> Option<PiecePosition> {
         if at.piece > 0 {
-            return Some(Place { piece: at.piece - 1, ..at });
+            return Some(PiecePosition { piece: at.piece - 1, ..at });
         }
         let shelf = at.shelf.checked_sub(1)?;
-        Some(Place { shelf, piece: self.shelves[shelf].len() - 1 })
+        Some(PiecePosition { shelf, piece: self.shelves[shelf].len() - 1 })
     }
 
     pub(crate) fn contains(&self, id: u64) -> bool {
@@ -153,44 +154,45 @@ impl Chain {
 
     pub(crate) fn remove(&mut self, id: u64) -> bool {
         let len = self.len;
-        self.thin_at(id, |piece| _ = piece.remove(id));
+        self.edit_at(id, |piece| _ = piece.remove(id));
         self.len < len
     }
 
-    /// Lets `thin` drop members from the piece at or after the id `from`. Returns the id at which
-    /// the next starts, or `None` if it was the last.
-    pub(crate) fn thin_one(&mut self, from: u64, thin: impl FnOnce(&mut Piece)) -> Option<u64> {
+    /// Lets `edit` drop members from the piece at or after the id `from`. Returns the id at which
+    /// the next piece starts, or `None` if there is none.
+    pub(crate) fn edit_one(&mut self, from: u64, edit: impl FnOnce(&mut Piece)) -> Option<u64> {
         let last = self.get(self.locate(from))?.last();
-        self.thin_at(from, thin);
+        self.edit_at(from, edit);
         (last < self.last()).then(|| last + 1)
     }
 
-    /// Lets `thin` drop members from the piece at or after `id`.
-    fn thin_at(&mut self, id: u64, thin: impl FnOnce(&mut Piece)) {
+    /// Lets `edit` drop members from the piece at or after `id`.
+    fn edit_at(&mut self, id: u64, edit: impl FnOnce(&mut Piece)) {
         let at = self.locate(id);
         if self.get(at).is_some() {
-            let next = self.thin(at, thin);
+            let next = self.edit(at, edit);
             if self.get(next).is_some() {
                 self.settle(next);
             }
         }
     }
 
-    /// Lets `thin` drop members from each piece in turn. The chain is whole between the calls.
+    /// Lets `edit` drop members from each piece in turn. The chain is valid between the calls.
     #[inline(always)]
-    pub(crate) fn thin_all(&mut self, mut thin: impl FnMut(&mut Piece)) {
-        let mut at = Place { shelf: 0, piece: 0 };
+    pub(crate) fn edit_all(&mut self, mut edit: impl FnMut(&mut Piece)) {
+        let mut at = PiecePosition { shelf: 0, piece: 0 };
         while at.shelf < self.shelves.len() {
-            at = self.thin(at, &mut thin);
+            at = self.edit(at, &mut edit);
         }
     }
 
-    /// Returns the place of the piece that followed, whose members stay as they were.
+    /// Lets `edit` drop members from one piece. Returns the new position of the following piece,
+    /// whose members are unchanged.
     #[inline(always)]
-    fn thin(&mut self, at: Place, thin: impl FnOnce(&mut Piece)) -> Place {
+    fn edit(&mut self, at: PiecePosition, edit: impl FnOnce(&mut Piece)) -> PiecePosition {
         let piece = self.piece(at);
         let (old_len, old_last) = (piece.len(), piece.last());
-        thin(piece);
+        edit(piece);
         let (len, last) = (piece.len(), piece.last());
         self.len -= old_len - len;
         if last != old_last {
@@ -202,11 +204,12 @@ impl Chain {
         self.settle(at)
     }
 
-    /// Removes a piece that is empty or fits in the one before. Returns the place of the next.
-    fn settle(&mut self, at: Place) -> Place {
+    /// Removes a piece that is empty, or merges it into the one before if it fits. Returns the
+    /// position of the next piece.
+    fn settle(&mut self, at: PiecePosition) -> PiecePosition {
         let piece = &self.shelves[at.shelf][at.piece];
         if piece.len() > 0 {
-            let fits = |to: &Place| self.shelves[to.shelf][to.piece].can_absorb(piece);
+            let fits = |to: &PiecePosition| self.shelves[to.shelf][to.piece].can_absorb(piece);
             let Some(to) = self.preceding(at).filter(fits) else { return self.following(at) };
             let piece = std::mem::take(self.piece(at));
             self.piece(to).absorb(&piece);
@@ -220,7 +223,7 @@ impl Chain {
         if shelf.len() * 4 <= shelf.capacity() {
             shelf.shrink_to(shelf.len() * 2);
         }
-        if at.piece < shelf.len() { at } else { Place { shelf: at.shelf + 1, piece: 0 } }
+        if at.piece < shelf.len() { at } else { PiecePosition { shelf: at.shelf + 1, piece: 0 } }
     }
 
     pub(crate) fn shrink_to_fit(&mut self) {

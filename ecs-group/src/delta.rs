@@ -5,12 +5,12 @@ use std::ops::Range;
 use crate::group::Group;
 use crate::piece::Piece;
 
-/// Edges that may pile up before the first cancelling.
-const UNTIDY: usize = 1024;
-/// What editing one member costs, in members of a group that is made anew.
+/// How many edges may pile up before opposite ones are first cancelled.
+const UNCANCELLED: usize = 1024;
+/// The cost of editing one member, relative to that of a member when the group is rebuilt.
 const EDIT_COST: u64 = 4;
 
-/// From `id` on, the members of `group` count `step` more.
+/// The start or end of a run: from `id` on, the membership count in `group` changes by `step`.
 #[derive(Clone, Copy, Debug)]
 struct Edge {
     id: u64,
@@ -18,14 +18,15 @@ struct Edge {
     step: i32,
 }
 
-/// The runs of ids that groups gained and lost, all below `u64::MAX`. A gain and a loss of one id
-/// cancel, so it grows with what differs and not with what happened. It may change in any release.
+/// The runs of ids that groups gained and lost, all below `u64::MAX`. A gain and a loss of the same
+/// id cancel, so the size follows the net difference and not the number of changes. This type may
+/// change in any release.
 #[doc(hidden)]
 #[derive(Clone, Debug, Default)]
 pub struct GroupDelta {
     edges: Vec<Edge>,
-    /// So many of the first edges ascend, and differ.
-    tidy: usize,
+    /// This many of the first edges are sorted and distinct.
+    sorted: usize,
 }
 
 impl GroupDelta {
@@ -35,24 +36,24 @@ impl GroupDelta {
         let step = if is_gain { 1 } else { -1 };
         self.edges.push(Edge { id: run.start, group, step });
         self.edges.push(Edge { id: run.end, group, step: -step });
-        self.tidy_if_due();
+        self.cancel_if_large();
     }
 
-    /// Adds what happened before or after.
+    /// Adds the changes of an earlier or later delta.
     pub fn add(&mut self, other: &GroupDelta) {
         self.edges.extend_from_slice(&other.edges);
-        self.tidy_if_due();
+        self.cancel_if_large();
     }
 
-    /// The way back.
+    /// The inverse delta.
     #[must_use]
     pub fn reversed(mut self) -> GroupDelta {
         self.edges.iter_mut().for_each(|edge| edge.step = -edge.step);
         self
     }
 
-    fn tidy_if_due(&mut self) {
-        if self.edges.len() > 2 * self.tidy + UNTIDY {
+    fn cancel_if_large(&mut self) {
+        if self.edges.len() > 2 * self.sorted + UNCANCELLED {
             self.cancel();
         }
     }
@@ -65,7 +66,7 @@ impl GroupDelta {
             is_same
         });
         self.edges.retain(|edge| edge.step != 0);
-        self.tidy = self.edges.len();
+        self.sorted = self.edges.len();
     }
 
     /// Calls `visit` with each group, and its ascending runs with whether they are gained.
@@ -84,13 +85,13 @@ impl GroupDelta {
         }
     }
 
-    /// The bytes that it has allocated.
+    /// Bytes allocated.
     pub fn heap_bytes(&self) -> usize {
         self.edges.capacity() * size_of::<Edge>()
     }
 }
 
-/// Gives a group the ascending runs that are gained, and takes the others from it.
+/// Adds the gained runs to a group, and removes the lost ones. The runs must ascend.
 pub(crate) fn apply(group: &mut Group, runs: &[(Range<u64>, bool)]) {
     let count: u64 = runs.iter().map(|(run, _)| run.end - run.start).sum();
     if count * EDIT_COST < group.len() as u64 {
@@ -101,33 +102,33 @@ pub(crate) fn apply(group: &mut Group, runs: &[(Range<u64>, bool)]) {
         return;
     }
     let mut all = GroupDelta::default();
-    Witness(Some(&mut all), 0).runs(std::mem::take(group).runs(), true);
+    DeltaRecorder(Some(&mut all), 0).runs(std::mem::take(group).runs(), true);
     runs.iter().for_each(|(run, is_gain)| all.push(0, run.clone(), *is_gain));
     all.for_each_group(|_, members| {
         members.iter().for_each(|(run, _)| group.insert_run(run.start, run.end - run.start));
     });
 }
 
-/// Records what is dropped from one group, if its table keeps flips.
-pub(crate) struct Witness<'a>(pub(crate) Option<&'a mut GroupDelta>, pub(crate) u32);
+/// Records the changes to one group in a delta, if the table is recording one.
+pub(crate) struct DeltaRecorder<'a>(pub(crate) Option<&'a mut GroupDelta>, pub(crate) u32);
 
-impl Witness<'_> {
-    /// Lets `thin` drop members of a piece.
+impl DeltaRecorder<'_> {
+    /// Lets `edit` drop members of a piece.
     #[inline]
-    pub(crate) fn piece(&mut self, piece: &mut Piece, thin: impl FnOnce(&mut Piece)) {
+    pub(crate) fn piece(&mut self, piece: &mut Piece, edit: impl FnOnce(&mut Piece)) {
         let before = self.0.is_some().then(|| piece.clone());
-        thin(piece);
+        edit(piece);
         if let Some(before) = before.filter(|before| before.len() > piece.len()) {
             self.runs(before.runs(), false);
             self.runs(piece.runs(), true);
         }
     }
 
-    /// Lets `thin` drop members anywhere in the group.
+    /// Lets `edit` drop members anywhere in the group.
     #[inline(always)]
-    pub(crate) fn group(&mut self, group: &mut Group, thin: impl FnOnce(&mut Group)) {
+    pub(crate) fn group(&mut self, group: &mut Group, edit: impl FnOnce(&mut Group)) {
         let before = self.0.is_some().then(|| group.clone());
-        thin(group);
+        edit(group);
         if let Some(before) = before.filter(|before| before.len() > group.len()) {
             self.runs(before.runs(), false);
             self.runs(group.runs(), true);

@@ -4,7 +4,7 @@ use std::{fmt, mem, slice};
 
 use crate::chain::Chain;
 use crate::codec::{CodecError, Decoder};
-use crate::delta::Witness;
+use crate::delta::DeltaRecorder;
 use crate::iter::{Iter, Pieces};
 use crate::liveness::{Liveness, live_runs};
 use crate::piece::Piece;
@@ -109,8 +109,8 @@ impl Group {
         self.push_near(id) || self.add(id).is_some()
     }
 
-    /// Adds the `count` consecutive ids from `first` on. Those above the highest member cost a
-    /// zeroed byte each, and the others an [`insert`](Self::insert) each.
+    /// Adds the `count` consecutive ids from `first` on. Each id above the highest member costs a
+    /// zeroed byte, and each other id an [`insert`](Self::insert).
     ///
     /// # Panics
     ///
@@ -155,12 +155,12 @@ impl Group {
     /// Like [`for_each_run`](Self::for_each_run), but prunes as it goes. `visit` gets dead members
     /// too, and returns how many of its run are live.
     ///
-    /// A piece in which at least a third are dead is then rewritten with the members that `live`
-    /// accepts; `live` is not asked otherwise. Fewer dead are left in place, since dropping them
-    /// would break long runs into short ones and slow later traversals.
+    /// A piece in which at least a third of the members are dead is then rewritten with those that
+    /// `live` accepts; `live` is not asked otherwise. A smaller share of dead members stays, since
+    /// dropping them would break long runs into short ones and slow later traversals.
     #[inline(always)]
     pub fn traverse(&mut self, live: &impl Liveness, mut visit: impl FnMut(u64, u64) -> u64) {
-        self.thin(
+        self.edit(
             #[inline(always)]
             |piece| piece.traverse(live, &mut visit),
         );
@@ -175,17 +175,17 @@ impl Group {
 
     /// Drops every dead member. Takes linear time.
     pub fn prune(&mut self, live: &impl Liveness) {
-        self.thin(|piece| {
+        self.edit(|piece| {
             if piece.runs().any(|(first, count)| live.count_live(first, count) < count) {
                 piece.prune(live);
             }
         });
     }
 
-    /// Calls `keep` once on each member in ascending order, and drops those that it refuses. Takes
-    /// linear time.
+    /// Calls `keep` once on each member in ascending order, and drops those for which it returns
+    /// `false`. Takes linear time.
     pub fn retain(&mut self, mut keep: impl FnMut(u64) -> bool) {
-        self.thin(|piece| piece.retain(&mut keep));
+        self.edit(|piece| piece.retain(&mut keep));
     }
 
     /// Frees spare capacity. Takes linear time.
@@ -211,8 +211,9 @@ impl Group {
         self.pieces().flat_map(Piece::runs)
     }
 
-    /// As [`for_each_run`](Self::for_each_run), but quicker, and with more copies of `visit`. It may cut
-    /// short runs into single members. It is for `ecs-query`, and may change in any release.
+    /// As [`for_each_run`](Self::for_each_run), but quicker, at the cost of inlining `visit`
+    /// several times. It may cut short runs into single members. It is for `ecs-query`, and may
+    /// change in any release.
     #[doc(hidden)]
     #[inline(always)]
     pub fn decode(&self, mut visit: impl FnMut(u64, u64)) {
@@ -228,8 +229,8 @@ impl Group {
         self.pieces().map(Piece::most_runs).sum()
     }
 
-    /// The bytes of a group of one piece, and none of a larger one. It is for `ecs-query`, and may
-    /// change in any release.
+    /// The bytes of a group of one piece, or an empty slice for a larger group. It is for
+    /// `ecs-query`, and may change in any release.
     #[doc(hidden)]
     #[inline(always)]
     pub fn first_bytes(&self) -> &[u8] {
@@ -314,47 +315,48 @@ impl Group {
     }
 
     /// Prunes the piece at or after the id `from` if a third of it is dead. Returns the id at which
-    /// the next piece starts, or `None` if it was the last.
+    /// the next piece starts, or `None` if there is none.
     pub(crate) fn check(
         &mut self,
         from: u64,
         live: &impl Liveness,
-        witness: &mut Witness<'_>,
+        recorder: &mut DeltaRecorder<'_>,
     ) -> Option<u64> {
-        self.thin_one(from, |piece| witness.piece(piece, |piece| piece.check(live)))
+        self.edit_one(from, |piece| recorder.piece(piece, |piece| piece.check(live)))
     }
 
-    /// Lets `thin` drop members from one piece, which it finds as `check` does.
-    pub(crate) fn thin_one(&mut self, from: u64, thin: impl FnOnce(&mut Piece)) -> Option<u64> {
+    /// Lets `edit` drop members from one piece. `from` and the result are as for `check`.
+    pub(crate) fn edit_one(&mut self, from: u64, edit: impl FnOnce(&mut Piece)) -> Option<u64> {
         match &mut self.0 {
             Storage::One(piece) => {
-                thin(piece);
+                edit(piece);
                 None
             }
             Storage::Many(chain) => {
-                let next = chain.thin_one(from, thin);
+                let next = chain.edit_one(from, edit);
                 self.unchain();
                 next
             }
         }
     }
 
-    /// Checks the next piece in the group's own rotation. A lone piece is bounded, and so needs none.
-    pub(crate) fn check_next(&mut self, live: &impl Liveness, witness: &mut Witness<'_>) {
+    /// Checks the next piece in this group's rotation. A group of one piece has a bounded size, and
+    /// so needs no check.
+    pub(crate) fn check_next(&mut self, live: &impl Liveness, recorder: &mut DeltaRecorder<'_>) {
         if let Storage::Many(chain) = &mut self.0 {
-            let check = |piece: &mut Piece| witness.piece(piece, |piece| piece.check(live));
-            chain.next_check = chain.thin_one(chain.next_check, check).unwrap_or(0);
+            let check = |piece: &mut Piece| recorder.piece(piece, |piece| piece.check(live));
+            chain.next_check = chain.edit_one(chain.next_check, check).unwrap_or(0);
             self.unchain();
         }
     }
 
-    /// Lets `thin` drop members from each piece in turn.
+    /// Lets `edit` drop members from each piece in turn.
     #[inline(always)]
-    fn thin(&mut self, mut thin: impl FnMut(&mut Piece)) {
+    fn edit(&mut self, mut edit: impl FnMut(&mut Piece)) {
         match &mut self.0 {
-            Storage::One(piece) => thin(piece),
+            Storage::One(piece) => edit(piece),
             Storage::Many(chain) => {
-                chain.thin_all(thin);
+                chain.edit_all(edit);
                 self.unchain();
             }
         }

@@ -2,10 +2,10 @@
 
 use std::{fmt, mem};
 
-use crate::delta::{GroupDelta, Witness};
+use crate::delta::{DeltaRecorder, GroupDelta};
 use crate::group::{Group, last_of_run};
 use crate::liveness::{Including, Liveness};
-use crate::table::{Entry, Table};
+use crate::table::{GroupEntry, GroupTable};
 
 /// How many pieces are checked for each new one, in its own group and again in the others. With
 /// one, a rotation would never catch up with growth. More would slow inserts to keep fewer dead.
@@ -15,7 +15,7 @@ const CHECKS: usize = 2;
 ///
 /// Growth pays for pruning. Whenever an insert creates a group or fills a piece, a few pieces of
 /// that group and of the others are checked in rotation, and rewritten if a third of their members
-/// are dead. So the dead cannot pile up, even in groups that are never read or never used again.
+/// are dead. So dead members cannot pile up, even in groups that are never read or used again.
 ///
 /// The same calls give the same table on every run: nothing depends on the order of a hash map.
 /// It grows and shrinks in parts, so no call moves more than about 100,000 groups.
@@ -31,14 +31,15 @@ const CHECKS: usize = 2;
 /// ```
 #[derive(Default)]
 pub struct Groups {
-    /// Its slots give the rotation its order.
-    table: Table,
-    /// Counts the changes. A group's version is what this was when it last changed.
+    /// The rotation of checks visits the groups in the order of their slots.
+    table: GroupTable,
+    /// Counts the changes. A group's version is the value of this at its last change.
     version: u64,
-    /// The slot of the last insert. Only a guess, checked against the entry's id. It is none while
-    /// flips are kept, so that the quickest insert need not ask.
+    /// The slot of the last insert. Only a guess, checked against the entry's id. It is
+    /// `usize::MAX` while a delta is recorded, so that the fast path of `insert` need not test for
+    /// a delta.
     recent: usize,
-    /// The slot, and the id within its group, from which the rotation goes on.
+    /// The slot, and the id within its group, at which the rotation continues.
     next_check: (usize, u64),
     delta: Option<Box<GroupDelta>>,
 }
@@ -47,9 +48,10 @@ pub struct Groups {
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lap {
-    /// The slots below this are still to come. Going down, it misses no group when one is removed.
+    /// The slots below this are still to be checked. The round goes downwards, so that it misses no
+    /// group when one is removed.
     slots: usize,
-    /// The id from which the last of them goes on.
+    /// The id at which the check of the highest of those slots continues.
     from: u64,
 }
 
@@ -109,10 +111,10 @@ impl Groups {
         let last = last_of_run(id, 1);
         let (slot, created) = self.slot_to_fill(group);
         let Some(filled) = self.table.at_mut(slot).group.add(id) else { return false };
-        self.witness(group).runs([(id, 1)], true);
+        self.recorder(group).runs([(id, 1)], true);
         self.raise_version(slot);
         if created || filled > 0 {
-            self.pay(slot, created, filled, &Including { live, first: id, last });
+            self.check_after_growth(slot, created, filled, &Including { live, first: id, last });
         }
         true
     }
@@ -128,24 +130,26 @@ impl Groups {
         if count > 0 {
             let last = last_of_run(first, count);
             let (slot, created) = self.slot_to_fill(group);
-            let own = &self.table.at(slot).group;
+            let members = &self.table.at(slot).group;
             if let Some(delta) = &mut self.delta {
-                let (mut witness, above) = (Witness(Some(delta), group), first.max(own.last() + 1));
-                let among = (first..=last.min(own.last())).filter(|&id| !own.contains(id));
-                witness.runs(among.map(|id| (id, 1)), true);
-                witness.runs((above <= last).then(|| (above, last - above + 1)), true);
+                let (mut recorder, above) =
+                    (DeltaRecorder(Some(delta), group), first.max(members.last() + 1));
+                let new_within =
+                    (first..=last.min(members.last())).filter(|&id| !members.contains(id));
+                recorder.runs(new_within.map(|id| (id, 1)), true);
+                recorder.runs((above <= last).then(|| (above, last - above + 1)), true);
             }
             let filled = self.table.at_mut(slot).group.add_run(first, last);
             self.raise_version(slot);
-            self.pay(slot, created, filled, &Including { live, first, last });
+            self.check_after_growth(slot, created, filled, &Including { live, first, last });
         }
     }
 
     /// Removes `id` from a group, and returns whether it was there. Costs [`Group::remove`].
     pub fn remove(&mut self, group: u32, id: u64) -> bool {
         let Some(slot) = self.table.slot_of(group) else { return false };
-        let was_there = self.thin(slot, |group, _| group.remove(id));
-        self.witness(group).runs(was_there.then_some((id, 1)), false);
+        let was_there = self.edit(slot, |group, _| group.remove(id));
+        self.recorder(group).runs(was_there.then_some((id, 1)), false);
         was_there
     }
 
@@ -158,11 +162,11 @@ impl Groups {
         visit: impl FnMut(u64, u64) -> u64,
     ) {
         if let Some(slot) = self.table.slot_of(group) {
-            self.thin(
+            self.edit(
                 slot,
                 #[inline(always)]
-                |group, witness| {
-                    witness.group(
+                |group, recorder| {
+                    recorder.group(
                         group,
                         #[inline(always)]
                         |group| group.traverse(live, visit),
@@ -204,27 +208,27 @@ impl Groups {
         let slot = self.table.slot_of(group)?;
         self.version += 1;
         let taken = self.table.remove(slot);
-        self.witness(group).runs(taken.runs(), false);
+        self.recorder(group).runs(taken.runs(), false);
         Some(taken)
     }
 
-    /// Makes `members` the whole of a group, and returns the group that it replaces. Takes
-    /// amortised constant time, and prunes nothing.
+    /// Replaces the members of a group with `members`, and returns the old group. Takes amortised
+    /// constant time, and prunes nothing.
     pub fn put(&mut self, group: u32, members: Group) -> Option<Group> {
         if members.is_empty() {
             return self.take(group);
         }
         let (slot, created) = self.slot_to_fill(group);
-        self.witness(group).runs(members.runs(), true);
+        self.recorder(group).runs(members.runs(), true);
         let old = mem::replace(&mut self.table.at_mut(slot).group, members);
-        self.witness(group).runs(old.runs(), false);
+        self.recorder(group).runs(old.runs(), false);
         self.raise_version(slot);
         (!created).then_some(old)
     }
 
     /// Removes every group, and keeps most of the table's own capacity. Takes linear time.
     pub fn clear(&mut self) {
-        self.flip_all(false);
+        self.record_all(false);
         self.table.clear();
         self.version += 1;
         self.next_check = (0, 0);
@@ -233,7 +237,7 @@ impl Groups {
     /// Drops every dead member of every group. Takes linear time.
     pub fn prune(&mut self, live: &impl Liveness) {
         for slot in (0..self.len()).rev() {
-            self.thin(slot, |group, witness| witness.group(group, |group| group.prune(live)));
+            self.edit(slot, |group, recorder| recorder.group(group, |group| group.prune(live)));
         }
     }
 
@@ -257,15 +261,15 @@ impl Groups {
     }
 
     #[inline]
-    fn witness(&mut self, group: u32) -> Witness<'_> {
-        Witness(self.delta.as_deref_mut(), group)
+    fn recorder(&mut self, group: u32) -> DeltaRecorder<'_> {
+        DeltaRecorder(self.delta.as_deref_mut(), group)
     }
 
-    /// Records that every member has come, or is about to go.
-    fn flip_all(&mut self, is_gain: bool) {
+    /// Records every member of every group as gained or as lost.
+    fn record_all(&mut self, is_gain: bool) {
         if let Some(delta) = &mut self.delta {
             for entry in self.table.iter() {
-                Witness(Some(delta), entry.id).runs(entry.group.runs(), is_gain);
+                DeltaRecorder(Some(delta), entry.id).runs(entry.group.runs(), is_gain);
             }
         }
     }
@@ -276,12 +280,16 @@ impl Groups {
         self.table.at_mut(slot).version = self.version;
     }
 
-    /// Lets `thin` drop members of the group in `slot`, and removes the group if none is left.
+    /// Lets `edit` drop members of the group in `slot`, and removes the group if none is left.
     #[inline(always)]
-    fn thin<T>(&mut self, slot: usize, thin: impl FnOnce(&mut Group, &mut Witness<'_>) -> T) -> T {
-        let Entry { id, ref mut group, .. } = *self.table.at_mut(slot);
+    fn edit<T>(
+        &mut self,
+        slot: usize,
+        edit: impl FnOnce(&mut Group, &mut DeltaRecorder<'_>) -> T,
+    ) -> T {
+        let GroupEntry { id, ref mut group, .. } = *self.table.at_mut(slot);
         let before = group.len();
-        let outcome = thin(group, &mut Witness(self.delta.as_deref_mut(), id));
+        let outcome = edit(group, &mut DeltaRecorder(self.delta.as_deref_mut(), id));
         let left = group.len();
         if left < before {
             self.raise_version(slot);
@@ -292,14 +300,21 @@ impl Groups {
         outcome
     }
 
-    /// Does the checks that the group in `slot` owes for its new pieces.
-    fn pay(&mut self, slot: usize, created: bool, filled: usize, live: &impl Liveness) {
-        let Entry { id, ref mut group, .. } = *self.table.at_mut(slot);
+    /// Checks pieces for dead members, in proportion to how much the group in `slot` has grown.
+    fn check_after_growth(
+        &mut self,
+        slot: usize,
+        created: bool,
+        filled: usize,
+        live: &impl Liveness,
+    ) {
+        let GroupEntry { id, ref mut group, .. } = *self.table.at_mut(slot);
         if !created {
-            let mut witness = Witness(self.delta.as_deref_mut(), id);
-            (0..CHECKS * filled).for_each(|_| group.check_next(live, &mut witness));
+            let mut recorder = DeltaRecorder(self.delta.as_deref_mut(), id);
+            (0..CHECKS * filled).for_each(|_| group.check_next(live, &mut recorder));
         }
-        // Filling pays here too. Abandoned groups of many pieces would outrun the checks otherwise.
+        // Filled pieces count here too. Otherwise abandoned groups of many pieces could pile up
+        // faster than they are checked.
         (0..CHECKS * (filled + usize::from(created))).for_each(|_| self.check_next(id, live));
     }
 
@@ -310,9 +325,10 @@ impl Groups {
         let next = if is_growing {
             None
         } else {
-            self.thin(slot, |group, witness| group.check(from, live, witness))
+            self.edit(slot, |group, recorder| group.check(from, live, recorder))
         };
-        // A removal moves a young group into this slot. It waits for the next round.
+        // Removing a group moves the last one into this slot. That one is checked in the next
+        // round.
         self.next_check = next.map_or((slot + 1, 0), |from| (slot, from));
     }
 }
@@ -320,18 +336,19 @@ impl Groups {
 /// For `ecs-query`. These may change in any release.
 #[doc(hidden)]
 impl Groups {
-    /// A number that rises whenever the version of a group does, or a group goes.
+    /// A number that rises whenever the version of a group does, or a group is removed.
     pub fn version(&self) -> u64 {
         self.version
     }
 
-    /// A number that rises whenever the group gains or loses a member, if it has any.
+    /// A number that rises whenever the group gains or loses a member. `None` if it has no members.
     pub fn version_of(&self, group: u32) -> Option<u64> {
         self.table.slot_of(group).map(|slot| self.table.at(slot).version)
     }
 
-    /// Keeps those parts of each run that `choose` passes on, in one piece of a group: that at or
-    /// after the id `from`. Returns the id at which the next starts, or `None` if it was the last.
+    /// Keeps those parts of each run that `choose` passes to its callback, in the piece of `group`
+    /// at or after the id `from`. Returns the id at which the next piece starts, or `None` if there
+    /// is none.
     pub fn retain_parts(
         &mut self,
         group: u32,
@@ -339,18 +356,18 @@ impl Groups {
         choose: impl FnMut(u64, u64, &mut dyn FnMut(u64, u64)),
     ) -> Option<u64> {
         let slot = self.table.slot_of(group)?;
-        self.thin(slot, |group, witness| {
-            group.thin_one(from, |piece| witness.piece(piece, |piece| piece.retain_parts(choose)))
+        self.edit(slot, |group, recorder| {
+            group.edit_one(from, |piece| recorder.piece(piece, |piece| piece.retain_parts(choose)))
         })
     }
 
-    /// A round over the groups that there are now.
+    /// Starts a round of checks over the current groups.
     pub fn lap(&self) -> Lap {
         Lap { slots: self.len(), from: 0 }
     }
 
-    /// Checks the next piece of a round, and says whether that dropped members. `None` at the end.
-    /// After a group that ends in vain, the round passes over `skip` others.
+    /// Checks the next piece of a round, and returns whether that dropped members, or `None` at the
+    /// end. If a group's last piece loses no member, the round skips the next `skip` groups.
     pub fn check_along(
         &mut self,
         lap: &mut Lap,
@@ -361,7 +378,7 @@ impl Groups {
             *lap = self.lap();
         }
         let (slot, before) = (lap.slots.checked_sub(1)?, self.version);
-        *lap = match self.thin(slot, |group, witness| group.check(lap.from, live, witness)) {
+        *lap = match self.edit(slot, |group, recorder| group.check(lap.from, live, recorder)) {
             Some(from) => Lap { from, ..*lap },
             None if self.version > before => Lap { slots: slot, from: 0 },
             None => Lap { slots: slot.saturating_sub(skip), from: 0 },
@@ -369,28 +386,29 @@ impl Groups {
         Some(self.version > before)
     }
 
-    /// Keeps the flips of every change from now on, pruning too, and returns those that it had.
+    /// Starts a new delta, which records every change including pruning, and returns the previous
+    /// one.
     pub fn begin_delta(&mut self) -> GroupDelta {
         self.recent = usize::MAX;
         mem::take(&mut **self.delta.get_or_insert_default())
     }
 
-    /// Stops keeping flips.
+    /// Stops recording a delta.
     pub fn end_delta(&mut self) {
         self.delta = None;
     }
 
-    /// The bytes of the flips that it keeps.
+    /// The bytes allocated for the delta that is being recorded.
     pub fn delta_bytes(&self) -> usize {
         self.delta.as_deref().map_or(0, GroupDelta::heap_bytes)
     }
 
-    /// Makes flips happen that begin from the present members. It records and prunes nothing.
+    /// Applies a delta that starts from the current members. This records and prunes nothing.
     pub fn apply(&mut self, mut delta: GroupDelta) {
         delta.for_each_group(|id, runs| {
             let slot = self.slot_to_fill(id).0;
             self.raise_version(slot);
-            self.thin(slot, |group, _| crate::delta::apply(group, runs));
+            self.edit(slot, |group, _| crate::delta::apply(group, runs));
         });
     }
 }
@@ -402,9 +420,9 @@ impl Clone for Groups {
 
     /// Reuses the table's memory, and that of its groups where it is large enough.
     fn clone_from(&mut self, source: &Self) {
-        self.flip_all(false);
+        self.record_all(false);
         self.table.clone_from(&source.table);
-        self.flip_all(true);
+        self.record_all(true);
         (self.version, self.next_check) = (source.version, source.next_check);
     }
 }

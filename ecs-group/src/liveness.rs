@@ -66,7 +66,8 @@ pub(crate) fn live_runs(
     }
 }
 
-/// `live`, except that the ids being inserted count as live even if it does not know them yet.
+/// As `live`, except that the ids being inserted count as live even if `live` does not know them
+/// yet.
 pub(crate) struct Including<'a, L> {
     pub(crate) live: &'a L,
     pub(crate) first: u64,

@@ -1,4 +1,4 @@
-//! A bounded stretch of a group's varint stream.
+//! A *piece*: a part of a group's stream of varints, with a bounded size.
 
 use std::ops::Range;
 
@@ -10,7 +10,8 @@ use crate::varint::{self, MAX_LEN};
 /// scattered over any world still fit in one piece, and so in one allocation.
 pub(crate) const FULL: usize = 504;
 
-/// The members at the end that a search tries first. Each takes as long as eight bytes from the front.
+/// How many members at the end a search tries first. Each takes as long as eight bytes of a forward
+/// scan.
 const NEAR_END: usize = 6;
 
 /// The buffer size for `bytes`: steps of 64, less the word that allocators commonly add.
@@ -33,7 +34,7 @@ pub(crate) struct Piece {
 }
 
 /// A member, its varint, and the id before it.
-struct Found {
+struct LocatedMember {
     before: u64,
     id: u64,
     bytes: Range<usize>,
@@ -77,8 +78,8 @@ impl Piece {
         }
     }
 
-    /// Visits its runs. Where most are of one member, it gives each member as a run of its own, which
-    /// takes half as long.
+    /// Visits its runs. Where most are of one member, it gives each member as a run of its own,
+    /// which takes half as long.
     #[inline(always)]
     pub(crate) fn for_each_run(&self, visit: &mut impl FnMut(u64, u64)) {
         let used = self.used as usize;
@@ -97,7 +98,8 @@ impl Piece {
         }
     }
 
-    /// Each run but the first follows an id that is not a member.
+    /// An upper bound on the number of runs: each run but the first follows an id that is not a
+    /// member.
     pub(crate) fn most_runs(&self) -> usize {
         let missing =
             (self.last - self.first).saturating_sub(u64::from(self.count).saturating_sub(1));
@@ -143,13 +145,14 @@ impl Piece {
     }
 
     /// The lowest member that is at least `id`, which must not be above the last.
-    fn seek(&self, id: u64) -> Found {
+    fn seek(&self, id: u64) -> LocatedMember {
         self.seek_back(id).unwrap_or_else(|| self.seek_forward(id))
     }
 
-    /// As [`seek`](Self::seek), if that member is one of the last few. A newcomer often lands there.
+    /// As [`seek`](Self::seek), if that member is one of the last few. New members often belong
+    /// there.
     #[inline]
-    fn seek_back(&self, id: u64) -> Option<Found> {
+    fn seek_back(&self, id: u64) -> Option<LocatedMember> {
         if id < self.first || self.last - id > (self.last - self.first) / 4 {
             return None;
         }
@@ -158,14 +161,14 @@ impl Piece {
             let (gap, len) = varint::read_back(self.buffer[..end].last_chunk()?)?;
             let before = member - gap - 1;
             if before < id {
-                return Some(Found { before, id: member, bytes: end - len..end });
+                return Some(LocatedMember { before, id: member, bytes: end - len..end });
             }
             (member, end) = (before, end - len);
         }
         None
     }
 
-    fn seek_forward(&self, id: u64) -> Found {
+    fn seek_forward(&self, id: u64) -> LocatedMember {
         let (mut before, mut at) = (self.before(), 0);
         // The zeros past `used` read as members above the last, so no step passes the end.
         let mut skipping = true;
@@ -180,14 +183,14 @@ impl Piece {
             let (gap, len) = varint::read(&self.buffer, at);
             let member = before + gap + 1;
             if member >= id {
-                return Found { before, id: member, bytes: at..at + len };
+                return LocatedMember { before, id: member, bytes: at..at + len };
             }
             before = member;
             at += len;
         }
     }
 
-    fn find(&self, id: u64) -> Option<Found> {
+    fn find(&self, id: u64) -> Option<LocatedMember> {
         let inside = self.count > 0 && (self.first..=self.last).contains(&id);
         inside.then(|| self.seek(id)).filter(|found| found.id == id)
     }
@@ -214,7 +217,7 @@ impl Piece {
     }
 
     pub(crate) fn remove(&mut self, id: u64) -> bool {
-        let Some(Found { before, bytes, .. }) = self.find(id) else { return false };
+        let Some(LocatedMember { before, bytes, .. }) = self.find(id) else { return false };
         if self.count == 1 {
             *self = Self::after(before);
             return true;
@@ -263,7 +266,7 @@ impl Piece {
         upper.expect("half an overfull piece is longer than any varint")
     }
 
-    /// Whether the two are small enough to be one, and not to be split again soon.
+    /// Whether the two pieces are small enough to merge without being split again soon.
     #[inline]
     pub(crate) fn can_absorb(&self, next: &Self) -> bool {
         (self.used + next.used) as usize <= FULL * 3 / 4
@@ -318,7 +321,7 @@ impl Piece {
         });
     }
 
-    /// Keeps those parts of each run that `choose` passes on, in ascending order.
+    /// Keeps those parts of each run that `choose` passes to its callback, which must ascend.
     pub(crate) fn retain_parts(
         &mut self,
         mut choose: impl FnMut(u64, u64, &mut dyn FnMut(u64, u64)),
@@ -328,8 +331,8 @@ impl Piece {
         });
     }
 
-    /// Builds a subset beside the piece, so that a panic in `filter` changes nothing. A subset
-    /// never takes more bytes than the whole.
+    /// Replaces the piece with a subset, built separately so that a panic in `filter` changes
+    /// nothing. A subset never takes more bytes than the whole.
     fn rewrite(&mut self, mut filter: impl FnMut(&mut Self, u64, u64)) {
         let mut kept = Self::after(self.before());
         self.for_each_run(&mut |first, count| filter(&mut kept, first, count));

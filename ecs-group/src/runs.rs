@@ -116,8 +116,8 @@ fn find_heads(buffer: &[u8], start: usize) -> u64 {
     find_bytes(buffer, start, |word| ((word & !MORE) + !MORE) | word)
 }
 
-/// A bit for each of the 64 bytes from `start` on that begins a varint, and whose top bit `is_wanted`
-/// sets in its word.
+/// A bit for each of the 64 bytes from `start` on that begins a varint and is wanted. `is_wanted`
+/// maps a word to one in which each wanted byte has its top bit set.
 #[inline(always)]
 fn find_bytes(buffer: &[u8], start: usize, is_wanted: impl Fn(u64) -> u64) -> u64 {
     /// Multiplying by this moves the top bits of a word's bytes into its top byte.

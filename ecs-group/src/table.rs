@@ -1,4 +1,4 @@
-//! Where the groups are kept: densely, and in parts so small that none takes long to grow or shrink.
+//! The storage of the groups: dense, and in parts so small that none takes long to grow or shrink.
 
 use hashbrown::HashMap;
 
@@ -6,25 +6,26 @@ use crate::group::Group;
 
 /// Entries in a full row. Growing the last row copies this many at most.
 const ROW: usize = 4096;
-/// The most ids for each map, on average. Splitting a map moves about so many, and a second map
+/// The most ids for each map, on average. Splitting a map moves about as many, and a second map
 /// slows every lookup.
 const SHARD: usize = 3 << 14;
-/// What a place in a map takes: an id, a slot and a control byte.
-const PLACE_BYTES: usize = 9;
+/// The bytes of one bucket of a map: an id, a slot and a control byte.
+const BUCKET_BYTES: usize = 9;
 
-pub(crate) struct Entry {
+pub(crate) struct GroupEntry {
     pub(crate) id: u32,
     pub(crate) version: u64,
     pub(crate) group: Group,
 }
 
-/// Entries by id, and by a *slot* below their number. Removing one gives its slot to the last.
+/// Entries by id, and by *slot*: a position from 0 up to their number. Removing an entry moves the
+/// last one into its slot.
 #[derive(Default)]
-pub(crate) struct Table {
-    /// All but the last are full.
-    rows: Vec<Vec<Entry>>,
+pub(crate) struct GroupTable {
+    /// The entries by slot. All rows but the last are full.
+    rows: Vec<Vec<GroupEntry>>,
     len: usize,
-    /// Maps from id to slot, by linear hashing: a new one takes half of the ids of one older one.
+    /// Maps from id to slot, by linear hashing: a new map takes half of the ids of one older map.
     shards: Vec<HashMap<u32, u32>>,
 }
 
@@ -41,7 +42,7 @@ fn parent_of(shard: usize) -> usize {
     shard - (1 << shard.ilog2())
 }
 
-impl Table {
+impl GroupTable {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len
@@ -57,21 +58,21 @@ impl Table {
     }
 
     #[inline]
-    pub(crate) fn at(&self, slot: usize) -> &Entry {
+    pub(crate) fn at(&self, slot: usize) -> &GroupEntry {
         &self.rows[slot / ROW][slot % ROW]
     }
 
     #[inline]
-    pub(crate) fn at_mut(&mut self, slot: usize) -> &mut Entry {
+    pub(crate) fn at_mut(&mut self, slot: usize) -> &mut GroupEntry {
         &mut self.rows[slot / ROW][slot % ROW]
     }
 
     #[inline]
-    pub(crate) fn get_mut(&mut self, slot: usize) -> Option<&mut Entry> {
+    pub(crate) fn get_mut(&mut self, slot: usize) -> Option<&mut GroupEntry> {
         self.rows.get_mut(slot / ROW)?.get_mut(slot % ROW)
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Entry> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &GroupEntry> {
         self.rows.iter().flatten()
     }
 
@@ -80,7 +81,7 @@ impl Table {
         &mut self.shards[at]
     }
 
-    /// Adds an empty group under an id that it lacks, and returns the slot.
+    /// Adds an empty group under a new id, and returns its slot.
     pub(crate) fn push(&mut self, id: u32) -> usize {
         let slot = self.len;
         if slot / ROW == self.rows.len() {
@@ -88,10 +89,11 @@ impl Table {
         }
         let row = &mut self.rows[slot / ROW];
         if row.len() == row.capacity() {
-            // Entries are a large part of a small group's memory, so grow by less than `push` would.
+            // Entries are a large part of a small group's memory, so grow by less than `push`
+            // would.
             row.reserve_exact((slot / 4 + 4).min(ROW - row.len()));
         }
-        row.push(Entry { id, version: 0, group: Group::new() });
+        row.push(GroupEntry { id, version: 0, group: Group::new() });
         self.len += 1;
         if self.len > self.shards.len() * SHARD {
             self.split_shard();
@@ -126,8 +128,8 @@ impl Table {
     /// Frees what the removal of `id` has left mostly empty. The margins keep it from thrashing.
     fn trim(&mut self, id: u32) {
         let shard = self.shard(id);
-        // A map's `capacity` does not count the places that removals have left unusable.
-        if shard.allocation_size() > (shard.len() * 3 + 64) * PLACE_BYTES {
+        // A map's `capacity` does not count the buckets that removals have left unusable.
+        if shard.allocation_size() > (shard.len() * 3 + 64) * BUCKET_BYTES {
             shard.shrink_to_fit();
         }
         if self.len * 2 < (self.shards.len() - 1) * SHARD {
@@ -160,17 +162,17 @@ impl Table {
         self.shards.shrink_to_fit();
     }
 
-    /// With the bytes of the groups.
+    /// Includes the bytes of the groups.
     pub(crate) fn heap_bytes(&self) -> usize {
         self.shards.capacity() * size_of::<HashMap<u32, u32>>()
             + self.shards.iter().map(HashMap::allocation_size).sum::<usize>()
-            + self.rows.capacity() * size_of::<Vec<Entry>>()
-            + self.rows.iter().map(Vec::capacity).sum::<usize>() * size_of::<Entry>()
+            + self.rows.capacity() * size_of::<Vec<GroupEntry>>()
+            + self.rows.iter().map(Vec::capacity).sum::<usize>() * size_of::<GroupEntry>()
             + self.iter().map(|entry| entry.group.heap_bytes()).sum::<usize>()
     }
 }
 
-impl Clone for Entry {
+impl Clone for GroupEntry {
     fn clone(&self) -> Self {
         Self { group: self.group.clone(), ..*self }
     }
@@ -181,7 +183,7 @@ impl Clone for Entry {
     }
 }
 
-impl Clone for Table {
+impl Clone for GroupTable {
     fn clone(&self) -> Self {
         Self { rows: self.rows.clone(), len: self.len, shards: self.shards.clone() }
     }

@@ -52,8 +52,8 @@ pub fn read(bytes: &[u8], at: usize) -> (u64, usize) {
     if ends == 0 {
         return read_long(&bytes[at..]);
     }
-    let own = word & (ends ^ (ends - 1));
-    let pairs = (own & 0x007f_007f) | (own & 0x7f00_7f00) >> 1;
+    let encoded = word & (ends ^ (ends - 1));
+    let pairs = (encoded & 0x007f_007f) | (encoded & 0x7f00_7f00) >> 1;
     let value = (pairs & 0x3fff) | (pairs >> 16) << 14;
     (u64::from(value), ends.trailing_zeros() as usize / 8 + 1)
 }
@@ -63,11 +63,12 @@ pub fn read(bytes: &[u8], at: usize) -> (u64, usize) {
 pub(crate) fn read_back(bytes: &[u8; 5]) -> Option<(u64, usize)> {
     let earlier = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
     let len = (!earlier & MORE as u32).leading_zeros() as usize / 8 + 1;
-    let own = u32::from_le_bytes([bytes[1], bytes[2], bytes[3], bytes[4]]);
-    (len < 5).then(|| read(&(own >> (32 - 8 * len)).to_le_bytes(), 0))
+    let encoded = u32::from_le_bytes([bytes[1], bytes[2], bytes[3], bytes[4]]);
+    (len < 5).then(|| read(&(encoded >> (32 - 8 * len)).to_le_bytes(), 0))
 }
 
-/// It is inlined, since a call would take the registers of the loop around it.
+/// The slow path of [`read`]. It is inlined, since a call would make the loop around it spill
+/// registers.
 #[inline(always)]
 fn read_long(bytes: &[u8]) -> (u64, usize) {
     std::hint::cold_path();

@@ -1,4 +1,4 @@
-//! Giving places to eids below the counter, and winding the counter back.
+//! Giving indexes to eids below the next eid, and lowering the next eid.
 
 use std::ops::Range;
 
@@ -6,19 +6,19 @@ use ecs_core::raw::{Occupancy, PAGE, Shift, spans};
 
 use super::Column;
 use crate::Eid;
-use crate::directory::CHUNK;
+use crate::directory::LEAF;
 
 impl Column {
-    /// Gives each of `eids` an unloaded index, and returns how the newer ones have moved for that.
-    /// The runs ascend, are below the next eid, fit above the top, and have no eid of the column.
-    /// Costs in proportion to them and to the indexes that move.
+    /// Gives each of `eids` an unloaded index, and returns how that has moved the indexes of higher
+    /// eids. The runs must ascend, be below the next eid, fit above the top, and have no eid that
+    /// is in the column. Costs in proportion to the runs and to the indexes that move.
     pub fn insert(&mut self, eids: &[Range<u64>]) -> Shift {
         let (next, Some(lowest)) = (self.next(), eids.first()) else {
             return Shift::new(self.space.top());
         };
-        // The directory is made again a whole chunk at a time.
-        let key = lowest.start / CHUNK;
-        let start = self.lower_bound(key * CHUNK);
+        // The directory is rebuilt a whole leaf at a time.
+        let key = lowest.start / LEAF;
+        let start = self.lower_bound(key * LEAF);
         let mut old = Vec::new();
         for (indexes, state) in self.space.occupied_runs(start) {
             let mut index = indexes.start;
@@ -42,53 +42,54 @@ impl Column {
         shift
     }
 
-    /// Takes out the eids from `eid` on, with their indexes, and makes that the next one. It is not
-    /// above the next one now. Costs in proportion to those, and nobody else moves.
+    /// Removes the eids from `eid` on, with their indexes, and makes `eid` the next one. It must
+    /// not be above the current next eid. Costs in proportion to the removed eids, and moves no
+    /// other index.
     pub fn cut_back(&mut self, eid: Eid) {
-        let (eid, key) = (eid.get(), eid.get() / CHUNK);
+        let (eid, key) = (eid.get(), eid.get() / LEAF);
         let start = self.lower_bound(eid);
-        let is_begun = self.lower_bound(key * CHUNK) < start;
+        let is_begun = self.lower_bound(key * LEAF) < start;
         if !is_begun {
             self.truncate(start, key);
         } else {
-            let above = (key + 1).checked_mul(CHUNK).map_or(u32::MAX, |end| self.lower_bound(end));
-            self.remove_chunks(above, key + 1);
-            for (at, bits) in spans((eid % CHUNK) as u32..CHUNK as u32) {
-                self.directory.chunk_mut(key).into_iter().for_each(|chunk| chunk[at].mask &= !bits);
+            let above = (key + 1).checked_mul(LEAF).map_or(u32::MAX, |end| self.lower_bound(end));
+            self.remove_leaves(above, key + 1);
+            for (at, bits) in spans((eid % LEAF) as u32..LEAF as u32) {
+                self.directory.leaf_mut(key).into_iter().for_each(|leaf| leaf[at].mask &= !bits);
             }
             self.directory.settle(key);
-            // If the chunk was dropped as thin, it stays out, and its new eids are found by
+            // If the leaf was dropped as thin, it stays out, and its new eids are found by
             // bisection.
             self.newest = Some(key);
-            self.give_up(start);
+            self.truncate_indexes(start);
         }
         (self.next, self.prepared) = (eid, eid);
     }
 
-    /// Takes out the indexes from `start` on, which are those of the chunks from `key` on, and
-    /// winds the counter back to there.
+    /// Removes the indexes from `start` on, which are those of the leaves from `key` on, and lowers
+    /// the next eid to the start of leaf `key`.
     fn truncate(&mut self, start: u32, key: u64) {
-        self.remove_chunks(start, key);
-        self.give_up(start);
-        (self.next, self.prepared) = ((key * CHUNK).max(1), (key * CHUNK).max(1));
+        self.remove_leaves(start, key);
+        self.truncate_indexes(start);
+        (self.next, self.prepared) = ((key * LEAF).max(1), (key * LEAF).max(1));
     }
 
-    /// Takes the chunks from `key` on, whose indexes are those from `start` on, out of the
-    /// directory.
-    fn remove_chunks(&mut self, start: u32, key: u64) {
+    /// Removes the leaves from `key` on from the directory. Their indexes are those from `start`
+    /// on.
+    fn remove_leaves(&mut self, start: u32, key: u64) {
         self.retract();
         let mut index = start;
         while index < self.space.top() {
-            let own = self.eid_at(index).get() / CHUNK;
-            self.directory.remove(own);
-            index = (own + 1).checked_mul(CHUNK).map_or(u32::MAX, |end| self.lower_bound(end));
+            let found_key = self.eid_at(index).get() / LEAF;
+            self.directory.remove(found_key);
+            index = (found_key + 1).checked_mul(LEAF).map_or(u32::MAX, |end| self.lower_bound(end));
         }
         if let Some(newest) = self.newest.take_if(|newest| *newest >= key) {
             self.directory.remove(newest);
         }
     }
 
-    fn give_up(&mut self, start: u32) {
+    fn truncate_indexes(&mut self, start: u32) {
         self.space.truncate(start);
         self.pages.truncate(self.space.top().div_ceil(PAGE) as usize);
     }

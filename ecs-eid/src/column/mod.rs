@@ -1,7 +1,7 @@
-//! The sorted column: the eid of every index in use, and the directory in front of it.
+//! The eid column: the eid of every index in use, ascending, and the directory in front of it.
 //!
-//! An eid stays in the column, dead, until a rearrange passes its index. The eids of one directory
-//! word always have consecutive indexes, because no step cuts between them.
+//! A dead eid stays in the column until compaction passes its index. The eids of one directory word
+//! always have consecutive indexes, because no compaction step cuts between them.
 
 mod insert;
 mod rearrange;
@@ -15,7 +15,7 @@ use ecs_core::raw::{Occupancy, PAGE, Space, page_of, page_start, spans};
 
 pub use select::{Found, Span};
 
-use crate::directory::{CHUNK, Directory};
+use crate::directory::{Directory, LEAF};
 use crate::eid_page::{EidPage, SLOTS};
 use crate::{AllocError, Eid, EidRange};
 
@@ -30,7 +30,8 @@ pub struct Column {
     /// The eids from `next` up to this are already in a page and in the directory, at the indexes
     /// from `top`, so that handing one out only sets its live bit.
     prepared: u64,
-    /// The chunk that was added last. It stays, however thin, since it may yet grow.
+    /// The key of the leaf that was added last. That leaf stays however thin it is, since it may
+    /// still grow.
     newest: Option<u64>,
 }
 
@@ -70,7 +71,7 @@ impl Column {
     /// Whether there are `count` more eids and, after compaction, as many indexes.
     ///
     /// # Errors
-    /// Says which of the two is lacking.
+    /// Says whether eids or indexes are lacking.
     pub fn check_room(&self, count: usize) -> Result<(), AllocError> {
         if count > (Index::LIMIT - self.space.kept()) as usize {
             Err(AllocError::Full)
@@ -81,40 +82,42 @@ impl Column {
         }
     }
 
-    /// How many eids can be handed out without preparing more. Their indexes lie in one page.
+    /// How many eids are *ready*: they can be handed out without a call of
+    /// [`prepare`](Self::prepare). Their indexes lie in one page.
     #[inline(always)]
     pub fn ready(&self) -> u32 {
         (self.prepared - self.next) as u32
     }
 
-    /// Makes between 1 and `most` eids ready. None may be ready, and an eid and an index above
-    /// `top` must be left.
+    /// Makes between 1 and `most` eids ready. None may be ready already, and there must be an
+    /// unused eid and an index above `top`.
     pub fn prepare(&mut self, most: u32) {
         debug_assert!(self.ready() == 0 && self.space.room() > 0 && self.next < u64::MAX);
         let (first, top) = (self.next, self.space.top());
         let indexes = most.min(PAGE - top % PAGE).min(self.space.room());
-        let count = (CHUNK - first % CHUNK).min(u64::MAX - first).min(indexes.into()) as u32;
+        let count = (LEAF - first % LEAF).min(u64::MAX - first).min(indexes.into()) as u32;
         self.prepared = first + u64::from(count);
         self.append(top, first, count);
 
-        let key = first / CHUNK;
+        let key = first / LEAF;
         if self.newest != Some(key) {
             if let Some(last) = self.newest.replace(key) {
                 self.directory.remove_if_thin(last);
             }
-            self.directory.add_chunk(key);
+            self.directory.add_leaf(key);
         }
-        if let Some(chunk) = self.directory.chunk_mut(key) {
-            let (offset, mut index) = ((first % CHUNK) as u32, top);
+        if let Some(leaf) = self.directory.leaf_mut(key) {
+            let (offset, mut index) = ((first % LEAF) as u32, top);
             for (at, bits) in spans(offset..offset + count) {
-                let word = &mut chunk[at];
+                let word = &mut leaf[at];
                 word.base = if word.mask == 0 { index } else { index - word.mask.count_ones() };
                 word.mask |= bits;
                 index += u64::BITS - bits.leading_zeros() - bits.trailing_zeros();
             }
         }
-        // A load prepares each run by itself, and would look at a chunk of short ones too often.
-        if most == PAGE || self.prepared.is_multiple_of(CHUNK) {
+        // Loading prepares each run separately. Without this test, a leaf of many short runs would
+        // be scanned once for each.
+        if most == PAGE || self.prepared.is_multiple_of(LEAF) {
             self.directory.settle(key);
         }
     }
@@ -143,7 +146,7 @@ impl Column {
         runs.map(|run| (run.start - start) as usize..(run.end - start) as usize).collect()
     }
 
-    /// Takes the eids that are ready back out of the directory.
+    /// Removes the eids that are ready from the directory.
     fn retract(&mut self) {
         for (eid, bits) in eid_spans(self.next, self.ready()) {
             if let Some(word) = self.directory.word_mut(eid) {
@@ -186,7 +189,7 @@ impl Column {
         }
     }
 
-    /// Makes `eid`, which is not below the next one, the next one.
+    /// Makes `eid` the next one. It must not be below the current next eid.
     pub fn skip_to(&mut self, eid: Eid) {
         debug_assert!(eid.get() >= self.next);
         self.retract();
@@ -209,7 +212,7 @@ impl Column {
         }
     }
 
-    /// Makes `eid` the next one again. The column must be compact, and hold only lower eids.
+    /// Lowers the next eid to `eid`. The column must be compact, and hold only lower eids.
     pub fn rewind(&mut self, eid: Eid) {
         let mut column = Column::new(Eid::MIN);
         (0..self.space.top()).for_each(|index| column.push_run(self.eid_at(index), 1));
@@ -224,7 +227,7 @@ impl Column {
         Eid::wrap(self.pages.get(page_of(index)).map_or(0, |page| page.get(index as usize)))
     }
 
-    /// As `clone_from`, keeping the allocations of pages and chunks.
+    /// As `clone_from`, keeping the allocations of pages and leaves.
     pub fn copy_from(&mut self, source: &Column) {
         self.space.clone_from(&source.space);
         self.pages.resize_with(source.pages.len(), EidPage::default);
@@ -264,7 +267,8 @@ impl Column {
     }
 }
 
-/// The directory words that a run of eids touches: an eid of each, and the run's bits there.
+/// The directory words that a run of eids touches: the first eid of each word, and the run's bits
+/// in it.
 #[inline(always)]
 fn eid_spans(first: u64, count: u32) -> impl Iterator<Item = (u64, u64)> {
     let offset = (first % 64) as u32;

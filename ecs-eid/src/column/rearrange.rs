@@ -1,15 +1,15 @@
-//! Following the steps of a rearrange.
+//! Compacting the eid column.
 
 use std::ops::Range;
 
 use ecs_core::raw::{PAGE, Step, dispatch, ones, page_of, page_start, spans};
 
 use super::Column;
-use crate::directory::{CHUNK, Directory, Word};
+use crate::directory::{Directory, DirectoryWord, LEAF};
 use crate::eid_page::{EidPage, SLOTS};
 
 /// The indexes that share a directory word with `index`.
-fn cluster(pages: &[EidPage], directory: &Directory, top: u32, index: u32) -> Range<u32> {
+fn word_indexes(pages: &[EidPage], directory: &Directory, top: u32, index: u32) -> Range<u32> {
     let word = directory.word(pages[page_of(index)].get(index as usize));
     word.map_or(index..index + 1, |word| word.base..top.min(word.base + word.mask.count_ones()))
 }
@@ -24,18 +24,19 @@ impl Column {
         });
     }
 
-    /// Like [`update`](Self::update), where `apply` has so many `stores` to renumber. It
-    /// returns how many pools it moved values in.
+    /// Like [`update`](Self::update), where `apply` renumbers this many `stores`, and returns the
+    /// number of pools in which it moved values.
     #[inline]
     pub fn update_stores(&mut self, stores: usize, mut apply: impl FnMut(Step) -> usize) {
         self.space.begin_update(stores);
         loop {
             let Column { space, pages, directory, .. } = self;
             let top = space.top();
-            let Some(step) = space.paid_step(|index| cluster(pages, directory, top, index)) else {
+            let Some(step) = space.paid_step(|index| word_indexes(pages, directory, top, index))
+            else {
                 break;
             };
-            self.follow(&step);
+            self.apply_step(&step);
             self.space.charge(apply(step));
         }
     }
@@ -46,14 +47,14 @@ impl Column {
         loop {
             let Column { space, pages, directory, .. } = self;
             let top = space.top();
-            let around = |index| cluster(pages, directory, top, index);
+            let around = |index| word_indexes(pages, directory, top, index);
             let Some(step) = space.compact_step(&mut page, around) else { break };
-            self.follow(&step);
+            self.apply_step(&step);
             apply(step);
         }
     }
 
-    fn follow(&mut self, step: &Step) {
+    fn apply_step(&mut self, step: &Step) {
         self.retract();
         dispatch(
             self,
@@ -82,14 +83,14 @@ impl Column {
     /// Replaces the directory words of the old indexes with those of the new ones.
     #[inline(always)]
     fn redirect(&mut self, step: &Step, moved: &[u64]) {
-        let mut chunks = Vec::new();
+        let mut leaves = Vec::new();
         for run in step.used() {
             let mut index = run.start;
             while index < run.end {
                 let eid = self.eid_at(index).get();
                 index += self.directory.word_mut(eid).map_or(1, |word| {
-                    if chunks.last() != Some(&(eid / CHUNK)) {
-                        chunks.push(eid / CHUNK);
+                    if leaves.last() != Some(&(eid / LEAF)) {
+                        leaves.push(eid / LEAF);
                     }
                     std::mem::take(word).mask.count_ones()
                 });
@@ -98,12 +99,14 @@ impl Column {
         let mut base = step.to().start;
         for same in moved.chunk_by(|a, b| a / 64 == b / 64) {
             if let Some(word) = self.directory.word_mut(same[0]) {
-                *word =
-                    Word { mask: same.iter().fold(0, |mask, eid| mask | 1 << (eid % 64)), base };
+                *word = DirectoryWord {
+                    mask: same.iter().fold(0, |mask, eid| mask | 1 << (eid % 64)),
+                    base,
+                };
             }
             base += same.len() as u32;
         }
-        for key in chunks.into_iter().filter(|&key| Some(key) != self.newest) {
+        for key in leaves.into_iter().filter(|&key| Some(key) != self.newest) {
             self.directory.remove_if_thin(key);
         }
         if let Some(key) = self.newest {

@@ -6,7 +6,7 @@ use ecs_core::raw::{PAGE, low_bits, page_of, page_start, spans};
 
 use super::Column;
 use crate::Eid;
-use crate::directory::CHUNK;
+use crate::directory::LEAF;
 
 const NONE: u32 = u32::MAX;
 
@@ -24,8 +24,8 @@ impl Column {
         Some(self.any_index_or_none(eid)).filter(|&index| index != NONE)
     }
 
-    /// The index of `eid`, whatever its state, or else a number above every index. A caller that
-    /// tests the index anyway is spared a test.
+    /// The index of `eid`, whatever its state, or else a number above every index. For a caller
+    /// that tests the index anyway, this saves a test.
     #[inline(always)]
     pub fn any_index_or_none(&self, eid: u64) -> u32 {
         if let Some(index) = self.directory.in_run(eid) {
@@ -115,7 +115,8 @@ impl Column {
         }
     }
 
-    /// The indexes of some eids from `eid` and below `end`, and the eid from which to go on.
+    /// The indexes of the first few eids from `eid` and below `end`, and the eid from which to
+    /// continue.
     #[inline(always)]
     fn next_indexes(&self, eid: u64, end: u64) -> (Range<u32>, u64) {
         if let Some((index, left)) = self.directory.rest_of_run(eid) {
@@ -125,13 +126,13 @@ impl Column {
         let Some(word) = self.directory.word(eid) else { return self.next_thin(eid, end) };
         let count = (64 - eid % 64).min(end - eid);
         let start = word.rank(eid);
-        let held = (word.mask >> (eid % 64) & low_bits(count as u32)).count_ones();
-        (start..start + held, eid + count)
+        let present = (word.mask >> (eid % 64) & low_bits(count as u32)).count_ones();
+        (start..start + present, eid + count)
     }
 
     #[inline(never)]
     fn next_thin(&self, eid: u64, end: u64) -> (Range<u32>, u64) {
-        let end = end.min((eid | (CHUNK - 1)).saturating_add(1));
+        let end = end.min((eid | (LEAF - 1)).saturating_add(1));
         let index = self.lower_bound(eid);
         match (index < self.space.top()).then(|| self.eid_at(index).get()) {
             Some(found) if found < end => (index..index + 1, found + 1),

@@ -9,9 +9,9 @@ use super::Column;
 /// How many of some eids are in each state. The rest are dead.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Found {
-    /// Those that are live.
+    /// How many are live.
     pub live: usize,
-    /// Those that are unloaded.
+    /// How many are unloaded.
     pub unloaded: usize,
 }
 
@@ -23,8 +23,8 @@ impl AddAssign for Found {
     }
 }
 
-/// Between 1 and 64 consecutive eids that do not cross a multiple of 64. One look at the directory
-/// finds them.
+/// Between 1 and 64 consecutive eids that do not cross a multiple of 64. One directory lookup finds
+/// them all.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
     /// The first eid.
@@ -47,7 +47,8 @@ impl Span {
 }
 
 impl Column {
-    /// Calls `visit(word, bits)` with the indexes of the live ones among the `count` eids from `first`.
+    /// Calls `visit(word, bits)` with the indexes of the live ones among the `count` eids from
+    /// `first`.
     #[inline(always)]
     fn find_run(&self, first: u64, count: u64, mut visit: impl FnMut(usize, u64)) -> Found {
         let mut found = Found::default();
@@ -102,21 +103,21 @@ impl Column {
         }
     }
 
-    /// Goes as far as the directory's table has the spans. Returns how many it has found, and how many
-    /// stretches it has written.
+    /// Stops at the first span whose leaf is not in the directory's table. Returns how many spans
+    /// it has found, and how many stretches it has written.
     #[inline(always)]
     fn find_direct_spans(&self, spans: &[Span], out: &mut [Stretch]) -> (usize, usize) {
         let mut len = 0;
         for (done, &Span { first, count }) in spans.iter().enumerate() {
             let Some(word) = self.directory.direct_word(first) else { return (done, len) };
-            let mut held = (word.mask >> (first % 64) << (64 - count)).count_ones();
+            let mut present = (word.mask >> (first % 64) << (64 - count)).count_ones();
             let mut index = word.rank(first);
-            if index % 64 + held > 64 {
+            if index % 64 + present > 64 {
                 let part = 64 - index % 64;
                 out[len] = Stretch::new(index, part);
-                (index, held, len) = (index + part, held - part, len + 1);
+                (index, present, len) = (index + part, present - part, len + 1);
             }
-            out[len] = Stretch::new(index, held);
+            out[len] = Stretch::new(index, present);
             len += 1;
         }
         (spans.len(), len)
@@ -142,24 +143,24 @@ impl Column {
         });
     }
 
-    /// Calls `visit(eid, low, bits)` with the eids at some indexes of the word `at`, which are in
-    /// use, ascending. Bit `n`, of which 0 is set, stands for `eid + n` and for bit `low + n` of
-    /// the word.
+    /// Calls `visit(eid, low, bits)` with the eids of the indexes `bits` of word `at`, ascending.
+    /// Those indexes must be in use. In each call, bit `n` of `bits` stands for `eid + n` and for
+    /// bit `low + n` of the word. Bit 0 is always set.
     #[inline(always)]
     pub fn for_each_eid_stretch(&self, at: usize, bits: u64, mut visit: impl FnMut(u64, u32, u64)) {
         let Some(page) = self.pages.get(at / WORDS).filter(|_| bits != 0) else { return };
         let (eid, low, high) =
             (|bit: u32| page.get(at * 64 + bit as usize), bits.trailing_zeros(), bits.ilog2());
-        // Callers go on through the pages.
+        // Callers continue with the next page.
         self.pages.get(at / WORDS + 1).inspect(|next| next.prefetch(at * 64));
-        // Eids ascend with the indexes in use. So if the ends are as far apart, and no gap lies
-        // between them, all are.
-        let is_even = page.is_consecutive()
+        // Eids ascend with the indexes in use. So if the outer two eids are as far apart as their
+        // indexes, and no gap lies between those, the eids between them are consecutive.
+        let is_consecutive = page.is_consecutive()
             || eid(high) - eid(low) == u64::from(high - low) && {
                 let between = low_bits(high + 1) & !low_bits(low);
                 self.space.kept_word(at) & between == between
             };
-        match is_even {
+        match is_consecutive {
             true => visit(eid(low), low, bits >> low),
             false => ones(bits).for_each(|bit| visit(eid(bit), bit, 1)),
         }
@@ -170,7 +171,8 @@ impl Column {
         indexes.for_each_run(|run| self.for_each_eid_run_in(run, &mut visit));
     }
 
-    /// The same for one run of indexes, which is not empty.
+    /// As [`for_each_eid_run`](Self::for_each_eid_run), for one run of indexes, which must not be
+    /// empty.
     pub(super) fn for_each_eid_run_in(&self, run: Range<u32>, visit: &mut impl FnMut(u64, u64)) {
         let eid = |index| self.eid_at(index).get();
         let (mut first, mut count) = (eid(run.start), run.len() as u64);
