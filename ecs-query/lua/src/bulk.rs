@@ -8,26 +8,28 @@ use ecs_query::{DynValue, Eid, Status, World};
 use crate::boundary::Call;
 use crate::scalar::head;
 use crate::shelf::Stored;
-use crate::state::{Fault, Outcome, State, fault, find, no_entity, take_eid, take_whole, visit};
-use crate::view::{Shape, View};
+use crate::state::{
+    Fault, Outcome, ScriptWorld, fault, find, no_entity, take_eid, take_integer, visit,
+};
+use crate::view::{TypeView, ViewKind};
 
 fn take_group(call: &mut Call<'_>) -> Outcome<u32> {
-    take_whole(call, "a group").map(|group| group as u32)
+    take_integer(call, "a group").map(|group| group as u32)
 }
 
-/// The holders of a type, ascending, and their values end to end.
+/// The entities that have a type, ascending, and the concatenated bytes of their values.
 pub(crate) fn copy_values(
     world: &mut World,
-    view: &View,
+    view: &TypeView,
     scratch: &mut [u8],
 ) -> (Vec<Eid>, Vec<u8>) {
     let holders = view.holders().eids(world);
     let mut bytes = Vec::with_capacity(holders.len() * view.size);
     for &eid in holders.iter().filter(|_| view.size > 0) {
         if let Some(mut value) =
-            Visit::of(world, eid).as_mut().and_then(|own| own.peek(&view.handle))
+            Visit::of(world, eid).as_mut().and_then(|entity| entity.peek(&view.handle))
         {
-            view.with_bytes(&mut value, scratch, |held| bytes.extend_from_slice(held));
+            view.with_bytes(&mut value, scratch, |stored| bytes.extend_from_slice(stored));
         }
     }
     (holders, bytes)
@@ -35,18 +37,18 @@ pub(crate) fn copy_values(
 
 type Moved = Vec<(Eid, DynValue)>;
 
-/// What the holders of `from` have, as values of `to`, and the bytes of those.
-fn recast(world: &mut World, from: &View, to: &View) -> Outcome<(Moved, Vec<u8>)> {
+/// Every value of `from`, converted to a value of `to`, and the bytes of those values.
+fn recast(world: &mut World, from: &TypeView, to: &TypeView) -> Outcome<(Moved, Vec<u8>)> {
     let (holders, mut bytes) = copy_values(world, from, &mut []);
     let is_alike = from.pointers().eq(to.pointers());
     let convert = |(at, eid): (usize, Eid)| {
         let stored = || world.get_dyn(eid, from.dyn_type())?.downcast::<Stored>().cloned();
-        if let Some(stored) = (from.shape == Shape::Lua).then(stored).flatten() {
+        if let Some(stored) = (from.kind == ViewKind::Lua).then(stored).flatten() {
             return Ok((eid, to.dyn_type().value(stored)?));
         }
         let bytes = &mut bytes[at * to.size..][..to.size];
         if !is_alike {
-            to.note_pointers(bytes);
+            to.record_pointers(bytes);
         }
         Ok((eid, to.make(bytes)?))
     };
@@ -54,8 +56,9 @@ fn recast(world: &mut World, from: &View, to: &View) -> Outcome<(Moved, Vec<u8>)
     Ok((values, bytes))
 }
 
-/// Gives each type exactly these values. If a game's hook panics, it finishes first. It may also despawn.
-fn exchange(world: &mut World, types: [(&View, Moved); 2]) {
+/// Gives each type exactly these values. If a game's hook panics, this finishes before it resumes
+/// the panic. A hook may also despawn entities.
+fn exchange(world: &mut World, types: [(&TypeView, Moved); 2]) {
     let mut panic = None;
     let mut step = |world: &mut World, change: &mut dyn FnMut(&mut World)| {
         let outcome = catch_unwind(AssertUnwindSafe(|| change(world)));
@@ -83,8 +86,8 @@ fn has_tag(world: &mut World, eid: u64, tag: &Handle) -> bool {
     find(world, eid).is_some_and(|mut entity| entity.has(tag))
 }
 
-/// Passes a tag along pairs of a parent and a child, as far as it gets. Each child is live, lacks the
-/// tag and is in one pair.
+/// Passes a tag from parent to child along `pairs`, transitively. Each child is live, lacks the tag
+/// and is in one pair.
 fn pass_down(world: &mut World, tag: &Handle, mut pairs: Vec<(u64, u64)>) -> Outcome {
     let first = pairs.extract_if(.., |pair| has_tag(world, pair.0, tag));
     let mut heirs: Vec<u64> = first.map(|pair| pair.1).collect();
@@ -99,26 +102,27 @@ fn pass_down(world: &mut World, tag: &Handle, mut pairs: Vec<(u64, u64)>) -> Out
     Ok(())
 }
 
-impl State {
-    /// `(view)`: destroys its holders, and gives whether there are fewer entities.
+impl ScriptWorld {
+    /// `(view)`: destroys the entities that have the type, and returns whether the number of
+    /// entities fell.
     pub(crate) fn update(&mut self, call: &mut Call<'_>) -> Outcome {
         let (view, removed) = (self.views.take(call)?, self.views.removed());
         self.ranks.clear();
         let mut spared = Vec::new();
-        // It goes through `World::update` for any tag, since that also compacts.
+        // Other types go through `REMOVED` and `World::update` too, since that also compacts.
         if view.dyn_type() != removed.dyn_type() {
             spared = removed.holders().eids(&self.world);
             self.world.remove_all_dyn(removed.dyn_type());
             view.holders().add_tag(&mut self.world, &removed.handle)?;
         }
-        let marks = Remark { world: &mut self.world, spared };
-        let len = marks.world.len();
-        marks.world.update();
-        call.push_boolean(marks.world.len() < len);
+        let guard = RestoreRemoved { world: &mut self.world, spared };
+        let len = guard.world.len();
+        guard.world.update();
+        call.push_boolean(guard.world.len() < len);
         Ok(())
     }
 
-    /// `(view)`: takes the type from everybody.
+    /// `(view)`: removes the type from every entity.
     pub(crate) fn clear(&mut self, call: &mut Call<'_>) -> Outcome {
         self.world.remove_all_dyn(self.views.take(call)?.dyn_type());
         Ok(())
@@ -131,10 +135,10 @@ impl State {
         Ok(())
     }
 
-    /// `()`: gives the bytes that are reserved, and those that the script's values take.
+    /// `()`: returns the bytes that are reserved, and the bytes that the script's values take.
     pub(crate) fn memory(&mut self, call: &mut Call<'_>) -> Outcome {
         let reserved = self.world.memory().total();
-        let bytes = |view: &View| view.holders().count(&self.world) * view.dyn_type().size();
+        let bytes = |view: &TypeView| view.holders().count(&self.world) * view.dyn_type().size();
         let used: usize = self.views.whole().map(bytes).sum();
         call.push_integer(reserved as i64);
         call.push_integer(used.min(reserved) as i64);
@@ -148,18 +152,19 @@ impl State {
         Ok(())
     }
 
-    /// `(view)`: gives the eids of its holders, or of everybody.
+    /// `(view)`: returns the eids of the entities that have the type, or of all entities for nil.
     pub(crate) fn eids(&mut self, call: &mut Call<'_>) -> Outcome {
         let view = self.views.take_number(call).map(|number| self.views.at(number));
-        let eids = view.map_or_else(Filter::default, View::holders).eids(&self.world);
+        let eids = view.map_or_else(Filter::default, TypeView::holders).eids(&self.world);
         call.reply_list(eids.into_iter().map(Eid::get));
         Ok(())
     }
 
-    /// `(view, view)`: exchanges the holders and values of two types, and gives the first's bytes.
+    /// `(view, view)`: exchanges the entities and values of two types, and returns the bytes of the
+    /// first type.
     pub(crate) fn swap(&mut self, call: &mut Call<'_>) -> Outcome {
         let (one, other) = (self.views.take(call)?, self.views.take(call)?);
-        if one.size != other.size || (one.shape == Shape::Lua) != (other.shape == Shape::Lua) {
+        if one.size != other.size || (one.kind == ViewKind::Lua) != (other.kind == ViewKind::Lua) {
             return Err(fault!("`{}` and `{}` differ in size", one.name, other.name));
         } else if let Some(view) = [one, other].into_iter().find(|view| view.codec.is_some()) {
             return Err(fault!(
@@ -176,8 +181,9 @@ impl State {
         Ok(())
     }
 
-    /// `(view, tag)`: passes the tag from each parent, whose eid begins the value, to newer children.
-    /// With clusters an eid does not tell who is newer, so it passes to all children.
+    /// `(view, tag)`: passes the tag from each parent to its newer children. A child's value begins
+    /// with its parent's eid. With clusters, eids do not show which entity is newer, so the tag
+    /// passes to all children.
     pub(crate) fn propagate(&mut self, call: &mut Call<'_>) -> Outcome {
         let (view, tag) = (self.views.take(call)?, self.views.take_tag(call)?);
         if view.size < size_of::<u64>() {
@@ -188,8 +194,8 @@ impl State {
         while let Some(mut child) = children.after(&mut self.world, eid) {
             eid = child.eid().get();
             let parent = child.peek(&view.handle).map_or(0, |mut value| {
-                view.with_bytes(&mut value, &mut self.scratch, |held| {
-                    u64::from_ne_bytes(head(held))
+                view.with_bytes(&mut value, &mut self.scratch, |stored| {
+                    u64::from_ne_bytes(head(stored))
                 })
             });
             if parent < eid && has_tag(&mut self.world, parent, &tag.handle) {
@@ -201,7 +207,7 @@ impl State {
         pass_down(&mut self.world, &tag.handle, waiting)
     }
 
-    /// `(group, eid)`: an entity that has been destroyed joins nothing, and is no error.
+    /// `(group, eid)`: adds the entity to the group. A destroyed entity is ignored.
     pub(crate) fn group_add(&mut self, call: &mut Call<'_>) -> Outcome {
         let (group, number) = (take_group(call)?, take_eid(call)?);
         let world = &mut self.world;
@@ -215,7 +221,7 @@ impl State {
         }
     }
 
-    /// `(tag, group...)`: puts the tag on exactly their members.
+    /// `(tag, group...)`: puts the tag on exactly the members of those groups.
     pub(crate) fn group_enable(&mut self, call: &mut Call<'_>) -> Outcome {
         let tag = self.views.take_tag(call)?;
         let mut groups = Vec::new();
@@ -225,7 +231,7 @@ impl State {
         self.world.tag_groups_dyn(tag.dyn_type(), groups).map_err(Fault::from)
     }
 
-    /// `(group)`: gives the eids of its members.
+    /// `(group)`: returns the eids of the group's members.
     pub(crate) fn group_get(&mut self, call: &mut Call<'_>) -> Outcome {
         let group = take_group(call)?;
         call.reply_list(self.world.members(group).map(Eid::get));
@@ -233,13 +239,14 @@ impl State {
     }
 }
 
-/// Gives `REMOVED` back to those who were spared an update, even if a hook has panicked.
-struct Remark<'w> {
+/// Restores `REMOVED` on the entities that an update of another type must spare, even if a hook has
+/// panicked.
+struct RestoreRemoved<'w> {
     world: &'w mut World,
     spared: Vec<Eid>,
 }
 
-impl Drop for Remark<'_> {
+impl Drop for RestoreRemoved<'_> {
     fn drop(&mut self) {
         self.spared.iter().for_each(|&eid| _ = self.world.despawn_later(eid));
     }

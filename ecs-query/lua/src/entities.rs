@@ -3,14 +3,14 @@
 use ecs_query::raw::{PartMut, Visit};
 
 use crate::boundary::{Call, LuaType};
-use crate::state::{Fault, Outcome, State, fault, find, push_eid, take_eid, visit};
-use crate::view::{Shape, View};
+use crate::state::{Fault, Outcome, ScriptWorld, fault, find, push_eid, take_eid, visit};
+use crate::view::{TypeView, ViewKind};
 
-/// A change to what an entity has already.
+/// A change to a component that an entity already has.
 enum Edit<'v> {
-    ClearTag(&'v View),
+    ClearTag(&'v TypeView),
     /// With the bytes of a whole value.
-    SetField(&'v View, Vec<u8>),
+    SetField(&'v TypeView, Vec<u8>),
 }
 
 impl Edit<'_> {
@@ -24,28 +24,29 @@ impl Edit<'_> {
     }
 }
 
-impl State {
-    /// `(layouts, components, is_new, eid)`: does as [`give`](Self::give) if the table of components is
-    /// plain, and otherwise gives nothing.
+impl ScriptWorld {
+    /// `(layouts, components, is_new, eid)`: as [`give`](Self::give) if [`Call::spread`] can read
+    /// the table of components. Otherwise it returns nothing.
     pub(crate) fn give_plain(&mut self, call: &mut Call<'_>) -> Outcome {
         let (layouts, components) = (call.take(), call.take());
         if call.spread(components, layouts) { self.give(call) } else { Ok(()) }
     }
 
-    /// `(is_new, eid, view, value..., view, value..., ...)`: gives components to an entity or to a new
-    /// one, and gives its eid. If one is refused, nothing changes.
+    /// `(is_new, eid, view, value..., view, value..., ...)`: adds components to an entity or to a
+    /// new one, and returns its eid. If a component is refused, nothing changes.
     pub(crate) fn give(&mut self, call: &mut Call<'_>) -> Outcome {
-        let State { world, views, shelf, scratch, ranks, spawns, .. } = self;
+        let ScriptWorld { world, views, shelf, scratch, ranks, spawns, .. } = self;
         // After an error or a panic, the parts are dropped.
         let (mut parts, mut edits) = (std::mem::take(&mut self.parts), Vec::new());
         let (is_new, eid) = (call.take(), take_eid(call)?);
         let mut entity = if call.is_true(is_new) { None } else { Some(visit(world, eid)?) };
         while call.has_more() {
             let (view, first) = (views.take(call)?, call.take());
-            let holder = entity.as_mut().and_then(|own| own.has(&view.handle).then(|| own.eid()));
+            let holder =
+                entity.as_mut().and_then(|entity| entity.has(&view.handle).then(|| entity.eid()));
             let is_given = parts.get_mut(view.dyn_type()).is_some();
-            match view.shape {
-                Shape::Tag => match call.boolean(first) {
+            match view.kind {
+                ViewKind::Tag => match call.boolean(first) {
                     Some(true) if !is_given => parts.add(view.make(&mut [])?),
                     Some(true) => {}
                     Some(false) => {
@@ -54,7 +55,7 @@ impl State {
                     }
                     None => return Err(view.refusal("", "a boolean", call, first)),
                 },
-                Shape::Alias => {
+                ViewKind::Alias => {
                     let (bytes, span) = (view.parse_or_copy(call, first, scratch)?, view.span());
                     match parts.get_mut(view.dyn_type()) {
                         Some(PartMut::Bytes(whole)) => {
@@ -72,9 +73,9 @@ impl State {
                         }
                     }
                 }
-                _ if let Some(eid) = holder => return Err(view.held(eid)),
+                _ if let Some(eid) = holder => return Err(view.already_present(eid)),
                 _ if is_given => return Err(fault!("`{}` is given twice", view.name)),
-                shape if shape == Shape::Lua || view.codec.is_some() => {
+                kind if kind == ViewKind::Lua || view.codec.is_some() => {
                     parts.add(view.take_new(call, first, (shelf, scratch))?);
                 }
                 _ => parts.add_bytes(&view.handle, view.parse_or_copy(call, first, scratch)?),
@@ -96,28 +97,29 @@ impl State {
         Ok(())
     }
 
-    /// `(view, eid)`: gives a boolean for a tag, and otherwise what the entity has, if anything.
+    /// `(view, eid)`: returns a boolean for a tag, and otherwise the entity's value, if it has one.
     pub(crate) fn get(&mut self, call: &mut Call<'_>) -> Outcome {
         let view = self.views.take(call)?;
         let mut entity = visit(&mut self.world, take_eid(call)?)?;
-        match view.shape {
-            Shape::Tag => call.push_boolean(entity.has(&view.handle)),
-            Shape::Raw => return Err(fault!("`{}` is raw, and Lua cannot read it", view.name)),
+        match view.kind {
+            ViewKind::Tag => call.push_boolean(entity.has(&view.handle)),
+            ViewKind::Raw => return Err(fault!("`{}` is raw, and Lua cannot read it", view.name)),
             _ => _ = view.push(&mut entity, call, (&self.shelf, &mut self.scratch))?,
         }
         Ok(())
     }
 
-    /// `(view, eid, takes_bytes, value...)`: sets or clears a tag, or overwrites what the entity has.
+    /// `(view, eid, takes_bytes, value...)`: sets or clears a tag, or overwrites the entity's
+    /// value.
     pub(crate) fn set(&mut self, call: &mut Call<'_>) -> Outcome {
         let view = self.views.take(call)?;
         let mut entity = visit(&mut self.world, take_eid(call)?)?;
         let (takes_bytes, first) = (call.take(), call.take());
-        if view.shape == Shape::Tag {
+        if view.kind == ViewKind::Tag {
             return entity.set_tag(&view.handle, call.is_true(first)).map_err(Fault::from);
         }
         let takes_bytes = call.is_true(takes_bytes);
-        if view.shape == Shape::Raw && !takes_bytes && call.lua_type(first) == LuaType::String {
+        if view.kind == ViewKind::Raw && !takes_bytes && call.lua_type(first) == LuaType::String {
             return Err(fault!("`{}` is raw, so only `object` can overwrite it", view.name));
         }
         view.overwrite(
@@ -128,7 +130,7 @@ impl State {
         )
     }
 
-    /// `(view, value...)`: gives the bytes of the value.
+    /// `(view, value...)`: returns the bytes of the value.
     pub(crate) fn encode(&mut self, call: &mut Call<'_>) -> Outcome {
         let (view, first) = (self.views.take(call)?, call.take());
         let bytes = view.parse_or_copy(call, first, &mut self.scratch)?.to_vec();
@@ -136,14 +138,14 @@ impl State {
         Ok(())
     }
 
-    /// `(eid)`: gives whether the entity exists.
+    /// `(eid)`: returns whether the entity exists.
     pub(crate) fn exist(&mut self, call: &mut Call<'_>) -> Outcome {
         let exists = find(&mut self.world, take_eid(call)?).is_some();
         call.push_boolean(exists);
         Ok(())
     }
 
-    /// `(eid)`: sets `REMOVED`, or gives `true` if there is no such entity.
+    /// `(eid)`: sets `REMOVED`, or returns `true` if there is no such entity.
     pub(crate) fn remove(&mut self, call: &mut Call<'_>) -> Outcome {
         match find(&mut self.world, take_eid(call)?) {
             Some(mut entity) => entity.set_tag(&self.views.removed().handle, true)?,

@@ -19,12 +19,12 @@ mod sealed {
 
 use sealed::Bytes;
 
-/// A field that a script can see: `bool`, an integer of up to 64 bits, a float, or `Option<Eid>`. The
-/// trait is sealed.
+/// A field that a script can see: `bool`, an integer of up to 64 bits, a float, or `Option<Eid>`.
+/// The trait is sealed.
 ///
-/// A field refuses a number that is out of its range, with an error that names it. `None` is 0 in Lua.
-/// Lua's own integers are `i64`s, so it sees a `u64` from 2^63 on as negative. A script cannot move a
-/// `u64` across that line in either direction, since that is just what an overflow looks like.
+/// A field refuses a number that is out of its range, with an error that names the field. `None` is
+/// 0 in Lua. Lua's integers are `i64`s, so a script sees a `u64` from 2^63 on as negative. It
+/// cannot move a `u64` across 2^63 in either direction, since that cannot be told from an overflow.
 pub trait FieldType: Bytes {}
 
 impl<T: Bytes> FieldType for T {}
@@ -74,7 +74,7 @@ impl Bytes for Option<Eid> {
     }
 }
 
-/// The way to one field of a `T`.
+/// Access to one field of a `T`.
 trait Reach<T>: Send + Sync {
     fn pack(&self, value: &mut T, out: &mut [u8]);
 
@@ -91,9 +91,9 @@ impl<T, F: FieldType> Reach<T> for fn(&mut T) -> &mut F {
     }
 }
 
-/// The fields of a `T` that scripts see, for [`Host::expose_struct`](crate::Host::expose_struct), which
-/// has an example. A script's write leaves the others as they are, and they are the default's in a
-/// component that it adds.
+/// The fields of a `T` that scripts see, for [`Host::expose_struct`](crate::Host::expose_struct),
+/// which has an example. A script's write leaves the other fields unchanged. In a component that a
+/// script adds, they come from `T::default()`.
 #[must_use = "it does nothing until it is given to `Host::expose_struct`"]
 pub struct Fields<T> {
     pub(crate) named: Vec<(Box<str>, Scalar)>,
@@ -101,13 +101,13 @@ pub struct Fields<T> {
 }
 
 impl<T: Component + Default> Fields<T> {
-    /// None yet. O(1).
+    /// An empty list of fields. O(1).
     pub fn new() -> Fields<T> {
         Fields { named: Vec::new(), reaches: Vec::new() }
     }
 
-    /// Shows a field under `name`. `reach` is also how it is read, so it should change nothing: no
-    /// watcher or checkpoint would hear of that. O(1).
+    /// Shows a field under `name`. Reads also go through `reach`, so it should change nothing: no
+    /// watcher or checkpoint would see the change. O(1).
     pub fn with<F: FieldType>(mut self, name: &str, reach: fn(&mut T) -> &mut F) -> Fields<T> {
         self.named.push((name.into(), F::SCALAR));
         self.reaches.push(Box::new(reach));
@@ -121,7 +121,7 @@ impl<T: Component + Default> Default for Fields<T> {
     }
 }
 
-/// Lists their names.
+/// Lists the names of the fields.
 impl<T> fmt::Debug for Fields<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.named.iter().map(|field| &field.0)).finish()

@@ -1,6 +1,8 @@
-//! What Lua's `io` cannot do for a writer: put a whole new file in the place of the old one.
+//! What Lua's `io` cannot do for a writer: replace a file atomically. The new contents go to a
+//! *draft* beside the file, which is then renamed.
 //!
-//! The glue still opens every file through `io`, so that a game decides which ones a script may have.
+//! The glue still opens every file through `io`, so that a game decides which files a script may
+//! open.
 
 use std::fs::{self, File};
 use std::io;
@@ -9,39 +11,41 @@ use std::path::{Path, PathBuf};
 use ecs_query::raw::{link_chain, sync, sync_name, take_over};
 
 use crate::boundary::{Call, native_path};
-use crate::state::{Outcome, State, fault, take_whole};
+use crate::state::{Outcome, ScriptWorld, fault, take_integer};
 
-/// What follows the name of a file while the new one is written. It is always the same, so that the next
-/// save replaces what a killed one has left.
+/// The suffix of a draft. It is always the same, so that the next save replaces the draft of a
+/// process that was killed.
 const DRAFT: &str = ".ecs-new";
 
 /// A file that a writer replaces, and the draft beside it.
-struct Target {
+struct Replacement {
     path: PathBuf,
     draft: PathBuf,
 }
 
-impl Target {
-    /// `None` for what is no regular file, such as a device or a pipe.
-    fn of(path: &[u8]) -> Option<Target> {
+impl Replacement {
+    /// `None` if the path is not a regular file, such as a device or a pipe.
+    fn of(path: &[u8]) -> Option<Replacement> {
         let given = native_path(path)?;
         if fs::metadata(&given).is_ok_and(|old| !old.is_file()) {
             return None;
         }
-        // These lead to a file that a descriptor has open, which a rename would part from it.
-        let is_descriptor = |own: &Path| own.starts_with("/dev/fd") || own.starts_with("/proc");
-        let chain = link_chain(given).map(|own| (!is_descriptor(&own)).then_some(own));
+        // These paths lead to a file that a descriptor has open. After a rename, the descriptor
+        // would still refer to the old file.
+        let is_descriptor = |path: &Path| path.starts_with("/dev/fd") || path.starts_with("/proc");
+        let chain = link_chain(given).map(|path| (!is_descriptor(&path)).then_some(path));
         let path = chain.collect::<Option<Vec<_>>>()?.pop()?;
         let mut draft = path.clone().into_os_string();
         draft.push(DRAFT);
-        Some(Target { path, draft: draft.into() })
+        Some(Replacement { path, draft: draft.into() })
     }
 
-    fn take(call: &mut Call<'_>) -> Option<(Target, Vec<u8>)> {
+    fn take(call: &mut Call<'_>) -> Option<(Replacement, Vec<u8>)> {
         let arg = call.take();
         let given = call.bytes(arg)?;
-        let target = Target::of(given)?;
-        // Only a link has to be spelt anew, which on Windows may be in another encoding.
+        let target = Replacement::of(given)?;
+        // Only the target of a link needs a new spelling, which on Windows may be in another
+        // encoding.
         let draft = match native_path(given)? == target.path {
             true => [given, DRAFT.as_bytes()].concat(),
             false => target.draft.as_os_str().as_encoded_bytes().to_vec(),
@@ -66,10 +70,10 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-impl State {
-    /// `(descriptor)`: gives a path that leads to it.
+impl ScriptWorld {
+    /// `(descriptor)`: returns a path that leads to the descriptor.
     pub(crate) fn descriptor_path(&mut self, call: &mut Call<'_>) -> Outcome {
-        let descriptor = take_whole(call, "a descriptor")?;
+        let descriptor = take_integer(call, "a descriptor")?;
         if !cfg!(unix) {
             return Err(fault!(
                 "this system has no path for the descriptor {descriptor}: give the file's own"
@@ -79,26 +83,28 @@ impl State {
         Ok(())
     }
 
-    /// `(path)`: gives the path of its draft, or nothing if it cannot be replaced.
+    /// `(path)`: returns the path of the file's draft, or nothing if the file cannot be replaced.
     pub(crate) fn draft_path(&mut self, call: &mut Call<'_>) -> Outcome {
-        if let Some((_, draft)) = Target::take(call) {
+        if let Some((_, draft)) = Replacement::take(call) {
             call.reply_bytes(draft);
         }
         Ok(())
     }
 
-    /// `(path)`: deletes its draft, and gives whether there was one.
+    /// `(path)`: deletes the file's draft, and returns whether there was one.
     pub(crate) fn drop_draft(&mut self, call: &mut Call<'_>) -> Outcome {
-        let was_there = Target::take(call).is_some_and(|own| fs::remove_file(own.0.draft).is_ok());
+        let was_there = Replacement::take(call)
+            .is_some_and(|(target, _)| fs::remove_file(target.draft).is_ok());
         call.push_boolean(was_there);
         Ok(())
     }
 
-    /// `(path)`: puts its draft in its place. It gives the reason if that fails, and the old file stays.
+    /// `(path)`: replaces the file with its draft. If that fails, it returns the reason, and the
+    /// old file stays.
     pub(crate) fn finish_draft(&mut self, call: &mut Call<'_>) -> Outcome {
-        let target =
-            Target::take(call).ok_or_else(|| io::Error::other("it is no longer a regular file"));
-        if let Err(error) = target.and_then(|own| own.0.replace()) {
+        let target = Replacement::take(call)
+            .ok_or_else(|| io::Error::other("it is no longer a regular file"));
+        if let Err(error) = target.and_then(|(target, _)| target.replace()) {
             call.reply_bytes(error.to_string().into_bytes());
         }
         Ok(())

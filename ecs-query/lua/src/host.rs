@@ -12,45 +12,47 @@ use crate::expose::{FieldType, Fields};
 use crate::scalar::Scalar;
 use crate::shelf::Stored;
 use crate::spawns::Spawns;
-use crate::state::{Shared, Tenure};
-use crate::view::{Field, Shape, View, lay_out};
+use crate::state::{Ownership, SharedWorld};
+use crate::view::{Field, TypeView, ViewKind, lay_out};
 
-/// Lends a [`World`] to the scripts of one Lua state, for which it is a world of luaecs.
+/// Lends a [`World`] to the scripts of one Lua state, which see it as a luaecs world.
 ///
-/// A host keeps the types that the game has exposed and its scripts have registered, from one loan to
-/// the next. Those are 255 at most. The [crate's page](crate#scripting-a-rust-game) has an example.
+/// From one loan to the next, a host keeps the types that the game has exposed and that its scripts
+/// have registered, up to 255 in all. The [crate's page](crate#scripting-a-rust-game) has an
+/// example.
 pub struct Host {
-    /// The functions below need it to stay open.
+    /// Keeps the state open for the functions below.
     _lua: Lua,
-    shared: Shared,
+    shared: SharedWorld,
     begin: Function,
     finish: Function,
     declare: Function,
 }
 
 impl Host {
-    /// A host that has exposed nothing. The first in a state takes about a millisecond.
+    /// A host that has exposed nothing. Making the first host of a Lua state takes about a
+    /// millisecond.
     ///
     /// # Errors
     /// If `lua` lacks `string`, `table` or a basic function such as `load`, or runs out of memory.
     pub fn new(lua: &Lua) -> Result<Host> {
-        let shared = Shared::new();
+        let shared = SharedWorld::new();
         let (begin, finish, declare) =
             glue_function(lua, "host")?.call(primitives_of(lua, &shared)?)?;
         Ok(Host { _lua: lua.clone(), shared, begin, finish, declare })
     }
 
-    /// Calls `run` with the Lua value of `world`, and returns what that does. It costs about a
+    /// Calls `run` with the Lua value of `world`, and returns its result. This costs about a
     /// microsecond and a hash lookup for each type of the scripts, whatever the world holds.
     ///
-    /// The types that a script registers are defined in `registry`, and again in any other that a later
-    /// loan brings. If that has a type of the same name and fields, it is the script's.
-    /// Once `run` has returned or panicked, the value is of no more use. Neither are the cursors and
-    /// accessors that came from it, even in a later loan: each raises a Lua error.
+    /// The types that a script registers are defined in `registry`, and again in any other registry
+    /// that a later loan brings. If that registry already has a type of the same name and fields,
+    /// the script uses it. Once `run` has returned or panicked, using the Lua value raises a Lua
+    /// error. So does using a cursor or accessor that came from it, even in a later loan.
     ///
     /// # Errors
-    /// Those of `run`, if a new registry has another type under the name of a script's, or if Lua runs out of
-    /// memory. What a script changed before an error stays.
+    /// If `run` fails, if a new registry has a different type under the name of a script's type, or
+    /// if Lua runs out of memory. What a script changed before an error stays changed.
     pub fn lend<R>(
         &mut self,
         world: &mut World,
@@ -58,7 +60,7 @@ impl Host {
         run: impl FnOnce(Value) -> Result<R>,
     ) -> Result<R> {
         let mut loan = Loan { host: self, world, registry };
-        loan.exchange(Tenure::Lent);
+        loan.exchange(Ownership::Lent);
         loan.host.shared.lock().define_again().map_err(|fault| Error::runtime(fault.0))?;
         run(loan.host.begin.call(())?)
     }
@@ -85,11 +87,11 @@ impl Host {
         name: &str,
         fields: Fields<T>,
     ) -> Result<()> {
-        self.expose_rust(name, Shape::Struct, fields)
+        self.expose_rust(name, ViewKind::Struct, fields)
     }
 
-    /// Shows scripts one field of `T` as a plain value, as in `|health: &mut Health| &mut health.0`.
-    /// [`Fields::with`] says what `reach` may do. O(1).
+    /// Shows scripts one field of `T` as a plain value, as in
+    /// `|health: &mut Health| &mut health.0`. [`Fields::with`] says what `reach` may do. O(1).
     ///
     /// # Errors
     /// As for [`expose_struct`](Self::expose_struct).
@@ -98,7 +100,7 @@ impl Host {
         name: &str,
         reach: fn(&mut T) -> &mut F,
     ) -> Result<()> {
-        self.expose_rust(name, Shape::Value, Fields::new().with("value", reach))
+        self.expose_rust(name, ViewKind::Value, Fields::new().with("value", reach))
     }
 
     /// Lets scripts test, set and clear the tag `T`. It does not compile unless `T` is a tag. O(1).
@@ -109,39 +111,39 @@ impl Host {
         self.expose_dyn(name, DynType::of_tag::<T>())
     }
 
-    /// Shows scripts a type that was [defined](Registry::define) by the game or by another host's script, or
-    /// a mark such as [`DynType::changed`]. A record whose only field is `value` is a plain value. Its
-    /// fields refuse what a [`FieldType`] does, unless a script registers the type as its own.
-    /// O(fields).
+    /// Shows scripts a type that was [defined](Registry::define) by the game or by another host's
+    /// script, or a change tag such as [`DynType::changed`]. A record whose only field is `value`
+    /// is a plain value. Its fields refuse what a [`FieldType`] does, unless a script registers the
+    /// type as its own. O(fields).
     ///
     /// # Errors
-    /// As for [`expose_struct`](Self::expose_struct), and for a Rust type with data, a relation, or an
-    /// opaque type that is no script's.
+    /// As for [`expose_struct`](Self::expose_struct), and for a Rust type with data, a relation, or
+    /// an opaque type that no script defined.
     pub fn expose_dyn(&mut self, name: &str, of: DynType) -> Result<()> {
         let seen = |field: &ecs_query::Field| {
             let scalar = Scalar::seen(field.scalar())?;
             Some(Field { name: field.name().into(), scalar, offset: field.offset() })
         };
-        let shape = match (of.kind(), of.fields()) {
-            (TypeKind::Tag, _) => Some(Shape::Tag),
-            (TypeKind::Bytes, _) => Some(Shape::Raw),
-            (TypeKind::Record, [only]) if only.name() == "value" => Some(Shape::Value),
-            (TypeKind::Record, _) => Some(Shape::Struct),
-            _ => Handle::of_opaque::<Stored>(of).map(|_| Shape::Lua),
+        let kind = match (of.kind(), of.fields()) {
+            (TypeKind::Tag, _) => Some(ViewKind::Tag),
+            (TypeKind::Bytes, _) => Some(ViewKind::Raw),
+            (TypeKind::Record, [only]) if only.name() == "value" => Some(ViewKind::Value),
+            (TypeKind::Record, _) => Some(ViewKind::Struct),
+            _ => Handle::of_opaque::<Stored>(of).map(|_| ViewKind::Lua),
         };
         let fields: Option<Vec<_>> = of.fields().iter().map(seen).collect();
-        let (shape, fields) = shape.zip(fields).ok_or_else(|| {
+        let (kind, fields) = kind.zip(fields).ok_or_else(|| {
             Error::runtime(format!(
                 "`{}` is not a tag, a record, raw bytes or a Lua type",
                 of.name()
             ))
         })?;
-        let size = if shape == Shape::Lua { 0 } else { of.size() };
-        self.expose(View::new(name, of, shape, (fields, size)))
+        let size = if kind == ViewKind::Lua { 0 } else { of.size() };
+        self.expose(TypeView::new(name, of, kind, (fields, size)))
     }
 
-    /// Leaves the Lua types that scripts register from now on out of saves, as if each were declared with
-    /// `saved = false`. Otherwise a save that meets a value of one fails. O(1).
+    /// Leaves the Lua types that scripts register from now on out of saves, as if each were
+    /// declared with `saved = false`. Otherwise a save that meets a value of one fails. O(1).
     pub fn leave_lua_types_unsaved(&mut self) {
         self.shared.lock().skips_lua = true;
     }
@@ -149,25 +151,25 @@ impl Host {
     fn expose_rust<T: Component + Default>(
         &mut self,
         name: &str,
-        shape: Shape,
+        kind: ViewKind,
         fields: Fields<T>,
     ) -> Result<()> {
         let (of, layout) = (DynType::of::<T>(), lay_out(fields.named.clone()));
         if fields.named.is_empty() || of.kind() != TypeKind::Rust {
             return Err(Error::runtime(format!("`{name}` has no field to show")));
         }
-        self.expose(View {
+        self.expose(TypeView {
             codec: Some((Arc::new(fields), 0)),
-            ..View::new(name, of, shape, layout)
+            ..TypeView::new(name, of, kind, layout)
         })
     }
 
-    fn expose(&mut self, view: View) -> Result<()> {
-        let kind = match view.shape {
-            Shape::Tag => "tag",
-            Shape::Lua => "lua",
-            Shape::Raw => "raw",
-            Shape::Value => "value",
+    fn expose(&mut self, view: TypeView) -> Result<()> {
+        let kind = match view.kind {
+            ViewKind::Tag => "tag",
+            ViewKind::Lua => "lua",
+            ViewKind::Raw => "raw",
+            ViewKind::Value => "value",
             _ => "struct",
         };
         let named = view.fields.iter().flat_map(|field| [&*field.name, field.scalar.name()]);
@@ -193,14 +195,14 @@ struct Loan<'a> {
 }
 
 impl Loan<'_> {
-    fn exchange(&mut self, tenure: Tenure) {
+    fn exchange(&mut self, ownership: Ownership) {
         let mut state = self.host.shared.lock();
         mem::swap(&mut state.world, self.world);
         mem::swap(&mut state.registry, self.registry);
-        state.tenure = tenure;
+        state.ownership = ownership;
         state.ranks.clear();
-        state.spawns = match tenure {
-            Tenure::Lent => Spawns::begin(&mut state.world),
+        state.spawns = match ownership {
+            Ownership::Lent => Spawns::begin(&mut state.world),
             _ => Spawns::end(self.world),
         };
     }
@@ -208,8 +210,9 @@ impl Loan<'_> {
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.exchange(Tenure::Away);
-        // Should this fail, the primitives still refuse, and the next loan begins by doing the same.
+        self.exchange(Ownership::Away);
+        // If this fails, the primitives still refuse every call, and the next loan begins by
+        // calling `finish` again.
         _ = self.host.finish.call::<()>(());
     }
 }

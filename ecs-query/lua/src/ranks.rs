@@ -1,23 +1,23 @@
-//! Finding the holders of a type by their position, which the storage does not keep.
+//! Finding the nth entity that has a type. The storage does not keep such positions.
 
 use ecs_query::raw::{Filter, Visit, has_clusters, has_hooks};
 use ecs_query::{Bundle, Eid, World};
 
 use crate::boundary::Call;
-use crate::state::{Outcome, State, fault, push_eid, take_whole};
-use crate::view::View;
+use crate::state::{Outcome, ScriptWorld, fault, push_eid, take_integer};
+use crate::view::TypeView;
 
-/// The first holders of a type, as far as anybody has asked.
+/// The first entities that have a type, as many as have been asked for.
 struct Holders {
-    /// It requires just that type.
+    /// Requires just that type.
     filter: Filter,
     eids: Vec<Eid>,
-    /// That of the type when they were last known to be right.
+    /// The type's stamp when `eids` was last known to be right.
     stamp: [u64; 2],
 }
 
 impl Holders {
-    /// Keeps those below `changed`, unless the type has not changed at all.
+    /// If the type has changed, keeps only the eids below `changed`.
     fn catch_up(&mut self, world: &mut World, changed: Eid) {
         let stamp = self.filter.required[0].stamp(world);
         if std::mem::replace(&mut self.stamp, stamp) != stamp {
@@ -26,19 +26,22 @@ impl Holders {
     }
 }
 
-/// The holders of each type that has been asked about.
+/// The [`Holders`] of each type that has been asked about.
 #[derive(Default)]
-pub(crate) struct Ranks(Vec<Holders>);
+pub(crate) struct PositionCache(Vec<Holders>);
 
-impl Ranks {
+impl PositionCache {
     pub(crate) fn clear(&mut self) {
         self.0.clear();
     }
 
-    /// The first `count` holders of a type, or all if they are fewer. It may give more.
-    fn first(&mut self, count: usize, view: &View, world: &mut World) -> &[Eid] {
-        let known =
-            self.0.iter().position(|own| own.filter.required[0].dyn_type() == view.dyn_type());
+    /// The first `count` entities that have a type, or all if there are fewer. The result may be
+    /// longer.
+    fn first(&mut self, count: usize, view: &TypeView, world: &mut World) -> &[Eid] {
+        let known = self
+            .0
+            .iter()
+            .position(|holders| holders.filter.required[0].dyn_type() == view.dyn_type());
         let at = known.unwrap_or_else(|| {
             self.0.push(Holders { filter: view.holders(), eids: Vec::new(), stamp: [0; 2] });
             self.0.len() - 1
@@ -53,7 +56,8 @@ impl Ranks {
         eids
     }
 
-    /// Lets `change` make or change the one entity that it returns, and keeps the holders below that.
+    /// Lets `change` spawn or change the one entity that it returns, and keeps the cached eids
+    /// below that entity.
     #[inline]
     pub(crate) fn follow(
         &mut self,
@@ -68,7 +72,7 @@ impl Ranks {
     }
 }
 
-/// Makes an entity above all others, so that it is the last holder of each of its types.
+/// Spawns an entity with the highest eid, so that it comes last for each of its types.
 fn spawn_at_top(world: &mut World, bundle: impl Bundle) -> Outcome<Eid> {
     match has_clusters(world) {
         true => Ok(world.spawn_batch([bundle])?.next().expect("the batch has one")),
@@ -76,10 +80,11 @@ fn spawn_at_top(world: &mut World, bundle: impl Bundle) -> Outcome<Eid> {
     }
 }
 
-impl State {
-    /// `(view, position)`: gives the eid of that holder, counted from 1.
+impl ScriptWorld {
+    /// `(view, position)`: returns the eid at that position, counted from 1, among the entities
+    /// that have the type.
     pub(crate) fn nth(&mut self, call: &mut Call<'_>) -> Outcome {
-        let (view, position) = (self.views.take(call)?, take_whole(call, "a position")?);
+        let (view, position) = (self.views.take(call)?, take_integer(call, "a position")?);
         let count = usize::try_from(position).unwrap_or(0);
         let found = self.ranks.first(count, view, &mut self.world).get(count.wrapping_sub(1));
         let eid = found.ok_or_else(|| fault!("`{}` has no holder number {position}", view.name))?;
@@ -87,10 +92,10 @@ impl State {
         Ok(())
     }
 
-    /// `(tag, view, value...)`: gives the value to the holder of the tag that comes after as many as
-    /// have the type, and spawns that one if need be.
+    /// `(tag, view, value...)`: if n entities have the type, adds the value to entity n + 1 of
+    /// those that have the tag. It spawns that entity if necessary.
     pub(crate) fn temporary(&mut self, call: &mut Call<'_>) -> Outcome {
-        let State { world, views, shelf, scratch, ranks, spawns, .. } = self;
+        let ScriptWorld { world, views, shelf, scratch, ranks, spawns, .. } = self;
         let (tag, view, first) = (views.take_tag(call)?, views.take(call)?, call.take());
         let value = view.take_new(call, first, (shelf, scratch))?;
 
@@ -101,8 +106,10 @@ impl State {
         }
         let carrier = carriers.get(count).copied();
         let give = |world: &mut World| match carrier {
-            Some(eid) if Visit::of(world, eid).is_some_and(|mut own| own.has(&view.handle)) => {
-                Err(view.held(eid))
+            Some(eid)
+                if Visit::of(world, eid).is_some_and(|mut entity| entity.has(&view.handle)) =>
+            {
+                Err(view.already_present(eid))
             }
             Some(eid) => Ok(world.insert(eid, value).map(|()| eid)?),
             None => {

@@ -8,31 +8,32 @@ use ecs_query::{Eid, World};
 use crate::boundary::{Arg, Call, LuaType};
 use crate::shelf::Shelf;
 use crate::spawns::Spawns;
-use crate::state::{Fault, Outcome, State, fault, find, no_entity, push_eid, take_eid};
+use crate::state::{Fault, Outcome, ScriptWorld, fault, find, no_entity, push_eid, take_eid};
 use crate::types::{Views, take_word};
-use crate::view::{Shape, View};
+use crate::view::{TypeView, ViewKind};
 
-/// Each gives as many results as it has scalars, or else one. They are nil if the type is lacking.
+/// A value that a plan reads. It gives one result for each of its scalars, or one result if it has
+/// none. The results are nil if the entity lacks the type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Input {
     Optional,
     Required,
-    /// Only whether it is held.
+    /// Only whether the entity has the type.
     Probe,
 }
 
-/// Each takes a value, which is skipped if it is nil.
+/// A value that a plan takes from the arguments. A nil value is skipped.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Output {
     Store,
     Add,
-    /// It must be what the entity has.
+    /// The value must equal the entity's.
     Verify,
 }
 
-/// What one of the glue's generated functions asks for. A world keeps it for good.
+/// What one of the glue's generated functions reads and writes. A world never drops its plans.
 #[derive(Default)]
-pub(crate) struct Plan {
+pub(crate) struct RowPlan {
     filter: Filter,
     inputs: Vec<(usize, Input)>,
     outputs: Vec<(usize, Output)>,
@@ -42,11 +43,12 @@ pub(crate) struct Plan {
 pub(crate) struct Progress {
     plan: i64,
     lease: i64,
-    /// That of its row, or 0 before the first.
+    /// The eid of the current row, or 0 before the first.
     eid: Cell<u64>,
-    /// The first of the [`Spawns`] that came during it, and that it has yet to look at.
+    /// The serial of the first of the [`Spawns`] that happened during the loop and has not been
+    /// examined.
     serial: Cell<u64>,
-    /// Whether only those are left.
+    /// Whether only those spawns are left to visit.
     is_at_spawns: Cell<bool>,
 }
 
@@ -94,19 +96,19 @@ impl Progress {
                 && !filter.excluded.iter().any(|of| entity.has(of))
         };
         let mut left = spawns.since(self.serial.get()).iter();
-        let &(serial, eid) = left.find(|own| Visit::of(world, own.1).is_some_and(is_match))?;
+        let &(serial, eid) = left.find(|spawn| Visit::of(world, spawn.1).is_some_and(is_match))?;
         self.serial.set(serial + 1);
         Some(eid)
     }
 }
 
 #[inline]
-fn take_plan<'p>(plans: &'p [Plan], call: &mut Call<'_>) -> Outcome<&'p Plan> {
+fn take_plan<'p>(plans: &'p [RowPlan], call: &mut Call<'_>) -> Outcome<&'p RowPlan> {
     let arg = call.take();
     Ok(call.whole(arg).and_then(|number| plans.get(number as usize)).ok_or("that is no plan")?)
 }
 
-impl Plan {
+impl RowPlan {
     /// Pushes the eid and the inputs, and returns the eid.
     #[inline(always)]
     fn read(
@@ -119,12 +121,12 @@ impl Plan {
         push_eid(call, eid);
         for &(view, input) in &self.inputs {
             let view = views.at(view);
-            let is_flag = input == Input::Probe || view.shape == Shape::Tag;
-            let is_held = match is_flag {
+            let is_flag = input == Input::Probe || view.kind == ViewKind::Tag;
+            let is_present = match is_flag {
                 true => entity.has(&view.handle),
                 false => view.push(entity, call, (shelf, scratch))?,
             };
-            match is_held {
+            match is_present {
                 true if is_flag => call.push_boolean(true),
                 true => {}
                 false if input == Input::Required => return Err(view.lacking(eid)),
@@ -151,7 +153,7 @@ impl Plan {
             }
             let mut entity = find(world, eid).ok_or_else(|| no_entity(eid))?;
             match output {
-                Output::Store if view.shape == Shape::Tag => {
+                Output::Store if view.kind == ViewKind::Tag => {
                     let refusal = || view.refusal("", "a boolean", call, first);
                     let is_set = call.boolean(first).ok_or_else(refusal)?;
                     entity.set_tag(&view.handle, is_set)?;
@@ -159,7 +161,9 @@ impl Plan {
                 Output::Store => {
                     view.overwrite(&mut entity, call, (first, false), (shelf, scratch))?
                 }
-                Output::Add if entity.has(&view.handle) => return Err(view.held(entity.eid())),
+                Output::Add if entity.has(&view.handle) => {
+                    return Err(view.already_present(entity.eid()));
+                }
                 Output::Add => add(view, (entity.eid(), world), call, first, (shelf, scratch))?,
                 Output::Verify => verify(view, &mut entity, call, first, scratch)?,
             }
@@ -170,14 +174,14 @@ impl Plan {
 
 #[inline(never)]
 fn add(
-    view: &View,
+    view: &TypeView,
     (eid, world): (Eid, &mut World),
     call: &mut Call<'_>,
     first: Arg,
     (shelf, scratch): (&mut Shelf, &mut [u8]),
 ) -> Outcome {
-    let value = match view.shape {
-        Shape::Value | Shape::Struct => view.make(view.parse(call, first, scratch)?)?,
+    let value = match view.kind {
+        ViewKind::Value | ViewKind::Struct => view.make(view.parse(call, first, scratch)?)?,
         _ => view.take_new(call, first, (shelf, scratch))?,
     };
     Ok(world.insert(eid, value)?)
@@ -185,7 +189,7 @@ fn add(
 
 #[cold]
 fn verify(
-    view: &View,
+    view: &TypeView,
     entity: &mut Visit<'_>,
     call: &mut Call<'_>,
     first: Arg,
@@ -193,10 +197,10 @@ fn verify(
 ) -> Outcome {
     let seen = view.parse_wrapping(call, first, scratch)?.to_vec();
     let is_same = entity.peek(&view.handle).is_none_or(|mut value| {
-        view.with_bytes(&mut value, scratch, |held| {
+        view.with_bytes(&mut value, scratch, |stored| {
             view.fields
                 .iter()
-                .all(|own| own.scalar.is_same(&held[own.offset..], &seen[own.offset..]))
+                .all(|field| field.scalar.is_same(&stored[field.offset..], &seen[field.offset..]))
         })
     });
     let (name, eid) = (&view.name, entity.eid().get().cast_signed());
@@ -205,10 +209,10 @@ fn verify(
     })
 }
 
-impl State {
-    /// `(view, role, view, role, ...)`: makes a plan, and gives its number.
+impl ScriptWorld {
+    /// `(view, role, view, role, ...)`: makes a plan, and returns its number.
     pub(crate) fn plan(&mut self, call: &mut Call<'_>) -> Outcome {
-        let mut plan = Plan::default();
+        let mut plan = RowPlan::default();
         while call.has_more() {
             let (number, view) = self.views.take_numbered(call)?;
             match take_word(call)? {
@@ -228,11 +232,11 @@ impl State {
         Ok(())
     }
 
-    /// `(outputs...)`: writes the loop's row, if it has begun and any outputs are given. Then it gives the
-    /// eid and the inputs of the next match, if there is one.
+    /// `(outputs...)`: writes the loop's current row, if the loop has begun and any outputs are
+    /// given. Then it returns the eid and the inputs of the next match, if there is one.
     #[inline(always)]
     pub(crate) fn advance(&mut self, call: &mut Call<'_>, progress: &Progress) -> Outcome {
-        let State { world, views, plans, shelf, scratch, lease, spawns, .. } = self;
+        let ScriptWorld { world, views, plans, shelf, scratch, lease, spawns, .. } = self;
         let plan = plans.get(progress.plan as usize).filter(|_| progress.lease == *lease);
         let (plan, eid) =
             (plan.ok_or("this loop was kept past a loan or a change of eids")?, progress.eid.get());
@@ -245,37 +249,37 @@ impl State {
         Ok(())
     }
 
-    /// `(plan)`: gives the eid and the inputs of the first match, if there is one.
+    /// `(plan)`: returns the eid and the inputs of the first match, if there is one.
     pub(crate) fn first(&mut self, call: &mut Call<'_>) -> Outcome {
-        let State { world, views, plans, shelf, scratch, .. } = self;
+        let ScriptWorld { world, views, plans, shelf, scratch, .. } = self;
         let plan = take_plan(plans, call)?;
         let Some(mut first) = plan.filter.after(world, 0) else { return Ok(()) };
         plan.read(&mut first, call, (views, shelf, scratch)).map(drop)
     }
 
-    /// `(plan, eid)`: gives the eid and the inputs, if the entity exists.
+    /// `(plan, eid)`: returns the eid and the inputs, if the entity exists.
     pub(crate) fn read(&mut self, call: &mut Call<'_>) -> Outcome {
-        let State { world, views, plans, shelf, scratch, .. } = self;
+        let ScriptWorld { world, views, plans, shelf, scratch, .. } = self;
         let plan = take_plan(plans, call)?;
         let Some(mut entity) = find(world, take_eid(call)?) else { return Ok(()) };
         plan.read(&mut entity, call, (views, shelf, scratch)).map(drop)
     }
 
-    /// `(plan, eid, outputs...)`
+    /// `(plan, eid, outputs...)`: writes the outputs to the entity.
     pub(crate) fn write(&mut self, call: &mut Call<'_>) -> Outcome {
-        let State { world, views, plans, shelf, scratch, .. } = self;
+        let ScriptWorld { world, views, plans, shelf, scratch, .. } = self;
         let (plan, eid) = (take_plan(plans, call)?, take_eid(call)?);
         plan.write((world, eid), call, (views, shelf, scratch))
     }
 
-    /// `(plan)`: gives the number of matches.
+    /// `(plan)`: returns the number of matches.
     pub(crate) fn count(&mut self, call: &mut Call<'_>) -> Outcome {
         let count = take_plan(&self.plans, call)?.filter.count(&self.world);
         call.push_integer(count as i64);
         Ok(())
     }
 
-    /// `(tag, plan, keeps)`: clears the tag unless it keeps it, and then tags the matches.
+    /// `(tag, plan, keeps)`: clears the tag unless `keeps` is true, and then tags the matches.
     pub(crate) fn filter(&mut self, call: &mut Call<'_>) -> Outcome {
         let (tag, plan) = (self.views.take_tag(call)?, take_plan(&self.plans, call)?);
         let keeps = call.take();

@@ -2,7 +2,8 @@
 
 use crate::boundary::{Arg, Call};
 
-/// A script can declare those from `Bool` to `Userdata`. The others are only in a lent world.
+/// The type of a field. A script can declare those from `Bool` to `Userdata`. The others occur only
+/// in a lent world.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
     Bool,
@@ -60,18 +61,18 @@ fn put<const N: usize>(out: &mut [u8], bytes: [u8; N]) {
 }
 
 impl Scalar {
-    /// The one that a script declares by this name.
+    /// The scalar that a script declares by this name.
     pub(crate) fn declared(name: &str) -> Option<Scalar> {
         let declarable = &FACTS[..=Userdata as usize];
         declarable.iter().find(|facts| facts.1 == name).map(|facts| facts.0)
     }
 
-    /// The one that a field of a game's record is seen as.
+    /// The scalar as which scripts see a field of a game's record.
     pub(crate) fn seen(field: ecs_query::Scalar) -> Option<Scalar> {
         FACTS.iter().rfind(|facts| facts.3 == field && facts.0 != Userdata).map(|facts| facts.0)
     }
 
-    /// The one of the same name that a script declares.
+    /// The scalar that a script would get by declaring this one's name.
     pub(crate) fn as_declared(self) -> Scalar {
         Scalar::declared(self.name()).unwrap_or(self)
     }
@@ -93,7 +94,7 @@ impl Scalar {
         FACTS[self as usize].3
     }
 
-    /// Pushes the one at the start of `bytes`.
+    /// Pushes the scalar at the start of `bytes`.
     #[inline(always)]
     pub(crate) fn push(self, bytes: &[u8], call: &mut Call<'_>) {
         let integer = match self {
@@ -155,7 +156,7 @@ impl Scalar {
         }
     }
 
-    /// Whether the two at the starts of these are the same in Lua, or are both NaN.
+    /// Whether the scalars at the start of `one` and `other` are equal in Lua, or are both NaN.
     pub(crate) fn is_same(self, one: &[u8], other: &[u8]) -> bool {
         let is_nan = |bytes| f32::from_ne_bytes(head(bytes)).is_nan();
         match self {

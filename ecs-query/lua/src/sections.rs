@@ -1,20 +1,20 @@
 //! The sections of luaecs's files, and renumbering the entities that those are read into.
 //!
 //! A *rank* is the position of an entity among all that exist. A section of eids has native 64-bit
-//! numbers: the first, then each difference less one. Any other has big-endian 3-byte numbers, the
-//! first rank and then each difference, and after those the values.
+//! numbers: the first eid, then each difference less one. Any other section has big-endian 3-byte
+//! numbers, the first rank and then each difference, followed by the values.
 
 use ecs_query::raw::{Filter, is_past};
 use ecs_query::{Eid, World};
 
 use crate::boundary::Call;
 use crate::bulk::copy_values;
-use crate::state::{Outcome, State, Tenure, fault};
-use crate::view::{Shape, View};
+use crate::state::{Outcome, Ownership, ScriptWorld, fault};
+use crate::view::{TypeView, ViewKind};
 
 const RANK_BYTES: usize = 3;
 
-fn everybody(world: &World) -> Vec<Eid> {
+fn all_eids(world: &World) -> Vec<Eid> {
     Filter::default().eids(world)
 }
 
@@ -28,9 +28,9 @@ fn take_section<'a>(call: &mut Call<'a>) -> Outcome<&'a [u8]> {
     Ok(call.bytes(arg).ok_or("a section is a string")?)
 }
 
-fn check_storable(view: &View) -> Outcome {
-    match view.shape {
-        Shape::Lua | Shape::Alias => {
+fn check_storable(view: &TypeView) -> Outcome {
+    match view.kind {
+        ViewKind::Lua | ViewKind::Alias => {
             Err(fault!("`{}` has no bytes that a file could hold", view.name))
         }
         _ => Ok(()),
@@ -48,13 +48,13 @@ fn decode_eids(bytes: &[u8]) -> Option<Vec<Eid>> {
     bytes.as_chunks().0.iter().map(decode).collect()
 }
 
-fn decode_ranks(bytes: &[u8], view: &View) -> Outcome<Vec<usize>> {
+fn decode_ranks(bytes: &[u8], view: &TypeView) -> Outcome<Vec<usize>> {
     let mut ranks: Vec<usize> = Vec::with_capacity(bytes.len() / RANK_BYTES);
     for &[high, middle, low] in bytes.as_chunks().0 {
         let (step, last) = (u32::from_be_bytes([0, high, middle, low]) as usize, ranks.last());
         let rank = last.unwrap_or(&0) + step;
-        // luaecs can write the holder of a tag twice.
-        if rank >= World::MAX_ENTITIES || last == Some(&rank) && view.shape != Shape::Tag {
+        // luaecs can list an entity twice in the section of a tag.
+        if rank >= World::MAX_ENTITIES || last == Some(&rank) && view.kind != ViewKind::Tag {
             return Err(fault!(
                 "the section of `{}` is damaged at holder {}",
                 view.name,
@@ -66,10 +66,11 @@ fn decode_ranks(bytes: &[u8], view: &View) -> Outcome<Vec<usize>> {
     Ok(ranks)
 }
 
-impl State {
-    /// `(view)`: gives the number of its holders, or of everybody, and their section.
+impl ScriptWorld {
+    /// `(view)`: returns the number of entities that have the type, or of all entities for nil, and
+    /// their section.
     pub(crate) fn section(&mut self, call: &mut Call<'_>) -> Outcome {
-        let (all, mut bytes) = (everybody(&self.world), Vec::new());
+        let (all, mut bytes) = (all_eids(&self.world), Vec::new());
         if let Some(view) = self.views.take_number(call).map(|number| self.views.at(number)) {
             check_storable(view)?;
             let (holders, values) = copy_values(&mut self.world, view, &mut self.scratch);
@@ -90,8 +91,8 @@ impl State {
         Ok(())
     }
 
-    /// `(view, section)`: gives its last rank. Ranks that nobody has yet get entities, whose eids a
-    /// later call settles.
+    /// `(view, section)`: loads the section, and returns its last rank. It spawns entities for
+    /// ranks that have none yet. A later call gives those their final eids.
     pub(crate) fn load_section(&mut self, call: &mut Call<'_>) -> Outcome {
         let (view, bytes) = (self.views.take(call)?, take_section(call)?);
         let (world, name) = (&mut self.world, &view.name);
@@ -102,7 +103,7 @@ impl State {
         let (ranks, values) = bytes.split_at(bytes.len() / (RANK_BYTES + view.size) * RANK_BYTES);
         let ranks = decode_ranks(ranks, view)?;
         let missing = ranks.last().map_or(0, |last| (last + 1).saturating_sub(world.len()));
-        if missing > 0 && (self.has_loaded_eids || self.tenure != Tenure::Own) {
+        if missing > 0 && (self.has_loaded_eids || self.ownership != Ownership::Own) {
             let (needed, len) = (world.len() + missing, world.len());
             return Err(fault!(
                 "the section of `{name}` is for {needed} entities or more, and there are {len}"
@@ -110,10 +111,10 @@ impl State {
         }
         world.spawn_batch(std::iter::repeat_n((), missing))?;
 
-        let (all, value) = (everybody(world), &mut self.scratch[..view.size]);
+        let (all, value) = (all_eids(world), &mut self.scratch[..view.size]);
         for (at, &rank) in ranks.iter().enumerate() {
             value.copy_from_slice(&values[at * view.size..][..view.size]);
-            view.note_pointers(value);
+            view.record_pointers(value);
             // A game's hook may have despawned it.
             _ = world.insert(all[rank], view.make(value)?);
         }
@@ -121,11 +122,11 @@ impl State {
         Ok(())
     }
 
-    /// `(section)`: gives these eids to the entities, by rank.
+    /// `(section)`: assigns these eids to the entities, by rank.
     pub(crate) fn load_eids(&mut self, call: &mut Call<'_>) -> Outcome {
         self.check_own("read a section of eids")?;
         let eids = decode_eids(take_section(call)?).ok_or("the section of eids is damaged")?;
-        let all = everybody(&self.world);
+        let all = all_eids(&self.world);
         let (len, needed) = (eids.len(), self.ranks_in_use(&all));
         if len < needed {
             return Err(fault!(
@@ -137,22 +138,23 @@ impl State {
         Ok(())
     }
 
-    /// `()`: numbers the entities from 1, up to the last that holds anything.
+    /// `()`: numbers the entities from 1, up to the last that has a component.
     pub(crate) fn generate_eids(&mut self, _: &mut Call<'_>) -> Outcome {
         self.check_own("`generate_eid`")?;
-        let all = everybody(&self.world);
+        let all = all_eids(&self.world);
         let eids: Vec<_> = (1..=self.ranks_in_use(&all) as u64).filter_map(Eid::new).collect();
         self.renumber(&all, &eids)
     }
 
-    /// How many entities there are, up to the last that holds anything.
+    /// How many entities there are, up to the last that has a component.
     fn ranks_in_use(&self, all: &[Eid]) -> usize {
         let last =
             self.views.whole().filter_map(|view| view.holders().eids(&self.world).pop()).max();
         last.map_or(0, |eid| rank(all, eid) + 1)
     }
 
-    /// Moves what `all` have to a world of `eids`, by rank. Those past the last of them hold nothing.
+    /// Moves the components and groups of `all` to a new world of `eids`, by rank. Entities beyond
+    /// the length of `eids` must have no components.
     fn renumber(&mut self, all: &[Eid], eids: &[Eid]) -> Outcome {
         let next = eids.last().map_or(Some(Eid::MIN), |last| Eid::new(last.get() + 1));
         let (next, old) = (next.ok_or("the section of eids is damaged")?, &mut self.world);

@@ -1,7 +1,8 @@
 //! The Lua values that entities hold.
 //!
-//! They lie in a Lua table that only the world's primitives refer to, so that a world which its own
-//! components refer to can still be collected. An entity holds the number of a slot in that table.
+//! The values are in a Lua table that only the world's primitives refer to, so that Lua can collect
+//! a world even if its own components refer to it. An entity holds the number of a slot in that
+//! table. A *shelf* allocates those slots.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,7 +13,7 @@ use crate::state::Outcome;
 /// The component of a Lua type. A clone, such as a checkpoint's, refers to the same value.
 #[derive(Clone)]
 pub(crate) struct Stored {
-    /// That of the claim, without a cache miss, or 0 for nil.
+    /// A copy of the claim's slot, which saves a cache miss, or 0 for nil.
     slot: u32,
     shelf: u32,
     claim: Arc<Claim>,
@@ -24,7 +25,7 @@ struct Claim {
     returns: Arc<Returns>,
 }
 
-/// Slots that nobody holds, whose values Lua still has.
+/// Slots that are no longer claimed, but whose values are still in the table.
 #[derive(Default)]
 struct Returns {
     slots: Mutex<Vec<u32>>,
@@ -47,7 +48,7 @@ impl Drop for Claim {
 
 /// Hands out the slots of one table.
 pub(crate) struct Shelf {
-    /// A game may lend one world to several Lua states.
+    /// Tells shelves apart, since a game may lend one world to several Lua states.
     id: u32,
     free: Vec<u32>,
     returns: Arc<Returns>,
@@ -59,7 +60,7 @@ impl Shelf {
         Shelf { id: NEXT.fetch_add(1, Relaxed), free: Vec::new(), returns: Arc::default() }
     }
 
-    /// Keeps an argument.
+    /// Stores an argument in a new slot.
     pub(crate) fn keep(&mut self, call: &mut Call<'_>, value: Arg) -> Outcome<Stored> {
         if self.free.is_empty() {
             self.free.extend(call.add_slots().into_iter().flatten().rev());
@@ -70,7 +71,7 @@ impl Shelf {
         Ok(Stored { slot: if call.store(slot, value) { slot } else { 0 }, shelf: self.id, claim })
     }
 
-    /// Keeps an argument in place of `old`, whose clones keep what they have.
+    /// Stores an argument in place of `old`. Clones of `old` keep their value.
     pub(crate) fn replace(&mut self, call: &mut Call<'_>, old: &mut Stored, value: Arg) -> Outcome {
         if old.shelf == self.id && Arc::strong_count(&old.claim) == 1 {
             old.slot = if call.store(old.claim.slot, value) { old.claim.slot } else { 0 };
@@ -80,13 +81,13 @@ impl Shelf {
         Ok(())
     }
 
-    /// Where its table has a value, unless that is another shelf's.
+    /// The slot of a value, unless it belongs to another shelf.
     #[inline]
     pub(crate) fn slot_of(&self, stored: &Stored) -> Option<u32> {
         (stored.shelf == self.id).then_some(stored.slot)
     }
 
-    /// Lets Lua collect the values that nobody holds any more.
+    /// Lets Lua collect the values that are no longer claimed.
     #[inline]
     pub(crate) fn release(&mut self, call: &mut Call<'_>) {
         if self.returns.has_any.load(Relaxed) {

@@ -1,14 +1,15 @@
-//! The order in which entities were made during a loan, where their eids do not tell it.
+//! The order in which entities were spawned during a loan, for worlds whose eids do not show it.
 //!
-//! A loop visits what is made during it last, in that order. Without clusters, going by eid does so.
-//! With them, a new entity may lie anywhere, so a loop passes over those and then takes them from here.
+//! A loop visits the entities that are spawned during it last, in the order of spawning. Without
+//! clusters, that is the order of eids. With clusters, a new eid may lie anywhere, so a loop skips
+//! new entities at first and then takes them from this list.
 
 use std::collections::HashMap;
 
 use ecs_query::raw::{has_clusters, record_births, take_births};
 use ecs_query::{Eid, World};
 
-/// Entries that may pile up before the dead are first dropped.
+/// How many entries may pile up before the dead ones are first dropped.
 const UNPRUNED: usize = 1024;
 
 /// The entities that scripts and hooks have made during this loan, if the world has clusters. Each
@@ -17,9 +18,9 @@ const UNPRUNED: usize = 1024;
 pub(crate) struct Spawns {
     is_on: bool,
     count: u64,
-    /// By ascending serial. It has all that are live.
+    /// By ascending serial. Only dead entities are ever dropped.
     all: Vec<(u64, Eid)>,
-    /// The serials of the first of `all`. It catches up when a loop asks.
+    /// The serials of a prefix of `all`. It is extended when a loop asks for a serial.
     serials: HashMap<Eid, u64>,
     /// How many were live at the last pruning.
     pruned: usize,
@@ -33,7 +34,7 @@ impl Spawns {
         Spawns { is_on, ..Spawns::default() }
     }
 
-    /// Ends it.
+    /// Ends the loan.
     pub(crate) fn end(world: &mut World) -> Spawns {
         record_births(world, false);
         Spawns::default()
@@ -45,7 +46,7 @@ impl Spawns {
         self.count
     }
 
-    /// Learns of the spawns since the last call. Amortised O(1) for each.
+    /// Records the spawns since the last call. Amortised O(1) for each.
     #[inline(always)]
     pub(crate) fn catch_up(&mut self, world: &mut World) {
         if self.is_on {
@@ -69,11 +70,11 @@ impl Spawns {
     pub(crate) fn is_since(&mut self, eid: Eid, serial: u64) -> bool {
         let unknown = &self.all[self.serials.len()..];
         self.serials.extend(unknown.iter().map(|&(serial, eid)| (eid, serial)));
-        self.serials.get(&eid).is_some_and(|&own| own >= serial)
+        self.serials.get(&eid).is_some_and(|&found| found >= serial)
     }
 
-    /// The entities from a serial on, each with its own. Some may have died.
+    /// The entities from a serial on, each with its serial. Some may have died.
     pub(crate) fn since(&self, serial: u64) -> &[(u64, Eid)] {
-        &self.all[self.all.partition_point(|own| own.0 < serial)..]
+        &self.all[self.all.partition_point(|spawn| spawn.0 < serial)..]
     }
 }

@@ -7,8 +7,8 @@ use ecs_query::raw::{Parts, Visit};
 use ecs_query::{Eid, Registry, World};
 
 use crate::boundary::{Arg, Call};
-use crate::ranks::Ranks;
-use crate::rows::Plan;
+use crate::ranks::PositionCache;
+use crate::rows::RowPlan;
 use crate::shelf::Shelf;
 use crate::spawns::Spawns;
 use crate::types::Views;
@@ -41,34 +41,35 @@ macro_rules! fault {
 
 pub(crate) use fault;
 
-/// Whose the world is.
+/// Who owns the world.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tenure {
+pub(crate) enum Ownership {
     /// A script made it.
     Own,
-    /// A game has lent it.
+    /// A game has lent it to scripts.
     Lent,
-    /// The game has it back, and an empty one is in its place.
+    /// The game has taken it back, and left an empty world here.
     Away,
 }
 
-/// Each method that takes a [`Call`] is a primitive, whose comment begins with its arguments.
-pub(crate) struct State {
+/// A world, with what its scripts need. Each method that takes a [`Call`] is a primitive, whose
+/// comment begins with its Lua arguments.
+pub(crate) struct ScriptWorld {
     pub(crate) world: World,
     pub(crate) registry: Registry,
-    pub(crate) tenure: Tenure,
-    /// Cursors, loops and accessors hold it, and are of no use once it has changed. No two worlds have
-    /// the same.
+    pub(crate) ownership: Ownership,
+    /// Cursors, loops and accessors hold a copy of this number, and become invalid when it changes.
+    /// No two worlds have the same.
     pub(crate) lease: i64,
     pub(crate) views: Views,
-    pub(crate) plans: Vec<Plan>,
+    pub(crate) plans: Vec<RowPlan>,
     pub(crate) shelf: Shelf,
     /// Empty between calls.
     pub(crate) parts: Parts,
     /// Room for the bytes of any one value.
     pub(crate) scratch: Vec<u8>,
-    /// Whoever updates or replaces the world clears them.
-    pub(crate) ranks: Ranks,
+    /// Code that updates or replaces the world must clear this.
+    pub(crate) ranks: PositionCache,
     /// Empty between loans.
     pub(crate) spawns: Spawns,
     /// The views that scripts have defined in a lent world, each with whether it is saved.
@@ -79,46 +80,46 @@ pub(crate) struct State {
     pub(crate) has_loaded_eids: bool,
 }
 
-/// A state that Lua and a [`Host`](crate::Host) may both hold. With mlua's `send` feature, they can
+/// A world that Lua and a [`Host`](crate::Host) may both hold. With mlua's `send` feature, they can
 /// be on two threads.
 #[derive(Clone)]
-pub(crate) struct Shared(Arc<Mutex<State>>);
+pub(crate) struct SharedWorld(Arc<Mutex<ScriptWorld>>);
 
-/// How Lua holds a state.
-pub(crate) enum Held {
-    Alone(Box<State>),
-    WithHost(Shared),
+/// How Lua holds a world.
+pub(crate) enum WorldOwner {
+    Alone(Box<ScriptWorld>),
+    WithHost(SharedWorld),
 }
 
-impl Shared {
-    pub(crate) fn new() -> Shared {
-        Shared(Arc::new(Mutex::new(State::new(Tenure::Away))))
+impl SharedWorld {
+    pub(crate) fn new() -> SharedWorld {
+        SharedWorld(Arc::new(Mutex::new(ScriptWorld::new(Ownership::Away))))
     }
 
-    /// A panic in a hook leaves a usable world.
+    /// Ignores poisoning, since a panic in a hook leaves a usable world.
     #[inline]
-    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, ScriptWorld> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Held {
-    pub(crate) fn alone() -> Held {
-        Held::Alone(Box::new(State::new(Tenure::Own)))
+impl WorldOwner {
+    pub(crate) fn alone() -> WorldOwner {
+        WorldOwner::Alone(Box::new(ScriptWorld::new(Ownership::Own)))
     }
 
     #[inline(always)]
     pub(crate) fn run(
         &mut self,
         call: &mut Call<'_>,
-        primitive: impl Fn(&mut State, &mut Call<'_>) -> Outcome,
+        primitive: impl Fn(&mut ScriptWorld, &mut Call<'_>) -> Outcome,
     ) -> Outcome {
         let mut guard;
         let state = match self {
-            Held::Alone(state) => &mut **state,
-            Held::WithHost(shared) => {
+            WorldOwner::Alone(state) => &mut **state,
+            WorldOwner::WithHost(shared) => {
                 guard = shared.lock();
-                if guard.tenure == Tenure::Away {
+                if guard.ownership == Ownership::Away {
                     return Err("the world was lent for a call that has ended".into());
                 }
                 &mut *guard
@@ -130,19 +131,19 @@ impl Held {
     }
 }
 
-impl State {
-    fn new(tenure: Tenure) -> State {
-        State {
+impl ScriptWorld {
+    fn new(ownership: Ownership) -> ScriptWorld {
+        ScriptWorld {
             world: World::new(),
             registry: Registry::new(),
-            tenure,
+            ownership,
             lease: 0,
             views: Views::new(),
             plans: Vec::new(),
             shelf: Shelf::new(),
             parts: Parts::default(),
             scratch: Vec::new(),
-            ranks: Ranks::default(),
+            ranks: PositionCache::default(),
             spawns: Spawns::default(),
             declared: Vec::new(),
             skips_lua: false,
@@ -150,7 +151,7 @@ impl State {
         }
     }
 
-    /// `()`: changes the lease, and gives the new one.
+    /// `()`: changes the lease, and returns the new one.
     pub(crate) fn renew(&mut self, call: &mut Call<'_>) -> Outcome {
         static NEXT: AtomicI64 = AtomicI64::new(1);
         self.lease = NEXT.fetch_add(1, Relaxed);
@@ -160,8 +161,8 @@ impl State {
 
     /// Refuses a call that would change eids which a game relies on.
     pub(crate) fn check_own(&self, what: &str) -> Outcome {
-        match self.tenure {
-            Tenure::Own => Ok(()),
+        match self.ownership {
+            Ownership::Own => Ok(()),
             _ => Err(fault!("a world that is lent keeps its eids, so it cannot {what}")),
         }
     }
@@ -169,20 +170,20 @@ impl State {
 
 /// Takes an argument that must be an integer.
 #[inline]
-pub(crate) fn take_whole(call: &mut Call<'_>, what: &str) -> Outcome<i64> {
+pub(crate) fn take_integer(call: &mut Call<'_>, what: &str) -> Outcome<i64> {
     let arg = call.take();
-    call.whole(arg).ok_or_else(|| not_whole(call, arg, what))
+    call.whole(arg).ok_or_else(|| not_integer(call, arg, what))
 }
 
 #[cold]
-fn not_whole(call: &Call<'_>, arg: Arg, what: &str) -> Fault {
+fn not_integer(call: &Call<'_>, arg: Arg, what: &str) -> Fault {
     fault!("{what} must be an integer, not {}", call.describe(arg))
 }
 
-/// Takes an eid. One from 2^63 on is negative in Lua.
+/// Takes an eid. An eid from 2^63 on is negative in Lua.
 #[inline]
 pub(crate) fn take_eid(call: &mut Call<'_>) -> Outcome<u64> {
-    take_whole(call, "an eid").map(i64::cast_unsigned)
+    take_integer(call, "an eid").map(i64::cast_unsigned)
 }
 
 #[inline]

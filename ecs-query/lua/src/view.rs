@@ -1,7 +1,7 @@
 //! A *view* is what a name stands for in a script: a type, or one field of a struct.
 //!
-//! Whatever is neither a tag nor a Lua type is seen as bytes, laid out as C would. That is how a
-//! script's types are stored. A Rust type is copied to and from such bytes by its [`Codec`].
+//! Every type except tags and Lua types is seen as bytes, laid out as C would. A script's types are
+//! stored that way. A Rust type is copied to and from such bytes by its [`Codec`].
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,13 +9,13 @@ use std::sync::Arc;
 use ecs_query::raw::{Filter, Handle, Visit};
 use ecs_query::{DynMut, DynType, DynValue, Eid};
 
-use crate::boundary::{Arg, Call, LuaType, note_minted};
+use crate::boundary::{Arg, Call, LuaType, record_minted};
 use crate::scalar::{Scalar, head};
 use crate::shelf::{Shelf, Stored};
 use crate::state::{Fault, Outcome, fault};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Shape {
+pub(crate) enum ViewKind {
     Tag,
     Lua,
     Raw,
@@ -31,7 +31,7 @@ pub(crate) struct Field {
     pub(crate) offset: usize,
 }
 
-/// Places fields as C does, and gives the size of the whole.
+/// Lays fields out as C does, and returns them with the total size.
 pub(crate) fn lay_out(named: Vec<(Box<str>, Scalar)>) -> (Vec<Field>, usize) {
     let align = named.iter().map(|field| field.1.align()).max().unwrap_or(1);
     let mut end = 0usize;
@@ -48,7 +48,7 @@ pub(crate) trait Codec: Send + Sync {
     /// Writes a field, by its position, to the start of `out`.
     fn pack(&self, value: &mut DynMut<'_>, field: usize, out: &mut [u8]);
 
-    /// Sets it from the start of `bytes`.
+    /// Sets a field from the start of `bytes`.
     fn unpack(&self, value: &mut DynMut<'_>, field: usize, bytes: &[u8]);
 
     /// The type's default.
@@ -56,30 +56,30 @@ pub(crate) trait Codec: Send + Sync {
 }
 
 #[derive(Clone)]
-pub(crate) struct View {
+pub(crate) struct TypeView {
     pub(crate) name: Box<str>,
     pub(crate) handle: Handle,
-    pub(crate) shape: Shape,
-    /// Those that it shows, with their offsets in the whole value.
+    pub(crate) kind: ViewKind,
+    /// The fields that the view shows, with their offsets in the whole value.
     pub(crate) fields: Vec<Field>,
-    /// That of the whole value.
+    /// The size of the whole value.
     pub(crate) size: usize,
-    /// With the position of the first field that it shows.
+    /// For a Rust type, its codec and the position of the first field that the view shows.
     pub(crate) codec: Option<(Arc<dyn Codec>, usize)>,
     /// Whether the whole value has a `uint64`.
     pub(crate) has_unsigned: bool,
 }
 
-impl View {
+impl TypeView {
     pub(crate) fn new(
         name: &str,
         of: DynType,
-        shape: Shape,
+        kind: ViewKind,
         (fields, size): (Vec<Field>, usize),
-    ) -> View {
+    ) -> TypeView {
         let handle = Handle::of_opaque::<Stored>(of).unwrap_or_else(|| Handle::new(of));
         let has_unsigned = fields.iter().any(|field| field.scalar == Scalar::Uint64);
-        View { name: name.into(), handle, shape, fields, size, codec: None, has_unsigned }
+        TypeView { name: name.into(), handle, kind, fields, size, codec: None, has_unsigned }
     }
 
     pub(crate) fn dyn_type(&self) -> DynType {
@@ -90,16 +90,16 @@ impl View {
         Filter { required: vec![self.handle.clone()], excluded: Vec::new() }
     }
 
-    /// The bytes of the whole value that it shows.
+    /// The bytes of the whole value that the view shows.
     #[inline]
     pub(crate) fn span(&self) -> Range<usize> {
-        match (self.shape, self.fields.first()) {
-            (Shape::Alias, Some(field)) => field.offset..field.offset + field.scalar.size(),
+        match (self.kind, self.fields.first()) {
+            (ViewKind::Alias, Some(field)) => field.offset..field.offset + field.scalar.size(),
             _ => 0..self.size,
         }
     }
 
-    /// Shows `read` the bytes of a value. Only those of its own fields need be right.
+    /// Calls `read` with the bytes of a whole value. Only those of the view's fields need be right.
     #[inline]
     pub(crate) fn with_bytes<R>(
         &self,
@@ -118,7 +118,8 @@ impl View {
         read(out)
     }
 
-    /// Writes its span of `bytes`, which are those of a whole value, and may overwrite the others.
+    /// Writes the view's span of `bytes`, which has the size of a whole value, to `value`. It may
+    /// overwrite the rest of `bytes`.
     #[inline]
     pub(crate) fn store(&self, value: &mut DynMut<'_>, bytes: &mut [u8]) -> Outcome {
         if let Some((codec, first)) = &self.codec {
@@ -126,7 +127,7 @@ impl View {
                 codec.unpack(value, at, &bytes[field.offset..]);
             }
             return Ok(());
-        } else if let (Shape::Alias, Some(old)) = (self.shape, value.bytes()) {
+        } else if let (ViewKind::Alias, Some(old)) = (self.kind, value.bytes()) {
             let Range { start, end } = self.span();
             bytes[..start].copy_from_slice(&old[..start]);
             bytes[end..].copy_from_slice(&old[end..]);
@@ -140,19 +141,21 @@ impl View {
             Some((codec, _)) => codec.make(),
             None => self.dyn_type().zeroed()?,
         };
-        if self.shape != Shape::Tag {
+        if self.kind != ViewKind::Tag {
             self.store(&mut value.to_mut(), bytes)?;
         }
         Ok(value)
     }
 
-    /// How many arguments follow the first of a value: a struct comes as its table and then its fields.
+    /// How many arguments follow the first of a value: a struct comes as its table and then its
+    /// fields.
     #[inline]
     pub(crate) fn extra_args(&self) -> usize {
-        if self.shape == Shape::Struct { self.fields.len() } else { 0 }
+        if self.kind == ViewKind::Struct { self.fields.len() } else { 0 }
     }
 
-    /// Takes the rest of a new value that begins with `first`, and gives the bytes of a whole one.
+    /// Takes the remaining arguments of a new value that begins with `first`. Returns bytes with
+    /// the size of a whole value.
     #[inline(always)]
     pub(crate) fn parse<'s>(
         &self,
@@ -167,14 +170,14 @@ impl View {
         Ok(bytes)
     }
 
-    /// Fails if a `uint64` has another sign in Lua than it had, or is negative in a new value.
+    /// Fails if a `uint64` would change its sign in Lua, or is negative in a new value.
     fn check_unsigned(&self, new: &[u8], old: Option<&[u8]>) -> Outcome {
         for field in self.fields.iter().filter(|field| field.scalar == Scalar::Uint64) {
             let number = |bytes: &[u8]| i64::from_ne_bytes(head(&bytes[field.offset..]));
             let (new, old) = (number(new), old.map_or(0, number));
             if (new < 0) != (old < 0) {
                 let (dot, name) =
-                    if self.shape == Shape::Struct { (".", &*field.name) } else { ("", "") };
+                    if self.kind == ViewKind::Struct { (".", &*field.name) } else { ("", "") };
                 return Err(fault!(
                     "`{}{dot}{name}` is unsigned, and going from {} to {new} would wrap it",
                     self.name,
@@ -210,14 +213,14 @@ impl View {
         scratch: &'s mut [u8],
     ) -> Outcome<&'s mut [u8]> {
         let out = &mut scratch[..self.size];
-        match self.shape {
-            Shape::Value | Shape::Alias => {}
-            Shape::Struct if call.lua_type(first) == LuaType::Table => out.fill(0),
-            Shape::Struct => return Err(self.refusal("", "a table", call, first)),
+        match self.kind {
+            ViewKind::Value | ViewKind::Alias => {}
+            ViewKind::Struct if call.lua_type(first) == LuaType::Table => out.fill(0),
+            ViewKind::Struct => return Err(self.refusal("", "a table", call, first)),
             _ => return Err(self.refusal("", "a string of its bytes", call, first)),
         }
         for field in &self.fields {
-            let is_named = self.shape == Shape::Struct;
+            let is_named = self.kind == ViewKind::Struct;
             let arg = if is_named { call.take() } else { first };
             if field.scalar.fill(call, arg, &mut out[field.offset..]).is_none() {
                 let name = if is_named { &*field.name } else { "" };
@@ -227,7 +230,7 @@ impl View {
         Ok(out)
     }
 
-    /// As [`parse`](Self::parse), or from a string of exactly its bytes.
+    /// As [`parse`](Self::parse), but also accepts a string of exactly the view's bytes.
     pub(crate) fn parse_or_copy<'s>(
         &self,
         call: &mut Call<'_>,
@@ -237,8 +240,8 @@ impl View {
         let Some(bytes) = call.bytes(first) else { return self.parse(call, first, scratch) };
         let (span, out) = (self.span(), &mut scratch[..self.size]);
         if bytes.len() != span.len() {
-            let usual = match (self.shape, self.fields.first()) {
-                (Shape::Struct, _) => "a table or ".to_owned(),
+            let usual = match (self.kind, self.fields.first()) {
+                (ViewKind::Struct, _) => "a table or ".to_owned(),
                 (_, Some(field)) => format!("{} or ", field.scalar.accepts()),
                 _ => String::new(),
             };
@@ -248,11 +251,11 @@ impl View {
             ));
         }
         out[span].copy_from_slice(bytes);
-        self.note_pointers(out);
+        self.record_pointers(out);
         Ok(out)
     }
 
-    /// Where it has a `userdata`.
+    /// The offsets of the view's `userdata` fields.
     pub(crate) fn pointers(&self) -> impl Iterator<Item = usize> {
         self.fields
             .iter()
@@ -260,9 +263,9 @@ impl View {
             .map(|field| field.offset)
     }
 
-    /// Says that these bytes of a value are a script's or a file's choice.
-    pub(crate) fn note_pointers(&self, bytes: &[u8]) {
-        self.pointers().for_each(|at| note_minted(usize::from_ne_bytes(head(&bytes[at..]))));
+    /// Records the pointers in `bytes` as minted, because a script or a file chose those bytes.
+    pub(crate) fn record_pointers(&self, bytes: &[u8]) {
+        self.pointers().for_each(|at| record_minted(usize::from_ne_bytes(head(&bytes[at..]))));
     }
 
     /// Takes a new component that begins with `first`. It may be given as bytes.
@@ -272,10 +275,10 @@ impl View {
         first: Arg,
         (shelf, scratch): (&mut Shelf, &mut [u8]),
     ) -> Outcome<DynValue> {
-        match self.shape {
-            Shape::Lua => self.dyn_type().value(shelf.keep(call, first)?).map_err(Fault::from),
-            Shape::Tag => Err(fault!("`{}` is a tag, and has no value", self.name)),
-            Shape::Alias => Err(fault!("`{}` is a field, and cannot be added alone", self.name)),
+        match self.kind {
+            ViewKind::Lua => self.dyn_type().value(shelf.keep(call, first)?).map_err(Fault::from),
+            ViewKind::Tag => Err(fault!("`{}` is a tag, and has no value", self.name)),
+            ViewKind::Alias => Err(fault!("`{}` is a field, and cannot be added alone", self.name)),
             _ => self.make(self.parse_or_copy(call, first, scratch)?),
         }
     }
@@ -287,7 +290,7 @@ impl View {
         }
     }
 
-    /// Pushes the scalars or the Lua value that an entity has, and says whether it has any.
+    /// Pushes the entity's scalars or Lua value, and returns whether it has the type.
     #[inline(always)]
     pub(crate) fn push(
         &self,
@@ -295,7 +298,7 @@ impl View {
         call: &mut Call<'_>,
         (shelf, scratch): (&Shelf, &mut [u8]),
     ) -> Outcome<bool> {
-        if self.shape == Shape::Lua {
+        if self.kind == ViewKind::Lua {
             let Some(stored) = entity.opaque(&self.handle) else { return Ok(false) };
             call.push_stored(shelf.slot_of(stored).ok_or_else(|| self.foreign())?);
             Ok(true)
@@ -314,7 +317,7 @@ impl View {
         true
     }
 
-    /// Overwrites what an entity has with the value that begins with `first`.
+    /// Overwrites the entity's value with the one that begins with `first`.
     #[inline(always)]
     pub(crate) fn overwrite(
         &self,
@@ -323,8 +326,8 @@ impl View {
         (first, takes_bytes): (Arg, bool),
         (shelf, scratch): (&mut Shelf, &mut [u8]),
     ) -> Outcome {
-        let bytes = match self.shape {
-            Shape::Lua => Ok(&mut [][..]),
+        let bytes = match self.kind {
+            ViewKind::Lua => Ok(&mut [][..]),
             _ if self.has_unsigned && !(takes_bytes && call.lua_type(first) == LuaType::String) => {
                 self.parse_over(entity, call, first, scratch)
             }
@@ -332,14 +335,14 @@ impl View {
             _ => self.parse(call, first, scratch),
         };
         let bytes = bytes.map_err(|fault| fault.of_entity(entity.eid()))?;
-        if let Some(held) = entity.bytes_mut(&self.handle) {
-            held[self.span()].copy_from_slice(&bytes[self.span()]);
+        if let Some(stored) = entity.bytes_mut(&self.handle) {
+            stored[self.span()].copy_from_slice(&bytes[self.span()]);
             return Ok(());
         }
         let Some(mut value) = entity.write(&self.handle) else {
             return Err(self.lacking(entity.eid()));
         };
-        if self.shape != Shape::Lua {
+        if self.kind != ViewKind::Lua {
             return self.store(&mut value, bytes);
         }
         shelf.replace(call, value.downcast_mut().ok_or_else(|| self.foreign())?, first)
@@ -357,7 +360,7 @@ impl View {
     }
 
     #[cold]
-    pub(crate) fn held(&self, eid: Eid) -> Fault {
+    pub(crate) fn already_present(&self, eid: Eid) -> Fault {
         fault!("entity {} already has `{}`", eid.get().cast_signed(), self.name)
     }
 

@@ -37,10 +37,10 @@ pub(crate) enum LuaType {
     Thread,
 }
 
-/// What a world keeps for its calls.
+/// What a world keeps from one call to the next.
 #[derive(Default)]
-pub(super) struct Kept {
-    /// The table of values has something that is not nil under each key from 1 to this.
+pub(super) struct CallBuffers {
+    /// The table of values has a non-nil value under each key from 1 to this.
     slots: u32,
     /// The bytes of a reply, or of an error.
     pub(super) text: Vec<u8>,
@@ -48,7 +48,8 @@ pub(super) struct Kept {
 
 /// `(table, first, last)`: stores `false` under each of those keys.
 unsafe extern "C-unwind" fn fill(state: *mut lua_State) -> c_int {
-    // SAFETY: `Call::add_slots` calls it with such arguments, in protected mode, and it owns nothing.
+    // SAFETY: `Call::add_slots` calls it with such arguments, in protected mode, and it owns
+    // nothing.
     unsafe {
         for key in ffi::lua_tointeger(state, 2)..=ffi::lua_tointeger(state, 3) {
             ffi::lua_pushboolean(state, 0);
@@ -61,9 +62,9 @@ unsafe extern "C-unwind" fn fill(state: *mut lua_State) -> c_int {
 /// How a call ends.
 #[derive(Clone, Copy)]
 pub(super) enum Ending {
-    /// With so many results.
+    /// With this many results.
     Pushed(c_int),
-    /// With so many, and then the text.
+    /// With this many results, and then the text.
     Text(c_int),
     /// With a list of the native 64-bit numbers in the text.
     List,
@@ -71,8 +72,8 @@ pub(super) enum Ending {
     Error,
 }
 
-/// Reads arguments from left to right, and pushes results. No method raises. Only
-/// [`add_slots`](Self::add_slots) can run Lua code, which then finds the world taken.
+/// Reads arguments from left to right, and pushes results. No method raises a Lua error. Only
+/// [`add_slots`](Self::add_slots) can run Lua code, and that code cannot use this world.
 pub(crate) struct Call<'a> {
     state: *mut lua_State,
     given: c_int,
@@ -81,20 +82,20 @@ pub(crate) struct Call<'a> {
     /// How many results the stack has room for.
     room: c_int,
     ending: Option<Ending>,
-    kept: &'a mut Kept,
+    buffers: &'a mut CallBuffers,
 }
 
 impl<'a> Call<'a> {
     /// # Safety
-    /// `state` must be in a primitive's C function, which has pushed nothing, and `kept` must be of its
-    /// world. Whatever else uses that stack during `'a` must leave it as it was, and not raise. mlua
-    /// does so, should a game's hook call it.
+    /// `state` must be in a primitive's C function, which has pushed nothing, and `buffers` must
+    /// belong to that primitive's world. Whatever else uses that stack during `'a` must leave it as
+    /// it was, and not raise. mlua meets that condition if a game's hook calls it.
     #[inline]
-    pub(super) unsafe fn new(state: *mut lua_State, kept: &'a mut Kept) -> Call<'a> {
-        // SAFETY: the caller vouches for the state.
+    pub(super) unsafe fn new(state: *mut lua_State, buffers: &'a mut CallBuffers) -> Call<'a> {
+        // SAFETY: by the contract, `state` is running a C function.
         let given = unsafe { ffi::lua_gettop(state) };
         let room = ffi::LUA_MINSTACK - SPARE;
-        Call { state, given, taken: 0, pushed: 0, room, ending: None, kept }
+        Call { state, given, taken: 0, pushed: 0, room, ending: None, buffers }
     }
 
     #[inline]
@@ -107,7 +108,7 @@ impl<'a> Call<'a> {
 
     #[cold]
     fn fail(&mut self, message: String) {
-        (self.kept.text, self.ending) = (message.into(), Some(Ending::Error));
+        (self.buffers.text, self.ending) = (message.into(), Some(Ending::Error));
     }
 
     /// Whether an argument has yet to be taken.
@@ -116,7 +117,7 @@ impl<'a> Call<'a> {
         self.taken < self.given
     }
 
-    /// The next argument. Past the last, they are nil.
+    /// The next argument, or nil after the last.
     #[inline]
     pub(crate) fn take(&mut self) -> Arg {
         if !self.has_more() {
@@ -126,9 +127,9 @@ impl<'a> Call<'a> {
         Arg(self.taken)
     }
 
-    /// Adds arguments for each entry of `table`, as `append_components` in the glue would list them.
-    /// `layouts` has a view under each name, or a struct's view and the names of its fields. It adds none
-    /// and returns `false` if a name has no layout, or if a table has a metatable.
+    /// Adds arguments for each entry of `table`, as `append_components` in the glue would list
+    /// them. Under each name, `layouts` has a view, or a struct's view and the names of its fields.
+    /// If a name has no layout, or a table has a metatable, this adds nothing and returns `false`.
     pub(crate) fn spread(&mut self, table: Arg, layouts: Arg) -> bool {
         if self.pushed > 0
             || self.lua_type(table) != LuaType::Table
@@ -139,7 +140,7 @@ impl<'a> Call<'a> {
         // SAFETY: both are tables, and nothing is above the arguments.
         let top = unsafe { spread(self.state, table.0, layouts.0, self.given) };
         self.given = top.unwrap_or(self.given);
-        // SAFETY: it drops only what was pushed there, of which nothing is to be closed.
+        // SAFETY: this pops only what `spread` pushed, and none of that is a to-be-closed value.
         unsafe { ffi::lua_settop(self.state, self.given) };
         top.is_some()
     }
@@ -193,7 +194,7 @@ impl<'a> Call<'a> {
             .then(|| unsafe { ffi::lua_tonumber(self.state, arg.0) })
     }
 
-    /// Whether it is neither nil nor false.
+    /// Whether the argument is neither nil nor false.
     #[inline]
     pub(crate) fn is_true(&self, arg: Arg) -> bool {
         // SAFETY: as in `lua_type`.
@@ -215,14 +216,14 @@ impl<'a> Call<'a> {
     #[inline]
     pub(crate) fn bytes(&self, arg: Arg) -> Option<&'a [u8]> {
         let mut len = 0;
-        // SAFETY: as in `lua_type`. It is a string already, so nothing is converted. Its bytes do not
-        // change or move while it is on the stack, which is for all of `'a`.
+        // SAFETY: as in `lua_type`. It is a string already, so nothing is converted. Its bytes do
+        // not change or move while it is on the stack, which is for all of `'a`.
         (self.lua_type(arg) == LuaType::String).then(|| unsafe {
             slice::from_raw_parts(ffi::lua_tolstring(self.state, arg.0, &mut len).cast(), len)
         })
     }
 
-    /// An argument as an error names it.
+    /// Describes an argument for an error message.
     #[cold]
     pub(crate) fn describe(&self, arg: Arg) -> String {
         if let Some(number) = self.integer(arg) {
@@ -242,7 +243,7 @@ impl<'a> Call<'a> {
         words.to_owned()
     }
 
-    /// Lets `push` add one result, or has the call fail if the stack cannot grow.
+    /// Lets `push` add one result, or makes the call fail if the stack cannot grow.
     #[inline]
     fn push(&mut self, push: impl FnOnce(*mut lua_State)) {
         if self.pushed < self.room || self.grow() {
@@ -254,7 +255,8 @@ impl<'a> Call<'a> {
     #[cold]
     fn grow(&mut self) -> bool {
         const STEP: c_int = 64;
-        // SAFETY: it does not raise, and a collection that it needs runs no finaliser.
+        // SAFETY: `lua_checkstack` does not raise, and a collection that it triggers runs no
+        // finaliser.
         let has_grown = unsafe { ffi::lua_checkstack(self.state, STEP + SPARE) } != 0;
         match has_grown {
             true => self.room += STEP,
@@ -265,7 +267,7 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub(crate) fn push_nil(&mut self) {
-        // SAFETY: `push` has seen to the room, and this allocates nothing.
+        // SAFETY: `push` has made room on the stack, and this allocates nothing.
         self.push(|state| unsafe { ffi::lua_pushnil(state) });
     }
 
@@ -289,7 +291,7 @@ impl<'a> Call<'a> {
 
     pub(crate) fn push_pointer(&mut self, address: usize) {
         let pointer = ptr::with_exposed_provenance_mut(address);
-        // SAFETY: as in `push_nil`. Lua never follows it.
+        // SAFETY: as in `push_nil`. Lua never dereferences a light userdata.
         self.push(|state| unsafe { ffi::lua_pushlightuserdata(state, pointer) });
     }
 
@@ -300,16 +302,17 @@ impl<'a> Call<'a> {
         self.push(|state| unsafe { _ = ffi::lua_rawgeti(state, VALUES, slot.into()) });
     }
 
-    /// Makes some more slots in the table of values and gives their numbers, unless Lua cannot.
+    /// Adds slots to the table of values and returns their numbers, or `None` if Lua fails.
     #[cold]
     pub(crate) fn add_slots(&mut self) -> Option<RangeInclusive<u32>> {
-        /// More would spare protected calls, and waste memory in small worlds.
+        /// A larger step would save protected calls, and waste memory in small worlds.
         const STEP: u32 = 64;
-        let (state, last) = (self.state, self.kept.slots.checked_add(STEP)?);
-        let first = self.kept.slots + 1;
-        // SAFETY: none of these raises, and the stack is left as it was. A debug hook may run within the
-        // call, and at the limit of C calls a finaliser. Their errors end there, and the bridge refuses
-        // them this world. The room spares the call a larger stack, which could run any finaliser.
+        let (state, last) = (self.state, self.buffers.slots.checked_add(STEP)?);
+        let first = self.buffers.slots + 1;
+        // SAFETY: none of these raises, and the stack is left as it was. A debug hook may run
+        // within the protected call, and so may a finaliser at the limit of C calls. Their errors
+        // end at `lua_pcall`, and the bridge refuses them this world. Reserving stack space first
+        // keeps the call from growing the stack, which could run any finaliser.
         unsafe {
             if ffi::lua_checkstack(state, 2 * ffi::LUA_MINSTACK) == 0 {
                 return None;
@@ -323,17 +326,18 @@ impl<'a> Call<'a> {
                 return None;
             }
         }
-        self.kept.slots = last;
+        self.buffers.slots = last;
         Some(first..=last)
     }
 
-    /// Puts an argument in a slot that has been made, and returns `true`. For nil it puts `false`, and
-    /// returns that.
+    /// Stores an argument in an existing slot, and returns `true`. For nil, it stores and returns
+    /// `false`.
     #[inline]
     pub(crate) fn store(&mut self, slot: u32, arg: Arg) -> bool {
-        assert!((1..=self.kept.slots).contains(&slot));
+        assert!((1..=self.buffers.slots).contains(&slot));
         let is_value = self.lua_type(arg) != LuaType::Nil;
-        // SAFETY: a slot of the stack is spare. The table has that key and keeps it, so it does not grow.
+        // SAFETY: the stack has a spare slot. The table already has that key and keeps it, so it
+        // does not grow.
         unsafe {
             match is_value {
                 true => ffi::lua_pushvalue(self.state, arg.0),
@@ -344,14 +348,14 @@ impl<'a> Call<'a> {
         is_value
     }
 
-    /// Gives a string as the last result.
+    /// Returns a string to Lua as the last result.
     pub(crate) fn reply_bytes(&mut self, bytes: Vec<u8>) {
-        (self.kept.text, self.ending) = (bytes, Some(Ending::Text(self.pushed)));
+        (self.buffers.text, self.ending) = (bytes, Some(Ending::Text(self.pushed)));
     }
 
-    /// Gives a list of integers as the only result.
+    /// Returns a list of integers to Lua as the only result.
     pub(crate) fn reply_list(&mut self, numbers: impl Iterator<Item = u64>) {
-        self.kept.text = numbers.flat_map(u64::to_ne_bytes).collect();
+        self.buffers.text = numbers.flat_map(u64::to_ne_bytes).collect();
         self.ending = Some(Ending::List);
     }
 }

@@ -8,7 +8,7 @@ use mlua::{Function, Lua, Table};
 
 use super::bridge::{push_primitives, raise};
 use super::pointers;
-use crate::state::{Held, Shared};
+use crate::state::{SharedWorld, WorldOwner};
 
 macro_rules! glue {
     ($($name:literal)*) => {
@@ -16,13 +16,13 @@ macro_rules! glue {
     };
 }
 
-/// Each file is run with the table that they share, which is kept in Lua's registry under the address
-/// of this list.
+/// The glue's files. Each is run with one shared table, which is kept in Lua's registry under the
+/// address of this list.
 static GLUE: [(&str, &str); 9] = glue! {
     "worlds" "generate" "types" "entities" "patterns" "bulk" "templates" "accessors" "files"
 };
 
-/// Lua's `LUAL_NUMSIZES`. A build with other integers or floats refuses the module by it.
+/// Lua's `LUAL_NUMSIZES`, by which a Lua with other integer or float types refuses the module.
 const NUMBER_SIZES: usize = 16 * size_of::<ffi::lua_Integer>() + size_of::<ffi::lua_Number>();
 
 const HELPERS: [(&CStr, lua_CFunction); 4] = [
@@ -32,7 +32,7 @@ const HELPERS: [(&CStr, lua_CFunction); 4] = [
     (c"address", pointers::address),
 ];
 
-/// `fail(message)`: raises it at the user's line.
+/// `fail(message)`: raises the message at the user's line.
 unsafe extern "C-unwind" fn fail(state: *mut lua_State) -> c_int {
     // SAFETY: Lua has called it, and it owns nothing.
     unsafe {
@@ -42,7 +42,7 @@ unsafe extern "C-unwind" fn fail(state: *mut lua_State) -> c_int {
     }
 }
 
-/// `userdata(metatable)`: one without any bytes.
+/// `userdata(metatable)`: returns an empty userdata with that metatable.
 unsafe extern "C-unwind" fn userdata(state: *mut lua_State) -> c_int {
     // SAFETY: Lua has called it, and it owns nothing.
     unsafe {
@@ -54,20 +54,21 @@ unsafe extern "C-unwind" fn userdata(state: *mut lua_State) -> c_int {
     1
 }
 
-/// `primitives()`: those of a new world.
+/// `primitives()`: returns the primitives of a new world.
 unsafe extern "C-unwind" fn primitives(state: *mut lua_State) -> c_int {
     // SAFETY: Lua has called it, and it owns nothing. Making an empty world does not panic.
-    unsafe { push_primitives(state, Held::alone) };
+    unsafe { push_primitives(state, WorldOwner::alone) };
     1
 }
 
-/// Pushes the glue's table, and loads it the first time. It says whether this was that.
+/// Pushes the glue's table, and loads the glue if necessary. Returns whether it had to.
 ///
 /// # Safety
-/// It may raise, and needs 4 free slots.
+/// It may raise a Lua error, and needs 4 free stack slots.
 unsafe fn push_glue(state: *mut lua_State) -> bool {
     let key = ptr::from_ref(&GLUE).cast();
-    // SAFETY: the caller vouches for the stack, and each name ends in a zero.
+    // SAFETY: the contract provides the stack slots and allows raising. Each name ends in a zero
+    // byte.
     unsafe {
         if ffi::lua_rawgetp(state, ffi::LUA_REGISTRYINDEX, key) == ffi::LUA_TTABLE {
             return false;
@@ -97,13 +98,15 @@ unsafe fn push_glue(state: *mut lua_State) -> bool {
 /// Opens the module for a program that can load C code, and so may have memory from `malloc`.
 ///
 /// # Safety
-/// Lua must have just called the caller, which owns nothing.
+/// Lua must have just called the calling function, which must own nothing.
 unsafe fn open(state: *mut lua_State, loader: &CStr) -> c_int {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: by the contract, the stack has the free slots of a new C function, and an error skips
+    // no destructor.
     unsafe {
         ffi::luaL_checkversion_(state, 504.0, NUMBER_SIZES);
-        pointers::start_noting();
-        // Glue that a game has loaded may have handed out addresses before any were noted.
+        pointers::start_recording();
+        // If a game loaded the glue earlier, it may have handed out addresses before they were
+        // recorded, and so gets no `take_bytes`.
         if push_glue(state) {
             ffi::lua_pushcfunction(state, pointers::take_bytes);
             ffi::lua_setfield(state, -2, c"take_bytes".as_ptr());
@@ -117,8 +120,9 @@ unsafe fn open(state: *mut lua_State, loader: &CStr) -> c_int {
 /// What `require "ecs"` calls in the shared library.
 ///
 /// # Safety
-/// Only Lua 5.4 may call it. Its scripts' `marshal` must return no pointer that other code has given
-/// them, unless that is from `malloc`. Another copy of this crate is such code.
+/// Only Lua 5.4 may call this. A script's `marshal` must not return a pointer that it got from
+/// other code, unless the pointer is from `malloc`. Another copy of this crate counts as other
+/// code.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn luaopen_ecs(state: *mut lua_State) -> c_int {
     // SAFETY: Lua has called it.
@@ -128,8 +132,7 @@ pub unsafe extern "C-unwind" fn luaopen_ecs(state: *mut lua_State) -> c_int {
 /// What `require "ecs.core"` calls in the shared library.
 ///
 /// # Safety
-/// Only Lua 5.4 may call it. Its scripts' `marshal` must return no pointer that other code has given
-/// them, unless that is from `malloc`. Another copy of this crate is such code.
+/// As for [`luaopen_ecs`].
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn luaopen_ecs_core(state: *mut lua_State) -> c_int {
     // SAFETY: Lua has called it.
@@ -147,13 +150,16 @@ pub(crate) fn glue_function(lua: &Lua, name: &str) -> mlua::Result<Function> {
 }
 
 /// The primitives of a world that Rust also holds.
-pub(crate) fn primitives_of(lua: &Lua, shared: &Shared) -> mlua::Result<Table> {
+pub(crate) fn primitives_of(lua: &Lua, shared: &SharedWorld) -> mlua::Result<Table> {
     // SAFETY: as in `glue`.
-    unsafe { lua.exec_raw((), |state| push_primitives(state, || Held::WithHost(shared.clone()))) }
+    unsafe {
+        lua.exec_raw((), |state| push_primitives(state, || WorldOwner::WithHost(shared.clone())))
+    }
 }
 
-/// Lets the scripts of `lua` `require "ecs"` and `"ecs.core"`, to make worlds of their own. A script
-/// that is only [lent](crate::Host::lend) a world does not need it. It takes about a millisecond.
+/// Lets the scripts of `lua` `require "ecs"` and `"ecs.core"`, to make worlds of their own. A
+/// script that is only [lent](crate::Host::lend) a world does not need this. It takes about a
+/// millisecond.
 ///
 /// ```
 /// let lua = ecs_lua::mlua::Lua::new();

@@ -1,4 +1,4 @@
-//! The file that the C library, and so Lua's `io`, means by a string.
+//! Converts a Lua string to the path that the C library, and so Lua's `io`, would open.
 
 use std::path::PathBuf;
 

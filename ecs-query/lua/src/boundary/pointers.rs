@@ -1,9 +1,10 @@
 //! The pointers that cross into and out of templates.
 //!
-//! A `marshal` may return memory for the module to read and free, and nothing can tell whether an address
-//! is such memory. Only C code can get any, though. The addresses that a script can make up come from this
-//! module, which therefore remembers them. `malloc` may later give one of those in earnest, so it is not
-//! refused. It is read if the system says that it can be, and is never freed.
+//! A `marshal` may return memory for the module to read and free, and there is no way to test
+//! whether an address is such memory. But only C code can give a script memory from `malloc`. Every
+//! address that a script can make up comes from this module, which therefore records them as
+//! *minted*. `malloc` may later return one of those addresses, so a minted address is not refused:
+//! it is read if the system says that it is readable, and is never freed.
 
 use std::collections::BTreeSet;
 use std::ffi::{c_int, c_void};
@@ -17,18 +18,18 @@ unsafe extern "C" {
     fn free(memory: *mut c_void);
 }
 
-/// `None` in a process in which no `marshal` may return a pointer.
+/// The minted addresses. `None` in a process in which no `marshal` may return a pointer.
 fn minted() -> MutexGuard<'static, Option<BTreeSet<usize>>> {
     static MINTED: Mutex<Option<BTreeSet<usize>>> = Mutex::new(None);
     MINTED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) fn start_noting() {
+pub(super) fn start_recording() {
     minted().get_or_insert_default();
 }
 
-/// Says that a script may get this address, which no C code gave it.
-pub(crate) fn note_minted(address: usize) {
+/// Records that a script may get this address, which did not come from C code.
+pub(crate) fn record_minted(address: usize) {
     minted().iter_mut().for_each(|all| _ = all.insert(address));
 }
 
@@ -36,14 +37,15 @@ fn is_suspect(address: usize) -> bool {
     address == 0 || minted().as_ref().is_none_or(|all| all.contains(&address))
 }
 
-/// An offset in each page that so many bytes touch.
+/// An offset in each memory page that `len` bytes touch.
 #[cfg(any(unix, windows))]
 fn probes(len: usize) -> impl Iterator<Item = usize> {
     const SMALLEST_PAGE: usize = 4096;
     (0..len).step_by(SMALLEST_PAGE).chain(len.checked_sub(1))
 }
 
-/// Asks the system to copy a byte of each page into a pipe, which it refuses where a read would crash.
+/// Asks the system to copy a byte of each page into a pipe, which it refuses where a read would
+/// crash.
 #[cfg(unix)]
 fn is_readable(start: *const u8, len: usize) -> bool {
     use std::io::Read;
@@ -87,13 +89,15 @@ fn is_readable(_: *const u8, _: usize) -> bool {
     false
 }
 
-/// `address(string, offset)`: a light userdata that is good for as long as the string lives.
+/// `address(string, offset)`: returns a light userdata that is valid for as long as the string
+/// lives.
 pub(super) unsafe extern "C-unwind" fn address(state: *mut lua_State) -> c_int {
-    // SAFETY: Lua has called it, it owns nothing, and nobody here follows the pointer.
+    // SAFETY: Lua has called this function, it owns nothing, and it does not dereference the
+    // pointer.
     unsafe {
         let start = ffi::luaL_checkstring(state, 1);
         let pointer = start.wrapping_offset(ffi::luaL_checkinteger(state, 2) as isize);
-        note_minted(pointer.addr());
+        record_minted(pointer.addr());
         ffi::lua_pushlightuserdata(state, pointer.cast_mut().cast());
     }
     1
@@ -101,8 +105,9 @@ pub(super) unsafe extern "C-unwind" fn address(state: *mut lua_State) -> c_int {
 
 /// `take_bytes(pointer, length)`: copies memory from `malloc` into a string, and frees it.
 pub(super) unsafe extern "C-unwind" fn take_bytes(state: *mut lua_State) -> c_int {
-    // SAFETY: Lua has called it, and it owns nothing. A pointer that is not suspect is from C code, which
-    // vouches for it and for the length by giving them to a script.
+    // SAFETY: Lua has called this function, and it owns nothing. A pointer that is not suspect came
+    // from C code, and the contract of `luaopen_ecs` requires it to be from `malloc`. That code
+    // also answers for the length.
     unsafe {
         let (memory, len) = (ffi::lua_touserdata(state, 1), ffi::lua_tointeger(state, 2));
         if ffi::lua_type(state, 1) != ffi::LUA_TLIGHTUSERDATA {

@@ -4,20 +4,20 @@ use std::ffi::c_int;
 
 use mlua::ffi::{self, lua_State};
 
-/// Does the work of [`Call::spread`](super::Call::spread). It gives the new top, above which there is as
-/// much room as a C function begins with. It neither raises nor runs Lua code.
+/// Does the work of [`Call::spread`](super::Call::spread). Returns the new top, above which there
+/// is as much room as a C function begins with. It neither raises nor runs Lua code.
 ///
 /// # Safety
-/// `table` and `layouts` must be the positions of tables, and `top` that of the stack's top, with the
-/// room that a C function begins with.
+/// `table` and `layouts` must be the positions of tables, and `top` that of the stack's top, with
+/// the room that a C function begins with.
 pub(super) unsafe fn spread(
     state: *mut lua_State,
     table: c_int,
     layouts: c_int,
     mut top: c_int,
 ) -> Option<c_int> {
-    // SAFETY: each raw access is to a table, and the stack is grown before each entry's arguments are
-    // pushed. Nothing changes the table, so `lua_next` knows the key that it gets back.
+    // SAFETY: each raw access is to a table, and the stack is grown before each entry's arguments
+    // are pushed. Nothing changes the table, so `lua_next` knows the key that it gets back.
     unsafe {
         if ffi::lua_getmetatable(state, table) != 0 {
             return None;
@@ -46,7 +46,7 @@ pub(super) unsafe fn spread(
                 ffi::lua_rawgeti(state, layout, (at + 2).into());
                 ffi::lua_rawget(state, value);
             }
-            // The key goes on top for the next entry, and the view takes its place.
+            // The key goes on top for the next entry, and the view replaces it below.
             ffi::lua_pushvalue(state, key);
             if is_struct {
                 ffi::lua_rawgeti(state, layout, 1);

@@ -1,13 +1,13 @@
--- Accessors: a proxy for an entity, which holds what is assigned to it until it is called.
+-- Accessors. An accessor is a proxy for an entity, which buffers assignments until it is called.
 local glue = ...
 local World, contexts, fail, get, set = glue.World, glue.contexts, glue.fail, glue.get, glue.set
 local ipairs, next, pairs, setmetatable, tostring, type = ipairs, next, pairs, setmetatable, tostring, type
 local sort = table.sort
 
--- It waits in place of nil.
+-- Stands for nil in a buffered assignment.
 local NOTHING = {}
 
--- The cache lets go of an accessor that nobody has, unless it is `unstored`, with values that wait.
+-- The cache is weak. `unstored` keeps the accessors that have buffered values from being collected.
 function glue.forget_accessors(context)
   context.accessors, context.unstored = setmetatable({}, { __mode = "v" }), {}
 end
@@ -19,7 +19,8 @@ function glue.forget_destroyed(context)
 end
 
 local function new_accessor(context, eid)
-  -- The values that wait, and the proxies of structs, are by type. A struct's fields wait as aliases.
+  -- The buffered values and the proxies of structs are keyed by type. A struct's fields are
+  -- buffered under their aliases.
   local accessor, lease, waiting, structs = {}, context.lease, {}, {}
   local cache, unstored = context.accessors, context.unstored
 
@@ -41,7 +42,8 @@ local function new_accessor(context, eid)
       fail("an accessor cannot be assigned a whole table or struct, as `" .. of.name .. "` is")
     end
     if value == nil then value = NOTHING end
-    -- Lua takes it out of the cache before it runs the finaliser of something that holds it.
+    -- Put the accessor back in the cache: Lua clears weak entries before it runs the finaliser of
+    -- an object that holds the accessor.
     waiting[of], unstored[accessor], cache[eid] = value, eid, cache[eid] or accessor
   end
 
@@ -74,7 +76,8 @@ local function new_accessor(context, eid)
       return structs[of]
     end,
     __newindex = function(_, name, value) assign(context.types[name], value) end,
-    -- It stores them in the order of the types. One that is refused is dropped, and the rest wait on.
+    -- Stores the buffered values in the order of their types. A value that is refused is dropped,
+    -- and the rest stay buffered.
     __call = function()
       check_lease()
       local order = {}

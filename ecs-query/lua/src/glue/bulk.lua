@@ -31,7 +31,7 @@ function World:swap(one, other)
   local context = contexts[self]
   local bytes = context.swap(view_of(context, one), view_of(context, other))
   if context.types[one].whole.size > 0 then
-    -- The address is good until the next swap into this type.
+    -- The address is valid until the next swap into this type.
     context.swapped[view_of(context, other)] = bytes
     return glue.address(bytes, 0)
   end

@@ -1,4 +1,4 @@
--- Making entities, and reaching the components of one.
+-- Making entities, and reading and writing the components of one.
 local glue = ...
 local World, contexts, fail = glue.World, glue.contexts, glue.fail
 local ipairs, pairs, select, tostring, type, unpack = ipairs, pairs, select, tostring, type, table.unpack
@@ -13,8 +13,8 @@ local function at_cursor(context, cursor)
   return cursor[1]
 end
 
--- The arguments of a primitive are listed first, so that it can take all or none. A user's function that
--- makes entities meanwhile gets a list of its own.
+-- A primitive's arguments are collected in a list first, so that it can apply all or none. The list
+-- is reused, but a user's function that makes entities meanwhile gets a separate one.
 local spare
 
 local function take_list()

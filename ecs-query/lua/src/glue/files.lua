@@ -1,5 +1,5 @@
--- Writers and readers. They open files through the global `io` as it is then, so that a game which takes
--- that away leaves scripts no files.
+-- Writers and readers. They look up the global `io` at each use, so a game that removes it denies
+-- scripts all files.
 local glue = ...
 local ecs, World, contexts, fail, is_count = glue.ecs, glue.World, glue.contexts, glue.fail, glue.is_count
 local pcall, setmetatable, tostring, type = pcall, setmetatable, tostring, type
@@ -27,7 +27,7 @@ local function open(path, mode)
   return handle or fail("cannot open " .. tostring(reason))
 end
 
--- Returns what makes an object with these methods, and the private state of each.
+-- Returns a constructor of objects with these methods, and the table of their private states.
 local function class(name, methods)
   local metatable = { __index = methods, __name = "ecs." .. name, __metatable = "ecs." .. name }
   local states = setmetatable({}, { __mode = "k", __index = function() fail("this is not a " .. name) end })
@@ -42,7 +42,8 @@ local Writer, Reader = {}, {}
 local new_writer, writers = class("writer", Writer)
 local new_reader, readers = class("reader", Reader)
 
--- Whether `io` makes the draft of a file where the system sees it. One that a game has replaced may not.
+-- Whether `io` creates the draft of a file where the system sees it. An `io` that a game has
+-- replaced may not.
 local function can_draft(path, draft)
   system().drop_draft(path)
   local is_open, handle = pcall(io.open, draft, "wb")
@@ -53,8 +54,9 @@ local function can_draft(path, draft)
   return false
 end
 
--- A writer keeps its sections until it is closed, so one that fails or is forgotten has touched nothing. It
--- has a `draft` to write them to, or else the `handle` of what cannot be replaced, or else neither.
+-- A writer buffers its sections until it is closed, so one that fails or is abandoned has changed
+-- nothing. It writes them to its `draft`, or to the `handle` of a file that cannot be replaced.
+-- With neither, it overwrites the file in place.
 function ecs.writer(file)
   local path = path_of(file)
   local state, draft = { path = path, sections = {}, pieces = {}, len = 0 }, system().draft_path(path)
@@ -122,7 +124,7 @@ function Reader:close()
   if handle then handle:close() end
 end
 
--- It looks at the length first, so that a wrong count allocates nothing.
+-- Checks the file's length first, so that a wrong count allocates nothing.
 local function read(state, offset, len, name)
   if len == 0 then return "" end
   local size, reason = state.handle:seek "end"

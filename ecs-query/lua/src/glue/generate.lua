@@ -1,15 +1,16 @@
--- Writes the Lua functions that move values between tables and primitives. Each is made once, for one
--- pattern or struct. The names that get into them have only letters, digits and `_`.
+-- Generates the Lua functions that move values between tables and primitives. Each is made once,
+-- for one pattern or struct. The names that appear in the source have only letters, digits and `_`.
 --
--- A *term* has its `type`, and any of `reads`, `writes`, `adds`, `is_optional`, `is_absent` and `leads`.
--- A cursor has its eid at 1, its row at 2 and its lease at 3. That of a loop has its row at 4, and `false` at 2
--- unless it is extended, which is the quickest thing for a step to test. After those, by the position of a
--- term, it has whether the last entity lacked that optional output.
+-- A *term* has its `type`, and any of `reads`, `writes`, `adds`, `is_optional`, `is_absent` and
+-- `leads`. A cursor has its eid at key 1, its row at 2 and its lease at 3. A loop's cursor has its
+-- row at 4 instead, and `false` at 2 unless it is extended, which is the quickest thing for a step
+-- to test. At key 4 + n, it has whether the last entity lacked the optional output of term n.
 local glue = ...
 local assert, ipairs, load, pairs, setmetatable = assert, ipairs, load, pairs, setmetatable
 local concat, format, unpack = table.concat, string.format, table.unpack
 
--- A function has 255 registers. With more values than this, it keeps them in tables.
+-- A Lua function has 255 registers. With more values than this, the generated code keeps them in
+-- tables.
 local MOST_LOCALS = 100
 
 local function compile(source, upvalues)
@@ -51,7 +52,7 @@ function Code:make_plan(context)
   return context.plan(unpack(self.plan))
 end
 
--- The name of the next result, of which the eid is the first.
+-- The variable for the primitive's next result. The first result is the eid.
 function Code:input()
   local inputs = self.inputs
   inputs[#inputs + 1] = format(self.is_wide and "v[%d]" or "v%d", #inputs + 2)
@@ -70,13 +71,13 @@ function Code:filter(terms, are_all_required)
   end
 end
 
--- Has one output taken from the cursor.
+-- Adds one output, which is taken from the cursor.
 function Code:gather(term, role)
   local of, outputs = term.type, self.outputs
   local value = format("e[%q]", of.name)
   self:ask(of, role)
   if of.fields and not self.is_wide then
-    -- Should it be no table, Lua's error has the name of this variable.
+    -- If the value is not a table, Lua's error shows the name of this variable.
     self:line("local struct_%s = %s", of.name, value)
     value = "struct_" .. of.name
   end
@@ -92,7 +93,7 @@ function Code:gather_outputs(terms)
   end
 end
 
--- What has been gathered, as the last arguments of a call.
+-- The gathered outputs, as the last arguments of a call.
 function Code:arguments()
   local list = concat(self.outputs, ", ")
   return self.is_wide and format("unpack({ %s }, 1, %d)", list, #self.outputs) or list
@@ -124,7 +125,7 @@ function Code:fill_term(term)
   return self:fill(term.type, term.is_optional and "optional" or "required")
 end
 
--- Adds a call that gives an eid and the inputs.
+-- Adds a call that returns an eid and the inputs.
 function Code:receive(call)
   if self.is_wide then
     self:line("local v = { %s }; local eid = v[1]", call)
@@ -133,7 +134,7 @@ function Code:receive(call)
   end
 end
 
--- Makes a function of the lines so far, and takes them away.
+-- Compiles the lines so far into a function, and clears them.
 function Code:compile(parameters, upvalues)
   local source = format("function(%s)\n%s\nend", parameters, concat(self.lines, "\n"))
   self.lines, upvalues.unpack = {}, unpack
@@ -142,12 +143,12 @@ end
 
 local ZEROES = { bool = "false", float = "0.0", double = "0.0", userdata = "NULL" }
 
--- What an output of a C type holds before anything is put there.
+-- The initial value of an output of a C type.
 local function zero(of)
   return of.fields and "{}" or of.scalar and (ZEROES[of.scalar] or "0")
 end
 
--- The fields of a new cursor. Those that are nil make room.
+-- The fields of a new cursor. Those set to nil only reserve room in the table.
 local function cursor_fields(terms, has_zeroes)
   local fields = {}
   for _, term in ipairs(terms) do
@@ -173,10 +174,11 @@ local function begin_term(code, term, at)
   end
 end
 
--- The parts of a row, each of which is made when it is first used.
+-- The makers of a row's generated functions and plans. Each is called on first use.
 local parts = {}
 
--- `function()`, which gives what a generic `for` takes. The state is the primitive that advances this loop.
+-- `function()`, which returns what a generic `for` takes. The state is the primitive that advances
+-- this loop.
 function parts.start(row, context, terms, text)
   local code, fills = new_code(terms), {}
   if terms[1].is_optional then glue.fail("the first term of a loop cannot be optional: " .. text) end
@@ -189,7 +191,7 @@ function parts.start(row, context, terms, text)
     return code:compile("advance, e", upvalues)
   end
 
-  -- A row that was extended and has outputs, or is to be checked, is written first and apart.
+  -- If a row was extended and has outputs, or must be verified, a separate call writes it first.
   code:line "settle(context, e, row)"
   upvalues.slow_step = make_step ""
   code:line "if e[2] then if e[2].write then return slow_step(advance, e) end; e[2] = false end"
@@ -251,8 +253,8 @@ function parts.holders(_, context, terms) return filter_plan(context, terms, tru
 
 glue.row_parts = parts
 
--- Adds the call that reads these terms of the entity `at`, and returns the lines that fill a cursor with them.
--- A raw type reads as a tag does.
+-- Adds the call that reads these terms of the entity `at`, and returns the lines that fill a cursor
+-- with them. A raw type reads as a tag does.
 local function read(code, context, terms)
   local fills = {}
   for at, term in ipairs(terms) do
@@ -269,7 +271,8 @@ function glue.reader(context, terms)
   return code:compile("e, at", { read = context.read, no_entity = glue.no_entity })
 end
 
--- `function(eid)`, which reads them into a new cursor of `row`, or gives nil for a missing entity.
+-- `function(eid)`, which reads these terms into a new cursor of `row`, or returns nil for a missing
+-- entity.
 function glue.fetcher(context, row, terms)
   local code = new_code(terms)
   code:line("if not eid then return nil end; local e = { eid, row, context.lease, %s }\n%s\nreturn e",
@@ -277,7 +280,8 @@ function glue.fetcher(context, row, terms)
   return code:compile("at", { read = context.read, row = row, context = context })
 end
 
--- `function(...)`, which makes a table of a struct's fields, or gives nothing if there are none.
+-- `function(...)`, which makes a table of a struct's fields, or returns nothing if it gets no
+-- values.
 function glue.builder(fields)
   local code, values = new_code { { type = { fields = fields } } }, {}
   for at = 1, #fields do values[at] = code:input() end

@@ -1,8 +1,8 @@
 -- Patterns, loops and cursors.
 --
--- A *row* is a list of terms, with the functions that are generated for it. A world keeps one for each
--- pattern, and each row keeps the row that each extension leads to. A script can see the row of a cursor, so
--- its context and its terms are kept apart, as its *source*.
+-- A *row* is a list of terms, with the functions that are generated for it. A world caches a row
+-- for each pattern, and each row caches the row that each extension leads to. A script can see the
+-- row of a cursor, so the row's context and terms are kept separately, as its *source*.
 local glue = ...
 local World, contexts, fail, at_cursor = glue.World, glue.contexts, glue.fail, glue.at_cursor
 local ipairs, pairs, setmetatable, type = ipairs, pairs, setmetatable, type
@@ -92,7 +92,7 @@ function glue.add_rows(context)
   })
 end
 
--- The first of `terms` that is no filter, is of this type and meets `condition`, and its position.
+-- The first of `terms` that is not a filter, has this type and meets `condition`, and its position.
 local function find(terms, of, condition)
   for at, term in ipairs(terms) do
     if term.type == of and not is_filter(term) and (not condition or condition(term)) then return term, at end
@@ -101,14 +101,14 @@ end
 
 local function is_output(term) return term.writes or term.adds end
 
--- The row that results from adding a pattern to one, and the terms that are to be read.
+-- The row that results from adding a pattern to `row`, and the terms that must be read.
 local function merge(row, pattern)
-  local context, own, inputs, has_changed = sources[row].context, sources[row].terms, {}, false
-  local terms = move(own, 1, #own, 1, {})
+  local context, old_terms, inputs, has_changed = sources[row].context, sources[row].terms, {}, false
+  local terms = move(old_terms, 1, #old_terms, 1, {})
   for _, term in ipairs(parse(context, pattern)) do
     local of = term.type
     term.leads = false
-    if term.reads and not find(own, of) then inputs[#inputs + 1] = term end
+    if term.reads and not find(old_terms, of) then inputs[#inputs + 1] = term end
     local known, at = find(terms, of, function(other) return other.adds == term.adds end)
     if not is_filter(term) and (not known or term.writes and not known.writes) then
       if is_output(term) and of.whole ~= of and find(terms, of.whole, is_output) then
@@ -131,7 +131,7 @@ local function make_extension(row, pattern)
   return row.extensions[pattern]
 end
 
--- Writes the row of a loop's cursor the long way, and takes its extensions off.
+-- The slow path of a step: writes the row of a loop's cursor, and removes its extensions.
 function glue.settle(context, cursor, row)
   if at_cursor(context, cursor) ~= 0 then
     local extended = cursor[2] or row

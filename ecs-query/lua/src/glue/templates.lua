@@ -1,5 +1,5 @@
--- Templates. One is a string with an entry for each component, by ascending id: a byte each for the id and
--- the form, and then the data after its length in four bytes.
+-- Templates. A template is a string with an entry for each component, by ascending id. An entry has
+-- a byte for the id, a byte for the form, four bytes for the length of the data, and then the data.
 local glue = ...
 local World, contexts, fail = glue.World, glue.contexts, glue.fail
 local take_list, call_with, append_value = glue.take_list, glue.call_with, glue.append_value
@@ -7,7 +7,8 @@ local ipairs, pairs, pcall, type = ipairs, pairs, pcall, type
 local concat, sort, spread, pack, unpack = table.concat, table.sort, table.unpack, string.pack, string.unpack
 
 local ENTRY = "<BBs4"
--- Hooks get the data of the last as a string, and that of the second as a pointer and a length.
+-- The forms. Hooks get the data of `STRING` as a string, and that of `BYTES` as a pointer and a
+-- length.
 local TAG, BYTES, STRING = 0, 1, 2
 
 local function marshal(of, value)
@@ -50,8 +51,8 @@ function World:template(components)
   return concat(entries)
 end
 
--- The entries of a template, which are kept until Lua next collects. Unless one needs a hook, they also
--- have the `arguments` that give them all to an entity.
+-- The entries of a template, which are cached until Lua's next collection. Unless an entry needs a
+-- hook, the result also has the `arguments` that add them all to an entity.
 local function parse(context, template)
   if type(template) ~= "string" then fail("a template is a string, not " .. glue.describe(template)) end
   local entries, arguments, at, last_id = {}, {}, 1, -1

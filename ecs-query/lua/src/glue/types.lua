@@ -1,7 +1,7 @@
 -- Declaring types.
 --
--- A type has its `name`, `id`, `kind` and `size`, the number of its `view`, and the `whole` type of which
--- it may be an alias. A value has its `scalar`, and a struct its `fields`. `eid` has no view.
+-- A type has its `name`, `id`, `kind` and `size`, the number of its `view`, and the `whole` type of
+-- which it may be an alias. A value has its `scalar`, and a struct its `fields`. `eid` has no view.
 local glue = ...
 local World, contexts, fail = glue.World, glue.contexts, glue.fail
 local ipairs, setmetatable, tostring, type = ipairs, setmetatable, tostring, type
@@ -21,14 +21,14 @@ end
 
 local function set_hooks(context, of, hooks)
   for _, hook in ipairs(HOOKS) do of[hook] = hooks[hook] end
-  -- With a layout, a primitive can take its values straight from the table given to `new`.
+  -- With a layout, a primitive can read the type's values straight from the table given to `new`.
   context.layouts[of.name] = not of.init and (of.fields and { of.view, unpack(of.fields) } or of.view) or nil
   context.templates = setmetatable({}, { __mode = "v" })
 end
 
 function glue.add_builtin_types(context)
   context.named, context.by_id, context.listed, context.layouts = {}, {}, {}, {}
-  -- The same as `named`, for a name that must be known.
+  -- The same as `named`, but an unknown name is an error.
   context.types = setmetatable({}, {
     __index = function(_, name) fail("there is no type `" .. tostring(name) .. "`") end,
   })
@@ -51,8 +51,8 @@ local function free_id(context, name)
   return id
 end
 
--- A type that is yet to have an id and a view. `layout` has the name and the scalar of each field in turn, or
--- the size of a raw type.
+-- A type that has no id and no view yet. `layout` has the name and the scalar of each field in
+-- turn, or the size of a raw type.
 local function draft(name, kind, layout)
   check_name(name, "a type")
   local of = { name = name, kind = kind, scalar = kind == "value" and layout[2] or nil }
@@ -70,14 +70,15 @@ local function draft(name, kind, layout)
   return of
 end
 
--- It can be done again, so that registering mends a type that a hook's error has left half made.
+-- This can be repeated, so that registering again repairs a type that a hook's error has left half
+-- made.
 local function publish(context, of, hooks)
   add(context, of)
   set_hooks(context, of, hooks)
   for at, field in ipairs(of.fields or {}) do
     local alias = of.aliases[field]
     alias.id, alias.view = of.id, of.view + at
-    -- A type that has the name already keeps it.
+    -- An alias does not replace a type that already has its name.
     if (context.named[alias.name] or alias) == alias then add(context, alias) end
   end
   return of.id, of.size
@@ -97,7 +98,7 @@ function glue.declare_exposed(context, name, kind, view, size, ...)
   declare(context, draft(name, kind, kind == "raw" and { size } or { ... }), {}, view, size)
 end
 
--- The kind that a declaration asks for, and what the primitive is to be told of it.
+-- The kind that a declaration asks for, and the layout to pass to the primitive.
 local function parse(declaration)
   local name, given, layout = tostring(declaration.name), declaration.type, {}
   for at, text in ipairs(declaration) do
@@ -134,7 +135,8 @@ function World:register(declaration)
   if context.is_lent and saved ~= nil and type(saved) ~= "boolean" then fail "`saved` must be a boolean" end
   of.is_saved = saved ~= false
 
-  -- A game may run a script again, or have defined its type for it. An exposed type is saved as the game says.
+  -- A game may run a script again, or may have defined the script's type itself. The game decides
+  -- whether an exposed type is saved.
   local known = context.is_lent and context.named[of.name]
   if known and known.form then
     if known.form ~= of.form or known.is_saved == not of.is_saved then

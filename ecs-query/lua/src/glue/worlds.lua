@@ -1,8 +1,8 @@
--- The module, and what stands behind each world.
+-- The `ecs` module, and the state behind each world.
 --
--- A world is an empty userdata. Its *context* is the table of its primitives, to which the glue adds
--- its types and caches. Each file takes the standard functions that it needs when it is loaded, so
--- that scripts may replace or remove them.
+-- A world is an empty userdata. Its *context* is the table of its primitives, to which the glue
+-- adds its types and caches. Each file takes the standard functions that it needs when it is
+-- loaded, so that scripts may replace or remove them.
 local glue = ...
 local fail, userdata = glue.fail, glue.userdata
 if not (string and table and assert and ipairs and load and next and pairs and pcall and select and setmetatable
@@ -20,7 +20,7 @@ function glue.is_count(value)
   return type(value) == "number" and value >= 0 and value < 2 ^ 53 and value % 1 == 0
 end
 
--- A value as an error names it.
+-- Describes a value for an error message.
 function glue.describe(value)
   return value == nil and "nil" or "a " .. type(value)
 end
@@ -33,7 +33,8 @@ local contexts = setmetatable({}, {
   end,
 })
 
--- Ends the use of a world's cursors, loops and accessors, each of which holds the *lease* that it came from.
+-- Invalidates a world's cursors, loops and accessors. Each holds the *lease*, a number, that was
+-- current when it was made.
 local function renew(context)
   context.lease = context.renew()
   glue.forget_accessors(context)
@@ -72,7 +73,7 @@ function ecs.world(ids)
   return world
 end
 
--- It has nothing for C code.
+-- The result is an empty userdata, which C code cannot use.
 function World:context()
   local context = contexts[self]
   context.for_c = context.for_c or userdata { __name = "ecs.context", __metatable = "ecs.context" }
@@ -88,7 +89,8 @@ function glue.open()
   return ecs
 end
 
--- Gives a Rust host what begins a loan, what ends it, and what names an exposed type or says why not.
+-- Returns three functions for a Rust host: one begins a loan, one ends it, and one declares an
+-- exposed type or returns why it cannot.
 function glue.host(primitives)
   local context, world = new_context(primitives), nil
   context.is_lent = true
