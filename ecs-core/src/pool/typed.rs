@@ -6,7 +6,6 @@ use std::marker::PhantomData;
 
 use super::clone::Clones;
 use super::{RawPool, Shape};
-use crate::bits::Bits;
 use crate::mask::Mask;
 use crate::panics::Panics;
 use crate::{Index, Rearrange};
@@ -147,28 +146,6 @@ impl<T> Pool<T> {
 /// For the crates built on this one. These may change in any release.
 #[doc(hidden)]
 impl<T: Copy> Pool<T> {
-    /// Stores `value` at each of `indexes`.
-    ///
-    /// # Panics
-    /// If one of them has a value.
-    pub fn fill(&mut self, indexes: &Bits, value: T) {
-        indexes.for_each_run(|run| {
-            let len = run.len();
-            // SAFETY: `raw` has the shape of `T`, and the loop writes each of the adjacent slots.
-            unsafe {
-                let slots = self.raw.insert_slots(run).cast::<T>();
-                (0..len).for_each(|at| slots.add(at).write(value));
-            }
-        });
-    }
-
-    /// Removes the values at `indexes`.
-    pub fn remove_all(&mut self, indexes: &Bits) {
-        for (page, offsets) in indexes.pages() {
-            self.raw.discard(page, &offsets, &mut Panics::default());
-        }
-    }
-
     /// As [`RawPool::shift`].
     pub fn shift(&mut self, shift: &crate::shift::Shift) {
         self.raw.shift(shift);

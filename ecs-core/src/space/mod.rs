@@ -93,11 +93,6 @@ impl Space {
         self.len
     }
 
-    /// How many indexes are unloaded.
-    pub fn unloaded_len(&self) -> u32 {
-        self.unloaded_len
-    }
-
     /// How many indexes are live or unloaded.
     #[inline]
     pub fn kept(&self) -> u32 {
