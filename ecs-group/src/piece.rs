@@ -92,7 +92,9 @@ impl Piece {
                 |id| visit(id, 1),
             );
         } else if self.count > 0 && self.last - self.first >= u64::from(self.count) {
-            runs::for_each_run(&self.buffer, used, self.first, visit);
+            for (first, count) in Runs::new(&self.buffer, used, self.first) {
+                visit(first, count);
+            }
         } else if self.count > 0 {
             visit(self.first, self.count.into());
         }

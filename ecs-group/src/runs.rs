@@ -73,29 +73,6 @@ impl Iterator for Runs<'_> {
     }
 }
 
-/// Calls `visit` with the runs that [`Runs::new`] would give. Its loops keep less state than the
-/// iterator does, and so are quicker.
-#[inline(always)]
-pub(crate) fn for_each_run(
-    buffer: &[u8],
-    used: usize,
-    mut first: u64,
-    visit: &mut impl FnMut(u64, u64),
-) {
-    let mut zeros = varint::read(buffer, 0).1;
-    for start in (0..used).step_by(64) {
-        let mut heads = find_heads(buffer, start) & !u64::from(start == 0);
-        while heads != 0 {
-            let head = start + heads.trailing_zeros() as usize;
-            heads &= heads - 1;
-            let (count, (gap, len)) = ((head + 1 - zeros) as u64, varint::read(buffer, head));
-            visit(first, count);
-            (first, zeros) = (first + count + gap, head + len);
-        }
-    }
-    visit(first, (used + 1 - zeros) as u64);
-}
-
 /// Calls `visit` with each id that the varints in `buffer[..used]` stand for, after the id `last`.
 #[inline(always)]
 pub(crate) fn for_each_id(buffer: &[u8], used: usize, mut last: u64, mut visit: impl FnMut(u64)) {
