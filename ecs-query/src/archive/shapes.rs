@@ -5,9 +5,10 @@
 //! shapes that it has been given, and is opened only by a registry that agrees with them. The list also
 //! tells a load that the registry reads every version which any cell can have.
 
+use ecs_codec::Shape;
+
 use super::ArchiveError;
-use crate::registry::{Registry, Rule};
-use crate::save::{Format, Shape};
+use crate::registry::{Format, Registry, Rule};
 use crate::types::Key;
 use crate::world::World;
 

@@ -6,3 +6,5 @@ mod import;
 mod restore;
 
 mod adopt;
+#[cfg(feature = "serde")]
+mod relink;

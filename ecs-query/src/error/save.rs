@@ -119,6 +119,8 @@ pub enum SaveError {
 }
 
 impl SaveError {
+    pub(crate) const MALFORMED_RECORD: SaveError = SaveError::Damaged("a record is malformed");
+
     /// Whether the bytes are at fault, and not the reader or the registry.
     pub(crate) fn is_malformed(&self) -> bool {
         use SaveError::{CutOff, Damaged, Empty, NotASave, WrongKind};

@@ -30,7 +30,7 @@ pub struct Definition<T = ()> {
     opaque: Option<Opaque>,
     cloning: Rule<fn(DynType) -> Cloner>,
     #[cfg(feature = "serde")]
-    pub(crate) saving: crate::save::Saving,
+    pub(super) saving: super::saved::Saving,
     steps: Vec<Step>,
     values: PhantomData<fn(T) -> T>,
 }
@@ -78,7 +78,7 @@ impl<T: Component> Definition<T> {
         Definition {
             cloning: if opaque.is_some() { Rule::Unknown } else { Rule::Use(Cloner::of_bytes) },
             #[cfg(feature = "serde")]
-            saving: crate::save::Saving::new(opaque.is_none()),
+            saving: super::saved::Saving::new(opaque.is_none()),
             form,
             opaque,
             steps: Vec::new(),
@@ -135,12 +135,12 @@ impl<T: Component> Definition<T> {
     }
 
     #[cfg(feature = "serde")]
-    pub(crate) fn is_opaque(&self) -> bool {
+    pub(super) fn is_opaque(&self) -> bool {
         self.opaque.is_some()
     }
 
     /// The type that it describes under this name, which no registry need have.
-    pub(crate) fn to_type(&self, name: &str) -> Result<DynType, DynError> {
+    pub(super) fn to_type(&self, name: &str) -> Result<DynType, DynError> {
         check(name, &self.form)
             .map_err(|reason| DynError::Refused { name: name.to_owned(), reason })?;
         Ok(DynType::defined(name, &self.form, self.opaque))

@@ -3,11 +3,17 @@
 mod definition;
 mod names;
 mod parse;
+#[cfg(feature = "serde")]
+mod saved;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 pub use definition::Definition;
+#[cfg(feature = "serde")]
+pub(crate) use saved::{Change, Format, Load, Mapper, ValueSource, followed_by};
+#[cfg(feature = "text")]
+pub(crate) use saved::{FieldAmong, Fill, PlainValue, TextFns};
 
 use crate::error::Error;
 use crate::store::{Cloner, Resource};
@@ -34,11 +40,11 @@ pub(crate) struct Entry {
     pub(crate) is_left_alone: bool,
     pub(crate) is_always_copied: bool,
     /// What text calls it.
-    pub(super) name: Option<Box<str>>,
+    name: Option<Box<str>>,
     /// For a Rust tag, the means to set it without being given a value.
-    pub(super) make_tags: Option<fn(usize)>,
+    make_tags: Option<fn(usize)>,
     #[cfg(feature = "serde")]
-    pub(crate) saving: Rule<Box<crate::save::Format>>,
+    pub(crate) saving: Rule<Box<Format>>,
 }
 
 type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
@@ -77,9 +83,9 @@ pub struct Registry {
     pub(crate) entries: KeyMap<Entry>,
     pub(crate) linkers: Vec<(Key, Linker)>,
     /// The types that text can name.
-    pub(super) by_name: BTreeMap<Box<str>, Key>,
+    by_name: BTreeMap<Box<str>, Key>,
     #[cfg(feature = "serde")]
-    pub(crate) names: crate::save::Names,
+    pub(crate) names: saved::SavedNames,
 }
 
 impl Registry {
@@ -96,11 +102,11 @@ impl Registry {
         registry
     }
 
-    pub(crate) fn entry<T: Component>(&mut self) -> &mut Entry {
+    fn entry<T: Component>(&mut self) -> &mut Entry {
         self.entry_for(Descriptor::of::<T>())
     }
 
-    pub(crate) fn entry_for(&mut self, descriptor: Descriptor) -> &mut Entry {
+    fn entry_for(&mut self, descriptor: Descriptor) -> &mut Entry {
         self.entries.entry(descriptor.key()).or_insert(Entry {
             descriptor,
             cloning: Rule::Unknown,

@@ -5,18 +5,17 @@ use std::fmt;
 use std::hash::Hasher;
 use std::ops::Range;
 
+use ecs_codec::for_checksum;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use twox_hash::XxHash64;
 
-use super::format::Values;
-use super::value::summing;
-use super::write::encode_resources;
-use super::{Saver, clusters};
+use super::clusters;
+use super::write::{Saver, encode_resources};
 use crate::entities::Clusters;
 use crate::error::SaveError;
-use crate::registry::Registry;
+use crate::registry::{Registry, ValueSource};
 use crate::sets::{ChunkPart, EidRuns};
 use crate::world::World;
 
@@ -158,7 +157,7 @@ impl World {
     /// [`SaveError::Unregistered`], [`SaveError::World`] or [`SaveError::Value`], as for `save`.
     pub fn checksum(&self, registry: &Registry) -> Result<Checksum, SaveError> {
         let mut panics = Panics::default();
-        let outcome = summing(|| self.sum_whole(registry, &mut panics));
+        let outcome = for_checksum(|| self.sum_whole(registry, &mut panics));
         panics.resume_or(outcome)
     }
 
@@ -177,7 +176,7 @@ impl World {
         let indexes = eids.into_iter().filter_map(|eid| self.column().index_of(eid));
         indexes.for_each(|index| _ = chosen.insert(index));
         let saver = Saver::new(self, &chosen, registry)?;
-        let outcome = summing(|| self.sum_entities(&saver, &chosen, &mut panics));
+        let outcome = for_checksum(|| self.sum_entities(&saver, &chosen, &mut panics));
         panics.resume_or(outcome)
     }
 
@@ -245,7 +244,11 @@ impl World {
                 digest.bytes(bytes);
                 Ok(())
             };
-            format.write(Values::Components(reading, self.space(), indexes), &mut emit, panics)?;
+            format.write(
+                ValueSource::Components(reading, self.space(), indexes),
+                &mut emit,
+                panics,
+            )?;
             sum.add(&format.name, &digest);
         }
         Ok(sum)

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::frame::{put, take};
+use ecs_codec::put;
+
+use super::frame::take;
 use crate::entities::{Block, Clusters, Declaration, Declarations, Owner};
 use crate::error::SaveError;
 use crate::registry::{Registry, Rule};

@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Read, Write};
 
 use crc32fast::Hasher;
-use postcard::ser_flavors::Flavor;
+use ecs_codec::put;
 use serde::{Deserialize, Serialize};
 
 use crate::error::SaveError;
@@ -48,34 +48,6 @@ pub(super) mod record {
     pub(crate) const GROUPING: u8 = 9;
 }
 
-struct Append<'a>(&'a mut Vec<u8>);
-
-impl Flavor for Append<'_> {
-    type Output = ();
-
-    #[inline]
-    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        self.0.push(byte);
-        Ok(())
-    }
-
-    #[inline]
-    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        self.0.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn finalize(self) -> postcard::Result<()> {
-        Ok(())
-    }
-}
-
-/// Appends numbers and strings as postcard, which cannot fail.
-#[inline]
-pub(super) fn put(bytes: &mut Vec<u8>, fields: impl Serialize) {
-    fields.serialize(&mut postcard::Serializer { output: Append(bytes) }).expect("plain fields");
-}
-
 /// The bytes of a record's first fields.
 pub(super) fn fields(fields: impl Serialize) -> Vec<u8> {
     // That is room for a usual heading.
@@ -87,10 +59,10 @@ pub(super) fn fields(fields: impl Serialize) -> Vec<u8> {
 /// Reads fields from the front of `bytes`.
 #[inline]
 pub(super) fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Result<T, SaveError> {
-    let malformed = |_| SaveError::Damaged("a record is malformed");
-    let (fields, rest) = postcard::take_from_bytes(bytes).map_err(malformed)?;
-    *bytes = rest;
-    Ok(fields)
+    match ecs_codec::take(bytes) {
+        Some(fields) => Ok(fields),
+        None => Err(SaveError::MALFORMED_RECORD),
+    }
 }
 
 pub(crate) struct Writer<'a> {
@@ -154,7 +126,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Checks the header, and reads the first record.
-    pub(crate) fn new(input: &'a mut dyn Read, contents: Contents) -> Result<Self, SaveError> {
+    pub(super) fn new(input: &'a mut dyn Read, contents: Contents) -> Result<Self, SaveError> {
         let mut header = Vec::new();
         input.take(16).read_to_end(&mut header)?;
         if header.is_empty() {

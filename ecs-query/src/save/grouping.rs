@@ -3,8 +3,8 @@
 use ecs_core::raw::Join;
 use ecs_group::Group;
 
-use super::frame::{BAD_EIDS, record, take};
-use super::{Saver, Writer};
+use super::frame::{BAD_EIDS, Writer, record, take};
+use super::write::Saver;
 use crate::error::SaveError;
 use crate::groups::GroupedBy;
 use crate::registry::Registry;

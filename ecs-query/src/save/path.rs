@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use ecs_core::raw::Panics;
 
-use super::{ARCHIVE_ID, Contents, Target, read};
+use super::frame::{ARCHIVE_ID, Contents};
+use super::read::read;
+use super::replace::Target;
 use crate::error::SaveError;
 use crate::registry::Registry;
 use crate::world::World;

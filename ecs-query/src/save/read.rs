@@ -3,21 +3,19 @@
 use std::io::Read;
 use std::ops::Range;
 
+use ecs_codec::Encoding;
 use ecs_core::Index;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 use ecs_group::{Decoder as Eids, Group};
 
-use super::format::followed_by;
-use super::frame::{BAD_EIDS, Reader, record, take};
+use super::frame::{BAD_EIDS, Contents, Reader, record, take};
 use super::grouping::Grouping;
-use super::load::Load;
 use super::set::Positions;
-use super::value::Encoding;
-use super::{Contents, clusters, set};
+use super::{clusters, set};
 use crate::entities::{Block, Blocks};
 use crate::error::{Error, SaveError};
-use crate::registry::{Registry, Rule};
+use crate::registry::{Load, Registry, Rule, followed_by};
 use crate::store::Indexes;
 use crate::types::{Descriptor, Key, Origin, Role};
 use crate::world::World;

@@ -5,8 +5,7 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::system::{link_chain, sync_name, take_over};
-use super::{Claim, sync};
+use super::system::{Claim, link_chain, sync, sync_name, take_over};
 
 /// How the name of a file begins while it is being written.
 const TEMPORARY: &str = ".ecs-saving-";

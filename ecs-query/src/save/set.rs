@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use ecs_codec::put;
 use ecs_core::raw::{Join, Ranks, Space};
 
-use super::frame::{put, take};
+use super::frame::take;
 use crate::error::SaveError;
 
 /// The matches of `join`, as pairs of a gap and a length. Touching runs are merged, so the bytes

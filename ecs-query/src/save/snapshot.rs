@@ -4,9 +4,11 @@ use std::io::{Read, Write};
 
 use ecs_core::raw::Panics;
 
-use super::frame::{NEWEST, record};
+use super::clusters;
+use super::frame::{Contents, NEWEST, USUAL, Writer, record};
 use super::grouping::Grouping;
-use super::{Contents, Encoded, Saver, USUAL, Writer, clusters, read};
+use super::read::read;
+use super::write::{Encoded, Saver};
 use crate::error::SaveError;
 use crate::registry::Registry;
 use crate::world::World;

@@ -6,8 +6,8 @@ use std::io::Read;
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-use super::read::Parsed;
-use super::{Contents, read};
+use super::frame::Contents;
+use super::read::{Parsed, read};
 use crate::error::SaveError;
 use crate::registry::Registry;
 use crate::sets::EidRuns;

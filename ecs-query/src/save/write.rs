@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use ecs_core::raw::{Bits, Join, Panics, Ranks, Set};
 use ecs_group::Group;
 
-use super::format::Values;
-use super::frame::{fields, record};
-use super::{Format, Writer, set};
+use super::frame::{Writer, fields, record};
+use super::set;
 use crate::error::SaveError;
-use crate::registry::{Registry, Rule};
+use crate::registry::{Format, Registry, Rule, ValueSource};
 use crate::store::{Indexes, ReadGuard, Store};
 use crate::types::{Key, Role};
 use crate::world::World;
@@ -40,7 +39,7 @@ fn format_of<'a>(
 /// Takes the kind of a record, its first fields and its other bytes.
 type Sink<'a> = &'a mut dyn FnMut(u8, &[u8], &[u8]) -> Result<(), SaveError>;
 
-/// Records that were encoded ahead of the rest of their file, by the names of their types.
+/// CompactRecords that were encoded ahead of the rest of their file, by the names of their types.
 #[derive(Default)]
 pub(crate) struct Encoded {
     components: BTreeMap<String, Vec<(u8, Vec<u8>)>>,
@@ -110,7 +109,7 @@ fn encode_chosen_resources<'a>(
                 resources.push((format, bytes.to_vec()));
                 Ok(())
             };
-            format.write(Values::Resource(resource), &mut emit, panics)?;
+            format.write(ValueSource::Resource(resource), &mut emit, panics)?;
         }
     }
     Ok(resources)
@@ -191,7 +190,7 @@ impl<'a> Saver<'a> {
             return Ok(());
         }
         sink(record::TYPE, &fields(format.heading()), &set)?;
-        let values = Values::Components(reading, self.world.space(), self.indexes);
+        let values = ValueSource::Components(reading, self.world.space(), self.indexes);
         let mut emit = |count, bytes: &[u8]| sink(record::VALUES, &fields(count), bytes);
         format.write(values, &mut emit, panics)?;
         if let Some([added, changed]) = change_tags.map(|change_tags| change_tags.map(encode)) {

@@ -3,14 +3,11 @@
 //! No format can be asked to read what it writes. So the value is read from a tree, which is first changed
 //! as the format would change it.
 
-use std::ptr;
-
+use ecs_codec::text::{Dialect, exact};
+use ecs_codec::{Replay, ReplayLog, Tree};
 use serde::{Serialize, Serializer};
 
-use super::codec::{Shown, Textual};
-use super::dialect::Dialect;
-use super::exact;
-use crate::save::{Node, Notes, Replay};
+use super::value::{Shown, Textual};
 use crate::store::DynRef;
 use crate::types::TypeKind;
 
@@ -18,8 +15,8 @@ pub(super) enum Form {
     /// What its `Serialize` gives.
     Own,
     /// Nearly that, but with an empty table for each unit, or without the fields that it does not read.
-    Mended(Node),
-    Exact(Node),
+    Mended(Tree),
+    Exact(Tree),
 }
 
 /// A value in the form that was chosen for it.
@@ -45,26 +42,26 @@ impl Form {
         let is_safe = match (textual.of.kind(), textual.codec) {
             (TypeKind::Link, _) | (TypeKind::Tag | TypeKind::Bytes, None) => true,
             (_, codec) => {
-                dialect == Dialect::Positional && codec.is_none_or(|own| (own.is_compact)(value))
+                dialect == Dialect::Positional
+                    && codec.is_none_or(|own| (own.reads_back_compact)(value))
             }
         };
         if is_safe {
             return Ok(Form::Own);
         }
         let (node, ambiguous) = textual.tree(value)?;
-        let is_given_back = |dialect: Dialect, node: &Node| {
-            let (passed, notes) = (dialect.pass(node)?, Notes::default());
+        let is_given_back = |dialect: Dialect, node: &Tree| {
+            let (passed, notes) = (dialect.pass(node)?, ReplayLog::default());
             textual.read_back(value, Replay::new(&passed, &notes)).ok()?;
             // Within serde's buffer, a format is not told the type that would explain these.
             let is_misread = match dialect {
-                Dialect::Ron => ambiguous > notes.newtypes.get(),
-                Dialect::Json5 => node.has(&mut |own| matches!(own, Node::Bytes(_))),
+                Dialect::Ron => ambiguous > notes.newtypes(),
+                Dialect::Json5 => node.has(&mut |own| matches!(own, Tree::Bytes(_))),
                 _ => false,
             };
-            (!(is_misread && notes.was_untyped.get()) && notes.unread.take().is_empty())
-                .then_some(passed)
+            (!(is_misread && notes.was_untyped()) && !notes.has_unread()).then_some(passed)
         };
-        let has_unit = || node.has(&mut |own| *own == Node::Unit);
+        let has_unit = || node.has(&mut |own| *own == Tree::Unit);
         let own = match dialect {
             Dialect::Positional => None,
             Dialect::Hidden => is_given_back(Dialect::Json, &node)
@@ -79,30 +76,12 @@ impl Form {
             None => {}
         }
 
-        let notes = Notes::default();
+        let notes = ReplayLog::default();
         textual.read_back(value, Replay::new(&node, &notes))?;
-        let mut unread = notes.unread.take();
-        unread.sort_unstable();
-        let node = without(&node, &unread);
+        let node = notes.without_unread(&node);
         let takes_trees = matches!(dialect, Dialect::Json | Dialect::Json5 | Dialect::Toml);
         let mended =
-            (takes_trees && !unread.is_empty()).then(|| is_given_back(dialect, &node)).flatten();
+            (takes_trees && notes.has_unread()).then(|| is_given_back(dialect, &node)).flatten();
         Ok(mended.map_or(Form::Exact(node), Form::Mended))
-    }
-}
-
-/// A copy that lacks the entries whose values are at these addresses, which ascend.
-fn without(node: &Node, unread: &[*const Node]) -> Node {
-    match node {
-        Node::Some(inner) => Node::Some(Box::new(without(inner, unread))),
-        Node::List(items) => Node::List(items.iter().map(|item| without(item, unread)).collect()),
-        Node::Map(entries) => {
-            let kept =
-                entries.iter().filter(|own| unread.binary_search(&ptr::from_ref(&own.1)).is_err());
-            Node::Map(
-                kept.map(|(key, value)| (without(key, unread), without(value, unread))).collect(),
-            )
-        }
-        leaf => leaf.clone(),
     }
 }

@@ -3,16 +3,16 @@
 use std::fmt;
 use std::rc::Rc;
 
+use ecs_codec::text::Tape;
 use ecs_core::raw::{Panics, quoted};
 use ecs_eid::raw::with_naming;
 use ecs_eid::{Eid, EidRange};
 use hashbrown::HashMap;
 
 use super::EntityNames;
-use super::codec::Textual;
 use super::links::Known;
 use super::names::is_kept;
-use super::tape::Tape;
+use super::value::Textual;
 use crate::entities::DatedEid;
 use crate::error::{DynError, Error};
 use crate::store::{DynValue, OwnedValue};

@@ -1,12 +1,11 @@
 //! The names that stand for eids while a value is written or read.
 
 use std::cell::RefCell;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use ecs_core::raw::nearest;
 use ecs_eid::Eid;
-use ecs_eid::raw::{Naming, with_naming};
+use ecs_eid::raw::Naming;
 use hashbrown::{HashMap, HashSet};
 
 use crate::error::DynError;
@@ -24,29 +23,6 @@ pub(super) fn gone_eid(name: &str) -> Option<Eid> {
         number => number.parse::<u32>().ok()?.checked_sub(1)?,
     };
     Eid::new(u64::MAX - u64::from(position))
-}
-
-/// Notes the eids that are written.
-#[derive(Default)]
-pub(super) struct Met(RefCell<Vec<Eid>>);
-
-impl Met {
-    /// What `write` gives, and the eids that it has written.
-    pub(super) fn during<R>(write: impl FnOnce() -> R) -> (R, Vec<Eid>) {
-        let met = Rc::new(Met::default());
-        (with_naming(met.clone(), write), met.0.take())
-    }
-}
-
-impl Naming for Met {
-    fn name(&self, eid: Eid) -> Result<String, String> {
-        self.0.borrow_mut().push(eid);
-        Ok(eid.to_string())
-    }
-
-    fn eid(&self, name: &str) -> Result<Eid, String> {
-        Err(format!("{name:?} is read while a value is written"))
-    }
 }
 
 /// Notes the names that are read, and gives each a *stand-in* for the eid that is not known yet.

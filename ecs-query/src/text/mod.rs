@@ -3,33 +3,26 @@
 //! Reading makes values that belong to no world, and only a second call puts them into one. So no
 //! mistake, even at the very end of a file, changes a world.
 
-mod codec;
-mod dialect;
-mod exact;
 mod form;
-mod guard;
 mod level;
 mod levels;
 mod links;
 mod names;
-mod quirks;
 mod read;
-mod tape;
-mod watch;
+mod value;
 mod write;
 
 use std::fmt;
 use std::sync::Arc;
 
+use ecs_codec::text::Limits;
 use hashbrown::HashSet;
 
-pub(crate) use codec::Codec;
 pub use level::{Edit, Level};
 pub use levels::Levels;
 pub use names::EntityNames;
 
 use crate::registry::Registry;
-use watch::Limits;
 
 /// The fields of an entity.
 const ENTITY: [&str; 3] = ["name", "groups", "components"];

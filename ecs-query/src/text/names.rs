@@ -214,7 +214,7 @@ pub(super) fn numbered(name: &str) -> Option<Eid> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Registry;
+    use crate::registry::Registry;
 
     #[test]
     fn names_that_no_redo_can_bring_back_are_forgotten() {

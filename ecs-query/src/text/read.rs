@@ -3,19 +3,19 @@
 use std::fmt;
 use std::rc::Rc;
 
+use ecs_codec::text::{ReadState, exact};
+use ecs_codec::{Reason, Replay, ReplayLog, Rounding, audit};
 use ecs_core::raw::quoted;
 use ecs_eid::raw::with_naming;
 use hashbrown::{HashMap, HashSet};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-use super::codec::Textual;
 use super::level::{Draft, Links, Part, describe, locate};
 use super::links::{Known, Mentions, gone_eid};
-use super::tape::Tape;
-use super::watch::Watch;
-use super::{ENTITY, Edit, Level, Levels, Text, exact};
-use crate::save::{FieldAmong, Notes, Replay, Rounding, audit};
+use super::value::Textual;
+use super::{ENTITY, Edit, Level, Levels, Text};
+use crate::registry::FieldAmong;
 use crate::types::{DynType, TypeKind};
 use crate::world::World;
 
@@ -89,10 +89,10 @@ impl<'a> Text<'a> {
         input: D,
     ) -> Result<T, D::Error> {
         let (watch, is_human_readable) = (self.watch(), input.is_human_readable());
-        watch.events.replace(Some(Vec::new()));
+        watch.start_tape();
         let value = T::deserialize(watch.guard(input))?;
-        let tape = Tape { events: watch.events.take().unwrap_or_default(), is_human_readable };
-        if let Some(tree) = watch.has_buffer.get().then(|| tape.tree()).flatten() {
+        let tape = watch.finish_tape(is_human_readable);
+        if let Some(tree) = watch.has_buffer().then(|| tape.tree()).flatten() {
             let reread = |input: Replay<'_>| T::deserialize(input).map(|_| None);
             audit(&tree, &reread, Rounding::ToFinite).map_err(|own| {
                 match own.path.trim_start_matches('.') {
@@ -104,8 +104,8 @@ impl<'a> Text<'a> {
         Ok(value)
     }
 
-    pub(super) fn watch(&self) -> Watch {
-        Watch::new(self.limits)
+    pub(super) fn watch(&self) -> ReadState {
+        ReadState::new(self.limits)
     }
 }
 
@@ -122,7 +122,7 @@ impl<'de> DeserializeSeed<'de> for &Text<'_> {
 pub(super) struct Reader<'a> {
     text: &'a Text<'a>,
     earlier: &'a Levels<'a>,
-    watch: &'a Watch,
+    watch: &'a ReadState,
     mentions: Rc<Mentions>,
     /// The last is being read.
     pub(super) entities: Vec<Draft>,
@@ -134,7 +134,7 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(earlier: &'a Levels<'a>, watch: &'a Watch) -> Reader<'a> {
+    pub(super) fn new(earlier: &'a Levels<'a>, watch: &'a ReadState) -> Reader<'a> {
         let text = &earlier.text;
         let mentions = Rc::new(Mentions::expecting(text.expected.clone()));
         let (entities, positions, types) = Default::default();
@@ -266,9 +266,7 @@ impl<'de> Visitor<'de> for Entity<'_, '_> {
 /// Reads a string and checks it at once, so that the format blames that very place.
 struct Word<F>(F);
 
-type Said = serde::de::value::Error;
-
-impl<'de, T, F: FnOnce(&str) -> Result<T, Said>> DeserializeSeed<'de> for Word<F> {
+impl<'de, T, F: FnOnce(&str) -> Result<T, Reason>> DeserializeSeed<'de> for Word<F> {
     type Value = T;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<T, D::Error> {
@@ -276,7 +274,7 @@ impl<'de, T, F: FnOnce(&str) -> Result<T, Said>> DeserializeSeed<'de> for Word<F
     }
 }
 
-impl<T, F: FnOnce(&str) -> Result<T, Said>> Visitor<'_> for Word<F> {
+impl<T, F: FnOnce(&str) -> Result<T, Reason>> Visitor<'_> for Word<F> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -330,25 +328,22 @@ impl<'de> DeserializeSeed<'de> for Value<'_, '_> {
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<Part>, D::Error> {
         let (watch, Value(reader, textual)) = (self.0.watch, self);
-        let (start, is_human_readable) = (watch.path.borrow().len(), input.is_human_readable());
-        watch.first_error.take();
-        watch.needs_audit.set(false);
-        watch.events.replace(Some(Vec::new()));
+        let (start, is_human_readable) = (watch.path().len(), input.is_human_readable());
+        watch.start_tape();
         let outcome = with_naming(reader.mentions.clone(), || textual.deserialize(input));
-        let (events, names) =
-            (watch.events.take().unwrap_or_default(), reader.mentions.take_names());
+        let (tape, names) = (watch.finish_tape(is_human_readable), reader.mentions.take_names());
 
         let name = reader.name_of(textual.of);
         let value = outcome.map_err(|error| {
-            let message = watch.first_error.take().unwrap_or_else(|| error.to_string());
-            let path = name.to_owned() + &watch.path.borrow()[start..];
+            let message = watch.take_first_error().unwrap_or_else(|| error.to_string());
+            let path = name.to_owned() + &watch.path()[start..];
             reader.fail::<D::Error>(Some(&path), reader.mentions.explain(message))
         })?;
         if textual.of.kind() == TypeKind::Link && names.iter().any(|name| gone_eid(name).is_some())
         {
             return Err(reader.fail(Some(name), "a relation cannot lead to the dead"));
         }
-        let (tape, needs_audit) = (Tape { events, is_human_readable }, watch.needs_audit.get());
+        let needs_audit = watch.needs_audit();
         if names.is_empty() && needs_audit {
             with_naming(Rc::new(Known::default()), || textual.audit(&tape)).map_err(|own| {
                 reader.fail::<D::Error>(Some(&(name.to_owned() + &own.path)), own.message)
@@ -370,7 +365,7 @@ impl<'de> DeserializeSeed<'de> for ExactValue<'_, '_> {
         let (watch, name) = (reader.watch, reader.name_of(textual.of));
         let node = exact::read(input).map_err(|why| reader.fail::<D::Error>(Some(name), why))?;
         self.0
-            .deserialize(watch.guard(Replay::new(&node, &Notes::default())))
+            .deserialize(watch.guard(Replay::new(&node, &ReplayLog::default())))
             .map_err(Error::custom)
     }
 }

@@ -7,20 +7,20 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use ecs_codec::Tree;
+use ecs_codec::text::{Dialect, exact, with_written_eids};
 use ecs_core::raw::quoted;
 use ecs_eid::Eid;
 use ecs_eid::raw::with_naming;
 use serde::ser::{Error, SerializeMap, SerializeStruct};
 use serde::{Serialize, Serializer};
 
-use super::codec::{Shown, Textual};
-use super::dialect::Dialect;
 use super::form::{Form, Formed};
-use super::links::{Known, Met, gone_name};
+use super::links::{Known, gone_name};
 use super::names::is_kept;
-use super::{ENTITY, Text, exact};
+use super::value::{Shown, Textual};
+use super::{ENTITY, Text};
 use crate::error::DynError;
-use crate::save::Node;
 use crate::store::{DynRef, Indexes, ReadGuard};
 use crate::types::{DynType, Role};
 use crate::world::{Status, World};
@@ -210,8 +210,8 @@ impl<'a> Text<'a> {
         textual: Textual,
         value: &DynRef<'_>,
     ) -> Result<Vec<Eid>, DynError> {
-        let (tree, links) = Met::during(|| textual.tree(value));
-        let is_infinite = |own: &Node| own.float().is_some_and(|number| !number.is_finite());
+        let (tree, links) = with_written_eids(|| textual.tree(value));
+        let is_infinite = |own: &Tree| own.float().is_some_and(|number| !number.is_finite());
         let why = match tree {
             Ok((tree, _)) if self.limits.is_finite && tree.has(&mut &is_infinite) => {
                 "it has a number that is NaN or infinite, and would not open again with `finite`"

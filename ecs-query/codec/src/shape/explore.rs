@@ -1,0 +1,161 @@
+//! Working out a shape, by running a reader once for each question about it.
+//!
+//! A run leads the reader to one place, notes what it asks for there, and stops it with an error. A
+//! struct is entered as a map that begins with the wanted field. So a value is only made where
+//! there is no other way on: for the earlier elements of a tuple, and for the key of a map.
+//!
+//! Every limit counts steps and not time, so a type has the same shape on every run.
+
+use std::collections::VecDeque;
+
+use ecs_core::raw::Panics;
+use hashbrown::HashMap;
+
+use super::attempt::{Attempt, Choice, CompositeRequest, Limits, Request, Segment};
+use super::graph::{
+    ALIAS, Composite, Kind, MOST_MEMBERS, MOST_NODES, Member, Type, TypeGraph, UNKNOWN,
+};
+use super::probe::ShapeProbe;
+
+/// Sets of samples to try for one question. More would satisfy fussier readers, and slow the first
+/// save of those that nothing satisfies.
+const MOST_TRIES: usize = 512;
+
+/// How to lead the reader to a place.
+#[derive(Clone, Default)]
+struct Route {
+    steps: Vec<Segment>,
+    /// The samples that it accepts on the way.
+    choices: Vec<Choice>,
+}
+
+struct Explorer {
+    read: fn(ShapeProbe<'_, '_>),
+    nodes: Vec<Composite>,
+    known: HashMap<CompositeRequest, Type>,
+    /// The nodes that still lack their members, nearest to the root first.
+    waiting: VecDeque<(usize, CompositeRequest, Route)>,
+    members_left: usize,
+    limits: Limits,
+}
+
+/// The shape of what `read` reads.
+pub(super) fn explore(read: fn(ShapeProbe<'_, '_>)) -> TypeGraph {
+    let (nodes, known, waiting, limits) = Default::default();
+    let mut explorer = Explorer { read, nodes, known, waiting, members_left: MOST_MEMBERS, limits };
+    let root = explorer.elements(&Route::default(), 1)[0];
+    while let Some((index, holder, route)) = explorer.waiting.pop_front() {
+        explorer.nodes[index].members = match holder.form {
+            Kind::Struct => explorer.fields(&route, holder.names),
+            Kind::Enum => explorer.variants(&route, holder.names),
+            _ => {
+                let types = explorer.elements(&route, holder.len).into_iter();
+                types.map(|of| Member { names: String::new(), of }).collect()
+            }
+        };
+        // Half explored, it could show an alias as a member.
+        if !explorer.limits.allow_a_step() {
+            let members = vec![Member { names: String::new(), of: UNKNOWN }];
+            explorer.nodes[index] = Composite { form: Kind::Newtype, members };
+        }
+    }
+    TypeGraph { root, nodes: explorer.nodes }
+}
+
+impl Explorer {
+    /// The run that came furthest towards the `last` step, which is taken from the end of `route`.
+    fn ask(&mut self, route: &Route, last: Segment) -> Attempt {
+        let steps = [&route.steps[..], &[last]].concat();
+        let (mut choices, mut best) = (route.choices.clone(), None::<Attempt>);
+        for _ in 0..MOST_TRIES {
+            let mut run = Attempt::new(choices, self.limits);
+            if self.limits.allow_a_step() {
+                Panics::default().run(|| ShapeProbe::lead(&mut run, &steps, self.read));
+            }
+            self.limits = run.limits;
+            let next = run.next_choices(route.choices.len());
+            if best.as_ref().is_none_or(|best| run.has_arrived || run.seen.len() > best.seen.len())
+            {
+                best = Some(run);
+            }
+            let Some(next) = next else { break };
+            choices = next;
+        }
+        best.expect("it ran once")
+    }
+
+    /// The type that `run` saw at `position`, to which `step` leads from the end of `route`.
+    fn type_seen(&mut self, run: &Attempt, position: usize, route: &Route, step: Segment) -> Type {
+        let (holder, choices) = match run.seen.get(position).copied().flatten() {
+            None => return UNKNOWN,
+            Some((Request::Leaf(name), _)) => return Type::leaf(name),
+            Some((Request::Composite(holder), choices)) => (holder, choices),
+        };
+        if let Some(&known) = self.known.get(&holder) {
+            return known;
+        }
+        if self.nodes.len() == MOST_NODES || holder.len > self.members_left {
+            return UNKNOWN;
+        }
+        self.members_left -= holder.len;
+        let index = self.nodes.len();
+        self.nodes.push(Composite { form: holder.form, members: Vec::new() });
+        if holder.visitor.is_some() {
+            self.known.insert(holder, Type::node(index));
+        }
+        let steps = [&route.steps[..], &[step]].concat();
+        let route = Route { steps, choices: run.choices[..choices].to_vec() };
+        self.waiting.push_back((index, holder, route));
+        Type::node(index)
+    }
+
+    fn elements(&mut self, route: &Route, len: usize) -> Vec<Type> {
+        let Some(last) = len.checked_sub(1) else { return Vec::new() };
+        let run = self.ask(route, Segment::Element(last));
+        (0..len).map(|at| self.type_seen(&run, at, route, Segment::Element(at))).collect()
+    }
+
+    fn fields(&mut self, route: &Route, names: &[&'static str]) -> Vec<Member> {
+        let mut fields = Vec::new();
+        let mut last_key = None;
+        for &name in names {
+            let run = self.ask(route, Segment::Field(name));
+            if !add_alias(&mut fields, name, &mut last_key, run.key) {
+                let of = self.type_seen(&run, 0, route, Segment::Field(name));
+                fields.push(Member { names: name.to_owned(), of });
+            }
+        }
+        // A reader that was written by hand may take only a sequence.
+        if fields.iter().all(|field| field.of == UNKNOWN) {
+            let types = self.elements(route, fields.len());
+            fields.iter_mut().zip(types).for_each(|(field, of)| field.of = of);
+        }
+        fields
+    }
+
+    fn variants(&mut self, route: &Route, names: &[&'static str]) -> Vec<Member> {
+        let mut variants = Vec::new();
+        let mut last_key = None;
+        for &name in names {
+            let key = self.ask(route, Segment::VariantName(name)).key;
+            if !add_alias(&mut variants, name, &mut last_key, key) {
+                let step = Segment::Variant(variants.len() as u32);
+                let run = self.ask(route, step);
+                let of = self.type_seen(&run, 0, route, step);
+                variants.push(Member { names: name.to_owned(), of });
+            }
+        }
+        variants
+    }
+}
+
+/// Adds `name` to the last member, if the reader took both for the same. Serde lists each member's
+/// aliases beside its name, and does not say which are which.
+fn add_alias(members: &mut [Member], name: &str, last: &mut Option<u64>, key: Option<u64>) -> bool {
+    let is_alias = std::mem::replace(last, key) == key && key.is_some();
+    if let Some(member) = members.last_mut().filter(|_| is_alias) {
+        member.names.push(ALIAS);
+        member.names.push_str(name);
+    }
+    is_alias
+}

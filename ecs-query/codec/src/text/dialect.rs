@@ -1,0 +1,108 @@
+//! What each format makes of the values that it cannot tell apart.
+//!
+//! Serde does not say which format it has, so this goes by the name of the format's error, which wrappers
+//! around a format keep. `tests/text/formats.rs` notices if one changes.
+
+use std::any::type_name;
+
+use crate::Tree;
+
+/// A format, as far as its treatment of values is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// `serde_json`.
+    Json,
+    /// `json5`.
+    Json5,
+    /// `toml`, `toml_edit` or `basic-toml`.
+    Toml,
+    /// `ron`.
+    Ron,
+    /// It names no fields and no kinds of value, as postcard and bincode do.
+    Positional,
+    /// Another one. It is taken to have one null, and no NaN or infinity.
+    Unknown,
+    /// It is behind `erased_serde`, and may be any.
+    Hidden,
+}
+
+impl Dialect {
+    /// That of the format with the error `E`.
+    #[inline]
+    pub fn of<E>(is_human_readable: bool) -> Dialect {
+        let is_from = |name| type_name::<E>().starts_with(name);
+        match () {
+            () if is_from("serde_json::") => Dialect::Json,
+            () if is_from("json5::") => Dialect::Json5,
+            () if is_from("toml") || is_from("basic_toml::") => Dialect::Toml,
+            () if is_from("ron::") => Dialect::Ron,
+            () if is_from("postcard") || is_from("bincode") => Dialect::Positional,
+            () if is_from("alloc::boxed::Box<bincode") => Dialect::Positional,
+            () if is_from("erased_serde::") && is_human_readable => Dialect::Hidden,
+            () if is_from("erased_serde::") => Dialect::Positional,
+            () => Dialect::Unknown,
+        }
+    }
+
+    /// What a reader gets once `node` has been written, or `None` if it cannot be written.
+    pub fn pass(self, node: &Tree) -> Option<Tree> {
+        Some(match (node, self) {
+            (Tree::Unit, Dialect::Toml) => Tree::Map(Vec::new()),
+            (Tree::None, Dialect::Toml) => return None,
+            (Tree::Some(inner), Dialect::Ron) => Tree::Some(Box::new(self.pass(inner)?)),
+            (Tree::None, Dialect::Ron) => Tree::None,
+            (Tree::Some(inner), _) => self.pass(inner)?,
+            (Tree::None, _) => Tree::Unit,
+            (Tree::Single(_) | Tree::Double(_), _) => self.pass_float(node)?,
+            // RON has these only with a feature.
+            (Tree::Huge(_), Dialect::Ron) => return None,
+            (&Tree::Integer(number), Dialect::Ron) if !(-1 << 63..1 << 64).contains(&number) => {
+                return None;
+            }
+            (Tree::Bytes(bytes), Dialect::Json | Dialect::Toml) => {
+                Tree::List(bytes.iter().map(|&byte| Tree::Integer(byte.into())).collect())
+            }
+            (Tree::List(items), _) => {
+                Tree::List(items.iter().map(|own| self.pass(own)).collect::<Option<_>>()?)
+            }
+            (Tree::Map(entries), _) => {
+                let kept =
+                    entries.iter().filter(|own| self != Dialect::Toml || own.1 != Tree::None);
+                let passed =
+                    kept.map(|(key, value)| Some((self.pass_key(key)?, self.pass(value)?)));
+                Tree::Map(passed.collect::<Option<_>>()?)
+            }
+            _ => node.clone(),
+        })
+    }
+
+    fn pass_key(self, key: &Tree) -> Option<Tree> {
+        match self {
+            Dialect::Json | Dialect::Json5 | Dialect::Toml => key.key_text().map(Tree::Text),
+            _ => self.pass(key),
+        }
+    }
+
+    fn pass_float(self, node: &Tree) -> Option<Tree> {
+        let number = decimal(node)?;
+        match self {
+            _ if !number.is_finite() => {
+                matches!(self, Dialect::Json5 | Dialect::Toml | Dialect::Ron).then(|| node.clone())
+            }
+            // It writes a whole number as an integer, and reads no integer of over 128 bits.
+            Dialect::Json5 if number.abs() >= u128::MAX as f64 => None,
+            Dialect::Json5 if number.fract() == 0.0 && number.abs() < i64::MAX as f64 => {
+                Some(Tree::Integer(number as i128))
+            }
+            _ => Some(Tree::double(number)),
+        }
+    }
+}
+
+/// A float as it is read from its shortest digits.
+pub(super) fn decimal(node: &Tree) -> Option<f64> {
+    match *node {
+        Tree::Single(bits) => format!("{:e}", f32::from_bits(bits)).parse().ok(),
+        _ => node.float(),
+    }
+}

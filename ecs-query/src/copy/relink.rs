@@ -1,0 +1,43 @@
+//! Planning how an import replaces the eids in values of saved types.
+
+use std::rc::Rc;
+
+use crate::error::Error;
+use crate::registry::{Change, Mapper, Registry, Rule};
+use crate::sets::EidRuns;
+use crate::store::ReadGuard;
+use crate::types::{CutLink, EidMap};
+use crate::world::World;
+
+impl World {
+    /// Makes the values that this world's saved types are to have once it is imported as `map` says, and
+    /// changes nothing. Its eids among `strangers` mean nothing where it goes. Returns the cut links too.
+    pub(super) fn plan_relinking(
+        &self,
+        map: &EidMap,
+        strangers: EidRuns,
+        registry: &Registry,
+    ) -> Result<(Vec<Change>, Vec<CutLink>), Error> {
+        let mut types = Vec::new();
+        for store in self.stores.iter().filter(|store| !store.is_empty()) {
+            let key = store.descriptor().key();
+            if let Some(Rule::Use(format)) = registry.entries.get(&key).map(|entry| &entry.saving)
+                && registry.linkers.iter().all(|linker| linker.0 != key)
+                && let Some((relink, encoding)) = format.relinking(store.descriptor())
+            {
+                types.push((&format.name, ReadGuard::new(store)?, relink, encoding));
+            }
+        }
+        if types.is_empty() {
+            return Ok(Default::default());
+        }
+        // The eids that stand for the gone depend on the order.
+        types.sort_unstable_by_key(|own| own.0);
+        let mapper = Rc::new(Mapper::new(map.clone(), strangers));
+        let changes = types
+            .into_iter()
+            .map(|(_, values, relink, encoding)| relink(self, &values, encoding, &mapper));
+        let changes = changes.collect::<Result<_, _>>()?;
+        Ok((changes, mapper.take_cut_links()))
+    }
+}

@@ -1,0 +1,126 @@
+//! Writing and reading a value of a type that is known only by its registration.
+
+use ecs_codec::text::Tape;
+use ecs_codec::{Misread, Replay, Rounding, Tree, audit};
+use ecs_eid::Eid;
+use serde::de::{DeserializeSeed, Error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::error::DynError;
+use crate::registry::{Fill, PlainValue, Registry, Rule, TextFns};
+use crate::store::{DynRef, OwnedValue};
+use crate::types::{Despawning, DynType, TypeKind};
+
+/// A type that can be text. As a seed, it reads a value, or `None` for a tag that is `false`.
+#[derive(Clone, Copy)]
+pub(super) struct Textual {
+    pub(super) of: DynType,
+    pub(super) codec: Option<TextFns>,
+}
+
+impl Textual {
+    /// A value as a tree, and how many of its parts are ambiguous without their type.
+    pub(super) fn tree(self, value: &DynRef<'_>) -> Result<(Tree, usize), String> {
+        let tree = match self.codec.filter(|_| self.of.kind() != TypeKind::Link) {
+            Some(codec) => (codec.tree)(value),
+            None => Tree::of(&Shown(self, value)),
+        };
+        tree.map_err(|why| why.to_string())
+    }
+
+    /// Fails unless `input` gives this value, which is no tag and no link.
+    pub(super) fn read_back(self, value: &DynRef<'_>, input: Replay<'_>) -> Result<(), String> {
+        let outcome = match self.codec {
+            Some(codec) => (codec.reads_back)(value, input),
+            None => {
+                let mut bytes = vec![0; self.of.size()];
+                let old = value.bytes().unwrap_or_default();
+                Fill(self.of, &mut bytes).deserialize(input).map(|()| {
+                    self.of.fields().iter().all(|field| bytes[field.range()] == old[field.range()])
+                })
+            }
+        };
+        match outcome.map_err(|why| format!("it cannot be read back: {why}"))? {
+            true => Ok(()),
+            false => Err("it would come back as another value".to_owned()),
+        }
+    }
+
+    /// Fails if the type's reader drops a part of this input.
+    pub(super) fn audit(self, tape: &Tape) -> Result<(), Misread> {
+        let Some((codec, input)) = self.codec.zip(tape.tree()) else { return Ok(()) };
+        audit(&input, &codec.reread, Rounding::ToFinite)
+    }
+}
+
+impl Registry {
+    /// What a message calls a type.
+    pub(super) fn shown_name(&self, of: DynType) -> &str {
+        self.name_of(of).unwrap_or(of.name())
+    }
+
+    /// How a type is written and read, or `None` if it is to be left out.
+    pub(super) fn textual(&self, of: DynType) -> Result<Option<Textual>, DynError> {
+        match self.entries.get(&of.key()).map_or(&Rule::Unknown, |entry| &entry.saving) {
+            // It is an order for this frame, and no part of a level.
+            _ if of.key().is::<Despawning>() => Ok(None),
+            Rule::Use(format) => {
+                // The registry's handle knows more: whether it is a link, and a tag's `Default`.
+                let of = self.find_type(&format.name).unwrap_or(of);
+                Ok(Some(Textual { of, codec: format.writing.text }))
+            }
+            Rule::LeaveOut => Ok(None),
+            Rule::Unknown => Err(DynError::Text(format!(
+                "`{}` has no text: it is not registered with `saved`, `saved_relation`, `tag` or `not_saved`",
+                self.shown_name(of)
+            ))),
+        }
+    }
+
+    /// The same, for a type that must not be left out.
+    pub(super) fn textual_needed(&self, of: DynType) -> Result<Textual, DynError> {
+        let name = self.shown_name(of);
+        self.textual(of)?.ok_or_else(|| {
+            DynError::Text(format!("`{name}` has no text: it is `not_saved`, or a mark"))
+        })
+    }
+}
+
+/// A value with the way to write it.
+pub(super) struct Shown<'a>(pub(super) Textual, pub(super) &'a DynRef<'a>);
+
+impl Serialize for Shown<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Shown(Textual { of, codec }, value) = *self;
+        match (of.kind(), codec) {
+            (TypeKind::Tag, None) => out.serialize_bool(true),
+            (TypeKind::Link, _) => {
+                value.downcast::<Eid>().expect("a link is an eid").serialize(out)
+            }
+            (_, Some(codec)) => erased_serde::serialize((codec.view)(value), out),
+            _ => PlainValue(value).serialize(out),
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Textual {
+    type Value = Option<OwnedValue>;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<OwnedValue>, D::Error> {
+        let Textual { of, codec } = self;
+        let value = match (of.kind(), codec) {
+            (TypeKind::Tag, None) => bool::deserialize(input)?.then(|| of.zeroed()),
+            (TypeKind::Link, _) => return Ok(Some(OwnedValue::of(of, Eid::deserialize(input)?))),
+            (_, Some(codec)) => {
+                let mut input = <dyn erased_serde::Deserializer>::erase(input);
+                return (codec.read)(of, &mut input).map(Some).map_err(Error::custom);
+            }
+            _ => {
+                let mut bytes = vec![0; of.size()];
+                Fill(of, &mut bytes).deserialize(input)?;
+                Some(of.value_from_bytes(&bytes))
+            }
+        };
+        value.map(|value| value.map(|value| value.into_owned()).map_err(Error::custom)).transpose()
+    }
+}
