@@ -156,6 +156,7 @@ impl<L: Listener> Elements<'_, L> {
 
     #[inline]
     fn push<T: Serialize + ?Sized>(&mut self, start: u64, value: &T) -> Result<(), Reason> {
+        self.listener.element();
         let part = report(self.listener, start, value)?;
         self.hash = match self.previous.replace(part) == Some(part) {
             true => self.listener.repeated_part(self.hash, part),
@@ -403,6 +404,7 @@ inside!(SerializeSeq for Elements {
 
 inside!(SerializeMap for Elements {
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Reason> {
+        self.listener.element();
         self.key = Some(report(self.listener, self.key.unwrap_or(self.start), key)?);
         Ok(())
     }

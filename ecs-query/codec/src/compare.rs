@@ -3,7 +3,6 @@
 //! Equal bytes would not do: a field that is left out can give the bytes of another value, and a
 //! hash map gives other bytes once it is read back.
 
-use std::any::type_name;
 use std::hash::{BuildHasher, Hash};
 
 use hashbrown::{DefaultHashBuilder, HashMap};
@@ -11,7 +10,7 @@ use serde::Serialize;
 
 use crate::Reason;
 use crate::calls::report;
-use crate::guess::{is_list, makes_temporaries};
+use crate::guess::{makes_temporaries, may_be_list};
 use crate::listener::{Call, Listener};
 
 /// The quick comparison. It takes values for equal only if they are, and may miss that they are.
@@ -40,7 +39,7 @@ impl Comparer {
 impl Listener for Comparer {
     #[inline]
     fn value<T: ?Sized>(&mut self, _: &T) {
-        self.is_in_list = is_list(type_name::<T>());
+        self.is_in_list = may_be_list::<T>();
     }
 
     #[inline]

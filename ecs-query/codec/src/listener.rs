@@ -55,6 +55,10 @@ pub(crate) trait Listener {
     /// Sorts the entries that lie between these positions.
     fn sort(&mut self, _bounds: &[usize]) {}
 
+    /// The next value is an element, key or value of a sequence or map.
+    #[inline]
+    fn element(&mut self) {}
+
     /// The calls of this value follow.
     #[inline]
     fn value<T: ?Sized>(&mut self, _value: &T) {}

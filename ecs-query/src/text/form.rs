@@ -63,7 +63,7 @@ impl Form {
         };
         let has_unit = || node.has(&mut |own| *own == Tree::Unit);
         let own = match dialect {
-            Dialect::Positional => None,
+            Dialect::Positional | Dialect::Unnamed => None,
             Dialect::Hidden => is_given_back(Dialect::Json, &node)
                 .and_then(|_| is_given_back(Dialect::Toml, &node)),
             _ => is_given_back(dialect, &node),

@@ -1,18 +1,16 @@
 //! Reading values as postcard's own deserializer does, which decodes each number and string here.
 //! That one would drop the error message of the user's type, and cannot be watched.
 
-use std::any::type_name;
-
 use serde::de::{DeserializeSeed, Error, IntoDeserializer, Visitor};
 use serde::{Deserialize, de};
 
 use crate::Reason;
 use crate::listener::Call;
 
-/// Is told what a reader asks for, and by the names of which types.
+/// Is told what a reader asks for, and with which visitors and types.
 pub(crate) trait Witness {
     #[inline]
-    fn call(&mut self, _call: Call, _visitor: &'static str, _gives: &'static str) {}
+    fn call<'de, V: Visitor<'de>>(&mut self, _call: Call) {}
 
     /// The fields of the struct or variant that was just asked for.
     #[inline]
@@ -20,7 +18,7 @@ pub(crate) trait Witness {
 
     /// The next element or field is asked for.
     #[inline]
-    fn element(&mut self, _gives: &'static str) {}
+    fn element<T>(&mut self) {}
 
     /// A sequence or map has ended, perhaps without any element.
     #[inline]
@@ -81,12 +79,12 @@ impl<'de, W: Witness> Decoder<'de, W> {
 
     #[inline]
     fn tell<V: Visitor<'de>>(&mut self, call: Call) {
-        self.witness.call(call, type_name::<V>(), type_name::<V::Value>());
+        self.witness.call::<V>(call);
     }
 
     #[inline]
     fn element<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Reason> {
-        self.witness.element(type_name::<S::Value>());
+        self.witness.element::<S::Value>();
         seed.deserialize(self)
     }
 

@@ -6,18 +6,20 @@
 //! field. Any other, as `try_from`, `into` or `with` brings in, shows as a type or visitor that does
 //! not fit, or as a temporary.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
+use std::num::NonZeroU64;
 use std::slice;
 
 use ecs_core::raw::Panics;
+use ecs_eid::Eid;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Visitor};
 
 use super::decode::Witness;
 use super::{Decoder, Encoder};
 use crate::calls::report;
 use crate::compare::Comparer;
-use crate::guess::{hides_nothing, innermost, is_list, is_serdes, makes_temporaries};
+use crate::guess::{hides_nothing, innermost, is_serde_visitor, keeps_repeats, writes_in_place};
 use crate::listener::{Call, Listener};
 use crate::read_back::RecordEncoder;
 
@@ -38,21 +40,25 @@ pub(crate) fn examine<T: Serialize + DeserializeOwned>(value: &T, panics: &mut P
         return Verdict::TooLarge;
     }
     let mut encoder = Encoder::empty();
-    if !is_recorded || makes_temporaries(value) || encoder.encode(value).is_err() {
+    if !is_recorded || encoder.encode(value).is_err() {
         return Verdict::NotPlain;
     }
     let tracer = Tracer {
         steps: recorder.steps.iter(),
         fields: Vec::new(),
+        expected: typeid::of::<T>(),
+        is_in_option: false,
         wants_key: false,
         is_plain: true,
     };
     let mut input = Decoder::with_witness(encoder.bytes(), tracer);
     let Ok(copy) = T::deserialize(&mut input) else { return Verdict::NotPlain };
     let is_equal = Comparer::default().are_equal(value, &copy);
+    let is_in_place = writes_in_place(value, &copy, recorder.steps.len());
     panics.run(|| drop(copy));
     let tracer = input.witness();
-    let is_plain = is_equal && tracer.is_plain && tracer.steps.len() == 0 && input.is_at_end();
+    let is_plain =
+        is_equal && is_in_place && tracer.is_plain && tracer.steps.len() == 0 && input.is_at_end();
     if is_plain { Verdict::Plain } else { Verdict::NotPlain }
 }
 
@@ -94,30 +100,65 @@ struct Tracer<'a> {
     steps: slice::Iter<'a, Step>,
     /// The names of the fields that the reader is still to ask for, from the last.
     fields: Vec<&'static str>,
+    /// The type that the next visitor must make, or the option around that type. Two types can have one name, so names cannot show that `try_from` has put another in its place.
+    expected: TypeId,
+    is_in_option: bool,
     /// Whether the next element is the first key of a set or map.
     wants_key: bool,
     is_plain: bool,
 }
 
-impl Witness for Tracer<'_> {
-    fn call(&mut self, call: Call, visitor: &'static str, gives: &'static str) {
-        self.wants_key = call == Call::Map || call == Call::Seq && !is_list(gives);
+/// The types that serde reads through the visitor of `T`: `T` and its box, or the options of those.
+fn types_read_as<T>(is_in_option: bool) -> [TypeId; 2] {
+    match is_in_option {
+        true => [typeid::of::<Option<T>>(), typeid::of::<Option<Box<T>>>()],
+        false => [typeid::of::<T>(), typeid::of::<Box<T>>()],
+    }
+}
+
+impl Tracer<'_> {
+    /// Checks a call whose visitor makes the type that is called `gives`, and has the id `id`.
+    fn check_call(
+        &mut self,
+        call: Call,
+        visitor: &str,
+        gives: &str,
+        id: TypeId,
+        serves: [TypeId; 2],
+    ) {
+        let is_eid = id == typeid::of::<NonZeroU64>()
+            && types_read_as::<Eid>(self.is_in_option).contains(&self.expected);
+        self.is_plain &= is_eid || serves.contains(&self.expected);
+        (self.expected, self.is_in_option) = (id, call == Call::Option);
+        self.wants_key = call == Call::Map || call == Call::Seq && !keeps_repeats(gives);
         self.is_plain &= self.steps.next().is_some_and(|step| {
             step.call == call
                 && innermost(step.of) == innermost(gives)
                 && step.field.is_none_or(|field| self.fields.pop() == Some(field))
-                && is_serdes(visitor)
+                && is_serde_visitor(visitor, gives)
         });
+    }
+
+    fn check_element(&mut self, gives: &str, id: TypeId) {
+        (self.expected, self.is_in_option) = (id, false);
+        let next = self.steps.as_slice().first();
+        self.is_plain &= next.is_some_and(|step| innermost(step.of) == innermost(gives));
+        self.is_plain &= !std::mem::take(&mut self.wants_key) || hides_nothing(gives);
+    }
+}
+
+impl Witness for Tracer<'_> {
+    fn call<'de, V: Visitor<'de>>(&mut self, call: Call) {
+        let (id, serves) = (typeid::of::<V::Value>(), types_read_as::<V::Value>(self.is_in_option));
+        self.check_call(call, type_name::<V>(), type_name::<V::Value>(), id, serves);
     }
 
     fn fields(&mut self, names: &'static [&'static str]) {
         self.fields.extend(names.iter().rev());
     }
 
-    fn element(&mut self, gives: &'static str) {
-        let next = self.steps.as_slice().first();
-        self.is_plain &= next.is_some_and(|step| innermost(step.of) == innermost(gives));
-        self.is_plain &= !std::mem::take(&mut self.wants_key) || hides_nothing(gives);
+    fn element<T>(&mut self) {
+        self.check_element(type_name::<T>(), typeid::of::<T>());
     }
 
     fn end_of_elements(&mut self) {
@@ -133,8 +174,7 @@ impl Witness for Tracer<'_> {
 mod tests {
     use std::collections::{BTreeSet, HashMap};
 
-    use ecs_eid::Eid;
-    use serde::{Deserialize, Deserializer};
+    use serde::{Deserialize, Deserializer, Serializer};
 
     use super::*;
 
@@ -197,5 +237,63 @@ mod tests {
         ];
         assert_eq!(all, [const { Verdict::NotPlain }; 3]);
         assert_eq!(verdict(vec![0u8; MOST_STEPS]), Verdict::TooLarge);
+    }
+
+    #[test]
+    fn boxes_options_and_eids_are_plain() {
+        let nested =
+            (Some(Eid::MIN), Box::new(Some(Some(1u8))), Some(Box::new(Eid::MIN)), None::<u8>);
+        assert_eq!(verdict(vec![nested]), Verdict::Plain);
+    }
+
+    #[test]
+    fn a_conversion_from_a_type_of_the_same_name_is_not_plain() {
+        #[derive(Deserialize)]
+        struct Percent(u8);
+        type Unchecked = Percent;
+        {
+            #[derive(Serialize, Deserialize)]
+            #[serde(from = "Unchecked")]
+            struct Percent(u8);
+
+            impl From<Unchecked> for Percent {
+                fn from(unchecked: Unchecked) -> Percent {
+                    Percent(unchecked.0.min(100))
+                }
+            }
+            assert_eq!(type_name::<Percent>(), type_name::<Unchecked>());
+            let all = [
+                verdict(Percent(1)),
+                verdict(Some(Percent(1))),
+                verdict(vec![Box::new(Percent(1))]),
+            ];
+            assert_eq!(all, [const { Verdict::NotPlain }; 3]);
+        }
+    }
+
+    #[test]
+    fn a_writer_that_hands_over_what_the_value_does_not_hold_is_not_plain() {
+        static DOUBLES: [u8; 3] = [0, 2, 4];
+        #[derive(Deserialize)]
+        struct Doubled<const FROM: char>(u8);
+
+        impl<const FROM: char> Serialize for Doubled<FROM> {
+            fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+                let (on_stack, on_heap) = (self.0 * 2, Box::new(self.0 * 2));
+                match FROM {
+                    's' => out.serialize_newtype_struct("Doubled", &on_stack),
+                    'r' => out.serialize_newtype_struct::<&u8>("Doubled", &&on_stack),
+                    'h' => out.serialize_newtype_struct("Doubled", &*on_heap),
+                    _ => out.serialize_newtype_struct("Doubled", &DOUBLES[usize::from(self.0)]),
+                }
+            }
+        }
+        let all = [
+            verdict(Doubled::<'s'>(0)),
+            verdict(Doubled::<'r'>(0)),
+            verdict(Doubled::<'h'>(0)),
+            verdict(Doubled::<'t'>(0)),
+        ];
+        assert_eq!(all, [const { Verdict::NotPlain }; 4]);
     }
 }

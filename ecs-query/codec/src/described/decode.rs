@@ -3,7 +3,6 @@
 //! Serde's readers are lenient: they round numbers, fill a struct by position, and pass over fields
 //! that they do not know. Each of those would give another value, so each is refused here.
 
-use std::any::type_name;
 use std::ops::Range;
 
 use serde::de::value::BorrowedStrDeserializer;
@@ -12,7 +11,7 @@ use serde::{Deserialize, de};
 
 use super::{LONGEST_NAME, deeper, marker};
 use crate::Reason;
-use crate::guess::{is_buffer, may_have_aliases};
+use crate::guess::{may_be_buffer, may_have_aliases};
 
 #[derive(Clone, Copy)]
 struct Name<'de> {
@@ -283,7 +282,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Reason> {
         self.was_untyped |= self.depth == 0;
-        self.may_drop |= is_buffer(type_name::<V>());
+        self.may_drop |= may_be_buffer::<V>();
         self.visit(visitor)
     }
 
@@ -409,7 +408,7 @@ impl<'de> de::MapAccess<'de> for Inside<'_, 'de> {
             Some(_) if !self.is_at_end() => self.name(seed).map(Some),
             Some(_) => Ok(None),
             None => {
-                self.input.may_merge |= may_have_aliases(type_name::<S::Value>());
+                self.input.may_merge |= may_have_aliases::<S::Value>();
                 de::SeqAccess::next_element_seed(self, seed)
             }
         }

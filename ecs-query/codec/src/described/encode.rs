@@ -12,7 +12,7 @@ use serde::{Serialize, ser};
 use super::order::Entry;
 use super::{Decoder, LONGEST_NAME, deeper, marker};
 use crate::checksum::is_for_checksum;
-use crate::guess::{is_buffer, is_hash_order};
+use crate::guess::{is_flattened_key, is_hash_order};
 use crate::read_back::{RecordEncoder, differs};
 use crate::{Reason, Tree, put};
 
@@ -180,9 +180,9 @@ pub(crate) struct Inside<'a> {
 impl Inside<'_> {
     /// Writes an element or a key.
     fn begin<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Reason> {
-        // A collection hands over references, where a struct hands over the names of its fields.
-        let is_flattened = || type_name::<T>().starts_with('&') || is_buffer(type_name::<T>());
-        if self.order == Order::Sorted || self.order == Order::FlattenedSorted && is_flattened() {
+        if self.order == Order::Sorted
+            || self.order == Order::FlattenedSorted && is_flattened_key::<T>()
+        {
             self.unsorted.push(Entry::default());
         } else if !self.unsorted.is_empty() {
             self.flush()?;

@@ -1,11 +1,13 @@
 //! What each format makes of the values that it cannot tell apart.
 //!
-//! Serde does not say which format it has, so this goes by the name of the format's error, which wrappers
-//! around a format keep. `tests/text/formats.rs` notices if one changes.
+//! Serde does not say which format it has, so this guesses from the name of the format's error type, which wrappers around a format keep. Every value is read back, whatever the guess, but from a model of the format.
+//!
+//! If the compiler spells names in an unknown way, no model is trusted. A single format that is missed gets the model of [`Dialect::Unknown`], which is too kind to TOML, RON and postcard, so `ecs-query/tests/text/formats.rs` pins their names. A false match needs a crate with a known format's name that also agrees on `is_human_readable`.
 
 use std::any::type_name;
 
 use crate::Tree;
+use crate::guess::names_are_paths;
 
 /// A format, as far as its treatment of values is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,23 +26,28 @@ pub enum Dialect {
     Unknown,
     /// It is behind `erased_serde`, and may be any.
     Hidden,
+    /// The names of types tell nothing in this build, so only the exact form is safe.
+    Unnamed,
 }
 
 impl Dialect {
-    /// That of the format with the error `E`.
+    /// The dialect of the format whose error type is `E`.
     #[inline]
     pub fn of<E>(is_human_readable: bool) -> Dialect {
-        let is_from = |name| type_name::<E>().starts_with(name);
-        match () {
-            () if is_from("serde_json::") => Dialect::Json,
-            () if is_from("json5::") => Dialect::Json5,
-            () if is_from("toml") || is_from("basic_toml::") => Dialect::Toml,
-            () if is_from("ron::") => Dialect::Ron,
-            () if is_from("postcard") || is_from("bincode") => Dialect::Positional,
-            () if is_from("alloc::boxed::Box<bincode") => Dialect::Positional,
-            () if is_from("erased_serde::") && is_human_readable => Dialect::Hidden,
-            () if is_from("erased_serde::") => Dialect::Positional,
-            () => Dialect::Unknown,
+        let is_from = |prefix| type_name::<E>().starts_with(prefix);
+        match is_human_readable {
+            _ if !names_are_paths() => Dialect::Unnamed,
+            true if is_from("serde_json::") => Dialect::Json,
+            true if is_from("json5::") => Dialect::Json5,
+            true if is_from("toml::") || is_from("toml_") || is_from("basic_toml::") => {
+                Dialect::Toml
+            }
+            true if is_from("ron::") => Dialect::Ron,
+            true if is_from("erased_serde::") => Dialect::Hidden,
+            false if is_from("postcard") || is_from("bincode") => Dialect::Positional,
+            false if is_from("alloc::boxed::Box<bincode") => Dialect::Positional,
+            false if is_from("erased_serde::") => Dialect::Positional,
+            _ => Dialect::Unknown,
         }
     }
 
@@ -104,5 +111,16 @@ pub(super) fn decimal(node: &Tree) -> Option<f64> {
     match *node {
         Tree::Single(bits) => format!("{:e}", f32::from_bits(bits)).parse().ok(),
         _ => node.float(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_format_is_not_taken_for_postcard_by_its_error_alone() {
+        assert_eq!(Dialect::of::<postcard::Error>(false), Dialect::Positional);
+        assert_eq!(Dialect::of::<postcard::Error>(true), Dialect::Unknown);
     }
 }

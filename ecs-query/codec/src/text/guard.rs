@@ -1,7 +1,6 @@
 //! A wrapper around any format, which keeps to the limits, refuses unknown fields, extra items and
 //! repeated keys, knows where in the input it is, and can record what passes.
 
-use std::any::type_name;
 use std::collections::HashSet;
 use std::fmt;
 use std::fmt::Write;
@@ -16,7 +15,7 @@ use serde::de::{
 use super::quirks::{AsUnit, Buffered, fills_buffer};
 use super::tape::Event;
 use super::{Dialect, ReadState};
-use crate::guess::is_buffer;
+use crate::guess::may_be_buffer;
 use crate::{Replay, ReplayLog};
 
 /// What a path keeps of a key.
@@ -143,7 +142,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guard<'_, D> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
         let state = self.state;
         state.needs_audit.set(true);
-        state.has_buffer.update(|has| has || is_buffer(type_name::<V>()));
+        state.has_buffer.update(|has| has || may_be_buffer::<V>());
         if self.dialect() == Dialect::Ron && !state.is_buffering.get() && fills_buffer(&visitor) {
             state.is_buffering.set(true);
             let outcome = Buffered::deserialize(self);

@@ -62,7 +62,7 @@ pub(super) enum Buffered {
     Any(Tree),
 }
 
-/// Whether a visitor, which may be erased, is that of serde's buffer.
+/// Whether a visitor, which may be erased, is that of serde's buffer. This goes by the text of `expecting`. After a miss, RON hides the name of a variant, and the read fails. A false match gives the visitor the same input from a tree.
 pub(super) fn fills_buffer(visitor: &dyn Expected) -> bool {
     visitor.to_string() == "any value"
 }

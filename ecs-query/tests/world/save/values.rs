@@ -316,6 +316,25 @@ fn a_writer_that_alters_what_a_derived_reader_takes_is_not_trusted_for_a_harmles
 }
 
 #[test]
+fn a_reader_that_converts_from_a_type_of_the_same_name_is_not_trusted() {
+    #[derive(Deserialize)]
+    struct Percent(u8);
+    type Unchecked = Percent;
+    {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(from = "Unchecked")]
+        struct Percent(u8);
+
+        impl From<Unchecked> for Percent {
+            fn from(unchecked: Unchecked) -> Percent {
+                Percent(unchecked.0.min(100))
+            }
+        }
+        assert_refused(Some(Percent(1)), Percent(101));
+    }
+}
+
+#[test]
 fn values_without_equality_or_a_steady_form_are_accepted() {
     type Odd = (Percent, f32, BinaryHeap<u8>);
     let (mut world, mut registry, mut file) = (World::new(), registry::<Timer>(), Vec::new());
