@@ -93,8 +93,7 @@ impl<'a, L: Listener> Reporter<'a, L> {
         // One of unknown length ends as irregular, which a copy of it does too.
         let left = len.unwrap_or(0);
         let hash = self.listener.call(self.hash, call);
-        let (hash, is_ordered) =
-            (self.listener.data(hash, left, left), self.listener.minds_order());
+        let (hash, is_ordered) = (self.listener.data(hash, left, left), self.listener.is_ordered());
         Ok(Elements {
             listener: self.listener,
             hash,

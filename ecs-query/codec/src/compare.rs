@@ -63,7 +63,7 @@ impl Listener for Comparer {
     }
 
     #[inline]
-    fn minds_order(&self) -> bool {
+    fn is_ordered(&self) -> bool {
         self.is_in_list
     }
 
@@ -130,7 +130,7 @@ impl Listener for Profiler {
         self.comparer.choice(hash, choice)
     }
 
-    fn minds_order(&self) -> bool {
+    fn is_ordered(&self) -> bool {
         self.comparer.is_in_list && !self.has_temporaries
     }
 

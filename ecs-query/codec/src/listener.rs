@@ -95,7 +95,7 @@ pub(crate) trait Listener {
 
     /// Whether each element of the sequence that begins is to start from a hash of its own.
     #[inline]
-    fn minds_order(&self) -> bool {
+    fn is_ordered(&self) -> bool {
         false
     }
 

@@ -40,8 +40,8 @@ impl World {
                 continue;
             }
             if let Some(cloner) = registry.cloner(store.descriptor(), || true)? {
-                let places = (self.space(), &*chosen, &ranks);
-                copy.stores.insert_clones(&ReadGuard::new(store)?, cloner, places);
+                let selection = (self.space(), &*chosen, &ranks);
+                copy.stores.insert_clones(&ReadGuard::new(store)?, cloner, selection);
             }
         }
         let is_chosen = |&eid: &Eid| self.index_of(eid).is_ok_and(|index| chosen.contains(index));
@@ -132,10 +132,10 @@ impl World {
     /// Leads each eid field of each record to what `map` gives, or clears it.
     fn relink_records(&mut self, map: &EidMap) {
         let defined = self.stores.iter().map(Store::descriptor).filter(|of| of.key().is_defined());
-        let own = defined.filter(|of| of.role() == Role::Component).map(DynType::describing);
+        let components = defined.filter(|of| of.role() == Role::Component).map(DynType::describing);
         let has_links =
             |of: &DynType| of.fields().iter().any(|field| field.scalar() == Scalar::Eid);
-        for of in own.filter(has_links).collect::<Vec<_>>() {
+        for of in components.filter(has_links).collect::<Vec<_>>() {
             let holders = self.stores.store_for(of.descriptor()).runs(self.space());
             for index in holders.into_iter().flatten() {
                 if let Some(Ok(mut record)) = self.stores.get_dyn_mut(of, index) {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::error::Error;
-use crate::registry::{Change, Mapper, Registry, Rule};
+use crate::registry::{Mapper, Registry, Replacement, Rule};
 use crate::sets::EidRuns;
 use crate::store::ReadGuard;
 use crate::types::{CutLink, EidMap};
@@ -17,7 +17,7 @@ impl World {
         map: &EidMap,
         strangers: EidRuns,
         registry: &Registry,
-    ) -> Result<(Vec<Change>, Vec<CutLink>), Error> {
+    ) -> Result<(Vec<Replacement>, Vec<CutLink>), Error> {
         let mut types = Vec::new();
         for store in self.stores.iter().filter(|store| !store.is_empty()) {
             let key = store.descriptor().key();
@@ -32,7 +32,7 @@ impl World {
             return Ok(Default::default());
         }
         // The eids that stand for the gone depend on the order.
-        types.sort_unstable_by_key(|own| own.0);
+        types.sort_unstable_by_key(|(name, ..)| *name);
         let mapper = Rc::new(Mapper::new(map.clone(), strangers));
         let changes = types
             .into_iter()

@@ -18,7 +18,7 @@ const LONGEST_NAME: usize = 255;
 const MOST_FIELDS: usize = 1024;
 const MOST_BYTES: usize = 65_536;
 
-type Step = Box<dyn FnOnce(&mut Registry, DynType)>;
+type Setup = Box<dyn FnOnce(&mut Registry, DynType)>;
 
 /// What a type is to be, for [`Registry::define`]. `T` is the Rust type of an opaque one.
 ///
@@ -31,7 +31,7 @@ pub struct Definition<T = ()> {
     cloning: Rule<fn(DynType) -> Cloner>,
     #[cfg(feature = "serde")]
     pub(super) saving: super::saved::Saving,
-    steps: Vec<Step>,
+    setups: Vec<Setup>,
     values: PhantomData<fn(T) -> T>,
 }
 
@@ -81,7 +81,7 @@ impl<T: Component> Definition<T> {
             saving: super::saved::Saving::new(opaque.is_none()),
             form,
             opaque,
-            steps: Vec::new(),
+            setups: Vec::new(),
             values: PhantomData,
         }
     }
@@ -129,8 +129,8 @@ impl<T: Component> Definition<T> {
         })
     }
 
-    fn then(mut self, step: impl FnOnce(&mut Registry, DynType) + 'static) -> Self {
-        self.steps.push(Box::new(step));
+    fn then(mut self, setup: impl FnOnce(&mut Registry, DynType) + 'static) -> Self {
+        self.setups.push(Box::new(setup));
         self
     }
 
@@ -223,7 +223,7 @@ impl Registry {
                 Rule::LeaveOut
             }
         };
-        definition.steps.into_iter().for_each(|step| step(self, of));
+        definition.setups.into_iter().for_each(|setup| setup(self, of));
         Ok(of)
     }
 }

@@ -10,10 +10,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use definition::Definition;
-#[cfg(feature = "serde")]
-pub(crate) use saved::{Change, Format, Load, Mapper, ValueSource, followed_by};
 #[cfg(feature = "text")]
 pub(crate) use saved::{FieldAmong, Fill, PlainValue, TextFns};
+#[cfg(feature = "serde")]
+pub(crate) use saved::{Format, Load, Mapper, Replacement, ValueSource, followed_by};
 
 use crate::error::Error;
 use crate::store::{Cloner, Resource};
@@ -34,7 +34,7 @@ pub(crate) struct Cloning {
     pub(crate) resource: fn(&Resource) -> Result<Resource, Error>,
 }
 
-pub(crate) struct Entry {
+pub(crate) struct Registration {
     pub(crate) descriptor: Descriptor,
     pub(crate) cloning: Rule<Cloning>,
     pub(crate) is_left_alone: bool,
@@ -80,7 +80,7 @@ type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 /// # Ok::<(), ecs_query::Error>(())
 /// ```
 pub struct Registry {
-    pub(crate) entries: KeyMap<Entry>,
+    pub(crate) entries: KeyMap<Registration>,
     pub(crate) linkers: Vec<(Key, Linker)>,
     /// The types that text can name.
     by_name: BTreeMap<Box<str>, Key>,
@@ -102,12 +102,12 @@ impl Registry {
         registry
     }
 
-    fn entry<T: Component>(&mut self) -> &mut Entry {
+    fn entry<T: Component>(&mut self) -> &mut Registration {
         self.entry_for(Descriptor::of::<T>())
     }
 
-    fn entry_for(&mut self, descriptor: Descriptor) -> &mut Entry {
-        self.entries.entry(descriptor.key()).or_insert(Entry {
+    fn entry_for(&mut self, descriptor: Descriptor) -> &mut Registration {
+        self.entries.entry(descriptor.key()).or_insert(Registration {
             descriptor,
             cloning: Rule::Unknown,
             is_left_alone: false,
@@ -236,7 +236,8 @@ impl Registry {
 
     /// Whether a rollback leaves a type alone.
     pub(crate) fn leaves_alone(&self, key: Key) -> bool {
-        let is_left = |own: &Entry| own.is_left_alone || matches!(own.cloning, Rule::LeaveOut);
+        let is_left =
+            |entry: &Registration| entry.is_left_alone || matches!(entry.cloning, Rule::LeaveOut);
         self.entries.get(&key).is_some_and(is_left)
     }
 

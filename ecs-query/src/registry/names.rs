@@ -41,8 +41,8 @@ impl Registry {
 
     /// The types that have a name, in the order of those, without the library's own. O(types).
     pub fn types(&self) -> impl Iterator<Item = (&str, DynType)> {
-        let own = self.by_name.iter().filter(|(_, key)| !key.is::<Despawning>());
-        own.map(|(name, key)| (&**name, self.type_by_key(key)))
+        let named = self.by_name.iter().filter(|(_, key)| !key.is::<Despawning>());
+        named.map(|(name, key)| (&**name, self.type_by_key(key)))
     }
 
     pub(crate) fn find_type(&self, name: &str) -> Option<DynType> {

@@ -103,15 +103,15 @@ impl Registry {
     }
 
     fn type_in_pattern(&self, name: &str) -> Result<DynType, String> {
-        let inside = |mark| name.strip_prefix(mark)?.strip_suffix('>');
-        let mark = |name, mark: fn(DynType) -> Option<DynType>| {
+        let inside = |prefix| name.strip_prefix(prefix)?.strip_suffix('>');
+        let change_tag = |name, tag_of: fn(DynType) -> Option<DynType>| {
             let of = self.type_named(name).map_err(|error| error.to_string())?;
-            mark(of).ok_or_else(|| format!("the tag {} has no value to track", quoted(name)))
+            tag_of(of).ok_or_else(|| format!("the tag {} has no value to track", quoted(name)))
         };
         match (self.find_type(name), inside("Added<"), inside("Changed<")) {
             (Some(of), ..) => Ok(of),
-            (_, Some(name), _) => mark(name, DynType::added),
-            (.., Some(name)) => mark(name, DynType::changed),
+            (_, Some(name), _) => change_tag(name, DynType::added),
+            (.., Some(name)) => change_tag(name, DynType::changed),
             _ if name == "REMOVED" => Ok(DynType::of_tag::<Despawning>()),
             _ => self.type_named(name).map_err(|error| error.to_string()),
         }

@@ -40,19 +40,19 @@ pub struct Checksum(BTreeMap<String, u64>);
 
 /// Hashes numbers as 8 bytes, lowest first.
 #[derive(Default)]
-struct Digest(XxHash64);
+struct PartHasher(XxHash64);
 
-impl Digest {
-    fn number(&mut self, number: u64) -> &mut Digest {
+impl PartHasher {
+    fn number(&mut self, number: u64) -> &mut PartHasher {
         self.bytes(&number.to_le_bytes())
     }
 
-    fn bytes(&mut self, bytes: &[u8]) -> &mut Digest {
+    fn bytes(&mut self, bytes: &[u8]) -> &mut PartHasher {
         self.0.write(bytes);
         self
     }
 
-    fn eids(&mut self, eids: &EidRuns) -> &mut Digest {
+    fn eids(&mut self, eids: &EidRuns) -> &mut PartHasher {
         self.number(eids.runs().len() as u64);
         eids.runs().iter().for_each(|run| _ = self.number(run.start).number(run.end));
         self
@@ -63,7 +63,7 @@ impl Digest {
         &mut self,
         Clusters { declared, blocks }: &Clusters,
         registry: &Registry,
-    ) -> &mut Digest {
+    ) -> &mut PartHasher {
         self.number(declared.all().len() as u64);
         for of in declared.all() {
             let name = clusters::saved_name(of, registry).unwrap_or_default();
@@ -78,13 +78,13 @@ impl Digest {
 }
 
 impl Checksum {
-    fn add(&mut self, name: impl Into<String>, digest: &Digest) {
+    fn add(&mut self, name: impl Into<String>, digest: &PartHasher) {
         self.0.insert(name.into(), digest.0.finish());
     }
 
     /// All parts as one number. O(parts).
     pub fn value(&self) -> u64 {
-        let mut all = Digest::default();
+        let mut all = PartHasher::default();
         for (name, hash) in self.parts() {
             all.number(name.len() as u64).bytes(name.as_bytes()).number(hash);
         }
@@ -185,18 +185,18 @@ impl World {
         let mut sum = self.sum_entities(&saver, self.space().live(), panics)?;
         for (format, bytes) in encode_resources(self, registry, panics)? {
             let name = format!("ecs_query::Resource<{}>", format.name);
-            sum.add(name, Digest::default().number(format.version.into()).bytes(&bytes));
+            sum.add(name, PartHasher::default().number(format.version.into()).bytes(&bytes));
         }
-        sum.add("ecs_query::NextEid", Digest::default().number(self.column().next().get()));
+        sum.add("ecs_query::NextEid", PartHasher::default().number(self.column().next().get()));
         if let Some(clusters) = self.entities.clusters() {
-            sum.add("ecs_query::Clusters", Digest::default().clusters(clusters, registry));
+            sum.add("ecs_query::Clusters", PartHasher::default().clusters(clusters, registry));
         }
 
-        let placed = EidRuns::at(self.space().unloaded(), self.column());
+        let indexed = EidRuns::at(self.space().unloaded(), self.column());
         let archived = ChunkPart::unite(&self.entities.chunk_index().chunk_parts());
-        let unloaded: EidRuns = placed.runs().iter().chain(archived.runs()).cloned().collect();
+        let unloaded: EidRuns = indexed.runs().iter().chain(archived.runs()).cloned().collect();
         if !unloaded.is_empty() {
-            sum.add("ecs_query::Unloaded", Digest::default().eids(&unloaded));
+            sum.add("ecs_query::Unloaded", PartHasher::default().eids(&unloaded));
         }
 
         let mut groups = BTreeMap::<u32, Vec<Range<u64>>>::new();
@@ -208,7 +208,7 @@ impl World {
             sheet.members().for_each(|run| groups.entry(run.group).or_default().push(run.eids));
         }
         if !groups.is_empty() {
-            let mut digest = Digest::default();
+            let mut digest = PartHasher::default();
             for (id, runs) in groups {
                 digest.number(id.into()).eids(&runs.into_iter().collect());
             }
@@ -227,7 +227,7 @@ impl World {
         let mut sum = Checksum(BTreeMap::new());
         if !indexes.is_empty() {
             let live = EidRuns::at(indexes, self.column());
-            sum.add("ecs_query::Entities", Digest::default().eids(&live));
+            sum.add("ecs_query::Entities", PartHasher::default().eids(&live));
         }
         let holders = |store| {
             let mut holders = self.spares.lend();
@@ -235,7 +235,7 @@ impl World {
             EidRuns::at(&holders, self.column())
         };
         for (format, reading) in saver.types() {
-            let (eids, mut digest) = (holders(reading.store()), Digest::default());
+            let (eids, mut digest) = (holders(reading.store()), PartHasher::default());
             if eids.is_empty() {
                 continue;
             }

@@ -43,7 +43,8 @@ pub(super) fn encode(Clusters { declared, blocks }: &Clusters, registry: &Regist
     let mut bytes = Vec::new();
     put(&mut bytes, declared.all().len() as u32);
     for of in declared.all() {
-        let (flags, name) = saved_name(of, registry).map_or((NOT_SAVED, &*of.name), |own| (0, own));
+        let (flags, name) =
+            saved_name(of, registry).map_or((NOT_SAVED, &*of.name), |saved| (0, saved));
         put(&mut bytes, (flags | if of.is_in_groups { IN_GROUPS } else { 0 }, name));
     }
     let mut last_end = 0;

@@ -12,29 +12,29 @@ use crate::store::Store;
 use crate::types::{Key, Role};
 use crate::world::{Agreement, World};
 
-pub(super) struct Grouping<'a> {
+pub(super) struct GroupingRecord<'a> {
     is_doubtful: bool,
     /// The names of the placements that came from another world, and that no function here follows.
     unfollowed: Vec<&'a str>,
     suspects: Group,
 }
 
-impl<'a> Grouping<'a> {
+impl<'a> GroupingRecord<'a> {
     /// `None` if there is nothing to say.
-    pub(super) fn of(world: &World, saver: &Saver<'a>) -> Option<Grouping<'a>> {
+    pub(super) fn of(world: &World, saver: &Saver<'a>) -> Option<GroupingRecord<'a>> {
         let is_unfollowed = |store: &Store| {
             store.descriptor().role() == Role::AssignedGroup
                 && !world.assigns_to(store.descriptor().key())
                 && !Join::of(world.space(), [store.set()]).is_empty()
         };
-        let types = saver.types().iter().filter(|own| is_unfollowed(own.1.store()));
+        let types = saver.types().iter().filter(|saved| is_unfollowed(saved.1.store()));
         let (unfollowed, mut suspects) =
-            (Vec::from_iter(types.map(|own| &*own.0.name)), Group::new());
-        let runs = world.groups.suspects().into_iter().flat_map(|own| own.runs());
+            (Vec::from_iter(types.map(|saved| &*saved.0.name)), Group::new());
+        let runs = world.groups.suspects().into_iter().flat_map(|suspects| suspects.runs());
         runs.for_each(|run| suspects.insert_run(run.start, run.end - run.start));
         let is_doubtful = world.agreement() == Agreement::Doubtful;
         let is_needed = is_doubtful || !unfollowed.is_empty() || !suspects.is_empty();
-        is_needed.then_some(Grouping { is_doubtful, unfollowed, suspects })
+        is_needed.then_some(GroupingRecord { is_doubtful, unfollowed, suspects })
     }
 
     pub(super) fn write(&self, out: &mut Writer<'_>) -> Result<(), SaveError> {
@@ -52,7 +52,7 @@ impl<'a> Grouping<'a> {
         registry: &Registry,
     ) -> Result<Vec<Key>, SaveError> {
         let (is_doubtful, names): (bool, Vec<&str>) = take(&mut bytes)?;
-        let suspects = Group::from_bytes(bytes).ok().filter(|own| !own.contains(u64::MAX));
+        let suspects = Group::from_bytes(bytes).ok().filter(|group| !group.contains(u64::MAX));
         let suspects = suspects.ok_or(BAD_EIDS)?;
         world
             .groups

@@ -10,7 +10,7 @@ use ecs_eid::Eid;
 use ecs_group::{Decoder as Eids, Group};
 
 use super::frame::{BAD_EIDS, Contents, Reader, record, take};
-use super::grouping::Grouping;
+use super::grouping::GroupingRecord;
 use super::set::Positions;
 use super::{clusters, set};
 use crate::entities::{Block, Blocks};
@@ -38,7 +38,7 @@ impl Parsed {
     /// The world of a snapshot, unless it needs cell files.
     pub(crate) fn whole(self) -> Result<World, SaveError> {
         let Some((first, _)) = self.awaited.first() else { return Ok(self.world) };
-        let count = self.awaited.iter().map(|own| own.0.len()).sum();
+        let count = self.awaited.iter().map(|run| run.0.len()).sum();
         Err(SaveError::MissingCells { first: self.world.column().eid_at(first.start), count })
     }
 }
@@ -65,7 +65,7 @@ pub(crate) fn read_into(
         clusters = Some(clusters::decode(&parser.input.payload, registry)?);
         parser.input.advance()?;
     }
-    parser.entities(is_whole, clusters.as_ref().map(|own| &own.blocks))?;
+    parser.entities(is_whole, clusters.as_ref().map(|clusters| &clusters.blocks))?;
     let has_cells = is_whole && parser.input.kind == record::UNLOADED;
     let awaited = if has_cells { parser.unloaded()? } else { Vec::new() };
     let (mut last_type, mut last_group, mut last_resource) = (None, None, None);
@@ -87,7 +87,7 @@ pub(crate) fn read_into(
     let Parser { input, mut world, mut dropped, .. } = parser;
     if is_whole {
         check_empty(&world, &awaited)?;
-        clusters.into_iter().for_each(|own| world.entities.load_clusters(own));
+        clusters.into_iter().for_each(|clusters| world.entities.load_clusters(clusters));
         registry.entries.values().for_each(|e| world.stores.vouch_for_spelling(&e.descriptor));
         if let Some((eid, name)) = world.cut_loops() {
             return Err(Error::Loop { eid, name }.into());
@@ -102,7 +102,7 @@ pub(crate) fn read_into(
 /// Fails if an entity whose values are in a cell file has any in the snapshot.
 fn check_empty(world: &World, awaited: &[(Range<u32>, u32)]) -> Result<(), SaveError> {
     let (mut indexes, mut is_empty) = (Bits::new(), true);
-    awaited.iter().for_each(|own| indexes.insert_range(own.0.clone()));
+    awaited.iter().for_each(|run| indexes.insert_range(run.0.clone()));
     for store in world.stores.iter().filter(|_| !awaited.is_empty()) {
         store.for_each_holder(world.space(), Indexes::Some(&indexes), |_| is_empty = false);
     }
@@ -283,7 +283,7 @@ impl Parser<'_> {
             self.input.advance()?;
         }
         // Empty placements still say that groups follow their type.
-        if let Some((of, _)) = known.filter(|own| own.0.role() == Role::AssignedGroup) {
+        if let Some((of, _)) = known.filter(|found| found.0.role() == Role::AssignedGroup) {
             self.world.stores.register(of);
         }
         if is_whole && self.input.kind == record::CHANGES {
@@ -305,7 +305,7 @@ impl Parser<'_> {
 
     /// Returns the placements that no function follows.
     fn grouping(&mut self) -> Result<Vec<Key>, SaveError> {
-        let keys = Grouping::read(&self.input.payload, &mut self.world, self.registry)?;
+        let keys = GroupingRecord::read(&self.input.payload, &mut self.world, self.registry)?;
         self.input.advance().map(|()| keys)
     }
 

@@ -6,7 +6,7 @@ use ecs_core::raw::Panics;
 
 use super::clusters;
 use super::frame::{Contents, NEWEST, USUAL, Writer, record};
-use super::grouping::Grouping;
+use super::grouping::GroupingRecord;
 use super::read::read;
 use super::write::{Encoded, Saver};
 use crate::error::SaveError;
@@ -76,16 +76,16 @@ impl World {
         encoded.add_resources(self, registry, |_| true, panics)?;
 
         let clusters = self.entities.clusters();
-        let grouping = Grouping::of(self, &saver);
+        let grouping = GroupingRecord::of(self, &saver);
         let version = if clusters.is_some() || grouping.is_some() { NEWEST } else { USUAL };
         let mut out = Writer::new(writer, version, Contents::Snapshot)?;
-        if let Some(own) = clusters {
-            out.record(record::CLUSTERS, (), &clusters::encode(own, registry))?;
+        if let Some(clusters) = clusters {
+            out.record(record::CLUSTERS, (), &clusters::encode(clusters, registry))?;
         }
         saver.entities(self.column().next().get(), &mut out)?;
         saver.components(true, &encoded, &mut out, panics)?;
-        if let Some(own) = grouping {
-            own.write(&mut out)?;
+        if let Some(grouping) = grouping {
+            grouping.write(&mut out)?;
         }
         saver.groups(registry, &mut out)?;
         encoded.write_resources(&mut out)?;

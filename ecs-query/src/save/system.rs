@@ -104,7 +104,9 @@ impl Drop for Claim {
 #[cfg(unix)]
 pub(crate) fn is_at(file: &File, path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
-    let identity = |found: io::Result<std::fs::Metadata>| found.map(|own| (own.dev(), own.ino()));
+    let identity = |found: io::Result<std::fs::Metadata>| {
+        found.map(|metadata| (metadata.dev(), metadata.ino()))
+    };
     matches!((identity(file.metadata()), identity(path.metadata())), (Ok(a), Ok(b)) if a == b)
 }
 

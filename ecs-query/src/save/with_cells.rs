@@ -55,7 +55,7 @@ impl World {
         cells: impl IntoIterator<Item: Read>,
         registry: &Registry,
     ) -> Result<World, SaveError> {
-        let mut game = Game::read(&mut snapshot, registry)?;
+        let mut game = PartialLoad::read(&mut snapshot, registry)?;
         for (position, mut cell) in cells.into_iter().enumerate() {
             let cell = read(&mut cell, Contents::Unloaded, registry);
             game.take_awaited(&mut cell.map_err(|why| in_cell(position, why))?);
@@ -83,7 +83,7 @@ impl World {
         cells: impl IntoIterator<Item: Read>,
         registry: &Registry,
     ) -> Result<(World, Salvage), SaveError> {
-        let mut game = Game::read(&mut snapshot, registry)?;
+        let mut game = PartialLoad::read(&mut snapshot, registry)?;
         let (mut salvage, mut others) = (Salvage::default(), Vec::new());
         for (position, mut cell) in cells.into_iter().enumerate() {
             match read(&mut cell, Contents::Unloaded, registry) {
@@ -111,7 +111,7 @@ impl World {
         let placed = self.placed(Indexes::Some(&indexes), |_| true);
         self.spares.put_back(indexes);
         let moved = placed.iter().filter(|&&(group, eid)| !self.is_in_group(eid, group));
-        self.groups.purge(&moved.map(|own| own.1).collect());
+        self.groups.purge(&moved.map(|member| member.1).collect());
         placed.into_iter().for_each(|(id, eid)| _ = self.groups.insert(id, eid, &self.entities));
     }
 }
@@ -121,18 +121,18 @@ fn in_cell(position: usize, source: SaveError) -> SaveError {
 }
 
 /// A world whose cell files are being read.
-struct Game {
+struct PartialLoad {
     world: World,
     /// The entities that have no values yet, each with the checksum of its file.
     awaited: BTreeMap<Eid, u32>,
 }
 
-impl Game {
-    fn read(snapshot: &mut dyn Read, registry: &Registry) -> Result<Game, SaveError> {
+impl PartialLoad {
+    fn read(snapshot: &mut dyn Read, registry: &Registry) -> Result<PartialLoad, SaveError> {
         let Parsed { world, awaited, .. } = read(snapshot, Contents::Snapshot, registry)?;
         let each = awaited.into_iter().flat_map(|(run, file)| run.map(move |index| (index, file)));
         let awaited = each.map(|(index, file)| (world.column().eid_at(index), file)).collect();
-        Ok(Game { world, awaited })
+        Ok(PartialLoad { world, awaited })
     }
 
     fn take_awaited(&mut self, cell: &mut Parsed) {
@@ -148,13 +148,14 @@ impl Game {
         eids.iter().for_each(|eid| _ = self.awaited.remove(&eid));
 
         self.world.take_values(&mut cell.world, &eids);
-        self.world.leave_groups(cell.dropped.iter().copied().filter(|own| eids.contains(own.1)));
+        self.world
+            .leave_groups(cell.dropped.iter().copied().filter(|member| eids.contains(member.1)));
         eids
     }
 
     /// Indexes the links, and despawns whoever is still awaited.
     fn finish(self, registry: &Registry) -> World {
-        let (Game { mut world, awaited }, mut panics) = (self, Panics::default());
+        let (PartialLoad { mut world, awaited }, mut panics) = (self, Panics::default());
         world.cut_loops();
         world.announce(Origin::Reloaded, &mut panics);
         let mut lost = world.spares.take();

@@ -55,13 +55,15 @@ impl Encoded {
         is_chosen: impl Fn(Key) -> bool,
         panics: &mut Panics,
     ) -> Result<(), SaveError> {
-        for own in saver.types.iter().filter(|own| is_chosen(own.1.store().descriptor().key())) {
-            let records = self.components.entry(own.0.name.clone()).or_default();
+        for saved in
+            saver.types.iter().filter(|(_, values)| is_chosen(values.store().descriptor().key()))
+        {
+            let records = self.components.entry(saved.0.name.clone()).or_default();
             let mut keep = |kind, head: &[u8], rest: &[u8]| {
                 records.push((kind, [head, rest].concat()));
                 Ok(())
             };
-            saver.component(own, true, &mut keep, panics)?;
+            saver.component(saved, true, &mut keep, panics)?;
         }
         Ok(())
     }
@@ -162,13 +164,16 @@ impl<'a> Saver<'a> {
     ) -> Result<(), SaveError> {
         let mut write = |kind, head: &[u8], rest: &[u8]| out.parts(kind, head, rest);
         let mut ahead = encoded.components.iter().peekable();
-        for own in self.types.iter().map(Some).chain([None]) {
-            let is_due = |(name, _): &(&String, _)| own.is_none_or(|own| **name <= own.0.name);
-            while let Some((_, records)) = ahead.next_if(is_due) {
+        for saved in self.types.iter().map(Some).chain([None]) {
+            let comes_first =
+                |(name, _): &(&String, _)| saved.is_none_or(|saved| **name <= saved.0.name);
+            while let Some((_, records)) = ahead.next_if(comes_first) {
                 records.iter().try_for_each(|(kind, payload)| write(*kind, &[], payload))?;
             }
-            if let Some(own) = own.filter(|own| !encoded.components.contains_key(&own.0.name)) {
-                self.component(own, is_snapshot, &mut write, panics)?;
+            if let Some(saved) =
+                saved.filter(|saved| !encoded.components.contains_key(&saved.0.name))
+            {
+                self.component(saved, is_snapshot, &mut write, panics)?;
             }
         }
         Ok(())
@@ -216,8 +221,9 @@ impl<'a> Saver<'a> {
         let mut unsaved = self.world.placed(Indexes::All, |of| registry.lacks_name(of));
         unsaved.sort_unstable();
         self.world.groups.try_for_each_whole(&self.world.entities, |id, mut group| {
-            let own = unsaved[unsaved.partition_point(|placed| placed.0 < id)..].iter();
-            own.take_while(|placed| placed.0 == id)
+            let from_group = unsaved[unsaved.partition_point(|placed| placed.0 < id)..].iter();
+            from_group
+                .take_while(|placed| placed.0 == id)
                 .for_each(|(_, eid)| _ = group.remove(eid.get()));
             if group.is_empty() { Ok(()) } else { visit(id, group) }
         })

@@ -7,11 +7,11 @@ use ecs_codec::text::{Dialect, exact};
 use ecs_codec::{Replay, ReplayLog, Tree};
 use serde::{Serialize, Serializer};
 
-use super::value::{Shown, Textual};
+use super::value::{TextType, TypedValue};
 use crate::store::DynRef;
 use crate::types::TypeKind;
 
-pub(super) enum Form {
+pub(super) enum ValueForm {
     /// What its `Serialize` gives.
     Own,
     /// Nearly that, but with an empty table for each unit, or without the fields that it does not read.
@@ -20,68 +20,68 @@ pub(super) enum Form {
 }
 
 /// A value in the form that was chosen for it.
-pub(super) struct Formed<'a>(pub(super) &'a Form, pub(super) Shown<'a>);
+pub(super) struct InForm<'a>(pub(super) &'a ValueForm, pub(super) TypedValue<'a>);
 
-impl Serialize for Formed<'_> {
+impl Serialize for InForm<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self.0 {
-            Form::Own => self.1.serialize(out),
-            Form::Mended(node) => node.serialize(out),
-            Form::Exact(node) => exact::write(node, out),
+            ValueForm::Own => self.1.serialize(out),
+            ValueForm::Mended(node) => node.serialize(out),
+            ValueForm::Exact(node) => exact::write(node, out),
         }
     }
 }
 
-impl Form {
+impl ValueForm {
     /// Fails if the value would come back in no form.
     pub(super) fn choose(
-        textual: Textual,
+        text_type: TextType,
         value: &DynRef<'_>,
         dialect: Dialect,
-    ) -> Result<Form, String> {
-        let is_safe = match (textual.of.kind(), textual.codec) {
+    ) -> Result<ValueForm, String> {
+        let is_safe = match (text_type.of.kind(), text_type.fns) {
             (TypeKind::Link, _) | (TypeKind::Tag | TypeKind::Bytes, None) => true,
-            (_, codec) => {
+            (_, fns) => {
                 dialect == Dialect::Positional
-                    && codec.is_none_or(|own| (own.reads_back_compact)(value))
+                    && fns.is_none_or(|fns| (fns.reads_back_compact)(value))
             }
         };
         if is_safe {
-            return Ok(Form::Own);
+            return Ok(ValueForm::Own);
         }
-        let (node, ambiguous) = textual.tree(value)?;
-        let is_given_back = |dialect: Dialect, node: &Tree| {
+        let (node, ambiguous) = text_type.tree(value)?;
+        let reads_back_from = |dialect: Dialect, node: &Tree| {
             let (passed, notes) = (dialect.pass(node)?, ReplayLog::default());
-            textual.read_back(value, Replay::new(&passed, &notes)).ok()?;
+            text_type.read_back(value, Replay::new(&passed, &notes)).ok()?;
             // Within serde's buffer, a format is not told the type that would explain these.
             let is_misread = match dialect {
                 Dialect::Ron => ambiguous > notes.newtypes(),
-                Dialect::Json5 => node.has(&mut |own| matches!(own, Tree::Bytes(_))),
+                Dialect::Json5 => node.has(&mut |part| matches!(part, Tree::Bytes(_))),
                 _ => false,
             };
             (!(is_misread && notes.was_untyped()) && !notes.has_unread()).then_some(passed)
         };
-        let has_unit = || node.has(&mut |own| *own == Tree::Unit);
-        let own = match dialect {
+        let has_unit = || node.has(&mut |part| *part == Tree::Unit);
+        let passed = match dialect {
             Dialect::Positional | Dialect::Unnamed => None,
-            Dialect::Hidden => is_given_back(Dialect::Json, &node)
-                .and_then(|_| is_given_back(Dialect::Toml, &node)),
-            _ => is_given_back(dialect, &node),
+            Dialect::Hidden => reads_back_from(Dialect::Json, &node)
+                .and_then(|_| reads_back_from(Dialect::Toml, &node)),
+            _ => reads_back_from(dialect, &node),
         };
-        match own {
+        match passed {
             Some(passed) if dialect == Dialect::Toml && has_unit() => {
-                return Ok(Form::Mended(passed));
+                return Ok(ValueForm::Mended(passed));
             }
-            Some(_) => return Ok(Form::Own),
+            Some(_) => return Ok(ValueForm::Own),
             None => {}
         }
 
         let notes = ReplayLog::default();
-        textual.read_back(value, Replay::new(&node, &notes))?;
+        text_type.read_back(value, Replay::new(&node, &notes))?;
         let node = notes.without_unread(&node);
         let takes_trees = matches!(dialect, Dialect::Json | Dialect::Json5 | Dialect::Toml);
         let mended =
-            (takes_trees && notes.has_unread()).then(|| is_given_back(dialect, &node)).flatten();
-        Ok(mended.map_or(Form::Exact(node), Form::Mended))
+            (takes_trees && notes.has_unread()).then(|| reads_back_from(dialect, &node)).flatten();
+        Ok(mended.map_or(ValueForm::Exact(node), ValueForm::Mended))
     }
 }

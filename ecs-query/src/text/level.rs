@@ -10,9 +10,9 @@ use ecs_eid::{Eid, EidRange};
 use hashbrown::HashMap;
 
 use super::EntityNames;
-use super::links::Known;
-use super::names::is_kept;
-use super::value::Textual;
+use super::links::NameTable;
+use super::names::is_world_name;
+use super::value::TextType;
 use crate::entities::DatedEid;
 use crate::error::{DynError, Error};
 use crate::store::{DynValue, OwnedValue};
@@ -20,8 +20,8 @@ use crate::types::{DynType, Origin, Role, TypeKind};
 use crate::world::{First, NewEids, Spawner, Status, World};
 
 /// A component that has been read.
-pub(super) struct Part {
-    pub(super) textual: Textual,
+pub(super) struct ParsedValue {
+    pub(super) text_type: TextType,
     pub(super) value: OwnedValue,
     /// It is there if the value has stand-ins for eids.
     pub(super) links: Option<Box<Links>>,
@@ -32,15 +32,15 @@ pub(super) struct Links {
     /// As they first came.
     pub(super) names: Vec<String>,
     /// Whom those mean that mean anybody, once all entities have been read.
-    pub(super) targets: HashMap<String, Target>,
+    pub(super) targets: HashMap<String, LinkTarget>,
     pub(super) tape: Tape,
     /// Whether its reader may have dropped a part. That depends on which names are links.
     pub(super) needs_audit: bool,
 }
 
-impl Part {
+impl ParsedValue {
     /// Each name that is a link, with its target.
-    pub(super) fn targets(&self) -> impl Iterator<Item = (&str, Target)> {
+    pub(super) fn targets(&self) -> impl Iterator<Item = (&str, LinkTarget)> {
         self.links.iter().flat_map(|links| {
             links.names.iter().filter_map(|name| Some((&**name, *links.targets.get(name)?)))
         })
@@ -51,9 +51,10 @@ impl Part {
         let Some(links) = &self.links else { return Ok(()) };
         let known =
             self.targets().filter_map(|(name, target)| Some((target.eid(first)?, name.to_owned())));
-        let value =
-            with_naming(Rc::new(known.collect::<Known>()), || links.tape.replay(self.textual));
-        let name = self.textual.of.name();
+        let value = with_naming(Rc::new(known.collect::<NameTable>()), || {
+            links.tape.replay(self.text_type)
+        });
+        let name = self.text_type.of.name();
         let failed = |why| DynError::Text(format!("a `{name}` cannot be given its links: {why}"));
         value.map_err(failed)?.into_iter().for_each(|value| self.value = value);
         Ok(())
@@ -62,11 +63,11 @@ impl Part {
 
 /// An entity that has been read.
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct ParsedEntity {
     /// It is empty if there is none.
     pub(super) name: String,
     pub(super) groups: Vec<u32>,
-    pub(super) parts: Vec<Part>,
+    pub(super) values: Vec<ParsedValue>,
 }
 
 /// An entity in the words of an error.
@@ -78,16 +79,16 @@ pub(super) fn describe(position: usize, name: &str) -> String {
 /// A message with where it belongs: in a part of an entity.
 pub(super) fn locate(
     entity: Option<String>,
-    part: Option<&str>,
+    path: Option<&str>,
     message: impl fmt::Display,
 ) -> String {
-    let places: Vec<_> = part.map(quoted).into_iter().chain(entity).collect();
-    format!("{message}, in {}", places.join(" of "))
+    let locations: Vec<_> = path.map(quoted).into_iter().chain(entity).collect();
+    format!("{message}, in {}", locations.join(" of "))
 }
 
 /// Whom a name means.
 #[derive(Clone, Copy)]
-pub(super) enum Target {
+pub(super) enum LinkTarget {
     /// The entity at this position in the level.
     Inside(usize),
     Outside(DatedEid),
@@ -95,29 +96,29 @@ pub(super) enum Target {
     Dead(Eid),
 }
 
-impl Target {
+impl LinkTarget {
     /// Its eid, if the level's begin with `first`.
     pub(super) fn eid(self, first: Eid) -> Option<Eid> {
         match self {
-            Target::Inside(at) => Eid::new(first.get() + at as u64),
-            Target::Outside(DatedEid { eid, .. }) | Target::Dead(eid) => Some(eid),
+            LinkTarget::Inside(at) => Eid::new(first.get() + at as u64),
+            LinkTarget::Outside(DatedEid { eid, .. }) | LinkTarget::Dead(eid) => Some(eid),
         }
     }
 
     /// It is equal for two that mean the same entity.
     pub(super) fn identity(self) -> (bool, Option<Eid>) {
-        (matches!(self, Target::Inside(_)), self.eid(Eid::MIN))
+        (matches!(self, LinkTarget::Inside(_)), self.eid(Eid::MIN))
     }
 
     pub(super) fn outside(self) -> Option<DatedEid> {
-        if let Target::Outside(seen) = self { Some(seen) } else { None }
+        if let LinkTarget::Outside(dated) = self { Some(dated) } else { None }
     }
 }
 
 /// Entities that have been read, and are in no world yet. [`World::spawn_level`] takes it.
 #[must_use = "no world has it until it is given to `World::spawn_level`"]
 pub struct Level {
-    pub(super) entities: Vec<Draft>,
+    pub(super) entities: Vec<ParsedEntity>,
     /// The position of the first entity of each level that it was read from.
     pub(super) starts: Vec<usize>,
 }
@@ -147,18 +148,19 @@ impl Level {
 
     /// Fails if a link would lead to another entity of `world` than it did when it was read.
     fn check_links(&self, world: &World) -> Result<(), DynError> {
-        let is_gone = |seen: DatedEid| world.status(seen.eid) == Status::Gone;
+        let is_gone = |dated: DatedEid| world.status(dated.eid) == Status::Gone;
         if let Some((at, ..)) = self.links().find(|link| link.2.outside().is_some_and(is_gone)) {
             let source = self.describe(at);
             return Err(DynError::Text(format!(
                 "a relation of {source} leads to one that is gone"
             )));
         }
-        let is_stranger =
-            |target: Target| target.outside().is_some_and(|seen| !world.entities.recognises(seen));
+        let is_unknown = |target: LinkTarget| {
+            target.outside().is_some_and(|dated| !world.entities.recognises(dated))
+        };
         for (at, entity) in self.entities.iter().enumerate() {
             if let Some((name, _)) =
-                entity.parts.iter().flat_map(Part::targets).find(|own| is_stranger(own.1))
+                entity.values.iter().flat_map(ParsedValue::targets).find(|link| is_unknown(link.1))
             {
                 let message =
                     format_args!("the world has never had {}, or has undone it", quoted(name));
@@ -169,13 +171,13 @@ impl Level {
     }
 
     /// The source, the relation and the target of each link.
-    fn links(&self) -> impl Iterator<Item = (usize, DynType, Target)> {
+    fn links(&self) -> impl Iterator<Item = (usize, DynType, LinkTarget)> {
         self.entities.iter().enumerate().flat_map(move |(at, entity)| {
-            let link = move |part: &Part| {
-                let of = Some(part.textual.of).filter(|of| of.kind() == TypeKind::Link)?;
-                Some((at, of, part.targets().next()?.1))
+            let link = move |parsed: &ParsedValue| {
+                let of = Some(parsed.text_type.of).filter(|of| of.kind() == TypeKind::Link)?;
+                Some((at, of, parsed.targets().next()?.1))
             };
-            entity.parts.iter().filter_map(link)
+            entity.values.iter().filter_map(link)
         })
     }
 
@@ -184,7 +186,7 @@ impl Level {
     pub(super) fn find_loop(&self) -> Option<(usize, DynType)> {
         let inner = self.links().filter_map(|(source, of, target)| {
             match (of.descriptor().role(), target) {
-                (Role::Link(policy), Target::Inside(target)) if !policy.allows_loops => {
+                (Role::Link(policy), LinkTarget::Inside(target)) if !policy.allows_loops => {
                     Some(((source, of), target))
                 }
                 _ => None,
@@ -266,18 +268,20 @@ impl World {
         names: &mut EntityNames,
     ) -> Result<EidRange, DynError> {
         let mut kept =
-            level.entities.iter().map(|entity| &*entity.name).filter(|name| is_kept(name));
+            level.entities.iter().map(|entity| &*entity.name).filter(|name| is_world_name(name));
         kept.try_for_each(|name| names.check_free(name, Some(self.entities.lineage())))?;
         level.check_links(self)?;
         self.entities.make_room(level.len(), &mut self.stores)?;
 
         let first = self.column().next();
-        let mut parts = level.entities.iter_mut().flat_map(|entity| &mut entity.parts);
-        parts.try_for_each(|part| part.resolve(first))?;
+        let mut values = level.entities.iter_mut().flat_map(|entity| &mut entity.values);
+        values.try_for_each(|parsed| parsed.resolve(first))?;
 
         // There is room, and the names are free and differ, so nothing fails from here on.
         names.follow(self);
-        Ok(self.spawn_with(Drafts { entities: level.entities, names }, Panics::default())?.range)
+        Ok(self
+            .spawn_with(LevelSpawner { entities: level.entities, names }, Panics::default())?
+            .range)
     }
 
     /// Gives an entity a component that has been read, in place of the one that it has. A tag that was
@@ -288,8 +292,8 @@ impl World {
     /// that the world has never had or has undone.
     pub fn apply_edit(&mut self, eid: Eid, edit: Edit) -> Result<(), crate::error::Error> {
         let Edit { of, value, targets } = edit;
-        if let Some(stranger) = targets.iter().find(|&&seen| !self.entities.recognises(seen)) {
-            return Err(crate::error::Error::NoEntity(stranger.eid));
+        if let Some(unknown) = targets.iter().find(|&&dated| !self.entities.recognises(dated)) {
+            return Err(crate::error::Error::NoEntity(unknown.eid));
         }
         let Some(value) = value else {
             return self.index_of(eid).map(|_| _ = self.remove_dyn(eid, of));
@@ -302,12 +306,12 @@ impl World {
 }
 
 /// The entities of a level, whose links have their eids and whose names are free.
-struct Drafts<'a> {
-    entities: Vec<Draft>,
+struct LevelSpawner<'a> {
+    entities: Vec<ParsedEntity>,
     names: &'a mut EntityNames,
 }
 
-impl Spawner for Drafts<'_> {
+impl Spawner for LevelSpawner<'_> {
     const ORIGIN: Origin = Origin::Loaded;
     // Reading has refused a loop within the level, and nothing links into it.
     const MAY_CLOSE_LOOPS: bool = false;
@@ -323,12 +327,15 @@ impl Spawner for Drafts<'_> {
         first: First,
         panics: &mut Panics,
     ) -> Result<Self::Groups, Error> {
-        let (mut members, places) =
-            (Vec::new(), world.column().since(first.eid).zip(first.index..));
-        for (Draft { name, groups, parts }, (eid, index)) in self.entities.into_iter().zip(places) {
-            parts.into_iter().for_each(|part| world.stores.insert_dyn(index, part.value, panics));
+        let (mut members, new) = (Vec::new(), world.column().since(first.eid).zip(first.index..));
+        for (ParsedEntity { name, groups, values }, (eid, index)) in
+            self.entities.into_iter().zip(new)
+        {
+            values
+                .into_iter()
+                .for_each(|parsed| world.stores.insert_dyn(index, parsed.value, panics));
             members.extend(groups.into_iter().map(|group| (group, eid)));
-            if is_kept(&name) {
+            if is_world_name(&name) {
                 self.names.add(&name, DatedEid::now(eid, Some(world.entities.lineage())));
             }
         }

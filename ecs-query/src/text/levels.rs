@@ -9,9 +9,9 @@ use ecs_eid::raw::with_naming;
 use hashbrown::HashMap;
 use serde::de::{DeserializeSeed, Deserializer};
 
-use super::level::{Draft, Part, Target, locate};
-use super::links::{Known, gone_eid, missing};
-use super::names::{is_kept, numbered};
+use super::level::{LinkTarget, ParsedEntity, ParsedValue, locate};
+use super::links::{NameTable, gone_eid, missing};
+use super::names::{is_world_name, numbered};
 use super::read::Reader;
 use super::{Level, Text};
 use crate::entities::DatedEid;
@@ -40,7 +40,7 @@ use crate::error::DynError;
 #[must_use = "it gives its entities to `finish`"]
 pub struct Levels<'a> {
     pub(super) text: Text<'a>,
-    pub(super) entities: Vec<Draft>,
+    pub(super) entities: Vec<ParsedEntity>,
     /// The position of each entity that has a name.
     pub(super) named: HashMap<String, usize>,
     /// For each level, the position of its first entity, and that of each label.
@@ -70,12 +70,13 @@ impl<'a> Levels<'a> {
         &mut self,
         read: impl FnOnce(&mut Reader<'_>) -> Result<(), E>,
     ) -> Result<Range<usize>, E> {
-        let (watch, start) = (self.text.watch(), self.entities.len());
-        let mut reader = Reader::new(self, &watch);
+        let (state, start) = (self.text.state(), self.entities.len());
+        let mut reader = Reader::new(self, &state);
         read(&mut reader)?;
         let Reader { entities, positions, .. } = reader;
         let positions = positions.into_iter().map(|(name, at)| (name, start + at));
-        let (named, labels): (HashMap<_, _>, _) = positions.partition(|own| is_kept(&own.0));
+        let (named, labels): (HashMap<_, _>, _) =
+            positions.partition(|entry| is_world_name(&entry.0));
         self.entities.extend(entities);
         self.named.extend(named);
         self.starts.push(start);
@@ -93,8 +94,8 @@ impl<'a> Levels<'a> {
             Level { entities: std::mem::take(&mut self.entities), starts: self.starts.clone() };
         for at in 0..level.len() {
             let labels = &self.labels[level.number_of(at)];
-            let mut parts = level.entities[at].parts.iter_mut();
-            if let Err((path, message)) = parts.try_for_each(|part| self.link(part, labels)) {
+            let mut values = level.entities[at].values.iter_mut();
+            if let Err((path, message)) = values.try_for_each(|parsed| self.link(parsed, labels)) {
                 return Err(DynError::Text(locate(Some(level.describe(at)), Some(&path), message)));
             }
         }
@@ -105,23 +106,25 @@ impl<'a> Levels<'a> {
     }
 
     /// Whom a name means.
-    fn target(&self, name: &str, labels: &HashMap<String, usize>) -> Option<Target> {
+    fn target(&self, name: &str, labels: &HashMap<String, usize>) -> Option<LinkTarget> {
         let typed =
             || numbered(name).filter(|_| self.takes_eids).map(|eid| DatedEid::now(eid, None));
-        let inside = labels.get(name).or_else(|| self.named.get(name)).copied().map(Target::Inside);
-        let outside = || self.text.names.sighting(name, None).or_else(typed).map(Target::Outside);
-        inside.or_else(|| gone_eid(name).map(Target::Dead)).or_else(outside)
+        let inside =
+            labels.get(name).or_else(|| self.named.get(name)).copied().map(LinkTarget::Inside);
+        let outside =
+            || self.text.names.dated_eid(name, None).or_else(typed).map(LinkTarget::Outside);
+        inside.or_else(|| gone_eid(name).map(LinkTarget::Dead)).or_else(outside)
     }
 
     /// Finds the targets of a part, and checks what its reader makes of them. An error has the path and
     /// the message.
     pub(super) fn link(
         &self,
-        part: &mut Part,
+        parsed: &mut ParsedValue,
         labels: &HashMap<String, usize>,
     ) -> Result<(), (String, String)> {
-        let name = self.text.registry.shown_name(part.textual.of);
-        let Some(links) = &mut part.links else { return Ok(()) };
+        let name = self.text.registry.shown_name(parsed.text_type.of);
+        let Some(links) = &mut parsed.links else { return Ok(()) };
         let found =
             links.names.iter().filter_map(|name| Some((name.clone(), self.target(name, labels)?)));
         links.targets = found.collect();
@@ -131,22 +134,23 @@ impl<'a> Levels<'a> {
         }
 
         // Any eids will do, if two names of one entity have the same.
-        let mut stand_ins = HashMap::new();
+        let mut placeholder_eids = HashMap::new();
         let known = links.targets.iter().map(|(name, target)| {
-            let next = Eid::new(stand_ins.len() as u64 + 1).unwrap_or(Eid::MAX);
-            (*stand_ins.entry(target.identity()).or_insert(next), name.clone())
+            let next = Eid::new(placeholder_eids.len() as u64 + 1).unwrap_or(Eid::MAX);
+            (*placeholder_eids.entry(target.identity()).or_insert(next), name.clone())
         });
-        with_naming(Rc::new(known.collect::<Known>()), || {
+        with_naming(Rc::new(known.collect::<NameTable>()), || {
             // The value may do without a name, if an untagged enum only tried that as a link.
             if let Some(unknown) = unknown
-                && links.tape.replay(part.textual).is_err()
+                && links.tape.replay(parsed.text_type).is_err()
             {
-                let own = labels.keys().chain(self.named.keys()).map(String::as_str);
-                let known = own.chain(self.text.names.iter().map(|entry| entry.0));
+                let in_level = labels.keys().chain(self.named.keys()).map(String::as_str);
+                let known = in_level.chain(self.text.names.iter().map(|entry| entry.0));
                 return Err((name.to_owned(), missing(unknown, known).to_string()));
             }
-            let audited = if links.needs_audit { part.textual.audit(&links.tape) } else { Ok(()) };
-            audited.map_err(|own| (name.to_owned() + &own.path, own.message))
+            let audited =
+                if links.needs_audit { parsed.text_type.audit(&links.tape) } else { Ok(()) };
+            audited.map_err(|misread| (name.to_owned() + &misread.path, misread.message))
         })
     }
 }

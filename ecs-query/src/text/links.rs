@@ -26,21 +26,25 @@ pub(super) fn gone_eid(name: &str) -> Option<Eid> {
 }
 
 /// Notes the names that are read, and gives each a *stand-in* for the eid that is not known yet.
-pub(super) struct Mentions {
-    stand_ins: RefCell<HashMap<String, Eid>>,
+pub(super) struct Placeholders {
+    placeholder_eids: RefCell<HashMap<String, Eid>>,
     expected: Option<Arc<HashSet<String>>>,
     /// The last name that was not expected.
     unexpected: RefCell<Option<String>>,
 }
 
-impl Mentions {
-    pub(super) fn expecting(expected: Option<Arc<HashSet<String>>>) -> Mentions {
-        Mentions { expected, stand_ins: RefCell::default(), unexpected: RefCell::default() }
+impl Placeholders {
+    pub(super) fn expecting(expected: Option<Arc<HashSet<String>>>) -> Placeholders {
+        Placeholders {
+            expected,
+            placeholder_eids: RefCell::default(),
+            unexpected: RefCell::default(),
+        }
     }
 
     /// The names since the last call, as they first came.
     pub(super) fn take_names(&self) -> Vec<String> {
-        let mut all: Vec<_> = self.stand_ins.take().into_iter().collect();
+        let mut all: Vec<_> = self.placeholder_eids.take().into_iter().collect();
         all.sort_unstable_by_key(|entry| entry.1);
         all.into_iter().map(|entry| entry.0).collect()
     }
@@ -68,7 +72,7 @@ fn unknown(name: &str) -> String {
     missing(name, std::iter::empty()).to_string()
 }
 
-impl Naming for Mentions {
+impl Naming for Placeholders {
     fn name(&self, eid: Eid) -> Result<String, String> {
         Ok(eid.to_string())
     }
@@ -79,7 +83,7 @@ impl Naming for Mentions {
             self.unexpected.replace(Some(name.to_owned()));
             return Err(unknown(name));
         }
-        let mut all = self.stand_ins.borrow_mut();
+        let mut all = self.placeholder_eids.borrow_mut();
         let next = Eid::new(all.len() as u64 + 1).unwrap_or(Eid::MAX);
         Ok(*all.entry_ref(name).or_insert(next))
     }
@@ -87,15 +91,15 @@ impl Naming for Mentions {
 
 /// The names that a value may have, and their eids.
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct NameTable {
     names: HashMap<Eid, String>,
     eids: HashMap<String, Eid>,
 }
 
 /// An eid is written as the last of its names.
-impl FromIterator<(Eid, String)> for Known {
-    fn from_iter<I: IntoIterator<Item = (Eid, String)>>(all: I) -> Known {
-        let mut known = Known::default();
+impl FromIterator<(Eid, String)> for NameTable {
+    fn from_iter<I: IntoIterator<Item = (Eid, String)>>(all: I) -> NameTable {
+        let mut known = NameTable::default();
         for (eid, name) in all {
             known.eids.insert(name.clone(), eid);
             known.names.insert(eid, name);
@@ -104,7 +108,7 @@ impl FromIterator<(Eid, String)> for Known {
     }
 }
 
-impl Naming for Known {
+impl Naming for NameTable {
     fn name(&self, eid: Eid) -> Result<String, String> {
         self.names
             .get(&eid)

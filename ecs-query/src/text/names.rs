@@ -13,7 +13,7 @@ use crate::error::DynError;
 use crate::world::World;
 
 /// Names that may be given between two weedings, besides as many as the last one left.
-const UNWEEDED: usize = 16;
+const PRUNE_SLACK: usize = 16;
 
 /// The names by which [`Text`](crate::Text) knows the entities of one world. An entity has one at most,
 /// and keeps it until it is removed here, even after its death.
@@ -33,7 +33,7 @@ pub struct EntityNames {
     names: BTreeMap<Eid, SmallVec<[Arc<str>; 1]>>,
     world: Option<SharedLineage>,
     /// How many more names may be given before it looks for those that no redo can bring back.
-    until_weeding: usize,
+    until_prune: usize,
 }
 
 impl EntityNames {
@@ -43,21 +43,23 @@ impl EntityNames {
     }
 
     /// Whether an entity is still there to have its name, in the world at hand if there is one.
-    fn holds(&self, seen: DatedEid, at_hand: Option<&Lineage>) -> bool {
+    fn holds(&self, dated: DatedEid, current: Option<&Lineage>) -> bool {
         let is_upheld = |followed: &SharedLineage| {
             let followed = followed.lock();
-            at_hand.is_some_and(|own| own.is_related_to(&followed)) || followed.upholds(seen)
+            current.is_some_and(|lineage| lineage.is_related_to(&followed))
+                || followed.upholds(dated)
         };
-        at_hand.is_none_or(|own| own.upholds(seen)) && self.world.as_ref().is_none_or(is_upheld)
+        current.is_none_or(|lineage| lineage.upholds(dated))
+            && self.world.as_ref().is_none_or(is_upheld)
     }
 
-    pub(super) fn sighting(&self, name: &str, at_hand: Option<&Lineage>) -> Option<DatedEid> {
-        self.eids.get(name)?.iter().copied().rfind(|&seen| self.holds(seen, at_hand))
+    pub(super) fn dated_eid(&self, name: &str, current: Option<&Lineage>) -> Option<DatedEid> {
+        self.eids.get(name)?.iter().copied().rfind(|&dated| self.holds(dated, current))
     }
 
-    fn name_in(&self, eid: Eid, at_hand: Option<&Lineage>) -> Option<&Arc<str>> {
+    fn name_in(&self, eid: Eid, current: Option<&Lineage>) -> Option<&Arc<str>> {
         let is_own =
-            |name: &&Arc<str>| self.sighting(name, at_hand).is_some_and(|seen| seen.eid == eid);
+            |name: &&Arc<str>| self.dated_eid(name, current).is_some_and(|dated| dated.eid == eid);
         self.names.get(&eid)?.iter().rfind(is_own)
     }
 
@@ -70,21 +72,21 @@ impl EntityNames {
     pub(super) fn follow(&mut self, world: &mut World) {
         let new = world.entities.lineage();
         if self.world.as_ref().is_some_and(|old| !old.lock().is_related_to(new)) {
-            self.forget_all(|names, seen| !names.holds(seen, Some(new)));
-        } else if self.until_weeding == 0 {
+            self.forget_all(|names, dated| !names.holds(dated, Some(new)));
+        } else if self.until_prune == 0 {
             let is_lost = world.entities.undone_for_good(world.entity_states());
-            self.forget_all(|_, seen| is_lost(seen));
+            self.forget_all(|_, dated| is_lost(dated));
         }
         self.world = Some(world.entities.share_lineage());
     }
 
     fn forget_all(&mut self, is_lost: impl Fn(&EntityNames, DatedEid) -> bool) {
         let all =
-            self.eids.iter().flat_map(|(name, all)| all.iter().map(move |&seen| (name, seen)));
-        let lost = all.filter(|own| is_lost(self, own.1));
-        let lost: Vec<_> = lost.map(|(name, seen)| (name.clone(), seen)).collect();
-        lost.into_iter().for_each(|(name, seen)| self.forget(&name, |own| own == seen));
-        self.until_weeding = UNWEEDED + self.eids.values().map(SmallVec::len).sum::<usize>();
+            self.eids.iter().flat_map(|(name, all)| all.iter().map(move |&dated| (name, dated)));
+        let lost = all.filter(|entry| is_lost(self, entry.1));
+        let lost: Vec<_> = lost.map(|(name, dated)| (name.clone(), dated)).collect();
+        lost.into_iter().for_each(|(name, dated)| self.forget(&name, |other| other == dated));
+        self.until_prune = PRUNE_SLACK + self.eids.values().map(SmallVec::len).sum::<usize>();
     }
 
     /// Names an entity, in place of any name that it has.
@@ -101,12 +103,12 @@ impl EntityNames {
     }
 
     /// Gives a free name to an entity that has none.
-    pub(super) fn add(&mut self, name: &str, seen: DatedEid) {
+    pub(super) fn add(&mut self, name: &str, dated: DatedEid) {
         let name = Arc::<str>::from(name);
-        self.until_weeding = self.until_weeding.saturating_sub(1);
-        self.eids.entry(name.clone()).or_default().push(seen);
-        let names = self.names.entry(seen.eid).or_default();
-        names.retain(|own| *own != name);
+        self.until_prune = self.until_prune.saturating_sub(1);
+        self.eids.entry(name.clone()).or_default().push(dated);
+        let names = self.names.entry(dated.eid).or_default();
+        names.retain(|other| *other != name);
         names.push(name);
     }
 
@@ -114,12 +116,14 @@ impl EntityNames {
     fn forget(&mut self, name: &str, is_chosen: impl Fn(DatedEid) -> bool) {
         let Some(all) = self.eids.get_mut(name) else { return };
         let before = all.clone();
-        all.retain(|seen| !is_chosen(*seen));
-        for eid in
-            before.iter().map(|seen| seen.eid).filter(|&eid| all.iter().all(|own| own.eid != eid))
+        all.retain(|dated| !is_chosen(*dated));
+        for eid in before
+            .iter()
+            .map(|dated| dated.eid)
+            .filter(|&eid| all.iter().all(|other| other.eid != eid))
         {
             let Some(names) = self.names.get_mut(&eid) else { continue };
-            names.retain(|own| **own != *name);
+            names.retain(|other| **other != *name);
             if names.is_empty() {
                 self.names.remove(&eid);
             }
@@ -129,10 +133,10 @@ impl EntityNames {
         }
     }
 
-    pub(super) fn check_free(&self, name: &str, at_hand: Option<&Lineage>) -> Result<(), DynError> {
-        let reason = match self.sighting(name, at_hand) {
-            Some(seen) => format!("entity {} has it", seen.eid),
-            None if !is_kept(name) => "it is empty or begins with `#`".into(),
+    pub(super) fn check_free(&self, name: &str, current: Option<&Lineage>) -> Result<(), DynError> {
+        let reason = match self.dated_eid(name, current) {
+            Some(dated) => format!("entity {} has it", dated.eid),
+            None if !is_world_name(name) => "it is empty or begins with `#`".into(),
             None => return Ok(()),
         };
         Err(DynError::Refused { name: name.to_owned(), reason })
@@ -141,24 +145,24 @@ impl EntityNames {
     /// Takes an entity's name away, and says whether it had one.
     pub fn remove(&mut self, eid: Eid) -> bool {
         let Some(name) = self.name_in(eid, None).cloned() else { return false };
-        let seen = self.sighting(&name, None);
-        self.forget(&name, |own| Some(own) == seen);
+        let dated = self.dated_eid(&name, None);
+        self.forget(&name, |other| Some(other) == dated);
         true
     }
 
     /// Keeps the names of the entities that `keep` accepts, such as those that are not gone. No redo
     /// brings the others back. O(names).
     pub fn retain(&mut self, mut keep: impl FnMut(Eid) -> bool) {
-        let leaving = self.names.iter().filter(|own| !keep(*own.0));
+        let leaving = self.names.iter().filter(|entry| !keep(*entry.0));
         let leaving: Vec<_> = leaving.map(|(&eid, names)| (eid, names.clone())).collect();
         for (eid, names) in leaving {
-            names.iter().for_each(|name| self.forget(name, |seen| seen.eid == eid));
+            names.iter().for_each(|name| self.forget(name, |dated| dated.eid == eid));
         }
     }
 
     /// The entity of this name.
     pub fn get(&self, name: &str) -> Option<Eid> {
-        self.sighting(name, None).map(|seen| seen.eid)
+        self.dated_eid(name, None).map(|dated| dated.eid)
     }
 
     /// As [`get`](Self::get), for what somebody has typed. It also takes `#17` for the eid 17.
@@ -169,7 +173,7 @@ impl EntityNames {
         self.get(name).or_else(|| numbered(name)).ok_or_else(|| DynError::UnknownEntity {
             near: nearest(
                 name,
-                self.eids.keys().map(|known| &**known).filter(|own| self.get(own).is_some()),
+                self.eids.keys().map(|known| &**known).filter(|known| self.get(known).is_some()),
             ),
             name: name.to_owned(),
         })
@@ -202,7 +206,7 @@ impl fmt::Debug for EntityNames {
 }
 
 /// Whether an entity of a level keeps this name in the world. A label holds only within the level.
-pub(super) fn is_kept(name: &str) -> bool {
+pub(super) fn is_world_name(name: &str) -> bool {
     !name.is_empty() && !name.starts_with('#')
 }
 
@@ -232,7 +236,7 @@ mod tests {
                 1 => world.restore(&empty, &registry).unwrap(),
                 _ => world.restore_from(World::load(&saved[..], &registry).unwrap(), &registry),
             }
-            assert!(names.eids.values().map(SmallVec::len).sum::<usize>() <= 2 * UNWEEDED);
+            assert!(names.eids.values().map(SmallVec::len).sum::<usize>() <= 2 * PRUNE_SLACK);
         }
     }
 }

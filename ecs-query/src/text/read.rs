@@ -11,9 +11,9 @@ use hashbrown::{HashMap, HashSet};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-use super::level::{Draft, Links, Part, describe, locate};
-use super::links::{Known, Mentions, gone_eid};
-use super::value::Textual;
+use super::level::{Links, ParsedEntity, ParsedValue, describe, locate};
+use super::links::{NameTable, Placeholders, gone_eid};
+use super::value::TextType;
 use super::{ENTITY, Edit, Level, Levels, Text};
 use crate::registry::FieldAmong;
 use crate::types::{DynType, TypeKind};
@@ -49,7 +49,7 @@ impl<'a> Text<'a> {
     pub fn read_entity<'de, D: Deserializer<'de>>(&self, input: D) -> Result<Level, D::Error> {
         let mut levels = Levels::new(self, true);
         levels.add(|reader| {
-            let input = reader.watch.guard(input);
+            let input = reader.state.guard(input);
             Entity(reader).deserialize(input)
         })?;
         levels.finish().map_err(Error::custom)
@@ -64,19 +64,22 @@ impl<'a> Text<'a> {
         of: DynType,
         input: D,
     ) -> Result<Edit, D::Error> {
-        let (textual, watch) =
-            (self.registry.textual_needed(of).map_err(Error::custom)?, self.watch());
+        let (text_type, state) =
+            (self.registry.required_text_type(of).map_err(Error::custom)?, self.state());
         let levels = Levels::new(self, true);
-        let mut reader = Reader::new(&levels, &watch);
-        let mut part = Value(&mut reader, textual).deserialize(watch.guard(input))?;
-        if let Some(part) = &mut part {
-            let linked = levels.link(part, &HashMap::new());
+        let mut reader = Reader::new(&levels, &state);
+        let mut parsed = ValueSeed(&mut reader, text_type).deserialize(state.guard(input))?;
+        if let Some(parsed) = &mut parsed {
+            let linked = levels.link(parsed, &HashMap::new());
             linked.map_err(|(path, message)| reader.fail::<D::Error>(Some(&path), message))?;
-            part.resolve(ecs_eid::Eid::MIN).map_err(Error::custom)?;
+            parsed.resolve(ecs_eid::Eid::MIN).map_err(Error::custom)?;
         }
-        let targets =
-            part.iter().flat_map(Part::targets).filter_map(|own| own.1.outside()).collect();
-        Ok(Edit { of: textual.of, value: part.map(|part| part.value), targets })
+        let targets = parsed
+            .iter()
+            .flat_map(ParsedValue::targets)
+            .filter_map(|link| link.1.outside())
+            .collect();
+        Ok(Edit { of: text_type.of, value: parsed.map(|parsed| parsed.value), targets })
     }
 
     /// Reads a value of your own under the same limits, and refuses its unknown fields. It is for what
@@ -88,23 +91,23 @@ impl<'a> Text<'a> {
         &self,
         input: D,
     ) -> Result<T, D::Error> {
-        let (watch, is_human_readable) = (self.watch(), input.is_human_readable());
-        watch.start_tape();
-        let value = T::deserialize(watch.guard(input))?;
-        let tape = watch.finish_tape(is_human_readable);
-        if let Some(tree) = watch.has_buffer().then(|| tape.tree()).flatten() {
+        let (state, is_human_readable) = (self.state(), input.is_human_readable());
+        state.start_tape();
+        let value = T::deserialize(state.guard(input))?;
+        let tape = state.finish_tape(is_human_readable);
+        if let Some(tree) = state.has_buffer().then(|| tape.tree()).flatten() {
             let reread = |input: Replay<'_>| T::deserialize(input).map(|_| None);
-            audit(&tree, &reread, Rounding::ToFinite).map_err(|own| {
-                match own.path.trim_start_matches('.') {
-                    "" => D::Error::custom(own.message),
-                    path => D::Error::custom(locate(None, Some(path), own.message)),
+            audit(&tree, &reread, Rounding::ToFinite).map_err(|misread| {
+                match misread.path.trim_start_matches('.') {
+                    "" => D::Error::custom(misread.message),
+                    path => D::Error::custom(locate(None, Some(path), misread.message)),
                 }
             })?;
         }
         Ok(value)
     }
 
-    pub(super) fn watch(&self) -> ReadState {
+    pub(super) fn state(&self) -> ReadState {
         ReadState::new(self.limits)
     }
 }
@@ -122,38 +125,38 @@ impl<'de> DeserializeSeed<'de> for &Text<'_> {
 pub(super) struct Reader<'a> {
     text: &'a Text<'a>,
     earlier: &'a Levels<'a>,
-    watch: &'a ReadState,
-    mentions: Rc<Mentions>,
+    state: &'a ReadState,
+    placeholders: Rc<Placeholders>,
     /// The last is being read.
-    pub(super) entities: Vec<Draft>,
+    pub(super) entities: Vec<ParsedEntity>,
     /// That of each name and label.
     pub(super) positions: HashMap<String, usize>,
     /// The keys that have been met, so that each is looked up once. Each has its type, and whether its
     /// value is in the exact form.
-    types: HashMap<String, (Textual, bool)>,
+    types: HashMap<String, (TextType, bool)>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(earlier: &'a Levels<'a>, watch: &'a ReadState) -> Reader<'a> {
+    pub(super) fn new(earlier: &'a Levels<'a>, state: &'a ReadState) -> Reader<'a> {
         let text = &earlier.text;
-        let mentions = Rc::new(Mentions::expecting(text.expected.clone()));
+        let placeholders = Rc::new(Placeholders::expecting(text.expected.clone()));
         let (entities, positions, types) = Default::default();
-        Reader { text, earlier, watch, mentions, entities, positions, types }
+        Reader { text, earlier, state, placeholders, entities, positions, types }
     }
 
     pub(super) fn entities<'de, D: Deserializer<'de>>(&mut self, input: D) -> Result<(), D::Error> {
-        self.watch.guard(input).deserialize_seq(Entities(self))
+        self.state.guard(input).deserialize_seq(Entities(self))
     }
 
-    fn entity(&mut self) -> &mut Draft {
+    fn entity(&mut self) -> &mut ParsedEntity {
         self.entities.last_mut().expect("one is being read")
     }
 
     /// An error in the entity that is being read.
-    fn fail<E: Error>(&self, part: Option<&str>, message: impl fmt::Display) -> E {
+    fn fail<E: Error>(&self, path: Option<&str>, message: impl fmt::Display) -> E {
         let entity =
             self.entities.last().map(|entity| describe(self.entities.len() - 1, &entity.name));
-        E::custom(locate(entity, part, message))
+        E::custom(locate(entity, path, message))
     }
 
     fn name_of(&self, of: DynType) -> &'a str {
@@ -179,14 +182,15 @@ impl<'a> Reader<'a> {
         Err(self.fail(None, format_args!("the name {} is already that of {owner}", quoted(name))))
     }
 
-    fn type_named<E: Error>(&mut self, name: &str) -> Result<(Textual, bool), E> {
+    fn type_named<E: Error>(&mut self, name: &str) -> Result<(TextType, bool), E> {
         if let Some(&known) = self.types.get(name) {
             return Ok(known);
         }
         let registry = self.text.registry;
         let bare = name.strip_suffix(exact::SUFFIX).filter(|_| registry.find_type(name).is_none());
-        let found =
-            registry.type_named(bare.unwrap_or(name)).and_then(|of| registry.textual_needed(of));
+        let found = registry
+            .type_named(bare.unwrap_or(name))
+            .and_then(|of| registry.required_text_type(of));
         let found = (found.map_err(|error| self.fail(None, error))?, bare.is_some());
         self.types.insert(name.to_owned(), found);
         Ok(found)
@@ -217,7 +221,7 @@ impl<'de> DeserializeSeed<'de> for Entity<'_, '_> {
         if self.0.earlier.entities.len() + self.0.entities.len() == World::MAX_ENTITIES {
             return Err(Error::custom(crate::error::Error::Full));
         }
-        self.0.entities.push(Draft::default());
+        self.0.entities.push(ParsedEntity::default());
         input.deserialize_struct("Entity", &ENTITY, self)
     }
 }
@@ -230,7 +234,7 @@ impl<'de> Visitor<'de> for Entity<'_, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let name = items.next_element_seed(Word(|name: &str| self.0.give_name(name)))?;
+        let name = items.next_element_seed(CheckedName(|name: &str| self.0.give_name(name)))?;
         let groups = items.next_element()?;
         match (name, groups, items.next_element_seed(Components(self.0))?) {
             (Some(()), Some(groups), Some(())) => self.0.entity().groups = groups,
@@ -251,7 +255,9 @@ impl<'de> Visitor<'de> for Entity<'_, '_> {
                 return Err(self.0.fail(None, format_args!("`{}` is given twice", ENTITY[at])));
             }
             match ENTITY[at] {
-                "name" => entries.next_value_seed(Word(|name: &str| self.0.give_name(name)))?,
+                "name" => {
+                    entries.next_value_seed(CheckedName(|name: &str| self.0.give_name(name)))?
+                }
                 "groups" => match entries.next_value() {
                     Ok(groups) => self.0.entity().groups = groups,
                     Err(why) => return Err(self.0.fail(Some("groups"), why)),
@@ -264,9 +270,9 @@ impl<'de> Visitor<'de> for Entity<'_, '_> {
 }
 
 /// Reads a string and checks it at once, so that the format blames that very place.
-struct Word<F>(F);
+struct CheckedName<F>(F);
 
-impl<'de, T, F: FnOnce(&str) -> Result<T, Reason>> DeserializeSeed<'de> for Word<F> {
+impl<'de, T, F: FnOnce(&str) -> Result<T, Reason>> DeserializeSeed<'de> for CheckedName<F> {
     type Value = T;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<T, D::Error> {
@@ -274,7 +280,7 @@ impl<'de, T, F: FnOnce(&str) -> Result<T, Reason>> DeserializeSeed<'de> for Word
     }
 }
 
-impl<T, F: FnOnce(&str) -> Result<T, Reason>> Visitor<'_> for Word<F> {
+impl<T, F: FnOnce(&str) -> Result<T, Reason>> Visitor<'_> for CheckedName<F> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -305,67 +311,74 @@ impl<'de> Visitor<'de> for Components<'_, '_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         let (reader, mut seen) = (self.0, HashSet::new());
-        while let Some((textual, is_exact)) = entries.next_key_seed(Word(|name: &str| {
-            let found = reader.type_named(name)?;
-            let twice = || reader.fail(None, format_args!("{} is given twice", quoted(name)));
-            seen.insert(found.0.of).then_some(found).ok_or_else(twice)
-        }))? {
-            let value = Value(reader, textual);
-            let part = match is_exact {
-                true => entries.next_value_seed(ExactValue(value))?,
+        while let Some((text_type, is_exact)) =
+            entries.next_key_seed(CheckedName(|name: &str| {
+                let found = reader.type_named(name)?;
+                let twice = || reader.fail(None, format_args!("{} is given twice", quoted(name)));
+                seen.insert(found.0.of).then_some(found).ok_or_else(twice)
+            }))?
+        {
+            let value = ValueSeed(reader, text_type);
+            let parsed = match is_exact {
+                true => entries.next_value_seed(ExactValueSeed(value))?,
                 false => entries.next_value_seed(value)?,
             };
-            reader.entity().parts.extend(part);
+            reader.entity().values.extend(parsed);
         }
         Ok(())
     }
 }
 
-struct Value<'r, 'a>(&'r mut Reader<'a>, Textual);
+struct ValueSeed<'r, 'a>(&'r mut Reader<'a>, TextType);
 
-impl<'de> DeserializeSeed<'de> for Value<'_, '_> {
-    type Value = Option<Part>;
+impl<'de> DeserializeSeed<'de> for ValueSeed<'_, '_> {
+    type Value = Option<ParsedValue>;
 
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<Part>, D::Error> {
-        let (watch, Value(reader, textual)) = (self.0.watch, self);
-        let (start, is_human_readable) = (watch.path().len(), input.is_human_readable());
-        watch.start_tape();
-        let outcome = with_naming(reader.mentions.clone(), || textual.deserialize(input));
-        let (tape, names) = (watch.finish_tape(is_human_readable), reader.mentions.take_names());
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<ParsedValue>, D::Error> {
+        let (state, ValueSeed(reader, text_type)) = (self.0.state, self);
+        let (start, is_human_readable) = (state.path().len(), input.is_human_readable());
+        state.start_tape();
+        let outcome = with_naming(reader.placeholders.clone(), || text_type.deserialize(input));
+        let (tape, names) =
+            (state.finish_tape(is_human_readable), reader.placeholders.take_names());
 
-        let name = reader.name_of(textual.of);
+        let name = reader.name_of(text_type.of);
         let value = outcome.map_err(|error| {
-            let message = watch.take_first_error().unwrap_or_else(|| error.to_string());
-            let path = name.to_owned() + &watch.path()[start..];
-            reader.fail::<D::Error>(Some(&path), reader.mentions.explain(message))
+            let message = state.take_first_error().unwrap_or_else(|| error.to_string());
+            let path = name.to_owned() + &state.path()[start..];
+            reader.fail::<D::Error>(Some(&path), reader.placeholders.explain(message))
         })?;
-        if textual.of.kind() == TypeKind::Link && names.iter().any(|name| gone_eid(name).is_some())
+        if text_type.of.kind() == TypeKind::Link
+            && names.iter().any(|name| gone_eid(name).is_some())
         {
             return Err(reader.fail(Some(name), "a relation cannot lead to the dead"));
         }
-        let needs_audit = watch.needs_audit();
+        let needs_audit = state.needs_audit();
         if names.is_empty() && needs_audit {
-            with_naming(Rc::new(Known::default()), || textual.audit(&tape)).map_err(|own| {
-                reader.fail::<D::Error>(Some(&(name.to_owned() + &own.path)), own.message)
-            })?;
+            with_naming(Rc::new(NameTable::default()), || text_type.audit(&tape)).map_err(
+                |misread| {
+                    reader
+                        .fail::<D::Error>(Some(&(name.to_owned() + &misread.path)), misread.message)
+                },
+            )?;
         }
         let links = (!names.is_empty())
             .then(|| Box::new(Links { names, targets: HashMap::new(), tape, needs_audit }));
-        Ok(value.map(|value| Part { textual, value, links }))
+        Ok(value.map(|value| ParsedValue { text_type, value, links }))
     }
 }
 
-struct ExactValue<'r, 'a>(Value<'r, 'a>);
+struct ExactValueSeed<'r, 'a>(ValueSeed<'r, 'a>);
 
-impl<'de> DeserializeSeed<'de> for ExactValue<'_, '_> {
-    type Value = Option<Part>;
+impl<'de> DeserializeSeed<'de> for ExactValueSeed<'_, '_> {
+    type Value = Option<ParsedValue>;
 
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<Part>, D::Error> {
-        let Value(reader, textual) = &self.0;
-        let (watch, name) = (reader.watch, reader.name_of(textual.of));
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<ParsedValue>, D::Error> {
+        let ValueSeed(reader, text_type) = &self.0;
+        let (state, name) = (reader.state, reader.name_of(text_type.of));
         let node = exact::read(input).map_err(|why| reader.fail::<D::Error>(Some(name), why))?;
         self.0
-            .deserialize(watch.guard(Replay::new(&node, &ReplayLog::default())))
+            .deserialize(state.guard(Replay::new(&node, &ReplayLog::default())))
             .map_err(Error::custom)
     }
 }

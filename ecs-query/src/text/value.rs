@@ -13,25 +13,25 @@ use crate::types::{Despawning, DynType, TypeKind};
 
 /// A type that can be text. As a seed, it reads a value, or `None` for a tag that is `false`.
 #[derive(Clone, Copy)]
-pub(super) struct Textual {
+pub(super) struct TextType {
     pub(super) of: DynType,
-    pub(super) codec: Option<TextFns>,
+    pub(super) fns: Option<TextFns>,
 }
 
-impl Textual {
+impl TextType {
     /// A value as a tree, and how many of its parts are ambiguous without their type.
     pub(super) fn tree(self, value: &DynRef<'_>) -> Result<(Tree, usize), String> {
-        let tree = match self.codec.filter(|_| self.of.kind() != TypeKind::Link) {
-            Some(codec) => (codec.tree)(value),
-            None => Tree::of(&Shown(self, value)),
+        let tree = match self.fns.filter(|_| self.of.kind() != TypeKind::Link) {
+            Some(fns) => (fns.tree)(value),
+            None => Tree::of(&TypedValue(self, value)),
         };
         tree.map_err(|why| why.to_string())
     }
 
     /// Fails unless `input` gives this value, which is no tag and no link.
     pub(super) fn read_back(self, value: &DynRef<'_>, input: Replay<'_>) -> Result<(), String> {
-        let outcome = match self.codec {
-            Some(codec) => (codec.reads_back)(value, input),
+        let outcome = match self.fns {
+            Some(fns) => (fns.reads_back)(value, input),
             None => {
                 let mut bytes = vec![0; self.of.size()];
                 let old = value.bytes().unwrap_or_default();
@@ -48,8 +48,8 @@ impl Textual {
 
     /// Fails if the type's reader drops a part of this input.
     pub(super) fn audit(self, tape: &Tape) -> Result<(), Misread> {
-        let Some((codec, input)) = self.codec.zip(tape.tree()) else { return Ok(()) };
-        audit(&input, &codec.reread, Rounding::ToFinite)
+        let Some((fns, input)) = self.fns.zip(tape.tree()) else { return Ok(()) };
+        audit(&input, &fns.reread, Rounding::ToFinite)
     }
 }
 
@@ -60,14 +60,14 @@ impl Registry {
     }
 
     /// How a type is written and read, or `None` if it is to be left out.
-    pub(super) fn textual(&self, of: DynType) -> Result<Option<Textual>, DynError> {
+    pub(super) fn text_type(&self, of: DynType) -> Result<Option<TextType>, DynError> {
         match self.entries.get(&of.key()).map_or(&Rule::Unknown, |entry| &entry.saving) {
             // It is an order for this frame, and no part of a level.
             _ if of.key().is::<Despawning>() => Ok(None),
             Rule::Use(format) => {
                 // The registry's handle knows more: whether it is a link, and a tag's `Default`.
                 let of = self.find_type(&format.name).unwrap_or(of);
-                Ok(Some(Textual { of, codec: format.writing.text }))
+                Ok(Some(TextType { of, fns: format.writing.text }))
             }
             Rule::LeaveOut => Ok(None),
             Rule::Unknown => Err(DynError::Text(format!(
@@ -78,42 +78,42 @@ impl Registry {
     }
 
     /// The same, for a type that must not be left out.
-    pub(super) fn textual_needed(&self, of: DynType) -> Result<Textual, DynError> {
+    pub(super) fn required_text_type(&self, of: DynType) -> Result<TextType, DynError> {
         let name = self.shown_name(of);
-        self.textual(of)?.ok_or_else(|| {
+        self.text_type(of)?.ok_or_else(|| {
             DynError::Text(format!("`{name}` has no text: it is `not_saved`, or a mark"))
         })
     }
 }
 
 /// A value with the way to write it.
-pub(super) struct Shown<'a>(pub(super) Textual, pub(super) &'a DynRef<'a>);
+pub(super) struct TypedValue<'a>(pub(super) TextType, pub(super) &'a DynRef<'a>);
 
-impl Serialize for Shown<'_> {
+impl Serialize for TypedValue<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Shown(Textual { of, codec }, value) = *self;
-        match (of.kind(), codec) {
+        let TypedValue(TextType { of, fns }, value) = *self;
+        match (of.kind(), fns) {
             (TypeKind::Tag, None) => out.serialize_bool(true),
             (TypeKind::Link, _) => {
                 value.downcast::<Eid>().expect("a link is an eid").serialize(out)
             }
-            (_, Some(codec)) => erased_serde::serialize((codec.view)(value), out),
+            (_, Some(fns)) => erased_serde::serialize((fns.view)(value), out),
             _ => PlainValue(value).serialize(out),
         }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Textual {
+impl<'de> DeserializeSeed<'de> for TextType {
     type Value = Option<OwnedValue>;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<OwnedValue>, D::Error> {
-        let Textual { of, codec } = self;
-        let value = match (of.kind(), codec) {
+        let TextType { of, fns } = self;
+        let value = match (of.kind(), fns) {
             (TypeKind::Tag, None) => bool::deserialize(input)?.then(|| of.zeroed()),
             (TypeKind::Link, _) => return Ok(Some(OwnedValue::of(of, Eid::deserialize(input)?))),
-            (_, Some(codec)) => {
+            (_, Some(fns)) => {
                 let mut input = <dyn erased_serde::Deserializer>::erase(input);
-                return (codec.read)(of, &mut input).map(Some).map_err(Error::custom);
+                return (fns.read)(of, &mut input).map(Some).map_err(Error::custom);
             }
             _ => {
                 let mut bytes = vec![0; of.size()];

@@ -15,10 +15,10 @@ use ecs_eid::raw::with_naming;
 use serde::ser::{Error, SerializeMap, SerializeStruct};
 use serde::{Serialize, Serializer};
 
-use super::form::{Form, Formed};
-use super::links::{Known, gone_name};
-use super::names::is_kept;
-use super::value::{Shown, Textual};
+use super::form::{InForm, ValueForm};
+use super::links::{NameTable, gone_name};
+use super::names::is_world_name;
+use super::value::{TextType, TypedValue};
 use super::{ENTITY, Text};
 use crate::error::DynError;
 use crate::store::{DynRef, Indexes, ReadGuard};
@@ -46,11 +46,11 @@ impl<'a> Text<'a> {
         eid: Eid,
         of: DynType,
     ) -> Result<impl Serialize + use<'a>, DynError> {
-        let textual = self.registry.textual_needed(of)?;
-        let value = world.try_get_dyn(eid, textual.of)?;
-        let name = self.registry.shown_name(textual.of);
-        let names = self.names_for(world, self.links_of(world, eid, textual, &value)?);
-        Ok(Named(Rc::new(names.into_iter().collect()), Component(name, textual, value)))
+        let text_type = self.registry.required_text_type(of)?;
+        let value = world.try_get_dyn(eid, text_type.of)?;
+        let name = self.registry.shown_name(text_type.of);
+        let names = self.names_for(world, self.links_of(world, eid, text_type, &value)?);
+        Ok(Named(Rc::new(names.into_iter().collect()), Component(name, text_type, value)))
     }
 
     /// One entity, as a level has it. Costs a step for each type, and as much as
@@ -81,11 +81,11 @@ impl<'a> Text<'a> {
         world: &'a World,
         eids: &mut dyn Iterator<Item = Eid>,
     ) -> Result<Vec<Named<OneOf<'a>>>, DynError> {
-        let (page, links) = self.gather(world, eids)?;
+        let (document, links) = self.gather(world, eids)?;
         let names = self.names_for(world, links.iter().map(|link| link.target));
-        let (names, page) = (Rc::new(Known::from_iter(names)), Rc::new(page));
-        Ok((0..page.entities.len())
-            .map(|at| Named(names.clone(), OneOf(page.clone(), at)))
+        let (names, document) = (Rc::new(NameTable::from_iter(names)), Rc::new(document));
+        Ok((0..document.entities.len())
+            .map(|at| Named(names.clone(), OneOf(document.clone(), at)))
             .collect())
     }
 
@@ -108,12 +108,13 @@ impl<'a> Text<'a> {
         &self,
         world: &'a World,
         eids: &mut dyn Iterator<Item = Eid>,
-    ) -> Result<Named<Page<'a>>, DynError> {
-        let (mut page, links) = self.gather(world, eids)?;
+    ) -> Result<Named<Document<'a>>, DynError> {
+        let (mut document, links) = self.gather(world, eids)?;
         let mut names = self.names_for(world, links.iter().map(|link| link.target));
         for Mention { source, name, target } in links {
-            if let Ok(at) = page.entities.binary_search_by_key(&target, |own| own.eid) {
-                let label = page.entities[at].name.get_or_insert_with(|| format!("#{}", at + 1));
+            if let Ok(at) = document.entities.binary_search_by_key(&target, |entity| entity.eid) {
+                let label =
+                    document.entities[at].name.get_or_insert_with(|| format!("#{}", at + 1));
                 names.insert(target, label.clone());
             } else if self.names.name_for(world, target).is_none()
                 && world.status(target) != Status::Gone
@@ -126,8 +127,8 @@ impl<'a> Text<'a> {
             }
         }
         // A string that is one of these may be taken for a link.
-        names.extend(page.entities.iter().filter_map(|line| Some((line.eid, line.name.clone()?))));
-        Ok(Named(Rc::new(names.into_iter().collect()), page))
+        names.extend(document.entities.iter().filter_map(|row| Some((row.eid, row.name.clone()?))));
+        Ok(Named(Rc::new(names.into_iter().collect()), document))
     }
 
     fn name_or_eid(&self, world: &World, eid: Eid) -> String {
@@ -151,55 +152,53 @@ impl<'a> Text<'a> {
         &self,
         world: &'a World,
         eids: impl IntoIterator<Item = Eid>,
-    ) -> Result<(Page<'a>, Vec<Mention<'a>>), DynError> {
+    ) -> Result<(Document<'a>, Vec<Mention<'a>>), DynError> {
         let mut chosen = world.spares.lend();
         eids.into_iter()
             .try_for_each(|eid| world.index_of(eid).map(|index| _ = chosen.insert(index)))?;
-        let line = |index| {
+        let row = |index| {
             let eid = world.column().eid_at(index);
             let name = self.names.name_for(world, eid).map(str::to_owned);
-            Line { eid, index, name, groups: Vec::new(), types: Vec::new() }
+            EntityRow { eid, index, name, groups: Vec::new(), types: Vec::new() }
         };
-        let mut entities: Vec<_> = chosen.iter().map(line).collect();
+        let mut entities: Vec<_> = chosen.iter().map(row).collect();
         for (eid, group) in world.groups_by_hand(&chosen) {
-            let at = entities.partition_point(|own| own.eid < eid);
+            let at = entities.partition_point(|entity| entity.eid < eid);
             entities[at].groups.push(group);
         }
 
         let mut held = Vec::new();
-        for store in world
-            .stores
-            .iter()
-            .filter(|own| !own.is_change_tag() && own.descriptor().role() != Role::AssignedGroup)
-        {
+        for store in world.stores.iter().filter(|store| {
+            !store.is_change_tag() && store.descriptor().role() != Role::AssignedGroup
+        }) {
             let mut holders = Vec::new();
             store.for_each_holder(world.space(), Indexes::Some(&chosen), |index| {
                 holders.push(index)
             });
             if !holders.is_empty()
-                && let Some(textual) =
-                    self.registry.textual(DynType::describing(store.descriptor()))?
+                && let Some(text_type) =
+                    self.registry.text_type(DynType::describing(store.descriptor()))?
             {
-                let name = self.registry.name_of(textual.of).unwrap_or_default();
-                held.push(((name, textual, ReadGuard::new(store)?), holders));
+                let name = self.registry.name_of(text_type.of).unwrap_or_default();
+                held.push(((name, text_type, ReadGuard::new(store)?), holders));
             }
         }
-        held.sort_by_key(|own| own.0.0);
+        held.sort_by_key(|((name, ..), _)| *name);
 
         let (mut types, mut mentions) = (Vec::new(), Vec::new());
-        for ((name, textual, values), holders) in held {
+        for ((name, text_type, values), holders) in held {
             for index in holders {
-                let at = entities.partition_point(|own| own.index < index);
-                let (source, value) = (entities[at].eid, values.get_dyn(textual.of, index));
+                let at = entities.partition_point(|entity| entity.index < index);
+                let (source, value) = (entities[at].eid, values.get_dyn(text_type.of, index));
                 entities[at].types.push(types.len());
                 let links = value.map_or(Ok(Vec::new()), |value| {
-                    self.links_of(world, source, textual, &value)
+                    self.links_of(world, source, text_type, &value)
                 })?;
                 mentions.extend(links.into_iter().map(|target| Mention { source, name, target }));
             }
-            types.push((name, textual, values));
+            types.push((name, text_type, values));
         }
-        Ok((Page { types, entities }, mentions))
+        Ok((Document { types, entities }, mentions))
     }
 
     /// The eids in a value of the entity `source`.
@@ -207,11 +206,11 @@ impl<'a> Text<'a> {
         &self,
         world: &World,
         source: Eid,
-        textual: Textual,
+        text_type: TextType,
         value: &DynRef<'_>,
     ) -> Result<Vec<Eid>, DynError> {
-        let (tree, links) = with_written_eids(|| textual.tree(value));
-        let is_infinite = |own: &Tree| own.float().is_some_and(|number| !number.is_finite());
+        let (tree, links) = with_written_eids(|| text_type.tree(value));
+        let is_infinite = |node: &Tree| node.float().is_some_and(|number| !number.is_finite());
         let why = match tree {
             Ok((tree, _)) if self.limits.is_finite && tree.has(&mut &is_infinite) => {
                 "it has a number that is NaN or infinite, and would not open again with `finite`"
@@ -220,7 +219,7 @@ impl<'a> Text<'a> {
             Ok(_) => return Ok(links),
             Err(why) => why,
         };
-        let name = self.registry.shown_name(textual.of);
+        let name = self.registry.shown_name(text_type.of);
         Err(DynError::Text(refusal(name, &self.name_or_eid(world, source), &why)))
     }
 }
@@ -237,7 +236,7 @@ struct Mention<'a> {
 }
 
 /// A value that is written with names for its eids.
-struct Named<T>(Rc<Known>, T);
+struct Named<T>(Rc<NameTable>, T);
 
 impl<T: Serialize> Serialize for Named<T> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -246,30 +245,33 @@ impl<T: Serialize> Serialize for Named<T> {
 }
 
 /// A value with the name of its type.
-struct Component<'a>(&'a str, Textual, DynRef<'a>);
+struct Component<'a>(&'a str, TextType, DynRef<'a>);
 
 impl Serialize for Component<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Component(name, textual, value) = self;
-        let why =
-            match Form::choose(*textual, value, Dialect::of::<S::Error>(out.is_human_readable())) {
-                Ok(Form::Exact(_)) => {
-                    "this format would spoil it, except as a part of its entity".to_owned()
-                }
-                Ok(form) => return Formed(&form, Shown(*textual, value)).serialize(out),
-                Err(why) => why,
-            };
+        let Component(name, text_type, value) = self;
+        let why = match ValueForm::choose(
+            *text_type,
+            value,
+            Dialect::of::<S::Error>(out.is_human_readable()),
+        ) {
+            Ok(ValueForm::Exact(_)) => {
+                "this format would spoil it, except as a part of its entity".to_owned()
+            }
+            Ok(form) => return InForm(&form, TypedValue(*text_type, value)).serialize(out),
+            Err(why) => why,
+        };
         Err(Error::custom(format_args!("the `{name}` cannot be written: {why}")))
     }
 }
 
 /// The entities that are to be written, and their types by name.
-struct Page<'a> {
-    types: Vec<(&'a str, Textual, ReadGuard<'a>)>,
-    entities: Vec<Line>,
+struct Document<'a> {
+    types: Vec<(&'a str, TextType, ReadGuard<'a>)>,
+    entities: Vec<EntityRow>,
 }
 
-struct Line {
+struct EntityRow {
     eid: Eid,
     index: u32,
     name: Option<String>,
@@ -278,14 +280,14 @@ struct Line {
     types: Vec<usize>,
 }
 
-impl Serialize for Page<'_> {
+impl Serialize for Document<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(self.entities.iter().map(|line| Entity(self, line)))
+        out.collect_seq(self.entities.iter().map(|row| Entity(self, row)))
     }
 }
 
 /// The entity at a position of a page.
-struct OneOf<'a>(Rc<Page<'a>>, usize);
+struct OneOf<'a>(Rc<Document<'a>>, usize);
 
 impl Serialize for OneOf<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -293,54 +295,55 @@ impl Serialize for OneOf<'_> {
     }
 }
 
-struct Entity<'a>(&'a Page<'a>, &'a Line);
+struct Entity<'a>(&'a Document<'a>, &'a EntityRow);
 
 impl Serialize for Entity<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         // A format that does not name its fields needs them all.
-        let (Entity(page, line), needs_all) = (self, !out.is_human_readable());
+        let (Entity(document, row), needs_all) = (self, !out.is_human_readable());
         let (has_name, has_groups) =
-            (needs_all || line.name.is_some(), needs_all || !line.groups.is_empty());
+            (needs_all || row.name.is_some(), needs_all || !row.groups.is_empty());
         let mut out =
             out.serialize_struct("Entity", 1 + usize::from(has_name) + usize::from(has_groups))?;
         if has_name {
-            out.serialize_field(ENTITY[0], line.name.as_deref().unwrap_or_default())?;
+            out.serialize_field(ENTITY[0], row.name.as_deref().unwrap_or_default())?;
         }
         if has_groups {
-            out.serialize_field(ENTITY[1], &line.groups)?;
+            out.serialize_field(ENTITY[1], &row.groups)?;
         }
-        out.serialize_field(ENTITY[2], &Components(page, line))?;
+        out.serialize_field(ENTITY[2], &Components(document, row))?;
         out.end()
     }
 }
 
-struct Components<'a>(&'a Page<'a>, &'a Line);
+struct Components<'a>(&'a Document<'a>, &'a EntityRow);
 
 impl Serialize for Components<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Components(page, line) = self;
+        let Components(document, row) = self;
         // Collected first, since some formats must know how many there are.
-        let values =
-            line.types.iter().map(|&at| &page.types[at]).filter_map(|(name, textual, values)| {
-                Some((*name, *textual, values.get_dyn(textual.of, line.index)?))
-            });
+        let values = row.types.iter().map(|&at| &document.types[at]).filter_map(
+            |(name, text_type, values)| {
+                Some((*name, *text_type, values.get_dyn(text_type.of, row.index)?))
+            },
+        );
         let (values, dialect) =
             (Vec::from_iter(values), Dialect::of::<S::Error>(out.is_human_readable()));
         let mut out = out.serialize_map(Some(values.len()))?;
-        for (name, textual, value) in values {
-            let form = Form::choose(textual, &value, dialect).map_err(|why| {
-                let entity = line.name.clone().filter(|name| is_kept(name));
+        for (name, text_type, value) in values {
+            let form = ValueForm::choose(text_type, &value, dialect).map_err(|why| {
+                let entity = row.name.clone().filter(|name| is_world_name(name));
                 Error::custom(refusal(
                     name,
-                    &entity.unwrap_or_else(|| format!("#{}", line.eid)),
+                    &entity.unwrap_or_else(|| format!("#{}", row.eid)),
                     &why,
                 ))
             })?;
             let key = match form {
-                Form::Exact(_) => Cow::Owned(name.to_owned() + exact::SUFFIX),
+                ValueForm::Exact(_) => Cow::Owned(name.to_owned() + exact::SUFFIX),
                 _ => Cow::Borrowed(name),
             };
-            out.serialize_entry(&key, &Formed(&form, Shown(textual, &value)))?;
+            out.serialize_entry(&key, &InForm(&form, TypedValue(text_type, &value)))?;
         }
         out.end()
     }

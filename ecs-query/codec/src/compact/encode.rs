@@ -204,8 +204,8 @@ impl Flavor for Cursor<'_> {
 
     #[inline]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        if let Some(place) = self.buffer.get_mut(self.len) {
-            *place = byte;
+        if let Some(target) = self.buffer.get_mut(self.len) {
+            *target = byte;
         }
         self.len += 1;
         Ok(())
@@ -218,8 +218,8 @@ impl Flavor for Cursor<'_> {
         if bytes.len() <= 10 && !bytes.len().is_multiple_of(4) {
             return bytes.iter().try_for_each(|&byte| self.try_push(byte));
         }
-        if let Some(place) = self.buffer.get_mut(self.len..self.len + bytes.len()) {
-            place.copy_from_slice(bytes);
+        if let Some(target) = self.buffer.get_mut(self.len..self.len + bytes.len()) {
+            target.copy_from_slice(bytes);
         }
         self.len += bytes.len();
         Ok(())
@@ -235,11 +235,11 @@ impl Flavor for Cursor<'_> {
 #[inline(never)]
 fn sort_entries(buffer: &mut [u8], bounds: &[usize]) {
     let &[start, _, .., end] = bounds else { return };
-    let Some(mut place) = buffer.get_mut(start..end) else { return };
-    let unsorted = SmallVec::<[u8; 512]>::from_slice(place);
+    let Some(mut target) = buffer.get_mut(start..end) else { return };
+    let unsorted = SmallVec::<[u8; 512]>::from_slice(target);
     // The first bytes as a number settle most comparisons.
-    let ranked = bounds.windows(2).map(|own| {
-        let entry = &unsorted[own[0] - start..own[1] - start];
+    let ranked = bounds.windows(2).map(|ends| {
+        let entry = &unsorted[ends[0] - start..ends[1] - start];
         let head = entry
             .iter()
             .zip((0..8).rev())
@@ -249,7 +249,7 @@ fn sort_entries(buffer: &mut [u8], bounds: &[usize]) {
     let mut entries: SmallVec<[_; 32]> = ranked.collect();
     entries.sort_unstable();
     for (_, entry) in entries {
-        place.split_off_mut(..entry.len()).expect("it came from there").copy_from_slice(entry);
+        target.split_off_mut(..entry.len()).expect("it came from there").copy_from_slice(entry);
     }
 }
 

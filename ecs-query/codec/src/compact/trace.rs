@@ -63,7 +63,7 @@ pub(crate) fn examine<T: Serialize + DeserializeOwned>(value: &T, panics: &mut P
 }
 
 /// One call of the writer.
-struct Step {
+struct WriterCall {
     call: Call,
     /// The type that made it.
     of: &'static str,
@@ -72,7 +72,7 @@ struct Step {
 
 #[derive(Default)]
 struct Recorder {
-    steps: Vec<Step>,
+    steps: Vec<WriterCall>,
     of: &'static str,
     field: Option<&'static str>,
 }
@@ -84,7 +84,7 @@ impl Listener for Recorder {
 
     fn call(&mut self, _: u64, call: Call) -> u64 {
         if self.steps.len() < MOST_STEPS {
-            self.steps.push(Step { call, of: self.of, field: self.field.take() });
+            self.steps.push(WriterCall { call, of: self.of, field: self.field.take() });
         }
         0
     }
@@ -97,7 +97,7 @@ impl Listener for Recorder {
 
 /// Follows the reader along the writer's steps.
 struct Tracer<'a> {
-    steps: slice::Iter<'a, Step>,
+    steps: slice::Iter<'a, WriterCall>,
     /// The names of the fields that the reader is still to ask for, from the last.
     fields: Vec<&'static str>,
     /// The type that the next visitor must make, or the option around that type. Two types can have one name, so names cannot show that `try_from` has put another in its place.

@@ -35,7 +35,7 @@ pub(crate) struct Decoder<'de> {
     uses: Option<Vec<(Range<usize>, &'de str)>>,
     was_untyped: bool,
     /// Whether an error has left it at a place where no value begins.
-    is_lost: bool,
+    is_misaligned: bool,
     /// Whether a reader may have passed over a field or rounded a number where this cannot see.
     pub(super) may_drop: bool,
     /// Whether a reader may have taken two keys of a map for one.
@@ -49,7 +49,7 @@ fn malformed<T>() -> Result<T, Reason> {
 
 impl<'de> Decoder<'de> {
     pub(crate) fn new(bytes: &'de [u8]) -> Self {
-        let (names, depth, field, unread, was_untyped, is_lost) = Default::default();
+        let (names, depth, field, unread, was_untyped, is_misaligned) = Default::default();
         let (len, rest, (uses, may_drop, may_merge)) = (bytes.len(), bytes, Default::default());
         Decoder {
             len,
@@ -60,7 +60,7 @@ impl<'de> Decoder<'de> {
             unread,
             uses,
             was_untyped,
-            is_lost,
+            is_misaligned,
             may_drop,
             may_merge,
         }
@@ -141,9 +141,9 @@ impl<'de> Decoder<'de> {
             self.names.push(name);
             if name.text.len() <= LONGEST_NAME { name } else { malformed()? }
         };
-        let place = start..self.position();
+        let range = start..self.position();
         if let Some(uses) = &mut self.uses {
-            uses.push((place, name.text));
+            uses.push((range, name.text));
         }
         Ok(Some(Name { position: Some(start), ..name }))
     }
@@ -153,9 +153,11 @@ impl<'de> Decoder<'de> {
         let (depth, start) = (self.depth, self.position());
         let outcome = read(self);
         // A reader may pass over a bad value, but cannot go on from within one or before it.
-        self.is_lost |= self.depth != depth || self.position() == start;
+        self.is_misaligned |= self.depth != depth || self.position() == start;
         match outcome {
-            Ok(_) if self.is_lost => Err(Reason::custom("its reader took only part of a value")),
+            Ok(_) if self.is_misaligned => {
+                Err(Reason::custom("its reader took only part of a value"))
+            }
             outcome => outcome,
         }
     }
@@ -174,10 +176,10 @@ impl<'de> Decoder<'de> {
     fn inside<T>(
         &mut self,
         fields: Option<&'static [&'static str]>,
-        read: impl FnOnce(Inside<'_, 'de>) -> Result<T, Reason>,
+        read: impl FnOnce(Items<'_, 'de>) -> Result<T, Reason>,
     ) -> Result<T, Reason> {
         self.nested(|input| {
-            let value = read(Inside { input, fields, key: None })?;
+            let value = read(Items { input, fields, key: None })?;
             match input.eat(marker::END) {
                 true => Ok(value),
                 false => Err(Reason::custom("it has more elements than the type takes")),
@@ -234,7 +236,8 @@ impl<'de> Decoder<'de> {
 
     /// Fails if the value that is about to be passed over is that of a field which has gone.
     fn check_ignored(&mut self) -> Result<(), Reason> {
-        let Some((name, fields, _)) = self.field.filter(|own| own.2 == self.position()) else {
+        let Some((name, fields, _)) = self.field.filter(|&(.., start)| start == self.position())
+        else {
             self.may_drop = true;
             return Ok(());
         };
@@ -342,24 +345,24 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Reason> {
         self.check_ignored()?;
-        let judged = (self.may_drop, self.may_merge);
+        let before = (self.may_drop, self.may_merge);
         self.visit(IgnoredAny)?;
-        (self.may_drop, self.may_merge) = judged;
+        (self.may_drop, self.may_merge) = before;
         visitor.visit_unit()
     }
 }
 
 /// The inside of a sequence or map. It gives no size, so that nothing is allocated ahead.
-struct Inside<'a, 'de> {
+struct Items<'a, 'de> {
     input: &'a mut Decoder<'de>,
     /// Those that the reader has, if it wants a struct.
     fields: Option<&'static [&'static str]>,
     key: Option<Name<'de>>,
 }
 
-impl<'de> Inside<'_, 'de> {
+impl<'de> Items<'_, 'de> {
     fn is_at_end(&self) -> bool {
-        self.input.is_lost || self.input.rest.first() == Some(&marker::END)
+        self.input.is_misaligned || self.input.rest.first() == Some(&marker::END)
     }
 
     /// Serde would also take a number, as the position of a field or variant.
@@ -383,7 +386,7 @@ impl<'de> Inside<'_, 'de> {
     }
 }
 
-impl<'de> de::SeqAccess<'de> for Inside<'_, 'de> {
+impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
     type Error = Reason;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
@@ -397,7 +400,7 @@ impl<'de> de::SeqAccess<'de> for Inside<'_, 'de> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for Inside<'_, 'de> {
+impl<'de> de::MapAccess<'de> for Items<'_, 'de> {
     type Error = Reason;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(
@@ -421,7 +424,7 @@ impl<'de> de::MapAccess<'de> for Inside<'_, 'de> {
     }
 }
 
-impl<'de> de::EnumAccess<'de> for Inside<'_, 'de> {
+impl<'de> de::EnumAccess<'de> for Items<'_, 'de> {
     type Error = Reason;
     type Variant = Self;
 
@@ -433,7 +436,7 @@ impl<'de> de::EnumAccess<'de> for Inside<'_, 'de> {
     }
 }
 
-impl<'de> de::VariantAccess<'de> for Inside<'_, 'de> {
+impl<'de> de::VariantAccess<'de> for Items<'_, 'de> {
     type Error = Reason;
 
     fn unit_variant(mut self) -> Result<(), Reason> {

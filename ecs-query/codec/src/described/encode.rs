@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::ser::{Error, SerializeMap, SerializeSeq};
 use serde::{Serialize, ser};
 
-use super::order::Entry;
+use super::order::SortEntry;
 use super::{Decoder, LONGEST_NAME, deeper, marker};
 use crate::checksum::is_for_checksum;
 use crate::guess::{is_flattened_key, is_hash_order};
@@ -82,22 +82,26 @@ impl Encoder {
     /// may read a field that another only writes.
     fn mark_unread(&mut self, unread: &[usize]) -> Result<(), Reason> {
         let (old, mut numbers, mut done) = (std::mem::take(&mut self.bytes), HashMap::new(), 0);
-        for (place, name) in Decoder::uses_of_names(&old)? {
-            self.bytes.extend_from_slice(&old[done..place.start]);
-            let (next, is_unread) = (numbers.len(), unread.binary_search(&place.start).is_ok());
+        for (range, name) in Decoder::uses_of_names(&old)? {
+            self.bytes.extend_from_slice(&old[done..range.start]);
+            let (next, is_unread) = (numbers.len(), unread.binary_search(&range.start).is_ok());
             match *numbers.entry((name, is_unread)).or_insert(next) {
                 number if number < next => self.leaf(marker::NAME, number)?,
                 _ if is_unread => self.leaf(marker::NEW_UNREAD_NAME, name)?,
                 _ => self.leaf(marker::NEW_NAME, name)?,
             }
-            done = place.end;
+            done = range.end;
         }
         self.bytes.extend_from_slice(&old[done..]);
         Ok(())
     }
 
     /// Adds a value to `entry`, and not to the record.
-    fn aside<T: Serialize + ?Sized>(&mut self, entry: &mut Entry, value: &T) -> Result<(), Reason> {
+    fn encode_into_entry<T: Serialize + ?Sized>(
+        &mut self,
+        entry: &mut SortEntry,
+        value: &T,
+    ) -> Result<(), Reason> {
         std::mem::swap(&mut self.bytes, &mut entry.bytes);
         let outer = self.deferred.replace(std::mem::take(&mut entry.names));
         let outcome = self.inner(value);
@@ -134,29 +138,29 @@ impl Encoder {
     }
 
     #[inline]
-    fn open(&mut self, marker: u8) -> Result<Inside<'_>, Reason> {
+    fn open(&mut self, marker: u8) -> Result<Compound<'_>, Reason> {
         self.bytes.push(marker);
-        Ok(Inside { out: self, ends: 1, order: Order::Kept, unsorted: Vec::new() })
+        Ok(Compound { out: self, ends: 1, order: Order::Kept, unsorted: Vec::new() })
     }
 
     /// Opens a struct or a tuple.
     #[inline]
-    fn open_fields(&mut self, marker: u8, len: usize) -> Result<Inside<'_>, Reason> {
+    fn open_fields(&mut self, marker: u8, len: usize) -> Result<Compound<'_>, Reason> {
         self.ambiguous += usize::from(len == 0);
         self.open(marker)
     }
 
     /// Opens what an iterator of type `I` fills.
-    fn open_collection<I>(&mut self, marker: u8) -> Result<Inside<'_>, Reason> {
+    fn open_collection<I>(&mut self, marker: u8) -> Result<Compound<'_>, Reason> {
         let order = if is_hash_order(type_name::<I>()) { Order::Sorted } else { Order::Kept };
-        Ok(Inside { order, ..self.open(marker)? })
+        Ok(Compound { order, ..self.open(marker)? })
     }
 
     /// A variant with contents is a map of one entry, which is all that serde's buffer takes.
-    fn open_variant(&mut self, name: &'static str, marker: u8) -> Result<Inside<'_>, Reason> {
+    fn open_variant(&mut self, name: &'static str, marker: u8) -> Result<Compound<'_>, Reason> {
         self.bytes.push(marker::MAP);
         self.name(name)?;
-        Ok(Inside { ends: 2, ..self.open(marker)? })
+        Ok(Compound { ends: 2, ..self.open(marker)? })
     }
 }
 
@@ -168,22 +172,22 @@ enum Order {
     FlattenedSorted,
 }
 
-pub(crate) struct Inside<'a> {
+pub(crate) struct Compound<'a> {
     out: &'a mut Encoder,
     /// How many sequences and maps end with it.
     ends: usize,
     order: Order,
     /// The entries that wait to be sorted.
-    unsorted: Vec<Entry>,
+    unsorted: Vec<SortEntry>,
 }
 
-impl Inside<'_> {
+impl Compound<'_> {
     /// Writes an element or a key.
     fn begin<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Reason> {
         if self.order == Order::Sorted
             || self.order == Order::FlattenedSorted && is_flattened_key::<T>()
         {
-            self.unsorted.push(Entry::default());
+            self.unsorted.push(SortEntry::default());
         } else if !self.unsorted.is_empty() {
             self.flush()?;
         }
@@ -193,7 +197,7 @@ impl Inside<'_> {
     /// Adds a value to what has been begun.
     fn extend<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Reason> {
         match self.unsorted.last_mut() {
-            Some(entry) => self.out.aside(entry, value),
+            Some(entry) => self.out.encode_into_entry(entry, value),
             None => self.out.inner(value),
         }
     }
@@ -204,7 +208,7 @@ impl Inside<'_> {
 
     fn flush(&mut self) -> Result<(), Reason> {
         self.unsorted.sort_unstable_by(|one, other| one.rank().cmp(&other.rank()));
-        for Entry { bytes, names } in self.unsorted.drain(..) {
+        for SortEntry { bytes, names } in self.unsorted.drain(..) {
             let mut done = 0;
             for (position, name) in names {
                 self.out.bytes.extend_from_slice(&bytes[done..position]);
@@ -229,13 +233,13 @@ macro_rules! leaves {
 impl<'a> ser::Serializer for &'a mut Encoder {
     type Ok = ();
     type Error = Reason;
-    type SerializeSeq = Inside<'a>;
-    type SerializeMap = Inside<'a>;
-    type SerializeTuple = Inside<'a>;
-    type SerializeTupleStruct = Inside<'a>;
-    type SerializeTupleVariant = Inside<'a>;
-    type SerializeStruct = Inside<'a>;
-    type SerializeStructVariant = Inside<'a>;
+    type SerializeSeq = Compound<'a>;
+    type SerializeMap = Compound<'a>;
+    type SerializeTuple = Compound<'a>;
+    type SerializeTupleStruct = Compound<'a>;
+    type SerializeTupleVariant = Compound<'a>;
+    type SerializeStruct = Compound<'a>;
+    type SerializeStructVariant = Compound<'a>;
 
     leaves! {
         serialize_bool(bool) BOOL;
@@ -316,24 +320,24 @@ impl<'a> ser::Serializer for &'a mut Encoder {
     }
 
     #[inline]
-    fn serialize_seq(self, _: Option<usize>) -> Result<Inside<'a>, Reason> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Compound<'a>, Reason> {
         self.open(marker::SEQUENCE)
     }
 
     #[inline]
-    fn serialize_tuple(self, len: usize) -> Result<Inside<'a>, Reason> {
+    fn serialize_tuple(self, len: usize) -> Result<Compound<'a>, Reason> {
         self.open_fields(marker::SEQUENCE, len)
     }
 
     #[inline]
-    fn serialize_tuple_struct(self, _: &str, len: usize) -> Result<Inside<'a>, Reason> {
+    fn serialize_tuple_struct(self, _: &str, len: usize) -> Result<Compound<'a>, Reason> {
         self.open_fields(marker::SEQUENCE, len)
     }
 
     #[inline]
-    fn serialize_map(self, _: Option<usize>) -> Result<Inside<'a>, Reason> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Compound<'a>, Reason> {
         let order = if is_for_checksum() { Order::FlattenedSorted } else { Order::Kept };
-        Ok(Inside { order, ..self.open(marker::MAP)? })
+        Ok(Compound { order, ..self.open(marker::MAP)? })
     }
 
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<(), Reason> {
@@ -352,7 +356,7 @@ impl<'a> ser::Serializer for &'a mut Encoder {
     }
 
     #[inline]
-    fn serialize_struct(self, _: &str, len: usize) -> Result<Inside<'a>, Reason> {
+    fn serialize_struct(self, _: &str, len: usize) -> Result<Compound<'a>, Reason> {
         self.open_fields(marker::MAP, len)
     }
 
@@ -362,7 +366,7 @@ impl<'a> ser::Serializer for &'a mut Encoder {
         _: u32,
         name: &'static str,
         len: usize,
-    ) -> Result<Inside<'a>, Reason> {
+    ) -> Result<Compound<'a>, Reason> {
         self.ambiguous += usize::from(len < 2);
         self.open_variant(name, marker::SEQUENCE)
     }
@@ -373,7 +377,7 @@ impl<'a> ser::Serializer for &'a mut Encoder {
         _: u32,
         name: &'static str,
         len: usize,
-    ) -> Result<Inside<'a>, Reason> {
+    ) -> Result<Compound<'a>, Reason> {
         self.ambiguous += usize::from(len == 0);
         self.open_variant(name, marker::MAP)
     }
@@ -382,7 +386,7 @@ impl<'a> ser::Serializer for &'a mut Encoder {
 /// Implements serde's traits for the inside of a value, which differ in little but name.
 macro_rules! inside {
     ($($trait:ident { $($method:ident($($name:ident)?) $write:ident)* })*) => {$(
-        impl ser::$trait for Inside<'_> {
+        impl ser::$trait for Compound<'_> {
             type Ok = ();
             type Error = Reason;
 

@@ -46,8 +46,8 @@ pub fn read_described<T: DeserializeOwned>(
         let reread = |input: Replay<'_>| {
             let value = T::deserialize(input)?;
             Ok(rewrite
-                .and_then(|own| Encoder::tree(&|out| own.0(out, &value)).ok())
-                .map(|own| own.0))
+                .and_then(|Rewrite(write)| Encoder::tree(&|out| write(out, &value)).ok())
+                .map(|(tree, _)| tree))
         };
         audit_all(bytes, &reread)?;
     }

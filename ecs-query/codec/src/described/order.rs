@@ -7,13 +7,13 @@ use super::marker;
 
 /// An element of a set, or a key with its value.
 #[derive(Default)]
-pub(super) struct Entry {
+pub(super) struct SortEntry {
     pub(super) bytes: Vec<u8>,
     /// Each with the position in the bytes at which it belongs.
     pub(super) names: Vec<(usize, &'static str)>,
 }
 
-impl Entry {
+impl SortEntry {
     /// Strings come first, in the order that a `BTreeMap` has them.
     pub(super) fn rank(&self) -> impl Ord {
         let is_named = self.names.first().is_some_and(|name| name.0 == 0);

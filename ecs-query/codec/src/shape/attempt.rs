@@ -30,7 +30,7 @@ pub(super) enum Request {
 /// A request for a type that holds others. Equal ones with a `visitor` are for the same type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct CompositeRequest {
-    pub(super) form: Kind,
+    pub(super) kind: Kind,
     /// `None` for one with state, which may read another type each time.
     pub(super) visitor: Option<TypeId>,
     pub(super) names: &'static [&'static str],
@@ -39,12 +39,12 @@ pub(super) struct CompositeRequest {
 
 impl CompositeRequest {
     pub(super) fn of<V>(
-        form: Kind,
+        kind: Kind,
         names: &'static [&'static str],
         len: usize,
     ) -> CompositeRequest {
         let visitor = (size_of::<V>() == 0).then(typeid::of::<V>);
-        CompositeRequest { form, visitor, names, len: form.fixed_len().unwrap_or(len) }
+        CompositeRequest { kind, visitor, names, len: kind.fixed_len().unwrap_or(len) }
     }
 }
 

@@ -13,13 +13,13 @@ struct Pair {
     old: Type,
     new: Type,
     /// The pair that holds it, and as which member.
-    holder: Option<(usize, usize)>,
+    parent: Option<(usize, usize)>,
 }
 
 /// Fails with the difference that is nearest to the root.
 pub(super) fn compare(old: &TypeGraph, new: &TypeGraph, name: &str) -> Result<(), ShapeError> {
     let changed = |place, was, is| ShapeError::Changed { place, was, is };
-    let mut pairs = vec![Pair { old: old.root, new: new.root, holder: None }];
+    let mut pairs = vec![Pair { old: old.root, new: new.root, parent: None }];
     let (mut seen, mut steps) = (HashSet::new(), 0);
     for at in 0.. {
         let Some(&Pair { old: was, new: is, .. }) = pairs.get(at) else { break };
@@ -27,8 +27,8 @@ pub(super) fn compare(old: &TypeGraph, new: &TypeGraph, name: &str) -> Result<()
             _ if was == UNKNOWN || is == UNKNOWN => continue,
             (None, None) if was == is => continue,
             (Some(before), Some(now))
-                if before.form == now.form
-                    && (now.form.has_names() || before.members.len() == now.members.len()) =>
+                if before.kind == now.kind
+                    && (now.kind.has_names() || before.members.len() == now.members.len()) =>
             {
                 (before, now)
             }
@@ -42,7 +42,7 @@ pub(super) fn compare(old: &TypeGraph, new: &TypeGraph, name: &str) -> Result<()
             let (was, is) = match members {
                 [Some(was), Some(is)] if share_a_name(was, is) => (was, is),
                 _ => {
-                    let word = if now.form == Kind::Enum { "variant" } else { "field" };
+                    let word = if now.kind == Kind::Enum { "variant" } else { "field" };
                     let place = format!("{word} {position} of `{name}{}`", path(new, &pairs, at));
                     let [was, is] = members.map(describe);
                     return Err(changed(place, was, is));
@@ -53,7 +53,7 @@ pub(super) fn compare(old: &TypeGraph, new: &TypeGraph, name: &str) -> Result<()
                 return Err(ShapeError::Malformed);
             }
             if seen.insert((was.of, is.of)) {
-                pairs.push(Pair { old: was.of, new: is.of, holder: Some((at, position)) });
+                pairs.push(Pair { old: was.of, new: is.of, parent: Some((at, position)) });
             }
         }
     }
@@ -72,10 +72,10 @@ fn describe(member: Option<&Member>) -> String {
 /// The way from the root to a pair, such as `.items[]::Sword.edge`.
 fn path(new: &TypeGraph, pairs: &[Pair], mut at: usize) -> String {
     let mut steps = Vec::new();
-    while let Some((holder, position)) = pairs[at].holder {
-        let node = new.node(pairs[holder].new).expect("it has members");
+    while let Some((parent, position)) = pairs[at].parent {
+        let node = new.node(pairs[parent].new).expect("it has members");
         let names = &node.members[position].names;
-        steps.push(match node.form {
+        steps.push(match node.kind {
             Kind::Option => "?".to_owned(),
             Kind::Sequence => "[]".to_owned(),
             Kind::Map => ["[key]", "[value]"][position].to_owned(),
@@ -83,7 +83,7 @@ fn path(new: &TypeGraph, pairs: &[Pair], mut at: usize) -> String {
             Kind::Struct => format!(".{names}"),
             Kind::Enum => format!("::{names}"),
         });
-        at = holder;
+        at = parent;
     }
     steps.into_iter().rev().collect()
 }

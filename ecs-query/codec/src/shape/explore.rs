@@ -44,19 +44,19 @@ pub(super) fn explore(read: fn(ShapeProbe<'_, '_>)) -> TypeGraph {
     let (nodes, known, waiting, limits) = Default::default();
     let mut explorer = Explorer { read, nodes, known, waiting, members_left: MOST_MEMBERS, limits };
     let root = explorer.elements(&Route::default(), 1)[0];
-    while let Some((index, holder, route)) = explorer.waiting.pop_front() {
-        explorer.nodes[index].members = match holder.form {
-            Kind::Struct => explorer.fields(&route, holder.names),
-            Kind::Enum => explorer.variants(&route, holder.names),
+    while let Some((index, composite, route)) = explorer.waiting.pop_front() {
+        explorer.nodes[index].members = match composite.kind {
+            Kind::Struct => explorer.fields(&route, composite.names),
+            Kind::Enum => explorer.variants(&route, composite.names),
             _ => {
-                let types = explorer.elements(&route, holder.len).into_iter();
+                let types = explorer.elements(&route, composite.len).into_iter();
                 types.map(|of| Member { names: String::new(), of }).collect()
             }
         };
         // Half explored, it could show an alias as a member.
         if !explorer.limits.allow_a_step() {
             let members = vec![Member { names: String::new(), of: UNKNOWN }];
-            explorer.nodes[index] = Composite { form: Kind::Newtype, members };
+            explorer.nodes[index] = Composite { kind: Kind::Newtype, members };
         }
     }
     TypeGraph { root, nodes: explorer.nodes }
@@ -68,15 +68,17 @@ impl Explorer {
         let steps = [&route.steps[..], &[last]].concat();
         let (mut choices, mut best) = (route.choices.clone(), None::<Attempt>);
         for _ in 0..MOST_TRIES {
-            let mut run = Attempt::new(choices, self.limits);
+            let mut attempt = Attempt::new(choices, self.limits);
             if self.limits.allow_a_step() {
-                Panics::default().run(|| ShapeProbe::lead(&mut run, &steps, self.read));
+                Panics::default().run(|| ShapeProbe::lead(&mut attempt, &steps, self.read));
             }
-            self.limits = run.limits;
-            let next = run.next_choices(route.choices.len());
-            if best.as_ref().is_none_or(|best| run.has_arrived || run.seen.len() > best.seen.len())
+            self.limits = attempt.limits;
+            let next = attempt.next_choices(route.choices.len());
+            if best
+                .as_ref()
+                .is_none_or(|best| attempt.has_arrived || attempt.seen.len() > best.seen.len())
             {
-                best = Some(run);
+                best = Some(attempt);
             }
             let Some(next) = next else { break };
             choices = next;
@@ -85,43 +87,49 @@ impl Explorer {
     }
 
     /// The type that `run` saw at `position`, to which `step` leads from the end of `route`.
-    fn type_seen(&mut self, run: &Attempt, position: usize, route: &Route, step: Segment) -> Type {
-        let (holder, choices) = match run.seen.get(position).copied().flatten() {
+    fn type_seen(
+        &mut self,
+        attempt: &Attempt,
+        position: usize,
+        route: &Route,
+        step: Segment,
+    ) -> Type {
+        let (composite, choices) = match attempt.seen.get(position).copied().flatten() {
             None => return UNKNOWN,
             Some((Request::Leaf(name), _)) => return Type::leaf(name),
-            Some((Request::Composite(holder), choices)) => (holder, choices),
+            Some((Request::Composite(composite), choices)) => (composite, choices),
         };
-        if let Some(&known) = self.known.get(&holder) {
+        if let Some(&known) = self.known.get(&composite) {
             return known;
         }
-        if self.nodes.len() == MOST_NODES || holder.len > self.members_left {
+        if self.nodes.len() == MOST_NODES || composite.len > self.members_left {
             return UNKNOWN;
         }
-        self.members_left -= holder.len;
+        self.members_left -= composite.len;
         let index = self.nodes.len();
-        self.nodes.push(Composite { form: holder.form, members: Vec::new() });
-        if holder.visitor.is_some() {
-            self.known.insert(holder, Type::node(index));
+        self.nodes.push(Composite { kind: composite.kind, members: Vec::new() });
+        if composite.visitor.is_some() {
+            self.known.insert(composite, Type::node(index));
         }
         let steps = [&route.steps[..], &[step]].concat();
-        let route = Route { steps, choices: run.choices[..choices].to_vec() };
-        self.waiting.push_back((index, holder, route));
+        let route = Route { steps, choices: attempt.choices[..choices].to_vec() };
+        self.waiting.push_back((index, composite, route));
         Type::node(index)
     }
 
     fn elements(&mut self, route: &Route, len: usize) -> Vec<Type> {
         let Some(last) = len.checked_sub(1) else { return Vec::new() };
-        let run = self.ask(route, Segment::Element(last));
-        (0..len).map(|at| self.type_seen(&run, at, route, Segment::Element(at))).collect()
+        let attempt = self.ask(route, Segment::Element(last));
+        (0..len).map(|at| self.type_seen(&attempt, at, route, Segment::Element(at))).collect()
     }
 
     fn fields(&mut self, route: &Route, names: &[&'static str]) -> Vec<Member> {
         let mut fields = Vec::new();
         let mut last_key = None;
         for &name in names {
-            let run = self.ask(route, Segment::Field(name));
-            if !add_alias(&mut fields, name, &mut last_key, run.key) {
-                let of = self.type_seen(&run, 0, route, Segment::Field(name));
+            let attempt = self.ask(route, Segment::Field(name));
+            if !add_alias(&mut fields, name, &mut last_key, attempt.key) {
+                let of = self.type_seen(&attempt, 0, route, Segment::Field(name));
                 fields.push(Member { names: name.to_owned(), of });
             }
         }
@@ -140,8 +148,8 @@ impl Explorer {
             let key = self.ask(route, Segment::VariantName(name)).key;
             if !add_alias(&mut variants, name, &mut last_key, key) {
                 let step = Segment::Variant(variants.len() as u32);
-                let run = self.ask(route, step);
-                let of = self.type_seen(&run, 0, route, step);
+                let attempt = self.ask(route, step);
+                let of = self.type_seen(&attempt, 0, route, step);
                 variants.push(Member { names: name.to_owned(), of });
             }
         }

@@ -82,7 +82,7 @@ pub(super) struct Member {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Composite {
-    pub(super) form: Kind,
+    pub(super) kind: Kind,
     pub(super) members: Vec<Member>,
 }
 
@@ -108,7 +108,7 @@ impl TypeGraph {
     /// A type in the words of an error message.
     pub(super) fn describe(&self, of: Type) -> String {
         let Some(node) = self.node(of) else { return format!("`{}`", LEAVES[of.0 as usize]) };
-        match node.form {
+        match node.kind {
             Kind::Option => "an option".to_owned(),
             Kind::Sequence => "a sequence".to_owned(),
             Kind::Map => "a map".to_owned(),
@@ -132,7 +132,7 @@ impl TypeGraph {
     /// Without the structs and tuples of one field that are around it.
     pub(super) fn unwrapped(self) -> TypeGraph {
         let is_wrapper = |node: &Composite| {
-            matches!(node.form, Kind::Struct | Kind::Tuple) && node.members.len() == 1
+            matches!(node.kind, Kind::Struct | Kind::Tuple) && node.members.len() == 1
         };
         TypeGraph { root: self.within(self.root, is_wrapper), ..self }
     }
@@ -140,7 +140,7 @@ impl TypeGraph {
     /// The same shape without newtypes, with one node for all that are alike, and in the order of
     /// first mention. So the bytes do not show how the program divides it into Rust types.
     pub(super) fn smallest(&self) -> TypeGraph {
-        let bare = |of| self.within(of, |node| node.form == Kind::Newtype);
+        let bare = |of| self.within(of, |node| node.kind == Kind::Newtype);
         let nodes: Vec<Composite> = self.nodes.iter().map(|node| node.with_types(bare)).collect();
         let classes = classes(&nodes);
 
@@ -162,13 +162,13 @@ impl TypeGraph {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         put(&mut bytes, self.root.0);
-        for Composite { form, members } in &self.nodes {
-            put(&mut bytes, *form as u8);
-            if form.fixed_len().is_none() {
+        for Composite { kind, members } in &self.nodes {
+            put(&mut bytes, *kind as u8);
+            if kind.fixed_len().is_none() {
                 put(&mut bytes, members.len());
             }
             for member in members {
-                if form.has_names() {
+                if kind.has_names() {
                     put(&mut bytes, &member.names);
                 }
                 put(&mut bytes, member.of.0);
@@ -184,17 +184,17 @@ impl TypeGraph {
         let mut graph = TypeGraph { root: Type(take(&mut bytes)?), nodes: Vec::new() };
         let mut room = MOST_MEMBERS;
         while !bytes.is_empty() && graph.nodes.len() < MOST_NODES {
-            let form = *Kind::IN_FILES
+            let kind = *Kind::IN_FILES
                 .get(usize::from(take::<u8>(&mut bytes)?))
                 .ok_or(ShapeError::Malformed)?;
-            let len = form.fixed_len().map_or_else(|| take(&mut bytes), Ok)?;
+            let len = kind.fixed_len().map_or_else(|| take(&mut bytes), Ok)?;
             room = room.checked_sub(len).ok_or(ShapeError::Malformed)?;
             let mut members = Vec::new();
             for _ in 0..len {
-                let names: &str = if form.has_names() { take(&mut bytes)? } else { "" };
+                let names: &str = if kind.has_names() { take(&mut bytes)? } else { "" };
                 members.push(Member { names: names.to_owned(), of: Type(take(&mut bytes)?) });
             }
-            graph.nodes.push(Composite { form, members });
+            graph.nodes.push(Composite { kind, members });
         }
         let is_closed = graph.types().filter_map(Type::index).all(|at| at < graph.nodes.len());
         if bytes.is_empty() && is_closed { Ok(graph) } else { Err(ShapeError::Malformed) }

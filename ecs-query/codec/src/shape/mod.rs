@@ -67,8 +67,8 @@ impl Shape {
             FieldType::OptionalU64 => member(name, Type::node(1)),
         });
         let nodes = vec![
-            Composite { form: Kind::Struct, members: fields.collect() },
-            Composite { form: Kind::Option, members: vec![member("", Type::leaf("u64"))] },
+            Composite { kind: Kind::Struct, members: fields.collect() },
+            Composite { kind: Kind::Option, members: vec![member("", Type::leaf("u64"))] },
         ];
         Shape::new(TypeGraph { root: Type::node(0), nodes }.smallest())
     }

@@ -39,7 +39,7 @@ fn key_of<K>(key: &K) -> Option<u64> {
 }
 
 pub(super) struct ShapeProbe<'r, 's> {
-    run: &'r mut Attempt,
+    attempt: &'r mut Attempt,
     /// The steps that are left, or `None` if a sample is to be made.
     route: Option<&'s [Segment]>,
     depth: usize,
@@ -47,28 +47,32 @@ pub(super) struct ShapeProbe<'r, 's> {
 
 impl<'r, 's> ShapeProbe<'r, 's> {
     /// Leads `read` along `route`, whose first step is from nothing to the whole type.
-    pub(super) fn lead(run: &'r mut Attempt, route: &'s [Segment], read: fn(ShapeProbe<'_, '_>)) {
-        read(ShapeProbe { run, route: Some(route), depth: 0 }.inner(0));
+    pub(super) fn lead(
+        attempt: &'r mut Attempt,
+        route: &'s [Segment],
+        read: fn(ShapeProbe<'_, '_>),
+    ) {
+        read(ShapeProbe { attempt, route: Some(route), depth: 0 }.inner(0));
     }
 
     /// Notes a request, and fails unless it is to be served.
     fn meet(&mut self, request: Request) -> Result<(), Stop> {
-        self.run.take_step()?;
-        if let Some(position) = self.run.watched.take() {
-            self.run.seen.resize(position, None);
-            self.run.seen.push(Some((request, self.run.made)));
+        self.attempt.take_step()?;
+        if let Some(position) = self.attempt.watched.take() {
+            self.attempt.seen.resize(position, None);
+            self.attempt.seen.push(Some((request, self.attempt.made)));
         }
         match (self.route, request) {
-            (Some([]), _) => Err(self.run.arrive()),
+            (Some([]), _) => Err(self.attempt.arrive()),
             (Some(_), Request::Leaf(_)) => Err(Stop),
-            (_, Request::Composite(holder)) if holder.len > MOST_MEMBERS => Err(Stop),
+            (_, Request::Composite(composite)) if composite.len > MOST_MEMBERS => Err(Stop),
             _ if self.depth > MOST_DEPTH => Err(Stop),
             _ => Ok(()),
         }
     }
 
-    fn meet_composite<V>(&mut self, form: Kind, len: usize) -> Result<(), Stop> {
-        self.meet(Request::Composite(CompositeRequest::of::<V>(form, &[], len)))
+    fn meet_composite<V>(&mut self, kind: Kind, len: usize) -> Result<(), Stop> {
+        self.meet(Request::Composite(CompositeRequest::of::<V>(kind, &[], len)))
     }
 
     fn step(&self) -> Option<Segment> {
@@ -78,35 +82,40 @@ impl<'r, 's> ShapeProbe<'r, 's> {
     /// The probe for what this type holds at `position`.
     fn inner(&mut self, position: usize) -> ShapeProbe<'_, 's> {
         let rest = self.route.and_then(|route| route.get(1..));
-        self.run.watched = rest.is_some_and(<[Segment]>::is_empty).then_some(position);
+        self.attempt.watched = rest.is_some_and(<[Segment]>::is_empty).then_some(position);
         let is_passed = matches!(self.step(), Some(Segment::Element(goal)) if position != goal);
-        ShapeProbe { run: self.run, route: rest.filter(|_| !is_passed), depth: self.depth + 1 }
+        ShapeProbe {
+            attempt: self.attempt,
+            route: rest.filter(|_| !is_passed),
+            depth: self.depth + 1,
+        }
     }
 
     fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Stop> {
-        let ShapeProbe { run, route, depth } = self;
-        run.take_step()?;
+        let ShapeProbe { attempt, route, depth } = self;
+        attempt.take_step()?;
         if route.is_some() {
-            return seed.deserialize(ShapeProbe { run, route, depth });
+            return seed.deserialize(ShapeProbe { attempt, route, depth });
         }
-        let start = run.made;
-        let outcome = Panics::default().run(|| seed.deserialize(ShapeProbe { run, route, depth }));
+        let start = attempt.made;
+        let outcome =
+            Panics::default().run(|| seed.deserialize(ShapeProbe { attempt, route, depth }));
         if !matches!(outcome, Some(Ok(_))) {
-            run.reject(start, outcome.is_none());
+            attempt.reject(start, outcome.is_none());
         }
         outcome.unwrap_or(Err(Stop))
     }
 
     fn elements(self, len: usize) -> Elements<'r, 's> {
-        Elements { holder: self, next: 0, len }
+        Elements { composite: self, next: 0, len }
     }
 }
 
 macro_rules! leaves {
-    ($($method:ident $name:literal $visit:ident($run:ident => $sample:expr);)*) => {$(
+    ($($method:ident $name:literal $visit:ident($attempt:ident => $sample:expr);)*) => {$(
         fn $method<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Stop> {
             self.meet(Request::Leaf($name))?;
-            let $run = self.run;
+            let $attempt = self.attempt;
             visitor.$visit($sample)
         }
     )*};
@@ -116,24 +125,24 @@ impl<'de> de::Deserializer<'de> for ShapeProbe<'_, '_> {
     type Error = Stop;
 
     leaves! {
-        deserialize_bool "bool" visit_bool(run => run.pick(&[false, true]));
-        deserialize_i8 "i8" visit_i8(run => run.pick(&INTEGERS).cast_signed());
-        deserialize_i16 "i16" visit_i16(run => run.pick(&INTEGERS).into());
-        deserialize_i32 "i32" visit_i32(run => run.pick(&INTEGERS).into());
-        deserialize_i64 "i64" visit_i64(run => run.pick(&INTEGERS).into());
-        deserialize_i128 "i128" visit_i128(run => run.pick(&INTEGERS).into());
-        deserialize_u8 "u8" visit_u8(run => run.pick(&INTEGERS));
-        deserialize_u16 "u16" visit_u16(run => run.pick(&INTEGERS).into());
-        deserialize_u32 "u32" visit_u32(run => run.pick(&INTEGERS).into());
-        deserialize_u64 "u64" visit_u64(run => run.pick(&INTEGERS).into());
-        deserialize_u128 "u128" visit_u128(run => run.pick(&INTEGERS).into());
-        deserialize_f32 "f32" visit_f32(run => run.pick(&FLOATS));
-        deserialize_f64 "f64" visit_f64(run => run.pick(&FLOATS).into());
-        deserialize_char "char" visit_char(run => run.pick(&['a', '1']));
-        deserialize_str "String" visit_borrowed_str(run => run.pick(&TEXTS));
-        deserialize_string "String" visit_str(run => run.pick(&TEXTS));
-        deserialize_bytes "bytes" visit_borrowed_bytes(run => &[1; 32][..run.pick(&LENGTHS)]);
-        deserialize_byte_buf "bytes" visit_bytes(run => &[1; 32][..run.pick(&LENGTHS)]);
+        deserialize_bool "bool" visit_bool(attempt => attempt.pick(&[false, true]));
+        deserialize_i8 "i8" visit_i8(attempt => attempt.pick(&INTEGERS).cast_signed());
+        deserialize_i16 "i16" visit_i16(attempt => attempt.pick(&INTEGERS).into());
+        deserialize_i32 "i32" visit_i32(attempt => attempt.pick(&INTEGERS).into());
+        deserialize_i64 "i64" visit_i64(attempt => attempt.pick(&INTEGERS).into());
+        deserialize_i128 "i128" visit_i128(attempt => attempt.pick(&INTEGERS).into());
+        deserialize_u8 "u8" visit_u8(attempt => attempt.pick(&INTEGERS));
+        deserialize_u16 "u16" visit_u16(attempt => attempt.pick(&INTEGERS).into());
+        deserialize_u32 "u32" visit_u32(attempt => attempt.pick(&INTEGERS).into());
+        deserialize_u64 "u64" visit_u64(attempt => attempt.pick(&INTEGERS).into());
+        deserialize_u128 "u128" visit_u128(attempt => attempt.pick(&INTEGERS).into());
+        deserialize_f32 "f32" visit_f32(attempt => attempt.pick(&FLOATS));
+        deserialize_f64 "f64" visit_f64(attempt => attempt.pick(&FLOATS).into());
+        deserialize_char "char" visit_char(attempt => attempt.pick(&['a', '1']));
+        deserialize_str "String" visit_borrowed_str(attempt => attempt.pick(&TEXTS));
+        deserialize_string "String" visit_str(attempt => attempt.pick(&TEXTS));
+        deserialize_bytes "bytes" visit_borrowed_bytes(attempt => &[1; 32][..attempt.pick(&LENGTHS)]);
+        deserialize_byte_buf "bytes" visit_bytes(attempt => &[1; 32][..attempt.pick(&LENGTHS)]);
     }
 
     serde::forward_to_deserialize_any!(identifier ignored_any);
@@ -162,7 +171,7 @@ impl<'de> de::Deserializer<'de> for ShapeProbe<'_, '_> {
 
     fn deserialize_option<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Stop> {
         self.meet_composite::<V>(Kind::Option, 1)?;
-        let is_some = self.route.is_some() || self.run.pick(&[false, true]);
+        let is_some = self.route.is_some() || self.attempt.pick(&[false, true]);
         if is_some { visitor.visit_some(self.inner(0)) } else { visitor.visit_none() }
     }
 
@@ -177,13 +186,13 @@ impl<'de> de::Deserializer<'de> for ShapeProbe<'_, '_> {
 
     fn deserialize_seq<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Stop> {
         self.meet_composite::<V>(Kind::Sequence, 1)?;
-        let len = if self.route.is_some() { 1 } else { self.run.pick(&LENGTHS) };
+        let len = if self.route.is_some() { 1 } else { self.attempt.pick(&LENGTHS) };
         visitor.visit_seq(self.elements(len))
     }
 
     fn deserialize_map<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Stop> {
         self.meet_composite::<V>(Kind::Map, 2)?;
-        let len = if self.route.is_some() { 2 } else { self.run.pick(&[0, 2]) };
+        let len = if self.route.is_some() { 2 } else { self.attempt.pick(&[0, 2]) };
         visitor.visit_map(self.elements(len))
     }
 
@@ -214,7 +223,7 @@ impl<'de> de::Deserializer<'de> for ShapeProbe<'_, '_> {
         self.meet(Request::Composite(CompositeRequest::of::<V>(Kind::Struct, names, names.len())))?;
         match self.step() {
             Some(Segment::Field(name)) => {
-                visitor.visit_map(Field { holder: self, name: Some(name) })
+                visitor.visit_map(Field { composite: self, name: Some(name) })
             }
             _ => visitor.visit_seq(self.elements(names.len())),
         }
@@ -226,29 +235,29 @@ impl<'de> de::Deserializer<'de> for ShapeProbe<'_, '_> {
         names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Stop> {
-        let holder = CompositeRequest::of::<V>(Kind::Enum, names, names.len());
-        self.meet(Request::Composite(holder))?;
+        let composite = CompositeRequest::of::<V>(Kind::Enum, names, names.len());
+        self.meet(Request::Composite(composite))?;
         if self.route.is_some() {
-            return visitor.visit_enum(Variant { holder: self, sample: 0 });
+            return visitor.visit_enum(Variant { composite: self, sample: 0 });
         }
-        if self.run.sampling.contains(&holder) {
+        if self.attempt.sampling.contains(&composite) {
             return Err(Stop);
         }
-        let ShapeProbe { run, route, depth } = self;
-        run.sampling.push(holder);
-        let (choice, sample) = (run.made, run.choose(names.len()) as u32);
+        let ShapeProbe { attempt, route, depth } = self;
+        attempt.sampling.push(composite);
+        let (choice, sample) = (attempt.made, attempt.choose(names.len()) as u32);
         let outcome =
-            visitor.visit_enum(Variant { holder: ShapeProbe { run, route, depth }, sample });
+            visitor.visit_enum(Variant { composite: ShapeProbe { attempt, route, depth }, sample });
         if outcome.is_err() {
-            run.reject_variant(choice);
+            attempt.reject_variant(choice);
         }
-        run.sampling.pop();
+        attempt.sampling.pop();
         outcome
     }
 }
 
 struct Elements<'r, 's> {
-    holder: ShapeProbe<'r, 's>,
+    composite: ShapeProbe<'r, 's>,
     next: usize,
     len: usize,
 }
@@ -264,7 +273,7 @@ impl<'de> de::SeqAccess<'de> for Elements<'_, '_> {
             return Ok(None);
         }
         self.next += 1;
-        self.holder.inner(self.next - 1).read(seed).map(Some)
+        self.composite.inner(self.next - 1).read(seed).map(Some)
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -293,7 +302,7 @@ impl<'de> de::MapAccess<'de> for Elements<'_, '_> {
 
 /// A struct that has only the wanted field.
 struct Field<'r, 's> {
-    holder: ShapeProbe<'r, 's>,
+    composite: ShapeProbe<'r, 's>,
     name: Option<&'static str>,
 }
 
@@ -307,17 +316,18 @@ impl<'de> de::MapAccess<'de> for Field<'_, '_> {
         let Some(name) = self.name.take() else { return Ok(None) };
         let key = seed.deserialize(BorrowedStrDeserializer::<Stop>::new(name))?;
         // Only the name in the last step is asked about.
-        self.holder.run.key = key_of(&key).filter(|_| matches!(self.holder.route, Some([_])));
+        self.composite.attempt.key =
+            key_of(&key).filter(|_| matches!(self.composite.route, Some([_])));
         Ok(Some(key))
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Stop> {
-        self.holder.inner(0).read(seed)
+        self.composite.inner(0).read(seed)
     }
 }
 
 struct Variant<'r, 's> {
-    holder: ShapeProbe<'r, 's>,
+    composite: ShapeProbe<'r, 's>,
     /// Which to give, unless the route says.
     sample: u32,
 }
@@ -327,11 +337,11 @@ impl<'de> de::EnumAccess<'de> for Variant<'_, '_> {
     type Variant = Self;
 
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Stop> {
-        let index = match self.holder.step() {
+        let index = match self.composite.step() {
             Some(Segment::VariantName(name)) => {
                 let key = seed.deserialize(BorrowedStrDeserializer::<Stop>::new(name));
-                self.holder.run.key = key.ok().and_then(|key| key_of(&key));
-                return Err(self.holder.run.arrive());
+                self.composite.attempt.key = key.ok().and_then(|key| key_of(&key));
+                return Err(self.composite.attempt.arrive());
             }
             Some(Segment::Variant(index)) => index,
             _ => self.sample,
@@ -344,15 +354,15 @@ impl<'de> de::VariantAccess<'de> for Variant<'_, '_> {
     type Error = Stop;
 
     fn unit_variant(mut self) -> Result<(), Stop> {
-        self.holder.inner(0).meet(Request::Leaf("()"))
+        self.composite.inner(0).meet(Request::Leaf("()"))
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(mut self, seed: S) -> Result<S::Value, Stop> {
-        self.holder.inner(0).read(seed)
+        self.composite.inner(0).read(seed)
     }
 
     fn tuple_variant<V: Visitor<'de>>(mut self, len: usize, visitor: V) -> Result<V::Value, Stop> {
-        de::Deserializer::deserialize_tuple(self.holder.inner(0), len, visitor)
+        de::Deserializer::deserialize_tuple(self.composite.inner(0), len, visitor)
     }
 
     fn struct_variant<V: Visitor<'de>>(
@@ -360,6 +370,6 @@ impl<'de> de::VariantAccess<'de> for Variant<'_, '_> {
         names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Stop> {
-        de::Deserializer::deserialize_struct(self.holder.inner(0), "", names, visitor)
+        de::Deserializer::deserialize_struct(self.composite.inner(0), "", names, visitor)
     }
 }

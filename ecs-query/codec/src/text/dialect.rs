@@ -70,11 +70,11 @@ impl Dialect {
                 Tree::List(bytes.iter().map(|&byte| Tree::Integer(byte.into())).collect())
             }
             (Tree::List(items), _) => {
-                Tree::List(items.iter().map(|own| self.pass(own)).collect::<Option<_>>()?)
+                Tree::List(items.iter().map(|item| self.pass(item)).collect::<Option<_>>()?)
             }
             (Tree::Map(entries), _) => {
                 let kept =
-                    entries.iter().filter(|own| self != Dialect::Toml || own.1 != Tree::None);
+                    entries.iter().filter(|entry| self != Dialect::Toml || entry.1 != Tree::None);
                 let passed =
                     kept.map(|(key, value)| Some((self.pass_key(key)?, self.pass(value)?)));
                 Tree::Map(passed.collect::<Option<_>>()?)

@@ -78,7 +78,7 @@ fn spell(node: &Tree, dialect: Dialect) -> Tree {
         ),
         Tree::List(items) => Tree::List(items.iter().map(spell).collect()),
         Tree::Map(all)
-            if is_wrapper(all) || all.iter().any(|own| !matches!(own.0, Tree::Text(_))) =>
+            if is_wrapper(all) || all.iter().any(|entry| !matches!(entry.0, Tree::Text(_))) =>
         {
             let pairs = all.iter().map(|(key, value)| Tree::List(vec![spell(key), spell(value)]));
             wrap("#map", Tree::List(pairs.collect()))

@@ -31,13 +31,13 @@ impl ReadState {
     }
 
     fn wrap<T>(&self, inner: T) -> Guard<'_, T> {
-        Guard { inner, state: self, part: Part::Value }
+        Guard { inner, state: self, reading: Reading::Value }
     }
 }
 
 /// What is being read.
 #[derive(Clone, Copy)]
-enum Part {
+enum Reading {
     Value,
     F32,
     /// The name of a variant.
@@ -51,21 +51,21 @@ enum Part {
 struct Guard<'w, T> {
     inner: T,
     state: &'w ReadState,
-    part: Part,
+    reading: Reading,
 }
 
 impl<'w, T> Guard<'w, T> {
     fn around<U>(&self, inner: U) -> Guard<'w, U> {
-        Guard { inner, state: self.state, part: self.part }
+        Guard { inner, state: self.state, reading: self.reading }
     }
 
     /// Serde would round a number that is too large for an `f32` to infinity.
     fn check_float<E: Error>(&self, number: f64) -> Result<(), E> {
-        match (number.is_finite(), self.part) {
+        match (number.is_finite(), self.reading) {
             (false, _) if self.state.limits.is_finite => {
                 Err(E::custom("the number is NaN, infinite or too large"))
             }
-            (true, Part::F32) if (number as f32).is_infinite() => {
+            (true, Reading::F32) if (number as f32).is_infinite() => {
                 Err(E::custom(format_args!("{number:e} is too large for an `f32`")))
             }
             _ => self.state.count(0),
@@ -73,7 +73,7 @@ impl<'w, T> Guard<'w, T> {
     }
 
     fn check_str<E: Error>(&self, text: &str) -> Result<(), E> {
-        let Part::Key(fields) = self.part else { return self.state.count(text.len()) };
+        let Reading::Key(fields) = self.reading else { return self.state.count(text.len()) };
         if let Some(fields) = fields.filter(|fields| !fields.contains(&text)) {
             let near = suggestion(&nearest(text, fields.iter().copied()));
             return Err(E::custom(format_args!("there is no field {}{near}", quoted(text))));
@@ -128,7 +128,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guard<'_, D> {
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        let visitor = Guard { part: Part::F32, ..self.around(visitor) };
+        let visitor = Guard { reading: Reading::F32, ..self.around(visitor) };
         // A format that parses an `f32` itself would round a large number to infinity.
         self.state.noted(match self.dialect() {
             Dialect::Ron => self.inner.deserialize_any(visitor),
@@ -165,8 +165,8 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guard<'_, D> {
     /// The value of a `tag` is a string, which RON does not take for an identifier.
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
         let visitor = self.around(visitor);
-        self.state.noted(match (self.dialect(), self.part) {
-            (Dialect::Ron, Part::Value) => self.inner.deserialize_str(visitor),
+        self.state.noted(match (self.dialect(), self.reading) {
+            (Dialect::Ron, Reading::Value) => self.inner.deserialize_str(visitor),
             _ => self.inner.deserialize_identifier(visitor),
         })
     }
@@ -199,7 +199,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guard<'_, D> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, D::Error> {
-        let visitor = Guard { part: Part::Struct(fields), ..self.around(visitor) };
+        let visitor = Guard { reading: Reading::Struct(fields), ..self.around(visitor) };
         self.state.noted(self.inner.deserialize_struct(name, fields, visitor))
     }
 
@@ -266,13 +266,13 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guard<'_, V> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
-        let mut items = Inside::new(self.around(items));
+        let mut items = GuardedItems::new(self.around(items));
         self.state.nested(&|| Event::Seq, || {
             let value = self.inner.visit_seq(&mut items)?;
             // Some formats would drop what a reader of a fixed length leaves. But one that takes a
             // struct's length from its names counts the aliases too.
             items.has_ended |=
-                matches!(self.part, Part::Struct(names) if names.len() > items.position);
+                matches!(self.reading, Reading::Struct(names) if names.len() > items.position);
             let extra = self.state.wrap(std::marker::PhantomData::<IgnoredAny>);
             if !items.has_ended && items.guard.inner.next_element_seed(extra)?.is_some() {
                 return Err(Error::custom(format_args!(
@@ -285,7 +285,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guard<'_, V> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
-        let entries = Inside::new(self.around(entries));
+        let entries = GuardedItems::new(self.around(entries));
         self.state.nested(&|| Event::Map, || self.inner.visit_map(entries))
     }
 
@@ -295,7 +295,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guard<'_, V> {
 }
 
 /// The items of a sequence, or the entries of a map.
-struct Inside<'w, A> {
+struct GuardedItems<'w, A> {
     guard: Guard<'w, A>,
     /// The length of the path that leads to it.
     path: usize,
@@ -304,10 +304,10 @@ struct Inside<'w, A> {
     keys: HashSet<String>,
 }
 
-impl<'w, A> Inside<'w, A> {
+impl<'w, A> GuardedItems<'w, A> {
     fn new(guard: Guard<'w, A>) -> Self {
         let path = guard.state.path.borrow().len();
-        Inside { guard, path, position: 0, has_ended: false, keys: HashSet::new() }
+        GuardedItems { guard, path, position: 0, has_ended: false, keys: HashSet::new() }
     }
 
     fn end_if_none<T>(&mut self, item: &Option<T>) {
@@ -324,7 +324,7 @@ impl<'w, A> Inside<'w, A> {
     }
 }
 
-impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Inside<'_, A> {
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for GuardedItems<'_, A> {
     type Error = A::Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
@@ -343,15 +343,16 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Inside<'_, A> {
     }
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Inside<'_, A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for GuardedItems<'_, A> {
     type Error = A::Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, A::Error> {
-        let fields = if let Part::Struct(fields) = self.guard.part { Some(fields) } else { None };
-        let seed = Guard { part: Part::Key(fields), ..self.guard.around(seed) };
+        let fields =
+            if let Reading::Struct(fields) = self.guard.reading { Some(fields) } else { None };
+        let seed = Guard { reading: Reading::Key(fields), ..self.guard.around(seed) };
         let state = self.guard.state;
         // A struct refuses a repeated field itself. A map within a key is only a part of that.
         let compares = fields.is_none() && state.key.borrow().is_none();
@@ -384,7 +385,7 @@ impl<'de, 'w, A: EnumAccess<'de>> EnumAccess<'de> for Guard<'w, A> {
         self,
         seed: S,
     ) -> Result<(S::Value, Self::Variant), A::Error> {
-        let seed = Guard { part: Part::Variant, ..self.around(seed) };
+        let seed = Guard { reading: Reading::Variant, ..self.around(seed) };
         let (name, contents) = self.state.noted(self.inner.variant_seed(seed))?;
         Ok((name, self.state.wrap(contents)))
     }
@@ -410,7 +411,7 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Guard<'_, A> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, A::Error> {
-        let visitor = Guard { part: Part::Struct(fields), ..self.around(visitor) };
+        let visitor = Guard { reading: Reading::Struct(fields), ..self.around(visitor) };
         self.state.noted(self.inner.struct_variant(fields, visitor))
     }
 }

@@ -49,7 +49,7 @@ macro_rules! events {
                     Some(Event::Seq) => visitor.visit_seq(self),
                     Some(Event::Map) => visitor.visit_map(self),
                     Some(Event::Enum) => visitor.visit_enum(self),
-                    Some(Event::End | Event::Close) | None => Err(strayed()),
+                    Some(Event::End | Event::Close) | None => Err(diverged()),
                 }
             }
         }
@@ -62,7 +62,7 @@ events! {
     U8(u8) visit_u8; U16(u16) visit_u16; U32(u32) visit_u32; U64(u64) visit_u64; U128(u128) visit_u128;
 }
 
-fn strayed() -> Reason {
+fn diverged() -> Reason {
     Reason::custom("its `Deserialize` does not ask for the same each time")
 }
 
@@ -82,7 +82,7 @@ impl Tape {
         let mut player = Player { rest: &self.events, is_human_readable: self.is_human_readable };
         let value = seed.deserialize(&mut player)?;
         player.skip_closes();
-        if player.rest.is_empty() { Ok(value) } else { Err(strayed()) }
+        if player.rest.is_empty() { Ok(value) } else { Err(diverged()) }
     }
 
     /// The input as a tree, unless a reader has recovered from an error within it.

@@ -53,7 +53,7 @@ pub fn audit(input: &Tree, reread: Reread<'_>, rounding: Rounding) -> Result<(),
         Audit { input, reread, rounding, has_output: output.is_some(), path, passed, work_left };
     audit
         .walk(input, &Tree::Unit, output.as_ref())
-        .map_err(|message| Misread { path: audit.place(), message })
+        .map_err(|message| Misread { path: audit.path_text(), message })
 }
 
 /// What a reader that succeeds has shown.
@@ -115,23 +115,23 @@ struct Audit<'a> {
 }
 
 impl<'a> Audit<'a> {
-    fn place(&self) -> String {
-        let (mut node, mut place) = (self.input, String::new());
+    fn path_text(&self) -> String {
+        let (mut node, mut path_text) = (self.input, String::new());
         for &at in &self.path {
             node = match node {
                 Tree::Some(inner) => inner,
                 Tree::List(items) => {
-                    _ = write!(place, "[{at}]");
+                    _ = write!(path_text, "[{at}]");
                     &items[at]
                 }
                 Tree::Map(entries) => {
-                    _ = write!(place, ".{}", name(&entries[at].0));
+                    _ = write!(path_text, ".{}", name(&entries[at].0));
                     &entries[at].1
                 }
                 leaf => leaf,
             };
         }
-        place
+        path_text
     }
 
     /// Checks a node that is under `key`. `output` is what the value writes in its place, if that is known.
@@ -202,14 +202,15 @@ impl<'a> Audit<'a> {
         output: &[(Tree, Tree)],
     ) -> Result<(), String> {
         let (key, value) = &entries[at];
-        let written = output.binary_search_by(|own| own.0.cmp(key)).ok().map(|at| &output[at].1);
+        let written =
+            output.binary_search_by(|entry| entry.0.cmp(key)).ok().map(|at| &output[at].1);
         if !written.is_some_and(|written| self.is_alike(value, written))
             && self.is_worth_a_trial(key)
         {
             if self.within(at, |audit| Ok(audit.is_passed_over(value)))? {
                 let (name, known) =
-                    (name(key), Vec::from_iter(output.iter().map(|own| name(&own.0))));
-                let others = known.iter().map(String::as_str).filter(|&own| own != name);
+                    (name(key), Vec::from_iter(output.iter().map(|entry| name(&entry.0))));
+                let others = known.iter().map(String::as_str).filter(|&other| other != name);
                 let near = suggestion(&nearest(&name, others));
                 return Err(format!("there is no field {}{near}", quoted(&name)));
             }
@@ -275,8 +276,9 @@ impl<'a> Audit<'a> {
             return Ok(());
         }
         let Some((usual, is_short)) = self.control(|_| node.clone()) else { return Ok(()) };
-        let mut is_same_as =
-            |other| self.trial(&Tree::double(other), is_short).is_some_and(|own| own == usual);
+        let mut is_same_as = |other| {
+            self.trial(&Tree::double(other), is_short).is_some_and(|outcome| outcome == usual)
+        };
         // A field that is read and not written gives the same for any number.
         match is_same_as(rounded) && !is_same_as(if rounded == 1.0 { 2.0 } else { 1.0 }) {
             true => Err(format!("{shown} {fault}")),

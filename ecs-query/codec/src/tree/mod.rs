@@ -84,7 +84,9 @@ impl Tree {
             || match self {
                 Tree::Some(inner) => inner.has(test),
                 Tree::List(items) => items.iter().any(|item| item.has(test)),
-                Tree::Map(entries) => entries.iter().any(|own| own.0.has(test) || own.1.has(test)),
+                Tree::Map(entries) => {
+                    entries.iter().any(|entry| entry.0.has(test) || entry.1.has(test))
+                }
                 _ => false,
             }
     }
@@ -132,7 +134,9 @@ impl Serialize for Tree {
             Tree::Bytes(ref bytes) => out.serialize_bytes(bytes),
             Tree::Some(ref inner) => out.serialize_some(inner),
             Tree::List(ref items) => out.collect_seq(items),
-            Tree::Map(ref entries) => out.collect_map(entries.iter().map(|own| (&own.0, &own.1))),
+            Tree::Map(ref entries) => {
+                out.collect_map(entries.iter().map(|entry| (&entry.0, &entry.1)))
+            }
         }
     }
 }

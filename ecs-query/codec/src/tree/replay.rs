@@ -75,8 +75,9 @@ fn without(node: &Tree, unread: &[*const Tree]) -> Tree {
         Tree::Some(inner) => Tree::Some(Box::new(without(inner, unread))),
         Tree::List(items) => Tree::List(items.iter().map(|item| without(item, unread)).collect()),
         Tree::Map(entries) => {
-            let kept =
-                entries.iter().filter(|own| unread.binary_search(&ptr::from_ref(&own.1)).is_err());
+            let kept = entries
+                .iter()
+                .filter(|entry| unread.binary_search(&ptr::from_ref(&entry.1)).is_err());
             Tree::Map(
                 kept.map(|(key, value)| (without(key, unread), without(value, unread))).collect(),
             )
@@ -86,7 +87,7 @@ fn without(node: &Tree, unread: &[*const Tree]) -> Tree {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Place {
+enum Context {
     Value,
     Key,
     /// A value in what the reader asked for as a struct.
@@ -102,14 +103,14 @@ enum Place {
 pub struct Replay<'a> {
     node: &'a Tree,
     pub(crate) log: &'a ReplayLog,
-    place: Place,
+    context: Context,
 }
 
 impl<'a> Replay<'a> {
     /// Replays `node`, and notes in `log` what the reader does.
     #[inline]
     pub fn new(node: &'a Tree, log: &'a ReplayLog) -> Replay<'a> {
-        Replay { node, log, place: Place::Value }
+        Replay { node, log, context: Context::Value }
     }
 
     #[inline]
@@ -118,10 +119,10 @@ impl<'a> Replay<'a> {
     }
 
     #[inline]
-    fn inside(self, fields: Option<&'static [&'static str]>) -> Inside<'a> {
+    fn children(self, fields: Option<&'static [&'static str]>) -> Children<'a> {
         let items = if let Tree::List(items) = self.node { &items[..] } else { &[] };
         let entries = if let Tree::Map(entries) = self.node { &entries[..] } else { &[] };
-        Inside { items: items.iter(), entries: entries.iter(), fields, value: self }
+        Children { items: items.iter(), entries: entries.iter(), fields, value: self }
     }
 
     /// Gives the node as what it is.
@@ -146,25 +147,29 @@ impl<'a> Replay<'a> {
             Tree::Bytes(ref bytes) => visitor.visit_bytes(bytes),
             Tree::Some(ref inner) => visitor.visit_some(self.at(inner)),
             Tree::List(_) => {
-                let mut inside = self.inside(None);
-                let value = visitor.visit_seq(&mut inside)?;
-                match inside.items.len() {
+                let mut children = self.children(None);
+                let value = visitor.visit_seq(&mut children)?;
+                match children.items.len() {
                     0 => Ok(value),
                     _ => Err(Error::custom("it has more elements than the type takes")),
                 }
             }
-            Tree::Map(_) => visitor.visit_map(self.inside(fields)),
-            Tree::Poison => match if let Place::Wrapped(count) = self.place { count } else { 0 } {
-                POISON_WRAPS => visitor.visit_bytes(&[0xff, 0]),
-                count => visitor
-                    .visit_newtype_struct(Replay { place: Place::Wrapped(count + 1), ..self }),
-            },
+            Tree::Map(_) => visitor.visit_map(self.children(fields)),
+            Tree::Poison => {
+                match if let Context::Wrapped(count) = self.context { count } else { 0 } {
+                    POISON_WRAPS => visitor.visit_bytes(&[0xff, 0]),
+                    count => visitor.visit_newtype_struct(Replay {
+                        context: Context::Wrapped(count + 1),
+                        ..self
+                    }),
+                }
+            }
         }
     }
 
     /// As [`visit`](Self::visit), but a key that is text may stand for a number or a boolean.
     fn visit_scalar<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReplayError> {
-        let (Place::Key, Tree::Text(text)) = (self.place, self.node) else {
+        let (Context::Key, Tree::Text(text)) = (self.context, self.node) else {
             return self.visit(None, visitor);
         };
         let parsed = text.parse().map(Tree::Integer).or_else(|_| text.parse().map(Tree::Huge)).ok();
@@ -255,7 +260,7 @@ impl<'de> Deserializer<'de> for Replay<'_> {
 
     /// The reader of the real input has judged what a struct passes over, so poison there counts as read.
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReplayError> {
-        if let Place::Field { is_declared } = self.place {
+        if let Context::Field { is_declared } = self.context {
             if self.node.has(&mut |node| *node == Tree::Poison) {
                 return Err(Error::custom("a struct passes over it"));
             }
@@ -266,7 +271,7 @@ impl<'de> Deserializer<'de> for Replay<'_> {
 }
 
 /// What is left of a list or a map.
-struct Inside<'a> {
+struct Children<'a> {
     items: slice::Iter<'a, Tree>,
     entries: slice::Iter<'a, (Tree, Tree)>,
     /// Those that the reader has, if it wants a struct.
@@ -275,7 +280,7 @@ struct Inside<'a> {
     value: Replay<'a>,
 }
 
-impl<'de> de::SeqAccess<'de> for Inside<'_> {
+impl<'de> de::SeqAccess<'de> for Children<'_> {
     type Error = ReplayError;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
@@ -286,7 +291,7 @@ impl<'de> de::SeqAccess<'de> for Inside<'_> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for Inside<'_> {
+impl<'de> de::MapAccess<'de> for Children<'_> {
     type Error = ReplayError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(
@@ -294,11 +299,11 @@ impl<'de> de::MapAccess<'de> for Inside<'_> {
         seed: S,
     ) -> Result<Option<S::Value>, ReplayError> {
         let Some((key, value)) = self.entries.next() else { return Ok(None) };
-        let place = self.fields.map_or(Place::Value, |fields| Place::Field {
+        let context = self.fields.map_or(Context::Value, |fields| Context::Field {
             is_declared: matches!(key, Tree::Text(name) if fields.contains(&name.as_str())),
         });
-        self.value = Replay { place, ..self.value.at(value) };
-        seed.deserialize(Replay { place: Place::Key, ..self.value.at(key) }).map(Some)
+        self.value = Replay { context, ..self.value.at(value) };
+        seed.deserialize(Replay { context: Context::Key, ..self.value.at(key) }).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(

@@ -40,7 +40,7 @@ impl Loader {
     }
 
     /// Sees to it that the type's reader is never run on made-up input.
-    pub(super) fn forgo_shape(&mut self) {
+    pub(super) fn skip_shape(&mut self) {
         self.shape = Shape::unknown().into();
     }
 

@@ -20,7 +20,7 @@ pub(super) use definition::Saving;
 pub(crate) use load::Load;
 #[cfg(feature = "text")]
 pub(crate) use plain::{FieldAmong, Fill, PlainValue};
-pub(crate) use relink::{Change, Mapper};
+pub(crate) use relink::{Mapper, Replacement};
 #[cfg(feature = "text")]
 pub(crate) use text::TextFns;
 pub(crate) use write::ValueSource;

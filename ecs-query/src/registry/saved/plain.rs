@@ -157,7 +157,7 @@ impl Visitor<'_> for FieldAmong {
     }
 
     fn visit_str<E: Error>(self, name: &str) -> Result<usize, E> {
-        self.0.iter().position(|&own| own == name).ok_or_else(|| E::unknown_field(name, self.0))
+        self.0.iter().position(|&known| known == name).ok_or_else(|| E::unknown_field(name, self.0))
     }
 
     fn visit_bytes<E: Error>(self, name: &[u8]) -> Result<usize, E> {
@@ -205,8 +205,9 @@ impl LoadPlain {
         };
         let mut bytes = vec![0; of.size()];
         for field in of.fields() {
-            let is_same =
-                |own: &&Field| (own.name(), own.scalar()) == (field.name(), field.scalar());
+            let is_same = |stored: &&Field| {
+                (stored.name(), stored.scalar()) == (field.name(), field.scalar())
+            };
             if let Some(same) = self.stored.fields().iter().find(is_same) {
                 bytes[field.range()].copy_from_slice(&old[same.range()]);
             }

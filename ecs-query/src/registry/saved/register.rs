@@ -183,7 +183,7 @@ impl Registry {
         let Rule::Use(format) = &mut self.entry::<T>().saving else {
             panic!("`{}` must be registered with `saved` before it is unchecked", type_name::<T>());
         };
-        format.loaders.values_mut().for_each(Loader::forgo_shape);
+        format.loaders.values_mut().for_each(Loader::skip_shape);
         self
     }
 

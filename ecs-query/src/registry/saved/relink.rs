@@ -25,21 +25,22 @@ use crate::world::World;
 const GONE: RangeInclusive<u64> = u64::MAX - (1 << 33)..=u64::MAX - (1 << 32);
 
 /// Puts one type's new values in place.
-pub(crate) type Change = Box<dyn FnOnce(&mut World)>;
+pub(crate) type Replacement = Box<dyn FnOnce(&mut World)>;
 
 /// Makes the new values of one type, in the world that is being imported.
-pub(super) type Relink = fn(&World, &ReadGuard<'_>, Encoding, &Rc<Mapper>) -> Result<Change, Error>;
+pub(super) type Relink =
+    fn(&World, &ReadGuard<'_>, Encoding, &Rc<Mapper>) -> Result<Replacement, Error>;
 
 /// Gives the new eid for each old one, and lists the links that this cuts.
 pub(crate) struct Mapper {
     map: EidMap,
     /// The eids that may name somebody else where the values go. Any other that is not imported stays.
     strangers: EidRuns,
-    state: RefCell<State>,
+    state: RefCell<MapperState>,
 }
 
 #[derive(Default)]
-struct State {
+struct MapperState {
     /// The eids that were replaced in the value at hand.
     replaced: Vec<Eid>,
     /// What stands for each entity that stayed behind. Two must stay two, as the keys of a map.
@@ -57,7 +58,7 @@ impl Mapper {
     }
 
     fn new_eid(&self, old: Eid) -> Eid {
-        let State { replaced, gone, .. } = &mut *self.state.borrow_mut();
+        let MapperState { replaced, gone, .. } = &mut *self.state.borrow_mut();
         let next_gone = Eid::new(GONE.end() - gone.len() as u64).expect("there are far fewer");
         // What an earlier import has cut is numbered anew, or it might meet one that is cut now.
         let is_numbered = self.strangers.contains(old) || GONE.contains(&old.get());
@@ -69,7 +70,7 @@ impl Mapper {
 
     /// Ends a value of the entity `old`, and says whether any of its eids was replaced.
     fn end_value(&self, old: Eid, name: &'static str) -> bool {
-        let State { replaced, cut, .. } = &mut *self.state.borrow_mut();
+        let MapperState { replaced, cut, .. } = &mut *self.state.borrow_mut();
         let (has_changed, source) = (!replaced.is_empty(), self.map.get(old).unwrap_or(old));
         let lost = replaced
             .drain(..)
@@ -84,7 +85,7 @@ pub(super) fn relink<T: Component + Serialize + DeserializeOwned>(
     values: &ReadGuard<'_>,
     encoding: Encoding,
     mapper: &Rc<Mapper>,
-) -> Result<Change, Error> {
+) -> Result<Replacement, Error> {
     let (of, shared) = (DynType::describing(values.store().descriptor()), mapper.clone());
     let mapping: Rc<dyn Fn(Eid) -> Eid> = Rc::new(move |old| shared.new_eid(old));
     let mut made = Vec::new();
