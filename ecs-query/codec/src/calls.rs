@@ -1,4 +1,4 @@
-//! One serializer that reports a value's serde calls, for all that must look at them.
+//! The one serializer that reports a value's serde calls to a [`Listener`].
 
 use std::any::type_name;
 use std::fmt::{Display, Write};
@@ -46,11 +46,11 @@ struct Elements<'a, L> {
     previous: Option<u64>,
     /// The hash after a key that still lacks its value.
     key: Option<u64>,
-    /// Wraps around if there are too many.
+    /// How many elements are still to come. It wraps around if there are too many.
     left: usize,
 }
 
-/// Is written as bytes, where a slice would be a sequence.
+/// Serializes as bytes, where a slice would be a sequence.
 #[derive(Debug)]
 pub struct Bytes<'a>(pub &'a [u8]);
 
@@ -90,7 +90,7 @@ impl<'a, L: Listener> Reporter<'a, L> {
         if L::NEEDS_LENGTHS && len.is_none() {
             return Err(Reason::custom("a sequence or map does not give its length"));
         }
-        // One of unknown length ends as irregular, which a copy of it does too.
+        // A collection of unknown length ends with `Call::Irregular`, and so does its copy.
         let left = len.unwrap_or(0);
         let hash = self.listener.call(self.hash, call);
         let (hash, is_ordered) = (self.listener.data(hash, left, left), self.listener.is_ordered());

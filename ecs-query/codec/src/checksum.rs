@@ -6,10 +6,10 @@ thread_local! {
     static IS_FOR_CHECKSUM: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Has this thread sort every map that may be a hash table, while `run` runs.
+/// Runs `run`, during which this thread's encoders sort every map that may be a hash table.
 ///
-/// A file does without that. Sorting would slow a compact save, and `flatten` and `tag` hide which kind
-/// of map it was, whose order may be part of the value.
+/// A file is not sorted in this way. Sorting would slow a compact save. Also, `flatten` and `tag`
+/// hide the kind of a map, and its order may be part of the value.
 pub fn for_checksum<R>(run: impl FnOnce() -> R) -> R {
     struct Restore(bool);
 

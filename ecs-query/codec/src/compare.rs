@@ -13,7 +13,8 @@ use crate::calls::report;
 use crate::guess::{makes_temporaries, may_be_list};
 use crate::listener::{Call, Listener};
 
-/// The quick comparison. It takes values for equal only if they are, and may miss that they are.
+/// The quick comparison. It never takes different values for equal, but may take equal values for
+/// different.
 #[derive(Clone, Default)]
 pub(crate) struct Comparer {
     hasher: DefaultHashBuilder,
@@ -73,12 +74,13 @@ impl Listener for Comparer {
     }
 }
 
-/// A sum of the data at each place in a value, so that one place can be excused and no other.
+/// A hash of the data at each position in a value, so that a comparison can excuse one position and
+/// no other.
 pub(crate) struct Profile(HashMap<u64, u64>);
 
 impl Profile {
-    /// Whether `copy` is the same wherever the original was the same before and `after` it was
-    /// written. A running timer is not, nor a counter that another thread raises.
+    /// Whether `copy` matches at each position where the original was the same before and `after`
+    /// it was written. That excuses a running timer, or a counter that another thread raises.
     pub(crate) fn is_matched_by(&self, copy: &Profile, after: &Profile) -> bool {
         let at = |profile: &Profile, place| profile.0.get(place).copied();
         let mut places = self.0.keys().chain(copy.0.keys());
@@ -87,8 +89,9 @@ impl Profile {
     }
 }
 
-/// Its hashes stand for places, and leave the data out. A type's own code may have turned a hash map
-/// into a list or a text, so it minds the order only of lists that the value really holds.
+/// Builds a [`Profile`]. Its hashes stand for positions, and leave the data out. A type's own code
+/// may have turned a hash map into a list or a string. So it ignores the order within strings, and
+/// within all lists of a value whose `Serialize` makes temporaries.
 struct Profiler {
     comparer: Comparer,
     has_temporaries: bool,

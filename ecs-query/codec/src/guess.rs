@@ -1,9 +1,9 @@
 //! Guesses about the code behind a value's serde calls.
 //!
 //! Serde does not say which code it runs, so these go by addresses and by the text of
-//! [`type_name`], which Rust does not guarantee. Each guess states what a *miss* and a *false match*
-//! cost. Where a miss would skip a check, the guess first tests the spelling of a type that it knows,
-//! and asks for the check if that spelling has changed.
+//! [`type_name`], which Rust does not guarantee. Each guess states what a *miss* and a *false
+//! match* cost. Where a miss would skip a check, the guess first tests the spelling of a type that
+//! it knows, and asks for the check if that spelling has changed.
 //!
 //! The functions that take a type parameter fold to a constant in an optimised build.
 
@@ -29,7 +29,8 @@ pub(crate) fn names_are_paths() -> bool {
 
 /// The name of the type that does the work for a reference, a `Box` or an eid.
 ///
-/// A miss makes the names on the two sides of a trace differ, so the values are read back. Equal names alone prove nothing: the trace also compares `TypeId`s.
+/// A miss makes the names on the two sides of a trace differ, so the values are read back. Equal
+/// names alone prove nothing: the trace also compares `TypeId`s.
 pub(crate) fn innermost(mut name: &str) -> &str {
     loop {
         let unboxed = || name.strip_prefix("alloc::boxed::Box<")?.strip_suffix('>');
@@ -41,9 +42,12 @@ pub(crate) fn innermost(mut name: &str) -> &str {
     }
 }
 
-/// Whether a comparison must respect the order of a sequence of type `T`: a `Vec`, a `VecDeque`, or a reference to one.
+/// Whether a comparison must respect the order of a sequence of type `T`: a `Vec`, a `VecDeque`, or
+/// a reference to one.
 ///
-/// A miss would accept a reordered list. So the expected names come from the compiler, and every sequence is a list if names have an unknown form. A false match at worst refuses a set whose order changes.
+/// A miss would accept a reordered list. So the expected names come from the compiler, and every
+/// sequence is a list if names have an unknown form. A false match at worst refuses a set whose
+/// order changes.
 #[inline]
 pub(crate) fn may_be_list<T: ?Sized>() -> bool {
     let name = type_name::<T>();
@@ -54,7 +58,8 @@ pub(crate) fn may_be_list<T: ?Sized>() -> bool {
 
 /// Whether the sequence of this name keeps every element, where a set would merge equal ones.
 ///
-/// A miss reads the values back. A false match needs a second crate called `alloc`, whose visitor is not [serde's](is_serde_visitor), so the values are read back then too.
+/// A miss reads the values back. A false match needs a second crate called `alloc`, whose visitor
+/// is not [serde's](is_serde_visitor), so the values are read back then too.
 pub(crate) fn keeps_repeats(sequence: &str) -> bool {
     sequence.starts_with("alloc::vec::Vec<")
         || sequence.starts_with("alloc::collections::vec_deque::VecDeque<")
@@ -62,7 +67,9 @@ pub(crate) fn keeps_repeats(sequence: &str) -> bool {
 
 /// Whether an iterator of this type goes over a hash table, whose entries are then sorted.
 ///
-/// A miss loses no data, but makes bytes and checksums depend on the hasher, so a test pins the names. A false match needs another crate called `std` or `hashbrown`. It keeps every entry and skips no read-back, which refuses a reordered list.
+/// A miss loses no data, but makes bytes and checksums depend on the hasher, so a test pins the
+/// names. A false match needs another crate called `std` or `hashbrown`. It keeps every entry and
+/// skips no read-back, which refuses a reordered list.
 #[inline]
 pub(crate) fn is_hash_order(iterator: &str) -> bool {
     iterator.starts_with("std::collections::hash::")
@@ -76,9 +83,12 @@ fn adapts_hash_order(adapter: &str) -> bool {
         .any(|known| adapter.strip_prefix(known).is_some_and(is_hash_order))
 }
 
-/// Whether serde took a key of type `K` over from another map, for `flatten` or `tag`. A collection hands over references, where a struct hands over the names of its fields.
+/// Whether serde took a key of type `K` over from another map, for `flatten` or `tag`. A collection
+/// hands over references, where a struct hands over the names of its fields.
 ///
-/// Only a checksum asks, to sort such entries, so no saved byte depends on the answer. A miss makes a checksum depend on the hasher, and a false match makes it ignore an order. A test pins the names.
+/// Only a checksum asks, to sort such entries, so no saved byte depends on the answer. A miss makes
+/// a checksum depend on the hasher, and a false match makes it ignore an order. A test pins the
+/// names.
 #[inline]
 pub(crate) fn is_flattened_key<K: ?Sized>() -> bool {
     let name = type_name::<K>();
@@ -87,9 +97,12 @@ pub(crate) fn is_flattened_key<K: ?Sized>() -> bool {
         || name.starts_with("serde_core::private::")
 }
 
-/// Whether the visitor `V` may fill the buffer that serde keeps for `tag`, `untagged` and `flatten`.
+/// Whether the visitor `V` may fill the buffer that serde keeps for `tag`, `untagged` and
+/// `flatten`.
 ///
-/// A miss would skip the audit. So every visitor of a crate whose name begins with `serde` counts, wherever serde moves its buffer, as does every visitor if names have an unknown form. `serde_json` is exempt, since its `Value` drops nothing. A false match costs an audit.
+/// A miss would skip the audit. So every visitor of a crate whose name begins with `serde` counts,
+/// wherever serde moves its buffer, as does every visitor if names have an unknown form.
+/// `serde_json` is exempt, since its `Value` drops nothing. A false match costs an audit.
 #[inline]
 pub(crate) fn may_be_buffer<V>() -> bool {
     let name = type_name::<V>();
@@ -99,7 +112,8 @@ pub(crate) fn may_be_buffer<V>() -> bool {
 
 /// Whether two different inputs may give equal keys of type `K`.
 ///
-/// A miss would skip the audit. So the answer is no only for `String` and `Eid`, by `TypeId`, and for a name without a path, which is made of primitives. A false match costs an audit.
+/// A miss would skip the audit. So the answer is no only for `String` and `Eid`, by `TypeId`, and
+/// for a name without a path, which is made of primitives. A false match costs an audit.
 #[inline]
 pub(crate) fn may_have_aliases<K>() -> bool {
     let key = typeid::of::<K>();
@@ -108,9 +122,11 @@ pub(crate) fn may_have_aliases<K>() -> bool {
         && (!names_are_paths() || type_name::<K>().contains(':'))
 }
 
-/// Whether the type of this name is made only of primitives, strings and eids, and so has no skipped field.
+/// Whether the type of this name is made only of primitives, strings and eids, and so has no
+/// skipped field.
 ///
-/// A miss reads the values back. A false match would skip that, so each path in the name must be the whole name of `String` or `Eid`.
+/// A miss reads the values back. A false match would skip that, so each path in the name must be
+/// the whole name of `String` or `Eid`.
 pub(crate) fn hides_nothing(name: &str) -> bool {
     let is_known = |word: &str| {
         !word.contains(':') || word == type_name::<String>() || word == type_name::<Eid>()
@@ -118,9 +134,12 @@ pub(crate) fn hides_nothing(name: &str) -> bool {
     names_are_paths() && name.split([' ', ',', ';', '(', ')', '[', ']']).all(is_known)
 }
 
-/// Whether a visitor, which makes a `value`, is serde's own or derived. A derive for `remote` does not count, since hand-written code calls it. Nor does a wrapper that has such a visitor as a type parameter.
+/// Whether a visitor, which makes a `value`, is serde's own or derived. A derive for `remote` does
+/// not count, since hand-written code calls it. Nor does a wrapper that has such a visitor as a
+/// type parameter.
 ///
-/// A miss reads the values back. A false match would skip that. It takes code with the very path that the derive generates, such as an edited copy of its output, which no name can tell apart.
+/// A miss reads the values back. A false match would skip that. It takes code with the very path
+/// that the derive generates, such as an edited copy of its output, which no name can tell apart.
 pub(crate) fn is_serde_visitor(visitor: &str, value: &str) -> bool {
     let in_serde = |path: &'_ str, rest| {
         let inside = path.strip_prefix("serde_core::").or_else(|| path.strip_prefix("serde::"));
@@ -132,13 +151,17 @@ pub(crate) fn is_serde_visitor(visitor: &str, value: &str) -> bool {
                 && in_serde(rest, "de::Deserialize<")
                 && rest.contains(">::deserialize::__Visitor")
         });
-    // Serde's own visitors make the types of std. A crate that is merely called `serde` makes its own.
+    // Serde's own visitors make the types of std. A crate that is merely called `serde` makes its
+    // own.
     is_derived || in_serde(visitor, "de::impls::") && !in_serde(value, "")
 }
 
-/// Whether a value's `Serialize` hands over something that it has computed on the stack. A derived one hands over fields where they are, so their addresses do not depend on how deep the stack is.
+/// Whether a value's `Serialize` hands over something that it has computed on the stack. A derived
+/// one hands over fields where they are, so their addresses do not depend on how deep the stack is.
 ///
-/// A comparison ignores the order of lists in such a value. A miss at worst refuses the value. A false match would accept a reordered list, so the answer is no if references cannot be told by name.
+/// A comparison ignores the order of lists in such a value. A miss at worst refuses the value. A
+/// false match would accept a reordered list, so the answer is no if references cannot be told by
+/// name.
 pub(crate) fn makes_temporaries<T: Serialize>(value: &T) -> bool {
     #[inline(never)]
     fn addresses<T: Serialize>(value: &T) -> u64 {
@@ -160,9 +183,12 @@ pub(crate) fn makes_temporaries<T: Serialize>(value: &T) -> bool {
     names_are_paths() && addresses(value) != from_deeper(value)
 }
 
-/// Whether a value's `Serialize` hands over only what the value holds. `copy` is an equal value, and each has at most `parts` parts.
+/// Whether a value's `Serialize` hands over only what the value holds. `copy` is an equal value,
+/// and each has at most `parts` parts.
 ///
-/// A miss reads the values back. A false match would skip that, so it takes two tests. The parts must stay at their addresses from one call to the next, and must share none with those of the copy. A temporary on the stack or the heap fails one of the two, and a static fails the second.
+/// A miss reads the values back. A false match would skip that, so it takes two tests. The parts
+/// must stay at their addresses from one call to the next, and must share none with those of the
+/// copy. A temporary on the stack or the heap fails one of the two, and a static fails the second.
 pub(crate) fn writes_in_place<T: Serialize>(value: &T, copy: &T, parts: usize) -> bool {
     // Allocating between the calls would move a temporary on the heap.
     let mut lists = [(); 3].map(|()| Vec::with_capacity(parts));

@@ -1,4 +1,4 @@
-//! A value's serde calls, as those who follow them see them.
+//! The trait for code that observes a value's serde calls.
 
 use std::hash::Hash;
 
@@ -37,14 +37,16 @@ pub(crate) enum Call {
     Irregular,
 }
 
-/// Follows the calls of a value. Each method takes a hash of what came before, and returns the next.
+/// Follows the calls of a value. Each method takes a hash of what came before, and returns the
+/// next.
 ///
-/// What may differ between two values of a type is a *part*: the contents of an option or a variant,
-/// or one element of a sequence. Its hash starts from that of its parent, and then goes to `part`.
+/// What may differ between two values of a type is a *part*: the contents of an option or a
+/// variant, or one element of a sequence. Its hash starts from that of its parent, and then goes to
+/// `part`.
 pub(crate) trait Listener {
     /// Whether a sequence or map must say how long it is before it begins.
     const NEEDS_LENGTHS: bool = false;
-    /// Whether it writes bytes, in which a checksum wants the entries of a hash table sorted.
+    /// Whether it writes bytes, in which a checksum needs the entries of a hash table sorted.
     const SORTS: bool = false;
 
     /// How many bytes it has written.
@@ -67,7 +69,7 @@ pub(crate) trait Listener {
         hash
     }
 
-    /// Something that is stored. The key stands for it in a hash.
+    /// Data that an encoding stores. A hash uses `key` in its place.
     fn data(&mut self, hash: u64, _data: impl Serialize, _key: impl Hash) -> u64 {
         hash
     }
@@ -93,7 +95,7 @@ pub(crate) trait Listener {
         hash
     }
 
-    /// Whether each element of the sequence that begins is to start from a hash of its own.
+    /// Whether each element of the sequence that begins starts from a hash of its position.
     #[inline]
     fn is_ordered(&self) -> bool {
         false

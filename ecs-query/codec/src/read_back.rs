@@ -7,7 +7,8 @@ use serde::de::{DeserializeOwned, Error};
 use crate::Reason;
 use crate::compare::Comparer;
 
-/// Another thread may change a value and change it back while it is compared. Rarely so often.
+/// How often the thorough comparison is tried. Another thread may change a value and change it back
+/// during one attempt, but rarely during three.
 const ATTEMPTS: usize = 3;
 
 /// The values of one record, in one of the encodings.
@@ -32,7 +33,7 @@ pub(crate) fn differs() -> Reason {
     Reason::custom("it would come back as another value")
 }
 
-/// Fails unless `record` gives the `originals`. It may write the record anew.
+/// Fails unless `record` gives the `originals`. It may write the record again.
 pub(crate) fn read_back<T: Serialize + DeserializeOwned>(
     record: &mut impl RecordEncoder,
     originals: &[&[T]],
@@ -52,8 +53,8 @@ pub(crate) fn read_back<T: Serialize + DeserializeOwned>(
     if are_equal { Ok(()) } else { Err(differs()) }
 }
 
-/// Writes the record anew, with a look at each original before and after, which tells what changes
-/// by itself from what reading changes.
+/// Writes the record again, and profiles each original before and after. That tells a part that
+/// changes by itself from a part that reading changes.
 fn rewrite_and_compare<T: Serialize + DeserializeOwned, R: RecordEncoder>(
     record: &mut R,
     originals: &[&[T]],

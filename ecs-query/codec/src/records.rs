@@ -27,20 +27,21 @@ pub enum RecordError<E> {
     Emit(E),
 }
 
-/// Cuts compact values into records, and lets none pass that would not read back equal.
+/// Cuts compact values into records, and refuses any value that would not read back equal.
 pub struct CompactRecords<'a, 'v, T, E> {
     encoder: Encoder,
-    /// The values of the record at hand.
+    /// The values of the current record.
     originals: Vec<&'v [T]>,
     /// Whether one of them was too large to trace.
     has_untraced: bool,
     emit: Emit<'a, E>,
-    /// Those of the copies' destructors, which must not stop the caller half way.
+    /// Panics in the destructors of copies, which must not stop the caller halfway.
     panics: &'a mut Panics,
 }
 
 impl<'a, 'v, T: Serialize + DeserializeOwned, E> CompactRecords<'a, 'v, T, E> {
-    /// `signatures` is what [`finish`](Self::finish) last returned for the same `T`, or the default. Panics in the destructors of copies go to `panics`.
+    /// `signatures` is what [`finish`](Self::finish) last returned for the same `T`, or the
+    /// default. Panics in the destructors of copies go to `panics`.
     pub fn new(signatures: Signatures, emit: Emit<'a, E>, panics: &'a mut Panics) -> Self {
         let (encoder, originals) = (Encoder::new(signatures), Vec::new());
         CompactRecords { encoder, originals, has_untraced: false, emit, panics }
@@ -96,7 +97,7 @@ impl<'a, 'v, T: Serialize + DeserializeOwned, E> CompactRecords<'a, 'v, T, E> {
     }
 }
 
-/// Cuts self-describing values into records, and lets none pass that would not read back equal.
+/// Cuts self-describing values into records, and refuses any value that would not read back equal.
 pub struct DescribedRecords<'a, 'v, T, E> {
     encoder: described::Encoder,
     originals: Vec<&'v [T]>,

@@ -13,13 +13,14 @@ use crate::world::{First, NewEids, NewMembers, Spawner, Status, World};
 
 /// # Adoption
 ///
-/// An adopted entity keeps its eid, and takes its place in the order by that. The eid must be
-/// [gone](Status::Gone), below the world's eid counter, and not reserved by a [cluster](#clusters). So
-/// a client that mirrors a server begins [`with_first_eid`](Self::with_first_eid) above all of the
-/// server's.
+/// An adopted entity keeps its eid, and queries visit it in the order of that eid. The eid must be
+/// [gone](Status::Gone), below the world's eid counter, and not reserved by a [cluster](#clusters).
+/// So a client that mirrors a server begins [`with_first_eid`](Self::with_first_eid) above all of
+/// the server's.
 ///
-/// It has nothing of an earlier entity with that eid: no value, membership or source. Only the link
-/// of a source that has been unloaded since that one lived will find it.
+/// An adopted entity inherits no value, membership or source from an earlier entity with that eid.
+/// The one exception is a source that has stayed unloaded since the earlier entity lived: its link
+/// leads to the adopted one.
 ///
 /// **Each call may move every entity above the lowest eid of its batch**, with all their
 /// components. It also searches each group for the eids.
@@ -60,15 +61,15 @@ impl World {
     }
 
     /// Moves every live entity of `source` into this world under its own eid, with its components,
-    /// tags, links and group ids, and returns their number. Nothing needs to be registered.
-    /// To `source` they are despawned, and its resources and unloaded entities stay behind.
+    /// tags, links and group ids, and returns their number. Nothing needs to be registered. In
+    /// `source` they count as despawned. Its resources and unloaded entities stay behind.
     ///
     /// A link to an entity that stays behind is treated as after a reload: it holds if this world
     /// has that eid, and otherwise its source dies or is unlinked.
     ///
     /// # Errors
-    /// [`Error::EidInUse`], [`Error::EidTooNew`], [`Error::Full`], or [`Error::HasUnloaded`] if `source`
-    /// has both relations and unloaded entities. Neither world changes then.
+    /// [`Error::EidInUse`], [`Error::EidTooNew`], [`Error::Full`], or [`Error::HasUnloaded`] if
+    /// `source` has both relations and unloaded entities. Neither world changes then.
     pub fn adopt(&mut self, source: &mut World) -> Result<usize, Error> {
         source.check_none_left_behind()?;
         let eids = EidRuns::at(source.space().live(), source.column());

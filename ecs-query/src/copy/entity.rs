@@ -13,13 +13,13 @@ use crate::world::{First, NewEids, Spawner, World};
 
 /// # Cloning one entity
 ///
-/// The clone has the original's components, tags and links, but for types that are
-/// [`not_cloned`](Registry::not_cloned) and for [`Despawning`](crate::Despawning). Eids in them stay as
-/// they are, and the original's sources are not cloned. It counts as a spawn, so groups that
-/// [follow a component](Self::group_by) take it in.
+/// The clone has the original's components, tags and links, except for types that are
+/// [`not_cloned`](Registry::not_cloned) and for [`Despawning`](crate::Despawning). Eids in them
+/// stay as they are, and the original's sources are not cloned. It counts as a spawn, so groups
+/// that [follow a component](Self::group_by) take it in.
 impl World {
-    /// Spawns a clone of an entity, in the same groups. Costs a step for each type in the world, and
-    /// **as much as [`groups_of`](Self::groups_of)**.
+    /// Spawns a clone of an entity, in the same groups. Costs a step for each type in the world,
+    /// and **as much as [`groups_of`](Self::groups_of)**.
     ///
     /// ```
     /// use ecs_query::{Registry, World};
@@ -45,11 +45,11 @@ impl World {
         self.clone_entity_in(groups.into_iter().map(|(_, group)| group), eid, registry)
     }
 
-    /// As [`clone_entity`](Self::clone_entity), but into these groups, and so without looking for the
-    /// original's.
+    /// As [`clone_entity`](Self::clone_entity), but into these groups, and so without looking for
+    /// the original's.
     ///
     /// # Errors
-    /// As for that.
+    /// As for [`clone_entity`](Self::clone_entity).
     pub fn clone_entity_in(
         &mut self,
         groups: impl IntoIterator<Item: Borrow<u32>>,

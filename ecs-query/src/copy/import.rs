@@ -53,26 +53,29 @@ impl World {
     /// Moves every entity of `source` into this world, under new eids in the same order. They keep
     /// their components, tags and group ids, and count as [`Added`](crate::Added).
     ///
-    /// Links among them lead to the new eids: relations, the eid fields of records, and each [`Eid`] in a
-    /// type that is saved or [`linked`](Registry::linked). Nothing else needs to be registered. To
-    /// `source`, they are despawned, and its resources stay behind. Costs in proportion to `source`.
+    /// Links among them lead to the new eids: relations, the eid fields of records, and each
+    /// [`Eid`] in a type that is saved or [`linked`](Registry::linked). Nothing else needs to be
+    /// registered. In `source` they count as despawned, and its resources stay behind. Costs in
+    /// proportion to `source`.
     ///
-    /// A relation or a record's field that leads to any other entity is cleared. In a saved type such an
-    /// eid stays if it cannot name a stranger: if `source` was [extracted](Self::extract) from this world
-    /// and no rollback has undone that entity, or if it never counted that far. Otherwise it becomes one that
-    /// no world hands out. See [`cut_links`](Self::cut_links).
+    /// A relation or a record's field that leads to any other entity is cleared. In a saved type
+    /// such an eid stays if it cannot name an unrelated entity. That is so if `source` was
+    /// [extracted](Self::extract) from this world and no rollback has undone that entity, or if
+    /// `source` never handed that eid out. Otherwise it becomes an eid that no world hands out. See
+    /// [`cut_links`](Self::cut_links).
     ///
-    /// A saved value with an eid to replace is made anew through serde, as a save and a load would make it.
-    /// Give it a `linked` closure to spare that time, or to keep its `#[serde(skip)]` fields.
+    /// A saved value with an eid to replace is rebuilt through serde, as a save and a load would
+    /// make it. Give it a `linked` closure to spare that time, or to keep its `#[serde(skip)]`
+    /// fields.
     ///
     /// # Errors
     /// [`Error::Full`], [`Error::OutOfEids`], [`Error::NotRelinked`], or [`Error::HasUnloaded`] if
     /// `source` has both relations and unloaded entities.
     ///
     /// # Panics
-    /// If a `linked` closure or a type's serde code does. The entities stay in `source`, where a closure
-    /// may have rewritten some links. Its hooks have seen them go by then, and so see them come back, as
-    /// [`Origin::Present`].
+    /// If a `linked` closure or a type's serde code does. The entities stay in `source`, where a
+    /// closure may have rewritten some links. The hooks of `source` have already seen them removed,
+    /// and so see them added again, as [`Origin::Present`].
     pub fn import(&mut self, source: &mut World, registry: &Registry) -> Result<EidMap, Error> {
         source.check_none_left_behind()?;
         self.import_live(source, registry)
@@ -89,7 +92,7 @@ impl World {
         source.compact();
         let map = EidMap::new(source.query::<Eid>().iter().collect(), self.column().next());
         let mut panics = Panics::default();
-        // Hooks go first, so that the eids which they find in values are of their own world.
+        // Hooks go first, so that the eids which they find in values still belong to `source`.
         let loss = source.begin_loss(None, Indexes::All, Cause::Despawned, &mut panics);
         match panics.run(|| self.relink_values(source, &map, registry)) {
             Some(Ok(cut)) => self.cut_links = cut,
@@ -104,7 +107,8 @@ impl World {
         Ok(map)
     }
 
-    /// Rewrites the eids in the Rust values of `source`, and returns the links that are cut by that.
+    /// Rewrites the eids in the Rust values of `source`, and returns the links that are cut by
+    /// that.
     fn relink_values(
         &self,
         source: &mut World,
@@ -129,7 +133,7 @@ impl World {
         Ok(cut)
     }
 
-    /// Leads each eid field of each record to what `map` gives, or clears it.
+    /// Sets each eid field of each record to what `map` gives, or clears it.
     fn relink_records(&mut self, map: &EidMap) {
         let defined = self.stores.iter().map(Store::descriptor).filter(|of| of.key().is_defined());
         let components = defined.filter(|of| of.role() == Role::Component).map(DynType::describing);
@@ -183,7 +187,7 @@ impl World {
     }
 }
 
-/// All live entities of `source`, whose followers have heard that they go.
+/// All live entities of `source`, whose followers have heard that they are leaving.
 struct Imported<'a> {
     source: &'a mut World,
     map: &'a EidMap,

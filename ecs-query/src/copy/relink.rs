@@ -10,8 +10,9 @@ use crate::types::{CutLink, EidMap};
 use crate::world::World;
 
 impl World {
-    /// Makes the values that this world's saved types are to have once it is imported as `map` says, and
-    /// changes nothing. Its eids among `strangers` mean nothing where it goes. Returns the cut links too.
+    /// Makes the values that this world's saved types will have once it is imported as `map` says,
+    /// and changes nothing. The eids among `strangers` may name unrelated entities in the
+    /// destination. Also returns the links that are cut.
     pub(super) fn plan_relinking(
         &self,
         map: &EidMap,
@@ -31,7 +32,7 @@ impl World {
         if types.is_empty() {
             return Ok(Default::default());
         }
-        // The eids that stand for the gone depend on the order.
+        // The replacements for eids that are not imported depend on the order of the types.
         types.sort_unstable_by_key(|(name, ..)| *name);
         let mapper = Rc::new(Mapper::new(map.clone(), strangers));
         let changes = types

@@ -43,11 +43,12 @@ impl World {
     /// **This also rewinds the eid counter.** The eids that were handed out since `source` was
     /// cloned are handed out again, so forget any that are kept outside the world.
     ///
-    /// **It sets no [`Changed`](crate::Changed) or [`Added`](crate::Added).** Those tags become what
-    /// they were in `source`. Watchers and hooks see every value removed, with [`Cause::Restored`],
-    /// and every value of `source` added. The commands of `on_remove` are dropped, since their eids are
-    /// those of the old contents. This world keeps its hooks, indexes, tracking and
-    /// [`group_by`](Self::group_by), and gains the tracking and the functions that only `source` has.
+    /// **It sets no [`Changed`](crate::Changed) or [`Added`](crate::Added).** Those tags become
+    /// what they were in `source`. Watchers and hooks see every value removed, with
+    /// [`Cause::Restored`], and every value of `source` added. The commands of `on_remove` are
+    /// dropped, since their eids are those of the old contents. This world keeps its hooks,
+    /// indexes, tracking and [`group_by`](Self::group_by), and gains the tracking and the functions
+    /// that only `source` has.
     ///
     /// # Errors
     /// As for [`try_clone`](Self::try_clone).
@@ -74,13 +75,13 @@ impl World {
         Ok(())
     }
 
-    /// As [`restore`](Self::restore), but it moves the contents of `source`, so nothing need be cloneable.
-    /// **This is how to load into a world that is set up**, from a snapshot or from an archive's slot. It
-    /// needs the `serde` feature, and costs in proportion to the entities that go, the groups, and the
-    /// values that hooks and watchers follow.
+    /// As [`restore`](Self::restore), but it moves the contents of `source`, so nothing need be
+    /// cloneable. **This is how to load into a world that is set up**, from a snapshot or from an
+    /// archive's slot. It needs the `serde` feature, and costs in proportion to the entities that
+    /// go, the groups, and the values that hooks and watchers follow.
     ///
-    /// A resource that `registry` does not save stays, unless `source` has one. All others are those of
-    /// `source`.
+    /// A resource that `registry` does not save stays, unless `source` has one. All others are
+    /// those of `source`.
     ///
     /// ```
     /// use ecs_query::{Registry, World};
@@ -114,7 +115,7 @@ impl World {
             panics.run(|| drop(old));
         }
         for (key, new) in source.resources.drain() {
-            // Its own world's checkpoints may have had a copy of it.
+            // The checkpoints of `source` may have had a copy of it.
             new.set_copied(false);
             let old = self.resources.insert(key, new);
             panics.run(|| drop(old));
@@ -133,8 +134,8 @@ impl World {
         self.extracted_from = source.extracted_from;
     }
 
-    /// Says whether all went well, or the world is empty after a panic. The caller announces what
-    /// it has.
+    /// Returns `false` if a panic has left the world empty. Either way, the caller must announce
+    /// the new contents.
     pub(super) fn restore_entities(
         &mut self,
         source: &World,

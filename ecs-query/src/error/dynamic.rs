@@ -13,7 +13,7 @@ pub enum DynError {
     UnknownType {
         /// The name that was given.
         name: String,
-        /// One that is like it.
+        /// A known name that is similar.
         near: Option<String>,
     },
     /// A type has no field of this name.
@@ -23,7 +23,7 @@ pub enum DynError {
         of: &'static str,
         /// The name that was given.
         name: String,
-        /// One that is like it.
+        /// A known name that is similar.
         near: Option<String>,
     },
     /// No entity has this name.
@@ -31,7 +31,7 @@ pub enum DynError {
     UnknownEntity {
         /// The name that was given.
         name: String,
-        /// One that is like it.
+        /// A known name that is similar.
         near: Option<String>,
     },
     /// A type or a field is not what it was to be read or written as.
@@ -40,7 +40,7 @@ pub enum DynError {
     /// A type cannot be defined, or an entity named, in this way.
     #[error("the name {} cannot be given: {reason}", quoted(name))]
     Refused {
-        /// The name that it was to have.
+        /// The name that was to be given.
         name: String,
         /// What is wrong.
         reason: String,
@@ -48,9 +48,9 @@ pub enum DynError {
     /// A term of a pattern is wrong.
     #[error("term {number}, {}{}: {reason}", quoted(term), at_column(*column))]
     Term {
-        /// Its place among the terms, from 1.
+        /// Its position among the terms, from 1.
         number: usize,
-        /// That of its first character, from 1, if the pattern was text.
+        /// The column of its first character, from 1, if the pattern was text.
         column: Option<usize>,
         /// The term.
         term: String,

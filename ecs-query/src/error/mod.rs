@@ -1,3 +1,5 @@
+//! The errors of the public API.
+
 mod dynamic;
 #[cfg(feature = "serde")]
 mod save;
@@ -102,7 +104,7 @@ pub enum Error {
     /// named type.
     #[error("no entity has that `{0}`")]
     NoValue(&'static str),
-    /// [`World::find_unique`](crate::World::find_unique) found several.
+    /// [`World::find_unique`](crate::World::find_unique) found several entities with that value.
     #[error("more than one entity has that `{0}`")]
     SharedValue(&'static str),
     /// An entity cannot be adopted, since a live or unloaded one has its eid.
@@ -124,14 +126,14 @@ pub enum Error {
          release them first"
     )]
     HasUnloaded,
-    /// A value of the named type holds eids, and serde cannot make it again with others.
+    /// A value of the named type holds eids, and serde cannot rebuild it with other eids.
     #[error(
         "a `{0}` holds eids, and does not read back as it is written, so they cannot be replaced: \
          register the type with `linked`"
     )]
     NotRelinked(&'static str),
-    /// A rollback would bring back this entity with a value that it leaves alone, and the archive cannot
-    /// read that. `Archive::reload` says why.
+    /// A rollback would bring back this entity with a value that rollbacks leave alone, and the
+    /// archive cannot read that value. `Archive::reload` says why.
     #[error(
         "entity {0} has values in the archive that a rollback must keep, and they cannot be read"
     )]

@@ -1,3 +1,5 @@
+//! Errors of saving and loading.
+
 use std::io;
 use std::path::PathBuf;
 
@@ -78,7 +80,8 @@ pub enum SaveError {
         /// What the registered type has there.
         is: String,
     },
-    /// A value could not be written, would not read back equal, or does not fit the registered type.
+    /// A value could not be written, would not read back equal, or does not fit the registered
+    /// type.
     #[error("a value of {name:?} cannot be converted: {reason}")]
     Value {
         /// The type's registered name.
@@ -94,7 +97,7 @@ pub enum SaveError {
          what is left with `World::salvage_with_cells`"
     )]
     MissingCells {
-        /// The lowest of them.
+        /// The lowest eid of those entities.
         first: Eid,
         /// How many there are.
         count: usize,
@@ -113,7 +116,7 @@ pub enum SaveError {
          with `Archive::save`, or reload them first"
     )]
     InArchive,
-    /// The file is an archive or its log, which only an `Archive` reads, and no call replaces.
+    /// The file is an archive or its log, which only an `Archive` reads. No other call replaces it.
     #[error("{} is an archive or its log, which only `Archive` reads and writes", .0.display())]
     IsArchive(PathBuf),
 }

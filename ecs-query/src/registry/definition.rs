@@ -1,4 +1,4 @@
-//! Defining a type at run time, with what a registry is to do with it.
+//! Defining a type at run time, together with how a registry clones and saves it.
 
 use std::any::TypeId;
 use std::fmt;
@@ -23,7 +23,8 @@ type Setup = Box<dyn FnOnce(&mut Registry, DynType)>;
 /// What a type is to be, for [`Registry::define`]. `T` is the Rust type of an opaque one.
 ///
 /// Tags, records and raw bytes are cloned, and saved at version 1, unless a method here says
-/// otherwise. An opaque type is neither until one does. Each method is O(1), or O(fields).
+/// otherwise. An opaque type is neither cloned nor saved until a method says so. Each method is
+/// O(1), or O(fields).
 #[must_use = "it does nothing until it is given to `Registry::define`"]
 pub struct Definition<T = ()> {
     form: Form,
@@ -53,8 +54,8 @@ impl Definition {
     }
 
     /// Values that own something, such as a string or a script's table. They are stored as `T`s and
-    /// dropped as such. Any number of types can have the same `T`, and none of them is the component
-    /// `T`. It does not compile for a `T` that would be a tag.
+    /// dropped as such. Any number of types can have the same `T`, and none of them is the
+    /// component `T`. It does not compile for a `T` that would be a tag.
     ///
     /// ```
     /// use ecs_query::{Definition, Registry, World};
@@ -139,7 +140,7 @@ impl<T: Component> Definition<T> {
         self.opaque.is_some()
     }
 
-    /// The type that it describes under this name, which no registry need have.
+    /// The type that this describes, under `name`. No registry need have it.
     pub(super) fn to_type(&self, name: &str) -> Result<DynType, DynError> {
         check(name, &self.form)
             .map_err(|reason| DynError::Refused { name: name.to_owned(), reason })?;
@@ -190,8 +191,8 @@ impl Registry {
     /// There can be any number of them. O(fields + log types).
     ///
     /// The same name and fields are the same type, in every registry and world. To define it again
-    /// here changes nothing, so the first definition must say how it is cloned and saved. Each that
-    /// differs keeps about 500 bytes and its fields until the process ends.
+    /// here changes nothing, so the first definition must say how it is cloned and saved. Each
+    /// distinct type keeps about 500 bytes and its fields until the process ends.
     ///
     /// # Errors
     /// [`DynError::Refused`] if another type has the name, if the [`Definition`] is past a limit or

@@ -22,7 +22,7 @@ use crate::world::World;
 
 /// What to do with the values of a type.
 pub(crate) enum Rule<How> {
-    /// Nothing was said, so meeting a value is an error.
+    /// The type has no rule, so meeting a value is an error.
     Unknown,
     LeaveOut,
     Use(How),
@@ -39,9 +39,9 @@ pub(crate) struct Registration {
     pub(crate) cloning: Rule<Cloning>,
     pub(crate) is_left_alone: bool,
     pub(crate) is_always_copied: bool,
-    /// What text calls it.
+    /// The name by which text and patterns know the type.
     name: Option<Box<str>>,
-    /// For a Rust tag, the means to set it without being given a value.
+    /// For a Rust tag, the function that makes its values.
     make_tags: Option<fn(usize)>,
     #[cfg(feature = "serde")]
     pub(crate) saving: Rule<Box<Format>>,
@@ -140,15 +140,16 @@ impl Registry {
         self
     }
 
-    /// Has [checkpoints](World::checkpoint) and rollbacks leave `T` alone, as a component and as a
-    /// resource. It is for what is no part of the simulation, such as a sprite or a sound handle.
+    /// Makes [checkpoints](World::checkpoint) and rollbacks leave `T` alone, as a component and as
+    /// a resource. It is for what is no part of the simulation, such as a sprite or a sound handle.
     /// It needs no `Clone`, and changes nothing for [`World::try_clone`] and [`World::restore`].
     ///
-    /// An entity that exists both then and now keeps what it has now. If the type is saved, that also holds
-    /// for one that was unloaded or reloaded in between, and the rollback then waits for the archive. One
-    /// that the rollback despawns loses its `T`, and one that it makes live again after its death has none. A
-    /// `restore` in between has replaced them all. For a relation `R`, name [`Link<R>`](crate::Link). A
-    /// source whose target is taken away is then unlinked, and never dies of it.
+    /// An entity that exists both at the checkpoint and at the rollback keeps its current `T`. If
+    /// the type is saved, that also holds for an entity that was unloaded or reloaded in between,
+    /// and the rollback then waits for the archive. An entity that the rollback despawns loses its
+    /// `T`, and one that it revives has none. A `restore` in between replaces every `T`. For a
+    /// relation `R`, name [`Link<R>`](crate::Link). A source whose target the rollback removes is
+    /// then unlinked, and never despawned.
     pub fn not_rolled_back<T: Component>(&mut self) -> &mut Registry {
         self.entry::<T>().is_left_alone = true;
         self
@@ -164,8 +165,8 @@ impl Registry {
         self
     }
 
-    /// Lets the tag `T` be cloned, and saved and [named](Self::named) under `name`. It needs neither
-    /// `Clone` nor serde. It does not compile unless `T` is a tag.
+    /// Lets the tag `T` be cloned, and saved and [named](Self::named) under `name`. It needs
+    /// neither `Clone` nor serde. It does not compile unless `T` is a tag.
     ///
     /// # Panics
     /// With the `serde` feature, if the name is taken, or the type is saved already or has another
@@ -183,11 +184,11 @@ impl Registry {
     }
 
     /// Says where a component holds eids, so that [`World::import`] and [`World::stamp`] can
-    /// rewrite them. A type that is saved needs none, since serde shows its eids. It replaces an earlier closure for `T`. Resources are not imported, and so
-    /// not relinked.
+    /// rewrite them. A saved type needs no such call, since serde shows its eids. `relink` replaces
+    /// an earlier closure for `T`. Resources are not imported, and so not relinked.
     ///
     /// `relink` usually sets each link to what [`EidMap::get`] gives. That clears a link to an
-    /// entity that was not imported, whose eid names a stranger in another world.
+    /// entity that was not imported, whose eid would name an unrelated entity in the new world.
     /// [`World::stamp`] has an example.
     pub fn linked<T: Component>(
         &mut self,
@@ -215,7 +216,7 @@ impl Registry {
         }
     }
 
-    /// As [`cloning`](Self::cloning), for components. The library's own need no registration.
+    /// As [`cloning`](Self::cloning), for components. The library's own types need no registration.
     pub(crate) fn cloner(
         &self,
         descriptor: &Descriptor,
@@ -228,7 +229,7 @@ impl Registry {
         Ok(cloning.map(|cloning| cloning.components))
     }
 
-    /// Each type that it knows, in no order.
+    /// Each registered type, in no particular order.
     #[cfg(feature = "serde")]
     pub(crate) fn descriptors(&self) -> impl Iterator<Item = Descriptor> {
         self.entries.values().map(|entry| entry.descriptor)

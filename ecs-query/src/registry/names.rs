@@ -39,7 +39,7 @@ impl Registry {
         self.name_by_key(of.key())
     }
 
-    /// The types that have a name, in the order of those, without the library's own. O(types).
+    /// The types that have a name, sorted by name, without the library's own. O(types).
     pub fn types(&self) -> impl Iterator<Item = (&str, DynType)> {
         let named = self.by_name.iter().filter(|(_, key)| !key.is::<Despawning>());
         named.map(|(name, key)| (&**name, self.type_by_key(key)))
@@ -68,7 +68,8 @@ impl Registry {
         }
     }
 
-    /// Says whether the type now has this name.
+    /// Gives the type this name if both are free, and returns whether the type has the name
+    /// afterwards.
     pub(super) fn try_name(&mut self, of: Descriptor, name: &str) -> bool {
         if self.name_by_key(of.key()).is_none() && !self.by_name.contains_key(name) {
             self.entry_for(of).name = Some(name.into());
@@ -80,7 +81,7 @@ impl Registry {
 
 impl World {
     /// The registered names of an entity's components, tags and links, ascending. It leaves out
-    /// types without a name, and the library's own marks: [`Added`](crate::Added),
+    /// types without a name, and the library's own tags: [`Added`](crate::Added),
     /// [`Changed`](crate::Changed) and [`Despawning`](crate::Despawning). O(types).
     ///
     /// # Errors

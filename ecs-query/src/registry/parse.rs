@@ -9,7 +9,7 @@ use crate::types::{Despawning, DynType};
 
 const ACTIONS: [&str; 5] = ["in", "out", "update", "exist", "absent"];
 
-/// What is kept of a term for an error.
+/// How many characters of a term an error keeps.
 const LONGEST_KEPT: usize = 1024;
 
 impl Registry {
@@ -26,8 +26,9 @@ impl Registry {
     /// | `name?update`, `name?out` | may have it | read and written. A tag can be set. |
     ///
     /// A name with spaces stands in double quotes. Unless a type has that name, `Added<name>` and
-    /// `Changed<name>` are the marks of a tracked type, `REMOVED` is [`Despawning`], and `eid` matches
-    /// every entity. The action `new` of luaecs is refused, since a query cannot add a component.
+    /// `Changed<name>` are the change tags of a tracked type, `REMOVED` is [`Despawning`], and
+    /// `eid` matches every entity. The action `new` of luaecs is refused, since a query cannot add
+    /// a component.
     ///
     /// ```
     /// use ecs_query::{Definition, Registry};
@@ -88,7 +89,8 @@ impl Registry {
         draft.add(self.type_in_pattern(name)?, access_of(action)?, name)
     }
 
-    /// The name and the action of a term without quotes. A name may have a colon in it, as `mod:mana`.
+    /// The name and the action of a term without quotes. A name may have a colon in it, as
+    /// `mod:mana`.
     fn split_action<'t>(&self, term: &'t str) -> (&'t str, &'t str) {
         let (name, action) = term.split_at(term.rfind([':', '?']).unwrap_or(term.len()));
         let is_name = self.find_type(term).is_some() || term.ends_with('>');

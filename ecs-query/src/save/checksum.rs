@@ -27,8 +27,8 @@ use crate::world::World;
 ///
 /// | Name | Covers |
 /// |---|---|
-/// | That of a saved type or relation | Who has it, and their values |
-/// | `ecs_query::GroupOf<name>` | Where [`group_by`](World::group_by) has put each |
+/// | That of a saved type or relation | The entities that have it, and their values |
+/// | `ecs_query::GroupOf<name>` | Where [`group_by`](World::group_by) has put each entity |
 /// | `ecs_query::Resource<name>` | The resource |
 /// | `ecs_query::Entities` | The live eids |
 /// | `ecs_query::NextEid` | The eid counter: the lowest eid above all that were handed out or reserved |
@@ -58,7 +58,7 @@ impl PartHasher {
         self
     }
 
-    /// It leaves out Rust's names of types, which may differ between builds.
+    /// Leaves out Rust's names of types, which may differ between builds.
     fn clusters(
         &mut self,
         Clusters { declared, blocks }: &Clusters,
@@ -128,13 +128,13 @@ impl<'de> Deserialize<'de> for Checksum {
 ///
 /// These need the `serde` feature.
 impl World {
-    /// A digest of the game state that [`save`](Self::save) writes, at about its cost. It also takes a
-    /// world with entities in an archive.
+    /// A digest of the game state that [`save`](Self::save) writes, at about its cost. It also
+    /// takes a world with entities in an archive.
     ///
-    /// It does not depend on compaction, threads, checkpoints, [tracking](Self::track), where the
-    /// unloaded are, or the order of a `HashMap` or `HashSet` of std or hashbrown. It does depend on
-    /// the registered names, versions and encodings, on the bits of each float, and on the order of
-    /// any other collection.
+    /// It does not depend on compaction, threads, checkpoints, [tracking](Self::track), where
+    /// unloaded entities are stored, or the order of a `HashMap` or `HashSet` of std or hashbrown.
+    /// It does depend on the registered names, versions and encodings, on the bits of each float,
+    /// and on the order of any other collection.
     ///
     /// ```
     /// use ecs_query::{Registry, World};

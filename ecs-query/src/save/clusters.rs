@@ -24,9 +24,12 @@ pub(super) fn saved_name<'r>(of: &Declaration, registry: &'r Registry) -> Option
     }
 }
 
-/// The saved type with this Rust name or defined name, which was not saved when the file was written. Two versions of a crate can have types of one name, and then it is neither.
+/// The saved type with this Rust name or defined name, which was not saved when the file was
+/// written. Two versions of a crate can have types of one name, and then it is neither.
 ///
-/// A Rust name comes from `type_name`, and may differ between builds. After a miss the cluster has no type, and a false match clusters another type. Either changes only which eids later spawns get.
+/// A Rust name comes from `type_name`, and may differ between builds. After a miss the cluster has
+/// no type, and a false match clusters another type. Either changes only which eids later spawns
+/// get.
 fn saved_since(name: &str, registry: &Registry) -> Option<Key> {
     let mut found = registry.entries.iter().filter(|(_, entry)| {
         matches!(entry.saving, Rule::Use(_)) && entry.descriptor.name() == name

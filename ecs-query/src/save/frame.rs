@@ -14,7 +14,7 @@ const MAGIC: [u8; 8] = *b"ECSWORLD";
 pub(crate) const ARCHIVE_ID: [u8; 4] = *b"ECSA";
 /// The newest format. Every earlier one is read too.
 pub(super) const NEWEST: u32 = 3;
-/// The format of a file that needs no newer record, which so stays readable by earlier releases.
+/// The format of a file that needs no newer record, so that earlier releases can still read it.
 pub(crate) const USUAL: u32 = 2;
 
 pub(super) const BAD_EIDS: SaveError = SaveError::Damaged("a list of eids is malformed");
@@ -50,7 +50,7 @@ pub(super) mod record {
 
 /// The bytes of a record's first fields.
 pub(super) fn fields(fields: impl Serialize) -> Vec<u8> {
-    // That is room for a usual heading.
+    // This is enough for a usual heading.
     let mut bytes = Vec::with_capacity(128);
     put(&mut bytes, fields);
     bytes
@@ -67,7 +67,7 @@ pub(super) fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Result<T, Sa
 
 pub(crate) struct Writer<'a> {
     out: &'a mut dyn Write,
-    /// Over all that was written, but for the checksums themselves.
+    /// Covers all that was written, except the checksums themselves.
     checksum: Hasher,
 }
 
@@ -167,7 +167,7 @@ impl<'a> Reader<'a> {
         is_right.then_some(()).ok_or(SaveError::Damaged("a checksum is wrong"))
     }
 
-    /// The checksum of the record at hand, which covers all before it too.
+    /// The checksum of the current record, which covers all before it too.
     pub(super) fn checksum(&self) -> u32 {
         self.checksum.clone().finalize()
     }

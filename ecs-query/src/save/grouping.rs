@@ -1,4 +1,5 @@
-//! The Grouping record: where a world's memberships may not be those that its functions give.
+//! The Grouping record, which lists the memberships that may differ from what `group_by` would
+//! assign.
 
 use ecs_core::raw::Join;
 use ecs_group::Group;
@@ -14,13 +15,14 @@ use crate::world::{Agreement, World};
 
 pub(super) struct GroupingRecord<'a> {
     is_doubtful: bool,
-    /// The names of the placements that came from another world, and that no function here follows.
+    /// The saved names of assigned groups that came from another world, and for which this world
+    /// has no `group_by` function.
     unfollowed: Vec<&'a str>,
     suspects: Group,
 }
 
 impl<'a> GroupingRecord<'a> {
-    /// `None` if there is nothing to say.
+    /// `None` if the world needs no such record.
     pub(super) fn of(world: &World, saver: &Saver<'a>) -> Option<GroupingRecord<'a>> {
         let is_unfollowed = |store: &Store| {
             store.descriptor().role() == Role::AssignedGroup
@@ -45,7 +47,8 @@ impl<'a> GroupingRecord<'a> {
         )
     }
 
-    /// Reads a payload into `world`, and returns the placements that no function follows.
+    /// Reads a payload into `world`, and returns the assigned groups that had no `group_by`
+    /// function.
     pub(super) fn read(
         mut bytes: &[u8],
         world: &mut World,

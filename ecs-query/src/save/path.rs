@@ -40,8 +40,8 @@ fn is_archive(mut file: &File) -> io::Result<bool> {
 ///
 /// These need the `serde` feature, and do not exist on WebAssembly. A file is written beside its
 /// path, synced to disk and then renamed, so a crash or a full disk leaves the old one whole. A
-/// symbolic link is followed, and the file that it leads to keeps its permissions. What a killed save
-/// has left in the folder is removed by the next one. An archive is never replaced.
+/// symbolic link is followed, and the file that it leads to keeps its permissions. What a killed
+/// save has left in the folder is removed by the next one. An archive is never replaced.
 ///
 /// ```
 /// use ecs_query::{Registry, World};

@@ -22,15 +22,16 @@ use crate::world::World;
 
 const BAD_ORDER: SaveError = SaveError::Damaged("a record is repeated, missing or out of order");
 
-/// What a snapshot or a cell holds.
+/// What a snapshot, a chunk or a cell file holds.
 pub(crate) struct Parsed {
-    /// In a cell, each index is the entity's position. Its links lead out of it, and are not indexed.
+    /// In a chunk or cell file, each index is the entity's position. Links may lead to entities
+    /// elsewhere, and are not indexed.
     pub(crate) world: World,
     /// The last checksum, by which a snapshot knows a cell file.
     pub(super) checksum: u32,
     /// The indexes whose values are in cell files, with the checksums of those. They hold nothing.
     pub(super) awaited: Vec<(Range<u32>, u32)>,
-    /// The memberships of a cell's entities that follow a type which was skipped.
+    /// The assigned groups of a chunk's entities that follow a type which was skipped.
     pub(crate) dropped: Vec<(u32, Eid)>,
 }
 
@@ -51,7 +52,7 @@ pub(crate) fn read(
     read_into(World::new(), input, contents, registry)
 }
 
-/// The same, in a world that has nothing but a ledger.
+/// As [`read`], into a world that has nothing but a ledger.
 pub(crate) fn read_into(
     world: World,
     input: &mut dyn Read,
@@ -109,7 +110,7 @@ fn check_empty(world: &World, awaited: &[(Range<u32>, u32)]) -> Result<(), SaveE
     is_empty.then_some(()).ok_or(SaveError::Damaged("a set names an entity that the file lacks"))
 }
 
-/// Calls `visit` with the heading of each type in a cell, and decodes no value.
+/// Calls `visit` with the heading of each type in a chunk, and decodes no value.
 #[cfg(feature = "archive")]
 pub(crate) fn for_each_heading(
     mut cell: &[u8],
@@ -125,7 +126,7 @@ pub(crate) fn for_each_heading(
     Ok(())
 }
 
-/// Makes `key` the last one, if it is above it.
+/// Stores `key` in `last`, and fails unless it is greater than the one before.
 fn ascend<K: Ord>(last: &mut Option<K>, key: K) -> Result<(), SaveError> {
     let before = last.replace(key);
     if before < *last { Ok(()) } else { Err(BAD_ORDER) }
@@ -178,7 +179,7 @@ pub(crate) fn resolve<'r>(
     Ok(Some((descriptor, &*loader.values)))
 }
 
-/// Each method reads the record at hand, and those that belong to it.
+/// Each method reads the current record, and those that belong to it.
 struct Parser<'a> {
     input: Reader<'a>,
     registry: &'a Registry,
@@ -282,7 +283,7 @@ impl Parser<'_> {
             }
             self.input.advance()?;
         }
-        // Empty placements still say that groups follow their type.
+        // An empty store of assigned groups still says that groups follow its type.
         if let Some((of, _)) = known.filter(|found| found.0.role() == Role::AssignedGroup) {
             self.world.stores.register(of);
         }
@@ -303,7 +304,7 @@ impl Parser<'_> {
         self.input.advance()
     }
 
-    /// Returns the placements that no function follows.
+    /// Returns the assigned groups that had no `group_by` function.
     fn grouping(&mut self) -> Result<Vec<Key>, SaveError> {
         let keys = GroupingRecord::read(&self.input.payload, &mut self.world, self.registry)?;
         self.input.advance().map(|()| keys)

@@ -10,8 +10,8 @@ use super::system::{Claim, link_chain, sync, sync_name, take_over};
 /// How the name of a file begins while it is being written.
 const TEMPORARY: &str = ".ecs-saving-";
 
-/// An absolute path that does not end in a link. `canonicalize` would fail on a link to a file that is
-/// yet to be made.
+/// An absolute path that does not end in a link. `canonicalize` would fail on a link to a file that
+/// is yet to be made.
 pub(crate) fn follow_links(path: &Path) -> io::Result<PathBuf> {
     Ok(link_chain(std::path::absolute(path)?).last().expect("it begins with the path"))
 }

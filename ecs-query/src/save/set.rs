@@ -30,17 +30,18 @@ pub(super) fn encode(join: &Join<'_>, ranks: &Ranks) -> Vec<u8> {
     bytes
 }
 
-/// The index of each position, in a world that is being read. They differ by the reserved indexes.
+/// The index of each position, in a world that is being read. A position counts only entities,
+/// where an index also counts the reserved indexes below it.
 #[derive(Default)]
 pub(super) struct Positions {
-    /// How many there are.
+    /// How many positions there are.
     len: u32,
     /// Ascending positions, each with how many reserved indexes lie below it.
     steps: Vec<(u32, u32)>,
 }
 
 impl Positions {
-    /// Follows the latest spawns and reservations in `space`. No spawn came after a reservation.
+    /// Catches up with `space`. Since the last call, no spawn may have come after a reservation.
     pub(super) fn follow(&mut self, space: &Space) {
         self.len = space.len();
         if self.steps.last().map_or(0, |step| step.1) < space.reserved_len() {
@@ -49,8 +50,8 @@ impl Positions {
         }
     }
 
-    /// Calls `visit` with the indexes of the `len` positions that lie `gap` after `end`, which must all
-    /// be live, and moves `end` past them.
+    /// Calls `visit` with the indexes of the `len` positions that lie `gap` after `end`, which must
+    /// all be live, and moves `end` past them.
     pub(super) fn for_each_run(
         &self,
         space: &Space,

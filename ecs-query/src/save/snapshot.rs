@@ -63,8 +63,8 @@ impl World {
         self.write_loaded(writer, registry, Encoded::default(), panics)
     }
 
-    /// Writes all but the entities that are in an archive, which its groups and links may still name.
-    /// What is `encoded` takes the place of its own values of those types.
+    /// Writes all but the entities that are in an archive, which its groups and links may still
+    /// name. For the types in `encoded`, those records replace the world's values.
     pub(crate) fn write_loaded(
         &self,
         writer: &mut dyn Write,

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 /// The longest chain of symbolic links that is followed, as on Linux.
 const MOST_LINKS: usize = 40;
 
-/// A path, and then each that its symbolic links lead to. The last need not exist. Each costs a system call.
+/// A path, and then each that its symbolic links lead to. The last need not exist. Each costs a
+/// system call.
 pub fn link_chain(path: PathBuf) -> impl Iterator<Item = PathBuf> {
     let next = |link: &PathBuf| Some(link.with_file_name("").join(link.read_link().ok()?));
     std::iter::successors(Some(path), next).take(1 + MOST_LINKS)
@@ -15,10 +16,11 @@ pub fn link_chain(path: PathBuf) -> impl Iterator<Item = PathBuf> {
 
 /// Waits until a file is on the disk.
 ///
-/// On Apple's systems `sync_all` asks for `F_FULLFSYNC`, which some volumes lack. They have `fsync`.
+/// On Apple's systems `sync_all` asks for `F_FULLFSYNC`, which some volumes lack. They have
+/// `fsync`.
 ///
 /// # Errors
-/// The system's.
+/// If the operating system fails to sync it.
 pub fn sync(file: &File) -> io::Result<()> {
     match file.sync_all() {
         #[cfg(target_vendor = "apple")]
@@ -34,8 +36,8 @@ fn lacks_full_sync(error: &io::Error) -> bool {
     Errno::from_io_error(error).is_some_and(|code| unsupported.contains(&code))
 }
 
-/// Has the new name of `file` outlast a loss of power. The file is in place whatever happens here, and
-/// some file systems cannot sync a folder, so nothing counts as a failure.
+/// Makes the new name of `file` survive a loss of power. The file is in place whatever happens
+/// here, and some file systems cannot sync a folder, so nothing counts as a failure.
 pub fn sync_name(file: &File, folder: &Path) {
     // Windows syncs no folder. Flushing a file writes its metadata, with its name.
     if cfg!(windows) || File::open(folder).and_then(|folder| sync(&folder)).is_err() {
@@ -60,8 +62,8 @@ pub fn take_over(file: &File, old: &Metadata) -> io::Result<()> {
     }
 }
 
-/// A file that is open for writing, and that nobody else can claim until this is dropped or the process
-/// ends. Others can still read it, and it can be renamed and removed.
+/// A file that is open for writing, and that nobody else can claim until this is dropped or the
+/// process ends. Others can still read it, and it can be renamed and removed.
 pub(crate) struct Claim(File);
 
 impl Claim {

@@ -23,7 +23,7 @@ pub struct Salvage {
     pub outdated: Vec<Eid>,
     /// The entities that no file has. They are despawned.
     pub lost: Vec<Eid>,
-    /// The positions of the files that were passed over, because they are damaged or are no cell files.
+    /// The positions of the files that were ignored, because they are damaged or are no cell files.
     pub damaged: Vec<usize>,
 }
 
@@ -34,8 +34,8 @@ pub struct Salvage {
 impl World {
     /// Reads a snapshot and its cell files, and gives a world in which every entity is loaded.
     ///
-    /// The files may come in any order, and those that the snapshot does not need are passed over.
-    /// An entity that dies with a target which had died while it was unloaded is despawned. Costs in
+    /// The files may come in any order, and those that the snapshot does not need are ignored. An
+    /// entity that dies with a target which had died while it was unloaded is despawned. Costs in
     /// proportion to the bytes.
     ///
     /// ```no_run
@@ -66,14 +66,15 @@ impl World {
         }
     }
 
-    /// As [`load_with_cells`](Self::load_with_cells), for a game whose cell files were written over,
-    /// damaged or lost after the snapshot was saved. It takes what is left, and says what that was.
+    /// As [`load_with_cells`](Self::load_with_cells), for a game whose cell files were written
+    /// over, damaged or lost after the snapshot was saved. It takes what is left, and says what
+    /// that was.
     ///
-    /// An entity whose own file is missing gets its values from the first other file that has it. If
-    /// those put it in another [followed group](Self::group_by), it is in that group alone. No entity
-    /// is added that the snapshot lacks. The values are of another time than the rest of the world, so
-    /// gold that was moved in between is in both places or in neither. Nothing can tell a file of
-    /// another game, whose entities are strangers.
+    /// An entity whose own file is missing gets its values from the first other file that has it.
+    /// If those put it in another [followed group](Self::group_by), it is in that group alone. No
+    /// entity is added that the snapshot lacks. The values are of another time than the rest of the
+    /// world, so gold that was moved in between is in both places or in neither. A file of another
+    /// game cannot be detected, although its entities are unrelated.
     ///
     /// # Errors
     /// As for [`load`](Self::load), and [`SaveError::Cell`] if a reader fails, or if the registry
@@ -104,7 +105,7 @@ impl World {
         Ok((game.finish(registry), salvage))
     }
 
-    /// Puts those of `eids` that are not in the groups of their placements into those alone.
+    /// Moves each of `eids` that is not in its assigned groups into those, and out of all others.
     fn follow_assigned_groups(&mut self, eids: &EidRuns) {
         let mut indexes = self.spares.take();
         eids.select_live(self.column(), &mut indexes);
@@ -153,7 +154,7 @@ impl PartialLoad {
         eids
     }
 
-    /// Indexes the links, and despawns whoever is still awaited.
+    /// Indexes the links, and despawns the entities that still have no values.
     fn finish(self, registry: &Registry) -> World {
         let (PartialLoad { mut world, awaited }, mut panics) = (self, Panics::default());
         world.cut_loops();

@@ -127,7 +127,7 @@ impl<'a> Saver<'a> {
         let mut saver = Saver { world, indexes, ranks: Ranks::new(indexes), types: Vec::new() };
         for store in world.stores.iter().filter(|store| !store.is_change_tag()) {
             let (key, name) = (store.descriptor().key(), store.descriptor().name());
-            // Placements are saved if the type that they follow is.
+            // Assigned groups are saved if the type that they follow is.
             let is_needed = store.descriptor().role() != Role::AssignedGroup;
             let is_held = || is_needed && !saver.holders(store).is_empty();
             if let Some(format) = format_of(registry, key, name, is_held)? {
@@ -154,7 +154,8 @@ impl<'a> Saver<'a> {
         out.record(record::ENTITIES, next, &eids.to_bytes())
     }
 
-    /// Writes every type, in the order of their names. Those that are `encoded` come from there.
+    /// Writes every type, in the order of their names. The types in `encoded` are copied from
+    /// there.
     pub(crate) fn components(
         &self,
         is_snapshot: bool,

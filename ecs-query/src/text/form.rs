@@ -1,7 +1,7 @@
-//! Choosing a form in which a format gives a value back.
+//! Choosing a form in which a value reads back from a format.
 //!
-//! No format can be asked to read what it writes. So the value is read from a tree, which is first changed
-//! as the format would change it.
+//! No format can be asked to read what it writes. So the value is read from a tree, which is first
+//! changed as the format would change it.
 
 use ecs_codec::text::{Dialect, exact};
 use ecs_codec::{Replay, ReplayLog, Tree};
@@ -12,9 +12,10 @@ use crate::store::DynRef;
 use crate::types::TypeKind;
 
 pub(super) enum ValueForm {
-    /// What its `Serialize` gives.
+    /// What the value's `Serialize` gives.
     Own,
-    /// Nearly that, but with an empty table for each unit, or without the fields that it does not read.
+    /// The same, but with an empty table for each unit, or without the fields that the type does
+    /// not read.
     Mended(Tree),
     Exact(Tree),
 }
@@ -33,7 +34,7 @@ impl Serialize for InForm<'_> {
 }
 
 impl ValueForm {
-    /// Fails if the value would come back in no form.
+    /// Fails if the value reads back in no form.
     pub(super) fn choose(
         text_type: TextType,
         value: &DynRef<'_>,
@@ -53,7 +54,8 @@ impl ValueForm {
         let reads_back_from = |dialect: Dialect, node: &Tree| {
             let (passed, notes) = (dialect.pass(node)?, ReplayLog::default());
             text_type.read_back(value, Replay::new(&passed, &notes)).ok()?;
-            // Within serde's buffer, a format is not told the type that would explain these.
+            // Within serde's buffer, a format is not told the type that would explain newtypes,
+            // empty structs or bytes.
             let is_misread = match dialect {
                 Dialect::Ron => ambiguous > notes.newtypes(),
                 Dialect::Json5 => node.has(&mut |part| matches!(part, Tree::Bytes(_))),

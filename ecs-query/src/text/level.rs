@@ -1,4 +1,4 @@
-//! What has been read, and putting it into a world.
+//! Levels and edits that have been read, and putting them into a world.
 
 use std::fmt;
 use std::rc::Rc;
@@ -23,18 +23,19 @@ use crate::world::{First, NewEids, Spawner, Status, World};
 pub(super) struct ParsedValue {
     pub(super) text_type: TextType,
     pub(super) value: OwnedValue,
-    /// It is there if the value has stand-ins for eids.
+    /// `Some` if the value has placeholder eids.
     pub(super) links: Option<Box<Links>>,
 }
 
-/// What it takes to give a value its eids.
+/// What is needed to replace a value's placeholder eids.
 pub(super) struct Links {
-    /// As they first came.
+    /// The names in the value, in the order of their first use.
     pub(super) names: Vec<String>,
-    /// Whom those mean that mean anybody, once all entities have been read.
+    /// The target of each name that has one. It is filled once all entities have been read.
     pub(super) targets: HashMap<String, LinkTarget>,
     pub(super) tape: Tape,
-    /// Whether its reader may have dropped a part. That depends on which names are links.
+    /// Whether the value's reader may have dropped a part. The audit waits until the names are
+    /// resolved, since its result depends on which of them are links.
     pub(super) needs_audit: bool,
 }
 
@@ -46,7 +47,7 @@ impl ParsedValue {
         })
     }
 
-    /// Reads it again with the true eids, if those of its level begin with `first`.
+    /// Reads the value again with the true eids. `first` is the eid of the level's first entity.
     pub(super) fn resolve(&mut self, first: Eid) -> Result<(), DynError> {
         let Some(links) = &self.links else { return Ok(()) };
         let known =
@@ -64,19 +65,19 @@ impl ParsedValue {
 /// An entity that has been read.
 #[derive(Default)]
 pub(super) struct ParsedEntity {
-    /// It is empty if there is none.
+    /// Empty if the entity has no name.
     pub(super) name: String,
     pub(super) groups: Vec<u32>,
     pub(super) values: Vec<ParsedValue>,
 }
 
-/// An entity in the words of an error.
+/// An entity as an error message shows it.
 pub(super) fn describe(position: usize, name: &str) -> String {
     let name = if name.is_empty() { String::new() } else { format!(" ({})", quoted(name)) };
     format!("entity {}{name}", position + 1)
 }
 
-/// A message with where it belongs: in a part of an entity.
+/// Adds to a message the path and the entity that it is about.
 pub(super) fn locate(
     entity: Option<String>,
     path: Option<&str>,
@@ -86,7 +87,7 @@ pub(super) fn locate(
     format!("{message}, in {}", locations.join(" of "))
 }
 
-/// Whom a name means.
+/// The entity that a name means.
 #[derive(Clone, Copy)]
 pub(super) enum LinkTarget {
     /// The entity at this position in the level.
@@ -97,7 +98,7 @@ pub(super) enum LinkTarget {
 }
 
 impl LinkTarget {
-    /// Its eid, if the level's begin with `first`.
+    /// The target's eid. `first` is the eid of the level's first entity.
     pub(super) fn eid(self, first: Eid) -> Option<Eid> {
         match self {
             LinkTarget::Inside(at) => Eid::new(first.get() + at as u64),
@@ -105,7 +106,7 @@ impl LinkTarget {
         }
     }
 
-    /// It is equal for two that mean the same entity.
+    /// A key that is equal for two targets if they are the same entity.
     pub(super) fn identity(self) -> (bool, Option<Eid>) {
         (matches!(self, LinkTarget::Inside(_)), self.eid(Eid::MIN))
     }
@@ -134,12 +135,12 @@ impl Level {
         self.entities.is_empty()
     }
 
-    /// Which of the levels that it was read from has the entity at this position.
+    /// The number of the input level that has the entity at this position.
     pub(super) fn number_of(&self, at: usize) -> usize {
         self.starts.partition_point(|&start| start <= at) - 1
     }
 
-    /// The entity at this position, in the words of an error.
+    /// The entity at this position, as an error message shows it.
     pub(super) fn describe(&self, at: usize) -> String {
         let number = self.number_of(at);
         let entity = describe(at - self.starts[number], &self.entities[at].name);
@@ -193,7 +194,8 @@ impl Level {
             }
         });
         let inner: Vec<_> = inner.collect();
-        // Each climb marks its way, and is in a loop if it meets its own mark.
+        // Each climb stamps the links that it follows, and has found a loop if it meets its own
+        // stamp.
         let mut links: HashMap<_, _> = inner.iter().map(|&(from, to)| (from, (to, None))).collect();
         for (climb, &((mut at, of), _)) in inner.iter().enumerate() {
             while let Some((target, mark)) = links.get_mut(&(at, of)) {
@@ -214,7 +216,8 @@ impl fmt::Debug for Level {
     }
 }
 
-/// A component, tag or link that has been read, and that no entity has yet. [`World::apply_edit`] takes it.
+/// A component, tag or link that has been read, and that no entity has yet. [`World::apply_edit`]
+/// takes it.
 #[derive(Debug)]
 #[must_use = "no entity has it until it is given to `World::apply_edit`"]
 pub struct Edit {
@@ -226,8 +229,9 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// The value, for a bundle. A link has none, nor has a tag that was `false`. No world is at hand here,
-    /// so only [`World::apply_edit`] checks that an eid such as `#17` has been handed out. O(1).
+    /// The value, for a bundle. A link has none, nor has a tag that was `false`. This call has no
+    /// world, so only [`World::apply_edit`] checks that an eid such as `#17` has been handed out.
+    /// O(1).
     pub fn into_value(self) -> Option<DynValue> {
         self.value.filter(|_| self.of.kind() != TypeKind::Link).map(DynValue::new)
     }
@@ -252,15 +256,15 @@ impl Edit {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 impl World {
-    /// Spawns the entities of a level in their order, adds their names to `names`, and returns their
-    /// eids. Hooks run once all are there, with their links and groups, and see
-    /// [`Origin::Loaded`]. Costs in proportion to the level.
-    /// A value that holds eids is deserialized again here, from a record of its input.
+    /// Spawns the entities of a level in their order, adds their names to `names`, and returns
+    /// their eids. Hooks run once all are there, with their links and groups, and see
+    /// [`Origin::Loaded`]. Costs in proportion to the level. A value that holds eids is
+    /// deserialized again here, from a record of its input.
     ///
     /// # Errors
-    /// [`DynError::Refused`] if a name has been taken since the level was read, [`DynError::Text`] if a
-    /// relation leads to an entity that is gone or a link to one that the world has never had or has
-    /// undone, or [`Error::Full`](crate::Error::Full) or
+    /// [`DynError::Refused`] if a name has been taken since the level was read, [`DynError::Text`]
+    /// if a relation leads to an entity that is gone or a link to one that the world has never had
+    /// or has undone, or [`Error::Full`](crate::Error::Full) or
     /// [`Error::OutOfEids`](crate::Error::OutOfEids). Neither the world nor the names change then.
     pub fn spawn_level(
         &mut self,
@@ -284,12 +288,13 @@ impl World {
             .range)
     }
 
-    /// Gives an entity a component that has been read, in place of the one that it has. A tag that was
-    /// `false` is taken away. Costs what [`insert`](Self::insert) or [`relate`](Self::relate) does.
+    /// Gives an entity a component that has been read, in place of the one that it has. A tag that
+    /// was `false` is taken away. Costs what [`insert`](Self::insert) or [`relate`](Self::relate)
+    /// does.
     ///
     /// # Errors
-    /// As for those, and [`Error::NoEntity`](crate::Error::NoEntity) if the value links to an entity
-    /// that the world has never had or has undone.
+    /// As for `insert` and `relate`, and [`Error::NoEntity`](crate::Error::NoEntity) if the value
+    /// links to an entity that the world has never had or has undone.
     pub fn apply_edit(&mut self, eid: Eid, edit: Edit) -> Result<(), crate::error::Error> {
         let Edit { of, value, targets } = edit;
         if let Some(unknown) = targets.iter().find(|&&dated| !self.entities.recognises(dated)) {

@@ -1,4 +1,4 @@
-//! Reading one or more levels, and finding whom their links mean.
+//! Reading one or more levels, and resolving their links.
 
 use std::fmt;
 use std::ops::Range;
@@ -19,8 +19,8 @@ use crate::error::DynError;
 
 /// Reads several levels as one, so that they can link to each other. [`Text::levels`] makes it.
 ///
-/// Names are shared, and each level has its own labels. Within a file of your own, a `&mut Levels` is the
-/// [`DeserializeSeed`] of one more level.
+/// Names are shared, and each level has its own labels. Within a file of your own, a `&mut Levels`
+/// is the [`DeserializeSeed`] of one more level.
 ///
 /// ```
 /// use ecs_query::{Eid, EntityNames, Registry, World};
@@ -56,12 +56,12 @@ impl<'a> Levels<'a> {
         Levels { text: text.clone(), entities, named, starts, labels, takes_eids }
     }
 
-    /// Reads one more list of entities, and returns their positions among all. Costs in proportion to the
-    /// input, to which the [limits](Text::with_limits) apply.
+    /// Reads one more list of entities, and returns their positions among all. Costs in proportion
+    /// to the input, to which the [limits](Text::with_limits) apply.
     ///
     /// # Errors
-    /// As for [`Text::read_level`], except that links and loops are checked by [`finish`](Self::finish).
-    /// The levels that were read before stay.
+    /// As for [`Text::read_level`], except that links and loops are checked by
+    /// [`finish`](Self::finish). The levels that were read before stay.
     pub fn read<'de, D: Deserializer<'de>>(&mut self, input: D) -> Result<Range<usize>, D::Error> {
         self.add(|reader| reader.entities(input))
     }
@@ -84,11 +84,12 @@ impl<'a> Levels<'a> {
         Ok(start..self.entities.len())
     }
 
-    /// All that was read as one level, in that order. Costs in proportion to the values that have links.
+    /// All that was read as one level, in that order. Costs in proportion to the values that have
+    /// links.
     ///
     /// # Errors
-    /// [`DynError::Text`] for a link to nobody, a loop that its relation does not allow, or a value with
-    /// links that would lose a field or a key.
+    /// [`DynError::Text`] for a link to an unknown entity, a loop that its relation does not allow,
+    /// or a value with links that would lose a field or a key.
     pub fn finish(mut self) -> Result<Level, DynError> {
         let mut level =
             Level { entities: std::mem::take(&mut self.entities), starts: self.starts.clone() };
@@ -105,7 +106,7 @@ impl<'a> Levels<'a> {
         Err(DynError::Text(locate(Some(level.describe(at)), Some(name), message)))
     }
 
-    /// Whom a name means.
+    /// The entity that a name means.
     fn target(&self, name: &str, labels: &HashMap<String, usize>) -> Option<LinkTarget> {
         let typed =
             || numbered(name).filter(|_| self.takes_eids).map(|eid| DatedEid::now(eid, None));
@@ -116,8 +117,8 @@ impl<'a> Levels<'a> {
         inside.or_else(|| gone_eid(name).map(LinkTarget::Dead)).or_else(outside)
     }
 
-    /// Finds the targets of a part, and checks what its reader makes of them. An error has the path and
-    /// the message.
+    /// Finds the targets of a value's links, and checks that the value reads correctly with them.
+    /// An error has the path and the message.
     pub(super) fn link(
         &self,
         parsed: &mut ParsedValue,
@@ -133,14 +134,14 @@ impl<'a> Levels<'a> {
             return Ok(());
         }
 
-        // Any eids will do, if two names of one entity have the same.
+        // Any placeholder eids will do, as long as two names of one entity get the same.
         let mut placeholder_eids = HashMap::new();
         let known = links.targets.iter().map(|(name, target)| {
             let next = Eid::new(placeholder_eids.len() as u64 + 1).unwrap_or(Eid::MAX);
             (*placeholder_eids.entry(target.identity()).or_insert(next), name.clone())
         });
         with_naming(Rc::new(known.collect::<NameTable>()), || {
-            // The value may do without a name, if an untagged enum only tried that as a link.
+            // An unknown name is no error if an untagged enum only tried it as a link.
             if let Some(unknown) = unknown
                 && links.tape.replay(parsed.text_type).is_err()
             {

@@ -10,13 +10,13 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::error::DynError;
 
-/// The name of the dead entity that comes after so many others of a text.
+/// The name of a dead entity, by its position among the dead of one text.
 pub(super) fn gone_name(position: usize) -> String {
     if position == 0 { "#gone".to_owned() } else { format!("#gone{}", position + 1) }
 }
 
-/// What such a name is read as. They count down from the one eid that no world hands out, so that two
-/// of the dead stay two, as the keys of a map must.
+/// The eid of such a name. These eids count down from `u64::MAX`, which no world hands out. Two
+/// dead entities must get different eids, since they may be keys of one map.
 pub(super) fn gone_eid(name: &str) -> Option<Eid> {
     let position = match name.strip_prefix("#gone")? {
         "" => 0,
@@ -25,7 +25,8 @@ pub(super) fn gone_eid(name: &str) -> Option<Eid> {
     Eid::new(u64::MAX - u64::from(position))
 }
 
-/// Notes the names that are read, and gives each a *stand-in* for the eid that is not known yet.
+/// Notes the names that are read, and gives each a placeholder eid, since its true eid is not known
+/// yet.
 pub(super) struct Placeholders {
     placeholder_eids: RefCell<HashMap<String, Eid>>,
     expected: Option<Arc<HashSet<String>>>,
@@ -42,15 +43,15 @@ impl Placeholders {
         }
     }
 
-    /// The names since the last call, as they first came.
+    /// The names that were read since the last call, in the order of their first use.
     pub(super) fn take_names(&self) -> Vec<String> {
         let mut all: Vec<_> = self.placeholder_eids.take().into_iter().collect();
         all.sort_unstable_by_key(|entry| entry.1);
         all.into_iter().map(|entry| entry.0).collect()
     }
 
-    /// The message of an error, with a suggestion if that is for a name. It is not looked for earlier,
-    /// since an untagged enum recovers from any number of such errors.
+    /// Adds a suggestion to the message of an error about an unknown name. The search waits until
+    /// here, since an untagged enum may recover from any number of such errors.
     pub(super) fn explain(&self, message: String) -> String {
         let (Some(name), Some(known)) = (self.unexpected.take(), &self.expected) else {
             return message;
@@ -60,7 +61,7 @@ impl Placeholders {
     }
 }
 
-/// The error of a link to `name`, where `known` would have done.
+/// The error of a link to `name`, with the nearest of the `known` names.
 pub(super) fn missing<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> DynError {
     // Sorted, so that the suggestion does not depend on the order of a hash map.
     let mut known: Vec<_> = known.collect();

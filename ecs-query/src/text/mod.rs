@@ -27,7 +27,8 @@ use crate::registry::Registry;
 /// The fields of an entity.
 const ENTITY: [&str; 3] = ["name", "groups", "components"];
 
-/// Writes and reads components, entities and levels in any serde format. It needs the `text` feature.
+/// Writes and reads components, entities and levels in any serde format. It needs the `text`
+/// feature.
 ///
 /// It takes each type that is saved, under its registered name. A level is a list of entities, each
 /// with an optional `name`, `groups` and `components`:
@@ -64,16 +65,17 @@ const ENTITY: [&str; 3] = ["name", "groups", "components"];
 /// | A Rust or opaque type | As its own serde code has it |
 /// | A relation, and any [`Eid`](crate::Eid) within a value | The name of the entity. `#gone`, `#gone2` and so on have died. |
 ///
-/// A name that begins with `#` is a label, which holds within its level alone. Outside a level, `#17`
-/// is the eid 17, if the world has handed that out.
+/// A name that begins with `#` is a label, which is valid only within its level. Outside a level,
+/// `#17` is the eid 17, if the world has handed that out.
 ///
-/// **What is written reads back equal, or is refused.** Where a format would spoil a value, as JSON does
-/// infinity and TOML does `None`, an entity has it in an exact form, under a key such as `range#exact`.
+/// **What is written reads back equal, or is refused.** Where a format would spoil a value, as JSON
+/// does infinity and TOML does `None`, an entity has it in an exact form, under a key such as
+/// `range#exact`.
 ///
-/// **Reading drops nothing.** It refuses a field that the type does not read, two spellings of one key, and
-/// a number that is too large for its float, even within serde's `flatten`, `tag` and `untagged`. A link is a
-/// string, so an `untagged` enum takes it for the first variant that takes one. Text has no versions, so
-/// `migrated` does not apply.
+/// **Reading drops nothing.** It refuses a field that the type does not read, two spellings of one
+/// key, and a number that is too large for its float, even within serde's `flatten`, `tag` and
+/// `untagged`. A link is a string, so an `untagged` enum takes it for the first variant that takes
+/// one. Text has no versions, so `migrated` does not apply.
 ///
 /// Both checks deserialize copies of values and drop them, as saving does.
 #[derive(Clone)]
@@ -86,8 +88,8 @@ pub struct Text<'a> {
 }
 
 impl Registry {
-    /// Writes and reads text with the names of these types and of these entities. It needs the `text`
-    /// feature. O(1).
+    /// Writes and reads text with the names of these types and of these entities. It needs the
+    /// `text` feature. O(1).
     pub fn text<'a>(&'a self, names: &'a EntityNames) -> Text<'a> {
         let limits = Limits { size: 1 << 24, depth: 128, is_finite: false };
         Text { registry: self, names, limits, expected: None }
@@ -95,26 +97,27 @@ impl Registry {
 }
 
 impl Text<'_> {
-    /// Sets how much one read takes: a `size` of 16,777,216 and a `depth` of 128 unless this is called.
-    /// A read stops with an error as soon as it passes either. O(1).
+    /// Sets how much input one read accepts. The defaults are a `size` of 16,777,216 and a `depth`
+    /// of 128. A read stops with an error as soon as it passes either. O(1).
     ///
-    /// The size counts each value and key, and each 16 bytes of a string. The depth counts each list,
-    /// map, struct, variant, newtype and `Some`, from the top. Reading takes stack for each. What a
-    /// format buffers before it hands anything over is the format's to limit.
+    /// The size counts each value and key, and each 16 bytes of a string. The depth counts each
+    /// list, map, struct, variant, newtype and `Some`, from the top. Reading takes stack for each.
+    /// These limits do not cover what a format buffers before it hands anything over.
     #[must_use]
     pub fn with_limits(self, size: usize, depth: usize) -> Self {
         Text { limits: Limits { size, depth, ..self.limits }, ..self }
     }
 
-    /// Has reads and writes refuse NaN and infinity, for a game in which those are mistakes. O(1).
+    /// Makes reads and writes refuse NaN and infinity, for a game in which those are mistakes.
+    /// O(1).
     #[must_use]
     pub fn finite(self) -> Self {
         Text { limits: Limits { is_finite: true, ..self.limits }, ..self }
     }
 
     /// Says which names and labels the level has, for a caller that has looked through it before. A
-    /// link to any other that is unknown is then refused as it is read, so the format can give its line.
-    /// Otherwise that shows only at the end. O(names).
+    /// link to an unknown name is then refused as it is read, so the format can give its line.
+    /// Otherwise the error comes only at the end. O(names).
     #[must_use]
     pub fn expecting(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         let known = self.names.iter().map(|(name, _)| name.to_owned());

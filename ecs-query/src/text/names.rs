@@ -12,27 +12,29 @@ use crate::entities::{DatedEid, Lineage, SharedLineage};
 use crate::error::DynError;
 use crate::world::World;
 
-/// Names that may be given between two weedings, besides as many as the last one left.
+/// Names are pruned after this many new ones, plus as many as the last pruning left.
 const PRUNE_SLACK: usize = 16;
 
-/// The names by which [`Text`](crate::Text) knows the entities of one world. An entity has one at most,
-/// and keeps it until it is removed here, even after its death.
+/// The names by which [`Text`](crate::Text) knows the entities of one world. An entity has one at
+/// most, and keeps it until it is removed here, even after its death.
 ///
 /// **A name belongs to an entity, and not to its eid.** If a [rollback](World::rollback) or a
-/// [restore](World::restore) undoes the spawn, the name is free, and does not pass to the next entity
-/// with that eid. Going forward again brings it back, and a level's name is forgotten once no checkpoint or
-/// clone could do that. The methods here follow the world that the names were
-/// last given to with [`spawn_level`](World::spawn_level). Writing, spawning and editing go by the
-/// world at hand.
+/// [restore](World::restore) undoes the spawn, the name is free, and does not pass to the next
+/// entity with that eid. Rolling forward again brings the name back. A name from a level is
+/// forgotten once no checkpoint or clone could bring it back. The methods here follow the world
+/// that the names were last given to with [`spawn_level`](World::spawn_level). Writing, spawning
+/// and editing use the world that they are given.
 ///
-/// Each method is O(log names), unless it says otherwise, plus a step for each undo that ended a name.
+/// Each method is O(log names), unless it says otherwise, plus a step for each undo that ended a
+/// name.
 #[derive(Clone, Default)]
 pub struct EntityNames {
-    /// The latest of a name comes last. The earlier ones were undone when it was given, and may return.
+    /// The entities that have had each name, with the latest last. The earlier ones had been undone
+    /// when the name was given again, and may return.
     eids: BTreeMap<Arc<str>, SmallVec<[DatedEid; 1]>>,
     names: BTreeMap<Eid, SmallVec<[Arc<str>; 1]>>,
     world: Option<SharedLineage>,
-    /// How many more names may be given before it looks for those that no redo can bring back.
+    /// How many more names may be given before those that no redo can bring back are pruned.
     until_prune: usize,
 }
 
@@ -42,7 +44,8 @@ impl EntityNames {
         EntityNames::default()
     }
 
-    /// Whether an entity is still there to have its name, in the world at hand if there is one.
+    /// Whether an entity still exists to have its name. `current` is the lineage of the world that
+    /// the caller was given, if any.
     fn holds(&self, dated: DatedEid, current: Option<&Lineage>) -> bool {
         let is_upheld = |followed: &SharedLineage| {
             let followed = followed.lock();
@@ -68,7 +71,8 @@ impl EntityNames {
         self.name_in(eid, Some(world.entities.lineage())).map(|name| &**name)
     }
 
-    /// Follows `world` from now on. If that is no clone of the last, the names that it lacks go for good.
+    /// Follows `world` from here on. If it is no clone of the last world, the names of entities
+    /// that it lacks are dropped for good.
     pub(super) fn follow(&mut self, world: &mut World) {
         let new = world.entities.lineage();
         if self.world.as_ref().is_some_and(|old| !old.lock().is_related_to(new)) {
@@ -112,7 +116,7 @@ impl EntityNames {
         names.push(name);
     }
 
-    /// Drops the chosen ones of the entities that have had a name.
+    /// Forgets that the chosen entities have had this name.
     fn forget(&mut self, name: &str, is_chosen: impl Fn(DatedEid) -> bool) {
         let Some(all) = self.eids.get_mut(name) else { return };
         let before = all.clone();
@@ -150,8 +154,8 @@ impl EntityNames {
         true
     }
 
-    /// Keeps the names of the entities that `keep` accepts, such as those that are not gone. No redo
-    /// brings the others back. O(names).
+    /// Keeps the names of the entities that `keep` accepts, such as those that are not gone. No
+    /// redo brings the others back. O(names).
     pub fn retain(&mut self, mut keep: impl FnMut(Eid) -> bool) {
         let leaving = self.names.iter().filter(|entry| !keep(*entry.0));
         let leaving: Vec<_> = leaving.map(|(&eid, names)| (eid, names.clone())).collect();
@@ -205,7 +209,8 @@ impl fmt::Debug for EntityNames {
     }
 }
 
-/// Whether an entity of a level keeps this name in the world. A label holds only within the level.
+/// Whether an entity of a level keeps this name in the world. A label is valid only within the
+/// level.
 pub(super) fn is_world_name(name: &str) -> bool {
     !name.is_empty() && !name.starts_with('#')
 }

@@ -21,15 +21,16 @@ use crate::world::World;
 
 /// # Reading
 ///
-/// Each costs in proportion to the input, and changes no world. An error is the format's own, with its
-/// line if the format gives one. It names the entity, the type and the field, and suggests a near name.
+/// Each costs in proportion to the input, and changes no world. An error is the format's own, with
+/// its line if the format gives one. It names the entity, the type and the field, and suggests a
+/// near name.
 impl<'a> Text<'a> {
-    /// Reads a list of entities. Their links may name each other in any order, and those that have a
-    /// name already. As a [`DeserializeSeed`], a `&Text` does this within a file of your own.
+    /// Reads a list of entities. Their links may name each other in any order, and those that have
+    /// a name already. As a [`DeserializeSeed`], a `&Text` does this within a file of your own.
     ///
     /// # Errors
-    /// For an unknown type or field, a repeated name, type, field or key, a link to
-    /// nobody, a loop that its relation does not allow, a value that does not fit, or input past a
+    /// For an unknown type or field, a repeated name, type, field or key, a link to an unknown
+    /// entity, a loop that its relation does not allow, a value that does not fit, or input past a
     /// [limit](Self::with_limits).
     pub fn read_level<'de, D: Deserializer<'de>>(&self, input: D) -> Result<Level, D::Error> {
         let mut levels = self.levels();
@@ -82,11 +83,11 @@ impl<'a> Text<'a> {
         Ok(Edit { of: text_type.of, value: parsed.map(|parsed| parsed.value), targets })
     }
 
-    /// Reads a value of your own under the same limits, and refuses its unknown fields. It is for what
-    /// a file has beside its level.
+    /// Reads a value of your own under the same limits, and refuses its unknown fields. It is for
+    /// what a file has beside its level.
     ///
     /// # Errors
-    /// For those, and as the value's `Deserialize` does.
+    /// For input past a limit or an unknown field, or if the value's `Deserialize` fails.
     pub fn read<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
         &self,
         input: D,
@@ -127,12 +128,12 @@ pub(super) struct Reader<'a> {
     earlier: &'a Levels<'a>,
     state: &'a ReadState,
     placeholders: Rc<Placeholders>,
-    /// The last is being read.
+    /// The last one is being read.
     pub(super) entities: Vec<ParsedEntity>,
-    /// That of each name and label.
+    /// The position of the entity with each name or label.
     pub(super) positions: HashMap<String, usize>,
-    /// The keys that have been met, so that each is looked up once. Each has its type, and whether its
-    /// value is in the exact form.
+    /// The keys that have been met, so that each is looked up once. Each has its type, and whether
+    /// its value is in the exact form.
     types: HashMap<String, (TextType, bool)>,
 }
 
@@ -269,7 +270,7 @@ impl<'de> Visitor<'de> for Entity<'_, '_> {
     }
 }
 
-/// Reads a string and checks it at once, so that the format blames that very place.
+/// Reads a string and checks it at once, so that the format's error points at that string.
 struct CheckedName<F>(F);
 
 impl<'de, T, F: FnOnce(&str) -> Result<T, Reason>> DeserializeSeed<'de> for CheckedName<F> {

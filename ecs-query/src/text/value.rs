@@ -1,4 +1,4 @@
-//! Writing and reading a value of a type that is known only by its registration.
+//! Writing and reading one value of a registered type.
 
 use ecs_codec::text::Tape;
 use ecs_codec::{Misread, Replay, Rounding, Tree, audit};
@@ -62,10 +62,11 @@ impl Registry {
     /// How a type is written and read, or `None` if it is to be left out.
     pub(super) fn text_type(&self, of: DynType) -> Result<Option<TextType>, DynError> {
         match self.entries.get(&of.key()).map_or(&Rule::Unknown, |entry| &entry.saving) {
-            // It is an order for this frame, and no part of a level.
+            // `Despawning` is a request for this frame, and no part of a level.
             _ if of.key().is::<Despawning>() => Ok(None),
             Rule::Use(format) => {
-                // The registry's handle knows more: whether it is a link, and a tag's `Default`.
+                // The registry's `DynType` also knows whether the type is a link, and a tag's
+                // `Default`.
                 let of = self.find_type(&format.name).unwrap_or(of);
                 Ok(Some(TextType { of, fns: format.writing.text }))
             }
@@ -77,7 +78,7 @@ impl Registry {
         }
     }
 
-    /// The same, for a type that must not be left out.
+    /// As `text_type`, but fails for a type that is left out.
     pub(super) fn required_text_type(&self, of: DynType) -> Result<TextType, DynError> {
         let name = self.shown_name(of);
         self.text_type(of)?.ok_or_else(|| {
@@ -86,7 +87,7 @@ impl Registry {
     }
 }
 
-/// A value with the way to write it.
+/// A value with its type, for any serializer.
 pub(super) struct TypedValue<'a>(pub(super) TextType, pub(super) &'a DynRef<'a>);
 
 impl Serialize for TypedValue<'_> {

@@ -1,7 +1,7 @@
 //! Writing components, entities and levels.
 //!
-//! A first pass finds the eids in each value, so that all of them have a name or an error before anything is
-//! written. The form of each value is chosen later, once the format is known.
+//! A first pass finds the eids in each value, so that all of them have a name or an error before
+//! anything is written. The form of each value is chosen later, once the format is known.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,19 +27,20 @@ use crate::world::{Status, World};
 
 /// # Writing
 ///
-/// Each gives a value for any serializer, which holds its types borrowed for reading. It leaves out types
-/// that are `not_saved`, the marks of tracking, [`Despawning`](crate::Despawning), and the groups that
+/// Each gives a value for any serializer, which holds its types borrowed for reading. It leaves out
+/// types that are `not_saved`, change tags, [`Despawning`](crate::Despawning), and the groups that
 /// [follow a component](World::group_by). Types are in the order of their names.
 ///
-/// Each value is read back as it is written, which takes several times as long as the writing alone. One
-/// that would come back in no form is an error of the serializer, which names its entity and its type.
+/// Each value is read back as it is written, which takes several times as long as the writing
+/// alone. A value that reads back in no form is an error of the serializer, which names its entity
+/// and its type.
 impl<'a> Text<'a> {
     /// One component, tag or link of an entity. Costs a lookup.
     ///
     /// # Errors
     /// [`DynError::Text`] if the type is not saved or its `Serialize` fails, or as for
-    /// [`World::try_get_dyn`]. The serializer fails for a value that needs the exact form in its format,
-    /// since only the key that an entity has it under can announce that.
+    /// [`World::try_get_dyn`]. The serializer fails for a value that needs the exact form in its
+    /// format, since only a key within an entity can announce that form.
     pub fn component(
         &self,
         world: &'a World,
@@ -89,13 +90,13 @@ impl<'a> Text<'a> {
             .collect())
     }
 
-    /// These entities as a level, in eid order. Their order and repeats do not matter. One without a
-    /// name gets a label if a link leads to it. Costs in proportion to their components, and a search or
-    /// a walk in each group.
+    /// These entities as a level, in eid order. Their order and repeats do not matter. One without
+    /// a name gets a label if a link leads to it. Costs in proportion to their components, and a
+    /// search or a walk in each group.
     ///
     /// # Errors
-    /// As for [`entity`](Self::entity), and [`DynError::Text`] for a link to an entity that is neither
-    /// among them, nor named, nor gone.
+    /// As for [`entity`](Self::entity), and [`DynError::Text`] for a link to an entity that is
+    /// neither among them, nor named, nor gone.
     pub fn level<I: IntoIterator<Item = Eid>>(
         &self,
         world: &'a World,
@@ -126,7 +127,7 @@ impl<'a> Text<'a> {
                 )));
             }
         }
-        // A string that is one of these may be taken for a link.
+        // Reading back may take a string that equals one of these names for a link.
         names.extend(document.entities.iter().filter_map(|row| Some((row.eid, row.name.clone()?))));
         Ok(Named(Rc::new(names.into_iter().collect()), document))
     }
@@ -135,7 +136,8 @@ impl<'a> Text<'a> {
         self.names.name_for(world, eid).map_or_else(|| format!("#{eid}"), str::to_owned)
     }
 
-    /// The dead are numbered from the newest, so that they keep their order when they are read.
+    /// The name of each eid. Dead entities are numbered from the newest, so that they keep their
+    /// order when they are read.
     fn names_for(
         &self,
         world: &World,
@@ -228,7 +230,7 @@ fn refusal(name: &str, entity: &str, why: &str) -> String {
     format!("the `{name}` of {} cannot be written: {why}", quoted(entity))
 }
 
-/// An eid in the value that an entity has of the type of this name.
+/// A link to `target`, in the value of the type `name` that `source` has.
 struct Mention<'a> {
     source: Eid,
     name: &'a str,
@@ -276,7 +278,7 @@ struct EntityRow {
     index: u32,
     name: Option<String>,
     groups: Vec<u32>,
-    /// Their positions in the page.
+    /// The positions of the entity's types in the document.
     types: Vec<usize>,
 }
 
@@ -286,7 +288,7 @@ impl Serialize for Document<'_> {
     }
 }
 
-/// The entity at a position of a page.
+/// The entity at a position in a document.
 struct OneOf<'a>(Rc<Document<'a>>, usize);
 
 impl Serialize for OneOf<'_> {

@@ -1,5 +1,5 @@
-//! Reading values as postcard's own deserializer does, which decodes each number and string here.
-//! That one would drop the error message of the user's type, and cannot be watched.
+//! Reading compact values. Postcard decodes each number and string. Its deserializer is not used
+//! for the rest, since it drops the error message of the user's type, and cannot be traced.
 
 use serde::de::{DeserializeSeed, Error, IntoDeserializer, Visitor};
 use serde::{Deserialize, de};
@@ -7,7 +7,7 @@ use serde::{Deserialize, de};
 use crate::Reason;
 use crate::listener::Call;
 
-/// Is told what a reader asks for, and with which visitors and types.
+/// Hears what a reader asks for, and with which visitors and types.
 pub(crate) trait Witness {
     #[inline]
     fn call<'de, V: Visitor<'de>>(&mut self, _call: Call) {}
@@ -24,8 +24,8 @@ pub(crate) trait Witness {
     #[inline]
     fn end_of_elements(&mut self) {}
 
-    /// Whether to offer a newtype as a tuple of one, which names its field's type. A derived reader
-    /// takes either.
+    /// Whether to offer a newtype as a tuple of one, which names its field's type. A derived
+    /// `Deserialize` takes either.
     #[inline]
     fn wants_newtype_as_element(&self) -> bool {
         false

@@ -1,4 +1,4 @@
-//! Writing values, and noting their signatures on the way.
+//! Writing compact values, and noting their call signatures.
 
 use std::hash::Hash;
 
@@ -14,21 +14,23 @@ use crate::listener::{Call, Listener};
 use crate::read_back::RecordEncoder;
 use crate::{RECORD_BYTES, Reason};
 
-/// Signatures that are found without a search. More would suit larger enums, and cost each call more.
+/// How many signatures are found without a search. More would suit larger enums, and make each save
+/// copy more.
 const RECENT: usize = 64;
 /// A recursive type has signatures without end. Past this many, reading back is the cheaper way.
 const MOST_SIGNATURES: usize = 4096;
-/// The largest buffer that is kept for a type's next save. Growing one for each small cell takes as long as
-/// to fill it, and can take the allocator's lock from the frame's thread.
+/// The largest buffer that is kept for a type's next save. Growing one for each small chunk takes
+/// as long as filling it, and can take the allocator's lock from the frame's thread.
 const SPARE_BYTES: usize = 16 << 10;
 
-/// What is known of one type. A signature is a hash of the calls of a whole value, or of a part.
+/// What earlier saves have learnt of one type: which of its call signatures are known to read back.
+/// A signature is a hash of the serde calls of a whole value, or of a part.
 #[derive(Debug)]
 pub struct Signatures {
     /// Whether every signature so far was plain.
     is_trusted: bool,
     plain: HashSet<u64>,
-    /// Those that were met since the last verdict.
+    /// The signatures that have not been traced yet.
     new: Vec<u64>,
     recent: [u64; RECENT],
     /// The buffer of the last encoder.
@@ -86,7 +88,7 @@ impl Signatures {
     }
 }
 
-/// Where a type's calls are all inlined, the compiler works this out.
+/// The compiler computes this ahead where a type's calls are all inlined.
 #[inline]
 fn mix(hash: u64, word: u64) -> u64 {
     (hash.rotate_left(26) ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
@@ -131,7 +133,7 @@ impl Encoder {
 }
 
 impl RecordEncoder for Encoder {
-    /// One that notes no signatures.
+    /// An encoder that notes no signatures.
     fn empty() -> Encoder {
         Encoder::new(Signatures { is_trusted: false, ..Signatures::default() })
     }
@@ -192,8 +194,8 @@ fn encode_into<T: Serialize>(
     Ok(needed)
 }
 
-/// Goes on counting past the end of its buffer, so that no write can fail. A slice, unlike a
-/// vector, lets the position stay in a register.
+/// Keeps counting past the end of its buffer, so that no write can fail. A slice, unlike a vector,
+/// lets the position stay in a register.
 struct Cursor<'a> {
     buffer: &'a mut [u8],
     len: usize,
@@ -230,8 +232,8 @@ impl Flavor for Cursor<'_> {
     }
 }
 
-/// Puts the entries between `bounds` in the order of their bytes. If they did not fit, the value is encoded
-/// again anyway.
+/// Puts the entries between `bounds` in the order of their bytes. If they did not fit, the value is
+/// encoded again anyway.
 #[inline(never)]
 fn sort_entries(buffer: &mut [u8], bounds: &[usize]) {
     let &[start, _, .., end] = bounds else { return };
@@ -283,7 +285,8 @@ impl Listener for Writer<'_> {
         hash
     }
 
-    /// One name at two addresses only makes two signatures of one.
+    /// The address stands for the name. One name at two addresses only costs a second trace, and
+    /// two static names with the same address and length are the same text.
     #[inline]
     fn name(&mut self, hash: u64, name: &'static str) -> u64 {
         mix(hash, name.as_ptr().addr() as u64 ^ (name.len() as u64) << 48)

@@ -1,10 +1,10 @@
-//! Finding out from one value whether all of its signature can be read back.
+//! Finding out from one value whether all values with its call signature can be read back.
 //!
-//! They can if the reader asks for exactly what the writer gave, type by type, if all of the reader
-//! is serde's own or derived by it, and if the writer gives only what the value holds. Such code
-//! refuses and alters nothing, except that a set or map merges keys which differ only in a skipped
-//! field. Any other, as `try_from`, `into` or `with` brings in, shows as a type or visitor that does
-//! not fit, or as a temporary.
+//! They can under three conditions. The *reader* (`Deserialize`) asks for exactly what the *writer*
+//! (`Serialize`) gave, type by type. All of the reader is serde's own or derived. The writer gives
+//! only what the value holds. Such code refuses and alters nothing, except that a set or map merges
+//! keys which differ only in a skipped field. Other code, such as `try_from`, `into` or `with`
+//! brings in, shows as a type or visitor that does not fit, or as a temporary.
 
 use std::any::{TypeId, type_name};
 use std::num::NonZeroU64;
@@ -23,7 +23,8 @@ use crate::guess::{hides_nothing, innermost, is_serde_visitor, keeps_repeats, wr
 use crate::listener::{Call, Listener};
 use crate::read_back::RecordEncoder;
 
-/// Tracing a call costs many times as much as reading it back, and 40 bytes.
+/// The most calls that are traced. Tracing a call takes many times as long as reading it back, and
+/// 40 bytes.
 const MOST_STEPS: usize = 1 << 16;
 
 #[derive(Debug, PartialEq)]
@@ -98,9 +99,10 @@ impl Listener for Recorder {
 /// Follows the reader along the writer's steps.
 struct Tracer<'a> {
     steps: slice::Iter<'a, WriterCall>,
-    /// The names of the fields that the reader is still to ask for, from the last.
+    /// The fields that the reader has yet to ask for, with the next one last.
     fields: Vec<&'static str>,
-    /// The type that the next visitor must make, or the option around that type. Two types can have one name, so names cannot show that `try_from` has put another in its place.
+    /// The type that the next visitor must make, or the option around that type. Two types can have
+    /// one name, so names cannot show that `try_from` has put another in its place.
     expected: TypeId,
     is_in_option: bool,
     /// Whether the next element is the first key of a set or map.

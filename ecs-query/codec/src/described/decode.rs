@@ -1,6 +1,6 @@
 //! Reading self-describing values, which may be forged or of an earlier form of the type.
 //!
-//! Serde's readers are lenient: they round numbers, fill a struct by position, and pass over fields
+//! Serde's readers are lenient: they round numbers, fill a struct by position, and ignore fields
 //! that they do not know. Each of those would give another value, so each is refused here.
 
 use std::ops::Range;
@@ -16,7 +16,7 @@ use crate::guess::{may_be_buffer, may_have_aliases};
 #[derive(Clone, Copy)]
 struct Name<'de> {
     text: &'de str,
-    /// Where it is used, unless it is a mere string.
+    /// The position of this use of the name, or `None` for an ordinary string.
     position: Option<usize>,
     is_unread: bool,
 }
@@ -25,18 +25,19 @@ pub(crate) struct Decoder<'de> {
     len: usize,
     rest: &'de [u8],
     names: Vec<Name<'de>>,
-    /// It stays raised after an error, which shows if a reader goes on from the middle of a value.
+    /// It stays raised after an error, which reveals a reader that continues from the middle of a
+    /// value.
     depth: usize,
     /// The last field of a struct, the fields that its reader has, and where its value begins.
     field: Option<(Name<'de>, &'static [&'static str], usize)>,
-    /// While reading back: where the names are of the fields that were passed over.
+    /// While reading back: where the names are of the fields that were ignored.
     unread: Option<Vec<usize>>,
-    /// While that is wanted: the bytes of each use of a name, and the name.
+    /// For `uses_of_names`: the byte range of each use of a name, and the name.
     uses: Option<Vec<(Range<usize>, &'de str)>>,
     was_untyped: bool,
-    /// Whether an error has left it at a place where no value begins.
+    /// Whether an error has left the decoder at a position where no value begins.
     is_misaligned: bool,
-    /// Whether a reader may have passed over a field or rounded a number where this cannot see.
+    /// Whether a reader may have ignored a field or rounded a number out of the decoder's sight.
     pub(super) may_drop: bool,
     /// Whether a reader may have taken two keys of a map for one.
     pub(super) may_merge: bool,
@@ -83,7 +84,8 @@ impl<'de> Decoder<'de> {
         Ok(input.uses.unwrap_or_default())
     }
 
-    /// Whether the reader of the last value asked for anything at all, as an untagged enum's does.
+    /// Whether the reader of the last value called `deserialize_any`, as that of an untagged enum
+    /// does.
     #[inline]
     pub(super) fn was_untyped(&self) -> bool {
         self.was_untyped
@@ -152,7 +154,8 @@ impl<'de> Decoder<'de> {
     fn whole<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Reason>) -> Result<T, Reason> {
         let (depth, start) = (self.depth, self.position());
         let outcome = read(self);
-        // A reader may pass over a bad value, but cannot go on from within one or before it.
+        // A reader may recover from a bad value, but only if the decoder has consumed all of that
+        // value.
         self.is_misaligned |= self.depth != depth || self.position() == start;
         match outcome {
             Ok(_) if self.is_misaligned => {
@@ -187,7 +190,7 @@ impl<'de> Decoder<'de> {
         })
     }
 
-    /// Gives the next value to `visitor` as what it is.
+    /// Visits the next value by its own kind, whatever the reader asked for.
     fn visit<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, Reason> {
         if let Some(name) = self.name()? {
             return visitor.visit_borrowed_str(name.text);
@@ -234,7 +237,7 @@ impl<'de> Decoder<'de> {
         if round(integer as f64) as i128 == integer { Ok(()) } else { Err(inexact(integer, name)) }
     }
 
-    /// Fails if the value that is about to be passed over is that of a field which has gone.
+    /// Fails if the reader is about to ignore the value of a field that its type has lost.
     fn check_ignored(&mut self) -> Result<(), Reason> {
         let Some((name, fields, _)) = self.field.filter(|&(.., start)| start == self.position())
         else {
@@ -355,7 +358,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 /// The inside of a sequence or map. It gives no size, so that nothing is allocated ahead.
 struct Items<'a, 'de> {
     input: &'a mut Decoder<'de>,
-    /// Those that the reader has, if it wants a struct.
+    /// The fields of the reader's struct, if it asked for one.
     fields: Option<&'static [&'static str]>,
     key: Option<Name<'de>>,
 }
@@ -372,7 +375,7 @@ impl<'de> Items<'_, 'de> {
         seed.deserialize(BorrowedStrDeserializer::new(name.text))
     }
 
-    /// Reads a value, and says in an error whose it is.
+    /// Reads a value, and adds the name of its field or variant to an error.
     fn value<T>(
         &mut self,
         read: impl FnOnce(&mut Decoder<'de>) -> Result<T, Reason>,

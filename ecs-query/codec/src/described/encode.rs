@@ -23,9 +23,10 @@ pub(crate) struct Encoder {
     /// The number of each name that has been written.
     names: HashMap<&'static str, usize>,
     depth: usize,
-    /// Within an entry that is to be sorted: the names that it still lacks.
+    /// Within an entry that will be sorted: the names to insert later, with their positions.
     deferred: Option<Vec<(usize, &'static str)>>,
-    /// How many parts had a form that only their type explains, such as a newtype or an empty struct.
+    /// How many parts had a form that only their type explains, such as a newtype or an empty
+    /// struct.
     ambiguous: usize,
 }
 
@@ -47,7 +48,8 @@ impl RecordEncoder for Encoder {
         *self = other;
     }
 
-    /// It also marks the fields that the reader passes over, which a load would take for lost.
+    /// Also marks the fields that the reader ignores. A load would otherwise refuse them as fields
+    /// that the type has lost.
     fn read_copies<'v, T: DeserializeOwned + 'v>(
         &mut self,
         originals: impl Iterator<Item = &'v T>,
@@ -69,7 +71,8 @@ impl RecordEncoder for Encoder {
 }
 
 impl Encoder {
-    /// The one value that `write` gives, and how many of its parts are ambiguous without their type.
+    /// The one value that `write` gives, and how many of its parts are ambiguous without their
+    /// type.
     pub(crate) fn tree(
         write: &dyn Fn(&mut Encoder) -> Result<(), Reason>,
     ) -> Result<(Tree, usize), Reason> {
@@ -78,8 +81,8 @@ impl Encoder {
         Ok((Decoder::new(&out.bytes).value()?, out.ambiguous))
     }
 
-    /// Numbers the names anew, with those that are used at these positions apart from the others. One struct
-    /// may read a field that another only writes.
+    /// Numbers the names again, with separate numbers for the uses at the positions `unread`. One
+    /// struct may read a field that another only writes.
     fn mark_unread(&mut self, unread: &[usize]) -> Result<(), Reason> {
         let (old, mut numbers, mut done) = (std::mem::take(&mut self.bytes), HashMap::new(), 0);
         for (range, name) in Decoder::uses_of_names(&old)? {
@@ -194,7 +197,7 @@ impl Compound<'_> {
         self.extend(value)
     }
 
-    /// Adds a value to what has been begun.
+    /// Adds a value to the current entry.
     fn extend<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Reason> {
         match self.unsorted.last_mut() {
             Some(entry) => self.out.encode_into_entry(entry, value),

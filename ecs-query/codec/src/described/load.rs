@@ -1,4 +1,4 @@
-//! Reading the values of a record whole, or not at all.
+//! Reading all values of a record, and checking that nothing was dropped.
 
 use serde::Serialize;
 use serde::de::{DeserializeOwned, Error};
@@ -18,7 +18,8 @@ impl<T: Serialize> Rewrite<T> {
     }
 }
 
-/// Reads a record of `count` self-describing values. Merged keys and numbers that serde's buffer rounds show only with `rewrite`.
+/// Reads a record of `count` self-describing values. Merged keys and numbers that serde's buffer
+/// rounds show only with `rewrite`.
 ///
 /// # Errors
 /// If the bytes are malformed or left over, or if `T` rejects a value or drops any part of one.

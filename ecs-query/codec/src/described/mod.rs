@@ -1,9 +1,9 @@
 //! The self-describing encoding: each value begins with a marker that says what it is.
 //!
-//! CBOR and MessagePack write `Some(None)`, `Some(())` and `None` alike, so this is a format of its
-//! own. It calls itself human-readable, as the buffer does through which serde reads `untagged`,
-//! `tag` and `flatten`. A type such as `IpAddr` would otherwise be written in one form and read in
-//! the other.
+//! CBOR and MessagePack write `Some(None)`, `Some(())` and `None` alike, so this crate has its own
+//! format. The format claims to be human-readable, because serde's buffer for `untagged`, `tag` and
+//! `flatten` does. A type such as `IpAddr` would otherwise be written in one form and read in the
+//! other.
 
 mod decode;
 mod encode;

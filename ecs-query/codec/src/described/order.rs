@@ -1,7 +1,7 @@
 //! Writing the entries of a hash table in an order that does not depend on its hasher.
 //!
-//! A name is numbered where it is first written, so each entry is encoded without its names, and gets them
-//! once its place is known.
+//! A name is numbered where it is first written, so each entry is encoded without its names, and
+//! gets them once its position is known.
 
 use super::marker;
 
@@ -9,7 +9,7 @@ use super::marker;
 #[derive(Default)]
 pub(super) struct SortEntry {
     pub(super) bytes: Vec<u8>,
-    /// Each with the position in the bytes at which it belongs.
+    /// The names, each with the position in `bytes` at which it belongs.
     pub(super) names: Vec<(usize, &'static str)>,
 }
 

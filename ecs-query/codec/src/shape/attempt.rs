@@ -1,6 +1,6 @@
 //! What one call of a reader showed, and the search for samples that it accepts.
 //!
-//! Samples are a list of choices, which counts up like an odometer from one run to the next.
+//! Samples are a list of choices, which counts up like an odometer from one attempt to the next.
 
 use std::any::TypeId;
 use std::fmt::Display;
@@ -9,7 +9,7 @@ use serde::de;
 
 use super::graph::Kind;
 
-/// From a type to one that it holds.
+/// One step of a route, from a type to a type that it holds.
 #[derive(Clone, Copy)]
 pub(super) enum Segment {
     /// By position. The key of a map is 0, and the value 1.
@@ -31,7 +31,7 @@ pub(super) enum Request {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct CompositeRequest {
     pub(super) kind: Kind,
-    /// `None` for one with state, which may read another type each time.
+    /// `None` for a visitor with state, which may read another type each time.
     pub(super) visitor: Option<TypeId>,
     pub(super) names: &'static [&'static str],
     pub(super) len: usize,
@@ -55,11 +55,11 @@ pub(super) struct Choice {
     count: usize,
 }
 
-/// What is left for all runs of one type.
+/// The budget that all attempts on one type share.
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
     steps: usize,
-    /// Other samples are tried after this many panics, each of which prints its message.
+    /// How many more panics still lead to another sample. Each prints its message.
     panics: usize,
 }
 
@@ -75,7 +75,7 @@ impl Limits {
     }
 }
 
-/// Ends a run, whether that has found its answer or failed.
+/// Ends an attempt, whether it has found its answer or failed.
 #[derive(Debug, thiserror::Error)]
 #[error("the reader was only run to learn the shape of its type")]
 pub(super) struct Stop;
@@ -94,13 +94,13 @@ pub(super) struct Attempt {
     /// What the reader took the name in the last step for, if that can be told.
     pub(super) key: Option<u64>,
     pub(super) has_arrived: bool,
-    /// Those to repeat, and then those that were made.
+    /// The choices to repeat, followed by the new ones.
     pub(super) choices: Vec<Choice>,
     pub(super) limits: Limits,
     pub(super) made: usize,
     /// The position of `seen` that the next request goes to.
     pub(super) watched: Option<usize>,
-    /// A reader may pass over an error, and is then given nothing more.
+    /// A reader may ignore an error, and is then given nothing more.
     is_over: bool,
     /// The choice to change, once a sample has been rejected.
     blamed: Option<usize>,

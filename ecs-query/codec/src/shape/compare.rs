@@ -8,11 +8,11 @@ use super::graph::{ALIAS, Kind, MOST_MEMBERS, Member, Type, TypeGraph, UNKNOWN};
 /// Two real shapes pair each member about once. A forged one could pair each with every other.
 const MOST_STEPS: usize = 16 * MOST_MEMBERS;
 
-/// The types at one place, then and now.
+/// The recorded and the current type at one position.
 struct Pair {
     old: Type,
     new: Type,
-    /// The pair that holds it, and as which member.
+    /// The index of the enclosing pair, and this pair's position among its members.
     parent: Option<(usize, usize)>,
 }
 
@@ -69,7 +69,7 @@ fn describe(member: Option<&Member>) -> String {
     member.map_or_else(|| "absent".to_owned(), |member| format!("`{}`", member.names))
 }
 
-/// The way from the root to a pair, such as `.items[]::Sword.edge`.
+/// The path from the root to a pair, such as `.items[]::Sword.edge`.
 fn path(new: &TypeGraph, pairs: &[Pair], mut at: usize) -> String {
     let mut steps = Vec::new();
     while let Some((parent, position)) = pairs[at].parent {

@@ -1,8 +1,9 @@
-//! Working out a shape, by running a reader once for each question about it.
+//! Working out a shape, by running a type's reader (its `Deserialize`) once for each question.
 //!
-//! A run leads the reader to one place, notes what it asks for there, and stops it with an error. A
-//! struct is entered as a map that begins with the wanted field. So a value is only made where
-//! there is no other way on: for the earlier elements of a tuple, and for the key of a map.
+//! Each *attempt* leads the reader to one position in the type, notes what the reader asks for
+//! there, and stops it with an error. A struct is entered as a map that begins with the wanted
+//! field. So a sample value is made only where nothing else gets further: for the earlier elements
+//! of a tuple, and for the key of a map.
 //!
 //! Every limit counts steps and not time, so a type has the same shape on every run.
 
@@ -21,7 +22,7 @@ use super::probe::ShapeProbe;
 /// save of those that nothing satisfies.
 const MOST_TRIES: usize = 512;
 
-/// How to lead the reader to a place.
+/// How to lead the reader to a position in its type.
 #[derive(Clone, Default)]
 struct Route {
     steps: Vec<Segment>,
@@ -53,7 +54,7 @@ pub(super) fn explore(read: fn(ShapeProbe<'_, '_>)) -> TypeGraph {
                 types.map(|of| Member { names: String::new(), of }).collect()
             }
         };
-        // Half explored, it could show an alias as a member.
+        // A half-explored node could list an alias as a member, so it becomes unknown.
         if !explorer.limits.allow_a_step() {
             let members = vec![Member { names: String::new(), of: UNKNOWN }];
             explorer.nodes[index] = Composite { kind: Kind::Newtype, members };
@@ -63,7 +64,8 @@ pub(super) fn explore(read: fn(ShapeProbe<'_, '_>)) -> TypeGraph {
 }
 
 impl Explorer {
-    /// The run that came furthest towards the `last` step, which is taken from the end of `route`.
+    /// The attempt that came furthest towards the `last` step, which is taken from the end of
+    /// `route`.
     fn ask(&mut self, route: &Route, last: Segment) -> Attempt {
         let steps = [&route.steps[..], &[last]].concat();
         let (mut choices, mut best) = (route.choices.clone(), None::<Attempt>);
@@ -86,7 +88,7 @@ impl Explorer {
         best.expect("it ran once")
     }
 
-    /// The type that `run` saw at `position`, to which `step` leads from the end of `route`.
+    /// The type that `attempt` saw at `position`, to which `step` leads from the end of `route`.
     fn type_seen(
         &mut self,
         attempt: &Attempt,

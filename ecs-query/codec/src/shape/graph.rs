@@ -6,10 +6,10 @@ use serde::Deserialize;
 use super::ShapeError;
 use crate::put;
 
-/// The most that a file may record of one type.
+/// The largest shape that a file may record.
 pub(super) const MOST_BYTES: usize = 1 << 20;
 pub(super) const MOST_NODES: usize = 1 << 12;
-/// Of all nodes together.
+/// The most members of all nodes together.
 pub(super) const MOST_MEMBERS: usize = 1 << 16;
 
 /// Stands between the names of a field or variant that has aliases.
@@ -25,7 +25,7 @@ const LEAVES: [&str; 18] = [
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Type(u32);
 
-/// What could not be explored. It passes for any type.
+/// A type that could not be explored. It matches any type.
 pub(super) const UNKNOWN: Type = Type(0);
 
 impl Type {
@@ -59,7 +59,7 @@ impl Kind {
     const IN_FILES: [Kind; 6] =
         [Kind::Option, Kind::Sequence, Kind::Map, Kind::Tuple, Kind::Struct, Kind::Enum];
 
-    /// The number of members, if the form settles it.
+    /// The number of members, if the kind fixes it.
     pub(super) fn fixed_len(self) -> Option<usize> {
         match self {
             Kind::Option | Kind::Sequence | Kind::Newtype => Some(1),
@@ -86,7 +86,7 @@ pub(super) struct Composite {
     pub(super) members: Vec<Member>,
 }
 
-/// Every type in it is a leaf or one of its nodes.
+/// A shape. Every type in it is a leaf or one of its nodes.
 pub(super) struct TypeGraph {
     pub(super) root: Type,
     pub(super) nodes: Vec<Composite>,
@@ -105,7 +105,7 @@ impl TypeGraph {
         self.types().all(|of| of != UNKNOWN)
     }
 
-    /// A type in the words of an error message.
+    /// A type as an error message shows it.
     pub(super) fn describe(&self, of: Type) -> String {
         let Some(node) = self.node(of) else { return format!("`{}`", LEAVES[of.0 as usize]) };
         match node.kind {
@@ -118,7 +118,7 @@ impl TypeGraph {
         }
     }
 
-    /// The first type within `of` that is no wrapper. Wrappers without end hold nothing known.
+    /// The first type within `of` that is no wrapper. An endless chain of wrappers gives `UNKNOWN`.
     fn within(&self, mut of: Type, is_wrapper: impl Fn(&Composite) -> bool) -> Type {
         for _ in 0..=self.nodes.len() {
             match self.node(of) {
@@ -129,7 +129,7 @@ impl TypeGraph {
         UNKNOWN
     }
 
-    /// Without the structs and tuples of one field that are around it.
+    /// This shape without the structs and tuples of one field that surround its root.
     pub(super) fn unwrapped(self) -> TypeGraph {
         let is_wrapper = |node: &Composite| {
             matches!(node.kind, Kind::Struct | Kind::Tuple) && node.members.len() == 1

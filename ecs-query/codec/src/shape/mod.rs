@@ -1,4 +1,4 @@
-//! The *shape* of a type: all that its reader may ask of the compact encoding.
+//! The *shape* of a type: all that its `Deserialize` may ask of the compact encoding.
 //!
 //! Compact values are only right for the type that wrote them, so a file records its shape. That is
 //! a graph, since a type may hold itself. It has the names of fields and variants, but not of
@@ -50,7 +50,8 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// Runs the reader of `T` about once for each field and twice for each variant in it.
+    /// The shape of `T`. It runs the `Deserialize` of `T` on made-up input, about once for each
+    /// field and twice for each variant, and catches its panics.
     pub fn of<T: DeserializeOwned>() -> Shape {
         let shape = Shape::new(explore::explore(|probe| drop(T::deserialize(probe))).smallest());
         if shape.bytes.len() <= graph::MOST_BYTES { shape } else { Shape::unknown() }

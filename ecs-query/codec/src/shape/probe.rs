@@ -1,4 +1,4 @@
-//! The deserializer that leads a reader to one place in its type, and makes samples on the way.
+//! The deserializer that leads a reader to one position in its type, and makes samples on the way.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -31,8 +31,9 @@ const TEXTS: [&str; 10] = [
     "00000000-0000-0000-0000-000000000001",
 ];
 
-/// What a derived reader makes of a name is a variant of a small enum. Nothing is told of a larger
-/// type, such as a string, whose discriminant means nothing.
+/// Identifies the field or variant that a reader took a name for. A derived reader turns a name
+/// into a variant of a small enum. A larger type, such as a string, gives `None`, since its
+/// discriminant means nothing.
 fn key_of<K>(key: &K) -> Option<u64> {
     let hasher = BuildHasherDefault::<DefaultHasher>::default();
     (size_of::<K>() <= 2).then(|| hasher.hash_one(std::mem::discriminant(key)))
@@ -55,7 +56,7 @@ impl<'r, 's> ShapeProbe<'r, 's> {
         read(ShapeProbe { attempt, route: Some(route), depth: 0 }.inner(0));
     }
 
-    /// Notes a request, and fails unless it is to be served.
+    /// Notes a request, and fails if the attempt must stop here.
     fn meet(&mut self, request: Request) -> Result<(), Stop> {
         self.attempt.take_step()?;
         if let Some(position) = self.attempt.watched.take() {
@@ -328,7 +329,7 @@ impl<'de> de::MapAccess<'de> for Field<'_, '_> {
 
 struct Variant<'r, 's> {
     composite: ShapeProbe<'r, 's>,
-    /// Which to give, unless the route says.
+    /// The variant to give, unless the route names one.
     sample: u32,
 }
 

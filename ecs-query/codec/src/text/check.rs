@@ -23,7 +23,8 @@ pub fn reads_back<T: Serialize + DeserializeOwned>(
     input: Replay<'_>,
 ) -> Result<bool, ReplayError> {
     let copy = T::deserialize(input)?;
-    // `Serialize` does not show which variant of an untagged enum it is, nor which strings are links.
+    // `Serialize` does not show which variant of an untagged enum it is, nor which strings are
+    // links.
     let links = |value: &T| with_written_eids(|| Tree::of(value)).1.len();
     let is_other_variant = input.log.was_untyped()
         && (discriminant(original) != discriminant(&copy) || links(original) != links(&copy));

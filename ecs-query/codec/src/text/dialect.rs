@@ -1,8 +1,13 @@
 //! What each format makes of the values that it cannot tell apart.
 //!
-//! Serde does not say which format it has, so this guesses from the name of the format's error type, which wrappers around a format keep. Every value is read back, whatever the guess, but from a model of the format.
+//! Serde does not say which format it has, so this guesses from the name of the format's error
+//! type, which wrappers around a format keep. Every value is read back, whatever the guess, but
+//! from a model of the format.
 //!
-//! If the compiler spells names in an unknown way, no model is trusted. A single format that is missed gets the model of [`Dialect::Unknown`], which is too kind to TOML, RON and postcard, so `ecs-query/tests/text/formats.rs` pins their names. A false match needs a crate with a known format's name that also agrees on `is_human_readable`.
+//! If the compiler spells names in an unknown way, no model is trusted. A single format that is
+//! missed gets the model of [`Dialect::Unknown`], which is too kind to TOML, RON and postcard, so
+//! `ecs-query/tests/text/formats.rs` pins their names. A false match needs a crate with a known
+//! format's name that also agrees on `is_human_readable`.
 
 use std::any::type_name;
 
@@ -20,11 +25,11 @@ pub enum Dialect {
     Toml,
     /// `ron`.
     Ron,
-    /// It names no fields and no kinds of value, as postcard and bincode do.
+    /// A format that names no fields and no kinds of value, such as postcard or bincode.
     Positional,
-    /// Another one. It is taken to have one null, and no NaN or infinity.
+    /// Any other format. It is assumed to have one null, and no NaN or infinity.
     Unknown,
-    /// It is behind `erased_serde`, and may be any.
+    /// A format behind `erased_serde`, which may be any.
     Hidden,
     /// The names of types tell nothing in this build, so only the exact form is safe.
     Unnamed,
@@ -96,7 +101,7 @@ impl Dialect {
             _ if !number.is_finite() => {
                 matches!(self, Dialect::Json5 | Dialect::Toml | Dialect::Ron).then(|| node.clone())
             }
-            // It writes a whole number as an integer, and reads no integer of over 128 bits.
+            // JSON5 writes a whole number as an integer, and reads no integer of over 128 bits.
             Dialect::Json5 if number.abs() >= u128::MAX as f64 => None,
             Dialect::Json5 if number.fract() == 0.0 && number.abs() < i64::MAX as f64 => {
                 Some(Tree::Integer(number as i128))

@@ -1,4 +1,5 @@
-//! The *exact form* of a value, which every format gives back as it was. `docs/formats.md` specifies it.
+//! The *exact form* of a value, which reads back unchanged from every format. `docs/formats.md`
+//! specifies it.
 
 use ecs_core::raw::quoted;
 use serde::de::{Deserializer, Error};
@@ -8,7 +9,7 @@ use super::dialect::{Dialect, decimal};
 use crate::tree::TreeVisitor;
 use crate::{Bytes, Tree, described};
 
-/// What follows the name of a type whose value has this form.
+/// What follows the name of a type whose value is in the exact form.
 pub const SUFFIX: &str = "#exact";
 
 const NONE: &str = "#none";

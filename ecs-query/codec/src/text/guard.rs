@@ -1,5 +1,6 @@
-//! A wrapper around any format, which keeps to the limits, refuses unknown fields, extra items and
-//! repeated keys, knows where in the input it is, and can record what passes.
+//! The *guard*: a wrapper around any format. It enforces the limits, and refuses unknown fields,
+//! extra items and repeated keys. It also keeps the path to the current value, and can record the
+//! input.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -18,11 +19,12 @@ use super::{Dialect, ReadState};
 use crate::guess::may_be_buffer;
 use crate::{Replay, ReplayLog};
 
-/// What a path keeps of a key.
+/// How many characters of a key a path keeps.
 const LONGEST_KEY: usize = 64;
 
 impl ReadState {
-    /// Wraps a format, so that reading from it keeps to the limits and refuses unknown fields, extra items and repeated keys.
+    /// Wraps a format, so that reading from it keeps to the limits and refuses unknown fields,
+    /// extra items and repeated keys.
     pub fn guard<'de, D: Deserializer<'de>>(
         &self,
         input: D,
@@ -171,7 +173,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guard<'_, D> {
         })
     }
 
-    /// What is passed over is recorded as a unit.
+    /// An ignored value is recorded as a unit.
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
         let (state, visitor) = (self.state, self.around(visitor));
         let mut events = state.events.take();
@@ -269,8 +271,9 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guard<'_, V> {
         let mut items = GuardedItems::new(self.around(items));
         self.state.nested(&|| Event::Seq, || {
             let value = self.inner.visit_seq(&mut items)?;
-            // Some formats would drop what a reader of a fixed length leaves. But one that takes a
-            // struct's length from its names counts the aliases too.
+            // Some formats would drop what a reader of a fixed length leaves. But a format that
+            // takes a struct's length from its field names counts the aliases too, so such a struct
+            // is not checked.
             items.has_ended |=
                 matches!(self.reading, Reading::Struct(names) if names.len() > items.position);
             let extra = self.state.wrap(std::marker::PhantomData::<IgnoredAny>);
@@ -354,7 +357,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for GuardedItems<'_, A> {
             if let Reading::Struct(fields) = self.guard.reading { Some(fields) } else { None };
         let seed = Guard { reading: Reading::Key(fields), ..self.guard.around(seed) };
         let state = self.guard.state;
-        // A struct refuses a repeated field itself. A map within a key is only a part of that.
+        // A struct refuses a repeated field itself. A map within a key counts as part of that key.
         let compares = fields.is_none() && state.key.borrow().is_none();
         if compares {
             state.key.replace(Some(String::new()));

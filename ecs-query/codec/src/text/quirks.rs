@@ -45,7 +45,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for AsUnit<V> {
     }
 }
 
-/// It refuses any value unread, so no nesting in that takes stack.
+/// Refuses any value without reading it, so nesting within the value takes no stack.
 enum Absent {}
 
 impl<'de> Deserialize<'de> for Absent {
@@ -54,15 +54,17 @@ impl<'de> Deserialize<'de> for Absent {
     }
 }
 
-/// A value that is read by way of serde's buffer. RON tells the name of a variant only to that very type,
-/// which it cannot recognise once it is erased.
+/// A value that is read through serde's buffer. RON gives the name of a variant only to the
+/// buffer's visitor, which it cannot recognise behind `erased_serde`.
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub(super) enum Buffered {
     Any(Tree),
 }
 
-/// Whether a visitor, which may be erased, is that of serde's buffer. This goes by the text of `expecting`. After a miss, RON hides the name of a variant, and the read fails. A false match gives the visitor the same input from a tree.
+/// Whether a visitor, which may be erased, is that of serde's buffer. This goes by the text of
+/// `expecting`. After a miss, RON hides the name of a variant, and the read fails. A false match
+/// gives the visitor the same input from a tree.
 pub(super) fn fills_buffer(visitor: &dyn Expected) -> bool {
     visitor.to_string() == "any value"
 }

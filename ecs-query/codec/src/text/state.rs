@@ -1,4 +1,4 @@
-//! What one read has taken so far, and where in its input it is.
+//! How much input one read has taken, and where in the input it is.
 
 use std::cell::{Cell, Ref, RefCell};
 use std::fmt::Write;
@@ -7,10 +7,10 @@ use serde::de::Error;
 
 use super::tape::{Event, Tape};
 
-/// So many bytes of a string count as one value.
+/// This many bytes of a string count as one value.
 const BYTES_TO_A_VALUE: usize = 16;
 
-/// What one read takes.
+/// How much input one read accepts.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// How many values and keys. Each 16 bytes of a string count as one more.
@@ -29,15 +29,17 @@ pub struct ReadState {
     depth: Cell<usize>,
     /// The keys and positions that lead to where the read is, or where it failed.
     pub(super) path: RefCell<String>,
-    /// The first error, as the format had it. Each erased level that it passes makes a new one.
+    /// The first error, as the format worded it. Each layer of `erased_serde` replaces an error
+    /// with a new one.
     pub(super) first_error: RefCell<Option<String>>,
-    /// What has passed, while that is wanted.
+    /// The tape, while one is being recorded.
     pub(super) events: RefCell<Option<Vec<Event>>>,
-    /// What has passed of the key that is being read.
+    /// The events of the key that is being read, as text.
     pub(super) key: RefCell<Option<String>>,
-    /// Whether a reader has taken a map, or a value of any type, of which it may drop a part unseen.
+    /// Whether a reader has asked for a map or an untyped value, of which it may silently drop a
+    /// part.
     pub(super) needs_audit: Cell<bool>,
-    /// Whether a reader that is not erased has filled serde's buffer.
+    /// Whether a reader that is not erased may have filled serde's buffer.
     pub(super) has_buffer: Cell<bool>,
     /// Whether the guard is reading a value into a buffer of its own.
     pub(super) is_buffering: Cell<bool>,
@@ -76,7 +78,8 @@ impl ReadState {
         Tape { events: self.events.take().unwrap_or_default(), is_human_readable }
     }
 
-    /// The keys and positions that lead to where the read is, or where it failed, such as `.items[2]`.
+    /// The keys and positions that lead to where the read is, or where it failed, such as
+    /// `.items[2]`.
     #[inline]
     pub fn path(&self) -> Ref<'_, String> {
         self.path.borrow()
@@ -87,7 +90,8 @@ impl ReadState {
         self.first_error.take()
     }
 
-    /// Whether the value since [`start_tape`](Self::start_tape) may have dropped a part of its input, which only an [`audit`](crate::audit) would show.
+    /// Whether the value since [`start_tape`](Self::start_tape) may have dropped a part of its
+    /// input, which only an [`audit`](crate::audit) would show.
     #[inline]
     pub fn needs_audit(&self) -> bool {
         self.needs_audit.get()

@@ -1,7 +1,7 @@
-//! What a format has told the reader of one value, kept so that it can be told again.
+//! A *tape*: the visitor calls that a format made for one value, kept so that they can be replayed.
 //!
-//! A value is read before the eids of its links are known. To write it out and read it back with those
-//! would run its serde code twice over, and such code need not undo itself.
+//! A value is read before the eids of its links are known, and so is read a second time. Writing it
+//! out and reading that back would run its conversions twice, and they need not undo each other.
 
 use serde::de::{
     DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
@@ -91,7 +91,8 @@ impl Tape {
     }
 }
 
-/// It gives the next event whatever it is asked for, since it was asked for the same the first time.
+/// Gives the next event whatever the reader asks for, since the reader asked for the same when the
+/// tape was recorded.
 struct Player<'de> {
     rest: &'de [Event],
     is_human_readable: bool,

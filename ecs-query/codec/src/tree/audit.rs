@@ -1,9 +1,10 @@
-//! Finding what a type's reader has dropped of its input without a word.
+//! Finding what a type's `Deserialize` has silently dropped from its input.
 //!
-//! Serde reads `tag`, `untagged` and `flatten` from a buffer of its own, where no wrapper sees it pass over
-//! a field or round a number. Nor does one see a map merge two keys. So the value is written again and
-//! compared with its input. A difference is only a suspicion, since an alias makes one too. Each is settled
-//! by a *trial*, which reads the input again with that one part changed.
+//! Serde reads `tag`, `untagged` and `flatten` from its own buffer, where no wrapper can see it
+//! ignore a field or round a number. A wrapper cannot see a map merge two keys either. So the audit
+//! writes the value again and compares the result with the input. A difference proves nothing,
+//! since an alias makes one too. A *trial* settles each difference: it reads the input again with
+//! that one part changed.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -12,15 +13,15 @@ use ecs_core::raw::{nearest, quoted, suggestion};
 
 use super::{Replay, ReplayError, ReplayLog, Tree};
 
-/// A trial keeps one element of a longer list or map, so that its cost does not follow the whole value's.
-/// Serde has no longer tuple or array.
+/// A trial keeps only one element of a list or map that is longer than this, so that its cost does
+/// not grow with the whole value. Serde has no longer tuple or array.
 const LONG: usize = 32;
-/// Trials may take so many nodes for each of the input's, and so many more. After that, a key that has
-/// passed one is trusted elsewhere in the value, which keeps the cost linear.
+/// Trials may copy this many nodes for each node of the input, plus `FREE_WORK`. After that, a key
+/// that has passed one trial is trusted elsewhere in the value, which keeps the cost linear.
 const WORK_PER_NODE: usize = 64;
 const FREE_WORK: usize = 1 << 20;
 
-/// Reads a value of some type, and gives what that writes if it can be written.
+/// Reads a value of some type, and returns the tree that the value writes, if it can be written.
 pub type Reread<'a> = &'a dyn Fn(Replay<'_>) -> Result<Option<Tree>, ReplayError>;
 
 /// Which numbers a float may round.
@@ -28,7 +29,7 @@ pub type Reread<'a> = &'a dyn Fn(Replay<'_>) -> Result<Option<Tree>, ReplayError
 pub enum Rounding {
     /// None.
     Never,
-    /// Any, but not to infinity.
+    /// Any number, but not to infinity.
     ToFinite,
 }
 
@@ -44,7 +45,8 @@ pub struct Misread {
 /// Checks that the `Deserialize` behind `reread` takes in all of `input`.
 ///
 /// # Errors
-/// If it ignores a field, merges two keys or rounds a number. The last two show only in a type that can be written.
+/// If it ignores a field, merges two keys or rounds a number. The last two show only in a type that
+/// can be written.
 pub fn audit(input: &Tree, reread: Reread<'_>, rounding: Rounding) -> Result<(), Misread> {
     let Some(Outcome { output, .. }) = read(input, reread) else { return Ok(()) };
     let (path, passed, work_left) =
@@ -56,12 +58,13 @@ pub fn audit(input: &Tree, reread: Reread<'_>, rounding: Rounding) -> Result<(),
         .map_err(|message| Misread { path: audit.path_text(), message })
 }
 
-/// What a reader that succeeds has shown.
+/// What a successful read has shown.
 #[derive(PartialEq)]
 struct Outcome {
-    /// The errors that it recovered from, as an untagged enum does for each variant that does not fit.
+    /// How many errors the reader recovered from, as an untagged enum does for each variant that
+    /// does not fit.
     errors: u64,
-    /// Its maps are sorted.
+    /// The tree that the value writes, with its maps sorted.
     output: Option<Tree>,
 }
 
@@ -81,7 +84,8 @@ fn size(node: &Tree) -> usize {
     count
 }
 
-/// A copy of `node`, with the node at the end of a path of positions replaced if there is an `edit`.
+/// A copy of `node`, with the node at the end of a path of positions replaced if there is an
+/// `edit`.
 fn copy(node: &Tree, edit: Option<(&[usize], &Tree)>, is_short: bool) -> Tree {
     let (step, rest) = match edit {
         Some(([], new)) => return new.clone(),
@@ -107,7 +111,7 @@ struct Audit<'a> {
     reread: Reread<'a>,
     rounding: Rounding,
     has_output: bool,
-    /// The positions that lead to the node at hand, or to the one that failed.
+    /// The positions that lead to the current node, or to the one that failed.
     path: Vec<usize>,
     /// The keys at or under which a trial has been made.
     passed: BTreeSet<&'a Tree>,
@@ -134,7 +138,8 @@ impl<'a> Audit<'a> {
         path_text
     }
 
-    /// Checks a node that is under `key`. `output` is what the value writes in its place, if that is known.
+    /// Checks a node that is under `key`. `output` is what the value writes in its place, if that
+    /// is known.
     fn walk(&mut self, node: &'a Tree, key: &'a Tree, output: Option<&Tree>) -> Result<(), String> {
         let output = output.map(Tree::bare);
         match node {
@@ -181,14 +186,15 @@ impl<'a> Audit<'a> {
         self.passed.insert(key) || self.work_left > 0
     }
 
-    /// Reads the input with `new` in place of the node at hand.
+    /// Reads the input with `new` in place of the current node.
     fn trial(&mut self, new: &Tree, is_short: bool) -> Option<Outcome> {
         let input = copy(self.input, Some((&self.path, new)), is_short);
         self.work_left = self.work_left.saturating_sub(size(&input));
         read(&input, self.reread)
     }
 
-    /// What the input gives with the node at hand as `make` has it, and whether it could be kept short.
+    /// The baseline for a trial: the outcome with the result of `make` in place of the current
+    /// node. Also returns whether long lists and maps could be shortened.
     fn control(&mut self, make: impl Fn(bool) -> Tree) -> Option<(Outcome, bool)> {
         [true, false]
             .into_iter()
@@ -226,13 +232,13 @@ impl<'a> Audit<'a> {
         self.within(at, |audit| audit.walk(value, key, written))
     }
 
-    /// Whether the reader does just the same if the value at hand is one that it cannot take.
+    /// Whether the reader does just the same if the current value is one that it cannot take.
     fn is_passed_over(&mut self, value: &Tree) -> bool {
         let control = self.control(|is_short| copy(value, None, is_short));
         control.is_some_and(|(usual, is_short)| self.trial(&Tree::Poison, is_short) == Some(usual))
     }
 
-    /// Whether another entry of the map at hand overwrites this one, if this one comes first.
+    /// Whether another entry of the current map overwrites this one, if this one comes first.
     fn is_merged(&mut self, entries: &[(Tree, Tree)], at: usize) -> bool {
         let map = |chosen: &mut dyn Iterator<Item = usize>, is_short| {
             let entry = |at: usize| (entries[at].0.clone(), copy(&entries[at].1, None, is_short));
@@ -246,15 +252,16 @@ impl<'a> Audit<'a> {
         let mut output = |chosen: &mut dyn Iterator<Item = usize>| {
             self.trial(&map(chosen, is_short), is_short).and_then(|outcome| outcome.output)
         };
-        // It is given twice, which a struct refuses. A reader may also leave out an entry on purpose, and
-        // then does so even if that is alone.
+        // The trial gives the entry twice, which a struct refuses. A reader may also leave out an
+        // entry on purpose, but then it does so even if that entry is the only one.
         output(&mut [at, at].into_iter().chain(others()))
             .is_some_and(|with| Some(with) == without.output)
             && output(&mut [at].into_iter())
                 .is_none_or(|alone| Some(alone) != output(&mut std::iter::empty()))
     }
 
-    /// Fails if the reader makes the same of a number as of the float that it rounds to.
+    /// Fails if the reader gives the same result for a number as for the float that the number
+    /// rounds to.
     fn check_number(&mut self, node: &Tree, key: &'a Tree) -> Result<(), String> {
         let (number, is_double, shown) = match *node {
             Tree::Integer(whole) => {
@@ -287,7 +294,7 @@ impl<'a> Audit<'a> {
     }
 }
 
-/// A key in the words of an error.
+/// A key as an error message shows it.
 fn name(key: &Tree) -> String {
     key.key_text().unwrap_or_else(|| format!("{key:?}"))
 }

@@ -14,8 +14,8 @@ pub use replay::{Replay, ReplayError, ReplayLog};
 use crate::Reason;
 use crate::described::Encoder;
 
-/// It has the forms of the self-describing encoding. So a struct is a map, a unit variant is its name, any
-/// other variant is a map of one entry, and a newtype is what it holds.
+/// A value in the forms of the self-describing encoding. A struct is a map, a unit variant is its
+/// name, any other variant is a map of one entry, and a newtype is its contents.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tree {
     /// `()`, or a unit struct.
@@ -42,12 +42,13 @@ pub enum Tree {
     List(Vec<Tree>),
     /// A map, a struct, or a variant with contents.
     Map(Vec<(Tree, Tree)>),
-    /// What no type's reader takes, although serde's buffer does. Only an audit makes one.
+    /// A value that serde's buffer accepts, and no type does. Only an audit makes one.
     Poison,
 }
 
 impl Tree {
-    /// The tree of `value`, and how many of its parts only their type explains, such as newtypes and empty structs.
+    /// The tree of `value`, and how many of its parts only their type explains, such as newtypes
+    /// and empty structs.
     ///
     /// # Errors
     /// If the value's `Serialize` fails, or the value nests more than 256 deep.
@@ -78,7 +79,7 @@ impl Tree {
         if let Tree::Some(inner) = self { inner.bare() } else { self }
     }
 
-    /// Whether `test` accepts it or a node within it.
+    /// Whether `test` accepts this node or one within it.
     pub fn has(&self, test: &mut impl FnMut(&Tree) -> bool) -> bool {
         test(self)
             || match self {
@@ -104,7 +105,7 @@ impl Tree {
         }
     }
 
-    /// The text that stands for it as a key, in a format whose keys are all strings.
+    /// This node as a key in a format whose keys are all strings.
     pub(crate) fn key_text(&self) -> Option<String> {
         match self {
             Tree::Text(text) => Some(text.clone()),
@@ -147,7 +148,7 @@ impl<'de> Deserialize<'de> for Tree {
     }
 }
 
-/// Takes whatever a format has.
+/// Builds a tree of whatever a format holds.
 pub(crate) struct TreeVisitor;
 
 macro_rules! leaves {

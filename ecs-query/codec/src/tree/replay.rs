@@ -8,14 +8,16 @@ use serde::de::{DeserializeSeed, Deserializer, Error, Visitor};
 
 use super::Tree;
 
-/// Poison is bytes within so many newtypes, which is more than a type of bytes is likely to have.
+/// Poison is replayed as bytes within this many newtypes, which is more than a real type is likely
+/// to have.
 const POISON_WRAPS: u8 = 8;
 
 thread_local! {
     static ERRORS_MADE: Cell<u64> = const { Cell::new(0) };
 }
 
-/// An error of a replay. Each is counted as it is made, so even one that a reader recovers from shows.
+/// An error of a replay. Each is counted as it is made, so an audit also sees those that a reader
+/// recovers from.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ReplayError(String);
@@ -39,12 +41,14 @@ impl Error for ReplayError {
 pub struct ReplayLog {
     was_untyped: Cell<bool>,
     newtypes: Cell<usize>,
-    /// The values that the reader ignored, because their structs have no such field. An address only identifies a node of the replayed tree, and is never read.
+    /// The values that the reader ignored, because their structs have no such field. An address
+    /// only identifies a node of the replayed tree, and is never read.
     unread: RefCell<Vec<*const Tree>>,
 }
 
 impl ReplayLog {
-    /// Whether the reader asked for a value without naming a type, as serde does to fill its buffer.
+    /// Whether the reader asked for a value without naming a type, as serde does to fill its
+    /// buffer.
     #[inline]
     pub fn was_untyped(&self) -> bool {
         self.was_untyped.get()
@@ -62,7 +66,8 @@ impl ReplayLog {
         !self.unread.borrow().is_empty()
     }
 
-    /// A copy of `tree` without those fields. `tree` must be the one that was replayed, and must not have moved.
+    /// A copy of `tree` without those fields. `tree` must be the one that was replayed, and must
+    /// not have moved.
     pub fn without_unread(&self, tree: &Tree) -> Tree {
         self.unread.borrow_mut().sort_unstable();
         without(tree, &self.unread.borrow())
@@ -94,11 +99,12 @@ enum Context {
     Field {
         is_declared: bool,
     },
-    /// Within so many of the newtypes of poison.
+    /// Within this many of the newtypes of poison.
     Wrapped(u8),
 }
 
-/// A human-readable format, as lenient as any. It lends nothing, so it serves every lifetime.
+/// A deserializer over a [`Tree`]. It acts as a human-readable format that is as lenient as any. It
+/// lends no strings, so it serves every lifetime.
 #[derive(Clone, Copy, Debug)]
 pub struct Replay<'a> {
     node: &'a Tree,
@@ -125,7 +131,7 @@ impl<'a> Replay<'a> {
         Children { items: items.iter(), entries: entries.iter(), fields, value: self }
     }
 
-    /// Gives the node as what it is.
+    /// Visits the node by its own kind, whatever the reader asked for.
     fn visit<'de, V: Visitor<'de>>(
         self,
         fields: Option<&'static [&'static str]>,
@@ -258,7 +264,8 @@ impl<'de> Deserializer<'de> for Replay<'_> {
         visitor.visit_enum(Variant(name, self.at(contents)))
     }
 
-    /// The reader of the real input has judged what a struct passes over, so poison there counts as read.
+    /// The read of the real input has already checked the fields that a struct ignores. So poison
+    /// in such a field fails, as if the field were read.
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReplayError> {
         if let Context::Field { is_declared } = self.context {
             if self.node.has(&mut |node| *node == Tree::Poison) {
@@ -274,9 +281,9 @@ impl<'de> Deserializer<'de> for Replay<'_> {
 struct Children<'a> {
     items: slice::Iter<'a, Tree>,
     entries: slice::Iter<'a, (Tree, Tree)>,
-    /// Those that the reader has, if it wants a struct.
+    /// The fields of the reader's struct, if it asked for one.
     fields: Option<&'static [&'static str]>,
-    /// That of the last key.
+    /// The value of the last key.
     value: Replay<'a>,
 }
 

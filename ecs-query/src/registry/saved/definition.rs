@@ -18,7 +18,7 @@ type Migration = Box<dyn FnOnce(DynType) -> Result<Loader, DynError>>;
 /// What a definition says about saves.
 pub(in crate::registry) struct Saving {
     version: u32,
-    /// How to write it, and how to read that.
+    /// How to write the type, and how to read its current version.
     rule: Rule<(Writing, MakeLoader)>,
     migrations: Vec<(u32, Migration)>,
 }
@@ -39,8 +39,8 @@ impl Saving {
 ///
 /// These need the `serde` feature.
 impl<T: Component> Definition<T> {
-    /// Numbers its [shape](Registry#types-that-change). A file with other fields under the same version
-    /// is refused.
+    /// Numbers its [shape](Registry#types-that-change). A file with other fields under the same
+    /// version is refused.
     pub fn version(mut self, version: u32) -> Self {
         self.saving.version = version;
         self
@@ -78,7 +78,8 @@ impl<T: Component> Definition<T> {
         self
     }
 
-    /// As [`Registry::migrated`], for an opaque type. [`Registry::define`] refuses it for another.
+    /// As [`Registry::migrated`], for an opaque type. [`Registry::define`] refuses it for any other
+    /// type.
     pub fn migrated<Old: DeserializeOwned + 'static>(
         mut self,
         version: u32,
@@ -94,9 +95,9 @@ impl<T: Component> Definition<T> {
 }
 
 impl Definition {
-    /// Reads `version` of a tag, record or raw bytes as what `old` describes. The new value begins with
-    /// each old field that has kept its name and type, and is otherwise zero. `convert` sets the rest.
-    /// It needs the `serde` feature.
+    /// Reads `version` of a tag, record or raw bytes as what `old` describes. The new value begins
+    /// with each old field that has kept its name and type, and is otherwise zero. `convert` sets
+    /// the rest. It needs the `serde` feature.
     ///
     /// ```
     /// use ecs_query::{Definition, Registry, Scalar::F32, World};

@@ -12,8 +12,8 @@ use crate::store::{Resource, Stores};
 use crate::types::{Component, Descriptor, Role};
 
 pub(crate) struct Loader {
-    /// That of the stored type. Working it out runs the user's code, so it waits until it is
-    /// needed.
+    /// The shape of the stored type. Working it out runs the user's code, so that waits until the
+    /// shape is needed.
     shape: OnceLock<Shape>,
     explore: fn() -> Shape,
     pub(crate) values: Box<dyn Load>,
@@ -39,7 +39,7 @@ impl Loader {
         Loader { shape: shape.into(), explore: Shape::unknown, values }
     }
 
-    /// Sees to it that the type's reader is never run on made-up input.
+    /// Makes the shape unknown, so that the type's `Deserialize` never runs on made-up input.
     pub(super) fn skip_shape(&mut self) {
         self.shape = Shape::unknown().into();
     }
@@ -72,7 +72,7 @@ impl Loader {
 }
 
 pub(crate) trait Load: Send + Sync {
-    /// Reads a value for each index of `runs`, which have none of this type.
+    /// Reads a value for each index of `runs`, none of which has a value of this type yet.
     fn components(
         &self,
         bytes: &[u8],

@@ -1,4 +1,5 @@
-//! What a registry knows of each saved type: its name and version, and how to write, read and relink its values.
+//! What a registry knows of each saved type: its name and version, and how to write, read and
+//! relink its values.
 
 mod definition;
 mod load;
@@ -38,7 +39,7 @@ pub(crate) struct Format {
     pub(crate) writing: Writing,
     /// What earlier saves have found out about the type.
     signatures: Mutex<Signatures>,
-    /// By the version that they read.
+    /// The loader of each version that can be read.
     pub(crate) loaders: BTreeMap<u32, Loader>,
 }
 
@@ -53,13 +54,13 @@ impl Format {
         )
     }
 
-    /// The shape that its values are written with, if they are compact.
+    /// The shape that the values are written with, if they are compact.
     pub(crate) fn shape(&self) -> Option<&[u8]> {
         (self.writing.encoding == Encoding::Compact)
             .then(|| self.loaders[&self.version].shape().bytes())
     }
 
-    /// The means to replace the eids in its values, unless those can hold none.
+    /// The function that replaces the eids in this type's values, unless they can hold none.
     pub(crate) fn relinking(&self, of: &Descriptor) -> Option<(Relink, Encoding)> {
         let Writing { relink, encoding, .. } = self.writing;
         let may_hold_one =
@@ -90,7 +91,7 @@ pub(crate) struct SavedNames {
     pub(crate) skips_unknown: bool,
 }
 
-/// The name of the placements that follow the type of this name.
+/// The saved name of the assigned groups that follow the type of this name.
 fn assigned_groups_of(name: &str) -> String {
     format!("ecs_query::GroupOf<{name}>")
 }

@@ -1,6 +1,7 @@
 //! Writing and reading *plain* types: the tags, records and raw bytes that are defined at run time.
 //!
-//! A record has the bytes and the shape of a Rust struct with its fields, so either reads the other.
+//! A record has the bytes and the shape of a Rust struct with its fields, so either reads the
+//! other.
 
 use std::fmt;
 use std::ops::Range;
@@ -65,7 +66,7 @@ impl Serialize for PlainValue<'_> {
     }
 }
 
-/// Reads a tag, a record or raw bytes into its bytes, which are zero.
+/// Reads a tag, a record or raw bytes into a buffer, which must be zeroed.
 pub(crate) struct Fill<'a>(pub(crate) DynType, pub(crate) &'a mut [u8]);
 
 impl<'de> DeserializeSeed<'de> for Fill<'_> {
@@ -121,7 +122,8 @@ impl<'de> Visitor<'de> for Fill<'_> {
             }
             entries.next_value_seed(FillField(&fields[at], self.1))?;
         }
-        // As for a Rust struct's options, since some formats have no other way to say `None`.
+        // An eid field may be missing, like an option in a Rust struct, since some formats have no
+        // other way to say `None`.
         let is_needed = |at: usize| !is_read[at] && fields[at].scalar() != Scalar::Eid;
         let missing = (0..fields.len()).find(|&at| is_needed(at));
         missing.map_or(Ok(()), |at| Err(Error::missing_field(fields[at].name())))
@@ -172,7 +174,7 @@ impl Visitor<'_> for FieldAmong {
 
 type Convert = Box<dyn Fn(&DynRef<'_>, &mut DynMut<'_>) -> Result<(), DynError> + Send + Sync>;
 
-/// Reads values of a plain type, and converts them if that is not the one that is wanted.
+/// Reads values of a plain type, and converts them if they are of an old version.
 struct LoadPlain {
     stored: DynType,
     convert: Option<Convert>,

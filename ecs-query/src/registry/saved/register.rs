@@ -22,26 +22,28 @@ use crate::types::{Component, Descriptor, Key, Relation, Role};
 /// | Serde's `tag`, `untagged`, `flatten`, `skip_serializing_if`, skipped variants, JSON | Mostly refused | Saved |
 /// | An added default field, an added or moved variant | Needs a new version | Loads |
 ///
-/// **A value that would not read back equal is refused** with [`SaveError::Value`](crate::SaveError::Value), as is one that
-/// its own `Deserialize` rejects or alters. Equal means equal in all that `Serialize` shows. So a
-/// `skip`ped field comes back as its default, keys that differ only in one are refused, order
-/// counts only in a `Vec` or `VecDeque`, and what changes by itself meanwhile, as a timer does, is
-/// not compared. Nor is the order of the bytes of a string that a type's own code reads, since it
-/// may stand for a hash map. Serde's compact form of a `SocketAddrV6` leaves out its scope.
+/// **A value that would not read back equal is refused** with
+/// [`SaveError::Value`](crate::SaveError::Value), as is one that its own `Deserialize` rejects or
+/// alters. Equal means equal in all that `Serialize` shows. A `skip`ped field comes back as its
+/// default, keys that differ only in one are refused, order counts only in a `Vec` or `VecDeque`,
+/// and what changes by itself meanwhile, as a timer does, is not compared. Nor is the order of the
+/// bytes of a string that a type's own code reads, since it may stand for a hash map. Serde's
+/// compact form of a `SocketAddrV6` leaves out its scope.
 ///
 /// **To check this, saving deserializes copies of values and drops them**, so neither may disturb
 /// the original. A compact type of derived structs and enums, numbers, strings and standard
-/// collections has one copy made for each pattern of variants and options that its values take. One
-/// with other serde code, which includes `transparent`, `Arc` and `Duration`, has one made of every
-/// value, which takes about four times as long. So has one with a set or map whose keys are your
-/// own types, a value of over 65,536 numbers and strings, and every self-describing value.
+/// collections is copied once for each combination of variants and options that its values take.
+/// With other serde code, which includes `transparent`, `Arc` and `Duration`, every value is
+/// copied, which takes about four times as long. The same goes for a type with a set or map whose
+/// keys are your own types, for a value of over 65,536 numbers and strings, and for every
+/// self-describing value.
 ///
 /// # Types that change
 ///
 /// A file records the *shape* of each compact type: its fields and variants, by name and in order,
 /// and what each holds. **Another shape under the same version is refused** with
-/// [`SaveError::ShapeChanged`](crate::SaveError::ShapeChanged). Give the type a new version, and read the old one with
-/// [`migrated`](Self::migrated).
+/// [`SaveError::ShapeChanged`](crate::SaveError::ShapeChanged). Give the type a new version, and
+/// read the old one with [`migrated`](Self::migrated).
 ///
 /// It is no change to rename a Rust type, to wrap one in a `Box` or a newtype, to swap one sequence
 /// or map for another, or to rename a field or variant and keep the old name as a serde `alias`.
@@ -51,10 +53,10 @@ use crate::types::{Component, Descriptor, Key, Relation, Role};
 /// **To learn a shape, a registry runs the type's `Deserialize` on made-up input**, when it first
 /// needs it and never again. Each run is stopped with an error. On the way, samples are made and
 /// dropped of the keys of maps, and of all but the last element of tuples, tuple structs, tuple
-/// variants and arrays. Their `Deserialize` and `Drop` must bear that. A panic in either is caught,
-/// though its message is printed, and it ends a program that is built to abort on panics. So does
-/// a reader that unwraps the error: register such a type as [`unchecked`](Self::unchecked). A
-/// self-describing type is run so only to read a file in which it is compact.
+/// variants and arrays. Their `Deserialize` and `Drop` must tolerate that. A panic in either is
+/// caught, though its message is printed, and it ends a program that is built to abort on panics.
+/// So does a reader that unwraps the error: register such a type as [`unchecked`](Self::unchecked).
+/// A self-describing type is run in this way only to read a file in which it is compact.
 impl Registry {
     /// Saves `T` compactly under `name`, which must stay the same in every release of your program.
     /// `version` numbers the [shape](#types-that-change) of `T`.
@@ -77,8 +79,8 @@ impl Registry {
     ///
     /// Under the same version, fields with a default may be added, variants added, both reordered,
     /// a value made optional, and a number given another type that holds it exactly. A value that
-    /// no longer fits fails to load with [`SaveError::Value`](crate::SaveError::Value), as does one with a field that has
-    /// gone.
+    /// no longer fits fails to load with [`SaveError::Value`](crate::SaveError::Value), as does one
+    /// with a field that has gone.
     ///
     /// A file says which encoding it has, so a type may change between the two and keep its
     /// version. Compact files still need the shape that they were written with.
@@ -103,8 +105,8 @@ impl Registry {
     ///
     /// - 128-bit integers cannot be read, and saving refuses them.
     /// - A tuple fills a struct by position.
-    /// - Loading serializes each value, to see that nothing was dropped. If the type has changed, it
-    ///   also deserializes and drops copies.
+    /// - Loading serializes each value, to see that nothing was dropped. If the type has changed,
+    ///   it also deserializes and drops copies.
     /// - Of `untagged` variants that `Serialize` shows alike, the first comes back. Saving refuses
     ///   the others if the enum is `T` itself, and cannot tell if it is deeper in. Likewise, a new
     ///   variant that fits an old value takes it if it comes first.
@@ -172,9 +174,9 @@ impl Registry {
         self
     }
 
-    /// CompactRecords and checks no [shape](#types-that-change) for the versions of `T` that are registered
-    /// so far. Their `Deserialize` then never sees made-up input, which is for one that would panic
-    /// on it.
+    /// CompactRecords and checks no [shape](#types-that-change) for the versions of `T` that are
+    /// registered so far. Their `Deserialize` then never sees made-up input, which helps if it
+    /// would panic on that.
     ///
     /// # Panics
     /// If `T` has no name yet.
@@ -237,13 +239,13 @@ impl Registry {
         self
     }
 
-    /// Lets loading pass over the type of this name, which the program no longer has.
+    /// Lets loading skip the type of this name, which the program no longer has.
     pub fn skip(&mut self, name: &str) -> &mut Registry {
         self.names.skipped.extend([name.to_owned(), assigned_groups_of(name)]);
         self
     }
 
-    /// Lets loading pass over every type that is not registered.
+    /// Lets loading skip every type that is not registered.
     pub fn skip_unknown(&mut self) -> &mut Registry {
         self.names.skips_unknown = true;
         self
@@ -260,7 +262,7 @@ impl Registry {
         !self.entries.get(&key).is_some_and(|entry| matches!(entry.saving, Rule::Use(_)))
     }
 
-    /// Saves the placements that follow the type of this name, in worlds that have any.
+    /// Saves the assigned groups that follow the type of this name, in worlds that have any.
     #[track_caller]
     pub(super) fn name_assigned_groups(&mut self, followed: Descriptor, name: &str) {
         self.name_plain::<u32>(followed.assigned_groups(), &assigned_groups_of(name));

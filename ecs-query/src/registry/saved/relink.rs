@@ -1,7 +1,7 @@
 //! Replacing the eids in values of saved types, for an import.
 //!
-//! Each value is serialized while its eids are mapped. If any has changed, what is read back from that
-//! takes the value's place.
+//! Each value is serialized while its eids are mapped. If any eid has changed, the value is
+//! replaced by what those bytes deserialize to.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -21,7 +21,8 @@ use crate::store::ReadGuard;
 use crate::types::{Component, CutLink, DynType, EidMap};
 use crate::world::World;
 
-/// The eids that stand for entities which stayed behind, used from the highest. Text has those above.
+/// The eids that replace links to entities which are not imported, used from the highest down. Text
+/// uses the eids above this range.
 const GONE: RangeInclusive<u64> = u64::MAX - (1 << 33)..=u64::MAX - (1 << 32);
 
 /// Puts one type's new values in place.
@@ -34,16 +35,18 @@ pub(super) type Relink =
 /// Gives the new eid for each old one, and lists the links that this cuts.
 pub(crate) struct Mapper {
     map: EidMap,
-    /// The eids that may name somebody else where the values go. Any other that is not imported stays.
+    /// The eids that may name an unrelated entity in the destination. Any other eid that is not
+    /// imported stays as it is.
     strangers: EidRuns,
     state: RefCell<MapperState>,
 }
 
 #[derive(Default)]
 struct MapperState {
-    /// The eids that were replaced in the value at hand.
+    /// The eids that were replaced in the current value.
     replaced: Vec<Eid>,
-    /// What stands for each entity that stayed behind. Two must stay two, as the keys of a map.
+    /// The replacement for each eid that is not imported. Two eids must stay different, since they
+    /// may be keys of one map.
     gone: BTreeMap<Eid, Eid>,
     cut: Vec<CutLink>,
 }
@@ -60,7 +63,8 @@ impl Mapper {
     fn new_eid(&self, old: Eid) -> Eid {
         let MapperState { replaced, gone, .. } = &mut *self.state.borrow_mut();
         let next_gone = Eid::new(GONE.end() - gone.len() as u64).expect("there are far fewer");
-        // What an earlier import has cut is numbered anew, or it might meet one that is cut now.
+        // An eid that an earlier import has cut gets a new number, or it might equal one that this
+        // import cuts.
         let is_numbered = self.strangers.contains(old) || GONE.contains(&old.get());
         let outward = || if is_numbered { *gone.entry(old).or_insert(next_gone) } else { old };
         let new = self.map.get(old).unwrap_or_else(outward);

@@ -12,7 +12,8 @@ type Read =
     fn(DynType, &mut dyn erased_serde::Deserializer<'_>) -> erased_serde::Result<OwnedValue>;
 type ToTree = fn(&DynRef<'_>) -> Result<(Tree, usize), Reason>;
 
-/// The serde code of a Rust type, behind function pointers. Only `view` and `read` go through `erased_serde`, which hides a type's hash tables and the errors of its `Deserialize`.
+/// The serde code of a Rust type, behind function pointers. Only `view` and `read` go through
+/// `erased_serde`, which hides a type's hash tables and the errors of its `Deserialize`.
 #[derive(Clone, Copy)]
 pub(crate) struct TextFns {
     pub(crate) view: for<'a> fn(&'a DynRef<'_>) -> &'a dyn erased_serde::Serialize,

@@ -19,7 +19,7 @@ pub(super) type Emit<'a> = ecs_codec::Emit<'a, SaveError>;
 /// Values of one type that are to be written.
 #[derive(Clone, Copy)]
 pub(crate) enum ValueSource<'a> {
-    /// Those that a store has at the live ones among some indexes.
+    /// The values that a store has at the live ones among some indexes.
     Components(&'a ReadGuard<'a>, &'a Space, &'a Bits),
     Resource(&'a Resource),
 }
@@ -31,9 +31,9 @@ type WriteValues = fn(&Format, ValueSource<'_>, Emit<'_>, &mut Panics) -> Result
 pub(crate) struct Writing {
     pub(super) encoding: Encoding,
     pub(super) write: WriteValues,
-    /// The means to replace its eids, if only its own serde code can find them.
+    /// Replaces the eids in values, if only the type's own serde code can find them.
     pub(super) relink: Option<Relink>,
-    /// The means to write and read one as text, if that takes the type's own serde code.
+    /// Writes and reads a value as text, if that takes the type's own serde code.
     #[cfg(feature = "text")]
     pub(crate) text: Option<super::TextFns>,
 }
@@ -103,7 +103,8 @@ pub(super) fn write_compact<T: Component + Serialize + DeserializeOwned>(
     emit: Emit<'_>,
     panics: &mut Panics,
 ) -> Result<(), SaveError> {
-    // The lock is not held while user code runs. A save that fails or overlaps only learns again.
+    // The lock is not held while user code runs. If a save fails or overlaps another, signatures
+    // are merely traced again.
     let signatures = std::mem::take(&mut *format.signatures());
     let (mut held, refusal) = (None, |error| refusal(format, type_name::<T>(), error));
     let mut records = CompactRecords::<T, _>::new(signatures, emit, panics);
