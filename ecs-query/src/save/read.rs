@@ -201,8 +201,9 @@ impl Parser<'_> {
             return Err(clusters::BAD_BLOCKS);
         }
         let reserved: u64 = blocks().map(|block| u64::from(block.left)).sum();
-        if bytes.iter().filter(|&&byte| byte < 0x80).count() as u64 + reserved > Index::LIMIT.into()
-        {
+        // Each eid ends with one byte below 0x80, so a short list needs no counting.
+        let fits = |eids: usize| eids as u64 + reserved <= Index::LIMIT.into();
+        if !fits(bytes.len()) && !fits(bytes.iter().filter(|&&byte| byte < 0x80).count()) {
             return Err(SaveError::Damaged("it has more entities than a world can hold"));
         }
         let (entities, positions) = (&mut self.world.entities, &mut self.positions);
