@@ -54,12 +54,12 @@ impl Registry {
         DynType::describing(&entry.descriptor).made_by(entry.make_tags)
     }
 
-    pub(crate) fn name_by_key(&self, key: Key) -> Option<&str> {
+    fn name_by_key(&self, key: Key) -> Option<&str> {
         self.entries.get(&key)?.name.as_deref()
     }
 
     #[track_caller]
-    pub(crate) fn give_name(&mut self, of: Descriptor, name: &str) {
+    pub(super) fn give_name(&mut self, of: Descriptor, name: &str) {
         if !self.try_name(of, name) {
             match self.name_by_key(of.key()) {
                 Some(other) => panic!("`{}` is already registered as {other:?}", of.name()),

@@ -61,7 +61,8 @@ impl ValueForm {
                 Dialect::Json5 => node.has(&mut |part| matches!(part, Tree::Bytes(_))),
                 _ => false,
             };
-            (!(is_misread && notes.was_untyped()) && !notes.has_unread()).then_some(passed)
+            let is_spoilt = notes.has_unread() || is_misread && notes.was_untyped();
+            (!is_spoilt).then_some(passed)
         };
         let has_unit = || node.has(&mut |part| *part == Tree::Unit);
         let passed = match dialect {
