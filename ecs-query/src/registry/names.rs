@@ -82,7 +82,7 @@ impl Registry {
 impl World {
     /// The registered names of an entity's components, tags and links, ascending. It leaves out
     /// types without a name, and the library's own tags: [`Added`](crate::Added),
-    /// [`Changed`](crate::Changed) and [`Despawning`](crate::Despawning). O(types).
+    /// [`Changed`](crate::Changed) and [`Despawning`]. O(types).
     ///
     /// # Errors
     /// [`Error::NoEntity`].

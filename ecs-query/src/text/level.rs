@@ -264,8 +264,8 @@ impl World {
     /// # Errors
     /// [`DynError::Refused`] if a name has been taken since the level was read, [`DynError::Text`]
     /// if a relation leads to an entity that is gone or a link to one that the world has never had
-    /// or has undone, or [`Error::Full`](crate::Error::Full) or
-    /// [`Error::OutOfEids`](crate::Error::OutOfEids). Neither the world nor the names change then.
+    /// or has undone, or [`Error::Full`] or
+    /// [`Error::OutOfEids`]. Neither the world nor the names change then.
     pub fn spawn_level(
         &mut self,
         mut level: Level,
@@ -293,7 +293,7 @@ impl World {
     /// does.
     ///
     /// # Errors
-    /// As for `insert` and `relate`, and [`Error::NoEntity`](crate::Error::NoEntity) if the value
+    /// As for `insert` and `relate`, and [`Error::NoEntity`] if the value
     /// links to an entity that the world has never had or has undone.
     pub fn apply_edit(&mut self, eid: Eid, edit: Edit) -> Result<(), crate::error::Error> {
         let Edit { of, value, targets } = edit;
