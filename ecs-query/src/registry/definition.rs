@@ -1,4 +1,4 @@
-//! Defining a type at run time, with what a registry is to do with it.
+//! Defining a type at run time, together with how a registry clones and saves it.
 
 use std::any::TypeId;
 use std::fmt;
@@ -18,20 +18,21 @@ const LONGEST_NAME: usize = 255;
 const MOST_FIELDS: usize = 1024;
 const MOST_BYTES: usize = 65_536;
 
-type Step = Box<dyn FnOnce(&mut Registry, DynType)>;
+type Setup = Box<dyn FnOnce(&mut Registry, DynType)>;
 
 /// What a type is to be, for [`Registry::define`]. `T` is the Rust type of an opaque one.
 ///
 /// Tags, records and raw bytes are cloned, and saved at version 1, unless a method here says
-/// otherwise. An opaque type is neither until one does. Each method is O(1), or O(fields).
+/// otherwise. An opaque type is neither cloned nor saved until a method says so. Each method is
+/// O(1), or O(fields).
 #[must_use = "it does nothing until it is given to `Registry::define`"]
 pub struct Definition<T = ()> {
     form: Form,
     opaque: Option<Opaque>,
     cloning: Rule<fn(DynType) -> Cloner>,
     #[cfg(feature = "serde")]
-    pub(crate) saving: crate::save::Saving,
-    steps: Vec<Step>,
+    pub(super) saving: super::saved::Saving,
+    setups: Vec<Setup>,
     values: PhantomData<fn(T) -> T>,
 }
 
@@ -53,8 +54,8 @@ impl Definition {
     }
 
     /// Values that own something, such as a string or a script's table. They are stored as `T`s and
-    /// dropped as such. Any number of types can have the same `T`, and none of them is the component
-    /// `T`. It does not compile for a `T` that would be a tag.
+    /// dropped as such. Any number of types can have the same `T`, and none of them is the
+    /// component `T`. It does not compile for a `T` that would be a tag.
     ///
     /// ```
     /// use ecs_query::{Definition, Registry, World};
@@ -78,10 +79,10 @@ impl<T: Component> Definition<T> {
         Definition {
             cloning: if opaque.is_some() { Rule::Unknown } else { Rule::Use(Cloner::of_bytes) },
             #[cfg(feature = "serde")]
-            saving: crate::save::Saving::new(opaque.is_none()),
+            saving: super::saved::Saving::new(opaque.is_none()),
             form,
             opaque,
-            steps: Vec::new(),
+            setups: Vec::new(),
             values: PhantomData,
         }
     }
@@ -129,18 +130,18 @@ impl<T: Component> Definition<T> {
         })
     }
 
-    fn then(mut self, step: impl FnOnce(&mut Registry, DynType) + 'static) -> Self {
-        self.steps.push(Box::new(step));
+    fn then(mut self, setup: impl FnOnce(&mut Registry, DynType) + 'static) -> Self {
+        self.setups.push(Box::new(setup));
         self
     }
 
     #[cfg(feature = "serde")]
-    pub(crate) fn is_opaque(&self) -> bool {
+    pub(super) fn is_opaque(&self) -> bool {
         self.opaque.is_some()
     }
 
-    /// The type that it describes under this name, which no registry need have.
-    pub(crate) fn to_type(&self, name: &str) -> Result<DynType, DynError> {
+    /// The type that this describes, under `name`. No registry need have it.
+    pub(super) fn to_type(&self, name: &str) -> Result<DynType, DynError> {
         check(name, &self.form)
             .map_err(|reason| DynError::Refused { name: name.to_owned(), reason })?;
         Ok(DynType::defined(name, &self.form, self.opaque))
@@ -190,8 +191,8 @@ impl Registry {
     /// There can be any number of them. O(fields + log types).
     ///
     /// The same name and fields are the same type, in every registry and world. To define it again
-    /// here changes nothing, so the first definition must say how it is cloned and saved. Each that
-    /// differs keeps about 500 bytes and its fields until the process ends.
+    /// here changes nothing, so the first definition must say how it is cloned and saved. Each
+    /// distinct type keeps about 500 bytes and its fields until the process ends.
     ///
     /// # Errors
     /// [`DynError::Refused`] if another type has the name, if the [`Definition`] is past a limit or
@@ -223,7 +224,7 @@ impl Registry {
                 Rule::LeaveOut
             }
         };
-        definition.steps.into_iter().for_each(|step| step(self, of));
+        definition.setups.into_iter().for_each(|setup| setup(self, of));
         Ok(of)
     }
 }

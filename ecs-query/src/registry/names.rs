@@ -39,10 +39,10 @@ impl Registry {
         self.name_by_key(of.key())
     }
 
-    /// The types that have a name, in the order of those, without the library's own. O(types).
+    /// The types that have a name, sorted by name, without the library's own. O(types).
     pub fn types(&self) -> impl Iterator<Item = (&str, DynType)> {
-        let own = self.by_name.iter().filter(|(_, key)| !key.is::<Despawning>());
-        own.map(|(name, key)| (&**name, self.type_by_key(key)))
+        let named = self.by_name.iter().filter(|(_, key)| !key.is::<Despawning>());
+        named.map(|(name, key)| (&**name, self.type_by_key(key)))
     }
 
     pub(crate) fn find_type(&self, name: &str) -> Option<DynType> {
@@ -54,12 +54,12 @@ impl Registry {
         DynType::describing(&entry.descriptor).made_by(entry.make_tags)
     }
 
-    pub(crate) fn name_by_key(&self, key: Key) -> Option<&str> {
+    fn name_by_key(&self, key: Key) -> Option<&str> {
         self.entries.get(&key)?.name.as_deref()
     }
 
     #[track_caller]
-    pub(crate) fn give_name(&mut self, of: Descriptor, name: &str) {
+    pub(super) fn give_name(&mut self, of: Descriptor, name: &str) {
         if !self.try_name(of, name) {
             match self.name_by_key(of.key()) {
                 Some(other) => panic!("`{}` is already registered as {other:?}", of.name()),
@@ -68,7 +68,8 @@ impl Registry {
         }
     }
 
-    /// Says whether the type now has this name.
+    /// Gives the type this name if both are free, and returns whether the type has the name
+    /// afterwards.
     pub(super) fn try_name(&mut self, of: Descriptor, name: &str) -> bool {
         if self.name_by_key(of.key()).is_none() && !self.by_name.contains_key(name) {
             self.entry_for(of).name = Some(name.into());
@@ -80,8 +81,8 @@ impl Registry {
 
 impl World {
     /// The registered names of an entity's components, tags and links, ascending. It leaves out
-    /// types without a name, and the library's own marks: [`Added`](crate::Added),
-    /// [`Changed`](crate::Changed) and [`Despawning`](crate::Despawning). O(types).
+    /// types without a name, and the library's own tags: [`Added`](crate::Added),
+    /// [`Changed`](crate::Changed) and [`Despawning`]. O(types).
     ///
     /// # Errors
     /// [`Error::NoEntity`].

@@ -9,7 +9,7 @@ use crate::types::{Despawning, DynType};
 
 const ACTIONS: [&str; 5] = ["in", "out", "update", "exist", "absent"];
 
-/// What is kept of a term for an error.
+/// How many characters of a term an error keeps.
 const LONGEST_KEPT: usize = 1024;
 
 impl Registry {
@@ -26,8 +26,9 @@ impl Registry {
     /// | `name?update`, `name?out` | may have it | read and written. A tag can be set. |
     ///
     /// A name with spaces stands in double quotes. Unless a type has that name, `Added<name>` and
-    /// `Changed<name>` are the marks of a tracked type, `REMOVED` is [`Despawning`], and `eid` matches
-    /// every entity. The action `new` of luaecs is refused, since a query cannot add a component.
+    /// `Changed<name>` are the change tags of a tracked type, `REMOVED` is [`Despawning`], and
+    /// `eid` matches every entity. The action `new` of luaecs is refused, since a query cannot add
+    /// a component.
     ///
     /// ```
     /// use ecs_query::{Definition, Registry};
@@ -88,7 +89,8 @@ impl Registry {
         draft.add(self.type_in_pattern(name)?, access_of(action)?, name)
     }
 
-    /// The name and the action of a term without quotes. A name may have a colon in it, as `mod:mana`.
+    /// The name and the action of a term without quotes. A name may have a colon in it, as
+    /// `mod:mana`.
     fn split_action<'t>(&self, term: &'t str) -> (&'t str, &'t str) {
         let (name, action) = term.split_at(term.rfind([':', '?']).unwrap_or(term.len()));
         let is_name = self.find_type(term).is_some() || term.ends_with('>');
@@ -103,15 +105,15 @@ impl Registry {
     }
 
     fn type_in_pattern(&self, name: &str) -> Result<DynType, String> {
-        let inside = |mark| name.strip_prefix(mark)?.strip_suffix('>');
-        let mark = |name, mark: fn(DynType) -> Option<DynType>| {
+        let inside = |prefix| name.strip_prefix(prefix)?.strip_suffix('>');
+        let change_tag = |name, tag_of: fn(DynType) -> Option<DynType>| {
             let of = self.type_named(name).map_err(|error| error.to_string())?;
-            mark(of).ok_or_else(|| format!("the tag {} has no value to track", quoted(name)))
+            tag_of(of).ok_or_else(|| format!("the tag {} has no value to track", quoted(name)))
         };
         match (self.find_type(name), inside("Added<"), inside("Changed<")) {
             (Some(of), ..) => Ok(of),
-            (_, Some(name), _) => mark(name, DynType::added),
-            (.., Some(name)) => mark(name, DynType::changed),
+            (_, Some(name), _) => change_tag(name, DynType::added),
+            (.., Some(name)) => change_tag(name, DynType::changed),
             _ if name == "REMOVED" => Ok(DynType::of_tag::<Despawning>()),
             _ => self.type_named(name).map_err(|error| error.to_string()),
         }

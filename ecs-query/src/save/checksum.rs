@@ -5,18 +5,17 @@ use std::fmt;
 use std::hash::Hasher;
 use std::ops::Range;
 
+use ecs_codec::for_checksum;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use twox_hash::XxHash64;
 
-use super::format::Values;
-use super::value::summing;
-use super::write::encode_resources;
-use super::{Saver, clusters};
+use super::clusters;
+use super::write::{Saver, encode_resources};
 use crate::entities::Clusters;
 use crate::error::SaveError;
-use crate::registry::Registry;
+use crate::registry::{Registry, ValueSource};
 use crate::sets::{ChunkPart, EidRuns};
 use crate::world::World;
 
@@ -28,8 +27,8 @@ use crate::world::World;
 ///
 /// | Name | Covers |
 /// |---|---|
-/// | That of a saved type or relation | Who has it, and their values |
-/// | `ecs_query::GroupOf<name>` | Where [`group_by`](World::group_by) has put each |
+/// | That of a saved type or relation | The entities that have it, and their values |
+/// | `ecs_query::GroupOf<name>` | Where [`group_by`](World::group_by) has put each entity |
 /// | `ecs_query::Resource<name>` | The resource |
 /// | `ecs_query::Entities` | The live eids |
 /// | `ecs_query::NextEid` | The eid counter: the lowest eid above all that were handed out or reserved |
@@ -41,30 +40,30 @@ pub struct Checksum(BTreeMap<String, u64>);
 
 /// Hashes numbers as 8 bytes, lowest first.
 #[derive(Default)]
-struct Digest(XxHash64);
+struct PartHasher(XxHash64);
 
-impl Digest {
-    fn number(&mut self, number: u64) -> &mut Digest {
+impl PartHasher {
+    fn number(&mut self, number: u64) -> &mut PartHasher {
         self.bytes(&number.to_le_bytes())
     }
 
-    fn bytes(&mut self, bytes: &[u8]) -> &mut Digest {
+    fn bytes(&mut self, bytes: &[u8]) -> &mut PartHasher {
         self.0.write(bytes);
         self
     }
 
-    fn eids(&mut self, eids: &EidRuns) -> &mut Digest {
+    fn eids(&mut self, eids: &EidRuns) -> &mut PartHasher {
         self.number(eids.runs().len() as u64);
         eids.runs().iter().for_each(|run| _ = self.number(run.start).number(run.end));
         self
     }
 
-    /// It leaves out Rust's names of types, which may differ between builds.
+    /// Leaves out Rust's names of types, which may differ between builds.
     fn clusters(
         &mut self,
         Clusters { declared, blocks }: &Clusters,
         registry: &Registry,
-    ) -> &mut Digest {
+    ) -> &mut PartHasher {
         self.number(declared.all().len() as u64);
         for of in declared.all() {
             let name = clusters::saved_name(of, registry).unwrap_or_default();
@@ -79,13 +78,13 @@ impl Digest {
 }
 
 impl Checksum {
-    fn add(&mut self, name: impl Into<String>, digest: &Digest) {
+    fn add(&mut self, name: impl Into<String>, digest: &PartHasher) {
         self.0.insert(name.into(), digest.0.finish());
     }
 
     /// All parts as one number. O(parts).
     pub fn value(&self) -> u64 {
-        let mut all = Digest::default();
+        let mut all = PartHasher::default();
         for (name, hash) in self.parts() {
             all.number(name.len() as u64).bytes(name.as_bytes()).number(hash);
         }
@@ -129,13 +128,13 @@ impl<'de> Deserialize<'de> for Checksum {
 ///
 /// These need the `serde` feature.
 impl World {
-    /// A digest of the game state that [`save`](Self::save) writes, at about its cost. It also takes a
-    /// world with entities in an archive.
+    /// A digest of the game state that [`save`](Self::save) writes, at about its cost. It also
+    /// takes a world with entities in an archive.
     ///
-    /// It does not depend on compaction, threads, checkpoints, [tracking](Self::track), where the
-    /// unloaded are, or the order of a `HashMap` or `HashSet` of std or hashbrown. It does depend on
-    /// the registered names, versions and encodings, on the bits of each float, and on the order of
-    /// any other collection.
+    /// It does not depend on compaction, threads, checkpoints, [tracking](Self::track), where
+    /// unloaded entities are stored, or the order of a `HashMap` or `HashSet` of std or hashbrown.
+    /// It does depend on the registered names, versions and encodings, on the bits of each float,
+    /// and on the order of any other collection.
     ///
     /// ```
     /// use ecs_query::{Registry, World};
@@ -158,7 +157,7 @@ impl World {
     /// [`SaveError::Unregistered`], [`SaveError::World`] or [`SaveError::Value`], as for `save`.
     pub fn checksum(&self, registry: &Registry) -> Result<Checksum, SaveError> {
         let mut panics = Panics::default();
-        let outcome = summing(|| self.sum_whole(registry, &mut panics));
+        let outcome = for_checksum(|| self.sum_whole(registry, &mut panics));
         panics.resume_or(outcome)
     }
 
@@ -177,7 +176,7 @@ impl World {
         let indexes = eids.into_iter().filter_map(|eid| self.column().index_of(eid));
         indexes.for_each(|index| _ = chosen.insert(index));
         let saver = Saver::new(self, &chosen, registry)?;
-        let outcome = summing(|| self.sum_entities(&saver, &chosen, &mut panics));
+        let outcome = for_checksum(|| self.sum_entities(&saver, &chosen, &mut panics));
         panics.resume_or(outcome)
     }
 
@@ -186,18 +185,18 @@ impl World {
         let mut sum = self.sum_entities(&saver, self.space().live(), panics)?;
         for (format, bytes) in encode_resources(self, registry, panics)? {
             let name = format!("ecs_query::Resource<{}>", format.name);
-            sum.add(name, Digest::default().number(format.version.into()).bytes(&bytes));
+            sum.add(name, PartHasher::default().number(format.version.into()).bytes(&bytes));
         }
-        sum.add("ecs_query::NextEid", Digest::default().number(self.column().next().get()));
+        sum.add("ecs_query::NextEid", PartHasher::default().number(self.column().next().get()));
         if let Some(clusters) = self.entities.clusters() {
-            sum.add("ecs_query::Clusters", Digest::default().clusters(clusters, registry));
+            sum.add("ecs_query::Clusters", PartHasher::default().clusters(clusters, registry));
         }
 
-        let placed = EidRuns::at(self.space().unloaded(), self.column());
+        let indexed = EidRuns::at(self.space().unloaded(), self.column());
         let archived = ChunkPart::unite(&self.entities.chunk_index().chunk_parts());
-        let unloaded: EidRuns = placed.runs().iter().chain(archived.runs()).cloned().collect();
+        let unloaded: EidRuns = indexed.runs().iter().chain(archived.runs()).cloned().collect();
         if !unloaded.is_empty() {
-            sum.add("ecs_query::Unloaded", Digest::default().eids(&unloaded));
+            sum.add("ecs_query::Unloaded", PartHasher::default().eids(&unloaded));
         }
 
         let mut groups = BTreeMap::<u32, Vec<Range<u64>>>::new();
@@ -209,7 +208,7 @@ impl World {
             sheet.members().for_each(|run| groups.entry(run.group).or_default().push(run.eids));
         }
         if !groups.is_empty() {
-            let mut digest = Digest::default();
+            let mut digest = PartHasher::default();
             for (id, runs) in groups {
                 digest.number(id.into()).eids(&runs.into_iter().collect());
             }
@@ -228,7 +227,7 @@ impl World {
         let mut sum = Checksum(BTreeMap::new());
         if !indexes.is_empty() {
             let live = EidRuns::at(indexes, self.column());
-            sum.add("ecs_query::Entities", Digest::default().eids(&live));
+            sum.add("ecs_query::Entities", PartHasher::default().eids(&live));
         }
         let holders = |store| {
             let mut holders = self.spares.lend();
@@ -236,7 +235,7 @@ impl World {
             EidRuns::at(&holders, self.column())
         };
         for (format, reading) in saver.types() {
-            let (eids, mut digest) = (holders(reading.store()), Digest::default());
+            let (eids, mut digest) = (holders(reading.store()), PartHasher::default());
             if eids.is_empty() {
                 continue;
             }
@@ -245,7 +244,11 @@ impl World {
                 digest.bytes(bytes);
                 Ok(())
             };
-            format.write(Values::Components(reading, self.space(), indexes), &mut emit, panics)?;
+            format.write(
+                ValueSource::Components(reading, self.space(), indexes),
+                &mut emit,
+                panics,
+            )?;
             sum.add(&format.name, &digest);
         }
         Ok(sum)

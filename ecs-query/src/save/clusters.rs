@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::frame::{put, take};
+use ecs_codec::put;
+
+use super::frame::take;
 use crate::entities::{Block, Clusters, Declaration, Declarations, Owner};
 use crate::error::SaveError;
 use crate::registry::{Registry, Rule};
@@ -22,8 +24,12 @@ pub(super) fn saved_name<'r>(of: &Declaration, registry: &'r Registry) -> Option
     }
 }
 
-/// The type that is saved now, and has the Rust name or defined name of one that was not. Two
-/// versions of a crate can have types of one name, and then it is neither.
+/// The saved type with this Rust name or defined name, which was not saved when the file was
+/// written. Two versions of a crate can have types of one name, and then it is neither.
+///
+/// A Rust name comes from `type_name`, and may differ between builds. After a miss the cluster has
+/// no type, and a false match clusters another type. Either changes only which eids later spawns
+/// get.
 fn saved_since(name: &str, registry: &Registry) -> Option<Key> {
     let mut found = registry.entries.iter().filter(|(_, entry)| {
         matches!(entry.saving, Rule::Use(_)) && entry.descriptor.name() == name
@@ -40,7 +46,8 @@ pub(super) fn encode(Clusters { declared, blocks }: &Clusters, registry: &Regist
     let mut bytes = Vec::new();
     put(&mut bytes, declared.all().len() as u32);
     for of in declared.all() {
-        let (flags, name) = saved_name(of, registry).map_or((NOT_SAVED, &*of.name), |own| (0, own));
+        let (flags, name) =
+            saved_name(of, registry).map_or((NOT_SAVED, &*of.name), |saved| (0, saved));
         put(&mut bytes, (flags | if of.is_in_groups { IN_GROUPS } else { 0 }, name));
     }
     let mut last_end = 0;

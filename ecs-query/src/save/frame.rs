@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Read, Write};
 
 use crc32fast::Hasher;
-use postcard::ser_flavors::Flavor;
+use ecs_codec::put;
 use serde::{Deserialize, Serialize};
 
 use crate::error::SaveError;
@@ -14,7 +14,7 @@ const MAGIC: [u8; 8] = *b"ECSWORLD";
 pub(crate) const ARCHIVE_ID: [u8; 4] = *b"ECSA";
 /// The newest format. Every earlier one is read too.
 pub(super) const NEWEST: u32 = 3;
-/// The format of a file that needs no newer record, which so stays readable by earlier releases.
+/// The format of a file that needs no newer record, so that earlier releases can still read it.
 pub(crate) const USUAL: u32 = 2;
 
 pub(super) const BAD_EIDS: SaveError = SaveError::Damaged("a list of eids is malformed");
@@ -49,37 +49,9 @@ pub(super) mod record {
     pub(crate) const DROPPED: u8 = 10;
 }
 
-struct Append<'a>(&'a mut Vec<u8>);
-
-impl Flavor for Append<'_> {
-    type Output = ();
-
-    #[inline]
-    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        self.0.push(byte);
-        Ok(())
-    }
-
-    #[inline]
-    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        self.0.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn finalize(self) -> postcard::Result<()> {
-        Ok(())
-    }
-}
-
-/// Appends numbers and strings as postcard, which cannot fail.
-#[inline]
-pub(super) fn put(bytes: &mut Vec<u8>, fields: impl Serialize) {
-    fields.serialize(&mut postcard::Serializer { output: Append(bytes) }).expect("plain fields");
-}
-
 /// The bytes of a record's first fields.
 pub(super) fn fields(fields: impl Serialize) -> Vec<u8> {
-    // That is room for a usual heading.
+    // This is enough for a usual heading.
     let mut bytes = Vec::with_capacity(128);
     put(&mut bytes, fields);
     bytes
@@ -88,15 +60,15 @@ pub(super) fn fields(fields: impl Serialize) -> Vec<u8> {
 /// Reads fields from the front of `bytes`.
 #[inline]
 pub(super) fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Result<T, SaveError> {
-    let malformed = |_| SaveError::Damaged("a record is malformed");
-    let (fields, rest) = postcard::take_from_bytes(bytes).map_err(malformed)?;
-    *bytes = rest;
-    Ok(fields)
+    match ecs_codec::take(bytes) {
+        Some(fields) => Ok(fields),
+        None => Err(SaveError::MALFORMED_RECORD),
+    }
 }
 
 pub(crate) struct Writer<'a> {
     out: &'a mut dyn Write,
-    /// Over all that was written, but for the checksums themselves.
+    /// Covers all that was written, except the checksums themselves.
     checksum: Hasher,
 }
 
@@ -155,7 +127,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Checks the header, and reads the first record.
-    pub(crate) fn new(input: &'a mut dyn Read, contents: Contents) -> Result<Self, SaveError> {
+    pub(super) fn new(input: &'a mut dyn Read, contents: Contents) -> Result<Self, SaveError> {
         let mut header = Vec::new();
         input.take(16).read_to_end(&mut header)?;
         if header.is_empty() {
@@ -196,7 +168,7 @@ impl<'a> Reader<'a> {
         is_right.then_some(()).ok_or(SaveError::Damaged("a checksum is wrong"))
     }
 
-    /// The checksum of the record at hand, which covers all before it too.
+    /// The checksum of the current record, which covers all before it too.
     pub(super) fn checksum(&self) -> u32 {
         self.checksum.clone().finalize()
     }

@@ -1,10 +1,11 @@
-//! The Grouping record: where a world's memberships may not be those that its functions give.
+//! The Grouping record, which lists the memberships that may differ from what `group_by` would
+//! assign.
 
 use ecs_core::raw::Join;
 use ecs_group::Group;
 
-use super::frame::{BAD_EIDS, record, take};
-use super::{Saver, Writer};
+use super::frame::{BAD_EIDS, Writer, record, take};
+use super::write::Saver;
 use crate::error::SaveError;
 use crate::groups::GroupedBy;
 use crate::registry::Registry;
@@ -12,29 +13,30 @@ use crate::store::Store;
 use crate::types::{Key, Role};
 use crate::world::{Agreement, World};
 
-pub(super) struct Grouping<'a> {
+pub(super) struct GroupingRecord<'a> {
     is_doubtful: bool,
-    /// The names of the placements that came from another world, and that no function here follows.
+    /// The saved names of assigned groups that came from another world, and for which this world
+    /// has no `group_by` function.
     unfollowed: Vec<&'a str>,
     suspects: Group,
 }
 
-impl<'a> Grouping<'a> {
-    /// `None` if there is nothing to say.
-    pub(super) fn of(world: &World, saver: &Saver<'a>) -> Option<Grouping<'a>> {
+impl<'a> GroupingRecord<'a> {
+    /// `None` if the world needs no such record.
+    pub(super) fn of(world: &World, saver: &Saver<'a>) -> Option<GroupingRecord<'a>> {
         let is_unfollowed = |store: &Store| {
             store.descriptor().role() == Role::AssignedGroup
                 && !world.assigns_to(store.descriptor().key())
                 && !Join::of(world.space(), [store.set()]).is_empty()
         };
-        let types = saver.types().iter().filter(|own| is_unfollowed(own.1.store()));
+        let types = saver.types().iter().filter(|saved| is_unfollowed(saved.1.store()));
         let (unfollowed, mut suspects) =
-            (Vec::from_iter(types.map(|own| &*own.0.name)), Group::new());
-        let runs = world.groups.suspects().into_iter().flat_map(|own| own.runs());
+            (Vec::from_iter(types.map(|saved| &*saved.0.name)), Group::new());
+        let runs = world.groups.suspects().into_iter().flat_map(|suspects| suspects.runs());
         runs.for_each(|run| suspects.insert_run(run.start, run.end - run.start));
         let is_doubtful = world.agreement() == Agreement::Doubtful;
         let is_needed = is_doubtful || !unfollowed.is_empty() || !suspects.is_empty();
-        is_needed.then_some(Grouping { is_doubtful, unfollowed, suspects })
+        is_needed.then_some(GroupingRecord { is_doubtful, unfollowed, suspects })
     }
 
     pub(super) fn write(&self, out: &mut Writer<'_>) -> Result<(), SaveError> {
@@ -45,14 +47,15 @@ impl<'a> Grouping<'a> {
         )
     }
 
-    /// Reads a payload into `world`, and returns the placements that no function follows.
+    /// Reads a payload into `world`, and returns the assigned groups that had no `group_by`
+    /// function.
     pub(super) fn read(
         mut bytes: &[u8],
         world: &mut World,
         registry: &Registry,
     ) -> Result<Vec<Key>, SaveError> {
         let (is_doubtful, names): (bool, Vec<&str>) = take(&mut bytes)?;
-        let suspects = Group::from_bytes(bytes).ok().filter(|own| !own.contains(u64::MAX));
+        let suspects = Group::from_bytes(bytes).ok().filter(|group| !group.contains(u64::MAX));
         let suspects = suspects.ok_or(BAD_EIDS)?;
         world
             .groups

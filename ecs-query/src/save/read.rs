@@ -3,36 +3,35 @@
 use std::io::Read;
 use std::ops::Range;
 
+use ecs_codec::Encoding;
 use ecs_core::Index;
 use ecs_core::raw::{Bits, Panics};
 use ecs_eid::Eid;
 use ecs_group::{Decoder as Eids, Group};
 
-use super::format::followed_by;
-use super::frame::{BAD_EIDS, Reader, record, take};
-use super::grouping::Grouping;
-use super::load::Load;
+use super::frame::{BAD_EIDS, Contents, Reader, record, take};
+use super::grouping::GroupingRecord;
 use super::set::Positions;
-use super::value::Encoding;
-use super::{Contents, clusters, set};
+use super::{clusters, set};
 use crate::entities::{Block, Blocks};
 use crate::error::{Error, SaveError};
-use crate::registry::{Registry, Rule};
+use crate::registry::{Load, Registry, Rule, followed_by};
 use crate::store::Indexes;
 use crate::types::{Descriptor, Key, Origin, Role};
 use crate::world::World;
 
 const BAD_ORDER: SaveError = SaveError::Damaged("a record is repeated, missing or out of order");
 
-/// What a snapshot or a cell holds.
+/// What a snapshot, a chunk or a cell file holds.
 pub(crate) struct Parsed {
-    /// In a cell, each index is the entity's position. Its links lead out of it, and are not indexed.
+    /// In a chunk or cell file, each index is the entity's position. Links may lead to entities
+    /// elsewhere, and are not indexed.
     pub(crate) world: World,
     /// The last checksum, by which a snapshot knows a cell file.
     pub(super) checksum: u32,
     /// The indexes whose values are in cell files, with the checksums of those. They hold nothing.
     pub(super) awaited: Vec<(Range<u32>, u32)>,
-    /// The memberships of a cell's entities that follow a type which was skipped.
+    /// The assigned groups of a chunk's entities that follow a type which was skipped.
     pub(crate) dropped: Vec<(u32, Eid)>,
 }
 
@@ -40,7 +39,7 @@ impl Parsed {
     /// The world of a snapshot, unless it needs cell files.
     pub(crate) fn whole(self) -> Result<World, SaveError> {
         let Some((first, _)) = self.awaited.first() else { return Ok(self.world) };
-        let count = self.awaited.iter().map(|own| own.0.len()).sum();
+        let count = self.awaited.iter().map(|run| run.0.len()).sum();
         Err(SaveError::MissingCells { first: self.world.column().eid_at(first.start), count })
     }
 }
@@ -53,7 +52,7 @@ pub(crate) fn read(
     read_into(World::new(), input, contents, registry)
 }
 
-/// The same, in a world that has nothing but a ledger.
+/// As [`read`], into a world that has nothing but a ledger.
 pub(crate) fn read_into(
     world: World,
     input: &mut dyn Read,
@@ -67,7 +66,7 @@ pub(crate) fn read_into(
         clusters = Some(clusters::decode(&parser.input.payload, registry)?);
         parser.input.advance()?;
     }
-    parser.entities(is_whole, clusters.as_ref().map(|own| &own.blocks))?;
+    parser.entities(is_whole, clusters.as_ref().map(|clusters| &clusters.blocks))?;
     let has_cells = is_whole && parser.input.kind == record::UNLOADED;
     let awaited = if has_cells { parser.unloaded()? } else { Vec::new() };
     let (mut last_type, mut last_group, mut last_resource) = (None, None, None);
@@ -92,7 +91,7 @@ pub(crate) fn read_into(
     let Parser { input, mut world, mut dropped, .. } = parser;
     if is_whole {
         check_empty(&world, &awaited)?;
-        clusters.into_iter().for_each(|own| world.entities.load_clusters(own));
+        clusters.into_iter().for_each(|clusters| world.entities.load_clusters(clusters));
         registry.entries.values().for_each(|e| world.stores.vouch_for_spelling(&e.descriptor));
         if let Some((eid, name)) = world.cut_loops() {
             return Err(Error::Loop { eid, name }.into());
@@ -107,14 +106,14 @@ pub(crate) fn read_into(
 /// Fails if an entity whose values are in a cell file has any in the snapshot.
 fn check_empty(world: &World, awaited: &[(Range<u32>, u32)]) -> Result<(), SaveError> {
     let (mut indexes, mut is_empty) = (Bits::new(), true);
-    awaited.iter().for_each(|own| indexes.insert_range(own.0.clone()));
+    awaited.iter().for_each(|run| indexes.insert_range(run.0.clone()));
     for store in world.stores.iter().filter(|_| !awaited.is_empty()) {
         store.for_each_holder(world.space(), Indexes::Some(&indexes), |_| is_empty = false);
     }
     is_empty.then_some(()).ok_or(SaveError::Damaged("a set names an entity that the file lacks"))
 }
 
-/// Calls `visit` with the heading of each type in a cell, and decodes no value.
+/// Calls `visit` with the heading of each type in a chunk, and decodes no value.
 #[cfg(feature = "archive")]
 pub(crate) fn for_each_heading(
     mut cell: &[u8],
@@ -130,7 +129,7 @@ pub(crate) fn for_each_heading(
     Ok(())
 }
 
-/// Makes `key` the last one, if it is above it.
+/// Stores `key` in `last`, and fails unless it is greater than the one before.
 fn ascend<K: Ord>(last: &mut Option<K>, key: K) -> Result<(), SaveError> {
     let before = last.replace(key);
     if before < *last { Ok(()) } else { Err(BAD_ORDER) }
@@ -183,7 +182,7 @@ pub(crate) fn resolve<'r>(
     Ok(Some((descriptor, &*loader.values)))
 }
 
-/// Each method reads the record at hand, and those that belong to it.
+/// Each method reads the current record, and those that belong to it.
 struct Parser<'a> {
     input: Reader<'a>,
     registry: &'a Registry,
@@ -205,8 +204,9 @@ impl Parser<'_> {
             return Err(clusters::BAD_BLOCKS);
         }
         let reserved: u64 = blocks().map(|block| u64::from(block.left)).sum();
-        if bytes.iter().filter(|&&byte| byte < 0x80).count() as u64 + reserved > Index::LIMIT.into()
-        {
+        // Each eid ends with one byte below 0x80, so a short list needs no counting.
+        let fits = |eids: usize| eids as u64 + reserved <= Index::LIMIT.into();
+        if !fits(bytes.len()) && !fits(bytes.iter().filter(|&&byte| byte < 0x80).count()) {
             return Err(SaveError::Damaged("it has more entities than a world can hold"));
         }
         let (entities, positions) = (&mut self.world.entities, &mut self.positions);
@@ -287,8 +287,8 @@ impl Parser<'_> {
             }
             self.input.advance()?;
         }
-        // Empty placements still say that groups follow their type.
-        if let Some((of, _)) = known.filter(|own| own.0.role() == Role::AssignedGroup) {
+        // An empty store of assigned groups still says that groups follow its type.
+        if let Some((of, _)) = known.filter(|found| found.0.role() == Role::AssignedGroup) {
             self.world.stores.register(of);
         }
         if is_whole && self.input.kind == record::CHANGES {
@@ -308,9 +308,9 @@ impl Parser<'_> {
         self.input.advance()
     }
 
-    /// Returns the placements that no function follows.
+    /// Returns the assigned groups that had no `group_by` function.
     fn grouping(&mut self) -> Result<Vec<Key>, SaveError> {
-        let keys = Grouping::read(&self.input.payload, &mut self.world, self.registry)?;
+        let keys = GroupingRecord::read(&self.input.payload, &mut self.world, self.registry)?;
         self.input.advance().map(|()| keys)
     }
 

@@ -4,9 +4,11 @@ use std::io::{Read, Write};
 
 use ecs_core::raw::Panics;
 
-use super::frame::{NEWEST, record};
-use super::grouping::Grouping;
-use super::{Contents, Encoded, Saver, USUAL, Writer, clusters, read};
+use super::clusters;
+use super::frame::{Contents, NEWEST, USUAL, Writer, record};
+use super::grouping::GroupingRecord;
+use super::read::read;
+use super::write::{Encoded, Saver};
 use crate::error::SaveError;
 use crate::registry::Registry;
 use crate::world::World;
@@ -61,8 +63,8 @@ impl World {
         self.write_loaded(writer, registry, Encoded::default(), panics)
     }
 
-    /// Writes all but the entities that are in an archive, which its groups and links may still name.
-    /// What is `encoded` takes the place of its own values of those types.
+    /// Writes all but the entities that are in an archive, which its groups and links may still
+    /// name. For the types in `encoded`, those records replace the world's values.
     pub(crate) fn write_loaded(
         &self,
         writer: &mut dyn Write,
@@ -74,16 +76,16 @@ impl World {
         encoded.add_resources(self, registry, |_| true, panics)?;
 
         let clusters = self.entities.clusters();
-        let grouping = Grouping::of(self, &saver);
+        let grouping = GroupingRecord::of(self, &saver);
         let version = if clusters.is_some() || grouping.is_some() { NEWEST } else { USUAL };
         let mut out = Writer::new(writer, version, Contents::Snapshot)?;
-        if let Some(own) = clusters {
-            out.record(record::CLUSTERS, (), &clusters::encode(own, registry))?;
+        if let Some(clusters) = clusters {
+            out.record(record::CLUSTERS, (), &clusters::encode(clusters, registry))?;
         }
         saver.entities(self.column().next().get(), &mut out)?;
         saver.components(true, &encoded, &mut out, panics)?;
-        if let Some(own) = grouping {
-            own.write(&mut out)?;
+        if let Some(grouping) = grouping {
+            grouping.write(&mut out)?;
         }
         saver.groups(registry, &mut out)?;
         encoded.write_resources(&mut out)?;

@@ -6,8 +6,8 @@ use std::io::Read;
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
-use super::read::Parsed;
-use super::{Contents, read};
+use super::frame::Contents;
+use super::read::{Parsed, read};
 use crate::error::SaveError;
 use crate::registry::Registry;
 use crate::sets::EidRuns;
@@ -23,7 +23,7 @@ pub struct Salvage {
     pub outdated: Vec<Eid>,
     /// The entities that no file has. They are despawned.
     pub lost: Vec<Eid>,
-    /// The positions of the files that were passed over, because they are damaged or are no cell files.
+    /// The positions of the files that were ignored, because they are damaged or are no cell files.
     pub damaged: Vec<usize>,
 }
 
@@ -34,8 +34,8 @@ pub struct Salvage {
 impl World {
     /// Reads a snapshot and its cell files, and gives a world in which every entity is loaded.
     ///
-    /// The files may come in any order, and those that the snapshot does not need are passed over.
-    /// An entity that dies with a target which had died while it was unloaded is despawned. Costs in
+    /// The files may come in any order, and those that the snapshot does not need are ignored. An
+    /// entity that dies with a target which had died while it was unloaded is despawned. Costs in
     /// proportion to the bytes.
     ///
     /// ```no_run
@@ -55,7 +55,7 @@ impl World {
         cells: impl IntoIterator<Item: Read>,
         registry: &Registry,
     ) -> Result<World, SaveError> {
-        let mut game = Game::read(&mut snapshot, registry)?;
+        let mut game = PartialLoad::read(&mut snapshot, registry)?;
         for (position, mut cell) in cells.into_iter().enumerate() {
             let cell = read(&mut cell, Contents::Unloaded, registry);
             game.take_awaited(&mut cell.map_err(|why| in_cell(position, why))?);
@@ -66,14 +66,15 @@ impl World {
         }
     }
 
-    /// As [`load_with_cells`](Self::load_with_cells), for a game whose cell files were written over,
-    /// damaged or lost after the snapshot was saved. It takes what is left, and says what that was.
+    /// As [`load_with_cells`](Self::load_with_cells), for a game whose cell files were written
+    /// over, damaged or lost after the snapshot was saved. It takes what is left, and says what
+    /// that was.
     ///
-    /// An entity whose own file is missing gets its values from the first other file that has it. If
-    /// those put it in another [followed group](Self::group_by), it is in that group alone. No entity
-    /// is added that the snapshot lacks. The values are of another time than the rest of the world, so
-    /// gold that was moved in between is in both places or in neither. Nothing can tell a file of
-    /// another game, whose entities are strangers.
+    /// An entity whose own file is missing gets its values from the first other file that has it.
+    /// If those put it in another [followed group](Self::group_by), it is in that group alone. No
+    /// entity is added that the snapshot lacks. The values are of another time than the rest of the
+    /// world, so gold that was moved in between is in both places or in neither. A file of another
+    /// game cannot be detected, although its entities are unrelated.
     ///
     /// # Errors
     /// As for [`load`](Self::load), and [`SaveError::Cell`] if a reader fails, or if the registry
@@ -83,7 +84,7 @@ impl World {
         cells: impl IntoIterator<Item: Read>,
         registry: &Registry,
     ) -> Result<(World, Salvage), SaveError> {
-        let mut game = Game::read(&mut snapshot, registry)?;
+        let mut game = PartialLoad::read(&mut snapshot, registry)?;
         let (mut salvage, mut others) = (Salvage::default(), Vec::new());
         for (position, mut cell) in cells.into_iter().enumerate() {
             match read(&mut cell, Contents::Unloaded, registry) {
@@ -104,14 +105,14 @@ impl World {
         Ok((game.finish(registry), salvage))
     }
 
-    /// Puts those of `eids` that are not in the groups of their placements into those alone.
+    /// Moves each of `eids` that is not in its assigned groups into those, and out of all others.
     fn follow_assigned_groups(&mut self, eids: &EidRuns) {
         let mut indexes = self.spares.take();
         eids.select_live(self.column(), &mut indexes);
         let placed = self.placed(Indexes::Some(&indexes), |_| true);
         self.spares.put_back(indexes);
         let moved = placed.iter().filter(|&&(group, eid)| !self.is_in_group(eid, group));
-        self.groups.purge(&moved.map(|own| own.1).collect());
+        self.groups.purge(&moved.map(|member| member.1).collect());
         placed.into_iter().for_each(|(id, eid)| _ = self.groups.insert(id, eid, &self.entities));
     }
 }
@@ -121,18 +122,18 @@ fn in_cell(position: usize, source: SaveError) -> SaveError {
 }
 
 /// A world whose cell files are being read.
-struct Game {
+struct PartialLoad {
     world: World,
     /// The entities that have no values yet, each with the checksum of its file.
     awaited: BTreeMap<Eid, u32>,
 }
 
-impl Game {
-    fn read(snapshot: &mut dyn Read, registry: &Registry) -> Result<Game, SaveError> {
+impl PartialLoad {
+    fn read(snapshot: &mut dyn Read, registry: &Registry) -> Result<PartialLoad, SaveError> {
         let Parsed { world, awaited, .. } = read(snapshot, Contents::Snapshot, registry)?;
         let each = awaited.into_iter().flat_map(|(run, file)| run.map(move |index| (index, file)));
         let awaited = each.map(|(index, file)| (world.column().eid_at(index), file)).collect();
-        Ok(Game { world, awaited })
+        Ok(PartialLoad { world, awaited })
     }
 
     fn take_awaited(&mut self, cell: &mut Parsed) {
@@ -148,13 +149,14 @@ impl Game {
         eids.iter().for_each(|eid| _ = self.awaited.remove(&eid));
 
         self.world.take_values(&mut cell.world, &eids);
-        self.world.leave_groups(cell.dropped.iter().copied().filter(|own| eids.contains(own.1)));
+        self.world
+            .leave_groups(cell.dropped.iter().copied().filter(|member| eids.contains(member.1)));
         eids
     }
 
-    /// Indexes the links, and despawns whoever is still awaited.
+    /// Indexes the links, and despawns the entities that still have no values.
     fn finish(self, registry: &Registry) -> World {
-        let (Game { mut world, awaited }, mut panics) = (self, Panics::default());
+        let (PartialLoad { mut world, awaited }, mut panics) = (self, Panics::default());
         world.cut_loops();
         world.announce(Origin::Reloaded, &mut panics);
         let mut lost = world.spares.take();

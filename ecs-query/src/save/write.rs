@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use ecs_core::raw::{Bits, Join, Panics, Ranks, Set};
 use ecs_group::Group;
 
-use super::format::Values;
-use super::frame::{fields, record};
-use super::{Format, Writer, set};
+use super::frame::{Writer, fields, record};
+use super::set;
 use crate::error::SaveError;
-use crate::registry::{Registry, Rule};
+use crate::registry::{Format, Registry, Rule, ValueSource};
 use crate::store::{Indexes, ReadGuard, Store};
 use crate::types::{Key, Role};
 use crate::world::World;
@@ -40,7 +39,7 @@ fn format_of<'a>(
 /// Takes the kind of a record, its first fields and its other bytes.
 type Sink<'a> = &'a mut dyn FnMut(u8, &[u8], &[u8]) -> Result<(), SaveError>;
 
-/// Records that were encoded ahead of the rest of their file, by the names of their types.
+/// CompactRecords that were encoded ahead of the rest of their file, by the names of their types.
 #[derive(Default)]
 pub(crate) struct Encoded {
     components: BTreeMap<String, Vec<(u8, Vec<u8>)>>,
@@ -56,13 +55,15 @@ impl Encoded {
         is_chosen: impl Fn(Key) -> bool,
         panics: &mut Panics,
     ) -> Result<(), SaveError> {
-        for own in saver.types.iter().filter(|own| is_chosen(own.1.store().descriptor().key())) {
-            let records = self.components.entry(own.0.name.clone()).or_default();
+        for saved in
+            saver.types.iter().filter(|(_, values)| is_chosen(values.store().descriptor().key()))
+        {
+            let records = self.components.entry(saved.0.name.clone()).or_default();
             let mut keep = |kind, head: &[u8], rest: &[u8]| {
                 records.push((kind, [head, rest].concat()));
                 Ok(())
             };
-            saver.component(own, true, &mut keep, panics)?;
+            saver.component(saved, true, &mut keep, panics)?;
         }
         Ok(())
     }
@@ -110,7 +111,7 @@ fn encode_chosen_resources<'a>(
                 resources.push((format, bytes.to_vec()));
                 Ok(())
             };
-            format.write(Values::Resource(resource), &mut emit, panics)?;
+            format.write(ValueSource::Resource(resource), &mut emit, panics)?;
         }
     }
     Ok(resources)
@@ -126,7 +127,7 @@ impl<'a> Saver<'a> {
         let mut saver = Saver { world, indexes, ranks: Ranks::new(indexes), types: Vec::new() };
         for store in world.stores.iter().filter(|store| !store.is_change_tag()) {
             let (key, name) = (store.descriptor().key(), store.descriptor().name());
-            // Placements are saved if the type that they follow is.
+            // Assigned groups are saved if the type that they follow is.
             let is_needed = store.descriptor().role() != Role::AssignedGroup;
             let is_held = || is_needed && !saver.holders(store).is_empty();
             if let Some(format) = format_of(registry, key, name, is_held)? {
@@ -153,7 +154,8 @@ impl<'a> Saver<'a> {
         out.record(record::ENTITIES, next, &eids.to_bytes())
     }
 
-    /// Writes every type, in the order of their names. Those that are `encoded` come from there.
+    /// Writes every type, in the order of their names. The types in `encoded` are copied from
+    /// there.
     pub(crate) fn components(
         &self,
         is_snapshot: bool,
@@ -163,13 +165,16 @@ impl<'a> Saver<'a> {
     ) -> Result<(), SaveError> {
         let mut write = |kind, head: &[u8], rest: &[u8]| out.parts(kind, head, rest);
         let mut ahead = encoded.components.iter().peekable();
-        for own in self.types.iter().map(Some).chain([None]) {
-            let is_due = |(name, _): &(&String, _)| own.is_none_or(|own| **name <= own.0.name);
-            while let Some((_, records)) = ahead.next_if(is_due) {
+        for saved in self.types.iter().map(Some).chain([None]) {
+            let comes_first =
+                |(name, _): &(&String, _)| saved.is_none_or(|saved| **name <= saved.0.name);
+            while let Some((_, records)) = ahead.next_if(comes_first) {
                 records.iter().try_for_each(|(kind, payload)| write(*kind, &[], payload))?;
             }
-            if let Some(own) = own.filter(|own| !encoded.components.contains_key(&own.0.name)) {
-                self.component(own, is_snapshot, &mut write, panics)?;
+            if let Some(saved) =
+                saved.filter(|saved| !encoded.components.contains_key(&saved.0.name))
+            {
+                self.component(saved, is_snapshot, &mut write, panics)?;
             }
         }
         Ok(())
@@ -191,7 +196,7 @@ impl<'a> Saver<'a> {
             return Ok(());
         }
         sink(record::TYPE, &fields(format.heading()), &set)?;
-        let values = Values::Components(reading, self.world.space(), self.indexes);
+        let values = ValueSource::Components(reading, self.world.space(), self.indexes);
         let mut emit = |count, bytes: &[u8]| sink(record::VALUES, &fields(count), bytes);
         format.write(values, &mut emit, panics)?;
         if let Some([added, changed]) = change_tags.map(|change_tags| change_tags.map(encode)) {
@@ -217,8 +222,9 @@ impl<'a> Saver<'a> {
         let mut unsaved = self.world.placed(Indexes::All, |of| registry.lacks_name(of));
         unsaved.sort_unstable();
         self.world.groups.try_for_each_whole(&self.world.entities, |id, mut group| {
-            let own = unsaved[unsaved.partition_point(|placed| placed.0 < id)..].iter();
-            own.take_while(|placed| placed.0 == id)
+            let from_group = unsaved[unsaved.partition_point(|placed| placed.0 < id)..].iter();
+            from_group
+                .take_while(|placed| placed.0 == id)
                 .for_each(|(_, eid)| _ = group.remove(eid.get()));
             if group.is_empty() { Ok(()) } else { visit(id, group) }
         })

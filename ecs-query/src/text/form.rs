@@ -1,108 +1,90 @@
-//! Choosing a form in which a format gives a value back.
+//! Choosing a form in which a value reads back from a format.
 //!
-//! No format can be asked to read what it writes. So the value is read from a tree, which is first changed
-//! as the format would change it.
+//! No format can be asked to read what it writes. So the value is read from a tree, which is first
+//! changed as the format would change it.
 
-use std::ptr;
-
+use ecs_codec::text::{Dialect, exact};
+use ecs_codec::{Replay, ReplayLog, Tree};
 use serde::{Serialize, Serializer};
 
-use super::codec::{Shown, Textual};
-use super::dialect::Dialect;
-use super::exact;
-use crate::save::{Node, Notes, Replay};
+use super::value::{TextType, TypedValue};
 use crate::store::DynRef;
 use crate::types::TypeKind;
 
-pub(super) enum Form {
-    /// What its `Serialize` gives.
+pub(super) enum ValueForm {
+    /// What the value's `Serialize` gives.
     Own,
-    /// Nearly that, but with an empty table for each unit, or without the fields that it does not read.
-    Mended(Node),
-    Exact(Node),
+    /// The same, but with an empty table for each unit, or without the fields that the type does
+    /// not read.
+    Mended(Tree),
+    Exact(Tree),
 }
 
 /// A value in the form that was chosen for it.
-pub(super) struct Formed<'a>(pub(super) &'a Form, pub(super) Shown<'a>);
+pub(super) struct InForm<'a>(pub(super) &'a ValueForm, pub(super) TypedValue<'a>);
 
-impl Serialize for Formed<'_> {
+impl Serialize for InForm<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self.0 {
-            Form::Own => self.1.serialize(out),
-            Form::Mended(node) => node.serialize(out),
-            Form::Exact(node) => exact::write(node, out),
+            ValueForm::Own => self.1.serialize(out),
+            ValueForm::Mended(node) => node.serialize(out),
+            ValueForm::Exact(node) => exact::write(node, out),
         }
     }
 }
 
-impl Form {
-    /// Fails if the value would come back in no form.
+impl ValueForm {
+    /// Fails if the value reads back in no form.
     pub(super) fn choose(
-        textual: Textual,
+        text_type: TextType,
         value: &DynRef<'_>,
         dialect: Dialect,
-    ) -> Result<Form, String> {
-        let is_safe = match (textual.of.kind(), textual.codec) {
+    ) -> Result<ValueForm, String> {
+        let is_safe = match (text_type.of.kind(), text_type.fns) {
             (TypeKind::Link, _) | (TypeKind::Tag | TypeKind::Bytes, None) => true,
-            (_, codec) => {
-                dialect == Dialect::Positional && codec.is_none_or(|own| (own.is_compact)(value))
+            (_, fns) => {
+                dialect == Dialect::Positional
+                    && fns.is_none_or(|fns| (fns.reads_back_compact)(value))
             }
         };
         if is_safe {
-            return Ok(Form::Own);
+            return Ok(ValueForm::Own);
         }
-        let (node, ambiguous) = textual.tree(value)?;
-        let is_given_back = |dialect: Dialect, node: &Node| {
-            let (passed, notes) = (dialect.pass(node)?, Notes::default());
-            textual.read_back(value, Replay::new(&passed, &notes)).ok()?;
-            // Within serde's buffer, a format is not told the type that would explain these.
+        let (node, ambiguous) = text_type.tree(value)?;
+        let reads_back_from = |dialect: Dialect, node: &Tree| {
+            let (passed, notes) = (dialect.pass(node)?, ReplayLog::default());
+            text_type.read_back(value, Replay::new(&passed, &notes)).ok()?;
+            // Within serde's buffer, a format is not told the type that would explain newtypes,
+            // empty structs or bytes.
             let is_misread = match dialect {
-                Dialect::Ron => ambiguous > notes.newtypes.get(),
-                Dialect::Json5 => node.has(&mut |own| matches!(own, Node::Bytes(_))),
+                Dialect::Ron => ambiguous > notes.newtypes(),
+                Dialect::Json5 => node.has(&mut |part| matches!(part, Tree::Bytes(_))),
                 _ => false,
             };
-            (!(is_misread && notes.was_untyped.get()) && notes.unread.take().is_empty())
-                .then_some(passed)
+            let is_spoilt = notes.has_unread() || is_misread && notes.was_untyped();
+            (!is_spoilt).then_some(passed)
         };
-        let has_unit = || node.has(&mut |own| *own == Node::Unit);
-        let own = match dialect {
-            Dialect::Positional => None,
-            Dialect::Hidden => is_given_back(Dialect::Json, &node)
-                .and_then(|_| is_given_back(Dialect::Toml, &node)),
-            _ => is_given_back(dialect, &node),
+        let has_unit = || node.has(&mut |part| *part == Tree::Unit);
+        let passed = match dialect {
+            Dialect::Positional | Dialect::Unnamed => None,
+            Dialect::Hidden => reads_back_from(Dialect::Json, &node)
+                .and_then(|_| reads_back_from(Dialect::Toml, &node)),
+            _ => reads_back_from(dialect, &node),
         };
-        match own {
+        match passed {
             Some(passed) if dialect == Dialect::Toml && has_unit() => {
-                return Ok(Form::Mended(passed));
+                return Ok(ValueForm::Mended(passed));
             }
-            Some(_) => return Ok(Form::Own),
+            Some(_) => return Ok(ValueForm::Own),
             None => {}
         }
 
-        let notes = Notes::default();
-        textual.read_back(value, Replay::new(&node, &notes))?;
-        let mut unread = notes.unread.take();
-        unread.sort_unstable();
-        let node = without(&node, &unread);
+        let notes = ReplayLog::default();
+        text_type.read_back(value, Replay::new(&node, &notes))?;
+        let node = notes.without_unread(&node);
         let takes_trees = matches!(dialect, Dialect::Json | Dialect::Json5 | Dialect::Toml);
         let mended =
-            (takes_trees && !unread.is_empty()).then(|| is_given_back(dialect, &node)).flatten();
-        Ok(mended.map_or(Form::Exact(node), Form::Mended))
-    }
-}
-
-/// A copy that lacks the entries whose values are at these addresses, which ascend.
-fn without(node: &Node, unread: &[*const Node]) -> Node {
-    match node {
-        Node::Some(inner) => Node::Some(Box::new(without(inner, unread))),
-        Node::List(items) => Node::List(items.iter().map(|item| without(item, unread)).collect()),
-        Node::Map(entries) => {
-            let kept =
-                entries.iter().filter(|own| unread.binary_search(&ptr::from_ref(&own.1)).is_err());
-            Node::Map(
-                kept.map(|(key, value)| (without(key, unread), without(value, unread))).collect(),
-            )
-        }
-        leaf => leaf.clone(),
+            (takes_trees && notes.has_unread()).then(|| reads_back_from(dialect, &node)).flatten();
+        Ok(mended.map_or(ValueForm::Exact(node), ValueForm::Mended))
     }
 }

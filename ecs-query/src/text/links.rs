@@ -1,23 +1,22 @@
 //! The names that stand for eids while a value is written or read.
 
 use std::cell::RefCell;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use ecs_core::raw::nearest;
 use ecs_eid::Eid;
-use ecs_eid::raw::{Naming, with_naming};
+use ecs_eid::raw::Naming;
 use hashbrown::{HashMap, HashSet};
 
 use crate::error::DynError;
 
-/// The name of the dead entity that comes after so many others of a text.
+/// The name of a dead entity, by its position among the dead of one text.
 pub(super) fn gone_name(position: usize) -> String {
     if position == 0 { "#gone".to_owned() } else { format!("#gone{}", position + 1) }
 }
 
-/// What such a name is read as. They count down from the one eid that no world hands out, so that two
-/// of the dead stay two, as the keys of a map must.
+/// The eid of such a name. These eids count down from `u64::MAX`, which no world hands out. Two
+/// dead entities must get different eids, since they may be keys of one map.
 pub(super) fn gone_eid(name: &str) -> Option<Eid> {
     let position = match name.strip_prefix("#gone")? {
         "" => 0,
@@ -26,51 +25,33 @@ pub(super) fn gone_eid(name: &str) -> Option<Eid> {
     Eid::new(u64::MAX - u64::from(position))
 }
 
-/// Notes the eids that are written.
-#[derive(Default)]
-pub(super) struct Met(RefCell<Vec<Eid>>);
-
-impl Met {
-    /// What `write` gives, and the eids that it has written.
-    pub(super) fn during<R>(write: impl FnOnce() -> R) -> (R, Vec<Eid>) {
-        let met = Rc::new(Met::default());
-        (with_naming(met.clone(), write), met.0.take())
-    }
-}
-
-impl Naming for Met {
-    fn name(&self, eid: Eid) -> Result<String, String> {
-        self.0.borrow_mut().push(eid);
-        Ok(eid.to_string())
-    }
-
-    fn eid(&self, name: &str) -> Result<Eid, String> {
-        Err(format!("{name:?} is read while a value is written"))
-    }
-}
-
-/// Notes the names that are read, and gives each a *stand-in* for the eid that is not known yet.
-pub(super) struct Mentions {
-    stand_ins: RefCell<HashMap<String, Eid>>,
+/// Notes the names that are read, and gives each a placeholder eid, since its true eid is not known
+/// yet.
+pub(super) struct Placeholders {
+    placeholder_eids: RefCell<HashMap<String, Eid>>,
     expected: Option<Arc<HashSet<String>>>,
     /// The last name that was not expected.
     unexpected: RefCell<Option<String>>,
 }
 
-impl Mentions {
-    pub(super) fn expecting(expected: Option<Arc<HashSet<String>>>) -> Mentions {
-        Mentions { expected, stand_ins: RefCell::default(), unexpected: RefCell::default() }
+impl Placeholders {
+    pub(super) fn expecting(expected: Option<Arc<HashSet<String>>>) -> Placeholders {
+        Placeholders {
+            expected,
+            placeholder_eids: RefCell::default(),
+            unexpected: RefCell::default(),
+        }
     }
 
-    /// The names since the last call, as they first came.
+    /// The names that were read since the last call, in the order of their first use.
     pub(super) fn take_names(&self) -> Vec<String> {
-        let mut all: Vec<_> = self.stand_ins.take().into_iter().collect();
+        let mut all: Vec<_> = self.placeholder_eids.take().into_iter().collect();
         all.sort_unstable_by_key(|entry| entry.1);
         all.into_iter().map(|entry| entry.0).collect()
     }
 
-    /// The message of an error, with a suggestion if that is for a name. It is not looked for earlier,
-    /// since an untagged enum recovers from any number of such errors.
+    /// Adds a suggestion to the message of an error about an unknown name. The search waits until
+    /// here, since an untagged enum may recover from any number of such errors.
     pub(super) fn explain(&self, message: String) -> String {
         let (Some(name), Some(known)) = (self.unexpected.take(), &self.expected) else {
             return message;
@@ -80,7 +61,7 @@ impl Mentions {
     }
 }
 
-/// The error of a link to `name`, where `known` would have done.
+/// The error of a link to `name`, with the nearest of the `known` names.
 pub(super) fn missing<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> DynError {
     // Sorted, so that the suggestion does not depend on the order of a hash map.
     let mut known: Vec<_> = known.collect();
@@ -92,7 +73,7 @@ fn unknown(name: &str) -> String {
     missing(name, std::iter::empty()).to_string()
 }
 
-impl Naming for Mentions {
+impl Naming for Placeholders {
     fn name(&self, eid: Eid) -> Result<String, String> {
         Ok(eid.to_string())
     }
@@ -103,7 +84,7 @@ impl Naming for Mentions {
             self.unexpected.replace(Some(name.to_owned()));
             return Err(unknown(name));
         }
-        let mut all = self.stand_ins.borrow_mut();
+        let mut all = self.placeholder_eids.borrow_mut();
         let next = Eid::new(all.len() as u64 + 1).unwrap_or(Eid::MAX);
         Ok(*all.entry_ref(name).or_insert(next))
     }
@@ -111,15 +92,15 @@ impl Naming for Mentions {
 
 /// The names that a value may have, and their eids.
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct NameTable {
     names: HashMap<Eid, String>,
     eids: HashMap<String, Eid>,
 }
 
 /// An eid is written as the last of its names.
-impl FromIterator<(Eid, String)> for Known {
-    fn from_iter<I: IntoIterator<Item = (Eid, String)>>(all: I) -> Known {
-        let mut known = Known::default();
+impl FromIterator<(Eid, String)> for NameTable {
+    fn from_iter<I: IntoIterator<Item = (Eid, String)>>(all: I) -> NameTable {
+        let mut known = NameTable::default();
         for (eid, name) in all {
             known.eids.insert(name.clone(), eid);
             known.names.insert(eid, name);
@@ -128,7 +109,7 @@ impl FromIterator<(Eid, String)> for Known {
     }
 }
 
-impl Naming for Known {
+impl Naming for NameTable {
     fn name(&self, eid: Eid) -> Result<String, String> {
         self.names
             .get(&eid)
