@@ -27,21 +27,22 @@ pub mod raw {
     pub use crate::bits::{Bits, GrowingBits, Ranks, SeenVersions};
     pub use crate::cpu::{BitCounter, dispatch, prefetch};
     pub use crate::join::{
-        Batch, BatchColumn, Form, Join, Location, Locations, Matches, Plan, Probe, Set, Walk, fit,
+        Batch, BatchColumn, BatchForm, IndexFilter, Join, JoinPlan, Location, Locations, Matches,
+        Set, Walk, fit,
     };
     pub use crate::mask::{
         Mask, PAGE, WORDS, low_bits, ones, page_of, page_parts, page_start, spans, word_of,
     };
     pub use crate::names::{nearest, quoted, suggestion};
     pub use crate::panics::Panics;
-    pub use crate::pool::{Clones, RawPool, Shape, Stash};
+    pub use crate::pool::{Clones, RawPool, Stash, ValueLayout};
     pub use crate::shift::Shift;
     pub use crate::space::{Occupancy, Space};
-    pub use crate::step::Step;
+    pub use crate::step::CompactionStep;
     pub use crate::word_list::{Stretch, WordList};
 
     /// Wraps a compaction step in its public type.
-    pub fn publish(step: Step) -> crate::Rearrange {
+    pub fn publish(step: CompactionStep) -> crate::Rearrange {
         crate::Rearrange(step)
     }
 }

@@ -1,6 +1,6 @@
 use crate::Index;
 use crate::space::Space;
-use crate::step::Step;
+use crate::step::CompactionStep;
 
 /// Hands out indexes in rising order, and closes the holes that freed ones leave.
 ///
@@ -91,7 +91,7 @@ impl IndexSpace {
 /// assert_eq!(chosen.get(), 0);
 /// ```
 #[derive(Clone, Debug)]
-pub struct Rearrange(pub(crate) Step);
+pub struct Rearrange(pub(crate) CompactionStep);
 
 impl Rearrange {
     /// The new number of `index` after this step, or `None` if it is a hole that the step closes.

@@ -9,7 +9,7 @@ use crate::mask::{Mask, PAGE, WORDS, low_bits, page_of, page_start, spans};
 ///
 /// Everything between `to` and `from.start` is vacant. Indexes outside `from` do not change.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct CompactionStep {
     from: Range<u32>,
     to: Range<u32>,
     used: Vec<Range<u32>>,
@@ -17,14 +17,14 @@ pub struct Step {
     words: Vec<(u64, u32)>,
 }
 
-impl Step {
+impl CompactionStep {
     /// `kept_word` gives the bits of each word that are kept.
     pub(crate) fn new(
         from: Range<u32>,
         to: u32,
         used: Vec<Range<u32>>,
         kept_word: impl Fn(usize) -> u64,
-    ) -> Step {
+    ) -> CompactionStep {
         // Pools rely on values only moving down, and on each index having one outcome.
         assert!(to <= from.start && from.start < from.end && from.end <= Index::LIMIT);
         let mut next = to;
@@ -34,7 +34,7 @@ impl Step {
             words.push((keep, next));
             next += keep.count_ones();
         }
-        Step { used, from, to: to..next, words }
+        CompactionStep { used, from, to: to..next, words }
     }
 
     /// The old indexes, kept and dropped.

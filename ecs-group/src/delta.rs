@@ -47,7 +47,7 @@ impl GroupDelta {
 
     /// The inverse delta.
     #[must_use]
-    pub fn reversed(mut self) -> GroupDelta {
+    pub fn inverted(mut self) -> GroupDelta {
         self.edges.iter_mut().for_each(|edge| edge.step = -edge.step);
         self
     }

@@ -6,10 +6,10 @@
 use ecs_core::raw::{Join, Matches};
 use ecs_eid::Eid;
 
-pub use crate::bundle::{PartMut, Parts};
+pub use crate::bundle::{BufferedMut, ComponentBuffer};
 #[cfg(all(feature = "serde", not(target_family = "wasm")))]
 pub use crate::save::system::{link_chain, sync, sync_name, take_over};
-pub use crate::store::Handle;
+pub use crate::store::StoreHandle;
 
 use crate::error::Error;
 use crate::store::DynMut;
@@ -20,16 +20,16 @@ use crate::world::World;
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// A match has all of these.
-    pub required: Vec<Handle>,
+    pub required: Vec<StoreHandle>,
     /// A match has none of these.
-    pub excluded: Vec<Handle>,
+    pub excluded: Vec<StoreHandle>,
 }
 
 impl Filter {
     /// The first match whose eid is above `eid`. It tests 64 entities at a time, and jumps over
     /// stretches that lack a required type.
     #[inline(always)]
-    pub fn after<'w>(&self, world: &'w mut World, eid: u64) -> Option<Visit<'w>> {
+    pub fn after<'w>(&self, world: &'w mut World, eid: u64) -> Option<EntityAccess<'w>> {
         let column = world.entities.column();
         let from = match column.any_index_of(eid) {
             Some(index) => index + 1,
@@ -56,14 +56,15 @@ impl Filter {
                 bits &= !stores.store_by(handle).word(at);
             }
             if bits != 0 {
-                return Some(Visit { index: at as u32 * 64 + bits.trailing_zeros(), world });
+                return Some(EntityAccess { index: at as u32 * 64 + bits.trailing_zeros(), world });
             }
             at += 1;
         }
     }
 
     fn join<'w>(&self, world: &'w World) -> Join<'w> {
-        let set = |handle: &Handle| world.stores.store_for(handle.dyn_type().descriptor()).set();
+        let set =
+            |handle: &StoreHandle| world.stores.store_for(handle.dyn_type().descriptor()).set();
         let mut join = Join::new(world.space());
         self.required.iter().for_each(|handle| join.require(set(handle)));
         self.excluded.iter().for_each(|handle| join.exclude(set(handle)));
@@ -87,15 +88,15 @@ impl Filter {
     ///
     /// # Errors
     /// [`Error::NotATag`].
-    pub fn add_tag(&self, world: &mut World, tag: &Handle) -> Result<(), Error> {
-        let mut found = world.spares.take();
+    pub fn add_tag(&self, world: &mut World, tag: &StoreHandle) -> Result<(), Error> {
+        let mut found = world.scratch_sets.take();
         let mut note = |at, bits| found.insert_word(at, bits);
         self.join(world).for_each_word(0..world.top(), &mut note);
         let outcome = world.stores.bits_by(tag).map(|(bits, make_tags)| {
             make_tags(found.count_outside(bits) as usize);
             bits.unite(&found);
         });
-        world.spares.put_back(found);
+        world.scratch_sets.put_back(found);
         outcome
     }
 }
@@ -125,7 +126,7 @@ pub fn has_hooks(world: &World) -> bool {
     world.hooks.is_some()
 }
 
-impl Handle {
+impl StoreHandle {
     /// A value that changes whenever an entity gains or loses the type. Two stamps are comparable
     /// only if the world had no update between them.
     pub fn stamp(&self, world: &mut World) -> [u64; 2] {
@@ -135,16 +136,16 @@ impl Handle {
 
 /// Access to one live entity. No method runs a hook, so the entity's index stays valid.
 #[derive(Debug)]
-pub struct Visit<'w> {
+pub struct EntityAccess<'w> {
     world: &'w mut World,
     index: u32,
 }
 
-impl<'w> Visit<'w> {
+impl<'w> EntityAccess<'w> {
     /// The entity of this eid, if it is live.
     #[inline]
-    pub fn of(world: &'w mut World, eid: Eid) -> Option<Visit<'w>> {
-        Some(Visit { index: world.column().index_of(eid)?, world })
+    pub fn of(world: &'w mut World, eid: Eid) -> Option<EntityAccess<'w>> {
+        Some(EntityAccess { index: world.column().index_of(eid)?, world })
     }
 
     /// The entity's eid.
@@ -155,38 +156,38 @@ impl<'w> Visit<'w> {
 
     /// Whether the entity has a type.
     #[inline]
-    pub fn has(&mut self, of: &Handle) -> bool {
+    pub fn has(&mut self, of: &StoreHandle) -> bool {
         self.world.stores.store_by(of).set().contains(self.index)
     }
 
     /// The bytes of the entity's record or raw bytes of this type.
     #[inline]
-    pub fn bytes(&mut self, of: &Handle) -> Option<&[u8]> {
+    pub fn bytes(&mut self, of: &StoreHandle) -> Option<&[u8]> {
         self.world.stores.bytes_by(of, self.index)
     }
 
     /// As [`bytes`](Self::bytes), for writing. The value counts as changed. Returns `None` for a
     /// record with padding or a `bool`.
     #[inline]
-    pub fn bytes_mut(&mut self, of: &Handle) -> Option<&mut [u8]> {
+    pub fn bytes_mut(&mut self, of: &StoreHandle) -> Option<&mut [u8]> {
         self.world.stores.bytes_mut_by(of, self.index)
     }
 
-    /// The entity's opaque value, by a handle from [`Handle::of_opaque`].
+    /// The entity's opaque value, by a handle from [`StoreHandle::of_opaque`].
     #[inline]
-    pub fn opaque<T: Component>(&mut self, of: &Handle) -> Option<&T> {
+    pub fn opaque<T: Component>(&mut self, of: &StoreHandle) -> Option<&T> {
         self.world.stores.opaque_by(of, self.index)
     }
 
     /// The entity's value of any type but a link. A change made through this is not recorded.
     #[inline]
-    pub fn peek(&mut self, of: &Handle) -> Option<DynMut<'_>> {
+    pub fn peek(&mut self, of: &StoreHandle) -> Option<DynMut<'_>> {
         self.world.stores.value_by(of, self.index, false)?.ok()
     }
 
     /// As [`peek`](Self::peek), but the value counts as changed.
     #[inline]
-    pub fn write(&mut self, of: &Handle) -> Option<DynMut<'_>> {
+    pub fn write(&mut self, of: &StoreHandle) -> Option<DynMut<'_>> {
         self.world.stores.value_by(of, self.index, true)?.ok()
     }
 
@@ -195,7 +196,7 @@ impl<'w> Visit<'w> {
     /// # Errors
     /// [`Error::NotATag`].
     #[inline]
-    pub fn set_tag(&mut self, tag: &Handle, is_set: bool) -> Result<(), Error> {
+    pub fn set_tag(&mut self, tag: &StoreHandle, is_set: bool) -> Result<(), Error> {
         let (bits, make_tags) = self.world.stores.bits_by(tag)?;
         if !is_set {
             bits.remove(self.index);

@@ -17,7 +17,7 @@ pub use seen::SeenVersions;
 
 use crate::mask::{Mask, WORDS, low_bits, ones, spans};
 use crate::shift::Shift;
-use crate::step::Step;
+use crate::step::CompactionStep;
 use versions::Versions;
 
 /// How many pages one word of `middle` summarises.
@@ -160,21 +160,6 @@ impl Bits {
         }
     }
 
-    /// Sets those of the ascending `indexes` that pass `is_allowed`, and returns their number.
-    #[inline(always)]
-    pub fn insert_allowed(&mut self, indexes: &[u32], is_allowed: impl Fn(u32) -> bool) -> usize {
-        let Some(&last) = indexes.last() else { return 0 };
-        if !self.has_room_for(last) {
-            self.reserve(last + 1);
-        }
-        let mut count = 0;
-        for &index in indexes.iter().filter(|&&index| is_allowed(index)) {
-            self.insert_within(index as usize / 64, 1 << (index % 64));
-            count += 1;
-        }
-        count
-    }
-
     /// Clears `bits` in one word, and returns the old word.
     #[inline(always)]
     pub fn remove_word(&mut self, at: usize, bits: u64) -> u64 {
@@ -234,7 +219,7 @@ impl Bits {
 
     /// Renumbers the indexes that `step` moves, and clears those that it drops. No index may be set
     /// in the step's gap.
-    pub fn rearrange(&mut self, step: &Step) {
+    pub fn rearrange(&mut self, step: &CompactionStep) {
         let from = step.from();
         if self.next_word(from.start as usize / 64).is_none_or(|at| at as u32 * 64 >= from.end) {
             return;

@@ -3,7 +3,7 @@
 use super::Bits;
 use crate::mask::{PAGE, page_of};
 use crate::shift::Shift;
-use crate::step::Step;
+use crate::step::CompactionStep;
 
 /// A version that no page has.
 const UNKNOWN: u64 = u64::MAX;
@@ -40,7 +40,7 @@ impl SeenVersions {
     /// Forgets the versions of the pages that `step` touches. The copy may have a bit that the
     /// bitset has since cleared, and the step can move that bit to a page whose version does not
     /// rise.
-    pub fn rearrange(&mut self, step: &Step) {
+    pub fn rearrange(&mut self, step: &CompactionStep) {
         for page in step.pages() {
             if let Some(version) = self.pages.get_mut(page) {
                 (*version, self.whole) = (UNKNOWN, None);

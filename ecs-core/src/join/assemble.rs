@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::advance::Stop;
-use super::batch::{Batch, BatchColumn, COUNTING, Form, Locations};
+use super::batch::{Batch, BatchColumn, BatchForm, COUNTING, Locations};
 use super::search::{POINTS_CAPACITY, Search};
 use super::{Join, Set};
 use crate::cpu::prefetch_start;
@@ -140,7 +140,7 @@ impl Join<'_> {
         let locations =
             Locations { start: page_start(*page), list: offsets.as_ptr().cast(), is_streamed };
         Batch {
-            form: Form::Slots,
+            form: BatchForm::Slots,
             positions: 0..offsets.len(),
             locations,
             columns: columns.as_ptr(),
@@ -173,7 +173,12 @@ impl Join<'_> {
         }
         let locations = Locations::new(0, indexes.as_ptr().cast());
         let columns = columns.as_ptr();
-        (len > 0).then_some(Batch { form: Form::Points, positions: 0..len, locations, columns })
+        (len > 0).then_some(Batch {
+            form: BatchForm::Points,
+            positions: 0..len,
+            locations,
+            columns,
+        })
     }
 }
 
@@ -181,7 +186,12 @@ impl Join<'_> {
 #[inline(always)]
 fn batch_of_run(search: &Search, run: Range<u32>) -> Batch {
     let locations = Locations::new(run.start, COUNTING.as_ptr().cast());
-    Batch { form: Form::Run, positions: 0..run.len(), locations, columns: search.columns.as_ptr() }
+    Batch {
+        form: BatchForm::Run,
+        positions: 0..run.len(),
+        locations,
+        columns: search.columns.as_ptr(),
+    }
 }
 
 /// Drops the indexes that have no value in `column`, and their addresses in every column. Returns

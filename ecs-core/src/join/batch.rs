@@ -1,7 +1,7 @@
 //! A *batch*: some matches of a join, with the addresses of their values.
 //!
 //! Every traversal, of a join or of a plan, reads batches. So the only code that is compiled for
-//! each query is one short loop for each [`Form`] of batch.
+//! each query is one short loop for each [`BatchForm`] of batch.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -31,7 +31,7 @@ pub(crate) static ALL_ABSENT: [u16; PAGE as usize] = [ABSENT; PAGE as usize];
 
 /// How a batch locates its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
+pub enum BatchForm {
     /// Consecutive indexes of one page, whose values are adjacent. It can also be read as `Slots`.
     Run,
     /// Indexes of one page, with a list of slots for each pool.
@@ -87,9 +87,9 @@ impl BatchColumn {
         // SAFETY: the list has an entry for each position of the batch.
         unsafe {
             match location.form {
-                Form::Run => !self.is_absent(),
-                Form::Slots => *self.list.cast::<u16>().add(location.at) != ABSENT,
-                Form::Points => !self.address::<u8>(location).is_null(),
+                BatchForm::Run => !self.is_absent(),
+                BatchForm::Slots => *self.list.cast::<u16>().add(location.at) != ABSENT,
+                BatchForm::Points => !self.address::<u8>(location).is_null(),
             }
         }
     }
@@ -105,8 +105,8 @@ impl BatchColumn {
         (if is_run { !self.is_absent() } else { slot != usize::from(ABSENT) }).then_some(slot)
     }
 
-    /// The slot of position `at`. The batch is read as [`Form::Run`] if `is_run`, and otherwise as
-    /// [`Form::Slots`]. Together with [`values`](Self::values), the slot locates a value whose size
+    /// The slot of position `at`. The batch is read as [`BatchForm::Run`] if `is_run`, and otherwise as
+    /// [`BatchForm::Slots`]. Together with [`values`](Self::values), the slot locates a value whose size
     /// is known only at run time.
     ///
     /// # Safety
@@ -127,7 +127,7 @@ impl BatchColumn {
     /// The address of the value for `location`.
     ///
     /// # Safety
-    /// As for [`has`](Self::has). Unless the form is [`Form::Points`], the pool must also hold `T`
+    /// As for [`has`](Self::has). Unless the form is [`BatchForm::Points`], the pool must also hold `T`
     /// and have that value.
     #[inline(always)]
     pub unsafe fn address<T>(self, location: Location) -> *mut T {
@@ -136,15 +136,15 @@ impl BatchColumn {
         // block.
         unsafe {
             match location.form {
-                Form::Run => values.add(at),
-                Form::Slots => {
+                BatchForm::Run => values.add(at),
+                BatchForm::Slots => {
                     let value = values.wrapping_add(usize::from(*self.list.cast::<u16>().add(at)));
                     if location.is_streamed {
                         prefetch(value.wrapping_add(AHEAD).cast());
                     }
                     value
                 }
-                Form::Points => {
+                BatchForm::Points => {
                     ptr::with_exposed_provenance_mut(*self.list.cast::<usize>().add(at))
                 }
             }
@@ -155,7 +155,7 @@ impl BatchColumn {
 /// One match of a batch. In each loop, the form is a compile-time constant.
 #[derive(Clone, Copy, Debug)]
 pub struct Location {
-    form: Form,
+    form: BatchForm,
     at: usize,
     index: u32,
     is_streamed: bool,
@@ -165,7 +165,7 @@ impl Location {
     /// The location of `index` in a run that has no other match.
     #[inline(always)]
     pub fn alone(index: u32) -> Location {
-        Location { form: Form::Run, at: 0, index, is_streamed: false }
+        Location { form: BatchForm::Run, at: 0, index, is_streamed: false }
     }
 
     /// The index of the match.
@@ -178,7 +178,7 @@ impl Location {
 /// The indexes of a batch.
 #[derive(Clone, Copy, Debug)]
 pub struct Locations {
-    /// The index that the offsets count from, unless the form is [`Form::Points`].
+    /// The index that the offsets count from, unless the form is [`BatchForm::Points`].
     pub(super) start: u32,
     /// A `u16` offset for each position, or for points, a `u32` index.
     pub(super) list: *const u8,
@@ -214,13 +214,13 @@ impl Locations {
     /// The batch must be readable as `form`, have that position, and still be its walk's current
     /// batch.
     #[inline(always)]
-    pub unsafe fn get(self, form: Form, at: usize) -> Location {
+    pub unsafe fn get(self, form: BatchForm, at: usize) -> Location {
         // SAFETY: the list has an entry for each position.
         let index = unsafe {
             match form {
-                Form::Run => self.start + at as u32,
-                Form::Slots => self.start + u32::from(*self.list.cast::<u16>().add(at)),
-                Form::Points => *self.list.cast::<u32>().add(at),
+                BatchForm::Run => self.start + at as u32,
+                BatchForm::Slots => self.start + u32::from(*self.list.cast::<u16>().add(at)),
+                BatchForm::Points => *self.list.cast::<u32>().add(at),
             }
         };
         Location { form, at, index, is_streamed: self.is_streamed }
@@ -233,7 +233,7 @@ impl Locations {
 /// only be borrowed from a [`Walk`](super::Walk), whose contract keeps that memory unchanged.
 #[derive(Debug)]
 pub struct Batch {
-    pub(super) form: Form,
+    pub(super) form: BatchForm,
     pub(super) positions: Range<usize>,
     pub(super) locations: Locations,
     pub(super) columns: *const BatchColumn,
@@ -241,7 +241,7 @@ pub struct Batch {
 
 impl Batch {
     pub(super) const EMPTY: Batch = Batch {
-        form: Form::Run,
+        form: BatchForm::Run,
         positions: 0..0,
         locations: Locations::NONE,
         columns: ptr::null(),
@@ -249,7 +249,7 @@ impl Batch {
 
     /// How the batch locates its values.
     #[inline(always)]
-    pub fn form(&self) -> Form {
+    pub fn form(&self) -> BatchForm {
         self.form
     }
 
@@ -261,7 +261,7 @@ impl Batch {
 
     /// The indexes of the matches.
     #[inline(always)]
-    pub fn places(&self) -> Locations {
+    pub fn locations(&self) -> Locations {
         self.locations
     }
 
@@ -270,12 +270,12 @@ impl Batch {
     /// # Safety
     /// The join must read that many pools, and the batch must be readable as `form`.
     #[inline(always)]
-    pub unsafe fn column(&self, form: Form, number: usize) -> BatchColumn {
+    pub unsafe fn column(&self, form: BatchForm, number: usize) -> BatchColumn {
         // SAFETY: the batch has a column for each pool that the join reads.
         let column = unsafe { *self.columns.add(number) };
         // Points never read `values`. The constant null is still needed: with it, the compiler
         // splits a `for` loop into a separate loop for each form.
-        if form == Form::Points {
+        if form == BatchForm::Points {
             BatchColumn { values: ptr::null_mut(), ..column }
         } else {
             column
@@ -297,7 +297,7 @@ impl Batch {
     /// page.
     #[inline]
     pub fn end_of_run(&self, from: usize) -> usize {
-        if self.form == Form::Run {
+        if self.form == BatchForm::Run {
             return self.positions.end;
         }
         let first = self.index(from);

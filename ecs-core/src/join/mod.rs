@@ -3,7 +3,7 @@
 //! The smallest required set *leads*: its indexes are the candidates. Where the lead is *thin*,
 //! with few indexes in a page, many of its words are tested at a time against the other sets, or
 //! its single indexes if it is a pool. Elsewhere the masks of a whole page are combined. Either way
-//! the matches come in batches, which a [`Plan`] can keep.
+//! the matches come in batches, which a [`JoinPlan`] can keep.
 
 mod advance;
 mod assemble;
@@ -22,10 +22,10 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 pub(crate) use batch::{ABSENT, ALL_ABSENT, COUNTING};
-pub use batch::{Batch, BatchColumn, Form, Location, Locations};
+pub use batch::{Batch, BatchColumn, BatchForm, Location, Locations};
 pub use part::fit;
-pub use plan::Plan;
-pub use set::{Probe, Set};
+pub use plan::JoinPlan;
+pub use set::{IndexFilter, Set};
 pub use walk::{Matches, Walk};
 
 use crate::cpu::dispatch;
@@ -63,7 +63,7 @@ pub struct Join<'a> {
     excluded: SmallVec<[Set<'a>; 2]>,
     /// A match is in at least one set of each list.
     any: Vec<Vec<Set<'a>>>,
-    probes: Vec<&'a dyn Probe>,
+    probes: Vec<&'a dyn IndexFilter>,
     /// Whether `excluded`, `any` and `probes` are all empty. It saves the quickest path two tests.
     is_plain: bool,
     /// Whether choosing the lead found a required set empty, so that no search need be set up.
@@ -126,7 +126,7 @@ impl<'a> Join<'a> {
     }
 
     /// Keeps the indexes that pass `probe`, which is asked only about those that pass all sets.
-    pub fn require_probe(&mut self, probe: &'a dyn Probe) {
+    pub fn require_probe(&mut self, probe: &'a dyn IndexFilter) {
         self.probes.push(probe);
         self.is_plain = false;
     }

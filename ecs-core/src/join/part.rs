@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::batch::{ABSENT, ALL_ABSENT, Batch, BatchColumn, COUNTING, Form, Locations};
+use super::batch::{ABSENT, ALL_ABSENT, Batch, BatchColumn, BatchForm, COUNTING, Locations};
 use super::search::Search;
 use crate::cpu::{prefetch, prefetch_start};
 
@@ -65,7 +65,7 @@ impl PlanPart {
     /// Prefetches the first values of the batch at position `at`, if it is a run.
     #[inline]
     pub(super) fn prefetch_run(&self, at: usize) {
-        if self.lists.batches.get(at).is_some_and(|batch| batch.form == Form::Run) {
+        if self.lists.batches.get(at).is_some_and(|batch| batch.form == BatchForm::Run) {
             let width = self.lists.columns.len() / self.lists.batches.len();
             self.lists.columns[at * width..][..width]
                 .iter()
@@ -114,7 +114,7 @@ impl PartBuilder {
     pub(super) fn push(&mut self, batch: &Batch, search: &Search, sizes: &[usize]) {
         let (len, lists) = (batch.positions.len(), &mut self.lists);
         self.len += len;
-        if batch.form == Form::Points {
+        if batch.form == BatchForm::Points {
             lists.extend_points(len, sizes.len());
             lists.indexes.extend_from_slice(&search.indexes[..len]);
             for (kept, found) in lists.addresses.iter_mut().zip(&search.addresses) {
@@ -136,14 +136,14 @@ impl PartBuilder {
         fit(indexes);
         fit(addresses);
         addresses.iter_mut().for_each(fit);
-        for batch in batches.iter().filter(|batch| batch.form == Form::Points) {
+        for batch in batches.iter().filter(|batch| batch.form == BatchForm::Points) {
             let pairs = columns[batch.columns.addr() / 2..].iter_mut().zip(&*addresses);
             pairs.for_each(|(column, addresses)| resolve(&mut column.list, addresses));
         }
         columns.iter_mut().for_each(|column| resolve(&mut column.list, slots));
         for batch in batches {
             match batch.form {
-                Form::Points => resolve(&mut batch.locations.list, indexes),
+                BatchForm::Points => resolve(&mut batch.locations.list, indexes),
                 _ => resolve(&mut batch.locations.list, slots),
             }
             resolve(&mut batch.columns, columns);
@@ -155,12 +155,12 @@ impl PartBuilder {
 impl PartLists {
     /// Adds `count` positions to the last batch if it has points, or else to a new batch of points.
     fn extend_points(&mut self, count: usize, columns: usize) {
-        if let Some(last) = self.batches.last_mut().filter(|last| last.form == Form::Points) {
+        if let Some(last) = self.batches.last_mut().filter(|last| last.form == BatchForm::Points) {
             return last.positions.end += count;
         }
         let list = pending(self.indexes.len());
         self.batches.push(Batch {
-            form: Form::Points,
+            form: BatchForm::Points,
             positions: 0..count,
             locations: Locations::new(0, list),
             columns: pending(self.columns.len()),

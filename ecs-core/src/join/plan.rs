@@ -7,7 +7,7 @@ use std::vec;
 use smallvec::SmallVec;
 
 use super::advance::Stop;
-use super::batch::{Batch, Form};
+use super::batch::{Batch, BatchForm};
 use super::part::{PartBuilder, PlanPart, fit};
 use super::search::{PooledSearch, Search};
 use super::walk::WalkPosition;
@@ -30,7 +30,7 @@ const PART_PAGES: usize = 16;
 /// A plan holds the addresses of values, but never dereferences them. Its owner must know whether
 /// they are still valid.
 #[derive(Debug, Default)]
-pub struct Plan {
+pub struct JoinPlan {
     parts: Vec<PlanPart>,
     len: usize,
 }
@@ -50,7 +50,7 @@ struct Renewal<'j, 'a> {
     done: Vec<PlanPart>,
 }
 
-impl Plan {
+impl JoinPlan {
     /// Brings the plan up to date with what `join` matches.
     ///
     /// Parts are reused where the versions of the join's pools and tags allow. If anything else has
@@ -206,7 +206,7 @@ impl Renewal<'_, '_> {
     }
 }
 
-impl Matches for Plan {
+impl Matches for JoinPlan {
     fn find(&self, walk: &mut WalkPosition) -> bool {
         let range = walk.range.clone();
         let first = || match range.start {
@@ -241,7 +241,7 @@ impl Matches for Plan {
     fn for_each_word(&self, range: Range<u32>, visit: &mut dyn FnMut(usize, u64)) {
         self.for_each_batch(range, |batch| {
             let first = batch.index(batch.positions.start);
-            if batch.form == Form::Run {
+            if batch.form == BatchForm::Run {
                 let run = first..first + batch.positions.len() as u32;
                 return spans(run).for_each(|(at, bits)| visit(at, bits));
             }

@@ -22,7 +22,7 @@ pub enum Set<'a> {
 }
 
 /// A condition that can only be tested one index at a time.
-pub trait Probe: Sync + RefUnwindSafe {
+pub trait IndexFilter: Sync + RefUnwindSafe {
     /// Whether `index`, which is live, meets the condition.
     fn passes(&self, index: u32) -> bool;
 }

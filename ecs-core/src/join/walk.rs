@@ -9,7 +9,7 @@ use super::batch::Batch;
 use super::search::PooledSearch;
 use crate::bits::Bits;
 
-/// Ascending indexes, with their values: a [`Join`] or a [`Plan`](super::Plan).
+/// Ascending indexes, with their values: a [`Join`] or a [`JoinPlan`](super::JoinPlan).
 pub trait Matches: Debug + Sync {
     /// Puts the next batch in `walk`, and returns whether there was one. Other crates can
     /// neither name nor make a `WalkPosition`, so they must go through [`Walk::next`].

@@ -7,27 +7,27 @@ use std::ptr::{self, NonNull};
 
 /// What a pool must know about its type: the layout and the destructor.
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
+pub struct ValueLayout {
     pub(super) layout: Layout,
     pub(super) drop: Option<unsafe fn(*mut u8)>,
 }
 
-impl Shape {
+impl ValueLayout {
     /// The shape of `T`.
-    pub const fn of<T>() -> Shape {
+    pub const fn of<T>() -> ValueLayout {
         unsafe fn drop<T>(value: *mut u8) {
             // SAFETY: pools call this once for each value, which is a `T`.
             unsafe { value.cast::<T>().drop_in_place() }
         }
-        Shape {
+        ValueLayout {
             layout: Layout::new::<T>(),
             drop: if needs_drop::<T>() { Some(drop::<T>) } else { None },
         }
     }
 
     /// The shape of values that are only bytes.
-    pub const fn plain(layout: Layout) -> Shape {
-        Shape { layout: layout.pad_to_align(), drop: None }
+    pub const fn plain(layout: Layout) -> ValueLayout {
+        ValueLayout { layout: layout.pad_to_align(), drop: None }
     }
 
     /// The size and alignment of one value.

@@ -23,7 +23,7 @@ mod sparse;
 mod stash;
 mod typed;
 
-pub use buffer::Shape;
+pub use buffer::ValueLayout;
 pub use clone::Clones;
 pub use raw::RawPool;
 pub use stash::Stash;

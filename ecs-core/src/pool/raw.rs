@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::buffer::Shape;
+use super::buffer::ValueLayout;
 use super::directory::{DENSE_AT, Density};
 use super::page::PageEntry;
 use super::slab::Slabs;
@@ -24,7 +24,7 @@ const SPREAD_WASTE: u64 = 24;
 /// the pool.
 #[derive(Debug)]
 pub struct RawPool {
-    pub(super) shape: Shape,
+    pub(super) shape: ValueLayout,
     pub(super) spread_at: u32,
     pub(super) len: u32,
     pub(super) pages: Vec<PageEntry>,
@@ -53,7 +53,7 @@ unsafe impl Sync for RawPool {}
 impl RawPool {
     /// An empty pool.
     #[inline]
-    pub fn new(shape: Shape) -> RawPool {
+    pub fn new(shape: ValueLayout) -> RawPool {
         let size = shape.layout.size() as u64;
         let spread_at = (u64::from(PAGE) * size / (size + SPREAD_WASTE)) as u32;
         RawPool {
@@ -75,14 +75,14 @@ impl RawPool {
     /// An empty pool whose owner calls [`trim`](Self::trim) regularly. Single removals leave it to
     /// that call to move the remaining values to smaller blocks.
     #[inline]
-    pub fn trimmed(shape: Shape) -> RawPool {
+    pub fn trimmed(shape: ValueLayout) -> RawPool {
         let mut pool = RawPool::new(shape);
         pool.is_trimmed = true;
         pool
     }
 
     /// The layout and the destructor of the values.
-    pub fn shape(&self) -> Shape {
+    pub fn shape(&self) -> ValueLayout {
         self.shape
     }
 

@@ -11,7 +11,7 @@ use super::sparse::REGION;
 use crate::cpu::dispatch;
 use crate::mask::{Mask, WORDS, page_of, page_start, spans};
 use crate::shift::Shift;
-use crate::step::Step;
+use crate::step::CompactionStep;
 
 /// Values that are being moved between blocks: packed, ascending, and not aligned.
 #[derive(Default)]
@@ -131,7 +131,7 @@ impl RawPool {
 
     /// Renumbers the values that `step` moves. Values at indexes that the step drops are forgotten,
     /// so discard them first if they have a destructor. No value may be in the step's gap.
-    pub fn rearrange(&mut self, step: &Step) {
+    pub fn rearrange(&mut self, step: &CompactionStep) {
         let sources = step.source_pages();
         if self.occupied.next(sources.start).is_none_or(|page| page >= sources.end) {
             return;
@@ -191,7 +191,7 @@ impl RawPool {
     }
 
     #[inline(always)]
-    fn stage_survivors(&self, page: usize, step: &Step, staging: &mut Staging) {
+    fn stage_survivors(&self, page: usize, step: &CompactionStep, staging: &mut Staging) {
         let present = self.mask(page);
         for mut part in step.survivors(page) {
             part.intersect(&present);

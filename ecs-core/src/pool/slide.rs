@@ -6,12 +6,12 @@ use super::directory::Density;
 use super::raw::RawPool;
 use crate::cpu::dispatch;
 use crate::mask::{PAGE, page_of, page_start, spans};
-use crate::step::Step;
+use crate::step::CompactionStep;
 
 impl RawPool {
     /// Spreads each page that `step` touches, moves every run straight to its new slots, and then
     /// gives each page the kind of block that suits it.
-    pub(super) fn slide(&mut self, step: &Step) {
+    pub(super) fn slide(&mut self, step: &CompactionStep) {
         let mut before = Vec::with_capacity(step.source_pages().len() + 1);
         for page in step.pages() {
             let (density, len) = self.density_and_len(page);
@@ -43,7 +43,7 @@ impl RawPool {
     }
 
     #[inline(always)]
-    fn slide_page(&mut self, page: usize, step: &Step) {
+    fn slide_page(&mut self, page: usize, step: &CompactionStep) {
         let dense = self.block_mut(page).expect("it was spread");
         let [mut staying, mut moving, above] = step.survivors(page);
         moving.intersect(&dense.mask);

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
-use super::buffer::{Shape, ValueBuffer};
+use super::buffer::{ValueBuffer, ValueLayout};
 use super::clone::Clones;
 use super::pick::{Picked, pick};
 use super::raw::RawPool;
@@ -17,7 +17,7 @@ use crate::panics::Panics;
 /// threads where the values may be dropped.
 #[derive(Debug)]
 pub struct Stash {
-    shape: Shape,
+    shape: ValueLayout,
     values: ValueBuffer,
     /// The slots that hold a value.
     filled: Range<usize>,
@@ -30,12 +30,12 @@ unsafe impl Sync for Stash {}
 
 impl Stash {
     /// An empty stash with room for `count` values.
-    pub fn new(shape: Shape, count: usize) -> Stash {
+    pub fn new(shape: ValueLayout, count: usize) -> Stash {
         Stash { shape, values: ValueBuffer::new(shape.layout, count), filled: 0..0 }
     }
 
     /// The layout and the destructor of the values.
-    pub fn shape(&self) -> Shape {
+    pub fn shape(&self) -> ValueLayout {
         self.shape
     }
 

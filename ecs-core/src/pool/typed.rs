@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::clone::Clones;
-use super::{RawPool, Shape};
+use super::{RawPool, ValueLayout};
 use crate::mask::Mask;
 use crate::panics::Panics;
 use crate::{Index, Rearrange};
@@ -36,7 +36,7 @@ pub struct Pool<T> {
 impl<T> Pool<T> {
     /// An empty pool. It does not allocate.
     pub fn new() -> Pool<T> {
-        Pool { raw: RawPool::new(Shape::of::<T>()), values: PhantomData }
+        Pool { raw: RawPool::new(ValueLayout::of::<T>()), values: PhantomData }
     }
 
     /// The raw pool, for every method that can put a value in. `Pool<T>` is covariant, so it may
@@ -45,7 +45,7 @@ impl<T> Pool<T> {
     #[inline]
     fn receiving(&mut self) -> &mut RawPool {
         if std::mem::needs_drop::<T>() {
-            self.raw.shape = Shape::of::<T>();
+            self.raw.shape = ValueLayout::of::<T>();
         }
         &mut self.raw
     }

@@ -20,7 +20,7 @@ use crate::bits::Bits;
 use crate::cpu::dispatch;
 use crate::mask::{Mask, PAGE, WORDS, page_of, page_start, spans};
 use crate::page_set::PageSet;
-use crate::step::Step;
+use crate::step::CompactionStep;
 use schedule::Schedule;
 
 /// A page with this many dead indexes is *dirty*: worth compacting. Fewer leave runs that are long
@@ -279,13 +279,14 @@ impl Space {
 
     /// Moves the kept indexes of `from` down, next to the used indexes below. The first and last
     /// indexes of `from` must not be vacant.
-    fn pack(&mut self, from: Range<u32>) -> Step {
+    fn pack(&mut self, from: Range<u32>) -> CompactionStep {
         let near = self.gaps_near(&from);
         let touched = &self.gaps[near.clone()];
         let to = touched.first().map_or(from.start, |gap| gap.start.min(from.start));
         let end = touched.last().map_or(from.end, |gap| gap.end.max(from.end));
-        let step =
-            Step::new(from.clone(), to, self.used(from).collect(), |at| self.staying_word(at));
+        let step = CompactionStep::new(from.clone(), to, self.used(from).collect(), |at| {
+            self.staying_word(at)
+        });
         self.live.rearrange(&step);
         self.unloaded.rearrange(&step);
         self.reserved.rearrange(&step);

@@ -12,7 +12,7 @@ use std::ops::Range;
 use super::Space;
 use crate::Index;
 use crate::mask::{PAGE, page_of, page_start, spans};
-use crate::step::Step;
+use crate::step::CompactionStep;
 
 /// How many indexes one removal pays to move. Under steady churn about one index in twice this many
 /// is dead. A higher pace gives longer runs and costlier updates.
@@ -99,7 +99,10 @@ impl Space {
     }
 
     /// Takes the next step, if there is work and credit for it.
-    pub fn paid_step(&mut self, unsplittable: impl Fn(u32) -> Range<u32>) -> Option<Step> {
+    pub fn paid_step(
+        &mut self,
+        unsplittable: impl Fn(u32) -> Range<u32>,
+    ) -> Option<CompactionStep> {
         let Schedule { credit, page, sweeping, .. } = self.schedule;
         if credit <= 0 {
             return None;
@@ -139,7 +142,7 @@ impl Space {
         &mut self,
         page: &mut usize,
         unsplittable: impl Fn(u32) -> Range<u32>,
-    ) -> Option<Step> {
+    ) -> Option<CompactionStep> {
         self.release_all();
         let gap = self.page_above_gap(*page);
         let limit = gap.unwrap_or(usize::MAX).min(self.dead.len());
@@ -158,7 +161,7 @@ impl Space {
         &mut self,
         pages: Range<usize>,
         unsplittable: impl Fn(u32) -> Range<u32>,
-    ) -> Step {
+    ) -> CompactionStep {
         let used = self.used(page_start(pages.start)..page_start(pages.end));
         let used = used.reduce(|all, run| all.start..run.end).expect("the first page is in use");
         // What lies below the first hole would not move.

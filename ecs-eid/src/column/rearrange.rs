@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ecs_core::raw::{PAGE, Step, dispatch, ones, page_of, page_start, spans};
+use ecs_core::raw::{CompactionStep, PAGE, dispatch, ones, page_of, page_start, spans};
 
 use super::Column;
 use crate::directory::{Directory, DirectoryWord, LEAF};
@@ -17,7 +17,7 @@ fn word_indexes(pages: &[EidPage], directory: &Directory, top: u32, index: u32) 
 impl Column {
     /// Takes the steps that the removals since the last call have paid for.
     #[inline]
-    pub fn update(&mut self, mut apply: impl FnMut(Step)) {
+    pub fn update(&mut self, mut apply: impl FnMut(CompactionStep)) {
         self.update_stores(1, |step| {
             apply(step);
             1
@@ -27,7 +27,7 @@ impl Column {
     /// Like [`update`](Self::update), where `apply` renumbers this many `stores`, and returns the
     /// number of pools in which it moved values.
     #[inline]
-    pub fn update_stores(&mut self, stores: usize, mut apply: impl FnMut(Step) -> usize) {
+    pub fn update_stores(&mut self, stores: usize, mut apply: impl FnMut(CompactionStep) -> usize) {
         self.space.begin_update(stores);
         loop {
             let Column { space, pages, directory, .. } = self;
@@ -42,7 +42,7 @@ impl Column {
     }
 
     /// Closes every hole.
-    pub fn compact(&mut self, mut apply: impl FnMut(Step)) {
+    pub fn compact(&mut self, mut apply: impl FnMut(CompactionStep)) {
         let mut page = 0;
         loop {
             let Column { space, pages, directory, .. } = self;
@@ -54,7 +54,7 @@ impl Column {
         }
     }
 
-    fn apply_step(&mut self, step: &Step) {
+    fn apply_step(&mut self, step: &CompactionStep) {
         self.retract();
         dispatch(
             self,
@@ -69,7 +69,7 @@ impl Column {
     }
 
     #[inline(always)]
-    fn moved_eids(&self, step: &Step) -> Vec<u64> {
+    fn moved_eids(&self, step: &CompactionStep) -> Vec<u64> {
         let mut moved = Vec::with_capacity(step.to().len());
         for (at, _) in spans(step.from()) {
             let (page, keep) = (&self.pages[page_of(at as u32 * 64)], step.word(at).0);
@@ -82,7 +82,7 @@ impl Column {
 
     /// Replaces the directory words of the old indexes with those of the new ones.
     #[inline(always)]
-    fn redirect(&mut self, step: &Step, moved: &[u64]) {
+    fn redirect(&mut self, step: &CompactionStep, moved: &[u64]) {
         let mut leaves = Vec::new();
         for run in step.used() {
             let mut index = run.start;
@@ -115,7 +115,7 @@ impl Column {
     }
 
     #[inline(always)]
-    fn rewrite(&mut self, step: &Step, moved: &[u64]) {
+    fn rewrite(&mut self, step: &CompactionStep, moved: &[u64]) {
         let to = step.to();
         for page in step.pages() {
             let (origin, used) = (page_start(page), self.used_slots(page));

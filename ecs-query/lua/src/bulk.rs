@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use ecs_query::raw::{Filter, Handle, Visit, has_clusters, is_past};
+use ecs_query::raw::{EntityAccess, Filter, StoreHandle, has_clusters, is_past};
 use ecs_query::{DynValue, Eid, Status, World};
 
 use crate::boundary::Call;
@@ -27,7 +27,7 @@ pub(crate) fn copy_values(
     let mut bytes = Vec::with_capacity(holders.len() * view.size);
     for &eid in holders.iter().filter(|_| view.size > 0) {
         if let Some(mut value) =
-            Visit::of(world, eid).as_mut().and_then(|entity| entity.peek(&view.handle))
+            EntityAccess::of(world, eid).as_mut().and_then(|entity| entity.peek(&view.handle))
         {
             view.with_bytes(&mut value, scratch, |stored| bytes.extend_from_slice(stored));
         }
@@ -82,13 +82,13 @@ fn exchange(world: &mut World, types: [(&TypeView, Moved); 2]) {
     }
 }
 
-fn has_tag(world: &mut World, eid: u64, tag: &Handle) -> bool {
+fn has_tag(world: &mut World, eid: u64, tag: &StoreHandle) -> bool {
     find(world, eid).is_some_and(|mut entity| entity.has(tag))
 }
 
 /// Passes a tag from parent to child along `pairs`, transitively. Each child is live, lacks the tag
 /// and is in one pair.
-fn pass_down(world: &mut World, tag: &Handle, mut pairs: Vec<(u64, u64)>) -> Outcome {
+fn pass_down(world: &mut World, tag: &StoreHandle, mut pairs: Vec<(u64, u64)>) -> Outcome {
     let first = pairs.extract_if(.., |pair| has_tag(world, pair.0, tag));
     let mut heirs: Vec<u64> = first.map(|pair| pair.1).collect();
     if !heirs.is_empty() {

@@ -1,6 +1,6 @@
 //! The primitives that work on one entity.
 
-use ecs_query::raw::{PartMut, Visit};
+use ecs_query::raw::{BufferedMut, EntityAccess};
 
 use crate::boundary::{Call, LuaType};
 use crate::state::{Fault, Outcome, ScriptWorld, fault, find, push_eid, take_eid, visit};
@@ -14,7 +14,7 @@ enum Edit<'v> {
 }
 
 impl Edit<'_> {
-    fn apply(self, entity: &mut Visit<'_>) -> Outcome {
+    fn apply(self, entity: &mut EntityAccess<'_>) -> Outcome {
         match self {
             Edit::ClearTag(tag) => Ok(entity.set_tag(&tag.handle, false)?),
             Edit::SetField(view, mut bytes) => entity
@@ -58,10 +58,10 @@ impl ScriptWorld {
                 ViewKind::Alias => {
                     let (bytes, span) = (view.parse_or_copy(call, first, scratch)?, view.span());
                     match parts.get_mut(view.dyn_type()) {
-                        Some(PartMut::Bytes(whole)) => {
+                        Some(BufferedMut::Bytes(whole)) => {
                             whole[span.clone()].copy_from_slice(&bytes[span])
                         }
-                        Some(PartMut::Value(mut whole)) => view.store(&mut whole, bytes)?,
+                        Some(BufferedMut::Value(mut whole)) => view.store(&mut whole, bytes)?,
                         None if holder.is_some() => {
                             edits.push(Edit::SetField(view, bytes.to_vec()))
                         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::{fmt, mem};
 
-use ecs_query::raw::Handle;
+use ecs_query::raw::StoreHandle;
 use ecs_query::{Component, DynType, Registry, TypeKind, World};
 use mlua::{Error, Function, Lua, Result, Value, Variadic};
 
@@ -129,7 +129,7 @@ impl Host {
             (TypeKind::Bytes, _) => Some(ViewKind::Raw),
             (TypeKind::Record, [only]) if only.name() == "value" => Some(ViewKind::Value),
             (TypeKind::Record, _) => Some(ViewKind::Struct),
-            _ => Handle::of_opaque::<Stored>(of).map(|_| ViewKind::Lua),
+            _ => StoreHandle::of_opaque::<Stored>(of).map(|_| ViewKind::Lua),
         };
         let fields: Option<Vec<_>> = of.fields().iter().map(seen).collect();
         let (kind, fields) = kind.zip(fields).ok_or_else(|| {

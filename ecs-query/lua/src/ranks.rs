@@ -1,6 +1,6 @@
 //! Finding the nth entity that has a type. The storage does not keep such positions.
 
-use ecs_query::raw::{Filter, Visit, has_clusters, has_hooks};
+use ecs_query::raw::{EntityAccess, Filter, has_clusters, has_hooks};
 use ecs_query::{Bundle, Eid, World};
 
 use crate::boundary::Call;
@@ -107,7 +107,8 @@ impl ScriptWorld {
         let carrier = carriers.get(count).copied();
         let give = |world: &mut World| match carrier {
             Some(eid)
-                if Visit::of(world, eid).is_some_and(|mut entity| entity.has(&view.handle)) =>
+                if EntityAccess::of(world, eid)
+                    .is_some_and(|mut entity| entity.has(&view.handle)) =>
             {
                 Err(view.already_present(eid))
             }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use ecs_query::raw::{Filter, Visit};
+use ecs_query::raw::{EntityAccess, Filter};
 use ecs_query::{Eid, World};
 
 use crate::boundary::{Arg, Call, LuaType};
@@ -65,13 +65,13 @@ impl Progress {
         filter: &Filter,
         world: &'w mut World,
         spawns: &mut Spawns,
-    ) -> Option<Visit<'w>> {
+    ) -> Option<EntityAccess<'w>> {
         spawns.catch_up(world);
         if self.eid.get() == 0 {
             self.serial.set(spawns.count());
         } else if self.serial.get() < spawns.count() || self.is_at_spawns.get() {
             let eid = self.next_beside_spawns(filter, world, spawns)?;
-            return Visit::of(world, eid);
+            return EntityAccess::of(world, eid);
         }
         filter.after(world, self.eid.get())
     }
@@ -91,12 +91,13 @@ impl Progress {
                 None => self.is_at_spawns.set(true),
             }
         }
-        let is_match = |mut entity: Visit<'_>| {
+        let is_match = |mut entity: EntityAccess<'_>| {
             filter.required.iter().all(|of| entity.has(of))
                 && !filter.excluded.iter().any(|of| entity.has(of))
         };
         let mut left = spawns.since(self.serial.get()).iter();
-        let &(serial, eid) = left.find(|spawn| Visit::of(world, spawn.1).is_some_and(is_match))?;
+        let &(serial, eid) =
+            left.find(|spawn| EntityAccess::of(world, spawn.1).is_some_and(is_match))?;
         self.serial.set(serial + 1);
         Some(eid)
     }
@@ -113,7 +114,7 @@ impl RowPlan {
     #[inline(always)]
     fn read(
         &self,
-        entity: &mut Visit<'_>,
+        entity: &mut EntityAccess<'_>,
         call: &mut Call<'_>,
         (views, shelf, scratch): (&Views, &Shelf, &mut [u8]),
     ) -> Outcome<Eid> {
@@ -190,7 +191,7 @@ fn add(
 #[cold]
 fn verify(
     view: &TypeView,
-    entity: &mut Visit<'_>,
+    entity: &mut EntityAccess<'_>,
     call: &mut Call<'_>,
     first: Arg,
     scratch: &mut [u8],

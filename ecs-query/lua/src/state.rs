@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ecs_query::raw::{Parts, Visit};
+use ecs_query::raw::{ComponentBuffer, EntityAccess};
 use ecs_query::{Eid, Registry, World};
 
 use crate::boundary::{Arg, Call};
@@ -65,7 +65,7 @@ pub(crate) struct ScriptWorld {
     pub(crate) plans: Vec<RowPlan>,
     pub(crate) shelf: Shelf,
     /// Empty between calls.
-    pub(crate) parts: Parts,
+    pub(crate) parts: ComponentBuffer,
     /// Room for the bytes of any one value.
     pub(crate) scratch: Vec<u8>,
     /// Code that updates or replaces the world must clear this.
@@ -141,7 +141,7 @@ impl ScriptWorld {
             views: Views::new(),
             plans: Vec::new(),
             shelf: Shelf::new(),
-            parts: Parts::default(),
+            parts: ComponentBuffer::default(),
             scratch: Vec::new(),
             ranks: PositionCache::default(),
             spawns: Spawns::default(),
@@ -193,13 +193,13 @@ pub(crate) fn push_eid(call: &mut Call<'_>, eid: Eid) {
 
 /// The entity, if it exists.
 #[inline]
-pub(crate) fn find(world: &mut World, eid: u64) -> Option<Visit<'_>> {
-    Visit::of(world, Eid::new(eid)?)
+pub(crate) fn find(world: &mut World, eid: u64) -> Option<EntityAccess<'_>> {
+    EntityAccess::of(world, Eid::new(eid)?)
 }
 
 /// The entity, which must exist.
 #[inline]
-pub(crate) fn visit(world: &mut World, eid: u64) -> Outcome<Visit<'_>> {
+pub(crate) fn visit(world: &mut World, eid: u64) -> Outcome<EntityAccess<'_>> {
     find(world, eid).ok_or_else(|| no_entity(eid))
 }
 

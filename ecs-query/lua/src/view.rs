@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ecs_query::raw::{Filter, Handle, Visit};
+use ecs_query::raw::{EntityAccess, Filter, StoreHandle};
 use ecs_query::{DynMut, DynType, DynValue, Eid};
 
 use crate::boundary::{Arg, Call, LuaType, record_minted};
@@ -58,7 +58,7 @@ pub(crate) trait Codec: Send + Sync {
 #[derive(Clone)]
 pub(crate) struct TypeView {
     pub(crate) name: Box<str>,
-    pub(crate) handle: Handle,
+    pub(crate) handle: StoreHandle,
     pub(crate) kind: ViewKind,
     /// The fields that the view shows, with their offsets in the whole value.
     pub(crate) fields: Vec<Field>,
@@ -77,7 +77,7 @@ impl TypeView {
         kind: ViewKind,
         (fields, size): (Vec<Field>, usize),
     ) -> TypeView {
-        let handle = Handle::of_opaque::<Stored>(of).unwrap_or_else(|| Handle::new(of));
+        let handle = StoreHandle::of_opaque::<Stored>(of).unwrap_or_else(|| StoreHandle::new(of));
         let has_unsigned = fields.iter().any(|field| field.scalar == Scalar::Uint64);
         TypeView { name: name.into(), handle, kind, fields, size, codec: None, has_unsigned }
     }
@@ -192,7 +192,7 @@ impl TypeView {
     #[inline(never)]
     fn parse_over<'s>(
         &self,
-        entity: &mut Visit<'_>,
+        entity: &mut EntityAccess<'_>,
         call: &mut Call<'_>,
         first: Arg,
         scratch: &'s mut [u8],
@@ -294,7 +294,7 @@ impl TypeView {
     #[inline(always)]
     pub(crate) fn push(
         &self,
-        entity: &mut Visit<'_>,
+        entity: &mut EntityAccess<'_>,
         call: &mut Call<'_>,
         (shelf, scratch): (&Shelf, &mut [u8]),
     ) -> Outcome<bool> {
@@ -311,7 +311,12 @@ impl TypeView {
         }
     }
 
-    fn push_rust(&self, entity: &mut Visit<'_>, call: &mut Call<'_>, scratch: &mut [u8]) -> bool {
+    fn push_rust(
+        &self,
+        entity: &mut EntityAccess<'_>,
+        call: &mut Call<'_>,
+        scratch: &mut [u8],
+    ) -> bool {
         let Some(mut value) = entity.peek(&self.handle) else { return false };
         self.with_bytes(&mut value, scratch, |bytes| self.push_fields(bytes, call));
         true
@@ -321,7 +326,7 @@ impl TypeView {
     #[inline(always)]
     pub(crate) fn overwrite(
         &self,
-        entity: &mut Visit<'_>,
+        entity: &mut EntityAccess<'_>,
         call: &mut Call<'_>,
         (first, takes_bytes): (Arg, bool),
         (shelf, scratch): (&mut Shelf, &mut [u8]),

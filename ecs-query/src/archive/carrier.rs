@@ -64,9 +64,9 @@ impl World {
             let (of, key) = (store.descriptor(), store.descriptor().key());
             let is_held = || !Join::of(self.space(), [store.set()]).is_empty();
             // Links and assigned groups are always cloned, for the writer to refuse or leave out.
-            originals.push(match Cloner::of_plain(of) {
+            originals.push(match Cloner::of_internal(of) {
                 Some(cloner) => Original::Cloned(ReadGuard::new(store)?, cloner),
-                None if registry.lacks_name(key) || omits(key) || !is_held() => {
+                None if registry.is_unsaved(key) || omits(key) || !is_held() => {
                     Original::LeftOut(store)
                 }
                 None => match cloning(key) {
@@ -76,7 +76,7 @@ impl World {
             });
         }
         let mut copy = World::new();
-        let is_wanted = |key| !registry.lacks_name(key) && !omits(key);
+        let is_wanted = |key| !registry.is_unsaved(key) && !omits(key);
         for (&key, resource) in self.resources.iter().filter(|(key, _)| is_wanted(**key)) {
             let Some(cloning) = cloning(key) else { return Ok(None) };
             copy.resources.insert(key, (cloning.resource)(resource)?);

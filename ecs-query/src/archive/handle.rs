@@ -31,7 +31,7 @@ impl WeakArchive {
     }
 
     pub(super) fn add_saved_types(&self, registry: &Registry) {
-        let keys = registry.entries.keys().filter(|&&key| !registry.lacks_name(key));
+        let keys = registry.entries.keys().filter(|&&key| !registry.is_unsaved(key));
         self.saved().extend(keys.map(|&key| (key, ())));
     }
 }

@@ -26,7 +26,7 @@ use super::{Archive, ArchiveError};
 use crate::groups::GroupedBy;
 use crate::save::Saver;
 use crate::sets::{ChunkGroups, ChunkPart, EidRuns};
-use crate::world::{Agreement, World};
+use crate::world::{Certainty, World};
 
 /// Entities that are decoded together. More would take more memory, and shift the indexes of
 /// loaded entities less often.
@@ -111,7 +111,8 @@ impl Archive {
 
     /// Regroups what may be out of date, ahead of a reload.
     pub(super) fn regroup_if_changed(&mut self, world: &mut World) -> Result<(), ArchiveError> {
-        let is_needed = world.agreement() != Agreement::Known || world.groups.suspects().is_some();
+        let is_needed =
+            world.grouping_certainty() != Certainty::Known || world.groups.suspects().is_some();
         if !is_needed || world.functions_serial() == 0 || world.check_functions().is_err() {
             return Ok(());
         }
@@ -120,8 +121,8 @@ impl Archive {
             let parts = world.entities.chunk_index().chunk_parts_in(suspects);
             self.regroup_parts(world, parts, Trigger::Reload)?;
         }
-        let functions_differ = match (world.agreement(), world.groups.chunk_groups()) {
-            (Agreement::Assumed, Some(ledger)) => {
+        let functions_differ = match (world.grouping_certainty(), world.groups.chunk_groups()) {
+            (Certainty::Assumed, Some(ledger)) => {
                 let sampled = self.inspect(world, sample(ledger))?;
                 if sampled.read.is_empty() {
                     // That says nothing about the functions, so the next reload samples again.
@@ -130,7 +131,7 @@ impl Archive {
                 world.groups.add_suspects(&ChunkPart::unite(&sampled.unread));
                 sampled.any_moves
             }
-            (agreement, _) => agreement == Agreement::Doubtful,
+            (grouping_certainty, _) => grouping_certainty == Certainty::Doubtful,
         };
         if functions_differ {
             return self.regroup_all(world, Trigger::Reload);

@@ -19,7 +19,7 @@ use crate::error::Error;
 use crate::groups::ascending;
 use crate::sets::{ChunkGroups, ChunkId, ChunkPart, EidRuns};
 use crate::types::Origin;
-use crate::world::{First, NewEids, Spawner, World};
+use crate::world::{FirstEntity, NewEids, Spawner, World};
 
 impl Archive {
     /// Has the archive's thread read and decode the members that these groups have in the archive.
@@ -152,7 +152,12 @@ impl Spawner for Reloaded<'_> {
         NewEids::Reloaded { eids: self.eids, any_evicted: self.any_evicted }
     }
 
-    fn store_values(self, world: &mut World, _: First, _: &mut Panics) -> Result<Self, Error> {
+    fn store_values(
+        self,
+        world: &mut World,
+        _: FirstEntity,
+        _: &mut Panics,
+    ) -> Result<Self, Error> {
         self.carried
             .iter()
             .for_each(|from| world.take_values(&mut from.carrier.lock(), &from.eids));

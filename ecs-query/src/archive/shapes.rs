@@ -8,7 +8,7 @@
 use ecs_codec::Shape;
 
 use super::ArchiveError;
-use crate::registry::{Format, Registry, Rule};
+use crate::registry::{Handling, Registry, SavedType};
 use crate::types::Key;
 use crate::world::World;
 
@@ -37,8 +37,8 @@ impl World {
 }
 
 impl Registry {
-    fn format(&self, key: Key) -> Option<&Format> {
-        let Rule::Use(format) = &self.entries.get(&key)?.saving else { return None };
+    fn format(&self, key: Key) -> Option<&SavedType> {
+        let Handling::Use(format) = &self.entries.get(&key)?.saving else { return None };
         Some(format)
     }
 

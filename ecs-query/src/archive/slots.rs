@@ -9,7 +9,7 @@ use super::shapes::Recorded;
 use super::{Archive, ArchiveError};
 use crate::error::SaveError;
 use crate::groups::GroupedBy;
-use crate::registry::{Registry, Rule};
+use crate::registry::{Handling, Registry};
 use crate::save::{Contents, Encoded, Saver, read_into};
 use crate::sets::{ChunkGroups, ChunkPart, EidRuns};
 use crate::types::{Key, Role};
@@ -34,7 +34,7 @@ pub struct Slot {
 fn can_wait(key: Key, registry: &Registry) -> bool {
     registry.entries.get(&key).is_none_or(|entry| {
         let of = &entry.descriptor;
-        let is_cloned = matches!(entry.cloning, Rule::Use(_)) || of.role() != Role::Component;
+        let is_cloned = matches!(entry.cloning, Handling::Use(_)) || of.role() != Role::Component;
         is_cloned && !of.shape().needs_drop()
     })
 }

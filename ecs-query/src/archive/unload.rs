@@ -130,7 +130,7 @@ impl Archive {
         world.check_functions()?;
         world.regroup_now();
 
-        let (mut members, mut panics) = (world.spares.take(), Panics::default());
+        let (mut members, mut panics) = (world.scratch_sets.take(), Panics::default());
         let leaving = LeavingGroups::select(world, groups, &mut members);
         let count = members.count() as usize;
         if count > 0 {
@@ -138,7 +138,7 @@ impl Archive {
         }
         world.entities.close_blocks_in(groups);
         self.unload_members(world, &members, leaving, &mut panics);
-        world.spares.put_back(members);
+        world.scratch_sets.put_back(members);
         if evicts {
             let unloaded = world.groups.archived_members(groups, &world.entities);
             world.evict_chunks(&unloaded);
@@ -164,7 +164,7 @@ impl Archive {
 
     /// The memberships of `members` that follow a type which is not saved.
     pub(super) fn unsaved_memberships(&self, world: &World, members: &Bits) -> Vec<(u32, Eid)> {
-        world.placed(Indexes::Some(members), |of| self.registry.lacks_name(of))
+        world.assigned_memberships(Indexes::Some(members), |of| self.registry.is_unsaved(of))
     }
 
     /// Unloads the live `members`, which are the entities of `leaving` and can be saved.
@@ -182,7 +182,7 @@ impl Archive {
 
         world.announce_loss(Indexes::Some(members), Cause::Unloaded, panics);
         let moved = match world.hooks {
-            Some(_) => world.regroup_leaving(members, |key| !self.registry.lacks_name(key), panics),
+            Some(_) => world.regroup_leaving(members, |key| !self.registry.is_unsaved(key), panics),
             None => Vec::new(),
         };
         leaving.apply_moves(moved.iter().filter_map(|&(eid, to)| Some((eid, to?))).collect());
@@ -202,7 +202,7 @@ impl Archive {
     /// Moves the saved values of `members` into new stores, where each index is the entity's rank.
     fn take_saved_values(&self, world: &mut World, members: &Bits) -> Stores {
         let (mut values, ranks) = (Stores::new(), Vec::from_iter(0..members.count()));
-        let is_saved = |of: &Descriptor| !self.registry.lacks_name(of.key());
+        let is_saved = |of: &Descriptor| !self.registry.is_unsaved(of.key());
         values.insert_taken(&mut world.stores, (world.entities.space(), members), &ranks, is_saved);
         values
     }

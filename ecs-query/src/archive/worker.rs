@@ -22,7 +22,9 @@ use super::{ArchiveError, Slot};
 use crate::error::SaveError;
 use crate::groups::NewChunks;
 use crate::registry::Registry;
-use crate::save::{Contents, Encoded, Saver, USUAL, Writer, for_each_heading, read, resolve};
+use crate::save::{
+    Contents, Encoded, Saver, USUAL_FORMAT, Writer, for_each_heading, read, resolve,
+};
 use crate::sets::{CHUNKS_PER_SHEET, ChunkGroups, ChunkId, ChunkPart, ChunkRefs, EidRuns, Sheet};
 use crate::types::{Key, KeyMap};
 use crate::world::World;
@@ -205,7 +207,7 @@ impl Worker {
     ) -> Result<(), ArchiveError> {
         bytes.clear();
         let saver = Saver::new(carrier, at, &self.registry)?;
-        let version = if dropped.is_empty() { USUAL } else { Saver::DROPPED_FORMAT };
+        let version = if dropped.is_empty() { USUAL_FORMAT } else { Saver::DROPPED_FORMAT };
         let mut out = Writer::new(bytes, version, Contents::Unloaded)?;
         saver.entities(u64::MAX, &mut out)?;
         saver.components(false, &Encoded::default(), &mut out, panics)?;

@@ -1,7 +1,7 @@
 //! Spawning many bundles, a page at a time.
 
 use super::Bundle;
-use crate::entities::{Block, Entities, Owner};
+use crate::entities::{Block, BlockOwner, Entities};
 use crate::error::Error;
 use crate::store::Stores;
 
@@ -13,7 +13,7 @@ pub(crate) fn spawn_all<B: Bundle>(
     entities: &mut Entities,
     stores: &mut Stores,
     mut bundles: impl Iterator<Item = B>,
-    closed: &mut Vec<(Owner, Block)>,
+    closed: &mut Vec<(BlockOwner, Block)>,
 ) -> Result<(), Error> {
     let mut done = 0;
     while let Some(first) = bundles.next() {

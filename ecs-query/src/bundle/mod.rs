@@ -23,7 +23,7 @@ use ecs_core::raw::Panics;
 pub(crate) use batch::spawn_all;
 pub use builder::EntityBuilder;
 pub(crate) use contents::Contents;
-pub use parts::{PartMut, Parts};
+pub use parts::{BufferedMut, ComponentBuffer};
 pub use take::Take;
 
 use crate::error::Error;

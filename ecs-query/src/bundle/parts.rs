@@ -8,13 +8,13 @@ use ecs_core::raw::Panics;
 
 use super::Bundle;
 use crate::sealed::Sealed;
-use crate::store::{DynMut, DynValue, Handle, Stores};
+use crate::store::{DynMut, DynValue, StoreHandle, Stores};
 use crate::types::{DynType, Key};
 
 #[derive(Debug)]
 enum Buffered {
-    /// A tag, a record or raw bytes, with the range of its bytes in [`Parts::bytes`].
-    Bytes(Handle, Range<usize>),
+    /// A tag, a record or raw bytes, with the range of its bytes in [`ComponentBuffer::bytes`].
+    Bytes(StoreHandle, Range<usize>),
     Value(DynValue),
 }
 
@@ -30,28 +30,28 @@ impl Buffered {
 
 /// A reusable buffer of components of different types.
 #[derive(Debug, Default)]
-pub struct Parts {
+pub struct ComponentBuffer {
     parts: Vec<Buffered>,
     bytes: Vec<u8>,
 }
 
-/// A component in [`Parts`], borrowed for writing.
+/// A component in [`ComponentBuffer`], borrowed for writing.
 #[derive(Debug)]
-pub enum PartMut<'a> {
-    /// A component that was added with [`Parts::add_bytes`].
+pub enum BufferedMut<'a> {
+    /// A component that was added with [`ComponentBuffer::add_bytes`].
     Bytes(&'a mut [u8]),
-    /// A component that was added with [`Parts::add`].
+    /// A component that was added with [`ComponentBuffer::add`].
     Value(DynMut<'a>),
 }
 
-impl Parts {
+impl ComponentBuffer {
     /// Adds a tag, a record or raw bytes that were defined at run time, as
     /// [`DynType::value_from_bytes`] would make them.
     ///
     /// # Panics
     /// For any other kind of type, or for the wrong number of bytes.
     #[inline]
-    pub fn add_bytes(&mut self, of: &Handle, bytes: &[u8]) {
+    pub fn add_bytes(&mut self, of: &StoreHandle, bytes: &[u8]) {
         assert!(of.dyn_type().is_plain() && of.dyn_type().size() == bytes.len());
         let start = self.bytes.len();
         self.bytes.extend_from_slice(bytes);
@@ -66,10 +66,10 @@ impl Parts {
 
     /// The component of the type `of`, if there is one.
     #[inline]
-    pub fn get_mut(&mut self, of: DynType) -> Option<PartMut<'_>> {
+    pub fn get_mut(&mut self, of: DynType) -> Option<BufferedMut<'_>> {
         Some(match self.parts.iter_mut().find(|part| part.dyn_type() == of)? {
-            Buffered::Bytes(_, range) => PartMut::Bytes(&mut self.bytes[range.clone()]),
-            Buffered::Value(value) => PartMut::Value(value.to_mut()),
+            Buffered::Bytes(_, range) => BufferedMut::Bytes(&mut self.bytes[range.clone()]),
+            Buffered::Value(value) => BufferedMut::Value(value.to_mut()),
         })
     }
 
@@ -85,7 +85,7 @@ impl Parts {
     }
 }
 
-struct Drain<'a>(&'a mut Parts);
+struct Drain<'a>(&'a mut ComponentBuffer);
 
 impl Sealed for Drain<'_> {}
 
@@ -109,7 +109,7 @@ impl Bundle for Drain<'_> {
     }
 
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics) {
-        let Parts { parts, bytes } = self.0;
+        let ComponentBuffer { parts, bytes } = self.0;
         for part in parts.drain(..) {
             match part {
                 Buffered::Bytes(handle, range) => {

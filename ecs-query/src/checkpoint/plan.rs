@@ -15,7 +15,7 @@ use crate::registry::Registry;
 use crate::sets::{EidWords, Pages};
 use crate::store::TypeRollback;
 use crate::types::{ComponentId, Key, Role};
-use crate::world::{CheckpointState, Delta, Guarded, World};
+use crate::world::{CheckpointState, Delta, ResourceClone, World};
 
 /// All that the later steps of a rollback need. Each step takes out the values that it uses.
 pub(super) struct RollbackPlan<'a> {
@@ -31,7 +31,7 @@ pub(super) struct RollbackPlan<'a> {
     /// The types that differ, by ascending id.
     pub(super) types: Vec<TypePlan>,
     /// Clones of the checkpoint's resources that differ from the world's.
-    pub(super) resources: Vec<(Key, Guarded)>,
+    pub(super) resources: Vec<(Key, ResourceClone)>,
     /// For each store of assigned groups, the entities whose assigned group differs.
     pub(super) reassigned: Vec<(ComponentId, EidWords)>,
     pub(super) archived: ArchivedValues<'a>,
@@ -156,7 +156,7 @@ impl World {
         target: &CheckpointState,
     ) -> EidWords {
         let Some(by_target) = self.stores.at(id).sources() else { return EidWords::default() };
-        let mut changing = self.spares.lend();
+        let mut changing = self.scratch_sets.lend();
         entities.select_changing(self.column(), &mut changing);
         let lists = changing.iter().filter_map(|index| by_target.get(index));
         let lists = lists.chain(by_target.evicted_lists());

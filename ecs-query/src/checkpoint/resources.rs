@@ -8,12 +8,12 @@ use crate::error::Error;
 use crate::registry::Registry;
 use crate::store::Resource;
 use crate::types::Key;
-use crate::world::{Guarded, Resources, World};
+use crate::world::{ResourceClone, ResourceClones, World};
 
-fn clone(key: Key, resource: &Resource, registry: &Registry) -> Result<Guarded, Error> {
+fn clone(key: Key, resource: &Resource, registry: &Registry) -> Result<ResourceClone, Error> {
     let cloning = registry.cloning(key, resource.name(), || true)?;
     let cloning = cloning.ok_or(Error::RuleChanged(resource.name()))?;
-    Ok(Guarded(Some((cloning.resource)(resource)?)))
+    Ok(ResourceClone(Some((cloning.resource)(resource)?)))
 }
 
 impl World {
@@ -21,18 +21,18 @@ impl World {
     fn unchanged<'a>(
         &self,
         key: Key,
-        base: &'a Resources,
+        base: &'a ResourceClones,
         registry: &Registry,
-    ) -> Option<&'a Arc<Guarded>> {
+    ) -> Option<&'a Arc<ResourceClone>> {
         let is_same = self.resources.get(&key)?.is_copied() && !registry.always_copies(key);
         base.get(&key).filter(|_| is_same)
     }
 
     /// Clones the resources for a checkpoint. Those that have not changed share the base's clone.
-    pub(super) fn clone_resources(&self, registry: &Registry) -> Result<Resources, Error> {
-        let none = Resources::default();
+    pub(super) fn clone_resources(&self, registry: &Registry) -> Result<ResourceClones, Error> {
+        let none = ResourceClones::default();
         let base = self.timeline.as_ref().map_or(&none, |timeline| &timeline.resources);
-        let mut copies = Resources::default();
+        let mut copies = ResourceClones::default();
         for (&key, resource) in
             self.resources.iter().filter(|(key, _)| !registry.leaves_alone(**key))
         {
@@ -48,26 +48,27 @@ impl World {
     /// Clones those resources of `target` that differ from the world's.
     pub(super) fn differing_resources(
         &self,
-        target: &Resources,
-        base: &Resources,
+        target: &ResourceClones,
+        base: &ResourceClones,
         registry: &Registry,
-    ) -> Result<Vec<(Key, Guarded)>, Error> {
-        let differs = |&(&key, copy): &(&Key, &Arc<Guarded>)| {
+    ) -> Result<Vec<(Key, ResourceClone)>, Error> {
+        let differs = |&(&key, copy): &(&Key, &Arc<ResourceClone>)| {
             !registry.leaves_alone(key)
                 && !self
                     .unchanged(key, base, registry)
                     .is_some_and(|current| Arc::ptr_eq(current, copy))
         };
-        let cloned =
-            |(&key, copy): (&Key, &Arc<Guarded>)| Ok((key, clone(key, copy.get(), registry)?));
+        let cloned = |(&key, copy): (&Key, &Arc<ResourceClone>)| {
+            Ok((key, clone(key, copy.get(), registry)?))
+        };
         target.iter().filter(differs).map(cloned).collect()
     }
 
     /// Gives the world the resources of `target`, from the `clones` of those that differ.
     pub(super) fn put_resources_back(
         &mut self,
-        target: &Resources,
-        clones: Vec<(Key, Guarded)>,
+        target: &ResourceClones,
+        clones: Vec<(Key, ResourceClone)>,
         registry: &Registry,
         panics: &mut Panics,
     ) {

@@ -138,14 +138,14 @@ impl ChunkRewrite<'_> {
     pub(super) fn take_newest_values(&mut self, world: &mut World, panics: &mut Panics) {
         let ChunkRewrite { registry, archive, chunks, carrier, in_newer_chunks, .. } = self;
         let is_kept = |of: &Descriptor| is_left_alone(of, registry) && archive.saves(of.key());
-        let mut indexes = world.spares.take();
+        let mut indexes = world.scratch_sets.take();
         chunks.moved.select_live(carrier.column(), &mut indexes);
         for id in carrier.stores.settled_ids() {
             if is_kept(carrier.stores.at(id).descriptor()) {
                 carrier.stores.erase_type(id, Indexes::Some(&indexes), panics);
             }
         }
-        world.spares.put_back(indexes);
+        world.scratch_sets.put_back(indexes);
         for source in in_newer_chunks.iter_mut().chain([world]) {
             carrier.take_some_values(source, &chunks.moved, is_kept);
         }

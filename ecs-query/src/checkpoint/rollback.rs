@@ -86,7 +86,7 @@ impl World {
         self.stores.forget_writes();
 
         // The live entities that are despawned or unloaded, or whose eid will name another entity.
-        let (mut leaving, mut losing) = (self.spares.take(), self.spares.take());
+        let (mut leaving, mut losing) = (self.scratch_sets.take(), self.scratch_sets.take());
         plan.entities.select_changing(self.column(), &mut leaving);
         let unloaded = leaving.words().map(|(at, _)| (at, self.space().unloaded().word(at)));
         for (at, bits) in unloaded.collect::<Vec<_>>() {
@@ -118,15 +118,15 @@ impl World {
             let written = type_plan.undo.as_ref().map(|undo| undo.net.written.eids());
             self.stores.take_back(type_plan.id, (&losing, written), column, panics);
         }
-        self.spares.put_back(leaving);
-        self.spares.put_back(losing);
+        self.scratch_sets.put_back(leaving);
+        self.scratch_sets.put_back(losing);
     }
 
     /// Gives the world the checkpoint's entities, clusters, memberships and ledger.
     fn move_entities_and_groups(&mut self, plan: &RollbackPlan<'_>) {
         let RollbackPlan { target, entities, groups, .. } = plan;
         let stores = &mut self.stores;
-        self.entities.roll_back(entities, &target.entities, stores, &mut self.spares.lend());
+        self.entities.roll_back(entities, &target.entities, stores, &mut self.scratch_sets.lend());
         self.groups.roll_back(groups, &target.unloaded_groups);
         self.follow_rules(&target.groupings);
     }

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::registry::Registry;
 use crate::store::{CheckpointClones, Cloner};
 use crate::types::{ComponentId, Despawning};
-use crate::world::{CheckpointState, Delta, Resources, World};
+use crate::world::{CheckpointState, Delta, ResourceClones, World};
 
 /// # Checkpoints
 impl World {
@@ -91,7 +91,7 @@ impl World {
             let store = self.stores.at(id);
             let has_live_value = || !Join::of(self.space(), [store.set()]).is_empty();
             if id == despawning || !store.is_empty() && has_live_value() {
-                let cloner = match Cloner::of_own(store) {
+                let cloner = match Cloner::of_built_in(store) {
                     Some(cloner) => Some(cloner),
                     None => registry.cloner(store.descriptor(), || true)?,
                 };
@@ -112,11 +112,11 @@ impl World {
         let (mut clones, mut panics) = (Vec::new(), Panics::default());
         let outcome = panics.run(|| {
             for (id, cloner) in cloners {
-                clones.push((id, self.stores.take_all(id, cloner, column)));
+                clones.push((id, self.stores.capture_all(id, cloner, column)));
             }
             for &(id, treatment) in treatments {
                 if let Treatment::Shadowed { is_always_copied } = treatment {
-                    let changes = self.stores.take_changes(id, is_always_copied, column);
+                    let changes = self.stores.capture_changes(id, is_always_copied, column);
                     clones.extend(changes.map(|changes| (id, changes)));
                 }
             }
@@ -134,7 +134,7 @@ impl World {
         let commit = |(id, values)| (id, self.stores.commit(id, values, column));
         let types = clones.into_iter().map(commit).collect();
         let entities = self.entities.begin_journal();
-        let groups = self.groups.begin_delta().reversed();
+        let groups = self.groups.begin_delta().inverted();
         self.resources.values().for_each(|resource| resource.set_copied(true));
         Delta { types, entities, groups }
     }
@@ -143,7 +143,7 @@ impl World {
     fn record_checkpoint(
         &mut self,
         to_old_base: Delta,
-        resources: Resources,
+        resources: ResourceClones,
         treatments: &[(ComponentId, Treatment)],
         registry: &Registry,
     ) -> Checkpoint {

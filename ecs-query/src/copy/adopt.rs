@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::sets::EidRuns;
 use crate::store::Indexes;
 use crate::types::{Cause, Origin};
-use crate::world::{First, NewEids, NewMembers, Spawner, Status, World};
+use crate::world::{FirstEntity, NewEids, NewMembers, Spawner, Status, World};
 
 /// # Adoption
 ///
@@ -103,7 +103,12 @@ impl<B: Bundle> Spawner for AdoptedBundles<B> {
         NewEids::Adopted(&self.eids)
     }
 
-    fn store_values(self, world: &mut World, _: First, panics: &mut Panics) -> Result<(), Error> {
+    fn store_values(
+        self,
+        world: &mut World,
+        _: FirstEntity,
+        panics: &mut Panics,
+    ) -> Result<(), Error> {
         for ((_, bundle), index) in
             self.entities.into_iter().zip(world.entities.indexes_of(&self.eids))
         {
@@ -133,7 +138,7 @@ impl Spawner for AdoptedWorld<'_> {
     fn store_values(
         self,
         world: &mut World,
-        _: First,
+        _: FirstEntity,
         panics: &mut Panics,
     ) -> Result<NewMembers, Error> {
         let AdoptedWorld { eids, source } = self;
@@ -141,7 +146,7 @@ impl Spawner for AdoptedWorld<'_> {
         let members =
             source.groups().map(|group| (group, source.members(group).collect())).collect();
         world.take_values(source, eids);
-        source.apply_recorded(panics);
+        source.apply_hook_commands(panics);
         Ok(members)
     }
 

@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::registry::Registry;
 use crate::store::{OwnedValue, ReadGuard};
 use crate::types::Origin;
-use crate::world::{First, NewEids, Spawner, World};
+use crate::world::{FirstEntity, NewEids, Spawner, World};
 
 /// # Cloning one entity
 ///
@@ -38,7 +38,7 @@ impl World {
     /// # Panics
     /// If a `clone` does. No entity is made then.
     pub fn clone_entity(&mut self, eid: Eid, registry: &Registry) -> Result<Eid, Error> {
-        let mut original = self.spares.lend();
+        let mut original = self.scratch_sets.lend();
         original.insert(self.index_of(eid)?);
         let groups = self.groups_by_hand(&original);
         drop(original);
@@ -58,7 +58,7 @@ impl World {
     ) -> Result<Eid, Error> {
         let groups: Vec<u32> = groups.into_iter().map(|group| *group.borrow()).collect();
         let (index, mut sources) = (self.index_of(eid)?, Vec::new());
-        for store in self.users_stores(index) {
+        for store in self.user_stores_at(index) {
             if let Some(cloner) = registry.cloner(store.descriptor(), || true)? {
                 sources.push((ReadGuard::new(store)?, cloner));
             }
@@ -89,7 +89,7 @@ impl Spawner for Cloned {
     fn store_values(
         self,
         world: &mut World,
-        first: First,
+        first: FirstEntity,
         panics: &mut Panics,
     ) -> Result<Vec<u32>, Error> {
         self.values

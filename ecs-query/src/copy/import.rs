@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::registry::Registry;
 use crate::store::{Indexes, ReadGuard, Store};
 use crate::types::{Cause, CutLink, DynType, EidMap, Origin, Role, Scalar};
-use crate::world::{First, NewEids, NewMembers, Spawner, World};
+use crate::world::{FirstEntity, NewEids, NewMembers, Spawner, World};
 
 /// # Prefabs
 impl World {
@@ -25,7 +25,7 @@ impl World {
         eids: impl IntoIterator<Item = Eid>,
         registry: &Registry,
     ) -> Result<World, Error> {
-        let mut chosen = self.spares.lend();
+        let mut chosen = self.scratch_sets.lend();
         for eid in eids {
             chosen.insert(self.index_of(eid)?);
         }
@@ -206,7 +206,7 @@ impl Spawner for Imported<'_> {
     fn store_values(
         self,
         world: &mut World,
-        first: First,
+        first: FirstEntity,
         panics: &mut Panics,
     ) -> Result<NewMembers, Error> {
         let Imported { source, map } = self;
@@ -218,7 +218,7 @@ impl Spawner for Imported<'_> {
         }
         source.entities.hand_over(&mut source.stores, &mut world.stores, &targets);
         world.relink_arrivals(|old| map.get(old));
-        source.apply_recorded(panics);
+        source.apply_hook_commands(panics);
         Ok(members)
     }
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::error::Error;
-use crate::registry::{Mapper, Registry, Replacement, Rule};
+use crate::registry::{Handling, Mapper, Registry, Replacement};
 use crate::sets::EidRuns;
 use crate::store::ReadGuard;
 use crate::types::{CutLink, EidMap};
@@ -22,7 +22,8 @@ impl World {
         let mut types = Vec::new();
         for store in self.stores.iter().filter(|store| !store.is_empty()) {
             let key = store.descriptor().key();
-            if let Some(Rule::Use(format)) = registry.entries.get(&key).map(|entry| &entry.saving)
+            if let Some(Handling::Use(format)) =
+                registry.entries.get(&key).map(|entry| &entry.saving)
                 && registry.linkers.iter().all(|linker| linker.0 != key)
                 && let Some((relink, encoding)) = format.relinking(store.descriptor())
             {

@@ -107,11 +107,11 @@ impl World {
         let mut panics = Panics::default();
         source.announce_drop(&mut panics);
         self.announce_loss(Indexes::All, Cause::Restored, &mut panics);
-        self.drop_recorded(&mut panics);
+        self.drop_hook_commands(&mut panics);
         self.stores.erase(Indexes::All, &mut panics);
         self.stores.take_from(&mut source.stores);
         self.follow_stores_of(&source);
-        for old in self.resources.extract_if(|&key, _| !registry.lacks_name(key)) {
+        for old in self.resources.extract_if(|&key, _| !registry.is_unsaved(key)) {
             panics.run(|| drop(old));
         }
         for (key, new) in source.resources.drain() {
@@ -151,11 +151,12 @@ impl World {
             });
         }
         self.announce_loss(Indexes::All, Cause::Restored, panics);
-        self.drop_recorded(panics);
+        self.drop_hook_commands(panics);
         let is_whole = self.stores.clone_from(&source.stores, &originals, panics);
         if is_whole {
             self.follow_stores_of(source);
-            for (group, eid) in source.placed(Indexes::All, |of| registry.leaves_out_of_clones(of))
+            for (group, eid) in
+                source.assigned_memberships(Indexes::All, |of| registry.leaves_out_of_clones(of))
             {
                 self.groups.remove(group, eid);
             }

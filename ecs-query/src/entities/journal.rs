@@ -9,7 +9,7 @@ use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 use hashbrown::HashMap;
 
-use super::{Block, Blocks, EntityState, Owner};
+use super::{Block, BlockOwner, Blocks, EntityState};
 use crate::sets::EidRuns;
 
 /// Notes that may pile up before repeats are first removed.
@@ -55,7 +55,7 @@ pub(crate) struct EntityDelta {
     /// The eids whose presence differs, ascending.
     pub(super) presences: Vec<Change<u64, Presence>>,
     /// The owners whose blocks differ, ascending.
-    pub(super) blocks: Vec<Change<Owner, Option<Block>>>,
+    pub(super) blocks: Vec<Change<BlockOwner, Option<Block>>>,
     /// The eids under which an entity was spawned between the two states. None of them names the
     /// same entity in both.
     pub(super) born: EidRuns,
@@ -73,7 +73,7 @@ impl EntityDelta {
     }
 
     /// The inverse delta.
-    pub(crate) fn reversed(mut self) -> EntityDelta {
+    pub(crate) fn inverted(mut self) -> EntityDelta {
         self.presences
             .iter_mut()
             .for_each(|change| std::mem::swap(&mut change.from, &mut change.to));
@@ -125,7 +125,7 @@ impl EntityDelta {
 
     pub(crate) fn heap_bytes(&self) -> usize {
         self.presences.capacity() * size_of::<Change<u64, Presence>>()
-            + self.blocks.capacity() * size_of::<Change<Owner, Option<Block>>>()
+            + self.blocks.capacity() * size_of::<Change<BlockOwner, Option<Block>>>()
             + size_of_val(self.born.runs())
     }
 }
@@ -139,7 +139,7 @@ pub(super) struct Journal {
     notes: Vec<(u64, Presence)>,
     born: Vec<Range<u64>>,
     /// The blocks that these owners had at the last checkpoint.
-    blocks: HashMap<Owner, Option<Block>>,
+    blocks: HashMap<BlockOwner, Option<Block>>,
     /// The length of `notes` and `born` together, when repeats were last removed.
     deduped: usize,
     pub(super) held: HeldIndexes,
@@ -163,7 +163,7 @@ impl Journal {
     }
 
     /// Notes the block that an owner has, before that changes. The first note of each counts.
-    pub(super) fn note_block(&mut self, owner: Owner, block: Option<Block>) {
+    pub(super) fn note_block(&mut self, owner: BlockOwner, block: Option<Block>) {
         self.blocks.entry(owner).or_insert(block);
     }
 

@@ -18,7 +18,7 @@ use ecs_core::raw::{Bits, PAGE, Panics, Space};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
-pub(crate) use clusters::{Block, Blocks, Clusters, Declaration, Declarations, Owner};
+pub(crate) use clusters::{Block, BlockOwner, Blocks, Clusters, Declaration, Declarations};
 pub(crate) use journal::EntityDelta;
 #[cfg(feature = "text")]
 pub(crate) use lineage::DatedEid;
@@ -364,7 +364,7 @@ impl Entities {
             .clusters()
             .map_or(0, |clusters| clusters.declared.heap_bytes() + clusters.blocks.heap_bytes());
         self.column.heap_bytes()
-            + self.chunk_index.unseen_bytes(&mut <_>::default())
+            + self.chunk_index.uncounted_bytes(&mut <_>::default())
             + clusters
             + self.reused_eids.heap_bytes()
             + self.lineage.heap_bytes()

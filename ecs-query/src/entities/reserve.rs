@@ -10,7 +10,7 @@ use ecs_core::Index;
 use ecs_core::raw::Bits;
 use ecs_eid::Eid;
 
-use super::{Block, Clusters, Declaration, Declarations, Entities, Owner};
+use super::{Block, BlockOwner, Clusters, Declaration, Declarations, Entities};
 use crate::error::Error;
 use crate::sets::EidRuns;
 use crate::store::Stores;
@@ -42,7 +42,7 @@ impl Entities {
     #[inline]
     pub(crate) fn spawn_for(
         &mut self,
-        owner: Option<Owner>,
+        owner: Option<BlockOwner>,
         stores: &mut Stores,
     ) -> Result<(Eid, u32), Error> {
         let top = self.column.next();
@@ -56,7 +56,7 @@ impl Entities {
     #[inline]
     fn spawn_in_block_or_on_top(
         &mut self,
-        owner: Option<Owner>,
+        owner: Option<BlockOwner>,
         stores: &mut Stores,
     ) -> Result<(Eid, u32), Error> {
         if let Some(owner) = owner
@@ -71,7 +71,7 @@ impl Entities {
     }
 
     #[inline]
-    fn fill_block(&mut self, owner: Owner) -> Option<(Eid, u32)> {
+    fn fill_block(&mut self, owner: BlockOwner) -> Option<(Eid, u32)> {
         let before = self.clusters.as_mut()?.blocks.advance(owner)?;
         let eid = before.unused().start;
         if let Some(journal) = &mut self.journal {
@@ -85,7 +85,7 @@ impl Entities {
 
     /// Replaces an owner's full block, and spawns in the new one.
     #[inline(never)]
-    fn open_block(&mut self, owner: Owner, stores: &mut Stores) -> Option<(Eid, u32)> {
+    fn open_block(&mut self, owner: BlockOwner, stores: &mut Stores) -> Option<(Eid, u32)> {
         let size = self.clusters()?.blocks.next_size(owner, self.space().len());
         if self.space().reserved_len() + u32::from(size) > self.most_reserved() {
             return None;
@@ -137,20 +137,20 @@ impl Entities {
             for (cluster, _) in
                 (0..).zip(declared.all()).filter(|(_, declaration)| declaration.is_in_groups)
             {
-                self.close_block(Owner::new(cluster, Some(group)));
+                self.close_block(BlockOwner::new(cluster, Some(group)));
             }
         }
     }
 
     /// Closes every block if `count` more entities need their indexes, and returns those blocks.
     #[inline]
-    pub(crate) fn close_blocks_for(&mut self, count: u32) -> Vec<(Owner, Block)> {
+    pub(crate) fn close_blocks_for(&mut self, count: u32) -> Vec<(BlockOwner, Block)> {
         let (free, reserved) = (Index::LIMIT - self.space().kept(), self.space().reserved_len());
         if count <= free && count > free - reserved { self.close_all_blocks() } else { Vec::new() }
     }
 
     #[cold]
-    pub(super) fn close_all_blocks(&mut self) -> Vec<(Owner, Block)> {
+    pub(super) fn close_all_blocks(&mut self) -> Vec<(BlockOwner, Block)> {
         let all: Vec<_> =
             self.clusters().into_iter().flat_map(|clusters| clusters.blocks.iter()).collect();
         all.iter().for_each(|&(owner, _)| self.close_block(owner));
@@ -158,14 +158,14 @@ impl Entities {
     }
 
     /// Undoes [`close_blocks_for`](Self::close_blocks_for), once there is room again.
-    pub(crate) fn reopen_blocks(&mut self, closed: Vec<(Owner, Block)>, stores: &mut Stores) {
+    pub(crate) fn reopen_blocks(&mut self, closed: Vec<(BlockOwner, Block)>, stores: &mut Stores) {
         let Some(clusters) = &mut self.clusters else { return };
         closed.iter().for_each(|&(owner, block)| clusters.blocks.insert(owner, block));
         self.reserve_again(&closed.iter().map(|(_, block)| block.unused()).collect(), stores);
     }
 
     /// Gives up an owner's block, if it has one. Its unused eids are never handed out.
-    fn close_block(&mut self, owner: Owner) {
+    fn close_block(&mut self, owner: BlockOwner) {
         let Some(blocks) = self.clusters.as_mut().map(|clusters| &mut clusters.blocks) else {
             return;
         };
@@ -212,7 +212,7 @@ impl Entities {
     pub(super) fn put_blocks_back(
         &mut self,
         declared: Option<&Arc<Declarations>>,
-        blocks: impl Iterator<Item = (Owner, Option<Block>)> + Clone,
+        blocks: impl Iterator<Item = (BlockOwner, Option<Block>)> + Clone,
     ) {
         let Some(declared) = declared else { return self.clusters = None };
         let clusters = self.clusters.get_or_insert_default();

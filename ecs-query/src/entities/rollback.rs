@@ -8,7 +8,7 @@ use ecs_eid::Eid;
 use super::journal::Presence;
 use super::lineage::PastLineage;
 use super::{Declarations, Entities, EntityDelta};
-use crate::sets::{ChunkIndex, EidRuns, Seen};
+use crate::sets::{ChunkIndex, CountedAllocations, EidRuns};
 use crate::store::{Indexes, Stores};
 
 /// The dead indexes that may be held: a fixed number, plus one for each `ENTITIES_PER_HELD_INDEX`
@@ -29,8 +29,8 @@ pub(crate) struct EntityState {
 
 impl EntityState {
     /// The bytes of the shared allocations that are not in `seen`, which are added to it.
-    pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
-        self.chunk_index.unseen_bytes(seen)
+    pub(crate) fn uncounted_bytes(&self, seen: &mut CountedAllocations) -> usize {
+        self.chunk_index.uncounted_bytes(seen)
     }
 }
 

@@ -46,7 +46,7 @@ pub(crate) enum GroupedBy {
     /// them again after a load.
     PresumedFunctions(u64),
     /// Functions that the world does not have.
-    Others,
+    OtherFunctions,
 }
 
 /// Access to an archive, for the calls of `World` that need its chunks and take no `Archive`.

@@ -21,10 +21,10 @@ use ecs_group::{Group, GroupDelta, Groups, Liveness};
 
 pub(crate) use archived::{ArchiveHandle, Decoded, GroupedBy, NewChunks};
 pub(crate) use kept::KeptGroups;
-pub(crate) use select::Chosen;
+pub(crate) use select::ChosenGroups;
 
 use crate::entities::Entities;
-use crate::sets::{EidRuns, Seen};
+use crate::sets::{CountedAllocations, EidRuns};
 use archived::Archived;
 use round::PruneRound;
 
@@ -46,10 +46,10 @@ pub(crate) struct UnloadedGroups(Option<Arc<Archived>>);
 
 impl UnloadedGroups {
     /// The bytes of the shared allocations that are not in `seen`, which are added to it.
-    pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
+    pub(crate) fn uncounted_bytes(&self, seen: &mut CountedAllocations) -> usize {
         let Some(archived) = &self.0 else { return 0 };
         seen.count(archived, |seen| {
-            archived.chunks.unseen_bytes(seen)
+            archived.chunks.uncounted_bytes(seen)
                 + size_of_val(archived.suspects.runs())
                 + size_of_val(&archived.rewritten[..])
         })
@@ -176,7 +176,8 @@ impl Membership {
     pub(crate) fn heap_bytes(&self) -> (Vec<(u32, usize)>, usize) {
         let bytes = |id| Some((id, self.listed.get(id)?.heap_bytes()));
         let each: Vec<_> = self.listed.ids().into_iter().filter_map(bytes).collect();
-        let all = self.listed.heap_bytes() + self.unloaded().unseen_bytes(&mut Seen::default());
+        let all = self.listed.heap_bytes()
+            + self.unloaded().uncounted_bytes(&mut CountedAllocations::default());
         let tables = all - each.iter().map(|&(_, bytes)| bytes).sum::<usize>();
         (each, tables)
     }
@@ -216,7 +217,7 @@ impl Membership {
         delta: &GroupDelta,
         UnloadedGroups(archived): &UnloadedGroups,
     ) {
-        let mut groups = self.listed.begin_delta().reversed();
+        let mut groups = self.listed.begin_delta().inverted();
         groups.add(delta);
         self.listed.apply(groups);
         self.archived = archived.clone();

@@ -9,7 +9,7 @@ use crate::entities::Entities;
 impl Membership {
     /// Calls `visit` on each group with the live and unloaded members that it lists, by ascending
     /// id.
-    pub(crate) fn try_for_each_whole<E>(
+    pub(crate) fn try_for_each_pruned<E>(
         &self,
         entities: &Entities,
         mut visit: impl FnMut(u32, Group) -> Result<(), E>,

@@ -14,7 +14,7 @@ use super::prune::PRUNED_AT_ONCE;
 use crate::entities::Entities;
 
 /// Groups that have members, each with its id.
-pub(crate) type Chosen<'g> = SmallVec<[(u32, &'g Group); 16]>;
+pub(crate) type ChosenGroups<'g> = SmallVec<[(u32, &'g Group); 16]>;
 
 /// Prefetches the bytes of a group of about the size of a map chunk.
 #[inline(always)]
@@ -179,8 +179,8 @@ fn mark(groups: &[(u32, &Group)], column: &Column, out: &mut Bits) -> Tally {
 impl Membership {
     /// Looks up the groups that exist, and prefetches their bytes.
     #[inline]
-    pub(crate) fn choose(&self, ids: impl IntoIterator<Item: Borrow<u32>>) -> Chosen<'_> {
-        let mut chosen = Chosen::new();
+    pub(crate) fn choose(&self, ids: impl IntoIterator<Item: Borrow<u32>>) -> ChosenGroups<'_> {
+        let mut chosen = ChosenGroups::new();
         for id in ids {
             let id = *id.borrow();
             chosen.extend(self.listed(id).map(|group| (id, group)));

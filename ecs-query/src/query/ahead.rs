@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use ecs_core::raw::{Batch, Bits, Form, low_bits, spans, word_of};
+use ecs_core::raw::{Batch, BatchForm, Bits, low_bits, spans, word_of};
 
 pub(super) struct BatchRecorder<'w> {
     pub(super) sets: Vec<&'w Bits>,
@@ -37,7 +37,7 @@ impl BatchRecorder<'_> {
         };
         let mut indexes = batch.positions().map(|at| batch.index(at));
         let Some(first) = indexes.next() else { return };
-        if batch.form() == Form::Run {
+        if batch.form() == BatchForm::Run {
             return spans(first..first + batch.positions().len() as u32).for_each(add);
         }
         let mut word = word_of(first);

@@ -2,14 +2,14 @@
 
 use std::borrow::Borrow;
 
-use ecs_core::raw::{Bits, Join, Matches, Plan, Probe, Set, WordList};
+use ecs_core::raw::{Bits, IndexFilter, Join, JoinPlan, Matches, Set, WordList};
 use ecs_eid::Eid;
 use smallvec::SmallVec;
 
 use super::selection::{Selection, is_large};
 use super::term::VisitStore;
 use super::{Query, Term};
-use crate::groups::Chosen;
+use crate::groups::ChosenGroups;
 use crate::sealed::Sealed;
 use crate::sets::Scratch;
 use crate::store::{Store, Stores};
@@ -35,7 +35,7 @@ pub(super) struct Filter<'w> {
     /// condition and no dead or reserved index, and otherwise zero.
     sure_below: u32,
     /// The batches that a kept query found with exactly these conditions.
-    plan: Option<&'w Plan>,
+    plan: Option<&'w JoinPlan>,
     /// The [`version`](Self::version) of the plan, if a tag can outdate the plan while the query is
     /// open.
     planned_at: Option<u64>,
@@ -99,17 +99,22 @@ impl<'w> Filter<'w> {
         self.rare().groups.push((MemberSet::Kept(members), is_wanted));
     }
 
-    pub(super) fn add_groups(&mut self, world: &'w World, mut groups: Chosen<'w>, is_wanted: bool) {
+    pub(super) fn add_groups(
+        &mut self,
+        world: &'w World,
+        mut groups: ChosenGroups<'w>,
+        is_wanted: bool,
+    ) {
         let (rare, column) = (self.rare(), world.column());
         let is_small = groups.iter().map(|chosen| chosen.1.len()).sum::<usize>() <= LISTED;
         if is_wanted && is_small && !groups.iter().any(|chosen| is_large(chosen.1)) {
-            let mut list = world.spare_lists.lend();
+            let mut list = world.scratch_lists.lend();
             world.groups.list_members(&groups, column, &mut list);
             return rare.groups.push((MemberSet::Listed(list), true));
         }
         let large: Vec<_> = groups.iter().copied().filter(|chosen| is_large(chosen.1)).collect();
         groups.retain(|chosen| !is_large(chosen.1));
-        let mut small = world.spares.lend();
+        let mut small = world.scratch_sets.lend();
         world.groups.mark_members(&groups, column, &mut small);
         if large.is_empty() {
             rare.groups.push((MemberSet::Decoded(small), is_wanted));
@@ -121,7 +126,7 @@ impl<'w> Filter<'w> {
 
     /// Makes passes use `plan`, which must have been made for these conditions. Pass a `version` if
     /// they test a tag, since only tags can change through `&World`.
-    pub(super) fn follow(&mut self, plan: &'w Plan, version: Option<u64>) {
+    pub(super) fn follow(&mut self, plan: &'w JoinPlan, version: Option<u64>) {
         (self.plan, self.planned_at) = (Some(plan), version);
     }
 
@@ -179,7 +184,7 @@ impl<'w> Filter<'w> {
 
     /// The plan, if there is one and it is still valid.
     #[inline]
-    pub(super) fn plan(&self, world: &World, terms: &Terms<'_, 'w>) -> Option<&'w Plan> {
+    pub(super) fn plan(&self, world: &World, terms: &Terms<'_, 'w>) -> Option<&'w JoinPlan> {
         self.plan.filter(|_| self.planned_at.is_none_or(|then| then == self.version(world, terms)))
     }
 
@@ -312,7 +317,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// [change](crate::Changes::changed). Their order, repeats and eids that do not exist make no
     /// difference. Costs a lookup for each eid.
     pub fn among(mut self, eids: impl IntoIterator<Item: Borrow<Eid>>) -> Self {
-        let (column, mut chosen) = (self.world.column(), self.world.spares.lend());
+        let (column, mut chosen) = (self.world.column(), self.world.scratch_sets.lend());
         for index in eids.into_iter().filter_map(|eid| column.index_of(*eid.borrow())) {
             chosen.insert(index);
         }

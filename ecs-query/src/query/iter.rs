@@ -5,7 +5,7 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use ecs_core::raw::{Batch, Bits, Form, Join, Locations, Matches, Plan, Walk};
+use ecs_core::raw::{Batch, BatchForm, Bits, Join, JoinPlan, Locations, Matches, Walk};
 
 use super::ahead::BatchRecorder;
 use super::filter::{Filter, Terms};
@@ -38,16 +38,16 @@ pub struct Iter<'q, 'w, Q: Term> {
 
 /// Produces the batches of an iterator.
 struct BatchSource<'q, 'w> {
-    spares: &'w ScratchSets,
+    scratch_sets: &'w ScratchSets,
     /// Exactly one of `plan` and `join` is `Some`.
-    plan: Option<&'q Plan>,
+    plan: Option<&'q JoinPlan>,
     join: Option<Join<'q>>,
     walk: Walk,
     /// `Some` if a term's writes are recorded only in private sets, for checkpoints and `group_by`.
     ahead: Option<Box<BatchRecorder<'w>>>,
 }
 
-fn either<'a>(plan: Option<&'a Plan>, join: &'a Option<Join<'_>>) -> &'a dyn Matches {
+fn either<'a>(plan: Option<&'a JoinPlan>, join: &'a Option<Join<'_>>) -> &'a dyn Matches {
     match plan {
         Some(plan) => plan,
         None => join.as_ref().expect("it has no plan"),
@@ -62,10 +62,10 @@ impl<'q, 'w> BatchSource<'q, 'w> {
         range: Range<u32>,
     ) -> Box<Self> {
         let plan = filter.plan(world, terms);
-        let spares = &world.spares;
+        let scratch_sets = &world.scratch_sets;
         let (join, ahead) = (None, None);
         let mut source =
-            Box::new(BatchSource { spares, plan, join, walk: Walk::new(range), ahead });
+            Box::new(BatchSource { scratch_sets, plan, join, walk: Walk::new(range), ahead });
         if plan.is_none() {
             filter.join(world, terms, &mut source.join);
         }
@@ -133,11 +133,11 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// The batch must have that position, and be readable as `form`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
-    unsafe fn take_as(&mut self, form: Form) -> Q::Item<'q> {
+    unsafe fn take_as(&mut self, form: BatchForm) -> Q::Item<'q> {
         // SAFETY: the cursor and the locations belong to the batch, and each match is yielded once.
         unsafe {
             let location = self.locations.get(form, self.at);
-            if form != Form::Run && Q::is_tracked(self.state) {
+            if form != BatchForm::Run && Q::is_tracked(self.state) {
                 // Without this hint, the calls in `mark` would push the cursor out of registers
                 // even in an untracked loop.
                 std::hint::cold_path();
@@ -158,13 +158,13 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         let batch = self.source.next_batch()?;
         // A tracked run is read as slots, whose items are marked one by one. Testing for tracking
         // in each step of a run would halve its speed.
-        let is_tracked = batch.form() == Form::Run && Q::is_tracked(self.state);
-        let form = if is_tracked { Form::Slots } else { batch.form() };
+        let is_tracked = batch.form() == BatchForm::Run && Q::is_tracked(self.state);
+        let form = if is_tracked { BatchForm::Slots } else { batch.form() };
         let end_as = |other| if form == other { batch.positions().end } else { 0 };
-        self.run_end = end_as(Form::Run);
-        self.slots_end = end_as(Form::Slots);
-        self.points_end = end_as(Form::Points);
-        (self.at, self.locations) = (batch.positions().start, batch.places());
+        self.run_end = end_as(BatchForm::Run);
+        self.slots_end = end_as(BatchForm::Slots);
+        self.points_end = end_as(BatchForm::Points);
+        (self.at, self.locations) = (batch.positions().start, batch.locations());
         // SAFETY: the batch has the term's columns, and a run can be read as slots.
         self.cursor = unsafe { Q::cursor(batch, form, 0) };
         Some(())
@@ -184,13 +184,13 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
             // walk has left the batch, the position is not below that end either.
             unsafe {
                 if self.at < self.run_end {
-                    return Some(self.take_as(Form::Run));
+                    return Some(self.take_as(BatchForm::Run));
                 }
                 if self.at < self.slots_end {
-                    return Some(self.take_as(Form::Slots));
+                    return Some(self.take_as(BatchForm::Slots));
                 }
                 if self.at < self.points_end {
-                    return Some(self.take_as(Form::Points));
+                    return Some(self.take_as(BatchForm::Points));
                 }
             }
             std::hint::cold_path();
@@ -207,7 +207,7 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
         // SAFETY: the caller of `new` promised that no other item exists for these indexes, and
         // every item that this iterator has yielded was below `range`.
         unsafe {
-            Pass::<Q>::with(state, source.spares, matches, range, false, |pass| {
+            Pass::<Q>::with(state, source.scratch_sets, matches, range, false, |pass| {
                 pass.fold(init, move |sum, _, item| visit(sum, item))
             })
         }

@@ -39,7 +39,7 @@ use ecs_core::raw::{Join, Matches};
 pub use dynamic::{
     Access, Accessor, DynQuery, FieldOf, Joined, Pattern, Row, Rows, SliceAccessor, ValueOf,
 };
-pub(crate) use dynamic::{Draft, MOST_TERMS};
+pub(crate) use dynamic::{MOST_TERMS, PatternBuilder};
 pub use filter::TypeList;
 pub use iter::Iter;
 pub use kept::{Diff, DynKept, Kept, Report, View};
@@ -210,7 +210,7 @@ impl<'w, Q: Term> Query<'w, Q> {
 }
 
 fn indexes_of<'w>(world: &'w World, matches: &dyn Matches) -> Scratch<'w> {
-    let mut found = world.spares.lend();
+    let mut found = world.scratch_sets.lend();
     matches.for_each_word(0..world.top(), &mut |at, bits| found.insert_word(at, bits));
     found
 }

@@ -60,7 +60,7 @@ impl<'w, Q: Term> Query<'w, Q> {
         self.world.stores.check_spelling::<P>("for_each_parents_first::<_, T>");
         let (values, graph) =
             (or_panic(OtherValues::<P>::beside::<Q>(self.world)), self.world.graph::<R>());
-        let mut early = self.world.spares.lend();
+        let mut early = self.world.scratch_sets.lend();
         let has_unloaded_target =
             |index| graph.is_some_and(|graph| graph.has_unloaded_target(index));
         if let Some(graph) = graph.filter(|graph| !graph.is_in_eid_order()) {
@@ -97,7 +97,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     ) {
         let (world, graph) = (self.world, self.world.graph::<R>());
         // `visit` can mark others as changed, which must not alter the matches.
-        let (matches, mut early) = (self.pinned(), world.spares.lend());
+        let (matches, mut early) = (self.pinned(), world.scratch_sets.lend());
         let unordered = graph.filter(|graph| !graph.is_in_eid_order());
         let first = unordered.map(|graph| targets_first(graph, &matches, &mut early));
         let rest = matches.iter().filter(|&index| !early.contains(index));

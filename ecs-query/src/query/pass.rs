@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use ecs_core::raw::{Batch, Bits, Form, Location, Matches, Walk, dispatch};
+use ecs_core::raw::{Batch, BatchForm, Bits, Location, Matches, Walk, dispatch};
 use ecs_eid::Eid;
 use smallvec::SmallVec;
 
@@ -40,7 +40,9 @@ impl<'w, Q: Term> Query<'w, Q> {
         let matches = self.matches(&mut join);
         // SAFETY: the matches are this query's, and `&'q mut self` holds the guard and bars other
         // items.
-        unsafe { Pass::with(self.state, &world.spares, matches, 0..world.top(), is_pinned, run) }
+        unsafe {
+            Pass::with(self.state, &world.scratch_sets, matches, 0..world.top(), is_pinned, run)
+        }
     }
 
     /// The matches as an iterator. Costs one allocation, and a pass if it is run to the end.
@@ -167,7 +169,7 @@ pub(super) type WriteSets<'a, 'w> = dyn Fn(&mut dyn FnMut(&'w Bits, bool)) + 'a;
 ///
 /// Returns the matches if they depend on a tag, since a second search might then find others.
 pub(super) fn mark_all<'w>(
-    spares: &'w ScratchSets,
+    scratch_sets: &'w ScratchSets,
     matches: &dyn Matches,
     range: Range<u32>,
     write_sets: &WriteSets<'_, 'w>,
@@ -196,7 +198,7 @@ pub(super) fn mark_all<'w>(
         }
         return None;
     }
-    let mut found = spares.lend();
+    let mut found = scratch_sets.lend();
     matches.for_each_word(range, &mut |at, bits| found.insert_word(at, bits));
     found.words().for_each(|(at, bits)| mark(at, bits));
     Some(found)
@@ -211,7 +213,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     #[inline]
     pub(super) unsafe fn with<R>(
         state: Q::State<'w>,
-        spares: &'w ScratchSets,
+        scratch_sets: &'w ScratchSets,
         matches: &dyn Matches,
         range: Range<u32>,
         is_pinned: bool,
@@ -222,7 +224,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
             let write_sets = |mut visit: &mut dyn FnMut(&'w Bits, bool)| {
                 Q::for_each_write_set(state, &mut visit)
             };
-            found = mark_all(spares, matches, range.clone(), &write_sets);
+            found = mark_all(scratch_sets, matches, range.clone(), &write_sets);
             pinned = found.as_ref().and_then(|found| matches.pin(found));
             pinned.as_ref().map_or(matches, |join| join)
         } else {
@@ -246,9 +248,9 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
                     while let Some(batch) = walk.next(matches) {
                         let (visit, form) = (&mut visit, batch.form());
                         if const { Q::HAS_OPTION }
-                            && form == Form::Run
+                            && form == BatchForm::Run
                             && let Some(cursor) =
-                                Q::if_options_absent(Q::cursor(batch, Form::Run, 0))
+                                Q::if_options_absent(Q::cursor(batch, BatchForm::Run, 0))
                         {
                             // No optional value is present. This case gets its own loop, which can
                             // use vector instructions.
@@ -256,7 +258,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
                                 state,
                                 cursor,
                                 batch,
-                                Form::Run,
+                                BatchForm::Run,
                                 false,
                                 sum,
                                 visit,
@@ -264,20 +266,30 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
                             continue;
                         }
                         sum = match form {
-                            Form::Run => {
-                                fold_batch::<Q, A>(state, batch, Form::Run, false, sum, visit)
+                            BatchForm::Run => {
+                                fold_batch::<Q, A>(state, batch, BatchForm::Run, false, sum, visit)
                             }
                             // Two copies of the loop, so that neither tests `is_streamed` for each
                             // item.
-                            Form::Slots if batch.places().is_streamed() => {
-                                fold_batch::<Q, A>(state, batch, Form::Slots, true, sum, visit)
+                            BatchForm::Slots if batch.locations().is_streamed() => {
+                                fold_batch::<Q, A>(state, batch, BatchForm::Slots, true, sum, visit)
                             }
-                            Form::Slots => {
-                                fold_batch::<Q, A>(state, batch, Form::Slots, false, sum, visit)
-                            }
-                            Form::Points => {
-                                fold_batch::<Q, A>(state, batch, Form::Points, false, sum, visit)
-                            }
+                            BatchForm::Slots => fold_batch::<Q, A>(
+                                state,
+                                batch,
+                                BatchForm::Slots,
+                                false,
+                                sum,
+                                visit,
+                            ),
+                            BatchForm::Points => fold_batch::<Q, A>(
+                                state,
+                                batch,
+                                BatchForm::Points,
+                                false,
+                                sum,
+                                visit,
+                            ),
                         };
                     }
                 }
@@ -294,7 +306,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
 unsafe fn fold_batch<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
     batch: &Batch,
-    form: Form,
+    form: BatchForm,
     is_streamed: bool,
     sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
@@ -313,7 +325,7 @@ unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
     cursor: Q::Cursor,
     batch: &Batch,
-    form: Form,
+    form: BatchForm,
     is_streamed: bool,
     mut sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
@@ -321,7 +333,7 @@ unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     // SAFETY: each position of the batch is a match, and the caller has the right to make its item
     // once.
     unsafe {
-        let locations = batch.places().streamed(is_streamed);
+        let locations = batch.locations().streamed(is_streamed);
         for at in batch.positions() {
             let location = locations.get(form, at);
             sum = visit(sum, location.index(), Q::fetch(state, cursor, location));
@@ -346,7 +358,7 @@ impl<'q, 'w: 'q, Q: RunTerm> Pass<'_, 'q, 'w, Q> {
                     let (form, Range { mut start, end }) = (batch.form(), batch.positions());
                     let cursor = Q::cursor(batch, form, 0);
                     while start < end {
-                        let first = batch.places().get(form, start);
+                        let first = batch.locations().get(form, start);
                         let len = batch.end_of_run(start) - start;
                         visit(Q::slices(state, cursor, first, len));
                         start += len;

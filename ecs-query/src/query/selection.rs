@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ecs_core::raw::{Bits, Join, Matches, Probe, Set};
+use ecs_core::raw::{Bits, IndexFilter, Join, Matches, Set};
 use ecs_group::Group;
 
 use crate::sets::Scratch;
@@ -59,8 +59,8 @@ impl<'w> Selection<'w> {
 
     fn decoded(&self) -> &Bits {
         self.decoded.get_or_init(|| {
-            let World { groups, entities, spares, .. } = self.world;
-            let mut all = spares.lend();
+            let World { groups, entities, scratch_sets, .. } = self.world;
+            let mut all = scratch_sets.lend();
             all.unite(&self.small);
             groups.mark_members(&self.large, entities.column(), &mut all);
             all
@@ -84,7 +84,7 @@ impl<'w> Selection<'w> {
 /// A selection reads only the eid column and the groups, which no panic leaves half changed.
 impl RefUnwindSafe for Selection<'_> {}
 
-impl Probe for Selection<'_> {
+impl IndexFilter for Selection<'_> {
     fn passes(&self, index: u32) -> bool {
         let is_member = if self.decoded.get().is_none()
             && self.searches_left.fetch_sub(1, Relaxed) > 0

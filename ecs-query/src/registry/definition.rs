@@ -4,14 +4,14 @@ use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 
-use ecs_core::raw::{Shape, quoted};
+use ecs_core::raw::{ValueLayout, quoted};
 use hashbrown::HashSet;
 
-use super::{Cloning, Registry, Rule};
+use super::{Cloning, Handling, Registry};
 use crate::error::DynError;
 use crate::query::{Access, Pattern};
 use crate::store::Cloner;
-use crate::types::{Component, DynType, EidMap, Form, Opaque, Scalar, is_tag};
+use crate::types::{Component, DynType, EidMap, Opaque, Scalar, TypeStructure, is_tag};
 use crate::world::World;
 
 const LONGEST_NAME: usize = 255;
@@ -27,9 +27,9 @@ type Setup = Box<dyn FnOnce(&mut Registry, DynType)>;
 /// O(1), or O(fields).
 #[must_use = "it does nothing until it is given to `Registry::define`"]
 pub struct Definition<T = ()> {
-    form: Form,
+    form: TypeStructure,
     opaque: Option<Opaque>,
-    cloning: Rule<fn(DynType) -> Cloner>,
+    cloning: Handling<fn(DynType) -> Cloner>,
     #[cfg(feature = "serde")]
     pub(super) saving: super::saved::Saving,
     setups: Vec<Setup>,
@@ -39,18 +39,21 @@ pub struct Definition<T = ()> {
 impl Definition {
     /// A type without data, which takes one bit for each entity.
     pub fn tag() -> Definition {
-        Definition::new(Form::Tag, None)
+        Definition::new(TypeStructure::Tag, None)
     }
 
     /// From 1 to 1,024 named scalars, laid out in this order as C would.
     pub fn record(fields: impl IntoIterator<Item = (impl Into<String>, Scalar)>) -> Definition {
         let fields = fields.into_iter().take(MOST_FIELDS + 1);
-        Definition::new(Form::Record(fields.map(|(name, of)| (name.into(), of)).collect()), None)
+        Definition::new(
+            TypeStructure::Record(fields.map(|(name, of)| (name.into(), of)).collect()),
+            None,
+        )
     }
 
     /// From 1 to 65,536 bytes that mean nothing to the library, without alignment.
     pub fn bytes(size: usize) -> Definition {
-        Definition::new(Form::Bytes(size), None)
+        Definition::new(TypeStructure::Bytes(size), None)
     }
 
     /// Values that own something, such as a string or a script's table. They are stored as `T`s and
@@ -70,14 +73,21 @@ impl Definition {
     /// ```
     pub fn opaque<T: Component>() -> Definition<T> {
         const { assert!(!is_tag::<T>(), "this type has no data: use `Definition::tag`") };
-        Definition::new(Form::Opaque(TypeId::of::<T>()), Some((Shape::of::<T>(), TypeId::of::<T>)))
+        Definition::new(
+            TypeStructure::Opaque(TypeId::of::<T>()),
+            Some((ValueLayout::of::<T>(), TypeId::of::<T>)),
+        )
     }
 }
 
 impl<T: Component> Definition<T> {
-    fn new(form: Form, opaque: Option<Opaque>) -> Self {
+    fn new(form: TypeStructure, opaque: Option<Opaque>) -> Self {
         Definition {
-            cloning: if opaque.is_some() { Rule::Unknown } else { Rule::Use(Cloner::of_bytes) },
+            cloning: if opaque.is_some() {
+                Handling::Unknown
+            } else {
+                Handling::Use(Cloner::of_bytes)
+            },
             #[cfg(feature = "serde")]
             saving: super::saved::Saving::new(opaque.is_none()),
             form,
@@ -93,7 +103,7 @@ impl<T: Component> Definition<T> {
         T: Clone,
     {
         if self.opaque.is_some() {
-            self.cloning = Rule::Use(Cloner::of_opaque::<T>);
+            self.cloning = Handling::Use(Cloner::of_opaque::<T>);
         }
         self
     }
@@ -109,7 +119,7 @@ impl<T: Component> Definition<T> {
 
     /// As [`Registry::not_cloned`].
     pub fn not_cloned(self) -> Self {
-        Definition { cloning: Rule::LeaveOut, ..self }
+        Definition { cloning: Handling::LeaveOut, ..self }
     }
 
     /// As [`Registry::not_rolled_back`].
@@ -148,7 +158,7 @@ impl<T: Component> Definition<T> {
     }
 }
 
-fn check(name: &str, form: &Form) -> Result<(), String> {
+fn check(name: &str, form: &TypeStructure) -> Result<(), String> {
     let is_name = |name: &str| {
         (1..=LONGEST_NAME).contains(&name.len())
             && !name.contains(|next: char| next.is_control() || "|\"".contains(next))
@@ -161,13 +171,13 @@ fn check(name: &str, form: &Form) -> Result<(), String> {
         return Err("names that begin with `ecs_query::` are the library's".to_owned());
     }
     match form {
-        Form::Bytes(size) if !(1..=MOST_BYTES).contains(size) => {
+        TypeStructure::Bytes(size) if !(1..=MOST_BYTES).contains(size) => {
             Err(format!("raw bytes must be from 1 to {MOST_BYTES}, and not {size}"))
         }
-        Form::Record(fields) if !(1..=MOST_FIELDS).contains(&fields.len()) => {
+        TypeStructure::Record(fields) if !(1..=MOST_FIELDS).contains(&fields.len()) => {
             Err(format!("a record must have from 1 to {MOST_FIELDS} fields"))
         }
-        Form::Record(fields) => {
+        TypeStructure::Record(fields) => {
             let mut seen = HashSet::new();
             fields.iter().try_for_each(|(field, _)| match (is_name(field), seen.insert(field)) {
                 (false, _) => Err(format!("the name of its field {} {rule}", quoted(field))),
@@ -206,7 +216,7 @@ impl Registry {
         if let Some(known) = self.find_type(name) {
             let reason = format!("it is already {}", known.in_words());
             let refusal = DynError::Refused { name: name.to_owned(), reason };
-            return if known.has_form(&definition.form) { Ok(known) } else { Err(refusal) };
+            return if known.has_structure(&definition.form) { Ok(known) } else { Err(refusal) };
         }
         let of = definition.to_type(name)?;
         let descriptor = *of.descriptor();
@@ -214,14 +224,14 @@ impl Registry {
         self.save_defined(of, definition.saving)?;
         self.give_name(descriptor, name);
         self.entry_for(descriptor).cloning = match definition.cloning {
-            Rule::Unknown => Rule::Unknown,
-            Rule::Use(cloner) => {
+            Handling::Unknown => Handling::Unknown,
+            Handling::Use(cloner) => {
                 let resource = |_: &_| unreachable!("only a Rust type can be a resource");
-                Rule::Use(Cloning { components: cloner(of), resource })
+                Handling::Use(Cloning { components: cloner(of), resource })
             }
-            Rule::LeaveOut => {
-                self.entry_for(descriptor.assigned_groups()).cloning = Rule::LeaveOut;
-                Rule::LeaveOut
+            Handling::LeaveOut => {
+                self.entry_for(descriptor.assigned_groups()).cloning = Handling::LeaveOut;
+                Handling::LeaveOut
             }
         };
         definition.setups.into_iter().for_each(|setup| setup(self, of));

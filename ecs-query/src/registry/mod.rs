@@ -13,7 +13,7 @@ pub use definition::Definition;
 #[cfg(feature = "text")]
 pub(crate) use saved::{FieldAmong, Fill, PlainValue, TextFns};
 #[cfg(feature = "serde")]
-pub(crate) use saved::{Format, Load, Mapper, Replacement, ValueSource, followed_by};
+pub(crate) use saved::{Load, Mapper, Replacement, SavedType, ValueSource, followed_by};
 
 use crate::error::Error;
 use crate::store::{Cloner, Resource};
@@ -21,7 +21,7 @@ use crate::types::{Component, Descriptor, Despawning, EidMap, Key, KeyMap, Role,
 use crate::world::World;
 
 /// What to do with the values of a type.
-pub(crate) enum Rule<How> {
+pub(crate) enum Handling<How> {
     /// The type has no rule, so meeting a value is an error.
     Unknown,
     LeaveOut,
@@ -36,7 +36,7 @@ pub(crate) struct Cloning {
 
 pub(crate) struct Registration {
     pub(crate) descriptor: Descriptor,
-    pub(crate) cloning: Rule<Cloning>,
+    pub(crate) cloning: Handling<Cloning>,
     pub(crate) is_left_alone: bool,
     pub(crate) is_always_copied: bool,
     /// The name by which text and patterns know the type.
@@ -44,7 +44,7 @@ pub(crate) struct Registration {
     /// For a Rust tag, the function that makes its values.
     make_tags: Option<fn(usize)>,
     #[cfg(feature = "serde")]
-    pub(crate) saving: Rule<Box<Format>>,
+    pub(crate) saving: Handling<Box<SavedType>>,
 }
 
 type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
@@ -109,24 +109,25 @@ impl Registry {
     fn entry_for(&mut self, descriptor: Descriptor) -> &mut Registration {
         self.entries.entry(descriptor.key()).or_insert(Registration {
             descriptor,
-            cloning: Rule::Unknown,
+            cloning: Handling::Unknown,
             is_left_alone: false,
             is_always_copied: false,
             name: None,
             make_tags: None,
             #[cfg(feature = "serde")]
-            saving: Rule::Unknown,
+            saving: Handling::Unknown,
         })
     }
 
     /// Lets values of `T` be cloned.
     pub fn cloned<T: Component + Clone>(&mut self) -> &mut Registry {
         let resource = |held: &Resource| Ok(Resource::new(held.get::<T>()?.clone()));
-        self.entry::<T>().cloning = Rule::Use(Cloning { components: Cloner::of::<T>(), resource });
+        self.entry::<T>().cloning =
+            Handling::Use(Cloning { components: Cloner::of::<T>(), resource });
         if let Some(assigned_groups) =
             self.entries.get_mut(&Descriptor::of::<T>().assigned_groups().key())
         {
-            assigned_groups.cloning = Rule::Unknown;
+            assigned_groups.cloning = Handling::Unknown;
         }
         self
     }
@@ -135,8 +136,8 @@ impl Registry {
     /// resource. A rollback [leaves both alone](Self::not_rolled_back). For a relation `R`, name
     /// `Link<R>`.
     pub fn not_cloned<T: Component>(&mut self) -> &mut Registry {
-        self.entry::<T>().cloning = Rule::LeaveOut;
-        self.entry_for(Descriptor::of::<T>().assigned_groups()).cloning = Rule::LeaveOut;
+        self.entry::<T>().cloning = Handling::LeaveOut;
+        self.entry_for(Descriptor::of::<T>().assigned_groups()).cloning = Handling::LeaveOut;
         self
     }
 
@@ -175,7 +176,7 @@ impl Registry {
     pub fn tag<T: Component + Default>(&mut self, name: &str) -> &mut Registry {
         let resource = |_: &Resource| Ok(Resource::new(T::default()));
         self.entry::<T>().cloning =
-            Rule::Use(Cloning { components: Cloner::by_default::<T>(), resource });
+            Handling::Use(Cloning { components: Cloner::by_default::<T>(), resource });
         self.entry::<T>().make_tags = Some(make_tag_values::<T>);
         #[cfg(feature = "serde")]
         self.name_tag::<T>(name);
@@ -209,9 +210,9 @@ impl Registry {
         name: &'static str,
         is_held: impl FnOnce() -> bool,
     ) -> Result<Option<Cloning>, Error> {
-        match self.entries.get(&key).map_or(&Rule::Unknown, |entry| &entry.cloning) {
-            Rule::Use(cloning) => Ok(Some(*cloning)),
-            Rule::Unknown if is_held() => Err(Error::NotCloneable(name)),
+        match self.entries.get(&key).map_or(&Handling::Unknown, |entry| &entry.cloning) {
+            Handling::Use(cloning) => Ok(Some(*cloning)),
+            Handling::Unknown if is_held() => Err(Error::NotCloneable(name)),
             _ => Ok(None),
         }
     }
@@ -222,7 +223,7 @@ impl Registry {
         descriptor: &Descriptor,
         is_held: impl FnOnce() -> bool,
     ) -> Result<Option<Cloner>, Error> {
-        if let Some(cloner) = Cloner::of_plain(descriptor) {
+        if let Some(cloner) = Cloner::of_internal(descriptor) {
             return Ok((!self.leaves_out_of_clones(descriptor.key())).then_some(cloner));
         }
         let cloning = self.cloning(descriptor.key(), descriptor.name(), is_held)?;
@@ -237,8 +238,9 @@ impl Registry {
 
     /// Whether a rollback leaves a type alone.
     pub(crate) fn leaves_alone(&self, key: Key) -> bool {
-        let is_left =
-            |entry: &Registration| entry.is_left_alone || matches!(entry.cloning, Rule::LeaveOut);
+        let is_left = |entry: &Registration| {
+            entry.is_left_alone || matches!(entry.cloning, Handling::LeaveOut)
+        };
         self.entries.get(&key).is_some_and(is_left)
     }
 
@@ -249,7 +251,7 @@ impl Registry {
 
     /// Whether a type is registered with `not_cloned`.
     pub(crate) fn leaves_out_of_clones(&self, key: Key) -> bool {
-        self.entries.get(&key).is_some_and(|entry| matches!(entry.cloning, Rule::LeaveOut))
+        self.entries.get(&key).is_some_and(|entry| matches!(entry.cloning, Handling::LeaveOut))
     }
 }
 

@@ -51,7 +51,7 @@ impl Registry {
 
     fn type_by_key(&self, key: &Key) -> DynType {
         let entry = &self.entries[key];
-        DynType::describing(&entry.descriptor).made_by(entry.make_tags)
+        DynType::describing(&entry.descriptor).with_tag_maker(entry.make_tags)
     }
 
     fn name_by_key(&self, key: Key) -> Option<&str> {
@@ -87,7 +87,7 @@ impl World {
     /// # Errors
     /// [`Error::NoEntity`].
     pub fn names_of<'r>(&self, eid: Eid, registry: &'r Registry) -> Result<Vec<&'r str>, Error> {
-        let held = self.users_stores(self.index_of(eid)?);
+        let held = self.user_stores_at(self.index_of(eid)?);
         let mut names: Vec<_> =
             held.filter_map(|store| registry.name_by_key(store.descriptor().key())).collect();
         names.sort_unstable();

@@ -4,7 +4,7 @@ use ecs_core::raw::{nearest, quoted, suggestion};
 
 use super::Registry;
 use crate::error::DynError;
-use crate::query::{Access, Draft, MOST_TERMS, Pattern};
+use crate::query::{Access, MOST_TERMS, Pattern, PatternBuilder};
 use crate::types::{Despawning, DynType};
 
 const ACTIONS: [&str; 5] = ["in", "out", "update", "exist", "absent"];
@@ -49,7 +49,7 @@ impl Registry {
     /// [`DynError::Term`] for an unknown name or action, for text without terms, and as for
     /// [`Pattern::new`].
     pub fn pattern(&self, text: &str) -> Result<Pattern, DynError> {
-        let (mut draft, mut rest) = (Draft::default(), text.trim_start());
+        let (mut draft, mut rest) = (PatternBuilder::default(), text.trim_start());
         for number in 1.. {
             let quote =
                 rest.strip_prefix('"').and_then(|inside| inside.find('"')).map_or(0, |at| at + 1);
@@ -72,7 +72,7 @@ impl Registry {
         Ok(draft.finish())
     }
 
-    fn add_term(&self, draft: &mut Draft, term: &str) -> Result<(), String> {
+    fn add_term(&self, draft: &mut PatternBuilder, term: &str) -> Result<(), String> {
         let (name, action) = match term.strip_prefix('"') {
             Some(inside) => inside.split_once('"').ok_or("its quotes are not closed")?,
             None => self.split_action(term),

@@ -172,7 +172,7 @@ impl World {
         eids: impl IntoIterator<Item = Eid>,
         registry: &Registry,
     ) -> Result<Checksum, SaveError> {
-        let (mut chosen, mut panics) = (self.spares.lend(), Panics::default());
+        let (mut chosen, mut panics) = (self.scratch_sets.lend(), Panics::default());
         let indexes = eids.into_iter().filter_map(|eid| self.column().index_of(eid));
         indexes.for_each(|index| _ = chosen.insert(index));
         let saver = Saver::new(self, &chosen, registry)?;
@@ -230,7 +230,7 @@ impl World {
             sum.add("ecs_query::Entities", PartHasher::default().eids(&live));
         }
         let holders = |store| {
-            let mut holders = self.spares.lend();
+            let mut holders = self.scratch_sets.lend();
             saver.holders(store).for_each_run(|run| holders.insert_range(run));
             EidRuns::at(&holders, self.column())
         };

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use ecs_codec::put;
 
 use super::frame::take;
-use crate::entities::{Block, Clusters, Declaration, Declarations, Owner};
+use crate::entities::{Block, BlockOwner, Clusters, Declaration, Declarations};
 use crate::error::SaveError;
-use crate::registry::{Registry, Rule};
+use crate::registry::{Handling, Registry};
 use crate::types::Key;
 
 /// The flags of a declaration.
@@ -19,7 +19,7 @@ pub(super) const BAD_BLOCKS: SaveError = SaveError::Damaged("a cluster's block i
 /// The name that a declared type is saved under, if it is saved.
 pub(super) fn saved_name<'r>(of: &Declaration, registry: &'r Registry) -> Option<&'r str> {
     match &registry.entries.get(&of.key?)?.saving {
-        Rule::Use(format) => Some(&format.name),
+        Handling::Use(format) => Some(&format.name),
         _ => None,
     }
 }
@@ -32,13 +32,13 @@ pub(super) fn saved_name<'r>(of: &Declaration, registry: &'r Registry) -> Option
 /// get.
 fn saved_since(name: &str, registry: &Registry) -> Option<Key> {
     let mut found = registry.entries.iter().filter(|(_, entry)| {
-        matches!(entry.saving, Rule::Use(_)) && entry.descriptor.name() == name
+        matches!(entry.saving, Handling::Use(_)) && entry.descriptor.name() == name
     });
     found.next().filter(|_| found.next().is_none()).map(|(&key, _)| key)
 }
 
 /// 0 for a block without a group, and otherwise one more than its group.
-pub(super) fn group_number(owner: Owner) -> u64 {
+pub(super) fn group_number(owner: BlockOwner) -> u64 {
     owner.group().map_or(0, |group| u64::from(group) + 1)
 }
 
@@ -85,7 +85,7 @@ pub(super) fn decode(mut bytes: &[u8], registry: &Registry) -> Result<Clusters, 
         let of = clusters.declared.all().get(cluster as usize).ok_or(BAD_BLOCKS)?;
         let start = end.checked_add(gap).filter(|&start| start > 0).ok_or(BAD_BLOCKS)?;
         end = start.checked_add(size.into()).ok_or(BAD_BLOCKS)?;
-        let owner = Owner::new(cluster, group);
+        let owner = BlockOwner::new(cluster, group);
         let is_possible =
             left < size && size <= Block::LARGEST && (of.is_in_groups || group.is_none());
         if !is_possible || clusters.blocks.get(owner).is_some() {

@@ -15,7 +15,7 @@ pub(crate) const ARCHIVE_ID: [u8; 4] = *b"ECSA";
 /// The newest format. Every earlier one is read too.
 pub(super) const NEWEST: u32 = 3;
 /// The format of a file that needs no newer record, so that earlier releases can still read it.
-pub(crate) const USUAL: u32 = 2;
+pub(crate) const USUAL_FORMAT: u32 = 2;
 
 pub(super) const BAD_EIDS: SaveError = SaveError::Damaged("a list of eids is malformed");
 

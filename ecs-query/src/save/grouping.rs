@@ -11,7 +11,7 @@ use crate::groups::GroupedBy;
 use crate::registry::Registry;
 use crate::store::Store;
 use crate::types::{Key, Role};
-use crate::world::{Agreement, World};
+use crate::world::{Certainty, World};
 
 pub(super) struct GroupingRecord<'a> {
     is_doubtful: bool,
@@ -34,7 +34,7 @@ impl<'a> GroupingRecord<'a> {
             (Vec::from_iter(types.map(|saved| &*saved.0.name)), Group::new());
         let runs = world.groups.suspects().into_iter().flat_map(|suspects| suspects.runs());
         runs.for_each(|run| suspects.insert_run(run.start, run.end - run.start));
-        let is_doubtful = world.agreement() == Agreement::Doubtful;
+        let is_doubtful = world.grouping_certainty() == Certainty::Doubtful;
         let is_needed = is_doubtful || !unfollowed.is_empty() || !suspects.is_empty();
         is_needed.then_some(GroupingRecord { is_doubtful, unfollowed, suspects })
     }
@@ -61,7 +61,7 @@ impl<'a> GroupingRecord<'a> {
             .groups
             .add_suspects(&suspects.runs().map(|(first, count)| first..first + count).collect());
         if is_doubtful {
-            world.groups.set_grouped_by(GroupedBy::Others);
+            world.groups.set_grouped_by(GroupedBy::OtherFunctions);
         }
         Ok(names.into_iter().filter_map(|name| registry.names.types.get(name)).copied().collect())
     }
@@ -80,7 +80,7 @@ impl Saver<'_> {
         out: &mut Writer<'_>,
     ) -> Result<(), SaveError> {
         let mut bytes = Vec::new();
-        dropped.iter().for_each(|&(group, eid)| super::frame::put(&mut bytes, (group, eid.get())));
+        dropped.iter().for_each(|&(group, eid)| ecs_codec::put(&mut bytes, (group, eid.get())));
         if bytes.is_empty() { Ok(()) } else { out.parts(record::DROPPED, &bytes, &[]) }
     }
 }

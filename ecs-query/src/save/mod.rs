@@ -26,7 +26,7 @@ pub use with_cells::Salvage;
 // What the archive uses.
 #[cfg(feature = "archive")]
 pub(crate) use {
-    frame::{ARCHIVE_ID, Contents, USUAL, Writer},
+    frame::{ARCHIVE_ID, Contents, USUAL_FORMAT, Writer},
     read::{for_each_heading, read, read_into, resolve},
     write::{Encoded, Saver},
 };

@@ -15,7 +15,7 @@ use super::set::Positions;
 use super::{clusters, set};
 use crate::entities::{Block, Blocks};
 use crate::error::{Error, SaveError};
-use crate::registry::{Load, Registry, Rule, followed_by};
+use crate::registry::{Handling, Load, Registry, followed_by};
 use crate::store::Indexes;
 use crate::types::{Descriptor, Key, Origin, Role};
 use crate::world::World;
@@ -92,7 +92,7 @@ pub(crate) fn read_into(
     if is_whole {
         check_empty(&world, &awaited)?;
         clusters.into_iter().for_each(|clusters| world.entities.load_clusters(clusters));
-        registry.entries.values().for_each(|e| world.stores.vouch_for_spelling(&e.descriptor));
+        registry.entries.values().for_each(|e| world.stores.accept_spelling(&e.descriptor));
         if let Some((eid, name)) = world.cut_loops() {
             return Err(Error::Loop { eid, name }.into());
         }
@@ -166,7 +166,7 @@ pub(crate) fn resolve<'r>(
     shape: Option<&[u8]>,
 ) -> Result<Option<(&'r Descriptor, &'r dyn Load)>, SaveError> {
     let entry = registry.names.types.get(name).and_then(|key| registry.entries.get(key));
-    let Some((descriptor, Rule::Use(format))) =
+    let Some((descriptor, Handling::Use(format))) =
         entry.map(|entry| (&entry.descriptor, &entry.saving))
     else {
         let skips = registry.names.skips_unknown || registry.names.skipped.contains(name);

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use ecs_core::raw::Panics;
 
 use super::clusters;
-use super::frame::{Contents, NEWEST, USUAL, Writer, record};
+use super::frame::{Contents, NEWEST, USUAL_FORMAT, Writer, record};
 use super::grouping::GroupingRecord;
 use super::read::read;
 use super::write::{Encoded, Saver};
@@ -77,7 +77,7 @@ impl World {
 
         let clusters = self.entities.clusters();
         let grouping = GroupingRecord::of(self, &saver);
-        let version = if clusters.is_some() || grouping.is_some() { NEWEST } else { USUAL };
+        let version = if clusters.is_some() || grouping.is_some() { NEWEST } else { USUAL_FORMAT };
         let mut out = Writer::new(writer, version, Contents::Snapshot)?;
         if let Some(clusters) = clusters {
             out.record(record::CLUSTERS, (), &clusters::encode(clusters, registry))?;

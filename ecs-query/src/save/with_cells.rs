@@ -107,10 +107,10 @@ impl World {
 
     /// Moves each of `eids` that is not in its assigned groups into those, and out of all others.
     fn follow_assigned_groups(&mut self, eids: &EidRuns) {
-        let mut indexes = self.spares.take();
+        let mut indexes = self.scratch_sets.take();
         eids.select_live(self.column(), &mut indexes);
-        let placed = self.placed(Indexes::Some(&indexes), |_| true);
-        self.spares.put_back(indexes);
+        let placed = self.assigned_memberships(Indexes::Some(&indexes), |_| true);
+        self.scratch_sets.put_back(indexes);
         let moved = placed.iter().filter(|&&(group, eid)| !self.is_in_group(eid, group));
         self.groups.purge(&moved.map(|member| member.1).collect());
         placed.into_iter().for_each(|(id, eid)| _ = self.groups.insert(id, eid, &self.entities));
@@ -159,7 +159,7 @@ impl PartialLoad {
         let (PartialLoad { mut world, awaited }, mut panics) = (self, Panics::default());
         world.cut_loops();
         world.announce(Origin::Reloaded, &mut panics);
-        let mut lost = world.spares.take();
+        let mut lost = world.scratch_sets.take();
         awaited.into_keys().collect::<EidRuns>().select_live(world.column(), &mut lost);
         world.despawn_followed(lost, &mut panics);
         world.await_functions(registry.descriptors(), &[]);

@@ -8,7 +8,7 @@ use ecs_group::Group;
 use super::frame::{Writer, fields, record};
 use super::set;
 use crate::error::SaveError;
-use crate::registry::{Format, Registry, Rule, ValueSource};
+use crate::registry::{Handling, Registry, SavedType, ValueSource};
 use crate::store::{Indexes, ReadGuard, Store};
 use crate::types::{Key, Role};
 use crate::world::World;
@@ -19,7 +19,7 @@ pub(crate) struct Saver<'a> {
     indexes: &'a Bits,
     ranks: Ranks,
     /// The types to write, by name. They are borrowed throughout, so the file shows one moment.
-    types: Vec<(&'a Format, ReadGuard<'a>)>,
+    types: Vec<(&'a SavedType, ReadGuard<'a>)>,
 }
 
 /// How to save a type, or `None` to leave it out. `is_held` says whether a value exists.
@@ -28,10 +28,10 @@ fn format_of<'a>(
     key: Key,
     name: &'static str,
     is_held: impl FnOnce() -> bool,
-) -> Result<Option<&'a Format>, SaveError> {
-    match registry.entries.get(&key).map_or(&Rule::Unknown, |entry| &entry.saving) {
-        Rule::Use(format) => Ok(Some(format)),
-        Rule::Unknown if is_held() => Err(SaveError::Unregistered(name)),
+) -> Result<Option<&'a SavedType>, SaveError> {
+    match registry.entries.get(&key).map_or(&Handling::Unknown, |entry| &entry.saving) {
+        Handling::Use(format) => Ok(Some(format)),
+        Handling::Unknown if is_held() => Err(SaveError::Unregistered(name)),
         _ => Ok(None),
     }
 }
@@ -92,7 +92,7 @@ pub(super) fn encode_resources<'a>(
     world: &World,
     registry: &'a Registry,
     panics: &mut Panics,
-) -> Result<Vec<(&'a Format, Vec<u8>)>, SaveError> {
+) -> Result<Vec<(&'a SavedType, Vec<u8>)>, SaveError> {
     encode_chosen_resources(world, registry, |_| true, panics)
 }
 
@@ -101,7 +101,7 @@ fn encode_chosen_resources<'a>(
     registry: &'a Registry,
     is_chosen: impl Fn(Key) -> bool,
     panics: &mut Panics,
-) -> Result<Vec<(&'a Format, Vec<u8>)>, SaveError> {
+) -> Result<Vec<(&'a SavedType, Vec<u8>)>, SaveError> {
     let mut resources = Vec::new();
     for (&key, resource) in &world.resources {
         if let Some(format) = format_of(registry, key, resource.name(), || true)?
@@ -138,7 +138,7 @@ impl<'a> Saver<'a> {
         Ok(saver)
     }
 
-    pub(super) fn types(&self) -> &[(&'a Format, ReadGuard<'a>)] {
+    pub(super) fn types(&self) -> &[(&'a SavedType, ReadGuard<'a>)] {
         &self.types
     }
 
@@ -183,7 +183,7 @@ impl<'a> Saver<'a> {
     /// Only a snapshot says which types are tracked, and which are followed by groups.
     fn component(
         &self,
-        (format, reading): &(&'a Format, ReadGuard<'a>),
+        (format, reading): &(&'a SavedType, ReadGuard<'a>),
         is_snapshot: bool,
         sink: Sink<'_>,
         panics: &mut Panics,
@@ -219,9 +219,10 @@ impl<'a> Saver<'a> {
         registry: &Registry,
         mut visit: impl FnMut(u32, Group) -> Result<(), SaveError>,
     ) -> Result<(), SaveError> {
-        let mut unsaved = self.world.placed(Indexes::All, |of| registry.lacks_name(of));
+        let mut unsaved =
+            self.world.assigned_memberships(Indexes::All, |of| registry.is_unsaved(of));
         unsaved.sort_unstable();
-        self.world.groups.try_for_each_whole(&self.world.entities, |id, mut group| {
+        self.world.groups.try_for_each_pruned(&self.world.entities, |id, mut group| {
             let from_group = unsaved[unsaved.partition_point(|placed| placed.0 < id)..].iter();
             from_group
                 .take_while(|placed| placed.0 == id)

@@ -18,5 +18,7 @@ pub use eid_set::Sources;
 pub(crate) use eid_words::{EidWords, Pages, select};
 #[cfg(feature = "archive")]
 pub(crate) use ledger::{CHUNKS_PER_SHEET, ChunkRefs, Sheet};
-pub(crate) use ledger::{ChunkGroups, ChunkId, ChunkIndex, ChunkPart, MemberRun, Seen};
+pub(crate) use ledger::{
+    ChunkGroups, ChunkId, ChunkIndex, ChunkPart, CountedAllocations, MemberRun,
+};
 pub(crate) use scratch::{Scratch, ScratchSets};

@@ -40,7 +40,7 @@ impl Cloner {
 
     /// For links and assigned groups, which only the library writes. Returns `None` for other
     /// types.
-    pub(crate) fn of_plain(descriptor: &Descriptor) -> Option<Cloner> {
+    pub(crate) fn of_internal(descriptor: &Descriptor) -> Option<Cloner> {
         let clones = match descriptor.role() {
             Role::Component => return None,
             Role::Link(_) => Clones::of::<Eid>(),
@@ -49,14 +49,14 @@ impl Cloner {
         Some(Cloner { key: descriptor.key(), clones })
     }
 
-    /// As [`of_plain`](Self::of_plain), but also for `Added`, `Changed` and `Despawning`, whose
+    /// As [`of_internal`](Self::of_internal), but also for `Added`, `Changed` and `Despawning`, whose
     /// values can be made freely.
-    pub(crate) fn of_own(store: &Store) -> Option<Cloner> {
+    pub(crate) fn of_built_in(store: &Store) -> Option<Cloner> {
         let for_tag = Cloner { key: store.descriptor.key(), clones: Clones::of_tag(|_, _, _| {}) };
         if store.is_change_tag || store.descriptor.key().is::<Despawning>() {
             Some(for_tag)
         } else {
-            Cloner::of_plain(&store.descriptor)
+            Cloner::of_internal(&store.descriptor)
         }
     }
 

@@ -52,7 +52,7 @@ impl TypeDelta {
     }
 
     /// As [`then`](Self::then), but clones the values that it needs from `nearer`.
-    pub(crate) fn then_clones(&mut self, nearer: &TypeDelta) {
+    pub(crate) fn prepend_clones(&mut self, nearer: &TypeDelta) {
         let (overridden, gained) = (self.overridden(), nearer.gained.clone());
         let [written, lost] =
             [&nearer.written, &nearer.lost].map(|copies| copies.clone_without(&overridden));
@@ -71,7 +71,7 @@ impl TypeDelta {
 
     /// Inverts the delta. `values` must have the start value of every entity that the delta
     /// overrides. The result takes those, and `values` gets the end values instead.
-    pub(crate) fn reversed(self, values: &mut Copies) -> TypeDelta {
+    pub(crate) fn inverted(self, values: &mut Copies) -> TypeDelta {
         let written = values.split_off(self.written.eids());
         let (lost, gained) = (values.split_off(&self.gained), self.lost.eids().clone());
         values.merge(self.written);

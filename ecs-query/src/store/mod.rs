@@ -65,7 +65,7 @@ pub(crate) use erase::Indexes;
 pub(crate) use follow::{
     Bookmark, Effect, Lookup, LookupTables, Recorder, SourceIndex, TypeRollback,
 };
-pub use handle::Handle;
+pub use handle::StoreHandle;
 pub(crate) use read::{InternalValues, ReadGuard, TypedStore};
 pub use refs::{Ref, RefMut};
 pub(crate) use replace::Original;

@@ -52,7 +52,7 @@ impl Store {
 /// # Checkpoints
 impl Stores {
     /// Clones all values of a store that has no shadow.
-    pub(crate) fn take_all(
+    pub(crate) fn capture_all(
         &mut self,
         id: ComponentId,
         cloner: Cloner,
@@ -64,7 +64,7 @@ impl Stores {
 
     /// Clones what has changed in a store that has a shadow. If `copies_all`, every value counts as
     /// changed.
-    pub(crate) fn take_changes(
+    pub(crate) fn capture_changes(
         &mut self,
         id: ComponentId,
         copies_all: bool,
@@ -76,7 +76,7 @@ impl Stores {
             .map(|capture| CheckpointClones::Changes(Box::new(capture)))
     }
 
-    /// Undoes [`take_changes`](Self::take_changes), for a checkpoint that has failed.
+    /// Undoes [`capture_changes`](Self::capture_changes), for a checkpoint that has failed.
     pub(crate) fn cancel(&mut self, id: ComponentId, taken: &mut CheckpointClones) {
         if let CheckpointClones::Changes(capture) = taken {
             self.at_mut(id).shadowed().1.cancel(capture);

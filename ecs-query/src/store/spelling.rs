@@ -10,7 +10,7 @@ impl Stores {
     /// Turns off the spelling check for a type that is really meant, although this world may never
     /// have held it.
     #[cfg(feature = "serde")]
-    pub(crate) fn vouch_for_spelling(&mut self, descriptor: &Descriptor) {
+    pub(crate) fn accept_spelling(&mut self, descriptor: &Descriptor) {
         if Spelling::of(descriptor.name()).is_some() {
             let id = self.register(descriptor);
             self.count_as_used(id);

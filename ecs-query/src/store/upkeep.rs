@@ -1,7 +1,7 @@
 //! Upkeep that does not change what the stores hold: renumbering indexes, freeing idle memory, and
 //! checking invariants.
 
-use ecs_core::raw::{Bits, PAGE, RawPool, SeenVersions, Set, Shift, Space, Step};
+use ecs_core::raw::{Bits, CompactionStep, PAGE, RawPool, SeenVersions, Set, Shift, Space};
 
 use super::{Stores, Usage};
 
@@ -13,7 +13,7 @@ const TRIMMED_STORES: usize = 2;
 #[derive(Clone, Copy)]
 pub(crate) enum Renumbering<'a> {
     /// A compaction step closes some holes.
-    Compact(&'a Step),
+    Compact(&'a CompactionStep),
     /// Indexes are opened in the middle, which moves those above them.
     Shift(&'a Shift),
 }
@@ -48,7 +48,7 @@ impl Stores {
 
     /// Applies a compaction step to every store and follower, and takes the empty stores off the
     /// list. Returns how many pools the step changed.
-    pub(crate) fn rearrange(&mut self, step: &Step) -> usize {
+    pub(crate) fn rearrange(&mut self, step: &CompactionStep) -> usize {
         self.settle();
         self.renumber_followers(Renumbering::Compact(step));
         let mut moved = 0;

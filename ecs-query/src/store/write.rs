@@ -101,8 +101,7 @@ impl Drop for NewSlots<'_> {
             if store.descriptor.is_tag() {
                 store.tag.get_mut().insert_range(filled.clone());
             } else if filled.end < self.run.end {
-                // SAFETY: `reserve` made these indexes present.
-                unsafe { store.pool.remove_slots(filled.end..self.run.end) };
+                store.pool.remove_slots(filled.end..self.run.end);
             }
             self.stores.record_added(id, filled.clone());
         }

@@ -40,12 +40,10 @@ impl ValueForm {
         value: &DynRef<'_>,
         dialect: Dialect,
     ) -> Result<ValueForm, String> {
+        let reads_back_compact = || text_type.fns.is_none_or(|fns| (fns.reads_back_compact)(value));
         let is_safe = match (text_type.of.kind(), text_type.fns) {
             (TypeKind::Link, _) | (TypeKind::Tag | TypeKind::Bytes, None) => true,
-            (_, fns) => {
-                dialect == Dialect::Positional
-                    && fns.is_none_or(|fns| (fns.reads_back_compact)(value))
-            }
+            _ => dialect == Dialect::Positional && reads_back_compact(),
         };
         if is_safe {
             return Ok(ValueForm::Own);
@@ -67,8 +65,10 @@ impl ValueForm {
         let has_unit = || node.has(&mut |part| *part == Tree::Unit);
         let passed = match dialect {
             Dialect::Positional | Dialect::Unnamed => None,
-            Dialect::Hidden => reads_back_from(Dialect::Json, &node)
-                .and_then(|_| reads_back_from(Dialect::Toml, &node)),
+            Dialect::UnknownBinary if !reads_back_compact() => None,
+            Dialect::Unknown | Dialect::UnknownBinary => Dialect::TEXT
+                .into_iter()
+                .try_fold(Tree::Unit, |_, known| reads_back_from(known, &node)),
             _ => reads_back_from(dialect, &node),
         };
         match passed {

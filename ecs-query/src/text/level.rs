@@ -17,7 +17,7 @@ use crate::entities::DatedEid;
 use crate::error::{DynError, Error};
 use crate::store::{DynValue, OwnedValue};
 use crate::types::{DynType, Origin, Role, TypeKind};
-use crate::world::{First, NewEids, Spawner, Status, World};
+use crate::world::{FirstEntity, NewEids, Spawner, Status, World};
 
 /// A component that has been read.
 pub(super) struct ParsedValue {
@@ -329,7 +329,7 @@ impl Spawner for LevelSpawner<'_> {
     fn store_values(
         self,
         world: &mut World,
-        first: First,
+        first: FirstEntity,
         panics: &mut Panics,
     ) -> Result<Self::Groups, Error> {
         let (mut members, new) = (Vec::new(), world.column().since(first.eid).zip(first.index..));

@@ -7,7 +7,7 @@ use serde::de::{DeserializeSeed, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::DynError;
-use crate::registry::{Fill, PlainValue, Registry, Rule, TextFns};
+use crate::registry::{Fill, Handling, PlainValue, Registry, TextFns};
 use crate::store::{DynRef, OwnedValue};
 use crate::types::{Despawning, DynType, TypeKind};
 
@@ -61,17 +61,17 @@ impl Registry {
 
     /// How a type is written and read, or `None` if it is to be left out.
     pub(super) fn text_type(&self, of: DynType) -> Result<Option<TextType>, DynError> {
-        match self.entries.get(&of.key()).map_or(&Rule::Unknown, |entry| &entry.saving) {
+        match self.entries.get(&of.key()).map_or(&Handling::Unknown, |entry| &entry.saving) {
             // `Despawning` is a request for this frame, and no part of a level.
             _ if of.key().is::<Despawning>() => Ok(None),
-            Rule::Use(format) => {
+            Handling::Use(format) => {
                 // The registry's `DynType` also knows whether the type is a link, and a tag's
                 // `Default`.
                 let of = self.find_type(&format.name).unwrap_or(of);
                 Ok(Some(TextType { of, fns: format.writing.text }))
             }
-            Rule::LeaveOut => Ok(None),
-            Rule::Unknown => Err(DynError::Text(format!(
+            Handling::LeaveOut => Ok(None),
+            Handling::Unknown => Err(DynError::Text(format!(
                 "`{}` has no text: it is not registered with `saved`, `saved_relation`, `tag` or `not_saved`",
                 self.shown_name(of)
             ))),

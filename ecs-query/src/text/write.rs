@@ -155,7 +155,7 @@ impl<'a> Text<'a> {
         world: &'a World,
         eids: impl IntoIterator<Item = Eid>,
     ) -> Result<(Document<'a>, Vec<Mention<'a>>), DynError> {
-        let mut chosen = world.spares.lend();
+        let mut chosen = world.scratch_sets.lend();
         eids.into_iter()
             .try_for_each(|eid| world.index_of(eid).map(|index| _ = chosen.insert(index)))?;
         let row = |index| {

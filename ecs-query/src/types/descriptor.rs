@@ -3,7 +3,7 @@
 use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 
-use ecs_core::raw::Shape;
+use ecs_core::raw::ValueLayout;
 use ecs_eid::Eid;
 
 use super::link::Policy;
@@ -61,7 +61,7 @@ pub(crate) struct GroupOf<T>(pub(crate) u32, PhantomData<T>);
 pub(crate) struct Descriptor {
     key: Key,
     name: &'static str,
-    shape: Shape,
+    shape: ValueLayout,
     is_tag: bool,
     role: Role,
     bytes: ByteAccess,
@@ -74,7 +74,7 @@ impl Descriptor {
     /// Describes a type with the role [`Role::Component`]. `companions` is called with its key.
     pub(crate) fn new(
         (key, name): (Key, &'static str),
-        shape: Shape,
+        shape: ValueLayout,
         values: Option<fn() -> TypeId>,
         companions: Option<fn(Key) -> Companions>,
     ) -> Descriptor {
@@ -98,7 +98,7 @@ impl Descriptor {
             (Key::of::<T>(), type_name::<T>())
         }
         let companions = |_| [named::<Added<T>>(), named::<Changed<T>>(), named::<GroupOf<T>>()];
-        Descriptor::new(named::<T>(), Shape::of::<T>(), None, Some(companions))
+        Descriptor::new(named::<T>(), ValueLayout::of::<T>(), None, Some(companions))
     }
 
     pub(crate) fn of_link<R: Relation>() -> Descriptor {
@@ -122,7 +122,7 @@ impl Descriptor {
     /// of its own.
     pub(crate) fn assigned_groups(&self) -> Descriptor {
         let [.., named] = self.companions.expect("it is the user's type")(self.key);
-        let plain = Descriptor::new(named, Shape::of::<u32>(), Some(TypeId::of::<u32>), None);
+        let plain = Descriptor::new(named, ValueLayout::of::<u32>(), Some(TypeId::of::<u32>), None);
         Descriptor { role: Role::AssignedGroup, ..plain }
     }
 
@@ -136,7 +136,7 @@ impl Descriptor {
         self.name
     }
 
-    pub(crate) fn shape(&self) -> Shape {
+    pub(crate) fn shape(&self) -> ValueLayout {
         self.shape
     }
 
@@ -179,6 +179,9 @@ impl Descriptor {
     /// The descriptors of this type's `Added` and `Changed` tags. A tag has none.
     pub(crate) fn change_tags(&self) -> Option<[Descriptor; 2]> {
         let [added, changed, _] = self.companions.filter(|_| !self.is_tag)?(self.key);
-        Some([added, changed].map(|named| Descriptor::new(named, Shape::of::<()>(), None, None)))
+        Some(
+            [added, changed]
+                .map(|named| Descriptor::new(named, ValueLayout::of::<()>(), None, None)),
+        )
     }
 }

@@ -9,7 +9,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use ecs_core::raw::{Shape, nearest};
+use ecs_core::raw::{ValueLayout, nearest};
 use hashbrown::HashMap;
 
 use super::record::scalars_of;
@@ -40,7 +40,7 @@ pub enum TypeKind {
 /// The structure of a type that is defined at run time. Two definitions are the same type if they
 /// agree in this and in their name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Form {
+pub(crate) enum TypeStructure {
     Tag,
     Record(Vec<(String, Scalar)>),
     Bytes(usize),
@@ -48,7 +48,7 @@ pub(crate) enum Form {
 }
 
 /// The layout and destructor of opaque values, and their Rust type.
-pub(crate) type Opaque = (Shape, fn() -> TypeId);
+pub(crate) type Opaque = (ValueLayout, fn() -> TypeId);
 
 /// What the table knows about one type.
 struct TypeInfo {
@@ -68,7 +68,7 @@ struct TypeInfo {
 struct TypeTable {
     /// By key, and by whether the type is known to be a link.
     by_key: HashMap<(Key, bool), &'static TypeInfo>,
-    defined: HashMap<(String, Form), &'static TypeInfo>,
+    defined: HashMap<(String, TypeStructure), &'static TypeInfo>,
 }
 
 static TABLE: LazyLock<RwLock<TypeTable>> = LazyLock::new(RwLock::default);
@@ -108,22 +108,28 @@ impl TypeTable {
         entry.or_insert_with(|| Box::leak(Box::new(info)))
     }
 
-    fn define(&mut self, name: &str, form: &Form, opaque: Option<Opaque>) -> &'static TypeInfo {
+    fn define(
+        &mut self,
+        name: &str,
+        form: &TypeStructure,
+        opaque: Option<Opaque>,
+    ) -> &'static TypeInfo {
         let leak = |text: String| &*String::leak(text);
         let (mut fields, mut values) = (Vec::new(), None);
         let (kind, shape) = match form {
-            Form::Tag => (TypeKind::Tag, Shape::of::<()>()),
-            Form::Bytes(size) => {
-                (TypeKind::Bytes, Shape::plain(Layout::array::<u8>(*size).expect("it is limited")))
-            }
-            Form::Record(named) => {
+            TypeStructure::Tag => (TypeKind::Tag, ValueLayout::of::<()>()),
+            TypeStructure::Bytes(size) => (
+                TypeKind::Bytes,
+                ValueLayout::plain(Layout::array::<u8>(*size).expect("it is limited")),
+            ),
+            TypeStructure::Record(named) => {
                 let layout;
                 (fields, layout) = Field::lay_out(
                     named.iter().map(|(name, scalar)| (leak(name.clone()), *scalar)),
                 );
-                (TypeKind::Record, Shape::plain(layout))
+                (TypeKind::Record, ValueLayout::plain(layout))
             }
-            Form::Opaque(_) => {
+            TypeStructure::Opaque(_) => {
                 let (shape, rust) = opaque.expect("it comes with the form");
                 values = Some(rust);
                 (TypeKind::Opaque, shape)
@@ -181,7 +187,7 @@ impl DynType {
     /// As [`of`](Self::of), for a tag that will be set without a value being passed. The result
     /// remembers the tag's `Default`. It does not compile unless `T` is a tag.
     pub fn of_tag<T: Component + Default>() -> DynType {
-        DynType::of::<T>().made_by(Some(make_tag_values::<T>))
+        DynType::of::<T>().with_tag_maker(Some(make_tag_values::<T>))
     }
 
     /// As [`of`](Self::of), for the links of `R`.
@@ -205,20 +211,20 @@ impl DynType {
     }
 
     /// Finds or defines the type with this name and form. The caller has validated both.
-    pub(crate) fn defined(name: &str, form: &Form, opaque: Option<Opaque>) -> DynType {
+    pub(crate) fn defined(name: &str, form: &TypeStructure, opaque: Option<Opaque>) -> DynType {
         let mut table = TypeTable::write();
         let known = table.defined.get(&(name.to_owned(), form.clone())).copied();
         DynType { info: known.unwrap_or_else(|| table.define(name, form, opaque)), make_tags: None }
     }
 
     /// Whether this type was defined with `form`.
-    pub(crate) fn has_form(self, form: &Form) -> bool {
+    pub(crate) fn has_structure(self, form: &TypeStructure) -> bool {
         let table = TypeTable::read();
         let known = table.defined.get(&(self.name().to_owned(), form.clone()));
         known.is_some_and(|info| info.descriptor.key() == self.key())
     }
 
-    pub(crate) fn made_by(self, make_tags: Option<fn(usize)>) -> DynType {
+    pub(crate) fn with_tag_maker(self, make_tags: Option<fn(usize)>) -> DynType {
         DynType { make_tags, ..self }
     }
 
@@ -259,7 +265,10 @@ impl DynType {
     }
 
     fn change_tag(self, which: usize) -> Option<DynType> {
-        Some(DynType::describing(&self.descriptor().change_tags()?[which]).made_by(Some(|_| ())))
+        Some(
+            DynType::describing(&self.descriptor().change_tags()?[which])
+                .with_tag_maker(Some(|_| ())),
+        )
     }
 
     #[inline]

@@ -19,7 +19,7 @@ mod tags;
 pub use cause::{Cause, Origin};
 pub(crate) use descriptor::{ByteAccess, Companions, ComponentId, Descriptor, GroupOf, Role};
 pub use dyn_type::{DynType, TypeKind};
-pub(crate) use dyn_type::{Form, Opaque};
+pub(crate) use dyn_type::{Opaque, TypeStructure};
 pub use eid_map::EidMap;
 pub(crate) use key::{Key, KeyMap};
 pub(crate) use link::Policy;

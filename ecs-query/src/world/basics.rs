@@ -29,7 +29,7 @@ impl World {
     /// apart. O(1).
     #[inline]
     pub fn with_first_eid(first: Eid) -> World {
-        let (groups, resources, spares, spare_lists, hooks, groupings, timeline) =
+        let (groups, resources, scratch_sets, scratch_lists, hooks, groupings, timeline) =
             Default::default();
         let (entities, stores) = (Entities::new(first), Stores::new());
         World {
@@ -37,8 +37,8 @@ impl World {
             stores,
             groups,
             resources,
-            spares,
-            spare_lists,
+            scratch_sets,
+            scratch_lists,
             hooks,
             groupings,
             timeline,

@@ -5,7 +5,7 @@ use ecs_eid::Eid;
 
 use super::World;
 use crate::bundle::Contents;
-use crate::entities::Owner;
+use crate::entities::BlockOwner;
 use crate::error::Error;
 use crate::types::{Component, Descriptor, DynType};
 
@@ -111,12 +111,12 @@ impl World {
         group: Option<u32>,
         contents: &dyn Contents,
         panics: &mut Panics,
-    ) -> Option<Owner> {
+    ) -> Option<BlockOwner> {
         let declared = &self.entities.clusters()?.declared;
         let first = contents.cluster(declared)?;
         Some(match declared.all()[first as usize].is_in_groups {
-            true => Owner::new(first, group.or_else(|| self.foresee_group(contents, panics))),
-            false => Owner::new(first, None),
+            true => BlockOwner::new(first, group.or_else(|| self.foresee_group(contents, panics))),
+            false => BlockOwner::new(first, None),
         })
     }
 }

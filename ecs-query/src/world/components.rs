@@ -77,7 +77,7 @@ impl World {
         let (ids, promises) = T::promise(&mut self.stores, eid, index)?;
         self.announce_removal(ids.as_ref(), Indexes::One(index), &mut panics);
         let values = T::take_from(&mut self.stores, promises);
-        self.apply_recorded(&mut panics);
+        self.apply_hook_commands(&mut panics);
         Ok(panics.resume_or(values))
     }
 
@@ -178,7 +178,7 @@ impl World {
         let mut panics = Panics::default();
         self.announce_removal(&[id], Indexes::One(index), &mut panics);
         let value = self.stores.take(index);
-        self.apply_recorded(&mut panics);
+        self.apply_hook_commands(&mut panics);
         panics.resume_or(value)
     }
 }

@@ -71,7 +71,7 @@ impl World {
     pub fn despawn_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) -> usize {
         self.regroup_now();
         let mut panics = Panics::default();
-        let (ids, mut doomed) = (ascending(groups), self.spares.take());
+        let (ids, mut doomed) = (ascending(groups), self.scratch_sets.take());
         self.entities.close_blocks_in(&ids);
         let groups = self.groups.select_leaving(&ids, &self.entities, &mut doomed);
         let members = doomed.count() as usize;
@@ -124,7 +124,7 @@ impl World {
         let removals = entities.space().removals();
         entities.update(&mut self.stores);
         self.groups.update(removals, entities);
-        self.spares.trim(entities.space().top());
+        self.scratch_sets.trim(entities.space().top());
         panics.resume();
     }
 
@@ -142,7 +142,7 @@ impl World {
         self.groups.shrink_to_fit(&self.entities);
         self.stores.shrink_to_fit(self.entities.space().top());
         self.entities.shrink_to_fit();
-        (self.spares, self.spare_lists) = Default::default();
+        (self.scratch_sets, self.scratch_lists) = Default::default();
         panics.resume();
     }
 
@@ -165,7 +165,7 @@ impl World {
     fn despawn_one_followed(&mut self, index: u32) {
         let mut panics = Panics::default();
         if self.is_target(index) {
-            let mut doomed = self.spares.take();
+            let mut doomed = self.scratch_sets.take();
             doomed.insert(index);
             self.despawn_followed(doomed, &mut panics);
         } else {
@@ -185,7 +185,7 @@ impl World {
             self.confirm_loss(loss);
         }
         self.entities.despawn_all(&doomed, &mut self.stores, panics);
-        self.spares.put_back(doomed);
+        self.scratch_sets.put_back(doomed);
     }
 
     /// The part of an update that only a world with followers needs.
@@ -194,13 +194,13 @@ impl World {
         if let Some(tag) = self.stores.despawning_now() {
             // Hooks can still see the tag. An entity on which a hook sets it waits for the next
             // update.
-            let (mut tagged, mut doomed) = (self.spares.take(), self.spares.take());
+            let (mut tagged, mut doomed) = (self.scratch_sets.take(), self.scratch_sets.take());
             tagged.unite(tag);
             doomed.unite(tag);
             self.despawn_followed(doomed, panics);
             self.stores.despawning().subtract(&tagged);
-            self.spares.put_back(tagged);
-            self.apply_recorded(panics);
+            self.scratch_sets.put_back(tagged);
+            self.apply_hook_commands(panics);
         }
         self.regroup_all(panics);
         self.collect_checkpoints(true, panics);

@@ -83,7 +83,7 @@ impl World {
         self.stores.at(id).check_writable()?;
         self.announce_removal(&[id], Indexes::One(index), &mut panics);
         let value = self.stores.take_dyn(of, index).map(DynValue::new);
-        self.apply_recorded(&mut panics);
+        self.apply_hook_commands(&mut panics);
         panics.resume_or(value).ok_or(missing)
     }
 

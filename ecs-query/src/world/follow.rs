@@ -29,7 +29,7 @@ use crate::types::{Cause, ComponentId, Origin};
 impl World {
     /// Ends a call that may have run hooks: applies their commands, and resumes a caught panic.
     pub(crate) fn finish(&mut self, mut panics: Panics) {
-        self.apply_recorded(&mut panics);
+        self.apply_hook_commands(&mut panics);
         panics.resume();
     }
 
@@ -164,7 +164,7 @@ impl World {
         let cause = Cause::RolledBack;
         self.with_hooks(|hooks, world| {
             let (parents, mut going) =
-                (world.parents_among(Indexes::Some(leaving)), world.spares.lend());
+                (world.parents_among(Indexes::Some(leaving)), world.scratch_sets.lend());
             for at in 0..hooks.len() {
                 going.clear();
                 losers(hooks.type_at(at), &mut going);
@@ -225,7 +225,7 @@ impl World {
             if parents.is_empty() {
                 return run(indexes);
             }
-            let mut others = world.spares.lend();
+            let mut others = world.scratch_sets.lend();
             others.unite(if let Indexes::Some(bits) = indexes {
                 bits
             } else {

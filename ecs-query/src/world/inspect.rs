@@ -78,7 +78,7 @@ impl World {
     /// # Errors
     /// [`Error::NoEntity`].
     pub fn types_of(&self, eid: Eid) -> Result<Vec<DynType>, Error> {
-        let held = self.users_stores(self.index_of(eid)?);
+        let held = self.user_stores_at(self.index_of(eid)?);
         let mut types: Vec<_> = held.map(|store| DynType::describing(store.descriptor())).collect();
         types.sort_by_key(|of| of.name());
         Ok(types)
@@ -86,7 +86,7 @@ impl World {
 
     /// The stores that have something at `index`, except the library's own tags and the assigned
     /// groups.
-    pub(crate) fn users_stores(&self, index: u32) -> impl Iterator<Item = &Store> {
+    pub(crate) fn user_stores_at(&self, index: u32) -> impl Iterator<Item = &Store> {
         let held = self.visible_stores().filter(move |store| store.set().contains(index));
         // Test the name, since a change tag can be set even if its type is not tracked.
         let is_built_in = |of: &Descriptor| of.is_tag() && of.name().starts_with("ecs_query::");
@@ -109,8 +109,8 @@ impl World {
         };
         let (groups, table_of_groups) = self.groups.heap_bytes();
         let table_of_types = self.stores.iter().count() * size_of::<Store>();
-        let spares = self.spares.heap_bytes() + self.spare_lists.heap_bytes();
-        let tables = table_of_groups + table_of_types + spares;
+        let scratch_sets = self.scratch_sets.heap_bytes() + self.scratch_lists.heap_bytes();
+        let tables = table_of_groups + table_of_types + scratch_sets;
         let column = self.entities.heap_bytes();
         let followers = self.stores.iter().map(Store::follower_bytes).sum();
         let (pools, tags, checkpoints) = (parts(false), parts(true), self.checkpoint_bytes());

@@ -74,7 +74,7 @@ impl World {
     /// If `T` is borrowed for writing.
     #[track_caller]
     pub fn build_index<T: Component + Hash + Eq>(&self) {
-        or_panic(self.with_index::<T, ()>("index::<T>", |_, _, _| {}));
+        or_panic(self.with_index::<T, ()>("build_index::<T>", |_, _, _| {}));
     }
 
     /// Frees the index of `T`, if there is one. Costs in proportion to its size.

@@ -48,13 +48,13 @@ use ecs_eid::raw::Column;
 
 pub use commands::{Applied, Commands, Pending, Skipped, Target};
 #[cfg(feature = "serde")]
-pub(crate) use grouping::Agreement;
+pub(crate) use grouping::Certainty;
 pub(crate) use grouping::{GroupFunction, GroupMove, Grouping, GroupingRule, MoveSearch};
 pub use hooks::HookContext;
 pub use inspect::Memory;
 pub(crate) use relations::LinkGraph;
-pub(crate) use spawner::{First, NewEids, NewMembers, Spawner};
-pub(crate) use timeline::{CheckpointId, CheckpointState, Delta, Guarded, Resources};
+pub(crate) use spawner::{FirstEntity, NewEids, NewMembers, Spawner};
+pub(crate) use timeline::{CheckpointId, CheckpointState, Delta, ResourceClone, ResourceClones};
 pub use unloaded::Status;
 pub use watch::{Changes, DynWatcher, Watcher};
 
@@ -107,8 +107,8 @@ pub struct World {
     pub(crate) groups: Membership,
     pub(crate) resources: KeyMap<Resource>,
     /// Reusable sets of indexes, for temporary selections.
-    pub(crate) spares: ScratchSets,
-    pub(crate) spare_lists: ScratchSets<WordList>,
+    pub(crate) scratch_sets: ScratchSets,
+    pub(crate) scratch_lists: ScratchSets<WordList>,
     /// The mutex only makes the world `Sync`. It is never locked, since hooks run only through
     /// `&mut World`.
     pub(crate) hooks: Option<Box<Mutex<Hooks>>>,

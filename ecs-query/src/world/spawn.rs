@@ -3,7 +3,7 @@
 use ecs_core::raw::Panics;
 use ecs_eid::{Eid, EidRange};
 
-use super::{First, NewEids, Spawner, World};
+use super::{FirstEntity, NewEids, Spawner, World};
 use crate::bundle::{self, Bundle};
 use crate::error::{Error, or_panic};
 use crate::types::Origin;
@@ -130,7 +130,7 @@ impl<B: Bundle> Spawner for SpawnOne<B> {
     fn store_values(
         self,
         world: &mut World,
-        first: First,
+        first: FirstEntity,
         _: &mut Panics,
     ) -> Result<Option<u32>, Error> {
         // It replaces nothing, so no destructor runs.
@@ -164,7 +164,7 @@ impl<I: Iterator<Item: Bundle>> Spawner for SpawnBatch<I> {
     fn store_values(
         self,
         world: &mut World,
-        first: First,
+        first: FirstEntity,
         panics: &mut Panics,
     ) -> Result<Option<u32>, Error> {
         let (World { entities, stores, .. }, mut closed) = (world, Vec::new());

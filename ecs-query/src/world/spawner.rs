@@ -33,7 +33,7 @@ pub(crate) trait Spawner {
     fn store_values(
         self,
         world: &mut World,
-        first: First,
+        first: FirstEntity,
         panics: &mut Panics,
     ) -> Result<Self::Groups, Error>;
 
@@ -62,7 +62,7 @@ pub(crate) enum NewEids<'a> {
 
 /// The eid and index of the first new entity. For adopted and reloaded eids, it is meaningless.
 #[derive(Clone, Copy)]
-pub(crate) struct First {
+pub(crate) struct FirstEntity {
     pub(crate) eid: Eid,
     pub(crate) index: u32,
 }
@@ -103,7 +103,11 @@ impl World {
 
     /// Makes live entities without values. If it fails, it changes nothing that a user can see.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn make_entities(&mut self, eids: NewEids<'_>, panics: &mut Panics) -> Result<First, Error> {
+    fn make_entities(
+        &mut self,
+        eids: NewEids<'_>,
+        panics: &mut Panics,
+    ) -> Result<FirstEntity, Error> {
         let (eid, index) = match eids {
             NewEids::One { group, contents } if self.entities.clusters().is_some() => {
                 std::hint::cold_path();
@@ -139,13 +143,13 @@ impl World {
                 self.make_live(eids)
             }
         };
-        Ok(First { eid, index })
+        Ok(FirstEntity { eid, index })
     }
 
     /// Makes `eids` live. They must have unloaded indexes. Returns the next unused eid and index,
-    /// as a filler for [`First`].
+    /// as a filler for [`FirstEntity`].
     fn make_live(&mut self, eids: &EidRuns) -> (Eid, u32) {
-        let mut indexes = self.spares.lend();
+        let mut indexes = self.scratch_sets.lend();
         eids.select_unloaded(self.entities.column(), &mut indexes);
         self.entities.make_live(&indexes);
         (self.entities.column().next(), self.entities.space().top())

@@ -24,7 +24,7 @@ impl World {
         if source.top() as usize == targets.len() {
             return source.entities.hand_over(&mut source.stores, &mut self.stores, &targets);
         }
-        let mut chosen = source.spares.lend();
+        let mut chosen = source.scratch_sets.lend();
         eids.select_live(source.entities.column(), &mut chosen);
         self.stores.insert_taken(
             &mut source.stores,
@@ -43,7 +43,7 @@ impl World {
         eids: &EidRuns,
         is_wanted: impl Fn(&Descriptor) -> bool,
     ) {
-        let mut chosen = source.spares.lend();
+        let mut chosen = source.scratch_sets.lend();
         eids.select_live(source.entities.column(), &mut chosen);
         let targets = self.entities.indexes_of(&EidRuns::at(&chosen, source.entities.column()));
         self.stores.insert_taken(

@@ -9,7 +9,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 #[cfg(feature = "archive")]
-use super::Agreement;
+use super::Certainty;
 use super::World;
 #[cfg(feature = "serde")]
 use crate::error::Error;
@@ -119,7 +119,7 @@ impl World {
     #[cfg(feature = "archive")]
     fn would_move_unloaded(&self, members: &[ChunkPart]) -> bool {
         let Some(archive) = self.groups.archive() else { return false };
-        let is_known = self.agreement() == Agreement::Known;
+        let is_known = self.grouping_certainty() == Certainty::Known;
         let mut panics = Panics::default();
         let moves = members
             .iter()
@@ -145,9 +145,9 @@ impl World {
 
     /// Frees the indexes of those of `eids` that have one. All of `eids` are in an archive.
     pub(crate) fn evict_eids(&mut self, eids: &EidRuns) {
-        let mut indexes = self.spares.take();
+        let mut indexes = self.scratch_sets.take();
         eids.select_unloaded(self.column(), &mut indexes);
         self.entities.evict(&indexes, &mut self.stores);
-        self.spares.put_back(indexes);
+        self.scratch_sets.put_back(indexes);
     }
 }

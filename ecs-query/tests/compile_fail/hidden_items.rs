@@ -1,4 +1,4 @@
-use ecs_core::raw::{RawPool, Shape};
+use ecs_core::raw::{RawPool, ValueLayout};
 use ecs_query::{Eid, Term, World};
 
 fn storage_of_a_term(world: &World) {
@@ -6,7 +6,7 @@ fn storage_of_a_term(world: &World) {
 }
 
 fn value_of_another_size() {
-    RawPool::new(Shape::of::<u8>()).get_sized(1, usize::MAX);
+    RawPool::new(ValueLayout::of::<u8>()).get_sized(1, usize::MAX);
 }
 
 fn main() {}

@@ -142,7 +142,7 @@ fn run(options: &Options) -> Outcome {
         ("Best peer", lines(&following)),
     ];
     for (peer, lines) in tables.into_iter().filter(|table| !table.1.is_empty()) {
-        println!("| Workload | Per | `ecs` | {peer} | Its row | Ratio | Kept | Clustered |");
+        println!("| Workload | Per | `ecs` | {peer} | Which peer | Ratio | Kept | Clustered |");
         println!("|---|---|--:|--:|---|--:|--:|--:|");
         println!("{}\n", lines.join("\n"));
     }

@@ -4,10 +4,9 @@
 //! type, which wrappers around a format keep. Every value is read back, whatever the guess, but
 //! from a model of the format.
 //!
-//! If the compiler spells names in an unknown way, no model is trusted. A single format that is
-//! missed gets the model of [`Dialect::Unknown`], which is too kind to TOML, RON and postcard, so
-//! `ecs-query/tests/text/formats.rs` pins their names. A false match needs a crate with a known
-//! format's name that also agrees on `is_human_readable`.
+//! A format that is missed must pass the models of all known formats. If the compiler spells names
+//! in an unknown way, no model is trusted. A false match needs a crate with a known format's name
+//! that also agrees on `is_human_readable`.
 
 use std::any::type_name;
 
@@ -27,15 +26,18 @@ pub enum Dialect {
     Ron,
     /// A format that names no fields and no kinds of value, such as postcard or bincode.
     Positional,
-    /// Any other format. It is assumed to have one null, and no NaN or infinity.
+    /// Any other text format, or one behind `erased_serde`. It may be any of [`TEXT`](Self::TEXT).
     Unknown,
-    /// A format behind `erased_serde`, which may be any.
-    Hidden,
+    /// Any other binary format. It may also be [positional](Self::Positional).
+    UnknownBinary,
     /// The names of types tell nothing in this build, so only the exact form is safe.
     Unnamed,
 }
 
 impl Dialect {
+    /// The text formats that have a model.
+    pub const TEXT: [Dialect; 4] = [Dialect::Json, Dialect::Json5, Dialect::Toml, Dialect::Ron];
+
     /// The dialect of the format whose error type is `E`.
     #[inline]
     pub fn of<E>(is_human_readable: bool) -> Dialect {
@@ -48,11 +50,10 @@ impl Dialect {
                 Dialect::Toml
             }
             true if is_from("ron::") => Dialect::Ron,
-            true if is_from("erased_serde::") => Dialect::Hidden,
+            true => Dialect::Unknown,
             false if is_from("postcard") || is_from("bincode") => Dialect::Positional,
             false if is_from("alloc::boxed::Box<bincode") => Dialect::Positional,
-            false if is_from("erased_serde::") => Dialect::Positional,
-            _ => Dialect::Unknown,
+            false => Dialect::UnknownBinary,
         }
     }
 

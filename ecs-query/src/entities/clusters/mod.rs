@@ -7,7 +7,7 @@
 mod blocks;
 mod declarations;
 
-pub(crate) use blocks::{Block, Blocks, Owner};
+pub(crate) use blocks::{Block, BlockOwner, Blocks};
 pub(crate) use declarations::{Declaration, Declarations};
 
 /// A world has this from its first declaration.

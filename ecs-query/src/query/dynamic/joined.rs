@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use std::fmt;
 use std::ops::Range;
 
-use ecs_core::raw::{Batch, BatchColumn, Bits, Form, Join, Matches, Walk, dispatch};
+use ecs_core::raw::{Batch, BatchColumn, BatchForm, Bits, Join, Matches, Walk, dispatch};
 use ecs_eid::Eid;
 use smallvec::{SmallVec, smallvec};
 
@@ -124,7 +124,7 @@ impl<'w, Q: Term> Joined<'w, Q> {
                 Q::for_each_write_set(*state, &mut visit);
                 bound.for_each_write_set(visit);
             };
-            found = mark_all(&world.spares, matches, all.clone(), &write_sets);
+            found = mark_all(&world.scratch_sets, matches, all.clone(), &write_sets);
             pinned = found.as_ref().and_then(|found| matches.pin(found));
             pinned.as_ref().map_or(matches, |join| join)
         } else {
@@ -225,19 +225,19 @@ impl<Q: RunTerm> Joined<'_, Q> {
 }
 
 impl<'w, Q: Term> JoinedPass<'_, 'w, Q> {
-    /// Copies the pattern's columns from `batch` to `columns`. For [`Form::Points`], it makes each
+    /// Copies the pattern's columns from `batch` to `columns`. For [`BatchForm::Points`], it makes each
     /// column a run of the one value at position `at`.
     ///
     /// # Safety
     /// The batch must come from `self.matches`, be readable as `form`, and have the position `at`.
     #[inline(always)]
-    unsafe fn copy_columns(columns: &mut [BatchColumn], batch: &Batch, form: Form, at: usize) {
+    unsafe fn copy_columns(columns: &mut [BatchColumn], batch: &Batch, form: BatchForm, at: usize) {
         for (column, number) in columns.iter_mut().zip(Q::COLUMNS..) {
             // SAFETY: the batch has the columns of the typed terms, and then those of the pattern.
             unsafe {
                 *column = batch.column(form, number);
-                if form == Form::Points {
-                    *column = BatchColumn::of_run(column.address(batch.places().get(form, at)));
+                if form == BatchForm::Points {
+                    *column = BatchColumn::of_run(column.address(batch.locations().get(form, at)));
                 }
             }
         }
@@ -261,13 +261,13 @@ impl<'w, Q: Term> JoinedPass<'_, 'w, Q> {
             move |mut visit, columns| unsafe {
                 while let Some(batch) = walk.next(matches) {
                     let (form, all, visit) = (batch.form(), batch.positions(), &mut visit);
-                    if form == Form::Points {
+                    if form == BatchForm::Points {
                         for at in all {
-                            Self::copy_columns(columns, batch, Form::Points, at);
+                            Self::copy_columns(columns, batch, BatchForm::Points, at);
                             Self::visit_rows(
                                 (state, bound),
                                 batch,
-                                Form::Points,
+                                BatchForm::Points,
                                 at..at + 1,
                                 columns,
                                 visit,
@@ -275,15 +275,20 @@ impl<'w, Q: Term> JoinedPass<'_, 'w, Q> {
                         }
                         continue;
                     }
-                    Self::copy_columns(columns, batch, Form::Run, 0);
+                    Self::copy_columns(columns, batch, BatchForm::Run, 0);
                     match form {
-                        Form::Run => {
-                            Self::visit_rows((state, bound), batch, Form::Run, all, columns, visit)?
-                        }
+                        BatchForm::Run => Self::visit_rows(
+                            (state, bound),
+                            batch,
+                            BatchForm::Run,
+                            all,
+                            columns,
+                            visit,
+                        )?,
                         _ => Self::visit_rows(
                             (state, bound),
                             batch,
-                            Form::Slots,
+                            BatchForm::Slots,
                             all,
                             columns,
                             visit,
@@ -305,13 +310,13 @@ impl<'w, Q: Term> JoinedPass<'_, 'w, Q> {
     unsafe fn visit_rows<E>(
         (state, bound): (Q::State<'w>, &BoundPattern<'w>),
         batch: &Batch,
-        form: Form,
+        form: BatchForm,
         positions: Range<usize>,
         columns: &[BatchColumn],
         visit: &mut impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let (id, is_run, locations) =
-            (bound.id, form != Form::Slots, batch.places().streamed(false));
+            (bound.id, form != BatchForm::Slots, batch.locations().streamed(false));
         // SAFETY: the batch has the columns of the typed terms, and each position is a match that
         // is visited once.
         unsafe {
@@ -319,7 +324,7 @@ impl<'w, Q: Term> JoinedPass<'_, 'w, Q> {
             for position in positions {
                 let location = locations.get(form, position);
                 let (at, index) =
-                    (if form == Form::Points { 0 } else { position }, location.index());
+                    (if form == BatchForm::Points { 0 } else { position }, location.index());
                 let mut row = Row::new(RowLocation { bound, id, columns, is_run, at, index });
                 visit(Q::fetch(state, cursor, location), &mut row)?;
             }
@@ -344,19 +349,19 @@ impl<'w, Q: RunTerm> JoinedPass<'_, 'w, Q> {
             move |mut visit, columns| unsafe {
                 while let Some(batch) = walk.next(matches) {
                     let (form, Range { mut start, end }) = (batch.form(), batch.positions());
-                    let (cursor, is_run) = (Q::cursor(batch, form, 0), form != Form::Slots);
+                    let (cursor, is_run) = (Q::cursor(batch, form, 0), form != BatchForm::Slots);
                     Self::copy_columns(columns, batch, form, start);
                     while start < end {
                         let (mut at, len) = (start, batch.end_of_run(start) - start);
-                        if form == Form::Points {
+                        if form == BatchForm::Points {
                             Self::copy_columns(
                                 columns,
                                 batch,
-                                Form::Points,
+                                BatchForm::Points,
                                 std::mem::take(&mut at),
                             );
                         }
-                        let first = batch.places().get(form, start);
+                        let first = batch.locations().get(form, start);
                         let location =
                             RowLocation { bound, id, columns, is_run, at, index: first.index() };
                         visit(Q::slices(state, cursor, first, len), &mut Rows::new(location, len));

@@ -20,7 +20,7 @@ use ecs_eid::Eid;
 pub use accessor::{Accessor, FieldOf, SliceAccessor, ValueOf};
 pub use joined::Joined;
 pub use pattern::{Access, Pattern};
-pub(crate) use pattern::{Draft, MOST_TERMS};
+pub(crate) use pattern::{MOST_TERMS, PatternBuilder};
 pub use row::{Row, Rows};
 
 use super::{Query, indexes_of};

@@ -83,9 +83,9 @@ pub struct Pattern {
 
 /// A pattern under construction. Its terms have been checked against each other.
 #[derive(Default)]
-pub(crate) struct Draft(Vec<PatternTerm>);
+pub(crate) struct PatternBuilder(Vec<PatternTerm>);
 
-impl Draft {
+impl PatternBuilder {
     /// Adds a term, or says what is wrong with it.
     pub(crate) fn add(&mut self, of: DynType, access: Access, name: &str) -> Result<(), String> {
         let borrowed = self.0.iter().filter(|term| term.access.borrows() && access.borrows());
@@ -121,7 +121,7 @@ impl Pattern {
     /// written, for a Rust tag that is written and whose `Default` is not known, or for a 65th
     /// term.
     pub fn new(terms: impl IntoIterator<Item = (DynType, Access)>) -> Result<Pattern, DynError> {
-        let mut draft = Draft::default();
+        let mut draft = PatternBuilder::default();
         for ((of, access), number) in terms.into_iter().zip(1..) {
             draft.add(of, access, of.name()).map_err(|reason| {
                 let term = format!("{}{}", of.name(), access.suffix());

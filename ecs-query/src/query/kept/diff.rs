@@ -1,6 +1,6 @@
 //! The entities that entered a kept query's matches, and those that left.
 
-use ecs_core::raw::{Matches, Plan, fit, ones};
+use ecs_core::raw::{JoinPlan, Matches, fit, ones};
 use ecs_eid::Eid;
 
 use crate::world::World;
@@ -55,7 +55,7 @@ impl LastMatches {
         self.is_current = false;
     }
 
-    pub(super) fn look(&mut self, world: &World, plan: &Plan) {
+    pub(super) fn look(&mut self, world: &World, plan: &JoinPlan) {
         self.entered.clear();
         self.left.clear();
         let reused_eids = world.entities.reused_eids();

@@ -1,6 +1,6 @@
 //! The untyped state of a kept query, and how it is brought up to date.
 
-use ecs_core::raw::{Matches, Plan};
+use ecs_core::raw::{JoinPlan, Matches};
 
 use super::diff::{Diff, LastMatches};
 use super::report::{Report, Reporter, WatchedStores};
@@ -39,7 +39,7 @@ pub(super) struct KeptState {
     types: Vec<(TypeFinder, bool)>,
     any: Vec<FindStores>,
     groups: Vec<(KeptGroups, bool)>,
-    plan: Plan,
+    plan: JoinPlan,
     /// The world's epoch when the groups and the plan were last brought up to date.
     epoch: Option<u64>,
     /// The filter's version when the query was last opened, or `None` if the groups have changed
@@ -141,7 +141,7 @@ impl KeptState {
         terms: &Terms<'_, 'w>,
         filter: &mut Filter<'w>,
         needs_plan: bool,
-    ) -> (&'w Plan, &'w mut LastMatches, &'w mut Reporter) {
+    ) -> (&'w JoinPlan, &'w mut LastMatches, &'w mut Reporter) {
         let KeptState { types, any, groups, plan, epoch, version, tests_a_tag, last, .. } = self;
         // The epoch stays `None` until the end, so that nothing half done is trusted after a panic.
         let is_same_world = epoch.take() == Some(world.entities.epoch());
@@ -184,7 +184,7 @@ impl KeptState {
             }
         }
         if is_plain && !self.is_planned {
-            (*plan, self.unplanned) = (Plan::default(), self.unplanned.saturating_sub(1));
+            (*plan, self.unplanned) = (JoinPlan::default(), self.unplanned.saturating_sub(1));
         } else if !self.is_planned {
             let mut storage = None;
             let join = filter.join(world, terms, &mut storage);

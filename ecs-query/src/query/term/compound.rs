@@ -1,6 +1,6 @@
 //! Terms that are made of others: an optional one, and tuples.
 
-use ecs_core::raw::{Batch, Bits, Form, Location};
+use ecs_core::raw::{Batch, BatchForm, Bits, Location};
 
 use super::{RunTerm, Term, VisitStore, WorldAccess};
 use crate::error::Error;
@@ -39,7 +39,7 @@ impl<Q: Term> Term for Option<Q> {
     }
 
     #[inline(always)]
-    unsafe fn cursor(batch: &Batch, form: Form, first: usize) -> Self::Cursor {
+    unsafe fn cursor(batch: &Batch, form: BatchForm, first: usize) -> Self::Cursor {
         // SAFETY: the caller promises that the batch has this term's columns, which are those of
         // `Q`.
         unsafe { Q::cursor(batch, form, first) }
@@ -108,7 +108,7 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            unsafe fn cursor(batch: &Batch, form: Form, first: usize) -> Self::Cursor {
+            unsafe fn cursor(batch: &Batch, form: BatchForm, first: usize) -> Self::Cursor {
                 let mut end = first;
                 ($({
                     end += $name::COLUMNS;

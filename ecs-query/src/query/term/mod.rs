@@ -49,7 +49,7 @@ macro_rules! in_column {
         #[inline(always)]
         unsafe fn cursor(
             batch: &ecs_core::raw::Batch,
-            form: ecs_core::raw::Form,
+            form: ecs_core::raw::BatchForm,
             first: usize,
         ) -> Self::Cursor {
             // SAFETY: the caller promises that the batch has the column `first`, and is readable as
@@ -68,7 +68,7 @@ mod compound;
 mod data;
 mod flag;
 
-use ecs_core::raw::{Batch, Bits, Form, Location};
+use ecs_core::raw::{Batch, BatchForm, Bits, Location};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
@@ -157,7 +157,7 @@ pub trait Term: SealedTerm {
     /// The batch must have those columns, and be readable as `form`.
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn cursor(_batch: &Batch, _form: Form, _first: usize) -> Self::Cursor {
+    unsafe fn cursor(_batch: &Batch, _form: BatchForm, _first: usize) -> Self::Cursor {
         Self::NO_CURSOR
     }
 

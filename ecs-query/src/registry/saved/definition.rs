@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::plain::{plain_loader, write_plain};
 use super::{Loader, Writing};
 use crate::error::DynError;
-use crate::registry::{Definition, Registry, Rule};
+use crate::registry::{Definition, Handling, Registry};
 use crate::store::{DynMut, DynRef};
 use crate::types::{Component, DynType, TypeKind};
 
@@ -19,7 +19,7 @@ type Migration = Box<dyn FnOnce(DynType) -> Result<Loader, DynError>>;
 pub(in crate::registry) struct Saving {
     version: u32,
     /// How to write the type, and how to read its current version.
-    rule: Rule<(Writing, MakeLoader)>,
+    rule: Handling<(Writing, MakeLoader)>,
     migrations: Vec<(u32, Migration)>,
 }
 
@@ -27,9 +27,9 @@ impl Saving {
     pub(in crate::registry) fn new(is_plain: bool) -> Saving {
         let loader: MakeLoader = |of| plain_loader(of, None);
         let rule = if is_plain {
-            Rule::Use((Writing::of_plain(write_plain), loader))
+            Handling::Use((Writing::of_plain(write_plain), loader))
         } else {
-            Rule::Unknown
+            Handling::Unknown
         };
         Saving { version: 1, rule, migrations: Vec::new() }
     }
@@ -67,14 +67,14 @@ impl<T: Component> Definition<T> {
         T: Serialize + DeserializeOwned,
     {
         if self.is_opaque() {
-            self.saving.rule = Rule::Use((writing, |_| Loader::of::<T>()));
+            self.saving.rule = Handling::Use((writing, |_| Loader::of::<T>()));
         }
         self
     }
 
     /// As [`Registry::not_saved`]. Text leaves it out too.
     pub fn not_saved(mut self) -> Self {
-        self.saving.rule = Rule::LeaveOut;
+        self.saving.rule = Handling::LeaveOut;
         self
     }
 
@@ -136,10 +136,10 @@ impl Registry {
     ) -> Result<(), DynError> {
         let (descriptor, Saving { version, rule, migrations }) = (*of.descriptor(), saving);
         let (writing, loader) = match rule {
-            Rule::Use(how) => how,
-            Rule::Unknown => return Ok(()),
-            Rule::LeaveOut => {
-                self.entry_for(descriptor).saving = Rule::LeaveOut;
+            Handling::Use(how) => how,
+            Handling::Unknown => return Ok(()),
+            Handling::LeaveOut => {
+                self.entry_for(descriptor).saving = Handling::LeaveOut;
                 return Ok(());
             }
         };

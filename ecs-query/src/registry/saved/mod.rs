@@ -33,7 +33,7 @@ use relink::Relink;
 use write::{Emit, Writing};
 
 /// How one type is saved.
-pub(crate) struct Format {
+pub(crate) struct SavedType {
     pub(crate) name: String,
     pub(crate) version: u32,
     pub(crate) writing: Writing,
@@ -43,7 +43,7 @@ pub(crate) struct Format {
     pub(crate) loaders: BTreeMap<u32, Loader>,
 }
 
-impl Format {
+impl SavedType {
     /// The fields with which a Type or Resource record begins.
     pub(crate) fn heading(&self) -> impl Serialize {
         (

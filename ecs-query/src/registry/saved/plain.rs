@@ -12,13 +12,13 @@ use serde::de::{DeserializeSeed, Deserializer, Error, Visitor};
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer, de};
 
-use super::{Emit, Format, Load, Loader, ValueSource};
+use super::{Emit, Load, Loader, SavedType, ValueSource};
 use crate::error::{DynError, SaveError};
 use crate::store::{DynMut, DynRef, Indexes, Resource, Stores};
 use crate::types::{Descriptor, DynType, Field, Scalar, TypeKind};
 
 pub(super) fn write_plain(
-    _: &Format,
+    _: &SavedType,
     values: ValueSource<'_>,
     emit: Emit<'_>,
     _: &mut Panics,

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::write::{Writing, write_compact, write_tags};
-use super::{Format, Loader, assigned_groups_of};
-use crate::registry::{Registry, Rule};
+use super::{Loader, SavedType, assigned_groups_of};
+use crate::registry::{Handling, Registry};
 use crate::types::{Component, Descriptor, Key, Relation, Role};
 
 /// # Saving
@@ -165,7 +165,7 @@ impl Registry {
         version: u32,
         convert: impl Fn(Old) -> T + Send + Sync + 'static,
     ) -> &mut Registry {
-        let Rule::Use(format) = &mut self.entry::<T>().saving else {
+        let Handling::Use(format) = &mut self.entry::<T>().saving else {
             panic!("`{}` must be registered with `saved` before it is migrated", type_name::<T>());
         };
         let is_new = !format.loaders.contains_key(&version);
@@ -182,7 +182,7 @@ impl Registry {
     /// If `T` has no name yet.
     #[track_caller]
     pub fn unchecked<T: Component>(&mut self) -> &mut Registry {
-        let Rule::Use(format) = &mut self.entry::<T>().saving else {
+        let Handling::Use(format) = &mut self.entry::<T>().saving else {
             panic!("`{}` must be registered with `saved` before it is unchecked", type_name::<T>());
         };
         format.loaders.values_mut().for_each(Loader::skip_shape);
@@ -216,7 +216,7 @@ impl Registry {
     pub fn unchecked_types(&self) -> Vec<(&str, u32)> {
         let mut unchecked = Vec::new();
         for key in self.names.types.values() {
-            let Rule::Use(format) = &self.entries[key].saving else { continue };
+            let Handling::Use(format) = &self.entries[key].saving else { continue };
             for (&version, loader) in &format.loaders {
                 let needs_shape =
                     format.writing.encoding == Encoding::Compact || version != format.version;
@@ -235,7 +235,7 @@ impl Registry {
     /// If the type is saved under a name.
     #[track_caller]
     pub fn not_saved<T: Component>(&mut self) -> &mut Registry {
-        self.set_saving(Descriptor::of::<T>(), Rule::LeaveOut);
+        self.set_saving(Descriptor::of::<T>(), Handling::LeaveOut);
         self
     }
 
@@ -258,8 +258,8 @@ impl Registry {
     }
 
     /// Whether the type has no name to be saved under.
-    pub(crate) fn lacks_name(&self, key: Key) -> bool {
-        !self.entries.get(&key).is_some_and(|entry| matches!(entry.saving, Rule::Use(_)))
+    pub(crate) fn is_unsaved(&self, key: Key) -> bool {
+        !self.entries.get(&key).is_some_and(|entry| matches!(entry.saving, Handling::Use(_)))
     }
 
     /// Saves the assigned groups that follow the type of this name, in worlds that have any.
@@ -285,23 +285,25 @@ impl Registry {
         name: &str,
         version: u32,
         writing: Writing,
-    ) -> &mut Format {
+    ) -> &mut SavedType {
         assert!(!self.names.types.contains_key(name), "the name {name:?} is registered twice");
         let (signatures, loaders) = Default::default();
-        let format = Format { name: name.to_owned(), version, writing, signatures, loaders };
+        let format = SavedType { name: name.to_owned(), version, writing, signatures, loaders };
         if of.role() != Role::AssignedGroup {
             self.give_name(of, name);
         }
-        self.set_saving(of, Rule::Use(Box::new(format)));
+        self.set_saving(of, Handling::Use(Box::new(format)));
         self.names.types.insert(name.to_owned(), of.key());
-        let Rule::Use(format) = &mut self.entry_for(of).saving else { unreachable!("it was set") };
+        let Handling::Use(format) = &mut self.entry_for(of).saving else {
+            unreachable!("it was set")
+        };
         format
     }
 
     #[track_caller]
-    fn set_saving(&mut self, descriptor: Descriptor, rule: Rule<Box<Format>>) {
+    fn set_saving(&mut self, descriptor: Descriptor, rule: Handling<Box<SavedType>>) {
         let entry = self.entry_for(descriptor);
-        if let Rule::Use(format) = &entry.saving {
+        if let Handling::Use(format) = &entry.saving {
             panic!("`{}` is already registered as {:?}", descriptor.name(), format.name);
         }
         // An earlier call may have described a link as a mere component.

@@ -7,7 +7,7 @@ use ecs_core::raw::{Bits, Join, Panics, Set, Space};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Format;
+use super::SavedType;
 use super::relink::{Relink, relink};
 use crate::error::SaveError;
 use crate::store::{ReadGuard, Ref, Resource};
@@ -24,7 +24,7 @@ pub(crate) enum ValueSource<'a> {
     Resource(&'a Resource),
 }
 
-type WriteValues = fn(&Format, ValueSource<'_>, Emit<'_>, &mut Panics) -> Result<(), SaveError>;
+type WriteValues = fn(&SavedType, ValueSource<'_>, Emit<'_>, &mut Panics) -> Result<(), SaveError>;
 
 /// How the values of a type are written.
 #[derive(Clone, Copy)]
@@ -98,7 +98,7 @@ impl<'a> ValueSource<'a> {
 }
 
 pub(super) fn write_compact<T: Component + Serialize + DeserializeOwned>(
-    format: &Format,
+    format: &SavedType,
     values: ValueSource<'_>,
     emit: Emit<'_>,
     panics: &mut Panics,
@@ -114,7 +114,7 @@ pub(super) fn write_compact<T: Component + Serialize + DeserializeOwned>(
 }
 
 fn write_described<T: Component + Serialize + DeserializeOwned>(
-    format: &Format,
+    format: &SavedType,
     values: ValueSource<'_>,
     emit: Emit<'_>,
     panics: &mut Panics,
@@ -127,7 +127,7 @@ fn write_described<T: Component + Serialize + DeserializeOwned>(
 
 /// A tag is stored as a unit struct, which takes no bytes.
 pub(super) fn write_tags(
-    _: &Format,
+    _: &SavedType,
     tags: ValueSource<'_>,
     emit: Emit<'_>,
     _: &mut Panics,
@@ -143,7 +143,7 @@ pub(super) fn write_tags(
 
 /// The error of a save in which values of the Rust type `rust_name` were not written.
 #[cold]
-fn refusal(format: &Format, rust_name: &str, error: RecordError<SaveError>) -> SaveError {
+fn refusal(format: &SavedType, rust_name: &str, error: RecordError<SaveError>) -> SaveError {
     let (step, why) = match error {
         RecordError::Unwritable(why) => ("written", why),
         RecordError::Unreadable(why) => ("read back", why),

@@ -7,7 +7,7 @@ use super::chunk_refs::ChunkRefs;
 use super::row_set::RowSet;
 use super::shared_list::SharedList;
 use super::sheet::{Sheet, normalize};
-use super::{ChunkId, ChunkPart, MemberRun, Seen};
+use super::{ChunkId, ChunkPart, CountedAllocations, MemberRun};
 use crate::sets::EidRuns;
 
 /// Has every entity in an archive, at least under the group that it was unloaded with, and no other
@@ -245,13 +245,13 @@ impl ChunkGroups {
     }
 
     /// The bytes of the shared allocations that are not in `seen`, which are added to it.
-    pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
+    pub(crate) fn uncounted_bytes(&self, seen: &mut CountedAllocations) -> usize {
         /// A sheet's entry in the tree of chunk references, whose nodes are about half full.
         const REF_BYTES: usize = 2 * size_of::<([u64; 2], u32)>();
-        let of_sheet = |sheet: &Arc<Sheet>, seen: &mut Seen| {
+        let of_sheet = |sheet: &Arc<Sheet>, seen: &mut CountedAllocations| {
             seen.count(sheet, |_| REF_BYTES + sheet.rows().len())
         };
-        self.by_group.unseen_bytes(seen) + self.sheets.unseen_bytes(seen, of_sheet)
+        self.by_group.uncounted_bytes(seen) + self.sheets.uncounted_bytes(seen, of_sheet)
     }
 
     /// Panics unless its index of groups agrees with its sheets, and their chunks are referenced.

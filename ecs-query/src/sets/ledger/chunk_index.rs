@@ -5,7 +5,7 @@ use std::ops::Range;
 use ecs_eid::Eid;
 
 use super::row_set::RowSet;
-use super::{ChunkId, ChunkPart, Seen};
+use super::{ChunkId, ChunkPart, CountedAllocations};
 use crate::sets::EidRuns;
 
 #[derive(Clone, Default)]
@@ -121,7 +121,7 @@ impl ChunkIndex {
     }
 
     /// The bytes of the shared allocations that are not in `seen`, which are added to it.
-    pub(crate) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
-        self.rows.unseen_bytes(seen)
+    pub(crate) fn uncounted_bytes(&self, seen: &mut CountedAllocations) -> usize {
+        self.rows.uncounted_bytes(seen)
     }
 }

@@ -24,7 +24,7 @@ pub(crate) use chunk_groups::ChunkGroups;
 pub(crate) use chunk_index::ChunkIndex;
 #[cfg(feature = "archive")]
 pub(crate) use chunk_refs::ChunkRefs;
-pub(crate) use shared_list::Seen;
+pub(crate) use shared_list::CountedAllocations;
 #[cfg(feature = "archive")]
 pub(crate) use sheet::{CHUNKS_PER_SHEET, Sheet};
 

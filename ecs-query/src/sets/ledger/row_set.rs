@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use super::Seen;
+use super::CountedAllocations;
 use super::rows::{Rows, encode};
 use super::shared_list::SharedList;
 
@@ -92,8 +92,8 @@ impl<const N: usize> RowSet<N> {
         }
     }
 
-    pub(super) fn unseen_bytes(&self, seen: &mut Seen) -> usize {
-        self.leaves.unseen_bytes(seen, |leaf, seen| seen.count(&leaf.rows, |_| 0))
+    pub(super) fn uncounted_bytes(&self, seen: &mut CountedAllocations) -> usize {
+        self.leaves.uncounted_bytes(seen, |leaf, seen| seen.count(&leaf.rows, |_| 0))
     }
 }
 

@@ -9,15 +9,15 @@ const SEGMENT_ITEMS: usize = 32;
 
 /// The shared allocations that have been counted.
 #[derive(Default)]
-pub(crate) struct Seen(hashbrown::HashSet<usize>);
+pub(crate) struct CountedAllocations(hashbrown::HashSet<usize>);
 
-impl Seen {
+impl CountedAllocations {
     /// The size of what `shared` points to, with what `more` adds for it. 0 if that has been
     /// counted.
     pub(crate) fn count<T: ?Sized>(
         &mut self,
         shared: &Arc<T>,
-        more: impl FnOnce(&mut Seen) -> usize,
+        more: impl FnOnce(&mut CountedAllocations) -> usize,
     ) -> usize {
         let is_new = self.0.insert(Arc::as_ptr(shared).addr());
         if is_new { 2 * size_of::<usize>() + size_of_val(&**shared) + more(self) } else { 0 }
@@ -104,10 +104,10 @@ impl<T: Clone> SharedList<T> {
 
     /// The bytes of the shared allocations that are not in `seen`. `owned` gives the bytes that an
     /// item points to.
-    pub(super) fn unseen_bytes(
+    pub(super) fn uncounted_bytes(
         &self,
-        seen: &mut Seen,
-        owned: impl Fn(&T, &mut Seen) -> usize,
+        seen: &mut CountedAllocations,
+        owned: impl Fn(&T, &mut CountedAllocations) -> usize,
     ) -> usize {
         let Some(segments) = &self.0 else { return 0 };
         seen.count(segments, |seen| {

@@ -247,7 +247,7 @@ impl Shadow {
         }
         let delta = delta.unwrap_or_else(|| TypeDelta::like(&self.lost));
         let (mut net, mut eids) = (TypeDelta::like(&self.lost), EidWords::at(&pages, column));
-        net.then_clones(&delta);
+        net.prepend_clones(&delta);
         let overridden = net.overridden();
         if !overridden.is_empty() {
             eids = eids.filtered(&overridden, false);

@@ -11,7 +11,7 @@ use crate::world::World;
 impl World {
     /// The assigned groups of the entities `at`, from each store of assigned groups whose key
     /// `is_chosen`.
-    pub(crate) fn placed(
+    pub(crate) fn assigned_memberships(
         &self,
         at: Indexes<'_>,
         is_chosen: impl Fn(Key) -> bool,
@@ -33,7 +33,8 @@ impl World {
     /// The memberships of the live `indexes` that follow no type, by eid and then by group. Costs a
     /// search or a walk in each group.
     pub(crate) fn groups_by_hand(&self, indexes: &Bits) -> Vec<(Eid, u32)> {
-        let (mut assigned, mut found) = (self.placed(Indexes::Some(indexes), |_| true), Vec::new());
+        let (mut assigned, mut found) =
+            (self.assigned_memberships(Indexes::Some(indexes), |_| true), Vec::new());
         assigned.sort_unstable();
         self.groups.for_each_listed(&EidRuns::at(indexes, self.column()), |group, eid| {
             let eid = Eid::new(eid).filter(|&eid| assigned.binary_search(&(group, eid)).is_err());
@@ -72,14 +73,14 @@ impl World {
         for id in self.stores.settled_ids() {
             let of = self.stores.at(id).descriptor();
             if of.role() == Role::AssignedGroup && !self.assigns_to(of.key()) {
-                let mut indexes = self.spares.take();
+                let mut indexes = self.scratch_sets.take();
                 reloaded.select_live(self.column(), &mut indexes);
                 self.stores.erase_assigned_groups(
                     id,
                     Indexes::Some(&indexes),
                     self.entities.column(),
                 );
-                self.spares.put_back(indexes);
+                self.scratch_sets.put_back(indexes);
             }
         }
     }

@@ -12,7 +12,7 @@ use crate::types::Descriptor;
 use crate::world::World;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Agreement {
+pub(crate) enum Certainty {
     Known,
     /// The groups are right, unless the program has changed a function since the save.
     Assumed,
@@ -21,15 +21,15 @@ pub(crate) enum Agreement {
 }
 
 impl World {
-    pub(crate) fn agreement(&self) -> Agreement {
+    pub(crate) fn grouping_certainty(&self) -> Certainty {
         let now = self.functions_serial();
         match self.groups.grouped_by() {
-            None => Agreement::Known,
-            Some(_) if self.groupings.is_empty() => Agreement::Known,
-            Some(GroupedBy::PresumedFunctions(0)) if now == 0 => Agreement::Known,
-            Some(GroupedBy::Functions(serial)) if serial == now => Agreement::Known,
-            Some(GroupedBy::PresumedFunctions(serial)) if serial == now => Agreement::Assumed,
-            Some(_) => Agreement::Doubtful,
+            None => Certainty::Known,
+            Some(_) if self.groupings.is_empty() => Certainty::Known,
+            Some(GroupedBy::PresumedFunctions(0)) if now == 0 => Certainty::Known,
+            Some(GroupedBy::Functions(serial)) if serial == now => Certainty::Known,
+            Some(GroupedBy::PresumedFunctions(serial)) if serial == now => Certainty::Assumed,
+            Some(_) => Certainty::Doubtful,
         }
     }
 

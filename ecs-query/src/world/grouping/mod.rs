@@ -18,7 +18,7 @@ use ecs_core::raw::{Join, Panics};
 use ecs_eid::Eid;
 
 #[cfg(feature = "serde")]
-pub(crate) use certainty::Agreement;
+pub(crate) use certainty::Certainty;
 pub(crate) use rule::{GroupFunction, GroupMove, MoveSearch};
 
 use super::World;
@@ -78,7 +78,7 @@ impl World {
             None if at == count => {
                 // Entities that came from another world may have left their groups by hand since.
                 let key = of.assigned_groups().key();
-                for (group, eid) in self.placed(Indexes::All, |other| other == key) {
+                for (group, eid) in self.assigned_memberships(Indexes::All, |other| other == key) {
                     self.groups.insert(group, eid, &self.entities);
                 }
                 self.regroup(at, &mut panics);
@@ -155,7 +155,7 @@ impl World {
             true => self.presume_same_groups(
                 rules.iter().map(|(_, given)| serial(given)).max().unwrap_or(0),
             ),
-            false => self.groups.set_grouped_by(GroupedBy::Others),
+            false => self.groups.set_grouped_by(GroupedBy::OtherFunctions),
         }
     }
 
@@ -195,7 +195,8 @@ impl World {
             });
         }
         // They may have been waiting to be regrouped when the checkpoint was taken.
-        self.stores.regrouped(followed).insert_allowed(&indexes, |_| true);
+        let due = self.stores.regrouped(followed);
+        indexes.into_iter().for_each(|index| _ = due.insert(index));
     }
 
     /// The position of the grouping for this type, which is added if there is none. A new one has

@@ -176,14 +176,14 @@ impl World {
 
     /// Drops the commands that hooks have recorded, because their eids are about to name other
     /// entities.
-    pub(crate) fn drop_recorded(&mut self, panics: &mut Panics) {
+    pub(crate) fn drop_hook_commands(&mut self, panics: &mut Panics) {
         let commands = self.hooks().map(|hooks| std::mem::take(&mut hooks.commands));
         panics.run(|| drop(commands));
     }
 
     /// Applies the commands that hooks have recorded. It does nothing if it is called from one of
     /// those commands, since the outer call applies the new ones too.
-    pub(crate) fn apply_recorded(&mut self, panics: &mut Panics) {
+    pub(crate) fn apply_hook_commands(&mut self, panics: &mut Panics) {
         if self.hooks().is_none_or(|hooks| hooks.applying.strong_count() > 0) {
             return;
         }

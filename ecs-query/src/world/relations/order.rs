@@ -20,7 +20,7 @@ impl World {
         let owns = |graph: &LinkGraph<'_>| graph.policy().dies_with_target;
         let mut graphs: Vec<_> =
             self.graphs().filter(|graph| owns(graph) || !graph.policy().allows_loops).collect();
-        let mut parents = self.spares.lend();
+        let mut parents = self.scratch_sets.lend();
         for graph in &graphs {
             for index in all.iter().filter(|&index| self.space().live().contains(index)) {
                 graph
@@ -29,11 +29,12 @@ impl World {
                     .map(|parent| parents.insert(parent));
             }
         }
-        let order = children_first(parents.iter(), &parents, &graphs, &mut self.spares.lend());
+        let order =
+            children_first(parents.iter(), &parents, &graphs, &mut self.scratch_sets.lend());
         // Two relations may form a loop together. The second sort then gives priority to the one
         // whose sources die with their target.
         graphs.retain(owns);
-        children_first(order.into_iter(), &parents, &graphs, &mut self.spares.lend())
+        children_first(order.into_iter(), &parents, &graphs, &mut self.scratch_sets.lend())
     }
 }
 

@@ -53,7 +53,7 @@ impl World {
                 continue;
             };
             let (name, cut) =
-                (store.descriptor().name(), graph.loops(arrived, &mut self.spares.lend()));
+                (store.descriptor().name(), graph.loops(arrived, &mut self.scratch_sets.lend()));
             for index in cut {
                 first.get_or_insert((self.column().eid_at(index), name));
                 self.cut_link(id, index);
@@ -76,7 +76,7 @@ impl World {
 
     /// Despawns or unlinks each orphan: a source whose target is dead, given with its relation.
     pub(crate) fn settle_orphans(&mut self, orphans: &[(ComponentId, u32)], panics: &mut Panics) {
-        let mut doomed = self.spares.take();
+        let mut doomed = self.scratch_sets.take();
         for &(id, index) in orphans {
             if self.graph_of(id).policy().dies_with_target {
                 doomed.insert(index);
@@ -145,7 +145,7 @@ impl World {
             if graph.policy().dies_with_target {
                 continue;
             }
-            let mut survivors = self.spares.take();
+            let mut survivors = self.scratch_sets.take();
             for &target in targets {
                 graph.for_each_source(target, |source| {
                     if !doomed.contains(source) {
@@ -160,7 +160,7 @@ impl World {
                 self.confirm_loss(loss);
                 self.stores.erase_type(id, at, panics);
             }
-            self.spares.put_back(survivors);
+            self.scratch_sets.put_back(survivors);
         }
         for at in 0..self.stores.relations().len() {
             self.forget_lists(self.stores.relations()[at], targets);

@@ -41,7 +41,7 @@ impl Delta {
         for earlier in deltas {
             for (&id, theirs) in &earlier.types {
                 let ours = all.types.entry(id).or_insert_with(|| TypeDelta::like(&theirs.lost));
-                ours.then_clones(theirs);
+                ours.prepend_clones(theirs);
             }
             all.entities.prepend(&earlier.entities);
             all.groups.add(&earlier.groups);
@@ -68,7 +68,7 @@ impl Delta {
     /// values of the state that the chain leads from. It runs no user code.
     pub(crate) fn inverted(mut deltas: Vec<Delta>, values: &mut ValuesByType) -> Vec<Delta> {
         if deltas.len() <= ONE_BY_ONE {
-            return deltas.into_iter().map(|delta| delta.reversed(values)).collect();
+            return deltas.into_iter().map(|delta| delta.invert(values)).collect();
         }
         let (later, mut inverted) = (deltas.split_off(deltas.len() / 2), Vec::new());
         for half in [deltas, later] {
@@ -85,12 +85,12 @@ impl Delta {
         inverted
     }
 
-    fn reversed(self, values: &mut ValuesByType) -> Delta {
-        let reversed = |(id, delta): (ComponentId, TypeDelta)| {
-            (id, delta.reversed(values.get_mut(&id).expect("the delta concerns the type")))
+    fn invert(self, values: &mut ValuesByType) -> Delta {
+        let inverted = |(id, delta): (ComponentId, TypeDelta)| {
+            (id, delta.inverted(values.get_mut(&id).expect("the delta concerns the type")))
         };
-        let types = self.types.into_iter().map(reversed).collect();
-        Delta { types, entities: self.entities.reversed(), groups: self.groups.reversed() }
+        let types = self.types.into_iter().map(inverted).collect();
+        Delta { types, entities: self.entities.inverted(), groups: self.groups.inverted() }
     }
 
     /// O(types).

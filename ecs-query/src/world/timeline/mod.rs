@@ -16,7 +16,7 @@ pub(crate) use tree::{CheckpointId, Tree};
 use super::{GroupingRule, World};
 use crate::entities::EntityState;
 use crate::groups::UnloadedGroups;
-use crate::sets::Seen;
+use crate::sets::CountedAllocations;
 use crate::store::Resource;
 use crate::types::{ComponentId, KeyMap};
 
@@ -25,7 +25,7 @@ use crate::types::{ComponentId, KeyMap};
 pub(crate) struct Timeline {
     pub(crate) tree: Tree,
     /// The base's resources.
-    pub(crate) resources: Resources,
+    pub(crate) resources: ResourceClones,
     /// The types that a checkpoint has left alone, ascending.
     pub(crate) left_alone: Vec<ComponentId>,
     /// For each resource that a checkpoint has met, its name and whether it was left alone.
@@ -38,20 +38,20 @@ pub(crate) struct CheckpointState {
     pub(crate) entities: EntityState,
     pub(crate) unloaded_groups: UnloadedGroups,
     pub(crate) groupings: Vec<GroupingRule>,
-    pub(crate) resources: Resources,
+    pub(crate) resources: ResourceClones,
 }
 
 /// A clone of a resource that can be dropped during unwinding: a panic of its destructor is then
 /// swallowed. So several can be dropped together although more than one panics.
-pub(crate) struct Guarded(pub(crate) Option<Resource>);
+pub(crate) struct ResourceClone(pub(crate) Option<Resource>);
 
-impl Guarded {
+impl ResourceClone {
     pub(crate) fn get(&self) -> &Resource {
         self.0.as_ref().expect("it has not been dropped")
     }
 }
 
-impl Drop for Guarded {
+impl Drop for ResourceClone {
     fn drop(&mut self) {
         let mut panics = Panics::default();
         panics.run(|| self.0 = None);
@@ -60,7 +60,7 @@ impl Drop for Guarded {
 }
 
 /// Clones of the resources that are not left alone.
-pub(crate) type Resources = KeyMap<Arc<Guarded>>;
+pub(crate) type ResourceClones = KeyMap<Arc<ResourceClone>>;
 
 impl World {
     /// Frees what only dropped checkpoints needed, and the whole timeline once none is kept. An
@@ -85,11 +85,12 @@ impl World {
         let Some(timeline) = &self.timeline else { return 0 };
         let shadows: usize = self.stores.iter().map(|store| store.shadow_bytes()).sum();
         // What a checkpoint shares with the world counts as the world's.
-        let mut seen = Seen::default();
-        self.entities.chunk_index().unseen_bytes(&mut seen);
-        self.groups.unloaded().unseen_bytes(&mut seen);
+        let mut seen = CountedAllocations::default();
+        self.entities.chunk_index().uncounted_bytes(&mut seen);
+        self.groups.unloaded().uncounted_bytes(&mut seen);
         let ledger = |state: &CheckpointState| {
-            state.entities.unseen_bytes(&mut seen) + state.unloaded_groups.unseen_bytes(&mut seen)
+            state.entities.uncounted_bytes(&mut seen)
+                + state.unloaded_groups.uncounted_bytes(&mut seen)
         };
         let ledgers: usize = timeline.tree.states().map(ledger).sum();
         shadows
