@@ -47,7 +47,9 @@ fn plain_checks() -> Outcome {
         run(cargo(&format!("doc --no-deps {scope}")).env("RUSTDOCFLAGS", "-D warnings"))?;
     }
     for features in ["", "rayon", "serde", "rayon,serde", "archive", "text"] {
-        let only = format!("-p ecs-query --no-default-features --features={features}");
+        let only = format!(
+            "-p ecs-query -p ecs-tests -p ecs-examples --no-default-features --features={features}"
+        );
         run(&mut cargo(&format!("clippy {only} --all-targets -- -D warnings")))?;
     }
     run(cargo("test --workspace --tests").env("ECS_PORTABLE", "1"))?;
@@ -99,13 +101,13 @@ pub(crate) fn sanitize() -> Outcome {
     test(
         "address",
         "",
-        &format!("{LIBRARIES} -p ecs-lua --tests"),
+        &format!("{LIBRARIES} -p ecs-tests -p ecs-examples -p ecs-lua --tests"),
         ("ASAN_OPTIONS", "detect_leaks=1"),
     )?;
     test(
         "thread",
         "-Cunsafe-allow-abi-mismatch=sanitizer",
-        "-p ecs-query --test parallel -- --test-threads 1",
+        "-p ecs-tests --test parallel -- --test-threads 1",
         ("TSAN_OPTIONS", &suppressions),
     )
 }

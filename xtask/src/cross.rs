@@ -63,7 +63,7 @@ fn cargo_for(target: &str, words: &str) -> Command {
 
 /// `cargo test` for a target, whose programs `runner` starts.
 fn test(target: &str, runner: &[&str]) -> Command {
-    let mut test = cargo_for(target, "test -p ecs-query --features archive,text");
+    let mut test = cargo_for(target, "test -p ecs-query -p ecs-tests --features archive,text");
     test.arg("--config").arg(format!("target.{target}.runner = {runner:?}"));
     test.env("ECS_MODEL_CASES", MODEL_CASES);
     test
