@@ -13,6 +13,8 @@ struct Release {
     /// The names of its tests and examples that are skipped, each under the entry of `CHANGELOG.md` that
     /// covers it.
     skipped: &'static str,
+    /// Whether it runs for so long that optimising `ecs-query` and the examples pays.
+    is_slow: bool,
 }
 
 /// The commit of the latest release.
@@ -23,11 +25,13 @@ const RELEASES: [Release; 2] = [
         commit: "b265c6353cd25cb71998f6e2e213de566d2a7ad7",
         features: "",
         skipped: include_str!("../compat/b265c63.txt"),
+        is_slow: false,
     },
     Release {
         commit: LAST_RELEASE,
         features: "archive,text",
         skipped: include_str!("../compat/5e696b3.txt"),
+        is_slow: true,
     },
 ];
 
@@ -52,6 +56,7 @@ const NOT_PUBLIC: &str = "compile_fail";
 const INTERACTIVE: &str = "ecs-query-console";
 
 /// A program that depends on the crates as a user's would, with all that their tests use.
+/// As in the workspace, only what wins the time back is optimised.
 const MANIFEST: &str = r#"
 [workspace]
 
@@ -63,8 +68,13 @@ edition = "2024"
 path = "xtask/src/manual.rs"
 
 [profile.dev]
-opt-level = 1
-debug = "line-tables-only"
+debug = false
+incremental = false
+
+[profile.dev.package]
+ecs-core = { opt-level = 1, codegen-units = 1 }
+ecs-eid = { opt-level = 1, codegen-units = 1 }
+ecs-group = { opt-level = 1, codegen-units = 1 }
 
 [features]
 default = ["rayon", "serde"]
@@ -144,7 +154,7 @@ fn stub_removed_calls(folder: &Path) -> Outcome {
     Ok(())
 }
 
-fn check_release(Release { commit, features, skipped }: Release) -> Outcome {
+fn check_release(Release { commit, features, skipped, is_slow }: Release) -> Outcome {
     let tree = root().join("target/compat").join(commit);
     unpack(commit, &tree)?;
 
@@ -167,7 +177,7 @@ fn check_release(Release { commit, features, skipped }: Release) -> Outcome {
     let examples = programs(&tree, "examples")?;
     for (kind, programs) in [("test", &programs(&tree, "tests")?), ("example", &examples)] {
         for (name, path) in programs {
-            manifest += &format!("\n[[{kind}]]\nname = {name:?}\npath = {path:?}\ntest = true\n");
+            manifest += &format!("\n[[{kind}]]\nname = {name:?}\npath = {path:?}\n");
         }
     }
     fs::write(tree.join("Cargo.toml"), manifest)?;
@@ -176,14 +186,24 @@ fn check_release(Release { commit, features, skipped }: Release) -> Outcome {
     let in_tree = |words: &str| {
         run(cargo(words).env("CARGO_TARGET_DIR", tree.with_file_name("build")).current_dir(&tree))
     };
-    let features = format!("--features={features}");
+    let optimise = |package: &str| {
+        let key = format!("--config=profile.dev.package.{package}");
+        if is_slow { format!("{key}.opt-level=1 {key}.codegen-units=1") } else { String::new() }
+    };
+    let for_tests = format!("--features={features} {}", optimise("ecs-query"));
+    let for_examples = format!("{for_tests} {}", optimise("released"));
     let skipped: Vec<_> =
         skipped.lines().filter(|own| !own.is_empty() && !own.starts_with('#')).collect();
     let skips: String = skipped.iter().map(|name| format!(" --skip {name}")).collect();
-    in_tree(&format!("test {features} --no-fail-fast -- --exact{skips}"))?;
+    let kinds = [("tests", &for_tests), ("doc", &for_tests), ("examples", &for_examples)];
+    // A failure of one kind does not hide those of the next.
+    let outcomes = kinds.map(|(kind, settings)| {
+        in_tree(&format!("test --{kind} {settings} --no-fail-fast -- --exact{skips}"))
+    });
+    outcomes.into_iter().collect::<Outcome>()?;
     let mut runnable =
         examples.iter().filter(|(name, _)| name != INTERACTIVE && !skipped.contains(&&**name));
-    runnable.try_for_each(|(name, _)| in_tree(&format!("run {features} --example {name}")))
+    runnable.try_for_each(|(name, _)| in_tree(&format!("run {for_examples} --example {name}")))
 }
 
 /// The name and path of each program in one folder of the release's crates.
