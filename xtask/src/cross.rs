@@ -25,6 +25,10 @@ __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE out, SIZE_T len) { return Sy
 /// order and an unsigned `c_char`.
 const LINUXES: [(&str, &str); 3] = [("i686", "i386"), ("s390x", "s390x"), ("aarch64", "aarch64")];
 
+/// Cargo's words for the tests of `ecs-query`, and for all those of `ecs-codec`.
+const QUERY: &str = "-p ecs-query -p ecs-tests --features archive,text";
+const CODEC: &str = "-p ecs-codec --all-features --tests";
+
 /// How many short runs the model test makes, beside its long one.
 const MODEL_CASES: &str = "20";
 
@@ -63,20 +67,25 @@ fn cargo_for(target: &str, words: &str) -> Command {
 
 /// `cargo test` for a target, whose programs `runner` starts.
 fn test(target: &str, runner: &[&str]) -> Command {
-    let mut test = cargo_for(target, "test -p ecs-query -p ecs-tests --features archive,text");
+    let mut test = cargo_for(target, "test");
     test.arg("--config").arg(format!("target.{target}.runner = {runner:?}"));
     test.env("ECS_MODEL_CASES", MODEL_CASES);
     test
 }
 
+/// The fixtures reach `ecs-codec`, whose own tests may use what wasm32 lacks.
 fn on_wasm() -> Outcome {
     let script = root().join("xtask/run-wasm.mjs");
     let mut test = test(WASM, &["node", &script.to_string_lossy()]);
-    run(test.args("--no-default-features --test formats --test model".split(' ')))
+    run(test.args(format!("{QUERY} --no-default-features --test formats --test model").split(' ')))
 }
 
 fn on_linux(target: &str, prefix: &str, qemu: &str) -> Outcome {
-    let tests = ["--test formats --test model", "--test archive -- a_format_2_archive_opens_whole"];
+    let tests = [
+        &format!("{QUERY} --test formats --test model"),
+        &format!("{QUERY} --test archive -- a_format_2_archive_opens_whole"),
+        CODEC,
+    ];
     tests.into_iter().try_for_each(|tests| {
         // The loader would otherwise prefer this machine's own 32-bit libraries, and hang with them.
         let libraries = format!("LD_LIBRARY_PATH=/usr/{prefix}/lib");
@@ -87,28 +96,32 @@ fn on_linux(target: &str, prefix: &str, qemu: &str) -> Outcome {
     })
 }
 
-/// Runs all of the tests of the archive, of files and of the model, and those of the Lua module.
+/// Runs all of the tests of the archive, of files and of the model, and those of the codec and the Lua module.
 fn on_windows(wine: &str) -> Outcome {
     let folder = root().join("target/cross/wine");
     fs::create_dir_all(&folder)?;
     fs::write(folder.join("random.c"), BCRYPT_PRIMITIVES)?;
     run(command(MINGW, "-shared random.c -o bcryptprimitives.dll -ladvapi32").current_dir(&folder))?;
+    let both = format!("{QUERY} -p ecs-lua");
     [
-        "--no-fail-fast --test formats --test model --test archive --test embedded",
-        "--test world -- save::",
+        &format!(
+            "{both} --no-fail-fast --test formats --test model --test archive --test embedded"
+        ),
+        &format!("{both} --test world -- save::"),
+        CODEC,
     ]
     .into_iter()
     .try_for_each(|tests| {
         let mut test = test(WINDOWS, &[wine]);
         test.env("WINEPREFIX", folder.join("prefix")).env("WINEPATH", &folder);
         test.env("WINEDEBUG", "-all").env_remove("ECS_MODEL_CASES");
-        run(test.args(["-p", "ecs-lua"]).args(tests.split(' ')))
+        run(test.args(tests.split(' ')))
     })
 }
 
 /// Nothing here can run a program for macOS, or compile SQLite for it. So it is told to link one.
 fn check_for_macos() -> Outcome {
-    let mut check = cargo_for(MACOS, "check -p ecs-query --features archive,text");
+    let mut check = cargo_for(MACOS, "check -p ecs-codec -p ecs-query --features archive,text");
     run(check.env("LIBSQLITE3_SYS_USE_PKG_CONFIG", "1").env("SQLITE3_LIB_DIR", "/usr/lib"))
 }
 

@@ -48,7 +48,7 @@ pub(crate) fn check() -> Outcome {
 }
 
 fn from_packages(folder: &Path) -> Outcome {
-    let published = || CRATES.into_iter().chain(["ecs-lua"]);
+    let published = || CRATES.into_iter().chain(["ecs-codec", "ecs-lua"]);
     let mut package = cargo("package --allow-dirty --no-verify --exclude-lockfile --target-dir");
     run(package.arg(folder).args(published().map(|name| format!("--package={name}"))))?;
     let mut manifest = MANIFEST.replace("SOURCE", &format!("version = {VERSION:?}"));

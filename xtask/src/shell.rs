@@ -6,7 +6,7 @@ use std::process::Command;
 
 pub(crate) type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-/// The library's crates. `ecs-lua` is published too.
+/// The crates that each release has had, in folders of these names. `ecs-codec` and `ecs-lua` are published too.
 pub(crate) const CRATES: [&str; 4] = ["ecs-core", "ecs-eid", "ecs-group", "ecs-query"];
 
 pub(crate) fn root() -> &'static Path {
