@@ -6,9 +6,11 @@ use std::process::Command;
 
 use crate::cross::{self, WASM};
 use crate::shell::{Outcome, cargo, command, read, root, run};
-use crate::{compat, dist, lua};
+use crate::{compat, dist, layers, lua};
 
-const LIBRARIES: &str = "-p ecs-core -p ecs-eid -p ecs-group -p ecs-query";
+const LIBRARIES: &str = "-p ecs-codec -p ecs-core -p ecs-eid -p ecs-group -p ecs-query";
+/// The packages with the examples of `ecs-query` and most of its tests. They have the same features.
+const USERS: &str = "-p ecs-examples -p ecs-tests";
 const FUZZ_TARGETS: [(&str, &[&str]); 2] =
     [("ecs-group", &["decode"]), ("ecs-query", &["load", "archive"])];
 
@@ -33,7 +35,7 @@ pub(crate) fn ci() -> Outcome {
     if status.success() { Ok(()) } else { Err("a sanitizer has failed".into()) }
 }
 
-fn plain_checks() -> Outcome {
+pub(crate) fn lint() -> Outcome {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("check --locked --workspace --all-targets"))?;
     run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
@@ -41,17 +43,25 @@ fn plain_checks() -> Outcome {
     for (owner, _) in FUZZ_TARGETS {
         let manifest = format!("--manifest-path {owner}/fuzz/Cargo.toml");
         run(&mut cargo(&format!("fmt {manifest} --check")))?;
-        run(&mut cargo(&format!("clippy {manifest} -- -D warnings")))?;
+        // Clippy links nothing, so this name of a ready libFuzzer only spares compiling its C++.
+        let mut clippy = cargo(&format!("clippy {manifest} --target-dir target -- -D warnings"));
+        run(clippy.env("CUSTOM_LIBFUZZER_PATH", "unused/libfuzzer.a"))?;
     }
     for scope in ["--workspace --all-features", &format!("{LIBRARIES} --no-default-features")] {
         run(cargo(&format!("doc --no-deps {scope}")).env("RUSTDOCFLAGS", "-D warnings"))?;
     }
     for features in ["", "rayon", "serde", "rayon,serde", "archive", "text"] {
-        let only = format!(
-            "-p ecs-query -p ecs-tests -p ecs-examples --no-default-features --features={features}"
-        );
-        run(&mut cargo(&format!("clippy {only} --all-targets -- -D warnings")))?;
+        let only = format!("-p ecs-codec -p ecs-query {USERS} --no-default-features");
+        run(&mut cargo(&format!(
+            "clippy {only} --features={features} --all-targets -- -D warnings"
+        )))?;
     }
+    Ok(())
+}
+
+fn plain_checks() -> Outcome {
+    layers::check()?;
+    lint()?;
     run(cargo("test --workspace --tests").env("ECS_PORTABLE", "1"))?;
 
     if cross::has_std(WASM) {
@@ -89,7 +99,8 @@ fn nightly_cargo(words: &str) -> Outcome<Command> {
 pub(crate) fn sanitize() -> Outcome {
     let host = read(&mut command("rustc", "--print host-tuple")).ok_or("rustc does not run")?;
     let test = |sanitizer: &str, flags: &str, selection: &str, (variable, options)| {
-        let place = format!("--target {host} --target-dir target/{sanitizer}");
+        // In one folder, the two share their macros and build scripts.
+        let place = format!("--target {host} --target-dir target/sanitize");
         let mut command = nightly_cargo(&format!(
             "test {place} --features ecs-query/archive,ecs-query/text {selection}"
         ))?;
@@ -101,13 +112,14 @@ pub(crate) fn sanitize() -> Outcome {
     test(
         "address",
         "",
-        &format!("{LIBRARIES} -p ecs-tests -p ecs-examples -p ecs-lua --tests"),
+        &format!("{LIBRARIES} {USERS} -p ecs-lua --tests"),
         ("ASAN_OPTIONS", "detect_leaks=1"),
     )?;
+    // These tests are short, so optimising the library for them would not pay.
     test(
         "thread",
         "-Cunsafe-allow-abi-mismatch=sanitizer",
-        "-p ecs-tests --test parallel -- --test-threads 1",
+        "--profile dev -p ecs-tests --test parallel -- --test-threads 1",
         ("TSAN_OPTIONS", &suppressions),
     )
 }

@@ -1,10 +1,11 @@
-//! The project's tasks. It has no dependencies, so that it starts quickly.
+//! The project's tasks. It has one small dependency, so that it starts quickly.
 
 mod build_cost;
 mod checks;
 mod compat;
 mod cross;
 mod dist;
+mod layers;
 mod lua;
 mod many_queries;
 mod shell;
@@ -26,6 +27,8 @@ usage: cargo xtask TASK
   cross [TARGET]         run tests on Windows, wasm32, i686, s390x and aarch64, and type-check for macOS
   dist-check             build a game and the Lua module from the packages, and from a git URL
   fuzz [SECONDS]         fuzz the varint decoder and each loader for 600 s (nightly, cargo-fuzz)
+  layers                 check the order of ecs-query's modules, and which files use `unsafe`
+  lint                   run rustfmt, the type check, clippy and rustdoc, with each set of features
   lua build              build the Lua module, as target/lua/ecs.so
   lua check              run the module's scripts in the machine's Lua 5.4
   lua bench              time the module there, beside the figures of luaecs
@@ -108,6 +111,8 @@ fn task(name: &str, args: &[OsString]) -> Outcome<ExitCode> {
         }
         ("dist-check", 0) => dist::check()?,
         ("fuzz", ..=1) => checks::fuzz(number(args.first(), 600)?)?,
+        ("layers", 0) => layers::check()?,
+        ("lint", 0) => checks::lint()?,
         ("lua", 1) if args[0] == "build" => lua::build()?,
         ("lua", 1) if args[0] == "check" => lua::check()?,
         ("lua", 1) if args[0] == "bench" => lua::bench()?,
