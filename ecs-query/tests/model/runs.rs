@@ -18,6 +18,22 @@ fn turn() -> MutexGuard<'static, ()> {
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Runs a test in a process of its own, where it need not wait for its `turn`. Gives `false` in that
+/// process, and on targets that may be emulated, where a program cannot start itself.
+#[cfg(not(target_family = "wasm"))]
+fn has_passed_in_a_child(test: &str) -> bool {
+    if cfg!(any(miri, not(target_arch = "x86_64"))) || std::env::var_os("ECS_TEST_CHILD").is_some()
+    {
+        return false;
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child.args(["--exact", test]).env("ECS_TEST_CHILD", "1").output().unwrap();
+    let says = [output.stdout, output.stderr].concat();
+    let says = String::from_utf8_lossy(&says);
+    assert!(output.status.success() && says.contains(" 1 passed"), "{says}");
+    true
+}
+
 #[cfg(not(target_family = "wasm"))]
 fn setting(name: &str, default: u32) -> u32 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
@@ -119,7 +135,9 @@ fn many_short_runs_agree_with_the_model() {
 #[test]
 #[cfg(not(target_family = "wasm"))]
 fn many_short_runs_with_clusters_agree_with_the_model() {
-    assert_short_runs(true, 37);
+    if !has_passed_in_a_child("runs::many_short_runs_with_clusters_agree_with_the_model") {
+        assert_short_runs(true, 37);
+    }
 }
 
 /// Together the runs must reach so many rare `states`.
