@@ -1,5 +1,6 @@
 //! Checks the shape of the source: which module may use which, and where `unsafe` is.
 
+mod calls;
 mod order;
 mod unsafe_files;
 
@@ -51,6 +52,7 @@ pub(crate) fn check() -> Outcome {
     let (library, lua) = (read_folders(&LIBRARY)?, read_folders(&[LUA])?);
     let page = fs::read_to_string(root().join(ARCHITECTURE))?;
     let mut faults = order::faults(&library, LAYERED, ORDER);
+    faults.extend(calls::faults(&library, LAYERED, ORDER));
     faults.extend(unsafe_files::faults(&library, MOST_UNSAFE_FILES, &lua, &page));
     if !faults.is_empty() {
         return Err(format!("the source is out of shape:\n{}", faults.join("\n")).into());
@@ -85,6 +87,10 @@ fn tokens(stream: TokenStream) -> Vec<TokenTree> {
 
 fn is_word(token: &TokenTree, word: &str) -> bool {
     matches!(token, TokenTree::Ident(own) if own == word)
+}
+
+fn is_sign(token: &TokenTree, sign: char) -> bool {
+    matches!(token, TokenTree::Punct(found) if found.as_char() == sign)
 }
 
 #[cfg(test)]

@@ -1,13 +1,12 @@
 //! Each top-level module of a crate refers only to those that are listed before it.
 //!
-//! It reads paths, and knows no types. So it does not see a call of a method that a later module
-//! adds to an earlier one's type.
+//! It reads paths, and knows no types. `calls.rs` looks for calls of methods.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proc_macro2::TokenTree::{self, Group, Ident, Punct};
+use proc_macro2::TokenTree::{self, Group, Ident};
 
-use super::{Sources, is_word, tokens};
+use super::{Sources, is_sign, is_word, tokens};
 
 /// What is wrong with the crate whose `lib.rs` is in `folder`, one line for each fault.
 pub(super) fn faults(sources: &Sources, folder: &str, order: &[&str]) -> Vec<String> {
@@ -58,10 +57,6 @@ pub(super) fn faults(sources: &Sources, folder: &str, order: &[&str]) -> Vec<Str
         }
     }
     faults
-}
-
-fn is_sign(token: &TokenTree, sign: char) -> bool {
-    matches!(token, Punct(own) if own.as_char() == sign)
 }
 
 /// The branches of `{a, b::c}` in a `use`.
