@@ -68,13 +68,16 @@ edition = "2024"
 path = "xtask/src/manual.rs"
 
 [profile.dev]
+opt-level = 1
+codegen-units = 1
 debug = false
 incremental = false
 
 [profile.dev.package]
-ecs-core = { opt-level = 1, codegen-units = 1 }
-ecs-eid = { opt-level = 1, codegen-units = 1 }
-ecs-group = { opt-level = 1, codegen-units = 1 }
+ecs-lua.opt-level = 0
+libsqlite3-sys.opt-level = 0
+mlua.opt-level = 0
+released.opt-level = 0
 
 [features]
 default = ["rayon", "serde"]
@@ -187,8 +190,7 @@ fn check_release(Release { commit, features, skipped, is_slow }: Release) -> Out
         run(cargo(words).env("CARGO_TARGET_DIR", tree.with_file_name("build")).current_dir(&tree))
     };
     let optimise = |package: &str| {
-        let key = format!("--config=profile.dev.package.{package}");
-        if is_slow { format!("{key}.opt-level=1 {key}.codegen-units=1") } else { String::new() }
+        format!("--config=profile.dev.package.{package}.opt-level={}", u8::from(is_slow))
     };
     let for_tests = format!("--features={features} {}", optimise("ecs-query"));
     let for_examples = format!("{for_tests} {}", optimise("released"));
