@@ -8,12 +8,13 @@
 //! | Making items | `pass.rs` for closures, `iter.rs` and `ahead.rs` for iterators |
 //! | Other ways to run | `slices.rs`, `order.rs`, `others.rs`, `parents_first.rs` |
 //! | In parallel | `parallel.rs`, and `share.rs` for dividing the work |
-//! | Built on those | `kept/`, `dynamic/`, `group_by.rs` |
+//! | Built on those | `kept/`, `dynamic/`, `group_by.rs`, `propagate.rs` |
 
 // The docs list `World`'s methods in this order.
 mod open;
 
 mod group_by;
+mod propagate;
 
 mod ahead;
 mod dynamic;

@@ -6,9 +6,7 @@
 //! - `walk.rs`: going up and down the links of one relation.
 //! - `upkeep.rs`: keeping links valid as entities arrive and die.
 //! - `order.rs`: the order of `on_remove` hooks, children before their parents.
-//! - `hierarchy.rs`: passing a tag down to descendants.
 
-mod hierarchy;
 mod order;
 mod upkeep;
 mod walk;
