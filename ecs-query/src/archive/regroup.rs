@@ -25,7 +25,7 @@ use super::unload::LeavingGroups;
 use super::{Archive, ArchiveError};
 use crate::groups::GroupedBy;
 use crate::save::Saver;
-use crate::sets::{ChunkGroups, ChunkPart, EidRuns};
+use crate::sets::{ChunkGroups, ChunkPart, EidRuns, cold_sort};
 use crate::world::{Certainty, World};
 
 /// Entities that are decoded together. More would take more memory, and shift the indexes of
@@ -217,7 +217,7 @@ impl Archive {
         world.regroup_indexes(&members, &mut panics);
         Saver::new(world, &members, &self.registry)?;
         let mut unsaved = self.unsaved_memberships(world, &members);
-        unsaved.sort_unstable();
+        cold_sort(&mut unsaved);
         members.clear();
         world.groups.for_each_listed(eids, |group, eid| {
             let eid = Eid::new(eid).filter(|&eid| unsaved.binary_search(&(group, eid)).is_err());

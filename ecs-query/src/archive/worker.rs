@@ -25,7 +25,9 @@ use crate::registry::Registry;
 use crate::save::{
     Contents, Encoded, Saver, USUAL_FORMAT, Writer, for_each_heading, read, resolve,
 };
-use crate::sets::{CHUNKS_PER_SHEET, ChunkGroups, ChunkId, ChunkPart, ChunkRefs, EidRuns, Sheet};
+use crate::sets::{
+    CHUNKS_PER_SHEET, ChunkGroups, ChunkId, ChunkPart, ChunkRefs, EidRuns, Sheet, cold_sort_by_key,
+};
 use crate::types::{Key, KeyMap};
 use crate::world::World;
 
@@ -154,7 +156,7 @@ impl Worker {
 impl Worker {
     /// Encodes new chunks. Those that fail stay in memory as values.
     pub(super) fn store(&mut self, NewChunks { chunks, groups, values, mut dropped }: NewChunks) {
-        dropped.sort_unstable_by_key(|&(group, eid)| (eid, group));
+        cold_sort_by_key(&mut dropped, |&(group, eid)| (eid, group));
         self.forget_unneeded();
         let mut carrier = World::carrier_of(&ChunkPart::unite(&chunks));
         carrier.stores = values;
@@ -273,7 +275,7 @@ impl Worker {
             parsed.world
         };
         if whole.first_not_live(eids).is_some() {
-            return Err(self.database.damaged("a cell lacks an entity that a slot has in it"));
+            return Err(self.database.damaged("a chunk lacks an entity that a slot has in it"));
         }
         to.carrier.lock().take_values(&mut whole, eids);
         Ok(None)

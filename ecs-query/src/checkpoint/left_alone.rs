@@ -13,7 +13,7 @@ use crate::entities::EntityDelta;
 use crate::error::Error;
 use crate::groups::{ArchiveHandle, UnloadedGroups};
 use crate::registry::Registry;
-use crate::sets::EidRuns;
+use crate::sets::{EidRuns, cold_sort};
 use crate::store::Indexes;
 use crate::types::ComponentId;
 use crate::world::{Status, World};
@@ -103,7 +103,7 @@ impl World {
                 all.extend((0..self.top()).filter_map(|at| Some((id, at, links.0.get(at)?))));
             }
         }
-        all.sort_unstable();
+        cold_sort(&mut all);
         all
     }
 

@@ -11,7 +11,7 @@
 //!    renumber indexes, so what later steps need of the plan is kept by eid.
 //! 4. **Put values back**, now that every entity has its index.
 //! 5. **Make the checkpoint the base**. The timeline inverts the deltas on the path to it, so that
-//!    the world can roll forward again. That takes the values that step 4 pushed out of the
+//!    the world can roll forward again. That needs the values that step 4 pushed out of the
 //!    shadows.
 //! 6. **Keep what is left alone** in entities that came out of an archive or went back into one,
 //!    and regroup by left-alone values. Links are checked against the entities and the ledger of

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::error::Error;
 use crate::registry::{Handling, Mapper, Registry, Replacement};
-use crate::sets::EidRuns;
+use crate::sets::{EidRuns, cold_sort_by_key};
 use crate::store::ReadGuard;
 use crate::types::{CutLink, EidMap};
 use crate::world::World;
@@ -34,7 +34,7 @@ impl World {
             return Ok(Default::default());
         }
         // The replacements for eids that are not imported depend on the order of the types.
-        types.sort_unstable_by_key(|(name, ..)| *name);
+        cold_sort_by_key(&mut types, |(name, ..)| *name);
         let mapper = Rc::new(Mapper::new(map.clone(), strangers));
         let changes = types
             .into_iter()

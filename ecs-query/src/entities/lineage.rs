@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use ecs_eid::Eid;
 
 use super::{Entities, EntityState, new_epoch};
-use crate::sets::EidRuns;
+use crate::sets::{EidRuns, cold_sort_by, cold_sort_by_key};
 
 /// Ticks only when an eid is dated, so that a program which dates none records nothing.
 static CLOCK: AtomicU64 = AtomicU64::new(0);
@@ -137,7 +137,7 @@ impl Lineage {
         });
         // Undoing the same eids again and again makes one entry.
         let bounds = |run: &Range<u64>| (run.start, run.end);
-        all.sort_by(|a, b| {
+        cold_sort_by(&mut all, |a, b| {
             let order = a.eids.runs().iter().map(bounds).cmp(b.eids.runs().iter().map(bounds));
             order.then((a.born_in, a.times.start).cmp(&(b.born_in, b.times.start)))
         });
@@ -149,7 +149,7 @@ impl Lineage {
             }
             goes_on
         });
-        all.sort_by_key(|entry| (entry.born_in, bounds(&entry.times)));
+        cold_sort_by_key(&mut all, |entry| (entry.born_in, bounds(&entry.times)));
         all.dedup_by(|later, entry| {
             let is_same = (&later.times, later.born_in) == (&entry.times, entry.born_in);
             if is_same {

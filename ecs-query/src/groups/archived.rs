@@ -14,7 +14,7 @@ use ecs_group::Group;
 use super::{Membership, NotDead, UnloadedGroups};
 use crate::entities::Entities;
 use crate::error::Error;
-use crate::sets::{ChunkGroups, ChunkId, ChunkPart, EidRuns, MemberRun};
+use crate::sets::{ChunkGroups, ChunkId, ChunkPart, EidRuns, MemberRun, cold_sort};
 use crate::store::Stores;
 use crate::types::Key;
 
@@ -134,7 +134,7 @@ impl Membership {
     }
 
     pub(crate) fn set_rewritten(&mut self, mut pairs: Vec<(ChunkId, ChunkId)>) {
-        pairs.sort_unstable();
+        cold_sort(&mut pairs);
         if let Some(archived) = &mut self.archived {
             Arc::make_mut(archived).rewritten = pairs;
         }

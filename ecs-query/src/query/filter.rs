@@ -11,7 +11,7 @@ use super::term::VisitStore;
 use super::{Query, Term};
 use crate::groups::ChosenGroups;
 use crate::sealed::Sealed;
-use crate::sets::Scratch;
+use crate::sets::{Scratch, cold_sort_by_key};
 use crate::store::{Store, Stores};
 use crate::types::{Component, DynType};
 use crate::world::World;
@@ -120,7 +120,7 @@ impl<'w> Filter<'w> {
             rare.groups.push((MemberSet::Decoded(small), is_wanted));
         } else {
             rare.selections.push(Selection::new(world, is_wanted, small, large));
-            rare.selections.sort_by_key(Selection::order);
+            cold_sort_by_key(&mut rare.selections, Selection::order);
         }
     }
 

@@ -16,6 +16,7 @@ pub(crate) use saved::{FieldAmong, Fill, PlainValue, TextFns};
 pub(crate) use saved::{Load, Mapper, Replacement, SavedType, ValueSource, followed_by};
 
 use crate::error::Error;
+use crate::sets::cold_sort;
 use crate::store::{Cloner, Resource};
 use crate::types::{Component, Descriptor, Despawning, EidMap, Key, KeyMap, Role, make_tag_values};
 use crate::world::World;
@@ -267,7 +268,7 @@ impl fmt::Debug for Registry {
         let types = self.entries.values().map(|entry| &entry.descriptor);
         let mut names: Vec<_> =
             types.filter(|of| of.role() != Role::AssignedGroup).map(Descriptor::name).collect();
-        names.sort_unstable();
+        cold_sort(&mut names);
         f.debug_tuple("Registry").field(&names).finish()
     }
 }

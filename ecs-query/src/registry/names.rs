@@ -5,6 +5,7 @@ use ecs_eid::Eid;
 
 use super::Registry;
 use crate::error::{DynError, Error};
+use crate::sets::cold_sort;
 use crate::types::{Component, Descriptor, Despawning, DynType, Key};
 use crate::world::World;
 
@@ -90,7 +91,7 @@ impl World {
         let held = self.user_stores_at(self.index_of(eid)?);
         let mut names: Vec<_> =
             held.filter_map(|store| registry.name_by_key(store.descriptor().key())).collect();
-        names.sort_unstable();
+        cold_sort(&mut names);
         Ok(names)
     }
 }

@@ -344,7 +344,7 @@ impl Parser<'_> {
         {
             if descriptor.role() != Role::Component {
                 return Err(SaveError::Damaged(
-                    "a resource has the name of a relation or a placement",
+                    "a resource has the name of a relation or of assigned groups",
                 ));
             } else if descriptor.key().is_defined() {
                 return Err(SaveError::value(name, "only a Rust type can be a resource"));

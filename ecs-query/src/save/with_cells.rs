@@ -10,7 +10,7 @@ use super::frame::Contents;
 use super::read::{Parsed, read};
 use crate::error::SaveError;
 use crate::registry::Registry;
-use crate::sets::EidRuns;
+use crate::sets::{EidRuns, cold_sort};
 use crate::store::Indexes;
 use crate::types::Origin;
 use crate::world::World;
@@ -99,7 +99,7 @@ impl World {
         for mut cell in others {
             salvage.outdated.extend(game.take(&mut cell, |_| true).iter());
         }
-        salvage.outdated.sort_unstable();
+        cold_sort(&mut salvage.outdated);
         salvage.lost.extend(game.awaited.keys());
         game.world.follow_assigned_groups(&salvage.outdated.iter().copied().collect());
         Ok((game.finish(registry), salvage))

@@ -9,6 +9,7 @@ use super::frame::{Writer, fields, record};
 use super::set;
 use crate::error::SaveError;
 use crate::registry::{Handling, Registry, SavedType, ValueSource};
+use crate::sets::cold_sort;
 use crate::store::{Indexes, ReadGuard, Store};
 use crate::types::{Key, Role};
 use crate::world::World;
@@ -221,7 +222,7 @@ impl<'a> Saver<'a> {
     ) -> Result<(), SaveError> {
         let mut unsaved =
             self.world.assigned_memberships(Indexes::All, |of| registry.is_unsaved(of));
-        unsaved.sort_unstable();
+        cold_sort(&mut unsaved);
         self.world.groups.try_for_each_pruned(&self.world.entities, |id, mut group| {
             let from_group = unsaved[unsaved.partition_point(|placed| placed.0 < id)..].iter();
             from_group

@@ -4,6 +4,7 @@
 use ecs_core::raw::Panics;
 
 use super::{Cloner, Indexes, ReadGuard, Store, Stores};
+use crate::sets::cold_sort;
 use crate::types::ComponentId;
 
 /// A store of a world that is being cloned.
@@ -45,7 +46,7 @@ impl Stores {
                 reused.push(self.register(&reading.store().descriptor).position());
             }
         }
-        reused.sort_unstable();
+        cold_sort(&mut reused);
         self.settle();
         for id in self.ids().filter(|id| reused.binary_search(&id.position()).is_err()) {
             self.erase_type(id, Indexes::All, panics);

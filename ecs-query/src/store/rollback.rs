@@ -176,8 +176,9 @@ impl Stores {
             if let Some(((sources, links), written)) =
                 followers.sources.get_mut().zip(links).zip(written)
             {
-                let indexes = written.iter().filter_map(|eid| column.any_index_of(eid));
-                indexes.for_each(|index| sources.unlist(links, Indexes::One(index), column));
+                let indexes =
+                    written.iter().filter_map(|eid| column.index_of(ecs_eid::Eid::new(eid)?));
+                indexes.for_each(|index| sources.unlist(links, index, column));
             }
         }
         store.erase(Indexes::Some(going), panics);

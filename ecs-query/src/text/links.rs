@@ -9,6 +9,7 @@ use ecs_eid::raw::Naming;
 use hashbrown::{HashMap, HashSet};
 
 use crate::error::DynError;
+use crate::sets::{cold_sort, cold_sort_by_key};
 
 /// The name of a dead entity, by its position among the dead of one text.
 pub(super) fn gone_name(position: usize) -> String {
@@ -46,7 +47,7 @@ impl Placeholders {
     /// The names that were read since the last call, in the order of their first use.
     pub(super) fn take_names(&self) -> Vec<String> {
         let mut all: Vec<_> = self.placeholder_eids.take().into_iter().collect();
-        all.sort_unstable_by_key(|entry| entry.1);
+        cold_sort_by_key(&mut all, |entry| entry.1);
         all.into_iter().map(|entry| entry.0).collect()
     }
 
@@ -65,7 +66,7 @@ impl Placeholders {
 pub(super) fn missing<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> DynError {
     // Sorted, so that the suggestion does not depend on the order of a hash map.
     let mut known: Vec<_> = known.collect();
-    known.sort_unstable();
+    cold_sort(&mut known);
     DynError::UnknownEntity { name: name.to_owned(), near: nearest(name, known) }
 }
 

@@ -21,6 +21,7 @@ use super::names::is_world_name;
 use super::value::{TextType, TypedValue};
 use super::{ENTITY, Text};
 use crate::error::DynError;
+use crate::sets::cold_sort_by_key;
 use crate::store::{DynRef, Indexes, ReadGuard};
 use crate::types::{DynType, Role};
 use crate::world::{Status, World};
@@ -185,7 +186,7 @@ impl<'a> Text<'a> {
                 held.push(((name, text_type, ReadGuard::new(store)?), holders));
             }
         }
-        held.sort_by_key(|((name, ..), _)| *name);
+        cold_sort_by_key(&mut held, |((name, ..), _)| *name);
 
         let (mut types, mut mentions) = (Vec::new(), Vec::new());
         for ((name, text_type, values), holders) in held {

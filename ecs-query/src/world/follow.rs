@@ -176,7 +176,9 @@ impl World {
                 hooks.run_removed(None, Indexes::One(parent), cause, world, panics);
             }
         });
-        PendingLoss { types: leaving.is_empty().then_some(&[]), at: Indexes::Some(leaving), cause }
+        // If no entity leaves, an empty list of types spares `confirm_loss` a visit to each store.
+        let types = if leaving.is_empty() { Some(&[][..]) } else { None };
+        PendingLoss { types, at: Indexes::Some(leaving), cause }
     }
 
     /// The second half of an announcement: tells the followers of each store, and takes entities

@@ -8,6 +8,7 @@ use ecs_eid::Eid;
 
 use super::World;
 use crate::error::Error;
+use crate::sets::{cold_sort, cold_sort_by_key};
 use crate::store::{Resource, Store};
 use crate::types::{Descriptor, DynType, Role};
 
@@ -68,7 +69,7 @@ impl World {
         let index = self.index_of(eid)?;
         let held = self.visible_stores().filter(|store| store.set().contains(index));
         let mut names: Vec<_> = held.map(|store| store.descriptor().name()).collect();
-        names.sort_unstable();
+        cold_sort(&mut names);
         Ok(names)
     }
 
@@ -80,7 +81,7 @@ impl World {
     pub fn types_of(&self, eid: Eid) -> Result<Vec<DynType>, Error> {
         let held = self.user_stores_at(self.index_of(eid)?);
         let mut types: Vec<_> = held.map(|store| DynType::describing(store.descriptor())).collect();
-        types.sort_by_key(|of| of.name());
+        cold_sort_by_key(&mut types, |of| of.name());
         Ok(types)
     }
 
@@ -104,7 +105,7 @@ impl World {
             let stores = used.filter(|store| store.descriptor().is_tag() == tags);
             let mut parts: Vec<_> =
                 stores.map(|s| (s.descriptor().name(), s.heap_bytes())).collect();
-            parts.sort_unstable();
+            cold_sort(&mut parts);
             parts
         };
         let (groups, table_of_groups) = self.groups.heap_bytes();
@@ -126,7 +127,7 @@ impl fmt::Debug for World {
             |store: &Store| (store.descriptor().name(), Join::of(space, [store.set()]).count());
         let types: BTreeMap<_, _> = self.visible_stores().map(count).filter(|t| t.1 > 0).collect();
         let mut resources: Vec<_> = self.resources.values().map(Resource::name).collect();
-        resources.sort_unstable();
+        cold_sort(&mut resources);
         f.debug_struct("World")
             .field("entities", &self.len())
             .field("unloaded", &self.entities.unloaded_len())

@@ -2,7 +2,7 @@
 //! others are:
 //!
 //! - `follow.rs`: the order in which hooks and other followers hear of a change.
-//! - `spawner.rs`: the one path by which entities enter a world.
+//! - `spawner.rs`: the one path by which entities are added to a world.
 //! - `commands.rs`: changes that are recorded now and applied later.
 //! - `grouping/`: moving entities between groups for `group_by`.
 //! - `timeline/`: the checkpoints that a world keeps.

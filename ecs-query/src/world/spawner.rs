@@ -1,9 +1,11 @@
-//! The one path by which entities enter a world that is in use.
+//! The one path by which entities are added to a world that is in use.
 //!
 //! Each way to spawn is a [`Spawner`], which says where its eids come from, and supplies the values
-//! and the groups. [`World::spawn_with`] runs the steps in order. Only a world that no user code
-//! has seen yet, such as one that is being read from a file, is filled through
-//! [`Entities`](crate::entities::Entities) directly.
+//! and the groups. [`World::spawn_with`] runs the steps in order.
+//!
+//! A restore and a rollback do not add to a world, but replace its state, and have their own steps.
+//! A world that no user code has seen yet, such as one that is being read from a file, is filled
+//! through [`Entities`](crate::entities::Entities) directly.
 
 use ecs_core::raw::Panics;
 use ecs_eid::{Eid, EidRange};

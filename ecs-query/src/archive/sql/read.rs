@@ -10,7 +10,7 @@ use super::{Database, Fault, checksum, ensure};
 use crate::archive::shapes::Recorded;
 use crate::archive::{ArchiveError, Slot};
 use crate::save::for_each_heading;
-use crate::sets::{CHUNKS_PER_SHEET, ChunkId, ChunkRefs, Sheet};
+use crate::sets::{CHUNKS_PER_SHEET, ChunkId, ChunkRefs, Sheet, cold_sort_by_key};
 
 /// The columns that `SheetRow::of` reads.
 pub(super) const SHEET: &str = "SELECT id, number, cells, near, checksum, members FROM sheets";
@@ -43,7 +43,7 @@ impl<'a> SheetRow<'a> {
 /// The blob of a row whose columns are a checksum and a blob.
 fn blob_of<'a>(row: &'a Row<'_>) -> Result<&'a [u8], Fault> {
     let bytes = bytes_of(row, 1)?;
-    ensure(checksum([], &[bytes]) == row.get::<_, u32>(0)?, "the checksum of a cell is wrong")?;
+    ensure(checksum([], &[bytes]) == row.get::<_, u32>(0)?, "the checksum of a chunk is wrong")?;
     Ok(bytes)
 }
 
@@ -59,7 +59,7 @@ impl Database {
                 "SELECT checksum, bytes FROM cells JOIN blobs ON blobs.id = blob WHERE cells.id = ?1",
             )?;
             let mut rows = query.query([chunk.0 as i64])?;
-            let row = rows.next()?.ok_or(Fault::Damaged("a cell is missing".into()))?;
+            let row = rows.next()?.ok_or(Fault::Damaged("a chunk is missing".into()))?;
             Ok(blob_of(row)?.to_vec())
         })
     }
@@ -127,7 +127,7 @@ impl Database {
                 sheets
                     .push(sheet.filter(fits).ok_or(Fault::Damaged("a sheet is malformed".into()))?);
             }
-            sheets.sort_by_key(Sheet::number);
+            cold_sort_by_key(&mut sheets, Sheet::number);
             ensure(
                 sheets.is_sorted_by(|a, b| a.number() < b.number()),
                 "a slot has a sheet twice",
@@ -177,7 +177,7 @@ impl Database {
             [],
             |row| row.get(0),
         )?;
-        ensure(is_whole, "a cell or a sheet is missing")?;
+        ensure(is_whole, "a chunk or a sheet is missing")?;
 
         let mut query = sql.prepare("SELECT checksum, bytes FROM blobs")?;
         let mut blobs = query.query([])?;
@@ -193,7 +193,7 @@ impl Database {
             let SheetRow { number, chunks, .. } = SheetRow::of(row)?;
             let first = number.wrapping_mul(CHUNKS_PER_SHEET as i64);
             let found: u32 = count.query_row([first, chunks], |row| row.get(0))?;
-            ensure(found == chunks.count_ones(), "a cell is missing")?;
+            ensure(found == chunks.count_ones(), "a chunk is missing")?;
         }
         self.list_slots()?.iter().try_for_each(|slot| self.read_slot(&slot.name).map(drop))
     }

@@ -9,7 +9,7 @@ use super::read::{SHEET, SheetRow, nanoseconds};
 use super::{Blob, Database, Fault, MOST_ID, checksum, ensure};
 use crate::archive::ArchiveError;
 use crate::archive::shapes::Recorded;
-use crate::sets::{CHUNKS_PER_SHEET, ChunkId, Sheet};
+use crate::sets::{CHUNKS_PER_SHEET, ChunkId, Sheet, cold_sort};
 
 /// The bytes of a snapshot in one row, since SQLite copies a row whole and limits its size.
 const PIECE_BYTES: usize = 1 << 20;
@@ -107,7 +107,7 @@ impl Writes<'_> {
         sheets: &[Arc<Sheet>],
     ) -> Result<Vec<u64>, ArchiveError> {
         let mut ids: Vec<i64> = sheets.iter().map(|sheet| sheet.id() as i64).collect();
-        ids.sort_unstable();
+        cold_sort(&mut ids);
         let saved_at = saved_at.map_or_else(|| self.now(), |time| Ok(nanoseconds(time)))?;
         let numbers = std::iter::once(saved_at).chain(ids.iter().copied());
         let sum = checksum(numbers, &[name.as_bytes(), snapshot]);

@@ -11,9 +11,8 @@
 //!
 //! `table.rs` starts, finds and drops followers, and `record.rs` passes each change on to them.
 //!
-//! To add a follower, implement [`Follower`] and give it a field in [`Followers`]. The compiler
-//! then requires it in `each_follower!`. Add a method that starts it, such as
-//! [`Stores::log`](super::Stores::log). Work that needs the whole world goes in `world/follow.rs`.
+//! To add a follower, implement [`Follower`], and name it in [`Followers`] and in `each_follower!`.
+//! `docs/architecture.md` has the steps.
 //!
 //! A store without followers allocates none of this. While no store has a follower, a spawn or a
 //! removal only tests one flag.
@@ -21,15 +20,23 @@
 /// Runs `$body` on each follower that has been started. `$get` is `get` or `get_mut`, or `slot` for
 /// the `OnceLock` itself. A macro lets each call be inlined.
 macro_rules! each_follower {
-    ($followers:expr, $get:ident, |$follower:ident| $body:expr) => {{
-        let Followers { lookup, log, sources, shadow, grouped, hooked, arrivals: _ } = $followers;
-        each_follower!(@ $get, $follower, $body, lookup log sources shadow grouped hooked);
-    }};
-    (@ slot, $follower:ident, $body:expr, $($slot:ident)*) => {
-        $({ let $follower = $slot; $body; })*
+    ($followers:expr, $get:ident, |$follower:ident| $body:expr) => {
+        // Each field of `Followers` but `arrivals` belongs in this list.
+        each_follower!(@each [lookup log sources shadow grouped hooked] $followers, $get, $follower, $body)
     };
-    (@ $get:ident, $follower:ident, $body:expr, $($slot:ident)*) => {
-        $(if let Some($follower) = $slot.$get() { $body; })*
+    (@each [$($slot:ident)*] $followers:expr, $get:ident, $follower:ident, $body:expr) => {{
+        // If the compiler asks for `..` here, a field is missing from that list. Add the field.
+        let Followers { $($slot,)* arrivals: _ } = $followers;
+        $(each_follower!(@one $get $slot, $follower, $body);)*
+    }};
+    (@one slot $slot:ident, $follower:ident, $body:expr) => {{
+        let $follower = $slot;
+        $body;
+    }};
+    (@one $get:ident $slot:ident, $follower:ident, $body:expr) => {
+        if let Some($follower) = $slot.$get() {
+            $body;
+        }
     };
 }
 
@@ -77,7 +84,9 @@ pub(crate) trait Follower {
     /// The same set as `write_set(Writer::Game)`, for writes through `&World`.
     fn shared_write_set(&self) -> Option<SharedSet<'_>>;
 
-    /// Called before entities lose the type. `loss` may also name entities that do not have it.
+    /// Called before entities lose the type. [`Loss::for_each_index`] gives exactly those.
+    ///
+    /// For a tag, this is called only when whole entities go, and not when the tag is cleared.
     fn lose(&mut self, loss: &Loss<'_>);
 
     /// Called when indexes change. Eids and their order stay the same.
@@ -158,13 +167,32 @@ pub(crate) struct SharedSet<'a> {
 
 /// Describes values that are about to be removed from a store.
 pub(crate) struct Loss<'a> {
+    /// It may also have dead indexes, and some without the type.
     at: Indexes<'a>,
     cause: Cause,
-    /// The indexes that have the type.
+    /// The indexes that have the type, with some dead ones.
     set: Set<'a>,
     /// The values, if they are links.
     links: Option<InternalValues<'a, Eid>>,
     column: &'a Column,
+}
+
+impl Loss<'_> {
+    /// Visits the index of each live entity that loses a value, ascending. `self.column.eid_at` gives its eid.
+    #[inline]
+    fn for_each_index(&self, mut visit: impl FnMut(u32)) {
+        let live = self.column.space().live();
+        let mut check = |index| {
+            if self.set.contains(index) && live.contains(index) {
+                visit(index)
+            }
+        };
+        match self.at {
+            Indexes::One(index) => check(index),
+            Indexes::Some(bits) => bits.iter().for_each(check),
+            Indexes::All => live.iter().for_each(check),
+        }
+    }
 }
 
 /// The limits within which one update frees the idle memory of followers.

@@ -30,9 +30,9 @@ pub(crate) struct Recorder<'a> {
 #[inline(always)]
 fn for_each_ready_set<'a>(followers: &'a Followers, mut visit: impl FnMut(&'a Bits, bool)) {
     followers.for_each_shared_set(|SharedSet { bits, is_private }| {
-        // A log that was started after the recorder was made has no capacity yet, and misses that
+        // A follower that was started after the recorder was made has no capacity yet, and misses that
         // recorder's writes.
-        if is_private || bits.get().capacity() > 0 {
+        if bits.get().capacity() > 0 {
             visit(bits.get(), is_private);
         }
     });
@@ -208,7 +208,7 @@ impl Stores {
     }
 
     /// Tells the followers that a hook may have written every value of a type. It sets no change
-    /// tag.
+    /// tag. No follower has just recorded these values, so they count as the game's writes.
     pub(crate) fn record_all_hook_writes(&mut self, id: ComponentId, space: &Space) {
         if self.at(id).check_writable().is_ok() {
             for run in self.at(id).runs(space) {

@@ -8,7 +8,7 @@ use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
 use super::{Follower, Loss, Needs, SharedSet, Trim, Writer};
-use crate::sets::{ChunkIndex, EidRuns, EidSet};
+use crate::sets::{ChunkIndex, EidRuns, EidSet, cold_sort, cold_sort_by_key};
 use crate::store::upkeep::Renumbering;
 use crate::store::{Indexes, InternalValues};
 
@@ -126,23 +126,16 @@ impl SourceIndex {
         }
     }
 
-    /// Removes the links of the live sources among `at`.
+    /// Removes the link of the live source at `index`, if it has one.
+    #[inline]
     pub(in crate::store) fn unlist(
         &mut self,
         links: InternalValues<'_, Eid>,
-        at: Indexes<'_>,
+        index: u32,
         column: &Column,
     ) {
-        let mut remove = |index| {
-            if let Some(target) = links.get(index).filter(|_| column.space().live().contains(index))
-            {
-                self.remove(column.eid_at(index), target, column);
-            }
-        };
-        match at {
-            Indexes::One(index) => remove(index),
-            Indexes::Some(bits) => bits.iter().for_each(remove),
-            Indexes::All => *self = SourceIndex::default(),
+        if let Some(target) = links.get(index) {
+            self.remove(column.eid_at(index), target, column);
         }
     }
 
@@ -194,7 +187,7 @@ impl SourceIndex {
     /// Panics unless the index has exactly `links`, as pairs of target and source, and no target is
     /// dead.
     pub(crate) fn check_links(&self, mut links: Vec<(Eid, Eid)>, column: &Column) {
-        links.sort_unstable();
+        cold_sort(&mut links);
         assert_eq!(self.upward, links.iter().filter(|(target, source)| target >= source).count());
         assert_eq!(self.shelves.iter().flatten().count(), self.positions.len());
         let indexed =
@@ -205,7 +198,7 @@ impl SourceIndex {
             assert!(!list.is_empty() && any_index_of(list.base(), column) == index);
             listed.extend(list.iter().map(|source| (list.base(), source)));
         }
-        listed.sort_by_key(|link| link.0);
+        cold_sort_by_key(&mut listed, |link| link.0);
         assert!(listed == links);
     }
 }
@@ -228,7 +221,11 @@ impl Follower for SourceIndex {
 
     #[inline]
     fn lose(&mut self, loss: &Loss<'_>) {
-        self.unlist(loss.links.expect("it follows a relation"), loss.at, loss.column);
+        let links = loss.links.expect("it follows a relation");
+        match loss.at {
+            Indexes::All => *self = SourceIndex::default(),
+            _ => loss.for_each_index(|index| self.unlist(links, index, loss.column)),
+        }
     }
 
     fn renumber(&mut self, how: Renumbering<'_>) {

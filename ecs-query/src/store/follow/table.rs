@@ -15,7 +15,7 @@ use super::log::Log;
 use super::lookup::Lookup;
 use super::sources::SourceIndex;
 use super::{Followers, Trim};
-use crate::sets::EidRuns;
+use crate::sets::{EidRuns, cold_sort_by_key};
 use crate::store::upkeep::Renumbering;
 use crate::store::{InternalValues, Store, Stores};
 use crate::types::{ComponentId, Descriptor, Link, Relation, Role};
@@ -189,7 +189,9 @@ impl Stores {
         self.at_mut(id).descriptor = *descriptor;
         self.follow_mut(id).sources = SourceIndex::default().into();
         self.following.relations.push(id);
-        self.following.relations.sort_by_key(|id| self.all[id.position()].descriptor.name());
+        cold_sort_by_key(&mut self.following.relations, |id| {
+            self.all[id.position()].descriptor.name()
+        });
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use ecs_core::raw::Bits;
 use ecs_eid::Eid;
 
-use crate::sets::EidRuns;
+use crate::sets::{EidRuns, cold_sort};
 use crate::store::Indexes;
 use crate::types::{Key, Role};
 use crate::world::World;
@@ -35,12 +35,12 @@ impl World {
     pub(crate) fn groups_by_hand(&self, indexes: &Bits) -> Vec<(Eid, u32)> {
         let (mut assigned, mut found) =
             (self.assigned_memberships(Indexes::Some(indexes), |_| true), Vec::new());
-        assigned.sort_unstable();
+        cold_sort(&mut assigned);
         self.groups.for_each_listed(&EidRuns::at(indexes, self.column()), |group, eid| {
             let eid = Eid::new(eid).filter(|&eid| assigned.binary_search(&(group, eid)).is_err());
             found.extend(eid.map(|eid| (eid, group)));
         });
-        found.sort_unstable();
+        cold_sort(&mut found);
         found
     }
 

@@ -7,9 +7,9 @@ use crate::probe::{Red, eid, explode, holders, numbered, with_fuse};
 
 #[test]
 fn equal_worlds_give_equal_bytes_whatever_their_history() {
-    let build = |is_tidy: bool| {
+    let build = |is_compacted: bool| {
         let mut world = World::new();
-        if is_tidy {
+        if is_compacted {
             world.remove_all::<Red>();
             world.remove_all::<Eid>();
         }
@@ -20,7 +20,7 @@ fn equal_worlds_give_equal_bytes_whatever_their_history() {
                 world.despawn(eid).unwrap();
             }
         }
-        if is_tidy {
+        if is_compacted {
             world.shrink_to_fit();
         }
         world
