@@ -5,13 +5,14 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use ecs_core::raw::{Batch, BatchForm, Bits, Join, JoinPlan, Locations, Matches, Walk};
+use ecs_core::raw::{Batch, BatchForm, Join, JoinPlan, Locations, Matches, Walk};
 
 use super::ahead::BatchRecorder;
 use super::filter::{Filter, Terms};
 use super::pass::Pass;
 use super::{Query, Term};
 use crate::sets::ScratchSets;
+use crate::store::Recorder;
 use crate::world::World;
 
 /// The items of a [`Query`], in eid order. Each costs amortised O(1).
@@ -84,10 +85,12 @@ impl<'q, 'w> BatchSource<'q, 'w> {
         batch
     }
 
-    /// Arranges for each batch to be recorded in `set`, for an iterator over `range`.
+    /// Arranges for each batch to be recorded in the sets of `recorder`. The walk has not begun.
     #[cold]
-    fn record_ahead(&mut self, set: &'w Bits, range: Range<u32>) {
-        self.ahead.get_or_insert_with(|| BatchRecorder::new(range)).sets.push(set);
+    #[inline(never)]
+    fn record_ahead(&mut self, recorder: Recorder<'w>) {
+        let ahead = self.ahead.get_or_insert_with(|| BatchRecorder::new(self.walk.remaining()));
+        recorder.for_each_set(&mut |set, _| ahead.sets.push(set));
     }
 
     /// Clears what was recorded ahead, when the iterator is dropped at position `at` of the batch.
@@ -109,10 +112,9 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// No other item of `query` may exist during `'q` for an index of `range`.
     #[inline]
     pub(super) unsafe fn new(query: &'q Query<'w, Q>, range: Range<u32>) -> Self {
-        let mut source =
-            BatchSource::new(query.world, &query.filter, &query.terms(), range.clone());
+        let mut source = BatchSource::new(query.world, &query.filter, &query.terms(), range);
         let state =
-            Q::take_private_sets(query.state, &mut |set| source.record_ahead(set, range.clone()));
+            Q::take_private_recorders(query.state, &mut |recorder| source.record_ahead(recorder));
         let (full_state, cursor, locations) = (query.state, Q::NO_CURSOR, Locations::NONE);
         Iter {
             state,

@@ -5,6 +5,7 @@ use ecs_core::raw::{Batch, BatchForm, Bits, Location};
 use super::{RunTerm, Term, VisitStore, WorldAccess};
 use crate::error::Error;
 use crate::sealed::SealedTerm;
+use crate::store::Recorder;
 use crate::types::Key;
 
 impl<Q> SealedTerm for Option<Q> {}
@@ -141,11 +142,11 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            fn take_private_sets<'w>(
+            fn take_private_recorders<'w>(
                 state: Self::State<'w>,
-                visit: &mut impl FnMut(&'w Bits),
+                visit: &mut impl FnMut(Recorder<'w>),
             ) -> Self::State<'w> {
-                ($($name::take_private_sets(state.$at, visit),)*)
+                ($($name::take_private_recorders(state.$at, visit),)*)
             }
 
             #[inline(always)]

@@ -167,14 +167,14 @@ impl<T: Component> Term for &mut T {
     }
 
     #[inline(always)]
-    fn take_private_sets<'w>(
+    fn take_private_recorders<'w>(
         data: Self::State<'w>,
-        visit: &mut impl FnMut(&'w Bits),
+        visit: &mut impl FnMut(Recorder<'w>),
     ) -> Self::State<'w> {
         let Some(recorder) = data.recorder.filter(|recorder| recorder.is_private()) else {
             return data;
         };
-        recorder.for_each_set(&mut |bits, _| visit(bits));
+        visit(recorder);
         ValueState { recorder: None, ..data }
     }
 

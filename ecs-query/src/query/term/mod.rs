@@ -11,7 +11,7 @@
 //!    gets a column in the join's batches, in that order.
 //! 4. A *cursor* holds the term's columns. It comes from `cursor` for a batch, and from `find` for
 //!    one index.
-//! 5. `mark` records a write to one match. `for_each_write_set` and `take_private_sets` let the
+//! 5. `mark` records a write to one match. `for_each_write_set` and `take_private_recorders` let the
 //!    caller record many at once.
 //! 6. `fetch` turns a cursor and a location into the item, and `slices` does so for a run.
 //!
@@ -78,7 +78,7 @@ pub use flag::Flag;
 use super::RunEids;
 use crate::error::Error;
 use crate::sealed::SealedTerm;
-use crate::store::Store;
+use crate::store::{Recorder, Store};
 use crate::types::Key;
 use crate::world::World;
 
@@ -194,13 +194,13 @@ pub trait Term: SealedTerm {
     }
 
     /// Takes out each recorder that has only private sets, which checkpoints and `group_by` read,
-    /// and returns the remaining state. `visit` gets those sets, and the caller must record the
-    /// writes in them.
+    /// and returns the remaining state. `visit` gets their recorders, and the caller must record
+    /// the writes in them.
     #[doc(hidden)]
     #[inline(always)]
-    fn take_private_sets<'w>(
+    fn take_private_recorders<'w>(
         state: Self::State<'w>,
-        _visit: &mut impl FnMut(&'w Bits),
+        _visit: &mut impl FnMut(Recorder<'w>),
     ) -> Self::State<'w> {
         state
     }

@@ -17,7 +17,7 @@ use crate::types::{Cause, Component, ComponentId};
 /// Records writes to a type through `&World`: in its `Changed` tag, and in the
 /// [sets](Follower::shared_write_set) of its followers.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Recorder<'a> {
+pub struct Recorder<'a> {
     first: &'a Bits,
     /// The followers, if `first` is not the only set.
     more: Option<&'a Followers>,
