@@ -110,7 +110,8 @@ impl<'q, 'w> BatchSource<'q, 'w> {
 impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// # Safety
     /// No other item of `query` may exist during `'q` for an index of `range`.
-    #[inline]
+    // Inlined, its known zeros make the compiler keep the cursor of a `for` loop on the stack.
+    #[inline(never)]
     pub(super) unsafe fn new(query: &'q Query<'w, Q>, range: Range<u32>) -> Self {
         let mut source = BatchSource::new(query.world, &query.filter, &query.terms(), range);
         let state =
