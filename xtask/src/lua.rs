@@ -23,7 +23,7 @@ fn module_folder() -> PathBuf {
 pub(crate) fn build() -> Outcome {
     // With that feature nothing links Lua, so the library takes it from the program that loads it.
     let mut build = cargo(
-        "rustc -p ecs-lua --lib --release --crate-type cdylib --no-default-features \
+        "rustc -p ecs-lua --lib --profile bench --crate-type cdylib --no-default-features \
          --features mlua-sys/module --target-dir target -- -C strip=debuginfo",
     );
     run(build.args(LINKING.split_whitespace()))?;

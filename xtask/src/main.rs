@@ -42,7 +42,7 @@ usage: cargo xtask TASK
 
 /// Runs a program of the benchmark crate, and passes on its exit code.
 fn bench_program(name: &str, features: &str, args: &[OsString]) -> Outcome<ExitCode> {
-    pass_on(cargo(&format!("run --release -p ecs-bench --bin {name} {features}")), args)
+    pass_on(cargo(&format!("run --profile bench -p ecs-bench --bin {name} {features}")), args)
 }
 
 fn suite(args: &[OsString]) -> Outcome<ExitCode> {
@@ -75,8 +75,9 @@ fn charts(args: &[OsString]) -> Outcome<ExitCode> {
             [("bench", "--huge"), ("sizes", "--workload frame_by_size --repeats 3")]
         {
             let path = shell::root().join(format!("target/{file}.json"));
-            let mut bench =
-                cargo(&format!("run --release -p ecs-bench --features peers -- --json {flags}"));
+            let mut bench = cargo(&format!(
+                "run --profile bench -p ecs-bench --features peers -- --json {flags}"
+            ));
             run(bench.stdout(std::fs::File::create(&path)?))?;
             args.push(path.into());
         }
