@@ -22,8 +22,10 @@ fn module_folder() -> PathBuf {
 
 pub(crate) fn build() -> Outcome {
     // With that feature nothing links Lua, so the library takes it from the program that loads it.
+    // The `bench` profile has one unit too, but `cargo rustc` takes that name to ask for benchmarks.
     let mut build = cargo(
-        "rustc -p ecs-lua --lib --profile bench --crate-type cdylib --no-default-features \
+        "rustc -p ecs-lua --lib --release --crate-type cdylib --no-default-features \
+         --config=profile.release.package.ecs-query.codegen-units=1 \
          --features mlua-sys/module --target-dir target -- -C strip=debuginfo",
     );
     run(build.args(LINKING.split_whitespace()))?;
