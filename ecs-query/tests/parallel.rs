@@ -59,13 +59,26 @@ fn a_fold_depends_neither_on_threads_nor_on_compaction() {
 }
 
 #[test]
-fn chunks_really_run_on_several_threads_and_a_small_selection_does_not() {
+fn chunks_really_run_on_several_threads() {
     let (world, both) = (numbered(2), Barrier::new(2));
     on_threads(2, || world.query::<&u32>().chunk_size(1).par_for_each(|_| _ = both.wait()));
-    let caller = std::thread::current().id();
-    numbered(1024)
-        .query::<&u32>()
-        .par_for_each(|_| assert_eq!(std::thread::current().id(), caller));
+}
+
+/// With no chunk size, `par_for_each` decides by the clock, and a sanitizer makes any item heavy.
+/// The tests of `query/share.rs` check that decision on a simulated clock.
+#[test]
+fn a_single_chunk_stays_on_the_calling_thread() {
+    let (world, caller, visits) =
+        (numbered(1024), std::thread::current().id(), AtomicUsize::new(0));
+    let visit = || {
+        assert_eq!(std::thread::current().id(), caller);
+        visits.fetch_add(1, SeqCst);
+    };
+    world.query::<&u32>().chunk_size(1024).par_for_each(|_| visit());
+    world.query::<&u32>().par_fold(|| (), |(), _| visit(), |(), ()| ());
+    world.query::<&u32>().par_record(&mut Commands::new(), |_, _| visit());
+    world.query::<&u32>().par_iter().for_each(|_| visit());
+    assert_eq!(visits.into_inner(), 4 * 1024);
 }
 
 #[test]

@@ -16,9 +16,10 @@ use crate::world::Commands;
 /// cuts, and one that the threads share.
 ///
 /// [`par_for_each`](Self::par_for_each) fits the size of its chunks to the work. The others put
-/// 1,024 matches in a chunk, whatever the number of threads and the world's history. A single chunk
-/// stays on the calling thread. So does work that takes under about 0.1 ms, except with
-/// [`par_iter`](Self::par_iter) or on WebAssembly.
+/// 1,024 matches in a chunk, whatever the number of threads and the world's history, and a single
+/// chunk stays on the calling thread. [`par_fold`](Self::par_fold) and
+/// [`par_record`](Self::par_record) also stay there while the rest would take under about 0.1 ms,
+/// except on WebAssembly.
 impl<'w, Q: Term> Query<'w, Q> {
     /// Sets the number of matches in a chunk. The chunks are then shared among threads however
     /// quick they are. Use this to fold a few entities that each need much work. Zero counts as
@@ -32,9 +33,12 @@ impl<'w, Q: Term> Query<'w, Q> {
     ///
     /// Without a [`chunk_size`](Self::chunk_size), it begins on the calling thread, and times
     /// itself in steps that grow from one match to about 100. After two slow steps it shares the
-    /// remaining matches, however few, in chunks whose size fits the measured time. So one call of
-    /// `visit` must not wait for another. If a short stretch of heavy matches lies among many light
-    /// ones, set the size yourself.
+    /// remaining matches, however few, in chunks whose size fits the measured time. A step is slow
+    /// if it takes over 12 µs, and over 0.2 µs for each match. Lighter matches are shared once more
+    /// than 1,024 have run and 0.1 ms has passed.
+    ///
+    /// So one call of `visit` must not wait for another. If a short stretch of heavy matches lies
+    /// among many light ones, set the size yourself.
     #[inline]
     pub fn par_for_each<'q>(&'q mut self, visit: impl Fn(Q::Item<'q>) + Sync) {
         let size = self.chunk_size;

@@ -36,10 +36,19 @@ pub(super) fn probe(advance: &mut dyn FnMut(usize) -> bool) -> Option<usize> {
     if !HAS_CLOCK {
         return Some(CHUNK);
     }
-    let (began, mut elapsed) = (Instant::now(), Duration::ZERO);
+    let began = Instant::now();
+    advance_while_light(advance, || began.elapsed())
+}
+
+/// The decision of [`probe`]. `clock` gives the time since the first item began.
+fn advance_while_light(
+    advance: &mut dyn FnMut(usize) -> bool,
+    clock: impl Fn() -> Duration,
+) -> Option<usize> {
+    let mut elapsed = Duration::ZERO;
     let (mut step, mut done, mut slow_steps) = (1, 0, 0);
     while advance(step) {
-        let took = began.elapsed() - elapsed;
+        let took = clock() - elapsed;
         (elapsed, done) = (elapsed + took, done + step);
         let fitting = CHUNK_TIME.as_nanos() * step as u128 / took.as_nanos().max(1);
         let fitting = fitting.clamp(1, CHUNK as u128) as usize;
@@ -113,5 +122,66 @@ impl Queue {
                 return;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    /// Probes `count` items on a simulated clock, where item `n` takes `nanos(n)`. If the rest are
+    /// shared, returns how many ran on this thread, and the chunk size.
+    fn shared_after(count: usize, nanos: impl Fn(usize) -> u64) -> Option<(usize, usize)> {
+        let (now, mut done) = (Cell::new(0), 0);
+        let mut advance = |step: usize| {
+            let end = count.min(done + step);
+            now.set(now.get() + (done..end).map(&nanos).sum::<u64>());
+            done = end;
+            done < count
+        };
+        let size = advance_while_light(&mut advance, || Duration::from_nanos(now.get()));
+        assert_eq!(size.is_none(), done == count);
+        size.map(|size| (done, size))
+    }
+
+    #[test]
+    fn a_chunk_of_light_items_stays_on_the_calling_thread() {
+        for nanos in [0, 1, 50, 200] {
+            assert_eq!(shared_after(CHUNK, |_| nanos), None, "{nanos} ns");
+        }
+    }
+
+    #[test]
+    fn a_cold_start_and_one_interruption_do_not_make_items_heavy() {
+        for interrupted in 1..CHUNK {
+            let nanos = |n| match n {
+                0 => 150_000,
+                _ if n == interrupted => 10_000_000,
+                _ => 20,
+            };
+            assert_eq!(shared_after(CHUNK, nanos), None, "item {interrupted}");
+        }
+    }
+
+    #[test]
+    fn many_light_items_are_shared_once_they_have_taken_100_microseconds() {
+        assert_eq!(shared_after(50_000, |_| 2), None);
+        let (done, size) = shared_after(1_000_000, |_| 2).unwrap();
+        assert!((50_001..=50_000 + CHUNK).contains(&done), "{done}");
+        assert_eq!(size, CHUNK);
+    }
+
+    #[test]
+    fn heavy_items_are_shared_after_two_slow_steps_in_chunks_that_fit_their_time() {
+        assert_eq!(shared_after(4, |_| 1_000_000), Some((2, 1)));
+        assert_eq!(shared_after(CHUNK, |_| 5_000), Some((1 + 4 + 5, 5)));
+        assert_eq!(shared_after(CHUNK, |_| 250), Some((1 + 4 + 16 + 64 + 96, 100)));
+    }
+
+    #[test]
+    fn one_step_that_is_too_long_for_an_interruption_is_enough() {
+        assert_eq!(shared_after(3, |_| 60_000_000), Some((1, 1)));
     }
 }
