@@ -61,8 +61,9 @@ impl Lock {
         }
         let deadline = Instant::now() + LOCK_TIMEOUT;
         loop {
-            let outcome = Claim::open(&beside(&path, "-lock"), OpenOptions::new().create(true));
+            // The last attempt begins after the deadline, however long this thread is held up.
             let is_late = Instant::now() > deadline;
+            let outcome = Claim::open(&beside(&path, "-lock"), OpenOptions::new().create(true));
             match outcome {
                 Ok(Some(_claim)) => return Ok(Some(Lock { path, _claim })),
                 Ok(None) if is_late => return Ok(None),
