@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ecs_query::{Archive, ArchiveError, World};
 
@@ -98,7 +98,11 @@ fn a_process_killed_at_200_random_moments_leaves_its_latest_finished_save_in_the
     }
     let (mut rng, mut place, mut latest) = (fastrand::Rng::with_seed(1), Place::new(), 0);
     let mut undone = 0;
-    for round in 0..200 {
+    for round in 0..2000 {
+        // Where a sync takes no time, 200 kills may all miss the commits.
+        if round >= 200 && undone > 0 {
+            break;
+        }
         if round % 20 == 0 {
             (place, latest) = (Place::new(), 0);
         }
@@ -156,11 +160,16 @@ fn an_archive_opens_once_its_last_user_has_ended() {
     let place = Place::new();
     let first = place.open();
     std::thread::scope(|scope| {
-        scope.spawn(move || {
+        let user = scope.spawn(move || {
             std::thread::sleep(Duration::from_millis(100));
             drop(first);
+            Instant::now()
         });
-        place.open();
+        let deadline = Instant::now() + Duration::from_millis(1500);
+        if let Err(error) = Archive::open(&place.path, registry()) {
+            assert!(user.join().unwrap() > deadline, "it was free in time: {error}");
+            place.open();
+        }
     });
 }
 

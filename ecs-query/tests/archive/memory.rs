@@ -25,8 +25,14 @@ fn prefetches_of_many_small_groups_stop_at_a_bound() {
     let (mut archive, mut world) = (place.open(), cells(20_000, 1));
     archive.unload(&mut world, 0..20_000).unwrap();
     archive.flush().unwrap();
-    while (0..20_000).filter(|&group| !archive.prefetch(&world, [group]).unwrap()).count() > 0 {
-        finish(&mut archive);
+    // First ahead of the archive's thread, while sizes are guesses, and then in step with it.
+    for waits in [false, true] {
+        for group in 0..20_000 {
+            while !archive.prefetch(&world, [group]).unwrap() && waits {
+                finish(&mut archive);
+            }
+            assert!(archive.memory() < 40 << 20, "{}", archive.memory());
+        }
     }
     assert!((1 << 20..40 << 20).contains(&archive.memory()), "{}", archive.memory());
     assert_eq!(all_numbers(&mut archive, world), Vec::from_iter(1..=20_000));

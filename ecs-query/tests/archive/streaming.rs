@@ -1,5 +1,4 @@
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{ThreadId, current};
 use std::time::Duration;
 
@@ -141,28 +140,38 @@ fn serde_code_runs_on_the_thread_of_the_archive() {
 
 #[test]
 fn what_is_prefetched_is_kept_while_it_is_asked_for() {
-    static DROPS: AtomicUsize = AtomicUsize::new(0);
+    static DROPPED: Mutex<Vec<u32>> = Mutex::new(Vec::new());
     #[derive(Serialize, Deserialize)]
-    struct Counted;
-    impl Drop for Counted {
+    struct Member(u32);
+    impl Drop for Member {
         fn drop(&mut self) {
-            DROPS.fetch_add(1, SeqCst);
+            DROPPED.lock().unwrap().push(self.0);
         }
     }
-    let (place, mut registry, mut world) = (Place::new(), registry(), cells(6, 100_000));
-    registry.saved::<Counted>("counted", 1);
-    let mut archive = Archive::open(&place.path, registry).unwrap();
-    world.insert(eid(1), (Counted,)).unwrap();
-    archive.unload(&mut world, 0..6).unwrap();
-    while (0..5).filter(|&group| !archive.prefetch(&world, [group]).unwrap()).count() > 0 {
-        std::thread::yield_now();
+    for asked in [0, 4] {
+        let (place, mut registry, mut world) = (Place::new(), registry(), cells(6, 100_000));
+        registry.saved::<Member>("member", 1);
+        let mut archive = Archive::open(&place.path, registry).unwrap();
+        for group in 0..5 {
+            world.insert(eid(u64::from(group) * 100_000 + 1), (Member(group),)).unwrap();
+        }
+        archive.unload(&mut world, 0..6).unwrap();
+        archive.flush().unwrap();
+        DROPPED.lock().unwrap().clear();
+        for group in 0..5 {
+            while !archive.prefetch(&world, [asked.min(group), group]).unwrap() {
+                std::thread::yield_now();
+            }
+        }
+        std::thread::sleep(Duration::from_millis(2100));
+        archive.prefetch(&world, [asked, 5]).unwrap();
+        archive.flush().unwrap();
+        let dropped = DROPPED.lock().unwrap().clone();
+        assert!(!dropped.is_empty() && !dropped.contains(&asked), "{dropped:?}");
+        // The oldest fetch goes first, unless it is in use.
+        assert!(asked == 0 || dropped[0] == 0, "{dropped:?}");
+        assert_eq!(all_numbers(&mut archive, world), Vec::from_iter(1..=600_000));
     }
-    let before = DROPS.load(SeqCst);
-    std::thread::sleep(Duration::from_millis(2100));
-    archive.prefetch(&world, [4, 5]).unwrap();
-    archive.flush().unwrap();
-    assert_eq!(DROPS.load(SeqCst), before + 1);
-    assert_eq!(all_numbers(&mut archive, world), Vec::from_iter(1..=600_000));
 }
 
 #[test]
