@@ -15,11 +15,13 @@ use crate::world::Commands;
 /// into *chunks*, which the pool's threads take in turn. Each method costs one pass to find the
 /// cuts, and one that the threads share.
 ///
-/// [`par_for_each`](Self::par_for_each) fits the size of its chunks to the work. The others put
-/// 1,024 matches in a chunk, whatever the number of threads and the world's history, and a single
-/// chunk stays on the calling thread. [`par_fold`](Self::par_fold) and
-/// [`par_record`](Self::par_record) also stay there while the rest would take under about 0.1 ms,
-/// except on WebAssembly.
+/// A single chunk stays on the calling thread. Without a [`chunk_size`](Self::chunk_size):
+///
+/// - [`par_for_each`](Self::par_for_each) fits the size of its chunks to the work. The others put
+///   1,024 matches in a chunk, whatever the number of threads and the world's history.
+/// - [`par_fold`](Self::par_fold) and [`par_record`](Self::par_record) run chunks on the calling
+///   thread while the rest would take under about 0.1 ms.
+/// - On WebAssembly nothing is timed, so every method shares chunks of 1,024.
 impl<'w, Q: Term> Query<'w, Q> {
     /// Sets the number of matches in a chunk. The chunks are then shared among threads however
     /// quick they are. Use this to fold a few entities that each need much work. Zero counts as
@@ -32,13 +34,17 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// Calls `visit` on each match, in no particular order.
     ///
     /// Without a [`chunk_size`](Self::chunk_size), it begins on the calling thread, and times
-    /// itself in steps that grow from one match to about 100. After two slow steps it shares the
-    /// remaining matches, however few, in chunks whose size fits the measured time. A step is slow
-    /// if it takes over 12 µs, and over 0.2 µs for each match. Lighter matches are shared once more
-    /// than 1,024 have run and 0.1 ms has passed.
+    /// itself in steps. They grow from one match to about 100, and to 1,024 after as many matches.
+    /// It shares the remaining matches, however few, in chunks whose size fits the measured time,
+    /// once one of these holds:
     ///
-    /// So one call of `visit` must not wait for another. If a short stretch of heavy matches lies
-    /// among many light ones, set the size yourself.
+    /// - Any two steps were slow: over 12 µs, and over 0.2 µs for each match. The first match may
+    ///   take 0.2 ms, since caches are cold.
+    /// - One step took over 50 ms.
+    /// - More than 1,024 matches have run, and 0.1 ms has passed.
+    ///
+    /// Since it may stay on one thread, one call of `visit` must not wait for another. If a short
+    /// stretch of heavy matches lies among many light ones, set the size yourself.
     #[inline]
     pub fn par_for_each<'q>(&'q mut self, visit: impl Fn(Q::Item<'q>) + Sync) {
         let size = self.chunk_size;
