@@ -64,16 +64,6 @@ fn chunks_really_run_on_several_threads() {
     on_threads(2, || world.query::<&u32>().chunk_size(1).par_for_each(|_| _ = both.wait()));
 }
 
-/// How long it stays depends on the clock, and a sanitizer makes any item heavy. So the tests of
-/// `query/share.rs` check that on a simulated clock.
-#[test]
-fn a_pass_without_a_chunk_size_begins_on_the_calling_thread() {
-    let (world, caller) = (numbered(1024), std::thread::current().id());
-    world
-        .query::<&u32>()
-        .par_for_each(|&n| assert!(n > 1 || std::thread::current().id() == caller));
-}
-
 #[test]
 fn a_single_chunk_stays_on_the_calling_thread() {
     let (world, caller, visits) =

@@ -110,3 +110,15 @@ fn worlds_queries_and_iterators_keep_their_auto_traits() {
     is_unwind_safe(&query.iter());
     assert_eq!(query.count(), 1);
 }
+
+/// How long it stays depends on the clock, so the tests of `query/share.rs` check that on a
+/// simulated one. This is not in `parallel.rs`, since the rest of the pass may move to the global
+/// pool, where ThreadSanitizer cannot follow it.
+#[test]
+#[cfg(feature = "rayon")]
+fn a_parallel_pass_without_a_chunk_size_begins_on_the_calling_thread() {
+    let (world, caller) = (numbered(1024), std::thread::current().id());
+    world
+        .query::<&u32>()
+        .par_for_each(|&n| assert!(n > 1 || std::thread::current().id() == caller));
+}
