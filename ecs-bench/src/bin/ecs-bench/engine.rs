@@ -18,14 +18,13 @@ impl Setup {
     }
 }
 
-/// A library under measurement.
+/// A library under measurement, the floor or the model.
 ///
 /// Methods take whole slices so that a view or a borrow is paid for once per
-/// call. The floor supports no workload that needs the unimplemented methods.
+/// call.
 ///
 /// A workload calls `end_frame` after each structural change and before the
 /// next read, on the clock whenever the change was on the clock.
-#[allow(unused_variables)]
 pub(crate) trait Engine: Sized + 'static {
     /// The name of the way: `engine`, or `engine/variant`.
     const NAME: &'static str;
@@ -57,18 +56,8 @@ pub(crate) trait Engine: Sized + 'static {
 
     /// Removes entities that lie in `cells[i]`. Never timed. Override it when a
     /// hand-kept index needs upkeep.
-    fn despawn_in_cells(&mut self, handles: &[Self::Handle], cells: &[u32]) {
+    fn despawn_in_cells(&mut self, handles: &[Self::Handle], _cells: &[u32]) {
         self.despawn(handles)
-    }
-
-    /// Removes every entity in the area.
-    fn unload(&mut self, area: &Area) {
-        unimplemented!()
-    }
-
-    /// Spawns a whole cell; a bulk route is allowed.
-    fn load(&mut self, cell: u32, bodies: Bodies) {
-        unimplemented!()
     }
 
     /// One frame: selects the area and sums `digest_visible` over it.
@@ -94,14 +83,6 @@ pub(crate) trait Engine: Sized + 'static {
     /// Clears handle by handle; wiping the whole storage is not allowed.
     fn clear_tag(&mut self, handles: &[Self::Handle]);
 
-    fn add_health(&mut self, handles: &[Self::Handle], values: &[Health]) {
-        unimplemented!()
-    }
-
-    fn remove_health(&mut self, handles: &[Self::Handle]) {
-        unimplemented!()
-    }
-
     /// Sums `digest_body`. Never timed.
     fn sum_bodies(&mut self) -> u64;
 
@@ -110,9 +91,20 @@ pub(crate) trait Engine: Sized + 'static {
 
     /// Sums `digest_position` over tagged entities. Never timed.
     fn sum_tagged(&mut self) -> u64;
+}
+
+/// What every library and the model can do, and the floor cannot.
+pub(crate) trait Library: Engine {
+    /// Removes every entity in the area.
+    fn unload(&mut self, area: &Area);
+
+    /// Spawns a whole cell; a bulk route is allowed.
+    fn load(&mut self, cell: u32, bodies: Bodies);
+
+    fn add_health(&mut self, handles: &[Self::Handle], values: &[Health]);
+
+    fn remove_health(&mut self, handles: &[Self::Handle]);
 
     /// Sums `digest_health`. Never timed.
-    fn sum_health(&mut self) -> u64 {
-        unimplemented!()
-    }
+    fn sum_health(&mut self) -> u64;
 }

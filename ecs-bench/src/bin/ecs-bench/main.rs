@@ -11,7 +11,7 @@ mod model;
 mod plan;
 mod workloads;
 
-use engine::{Engine, Setup};
+use engine::{Engine, Library, Setup};
 use plan::{Area, WorkloadId};
 
 fn main() -> std::process::ExitCode {

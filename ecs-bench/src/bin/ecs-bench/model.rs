@@ -2,7 +2,7 @@
 //! checksums, so an engine is verified even when it runs alone.
 
 use crate::data::*;
-use crate::{Area, Engine, Setup, WorkloadId};
+use crate::{Area, Engine, Library, Setup, WorkloadId};
 
 #[derive(Default)]
 struct Record {
@@ -81,18 +81,6 @@ impl Engine for Model {
         }
     }
 
-    fn unload(&mut self, area: &Area) {
-        for &cell in area.cells() {
-            for handle in self.members[cell as usize].drain(..) {
-                self.records[handle] = None;
-            }
-        }
-    }
-
-    fn load(&mut self, cell: u32, bodies: Bodies) {
-        self.spawn_in_cells(bodies, &vec![cell; bodies.len()], &mut Vec::new());
-    }
-
     fn select(&mut self, area: &Area) -> u64 {
         let handles = area.cells().iter().flat_map(|&cell| &self.members[cell as usize]);
         let alive = handles.filter_map(|&handle| self.records[handle].as_ref());
@@ -127,16 +115,6 @@ impl Engine for Model {
         handles.iter().for_each(|&h| self.at(h).tagged = false);
     }
 
-    fn add_health(&mut self, handles: &[usize], values: &[Health]) {
-        for (&handle, &value) in handles.iter().zip(values) {
-            assert!(self.at(handle).health.replace(value).is_none(), "the plan adds Health twice");
-        }
-    }
-
-    fn remove_health(&mut self, handles: &[usize]) {
-        handles.iter().for_each(|&h| self.at(h).health = None);
-    }
-
     fn sum_bodies(&mut self) -> u64 {
         self.sum(|r| Some(digest_body(&r.position, &r.velocity?, &r.mesh)))
     }
@@ -147,6 +125,30 @@ impl Engine for Model {
 
     fn sum_tagged(&mut self) -> u64 {
         self.sum(|r| r.tagged.then(|| digest_position(&r.position)))
+    }
+}
+
+impl Library for Model {
+    fn unload(&mut self, area: &Area) {
+        for &cell in area.cells() {
+            for handle in self.members[cell as usize].drain(..) {
+                self.records[handle] = None;
+            }
+        }
+    }
+
+    fn load(&mut self, cell: u32, bodies: Bodies) {
+        self.spawn_in_cells(bodies, &vec![cell; bodies.len()], &mut Vec::new());
+    }
+
+    fn add_health(&mut self, handles: &[usize], values: &[Health]) {
+        for (&handle, &value) in handles.iter().zip(values) {
+            assert!(self.at(handle).health.replace(value).is_none(), "the plan adds Health twice");
+        }
+    }
+
+    fn remove_health(&mut self, handles: &[usize]) {
+        handles.iter().for_each(|&h| self.at(h).health = None);
     }
 
     fn sum_health(&mut self) -> u64 {

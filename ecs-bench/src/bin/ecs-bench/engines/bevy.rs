@@ -6,7 +6,7 @@ use bevy_tasks::{ComputeTaskPool, TaskPoolBuilder};
 
 use super::{Cell, CellIndex, INDEX, PLAIN, SCAN, SPARSE};
 use crate::data::*;
-use crate::{Area, Engine, Setup, WorkloadId};
+use crate::{Area, Engine, Library, Setup, WorkloadId};
 
 macro_rules! in_tables {
     ($($name:ty),*) => {$(
@@ -123,25 +123,6 @@ impl<const WAY: u8> Engine for Bevy<WAY> {
         }
     }
 
-    fn unload(&mut self, area: &Area) {
-        if WAY == SCAN {
-            let inside = area.test();
-            let all = self.residents.iter(&self.world);
-            all.filter(|(_, cell)| inside(cell.0)).for_each(|(e, _)| self.doomed.push(e));
-        } else {
-            area.cells().iter().for_each(|&cell| self.doomed.append(self.index.members_mut(cell)));
-        }
-        self.doomed.drain(..).for_each(|e| assert!(self.world.despawn(e)));
-    }
-
-    fn load(&mut self, cell: u32, bodies: Bodies) {
-        if WAY == SCAN {
-            self.world.spawn_batch(bodies.rows().map(|(p, v, m)| (p, v, m, Cell(cell))));
-        } else {
-            self.index.members_mut(cell).extend(self.world.spawn_batch(bodies.rows()));
-        }
-    }
-
     fn select(&mut self, area: &Area) -> u64 {
         let mut sum = 0;
         if WAY == SCAN {
@@ -201,17 +182,6 @@ impl<const WAY: u8> Engine for Bevy<WAY> {
         }
     }
 
-    fn add_health(&mut self, handles: &[Entity], values: &[Health]) {
-        let pairs = handles.iter().zip(values);
-        self.world.insert_batch(pairs.map(|(&e, &h)| (e, Stored::<_, WAY>(h))));
-    }
-
-    fn remove_health(&mut self, handles: &[Entity]) {
-        for &entity in handles {
-            self.world.entity_mut(entity).remove::<Stored<Health, WAY>>();
-        }
-    }
-
     fn sum_bodies(&mut self) -> u64 {
         let mut query = self.world.query::<(&Position, &Velocity, &Mesh)>();
         query.iter(&self.world).map(|(p, v, m)| digest_body(p, v, m)).sum()
@@ -224,6 +194,38 @@ impl<const WAY: u8> Engine for Bevy<WAY> {
     fn sum_tagged(&mut self) -> u64 {
         let mut query = self.world.query_filtered::<&Position, With<Stored<Tag, WAY>>>();
         query.iter(&self.world).map(digest_position).sum()
+    }
+}
+
+impl<const WAY: u8> Library for Bevy<WAY> {
+    fn unload(&mut self, area: &Area) {
+        if WAY == SCAN {
+            let inside = area.test();
+            let all = self.residents.iter(&self.world);
+            all.filter(|(_, cell)| inside(cell.0)).for_each(|(e, _)| self.doomed.push(e));
+        } else {
+            area.cells().iter().for_each(|&cell| self.doomed.append(self.index.members_mut(cell)));
+        }
+        self.doomed.drain(..).for_each(|e| assert!(self.world.despawn(e)));
+    }
+
+    fn load(&mut self, cell: u32, bodies: Bodies) {
+        if WAY == SCAN {
+            self.world.spawn_batch(bodies.rows().map(|(p, v, m)| (p, v, m, Cell(cell))));
+        } else {
+            self.index.members_mut(cell).extend(self.world.spawn_batch(bodies.rows()));
+        }
+    }
+
+    fn add_health(&mut self, handles: &[Entity], values: &[Health]) {
+        let pairs = handles.iter().zip(values);
+        self.world.insert_batch(pairs.map(|(&e, &h)| (e, Stored::<_, WAY>(h))));
+    }
+
+    fn remove_health(&mut self, handles: &[Entity]) {
+        for &entity in handles {
+            self.world.entity_mut(entity).remove::<Stored<Health, WAY>>();
+        }
     }
 
     fn sum_health(&mut self) -> u64 {

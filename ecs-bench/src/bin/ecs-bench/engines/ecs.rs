@@ -4,7 +4,7 @@ use ecs_query::{Eid, EntityBuilder, Kept, View, World};
 
 use super::{CLUSTERED, CLUSTERED_DIRECT, DIRECT, FOR, GET, KEPT, VIEW};
 use crate::data::*;
-use crate::{Area, Engine, Setup, WorkloadId, WorkloadId::*};
+use crate::{Area, Engine, Library, Setup, WorkloadId, WorkloadId::*};
 
 #[derive(Default)]
 struct Visible;
@@ -85,14 +85,6 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
         handles.iter().for_each(|&eid| self.world.despawn(eid).unwrap());
     }
 
-    fn unload(&mut self, area: &Area) {
-        self.world.despawn_groups(area.cells());
-    }
-
-    fn load(&mut self, cell: u32, bodies: Bodies) {
-        self.world.spawn_batch_in(cell, bodies.rows()).unwrap();
-    }
-
     fn select(&mut self, area: &Area) -> u64 {
         if matches!(WAY, VIEW | CLUSTERED) {
             self.visible.set_groups(area.cells());
@@ -155,14 +147,6 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
         handles.iter().for_each(|&eid| _ = self.world.remove::<Tag>(eid).unwrap());
     }
 
-    fn add_health(&mut self, handles: &[Eid], values: &[Health]) {
-        handles.iter().zip(values).for_each(|(&eid, &h)| self.world.insert(eid, (h,)).unwrap());
-    }
-
-    fn remove_health(&mut self, handles: &[Eid]) {
-        handles.iter().for_each(|&eid| _ = self.world.remove::<Health>(eid).unwrap());
-    }
-
     fn sum_bodies(&mut self) -> u64 {
         let mut all = self.world.query::<(&Position, &Velocity, &Mesh)>();
         all.fold(0, |sum, (p, v, m)| sum + digest_body(p, v, m))
@@ -174,6 +158,24 @@ impl<const WAY: u8> Engine for Ecs<WAY> {
 
     fn sum_tagged(&mut self) -> u64 {
         self.world.query::<&Position>().with::<Tag>().iter().map(digest_position).sum()
+    }
+}
+
+impl<const WAY: u8> Library for Ecs<WAY> {
+    fn unload(&mut self, area: &Area) {
+        self.world.despawn_groups(area.cells());
+    }
+
+    fn load(&mut self, cell: u32, bodies: Bodies) {
+        self.world.spawn_batch_in(cell, bodies.rows()).unwrap();
+    }
+
+    fn add_health(&mut self, handles: &[Eid], values: &[Health]) {
+        handles.iter().zip(values).for_each(|(&eid, &h)| self.world.insert(eid, (h,)).unwrap());
+    }
+
+    fn remove_health(&mut self, handles: &[Eid]) {
+        handles.iter().for_each(|&eid| _ = self.world.remove::<Health>(eid).unwrap());
     }
 
     fn sum_health(&mut self) -> u64 {

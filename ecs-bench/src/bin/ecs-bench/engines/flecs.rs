@@ -6,7 +6,7 @@ use flecs_ecs::sys;
 
 use super::{RAW, SPARSE, TOGGLE};
 use crate::data::*;
-use crate::{Area, Engine, Setup, WorkloadId, WorkloadId::*};
+use crate::{Area, Engine, Library, Setup, WorkloadId, WorkloadId::*};
 
 /// The relationship whose targets are the cells.
 #[derive(Component)]
@@ -177,27 +177,6 @@ impl<const WAY: u8> Engine for Flecs<WAY> {
         handles.iter().for_each(|&e| self.view(e).destruct());
     }
 
-    /// Empties the tables and keeps them. `delete_entities_with` would drop
-    /// each cell's group, at the price of two walks along the list of groups.
-    fn unload(&mut self, area: &Area) {
-        let query = self.visible.as_ref().unwrap();
-        let mut one_per_table = Vec::new();
-        for &cell in area.cells() {
-            query.set_group(self.targets[cell as usize]).run(|mut it| {
-                while it.next() {
-                    one_per_table.push(it.entities()[0]);
-                }
-            });
-        }
-        one_per_table.into_iter().for_each(|e| self.view(e).table().unwrap().clear_entities());
-    }
-
-    fn load(&mut self, cell: u32, bodies: Bodies) {
-        let mut bulk = self.world.entity_bulk(bodies.len() as u32);
-        let bulk = bulk.set(bodies.position).set(bodies.velocity).set(bodies.mesh);
-        bulk.add_id(self.pair(cell)).build();
-    }
-
     fn select(&mut self, area: &Area) -> u64 {
         let query = self.visible.as_ref().unwrap();
         let mut sum = 0;
@@ -265,18 +244,6 @@ impl<const WAY: u8> Engine for Flecs<WAY> {
         }
     }
 
-    fn add_health(&mut self, handles: &[Entity], values: &[Health]) {
-        for (&entity, &value) in handles.iter().zip(values) {
-            self.view(entity).set(value);
-        }
-    }
-
-    fn remove_health(&mut self, handles: &[Entity]) {
-        for &entity in handles {
-            self.view(entity).remove(Health::id());
-        }
-    }
-
     fn sum_bodies(&mut self) -> u64 {
         let mut sum = 0;
         let query = self.world.new_query::<(&Position, &Velocity, &Mesh)>();
@@ -295,6 +262,41 @@ impl<const WAY: u8> Engine for Flecs<WAY> {
         let query = self.world.query::<&Position>().with(Tag::id()).build();
         query.each(|p| sum += digest_position(p));
         sum
+    }
+}
+
+impl<const WAY: u8> Library for Flecs<WAY> {
+    /// Empties the tables and keeps them. `delete_entities_with` would drop
+    /// each cell's group, at the price of two walks along the list of groups.
+    fn unload(&mut self, area: &Area) {
+        let query = self.visible.as_ref().unwrap();
+        let mut one_per_table = Vec::new();
+        for &cell in area.cells() {
+            query.set_group(self.targets[cell as usize]).run(|mut it| {
+                while it.next() {
+                    one_per_table.push(it.entities()[0]);
+                }
+            });
+        }
+        one_per_table.into_iter().for_each(|e| self.view(e).table().unwrap().clear_entities());
+    }
+
+    fn load(&mut self, cell: u32, bodies: Bodies) {
+        let mut bulk = self.world.entity_bulk(bodies.len() as u32);
+        let bulk = bulk.set(bodies.position).set(bodies.velocity).set(bodies.mesh);
+        bulk.add_id(self.pair(cell)).build();
+    }
+
+    fn add_health(&mut self, handles: &[Entity], values: &[Health]) {
+        for (&entity, &value) in handles.iter().zip(values) {
+            self.view(entity).set(value);
+        }
+    }
+
+    fn remove_health(&mut self, handles: &[Entity]) {
+        for &entity in handles {
+            self.view(entity).remove(Health::id());
+        }
     }
 
     fn sum_health(&mut self) -> u64 {

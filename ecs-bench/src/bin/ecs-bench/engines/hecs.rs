@@ -5,7 +5,7 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::{Cell, CellIndex, FOR, GET, INDEX, PLAIN, SCAN};
 use crate::data::*;
-use crate::{Area, Engine, Setup, WorkloadId};
+use crate::{Area, Engine, Library, Setup, WorkloadId};
 
 pub(crate) struct Hecs<const WAY: u8> {
     pub(crate) world: World,
@@ -84,26 +84,6 @@ impl<const WAY: u8> Engine for Hecs<WAY> {
         }
     }
 
-    fn unload(&mut self, area: &Area) {
-        if WAY == SCAN {
-            let inside = area.test();
-            let all = self.world.query_mut::<(Entity, &Cell)>().into_iter();
-            all.filter(|(_, cell)| inside(cell.0)).for_each(|(e, _)| self.doomed.push(e));
-        } else {
-            area.cells().iter().for_each(|&cell| self.doomed.append(self.index.members_mut(cell)));
-        }
-        self.doomed.drain(..).for_each(|e| self.world.despawn(e).unwrap());
-    }
-
-    fn load(&mut self, cell: u32, bodies: Bodies) {
-        if WAY == SCAN {
-            self.world.spawn_column_batch(column_batch(bodies, Some(cell)));
-        } else {
-            let spawned = self.world.spawn_column_batch(column_batch(bodies, None));
-            self.index.members_mut(cell).extend(spawned);
-        }
-    }
-
     fn select(&mut self, area: &Area) -> u64 {
         if WAY == SCAN {
             let inside = area.test();
@@ -172,16 +152,6 @@ impl<const WAY: u8> Engine for Hecs<WAY> {
         }
     }
 
-    fn add_health(&mut self, handles: &[Entity], values: &[Health]) {
-        handles.iter().zip(values).for_each(|(&e, &h)| self.world.insert_one(e, h).unwrap());
-    }
-
-    fn remove_health(&mut self, handles: &[Entity]) {
-        for &entity in handles {
-            self.world.remove_one::<Health>(entity).unwrap();
-        }
-    }
-
     fn sum_bodies(&mut self) -> u64 {
         let all = self.world.query_mut::<(&Position, &Velocity, &Mesh)>().into_iter();
         all.map(|(p, v, m)| digest_body(p, v, m)).sum()
@@ -193,6 +163,38 @@ impl<const WAY: u8> Engine for Hecs<WAY> {
 
     fn sum_tagged(&mut self) -> u64 {
         self.world.query_mut::<&Position>().with::<&Tag>().into_iter().map(digest_position).sum()
+    }
+}
+
+impl<const WAY: u8> Library for Hecs<WAY> {
+    fn unload(&mut self, area: &Area) {
+        if WAY == SCAN {
+            let inside = area.test();
+            let all = self.world.query_mut::<(Entity, &Cell)>().into_iter();
+            all.filter(|(_, cell)| inside(cell.0)).for_each(|(e, _)| self.doomed.push(e));
+        } else {
+            area.cells().iter().for_each(|&cell| self.doomed.append(self.index.members_mut(cell)));
+        }
+        self.doomed.drain(..).for_each(|e| self.world.despawn(e).unwrap());
+    }
+
+    fn load(&mut self, cell: u32, bodies: Bodies) {
+        if WAY == SCAN {
+            self.world.spawn_column_batch(column_batch(bodies, Some(cell)));
+        } else {
+            let spawned = self.world.spawn_column_batch(column_batch(bodies, None));
+            self.index.members_mut(cell).extend(spawned);
+        }
+    }
+
+    fn add_health(&mut self, handles: &[Entity], values: &[Health]) {
+        handles.iter().zip(values).for_each(|(&e, &h)| self.world.insert_one(e, h).unwrap());
+    }
+
+    fn remove_health(&mut self, handles: &[Entity]) {
+        for &entity in handles {
+            self.world.remove_one::<Health>(entity).unwrap();
+        }
     }
 
     fn sum_health(&mut self) -> u64 {

@@ -8,7 +8,7 @@ use shipyard::{
 
 use super::{Cell, CellIndex, INDEX, PLAIN, SCAN};
 use crate::data::*;
-use crate::{Area, Engine, Setup, WorkloadId};
+use crate::{Area, Engine, Library, Setup, WorkloadId};
 
 macro_rules! untracked {
     ($($name:ty),*) => {$(
@@ -117,29 +117,6 @@ impl<const WAY: u8> Engine for Shipyard<WAY> {
         }
     }
 
-    fn unload(&mut self, area: &Area) {
-        if WAY == SCAN {
-            let inside = area.test();
-            let cells = self.world.borrow::<View<Cell>>().unwrap();
-            let all = cells.iter().with_id();
-            all.filter(|(_, cell)| inside(cell.0)).for_each(|(e, _)| self.doomed.push(e));
-        } else {
-            area.cells().iter().for_each(|&cell| self.doomed.append(self.index.members_mut(cell)));
-        }
-        let doomed = std::mem::take(&mut self.doomed);
-        self.despawn(&doomed);
-        self.doomed = doomed;
-        self.doomed.clear();
-    }
-
-    fn load(&mut self, cell: u32, bodies: Bodies) {
-        if WAY == SCAN {
-            self.world.bulk_add_entity(bodies.rows().map(|(p, v, m)| (p, v, m, Cell(cell))));
-        } else {
-            self.index.members_mut(cell).extend(self.world.bulk_add_entity(bodies.rows()));
-        }
-    }
-
     fn select(&mut self, area: &Area) -> u64 {
         let (p, m) = (self.read::<Position>(), self.read::<Mesh>());
         let digest = |entity| digest_visible(&p[entity], &m[entity]);
@@ -190,16 +167,6 @@ impl<const WAY: u8> Engine for Shipyard<WAY> {
         handles.iter().for_each(|&e| assert!(view.delete(e)));
     }
 
-    fn add_health(&mut self, handles: &[EntityId], values: &[Health]) {
-        let mut view = self.write::<Health>();
-        handles.iter().zip(values).for_each(|(&e, &h)| view.add_component_unchecked(e, h));
-    }
-
-    fn remove_health(&mut self, handles: &[EntityId]) {
-        let mut view = self.write::<Health>();
-        handles.iter().for_each(|&e| assert!(view.delete(e)));
-    }
-
     fn sum_bodies(&mut self) -> u64 {
         let (p, v, m) = (self.read::<Position>(), self.read::<Velocity>(), self.read::<Mesh>());
         (&p, &v, &m).iter().map(|(p, v, m)| digest_body(p, v, m)).sum()
@@ -212,6 +179,41 @@ impl<const WAY: u8> Engine for Shipyard<WAY> {
     fn sum_tagged(&mut self) -> u64 {
         let (p, tags) = (self.read::<Position>(), self.read::<Tag>());
         (&p, &tags).iter().map(|(p, _)| digest_position(p)).sum()
+    }
+}
+
+impl<const WAY: u8> Library for Shipyard<WAY> {
+    fn unload(&mut self, area: &Area) {
+        if WAY == SCAN {
+            let inside = area.test();
+            let cells = self.world.borrow::<View<Cell>>().unwrap();
+            let all = cells.iter().with_id();
+            all.filter(|(_, cell)| inside(cell.0)).for_each(|(e, _)| self.doomed.push(e));
+        } else {
+            area.cells().iter().for_each(|&cell| self.doomed.append(self.index.members_mut(cell)));
+        }
+        let doomed = std::mem::take(&mut self.doomed);
+        self.despawn(&doomed);
+        self.doomed = doomed;
+        self.doomed.clear();
+    }
+
+    fn load(&mut self, cell: u32, bodies: Bodies) {
+        if WAY == SCAN {
+            self.world.bulk_add_entity(bodies.rows().map(|(p, v, m)| (p, v, m, Cell(cell))));
+        } else {
+            self.index.members_mut(cell).extend(self.world.bulk_add_entity(bodies.rows()));
+        }
+    }
+
+    fn add_health(&mut self, handles: &[EntityId], values: &[Health]) {
+        let mut view = self.write::<Health>();
+        handles.iter().zip(values).for_each(|(&e, &h)| view.add_component_unchecked(e, h));
+    }
+
+    fn remove_health(&mut self, handles: &[EntityId]) {
+        let mut view = self.write::<Health>();
+        handles.iter().for_each(|&e| assert!(view.delete(e)));
     }
 
     fn sum_health(&mut self) -> u64 {

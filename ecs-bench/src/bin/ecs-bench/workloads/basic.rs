@@ -1,18 +1,28 @@
-//! What each basic workload does, and which part of it is timed. They run on any [`Engine`].
+//! What each basic workload does, and which part of it is timed.
 
 use std::collections::VecDeque;
 use std::hint::black_box;
 
 use ecs_bench::{Sample, Sampler, chain, time, time_read_only};
 
-use crate::data::PAYLOAD;
+use crate::data::{Health, PAYLOAD};
 use crate::plan::{
     CHURN_FRAMES, CHURN_LIFETIME, CHURN_PER_FRAME, PER_CELL, Plan, Rng, WorkloadId::*,
 };
-use crate::{Engine, Setup, heap};
+use crate::{Engine, Library, Setup, heap};
 
 const CYCLES: usize = 8;
 
+/// Starts any basic workload.
+pub(super) fn library_sampler<E: Library>(plan: &Plan) -> Sampler<'_> {
+    match plan.workload {
+        AddRemove => add_remove::<E>(plan),
+        Unload => unload::<E>(plan),
+        _ => sampler::<E>(plan),
+    }
+}
+
+/// Starts a workload that needs no [`Library`].
 pub(super) fn sampler<E: Engine>(plan: &Plan) -> Sampler<'_> {
     match plan.workload {
         SelectStreamed | SelectScattered | SelectResting | FrameBySize => {
@@ -35,10 +45,12 @@ pub(super) fn sampler<E: Engine>(plan: &Plan) -> Sampler<'_> {
         IterateFresh | IterateAged | IterateCells | IterateMixed => iterate::<E>(plan),
         Spawn | SpawnScattered | SpawnBatch => Box::new(|_| spawn::<E>(plan)),
         Lookup => lookup::<E>(plan),
-        ToggleTag | AddRemove => add_then_remove::<E>(plan),
+        ToggleTag => toggle_tag::<E>(plan),
         ChurnYoung => Box::new(|_| churn_young::<E>(plan)),
         ChurnRandom => Box::new(|_| churn_random::<E>(plan)),
-        Unload => unload::<E>(plan),
+        AddRemove | Unload => {
+            panic!("{:?} needs a library, and {} is none", plan.workload, E::NAME)
+        }
         Memory | MemoryScattered => Box::new(|_| memory::<E>(plan)),
         Parallel1 | Parallel2 => {
             let (mut engine, _) = build::<E>(plan);
@@ -140,14 +152,26 @@ fn lookup<E: Engine>(plan: &Plan) -> Sampler<'_> {
     })
 }
 
-fn add_then_remove<E: Engine>(plan: &Plan) -> Sampler<'_> {
+fn toggle_tag<E: Engine>(plan: &Plan) -> Sampler<'_> {
+    let set_tag = |engine: &mut E, targets: &[E::Handle], _: &[Health]| engine.set_tag(targets);
+    add_then_remove(plan, build(plan), set_tag, E::clear_tag, E::sum_tagged)
+}
+
+fn add_remove<E: Library>(plan: &Plan) -> Sampler<'_> {
     let (mut engine, handles) = build::<E>(plan);
-    let tag = plan.workload == ToggleTag;
-    if !tag {
-        let values = Rng::new("health", 0).health(plan.holders.len());
-        engine.add_health(&gather(&handles, &plan.holders), &values);
-        engine.end_frame();
-    }
+    let values = Rng::new("health", 0).health(plan.holders.len());
+    engine.add_health(&gather(&handles, &plan.holders), &values);
+    engine.end_frame();
+    add_then_remove(plan, (engine, handles), E::add_health, E::remove_health, E::sum_health)
+}
+
+fn add_then_remove<E: Engine>(
+    plan: &Plan,
+    (mut engine, handles): (E, Vec<E::Handle>),
+    add: impl Fn(&mut E, &[E::Handle], &[Health]) + 'static,
+    remove: impl Fn(&mut E, &[E::Handle]) + 'static,
+    sum: fn(&mut E) -> u64,
+) -> Sampler<'_> {
     let count = plan.size / 100;
     let mut pool = plan.pool.clone();
     Box::new(move |round| {
@@ -156,22 +180,13 @@ fn add_then_remove<E: Engine>(plan: &Plan) -> Sampler<'_> {
         let draws: Vec<_> =
             (0..=CYCLES).map(|_| gather(&handles, rng.draw(&mut pool, count))).collect();
         let add = |e: &mut E, targets| {
-            if tag {
-                e.set_tag(targets)
-            } else {
-                e.add_health(targets, &values)
-            }
+            add(e, targets, &values);
             e.end_frame();
         };
         let remove = |e: &mut E, targets| {
-            if tag {
-                e.clear_tag(targets)
-            } else {
-                e.remove_health(targets)
-            }
+            remove(e, targets);
             e.end_frame();
         };
-        let sum = |e: &mut E| if tag { e.sum_tagged() } else { e.sum_health() };
 
         // The first cycle is inspected half way, so it stays off the clock.
         add(&mut engine, &draws[0]);
@@ -239,7 +254,7 @@ fn churn_random<E: Engine>(plan: &Plan) -> Sample {
 
 /// Each cycle takes a new block. Reusing one would find it at the end of the
 /// arrays, where the last cycle put it, which flatters order-keeping engines.
-fn unload<E: Engine>(plan: &Plan) -> Sampler<'_> {
+fn unload<E: Library>(plan: &Plan) -> Sampler<'_> {
     let (mut engine, _) = build::<E>(plan);
     let mut blocks = plan.blocks.iter().cycle();
     Box::new(move |round| {

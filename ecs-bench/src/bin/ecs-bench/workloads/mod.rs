@@ -19,10 +19,10 @@ mod watchers;
 
 use ecs_bench::{Sample, Sampler, Way, Workload};
 
-use crate::Engine;
 use crate::engines::*;
 use crate::model::Model;
 use crate::plan::{BASIC_WORKLOADS, K, M, Plan, WorkloadId};
+use crate::{Engine, Library};
 
 /// The largest size that leaves room below the limit of 24 bits.
 const MAX_SIZE: usize = 16_740_000;
@@ -44,17 +44,18 @@ pub(crate) fn all() -> Vec<Workload> {
 }
 
 fn basic_workload(&(id, name): &(WorkloadId, &'static str)) -> Workload {
-    fn way<E: Engine>(id: WorkloadId) -> Option<Way> {
+    fn way<E: Engine>(id: WorkloadId, start: fn(&Plan) -> Sampler<'_>) -> Option<Way> {
         E::supports(id).then(|| {
-            Way::new(E::NAME, move |input| {
-                basic::sampler::<E>(input.shared(|| Plan::new(id, input.size)))
-            })
+            Way::new(E::NAME, move |input| start(input.shared(|| Plan::new(id, input.size))))
         })
     }
-    let mut ways = vec![way::<floor::Floor>(id)];
+    fn library<E: Library>(id: WorkloadId) -> Option<Way> {
+        way::<E>(id, basic::library_sampler::<E>)
+    }
+    let mut ways = vec![way::<floor::Floor>(id, basic::sampler::<floor::Floor>)];
     macro_rules! add {
         ($module:ident::$engine:ident: $($variant:ident)*) => {
-            ways.extend([$(way::<$module::$engine<$variant>>(id)),*])
+            ways.extend([$(library::<$module::$engine<$variant>>(id)),*])
         };
     }
     add!(ecs::Ecs: PLAIN DIRECT FOR GET KEPT VIEW CLUSTERED CLUSTERED_DIRECT);
@@ -69,7 +70,7 @@ fn basic_workload(&(id, name): &(WorkloadId, &'static str)) -> Workload {
 
     let on_request = id == WorkloadId::FrameBySize;
     Workload {
-        model: way::<Model>(id),
+        model: library::<Model>(id),
         sizes: id.sizes(),
         huge_size: (id.is_select() && !on_request).then_some(10 * M),
         max_size: if id.is_aged() { MAX_AGED_SIZE } else { MAX_SIZE },
