@@ -8,7 +8,7 @@
 /// only as arguments of a function, and loops do not vectorise without it.
 #[inline(always)]
 pub fn dispatch<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(all(target_arch = "x86_64", not(target_feature = "bmi2")))]
     if x86::is_chosen() {
         // SAFETY: `is_chosen` detected each feature that `wide` enables.
         return unsafe { x86::wide(a, b, body) };
@@ -57,6 +57,17 @@ impl BitCounter {
     }
 }
 
+/// Keeps the compiler from vectorising the loop around this call, in a build for AVX-512. It would
+/// reach large values with gathers and scatters, which take ten times as long as plain loads.
+#[inline(always)]
+pub fn keep_scalar() {
+    #[cfg(all(target_feature = "avx512f", not(miri)))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("", options(nomem, nostack, preserves_flags));
+    }
+}
+
 /// Prefetches the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {
@@ -92,6 +103,8 @@ mod x86 {
         *CHOSEN
     }
 
+    /// A build whose target has BMI2 has the other features too, and needs no second copy.
+    #[cfg(not(target_feature = "bmi2"))]
     #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
     pub(super) fn wide<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
         body(a, b)

@@ -135,15 +135,13 @@ impl Mask {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
 
-    /// How many runs of consecutive offsets there are.
+    /// The offsets whose bit differs from the one before: the start of each run, and its end.
     #[inline(always)]
-    pub fn count_runs(&self) -> u32 {
-        let (mut runs, mut carry) = (0, 0);
-        for &word in &self.0 {
-            runs += (word & !(word << 1 | carry)).count_ones();
-            carry = word >> 63;
-        }
-        runs
+    pub(crate) fn edges(&self) -> Mask {
+        Mask(std::array::from_fn(|at| {
+            let carry = if at == 0 { 0 } else { self.0[at - 1] >> 63 };
+            self.0[at] ^ (self.0[at] << 1 | carry)
+        }))
     }
 
     /// Keeps the offsets that `other` has.
@@ -262,11 +260,16 @@ impl Mask {
         }
     }
 
+    /// The first set offset at or after `from`.
+    #[inline(always)]
+    pub(crate) fn next(&self, from: u32) -> Option<u32> {
+        Some(self.seek(from, 0)).filter(|&offset| offset < PAGE)
+    }
+
     /// The first run of set offsets at or after `from`.
     #[inline(always)]
     pub fn next_run(&self, from: u32) -> Option<Range<u32>> {
-        let start = self.seek(from, 0);
-        (start < PAGE).then(|| start..self.seek(start, u64::MAX))
+        self.next(from).map(|start| start..self.seek(start, u64::MAX))
     }
 
     /// The runs of set offsets, ascending.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Bits, read};
-use crate::mask::{Mask, WORDS, ones, page_start, spans};
+use crate::mask::{Mask, WORDS, low_bits, ones, page_start, spans};
 
 impl Bits {
     /// The first word at or after `from` that has a bit set.
@@ -34,6 +34,13 @@ impl Bits {
             words = read(&self.middle, at);
         }
         Some((at * 64, words))
+    }
+
+    /// Whether no bit of `page` is set.
+    #[inline(always)]
+    pub(crate) fn lacks_page(&self, page: usize) -> bool {
+        let first = page * WORDS;
+        read(&self.middle, first / 64) >> (first % 64) & low_bits(WORDS as u32) == 0
     }
 
     /// The words that have a bit set, ascending, each with its position.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::ptr;
 
 use super::search::{POINTS, Search};
-use super::{Join, Required, Set};
+use super::{Join, Set};
 use crate::bits::Bits;
 use crate::mask::{Mask, PAGE, page_of, page_start};
 use crate::pool::RawPool;
@@ -29,17 +29,14 @@ impl Join<'_> {
     #[inline(always)]
     pub(super) fn next_stop(&self, search: &mut Search, is_exact: bool) -> Option<Stop> {
         while !search.range.is_empty() {
-            search.known_column = None;
-            search.steps.clear();
-            let found = match self.required[0].set {
-                Set::Pool(pool) => self.match_indexes(pool, search, is_exact),
-                _ => self.match_words(search, is_exact),
-            };
-            if let Some(mut len) = found {
-                for probe in &self.probes {
-                    len = search.retain(len, |index| probe.passes(index));
-                    search.steps.clear();
+            let page = page_of(search.range.start);
+            if self.lead.is_dense(page) {
+                // Matches tend to continue in the next page. So look for pages to skip only after
+                // a page without matches.
+                if std::mem::take(&mut search.had_matches) {
+                    return Some(Stop::Page(page));
                 }
+            } else if let Some(len) = self.match_thin(search, is_exact) {
                 match len {
                     0 => continue,
                     len => return Some(Stop::Points(len)),
@@ -47,15 +44,6 @@ impl Join<'_> {
             }
             // The lead is not thin here, or is exhausted.
             let page = page_of(search.range.start);
-            // Matches tend to continue in the next page. So look for pages to skip only after a
-            // page without matches.
-            if !search.range.is_empty()
-                && std::mem::take(&mut search.had_matches)
-                && search.page + 1 == page
-                && self.required[0].set.is_dense(page)
-            {
-                return Some(Stop::Page(page));
-            }
             let Some(next) = self.next_page(page).filter(|_| !search.range.is_empty()) else {
                 break;
             };
@@ -66,6 +54,23 @@ impl Join<'_> {
         }
         search.range.start = search.range.end;
         None
+    }
+
+    /// Lists the matches among the lead's next indexes, for as long as the lead is thin. `None` if
+    /// the lead is exhausted, or is not thin in the page of its next index.
+    #[inline(always)]
+    fn match_thin(&self, search: &mut Search, is_exact: bool) -> Option<usize> {
+        search.known_column = None;
+        search.steps.clear();
+        let mut len = match self.lead {
+            Set::Pool(pool) => self.match_indexes(pool, search, is_exact),
+            _ => self.match_words(search, is_exact),
+        }?;
+        for probe in self.probes() {
+            len = search.retain(len, |index| probe.passes(index));
+            search.steps.clear();
+        }
+        Some(len)
     }
 
     /// Advances past the page at which the search has stopped. Returns the page's indexes if all of
@@ -95,17 +100,18 @@ impl Join<'_> {
         if !self.space.is_clean() {
             len = retain_set(search, len, self.space.live());
         }
-        for &Required { set, is_read } in &self.required[1..] {
-            if is_exact || !is_read {
-                let set = set.storage();
-                len = search.retain(len, |index| set.contains(index));
-            }
+        for other in self.required_reads().filter(|&other| is_exact && !ptr::eq(other, pool)) {
+            len = search.retain(len, |index| other.get(index).is_some());
+        }
+        for set in self.required_after_lead() {
+            let set = set.storage();
+            len = search.retain(len, |index| set.contains(index));
         }
         for set in &self.excluded {
             let set = set.storage();
             len = search.retain(len, |index| !set.contains(index));
         }
-        for sets in &self.any {
+        for sets in self.any() {
             len = search.retain(len, |index| sets.iter().any(|set| set.contains(index)));
         }
         Some(len)
@@ -115,10 +121,13 @@ impl Join<'_> {
     #[inline(always)]
     fn next_page(&self, from: usize) -> Option<usize> {
         let mut page = from;
-        for required in &self.required {
-            page = required.set.next_page(page)?;
+        for set in &self.required {
+            page = set.next_page(page)?;
         }
-        for sets in &self.any {
+        for pool in self.required_reads() {
+            page = pool.next_page(page)?;
+        }
+        for sets in self.any() {
             page = sets.iter().filter_map(|set| set.next_page(page)).min()?;
         }
         Some(page)
@@ -126,9 +135,11 @@ impl Join<'_> {
 
     #[inline(always)]
     fn matches_whole(&self, page: usize) -> bool {
-        self.required.iter().all(|required| required.set.is_full(page))
+        self.required_reads().all(|pool| pool.is_full(page))
+            && self.required.iter().all(|set| set.is_full(page))
             && self.space.is_page_clean(page)
-            && self.is_plain
+            && self.excluded.is_empty()
+            && self.rare.is_none()
     }
 
     #[inline(always)]
@@ -142,21 +153,21 @@ impl Join<'_> {
         if !self.space.is_page_clean(page) {
             mask.intersect(&self.space.live().mask(page));
         }
-        for required in &self.required {
-            match required.set {
-                Set::Pool(pool) => pool.restrict(page, &mut mask),
-                other => mask.intersect(&other.mask(page)),
-            }
+        for pool in self.required_reads() {
+            pool.restrict(page, &mut mask);
+        }
+        for set in &self.required {
+            mask.intersect(&set.mask(page));
         }
         for set in &self.excluded {
             mask.subtract(&set.mask(page));
         }
-        for sets in &self.any {
+        for sets in self.any() {
             let mut either = Mask::EMPTY;
             sets.iter().for_each(|set| either.unite(&set.mask(page)));
             mask.intersect(&either);
         }
-        for probe in &self.probes {
+        for probe in self.probes() {
             let mut passing = mask;
             passing.retain(|offset| probe.passes(page_start(page) + offset));
             mask = passing;

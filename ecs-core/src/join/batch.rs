@@ -229,7 +229,7 @@ impl Locations {
 
 /// Ascending matches, with a column for each pool that the join reads.
 ///
-/// A batch points into the memory of the search or plan that made it. Outside this module it can
+/// A batch points into the memory of the walk, search or plan that made it. Outside this module it can
 /// only be borrowed from a [`Walk`](super::Walk), whose contract keeps that memory unchanged.
 #[derive(Debug)]
 pub struct Batch {

@@ -8,7 +8,7 @@ use super::walk::WalkPosition;
 use super::{Join, Matches, Set};
 use crate::bits::Bits;
 use crate::cpu::dispatch;
-use crate::mask::{WORDS, ones, page_of, page_start, spans};
+use crate::mask::{PAGE, WORDS, ones, page_of, page_start, spans};
 
 /// Some matches, in the form in which they were found.
 enum MatchedIndexes {
@@ -120,27 +120,37 @@ impl Join<'_> {
     }
 }
 
+impl Join<'_> {
+    /// Continues a page that is being cut into runs.
+    #[inline(never)]
+    fn find_cut_run(&self, walk: &mut WalkPosition) -> bool {
+        let run = walk.search.as_mut().and_then(|search| self.next_run(search));
+        run.map(|run| walk.batch = run).is_some() || self.find(walk)
+    }
+
+    #[inline(never)]
+    fn find_by_search(&self, walk: &mut WalkPosition) -> bool {
+        let search = &mut **walk.search.get_or_insert_with(|| PooledSearch::new(0..0));
+        search.range = walk.range.clone();
+        let is_found = dispatch(
+            self,
+            (&mut *search, &mut walk.batch),
+            #[inline(always)]
+            |join, (search, out)| join.next_batch(search).map(|batch| *out = batch).is_some(),
+        );
+        walk.range.start = search.range.start;
+        is_found
+    }
+}
+
 impl Matches for Join<'_> {
     fn find(&self, walk: &mut WalkPosition) -> bool {
-        if self.had_empty_lead {
-            return false;
+        if walk.search.as_ref().is_some_and(|search| search.uncut != PAGE) {
+            return self.find_cut_run(walk);
         }
-        let search =
-            &mut **walk.search.get_or_insert_with(|| PooledSearch::new(walk.range.clone()));
-        if search.is_done() {
-            return false;
-        }
-        if let Some(batch) = self.next_plain_run(search) {
-            walk.batch = batch;
-            return true;
-        }
-        !search.is_done()
-            && dispatch(
-                self,
-                (search, &mut walk.batch),
-                #[inline(always)]
-                |join, (search, out)| join.next_batch(search).map(|batch| *out = batch).is_some(),
-            )
+        !walk.range.is_empty()
+            && (self.next_plain_run(walk).is_some()
+                || !walk.range.is_empty() && self.find_by_search(walk))
     }
 
     fn for_each_word(&self, range: Range<u32>, visit: &mut dyn FnMut(usize, u64)) {
@@ -171,7 +181,7 @@ impl Matches for Join<'_> {
     }
 
     fn has_at_most(&self, limit: usize) -> bool {
-        self.required[0].set.has_at_most(limit)
+        self.lead.has_at_most(limit)
     }
 
     fn may_change(&self) -> bool {
@@ -181,7 +191,12 @@ impl Matches for Join<'_> {
     fn pin<'b>(&'b self, found: &'b Bits) -> Option<Join<'b>> {
         let mut join = Join::new(self.space);
         join.require(Set::Bits(found));
-        self.reads.iter().for_each(|read| join.read(read.pool, read.is_required));
+        join.reads.extend_from_slice(&self.reads);
+        join.lead = Set::Bits(found);
         Some(join)
+    }
+
+    fn variant(&self, number: usize) -> Option<Join<'_>> {
+        Join::variant(self, number)
     }
 }

@@ -58,26 +58,21 @@ impl JoinPlan {
     pub fn renew(&mut self, join: &Join<'_>) {
         let old = std::mem::take(self).parts;
         let sets = join.sets().filter(|set| matches!(set, Set::Pool(_) | Set::Tag(_)));
-        let optional = join.reads.iter().filter(|read| !read.is_required);
-        let others =
-            optional.map(|read| Set::Pool(read.pool)).chain([Set::Bits(join.space.live())]);
         let mut renewal = Renewal {
             join,
             sizes: join.reads.iter().map(|read| read.pool.shape().layout().size()).collect(),
-            versioned: sets.chain(others).collect(),
+            versioned: sets.chain([Set::Bits(join.space.live())]).collect(),
             done: Vec::with_capacity(old.len()),
             old: old.into_iter().peekable(),
             spare: None,
             open: None,
         };
-        if !join.had_empty_lead {
-            dispatch(
-                &mut renewal,
-                &mut *PooledSearch::new(join.range()),
-                #[inline(always)]
-                |renewal, search| renewal.run(search),
-            );
-        }
+        dispatch(
+            &mut renewal,
+            &mut *PooledSearch::new(join.range()),
+            #[inline(always)]
+            |renewal, search| renewal.run(search),
+        );
         fit(&mut renewal.done);
         self.len = renewal.done.iter().map(|part| part.len()).sum();
         self.parts = renewal.done;
@@ -288,6 +283,10 @@ impl Matches for JoinPlan {
     }
 
     fn pin<'b>(&'b self, _: &'b Bits) -> Option<Join<'b>> {
+        None
+    }
+
+    fn variant(&self, _: usize) -> Option<Join<'_>> {
         None
     }
 

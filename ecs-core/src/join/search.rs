@@ -26,10 +26,12 @@ pub(super) struct Search {
     /// The page that was combined last, and its matches.
     pub(super) page: usize,
     pub(super) mask: Mask,
-    /// Whether that page is known to have had matches.
+    /// Whether to try the next page without looking for pages to skip, as after a page with matches.
     pub(super) had_matches: bool,
     /// The offset from which `mask` is still to be cut into runs, or `PAGE`.
     pub(super) uncut: u32,
+    /// The offsets at which those runs end.
+    pub(super) cuts: Mask,
     pub(super) words: Vec<ListedWord>,
     /// Divides `indexes` into *steps* of up to eight that lie in one word: the start of each step,
     /// and then the end of the last. It is empty unless the indexes came from words and none has
@@ -55,6 +57,7 @@ impl Search {
             mask: Mask::EMPTY,
             had_matches: false,
             uncut: PAGE,
+            cuts: Mask::EMPTY,
             words: vec![ListedWord::default(); WORDS_AT_ONCE],
             steps: Vec::new(),
             indexes: Box::new([0; _]),
@@ -100,12 +103,6 @@ impl Search {
         &list[..len]
     }
 
-    /// Whether the search has found every match.
-    #[inline(always)]
-    pub(super) fn is_done(&self) -> bool {
-        self.range.is_empty() && self.uncut == PAGE
-    }
-
     /// Keeps those of the first `len` indexes that pass, and returns their number.
     #[inline(always)]
     pub(super) fn retain(&mut self, len: usize, passes: impl Fn(u32) -> bool) -> usize {
@@ -138,7 +135,7 @@ impl PooledSearch {
     pub(super) fn new(range: Range<u32>) -> PooledSearch {
         let idle = IDLE.try_with(|idle| idle.borrow_mut().pop()).ok().flatten();
         let mut search = idle.unwrap_or_else(Search::new);
-        (search.range, search.uncut, search.had_matches) = (range, PAGE, false);
+        (search.range, search.uncut, search.had_matches) = (range, PAGE, true);
         PooledSearch(Some(search))
     }
 }

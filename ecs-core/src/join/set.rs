@@ -1,6 +1,7 @@
 //! Tags and pools as sets of indexes.
 
 use std::panic::RefUnwindSafe;
+use std::ptr;
 
 use crate::bits::{Bits, GrowingBits};
 use crate::cpu::dispatch;
@@ -43,6 +44,18 @@ impl<'a> Set<'a> {
             Set::Tag(tag) => Storage::Bits(tag.get()),
             Set::Pool(pool) => Storage::Pool(pool),
             Set::List(list) => Storage::List(list),
+        }
+    }
+
+    /// Whether both are the very same set.
+    #[inline(always)]
+    pub(super) fn is(self, other: Set<'_>) -> bool {
+        match (self, other) {
+            (Set::Bits(own), Set::Bits(other)) => ptr::eq(own, other),
+            (Set::Tag(own), Set::Tag(other)) => ptr::eq(own, other),
+            (Set::Pool(own), Set::Pool(other)) => ptr::eq(own, other),
+            (Set::List(own), Set::List(other)) => ptr::eq(own, other),
+            _ => false,
         }
     }
 
@@ -92,6 +105,16 @@ impl<'a> Set<'a> {
     #[inline(always)]
     pub(super) fn is_dense(self, page: usize) -> bool {
         matches!(self, Set::Pool(pool) if pool.is_dense(page))
+    }
+
+    /// Whether the set is known to have no index of `page`, without reading a mask.
+    #[inline(always)]
+    pub(super) fn lacks_page(self, page: usize) -> bool {
+        match self.storage() {
+            Storage::Bits(bits) => bits.lacks_page(page),
+            Storage::Pool(pool) => pool.lacks_page(page),
+            Storage::List(_) => false,
+        }
     }
 
     /// The first page at or after `from` in which the set has an index.

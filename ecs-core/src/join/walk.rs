@@ -2,11 +2,12 @@
 #![allow(unsafe_code)]
 
 use std::fmt::Debug;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::Join;
-use super::batch::Batch;
+use super::batch::{Batch, BatchColumn};
 use super::search::PooledSearch;
+use super::{Join, USUAL_COLUMNS};
 use crate::bits::Bits;
 
 /// Ascending indexes, with their values: a [`Join`] or a [`JoinPlan`](super::JoinPlan).
@@ -37,6 +38,10 @@ pub trait Matches: Debug + Sync {
     /// For matches that may change: a join that matches exactly `found`, a subset of them, whatever
     /// happens to tags afterwards.
     fn pin<'b>(&'b self, found: &'b Bits) -> Option<Join<'b>>;
+
+    /// The matches of a join that agree in which optional values they have. Each match is in one
+    /// variant. They are numbered from 0, and `None` follows the last. A plan has none.
+    fn variant(&self, number: usize) -> Option<Join<'_>>;
 }
 
 /// How far a traversal has come, and the batch that it found last.
@@ -45,9 +50,11 @@ pub trait Matches: Debug + Sync {
 /// crate only under the contract of [`Walk::next`].
 #[derive(Debug)]
 pub struct WalkPosition {
-    /// The indexes to traverse. Once there is a search, the search tracks which of them are left.
+    /// The indexes to traverse. A join moves the start past those that it has looked at.
     pub(super) range: Range<u32>,
     pub(super) batch: Batch,
+    /// The columns of a batch that was found without a search.
+    pub(super) columns: [MaybeUninit<BatchColumn>; USUAL_COLUMNS],
     pub(super) search: Option<PooledSearch>,
     /// In a plan, the positions of the next part and of the next batch in it.
     pub(super) next: Option<(usize, usize)>,
@@ -56,7 +63,8 @@ pub struct WalkPosition {
 impl WalkPosition {
     #[inline]
     pub(super) fn new(range: Range<u32>) -> WalkPosition {
-        WalkPosition { range, batch: Batch::EMPTY, search: None, next: None }
+        let columns = [MaybeUninit::uninit(); _];
+        WalkPosition { range, batch: Batch::EMPTY, columns, search: None, next: None }
     }
 }
 
@@ -80,7 +88,7 @@ impl Walk {
     ///
     /// # Safety
     /// Every call must pass the same `matches`, which must stay alive and unchanged for as long as
-    /// the walk is used.
+    /// the walk is used. The walk must not move between the calls, since a batch may point into it.
     #[inline(never)]
     pub unsafe fn next(&mut self, matches: &dyn Matches) -> Option<&Batch> {
         if self.quota == 0 {

@@ -4,14 +4,16 @@
 
 use std::ops::Range;
 
+use super::Join;
 use super::search::{POINTS, POINTS_CAPACITY, Search};
 use super::set::Storage;
-use super::{Join, Required};
 use crate::mask::{WORDS, low_bits, offsets_of_byte, page_start};
 use crate::word_list::ListedWord;
 
 /// A page in which the lead has more indexes than this is better handled as a whole.
 const CROWDED_PAGE: u32 = 160;
+/// The same where the values are in the cache, so that nothing is gained by prefetching them.
+const CROWDED_CACHED_PAGE: u32 = 32;
 /// A word with more indexes than this is likely to be in such a page.
 const CROWDED_WORD: u32 = 48;
 
@@ -25,7 +27,7 @@ impl Join<'_> {
     #[inline(always)]
     pub(super) fn match_words(&self, search: &mut Search, is_exact: bool) -> Option<usize> {
         let Search { range, words, indexes, steps, .. } = search;
-        let (lead, first) = (self.required[0].set.storage(), range.start as usize / 64);
+        let (lead, first) = (self.lead.storage(), range.start as usize / 64);
         let len = match lead {
             Storage::List(list) => {
                 let rest = list.from(first);
@@ -38,7 +40,9 @@ impl Join<'_> {
             }
             Storage::Bits(bits) => {
                 let at = bits.next_word(first)?;
-                if bits.mask(at / WORDS).count() > CROWDED_PAGE {
+                let is_cached = self.reads.iter().all(|read| read.pool.is_cached());
+                let crowded = if is_cached { CROWDED_CACHED_PAGE } else { CROWDED_PAGE };
+                if bits.mask(at / WORDS).count() > crowded {
                     return None;
                 }
                 let listed = bits.list_words(
@@ -58,19 +62,22 @@ impl Join<'_> {
         if !matches!(lead, Storage::List(_)) && !self.space.is_clean() {
             restrict(words, |at| self.space.live().word(at));
         }
-        for &Required { set, is_read } in &self.required[1..] {
+        for pool in self.required_reads() {
+            match is_exact {
+                true => restrict(words, |at| pool.word(at)),
+                false => restrict(words, |at| pool.word_unless_sparse(at).unwrap_or(u64::MAX)),
+            }
+        }
+        for set in self.required_after_lead() {
             match set.storage() {
                 Storage::Bits(bits) => restrict(words, |at| bits.word(at)),
-                Storage::Pool(pool) if is_read && !is_exact => {
-                    restrict(words, |at| pool.word_unless_sparse(at).unwrap_or(u64::MAX));
-                }
                 other => restrict(words, |at| other.word(at)),
             }
         }
         for set in &self.excluded {
             restrict(words, |at| !set.storage().word(at));
         }
-        for sets in &self.any {
+        for sets in self.any() {
             restrict(words, |at| sets.iter().fold(0, |any, set| any | set.storage().word(at)));
         }
         Some(expand(words, indexes, steps))

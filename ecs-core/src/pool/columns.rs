@@ -5,7 +5,7 @@ use super::raw::RawPool;
 use super::sparse::REGION;
 use crate::cpu::prefetch;
 use crate::join::{ABSENT, ALL_ABSENT, BatchColumn, COUNTING};
-use crate::mask::{List, Mask, PAGE};
+use crate::mask::{List, Mask, PAGE, page_of};
 
 /// A pool of at most this many bytes is assumed to stay in the cache.
 const CACHED: usize = 2 << 20;
@@ -25,11 +25,19 @@ impl RawPool {
     }
 
     /// The column for the run of matches that begins at `index`. The pool must have a value for all
-    /// of those matches or for none.
+    /// of those matches or for none. `is_covered` says that it is known to have them.
     #[inline(always)]
-    pub(crate) fn column_from(&self, index: u32) -> BatchColumn {
-        self.get(index)
-            .map_or(BatchColumn::absent(), |first| BatchColumn::of_slots(first, &COUNTING))
+    pub(crate) fn column_from(&self, index: u32, is_covered: bool) -> BatchColumn {
+        let first = match self.spread(page_of(index)).filter(|_| is_covered) {
+            Some(slots) => Some(slots.wrapping_add((index % PAGE) as usize * self.value_size())),
+            None => self.get(index),
+        };
+        first.map_or(BatchColumn::absent(), |first| BatchColumn::of_slots(first, &COUNTING))
+    }
+
+    #[inline(always)]
+    fn value_size(&self) -> usize {
+        self.shape.layout.size()
     }
 
     /// The column for `matches`, which `offsets` lists. If the column needs its own list of slots,
@@ -51,9 +59,9 @@ impl RawPool {
         };
         if is_covered && let Some(run) = self.only_run(page) {
             // The values are adjacent, so offsets serve as slots from where offset 0 would be.
-            let before = (run.start % PAGE) as usize * self.shape.layout.size();
+            let before = (run.start % PAGE) as usize * self.value_size();
             return BatchColumn::of_slots(
-                self.column_from(run.start).values().wrapping_sub(before),
+                self.column_from(run.start, true).values().wrapping_sub(before),
                 offsets,
             );
         }
@@ -89,11 +97,17 @@ impl RawPool {
         BatchColumn::of_slots(values, list)
     }
 
+    /// Whether the pool is small enough to stay in the cache.
+    #[inline(always)]
+    pub(crate) fn is_cached(&self) -> bool {
+        self.len as usize * self.value_size() <= CACHED
+    }
+
     /// Whether the pool is too large to stay in the cache. If so, prefetches the mask of the next
     /// page.
     #[inline(always)]
     pub(crate) fn begin_stream(&self, page: usize) -> bool {
-        let is_large = self.len as usize * self.shape.layout.size() > CACHED;
+        let is_large = !self.is_cached();
         if is_large {
             self.prefetch_block(page + 1);
         }

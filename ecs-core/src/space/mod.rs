@@ -114,7 +114,13 @@ impl Space {
     /// As [`is_clean`](Self::is_clean), for one page.
     #[inline(always)]
     pub fn is_page_clean(&self, page: usize) -> bool {
-        self.unloaded_len == 0 && self.dead.get(page).is_none_or(|&dead| dead == 0)
+        self.unloaded_len == 0 && !self.has_dead(page)
+    }
+
+    /// Whether `page` has a dead index. If not, a pool has values only at its live ones.
+    #[inline(always)]
+    pub(crate) fn has_dead(&self, page: usize) -> bool {
+        self.dead.get(page).is_some_and(|&dead| dead > 0)
     }
 
     /// The gaps, ascending.

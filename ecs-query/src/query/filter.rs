@@ -7,7 +7,6 @@ use ecs_eid::Eid;
 use smallvec::SmallVec;
 
 use super::selection::{Selection, is_large};
-use super::term::VisitStore;
 use super::{Query, Term};
 use crate::groups::ChosenGroups;
 use crate::sealed::Sealed;
@@ -21,8 +20,16 @@ use crate::world::World;
 /// members.
 const LISTED: usize = 16_384;
 
-/// Visits the stores of a query's terms. Code that takes this is compiled once for all queries.
-pub(super) type Terms<'t, 'w> = dyn Fn(&mut VisitStore<'_, 'w>) + 't;
+/// Adds the set of a term's store to a join. An optional tag adds nothing, since it is tested for
+/// each item.
+#[inline(always)]
+pub(super) fn add_term<'a>(join: &mut Join<'a>, set: Set<'a>, is_required: bool) {
+    match set {
+        Set::Pool(pool) => join.read(pool, is_required),
+        tag if is_required => join.require(tag),
+        _ => {}
+    }
+}
 
 /// The conditions of a query. The `bool` beside a condition is `true` to require it, and `false` to
 /// exclude it.
@@ -153,81 +160,61 @@ impl<'w> Filter<'w> {
             && self.rare.as_deref().is_none_or(passes)
     }
 
-    /// Visits each store on which the batches depend. That leaves out optional tags, which are
-    /// tested for each item.
+    /// The stores that the conditions test.
     #[inline]
-    fn for_each_store(&self, terms: &Terms<'_, 'w>, mut visit: impl FnMut(&'w Store)) {
-        terms(&mut |store, is_required| {
-            if is_required || !store.descriptor().is_tag() {
-                visit(store);
-            }
-        });
-        self.types.iter().for_each(|&(store, _)| visit(store));
-        self.rare.iter().flat_map(|rare| &rare.any).flatten().for_each(|store| visit(store));
+    fn stores(&self) -> impl Iterator<Item = &'w Store> {
+        let any = self.rare.iter().flat_map(|rare| &rare.any).flatten().copied();
+        self.types.iter().map(|&(store, _)| store).chain(any)
     }
 
-    /// Whether the matches depend on an `Added` or `Changed` tag.
-    pub(super) fn tests_a_change_tag(&self, terms: &Terms<'_, 'w>) -> bool {
-        let mut is_found = false;
-        self.for_each_store(terms, |store| is_found |= store.is_change_tag());
-        is_found
+    /// Whether a condition tests an `Added` or `Changed` tag.
+    pub(super) fn tests_a_change_tag(&self) -> bool {
+        self.stores().any(Store::is_change_tag)
     }
 
     /// A number that rises whenever the batches may have changed, except by a change to a group. It
-    /// is comparable only within one epoch.
+    /// is comparable only within one epoch. `terms` is the join of the query's terms alone.
     #[inline]
-    pub(super) fn version(&self, world: &World, terms: &Terms<'_, 'w>) -> u64 {
-        let mut sum = world.space().live().version();
-        self.for_each_store(terms, |store| sum = sum.wrapping_add(store.set().version()));
-        sum
+    pub(super) fn version(&self, terms: &Join<'_>) -> u64 {
+        self.stores().fold(terms.version(), |sum, store| sum.wrapping_add(store.set().version()))
     }
 
     /// The plan, if there is one and it is still valid.
     #[inline]
-    pub(super) fn plan(&self, world: &World, terms: &Terms<'_, 'w>) -> Option<&'w JoinPlan> {
-        self.plan.filter(|_| self.planned_at.is_none_or(|then| then == self.version(world, terms)))
+    pub(super) fn plan(&self, terms: &Join<'_>) -> Option<&'w JoinPlan> {
+        self.plan.filter(|_| self.planned_at.is_none_or(|then| then == self.version(terms)))
     }
 
-    /// Puts the join of the terms and the conditions in `storage`.
-    pub(super) fn join<'a, 'h>(
-        &'a self,
-        world: &'a World,
-        terms: &Terms<'_, 'w>,
-        storage: &'h mut Option<Join<'a>>,
-    ) -> &'h Join<'a> {
-        let join = storage.insert(Join::new(world.space()));
-        terms(&mut |store, is_required| match store.set() {
-            Set::Pool(pool) => join.read(pool, is_required),
-            tag if is_required => join.require(tag),
-            _ => {}
-        });
+    /// Adds the conditions to the join of the terms, which is then ready to run.
+    #[inline]
+    pub(super) fn complete<'a>(&'a self, join: &mut Join<'a>) {
+        match self.types.is_empty() && self.rare.is_none() {
+            true => join.choose_lead(),
+            false => self.add_conditions(join),
+        }
+    }
+
+    #[inline(never)]
+    fn add_conditions<'a>(&'a self, join: &mut Join<'a>) {
         let mut add = |set, wanted| if wanted { join.require(set) } else { join.exclude(set) };
         self.types.iter().for_each(|(store, wanted)| add(store.set(), *wanted));
-        let Some(rare) = &self.rare else {
-            join.choose_lead();
-            return join;
-        };
+        let Some(rare) = &self.rare else { return join.choose_lead() };
         rare.groups.iter().for_each(|(members, wanted)| add(members.set(), *wanted));
         for any in &rare.any {
             join.require_any(any.iter().map(|store| store.set()).collect());
         }
         join.choose_lead();
         rare.selections.iter().for_each(|selection| selection.add_to(join));
-        join
     }
 
-    /// The plan if it is still valid. Otherwise a new join, which is put in `storage`.
+    /// The plan if it is still valid. Otherwise the join of the terms, once it is completed.
     #[inline(never)]
-    pub(super) fn matches<'a, 'h>(
-        &'a self,
-        world: &'a World,
-        terms: &Terms<'_, 'w>,
-        storage: &'h mut Option<Join<'a>>,
-    ) -> &'h dyn Matches {
-        match self.plan(world, terms) {
-            Some(plan) => plan,
-            None => self.join(world, terms, storage),
+    pub(super) fn matches<'a, 'h>(&'a self, terms: &'h mut Join<'a>) -> &'h dyn Matches {
+        if let Some(plan) = self.plan(terms) {
+            return plan;
         }
+        self.complete(terms);
+        terms
     }
 }
 

@@ -5,10 +5,10 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use ecs_core::raw::{Batch, BatchForm, Join, JoinPlan, Locations, Matches, Walk};
+use ecs_core::raw::{Batch, BatchForm, Join, JoinPlan, Locations, Matches, Set, Walk};
 
 use super::ahead::BatchRecorder;
-use super::filter::{Filter, Terms};
+use super::filter::{Filter, add_term};
 use super::pass::Pass;
 use super::{Query, Term};
 use crate::sets::ScratchSets;
@@ -40,42 +40,49 @@ pub struct Iter<'q, 'w, Q: Term> {
 /// Produces the batches of an iterator.
 struct BatchSource<'q, 'w> {
     scratch_sets: &'w ScratchSets,
-    /// Exactly one of `plan` and `join` is `Some`.
     plan: Option<&'q JoinPlan>,
-    join: Option<Join<'q>>,
+    /// It is complete if there is no plan.
+    join: Join<'q>,
     walk: Walk,
     /// `Some` if a term's writes are recorded only in private sets, for checkpoints and `group_by`.
     ahead: Option<Box<BatchRecorder<'w>>>,
 }
 
-fn either<'a>(plan: Option<&'a JoinPlan>, join: &'a Option<Join<'_>>) -> &'a dyn Matches {
-    match plan {
-        Some(plan) => plan,
-        None => join.as_ref().expect("it has no plan"),
-    }
+fn either<'a>(plan: Option<&'a JoinPlan>, join: &'a Join<'_>) -> &'a dyn Matches {
+    plan.map_or(join, |plan| plan)
 }
 
 impl<'q, 'w> BatchSource<'q, 'w> {
-    fn new(
-        world: &'w World,
-        filter: &'q Filter<'w>,
-        terms: &Terms<'_, 'w>,
-        range: Range<u32>,
-    ) -> Box<Self> {
-        let plan = filter.plan(world, terms);
-        let scratch_sets = &world.scratch_sets;
-        let (join, ahead) = (None, None);
-        let mut source =
-            Box::new(BatchSource { scratch_sets, plan, join, walk: Walk::new(range), ahead });
-        if plan.is_none() {
-            filter.join(world, terms, &mut source.join);
+    /// A source whose join has no terms yet. Add them, and then call [`filter`](Self::filter).
+    #[inline(never)]
+    fn new(world: &'w World, range: Range<u32>) -> Box<Self>
+    where
+        'w: 'q,
+    {
+        let (scratch_sets, join) = (&world.scratch_sets, Join::new(world.space()));
+        // Allocating first lets the compiler write the fields in place.
+        let memory = Box::new_uninit();
+        let walk = Walk::new(range);
+        Box::write(memory, BatchSource { scratch_sets, plan: None, join, walk, ahead: None })
+    }
+
+    #[inline(never)]
+    fn add_term(&mut self, set: Set<'q>, is_required: bool) {
+        add_term(&mut self.join, set, is_required);
+    }
+
+    #[inline(never)]
+    fn filter(&mut self, filter: &'q Filter<'w>) {
+        self.plan = filter.plan(&self.join);
+        if self.plan.is_none() {
+            filter.complete(&mut self.join);
         }
-        source
     }
 
     #[inline(never)]
     fn next_batch(&mut self) -> Option<&Batch> {
-        // SAFETY: the walk always gets the same matches, which live as long as it does.
+        // SAFETY: the walk always gets the same matches, which live as long as it does. It is in a
+        // box, and so does not move.
         let batch = unsafe { self.walk.next(either(self.plan, &self.join)) };
         match (&mut self.ahead, batch) {
             (Some(ahead), Some(batch)) => ahead.record(batch),
@@ -113,7 +120,9 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     // Inlined, its known zeros make the compiler keep the cursor of a `for` loop on the stack.
     #[inline(never)]
     pub(super) unsafe fn new(query: &'q Query<'w, Q>, range: Range<u32>) -> Self {
-        let mut source = BatchSource::new(query.world, &query.filter, &query.terms(), range);
+        let mut source = BatchSource::new(query.world, range);
+        Q::stores(query.state, true, &mut |_, set, is_required| source.add_term(set, is_required));
+        source.filter(&query.filter);
         let state =
             Q::take_private_recorders(query.state, &mut |recorder| source.record_ahead(recorder));
         let (full_state, cursor, locations) = (query.state, Q::NO_CURSOR, Locations::NONE);

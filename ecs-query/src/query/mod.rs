@@ -5,7 +5,8 @@
 //! |---|---|
 //! | Opening | `open.rs`, and `term/` for what a query can ask for |
 //! | Filtering | `filter.rs`, and `selection.rs` for large groups |
-//! | Making items | `pass.rs` for closures, `iter.rs` and `ahead.rs` for iterators |
+//! | Making items | `pass.rs` for closures, `iter.rs` for iterators |
+//! | Recording writes | `marks.rs` before a pass, `ahead.rs` in an iterator |
 //! | Other ways to run | `slices.rs`, `order.rs`, `others.rs`, `parents_first.rs` |
 //! | In parallel | `parallel.rs`, and `share.rs` for dividing the work |
 //! | Built on those | `kept/`, `dynamic/`, `group_by.rs`, `propagate.rs` |
@@ -21,6 +22,7 @@ mod dynamic;
 mod filter;
 mod iter;
 mod kept;
+mod marks;
 mod order;
 mod others;
 #[cfg(feature = "rayon")]
@@ -52,8 +54,8 @@ use crate::error::{Error, or_panic};
 use crate::sets::Scratch;
 use crate::types::Component;
 use crate::world::World;
-use filter::Filter;
-use term::{VisitStore, WorldAccess};
+use filter::{Filter, add_term};
+use term::WorldAccess;
 
 /// The entities that match the [`Term`] `Q` and some filters. It holds the borrows of `Q` until it
 /// is dropped, and can be run any number of times.
@@ -93,22 +95,24 @@ pub struct Query<'w, Q: Term> {
 }
 
 impl<'w, Q: Term> Query<'w, Q> {
-    #[inline]
+    /// Inlined, it builds the query in place. Moving a query would cost as much as opening it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    fn open(world: &'w World) -> Self {
+    fn open(access: WorldAccess<'w>) -> Self {
         or_panic(term::check::<Q>());
-        let (state, guard) = or_panic(Q::borrow_stores(WorldAccess(world)));
-        Query::new(world, state, guard)
+        let (state, guard) = or_panic(Q::borrow_stores(access));
+        Query::new(access.world(), state, guard)
     }
 
     #[inline]
     #[track_caller]
     fn try_open(world: &'w World) -> Result<Self, Error> {
         term::check::<Q>()?;
-        Q::borrow_stores(WorldAccess(world)).map(|(state, guard)| Query::new(world, state, guard))
+        let (state, guard) = Q::borrow_stores(WorldAccess::shared(world))?;
+        Ok(Query::new(world, state, guard))
     }
 
-    #[inline]
+    #[inline(always)]
     fn new(world: &'w World, state: Q::State<'w>, guard: Q::Guard<'w>) -> Self {
         Query {
             world,
@@ -120,21 +124,47 @@ impl<'w, Q: Term> Query<'w, Q> {
         }
     }
 
-    #[inline]
-    fn terms(&self) -> impl Fn(&mut VisitStore<'_, 'w>) {
-        |visit| Q::stores(self.state, true, visit)
-    }
-
-    /// The query's plan if that is still valid. Otherwise a new join, which is put in `storage`.
-    #[inline]
-    fn matches<'a, 'h>(&'a self, storage: &'h mut Option<Join<'a>>) -> &'h dyn Matches {
-        self.filter.matches(self.world, &self.terms(), storage)
+    /// The join of the terms, without the filter.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn terms<'a>(&self) -> Join<'a>
+    where
+        'w: 'a,
+    {
+        let mut join = Join::new(self.world.space());
+        Q::stores(self.state, true, &mut |_, set, is_required| {
+            add_term(&mut join, set, is_required)
+        });
+        join
     }
 
     /// Calls `visit` on each match. Costs a pass, and is the fastest way to run a query.
     #[inline]
     pub fn for_each<'q>(&'q mut self, mut visit: impl FnMut(Q::Item<'q>)) {
         self.with_pass(false, |pass| pass.fold((), move |(), _, item| visit(item)));
+    }
+
+    /// As [`for_each`](Self::for_each), but visits together the entities that agree in which of the
+    /// first three optional components they have. That is several times as fast where entities have
+    /// those at random, since the processor can then predict the tests in `visit`.
+    ///
+    /// The order depends only on the entities' eids and components, so it is the same on every run
+    /// and after a load. It costs a pass for each combination, also on a kept query.
+    ///
+    /// ```
+    /// let mut world = ecs_query::World::new();
+    /// world.spawn((1u32, 2u8));
+    /// world.spawn((10u32,));
+    ///
+    /// let mut bodies = world.query::<(&mut u32, Option<&u8>)>();
+    /// bodies.for_each_unordered(|(x, boost)| *x += boost.map_or(1, |&boost| boost.into()));
+    /// assert!(bodies.iter().map(|(x, _)| *x).eq([3, 11]));
+    /// ```
+    #[inline]
+    pub fn for_each_unordered<'q>(&'q mut self, mut visit: impl FnMut(Q::Item<'q>)) {
+        self.filter.give_up_plan();
+        self.with_pass(false, |pass| {
+            pass.for_each_variant(|pass| pass.fold((), |(), _, item| visit(item)));
+        });
     }
 
     /// Folds the matches into one value. Costs a pass.
@@ -147,7 +177,10 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// which does not alter the matches.
     #[inline]
     pub(crate) fn for_each_indexed<'q>(&'q mut self, mut visit: impl FnMut(u32, Q::Item<'q>)) {
-        let tests_a_change_tag = self.filter.tests_a_change_tag(&self.terms());
+        let mut tests_a_change_tag = self.filter.tests_a_change_tag();
+        Q::stores(self.state, true, &mut |store, _, is_required| {
+            tests_a_change_tag |= is_required && store.is_change_tag();
+        });
         self.with_pass(tests_a_change_tag, |pass| {
             pass.fold(
                 (),
@@ -159,7 +192,7 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     /// The match with the lowest eid. Costs a pass as far as the second match.
     pub fn first(&mut self) -> Option<Q::Item<'_>> {
-        let [first, _] = self.matches(&mut None).first_two();
+        let [first, _] = self.filter.matches(&mut self.terms()).first_two();
         self.get(self.world.column().eid_at(first?))
     }
 
@@ -168,15 +201,16 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// # Errors
     /// [`Error::NoMatch`] or [`Error::SeveralMatches`].
     pub fn single(&mut self) -> Result<Q::Item<'_>, Error> {
-        let [first, None] = self.matches(&mut None).first_two() else {
+        let [first, second] = self.filter.matches(&mut self.terms()).first_two();
+        if second.is_some() {
             return Err(Error::SeveralMatches);
-        };
+        }
         first.and_then(|first| self.get(self.world.column().eid_at(first))).ok_or(Error::NoMatch)
     }
 
     /// How many entities match. Costs a pass that reads no values.
     pub fn count(&self) -> usize {
-        self.matches(&mut None).count()
+        self.filter.matches(&mut self.terms()).count()
     }
 
     /// Puts the tag `T` on exactly the matches. The query may filter on `T`. Costs a pass that
@@ -200,13 +234,13 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     #[track_caller]
     fn write_tag<T: Component + Default>(&self, replace: bool) {
-        let (tag, _guard) = or_panic(Flag::<T>::borrow_stores(WorldAccess(self.world)));
+        let (tag, _guard) = or_panic(Flag::<T>::borrow_stores(WorldAccess::shared(self.world)));
         tag.insert_all(&self.pinned(), replace);
     }
 
     /// The indexes that match now.
     fn pinned(&self) -> Scratch<'w> {
-        indexes_of(self.world, self.matches(&mut None))
+        indexes_of(self.world, self.filter.matches(&mut self.terms()))
     }
 }
 

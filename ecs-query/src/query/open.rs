@@ -1,5 +1,6 @@
 //! Opening a query.
 
+use super::term::WorldAccess;
 use super::{Query, Term};
 use crate::error::Error;
 use crate::world::World;
@@ -29,10 +30,22 @@ impl World {
     ///
     /// # Panics
     /// Where [`try_query`](Self::try_query) fails.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn query<Q: Term>(&self) -> Query<'_, Q> {
-        Query::open(self)
+        Query::open(WorldAccess::shared(self))
+    }
+
+    /// As [`query`](Self::query), for a caller that has the world to itself. It need not count
+    /// borrows, which saves about 10 ns for each term. That shows in a pass over a few hundred
+    /// entities or fewer.
+    ///
+    /// # Panics
+    /// On [`Error::Aliased`] or [`Error::ReadOnly`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn query_mut<Q: Term>(&mut self) -> Query<'_, Q> {
+        Query::open(WorldAccess::exclusive(self))
     }
 
     /// As [`query`](Self::query), without the panic.

@@ -5,14 +5,17 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use ecs_core::raw::{Batch, BatchForm, Bits, Location, Matches, Walk, dispatch};
+use ecs_core::raw::{Batch, BatchForm, Location, Matches, Walk, dispatch, keep_scalar};
 use ecs_eid::Eid;
-use smallvec::SmallVec;
 
+use super::marks::WriteSets;
 use super::term::fetch_one;
 use super::{Iter, Query, RunTerm, Term};
 use crate::error::Error;
-use crate::sets::{Scratch, ScratchSets};
+use crate::sets::ScratchSets;
+
+/// A loop over larger values than this gains nothing from handling several entities at once.
+const WIDEST_VECTORISED: usize = 32;
 
 /// The right to make the item of each match once, for the lifetime `'q`.
 ///
@@ -36,8 +39,8 @@ impl<'w, Q: Term> Query<'w, Q> {
         is_pinned: bool,
         run: impl FnOnce(&mut Pass<'_, 'q, 'w, Q>) -> R,
     ) -> R {
-        let (world, mut join) = (self.world, None);
-        let matches = self.matches(&mut join);
+        let (world, mut join) = (self.world, self.terms());
+        let matches = self.filter.matches(&mut join);
         // SAFETY: the matches are this query's, and `&'q mut self` holds the guard and bars other
         // items.
         unsafe {
@@ -60,8 +63,8 @@ impl<'w, Q: Term> Query<'w, Q> {
     ) -> impl rayon::iter::ParallelIterator<Item = Q::Item<'q>> {
         use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
-        let (query, mut join, all) = (&*self, None, 0..self.world.top());
-        let matches = query.matches(&mut join);
+        let (query, mut join, all) = (&*self, self.terms(), 0..self.world.top());
+        let matches = query.filter.matches(&mut join);
         let chunks = if matches.has_at_most(size) { vec![all] } else { matches.chunks(all, size) };
         // SAFETY: each range runs once and overlaps no other, and `&'q mut self` holds the guard
         // and bars other items.
@@ -160,50 +163,6 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
-/// Calls its argument with each set in which a pass records its writes, and with whether that set
-/// is private: read only through `&mut World`.
-pub(super) type WriteSets<'a, 'w> = dyn Fn(&mut dyn FnMut(&'w Bits, bool)) + 'a;
-
-/// Adds the matches in `range` to each of `write_sets`, before the pass starts. Marking a batch at
-/// a time would let the closure see where batches end, which depends on compaction.
-///
-/// Returns the matches if they depend on a tag, since a second search might then find others.
-pub(super) fn mark_all<'w>(
-    scratch_sets: &'w ScratchSets,
-    matches: &dyn Matches,
-    range: Range<u32>,
-    write_sets: &WriteSets<'_, 'w>,
-) -> Option<Scratch<'w>> {
-    let mut sets = SmallVec::<[(&Bits, bool); 4]>::new();
-    write_sets(&mut |set, is_private| sets.push((set, is_private)));
-    let (sets, whole) = (&sets[..], range.clone());
-    let mut mark = |at, bits| {
-        for &(set, is_private) in sets {
-            match is_private {
-                // Only passes over the neighbouring ranges also write to a private set.
-                true => set.insert_word_alone(at, bits, &whole),
-                false => set.insert_word_shared(at, bits),
-            }
-        }
-    };
-    if !matches.may_change() {
-        match *sets {
-            [] => {}
-            [(set, false)] => {
-                matches.for_each_word(range, &mut |at, bits| set.insert_word_shared(at, bits))
-            }
-            [(set, true)] => matches
-                .for_each_word(range, &mut |at, bits| set.insert_word_alone(at, bits, &whole)),
-            _ => matches.for_each_word(range, &mut mark),
-        }
-        return None;
-    }
-    let mut found = scratch_sets.lend();
-    matches.for_each_word(range, &mut |at, bits| found.insert_word(at, bits));
-    found.words().for_each(|(at, bits)| mark(at, bits));
-    Some(found)
-}
-
 impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     /// Marks the matches in `range` if the term writes a tracked type, and lets `run` visit them.
     ///
@@ -219,18 +178,28 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
         is_pinned: bool,
         run: impl FnOnce(&mut Pass<'_, 'q, 'w, Q>) -> R,
     ) -> R {
-        let (found, pinned);
+        let mut found = None;
+        let mut pinned = None;
         let matches = if is_pinned || Q::is_tracked(state) {
-            let write_sets = |mut visit: &mut dyn FnMut(&'w Bits, bool)| {
-                Q::for_each_write_set(state, &mut visit)
-            };
-            found = mark_all(scratch_sets, matches, range.clone(), &write_sets);
-            pinned = found.as_ref().and_then(|found| matches.pin(found));
-            pinned.as_ref().map_or(matches, |join| join)
+            std::hint::cold_path();
+            let sets = write_sets::<Q>(state);
+            sets.mark(scratch_sets, matches, range.clone(), (&mut found, &mut pinned))
         } else {
             matches
         };
         run(&mut Pass { state, matches, walk: Walk::new(range), items: PhantomData })
+    }
+
+    /// Calls `run` with a pass over each [variant](Matches::variant) of the matches, in place of
+    /// this pass, which has not begun.
+    #[inline]
+    pub(super) fn for_each_variant(&mut self, mut run: impl FnMut(&mut Pass<'_, 'q, 'w, Q>)) {
+        let range = std::mem::replace(&mut self.walk, Walk::new(0..0)).remaining();
+        // Variants differ in a pool, which cannot change, so no match is in two.
+        for matches in (0..).map_while(|number| self.matches.variant(number)) {
+            let (state, walk) = (self.state, Walk::new(range.clone()));
+            run(&mut Pass { state, matches: &matches, walk, items: PhantomData });
+        }
     }
 
     /// Folds the remaining items, each with its index.
@@ -299,6 +268,14 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     }
 }
 
+/// The sets in which a pass over `Q` records its writes.
+#[inline(always)]
+fn write_sets<'w, Q: Term>(state: Q::State<'w>) -> WriteSets<'w> {
+    let mut sets = WriteSets::default();
+    Q::recorders(state, &mut |recorder| sets.add(recorder));
+    sets
+}
+
 /// # Safety
 /// The caller must hold the right of a [`Pass`] to the matches of `batch`, and `form` must be the
 /// batch's form.
@@ -335,6 +312,9 @@ unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     unsafe {
         let locations = batch.locations().streamed(is_streamed);
         for at in batch.positions() {
+            if const { Q::WIDEST > WIDEST_VECTORISED } {
+                keep_scalar();
+            }
             let location = locations.get(form, at);
             sum = visit(sum, location.index(), Q::fetch(state, cursor, location));
         }

@@ -10,10 +10,19 @@ pub(crate) trait Reusable: Default {
     /// Empties the set, and keeps its memory.
     fn clear(&mut self);
 
+    /// Whether most of the memory is for indexes from `top` upwards.
+    fn is_oversized(&self, _top: u32) -> bool {
+        false
+    }
+
     fn heap_bytes(&self) -> usize;
 }
 
 impl Reusable for Bits {
+    fn is_oversized(&self, top: u32) -> bool {
+        self.is_oversized(top)
+    }
+
     fn clear(&mut self) {
         self.clear();
     }
@@ -60,9 +69,7 @@ impl<S: Reusable> ScratchSets<S> {
     pub(crate) fn heap_bytes(&self) -> usize {
         self.lock().iter().map(S::heap_bytes).sum()
     }
-}
 
-impl ScratchSets {
     /// Frees the sets that are far larger than the indexes below `top` need.
     pub(crate) fn trim(&mut self, top: u32) {
         self.0.get_mut().unwrap_or_else(PoisonError::into_inner).retain(|s| !s.is_oversized(top));

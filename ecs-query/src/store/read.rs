@@ -122,6 +122,12 @@ impl<'a, T: Component> TypedStore<'a, T> {
         self.store
     }
 
+    /// As [`Store::set`], but the compiler knows which kind it is.
+    #[inline(always)]
+    pub(crate) fn set(self) -> Set<'a> {
+        if is_tag::<T>() { Set::Tag(&self.store.tag) } else { Set::Pool(&self.store.pool) }
+    }
+
     /// The address of the value at `index`.
     #[inline(always)]
     pub(crate) fn address(self, index: u32) -> Option<*mut T> {

@@ -39,6 +39,7 @@ impl World {
             resources,
             scratch_sets,
             scratch_lists,
+            scratch_flags: Default::default(),
             hooks,
             groupings,
             timeline,

@@ -125,6 +125,7 @@ impl World {
         entities.update(&mut self.stores);
         self.groups.update(removals, entities);
         self.scratch_sets.trim(entities.space().top());
+        self.scratch_flags.trim(entities.space().top());
         panics.resume();
     }
 
@@ -142,7 +143,7 @@ impl World {
         self.groups.shrink_to_fit(&self.entities);
         self.stores.shrink_to_fit(self.entities.space().top());
         self.entities.shrink_to_fit();
-        (self.scratch_sets, self.scratch_lists) = Default::default();
+        (self.scratch_sets, self.scratch_lists, self.scratch_flags) = Default::default();
         panics.resume();
     }
 

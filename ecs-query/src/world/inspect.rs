@@ -110,7 +110,9 @@ impl World {
         };
         let (groups, table_of_groups) = self.groups.heap_bytes();
         let table_of_types = self.stores.iter().count() * size_of::<Store>();
-        let scratch_sets = self.scratch_sets.heap_bytes() + self.scratch_lists.heap_bytes();
+        let scratch_sets = self.scratch_sets.heap_bytes()
+            + self.scratch_lists.heap_bytes()
+            + self.scratch_flags.heap_bytes();
         let tables = table_of_groups + table_of_types + scratch_sets;
         let column = self.entities.heap_bytes();
         let followers = self.stores.iter().map(Store::follower_bytes).sum();

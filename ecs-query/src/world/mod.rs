@@ -61,7 +61,7 @@ pub use watch::{Changes, DynWatcher, Watcher};
 use crate::entities::Entities;
 use crate::error::Error;
 use crate::groups::Membership;
-use crate::sets::ScratchSets;
+use crate::sets::{ScratchSets, WriteFlags};
 use crate::store::{Resource, Stores};
 use crate::types::{CutLink, KeyMap};
 use hooks::Hooks;
@@ -109,6 +109,7 @@ pub struct World {
     /// Reusable sets of indexes, for temporary selections.
     pub(crate) scratch_sets: ScratchSets,
     pub(crate) scratch_lists: ScratchSets<WordList>,
+    pub(crate) scratch_flags: ScratchSets<WriteFlags>,
     /// The mutex only makes the world `Sync`. It is never locked, since hooks run only through
     /// `&mut World`.
     pub(crate) hooks: Option<Box<Mutex<Hooks>>>,

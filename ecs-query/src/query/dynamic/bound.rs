@@ -1,13 +1,11 @@
 //! A pattern bound to one world: its terms with their stores, which it has borrowed.
 
 use atomic_refcell::{AtomicRef, AtomicRefMut};
-use ecs_core::raw::Bits;
 
 use super::pattern::PatternTerm;
 use super::{Access, Pattern};
 use crate::error::Error;
 use crate::query::filter::Filter;
-use crate::query::term::VisitStore;
 use crate::store::{Recorder, Store, TagWriter};
 use crate::types::DynType;
 use crate::world::World;
@@ -66,7 +64,7 @@ impl<'w> BoundPattern<'w> {
     }
 
     /// Visits each borrowed store, with `true` if a match must be in it.
-    pub(in crate::query) fn stores(&self, visit: &mut VisitStore<'_, 'w>) {
+    pub(in crate::query) fn stores(&self, visit: &mut impl FnMut(&'w Store, bool)) {
         self.terms
             .iter()
             .for_each(|bound_term| visit(bound_term.store, bound_term.term.access.is_required()));
@@ -79,11 +77,6 @@ impl<'w> BoundPattern<'w> {
             .iter()
             .filter(|bound_term| bound_term.term.access.is_required())
             .filter_map(|bound_term| bound_term.recorder)
-    }
-
-    /// As [`Term::for_each_write_set`](crate::query::Term::for_each_write_set).
-    pub(super) fn for_each_write_set(&self, visit: &mut dyn FnMut(&'w Bits, bool)) {
-        self.recorders().for_each(|recorder| recorder.for_each_set(visit));
     }
 
     /// The term that borrows this type.

@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use std::fmt;
 use std::ops::Range;
 
-use ecs_core::raw::{Batch, BatchColumn, BatchForm, Bits, Join, Matches, Walk, dispatch};
+use ecs_core::raw::{Batch, BatchColumn, BatchForm, Join, Matches, Walk, dispatch};
 use ecs_eid::Eid;
 use smallvec::{SmallVec, smallvec};
 
@@ -17,8 +17,8 @@ use super::bound::BoundPattern;
 use super::row::RowLocation;
 use super::{Pattern, Row, Rows};
 use crate::error::{Error, or_panic};
-use crate::query::pass::mark_all;
-use crate::query::term::VisitStore;
+use crate::query::filter::add_term;
+use crate::query::marks::WriteSets;
 use crate::query::{Query, RunTerm, Term};
 
 struct BatchColumns(SmallVec<[BatchColumn; 4]>);
@@ -104,29 +104,36 @@ struct JoinedPass<'a, 'w, Q: Term> {
 }
 
 impl<'w, Q: Term> Joined<'w, Q> {
-    /// The query's plan if that is still valid. Otherwise a new join, which is put in `storage`.
+    /// The join of the typed terms and the pattern's, without the filter.
     #[inline]
-    pub(super) fn matches<'a, 'h>(&'a self, storage: &'h mut Option<Join<'a>>) -> &'h dyn Matches {
-        let terms = |visit: &mut VisitStore<'_, 'w>| {
-            Q::stores(self.query.state, true, visit);
-            self.bound.stores(visit);
-        };
-        self.query.filter.matches(self.query.world, &terms, storage)
+    pub(in crate::query) fn terms<'a>(&self) -> Join<'a>
+    where
+        'w: 'a,
+    {
+        let mut join = self.query.terms();
+        self.bound.stores(&mut |store, is_required| add_term(&mut join, store.set(), is_required));
+        join
+    }
+
+    /// Calls `read` with the matches.
+    #[inline]
+    pub(super) fn with_matches<R>(&self, read: impl FnOnce(&dyn Matches) -> R) -> R {
+        read(self.query.filter.matches(&mut self.terms()))
     }
 
     #[inline]
     fn with_pass<R>(&mut self, run: impl FnOnce(&JoinedPass<'_, 'w, Q>, &mut Walk) -> R) -> R {
-        let (Query { world, state, .. }, bound, mut join) = (&self.query, &self.bound, None);
-        let (matches, all) = (self.matches(&mut join), 0..world.top());
-        let (found, pinned);
+        let (Query { world, state, filter, .. }, bound) = (&self.query, &self.bound);
+        let (mut join, all) = (self.terms(), 0..world.top());
+        let mut found = None;
+        let mut pinned = None;
+        let matches = filter.matches(&mut join);
         let matches = if Q::is_tracked(*state) || bound.recorders().next().is_some() {
-            let write_sets = |mut visit: &mut dyn FnMut(&'w Bits, bool)| {
-                Q::for_each_write_set(*state, &mut visit);
-                bound.for_each_write_set(visit);
-            };
-            found = mark_all(&world.scratch_sets, matches, all.clone(), &write_sets);
-            pinned = found.as_ref().and_then(|found| matches.pin(found));
-            pinned.as_ref().map_or(matches, |join| join)
+            let mut sets = WriteSets::default();
+            Q::recorders(*state, &mut |recorder| sets.add(recorder));
+            bound.recorders().for_each(|recorder| sets.add(recorder));
+            let room = (&mut found, &mut pinned);
+            sets.mark(&world.scratch_sets, matches, all.clone(), room)
         } else {
             matches
         };
@@ -211,7 +218,7 @@ impl<'w, Q: Term> Joined<'w, Q> {
 
     /// How many entities match.
     pub fn count(&self) -> usize {
-        self.matches(&mut None).count()
+        self.with_matches(|matches| matches.count())
     }
 }
 

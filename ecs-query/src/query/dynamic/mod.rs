@@ -137,7 +137,7 @@ impl<'w> DynQuery<'w> {
 
     /// The match with the lowest eid.
     pub fn first(&mut self) -> Option<Row<'_>> {
-        let [first, _] = self.0.matches(&mut None).first_two();
+        let [first, _] = self.0.with_matches(|matches| matches.first_two());
         self.get(self.0.query.world.column().eid_at(first?))
     }
 
@@ -149,10 +149,11 @@ impl<'w> DynQuery<'w> {
     /// The eids of the matches. It reads no values, and marks nothing as changed.
     pub fn eids(&self) -> Vec<Eid> {
         let (world, mut eids) = (self.0.query.world, Vec::new());
-        self.0.matches(&mut None).for_each_word(0..world.top(), &mut |at, bits| {
+        let mut add = |at: usize, bits| {
             let indexes = ones(bits).map(|bit| at as u32 * 64 + bit);
             eids.extend(indexes.map(|index| world.column().eid_at(index)));
-        });
+        };
+        self.0.with_matches(|matches| matches.for_each_word(0..world.top(), &mut add));
         eids
     }
 
@@ -176,7 +177,7 @@ impl<'w> DynQuery<'w> {
         let world = self.0.query.world;
         let _guard = world.stores.store_for(tag.descriptor()).borrow_mut()?;
         let writer = world.stores.tag_writer_dyn(tag, world.top())?;
-        writer.insert_all(&indexes_of(world, self.0.matches(&mut None)), replace);
+        writer.insert_all(&self.0.with_matches(|matches| indexes_of(world, matches)), replace);
         Ok(())
     }
 

@@ -82,8 +82,7 @@ impl DynKept {
     /// As for [`World::try_query_dyn`].
     pub fn try_on<'w>(&'w mut self, world: &'w World) -> Result<DynQuery<'w>, Error> {
         let mut opened = world.try_query_dyn(&self.pattern)?;
-        let Joined { query, bound, .. } = &mut opened.0;
-        self.kept.open(world, &|visit| bound.stores(visit), &mut query.filter);
+        self.kept.open(world, &opened.0.terms(), &mut opened.0.query.filter);
         Ok(opened)
     }
 
@@ -109,13 +108,14 @@ impl DynKept {
 
     #[track_caller]
     fn compare(&mut self, world: &World, is_reported: bool) {
-        let Joined { query, bound, .. } = &mut world.query_dyn(&self.pattern).0;
+        let mut joined = world.query_dyn(&self.pattern).0;
+        let (terms, Joined { query, bound, .. }) = (joined.terms(), &mut joined);
         let mut watched = WatchedStores::default();
         if is_reported {
             bound.stores(&mut |store, _| watched.add_borrowed(world, store.descriptor().key()));
         }
         let watched = is_reported.then_some(&watched);
-        self.kept.compare(world, &|visit| bound.stores(visit), &mut query.filter, watched);
+        self.kept.compare(world, &terms, &mut query.filter, watched);
     }
 
     /// The bytes that it has allocated, not counting its pattern.

@@ -19,7 +19,6 @@ pub use dynamic::DynKept;
 pub use report::Report;
 pub use view::View;
 
-use super::filter::Terms;
 use super::{Query, Term, TypeList};
 use crate::error::{Error, or_panic};
 use crate::store::{Store, Stores};
@@ -110,8 +109,7 @@ impl<Q: Term> Kept<Q> {
 
     #[inline]
     fn open<'w>(&'w mut self, query: &mut Query<'w, Q>) {
-        let state = query.state;
-        self.kept.open(query.world, &|visit| Q::stores(state, true, visit), &mut query.filter);
+        self.kept.open(query.world, &query.terms(), &mut query.filter);
     }
 
     /// The entities that have entered and left the matches since the last call. The first call
@@ -150,10 +148,14 @@ impl<Q: Term> Kept<Q> {
         let (state, mut watched) = (query.state, WatchedStores::default());
         if is_reported {
             Q::types(&mut |key, _, _| watched.add_borrowed(world, key));
-            Q::stores(state, true, &mut |store, _| watched.add_tested(store));
+            Q::stores(state, true, &mut |store, _, _| watched.add_tested(store));
         }
-        let terms: &Terms<'_, '_> = &|visit| Q::stores(state, true, visit);
-        self.kept.compare(world, terms, &mut query.filter, is_reported.then_some(&watched));
+        self.kept.compare(
+            world,
+            &query.terms(),
+            &mut query.filter,
+            is_reported.then_some(&watched),
+        );
     }
 
     /// The bytes that it has allocated. Costs a step for each 500 matches or so.

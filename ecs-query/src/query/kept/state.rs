@@ -1,11 +1,11 @@
 //! The untyped state of a kept query, and how it is brought up to date.
 
-use ecs_core::raw::{JoinPlan, Matches};
+use ecs_core::raw::{Join, JoinPlan, Matches};
 
 use super::diff::{Diff, LastMatches};
 use super::report::{Report, Reporter, WatchedStores};
 use crate::groups::KeptGroups;
-use crate::query::filter::{Filter, Terms};
+use crate::query::filter::Filter;
 use crate::query::selection::is_large;
 use crate::store::{Store, Stores};
 use crate::types::DynType;
@@ -103,7 +103,7 @@ impl KeptState {
     pub(super) fn open<'w>(
         &'w mut self,
         world: &'w World,
-        terms: &Terms<'_, 'w>,
+        terms: &Join<'_>,
         filter: &mut Filter<'w>,
     ) {
         self.prepare(world, terms, filter, false);
@@ -115,7 +115,7 @@ impl KeptState {
     pub(super) fn compare<'w>(
         &'w mut self,
         world: &'w World,
-        terms: &Terms<'_, 'w>,
+        terms: &Join<'_>,
         filter: &mut Filter<'w>,
         watched: Option<&WatchedStores<'_>>,
     ) {
@@ -138,7 +138,7 @@ impl KeptState {
     fn prepare<'w>(
         &'w mut self,
         world: &'w World,
-        terms: &Terms<'_, 'w>,
+        terms: &Join<'_>,
         filter: &mut Filter<'w>,
         needs_plan: bool,
     ) -> (&'w JoinPlan, &'w mut LastMatches, &'w mut Reporter) {
@@ -161,7 +161,7 @@ impl KeptState {
             plan.expire();
             *version = None;
         }
-        let now = filter.version(world, terms);
+        let now = filter.version(terms);
         if version.replace(now) == Some(now) {
             self.unplanned = 0;
         } else {
@@ -186,9 +186,9 @@ impl KeptState {
         if is_plain && !self.is_planned {
             (*plan, self.unplanned) = (JoinPlan::default(), self.unplanned.saturating_sub(1));
         } else if !self.is_planned {
-            let mut storage = None;
-            let join = filter.join(world, terms, &mut storage);
-            plan.renew(join);
+            let mut join = terms.copy();
+            filter.complete(&mut join);
+            plan.renew(&join);
             last.expire();
             (self.is_planned, self.unplanned, *tests_a_tag) =
                 (true, RUNS_WITHOUT_PLAN, join.may_change());

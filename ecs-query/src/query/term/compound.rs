@@ -1,11 +1,11 @@
 //! Terms that are made of others: an optional one, and tuples.
 
-use ecs_core::raw::{Batch, BatchForm, Bits, Location};
+use ecs_core::raw::{Batch, BatchForm, Location, Set};
 
-use super::{RunTerm, Term, VisitStore, WorldAccess};
+use super::{RunTerm, Term, WorldAccess};
 use crate::error::Error;
 use crate::sealed::SealedTerm;
-use crate::store::Recorder;
+use crate::store::{Recorder, Store};
 use crate::types::Key;
 
 impl<Q> SealedTerm for Option<Q> {}
@@ -17,6 +17,7 @@ impl<Q: Term> Term for Option<Q> {
     type Cursor = Q::Cursor;
     const NO_CURSOR: Self::Cursor = Q::NO_CURSOR;
     const COLUMNS: usize = Q::COLUMNS;
+    const WIDEST: usize = Q::WIDEST;
     const HAS_OPTION: bool = Q::COLUMNS > 0;
 
     #[inline]
@@ -29,8 +30,12 @@ impl<Q: Term> Term for Option<Q> {
         Q::borrow_stores(world)
     }
 
-    #[inline]
-    fn stores<'w>(state: Self::State<'w>, _: bool, visit: &mut VisitStore<'_, 'w>) {
+    #[inline(always)]
+    fn stores<'w>(
+        state: Self::State<'w>,
+        _: bool,
+        visit: &mut impl FnMut(&'w Store, Set<'w>, bool),
+    ) {
         Q::stores(state, false, visit);
     }
 
@@ -85,6 +90,13 @@ macro_rules! tuple {
             type Cursor = ($($name::Cursor,)*);
             const NO_CURSOR: Self::Cursor = ($($name::NO_CURSOR,)*);
             const COLUMNS: usize = 0 $(+ $name::COLUMNS)*;
+            const WIDEST: usize = {
+                let mut widest = 0;
+                $(if $name::WIDEST > widest {
+                    widest = $name::WIDEST;
+                })*
+                widest
+            };
             const HAS_OPTION: bool = false $(|| $name::HAS_OPTION)*;
 
             #[inline]
@@ -92,14 +104,14 @@ macro_rules! tuple {
                 $($name::types(visit);)*
             }
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn borrow_stores(world: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
                 let borrowed = ($($name::borrow_stores(world)?,)*);
                 Ok((($(borrowed.$at.0,)*), ($(borrowed.$at.1,)*)))
             }
 
-            #[inline]
-            fn stores<'w>(state: Self::State<'w>, is_required: bool, visit: &mut VisitStore<'_, 'w>) {
+            #[inline(always)]
+            fn stores<'w>(state: Self::State<'w>, is_required: bool, visit: &mut impl FnMut(&'w Store, Set<'w>, bool)) {
                 $($name::stores(state.$at, is_required, visit);)*
             }
 
@@ -154,8 +166,9 @@ macro_rules! tuple {
                 $($name::mark(state.$at, index);)*
             }
 
-            fn for_each_write_set<'w>(state: Self::State<'w>, visit: &mut impl FnMut(&'w Bits, bool)) {
-                $($name::for_each_write_set(state.$at, visit);)*
+            #[inline(always)]
+            fn recorders<'w>(state: Self::State<'w>, visit: &mut impl FnMut(Recorder<'w>)) {
+                $($name::recorders(state.$at, visit);)*
             }
 
             #[inline(always)]

@@ -3,46 +3,55 @@
 use std::any::type_name;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, ptr, slice};
 
 use atomic_refcell::{AtomicRef, AtomicRefMut};
-use ecs_core::raw::{BatchColumn, Bits, Location};
+use ecs_core::raw::{BatchColumn, Location, Set};
 
-use super::{RunTerm, Term, VisitStore, WorldAccess};
+use super::{RunTerm, Term, WorldAccess};
 use crate::error::Error;
+use crate::query::marks::WriteSets;
 use crate::sealed::SealedTerm;
-use crate::store::{Recorder, TypedStore};
+use crate::sets::{Scratch, WriteFlags};
+use crate::store::{Recorder, Store, TypedStore};
 use crate::types::{Component, Key, is_tag};
+use crate::world::World;
 
-/// The state of a term that reads or writes values.
+/// The state of a term that reads or writes values. `R` says how it records its writes.
 #[derive(Debug)]
-pub struct ValueState<'w, T> {
+pub struct ValueState<'w, T, R> {
     typed: TypedStore<'w, T>,
-    /// `Some` if the term writes, and the type has change tags or followers that record writes.
-    recorder: Option<Recorder<'w>>,
+    recorder: R,
 }
 
-impl<T> Clone for ValueState<'_, T> {
+impl<T, R: Copy> Clone for ValueState<'_, T, R> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for ValueState<'_, T> {}
+impl<T, R: Copy> Copy for ValueState<'_, T, R> {}
+
+/// It has a recorder if the type has change tags, or followers that record writes.
+type WriteState<'w, T> = ValueState<'w, T, Option<Recorder<'w>>>;
+type WriteGuard<'w> = Option<AtomicRefMut<'w, ()>>;
 
 #[inline]
 fn borrow_to_write<'w, T: Component>(
-    WorldAccess(world): WorldAccess<'w>,
-) -> Result<(ValueState<'w, T>, AtomicRefMut<'w, ()>), Error> {
-    let typed = world.stores.find_or_make::<T>();
-    let guard = typed.store().borrow_mut()?;
+    access: WorldAccess<'w>,
+) -> Result<(WriteState<'w, T>, WriteGuard<'w>), Error> {
+    let (world, typed) = (access.world, access.world.stores.find_or_make::<T>());
+    let guard = access.borrow_mut(typed.store())?;
     Ok((ValueState { typed, recorder: world.stores.recorder(typed.store(), world.top())? }, guard))
 }
 
 /// What `&T`, `&mut T` and `Mut<T>` have in common.
 macro_rules! reach_values {
     (writes: $writes:literal) => {
-        type State<'w> = ValueState<'w, T>;
+        const WIDEST: usize = size_of::<T>();
         in_column!(T);
 
         #[inline]
@@ -50,22 +59,22 @@ macro_rules! reach_values {
             visit(Key::of::<T>(), type_name::<T>(), $writes);
         }
 
-        #[inline]
-        fn stores<'w>(data: Self::State<'w>, is_required: bool, visit: &mut VisitStore<'_, 'w>) {
-            visit(data.typed.store(), is_required);
+        #[inline(always)]
+        fn stores<'w>(
+            data: Self::State<'w>,
+            is_required: bool,
+            visit: &mut impl FnMut(&'w Store, Set<'w>, bool),
+        ) {
+            visit(data.typed.store(), data.typed.set(), is_required);
         }
 
         #[inline(always)]
-        fn find(data: ValueState<'_, T>, index: u32) -> Option<BatchColumn> {
+        fn find(data: Self::State<'_>, index: u32) -> Option<BatchColumn> {
             data.typed.address(index).map(|value| BatchColumn::of_run(value.cast()))
         }
 
         #[inline(always)]
-        unsafe fn matches(
-            data: ValueState<'_, T>,
-            column: BatchColumn,
-            location: Location,
-        ) -> bool {
+        unsafe fn matches(data: Self::State<'_>, column: BatchColumn, location: Location) -> bool {
             // SAFETY: the caller promises that the column and the location are of one current
             // batch.
             unsafe { has_value(data.typed, column, location) }
@@ -109,15 +118,14 @@ impl<T: Component> SealedTerm for &T {}
 
 impl<T: Component> Term for &T {
     type Item<'q> = &'q T;
-    type Guard<'w> = AtomicRef<'w, ()>;
+    type State<'w> = ValueState<'w, T, ()>;
+    type Guard<'w> = Option<AtomicRef<'w, ()>>;
     reach_values!(writes: false);
 
     #[inline]
-    fn borrow_stores(
-        WorldAccess(world): WorldAccess<'_>,
-    ) -> Result<(ValueState<'_, T>, Self::Guard<'_>), Error> {
-        let typed = world.stores.find_or_make::<T>();
-        Ok((ValueState { typed, recorder: None }, typed.store().borrow()?))
+    fn borrow_stores(access: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
+        let typed = access.world.stores.find_or_make::<T>();
+        Ok((ValueState { typed, recorder: () }, access.borrow(typed.store())?))
     }
 
     #[inline(always)]
@@ -151,18 +159,17 @@ impl<T: Component> SealedTerm for &mut T {}
 
 impl<T: Component> Term for &mut T {
     type Item<'q> = &'q mut T;
-    type Guard<'w> = AtomicRefMut<'w, ()>;
+    type State<'w> = WriteState<'w, T>;
+    type Guard<'w> = WriteGuard<'w>;
     reach_values!(writes: true);
 
     #[inline]
-    fn borrow_stores(
-        world: WorldAccess<'_>,
-    ) -> Result<(ValueState<'_, T>, Self::Guard<'_>), Error> {
+    fn borrow_stores(world: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
         borrow_to_write(world)
     }
 
     #[inline(always)]
-    fn is_tracked(data: ValueState<'_, T>) -> bool {
+    fn is_tracked(data: Self::State<'_>) -> bool {
         data.recorder.is_some()
     }
 
@@ -179,16 +186,15 @@ impl<T: Component> Term for &mut T {
     }
 
     #[inline(always)]
-    fn mark(data: ValueState<'_, T>, index: u32) {
+    fn mark(data: Self::State<'_>, index: u32) {
         if let Some(recorder) = data.recorder {
             recorder.record(index);
         }
     }
 
-    fn for_each_write_set<'w>(data: Self::State<'w>, visit: &mut impl FnMut(&'w Bits, bool)) {
-        if let Some(recorder) = data.recorder {
-            recorder.for_each_set(visit);
-        }
+    #[inline(always)]
+    fn recorders<'w>(data: Self::State<'w>, visit: &mut impl FnMut(Recorder<'w>)) {
+        data.recorder.map(visit);
     }
 
     #[inline(always)]
@@ -223,8 +229,59 @@ impl<T: Component> RunTerm for &mut T {
 /// for a [`Watcher`](crate::Watcher), only when it is dereferenced for writing.
 pub struct Mut<'q, T> {
     value: &'q mut T,
-    recorder: Option<Recorder<'q>>,
+    recorder: ItemRecorder<'q>,
     index: u32,
+}
+
+/// How a [`Mut`] records a write.
+#[derive(Clone, Copy, Debug)]
+pub enum ItemRecorder<'w> {
+    None,
+    Now(Recorder<'w>),
+    /// In the [`WriteFlags`] of the query's [`DeferredWrites`]: those of the indexes, and those of
+    /// their words.
+    Later([NonNull<u8>; 2]),
+}
+
+// SAFETY: the flags are written only as atomics, and outlive the query's items.
+unsafe impl Send for ItemRecorder<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for ItemRecorder<'_> {}
+
+/// The writes of a query's [`Mut`] items, which are recorded when the query is dropped. That is soon
+/// enough for private sets.
+#[derive(Debug)]
+pub struct DeferredWrites<'w> {
+    flags: Scratch<'w, WriteFlags>,
+    recorder: Recorder<'w>,
+    /// Even an exclusive query takes the borrow flag. If it is leaked with its writes, the type then
+    /// stays borrowed.
+    _guard: AtomicRefMut<'w, ()>,
+}
+
+impl<'w> DeferredWrites<'w> {
+    /// Starts deferring the writes to `store`, for a query that has borrowed it with `guard`.
+    #[inline(never)]
+    fn begin(
+        (world, store): (&'w World, &'w Store),
+        recorder: Recorder<'w>,
+        guard: WriteGuard<'w>,
+    ) -> Result<(ItemRecorder<'w>, Box<Self>), Error> {
+        let _guard = guard.map_or_else(|| store.borrow_mut(), Ok)?;
+        let mut own =
+            Box::new(DeferredWrites { flags: world.scratch_flags.lend(), recorder, _guard });
+        let flags = own.flags.below(world.top()).map(|flags| NonNull::from(flags).cast());
+        Ok((ItemRecorder::Later(flags), own))
+    }
+}
+
+impl Drop for DeferredWrites<'_> {
+    fn drop(&mut self) {
+        let mut sets = WriteSets::default();
+        sets.add(self.recorder);
+        // The borrow flag makes this the only writer.
+        self.flags.drain(|at, bits| sets.insert_word(at, bits, &(0..u32::MAX)));
+    }
 }
 
 impl<T: PartialEq> Mut<'_, T> {
@@ -251,10 +308,27 @@ impl<T> Deref for Mut<'_, T> {
 impl<T> DerefMut for Mut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        if let Some(recorder) = self.recorder.take() {
-            // The hint keeps registers free in loops over types that record nothing.
-            std::hint::cold_path();
-            recorder.record(self.index);
+        match self.recorder {
+            ItemRecorder::None => {}
+            ItemRecorder::Now(recorder) => {
+                // The hint keeps registers free in loops over types that record nothing.
+                std::hint::cold_path();
+                self.recorder = ItemRecorder::None;
+                recorder.record(self.index);
+            }
+            ItemRecorder::Later([indexes, words]) => {
+                // SAFETY: the index is below the top, so it and its word have a flag. The item
+                // borrows the query that owns the flags, and nothing else refers to them meanwhile.
+                let [own, word] =
+                    [(indexes, self.index), (words, self.index / 64)].map(|(flags, at)| unsafe {
+                        AtomicU8::from_ptr(flags.add(at as usize).as_ptr())
+                    });
+                own.store(1, Relaxed);
+                // Threads share the cache lines of these flags, so each is written only once.
+                if word.load(Relaxed) == 0 {
+                    word.store(1, Relaxed);
+                }
+            }
         }
         self.value
     }
@@ -270,14 +344,22 @@ impl<T> SealedTerm for Mut<'_, T> {}
 
 impl<T: Component> Term for Mut<'_, T> {
     type Item<'q> = Mut<'q, T>;
-    type Guard<'w> = AtomicRefMut<'w, ()>;
+    type State<'w> = ValueState<'w, T, ItemRecorder<'w>>;
+    type Guard<'w> = (WriteGuard<'w>, Option<Box<DeferredWrites<'w>>>);
     reach_values!(writes: true);
 
     #[inline]
-    fn borrow_stores(
-        world: WorldAccess<'_>,
-    ) -> Result<(ValueState<'_, T>, Self::Guard<'_>), Error> {
-        borrow_to_write(world)
+    fn borrow_stores(access: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
+        let (ValueState { typed, recorder }, guard) = borrow_to_write(access)?;
+        let (recorder, guard) = match recorder {
+            Some(recorder) if recorder.is_private() => {
+                let (later, writes) =
+                    DeferredWrites::begin((access.world, typed.store()), recorder, guard)?;
+                (later, (None, Some(writes)))
+            }
+            _ => (recorder.map_or(ItemRecorder::None, ItemRecorder::Now), (guard, None)),
+        };
+        Ok((ValueState { typed, recorder }, guard))
     }
 
     #[inline(always)]
@@ -307,15 +389,19 @@ impl<T: Component> Term for Has<T> {
 
     #[inline]
     fn borrow_stores(
-        WorldAccess(world): WorldAccess<'_>,
+        WorldAccess { world, .. }: WorldAccess<'_>,
     ) -> Result<(TypedStore<'_, T>, ()), Error> {
         world.stores.check_spelling::<T>("Has<T>");
         Ok((world.stores.find_or_make(), ()))
     }
 
-    #[inline]
-    fn stores<'w>(typed: Self::State<'w>, _: bool, visit: &mut VisitStore<'_, 'w>) {
-        visit(typed.store(), false);
+    #[inline(always)]
+    fn stores<'w>(
+        typed: Self::State<'w>,
+        _: bool,
+        visit: &mut impl FnMut(&'w Store, Set<'w>, bool),
+    ) {
+        visit(typed.store(), typed.set(), false);
     }
 
     #[inline(always)]

@@ -71,7 +71,7 @@ impl<T> SealedTerm for Flag<'_, T> {}
 impl<T: Component + Default> Term for Flag<'_, T> {
     type Item<'q> = Flag<'q, T>;
     type State<'w> = TagWriter<'w>;
-    type Guard<'w> = AtomicRefMut<'w, ()>;
+    type Guard<'w> = Option<AtomicRefMut<'w, ()>>;
     by_index!(|writer, index| Flag { writer, index, tag: PhantomData });
 
     #[inline]
@@ -80,11 +80,9 @@ impl<T: Component + Default> Term for Flag<'_, T> {
     }
 
     #[inline]
-    fn borrow_stores(
-        WorldAccess(world): WorldAccess<'_>,
-    ) -> Result<(TagWriter<'_>, Self::Guard<'_>), Error> {
-        let typed = world.stores.find_or_make::<T>();
-        let guard = typed.store().borrow_mut()?;
+    fn borrow_stores(access: WorldAccess<'_>) -> Result<(TagWriter<'_>, Self::Guard<'_>), Error> {
+        let (world, typed) = (access.world, access.world.stores.find_or_make::<T>());
+        let guard = access.borrow_mut(typed.store())?;
         Ok((world.stores.tag_writer(typed, world.top()), guard))
     }
 }

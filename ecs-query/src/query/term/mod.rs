@@ -11,8 +11,8 @@
 //!    gets a column in the join's batches, in that order.
 //! 4. A *cursor* holds the term's columns. It comes from `cursor` for a batch, and from `find` for
 //!    one index.
-//! 5. `mark` records a write to one match. `for_each_write_set` and `take_private_recorders` let the
-//!    caller record many at once.
+//! 5. `mark` records a write to one match. `recorders` and `take_private_recorders` let the caller
+//!    record many at once.
 //! 6. `fetch` turns a cursor and a location into the item, and `slices` does so for a run.
 //!
 //! Everything that a loop calls for each item is `inline(always)`. It is then compiled for the same
@@ -68,7 +68,8 @@ mod compound;
 mod data;
 mod flag;
 
-use ecs_core::raw::{Batch, BatchForm, Bits, Location};
+use atomic_refcell::{AtomicRef, AtomicRefMut};
+use ecs_core::raw::{Batch, BatchForm, Location, Set};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
@@ -85,10 +86,39 @@ use crate::world::World;
 /// A `&World` that only this crate can construct. It keeps users from calling
 /// [`Term::borrow_stores`], whose state reaches storage that they must not write.
 #[derive(Clone, Copy, Debug)]
-pub struct WorldAccess<'w>(pub(super) &'w World);
+pub struct WorldAccess<'w> {
+    world: &'w World,
+    /// Whether the query has the world to itself, and so need not take the stores' borrow flags.
+    is_exclusive: bool,
+}
 
-/// Gets a store of a term, and whether a match must be in that store.
-pub(super) type VisitStore<'v, 'w> = dyn FnMut(&'w Store, bool) + 'v;
+impl<'w> WorldAccess<'w> {
+    #[inline(always)]
+    pub(super) fn shared(world: &'w World) -> Self {
+        WorldAccess { world, is_exclusive: false }
+    }
+
+    /// It serves one query, whose terms [`check`] has accepted.
+    #[inline(always)]
+    pub(super) fn exclusive(world: &'w mut World) -> Self {
+        WorldAccess { world, is_exclusive: true }
+    }
+
+    #[inline(always)]
+    pub(super) fn world(self) -> &'w World {
+        self.world
+    }
+
+    #[inline(always)]
+    fn borrow(self, store: &'w Store) -> Result<Option<AtomicRef<'w, ()>>, Error> {
+        if self.is_exclusive { Ok(None) } else { store.borrow().map(Some) }
+    }
+
+    #[inline(always)]
+    fn borrow_mut(self, store: &'w Store) -> Result<Option<AtomicRefMut<'w, ()>>, Error> {
+        if self.is_exclusive { Ok(None) } else { store.borrow_mut().map(Some) }
+    }
+}
 
 /// What a query yields for each entity. The trait is sealed.
 ///
@@ -126,6 +156,9 @@ pub trait Term: SealedTerm {
     /// How many of the term's stores are pools, and so have a column.
     #[doc(hidden)]
     const COLUMNS: usize = 0;
+    /// The size of the largest value in those columns.
+    #[doc(hidden)]
+    const WIDEST: usize = 0;
     /// Whether any of those columns is inside an `Option`.
     #[doc(hidden)]
     const HAS_OPTION: bool = false;
@@ -139,10 +172,11 @@ pub trait Term: SealedTerm {
     #[track_caller]
     fn borrow_stores(world: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error>;
 
-    /// Visits each store that the term looks into, with `true` if a match must be in it.
+    /// Visits each store that the term looks into, with its set, and with `true` if a match must be
+    /// in it.
     #[doc(hidden)]
     #[inline]
-    fn stores<'w>(_state: Self::State<'w>, _is_required: bool, _visit: &mut VisitStore<'_, 'w>) {}
+    fn stores<'w>(_: Self::State<'w>, _: bool, _: &mut impl FnMut(&'w Store, Set<'w>, bool)) {}
 
     /// A cursor for this one index, if it matches.
     #[doc(hidden)]
@@ -210,9 +244,10 @@ pub trait Term: SealedTerm {
     #[inline(always)]
     fn mark(_state: Self::State<'_>, _index: u32) {}
 
-    /// Visits each set of indexes that `mark` would add to, with whether that set is private.
+    /// Visits each recorder that `mark` would use.
     #[doc(hidden)]
-    fn for_each_write_set<'w>(_state: Self::State<'w>, _visit: &mut impl FnMut(&'w Bits, bool)) {}
+    #[inline(always)]
+    fn recorders<'w>(_state: Self::State<'w>, _visit: &mut impl FnMut(Recorder<'w>)) {}
 
     /// The item at `location`.
     ///
@@ -258,7 +293,7 @@ impl Term for Eid {
 
     #[inline]
     fn borrow_stores(world: WorldAccess<'_>) -> Result<(&Column, ()), Error> {
-        Ok((world.0.column(), ()))
+        Ok((world.world.column(), ()))
     }
 }
 

@@ -1,0 +1,109 @@
+//! Batches of adjacent matches: a page that is one run, and a page that is cut into long runs.
+
+use std::ops::Range;
+
+use super::batch::{Batch, BatchColumn, BatchForm, COUNTING, Locations};
+use super::search::Search;
+use super::walk::WalkPosition;
+use super::{Join, Set};
+use crate::cpu::prefetch_start;
+use crate::mask::{PAGE, page_of, page_start};
+
+/// A page whose runs are this long on average is visited run by run. Shorter runs lose more to
+/// mispredicted ends than they gain from vector instructions.
+const LONG_RUN: u32 = 32;
+
+impl Join<'_> {
+    /// Puts the matches of the lead's next page in `walk`, if the pools' directories show that they
+    /// are one run. That holds wherever entities of a kind are clustered or were spawned together.
+    /// It reads no mask and needs no [`Search`], which would be most of a small query's cost.
+    #[inline(always)]
+    pub(super) fn next_plain_run(&self, walk: &mut WalkPosition) -> Option<()> {
+        let (Set::Pool(lead), None) = (self.lead, &self.rare) else { return None };
+        let WalkPosition { range, columns, batch, .. } = walk;
+        let Some(page) = lead.next_page(page_of(range.start)) else {
+            range.start = range.end;
+            return None;
+        };
+        let lead_run = lead.only_run(page)?;
+        let run = range.start.max(lead_run.start)..range.end.min(lead_run.end);
+        if run.is_empty() || self.space.has_dead(page) || !self.passes_whole(&run) {
+            return None;
+        }
+        for (column, read) in columns.get_mut(..self.reads.len())?.iter_mut().zip(&self.reads) {
+            column.write(match read.pool.run_at(&run) {
+                Some(first) => BatchColumn::of_slots(first, &COUNTING),
+                None if !read.is_required && read.pool.lacks_page(page) => BatchColumn::absent(),
+                None => return None,
+            });
+        }
+        *batch = batch_of_run(run, columns.as_ptr().cast());
+        let next = lead.next_page(page + 1);
+        range.start = next.map_or(range.end, |next| page_start(next).min(range.end));
+        if let Some(next) = next.filter(|&next| next > page + 1) {
+            self.prefetch_run(lead.only_run(next));
+        }
+        Some(())
+    }
+
+    /// Whether the sets that are not read are known to let all of `run` pass.
+    #[inline(always)]
+    fn passes_whole(&self, run: &Range<u32>) -> bool {
+        self.required.iter().all(|set| matches!(set, Set::Pool(pool) if pool.run_at(run).is_some()))
+            && self.excluded.iter().all(|set| set.lacks_page(page_of(run.start)))
+    }
+
+    /// The processor cannot predict a jump over pages, and would wait for the values after it.
+    #[inline(never)]
+    fn prefetch_run(&self, run: Option<Range<u32>>) {
+        let Some(run) = run else { return };
+        self.reads.iter().filter_map(|read| read.pool.run_at(&run)).for_each(prefetch_start);
+    }
+
+    /// Prepares [`next_run`](Self::next_run) for the `count` matches in the search's mask, and
+    /// returns `true`, if they form long runs. A run also ends where an optional value begins or
+    /// ends.
+    #[inline(always)]
+    pub(super) fn cut_into_runs(&self, search: &mut Search, count: u32) -> bool {
+        if count < LONG_RUN {
+            return false;
+        }
+        let mut cuts = search.mask.edges();
+        for pool in self.optional_reads().filter(|pool| !pool.is_full(search.page)) {
+            let mut edges = pool.mask(search.page).edges();
+            edges.intersect(&search.mask);
+            cuts.unite(&edges);
+        }
+        // A run has two edges, and the first run is free.
+        let is_long = count >= LONG_RUN * (cuts.count().saturating_sub(1) / 2);
+        if is_long {
+            (search.cuts, search.uncut) = (cuts, 0);
+        }
+        is_long
+    }
+
+    /// The next run of a page that is being cut into runs.
+    #[inline(always)]
+    pub(super) fn next_run(&self, search: &mut Search) -> Option<Batch> {
+        let start = search.mask.next(std::mem::replace(&mut search.uncut, PAGE))?;
+        search.uncut = search.cuts.next(start + 1).unwrap_or(PAGE);
+        let origin = page_start(search.page);
+        Some(self.run(search, origin + start..origin + search.uncut))
+    }
+
+    /// The batch of `run`, for all or none of whose indexes each pool has a value.
+    #[inline(always)]
+    pub(super) fn run(&self, search: &mut Search, run: Range<u32>) -> Batch {
+        search.fit(self.reads.len());
+        for (column, read) in search.columns.iter_mut().zip(&self.reads) {
+            *column = read.pool.column_from(run.start, read.is_required);
+        }
+        batch_of_run(run, search.columns.as_ptr())
+    }
+}
+
+#[inline(always)]
+fn batch_of_run(run: Range<u32>, columns: *const BatchColumn) -> Batch {
+    let locations = Locations::new(run.start, COUNTING.as_ptr().cast());
+    Batch { form: BatchForm::Run, positions: 0..(run.end - run.start) as usize, locations, columns }
+}
