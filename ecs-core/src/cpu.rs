@@ -8,6 +8,18 @@
 /// only as arguments of a function, and loops do not vectorise without it.
 #[inline(always)]
 pub fn dispatch<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
+    dispatch_with(
+        a,
+        b,
+        #[inline(always)]
+        |a, b, _| body(a, b),
+    )
+}
+
+/// As [`dispatch`]. `body` also gets a constant that is `true` in the *fallback*: the second copy of
+/// it, for x86-64 processors without AVX2. Those are rare, so that copy may be small and slow.
+#[inline(always)]
+pub fn dispatch_with<A, B, R>(a: A, b: B, body: impl FnOnce(A, B, bool) -> R) -> R {
     #[cfg(all(target_arch = "x86_64", not(target_feature = "bmi2")))]
     if x86::is_chosen() {
         // SAFETY: `is_chosen` detected each feature that `wide` enables.
@@ -17,8 +29,8 @@ pub fn dispatch<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
 }
 
 #[inline(never)]
-fn portable<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
-    body(a, b)
+fn portable<A, B, R>(a: A, b: B, body: impl FnOnce(A, B, bool) -> R) -> R {
+    body(a, b, cfg!(all(target_arch = "x86_64", not(target_feature = "bmi2"))))
 }
 
 /// Counts bits with POPCNT, even in code that [`dispatch`] does not run. Without POPCNT a count
@@ -57,11 +69,10 @@ impl BitCounter {
     }
 }
 
-/// Keeps the compiler from vectorising the loop around this call, in a build for AVX-512. It would
-/// reach large values with gathers and scatters, which take ten times as long as plain loads.
+/// Keeps the compiler from vectorising the loop around this call, on x86-64.
 #[inline(always)]
 pub fn keep_scalar() {
-    #[cfg(all(target_feature = "avx512f", not(miri)))]
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: there is no instruction.
     unsafe {
         std::arch::asm!("", options(nomem, nostack, preserves_flags));
@@ -88,26 +99,35 @@ pub(crate) fn prefetch_start(values: *mut u8) {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use std::sync::LazyLock;
+    use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-    static CHOSEN: LazyLock<bool> = LazyLock::new(|| {
-        std::env::var_os("ECS_PORTABLE").is_none_or(|value| value != "1")
-            && is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("bmi2")
-            && is_x86_feature_detected!("popcnt")
-    });
+    const UNKNOWN: u8 = 2;
+    static CHOSEN: AtomicU8 = AtomicU8::new(UNKNOWN);
 
+    /// Every query has a copy of this, so it is smaller than the test of a `LazyLock`.
     #[inline(always)]
     pub(super) fn is_chosen() -> bool {
-        *CHOSEN
+        CHOSEN.load(Relaxed) == 1 || choose()
+    }
+
+    #[cold]
+    fn choose() -> bool {
+        if CHOSEN.load(Relaxed) == UNKNOWN {
+            let is_chosen = std::env::var_os("ECS_PORTABLE").is_none_or(|value| value != "1")
+                && is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("bmi1")
+                && is_x86_feature_detected!("bmi2")
+                && is_x86_feature_detected!("popcnt");
+            CHOSEN.store(is_chosen.into(), Relaxed);
+        }
+        CHOSEN.load(Relaxed) == 1
     }
 
     /// A build whose target has BMI2 has the other features too, and needs no second copy.
     #[cfg(not(target_feature = "bmi2"))]
     #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-    pub(super) fn wide<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
-        body(a, b)
+    pub(super) fn wide<A, B, R>(a: A, b: B, body: impl FnOnce(A, B, bool) -> R) -> R {
+        body(a, b, false)
     }
 
     #[test]

@@ -188,26 +188,12 @@ impl Mask {
     /// the next step overwrites the surplus.
     #[inline(always)]
     pub(crate) fn list(&self, count: u32, out: &mut List) {
-        match count {
-            ..=6 => self.list_few(count, out),
-            7..=12 => self.list_by_bits::<2>(out),
-            13..=56 => self.list_by_bits::<5>(out),
-            _ => self.list_by_bytes(out),
-        }
-    }
-
-    #[inline(always)]
-    fn list_few(&self, count: u32, out: &mut List) {
         let mut words = 0u32;
         (0..WORDS).for_each(|at| words |= u32::from(self.0[at] != 0) << at);
-        let mut wanted = u64::MAX;
-        for offset in &mut out[..count as usize] {
-            let at = words.trailing_zeros() as usize % WORDS;
-            let word = self.0[at] & wanted;
-            *offset = at as u16 * 64 + word.trailing_zeros() as u16;
-            let rest = word & word.wrapping_sub(1);
-            wanted = rest | u64::from(rest != 0).wrapping_sub(1);
-            words &= words - u32::from(rest == 0);
+        match words.count_ones() {
+            used if 2 * count <= 3 * used => self.list_by_bits::<2>(words, out),
+            used if 2 * count <= 7 * used => self.list_by_bits::<5>(words, out),
+            _ => self.list_by_bytes(words, out),
         }
     }
 
@@ -222,9 +208,10 @@ impl Mask {
     }
 
     #[inline(always)]
-    fn list_by_bits<const STEP: usize>(&self, out: &mut List) {
+    fn list_by_bits<const STEP: usize>(&self, words: u32, out: &mut List) {
         let mut len = 0;
-        for (at, mut word) in self.0.into_iter().enumerate() {
+        for at in ones(words.into()) {
+            let mut word = self.0[at as usize % WORDS];
             let end = len + word.count_ones() as usize;
             loop {
                 for offset in &mut out[len % PAGE as usize..][..STEP] {
@@ -241,16 +228,13 @@ impl Mask {
     }
 
     #[inline(always)]
-    fn list_by_bytes(&self, out: &mut List) {
+    fn list_by_bytes(&self, words: u32, out: &mut List) {
         // If the compiler saw that the elements of `origin` are equal, it would broadcast one for
         // each byte.
-        let (mut len, mut origin) = (0, std::hint::black_box([0u16; 8]));
-        for word in self.0 {
-            if word == 0 {
-                origin = std::array::from_fn(|at| origin[at] + 64);
-                continue;
-            }
-            for byte in word.to_le_bytes() {
+        let (mut len, zero) = (0, std::hint::black_box([0u16; 8]));
+        for word in ones(words.into()) {
+            let mut origin = zero.map(|zero| zero + word as u16 * 64);
+            for byte in self.0[word as usize % WORDS].to_le_bytes() {
                 let bits = offsets_of_byte(byte);
                 let offsets: [u16; 8] = std::array::from_fn(|at| origin[at] + bits[at]);
                 out[len % PAGE as usize..][..8].copy_from_slice(&offsets);

@@ -10,40 +10,45 @@ use crate::mask::{Mask, PAGE, page_start};
 const STREAMED: u32 = 96;
 
 impl Join<'_> {
-    /// The next batch, which points into `search`. The search has no run left to give.
+    /// Puts the next batch, which points into `search`, in `out`, and returns whether there was one.
+    /// The search has no run left to give.
     #[inline(always)]
-    pub(super) fn next_batch(&self, search: &mut Search) -> Option<Batch> {
-        loop {
-            let batch = match self.next_stop(search, false)? {
-                Stop::Points(len) => self.points(search, len),
-                Stop::Page(page) => self.open_page(search, page).or_else(|| self.next_run(search)),
+    pub(super) fn next_batch(&self, search: &mut Search, out: &mut Batch) -> bool {
+        while let Some(stop) = self.next_stop(search, false) {
+            let is_found = match stop {
+                Stop::Points(len) => self.points(search, len, out),
+                Stop::Page(page) => self.open_page(search, page, out),
             };
-            if batch.is_some() {
-                return batch;
+            if is_found {
+                return true;
             }
         }
+        false
     }
 
-    /// The batch of the page at which the search has stopped. `None` if the page has no matches, or
-    /// has long runs, which [`next_run`](Self::next_run) then gives one by one.
+    /// Puts the first batch of the page at which the search has stopped in `out`, and returns
+    /// whether the page has matches. If they form long runs, [`next_run`](Self::next_run) gives the
+    /// others.
     #[inline(always)]
-    pub(super) fn open_page(&self, search: &mut Search, page: usize) -> Option<Batch> {
+    pub(super) fn open_page(&self, search: &mut Search, page: usize, out: &mut Batch) -> bool {
         if let Some(all) = self.match_page(search, page) {
             if self.optional_reads().all(|pool| pool.is_full(page) || pool.lacks_page(page)) {
                 search.had_matches = true;
-                return Some(self.run(search, all));
+                *out = self.run(search, all);
+                return true;
             }
             search.mask = Mask::of(all.start % PAGE..all.end - page_start(page));
         }
         let count = search.mask.count();
         if count == 0 {
-            return None;
+            return false;
         }
         search.had_matches = true;
         if self.cut_into_runs(search, count) {
-            return None;
+            return self.next_run(search, out);
         }
-        Some(self.slots(search, count))
+        *out = self.slots(search, count);
+        true
     }
 
     /// The batch of the `count` matches in the search's mask.
@@ -73,9 +78,10 @@ impl Join<'_> {
         }
     }
 
-    /// The batch of those of the search's first `len` indexes that have every required value.
+    /// Puts in `out` those of the search's first `len` indexes that have every required value, and
+    /// returns whether there are any.
     #[inline(never)]
-    pub(super) fn points(&self, search: &mut Search, mut len: usize) -> Option<Batch> {
+    pub(super) fn points(&self, search: &mut Search, mut len: usize, out: &mut Batch) -> bool {
         search.fit(self.reads.len());
         let Search { indexes, steps, addresses, columns, known_column, .. } = search;
         let addresses = &mut addresses[..self.reads.len()];
@@ -99,12 +105,8 @@ impl Join<'_> {
         }
         let locations = Locations::new(0, indexes.as_ptr().cast());
         let columns = columns.as_ptr();
-        (len > 0).then_some(Batch {
-            form: BatchForm::Points,
-            positions: 0..len,
-            locations,
-            columns,
-        })
+        *out = Batch { form: BatchForm::Points, positions: 0..len, locations, columns };
+        len > 0
     }
 }
 

@@ -124,8 +124,8 @@ impl Join<'_> {
     /// Continues a page that is being cut into runs.
     #[inline(never)]
     fn find_cut_run(&self, walk: &mut WalkPosition) -> bool {
-        let run = walk.search.as_mut().and_then(|search| self.next_run(search));
-        run.map(|run| walk.batch = run).is_some() || self.find(walk)
+        walk.search.as_mut().is_some_and(|search| self.next_run(search, &mut walk.batch))
+            || self.find(walk)
     }
 
     #[inline(never)]
@@ -136,7 +136,7 @@ impl Join<'_> {
             self,
             (&mut *search, &mut walk.batch),
             #[inline(always)]
-            |join, (search, out)| join.next_batch(search).map(|batch| *out = batch).is_some(),
+            |join, (search, out)| join.next_batch(search, out),
         );
         walk.range.start = search.range.start;
         is_found

@@ -167,11 +167,16 @@ impl<'a> Join<'a> {
         self.reads.iter().map(|read| Set::Pool(read.pool)).chain(tested.copied())
     }
 
-    /// A number that rises whenever the live indexes, or a pool or tag of the join, get a new
-    /// version.
+    /// A number that rises whenever the live indexes, or a set that the join reads or requires,
+    /// get a new version.
     #[inline]
     pub fn version(&self) -> u64 {
-        self.sets().fold(self.space.live().version(), |sum, set| sum.wrapping_add(set.version()))
+        let of_pools = self.reads.iter().map(|read| read.pool.version());
+        let mut sum = of_pools.fold(self.space.live().version(), u64::wrapping_add);
+        for set in &self.required {
+            sum = sum.wrapping_add(set.version());
+        }
+        sum
     }
 
     /// Lets the smallest required set lead. A pool weighs its number of values, and any other set

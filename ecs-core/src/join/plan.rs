@@ -106,12 +106,13 @@ impl JoinPlan {
 impl Renewal<'_, '_> {
     #[inline(always)]
     fn run(&mut self, search: &mut Search) {
-        let join = self.join;
+        let (join, mut batch) = (self.join, Batch::EMPTY);
         while let Some(stop) = join.next_stop(search, false) {
             match stop {
                 Stop::Points(len) => {
                     self.begin(search.indexes[0], false);
-                    self.keep(join.points(search, len), search);
+                    let is_found = join.points(search, len, &mut batch);
+                    self.keep(is_found.then_some(&batch), search);
                 }
                 Stop::Page(_) if self.reuse(search) => {}
                 Stop::Page(page) => {
@@ -119,9 +120,10 @@ impl Renewal<'_, '_> {
                     let stamp = self.stamp(page..page + 1);
                     let part = self.begin(search.range.start, true);
                     part.stamp = part.stamp.map(|sum| sum.wrapping_add(stamp));
-                    self.keep(join.open_page(search, page), search);
-                    while let Some(run) = join.next_run(search) {
-                        self.keep(Some(run), search);
+                    let is_found = join.open_page(search, page, &mut batch);
+                    self.keep(is_found.then_some(&batch), search);
+                    while join.next_run(search, &mut batch) {
+                        self.keep(Some(&batch), search);
                     }
                 }
             }
@@ -186,11 +188,11 @@ impl Renewal<'_, '_> {
     /// Adds the batch that `search` has just made, and extends the open part to the search's
     /// position.
     #[inline(always)]
-    fn keep(&mut self, batch: Option<Batch>, search: &Search) {
+    fn keep(&mut self, batch: Option<&Batch>, search: &Search) {
         let part = self.open.as_mut().expect("it was begun");
         part.range.end = search.range.start;
         if let Some(batch) = batch {
-            part.push(&batch, search, &self.sizes);
+            part.push(batch, search, &self.sizes);
         }
     }
 

@@ -68,27 +68,33 @@ impl Join<'_> {
         if count < LONG_RUN {
             return false;
         }
-        let mut cuts = search.mask.edges();
+        // A run has two edges, and the first run is free.
+        let is_long = |cuts: u32| count >= LONG_RUN * (cuts.saturating_sub(1) / 2);
+        // In most pages of scattered matches, one word decides.
+        let word = search.mask.0[0];
+        if !is_long((word ^ word << 1).count_ones()) {
+            return false;
+        }
+        search.cuts = search.mask.edges();
         for pool in self.optional_reads().filter(|pool| !pool.is_full(search.page)) {
             let mut edges = pool.mask(search.page).edges();
             edges.intersect(&search.mask);
-            cuts.unite(&edges);
+            search.cuts.unite(&edges);
         }
-        // A run has two edges, and the first run is free.
-        let is_long = count >= LONG_RUN * (cuts.count().saturating_sub(1) / 2);
-        if is_long {
-            (search.cuts, search.uncut) = (cuts, 0);
-        }
-        is_long
+        search.uncut = if is_long(search.cuts.count()) { 0 } else { PAGE };
+        search.uncut == 0
     }
 
-    /// The next run of a page that is being cut into runs.
+    /// Puts the next run of a page that is being cut into runs in `out`, and returns whether there
+    /// was one.
     #[inline(always)]
-    pub(super) fn next_run(&self, search: &mut Search) -> Option<Batch> {
-        let start = search.mask.next(std::mem::replace(&mut search.uncut, PAGE))?;
+    pub(super) fn next_run(&self, search: &mut Search, out: &mut Batch) -> bool {
+        let from = std::mem::replace(&mut search.uncut, PAGE);
+        let Some(start) = search.mask.next(from) else { return false };
         search.uncut = search.cuts.next(start + 1).unwrap_or(PAGE);
         let origin = page_start(search.page);
-        Some(self.run(search, origin + start..origin + search.uncut))
+        *out = self.run(search, origin + start..origin + search.uncut);
+        true
     }
 
     /// The batch of `run`, for all or none of whose indexes each pool has a value.

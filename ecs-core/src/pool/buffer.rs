@@ -72,7 +72,11 @@ pub(super) struct ValueBuffer {
 }
 
 impl ValueBuffer {
-    pub(super) fn new(item: Layout, capacity: usize) -> ValueBuffer {
+    pub(super) fn new(mut item: Layout, capacity: usize) -> ValueBuffer {
+        // A whole page begins on a cache line, so that vector loads do not straddle two.
+        if capacity >= crate::mask::PAGE as usize {
+            item = item.align_to(64).unwrap_or(item);
+        }
         let start = NonNull::new(ptr::without_provenance_mut(item.align())).expect("not zero");
         let mut values = ValueBuffer { start, capacity: 0, item, slab_block: None };
         values.resize(capacity);

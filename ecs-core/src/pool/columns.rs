@@ -88,7 +88,12 @@ impl RawPool {
                     *slot = offset | absent(offset);
                 }
             }
-            (false, _) => {
+            (false, true) => {
+                for (slot, &offset) in pairs {
+                    *slot = rank(offset);
+                }
+            }
+            (false, false) => {
                 for (slot, &offset) in pairs {
                     *slot = rank(offset) | absent(offset);
                 }

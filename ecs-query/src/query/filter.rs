@@ -144,10 +144,15 @@ impl<'w> Filter<'w> {
         index < self.sure_below
     }
 
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.types.is_empty() && self.rare.is_none()
+    }
+
     /// Whether `index`, which is live, meets every condition.
     #[inline]
     pub(super) fn passes(&self, index: u32) -> bool {
-        self.types.is_empty() && self.rare.is_none() || self.test(index)
+        self.is_empty() || self.test(index)
     }
 
     fn test(&self, index: u32) -> bool {
@@ -176,7 +181,8 @@ impl<'w> Filter<'w> {
     /// is comparable only within one epoch. `terms` is the join of the query's terms alone.
     #[inline]
     pub(super) fn version(&self, terms: &Join<'_>) -> u64 {
-        self.stores().fold(terms.version(), |sum, store| sum.wrapping_add(store.set().version()))
+        let add = |sum: u64, store: &Store| sum.wrapping_add(store.set().version());
+        if self.is_empty() { terms.version() } else { self.stores().fold(terms.version(), add) }
     }
 
     /// The plan, if there is one and it is still valid.
@@ -188,7 +194,7 @@ impl<'w> Filter<'w> {
     /// Adds the conditions to the join of the terms, which is then ready to run.
     #[inline]
     pub(super) fn complete<'a>(&'a self, join: &mut Join<'a>) {
-        match self.types.is_empty() && self.rare.is_none() {
+        match self.is_empty() {
             true => join.choose_lead(),
             false => self.add_conditions(join),
         }
@@ -208,7 +214,7 @@ impl<'w> Filter<'w> {
     }
 
     /// The plan if it is still valid. Otherwise the join of the terms, once it is completed.
-    #[inline(never)]
+    #[inline]
     pub(super) fn matches<'a, 'h>(&'a self, terms: &'h mut Join<'a>) -> &'h dyn Matches {
         if let Some(plan) = self.plan(terms) {
             return plan;

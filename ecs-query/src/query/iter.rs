@@ -9,6 +9,7 @@ use ecs_core::raw::{Batch, BatchForm, Join, JoinPlan, Locations, Matches, Set, W
 
 use super::ahead::BatchRecorder;
 use super::filter::{Filter, add_term};
+use super::marks::run_pass;
 use super::pass::Pass;
 use super::{Query, Term};
 use crate::sets::ScratchSets;
@@ -92,12 +93,17 @@ impl<'q, 'w> BatchSource<'q, 'w> {
         batch
     }
 
-    /// Arranges for each batch to be recorded in the sets of `recorder`. The walk has not begun.
+    /// Arranges for each batch to be recorded in the sets of `recorder` if those are private, and
+    /// returns whether they are. The walk has not begun.
     #[cold]
     #[inline(never)]
-    fn record_ahead(&mut self, recorder: Recorder<'w>) {
+    fn record_ahead(&mut self, recorder: Recorder<'w>) -> bool {
+        if !recorder.is_private() {
+            return false;
+        }
         let ahead = self.ahead.get_or_insert_with(|| BatchRecorder::new(self.walk.remaining()));
         recorder.for_each_set(&mut |set, _| ahead.sets.push(set));
+        true
     }
 
     /// Clears what was recorded ahead, when the iterator is dropped at position `at` of the batch.
@@ -123,8 +129,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         let mut source = BatchSource::new(query.world, range);
         Q::stores(query.state, true, &mut |_, set, is_required| source.add_term(set, is_required));
         source.filter(&query.filter);
-        let state =
-            Q::take_private_recorders(query.state, &mut |recorder| source.record_ahead(recorder));
+        let state = Q::take_recorders(query.state, &mut |recorder| source.record_ahead(recorder));
         let (full_state, cursor, locations) = (query.state, Q::NO_CURSOR, Locations::NONE);
         Iter {
             state,
@@ -219,9 +224,11 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
         // SAFETY: the caller of `new` promised that no other item exists for these indexes, and
         // every item that this iterator has yielded was below `range`.
         unsafe {
-            Pass::<Q>::with(state, source.scratch_sets, matches, range, false, |pass| {
-                pass.fold(init, move |sum, _, item| visit(sum, item))
-            })
+            Pass::<Q>::with(
+                state,
+                |body| run_pass(source.scratch_sets, matches, range, false, body),
+                |pass| pass.fold(init, move |sum, _, item| visit(sum, item)),
+            )
         }
     }
 }

@@ -1,27 +1,70 @@
-//! Recording the writes of a pass before it starts. Marking a batch at a time would let the closure
-//! see where batches end, which depends on compaction.
+//! The part of a pass that is compiled once for all queries: finding the matches, and recording
+//! the writes before the pass starts.
 
 use std::ops::Range;
 
-use ecs_core::raw::{Bits, Join, Matches};
+use ecs_core::raw::{Bits, Join, Matches, Walk};
 use smallvec::SmallVec;
 
+use super::filter::Filter;
 use crate::sets::{Scratch, ScratchSets};
 use crate::store::Recorder;
+use crate::world::World;
+
+/// The part of a pass that depends on the query's types and on the user's closure.
+pub(super) trait PassBody<'w> {
+    /// Adds the sets in which all matches are to be recorded as written.
+    fn write_sets(&self, sets: &mut WriteSets<'w>);
+
+    /// Visits the matches. It is called once.
+    fn run(&mut self, matches: &dyn Matches, walk: &mut Walk);
+}
+
+/// Runs a pass over all matches of a query, whose terms are those of `join`.
+#[inline(never)]
+pub(super) fn run_query<'a, 'w>(
+    (world, filter): (&'w World, &'a Filter<'w>),
+    mut join: Join<'a>,
+    is_pinned: bool,
+    body: &mut dyn PassBody<'w>,
+) {
+    run_pass(&world.scratch_sets, filter.matches(&mut join), 0..world.top(), is_pinned, body);
+}
+
+/// Records the matches in `range` as written, and lets `body` visit them. Recording a batch at a
+/// time would let the closure see where batches end, which depends on compaction.
+///
+/// If anything is recorded, or if `is_pinned`, changes to tags during the pass do not affect which
+/// entities it visits.
+#[inline]
+pub(super) fn run_pass<'w>(
+    scratch_sets: &'w ScratchSets,
+    matches: &dyn Matches,
+    range: Range<u32>,
+    is_pinned: bool,
+    body: &mut dyn PassBody<'w>,
+) {
+    let (mut sets, walk) = (WriteSets::default(), &mut Walk::new(range.clone()));
+    body.write_sets(&mut sets);
+    if sets.0.is_empty() && !is_pinned {
+        return body.run(matches, walk);
+    }
+    let found = sets.mark(scratch_sets, matches, range);
+    let pinned = found.as_ref().and_then(|found| matches.pin(found));
+    body.run(pinned.as_ref().map_or(matches, |join| join), walk);
+}
 
 /// The sets in which a pass records its writes, each with whether it is private: read only through
 /// `&mut World`.
 #[derive(Default)]
 pub(super) struct WriteSets<'w>(SmallVec<[(&'w Bits, bool); 4]>);
 
-/// Room for the matches that were found, and for a join that matches exactly those. Both are boxed,
-/// so that the many passes that need neither have little to drop.
-type PinnedMatches<'f, 'h, 'w> = (&'f mut Option<Box<Scratch<'w>>>, &'h mut Option<Box<Join<'f>>>);
-
 impl<'w> WriteSets<'w> {
+    /// Adds the sets of `recorder`, and returns `true`.
     #[inline(never)]
-    pub(super) fn add(&mut self, recorder: Recorder<'w>) {
+    pub(super) fn add(&mut self, recorder: Recorder<'w>) -> bool {
         recorder.for_each_set(&mut |set, is_private| self.0.push((set, is_private)));
+        true
     }
 
     /// Sets `bits` in one word of each set. No other writer of a private set has an index of `own`.
@@ -35,18 +78,14 @@ impl<'w> WriteSets<'w> {
         }
     }
 
-    /// Adds the matches in `range` to each set, and returns the matches to visit. If they depend on
-    /// a tag, a second search might find others, so those that were marked are pinned.
-    pub(super) fn mark<'f: 'h, 'h>(
-        self,
+    /// Adds the matches in `range` to each set. Returns them if they depend on a tag, since a second
+    /// search might then find others.
+    fn mark(
+        &self,
         scratch_sets: &'w ScratchSets,
-        matches: &'f dyn Matches,
+        matches: &dyn Matches,
         range: Range<u32>,
-        (found, pinned): PinnedMatches<'f, 'h, 'w>,
-    ) -> &'h dyn Matches
-    where
-        'w: 'f,
-    {
+    ) -> Option<Scratch<'w>> {
         let (sets, whole) = (&self.0[..], range.clone());
         let mut mark = |at, bits| self.insert_word(at, bits, &whole);
         if !matches.may_change() {
@@ -59,11 +98,11 @@ impl<'w> WriteSets<'w> {
                     .for_each_word(range, &mut |at, bits| set.insert_word_alone(at, bits, &whole)),
                 _ => matches.for_each_word(range, &mut mark),
             }
-            return matches;
+            return None;
         }
-        let found = &mut ***found.insert(Box::new(scratch_sets.lend()));
+        let mut found = scratch_sets.lend();
         matches.for_each_word(range, &mut |at, bits| found.insert_word(at, bits));
         found.words().for_each(|(at, bits)| mark(at, bits));
-        matches.pin(found).map_or(matches, |join| &**pinned.insert(Box::new(join)))
+        Some(found)
     }
 }

@@ -55,7 +55,7 @@ use crate::sets::Scratch;
 use crate::types::Component;
 use crate::world::World;
 use filter::{Filter, add_term};
-use term::WorldAccess;
+use term::{Refusal, WorldAccess};
 
 /// The entities that match the [`Term`] `Q` and some filters. It holds the borrows of `Q` until it
 /// is dropped, and can be run any number of times.
@@ -100,7 +100,10 @@ impl<'w, Q: Term> Query<'w, Q> {
     #[track_caller]
     fn open(access: WorldAccess<'w>) -> Self {
         or_panic(term::check::<Q>());
-        let (state, guard) = or_panic(Q::borrow_stores(access));
+        let (state, guard) = match Q::borrow_stores(access) {
+            Ok(borrowed) => borrowed,
+            Err(refusal) => refusal.raise(),
+        };
         Query::new(access.world(), state, guard)
     }
 
@@ -108,7 +111,8 @@ impl<'w, Q: Term> Query<'w, Q> {
     #[track_caller]
     fn try_open(world: &'w World) -> Result<Self, Error> {
         term::check::<Q>()?;
-        let (state, guard) = Q::borrow_stores(WorldAccess::shared(world))?;
+        let (state, guard) =
+            Q::borrow_stores(WorldAccess::shared(world)).map_err(Refusal::error)?;
         Ok(Query::new(world, state, guard))
     }
 
@@ -234,7 +238,9 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     #[track_caller]
     fn write_tag<T: Component + Default>(&self, replace: bool) {
-        let (tag, _guard) = or_panic(Flag::<T>::borrow_stores(WorldAccess::shared(self.world)));
+        let (tag, _guard) = or_panic(
+            Flag::<T>::borrow_stores(WorldAccess::shared(self.world)).map_err(Refusal::error),
+        );
         tag.insert_all(&self.pinned(), replace);
     }
 

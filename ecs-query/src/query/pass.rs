@@ -5,14 +5,15 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use ecs_core::raw::{Batch, BatchForm, Location, Matches, Walk, dispatch, keep_scalar};
+use ecs_core::raw::{
+    Batch, BatchForm, Location, Matches, Walk, dispatch, dispatch_with, keep_scalar,
+};
 use ecs_eid::Eid;
 
-use super::marks::WriteSets;
+use super::marks::{PassBody, WriteSets, run_query};
 use super::term::fetch_one;
 use super::{Iter, Query, RunTerm, Term};
 use crate::error::Error;
-use crate::sets::ScratchSets;
 
 /// A loop over larger values than this gains nothing from handling several entities at once.
 const WIDEST_VECTORISED: usize = 32;
@@ -26,7 +27,7 @@ pub(super) struct Pass<'m, 'q, 'w, Q: Term> {
     state: Q::State<'w>,
     /// Their batches have a column for each pool of the term.
     matches: &'m dyn Matches,
-    walk: Walk,
+    walk: &'m mut Walk,
     items: PhantomData<fn() -> &'q mut ()>,
 }
 
@@ -39,12 +40,11 @@ impl<'w, Q: Term> Query<'w, Q> {
         is_pinned: bool,
         run: impl FnOnce(&mut Pass<'_, 'q, 'w, Q>) -> R,
     ) -> R {
-        let (world, mut join) = (self.world, self.terms());
-        let matches = self.filter.matches(&mut join);
+        let query = (self.world, &self.filter);
         // SAFETY: the matches are this query's, and `&'q mut self` holds the guard and bars other
         // items.
         unsafe {
-            Pass::with(self.state, &world.scratch_sets, matches, 0..world.top(), is_pinned, run)
+            Pass::with(self.state, |body| run_query(query, self.terms(), is_pinned, body), run)
         }
     }
 
@@ -163,41 +163,55 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
+/// The [`PassBody`] that calls `run` with a [`Pass`].
+struct TypedBody<'q, 'w, Q: Term, F, R> {
+    state: Q::State<'w>,
+    run: Option<F>,
+    result: Option<R>,
+    items: PhantomData<fn() -> &'q mut ()>,
+}
+
+impl<'q, 'w, Q: Term, F, R> PassBody<'w> for TypedBody<'q, 'w, Q, F, R>
+where
+    F: FnOnce(&mut Pass<'_, 'q, 'w, Q>) -> R,
+{
+    fn write_sets(&self, sets: &mut WriteSets<'w>) {
+        Q::take_recorders(self.state, &mut |recorder| sets.add(recorder));
+    }
+
+    fn run(&mut self, matches: &dyn Matches, walk: &mut Walk) {
+        let pass = &mut Pass { state: self.state, matches, walk, items: self.items };
+        self.result = self.run.take().map(|run| run(pass));
+    }
+}
+
 impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
-    /// Marks the matches in `range` if the term writes a tracked type, and lets `run` visit them.
+    /// Lets `run` visit the matches that `start` finds.
     ///
     /// # Safety
-    /// `matches` must be those of a query with this `state`. Its guard must be held for `'q`, and
-    /// no other item may exist meanwhile for an index of `range`.
+    /// `start` must run its argument with the matches of a query that has this `state`. That query's
+    /// guard must be held for `'q`, and no other item may exist meanwhile for an index of the walk.
     #[inline]
     pub(super) unsafe fn with<R>(
         state: Q::State<'w>,
-        scratch_sets: &'w ScratchSets,
-        matches: &dyn Matches,
-        range: Range<u32>,
-        is_pinned: bool,
+        start: impl FnOnce(&mut dyn PassBody<'w>),
         run: impl FnOnce(&mut Pass<'_, 'q, 'w, Q>) -> R,
     ) -> R {
-        let mut found = None;
-        let mut pinned = None;
-        let matches = if is_pinned || Q::is_tracked(state) {
-            std::hint::cold_path();
-            let sets = write_sets::<Q>(state);
-            sets.mark(scratch_sets, matches, range.clone(), (&mut found, &mut pinned))
-        } else {
-            matches
-        };
-        run(&mut Pass { state, matches, walk: Walk::new(range), items: PhantomData })
+        let mut body =
+            TypedBody::<Q, _, R> { state, run: Some(run), result: None, items: PhantomData };
+        start(&mut body);
+        // SAFETY: the caller promises that the body has run.
+        unsafe { body.result.unwrap_unchecked() }
     }
 
     /// Calls `run` with a pass over each [variant](Matches::variant) of the matches, in place of
     /// this pass, which has not begun.
     #[inline]
     pub(super) fn for_each_variant(&mut self, mut run: impl FnMut(&mut Pass<'_, 'q, 'w, Q>)) {
-        let range = std::mem::replace(&mut self.walk, Walk::new(0..0)).remaining();
+        let range = std::mem::replace(self.walk, Walk::new(0..0)).remaining();
         // Variants differ in a pool, which cannot change, so no match is in two.
         for matches in (0..).map_while(|number| self.matches.variant(number)) {
-            let (state, walk) = (self.state, Walk::new(range.clone()));
+            let (state, walk) = (self.state, &mut Walk::new(range.clone()));
             run(&mut Pass { state, matches: &matches, walk, items: PhantomData });
         }
     }
@@ -205,62 +219,16 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     /// Folds the remaining items, each with its index.
     #[inline]
     pub(super) fn fold<A>(&mut self, init: A, visit: impl FnMut(A, u32, Q::Item<'q>) -> A) -> A {
-        let Pass { state, matches, ref mut walk, .. } = *self;
-        dispatch(
+        let (state, matches, walk) = (self.state, self.matches, &mut *self.walk);
+        dispatch_with(
             visit,
             init,
             #[inline(always)]
-            move |mut visit, mut sum| {
-                // SAFETY: the walk belongs to this pass, and yields no index twice. Each batch is
-                // read in its own form.
-                unsafe {
-                    while let Some(batch) = walk.next(matches) {
-                        let (visit, form) = (&mut visit, batch.form());
-                        if const { Q::HAS_OPTION }
-                            && form == BatchForm::Run
-                            && let Some(cursor) =
-                                Q::if_options_absent(Q::cursor(batch, BatchForm::Run, 0))
-                        {
-                            // No optional value is present. This case gets its own loop, which can
-                            // use vector instructions.
-                            sum = fold_with::<Q, A>(
-                                state,
-                                cursor,
-                                batch,
-                                BatchForm::Run,
-                                false,
-                                sum,
-                                visit,
-                            );
-                            continue;
-                        }
-                        sum = match form {
-                            BatchForm::Run => {
-                                fold_batch::<Q, A>(state, batch, BatchForm::Run, false, sum, visit)
-                            }
-                            // Two copies of the loop, so that neither tests `is_streamed` for each
-                            // item.
-                            BatchForm::Slots if batch.locations().is_streamed() => {
-                                fold_batch::<Q, A>(state, batch, BatchForm::Slots, true, sum, visit)
-                            }
-                            BatchForm::Slots => fold_batch::<Q, A>(
-                                state,
-                                batch,
-                                BatchForm::Slots,
-                                false,
-                                sum,
-                                visit,
-                            ),
-                            BatchForm::Points => fold_batch::<Q, A>(
-                                state,
-                                batch,
-                                BatchForm::Points,
-                                false,
-                                sum,
-                                visit,
-                            ),
-                        };
-                    }
+            move |mut visit, mut sum, is_fallback| {
+                // SAFETY: the walk belongs to this pass, and yields no index twice.
+                while let Some(batch) = unsafe { walk.next(matches) } {
+                    // SAFETY: the batch is of this pass.
+                    sum = unsafe { fold_batch::<Q, A>(state, batch, is_fallback, sum, &mut visit) };
                 }
                 sum
             },
@@ -268,35 +236,46 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     }
 }
 
-/// The sets in which a pass over `Q` records its writes.
-#[inline(always)]
-fn write_sets<'w, Q: Term>(state: Q::State<'w>) -> WriteSets<'w> {
-    let mut sets = WriteSets::default();
-    Q::recorders(state, &mut |recorder| sets.add(recorder));
-    sets
-}
-
+/// Folds a batch in the loop that suits it. The [fallback](dispatch_with) has only two loops.
+///
 /// # Safety
-/// The caller must hold the right of a [`Pass`] to the matches of `batch`, and `form` must be the
-/// batch's form.
+/// The caller must hold the right of a [`Pass`] over `Q` to the matches of `batch`.
 #[inline(always)]
 unsafe fn fold_batch<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
     batch: &Batch,
-    form: BatchForm,
-    is_streamed: bool,
+    is_fallback: bool,
     sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
 ) -> A {
-    // SAFETY: the caller promises that the batch is of a pass over `Q`, so it has the term's
-    // columns, and that `form` is its form.
+    use BatchForm::{Points, Run, Slots};
+
+    // SAFETY: the batch has the term's columns. It is read in its own form, or a run as slots.
     unsafe {
-        fold_with::<Q, A>(state, Q::cursor(batch, form, 0), batch, form, is_streamed, sum, visit)
+        let cursor = |form| Q::cursor(batch, form, 0);
+        macro_rules! fold {
+            ($cursor:expr, $form:expr, $is_streamed:expr) => {
+                fold_with::<Q, A>(state, $cursor, batch, $form, $is_streamed, sum, visit)
+            };
+        }
+        match batch.form() {
+            Points => fold!(cursor(Points), Points, false),
+            Run if !is_fallback => match Q::if_options_absent(cursor(Run)) {
+                // With no optional value to test for, the loop can use vector instructions.
+                Some(cursor) => fold!(cursor, Run, false),
+                None => fold!(cursor(Run), Run, false),
+            },
+            // Two copies of the loop, so that neither tests `is_streamed` for each item.
+            _ if !is_fallback && batch.locations().is_streamed() => {
+                fold!(cursor(Slots), Slots, true)
+            }
+            _ => fold!(cursor(Slots), Slots, false),
+        }
     }
 }
 
 /// # Safety
-/// As for [`fold_batch`]. `cursor` must be the cursor of `batch`.
+/// As for [`fold_batch`]. The batch must be readable as `form`, and `cursor` must be its cursor.
 #[inline(always)]
 unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
@@ -312,7 +291,9 @@ unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     unsafe {
         let locations = batch.locations().streamed(is_streamed);
         for at in batch.positions() {
-            if const { Q::WIDEST > WIDEST_VECTORISED } {
+            // With AVX-512, the compiler would reach these values with gathers and scatters, which
+            // take ten times as long as plain loads.
+            if form != BatchForm::Run || const { Q::WIDEST > WIDEST_VECTORISED } {
                 keep_scalar();
             }
             let location = locations.get(form, at);
@@ -326,7 +307,7 @@ impl<'q, 'w: 'q, Q: RunTerm> Pass<'_, 'q, 'w, Q> {
     /// Visits the matches as slices.
     #[inline]
     pub(super) fn for_each_run(&mut self, visit: impl FnMut(Q::Run<'q>)) {
-        let Pass { state, matches, ref mut walk, .. } = *self;
+        let (state, matches, walk) = (self.state, self.matches, &mut *self.walk);
         dispatch(
             visit,
             walk,
@@ -368,7 +349,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
 
     /// Cuts the rest of the pass into chunks of `size` matches each.
     pub(super) fn cut(&mut self, size: usize) -> Chunks<'m, 'q, 'w, Q> {
-        let rest = std::mem::replace(&mut self.walk, Walk::new(0..0)).remaining();
+        let rest = std::mem::replace(self.walk, Walk::new(0..0)).remaining();
         let queue = super::share::Queue::new(self.matches.chunks(rest, size));
         Chunks { state: self.state, matches: self.matches, queue, items: PhantomData }
     }
@@ -395,7 +376,7 @@ impl<'q, 'w: 'q, Q: Term> Chunks<'_, 'q, 'w, Q> {
     pub(super) fn run(self, may_stay: bool, run: impl Fn(usize, &mut Pass<'_, 'q, 'w, Q>) + Sync) {
         let Chunks { state, matches, queue, items } = self;
         queue.run(may_stay, &|number, range| {
-            run(number, &mut Pass { state, matches, walk: Walk::new(range), items });
+            run(number, &mut Pass { state, matches, walk: &mut Walk::new(range), items });
         });
     }
 }

@@ -46,7 +46,12 @@ impl Stores {
     /// this and not [`find`](Self::find), or it would miss values that the type gains later.
     #[inline]
     pub(crate) fn find_or_make<T: Component>(&self) -> TypedStore<'_, T> {
-        let store = self.store_of::<T>().unwrap_or_else(|| self.make_late(Descriptor::of::<T>));
+        #[cold]
+        #[inline(never)]
+        fn search<T: Component>(stores: &Stores) -> &Store {
+            stores.search(Key::of::<T>()).unwrap_or_else(|| stores.make_late(Descriptor::of::<T>))
+        }
+        let store = self.guess::<T>().map_or_else(|| search::<T>(self), |id| self.at(id));
         TypedStore { store, values: PhantomData }
     }
 

@@ -18,7 +18,7 @@ use super::row::RowLocation;
 use super::{Pattern, Row, Rows};
 use crate::error::{Error, or_panic};
 use crate::query::filter::add_term;
-use crate::query::marks::WriteSets;
+use crate::query::marks::{PassBody, WriteSets, run_query};
 use crate::query::{Query, RunTerm, Term};
 
 struct BatchColumns(SmallVec<[BatchColumn; 4]>);
@@ -103,6 +103,29 @@ struct JoinedPass<'a, 'w, Q: Term> {
     matches: &'a dyn Matches,
 }
 
+/// The [`PassBody`] that calls `run` with a [`JoinedPass`].
+struct JoinedBody<'a, 'w, Q: Term, F, R> {
+    state: Q::State<'w>,
+    bound: &'a BoundPattern<'w>,
+    run: Option<F>,
+    result: Option<R>,
+}
+
+impl<'w, Q: Term, F, R> PassBody<'w> for JoinedBody<'_, 'w, Q, F, R>
+where
+    F: FnOnce(&JoinedPass<'_, 'w, Q>, &mut Walk) -> R,
+{
+    fn write_sets(&self, sets: &mut WriteSets<'w>) {
+        Q::take_recorders(self.state, &mut |recorder| sets.add(recorder));
+        self.bound.recorders().for_each(|recorder| _ = sets.add(recorder));
+    }
+
+    fn run(&mut self, matches: &dyn Matches, walk: &mut Walk) {
+        let pass = JoinedPass { state: self.state, bound: self.bound, matches };
+        self.result = self.run.take().map(|run| run(&pass, walk));
+    }
+}
+
 impl<'w, Q: Term> Joined<'w, Q> {
     /// The join of the typed terms and the pattern's, without the filter.
     #[inline]
@@ -124,20 +147,9 @@ impl<'w, Q: Term> Joined<'w, Q> {
     #[inline]
     fn with_pass<R>(&mut self, run: impl FnOnce(&JoinedPass<'_, 'w, Q>, &mut Walk) -> R) -> R {
         let (Query { world, state, filter, .. }, bound) = (&self.query, &self.bound);
-        let (mut join, all) = (self.terms(), 0..world.top());
-        let mut found = None;
-        let mut pinned = None;
-        let matches = filter.matches(&mut join);
-        let matches = if Q::is_tracked(*state) || bound.recorders().next().is_some() {
-            let mut sets = WriteSets::default();
-            Q::recorders(*state, &mut |recorder| sets.add(recorder));
-            bound.recorders().for_each(|recorder| sets.add(recorder));
-            let room = (&mut found, &mut pinned);
-            sets.mark(&world.scratch_sets, matches, all.clone(), room)
-        } else {
-            matches
-        };
-        run(&JoinedPass { state: *state, bound, matches }, &mut Walk::new(all))
+        let mut body = JoinedBody::<Q, _, R> { state: *state, bound, run: Some(run), result: None };
+        run_query((world, filter), self.terms(), false, &mut body);
+        body.result.expect("it has run")
     }
 
     /// Calls `visit` on each match.

@@ -19,6 +19,7 @@ pub use dynamic::DynKept;
 pub use report::Report;
 pub use view::View;
 
+use super::filter::Filter;
 use super::{Query, Term, TypeList};
 use crate::error::{Error, or_panic};
 use crate::store::{Store, Stores};
@@ -87,12 +88,10 @@ impl<Q: Term> Kept<Q> {
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn on<'w>(&'w mut self, world: &'w World) -> Query<'w, Q> {
-        let mut query = world.query();
-        self.open(&mut query);
-        query
+        self.open(world.query())
     }
 
     /// As [`on`](Self::on), without the panic.
@@ -102,14 +101,15 @@ impl<Q: Term> Kept<Q> {
     #[inline]
     #[track_caller]
     pub fn try_on<'w>(&'w mut self, world: &'w World) -> Result<Query<'w, Q>, Error> {
-        let mut query = world.try_query()?;
-        self.open(&mut query);
-        Ok(query)
+        Ok(self.open(world.try_query()?))
     }
 
-    #[inline]
-    fn open<'w>(&'w mut self, query: &mut Query<'w, Q>) {
-        self.kept.open(query.world, &query.terms(), &mut query.filter);
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn open<'w>(&'w mut self, query: Query<'w, Q>) -> Query<'w, Q> {
+        // Lending the query's own filter would make the compiler copy the whole query.
+        let mut filter = Filter::new(query.world);
+        self.kept.open(query.world, &query.terms(), &mut filter);
+        Query { filter, ..query }
     }
 
     /// The entities that have entered and left the matches since the last call. The first call

@@ -2,8 +2,7 @@
 
 use ecs_core::raw::{Batch, BatchForm, Location, Set};
 
-use super::{RunTerm, Term, WorldAccess};
-use crate::error::Error;
+use super::{Borrowed, RunTerm, Term, WorldAccess};
 use crate::sealed::SealedTerm;
 use crate::store::{Recorder, Store};
 use crate::types::Key;
@@ -18,7 +17,6 @@ impl<Q: Term> Term for Option<Q> {
     const NO_CURSOR: Self::Cursor = Q::NO_CURSOR;
     const COLUMNS: usize = Q::COLUMNS;
     const WIDEST: usize = Q::WIDEST;
-    const HAS_OPTION: bool = Q::COLUMNS > 0;
 
     #[inline]
     fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
@@ -26,7 +24,7 @@ impl<Q: Term> Term for Option<Q> {
     }
 
     #[inline]
-    fn borrow_stores(world: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
+    fn borrow_stores(world: WorldAccess<'_>) -> Borrowed<'_, Self> {
         Q::borrow_stores(world)
     }
 
@@ -97,7 +95,6 @@ macro_rules! tuple {
                 })*
                 widest
             };
-            const HAS_OPTION: bool = false $(|| $name::HAS_OPTION)*;
 
             #[inline]
             fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
@@ -105,7 +102,7 @@ macro_rules! tuple {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn borrow_stores(world: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
+            fn borrow_stores(world: WorldAccess<'_>) -> Borrowed<'_, Self> {
                 let borrowed = ($($name::borrow_stores(world)?,)*);
                 Ok((($(borrowed.$at.0,)*), ($(borrowed.$at.1,)*)))
             }
@@ -154,21 +151,16 @@ macro_rules! tuple {
             }
 
             #[inline(always)]
-            fn take_private_recorders<'w>(
+            fn take_recorders<'w>(
                 state: Self::State<'w>,
-                visit: &mut impl FnMut(Recorder<'w>),
+                visit: &mut impl FnMut(Recorder<'w>) -> bool,
             ) -> Self::State<'w> {
-                ($($name::take_private_recorders(state.$at, visit),)*)
+                ($($name::take_recorders(state.$at, visit),)*)
             }
 
             #[inline(always)]
             fn mark(state: Self::State<'_>, index: u32) {
                 $($name::mark(state.$at, index);)*
-            }
-
-            #[inline(always)]
-            fn recorders<'w>(state: Self::State<'w>, visit: &mut impl FnMut(Recorder<'w>)) {
-                $($name::recorders(state.$at, visit);)*
             }
 
             #[inline(always)]

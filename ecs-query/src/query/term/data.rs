@@ -11,8 +11,7 @@ use std::{fmt, ptr, slice};
 use atomic_refcell::{AtomicRef, AtomicRefMut};
 use ecs_core::raw::{BatchColumn, Location, Set};
 
-use super::{RunTerm, Term, WorldAccess};
-use crate::error::Error;
+use super::{Borrowed, Refusal, RunTerm, Term, WorldAccess};
 use crate::query::marks::WriteSets;
 use crate::sealed::SealedTerm;
 use crate::sets::{Scratch, WriteFlags};
@@ -42,10 +41,14 @@ type WriteGuard<'w> = Option<AtomicRefMut<'w, ()>>;
 #[inline]
 fn borrow_to_write<'w, T: Component>(
     access: WorldAccess<'w>,
-) -> Result<(WriteState<'w, T>, WriteGuard<'w>), Error> {
+) -> Result<(WriteState<'w, T>, WriteGuard<'w>), Refusal<'w>> {
     let (world, typed) = (access.world, access.world.stores.find_or_make::<T>());
-    let guard = access.borrow_mut(typed.store())?;
-    Ok((ValueState { typed, recorder: world.stores.recorder(typed.store(), world.top())? }, guard))
+    let (store, mut recorder) = (typed.store(), None);
+    if store.is_recorded() {
+        store.check_writable().map_err(|_| Refusal(store))?;
+        recorder = world.stores.make_recorder(store, world.top());
+    }
+    Ok((ValueState { typed, recorder }, access.borrow_mut(store)?))
 }
 
 /// What `&T`, `&mut T` and `Mut<T>` have in common.
@@ -123,7 +126,7 @@ impl<T: Component> Term for &T {
     reach_values!(writes: false);
 
     #[inline]
-    fn borrow_stores(access: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
+    fn borrow_stores(access: WorldAccess<'_>) -> Borrowed<'_, Self> {
         let typed = access.world.stores.find_or_make::<T>();
         Ok((ValueState { typed, recorder: () }, access.borrow(typed.store())?))
     }
@@ -164,7 +167,7 @@ impl<T: Component> Term for &mut T {
     reach_values!(writes: true);
 
     #[inline]
-    fn borrow_stores(world: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
+    fn borrow_stores(world: WorldAccess<'_>) -> Borrowed<'_, Self> {
         borrow_to_write(world)
     }
 
@@ -174,15 +177,11 @@ impl<T: Component> Term for &mut T {
     }
 
     #[inline(always)]
-    fn take_private_recorders<'w>(
+    fn take_recorders<'w>(
         data: Self::State<'w>,
-        visit: &mut impl FnMut(Recorder<'w>),
+        take: &mut impl FnMut(Recorder<'w>) -> bool,
     ) -> Self::State<'w> {
-        let Some(recorder) = data.recorder.filter(|recorder| recorder.is_private()) else {
-            return data;
-        };
-        visit(recorder);
-        ValueState { recorder: None, ..data }
+        ValueState { recorder: data.recorder.filter(|&recorder| !take(recorder)), ..data }
     }
 
     #[inline(always)]
@@ -190,11 +189,6 @@ impl<T: Component> Term for &mut T {
         if let Some(recorder) = data.recorder {
             recorder.record(index);
         }
-    }
-
-    #[inline(always)]
-    fn recorders<'w>(data: Self::State<'w>, visit: &mut impl FnMut(Recorder<'w>)) {
-        data.recorder.map(visit);
     }
 
     #[inline(always)]
@@ -266,8 +260,8 @@ impl<'w> DeferredWrites<'w> {
         (world, store): (&'w World, &'w Store),
         recorder: Recorder<'w>,
         guard: WriteGuard<'w>,
-    ) -> Result<(ItemRecorder<'w>, Box<Self>), Error> {
-        let _guard = guard.map_or_else(|| store.borrow_mut(), Ok)?;
+    ) -> Result<(ItemRecorder<'w>, Box<Self>), Refusal<'w>> {
+        let _guard = guard.map_or_else(|| store.borrow_mut(), Ok).map_err(|_| Refusal(store))?;
         let mut own =
             Box::new(DeferredWrites { flags: world.scratch_flags.lend(), recorder, _guard });
         let flags = own.flags.below(world.top()).map(|flags| NonNull::from(flags).cast());
@@ -349,7 +343,7 @@ impl<T: Component> Term for Mut<'_, T> {
     reach_values!(writes: true);
 
     #[inline]
-    fn borrow_stores(access: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error> {
+    fn borrow_stores(access: WorldAccess<'_>) -> Borrowed<'_, Self> {
         let (ValueState { typed, recorder }, guard) = borrow_to_write(access)?;
         let (recorder, guard) = match recorder {
             Some(recorder) if recorder.is_private() => {
@@ -388,9 +382,7 @@ impl<T: Component> Term for Has<T> {
     in_column!(T);
 
     #[inline]
-    fn borrow_stores(
-        WorldAccess { world, .. }: WorldAccess<'_>,
-    ) -> Result<(TypedStore<'_, T>, ()), Error> {
+    fn borrow_stores(WorldAccess { world, .. }: WorldAccess<'_>) -> Borrowed<'_, Self> {
         world.stores.check_spelling::<T>("Has<T>");
         Ok((world.stores.find_or_make(), ()))
     }

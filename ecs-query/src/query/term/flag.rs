@@ -6,8 +6,7 @@ use std::marker::PhantomData;
 
 use atomic_refcell::AtomicRefMut;
 
-use super::{Term, WorldAccess};
-use crate::error::Error;
+use super::{Borrowed, Term, WorldAccess};
 use crate::sealed::SealedTerm;
 use crate::store::TagWriter;
 use crate::types::{Component, Key};
@@ -80,7 +79,7 @@ impl<T: Component + Default> Term for Flag<'_, T> {
     }
 
     #[inline]
-    fn borrow_stores(access: WorldAccess<'_>) -> Result<(TagWriter<'_>, Self::Guard<'_>), Error> {
+    fn borrow_stores(access: WorldAccess<'_>) -> Borrowed<'_, Self> {
         let (world, typed) = (access.world, access.world.stores.find_or_make::<T>());
         let guard = access.borrow_mut(typed.store())?;
         Ok((world.stores.tag_writer(typed, world.top()), guard))

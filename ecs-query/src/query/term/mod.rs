@@ -11,8 +11,7 @@
 //!    gets a column in the join's batches, in that order.
 //! 4. A *cursor* holds the term's columns. It comes from `cursor` for a batch, and from `find` for
 //!    one index.
-//! 5. `mark` records a write to one match. `recorders` and `take_private_recorders` let the caller
-//!    record many at once.
+//! 5. `mark` records a write to one match. `take_recorders` lets the caller record many at once.
 //! 6. `fetch` turns a cursor and a location into the item, and `slices` does so for a run.
 //!
 //! Everything that a loop calls for each item is `inline(always)`. It is then compiled for the same
@@ -110,15 +109,38 @@ impl<'w> WorldAccess<'w> {
     }
 
     #[inline(always)]
-    fn borrow(self, store: &'w Store) -> Result<Option<AtomicRef<'w, ()>>, Error> {
-        if self.is_exclusive { Ok(None) } else { store.borrow().map(Some) }
+    fn borrow(self, store: &'w Store) -> Result<Option<AtomicRef<'w, ()>>, Refusal<'w>> {
+        let borrow = || store.borrow().map_err(|_| Refusal(store));
+        (!self.is_exclusive).then(borrow).transpose()
     }
 
     #[inline(always)]
-    fn borrow_mut(self, store: &'w Store) -> Result<Option<AtomicRefMut<'w, ()>>, Error> {
-        if self.is_exclusive { Ok(None) } else { store.borrow_mut().map(Some) }
+    fn borrow_mut(self, store: &'w Store) -> Result<Option<AtomicRefMut<'w, ()>>, Refusal<'w>> {
+        let borrow = || store.borrow_mut().map_err(|_| Refusal(store));
+        (!self.is_exclusive).then(borrow).transpose()
     }
 }
+
+/// A store that a term could not borrow. Passing an [`Error`] along would take much more code in
+/// each query.
+#[derive(Clone, Copy, Debug)]
+pub struct Refusal<'w>(&'w Store);
+
+impl Refusal<'_> {
+    #[cold]
+    pub(super) fn error(self) -> Error {
+        self.0.check_writable().err().unwrap_or(Error::Borrowed(self.0.descriptor().name()))
+    }
+
+    #[cold]
+    #[track_caller]
+    pub(super) fn raise(self) -> ! {
+        self.error().raise()
+    }
+}
+
+/// The state and the guard of the term `Q`.
+type Borrowed<'w, Q> = Result<(<Q as Term>::State<'w>, <Q as Term>::Guard<'w>), Refusal<'w>>;
 
 /// What a query yields for each entity. The trait is sealed.
 ///
@@ -159,9 +181,6 @@ pub trait Term: SealedTerm {
     /// The size of the largest value in those columns.
     #[doc(hidden)]
     const WIDEST: usize = 0;
-    /// Whether any of those columns is inside an `Option`.
-    #[doc(hidden)]
-    const HAS_OPTION: bool = false;
 
     /// Visits each type that the term borrows, with `true` if it borrows that type for writing.
     #[doc(hidden)]
@@ -170,7 +189,7 @@ pub trait Term: SealedTerm {
 
     #[doc(hidden)]
     #[track_caller]
-    fn borrow_stores(world: WorldAccess<'_>) -> Result<(Self::State<'_>, Self::Guard<'_>), Error>;
+    fn borrow_stores(world: WorldAccess<'_>) -> Borrowed<'_, Self>;
 
     /// Visits each store that the term looks into, with its set, and with `true` if a match must be
     /// in it.
@@ -227,14 +246,13 @@ pub trait Term: SealedTerm {
         false
     }
 
-    /// Takes out each recorder that has only private sets, which checkpoints and `group_by` read,
-    /// and returns the remaining state. `visit` gets their recorders, and the caller must record
-    /// the writes in them.
+    /// Offers each recorder that `mark` would use to `take`, and returns the state without those
+    /// that it takes. The caller must record the writes in them.
     #[doc(hidden)]
     #[inline(always)]
-    fn take_private_recorders<'w>(
+    fn take_recorders<'w>(
         state: Self::State<'w>,
-        _visit: &mut impl FnMut(Recorder<'w>),
+        _take: &mut impl FnMut(Recorder<'w>) -> bool,
     ) -> Self::State<'w> {
         state
     }
@@ -243,11 +261,6 @@ pub trait Term: SealedTerm {
     #[doc(hidden)]
     #[inline(always)]
     fn mark(_state: Self::State<'_>, _index: u32) {}
-
-    /// Visits each recorder that `mark` would use.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn recorders<'w>(_state: Self::State<'w>, _visit: &mut impl FnMut(Recorder<'w>)) {}
 
     /// The item at `location`.
     ///
@@ -292,7 +305,7 @@ impl Term for Eid {
     by_index!(|column, index| column.eid_at(index));
 
     #[inline]
-    fn borrow_stores(world: WorldAccess<'_>) -> Result<(&Column, ()), Error> {
+    fn borrow_stores(world: WorldAccess<'_>) -> Borrowed<'_, Self> {
         Ok((world.world.column(), ()))
     }
 }

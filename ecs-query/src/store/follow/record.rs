@@ -19,10 +19,8 @@ use crate::types::{Cause, Component, ComponentId};
 #[derive(Clone, Copy, Debug)]
 pub struct Recorder<'a> {
     first: &'a Bits,
-    /// The followers, if `first` is not the only set.
+    /// The followers, unless `first` is the only set and is not [private](SharedSet::is_private).
     more: Option<&'a Followers>,
-    /// Whether all of its sets are [private](SharedSet::is_private).
-    is_private: bool,
 }
 
 /// Visits the followers' sets that [`Stores::recorder`] has made writable, each with whether it is
@@ -41,35 +39,38 @@ fn for_each_ready_set<'a>(followers: &'a Followers, mut visit: impl FnMut(&'a Bi
 impl<'a> Recorder<'a> {
     #[inline(always)]
     pub(crate) fn record(self, index: u32) {
-        // One call records in all sets. Keeping the arguments for a second call would take
-        // registers from the caller's loop.
-        #[cold]
-        #[inline(never)]
-        fn record_all(first: &Bits, more: &Followers, index: u32) {
-            first.insert_shared(index);
-            for_each_ready_set(more, |bits, _| bits.insert_shared(index));
+        if self.more.is_some() || !self.first.contains(index) {
+            self.record_in_all(index);
         }
-        match self.more {
-            None => self.first.insert_shared(index),
-            Some(more) => record_all(self.first, more, index),
+    }
+
+    /// This is not inlined, since it would take registers and space in every query's loop.
+    #[inline(never)]
+    fn record_in_all(self, index: u32) {
+        self.first.insert_shared(index);
+        if let Some(more) = self.more {
+            for_each_ready_set(more, |bits, _| bits.insert_shared(index));
         }
     }
 
     /// Whether all of its sets are [private](SharedSet::is_private).
-    #[inline(always)]
     pub(crate) fn is_private(self) -> bool {
-        self.is_private
+        let mut are_private = true;
+        self.for_each_set(&mut |_, is_private| are_private &= is_private);
+        are_private
     }
 
     /// Visits its sets, each with whether it is private.
     pub(crate) fn for_each_set(self, visit: &mut dyn FnMut(&'a Bits, bool)) {
-        visit(self.first, self.is_private);
+        let mut has_first = false;
         if let Some(more) = self.more {
             for_each_ready_set(more, |bits, is_private| {
-                if !std::ptr::eq(bits, self.first) {
-                    visit(bits, is_private)
-                }
+                has_first |= std::ptr::eq(bits, self.first);
+                visit(bits, is_private);
             });
+        }
+        if !has_first {
+            visit(self.first, false);
         }
     }
 }
@@ -77,7 +78,7 @@ impl<'a> Recorder<'a> {
 impl Store {
     /// Whether the store has change tags or followers.
     #[inline(always)]
-    pub(in crate::store) fn is_recorded(&self) -> bool {
+    pub(crate) fn is_recorded(&self) -> bool {
         self.is_recorded.load(Relaxed)
     }
 
@@ -118,33 +119,31 @@ impl Stores {
         store: &'a Store,
         top: u32,
     ) -> Result<Option<Recorder<'a>>, Error> {
-        if store.is_recorded() { self.make_recorder(store, top) } else { Ok(None) }
+        if !store.is_recorded() {
+            return Ok(None);
+        }
+        store.check_writable().map(|()| self.make_recorder(store, top))
     }
 
-    fn make_recorder<'a>(
-        &'a self,
-        store: &'a Store,
-        top: u32,
-    ) -> Result<Option<Recorder<'a>>, Error> {
-        store.check_writable()?;
+    /// As [`recorder`](Self::recorder), for a store that is [writable](Store::check_writable).
+    pub(crate) fn make_recorder<'a>(&'a self, store: &'a Store, top: u32) -> Option<Recorder<'a>> {
         let followers = store.followers().filter(|_| !store.descriptor.is_tag());
         let changed = store
             .change_tags
             .map(|change_tags| self.shared_bits(self.at(change_tags.changed), top));
-        let mut recorder = changed.map(|first| Recorder { first, more: None, is_private: false });
+        let mut recorder = changed.map(|first| Recorder { first, more: None });
         if let Some(all) = followers {
             all.for_each_shared_set(|SharedSet { bits, is_private }| {
                 let first = bits.writable(top);
                 match &mut recorder {
-                    None => recorder = Some(Recorder { first, more: None, is_private }),
-                    Some(recorder) => {
-                        recorder.more = followers;
-                        recorder.is_private &= is_private;
+                    None => {
+                        recorder = Some(Recorder { first, more: followers.filter(|_| is_private) })
                     }
+                    Some(recorder) => recorder.more = followers,
                 }
             });
         }
-        Ok(recorder)
+        recorder
     }
 
     /// Records that `run` gained values of a type.
