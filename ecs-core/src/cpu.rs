@@ -69,7 +69,8 @@ impl BitCounter {
     }
 }
 
-/// Keeps the compiler from vectorising the loop around this call, on x86-64.
+/// On x86-64, keeps the compiler from vectorising the loop around this call, and from turning the
+/// branch around it into a conditional move.
 #[inline(always)]
 pub fn keep_scalar() {
     #[cfg(all(target_arch = "x86_64", not(miri)))]

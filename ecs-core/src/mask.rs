@@ -135,13 +135,15 @@ impl Mask {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
 
-    /// The offsets whose bit differs from the one before: the start of each run, and its end.
+    /// How many runs of consecutive offsets there are.
     #[inline(always)]
-    pub(crate) fn edges(&self) -> Mask {
-        Mask(std::array::from_fn(|at| {
-            let carry = if at == 0 { 0 } else { self.0[at - 1] >> 63 };
-            self.0[at] ^ (self.0[at] << 1 | carry)
-        }))
+    pub fn count_runs(&self) -> u32 {
+        let (mut runs, mut carry) = (0, 0);
+        for &word in &self.0 {
+            runs += (word & !(word << 1 | carry)).count_ones();
+            carry = word >> 63;
+        }
+        runs
     }
 
     /// Keeps the offsets that `other` has.
@@ -200,10 +202,11 @@ impl Mask {
     /// Writes `out[offset] = offset` for each set offset, and `u16::MAX` for every other.
     #[inline(always)]
     pub(crate) fn spread_out(&self, out: &mut List) {
-        let parts = self.0.iter().flat_map(|word| [0, 16, 32, 48].map(|by| (word >> by) as u16));
-        for ((out, bits), at) in out.as_chunks_mut::<16>().0.iter_mut().zip(parts).zip(0u16..) {
-            let lacks = |bit: usize| u16::from(bits & 1 << bit != 0).wrapping_sub(1);
-            *out = std::array::from_fn(|bit| (at * 16 + bit as u16) | lacks(bit));
+        for (at, out) in (0u16..).zip(out.as_chunks_mut::<16>().0) {
+            let bits = (self.0[usize::from(at / 4) % WORDS] >> (at % 4 * 16)) as u16;
+            for (bit, out) in (0..).zip(out) {
+                *out = (at * 16 + bit) | u16::from(bits & 1 << bit != 0).wrapping_sub(1);
+            }
         }
     }
 
@@ -244,16 +247,11 @@ impl Mask {
         }
     }
 
-    /// The first set offset at or after `from`.
-    #[inline(always)]
-    pub(crate) fn next(&self, from: u32) -> Option<u32> {
-        Some(self.seek(from, 0)).filter(|&offset| offset < PAGE)
-    }
-
     /// The first run of set offsets at or after `from`.
     #[inline(always)]
     pub fn next_run(&self, from: u32) -> Option<Range<u32>> {
-        self.next(from).map(|start| start..self.seek(start, u64::MAX))
+        let start = self.seek(from, 0);
+        (start < PAGE).then(|| start..self.seek(start, u64::MAX))
     }
 
     /// The runs of set offsets, ascending.

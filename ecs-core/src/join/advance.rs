@@ -6,6 +6,7 @@ use std::ptr;
 use super::search::{POINTS, Search};
 use super::{Join, Set};
 use crate::bits::Bits;
+use crate::cpu::dispatch;
 use crate::mask::{Mask, PAGE, page_of, page_start};
 use crate::pool::RawPool;
 
@@ -58,13 +59,18 @@ impl Join<'_> {
 
     /// Lists the matches among the lead's next indexes, for as long as the lead is thin. `None` if
     /// the lead is exhausted, or is not thin in the page of its next index.
-    #[inline(always)]
+    #[inline(never)]
     fn match_thin(&self, search: &mut Search, is_exact: bool) -> Option<usize> {
         search.known_column = None;
         search.steps.clear();
         let mut len = match self.lead {
             Set::Pool(pool) => self.match_indexes(pool, search, is_exact),
-            _ => self.match_words(search, is_exact),
+            _ => dispatch(
+                self,
+                &mut *search,
+                #[inline(always)]
+                |join, search| join.match_words(search, is_exact),
+            ),
         }?;
         for probe in self.probes() {
             len = search.retain(len, |index| probe.passes(index));

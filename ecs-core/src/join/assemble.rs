@@ -3,7 +3,7 @@
 use super::advance::Stop;
 use super::batch::{Batch, BatchColumn, BatchForm, COUNTING, Locations};
 use super::search::{POINTS_CAPACITY, Search};
-use super::{Join, Set};
+use super::{Join, Read, Set};
 use crate::mask::{Mask, PAGE, page_start};
 
 /// A page with fewer matches leaves most of its cache lines untouched, so it is not prefetched.
@@ -44,7 +44,8 @@ impl Join<'_> {
             return false;
         }
         search.had_matches = true;
-        if self.cut_into_runs(search, count) {
+        if self.has_long_runs(search, count) {
+            search.uncut = 0;
             return self.next_run(search, out);
         }
         *out = self.slots(search, count);
@@ -63,11 +64,22 @@ impl Join<'_> {
             mask.list(count, offsets);
             &offsets[..count as usize]
         };
-        let mut is_streamed = false;
-        for ((column, list), read) in columns.iter_mut().zip(lists).zip(&self.reads) {
-            *column = read.pool.column(*page, (mask, offsets), read.is_required, list);
-            is_streamed |= count >= STREAMED && read.pool.begin_stream(*page);
+        // A separate loop for the usual column, since the others need many more registers.
+        let mut is_done = true;
+        for (column, read) in columns.iter_mut().zip(&self.reads) {
+            let slots = read.pool.spread(*page).filter(|_| read.is_required);
+            *column = BatchColumn::of_slots(slots.unwrap_or_default(), offsets);
+            is_done &= slots.is_some();
         }
+        if !is_done {
+            for ((column, list), read) in columns.iter_mut().zip(lists).zip(&self.reads) {
+                if column.is_absent() {
+                    *column = read.pool.column(*page, (mask, offsets), read.is_required, list);
+                }
+            }
+        }
+        let stream = |is_any, read: &Read<'_>| is_any | read.pool.begin_stream(*page);
+        let is_streamed = count >= STREAMED && self.reads.iter().fold(false, stream);
         let locations =
             Locations { start: page_start(*page), list: offsets.as_ptr().cast(), is_streamed };
         Batch {

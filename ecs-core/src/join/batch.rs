@@ -77,6 +77,12 @@ impl BatchColumn {
         self.values.is_null()
     }
 
+    /// Whether the slots of a batch that is read as [`BatchForm::Slots`] are its positions.
+    #[inline(always)]
+    pub fn is_adjacent(self) -> bool {
+        self.list == COUNTING.as_ptr().cast()
+    }
+
     /// Whether the pool has a value for `location`.
     ///
     /// # Safety
@@ -156,6 +162,8 @@ impl BatchColumn {
 #[derive(Clone, Copy, Debug)]
 pub struct Location {
     form: BatchForm,
+    /// The form in which optional columns are read.
+    optional_form: BatchForm,
     at: usize,
     index: u32,
     is_streamed: bool,
@@ -165,7 +173,33 @@ impl Location {
     /// The location of `index` in a run that has no other match.
     #[inline(always)]
     pub fn alone(index: u32) -> Location {
-        Location { form: BatchForm::Run, at: 0, index, is_streamed: false }
+        let form = BatchForm::Run;
+        Location { form, optional_form: form, at: 0, index, is_streamed: false }
+    }
+
+    /// The same match of a batch of slots, for columns that are [adjacent](BatchColumn::is_adjacent)
+    /// and so need not read their lists. The others must use [`optional`](Self::optional).
+    #[inline(always)]
+    pub fn adjacent(self) -> Location {
+        Location { form: BatchForm::Run, ..self }
+    }
+
+    /// The same match, with prefetching. This affects only speed.
+    #[inline(always)]
+    pub fn streamed(self) -> Location {
+        Location { is_streamed: true, ..self }
+    }
+
+    /// The same match, for a column that may lack values.
+    #[inline(always)]
+    pub fn optional(self) -> Location {
+        Location { form: self.optional_form, ..self }
+    }
+
+    /// Whether each column has a slot for the match.
+    #[inline(always)]
+    pub fn has_slots(self) -> bool {
+        self.form == BatchForm::Slots
     }
 
     /// The index of the match.
@@ -202,12 +236,6 @@ impl Locations {
         self.is_streamed
     }
 
-    /// The same locations, with prefetching on or off. This affects only speed.
-    #[inline(always)]
-    pub fn streamed(self, is_streamed: bool) -> Locations {
-        Locations { is_streamed, ..self }
-    }
-
     /// The match at position `at`.
     ///
     /// # Safety
@@ -223,7 +251,7 @@ impl Locations {
                 BatchForm::Points => *self.list.cast::<u32>().add(at),
             }
         };
-        Location { form, at, index, is_streamed: self.is_streamed }
+        Location { form, optional_form: form, at, index, is_streamed: false }
     }
 }
 

@@ -60,29 +60,17 @@ impl Join<'_> {
         self.reads.iter().filter_map(|read| read.pool.run_at(&run)).for_each(prefetch_start);
     }
 
-    /// Prepares [`next_run`](Self::next_run) for the `count` matches in the search's mask, and
-    /// returns `true`, if they form long runs. A run also ends where an optional value begins or
-    /// ends.
+    /// Whether the `count` matches in the search's mask form long runs, and each optional pool has
+    /// a value for all of them or for none.
     #[inline(always)]
-    pub(super) fn cut_into_runs(&self, search: &mut Search, count: u32) -> bool {
-        if count < LONG_RUN {
-            return false;
-        }
-        // A run has two edges, and the first run is free.
-        let is_long = |cuts: u32| count >= LONG_RUN * (cuts.saturating_sub(1) / 2);
+    pub(super) fn has_long_runs(&self, search: &Search, count: u32) -> bool {
+        let (mask, is_long) =
+            (&search.mask, |runs: u32| count >= LONG_RUN * runs.saturating_sub(1));
         // In most pages of scattered matches, one word decides.
-        let word = search.mask.0[0];
-        if !is_long((word ^ word << 1).count_ones()) {
-            return false;
-        }
-        search.cuts = search.mask.edges();
-        for pool in self.optional_reads().filter(|pool| !pool.is_full(search.page)) {
-            let mut edges = pool.mask(search.page).edges();
-            edges.intersect(&search.mask);
-            search.cuts.unite(&edges);
-        }
-        search.uncut = if is_long(search.cuts.count()) { 0 } else { PAGE };
-        search.uncut == 0
+        count >= LONG_RUN
+            && is_long((mask.0[0] & !(mask.0[0] << 1)).count_ones())
+            && is_long(mask.count_runs())
+            && self.optional_reads().all(|pool| pool.covers(search.page, mask).is_some())
     }
 
     /// Puts the next run of a page that is being cut into runs in `out`, and returns whether there
@@ -90,10 +78,10 @@ impl Join<'_> {
     #[inline(always)]
     pub(super) fn next_run(&self, search: &mut Search, out: &mut Batch) -> bool {
         let from = std::mem::replace(&mut search.uncut, PAGE);
-        let Some(start) = search.mask.next(from) else { return false };
-        search.uncut = search.cuts.next(start + 1).unwrap_or(PAGE);
+        let Some(run) = search.mask.next_run(from) else { return false };
         let origin = page_start(search.page);
-        *out = self.run(search, origin + start..origin + search.uncut);
+        search.uncut = run.end;
+        *out = self.run(search, origin + run.start..origin + run.end);
         true
     }
 

@@ -30,8 +30,6 @@ pub(super) struct Search {
     pub(super) had_matches: bool,
     /// The offset from which `mask` is still to be cut into runs, or `PAGE`.
     pub(super) uncut: u32,
-    /// The offsets at which those runs end.
-    pub(super) cuts: Mask,
     pub(super) words: Vec<ListedWord>,
     /// Divides `indexes` into *steps* of up to eight that lie in one word: the start of each step,
     /// and then the end of the last. It is empty unless the indexes came from words and none has
@@ -57,7 +55,6 @@ impl Search {
             mask: Mask::EMPTY,
             had_matches: false,
             uncut: PAGE,
-            cuts: Mask::EMPTY,
             words: vec![ListedWord::default(); WORDS_AT_ONCE],
             steps: Vec::new(),
             indexes: Box::new([0; _]),

@@ -5,7 +5,7 @@ use super::raw::RawPool;
 use super::sparse::REGION;
 use crate::cpu::prefetch;
 use crate::join::{ABSENT, ALL_ABSENT, BatchColumn, COUNTING};
-use crate::mask::{List, Mask, PAGE, page_of};
+use crate::mask::{List, Mask, PAGE, ones, page_of};
 
 /// A pool of at most this many bytes is assumed to stay in the cache.
 const CACHED: usize = 2 << 20;
@@ -50,9 +50,6 @@ impl RawPool {
         is_covered: bool,
         list: &mut List,
     ) -> BatchColumn {
-        if is_covered && let Some(values) = self.spread(page) {
-            return BatchColumn::of_slots(values, offsets);
-        }
         let is_covered = match if is_covered { Some(true) } else { self.covers(page, matches) } {
             Some(false) => return BatchColumn::absent(),
             covers => covers.is_some(),
@@ -69,8 +66,17 @@ impl RawPool {
             return self.sparse_column(page, offsets, &mut list[..offsets.len()]);
         };
         let is_from_start = offsets.as_ptr() == COUNTING.as_ptr();
-        if dense.spread && !is_covered && is_from_start {
-            dense.mask.spread_out(list);
+        if !is_covered && is_from_start {
+            if dense.spread {
+                dense.mask.spread_out(list);
+            } else {
+                // A packed block has fewer values than there are matches.
+                list.fill(ABSENT);
+                let mut slots = 0..;
+                for (list, &word) in list.chunks_exact_mut(64).zip(&dense.mask.0) {
+                    ones(word).zip(&mut slots).for_each(|(bit, slot)| list[bit as usize] = slot);
+                }
+            }
             return BatchColumn::of_slots(dense.values.slot(0), list);
         }
         let list = &mut list[..offsets.len()];
@@ -134,7 +140,10 @@ impl RawPool {
         let slots = sparse.slots(page);
         list.fill(ABSENT);
         for (slot, index) in (0..).zip(&sparse.indexes[slots.clone()]) {
-            if let Ok(at) = offsets.binary_search(&((index.get() % PAGE) as u16)) {
+            let offset = (index.get() % PAGE) as u16;
+            // Where every index matches, a match's position is its offset.
+            let direct = Some(offset.into()).filter(|&at: &usize| offsets.get(at) == Some(&offset));
+            if let Some(at) = direct.or_else(|| offsets.binary_search(&offset).ok()) {
                 list[at] = slot;
             }
         }

@@ -48,7 +48,7 @@ impl<const N: usize> Scattered<N> {
         self.count = 0;
         let Some(&(page, ref offsets)) = page else { return };
         let count = offsets.count();
-        let mut is_scattered = offsets.edges().count().div_ceil(2) * LONG_RUN > count;
+        let mut is_scattered = offsets.count_runs() * LONG_RUN > count;
         for pool in pools {
             assert!(pool.covers(page, offsets) == Some(true));
             is_scattered &= pool.is_dense(page);

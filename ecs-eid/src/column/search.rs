@@ -18,6 +18,15 @@ impl Column {
         self.space.live().contains(index).then_some(index)
     }
 
+    /// The first eid and the number of eids, if all eids from the first to the next are live. Their
+    /// indexes then count up from zero. Otherwise the number is zero.
+    #[inline(always)]
+    pub fn unbroken_run(&self) -> (u64, u32) {
+        let (first, len) = (self.pages.first().map_or(0, |page| page.base), self.space.len());
+        let is_unbroken = len == self.space.top() && self.next.wrapping_sub(first) == len.into();
+        (first, if is_unbroken { len } else { 0 })
+    }
+
     /// The index of `eid`, whatever its state.
     #[inline(always)]
     pub fn any_index_of(&self, eid: u64) -> Option<u32> {

@@ -38,8 +38,9 @@ pub(super) struct Filter<'w> {
     /// The conditions that most queries lack. They are boxed so that those queries need not move
     /// and drop them.
     rare: Option<Box<RareConditions<'w>>>,
-    /// Every index below this is live and passes. It is the top of the indexes if there is no
-    /// condition and no dead or reserved index, and otherwise zero.
+    /// The first eid, and how many eids from there are known to be live and to pass, at the indexes
+    /// from zero. That is all of them if there is no condition and the world has no hole.
+    first_eid: u64,
     sure_below: u32,
     /// The batches that a kept query found with exactly these conditions.
     plan: Option<&'w JoinPlan>,
@@ -77,10 +78,9 @@ impl MemberSet<'_> {
 impl<'w> Filter<'w> {
     #[inline]
     pub(super) fn new(world: &World) -> Filter<'w> {
-        let space = world.space();
-        let sure_below =
-            if space.is_clean() && space.reserved_len() == 0 { space.top() } else { 0 };
-        Filter { types: SmallVec::new(), rare: None, sure_below, plan: None, planned_at: None }
+        let (first_eid, sure_below) = world.column().unbroken_run();
+        let (types, rare, plan, planned_at) = (SmallVec::new(), None, None, None);
+        Filter { types, rare, first_eid, sure_below, plan, planned_at }
     }
 
     /// Adds a condition on a type. Like every other new condition, it discards the plan.
@@ -137,11 +137,11 @@ impl<'w> Filter<'w> {
         (self.plan, self.planned_at) = (Some(plan), version);
     }
 
-    /// Whether `index`, which a lookup of an eid returned, is known without a test to be live and
-    /// to pass.
+    /// The index of `eid`, if that is known without a lookup to be live and to pass.
     #[inline(always)]
-    pub(super) fn surely_passes(&self, index: u32) -> bool {
-        index < self.sure_below
+    pub(super) fn sure_index(&self, eid: Eid) -> Option<u32> {
+        let index = eid.get().wrapping_sub(self.first_eid);
+        (index < self.sure_below.into()).then_some(index as u32)
     }
 
     #[inline]

@@ -153,7 +153,8 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     unsafe fn take_as(&mut self, form: BatchForm) -> Q::Item<'q> {
         // SAFETY: the cursor and the locations belong to the batch, and each match is yielded once.
         unsafe {
-            let location = self.locations.get(form, self.at);
+            // A prefetch that is not needed costs less than a test for it.
+            let location = self.locations.get(form, self.at).streamed();
             if form != BatchForm::Run && Q::is_tracked(self.state) {
                 // Without this hint, the calls in `mark` would push the cursor out of registers
                 // even in an untracked loop.

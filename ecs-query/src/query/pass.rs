@@ -74,17 +74,13 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn find(&self, eid: Eid) -> Result<(u32, Q::Cursor), Error> {
-        let column = self.world.column();
-        let index = column.any_index_or_none(eid.get());
-        if !self.filter.surely_passes(index) {
-            std::hint::cold_path();
-            if !column.space().live().contains(index) {
-                return Err(Error::NoEntity(eid));
+        let index = match self.filter.sure_index(eid) {
+            Some(index) => index,
+            None => {
+                let index = self.world.index_of(eid)?;
+                self.filter.passes(index).then_some(index).ok_or(Error::Unmatched(eid))?
             }
-            if !self.filter.passes(index) {
-                return Err(Error::Unmatched(eid));
-            }
-        }
+        };
         Ok((index, Q::find(self.state, index).ok_or(Error::Unmatched(eid))?))
     }
 
@@ -253,50 +249,56 @@ unsafe fn fold_batch<'q, 'w: 'q, Q: Term, A>(
     // SAFETY: the batch has the term's columns. It is read in its own form, or a run as slots.
     unsafe {
         let cursor = |form| Q::cursor(batch, form, 0);
+        let (usual, streamed) = (|location| location, Location::streamed);
         macro_rules! fold {
-            ($cursor:expr, $form:expr, $is_streamed:expr) => {
-                fold_with::<Q, A>(state, $cursor, batch, $form, $is_streamed, sum, visit)
+            ($cursor:expr, $form:expr, $adapt:expr) => {
+                fold_with::<Q, A>(state, $cursor, batch, $form, $adapt, sum, visit)
             };
         }
         match batch.form() {
-            Points => fold!(cursor(Points), Points, false),
+            Points => fold!(cursor(Points), Points, usual),
             Run if !is_fallback => match Q::if_options_absent(cursor(Run)) {
                 // With no optional value to test for, the loop can use vector instructions.
-                Some(cursor) => fold!(cursor, Run, false),
-                None => fold!(cursor(Run), Run, false),
+                Some(cursor) => fold!(cursor, Run, usual),
+                None => fold!(cursor(Run), Run, usual),
             },
+            // Only the optional values need their slots.
+            _ if Q::HAS_OPTION && !is_fallback && Q::is_adjacent(cursor(Slots)) => {
+                fold!(cursor(Slots), Slots, Location::adjacent)
+            }
             // Two copies of the loop, so that neither tests `is_streamed` for each item.
             _ if !is_fallback && batch.locations().is_streamed() => {
-                fold!(cursor(Slots), Slots, true)
+                fold!(cursor(Slots), Slots, streamed)
             }
-            _ => fold!(cursor(Slots), Slots, false),
+            _ => fold!(cursor(Slots), Slots, usual),
         }
     }
 }
 
 /// # Safety
 /// As for [`fold_batch`]. The batch must be readable as `form`, and `cursor` must be its cursor.
+/// `adapt` must give locations that suit the columns.
 #[inline(always)]
 unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     state: Q::State<'w>,
     cursor: Q::Cursor,
     batch: &Batch,
     form: BatchForm,
-    is_streamed: bool,
+    adapt: impl Fn(Location) -> Location,
     mut sum: A,
     visit: &mut impl FnMut(A, u32, Q::Item<'q>) -> A,
 ) -> A {
     // SAFETY: each position of the batch is a match, and the caller has the right to make its item
     // once.
     unsafe {
-        let locations = batch.locations().streamed(is_streamed);
+        let locations = batch.locations();
         for at in batch.positions() {
             // With AVX-512, the compiler would reach these values with gathers and scatters, which
             // take ten times as long as plain loads.
             if form != BatchForm::Run || const { Q::WIDEST > WIDEST_VECTORISED } {
                 keep_scalar();
             }
-            let location = locations.get(form, at);
+            let location = adapt(locations.get(form, at));
             sum = visit(sum, location.index(), Q::fetch(state, cursor, location));
         }
     }

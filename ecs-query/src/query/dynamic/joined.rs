@@ -334,8 +334,7 @@ impl<'w, Q: Term> JoinedPass<'_, 'w, Q> {
         columns: &[BatchColumn],
         visit: &mut impl FnMut(Q::Item<'_>, &mut Row<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (id, is_run, locations) =
-            (bound.id, form != BatchForm::Slots, batch.locations().streamed(false));
+        let (id, is_run, locations) = (bound.id, form != BatchForm::Slots, batch.locations());
         // SAFETY: the batch has the columns of the typed terms, and each position is a match that
         // is visited once.
         unsafe {

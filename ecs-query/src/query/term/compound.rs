@@ -1,6 +1,6 @@
 //! Terms that are made of others: an optional one, and tuples.
 
-use ecs_core::raw::{Batch, BatchForm, Location, Set};
+use ecs_core::raw::{Batch, BatchForm, Location, Set, keep_scalar};
 
 use super::{Borrowed, RunTerm, Term, WorldAccess};
 use crate::sealed::SealedTerm;
@@ -17,6 +17,7 @@ impl<Q: Term> Term for Option<Q> {
     const NO_CURSOR: Self::Cursor = Q::NO_CURSOR;
     const COLUMNS: usize = Q::COLUMNS;
     const WIDEST: usize = Q::WIDEST;
+    const HAS_OPTION: bool = Q::COLUMNS > 0;
 
     #[inline]
     fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
@@ -65,12 +66,17 @@ impl<Q: Term> Term for Option<Q> {
         cursor: Self::Cursor,
         location: Location,
     ) -> Self::Item<'q> {
+        let location = location.optional();
         // SAFETY: `Q` is fetched only where it matches. The caller promises that the cursor and the
         // location are of one batch, that the guard is held, and that no other item exists for the
         // index.
         unsafe {
             if !Q::matches(state, cursor, location) {
                 return None;
+            }
+            if location.has_slots() {
+                // The caller's test of the item then merges with this one.
+                keep_scalar();
             }
             Q::mark(state, location.index());
             Some(Q::fetch(state, cursor, location))
@@ -88,6 +94,7 @@ macro_rules! tuple {
             type Cursor = ($($name::Cursor,)*);
             const NO_CURSOR: Self::Cursor = ($($name::NO_CURSOR,)*);
             const COLUMNS: usize = 0 $(+ $name::COLUMNS)*;
+            const HAS_OPTION: bool = false $(|| $name::HAS_OPTION)*;
             const WIDEST: usize = {
                 let mut widest = 0;
                 $(if $name::WIDEST > widest {
@@ -131,6 +138,11 @@ macro_rules! tuple {
             #[inline(always)]
             fn is_absent(cursor: Self::Cursor) -> bool {
                 true $(&& $name::is_absent(cursor.$at))*
+            }
+
+            #[inline(always)]
+            fn is_adjacent(cursor: Self::Cursor) -> bool {
+                true $(&& $name::is_adjacent(cursor.$at))*
             }
 
             #[inline(always)]

@@ -408,6 +408,6 @@ impl<T: Component> Term for Has<T> {
         location: Location,
     ) -> Self::Item<'q> {
         // SAFETY: the caller promises that the column and the location are of one current batch.
-        unsafe { has_value(typed, column, location) }
+        unsafe { has_value(typed, column, location.optional()) }
     }
 }

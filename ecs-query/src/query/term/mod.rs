@@ -60,6 +60,11 @@ macro_rules! in_column {
         fn is_absent(column: Self::Cursor) -> bool {
             column.is_absent()
         }
+
+        #[inline(always)]
+        fn is_adjacent(column: Self::Cursor) -> bool {
+            Self::COLUMNS == 0 || column.is_adjacent()
+        }
     };
 }
 
@@ -181,6 +186,9 @@ pub trait Term: SealedTerm {
     /// The size of the largest value in those columns.
     #[doc(hidden)]
     const WIDEST: usize = 0;
+    /// Whether any of those columns is inside an `Option`.
+    #[doc(hidden)]
+    const HAS_OPTION: bool = false;
 
     /// Visits each type that the term borrows, with `true` if it borrows that type for writing.
     #[doc(hidden)]
@@ -218,6 +226,13 @@ pub trait Term: SealedTerm {
     #[doc(hidden)]
     #[inline(always)]
     fn is_absent(_cursor: Self::Cursor) -> bool {
+        true
+    }
+
+    /// Whether each column of a cursor of slots that is not inside an `Option` is adjacent.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn is_adjacent(_cursor: Self::Cursor) -> bool {
         true
     }
 
