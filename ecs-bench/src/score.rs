@@ -30,6 +30,8 @@ pub(crate) struct Score {
     pub(crate) plain: Ours,
     /// The way `ecs/kept`, or `ecs` again where there is nothing to keep.
     pub(crate) kept: Ours,
+    /// The fastest of our ways, which may use clusters or give up the order.
+    pub(crate) fastest: Ours,
     pub(crate) best_peer: Option<Time>,
     pub(crate) ways: Vec<Time>,
 }
@@ -51,7 +53,9 @@ impl Score {
         };
         let plain = ours("ecs").expect("every workload has the way `ecs`");
         let kept = ours("ecs/kept").unwrap_or(plain);
-        Score { workload, counted, plain, kept, best_peer, ways }
+        let all = ways.iter().filter(|time| is_ours(time.way)).filter_map(|time| ours(time.way));
+        let fastest = all.min_by(|a, b| a.ns.total_cmp(&b.ns)).unwrap_or(plain);
+        Score { workload, counted, plain, kept, fastest, best_peer, ways }
     }
 }
 
@@ -101,6 +105,7 @@ mod tests {
             Score::new("w", true, &[&ours[..], &[("hecs", 5.0), ("flecs/raw", 4.0)]].concat());
         assert_eq!(score.plain, Ours { ns: 8.0, ratio: Some(2.0) });
         assert_eq!(score.kept, Ours { ns: 2.0, ratio: Some(0.5) });
+        assert_eq!(score.fastest, Ours { ns: 1.0, ratio: Some(0.25) });
         assert_eq!(score.best_peer.unwrap().way, "flecs/raw");
     }
 

@@ -31,15 +31,17 @@ pub(super) fn print_score(score: &Score, with_every_way: bool) {
     }
 }
 
-fn summaries(scores: &[Score]) -> [Option<Summary>; 2] {
-    [Summary::new(scores, |score| score.plain), Summary::new(scores, |score| score.kept)]
+fn summaries(scores: &[Score]) -> [Option<Summary>; 3] {
+    let columns: [fn(&Score) -> Ours; 3] =
+        [|score| score.plain, |score| score.kept, |score| score.fastest];
+    columns.map(|column| Summary::new(scores, column))
 }
 
 pub(super) fn print_summary(scores: &[Score]) {
     if scores.iter().any(|score| !score.counted) {
         println!("* not counted in the means and the worst losses");
     }
-    for (name, summary) in ["plain", "kept"].into_iter().zip(summaries(scores)) {
+    for (name, summary) in ["plain", "kept", "fastest"].into_iter().zip(summaries(scores)) {
         let Some(Summary { workloads, geometric_mean, worst_losses }) = summary else { continue };
         println!("\n{name}: geometric mean {geometric_mean:.3} over {workloads} workloads");
         for loss in worst_losses {
@@ -49,6 +51,6 @@ pub(super) fn print_summary(scores: &[Score]) {
 }
 
 pub(super) fn json(scores: &[Score]) -> serde_json::Value {
-    let [plain, kept] = summaries(scores);
-    serde_json::json!({ "workloads": scores, "plain": plain, "kept": kept })
+    let [plain, kept, fastest] = summaries(scores);
+    serde_json::json!({ "workloads": scores, "plain": plain, "kept": kept, "fastest": fastest })
 }

@@ -17,7 +17,7 @@ fn a_name_is_a_prefix_unless_it_ends_in_a_dollar() {
     assert_eq!(SUITE.lines("--list iter_100").len(), 2);
     let only = SUITE.lines("--list iter_100$ --engine ecs").concat();
     let words: Vec<_> = only.split_whitespace().collect();
-    assert_eq!(words, ["iter_100", "ecs", "ecs/for", "ecs/kept", "ecs/kept-for"]);
+    assert_eq!(words, ["iter_100", "ecs", "ecs/for", "ecs/kept", "ecs/kept-for", "ecs/shared"]);
 }
 
 #[test]
@@ -40,8 +40,11 @@ fn sizes_and_two_modes_at_once_are_refused() {
 fn the_json_is_one_object_with_a_score_for_each_workload() {
     let json = SUITE.json("--json -w iter_100,world_empty -e ecs --steps 1");
     let score = &json["workloads"][0];
-    assert_eq!(keys(&json), ["kept", "plain", "workloads"]);
-    assert_eq!(keys(score), ["best_peer", "counted", "kept", "plain", "ways", "workload"]);
+    assert_eq!(keys(&json), ["fastest", "kept", "plain", "workloads"]);
+    assert_eq!(
+        keys(score),
+        ["best_peer", "counted", "fastest", "kept", "plain", "ways", "workload"]
+    );
     assert_eq!(keys(&score["plain"]), ["ns", "ratio"]);
     assert_eq!(keys(&score["ways"][0]), ["ns", "way"]);
     assert_eq!(json["workloads"][1]["workload"], "world_empty");
@@ -50,7 +53,7 @@ fn the_json_is_one_object_with_a_score_for_each_workload() {
 #[test]
 fn the_table_has_a_line_for_each_way_only_when_it_is_verbose() {
     assert_eq!(SUITE.lines("iter_100$ -e ecs -r 1").len(), 2);
-    assert_eq!(SUITE.lines("iter_100$ -e ecs -r 1 -v").len(), 6);
+    assert_eq!(SUITE.lines("iter_100$ -e ecs -r 1 -v").len(), 7);
 }
 
 #[test]

@@ -64,14 +64,16 @@ macro_rules! one_loop {
     }};
 }
 
-/// The ways to run a list of systems. `$scene` must give a [`Scene`] of any engine.
+/// The ways to run a list of systems. `$scene` must give a [`Scene`] of any engine. More ways of
+/// ours may follow, each with its name and its scene, for the workloads in which they matter.
 macro_rules! every_loop {
-    ($scene:expr, $systems:tt) => {
+    ($scene:expr, $systems:tt $(, $name:literal => $way:ident in $own_scene:expr)*) => {
         vec![
             one_loop!("ecs", ecs_system each, $scene, $systems),
             one_loop!("ecs/for", ecs_system for_loop, $scene, $systems),
             one_loop!("ecs/kept", ecs_system kept, $scene, $systems),
             one_loop!("ecs/kept-for", ecs_system kept_for_loop, $scene, $systems),
+            $(one_loop!($name, ecs_system $way, $own_scene, $systems),)*
             #[cfg(feature = "hecs")]
             one_loop!("hecs", hecs_system each, $scene, $systems),
             #[cfg(feature = "hecs")]

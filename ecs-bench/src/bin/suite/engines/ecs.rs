@@ -53,12 +53,22 @@ impl Engine for World {
 macro_rules! ecs_system {
     (each, $world:expr, ($($n:ident: $k:tt $t:ty),*) => $body:expr) => {
         |world: &mut ecs_query::World| {
+            world.query_mut::<($(term!($k $t)),*)>().for_each(|($($n),*)| $body)
+        }
+    };
+    (shared, $world:expr, ($($n:ident: $k:tt $t:ty),*) => $body:expr) => {
+        |world: &mut ecs_query::World| {
             world.query::<($(term!($k $t)),*)>().for_each(|($($n),*)| $body)
+        }
+    };
+    (unordered, $world:expr, ($($n:ident: $k:tt $t:ty),*) => $body:expr) => {
+        |world: &mut ecs_query::World| {
+            world.query_mut::<($(term!($k $t)),*)>().for_each_unordered(|($($n),*)| $body)
         }
     };
     (for_loop, $world:expr, ($($n:ident: $k:tt $t:ty),*) => $body:expr) => {
         |world: &mut ecs_query::World| {
-            for ($($n),*) in &mut world.query::<($(term!($k $t)),*)>() {
+            for ($($n),*) in &mut world.query_mut::<($(term!($k $t)),*)>() {
                 $body
             }
         }

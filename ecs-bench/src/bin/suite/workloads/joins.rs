@@ -4,7 +4,7 @@ use ecs_bench::Workload;
 
 use crate::engines::{Bundle, Engine, Join};
 use crate::parts::*;
-use crate::random::coin;
+use crate::random::{below, coin};
 use crate::scene::Scene;
 
 /// Whether the `n`th entity has the type with this number.
@@ -12,6 +12,7 @@ type Has = fn(usize, u64) -> bool;
 
 const ALL: Has = |_, _| true;
 const HALF: Has = coin;
+const RARE: Has = |n, _| below(50, n) == 0;
 const NONE: Has = |_, _| false;
 
 pub(super) fn all() -> Vec<Workload> {
@@ -23,6 +24,7 @@ pub(super) fn all() -> Vec<Workload> {
         optional("option_all", ALL),
         optional("option_half", HALF),
         optional("option_none", NONE),
+        Workload { counted: false, ..optional("option_rare", RARE) },
         large("iter_64B", ALL),
         large("iter_64B_half", HALF),
     ]
@@ -91,7 +93,7 @@ fn optional(name: &'static str, has: Has) -> Workload {
                 add(&mut p.0, &r.0);
             }
         }
-    ]);
+    ], "ecs/unordered" => unordered in scene(has));
     Workload::new(name, ways)
 }
 

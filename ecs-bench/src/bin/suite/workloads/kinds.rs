@@ -68,8 +68,8 @@ macro_rules! world_and_spawners {
     }};
 }
 
-fn scene<E: Engine>(count: usize, kinds: usize, history: History) -> Scene<E> {
-    let (mut world, spawners) = with_26_kinds!(world_and_spawners Pos, Vel, history == Clustered;);
+fn scene<E: Engine>(count: usize, kinds: usize, history: History, is_clustered: bool) -> Scene<E> {
+    let (mut world, spawners) = with_26_kinds!(world_and_spawners Pos, Vel, is_clustered;);
     // Joins that overlap cannot all be stored side by side.
     world.declare_join::<(Pos, Vel, S0)>();
     let kind_of = move |n| match history {
@@ -97,9 +97,9 @@ fn scene<E: Engine>(count: usize, kinds: usize, history: History) -> Scene<E> {
 fn workload(name: &'static str, count: usize, kinds: usize, history: History) -> Workload {
     macro_rules! ways {
         ($($kind:ty)*) => {
-            every_loop!(scene(count, kinds, history), [$(
+            every_loop!(scene(count, kinds, history, history == Clustered), [$(
                 (p: w Pos, v: r Vel, k: r $kind) => add(&mut p.0, &v.0.map(|v| v * k.0[0]))
-            ),*])
+            ),*], "ecs/clustered" => kept in scene(count, kinds, history, true))
         };
     }
     Workload::new(name, with_26_kinds!(ways))
