@@ -104,7 +104,8 @@ impl<'a> Others<'a> {
     ///
     /// # Errors
     /// As for [`get`](Self::get). It is also [`Error::Borrowed`] if `T` is being read, even by
-    /// this query: ask for `&mut T` there. A link is [`Error::ReadOnly`].
+    /// this query, unless that is from [`query_mut`](World::query_mut): ask for `&mut T` there. A
+    /// link is [`Error::ReadOnly`].
     #[inline]
     #[track_caller]
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Result<RefMut<'_, T>, Error> {

@@ -100,6 +100,21 @@ pub(super) fn passes(record: &Record, op: &Op) -> bool {
 fn joins(world: &World, model: &Model, op: &Op) {
     one_type(filtered!(world.query(), op), model, op, &|record| passes(record, op));
     two_types(filtered!(world.query(), op), model, op, &|record| passes(record, op));
+    optional_types(filtered!(world.query(), op), model, &|record| passes(record, op));
+}
+
+type OptionalTypes = (Eid, Option<&'static u32>, Option<&'static Wide>);
+
+/// The unordered pass takes those who have neither first, and those who have both last.
+pub(super) fn optional_types(mut query: Query<OptionalTypes>, model: &Model, test: &Test) {
+    let matches = model.live.iter().filter(|entry| test(entry.1));
+    let mut rows: Vec<_> = matches.map(|(&eid, r)| (eid, r.plain, r.wide)).collect();
+    let (mut ordered, mut unordered) = (Vec::new(), Vec::new());
+    query.for_each(|(eid, a, b)| ordered.push((eid, a.copied(), b.map(|wide| wide.0))));
+    query.for_each_unordered(|(eid, a, b)| unordered.push((eid, a.copied(), b.map(|wide| wide.0))));
+    assert_eq!(ordered, rows);
+    rows.sort_by_key(|row| (row.2.is_some(), row.1.is_some()));
+    assert_eq!(unordered, rows);
 }
 
 /// Says whether an entity passes the filters of a query.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ecs_query::{Diff, Eid, Kept, View, World};
 
-use super::check::{filtered, one_type, passes, two_types};
+use super::check::{filtered, one_type, optional_types, passes, two_types};
 use super::ops::Op;
 use super::{GROUPS, Model, Record};
 use crate::probe::Wide;
@@ -53,6 +53,7 @@ impl Keepers {
         let mut optional = self.optional.on(world);
         let found = optional.iter().map(|(eid, a, b)| (eid, a.copied(), b.map(|wide| wide.0)));
         assert!(found.eq(model.live.iter().map(|(&eid, r)| (eid, r.plain, r.wide))));
+        optional_types(optional, model, &|_| true);
 
         if op.bit(13) && op.bit(14) {
             let groups = (0..GROUPS).filter(|group| op.bit(28 + group));

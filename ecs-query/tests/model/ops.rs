@@ -553,6 +553,7 @@ fn write(world: &mut World, writer: &mut Kept<&mut u32>, op: &Op, picks: &[Eid])
     match op.bits % 6 {
         0 if op.bit(6) => writer.on(world).for_each(bump),
         0 if op.bit(7) => writer.on(world).iter().for_each(bump),
+        0 if op.bit(8) => world.query_mut::<&mut u32>().with::<Red>().for_each(bump),
         0 => world.query::<&mut u32>().with::<Red>().for_each(bump),
         1 => {
             for (value, _) in &mut world.query::<(Option<&mut u32>, &Red)>() {
@@ -563,6 +564,10 @@ fn write(world: &mut World, writer: &mut Kept<&mut u32>, op: &Op, picks: &[Eid])
             .query::<&mut u32>()
             .with::<Red>()
             .for_each_run(|run| run.iter_mut().for_each(bump)),
+        3 if op.bit(6) => {
+            let mut query = world.query_mut::<(Mut<u32>, Option<&Wide>)>().with::<Red>();
+            query.for_each_unordered(|(mut value, _)| bump(&mut value));
+        }
         3 => world.query::<(Mut<u32>, Option<&Red>)>().for_each(|(mut value, red)| {
             red.inspect(|_| bump(&mut value));
         }),

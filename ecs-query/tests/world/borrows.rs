@@ -117,3 +117,18 @@ fn a_resource_whose_guard_was_forgotten_can_be_replaced_and_removed() {
     std::mem::forget(world.resource::<u32>());
     assert_eq!(world.remove_resource::<u32>(), Some(2));
 }
+
+#[test]
+#[should_panic(expected = "`u32`")]
+fn a_query_that_has_the_world_to_itself_still_refuses_aliasing() {
+    numbered(1).query_mut::<(&mut u32, &u32)>().for_each(|_| {});
+}
+
+#[test]
+fn a_query_that_has_the_world_to_itself_leaves_nothing_borrowed_even_if_it_is_leaked() {
+    let mut world = numbered(3);
+    let mut query = world.query_mut::<(&mut u32, Flag<Red>)>();
+    query.for_each(|(n, _)| *n *= 2);
+    std::mem::forget(query);
+    assert!(world.query::<(&u32, Flag<Red>)>().iter().map(|(&n, _)| n).eq([2, 4, 6]));
+}

@@ -399,3 +399,30 @@ fn shrinking_frees_all_that_only_a_dropped_checkpoint_had() {
     world.shrink_to_fit();
     assert_eq!(alive(), 0);
 }
+
+#[test]
+fn writes_through_mut_are_undone_even_if_they_follow_the_pass_or_it_panics() {
+    let mut world = numbered(MANY);
+    let first = world.checkpoint(&registry()).unwrap();
+    let mut query = world.query_mut::<Mut<u32>>();
+    let items: Vec<_> = query.iter().collect();
+    items.into_iter().step_by(61).for_each(|mut n| *n = 0);
+    drop(query);
+    // The flags of the first query are too few for the second.
+    world.spawn_batch((0..MANY).map(|_| (0u32,))).unwrap();
+    let write_until_it_panics = |mut n: Mut<u32>| *n = 1 / u32::from(*n != MANY / 2 + 2);
+    let pass = || world.query::<Mut<u32>>().for_each(write_until_it_panics);
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(pass)).is_err());
+    world.rollback(&first, &registry()).unwrap();
+    assert!(world.query::<&u32>().iter().copied().eq(1..=MANY));
+}
+
+#[test]
+fn no_checkpoint_is_taken_after_a_query_was_leaked_with_its_writes() {
+    let mut world = numbered(10);
+    let _first = world.checkpoint(&registry()).unwrap();
+    let mut query = world.query_mut::<Mut<u32>>();
+    query.for_each(|mut n| *n = 0);
+    std::mem::forget(query);
+    assert_eq!(world.checkpoint(&registry()).err(), Some(Error::Borrowed("u32")));
+}

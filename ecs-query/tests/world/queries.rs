@@ -122,3 +122,88 @@ fn a_parallel_pass_without_a_chunk_size_begins_on_the_calling_thread() {
         .query::<&u32>()
         .par_for_each(|&n| assert!(n > 1 || std::thread::current().id() == caller));
 }
+
+#[test]
+fn an_unordered_pass_visits_each_match_once_in_an_order_that_compaction_does_not_change() {
+    let mut world = numbered(5000);
+    for n in 1..=5000 {
+        (n % 2 == 0).then(|| world.insert(eid(n), (1u8,)).unwrap());
+        (n % 3 == 0).then(|| world.insert(eid(n), (1u16,)).unwrap());
+        (n % 50 == 0).then(|| world.insert(eid(n), (1u64,)).unwrap());
+        (n % 5 == 0).then(|| world.insert(eid(n), (1i8,)).unwrap());
+        (n % 7 == 0).then(|| world.despawn(eid(n)).unwrap());
+    }
+    let visit = |world: &World| {
+        let mut order = Vec::new();
+        let mut query = world.query::<(&u32, Option<&u8>, Has<u16>, Option<&u64>, Option<&i8>)>();
+        query.for_each_unordered(|(&n, a, b, c, d)| {
+            assert_eq!(
+                [a.is_some(), b, c.is_some(), d.is_some()],
+                [2, 3, 50, 5].map(|k| n % k == 0)
+            );
+            order.push(n);
+        });
+        order
+    };
+    let mut order = visit(&world);
+    world.compact();
+    assert_eq!(visit(&world), order);
+    assert!(order.is_sorted_by_key(|n| [50, 3, 2].map(|k| n % k == 0)));
+    order.sort();
+    assert!(order.into_iter().eq((1..=5000).filter(|n| n % 7 != 0)));
+}
+
+#[test]
+fn optional_values_are_right_at_every_density_in_pages_that_match_whole() {
+    for step in [1, 2, 5, 20, 50, 700] {
+        let mut world = numbered(2500);
+        (1..=2500).step_by(step).for_each(|n| world.insert(eid(n), ([n; 3],)).unwrap());
+        let expected = |n: u32| (n as usize - 1).is_multiple_of(step).then_some([n.into(); 3]);
+        let mut query = world.query::<(&u32, Option<&[u64; 3]>, Has<[u64; 3]>)>();
+        let visits = query.fold(0, |visits, (&n, value, has)| {
+            assert_eq!((value.copied(), has), (expected(n), expected(n).is_some()));
+            visits + 1
+        });
+        assert_eq!(visits, 2500);
+    }
+}
+
+#[test]
+fn few_matches_among_common_components_are_all_found_in_order() {
+    let mut world = numbered(200_000);
+    // Most pages have about ten matches, and a stretch in the middle has many.
+    let is_match = |n: &u32| n % 97 == 0 || (90_000..93_000).contains(n);
+    for n in 1..=200_000 {
+        (n % 2 == 0 || is_match(&n)).then(|| world.insert(eid(n.into()), (n as u16,)).unwrap());
+        (n % 2 == 1 || is_match(&n)).then(|| world.insert(eid(n.into()), (n as i64,)).unwrap());
+    }
+    let mut found = Vec::new();
+    world.query::<(&u32, &u16, Option<&i64>)>().with::<i64>().for_each(|(&n, &low, wide)| {
+        assert_eq!((low, wide), (n as u16, Some(&n.into())));
+        found.push(n);
+    });
+    assert!(found.into_iter().eq((1..=200_000).filter(is_match)));
+}
+
+#[test]
+fn get_finds_exactly_the_live_eids_of_a_world_with_and_without_holes() {
+    let mut world = World::with_first_eid(eid(100));
+    world.spawn_batch((100..3100u32).map(|n| (n,))).unwrap();
+    let check = |world: &World, is_live: fn(u64) -> bool| {
+        let mut query = world.query::<&u32>();
+        for n in (1..3200).chain([(1 << 32) + 100, u64::MAX - 1]) {
+            assert_eq!(query.get(eid(n)).map(|&own| u64::from(own)), is_live(n).then_some(n));
+        }
+    };
+    check(&world, |n| (100..3100).contains(&n));
+    for (gone, is_live) in [
+        (100, (|n| (101..3100).contains(&n)) as fn(u64) -> bool),
+        (3099, |n| (101..3099).contains(&n)),
+        (2000, |n| (101..3099).contains(&n) && n != 2000),
+    ] {
+        world.despawn(eid(gone)).unwrap();
+        check(&world, is_live);
+        world.compact();
+        check(&world, is_live);
+    }
+}
