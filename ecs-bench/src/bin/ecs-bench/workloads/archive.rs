@@ -38,18 +38,18 @@ pub(super) fn explore() -> Workload {
 }
 
 /// Entities in a cell, and cells in a column of the explored strip.
-const CELL: usize = 100;
+pub(super) const CELL: usize = 100;
 const COLUMN: usize = 40;
 /// Columns that stay loaded behind the explorer. With a new one and a revisited one, that is 200K.
 const KEPT: u32 = 48;
 
-struct Opened {
-    archive: Archive,
+pub(super) struct Opened {
+    pub(super) archive: Archive,
     folder: TempDir,
 }
 
 impl Opened {
-    fn new() -> Opened {
+    pub(super) fn new() -> Opened {
         let folder = tempfile::tempdir().unwrap();
         Opened { archive: Archive::open(folder.path().join("game"), registry()).unwrap(), folder }
     }
@@ -57,19 +57,19 @@ impl Opened {
 
 /// This is never inlined, so that a profile shows the waiting apart from the work.
 #[inline(never)]
-fn wait_for(archive: &mut Archive) {
+pub(super) fn wait_for(archive: &mut Archive) {
     while archive.is_busy() {
         std::thread::yield_now();
     }
     archive.poll().unwrap();
 }
 
-fn send_away(archive: &mut Archive, world: &mut World, cells: &[u32], evicts: bool) -> usize {
+pub(super) fn send_away(archive: &mut Archive, world: &mut World, cells: &[u32], evicts: bool) -> usize {
     if evicts { archive.evict(world, cells) } else { archive.unload(world, cells) }.unwrap()
 }
 
 /// Prefetches and reloads some cells. Returns the time of both calls, and the number of entities.
-fn bring_back(archive: &mut Archive, world: &mut World, cells: &[u32]) -> (f64, usize) {
+pub(super) fn bring_back(archive: &mut Archive, world: &mut World, cells: &[u32]) -> (f64, usize) {
     let (asking, _) = time(|| archive.prefetch(world, cells).unwrap());
     wait_for(archive);
     let (reloading, count) = time(|| archive.reload(world, cells).unwrap());
@@ -99,15 +99,15 @@ pub(super) fn stream(plan: Plan, evicts: bool) -> Sampler<'static> {
     })
 }
 
-fn bodies(count: usize) -> Columns {
+pub(super) fn bodies(count: usize) -> Columns {
     Rng::new("bodies", 0).columns(count)
 }
 
-fn digest(bodies: &Columns) -> u64 {
+pub(super) fn digest(bodies: &Columns) -> u64 {
     bodies.bodies().rows().map(|(p, v, m)| digest_body(&p, &v, &m)).sum()
 }
 
-fn fill(world: &mut World, cells: &[u32], bodies: &Columns) {
+pub(super) fn fill(world: &mut World, cells: &[u32], bodies: &Columns) {
     cells.iter().for_each(|&cell| _ = world.spawn_batch_in(cell, bodies.bodies().rows()).unwrap());
 }
 
@@ -157,7 +157,7 @@ fn cells_of(column: u32) -> Vec<u32> {
     (column * COLUMN as u32..).take(COLUMN).collect()
 }
 
-fn visit(world: &World, cells: &[u32]) -> u64 {
+pub(super) fn visit(world: &World, cells: &[u32]) -> u64 {
     let mut bodies = world.query::<(&Position, &Velocity, &Mesh)>().in_groups(cells);
     bodies.fold(0, |sum, (p, v, m)| sum + digest_body(p, v, m))
 }

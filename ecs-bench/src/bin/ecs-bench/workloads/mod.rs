@@ -12,6 +12,7 @@ mod linked;
 mod long_run;
 mod many_groups;
 mod relations;
+mod returns;
 mod saving;
 mod schema;
 mod wander;
@@ -40,6 +41,7 @@ pub(crate) fn all() -> Vec<Workload> {
     all.extend(dynamic::all());
     all.extend([saving::snapshot(), saving::restore(), checkpoint::workload()]);
     all.extend([saving::stream(), saving::stream_scattered(), archive::slot(), archive::explore()]);
+    all.extend(returns::all());
     all
 }
 
