@@ -36,7 +36,7 @@ pub mod raw {
     pub use crate::names::{nearest, quoted, suggestion};
     pub use crate::panics::Panics;
     pub use crate::pool::{Clones, RawPool, Stash, ValueLayout};
-    pub use crate::shift::Shift;
+    pub use crate::shift::{NewPages, Shift, Window};
     pub use crate::space::{Occupancy, Space};
     pub use crate::step::CompactionStep;
     pub use crate::word_list::{Stretch, WordList};

@@ -1,4 +1,8 @@
+use std::ops::Range;
+
 use bitvec::vec::BitVec;
+
+use crate::shift::NewPages;
 
 const BITS: usize = usize::BITS as usize;
 
@@ -62,6 +66,31 @@ impl PageSet {
     pub(crate) fn end(&self) -> usize {
         let low_end = BITS - self.low.leading_zeros() as usize;
         self.high.last_one().map_or(low_end, |last| BITS + last + 1)
+    }
+
+    /// Renumbers the pages that `new` moves.
+    pub(crate) fn insert_pages(&mut self, new: &NewPages) {
+        let end = self.end();
+        if new.first_below(end).is_none() {
+            return;
+        }
+        let len = (new.page(end - 1) + 1).saturating_sub(BITS).next_multiple_of(BITS);
+        self.high.resize(len.max(self.high.len()), false);
+        for (Range { start, mut end }, by) in new.runs(end) {
+            while end > start {
+                // The most pages below `end` that lie in one word before and after.
+                let count = (end - start).min((end - 1) % BITS + 1).min((end + by - 1) % BITS + 1);
+                end -= count;
+                let word = self.word_mut(end / BITS);
+                let bits = *word >> (end % BITS) & usize::MAX >> (BITS - count);
+                *word ^= bits << (end % BITS);
+                *self.word_mut((end + by) / BITS) |= bits << ((end + by) % BITS);
+            }
+        }
+    }
+
+    fn word_mut(&mut self, at: usize) -> &mut usize {
+        if at == 0 { &mut self.low } else { &mut self.high.as_raw_mut_slice()[at - 1] }
     }
 
     pub(crate) fn shrink_to_fit(&mut self) {

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 pub(crate) const LEAF: u64 = 1024;
 /// A leaf with fewer eids than this is dropped, and its eids are found by binary search. That
 /// bounds the directory at about 16 bytes an eid.
-const THIN: u32 = 16;
+pub(crate) const THIN: u32 = 16;
 
 /// Which of 64 aligned eids are in the column. Their indexes are consecutive, from `base`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -165,6 +165,42 @@ impl Directory {
         if let Some(bucket) = self.table.get_mut(home).filter(|bucket| bucket.holds(key)) {
             bucket.find_run(&self.leaves[bucket.leaf as usize]);
         }
+    }
+
+    /// Raises indexes. Each of the ascending `moves` is an eid, and how far the words from that
+    /// eid's on move up.
+    pub(crate) fn move_up(&mut self, moves: &[(u64, u32)]) {
+        let Directory { table, overflow, leaves, .. } = self;
+        // Returns how far the leaf has moved, unless its words have moved apart.
+        let mut move_leaf = |key: u64, at: u32| {
+            let (below, rest) = moves.split_at(moves.partition_point(|(eid, _)| eid / LEAF < key));
+            let within = rest.iter().take_while(|(eid, _)| eid / LEAF == key);
+            let (leaf, mut by) = (&mut leaves[at as usize], below.last().map_or(0, |last| last.1));
+            let mut raise = |first: usize, by: u32| {
+                let words = leaf[first..].iter_mut();
+                words.for_each(|word| word.base += if word.mask == 0 { 0 } else { by });
+            };
+            if by > 0 {
+                raise(0, by);
+            }
+            let whole = by;
+            within.for_each(|&(eid, to)| raise(word_of(eid), to - std::mem::replace(&mut by, to)));
+            (by == whole).then_some(by)
+        };
+        for bucket in table.iter_mut().filter(|bucket| bucket.leaf != NO_LEAF) {
+            match move_leaf(bucket.first / LEAF, bucket.leaf) {
+                Some(by) if bucket.len > 0 => bucket.index += by,
+                _ => bucket.len = 0,
+            }
+        }
+        overflow.iter().for_each(|(&key, &at)| _ = move_leaf(key, at));
+        moves.iter().for_each(|(eid, _)| self.settle(eid / LEAF));
+    }
+
+    /// Whether it has a leaf for `key`.
+    #[inline]
+    pub(crate) fn has_leaf(&self, key: u64) -> bool {
+        self.word(key * LEAF).is_some()
     }
 
     /// How many leaves are in use.

@@ -73,10 +73,20 @@ impl EidPage {
         }
     }
 
-    /// Copies out every slot.
+    /// Fills `eids` from the slots from `first` on.
     #[inline(always)]
-    pub(crate) fn read(&self, eids: &mut [u64; SLOTS]) {
-        eids.iter_mut().enumerate().for_each(|(slot, eid)| *eid = self.get(slot));
+    pub(crate) fn read_from(&self, first: usize, eids: &mut [u64]) {
+        match &self.encoding {
+            Encoding::Consecutive => {
+                let start = self.base.wrapping_add(first as u64);
+                eids.iter_mut().zip(0..).for_each(|(eid, at)| *eid = start.wrapping_add(at));
+            }
+            Encoding::Distances(distances) => {
+                let pairs = eids.iter_mut().zip(&distances[first..]);
+                pairs.for_each(|(eid, &distance)| *eid = self.base.wrapping_add(distance.into()));
+            }
+            Encoding::Full(stored) => eids.copy_from_slice(&stored[first..][..eids.len()]),
+        }
     }
 
     /// Gives consecutive eids from `first` to `slots`, and returns `false` if that needs another

@@ -6,6 +6,7 @@ mod growing;
 mod ranks;
 mod seen;
 mod shared;
+mod shift;
 mod versions;
 
 use std::ops::Range;
@@ -16,7 +17,6 @@ pub use ranks::Ranks;
 pub use seen::SeenVersions;
 
 use crate::mask::{Mask, WORDS, low_bits, ones, spans};
-use crate::shift::Shift;
 use crate::step::CompactionStep;
 use versions::Versions;
 
@@ -243,13 +243,6 @@ impl Bits {
                 self.insert_word(to as usize / 64 + 1, (shifted >> 64) as u64);
             }
         }
-    }
-
-    /// Renumbers the indexes that `shift` moves, and clears those that it drops.
-    pub fn shift(&mut self, shift: &Shift) {
-        let runs = self.runs_from(shift.floor());
-        self.remove_range(shift.floor()..self.capacity().max(shift.floor()));
-        shift.renumber(runs.into_iter(), |from, to| self.insert_range(to..to + from.len() as u32));
     }
 
     /// Whether most of the memory is for indexes from `top` upwards.

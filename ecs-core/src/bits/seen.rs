@@ -1,8 +1,8 @@
 //! Finding the pages in which a bitset may have changed.
 
 use super::Bits;
-use crate::mask::{PAGE, page_of};
-use crate::shift::Shift;
+use crate::mask::PAGE;
+use crate::shift::{Shift, Window};
 use crate::step::CompactionStep;
 
 /// A version that no page has.
@@ -41,17 +41,23 @@ impl SeenVersions {
     /// bitset has since cleared, and the step can move that bit to a page whose version does not
     /// rise.
     pub fn rearrange(&mut self, step: &CompactionStep) {
-        for page in step.pages() {
-            if let Some(version) = self.pages.get_mut(page) {
-                (*version, self.whole) = (UNKNOWN, None);
-            }
-        }
+        self.forget(step.pages());
     }
 
     /// As [`rearrange`](Self::rearrange).
     pub fn shift(&mut self, shift: &Shift) {
-        self.pages.truncate(page_of(shift.floor()));
+        let len = self.pages.len();
+        self.forget(shift.new_pages.first_below(len).unwrap_or(len)..len);
+        self.forget(shift.windows.iter().flat_map(Window::pages).copied());
         self.whole = None;
+    }
+
+    fn forget(&mut self, pages: impl Iterator<Item = usize>) {
+        for page in pages {
+            if let Some(version) = self.pages.get_mut(page) {
+                (*version, self.whole) = (UNKNOWN, None);
+            }
+        }
     }
 
     /// Bytes allocated.

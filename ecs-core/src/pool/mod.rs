@@ -17,6 +17,7 @@ mod page;
 mod pick;
 mod raw;
 mod rebuild;
+mod shift;
 mod slab;
 mod slide;
 mod sparse;

@@ -29,6 +29,12 @@ fn summary(dense: Option<&Dense>) -> (*mut u8, u16) {
     (spread.unwrap_or_default(), dense.map_or(0, |dense| dense.len as u16))
 }
 
+impl Default for PageEntry {
+    fn default() -> PageEntry {
+        PageEntry::new(None)
+    }
+}
+
 impl PageEntry {
     /// An entry without a shortcut.
     pub(super) fn new(dense: Option<Box<Dense>>) -> PageEntry {
@@ -85,6 +91,11 @@ impl PageEntry {
     pub(super) fn lose(&mut self, index: u32) {
         self.len = index.wrapping_sub(self.start).min(self.len.into()) as u16;
         self.count -= 1;
+    }
+
+    /// Records that the page's indexes have all risen by `count`. No value has moved.
+    pub(super) fn move_up(&mut self, count: u32) {
+        self.start = self.start.wrapping_add(count);
     }
 
     /// Recomputes this entry, which is that of `page`, after any change to its block.

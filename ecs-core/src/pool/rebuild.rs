@@ -9,8 +9,8 @@ use super::directory::Density;
 use super::raw::RawPool;
 use super::sparse::REGION;
 use crate::cpu::dispatch;
-use crate::mask::{Mask, WORDS, page_of, page_start, spans};
-use crate::shift::Shift;
+use crate::mask::{Mask, WORDS, page_start, spans};
+use crate::shift::Window;
 use crate::step::CompactionStep;
 
 /// Values that are being moved between blocks: packed, ascending, and not aligned.
@@ -158,20 +158,17 @@ impl RawPool {
         self.unstage(&staging, spare);
     }
 
-    /// Renumbers the values that `shift` moves, and forgets those at indexes that it drops.
-    pub fn shift(&mut self, shift: &Shift) {
+    /// Rebuilds the pages of `window`, which hold `count` values.
+    pub(super) fn rebuild_window(&mut self, window: &Window, count: u32) {
         let (mut staging, mut spare) = (Staging::default(), Vec::new());
-        let pages = page_of(shift.floor())..self.occupied.end().max(self.pages.len());
-        let count: usize = pages.clone().map(|page| self.density_and_len(page).1 as usize).sum();
-        staging.bytes.reserve_exact(count * self.shape.layout.size());
-        for page in pages {
+        staging.bytes.reserve_exact(count as usize * self.shape.layout.size());
+        staging.pages = window.renumber(|page| self.mask(page));
+        staging.pages.retain(|(_, mask)| !mask.is_empty());
+        for &page in window.pages() {
             if self.occupied.contains(page) || self.block(page).is_some() {
-                let (mask, origin) = (self.mask(page), page_start(page));
-                let runs = mask.runs().map(|run| origin + run.start..origin + run.end);
-                shift.renumber(runs, |from, to| {
-                    self.stage(page, &(from.start - origin..from.end - origin), &mut staging);
-                    staging.assign(to..to + from.len() as u32);
-                });
+                let mut kept = self.mask(page);
+                kept.intersect(&window.survivors(page));
+                kept.runs().for_each(|run| self.stage(page, &run, &mut staging));
                 spare.extend(self.vacate(page).and_then(Dense::into_spread));
             }
         }

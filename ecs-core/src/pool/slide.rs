@@ -1,4 +1,4 @@
-//! Compacting a well-filled range of a pool in place.
+//! Moving the values of a well-filled range of a pool in place.
 
 use std::ops::Range;
 
@@ -6,23 +6,17 @@ use super::directory::Density;
 use super::raw::RawPool;
 use crate::cpu::dispatch;
 use crate::mask::{PAGE, page_of, page_start, spans};
+use crate::shift::{Move, Window};
 use crate::step::CompactionStep;
 
 impl RawPool {
     /// Spreads each page that `step` touches, moves every run straight to its new slots, and then
     /// gives each page the kind of block that suits it.
     pub(super) fn slide(&mut self, step: &CompactionStep) {
-        let mut before = Vec::with_capacity(step.source_pages().len() + 1);
-        for page in step.pages() {
-            let (density, len) = self.density_and_len(page);
-            if density == Density::Packed || density == Density::Sparse && len > 0 {
-                self.convert(page, Density::Spread, len);
-            }
-            before.push(len);
-        }
+        let before = self.spread_pages(step.pages());
         // Values only move down, so all of a page's values have moved before it receives any from a
         // later page.
-        for (page, _) in step.pages().zip(&before).filter(|(_, len)| **len > 0) {
+        for &(page, _) in before.iter().filter(|(_, len)| *len > 0) {
             dispatch(
                 &mut *self,
                 step,
@@ -30,7 +24,43 @@ impl RawPool {
                 |pool, step| pool.slide_page(page, step),
             );
         }
-        for (page, before) in step.pages().zip(before) {
+        self.settle_pages(before);
+    }
+
+    /// As [`slide`](Self::slide). Empty slots move along, so that the runs are long.
+    pub(super) fn slide_window(&mut self, window: &Window) {
+        let before = self.spread_pages(window.pages().iter().copied());
+        for (page, mask) in window.renumber(|page| self.mask(page)) {
+            if !mask.is_empty() {
+                self.ensure_block(page);
+            }
+            self.block_mut(page).into_iter().for_each(|dense| dense.mask = mask);
+        }
+        for &Move { from, to, len } in window.moves_in_place() {
+            // A page without a block has no value to give, and gets none.
+            if let (Some(old), Some(new)) = (self.block(page_of(from)), self.block(page_of(to))) {
+                let (from, to) = ((from % PAGE) as usize, (to % PAGE) as usize);
+                old.values.copy(from, &new.values, to, len as usize);
+            }
+        }
+        self.settle_pages(before);
+    }
+
+    /// Spreads those of `pages` that have a block or a value. Returns each with its values' number.
+    fn spread_pages(&mut self, pages: impl Iterator<Item = usize>) -> Vec<(usize, u32)> {
+        let spread = |page| {
+            let (density, len) = self.density_and_len(page);
+            if density == Density::Packed || density == Density::Sparse && len > 0 {
+                self.convert(page, Density::Spread, len);
+            }
+            (page, len)
+        };
+        pages.map(spread).collect()
+    }
+
+    /// Counts the values of pages whose masks have changed, and gives each the block that suits it.
+    fn settle_pages(&mut self, before: Vec<(usize, u32)>) {
+        for (page, before) in before {
             let Some(dense) = self.block_mut(page) else { continue };
             let len = dense.mask.count();
             dense.len = len;
@@ -39,6 +69,15 @@ impl RawPool {
             if self.density_for(len) != Density::Spread {
                 self.convert(page, self.density_for(len), len);
             }
+        }
+    }
+
+    /// Gives a spread block to a page that has no block, and so no value.
+    #[inline(always)]
+    fn ensure_block(&mut self, page: usize) {
+        if self.block(page).is_none() {
+            let block = self.new_block(Density::Spread, 0, &mut Vec::new());
+            self.set_block(page, block);
         }
     }
 
@@ -62,10 +101,7 @@ impl RawPool {
     /// Moves values of `page`, from the offset `start`, to the empty `offsets` of `target`.
     #[inline(always)]
     fn slide_run(&mut self, page: usize, start: u32, target: usize, offsets: Range<u32>) {
-        if self.block(target).is_none() {
-            let block = self.new_block(Density::Spread, 0, &mut Vec::new());
-            self.set_block(target, block);
-        }
+        self.ensure_block(target);
         let (Some(from), Some(to)) = (self.block(page), self.block(target)) else {
             unreachable!("both pages are spread")
         };

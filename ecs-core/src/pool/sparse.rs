@@ -96,6 +96,23 @@ impl Sparse {
         self.indexes.drain(slots);
     }
 
+    /// Moves in the values in `slots` of `source`, under indexes that are higher by `by` and above
+    /// all others here. The caller must then call `find_starts`.
+    pub(super) fn append(&mut self, source: &Sparse, slots: Range<usize>, by: u32) {
+        let len = self.indexes.len();
+        self.values.resize(len + slots.len());
+        source.values.copy(slots.start, &self.values, len, slots.len());
+        self.indexes.reserve_exact(slots.len());
+        self.indexes.extend(source.indexes[slots].iter().map(|old| Index::wrap(old.get() + by)));
+    }
+
+    /// Recomputes `starts` for a block that is that of `region`.
+    pub(super) fn find_starts(&mut self, region: usize) {
+        for (page, start) in (region * REGION..).zip(&mut self.starts) {
+            *start = self.indexes.partition_point(|index| page_of(index.get()) < page) as u16;
+        }
+    }
+
     #[inline(always)]
     fn adjust_starts(&mut self, page: usize, change: i16) {
         for (at, end) in (0i16..).zip(&mut self.starts[1..]) {

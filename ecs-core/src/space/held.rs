@@ -1,8 +1,9 @@
-//! *Held* indexes: dead ones that compaction leaves open, so that a rollback can bring their
-//! entities back without moving others. Everything except compaction treats them as dead.
+//! *Held* indexes: dead ones that compaction leaves open, so that a rollback or a reload can bring
+//! their entities back without moving others. Everything except compaction treats them as dead.
 
 use super::Space;
-use crate::mask::page_of;
+use crate::bits::Bits;
+use crate::mask::{WORDS, page_of};
 
 impl Space {
     /// Keeps compaction from closing a dead index.
@@ -21,19 +22,49 @@ impl Space {
         }
     }
 
-    /// Releases every held index.
-    #[inline]
-    pub fn release_all(&mut self) {
-        if self.held_len > 0 {
-            self.held.iter().collect::<Vec<_>>().into_iter().for_each(|index| self.release(index));
+    /// Makes the unloaded ones among `indexes` dead, and holds them. They earn credit when they are
+    /// released.
+    pub fn evict(&mut self, indexes: &Bits) {
+        for (at, bits) in indexes.words() {
+            let (page, evicted) = (at / WORDS, self.unloaded.remove_word(at, bits) & bits);
+            self.held.insert_word(at, evicted);
+            self.unloaded_len -= evicted.count_ones();
+            self.held_len += evicted.count_ones();
+            self.dead.resize(self.dead.len().max(page + 1), 0);
+            self.dead[page] += evicted.count_ones() as u16;
         }
     }
 
-    /// Clears the held bits of indexes that cease to be dead.
-    pub(super) fn stop_holding(&mut self, words: impl Iterator<Item = (usize, u64)>) {
-        for (at, bits) in words.take_while(|_| self.held_len > 0).collect::<Vec<_>>() {
-            self.held_len -= (self.held.remove_word(at, bits) & bits).count_ones();
+    /// Releases held indexes until at most `most` are left. It takes whole pages, in rotation, so
+    /// that compaction finds the holes together.
+    #[inline]
+    pub fn limit_held(&mut self, most: usize) {
+        while self.held_len as usize > most {
+            self.release_next_page();
         }
+    }
+
+    #[inline(never)]
+    fn release_next_page(&mut self) {
+        let next = self.held.next_word(self.next_released * WORDS);
+        let page = next.or_else(|| self.held.next_word(0)).expect("an index is held") / WORDS;
+        let before = self.held_len;
+        (page * WORDS..(page + 1) * WORDS).for_each(|at| self.stop_holding(at, u64::MAX));
+        self.schedule.earn((before - self.held_len) as u16);
+        self.update_dirty(page);
+        self.next_released = page + 1;
+    }
+
+    /// Releases every held index.
+    #[inline]
+    pub fn release_all(&mut self) {
+        self.limit_held(0);
+    }
+
+    /// Clears some held bits of one word.
+    #[inline]
+    pub(super) fn stop_holding(&mut self, at: usize, bits: u64) {
+        self.held_len -= (self.held.remove_word(at, bits) & bits).count_ones();
     }
 
     /// The bits of one word that compaction keeps.

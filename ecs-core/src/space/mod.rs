@@ -10,6 +10,7 @@
 //!   *gaps*.
 
 mod held;
+mod open;
 mod reserved;
 mod schedule;
 
@@ -50,6 +51,8 @@ pub struct Space {
     reserved_len: u32,
     held: Bits,
     held_len: u32,
+    /// The page at which `limit_held` goes on.
+    next_released: usize,
     /// Ascending, and never touching each other or `top`.
     gaps: Vec<Range<u32>>,
     vacant: u32,
@@ -199,12 +202,23 @@ impl Space {
         ]
     }
 
+    /// The sets whose indexes are kept when indexes move.
+    fn sets_mut(&mut self) -> [&mut Bits; 4] {
+        [&mut self.live, &mut self.unloaded, &mut self.reserved, &mut self.held]
+    }
+
     /// Makes dead indexes unloaded. No pool or tag may have anything for them.
     pub fn revive(&mut self, indexes: &Bits) {
-        self.unloaded.unite(indexes);
-        self.stop_holding(indexes.words());
-        self.unloaded_len += indexes.count();
-        indexes.pages().for_each(|(page, _)| self.recount(page));
+        for (at, bits) in indexes.words() {
+            let (page, count) = (at / WORDS, bits.count_ones());
+            self.unloaded.insert_word(at, bits);
+            self.unloaded_len += count;
+            self.stop_holding(at, bits);
+            self.dead[page] -= count as u16;
+            if self.dirty.contains(page) {
+                self.update_dirty(page);
+            }
+        }
     }
 
     /// The runs of live, of unloaded and of reserved indexes from `start` on, ascending.
@@ -224,7 +238,7 @@ impl Space {
             *len -= run.len() as u32;
             bits.remove_range(run);
         }
-        self.stop_holding(spans(start..self.top));
+        spans(start..self.top).for_each(|(at, bits)| self.stop_holding(at, bits));
         self.top = start;
         while let Some(gap) = self.gaps.pop_if(|gap| gap.end >= start) {
             self.top = self.top.min(gap.start);
@@ -242,7 +256,9 @@ impl Space {
         let before = self.dead[page];
         self.dead[page] = before + count;
         self.schedule.earn(count);
-        if before + count >= DIRTY_AT && (before < DIRTY_AT || self.held_len > 0) {
+        // Only held indexes can have kept a page with that many dead ones from being dirty.
+        let may_be_clean = || self.held_len > 0 && !self.dirty.contains(page);
+        if before + count >= DIRTY_AT && (before < DIRTY_AT || may_be_clean()) {
             self.update_dirty(page);
         }
     }
@@ -280,33 +296,45 @@ impl Space {
     /// Moves the kept indexes of `from` down, next to the used indexes below. The first and last
     /// indexes of `from` must not be vacant.
     fn pack(&mut self, from: Range<u32>) -> CompactionStep {
-        let near = self.gaps_near(&from);
-        let touched = &self.gaps[near.clone()];
-        let to = touched.first().map_or(from.start, |gap| gap.start.min(from.start));
-        let end = touched.last().map_or(from.end, |gap| gap.end.max(from.end));
-        let step = CompactionStep::new(from.clone(), to, self.used(from).collect(), |at| {
+        let (near, span) = self.with_gaps(&from);
+        let step = CompactionStep::new(from.clone(), span.start, self.used(from).collect(), |at| {
             self.staying_word(at)
         });
-        self.live.rearrange(&step);
-        self.unloaded.rearrange(&step);
-        self.reserved.rearrange(&step);
-        self.held.rearrange(&step);
-
-        let mut left = step.to().end..end;
-        if end == self.top {
-            (self.top, left.end) = (left.start, left.start);
-        }
-        self.vacant += left.len() as u32;
-        self.slack += (PAGE / 2).min(left.len() as u32);
-        for closed in self.gaps.splice(near, Some(left).filter(|gap| !gap.is_empty())) {
-            self.vacant -= closed.len() as u32;
-            self.slack -= (PAGE / 2).min(closed.len() as u32);
-        }
+        self.sets_mut().into_iter().for_each(|bits| bits.rearrange(&step));
+        self.leave_gap(near, step.to().end..span.end);
         // Held indexes are the only dead ones that a page can gain.
         let lowest = if self.held_len > 0 { 0 } else { step.source_pages().start };
         let counted = lowest..self.dead.len();
         step.pages().filter(|page| counted.contains(page)).for_each(|page| self.recount(page));
         step
+    }
+
+    /// The gaps that overlap or touch `range`, as positions in `gaps`, and the range with those.
+    fn with_gaps(&self, range: &Range<u32>) -> (Range<usize>, Range<u32>) {
+        let near = self.gaps_near(range);
+        let touched = &self.gaps[near.clone()];
+        let start = touched.first().map_or(range.start, |gap| gap.start.min(range.start));
+        (near, start..touched.last().map_or(range.end, |gap| gap.end.max(range.end)))
+    }
+
+    /// Replaces the gaps of a range that was packed with what is `left` of it. If it ended at
+    /// `top`, that moves instead.
+    fn leave_gap(&mut self, closed: Range<usize>, mut left: Range<u32>) {
+        if left.end == self.top {
+            (self.top, left.end) = (left.start, left.start);
+        }
+        self.replace_gaps(closed, Some(left).filter(|gap| !gap.is_empty()).into_iter());
+    }
+
+    fn replace_gaps(&mut self, old: Range<usize>, new: impl Iterator<Item = Range<u32>> + Clone) {
+        for gap in new.clone() {
+            self.vacant += gap.len() as u32;
+            self.slack += (PAGE / 2).min(gap.len() as u32);
+        }
+        for gap in self.gaps.splice(old, new) {
+            self.vacant -= gap.len() as u32;
+            self.slack -= (PAGE / 2).min(gap.len() as u32);
+        }
     }
 
     /// The dead offsets of `page`.

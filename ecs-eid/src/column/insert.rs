@@ -1,104 +1,107 @@
-//! Giving indexes to eids below the next eid, and lowering the next eid.
+//! Giving indexes to eids below the next eid.
 
 use std::ops::Range;
 
-use ecs_core::raw::{Occupancy, PAGE, Shift, spans};
+use ecs_core::raw::{NewPages, PAGE, Shift, Window, dispatch, page_of, page_start};
 
 use super::Column;
-use crate::Eid;
-use crate::directory::LEAF;
+use super::plan::Plan;
+use crate::directory::{LEAF, THIN};
+use crate::eid_page::EidPage;
 
 impl Column {
-    /// Gives each of `eids` an unloaded index, and returns how that has moved the indexes of higher
-    /// eids. The runs must ascend, be below the next eid, fit above the top, and have no eid that
-    /// is in the column. Costs in proportion to the runs and to the indexes that move.
+    /// Gives each of `eids` an unloaded index, and returns how that has moved other indexes. The
+    /// runs must ascend, be below the next eid, fit above the top, and have no eid that is in the
+    /// column. Each run moves up to about 2,048 indexes. If some find no holes that near, it also
+    /// costs a step for each page above the first of those.
     pub fn insert(&mut self, eids: &[Range<u64>]) -> Shift {
-        let (next, Some(lowest)) = (self.next(), eids.first()) else {
-            return Shift::new(self.space.top());
-        };
-        // The directory is rebuilt a whole leaf at a time.
-        let key = lowest.start / LEAF;
-        let start = self.lower_bound(key * LEAF);
-        let mut old = Vec::new();
-        for (indexes, state) in self.space.occupied_runs(start) {
-            let mut index = indexes.start;
-            self.for_each_eid_run_in(indexes, &mut |first, count| {
-                old.push((first, index..index + count as u32, state));
-                index += count as u32;
-            });
-        }
-        self.truncate(start, key);
-
-        let (mut shift, mut new) = (Shift::new(self.space.top()), eids.iter().peekable());
-        for (first, indexes, state) in old {
-            while let Some(run) = new.next_if(|run| run.start < first) {
-                self.push_unloaded(run);
-            }
-            shift.push(indexes.clone(), self.space.top());
-            self.push_run_as(Eid::wrap(first), indexes.len() as u32, state);
-        }
-        new.for_each(|run| self.push_unloaded(run));
-        self.skip_to(next);
-        shift
-    }
-
-    /// Removes the eids from `eid` on, with their indexes, and makes `eid` the next one. It must
-    /// not be above the current next eid. Costs in proportion to the removed eids, and moves no
-    /// other index.
-    pub fn cut_back(&mut self, eid: Eid) {
-        let (eid, key) = (eid.get(), eid.get() / LEAF);
-        let start = self.lower_bound(eid);
-        let is_begun = self.lower_bound(key * LEAF) < start;
-        if !is_begun {
-            self.truncate(start, key);
-        } else {
-            let above = (key + 1).checked_mul(LEAF).map_or(u32::MAX, |end| self.lower_bound(end));
-            self.remove_leaves(above, key + 1);
-            for (at, bits) in spans((eid % LEAF) as u32..LEAF as u32) {
-                self.directory.leaf_mut(key).into_iter().for_each(|leaf| leaf[at].mask &= !bits);
-            }
-            self.directory.settle(key);
-            // If the leaf was dropped as thin, it stays out, and its new eids are found by
-            // bisection.
-            self.newest = Some(key);
-            self.truncate_indexes(start);
-        }
-        (self.next, self.prepared) = (eid, eid);
-    }
-
-    /// Removes the indexes from `start` on, which are those of the leaves from `key` on, and lowers
-    /// the next eid to the start of leaf `key`.
-    fn truncate(&mut self, start: u32, key: u64) {
-        self.remove_leaves(start, key);
-        self.truncate_indexes(start);
-        (self.next, self.prepared) = ((key * LEAF).max(1), (key * LEAF).max(1));
-    }
-
-    /// Removes the leaves from `key` on from the directory. Their indexes are those from `start`
-    /// on.
-    fn remove_leaves(&mut self, start: u32, key: u64) {
         self.retract();
-        let mut index = start;
-        while index < self.space.top() {
-            let found_key = self.eid_at(index).get() / LEAF;
-            self.directory.remove(found_key);
-            index = (found_key + 1).checked_mul(LEAF).map_or(u32::MAX, |end| self.lower_bound(end));
+        let Plan { new_pages, windows } = self.plan(eids);
+        if new_pages.count() > 0 {
+            self.insert_pages(&new_pages);
         }
-        if let Some(newest) = self.newest.take_if(|newest| *newest >= key) {
-            self.directory.remove(newest);
-        }
+        let mut leaves = Vec::new();
+        let open = |(indexes, eids)| self.open(indexes, eids, &mut leaves);
+        let windows = windows.into_iter().map(open).collect();
+        // This comes last, since the plan relies on which leaves the directory has.
+        leaves.sort_unstable();
+        leaves.dedup();
+        self.settle_leaves(leaves);
+        Shift { new_pages, windows }
     }
 
-    fn truncate_indexes(&mut self, start: u32) {
-        self.space.truncate(start);
-        self.pages.truncate(self.space.top().div_ceil(PAGE) as usize);
+    /// This may cut directory words in two. The windows around the new pages rewrite those.
+    fn insert_pages(&mut self, new: &NewPages) {
+        let first_moved = |&(page, by): &(usize, usize)| {
+            let above = self.space.used(page_start(page)..self.space.top()).next();
+            (self.eid_at(above.expect("it is below the top").start).get(), page_start(by))
+        };
+        let moves: Vec<_> = new.moves().iter().map(first_moved).collect();
+        self.directory.move_up(&moves);
+        new.apply_to(&mut self.pages);
+        self.space.insert_pages(new);
     }
 
-    fn push_unloaded(&mut self, eids: &Range<u64>) {
-        self.push_run_as(
-            Eid::wrap(eids.start),
-            (eids.end - eids.start) as u32,
-            Occupancy::Unloaded,
+    /// Packs `indexes` anew, with `eids` among them, and lists the `leaves` that this changes.
+    fn open(&mut self, indexes: Range<u32>, eids: &[Range<u64>], leaves: &mut Vec<u64>) -> Window {
+        let position =
+            |run: &Range<u64>| (self.lower_bound(run.start), (run.end - run.start) as u32);
+        let positions: Vec<_> = eids.iter().map(position).collect();
+        let window = self.space.open(indexes, &positions);
+        let pages = self.space.top().div_ceil(PAGE) as usize;
+        self.pages.resize_with(pages.max(self.pages.len()), EidPage::default);
+        dispatch(
+            self,
+            &window,
+            #[inline(always)]
+            |column, window| {
+                let all = column.eids_after(window, eids);
+                leaves.extend(column.clear_words(window.used()));
+                column.add_leaves(eids, &all, leaves);
+                column.fill_words(window.to().start, &all);
+                column.rewrite(window.pages().iter().copied(), window.to(), &all);
+            },
         );
+        window
+    }
+
+    /// The eids of a window's new indexes, where those that it opens are for `new`.
+    #[inline(always)]
+    fn eids_after(&self, window: &Window, new: &[Range<u64>]) -> Vec<u64> {
+        let mut all = vec![0; window.to().len()];
+        let position = |index: u32| (index - window.to().start) as usize;
+        for (from, to) in window.kept() {
+            let slots = &mut all[position(to)..][..from.len()];
+            self.pages[page_of(from.start)].read_from((from.start % PAGE) as usize, slots);
+        }
+        for (indexes, eids) in window.opened().iter().zip(new) {
+            let slots = &mut all[position(indexes.start)..][..indexes.len()];
+            slots.iter_mut().zip(0..).for_each(|(slot, at)| *slot = eids.start + at);
+        }
+        all
+    }
+
+    /// Adds the leaves that the `new` eids need, and lists those that they are in. `all` has every
+    /// eid of any leaf that is added.
+    fn add_leaves(&mut self, new: &[Range<u64>], all: &[u64], leaves: &mut Vec<u64>) {
+        let mut keys: Vec<_> =
+            new.iter().flat_map(|run| run.start / LEAF..=(run.end - 1) / LEAF).collect();
+        keys.dedup();
+        for key in keys {
+            // Spawns take a leaf that they add to be empty, so the next eid's must be there.
+            let is_newest = key == self.next / LEAF;
+            if is_newest {
+                leaves.extend(self.newest.replace(key));
+            }
+            if !self.directory.has_leaf(key) {
+                let own = &all[all.partition_point(|eid| eid / LEAF < key)..];
+                let is_thin = own.get(THIN as usize - 1).is_none_or(|eid| eid / LEAF != key);
+                if is_thin && !is_newest {
+                    continue;
+                }
+                self.directory.add_leaf(key);
+            }
+            leaves.push(key);
+        }
     }
 }

@@ -3,7 +3,9 @@
 //! A dead eid stays in the column until compaction passes its index. The eids of one directory word
 //! always have consecutive indexes, because no compaction step cuts between them.
 
+mod cut_back;
 mod insert;
+mod plan;
 mod rearrange;
 mod search;
 mod select;
@@ -132,7 +134,7 @@ impl Column {
             self.pages[page].base = first;
         } else if !self.pages[page].try_append(slots.clone(), first) {
             let mut eids = [0; SLOTS];
-            self.pages[page].read(&mut eids);
+            self.pages[page].read_from(0, &mut eids);
             eids[slots.clone()].iter_mut().zip(0..).for_each(|(eid, at)| *eid = first + at);
             let mut used = self.used_slots(page);
             used.push(slots);

@@ -62,8 +62,10 @@ impl Column {
             #[inline(always)]
             |column, step| {
                 let moved = column.moved_eids(step);
-                column.redirect(step, &moved);
-                column.rewrite(step, &moved);
+                let leaves = column.clear_words(step.used());
+                column.fill_words(step.to().start, &moved);
+                column.settle_leaves(leaves);
+                column.rewrite(step.pages(), step.to(), &moved);
             },
         );
     }
@@ -80,11 +82,11 @@ impl Column {
         moved
     }
 
-    /// Replaces the directory words of the old indexes with those of the new ones.
+    /// Empties the directory words of the indexes of `used`, and returns the keys of their leaves.
     #[inline(always)]
-    fn redirect(&mut self, step: &CompactionStep, moved: &[u64]) {
+    pub(super) fn clear_words(&mut self, used: &[Range<u32>]) -> Vec<u64> {
         let mut leaves = Vec::new();
-        for run in step.used() {
+        for run in used {
             let mut index = run.start;
             while index < run.end {
                 let eid = self.eid_at(index).get();
@@ -92,11 +94,17 @@ impl Column {
                     if leaves.last() != Some(&(eid / LEAF)) {
                         leaves.push(eid / LEAF);
                     }
-                    std::mem::take(word).mask.count_ones()
+                    // It is empty already if new pages have cut it in two.
+                    std::mem::take(word).mask.count_ones().max(1)
                 });
             }
         }
-        let mut base = step.to().start;
+        leaves
+    }
+
+    /// Writes the directory words of the eids `moved`, whose indexes count up from `base`.
+    #[inline(always)]
+    pub(super) fn fill_words(&mut self, mut base: u32, moved: &[u64]) {
         for same in moved.chunk_by(|a, b| a / 64 == b / 64) {
             if let Some(word) = self.directory.word_mut(same[0]) {
                 *word = DirectoryWord {
@@ -106,6 +114,11 @@ impl Column {
             }
             base += same.len() as u32;
         }
+    }
+
+    /// Settles the leaves whose words have changed, and removes those that are now thin.
+    #[inline(always)]
+    pub(super) fn settle_leaves(&mut self, leaves: Vec<u64>) {
         for key in leaves.into_iter().filter(|&key| Some(key) != self.newest) {
             self.directory.remove_if_thin(key);
         }
@@ -114,10 +127,15 @@ impl Column {
         }
     }
 
+    /// Writes the eids `moved` at the indexes `to`. `pages` are all that gain or lose indexes.
     #[inline(always)]
-    fn rewrite(&mut self, step: &CompactionStep, moved: &[u64]) {
-        let to = step.to();
-        for page in step.pages() {
+    pub(super) fn rewrite(
+        &mut self,
+        pages: impl Iterator<Item = usize>,
+        to: Range<u32>,
+        moved: &[u64],
+    ) {
+        for page in pages {
             let (origin, used) = (page_start(page), self.used_slots(page));
             let (start, end) = (to.start.max(origin), to.end.min(origin + PAGE));
             if used.is_empty() {
@@ -125,7 +143,7 @@ impl Column {
             } else if start < end {
                 let mut eids = [0; SLOTS];
                 if end - start < PAGE {
-                    self.pages[page].read(&mut eids);
+                    self.pages[page].read_from(0, &mut eids);
                 }
                 let new = &moved[(start - to.start) as usize..(end - to.start) as usize];
                 eids[(start - origin) as usize..][..new.len()].copy_from_slice(new);

@@ -173,7 +173,7 @@ impl Column {
 
     /// As [`for_each_eid_run`](Self::for_each_eid_run), for one run of indexes, which must not be
     /// empty.
-    pub(super) fn for_each_eid_run_in(&self, run: Range<u32>, visit: &mut impl FnMut(u64, u64)) {
+    fn for_each_eid_run_in(&self, run: Range<u32>, visit: &mut impl FnMut(u64, u64)) {
         let eid = |index| self.eid_at(index).get();
         let (mut first, mut count) = (eid(run.start), run.len() as u64);
         if eid(run.end - 1) - first >= count {

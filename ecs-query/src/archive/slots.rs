@@ -185,7 +185,7 @@ impl World {
             world.entities.chunk_index().for_each_in(eids.runs(), |_, _| is_sound = false);
         }
         is_sound.then_some(()).ok_or(MISFIT)?;
-        world.entities.open_indexes(&ChunkPart::unite(&with_indexes), &mut world.stores)?;
+        world.open_indexes(&ChunkPart::unite(&with_indexes))?;
         Ok(world)
     }
 }

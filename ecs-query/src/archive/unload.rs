@@ -241,6 +241,8 @@ impl World {
     /// Evicts all unloaded entities of the chunks that these parts belong to.
     pub(super) fn evict_chunks(&mut self, parts: &[ChunkPart]) {
         let with_indexes = self.groups.mark_evicted(parts);
-        self.evict_eids(&with_indexes);
+        let mut indexes = self.scratch_sets.lend();
+        with_indexes.select_unloaded(self.entities.column(), &mut indexes);
+        self.entities.evict(&indexes, &mut self.stores);
     }
 }

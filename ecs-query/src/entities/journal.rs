@@ -15,7 +15,7 @@ use crate::sets::EidRuns;
 /// Notes that may pile up before repeats are first removed.
 const FIRST_DEDUP: usize = 1024;
 /// The updates for which a dead entity's index is held. More would let longer rollbacks revive it
-/// without moving the indexes above, and leave more holes in the way of each pass.
+/// without moving other indexes, and leave more holes in the way of each pass.
 const HELD_UPDATES: u64 = 128;
 
 /// What an entity has in the column.
@@ -253,6 +253,10 @@ pub(super) struct HeldIndexes {
 }
 
 impl HeldIndexes {
+    pub(super) fn len(&self) -> usize {
+        self.queue.len()
+    }
+
     pub(super) fn push(&mut self, eid: u64) {
         *self.latest.entry(eid).or_default() += 1;
         self.queue.push_back(HeldIndex { eid, checkpoint: self.checkpoint, update: self.update });

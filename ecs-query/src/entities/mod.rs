@@ -9,12 +9,11 @@ mod reserve;
 mod reuse;
 mod rollback;
 
-use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ecs_core::Index;
-use ecs_core::raw::{Bits, PAGE, Panics, Space};
+use ecs_core::raw::{Bits, PAGE, Panics, Space, ones, spans};
 use ecs_eid::Eid;
 use ecs_eid::raw::Column;
 
@@ -39,7 +38,7 @@ const TRIMMED_BYTES: usize = 256 << 10;
 pub(crate) struct Entities {
     column: Column,
     /// The entities that are in an archive. An unloaded one keeps its index. To the column, an
-    /// evicted one is dead.
+    /// evicted one is dead, and its index may be held.
     chunk_index: ChunkIndex,
     clusters: Option<Box<Clusters>>,
     /// Differs between all worlds, and changes when one is cleared or restored. Versions can be
@@ -201,49 +200,63 @@ impl Entities {
     }
 
     /// Gives an unloaded index to each of `eids` that lacks one. They are below the next eid, and
-    /// none is live. Unless all still have a dead index, this moves the entities with higher eids.
+    /// none is live. Unless all still have a dead index, this renumbers other entities. `scratch`
+    /// is empty, and is left so.
     pub(crate) fn open_indexes(
         &mut self,
         eids: &EidRuns,
         stores: &mut Stores,
+        scratch: &mut Bits,
     ) -> Result<(), Error> {
         if eids.len() > Index::LIMIT.into() {
             return Err(Error::Full);
         }
-        let lacking = |run: &Range<u64>| {
-            run.end - run.start - self.column.count_kept(run.start, run.end - run.start)
-        };
-        let count: u64 = eids.runs().iter().map(lacking).sum();
+        let (mut missing, unloaded) = self.find_dead(eids, scratch);
+        let count = eids.len() as u32 - unloaded;
         if count == 0 {
             return Ok(());
-        } else if count > u64::from(Index::LIMIT - self.space().kept()) {
-            return Err(Error::Full);
-        } else if count > self.space().room().into() {
-            self.close_blocks_for(count as u32);
+        } else if count > self.space().room() {
+            scratch.clear();
+            if count > Index::LIMIT - self.space().kept() {
+                return Err(Error::Full);
+            }
+            self.close_blocks_for(count);
             self.compact(stores);
+            missing = self.find_dead(eids, scratch).0;
         }
         self.note_eids(eids);
-        let (mut dead, mut missing) = (Bits::new(), EidRuns::default());
-        for run in eids.runs() {
-            let mut next = run.start;
-            self.column.for_each_index(run.start, run.end - run.start, |index| {
-                let eid = self.column.eid_at(index).get();
-                missing.push(std::mem::replace(&mut next, eid + 1)..eid);
-                if !self.space().unloaded().contains(index) {
-                    dead.insert(index);
-                }
-            });
-            missing.push(next..run.end);
-        }
         // The values that dead entities leave behind have no destructor.
-        stores.erase(Indexes::Some(&dead), &mut Panics::default());
-        self.column.space_mut().revive(&dead);
+        stores.erase(Indexes::Some(scratch), &mut Panics::default());
+        self.column.space_mut().revive(scratch);
+        scratch.clear();
         if !missing.is_empty() {
             let shift = self.column.insert(missing.runs());
             stores.shift(&shift);
         }
         stores.restore_targets(eids, &self.column);
         Ok(())
+    }
+
+    /// Sets the dead indexes of `eids`, none of which is live or reserved. Returns the eids that
+    /// have no index, and how many have an unloaded one.
+    fn find_dead(&self, eids: &EidRuns, dead: &mut Bits) -> (EidRuns, u32) {
+        let (mut missing, mut unloaded) = (EidRuns::default(), 0);
+        for run in eids.runs() {
+            let mut next = run.start;
+            self.column.for_each_span(run.start, run.end - run.start, |eid, found, index| {
+                for (start, last) in ones(found & !(found << 1)).zip(ones(found & !(found >> 1))) {
+                    missing.push(next..eid + u64::from(start));
+                    next = eid + u64::from(last) + 1;
+                }
+                for (at, bits) in spans(index..index + found.count_ones()) {
+                    let kept = bits & self.space().unloaded().word(at);
+                    unloaded += kept.count_ones();
+                    dead.insert_word(at, bits ^ kept);
+                }
+            });
+            missing.push(next..run.end);
+        }
+        (missing, unloaded)
     }
 
     /// Makes unloaded indexes live, without components.
@@ -253,10 +266,26 @@ impl Entities {
     }
 
     /// Makes unloaded indexes dead.
-    pub(crate) fn evict(&mut self, indexes: &Bits, stores: &mut Stores) {
+    pub(crate) fn kill_unloaded(&mut self, indexes: &Bits, stores: &mut Stores) {
         stores.evict_targets(indexes, &self.column);
         self.make_live(indexes);
         self.kill_all(indexes);
+    }
+
+    /// Takes away the indexes of entities that are despawned in an archive.
+    #[cfg(feature = "serde")]
+    pub(crate) fn despawn_archived(
+        &mut self,
+        eids: &EidRuns,
+        stores: &mut Stores,
+        scratch: &mut Bits,
+    ) {
+        self.find_dead(eids, scratch);
+        scratch.iter().for_each(|index| self.column.space_mut().release(index));
+        scratch.clear();
+        eids.select_unloaded(&self.column, scratch);
+        self.kill_unloaded(scratch, stores);
+        self.forget_chunks(eids);
     }
 
     /// Makes the live ones among `indexes` dead, and leaves their values to the caller.
@@ -310,6 +339,8 @@ impl Entities {
 
     /// Does the compaction that removals have paid for, and frees some idle memory.
     pub(crate) fn update(&mut self, stores: &mut Stores) {
+        let most_held = self.most_held_indexes() + self.held_for_rollbacks();
+        self.column.space_mut().limit_held(most_held);
         self.column.update_stores(stores.in_use(), |step| stores.rearrange(&step));
         let top = self.space().top();
         if self.space().is_oversized() {
@@ -396,6 +427,14 @@ impl Entities {
 
 #[cfg(feature = "archive")]
 impl Entities {
+    /// Makes unloaded indexes dead, and holds them in case their entities soon return. An update
+    /// releases some once there are too many.
+    pub(crate) fn evict(&mut self, indexes: &Bits, stores: &mut Stores) {
+        stores.evict_targets(indexes, &self.column);
+        self.note(indexes);
+        self.column.space_mut().evict(indexes);
+    }
+
     /// Makes live indexes unloaded, and drops all that they hold. It records `chunks` as their
     /// chunks.
     pub(crate) fn archive(

@@ -189,8 +189,9 @@ impl Entities {
 
     /// Gives reserved indexes to eids that have dead ones or none. There is room for them.
     fn reserve_again(&mut self, eids: &EidRuns, stores: &mut Stores) {
-        self.open_indexes(eids, stores).expect("they fitted before");
-        self.reserve_unloaded(eids, &mut Bits::new());
+        let mut scratch = Bits::new();
+        self.open_indexes(eids, stores, &mut scratch).expect("they fitted before");
+        self.reserve_unloaded(eids, &mut scratch);
     }
 
     /// Makes the unloaded indexes of `eids` reserved. `scratch` is empty.

@@ -11,9 +11,9 @@ use super::{Declarations, Entities, EntityDelta};
 use crate::sets::{ChunkIndex, CountedAllocations, EidRuns};
 use crate::store::{Indexes, Stores};
 
-/// The dead indexes that may be held: a fixed number, plus one for each `ENTITIES_PER_HELD_INDEX`
-/// entities. A rollback that revives more has so much to do that moving the other indexes adds
-/// little.
+/// The dead indexes that may be held for rollbacks, and as many again for evicted entities: a fixed
+/// number, plus one for each `ENTITIES_PER_HELD_INDEX` entities. More would let more entities come
+/// back without moving others, and leave more holes in the way of each pass.
 const MIN_HELD_INDEXES: usize = 4096;
 const ENTITIES_PER_HELD_INDEX: usize = 8;
 
@@ -43,8 +43,13 @@ impl Entities {
         }
     }
 
-    fn most_held_indexes(&self) -> usize {
+    pub(super) fn most_held_indexes(&self) -> usize {
         MIN_HELD_INDEXES + self.space().len() as usize / ENTITIES_PER_HELD_INDEX
+    }
+
+    /// At least as many indexes as are held for rollbacks.
+    pub(super) fn held_for_rollbacks(&self) -> usize {
+        self.journal.as_ref().map_or(0, |journal| journal.held.len())
     }
 
     /// Notes the presence of the entities at `indexes`, before it changes.
@@ -204,11 +209,11 @@ impl Entities {
         let mut journal = self.journal.take().expect("the world has checkpoints");
 
         // Every entity whose presence changes becomes unloaded first. Those that end up without an
-        // index are then evicted.
+        // index then lose it.
         choose(self, indexes, |from, _| from != Presence::None);
         self.column.space_mut().unload(indexes);
         choose(self, indexes, |_, to| to == Presence::None);
-        self.evict(indexes, stores);
+        self.kill_unloaded(indexes, stores);
         journal.begin(to.next);
         self.journal = Some(journal);
         self.hold_all(indexes);
@@ -225,8 +230,8 @@ impl Entities {
         let arriving = delta.presences.iter().filter(|change| change.from == Presence::None);
         let arriving = arriving.map(|change| change.key..change.key + 1);
         let arriving = arriving.chain(reserved.runs().iter().cloned()).collect();
-        self.open_indexes(&arriving, stores).expect("they fitted before");
         indexes.clear();
+        self.open_indexes(&arriving, stores, indexes).expect("they fitted before");
         self.reserve_unloaded(&reserved, indexes);
         choose(self, indexes, |_, to| to == Presence::Live);
         self.make_live(indexes);

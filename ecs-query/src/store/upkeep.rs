@@ -14,7 +14,7 @@ const TRIMMED_STORES: usize = 2;
 pub(crate) enum Renumbering<'a> {
     /// A compaction step closes some holes.
     Compact(&'a CompactionStep),
-    /// Indexes are opened in the middle, which moves those above them.
+    /// Indexes are opened in the middle, which moves some others.
     Shift(&'a Shift),
 }
 
@@ -76,8 +76,10 @@ impl Stores {
         self.renumber_followers(Renumbering::Shift(shift));
         for id in &self.used {
             let store = &mut self.all[id.position()];
-            store.tag.get_mut().shift(shift);
-            store.pool.shift(shift);
+            match store.descriptor.is_tag() {
+                true => store.tag.get_mut().shift(shift),
+                false => store.pool.shift(shift),
+            }
         }
     }
 

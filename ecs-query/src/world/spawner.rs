@@ -130,7 +130,7 @@ impl World {
                 (self.column().next(), self.top())
             }
             NewEids::Adopted(eids) => {
-                self.entities.open_indexes(eids, &mut self.stores)?;
+                self.open_indexes(eids)?;
                 self.entities.note_born(eids);
                 // A group may still list the dead entity that had the eid.
                 self.groups.purge(eids);
@@ -139,13 +139,18 @@ impl World {
             #[cfg(feature = "archive")]
             NewEids::Reloaded { eids, any_evicted } => {
                 if any_evicted {
-                    self.entities.open_indexes(eids, &mut self.stores)?;
+                    self.open_indexes(eids)?;
                 }
                 self.entities.forget_chunks(eids);
                 self.make_live(eids)
             }
         };
         Ok(FirstEntity { eid, index })
+    }
+
+    /// Gives an unloaded index to each of `eids` that lacks one.
+    pub(crate) fn open_indexes(&mut self, eids: &EidRuns) -> Result<(), Error> {
+        self.entities.open_indexes(eids, &mut self.stores, &mut self.scratch_sets.lend())
     }
 
     /// Makes `eids` live. They must have unloaded indexes. Returns the next unused eid and index,

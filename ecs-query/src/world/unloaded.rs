@@ -134,20 +134,11 @@ impl World {
     fn release(&mut self, archived: &[ChunkPart]) -> usize {
         let (eids, mut panics) = (ChunkPart::unite(archived), Panics::default());
         if !eids.is_empty() {
-            self.evict_eids(&eids);
-            self.entities.forget_chunks(&eids);
+            self.entities.despawn_archived(&eids, &mut self.stores, &mut self.scratch_sets.lend());
             self.groups.take_archived(archived, |_, _| {});
             self.settle_sources_of_evicted(&eids, &mut panics);
             self.finish(panics);
         }
         eids.len() as usize
-    }
-
-    /// Frees the indexes of those of `eids` that have one. All of `eids` are in an archive.
-    pub(crate) fn evict_eids(&mut self, eids: &EidRuns) {
-        let mut indexes = self.scratch_sets.take();
-        eids.select_unloaded(self.column(), &mut indexes);
-        self.entities.evict(&indexes, &mut self.stores);
-        self.scratch_sets.put_back(indexes);
     }
 }

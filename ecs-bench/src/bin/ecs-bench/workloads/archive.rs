@@ -64,7 +64,12 @@ pub(super) fn wait_for(archive: &mut Archive) {
     archive.poll().unwrap();
 }
 
-pub(super) fn send_away(archive: &mut Archive, world: &mut World, cells: &[u32], evicts: bool) -> usize {
+pub(super) fn send_away(
+    archive: &mut Archive,
+    world: &mut World,
+    cells: &[u32],
+    evicts: bool,
+) -> usize {
     if evicts { archive.evict(world, cells) } else { archive.unload(world, cells) }.unwrap()
 }
 
