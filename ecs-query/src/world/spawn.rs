@@ -98,7 +98,18 @@ impl World {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn spawn_one(&mut self, group: Option<u32>, bundle: impl Bundle) -> Result<Eid, Error> {
         bundle::check(&bundle)?;
+        if self.entities.clusters().is_some() {
+            std::hint::cold_path();
+            return self.spawn_among_clusters(SpawnOne { group, bundle });
+        }
         Ok(self.spawn_with(SpawnOne { group, bundle }, Panics::default())?.first)
+    }
+
+    /// Choosing a cluster takes the bundle's address. In `spawn_one` that would force every bundle
+    /// through the stack, where copies of different widths stall the processor.
+    #[inline(never)]
+    fn spawn_among_clusters(&mut self, one: SpawnOne<impl Bundle>) -> Result<Eid, Error> {
+        Ok(self.spawn_with(one, Panics::default())?.first)
     }
 
     fn spawn_many(
