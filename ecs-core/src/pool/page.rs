@@ -29,12 +29,6 @@ fn summary(dense: Option<&Dense>) -> (*mut u8, u16) {
     (spread.unwrap_or_default(), dense.map_or(0, |dense| dense.len as u16))
 }
 
-impl Default for PageEntry {
-    fn default() -> PageEntry {
-        PageEntry::new(None)
-    }
-}
-
 impl PageEntry {
     /// An entry without a shortcut.
     pub(super) fn new(dense: Option<Box<Dense>>) -> PageEntry {
@@ -95,7 +89,7 @@ impl PageEntry {
 
     /// Records that the page's indexes have all risen by `count`. No value has moved.
     pub(super) fn move_up(&mut self, count: u32) {
-        self.start = self.start.wrapping_add(count);
+        self.start += count;
     }
 
     /// Recomputes this entry, which is that of `page`, after any change to its block.

@@ -1,6 +1,7 @@
 //! Applying a [`Shift`] to a pool.
 
 use super::directory::Density;
+use super::page::PageEntry;
 use super::raw::RawPool;
 use super::sparse::{REGION, Sparse};
 use crate::Index;
@@ -39,14 +40,17 @@ impl RawPool {
         self.version_beyond = self.version;
 
         let len = self.pages.len();
-        new.apply_to(&mut self.pages);
+        if first < len {
+            self.pages.resize_with(new.page(len - 1) + 1, || PageEntry::new(None));
+        }
         for (pages, by) in new.runs(len) {
-            for page in pages.start + by..pages.end + by {
-                let entry = &mut self.pages[page];
+            for page in pages.rev() {
+                let mut entry = std::mem::replace(&mut self.pages[page], PageEntry::new(None));
                 if let Some(dense) = entry.dense.as_deref_mut() {
                     dense.version = self.version;
-                    self.slabs.assign(&dense.values, page);
+                    self.slabs.assign(&dense.values, page + by);
                     entry.move_up(page_start(by));
+                    self.pages[page + by] = entry;
                 }
             }
         }

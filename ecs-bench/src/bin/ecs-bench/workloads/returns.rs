@@ -17,8 +17,11 @@ const SIZES: &[usize] = &[100 * K, M];
 const CYCLES: usize = 16;
 
 pub(super) fn all() -> [Workload; 7] {
-    let adoptions: &[(_, Start)] =
-        &[("ecs", |size| adopt(size, false)), ("ecs/compacted", |size| adopt(size, true))];
+    let adoptions: &[(_, Start)] = &[
+        ("ecs/aged", |size| adopt(size, Holes::Aged)),
+        ("ecs/compacted_once", |size| adopt(size, Holes::CompactedOnce)),
+        ("ecs/compacted", |size| adopt(size, Holes::Compacted)),
+    ];
     let rollbacks: &[(_, Start)] = &[
         ("ecs/cell", |size| revive(size, false, false)),
         ("ecs/cell_compacted", |size| revive(size, false, true)),
@@ -113,21 +116,34 @@ fn stream(
     })
 }
 
+/// What has closed the holes of a world.
+#[derive(Clone, Copy, PartialEq)]
+enum Holes {
+    /// Updates, which leave some.
+    Aged,
+    /// One `compact`, before the first adoption.
+    CompactedOnce,
+    Compacted,
+}
+
 /// Eight random eids are adopted at a time. They are those of entities that died so long ago that
 /// compaction has closed their indexes.
-fn adopt(size: usize, is_compacted: bool) -> Sampler<'static> {
+fn adopt(size: usize, holes: Holes) -> Sampler<'static> {
     let (mut world, bodies, mut gone) = (World::new(), bodies(CELL), Vec::new());
     for _ in 0..size / CELL {
         world.spawn_batch(bodies.bodies().rows()).unwrap();
         gone.extend(world.spawn_batch([(); 4]).unwrap());
     }
     gone.iter().for_each(|&eid| world.despawn(eid).unwrap());
-    world.compact();
+    match holes {
+        Holes::Aged => (0..5000).for_each(|_| world.update()),
+        _ => world.compact(),
+    }
     let (mut rng, body) = (Rng::new("adopted", 0), bodies.bodies().rows().next().unwrap());
     Box::new(move |_| {
         let (eids, mut ns) = (rng.draw(&mut gone, 8 * CYCLES), 0.0);
         for batch in eids.chunks(8) {
-            if is_compacted {
+            if holes == Holes::Compacted {
                 world.compact();
             }
             ns += time(|| world.adopt_batch(batch.iter().map(|&eid| (eid, body))).unwrap()).0;
