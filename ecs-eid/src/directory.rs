@@ -197,6 +197,17 @@ impl Directory {
         moves.iter().for_each(|(eid, _)| self.settle(eid / LEAF));
     }
 
+    /// The index of the first eid from `eid` on, if the leaf of `eid` has it.
+    pub(crate) fn next_index(&self, eid: u64) -> Option<u32> {
+        let own = self.word(eid)?;
+        if own.mask >> (eid % 64) != 0 {
+            return Some(own.rank(eid));
+        }
+        let mut later =
+            (eid / 64..(eid | (LEAF - 1)) / 64).map_while(|at| self.word((at + 1) * 64));
+        later.find(|word| word.mask != 0).map(|word| word.base)
+    }
+
     /// Whether it has a leaf for `key`.
     #[inline]
     pub(crate) fn has_leaf(&self, key: u64) -> bool {

@@ -6,6 +6,11 @@ use crate::bits::Bits;
 use crate::mask::{WORDS, page_of};
 
 impl Space {
+    /// How many indexes are held.
+    pub fn held_len(&self) -> u32 {
+        self.held_len
+    }
+
     /// Keeps compaction from closing a dead index.
     pub fn hold(&mut self, index: u32) {
         debug_assert!(self.kept_word(index as usize / 64) >> (index % 64) & 1 == 0);

@@ -17,11 +17,19 @@ impl Column {
     pub fn insert(&mut self, eids: &[Range<u64>]) -> Shift {
         self.retract();
         let Plan { new_pages, windows } = self.plan(eids);
+        let positions: Vec<_> = eids
+            .iter()
+            .map(|run| (new_pages.index(self.position_of(run.start)), (run.end - run.start) as u32))
+            .collect();
         if new_pages.count() > 0 {
             self.insert_pages(&new_pages);
         }
         let mut leaves = Vec::new();
-        let open = |(indexes, eids)| self.open(indexes, eids, &mut leaves);
+        let open = |(indexes, runs): (_, Range<usize>)| {
+            let window = self.space.open(indexes, &positions[runs.clone()]);
+            self.follow(&window, &eids[runs], &mut leaves);
+            window
+        };
         let windows = windows.into_iter().map(open).collect();
         // This comes last, since the plan relies on which leaves the directory has.
         leaves.sort_unstable();
@@ -42,17 +50,14 @@ impl Column {
         self.space.insert_pages(new);
     }
 
-    /// Packs `indexes` anew, with `eids` among them, and lists the `leaves` that this changes.
-    fn open(&mut self, indexes: Range<u32>, eids: &[Range<u64>], leaves: &mut Vec<u64>) -> Window {
-        let position =
-            |run: &Range<u64>| (self.lower_bound(run.start), (run.end - run.start) as u32);
-        let positions: Vec<_> = eids.iter().map(position).collect();
-        let window = self.space.open(indexes, &positions);
+    /// Rewrites the eids of a window that has opened indexes for `eids`, and lists the `leaves`
+    /// that this changes.
+    fn follow(&mut self, window: &Window, eids: &[Range<u64>], leaves: &mut Vec<u64>) {
         let pages = self.space.top().div_ceil(PAGE) as usize;
         self.pages.resize_with(pages.max(self.pages.len()), EidPage::default);
         dispatch(
             self,
-            &window,
+            window,
             #[inline(always)]
             |column, window| {
                 let all = column.eids_after(window, eids);
@@ -62,7 +67,6 @@ impl Column {
                 column.rewrite(window.pages().iter().copied(), window.to(), &all);
             },
         );
-        window
     }
 
     /// The eids of a window's new indexes, where those that it opens are for `new`.

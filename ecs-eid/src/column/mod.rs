@@ -1,7 +1,7 @@
 //! The eid column: the eid of every index in use, ascending, and the directory in front of it.
 //!
 //! A dead eid stays in the column until compaction passes its index. The eids of one directory word
-//! always have consecutive indexes, because no compaction step cuts between them.
+//! always have consecutive indexes, because no compaction step or window cuts between them.
 
 mod cut_back;
 mod insert;

@@ -18,16 +18,16 @@ const REACH: u32 = 2 * PAGE;
 /// this many indexes.
 const NEAR: u32 = PAGE / 2;
 
-pub(super) struct Plan<'a> {
+pub(super) struct Plan {
     pub(super) new_pages: NewPages,
-    /// Ascending runs of indexes, as numbered once the pages are in, each with the eids that go
-    /// there.
-    pub(super) windows: Vec<(Range<u32>, &'a [Range<u64>])>,
+    /// Ascending runs of indexes, as numbered once the pages are in, each with the runs of eids
+    /// that go there, by their positions in the list.
+    pub(super) windows: Vec<(Range<u32>, Range<usize>)>,
 }
 
 impl Column {
     /// `eids` are as for [`insert`](Self::insert).
-    pub(super) fn plan<'a>(&self, eids: &'a [Range<u64>]) -> Plan<'a> {
+    pub(super) fn plan(&self, eids: &[Range<u64>]) -> Plan {
         let plan = self.plan_within(eids, REACH);
         let count: u64 = eids.iter().map(|run| run.end - run.start).sum();
         let taken = count + plan.new_pages.count() as u64 * u64::from(PAGE);
@@ -36,10 +36,11 @@ impl Column {
         if fits { plan } else { self.plan_within(eids, u32::MAX) }
     }
 
-    fn plan_within<'a>(&self, mut eids: &'a [Range<u64>], reach: u32) -> Plan<'a> {
+    fn plan_within(&self, eids: &[Range<u64>], reach: u32) -> Plan {
         let mut plan = Plan { new_pages: NewPages::default(), windows: Vec::new() };
-        while !eids.is_empty() {
-            let mut window = Growing::new(self, eids);
+        let mut done = 0;
+        while done < eids.len() {
+            let mut window = Growing::new(self, &eids[done..]);
             let boundary = window.find_holes(reach);
             let start = window.indexes.start + page_start(plan.new_pages.count());
             if let Some(boundary) = boundary {
@@ -47,11 +48,16 @@ impl Column {
                 plan.new_pages.push(page_of(boundary), count as usize);
             }
             let end = window.indexes.end + page_start(plan.new_pages.count());
-            let (taken, rest) = eids.split_at(window.taken);
-            plan.windows.push((start..end, taken));
-            eids = rest;
+            plan.windows.push((start..end, done..done + window.taken));
+            done += window.taken;
         }
         plan
+    }
+
+    /// As [`lower_bound`](Self::lower_bound), but quicker where the directory has a later eid in
+    /// the same leaf. No eid may be ready.
+    pub(super) fn position_of(&self, eid: u64) -> u32 {
+        self.directory.next_index(eid).unwrap_or_else(|| self.lower_bound(eid))
     }
 
     /// The eids around `eid` that a window must have all or none of: those of its directory word,
@@ -76,7 +82,7 @@ struct Growing<'a> {
 
 impl<'a> Growing<'a> {
     fn new(column: &'a Column, eids: &'a [Range<u64>]) -> Growing<'a> {
-        let first = column.lower_bound(column.unit_of(eids[0].start).start);
+        let first = column.position_of(column.unit_of(eids[0].start).start);
         let start = column.space.start_of_gap(first);
         let mut window = Growing { column, indexes: start..start, eids, taken: 0, lacking: 0 };
         window.take_run();
@@ -107,7 +113,7 @@ impl<'a> Growing<'a> {
     fn take_near_runs(&mut self) {
         let column = self.column;
         while let Some(run) = self.eids.get(self.taken)
-            && column.lower_bound(column.unit_of(run.start).start) <= self.indexes.end + NEAR
+            && column.position_of(column.unit_of(run.start).start) <= self.indexes.end + NEAR
         {
             self.take_run();
         }
@@ -130,7 +136,7 @@ impl<'a> Growing<'a> {
 
     /// Grows to include the unit of `eid`, and any gap above that.
     fn cover_unit(&mut self, eid: u64) {
-        let end = self.column.lower_bound(self.column.unit_of(eid).end).max(self.indexes.end);
+        let end = self.column.position_of(self.column.unit_of(eid).end).max(self.indexes.end);
         self.lacking -= i64::from(self.column.space.count_holes(self.indexes.end..end));
         self.indexes.end = end;
     }

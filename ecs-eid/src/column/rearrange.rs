@@ -104,15 +104,21 @@ impl Column {
 
     /// Writes the directory words of the eids `moved`, whose indexes count up from `base`.
     #[inline(always)]
-    pub(super) fn fill_words(&mut self, mut base: u32, moved: &[u64]) {
-        for same in moved.chunk_by(|a, b| a / 64 == b / 64) {
-            if let Some(word) = self.directory.word_mut(same[0]) {
-                *word = DirectoryWord {
-                    mask: same.iter().fold(0, |mask, eid| mask | 1 << (eid % 64)),
-                    base,
-                };
+    pub(super) fn fill_words(&mut self, mut base: u32, mut moved: &[u64]) {
+        while let Some(&first) = moved.first() {
+            let room = 64 - first as usize % 64;
+            // Eids ascend, so the last that fits the word says whether none is missing.
+            let (len, mask) = match moved.get(room - 1) == Some(&(first | 63)) {
+                true => (room, u64::MAX << (first % 64)),
+                false => {
+                    let same = moved.iter().take_while(|&eid| eid / 64 == first / 64);
+                    same.fold((0, 0), |(len, mask), eid| (len + 1, mask | 1 << (eid % 64)))
+                }
+            };
+            if let Some(word) = self.directory.word_mut(first) {
+                *word = DirectoryWord { mask, base };
             }
-            base += same.len() as u32;
+            (base, moved) = (base + len as u32, &moved[len..]);
         }
     }
 

@@ -65,8 +65,8 @@ impl Archive {
     /// which has died meanwhile come back, are counted, and are despawned at once.
     ///
     /// It waits for what was not [prefetched](Self::prefetch), and so for any save that is under
-    /// way. Then it costs in proportion to the members, and if some were [evicted](Self::evict), to
-    /// the entities with higher eids.
+    /// way. Then it costs in proportion to the members. Those that were [evicted](Self::evict) long
+    /// ago cost as much as [adopted](World#adoption) ones.
     ///
     /// It first [regroups](Self::regroup) the entities in the archive whose groups may be out of
     /// date:

@@ -6,7 +6,7 @@
 //! 4. **Announce** the loss. Hooks may change values, so groups then follow those once more.
 //! 5. **Move** the values out, and record one new chunk for each group in the ledger. The worker
 //!    encodes the chunks later.
-//! 6. **Evict**, if that was asked for: free the indexes.
+//! 6. **Evict**, if that was asked for: make the indexes dead, and hold them for a while.
 //!
 //! The commands of hooks are applied at the end.
 
@@ -107,8 +107,10 @@ impl Archive {
     /// entities that were unloaded in one group with those. A world can have any number of evicted
     /// entities. Returns how many members were still live.
     ///
-    /// **Reloading them may move every entity that has a higher eid and is not evicted.** So unload
-    /// what may soon come back, and evict what is far away.
+    /// The world keeps their positions in eid order open, and they return as cheaply as unloaded
+    /// ones, until [`compact`](World::compact) or until it keeps more than 4,096 and an eighth of
+    /// its live entities. After that a reload makes room as an [adoption](World#adoption) does,
+    /// which costs most where the members' eids are far apart.
     ///
     /// # Errors
     /// As for [`unload`](Self::unload).

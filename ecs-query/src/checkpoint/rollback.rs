@@ -40,9 +40,8 @@ impl World {
     ///
     /// It costs in proportion to what has changed between then and now. The world keeps a dead
     /// entity's position in eid order open for 128 updates, unless an eighth of the world has died
-    /// since, or [`compact`](Self::compact), an adoption or a return from eviction has closed it.
-    /// An entity that comes back after that moves those with higher eids, as
-    /// [adoption](Self#adoption) does.
+    /// since, or [`compact`](Self::compact) has closed it. An entity that comes back after that
+    /// costs as much as an [adopted](Self#adoption) one.
     ///
     /// **It rewinds the eid counter** and the [clusters](#clusters), so an eid that was handed out
     /// since will name another entity. Hooks and watchers see exactly what is undone:

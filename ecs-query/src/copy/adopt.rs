@@ -22,8 +22,10 @@ use crate::world::{FirstEntity, NewEids, NewMembers, Spawner, Status, World};
 /// The one exception is a source that has stayed unloaded since the earlier entity lived: its link
 /// leads to the adopted one.
 ///
-/// **Each call may move every entity above the lowest eid of its batch**, with all their
-/// components. It also searches each group for the eids.
+/// To make room, each run of consecutive eids moves up to about 2,500 of the next entities, with
+/// all their components. If that reaches no hole, the call also takes a step for each type and each
+/// 1,024 entities with higher eids, whose values stay where they are.
+/// It also searches each group for the eids.
 /// So adopt once a frame, and not one by one.
 impl World {
     /// Makes an entity of each bundle, under its eid. They may come in any order.

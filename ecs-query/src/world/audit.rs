@@ -52,6 +52,11 @@ impl World {
         (pages.unwrap_or_default(), self.space().gaps().len())
     }
 
+    /// How many indexes are below the top, and how many of those are held.
+    pub fn count_indexes(&self) -> (u32, u32) {
+        (self.top(), self.space().held_len())
+    }
+
     /// Panics unless the invariants of `docs/architecture.md` hold. O(world).
     pub fn check_invariants(&mut self) {
         self.entities.check();

@@ -98,6 +98,8 @@ impl World {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn spawn_one(&mut self, group: Option<u32>, bundle: impl Bundle) -> Result<Eid, Error> {
         bundle::check(&bundle)?;
+        // A debug build would only pay for one more copy of the bundle on its stack.
+        #[cfg(not(debug_assertions))]
         if self.entities.clusters().is_some() {
             std::hint::cold_path();
             return self.spawn_among_clusters(SpawnOne { group, bundle });
@@ -107,6 +109,7 @@ impl World {
 
     /// Choosing a cluster takes the bundle's address. In `spawn_one` that would force every bundle
     /// through the stack, where copies of different widths stall the processor.
+    #[cfg(not(debug_assertions))]
     #[inline(never)]
     fn spawn_among_clusters(&mut self, one: SpawnOne<impl Bundle>) -> Result<Eid, Error> {
         Ok(self.spawn_with(one, Panics::default())?.first)

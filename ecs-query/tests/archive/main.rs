@@ -6,6 +6,7 @@ mod clusters;
 mod crashes;
 mod failures;
 mod grouping;
+mod held;
 mod in_memory;
 mod left_alone;
 mod memory;

@@ -47,6 +47,7 @@ impl Trial {
 
     pub(super) fn step(&mut self, op: &Op) {
         let before = self.run.world.census::<u32>().0;
+        let ((old_top, old_held), old_len) = (self.run.world.count_indexes(), self.run.world.len());
         let has_panicked = self.run.apply(op);
         let hook_panicked = followers::HOOK_PANICKED.take();
         self.check_world(op);
@@ -54,7 +55,18 @@ impl Trial {
 
         let world = &self.run.world;
         let ([sparse, packed, spread], gaps) = world.census::<u32>();
+        let ((top, held), arrived) = (world.count_indexes(), world.len().saturating_sub(old_len));
+        let has_new_pages =
+            top as usize > old_top as usize + arrived && (top - old_top) % 1024 == 0;
         let states = [
+            ("new pages for an adoption", op.verb == Verb::Adopt && has_new_pages),
+            ("new pages for a reload", op.verb == Verb::Unarchive && has_new_pages),
+            ("new pages for a rollback", op.verb == Verb::Rollback && has_new_pages),
+            ("reload into held indexes", op.verb == Verb::Unarchive && held < old_held),
+            (
+                "evicted indexes released",
+                op.verb == Verb::Update && held < old_held && world.memory().checkpoints == 0,
+            ),
             ("sparse block", sparse > 0),
             ("packed block", packed > 0),
             ("spread block", spread > 0),

@@ -99,3 +99,25 @@ fn an_eid_that_is_despawned_and_adopted_between_two_diffs_leaves_and_enters() {
     let diff = kept.diff(&world);
     assert_eq!((diff.left(), diff.entered()), (&[eid(2)][..], &[eid(2)][..]));
 }
+
+#[test]
+#[cfg_attr(miri, ignore = "many entities")]
+fn an_adoption_or_an_old_rollback_copies_no_distant_value() {
+    let mut registry = ecs_query::Registry::new();
+    registry.cloned::<u32>();
+    let mut world = numbered(30_000);
+    let checkpoint = world.checkpoint(&registry).unwrap();
+    let address = |world: &World| std::ptr::from_ref(&*world.get::<u32>(eid(5000)).unwrap());
+    for adopts in [true, false] {
+        world.despawn(eid(7)).unwrap();
+        world.compact();
+        let before = address(&world);
+        match adopts {
+            true => world.adopt_batch([(eid(7), (7u32,))]).unwrap(),
+            false => world.rollback(&checkpoint, &registry).unwrap(),
+        }
+        world.check_invariants();
+        assert_eq!(address(&world), before);
+        assert!(holders::<u32>(&world).into_iter().eq(1..=30_000));
+    }
+}
