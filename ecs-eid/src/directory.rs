@@ -223,6 +223,11 @@ impl Directory {
     pub(crate) fn add_leaf(&mut self, key: u64) {
         if self.len() >= self.table.len() {
             self.rebuild(self.len() + 1);
+        } else if 2 * self.len() > self.table.len()
+            && self.table[self.bucket_of(key)].leaf != NO_LEAF
+        {
+            // With old entities in most buckets, nearly every new leaf would overflow.
+            self.rebuild(2 * self.table.len());
         }
         let at = self.idle.pop().unwrap_or(self.leaves.len() as u32);
         match self.leaves.get_mut(at as usize) {

@@ -215,7 +215,7 @@ impl Entities {
         let count = eids.len() as u32 - unloaded;
         if count == 0 {
             return Ok(());
-        } else if count > self.space().room() {
+        } else if missing.len() > self.space().room().into() {
             scratch.clear();
             if count > Index::LIMIT - self.space().kept() {
                 return Err(Error::Full);

@@ -129,7 +129,7 @@ fn a_world_of_a_million_agrees_with_the_model() {
 #[test]
 #[cfg(not(target_family = "wasm"))]
 fn many_short_runs_agree_with_the_model() {
-    assert_short_runs(false, 33);
+    assert_short_runs(false, 32);
 }
 
 #[test]
