@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 pub(crate) const LEAF: u64 = 1024;
 /// A leaf with fewer eids than this is dropped, and its eids are found by binary search. That
 /// bounds the directory at about 16 bytes an eid.
-const THIN: u32 = 16;
+pub(crate) const THIN: u32 = 16;
 
 /// Which of 64 aligned eids are in the column. Their indexes are consecutive, from `base`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -167,6 +167,53 @@ impl Directory {
         }
     }
 
+    /// Raises indexes. Each of the ascending `moves` is an eid, and how far the words from that
+    /// eid's on move up.
+    pub(crate) fn move_up(&mut self, moves: &[(u64, u32)]) {
+        let Directory { table, overflow, leaves, .. } = self;
+        // Returns how far the leaf has moved, unless its words have moved apart.
+        let mut move_leaf = |key: u64, at: u32| {
+            let (below, rest) = moves.split_at(moves.partition_point(|(eid, _)| eid / LEAF < key));
+            let within = rest.iter().take_while(|(eid, _)| eid / LEAF == key);
+            let (leaf, mut by) = (&mut leaves[at as usize], below.last().map_or(0, |last| last.1));
+            let mut raise = |first: usize, by: u32| {
+                let words = leaf[first..].iter_mut();
+                words.for_each(|word| word.base += if word.mask == 0 { 0 } else { by });
+            };
+            if by > 0 {
+                raise(0, by);
+            }
+            let whole = by;
+            within.for_each(|&(eid, to)| raise(word_of(eid), to - std::mem::replace(&mut by, to)));
+            (by == whole).then_some(by)
+        };
+        for bucket in table.iter_mut().filter(|bucket| bucket.leaf != NO_LEAF) {
+            match move_leaf(bucket.first / LEAF, bucket.leaf) {
+                Some(by) if bucket.len > 0 => bucket.index += by,
+                _ => bucket.len = 0,
+            }
+        }
+        overflow.iter().for_each(|(&key, &at)| _ = move_leaf(key, at));
+        moves.iter().for_each(|(eid, _)| self.settle(eid / LEAF));
+    }
+
+    /// The index of the first eid from `eid` on, if the leaf of `eid` has it.
+    pub(crate) fn next_index(&self, eid: u64) -> Option<u32> {
+        let own = self.word(eid)?;
+        if own.mask >> (eid % 64) != 0 {
+            return Some(own.rank(eid));
+        }
+        let mut later =
+            (eid / 64..(eid | (LEAF - 1)) / 64).map_while(|at| self.word((at + 1) * 64));
+        later.find(|word| word.mask != 0).map(|word| word.base)
+    }
+
+    /// Whether it has a leaf for `key`.
+    #[inline]
+    pub(crate) fn has_leaf(&self, key: u64) -> bool {
+        self.word(key * LEAF).is_some()
+    }
+
     /// How many leaves are in use.
     fn len(&self) -> usize {
         self.leaves.len() - self.idle.len()
@@ -176,6 +223,11 @@ impl Directory {
     pub(crate) fn add_leaf(&mut self, key: u64) {
         if self.len() >= self.table.len() {
             self.rebuild(self.len() + 1);
+        } else if 2 * self.len() > self.table.len()
+            && self.table[self.bucket_of(key)].leaf != NO_LEAF
+        {
+            // With old entities in most buckets, nearly every new leaf would overflow.
+            self.rebuild(2 * self.table.len());
         }
         let at = self.idle.pop().unwrap_or(self.leaves.len() as u32);
         match self.leaves.get_mut(at as usize) {

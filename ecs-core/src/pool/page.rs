@@ -87,6 +87,11 @@ impl PageEntry {
         self.count -= 1;
     }
 
+    /// Records that the page's indexes have all risen by `count`. No value has moved.
+    pub(super) fn move_up(&mut self, count: u32) {
+        self.start += count;
+    }
+
     /// Recomputes this entry, which is that of `page`, after any change to its block.
     #[inline]
     pub(super) fn renew(&mut self, page: usize) {
