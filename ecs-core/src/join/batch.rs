@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::ptr;
 
 use crate::cpu::prefetch;
-use crate::mask::PAGE;
+use crate::mask::{PAGE, spans, word_of};
 
 /// How many values ahead of a pass a streamed batch is prefetched.
 const AHEAD: usize = 256;
@@ -319,6 +319,26 @@ impl Batch {
         assert!(self.positions.contains(&at));
         // SAFETY: the form is the batch's own, and the position was just checked.
         unsafe { self.locations.get(self.form, at).index }
+    }
+
+    /// Calls `visit(word, bits)` with the indexes of the matches, ascending.
+    #[inline]
+    pub fn for_each_word(&self, mut visit: impl FnMut(usize, u64)) {
+        let Some(first) = self.positions().next().map(|at| self.index(at)) else { return };
+        if self.form == BatchForm::Run {
+            let run = first..first + self.positions.len() as u32;
+            return spans(run).for_each(|(at, bits)| visit(at, bits));
+        }
+        let (mut word, mut bits) = (first as usize / 64, 0);
+        for at in self.positions() {
+            // SAFETY: the form is the batch's own, and so is the position.
+            let (at, bit) = word_of(unsafe { self.locations.get(self.form, at).index });
+            if at != word {
+                visit(std::mem::replace(&mut word, at), std::mem::take(&mut bits));
+            }
+            bits |= bit;
+        }
+        visit(word, bits);
     }
 
     /// The end of the run of positions that begins at `from`. A run has consecutive indexes of one

@@ -7,14 +7,14 @@ use std::vec;
 use smallvec::SmallVec;
 
 use super::advance::Stop;
-use super::batch::{Batch, BatchForm};
+use super::batch::Batch;
 use super::part::{PartBuilder, PlanPart, fit};
 use super::search::{PooledSearch, Search};
 use super::walk::WalkPosition;
 use super::{Join, Matches, Set};
 use crate::bits::Bits;
 use crate::cpu::dispatch;
-use crate::mask::{page_of, spans};
+use crate::mask::page_of;
 
 /// A part takes no more pages once it has this many matches, or this many pages. Smaller parts are
 /// quicker to rebuild, and slower to walk.
@@ -236,22 +236,7 @@ impl Matches for JoinPlan {
     }
 
     fn for_each_word(&self, range: Range<u32>, visit: &mut dyn FnMut(usize, u64)) {
-        self.for_each_batch(range, |batch| {
-            let first = batch.index(batch.positions.start);
-            if batch.form == BatchForm::Run {
-                let run = first..first + batch.positions.len() as u32;
-                return spans(run).for_each(|(at, bits)| visit(at, bits));
-            }
-            let (mut word, mut bits) = (first / 64, 0);
-            for index in batch.positions().map(|at| batch.index(at)) {
-                if index / 64 != word {
-                    visit(word as usize, bits);
-                    (word, bits) = (index / 64, 0);
-                }
-                bits |= 1 << (index % 64);
-            }
-            visit(word as usize, bits);
-        });
+        self.for_each_batch(range, |batch| batch.for_each_word(&mut *visit));
     }
 
     fn chunks(&self, range: Range<u32>, size: usize) -> Vec<Range<u32>> {

@@ -6,6 +6,24 @@ use ecs_core::raw::{Bits, Stretch, WORDS, low_bits, ones};
 
 use super::Column;
 
+/// An index that has no other this near finds its eid alone, without the directory.
+const NEAR: u32 = 8;
+
+/// Moves the `n`th bit of `bits` to the position of the `n`th set bit of `present`. Costs a step for
+/// each hole of `present`, unless `bits` is empty or full.
+#[inline(always)]
+fn deposit(mut bits: u64, present: u64) -> u64 {
+    if bits == low_bits(present.count_ones()) {
+        return present;
+    }
+    let mut holes = !present;
+    // Adding the bits at and above a hole to themselves shifts them past it.
+    while let above @ 1.. = bits & (holes & holes.wrapping_neg()).wrapping_neg() {
+        (bits, holes) = (bits + above, holes & (holes - 1));
+    }
+    bits
+}
+
 /// How many of some eids are in each state. The rest are dead.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Found {
@@ -143,26 +161,34 @@ impl Column {
         });
     }
 
-    /// Calls `visit(eid, low, bits)` with the eids of the indexes `bits` of word `at`, ascending.
-    /// Those indexes must be in use. In each call, bit `n` of `bits` stands for `eid + n` and for
-    /// bit `low + n` of the word. Bit 0 is always set.
+    /// Calls `visit(eid, sets)` with the eids of the indexes in some `sets` of bits of word `at`,
+    /// ascending. Those indexes must be in use. In each call, bit `n` of each set stands for
+    /// `eid + n`, and one of the sets has bit 0.
     #[inline(always)]
-    pub fn for_each_eid_stretch(&self, at: usize, bits: u64, mut visit: impl FnMut(u64, u32, u64)) {
-        let Some(page) = self.pages.get(at / WORDS).filter(|_| bits != 0) else { return };
-        let (eid, low, high) =
-            (|bit: u32| page.get(at * 64 + bit as usize), bits.trailing_zeros(), bits.ilog2());
+    pub fn for_each_eid_stretch<const N: usize>(
+        &self,
+        at: usize,
+        sets: [u64; N],
+        mut visit: impl FnMut(u64, [u64; N]),
+    ) {
+        let mut rest = sets.iter().fold(0, |all, set| all | set);
+        let Some(page) = self.pages.get(at / WORDS).filter(|_| rest != 0) else { return };
         // Callers continue with the next page.
         self.pages.get(at / WORDS + 1).inspect(|next| next.prefetch(at * 64));
-        // Eids ascend with the indexes in use. So if the outer two eids are as far apart as their
-        // indexes, and no gap lies between those, the eids between them are consecutive.
-        let is_consecutive = page.is_consecutive()
-            || eid(high) - eid(low) == u64::from(high - low) && {
-                let between = low_bits(high + 1) & !low_bits(low);
-                self.space.kept_word(at) & between == between
+        while rest != 0 {
+            let low = rest.trailing_zeros();
+            let (eid, later) = (page.get(at * 64 + low as usize), rest >> low);
+            // The eids from `eid` on that have the indexes from `low` on.
+            let present = match page.is_consecutive() {
+                true => u64::MAX,
+                false if later & low_bits(NEAR) == 1 => 1,
+                false => self.directory.word(eid).map_or(1, |word| word.mask >> (eid % 64)),
             };
-        match is_consecutive {
-            true => visit(eid(low), low, bits >> low),
-            false => ones(bits).for_each(|bit| visit(eid(bit), bit, 1)),
+            let window = low_bits(present.count_ones());
+            let mut eids = sets;
+            eids.iter_mut().for_each(|set| *set = deposit(*set >> low & window, present));
+            visit(eid, eids);
+            rest &= !(window << low);
         }
     }
 

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use ecs_core::raw::{Batch, BatchForm, Bits, low_bits, spans, word_of};
+use ecs_core::raw::{Batch, Bits, low_bits};
 
 pub(super) struct BatchRecorder<'w> {
     pub(super) sets: Vec<&'w Bits>,
@@ -26,7 +26,7 @@ impl BatchRecorder<'_> {
     #[inline(never)]
     pub(super) fn record(&mut self, batch: &Batch) {
         self.added.clear();
-        let mut add = |(at, bits): (usize, u64)| {
+        batch.for_each_word(|at, bits| {
             for &set in &self.sets {
                 let new = bits & !set.word(at);
                 if new != 0 {
@@ -34,20 +34,7 @@ impl BatchRecorder<'_> {
                     self.added.push((set, at, new));
                 }
             }
-        };
-        let mut indexes = batch.positions().map(|at| batch.index(at));
-        let Some(first) = indexes.next() else { return };
-        if batch.form() == BatchForm::Run {
-            return spans(first..first + batch.positions().len() as u32).for_each(add);
-        }
-        let mut word = word_of(first);
-        for (at, bit) in indexes.map(word_of) {
-            if at != word.0 {
-                add(std::mem::replace(&mut word, (at, 0)));
-            }
-            word.1 |= bit;
-        }
-        add(word);
+        });
     }
 
     /// Clears the bits that the last batch set, from the index `first` on.

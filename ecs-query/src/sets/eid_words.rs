@@ -23,7 +23,8 @@ impl EidWords {
         let mut eids = EidWords::default();
         for (page, mask) in pages {
             for (at, bits) in (page * WORDS..).zip(mask.0) {
-                column.for_each_eid_stretch(at, bits, |first, _, bits| eids.push_bits(first, bits));
+                column
+                    .for_each_eid_stretch(at, [bits], |first, [bits]| eids.push_bits(first, bits));
             }
         }
         eids

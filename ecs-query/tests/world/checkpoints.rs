@@ -418,11 +418,15 @@ fn writes_through_mut_are_undone_even_if_they_follow_the_pass_or_it_panics() {
 }
 
 #[test]
-fn no_checkpoint_is_taken_after_a_query_was_leaked_with_its_writes() {
+fn writes_through_mut_are_undone_and_redone_even_if_their_query_is_leaked() {
     let mut world = numbered(10);
-    let _first = world.checkpoint(&registry()).unwrap();
+    let first = world.checkpoint(&registry()).unwrap();
     let mut query = world.query_mut::<Mut<u32>>();
     query.for_each(|mut n| *n = 0);
     std::mem::forget(query);
-    assert_eq!(world.checkpoint(&registry()).err(), Some(Error::Borrowed("u32")));
+    let second = world.checkpoint(&registry()).unwrap();
+    for (checkpoint, value) in [(&first, 7), (&second, 0)] {
+        world.rollback(checkpoint, &registry()).unwrap();
+        assert_eq!(world.get_mut::<u32>(eid(7)).copied(), Some(value));
+    }
 }

@@ -1,6 +1,6 @@
 //! The entities that entered a kept query's matches, and those that left.
 
-use ecs_core::raw::{JoinPlan, Matches, fit, ones};
+use ecs_core::raw::{Matches, fit, ones};
 use ecs_eid::Eid;
 
 use crate::world::World;
@@ -43,19 +43,19 @@ pub(super) struct LastMatches {
     epoch: Option<u64>,
     /// How many times the world had reused eids in that epoch.
     reused_eids: u64,
-    /// Whether the plan is still the one that `eids` came from.
+    /// Whether `eids` came from a plan that is still valid.
     is_current: bool,
     entered: Vec<Eid>,
     left: Vec<Eid>,
 }
 
 impl LastMatches {
-    /// Call this when the plan has changed.
+    /// Call this when the matches may have changed.
     pub(super) fn expire(&mut self) {
         self.is_current = false;
     }
 
-    pub(super) fn look(&mut self, world: &World, plan: &JoinPlan) {
+    pub(super) fn look(&mut self, world: &World, matches: &dyn Matches) {
         self.entered.clear();
         self.left.clear();
         let reused_eids = world.entities.reused_eids();
@@ -69,11 +69,12 @@ impl LastMatches {
                 self.left.extend(self.eids.extract_if(.., |eid| ended.contains(*eid)));
             }
             let has_two_parts = !self.left.is_empty();
-            let mut now = Vec::with_capacity(plan.count());
-            plan.for_each_word(0..world.top(), &mut |at, bits| {
-                now.extend(ones(bits).map(|bit| world.column().eid_at(at as u32 * 64 + bit)));
+            let mut indexes = Vec::with_capacity(self.eids.len());
+            matches.for_each_word(0..world.top(), &mut |at, bits| {
+                ones(bits).for_each(|bit| indexes.push(at as u32 * 64 + bit));
             });
-            self.replace(now);
+            // In a loop of their own, the cache misses for the eids overlap.
+            self.replace(indexes.iter().map(|&index| world.column().eid_at(index)).collect());
             if has_two_parts {
                 self.left.sort();
             }

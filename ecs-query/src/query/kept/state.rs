@@ -51,6 +51,8 @@ pub(super) struct KeptState {
     unplanned: u8,
     /// Rises with each run that finds the groups unchanged, and is halved by any other run.
     stability: u8,
+    /// Whether the query was opened since the last comparison.
+    has_run: bool,
     tests_a_tag: bool,
     last: LastMatches,
     reporter: Reporter,
@@ -106,6 +108,7 @@ impl KeptState {
         terms: &Join<'_>,
         filter: &mut Filter<'w>,
     ) {
+        self.has_run = true;
         self.prepare(world, terms, filter, false);
     }
 
@@ -119,8 +122,10 @@ impl KeptState {
         filter: &mut Filter<'w>,
         watched: Option<&WatchedStores<'_>>,
     ) {
-        let (plan, last, reporter) = self.prepare(world, terms, filter, true);
-        last.look(world, plan);
+        // If the query is also run, a plan saves the second search.
+        let needs_plan = std::mem::take(&mut self.has_run);
+        let (last, reporter) = self.prepare(world, terms, filter, needs_plan);
+        last.look(world, filter.matches(&mut terms.copy()));
         if let Some(watched) = watched {
             reporter.look(world, watched, last);
         }
@@ -141,7 +146,7 @@ impl KeptState {
         terms: &Join<'_>,
         filter: &mut Filter<'w>,
         needs_plan: bool,
-    ) -> (&'w JoinPlan, &'w mut LastMatches, &'w mut Reporter) {
+    ) -> (&'w mut LastMatches, &'w mut Reporter) {
         let KeptState { types, any, groups, plan, epoch, version, tests_a_tag, last, .. } = self;
         // The epoch stays `None` until the end, so that nothing half done is trusted after a panic.
         let is_same_world = epoch.take() == Some(world.entities.epoch());
@@ -183,13 +188,15 @@ impl KeptState {
                 None => filter.add_groups(world, world.groups.choose(groups.ids()), *is_wanted),
             }
         }
+        if !self.is_planned {
+            last.expire();
+        }
         if is_plain && !self.is_planned {
             (*plan, self.unplanned) = (JoinPlan::default(), self.unplanned.saturating_sub(1));
         } else if !self.is_planned {
             let mut join = terms.copy();
             filter.complete(&mut join);
             plan.renew(&join);
-            last.expire();
             (self.is_planned, self.unplanned, *tests_a_tag) =
                 (true, RUNS_WITHOUT_PLAN, join.may_change());
         }
@@ -197,7 +204,7 @@ impl KeptState {
         if self.is_planned {
             filter.follow(plan, tests_a_tag.then_some(now));
         }
-        (plan, last, &mut self.reporter)
+        (last, &mut self.reporter)
     }
 
     pub(super) fn heap_bytes(&self) -> usize {

@@ -249,7 +249,7 @@ pub struct DeferredWrites<'w> {
     flags: Scratch<'w, WriteFlags>,
     recorder: Recorder<'w>,
     /// Even an exclusive query takes the borrow flag. If it is leaked with its writes, the type then
-    /// stays borrowed.
+    /// stays borrowed, and checkpoints count every value as written.
     _guard: AtomicRefMut<'w, ()>,
 }
 

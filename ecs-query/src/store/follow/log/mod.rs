@@ -264,14 +264,10 @@ impl LogState {
 /// overlap.
 #[inline]
 fn push_word(runs: &mut EffectRuns, column: &Column, at: usize, [one, other]: [(u64, Effect); 2]) {
-    column.for_each_eid_stretch(at, one.0 | other.0, |first, low, bits| {
-        match one.0 >> low & bits {
-            0 if bits == 1 => runs.push_one(first, other.1),
-            0 if bits == u64::MAX => runs.push(first, 64, other.1),
-            0 => runs.push_bits(first, bits, other.1),
-            of_one => {
-                runs.push_parts(first, [(of_one, Some(one.1)), (bits ^ of_one, Some(other.1))])
-            }
-        }
+    column.for_each_eid_stretch(at, [one.0, other.0], |first, sets| match sets {
+        [0, 1] => runs.push_one(first, other.1),
+        [0, u64::MAX] => runs.push(first, 64, other.1),
+        [0, bits] => runs.push_bits(first, bits, other.1),
+        [ones, others] => runs.push_parts(first, [(ones, Some(one.1)), (others, Some(other.1))]),
     });
 }
