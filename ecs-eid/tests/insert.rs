@@ -22,6 +22,9 @@ struct Table {
     held: BTreeSet<u64>,
 }
 
+/// A page's version, and the indexes and addresses of its values.
+type PageState = (u64, Vec<(u32, *const u64)>);
+
 fn eid(number: u64) -> Eid {
     Eid::new(number).unwrap()
 }
@@ -45,7 +48,9 @@ impl Table {
 
     fn fill(&mut self, eid: u64) {
         let index = self.index(eid);
-        for (pool, _) in self.pools.iter_mut().zip(STRIDES).filter(|pair| eid % pair.1 == 0) {
+        for (pool, _) in
+            self.pools.iter_mut().zip(STRIDES).filter(|pair| eid.is_multiple_of(pair.1))
+        {
             assert_eq!(pool.insert(Index::new(index).unwrap(), eid), None);
         }
         assert!(!self.odd.contains(index) && self.live.insert(eid));
@@ -118,8 +123,8 @@ impl Table {
         }
     }
 
-    /// For each page of each pool, its version and the addresses of its values.
-    fn pages(&self) -> BTreeMap<(usize, usize), (u64, Vec<(u32, *const u64)>)> {
+    /// The state of each page, by pool and page.
+    fn pages(&self) -> BTreeMap<(usize, usize), PageState> {
         let mut pages = BTreeMap::new();
         for (at, pool) in self.pools.iter().enumerate() {
             for page in 0..page_of(self.column.space().top()) + 50 {

@@ -52,7 +52,7 @@ impl Bits {
         }
         for (page, mask) in window.renumber(|page| self.mask(page)) {
             for (at, new) in (page * WORDS..).zip(mask.0) {
-                // Bits that stay set may stand for other entities, so the version rises for them too.
+                // A bit that stays set may stand for another entity, so it raises the version too.
                 self.insert_word(at, new);
                 self.remove_word(at, !new);
             }
