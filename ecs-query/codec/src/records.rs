@@ -6,7 +6,7 @@ use ecs_core::raw::Panics;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::compact::{Encoder, Verdict, examine};
+use crate::compact::{Encoder, Verdict, echoes, examine};
 use crate::read_back::{RecordEncoder, read_back};
 use crate::{Reason, Signatures, described};
 
@@ -87,13 +87,19 @@ impl<'a, 'v, T: Serialize + DeserializeOwned, E> CompactRecords<'a, 'v, T, E> {
 
     fn end_record(&mut self) -> Result<(), RecordError<E>> {
         if std::mem::take(&mut self.has_untraced) || !self.encoder.signatures.is_trusted() {
-            read_back(&mut self.encoder, &self.originals, self.panics)
-                .map_err(RecordError::Unreadable)?;
+            self.read_back().map_err(RecordError::Unreadable)?;
         }
         let count = self.originals.drain(..).map(<[T]>::len).sum::<usize>();
         (self.emit)(count as u32, self.encoder.bytes()).map_err(RecordError::Emit)?;
         self.encoder.clear();
         Ok(())
+    }
+
+    fn read_back(&mut self) -> Result<(), Reason> {
+        match echoes(self.encoder.bytes(), &self.originals, self.panics)? {
+            true => Ok(()),
+            false => read_back(&mut self.encoder, &self.originals, self.panics),
+        }
     }
 }
 

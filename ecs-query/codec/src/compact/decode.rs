@@ -1,7 +1,8 @@
 //! Reading compact values. Postcard decodes each number and string. Its deserializer is not used
 //! for the rest, since it drops the error message of the user's type, and cannot be traced.
 
-use serde::de::{DeserializeSeed, Error, IntoDeserializer, Visitor};
+use serde::de::value::U32Deserializer;
+use serde::de::{DeserializeSeed, Error, Visitor};
 use serde::{Deserialize, de};
 
 use crate::Reason;
@@ -9,6 +10,9 @@ use crate::listener::Call;
 
 /// Hears what a reader asks for, and with which visitors and types.
 pub(crate) trait Witness {
+    /// What the decoder fails with.
+    type Error: Error;
+
     #[inline]
     fn call<'de, V: Visitor<'de>>(&mut self, _call: Call) {}
 
@@ -32,7 +36,9 @@ pub(crate) trait Witness {
     }
 }
 
-impl Witness for () {}
+impl Witness for () {
+    type Error = Reason;
+}
 
 pub(crate) struct Decoder<'de, W = ()> {
     rest: &'de [u8],
@@ -47,8 +53,8 @@ impl<'de> Decoder<'de> {
 }
 
 #[cold]
-fn malformed(error: postcard::Error) -> Reason {
-    Reason::custom(error)
+fn malformed<E: Error>(error: postcard::Error) -> E {
+    E::custom(error)
 }
 
 impl<'de, W: Witness> Decoder<'de, W> {
@@ -61,8 +67,8 @@ impl<'de, W: Witness> Decoder<'de, W> {
     }
 
     #[inline]
-    pub(super) fn bytes_left(&self) -> usize {
-        self.rest.len()
+    pub(super) fn rest(&self) -> &'de [u8] {
+        self.rest
     }
 
     #[inline]
@@ -71,8 +77,8 @@ impl<'de, W: Witness> Decoder<'de, W> {
     }
 
     #[inline]
-    fn take<T: Deserialize<'de>>(&mut self) -> Result<T, Reason> {
-        let (value, rest) = postcard::take_from_bytes(self.rest).map_err(malformed)?;
+    fn take<T: Deserialize<'de>>(&mut self) -> Result<T, W::Error> {
+        let (value, rest) = postcard::take_from_bytes(self.rest).map_err(malformed::<W::Error>)?;
         self.rest = rest;
         Ok(value)
     }
@@ -83,13 +89,13 @@ impl<'de, W: Witness> Decoder<'de, W> {
     }
 
     #[inline]
-    fn element<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Reason> {
+    fn element<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, W::Error> {
         self.witness.element::<S::Value>();
         seed.deserialize(self)
     }
 
     #[inline]
-    fn elements<V: Visitor<'de>>(&mut self, left: usize, visitor: V) -> Result<V::Value, Reason> {
+    fn elements<V: Visitor<'de>>(&mut self, left: usize, visitor: V) -> Result<V::Value, W::Error> {
         visitor.visit_seq(Elements { input: self, left })
     }
 }
@@ -97,7 +103,7 @@ impl<'de, W: Witness> Decoder<'de, W> {
 macro_rules! leaves {
     ($($method:ident $call:ident $visit:ident;)*) => {$(
         #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Reason> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, W::Error> {
             self.tell::<V>(Call::$call);
             visitor.$visit(self.take()?)
         }
@@ -105,7 +111,7 @@ macro_rules! leaves {
 }
 
 impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
-    type Error = Reason;
+    type Error = W::Error;
 
     leaves! {
         deserialize_bool Bool visit_bool;
@@ -135,12 +141,12 @@ impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
         false
     }
 
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Reason> {
-        Err(Reason::custom("it needs an encoding that describes itself"))
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, W::Error> {
+        Err(Error::custom("it needs an encoding that describes itself"))
     }
 
     #[inline]
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Reason> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, W::Error> {
         self.tell::<V>(Call::Option);
         match self.take::<Option<()>>()? {
             None => visitor.visit_none(),
@@ -149,7 +155,7 @@ impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
     }
 
     #[inline]
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Reason> {
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, W::Error> {
         self.tell::<V>(Call::Unit);
         visitor.visit_unit()
     }
@@ -159,7 +165,7 @@ impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
         self,
         _: &str,
         visitor: V,
-    ) -> Result<V::Value, Reason> {
+    ) -> Result<V::Value, W::Error> {
         self.tell::<V>(Call::UnitStruct);
         visitor.visit_unit()
     }
@@ -169,7 +175,7 @@ impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
         self,
         _: &str,
         visitor: V,
-    ) -> Result<V::Value, Reason> {
+    ) -> Result<V::Value, W::Error> {
         self.tell::<V>(Call::Newtype);
         match self.witness.wants_newtype_as_element() {
             true => self.elements(1, visitor),
@@ -178,7 +184,7 @@ impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
     }
 
     #[inline]
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Reason> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, W::Error> {
         self.tell::<V>(Call::Seq);
         let len = self.take()?;
         self.elements(len, visitor)
@@ -189,7 +195,7 @@ impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
         self,
         len: usize,
         visitor: V,
-    ) -> Result<V::Value, Reason> {
+    ) -> Result<V::Value, W::Error> {
         self.tell::<V>(Call::Tuple);
         self.elements(len, visitor)
     }
@@ -200,13 +206,13 @@ impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
         _: &str,
         len: usize,
         visitor: V,
-    ) -> Result<V::Value, Reason> {
+    ) -> Result<V::Value, W::Error> {
         self.tell::<V>(Call::TupleStruct);
         self.elements(len, visitor)
     }
 
     #[inline]
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Reason> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, W::Error> {
         self.tell::<V>(Call::Map);
         let left = self.take()?;
         visitor.visit_map(Elements { input: self, left })
@@ -218,7 +224,7 @@ impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
         _: &str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Reason> {
+    ) -> Result<V::Value, W::Error> {
         self.tell::<V>(Call::Struct);
         de::VariantAccess::struct_variant(self, fields, visitor)
     }
@@ -229,7 +235,7 @@ impl<'de, W: Witness> de::Deserializer<'de> for &mut Decoder<'de, W> {
         _: &str,
         _: &[&str],
         visitor: V,
-    ) -> Result<V::Value, Reason> {
+    ) -> Result<V::Value, W::Error> {
         self.tell::<V>(Call::Enum);
         visitor.visit_enum(self)
     }
@@ -241,13 +247,13 @@ struct Elements<'a, 'de, W> {
 }
 
 impl<'de, W: Witness> de::SeqAccess<'de> for Elements<'_, 'de, W> {
-    type Error = Reason;
+    type Error = W::Error;
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Reason> {
+    ) -> Result<Option<S::Value>, W::Error> {
         let Some(left) = self.left.checked_sub(1) else {
             self.input.witness.end_of_elements();
             return Ok(None);
@@ -264,18 +270,18 @@ impl<'de, W: Witness> de::SeqAccess<'de> for Elements<'_, 'de, W> {
 }
 
 impl<'de, W: Witness> de::MapAccess<'de> for Elements<'_, 'de, W> {
-    type Error = Reason;
+    type Error = W::Error;
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Reason> {
+    ) -> Result<Option<S::Value>, W::Error> {
         de::SeqAccess::next_element_seed(self, seed)
     }
 
     #[inline]
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Reason> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, W::Error> {
         self.input.element(seed)
     }
 
@@ -286,30 +292,30 @@ impl<'de, W: Witness> de::MapAccess<'de> for Elements<'_, 'de, W> {
 }
 
 impl<'de, W: Witness> de::EnumAccess<'de> for &mut Decoder<'de, W> {
-    type Error = Reason;
+    type Error = W::Error;
     type Variant = Self;
 
     #[inline]
-    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Reason> {
-        Ok((seed.deserialize(self.take::<u32>()?.into_deserializer())?, self))
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), W::Error> {
+        Ok((seed.deserialize(U32Deserializer::<W::Error>::new(self.take()?))?, self))
     }
 }
 
 impl<'de, W: Witness> de::VariantAccess<'de> for &mut Decoder<'de, W> {
-    type Error = Reason;
+    type Error = W::Error;
 
     #[inline]
-    fn unit_variant(self) -> Result<(), Reason> {
+    fn unit_variant(self) -> Result<(), W::Error> {
         Ok(())
     }
 
     #[inline]
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Reason> {
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, W::Error> {
         self.element(seed)
     }
 
     #[inline]
-    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Reason> {
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, W::Error> {
         self.elements(len, visitor)
     }
 
@@ -318,7 +324,7 @@ impl<'de, W: Witness> de::VariantAccess<'de> for &mut Decoder<'de, W> {
         self,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Reason> {
+    ) -> Result<V::Value, W::Error> {
         self.witness.fields(fields);
         self.elements(fields.len(), visitor)
     }

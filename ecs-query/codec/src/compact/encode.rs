@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smallvec::SmallVec;
 
-use super::Decoder;
+use super::refusal::{reason_for_refusal, take_value};
 use crate::calls::report;
 use crate::listener::{Call, Listener};
 use crate::read_back::RecordEncoder;
@@ -88,10 +88,26 @@ impl Signatures {
     }
 }
 
-/// The compiler computes this ahead where a type's calls are all inlined.
+/// Only `word` is scrambled, and `hash` is just multiplied. So the compiler turns any number of
+/// steps with constant words into one, even in a `serialize` that is not inlined.
 #[inline]
-fn mix(hash: u64, word: u64) -> u64 {
-    (hash.rotate_left(26) ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+pub(super) fn mix(hash: u64, word: u64) -> u64 {
+    let wide = u128::from(word ^ 0x243f_6a88_85a3_08d3) * 0xd134_2543_de82_ef95;
+    hash.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(wide as u64 ^ (wide >> 64) as u64)
+}
+
+/// The address stands for the name. One name at two addresses only costs a second trace or a slower
+/// comparison, and two static names with the same address and length are the same text.
+#[inline]
+pub(super) fn name_word(name: &'static str) -> u64 {
+    if name.is_empty() { 0 } else { name.as_ptr().addr() as u64 ^ (name.len() as u64) << 48 }
+}
+
+/// Whether postcard may have just put these bytes together one by one, so that a wider read of them
+/// would stall. Floats come whole.
+#[inline]
+pub(super) fn is_varint(bytes: &[u8]) -> bool {
+    bytes.len() <= 10 && !bytes.len().is_multiple_of(4)
 }
 
 /// Writes the bytes that postcard's own serializer would. For a checksum, it sorts hash tables.
@@ -156,10 +172,10 @@ impl RecordEncoder for Encoder {
         originals: impl Iterator<Item = &'v T>,
         mut take: impl FnMut(&T, T, usize) -> Result<(), Reason>,
     ) -> Result<(), Reason> {
-        let mut input = Decoder::new(self.bytes());
+        let mut rest = self.bytes();
         for original in originals {
-            let copy = T::deserialize(&mut input)?;
-            take(original, copy, self.len - input.bytes_left())?;
+            let Ok(copy) = take_value(&mut rest) else { return Err(reason_for_refusal::<T>(rest)) };
+            take(original, copy, self.len - rest.len())?;
         }
         Ok(())
     }
@@ -215,13 +231,12 @@ impl Flavor for Cursor<'_> {
 
     #[inline]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        // A varint has just been put together byte by byte, and a wider read of that would stall.
-        // Floats come whole.
-        if bytes.len() <= 10 && !bytes.len().is_multiple_of(4) {
+        if is_varint(bytes) {
             return bytes.iter().try_for_each(|&byte| self.try_push(byte));
         }
-        if let Some(target) = self.buffer.get_mut(self.len..self.len + bytes.len()) {
-            target.copy_from_slice(bytes);
+        match self.buffer.get_mut(self.len..self.len + bytes.len()) {
+            Some(target) => target.copy_from_slice(bytes),
+            None => std::hint::cold_path(),
         }
         self.len += bytes.len();
         Ok(())
@@ -285,11 +300,9 @@ impl Listener for Writer<'_> {
         hash
     }
 
-    /// The address stands for the name. One name at two addresses only costs a second trace, and
-    /// two static names with the same address and length are the same text.
     #[inline]
     fn name(&mut self, hash: u64, name: &'static str) -> u64 {
-        mix(hash, name.as_ptr().addr() as u64 ^ (name.len() as u64) << 48)
+        mix(hash, name_word(name))
     }
 
     #[inline]

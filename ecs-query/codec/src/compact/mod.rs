@@ -11,17 +11,21 @@
 //! type is read back.
 
 mod decode;
+mod echo;
 mod encode;
+mod refusal;
 mod trace;
 
 use serde::de::{DeserializeOwned, Error};
 
 pub(crate) use decode::Decoder;
+pub(crate) use echo::echoes;
 pub(crate) use encode::Encoder;
 pub use encode::Signatures;
 pub(crate) use trace::{Verdict, examine};
 
 use crate::{RECORD_BYTES, Reason};
+use refusal::{reason_for_refusal, take_value};
 
 /// Reads a record of `count` compact values, and converts each.
 ///
@@ -29,16 +33,18 @@ use crate::{RECORD_BYTES, Reason};
 /// If the bytes are malformed, `Stored` rejects them, or some are left over.
 #[inline]
 pub fn read_compact<Stored: DeserializeOwned, T>(
-    bytes: &[u8],
+    mut bytes: &[u8],
     count: usize,
     convert: impl Fn(Stored) -> T,
 ) -> Result<Vec<T>, Reason> {
-    let mut input = Decoder::new(bytes);
     let mut values = Vec::with_capacity(count.min(RECORD_BYTES / size_of::<T>().max(1)));
     for _ in 0..count {
-        values.push(convert(Stored::deserialize(&mut input)?));
+        let Ok(value) = take_value(&mut bytes) else {
+            return Err(reason_for_refusal::<Stored>(bytes));
+        };
+        values.push(convert(value));
     }
-    if input.is_at_end() { Ok(values) } else { Err(left_over()) }
+    if bytes.is_empty() { Ok(values) } else { Err(left_over()) }
 }
 
 #[cold]

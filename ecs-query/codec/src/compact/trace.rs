@@ -17,6 +17,7 @@ use serde::de::{DeserializeOwned, Visitor};
 
 use super::decode::Witness;
 use super::{Decoder, Encoder};
+use crate::Reason;
 use crate::calls::report;
 use crate::compare::Comparer;
 use crate::guess::{hides_nothing, innermost, is_serde_visitor, keeps_repeats, writes_in_place};
@@ -44,14 +45,7 @@ pub(crate) fn examine<T: Serialize + DeserializeOwned>(value: &T, panics: &mut P
     if !is_recorded || encoder.encode(value).is_err() {
         return Verdict::NotPlain;
     }
-    let tracer = Tracer {
-        steps: recorder.steps.iter(),
-        fields: Vec::new(),
-        expected: typeid::of::<T>(),
-        is_in_option: false,
-        wants_key: false,
-        is_plain: true,
-    };
+    let tracer = Tracer::new(&recorder.steps, typeid::of::<T>());
     let mut input = Decoder::with_witness(encoder.bytes(), tracer);
     let Ok(copy) = T::deserialize(&mut input) else { return Verdict::NotPlain };
     let is_equal = Comparer::default().are_equal(value, &copy);
@@ -61,6 +55,12 @@ pub(crate) fn examine<T: Serialize + DeserializeOwned>(value: &T, panics: &mut P
     let is_plain =
         is_equal && is_in_place && tracer.is_plain && tracer.steps.len() == 0 && input.is_at_end();
     if is_plain { Verdict::Plain } else { Verdict::NotPlain }
+}
+
+/// A decoder that keeps the messages of errors. It is a tracer that has given up, so that a type's
+/// reader is not compiled once more.
+pub(super) fn decoder_with_reasons(bytes: &[u8]) -> Decoder<'_, impl Witness<Error = Reason>> {
+    Decoder::with_witness(bytes, Tracer { is_plain: false, ..Tracer::new(&[], typeid::of::<()>()) })
 }
 
 /// One call of the writer.
@@ -118,7 +118,12 @@ fn types_read_as<T>(is_in_option: bool) -> [TypeId; 2] {
     }
 }
 
-impl Tracer<'_> {
+impl<'a> Tracer<'a> {
+    fn new(steps: &'a [WriterCall], expected: TypeId) -> Self {
+        let (steps, fields) = (steps.iter(), Vec::new());
+        Tracer { steps, fields, expected, is_in_option: false, wants_key: false, is_plain: true }
+    }
+
     /// Checks a call whose visitor makes the type that is called `gives`, and has the id `id`.
     fn check_call(
         &mut self,
@@ -150,13 +155,17 @@ impl Tracer<'_> {
 }
 
 impl Witness for Tracer<'_> {
+    type Error = Reason;
+
     fn call<'de, V: Visitor<'de>>(&mut self, call: Call) {
         let (id, serves) = (typeid::of::<V::Value>(), types_read_as::<V::Value>(self.is_in_option));
         self.check_call(call, type_name::<V>(), type_name::<V::Value>(), id, serves);
     }
 
     fn fields(&mut self, names: &'static [&'static str]) {
-        self.fields.extend(names.iter().rev());
+        if self.is_plain {
+            self.fields.extend(names.iter().rev());
+        }
     }
 
     fn element<T>(&mut self) {
