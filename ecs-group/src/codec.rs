@@ -217,6 +217,19 @@ impl<'a> Decoder<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, at: 0, last: 0 }
     }
+
+    /// Passes over the ids that follow the last one without a gap, and returns their number. It is
+    /// for `ecs-query`, and may change in any release.
+    #[doc(hidden)]
+    #[inline]
+    pub fn skip_consecutive(&mut self) -> u64 {
+        let rest = &self.bytes[self.at..];
+        let words = rest.as_chunks().0.iter().take_while(|&&word| word == [0; 8]).count();
+        let zeros = words * 8 + rest[words * 8..].iter().take_while(|&&byte| byte == 0).count();
+        let count = (zeros as u64).min(u64::MAX - self.last);
+        (self.at, self.last) = (self.at + count as usize, self.last + count);
+        count
+    }
 }
 
 impl Iterator for Decoder<'_> {

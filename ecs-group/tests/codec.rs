@@ -107,3 +107,17 @@ fn the_widest_one_byte_gaps_cannot_pass_the_maximum_at_any_distance() {
         );
     }
 }
+
+#[test]
+fn skipping_consecutive_ids_stops_at_a_gap_and_at_the_maximum() {
+    for count in 0..20 {
+        let bytes = encode(&Vec::from_iter((5..=5 + count).chain([100]))).unwrap();
+        let mut ids = ecs_group::Decoder::new(&bytes);
+        assert_eq!((ids.next(), ids.skip_consecutive()), (Some(Ok(5)), count));
+        assert_eq!((ids.next(), ids.skip_consecutive(), ids.next()), (Some(Ok(100)), 0, None));
+    }
+    let bytes = [encode(&[u64::MAX - 2]).unwrap(), vec![0; 16]].concat();
+    let mut ids = ecs_group::Decoder::new(&bytes);
+    assert_eq!((ids.next(), ids.skip_consecutive()), (Some(Ok(u64::MAX - 2)), 2));
+    assert_eq!(ids.next(), Some(Err(CodecError::Overflow { position: 12 })));
+}

@@ -225,17 +225,12 @@ impl Parser<'_> {
             positions.follow(entities.space());
             Ok::<(), SaveError>(())
         };
-        let (mut first, mut count) = (Eid::MIN, 0);
-        for eid in Eids::new(bytes) {
-            let Some(eid) = eid.ok().and_then(Eid::new).filter(|&eid| eid < next) else {
-                return Err(BAD_EIDS);
-            };
-            if eid.get() != first.get() + u64::from(count) {
-                spawn(std::mem::replace(&mut first, eid), std::mem::take(&mut count))?;
-            }
-            count += 1;
+        let mut eids = Eids::new(bytes);
+        while let Some(first) = eids.next() {
+            let more = eids.skip_consecutive();
+            let first = first.ok().and_then(Eid::new).filter(|eid| eid.get() + more < next.get());
+            spawn(first.ok_or(BAD_EIDS)?, more as u32 + 1)?;
         }
-        spawn(first, count)?;
         // An empty run at the counter, which comes after every block.
         spawn(next, 0)?;
         entities.inherit_eids();
