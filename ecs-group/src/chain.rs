@@ -94,8 +94,13 @@ impl Chain {
         Some(PiecePosition { shelf, piece: self.shelves[shelf].len() - 1 })
     }
 
+    /// The piece at or after `id`.
+    pub(crate) fn piece_from(&self, id: u64) -> Option<&Piece> {
+        self.get(self.locate(id))
+    }
+
     pub(crate) fn contains(&self, id: u64) -> bool {
-        self.get(self.locate(id)).is_some_and(|piece| piece.contains(id))
+        self.piece_from(id).is_some_and(|piece| piece.contains(id))
     }
 
     #[inline(always)]

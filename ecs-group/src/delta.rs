@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use crate::group::Group;
-use crate::piece::Piece;
 
 /// How many edges may pile up before opposite ones are first cancelled.
 const UNCANCELLED: usize = 1024;
@@ -31,8 +30,7 @@ pub struct GroupDelta {
 
 impl GroupDelta {
     /// Records that a group gained ids that it lacked, or lost some that it had.
-    #[inline(never)]
-    fn push(&mut self, group: u32, run: Range<u64>, is_gain: bool) {
+    pub(crate) fn push(&mut self, group: u32, run: Range<u64>, is_gain: bool) {
         let step = if is_gain { 1 } else { -1 };
         self.edges.push(Edge { id: run.start, group, step });
         self.edges.push(Edge { id: run.end, group, step: -step });
@@ -102,46 +100,9 @@ pub(crate) fn apply(group: &mut Group, runs: &[(Range<u64>, bool)]) {
         return;
     }
     let mut all = GroupDelta::default();
-    DeltaRecorder(Some(&mut all), 0).runs(std::mem::take(group).runs(), true);
+    std::mem::take(group).for_each_run(|first, count| all.push(0, first..first + count, true));
     runs.iter().for_each(|(run, is_gain)| all.push(0, run.clone(), *is_gain));
     all.for_each_group(|_, members| {
         members.iter().for_each(|(run, _)| group.insert_run(run.start, run.end - run.start));
     });
-}
-
-/// Records the changes to one group in a delta, if the table is recording one.
-pub(crate) struct DeltaRecorder<'a>(pub(crate) Option<&'a mut GroupDelta>, pub(crate) u32);
-
-impl DeltaRecorder<'_> {
-    /// Lets `edit` drop members of a piece.
-    #[inline]
-    pub(crate) fn piece(&mut self, piece: &mut Piece, edit: impl FnOnce(&mut Piece)) {
-        let before = self.0.is_some().then(|| piece.clone());
-        edit(piece);
-        if let Some(before) = before.filter(|before| before.len() > piece.len()) {
-            self.runs(before.runs(), false);
-            self.runs(piece.runs(), true);
-        }
-    }
-
-    /// Lets `edit` drop members anywhere in the group.
-    #[inline(always)]
-    pub(crate) fn group(&mut self, group: &mut Group, edit: impl FnOnce(&mut Group)) {
-        let before = self.0.is_some().then(|| group.clone());
-        edit(group);
-        if let Some(before) = before.filter(|before| before.len() > group.len()) {
-            self.runs(before.runs(), false);
-            self.runs(group.runs(), true);
-        }
-    }
-
-    /// Records that the group gained runs that it lacked, or lost some that it had.
-    #[inline]
-    pub(crate) fn runs(&mut self, runs: impl IntoIterator<Item = (u64, u64)>, is_gain: bool) {
-        if let Some(delta) = &mut self.0 {
-            for (first, count) in runs {
-                delta.push(self.1, first..first + count, is_gain);
-            }
-        }
-    }
 }

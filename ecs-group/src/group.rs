@@ -4,10 +4,10 @@ use std::{fmt, mem, slice};
 
 use crate::chain::Chain;
 use crate::codec::{CodecError, Decoder};
-use crate::delta::DeltaRecorder;
 use crate::iter::{Iter, Pieces};
 use crate::liveness::{Liveness, live_runs};
 use crate::piece::Piece;
+use crate::recorder::Recorder;
 
 /// A sorted set of non-zero ids, held as the bytes that [`encode`](crate::encode) gives.
 ///
@@ -256,6 +256,14 @@ impl Group {
         }
     }
 
+    /// The piece at or after `id`.
+    pub(crate) fn piece_from(&self, id: u64) -> Option<&Piece> {
+        match &self.0 {
+            Storage::One(piece) => (id <= piece.last()).then_some(piece),
+            Storage::Many(chain) => chain.piece_from(id),
+        }
+    }
+
     /// Appends `id` if that is only a matter of writing one byte.
     #[inline(always)]
     pub(crate) fn push_near(&mut self, id: u64) -> bool {
@@ -320,7 +328,7 @@ impl Group {
         &mut self,
         from: u64,
         live: &impl Liveness,
-        recorder: &mut DeltaRecorder<'_>,
+        recorder: &mut Recorder<'_>,
     ) -> Option<u64> {
         self.edit_one(from, |piece| recorder.piece(piece, |piece| piece.check(live)))
     }
@@ -342,7 +350,7 @@ impl Group {
 
     /// Checks the next piece in this group's rotation. A group of one piece has a bounded size, and
     /// so needs no check.
-    pub(crate) fn check_next(&mut self, live: &impl Liveness, recorder: &mut DeltaRecorder<'_>) {
+    pub(crate) fn check_next(&mut self, live: &impl Liveness, recorder: &mut Recorder<'_>) {
         if let Storage::Many(chain) = &mut self.0 {
             let check = |piece: &mut Piece| recorder.piece(piece, |piece| piece.check(live));
             chain.next_check = chain.edit_one(chain.next_check, check).unwrap_or(0);

@@ -1,10 +1,15 @@
 //! The table of groups.
 
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, mem};
 
-use crate::delta::{DeltaRecorder, GroupDelta};
+use crate::delta::GroupDelta;
+use crate::demand::Demand;
 use crate::group::{Group, last_of_run};
 use crate::liveness::{Including, Liveness};
+use crate::recorder::{Recorder, Records};
 use crate::table::{GroupEntry, GroupTable};
 
 /// How many pieces are checked for each new one, in its own group and again in the others. With
@@ -36,12 +41,12 @@ pub struct Groups {
     /// Counts the changes. A group's version is the value of this at its last change.
     version: u64,
     /// The slot of the last insert. Only a guess, checked against the entry's id. It is
-    /// `usize::MAX` while a delta is recorded, so that the fast path of `insert` need not test for
-    /// a delta.
-    recent: usize,
+    /// `usize::MAX` while changes are recorded, so that the fast path of `insert` need not test for
+    /// that. It is atomic because a search can start the recording.
+    recent: AtomicUsize,
     /// The slot, and the id within its group, at which the rotation continues.
     next_check: (usize, u64),
-    delta: Option<Box<GroupDelta>>,
+    records: Records,
 }
 
 /// How far a round of checks over all groups has come. It may change in any release.
@@ -94,7 +99,7 @@ impl Groups {
     #[inline]
     #[track_caller]
     pub fn insert(&mut self, group: u32, id: u64, live: &impl Liveness) -> bool {
-        if let Some(entry) = self.table.get_mut(self.recent)
+        if let Some(entry) = self.table.get_mut(*self.recent.get_mut())
             && entry.id == group
             && entry.group.push_near(id)
         {
@@ -131,13 +136,13 @@ impl Groups {
             let last = last_of_run(first, count);
             let (slot, created) = self.slot_to_fill(group);
             let members = &self.table.at(slot).group;
-            if let Some(delta) = &mut self.delta {
-                let (mut recorder, above) =
-                    (DeltaRecorder(Some(delta), group), first.max(members.last() + 1));
+            let mut recorder = self.records.of(group, self.version);
+            if recorder.is_on() {
                 let new_within =
                     (first..=last.min(members.last())).filter(|&id| !members.contains(id));
                 recorder.runs(new_within.map(|id| (id, 1)), true);
-                recorder.runs((above <= last).then(|| (above, last - above + 1)), true);
+                let above = (members.last() < last).then(|| first.max(members.last() + 1));
+                recorder.runs(above.map(|above| (above, last - above + 1)), true);
             }
             let filled = self.table.at_mut(slot).group.add_run(first, last);
             self.raise_version(slot);
@@ -219,15 +224,18 @@ impl Groups {
             return self.take(group);
         }
         let (slot, created) = self.slot_to_fill(group);
-        self.recorder(group).runs(members.runs(), true);
-        let old = mem::replace(&mut self.table.at_mut(slot).group, members);
-        self.recorder(group).runs(old.runs(), false);
+        let (target, mut recorder) =
+            (&mut self.table.at_mut(slot).group, self.records.of(group, self.version));
+        recorder.runs(target.runs(), false);
+        recorder.runs(members.runs(), true);
+        let old = mem::replace(target, members);
         self.raise_version(slot);
         (!created).then_some(old)
     }
 
     /// Removes every group, and keeps most of the table's own capacity. Takes linear time.
     pub fn clear(&mut self) {
+        *self.records.demand() = None;
         self.record_all(false);
         self.table.clear();
         self.version += 1;
@@ -243,12 +251,14 @@ impl Groups {
 
     /// Frees the spare capacity of the table and of each group. Takes linear time.
     pub fn shrink_to_fit(&mut self) {
+        *self.records.demand() = None;
         self.table.shrink_to_fit();
     }
 
     /// The bytes that the table and its groups have allocated. Costs a step per piece.
     pub fn heap_bytes(&self) -> usize {
         self.table.heap_bytes()
+            + self.records.lock_demand().as_deref().map_or(0, Demand::heap_bytes)
     }
 
     /// The slot of a group that is about to get members, and whether it had to be created.
@@ -256,20 +266,20 @@ impl Groups {
     fn slot_to_fill(&mut self, group: u32) -> (usize, bool) {
         let found = self.table.slot_of(group);
         let slot = found.unwrap_or_else(|| self.table.push(group));
-        self.recent = if self.delta.is_none() { slot } else { usize::MAX };
+        *self.recent.get_mut() = if self.recorder(group).is_on() { usize::MAX } else { slot };
         (slot, found.is_none())
     }
 
     #[inline]
-    fn recorder(&mut self, group: u32) -> DeltaRecorder<'_> {
-        DeltaRecorder(self.delta.as_deref_mut(), group)
+    fn recorder(&mut self, group: u32) -> Recorder<'_> {
+        self.records.of(group, self.version)
     }
 
     /// Records every member of every group as gained or as lost.
     fn record_all(&mut self, is_gain: bool) {
-        if let Some(delta) = &mut self.delta {
+        if self.records.delta.is_some() {
             for entry in self.table.iter() {
-                DeltaRecorder(Some(delta), entry.id).runs(entry.group.runs(), is_gain);
+                self.records.of(entry.id, self.version).runs(entry.group.runs(), is_gain);
             }
         }
     }
@@ -282,14 +292,10 @@ impl Groups {
 
     /// Lets `edit` drop members of the group in `slot`, and removes the group if none is left.
     #[inline(always)]
-    fn edit<T>(
-        &mut self,
-        slot: usize,
-        edit: impl FnOnce(&mut Group, &mut DeltaRecorder<'_>) -> T,
-    ) -> T {
+    fn edit<T>(&mut self, slot: usize, edit: impl FnOnce(&mut Group, &mut Recorder<'_>) -> T) -> T {
         let GroupEntry { id, ref mut group, .. } = *self.table.at_mut(slot);
         let before = group.len();
-        let outcome = edit(group, &mut DeltaRecorder(self.delta.as_deref_mut(), id));
+        let outcome = edit(group, &mut self.records.of(id, self.version));
         let left = group.len();
         if left < before {
             self.raise_version(slot);
@@ -310,7 +316,7 @@ impl Groups {
     ) {
         let GroupEntry { id, ref mut group, .. } = *self.table.at_mut(slot);
         if !created {
-            let mut recorder = DeltaRecorder(self.delta.as_deref_mut(), id);
+            let mut recorder = self.records.of(id, self.version);
             (0..CHECKS * filled).for_each(|_| group.check_next(live, &mut recorder));
         }
         // Filled pieces count here too. Otherwise abandoned groups of many pieces could pile up
@@ -389,37 +395,98 @@ impl Groups {
     /// Starts a new delta, which records every change including pruning, and returns the previous
     /// one.
     pub fn begin_delta(&mut self) -> GroupDelta {
-        self.recent = usize::MAX;
-        mem::take(&mut **self.delta.get_or_insert_default())
+        *self.recent.get_mut() = usize::MAX;
+        mem::take(&mut **self.records.delta.get_or_insert_default())
     }
 
     /// Stops recording a delta.
     pub fn end_delta(&mut self) {
-        self.delta = None;
+        self.records.delta = None;
     }
 
     /// The bytes allocated for the delta that is being recorded.
     pub fn delta_bytes(&self) -> usize {
-        self.delta.as_deref().map_or(0, GroupDelta::heap_bytes)
+        self.records.delta.as_deref().map_or(0, GroupDelta::heap_bytes)
     }
 
-    /// Applies a delta that starts from the current members. This records and prunes nothing.
+    /// Applies a delta that starts from the current members. This prunes nothing, and is no part of
+    /// the delta that is being recorded.
     pub fn apply(&mut self, mut delta: GroupDelta) {
         delta.for_each_group(|id, runs| {
             let slot = self.slot_to_fill(id).0;
             self.raise_version(slot);
-            self.edit(slot, |group, _| crate::delta::apply(group, runs));
+            self.edit(slot, |group, recorder| {
+                for (run, is_gain) in runs {
+                    recorder.run_in_index(run.start, run.end - run.start, *is_gain);
+                }
+                crate::delta::apply(group, runs);
+            });
         });
+    }
+
+    /// Every group, in no useful order.
+    pub fn unordered(&self) -> impl Iterator<Item = (u32, &Group)> {
+        self.table.iter().map(|entry| (entry.id, &entry.group))
+    }
+
+    /// Each group that lists an id of these non-empty runs, with that id, in no useful order. Costs
+    /// a search of a tree for each run, and a step for each group of the 32 ids around each id.
+    ///
+    /// It returns `None` if the table has no whole reverse index, and the caller must then search
+    /// every group. If that happens often, each call builds a part of the index, which costs about
+    /// as much as that search.
+    pub fn look_up(&self, runs: &[Range<u64>]) -> Option<Vec<(u32, u64)>> {
+        if !Demand::can_pay(&self.table) {
+            return None;
+        }
+        let mut demand = self.records.lock_demand();
+        let demand = demand.get_or_insert_default();
+        let count = runs.iter().map(|run| run.end - run.start).sum();
+        self.recent.store(usize::MAX, Relaxed);
+        demand.note_search(count, &self.table, self.version);
+        let (index, mut found) = (demand.whole(self.version)?, Vec::new());
+        runs.iter().for_each(|run| index.find(run, &mut found));
+        Some(found)
+    }
+
+    /// Frees a part of a reverse index that no longer pays. Takes constant time.
+    #[inline]
+    pub fn end_frame(&mut self) {
+        let demand = self.records.demand();
+        if demand.as_mut().is_some_and(|demand| !demand.note_frame(self.version)) {
+            *demand = None;
+        }
+    }
+
+    /// Whether there is a whole reverse index. Takes linear time.
+    ///
+    /// # Panics
+    ///
+    /// If that index disagrees with the groups.
+    pub fn check_reverse_index(&self) -> bool {
+        let demand = self.records.lock_demand();
+        let Some(index) = demand.as_ref().and_then(|demand| demand.whole(self.version)) else {
+            return false;
+        };
+        let mut found = Vec::new();
+        index.find(&(0..u64::MAX), &mut found);
+        found.sort_unstable();
+        let members = |id| self.get(id).into_iter().flatten().map(move |member| (id, member));
+        let listed = self.ids().into_iter().flat_map(members);
+        assert!(listed.filter(|&(_, id)| id < u64::MAX).eq(found), "the reverse index is wrong");
+        true
     }
 }
 
 impl Clone for Groups {
     fn clone(&self) -> Self {
-        Self { table: self.table.clone(), delta: None, ..*self }
+        let (recent, records) = Default::default();
+        Self { table: self.table.clone(), recent, records, ..*self }
     }
 
     /// Reuses the table's memory, and that of its groups where it is large enough.
     fn clone_from(&mut self, source: &Self) {
+        *self.records.demand() = None;
         self.record_all(false);
         self.table.clone_from(&source.table);
         self.record_all(true);

@@ -4,11 +4,14 @@
 mod chain;
 mod codec;
 mod delta;
+mod demand;
 mod group;
 mod groups;
 mod iter;
 mod liveness;
 mod piece;
+mod recorder;
+mod reverse;
 mod runs;
 mod table;
 #[doc(hidden)]

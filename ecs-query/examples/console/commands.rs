@@ -198,7 +198,7 @@ impl Scene {
     }
 
     fn list(&self, out: &mut dyn Write) -> Outcome {
-        // `groups_of` would search every group for each entity.
+        // `groups_of` would search every group, or build an index.
         let mut groups = BTreeMap::<Eid, Vec<u32>>::new();
         for group in self.world.groups() {
             self.world.members(group).for_each(|eid| groups.entry(eid).or_default().push(group));

@@ -19,7 +19,7 @@ use crate::world::{FirstEntity, NewEids, Spawner, World};
 /// that [follow a component](Self::group_by) take it in.
 impl World {
     /// Spawns a clone of an entity, in the same groups. Costs a step for each type in the world,
-    /// and **as much as [`groups_of`](Self::groups_of)**.
+    /// and as much as [`groups_of`](Self::groups_of), which is little only if calls are frequent.
     ///
     /// ```
     /// use ecs_query::{Registry, World};

@@ -1,9 +1,9 @@
 //! The members of each group, kept so that a selection costs in proportion to the live ones.
 //!
-//! There is no map from an entity to its groups, so a group lists a dead or unloaded member until
-//! it is *pruned*. Pruning drops the dead and moves the unloaded to the ledger. A read that meets
-//! too many of either asks for it (`prune.rs`). Removals pay for checks of the groups that are
-//! never read (`round.rs`).
+//! A removal does not look for the entity's groups, so a group lists a dead or unloaded member
+//! until it is *pruned*. Pruning drops the dead and moves the unloaded to the ledger. A read that
+//! meets too many of either asks for it (`prune.rs`). Removals pay for checks of the groups that
+//! are never read (`round.rs`).
 
 mod archived;
 mod kept;
@@ -113,34 +113,50 @@ impl Membership {
         self.listed.remove(id, eid.get())
     }
 
-    /// Calls `visit` with each group that lists one of `eids` and with that eid, ascending. Costs a
-    /// search or a walk in each group.
-    pub(crate) fn for_each_listed(&self, eids: &EidRuns, mut visit: impl FnMut(u32, u64)) {
+    /// Each group that lists one of `eids`, with that eid, ascending. Costs a search or a walk in
+    /// each group, until calls are so frequent that the table has built a reverse index.
+    fn listings(&self, eids: &EidRuns) -> Vec<(u32, u64)> {
+        if eids.is_empty() {
+            return Vec::new();
+        }
+        let mut found = self.listed.look_up(eids.runs()).unwrap_or_else(|| self.search_all(eids));
+        found.sort_unstable();
+        found
+    }
+
+    fn search_all(&self, eids: &EidRuns) -> Vec<(u32, u64)> {
         // A search decodes about this many members.
         const SEARCH: u64 = 128;
-        let (count, ids) = (eids.len(), self.listed.ids().into_iter());
-        for (id, group) in ids.filter_map(|id| Some((id, self.listed.get(id)?))) {
+        let (count, mut found) = (eids.len(), Vec::new());
+        for (id, group) in self.listed.unordered() {
             if count > 1 && (group.len() as u64) < count * SEARCH {
                 group.for_each_run(|first, count| {
                     eids.divide(first..first + count, |run, is_in| {
-                        run.take_while(|_| is_in).for_each(|eid| visit(id, eid));
+                        found.extend(run.take_while(|_| is_in).map(|eid| (id, eid)));
                     });
                 });
             } else {
                 let members = eids.iter().map(Eid::get).filter(|&eid| group.contains(eid));
-                members.for_each(|eid| visit(id, eid));
+                members.for_each(|eid| found.push((id, eid)));
             }
         }
+        found
     }
 
-    /// Removes eids of dead entities from every group that still lists them. Costs a search or a
-    /// walk in each group.
+    /// Calls `visit` with each of the [`listings`](Self::listings).
+    pub(crate) fn for_each_listed(&self, eids: &EidRuns, mut visit: impl FnMut(u32, u64)) {
+        self.listings(eids).into_iter().for_each(|(id, eid)| visit(id, eid));
+    }
+
+    /// Removes eids of dead entities from every group that still lists them, at the cost of
+    /// [`listings`](Self::listings).
     pub(crate) fn purge(&mut self, eids: &EidRuns) {
-        let mut stale = Vec::new();
-        if !eids.is_empty() {
-            self.for_each_listed(eids, |id, eid| stale.push((id, eid)));
-        }
-        stale.into_iter().for_each(|(id, eid)| _ = self.listed.remove(id, eid));
+        self.listings(eids).into_iter().for_each(|(id, eid)| _ = self.listed.remove(id, eid));
+    }
+
+    /// Whether there is a whole reverse index. Panics if it is wrong.
+    pub(crate) fn check_reverse_index(&self) -> bool {
+        self.listed.check_reverse_index()
     }
 
     /// Asks updates to prune a group.

@@ -18,7 +18,7 @@ const STRAY_COST: usize = 8;
 
 impl Membership {
     /// Resumes pruning the groups that reads have reported, and does the checks that `removals` pay
-    /// for.
+    /// for. It also frees a part of a reverse index that no longer pays.
     #[inline]
     pub(crate) fn update(&mut self, removals: u64, entities: &Entities) {
         let mut budget = PRUNED_AT_ONCE;
@@ -29,6 +29,7 @@ impl Membership {
             self.prune_from(id, from, &mut budget, entities);
         }
         self.round.resume(&mut self.listed, removals, entities);
+        self.listed.end_frame();
     }
 
     /// Prunes all of a group, for a call that costs as much as the group anyway.

@@ -93,7 +93,7 @@ impl<'a> Text<'a> {
 
     /// These entities as a level, in eid order. Their order and repeats do not matter. One without
     /// a name gets a label if a link leads to it. Costs in proportion to their components, and a
-    /// search or a walk in each group.
+    /// search or a walk in each group until [`World::groups_of`] has its index.
     ///
     /// # Errors
     /// As for [`entity`](Self::entity), and [`DynError::Text`] for a link to an entity that is

@@ -52,11 +52,17 @@ impl World {
         (pages.unwrap_or_default(), self.space().gaps().len())
     }
 
+    /// Whether the groups have a whole reverse index. Panics if it is wrong. O(world).
+    pub fn check_reverse_index(&self) -> bool {
+        self.groups.check_reverse_index()
+    }
+
     /// Panics unless the invariants of `docs/architecture.md` hold. O(world).
     pub fn check_invariants(&mut self) {
         self.entities.check();
         self.stores.check(self.entities.space());
         self.groups.check(&self.entities);
+        self.check_reverse_index();
         self.check_relations();
         self.check_timeline();
     }

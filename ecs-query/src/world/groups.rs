@@ -86,8 +86,17 @@ impl World {
             && self.groups.listed(group).is_some_and(|group| group.contains(eid.get()))
     }
 
-    /// The groups that an entity is in, ascending. An entity does not record its groups, so **this
-    /// costs a sort of all groups and a search in each**.
+    /// The groups that an entity is in, ascending.
+    ///
+    /// **An occasional call costs a search in every group.** Frequent calls build an index, a part
+    /// each, at up to about three times that cost. After roughly as many calls as the average group
+    /// has members, a call costs O(log len), and a step for each group of the 32 eids around `eid`.
+    /// [`clone_entity`](Self::clone_entity) and [adoption](#adoption) share the index.
+    ///
+    /// The index takes about 12 bytes for each scattered member, 2 for one in a run, and up to 90
+    /// for one with no other member among those 32 eids. It nearly doubles the cost of a change to
+    /// a group. [`update`](Self::update) frees it when the changes have cost more than the calls
+    /// have saved, or after 1,024 updates without a call.
     ///
     /// # Errors
     /// [`Error::NoEntity`].

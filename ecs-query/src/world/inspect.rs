@@ -26,8 +26,8 @@ pub struct Memory {
     pub tags: Vec<(&'static str, usize)>,
     /// The members of each group, by id in ascending order.
     pub groups: Vec<(u32, usize)>,
-    /// The tables of types and of groups, the memberships of entities in an archive, and sets that
-    /// are kept for temporary selections.
+    /// The tables of types and of groups, the memberships of entities in an archive, the index of
+    /// [`groups_of`](World::groups_of), and sets that are kept for temporary selections.
     pub tables: usize,
     /// The changes that watchers have not read yet, the indexes for lookup by value, and the
     /// sources of each target.

@@ -34,6 +34,15 @@ pub(super) fn everything(world: &World, model: &Model, op: &Op) {
     }
 }
 
+/// Asks often enough, after most calls, for the groups to build a reverse index and to keep it.
+pub(super) fn groups_of(world: &World, model: &Model, op: &Op, is_followed: bool) {
+    for (&eid, record) in model.live.iter().step_by(op.stride).cycle().take(op.reach.min(600)) {
+        let cell = record.cell.filter(|_| is_followed);
+        let groups = (0..GROUPS).filter(|&group| record.is_in(group)).chain(cell);
+        assert_eq!(world.groups_of(eid), Ok(groups.collect()));
+    }
+}
+
 pub(super) type Versions = (u64, BTreeMap<(&'static str, Option<u32>), (u64, u64)>);
 
 /// Within an epoch no version falls, and each rises if what it stands for has changed.

@@ -129,14 +129,14 @@ fn a_world_of_a_million_agrees_with_the_model() {
 #[test]
 #[cfg(not(target_family = "wasm"))]
 fn many_short_runs_agree_with_the_model() {
-    assert_short_runs(false, 28);
+    assert_short_runs(false, 32);
 }
 
 #[test]
 #[cfg(not(target_family = "wasm"))]
 fn many_short_runs_with_clusters_agree_with_the_model() {
     if !has_passed_in_a_child("runs::many_short_runs_with_clusters_agree_with_the_model") {
-        assert_short_runs(true, 37);
+        assert_short_runs(true, 41);
     }
 }
 

@@ -47,8 +47,10 @@ impl Trial {
 
     pub(super) fn step(&mut self, op: &Op) {
         let before = self.run.world.census::<u32>().0;
+        let was_indexed = self.run.world.check_reverse_index();
         let has_panicked = self.run.apply(op);
         let hook_panicked = followers::HOOK_PANICKED.take();
+        let is_indexed = self.run.world.check_reverse_index();
         self.check_world(op);
         self.check_probes(op);
 
@@ -66,6 +68,10 @@ impl Trial {
                 "rearrange around reserved eids",
                 gaps > 0 && self.run.model.clusters.reserved_len() > 0,
             ),
+            ("reverse index dropped", was_indexed && !is_indexed),
+            ("reverse index in an adoption", is_indexed && op.verb == Verb::Adopt),
+            ("reverse index in a rollback", is_indexed && op.verb == Verb::Rollback),
+            ("reverse index with unloaded entities", is_indexed && world.unloaded_len() > 0),
             ("panic", has_panicked),
             ("panic in a hook", hook_panicked),
         ];
@@ -77,6 +83,7 @@ impl Trial {
         world.check_invariants();
         check::versions(world, &mut self.versions);
         check::everything(world, model, op);
+        check::groups_of(world, model, op, followers.is_some());
         clusters::check(world, model);
         if let Some(followers) = followers {
             followers.check(world, model, op);

@@ -89,3 +89,46 @@ fn propagation_ends_on_loops_and_reaches_any_depth_in_any_order() {
     assert_eq!(propagated(&(0..depth).collect::<Vec<_>>(), 1).len() as u64, depth);
     assert_eq!(propagated(&(2..depth + 2).collect::<Vec<_>>(), depth).len() as u64, depth);
 }
+
+/// A world in which entity `n` is in group `n % 50`, and which has built its reverse index.
+fn indexed_world() -> World {
+    let mut world = World::new();
+    (1..=2000).for_each(|n| _ = world.spawn_in(n % 50, (n,)));
+    (1..=200).for_each(|n| assert_eq!(world.groups_of(eid(n)), Ok(vec![n as u32 % 50])));
+    assert!(world.check_reverse_index());
+    world
+}
+
+#[test]
+fn the_reverse_index_follows_clones_adoptions_and_rollbacks() {
+    let (mut world, mut registry) = (indexed_world(), ecs_query::Registry::new());
+    let before = world.checkpoint(registry.cloned::<u32>()).unwrap();
+    world.add_to_group(eid(7), 99).unwrap();
+    let twin = world.clone_entity(eid(7), &registry).unwrap();
+    world.despawn(eid(8)).unwrap();
+    world.adopt_batch([(eid(8), ())]).unwrap();
+    assert_eq!([twin, eid(8)].map(|eid| world.groups_of(eid).unwrap()), [vec![7, 99], vec![]]);
+
+    world.rollback(&before, &registry).unwrap();
+    assert_eq!(world.spawn(()), twin);
+    let groups = [eid(7), eid(8), twin].map(|eid| world.groups_of(eid).unwrap());
+    assert_eq!(groups, [vec![7], vec![8], vec![]]);
+    assert!(world.check_reverse_index());
+}
+
+#[test]
+fn memory_counts_the_reverse_index_until_idle_updates_free_it() {
+    let mut world = indexed_world();
+    let indexed = world.memory().tables;
+    (0..1100).for_each(|_| _ = world.update());
+    assert!(!world.check_reverse_index() && world.memory().tables + 2000 * 8 < indexed);
+}
+
+#[test]
+fn threads_that_ask_for_groups_at_once_share_one_index() {
+    let mut world = indexed_world();
+    world.shrink_to_fit();
+    let ask = || (1..=2000).all(|n| world.groups_of(eid(n)) == Ok(vec![n as u32 % 50]));
+    std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| assert!(ask()))));
+    assert!(world.check_reverse_index());
+}

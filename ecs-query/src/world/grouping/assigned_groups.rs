@@ -30,8 +30,8 @@ impl World {
         assigned
     }
 
-    /// The memberships of the live `indexes` that follow no type, by eid and then by group. Costs a
-    /// search or a walk in each group.
+    /// The memberships of the live `indexes` that follow no type, by eid and then by group. Costs
+    /// as much as [`World::groups_of`], or a walk in each group.
     pub(crate) fn groups_by_hand(&self, indexes: &Bits) -> Vec<(Eid, u32)> {
         let (mut assigned, mut found) =
             (self.assigned_memberships(Indexes::Some(indexes), |_| true), Vec::new());
