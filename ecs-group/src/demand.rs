@@ -18,7 +18,7 @@ const MOST_WEIGHT: u64 = 4;
 const SEARCHES_TO_START: u64 = 8;
 /// The frames without a search after which the index is freed: 17 seconds at 60 a second.
 const IDLE_FRAMES: u32 = 1024;
-/// The words that one frame or search frees: some tens of microseconds.
+/// The lists that one frame or search frees: some tens of microseconds.
 const FREED_AT_ONCE: usize = 512;
 
 /// The index of a table, and the account of whether it pays.

@@ -93,10 +93,10 @@ impl World {
     /// has members, a call costs O(log len), and a step for each group of the 32 eids around `eid`.
     /// [`clone_entity`](Self::clone_entity) and [adoption](#adoption) share the index.
     ///
-    /// The index takes about 12 bytes for each scattered member, 2 for one in a run, and up to 90
-    /// for one with no other member among those 32 eids. It nearly doubles the cost of a change to
-    /// a group. [`update`](Self::update) frees it when the changes have cost more than the calls
-    /// have saved, or after 1,024 updates without a call.
+    /// The index takes about 12 bytes for each scattered member, 1 for one in a run, and up to 140
+    /// for one that is far from all others. It makes a change to a group up to twice as slow.
+    /// [`update`](Self::update) frees it when the changes have cost more than the calls have saved,
+    /// or after 1,024 updates without a call.
     ///
     /// # Errors
     /// [`Error::NoEntity`].
