@@ -8,6 +8,7 @@ mod checkpoint;
 mod dynamic;
 mod group_designs;
 mod group_moves;
+mod groups_of;
 mod linked;
 mod long_run;
 mod many_groups;
@@ -35,7 +36,8 @@ pub(crate) fn all() -> Vec<Workload> {
     all.extend(many_groups::all());
     all.extend(wander::all());
     all.extend(group_designs::all());
-    all.extend([group_moves::workload(), changes::workload(), watchers::read(), watchers::pass()]);
+    all.extend([group_moves::workload(), groups_of::workload()]);
+    all.extend([changes::workload(), watchers::read(), watchers::pass()]);
     all.extend(relations::all());
     all.extend(dynamic::all());
     all.extend([saving::snapshot(), saving::restore(), checkpoint::workload()]);
