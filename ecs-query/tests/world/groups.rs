@@ -120,7 +120,7 @@ fn the_reverse_index_follows_clones_adoptions_and_rollbacks() {
 fn memory_counts_the_reverse_index_until_idle_updates_free_it() {
     let mut world = indexed_world();
     let indexed = world.memory().tables;
-    (0..1100).for_each(|_| _ = world.update());
+    (0..1100).for_each(|_| world.update());
     assert!(!world.check_reverse_index() && world.memory().tables + 2000 * 8 < indexed);
 }
 
