@@ -5,7 +5,7 @@ use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
 
-use ecs_query::{Archive, Checkpoint, Kept, Link, Registry, Relation, World};
+use ecs_query::{Archive, Checkpoint, Eid, Kept, Link, Registry, Relation, World};
 use serde::{Deserialize, Serialize};
 
 use crate::physics::{self, Body, Physics};
@@ -40,7 +40,7 @@ pub(crate) struct Rides;
 impl Relation for Rides {}
 
 /// A resource, so that it rolls back with the entities.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Clock {
     tick: u32,
     unloaded_chunks: BTreeSet<u32>,
@@ -51,6 +51,8 @@ pub(crate) struct Game {
     pub(crate) script: Script,
     /// The ticks for which orders have come late.
     pub(crate) late: BTreeSet<u32>,
+    /// Whether far chunks are evicted, and not only unloaded.
+    evicts: bool,
     registry: Arc<Registry>,
     archive: Archive,
     /// The start of each of the last ticks, and of the next.
@@ -65,11 +67,12 @@ fn registry() -> Registry {
     registry.saved_relation::<OwnedBy>("owned by").saved_relation::<Rides>("rides");
     registry.cloned::<Position>().cloned::<Velocity>().cloned::<Mesh>().cloned::<NetId>();
     registry.cloned::<Body>().cloned::<Clock>().not_rolled_back::<Physics>();
+    registry.saved::<Clock>("clock", 1).not_saved::<Physics>();
     registry
 }
 
 impl Game {
-    pub(crate) fn new(script: Script, archive: &Path) -> Outcome<Game> {
+    pub(crate) fn new(script: Script, archive: &Path, evicts: bool) -> Outcome<Game> {
         let (mut world, registry) = (World::new(), Arc::new(registry()));
         world.insert_resource(Clock::default());
         // Creatures lie together, and so do items, and the scenery of each cell.
@@ -81,7 +84,8 @@ impl Game {
         let (archive, (late, checkpoints)) =
             (Archive::open(archive, registry.clone())?, Default::default());
         let walkers = Kept::new().without::<Link<Rides>>();
-        let mut game = Game { world, script, late, registry, archive, checkpoints, walkers };
+        let mut game =
+            Game { world, script, late, evicts, registry, archive, checkpoints, walkers };
         script.first_orders().try_for_each(|order| game.obey(order))?;
         game.stream(0)?;
         game.archive.flush()?;
@@ -120,6 +124,11 @@ impl Game {
         })
     }
 
+    /// Starts a save, which the archive's thread finishes.
+    pub(crate) fn save(&mut self) -> Outcome {
+        Ok(self.archive.save(&self.world, "autosave")?)
+    }
+
     /// Takes in orders that have come `ticks` late, and plays those ticks again.
     pub(crate) fn correct(&mut self, ticks: u32, profile: &mut Profile) -> Outcome {
         self.checkpoints.truncate(self.checkpoints.len() - ticks as usize);
@@ -148,6 +157,13 @@ impl Game {
                 }
             }
             Order::Kill(id) => world.find(&NetId(id)).map_or(Ok(()), |eid| world.despawn(eid))?,
+            Order::Retire(oldest) => {
+                let mut old = Vec::new();
+                world.query::<(Eid, &NetId)>().for_each(|(eid, id)| {
+                    old.extend((id.0 < oldest).then_some(eid));
+                });
+                old.into_iter().try_for_each(|eid| world.despawn(eid))?;
+            }
             Order::Give { item, owner } => {
                 both(item, owner)
                     .map(|(item, to)| world.relate::<OwnedBy>(item, to))
@@ -173,13 +189,14 @@ impl Game {
     /// Brings back the chunks that players have come near, and sends away those that they have
     /// left.
     fn stream(&mut self, tick: u32) -> Outcome {
-        let Game { world, archive, script, .. } = self;
+        let Game { world, archive, script, evicts, .. } = self;
         let far = script.far_chunks(tick);
         let before =
             std::mem::replace(&mut world.resource_mut::<Clock>().unloaded_chunks, far.clone());
         let cells = |chunk: &u32| script.cells_of(*chunk);
         archive.reload(world, before.difference(&far).flat_map(cells))?;
-        archive.unload(world, far.difference(&before).flat_map(cells))?;
+        let leaving = far.difference(&before).flat_map(cells);
+        if *evicts { archive.evict(world, leaving) } else { archive.unload(world, leaving) }?;
         archive.prefetch(
             world,
             far.difference(&script.far_chunks(tick + LOOKAHEAD)).flat_map(cells),

@@ -16,6 +16,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::{Parser, value_parser};
+use ecs_query::World;
 
 use game::{Game, Outcome, WINDOW};
 use mirror::Mirror;
@@ -43,6 +44,18 @@ struct Options {
     /// Check against brute force once in so many ticks, and at the end. A check empties the caches
     #[arg(long, default_value_t = TICKS_PER_ROLLBACK, value_parser = value_parser!(u32).range(1..))]
     check_every: u32,
+    /// Do not check at all. In a long run, the brute force takes far longer than the game
+    #[arg(long, conflicts_with = "check_every")]
+    unchecked: bool,
+    /// Save once in so many ticks
+    #[arg(long, value_name = "TICKS", value_parser = value_parser!(u32).range(1..))]
+    save_every: Option<u32>,
+    /// Evict far chunks, instead of unloading them
+    #[arg(long)]
+    evict: bool,
+    /// Print the times and the memory once in so many ticks, instead of once at the end
+    #[arg(long, value_name = "TICKS", value_parser = value_parser!(u32).range(1..))]
+    report_every: Option<u32>,
     /// Decides the entities and the orders
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -52,24 +65,28 @@ struct Options {
 fn run(options: &Options) -> Outcome<Game> {
     let (script, folder) =
         (Script::new(options.size, options.players, options.seed), tempfile::tempdir()?);
-    let mut game = Game::new(script, &folder.path().join("server.db"))?;
+    let file = folder.path().join("server.db");
+    let mut game = Game::new(script, &file, options.evict)?;
     let mut players: Vec<Player> = (0..script.players).map(Player::new).collect();
     for player in &mut players {
         player.hear(&game.world, script.around(player.number, 0, 1))?;
     }
-    let (loaded, unloaded, cells) = (game.world.len(), game.world.unloaded_len(), script.cells());
-    println!("{loaded} entities in memory and {unloaded} in the archive, in {cells} cells");
+    println!(
+        "{} entities in {} cells",
+        game.world.len() + game.world.unloaded_len(),
+        script.cells()
+    );
 
-    let (mut confirmed, mut checks) = (Mirror::new(script), 0);
-    let [mut phases, mut corrections, mut totals] = [(); 3].map(|()| Profile::default());
+    let (mut confirmed, mut checks, mut reported) = (Mirror::new(script), 0, 0);
+    let mut profiles: [Profile; 3] = Default::default();
     for tick in 1..=options.ticks {
-        let began = Instant::now();
+        let ([phases, corrections, totals], began) = (&mut profiles, Instant::now());
         if tick.is_multiple_of(TICKS_PER_ROLLBACK) {
             let turn = (tick / TICKS_PER_ROLLBACK) as usize;
-            game.correct(DELAYS[turn % DELAYS.len()], &mut corrections)?;
+            game.correct(DELAYS[turn % DELAYS.len()], corrections)?;
         }
         let corrected = Instant::now();
-        game.play(&mut phases)?;
+        game.play(phases)?;
         phases.time("physics", || physics::step(&game.world));
         phases.time("replicas", || {
             let mut due = players.iter_mut().filter(|player| player.is_due(tick));
@@ -79,24 +96,42 @@ fn run(options: &Options) -> Outcome<Game> {
         })?;
         totals.add("tick", corrected.elapsed());
         totals.add("tick, rollback and replay", began.elapsed());
+        let is_due = |period: u32| tick.is_multiple_of(period) || tick == options.ticks;
+        if options.save_every.is_some_and(is_due) {
+            totals.time("save", || game.save())?;
+        }
 
-        if tick.is_multiple_of(options.check_every) || tick == options.ticks {
+        if !options.unchecked && is_due(options.check_every) {
             (confirmed.tick + WINDOW..tick).for_each(|_| confirmed.play(&game.late));
             let mut predicted = confirmed.clone();
             (predicted.tick..tick).for_each(|_| predicted.play(&game.late));
             predicted.check(&game, &players)?;
             checks += 1;
         }
+        if is_due(options.report_every.unwrap_or(options.ticks)) {
+            println!("\nticks {} to {tick}", reported + 1);
+            Profile::print(&mut std::mem::take(&mut profiles), tick - reported);
+            print_sizes(&game.world, &players, file.metadata()?.len());
+            reported = tick;
+        }
     }
-
-    println!(
-        "replicas, bodies, inventories, ids and transforms match brute force in {checks} checks"
-    );
-    Profile::print(&mut [phases, corrections, totals], options.ticks);
-    let memory = game.world.memory();
-    let [all, checkpoints] = [memory.total(), memory.checkpoints].map(|bytes| bytes as f64 / 1e6);
-    println!("the world takes {all:.1} MB, of which {checkpoints:.1} are for checkpoints");
+    if checks > 0 {
+        println!(
+            "replicas, bodies, inventories, ids and transforms match brute force in {checks} checks"
+        );
+    }
     Ok(game)
+}
+
+fn print_sizes(world: &World, players: &[Player], file_bytes: u64) {
+    println!("{} entities are in memory and {} in the archive", world.len(), world.unloaded_len());
+    let memory = world.memory();
+    let replicas = players.iter().map(|player| player.replica.memory().total()).sum();
+    let [all, checkpoints, replicas, file] =
+        [memory.total(), memory.checkpoints, replicas, file_bytes as usize]
+            .map(|bytes| bytes as f64 / 1e6);
+    println!("the world takes {all:.1} MB, of which {checkpoints:.1} are for checkpoints");
+    println!("the replicas take {replicas:.1} MB, and the file {file:.1}");
 }
 
 fn main() -> ExitCode {
@@ -126,6 +161,15 @@ mod tests {
         assert_ne!(game.script.far_chunks(0), game.script.far_chunks(99));
         assert!(game.world.unloaded_len() > 0);
         assert!(game.world.query::<&Link<game::Rides>>().count() > 0);
+    }
+
+    #[test]
+    fn a_server_that_evicts_and_saves_matches_brute_force_as_its_creatures_grow_old() {
+        let flags =
+            "--size 40000 --players 1 --ticks 450 --evict --save-every 50 --report-every 200";
+        let game = play(flags);
+        assert!(game.world.unloaded_len() > 0);
+        assert!(game.world.query::<&game::NetId>().iter().all(|id| id.0 >= 900));
     }
 
     #[test]

@@ -74,6 +74,11 @@ impl Mirror {
             Order::Kill(id) => {
                 self.find(id).into_iter().for_each(|at| self.things[at].state = State::Dead)
             }
+            Order::Retire(oldest) => {
+                let is_old = |own: &Thing| own.id.is_some_and(|id| id < oldest);
+                let loaded = self.things.iter_mut().filter(|own| own.state == State::Live);
+                loaded.filter(|own| is_old(own)).for_each(|own| own.state = State::Dead);
+            }
             Order::Give { item, owner } => {
                 if let Some((item, owner)) = self.find(item).zip(self.find(owner)) {
                     self.things[item].owner = Some(owner);

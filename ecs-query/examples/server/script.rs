@@ -40,11 +40,22 @@ impl Creature {
 
 /// It names entities by network id, and does nothing if one is dead or unloaded.
 pub(crate) enum Order {
-    Scenery { at: [f32; 2], mesh: u32 },
+    Scenery {
+        at: [f32; 2],
+        mesh: u32,
+    },
     Spawn(Creature),
     Kill(u32),
-    Give { item: u32, owner: u32 },
-    Mount { rider: u32, horse: u32 },
+    /// Kills every loaded creature whose id is below this.
+    Retire(u32),
+    Give {
+        item: u32,
+        owner: u32,
+    },
+    Mount {
+        rider: u32,
+        horse: u32,
+    },
 }
 
 /// A square of cells, one unit wide each, whose edges meet.
@@ -143,10 +154,13 @@ impl Script {
         let first = self.cells() * PER_CELL / 10 + tick * (count + 1);
         let extra = self.creature(first + count, &mut rng);
         let mut orders = Vec::from_iter(late.then_some(Order::Spawn(extra)));
+        // Creatures die of old age, so that the world keeps its size however long it runs.
+        let oldest = first.saturating_sub(self.cells() * PER_CELL / 5);
+        orders.extend((oldest > 0).then_some(Order::Retire(oldest)));
         // The newest are picked often, since it is their eids that a rollback hands out again.
         let pick = |rng: &mut Rng| match rng.u8(..4) {
             0 => first - 1 - rng.u32(..4 * count),
-            _ => rng.u32(..first),
+            _ => rng.u32(oldest..first),
         };
         for id in first..first + count {
             orders.push(Order::Spawn(self.creature(id, &mut rng)));
