@@ -34,7 +34,7 @@ impl Join<'_> {
         if let Some(all) = self.match_page(search, page) {
             if self.optional_reads().all(|pool| pool.is_full(page) || pool.lacks_page(page)) {
                 search.had_matches = true;
-                *out = self.run(search, all);
+                *out = self.run(search, all, true);
                 return true;
             }
             search.mask = Mask::of(all.start % PAGE..all.end - page_start(page));

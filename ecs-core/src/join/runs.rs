@@ -81,16 +81,19 @@ impl Join<'_> {
         let Some(run) = search.mask.next_run(from) else { return false };
         let origin = page_start(search.page);
         search.uncut = run.end;
-        *out = self.run(search, origin + run.start..origin + run.end);
+        *out = self.run(search, origin + run.start..origin + run.end, from == 0);
         true
     }
 
-    /// The batch of `run`, for all or none of whose indexes each pool has a value.
+    /// The batch of `run`, for all or none of whose indexes each pool has a value. Unless it
+    /// `is_first` in its page, a pool that had none for the last run has none for this.
     #[inline(always)]
-    pub(super) fn run(&self, search: &mut Search, run: Range<u32>) -> Batch {
+    pub(super) fn run(&self, search: &mut Search, run: Range<u32>, is_first: bool) -> Batch {
         search.fit(self.reads.len());
         for (column, read) in search.columns.iter_mut().zip(&self.reads) {
-            *column = read.pool.column_from(run.start, read.is_required);
+            if is_first || !column.is_absent() {
+                *column = read.pool.column_from(run.start, read.is_required);
+            }
         }
         batch_of_run(run, search.columns.as_ptr())
     }

@@ -108,7 +108,7 @@ impl Archive {
     /// entities. Returns how many members were still live.
     ///
     /// The world keeps their positions in eid order open, and they return as cheaply as unloaded
-    /// ones, until [`compact`](World::compact) or until it keeps more than 4,096 and an eighth of
+    /// ones, until [`compact`](World::compact) or until it keeps more than 4,096 and half of
     /// its live entities. After that a reload makes room as an [adoption](World#adoption) does,
     /// which costs most where the members' eids are far apart.
     ///

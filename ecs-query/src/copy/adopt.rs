@@ -25,8 +25,8 @@ use crate::world::{FirstEntity, NewEids, NewMembers, Spawner, Status, World};
 /// To make room, each run of consecutive eids moves up to about 2,500 of the next entities, with
 /// all their components. If that reaches no hole, the call also takes a step for each type and each
 /// 1,024 entities with higher eids, whose values stay where they are.
-/// It also searches each group for the eids.
-/// So adopt once a frame, and not one by one.
+/// So adopt once a frame, and not one by one. A call also looks for the eids in the groups, at the
+/// cost of [`groups_of`](Self::groups_of).
 impl World {
     /// Makes an entity of each bundle, under its eid. They may come in any order.
     ///

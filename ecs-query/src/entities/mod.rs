@@ -339,8 +339,7 @@ impl Entities {
 
     /// Does the compaction that removals have paid for, and frees some idle memory.
     pub(crate) fn update(&mut self, stores: &mut Stores) {
-        let most_held = self.most_held_indexes() + self.held_for_rollbacks();
-        self.column.space_mut().limit_held(most_held);
+        self.limit_held();
         self.column.update_stores(stores.in_use(), |step| stores.rearrange(&step));
         let top = self.space().top();
         if self.space().is_oversized() {

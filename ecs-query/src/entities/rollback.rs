@@ -11,11 +11,12 @@ use super::{Declarations, Entities, EntityDelta};
 use crate::sets::{ChunkIndex, CountedAllocations, EidRuns};
 use crate::store::{Indexes, Stores};
 
-/// The dead indexes that may be held for rollbacks, and as many again for evicted entities: a fixed
-/// number, plus one for each `ENTITIES_PER_HELD_INDEX` entities. More would let more entities come
-/// back without moving others, and leave more holes in the way of each pass.
+/// The dead indexes that may be held for rollbacks, and those that may be held for evicted entities:
+/// each a fixed number, plus one for so many live entities. More would let more entities come back
+/// without moving others, and leave more holes in the way of each pass.
 const MIN_HELD_INDEXES: usize = 4096;
 const ENTITIES_PER_HELD_INDEX: usize = 8;
+const ENTITIES_PER_EVICTED_INDEX: usize = 2;
 
 /// What a checkpoint keeps of the entities in full, and not as a delta. It is shared until it
 /// changes.
@@ -43,13 +44,17 @@ impl Entities {
         }
     }
 
-    pub(super) fn most_held_indexes(&self) -> usize {
+    fn most_held_indexes(&self) -> usize {
         MIN_HELD_INDEXES + self.space().len() as usize / ENTITIES_PER_HELD_INDEX
     }
 
-    /// At least as many indexes as are held for rollbacks.
-    pub(super) fn held_for_rollbacks(&self) -> usize {
-        self.journal.as_ref().map_or(0, |journal| journal.held.len())
+    /// Releases indexes of evicted entities, if too many are held.
+    #[inline]
+    pub(super) fn limit_held(&mut self) {
+        let for_evicted =
+            MIN_HELD_INDEXES + self.space().len() as usize / ENTITIES_PER_EVICTED_INDEX;
+        let for_rollbacks = self.journal.as_ref().map_or(0, |journal| journal.held.len());
+        self.column.space_mut().limit_held(for_evicted + for_rollbacks);
     }
 
     /// Notes the presence of the entities at `indexes`, before it changes.

@@ -29,11 +29,15 @@ pub struct Iter<'q, 'w, Q: Term> {
     locations: Locations,
     /// The next position in the batch.
     at: usize,
-    /// The end of the batch, in the field for the form in which the batch is read. The other two
+    /// The end of the batch, in the field for the form in which the batch is read. The other
     /// fields are zero, so that a step through a run needs only one comparison.
     run_end: usize,
     slots_end: usize,
     points_end: usize,
+    /// The end of a batch whose items are recorded one by one as written, and its form. Testing for
+    /// that in the other steps would halve their speed.
+    marked_end: usize,
+    form: BatchForm,
     /// Boxed, so that the other fields can stay in registers.
     source: Box<BatchSource<'q, 'w>>,
 }
@@ -140,6 +144,8 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
             run_end: 0,
             slots_end: 0,
             points_end: 0,
+            marked_end: 0,
+            form: BatchForm::Run,
             source,
         }
     }
@@ -150,15 +156,12 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// The batch must have that position, and be readable as `form`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
-    unsafe fn take_as(&mut self, form: BatchForm) -> Q::Item<'q> {
+    unsafe fn take_as(&mut self, form: BatchForm, is_marked: bool) -> Q::Item<'q> {
         // SAFETY: the cursor and the locations belong to the batch, and each match is yielded once.
         unsafe {
             // A prefetch that is not needed costs less than a test for it.
             let location = self.locations.get(form, self.at).streamed();
-            if form != BatchForm::Run && Q::is_tracked(self.state) {
-                // Without this hint, the calls in `mark` would push the cursor out of registers
-                // even in an untracked loop.
-                std::hint::cold_path();
+            if is_marked {
                 Q::mark(self.state, location.index());
             }
             let item = Q::fetch(self.state, self.cursor, location);
@@ -174,16 +177,15 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     #[cfg_attr(debug_assertions, inline)]
     fn refill(&mut self) -> Option<()> {
         let batch = self.source.next_batch()?;
-        // A tracked run is read as slots, whose items are marked one by one. Testing for tracking
-        // in each step of a run would halve its speed.
-        let is_tracked = batch.form() == BatchForm::Run && Q::is_tracked(self.state);
-        let form = if is_tracked { BatchForm::Slots } else { batch.form() };
-        let end_as = |other| if form == other { batch.positions().end } else { 0 };
+        let (form, end, is_marked) =
+            (batch.form(), batch.positions().end, Q::is_tracked(self.state));
+        let end_as = |other| if form == other && !is_marked { end } else { 0 };
+        (self.form, self.marked_end) = (form, if is_marked { end } else { 0 });
         self.run_end = end_as(BatchForm::Run);
         self.slots_end = end_as(BatchForm::Slots);
         self.points_end = end_as(BatchForm::Points);
         (self.at, self.locations) = (batch.positions().start, batch.locations());
-        // SAFETY: the batch has the term's columns, and a run can be read as slots.
+        // SAFETY: the batch has the term's columns, and is read in its own form.
         self.cursor = unsafe { Q::cursor(batch, form, 0) };
         Some(())
     }
@@ -202,16 +204,19 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
             // walk has left the batch, the position is not below that end either.
             unsafe {
                 if self.at < self.run_end {
-                    return Some(self.take_as(BatchForm::Run));
+                    return Some(self.take_as(BatchForm::Run, false));
                 }
                 if self.at < self.slots_end {
-                    return Some(self.take_as(BatchForm::Slots));
+                    return Some(self.take_as(BatchForm::Slots, false));
                 }
                 if self.at < self.points_end {
-                    return Some(self.take_as(BatchForm::Points));
+                    return Some(self.take_as(BatchForm::Points, false));
+                }
+                std::hint::cold_path();
+                if self.at < self.marked_end {
+                    return Some(self.take_as(self.form, true));
                 }
             }
-            std::hint::cold_path();
             self.refill()?;
         }
     }

@@ -148,7 +148,7 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 
     /// As [`for_each`](Self::for_each), but visits together the entities that agree in which of the
-    /// first three optional components they have. That is several times as fast where entities have
+    /// first three optional components they have. That is about twice as fast where very many entities have
     /// those at random, since the processor can then predict the tests in `visit`.
     ///
     /// The order depends only on the entities' eids and components, so it is the same on every run

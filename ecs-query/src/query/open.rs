@@ -37,7 +37,7 @@ impl World {
     }
 
     /// As [`query`](Self::query), for a caller that has the world to itself. It need not count
-    /// borrows, which saves about 10 ns for each term. That shows in a pass over a few hundred
+    /// borrows, which saves about 5 ns for each term. That shows in a pass over a few hundred
     /// entities or fewer.
     ///
     /// # Panics

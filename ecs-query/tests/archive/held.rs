@@ -24,14 +24,14 @@ fn a_cell_that_was_evicted_lately_returns_without_moving_another_entity() {
 }
 
 #[test]
-fn a_world_holds_indexes_for_an_eighth_of_its_entities_and_4096_more() {
+fn a_world_holds_indexes_for_half_of_its_entities_and_4096_more() {
     let (mut world, mut archive) = (cells(400, 100), archive());
     for group in (0..400).step_by(2) {
         archive.evict(&mut world, [group]).unwrap();
         world.update();
-        assert!(world.count_indexes().1 as usize <= world.len() / 8 + 4096);
+        assert!(world.count_indexes().1 as usize <= world.len() / 2 + 4096);
     }
-    assert!(world.count_indexes().1 > 4096);
+    assert!(world.count_indexes().1 as usize > world.len() / 2);
     for group in (0..400).step_by(2) {
         archive.reload(&mut world, [group * 7 % 400]).unwrap();
         world.update();

@@ -102,6 +102,7 @@ impl KeptState {
 
     /// Adds the conditions to the filter of a query, with a valid plan unless a plan would not pay.
     /// Any conditions that `filter` already has must be the same in every call.
+    #[inline]
     pub(super) fn open<'w>(
         &'w mut self,
         world: &'w World,
@@ -109,7 +110,20 @@ impl KeptState {
         filter: &mut Filter<'w>,
     ) {
         self.has_run = true;
+        if self.is_plan_valid(world, terms, filter) {
+            self.unplanned = 0;
+            return filter.follow(&self.plan, self.version.filter(|_| self.tests_a_tag));
+        }
         self.prepare(world, terms, filter, false);
+    }
+
+    /// Whether there are no conditions to add, and nothing has changed since the plan was made.
+    #[inline]
+    fn is_plan_valid(&self, world: &World, terms: &Join<'_>, filter: &Filter<'_>) -> bool {
+        self.is_planned
+            && self.types.len() + self.any.len() + self.groups.len() == 0
+            && self.epoch == Some(world.entities.epoch())
+            && self.version == Some(filter.version(terms))
     }
 
     /// As [`open`](Self::open), and compares the matches with those of the last such call, for
@@ -139,7 +153,7 @@ impl KeptState {
         self.reporter.report(&self.last)
     }
 
-    #[inline]
+    #[inline(never)]
     fn prepare<'w>(
         &'w mut self,
         world: &'w World,

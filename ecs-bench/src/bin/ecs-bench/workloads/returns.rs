@@ -63,8 +63,9 @@ fn world_of(size: usize, is_scattered: bool) -> World {
 enum Absence {
     /// A few updates.
     Short,
-    /// A quarter of the world leaves, and as much returns.
-    Long,
+    /// One part in so many of the world leaves, and as much returns. A world holds the indexes of a
+    /// quarter, and not those of a half.
+    Long(usize),
     Compacted,
 }
 
@@ -73,8 +74,10 @@ fn returns<const CELLS: usize, const SCATTERED: bool>(name: &'static str) -> Wor
     let ways: &[(_, Start)] = &[
         ("ecs/unload", |size| stream(size, CELLS, SCATTERED, false, Absence::Short)),
         ("ecs/evict", |size| stream(size, CELLS, SCATTERED, true, Absence::Short)),
-        ("ecs/unload_long", |size| stream(size, CELLS, SCATTERED, false, Absence::Long)),
-        ("ecs/evict_long", |size| stream(size, CELLS, SCATTERED, true, Absence::Long)),
+        ("ecs/unload_quarter", |size| stream(size, CELLS, SCATTERED, false, Absence::Long(4))),
+        ("ecs/evict_quarter", |size| stream(size, CELLS, SCATTERED, true, Absence::Long(4))),
+        ("ecs/unload_half", |size| stream(size, CELLS, SCATTERED, false, Absence::Long(2))),
+        ("ecs/evict_half", |size| stream(size, CELLS, SCATTERED, true, Absence::Long(2))),
         ("ecs/evict_compacted", |size| stream(size, CELLS, SCATTERED, true, Absence::Compacted)),
     ];
     sized(name, SIZES, ways, model)
@@ -92,7 +95,7 @@ fn stream(
     Rng::new("leaving", 0).draw(&mut all, size / CELL);
     let mut present: VecDeque<_> = all.chunks(cells).map(Vec::from).collect();
     let mut away = VecDeque::new();
-    let staying_away = if absence == Absence::Long { present.len() / 4 } else { 0 };
+    let staying_away = if let Absence::Long(parts) = absence { present.len() / parts } else { 0 };
     let cell_digest = digest(&bodies(CELL));
     Box::new(move |_| {
         let (Opened { archive, .. }, mut ns) = (&mut opened, 0.0);
