@@ -133,6 +133,7 @@ impl<'w> Filter<'w> {
 
     /// Makes passes use `plan`, which must have been made for these conditions. Pass a `version` if
     /// they test a tag, since only tags can change through `&World`.
+    #[inline(always)]
     pub(super) fn follow(&mut self, plan: &'w JoinPlan, version: Option<u64>) {
         (self.plan, self.planned_at) = (Some(plan), version);
     }

@@ -105,10 +105,15 @@ impl<Q: Term> Kept<Q> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn open<'w>(&'w mut self, query: Query<'w, Q>) -> Query<'w, Q> {
+    fn open<'w>(&'w mut self, mut query: Query<'w, Q>) -> Query<'w, Q> {
+        let terms = query.terms();
+        if self.kept.has_valid_plan(query.world, &terms) {
+            self.kept.reopen(&mut query.filter);
+            return query;
+        }
         // Lending the query's own filter would make the compiler copy the whole query.
         let mut filter = Filter::new(query.world);
-        self.kept.open(query.world, &query.terms(), &mut filter);
+        self.kept.open(query.world, &terms, &mut filter);
         Query { filter, ..query }
     }
 

@@ -102,7 +102,6 @@ impl KeptState {
 
     /// Adds the conditions to the filter of a query, with a valid plan unless a plan would not pay.
     /// Any conditions that `filter` already has must be the same in every call.
-    #[inline]
     pub(super) fn open<'w>(
         &'w mut self,
         world: &'w World,
@@ -110,20 +109,24 @@ impl KeptState {
         filter: &mut Filter<'w>,
     ) {
         self.has_run = true;
-        if self.is_plan_valid(world, terms, filter) {
-            self.unplanned = 0;
-            return filter.follow(&self.plan, self.version.filter(|_| self.tests_a_tag));
-        }
         self.prepare(world, terms, filter, false);
     }
 
     /// Whether there are no conditions to add, and nothing has changed since the plan was made.
     #[inline]
-    fn is_plan_valid(&self, world: &World, terms: &Join<'_>, filter: &Filter<'_>) -> bool {
+    pub(super) fn has_valid_plan(&self, world: &World, terms: &Join<'_>) -> bool {
         self.is_planned
             && self.types.len() + self.any.len() + self.groups.len() == 0
             && self.epoch == Some(world.entities.epoch())
-            && self.version == Some(filter.version(terms))
+            && self.version == Some(terms.version())
+    }
+
+    /// As [`open`](Self::open), if it [has a valid plan](Self::has_valid_plan) and `filter` has no
+    /// conditions.
+    #[inline(always)]
+    pub(super) fn reopen<'w>(&'w mut self, filter: &mut Filter<'w>) {
+        (self.has_run, self.unplanned) = (true, 0);
+        filter.follow(&self.plan, self.version.filter(|_| self.tests_a_tag));
     }
 
     /// As [`open`](Self::open), and compares the matches with those of the last such call, for
@@ -153,7 +156,6 @@ impl KeptState {
         self.reporter.report(&self.last)
     }
 
-    #[inline(never)]
     fn prepare<'w>(
         &'w mut self,
         world: &'w World,
