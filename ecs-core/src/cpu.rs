@@ -80,6 +80,16 @@ pub fn keep_scalar() {
     }
 }
 
+/// Calls [`keep_scalar`] in a loop over values of this size, if they are too wide to gain from
+/// handling several at once. With AVX-512, the compiler would reach them with gathers and scatters,
+/// which take up to ten times as long as plain loads and stores.
+#[inline(always)]
+pub fn keep_scalar_if_wide(size: usize) {
+    if size > 32 {
+        keep_scalar();
+    }
+}
+
 /// Prefetches the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {

@@ -130,6 +130,10 @@ impl Join<'_> {
 
     #[inline(never)]
     fn find_by_search(&self, walk: &mut WalkPosition) -> bool {
+        // Many tags are empty in most frames, and a search costs more than this test.
+        if walk.search.is_none() && self.lead.next_page(0).is_none() {
+            return false;
+        }
         let search = &mut **walk.search.get_or_insert_with(|| PooledSearch::new(0..0));
         search.range = walk.range.clone();
         let is_found = dispatch(
