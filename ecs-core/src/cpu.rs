@@ -20,7 +20,7 @@ pub fn dispatch<A, B, R>(a: A, b: B, body: impl FnOnce(A, B) -> R) -> R {
 /// it, for x86-64 processors without AVX2. Those are rare, so that copy may be small and slow.
 #[inline(always)]
 pub fn dispatch_with<A, B, R>(a: A, b: B, body: impl FnOnce(A, B, bool) -> R) -> R {
-    #[cfg(all(target_arch = "x86_64", not(target_feature = "bmi2")))]
+    #[cfg(all(target_arch = "x86_64", not(all(target_feature = "avx2", target_feature = "bmi2"))))]
     if x86::is_chosen() {
         // SAFETY: `is_chosen` detected each feature that `wide` enables.
         return unsafe { x86::wide(a, b, body) };
@@ -30,7 +30,14 @@ pub fn dispatch_with<A, B, R>(a: A, b: B, body: impl FnOnce(A, B, bool) -> R) ->
 
 #[inline(never)]
 fn portable<A, B, R>(a: A, b: B, body: impl FnOnce(A, B, bool) -> R) -> R {
-    body(a, b, cfg!(all(target_arch = "x86_64", not(target_feature = "bmi2"))))
+    body(
+        a,
+        b,
+        cfg!(all(
+            target_arch = "x86_64",
+            not(all(target_feature = "avx2", target_feature = "bmi2"))
+        )),
+    )
 }
 
 /// Counts bits with POPCNT, even in code that [`dispatch`] does not run. Without POPCNT a count
@@ -80,16 +87,6 @@ pub fn keep_scalar() {
     }
 }
 
-/// Calls [`keep_scalar`] in a loop over values of this size, if they are too wide to gain from
-/// handling several at once. With AVX-512, the compiler would reach them with gathers and scatters,
-/// which take up to ten times as long as plain loads and stores.
-#[inline(always)]
-pub fn keep_scalar_if_wide(size: usize) {
-    if size > 32 {
-        keep_scalar();
-    }
-}
-
 /// Prefetches the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {
@@ -134,8 +131,8 @@ mod x86 {
         CHOSEN.load(Relaxed) == 1
     }
 
-    /// A build whose target has BMI2 has the other features too, and needs no second copy.
-    #[cfg(not(target_feature = "bmi2"))]
+    /// A build whose target has AVX2 and BMI2 needs no second copy.
+    #[cfg(not(all(target_feature = "avx2", target_feature = "bmi2")))]
     #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
     pub(super) fn wide<A, B, R>(a: A, b: B, body: impl FnOnce(A, B, bool) -> R) -> R {
         body(a, b, false)

@@ -25,9 +25,7 @@ pub use tag::TagSet;
 #[doc(hidden)]
 pub mod raw {
     pub use crate::bits::{Bits, GrowingBits, Ranks, SeenVersions};
-    pub use crate::cpu::{
-        BitCounter, dispatch, dispatch_with, keep_scalar, keep_scalar_if_wide, prefetch,
-    };
+    pub use crate::cpu::{BitCounter, dispatch, dispatch_with, keep_scalar, prefetch};
     pub use crate::join::{
         Batch, BatchColumn, BatchForm, IndexFilter, Join, JoinPlan, Location, Locations, Matches,
         Set, Walk, fit,

@@ -101,6 +101,9 @@ impl Walk {
                 return None;
             }
             self.withheld = self.position.batch.positions();
+        } else if self.position.batch.columns == self.position.columns.as_ptr().cast() {
+            // The address is the same, but later borrows of the walk have ended the old pointer.
+            self.position.batch.columns = self.position.columns.as_ptr().cast();
         }
         let len = self.withheld.len().min(self.quota);
         self.position.batch.positions = self.withheld.start..self.withheld.start + len;

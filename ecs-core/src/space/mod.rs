@@ -51,7 +51,10 @@ pub struct Space {
     reserved_len: u32,
     held: Bits,
     held_len: u32,
-    /// The page at which `limit_held` goes on.
+    /// The held indexes that were evicted. The others are held for rollbacks.
+    evicted: Bits,
+    evicted_len: u32,
+    /// The page at which `limit_evicted` goes on.
     next_released: usize,
     /// Ascending, and never touching each other or `top`.
     gaps: Vec<Range<u32>>,
@@ -209,8 +212,8 @@ impl Space {
     }
 
     /// The sets whose indexes are kept when indexes move.
-    fn sets_mut(&mut self) -> [&mut Bits; 4] {
-        [&mut self.live, &mut self.unloaded, &mut self.reserved, &mut self.held]
+    fn sets_mut(&mut self) -> [&mut Bits; 5] {
+        [&mut self.live, &mut self.unloaded, &mut self.reserved, &mut self.held, &mut self.evicted]
     }
 
     /// Makes dead indexes unloaded. No pool or tag may have anything for them.
@@ -382,6 +385,8 @@ impl Space {
             assert!(held_not_dead.is_empty(), "a held index is not dead");
         }
         assert_eq!(self.held.count(), self.held_len);
+        assert_eq!(self.evicted.count(), self.evicted_len);
+        assert_eq!(self.evicted.count_outside(&self.held), 0);
     }
 
     /// Whether most of the memory is for indexes above `top`.
@@ -396,6 +401,7 @@ impl Space {
         self.unloaded.shrink_to_fit();
         self.reserved.shrink_to_fit();
         self.held.shrink_to_fit();
+        self.evicted.shrink_to_fit();
         self.gaps.shrink_to_fit();
         self.dead.truncate(self.top.div_ceil(PAGE) as usize);
         self.dead.shrink_to_fit();
@@ -405,7 +411,8 @@ impl Space {
     /// Bytes allocated.
     pub fn heap_bytes(&self) -> usize {
         let lists = self.gaps.capacity() * size_of::<Range<u32>>() + self.dead.capacity() * 2;
-        let sets = [&self.live, &self.unloaded, &self.reserved, &self.held].map(Bits::heap_bytes);
+        let sets = [&self.live, &self.unloaded, &self.reserved, &self.held, &self.evicted]
+            .map(Bits::heap_bytes);
         sets.iter().sum::<usize>() + self.dirty.heap_bytes() + lists
     }
 }

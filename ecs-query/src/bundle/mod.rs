@@ -18,7 +18,7 @@ use std::any::{Any, type_name};
 use std::mem::{ManuallyDrop, needs_drop};
 use std::ops::Range;
 
-use ecs_core::raw::{Panics, keep_scalar_if_wide};
+use ecs_core::raw::Panics;
 
 pub(crate) use batch::spawn_all;
 pub use builder::EntityBuilder;
@@ -166,7 +166,6 @@ fn fill<B: Bundle>(
     let slots = unsafe { B::reserve_slots(&mut new_slots) };
     let (mut at, mut first) = (0, ManuallyDrop::new(first));
     let mut write = |bundle: &mut B| {
-        keep_scalar_if_wide(size_of::<B>());
         // SAFETY: this runs at most `room` times, so the slot exists and is empty. Each bundle that
         // gets here is in a `ManuallyDrop`.
         unsafe {

@@ -24,7 +24,8 @@ use crate::world::{FirstEntity, NewEids, NewMembers, Spawner, Status, World};
 ///
 /// To make room, each run of consecutive eids moves up to about 2,500 of the next entities, with
 /// all their components. If that reaches no hole, the call also takes a step for each type and each
-/// 1,024 entities with higher eids, whose values stay where they are.
+/// 1,024 entities with higher eids, and copies those of their values that fewer than 1 entity in 32
+/// has. Within a few thousand of [`MAX_ENTITIES`](Self::MAX_ENTITIES), it may copy all values above.
 /// So adopt once a frame, and not one by one. A call also looks for the eids in the groups, at the
 /// cost of [`groups_of`](Self::groups_of).
 impl World {

@@ -253,10 +253,6 @@ pub(super) struct HeldIndexes {
 }
 
 impl HeldIndexes {
-    pub(super) fn len(&self) -> usize {
-        self.queue.len()
-    }
-
     pub(super) fn push(&mut self, eid: u64) {
         *self.latest.entry(eid).or_default() += 1;
         self.queue.push_back(HeldIndex { eid, checkpoint: self.checkpoint, update: self.update });

@@ -281,7 +281,7 @@ impl Entities {
         scratch: &mut Bits,
     ) {
         self.find_dead(eids, scratch);
-        scratch.iter().for_each(|index| self.column.space_mut().release(index));
+        self.column.space_mut().release_each(scratch);
         scratch.clear();
         eids.select_unloaded(&self.column, scratch);
         self.kill_unloaded(scratch, stores);
@@ -339,7 +339,7 @@ impl Entities {
 
     /// Does the compaction that removals have paid for, and frees some idle memory.
     pub(crate) fn update(&mut self, stores: &mut Stores) {
-        self.limit_held();
+        self.limit_evicted();
         self.column.update_stores(stores.in_use(), |step| stores.rearrange(&step));
         let top = self.space().top();
         if self.space().is_oversized() {

@@ -50,11 +50,9 @@ impl Entities {
 
     /// Releases indexes of evicted entities, if too many are held.
     #[inline]
-    pub(super) fn limit_held(&mut self) {
-        let for_evicted =
-            MIN_HELD_INDEXES + self.space().len() as usize / ENTITIES_PER_EVICTED_INDEX;
-        let for_rollbacks = self.journal.as_ref().map_or(0, |journal| journal.held.len());
-        self.column.space_mut().limit_held(for_evicted + for_rollbacks);
+    pub(super) fn limit_evicted(&mut self) {
+        let most = MIN_HELD_INDEXES + self.space().len() as usize / ENTITIES_PER_EVICTED_INDEX;
+        self.column.space_mut().limit_evicted(most as u32);
     }
 
     /// Notes the presence of the entities at `indexes`, before it changes.
@@ -163,8 +161,8 @@ impl Entities {
     }
 
     pub(crate) fn end_journal(&mut self) {
+        self.expire_held(None, 0, false);
         self.journal = None;
-        self.column.space_mut().release_all();
     }
 
     pub(crate) fn journal_bytes(&self) -> usize {

@@ -147,9 +147,10 @@ impl<'w, Q: Term> Query<'w, Q> {
         self.with_pass(false, |pass| pass.fold((), move |(), _, item| visit(item)));
     }
 
-    /// As [`for_each`](Self::for_each), but visits together the entities that agree in which of the
-    /// first three optional components they have. That is about twice as fast where very many entities have
-    /// those at random, since the processor can then predict the tests in `visit`.
+    /// As [`for_each`](Self::for_each), but visits together the entities that agree in which
+    /// optional components they have. The processor can then predict the tests in `visit`. That is
+    /// about twice as fast where very many entities have such a component at random. Only the first
+    /// three components in `Option` and [`Has`] terms count, and tags do not.
     ///
     /// The order depends only on the entities' eids and components, so it is the same on every run
     /// and after a load. It costs a pass for each combination, also on a kept query.
@@ -221,7 +222,8 @@ impl<'w, Q: Term> Query<'w, Q> {
     /// reads no values, plus the entities that had the tag.
     ///
     /// # Panics
-    /// If `T` is borrowed, even by a term of this query.
+    /// If `T` is borrowed, even by a term of this query, unless that is from
+    /// [`query_mut`](World::query_mut).
     #[track_caller]
     pub fn set_tag<T: Component + Default>(&self) {
         self.write_tag::<T>(true);

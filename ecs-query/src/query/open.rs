@@ -41,7 +41,8 @@ impl World {
     /// entities or fewer.
     ///
     /// # Panics
-    /// On [`Error::Aliased`] or [`Error::ReadOnly`].
+    /// On [`Error::Aliased`] or [`Error::ReadOnly`]. For a [`Mut`](crate::Mut) term, also if an
+    /// earlier borrow of its type was leaked.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn query_mut<Q: Term>(&mut self) -> Query<'_, Q> {

@@ -7,7 +7,6 @@ use std::ops::Range;
 
 use ecs_core::raw::{
     Batch, BatchForm, Location, Matches, Walk, dispatch, dispatch_with, keep_scalar,
-    keep_scalar_if_wide,
 };
 use ecs_eid::Eid;
 
@@ -15,6 +14,9 @@ use super::marks::{PassBody, WriteSets, run_query};
 use super::term::fetch_one;
 use super::{Iter, Query, RunTerm, Term};
 use crate::error::Error;
+
+/// A loop over larger values than this gains nothing from handling several entities at once.
+const WIDEST_VECTORISED: usize = 32;
 
 /// The right to make the item of each match once, for the lifetime `'q`.
 ///
@@ -291,10 +293,10 @@ unsafe fn fold_with<'q, 'w: 'q, Q: Term, A>(
     unsafe {
         let locations = batch.locations();
         for at in batch.positions() {
-            match form {
-                BatchForm::Run => keep_scalar_if_wide(Q::WIDEST),
-                // Gathering values from a list of places is slower than loading each.
-                _ => keep_scalar(),
+            // With AVX-512, the compiler would reach listed or wide values with gathers and scatters, which
+            // take ten times as long as plain loads.
+            if form != BatchForm::Run || const { Q::WIDEST > WIDEST_VECTORISED } {
+                keep_scalar();
             }
             let location = adapt(locations.get(form, at));
             sum = visit(sum, location.index(), Q::fetch(state, cursor, location));

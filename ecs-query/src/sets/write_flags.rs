@@ -1,18 +1,17 @@
 //! A byte for each index, which a thread can set with a plain store. Setting a bit that shares its
 //! word with other threads takes an atomic operation, which costs more than a light loop's body.
 
+use ecs_core::raw::ones;
+
 use super::scratch::Reusable;
 
-/// The flags of 64 indexes, or of 64 words of indexes.
+/// 64 flags, each of which is 0 or 1.
 type Flags = [u8; 64];
 
-/// Flags that are 0 or 1.
+/// The flags of the indexes, and two levels of summaries. A flag of a summary stands for 64 of the
+/// level below, and is set if any of those is.
 #[derive(Debug, Default)]
-pub(crate) struct WriteFlags {
-    indexes: Vec<Flags>,
-    /// A flag for each element of `indexes`, which is set if any of its flags is.
-    words: Vec<Flags>,
-}
+pub(crate) struct WriteFlags([Vec<Flags>; 3]);
 
 /// Clears the flags, and returns them as bits.
 #[inline]
@@ -26,25 +25,23 @@ fn take_bits(flags: &mut Flags) -> u64 {
 }
 
 impl WriteFlags {
-    /// The flags of the indexes below `top`, and those of their words, which must be set along with
-    /// them. No flag may be set yet.
-    pub(crate) fn below(&mut self, top: u32) -> [&mut [u8]; 2] {
+    /// Each level, with room for the indexes below `top`. No flag may be set yet.
+    pub(crate) fn below(&mut self, top: u32) -> [&mut [u8]; 3] {
         let words = top.div_ceil(64) as usize;
-        if self.indexes.len() < words {
-            let words = words + words / 4;
-            (self.indexes, self.words) = (vec![[0; _]; words], vec![[0; _]; words.div_ceil(64)]);
+        if self.0[0].len() < words {
+            self.0 = [1, 64, 64 * 64].map(|each| vec![[0; _]; (words + words / 4).div_ceil(each)]);
         }
-        [self.indexes.as_flattened_mut(), self.words.as_flattened_mut()]
+        self.0.each_mut().map(|level| level.as_flattened_mut())
     }
 
-    /// Clears the flags, and calls `visit(word, bits)` with those that were set.
+    /// Clears the flags, and calls `visit(word, bits)` with those of the indexes that were set.
     pub(crate) fn drain(&mut self, mut visit: impl FnMut(usize, u64)) {
-        let is_any_set = |flags: &Flags| flags.iter().fold(0, |any, flag| any | flag) != 0;
-        for (group, words) in self.words.iter_mut().enumerate().filter(|own| is_any_set(own.1)) {
-            for at in ecs_core::raw::ones(take_bits(words)).map(|bit| group * 64 + bit as usize) {
-                visit(at, take_bits(&mut self.indexes[at]));
-            }
-        }
+        let [indexes, middle, top] = &mut self.0;
+        let take = |level: &mut [Flags], at: usize| {
+            ones(take_bits(&mut level[at])).map(move |bit| at * 64 + bit as usize)
+        };
+        let words = (0..top.len()).flat_map(|at| take(top, at)).flat_map(|at| take(middle, at));
+        words.for_each(|at| visit(at, take_bits(&mut indexes[at])));
     }
 }
 
@@ -53,10 +50,10 @@ impl Reusable for WriteFlags {
     fn clear(&mut self) {}
 
     fn is_oversized(&self, top: u32) -> bool {
-        self.indexes.len() * 64 > top as usize * 2 + 4096
+        self.0[0].len() * 64 > top as usize * 2 + 4096
     }
 
     fn heap_bytes(&self) -> usize {
-        (self.indexes.capacity() + self.words.capacity()) * size_of::<Flags>()
+        self.0.iter().map(Vec::capacity).sum::<usize>() * size_of::<Flags>()
     }
 }

@@ -29,9 +29,9 @@ impl Store {
         self.followers().is_some_and(|followers| followers.shadow.get().is_some())
     }
 
-    /// Whether a query that writes the type was leaked. Its `Mut` items may have written any value
+    /// Whether a query that writes the type was leaked, for a caller that has `&mut World`. Its `Mut` items may have written any value
     /// without that being recorded.
-    fn has_leaked_writer(&mut self) -> bool {
+    pub(crate) fn has_leaked_writer(&self) -> bool {
         self.borrow().is_err()
     }
 
@@ -76,7 +76,7 @@ impl Stores {
         copies_all: bool,
         column: &Column,
     ) -> Option<CheckpointClones> {
-        let copies_all = copies_all || self.at_mut(id).has_leaked_writer();
+        let copies_all = copies_all || self.at(id).has_leaked_writer();
         let (values, shadow) = self.at_mut(id).shadowed();
         shadow
             .capture(&values, column, copies_all)
@@ -129,7 +129,7 @@ impl Stores {
         copies_all: bool,
         column: &Column,
     ) -> Option<TypeRollback> {
-        let copies_all = copies_all || self.at_mut(id).has_leaked_writer();
+        let copies_all = copies_all || self.at(id).has_leaked_writer();
         let (values, followers) = self.at_mut(id).exclusive();
         let followers = followers?;
         let may_write_early = !followers.needs().replaced_values;

@@ -63,3 +63,27 @@ fn a_cell_whose_indexes_are_gone_returns_without_copying_distant_values() {
     let found = query.iter().map(|(eid, &number)| (eid.get(), number));
     assert!(found.eq((1..=30_000).map(|number| (number, number))));
 }
+
+#[test]
+fn dropping_the_last_checkpoint_releases_only_the_indexes_that_were_held_for_it() {
+    let (mut world, mut archive) = (cells(100, 100), archive());
+    archive.evict(&mut world, 10..30).unwrap();
+    let checkpoint = world.checkpoint(registry().cloned::<u64>()).unwrap();
+    (1..=50).for_each(|number| world.despawn(eid(number)).unwrap());
+    assert_eq!(world.count_indexes().1, 2050);
+    drop(checkpoint);
+    world.update();
+    assert_eq!(world.count_indexes().1, 2000);
+}
+
+#[test]
+fn too_many_evictions_release_no_index_that_is_held_for_a_rollback() {
+    let (mut world, mut archive) = (cells(400, 100), archive());
+    let _checkpoint = world.checkpoint(registry().cloned::<u64>()).unwrap();
+    (0..400).for_each(|cell| world.despawn(eid(cell * 100 + 1)).unwrap());
+    archive.evict(&mut world, 0..400).unwrap();
+    world.update();
+    // Reloading takes back every index that is held for an evicted entity.
+    archive.reload(&mut world, 0..400).unwrap();
+    assert_eq!(world.count_indexes().1, 400);
+}

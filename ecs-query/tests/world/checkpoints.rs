@@ -430,3 +430,15 @@ fn writes_through_mut_are_undone_and_redone_even_if_their_query_is_leaked() {
         assert_eq!(world.get_mut::<u32>(eid(7)).copied(), Some(value));
     }
 }
+
+#[test]
+fn writing_a_rare_type_through_mut_takes_no_memory_for_the_other_entities() {
+    let mut world = numbered(MANY);
+    world.insert(eid(7), (Counted(1),)).unwrap();
+    let (first, _) = keep(&mut world);
+    let before = world.memory().tables;
+    world.query::<Mut<Counted>>().for_each(|mut own| own.0 = 2);
+    assert_eq!(world.memory().tables, before);
+    world.rollback(&first, &registry()).unwrap();
+    assert_eq!(world.get_mut::<Counted>(eid(7)), Some(&mut Counted(1)));
+}

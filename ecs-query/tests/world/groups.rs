@@ -132,3 +132,16 @@ fn threads_that_ask_for_groups_at_once_share_one_index() {
     std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| assert!(ask()))));
     assert!(world.check_reverse_index());
 }
+
+#[test]
+#[should_panic(expected = "`u32` is already borrowed")]
+fn an_update_refuses_to_regroup_after_a_query_was_leaked_with_its_writes() {
+    let mut world = World::new();
+    world.group_by(|&group: &u32| group);
+    world.spawn((1u32,));
+    world.update();
+    let mut query = world.query::<ecs_query::Mut<u32>>();
+    query.for_each(|mut group| *group = 2);
+    std::mem::forget(query);
+    world.update();
+}

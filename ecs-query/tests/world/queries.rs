@@ -172,7 +172,7 @@ fn optional_values_are_right_at_every_density_in_pages_that_match_whole() {
 fn few_matches_among_common_components_are_all_found_in_order() {
     let mut world = numbered(200_000);
     // Most pages have about ten matches, and a stretch in the middle has many.
-    let is_match = |n: &u32| n % 97 == 0 || (90_000..93_000).contains(n);
+    let is_match = |n: &u32| n.is_multiple_of(97) || (90_000..93_000).contains(n);
     for n in 1..=200_000 {
         (n % 2 == 0 || is_match(&n)).then(|| world.insert(eid(n.into()), (n as u16,)).unwrap());
         (n % 2 == 1 || is_match(&n)).then(|| world.insert(eid(n.into()), (n as i64,)).unwrap());

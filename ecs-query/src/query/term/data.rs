@@ -232,9 +232,8 @@ pub struct Mut<'q, T> {
 pub enum ItemRecorder<'w> {
     None,
     Now(Recorder<'w>),
-    /// In the [`WriteFlags`] of the query's [`DeferredWrites`]: those of the indexes, and those of
-    /// their words.
-    Later([NonNull<u8>; 2]),
+    /// In the levels of the [`WriteFlags`] of the query's [`DeferredWrites`].
+    Later([NonNull<u8>; 3]),
 }
 
 // SAFETY: the flags are written only as atomics, and outlive the query's items.
@@ -251,6 +250,15 @@ pub struct DeferredWrites<'w> {
     /// Even an exclusive query takes the borrow flag. If it is leaked with its writes, the type then
     /// stays borrowed, and checkpoints count every value as written.
     _guard: AtomicRefMut<'w, ()>,
+}
+
+/// Writes are deferred only if there are at most this many indexes for each value of the type. The
+/// flags take a byte for each index.
+const INDEXES_PER_DEFERRED_VALUE: u32 = 16;
+
+fn is_worth_deferring(world: &World, values: Set<'_>, recorder: Recorder<'_>) -> bool {
+    matches!(values, Set::Pool(pool) if pool.len() >= world.top() / INDEXES_PER_DEFERRED_VALUE)
+        && recorder.is_private()
 }
 
 impl<'w> DeferredWrites<'w> {
@@ -310,17 +318,19 @@ impl<T> DerefMut for Mut<'_, T> {
                 self.recorder = ItemRecorder::None;
                 recorder.record(self.index);
             }
-            ItemRecorder::Later([indexes, words]) => {
-                // SAFETY: the index is below the top, so it and its word have a flag. The item
+            ItemRecorder::Later(levels) => {
+                // SAFETY: the index is below the top, so it has a flag in each level. The item
                 // borrows the query that owns the flags, and nothing else refers to them meanwhile.
-                let [own, word] =
-                    [(indexes, self.index), (words, self.index / 64)].map(|(flags, at)| unsafe {
-                        AtomicU8::from_ptr(flags.add(at as usize).as_ptr())
-                    });
-                own.store(1, Relaxed);
-                // Threads share the cache lines of these flags, so each is written only once.
-                if word.load(Relaxed) == 0 {
-                    word.store(1, Relaxed);
+                let flag = |level: usize| unsafe {
+                    AtomicU8::from_ptr(
+                        levels[level].as_ptr().add(self.index as usize >> (6 * level)),
+                    )
+                };
+                flag(0).store(1, Relaxed);
+                // Threads share the cache lines of the summaries, so those are seldom written.
+                if flag(1).load(Relaxed) == 0 {
+                    flag(1).store(1, Relaxed);
+                    flag(2).store(1, Relaxed);
                 }
             }
         }
@@ -346,7 +356,7 @@ impl<T: Component> Term for Mut<'_, T> {
     fn borrow_stores(access: WorldAccess<'_>) -> Borrowed<'_, Self> {
         let (ValueState { typed, recorder }, guard) = borrow_to_write(access)?;
         let (recorder, guard) = match recorder {
-            Some(recorder) if recorder.is_private() => {
+            Some(recorder) if is_worth_deferring(access.world, typed.set(), recorder) => {
                 let (later, writes) =
                     DeferredWrites::begin((access.world, typed.store()), recorder, guard)?;
                 (later, (None, Some(writes)))

@@ -261,7 +261,8 @@ impl World {
                 search.ask_each(rule, without_value.into_iter(), panics)
             });
         }
-        if !pending.is_empty() {
+        // After a leak the search panics, where skipping it would leave entities in wrong groups.
+        if !pending.is_empty() || self.stores.at(followed).has_leaked_writer() {
             self.ask(at, panics, |rule, search, panics| {
                 rule.find_moves(search, &mut pending, panics)
             });
