@@ -129,6 +129,11 @@ impl Game {
         Ok(self.archive.save(&self.world, "autosave")?)
     }
 
+    /// Waits until the last save is on the disk.
+    pub(crate) fn flush(&mut self) -> Outcome {
+        Ok(self.archive.flush()?)
+    }
+
     /// Takes in orders that have come `ticks` late, and plays those ticks again.
     pub(crate) fn correct(&mut self, ticks: u32, profile: &mut Profile) -> Outcome {
         self.checkpoints.truncate(self.checkpoints.len() - ticks as usize);

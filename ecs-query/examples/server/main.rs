@@ -115,6 +115,7 @@ fn run(options: &Options) -> Outcome<Game> {
             reported = tick;
         }
     }
+    game.flush()?;
     if checks > 0 {
         println!(
             "replicas, bodies, inventories, ids and transforms match brute force in {checks} checks"
