@@ -423,7 +423,7 @@ fn writes_through_mut_are_undone_and_redone_even_if_their_query_is_leaked() {
     let first = world.checkpoint(&registry()).unwrap();
     let mut query = world.query_mut::<Mut<u32>>();
     query.for_each(|mut n| *n = 0);
-    std::mem::forget(query);
+    crate::leaks::leak(query);
     let second = world.checkpoint(&registry()).unwrap();
     for (checkpoint, value) in [(&first, 7), (&second, 0)] {
         world.rollback(checkpoint, &registry()).unwrap();

@@ -142,6 +142,6 @@ fn an_update_refuses_to_regroup_after_a_query_was_leaked_with_its_writes() {
     world.update();
     let mut query = world.query::<ecs_query::Mut<u32>>();
     query.for_each(|mut group| *group = 2);
-    std::mem::forget(query);
+    crate::leaks::leak(query);
     world.update();
 }

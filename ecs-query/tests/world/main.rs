@@ -13,6 +13,7 @@ mod groups;
 mod hooks;
 mod kept;
 mod layout;
+mod leaks;
 mod limits;
 mod panics;
 #[path = "../shared/probe.rs"]
