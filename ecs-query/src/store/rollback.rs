@@ -29,8 +29,9 @@ impl Store {
         self.followers().is_some_and(|followers| followers.shadow.get().is_some())
     }
 
-    /// Whether a query that writes the type was leaked, for a caller that has `&mut World`. Its `Mut` items may have written any value
-    /// without that being recorded.
+    /// Whether a query that writes the type was leaked. Such a query's `Mut` items may have written
+    /// any value without that being recorded. The caller must have `&mut World`, or a query that is
+    /// merely open would count too.
     pub(crate) fn has_leaked_writer(&self) -> bool {
         self.borrow().is_err()
     }
