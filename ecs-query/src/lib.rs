@@ -41,6 +41,8 @@ mod text;
 #[doc(hidden)]
 pub mod raw;
 
+#[cfg(feature = "derive")]
+pub use ecs_derive::{Bundle, Term};
 pub use ecs_eid::{Eid, EidRange};
 #[cfg(feature = "rayon")]
 #[doc(no_inline)]
@@ -54,11 +56,11 @@ pub use checkpoint::Checkpoint;
 pub use error::SaveError;
 pub use error::{DynError, Error};
 pub use query::{
-    Access, Accessor, Diff, DynKept, DynQuery, FieldOf, Flag, Has, Iter, Joined, Kept, Mut, Others,
-    Pattern, Query, Report, Row, Rows, RunEids, RunTerm, SliceAccessor, Term, TypeList, ValueOf,
-    View,
+    Access, Accessor, Diff, DynKept, DynQuery, FieldOf, Flag, Footprint, Has, Iter, Joined, Kept,
+    Mut, Others, Pattern, Query, ReadTerm, Report, Row, Rows, RunEids, RunTerm, SliceAccessor,
+    Split, Term, TypeList, ValueOf, View,
 };
-pub use registry::{Definition, Registry};
+pub use registry::{Definition, Purpose, Registry, Unregistered};
 #[cfg(feature = "serde")]
 pub use save::{Checksum, Salvage};
 pub use sets::Sources;

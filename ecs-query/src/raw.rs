@@ -1,4 +1,4 @@
-//! What the Lua module needs besides the public API. It may change in any release.
+//! What the Lua module and the derives need besides the public API. It may change in any release.
 //!
 //! Most of it steps from one entity to the next with no query open, so that a script may change
 //! anything between two steps.
@@ -6,7 +6,7 @@
 use ecs_core::raw::{Join, Matches};
 use ecs_eid::Eid;
 
-pub use crate::bundle::{BufferedMut, ComponentBuffer};
+pub use crate::bundle::{BufferedMut, BundleFields, ComponentBuffer, field};
 #[cfg(all(feature = "serde", not(target_family = "wasm")))]
 pub use crate::save::system::{link_chain, sync, sync_name, take_over};
 pub use crate::store::StoreHandle;
@@ -15,6 +15,15 @@ use crate::error::Error;
 use crate::store::DynMut;
 use crate::types::Component;
 use crate::world::World;
+
+/// The types in the hidden methods of [`Term`](crate::Term).
+pub mod term {
+    pub use ecs_core::raw::{Batch, BatchForm, Location, Set};
+
+    pub use crate::query::{Borrowed, TrustedTerm, WorldAccess};
+    pub use crate::store::{Recorder, Store};
+    pub use crate::types::Key;
+}
 
 /// The types that an entity must have, and must lack. An empty filter matches every entity.
 #[derive(Clone, Debug, Default)]

@@ -4,11 +4,6 @@
 /// Other crates cannot name this trait, so they cannot implement a trait that requires it.
 pub trait Sealed {}
 
-/// Seals `Term`. It is separate from [`Sealed`] because references are terms, and any crate may
-/// implement a trait for a reference to its own type. If references were `Sealed`, that would
-/// unseal the other traits.
-pub trait SealedTerm {}
-
 /// Calls a macro for each length of tuple, with its type parameters and their positions.
 macro_rules! for_tuples {
     ($each:ident) => {
@@ -26,7 +21,6 @@ macro_rules! for_tuples {
 macro_rules! seal {
     ($($name:ident $at:tt),*) => {
         impl<$($name),*> Sealed for ($($name,)*) {}
-        impl<$($name),*> SealedTerm for ($($name,)*) {}
     };
 }
 

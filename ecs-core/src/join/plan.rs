@@ -20,6 +20,8 @@ use crate::mask::page_of;
 /// quicker to rebuild, and slower to walk.
 const PART_MATCHES: usize = 512;
 const PART_PAGES: usize = 16;
+/// The values below this index are few enough to stay in the cache, where prefetching only costs time.
+const CACHED_BELOW: u32 = 16 * 1024;
 
 /// The batches that a join found, divided into *parts* by index.
 ///
@@ -217,12 +219,14 @@ impl Matches for JoinPlan {
                 continue;
             };
             *next += 1;
-            if *next == 1
-                && let Some(later) = self.parts.get(*at + 1)
-            {
-                later.prefetch();
+            if range.end > CACHED_BELOW {
+                if *next == 1
+                    && let Some(later) = self.parts.get(*at + 1)
+                {
+                    later.prefetch();
+                }
+                part.prefetch_run(*next);
             }
-            part.prefetch_run(*next);
             let mut positions = batch.positions();
             if part.range.start < range.start || part.range.end > range.end {
                 positions = batch.position_of(range.start)..batch.position_of(range.end);
@@ -255,6 +259,7 @@ impl Matches for JoinPlan {
         chunks
     }
 
+    #[inline]
     fn count(&self) -> usize {
         self.len
     }

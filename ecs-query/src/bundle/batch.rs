@@ -1,6 +1,6 @@
 //! Spawning many bundles, a page at a time.
 
-use super::Bundle;
+use super::FlatBundle;
 use crate::entities::{Block, BlockOwner, Entities};
 use crate::error::Error;
 use crate::store::Stores;
@@ -9,7 +9,7 @@ use crate::store::Stores;
 /// iterator panics, the entities before that are complete. Cluster blocks that had to be closed to
 /// make room are appended to `closed`.
 #[inline(never)]
-pub(crate) fn spawn_all<B: Bundle>(
+pub(crate) fn spawn_all<B: FlatBundle>(
     entities: &mut Entities,
     stores: &mut Stores,
     mut bundles: impl Iterator<Item = B>,

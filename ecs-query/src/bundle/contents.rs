@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::Bundle;
+use super::FlatBundle;
 use crate::entities::Declarations;
 use crate::store::OwnedValue;
 use crate::types::Key;
@@ -17,7 +17,7 @@ pub(crate) trait Contents {
     fn with_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any));
 }
 
-impl<B: Bundle> Contents for B {
+impl<B: FlatBundle> Contents for B {
     fn cluster(&self, declared: &Declarations) -> Option<u32> {
         let mut first = u32::MAX;
         self.types(&mut |key, name| {

@@ -1,7 +1,8 @@
 //! Bundles: sets of components that are spawned or inserted together.
 //!
-//! This file has the [`Bundle`] trait, most of its implementations, and all the `unsafe` code.
+//! This file has [`FlatBundle`], which stores the components, and all the `unsafe` code.
 //!
+//! - `compose.rs`: the public [`Bundle`], and `derived.rs` for structs that derive it.
 //! - `builder.rs` and `parts.rs`: bundles that are put together at run time.
 //! - `batch.rs`: spawning many bundles, a page at a time.
 //! - `contents.rs`: inspecting a bundle before it is spawned.
@@ -10,7 +11,9 @@
 
 mod batch;
 mod builder;
+mod compose;
 mod contents;
+mod derived;
 mod parts;
 mod take;
 
@@ -22,7 +25,9 @@ use ecs_core::raw::Panics;
 
 pub(crate) use batch::spawn_all;
 pub use builder::EntityBuilder;
+pub use compose::{And, Bundle, Maybe};
 pub(crate) use contents::Contents;
+pub use derived::{BundleFields, field};
 pub use parts::{BufferedMut, ComponentBuffer};
 pub use take::Take;
 
@@ -31,63 +36,20 @@ use crate::sealed::Sealed;
 use crate::store::{DynValue, NewSlots, Stores};
 use crate::types::{Component, DynType, Key};
 
-/// Components of different types: a tuple of up to 12, an [`EntityBuilder`], a [`DynValue`], or two
-/// bundles joined by [`and`](Self::and) or [`and_maybe`](Self::and_maybe).
-///
-/// One component is written `(value,)`. A tuple or an `Option` inside a tuple is a single
-/// component, like any other type. The trait is sealed.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a bundle of components",
-    label = "expected a tuple of up to 12 components",
-    note = "write one component as `(value,)`, and join tuples with `Bundle::and`"
-)]
-pub trait Bundle: Sealed + Send + Sized {
-    /// This bundle and `other` as one. O(1).
-    ///
-    /// ```
-    /// use ecs_query::{Bundle, World};
-    ///
-    /// let body = (1.5f32, 7u32);
-    /// let mut world = World::new();
-    /// let eid = world.spawn(body.and(("name",)));
-    /// assert!(world.has::<f32>(eid) && world.has::<&str>(eid));
-    /// ```
-    #[inline]
-    fn and<B: Bundle>(self, other: B) -> And<Self, B> {
-        And(self, other)
-    }
-
-    /// This bundle and an optional part. `None` adds no component, and removes none. In a batch,
-    /// the optional part costs as much as an insert. O(1).
-    ///
-    /// ```
-    /// use ecs_query::{Bundle, World};
-    ///
-    /// let mut world = World::new();
-    /// let orc = |level: u32| (level,).and_maybe((level > 5).then_some(("chief", 'x')));
-    /// let [grunt, chief] = [1, 9].map(|level| world.spawn(orc(level)));
-    /// assert!(!world.has::<&str>(grunt) && world.has::<&str>(chief));
-    /// ```
-    #[inline]
-    fn and_maybe<B: Bundle>(self, part: Option<B>) -> And<Self, Maybe<B>> {
-        And(self, Maybe(part))
-    }
-
+/// A [`Bundle`] in the form in which it is stored. Only this module implements it, since the
+/// `unsafe` code trusts [`types`](Self::types).
+pub trait FlatBundle: Sealed + Send + Sized {
     /// The address of the first slot of each type, where a batch writes its values.
-    #[doc(hidden)]
     type Slots: Copy + Default;
 
     /// Visits the type of each component.
-    #[doc(hidden)]
     fn types(&self, visit: &mut impl FnMut(Key, &'static str));
 
     /// Visits the component of this type, if there is one. `visit` gets a Rust value or an
     /// `OwnedValue`.
-    #[doc(hidden)]
     fn show_value(&self, key: Key, visit: &mut dyn FnMut(&dyn Any));
 
     /// Stores every component, and drops what they replace.
-    #[doc(hidden)]
     fn put(self, stores: &mut Stores, index: u32, panics: &mut Panics);
 
     /// Makes slots for the types that are the same in every bundle of a batch.
@@ -95,7 +57,6 @@ pub trait Bundle: Sealed + Send + Sized {
     /// # Safety
     /// `new_slots` must be dropped, and must count as filled only the slots that `write` has
     /// written.
-    #[doc(hidden)]
     unsafe fn reserve_slots(_new_slots: &mut NewSlots<'_>) -> Self::Slots {
         Self::Slots::default()
     }
@@ -107,7 +68,6 @@ pub trait Bundle: Sealed + Send + Sized {
     /// # Safety
     /// The slots must come from `reserve_slots` on this `new_slots`, and position `at` must exist
     /// and be empty. The caller must then forget `self`.
-    #[doc(hidden)]
     #[inline]
     unsafe fn write(&mut self, _slots: Self::Slots, new_slots: &mut NewSlots<'_>, at: u32) {
         // A bundle without slots inserts its values one by one. It replaces none, so no destructor
@@ -123,7 +83,7 @@ pub trait Bundle: Sealed + Send + Sized {
 
 /// Refuses a bundle in which a type repeats. For a tuple, the compiler reduces this to a constant.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn check(bundle: &impl Bundle) -> Result<(), Error> {
+pub(crate) fn check(bundle: &impl FlatBundle) -> Result<(), Error> {
     let mut outcome = Ok(());
     bundle.types(&mut |key, name| {
         debug_assert!(
@@ -153,7 +113,7 @@ fn put_one<T: Component>(value: T, stores: &mut Stores, index: u32, panics: &mut
 /// The caller has already checked `first`. `filled` counts the bundles written, and is right even
 /// after a panic.
 #[inline]
-fn fill<B: Bundle>(
+fn fill<B: FlatBundle>(
     stores: &mut Stores,
     run: Range<u32>,
     first: B,
@@ -187,7 +147,7 @@ fn fill<B: Bundle>(
 macro_rules! tuple {
     ($($name:ident $at:tt),*) => {
         #[allow(unused_variables, unused_unsafe, clippy::unused_unit, reason = "the empty tuple")]
-        impl<$($name: Component),*> Bundle for ($($name,)*) {
+        impl<$($name: Component),*> FlatBundle for ($($name,)*) {
             type Slots = ($(*mut $name,)*);
 
             #[cfg_attr(not(debug_assertions), inline(always))]
@@ -224,13 +184,9 @@ macro_rules! tuple {
 
 for_tuples!(tuple);
 
-/// Two bundles as one. [`Bundle::and`] makes it.
-#[derive(Clone, Copy, Debug)]
-pub struct And<A, B>(A, B);
-
 impl<A, B> Sealed for And<A, B> {}
 
-impl<A: Bundle, B: Bundle> Bundle for And<A, B> {
+impl<A: FlatBundle, B: FlatBundle> FlatBundle for And<A, B> {
     type Slots = (A::Slots, B::Slots);
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -272,7 +228,7 @@ impl<A: Bundle, B: Bundle> Bundle for And<A, B> {
 impl Sealed for EntityBuilder {}
 
 /// The types differ from one builder to the next, so a batch reserves no slots for them.
-impl Bundle for EntityBuilder {
+impl FlatBundle for EntityBuilder {
     type Slots = ();
 
     fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
@@ -290,7 +246,7 @@ impl Bundle for EntityBuilder {
 
 impl Sealed for DynValue {}
 
-impl Bundle for DynValue {
+impl FlatBundle for DynValue {
     type Slots = ();
 
     fn types(&self, visit: &mut impl FnMut(Key, &'static str)) {
@@ -308,14 +264,9 @@ impl Bundle for DynValue {
     }
 }
 
-/// An optional part of a bundle. [`Bundle::and_maybe`] makes it.
-// An `Option` is no bundle itself, since its own `and` would drop the first of two parts.
-#[derive(Clone, Copy, Debug)]
-pub struct Maybe<B>(Option<B>);
-
 impl<B> Sealed for Maybe<B> {}
 
-impl<B: Bundle> Bundle for Maybe<B> {
+impl<B: FlatBundle> FlatBundle for Maybe<B> {
     type Slots = ();
 
     #[inline]

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use ecs_core::raw::Panics;
 
-use super::Bundle;
+use super::{Bundle, FlatBundle};
 use crate::sealed::Sealed;
 use crate::store::{DynMut, DynValue, StoreHandle, Stores};
 use crate::types::{DynType, Key};
@@ -90,6 +90,13 @@ struct Drain<'a>(&'a mut ComponentBuffer);
 impl Sealed for Drain<'_> {}
 
 impl Bundle for Drain<'_> {
+    #[inline]
+    fn into_flat(self) -> impl FlatBundle {
+        self
+    }
+}
+
+impl FlatBundle for Drain<'_> {
     type Slots = ();
 
     #[inline]

@@ -11,9 +11,8 @@ use crate::types::Key;
 use crate::world::{ResourceClone, ResourceClones, World};
 
 fn clone(key: Key, resource: &Resource, registry: &Registry) -> Result<ResourceClone, Error> {
-    let cloning = registry.cloning(key, resource.name(), || true)?;
-    let cloning = cloning.ok_or(Error::RuleChanged(resource.name()))?;
-    Ok(ResourceClone(Some((cloning.resource)(resource)?)))
+    let clone = registry.clone_resource(key, resource)?;
+    Ok(ResourceClone(Some(clone.ok_or(Error::RuleChanged(resource.name()))?)))
 }
 
 impl World {

@@ -4,7 +4,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use crate::bundle;
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, FlatBundle};
 use crate::error::Error;
 use crate::sets::EidRuns;
 use crate::store::Indexes;
@@ -51,7 +51,8 @@ impl World {
         &mut self,
         entities: impl IntoIterator<Item = (Eid, B)>,
     ) -> Result<(), Error> {
-        let mut entities: Vec<_> = entities.into_iter().collect();
+        let flat = entities.into_iter().map(|(eid, bundle)| (eid, bundle.into_flat()));
+        let mut entities: Vec<_> = flat.collect();
         entities.sort_by_key(|entity| entity.0);
         if let Some(pair) = entities.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(Error::EidInUse(pair[0].0));
@@ -96,7 +97,7 @@ struct AdoptedBundles<B> {
     entities: Vec<(Eid, B)>,
 }
 
-impl<B: Bundle> Spawner for AdoptedBundles<B> {
+impl<B: FlatBundle> Spawner for AdoptedBundles<B> {
     const ORIGIN: Origin = Origin::Adopted;
     // A bundle cannot hold a link.
     const MAY_CLOSE_LOOPS: bool = false;

@@ -15,7 +15,7 @@ use crate::world::{FirstEntity, NewEids, Spawner, World};
 ///
 /// The clone has the original's components, tags and links, except for types that are
 /// [`not_cloned`](Registry::not_cloned) and for [`Despawning`](crate::Despawning). Eids in them
-/// stay as they are, and the original's sources are not cloned. It counts as a spawn, so groups
+/// stay as they are, and only [`clone_tree`](Self::clone_tree) clones its sources. It counts as a spawn, so groups
 /// that [follow a component](Self::group_by) take it in.
 impl World {
     /// Spawns a clone of an entity, in the same groups. Costs a step for each type in the world,

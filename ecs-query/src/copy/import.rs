@@ -1,6 +1,6 @@
 //! Prefabs: taking some entities out of a world, and adding them to one under new eids.
 
-use ecs_core::raw::{Join, Panics, Ranks, Set};
+use ecs_core::raw::{Bits, Join, Panics, Ranks, Set};
 use ecs_eid::Eid;
 
 use crate::error::Error;
@@ -29,24 +29,31 @@ impl World {
         for eid in eids {
             chosen.insert(self.index_of(eid)?);
         }
-        let (mut copy, ranks) = (World::new(), Ranks::new(&chosen));
+        let mut copy = self.clones_of(&chosen, registry)?;
+        let is_chosen = |&eid: &Eid| self.index_of(eid).is_ok_and(|index| chosen.contains(index));
+        copy.relink_arrivals(|target| Some(target).filter(is_chosen));
+        copy.finish_adding(Origin::Imported, Panics::default());
+        Ok(copy)
+    }
+
+    /// A new world with clones of the live entities at `chosen`, under the same eids. Their values
+    /// are not announced, and their links may lead to entities that it lacks.
+    pub(super) fn clones_of(&self, chosen: &Bits, registry: &Registry) -> Result<World, Error> {
+        let (mut copy, ranks) = (World::new(), Ranks::new(chosen));
         chosen.iter().for_each(|index| copy.entities.spawn_from(self.column().eid_at(index), 1));
         copy.entities.skip_to(self.column().next());
         copy.extracted_from = Some((self.entities.epoch(), self.entities.reused_eids().count()));
         for store in self.stores.iter().filter(|store| !store.is_change_tag()) {
             if store.descriptor().role() == Role::AssignedGroup
-                || Join::of(self.space(), [Set::Bits(&chosen), store.set()]).is_empty()
+                || Join::of(self.space(), [Set::Bits(chosen), store.set()]).is_empty()
             {
                 continue;
             }
             if let Some(cloner) = registry.cloner(store.descriptor(), || true)? {
-                let selection = (self.space(), &*chosen, &ranks);
+                let selection = (self.space(), chosen, &ranks);
                 copy.stores.insert_clones(&ReadGuard::new(store)?, cloner, selection);
             }
         }
-        let is_chosen = |&eid: &Eid| self.index_of(eid).is_ok_and(|index| chosen.contains(index));
-        copy.relink_arrivals(|target| Some(target).filter(is_chosen));
-        copy.finish_adding(Origin::Imported, Panics::default());
         Ok(copy)
     }
 
@@ -109,7 +116,7 @@ impl World {
 
     /// Rewrites the eids in the Rust values of `source`, and returns the links that are cut by
     /// that.
-    fn relink_values(
+    pub(super) fn relink_values(
         &self,
         source: &mut World,
         map: &EidMap,
@@ -134,7 +141,7 @@ impl World {
     }
 
     /// Sets each eid field of each record to what `map` gives, or clears it.
-    fn relink_records(&mut self, map: &EidMap) {
+    pub(super) fn relink_records(&mut self, map: &EidMap) {
         let defined = self.stores.iter().map(Store::descriptor).filter(|of| of.key().is_defined());
         let components = defined.filter(|of| of.role() == Role::Component).map(DynType::describing);
         let has_links =

@@ -2,6 +2,8 @@
 
 // The docs list `World`'s methods in this order.
 mod entity;
+mod tree;
+
 mod import;
 mod restore;
 

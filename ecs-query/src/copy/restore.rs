@@ -58,9 +58,7 @@ impl World {
     pub fn restore(&mut self, source: &World, registry: &Registry) -> Result<(), Error> {
         let mut resources = Vec::new();
         for (&key, resource) in &source.resources {
-            if let Some(cloning) = registry.cloning(key, resource.name(), || true)? {
-                resources.push((key, (cloning.resource)(resource)?));
-            }
+            resources.extend(registry.clone_resource(key, resource)?.map(|clone| (key, clone)));
         }
         let mut panics = Panics::default();
         if self.restore_entities(source, registry, &mut panics)? {
@@ -108,6 +106,7 @@ impl World {
         source.announce_drop(&mut panics);
         self.announce_loss(Indexes::All, Cause::Restored, &mut panics);
         self.drop_hook_commands(&mut panics);
+        panics.run(|| drop(self.take_commands()));
         self.stores.erase(Indexes::All, &mut panics);
         self.stores.take_from(&mut source.stores);
         self.follow_stores_of(&source);

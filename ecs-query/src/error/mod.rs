@@ -86,6 +86,9 @@ pub enum Error {
     /// spawn was skipped or belongs to another application of commands.
     #[error("the pending entity was not spawned by these commands")]
     NotSpawned,
+    /// The resource [`Commands`](crate::Commands) has commands, which cannot be saved or cloned.
+    #[error("the resource `Commands` has commands that would be lost: call `apply_commands` first")]
+    Unapplied,
     /// The named type has values, and the [`Registry`](crate::Registry) cannot clone them.
     #[error("`{0}` is not registered with `cloned`, `tag`, `not_cloned` or `define`")]
     NotCloneable(&'static str),

@@ -1,11 +1,15 @@
 //! The conditions that are added to a query after it is opened.
 
 use std::borrow::Borrow;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
+use atomic_refcell::AtomicRef;
 use ecs_core::raw::{Bits, IndexFilter, Join, JoinPlan, Matches, Set, WordList};
 use ecs_eid::Eid;
 use smallvec::SmallVec;
 
+use super::footprint::{Footprint, Use};
 use super::selection::{Selection, is_large};
 use super::{Query, Term};
 use crate::groups::ChosenGroups;
@@ -47,6 +51,8 @@ pub(super) struct Filter<'w> {
     /// The [`version`](Self::version) of the plan, if a tag can outdate the plan while the query is
     /// open.
     planned_at: Option<u64>,
+    /// A kept query's count of runs without a pass, which each pass resets.
+    idle_runs: Option<&'w AtomicU8>,
 }
 
 #[derive(Default)]
@@ -55,6 +61,8 @@ struct RareConditions<'w> {
     /// The members of small groups, and the entities passed to `among`.
     groups: SmallVec<[(MemberSet<'w>, bool); 1]>,
     selections: Vec<Selection<'w>>,
+    /// The borrows of tags that must not change while the query is open.
+    fixed_tags: Vec<AtomicRef<'w, ()>>,
 }
 
 enum MemberSet<'w> {
@@ -80,21 +88,21 @@ impl<'w> Filter<'w> {
     pub(super) fn new(world: &World) -> Filter<'w> {
         let (first_eid, sure_below) = world.column().unbroken_run();
         let (types, rare, plan, planned_at) = (SmallVec::new(), None, None, None);
-        Filter { types, rare, first_eid, sure_below, plan, planned_at }
+        Filter { types, rare, first_eid, sure_below, plan, planned_at, idle_runs: None }
     }
 
     /// Adds a condition on a type. Like every other new condition, it discards the plan.
     pub(super) fn add_type(&mut self, store: &'w Store, is_wanted: bool) {
-        (self.sure_below, self.plan) = (0, None);
+        (self.sure_below, self.plan, self.idle_runs) = (0, None, None);
         self.types.push((store, is_wanted));
     }
 
     pub(super) fn give_up_plan(&mut self) {
-        self.plan = None;
+        (self.plan, self.idle_runs) = (None, None);
     }
 
     fn rare(&mut self) -> &mut RareConditions<'w> {
-        (self.sure_below, self.plan) = (0, None);
+        (self.sure_below, self.plan, self.idle_runs) = (0, None, None);
         self.rare.get_or_insert_default()
     }
 
@@ -138,6 +146,19 @@ impl<'w> Filter<'w> {
         (self.plan, self.planned_at) = (Some(plan), version);
     }
 
+    /// Makes each pass set `idle_runs` to zero, until a condition is added.
+    #[inline(always)]
+    pub(super) fn report_passes(&mut self, idle_runs: &'w AtomicU8) {
+        self.idle_runs = Some(idle_runs);
+    }
+
+    /// Holds these borrows until the query is dropped.
+    pub(super) fn fix_tags(&mut self, guards: Vec<AtomicRef<'w, ()>>) {
+        if !guards.is_empty() {
+            self.rare.get_or_insert_default().fixed_tags = guards;
+        }
+    }
+
     /// The index of `eid`, if that is known without a lookup to be live and to pass.
     #[inline(always)]
     pub(super) fn sure_index(&self, eid: Eid) -> Option<u32> {
@@ -157,7 +178,7 @@ impl<'w> Filter<'w> {
     }
 
     fn test(&self, index: u32) -> bool {
-        let passes = |RareConditions { any, groups, selections }: &RareConditions<'_>| {
+        let passes = |RareConditions { any, groups, selections, .. }: &RareConditions<'_>| {
             any.iter().all(|any| any.iter().any(|store| store.set().contains(index)))
                 && groups.iter().all(|(members, wanted)| members.set().contains(index) == *wanted)
                 && selections.iter().all(|selection| selection.passes(index))
@@ -186,10 +207,18 @@ impl<'w> Filter<'w> {
         if self.is_empty() { terms.version() } else { self.stores().fold(terms.version(), add) }
     }
 
-    /// The plan, if there is one and it is still valid.
+    /// The plan for a pass, if there is one that nothing can outdate while the query is open.
+    #[inline(always)]
+    pub(super) fn fixed_plan(&self) -> Option<&'w JoinPlan> {
+        self.idle_runs.inspect(|idle_runs| idle_runs.store(0, Relaxed));
+        self.plan.filter(|_| self.planned_at.is_none())
+    }
+
+    /// The plan for a pass, if there is one and it is still valid.
     #[inline]
     pub(super) fn plan(&self, terms: &Join<'_>) -> Option<&'w JoinPlan> {
-        self.plan.filter(|_| self.planned_at.is_none_or(|then| then == self.version(terms)))
+        self.fixed_plan()
+            .or_else(|| self.plan.filter(|_| self.planned_at == Some(self.version(terms))))
     }
 
     /// Adds the conditions to the join of the terms, which is then ready to run.
@@ -234,6 +263,9 @@ pub trait TypeList: Sealed {
     #[doc(hidden)]
     #[track_caller]
     fn stores(stores: &Stores) -> Vec<&Store>;
+
+    #[doc(hidden)]
+    fn describe(footprint: &mut Footprint);
 }
 
 macro_rules! tuple {
@@ -243,6 +275,11 @@ macro_rules! tuple {
             fn stores(stores: &Stores) -> Vec<&Store> {
                 $(stores.check_spelling::<$name>("T");)*
                 vec![$(stores.find_or_make::<$name>().store()),*]
+            }
+
+            #[allow(unused_variables, reason = "the empty tuple")]
+            fn describe(footprint: &mut Footprint) {
+                $(footprint.add::<$name>(Use::Test);)*
             }
         }
     };

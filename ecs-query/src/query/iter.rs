@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::iter::FusedIterator;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use ecs_core::raw::{Batch, BatchForm, Join, JoinPlan, Locations, Matches, Set, Walk};
@@ -22,9 +23,9 @@ use crate::world::World;
 /// [`Query::for_each`](crate::Query::for_each). A `for` loop cannot use vector instructions.
 pub struct Iter<'q, 'w, Q: Term> {
     /// The state for single items. It lacks the recorders that [`BatchRecorder`] has taken over,
-    /// which `full_state` still has.
-    state: Q::State<'w>,
-    full_state: Q::State<'w>,
+    /// which `full_state` still has. Both are initialised if there is a source.
+    state: MaybeUninit<Q::State<'w>>,
+    full_state: MaybeUninit<Q::State<'w>>,
     cursor: Q::Cursor,
     locations: Locations,
     /// The next position in the batch.
@@ -38,8 +39,8 @@ pub struct Iter<'q, 'w, Q: Term> {
     /// that in the other steps would halve their speed.
     marked_end: usize,
     form: BatchForm,
-    /// Boxed, so that the other fields can stay in registers.
-    source: Box<BatchSource<'q, 'w>>,
+    /// Boxed, so that the other fields can stay in registers. Without one, there is no batch.
+    source: Option<Box<BatchSource<'q, 'w>>>,
 }
 
 /// Produces the batches of an iterator.
@@ -126,7 +127,8 @@ impl<'q, 'w> BatchSource<'q, 'w> {
 
 impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     /// # Safety
-    /// No other item of `query` may exist during `'q` for an index of `range`.
+    /// No other item of `query` may exist during `'q` for an index of `range`, unless `Q` is a
+    /// [`ReadTerm`](super::ReadTerm).
     // Inlined, its known zeros make the compiler keep the cursor of a `for` loop on the stack.
     #[inline(never)]
     pub(super) unsafe fn new(query: &'q Query<'w, Q>, range: Range<u32>) -> Self {
@@ -134,20 +136,10 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         Q::stores(query.state, true, &mut |_, set, is_required| source.add_term(set, is_required));
         source.filter(&query.filter);
         let state = Q::take_recorders(query.state, &mut |recorder| source.record_ahead(recorder));
-        let (full_state, cursor, locations) = (query.state, Q::NO_CURSOR, Locations::NONE);
-        Iter {
-            state,
-            full_state,
-            cursor,
-            locations,
-            at: 0,
-            run_end: 0,
-            slots_end: 0,
-            points_end: 0,
-            marked_end: 0,
-            form: BatchForm::Run,
-            source,
-        }
+        let mut items = Iter::default();
+        (items.state, items.full_state) = (MaybeUninit::new(state), MaybeUninit::new(query.state));
+        items.source = Some(source);
+        items
     }
 
     /// Returns the item at the next position, and advances.
@@ -158,13 +150,15 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     #[cfg_attr(debug_assertions, inline)]
     unsafe fn take_as(&mut self, form: BatchForm, is_marked: bool) -> Q::Item<'q> {
         // SAFETY: the cursor and the locations belong to the batch, and each match is yielded once.
+        // The batch came from a source, so there is a state.
         unsafe {
+            let state = self.state.assume_init();
             // A prefetch that is not needed costs less than a test for it.
             let location = self.locations.get(form, self.at).streamed();
             if is_marked {
-                Q::mark(self.state, location.index());
+                Q::mark(state, location.index());
             }
-            let item = Q::fetch(self.state, self.cursor, location);
+            let item = Q::fetch(state, self.cursor, location);
             // Advance last. Otherwise a loop would keep both positions, for `drop` to use if `mark`
             // unwinds.
             self.at += 1;
@@ -176,9 +170,10 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     fn refill(&mut self) -> Option<()> {
-        let batch = self.source.next_batch()?;
-        let (form, end, is_marked) =
-            (batch.form(), batch.positions().end, Q::is_tracked(self.state));
+        let batch = self.source.as_mut()?.next_batch()?;
+        // SAFETY: there is a source.
+        let is_marked = Q::is_tracked(unsafe { self.state.assume_init() });
+        let (form, end) = (batch.form(), batch.positions().end);
         let end_as = |other| if form == other && !is_marked { end } else { 0 };
         (self.form, self.marked_end) = (form, if is_marked { end } else { 0 });
         self.run_end = end_as(BatchForm::Run);
@@ -224,14 +219,17 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
     #[inline]
     fn fold<A, F: FnMut(A, Self::Item) -> A>(mut self, init: A, mut visit: F) -> A {
         // The pass records all the remaining matches itself.
-        self.source.ahead = None;
-        let Iter { full_state: state, at, ref source, .. } = self;
+        let Iter { full_state: state, at, source: Some(ref mut source), .. } = self else {
+            return init;
+        };
+        source.ahead = None;
         let (matches, range) = (either(source.plan, &source.join), source.remaining(at));
         // SAFETY: the caller of `new` promised that no other item exists for these indexes, and
-        // every item that this iterator has yielded was below `range`.
+        // every item that this iterator has yielded was below `range`. There is a source, and so a
+        // state.
         unsafe {
             Pass::<Q>::with(
-                state,
+                state.assume_init(),
                 |body| run_pass(source.scratch_sets, matches, range, false, body),
                 |pass| pass.fold(init, move |sum, _, item| visit(sum, item)),
             )
@@ -242,8 +240,28 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
 impl<Q: Term> Drop for Iter<'_, '_, Q> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.source.ahead.is_some() {
-            self.source.stop(self.at);
+        if let Some(source) = self.source.as_mut().filter(|source| source.ahead.is_some()) {
+            source.stop(self.at);
+        }
+    }
+}
+
+/// An iterator without items. It does not allocate.
+impl<Q: Term> Default for Iter<'_, '_, Q> {
+    #[inline(always)]
+    fn default() -> Self {
+        Iter {
+            state: MaybeUninit::uninit(),
+            full_state: MaybeUninit::uninit(),
+            cursor: Q::NO_CURSOR,
+            locations: Locations::NONE,
+            at: 0,
+            run_end: 0,
+            slots_end: 0,
+            points_end: 0,
+            marked_end: 0,
+            form: BatchForm::Run,
+            source: None,
         }
     }
 }

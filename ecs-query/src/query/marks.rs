@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use ecs_core::raw::{Bits, Join, Matches, Walk};
+use ecs_core::raw::{Bits, Join, JoinPlan, Matches, Walk};
 use smallvec::SmallVec;
 
 use super::filter::Filter;
@@ -24,11 +24,17 @@ pub(super) trait PassBody<'w> {
 #[inline(never)]
 pub(super) fn run_query<'a, 'w>(
     (world, filter): (&'w World, &'a Filter<'w>),
-    mut join: Join<'a>,
+    join: &mut Join<'a>,
     is_pinned: bool,
     body: &mut dyn PassBody<'w>,
 ) {
-    run_pass(&world.scratch_sets, filter.matches(&mut join), 0..world.top(), is_pinned, body);
+    run_pass(&world.scratch_sets, filter.matches(join), 0..world.top(), is_pinned, body);
+}
+
+/// As [`run_query`], for a plan that is known to be valid.
+#[inline(never)]
+pub(super) fn run_plan<'w>(world: &'w World, plan: &JoinPlan, body: &mut dyn PassBody<'w>) {
+    run_pass(&world.scratch_sets, plan, 0..world.top(), false, body);
 }
 
 /// Records the matches in `range` as written, and lets `body` visit them. Recording a batch at a

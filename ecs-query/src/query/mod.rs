@@ -9,6 +9,7 @@
 //! | Recording writes | `marks.rs` before a pass, `ahead.rs` in an iterator |
 //! | Other ways to run | `slices.rs`, `order.rs`, `others.rs`, `parents_first.rs` |
 //! | In parallel | `parallel.rs`, and `share.rs` for dividing the work |
+//! | Several at once | `footprint.rs` for what each touches, `split.rs` for two writers of a type |
 //! | Built on those | `kept/`, `dynamic/`, `group_by.rs`, `propagate.rs` |
 
 // The docs list `World`'s methods in this order.
@@ -20,6 +21,7 @@ mod propagate;
 mod ahead;
 mod dynamic;
 mod filter;
+mod footprint;
 mod iter;
 mod kept;
 mod marks;
@@ -33,6 +35,7 @@ mod selection;
 #[cfg(feature = "rayon")]
 mod share;
 mod slices;
+mod split;
 mod term;
 
 use std::fmt;
@@ -44,18 +47,20 @@ pub use dynamic::{
 };
 pub(crate) use dynamic::{MOST_TERMS, PatternBuilder};
 pub use filter::TypeList;
+pub use footprint::Footprint;
 pub use iter::Iter;
 pub use kept::{Diff, DynKept, Kept, Report, View};
 pub use others::Others;
 pub use slices::RunEids;
-pub use term::{Flag, Has, Mut, RunTerm, Term};
+pub use split::Split;
+pub use term::{Borrowed, Flag, Has, Mut, ReadTerm, RunTerm, Term, TrustedTerm, WorldAccess};
 
 use crate::error::{Error, or_panic};
 use crate::sets::Scratch;
 use crate::types::Component;
 use crate::world::World;
 use filter::{Filter, add_term};
-use term::{Refusal, WorldAccess};
+use term::Refusal;
 
 /// The entities that match the [`Term`] `Q` and some filters. It holds the borrows of `Q` until it
 /// is dropped, and can be run any number of times.
@@ -109,11 +114,10 @@ impl<'w, Q: Term> Query<'w, Q> {
 
     #[inline]
     #[track_caller]
-    fn try_open(world: &'w World) -> Result<Self, Error> {
+    fn try_open(access: WorldAccess<'w>) -> Result<Self, Error> {
         term::check::<Q>()?;
-        let (state, guard) =
-            Q::borrow_stores(WorldAccess::shared(world)).map_err(Refusal::error)?;
-        Ok(Query::new(world, state, guard))
+        let (state, guard) = Q::borrow_stores(access).map_err(Refusal::error)?;
+        Ok(Query::new(access.world(), state, guard))
     }
 
     #[inline(always)]
@@ -265,6 +269,16 @@ impl<'q, 'w, Q: Term> IntoIterator for &'q mut Query<'w, Q> {
     #[inline]
     fn into_iter(self) -> Iter<'q, 'w, Q> {
         self.iter()
+    }
+}
+
+impl<'q, 'w, Q: ReadTerm> IntoIterator for &'q Query<'w, Q> {
+    type Item = Q::Item<'q>;
+    type IntoIter = Iter<'q, 'w, Q>;
+
+    #[inline]
+    fn into_iter(self) -> Iter<'q, 'w, Q> {
+        self.read_all()
     }
 }
 

@@ -56,6 +56,6 @@ impl World {
     #[inline]
     #[track_caller]
     pub fn try_query<Q: Term>(&self) -> Result<Query<'_, Q>, Error> {
-        Query::try_open(self)
+        Query::try_open(WorldAccess::shared(self))
     }
 }

@@ -67,6 +67,11 @@ impl<'a> Others<'a> {
         Others { world, current, writes: writes::<Q> }
     }
 
+    #[inline(always)]
+    fn is_only_writer<T: Component>(&self, typed: TypedStore<'_, T>) -> bool {
+        (self.writes)(Key::of::<T>()) && !typed.store().is_split()
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn find<T: Component>(&self, eid: Eid) -> Result<(TypedStore<'a, T>, u32, *mut T), Error> {
         let index = self.world.index_of(eid)?;
@@ -85,7 +90,8 @@ impl<'a> Others<'a> {
     ///
     /// # Errors
     /// [`Error::SameEntity`] for the current entity, [`Error::NoEntity`], [`Error::NoComponent`],
-    /// or [`Error::Borrowed`] if something outside this query is writing `T`.
+    /// or [`Error::Borrowed`] if something outside this query is writing `T`, or it is
+    /// [split](World::split).
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn get<T: Component>(&self, eid: Eid) -> Result<Ref<'_, T>, Error> {
@@ -94,7 +100,7 @@ impl<'a> Others<'a> {
         // SAFETY: the slot holds a `T`. Either a guard keeps writers away, or the query is the only
         // writer: its one item is for another index, and `&self` excludes `get_mut`.
         let read = || unsafe { &*value };
-        Ok(match (self.writes)(Key::of::<T>()) {
+        Ok(match self.is_only_writer(typed) {
             true => Ref::unguarded(read()),
             false => Ref::guarded(AtomicRef::map(typed.store().borrow()?, |()| read())),
         })
@@ -115,7 +121,7 @@ impl<'a> Others<'a> {
         // SAFETY: the slot holds a `T`. Either a guard is exclusive, or the query's is: its one
         // item is for another index, and `&mut self` excludes other references from here.
         let write = || unsafe { &mut *value };
-        let value = match (self.writes)(Key::of::<T>()) {
+        let value = match self.is_only_writer(typed) {
             true => RefMut::unguarded(write()),
             false => RefMut::guarded(AtomicRefMut::map(typed.store().borrow_mut()?, |()| write())),
         };
@@ -147,7 +153,8 @@ impl<'a, T: Component> OtherValues<'a, T> {
     #[inline]
     pub(super) fn beside<Q: Term>(world: &'a World) -> Result<Self, Error> {
         let typed = world.stores.find_or_make::<T>();
-        let guard = (!writes::<Q>(Key::of::<T>())).then(|| typed.store().borrow());
+        let is_only_writer = writes::<Q>(Key::of::<T>()) && !typed.store().is_split();
+        let guard = (!is_only_writer).then(|| typed.store().borrow());
         Ok(OtherValues { typed, _guard: guard.transpose()? })
     }
 

@@ -10,9 +10,9 @@ use ecs_core::raw::{
 };
 use ecs_eid::Eid;
 
-use super::marks::{PassBody, WriteSets, run_query};
+use super::marks::{PassBody, WriteSets, run_plan, run_query};
 use super::term::fetch_one;
-use super::{Iter, Query, RunTerm, Term};
+use super::{Iter, Query, ReadTerm, RunTerm, Term};
 use crate::error::Error;
 
 /// A loop over larger values than this gains nothing from handling several entities at once.
@@ -34,18 +34,19 @@ pub(super) struct Pass<'m, 'q, 'w, Q: Term> {
 impl<'w, Q: Term> Query<'w, Q> {
     /// Calls `run` with a pass over all matches. If `is_pinned`, the matches are fixed first, so
     /// that changes to tags during the pass do not affect which entities it visits.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn with_pass<'q, R>(
         &'q mut self,
         is_pinned: bool,
         run: impl FnOnce(&mut Pass<'_, 'q, 'w, Q>) -> R,
     ) -> R {
-        let query = (self.world, &self.filter);
+        let start = |body: &mut dyn PassBody<'w>| match self.filter.fixed_plan() {
+            Some(plan) => run_plan(self.world, plan, body),
+            None => run_query((self.world, &self.filter), &mut self.terms(), is_pinned, body),
+        };
         // SAFETY: the matches are this query's, and `&'q mut self` holds the guard and bars other
         // items.
-        unsafe {
-            Pass::with(self.state, |body| run_query(query, self.terms(), is_pinned, body), run)
-        }
+        unsafe { Pass::with(self.state, start, run) }
     }
 
     /// The matches as an iterator. Costs one allocation, and a pass if it is run to the end.
@@ -159,6 +160,36 @@ impl<'w, Q: Term> Query<'w, Q> {
     }
 }
 
+/// # Through a shared reference
+///
+/// A query that writes nothing can be read by several loops and threads at once.
+///
+/// ```
+/// let mut world = ecs_query::World::new();
+/// let [oak, elm] = [3u32, 5].map(|height| world.spawn((height,)));
+///
+/// let heights = world.query::<&u32>();
+/// assert!(heights.read(oak) < heights.read(elm));
+/// let taller = |own| heights.read_all().filter(|&other| other > own).count();
+/// assert!(heights.read_all().map(taller).eq([1, 0]));
+/// ```
+impl<'w, Q: ReadTerm> Query<'w, Q> {
+    /// As [`get`](Self::get).
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn read(&self, eid: Eid) -> Option<Q::Item<'_>> {
+        let (index, cursor) = self.find(eid).ok()?;
+        // SAFETY: the index is live and matches, `&self` holds the guard, and other items only read.
+        Some(unsafe { fetch_one::<Q>(self.state, cursor, index) })
+    }
+
+    /// As [`iter`](Self::iter). `for item in &query` does the same.
+    #[inline]
+    pub fn read_all(&self) -> Iter<'_, 'w, Q> {
+        // SAFETY: `&self` holds the guard, and other items only read.
+        unsafe { Iter::new(self, 0..self.world.top()) }
+    }
+}
+
 /// The [`PassBody`] that calls `run` with a [`Pass`].
 struct TypedBody<'q, 'w, Q: Term, F, R> {
     state: Q::State<'w>,
@@ -187,7 +218,7 @@ impl<'m, 'q, 'w: 'q, Q: Term> Pass<'m, 'q, 'w, Q> {
     /// # Safety
     /// `start` must run its argument with the matches of a query that has this `state`. That query's
     /// guard must be held for `'q`, and no other item may exist meanwhile for an index of the walk.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) unsafe fn with<R>(
         state: Q::State<'w>,
         start: impl FnOnce(&mut dyn PassBody<'w>),

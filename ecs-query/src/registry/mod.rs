@@ -1,5 +1,6 @@
 //! What the user says about types, so that worlds can be cloned, merged and saved.
 
+mod check;
 mod definition;
 mod names;
 mod parse;
@@ -9,6 +10,7 @@ mod saved;
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use check::{Purpose, Unregistered};
 pub use definition::Definition;
 #[cfg(feature = "text")]
 pub(crate) use saved::{FieldAmong, Fill, PlainValue, TextFns};
@@ -19,7 +21,7 @@ use crate::error::Error;
 use crate::sets::cold_sort;
 use crate::store::{Cloner, Resource};
 use crate::types::{Component, Descriptor, Despawning, EidMap, Key, KeyMap, Role, make_tag_values};
-use crate::world::World;
+use crate::world::{Commands, World};
 
 /// What to do with the values of a type.
 pub(crate) enum Handling<How> {
@@ -54,13 +56,14 @@ type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 /// components. It also [defines](Self::define) types at run time.
 ///
 /// A world needs none until it is cloned, imported, saved or given a checkpoint. Then every type of
-/// which it holds a value must be registered, so that nothing is left behind by mistake. The
-/// library's own tags need no registration, and a relation needs it only to be saved. Each method
+/// which it holds a value must be registered, so that nothing is left behind by mistake.
+/// [`check`](Self::check) finds the missing ones ahead of time. The library's own tags need no registration, and a relation needs it only to be saved. Each method
 /// is O(log types) at most, unless it says otherwise.
 ///
 /// | A type that is | Needs, for saves and streaming | Needs, for checkpoints and clones |
 /// |---|---|---|
 /// | Data | `saved` or `saved_self_describing` | [`cloned`](Self::cloned) |
+/// | Data that needs both | `saved_and_cloned` | The same call |
 /// | A tag | [`tag`](Self::tag) | The same call |
 /// | A relation | `saved_relation` | Nothing |
 /// | A sprite, a cache or a handle | `not_saved` | [`not_cloned`](Self::not_cloned), or [`not_rolled_back`](Self::not_rolled_back) for checkpoints alone |
@@ -218,6 +221,19 @@ impl Registry {
         }
     }
 
+    /// A clone of a resource, or `None` to leave it out.
+    pub(crate) fn clone_resource(
+        &self,
+        key: Key,
+        resource: &Resource,
+    ) -> Result<Option<Resource>, Error> {
+        if key.is::<Commands>() && !self.leaves_out_of_clones(key) {
+            return check_applied(resource).map(|()| Some(Resource::new(Commands::new())));
+        }
+        let cloning = self.cloning(key, resource.name(), || true)?;
+        cloning.map(|cloning| (cloning.resource)(resource)).transpose()
+    }
+
     /// As [`cloning`](Self::cloning), for components. The library's own types need no registration.
     pub(crate) fn cloner(
         &self,
@@ -254,6 +270,11 @@ impl Registry {
     pub(crate) fn leaves_out_of_clones(&self, key: Key) -> bool {
         self.entries.get(&key).is_some_and(|entry| matches!(entry.cloning, Handling::LeaveOut))
     }
+}
+
+/// Fails unless the resource [`Commands`] is empty.
+pub(crate) fn check_applied(commands: &Resource) -> Result<(), Error> {
+    commands.get::<Commands>()?.is_empty().then_some(()).ok_or(Error::Unapplied)
 }
 
 impl Default for Registry {

@@ -8,11 +8,11 @@ use ecs_group::Group;
 use super::frame::{Writer, fields, record};
 use super::set;
 use crate::error::SaveError;
-use crate::registry::{Handling, Registry, SavedType, ValueSource};
+use crate::registry::{Handling, Registry, SavedType, ValueSource, check_applied};
 use crate::sets::cold_sort;
 use crate::store::{Indexes, ReadGuard, Store};
 use crate::types::{Key, Role};
-use crate::world::World;
+use crate::world::{Commands, World};
 
 /// Writes the part of a world that is at some indexes.
 pub(crate) struct Saver<'a> {
@@ -40,7 +40,7 @@ fn format_of<'a>(
 /// Takes the kind of a record, its first fields and its other bytes.
 type Sink<'a> = &'a mut dyn FnMut(u8, &[u8], &[u8]) -> Result<(), SaveError>;
 
-/// CompactRecords that were encoded ahead of the rest of their file, by the names of their types.
+/// Records that were encoded ahead of the rest of their file, by the names of their types.
 #[derive(Default)]
 pub(crate) struct Encoded {
     components: BTreeMap<String, Vec<(u8, Vec<u8>)>>,
@@ -105,7 +105,9 @@ fn encode_chosen_resources<'a>(
 ) -> Result<Vec<(&'a SavedType, Vec<u8>)>, SaveError> {
     let mut resources = Vec::new();
     for (&key, resource) in &world.resources {
-        if let Some(format) = format_of(registry, key, resource.name(), || true)?
+        if key.is::<Commands>() && !registry.entries.contains_key(&key) {
+            check_applied(resource)?;
+        } else if let Some(format) = format_of(registry, key, resource.name(), || true)?
             && is_chosen(key)
         {
             let mut emit = |_, bytes: &[u8]| {

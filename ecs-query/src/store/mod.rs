@@ -5,6 +5,7 @@
 //! |---|---|
 //! | Find or make the store of a type | `table.rs`, and `handle.rs` for the Lua module |
 //! | Put values in | `write.rs`, and `tags.rs` for tags that are set without a value |
+//! | Borrow a type | `borrow.rs` |
 //! | Get a reference to a value | `read.rs`, which returns the types in `refs.rs` and `value.rs` |
 //! | Get values out | `take.rs` to return them, `erase.rs` to drop them |
 //! | Tell others of a change | `change_tags.rs` and `follow/` |
@@ -31,6 +32,7 @@
 //!
 //! The model test runs [`Stores::check`] after every step, which catches most breaches of 3 and 4.
 
+mod borrow;
 mod change_tags;
 mod cloner;
 mod copies;
@@ -55,16 +57,15 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
-use atomic_refcell::{AtomicRef, AtomicRefCell, AtomicRefMut};
 use ecs_core::raw::{GrowingBits, Join, RawPool, Set, Space};
 
+pub(crate) use borrow::SplitBorrow;
 pub(crate) use cloner::Cloner;
 pub(crate) use copies::Copies;
 pub(crate) use delta::TypeDelta;
 pub(crate) use erase::Indexes;
-pub(crate) use follow::{
-    Bookmark, Effect, Lookup, LookupTables, Recorder, SourceIndex, TypeRollback,
-};
+pub use follow::Recorder;
+pub(crate) use follow::{Bookmark, Effect, Lookup, LookupTables, SourceIndex, TypeRollback};
 pub use handle::StoreHandle;
 pub(crate) use read::{InternalValues, ReadGuard, TypedStore};
 pub use refs::{Ref, RefMut};
@@ -80,6 +81,7 @@ pub(crate) use write::NewSlots;
 
 use crate::error::Error;
 use crate::types::Descriptor;
+use borrow::BorrowFlag;
 use change_tags::ChangeTags;
 use follow::Followers;
 
@@ -94,7 +96,7 @@ pub struct Store {
     descriptor: Descriptor,
     /// The borrow flag for the values. It does not cover which entities have one: that changes only
     /// through `&mut`, or atomically for a tag.
-    flag: AtomicRefCell<()>,
+    flag: BorrowFlag,
     /// The ids of the type's `Added` and `Changed` tags, once it is tracked.
     change_tags: Option<ChangeTags>,
     /// Whether this is the `Added` or `Changed` tag of a tracked type.
@@ -143,6 +145,12 @@ impl Store {
         if self.descriptor.is_tag() { Set::Tag(&self.tag) } else { Set::Pool(&self.pool) }
     }
 
+    /// The version of [`set`](Self::set).
+    #[inline(always)]
+    pub(crate) fn version(&self) -> u64 {
+        if self.descriptor.is_tag() { self.tag.get().version() } else { self.pool.version() }
+    }
+
     /// Which of the 64 indexes from `at * 64` on have this type. Dead indexes may be among them.
     #[inline]
     pub(crate) fn word(&self, at: usize) -> u64 {
@@ -189,6 +197,7 @@ impl Store {
     }
 
     /// Whether the store holds nothing, not even at dead indexes.
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         if self.descriptor.is_tag() { self.tag.get().is_empty() } else { self.pool.is_empty() }
     }
@@ -201,16 +210,6 @@ impl Store {
     #[inline]
     pub(crate) fn is_change_tag(&self) -> bool {
         self.is_change_tag
-    }
-
-    #[inline]
-    pub(crate) fn borrow(&self) -> Result<AtomicRef<'_, ()>, Error> {
-        self.flag.try_borrow().map_err(|_| Error::Borrowed(self.descriptor.name()))
-    }
-
-    #[inline]
-    pub(crate) fn borrow_mut(&self) -> Result<AtomicRefMut<'_, ()>, Error> {
-        self.flag.try_borrow_mut().map_err(|_| Error::Borrowed(self.descriptor.name()))
     }
 
     /// Fails for links, which only the library may change.

@@ -10,11 +10,11 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::{ptr, slice};
 
-use atomic_refcell::AtomicRef;
+use atomic_refcell::{AtomicRef, AtomicRefMut};
 use ecs_core::raw::{Bits, Join, RawPool, Set, Space};
 use ecs_eid::Eid;
 
-use super::{Cloner, DynMut, DynRef, OwnedValue, Ref, Store, Stores};
+use super::{Cloner, DynMut, DynRef, OwnedValue, Ref, RefMut, Store, Stores};
 use crate::error::{Error, or_panic};
 use crate::types::{
     ByteAccess, Component, ComponentId, Descriptor, DynType, Key, Policy, Role, is_tag,
@@ -65,6 +65,22 @@ impl Stores {
         }
         // SAFETY: the slot holds a `T`, recording does not move it, and `&mut self` is exclusive.
         Some(unsafe { &mut *value })
+    }
+
+    /// Borrows the value at `index` for writing, if there is one. All indexes are below `top`.
+    #[inline]
+    pub(crate) fn write<T: Component>(
+        &self,
+        index: u32,
+        top: u32,
+    ) -> Option<Result<RefMut<'_, T>, Error>> {
+        let typed = self.find::<T>()?;
+        let value = typed.address(index)?;
+        Some(typed.store.borrow_mut().and_then(|guard| {
+            self.recorder(typed.store, top)?.inspect(|recorder| recorder.record(index));
+            // SAFETY: the slot holds a `T`, the guard is exclusive, and `recorder` refuses a link.
+            Ok(RefMut::guarded(AtomicRefMut::map(guard, |()| unsafe { &mut *value })))
+        }))
     }
 
     #[inline(never)]
@@ -147,9 +163,12 @@ impl<'a, T: Component> TypedStore<'a, T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn get(self, index: u32) -> Option<Result<Ref<'a, T>, Error>> {
         let value = self.address(index)?;
-        // SAFETY: the slot holds a `T`, and the guard keeps writers away.
-        let read = |guard| Ref::guarded(AtomicRef::map(guard, |()| unsafe { &*value }));
-        Some(self.store.borrow().map(read))
+        // SAFETY: the slot holds a `T`, and `borrow_value` has ruled out writers.
+        let read = || unsafe { &*value };
+        Some(self.store.borrow_value(index).map(|guard| match guard {
+            Some(guard) => Ref::guarded(AtomicRef::map(guard, |()| read())),
+            None => Ref::unguarded(read()),
+        }))
     }
 
     /// Calls `visit`, which runs a hook, on the value at `index`, if there is one. It records no
@@ -160,8 +179,8 @@ impl<'a, T: Component> TypedStore<'a, T> {
             // SAFETY: the slot holds a link, which is a plain eid that nobody is writing.
             visit(&mut ManuallyDrop::new(unsafe { value.read() }));
         } else {
-            let _guard = self.store.borrow_mut()?;
-            // SAFETY: the slot holds a `T`, and the guard is exclusive.
+            let _loan = self.store.lend_value(index)?;
+            // SAFETY: the slot holds a `T`, and the loan is the only access to it.
             visit(unsafe { &mut *value });
         }
         Ok(())
@@ -253,9 +272,9 @@ impl Store {
     /// Borrows the value at `index`, if there is one.
     pub(crate) fn get_dyn(&self, of: DynType, index: u32) -> Option<Result<DynRef<'_>, Error>> {
         let value = self.locate_as(of, index)?;
-        // SAFETY: `locate_as` checked that the slot holds a value of `of`, and the guard keeps
-        // writers away.
-        Some(self.borrow().map(|guard| unsafe { DynRef::new(of, value, Some(guard)) }))
+        // SAFETY: `locate_as` checked that the slot holds a value of `of`, and `borrow_value` has
+        // ruled out writers.
+        Some(self.borrow_value(index).map(|guard| unsafe { DynRef::new(of, value, guard) }))
     }
 
     /// As [`TypedStore::lend`], for a type that is named at run time.
@@ -270,9 +289,9 @@ impl Store {
             // SAFETY: a link is laid out as an eid, and nothing else refers to the local copy.
             visit(&mut unsafe { DynMut::new(of, ptr::from_mut::<Eid>(&mut copy).cast()) });
         } else {
-            let _guard = self.borrow_mut()?;
-            // SAFETY: `locate_as` checked that the slot holds a value of `of`, and the guard is
-            // exclusive.
+            let _loan = self.lend_value(index)?;
+            // SAFETY: `locate_as` checked that the slot holds a value of `of`, and the loan is the
+            // only access to it.
             visit(&mut unsafe { DynMut::new(of, value) });
         }
         Ok(())

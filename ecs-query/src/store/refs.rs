@@ -12,15 +12,15 @@ pub struct Ref<'w, T: ?Sized>(MaybeGuarded<AtomicRef<'w, T>, &'w T>);
 pub struct RefMut<'w, T: ?Sized>(MaybeGuarded<AtomicRefMut<'w, T>, &'w mut T>);
 
 enum MaybeGuarded<Guard, Reference> {
-    ResourceClone(Guard),
-    /// A query holds the borrow for as long as this reference lives.
+    Guarded(Guard),
+    /// A query or a hook holds the borrow for as long as this reference lives.
     Unguarded(Reference),
 }
 
 impl<'w, T: ?Sized> Ref<'w, T> {
     #[inline]
     pub(crate) fn guarded(guard: AtomicRef<'w, T>) -> Self {
-        Ref(MaybeGuarded::ResourceClone(guard))
+        Ref(MaybeGuarded::Guarded(guard))
     }
 
     #[inline]
@@ -46,7 +46,7 @@ impl<'w, T: ?Sized> Ref<'w, T> {
     #[inline]
     pub fn map<U: ?Sized>(this: Self, part: impl FnOnce(&T) -> &U) -> Ref<'w, U> {
         match this.0 {
-            MaybeGuarded::ResourceClone(guard) => Ref::guarded(AtomicRef::map(guard, part)),
+            MaybeGuarded::Guarded(guard) => Ref::guarded(AtomicRef::map(guard, part)),
             MaybeGuarded::Unguarded(value) => Ref::unguarded(part(value)),
         }
     }
@@ -58,9 +58,7 @@ impl<'w, T: ?Sized> Ref<'w, T> {
         part: impl FnOnce(&T) -> Option<&U>,
     ) -> Option<Ref<'w, U>> {
         match this.0 {
-            MaybeGuarded::ResourceClone(guard) => {
-                AtomicRef::filter_map(guard, part).map(Ref::guarded)
-            }
+            MaybeGuarded::Guarded(guard) => AtomicRef::filter_map(guard, part).map(Ref::guarded),
             MaybeGuarded::Unguarded(value) => part(value).map(Ref::unguarded),
         }
     }
@@ -69,7 +67,7 @@ impl<'w, T: ?Sized> Ref<'w, T> {
 impl<'w, T: ?Sized> RefMut<'w, T> {
     #[inline]
     pub(crate) fn guarded(guard: AtomicRefMut<'w, T>) -> Self {
-        RefMut(MaybeGuarded::ResourceClone(guard))
+        RefMut(MaybeGuarded::Guarded(guard))
     }
 
     #[inline]
@@ -81,7 +79,7 @@ impl<'w, T: ?Sized> RefMut<'w, T> {
     #[inline]
     pub fn map<U: ?Sized>(this: Self, part: impl FnOnce(&mut T) -> &mut U) -> RefMut<'w, U> {
         match this.0 {
-            MaybeGuarded::ResourceClone(guard) => RefMut::guarded(AtomicRefMut::map(guard, part)),
+            MaybeGuarded::Guarded(guard) => RefMut::guarded(AtomicRefMut::map(guard, part)),
             MaybeGuarded::Unguarded(value) => RefMut::unguarded(part(value)),
         }
     }
@@ -93,7 +91,7 @@ impl<'w, T: ?Sized> RefMut<'w, T> {
         part: impl FnOnce(&mut T) -> Option<&mut U>,
     ) -> Option<RefMut<'w, U>> {
         match this.0 {
-            MaybeGuarded::ResourceClone(guard) => {
+            MaybeGuarded::Guarded(guard) => {
                 AtomicRefMut::filter_map(guard, part).map(RefMut::guarded)
             }
             MaybeGuarded::Unguarded(value) => part(value).map(RefMut::unguarded),
@@ -109,7 +107,7 @@ macro_rules! guard {
             #[inline]
             fn deref(&self) -> &T {
                 match &self.0 {
-                    MaybeGuarded::ResourceClone(guard) => guard,
+                    MaybeGuarded::Guarded(guard) => guard,
                     MaybeGuarded::Unguarded(value) => value,
                 }
             }
@@ -130,7 +128,7 @@ impl<T: ?Sized> DerefMut for RefMut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         match &mut self.0 {
-            MaybeGuarded::ResourceClone(guard) => guard,
+            MaybeGuarded::Guarded(guard) => guard,
             MaybeGuarded::Unguarded(value) => value,
         }
     }

@@ -43,6 +43,7 @@ pub struct Stores {
     pub(super) has_unlisted: AtomicBool,
     /// The position of the store that `trim` looks at next.
     pub(super) next_to_trim: usize,
+    pub(super) first_uses: u32,
 }
 
 /// A node of the tree of late stores. Each bit of a key's hash picks a branch, so the tree stays
@@ -67,6 +68,7 @@ impl Stores {
             following: FollowerRegistry::default(),
             has_unlisted: AtomicBool::new(false),
             next_to_trim: 0,
+            first_uses: 0,
         }
     }
 
@@ -126,7 +128,7 @@ impl Stores {
     }
 
     /// The id of a type, or `None` if it has no store or only a late one.
-    fn known(&self, key: Key) -> Option<ComponentId> {
+    pub(crate) fn known(&self, key: Key) -> Option<ComponentId> {
         self.guess_key(key, |found| found == key).or_else(|| self.ids.get(&key).copied())
     }
 
@@ -196,7 +198,7 @@ impl Stores {
     /// tags that were written and the stores that got followers. Call it before relying on those
     /// lists.
     #[inline]
-    pub(super) fn settle(&mut self) {
+    pub(crate) fn settle(&mut self) {
         if self.late.get().is_some() || *self.has_unlisted.get_mut() {
             self.settle_slow();
         }
@@ -291,6 +293,7 @@ impl Stores {
 
     #[cold]
     fn list(&mut self, id: ComponentId) {
+        self.count_as_used(id);
         self.at_mut(id).usage = Usage::Listed;
         self.used.push(id);
         if self.at(id).pool.needs_drop() {
@@ -302,6 +305,14 @@ impl Stores {
     pub(super) fn count_as_used(&mut self, id: ComponentId) {
         if self.at(id).usage == Usage::Never {
             self.at_mut(id).usage = Usage::Emptied;
+            self.first_uses += 1;
         }
+    }
+
+    /// Rises when a type is first used. Whether another type is [misspelt](Self::check_spelling) can
+    /// change only then.
+    #[inline(always)]
+    pub(crate) fn first_uses(&self) -> u32 {
+        self.first_uses
     }
 }

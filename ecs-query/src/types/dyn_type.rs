@@ -235,6 +235,12 @@ impl DynType {
         self.info.descriptor.name()
     }
 
+    /// Whether this is the Rust type `T`.
+    #[inline]
+    pub fn is<T: Component>(self) -> bool {
+        self.key().is::<T>()
+    }
+
     /// What kind of values the type has.
     #[inline]
     pub fn kind(self) -> TypeKind {

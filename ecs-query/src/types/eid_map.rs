@@ -8,12 +8,19 @@ pub struct EidMap {
     /// Ascending. The new eids are consecutive.
     old: Vec<Eid>,
     first: Eid,
+    /// Whether every other eid maps to itself.
+    keeps_others: bool,
 }
 
 impl EidMap {
     /// `old` must ascend. The new eids count up from `first`.
     pub(crate) fn new(old: Vec<Eid>, first: Eid) -> EidMap {
-        EidMap { old, first }
+        EidMap { old, first, keeps_others: false }
+    }
+
+    /// The map for the links of a copy within one world, where those that lead outward stay.
+    pub(crate) fn keeping_others(&self) -> EidMap {
+        EidMap { keeps_others: true, ..self.clone() }
     }
 
     fn new_at(&self, position: usize) -> Option<Eid> {
@@ -21,8 +28,14 @@ impl EidMap {
     }
 
     /// The new eid of an entity that was imported. O(log len).
+    ///
+    /// The map that [`World::clone_tree`](crate::World::clone_tree) passes to a
+    /// [`linked`](crate::Registry::linked) closure gives every other eid back unchanged.
     pub fn get(&self, old: Eid) -> Option<Eid> {
-        self.new_at(self.old.binary_search(&old).ok()?)
+        match self.old.binary_search(&old) {
+            Ok(position) => self.new_at(position),
+            Err(_) => self.keeps_others.then_some(old),
+        }
     }
 
     /// Replaces `eid` with its new eid, and returns whether it has one. O(log len).

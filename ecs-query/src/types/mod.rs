@@ -21,7 +21,8 @@ pub(crate) use descriptor::{ByteAccess, Companions, ComponentId, Descriptor, Gro
 pub use dyn_type::{DynType, TypeKind};
 pub(crate) use dyn_type::{Opaque, TypeStructure};
 pub use eid_map::EidMap;
-pub(crate) use key::{Key, KeyMap};
+pub use key::Key;
+pub(crate) use key::KeyMap;
 pub(crate) use link::Policy;
 pub use link::{CutLink, Link, Relation};
 pub use record::{Field, Scalar};

@@ -37,6 +37,7 @@ impl World {
             stores,
             groups,
             resources,
+            resource_names: Default::default(),
             scratch_sets,
             scratch_lists,
             scratch_flags: Default::default(),

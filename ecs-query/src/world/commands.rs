@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::Hash;
 use std::ops::Index;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -100,7 +101,8 @@ type BoxedCommand = Box<dyn FnOnce(&mut World, &mut Applied) -> Result<(), Error
 enum Command {
     /// A command that owns no value, and so needs no allocation.
     Inline(fn(&mut World, Eid, [u32; 2]) -> Result<(), Error>, Target, [u32; 2]),
-    Boxed(BoxedCommand),
+    /// The mutex only makes the buffer `Sync`. It is never locked.
+    Boxed(Mutex<BoxedCommand>),
 }
 
 impl Command {
@@ -110,7 +112,7 @@ impl Command {
             Command::Inline(run, target, groups) => {
                 applied.resolve(target).and_then(|eid| run(world, eid, groups))
             }
-            Command::Boxed(run) => run(world, applied),
+            Command::Boxed(run) => run.into_inner().expect("it is never locked")(world, applied),
         };
         applied.skipped.extend(outcome.err().map(|error| Skipped { position, error }));
     }
@@ -120,7 +122,7 @@ impl Command {
 ///
 /// Recording is amortised O(1), with one allocation for a command that holds values or a closure.
 /// Applying a command costs as much as the [`World`] method of the same name. Dropping the buffer
-/// drops the values in it.
+/// drops the values in it. A buffer can also be [a resource](World::apply_commands).
 ///
 /// ```
 /// use ecs_query::{Commands, Eid, World};
@@ -323,7 +325,7 @@ impl Commands {
         &mut self,
         run: impl FnOnce(&mut World, &mut Applied) -> Result<(), Error> + Send + 'static,
     ) {
-        self.list.push(Command::Boxed(Box::new(run)));
+        self.list.push(Command::Boxed(Mutex::new(Box::new(run))));
     }
 }
 

@@ -6,9 +6,9 @@ use ecs_core::raw::Panics;
 use ecs_eid::Eid;
 
 use super::World;
-use crate::bundle::{self, Bundle, Take};
+use crate::bundle::{self, Bundle, FlatBundle, Take};
 use crate::error::{Error, or_panic};
-use crate::store::{Indexes, Ref};
+use crate::store::{Indexes, Ref, RefMut};
 use crate::types::{Component, ComponentId, Origin, is_tag};
 
 /// # Components
@@ -33,6 +33,7 @@ impl World {
     /// [`Error::NoEntity`] or [`Error::DuplicateComponent`]. The bundle is dropped.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn insert(&mut self, eid: Eid, bundle: impl Bundle) -> Result<(), Error> {
+        let bundle = bundle.into_flat();
         bundle::check(&bundle)?;
         let (index, mut panics) = (self.index_of(eid)?, Panics::default());
         bundle.put(&mut self.stores, index, &mut panics);
@@ -117,7 +118,7 @@ impl World {
     /// many, [`Query::get`](crate::Query::get) is faster, since it borrows once.
     ///
     /// # Panics
-    /// If `T` is borrowed for writing.
+    /// If `T` is borrowed for writing. A [hook](Self#hooks) borrows only the value that it is given.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn get<T: Component>(&self, eid: Eid) -> Option<Ref<'_, T>> {
@@ -140,7 +141,7 @@ impl World {
     }
 
     /// A component for writing, if the entity exists and has it. Costs a lookup. With only
-    /// `&World`, use [`Query::get`](crate::Query::get).
+    /// `&World`, use [`write`](Self::write).
     ///
     /// # Panics
     /// If `T` is a [`Link`](crate::Link).
@@ -149,6 +150,38 @@ impl World {
     pub fn get_mut<T: Component>(&mut self, eid: Eid) -> Option<&mut T> {
         self.stores.check_spelling::<T>("get_mut::<T>");
         self.stores.get_mut(self.column().index_of(eid)?)
+    }
+
+    /// As [`get_mut`](Self::get_mut), through `&World`. The result borrows all of `T` for writing.
+    /// Costs a lookup and a borrow.
+    ///
+    /// ```
+    /// let mut world = ecs_query::World::new();
+    /// let orc = world.spawn((10u32,));
+    /// world.spawn((orc,)); // A bullet.
+    /// world.query::<&ecs_query::Eid>().for_each(|&hit| *world.write::<u32>(hit).unwrap() -= 1);
+    /// assert_eq!(*world.get::<u32>(orc).unwrap(), 9);
+    /// ```
+    ///
+    /// # Panics
+    /// If `T` is borrowed, or is a [`Link`](crate::Link).
+    #[inline]
+    #[track_caller]
+    pub fn write<T: Component>(&self, eid: Eid) -> Option<RefMut<'_, T>> {
+        self.stores.check_spelling::<T>("write::<T>");
+        Some(or_panic(self.stores.write(self.column().index_of(eid)?, self.top())?))
+    }
+
+    /// As [`write`](Self::write), but says why there is no value.
+    ///
+    /// # Errors
+    /// [`Error::NoEntity`], [`Error::NoComponent`], [`Error::Borrowed`] or [`Error::ReadOnly`].
+    #[inline]
+    #[track_caller]
+    pub fn try_write<T: Component>(&self, eid: Eid) -> Result<RefMut<'_, T>, Error> {
+        self.stores.check_spelling::<T>("try_write::<T>");
+        let found = self.stores.write(self.index_of(eid)?, self.top());
+        found.unwrap_or(Err(Error::NoComponent { eid, name: type_name::<T>() }))
     }
 
     /// Drops the values of one type at `at`, and then [finishes](Self::finish) the call.

@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 
-use super::World;
+use super::{Applied, Commands, World};
 use crate::error::{Error, or_panic};
 use crate::store::{Ref, RefMut, Resource};
 use crate::types::{Component, Key};
@@ -22,6 +22,7 @@ impl World {
     ///
     /// A resource has nothing to do with components of the same type.
     pub fn insert_resource<T: Component>(&mut self, value: T) -> Option<T> {
+        self.resource_names.insert(Key::of::<T>(), type_name::<T>());
         self.resources.insert(Key::of::<T>(), Resource::new(value))?.into_inner()
     }
 
@@ -67,6 +68,43 @@ impl World {
     /// [`Error::NoResource`], or [`Error::Borrowed`] if it is borrowed at all.
     pub fn try_resource_mut<T: Component>(&self) -> Result<RefMut<'_, T>, Error> {
         self.find_resource::<T>()?.get_mut()
+    }
+
+    /// [Applies](Commands::apply) the resource [`Commands`], if the world has it. Any code with
+    /// `&World` can record in that buffer. What is recorded meanwhile waits for the next call.
+    ///
+    /// The resource needs no registration. A save leaves it out, and a clone or a checkpoint has an
+    /// empty one. Each of those fails with [`Error::Unapplied`] while the buffer has commands. A
+    /// rollback or a restore drops the commands, since their eids may name other entities.
+    ///
+    /// ```
+    /// use ecs_query::{Commands, World};
+    ///
+    /// fn shoot(world: &World) {
+    ///     world.resource_mut::<Commands>().spawn(("bullet",));
+    /// }
+    ///
+    /// let mut world = World::new();
+    /// world.insert_resource(Commands::new());
+    /// shoot(&world);
+    /// assert!(world.apply_commands().skipped().is_empty() && world.len() == 1);
+    /// ```
+    ///
+    /// # Panics
+    /// As [`Commands::apply`] does, or if a borrow of the resource was leaked.
+    #[track_caller]
+    pub fn apply_commands(&mut self) -> Applied {
+        // A frame that only runs queries would otherwise leave their new types on the slow path.
+        self.stores.settle();
+        self.take_commands().map_or_else(Applied::default, |mut commands| commands.apply(self))
+    }
+
+    /// The contents of the resource [`Commands`], unless there are none.
+    #[track_caller]
+    pub(crate) fn take_commands(&mut self) -> Option<Commands> {
+        let buffer = self.resources.get(&Key::of::<Commands>())?;
+        let has_any = !or_panic(buffer.get::<Commands>()).is_empty();
+        has_any.then(|| std::mem::take(&mut *or_panic(buffer.get_mut())))
     }
 
     fn find_resource<T: Component>(&self) -> Result<&Resource, Error> {

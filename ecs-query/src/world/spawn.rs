@@ -4,7 +4,7 @@ use ecs_core::raw::Panics;
 use ecs_eid::{Eid, EidRange};
 
 use super::{FirstEntity, NewEids, Spawner, World};
-use crate::bundle::{self, Bundle};
+use crate::bundle::{self, Bundle, FlatBundle};
 use crate::error::{Error, or_panic};
 use crate::types::Origin;
 
@@ -53,7 +53,7 @@ impl World {
     /// [`Error::DuplicateComponent`], [`Error::Full`] or [`Error::OutOfEids`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn(&mut self, bundle: impl Bundle) -> Result<Eid, Error> {
-        self.spawn_one(None, bundle)
+        self.spawn_one(None, bundle.into_flat())
     }
 
     /// As [`spawn_in`](Self::spawn_in), without the panic.
@@ -62,7 +62,7 @@ impl World {
     /// As for [`try_spawn`](Self::try_spawn).
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_spawn_in(&mut self, group: u32, bundle: impl Bundle) -> Result<Eid, Error> {
-        self.spawn_one(Some(group), bundle)
+        self.spawn_one(Some(group), bundle.into_flat())
     }
 
     /// Makes an entity from each bundle, and returns their eids. O(components), with a smaller
@@ -80,7 +80,7 @@ impl World {
         &mut self,
         bundles: impl IntoIterator<Item = B>,
     ) -> Result<EidRange, Error> {
-        self.spawn_many(None, bundles.into_iter())
+        self.spawn_many(None, bundles.into_iter().map(B::into_flat))
     }
 
     /// As [`spawn_batch`](Self::spawn_batch), and puts the entities in `group`.
@@ -92,11 +92,11 @@ impl World {
         group: u32,
         bundles: impl IntoIterator<Item = B>,
     ) -> Result<EidRange, Error> {
-        self.spawn_many(Some(group), bundles.into_iter())
+        self.spawn_many(Some(group), bundles.into_iter().map(B::into_flat))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn spawn_one(&mut self, group: Option<u32>, bundle: impl Bundle) -> Result<Eid, Error> {
+    fn spawn_one(&mut self, group: Option<u32>, bundle: impl FlatBundle) -> Result<Eid, Error> {
         bundle::check(&bundle)?;
         // A debug build would only pay for one more copy of the bundle on its stack.
         #[cfg(not(debug_assertions))]
@@ -111,14 +111,14 @@ impl World {
     /// through the stack, where copies of different widths stall the processor.
     #[cfg(not(debug_assertions))]
     #[inline(never)]
-    fn spawn_among_clusters(&mut self, one: SpawnOne<impl Bundle>) -> Result<Eid, Error> {
+    fn spawn_among_clusters(&mut self, one: SpawnOne<impl FlatBundle>) -> Result<Eid, Error> {
         Ok(self.spawn_with(one, Panics::default())?.first)
     }
 
     fn spawn_many(
         &mut self,
         group: Option<u32>,
-        bundles: impl Iterator<Item: Bundle>,
+        bundles: impl Iterator<Item: FlatBundle>,
     ) -> Result<EidRange, Error> {
         Ok(self.spawn_with(SpawnBatch { group, bundles }, Panics::default())?.range)
     }
@@ -130,7 +130,7 @@ struct SpawnOne<B> {
     bundle: B,
 }
 
-impl<B: Bundle> Spawner for SpawnOne<B> {
+impl<B: FlatBundle> Spawner for SpawnOne<B> {
     const ORIGIN: Origin = Origin::Inserted;
     const MAY_CLOSE_LOOPS: bool = false;
     type Groups = Option<u32>;
@@ -166,7 +166,7 @@ struct SpawnBatch<I> {
     bundles: I,
 }
 
-impl<I: Iterator<Item: Bundle>> Spawner for SpawnBatch<I> {
+impl<I: Iterator<Item: FlatBundle>> Spawner for SpawnBatch<I> {
     const ORIGIN: Origin = Origin::Inserted;
     const MAY_CLOSE_LOOPS: bool = false;
     type Groups = Option<u32>;

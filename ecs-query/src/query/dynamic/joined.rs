@@ -148,7 +148,7 @@ impl<'w, Q: Term> Joined<'w, Q> {
     fn with_pass<R>(&mut self, run: impl FnOnce(&JoinedPass<'_, 'w, Q>, &mut Walk) -> R) -> R {
         let (Query { world, state, filter, .. }, bound) = (&self.query, &self.bound);
         let mut body = JoinedBody::<Q, _, R> { state: *state, bound, run: Some(run), result: None };
-        run_query((world, filter), self.terms(), false, &mut body);
+        run_query((world, filter), &mut self.terms(), false, &mut body);
         body.result.expect("it has run")
     }
 

@@ -2,10 +2,12 @@
 //!
 //! [`Kept`], [`View`] (`view.rs`) and [`DynKept`] (`dynamic.rs`) are thin wrappers around the
 //! untyped [`KeptState`] (`state.rs`). That keeps a *plan*: the batches of the last join. `diff.rs`
-//! and `report.rs` compare the matches with earlier ones.
+//! and `report.rs` compare the matches with earlier ones, and `emptiness.rs` tells quickly that there
+//! are none.
 
 mod diff;
 mod dynamic;
+mod emptiness;
 mod report;
 mod state;
 mod view;
@@ -20,10 +22,11 @@ pub use report::Report;
 pub use view::View;
 
 use super::filter::Filter;
-use super::{Query, Term, TypeList};
+use super::term::WorldAccess;
+use super::{Footprint, Query, Term, TypeList};
 use crate::error::{Error, or_panic};
 use crate::store::{Store, Stores};
-use crate::types::{Component, DynType};
+use crate::types::{Component, Descriptor, DynType};
 use crate::world::World;
 use report::WatchedStores;
 use state::{KeptState, TypeFinder};
@@ -84,7 +87,8 @@ impl<Q: Term> Kept<Q> {
     ///   every later run, it stops remembering for up to 31 runs, which cost as much as plain ones.
     ///
     /// A filter that is added to the returned query applies to that query alone, and makes its
-    /// passes cost as much as those of a plain query.
+    /// passes cost as much as those of a plain query. After a few runs in a row that use only
+    /// lookups or such filters, it stops remembering until a run makes a pass without them.
     ///
     /// # Panics
     /// Where [`try_on`](Self::try_on) fails.
@@ -105,16 +109,33 @@ impl<Q: Term> Kept<Q> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn open<'w>(&'w mut self, mut query: Query<'w, Q>) -> Query<'w, Q> {
-        let terms = query.terms();
-        if self.kept.has_valid_plan(query.world, &terms) {
-            self.kept.reopen(&mut query.filter);
-            return query;
-        }
-        // Lending the query's own filter would make the compiler copy the whole query.
-        let mut filter = Filter::new(query.world);
-        self.kept.open(query.world, &terms, &mut filter);
+    pub(super) fn open<'w>(&'w mut self, query: Query<'w, Q>) -> Query<'w, Q> {
+        // Lending any part of the query, or building it in two places, would make the compiler copy it.
+        let filter = match self.kept.has_valid_plan(query.world, &query.terms()) {
+            true => self.kept.reopen(query.world),
+            false => {
+                let mut filter = Filter::new(query.world);
+                self.kept.open(query.world, &query.terms(), &mut filter);
+                filter
+            }
+        };
         Query { filter, ..query }
+    }
+
+    /// Whether it is plain from what the query remembers that nothing matches. If so, there is no need
+    /// to open it. `false` says nothing. It borrows nothing, and takes about a nanosecond for each term
+    /// and filter.
+    ///
+    /// That is plain if no entity has a type that the query requires, or if the last runs found no
+    /// match and [nothing has changed](Self::on). Either can take a run or two to be noticed.
+    #[inline(always)]
+    pub fn is_known_empty(&mut self, world: &World) -> bool {
+        self.kept.is_known_empty(world, Q::describe)
+    }
+
+    /// The types that the query touches. O(terms and filters).
+    pub fn footprint(&self) -> Footprint {
+        self.kept.footprint(Q::describe)
     }
 
     /// The entities that have entered and left the matches since the last call. The first call
@@ -122,10 +143,10 @@ impl<Q: Term> Kept<Q> {
     ///
     /// Costs as much as [`on`](Self::on), plus a step for each match if the matches may have
     /// changed. From the first call, it keeps 8 more bytes a match. It marks nothing as changed,
-    /// but borrows as `on` does.
+    /// and borrows nothing.
     ///
     /// # Panics
-    /// Where [`try_on`](Self::try_on) fails.
+    /// On [`Error::Aliased`] or [`Error::ReadOnly`].
     #[track_caller]
     pub fn diff(&mut self, world: &World) -> Diff<'_> {
         self.compare(world, false);
@@ -149,7 +170,12 @@ impl<Q: Term> Kept<Q> {
 
     #[track_caller]
     fn compare(&mut self, world: &World, is_reported: bool) {
-        let mut query = or_panic(world.try_query::<Q>());
+        let access = if is_reported {
+            WorldAccess::shared(world)
+        } else {
+            WorldAccess::without_items(world)
+        };
+        let mut query = or_panic(Query::<Q>::try_open(access));
         let (state, mut watched) = (query.state, WatchedStores::default());
         if is_reported {
             Q::types(&mut |key, _, _| watched.add_borrowed(world, key));
@@ -176,14 +202,20 @@ impl<Q: Term> Kept<Q> {
     /// Keeps the entities that have the tag or component `T`.
     #[must_use]
     pub fn with<T: Component>(mut self) -> Self {
-        self.kept.add_type(TypeFinder::Rust(|stores| find::<T>(stores, "with::<T>")), true);
+        self.kept.add_type(
+            TypeFinder::Rust(|stores| find::<T>(stores, "with::<T>"), Descriptor::of::<T>),
+            true,
+        );
         self
     }
 
     /// Keeps the entities that lack the tag or component `T`.
     #[must_use]
     pub fn without<T: Component>(mut self) -> Self {
-        self.kept.add_type(TypeFinder::Rust(|stores| find::<T>(stores, "without::<T>")), false);
+        self.kept.add_type(
+            TypeFinder::Rust(|stores| find::<T>(stores, "without::<T>"), Descriptor::of::<T>),
+            false,
+        );
         self
     }
 
@@ -204,7 +236,7 @@ impl<Q: Term> Kept<Q> {
     /// Keeps the entities that have at least one of the types in the tuple `L`.
     #[must_use]
     pub fn with_any<L: TypeList>(mut self) -> Self {
-        self.kept.add_any(L::stores);
+        self.kept.add_any((L::stores, L::describe));
         self
     }
 

@@ -1,28 +1,57 @@
 //! The untyped state of a kept query, and how it is brought up to date.
 
+use std::sync::atomic::AtomicU8;
+
 use ecs_core::raw::{Join, JoinPlan, Matches};
 
 use super::diff::{Diff, LastMatches};
+use super::emptiness::Emptiness;
 use super::report::{Report, Reporter, WatchedStores};
 use crate::groups::KeptGroups;
 use crate::query::filter::Filter;
+use crate::query::footprint::{Footprint, Use};
 use crate::query::selection::is_large;
 use crate::store::{Store, Stores};
-use crate::types::DynType;
+use crate::types::{Descriptor, DynType};
 use crate::world::World;
 
 /// Finds the store of a type in any world.
 #[derive(Clone, Copy)]
 pub(super) enum TypeFinder {
-    Rust(fn(&Stores) -> &Store),
+    Rust(fn(&Stores) -> &Store, fn() -> Descriptor),
     Dyn(DynType),
 }
 
-pub(super) type FindStores = fn(&Stores) -> Vec<&Store>;
+impl TypeFinder {
+    #[inline]
+    fn find(self, stores: &Stores) -> &Store {
+        match self {
+            TypeFinder::Rust(find, _) => find(stores),
+            TypeFinder::Dyn(of) => stores.asked_for(of.descriptor()),
+        }
+    }
+
+    fn descriptor(self) -> Descriptor {
+        match self {
+            TypeFinder::Rust(_, describe) => describe(),
+            TypeFinder::Dyn(of) => *of.descriptor(),
+        }
+    }
+}
+
+/// [`Term::describe`](crate::Term::describe) of the query's terms.
+type DescribeTerms = fn(&mut Footprint, bool);
+
+/// The two methods of a [`TypeList`](crate::TypeList).
+type AnyOf = (fn(&Stores) -> Vec<&Store>, fn(&mut Footprint));
 
 /// If the matches change before every run, a plan would never be reused. This many runs then go
 /// without one, and the next run tests whether that is still so.
 const RUNS_WITHOUT_PLAN: u8 = 31;
+
+/// After this many runs in a row without a pass, the query is taken to serve lookups. Those need no
+/// plan, whose upkeep grows with the world.
+const MOST_IDLE_RUNS: u8 = 4;
 
 /// The upper limit of [`KeptState::stability`]. From half of this on, the groups' members and a
 /// plan are kept. A change halves the count, so a camera that moves only now and then stays at that
@@ -37,7 +66,7 @@ const MAX_STABILITY: u8 = 4;
 #[derive(Default)]
 pub(super) struct KeptState {
     types: Vec<(TypeFinder, bool)>,
-    any: Vec<FindStores>,
+    any: Vec<AnyOf>,
     groups: Vec<(KeptGroups, bool)>,
     plan: JoinPlan,
     /// The world's epoch when the groups and the plan were last brought up to date.
@@ -53,7 +82,12 @@ pub(super) struct KeptState {
     stability: u8,
     /// Whether the query was opened since the last comparison.
     has_run: bool,
+    /// How many times in a row it was opened without making a pass.
+    idle_runs: AtomicU8,
     tests_a_tag: bool,
+    /// How many times it was opened.
+    opens: u64,
+    emptiness: Emptiness,
     last: LastMatches,
     reporter: Reporter,
 }
@@ -61,12 +95,12 @@ pub(super) struct KeptState {
 impl KeptState {
     pub(super) fn add_type(&mut self, finder: TypeFinder, is_wanted: bool) {
         self.types.push((finder, is_wanted));
-        self.epoch = None;
+        (self.epoch, self.emptiness) = Default::default();
     }
 
-    pub(super) fn add_any(&mut self, find: FindStores) {
-        self.any.push(find);
-        self.epoch = None;
+    pub(super) fn add_any(&mut self, any: AnyOf) {
+        self.any.push(any);
+        (self.epoch, self.emptiness) = Default::default();
     }
 
     /// Large groups are left to a plain filter, which may not need to decode them.
@@ -100,6 +134,35 @@ impl KeptState {
         self.groups[0].0.ids()
     }
 
+    pub(super) fn footprint(&self, describe_terms: DescribeTerms) -> Footprint {
+        let mut footprint = Footprint::new();
+        describe_terms(&mut footprint, true);
+        for &(finder, is_wanted) in &self.types {
+            let how = if is_wanted { Use::Require } else { Use::Exclude };
+            footprint.add_described(finder.descriptor(), how);
+        }
+        self.any.iter().for_each(|(_, describe)| describe(&mut footprint));
+        footprint
+    }
+
+    #[inline(always)]
+    pub(super) fn is_known_empty(&mut self, world: &World, describe_terms: DescribeTerms) -> bool {
+        // A query that had matches last time is not worth a look.
+        self.plan.count() == 0
+            && (self.emptiness.is_proven(world) || self.prove_empty(world, describe_terms))
+    }
+
+    #[inline(never)]
+    fn prove_empty(&mut self, world: &World, describe_terms: DescribeTerms) -> bool {
+        if !self.emptiness.is_for(world) {
+            self.emptiness = Emptiness::new(world, &self.footprint(describe_terms), self.opens);
+            return false;
+        }
+        let found_none =
+            self.is_planned && self.groups.is_empty() && self.epoch == Some(world.entities.epoch());
+        self.emptiness.prove(world, self.opens, found_none)
+    }
+
     /// Adds the conditions to the filter of a query, with a valid plan unless a plan would not pay.
     /// Any conditions that `filter` already has must be the same in every call.
     pub(super) fn open<'w>(
@@ -113,7 +176,7 @@ impl KeptState {
     }
 
     /// Whether there are no conditions to add, and nothing has changed since the plan was made.
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_valid_plan(&self, world: &World, terms: &Join<'_>) -> bool {
         self.is_planned
             && self.types.len() + self.any.len() + self.groups.len() == 0
@@ -121,12 +184,15 @@ impl KeptState {
             && self.version == Some(terms.version())
     }
 
-    /// As [`open`](Self::open), if it [has a valid plan](Self::has_valid_plan) and `filter` has no
-    /// conditions.
+    /// As [`open`](Self::open), if it [has a valid plan](Self::has_valid_plan).
     #[inline(always)]
-    pub(super) fn reopen<'w>(&'w mut self, filter: &mut Filter<'w>) {
-        (self.has_run, self.unplanned) = (true, 0);
+    pub(super) fn reopen<'w>(&'w mut self, world: &World) -> Filter<'w> {
+        let mut filter = Filter::new(world);
+        (self.has_run, self.unplanned, self.opens) = (true, 0, self.opens + 1);
         filter.follow(&self.plan, self.version.filter(|_| self.tests_a_tag));
+        *self.idle_runs.get_mut() = self.idle_runs.get_mut().saturating_add(1);
+        filter.report_passes(&self.idle_runs);
+        filter
     }
 
     /// As [`open`](Self::open), and compares the matches with those of the last such call, for
@@ -171,13 +237,9 @@ impl KeptState {
             has_expired |= groups.has_changed(&world.groups, is_same_world);
         }
         for &(finder, is_wanted) in &*types {
-            let store = match finder {
-                TypeFinder::Rust(find) => find(&world.stores),
-                TypeFinder::Dyn(of) => world.stores.asked_for(of.descriptor()),
-            };
-            filter.add_type(store, is_wanted);
+            filter.add_type(finder.find(&world.stores), is_wanted);
         }
-        any.iter().for_each(|find| filter.add_any(find(&world.stores)));
+        any.iter().for_each(|(find, _)| filter.add_any(find(&world.stores)));
         if has_expired {
             plan.expire();
             *version = None;
@@ -193,7 +255,9 @@ impl KeptState {
             if has_expired { self.stability / 2 } else { (self.stability + 1).min(MAX_STABILITY) };
         let keeps_changing = !groups.is_empty() && self.stability < MAX_STABILITY / 2
             || !self.is_planned && self.unplanned > 0 && !plan.is_reusable();
-        let is_plain = keeps_changing && !needs_plan;
+        let idle_runs = self.idle_runs.get_mut();
+        let is_plain = (keeps_changing || *idle_runs >= MOST_IDLE_RUNS) && !needs_plan;
+        *idle_runs = idle_runs.saturating_add(1);
         for (groups, is_wanted) in groups {
             if !is_plain {
                 groups.decode(&world.groups, world.column());
@@ -220,15 +284,18 @@ impl KeptState {
         if self.is_planned {
             filter.follow(plan, tests_a_tag.then_some(now));
         }
+        filter.report_passes(&self.idle_runs);
+        self.opens += 1;
         (last, &mut self.reporter)
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
         self.types.capacity() * size_of::<(TypeFinder, bool)>()
-            + self.any.capacity() * size_of::<FindStores>()
+            + self.any.capacity() * size_of::<AnyOf>()
             + self.groups.capacity() * size_of::<(KeptGroups, bool)>()
             + self.groups.iter().map(|(groups, _)| groups.heap_bytes()).sum::<usize>()
             + self.plan.heap_bytes()
+            + self.emptiness.heap_bytes()
             + self.last.heap_bytes()
             + self.reporter.heap_bytes()
     }

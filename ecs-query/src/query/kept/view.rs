@@ -6,7 +6,7 @@ use std::fmt;
 use super::state::KeptState;
 use super::{Diff, Kept, Report};
 use crate::error::Error;
-use crate::query::{Query, Term, TypeList};
+use crate::query::{Footprint, Query, Term, TypeList};
 use crate::types::{Component, DynType};
 use crate::world::World;
 
@@ -35,7 +35,7 @@ use crate::world::World;
 /// assert_eq!((diff.entered(), diff.left()), (&[rock][..], &[oak, deer][..]));
 /// # Ok::<(), ecs_query::Error>(())
 /// ```
-pub struct View<Q: Term>(Kept<Q>);
+pub struct View<Q: Term>(pub(in crate::query) Kept<Q>);
 
 impl<Q: Term> View<Q> {
     /// A view of no group, which matches nothing. O(1).
@@ -83,7 +83,7 @@ impl<Q: Term> View<Q> {
     /// [`Kept::diff`].
     ///
     /// # Panics
-    /// Where [`try_on`](Self::try_on) fails.
+    /// As for [`Kept::diff`].
     #[track_caller]
     pub fn diff(&mut self, world: &World) -> Diff<'_> {
         self.0.diff(world)
@@ -97,6 +97,11 @@ impl<Q: Term> View<Q> {
     #[track_caller]
     pub fn report(&mut self, world: &World) -> Report<'_> {
         self.0.report(world)
+    }
+
+    /// As [`Kept::footprint`].
+    pub fn footprint(&self) -> Footprint {
+        self.0.footprint()
     }
 
     /// The bytes that it has allocated, at the cost of [`Kept::heap_bytes`].
@@ -163,6 +168,14 @@ impl<Q: Term> View<Q> {
     #[must_use]
     pub fn not_in_groups(self, groups: impl IntoIterator<Item: Borrow<u32>>) -> Self {
         View(self.0.not_in_groups(groups))
+    }
+}
+
+/// A view of no group, with the filters of the kept query. O(filters).
+impl<Q: Term> From<Kept<Q>> for View<Q> {
+    fn from(mut kept: Kept<Q>) -> Self {
+        kept.kept.make_view();
+        View(kept)
     }
 }
 

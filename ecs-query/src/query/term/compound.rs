@@ -1,13 +1,16 @@
-//! Terms that are made of others: an optional one, and tuples.
+//! Terms that are made of others: an optional one, tuples, and derived structs.
 
 use ecs_core::raw::{Batch, BatchForm, Location, Set, keep_scalar};
 
-use super::{Borrowed, RunTerm, Term, WorldAccess};
-use crate::sealed::SealedTerm;
+use super::{Borrowed, ReadTerm, RunTerm, Term, TrustedTerm, WorldAccess};
+use crate::query::Footprint;
 use crate::store::{Recorder, Store};
 use crate::types::Key;
 
-impl<Q> SealedTerm for Option<Q> {}
+// SAFETY: it is of this module.
+unsafe impl<Q> TrustedTerm for Option<Q> {}
+// SAFETY: the item is that of `Q`, or nothing.
+unsafe impl<Q: ReadTerm> ReadTerm for Option<Q> {}
 
 impl<Q: Term> Term for Option<Q> {
     type Item<'q> = Option<Q::Item<'q>>;
@@ -22,6 +25,10 @@ impl<Q: Term> Term for Option<Q> {
     #[inline]
     fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
         Q::types(visit);
+    }
+
+    fn describe(footprint: &mut Footprint, _: bool) {
+        Q::describe(footprint, false);
     }
 
     #[inline]
@@ -86,6 +93,11 @@ impl<Q: Term> Term for Option<Q> {
 
 macro_rules! tuple {
     ($($name:ident $at:tt),*) => {
+        // SAFETY: it is of this module.
+        unsafe impl<$($name),*> TrustedTerm for ($($name,)*) {}
+        // SAFETY: the item has only those of the terms.
+        unsafe impl<$($name: ReadTerm),*> ReadTerm for ($($name,)*) {}
+
         #[allow(unused_variables, unused_unsafe, unused_mut, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($name: Term),*> Term for ($($name,)*) {
             type Item<'q> = ($($name::Item<'q>,)*);
@@ -106,6 +118,10 @@ macro_rules! tuple {
             #[inline]
             fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
                 $($name::types(visit);)*
+            }
+
+            fn describe(footprint: &mut Footprint, is_required: bool) {
+                $($name::describe(footprint, is_required);)*
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
@@ -208,3 +224,99 @@ macro_rules! tuple {
 }
 
 for_tuples!(tuple);
+
+/// Implements [`Term`] for a struct, by passing each call on to the tuple of its fields' terms.
+/// `#[derive(Term)]` writes the call.
+///
+/// # Safety
+/// The square brackets must hold only generic parameters and bounds. The rest is checked: the items
+/// of the tuple are only moved into the struct.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! derived_term {
+    (
+        unsafe impl[$($parameters:tt)*] for $type:ty where [$($bounds:tt)*];
+        terms = $terms:ty;
+        item<$q:lifetime> = $item:ty;
+        $items:pat => $name:ident { $($field:tt: $value:ident),* }
+    ) => {
+        const _: () = {
+            use $crate::raw::term as __raw;
+
+            // SAFETY: its `Term` comes from this macro.
+            unsafe impl<$($parameters)*> __raw::TrustedTerm for $type where $($bounds)* {}
+
+            // SAFETY: the item has only those of the tuple. The `for` keeps the compiler from
+            // refusing a bound that never holds.
+            unsafe impl<$($parameters)*> $crate::ReadTerm for $type
+            where
+                for<$q> $terms: $crate::ReadTerm,
+                $($bounds)*
+            {
+            }
+
+            impl<$($parameters)*> $crate::Term for $type where $($bounds)* {
+                type Item<$q> = $item;
+                type State<'__w> = <$terms as $crate::Term>::State<'__w>;
+                type Guard<'__w> = <$terms as $crate::Term>::Guard<'__w>;
+                type Cursor = <$terms as $crate::Term>::Cursor;
+                const NO_CURSOR: Self::Cursor = <$terms as $crate::Term>::NO_CURSOR;
+                const COLUMNS: usize = <$terms as $crate::Term>::COLUMNS;
+                const WIDEST: usize = <$terms as $crate::Term>::WIDEST;
+                const HAS_OPTION: bool = <$terms as $crate::Term>::HAS_OPTION;
+
+                $crate::derived_term! { @pass_on $terms;
+                    fn types(visit: &mut impl FnMut(__raw::Key, &'static str, bool)) -> ();
+                    fn describe(footprint: &mut $crate::Footprint, is_required: bool) -> ();
+                    fn borrow_stores(world: __raw::WorldAccess<'_>) -> __raw::Borrowed<'_, Self>;
+                    fn stores<'__w>(
+                        state: Self::State<'__w>,
+                        is_required: bool,
+                        visit: &mut impl FnMut(&'__w __raw::Store, __raw::Set<'__w>, bool)
+                    ) -> ();
+                    fn find(state: Self::State<'_>, index: u32) -> ::core::option::Option<Self::Cursor>;
+                    fn is_absent(cursor: Self::Cursor) -> bool;
+                    fn is_adjacent(cursor: Self::Cursor) -> bool;
+                    fn if_options_absent(cursor: Self::Cursor) -> ::core::option::Option<Self::Cursor>;
+                    fn is_tracked(state: Self::State<'_>) -> bool;
+                    fn take_recorders<'__w>(
+                        state: Self::State<'__w>,
+                        take: &mut impl FnMut(__raw::Recorder<'__w>) -> bool
+                    ) -> Self::State<'__w>;
+                    fn mark(state: Self::State<'_>, index: u32) -> ();
+                }
+
+                #[inline(always)]
+                unsafe fn cursor(batch: &__raw::Batch, form: __raw::BatchForm, first: usize) -> Self::Cursor {
+                    // SAFETY: the caller's promise holds for the tuple, which has the same columns.
+                    unsafe { <$terms as $crate::Term>::cursor(batch, form, first) }
+                }
+
+                #[inline(always)]
+                unsafe fn matches(state: Self::State<'_>, cursor: Self::Cursor, location: __raw::Location) -> bool {
+                    // SAFETY: as above.
+                    unsafe { <$terms as $crate::Term>::matches(state, cursor, location) }
+                }
+
+                #[inline(always)]
+                unsafe fn fetch<$q, '__w: $q>(
+                    state: Self::State<'__w>,
+                    cursor: Self::Cursor,
+                    location: __raw::Location,
+                ) -> Self::Item<$q> {
+                    // SAFETY: as above.
+                    let $items = unsafe { <$terms as $crate::Term>::fetch::<$q, '__w>(state, cursor, location) };
+                    $name { $($field: $value),* }
+                }
+            }
+        };
+    };
+    (@pass_on $terms:ty; $(fn $name:ident $(<$life:lifetime>)? ($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+        $(
+            #[inline(always)]
+            fn $name $(<$life>)? ($($argument: $type),*) -> $result {
+                <$terms as $crate::Term>::$name($($argument),*)
+            }
+        )*
+    };
+}

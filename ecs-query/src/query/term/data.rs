@@ -11,9 +11,9 @@ use std::{fmt, ptr, slice};
 use atomic_refcell::{AtomicRef, AtomicRefMut};
 use ecs_core::raw::{BatchColumn, Location, Set};
 
-use super::{Borrowed, Refusal, RunTerm, Term, WorldAccess};
+use super::{Borrowed, Held, ReadTerm, Refusal, RunTerm, Term, TrustedTerm, WorldAccess};
+use crate::query::footprint::{Footprint, Use};
 use crate::query::marks::WriteSets;
-use crate::sealed::SealedTerm;
 use crate::sets::{Scratch, WriteFlags};
 use crate::store::{Recorder, Store, TypedStore};
 use crate::types::{Component, Key, is_tag};
@@ -60,6 +60,11 @@ macro_rules! reach_values {
         #[inline]
         fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
             visit(Key::of::<T>(), type_name::<T>(), $writes);
+        }
+
+        fn describe(footprint: &mut Footprint, is_required: bool) {
+            footprint.add::<T>(if $writes { Use::Write } else { Use::Read });
+            footprint.add::<T>(if is_required { Use::Require } else { Use::Test });
         }
 
         #[inline(always)]
@@ -117,7 +122,10 @@ unsafe fn address<T>(column: BatchColumn, location: Location) -> *mut T {
     }
 }
 
-impl<T: Component> SealedTerm for &T {}
+// SAFETY: it is of this module.
+unsafe impl<T: Component> TrustedTerm for &T {}
+// SAFETY: the item is a shared reference.
+unsafe impl<T: Component> ReadTerm for &T {}
 
 impl<T: Component> Term for &T {
     type Item<'q> = &'q T;
@@ -158,7 +166,8 @@ impl<T: Component> RunTerm for &T {
     }
 }
 
-impl<T: Component> SealedTerm for &mut T {}
+// SAFETY: it is of this module.
+unsafe impl<T: Component> TrustedTerm for &mut T {}
 
 impl<T: Component> Term for &mut T {
     type Item<'q> = &'q mut T;
@@ -344,7 +353,8 @@ impl<T: fmt::Debug> fmt::Debug for Mut<'_, T> {
     }
 }
 
-impl<T> SealedTerm for Mut<'_, T> {}
+// SAFETY: it is of this module.
+unsafe impl<T> TrustedTerm for Mut<'_, T> {}
 
 impl<T: Component> Term for Mut<'_, T> {
     type Item<'q> = Mut<'q, T>;
@@ -356,7 +366,10 @@ impl<T: Component> Term for Mut<'_, T> {
     fn borrow_stores(access: WorldAccess<'_>) -> Borrowed<'_, Self> {
         let (ValueState { typed, recorder }, guard) = borrow_to_write(access)?;
         let (recorder, guard) = match recorder {
-            Some(recorder) if is_worth_deferring(access.world, typed.set(), recorder) => {
+            Some(recorder)
+                if !matches!(access.held, Held::Unneeded)
+                    && is_worth_deferring(access.world, typed.set(), recorder) =>
+            {
                 let (later, writes) =
                     DeferredWrites::begin((access.world, typed.store()), recorder, guard)?;
                 (later, (None, Some(writes)))
@@ -383,13 +396,20 @@ impl<T: Component> Term for Mut<'_, T> {
 #[derive(Debug)]
 pub struct Has<T>(PhantomData<fn() -> T>);
 
-impl<T> SealedTerm for Has<T> {}
+// SAFETY: it is of this module.
+unsafe impl<T> TrustedTerm for Has<T> {}
+// SAFETY: the item is a `bool`.
+unsafe impl<T: Component> ReadTerm for Has<T> {}
 
 impl<T: Component> Term for Has<T> {
     type Item<'q> = bool;
     type State<'w> = TypedStore<'w, T>;
     type Guard<'w> = ();
     in_column!(T);
+
+    fn describe(footprint: &mut Footprint, _: bool) {
+        footprint.add::<T>(Use::Test);
+    }
 
     #[inline]
     fn borrow_stores(WorldAccess { world, .. }: WorldAccess<'_>) -> Borrowed<'_, Self> {

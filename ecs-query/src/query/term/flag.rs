@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use atomic_refcell::AtomicRefMut;
 
 use super::{Borrowed, Term, WorldAccess};
-use crate::sealed::SealedTerm;
+use crate::query::footprint::{Footprint, Use};
 use crate::store::TagWriter;
 use crate::types::{Component, Key};
 
@@ -65,8 +65,6 @@ impl<T> fmt::Debug for Flag<'_, T> {
     }
 }
 
-impl<T> SealedTerm for Flag<'_, T> {}
-
 impl<T: Component + Default> Term for Flag<'_, T> {
     type Item<'q> = Flag<'q, T>;
     type State<'w> = TagWriter<'w>;
@@ -76,6 +74,10 @@ impl<T: Component + Default> Term for Flag<'_, T> {
     #[inline]
     fn types(visit: &mut impl FnMut(Key, &'static str, bool)) {
         visit(Key::of::<T>(), type_name::<T>(), true);
+    }
+
+    fn describe(footprint: &mut Footprint, _: bool) {
+        footprint.add::<T>(Use::Write);
     }
 
     #[inline]

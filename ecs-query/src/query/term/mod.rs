@@ -1,5 +1,6 @@
 //! What a query can ask for, and how each kind of term reaches its values. `data.rs` has `&T`,
-//! `&mut T`, `Mut` and `Has`, `flag.rs` has `Flag`, and `compound.rs` has `Option` and tuples.
+//! `&mut T`, `Mut` and `Has`, `flag.rs` has `Flag`, and `compound.rs` has `Option`, tuples
+//! and derived structs.
 //!
 //! A query uses its term in this order.
 //!
@@ -80,10 +81,9 @@ use ecs_eid::raw::Column;
 pub use data::{Has, Mut};
 pub use flag::Flag;
 
-use super::RunEids;
+use super::{Footprint, RunEids};
 use crate::error::Error;
-use crate::sealed::SealedTerm;
-use crate::store::{Recorder, Store};
+use crate::store::{Recorder, SplitBorrow, Store};
 use crate::types::Key;
 use crate::world::World;
 
@@ -92,20 +92,42 @@ use crate::world::World;
 #[derive(Clone, Copy, Debug)]
 pub struct WorldAccess<'w> {
     world: &'w World,
-    /// Whether the query has the world to itself, and so need not take the stores' borrow flags.
-    is_exclusive: bool,
+    held: Held<'w>,
+}
+
+/// The stores whose borrow flags a query need not take.
+#[derive(Clone, Copy, Debug)]
+enum Held<'w> {
+    None,
+    /// The query has the world to itself.
+    All,
+    /// The query makes no item.
+    Unneeded,
+    Split(&'w [SplitBorrow<'w>]),
 }
 
 impl<'w> WorldAccess<'w> {
     #[inline(always)]
     pub(super) fn shared(world: &'w World) -> Self {
-        WorldAccess { world, is_exclusive: false }
+        WorldAccess { world, held: Held::None }
     }
 
     /// It serves one query, whose terms [`check`] has accepted.
     #[inline(always)]
     pub(super) fn exclusive(world: &'w mut World) -> Self {
-        WorldAccess { world, is_exclusive: true }
+        WorldAccess { world, held: Held::All }
+    }
+
+    /// It serves a query that makes no item, and so touches no value.
+    #[inline(always)]
+    pub(super) fn without_items(world: &'w World) -> Self {
+        WorldAccess { world, held: Held::Unneeded }
+    }
+
+    /// It serves one query, which matches no entity that another one writes under these borrows, and
+    /// writes none that another one matches.
+    pub(super) fn split(world: &'w World, borrows: &'w [SplitBorrow<'w>]) -> Self {
+        WorldAccess { world, held: Held::Split(borrows) }
     }
 
     #[inline(always)]
@@ -114,16 +136,30 @@ impl<'w> WorldAccess<'w> {
     }
 
     #[inline(always)]
+    fn holds(self, store: &Store) -> bool {
+        match self.held {
+            Held::None => false,
+            Held::All | Held::Unneeded => true,
+            Held::Split(borrows) => is_among(store, borrows),
+        }
+    }
+
+    #[inline(always)]
     fn borrow(self, store: &'w Store) -> Result<Option<AtomicRef<'w, ()>>, Refusal<'w>> {
         let borrow = || store.borrow().map_err(|_| Refusal(store));
-        (!self.is_exclusive).then(borrow).transpose()
+        (!self.holds(store)).then(borrow).transpose()
     }
 
     #[inline(always)]
     fn borrow_mut(self, store: &'w Store) -> Result<Option<AtomicRefMut<'w, ()>>, Refusal<'w>> {
         let borrow = || store.borrow_mut().map_err(|_| Refusal(store));
-        (!self.is_exclusive).then(borrow).transpose()
+        (!self.holds(store)).then(borrow).transpose()
     }
+}
+
+#[cold]
+pub(super) fn is_among(store: &Store, borrows: &[SplitBorrow<'_>]) -> bool {
+    borrows.iter().any(|borrow| borrow.is_of(store))
 }
 
 /// A store that a term could not borrow. Passing an [`Error`] along would take much more code in
@@ -145,9 +181,15 @@ impl Refusal<'_> {
 }
 
 /// The state and the guard of the term `Q`.
-type Borrowed<'w, Q> = Result<(<Q as Term>::State<'w>, <Q as Term>::Guard<'w>), Refusal<'w>>;
+pub type Borrowed<'w, Q> = Result<(<Q as Term>::State<'w>, <Q as Term>::Guard<'w>), Refusal<'w>>;
 
-/// What a query yields for each entity. The trait is sealed.
+/// Seals [`Term`], except for the derive.
+///
+/// # Safety
+/// The type's `Term` must be one of this module, or come from `derived_term!`.
+pub unsafe trait TrustedTerm {}
+
+/// What a query yields for each entity. Only this crate and `#[derive(Term)]` can implement it.
 ///
 /// | Term | Matches | Item |
 /// |---|---|---|
@@ -158,13 +200,16 @@ type Borrowed<'w, Q> = Result<(<Q as Term>::State<'w>, <Q as Term>::Guard<'w>), 
 /// | [`Has<T>`] | every entity | whether it has a `T` |
 /// | [`Flag<T>`] | every entity | a switch for the tag `T` |
 /// | a tuple of up to 12 terms | what all of them match | their items |
+/// | a struct with `#[derive(Term)]` | what all its fields match | the struct, with their items |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not something that a query can ask for",
     label = "not a query term",
     note = "ask for a component as `&T` or `&mut T`; the other terms are `Eid`, `Option<_>`, \
-            `Has<T>`, `Flag<T>`, `Mut<T>` and tuples of up to 12 terms"
+            `Has<T>`, `Flag<T>`, `Mut<T>` and tuples of up to 12 terms",
+    note = "if the fields of `{Self}` are such terms, add `#[derive(Term)]` to it, with the `derive` \
+            feature of `ecs-query`"
 )]
-pub trait Term: SealedTerm {
+pub trait Term: TrustedTerm {
     /// What is yielded, borrowed from the query for `'q`.
     type Item<'q>: Send;
 
@@ -194,6 +239,10 @@ pub trait Term: SealedTerm {
     #[doc(hidden)]
     #[inline]
     fn types(_visit: &mut impl FnMut(Key, &'static str, bool)) {}
+
+    /// Adds each type that the term names. `is_required` is `false` inside an `Option`.
+    #[doc(hidden)]
+    fn describe(_footprint: &mut Footprint, _is_required: bool) {}
 
     #[doc(hidden)]
     #[track_caller]
@@ -281,7 +330,7 @@ pub trait Term: SealedTerm {
     ///
     /// # Safety
     /// As for [`matches`](Self::matches). The index must be live and match. The guard must be held
-    /// for `'q`, and no other item for the index may exist meanwhile.
+    /// for `'q`, and no other item for the index may exist meanwhile, unless this is a [`ReadTerm`].
     #[doc(hidden)]
     unsafe fn fetch<'q, 'w: 'q>(
         state: Self::State<'w>,
@@ -311,7 +360,21 @@ pub trait RunTerm: Term {
     ) -> Self::Run<'q>;
 }
 
-impl SealedTerm for Eid {}
+/// A [`Term`] that writes nothing: [`Eid`], `&T`, [`Has`], and options, tuples and derived structs
+/// of those. A query of such terms can be [read through `&self`](crate::Query::read).
+///
+/// # Safety
+/// Any number of items for one entity must be able to exist at once. Do not implement it yourself.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` writes, so its query cannot be read through `&self`",
+    note = "use `get` or `iter`, which take `&mut self`, or ask only for `&T`, `Eid` and `Has<T>`"
+)]
+pub unsafe trait ReadTerm: Term {}
+
+// SAFETY: it is of this module.
+unsafe impl TrustedTerm for Eid {}
+// SAFETY: the item is a copy.
+unsafe impl ReadTerm for Eid {}
 
 impl Term for Eid {
     type Item<'q> = Eid;
@@ -338,6 +401,9 @@ impl RunTerm for Eid {
         RunEids::new(column, first.index()..first.index() + len as u32)
     }
 }
+
+// SAFETY: it is of this module.
+unsafe impl<T> TrustedTerm for Flag<'_, T> {}
 
 /// The item at one index, recorded as handed out.
 ///

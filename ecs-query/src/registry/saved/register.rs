@@ -74,6 +74,19 @@ impl Registry {
         self
     }
 
+    /// [`saved`](Self::saved) and [`cloned`](Self::cloned) in one call, for a type that goes into
+    /// both saves and checkpoints.
+    ///
+    /// # Panics
+    /// As for [`saved`](Self::saved).
+    #[track_caller]
+    pub fn saved_and_cloned<T>(&mut self, name: &str, version: u32) -> &mut Registry
+    where
+        T: Component + Clone + Serialize + DeserializeOwned,
+    {
+        self.saved::<T>(name, version).cloned::<T>()
+    }
+
     /// As [`saved`](Self::saved), in an encoding that names fields and variants. It takes ten times
     /// as long or more, and about three more bytes for each field.
     ///
@@ -174,7 +187,7 @@ impl Registry {
         self
     }
 
-    /// CompactRecords and checks no [shape](#types-that-change) for the versions of `T` that are
+    /// Records and checks no [shape](#types-that-change) for the versions of `T` that are
     /// registered so far. Their `Deserialize` then never sees made-up input, which helps if it
     /// would panic on that.
     ///

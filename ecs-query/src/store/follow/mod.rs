@@ -26,7 +26,7 @@ macro_rules! each_follower {
     };
     (@each [$($slot:ident)*] $followers:expr, $get:ident, $follower:ident, $body:expr) => {{
         // If the compiler asks for `..` here, a field is missing from that list. Add the field.
-        let Followers { $($slot,)* arrivals: _ } = $followers;
+        let Followers { $($slot,)* arrivals: _, has_many_writers: _ } = $followers;
         $(each_follower!(@one $get $slot, $follower, $body);)*
     }};
     (@one slot $slot:ident, $follower:ident, $body:expr) => {{
@@ -50,6 +50,7 @@ mod sources;
 mod table;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use ecs_core::raw::{Bits, GrowingBits, Set, Space};
 use ecs_eid::Eid;
@@ -57,7 +58,7 @@ use ecs_eid::raw::Column;
 
 pub(crate) use log::{Bookmark, Effect};
 pub(crate) use lookup::{Lookup, LookupTables};
-pub(crate) use record::Recorder;
+pub use record::Recorder;
 pub(crate) use shadow::TypeRollback;
 pub(super) use shadow::{Capture, Shadow, holders};
 pub(crate) use sources::SourceIndex;
@@ -117,6 +118,8 @@ pub(super) struct Followers {
     grouped: OnceLock<Grouped>,
     hooked: OnceLock<Hooked>,
     arrivals: Arrivals,
+    /// Whether several queries may be writing the type, so that no set counts as private.
+    pub(super) has_many_writers: AtomicBool,
 }
 
 /// The entities that have gained the type during the current call. They are collected only if a

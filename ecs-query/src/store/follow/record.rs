@@ -31,7 +31,7 @@ fn for_each_ready_set<'a>(followers: &'a Followers, mut visit: impl FnMut(&'a Bi
         // A follower that was started after the recorder was made has no capacity yet, and misses that
         // recorder's writes.
         if bits.get().capacity() > 0 {
-            visit(bits.get(), is_private);
+            visit(bits.get(), is_private && !followers.has_many_writers.load(Relaxed));
         }
     });
 }

@@ -89,12 +89,13 @@ impl<V: ValueAccess> HookList<V> {
         let ((_, found), eid) = (values.find(&world.stores), world.column().eid_at(index));
         if self.replace.is_empty() {
             for hook in &mut self.remove {
-                panics.run(|| hook(eid, old, cause, context));
+                panics.run(|| hook(eid, old, cause, &mut context.for_one_call()));
             }
             run_each(&mut self.add, (values, Indexes::One(index)), origin, context, panics);
         }
         for hook in &mut self.replace {
-            panics.run(|| or_panic(values.lend(found, index, |new| hook(eid, old, new, context))));
+            let call = |new: &mut V::Value<'_>| hook(eid, old, new, &mut context.for_one_call());
+            panics.run(|| or_panic(values.lend(found, index, call)));
         }
     }
 }
@@ -114,9 +115,9 @@ pub(super) fn run_each<V: ValueAccess, Why: Copy>(
     store.for_each_holder(world.space(), at, |index| {
         let eid = world.column().eid_at(index);
         for hook in &mut *hooks {
-            panics.run(|| {
-                or_panic(values.lend(found, index, |value| hook(eid, value, why, context)))
-            });
+            let call =
+                |value: &mut V::Value<'_>| hook(eid, value, why, &mut context.for_one_call());
+            panics.run(|| or_panic(values.lend(found, index, call)));
         }
     });
 }

@@ -28,11 +28,20 @@ use values::ValueAccess;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct HookContext<'a> {
-    /// The world, with its resources and the entity's other components. The hook's own type is
-    /// borrowed for writing.
+    /// The world, with its resources and the entity's other components. [`get`](World::get) also
+    /// reads the hook's own type on other entities. For queries and writes, that type is borrowed.
     pub world: &'a World,
     /// Commands that are applied before the call that ran the hook returns.
     pub commands: &'a mut Commands,
+}
+
+impl HookContext<'_> {
+    /// A hook can overwrite the fields of its context, and so keep in it what it has borrowed. That
+    /// must end with the call, since the next one may get the same value for writing.
+    #[inline]
+    fn for_one_call(&mut self) -> HookContext<'_> {
+        HookContext { world: self.world, commands: self.commands }
+    }
 }
 
 /// What has happened to some values of one type.

@@ -56,6 +56,7 @@ pub(super) struct ChangeLists {
     added: Vec<Eid>,
     changed: Vec<Eid>,
     removed: Vec<(Eid, Cause)>,
+    lost_history: bool,
 }
 
 /// What happened to a type between two reads of a [`Watcher`]. Each list is in eid order, and
@@ -174,6 +175,11 @@ impl<T: Component> Watcher<T> {
         world.stores.check_spelling::<T>("Watcher<T>");
         self.lists.read(world, world.stores.find_or_make::<T>().store(), &mut self.bookmark)
     }
+
+    /// What the last read gave, which is empty before the first. O(1).
+    pub fn last_read(&self) -> Changes<'_> {
+        self.lists.last()
+    }
 }
 
 impl ChangeLists {
@@ -184,7 +190,7 @@ impl ChangeLists {
         bookmark: &mut Option<Bookmark>,
     ) -> Result<Changes<'_>, Error> {
         let (_guard, has_read) = (store.borrow()?, bookmark.is_some());
-        let ChangeLists { added, changed, removed } = self;
+        let ChangeLists { added, changed, removed, lost_history } = self;
         added.clear();
         changed.clear();
         removed.clear();
@@ -204,7 +210,14 @@ impl ChangeLists {
         trim(added);
         trim(changed);
         trim(removed);
-        Ok(Changes { added, changed, removed, lost_history: has_read && !is_known })
+        *lost_history = has_read && !is_known;
+        Ok(self.last())
+    }
+
+    #[inline]
+    fn last(&self) -> Changes<'_> {
+        let ChangeLists { added, changed, removed, lost_history } = self;
+        Changes { added, changed, removed, lost_history: *lost_history }
     }
 }
 

@@ -16,6 +16,7 @@ mod relations;
 mod returns;
 mod saving;
 mod schema;
+mod systems;
 mod wander;
 mod watchers;
 
@@ -44,6 +45,7 @@ pub(crate) fn all() -> Vec<Workload> {
     all.extend([saving::snapshot(), saving::restore(), checkpoint::workload()]);
     all.extend([saving::stream(), saving::stream_scattered(), archive::slot(), archive::explore()]);
     all.extend(returns::all());
+    all.extend(systems::all());
     all
 }
 

@@ -1,0 +1,134 @@
+//! Running the systems of a stage on rayon's threads, and deciding whether that pays.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::AcqRel;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use ecs_query::World;
+use rayon::Scope;
+
+use super::run::{Label, Run, Stopwatch, Threads};
+use super::shared::{Links, SharedStage};
+use crate::error::{Cause, attempt};
+use crate::function::Runner;
+
+/// About what it costs to wake the pool, and to fetch the systems' data into other cores' caches.
+const COST_OF_THREADS: Duration = Duration::from_micros(60);
+
+/// What the last timings say about a stage.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) enum Estimate {
+    #[default]
+    Unknown,
+    /// No number of threads would pay.
+    TooLittle,
+    Work {
+        /// The sum of the systems' times.
+        total: Duration,
+        /// That of the slowest chain of systems that wait for each other.
+        chain: Duration,
+    },
+}
+
+/// One system during a run.
+struct Task<'a> {
+    /// Only the thread that runs the system locks it.
+    work: Mutex<Work<'a>>,
+    unfinished_before: AtomicUsize,
+    links: &'a Links,
+}
+
+struct Work<'a> {
+    runner: &'a mut dyn Runner<()>,
+    label: &'a mut Label,
+    failure: Option<Cause>,
+}
+
+struct Tasks<'a> {
+    list: Vec<Task<'a>>,
+    world: &'a World,
+    is_timed: bool,
+}
+
+impl SharedStage {
+    pub(super) fn new_estimate(&self) -> Estimate {
+        let total = self.labels.iter().map(|label| label.time).sum();
+        if total <= COST_OF_THREADS {
+            return Estimate::TooLittle;
+        }
+        let mut ends: Vec<Duration> = Vec::with_capacity(self.links.len());
+        for (links, label) in self.links.iter().zip(&self.labels) {
+            let start = links.waits_for.iter().map(|&(at, _)| ends[at]).max().unwrap_or_default();
+            ends.push(start + label.time);
+        }
+        Estimate::Work { total, chain: ends.into_iter().max().unwrap_or_default() }
+    }
+
+    /// A first run that is not timed has no clock, and so would never learn that threads do not pay.
+    #[inline]
+    pub(super) fn should_use_threads(&self, threads: Threads, is_timed: bool) -> bool {
+        match (threads, self.estimate) {
+            (Threads::Never, _) | (Threads::WhenFaster, Estimate::TooLittle) => false,
+            (Threads::WhenFaster, Estimate::Work { total, chain }) => {
+                chain + COST_OF_THREADS < total
+                    && total / rayon::current_num_threads() as u32 + COST_OF_THREADS < total
+            }
+            (Threads::WhenFaster, Estimate::Unknown) => is_timed && self.can_use_threads(),
+            (Threads::Always, _) => self.can_use_threads(),
+        }
+    }
+
+    fn can_use_threads(&self) -> bool {
+        let follows_its_neighbour =
+            |at: usize| self.links[at].waits_for.last().is_some_and(|last| last.0 == at - 1);
+        !(1..self.links.len()).all(follows_its_neighbour) && rayon::current_num_threads() > 1
+    }
+
+    #[inline(never)]
+    pub(super) fn run_on_threads(&mut self, world: &World, is_timed: bool, run: &mut Run) {
+        let systems = self.runners.iter_mut().zip(&mut self.labels).zip(&self.links);
+        let list = systems.map(|((runner, label), links)| Task {
+            work: Mutex::new(Work { runner: &mut **runner, label, failure: None }),
+            unfinished_before: links.waits_for.len().into(),
+            links,
+        });
+        let tasks = Tasks { list: list.collect(), world, is_timed };
+        rayon::scope(|scope| {
+            let is_free = |&at: &usize| tasks.list[at].links.waits_for.is_empty();
+            tasks.run_from(tasks.share((0..tasks.list.len()).filter(is_free), scope), scope);
+        });
+        for task in tasks.list {
+            let Work { label, failure, .. } =
+                task.work.into_inner().unwrap_or_else(PoisonError::into_inner);
+            failure.into_iter().for_each(|cause| run.fail(label, cause));
+        }
+    }
+}
+
+impl Tasks<'_> {
+    /// Offers all of the `ready` tasks but the first to other threads, and returns the first.
+    fn share<'s>(
+        &'s self,
+        mut ready: impl Iterator<Item = usize>,
+        scope: &Scope<'s>,
+    ) -> Option<usize> {
+        let first = ready.next()?;
+        ready.for_each(|at| scope.spawn(move |scope| self.run_from(Some(at), scope)));
+        Some(first)
+    }
+
+    /// Runs a task, and then one that was waiting for it, whose data this core is likely to have. No task
+    /// ever blocks on another, so a system can use the pool itself.
+    fn run_from<'s>(&'s self, mut next: Option<usize>, scope: &Scope<'s>) {
+        while let Some(task) = next.map(|at| &self.list[at]) {
+            let mut work = task.work.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut stopwatch = Stopwatch::start(self.is_timed);
+            work.failure = attempt(|| work.runner.run(self.world)).err();
+            stopwatch.lap(work.label);
+            let is_now_ready =
+                |&at: &usize| self.list[at].unfinished_before.fetch_sub(1, AcqRel) == 1;
+            next = self.share(task.links.holds_up.iter().copied().filter(is_now_ready), scope);
+        }
+    }
+}

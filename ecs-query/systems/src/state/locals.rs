@@ -1,0 +1,46 @@
+//! The values of `Local` parameters.
+
+use std::collections::BTreeMap;
+
+/// The resource that holds every [`Local<T>`](crate::Local) of a world, under the name of its schedule
+/// and system. Register it as you would a `T`:
+///
+/// ```
+/// ecs_query::Registry::new().cloned::<ecs_systems::Locals<u32>>();
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Locals<T> {
+    /// A value is `None` while its system has it.
+    values: BTreeMap<String, Option<T>>,
+}
+
+impl<T> Locals<T> {
+    /// Each value with its name, such as `"turn/spawn_waves"`, by ascending name. O(values).
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &T)> {
+        self.values.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_ref()?)))
+    }
+
+    /// Converts each value, for [`Registry::migrated`](ecs_query::Registry). O(values).
+    pub fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Locals<U> {
+        let values = self.values.into_iter().map(|(name, value)| (name, value.map(&mut convert)));
+        Locals { values: values.collect() }
+    }
+
+    pub(crate) fn take(&mut self, name: &str) -> Option<T> {
+        self.values.get_mut(name)?.take()
+    }
+
+    pub(crate) fn put(&mut self, name: &str, value: T) {
+        match self.values.get_mut(name) {
+            Some(slot) => *slot = Some(value),
+            None => _ = self.values.insert(name.to_owned(), Some(value)),
+        }
+    }
+}
+
+impl<T> Default for Locals<T> {
+    fn default() -> Self {
+        Locals { values: BTreeMap::new() }
+    }
+}
