@@ -6,7 +6,7 @@
 use ecs_core::raw::{Join, Matches};
 use ecs_eid::Eid;
 
-pub use crate::bundle::{BufferedMut, BundleFields, ComponentBuffer, field};
+pub use crate::bundle::{BufferedMut, ComponentBuffer, FlatBundle, field};
 #[cfg(all(feature = "serde", not(target_family = "wasm")))]
 pub use crate::save::system::{link_chain, sync, sync_name, take_over};
 pub use crate::store::StoreHandle;

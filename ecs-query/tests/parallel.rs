@@ -1,6 +1,8 @@
 //! Passes on several threads. ThreadSanitizer runs this file, and can follow only the threads of
 //! `on_threads`.
 
+#[path = "shared/pool.rs"]
+mod pool;
 #[path = "shared/probe.rs"]
 mod probe;
 
@@ -8,24 +10,14 @@ use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use ecs_query::{
-    Changed, Commands, Definition, Eid, Flag, Kept, Mut, Query, Registry, Scalar, World,
+    Changed, Commands, Definition, DynType, Eid, Flag, Kept, Mut, Query, Registry, Scalar, World,
 };
-use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
+use crate::pool::on_threads;
 use crate::probe::{Blue, Red, eid, explode, holders, numbered, with_fuse};
 
 const MANY: u32 = if cfg!(miri) { 2100 } else { 60_000 };
-
-fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
-    // A thread outside any pool waits on a `Condvar`, which ThreadSanitizer cannot see into. One
-    // that belongs to a pool waits on atomics. Joining a pool leaks it, so only that run does.
-    if std::env::var_os("TSAN_OPTIONS").is_some() && rayon::current_thread_index().is_none() {
-        let own = ThreadPoolBuilder::new().num_threads(1).use_current_thread();
-        std::mem::forget(own.build().unwrap());
-    }
-    ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
-}
 
 #[test]
 fn tiny_sets_are_visited_once_with_any_chunk_size() {
@@ -301,4 +293,38 @@ fn a_pattern_writes_values_and_tags_on_several_threads() {
     world
         .query_dyn(&pattern)
         .for_each(|row| assert!(!row.has_dyn(frozen) && row.get(x).is_none_or(|x| *x == 0.0)));
+}
+
+#[test]
+fn two_threads_that_write_a_split_type_lose_no_write_for_the_checkpoint() {
+    let (mut world, mut registry) = (numbered(MANY), Registry::new());
+    world.query::<(&u32, Flag<Red>)>().for_each(|(value, red)| red.set_to(value % 2 == 0));
+    registry.cloned::<u32>().tag::<Red>("red");
+    let (mut reds, mut others) =
+        (Kept::<&mut u32>::new().with::<Red>(), Kept::<Mut<u32>>::new().without::<Red>());
+    let before = world.checkpoint(&registry).unwrap();
+    for _ in 0..5 {
+        let split = world.split([DynType::of::<u32>()]).unwrap();
+        let (mut reds, mut others) =
+            (split.open(&mut reds).unwrap(), split.open(&mut others).unwrap());
+        let both = Barrier::new(2);
+        on_threads(2, || {
+            rayon::join(
+                || (both.wait(), reds.iter().for_each(|value| *value = 0)),
+                || (both.wait(), others.for_each(|mut value| *value = 0)),
+            )
+        });
+        drop((reds, others));
+        drop(split);
+        world.rollback(&before, &registry).unwrap();
+        assert!(world.query::<&u32>().iter().copied().eq(1..=MANY));
+    }
+}
+
+#[test]
+fn threads_read_one_query_at_once() {
+    let world = numbered(MANY);
+    let values = world.query::<&u32>();
+    let sum = |_| (1..=100).map(|n| values.read(eid(n)).unwrap()).sum::<u32>();
+    assert_eq!(on_threads(2, || (0..8).into_par_iter().map(sum).sum::<u32>()), 8 * 5050);
 }

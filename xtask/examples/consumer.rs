@@ -2,7 +2,10 @@
 
 use ecs_lua::Host;
 use ecs_lua::mlua::Lua;
-use ecs_query::{Archive, Definition, EntityNames, Registry, Relation, Scalar, View, World};
+use ecs_query::{
+    Archive, Bundle, Definition, EntityNames, Registry, Relation, Scalar, Term, View, World,
+};
+use ecs_systems::{Query, Schedule};
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
@@ -31,6 +34,7 @@ fn main() -> Outcome {
 
     roll_back()?;
     run_a_mod()?;
+    run_a_system()?;
     println!("drew 900 of {} entities", world.len());
     Ok(())
 }
@@ -74,5 +78,20 @@ fn run_a_mod() -> Outcome {
     host.lend(&mut world, &mut registry, |lent| script.call::<()>(lent))?;
     let witch = names.get("witch").ok_or("the level has no witch")?;
     assert_eq!(world.try_get_dyn(witch, mana)?.get("now"), Ok(&6u32));
+    Ok(())
+}
+
+fn run_a_system() -> Outcome {
+    #[derive(Bundle)]
+    struct Orc(u32, u8);
+    #[derive(Term)]
+    struct Healing<'q>(&'q mut u32, &'q u8);
+
+    let mut world = World::new();
+    let orc = world.spawn(Orc(1, 2));
+    let heal =
+        |mut all: Query<Healing>| all.for_each(|Healing(health, rate)| *health += u32::from(*rate));
+    Schedule::new("frame").add(heal).run(&mut world)?;
+    assert_eq!(*world.try_get::<u32>(orc)?, 3);
     Ok(())
 }

@@ -8,7 +8,8 @@ use crate::cross::{self, WASM};
 use crate::shell::{Outcome, cargo, command, read, root, run};
 use crate::{compat, dist, layers, lua};
 
-const LIBRARIES: &str = "-p ecs-codec -p ecs-core -p ecs-eid -p ecs-group -p ecs-query";
+const LIBRARIES: &str =
+    "-p ecs-codec -p ecs-core -p ecs-eid -p ecs-group -p ecs-query -p ecs-systems";
 /// The packages with the examples of `ecs-query` and most of its tests. They have the same features.
 const USERS: &str = "-p ecs-examples -p ecs-tests";
 const FUZZ_TARGETS: [(&str, &[&str]); 2] =
@@ -56,6 +57,7 @@ pub(crate) fn lint() -> Outcome {
             "clippy {only} --features={features} --all-targets -- -D warnings"
         )))?;
     }
+    run(&mut cargo("clippy -p ecs-systems --no-default-features -- -D warnings"))?;
     Ok(())
 }
 
@@ -65,7 +67,7 @@ fn plain_checks() -> Outcome {
     run(cargo("test --workspace --tests").env("ECS_PORTABLE", "1"))?;
 
     if cross::has_std(WASM) {
-        let only = "-p ecs-query --no-default-features --features text";
+        let only = "-p ecs-query -p ecs-systems --no-default-features --features text";
         run(&mut cargo(&format!("build {only} --target {WASM}")))?;
     } else {
         eprintln!("NOT CHECKED: the build for {WASM}, whose standard library is not installed");
@@ -119,7 +121,7 @@ pub(crate) fn sanitize() -> Outcome {
     test(
         "thread",
         "-Cunsafe-allow-abi-mismatch=sanitizer",
-        "--profile dev -p ecs-tests --test parallel -- --test-threads 1",
+        "--profile dev -p ecs-tests -p ecs-systems --test parallel -- --test-threads 1",
         ("TSAN_OPTIONS", &suppressions),
     )
 }

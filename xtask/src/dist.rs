@@ -26,15 +26,17 @@ incremental = false
 [features]
 default = ["module"]
 rayon = ["ecs-query/rayon"]
+derive = ["ecs-query/derive"]
 serde = ["ecs-query/serde"]
 archive = ["ecs-query/archive"]
 text = ["ecs-query/text"]
-game = ["rayon", "archive", "text", "ecs-lua/vendored", "dep:serde_json"]
+game = ["rayon", "archive", "text", "derive", "ecs-systems/serde", "ecs-systems/rayon", "ecs-lua/vendored", "dep:serde_json"]
 module = ["dep:ecs-lua", "mlua-sys/module"]
 
 [dependencies]
 ecs-query = { SOURCE, default-features = false }
 ecs-lua = { SOURCE, default-features = false, optional = true }
+ecs-systems = { SOURCE, default-features = false, optional = true }
 mlua-sys = { version = "0.14", optional = true }
 serde_json = { version = "1", optional = true }
 "#;
@@ -48,7 +50,8 @@ pub(crate) fn check() -> Outcome {
 }
 
 fn from_packages(folder: &Path) -> Outcome {
-    let published = || CRATES.into_iter().chain(["ecs-codec", "ecs-lua"]);
+    let published =
+        || CRATES.into_iter().chain(["ecs-codec", "ecs-derive", "ecs-lua", "ecs-systems"]);
     let mut package = cargo("package --allow-dirty --no-verify --exclude-lockfile --target-dir");
     run(package.arg(folder).args(published().map(|name| format!("--package={name}"))))?;
     let mut manifest = MANIFEST.replace("SOURCE", &format!("version = {VERSION:?}"));
@@ -75,7 +78,7 @@ fn consume(project: &Path, manifest: &str) -> Outcome {
     let in_project =
         |words: &str| run(cargo(words).env("CARGO_TARGET_DIR", &target).current_dir(project));
 
-    for feature in ["", "rayon", "serde", "archive", "text"] {
+    for feature in ["", "rayon", "derive", "serde", "archive", "text"] {
         in_project(&format!("check --lib --no-default-features --features={feature}"))?;
     }
     in_project("run --no-default-features --features game")?;

@@ -6,7 +6,8 @@ use std::process::Command;
 
 pub(crate) type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-/// The crates that each release has had, in folders of these names. `ecs-codec` and `ecs-lua` are published too.
+/// The crates that each release has had, in folders of these names. Some that nest in `ecs-query` are
+/// published too.
 pub(crate) const CRATES: [&str; 4] = ["ecs-core", "ecs-eid", "ecs-group", "ecs-query"];
 
 pub(crate) fn root() -> &'static Path {

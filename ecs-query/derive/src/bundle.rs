@@ -35,13 +35,13 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     let (parameters, arguments, bounds) = generics.split_for_impl();
     Ok(quote! {
         #[automatically_derived]
-        impl #parameters #library::raw::BundleFields for #name #arguments #bounds {
+        impl #parameters #library::Bundle for #name #arguments #bounds {
             #[inline]
             #[allow(unused_imports, clippy::needless_borrow)]
-            fn into_fields(self) -> impl #library::Bundle {
+            fn into_flat(self) -> impl #library::raw::FlatBundle {
                 use #library::raw::field::{MaybeNested as _, MaybeOne as _, Nested as _, One as _};
                 let #name { #(#bindings),* } = self;
-                #joined
+                #library::Bundle::into_flat(#joined)
             }
         }
     })

@@ -1,6 +1,6 @@
 //! [`Bundle`], and joining bundles.
 
-use super::{BundleFields, EntityBuilder, FlatBundle};
+use super::{EntityBuilder, FlatBundle};
 use crate::store::DynValue;
 use crate::types::Component;
 
@@ -11,11 +11,10 @@ use crate::types::Component;
 /// One component is written `(value,)`. Whatever is inside a tuple is a single component, even
 /// another tuple, an `Option` or a struct that derives `Bundle`. Join those with `and`.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a bundle of components",
-    label = "expected a tuple of up to 12 components, or a struct with `#[derive(Bundle)]`",
-    note = "if the fields of `{Self}` are components, add `#[derive(Bundle)]` to it, with the \
-            `derive` feature of `ecs-query`",
-    note = "if `{Self}` is itself one component, put it in a tuple of one"
+    message = "`{Self}` is not a bundle: if its fields are components, add `#[derive(Bundle)]` to it",
+    label = "expected a struct with `#[derive(Bundle)]`, or a tuple of up to 12 components",
+    note = "the derive needs the `derive` feature of `ecs-query`",
+    note = "use a tuple of one only if `{Self}` is itself a component: no query would find its fields"
 )]
 pub trait Bundle: Send + Sized {
     /// This bundle and `other` as one. O(1).
@@ -74,16 +73,6 @@ impl<B: Bundle> Bundle for Maybe<B> {
     #[inline(always)]
     fn into_flat(self) -> impl FlatBundle {
         Maybe(self.0.map(B::into_flat))
-    }
-}
-
-// Since every other type fails at this implementation, the compiler does not suggest `(value,)`.
-// For a struct of components, that would compile and match no query.
-/// Each struct with `#[derive(Bundle)]`.
-impl<S: BundleFields> Bundle for S {
-    #[inline(always)]
-    fn into_flat(self) -> impl FlatBundle {
-        self.into_fields().into_flat()
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! This file has [`FlatBundle`], which stores the components, and all the `unsafe` code.
 //!
-//! - `compose.rs`: the public [`Bundle`], and `derived.rs` for structs that derive it.
+//! - `compose.rs`: the public [`Bundle`], and `field.rs` for the fields of structs that derive it.
 //! - `builder.rs` and `parts.rs`: bundles that are put together at run time.
 //! - `batch.rs`: spawning many bundles, a page at a time.
 //! - `contents.rs`: inspecting a bundle before it is spawned.
@@ -13,7 +13,7 @@ mod batch;
 mod builder;
 mod compose;
 mod contents;
-mod derived;
+pub mod field;
 mod parts;
 mod take;
 
@@ -27,7 +27,6 @@ pub(crate) use batch::spawn_all;
 pub use builder::EntityBuilder;
 pub use compose::{And, Bundle, Maybe};
 pub(crate) use contents::Contents;
-pub use derived::{BundleFields, field};
 pub use parts::{BufferedMut, ComponentBuffer};
 pub use take::Take;
 

@@ -10,11 +10,6 @@ use crate::param::{Context, Param, Phase, Setup, StateNames};
 
 /// What a system returns: `()`, or a `Result<(), E>` whose error converts into a
 /// `Box<dyn Error + Send + Sync>`. A condition is an `Outcome<bool>`, and returns the same with a `bool`.
-#[diagnostic::on_unimplemented(
-    message = "a system or a condition cannot return `{Self}`",
-    note = "a system returns `()` or `Result<(), E>`, and a condition `bool` or `Result<bool, E>`. `E` \
-            must be `Send + Sync`, as the error of `SystemResult` is."
-)]
 pub trait Outcome<T = ()>: 'static {
     /// The value, or the error in a box.
     ///

@@ -241,7 +241,7 @@ impl Followers {
             Verb::Adopt => Origin::Adopted,
             Verb::Restore | Verb::LoadInto => Origin::Restored,
             Verb::Rollback => Origin::RolledBack,
-            Verb::Duplicate => Origin::Imported,
+            Verb::Duplicate if !op.clones_a_tree() => Origin::Imported,
             Verb::Twin if op.bit(0) => Origin::Loaded,
             _ => Origin::Inserted,
         };

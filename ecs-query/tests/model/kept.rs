@@ -42,6 +42,9 @@ impl Keepers {
         self.told.clear();
         let is_kept = |record: &Record| passes(record, &self.filters);
         if op.bit(10) {
+            let has_match =
+                model.live.values().any(|record| record.plain.is_some() && is_kept(record));
+            assert!(!(self.one.is_known_empty(world) && has_match));
             one_type(self.one.on(world), model, op, &is_kept);
         }
         if op.bit(11) && op.bit(12) {
@@ -49,6 +52,8 @@ impl Keepers {
             one_type(filtered!(self.one.on(world), op), model, op, &test);
             self.told.extend(follow(self.one.diff(world), &mut self.mirrors[0], model, is_kept));
         }
+        let has_pair = |record: &Record| record.plain.and(record.wide).is_some() && is_kept(record);
+        assert!(!(self.two.is_known_empty(world) && model.live.values().any(has_pair)));
         two_types(self.two.on(world), model, op, &is_kept);
         let mut optional = self.optional.on(world);
         let found = optional.iter().map(|(eid, a, b)| (eid, a.copied(), b.map(|wide| wide.0)));

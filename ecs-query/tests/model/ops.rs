@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ecs_query::{
-    Bundle, Commands, Despawning, Eid, EntityBuilder, Error, Flag, Kept, Link, Mut, World,
+    Bundle, Commands, Despawning, DynType, Eid, EntityBuilder, Error, Flag, Kept, Link, Mut, World,
 };
 
 use super::followers::{CURSE, HOOK_PANICKED, cell_of, is_cursed};
@@ -90,6 +90,11 @@ pub(super) struct Op {
 }
 
 impl Op {
+    /// For [`Verb::Duplicate`].
+    pub(super) fn clones_a_tree(&self) -> bool {
+        !self.bit(0) && self.bit(1)
+    }
+
     pub(super) fn bit(&self, at: u32) -> bool {
         self.bits >> at & 1 != 0
     }
@@ -532,6 +537,27 @@ impl Run {
                 }
                 return outcome.is_none();
             }
+            Verb::Duplicate if op.clones_a_tree() => {
+                let Some(&root) = picks.first() else { return false };
+                let tree = Vec::from_iter(
+                    std::iter::once(root)
+                        .chain(world.descendants::<AimsAt>(root))
+                        .collect::<BTreeSet<_>>(),
+                );
+                let map =
+                    with_fuse(op.fuse, || world.clone_tree::<AimsAt>(root, registry).unwrap());
+                if map.is_some() || HOOK_PANICKED.get() {
+                    let renamed =
+                        model.duplicate(&tree, |record| Record { despawning: false, ..record });
+                    for (&old, &new) in &renamed {
+                        let Record { owner, aim, .. } = *model.at(old);
+                        let copy = model.at(new);
+                        (copy.owner, copy.aim) = (copy.owner.or(owner), copy.aim.or(aim));
+                    }
+                    assert!(map.as_ref().is_none_or(|map| map.iter().eq(renamed)));
+                }
+                return map.is_none();
+            }
             Verb::Duplicate => {
                 let extract = || world.extract(picks.iter().copied(), registry).unwrap();
                 let Some(mut part) = with_fuse(op.fuse, extract) else { return true };
@@ -554,6 +580,12 @@ fn write(world: &mut World, writer: &mut Kept<&mut u32>, op: &Op, picks: &[Eid])
         0 if op.bit(6) => writer.on(world).for_each(bump),
         0 if op.bit(7) => writer.on(world).iter().for_each(bump),
         0 if op.bit(8) => world.query_mut::<&mut u32>().with::<Red>().for_each(bump),
+        0 if op.bit(9) => {
+            let split = world.split([DynType::of::<u32>()]).unwrap();
+            let mut others = Kept::<&mut u32>::new().without::<Red>();
+            let _others = split.open(&mut others).unwrap();
+            split.open(writer).unwrap().for_each(bump);
+        }
         0 => world.query::<&mut u32>().with::<Red>().for_each(bump),
         1 => {
             for (value, _) in &mut world.query::<(Option<&mut u32>, &Red)>() {
@@ -571,6 +603,9 @@ fn write(world: &mut World, writer: &mut Kept<&mut u32>, op: &Op, picks: &[Eid])
         3 => world.query::<(Mut<u32>, Option<&Red>)>().for_each(|(mut value, red)| {
             red.inspect(|_| bump(&mut value));
         }),
+        4 if op.bit(6) => {
+            picks.iter().for_each(|&eid| _ = world.write::<u32>(eid).as_deref_mut().map(bump))
+        }
         4 => picks.iter().for_each(|&eid| _ = world.get_mut::<u32>(eid).map(bump)),
         _ => picks.iter().for_each(|&eid| _ = world.query::<&mut u32>().get(eid).map(bump)),
     }

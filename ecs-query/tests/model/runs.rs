@@ -84,7 +84,12 @@ fn long_run(
 /// other targets. A change to the calls of the model, or to the file format, changes the hash.
 fn assert_portable_run(has_clusters: bool, hash: u64) {
     let (_turn, mut all) = (turn(), twox_hash::XxHash64::with_seed(0));
-    let adjust = |op: Op| Op { fuse: 0, ..op };
+    // It clones no tree, which would change the hashes and add nothing about targets.
+    let adjust = |op: Op| Op {
+        fuse: 0,
+        bits: op.bits & !(u32::from(op.verb == Verb::Duplicate) << 1),
+        ..op
+    };
     let unmet = long_run(
         (2, if cfg!(miri) { 5 } else { 600 }, 1500),
         (has_clusters, Kind::Plain),

@@ -206,7 +206,7 @@ pub unsafe trait TrustedTerm {}
     label = "not a query term",
     note = "ask for a component as `&T` or `&mut T`; the other terms are `Eid`, `Option<_>`, \
             `Has<T>`, `Flag<T>`, `Mut<T>` and tuples of up to 12 terms",
-    note = "if the fields of `{Self}` are such terms, add `#[derive(Term)]` to it, with the `derive` \
+    note = "for a struct of such terms, add `#[derive(Term)]` to it, with the `derive` \
             feature of `ecs-query`"
 )]
 pub trait Term: TrustedTerm {

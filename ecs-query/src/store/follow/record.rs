@@ -15,7 +15,7 @@ use crate::store::{Indexes, Reverted, Store, Stores};
 use crate::types::{Cause, Component, ComponentId};
 
 /// Records writes to a type through `&World`: in its `Changed` tag, and in the
-/// [sets](Follower::shared_write_set) of its followers.
+/// shared write sets of its followers.
 #[derive(Clone, Copy, Debug)]
 pub struct Recorder<'a> {
     first: &'a Bits,

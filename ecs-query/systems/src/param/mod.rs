@@ -44,11 +44,6 @@ use crate::access::Declaration;
 /// | [`Watcher<T>`] | What happened to a type since its last run |
 /// | [`Entities`] | Which entities exist, with their links and groups |
 /// | A tuple of up to 12 | All of those, for a system that needs more than 12 |
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a parameter that a system can take",
-    note = "take a resource as `Res<T>` or `ResMut<T>`, components as `Query<&T>`, and commands as \
-            `&mut Commands`"
-)]
 pub trait Param {
     /// The parameter as the system gets it.
     #[doc(hidden)]

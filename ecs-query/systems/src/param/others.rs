@@ -4,7 +4,7 @@ use std::any::type_name;
 
 use ecs_query::{Component, DynType, Eid, Error, Footprint, Ref, RefMut, Relation, Term};
 
-use super::Query;
+use super::{Filter, Query};
 
 /// The types that a query borrows. No other system uses them at the same time in a way that conflicts.
 #[derive(Debug)]
@@ -70,7 +70,7 @@ impl Others<'_, '_> {
 }
 
 /// # Other entities
-impl<Q: Term, F> Query<'_, Q, F> {
+impl<Q: Term, F: Filter> Query<'_, Q, F> {
     /// Calls `visit` on each match, with access to the query's types on other entities.
     #[inline]
     pub fn for_each_with(&mut self, mut visit: impl FnMut(Q::Item<'_>, &mut Others<'_, '_>)) {

@@ -3,13 +3,13 @@
 use ecs_query::{Commands, Term};
 use rayon::iter::ParallelIterator;
 
-use super::Query;
+use super::{Filter, Query};
 
 /// # In parallel
 ///
 /// These need the `rayon` feature. They share one system's work among threads, beside any other systems
 /// that are running.
-impl<Q: Term, F> Query<'_, Q, F> {
+impl<Q: Term, F: Filter> Query<'_, Q, F> {
     /// Sets the number of matches that a thread takes at once.
     #[must_use]
     pub fn chunk_size(self, size: usize) -> Self {

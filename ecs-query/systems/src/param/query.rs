@@ -31,7 +31,7 @@ use crate::access::{Claim, Declaration, borrows_any};
 ///
 /// ecs_systems::Schedule::new("frame").add(follow);
 /// ```
-pub struct Query<'w, Q: Term, F = ()> {
+pub struct Query<'w, Q: Term, F: Filter = ()> {
     pub(super) lazy: LazyQuery<'w, Q>,
     pub(super) declared: &'w Declared,
     pub(super) filter: PhantomData<fn() -> F>,
@@ -84,7 +84,7 @@ impl<Q: Term + 'static, F: Filter> Param for Query<'_, Q, F> {
     }
 }
 
-impl<'w, Q: Term, F> Query<'w, Q, F> {
+impl<'w, Q: Term, F: Filter> Query<'w, Q, F> {
     #[inline(always)]
     pub(super) fn new(lazy: LazyQuery<'w, Q>, declared: &'w Declared) -> Self {
         Query { lazy, declared, filter: PhantomData }
@@ -206,7 +206,7 @@ impl<'w, Q: Term, F> Query<'w, Q, F> {
     }
 }
 
-impl<'w, Q: ReadTerm, F> Query<'w, Q, F> {
+impl<'w, Q: ReadTerm, F: Filter> Query<'w, Q, F> {
     /// As [`get`](Self::get), through `&self`.
     #[inline]
     pub fn read(&self, eid: Eid) -> Option<Q::Item<'_>> {
@@ -220,7 +220,7 @@ impl<'w, Q: ReadTerm, F> Query<'w, Q, F> {
     }
 }
 
-impl<'q, 'w, Q: Term, F> IntoIterator for &'q mut Query<'w, Q, F> {
+impl<'q, 'w, Q: Term, F: Filter> IntoIterator for &'q mut Query<'w, Q, F> {
     type Item = Q::Item<'q>;
     type IntoIter = Iter<'q, 'w, Q>;
 
@@ -230,7 +230,7 @@ impl<'q, 'w, Q: Term, F> IntoIterator for &'q mut Query<'w, Q, F> {
     }
 }
 
-impl<'q, 'w, Q: ReadTerm, F> IntoIterator for &'q Query<'w, Q, F> {
+impl<'q, 'w, Q: ReadTerm, F: Filter> IntoIterator for &'q Query<'w, Q, F> {
     type Item = Q::Item<'q>;
     type IntoIter = Iter<'q, 'w, Q>;
 
@@ -240,7 +240,7 @@ impl<'q, 'w, Q: ReadTerm, F> IntoIterator for &'q Query<'w, Q, F> {
     }
 }
 
-impl<Q: Term, F> fmt::Debug for Query<'_, Q, F> {
+impl<Q: Term, F: Filter> fmt::Debug for Query<'_, Q, F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(std::any::type_name::<Self>())
     }

@@ -29,7 +29,7 @@ use crate::access::{Claim, Declaration, Mode};
 /// ```
 ///
 /// The view belongs to the schedule, so no save or rollback restores its groups. Set them in every run.
-pub struct View<'w, Q: Term, F = ()> {
+pub struct View<'w, Q: Term, F: Filter = ()> {
     state: &'w mut QueryState<ecs_query::View<Q>>,
     context: Context<'w>,
     filter: PhantomData<fn() -> F>,
@@ -63,7 +63,7 @@ impl<Q: Term + 'static, F: Filter> Param for View<'_, Q, F> {
     }
 }
 
-impl<Q: Term, F> View<'_, Q, F> {
+impl<Q: Term, F: Filter> View<'_, Q, F> {
     /// Makes this a view of exactly these groups. It has none at first.
     pub fn set_groups(&mut self, groups: impl IntoIterator<Item: Borrow<u32>>) {
         self.state.kept.set_groups(groups);
@@ -108,7 +108,7 @@ impl<Q: Term, F> View<'_, Q, F> {
     }
 }
 
-impl<Q: Term, F> fmt::Debug for View<'_, Q, F> {
+impl<Q: Term, F: Filter> fmt::Debug for View<'_, Q, F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.state.kept.fmt(f)
     }

@@ -60,9 +60,9 @@ impl fmt::Debug for System {
     label = "not a function that a schedule can call",
     note = "a system takes up to 12 of `Query`, `View`, `Res`, `ResMut`, `&mut Commands`, `Reader`, \
             `Writer`, `Local`, `Scratch`, `Watcher` and `Entities`, or else only `&mut World`",
-    note = "`Query`, `View` and `Watcher` must be those of `ecs_systems`, and a query's filter is \
-            `With<T>`, `Without<T>`, `WithAny<(A, B)>` or a tuple of those",
-    note = "it returns `()` or `Result<(), E>`, where `E` is `Send + Sync`"
+    note = "`Query`, `View` and `Watcher` must be those of `ecs_systems`, and a closure must give its \
+            parameters' types",
+    note = "it returns `()` or `Result<(), E>`, where `E` is `Send + Sync`, as in `SystemResult`"
 )]
 pub trait IntoSystem<Signature>: Sized {
     /// The system, for a list that holds systems of different types.

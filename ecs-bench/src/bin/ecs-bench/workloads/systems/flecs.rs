@@ -109,10 +109,10 @@ impl Game for Flecs {
             delete_generation: 1,
             time_budget_seconds: 0.0,
         };
-        // SAFETY: the world is alive, and no system is running.
-        (0..3).for_each(|_| {
-            _ = unsafe { sys::ecs_delete_empty_tables(self.world.ptr_mut(), &empty) }
-        });
+        for _ in 0..3 {
+            // SAFETY: the world is alive, and no system is running.
+            unsafe { sys::ecs_delete_empty_tables(self.world.ptr_mut(), &empty) };
+        }
     }
 
     /// Running just the pipeline spares the bookkeeping of `progress`.

@@ -1,0 +1,178 @@
+//! `#[derive(Bundle)]` and `#[derive(Term)]`.
+#![forbid(unsafe_code)]
+
+use std::sync::Arc;
+
+use ecs_query::{
+    Bundle, Changed, Commands, Eid, EntityBuilder, Error, Flag, Has, Kept, Mut, Term, World,
+};
+
+use crate::probe::{Blue, Red};
+
+#[derive(Bundle)]
+struct Body {
+    health: u32,
+    place: (f32, i8),
+}
+
+#[derive(Bundle)]
+struct Orc<Weapon, Extra: Bundle, const N: usize> {
+    body: Body,
+    weapon: Weapon,
+    extra: Extra,
+    marks: [u16; N],
+    rank: Option<Red>,
+    mount: Option<(char, Blue)>,
+}
+
+#[derive(Bundle)]
+struct Wrapped(((u8, u8),), (Option<u8>,), EntityBuilder);
+
+#[derive(Bundle)]
+struct Nothing;
+
+fn body(health: u32) -> Body {
+    Body { health, place: (1.5, -1) }
+}
+
+fn orc(health: u32, is_chief: bool) -> Orc<&'static str, (bool,), 2> {
+    let (rank, mount) = (is_chief.then_some(Red), is_chief.then_some(('w', Blue)));
+    Orc { body: body(health), weapon: "axe", extra: (true,), marks: [1, 2], rank, mount }
+}
+
+fn names(world: &World, eid: Eid) -> Vec<&str> {
+    let names = world.component_names(eid).unwrap();
+    names.into_iter().map(|name| name.trim_start_matches("world::probe::")).collect()
+}
+
+#[test]
+fn a_bundle_gives_its_fields_and_those_of_nested_and_optional_ones() {
+    let mut world = World::new();
+    let [grunt, chief] = [false, true].map(|is_chief| world.spawn(orc(7, is_chief)));
+    assert_eq!(names(&world, grunt), ["&str", "[u16; 2]", "bool", "f32", "i8", "u32"]);
+    assert_eq!(
+        names(&world, chief),
+        ["&str", "[u16; 2]", "bool", "char", "f32", "i8", "u32", "Blue", "Red"]
+    );
+
+    let mut builder = EntityBuilder::new();
+    builder.add(3i64);
+    let wrapped = world.spawn(Wrapped(((1, 2),), (None,), builder).and(Nothing));
+    assert_eq!(names(&world, wrapped), ["(u8, u8)", "core::option::Option<u8>", "i64"]);
+}
+
+#[test]
+fn a_derived_bundle_goes_through_every_way_to_add_components() {
+    let (mut world, mut commands) = (World::new(), Commands::new());
+    world.cluster::<i8>();
+    world.group_by(|health: &u32| *health);
+    world.spawn_batch((0..2000).map(|n| orc(1, n % 3 == 0))).unwrap();
+    let [bare, gone] = [(); 2].map(|()| world.spawn(()));
+    world.insert(bare, body(1)).unwrap();
+    world.despawn(gone).unwrap();
+    world.adopt_batch([(gone, body(1))]).unwrap();
+    commands.spawn(body(1).and_maybe(Some(Nothing)));
+    commands.apply(&mut world);
+    assert_eq!(world.query::<(&u32, &f32, &i8)>().in_groups([1]).count(), 2003);
+    assert_eq!(world.query::<&char>().with::<Red>().count(), 667);
+}
+
+#[test]
+fn a_type_that_repeats_in_a_nested_bundle_is_refused_and_each_value_is_dropped() {
+    #[derive(Bundle)]
+    struct Twice(Arc<()>, u32, Body);
+
+    let (mut world, counted) = (World::new(), Arc::new(()));
+    let outcome = world.try_spawn(Twice(counted.clone(), 1, body(2)));
+    assert_eq!(outcome, Err(Error::DuplicateComponent("u32")));
+    assert!(world.is_empty() && Arc::strong_count(&counted) == 1);
+}
+
+#[derive(Term)]
+struct Living<'q> {
+    health: Mut<'q, u32>,
+    red: Flag<'q, Red>,
+}
+
+#[derive(Term)]
+struct Seen<'q, T, Inner> {
+    eid: Eid,
+    value: Option<&'q T>,
+    #[ecs(has = Blue)]
+    is_blue: bool,
+    inner: Inner,
+}
+
+#[derive(Term)]
+struct Bounded<Q: Term>(Option<(Eid, Q)>);
+
+#[derive(Term)]
+struct JustEid(Eid);
+
+#[test]
+fn a_derived_term_matches_and_yields_what_its_tuple_does() {
+    let mut world = World::new();
+    world.spawn_batch((0..3000).map(|n| orc(n, n % 7 == 0))).unwrap();
+    world.spawn(('x',));
+    let mut tuples = world.query::<(Eid, Option<&char>, Has<Blue>, &u32)>();
+    let expected: Vec<_> =
+        tuples.iter().map(|(eid, c, is_blue, n)| (eid, c.copied(), is_blue, *n)).collect();
+    let flat = |seen: Seen<char, &u32>| (seen.eid, seen.value.copied(), seen.is_blue, *seen.inner);
+
+    let mut kept = Kept::<Seen<char, &u32>>::new();
+    let (query, mut folded) = (kept.on(&world), Vec::new());
+    query.read_all().for_each(|seen| folded.push(flat(seen)));
+    assert_eq!(folded, expected);
+    assert!(query.read_all().map(flat).eq(expected.iter().copied()));
+    assert_eq!(query.read(expected[7].0).map(flat), Some(expected[7]));
+    assert_eq!(
+        world.query::<Bounded<&u32>>().iter().filter(|bounded| bounded.0.is_some()).count(),
+        3000
+    );
+    assert!(world.query::<JustEid>().iter().map(|just| just.0).eq(world.query::<Eid>().iter()));
+}
+
+#[test]
+fn a_nested_derived_term_writes_and_is_tracked() {
+    let mut world = World::new();
+    world.spawn_batch((0..100).map(body)).unwrap();
+    world.track::<u32>();
+    world.query::<Seen<f32, Living>>().for_each(|Seen { inner: mut living, .. }| {
+        if *living.health < 10 {
+            *living.health += 100;
+            living.red.set();
+        }
+    });
+    let mut written = world.query::<&u32>().with::<Changed<u32>>().with::<Red>();
+    assert!(written.iter().copied().eq(100..110));
+    assert_eq!(world.query::<Eid>().with::<Changed<u32>>().count(), 10);
+}
+
+#[test]
+fn a_derived_term_that_aliases_is_refused() {
+    assert_eq!(World::new().try_query::<Seen<u32, Living>>().err(), Some(Error::Aliased("u32")));
+}
+
+#[test]
+fn structs_may_have_more_fields_than_a_tuple_and_another_path_to_the_library() {
+    use ecs_query as renamed;
+
+    macro_rules! wide {
+        ($($n:literal)*) => {
+            #[derive(Bundle)]
+            #[ecs(crate = renamed)]
+            struct Values($([u8; $n]),*);
+
+            #[derive(Term)]
+            #[ecs(crate = renamed)]
+            #[allow(dead_code, reason = "only the ends are read")]
+            struct Terms<'q>($(&'q [u8; $n]),*);
+
+            let mut world = World::new();
+            world.spawn(Values($([$n; $n]),*));
+            let ends = world.query::<Terms>().single().map(|terms| (terms.0[0], terms.13[0]));
+            assert_eq!(ends, Ok((1, 14)));
+        };
+    }
+    wide!(1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+}
