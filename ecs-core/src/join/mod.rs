@@ -169,7 +169,7 @@ impl<'a> Join<'a> {
 
     /// A number that rises whenever the live indexes, or a set that the join reads or requires,
     /// get a new version.
-    #[inline(always)]
+    #[inline]
     pub fn version(&self) -> u64 {
         let of_pools = self.reads.iter().map(|read| read.pool.version());
         let mut sum = of_pools.fold(self.space.live().version(), u64::wrapping_add);

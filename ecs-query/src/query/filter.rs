@@ -38,7 +38,9 @@ pub(super) fn add_term<'a>(join: &mut Join<'a>, set: Set<'a>, is_required: bool)
 /// The conditions of a query. The `bool` beside a condition is `true` to require it, and `false` to
 /// exclude it.
 pub(super) struct Filter<'w> {
-    types: SmallVec<[(&'w Store, bool); 3]>,
+    /// The first conditions on types. The compiler can build an array in place, and would copy a
+    /// `SmallVec`.
+    types: [Option<(&'w Store, bool)>; 3],
     /// The conditions that most queries lack. They are boxed so that those queries need not move
     /// and drop them.
     rare: Option<Box<RareConditions<'w>>>,
@@ -57,6 +59,7 @@ pub(super) struct Filter<'w> {
 
 #[derive(Default)]
 struct RareConditions<'w> {
+    more_types: Vec<(&'w Store, bool)>,
     any: Vec<Vec<&'w Store>>,
     /// The members of small groups, and the entities passed to `among`.
     groups: SmallVec<[(MemberSet<'w>, bool); 1]>,
@@ -87,14 +90,24 @@ impl<'w> Filter<'w> {
     #[inline]
     pub(super) fn new(world: &World) -> Filter<'w> {
         let (first_eid, sure_below) = world.column().unbroken_run();
-        let (types, rare, plan, planned_at) = (SmallVec::new(), None, None, None);
+        let (types, rare, plan, planned_at) = ([None; 3], None, None, None);
         Filter { types, rare, first_eid, sure_below, plan, planned_at, idle_runs: None }
     }
 
     /// Adds a condition on a type. Like every other new condition, it discards the plan.
+    #[inline]
     pub(super) fn add_type(&mut self, store: &'w Store, is_wanted: bool) {
         (self.sure_below, self.plan, self.idle_runs) = (0, None, None);
-        self.types.push((store, is_wanted));
+        match self.types.iter_mut().find(|slot| slot.is_none()) {
+            Some(slot) => *slot = Some((store, is_wanted)),
+            None => self.rare().more_types.push((store, is_wanted)),
+        }
+    }
+
+    #[inline(always)]
+    fn types(&self) -> impl Iterator<Item = (&'w Store, bool)> {
+        let more = self.rare.as_ref().map_or(&[][..], |rare| &rare.more_types);
+        self.types.iter().map_while(|&slot| slot).chain(more.iter().copied())
     }
 
     pub(super) fn give_up_plan(&mut self) {
@@ -168,7 +181,7 @@ impl<'w> Filter<'w> {
 
     #[inline]
     fn is_empty(&self) -> bool {
-        self.types.is_empty() && self.rare.is_none()
+        self.types[0].is_none() && self.rare.is_none()
     }
 
     /// Whether `index`, which is live, meets every condition.
@@ -183,7 +196,7 @@ impl<'w> Filter<'w> {
                 && groups.iter().all(|(members, wanted)| members.set().contains(index) == *wanted)
                 && selections.iter().all(|selection| selection.passes(index))
         };
-        self.types.iter().all(|(store, wanted)| store.set().contains(index) == *wanted)
+        self.types().all(|(store, wanted)| store.set().contains(index) == wanted)
             && self.rare.as_deref().is_none_or(passes)
     }
 
@@ -191,7 +204,7 @@ impl<'w> Filter<'w> {
     #[inline]
     fn stores(&self) -> impl Iterator<Item = &'w Store> {
         let any = self.rare.iter().flat_map(|rare| &rare.any).flatten().copied();
-        self.types.iter().map(|&(store, _)| store).chain(any)
+        self.types().map(|(store, _)| store).chain(any)
     }
 
     /// Whether a condition tests an `Added` or `Changed` tag.
@@ -233,7 +246,7 @@ impl<'w> Filter<'w> {
     #[inline(never)]
     fn add_conditions<'a>(&'a self, join: &mut Join<'a>) {
         let mut add = |set, wanted| if wanted { join.require(set) } else { join.exclude(set) };
-        self.types.iter().for_each(|(store, wanted)| add(store.set(), *wanted));
+        self.types().for_each(|(store, wanted)| add(store.set(), wanted));
         let Some(rare) = &self.rare else { return join.choose_lead() };
         rare.groups.iter().for_each(|(members, wanted)| add(members.set(), *wanted));
         for any in &rare.any {

@@ -40,7 +40,7 @@ mod term;
 
 use std::fmt;
 
-use ecs_core::raw::{Join, Matches};
+use ecs_core::raw::{Join, Matches, Set};
 
 pub use dynamic::{
     Access, Accessor, DynQuery, FieldOf, Joined, Pattern, Row, Rows, SliceAccessor, ValueOf,
@@ -143,6 +143,18 @@ impl<'w, Q: Term> Query<'w, Q> {
             add_term(&mut join, set, is_required)
         });
         join
+    }
+
+    /// The version of [`terms`](Self::terms), without building that join.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn version_of_terms(&self) -> u64 {
+        let mut sum = self.world.space().live().version();
+        Q::stores(self.state, true, &mut |_, set, is_required| {
+            if is_required || matches!(set, Set::Pool(_)) {
+                sum = sum.wrapping_add(set.version());
+            }
+        });
+        sum
     }
 
     /// Calls `visit` on each match. Costs a pass, and is the fastest way to run a query.

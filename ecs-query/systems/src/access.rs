@@ -33,8 +33,16 @@ struct Subject {
 #[derive(Debug, Default)]
 pub(crate) struct Uses {
     list: Vec<(Subject, Mode)>,
-    /// Whether it has state in the world, or commands.
-    pub(crate) needs_tending: bool,
+    pub(crate) needs: Needs,
+}
+
+/// What a system has that a schedule must tend with `&mut World`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs {
+    pub(crate) messages: bool,
+    /// Resources that must exist, or from which state is taken.
+    pub(crate) state: bool,
+    pub(crate) commands: bool,
 }
 
 /// Why a later system waits for an earlier one.
@@ -72,7 +80,9 @@ impl Uses {
 
     pub(crate) fn append(&mut self, mut other: Uses) {
         self.list.append(&mut other.list);
-        self.needs_tending |= other.needs_tending;
+        self.needs.messages |= other.needs.messages;
+        self.needs.state |= other.needs.state;
+        self.needs.commands |= other.needs.commands;
     }
 
     /// Why the order of the two systems matters, if it does.

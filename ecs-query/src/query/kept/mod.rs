@@ -111,7 +111,7 @@ impl<Q: Term> Kept<Q> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn open<'w>(&'w mut self, query: Query<'w, Q>) -> Query<'w, Q> {
         // Lending any part of the query, or building it in two places, would make the compiler copy it.
-        let filter = match self.kept.has_valid_plan(query.world, &query.terms()) {
+        let filter = match self.kept.has_valid_plan(query.world, || query.version_of_terms()) {
             true => self.kept.reopen(query.world),
             false => {
                 let mut filter = Filter::new(query.world);

@@ -177,11 +177,15 @@ impl KeptState {
 
     /// Whether there are no conditions to add, and nothing has changed since the plan was made.
     #[inline(always)]
-    pub(super) fn has_valid_plan(&self, world: &World, terms: &Join<'_>) -> bool {
+    pub(super) fn has_valid_plan(
+        &self,
+        world: &World,
+        version_of_terms: impl FnOnce() -> u64,
+    ) -> bool {
         self.is_planned
             && self.types.len() + self.any.len() + self.groups.len() == 0
             && self.epoch == Some(world.entities.epoch())
-            && self.version == Some(terms.version())
+            && self.version == Some(version_of_terms())
     }
 
     /// As [`open`](Self::open), if it [has a valid plan](Self::has_valid_plan).

@@ -43,7 +43,7 @@ impl<T: Component + Default> Param for Local<'_, T> {
     type State = LocalState<T>;
 
     fn declare(declaration: &mut Declaration) {
-        declaration.uses.needs_tending = true;
+        declaration.uses.needs.state = true;
     }
 
     fn new_state(setup: &mut Setup<'_>) -> LocalState<T> {

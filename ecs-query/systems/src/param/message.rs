@@ -30,7 +30,7 @@ impl<M> Extend<M> for Writer<'_, M> {
 
 fn declare<Parameter, M: Component>(declaration: &mut Declaration, writes: bool) {
     declaration.claim::<Parameter>(Claim::Resource { of: DynType::of::<Messages<M>>(), writes });
-    declaration.uses.needs_tending = true;
+    (declaration.uses.needs.messages, declaration.uses.needs.state) = (true, true);
 }
 
 impl<M: Component> Param for Writer<'_, M> {

@@ -146,7 +146,7 @@ impl Param for &mut Commands {
     type State = Commands;
 
     fn declare(declaration: &mut Declaration) {
-        declaration.uses.needs_tending = true;
+        declaration.uses.needs.commands = true;
     }
 
     fn new_state(_: &mut Setup<'_>) -> Commands {

@@ -73,7 +73,7 @@ impl Schedule {
                 if !conditions.0.is_empty() {
                     runner = Box::new(Conditional(conditions, runner));
                 }
-                self.needs_tending |= uses.needs_tending;
+                self.has_messages |= uses.needs.messages;
                 self.open_stage().push(runner, label, uses);
             }
             Kind::Alone(body) => {
@@ -85,9 +85,9 @@ impl Schedule {
                     {
                         return Err(AddError::NameInUse(name.to_owned()));
                     }
-                    uses.needs_tending |= nested.needs_tending;
+                    self.has_messages |= nested.has_messages;
                 }
-                self.needs_tending |= uses.needs_tending;
+                self.has_messages |= uses.needs.messages;
                 self.stages.push(Stage::Alone(AloneStage { label, conditions, body }));
             }
         }

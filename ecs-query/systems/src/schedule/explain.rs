@@ -22,7 +22,7 @@ impl Schedule {
     /// The time of each system in the last run that was timed, in the order listed. A nested schedule has
     /// an entry for its whole turn, and then those of its systems for one step. O(systems).
     ///
-    /// The first runs are timed, and then as many as add about 0.5%: every run if systems take over 5 µs on
+    /// The first runs are timed, and then as many as add about 0.3%: every run if systems take over 10 µs on
     /// average, and at least one in 256. [`time_every_run`](Self::time_every_run) times all. On WebAssembly
     /// the times are zero.
     pub fn timings(&self) -> Vec<Timing<'_>> {

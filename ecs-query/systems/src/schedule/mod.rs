@@ -69,8 +69,8 @@ use shared::SharedStage;
 pub struct Schedule {
     name: String,
     stages: Vec<Stage>,
-    /// Whether any system, even in a nested schedule, has state in the world or commands.
-    needs_tending: bool,
+    /// Whether any system, even in a nested schedule, reads or writes messages.
+    has_messages: bool,
     settings: Settings,
     sampler: Sampler,
     skipped: Vec<(String, Skipped)>,
@@ -88,8 +88,8 @@ impl Schedule {
     /// names of its schedule and system. So a schedule that is built again carries on in a loaded world.
     /// **Give each schedule of a world its own name.**
     pub fn new(name: impl Into<String>) -> Schedule {
-        let (stages, needs_tending, settings, sampler, skipped) = Default::default();
-        Schedule { name: name.into(), stages, needs_tending, settings, sampler, skipped }
+        let (stages, has_messages, settings, sampler, skipped) = Default::default();
+        Schedule { name: name.into(), stages, has_messages, settings, sampler, skipped }
     }
 
     /// Chooses when systems run on several threads, also those of nested schedules. It changes no result.
@@ -114,7 +114,7 @@ impl Schedule {
     /// and the schedule stay usable.
     pub fn run(&mut self, world: &mut World) -> Result<(), RunError> {
         let mut run = Run::new(self.settings);
-        if self.needs_tending {
+        if self.has_messages {
             self.tend(&mut Phase::Enrol, world, &mut run);
             self.tend(&mut Phase::Trim, world, &mut run);
         }

@@ -11,8 +11,8 @@ use crate::param::Phase;
 /// On WebAssembly, reading the clock may trap.
 const HAS_CLOCK: bool = cfg!(not(target_family = "wasm"));
 /// Runs are timed so seldom that this much work passes for each reading of the clock. A reading then adds
-/// about 0.5%.
-const WORK_PER_READING: Duration = Duration::from_micros(5);
+/// about 0.3%.
+const WORK_PER_READING: Duration = Duration::from_micros(10);
 /// The most runs from one timing to the next. A schedule whose work grows notices within this many.
 const LONGEST_PAUSE: u32 = 256;
 /// The first runs are all timed, since they find cold caches and make their queries' plans.

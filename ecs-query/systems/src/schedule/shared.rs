@@ -8,14 +8,16 @@ use crate::error::attempt;
 use crate::function::Runner;
 use crate::param::Phase;
 
-/// Systems between two points at which commands are applied. The lists have an entry for each system.
+/// Systems between two points at which commands are applied. The first three lists have an entry for each.
 #[derive(Default)]
 pub(super) struct SharedStage {
     pub(super) runners: Vec<Box<dyn Runner<()>>>,
     pub(super) labels: Vec<Label>,
     pub(super) links: Vec<Links>,
-    /// The positions of the systems that need tending.
-    tended: Vec<usize>,
+    /// The positions of the systems that have each of the [needs](crate::access::Needs).
+    with_messages: Vec<usize>,
+    with_state: Vec<usize>,
+    with_commands: Vec<usize>,
     #[cfg(feature = "rayon")]
     pub(super) estimate: super::threads::Estimate,
 }
@@ -42,7 +44,9 @@ impl SharedStage {
             earlier.waits_for.iter().for_each(|&(before, _)| is_awaited[before] = true);
         }
         waits_for.reverse();
-        self.tended.extend(uses.needs_tending.then_some(own));
+        self.with_messages.extend(uses.needs.messages.then_some(own));
+        self.with_state.extend(uses.needs.state.then_some(own));
+        self.with_commands.extend(uses.needs.commands.then_some(own));
         self.runners.push(runner);
         self.labels.push(label);
         self.links.push(Links { uses, waits_for, holds_up: Vec::new() });
@@ -50,7 +54,12 @@ impl SharedStage {
 
     #[inline(always)]
     pub(super) fn tend(&mut self, phase: &mut Phase<'_>, world: &mut World, run: &mut Run) {
-        for &at in &self.tended {
+        let tended = match phase {
+            Phase::Enrol | Phase::Trim => &self.with_messages,
+            Phase::Load | Phase::Store => &self.with_state,
+            Phase::Apply(_) => &self.with_commands,
+        };
+        for &at in tended {
             run.tend((&mut *self.runners[at], &self.labels[at]), phase, world);
         }
     }
