@@ -54,7 +54,6 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     let parameters = parameters.get(1..parameters.len().saturating_sub(1)).unwrap_or_default();
     Ok(quote! {
         #library::derived_term! {
-            library = #library;
             unsafe impl[#(#parameters)*] for #name #arguments where [#(#bounds,)*];
             terms = #tuple;
             item<'__q> = #name<#(#item),*>;

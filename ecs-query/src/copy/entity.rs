@@ -15,8 +15,8 @@ use crate::world::{FirstEntity, NewEids, Spawner, World};
 ///
 /// The clone has the original's components, tags and links, except for types that are
 /// [`not_cloned`](Registry::not_cloned) and for [`Despawning`](crate::Despawning). Eids in them
-/// stay as they are, and only [`clone_tree`](Self::clone_tree) clones its sources. It counts as a spawn, so groups
-/// that [follow a component](Self::group_by) take it in.
+/// stay as they are, and only [`clone_tree`](Self::clone_tree) clones its sources. It counts as
+/// a spawn, so groups that [follow a component](Self::group_by) take it in.
 impl World {
     /// Spawns a clone of an entity, in the same groups. Costs a step for each type in the world,
     /// and as much as [`groups_of`](Self::groups_of), which is little only if calls are frequent.

@@ -18,6 +18,9 @@ impl World {
     /// and each [`Eid`] in a type that is saved or [`linked`](Registry::linked). Hooks see the clones
     /// with their final links.
     ///
+    /// A saved value with an eid to replace is rebuilt through serde, as a save and a load would make it.
+    /// Give its type a `linked` closure to keep its `#[serde(skip)]` fields.
+    ///
     /// Costs in proportion to the clones, a step for each type, and as much as
     /// [`groups_of`](Self::groups_of).
     ///

@@ -52,7 +52,7 @@ impl Registry {
     /// Checks that every component, tag, relation and resource that `world` **has ever held** is
     /// registered for these purposes. A save or a checkpoint checks only the values that exist at that
     /// moment. So call this at the end of a test or a play session, to catch the rare ones too.
-    /// O(types).
+    /// A type also counts if it is tracked, or if a query has had a [`Flag`](crate::Flag) for it. O(types).
     ///
     /// ```
     /// use ecs_query::{Purpose, Registry, World};

@@ -57,8 +57,9 @@ type Linker = Box<dyn Fn(&mut World, &EidMap) + Send + Sync>;
 ///
 /// A world needs none until it is cloned, imported, saved or given a checkpoint. Then every type of
 /// which it holds a value must be registered, so that nothing is left behind by mistake.
-/// [`check`](Self::check) finds the missing ones ahead of time. The library's own tags need no registration, and a relation needs it only to be saved. Each method
-/// is O(log types) at most, unless it says otherwise.
+/// [`check`](Self::check) finds the missing ones ahead of time. The library's own tags need no
+/// registration, and a relation needs it only to be saved. Each method is O(log types) at most, unless
+/// it says otherwise.
 ///
 /// | A type that is | Needs, for saves and streaming | Needs, for checkpoints and clones |
 /// |---|---|---|

@@ -106,7 +106,7 @@ pub struct World {
     pub(crate) stores: Stores,
     pub(crate) groups: Membership,
     pub(crate) resources: KeyMap<Resource>,
-    /// Each type that was ever inserted as a resource.
+    /// Each type that was ever inserted or removed as a resource.
     pub(crate) resource_names: KeyMap<&'static str>,
     /// Reusable sets of indexes, for temporary selections.
     pub(crate) scratch_sets: ScratchSets,

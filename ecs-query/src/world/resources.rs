@@ -28,7 +28,9 @@ impl World {
 
     /// Removes a resource, and returns it. O(1).
     pub fn remove_resource<T: Component>(&mut self) -> Option<T> {
-        self.resources.remove(&Key::of::<T>())?.into_inner()
+        let removed = self.resources.remove(&Key::of::<T>())?;
+        self.resource_names.insert(Key::of::<T>(), type_name::<T>());
+        removed.into_inner()
     }
 
     /// Whether the world has this resource. O(1).

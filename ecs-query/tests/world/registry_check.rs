@@ -58,3 +58,12 @@ fn saves_also_need_relations_and_one_call_serves_both_purposes() {
         Ok(())
     );
 }
+
+#[test]
+fn a_resource_that_came_with_a_clone_and_was_removed_is_found() {
+    let mut world = World::new();
+    world.insert_resource(1i8);
+    let mut clone = world.try_clone(Registry::new().cloned::<i8>()).unwrap();
+    clone.remove_resource::<i8>();
+    assert!(Registry::new().check(&clone, &[Purpose::Clones]).is_err());
+}

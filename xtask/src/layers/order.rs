@@ -89,7 +89,9 @@ type Mentions = BTreeSet<(usize, String)>;
 fn mentions(code: &[TokenTree], depth: usize) -> Mentions {
     let mut found = Mentions::new();
     for (at, token) in code.iter().enumerate() {
-        if let Group(group) = token {
+        if is_exported_macro(&code[..at]) {
+            continue;
+        } else if let Group(group) = token {
             let is_module = at >= 2 && is_word(&code[at - 2], "mod")
                 || at >= 3 && is_word(&code[at - 3], "mod") && is_sign(&code[at - 2], '$');
             found.extend(mentions(&tokens(group.stream()), depth + usize::from(is_module)));
@@ -98,6 +100,12 @@ fn mentions(code: &[TokenTree], depth: usize) -> Mentions {
         }
     }
     found
+}
+
+/// Whether the body of an exported macro follows. That is code of the crate which calls it.
+fn is_exported_macro(before: &[TokenTree]) -> bool {
+    matches!(before, [.., Group(attribute), word, _, _]
+        if is_word(word, "macro_rules") && attribute.stream().to_string() == "macro_export")
 }
 
 /// Follows the path at the start of `code` from a module at `depth`, until it goes down.
@@ -144,6 +152,13 @@ mod tests {
     fn assert_one_fault(path: &str, text: &str, words: &str) {
         let faults = with_root(ROOT, path, text);
         assert!(matches!(&faults[..], [fault] if fault.contains(words)), "{text}: {faults:?}");
+    }
+
+    #[test]
+    fn only_an_exported_macro_may_name_a_later_module() {
+        let text = "macro_rules! upward { () => { $crate::top::Top } }";
+        assert_one_fault("low.rs", text, "comes before `top`");
+        assert!(with_root(ROOT, "low.rs", &format!("#[macro_export] {text}")).is_empty());
     }
 
     #[test]

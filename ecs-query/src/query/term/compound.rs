@@ -229,22 +229,19 @@ for_tuples!(tuple);
 /// `#[derive(Term)]` writes the call.
 ///
 /// # Safety
-/// `library` must be this crate, and the square brackets must hold only generic parameters and
-/// bounds. The rest is checked: the items
+/// The square brackets must hold only generic parameters and bounds. The rest is checked: the items
 /// of the tuple are only moved into the struct.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! derived_term {
     (
-        library = $library:path;
         unsafe impl[$($parameters:tt)*] for $type:ty where [$($bounds:tt)*];
         terms = $terms:ty;
         item<$q:lifetime> = $item:ty;
         $items:pat => $name:ident { $($field:tt: $value:ident),* }
     ) => {
         const _: () = {
-            use __library::raw::term as __raw;
-            use $library as __library;
+            use $crate::raw::term as __raw;
 
             // SAFETY: its `Term` comes from this macro.
             unsafe impl<$($parameters)*> __raw::TrustedTerm for $type where $($bounds)* {}
@@ -268,7 +265,7 @@ macro_rules! derived_term {
                 const WIDEST: usize = <$terms as $crate::Term>::WIDEST;
                 const HAS_OPTION: bool = <$terms as $crate::Term>::HAS_OPTION;
 
-                __library::derived_term! { @pass_on $terms;
+                $crate::derived_term! { @pass_on $terms;
                     fn types(visit: &mut impl FnMut(__raw::Key, &'static str, bool)) -> ();
                     fn describe(footprint: &mut $crate::Footprint, is_required: bool) -> ();
                     fn borrow_stores(world: __raw::WorldAccess<'_>) -> __raw::Borrowed<'_, Self>;

@@ -4,7 +4,7 @@ use ecs_query::{Component, DynType, Error, Ref, RefMut, World};
 
 use super::{Context, Param, Phase, Setup};
 use crate::access::{Claim, Declaration};
-use crate::state::Messages;
+use crate::state::{Bookmark, Messages, resource_or_default};
 
 /// Writes messages of the type `M`, which is any `Send + Sync + 'static` type. A [`Reader`] that is listed
 /// later gets them in the same run, and any other in its next one. [`Messages`] says how long they are
@@ -26,6 +26,10 @@ impl<M> Extend<M> for Writer<'_, M> {
     fn extend<I: IntoIterator<Item = M>>(&mut self, messages: I) {
         self.0.extend(messages);
     }
+}
+
+fn queue<M: Component>(world: &mut World) -> RefMut<'_, Messages<M>> {
+    resource_or_default(world)
 }
 
 fn declare<Parameter, M: Component>(declaration: &mut Declaration, writes: bool) {
@@ -51,8 +55,8 @@ impl<M: Component> Param for Writer<'_, M> {
     #[inline]
     fn tend((): &mut (), phase: &mut Phase<'_>, world: &mut World) {
         match phase {
-            Phase::Trim => Messages::<M>::of(world).trim(),
-            Phase::Load if !world.has_resource::<Messages<M>>() => drop(Messages::<M>::of(world)),
+            Phase::Trim => queue::<M>(world).trim(),
+            Phase::Load if !world.has_resource::<Messages<M>>() => drop(queue::<M>(world)),
             _ => {}
         }
     }
@@ -63,7 +67,7 @@ impl<M: Component> Param for Writer<'_, M> {
 #[derive(Debug)]
 pub struct Reader<'w, M> {
     messages: Ref<'w, Messages<M>>,
-    place: &'w mut u64,
+    place: &'w mut Bookmark,
     missed: u64,
 }
 
@@ -71,16 +75,18 @@ impl<M> Reader<'_, M> {
     /// The messages that this reader has not read yet. They then count as read.
     #[inline]
     pub fn read(&mut self) -> &[M] {
-        self.messages.since(std::mem::replace(self.place, self.messages.end()))
+        self.messages.since(std::mem::replace(self.place, self.messages.at_end()))
     }
 
-    /// As [`read`](Self::read), but they stay unread.
+    /// As [`read`](Self::read), but they stay unread. A [condition](crate::IntoSystem::run_if) is a reader of
+    /// its own, and so must `read`.
     #[inline]
     pub fn peek(&self) -> &[M] {
         self.messages.since(*self.place)
     }
 
-    /// How many messages were [dropped](Messages) since this reader last read, because it lagged too far.
+    /// How many messages this reader will [never get](Messages), of those before the ones that it now reads:
+    /// it has lagged too far, or has only just begun.
     pub fn missed(&self) -> u64 {
         self.missed
     }
@@ -90,8 +96,8 @@ impl<M> Reader<'_, M> {
 pub struct ReaderState {
     name: String,
     /// The reader's place during a stage, and what it was before.
-    place: u64,
-    loaded: u64,
+    place: Bookmark,
+    loaded: Bookmark,
 }
 
 impl<M: Component> Param for Reader<'_, M> {
@@ -103,13 +109,17 @@ impl<M: Component> Param for Reader<'_, M> {
     }
 
     fn new_state(setup: &mut Setup<'_>) -> ReaderState {
-        ReaderState { name: setup.names.next_in::<Messages<M>>(), place: 0, loaded: 0 }
+        ReaderState {
+            name: setup.names.next_in::<Messages<M>>(),
+            place: Bookmark::default(),
+            loaded: Bookmark::default(),
+        }
     }
 
     #[inline]
     fn fetch<'w>(state: &'w mut ReaderState, context: Context<'w>) -> Result<Reader<'w, M>, Error> {
         let messages = context.world.try_resource::<Messages<M>>()?;
-        let missed = messages.first().saturating_sub(state.place);
+        let missed = messages.missed_by(state.place);
         Ok(Reader { messages, place: &mut state.place, missed })
     }
 
@@ -118,11 +128,11 @@ impl<M: Component> Param for Reader<'_, M> {
         let ReaderState { name, place, loaded } = state;
         match phase {
             Phase::Enrol | Phase::Load => {
-                *loaded = Messages::<M>::of(world).place_of(name);
+                *loaded = queue::<M>(world).bookmark(name);
                 *place = *loaded;
             }
-            Phase::Trim => Messages::<M>::of(world).trim(),
-            Phase::Store if place != loaded => Messages::<M>::of(world).set_place(name, *place),
+            Phase::Trim => queue::<M>(world).trim(),
+            Phase::Store if place != loaded => queue::<M>(world).set_bookmark(name, *place),
             _ => {}
         }
     }

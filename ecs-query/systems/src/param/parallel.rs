@@ -46,7 +46,8 @@ impl<Q: Term, F: Filter> Query<'_, Q, F> {
         _ = self.lazy.pass(visit, |open, visit| open.par_record(commands, visit));
     }
 
-    /// The matches as a rayon iterator.
+    /// The matches as a rayon iterator. Rayon's `sum` and `reduce` group items by the threads, which changes
+    /// a sum of floats. Use [`par_fold`](Self::par_fold) for those.
     pub fn par_iter(&mut self) -> impl ParallelIterator<Item = Q::Item<'_>> {
         self.lazy.open().par_iter()
     }

@@ -106,7 +106,8 @@ impl<'w, Q: Term, F: Filter> Query<'w, Q, F> {
         _ = self.lazy.pass(visit, |open, visit| open.for_each_unordered(visit));
     }
 
-    /// Calls `visit` on runs of matches, as slices.
+    /// Calls `visit` on runs of matches, as slices. Where runs end depends on the world's history, so let no
+    /// result depend on that.
     #[inline]
     pub fn for_each_run(&mut self, visit: impl FnMut(Q::Run<'_>))
     where

@@ -9,7 +9,8 @@ use super::{Context, Param, Setup};
 use crate::access::{Claim, Declaration};
 
 /// A resource, for reading. If the world lacks it, the system fails without running. Take an
-/// `Option<Res<T>>` to run all the same. Costs a hash lookup and a borrow.
+/// `Option<Res<T>>` to run all the same. [`Time`](crate::Time) exists from the first
+/// [`run_for`](crate::Schedule::run_for). Costs a hash lookup and a borrow.
 #[derive(Debug)]
 pub struct Res<'w, T>(Ref<'w, T>);
 

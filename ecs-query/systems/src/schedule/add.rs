@@ -54,7 +54,10 @@ impl Schedule {
     /// As [`apply_commands`](Self::apply_commands), and then calls [`World::update`]. A game needs that
     /// once a frame, and a schedule does not do it unasked. O(systems).
     pub fn update(&mut self) -> &mut Schedule {
-        self.add(World::update)
+        fn update(world: &mut World) {
+            world.update();
+        }
+        self.add(update)
     }
 
     fn add_system(&mut self, System { name, conditions, kind }: System) -> Result<(), AddError> {
@@ -114,9 +117,9 @@ impl Schedule {
                 return Err(AddError::NameInUse(name));
             }
             Name::Given(name) => name,
-            Name::Path(path) => match path.split_once("::{{closure}}") {
-                Some((function, _)) => format!("closure in {}", short_name(function)),
-                None => short_name(path),
+            Name::Path(path) => match path.trim_end_matches("::{{closure}}") {
+                function if function == path => function_name(path),
+                function => format!("closure in {}", function_name(function)),
             },
         };
         let numbered = (2..).map(|number| format!("{first} #{number}"));
@@ -136,4 +139,14 @@ impl Schedule {
         }
         names
     }
+}
+
+/// The end of a function's path, with its type arguments.
+fn function_name(path: &str) -> String {
+    let is_outermost = |&(at, _): &(usize, _)| {
+        let count = |sign| path[at..].matches(sign).count();
+        count("<") + count("->") == count(">")
+    };
+    let start = path.rmatch_indices("::").find(is_outermost).map_or(0, |(at, _)| at + 2);
+    short_name(&path[start..])
 }

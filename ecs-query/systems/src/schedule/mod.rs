@@ -60,7 +60,8 @@ use shared::SharedStage;
 ///
 /// **Commands** are applied in the order of their systems: at [`apply_commands`](Self::apply_commands) and
 /// [`update`](Self::update), before a system that takes `&mut World`, before a nested schedule, and at the
-/// end. The world's [resource `Commands`](World::apply_commands) follows each time.
+/// end. The world's [resource `Commands`](World::apply_commands) follows each time. Roll back or
+/// load in a system that takes `&mut World`, and not in a command, since later commands would still apply.
 ///
 /// The promise covers what systems reach through their parameters. It cannot cover a static, a file, or
 /// a value that changes through `&T`. Take a `ResMut` of one type in each system that shares such a thing.

@@ -68,7 +68,7 @@ impl SharedStage {
     pub(super) fn run(&mut self, world: &mut World, is_timed: bool, run: &mut Run) {
         self.tend(&mut Phase::Load, world, run);
         self.run_systems(world, is_timed, run);
-        // All state is back before any command runs, since a command may save or roll back.
+        // All state is back before any command runs, since a command may save the world.
         self.tend(&mut Phase::Store, world, run);
         self.tend(&mut Phase::Apply(&mut Vec::new()), world, run);
         #[cfg(feature = "rayon")]

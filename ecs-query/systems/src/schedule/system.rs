@@ -62,7 +62,8 @@ impl fmt::Debug for System {
             `Writer`, `Local`, `Scratch`, `Watcher` and `Entities`, or else only `&mut World`",
     note = "`Query`, `View` and `Watcher` must be those of `ecs_systems`, and a closure must give its \
             parameters' types",
-    note = "it returns `()` or `Result<(), E>`, where `E` is `Send + Sync`, as in `SystemResult`"
+    note = "add several systems as `add(a).add(b)`",
+    note = "a system returns `()` or `Result<(), E>`, where `E` is `Send + Sync`, as in `SystemResult`"
 )]
 pub trait IntoSystem<Signature>: Sized {
     /// The system, for a list that holds systems of different types.

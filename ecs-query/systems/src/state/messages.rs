@@ -30,14 +30,17 @@ const DEFAULT_BACKLOG: u64 = 65_536;
 /// # Ok::<(), ecs_systems::RunError>(())
 /// ```
 ///
-/// Messages are dropped when a schedule that reads or writes them begins a run:
+/// A reader counts from the first time that its schedule is run or [prepared](crate::Schedule::prepare),
+/// even if a condition keeps it from running. It begins with the messages that nobody had read when the
+/// last run began. When a schedule that reads or writes the type begins a run, these are dropped:
 ///
-/// - **Those that every reader has read.** A reader counts from the first time that its schedule is run
-///   or [prepared](crate::Schedule::prepare), even if a condition keeps it from running. It begins with
-///   the oldest message that is still there.
+/// - **Those that every reader has read.**
 /// - **The oldest, if a reader lags or there is none.** The newest 65,536 are kept, or up to half as
 ///   many again, and so are all that were written in the last 16 runs that wrote any.
-///   [`Reader::missed`](crate::Reader::missed) tells a reader that it has lost some.
+///
+/// [`Reader::missed`](crate::Reader::missed) tells a reader how many it has lost, or came too late for.
+/// While over four times that backlog is kept, each call of [`of`](Self::of) counts as a run too, so memory
+/// stays bounded without any schedule.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Messages<M> {
@@ -51,20 +54,35 @@ pub struct Messages<M> {
 struct Places {
     /// That of the oldest message in the list.
     first: u64,
-    readers: BTreeMap<String, u64>,
+    readers: BTreeMap<String, Bookmark>,
+    /// Where a new reader begins.
+    fresh: u64,
     /// The end of the list at each of the last runs that found new messages.
     runs: VecDeque<u64>,
     backlog: u64,
 }
 
+/// How far one reader has read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Bookmark {
+    place: u64,
+    /// Until its first read, how many messages came before it began.
+    skipped: u64,
+}
+
 impl<M: Component> Messages<M> {
     /// The world's messages of this type, for code outside a schedule. The resource is inserted if need
-    /// be. O(1).
+    /// be. Amortised O(1).
     ///
     /// # Panics
     /// If a borrow of the resource was leaked.
     pub fn of(world: &mut World) -> RefMut<'_, Messages<M>> {
-        resource_or_default(world)
+        let mut messages = resource_or_default::<Messages<M>>(world);
+        if messages.len() as u64 / 4 > messages.places.backlog {
+            messages.trim();
+        }
+        messages
     }
 }
 
@@ -76,11 +94,18 @@ impl<M> Messages<M> {
     }
 
     /// The messages that the reader of this name has not read yet, for code outside a schedule. It
-    /// counts as a reader from its first call. O(log readers).
+    /// counts as a reader from its first call. Amortised O(readers).
     pub fn read_as(&mut self, reader: &str) -> &[M] {
-        let place = self.place_of(reader);
-        self.set_place(reader, self.end());
-        self.since(place)
+        let unread = self.bookmark(reader);
+        self.drop_before(self.read_by_all());
+        self.set_bookmark(reader, self.at_end());
+        self.since(unread)
+    }
+
+    /// Forgets each reader whose name `is_kept` refuses, such as `"frame/old_system"` in the save of an
+    /// earlier release. The backlog is kept for a reader until then. O(readers).
+    pub fn retain_readers(&mut self, mut is_kept: impl FnMut(&str) -> bool) {
+        self.places.readers.retain(|name, _| is_kept(name));
     }
 
     /// How many messages are kept. O(1).
@@ -104,51 +129,72 @@ impl<M> Messages<M> {
     }
 
     #[inline]
-    pub(crate) fn first(&self) -> u64 {
-        self.places.first
+    fn end(&self) -> u64 {
+        self.places.first.saturating_add(self.list.len() as u64)
+    }
+
+    /// The position of a place in the list. Any place is fine, since a file may have been edited.
+    #[inline]
+    fn position_of(&self, place: u64) -> usize {
+        (place.clamp(self.places.first, self.end()) - self.places.first) as usize
     }
 
     #[inline]
-    pub(crate) fn end(&self) -> u64 {
-        self.first().saturating_add(self.list.len() as u64)
+    pub(crate) fn since(&self, bookmark: Bookmark) -> &[M] {
+        &self.list[self.position_of(bookmark.place)..]
     }
 
-    /// The messages from `place` on. Any place is fine, since a file may have been edited.
+    /// How many messages a reader will never get.
     #[inline]
-    pub(crate) fn since(&self, place: u64) -> &[M] {
-        &self.list[(place.clamp(self.first(), self.end()) - self.first()) as usize..]
+    pub(crate) fn missed_by(&self, bookmark: Bookmark) -> u64 {
+        self.places.first.saturating_sub(bookmark.place).saturating_add(bookmark.skipped)
     }
 
-    /// The place of a reader, which counts as one from now on.
-    pub(crate) fn place_of(&mut self, reader: &str) -> u64 {
-        let Places { first, readers, .. } = &mut self.places;
-        let known = readers.get(reader).copied();
-        known.unwrap_or_else(|| *readers.entry(reader.to_owned()).or_insert(*first))
+    /// The bookmark of a reader that has read everything.
+    #[inline]
+    pub(crate) fn at_end(&self) -> Bookmark {
+        Bookmark { place: self.end(), skipped: 0 }
     }
 
-    /// Moves a reader that [has a place](Self::place_of).
-    pub(crate) fn set_place(&mut self, reader: &str, place: u64) {
-        self.places.readers.get_mut(reader).into_iter().for_each(|own| *own = place);
+    /// The bookmark of a reader, which counts as one from now on.
+    pub(crate) fn bookmark(&mut self, reader: &str) -> Bookmark {
+        let Places { first, readers, fresh, .. } = &mut self.places;
+        let (known, place) = (readers.get(reader).copied(), *first.max(fresh));
+        known.unwrap_or_else(|| {
+            *readers.entry(reader.to_owned()).or_insert(Bookmark { place, skipped: place })
+        })
     }
 
-    /// Drops the messages that are no longer kept. A second call in one run does nothing.
+    /// Moves a reader that [has a bookmark](Self::bookmark).
+    pub(crate) fn set_bookmark(&mut self, reader: &str, bookmark: Bookmark) {
+        self.places.readers.get_mut(reader).into_iter().for_each(|own| *own = bookmark);
+    }
+
+    fn read_by_all(&self) -> u64 {
+        self.places.readers.values().map(|reader| reader.place).min().unwrap_or(0)
+    }
+
+    /// Begins a run. A second call with no new message does nothing.
     pub(crate) fn trim(&mut self) {
-        let (end, len) = (self.end(), self.list.len());
-        let Places { first, readers, runs, backlog } = &mut self.places;
+        let (end, Places { readers, fresh, runs, backlog, .. }) = (self.end(), &mut self.places);
+        *fresh = readers.values().map(|reader| reader.place).fold(*fresh, u64::max);
         if runs.back() != Some(&end) {
             runs.push_back(end);
             runs.drain(..runs.len().saturating_sub(RUNS_KEPT + 1));
         }
-        let old = if runs.len() > RUNS_KEPT { runs[0] } else { *first };
+        let old = if runs.len() > RUNS_KEPT { runs[0] } else { 0 };
         let expired = old.min(end.saturating_sub(*backlog));
-        let read = readers.values().copied().min().unwrap_or(*first);
-        let count = read.max(expired).clamp(*first, end) - *first;
+        self.drop_before(expired.max(self.read_by_all()));
+    }
+
+    fn drop_before(&mut self, place: u64) {
+        let (count, len) = (self.position_of(place), self.list.len());
         // Dropping moves the rest, so it waits until that is at most twice as many.
-        if count > 0 && 3 * count >= len as u64 {
-            *first += count;
-            self.list.drain(..count as usize);
+        if count > 0 && count >= len.div_ceil(3) {
+            self.places.first += count as u64;
+            self.list.drain(..count);
             // One burst must not hold memory for ever, but ordinary variation keeps its capacity.
-            if self.list.capacity() > 1024 + 8 * len {
+            if self.list.capacity() / 8 > 128 + len {
                 self.list.shrink_to(2 * len);
             }
         }
@@ -160,7 +206,7 @@ impl<M> Default for Messages<M> {
         let (readers, runs) = Default::default();
         Messages {
             list: Vec::new(),
-            places: Places { first: 0, readers, runs, backlog: DEFAULT_BACKLOG },
+            places: Places { first: 0, fresh: 0, readers, runs, backlog: DEFAULT_BACKLOG },
         }
     }
 }

@@ -8,6 +8,7 @@ mod time;
 use ecs_query::{Component, RefMut, World};
 
 pub use locals::Locals;
+pub(crate) use messages::Bookmark;
 pub use messages::Messages;
 pub use time::Time;
 

@@ -80,6 +80,21 @@ fn a_name_that_would_share_state_is_refused_or_numbered() {
 }
 
 #[test]
+fn points_and_a_function_inside_a_closure_have_their_own_names() {
+    let make = || {
+        fn inner<T>(_: Res<T>) {}
+        inner::<Red>
+    };
+    let mut frame = schedule("frame");
+    frame.add(make()).apply_commands().update();
+    assert!(frame.timings().iter().map(|timing| timing.system).eq([
+        "inner<Red>",
+        "apply_commands",
+        "update"
+    ]));
+}
+
+#[test]
 fn a_schedule_prints_what_waits_for_what_and_why() {
     fn paint(_: Query<Flag<Red>>) {}
     fn grow(_: Query<&mut u32, With<Red>>) {}

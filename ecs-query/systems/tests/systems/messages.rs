@@ -15,7 +15,7 @@ fn counter(count: u32) -> System {
 
 fn listen(mut numbers: Reader<u32>, mut log: ResMut<Log>) {
     note(&mut log, numbers.read());
-    assert!(numbers.read().is_empty() && numbers.missed() == 0);
+    assert!(numbers.read().is_empty());
 }
 
 fn kept(world: &World) -> usize {
@@ -84,4 +84,37 @@ fn memory_is_bounded_without_any_reader_and_sixteen_runs_are_always_kept() {
         run(&mut frame, &mut world);
         assert!((100 * runs.min(16)..=100 * 26).contains(&kept(&world)), "{}", kept(&world));
     }
+}
+
+#[test]
+fn memory_is_bounded_without_any_schedule() {
+    let mut world = World::new();
+    Messages::<u32>::of(&mut world).set_backlog(100);
+    for number in 0..5000u32 {
+        Messages::of(&mut world).write(number);
+        assert!(kept(&world) <= 404 + 17, "four backlogs and the last runs");
+        Messages::of(&mut world).write('x');
+        assert_eq!(Messages::<char>::of(&mut world).read_as("outside"), ['x']);
+    }
+    assert_eq!(world.resource::<Messages<char>>().len(), 1);
+}
+
+#[test]
+fn a_late_reader_is_told_what_it_has_missed_and_replays_nothing_that_a_gone_one_held_back() {
+    let (mut world, mut frame, mut late) = (world(), schedule("frame"), schedule("late"));
+    schedule("gone").add(listen).prepare(&mut world).unwrap();
+    frame.add(counter(1)).add(listen);
+    late.add(|mut numbers: Reader<u32>, mut log: ResMut<Log>| {
+        note(&mut log, (numbers.missed(), numbers.read()))
+    });
+    (0..5).for_each(|_| drop(run(&mut frame, &mut world)));
+    assert_eq!(
+        [run(&mut late, &mut world), run(&mut late, &mut world)],
+        [["(4, [4])"], ["(0, [])"]]
+    );
+
+    assert_eq!(kept(&world), 5);
+    Messages::<u32>::of(&mut world).retain_readers(|name| name != "gone/listen");
+    run(&mut frame, &mut world);
+    assert_eq!(kept(&world), 1);
 }
