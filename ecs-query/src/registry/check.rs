@@ -74,10 +74,14 @@ impl Registry {
             .map(|store| store.descriptor())
             .filter(|of| of.role() != Role::AssignedGroup)
             .map(|of| (of.key(), of.name(), Cloner::of_internal(of).is_some()));
-        let resources = (world.resource_names.iter().map(|(&key, &name)| (key, name)))
-            .chain(world.resources.iter().map(|(&key, resource)| (key, resource.name())))
-            .filter(|(key, _)| !key.is::<Commands>())
-            .map(|(key, name)| (key, name, false));
+        let resources = (world
+            .resource_names
+            .iter()
+            .flat_map(|names| names.iter())
+            .map(|(&key, &name)| (key, name)))
+        .chain(world.resources.iter().map(|(&key, resource)| (key, resource.name())))
+        .filter(|(key, _)| !key.is::<Commands>())
+        .map(|(key, name)| (key, name, false));
         let mut missing = Vec::new();
         for (key, name, is_link) in components.chain(resources) {
             let lacking = purposes.iter().filter(|&&purpose| !self.serves(key, is_link, purpose));

@@ -37,7 +37,7 @@ impl World {
             stores,
             groups,
             resources,
-            resource_names: Default::default(),
+            resource_names: None,
             scratch_sets,
             scratch_lists,
             scratch_flags: Default::default(),

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::hash::Hash;
 use std::ops::Index;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
 
 use ecs_core::raw::Panics;
 use ecs_eid::Eid;
@@ -101,8 +101,7 @@ type BoxedCommand = Box<dyn FnOnce(&mut World, &mut Applied) -> Result<(), Error
 enum Command {
     /// A command that owns no value, and so needs no allocation.
     Inline(fn(&mut World, Eid, [u32; 2]) -> Result<(), Error>, Target, [u32; 2]),
-    /// The mutex only makes the buffer `Sync`. It is never locked.
-    Boxed(Mutex<BoxedCommand>),
+    Boxed(BoxedCommand),
 }
 
 impl Command {
@@ -112,7 +111,7 @@ impl Command {
             Command::Inline(run, target, groups) => {
                 applied.resolve(target).and_then(|eid| run(world, eid, groups))
             }
-            Command::Boxed(run) => run.into_inner().expect("it is never locked")(world, applied),
+            Command::Boxed(run) => run(world, applied),
         };
         applied.skipped.extend(outcome.err().map(|error| Skipped { position, error }));
     }
@@ -141,7 +140,9 @@ impl Command {
 /// ```
 #[derive(Default)]
 pub struct Commands {
-    list: Vec<Command>,
+    /// The mutex only makes the buffer `Sync`. It is never locked, so the length is kept beside it.
+    list: Mutex<Vec<Command>>,
+    len: usize,
     /// The entity of the last spawn that was recorded.
     last: Option<Pending>,
 }
@@ -154,12 +155,12 @@ impl Commands {
 
     /// How many commands are recorded.
     pub fn len(&self) -> usize {
-        self.list.len()
+        self.len
     }
 
     /// Whether no command is recorded.
     pub fn is_empty(&self) -> bool {
-        self.list.is_empty()
+        self.len == 0
     }
 
     /// Records [`World::spawn`]. Later commands can use the result as their target.
@@ -259,14 +260,13 @@ impl Commands {
     /// Moves the commands of `other` to the end of this buffer. Their pending entities stay valid
     /// here. O(commands moved).
     pub fn append(&mut self, other: &mut Commands) {
-        self.list.append(&mut other.list);
-        other.last = None;
+        self.len += other.len;
+        self.list().append(other.list_to_empty());
     }
 
     /// Drops every command, and keeps the buffer's memory. O(commands).
     pub fn clear(&mut self) {
-        self.last = None;
-        self.list.clear();
+        self.list_to_empty().clear();
     }
 
     /// Applies the commands in the order in which they were recorded, and leaves the buffer empty
@@ -275,18 +275,21 @@ impl Commands {
     /// # Panics
     /// If a closure, hook or destructor panics. The remaining commands are then dropped.
     pub fn apply(&mut self, world: &mut World) -> Applied {
-        self.last = None;
         let mut applied = Applied::default();
-        for (position, command) in self.list.drain(..).enumerate() {
+        for (position, command) in self.list_to_empty().drain(..).enumerate() {
             command.apply(position, world, &mut applied);
         }
         applied
     }
 
     /// As [`apply`](Self::apply), but it catches each panic and goes on.
-    pub(super) fn apply_despite_panics(self, world: &mut World, panics: &mut Panics) -> Applied {
+    pub(super) fn apply_despite_panics(
+        mut self,
+        world: &mut World,
+        panics: &mut Panics,
+    ) -> Applied {
         let mut applied = Applied::default();
-        for (position, command) in self.list.into_iter().enumerate() {
+        for (position, command) in self.list_to_empty().drain(..).enumerate() {
             panics.run(|| command.apply(position, world, &mut applied));
         }
         applied
@@ -318,14 +321,31 @@ impl Commands {
         groups: [u32; 2],
         run: fn(&mut World, Eid, [u32; 2]) -> Result<(), Error>,
     ) {
-        self.list.push(Command::Inline(run, target.into(), groups));
+        self.push(Command::Inline(run, target.into(), groups));
     }
 
     fn push_boxed(
         &mut self,
         run: impl FnOnce(&mut World, &mut Applied) -> Result<(), Error> + Send + 'static,
     ) {
-        self.list.push(Command::Boxed(Mutex::new(Box::new(run))));
+        self.push(Command::Boxed(Box::new(run)));
+    }
+
+    #[inline]
+    fn push(&mut self, command: Command) {
+        self.len += 1;
+        self.list().push(command);
+    }
+
+    #[inline]
+    fn list(&mut self) -> &mut Vec<Command> {
+        self.list.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The list, for a caller that leaves it empty even after a panic.
+    fn list_to_empty(&mut self) -> &mut Vec<Command> {
+        (self.len, self.last) = (0, None);
+        self.list()
     }
 }
 

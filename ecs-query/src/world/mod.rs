@@ -107,7 +107,7 @@ pub struct World {
     pub(crate) groups: Membership,
     pub(crate) resources: KeyMap<Resource>,
     /// Each type that was ever inserted or removed as a resource.
-    pub(crate) resource_names: KeyMap<&'static str>,
+    pub(crate) resource_names: Option<Box<KeyMap<&'static str>>>,
     /// Reusable sets of indexes, for temporary selections.
     pub(crate) scratch_sets: ScratchSets,
     pub(crate) scratch_lists: ScratchSets<WordList>,

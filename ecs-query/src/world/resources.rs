@@ -22,14 +22,14 @@ impl World {
     ///
     /// A resource has nothing to do with components of the same type.
     pub fn insert_resource<T: Component>(&mut self, value: T) -> Option<T> {
-        self.resource_names.insert(Key::of::<T>(), type_name::<T>());
+        self.resource_names.get_or_insert_default().insert(Key::of::<T>(), type_name::<T>());
         self.resources.insert(Key::of::<T>(), Resource::new(value))?.into_inner()
     }
 
     /// Removes a resource, and returns it. O(1).
     pub fn remove_resource<T: Component>(&mut self) -> Option<T> {
         let removed = self.resources.remove(&Key::of::<T>())?;
-        self.resource_names.insert(Key::of::<T>(), type_name::<T>());
+        self.resource_names.get_or_insert_default().insert(Key::of::<T>(), type_name::<T>());
         removed.into_inner()
     }
 
