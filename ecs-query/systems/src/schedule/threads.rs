@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ecs_query::World;
 use rayon::Scope;
@@ -16,16 +16,11 @@ use crate::function::Runner;
 /// About what it costs to wake the pool, and to fetch the systems' data into other cores' caches.
 const COST_OF_THREADS: Duration = Duration::from_micros(60);
 
-/// If threads did not let the systems overlap, as on a busy machine, this many timed runs go without them.
-const RUNS_AFTER_A_LOSS: u8 = 16;
-
 /// What the last timings say about a stage.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) enum Estimate {
     #[default]
     Unknown,
-    /// Threads have just failed to pay. They are tried again after this many more timed runs.
-    Lost(u8),
     /// No number of threads would pay.
     TooLittle,
     Work {
@@ -57,15 +52,9 @@ struct Tasks<'a> {
 }
 
 impl SharedStage {
-    fn total_time(&self) -> Duration {
-        self.labels.iter().map(|label| label.time).sum()
-    }
-
     pub(super) fn new_estimate(&self) -> Estimate {
-        let total = self.total_time();
-        if let Estimate::Lost(runs @ 1..) = self.estimate {
-            return Estimate::Lost(runs - 1);
-        } else if total <= COST_OF_THREADS {
+        let total = self.labels.iter().map(|label| label.time).sum();
+        if total <= COST_OF_THREADS {
             return Estimate::TooLittle;
         }
         let mut ends: Vec<Duration> = Vec::with_capacity(self.links.len());
@@ -80,8 +69,7 @@ impl SharedStage {
     #[inline]
     pub(super) fn should_use_threads(&self, threads: Threads, is_timed: bool) -> bool {
         match (threads, self.estimate) {
-            (Threads::Never, _)
-            | (Threads::WhenFaster, Estimate::TooLittle | Estimate::Lost(_)) => false,
+            (Threads::Never, _) | (Threads::WhenFaster, Estimate::TooLittle) => false,
             (Threads::WhenFaster, Estimate::Work { total, chain }) => {
                 chain + COST_OF_THREADS < total
                     && total / rayon::current_num_threads() as u32 + COST_OF_THREADS < total
@@ -99,8 +87,6 @@ impl SharedStage {
 
     #[inline(never)]
     pub(super) fn run_on_threads(&mut self, world: &World, is_timed: bool, run: &mut Run) {
-        // The first run also starts the pool, and so says nothing about later ones.
-        let began = (is_timed && matches!(self.estimate, Estimate::Work { .. })).then(Instant::now);
         let systems = self.runners.iter_mut().zip(&mut self.labels).zip(&self.links);
         let list = systems.map(|((runner, label), links)| Task {
             work: Mutex::new(Work { runner: &mut **runner, label, failure: None }),
@@ -116,9 +102,6 @@ impl SharedStage {
             let Work { label, failure, .. } =
                 task.work.into_inner().unwrap_or_else(PoisonError::into_inner);
             failure.into_iter().for_each(|cause| run.fail(label, cause));
-        }
-        if began.is_some_and(|began| began.elapsed() > self.total_time()) {
-            self.estimate = Estimate::Lost(RUNS_AFTER_A_LOSS);
         }
     }
 }
