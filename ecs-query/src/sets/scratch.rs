@@ -47,8 +47,10 @@ impl Reusable for WordList {
 pub(crate) struct ScratchSets<S = Bits>(Mutex<Vec<S>>);
 
 impl<S: Reusable> ScratchSets<S> {
-    fn lock(&self) -> MutexGuard<'_, Vec<S>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// `None` if another thread has the list. The caller then makes or drops a set, so that queries on
+    /// different threads never put each other to sleep. No panic can poison the lock.
+    fn try_lock(&self) -> Option<MutexGuard<'_, Vec<S>>> {
+        self.0.try_lock().ok()
     }
 
     pub(crate) fn lend(&self) -> Scratch<'_, S> {
@@ -58,16 +60,18 @@ impl<S: Reusable> ScratchSets<S> {
     /// Takes a set without borrowing `self`, for a caller that changes the world meanwhile. Return
     /// it with [`put_back`](Self::put_back).
     pub(crate) fn take(&self) -> S {
-        self.lock().pop().unwrap_or_default()
+        self.try_lock().and_then(|mut sets| sets.pop()).unwrap_or_default()
     }
 
     pub(crate) fn put_back(&self, mut set: S) {
         set.clear();
-        self.lock().push(set);
+        if let Some(mut sets) = self.try_lock() {
+            sets.push(set);
+        }
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.lock().iter().map(S::heap_bytes).sum()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().map(S::heap_bytes).sum()
     }
 
     /// Frees the sets that are far larger than the indexes below `top` need.
