@@ -38,7 +38,7 @@ macro_rules! outcome {
 
 outcome!((), bool);
 
-/// Names `!`, which is what a closure such as `|| todo!()` returns.
+/// Names `!`, which is what a closure such as `|| panic!()` returns.
 pub trait Returns {
     type Output;
 }

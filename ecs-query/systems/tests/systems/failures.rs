@@ -32,7 +32,7 @@ fn each_failure_is_named_and_all_other_systems_run_again_and_again() {
         commands.spawn(('x',));
     }
     let (mut world, mut frame, mut nested) = (world(), schedule("frame"), schedule("nested"));
-    nested.add(alone).add((|| todo!()).named("later"));
+    nested.add(alone).add((|| panic!("not yet implemented")).named("later"));
     frame.add(bad_command).add(refuses).add(explodes).add(lacks).add(works).add(nested);
     frame.add(works.named("guarded").run_if(|| Err::<bool, _>("unsure")));
     for runs in 1..=2 {
