@@ -4,7 +4,6 @@ use std::fmt;
 
 use super::Registry;
 use crate::sets::cold_sort;
-use crate::store::Cloner;
 use crate::types::{Key, Role};
 use crate::world::{Commands, World};
 
@@ -73,15 +72,14 @@ impl Registry {
         let components = held
             .map(|store| store.descriptor())
             .filter(|of| of.role() != Role::AssignedGroup)
-            .map(|of| (of.key(), of.name(), Cloner::of_internal(of).is_some()));
-        let resources = (world
-            .resource_names
-            .iter()
-            .flat_map(|names| names.iter())
-            .map(|(&key, &name)| (key, name)))
-        .chain(world.resources.iter().map(|(&key, resource)| (key, resource.name())))
-        .filter(|(key, _)| !key.is::<Commands>())
-        .map(|(key, name)| (key, name, false));
+            .map(|of| (of.key(), of.name(), of.is_link()));
+        let noted = world.resource_names.iter().flat_map(|names| names.iter());
+        let present = world.resources.iter().map(|(&key, resource)| (key, resource.name()));
+        let resources = noted
+            .map(|(&key, &name)| (key, name))
+            .chain(present)
+            .filter(|(key, _)| !key.is::<Commands>())
+            .map(|(key, name)| (key, name, false));
         let mut missing = Vec::new();
         for (key, name, is_link) in components.chain(resources) {
             let lacking = purposes.iter().filter(|&&purpose| !self.serves(key, is_link, purpose));
