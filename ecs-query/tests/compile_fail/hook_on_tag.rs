@@ -1,5 +1,9 @@
+use ecs_query::{Eid, HookContext, Origin, World};
+
 struct Burning;
 
+fn ignite(_: Eid, _: &mut Burning, _: Origin, _: &mut HookContext<'_>) {}
+
 fn main() {
-    ecs_query::World::new().on_add(|_, _: &mut Burning, _, _| {});
+    World::new().on_add(ignite);
 }

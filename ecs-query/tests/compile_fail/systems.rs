@@ -10,6 +10,9 @@ fn wrong_result() -> Result<(), Box<dyn std::error::Error>> {
 fn wrong_filter(_: Query<&u32, Changed<u32>>) {}
 fn wrong_term(_: Query<u32>) {}
 fn fine() {}
+fn wrong_condition() -> u32 {
+    1
+}
 
 fn main() {
     let mut frame = Schedule::new("frame");
@@ -17,5 +20,5 @@ fn main() {
     frame.add(commands_by_value);
     frame.add(world_and_more);
     frame.add(wrong_result);
-    frame.add(fine.run_if(|| 1));
+    frame.add(fine.run_if(wrong_condition));
 }
