@@ -6,7 +6,7 @@ use ecs_query::{Component, Error, World};
 
 use super::{Context, Param, Phase, Setup};
 use crate::access::Declaration;
-use crate::state::{Locals, resource_or_default};
+use crate::state::{Locals, StateName, resource_or_default};
 
 /// A value that one system keeps from run to run, and that starts as `T::default()`. It is part of the
 /// game: the world holds it in the resource [`Locals<T>`], which saves and checkpoints need registered.
@@ -33,9 +33,9 @@ pub struct Local<'w, T>(&'w mut T);
 
 #[derive(Debug)]
 pub struct LocalState<T> {
-    name: String,
-    /// `None` between stages.
-    value: Option<T>,
+    name: StateName,
+    /// What [`Locals::take`] gave for this stage.
+    value: Option<Option<T>>,
 }
 
 impl<T: Component + Default> Param for Local<'_, T> {
@@ -52,7 +52,8 @@ impl<T: Component + Default> Param for Local<'_, T> {
 
     #[inline]
     fn fetch<'w>(state: &'w mut LocalState<T>, _: Context<'w>) -> Result<Local<'w, T>, Error> {
-        Ok(Local(state.value.get_or_insert_default()))
+        let value = state.value.as_mut().unwrap_or_else(|| state.name.refuse());
+        Ok(Local(value.get_or_insert_default()))
     }
 
     #[inline]
@@ -66,6 +67,7 @@ impl<T: Component + Default> Param for Local<'_, T> {
             Phase::Load => *value = resource_or_default::<Locals<T>>(world).take(name),
             Phase::Store => value
                 .take()
+                .flatten()
                 .into_iter()
                 .for_each(|value| resource_or_default::<Locals<T>>(world).put(name, value)),
             _ => {}

@@ -4,7 +4,7 @@ use ecs_query::{Component, DynType, Error, Ref, RefMut, World};
 
 use super::{Context, Param, Phase, Setup};
 use crate::access::{Claim, Declaration};
-use crate::state::{Bookmark, Messages, resource_or_default};
+use crate::state::{Bookmark, Messages, StateName, resource_or_default};
 
 /// Writes messages of the type `M`, which is any `Send + Sync + 'static` type. A [`Reader`] that is listed
 /// later gets them in the same run, and any other in its next one. [`Messages`] says how long they are
@@ -94,10 +94,10 @@ impl<M> Reader<'_, M> {
 
 #[derive(Debug)]
 pub struct ReaderState {
-    name: String,
-    /// The reader's place during a stage, and what it was before.
-    place: Bookmark,
-    loaded: Bookmark,
+    name: StateName,
+    /// The reader's place during a stage, and what it was before. They are `None` if the name is another's.
+    place: Option<Bookmark>,
+    loaded: Option<Bookmark>,
 }
 
 impl<M: Component> Param for Reader<'_, M> {
@@ -109,18 +109,14 @@ impl<M: Component> Param for Reader<'_, M> {
     }
 
     fn new_state(setup: &mut Setup<'_>) -> ReaderState {
-        ReaderState {
-            name: setup.names.next_in::<Messages<M>>(),
-            place: Bookmark::default(),
-            loaded: Bookmark::default(),
-        }
+        ReaderState { name: setup.names.next_in::<Messages<M>>(), place: None, loaded: None }
     }
 
     #[inline]
     fn fetch<'w>(state: &'w mut ReaderState, context: Context<'w>) -> Result<Reader<'w, M>, Error> {
         let messages = context.world.try_resource::<Messages<M>>()?;
-        let missed = messages.missed_by(state.place);
-        Ok(Reader { messages, place: &mut state.place, missed })
+        let place = state.place.as_mut().unwrap_or_else(|| state.name.refuse());
+        Ok(Reader { missed: messages.missed_by(*place), messages, place })
     }
 
     #[inline]
@@ -132,7 +128,9 @@ impl<M: Component> Param for Reader<'_, M> {
                 *place = *loaded;
             }
             Phase::Trim => queue::<M>(world).trim(),
-            Phase::Store if place != loaded => queue::<M>(world).set_bookmark(name, *place),
+            Phase::Store if place != loaded => {
+                place.iter().for_each(|&place| queue::<M>(world).set_bookmark(&name.text, place))
+            }
             _ => {}
         }
     }

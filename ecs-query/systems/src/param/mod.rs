@@ -29,6 +29,7 @@ pub use view::View;
 pub use watcher::Watcher;
 
 use crate::access::Declaration;
+use crate::state::{Functions, StateName};
 
 /// A parameter of a system. Only this crate implements the trait.
 ///
@@ -116,20 +117,22 @@ pub struct Setup<'a> {
 pub(crate) struct StateNames {
     first: String,
     taken: Vec<TypeId>,
+    user: Functions,
 }
 
 impl StateNames {
-    pub(crate) fn new(schedule: &str, system: &str) -> StateNames {
-        StateNames { first: format!("{schedule}/{system}"), taken: Vec::new() }
+    pub(crate) fn new(schedule: &str, system: &str, user: Functions) -> StateNames {
+        StateNames { first: format!("{schedule}/{system}"), taken: Vec::new(), user }
     }
 
     /// A name that the system has not yet used in the resource `R`.
-    fn next_in<R: 'static>(&mut self) -> String {
+    fn next_in<R: 'static>(&mut self) -> StateName {
         self.taken.push(TypeId::of::<R>());
-        match self.taken.iter().filter(|&&of| of == TypeId::of::<R>()).count() {
+        let text = match self.taken.iter().filter(|&&of| of == TypeId::of::<R>()).count() {
             1 => self.first.clone(),
             count => format!("{}/{count}", self.first),
-        }
+        };
+        StateName::new(text, &self.user)
     }
 }
 

@@ -60,9 +60,11 @@ impl Schedule {
         self.add(update)
     }
 
-    fn add_system(&mut self, System { name, conditions, kind }: System) -> Result<(), AddError> {
+    fn add_system(&mut self, added: System) -> Result<(), AddError> {
+        let System { name, functions, conditions, kind } = added;
         let system = self.choose_name(name)?;
-        let (mut names, mut uses) = (StateNames::new(&self.name, &system), Uses::default());
+        let (mut names, mut uses) =
+            (StateNames::new(&self.name, &system, functions.clone()), Uses::default());
         let label = Label { schedule: self.name.clone(), system, time: Duration::ZERO };
         let test = |names: &mut _, uses: &mut _, system: &str| {
             let built = conditions.into_iter().map(|build| build(system, names, uses));
@@ -94,6 +96,7 @@ impl Schedule {
                 self.stages.push(Stage::Alone(AloneStage { label, conditions, body }));
             }
         }
+        self.functions.extend(functions);
         Ok(())
     }
 

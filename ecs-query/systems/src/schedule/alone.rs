@@ -9,7 +9,7 @@ use super::run::{Label, Run, Stopwatch};
 use crate::error::{BoxedError, attempt};
 use crate::function::{Conditions, Runner};
 use crate::param::Phase;
-use crate::state::{Time, resource_or_default};
+use crate::state::{StateName, Time, resource_or_default};
 
 pub(super) struct AloneStage {
     pub(super) label: Label,
@@ -24,8 +24,9 @@ pub(super) enum Body {
     Nested(Box<Schedule>, Option<FixedStep>),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) struct FixedStep {
+    pub(super) clock: StateName,
     pub(super) step: Duration,
     pub(super) most: u32,
 }
@@ -62,13 +63,13 @@ impl Body {
         match self {
             Body::Function(function) => return function(world),
             Body::Nested(schedule, None) => schedule.run_stages(world, run),
-            Body::Nested(schedule, Some(FixedStep { step, most })) => {
+            Body::Nested(schedule, Some(FixedStep { clock, step, most })) => {
                 if !world.has_resource::<Time>() {
                     return Err(
                         "a fixed step needs the time: use `run_for` in place of `run`".into()
                     );
                 }
-                let steps = world.resource_mut::<Time>().steps_due(&schedule.name, *step, *most);
+                let steps = world.resource_mut::<Time>().steps_due(clock, *step, *most);
                 for _ in 0..steps {
                     let outer =
                         resource_or_default::<Time>(world).begin_step(&schedule.name, *step);

@@ -62,8 +62,10 @@ impl Schedule {
                         writeln!(f, "since it needs `&mut World`")?;
                         continue;
                     };
-                    let pace =
-                        fixed.map(|fixed| format!(", every {:?}", fixed.step)).unwrap_or_default();
+                    let pace = fixed
+                        .as_ref()
+                        .map(|fixed| format!(", every {:?}", fixed.step))
+                        .unwrap_or_default();
                     writeln!(f, "since it is a schedule{pace}:")?;
                     nested.explain(f, depth + 1)?;
                 }

@@ -29,7 +29,7 @@ pub use system::{IntoSystem, System};
 
 use crate::error::RunError;
 use crate::param::Phase;
-use crate::state::{Time, resource_or_default};
+use crate::state::{Functions, Time, resource_or_default};
 use alone::AloneStage;
 use run::{Run, Sampler, Settings};
 use shared::SharedStage;
@@ -70,6 +70,8 @@ use shared::SharedStage;
 pub struct Schedule {
     name: String,
     stages: Vec<Stage>,
+    /// Those of all its systems, also in nested schedules.
+    functions: Functions,
     /// Whether any system, even in a nested schedule, reads or writes messages.
     has_messages: bool,
     settings: Settings,
@@ -87,10 +89,11 @@ impl Schedule {
     ///
     /// The world keeps each [`Local`](crate::Local), each reader's place and each fixed step under the
     /// names of its schedule and system. So a schedule that is built again carries on in a loaded world.
-    /// **Give each schedule of a world its own name.**
+    /// Give each schedule of a world its own name. A system or a fixed step fails if a different one has
+    /// used its state in that world, and has not been dropped.
     pub fn new(name: impl Into<String>) -> Schedule {
-        let (stages, has_messages, settings, sampler, skipped) = Default::default();
-        Schedule { name: name.into(), stages, has_messages, settings, sampler, skipped }
+        let (stages, functions, has_messages, settings, sampler, skipped) = Default::default();
+        Schedule { name: name.into(), stages, functions, has_messages, settings, sampler, skipped }
     }
 
     /// Chooses when systems run on several threads, also those of nested schedules. It changes no result.

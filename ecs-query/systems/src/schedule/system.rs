@@ -1,6 +1,6 @@
 //! What can be added to a schedule.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::fmt;
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use ecs_query::World;
 use super::Schedule;
 use super::alone::{Body, FixedStep};
 use crate::function::{Builder, Outcome, SystemFn, builder};
+use crate::state::{Functions, StateName};
 
 /// The default limit of a fixed step's runs in one turn.
 const MOST_STEPS: u32 = 256;
@@ -17,6 +18,7 @@ const MOST_STEPS: u32 = 256;
 #[must_use = "a system does nothing until it is added to a schedule"]
 pub struct System {
     pub(super) name: Name,
+    pub(super) functions: Functions,
     pub(super) conditions: Vec<Builder<bool>>,
     pub(super) kind: Kind,
 }
@@ -34,15 +36,15 @@ pub(super) enum Kind {
 }
 
 impl System {
-    fn new(name: Name, kind: Kind) -> System {
-        System { name, conditions: Vec::new(), kind }
+    fn of<F: 'static>(kind: Kind) -> System {
+        let (name, functions) = (Name::Path(type_name::<F>()), vec![TypeId::of::<F>()]);
+        System { name, functions, conditions: Vec::new(), kind }
     }
 
     fn nested(schedule: Schedule, fixed: Option<FixedStep>) -> System {
-        System::new(
-            Name::Given(schedule.name.clone()),
-            Kind::Alone(Body::Nested(Box::new(schedule), fixed)),
-        )
+        let (name, functions) = (Name::Given(schedule.name.clone()), schedule.functions.clone());
+        let kind = Kind::Alone(Body::Nested(Box::new(schedule), fixed));
+        System { name, functions, conditions: Vec::new(), kind }
     }
 }
 
@@ -109,7 +111,7 @@ impl IntoSystem<()> for Schedule {
 #[diagnostic::do_not_recommend]
 impl<F: SystemFn<S>, S: 'static> IntoSystem<(S,)> for F {
     fn into_system(self) -> System {
-        System::new(Name::Path(type_name::<F>()), Kind::Shared(builder(self)))
+        System::of::<F>(Kind::Shared(builder(self)))
     }
 }
 
@@ -117,7 +119,7 @@ impl<F: SystemFn<S>, S: 'static> IntoSystem<(S,)> for F {
 impl<F: FnMut(&mut World) -> Out + Send + 'static, Out: Outcome> IntoSystem<(World, Out)> for F {
     fn into_system(mut self) -> System {
         let body = Body::Function(Box::new(move |world| self(world).into_result()));
-        System::new(Name::Path(type_name::<F>()), Kind::Alone(body))
+        System::of::<F>(Kind::Alone(body))
     }
 }
 
@@ -160,6 +162,7 @@ impl Schedule {
     #[track_caller]
     pub fn every_at_most(self, step: Duration, steps: u32) -> System {
         assert!(!step.is_zero() && steps > 0, "a fixed step and its limit must be above zero");
-        System::nested(self, Some(FixedStep { step, most: steps }))
+        let clock = StateName::new(self.name.clone(), &self.functions);
+        System::nested(self, Some(FixedStep { clock, step, most: steps }))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use ecs_query::{Component, RefMut, World};
 
+use super::name::{Owned, StateName};
 use super::resource_or_default;
 
 /// However many they are, the messages of this many runs are kept for a reader that lags.
@@ -54,7 +55,7 @@ pub struct Messages<M> {
 struct Places {
     /// That of the oldest message in the list.
     first: u64,
-    readers: BTreeMap<String, Bookmark>,
+    readers: BTreeMap<String, Owned<Bookmark>>,
     /// Where a new reader begins.
     fresh: u64,
     /// The end of the list at each of the last runs that found new messages.
@@ -63,7 +64,7 @@ struct Places {
 }
 
 /// How far one reader has read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Bookmark {
     place: u64,
@@ -96,7 +97,7 @@ impl<M> Messages<M> {
     /// The messages that the reader of this name has not read yet, for code outside a schedule. It
     /// counts as a reader from its first call. Amortised O(readers).
     pub fn read_as(&mut self, reader: &str) -> &[M] {
-        let unread = self.bookmark(reader);
+        let unread = self.with_bookmark(reader, |own| own.value);
         self.drop_before(self.read_by_all());
         self.set_bookmark(reader, self.at_end());
         self.since(unread)
@@ -156,28 +157,39 @@ impl<M> Messages<M> {
         Bookmark { place: self.end(), skipped: 0 }
     }
 
-    /// The bookmark of a reader, which counts as one from now on.
-    pub(crate) fn bookmark(&mut self, reader: &str) -> Bookmark {
-        let Places { first, readers, fresh, .. } = &mut self.places;
-        let (known, place) = (readers.get(reader).copied(), *first.max(fresh));
-        known.unwrap_or_else(|| {
-            *readers.entry(reader.to_owned()).or_insert(Bookmark { place, skipped: place })
-        })
+    /// The bookmark of a system's reader, or `None` if the name is another's.
+    pub(crate) fn bookmark(&mut self, reader: &StateName) -> Option<Bookmark> {
+        self.with_bookmark(&reader.text, |own| own.claim(reader).copied())
     }
 
-    /// Moves a reader that [has a bookmark](Self::bookmark).
+    /// Lends the bookmark of a reader, which counts as one from now on.
+    #[inline]
+    fn with_bookmark<R>(
+        &mut self,
+        reader: &str,
+        with: impl FnOnce(&mut Owned<Bookmark>) -> R,
+    ) -> R {
+        let Places { first, readers, fresh, .. } = &mut self.places;
+        if let Some(known) = readers.get_mut(reader) {
+            return with(known);
+        }
+        let place = *first.max(fresh);
+        with(readers.entry(reader.to_owned()).or_insert(Bookmark { place, skipped: place }.into()))
+    }
+
+    /// Moves a reader that [has a bookmark](Self::with_bookmark).
     pub(crate) fn set_bookmark(&mut self, reader: &str, bookmark: Bookmark) {
-        self.places.readers.get_mut(reader).into_iter().for_each(|own| *own = bookmark);
+        self.places.readers.get_mut(reader).into_iter().for_each(|own| own.value = bookmark);
     }
 
     fn read_by_all(&self) -> u64 {
-        self.places.readers.values().map(|reader| reader.place).min().unwrap_or(0)
+        self.places.readers.values().map(|reader| reader.value.place).min().unwrap_or(0)
     }
 
     /// Begins a run. A second call with no new message does nothing.
     pub(crate) fn trim(&mut self) {
         let (end, Places { readers, fresh, runs, backlog, .. }) = (self.end(), &mut self.places);
-        *fresh = readers.values().map(|reader| reader.place).fold(*fresh, u64::max);
+        *fresh = readers.values().map(|reader| reader.value.place).fold(*fresh, u64::max);
         if runs.back() != Some(&end) {
             runs.push_back(end);
             runs.drain(..runs.len().saturating_sub(RUNS_KEPT + 1));

@@ -3,6 +3,7 @@
 
 mod locals;
 mod messages;
+mod name;
 mod time;
 
 use ecs_query::{Component, RefMut, World};
@@ -10,6 +11,7 @@ use ecs_query::{Component, RefMut, World};
 pub use locals::Locals;
 pub(crate) use messages::Bookmark;
 pub use messages::Messages;
+pub(crate) use name::{Functions, StateName};
 pub use time::Time;
 
 /// A resource, which is inserted if the world lacks it. A rollback or a load can take one away at any

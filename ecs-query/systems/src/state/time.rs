@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::name::{Owned, StateName};
+
 /// The resource that says how much game time has passed. [`Schedule::run_for`](crate::Schedule::run_for)
 /// inserts and advances it. It reads no real clock. Register it to save and roll back the fixed steps
 /// with the world. Each method is O(1), or O(log fixed steps).
@@ -12,7 +14,7 @@ pub struct Time {
     frame: Moment,
     /// That of the innermost fixed step that is running.
     step: Option<Moment>,
-    fixed: BTreeMap<String, FixedClock>,
+    fixed: BTreeMap<String, Owned<FixedClock>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,7 +56,8 @@ impl Time {
     /// How far the frame is past the last step of the fixed schedule of this name, from 0 to 1 step. Use
     /// it to interpolate. It is `None` until that schedule has had its turn.
     pub fn overstep(&self, schedule: &str) -> Option<f32> {
-        self.fixed.get(schedule).map(|clock| clock.owed.div_duration_f32(clock.own.delta))
+        let clock = &self.fixed.get(schedule)?.value;
+        Some(clock.owed.div_duration_f32(clock.own.delta))
     }
 
     #[inline]
@@ -67,10 +70,11 @@ impl Time {
             (Moment { delta, elapsed: self.frame.elapsed.saturating_add(delta) }, None);
     }
 
-    /// How many steps a fixed schedule must take now. Time beyond `most` steps is dropped.
-    pub(crate) fn steps_due(&mut self, schedule: &str, step: Duration, most: u32) -> u32 {
+    /// How many steps a fixed schedule must take now. Time beyond `most` steps is dropped. It panics if
+    /// the name is another's.
+    pub(crate) fn steps_due(&mut self, name: &StateName, step: Duration, most: u32) -> u32 {
         let now = self.now();
-        let clock = self.clock(schedule);
+        let clock = self.clock(&name.text).claim(name).unwrap_or_else(|| name.refuse());
         if std::mem::replace(&mut clock.seen, now.elapsed) != now.elapsed {
             clock.owed = clock.owed.saturating_add(now.delta);
         }
@@ -83,7 +87,7 @@ impl Time {
 
     /// Begins one step, and returns what to pass to [`end_step`](Self::end_step).
     pub(crate) fn begin_step(&mut self, schedule: &str, step: Duration) -> Option<Moment> {
-        let clock = self.clock(schedule);
+        let clock = &mut self.clock(schedule).value;
         clock.owed = clock.owed.saturating_sub(step);
         clock.own = Moment { delta: step, elapsed: clock.own.elapsed.saturating_add(step) };
         let own = clock.own;
@@ -94,9 +98,9 @@ impl Time {
         self.step = outer;
     }
 
-    fn clock(&mut self, schedule: &str) -> &mut FixedClock {
+    fn clock(&mut self, schedule: &str) -> &mut Owned<FixedClock> {
         if !self.fixed.contains_key(schedule) {
-            self.fixed.insert(schedule.to_owned(), FixedClock::default());
+            self.fixed.insert(schedule.to_owned(), Owned::default());
         }
         self.fixed.get_mut(schedule).expect("it was just inserted")
     }

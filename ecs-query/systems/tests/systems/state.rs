@@ -99,3 +99,51 @@ fn saved_messages_and_locals_migrate() {
         loaded.resource::<Locals<i64>>().iter().eq([("fixed/speak", &1), ("fixed/speak/2", &100)])
     );
 }
+
+#[test]
+fn different_systems_under_one_name_are_refused_and_leave_the_first_its_state() {
+    fn count(mut runs: Local<u32>, mut log: ResMut<Log>) {
+        *runs += 1;
+        note(&mut log, *runs);
+    }
+    fn listen(mut numbers: Reader<u32>, mut log: ResMut<Log>) {
+        note(&mut log, numbers.read());
+    }
+    fn stepping<S>(system: impl IntoSystem<S>) -> System {
+        let mut fixed = schedule("fixed");
+        fixed.add(system);
+        fixed.every(FRAME)
+    }
+    let cases = [
+        (
+            count.into_system(),
+            (|mut runs: Local<u32>| *runs = 9).named("count"),
+            "frame/count",
+            "2",
+        ),
+        (
+            listen.into_system(),
+            (|mut all: Reader<u32>| _ = all.read()).named("listen"),
+            "frame/listen",
+            "[7]",
+        ),
+        (stepping(count), stepping(|| {}), "fixed", "2"),
+    ];
+    for (own, other, name, next) in cases {
+        let (mut world, mut first, mut second) = (world(), schedule("frame"), schedule("frame"));
+        play(first.add(own), &mut world, 1);
+        Messages::of(&mut world).write(7u32);
+        let error = second.add(other).run(&mut world).unwrap_err().to_string();
+        assert!(error.contains(&format!("keeps state under the name {name:?}")), "{error}");
+        assert_eq!(play(&mut first, &mut world, 1), [next]);
+        drop(first);
+        second.run(&mut world).unwrap();
+    }
+}
+
+#[test]
+fn a_schedule_that_is_built_again_carries_on_while_the_old_one_exists() {
+    let (mut alone, mut shared, mut twins) = (world(), world(), [game(), game()]);
+    let in_turn: Log = (0..9).flat_map(|at| play(&mut twins[at % 2], &mut shared, 1)).collect();
+    assert_eq!(in_turn, play(&mut game(), &mut alone, 9));
+}
