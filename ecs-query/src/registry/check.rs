@@ -94,8 +94,7 @@ impl Registry {
         let can_clone = is_link || self.cloning(key, "", || true).is_ok();
         match purpose {
             #[cfg(feature = "serde")]
-            Purpose::Saves => (self.entries.get(&key))
-                .is_some_and(|entry| !matches!(entry.saving, super::Handling::Unknown)),
+            Purpose::Saves => self.has_saving_rule(key),
             Purpose::Checkpoints => can_clone || self.leaves_alone(key),
             Purpose::Clones => can_clone,
         }

@@ -267,6 +267,12 @@ impl Registry {
         self.entries.get(&key).is_some_and(|entry| entry.is_always_copied)
     }
 
+    /// Whether a type is registered for saves, or to be left out of them.
+    #[cfg(feature = "serde")]
+    pub(crate) fn has_saving_rule(&self, key: Key) -> bool {
+        self.entries.get(&key).is_some_and(|entry| !matches!(entry.saving, Handling::Unknown))
+    }
+
     /// Whether a type is registered with `not_cloned`.
     pub(crate) fn leaves_out_of_clones(&self, key: Key) -> bool {
         self.entries.get(&key).is_some_and(|entry| matches!(entry.cloning, Handling::LeaveOut))

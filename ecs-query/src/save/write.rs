@@ -105,7 +105,7 @@ fn encode_chosen_resources<'a>(
 ) -> Result<Vec<(&'a SavedType, Vec<u8>)>, SaveError> {
     let mut resources = Vec::new();
     for (&key, resource) in &world.resources {
-        if key.is::<Commands>() && !registry.entries.contains_key(&key) {
+        if key.is::<Commands>() && !registry.has_saving_rule(key) {
             check_applied(resource)?;
         } else if let Some(format) = format_of(registry, key, resource.name(), || true)?
             && is_chosen(key)

@@ -115,6 +115,9 @@ fn a_save_refuses_unapplied_commands_and_a_load_drops_them() {
     assert!(matches!(refusal, Err(ecs_query::SaveError::World(Error::Unapplied))));
     world.apply_commands();
     world.save(&mut bytes, &registry).unwrap();
+    world
+        .save(&mut Vec::new(), Registry::new().saved::<u32>("number", 1).not_cloned::<Commands>())
+        .unwrap();
     world.resource_mut::<Commands>().despawn(eid(2));
     world.restore_from(World::load(&bytes[..], &registry).unwrap(), &registry);
     assert!(world.resource::<Commands>().is_empty() && world.checkpoint(&registry).is_ok());
