@@ -10,6 +10,8 @@ pub use crate::bundle::{BufferedMut, ComponentBuffer, FlatBundle, field};
 #[cfg(all(feature = "serde", not(target_family = "wasm")))]
 pub use crate::save::system::{link_chain, sync, sync_name, take_over};
 pub use crate::store::StoreHandle;
+#[cfg(feature = "derive")]
+pub use {crate::types::DerivedBundle, inventory::submit};
 
 use crate::error::Error;
 use crate::store::DynMut;

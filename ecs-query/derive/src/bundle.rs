@@ -1,6 +1,6 @@
 //! `#[derive(Bundle)]`: turns each field into a bundle, and joins those.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{DeriveInput, Error, Result, parse_quote};
@@ -32,6 +32,9 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     }
 
     let (name, joined) = (&input.ident, join(&parts, &library));
+    // With the macro's own span, no lint points at the user's struct a second time.
+    let mut stand_in = name.clone();
+    stand_in.set_span(Span::call_site());
     let (parameters, arguments, bounds) = generics.split_for_impl();
     Ok(quote! {
         #[automatically_derived]
@@ -44,6 +47,12 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
                 #library::Bundle::into_flat(#joined)
             }
         }
+
+        #[cfg(not(target_family = "wasm"))]
+        const _: () = {
+            enum #stand_in {}
+            #library::raw::submit!(#library::raw::DerivedBundle(::core::any::type_name::<#stand_in>));
+        };
     })
 }
 

@@ -44,7 +44,8 @@ use syn::{DeriveInput, Error, parse_macro_input};
 /// assert!(world.has::<Health>(orc) && world.has::<&str>(orc) && !world.has::<Chief>(orc));
 /// ```
 ///
-/// Join it to other components with `and`. Inside a tuple, the struct would be one component.
+/// Join it to other components with `and`. The struct is no component itself, so a call panics if
+/// it is inside a tuple.
 ///
 /// If `ecs_query` has another name in your crate, add `#[ecs(crate = other_name)]` to the struct.
 #[proc_macro_derive(Bundle, attributes(ecs))]

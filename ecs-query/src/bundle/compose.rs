@@ -9,7 +9,11 @@ use crate::types::Component;
 /// [`and_maybe`](Self::and_maybe). The derive needs the `derive` feature.
 ///
 /// One component is written `(value,)`. Whatever is inside a tuple is a single component, even
-/// another tuple, an `Option` or a struct that derives `Bundle`. Join those with `and`.
+/// another tuple or an `Option`. Join bundles with `and`.
+///
+/// A struct that derives `Bundle` is no component, although it can be a resource or a message. A query
+/// for it and a `remove` of it panic. So does a call that gets it inside a tuple, after it has dropped the
+/// struct and stored the rest. On WebAssembly, that is not checked.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a bundle: if its fields are components, add `#[derive(Bundle)]` to it",
     label = "expected a struct with `#[derive(Bundle)]`, or a tuple of up to 12 components",

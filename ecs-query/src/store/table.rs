@@ -14,7 +14,9 @@ use ecs_core::raw::Bits;
 
 use super::follow::FollowerRegistry;
 use super::{Store, Usage};
-use crate::types::{Component, ComponentId, Descriptor, Despawning, Key, KeyMap, Role};
+use crate::types::{
+    Component, ComponentId, Descriptor, Despawning, Key, KeyMap, Role, check_against_bundle,
+};
 
 /// The length of the array of guesses. Types whose hashes collide in it use the map instead. With
 /// 200 types, one in six does.
@@ -154,10 +156,12 @@ impl Stores {
         known.or_else(|| late().filter(|store| store.descriptor.key() == key))
     }
 
-    /// Makes a late store.
+    /// Makes a late store. It panics for a struct that derives `Bundle`.
     #[cold]
     pub(super) fn make_late(&self, describe: fn() -> Descriptor) -> &Store {
-        self.store_for(&describe())
+        let descriptor = describe();
+        check_against_bundle(descriptor.name());
+        self.store_for(&descriptor)
     }
 
     /// The store of a type, which is made if need be, even while the table is shared.
@@ -259,7 +263,15 @@ impl Stores {
         self.guess::<T>().unwrap_or_else(|| self.search_id(Key::of::<T>(), Descriptor::of::<T>))
     }
 
-    /// The store of `T`, which is made if need be.
+    /// As [`id`](Self::id), for a type that the user removes. It panics in place of making a store for a
+    /// struct that derives `Bundle`.
+    #[inline]
+    pub(crate) fn removed_id<T: Component>(&mut self) -> ComponentId {
+        self.store_mut::<T>();
+        self.id::<T>()
+    }
+
+    /// The store at [`removed_id`](Self::removed_id).
     #[inline]
     pub(super) fn store_mut<T: Component>(&mut self) -> &mut Store {
         match self.guess::<T>() {
@@ -271,7 +283,10 @@ impl Stores {
     #[cold]
     #[inline(never)]
     fn search_mut(&mut self, key: Key, describe: fn() -> Descriptor) -> &mut Store {
-        let id = self.search_id(key, describe);
+        let id = self.ids.get(&key).copied().unwrap_or_else(|| {
+            check_against_bundle(describe().name());
+            self.register(&describe())
+        });
         self.at_mut(id)
     }
 
@@ -294,6 +309,7 @@ impl Stores {
     #[cold]
     fn list(&mut self, id: ComponentId) {
         self.count_as_used(id);
+        self.note_if_bundle(id);
         self.at_mut(id).usage = Usage::Listed;
         self.used.push(id);
         if self.at(id).pool.needs_drop() {
@@ -307,6 +323,15 @@ impl Stores {
             self.at_mut(id).usage = Usage::Emptied;
             self.first_uses += 1;
         }
+    }
+
+    /// Takes an empty store off the list, and makes it count as never used.
+    pub(crate) fn count_as_unused(&mut self, id: ComponentId) {
+        let store = self.at_mut(id);
+        assert!(store.is_empty());
+        store.usage = Usage::Never;
+        self.used.retain(|&listed| listed != id);
+        self.dropping.retain(|&listed| listed != id);
     }
 
     /// Rises when a type is first used. Whether another type is [misspelt](Self::check_spelling) can

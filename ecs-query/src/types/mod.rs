@@ -3,10 +3,12 @@
 //! - `key.rs` identifies a type, and `descriptor.rs` has what a store needs to know about it.
 //! - `dyn_type.rs` is a type as a run-time value, and `record.rs` has the fields of such types.
 //! - `link.rs` and `tags.rs` have the components that the library itself defines.
-//! - `spelling.rs` catches mistakes such as `get::<&T>`.
+//! - `spelling.rs` catches mistakes such as `get::<&T>`, and `derived.rs` a bundle that is used as a
+//!   component.
 //! - `cause.rs` and `eid_map.rs` have small public types that several layers above share.
 
 mod cause;
+mod derived;
 mod descriptor;
 mod dyn_type;
 mod eid_map;
@@ -17,6 +19,9 @@ mod spelling;
 mod tags;
 
 pub use cause::{Cause, Origin};
+#[cfg(feature = "derive")]
+pub use derived::DerivedBundle;
+pub(crate) use derived::{check_against_bundle, is_derived_bundle};
 pub(crate) use descriptor::{ByteAccess, Companions, ComponentId, Descriptor, GroupOf, Role};
 pub use dyn_type::{DynType, TypeKind};
 pub(crate) use dyn_type::{Opaque, TypeStructure};

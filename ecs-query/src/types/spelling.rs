@@ -103,7 +103,7 @@ fn elements(list: &str) -> Vec<&str> {
 }
 
 /// `Vec<Item>` for `alloc::vec::Vec<game::Item>`.
-fn without_paths(name: &str) -> String {
+pub(super) fn without_paths(name: &str) -> String {
     let ends_path = |next: char| !next.is_alphanumeric() && !"_:{}".contains(next);
     name.split_inclusive(ends_path).filter_map(|path| path.rsplit("::").next()).collect()
 }

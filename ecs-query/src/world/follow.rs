@@ -14,6 +14,7 @@
 //! 2. `on_add` and `on_replace` hooks run.
 //! 3. The entities join the groups that their values give.
 //! 4. The sources of links to dead targets are despawned or unlinked.
+//! 5. A struct that derives `Bundle` and was stored as a component is dropped, with a panic.
 //!
 //! Only then does the call apply the commands that hooks have recorded, and resume any panic that
 //! it has caught. Hooks get only `&World`, so no index changes while they run.
@@ -23,7 +24,7 @@ use ecs_core::raw::{Bits, Panics};
 use super::World;
 use super::hooks::Event;
 use crate::store::{Indexes, Reverted};
-use crate::types::{Cause, ComponentId, Origin};
+use crate::types::{Cause, ComponentId, Origin, check_against_bundle};
 
 /// # Ending a call
 impl World {
@@ -89,6 +90,21 @@ impl World {
         if !orphans.is_empty() {
             self.settle_orphans(&orphans, panics);
         }
+        while let Some(id) = self.stores.take_misplaced_bundle() {
+            self.refuse_bundle(id, panics);
+        }
+    }
+
+    /// Drops the values of a struct that derives `Bundle` and was stored as a component, and panics if
+    /// there were any.
+    #[cold]
+    fn refuse_bundle(&mut self, id: ComponentId, panics: &mut Panics) {
+        let store = self.stores.at(id);
+        if !store.is_empty() {
+            panics.run(|| check_against_bundle(store.descriptor().name()));
+        }
+        self.erase_followed(id, Indexes::All, panics);
+        self.stores.count_as_unused(id);
     }
 }
 

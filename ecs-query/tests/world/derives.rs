@@ -1,10 +1,12 @@
 //! `#[derive(Bundle)]` and `#[derive(Term)]`.
 #![forbid(unsafe_code)]
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use ecs_query::{
-    Bundle, Changed, Commands, Eid, EntityBuilder, Error, Flag, Has, Kept, Mut, Term, World,
+    Bundle, Changed, Commands, Eid, EntityBuilder, Error, Flag, Has, Kept, Mut, Purpose, Registry,
+    Term, World,
 };
 
 use crate::probe::{Blue, Red};
@@ -175,4 +177,81 @@ fn structs_may_have_more_fields_than_a_tuple_and_another_path_to_the_library() {
         };
     }
     wide!(1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+}
+
+#[test]
+fn a_bundle_that_is_used_as_a_component_is_refused_each_time() {
+    #[derive(Bundle)]
+    struct Holder<T>(T);
+    #[derive(Bundle)]
+    struct Tags(Red, Blue);
+
+    type Case = fn(&mut World, Eid, Arc<()>);
+    let cases: [Case; 13] = [
+        |w, _, held| _ = w.spawn((Holder(held), 1u8)),
+        |w, _, _| _ = w.spawn_in(3, (Tags(Red, Blue), 1u8)),
+        |w, _, held| _ = w.spawn_batch((0..3000).map(|_| (1u8, Holder(held.clone())))),
+        |w, _, _| _ = w.spawn_batch((0..3).map(|_| (Tags(Red, Blue),))),
+        |w, _, _| _ = w.spawn(Holder(body(1))),
+        |w, eid, _| _ = w.insert(eid, (orc(1, true),)),
+        |w, _, held| {
+            let mut builder = EntityBuilder::new();
+            builder.add(Holder(held));
+            w.spawn(builder);
+        },
+        |w, _, held| {
+            let mut commands = Commands::new();
+            commands.spawn((Holder(held),));
+            commands.apply(w);
+        },
+        |w, _, _| _ = w.query::<&Body>(),
+        |w, _, _| _ = w.query::<Eid>().without::<Tags>(),
+        |w, eid, _| _ = w.remove::<Body>(eid),
+        |w, _, _| w.remove_all::<Tags>(),
+        |w, eid, _| {
+            let mut commands = Commands::new();
+            commands.remove::<Body>(eid);
+            commands.apply(w);
+        },
+    ];
+    for (at, case) in cases.into_iter().enumerate() {
+        for is_followed in [false, true] {
+            let (mut world, held) = (World::new(), Arc::new(()));
+            let _watcher = is_followed.then(|| world.watch::<u8>());
+            let eid = world.spawn((1u8,));
+            for _ in 0..3 {
+                let outcome =
+                    catch_unwind(AssertUnwindSafe(|| case(&mut world, eid, held.clone())));
+                let message = outcome.err().and_then(|panic| panic.downcast::<String>().ok());
+                assert!(message.is_some_and(|text| text.contains("derives `Bundle`")), "case {at}");
+                assert_eq!(Arc::strong_count(&held), 1, "case {at}");
+                world.spawn(body(1).and((2u8,)));
+                world.update();
+            }
+            let mut registry = Registry::new();
+            registry.cloned::<u8>().cloned::<u32>().cloned::<f32>().cloned::<i8>();
+            assert!(world.checkpoint(&registry).is_ok(), "case {at}");
+        }
+    }
+}
+
+#[test]
+fn a_bundle_can_be_a_resource_or_be_inside_a_component() {
+    #[derive(Bundle, Clone)]
+    struct Prefab(u8);
+    mod other {
+        #[derive(Clone)]
+        pub(super) struct Prefab;
+    }
+
+    let (mut world, mut registry) = (World::new(), Registry::new());
+    registry.cloned::<Prefab>().cloned::<Vec<Prefab>>().cloned::<other::Prefab>().cloned::<u8>();
+    world.insert_resource(Prefab(1));
+    let before = world.checkpoint(&registry).unwrap();
+    world.spawn((vec![Prefab(2)], other::Prefab));
+    let mut clone = world.try_clone(&registry).unwrap();
+    clone.spawn(Prefab(3));
+    world.rollback(&before, &registry).unwrap();
+    assert_eq!((clone.len(), world.len()), (2, 0));
+    assert_eq!(registry.check(&world, &[Purpose::Clones]), Ok(()));
 }
