@@ -37,6 +37,21 @@ fn a_query_is_known_to_be_empty_until_anything_could_match() {
 }
 
 #[test]
+fn types_that_never_meet_stay_known_as_empty_while_other_kinds_come_and_go() {
+    let (mut world, mut kept) = (numbered(5000), Kept::<(&u32, &u8)>::new().with::<Red>());
+    world.insert(eid(4000), (1u8,)).unwrap();
+    (1..=5000).step_by(2).for_each(|n| world.insert(eid(n), (Red,)).unwrap());
+    assert!(settles(&mut kept, &mut world));
+    for n in 1..50 {
+        world.spawn((7u32,));
+        world.despawn(eid(2 * n)).unwrap();
+        assert!(kept.is_known_empty(&world));
+    }
+    world.query::<Flag<Red>>().among([eid(4000)]).for_each(|red| red.set());
+    assert!(!kept.is_known_empty(&world) && kept.on(&world).count() == 1);
+}
+
+#[test]
 fn a_change_to_a_group_is_never_missed() {
     let (mut world, mut kept) = (numbered(100), Kept::<&u32>::new().in_groups([7]));
     settles(&mut kept, &mut world);

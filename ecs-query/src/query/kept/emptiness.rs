@@ -1,17 +1,28 @@
-//! Telling that a kept query has no match, without opening it.
+//! Telling that a kept query has no match, without opening it. There are two proofs:
+//!
+//! - Two required stores share no index. An empty store is such a pair by itself. This is the quicker
+//!   one to check, and it outlasts the spawns and despawns of other kinds.
+//! - The last run found nothing, and neither the live set nor any of the query's stores has changed since.
+//!
+//! No version falls, so nothing has changed while a sum of versions stays the same.
 
 use smallvec::SmallVec;
 
 use crate::query::footprint::{Footprint, Use};
+use crate::store::Store;
 use crate::types::ComponentId;
 use crate::world::World;
+
+/// A search for a disjoint pair can cost a few times as much as opening the query. So it is repeated only
+/// after this many openings.
+const OPENS_PER_SEARCH: u64 = 32;
 
 /// The stores that decide a query's matches in one world, and what shows that there are none.
 ///
 /// `opens` is always how many times the query has been opened.
 #[derive(Default)]
 pub(super) struct Emptiness {
-    proof: Proof,
+    disjoint: Option<DisjointPair>,
     /// The world's epoch and its count of [first uses](crate::store::Stores::first_uses).
     stamp: (u64, u32),
     /// `opens` when the stamp was set, or `None` if it means nothing. The query must be opened once
@@ -19,19 +30,16 @@ pub(super) struct Emptiness {
     stamped_at: Option<u64>,
     /// Each with whether a match must have the type.
     stores: SmallVec<[(ComponentId, bool); 4]>,
-    /// The sum of the versions, and `opens` when that sum was first seen.
+    /// The sum of all the versions, and `opens` when that sum was first seen.
     seen: Option<(u64, u64)>,
+    /// The least `opens` at which a disjoint pair is searched for again.
+    next_search: u64,
 }
 
-/// Under the stamp, nothing matches...
-#[derive(Clone, Copy, Default)]
-enum Proof {
-    #[default]
-    None,
-    /// ...while this store is empty.
-    Lacks(ComponentId),
-    /// ...while the versions have this sum.
-    Versions(u64),
+/// Two stores that shared no index when their [`version_of_pair`] was `version`.
+struct DisjointPair {
+    ids: [ComponentId; 2],
+    version: u64,
 }
 
 #[inline(always)]
@@ -39,41 +47,70 @@ fn stamp_of(world: &World) -> (u64, u32) {
     (world.entities.epoch(), world.stores.first_uses())
 }
 
+#[inline(always)]
+fn version_of_pair(world: &World, ids: [ComponentId; 2]) -> u64 {
+    let (a, b) = (world.stores.at(ids[0]).version(), world.stores.at(ids[1]).version());
+    a.wrapping_add(b).wrapping_add(world.stores.first_uses().into())
+}
+
+/// Whether an index is in both stores. Dead ones count, since they may come back with their values.
+fn meet(a: &Store, b: &Store) -> bool {
+    let mut from = 0;
+    while let Some(at) = a.next_word(from).and_then(|at| b.next_word(at)) {
+        if a.word(at) & b.word(at) != 0 {
+            return true;
+        }
+        from = at + 1;
+    }
+    false
+}
+
 impl Emptiness {
-    /// Whether the last proof still holds.
+    /// Whether the pair that was found last is still disjoint.
     #[inline(always)]
-    pub(super) fn is_proven(&self, world: &World) -> bool {
-        match self.proof {
-            Proof::None => false,
-            Proof::Lacks(id) => self.stamp == stamp_of(world) && world.stores.at(id).is_empty(),
-            Proof::Versions(sum) => self.stamp == stamp_of(world) && self.version(world) == sum,
+    pub(super) fn has_disjoint_pair(&self, world: &World) -> bool {
+        let Some(DisjointPair { ids, version }) = self.disjoint else { return false };
+        self.stamp.0 == world.entities.epoch() && version_of_pair(world, ids) == version
+    }
+
+    /// Looks for either proof, and returns whether there is one. `found_none` says that nothing matched
+    /// when the query was last opened, which was on `world`, and that only stores decide its matches.
+    pub(super) fn prove(&mut self, world: &World, opens: u64, found_none: bool) -> bool {
+        if self.stamped_at == Some(opens) {
+            return false;
+        }
+        let may_search = found_none && opens >= self.next_search;
+        if may_search {
+            self.next_search = opens + OPENS_PER_SEARCH;
+        }
+        self.disjoint = self.find_pair(world, may_search);
+        self.disjoint.is_some() || found_none && self.is_unchanged(world, opens)
+    }
+
+    /// Finds a required store that is empty, or else two that are disjoint if it `may_search`.
+    fn find_pair(&self, world: &World, may_search: bool) -> Option<DisjointPair> {
+        let required =
+            || self.stores.iter().filter_map(|&(id, is_required)| is_required.then_some(id));
+        let confirm = |ids @ [a, b]: [ComponentId; 2]| {
+            // The versions are read first, so that a tag which another thread sets is not missed.
+            let version = version_of_pair(world, ids);
+            (!meet(world.stores.at(a), world.stores.at(b))).then_some(DisjointPair { ids, version })
+        };
+        match required().find(|&id| world.stores.at(id).is_empty()) {
+            Some(empty) => confirm([empty; 2]),
+            None if may_search => {
+                required().find_map(|a| required().filter(|&b| a < b).find_map(|b| confirm([a, b])))
+            }
+            None => None,
         }
     }
 
-    #[inline(always)]
-    fn version(&self, world: &World) -> u64 {
+    /// Whether all the versions are as they were before the last opening.
+    fn is_unchanged(&mut self, world: &World, opens: u64) -> bool {
         let versions = self.stores.iter().map(|&(id, _)| world.stores.at(id).version());
-        versions.fold(world.space().live().version(), u64::wrapping_add)
-    }
-
-    /// Looks for a new proof, and returns whether there is one. `found_none` says that nothing matched
-    /// when the query was last opened, which was on `world`, and that only stores decide its matches.
-    pub(super) fn prove(&mut self, world: &World, opens: u64, found_none: bool) -> bool {
-        let is_lacking = |&&(id, is_required): &&_| is_required && world.stores.at(id).is_empty();
-        self.proof = match self.stores.iter().find(is_lacking) {
-            _ if self.stamped_at == Some(opens) => Proof::None,
-            Some(&(id, _)) => Proof::Lacks(id),
-            // No version falls, so nothing has changed if the sum is as it was before that opening.
-            None if found_none => match (self.version(world), self.seen) {
-                (sum, Some((seen, then))) if sum == seen && opens > then => Proof::Versions(sum),
-                (sum, _) => {
-                    self.seen = Some((sum, opens));
-                    Proof::None
-                }
-            },
-            None => Proof::None,
-        };
-        !matches!(self.proof, Proof::None)
+        let sum = versions.fold(world.space().live().version(), u64::wrapping_add);
+        self.seen.take_if(|(seen, _)| *seen != sum);
+        opens > self.seen.get_or_insert((sum, opens)).1
     }
 
     pub(super) fn is_for(&self, world: &World) -> bool {

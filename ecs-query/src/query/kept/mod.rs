@@ -123,11 +123,12 @@ impl<Q: Term> Kept<Q> {
     }
 
     /// Whether it is plain from what the query remembers that nothing matches. If so, there is no need
-    /// to open it. `false` says nothing. It borrows nothing, and takes about a nanosecond for each term
-    /// and filter.
+    /// to open it. `false` says nothing. It borrows nothing, and takes a few nanoseconds. At most once
+    /// in 32 runs without a match, it also compares the entities of the required types, 64 at a time.
     ///
-    /// That is plain if no entity has a type that the query requires, or if the last runs found no
-    /// match and [nothing has changed](Self::on). Either can take a run or two to be noticed.
+    /// That is plain if no entity has a type that the query requires, or has two such types together.
+    /// It is also plain if the last runs found no match and [nothing has changed](Self::on). Each can
+    /// take some runs to be noticed.
     #[inline(always)]
     pub fn is_known_empty(&mut self, world: &World) -> bool {
         self.kept.is_known_empty(world, Q::describe)

@@ -147,9 +147,9 @@ impl KeptState {
 
     #[inline(always)]
     pub(super) fn is_known_empty(&mut self, world: &World, describe_terms: DescribeTerms) -> bool {
-        // A query that had matches last time is not worth a look.
-        self.plan.count() == 0
-            && (self.emptiness.is_proven(world) || self.prove_empty(world, describe_terms))
+        // For a query that had matches last time, a new proof is not worth a look.
+        self.emptiness.has_disjoint_pair(world)
+            || self.plan.count() == 0 && self.prove_empty(world, describe_terms)
     }
 
     #[inline(never)]
