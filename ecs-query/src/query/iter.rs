@@ -85,14 +85,16 @@ impl<'q, 'w> BatchSource<'q, 'w> {
         }
     }
 
+    // Testing for a source in here keeps a second way out of the user's loop, which costs it registers.
     #[inline(never)]
-    fn next_batch(&mut self) -> Option<&Batch> {
+    fn next_batch(source: Option<&mut Self>) -> Option<&Batch> {
+        let BatchSource { plan, join, walk, ahead, .. } = source?;
         // SAFETY: the walk always gets the same matches, which live as long as it does. It is in a
         // box, and so does not move.
-        let batch = unsafe { self.walk.next(either(self.plan, &self.join)) };
-        match (&mut self.ahead, batch) {
+        let batch = unsafe { walk.next(either(*plan, join)) };
+        match (&mut *ahead, batch) {
             (Some(ahead), Some(batch)) => ahead.record(batch),
-            (Some(_), None) => self.ahead = None,
+            (Some(_), None) => *ahead = None,
             (None, _) => {}
         }
         batch
@@ -170,8 +172,8 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     fn refill(&mut self) -> Option<()> {
-        let batch = self.source.as_mut()?.next_batch()?;
-        // SAFETY: there is a source.
+        let batch = BatchSource::next_batch(self.source.as_deref_mut())?;
+        // SAFETY: the batch came from a source, so there is a state.
         let is_marked = Q::is_tracked(unsafe { self.state.assume_init() });
         let (form, end) = (batch.form(), batch.positions().end);
         let end_as = |other| if form == other && !is_marked { end } else { 0 };

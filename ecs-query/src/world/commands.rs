@@ -105,7 +105,8 @@ enum Command {
 }
 
 impl Command {
-    #[inline]
+    // It has two callers, and a call for each command would add a tenth to its cost.
+    #[inline(always)]
     fn apply(self, position: usize, world: &mut World, applied: &mut Applied) {
         let outcome = match self {
             Command::Inline(run, target, groups) => {
