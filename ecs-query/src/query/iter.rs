@@ -3,7 +3,7 @@
 
 use std::fmt;
 use std::iter::FusedIterator;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Range;
 
 use ecs_core::raw::{Batch, BatchForm, Join, JoinPlan, Locations, Matches, Set, Walk};
@@ -39,8 +39,9 @@ pub struct Iter<'q, 'w, Q: Term> {
     /// that in the other steps would halve their speed.
     marked_end: usize,
     form: BatchForm,
-    /// Boxed, so that the other fields can stay in registers. Without one, there is no batch.
-    source: Option<Box<BatchSource<'q, 'w>>>,
+    /// Boxed, so that the other fields can stay in registers. Without one, there is no batch. It is
+    /// dropped by hand, since a destructor that is too long to inline would keep them in memory too.
+    source: ManuallyDrop<Option<Box<BatchSource<'q, 'w>>>>,
 }
 
 /// Produces the batches of an iterator.
@@ -85,16 +86,14 @@ impl<'q, 'w> BatchSource<'q, 'w> {
         }
     }
 
-    // Testing for a source in here keeps a second way out of the user's loop, which costs it registers.
     #[inline(never)]
-    fn next_batch(source: Option<&mut Self>) -> Option<&Batch> {
-        let BatchSource { plan, join, walk, ahead, .. } = source?;
+    fn next_batch(&mut self) -> Option<&Batch> {
         // SAFETY: the walk always gets the same matches, which live as long as it does. It is in a
         // box, and so does not move.
-        let batch = unsafe { walk.next(either(*plan, join)) };
-        match (&mut *ahead, batch) {
+        let batch = unsafe { self.walk.next(either(self.plan, &self.join)) };
+        match (&mut self.ahead, batch) {
             (Some(ahead), Some(batch)) => ahead.record(batch),
-            (Some(_), None) => *ahead = None,
+            (Some(_), None) => self.ahead = None,
             (None, _) => {}
         }
         batch
@@ -113,11 +112,15 @@ impl<'q, 'w> BatchSource<'q, 'w> {
         true
     }
 
-    /// Clears what was recorded ahead, when the iterator is dropped at position `at` of the batch.
-    #[cold]
-    fn stop(&mut self, at: usize) {
-        let first = self.remaining(at).start;
-        self.ahead.take().into_iter().for_each(|mut ahead| ahead.take_back(first));
+    /// Clears what was recorded ahead and frees the source, when the iterator is dropped at position `at`
+    /// of the batch.
+    #[inline(never)]
+    fn finish(source: Option<Box<Self>>, at: usize) {
+        if let Some(mut source) = source
+            && let Some(mut ahead) = source.ahead.take()
+        {
+            ahead.take_back(source.remaining(at).start);
+        }
     }
 
     /// The range of indexes that holds all the matches from position `at` of the batch on.
@@ -140,7 +143,7 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
         let state = Q::take_recorders(query.state, &mut |recorder| source.record_ahead(recorder));
         let mut items = Iter::default();
         (items.state, items.full_state) = (MaybeUninit::new(state), MaybeUninit::new(query.state));
-        items.source = Some(source);
+        *items.source = Some(source);
         items
     }
 
@@ -172,8 +175,8 @@ impl<'q, 'w: 'q, Q: Term> Iter<'q, 'w, Q> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     fn refill(&mut self) -> Option<()> {
-        let batch = BatchSource::next_batch(self.source.as_deref_mut())?;
-        // SAFETY: the batch came from a source, so there is a state.
+        let batch = self.source.as_mut()?.next_batch()?;
+        // SAFETY: there is a source.
         let is_marked = Q::is_tracked(unsafe { self.state.assume_init() });
         let (form, end) = (batch.form(), batch.positions().end);
         let end_as = |other| if form == other && !is_marked { end } else { 0 };
@@ -221,7 +224,7 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
     #[inline]
     fn fold<A, F: FnMut(A, Self::Item) -> A>(mut self, init: A, mut visit: F) -> A {
         // The pass records all the remaining matches itself.
-        let Iter { full_state: state, at, source: Some(ref mut source), .. } = self else {
+        let (state, at, Some(source)) = (self.full_state, self.at, &mut *self.source) else {
             return init;
         };
         source.ahead = None;
@@ -242,9 +245,7 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
 impl<Q: Term> Drop for Iter<'_, '_, Q> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(source) = self.source.as_mut().filter(|source| source.ahead.is_some()) {
-            source.stop(self.at);
-        }
+        BatchSource::finish(self.source.take(), self.at);
     }
 }
 
@@ -263,7 +264,7 @@ impl<Q: Term> Default for Iter<'_, '_, Q> {
             points_end: 0,
             marked_end: 0,
             form: BatchForm::Run,
-            source: None,
+            source: ManuallyDrop::new(None),
         }
     }
 }
