@@ -32,9 +32,7 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     }
 
     let (name, joined) = (&input.ident, join(&parts, &library));
-    // With the macro's own span, no lint points at the user's struct a second time.
-    let mut stand_in = name.clone();
-    stand_in.set_span(Span::call_site());
+    let entry = entry(input, &library);
     let (parameters, arguments, bounds) = generics.split_for_impl();
     Ok(quote! {
         #[automatically_derived]
@@ -49,11 +47,24 @@ pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
         }
 
         #[cfg(not(target_family = "wasm"))]
-        const _: () = {
-            enum #stand_in {}
-            #library::raw::submit!(#library::raw::DerivedBundle(::core::any::type_name::<#stand_in>));
-        };
+        const _: () = { #entry };
     })
+}
+
+/// Adds the struct to the library's list of bundles, which a world refuses as components.
+fn entry(input: &DeriveInput, library: &syn::Path) -> TokenStream {
+    let mut name = input.ident.clone();
+    if input.generics.params.is_empty() {
+        return quote! {
+            #library::raw::submit!(#library::raw::DerivedBundle::Plain(::core::any::TypeId::of::<#name>()));
+        };
+    }
+    // With the macro's own span, no lint points at the user's struct a second time.
+    name.set_span(Span::call_site());
+    quote! {
+        enum #name {}
+        #library::raw::submit!(#library::raw::DerivedBundle::Generic(::core::any::type_name::<#name>));
+    }
 }
 
 /// Joins by halves, so that a large struct does not reach the compiler's recursion limit.

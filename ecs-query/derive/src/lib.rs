@@ -44,8 +44,7 @@ use syn::{DeriveInput, Error, parse_macro_input};
 /// assert!(world.has::<Health>(orc) && world.has::<&str>(orc) && !world.has::<Chief>(orc));
 /// ```
 ///
-/// Join it to other components with `and`. The struct is no component itself, so a call panics if
-/// it is inside a tuple.
+/// Join it to other components with `and`. A bundle is not a component: `spawn((body, Chief))` panics.
 ///
 /// If `ecs_query` has another name in your crate, add `#[ecs(crate = other_name)]` to the struct.
 #[proc_macro_derive(Bundle, attributes(ecs))]

@@ -11,9 +11,9 @@ use crate::types::Component;
 /// One component is written `(value,)`. Whatever is inside a tuple is a single component, even
 /// another tuple or an `Option`. Join bundles with `and`.
 ///
-/// A struct that derives `Bundle` is no component, although it can be a resource or a message. A query
-/// for it and a `remove` of it panic. So does a call that gets it inside a tuple, after it has dropped the
-/// struct and stored the rest. On WebAssembly, that is not checked.
+/// A struct that derives `Bundle` is not a component, although it can be a resource or a message.
+/// `spawn((body, Enemy))` and the like do their work, and then panic. A call that queries, removes,
+/// tracks, hooks or clusters such a struct panics at once. None of this is checked on WebAssembly.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a bundle: if its fields are components, add `#[derive(Bundle)]` to it",
     label = "expected a struct with `#[derive(Bundle)]`, or a tuple of up to 12 components",

@@ -80,7 +80,7 @@ pub use value::{DynMut, DynRef, DynValue};
 pub(crate) use write::NewSlots;
 
 use crate::error::Error;
-use crate::types::Descriptor;
+use crate::types::{Descriptor, is_derived_bundle, refuse_bundle};
 use borrow::BorrowFlag;
 use change_tags::ChangeTags;
 use follow::Followers;
@@ -101,6 +101,8 @@ pub struct Store {
     change_tags: Option<ChangeTags>,
     /// Whether this is the `Added` or `Changed` tag of a tracked type.
     is_change_tag: bool,
+    /// Whether the type derives `Bundle`. Such a store is never guessed, so only cold paths test this.
+    is_bundle: bool,
     usage: Usage,
     followers: OnceLock<Box<Followers>>,
     /// Whether the store has change tags or followers, so that a write need test only this flag.
@@ -128,10 +130,16 @@ impl Store {
             flag,
             change_tags,
             is_change_tag,
+            is_bundle: is_derived_bundle(&descriptor),
             usage,
             followers,
             is_recorded,
         }
+    }
+
+    /// Panics if a type that the user has named as a component derives `Bundle`.
+    fn as_component(&self) -> &Store {
+        if self.is_bundle { refuse_bundle(self.descriptor.name()) } else { self }
     }
 
     #[inline]

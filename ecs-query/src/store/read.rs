@@ -43,13 +43,17 @@ impl Stores {
     }
 
     /// The store of `T`, which is made if there is none. A caller that keeps the store must use
-    /// this and not [`find`](Self::find), or it would miss values that the type gains later.
+    /// this and not [`find`](Self::find), or it would miss values that the type gains later. It
+    /// panics for a struct that derives `Bundle`.
     #[inline]
     pub(crate) fn find_or_make<T: Component>(&self) -> TypedStore<'_, T> {
         #[cold]
         #[inline(never)]
         fn search<T: Component>(stores: &Stores) -> &Store {
-            stores.search(Key::of::<T>()).unwrap_or_else(|| stores.make_late(Descriptor::of::<T>))
+            stores
+                .search(Key::of::<T>())
+                .unwrap_or_else(|| stores.make_late(Descriptor::of::<T>))
+                .as_component()
         }
         let store = self.guess::<T>().map_or_else(|| search::<T>(self), |id| self.at(id));
         TypedStore { store, values: PhantomData }

@@ -14,9 +14,7 @@ use ecs_core::raw::Bits;
 
 use super::follow::FollowerRegistry;
 use super::{Store, Usage};
-use crate::types::{
-    Component, ComponentId, Descriptor, Despawning, Key, KeyMap, Role, check_against_bundle,
-};
+use crate::types::{Component, ComponentId, Descriptor, Despawning, Key, KeyMap, Role};
 
 /// The length of the array of guesses. Types whose hashes collide in it use the map instead. With
 /// 200 types, one in six does.
@@ -62,7 +60,7 @@ impl Stores {
         Stores {
             all: Vec::new(),
             ids: KeyMap::default(),
-            guesses: [0; GUESSES],
+            guesses: [u16::MAX; GUESSES],
             despawning: None,
             late: OnceLock::new(),
             used: Vec::new(),
@@ -156,12 +154,10 @@ impl Stores {
         known.or_else(|| late().filter(|store| store.descriptor.key() == key))
     }
 
-    /// Makes a late store. It panics for a struct that derives `Bundle`.
+    /// Makes a late store.
     #[cold]
     pub(super) fn make_late(&self, describe: fn() -> Descriptor) -> &Store {
-        let descriptor = describe();
-        check_against_bundle(descriptor.name());
-        self.store_for(&descriptor)
+        self.store_for(&describe())
     }
 
     /// The store of a type, which is made if need be, even while the table is shared.
@@ -234,7 +230,7 @@ impl Stores {
         };
         // Only Rust types use the guesses. They gain most from them, since their hashes are
         // constants.
-        let is_free = !key.is_defined() && !guessed.is_some_and(is_taken);
+        let is_free = !key.is_defined() && !store.is_bundle && !guessed.is_some_and(is_taken);
         match u16::try_from(id.position()) {
             Ok(position) if is_free => self.guesses[slot(key)] = position,
             _ => _ = self.ids.insert(key, id),
@@ -257,21 +253,13 @@ impl Stores {
         id
     }
 
-    /// As [`register`](Self::register), for a Rust type.
+    /// As [`register`](Self::register), for a Rust type. It panics for a struct that derives `Bundle`.
     #[inline]
     pub(crate) fn id<T: Component>(&mut self) -> ComponentId {
         self.guess::<T>().unwrap_or_else(|| self.search_id(Key::of::<T>(), Descriptor::of::<T>))
     }
 
-    /// As [`id`](Self::id), for a type that the user removes. It panics in place of making a store for a
-    /// struct that derives `Bundle`.
-    #[inline]
-    pub(crate) fn removed_id<T: Component>(&mut self) -> ComponentId {
-        self.store_mut::<T>();
-        self.id::<T>()
-    }
-
-    /// The store at [`removed_id`](Self::removed_id).
+    /// The store of `T`, which is made if need be.
     #[inline]
     pub(super) fn store_mut<T: Component>(&mut self) -> &mut Store {
         match self.guess::<T>() {
@@ -283,16 +271,36 @@ impl Stores {
     #[cold]
     #[inline(never)]
     fn search_mut(&mut self, key: Key, describe: fn() -> Descriptor) -> &mut Store {
-        let id = self.ids.get(&key).copied().unwrap_or_else(|| {
-            check_against_bundle(describe().name());
-            self.register(&describe())
-        });
+        let id = self.search_id(key, describe);
         self.at_mut(id)
     }
 
     #[cold]
     #[inline(never)]
     fn search_id(&mut self, key: Key, describe: fn() -> Descriptor) -> ComponentId {
+        let id = self.search_or_register(key, describe);
+        self.at(id).as_component();
+        id
+    }
+
+    /// As [`id`](Self::id), for a value that is being stored. A panic now would leave half an entity, so a
+    /// struct that derives `Bundle` is refused only at the end of the call.
+    #[inline]
+    pub(super) fn id_for_value<T: Component>(&mut self) -> ComponentId {
+        #[cold]
+        #[inline(never)]
+        fn search(stores: &mut Stores, key: Key, describe: fn() -> Descriptor) -> ComponentId {
+            let id = stores.search_or_register(key, describe);
+            if stores.at(id).is_bundle {
+                stores.note_stored_bundle(id);
+            }
+            id
+        }
+        self.guess::<T>().unwrap_or_else(|| search(self, Key::of::<T>(), Descriptor::of::<T>))
+    }
+
+    #[inline]
+    fn search_or_register(&mut self, key: Key, describe: fn() -> Descriptor) -> ComponentId {
         self.ids.get(&key).copied().unwrap_or_else(|| self.register(&describe()))
     }
 
@@ -309,7 +317,6 @@ impl Stores {
     #[cold]
     fn list(&mut self, id: ComponentId) {
         self.count_as_used(id);
-        self.note_if_bundle(id);
         self.at_mut(id).usage = Usage::Listed;
         self.used.push(id);
         if self.at(id).pool.needs_drop() {
@@ -323,15 +330,6 @@ impl Stores {
             self.at_mut(id).usage = Usage::Emptied;
             self.first_uses += 1;
         }
-    }
-
-    /// Takes an empty store off the list, and makes it count as never used.
-    pub(crate) fn count_as_unused(&mut self, id: ComponentId) {
-        let store = self.at_mut(id);
-        assert!(store.is_empty());
-        store.usage = Usage::Never;
-        self.used.retain(|&listed| listed != id);
-        self.dropping.retain(|&listed| listed != id);
     }
 
     /// Rises when a type is first used. Whether another type is [misspelt](Self::check_spelling) can

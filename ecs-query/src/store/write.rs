@@ -44,7 +44,7 @@ impl<'a> NewSlots<'a> {
     /// As for [`reserve`](Self::reserve).
     #[inline]
     pub(crate) unsafe fn reserve_for<T: Component>(&mut self) -> *mut T {
-        let id = self.stores.id::<T>();
+        let id = self.stores.id_for_value::<T>();
         // SAFETY: the caller promises to drop `self`, and to count only written slots as filled.
         unsafe { self.reserve(id).cast() }
     }
@@ -162,7 +162,7 @@ impl Stores {
 
     #[inline(never)]
     fn insert_anywhere<T: Component>(&mut self, index: u32, (value,): (T,)) -> Option<T> {
-        let id = self.id::<T>();
+        let id = self.id_for_value::<T>();
         let store = self.listed(id);
         if is_tag::<T>() {
             store.tag.get_mut().insert(index);

@@ -4,43 +4,63 @@
 //! The derive adds to the list before `main` starts. It does not on WebAssembly, where such code can
 //! run again on each call into the module.
 
+use super::Descriptor;
 use super::spelling::without_paths;
 
-/// The entry of one struct. The function gives the name of a stand-in without parameters, which has
-/// the struct's name and is declared beside it, inside a `const _`.
+/// The entry of one struct.
 #[cfg(feature = "derive")]
 #[derive(Debug)]
-pub struct DerivedBundle(pub fn() -> &'static str);
+pub enum DerivedBundle {
+    /// It has no parameters.
+    Plain(std::any::TypeId),
+    /// It has parameters, and so no one id. The function gives the type name of a stand-in without them,
+    /// which has the struct's name and is declared beside it, inside a `const _`.
+    Generic(fn() -> &'static str),
+}
 
 #[cfg(feature = "derive")]
 inventory::collect!(DerivedBundle);
 
-/// Whether the type of this name is a struct that derives `Bundle`, with any arguments.
+/// Whether a type is a struct that derives `Bundle`. O(generic structs that do).
 #[cfg(feature = "derive")]
-pub(crate) fn is_derived_bundle(name: &str) -> bool {
+pub(crate) fn is_derived_bundle(of: &Descriptor) -> bool {
+    use std::any::TypeId;
     use std::sync::LazyLock;
 
-    static PATHS: LazyLock<hashbrown::HashSet<String>> = LazyLock::new(|| {
-        let stand_ins = inventory::iter::<DerivedBundle>().map(|entry| entry.0());
-        let parts = stand_ins.filter_map(|stand_in| stand_in.rsplit_once("::_::"));
-        parts.map(|(scope, name)| format!("{scope}::{name}")).collect()
+    /// The ids of the plain structs, and the names of the generic ones up to their first argument.
+    static ALL: LazyLock<(hashbrown::HashSet<TypeId>, Vec<String>)> = LazyLock::new(|| {
+        let (mut ids, mut starts) = (hashbrown::HashSet::new(), Vec::new());
+        for entry in inventory::iter::<DerivedBundle> {
+            match entry {
+                DerivedBundle::Plain(id) => _ = ids.insert(*id),
+                DerivedBundle::Generic(stand_in) => starts.extend(
+                    stand_in()
+                        .rsplit_once("::_::")
+                        .map(|(scope, name)| format!("{scope}::{name}<")),
+                ),
+            }
+        }
+        (ids, starts)
     });
-    PATHS.contains(name.split_once('<').map_or(name, |(path, _)| path))
+    let (ids, starts) = &*ALL;
+    // A type that is declared in a method of the struct has a name that goes on after the arguments.
+    let is_named = |start: &String| of.name().starts_with(start) && of.name().ends_with('>');
+    of.key().rust().is_some_and(|id| ids.contains(&id) || starts.iter().any(is_named))
 }
 
 #[cfg(not(feature = "derive"))]
-pub(crate) fn is_derived_bundle(_name: &str) -> bool {
+pub(crate) fn is_derived_bundle(_: &Descriptor) -> bool {
     false
 }
 
-/// Panics if a type that is used as a component is a struct that derives `Bundle`.
+/// Panics for a struct that derives `Bundle` and is used as a component.
+#[cold]
 #[track_caller]
-pub(crate) fn check_against_bundle(name: &str) {
-    assert!(
-        !is_derived_bundle(name),
-        "`{}` derives `Bundle`, so it is no component. To add its fields, write `bundle.and((other,))` in \
-         place of `(bundle, other)`. To read or remove them, name their types. To store the whole struct, \
-         wrap it in another.",
+pub(crate) fn refuse_bundle(name: &str) -> ! {
+    panic!(
+        "`{}` derives `Bundle`, so it is not a component. To add its fields, write `bundle.and((other,))` \
+         in place of `(bundle, other)`. To read or remove them, name their types. To store the whole \
+         struct, wrap it in another.",
         without_paths(name)
-    );
+    )
 }

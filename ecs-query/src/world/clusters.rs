@@ -7,7 +7,7 @@ use super::World;
 use crate::bundle::Contents;
 use crate::entities::BlockOwner;
 use crate::error::Error;
-use crate::types::{Component, Descriptor, DynType};
+use crate::types::{Component, Descriptor, DynType, is_derived_bundle, refuse_bundle};
 
 /// # Clusters
 ///
@@ -53,8 +53,7 @@ impl World {
     /// that declaration, and costs a step for each group.
     #[track_caller]
     pub fn cluster<T: Component>(&mut self) {
-        self.stores.check_spelling::<T>("cluster::<T>");
-        self.entities.declare_cluster(&Descriptor::of::<T>(), false);
+        self.declare_cluster::<T>("cluster::<T>", false);
     }
 
     /// As [`cluster`](Self::cluster), but with separate blocks for each group that the entities are
@@ -77,8 +76,17 @@ impl World {
     /// several times slower.
     #[track_caller]
     pub fn cluster_in_groups<T: Component>(&mut self) {
-        self.stores.check_spelling::<T>("cluster_in_groups::<T>");
-        self.entities.declare_cluster(&Descriptor::of::<T>(), true);
+        self.declare_cluster::<T>("cluster_in_groups::<T>", true);
+    }
+
+    #[track_caller]
+    fn declare_cluster<T: Component>(&mut self, call: &str, is_in_groups: bool) {
+        self.stores.check_spelling::<T>(call);
+        let of = Descriptor::of::<T>();
+        if is_derived_bundle(&of) {
+            refuse_bundle(of.name());
+        }
+        self.entities.declare_cluster(&of, is_in_groups);
     }
 
     /// As [`cluster`](Self::cluster), for a type that is named at run time.

@@ -32,6 +32,7 @@ impl World {
     /// # Errors
     /// [`Error::NoEntity`] or [`Error::DuplicateComponent`]. The bundle is dropped.
     #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
     pub fn insert(&mut self, eid: Eid, bundle: impl Bundle) -> Result<(), Error> {
         let bundle = bundle.into_flat();
         bundle::check(&bundle)?;
@@ -88,7 +89,7 @@ impl World {
         self.stores.check_spelling::<T>("remove::<T>");
         let index = self.index_of(eid)?;
         if self.stores.is_followed() {
-            let id = self.stores.removed_id::<T>();
+            let id = self.stores.id::<T>();
             self.erase(id, Indexes::One(index));
         } else {
             self.stores.take::<T>(index);
@@ -101,7 +102,7 @@ impl World {
     #[track_caller]
     pub fn remove_all<T: Component>(&mut self) {
         self.stores.check_spelling::<T>("remove_all::<T>");
-        let id = self.stores.removed_id::<T>();
+        let id = self.stores.id::<T>();
         self.erase(id, Indexes::All);
     }
 
@@ -202,7 +203,7 @@ impl World {
     #[inline(never)]
     #[track_caller]
     fn take_followed<T: Component>(&mut self, index: u32) -> Option<T> {
-        let id = self.stores.removed_id::<T>();
+        let id = self.stores.id::<T>();
         let store = self.stores.at(id);
         if !store.is_followed() || !store.set().contains(index) {
             return self.stores.take(index);

@@ -14,7 +14,6 @@
 //! 2. `on_add` and `on_replace` hooks run.
 //! 3. The entities join the groups that their values give.
 //! 4. The sources of links to dead targets are despawned or unlinked.
-//! 5. A struct that derives `Bundle` and was stored as a component is dropped, with a panic.
 //!
 //! Only then does the call apply the commands that hooks have recorded, and resume any panic that
 //! it has caught. Hooks get only `&World`, so no index changes while they run.
@@ -24,7 +23,7 @@ use ecs_core::raw::{Bits, Panics};
 use super::World;
 use super::hooks::Event;
 use crate::store::{Indexes, Reverted};
-use crate::types::{Cause, ComponentId, Origin, check_against_bundle};
+use crate::types::{Cause, ComponentId, Origin, refuse_bundle};
 
 /// # Ending a call
 impl World {
@@ -35,8 +34,9 @@ impl World {
     }
 
     /// Ends a call that has added or replaced values, and has run no hook yet. It announces those
-    /// values first, if any follower needs that.
+    /// values first, if any follower needs that. It then panics if one was a struct that derives `Bundle`.
     #[inline(always)]
+    #[track_caller]
     pub(crate) fn finish_adding(&mut self, origin: Origin, panics: Panics) {
         if self.stores.has_unannounced() {
             self.announce_and_finish(origin, panics)
@@ -47,9 +47,14 @@ impl World {
 
     #[cold]
     #[inline(never)]
+    #[track_caller]
     fn announce_and_finish(&mut self, origin: Origin, mut panics: Panics) {
+        let stored_bundle = self.stores.take_stored_bundle();
         self.announce(origin, &mut panics);
         self.finish(panics);
+        if let Some(name) = stored_bundle {
+            refuse_bundle(name);
+        }
     }
 
     /// Announces the values that the current call has added or replaced.
@@ -90,21 +95,6 @@ impl World {
         if !orphans.is_empty() {
             self.settle_orphans(&orphans, panics);
         }
-        while let Some(id) = self.stores.take_misplaced_bundle() {
-            self.refuse_bundle(id, panics);
-        }
-    }
-
-    /// Drops the values of a struct that derives `Bundle` and was stored as a component, and panics if
-    /// there were any.
-    #[cold]
-    fn refuse_bundle(&mut self, id: ComponentId, panics: &mut Panics) {
-        let store = self.stores.at(id);
-        if !store.is_empty() {
-            panics.run(|| check_against_bundle(store.descriptor().name()));
-        }
-        self.erase_followed(id, Indexes::All, panics);
-        self.stores.count_as_unused(id);
     }
 }
 

@@ -52,6 +52,7 @@ impl World {
     /// # Errors
     /// [`Error::DuplicateComponent`], [`Error::Full`] or [`Error::OutOfEids`].
     #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
     pub fn try_spawn(&mut self, bundle: impl Bundle) -> Result<Eid, Error> {
         self.spawn_one(None, bundle.into_flat())
     }
@@ -61,6 +62,7 @@ impl World {
     /// # Errors
     /// As for [`try_spawn`](Self::try_spawn).
     #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
     pub fn try_spawn_in(&mut self, group: u32, bundle: impl Bundle) -> Result<Eid, Error> {
         self.spawn_one(Some(group), bundle.into_flat())
     }
@@ -76,6 +78,7 @@ impl World {
     ///
     /// # Panics
     /// If the iterator panics. The entities of the bundles that it had yielded stay.
+    #[track_caller]
     pub fn spawn_batch<B: Bundle>(
         &mut self,
         bundles: impl IntoIterator<Item = B>,
@@ -87,6 +90,7 @@ impl World {
     ///
     /// # Errors
     /// As for [`spawn_batch`](Self::spawn_batch).
+    #[track_caller]
     pub fn spawn_batch_in<B: Bundle>(
         &mut self,
         group: u32,
@@ -96,6 +100,7 @@ impl World {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
     fn spawn_one(&mut self, group: Option<u32>, bundle: impl FlatBundle) -> Result<Eid, Error> {
         bundle::check(&bundle)?;
         // A debug build would only pay for one more copy of the bundle on its stack.
@@ -111,10 +116,12 @@ impl World {
     /// through the stack, where copies of different widths stall the processor.
     #[cfg(not(debug_assertions))]
     #[inline(never)]
+    #[track_caller]
     fn spawn_among_clusters(&mut self, one: SpawnOne<impl FlatBundle>) -> Result<Eid, Error> {
         Ok(self.spawn_with(one, Panics::default())?.first)
     }
 
+    #[track_caller]
     fn spawn_many(
         &mut self,
         group: Option<u32>,

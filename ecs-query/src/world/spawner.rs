@@ -83,6 +83,7 @@ impl World {
     /// Spawns the entities, announces them, and [finishes](Self::finish) the call. `panics` has the
     /// panics that the call has caught so far.
     #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
     pub(crate) fn spawn_with<S: Spawner>(
         &mut self,
         spawner: S,

@@ -183,11 +183,11 @@ fn structs_may_have_more_fields_than_a_tuple_and_another_path_to_the_library() {
 fn a_bundle_that_is_used_as_a_component_is_refused_each_time() {
     #[derive(Bundle)]
     struct Holder<T>(T);
-    #[derive(Bundle)]
+    #[derive(Bundle, Default)]
     struct Tags(Red, Blue);
 
     type Case = fn(&mut World, Eid, Arc<()>);
-    let cases: [Case; 13] = [
+    let cases: [Case; 18] = [
         |w, _, held| _ = w.spawn((Holder(held), 1u8)),
         |w, _, _| _ = w.spawn_in(3, (Tags(Red, Blue), 1u8)),
         |w, _, held| _ = w.spawn_batch((0..3000).map(|_| (1u8, Holder(held.clone())))),
@@ -208,50 +208,75 @@ fn a_bundle_that_is_used_as_a_component_is_refused_each_time() {
         |w, _, _| _ = w.query::<Eid>().without::<Tags>(),
         |w, eid, _| _ = w.remove::<Body>(eid),
         |w, _, _| w.remove_all::<Tags>(),
+        |w, _, _| w.tag_groups::<Tags>([3]),
+        |w, _, _| w.track::<Body>(),
+        |w, _, _| w.cluster::<Body>(),
+        |w, _, _| w.cluster_in_groups::<Body>(),
+        |w, _, _| w.on_add(|_, _: &mut Body, _, _| {}),
         |w, eid, _| {
             let mut commands = Commands::new();
             commands.remove::<Body>(eid);
             commands.apply(w);
         },
     ];
-    for (at, case) in cases.into_iter().enumerate() {
-        for is_followed in [false, true] {
-            let (mut world, held) = (World::new(), Arc::new(()));
-            let _watcher = is_followed.then(|| world.watch::<u8>());
-            let eid = world.spawn((1u8,));
-            for _ in 0..3 {
-                let outcome =
-                    catch_unwind(AssertUnwindSafe(|| case(&mut world, eid, held.clone())));
+    for is_followed in [false, true] {
+        let (mut world, held) = (World::new(), Arc::new(()));
+        let _watcher = is_followed.then(|| world.watch::<u8>());
+        let eid = world.spawn(());
+        // Each case runs twice on a new world, and on one where the others have made the stores.
+        for (at, case) in cases.iter().enumerate() {
+            let mut fresh = World::new();
+            assert_eq!(fresh.spawn(()), eid);
+            for turn in 0..3 {
+                let world = if turn < 2 { &mut fresh } else { &mut world };
+                let outcome = catch_unwind(AssertUnwindSafe(|| case(world, eid, held.clone())));
                 let message = outcome.err().and_then(|panic| panic.downcast::<String>().ok());
                 assert!(message.is_some_and(|text| text.contains("derives `Bundle`")), "case {at}");
-                assert_eq!(Arc::strong_count(&held), 1, "case {at}");
                 world.spawn(body(1).and((2u8,)));
                 world.update();
             }
-            let mut registry = Registry::new();
-            registry.cloned::<u8>().cloned::<u32>().cloned::<f32>().cloned::<i8>();
-            assert!(world.checkpoint(&registry).is_ok(), "case {at}");
         }
+        world.clear();
+        assert_eq!(Arc::strong_count(&held), 1);
     }
+}
+
+#[test]
+#[cfg(feature = "serde")]
+fn a_saved_component_that_now_derives_bundle_is_not_lost() {
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Before(u8);
+    #[derive(Bundle, serde::Serialize, serde::Deserialize)]
+    struct After(u8);
+
+    let (mut world, mut old, mut new) = (World::new(), Vec::new(), Registry::new());
+    let eid = world.spawn((Before(7),));
+    world.save(&mut old, Registry::new().saved::<Before>("body", 1)).unwrap();
+    let mut loaded = World::load(&old[..], new.saved::<After>("body", 1)).unwrap();
+    loaded.spawn(After(8));
+    assert_eq!(loaded.get::<After>(eid).unwrap().0, 7);
 }
 
 #[test]
 fn a_bundle_can_be_a_resource_or_be_inside_a_component() {
     #[derive(Bundle, Clone)]
     struct Prefab(u8);
-    mod other {
-        #[derive(Clone)]
-        pub(super) struct Prefab;
-    }
 
     let (mut world, mut registry) = (World::new(), Registry::new());
-    registry.cloned::<Prefab>().cloned::<Vec<Prefab>>().cloned::<other::Prefab>().cloned::<u8>();
+    registry.cloned::<Prefab>().cloned::<Vec<Prefab>>().cloned::<u8>();
     world.insert_resource(Prefab(1));
     let before = world.checkpoint(&registry).unwrap();
-    world.spawn((vec![Prefab(2)], other::Prefab));
+    {
+        // It has the same type name as the bundle.
+        #[derive(Clone)]
+        struct Prefab;
+        registry.cloned::<Prefab>();
+        world.spawn((Prefab,));
+    }
+    world.spawn((vec![Prefab(2)],));
     let mut clone = world.try_clone(&registry).unwrap();
     clone.spawn(Prefab(3));
     world.rollback(&before, &registry).unwrap();
-    assert_eq!((clone.len(), world.len()), (2, 0));
+    assert_eq!((clone.len(), world.len()), (3, 0));
     assert_eq!(registry.check(&world, &[Purpose::Clones]), Ok(()));
 }

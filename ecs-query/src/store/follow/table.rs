@@ -18,7 +18,7 @@ use super::{Followers, Trim};
 use crate::sets::{EidRuns, cold_sort_by_key};
 use crate::store::upkeep::Renumbering;
 use crate::store::{InternalValues, Store, Stores};
-use crate::types::{ComponentId, Descriptor, Link, Relation, Role, is_derived_bundle};
+use crate::types::{ComponentId, Descriptor, Link, Relation, Role};
 
 /// A value that an insert has replaced, with its type and index.
 pub(crate) type Replaced = (ComponentId, u32, Box<dyn Any + Send + Sync>);
@@ -36,8 +36,8 @@ pub(crate) struct FollowerRegistry {
     relations: Vec<ComponentId>,
     /// Whether the current call has arrivals or replaced values to announce.
     pub(super) has_unannounced: bool,
-    /// The structs that derive `Bundle` and that the current call has stored as components.
-    misplaced_bundles: Vec<ComponentId>,
+    /// A struct that derives `Bundle`, and that the current call has stored as a component.
+    stored_bundle: Option<ComponentId>,
     /// The values that the current call has replaced, kept for their hooks.
     pub(super) replaced: Vec<Replaced>,
 }
@@ -106,19 +106,14 @@ impl Stores {
         self.following.has_unannounced
     }
 
-    /// Has the world refuse the type at the end of the call, if it derives `Bundle`. A check before
-    /// each spawn would slow them all, so this runs only when a store is listed.
-    pub(in crate::store) fn note_if_bundle(&mut self, id: ComponentId) {
-        if is_derived_bundle(self.at(id).descriptor.name()) {
-            self.following.misplaced_bundles.push(id);
-            self.following.has_unannounced = true;
-        }
+    /// Has the world refuse this type when it ends the current call.
+    pub(in crate::store) fn note_stored_bundle(&mut self, id: ComponentId) {
+        (self.following.stored_bundle, self.following.has_unannounced) = (Some(id), true);
     }
 
-    /// One of the types that [`note_if_bundle`](Self::note_if_bundle) has noted.
-    #[inline]
-    pub(crate) fn take_misplaced_bundle(&mut self) -> Option<ComponentId> {
-        self.following.misplaced_bundles.pop()
+    /// The name of the type that was [noted](Self::note_stored_bundle), once.
+    pub(crate) fn take_stored_bundle(&mut self) -> Option<&'static str> {
+        self.following.stored_bundle.take().map(|id| self.at(id).descriptor.name())
     }
 
     /// The stores of relations.

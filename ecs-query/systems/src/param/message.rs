@@ -95,7 +95,8 @@ impl<M> Reader<'_, M> {
 #[derive(Debug)]
 pub struct ReaderState {
     name: StateName,
-    /// The reader's place during a stage, and what it was before. They are `None` if the name is another's.
+    /// The reader's place during a stage, and what it was before. They are `None` if a different system
+    /// owns the bookmark.
     place: Option<Bookmark>,
     loaded: Option<Bookmark>,
 }

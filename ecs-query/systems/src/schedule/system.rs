@@ -1,6 +1,6 @@
 //! What can be added to a schedule.
 
-use std::any::{TypeId, type_name};
+use std::any::{Any, TypeId, type_name};
 use std::fmt;
 use std::time::Duration;
 
@@ -91,6 +91,7 @@ pub trait IntoSystem<Signature>: Sized {
     /// ```
     fn run_if<S: 'static>(self, condition: impl SystemFn<S, bool>) -> System {
         let mut system = self.into_system();
+        system.functions.push(condition.type_id());
         system.conditions.push(builder(condition));
         system
     }

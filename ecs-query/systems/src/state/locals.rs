@@ -32,7 +32,7 @@ impl<T> Locals<T> {
         Locals { values: values.collect() }
     }
 
-    /// Takes a system's value out, if it has one yet. Returns `None` if the name is another's.
+    /// Takes a system's value out, if it has one yet. Returns `None` if a different system owns it.
     pub(crate) fn take(&mut self, name: &StateName) -> Option<Option<T>> {
         self.values.get_mut(&name.text).map_or(Some(None), |slot| Some(slot.claim(name)?.take()))
     }

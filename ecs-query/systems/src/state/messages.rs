@@ -157,7 +157,7 @@ impl<M> Messages<M> {
         Bookmark { place: self.end(), skipped: 0 }
     }
 
-    /// The bookmark of a system's reader, or `None` if the name is another's.
+    /// The bookmark of a system's reader, or `None` if a different system owns it.
     pub(crate) fn bookmark(&mut self, reader: &StateName) -> Option<Bookmark> {
         self.with_bookmark(&reader.text, |own| own.claim(reader).copied())
     }

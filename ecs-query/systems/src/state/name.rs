@@ -1,6 +1,7 @@
 //! The names under which state is kept, and the check that two systems do not use one name.
 
 use std::any::TypeId;
+use std::fmt;
 use std::sync::{Arc, Weak};
 
 /// The functions that a system or a schedule calls. They tell a schedule that was built again, which
@@ -23,15 +24,16 @@ impl StateName {
     #[cold]
     pub(crate) fn refuse(&self) -> ! {
         panic!(
-            "another schedule keeps state under the name {:?} in this world, and has other systems: give \
-             each schedule its own name, or drop the other first",
+            "a different system keeps state under the name {:?} in this world: rename one of them or its \
+             schedule, or drop the other schedule first",
             self.text
         )
     }
 }
 
-/// A piece of state, and who used it last. That is no part of the game, so it is neither saved nor compared.
-#[derive(Clone, Debug, Default)]
+/// A piece of state, and its *owner*: the first of its users that still exists. The owner is not part of
+/// the game, so it is not saved, compared or printed.
+#[derive(Clone, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
 pub(crate) struct Owned<T> {
     pub(crate) value: T,
@@ -40,14 +42,15 @@ pub(crate) struct Owned<T> {
 }
 
 impl<T> Owned<T> {
-    /// The value, unless a system with other functions has used it and still exists.
+    /// The value, unless its owner calls other functions than the user of `name` does.
     #[inline]
     pub(crate) fn claim(&mut self, name: &StateName) -> Option<&mut T> {
         if self.owner.as_ptr() != Arc::as_ptr(&name.user) {
-            if self.owner.upgrade().is_some_and(|owner| owner != name.user) {
-                return None;
+            match self.owner.upgrade() {
+                Some(owner) if owner != name.user => return None,
+                Some(_) => {}
+                None => self.owner = Arc::downgrade(&name.user),
             }
-            self.owner = Arc::downgrade(&name.user);
         }
         Some(&mut self.value)
     }
@@ -60,6 +63,12 @@ impl<T> Owned<T> {
 impl<T> From<T> for Owned<T> {
     fn from(value: T) -> Owned<T> {
         Owned { value, owner: Weak::new() }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Owned<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value.fmt(f)
     }
 }
 

@@ -71,7 +71,7 @@ impl Time {
     }
 
     /// How many steps a fixed schedule must take now. Time beyond `most` steps is dropped. It panics if
-    /// the name is another's.
+    /// a different schedule owns the clock.
     pub(crate) fn steps_due(&mut self, name: &StateName, step: Duration, most: u32) -> u32 {
         let now = self.now();
         let clock = self.clock(&name.text).claim(name).unwrap_or_else(|| name.refuse());

@@ -109,6 +109,11 @@ fn different_systems_under_one_name_are_refused_and_leave_the_first_its_state() 
     fn listen(mut numbers: Reader<u32>, mut log: ResMut<Log>) {
         note(&mut log, numbers.read());
     }
+    fn idle() {}
+    fn counting(runs: Local<u32>, log: ResMut<Log>) -> bool {
+        count(runs, log);
+        true
+    }
     fn stepping<S>(system: impl IntoSystem<S>) -> System {
         let mut fixed = schedule("fixed");
         fixed.add(system);
@@ -127,6 +132,7 @@ fn different_systems_under_one_name_are_refused_and_leave_the_first_its_state() 
             "frame/listen",
             "[7]",
         ),
+        (idle.run_if(counting), idle.run_if(|_: Local<u32>| true), "frame/idle", "2"),
         (stepping(count), stepping(|| {}), "fixed", "2"),
     ];
     for (own, other, name, next) in cases {
@@ -146,4 +152,8 @@ fn a_schedule_that_is_built_again_carries_on_while_the_old_one_exists() {
     let (mut alone, mut shared, mut twins) = (world(), world(), [game(), game()]);
     let in_turn: Log = (0..9).flat_map(|at| play(&mut twins[at % 2], &mut shared, 1)).collect();
     assert_eq!(in_turn, play(&mut game(), &mut alone, 9));
+
+    play(&mut game(), &mut shared, 2);
+    let impostor = (|_: Local<u32>| {}).named("speak");
+    assert!(schedule("fixed").add(impostor).run(&mut shared).is_err());
 }
