@@ -199,25 +199,24 @@ impl<'q, 'w: 'q, Q: Term> Iterator for Iter<'q, 'w, Q> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     fn next(&mut self) -> Option<Q::Item<'q>> {
-        loop {
-            // SAFETY: only the end for the form in which the batch is read is above zero. Once the
-            // walk has left the batch, the position is not below that end either.
-            unsafe {
-                if self.at < self.run_end {
-                    return Some(self.take_as(BatchForm::Run, false));
-                }
-                if self.at < self.slots_end {
-                    return Some(self.take_as(BatchForm::Slots, false));
-                }
-                if self.at < self.points_end {
-                    return Some(self.take_as(BatchForm::Points, false));
-                }
-                std::hint::cold_path();
-                if self.at < self.marked_end {
-                    return Some(self.take_as(self.form, true));
-                }
+        // SAFETY: only the end for the form in which the batch is read is above zero. Once the walk has
+        // left the batch, the position is not below that end either. No batch is empty.
+        unsafe {
+            if self.at < self.run_end {
+                return Some(self.take_as(BatchForm::Run, false));
             }
-            self.refill()?;
+            if self.at < self.slots_end {
+                return Some(self.take_as(BatchForm::Slots, false));
+            }
+            if self.at < self.points_end {
+                return Some(self.take_as(BatchForm::Points, false));
+            }
+            std::hint::cold_path();
+            // A loop back to the tests above would make the compiler copy registers for each item.
+            if self.at >= self.marked_end {
+                self.refill()?;
+            }
+            Some(self.take_as(self.form, true))
         }
     }
 
