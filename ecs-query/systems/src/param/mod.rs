@@ -132,7 +132,7 @@ impl StateNames {
             1 => self.first.clone(),
             count => format!("{}/{count}", self.first),
         };
-        StateName::new(text, &self.user)
+        StateName::new(text, &self.user, None)
     }
 }
 

@@ -163,7 +163,7 @@ impl Schedule {
     #[track_caller]
     pub fn every_at_most(self, step: Duration, steps: u32) -> System {
         assert!(!step.is_zero() && steps > 0, "a fixed step and its limit must be above zero");
-        let clock = StateName::new(self.name.clone(), &self.functions);
+        let clock = StateName::new(self.name.clone(), &self.functions, Some(step));
         System::nested(self, Some(FixedStep { clock, step, most: steps }))
     }
 }

@@ -3,21 +3,30 @@
 use std::any::TypeId;
 use std::fmt;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 /// The functions that a system or a schedule calls. They tell a schedule that was built again, which
 /// carries on with the state, from another that only has its name.
 pub(crate) type Functions = Vec<TypeId>;
 
+/// What tells the users of a name apart.
+#[derive(Debug, PartialEq)]
+struct User {
+    functions: Functions,
+    /// The step, if the user is a fixed step.
+    step: Option<Duration>,
+}
+
 /// A name, as the system or the fixed step that uses it holds it.
 #[derive(Debug)]
 pub(crate) struct StateName {
     pub(crate) text: String,
-    user: Arc<Functions>,
+    user: Arc<User>,
 }
 
 impl StateName {
-    pub(crate) fn new(text: String, user: &[TypeId]) -> StateName {
-        StateName { text, user: Arc::new(user.to_vec()) }
+    pub(crate) fn new(text: String, functions: &[TypeId], step: Option<Duration>) -> StateName {
+        StateName { text, user: Arc::new(User { functions: functions.to_vec(), step }) }
     }
 
     /// Fails the system whose [`Owned::claim`] was refused.
@@ -38,11 +47,11 @@ impl StateName {
 pub(crate) struct Owned<T> {
     pub(crate) value: T,
     #[cfg_attr(feature = "serde", serde(skip))]
-    owner: Weak<Functions>,
+    owner: Weak<User>,
 }
 
 impl<T> Owned<T> {
-    /// The value, unless its owner calls other functions than the user of `name` does.
+    /// The value, unless its owner differs from the user of `name`.
     #[inline]
     pub(crate) fn claim(&mut self, name: &StateName) -> Option<&mut T> {
         if self.owner.as_ptr() != Arc::as_ptr(&name.user) {

@@ -114,10 +114,10 @@ fn different_systems_under_one_name_are_refused_and_leave_the_first_its_state() 
         count(runs, log);
         true
     }
-    fn stepping<S>(system: impl IntoSystem<S>) -> System {
+    fn stepping<S>(system: impl IntoSystem<S>, step: Duration) -> System {
         let mut fixed = schedule("fixed");
         fixed.add(system);
-        fixed.every(FRAME)
+        fixed.every(step)
     }
     let cases = [
         (
@@ -133,7 +133,8 @@ fn different_systems_under_one_name_are_refused_and_leave_the_first_its_state() 
             "[7]",
         ),
         (idle.run_if(counting), idle.run_if(|_: Local<u32>| true), "frame/idle", "2"),
-        (stepping(count), stepping(|| {}), "fixed", "2"),
+        (stepping(count, FRAME), stepping(|| {}, FRAME), "fixed", "2"),
+        (stepping(count, FRAME), stepping(count, FRAME * 5), "fixed", "2"),
     ];
     for (own, other, name, next) in cases {
         let (mut world, mut first, mut second) = (world(), schedule("frame"), schedule("frame"));
