@@ -13,7 +13,10 @@ use crate::types::Component;
 ///
 /// A struct that derives `Bundle` is not a component, although it can be a resource or a message.
 /// `spawn((body, Enemy))` and the like do their work, and then panic. A call that queries, removes,
-/// tracks, hooks or clusters such a struct panics at once. None of this is checked on WebAssembly.
+/// tracks, hooks, groups by or clusters such a struct panics at once. `has`, `get` and the calls that
+/// take a [`DynType`](crate::DynType) do not, so a value that was stored by mistake can be read, and
+/// `remove_all_dyn` removes it. A generic struct is known by its path, so a type with the same path, such
+/// as one in another block of the same function, is refused too. None of this is checked on WebAssembly.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a bundle: if its fields are components, add `#[derive(Bundle)]` to it",
     label = "expected a struct with `#[derive(Bundle)]`, or a tuple of up to 12 components",

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use ecs_core::raw::{Bits, Panics};
 
 use crate::store::{DynRef, OwnedValue, ReadGuard};
-use crate::types::{Component, Descriptor, DynType, GroupOf, TypeKind, is_tag};
+use crate::types::{
+    Component, Descriptor, DynType, GroupOf, TypeKind, check_against_bundle, is_tag,
+};
 use crate::world::{GroupFunction, GroupMove, MoveSearch, World};
 
 /// # Groups that follow a component
@@ -53,11 +55,13 @@ impl World {
     /// # Panics
     /// If `group_of` panics, here or in a later call. That call finishes its work first, and the
     /// entity stays in its old group until its value changes again.
+    #[track_caller]
     pub fn group_by<T: Component, G: Into<Option<u32>>>(
         &mut self,
         group_of: impl Fn(&T) -> G + Send + Sync + 'static,
     ) {
         const { assert!(!is_tag::<T>(), "a tag has no value that a group could follow") };
+        check_against_bundle(&Descriptor::of::<T>());
         let rule = TypedFunction(move |value: &T| group_of(value).into(), PhantomData);
         self.begin_grouping(Descriptor::of::<T>(), Arc::new(rule));
     }

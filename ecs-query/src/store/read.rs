@@ -90,7 +90,9 @@ impl Stores {
     #[inline(never)]
     #[track_caller]
     fn record_handed_out<T: Component>(&mut self, index: u32) {
-        let id = self.id::<T>();
+        let id = self
+            .guess::<T>()
+            .unwrap_or_else(|| self.search_or_register(Key::of::<T>(), Descriptor::of::<T>));
         or_panic(self.at(id).check_writable());
         self.record_changed(id, index);
     }

@@ -299,8 +299,12 @@ impl Stores {
         self.guess::<T>().unwrap_or_else(|| search(self, Key::of::<T>(), Descriptor::of::<T>))
     }
 
-    #[inline]
-    fn search_or_register(&mut self, key: Key, describe: fn() -> Descriptor) -> ComponentId {
+    /// The id of a type, even of a struct that derives `Bundle`.
+    pub(super) fn search_or_register(
+        &mut self,
+        key: Key,
+        describe: fn() -> Descriptor,
+    ) -> ComponentId {
         self.ids.get(&key).copied().unwrap_or_else(|| self.register(&describe()))
     }
 

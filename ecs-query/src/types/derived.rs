@@ -27,30 +27,34 @@ pub(crate) fn is_derived_bundle(of: &Descriptor) -> bool {
     use std::any::TypeId;
     use std::sync::LazyLock;
 
-    /// The ids of the plain structs, and the names of the generic ones up to their first argument.
+    /// The ids of the plain structs, and the names of the generic ones without their arguments.
     static ALL: LazyLock<(hashbrown::HashSet<TypeId>, Vec<String>)> = LazyLock::new(|| {
-        let (mut ids, mut starts) = (hashbrown::HashSet::new(), Vec::new());
+        let (mut ids, mut names) = (hashbrown::HashSet::new(), Vec::new());
         for entry in inventory::iter::<DerivedBundle> {
             match entry {
                 DerivedBundle::Plain(id) => _ = ids.insert(*id),
-                DerivedBundle::Generic(stand_in) => starts.extend(
-                    stand_in()
-                        .rsplit_once("::_::")
-                        .map(|(scope, name)| format!("{scope}::{name}<")),
+                DerivedBundle::Generic(stand_in) => names.extend(
+                    stand_in().rsplit_once("::_::").map(|(scope, name)| format!("{scope}::{name}")),
                 ),
             }
         }
-        (ids, starts)
+        (ids, names)
     });
-    let (ids, starts) = &*ALL;
-    // A type that is declared in a method of the struct has a name that goes on after the arguments.
-    let is_named = |start: &String| of.name().starts_with(start) && of.name().ends_with('>');
-    of.key().rust().is_some_and(|id| ids.contains(&id) || starts.iter().any(is_named))
+    let ((ids, names), own) = (&*ALL, super::spelling::without_arguments(of.name()));
+    of.key().rust().is_some_and(|id| ids.contains(&id) || names.iter().any(|name| name == own))
 }
 
 #[cfg(not(feature = "derive"))]
 pub(crate) fn is_derived_bundle(_: &Descriptor) -> bool {
     false
+}
+
+/// Panics if a type that the user has named as a component derives `Bundle`.
+#[track_caller]
+pub(crate) fn check_against_bundle(of: &Descriptor) {
+    if is_derived_bundle(of) {
+        refuse_bundle(of.name());
+    }
 }
 
 /// Panics for a struct that derives `Bundle` and is used as a component.

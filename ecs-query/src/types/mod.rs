@@ -21,7 +21,7 @@ mod tags;
 pub use cause::{Cause, Origin};
 #[cfg(feature = "derive")]
 pub use derived::DerivedBundle;
-pub(crate) use derived::{is_derived_bundle, refuse_bundle};
+pub(crate) use derived::{check_against_bundle, is_derived_bundle, refuse_bundle};
 pub(crate) use descriptor::{ByteAccess, Companions, ComponentId, Descriptor, GroupOf, Role};
 pub use dyn_type::{DynType, TypeKind};
 pub(crate) use dyn_type::{Opaque, TypeStructure};

@@ -102,6 +102,24 @@ fn elements(list: &str) -> Vec<&str> {
     list.split(is_separator).map(str::trim).filter(|element| !element.is_empty()).collect()
 }
 
+/// `game::Holder` for `game::Holder<u8>`. Only arguments at the end are left out, since those of a type
+/// are also in the middle of the name of one that is declared in its method.
+#[cfg(feature = "derive")]
+pub(super) fn without_arguments(name: &str) -> &str {
+    let mut depth = 0;
+    let opens_last_list = |&(at, bracket): &(usize, &str)| {
+        match bracket {
+            "<" => depth -= 1,
+            _ if name[..at].ends_with('-') => {}
+            _ => depth += 1,
+        }
+        depth == 0
+    };
+    let start =
+        name.rmatch_indices(['<', '>']).find(opens_last_list).filter(|_| name.ends_with('>'));
+    start.map_or(name, |(at, _)| &name[..at])
+}
+
 /// `Vec<Item>` for `alloc::vec::Vec<game::Item>`.
 pub(super) fn without_paths(name: &str) -> String {
     let ends_path = |next: char| !next.is_alphanumeric() && !"_:{}".contains(next);

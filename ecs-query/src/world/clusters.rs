@@ -7,7 +7,7 @@ use super::World;
 use crate::bundle::Contents;
 use crate::entities::BlockOwner;
 use crate::error::Error;
-use crate::types::{Component, Descriptor, DynType, is_derived_bundle, refuse_bundle};
+use crate::types::{Component, Descriptor, DynType, check_against_bundle};
 
 /// # Clusters
 ///
@@ -83,9 +83,7 @@ impl World {
     fn declare_cluster<T: Component>(&mut self, call: &str, is_in_groups: bool) {
         self.stores.check_spelling::<T>(call);
         let of = Descriptor::of::<T>();
-        if is_derived_bundle(&of) {
-            refuse_bundle(of.name());
-        }
+        check_against_bundle(&of);
         self.entities.declare_cluster(&of, is_in_groups);
     }
 

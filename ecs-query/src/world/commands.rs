@@ -274,7 +274,8 @@ impl Commands {
     /// and ready for reuse. A command that fails is skipped, and reported in the result.
     ///
     /// # Panics
-    /// If a closure, hook or destructor panics. The remaining commands are then dropped.
+    /// If a closure, hook or destructor panics, or a command takes a [`Bundle`] for a component. The
+    /// remaining commands are then dropped.
     pub fn apply(&mut self, world: &mut World) -> Applied {
         let mut applied = Applied::default();
         for (position, command) in self.list_to_empty().drain(..).enumerate() {

@@ -186,8 +186,14 @@ fn a_bundle_that_is_used_as_a_component_is_refused_each_time() {
     #[derive(Bundle, Default)]
     struct Tags(Red, Blue);
 
+    #[derive(Bundle)]
+    struct Defaults<T = u8, const N: usize = 4>([T; N]);
+
     type Case = fn(&mut World, Eid, Arc<()>);
-    let cases: [Case; 18] = [
+    let cases: [Case; 21] = [
+        |w, _, _| _ = w.spawn((Defaults([0u8; 4]),)),
+        |w, _, _| _ = w.spawn((Holder(Vec::<fn() -> u8>::new()),)),
+        |w, _, _| w.group_by(|_: &Body| 0),
         |w, _, held| _ = w.spawn((Holder(held), 1u8)),
         |w, _, _| _ = w.spawn_in(3, (Tags(Red, Blue), 1u8)),
         |w, _, held| _ = w.spawn_batch((0..3000).map(|_| (1u8, Holder(held.clone())))),
@@ -246,7 +252,7 @@ fn a_bundle_that_is_used_as_a_component_is_refused_each_time() {
 fn a_saved_component_that_now_derives_bundle_is_not_lost() {
     #[derive(serde::Serialize, serde::Deserialize)]
     struct Before(u8);
-    #[derive(Bundle, serde::Serialize, serde::Deserialize)]
+    #[derive(Bundle, Clone, serde::Serialize, serde::Deserialize)]
     struct After(u8);
 
     let (mut world, mut old, mut new) = (World::new(), Vec::new(), Registry::new());
@@ -255,6 +261,27 @@ fn a_saved_component_that_now_derives_bundle_is_not_lost() {
     let mut loaded = World::load(&old[..], new.saved::<After>("body", 1)).unwrap();
     loaded.spawn(After(8));
     assert_eq!(loaded.get::<After>(eid).unwrap().0, 7);
+
+    // Under a checkpoint, a write is recorded.
+    let _checkpoint = loaded.checkpoint(Registry::new().cloned::<After>().cloned::<u8>()).unwrap();
+    assert_eq!(loaded.get_mut::<After>(eid).unwrap().0, 7);
+    loaded.remove_all_dyn(ecs_query::DynType::of::<After>());
+    assert!(loaded.contains(eid) && !loaded.has::<After>(eid));
+}
+
+#[test]
+fn a_type_that_is_declared_in_a_method_of_a_bundle_is_a_component() {
+    #[derive(Bundle)]
+    struct Holder<T>(T);
+    impl<T: ecs_query::Component> Holder<T> {
+        fn spawn(self, world: &mut World) -> usize {
+            struct Plain;
+            struct Generic<V>(V);
+            world.spawn(self.and((Plain, Generic(1u8))));
+            world.query::<&Generic<u8>>().with::<Plain>().into_iter().count()
+        }
+    }
+    assert_eq!(Holder(1u8).spawn(&mut World::new()), 1);
 }
 
 #[test]
