@@ -6,12 +6,15 @@
 //! | `system.rs` | What can be added to a schedule |
 //! | `add.rs` | Naming a system, and putting it in a stage |
 //! | `shared.rs`, `threads.rs` | Running the first kind of stage, on one thread and on several |
+//! | `contest.rs` | Measuring which of those is faster |
 //! | `alone.rs` | Running the second kind, with fixed steps |
 //! | `run.rs` | What one run collects, and when it reads the clock |
 //! | `explain.rs` | Times, and who waits for whom |
 
 mod add;
 mod alone;
+#[cfg(feature = "rayon")]
+mod contest;
 mod explain;
 mod run;
 mod shared;

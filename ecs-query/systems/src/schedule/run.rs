@@ -24,7 +24,8 @@ const FIRST_RUNS: u8 = 4;
 #[non_exhaustive]
 pub enum Threads {
     /// In the first run, and whenever the last timings say that it saves more than waking the threads
-    /// costs.
+    /// costs. Up to 4 ms of work between two points at which commands apply is also tried on one thread
+    /// now and then, and the faster way is kept.
     #[default]
     WhenFaster,
     /// Whenever two systems need not wait for each other.

@@ -20,6 +20,8 @@ pub(super) struct SharedStage {
     with_commands: Vec<usize>,
     #[cfg(feature = "rayon")]
     pub(super) estimate: super::threads::Estimate,
+    #[cfg(feature = "rayon")]
+    pub(super) contest: super::contest::Contest,
 }
 
 /// A system's place in the order.
@@ -80,9 +82,14 @@ impl SharedStage {
     #[inline]
     fn run_systems(&mut self, world: &World, is_timed: bool, run: &mut Run) {
         #[cfg(feature = "rayon")]
-        if self.should_use_threads(run.settings.threads, is_timed) {
-            return self.run_on_threads(world, is_timed, run);
+        if self.may_use_threads(run.settings.threads, is_timed) {
+            return self.run_where_faster(world, is_timed, run);
         }
+        self.run_on_one_thread(world, is_timed, run);
+    }
+
+    #[inline(always)]
+    pub(super) fn run_on_one_thread(&mut self, world: &World, is_timed: bool, run: &mut Run) {
         if is_timed {
             let mut stopwatch = Stopwatch::start(true);
             self.run_in_turn(world, run, |label| stopwatch.lap(label));

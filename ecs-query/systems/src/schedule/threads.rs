@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ecs_query::World;
 use rayon::Scope;
@@ -67,7 +67,7 @@ impl SharedStage {
 
     /// A first run that is not timed has no clock, and so would never learn that threads do not pay.
     #[inline]
-    pub(super) fn should_use_threads(&self, threads: Threads, is_timed: bool) -> bool {
+    pub(super) fn may_use_threads(&self, threads: Threads, is_timed: bool) -> bool {
         match (threads, self.estimate) {
             (Threads::Never, _) | (Threads::WhenFaster, Estimate::TooLittle) => false,
             (Threads::WhenFaster, Estimate::Work { total, chain }) => {
@@ -85,8 +85,26 @@ impl SharedStage {
         !(1..self.links.len()).all(follows_its_neighbour) && rayon::current_num_threads() > 1
     }
 
+    /// Runs a stage that [may use threads](Self::may_use_threads).
     #[inline(never)]
-    pub(super) fn run_on_threads(&mut self, world: &World, is_timed: bool, run: &mut Run) {
+    pub(super) fn run_where_faster(&mut self, world: &World, is_timed: bool, run: &mut Run) {
+        let (Threads::WhenFaster, Estimate::Work { total, .. }) =
+            (run.settings.threads, self.estimate)
+        else {
+            return self.run_on_threads(world, is_timed, run);
+        };
+        let start = is_timed.then(Instant::now);
+        if self.contest.uses_threads() {
+            self.run_on_threads(world, is_timed, run);
+        } else {
+            self.run_on_one_thread(world, is_timed, run);
+        }
+        if let Some(start) = start {
+            self.contest.record(start.elapsed(), total);
+        }
+    }
+
+    fn run_on_threads(&mut self, world: &World, is_timed: bool, run: &mut Run) {
         let systems = self.runners.iter_mut().zip(&mut self.labels).zip(&self.links);
         let list = systems.map(|((runner, label), links)| Task {
             work: Mutex::new(Work { runner: &mut **runner, label, failure: None }),
