@@ -5,10 +5,12 @@
 
 use std::time::Duration;
 
-/// The timed runs of one round. Their median ignores the first after a switch, which finds cold caches.
-const RUNS: usize = 3;
-/// The rounds between two trials. They double from the first number to the second while one way wins.
-const PAUSES: (u32, u32) = (8, 128);
+/// The timed runs of one round. Only the fastest counts, since caches take a few runs to warm up.
+const RUNS: usize = 4;
+/// The rounds from a lost trial to the next.
+const LONG_PAUSE: u32 = 100;
+/// The rounds from a won trial to the next. The loser may only have had a bad round.
+const SHORT_PAUSE: u32 = 2;
 /// More work than this is not tried on one thread, since the trial could drop a frame.
 const LONGEST_TRIAL: Duration = Duration::from_millis(4);
 
@@ -19,12 +21,11 @@ pub(super) struct Contest {
     is_trial: bool,
     /// The time of the preferred way's last round.
     own: Duration,
-    /// That of the other way's. It is zero at first, which starts a trial.
+    /// That of the other way's.
     rival: Duration,
     round: [Duration; RUNS],
     runs: usize,
-    pause: u32,
-    rounds_since_trial: u32,
+    rounds_to_trial: u32,
 }
 
 impl Contest {
@@ -40,19 +41,17 @@ impl Contest {
         if self.runs > 0 {
             return;
         }
-        self.round.sort_unstable();
-        let time = self.round[RUNS / 2];
+        let time = self.round.into_iter().fold(time, Duration::min);
         if self.is_trial {
             let has_won = time < self.own;
             self.prefers_one_thread ^= has_won;
             self.rival = time.max(self.own);
-            self.pause =
-                if has_won { PAUSES.0 } else { (self.pause * 2).clamp(PAUSES.0, PAUSES.1) };
-            (self.is_trial, self.rounds_since_trial) = (false, 0);
+            self.rounds_to_trial = if has_won { SHORT_PAUSE } else { LONG_PAUSE };
+            self.is_trial = false;
         } else {
             self.own = time;
-            self.rounds_since_trial = self.rounds_since_trial.saturating_add(1);
-            let is_due = time > self.rival || self.rounds_since_trial >= self.pause;
+            self.rounds_to_trial = self.rounds_to_trial.saturating_sub(1);
+            let is_due = time > self.rival || self.rounds_to_trial == 0;
             self.is_trial = is_due && (self.prefers_one_thread || work <= LONGEST_TRIAL);
         }
     }
@@ -78,9 +77,9 @@ mod tests {
         let mut contest = Contest::default();
         for _ in 0..2 {
             assert!(on_threads(&mut contest, 3000, [260, 150]) > 2600);
-            assert!(on_threads(&mut contest, 3000, [260, 150]) > 2970);
+            assert!(on_threads(&mut contest, 3000, [260, 150]) > 2960);
             // Threads that turn slow are given up at once.
-            assert!(on_threads(&mut contest, 21, [260, 620]) <= 2 * RUNS);
+            assert!(on_threads(&mut contest, 3 * RUNS, [260, 620]) <= 2 * RUNS);
             assert!(on_threads(&mut contest, 3000, [260, 620]) < 45);
         }
     }
@@ -91,6 +90,14 @@ mod tests {
         on_threads(&mut contest, 2 * RUNS, [260, 150]);
         assert_eq!(on_threads(&mut contest, 1, [260, 1500]), 1);
         assert_eq!(on_threads(&mut contest, 4 * RUNS, [260, 150]), 4 * RUNS);
+    }
+
+    #[test]
+    fn a_switch_after_one_slow_round_is_soon_undone() {
+        let mut contest = Contest::default();
+        on_threads(&mut contest, 2 * RUNS, [260, 150]);
+        on_threads(&mut contest, RUNS, [260, 1500]);
+        assert_eq!(on_threads(&mut contest, 100 * RUNS, [260, 150]), 96 * RUNS);
     }
 
     #[test]
