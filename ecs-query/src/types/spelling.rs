@@ -109,6 +109,8 @@ pub(super) fn without_arguments(name: &str) -> &str {
     let mut depth = 0;
     let opens_last_list = |&(at, bracket): &(usize, &str)| {
         match bracket {
+            // It is a `char` argument.
+            _ if name[..at].ends_with('\'') && name[at + 1..].starts_with('\'') => {}
             "<" => depth -= 1,
             _ if name[..at].ends_with('-') => {}
             _ => depth += 1,

@@ -188,9 +188,12 @@ fn a_bundle_that_is_used_as_a_component_is_refused_each_time() {
 
     #[derive(Bundle)]
     struct Defaults<T = u8, const N: usize = 4>([T; N]);
+    #[derive(Bundle)]
+    struct Marked<const MARK: char>(u8);
 
     type Case = fn(&mut World, Eid, Arc<()>);
-    let cases: [Case; 21] = [
+    let cases: [Case; 22] = [
+        |w, _, _| _ = w.spawn((Marked::<'>'>(1),)),
         |w, _, _| _ = w.spawn((Defaults([0u8; 4]),)),
         |w, _, _| _ = w.spawn((Holder(Vec::<fn() -> u8>::new()),)),
         |w, _, _| w.group_by(|_: &Body| 0),

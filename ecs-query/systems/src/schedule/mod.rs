@@ -93,8 +93,9 @@ impl Schedule {
     /// The world keeps each [`Local`](crate::Local), each reader's place and each fixed step under the
     /// names of its schedule and system. So a schedule that is built again carries on in a loaded world.
     /// Give each schedule of a world its own name. Two systems or fixed steps with the same names count
-    /// as one if they have the same functions, conditions and step, whatever the functions have captured.
-    /// If not, one of them fails while both exist, also in clones of the world.
+    /// as one if they call the same functions, whatever those have captured, and have the same step. A
+    /// system's conditions are among its functions, but those of a whole fixed step are not. If the two
+    /// differ, one of them fails while both exist, also in clones of the world.
     pub fn new(name: impl Into<String>) -> Schedule {
         let (stages, functions, has_messages, settings, sampler, skipped) = Default::default();
         Schedule { name: name.into(), stages, functions, has_messages, settings, sampler, skipped }

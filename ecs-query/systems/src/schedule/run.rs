@@ -24,11 +24,12 @@ const FIRST_RUNS: u8 = 4;
 #[non_exhaustive]
 pub enum Threads {
     /// In the first run, and whenever the last timings say that it saves more than waking the threads
-    /// costs. Up to 4 ms of work between two points at which commands apply is also tried on one thread
-    /// now and then, and the faster way is kept.
+    /// costs. Systems whose times on threads add up to at most 4 ms are also tried on one thread now and
+    /// then, and the faster way is kept.
     #[default]
     WhenFaster,
-    /// Whenever two systems need not wait for each other.
+    /// Whenever two systems need not wait for each other. Choose this if heavy runs alternate with idle
+    /// ones, after which the default stays on one thread.
     Always,
     /// Never. A system's own `par_for_each` still uses the pool.
     Never,

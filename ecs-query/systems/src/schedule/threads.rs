@@ -94,13 +94,13 @@ impl SharedStage {
             return self.run_on_threads(world, is_timed, run);
         };
         let start = is_timed.then(Instant::now);
-        if self.contest.uses_threads() {
+        if self.contest.choose_threads(total) {
             self.run_on_threads(world, is_timed, run);
         } else {
             self.run_on_one_thread(world, is_timed, run);
         }
         if let Some(start) = start {
-            self.contest.record(start.elapsed(), total);
+            self.contest.record(start.elapsed());
         }
     }
 
