@@ -4,7 +4,7 @@
 #[path = "../../tests/shared/pool.rs"]
 mod pool;
 
-use std::sync::Barrier;
+use std::sync::{Barrier, mpsc};
 use std::time::Duration;
 
 use ecs_query::{Changed, Commands, Eid, Flag, Mut, Registry, World};
@@ -238,6 +238,28 @@ fn systems_that_need_not_wait_run_at_once_by_default() {
         _ = BOTH.wait()
     });
     on_threads(2, || frame.run_for(&mut World::new(), Duration::ZERO)).unwrap();
+}
+
+#[test]
+fn heavy_runs_get_threads_by_default_although_idle_ones_come_between() {
+    let ((to_second, from_first), (to_first, from_second)) = (mpsc::channel(), mpsc::channel());
+    let (mut world, mut frame) = (World::new(), Schedule::new("frame"));
+    for (sender, receiver) in [(to_second, from_second), (to_first, from_first)] {
+        let meet_the_other = move || {
+            std::thread::sleep(Duration::from_millis(5));
+            sender.send(()).unwrap();
+            receiver.recv_timeout(Duration::from_secs(60))
+        };
+        frame.add(meet_the_other.run_if(|is_heavy: Res<bool>| *is_heavy));
+    }
+    on_threads(2, || {
+        for period in [2, 10] {
+            for run in 0..10 * period {
+                world.insert_resource(run % period == 0);
+                frame.run(&mut world).unwrap();
+            }
+        }
+    });
 }
 
 #[test]

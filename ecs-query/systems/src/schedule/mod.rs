@@ -6,7 +6,7 @@
 //! | `system.rs` | What can be added to a schedule |
 //! | `add.rs` | Naming a system, and putting it in a stage |
 //! | `shared.rs`, `threads.rs` | Running the first kind of stage, on one thread and on several |
-//! | `contest.rs` | Measuring which of those is faster |
+//! | `estimate.rs`, `contest.rs` | Judging whether threads can pay, and measuring whether they do |
 //! | `alone.rs` | Running the second kind, with fixed steps |
 //! | `run.rs` | What one run collects, and when it reads the clock |
 //! | `explain.rs` | Times, and who waits for whom |
@@ -15,6 +15,8 @@ mod add;
 mod alone;
 #[cfg(feature = "rayon")]
 mod contest;
+#[cfg(feature = "rayon")]
+mod estimate;
 mod explain;
 mod run;
 mod shared;
@@ -181,7 +183,7 @@ impl Schedule {
             }
             run.apply_resource(&self.name, world);
         }
-        if is_timed {
+        if is_timed && !self.stages.iter().any(Stage::awaits_heavy_run) {
             let times = self.stages.iter().flat_map(Stage::labels).map(|label| label.time);
             self.sampler.plan_next(times);
         }
@@ -189,6 +191,14 @@ impl Schedule {
 }
 
 impl Stage {
+    fn awaits_heavy_run(&self) -> bool {
+        match self {
+            #[cfg(feature = "rayon")]
+            Stage::Shared(stage) => stage.estimate.awaits_heavy_run(),
+            _ => false,
+        }
+    }
+
     fn labels(&self) -> impl Iterator<Item = &run::Label> {
         let (shared, alone) = match self {
             Stage::Shared(stage) => (&stage.labels[..], None),

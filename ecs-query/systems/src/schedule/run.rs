@@ -13,8 +13,9 @@ const HAS_CLOCK: bool = cfg!(not(target_family = "wasm"));
 /// Runs are timed so seldom that this much work passes for each reading of the clock. A reading then adds
 /// about 0.3%.
 const WORK_PER_READING: Duration = Duration::from_micros(10);
-/// The most runs from one timing to the next. A schedule whose work grows notices within this many.
-const LONGEST_PAUSE: u32 = 256;
+/// The most runs from one timing to the next. A schedule whose work grows notices within this many. It
+/// is a prime, so that the timed runs do not always miss work that comes every second or tenth run.
+const LONGEST_PAUSE: u32 = 251;
 /// The first runs are all timed, since they find cold caches and make their queries' plans.
 const FIRST_RUNS: u8 = 4;
 
@@ -25,11 +26,12 @@ const FIRST_RUNS: u8 = 4;
 pub enum Threads {
     /// In the first run, and whenever the last timings say that it saves more than waking the threads
     /// costs. Systems whose times on threads add up to at most 4 ms are also tried on one thread now and
-    /// then, and the faster way is kept.
+    /// then, and the faster way is kept. Idle runs between heavy ones keep the threads, until that has cost
+    /// as much as a heavy run saves.
     #[default]
     WhenFaster,
-    /// Whenever two systems need not wait for each other. Choose this if heavy runs alternate with idle
-    /// ones, after which the default stays on one thread.
+    /// Whenever two systems need not wait for each other. Choose this if heavy runs are so rare that
+    /// the default gives up the threads between them.
     Always,
     /// Never. A system's own `par_for_each` still uses the pool.
     Never,
@@ -149,5 +151,25 @@ impl Run {
     #[inline]
     pub(super) fn finish(self) -> Result<(), RunError> {
         if self.failures.is_empty() { Ok(()) } else { Err(RunError(self.failures)) }
+    }
+}
+
+#[cfg(all(test, not(target_family = "wasm")))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_timed_runs_of_an_idle_schedule_meet_each_phase_of_periodic_work() {
+        for period in 2..=60 {
+            let (mut sampler, mut was_timed) = (Sampler::default(), vec![false; period]);
+            (0..FIRST_RUNS).for_each(|_| sampler.plan_next([Duration::ZERO].into_iter()));
+            for run in 0..period * LONGEST_PAUSE as usize {
+                if sampler.is_due(Settings::default()) {
+                    was_timed[run % period] = true;
+                    sampler.plan_next([Duration::ZERO].into_iter());
+                }
+            }
+            assert!(!was_timed.contains(&false), "{period}");
+        }
     }
 }

@@ -19,7 +19,7 @@ pub(super) struct SharedStage {
     with_state: Vec<usize>,
     with_commands: Vec<usize>,
     #[cfg(feature = "rayon")]
-    pub(super) estimate: super::threads::Estimate,
+    pub(super) estimate: super::estimate::Estimate,
     #[cfg(feature = "rayon")]
     pub(super) contest: super::contest::Contest,
 }
@@ -73,10 +73,6 @@ impl SharedStage {
         // All state is back before any command runs, since a command may save the world.
         self.tend(&mut Phase::Store, world, run);
         self.tend(&mut Phase::Apply(&mut Vec::new()), world, run);
-        #[cfg(feature = "rayon")]
-        if is_timed {
-            self.estimate = self.new_estimate();
-        }
     }
 
     #[inline]
@@ -86,6 +82,8 @@ impl SharedStage {
             return self.run_where_faster(world, is_timed, run);
         }
         self.run_on_one_thread(world, is_timed, run);
+        #[cfg(feature = "rayon")]
+        self.note_times(is_timed, run);
     }
 
     #[inline(always)]

@@ -8,28 +8,11 @@ use std::time::{Duration, Instant};
 use ecs_query::World;
 use rayon::Scope;
 
+use super::estimate::{COST_OF_THREADS, Estimate};
 use super::run::{Label, Run, Stopwatch, Threads};
 use super::shared::{Links, SharedStage};
 use crate::error::{Cause, attempt};
 use crate::function::Runner;
-
-/// About what it costs to wake the pool, and to fetch the systems' data into other cores' caches.
-const COST_OF_THREADS: Duration = Duration::from_micros(60);
-
-/// What the last timings say about a stage.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) enum Estimate {
-    #[default]
-    Unknown,
-    /// No number of threads would pay.
-    TooLittle,
-    Work {
-        /// The sum of the systems' times.
-        total: Duration,
-        /// That of the slowest chain of systems that wait for each other.
-        chain: Duration,
-    },
-}
 
 /// One system during a run.
 struct Task<'a> {
@@ -52,28 +35,43 @@ struct Tasks<'a> {
 }
 
 impl SharedStage {
-    pub(super) fn new_estimate(&self) -> Estimate {
-        let total = self.labels.iter().map(|label| label.time).sum();
-        if total <= COST_OF_THREADS {
-            return Estimate::TooLittle;
+    /// Updates the estimate after a run.
+    #[inline]
+    pub(super) fn note_times(&mut self, is_timed: bool, run: &Run) {
+        match (is_timed, run.settings.threads) {
+            (false, _) => {}
+            (true, Threads::WhenFaster) => {
+                let work = self.labels.iter().map(|label| label.time).sum();
+                self.estimate.note(work, self.saving_by_threads(work));
+            }
+            (true, _) => self.estimate = Estimate::Unknown,
+        }
+    }
+
+    /// The most that threads could have saved in the last timed run, or zero if that is too little to
+    /// matter. Asking for the number of threads starts rayon's pool, so that comes last.
+    fn saving_by_threads(&self, work: Duration) -> Duration {
+        if work <= COST_OF_THREADS {
+            return Duration::ZERO;
         }
         let mut ends: Vec<Duration> = Vec::with_capacity(self.links.len());
         for (links, label) in self.links.iter().zip(&self.labels) {
             let start = links.waits_for.iter().map(|&(at, _)| ends[at]).max().unwrap_or_default();
             ends.push(start + label.time);
         }
-        Estimate::Work { total, chain: ends.into_iter().max().unwrap_or_default() }
+        let slowest_chain = ends.into_iter().max().unwrap_or_default();
+        if work - slowest_chain <= COST_OF_THREADS {
+            return Duration::ZERO;
+        }
+        work - slowest_chain.max(work / rayon::current_num_threads() as u32)
     }
 
     /// A first run that is not timed has no clock, and so would never learn that threads do not pay.
     #[inline]
     pub(super) fn may_use_threads(&self, threads: Threads, is_timed: bool) -> bool {
         match (threads, self.estimate) {
-            (Threads::Never, _) | (Threads::WhenFaster, Estimate::TooLittle) => false,
-            (Threads::WhenFaster, Estimate::Work { total, chain }) => {
-                chain + COST_OF_THREADS < total
-                    && total / rayon::current_num_threads() as u32 + COST_OF_THREADS < total
-            }
+            (Threads::Never, _) | (Threads::WhenFaster, Estimate::Light) => false,
+            (Threads::WhenFaster, Estimate::Heavy { .. }) => true,
             (Threads::WhenFaster, Estimate::Unknown) => is_timed && self.can_use_threads(),
             (Threads::Always, _) => self.can_use_threads(),
         }
@@ -85,22 +83,26 @@ impl SharedStage {
         !(1..self.links.len()).all(follows_its_neighbour) && rayon::current_num_threads() > 1
     }
 
-    /// Runs a stage that [may use threads](Self::may_use_threads).
+    /// Runs a stage that [may use threads](Self::may_use_threads), and learns from its times.
     #[inline(never)]
     pub(super) fn run_where_faster(&mut self, world: &World, is_timed: bool, run: &mut Run) {
-        let (Threads::WhenFaster, Estimate::Work { total, .. }) =
+        let (Threads::WhenFaster, Estimate::Heavy { work, .. }) =
             (run.settings.threads, self.estimate)
         else {
-            return self.run_on_threads(world, is_timed, run);
+            self.run_on_threads(world, is_timed, run);
+            return self.note_times(is_timed, run);
         };
         let start = is_timed.then(Instant::now);
-        if self.contest.choose_threads(total) {
+        if self.contest.choose_threads(work) {
             self.run_on_threads(world, is_timed, run);
         } else {
             self.run_on_one_thread(world, is_timed, run);
         }
-        if let Some(start) = start {
-            self.contest.record(start.elapsed());
+        let time = start.map(|start| start.elapsed());
+        self.note_times(is_timed, run);
+        // One thread wins every light run, which says nothing about the heavy ones.
+        if let Some(time) = time.filter(|_| self.estimate.was_last_run_heavy()) {
+            self.contest.record(time);
         }
     }
 
