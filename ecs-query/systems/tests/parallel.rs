@@ -4,6 +4,7 @@
 #[path = "../../tests/shared/pool.rs"]
 mod pool;
 
+use std::iter::{once, repeat_n};
 use std::sync::{Barrier, mpsc};
 use std::time::Duration;
 
@@ -240,26 +241,46 @@ fn systems_that_need_not_wait_run_at_once_by_default() {
     on_threads(2, || frame.run_for(&mut World::new(), Duration::ZERO)).unwrap();
 }
 
-#[test]
-fn heavy_runs_get_threads_by_default_although_idle_ones_come_between() {
+#[derive(Clone, Copy, PartialEq)]
+enum Load {
+    Idle,
+    Heavy,
+    /// Heavy, and the run fails unless both systems run at once.
+    HeavyOnThreads,
+}
+
+fn run_two_systems(is_all_timed: bool, loads: impl Iterator<Item = Load> + Send) {
     let ((to_second, from_first), (to_first, from_second)) = (mpsc::channel(), mpsc::channel());
     let (mut world, mut frame) = (World::new(), Schedule::new("frame"));
     for (sender, receiver) in [(to_second, from_second), (to_first, from_first)] {
-        let meet_the_other = move || {
-            std::thread::sleep(Duration::from_millis(5));
-            sender.send(()).unwrap();
-            receiver.recv_timeout(Duration::from_secs(60))
-        };
-        frame.add(meet_the_other.run_if(|is_heavy: Res<bool>| *is_heavy));
-    }
-    on_threads(2, || {
-        for period in [2, 10] {
-            for run in 0..10 * period {
-                world.insert_resource(run % period == 0);
-                frame.run(&mut world).unwrap();
+        let work = move |load: Res<Load>| {
+            std::thread::sleep(Duration::from_millis(20));
+            if *load == Load::HeavyOnThreads {
+                sender.send(()).unwrap();
+                return receiver.recv_timeout(Duration::from_secs(60));
             }
+            Ok(())
+        };
+        frame.add(work.run_if(|load: Res<Load>| *load != Load::Idle));
+    }
+    frame.time_every_run(is_all_timed);
+    on_threads(2, || {
+        for load in loads {
+            world.insert_resource(load);
+            frame.run(&mut world).unwrap();
         }
     });
+}
+
+#[test]
+fn heavy_runs_get_threads_by_default_although_idle_ones_come_between() {
+    let period = |idle_runs| once(Load::HeavyOnThreads).chain(repeat_n(Load::Idle, idle_runs));
+    run_two_systems(false, [1, 1, 1, 9, 9, 59, 1].into_iter().flat_map(period));
+}
+
+#[test]
+fn a_schedule_that_was_long_idle_gets_threads_once_a_heavy_run_is_timed() {
+    run_two_systems(true, repeat_n(Load::Idle, 1000).chain([Load::Heavy, Load::HeavyOnThreads]));
 }
 
 #[test]

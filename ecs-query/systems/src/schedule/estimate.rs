@@ -4,81 +4,107 @@ use std::time::Duration;
 
 /// About what it costs to wake the pool, and to fetch the systems' data into other cores' caches.
 pub(super) const COST_OF_THREADS: Duration = Duration::from_micros(60);
-/// The most light runs that get threads for the sake of one heavy run, such as the loading of a level.
-const MOST_LIGHT_RUNS: u32 = 250;
+/// How many light runs in a row end the wait for a heavy one. It also bounds the balance, so that a change
+/// of load wastes at most this many times [`COST_OF_THREADS`]. More would serve rarer heavy runs.
+const MEMORY: u16 = 250;
 
 /// What the timed runs say about a stage. A run is *heavy* if threads could save it more than they cost,
 /// and *light* otherwise.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Estimate {
     #[default]
     Unknown,
+    /// No recent run was heavy.
     Light,
     Heavy {
         /// The sum of the systems' times in the last heavy run.
         work: Duration,
-        was_last_run_light: bool,
-        /// Heavy and light runs may alternate. So light runs keep the threads, until that has cost as
-        /// much as a heavy run could save.
-        light_runs_left: u32,
+        /// The light runs since then.
+        light_runs: u16,
+        /// What threads would have gained over heavy and light runs together, in units of their cost. Nobody
+        /// knows whether the next run will be heavy, so threads serve all runs or none.
+        balance: f32,
     },
 }
 
 impl Estimate {
     /// Notes a timed run, in which threads could have saved `saving` of `work`.
     pub(super) fn note(&mut self, work: Duration, saving: Duration) {
-        let (heavy_work, left) = match *self {
-            Estimate::Heavy { work, light_runs_left, .. } => (work, light_runs_left),
-            Estimate::Unknown | Estimate::Light => (Duration::ZERO, 0),
+        let gain = saving.div_duration_f32(COST_OF_THREADS) - 1.0;
+        let add_to = |balance: f32| (balance + gain).clamp(-f32::from(MEMORY), f32::from(MEMORY));
+        *self = match *self {
+            Estimate::Heavy { balance, .. } if gain > 0.0 => {
+                Estimate::Heavy { work, light_runs: 0, balance: add_to(balance) }
+            }
+            _ if gain > 0.0 => Estimate::Heavy { work, light_runs: 0, balance: add_to(0.0) },
+            Estimate::Heavy { work, light_runs, balance } if light_runs < MEMORY => {
+                Estimate::Heavy { work, light_runs: light_runs + 1, balance: add_to(balance) }
+            }
+            _ => Estimate::Light,
         };
-        *self = if saving > COST_OF_THREADS {
-            let paid = (saving - COST_OF_THREADS).div_duration_f32(COST_OF_THREADS) as u32;
-            let light_runs_left = paid.clamp(left, MOST_LIGHT_RUNS);
-            Estimate::Heavy { work, was_last_run_light: false, light_runs_left }
-        } else if let Some(light_runs_left) = left.checked_sub(1) {
-            Estimate::Heavy { work: heavy_work, was_last_run_light: true, light_runs_left }
-        } else {
-            Estimate::Light
-        };
+    }
+
+    pub(super) fn favours_threads(self) -> bool {
+        matches!(self, Estimate::Heavy { balance, .. } if balance > 0.0)
     }
 
     pub(super) fn was_last_run_heavy(self) -> bool {
-        matches!(self, Estimate::Heavy { was_last_run_light: false, .. })
+        matches!(self, Estimate::Heavy { light_runs: 0, .. })
     }
 
-    /// Whether light runs are getting threads. Each must then be timed, to count it or to find it heavy.
+    /// Whether light runs have followed a heavy one. Each run must then be timed, or the balance would
+    /// miss it.
     pub(super) fn awaits_heavy_run(self) -> bool {
-        matches!(self, Estimate::Heavy { was_last_run_light: true, .. })
+        matches!(self, Estimate::Heavy { light_runs: 1.., .. })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::iter::{once, repeat_n};
+
     use super::*;
 
-    /// How many idle runs get threads after runs that could save these microseconds.
-    fn idle_runs_on_threads(savings: &[u64]) -> usize {
-        let mut estimate = Estimate::Light;
-        for saving in savings.iter().copied().map(Duration::from_micros) {
+    /// How many of the runs get threads, which could save each these microseconds.
+    fn on_threads(estimate: &mut Estimate, savings: impl IntoIterator<Item = u64>) -> usize {
+        let run = |&saving: &Duration| {
+            let has_threads = estimate.favours_threads();
             estimate.note(2 * saving, saving);
-        }
-        let gets_threads = |_: &usize| {
-            let had_threads = estimate != Estimate::Light;
-            estimate.note(Duration::ZERO, Duration::ZERO);
-            had_threads
+            has_threads
         };
-        (0..1000).filter(gets_threads).count()
+        savings.into_iter().map(Duration::from_micros).filter(run).count()
+    }
+
+    fn every(period: usize, saving: u64) -> impl Iterator<Item = u64> {
+        once(saving).chain(repeat_n(0, period - 1)).cycle().take(500 * period)
     }
 
     #[test]
     fn idle_runs_keep_the_threads_for_as_long_as_a_heavy_run_has_paid() {
-        let counts = [60, 70, 630, 10_000_000].map(|saving| idle_runs_on_threads(&[saving]));
-        assert_eq!(counts, [0, 1, 10, 251]);
+        let counts = [60, 70, 630, 10_000_000].map(|saving| {
+            let mut estimate = Estimate::Light;
+            let count = on_threads(&mut estimate, once(saving).chain(repeat_n(0, 251)));
+            assert_eq!(estimate, Estimate::Light);
+            count
+        });
+        assert_eq!(counts, [0, 1, 10, 250]);
     }
 
     #[test]
-    fn savings_do_not_add_up_and_a_small_one_does_not_undo_a_large_one() {
-        assert_eq!(idle_runs_on_threads(&[630, 630, 630]), 10);
-        assert_eq!(idle_runs_on_threads(&[630, 0, 70]), 9);
+    fn periodic_work_gets_threads_in_all_runs_if_that_pays_and_otherwise_in_none() {
+        let mut estimate = Estimate::Light;
+        for (period, gains, loses) in [(2, 200, 80), (10, 700, 500), (60, 5000, 3000)] {
+            for (saving, expected) in [(gains, 500 * period), (loses, 0)] {
+                on_threads(&mut estimate, every(period, saving));
+                assert_eq!(on_threads(&mut estimate, every(period, saving)), expected, "{saving}");
+            }
+        }
+    }
+
+    #[test]
+    fn work_that_comes_at_random_keeps_its_threads_through_long_gaps() {
+        let (mut estimate, mut rng) = (Estimate::Light, fastrand::Rng::with_seed(1));
+        let savings = (0..10_000).map(|_| if rng.u8(..5) == 0 { 500 } else { 0 });
+        assert!(on_threads(&mut estimate, savings) > 9900);
     }
 }

@@ -23,8 +23,8 @@ impl Schedule {
     /// an entry for its whole turn, and then those of its systems for one step. O(systems).
     ///
     /// The first runs are timed, and then as many as add about 0.3%: every run if systems take over 10 µs on
-    /// average, and at least one in 251. [`time_every_run`](Self::time_every_run) times all. On WebAssembly
-    /// the times are zero.
+    /// average, and at least one in 251. So are the 250 runs after one that threads could speed up.
+    /// [`time_every_run`](Self::time_every_run) times all. On WebAssembly the times are zero.
     pub fn timings(&self) -> Vec<Timing<'_>> {
         let mut timings = Vec::new();
         for stage in &self.stages {

@@ -13,8 +13,8 @@ const HAS_CLOCK: bool = cfg!(not(target_family = "wasm"));
 /// Runs are timed so seldom that this much work passes for each reading of the clock. A reading then adds
 /// about 0.3%.
 const WORK_PER_READING: Duration = Duration::from_micros(10);
-/// The most runs from one timing to the next. A schedule whose work grows notices within this many. It
-/// is a prime, so that the timed runs do not always miss work that comes every second or tenth run.
+/// The most runs from one timing to the next. Steady work is noticed within this many, and work that comes
+/// every `n`th run within `n` times as many, since this is a prime.
 const LONGEST_PAUSE: u32 = 251;
 /// The first runs are all timed, since they find cold caches and make their queries' plans.
 const FIRST_RUNS: u8 = 4;
@@ -24,14 +24,13 @@ const FIRST_RUNS: u8 = 4;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Threads {
-    /// In the first run, and whenever the last timings say that it saves more than waking the threads
-    /// costs. Systems whose times on threads add up to at most 4 ms are also tried on one thread now and
-    /// then, and the faster way is kept. Idle runs between heavy ones keep the threads, until that has cost
-    /// as much as a heavy run saves.
+    /// In the first run, and while recent timings say that threads would save over 60 µs a run on average.
+    /// So light runs between heavy ones may get threads too, up to 250 in a row. Systems whose times on
+    /// threads add up to at most 4 ms are also tried on one thread now and then, and the faster way is kept.
     #[default]
     WhenFaster,
-    /// Whenever two systems need not wait for each other. Choose this if heavy runs are so rare that
-    /// the default gives up the threads between them.
+    /// Whenever two systems need not wait for each other. Choose this if a rare heavy run matters more than
+    /// the average.
     Always,
     /// Never. A system's own `par_for_each` still uses the pool.
     Never,

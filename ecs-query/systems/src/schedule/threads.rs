@@ -44,6 +44,7 @@ impl SharedStage {
                 let work = self.labels.iter().map(|label| label.time).sum();
                 self.estimate.note(work, self.saving_by_threads(work));
             }
+            // The other settings need no estimate, and an old one might keep every run timed.
             (true, _) => self.estimate = Estimate::Unknown,
         }
     }
@@ -71,7 +72,9 @@ impl SharedStage {
     pub(super) fn may_use_threads(&self, threads: Threads, is_timed: bool) -> bool {
         match (threads, self.estimate) {
             (Threads::Never, _) | (Threads::WhenFaster, Estimate::Light) => false,
-            (Threads::WhenFaster, Estimate::Heavy { .. }) => true,
+            (Threads::WhenFaster, Estimate::Heavy { .. }) => {
+                self.estimate.favours_threads() && rayon::current_num_threads() > 1
+            }
             (Threads::WhenFaster, Estimate::Unknown) => is_timed && self.can_use_threads(),
             (Threads::Always, _) => self.can_use_threads(),
         }
@@ -150,5 +153,38 @@ impl Tasks<'_> {
                 |&at: &usize| self.list[at].unfinished_before.fetch_sub(1, AcqRel) == 1;
             next = self.share(task.links.holds_up.iter().copied().filter(is_now_ready), scope);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::schedule::{Schedule, Stage};
+
+    fn stage(frame: &mut Schedule) -> &mut SharedStage {
+        let Stage::Shared(stage) = &mut frame.stages[0] else { panic!("it has plain systems") };
+        stage
+    }
+
+    #[test]
+    fn the_idle_runs_after_a_heavy_one_are_all_counted_and_stay_out_of_the_contest() {
+        let (mut world, mut frame) = (World::new(), Schedule::new("frame"));
+        frame.add(|| {}).add(|| {});
+        stage(&mut frame).estimate.note(Duration::from_millis(2), Duration::from_millis(1));
+        let contest = |frame: &mut Schedule| format!("{:?}", stage(frame).contest);
+        // Interruptions can make a run heavy, so this allows for many times the 251 runs.
+        let mut was_any_heavy = false;
+        let mut ends_light = || {
+            (0..5000).any(|_| {
+                let before = contest(&mut frame);
+                frame.run(&mut world).unwrap();
+                let estimate = stage(&mut frame).estimate;
+                was_any_heavy |= estimate.was_last_run_heavy();
+                assert!(was_any_heavy || contest(&mut frame) == before);
+                estimate == Estimate::Light
+            })
+        };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+        assert!(pool.install(&mut ends_light));
     }
 }
