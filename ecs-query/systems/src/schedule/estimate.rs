@@ -24,6 +24,9 @@ pub(super) enum Estimate {
         /// What threads would have gained over heavy and light runs together, in units of their cost. Nobody
         /// knows whether the next run will be heavy, so threads serve all runs or none.
         balance: f32,
+        /// Only the first run was heavy, perhaps just from making its queries' plans. The wait for another
+        /// then ends as soon as the balance is spent.
+        is_doubtful: bool,
     },
 }
 
@@ -32,13 +35,16 @@ impl Estimate {
     pub(super) fn note(&mut self, work: Duration, saving: Duration) {
         let gain = saving.div_duration_f32(COST_OF_THREADS) - 1.0;
         let add_to = |balance: f32| (balance + gain).clamp(-f32::from(MEMORY), f32::from(MEMORY));
+        let is_doubtful = *self == Estimate::Unknown;
+        let heavy = |balance| Estimate::Heavy { work, light_runs: 0, balance, is_doubtful };
         *self = match *self {
-            Estimate::Heavy { balance, .. } if gain > 0.0 => {
-                Estimate::Heavy { work, light_runs: 0, balance: add_to(balance) }
-            }
-            _ if gain > 0.0 => Estimate::Heavy { work, light_runs: 0, balance: add_to(0.0) },
-            Estimate::Heavy { work, light_runs, balance } if light_runs < MEMORY => {
-                Estimate::Heavy { work, light_runs: light_runs + 1, balance: add_to(balance) }
+            Estimate::Heavy { balance, .. } if gain > 0.0 => heavy(add_to(balance)),
+            _ if gain > 0.0 => heavy(add_to(0.0)),
+            Estimate::Heavy { work, light_runs, balance, is_doubtful }
+                if light_runs < MEMORY && (balance > 0.0 || !is_doubtful) =>
+            {
+                let (light_runs, balance) = (light_runs + 1, add_to(balance));
+                Estimate::Heavy { work, light_runs, balance, is_doubtful }
             }
             _ => Estimate::Light,
         };
@@ -88,6 +94,20 @@ mod tests {
             count
         });
         assert_eq!(counts, [0, 1, 10, 250]);
+    }
+
+    #[test]
+    fn a_slow_first_run_starts_a_short_wait_and_any_other_a_long_one() {
+        let wait_after = |savings: &[u64]| {
+            let mut estimate = Estimate::Unknown;
+            on_threads(&mut estimate, savings.iter().copied());
+            let is_waiting = |_: &u32| {
+                on_threads(&mut estimate, [0]);
+                estimate.awaits_heavy_run()
+            };
+            (0..).take_while(is_waiting).count()
+        };
+        assert_eq!([&[150][..], &[0, 150], &[150, 0, 150]].map(wait_after), [2, 250, 250]);
     }
 
     #[test]

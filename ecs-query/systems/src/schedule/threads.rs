@@ -170,6 +170,7 @@ mod tests {
     fn the_idle_runs_after_a_heavy_one_are_all_counted_and_stay_out_of_the_contest() {
         let (mut world, mut frame) = (World::new(), Schedule::new("frame"));
         frame.add(|| {}).add(|| {});
+        stage(&mut frame).estimate = Estimate::Light;
         stage(&mut frame).estimate.note(Duration::from_millis(2), Duration::from_millis(1));
         let contest = |frame: &mut Schedule| format!("{:?}", stage(frame).contest);
         // Interruptions can make a run heavy, so this allows for many times the 251 runs.
