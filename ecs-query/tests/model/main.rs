@@ -1,5 +1,6 @@
 //! Random calls on a world, against a map that does the same in the plainest way.
 
+mod calls;
 mod check;
 mod clusters;
 mod followers;
@@ -10,6 +11,7 @@ mod ops;
 mod pairs;
 #[path = "../shared/probe.rs"]
 mod probe;
+mod records;
 mod rollback;
 mod runs;
 mod shelter;
